@@ -1,0 +1,63 @@
+"""People's answers."""
+
+import unicodedata
+from typing import Literal
+
+from msgspec import Struct
+
+PassFail = Literal["pass", "fail"]
+Label = Literal["pass", "fail", "unsure"]
+# How the item came to be asked. Only `sample` and `resolve` count in calibration.
+Queue = Literal["sample", "resolve", "disputed", "spot-check"]
+
+_PASS_WORDS = ("pass", "passed", "yes", "y", "true", "1", "1.0", "correct", "✓", "✔", "✅")
+_FAIL_WORDS = ("fail", "failed", "no", "n", "false", "0", "0.0", "incorrect", "✗", "✘", "❌")
+_ANSWERS: dict[str, PassFail] = {
+    **dict.fromkeys(_PASS_WORDS, "pass"),
+    **dict.fromkeys(_FAIL_WORDS, "fail"),
+}
+
+
+def pass_or_fail(word: str) -> PassFail | None:
+    """What a typed answer such as `PASS`, `no` or `✓` means, if it means either."""
+    return _ANSWERS.get(word.strip().casefold().removesuffix("\ufe0f"))
+
+
+def reviewer_key(name: str) -> str:
+    """The same for every spelling of one name, such as `Ana` and `ana `."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class LabelEvent(Struct, kw_only=True):
+    """One thing that a person did. Events are never changed, so merging is a set union.
+
+    The store fills in `uuid` and `at` where they are left out.
+    """
+
+    content: str
+    reviewer: str
+    label: Label | None  # None takes the answer back
+    source: str  # screen, import, demo, …
+    blind: bool
+    queue: Queue = "sample"
+    note: str = ""
+    seconds: float | None = None
+    uuid: str = ""
+    at: float = 0.0
+
+    @property
+    def kind(self) -> Literal["label", "undo", "resolution"]:
+        if self.label is None:
+            return "undo"
+        return "resolution" if self.queue == "resolve" else "label"
+
+
+class Answer(Struct, gc=False):
+    """A reviewer's current label, or the current resolution, for some shown content."""
+
+    content: str
+    queue: Queue
+    reviewer: str  # a reviewer_key; empty for a resolution, of which an item has only one
+    label: Label
+    blind: bool
+    at: float
