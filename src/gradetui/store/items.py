@@ -1,0 +1,84 @@
+"""A session's items."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from gradetui.items import Item
+from gradetui.store.cards import deal_cards
+from gradetui.store.rubrics import active_rubrics
+from gradetui.store.session import Session, from_json, to_json
+
+_PAGE = 500
+_SELECT = """SELECT key, id, case_id, repeat, model, group_name, criteria, latency_ms,
+    metadata, output, input, expected, context FROM items JOIN item_texts ON item = key"""
+
+
+def add_items(session: Session, items: Iterable[Item]) -> int:
+    """Add items whose ids the session lacks, deal their cards, and say how many there were."""
+    stream = iter(items)
+    with session.write():
+        rubrics = active_rubrics(session)
+        first = last = session.db.execute("SELECT coalesce(max(key), 0) FROM items").fetchone()[0]
+        while page := list(enumerate(islice(stream, _PAGE), start=last + 1)):
+            _insert(session, page)
+            for held in rubrics:
+                deal_cards(session, held, page)
+            last += len(page)
+    return int(last - first)
+
+
+def _insert(session: Session, page: list[tuple[int, Item]]) -> None:
+    session.db.executemany(
+        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [_row(*entry) for entry in page]
+    )
+    session.db.executemany(
+        "INSERT INTO item_texts VALUES (?, ?, ?, ?, ?, ?)", [_text_row(*entry) for entry in page]
+    )
+
+
+def _row(key: int, item: Item) -> tuple[object, ...]:
+    facts = (item.id, item.case, item.repeat, item.model, item.group)
+    return key, *facts, to_json(item.criteria or None), item.latency_ms, item.output is not None
+
+
+def _text_row(key: int, item: Item) -> tuple[object, ...]:
+    texts = (item.metadata or None, item.output, item.input, item.expected, item.context)
+    return key, *map(to_json, texts)
+
+
+def _item(row: tuple[Any, ...]) -> Item:
+    _, id, case, repeat, model, group, criteria, latency_ms, *texts = row
+    metadata, output, input, expected, context = map(from_json, texts)
+    return Item(
+        id=id,
+        case=case,
+        repeat=repeat,
+        model=model,
+        group=group,
+        criteria=from_json(criteria) or [],
+        latency_ms=latency_ms,
+        metadata=metadata or {},
+        output=output,
+        input=input,
+        expected=expected,
+        context=context,
+    )
+
+
+def item_by_key(session: Session, key: int) -> Item:
+    return _item(session.db.execute(f"{_SELECT} WHERE key = ?", [key]).fetchone())
+
+
+def all_items(session: Session) -> Iterator[tuple[int, Item]]:
+    """Keyed items in the order of import, a page at a time so that no lock is held between."""
+    last = 0
+    query = f"{_SELECT} WHERE key > ? ORDER BY key LIMIT {_PAGE}"
+    while page := session.db.execute(query, [last]).fetchall():
+        yield from ((row[0], _item(row)) for row in page)
+        last = page[-1][0]
+
+
+def item_keys(session: Session) -> dict[str, int]:
+    """The key of each item id."""
+    return dict(session.db.execute("SELECT id, key FROM items"))

@@ -1,0 +1,98 @@
+"""Label events, and the current answers that follow from them."""
+
+import os
+import time
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from itertools import count
+
+from gradetui.labels import Answer, LabelEvent, Queue, reviewer_key
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+
+# A new event is timed after the card's answers, so it stands even if a clock has gone back.
+_INSERT_EVENT = """
+INSERT INTO labels
+    (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
+SELECT ?1, key, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
+    coalesce(?11, (SELECT max(?12, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
+FROM cards WHERE rubric = ?13 AND content = ?14
+ON CONFLICT (uuid) DO NOTHING
+"""
+_REFRESH_ANSWERS = """
+INSERT INTO answers
+SELECT card, queue, iif(queue = 'resolve', '', reviewer_key), label, blind, at, key
+FROM labels WHERE key > ?
+ON CONFLICT DO UPDATE
+SET label = excluded.label, blind = excluded.blind, at = excluded.at, event = excluded.event
+WHERE (excluded.at, (SELECT uuid FROM labels WHERE key = excluded.event))
+    > (answers.at, (SELECT uuid FROM labels WHERE key = answers.event))
+"""
+_REFRESH_WANTED = """
+UPDATE cards SET wanted = (
+    SELECT iif(cards.item IS NULL OR total(queue = 'resolve'), 0, max(0, ?1 - count(*)))
+    FROM answers WHERE card = cards.key AND label NOT NULL AND queue IN ('sample', 'resolve')
+) WHERE key IN (SELECT card FROM labels WHERE key > ?2)
+"""
+
+
+def _rising_uuids() -> Iterator[str]:
+    """Version 8 UUIDs, random but for a counter: one batch's events then sort as they came."""
+    random = os.urandom(12).hex()
+    stem = f"{random[:8]}-{random[8:12]}-8{random[12:15]}-8{random[15:18]}-{random[18:22]}"
+    return (f"{stem}{number:08x}" for number in count())
+
+
+def add_events(session: Session, held: HeldRubric, events: Iterable[LabelEvent]) -> int:
+    """Append events and say how many were new. One whose content has no card is not stored."""
+    uuids, now, key_of = _rising_uuids(), time.time(), cache(reviewer_key)
+    rows = (
+        (
+            *(event.uuid or next(uuids), event.queue, event.kind),
+            *(event.reviewer, key_of(event.reviewer), event.label, event.note, event.source),
+            *(event.blind, event.seconds, event.at or None, now, held.key, event.content),
+        )
+        for event in events
+    )
+    with session.write():
+        last = session.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
+        added = session.db.executemany(_INSERT_EVENT, rows).rowcount
+        session.db.execute(_REFRESH_ANSWERS, [last])
+        refresh_wanted(session, after_event=last)
+    return added
+
+
+def refresh_wanted(session: Session, after_event: int = 0) -> None:
+    session.db.execute(_REFRESH_WANTED, [session.settings.reviews, after_event])
+
+
+def current_answers(
+    session: Session, held: HeldRubric, queues: Collection[Queue] | None = None
+) -> list[Answer]:
+    """Every label and resolution that stands, on cards that the rubric still asks about."""
+    rows = session.db.execute(
+        """SELECT content, queue, reviewer_key, label, blind, at
+        FROM answers CROSS JOIN cards ON cards.key = card
+        WHERE rubric = ? AND label NOT NULL AND item NOT NULL""",
+        [held.key],
+    )
+    return [
+        Answer(content, queue, reviewer, label, bool(blind), at)
+        for content, queue, reviewer, label, blind, at in rows
+        if queues is None or queue in queues
+    ]
+
+
+def label_events(session: Session, held: HeldRubric, *, current: bool = False) -> list[LabelEvent]:
+    """The whole history, oldest first, or only the events that stand."""
+    only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
+    fields = LabelEvent.__struct_fields__
+    rows = session.db.execute(
+        f"""SELECT {", ".join(fields)} FROM labels CROSS JOIN cards ON cards.key = card
+        WHERE rubric = ? {only} ORDER BY at, uuid""",
+        [held.key],
+    )
+    events = [LabelEvent(**dict(zip(fields, row, strict=True))) for row in rows]
+    for event in events:
+        event.blind = bool(event.blind)
+    return events

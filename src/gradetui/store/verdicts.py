@@ -1,0 +1,132 @@
+"""A session's judges and their verdicts."""
+
+import time
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.errors import InputError, suggest
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session, to_json
+from gradetui.verdicts import Judge, Reply, Verdict
+
+_REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
+
+
+class HeldJudge(Struct, frozen=True):
+    key: int
+    judge: Judge
+
+
+def register_judge(session: Session, held: HeldRubric, judge: Judge) -> HeldJudge:
+    """Add the judge if its fingerprint is new, and make its name mean that fingerprint."""
+    with session.write():
+        [(key,)] = session.db.execute(
+            """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET definition = excluded.definition RETURNING key""",
+            [held.key, judge.fingerprint, to_json(judge)],
+        ).fetchall()
+        session.db.execute(
+            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)", [held.key, judge.name, key]
+        )
+    return HeldJudge(key, judge)
+
+
+def all_judges(session: Session, held: HeldRubric) -> dict[str, HeldJudge]:
+    """Every revision of every judge, by fingerprint, oldest first."""
+    rows = session.db.execute(
+        "SELECT fingerprint, key, definition FROM judges WHERE rubric = ? ORDER BY key", [held.key]
+    )
+    return {
+        fingerprint: HeldJudge(key, msgspec.json.decode(text, type=Judge))
+        for fingerprint, key, text in rows
+    }
+
+
+def named_judges(session: Session, held: HeldRubric) -> dict[str, HeldJudge]:
+    """What each name means today."""
+    judges = {found.key: found.judge for found in all_judges(session, held).values()}
+    rows = session.db.execute("SELECT name, judge FROM judge_names WHERE rubric = ?", [held.key])
+    return {
+        name: HeldJudge(key, msgspec.structs.replace(judges[key], name=name)) for name, key in rows
+    }
+
+
+def pick_judge(session: Session, held: HeldRubric, name: str | None) -> HeldJudge:
+    """The judge of this name, or the only one there is."""
+    judges = named_judges(session, held)
+    if name in judges:
+        return judges[name]
+    if not judges:
+        raise InputError(
+            f"it has no verdicts for rubric '{held.rubric.id}'.",
+            "Get them with `gradetui judge` or `gradetui import verdicts`.",
+            file=session.path,
+        )
+    if name is not None:
+        raise InputError(f"it has no judge '{name}'.", suggest(name, judges), file=session.path)
+    if len(judges) > 1:
+        remedy = f"Add --judge with one of: {', '.join(judges)}."
+        raise InputError(f"it has {len(judges)} judges.", remedy, file=session.path)
+    return next(iter(judges.values()))
+
+
+def oldest_fresh_time(held: HeldRubric) -> float:
+    """Verdicts stored at or before this time are too old to certify on, and may be replaced."""
+    return time.time() - held.rubric.calibration.valid_seconds
+
+
+def save_replies(
+    session: Session,
+    held: HeldRubric,
+    judge: HeldJudge,
+    replies: Iterable[tuple[int, Reply]],
+    repeat: int = 1,
+) -> int:
+    """Store replies by item key and count those stored. A verdict stands until it is too old."""
+    now, stale = time.time(), oldest_fresh_time(held)
+    replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
+    with session.write():
+        return session.db.executemany(
+            f"""INSERT INTO verdicts (judge, repeat, at, item, {_REPLY_COLUMNS})
+            VALUES (?, ?, ?, ?{", ?" * len(Reply.__struct_fields__)})
+            ON CONFLICT DO UPDATE SET {replaced} WHERE at <= ?""",
+            (
+                (judge.key, repeat, now, item, *msgspec.structs.astuple(reply), stale)
+                for item, reply in replies
+            ),
+        ).rowcount
+
+
+def timed_verdicts(
+    session: Session, judge: HeldJudge, *, after: float = 0, repeat: int = 1
+) -> dict[int, tuple[Verdict, float]]:
+    """Each item key's verdict and when it was stored."""
+    rows = session.db.execute(
+        "SELECT item, verdict, at FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
+        [judge.key, repeat, after],
+    )
+    return {item: (verdict, at) for item, verdict, at in rows}
+
+
+def replies_by_item(session: Session, judge: HeldJudge, repeat: int = 1) -> dict[int, Reply]:
+    rows = session.db.execute(
+        f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?",
+        [judge.key, repeat],
+    )
+    fields = Reply.__struct_fields__
+    return {item: Reply(**dict(zip(fields, values, strict=True))) for item, *values in rows}
+
+
+def add_metric_gaps(session: Session, judge: HeldJudge, items: Iterable[int]) -> None:
+    with session.write():
+        session.db.executemany(
+            "INSERT OR IGNORE INTO metric_gaps VALUES (?, ?)", ((judge.key, key) for key in items)
+        )
+
+
+def metric_gaps(session: Session, judge: HeldJudge) -> set[int]:
+    """Keys of the items that another tool's results file never put to this judge."""
+    rows = session.db.execute("SELECT item FROM metric_gaps WHERE judge = ?", [judge.key])
+    return {item for (item,) in rows}
