@@ -1,0 +1,1 @@
+"""Whether a judge is certified: pure functions, given the time."""

@@ -1,0 +1,26 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+FILE = click.Path(path_type=Path)
+
+
+def _session_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from gradetui.store.session import session_files
+
+    return [file.stem for file in session_files() if file.stem.startswith(start)]
+
+
+session_argument = click.argument("session", shell_complete=_session_names)
+sessions_argument = click.argument(
+    "sessions", metavar="SESSION...", nargs=-1, required=True, shell_complete=_session_names
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+rubric_id_option = click.option(
+    "--rubric", metavar="ID", help="Which rubric, where the session has several."
+)
+judge_name_option = click.option(
+    "--judge", metavar="NAME", help="Which judge, where the session has several."
+)

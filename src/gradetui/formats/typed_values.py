@@ -1,0 +1,44 @@
+"""Numbers and dates as people type them. Each raises ValueError with the cause."""
+
+import re
+from datetime import date, datetime
+from decimal import Decimal
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
+
+
+def parse_number(text: str) -> float:
+    """Takes `0.75`, `0,75` and `75%`."""
+    digits = text.strip().removesuffix("%").strip()
+    if _DECIMAL_COMMA.fullmatch(digits):
+        digits = digits.replace(",", ".")
+    if not _NUMBER.fullmatch(digits):
+        hint = ", written without thousands separators" if "," in digits else ""
+        raise ValueError(f"needs a number{hint}")
+    number = float(Decimal(digits) / (100 if "%" in text else 1))
+    if abs(number) == float("inf"):
+        raise ValueError("needs a smaller number")
+    return number
+
+
+def parse_date(text: str) -> date:
+    """Takes any spelling that has one reading, such as `2026-10-01` or `1 Oct 2026`."""
+    if match := re.match(r"\s*(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)", text):
+        try:
+            return date(*map(int, match.groups()))
+        except ValueError:
+            raise ValueError("needs a date that exists, as year-month-day") from None
+    from dateutil.parser import parse
+
+    try:
+        # Two readings differ when day and month can be swapped, or when a part is left out.
+        readings = {
+            parse(text, dayfirst=True, default=datetime(2000, 1, 1)).date(),
+            parse(text, dayfirst=False, default=datetime(2004, 3, 2)).date(),
+        }
+    except (ValueError, OverflowError):
+        readings = set()
+    if len(readings) != 1 or not re.search(r"\d{4}", text):
+        raise ValueError("needs a date that can be read only one way, such as 2026-10-31")
+    return readings.pop()

@@ -1,0 +1,1 @@
+"""Whether a release may ship: pure functions, given the time."""

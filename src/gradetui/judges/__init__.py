@@ -1,0 +1,1 @@
+"""Whatever gives verdicts: language models, Python graders and exact checks."""

@@ -1,0 +1,86 @@
+"""Helpers that tests of every area share."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from gradetui.cli import main
+from gradetui.items import Item
+from gradetui.labels import LabelEvent
+from gradetui.rubric import Rubric
+from gradetui.store.cards import content_by_item
+from gradetui.store.items import add_items, item_keys
+from gradetui.store.labels import add_events
+from gradetui.store.rubrics import add_rubric, pick_rubric
+from gradetui.store.session import create_session, new_settings, open_session
+from gradetui.store.verdicts import register_judge, save_replies
+from gradetui.verdicts import Judge, Reply
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are absent")
+GRADETUI = [sys.executable, "-m", "gradetui"]
+RUBRIC = Rubric(id="correct", question="Is the answer correct?")
+
+
+def run(*words, code=0, stdin=None):
+    """Run a command in this process, and check its exit code."""
+    result = CliRunner().invoke(main, [str(word) for word in words], input=stdin)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def run_json(*words, code=0):
+    return json.loads(run(*words, "--json", code=code).stdout)
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def numbered_items(count, start=0, **fields):
+    """Items with ids i0, i1, … and distinct text."""
+    return [
+        Item(id=f"i{n}", case=f"i{n}", input=f"Question {n}?", output=f"Answer {n}.", **fields)
+        for n in range(start, start + count)
+    ]
+
+
+def make_session(name, items, rubrics=(RUBRIC,), seed=1, reviews=1):
+    with create_session(name, new_settings(seed, reviews)) as session:
+        for rubric in rubrics:
+            add_rubric(session, rubric)
+        add_items(session, items)
+    return name
+
+
+def give_labels(name, labels, reviewer="scripted", rubric=None, queue="sample"):
+    """Store {item id: label}. None is an undo."""
+    with open_session(name) as session:
+        held = pick_rubric(session, rubric)
+        keys, contents = item_keys(session), content_by_item(session, held)
+        common = {"reviewer": reviewer, "source": "screen", "blind": True, "queue": queue}
+        events = [
+            LabelEvent(content=contents[keys[id]], label=label, **common)
+            for id, label in labels.items()
+        ]
+        add_events(session, held, events)
+
+
+def scripted_judge(name="scripted", model="judge-1", **parts):
+    return Judge(name=name, kind="imported", model=model, parts={"name": name, **parts})
+
+
+def give_verdicts(name, verdicts, judge=None, rubric=None):
+    """Store {item id: verdict}."""
+    with open_session(name) as session:
+        held, keys = pick_rubric(session, rubric), item_keys(session)
+        held_judge = register_judge(session, held, judge or scripted_judge())
+        replies = [(keys[id], Reply(verdict=verdict)) for id, verdict in verdicts.items()]
+        save_replies(session, held, held_judge, replies)
