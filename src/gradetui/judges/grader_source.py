@@ -1,0 +1,100 @@
+"""A Python grader and the source that it is known by. Nothing here runs it."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.judges.user_code import import_roots
+
+DEFAULT_FUNCTION = "get_assert"
+
+
+class Grader(Struct, frozen=True, kw_only=True):
+    path: Path
+    function: str = DEFAULT_FUNCTION
+    config: dict[str, Any] = {}
+    threshold: float | None = None
+    files: dict[str, Path] = {}  # what else it depends on, by the name that the judge file gives
+
+    def sources(self) -> dict[Path, tuple[str, str]]:
+        """Name and text of the grader, which is nameless, and each local module that it imports."""
+        roots = import_roots(self.path)
+        found: dict[Path, tuple[str, str]] = {}
+        waiting = [(self.path, "")]
+        waiting += [(path, name) for name, path in self.files.items() if path.suffix == ".py"]
+        for path, name in waiting:
+            if path.resolve() not in found:
+                text, tree = _parse(path)
+                found[path.resolve()] = (name, text)
+                waiting += _local_imports(tree, path.resolve(), roots)
+        return found
+
+    def parts(self) -> dict[str, Any]:
+        """All that shapes its verdicts. Its file's name, place and line endings do not."""
+        (_, source), *modules = self.sources().values()
+        optional = {
+            "modules": [list(module) for module in modules],
+            "files": {
+                name: sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+                for name, path in self.files.items()
+            },
+            "function": self.function != DEFAULT_FUNCTION and self.function,
+            "config": self.config,
+            "threshold": self.threshold is not None and [self.threshold],
+        }
+        return {"source": source} | {name: part for name, part in optional.items() if part}
+
+
+def find_grader(written: str, folders: Sequence[Path]) -> Grader:
+    """The grader that `x.py`, `x.py:function` or `file://x.py` means in the first folder with it."""
+    name, colon, function = written.removeprefix("file://").rpartition(":")
+    if not colon or not function.isidentifier():
+        name, function = written.removeprefix("file://"), DEFAULT_FUNCTION
+    return Grader(path=find_file(name, folders), function=function)
+
+
+def find_file(name: str, folders: Sequence[Path]) -> Path:
+    for folder in folders:
+        if (folder / name).is_file():
+            return folder / name
+    places = " and ".join(dict.fromkeys(str(folder.resolve()) for folder in folders))
+    remedy = f"Correct the path. It was looked for in {places}."
+    raise InputError("there is no such file.", remedy, file=name)
+
+
+def _parse(path: Path) -> tuple[str, ast.AST]:
+    try:
+        text = decode_source(path.read_bytes())
+        return text, ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        cause = f"this is not valid Python: {getattr(error, 'msg', error)}."
+        line = getattr(error, "lineno", None)
+        raise InputError(cause, "Mend the grader.", file=path, place=line) from None
+
+
+def _local_imports(tree: ast.AST, file: Path, roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _module_files(alias.name.split("."), roots)
+        elif isinstance(node, ast.ImportFrom):
+            package = node.module.split(".") if node.module else []
+            starts = file.parents[node.level - 1 : node.level] if node.level else roots
+            for alias in node.names:  # each may be a module of that package
+                yield from _module_files([*package, alias.name], starts)
+
+
+def _module_files(words: list[str], roots: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    """The local files that importing a dotted name may run, the packages on the way included."""
+    for root in roots:
+        for depth in range(1, len(words) + 1):
+            stem = root.joinpath(*words[:depth])
+            for pattern in ("{}/__init__.py", "{}.py"):
+                for path in sorted(stem.parent.glob(pattern.format(stem.name))):
+                    yield path, ".".join(words[:depth])

@@ -1,0 +1,135 @@
+"""Concurrent calls whose results are handed over as they arrive.
+
+Lanes are threads. Jobs are drawn and results are kept on the caller's thread, which may therefore
+use a session, and a slow disk never holds up a call that is under way.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+Key = TypeVar("Key")
+
+_TICK_SECONDS = 0.1
+# Results gather for this many times as long as the last were in keeping, which leaves the
+# session file free for reviewers most of the time.
+_REST_FACTOR = 3
+_LONGEST_REST_SECONDS = 0.5
+_CHUNK_SECONDS = 0.03
+
+
+class Failure(NamedTuple):
+    """A call that gave no result. The cause never quotes an item, though the detail may."""
+
+    cause: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.detail}" if self.detail else self.cause
+
+
+class Lane(Protocol):
+    def answer(self, questions: list[Any]) -> Iterator[Any]:
+        """One result for each, in order. An exception ends the whole run."""
+
+    def close(self) -> None:
+        """Called from another thread, perhaps in the middle of a call."""
+
+
+def run_lanes(
+    lanes: Sequence[Lane],
+    jobs: Iterable[tuple[Key, Any]],
+    keep: Callable[[list[tuple[Key, Any]]], object],
+    *,
+    largest_chunk: int = 1,
+) -> None:
+    """Answer keyed questions, and pass keyed results to `keep`.
+
+    On Ctrl-C or an error, whatever has arrived is kept first. `keep` may then see a result twice.
+    """
+    run = _Run[Key](lanes, largest_chunk)
+    try:
+        run.drive(iter(jobs), keep)
+    except BaseException:
+        run.stop()
+        run.gather(0)
+        if run.results:
+            keep(run.results)
+        raise
+    run.stop()
+
+
+class _Run(Generic[Key]):
+    def __init__(self, lanes: Sequence[Lane], largest_chunk: int) -> None:
+        self.lanes = lanes
+        self.largest_chunk = largest_chunk
+        self.chunk = 1
+        self.started = self.unanswered = 0
+        self.stopped = Event()
+        self.inbox: SimpleQueue[list[tuple[Key, Any]] | None] = SimpleQueue()
+        self.outbox: SimpleQueue[tuple[Key, Any] | BaseException] = SimpleQueue()
+        self.results: list[tuple[Key, Any]] = []
+        self.error: BaseException | None = None
+
+    def drive(
+        self, jobs: Iterator[tuple[Key, Any]], keep: Callable[[list[tuple[Key, Any]]], object]
+    ) -> None:
+        keep_at = 0.0
+        self.feed(jobs)
+        while self.unanswered:
+            rest = keep_at - time.monotonic() if self.results else _TICK_SECONDS
+            self.gather(min(max(rest, 0), _TICK_SECONDS))
+            if self.error:
+                raise self.error
+            self.feed(jobs)
+            began = time.monotonic()
+            if self.results and (began >= keep_at or not self.unanswered):
+                keep(self.results)
+                self.results = []
+                ended = time.monotonic()
+                keep_at = ended + min(_REST_FACTOR * (ended - began), _LONGEST_REST_SECONDS)
+
+    def feed(self, jobs: Iterator[tuple[Key, Any]]) -> None:
+        """Keep a chunk waiting for each lane, and no more, so that memory stays flat."""
+        while self.inbox.qsize() < len(self.lanes) and (chunk := list(islice(jobs, self.chunk))):
+            self.unanswered += len(chunk)
+            self.inbox.put(chunk)
+            if self.started < len(self.lanes):
+                Thread(target=self.serve, args=[self.lanes[self.started]], daemon=True).start()
+                self.started += 1
+
+    def gather(self, wait: float) -> None:
+        try:
+            while True:
+                arrived = self.outbox.get(timeout=wait)
+                wait = 0
+                if isinstance(arrived, BaseException):
+                    self.error = self.error or arrived
+                else:
+                    self.results.append(arrived)
+                    self.unanswered -= 1
+        except Empty:
+            return
+
+    def serve(self, lane: Lane) -> None:
+        try:
+            while (chunk := self.inbox.get()) and not self.stopped.is_set():
+                began = time.monotonic()
+                answers = lane.answer([question for _, question in chunk])
+                for (key, _), answer in zip(chunk, answers, strict=True):
+                    self.outbox.put((key, answer))
+                quick = time.monotonic() - began < _CHUNK_SECONDS
+                size = 2 * len(chunk) if quick else len(chunk) // 2
+                self.chunk = max(1, min(size, self.largest_chunk))
+        except BaseException as error:
+            self.outbox.put(error)
+            self.stopped.set()
+
+    def stop(self) -> None:
+        self.stopped.set()
+        for lane in self.lanes:
+            self.inbox.put(None)
+            lane.close()

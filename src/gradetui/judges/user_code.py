@@ -1,0 +1,65 @@
+"""Loading a function that a user named. Only a worker process does this."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from gradetui.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_PACKAGE = "_gradetui_user"
+
+
+def import_roots(file: Path) -> tuple[Path, Path]:
+    """Where a file's local imports are looked for: beside it, and one folder up."""
+    folder = file.resolve().parent
+    return folder, folder.parent
+
+
+def load_file(file: Path) -> ModuleType:
+    folder, above = import_roots(file)
+    sys.path = [str(folder), *sys.path, str(above)]
+    sys.dont_write_bytecode = True  # a cache can outlive an edit made within the same second
+    package = sys.modules[_PACKAGE] = module_from_spec(ModuleSpec(_PACKAGE, None, is_package=True))
+    package.__path__ = [str(folder)]  # for `from . import helper`
+    name, path = f"{_PACKAGE}.{file.stem.replace('.', '_')}", str(file.resolve())
+    loader = SourceFileLoader(name, path)
+    spec = spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
+    """The function, wrapped so that an async one is awaited."""
+    function = getattr(module, name, None)
+    if not callable(function):
+        own = [
+            found
+            for found, value in vars(module).items()
+            if callable(value) and getattr(value, "__module__", None) == module.__name__
+        ]
+        remedy = f"Define it, or name another after a colon. {suggest(name, own) if own else ''}"
+        raise InputError(f"it has no function '{name}'.", remedy.strip())
+
+    def call(*arguments: object) -> Any:
+        result = function(*arguments)
+        return _loop().run_until_complete(result) if hasattr(result, "__await__") else result
+
+    return call
+
+
+@cache
+def _loop() -> "AbstractEventLoop":
+    """One for every call, since an async client is tied to the loop that first used it."""
+    import asyncio
+
+    return asyncio.new_event_loop()

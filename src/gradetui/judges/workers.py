@@ -1,0 +1,128 @@
+"""Calls in worker processes, so that one that hangs or crashes costs only its own result.
+
+Questions travel in chunks and answers come back singly. A process pool would time a whole chunk,
+could not say which call hung, and would import the caller's script again in each worker.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from threading import Lock
+from typing import IO, Any, cast
+
+from gradetui.errors import InputError
+from gradetui.judges.lanes import Failure, Key, run_lanes
+
+DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
+_LARGEST_CHUNK = 256
+_LOAD_SECONDS = 120.0
+_GONE = (EOFError, OSError, pickle.UnpicklingError)
+
+Load = Callable[[], Callable[[Any], Any]]
+
+
+def call_in_workers(
+    load: Load,
+    jobs: Iterable[tuple[Key, Any]],
+    keep: Callable[[list[tuple[Key, Any]]], object],
+    *,
+    name: object,
+    timeout: float,
+    workers: int | None = None,
+) -> None:
+    """Put each keyed question to the function that `load()` returns in a worker.
+
+    `load` must pickle: a module's function, or a `partial` of one. If it fails, an InputError
+    about `name` is raised. A call that raises, exits or outlasts the timeout gives a Failure.
+    """
+    lanes = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
+    run_lanes(lanes, jobs, keep, largest_chunk=_LARGEST_CHUNK)
+
+
+class _Worker:
+    def __init__(self, load: Load, name: object, timeout: float) -> None:
+        self.load, self.name, self.timeout = load, name, timeout
+        self.process: subprocess.Popen[bytes] | None = None
+        self.closed = False
+        self.lock = Lock()
+
+    def answer(self, questions: list[Any]) -> Iterator[Any]:
+        done = 0
+        while done < len(questions):
+            process = self.process or self.start()
+            began = time.monotonic()
+            try:
+                _send(process, questions[done:])
+                while done < len(questions):
+                    yield _receive(process)
+                    done, began = done + 1, time.monotonic()
+            except _GONE:
+                yield Failure(self.bury(process, began, self.timeout))
+                done += 1
+
+    def start(self) -> "subprocess.Popen[bytes]":
+        with self.lock:
+            self.refuse_if_closed()
+            process = self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "gradetui.judges.worker_main"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # so that whatever it starts can be ended with it
+            )
+        began, patience = time.monotonic(), max(self.timeout, _LOAD_SECONDS)
+        try:
+            _send(process, (self.load, patience, self.timeout))
+            fault = _receive(process)
+        except _GONE:
+            fault = Failure(self.bury(process, began, patience))
+        if isinstance(fault, Failure):
+            remedy = "Mend it, or install what it needs beside gradetui."
+            raise InputError(f"it cannot be loaded, as it {fault}.", remedy, file=self.name)
+        if fault:
+            raise InputError(*fault, file=self.name)
+        return process
+
+    def bury(self, process: "subprocess.Popen[bytes]", began: float, timeout: float) -> str:
+        """Clear up after a worker that died, and say why it did."""
+        late = time.monotonic() - began >= timeout
+        with self.lock:
+            self.refuse_if_closed()
+            self.end()
+        if late:
+            return f"took over {timeout:g} s"
+        return f"ended its process with code {process.returncode}"
+
+    def refuse_if_closed(self) -> None:
+        if self.closed:
+            raise RuntimeError("the run is over")  # a call that we cut short has no result
+
+    def close(self) -> None:
+        with self.lock:
+            self.closed = True
+            self.end()
+
+    def end(self) -> None:
+        process, self.process = self.process, None
+        if process is None:
+            return
+        with suppress(OSError), process:
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _send(process: "subprocess.Popen[bytes]", value: object) -> None:
+    pipe = cast(IO[bytes], process.stdin)
+    pipe.write(pickle.dumps(value))
+    pipe.flush()
+
+
+def _receive(process: "subprocess.Popen[bytes]") -> Any:
+    return pickle.load(cast(IO[bytes], process.stdout))
