@@ -1,5 +1,6 @@
 """How every command reports."""
 
+import os
 import shlex
 from collections.abc import Iterable
 
@@ -29,7 +30,7 @@ def finish(
 ) -> None:
     """Print the result as JSON or as lines, name the next step, and exit with the code."""
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(result)))
+        click.echo(msgspec.json.format(msgspec.json.encode(result, enc_hook=os.fspath)))
     else:
         say(*lines)
     say_next(next_step, err=as_json)

@@ -1,0 +1,130 @@
+"""Which labels count."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gradetui.calibration.consensus import FinalLabel, final_labels
+from gradetui.calibration.history import History
+from gradetui.calibration.record import Evidence, Record, Sample
+from gradetui.labels import Answer
+from gradetui.rubric import Policy
+from gradetui.verdicts import Verdict, same_model
+
+LEFT_OUT = {
+    "no_output": "with no output",
+    "not_covered": "outside the rubric's applies_to",
+    "no_metric": "without this metric in the results file",
+    "repeated": "repeating an earlier item",
+    "example": "among the rubric's examples",
+    "own_model": "written by the judge's own model",
+    "opened": "opened for practice",
+    "chosen_by_verdict": "labelled in a queue chosen by verdict",
+}
+
+
+class Candidate(Struct, gc=False):
+    """Some shown content that has been answered, with the judge's fresh verdict if it has one."""
+
+    content: str
+    model: str | None
+    has_metric: bool
+    verdict: Verdict | None
+    verdict_at: float
+
+
+class Pool(Struct, kw_only=True):
+    """All that some sessions hold about one rubric and one judge."""
+
+    sessions: list[str] = []
+    candidates: dict[str, Candidate] = {}  # in the seeded order
+    answers: list[Answer] = []
+    opened: dict[str, FinalLabel] = {}
+    examples: set[str] = set()
+    practised: set[str] = set()
+    never_asked: dict[str, int] = {}  # items without a card of their own, by reason
+
+
+class Drawn(NamedTuple):
+    evidence: list[Evidence]
+    sample: Sample
+    oldest_verdict_at: datetime
+
+
+def barred(candidate: Candidate, pool: Pool, judge_model: str | None) -> str | None:
+    """Why this judge can never be scored on a candidate, if it cannot."""
+    if not candidate.has_metric:
+        return "no_metric"
+    if candidate.content in pool.examples:
+        return "example"
+    return "own_model" if same_model(candidate.model, judge_model) else None
+
+
+def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
+    consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
+    labels = consensus.final | pool.opened
+    allowed = history.may_use_opened(pool.practised) if pool.opened else set()
+    left_out = Counter(pool.never_asked)
+    left_out["chosen_by_verdict"] = len({a.content for a in pool.answers if a.queue == "disputed"})
+    evidence: dict[str, Evidence] = {}
+    conflicts, without_verdict = set(), set()
+    oldest = history.now.timestamp()
+    for content, candidate in pool.candidates.items():
+        final = labels.get(content)
+        if final is None and content not in consensus.conflicts:
+            continue
+        if reason := barred(candidate, pool, history.judge.model):
+            left_out[reason] += 1
+        elif final is None:
+            conflicts.add(content)
+        elif content in pool.opened and content not in allowed:
+            left_out["opened"] += 1
+        elif candidate.verdict is None:
+            without_verdict.add(content)
+        else:
+            evidence[content] = Evidence(content, final.label, candidate.verdict, final.blind)
+            if candidate.verdict_at < oldest:
+                oldest = candidate.verdict_at
+    carried_since = _carry(history.own_rejections(policy), evidence, conflicts, pool)
+    for content, whom in history.spent().items():
+        if content in evidence:
+            evidence[content].rejected = whom
+    without_verdict -= evidence.keys()
+    sample = Sample(
+        labels=len(evidence) + len(without_verdict),
+        answered=consensus.answered,
+        unsure=len(consensus.unsure),
+        conflicts=len(conflicts),
+        without_verdict=len(without_verdict),
+        left_out={reason: left_out[reason] for reason in LEFT_OUT if left_out[reason]},
+    )
+    oldest_at = min([datetime.fromtimestamp(oldest, UTC), *carried_since])
+    return Drawn(list(evidence.values()), sample, oldest_at)
+
+
+def _carry(
+    rejections: list[tuple[Record, list[Evidence]]],
+    evidence: dict[str, Evidence],
+    conflicts: set[str],
+    pool: Pool,
+) -> list[datetime]:
+    """Add the evidence of this judge's own rejections, and say how old its verdicts are.
+
+    A session may correct its own labels. It cannot drop them, and a new session cannot redo them.
+    """
+    since = []
+    for record, rows in rejections:
+        same_sessions = set(record.sessions) <= set(pool.sessions)
+        carried = [
+            row
+            for row in rows
+            if row.carried
+            or not (same_sessions and (row.item in evidence or row.item in conflicts))
+        ]
+        for row in carried:
+            evidence[row.item] = Evidence(row.item, row.human, row.judge, row.blind, carried=True)
+        if carried:
+            since.append(record.oldest_verdict_at)
+    return since

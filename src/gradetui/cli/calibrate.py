@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import click
+
+from gradetui.calibration.record import Record
+from gradetui.cli.options import (
+    FILE,
+    json_option,
+    judge_name_option,
+    rubric_id_option,
+    sessions_argument,
+)
+from gradetui.cli.output import command_line, finish
+from gradetui.errors import Exit
+from gradetui.reports.calibration import record_lines
+from gradetui.reports.terminal import Line
+from gradetui.workflows.calibrating import Calibration, calibrate
+
+_EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN}
+
+
+@click.command("calibrate")
+@sessions_argument
+@rubric_id_option
+@judge_name_option
+@click.option("--out", type=FILE, help="Where to write the record, instead of calibrations/.")
+@click.option("--by", metavar="NAME", help="Who ran this, for the record.")
+@json_option
+def command(
+    sessions: tuple[str, ...],
+    rubric: str | None,
+    judge: str | None,
+    out: Path | None,
+    by: str | None,
+    as_json: bool,
+) -> None:
+    """Certify or reject a judge on people's labels, and write the record.
+
+    Several sessions pool their labels. Exits 0 if certified, 1 if rejected, and 3 if the
+    evidence is insufficient.
+
+    \b
+    Example:
+      gradetui calibrate week-1 --judge opus --by "Operations lead"
+    """
+    result = calibrate(*sessions, rubric=rubric, judge=judge, out=out, by=by)
+    lines = [] if as_json else calibration_lines(result)
+    step = _next_step(result, sessions[0])
+    finish(result.record, lines, step, as_json, _EXITS[result.record.outcome])
+
+
+def calibration_lines(result: Calibration) -> list[Line]:
+    lines = record_lines(result.record)
+    if result.path and result.record.outcome == "insufficient":
+        lines.append(f"  Withdrawn The certificate in {result.path} no longer holds.")
+    elif result.path:
+        lines.append(f"  Record    {result.path}")
+    if result.set_aside:
+        lines.append(f"  Set aside {result.set_aside}, the record of another revision")
+    return lines
+
+
+def _next_step(result: Calibration, session: str) -> str:
+    record = result.record
+    if record.outcome == "certified":
+        return command_line("gate", "criteria.yaml", session)
+    if record.outcome == "rejected":
+        return command_line("review", session)
+    return command_line("status" if _stuck_on_more_than_labels(record) else "label", session)
+
+
+def _stuck_on_more_than_labels(record: Record) -> bool:
+    return bool(record.sample.without_verdict or record.sample.conflicts or record.sample.unsure)

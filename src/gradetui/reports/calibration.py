@@ -1,0 +1,178 @@
+"""A calibration record for a terminal or a release ticket. It fits in 80 columns."""
+
+from textwrap import wrap
+
+from gradetui.calibration.record import Outcome, Record
+from gradetui.calibration.reviewers import ReviewerAgreement
+from gradetui.calibration.sample import LEFT_OUT
+from gradetui.calibration.statistics import Counts, Interval, Metrics
+from gradetui.reports.terminal import Cell, Line, Styled, table
+from gradetui.text import percent, plural, share
+
+BADGES: dict[Outcome, Styled] = {
+    "certified": Styled("✓ CERTIFIED", "good"),
+    "rejected": Styled("✗ REJECTED", "bad"),
+    "insufficient": Styled("? INSUFFICIENT", "unsure"),
+}
+_WIDTH = 78
+_CHART_WIDTH = 60
+
+
+def paragraph(text: str, indent: str = "") -> list[Line]:
+    return [*wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=" " * len(indent))]
+
+
+def subject(record: Record) -> str:
+    judge, rubric = record.judge, record.rubric
+    model = f" ({judge.model})" if judge.model and judge.model != judge.name else ""
+    return f"{judge.name}{model} on {rubric.id}, version {rubric.version}"
+
+
+def why(record: Record) -> list[str]:
+    """The reasons for any outcome, in sentences."""
+    if record.outcome == "certified" and record.counts:
+        return [
+            f"It agreed with people on {share(record.counts.agree, record.counts.n)} labels, "
+            f"where {percent(record.policy.agreement)} is needed, and holds up on both passes "
+            "and fails."
+        ]
+    return record.reasons
+
+
+def span(interval: Interval | None) -> str:
+    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "undefined"
+
+
+def record_lines(record: Record) -> list[Line]:
+    lines: list[Line] = [[BADGES[record.outcome], "  ", Styled(subject(record), "strong")]]
+    for sentence in why(record):
+        lines += paragraph(sentence)
+    if record.counts and record.metrics:
+        lines += ["", *score_lines(record.counts, record.metrics, record.policy.agreement)]
+    lines.append("")
+    for title, text in notes(record):
+        lines += paragraph(text, f"  {title:<10}")
+    return lines
+
+
+def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
+    return [
+        *interval_chart(counts, metrics, bar),
+        "",
+        *matrix_lines(counts),
+        "",
+        *figure_lines(counts, metrics),
+    ]
+
+
+def interval_chart(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
+    """Agreement and its interval on a scale that ends at 100%, with the bar drawn through it."""
+    if metrics.interval is None or metrics.agreement is None:
+        return []
+    low, high = metrics.interval
+    start = next(start for start in (0.8, 0.7, 0.6, 0.4, 0.0) if start <= low)
+
+    def column(value: float) -> int:
+        return int((value - start) / (1 - start) * _CHART_WIDTH + 1e-9)
+
+    line, point = column(bar), column(metrics.agreement)
+    if metrics.agreement != bar:  # keep the point on its true side of the bar
+        point = max(point, line + 1) if metrics.agreement > bar else min(point, line - 1)
+    cells = ["·"] * (_CHART_WIDTH + 1)
+    first, last = min(column(low), point), max(column(high), point)
+    cells[first : last + 1] = "━" * (last + 1 - first)
+    cells[first], cells[last] = "┣", "┫"
+    cells[line] = "┿" if first < line < last else "│"
+    cells[point] = "●"
+    drawn = "".join(cells)
+    return [
+        " " * (7 + line) + f"╷ {percent(bar)} needed",
+        [
+            Styled(f"  {percent(start):>4} {drawn[:first]}", "dim"),
+            Styled(drawn[first : last + 1], "good" if metrics.agreement >= bar else "bad"),
+            Styled(f"{drawn[last + 1 :]} 100%", "dim"),
+        ],
+    ]
+
+
+def matrix_lines(counts: Counts) -> list[Line]:
+    rows: list[list[Cell]] = [
+        ["", *(Styled(f"judge {verdict}", "dim") for verdict in ("pass", "fail", "unknown"))]
+    ]
+    for label, size, passed, failed in (
+        ("pass", counts.human_pass, counts.tp, counts.fn),
+        ("fail", counts.human_fail, counts.fp, counts.tn),
+    ):
+        cells = (passed, failed, size - passed - failed)
+        rows.append([Styled(f"people {label}", "dim"), *map(str, cells)])
+    if counts.fp:
+        rows[-1].append(Styled(f"← {plural(counts.fp, 'failure')} let through", "dim"))
+    return table(rows, "lrrr")
+
+
+def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [title, share(part, whole), Styled(f"95% interval {span(interval)}", "dim")]
+        for title, part, whole, interval in (
+            ("Agreement", counts.agree, counts.n, metrics.interval),
+            ("Recall on fail", counts.tn, counts.human_fail, metrics.fail_recall_interval),
+            ("Recall on pass", counts.tp, counts.human_pass, metrics.pass_recall_interval),
+        )
+    ]
+    for title, name, figure in (
+        ("Precision on fail", "fail_precision", share(counts.tn, counts.tn + counts.fn)),
+        ("Cohen's kappa", "kappa", f"{metrics.kappa or 0:.2f}"),
+    ):
+        reason = metrics.undefined.get(name)
+        rows.append([title, "undefined", Styled(reason, "dim")] if reason else [title, figure])
+    return table(rows)
+
+
+def between_people(people: ReviewerAgreement) -> str:
+    alpha = f"undefined, as {people.alpha_undefined}"
+    if people.alpha is not None:
+        alpha = f"{people.alpha:.2f}"
+    text = (
+        f"They agree with each other on {share(*people.pooled)}; Krippendorff's alpha is {alpha}."
+    )
+    if people.under_ninety_percent:
+        text += " That is under 90%, so the rubric is the first thing to fix."
+    return text
+
+
+def notes(record: Record) -> list[tuple[str, str]]:
+    """Titled sentences on what the figures rest on."""
+    sample, people, evidence = record.sample, record.reviewers, record.evidence
+    found = []
+    if people.labels:
+        names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
+        found.append(("People", f"{names}. {between_people(people) if people.pairs else ''}"))
+    if record.counts and (unblind := sum(not row.blind for row in evidence)):
+        found.append(("Not blind", f"{plural(unblind, 'label')}, imported or resolved."))
+    left_out = [f"{count:,} {LEFT_OUT.get(key, key)}" for key, count in sample.left_out.items()]
+    left_out += [f"{sample.unsure:,} unsure"] * bool(sample.unsure)
+    left_out += [f"{sample.conflicts:,} in conflict"] * bool(sample.conflicts)
+    found.append(("Left out", f"{'; '.join(left_out) or 'Nothing'}."))
+    if record.counts and (carried := sum(row.carried for row in evidence)):
+        text = f"{plural(carried, 'label')} from this judge's earlier rejection count here too."
+        found.append(("Carried", text))
+    if record.attempts:
+        recent = "; ".join(
+            f"{a.judge} {a.outcome} at {a.agree}/{a.n} on {a.created_at:%Y-%m-%d}"
+            for a in record.attempts[-3:]
+        )
+        older = len(record.attempts) - 3
+        found.append(("Earlier", recent + (f"; and {older} before." if older > 0 else ".")))
+    if record.outcome == "rejected":
+        text = (
+            f"A retry needs {record.policy.min_labels} fresh labels that pass on their own, or the "
+            "strict bound. Unless the judge is changed, these labels count along with them."
+        )
+        found.append(("Retry", text))
+    if record.outcome == "certified":
+        found.append(("Expires", f"{record.expires_at:%Y-%m-%d}"))
+    if record.counts:
+        by = f" by {record.by}" if record.by else ""
+        hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
+        found.append(("Decided", f"{record.created_at:%Y-%m-%d}{by}; {hashes}"))
+    return found

@@ -1,0 +1,40 @@
+"""The decisions that were taken on a session's labels."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+
+if TYPE_CHECKING:
+    from gradetui.calibration.record import Outcome, Record
+
+
+def save_attempt(session: Session, held: HeldRubric, record: "Record") -> None:
+    created_at = record.created_at.isoformat(timespec="microseconds")
+    with session.write():
+        session.db.execute(
+            """INSERT INTO attempts VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET record = excluded.record WHERE record != excluded.record""",
+            [
+                *(held.key, record.judge.fingerprint, created_at, record.outcome),
+                msgspec.json.encode(record),
+            ],
+        )
+
+
+def attempt_records(session: Session, held: HeldRubric) -> list["Record"]:
+    """Oldest first."""
+    from gradetui.calibration.record import Record  # `status` needs only the outcomes
+
+    rows = session.db.execute(
+        "SELECT record FROM attempts WHERE rubric = ? ORDER BY created_at", [held.key]
+    )
+    return [msgspec.json.decode(record, type=Record) for (record,) in rows]
+
+
+def latest_outcomes(session: Session, held: HeldRubric) -> dict[str, "Outcome"]:
+    """By fingerprint."""
+    query = "SELECT fingerprint, outcome FROM attempts WHERE rubric = ? ORDER BY created_at"
+    return dict(session.db.execute(query, [held.key]))

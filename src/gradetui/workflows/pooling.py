@@ -1,0 +1,106 @@
+"""Gathers what one or more sessions hold about a rubric and a judge."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gradetui.calibration.consensus import FinalLabel
+from gradetui.calibration.sample import Candidate, Pool
+from gradetui.errors import InputError
+from gradetui.store.cards import cards_in_order, coverage
+from gradetui.store.labels import current_answers
+from gradetui.store.openings import openings, practised
+from gradetui.store.rubrics import HeldRubric, pick_rubric, rubric_by_hash
+from gradetui.store.session import Session
+from gradetui.store.verdicts import (
+    HeldJudge,
+    all_judges,
+    metric_gaps,
+    named_judges,
+    oldest_fresh_time,
+    pick_judge,
+    timed_verdicts,
+)
+
+
+class Source(NamedTuple):
+    session: Session
+    held: HeldRubric
+    judge: HeldJudge | None  # None where this session has no verdict of the judge
+
+
+def pick_sources(
+    sessions: Sequence[Session], rubric_id: str | None, judge_name: str | None
+) -> tuple[list[Source], HeldJudge]:
+    """The one rubric and judge that the names mean, as each session holds them."""
+    first = pick_rubric(sessions[0], rubric_id)
+    rubrics = [_same_rubric(session, first, sessions[0]) for session in sessions]
+    pairs = list(zip(sessions, rubrics, strict=True))
+    with_judge = [pair for pair in pairs if _has_judge(*pair, judge_name)] or pairs
+    judge, *others = [pick_judge(*pair, judge_name) for pair in with_judge]
+    for (session, _), other in zip(with_judge[1:], others, strict=True):
+        if other.judge.fingerprint != judge.judge.fingerprint:
+            raise InputError(
+                f"its judge '{other.judge.name}' is not the same as '{judge.judge.name}' "
+                f"in {with_judge[0][0].name}.",
+                "Get verdicts from one judge, with one model and prompt, for every session.",
+                file=session.path,
+            )
+    fingerprint = judge.judge.fingerprint
+    return [Source(*pair, all_judges(*pair).get(fingerprint)) for pair in pairs], judge
+
+
+def _has_judge(session: Session, held: HeldRubric, name: str | None) -> bool:
+    names = named_judges(session, held)
+    return name in names if name else bool(names)
+
+
+def _same_rubric(session: Session, wanted: HeldRubric, origin: Session) -> HeldRubric:
+    held = rubric_by_hash(session, wanted.rubric.sha256)
+    if held is None:
+        raise InputError(
+            f"it lacks rubric '{wanted.rubric.id}' as {origin.name} words it.",
+            "Pool only sessions that ask the same question with the same guidance.",
+            file=session.path,
+        )
+    if held.rubric.calibration != wanted.rubric.calibration:
+        raise InputError(
+            f"its copy of '{held.rubric.id}' has other calibration settings than {origin.name}.",
+            "Bring the same rubric file into both with `gradetui import rubric`.",
+            file=session.path,
+        )
+    return held
+
+
+def gather(sources: Sequence[Source]) -> Pool:
+    pool = Pool()
+    never_asked: Counter[str] = Counter()
+    for session, held, judge in sources:
+        with session.read():
+            covered = coverage(session, held)
+            cards = cards_in_order(session, held, answered=True)
+            pool.answers += current_answers(session, held)
+            fresh = oldest_fresh_time(held)
+            verdicts = timed_verdicts(session, judge, after=fresh) if judge else {}
+            gaps = metric_gaps(session, judge) if judge else set()
+            for content, opening in openings(session, held).items():
+                pool.opened.setdefault(content, FinalLabel(opening.label, opening.blind))
+            pool.practised.update(practised(session, held))
+        pool.sessions.append(session.settings.uuid)
+        pool.examples |= held.rubric.example_hashes()
+        never_asked.update(
+            no_output=covered.no_output, not_covered=covered.not_covered, repeated=covered.repeated
+        )
+        for card in cards:
+            if earlier := pool.candidates.get(card.content):
+                never_asked["repeated"] += 1
+                if earlier.verdict:
+                    continue
+            verdict, at = verdicts.get(card.item, (None, 0.0))
+            has_metric = verdict is not None or card.item not in gaps
+            pool.candidates[card.content] = Candidate(
+                card.content, card.model, has_metric, verdict, at
+            )
+    pool.sessions = list(dict.fromkeys(pool.sessions))
+    pool.never_asked = never_asked
+    return pool

@@ -1,0 +1,104 @@
+"""`verify`: is a record a certificate that holds today? The gate asks the same question here."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec import Struct
+
+from gradetui.calibration.record import JudgeFacts, Record
+from gradetui.calibration.validity import faults
+from gradetui.formats.record_file import DamagedRecord, read_folder, read_record
+from gradetui.rubric import Rubric
+from gradetui.verdicts import Judge, fingerprint_of
+
+EXPIRY_WARNING = timedelta(days=14)
+
+
+class Verification(Struct):
+    reasons: list[str]  # why it does not hold
+    warnings: list[str] = []
+    path: Path | None = None
+    record: Record | None = None
+
+    @property
+    def valid(self) -> bool:
+        return not self.reasons
+
+
+def verify(
+    record: str | Path, *, rubric: str | Path | None = None, judge: str | Path | None = None
+) -> Verification:
+    """Recompute a record, and match it against a rubric file and a judge file if given."""
+    path = Path(record)
+    try:
+        found = read_record(path)
+    except DamagedRecord as error:
+        return Verification([_sentence(error.cause)], path=path)
+    return _check(path, found, *_read_expected(found, rubric, judge))
+
+
+class Certificates:
+    """The records in one folder, found by rubric hash and fingerprint."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._filed, self._damaged = read_folder(folder)
+
+    def check(self, rubric: Rubric, judge: Judge) -> Verification:
+        identity = (rubric.sha256, judge.fingerprint)
+        exact = [filed for filed in self._filed if filed.record.identity == identity]
+        # A record of the same names can say what has changed since.
+        near = exact or [
+            filed
+            for filed in self._filed
+            if (filed.record.rubric.id, filed.record.judge.name) == (rubric.id, judge.name)
+        ]
+        unread = [f"{error.file}: {error.cause}" for error in self._damaged]
+        if not near:
+            missing = f"{self.folder} has no record of judge '{judge.name}' on '{rubric.id}'."
+            return Verification([missing, *unread])
+        path, record = max(
+            near, key=lambda filed: (filed.record.created_at, filed.record.outcome != "certified")
+        )
+        verification = _check(path, record, rubric, JudgeFacts.of(judge))
+        verification.warnings += unread
+        return verification
+
+
+def _check(
+    path: Path, record: Record, rubric: Rubric | None, judge: JudgeFacts | None
+) -> Verification:
+    now = datetime.now(UTC)
+    reasons = faults(record, now, rubric, judge)
+    warnings = []
+    if not reasons and record.expires_at - now <= EXPIRY_WARNING:
+        warnings.append(
+            f"The certificate of '{record.judge.name}' expires on {record.expires_at:%Y-%m-%d}. "
+            "Renewing takes new verdicts, and no new labels."
+        )
+    return Verification(reasons, warnings, path, record)
+
+
+def _read_expected(
+    record: Record, rubric_file: str | Path | None, judge_file: str | Path | None
+) -> tuple[Rubric | None, JudgeFacts | None]:
+    """Loads the YAML readers only when there is a file for them."""
+    rubric = judge = None
+    if rubric_file:
+        from gradetui.formats.rubric_file import read_rubric
+
+        rubric = read_rubric(rubric_file)
+    if judge_file:
+        from gradetui.formats.judge_file import read_judge
+
+        asked = rubric or Rubric(id="any", question="Any?")
+        judge = JudgeFacts.of(read_judge(Path(judge_file)).identity(asked))
+        if rubric is None and "examples" in judge.parts.keys() & record.judge.parts.keys():
+            # Examples come from the rubric file, so without one they are taken as recorded.
+            judge.parts["examples"] = record.judge.parts["examples"]
+            judge.fingerprint = fingerprint_of(judge.kind, judge.model, judge.parts)
+    return rubric, judge
+
+
+def _sentence(clause: str) -> str:
+    return clause[0].upper() + clause[1:]
