@@ -1,0 +1,60 @@
+import sys
+
+import click
+
+from gradetui.cli.options import json_option, session_argument
+from gradetui.cli.output import command_line, finish, say
+from gradetui.errors import InputError
+from gradetui.text import plural
+
+
+@click.command("rubric")
+@session_argument
+@click.argument("file", metavar="RUBRIC")
+@click.option("--yes", is_flag=True, help="Accept a new wording that sets labels aside.")
+@json_option
+def command(session: str, file: str, yes: bool, as_json: bool) -> None:
+    """Bring an edited or further rubric into a session.
+
+    New examples or settings keep every label. A new question, pass, fail or show needs new
+    labels, so the command says how many and asks first. The old labels stay with the old
+    wording, and count again if you go back to it.
+
+    \b
+    Example:
+      gradetui import rubric week-1 rubrics/no-false-arrival.yaml
+    """
+    from gradetui.formats.rubric_file import read_rubric
+    from gradetui.workflows.rubric_update import rewording_cost, update_rubric
+
+    rubric = read_rubric(file)
+    if not yes and _can_ask() and (cost := rewording_cost(session, rubric)):
+        say(f"The new wording of '{rubric.id}' sets aside {cost}.", err=True)
+        say("They stay with the old wording, and count again if you go back to it.", err=True)
+        if not (yes := click.confirm("Go ahead?", err=True)):
+            raise InputError("the new wording was not accepted, and nothing has changed.")
+    update = update_rubric(session, rubric, reword=yes)
+
+    fields = ", ".join(update.before)
+    headlines = {
+        "unchanged": f"The session already holds '{rubric.id}' as it is.",
+        "edited": f"Updated '{rubric.id}': {fields}.",
+        "reworded": f"Reworded '{rubric.id}': {fields}.",
+        "added": f"Added '{rubric.id}'.",
+    }
+    lines = [headlines[update.change]]
+    if update.set_aside:
+        lines.append(f"  Set aside with the old wording: {update.set_aside}.")
+    if update.labels_uncovered:
+        lines.append(
+            f"  Kept, but now outside applies_to: {plural(update.labels_uncovered, 'label')}."
+        )
+    lines.append(
+        f"  It covers {plural(update.to_grade, 'item')}, with {plural(update.labels, 'label')}."
+    )
+    step = ("status", session) if update.labels else ("label", session, "--rubric", rubric.id)
+    finish(update, lines, command_line(*step), as_json)
+
+
+def _can_ask() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))

@@ -1,0 +1,119 @@
+"""Brings an edited or further rubric into a session."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.rubric import Rubric
+from gradetui.store.cards import coverage
+from gradetui.store.rubric_edits import count_labels, count_verdicts, put_rubric, retire_rubric
+from gradetui.store.rubrics import HeldRubric, active_rubrics
+from gradetui.store.session import Session, open_session
+from gradetui.text import plural
+
+Change = Literal["unchanged", "edited", "reworded", "added"]
+
+
+class Cost(Struct):
+    """What a new wording sets aside. It all comes back with the old wording."""
+
+    labels: int = 0
+    verdicts: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.verdicts)
+
+    def __str__(self) -> str:
+        counts = ((self.labels, "label"), (self.verdicts, "verdict"))
+        return " and ".join(plural(*count) for count in counts if count[0])
+
+
+class RubricUpdate(Struct):
+    rubric: str
+    change: Change
+    before: dict[str, object]  # the old value of each field that changed
+    set_aside: Cost
+    labels: int  # that count under the rubric now
+    labels_uncovered: int  # kept, but on items that `applies_to` has let go
+    to_grade: int  # distinct items that the rubric asks about
+
+
+def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
+    """What `update_rubric` would set aside. Changes nothing."""
+    with open_session(name) as session, session.read():
+        return _cost(session, _replaced(session, rubric), rubric)
+
+
+def update_rubric(name: str | Path, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
+    """A wording that sets labels or verdicts aside is refused unless `reword` is true."""
+    with open_session(name) as session:
+        return update_open_rubric(session, rubric, reword=reword)
+
+
+def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
+    with session.write():
+        old = _replaced(session, rubric)
+        cost = _cost(session, old, rubric)
+        if cost and not reword:
+            raise InputError(
+                f"the new wording of '{rubric.id}' would set aside {cost}.",
+                "They stay with the old wording, and count again if you go back to it. "
+                "Add --yes to go ahead, or leave question, pass, fail and show as they were.",
+                file=session.path,
+            )
+        kept = old if old and old.rubric.sha256 == rubric.sha256 else None
+        labels_before = count_labels(session, kept) if kept else 0
+        if old and not kept:
+            retire_rubric(session, old)
+        same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
+        held = put_rubric(session, rubric, deal=not same_items)
+        covered = coverage(session, held)
+        if not same_items and covered.not_covered and not covered.cards:
+            raise InputError(
+                f"the applies_to of '{rubric.id}' matches none of its items.",
+                "Check the field's name and its pattern.",
+                file=session.path,
+            )
+        labels = count_labels(session, held)
+    before = _old_values(old.rubric, rubric) if old else {}
+    edit: Change = "edited" if before else "unchanged"
+    return RubricUpdate(
+        rubric=rubric.id,
+        change=edit if kept else "reworded" if old else "added",
+        before=before,
+        set_aside=cost,
+        labels=labels,
+        labels_uncovered=max(0, labels_before - labels),
+        to_grade=covered.cards,
+    )
+
+
+def _replaced(session: Session, rubric: Rubric) -> HeldRubric | None:
+    """The rubric in use that has this one's id or wording."""
+    found = [
+        held
+        for held in active_rubrics(session)
+        if held.rubric.id == rubric.id or held.rubric.sha256 == rubric.sha256
+    ]
+    if len(found) > 1:
+        twin = next(held.rubric.id for held in found if held.rubric.id != rubric.id)
+        raise InputError(
+            f"'{rubric.id}' would have the same wording as its rubric '{twin}'.",
+            "Give each rubric a question of its own.",
+            file=session.path,
+        )
+    return found[0] if found else None
+
+
+def _cost(session: Session, old: HeldRubric | None, rubric: Rubric) -> Cost:
+    if old is None or old.rubric.sha256 == rubric.sha256:
+        return Cost()
+    return Cost(count_labels(session, old), count_verdicts(session, old))
+
+
+def _old_values(old: Rubric, new: Rubric) -> dict[str, object]:
+    after = msgspec.to_builtins(new)
+    return {name: value for name, value in msgspec.to_builtins(old).items() if value != after[name]}

@@ -1,0 +1,109 @@
+import json
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from gradetui.cli import import_rubric
+from gradetui.errors import InputError
+from gradetui.rubric import Example, Policy, Rubric
+from gradetui.store.items import add_items
+from gradetui.store.labels import current_answers
+from gradetui.store.queue import Pool
+from gradetui.store.rubrics import active_rubrics, pick_rubric
+from gradetui.store.session import open_session
+from gradetui.workflows.rubric_update import Cost, rewording_cost, update_rubric
+from tests.support import (
+    RUBRIC,
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+    write,
+)
+
+FILE = Path("sessions/s.db")
+REWORDED = replace(RUBRIC, question="Is it right?")
+
+
+@pytest.fixture(autouse=True)
+def labelled(own_folder):
+    make_session("s", numbered_items(4, group="a") + numbered_items(6, 4, group="b"))
+    give_labels("s", {"i0": "pass", "i1": "fail", "i9": "pass"})
+    write("new.yaml", "id: correct\nquestion: Is it right?\n")
+
+
+def standing_and_left(rubric=None):
+    with open_session("s") as session:
+        held = pick_rubric(session, rubric)
+        left = Pool(session, held, "sample", "someone new").count_left()
+        return len(current_answers(session, held)), left
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"examples": [Example(output="Yes.", label="pass")]},
+        {"calibration": Policy(strict=True)},
+        {"version": "2"},
+        {"id": "renamed"},
+        {"show": ["output", "input", "expected", "context"]},
+    ],
+)
+def test_edits_besides_the_wording_keep_every_label(edit):
+    edited = replace(RUBRIC, **edit)
+    update = update_rubric("s", edited)
+    assert (update.change, list(update.before), update.labels) == ("edited", list(edit), 3)
+    assert standing_and_left() == (3, 7)
+    with open_session("s") as session:
+        assert [held.rubric for held in active_rubrics(session)] == [edited]
+    assert update_rubric("s", edited).change == "unchanged"
+
+
+def test_labels_leave_and_come_back_with_applies_to():
+    update = update_rubric("s", replace(RUBRIC, applies_to={"group": "a"}))
+    assert (update.labels, update.labels_uncovered, update.to_grade) == (2, 1, 4)
+    assert standing_and_left() == (2, 2)
+    assert update_rubric("s", RUBRIC).to_grade == 10
+    assert standing_and_left() == (3, 7)
+
+
+def test_applies_to_that_matches_nothing_changes_nothing():
+    with pytest.raises(InputError, match="matches none"):
+        update_rubric("s", replace(RUBRIC, applies_to={"grop": "a"}))
+    assert standing_and_left() == (3, 7)
+
+
+def test_old_wording_revives_its_labels_and_covers_items_added_since():
+    give_verdicts("s", {"i0": "pass"})
+    assert rewording_cost("s", REWORDED) == Cost(labels=3, verdicts=1)
+    assert update_rubric("s", REWORDED, reword=True).before == {"question": RUBRIC.question}
+    assert standing_and_left() == (0, 10)
+    with open_session("s") as session:
+        add_items(session, numbered_items(2, 10))
+    assert update_rubric("s", RUBRIC).labels == 3
+    assert standing_and_left() == (3, 9)
+
+
+def test_a_new_id_is_added_and_cannot_take_anothers_wording():
+    assert update_rubric("s", Rubric(id="kind", question="Is it kind?")).change == "added"
+    assert [standing_and_left(id) for id in ("correct", "kind")] == [(3, 7), (0, 10)]
+    with pytest.raises(InputError, match="same wording as its rubric 'correct'"):
+        update_rubric("s", replace(RUBRIC, id="kind"))
+
+
+def test_without_a_terminal_new_wording_needs_yes():
+    before = FILE.read_bytes()
+    assert "set aside 3 labels" in run("import", "rubric", "s", "new.yaml", code=2).stderr
+    assert FILE.read_bytes() == before
+    result = json.loads(run("import", "rubric", "s", "new.yaml", "--yes", "--json").stdout)
+    assert (result["change"], result["set_aside"]["labels"]) == ("reworded", 3)
+
+
+@pytest.mark.parametrize(("answer", "code", "labels"), [("y\n", 0, 0), ("\n", 2, 3)])
+def test_a_terminal_is_told_the_cost_and_asked(monkeypatch, answer, code, labels):
+    monkeypatch.setattr(import_rubric, "_can_ask", lambda: True)
+    result = run("import", "rubric", "s", "new.yaml", stdin=answer, code=code)
+    assert result.stderr.index("3 labels") < result.stderr.index("Go ahead?")
+    assert standing_and_left()[0] == labels
