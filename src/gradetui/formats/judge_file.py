@@ -47,6 +47,10 @@ class LoadedJudge(Struct, frozen=True):
     path: Path
     engine: Llm | Grader
 
+    @property
+    def model(self) -> str | None:
+        return self.engine.model if isinstance(self.engine, Llm) else None
+
     def identity(self, rubric: Rubric) -> Judge:
         engine = self.engine
         if isinstance(engine, Grader):

@@ -52,7 +52,7 @@ class Grader(Struct, frozen=True, kw_only=True):
 
 
 def find_grader(written: str, folders: Sequence[Path]) -> Grader:
-    """The grader that `x.py`, `x.py:function` or `file://x.py` means in the first folder with it."""
+    """The grader that `x.py`, `x.py:function` or `file://x.py` means. Folders go in order."""
     name, colon, function = written.removeprefix("file://").rpartition(":")
     if not colon or not function.isidentifier():
         name, function = written.removeprefix("file://"), DEFAULT_FUNCTION

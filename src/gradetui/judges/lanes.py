@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 Key = TypeVar("Key")
 
@@ -31,12 +31,8 @@ class Failure(NamedTuple):
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
-class Lane(Protocol):
-    def answer(self, questions: list[Any]) -> Iterator[Any]:
-        """One result for each, in order. An exception ends the whole run."""
-
-    def close(self) -> None:
-        """Called from another thread, perhaps in the middle of a call."""
+# Gives one result for each question, in order. An exception ends the whole run.
+Lane = Callable[[list[Any]], Iterator[Any]]
 
 
 def run_lanes(
@@ -118,7 +114,7 @@ class _Run(Generic[Key]):
         try:
             while (chunk := self.inbox.get()) and not self.stopped.is_set():
                 began = time.monotonic()
-                answers = lane.answer([question for _, question in chunk])
+                answers = lane([question for _, question in chunk])
                 for (key, _), answer in zip(chunk, answers, strict=True):
                     self.outbox.put((key, answer))
                 quick = time.monotonic() - began < _CHUNK_SECONDS
@@ -130,6 +126,5 @@ class _Run(Generic[Key]):
 
     def stop(self) -> None:
         self.stopped.set()
-        for lane in self.lanes:
+        for _ in self.lanes:
             self.inbox.put(None)
-            lane.close()

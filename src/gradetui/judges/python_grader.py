@@ -90,7 +90,7 @@ def _refuse_unknown_modules(loaded: set[str], known: set[Path], project: Path) -
         local = path.is_relative_to(project) and not any(map(path.is_relative_to, installed))
         if local and path.suffix == ".py" and path not in known:
             raise InputError(
-                f"it loads {path.relative_to(project)} in a way that its fingerprint cannot follow.",
+                f"it loads {path.relative_to(project)} in a way that no fingerprint can follow.",
                 "List that file under `files:` in the judge file, or import it by its plain name.",
             )
 

@@ -40,8 +40,12 @@ def call_in_workers(
     `load` must pickle: a module's function, or a `partial` of one. If it fails, an InputError
     about `name` is raised. A call that raises, exits or outlasts the timeout gives a Failure.
     """
-    lanes = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
-    run_lanes(lanes, jobs, keep, largest_chunk=_LARGEST_CHUNK)
+    pool = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
+    try:
+        run_lanes([worker.answer for worker in pool], jobs, keep, largest_chunk=_LARGEST_CHUNK)
+    finally:
+        for worker in pool:
+            worker.close()
 
 
 class _Worker:

@@ -130,3 +130,33 @@ def metric_gaps(session: Session, judge: HeldJudge) -> set[int]:
     """Keys of the items that another tool's results file never put to this judge."""
     rows = session.db.execute("SELECT item FROM metric_gaps WHERE judge = ?", [judge.key])
     return {item for (item,) in rows}
+
+
+def items_to_judge(
+    session: Session, held: HeldRubric, *, labelled: bool = False
+) -> list[tuple[int, str, str | None]]:
+    """Key, content hash and model of each item that a rubric asks about, in the seeded order."""
+    only = "AND card IN (SELECT card FROM answers WHERE label NOT NULL)" if labelled else ""
+    return session.db.execute(
+        f"""SELECT items.key, content, model FROM item_cards
+        CROSS JOIN cards ON cards.key = card CROSS JOIN items ON items.key = item_cards.item
+        WHERE item_cards.rubric = ? {only} ORDER BY place, items.key""",
+        [held.key],
+    ).fetchall()
+
+
+def share_verdicts(
+    session: Session, held: HeldRubric, judge: HeldJudge, pairs: Iterable[tuple[int, int]]
+) -> None:
+    """Give the second item of each pair the verdict of the first, at its age and at no cost."""
+    stale = oldest_fresh_time(held)
+    with session.write():
+        session.db.executemany(
+            """INSERT OR REPLACE INTO verdicts
+                (judge, repeat, item, verdict, at, score, answered_by, reason, raw)
+            SELECT judge, repeat, ?3, verdict, at, score, answered_by, reason, raw FROM verdicts
+            WHERE judge = ?1 AND repeat = 1 AND item = ?2 AND NOT EXISTS (
+                SELECT * FROM verdicts WHERE judge = ?1 AND repeat = 1 AND item = ?3 AND at > ?4
+            )""",
+            ((judge.key, source, target, stale) for source, target in pairs),
+        )
