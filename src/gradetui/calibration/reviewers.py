@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from statistics import median
 
 from msgspec import Struct
 
@@ -81,7 +80,8 @@ def _krippendorff_alpha(units: list[tuple[int, int]]) -> tuple[float | None, str
 def habits(labels: Counter[str], seconds: Sequence[float]) -> list[str]:
     """What is odd about one reviewer's work, given their answers and the time that each took."""
     odd = []
-    if len(seconds) >= HABIT_LABELS and (usual := median(seconds)) < FASTEST_PLAUSIBLE_SECONDS:
+    usual = sorted(seconds)[len(seconds) // 2] if len(seconds) >= HABIT_LABELS else None
+    if usual is not None and usual < FASTEST_PLAUSIBLE_SECONDS:
         odd.append(f"is implausibly fast: {usual:.1f} s for a typical item")
     if labels.total() >= HABIT_LABELS and len(labels) == 1:
         odd.append(f"gave one answer to all {labels.total():,} items")

@@ -10,6 +10,9 @@ import msgspec
 from gradetui.errors import Exit
 from gradetui.reports.terminal import Line, Styled, render
 
+# Set in the context's meta by a command that runs others and names the next step itself.
+GUIDED = "gradetui.guided"
+
 
 def say(*lines: Line, err: bool = False) -> None:
     for line in lines:
@@ -22,7 +25,8 @@ def command_line(*words: object) -> str:
 
 
 def say_next(step: str, *, err: bool = False) -> None:
-    say("", [Styled("Next: ", "dim"), Styled(step, "strong")], err=err)
+    if not click.get_current_context().meta.get(GUIDED):
+        say("", [Styled("Next: ", "dim"), Styled(step, "strong")], err=err)
 
 
 def finish(

@@ -5,8 +5,8 @@ import click
 from gradetui.cli.options import FILE, json_option
 from gradetui.cli.output import command_line, finish
 from gradetui.errors import Exit
-from gradetui.reports.calibration import paragraph, span, subject
-from gradetui.reports.terminal import Line, Styled
+from gradetui.reports.calibration import span, subject
+from gradetui.reports.terminal import Line, Styled, paragraph
 from gradetui.text import share
 from gradetui.workflows.verifying import Verification, verify
 

@@ -1,12 +1,10 @@
 """A calibration record for a terminal or a release ticket. It fits in 80 columns."""
 
-from textwrap import wrap
-
 from gradetui.calibration.record import Outcome, Record
-from gradetui.calibration.reviewers import ReviewerAgreement
 from gradetui.calibration.sample import LEFT_OUT
 from gradetui.calibration.statistics import Counts, Interval, Metrics
-from gradetui.reports.terminal import Cell, Line, Styled, table
+from gradetui.reports.people import between_people
+from gradetui.reports.terminal import Cell, Line, Styled, paragraph, table
 from gradetui.text import percent, plural, share
 
 BADGES: dict[Outcome, Styled] = {
@@ -14,12 +12,7 @@ BADGES: dict[Outcome, Styled] = {
     "rejected": Styled("✗ REJECTED", "bad"),
     "insufficient": Styled("? INSUFFICIENT", "unsure"),
 }
-_WIDTH = 78
 _CHART_WIDTH = 60
-
-
-def paragraph(text: str, indent: str = "") -> list[Line]:
-    return [*wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=" " * len(indent))]
 
 
 def subject(record: Record) -> str:
@@ -126,18 +119,6 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
         reason = metrics.undefined.get(name)
         rows.append([title, "undefined", Styled(reason, "dim")] if reason else [title, figure])
     return table(rows)
-
-
-def between_people(people: ReviewerAgreement) -> str:
-    alpha = f"undefined, as {people.alpha_undefined}"
-    if people.alpha is not None:
-        alpha = f"{people.alpha:.2f}"
-    text = (
-        f"They agree with each other on {share(*people.pooled)}; Krippendorff's alpha is {alpha}."
-    )
-    if people.under_ninety_percent:
-        text += " That is under 90%, so the rubric is the first thing to fix."
-    return text
 
 
 def notes(record: Record) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
+from textwrap import wrap
 from typing import Literal, NamedTuple
 
 import click
@@ -39,6 +40,21 @@ def _paint(text: str, tone: Tone) -> str:
     return click.style(
         text, fg=_COLOURS.get(tone), bold=tone != "dim" or None, dim=tone == "dim" or None
     )
+
+
+def paragraph(text: str, indent: str = "") -> list[Line]:
+    """Wrapped to fit 80 columns. The indent may hold a title, which only the first line shows."""
+    hanging = " " * len(indent)
+    return [
+        *wrap(
+            text,
+            78,
+            initial_indent=indent,
+            subsequent_indent=hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    ]
 
 
 def _width(cell: Cell) -> int:

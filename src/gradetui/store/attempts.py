@@ -1,5 +1,6 @@
 """The decisions that were taken on a session's labels."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -34,7 +35,11 @@ def attempt_records(session: Session, held: HeldRubric) -> list["Record"]:
     return [msgspec.json.decode(record, type=Record) for (record,) in rows]
 
 
-def latest_outcomes(session: Session, held: HeldRubric) -> dict[str, "Outcome"]:
-    """By fingerprint."""
-    query = "SELECT fingerprint, outcome FROM attempts WHERE rubric = ? ORDER BY created_at"
-    return dict(session.db.execute(query, [held.key]))
+def latest_outcomes(session: Session, held: HeldRubric) -> dict[str, tuple["Outcome", float]]:
+    """Each fingerprint's last outcome, and when it was decided."""
+    rows = session.db.execute(
+        """SELECT fingerprint, outcome, created_at FROM attempts WHERE rubric = ?
+        ORDER BY created_at""",
+        [held.key],
+    )
+    return {key: (outcome, datetime.fromisoformat(at).timestamp()) for key, outcome, at in rows}

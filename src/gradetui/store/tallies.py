@@ -1,0 +1,54 @@
+"""Counts for `status`. Each costs what the labels cost, however many items there are."""
+
+from collections.abc import Iterable
+
+from gradetui.labels import Label
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import HeldJudge, oldest_fresh_time
+
+
+def cards_wanting_labels(session: Session, held: HeldRubric) -> int:
+    query = "SELECT count(*) FROM cards WHERE rubric = ? AND wanted > 0"
+    return int(session.db.execute(query, [held.key]).fetchone()[0])
+
+
+def reviewers_work(
+    session: Session, held: HeldRubric
+) -> list[tuple[str, str, Label, float | None]]:
+    """For each standing label: its reviewer's key and name, the label, and the seconds it took."""
+    return session.db.execute(
+        """SELECT labels.reviewer_key, reviewer, labels.label, seconds
+        FROM answers CROSS JOIN labels ON labels.key = event
+        CROSS JOIN cards ON cards.key = answers.card
+        WHERE rubric = ? AND item NOT NULL AND answers.queue = 'sample' AND answers.label NOT NULL
+        """,
+        [held.key],
+    ).fetchall()
+
+
+def verdict_count(session: Session, judge: HeldJudge) -> int:
+    query = "SELECT count(*) FROM verdicts WHERE judge = ? AND repeat = 1"
+    return int(session.db.execute(query, [judge.key]).fetchone()[0])
+
+
+def answered_without_verdict(
+    session: Session, held: HeldRubric, judge: HeldJudge
+) -> dict[str, str | None]:
+    """The tested model of each answered content that this judge owes a fresh verdict."""
+    return dict(
+        session.db.execute(
+            """SELECT content, model FROM answers CROSS JOIN cards ON cards.key = card
+            CROSS JOIN items ON items.key = cards.item
+            WHERE rubric = ?1 AND label NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM verdicts
+                WHERE judge = ?2 AND repeat = 1 AND item = cards.item AND verdicts.at > ?3
+            ) AND NOT EXISTS (SELECT 1 FROM metric_gaps WHERE judge = ?2 AND item = cards.item)""",
+            [held.key, judge.key, oldest_fresh_time(held)],
+        )
+    )
+
+
+def ids_of(session: Session, held: HeldRubric, contents: Iterable[str]) -> list[str]:
+    query = "SELECT id FROM cards JOIN items ON items.key = item WHERE rubric = ? AND content = ?"
+    return [session.db.execute(query, [held.key, content]).fetchone()[0] for content in contents]

@@ -1,0 +1,173 @@
+import json
+import time
+from pathlib import Path
+
+import pytest
+import time_machine
+from msgspec.structs import replace
+
+from gradetui.items import Item
+from gradetui.rubric import Example
+from gradetui.store.items import add_items, item_keys
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.session import open_session
+from gradetui.store.verdicts import add_metric_gaps, pick_judge
+from tests.calibration.scenes import scene
+from tests.support import RUBRIC, give_labels, give_verdicts, run, run_json, scripted_judge, write
+
+RECORD = Path("calibrations/correct.scripted.json")
+GOOD = {"tp": 33, "fn": 1, "fp": 1, "tn": 14, "unknown_on_pass": 1}
+DAY = 86_400
+
+
+def test_a_certificate_holds_the_published_fields_and_no_item_text():
+    scene(**GOOD)
+    record = run_json("calibrate", "s", "--by", "Lead")
+    assert record == json.loads(RECORD.read_text())
+    assert (record["outcome"], record["reasons"], record["by"]) == ("certified", [], "Lead")
+    counts = {"n": 50, "agree": 47, "tp": 33, "fn": 1, "fp": 1, "tn": 14, "unknown": 1}
+    assert record["counts"].items() >= counts.items()
+    assert record["metrics"]["interval"] == pytest.approx([0.83, 0.99], abs=0.005)
+    assert set(record["evidence"][0]) == {"item", "human", "judge", "blind"}
+    assert "Answer" not in RECORD.read_text()
+
+
+def test_the_report_can_go_into_a_ticket():
+    scene(**GOOD)
+    text = run("calibrate", "s").stdout
+    for part in ("CERTIFIED", "47/50 (94%)", "83.4% to 98.7%", "90% needed", "14/15", "33/35"):
+        assert part in text
+    assert max(map(len, text.splitlines())) <= 80
+    assert text.splitlines()[-1] == "Next: gradetui gate criteria.yaml s"
+
+
+@pytest.mark.parametrize(("cells", "code"), [(GOOD, 0), ({"tp": 30, "fp": 20}, 1)])
+def test_calibrating_again_changes_nothing(cells, code):
+    scene(**cells)
+    run("calibrate", "s", "--by", "Lead", code=code)
+    first = RECORD.read_bytes(), Path("sessions/s.db").read_bytes()
+    RECORD.unlink()
+    with time_machine.travel(time.time() + DAY):
+        run("calibrate", "s", code=code)
+    assert (RECORD.read_bytes(), Path("sessions/s.db").read_bytes()) == first
+
+
+def test_insufficient_shows_no_score_and_spends_nothing():
+    scene(tp=20, fp=10)
+    record = run_json("calibrate", "s", code=3)
+    assert (record["counts"], record["metrics"], record["evidence"]) == (None, None, [])
+    assert "20/30" not in run("calibrate", "s", code=3).output
+    assert not RECORD.parent.exists()
+
+
+def test_what_is_left_out_is_counted_by_reason():
+    example = Example(input="Question 0?\n", output="Answer 0.\n", label="pass")
+    rubric = replace(RUBRIC, examples=[example], applies_to={"id": "i*"})
+    scene(rubric=rubric, tp=41, tn=10)
+    scene(model="Vendor:Judge-1", fp=3)
+    extra = [
+        Item(id="i-none", case="a"),
+        Item(id="outside", case="b", output="Elsewhere"),
+        Item(id="i-again", case="c", input="Question 1?", output="Answer 1."),
+        Item(id="i-gap", case="d", output="No metric"),
+        Item(id="i-disputed", case="e", output="Disputed"),
+    ]
+    with open_session("s") as session:
+        add_items(session, extra)
+        judge = pick_judge(session, pick_rubric(session, None), None)
+        add_metric_gaps(session, judge, [item_keys(session)["i-gap"]])
+    give_labels("s", {"i-gap": "fail"})
+    give_labels("s", {"i-disputed": "fail", "i1": "fail"}, "other", queue="disputed")
+    record = run_json("calibrate", "s")
+    assert record["counts"]["agree"] == record["counts"]["n"] == 50
+    assert record["sample"]["left_out"] == {
+        **dict.fromkeys(["no_output", "not_covered", "no_metric", "repeated", "example"], 1),
+        "own_model": 3,
+        "chosen_by_verdict": 2,
+    }
+
+
+def test_sessions_pool_their_labels_and_shared_items_count_once():
+    scene("a", tp=20, tn=10)
+    scene("b", start=25, tn=5, tp=0)
+    scene("b", start=30, tp=20)
+    run("calibrate", "a", "a", code=3)
+    record = run_json("calibrate", "a", "b")
+    assert (record["counts"]["n"], record["sample"]["left_out"]) == (50, {"repeated": 5})
+    run("calibrate", "b", code=3)
+    run("verify", RECORD)
+
+
+def test_pooled_sessions_must_share_the_judge_and_the_rubric():
+    scene("a", tp=30)
+    scene("b", start=30, judge=scripted_judge(model="judge-2"), tn=30)
+    scene("c", start=60, rubric=replace(RUBRIC, question="Is it kind?"), tn=30)
+    assert "not the same" in run("calibrate", "a", "b", code=2).stderr
+    assert "lacks rubric" in run("calibrate", "a", "c", code=2).stderr
+
+
+def test_newer_conflicts_withdraw_a_certificate_and_resolving_them_restores_it():
+    scene(**GOOD)
+    scene(tp=5)
+    run("calibrate", "s")
+    give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "fail"), "second")
+    assert "Withdrawn" in run("calibrate", "s", code=3).stdout
+    assert "conflicts" in run("verify", RECORD, code=1).stdout
+    give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "pass"), "lead", queue="resolve")
+    assert "first thing to fix" in " ".join(run("calibrate", "s").stdout.split())
+    run("verify", RECORD)
+
+
+def test_a_rejection_replaces_every_copy_of_the_certificate():
+    scene(**GOOD)
+    run("calibrate", "s")
+    copy = write("calibrations/copy.json", RECORD.read_text())
+    scene(fp=10)
+    run("calibrate", "s", "--out", "elsewhere/new.json", code=1)
+    for path in (RECORD, copy, "elsewhere/new.json"):
+        assert "rejected" in run("verify", path, code=1).stdout
+
+
+def test_another_fingerprints_record_is_set_aside():
+    labels = scene(**GOOD)
+    run("calibrate", "s")
+    first = RECORD.read_bytes()
+    give_verdicts("s", labels, scripted_judge(version="2"))
+    run("calibrate", "s")
+    [aside] = set(RECORD.parent.iterdir()) - {RECORD}
+    assert aside.read_bytes() == first != RECORD.read_bytes()
+
+
+def test_out_never_overwrites_what_is_not_a_record():
+    scene(tp=30, fp=20)
+    before = Path("sessions/s.db").read_bytes()
+    assert "not a record" in run("calibrate", "s", "--out", "sessions/s.db", code=2).stderr
+    write("plain", "")
+    run("calibrate", "s", "--out", "plain/record.json", code=2)
+    assert Path("sessions/s.db").read_bytes() == before
+
+
+def test_a_record_that_cannot_be_read_is_not_passed_over():
+    scene(**GOOD)
+    write("calibrations/notes.json", "[]")
+    write("calibrations/old.json", '{"format": "gradetui.calibration/1", "outcome": "rej')
+    assert "old.json" in run("calibrate", "s", code=2).stderr
+
+
+def test_a_judges_name_cannot_steer_the_record_out_of_its_folder():
+    scene(judge=scripted_judge("../../No Arrival [GEval]"), **GOOD)
+    run("calibrate", "s")
+    assert [path.parent.name for path in Path().rglob("*.json")] == ["calibrations"]
+
+
+def test_renewing_takes_new_verdicts_and_no_new_labels():
+    labels = scene(**GOOD)
+    with time_machine.travel(time.time() + 80 * DAY):
+        run("calibrate", "s")
+        assert run_json("verify", RECORD)["warnings"]
+    with time_machine.travel(time.time() + 91 * DAY):
+        assert "expired" in run("verify", RECORD, code=1).stdout
+        assert run_json("calibrate", "s", code=3)["sample"]["without_verdict"] == 50
+        give_verdicts("s", labels)
+        run("calibrate", "s")
+        assert run_json("verify", RECORD)["warnings"] == []

@@ -1,0 +1,106 @@
+import pytest
+
+from gradetui.calibration.consensus import final_labels
+from gradetui.calibration.policy import decide, strict_bound_takes
+from gradetui.calibration.record import Evidence, Sample
+from gradetui.labels import Answer
+from gradetui.rubric import Policy
+from gradetui.verdicts import same_model
+from tests.calibration.scenes import pairs
+
+
+def decision(cells, policy=None, **facts):
+    evidence = [Evidence(str(n), *pair, True) for n, pair in enumerate(pairs(**cells))]
+    sample = Sample(**{"labels": len(evidence), "answered": len(evidence), **facts})
+    return decide(evidence, sample, policy or Policy())
+
+
+@pytest.mark.parametrize(
+    ("cells", "facts", "outcome", "rule"),
+    [
+        ({"tp": 39, "tn": 10}, {}, "insufficient", 1),
+        ({"tp": 40, "tn": 10}, {"without_verdict": 1}, "insufficient", 1),
+        ({"tp": 40, "tn": 10}, {"answered": 56, "unsure": 6}, "insufficient", 1),
+        ({"tp": 44, "tn": 10}, {"answered": 60, "unsure": 6}, "certified", 6),
+        ({"tp": 30, "fn": 3, "tn": 15, "fp": 2}, {}, "certified", 6),
+        ({"tp": 30, "fn": 3, "tn": 14, "fp": 2, "unknown_on_pass": 1}, {}, "rejected", 2),
+        ({"tp": 150, "fn": 15, "tn": 74, "fp": 10}, {}, "rejected", 2),
+        ({"tp": 47, "fp": 3}, {}, "rejected", 3),
+        ({"tp": 40, "tn": 7, "fp": 2, "unknown_on_fail": 1}, {}, "rejected", 3),
+        ({"tn": 40, "tp": 7, "fn": 3}, {}, "rejected", 3),
+        ({"tp": 40, "tn": 8, "fp": 2}, {}, "certified", 6),
+        ({"tp": 48, "fp": 2}, {}, "insufficient", 4),
+        ({"tp": 50}, {}, "insufficient", 4),
+        ({"tp": 46, "tn": 4}, {}, "insufficient", 4),
+        ({"tp": 45, "tn": 5}, {}, "certified", 6),
+        ({"tp": 41, "tn": 8, "fp": 1}, {}, "insufficient", 4),
+        ({"tp": 33, "fn": 3, "tn": 14}, {"conflicts": 2}, "certified", 6),
+        ({"tp": 33, "fn": 3, "tn": 14}, {"conflicts": 3}, "insufficient", 5),
+    ],
+)
+def test_the_first_rule_that_applies_decides(cells, facts, outcome, rule):
+    assert decision(cells, **facts)[:2] == (outcome, rule)
+
+
+@pytest.mark.parametrize(
+    ("policy", "misses", "outcome"),
+    [
+        (Policy(strict=True), 1, "certified"),
+        (Policy(strict=True), 2, "insufficient"),
+        (Policy(agreement=0.96), 2, "certified"),
+        (Policy(agreement=0.96), 3, "rejected"),
+        (Policy(min_labels=51), 0, "insufficient"),
+    ],
+)
+def test_a_rubric_may_tighten_the_rules(policy, misses, outcome):
+    assert decision({"tp": 35 - misses, "fn": misses, "tn": 15}, policy).outcome == outcome
+
+
+def test_what_the_strict_bound_takes():
+    needed = [strict_bound_takes(n, Policy()) for n in (20, 50, 100, 200, 500, 1000)]
+    assert needed == [None, 49, 96, 188, 462, 916]
+
+
+def test_a_small_class_says_what_would_settle_it():
+    assert decision({"tp": 47, "tn": 3}).reasons == [
+        "3 fail labels so far, 10 needed: about 120 more at this rate, "
+        "or add outputs that should fail."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "resolution", "expected"),
+    [
+        ("pass pass fail", None, "pass"),
+        ("fail unsure unsure", None, "fail"),
+        ("pass fail unsure", None, "conflict"),
+        ("unsure unsure", None, "unsure"),
+        ("pass pass", "fail", "fail"),
+        ("pass fail", "unsure", "conflict"),
+    ],
+)
+def test_the_final_label(labels, resolution, expected):
+    answers = [
+        Answer("c", "sample", str(n), word, True, 0) for n, word in enumerate(labels.split())
+    ]
+    answers += [Answer("c", "resolve", "", resolution, False, 1)] * bool(resolution)
+    found = final_labels(answers)
+    kind = "conflict" if found.conflicts else "unsure" if found.unsure else found.final["c"].label
+    assert kind == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("openai:chat:Pay-Large", "openai/pay-large", True),
+        ("us.anthropic.claude-opus-5-5", "claude-opus-5-5", True),
+        ("judge-large (Local Model)", "openai-api/local/judge-large", True),
+        ("ollama:llama3:8b", "llama3:8b", True),
+        ("llama3:8b", "qwen:8b", False),
+        ("gpt-4", "gpt-4o", False),
+        ("gpt-3.5", "claude-3.5", False),
+        (None, None, False),
+    ],
+)
+def test_model_names_are_compared_without_case_or_provider(first, second, same):
+    assert same_model(first, second) is same

@@ -1,0 +1,159 @@
+import shutil
+
+import pytest
+
+from gradetui.store.cards import content_by_item
+from gradetui.store.items import item_keys
+from gradetui.store.openings import Opening, add_openings, note_practice
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.session import open_session
+from gradetui.verdicts import Judge
+from gradetui.workflows.calibrating import calibrate
+from gradetui.workflows.verifying import verify
+from tests.calibration.scenes import scene
+from tests.support import give_labels, give_verdicts, run, scripted_judge
+
+POOR = {"tp": 30, "fn": 4, "fp": 2, "tn": 14}
+FAIR = {"tp": 32, "fn": 2, "fp": 1, "tn": 15}
+
+
+def outcome(session="s", judge=None):
+    result = calibrate(session, judge=judge)
+    assert verify(result.path).valid if result.record.outcome == "certified" else True
+    return result.record.outcome
+
+
+def judge_with_misses(labels, misses, judge):
+    wrong = [id for id, label in labels.items() if label == "pass"][:misses]
+    give_verdicts("s", labels | dict.fromkeys(wrong, "fail"), judge)
+
+
+def open_labels(labels):
+    with open_session("s") as session:
+        held = pick_rubric(session, None)
+        keys, contents = item_keys(session), content_by_item(session, held)
+        opened = {contents[keys[id]]: Opening(label, True, 0) for id, label in labels.items()}
+        add_openings(session, held, opened)
+
+
+def llm(model, prompt="v1"):
+    return Judge(name=model, kind="llm", model=model, parts={"prompt": prompt})
+
+
+@pytest.mark.parametrize(("misses", "expected"), [(1, "certified"), (2, "insufficient")])
+def test_a_second_judge_on_the_same_labels_needs_the_strict_bound(misses, expected):
+    labels = scene(**POOR)
+    assert outcome() == "rejected"
+    judge_with_misses(labels, misses, scripted_judge("second"))
+    assert outcome(judge="second") == expected
+
+
+def test_fresh_labels_that_pass_alone_certify_a_retry():
+    labels = scene(**POOR)
+    outcome()
+    second = scripted_judge("second")
+    judge_with_misses(labels, 4, second)
+    scene(judge=second, **{**FAIR, "tp": 31})
+    assert outcome(judge="second") == "insufficient"
+    scene(judge=second, tp=1)
+    assert outcome(judge="second") == "certified"
+    [attempt] = calibrate("s", judge="second").record.attempts
+    assert (attempt.judge, attempt.outcome, attempt.agree) == ("scripted", "rejected", 44)
+
+
+def test_labelling_on_until_the_share_creeps_over_does_not_certify():
+    scene(**POOR)
+    outcome()
+    scene(tp=10)
+    assert outcome() == "insufficient"
+
+
+def test_a_later_rejection_of_another_judge_leaves_a_certificate_alone():
+    labels = scene(**FAIR)
+    first = calibrate("s").record
+    judge_with_misses(labels, 10, scripted_judge("second"))
+    assert outcome(judge="second") == "rejected"
+    assert calibrate("s", judge="scripted").record == first
+    scene(tp=2)
+    assert outcome(judge="scripted") == "certified"
+
+
+def test_deleting_the_records_is_no_clean_slate():
+    labels = scene(**POOR)
+    outcome()
+    shutil.rmtree("calibrations")
+    judge_with_misses(labels, 3, scripted_judge("second"))
+    assert outcome(judge="second") == "insufficient"
+
+
+def test_a_new_session_of_the_same_labels_is_no_clean_slate():
+    scene(**POOR)
+    outcome()
+    scene("again", judge=scripted_judge("second"), **FAIR)
+    assert outcome("again") == "insufficient"
+
+
+def test_a_new_session_cannot_reroll_the_verdicts_that_rejected_a_judge():
+    scene(**POOR)
+    outcome()
+    scene("again", tp=34, tn=16)
+    assert calibrate("again").record.counts.agree == 44
+
+
+def test_a_judges_own_rejection_counts_with_a_new_sessions_labels():
+    scene(**POOR)
+    outcome()
+    scene("new", start=100, **FAIR)
+    text = run("calibrate", "new").stdout
+    assert "91/100" in text
+    assert "50 labels from this judge's earlier rejection" in text
+    assert run("calibrate", "new").stdout == text
+    scene("third", start=200, tp=30, fn=3, fp=2, tn=15)
+    assert calibrate("third").record.counts.agree == 89
+
+
+def test_undoing_the_labels_that_a_judge_missed_does_not_drop_them():
+    scene(**POOR)
+    outcome()
+    give_labels("s", {f"i{n}": None for n in range(30, 36)})
+    scene(tp=6)
+    record = calibrate("s").record
+    assert (record.outcome, record.counts.agree, record.counts.n) == ("rejected", 50, 56)
+
+
+def test_opened_labels_do_not_certify_a_revised_judge():
+    labels = scene(**POOR)
+    outcome()
+    open_labels(labels)
+    give_verdicts("s", labels, scripted_judge("second"))
+    record = calibrate("s", judge="second").record
+    assert (record.outcome, record.sample.left_out) == ("insufficient", {"opened": 50})
+
+
+def test_a_judge_keeps_its_opened_labels_as_they_stood():
+    labels = scene(**POOR)
+    first = calibrate("s").record
+    open_labels(labels)
+    give_labels("s", {f"i{n}": "fail" for n in range(30, 34)})
+    assert calibrate("s").record.evidence == first.evidence
+
+
+@pytest.mark.parametrize(
+    ("successor", "practised", "expected"),
+    [
+        (llm("new"), False, "certified"),
+        (llm("new"), True, "insufficient"),
+        (llm("new", prompt="v2"), False, "insufficient"),
+    ],
+)
+def test_a_change_of_model_alone_may_use_the_certificates_opened_labels(
+    successor, practised, expected
+):
+    labels = scene(judge=llm("old"), **FAIR)
+    outcome()
+    open_labels(labels)
+    judge_with_misses(labels, 3, successor)
+    if practised:
+        with open_session("s") as session:
+            note_practice(session, pick_rubric(session, None), successor.fingerprint)
+    assert outcome(judge="new") == expected

@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from gradetui.formats.judge_file import read_judge
+from gradetui.rubric import Example, Policy
+from tests.calibration.scenes import scene
+from tests.support import RUBRIC, run, run_json, write
+
+RECORD = Path("calibrations/correct.scripted.json")
+RUBRIC_YAML = "id: renamed\nquestion: Is the answer correct?\n"
+
+
+def edit(path, value):
+    record = parent = json.loads(RECORD.read_text())
+    *steps, last = path
+    for step in steps:
+        parent = parent[step]
+    parent[last] = value
+    RECORD.write_text(json.dumps(record))
+
+
+@pytest.fixture
+def certified():
+    scene(rubric=replace(RUBRIC, calibration=Policy(strict=True, valid_days=30)), tp=35, tn=15)
+    run("calibrate", "s")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "reason"),
+    [
+        (["outcome"], "rejected", "evidence gives certified"),
+        (["counts", "tp"], 36, "counts do not match"),
+        (["evidence", 0, "judge"], "unknown", "counts do not match"),
+        (["evidence"], [], "counts do not match"),
+        (["policy", "agreement"], 0.5, "policy.agreement"),
+        (["policy", "strict"], False, "checksum"),
+        (["policy", "valid_days"], 90, "checksum"),
+        (["metrics", "interval"], [0.99, 1], "checksum"),
+        (["sample", "conflicts"], 9, "evidence gives insufficient"),
+        (["expires_at"], "2999-01-01T00:00:00Z", "over 30 days"),
+        (["rubric", "question"], "Is it kind?", "wording"),
+        (["judge", "model"], "judge-2", "fingerprint"),
+    ],
+)
+def test_an_edited_record_is_not_valid(certified, path, value, reason):
+    edit(path, value)
+    assert reason in " ".join(run_json("verify", RECORD, code=1)["reasons"])
+
+
+def test_a_rejection_cannot_be_edited_into_a_certificate():
+    scene(tp=30, fp=20)
+    run("calibrate", "s", code=1)
+    edit(["outcome"], "certified")
+    assert "evidence gives rejected" in run("verify", RECORD, code=1).stdout
+
+
+def test_reformatting_is_no_edit(certified):
+    RECORD.write_text(json.dumps(json.loads(RECORD.read_text()), sort_keys=True, indent=8))
+    assert run_json("verify", RECORD)["valid"]
+
+
+@pytest.mark.parametrize(
+    ("more", "code"),
+    [("version: 7", 0), ("fail: It is wrong.", 1), ("calibration: {min_labels: 100}", 1)],
+)
+def test_the_rubric_must_have_the_same_wording_and_no_tighter_policy(certified, more, code):
+    run("verify", RECORD, "--rubric", write("r.yaml", RUBRIC_YAML + more), code=code)
+
+
+def test_the_judge_must_have_the_same_fingerprint():
+    rubric = replace(RUBRIC, examples=[Example(output="No.", label="fail")])
+    judge = write("a.yaml", "name: scripted\nmodel: first")
+    scene(rubric=rubric, judge=read_judge(judge).identity(rubric), tp=35, tn=15)
+    run("calibrate", "s")
+    run("verify", RECORD, "--judge", write("b.yaml", "name: renamed\nmodel: first"))
+    other = write("c.yaml", "name: scripted\nmodel: second")
+    assert "its model changed" in run("verify", RECORD, "--judge", other, code=1).stdout
+    without_examples = write("r.yaml", RUBRIC_YAML)
+    assert "examples" in run("verify", RECORD, "--rubric", without_examples, code=1).stdout
+
+
+@pytest.mark.parametrize("text", ["", "[]", "id,label", '{"a":' * 100_000], ids=len)
+def test_another_file_is_bad_input(text):
+    assert "not a calibration record" in run("verify", write("x.json", text), code=2).stderr
+
+
+def test_verify_loads_no_heavy_library(certified):
+    command = [sys.executable, "-X", "importtime", "-m", "gradetui", "verify", RECORD]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "msgspec" in loaded
+    assert not loaded & {"scipy", "textual", "anthropic", "rich", "yaml", "sqlite3"}
