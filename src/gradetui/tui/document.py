@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 import msgspec
 from rich.style import Style
@@ -86,7 +86,7 @@ def _list_in(text: str) -> Any:
     if not re.match(r'\s*\[\s*(?:"|\{(?=[\s\S]*?"role"))', text):
         return None
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats, parse_float=_exact_float)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_float=msgspec.Raw)
     except (ValueError, RecursionError):
         return None
 
@@ -95,10 +95,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
     return found
-
-
-def _exact_float(written: str) -> msgspec.Raw:
-    return msgspec.Raw(written)
 
 
 def _passages(entries: list[str]) -> Document:
@@ -127,5 +123,5 @@ def _turns(turns: list[dict[str, Any]]) -> Iterator[Block]:
             yield _block(rest, "  ")
 
 
-def _is_text_part(part: object) -> bool:
+def _is_text_part(part: object) -> TypeGuard[dict[str, Any]]:
     return isinstance(part, dict) and part.keys() == {"type", "text"} and part["type"] == "text"

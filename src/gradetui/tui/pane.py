@@ -11,7 +11,7 @@ from rich.style import Style
 
 from gradetui.items import Content
 from gradetui.text import visible
-from gradetui.tui.document import Block, Mark, document_of, marks
+from gradetui.tui.document import Block, Document, Mark, document_of, marks
 from gradetui.tui.rows import (
     ACCENT,
     FAINT,
@@ -48,11 +48,16 @@ class _Wrapped(NamedTuple):
 
 class Pane:
     def __init__(
-        self, title: str, content: Content, tone: Style = STRONG, *, last_turn: bool = False
+        self,
+        title: str,
+        content: Content | Document,
+        tone: Style = STRONG,
+        *,
+        last_turn: bool = False,
     ) -> None:
         """With `last_turn`, a chat opens at its end."""
         self.title, self.tone = title, tone
-        self.document = document_of(content)
+        self.document = content if isinstance(content, Document) else document_of(content)
         self.top = 0
         self.height = 1
         self._length = sum(len(block.text) + 1 for block in self.document.blocks)
@@ -176,7 +181,7 @@ def _styled(row: _Wrapped, pattern: re.Pattern[str] | None, current: Match | Non
     if current and current.line == row.line:
         styles.append((current.start, current.end, REVERSE))
     cuts = {at for start, end, _ in styles for at in (start, end) if row.start < at < row.end}
-    segments = [Segment(row.lead, FAINT)] if row.lead else []
+    segments = [Segment(row.lead, STRONG)] if row.lead else []
     for start, end in pairwise([row.start, *sorted(cuts), row.end]):
         style = sum((style for a, b, style in styles if a <= start < b), PLAIN)
         segments.append(Segment(row.text[start:end], style))

@@ -66,3 +66,9 @@ def paragraph(text: str, width: int, style: Style = PLAIN) -> list[Row]:
     """Short text, wrapped."""
     lines = visible(text).expandtabs(4).split("\n")
     return [[Segment(line[a:b], style)] for line in lines for a, b in breaks(line, width)]
+
+
+def bar(done: int, total: int, width: int, style: Style) -> Row:
+    """Full only when all is done, and empty only when nothing is."""
+    filled = max(done > 0, width * done // total) if total else width
+    return [Segment("█" * filled, style), Segment("░" * (width - filled), FAINT)]

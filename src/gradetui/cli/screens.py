@@ -1,0 +1,28 @@
+"""What the commands that open a screen share."""
+
+import gc
+import sys
+
+import click
+
+from gradetui.errors import InputError
+
+REVIEWER_VARIABLE = "GRADETUI_REVIEWER"
+
+reviewer_option = click.option(
+    "--reviewer",
+    metavar="NAME",
+    envvar=REVIEWER_VARIABLE,
+    show_envvar=True,
+    help="Who you are. Without it, the screen asks.",
+)
+
+
+def prepare_screen(instead: str) -> None:
+    """Refuse unless there is a terminal. Call it before importing a screen."""
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        raise InputError(
+            "this command opens a screen, and needs a terminal.",
+            f"Run it with no pipe or redirection (over SSH, use `ssh -t`). {instead}",
+        )
+    gc.disable()  # loading Textual makes no garbage, and `run_app` turns the collector on again

@@ -1,0 +1,164 @@
+"""Which card a reviewer gets next, when several share a session."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gradetui.labels import Label, Queue, reviewer_key
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+
+CLAIM_SECONDS = 300
+
+_MINE = "rubric = :rubric AND queue = :queue AND reviewer_key = :me"
+_STANDING = (
+    "SELECT count(*) FROM answers WHERE card = cards.key AND queue = :queue AND label NOT NULL"
+)
+_UNANSWERED = f"NOT ({_STANDING} AND reviewer_key = :voter)"
+# `abs`, so that a claim from a machine whose clock runs ahead lapses too.
+_CLAIMED = f"""SELECT count(*) FROM claims WHERE claims.rubric = :rubric AND queue = :queue
+    AND card = cards.key AND reviewer_key != :me AND abs(:now - at) < {CLAIM_SECONDS}"""
+
+
+class Given(NamedTuple):
+    label: Label
+    note: str
+
+
+class Pool:
+    """One reviewer's view of the cards that want a label, in the seeded order."""
+
+    def __init__(self, session: Session, held: HeldRubric, queue: Queue, reviewer: str) -> None:
+        self.session, self.held, self.queue, self.reviewer = session, held, queue, reviewer
+        me = reviewer_key(reviewer)
+        voter = "" if queue == "resolve" else me
+        self._names = {"rubric": held.key, "queue": queue, "me": me, "voter": voter}
+
+    def _rows(self, query: str, **values: object) -> list[Any]:
+        return self.session.db.execute(query, self._names | values).fetchall()
+
+    def first_free(self, *, even_if_claimed: bool = False) -> str | None:
+        rows = self._rows(
+            f"""SELECT content FROM cards WHERE rubric = :rubric AND wanted > 0 AND {_UNANSWERED}
+            AND (:anyway OR wanted > ({_CLAIMED})) ORDER BY place LIMIT 1""",
+            now=time.time(),
+            anyway=even_if_claimed,
+        )
+        return rows[0][0] if rows else None
+
+    def count_left(self) -> int:
+        """Cards that this reviewer could still label, claimed or not."""
+        [(left,)] = self._rows(
+            """SELECT (SELECT count(*) FROM cards WHERE rubric = :rubric AND wanted > 0) - count(*)
+            FROM answers CROSS JOIN cards ON cards.key = card
+            WHERE queue = :queue AND reviewer_key = :voter AND label NOT NULL
+            AND rubric = :rubric AND wanted > 0"""
+        )
+        return int(left)
+
+    def count_decided(self, limit: int) -> int:
+        """Cards that anyone has passed or failed, counted no further than the limit."""
+        return len(
+            self._rows(
+                """SELECT DISTINCT card FROM answers CROSS JOIN cards ON cards.key = card
+                WHERE queue IN ('sample', 'resolve') AND label IN ('pass', 'fail')
+                AND rubric = :rubric AND item NOT NULL LIMIT :limit""",
+                limit=limit,
+            )
+        )
+
+    def given(self) -> dict[str, Given]:
+        """This reviewer's own standing answers by content, oldest first."""
+        rows = self._rows(
+            """SELECT content, answers.label, note FROM answers
+            CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
+            WHERE answers.queue = :queue AND answers.reviewer_key = :voter
+            AND answers.label NOT NULL AND labels.reviewer_key = :me
+            AND rubric = :rubric AND item NOT NULL ORDER BY answers.at, event"""
+        )
+        return {content: Given(label, note) for content, label, note in rows}
+
+    def claim(self, content: str | None) -> None:
+        """Hold this card in place of any other, or none."""
+        with self.session.write():
+            self._rows(f"DELETE FROM claims WHERE {_MINE}")
+            self._rows(
+                """INSERT INTO claims SELECT rubric, :queue, :me, key, :now FROM cards
+                WHERE rubric = :rubric AND content = :content""",
+                content=content,
+                now=time.time(),
+            )
+
+    def is_trained(self) -> bool:
+        return bool(
+            self._rows("SELECT 1 FROM trainings WHERE rubric = :rubric AND reviewer_key = :me")
+        )
+
+    def mark_trained(self) -> None:
+        with self.session.write():
+            self._rows("INSERT OR IGNORE INTO trainings VALUES (:rubric, :me)")
+
+
+class ChosenPool(Pool):
+    """Only the cards that the caller lists, in the caller's order."""
+
+    def __init__(
+        self,
+        session: Session,
+        held: HeldRubric,
+        queue: Queue,
+        reviewer: str,
+        contents: Sequence[str],
+    ) -> None:
+        super().__init__(session, held, queue, reviewer)
+        self._contents = dict.fromkeys(contents)
+        self._reviews = 1 if queue == "resolve" else session.settings.reviews
+
+    def drop(self, content: str) -> None:
+        del self._contents[content]
+
+    def _closed(self) -> set[str]:
+        rows = self._rows(
+            """SELECT content FROM answers CROSS JOIN cards ON cards.key = card
+            WHERE queue = :queue AND label NOT NULL AND rubric = :rubric
+            GROUP BY card HAVING count(*) >= :reviews OR max(reviewer_key = :voter)""",
+            reviews=self._reviews,
+        )
+        return {content for (content,) in rows}
+
+    def first_free(self, *, even_if_claimed: bool = False) -> str | None:
+        closed = self._closed()
+        query = f"""SELECT 1 FROM cards WHERE rubric = :rubric AND content = :content
+            AND (:anyway OR :reviews > ({_STANDING}) + ({_CLAIMED}))"""
+        values = {"now": time.time(), "anyway": even_if_claimed, "reviews": self._reviews}
+        for content in self._contents:
+            if content not in closed and self._rows(query, content=content, **values):
+                return content
+        return None
+
+    def count_left(self) -> int:
+        return len(self._contents) - sum(content in self._contents for content in self._closed())
+
+    def given(self) -> dict[str, Given]:
+        return {key: given for key, given in super().given().items() if key in self._contents}
+
+
+def sample_answers(session: Session, held: HeldRubric, content: str) -> list[Given]:
+    """What reviewers said of a card, sorted so that neither names nor timing can be told."""
+    rows = session.db.execute(
+        """SELECT answers.label, note FROM cards
+        JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
+        WHERE rubric = ? AND content = ? AND answers.queue = 'sample' AND answers.label NOT NULL
+        ORDER BY 1, 2""",
+        [held.key, content],
+    )
+    return [Given(*row) for row in rows]
+
+
+def cards_done(session: Session) -> tuple[int, int]:
+    """How many cards have every label that they want, and how many there are."""
+    done, cards = session.db.execute(
+        """SELECT total(cards - (SELECT count(*) FROM cards WHERE rubric = rubrics.key
+            AND wanted > 0)), total(cards) FROM rubrics WHERE active"""
+    ).fetchone()
+    return int(done), int(cards)

@@ -1,0 +1,43 @@
+"""What a reviewer is told when a question has no more items for them."""
+
+from collections import Counter
+
+from gradetui.text import plural
+from gradetui.tui.wording import LABEL_NAMES
+from gradetui.workflows.grading import Grading
+from gradetui.workflows.rounds import Round
+
+_WHAT_FOLLOWS = {
+    "sample": "Tell whoever asked you that you have finished. They will compare people's answers "
+    "with an automatic judge's, to learn whether it can be trusted.",
+    "resolve": "Each decision is now that item's final label, and the reviewers' own labels are "
+    "kept. The next step is to calibrate the judge.",
+    "disputed": "Your answers will be used in the release decision. Tell whoever asked you that "
+    "you have finished.",
+    "spot-check": "Your answers will now be compared with an automatic judge's.",
+}
+_SEND_BACK = "Close this screen, then send the same file back to whoever sent it to you."
+
+
+def ending(grading: Grading, round: Round) -> list[str]:
+    """A title, then paragraphs. It tells only of the reviewer's own answers."""
+    counts = Counter(given.label for given in round.given.values())
+    tally = "   ".join(f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items())
+    yours = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] * bool(round.given)
+    if following := grading.unfinished(besides=round):
+        return [
+            "That question is done.",
+            *yours,
+            f"The next one has {plural(following.left, 'item')}, and asks something different:",
+            following.rubric.question.strip(),
+            "Press Enter to start it.",
+        ]
+    if round.left:
+        return [
+            "Nothing is free just now.",
+            *yours,
+            f"Others have the last {plural(round.left, 'item')} open. Any left unanswered will "
+            "appear here in a few minutes. You may stop now, or press Enter to grade them too.",
+        ]
+    title = f"All done. Thank you, {round.reviewer}." if round.given else "Nothing needs an answer."
+    return [title, *yours, _SEND_BACK if grading.is_pack else _WHAT_FOLLOWS[grading.queue]]

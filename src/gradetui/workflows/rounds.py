@@ -1,0 +1,162 @@
+"""One reviewer's way through one rubric's cards. Its state moves only after a commit."""
+
+import time
+from typing import NamedTuple
+
+from gradetui.items import Shown
+from gradetui.labels import Label, LabelEvent
+from gradetui.store.cards import shown_content
+from gradetui.store.labels import add_events
+from gradetui.store.queue import CLAIM_SECONDS, ChosenPool, Given, Pool, sample_answers
+
+
+class Card(NamedTuple):
+    content: str
+    shown: Shown
+    answers: list[Given]  # other people's, and so empty except when resolving
+
+
+class Round:
+    """`card` is what to show: the next to grade, an earlier one revisited, or None at the end."""
+
+    def __init__(self, pool: Pool, *, counts_to_goal: bool = False) -> None:
+        self._pool, self._session = pool, pool.session
+        self.rubric, self.queue, self.reviewer = pool.held.rubric, pool.queue, pool.reviewer
+        self.card: Card | None = None
+        self._next: Card | None = None
+        self._claimed_at = 0.0
+        self._replaced: Given | None = None
+        self._goal = self.rubric.calibration.min_labels if counts_to_goal else 0
+        with self._session.read():
+            self.given = pool.given()
+            self.left = pool.count_left()
+            self._decided = pool.count_decided(self._goal)
+            self.is_new = not self.given and not pool.is_trained()
+
+    @property
+    def goal(self) -> tuple[int, int] | None:
+        """The team's labels and how many calibration needs, where that is far short of all."""
+        far = self._goal and len(self.given) + self.left > 2 * self._goal
+        return (self._decided, self._goal) if far else None
+
+    @property
+    def standing(self) -> Given | None:
+        """The reviewer's own answer for the card, if it is being revisited."""
+        return self.given.get(self.card.content) if self.card else None
+
+    def deal(self, *, even_if_claimed: bool = False) -> None:
+        """Claim and show the first card that needs a label."""
+        with self._session.write():
+            card = self._claim(self._pool.first_free(even_if_claimed=even_if_claimed))
+        self.card = self._next = card
+
+    def peek(self) -> None:
+        """Show that card without a claim, for when the file cannot be written."""
+        with self._session.read():
+            self.card = self._next = self._load(self._pool.first_free())
+
+    def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
+        """Save a label for the card and claim the next, in one transaction."""
+        assert self.card
+        content = self.card.content
+        with self._session.write():
+            self._record(content, label, note, seconds)
+            card = self._claim(self._pool.first_free())
+            left = self.left - (content not in self.given)
+            counts = self._count(left if card and left > 0 else None)
+        self._replaced = self.given.pop(content, None)
+        self.given[content] = Given(label, note)
+        self.card = self._next = card
+        self.left, self._decided = counts
+
+    def undo(self) -> Given | None:
+        """Bring back, unlabelled, the card being revisited or else the last one labelled."""
+        if not self.given:
+            return None
+        content = self.card.content if self.card and self.standing else next(reversed(self.given))
+        with self._session.write():
+            self._record(content, None)
+            card, counts = self._claim(content), self._count()
+        self.card = self._next = card
+        self.left, self._decided = counts
+        return self.given.pop(content)
+
+    def take_back(self) -> None:
+        """Put things as they were before the last answer, which was not meant."""
+        content, replaced = next(reversed(self.given)), self._replaced
+        if replaced is None:
+            self.card = self._next
+            self.undo()
+            return
+        with self._session.write():
+            self._record(content, *replaced)
+            card = self._load(content)
+        self.card, self.given[content] = card, replaced
+
+    def revisit(self, step: int) -> bool:
+        """Move among the reviewer's own labels, and say whether there was anywhere to go."""
+        trail = list(self.given)
+        to = (trail.index(self.card.content) if self.card and self.standing else len(trail)) + step
+        if not 0 <= to <= len(trail):
+            return False
+        with self._session.read():
+            self.card = self._load(trail[to]) if to < len(trail) else self._next
+        return True
+
+    def skip(self) -> None:
+        """Leave a chosen card as it is until the next sitting."""
+        if self.card and not self.standing and isinstance(self._pool, ChosenPool):
+            self._pool.drop(self.card.content)
+        self.deal()
+        self.recount()
+
+    def recount(self) -> None:
+        """Take in what other reviewers have done."""
+        with self._session.read():
+            self.left, self._decided = self._count()
+
+    def keep_claim(self) -> None:
+        """Call while the reviewer is at work. It writes only when the claim is growing old."""
+        if self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
+            self._pool.claim(self._next.content)
+            self._claimed_at = time.monotonic()
+
+    def release(self) -> None:
+        if self._next:
+            self._pool.claim(None)
+
+    def end_training(self) -> None:
+        self.is_new = False
+        self._pool.mark_trained()
+
+    def _count(self, left: int | None = None) -> tuple[int, int]:
+        settled = left is not None and self._decided >= self._goal
+        decided = self._decided if settled else self._pool.count_decided(self._goal)
+        return self._pool.count_left() if left is None else left, decided
+
+    def _record(
+        self, content: str, label: Label | None, note: str = "", seconds: float | None = None
+    ) -> None:
+        event = LabelEvent(
+            content=content,
+            reviewer=self.reviewer,
+            label=label,
+            source="screen",
+            blind=self.queue != "resolve",
+            queue=self.queue,
+            note=note,
+            seconds=seconds,
+        )
+        add_events(self._session, self._pool.held, [event])
+
+    def _claim(self, content: str | None) -> Card | None:
+        self._pool.claim(content)
+        self._claimed_at = time.monotonic()
+        return self._load(content)
+
+    def _load(self, content: str | None) -> Card | None:
+        if content is None:
+            return None
+        where = (self._session, self._pool.held, content)
+        answers = sample_answers(*where) if self.queue == "resolve" else []
+        return Card(content, shown_content(*where), answers)
