@@ -8,9 +8,9 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gradetui.errors import InputError
+from gradetui.formats.limits import MAX_DEPTH
 
 MAX_SETTINGS_BYTES = 16 * 2**20
-MAX_DEPTH = 100
 MAX_ALIAS_GROWTH = 10_000_000  # characters that aliases may add
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -122,7 +122,7 @@ def plain(node: Node, file: object, *, verbatim: bool = False) -> Any:
     if getattr(node, "style", None):
         return text
     word = text if verbatim else text.lower()
-    if word in ("", "null"):
+    if word in ("", "null", "~"):
         return None
     if word in _WORDS:
         return _WORDS[word]

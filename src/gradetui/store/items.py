@@ -19,13 +19,13 @@ def add_items(session: Session, items: Iterable[Item]) -> int:
     stream = iter(items)
     with session.write():
         rubrics = active_rubrics(session)
-        first = last = session.db.execute("SELECT coalesce(max(key), 0) FROM items").fetchone()[0]
+        first = last = last_item_key(session)
         while page := list(enumerate(islice(stream, _PAGE), start=last + 1)):
             _insert(session, page)
             for held in rubrics:
                 deal_cards(session, held, page)
             last += len(page)
-    return int(last - first)
+    return last - first
 
 
 def _insert(session: Session, page: list[tuple[int, Item]]) -> None:
@@ -82,3 +82,17 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
 def item_keys(session: Session) -> dict[str, int]:
     """The key of each item id."""
     return dict(session.db.execute("SELECT id, key FROM items"))
+
+
+def item_ids(session: Session) -> dict[int, str]:
+    """The id of each item key, in the order of import."""
+    return dict(session.db.execute("SELECT key, id FROM items ORDER BY key"))
+
+
+def last_item_key(session: Session) -> int:
+    """New items take the keys after this one, in the order in which they come."""
+    return int(session.db.execute("SELECT coalesce(max(key), 0) FROM items").fetchone()[0])
+
+
+def keys_without_output(session: Session) -> set[int]:
+    return {key for (key,) in session.db.execute("SELECT key FROM items WHERE NOT has_output")}

@@ -51,3 +51,12 @@ CREATE TABLE item_cards (
     card INTEGER NOT NULL REFERENCES cards,
     PRIMARY KEY (rubric, item)
 ) WITHOUT ROWID;
+
+-- Code assertions in another tool's results file. They need no rubric.
+CREATE TABLE check_results (
+    name TEXT NOT NULL,
+    item INTEGER NOT NULL REFERENCES items,
+    verdict TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (name, item)
+) WITHOUT ROWID;

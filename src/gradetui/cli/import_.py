@@ -1,0 +1,134 @@
+"""`gradetui import`"""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from gradetui.cli.import_summary import (
+    answer_lines,
+    counts,
+    file_lines,
+    label_lines,
+    next_step,
+    verdict_lines,
+)
+from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
+from gradetui.cli.output import finish
+from gradetui.cli.progress import progress_bar
+from gradetui.cli.reading_options import reading_options, reading_options_except
+from gradetui.reports.terminal import Line
+from gradetui.text import plural
+from gradetui.workflows.import_answers import import_labels, import_verdicts
+from gradetui.workflows.import_items import Imported, import_items
+from gradetui.workflows.reading import ReadOptions
+
+_file_argument = click.argument("file", type=FILE)
+_skip_option = click.option(
+    "--skip-unmatched", is_flag=True, help="Skip and count rows for items that the session lacks."
+)
+
+
+@click.group("import")
+def command() -> None:
+    """Add items, labels, verdicts or a rubric to a session.
+
+    An import is all or nothing, and importing a file again changes nothing.
+
+    \b
+    Example:
+      gradetui import labels week-1 labels.csv
+    """
+
+
+@command.command("items")
+@session_argument
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@reading_options
+@json_option
+def items(session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool) -> None:
+    """Add outputs, from any file that `new` reads.
+
+    \b
+    Example:
+      gradetui import items week-1 hard-cases.csv
+    """
+    with progress_bar("Reading rows") as advance:
+        result = import_items(session, files, options, advance)
+    rest = counts((result.known_items, "already there"), (result.left_out, "left out by --where"))
+    lines = [f"Added {plural(result.items, 'item')}{rest}.", *answer_lines(result)]
+    _report(result, lines, "label", as_json)
+
+
+@command.command("labels")
+@session_argument
+@_file_argument
+@rubric_id_option
+@_skip_option
+@reading_options_except("where", "judge", "model", "judge_version")
+@json_option
+def labels(
+    session: str,
+    file: Path,
+    rubric: str | None,
+    skip_unmatched: bool,
+    options: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Add people's labels.
+
+    FILE has the columns id, reviewer, label and note, or is a Label Studio export.
+
+    \b
+    Example:
+      gradetui import labels week-1 labels.csv
+      gradetui import labels week-1 sheet.xlsx --map label=Grade --reviewer Ana
+    """
+    options = replace(options, answers_for=rubric or options.answers_for)
+    with progress_bar("Reading rows") as advance:
+        result = import_labels(
+            session, file, options, skip_unmatched=skip_unmatched, progress=advance
+        )
+    _report(result, label_lines(result.labels), "status", as_json)
+
+
+@command.command("verdicts")
+@session_argument
+@_file_argument
+@rubric_id_option
+@_skip_option
+@reading_options_except("where", "reviewer")
+@json_option
+def verdicts(
+    session: str,
+    file: Path,
+    rubric: str | None,
+    skip_unmatched: bool,
+    options: ReadOptions,
+    as_json: bool,
+) -> None:
+    """Add a judge's verdicts.
+
+    FILE has the columns id, verdict and reason, or is another tool's results file. A blank verdict
+    is unknown.
+
+    \b
+    Example:
+      gradetui import verdicts week-1 verdicts.csv --judge opus --model claude-opus-5-5
+      gradetui import verdicts week-1 scores.csv --judge grader --model gpt-4 --pass-if '>=4'
+    """
+    options = replace(options, answers_for=rubric or options.answers_for)
+    with progress_bar("Reading rows") as advance:
+        result = import_verdicts(
+            session, file, options, skip_unmatched=skip_unmatched, progress=advance
+        )
+    _report(result, verdict_lines(result.verdicts), "status", as_json)
+
+
+def _report(result: Imported, added: list[Line], then: str, as_json: bool) -> None:
+    of_items = bool(result.items or result.known_items)
+    lines = [line for read in result.files for line in file_lines(read, of_items=of_items)]
+    lines += ["", *added]
+    if result.unmatched:
+        lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
+    finish(result, lines, next_step(result, then), as_json)

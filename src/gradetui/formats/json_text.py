@@ -1,0 +1,47 @@
+"""JSON as tools really write it."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from gradetui.errors import InputError
+from gradetui.formats.limits import too_deep
+
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_json(text: str | bytes, file: object, line: int | None = None) -> Any:
+    """`line` is where the text stands, if it is one line of a longer file."""
+    try:
+        try:
+            return _decode(text)
+        except msgspec.DecodeError:
+            return _parse_loosely(text)
+    except RecursionError:
+        raise too_deep(file, line) from None
+    except ValueError as error:
+        problem = getattr(error, "msg", "a number or character is out of range")
+        raise InputError(
+            f"this is not valid JSON: {problem.removesuffix(' at')}.",
+            "Correct it, or write the file again. JSON Lines takes one whole object on each line.",
+            file=file,
+            place=line or getattr(error, "lineno", None),
+        ) from None
+
+
+def _parse_loosely(text: str | bytes) -> Any:
+    """Python writes NaN for nothing, and a cut-off reply may end in half an emoji."""
+    value = json.loads(text, parse_constant=lambda _: None)
+    halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return _decode(halves.decode("utf-16", "replace"))
+
+
+def embedded_json(value: Any) -> Any:
+    """The list or object that some text spells out, or else the value as it came."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            return _decode(value)
+        except (msgspec.DecodeError, RecursionError):
+            return value
+    return value
