@@ -45,6 +45,8 @@ def same_command(without: str = "") -> str:
         if name == without or ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
             continue
         given = ctx.params[name]
+        if isinstance(given, dict):
+            given = tuple(f"{key}={value}" for key, value in given.items())
         for value in given if isinstance(given, tuple) else [given]:
             if isinstance(param, click.Option):
                 words += [param.opts[0]] if param.is_flag else [param.opts[0], value]

@@ -35,7 +35,7 @@ class Claude:
                 middleware=[self._attempt],
             )
         except (anthropic.AnthropicError, httpx2.InvalidURL) as error:
-            remedy = "Check the ANTHROPIC_ variables in the environment."
+            remedy = "Set ANTHROPIC_API_KEY, and check the other ANTHROPIC_ variables."
             raise InputError(f"the API client cannot be set up: {error}", remedy) from None
         self._key = self.client.api_key or self.client.auth_token or ""
         if not (self._key or self.client.credentials):

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Lock
 from typing import IO, Any, cast
 
@@ -19,7 +19,6 @@ from gradetui.errors import InputError
 from gradetui.judges.lanes import Failure, Key, run_lanes
 
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
-_LARGEST_CHUNK = 256
 _LOAD_SECONDS = 120.0
 _GONE = (EOFError, OSError, pickle.UnpicklingError)
 
@@ -34,6 +33,7 @@ def call_in_workers(
     name: object,
     timeout: float,
     workers: int | None = None,
+    largest_chunk: int = 256,
 ) -> None:
     """Put each keyed question to the function that `load()` returns in a worker.
 
@@ -42,10 +42,16 @@ def call_in_workers(
     """
     pool = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
     try:
-        run_lanes([worker.answer for worker in pool], jobs, keep, largest_chunk=_LARGEST_CHUNK)
+        run_lanes([worker.answer for worker in pool], jobs, keep, largest_chunk=largest_chunk)
     finally:
         for worker in pool:
             worker.close()
+
+
+def check_loads(load: Load, name: object) -> None:
+    """Raise now the InputError that the first call would."""
+    with closing(_Worker(load, name, _LOAD_SECONDS)) as worker:
+        worker.start()
 
 
 class _Worker:

@@ -1,7 +1,7 @@
 """Storing a judge's replies as they arrive, and the account of a run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import msgspec
@@ -19,9 +19,8 @@ from gradetui.store.verdicts import (
 )
 from gradetui.verdicts import Reply
 from gradetui.workflows.judge_plan import Call, Plan
-from gradetui.workflows.troubles import Trouble, Troubles
+from gradetui.workflows.troubles import Progress, Trouble, Troubles
 
-Progress = Callable[[int, int, str], object]
 Results = Sequence[tuple[Call, Reply | Failure]]
 
 

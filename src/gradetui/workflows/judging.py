@@ -15,8 +15,9 @@ from gradetui.judges.throttle import GaveUp
 from gradetui.store.batches import open_requests
 from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session, open_session
-from gradetui.workflows.judge_ledger import Ledger, Progress, Results, RubricJudging
+from gradetui.workflows.judge_ledger import Ledger, Results, RubricJudging
 from gradetui.workflows.judge_plan import Call, JudgeOptions, Plan
+from gradetui.workflows.troubles import Progress
 
 if TYPE_CHECKING:
     from gradetui.judges.claude import Claude

@@ -1,8 +1,12 @@
-"""Counting calls that went wrong, by cause."""
+"""Keeping account of many calls: their progress, and those that went wrong by cause."""
+
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from gradetui.judges.lanes import Failure
+
+Progress = Callable[[int, int, str], object]  # told the calls done, the total and a remark
 
 
 class Trouble(Struct):

@@ -1,0 +1,84 @@
+"""`gradetui run`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gradetui.cli.calls import concurrency_option, same_command, timeout_option, trouble_lines
+from gradetui.cli.import_summary import file_lines
+from gradetui.cli.options import FILE, json_option, session_argument
+from gradetui.cli.output import command_line, finish
+from gradetui.cli.progress import progress_bar
+from gradetui.cli.reading_options import reading_options_except
+from gradetui.errors import Exit
+from gradetui.formats.columns import map_option
+from gradetui.reports.terminal import Line, Styled
+from gradetui.text import plural
+from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.replaying import RUN_CONCURRENCY, RUN_TIMEOUT, Replay, RunOptions, replay
+
+_FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer", "answers_for")
+
+
+@click.command("run")
+@session_argument
+@click.argument("cases", type=FILE)
+@click.option("--target", metavar="MODULE:FUNCTION", help="Takes a case, returns the output.")
+@click.option("--command", metavar="TEXT", help="Reads a case as JSON, prints the output.")
+@click.option(
+    "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
+)
+@click.option("--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels.")
+@click.option("--candidate", metavar="NAME", help="What is under test, such as a commit.")
+@click.option("--model", metavar="MODEL", help="The model that it uses.")
+@click.option("--prompt", type=FILE, metavar="FILE", help="Its prompt. Only the hash is kept.")
+@click.option(
+    "--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run each case N times."
+)
+@concurrency_option(str(RUN_CONCURRENCY))
+@timeout_option(f"{RUN_TIMEOUT:g}")
+@click.option(
+    "--seed", metavar="N", type=click.IntRange(-(2**63), 2**63 - 1), help="Fix the random order."
+)
+@click.option(
+    "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."
+)
+@reading_options_except(*_FOR_ANSWERS)
+@json_option
+def command(session: str, cases: Path, options: ReadOptions, as_json: bool, **chosen: Any) -> None:
+    """Replay CASES through the system under test, into SESSION.
+
+    CASES is any file of items, or a promptfoo test list. A case whose call fails has no output, so
+    it is unknown and the command exits 3. Running again fills only what is missing.
+
+    \b
+    Example:
+      gradetui run week-1 cases.yaml --target app:answer --rubric rubrics/no-false-arrival.yaml
+      gradetui run week-2 cases.yaml --command 'node ask.js' --like week-1 --repeat 3
+    """
+    with progress_bar("Running cases") as advance:
+        result = replay(session, cases, RunOptions(**chosen), options, advance)
+    if result.missing:
+        return finish(result, _lines(result), same_command(), as_json, Exit.NOT_KNOWN)
+    return finish(result, _lines(result), command_line("status", session), as_json)
+
+
+def _lines(result: Replay) -> Iterator[Line]:
+    yield from file_lines(result.read, of_items=True)
+    if column := result.read.mapping.get("output"):
+        option = map_option("expected", column)
+        yield f"  The file's own outputs are not used. If they are the right answers, add {option}."
+    held = f"{result.items - result.missing:,} of {plural(result.items, 'output')}"
+    split = f": {result.outputs:,} now, {result.already:,} before" if result.already else ""
+    yield ""
+    yield [
+        Styled(f"{result.session} has {held}", "unsure" if result.missing else "good"),
+        f" for {plural(result.cases, 'case')}{split}.",
+    ]
+    if result.missing:
+        yield f"  {plural(result.missing, 'call')} gave no output, which a gate counts as unknown."
+        yield from trouble_lines(result.failures)
+    if result.carried_labels:
+        yield f"Kept {plural(result.carried_labels, 'label')} on outputs that have not changed."

@@ -1,0 +1,26 @@
+"""Filling in the outputs of a replayed run."""
+
+from collections.abc import Iterable
+
+from gradetui.items import Item
+from gradetui.store.cards import deal_cards
+from gradetui.store.rubrics import active_rubrics
+from gradetui.store.session import Session, to_json
+
+
+def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
+    """Store each keyed item's output and latency. An output that is there is never replaced."""
+    filled = []
+    with session.write():
+        for key, item in items:
+            if session.db.execute(
+                "UPDATE items SET has_output = 1, latency_ms = ? WHERE key = ? AND NOT has_output",
+                [item.latency_ms, key],
+            ).rowcount:
+                filled.append((key, item))
+        session.db.executemany(
+            "UPDATE item_texts SET output = ? WHERE item = ?",
+            [(to_json(item.output), key) for key, item in filled],
+        )
+        for held in active_rubrics(session):
+            deal_cards(session, held, filled)

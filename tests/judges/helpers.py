@@ -1,0 +1,39 @@
+from pathlib import Path
+
+from gradetui.store.items import item_keys
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.session import open_session
+from gradetui.store.verdicts import named_judges, replies_by_item
+from tests.support import run, run_json
+
+JUDGE = ("judge", "s", "--judge", "judges/j.yaml")
+
+
+def judge(*options, code=0):
+    """The JSON account of the first rubric."""
+    return run_json(*JUDGE, *options, code=code)["rubrics"][0]
+
+
+def refused(*options):
+    """The message of a run that must exit 2 and change nothing."""
+    before = session_bytes()
+    result = run(*JUDGE, *options, code=2)
+    assert session_bytes() == before
+    assert result.stdout == ""
+    return result.stderr
+
+
+def session_bytes():
+    return Path("sessions/s.db").read_bytes()
+
+
+def replies(name="j", rubric=None, repeat=1):
+    with open_session("s") as session:
+        held = pick_rubric(session, rubric)
+        found = named_judges(session, held).get(name)
+        stored = replies_by_item(session, found, repeat) if found else {}
+        return {id: stored[key] for id, key in item_keys(session).items() if key in stored}
+
+
+def verdicts(**which):
+    return {id: reply.verdict for id, reply in replies(**which).items()}

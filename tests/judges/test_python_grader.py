@@ -1,0 +1,162 @@
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+import pytest
+
+import gradetui
+from gradetui.items import Item
+from gradetui.judges.lanes import run_lanes
+from gradetui.judges.python_grader import read_result
+from gradetui.store.session import open_session
+from tests.judges.helpers import JUDGE, judge, refused, replies, verdicts
+from tests.support import GRADETUI, make_session, numbered_items, run, write
+
+
+def grader(source, items=3, more=""):
+    write("graders/g.py", source)
+    write("judges/j.yaml", f"python: graders/g.py\n{more}")
+    make_session("s", numbered_items(items) if isinstance(items, int) else items)
+
+
+@dataclass
+class GradingResult:
+    pass_: bool
+    score: float
+    reason: str
+
+
+@pytest.mark.parametrize(
+    ("result", "threshold", "verdict"),
+    [
+        (True, None, "pass"),
+        (False, None, "fail"),
+        (numpy.True_, None, "pass"),
+        ({"pass": False, "score": 1}, None, "fail"),
+        ({"pass": False, "score": 1}, 0.5, "fail"),
+        ({"pass": True, "score": 0.2}, 0.5, "fail"),
+        (GradingResult(True, 1, "Fine."), None, "pass"),
+        (0.5, 0.5, "pass"),
+        ({"score": 0.4}, 0.5, "fail"),
+        (float("nan"), 0, "unknown"),
+        ({"pass": "false", "score": 1}, 0.5, "unknown"),
+        *[
+            (odd, None, "unknown")
+            for odd in (None, "false", "true", 1, 0.9, {}, [True], {"pass": 1})
+        ],
+    ],
+)
+def test_only_a_boolean_or_a_score_with_a_threshold_decides(result, threshold, verdict):
+    assert read_result(result, threshold).verdict == verdict
+
+
+def test_an_async_grader_sees_fields_metadata_original_columns_and_config():
+    source = """import json
+async def get_assert(output, context):
+    return {"pass": True, "score": 0.5, "reason": json.dumps([output, context])}"""
+    grader(source, numbered_items(1, metadata={"status": "ACSP"}), "config: {limit: 3}")
+    with open_session("s") as session:
+        session.set_settings(mapping={"input": "Question"})
+    judge()
+    output, context = json.loads(replies()["i0"].reason)
+    assert (output, context["config"], replies()["i0"].score) == ("Answer 0.", {"limit": 3}, 0.5)
+    wanted = {"id": "i0", "input": "Question 0?", "Question": "Question 0?", "status": "ACSP"}
+    assert wanted.items() <= context["vars"].items()
+
+
+def test_a_call_that_goes_wrong_is_unknown_and_costs_no_other_item():
+    source = """import os, re, sys
+def get_assert(output, context):
+    id = context["vars"]["id"]
+    if id == "i10": raise ValueError("would pass \\ud83d")
+    if id == "i20": re.match("(a+)+$", "a" * 60 + "b")
+    if id == "i30": os._exit(0)
+    if id == "i40": sys.exit(0)
+    if id == "i50": input()
+    return True"""
+    grader(source, 600)
+    printed = run(*JUDGE, "--timeout", 1).stdout
+    unknown = {id: reply.reason for id, reply in replies().items() if reply.verdict == "unknown"}
+    assert len(verdicts()) == 600
+    assert sorted(unknown) == ["i10", "i20", "i30", "i40", "i50"]
+    assert unknown["i20"] == "the grader took over 1 s"
+    assert "raised ValueError at g.py line 4" in printed and "would pass" not in printed
+    assert judge()["calls"] == 0
+
+
+def test_items_that_look_alike_are_graded_one_by_one():
+    twins = [Item(id=f"t{n}", case="c", output="Same.", metadata={"ok": n}) for n in range(2)]
+    grader("def get_assert(output, context): return context['vars']['ok'] == 1", twins)
+    judge()
+    assert verdicts() == {"t0": "fail", "t1": "pass"}
+
+
+def test_what_a_grader_prints_stays_off_stdout():
+    grader("import os\nprint('a')\ndef get_assert(o, c): return os.write(1, b'noise') > 0")
+    done = subprocess.run([*GRADETUI, *JUDGE, "--json"], capture_output=True, check=True)
+    assert json.loads(done.stdout)["complete"]
+    assert b"noise" in done.stderr
+
+
+def test_local_modules_load_from_any_working_folder(monkeypatch):
+    grader("import a\nfrom . import b\nfrom lib import c\ndef get_assert(o, _): return c.OK")
+    for name in ("graders/a.py", "graders/b.py", "lib/c.py"):
+        write(name, "OK = True")
+    with monkeypatch.context() as patch:
+        patch.chdir("sessions")
+        run("judge", "s.db", "--judge", "../judges/j.yaml")
+    assert set(verdicts().values()) == {"pass"}
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("import not_installed_here", "ModuleNotFoundError at g.py line 1"),
+        ("def get_asserts(o, c): ...", "Did you mean 'get_asserts'"),
+        ("import os; os._exit(4)", "code 4"),
+    ],
+)
+def test_a_grader_that_cannot_load_stores_nothing(source, words):
+    grader(source)
+    assert words in refused()
+
+
+def test_code_that_the_fingerprint_would_miss_must_be_listed():
+    grader("rule = __import__('rule')\ndef get_assert(o, c): return rule.OK")
+    write("graders/rule.py", "OK = False")
+    assert "files:" in refused()
+    write("judges/j.yaml", "python: graders/g.py\nfiles: [graders/rule.py]")
+    assert judge()["judged"] == 3
+
+
+def test_a_dry_run_runs_no_code_and_batch_is_refused():
+    grader("open('ran', 'w')")
+    assert judge("--dry-run")["calls"] == 3
+    assert "language model" in refused("--batch")
+    assert not Path("ran").exists()
+
+
+def test_results_that_arrived_are_kept_when_a_lane_fails():
+    kept = []
+    with pytest.raises(ZeroDivisionError):
+        run_lanes([lambda chunk: (6 // n for n in chunk)], enumerate([3, 2, 0, 1]), kept.extend)
+    assert kept == [(0, 2), (1, 3)]
+
+
+def test_the_starter_judges_work_as_they_stand(api):
+    cases = [
+        ("ACSP", "Good news: your supplier has the funds.", "fail"),
+        ({"tx_status": "ACSP", "booked": False}, "It has been paid.", "fail"),
+        ("ACSP, not booked", "No problem, it has arrived.", "fail"),
+        ({"tx_status": "ACSC"}, "The payment has settled.", "pass"),
+        ("ACSP", "It has not arrived yet.", "pass"),
+        (None, "I can't tell whether it was credited.", "pass"),
+    ]
+    items = [Item(id=said, case=said, context=record, output=said) for record, said, _ in cases]
+    make_session("s", items)
+    for name in ("arrival", "claude"):
+        run("judge", "s", "--judge", Path(gradetui.__file__).parent / f"starter/judges/{name}.yaml")
+    assert verdicts(name="arrival") == {said: verdict for _, said, verdict in cases}
+    assert len(verdicts(name="claude")) == len(cases)
