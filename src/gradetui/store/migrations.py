@@ -1,6 +1,8 @@
 """The session format. A released folder under schema/ never changes: add the next one."""
 
 import sqlite3
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 APPLICATION_ID = int.from_bytes(b"GRTU")
@@ -12,6 +14,34 @@ def script(version: int) -> str:
     files = sorted((Path(__file__).parent / "schema" / f"v{version}").glob("*.sql"))
     stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
     return "\n".join([*(file.read_text("utf-8") for file in files), stamp])
+
+
+def build_schema(connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
+    for step in range(1, version + 1):
+        connection.executescript(script(step))
+
+
+def _schema(connection: sqlite3.Connection) -> set[tuple[str, str, str]]:
+    query = """SELECT type, name, sql FROM sqlite_master
+        WHERE sql NOT NULL AND (type, tbl_name) != ('index', '_sqlite_migrations')"""
+    return set(connection.execute(query))
+
+
+@cache
+def _our_schema(version: int) -> set[tuple[str, str, str]]:
+    with closing(sqlite3.connect(":memory:")) as model:
+        build_schema(model, version)
+        return _schema(model)
+
+
+def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
+    """Names a part of the schema that is added, changed or missing. A further table is let be.
+
+    Views, triggers and index expressions are code, which a received file must not get to run.
+    """
+    found, ours = _schema(connection), _our_schema(version)
+    strange = [part for part in found - ours if part[0] != "table"] + list(ours - found)
+    return min((f"{kind} '{name}'" for kind, name, _ in strange), default=None)
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -1,11 +1,10 @@
 """A session's copies of its rubrics."""
 
-import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.rubric import Rubric
-from gradetui.store.session import Session, to_json
+from gradetui.store.session import Session, from_json, to_json
 
 
 class HeldRubric(Struct, frozen=True):
@@ -17,7 +16,7 @@ def _held(session: Session, where: str, *values: object) -> list[HeldRubric]:
     rows = session.db.execute(
         f"SELECT key, definition FROM rubrics WHERE {where} ORDER BY key", values
     )
-    return [HeldRubric(key, msgspec.json.decode(text, type=Rubric)) for key, text in rows]
+    return [HeldRubric(key, from_json(text, Rubric)) for key, text in rows]
 
 
 def active_rubrics(session: Session) -> list[HeldRubric]:

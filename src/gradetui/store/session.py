@@ -2,10 +2,10 @@
 
 import os
 import sqlite3
-import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,22 +14,21 @@ from msgspec import Struct
 
 from gradetui.atomic import atomic_path
 from gradetui.errors import InputError, StoreError, suggest
-from gradetui.store.migrations import APPLICATION_ID, FORMAT_VERSION, migrate, script
+from gradetui.store.faults import DAMAGED, NOT_A_SESSION, explain
+from gradetui.store.journal import group_journal, is_group_writable
+from gradetui.store.migrations import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    build_schema,
+    foreign_part,
+    migrate,
+)
+from gradetui.text import one_line
 
 SESSIONS_FOLDER = Path("sessions")
 LOCK_WAIT_SECONDS = 30.0
 
-_NOT_A_SESSION = ("this is not a gradetui session.", "Make one with `gradetui new`.")
-_NO_ACCESS = "Ask for write access to the file and its folder, or work on a copy."
-_FAULTS = {
-    sqlite3.SQLITE_BUSY: ("another program has it locked.", "Close that program and try again."),
-    sqlite3.SQLITE_FULL: ("the disk is full.", "Free some space and try again."),
-    sqlite3.SQLITE_READONLY: ("the file or its folder is read-only.", _NO_ACCESS),
-    sqlite3.SQLITE_CANTOPEN: ("the file or its journal cannot be opened.", _NO_ACCESS),
-    sqlite3.SQLITE_IOERR: ("the disk refused a read or write.", "Check its space and connection."),
-    sqlite3.SQLITE_CORRUPT: ("the file is damaged or cut short.", "Copy it again from its source."),
-    sqlite3.SQLITE_NOTADB: _NOT_A_SESSION,
-}
+_decoder = cache(msgspec.json.Decoder)
 
 
 class Settings(Struct, kw_only=True):
@@ -54,13 +53,14 @@ class Session:
     def __init__(self, db: sqlite3.Connection, path: Path | None) -> None:
         self.db = db
         self.path = path
+        self._group_file: Path | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.db.close()
-        self._explain(error)
+        explain(error, self.path)
 
     @property
     def name(self) -> str:
@@ -72,7 +72,7 @@ class Session:
     @contextmanager
     def write(self) -> Iterator[None]:
         """All or nothing, and on the disk when the outermost block ends."""
-        yield from self._transaction("BEGIN IMMEDIATE")
+        yield from self._transaction("BEGIN IMMEDIATE", self._group_file)
 
     @contextmanager
     def read(self) -> Iterator[None]:
@@ -81,7 +81,7 @@ class Session:
 
     def setting(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return msgspec.json.decode(row[0]) if row else default
+        return from_json(row[0]) if row else default
 
     def set_settings(self, **values: object) -> None:
         rows = [(name, to_json(value)) for name, value in values.items()]
@@ -91,33 +91,32 @@ class Session:
 
     def _load_settings(self) -> None:
         values = {name: self.setting(name) for name in Settings.__struct_fields__}
-        self.settings = msgspec.convert(values, Settings)
+        self.settings = from_json(to_json(values), Settings)
 
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, begin: str, group_file: Path | None = None) -> Iterator[None]:
         if self.db.in_transaction:
             yield
             return
         try:
             self.db.execute(begin)
-            yield
+            with group_journal(self.db, group_file) if group_file else nullcontext():
+                yield
             self.db.commit()
         except BaseException as error:
             self.db.rollback()
-            self._explain(error)
+            explain(error, self.path)
             raise
-
-    def _explain(self, error: BaseException | None) -> None:
-        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if primary_code in _FAULTS:
-            raise StoreError(*_FAULTS[primary_code], file=self.path) from error
 
 
 def to_json(value: object) -> str | None:
     return None if value is None else msgspec.json.encode(value).decode()
 
 
-def from_json(text: str | None) -> Any:
-    return None if text is None else msgspec.json.decode(text)
+def from_json(text: str | None, kind: Any = Any) -> Any:
+    try:
+        return None if text is None else _decoder(kind).decode(text)
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
+        raise StoreError(*DAMAGED) from error
 
 
 def session_path(name: str | Path) -> Path:
@@ -141,47 +140,77 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
     path = session_path(name)
     if not path.is_file():
         if Path(name).is_file():
-            raise InputError(*_NOT_A_SESSION, file=name)
+            raise InputError(*NOT_A_SESSION, file=name)
         known = [file.stem for file in session_files()]
         remedy = suggest(path.stem, known) if known else "Make one with `gradetui new`."
         raise InputError("there is no such session.", remedy, file=path)
     session = Session(_connect(path, lock_wait), path)
     try:
-        _prepare(session)
+        if _check_format(session, path) < FORMAT_VERSION:
+            migrate(session.db)
+        # EXTRA is FULL plus a sync of the folder, without which a power cut can undo a commit.
+        # Another program may have left the file in WAL mode, where labels lie in a second file.
+        session.db.executescript(
+            "PRAGMA synchronous = EXTRA; PRAGMA journal_mode = DELETE; PRAGMA cache_size = -65536;"
+        )
+        session._load_settings()
+        session._group_file = path.resolve() if is_group_writable(path) else None
+        if session.setting("pack_of") is not None:
+            from gradetui.store.pack_checks import guard_pack
+
+            guard_pack(session)
     except BaseException as error:
         session.__exit__(type(error), error, None)
         raise
     return session
 
 
-def _connect(path: Path, lock_wait: float) -> sqlite3.Connection:
-    try:
-        return sqlite3.connect(path, timeout=lock_wait, isolation_level=None)
-    except sqlite3.OperationalError as error:
-        raise StoreError(*_FAULTS[sqlite3.SQLITE_CANTOPEN], file=path) from error
-
-
-def _prepare(session: Session) -> None:
-    db = session.db
-    # EXTRA is FULL plus a sync of the folder, without which a power cut can undo a commit.
-    db.executescript(
-        "PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -65536;"
-    )
-    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise InputError(*_NOT_A_SESSION, file=session.path)
-    version = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"it has session format {version}, and this gradetui reads up to {FORMAT_VERSION}.",
-            "Upgrade gradetui.",
-            file=session.path,
-        )
-    if version < FORMAT_VERSION:
-        migrate(db)
-    try:
+@contextmanager
+def inspect_session(path: Path) -> Iterator[Session]:
+    """One unchanging view of a received file, which is neither migrated nor written to."""
+    if not path.is_file():
+        raise InputError("there is no such file.", "Check its path.", file=path)
+    with Session(_connect(path, LOCK_WAIT_SECONDS, "ro"), path) as session, session.read():
+        _check_format(session, path)
         session._load_settings()
-    except msgspec.DecodeError as error:
-        raise StoreError(*_FAULTS[sqlite3.SQLITE_CORRUPT], file=session.path) from error
+        yield session
+
+
+def _connect(path: Path, lock_wait: float, mode: str = "rw") -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode={mode}"
+    try:
+        db = sqlite3.connect(address, timeout=lock_wait, isolation_level=None, uri=True)
+    except sqlite3.Error as error:
+        explain(error, path)
+        raise
+    db.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON;")
+    return db
+
+
+def _check_format(session: Session, path: Path) -> int:
+    """Return the file's format, once sure that the file is whole and its schema is ours."""
+    with session.read():
+        application, version, page_size = (
+            int(session.db.execute(f"PRAGMA {name}").fetchone()[0])
+            for name in ("application_id", "user_version", "page_size")
+        )
+        if application != APPLICATION_ID or version < 1:
+            raise InputError(*NOT_A_SESSION, file=path)
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"it has session format {version}, and this gradetui reads up to {FORMAT_VERSION}.",
+                "Upgrade gradetui.",
+                file=path,
+            )
+        if path.stat().st_size % page_size:  # SQLite would fill the last page with zeros
+            raise StoreError(*DAMAGED, file=path)
+        if part := foreign_part(session.db, version):
+            raise InputError(
+                f"its {one_line(part)} is not as gradetui makes it.",
+                "Use a copy that no other program has changed.",
+                file=path,
+            )
+    return version
 
 
 @contextmanager
@@ -195,8 +224,6 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             file=path,
         )
     with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
-        if path.parent.stat().st_mode & stat.S_IWGRP:  # a folder that a team shares
-            draft.chmod(draft.stat().st_mode | stat.S_IRGRP | stat.S_IWGRP)
         # A draft that fails is thrown away, and one that succeeds is synced once.
         session.db.executescript(
             "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
@@ -210,7 +237,6 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
 def memory_session() -> Session:
     """An empty session that is never saved."""
     session = Session(sqlite3.connect(":memory:", isolation_level=None), None)
-    for version in range(1, FORMAT_VERSION + 1):
-        session.db.executescript(script(version))
+    build_schema(session.db)
     session.set_settings(**msgspec.structs.asdict(new_settings(seed=0)))
     return session

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import click
+
+from gradetui.cli.options import FILE, json_option, session_argument
+from gradetui.cli.output import command_line, finish
+from gradetui.reports.terminal import Line, Styled, table
+from gradetui.text import plural
+from gradetui.workflows.packing import pack
+
+_WARNINGS = {
+    "lent": "Other people's packs already cover these items, so the labels will be second "
+    "opinions. To split the work instead, make each pack again with a smaller --count.",
+    "labelled": "These items already have the labels they need, so these will be second opinions.",
+}
+
+
+@click.command("pack")
+@session_argument
+@click.option("--reviewer", metavar="NAME", required=True, help="Who will grade it.")
+@click.option("--out", type=FILE, metavar="FILE.db", required=True, help="The file to write.")
+@click.option(
+    "--count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Items for each rubric (100, or twice the rubric's min_labels).",
+)
+@click.option("--rubric", metavar="ID", help="Pack this rubric alone.")
+@json_option
+def command(
+    session: str, reviewer: str, out: Path, count: int | None, rubric: str | None, as_json: bool
+) -> None:
+    """Write a blind file for one expert to grade anywhere, offline.
+
+    It holds the rubric and the shown fields of the first items that need this reviewer's label,
+    passing over those that other packs cover. Nothing else of the session is in it.
+
+    \b
+    Example:
+      gradetui pack week-1 --reviewer Ana --out ana.db
+    """
+    packed = pack(session, reviewer, out, count=count, rubric=rubric)
+    rows = [
+        [share.rubric, plural(share.items, "item")]
+        + [f"({share.left_out:,} more with a larger --count)"] * bool(share.left_out)
+        for share in packed.rubrics
+    ]
+    lines: list[Line] = [f"Packed {out} for {packed.reviewer}.", *table(rows, "lr")]
+    if packed.need in _WARNINGS:
+        lines.append(Styled(_WARNINGS[packed.need], "unsure"))
+    lines.append(f"Send it to {packed.reviewer}, who runs: {command_line('label', out.name)}")
+    finish(packed, lines, f"when it is back, {command_line('merge', session, out)}", as_json)
