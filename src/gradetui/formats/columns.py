@@ -57,7 +57,11 @@ class Columns:
         self.table = table
         self.fields = fields
         self.chosen = chosen
-        self.preferred = {**table.preferred, **preferred}
+        self.preferred = {**table.preferred, **preferred, **table.fixed}
+        for field, column in table.fixed.items():
+            if chosen.get(field, column) != column:
+                cause = f"its {field} is the {column}, by which each output was judged."
+                raise InputError(cause, f"Leave --map {field}= out.", file=table.file)
         self.mapping: dict[str, str] = {}
         self.others: dict[str, None] = {}  # in the order met
         self._plans: dict[tuple[str, ...], _Plan] = {}

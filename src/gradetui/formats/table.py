@@ -1,6 +1,7 @@
 """What every reader is asked for, and what it gives back."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -53,6 +54,14 @@ class Table(Struct, kw_only=True):
     rows: Iterable[Row]
     header: Row | None = None  # a sheet's columns, known before any row is read
     preferred: dict[str, str] = {}  # columns for fields, used unless --map says otherwise
+    fixed: dict[str, str] = {}  # columns that the grades depend on, whatever the options say
     has_grades: bool = False
     has_expectations: bool = False
     questions: list[str] | None = None  # Label Studio's columns that may hold the label
+
+
+def peek(rows: Iterable[Row]) -> tuple[Row | None, Iterable[Row]]:
+    """The first row, and all the rows."""
+    rest = iter(rows)
+    first = next(rest, None)
+    return first, rest if first is None else chain([first], rest)

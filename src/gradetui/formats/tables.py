@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 from gradetui.errors import InputError
+from gradetui.formats import label_studio
 from gradetui.formats.delimited import read_delimited
-from gradetui.formats.grid import empty_file
 from gradetui.formats.records import (
     document_rows,
     is_json_lines,
@@ -16,7 +15,8 @@ from gradetui.formats.records import (
     yaml_rows,
 )
 from gradetui.formats.source import Source, open_source
-from gradetui.formats.table import Row, Table, Wanted
+from gradetui.formats.table import Row, Table, Wanted, peek
+from gradetui.items import lookup
 
 _START_CHARS = 2**16
 _SHEET_SUFFIXES = (".csv", ".tsv", ".tab")
@@ -62,17 +62,53 @@ def _read(source: Source, wanted: Wanted) -> Table:
 def _read_json(source: Source, wanted: Wanted) -> Table:
     if is_json_lines(source):
         return _recognise(source.name, "JSON Lines", json_lines(source), wanted)
-    document = json_document(source)
-    return _recognise(source.name, "JSON", document_rows(document, source.name, wanted), wanted)
+    from gradetui.formats import deepeval, inspect_log
+
+    file, document = source.name, json_document(source)
+    if inspect_log.is_log(document):
+        return inspect_log.read_json_log(file, document)
+    if deepeval.is_test_run(document):
+        return deepeval.read_test_run(file, document)
+    if isinstance(results := lookup(document, "results.results"), list):  # promptfoo
+        document = results
+    return _recognise(file, "JSON", document_rows(document, file, wanted), wanted)
 
 
 def _read_archive(source: Source, wanted: Wanted) -> Table:
-    raise empty_file(source.name)
+    from gradetui.formats import inspect_log
+    from gradetui.formats.archive import open_archive
+
+    archive = open_archive(source)
+    names = set(archive.namelist())
+    if names.intersection(inspect_log.HEADERS):
+        return inspect_log.read_archived_log(source.name, archive)
+    if not any(name.startswith("xl/") for name in names):
+        cause = "this zip is neither an xlsx workbook nor an Inspect log."
+        raise InputError(cause, "Unpack it, or save it as xlsx or CSV.", file=source.name)
+    from gradetui.formats.workbook import read_workbook
+
+    return _recognise_sheet(read_workbook(source, archive, wanted))
 
 
 def _recognise(file: str, format: str, rows: Iterable[Row], wanted: Wanted) -> Table:
-    return Table(file=file, format=format, rows=chain(rows))
+    """Some tools write a plain list of rows, and are known by the first."""
+    top, rows = peek(rows)
+    first = top.values if top else {}
+    if "testCase" in first or "vars" in first:
+        from gradetui.formats import promptfoo
+
+        if promptfoo.is_result(first):
+            return promptfoo.read_results(file, rows, wanted)
+        if promptfoo.is_test(first) and "output" not in wanted.chosen:
+            return promptfoo.read_tests(file, rows, wanted)
+    if label_studio.is_task(first):
+        return label_studio.read_tasks(file, rows)
+    if label_studio.is_flat_annotation(first):
+        return label_studio.read_flat_annotations(file, rows)
+    return Table(file=file, format=format, rows=rows)
 
 
 def _recognise_sheet(table: Table) -> Table:
+    if table.header and label_studio.is_flat_annotation(table.header.values):
+        return label_studio.read_flat_annotations(table.file, table.rows)
     return table

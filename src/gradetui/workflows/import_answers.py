@@ -1,7 +1,6 @@
 """Importing labels or verdicts for the items that a session already has."""
 
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +11,7 @@ from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
 from gradetui.formats.columns import Aliases, Columns, check_map, name_key
 from gradetui.formats.item_rows import ITEM_FIELDS
 from gradetui.formats.limits import check_row
-from gradetui.formats.table import EXPECTATION_RUBRIC, Row, Table
+from gradetui.formats.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.formats.tables import open_table
 from gradetui.items import as_text
 from gradetui.store.items import item_by_key
@@ -107,9 +106,7 @@ def _columns(table: Table, fields: Aliases, options: ReadOptions) -> Columns:
 
     A column called `response` may as well be the judge's own.
     """
-    rest = iter(table.rows)
-    first = table.header or next(rest, None)
-    table.rows = rest if table.header or first is None else chain([first], rest)
+    first, table.rows = (table.header, table.rows) if table.header else peek(table.rows)
     id_names = {"id", "itemid", name_key(options.usual_map.get("id", "id"))}
     has_id = options.map.get("id") or (
         "id" not in options.map and first and id_names & set(map(name_key, first.values))
