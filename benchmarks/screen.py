@@ -52,9 +52,10 @@ def make_session(path, count, output):
         )
 
 
-def one_run(command, size, last_row):
+def one_run(command, size, last_row, scratch):
     """Seconds to the first item, and from each key to the last row that it repaints."""
-    with Terminal(command, size) as terminal:
+    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/compiled"}
+    with Terminal(command, size, compiled) as terminal:
         start = terminal.wait_for_bytes(b"ITEM") - terminal.started
         keys = []
         for number in range(KEYS_A_RUN):
@@ -81,7 +82,7 @@ def medians(runs):
 
 
 @click.command(help=__doc__)
-@click.option("--runs", type=click.IntRange(1, 100 // KEYS_A_RUN), default=7)
+@click.option("--runs", type=click.IntRange(1, 99 // KEYS_A_RUN - 1), default=7)
 @click.option("--size", default="80x24")
 @click.option("--folder", type=click.Path(exists=True, file_okay=False))
 def main(runs, size, folder):
@@ -96,9 +97,9 @@ def main(runs, size, folder):
             make_session(path, *case)
             label = [sys.executable, "-m", "gradetui", "label", path, "--reviewer", "scripted"]
             pairs = [
-                (one_run(label, size, b"Last item"), one_run(BARE, size, b"ITEM"))
-                for _ in range(runs)
-            ]
+                (one_run(label, size, b"Quit", scratch), one_run(BARE, size, b"ITEM", scratch))
+                for _ in range(1 + runs)
+            ][1:]  # the first compiles the code, as installing does
             (start, key), (bare_start, bare_key) = map(medians, zip(*pairs, strict=True))
             missed |= start > START_TARGET * bare_start or key > KEY_TARGET * bare_key
             print(

@@ -82,7 +82,7 @@ class Terminal:
     def text(self):
         self._stream.feed(bytes(self.received[self._emulated :]))
         self._emulated = len(self.received)
-        return "\n".join(self._screen.display)
+        return "\n".join(line.rstrip() for line in self._screen.display)
 
     def exit_code(self, timeout=30):
         self.pause(timeout)

@@ -81,9 +81,10 @@ class Pool:
     def claim(self, content: str | None) -> None:
         """Hold this card in place of any other, or none."""
         with self.session.write():
-            self._rows(f"DELETE FROM claims WHERE {_MINE}")
+            if content is None:
+                self._rows(f"DELETE FROM claims WHERE {_MINE}")
             self._rows(
-                """INSERT INTO claims SELECT rubric, :queue, :me, key, :now FROM cards
+                """INSERT OR REPLACE INTO claims SELECT rubric, :queue, :me, key, :now FROM cards
                 WHERE rubric = :rubric AND content = :content""",
                 content=content,
                 now=time.time(),

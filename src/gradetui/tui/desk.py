@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from textual import events
+from textual._compositor import LayoutUpdate
 from textual.app import ComposeResult
 from textual.driver import Driver
 from textual.message import Message
@@ -12,15 +13,14 @@ from gradetui.errors import StoreError
 from gradetui.tui.app import BaseApp
 from gradetui.tui.canvas import Canvas
 from gradetui.tui.page import Page
+from gradetui.tui.panes import WHEEL_ROWS
 from gradetui.tui.presses import Press, Presses
-from gradetui.tui.reader import WHEEL_ROWS
 from gradetui.tui.rows import Row
 
 TICK_SECONDS = 3.0
-# Long enough for the reading thread to see the next key of a paste. A label needs less, as it
-# can still be taken back.
+# Long enough for the reading thread to see the next key of a paste. A label only gives that
+# thread a turn, as it can still be taken back.
 _LOOK_AHEAD_SECONDS = 0.004
-_LABEL_LOOK_AHEAD_SECONDS = 0.0001
 
 
 class _Sheet(Canvas):
@@ -80,7 +80,7 @@ class Desk(BaseApp[None]):
             return
         if not (press.pasted or press.repeats or self.page.editor):
             grades = press.command in ("p", "f", "s")
-            time.sleep(_LABEL_LOOK_AHEAD_SECONDS if grades else _LOOK_AHEAD_SECONDS)
+            time.sleep(0 if grades else _LOOK_AHEAD_SECONDS)
         self._act(lambda: self.page.press(press))
 
     def _act(self, action: Callable[[], None]) -> None:
@@ -92,7 +92,13 @@ class Desk(BaseApp[None]):
             self.exit()
         else:
             self.page = self.page.successor
-            self._sheet.refresh()
+            self._paint()
+
+    def _paint(self) -> None:
+        """At once. `refresh` would first pass through three queues and a timer."""
+        region = self._sheet.region
+        lines = [[strip] for strip in self._sheet.render_lines(region)]
+        self._display(self.screen, LayoutUpdate(lines, region))
 
 
 def _press_of(key: events.Key) -> Press:

@@ -1,6 +1,5 @@
 """Any content as lines to read: chats as turns, lists as passages, JSON indented."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeGuard
@@ -78,13 +77,17 @@ def _block(value: Any, lead: str = "") -> Block:
 
 
 def _letters(escapes: re.Match[str]) -> str:
-    return escapes[0] if escapes[0] == "\\\\" else str(json.loads(f'"{escapes[0]}"'))
+    if escapes[0] == "\\\\":
+        return escapes[0]
+    return bytes.fromhex(escapes[0].replace("\\u", "")).decode("utf-16-be", "surrogatepass")
 
 
 def _list_in(text: str) -> Any:
     """The chat or passages that some JSON text holds, unless parsing would lose a part of it."""
     if not re.match(r'\s*\[\s*(?:"|\{(?=[\s\S]*?"role"))', text):
         return None
+    import json
+
     try:
         return json.loads(text, object_pairs_hook=_without_repeats, parse_float=msgspec.Raw)
     except (ValueError, RecursionError):
@@ -102,7 +105,7 @@ def _passages(entries: list[str]) -> Document:
         return Document([_block(entry, "• ") for entry in entries])
     blocks = []
     for number, entry in enumerate(entries, start=1):
-        blocks += [Block(""), Block(f"Passage {number}", "heading"), _block(entry)]
+        blocks += [Block(""), Block(f"Passage {number}", "heading"), _block(entry.strip("\n"))]
     return Document(blocks[1:], plural(len(entries), "passage"))
 
 

@@ -45,8 +45,8 @@ class HomePage(Page):
             )
         return rows
 
-    def aside(self) -> str:
-        return f"{self._at + 1} of {len(self._sessions)}"
+    def asides(self) -> list[str]:
+        return [f"{self._at + 1} of {len(self._sessions)}"]
 
     def hints(self) -> Sequence[Hint]:
         return [Hint("Enter", "Grade", need=9), Hint("↑↓", "Choose", key="down"), QUIT]

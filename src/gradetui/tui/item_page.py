@@ -95,10 +95,10 @@ class ItemPage(Page):
             return [*search, *self.item_hints()]
         return self.item_hints()
 
-    def aside(self) -> str:
+    def asides(self) -> list[str]:
         if self._under_help or not any(pane.has_more or pane.top for pane in self.panes.all):
-            return ""
-        return "↑↓ scroll · Tab next box · z " + ("all boxes" if self.panes.zoomed else "enlarge")
+            return []
+        return ["↑↓ scroll · Tab box · z " + ("back" if self.panes.zoomed else "zoom")]
 
     def command(self, press: Press) -> None:
         key = press.command
@@ -116,6 +116,8 @@ class ItemPage(Page):
             self._rubric = [] if self._rubric else [Pane("Rubric", guidance(self._wording))]
             self.panes.zoomed = False
             self.put_beside(self._beside)
+            for pane in self._rubric:
+                self.panes.choose(pane)
         elif key in ("/", "ctrl+f"):
             self.editor = Editor("Find", self._finding, self._find, replace=True)
             self.say("")

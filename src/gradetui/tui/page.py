@@ -57,9 +57,9 @@ class Page:
     def body(self, width: int, height: int) -> list[Row]:
         return self.panes.draw(width, height)
 
-    def aside(self) -> str:
-        """What stands at the right of the message line."""
-        return ""
+    def asides(self) -> list[str]:
+        """What stands at the right of the message line. The first gives way first."""
+        return []
 
     def hints(self) -> Sequence[Hint]:
         return [QUIT]
@@ -133,9 +133,11 @@ class Page:
         if self.editor and not text:
             return []
         rows = [[span(" "), *row] for row in paragraph(text, width - 2, style)[:3]]
-        aside = [span(f"  {self.aside()} ", FAINT)]
-        if width_of(rows[-1] + aside) <= width:
-            rows[-1] = spread(rows[-1], aside, width)
+        asides = self.asides()
+        for first in range(len(asides)):
+            aside = [span(f"  {'   '.join(asides[first:])} ", FAINT)]
+            if width_of(rows[-1] + aside) <= width:
+                return [*rows[:-1], spread(rows[-1], aside, width)]
         return rows
 
     def editing_hints(self) -> Sequence[Hint]:

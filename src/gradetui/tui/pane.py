@@ -22,7 +22,6 @@ from gradetui.tui.rows import (
     breaks,
     fit,
     span,
-    width_of,
 )
 
 _FOUND = Style(bold=True, underline=True, color="magenta")
@@ -65,7 +64,7 @@ class Pane:
         self._rows: list[_Wrapped] = []
         self._unwrapped: Iterator[_Wrapped] = iter(())
         short = self._length < _LONGEST_CHAT_OPENED_AT_ITS_END
-        self._open_at_end = last_turn and self.document.is_chat and short
+        self._stays_at_end = last_turn and self.document.is_chat and short
 
     def set_width(self, width: int) -> None:
         """Wrap for a box this wide, keeping the reader's place."""
@@ -75,9 +74,9 @@ class Pane:
             self.top = self._row_of(place.line, place.start) if place else 0
 
     def set_height(self, height: int) -> None:
-        self.height = height
-        self.scroll(self._length if self._open_at_end else 0)
-        self._open_at_end = False
+        self.height, keep = height, self._stays_at_end
+        self.scroll(self._length if keep else 0)
+        self._stays_at_end = keep
 
     def rows_up_to(self, limit: int) -> int:
         """How many rows there are, counting no further than the limit."""
@@ -86,7 +85,7 @@ class Pane:
 
     def scroll(self, rows: int) -> bool:
         """Move, and say whether there was anywhere to go."""
-        before, wanted = self.top, max(0, self.top + rows)
+        before, wanted, self._stays_at_end = self.top, max(0, self.top + rows), False
         self.top = max(0, self.rows_up_to(wanted + self.height) - self.height)
         return self.top != before
 
@@ -103,35 +102,25 @@ class Pane:
         if not self.top <= row < self.top + self.height:
             self.scroll(row - self.height // 3 - self.top)
 
-    def draw(
-        self, focused: bool, pattern: re.Pattern[str] | None, current: Match | None
-    ) -> list[Row]:
-        """The box with its borders, at the width and height last set."""
-        edge, more = ACCENT if focused else FAINT, self.has_more
-        title = [span(f" {'▸ ' * focused}{self.title} ", self.tone)]
+    def caption(self, focused: bool) -> Row:
+        row = [span(f" {'▸ ' * focused}{self.title} ", self.tone)]
         if self.document.shape:
-            title.append(span(f"· {self.document.shape} ", FAINT))
-        above = [span(" ▲ more above ", STRONG)] if self.top else []
-        below = [span(" ▼ more below ", STRONG + REVERSE)] if more else []
-        thumb = self._thumb() if more or self.top else range(0)
+            row.append(span(f"· {self.document.shape} ", FAINT))
+        return [*row, span("▲ more above ", ACCENT)] if self.top else row
+
+    def draw(
+        self, edge: Style, pattern: re.Pattern[str] | None, current: Match | None
+    ) -> list[Row]:
+        """The rows in view between the box's sides, at the width and height last set."""
+        thumb = self._thumb() if self.top or self.has_more else range(0)
         left, right, bar = Segment("│ ", edge), Segment(" │", edge), Segment(" ┃", ACCENT)
         shown = self._rows[self.top : self.top + self.height]
         body = [_styled(row, pattern, current) for row in shown]
         body += [[]] * (self.height - len(body))
         return [
-            self._border("╭╮", title, above, edge),
-            *(
-                [left, *fit(row, self._width - 4), bar if at in thumb else right]
-                for at, row in enumerate(body)
-            ),
-            self._border("╰╯", [], below, edge),
+            [left, *fit(row, self._width - 4), bar if at in thumb else right]
+            for at, row in enumerate(body)
         ]
-
-    def _border(self, corners: str, left: Row, right: Row, edge: Style) -> Row:
-        room = self._width - 3 - width_of(right)
-        left = left if width_of(left) <= room else fit(left, room)
-        line = Segment("─" * (room - width_of(left)), edge)
-        return [Segment(corners[0], edge), *left, line, *right, Segment("─" + corners[1], edge)]
 
     def _thumb(self) -> range:
         """Judged by the text wrapped so far, as the rest has no rows yet."""

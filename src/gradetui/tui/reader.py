@@ -7,10 +7,8 @@ from textual import events
 from gradetui.items import Shown
 from gradetui.tui.canvas import Canvas
 from gradetui.tui.pane import Pane
-from gradetui.tui.panes import Panes, panes_of
+from gradetui.tui.panes import WHEEL_ROWS, Panes, panes_of
 from gradetui.tui.rows import Row
-
-WHEEL_ROWS = 3
 
 
 class Reader(Canvas, can_focus=True):

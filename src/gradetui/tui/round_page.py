@@ -35,7 +35,7 @@ class RoundPage(ItemPage):
         try:
             round.deal()
             back = "Welcome back" if round.given else "Hello"
-            self.show_card(f"{back}, {round.reviewer}. Each answer is saved as you give it.")
+            self.show_card(f"{back}, {round.reviewer}. Answers save as you go.")
         except StoreError as error:
             round.peek()
             self.show_card()
@@ -180,13 +180,14 @@ class RoundPage(ItemPage):
         tail = state if round.given or not self._saved else span(" ")
         return [span(" "), *drawn, span(f" {count}"), tail]
 
-    def aside(self) -> str:
+    def asides(self) -> list[str]:
         goal = self.round.goal
         left = goal[1] - goal[0] if goal else self.round.left
         if len(self._paces) < 3 or not self.round.card:
-            return super().aside()
+            return super().asides()
         pace = sorted(self._paces)[len(self._paces) // 2]  # a tea break must not count
-        return f"{max(1, round(pace))} s each" + f" · {duration(pace * left)} left" * (left > 0)
+        timing = f"{max(1, round(pace))} s each" + f" · {duration(pace * left)} left" * (left > 0)
+        return [*super().asides(), timing]
 
     def body(self, width: int, height: int) -> list[Row]:
         if self.round.card:

@@ -28,7 +28,7 @@ def span(text: str, style: Style = PLAIN) -> Segment:
 
 
 def width_of(row: Row) -> int:
-    return sum(cell_len(segment.text) for segment in row)
+    return sum([len(text) if text.isascii() else cell_len(text) for text, _, _ in row])
 
 
 def fit(row: Row, width: int) -> Row:

@@ -24,7 +24,7 @@ HELP = Document(
                 ("r", "Show or hide what counts as a pass and a fail"),
                 ("↑  ↓", "Scroll the box marked ▸. So do PgUp, PgDn, Home and End"),
                 ("Space", "Read on, through every box that has more"),
-                ("Tab  z", "Go to the next box; enlarge it, or shrink it again"),
+                ("Tab  z", "Go to the next box; zoom in on it, or back out"),
                 ("/", "Find words in this item. Enter goes to the next match"),
                 ("q", "Quit. You will carry on from here next time"),
                 (
@@ -60,5 +60,5 @@ def answers_given(answers: list[Given]) -> Document:
 def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     if minutes < 1:
-        return "under a minute"
+        return "under 1 min"
     return f"about {minutes} min" if minutes < 90 else f"about {minutes / 60:,.0f} hours"

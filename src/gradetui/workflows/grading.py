@@ -1,6 +1,5 @@
 """A sitting at the grading screen: who grades, and which cards under which rubrics."""
 
-import getpass
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -107,6 +106,8 @@ class Grading:
 
 
 def _account() -> str:
+    import getpass
+
     try:
         return getpass.getuser()
     except (KeyError, OSError, ImportError):  # a container's user may have no name
