@@ -1,0 +1,45 @@
+"""The Python API. Nothing here prints, and whatever a user can mend is a `GradetuiError`.
+
+from gradetui.api import gate
+
+decision = gate("criteria.yaml", "week-2", baseline="week-1")
+assert decision.open, decision.reason
+"""
+
+from pathlib import Path
+
+from gradetui.calibration.record import Record
+from gradetui.errors import GradetuiError, InputError, StoreError
+from gradetui.formats.record_file import read_record
+from gradetui.formats.schemas import schema
+from gradetui.gate.decision import CriterionResult, Decision
+from gradetui.workflows.calibrating import Calibration, calibrate
+from gradetui.workflows.gate_reports import ReportFiles
+from gradetui.workflows.gating import gate
+from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.verifying import Verification, verify
+
+__all__ = [
+    "Calibration",
+    "CriterionResult",
+    "Decision",
+    "GradetuiError",
+    "InputError",
+    "ReadOptions",
+    "Record",
+    "ReportFiles",
+    "StoreError",
+    "Verification",
+    "calibrate",
+    "gate",
+    "load_record",
+    "schema",
+    "verify",
+]
+
+
+def load_record(path: str | Path) -> Record:
+    """Read a record as it stands. Only `verify` says whether it can be trusted."""
+    if not Path(path).is_file():
+        raise InputError("there is no such file.", "Records are under calibrations/.", file=path)
+    return read_record(Path(path))

@@ -1,0 +1,164 @@
+"""Criteria files, with the rubrics, judges, graders and schemas that they name."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from yaml import MappingNode, Node, SequenceNode
+
+from gradetui.errors import InputError, suggest
+from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
+from gradetui.formats.rubric_file import read_rubric, rubric_path
+from gradetui.formats.yaml_nodes import entries, line_of, plain, read_nodes
+from gradetui.formats.yaml_structs import field_name, read_struct
+from gradetui.gate.criteria import HUMAN, Check, Criteria, Criterion, id_key
+from gradetui.hashing import digest
+from gradetui.items import Item
+from gradetui.judges.check_runner import LoadedCheck
+from gradetui.judges.check_schemas import schema_field, validator
+from gradetui.judges.grader_source import Grader, find_file, find_grader
+from gradetui.rubric import Rubric
+
+_YAML = (".yaml", ".yml")
+
+
+class LoadedCriterion(Struct, kw_only=True):
+    criterion: Criterion
+    rubric: Rubric | None = None
+    check: LoadedCheck | None = None
+    judge_file: LoadedJudge | None = None
+    judge_name: str | None = None  # a judge of this name in the run comes before the file
+
+    def covers(self, case: Item) -> bool:
+        return self.criterion.covers(case) and (not self.rubric or self.rubric.covers(case))
+
+    @property
+    def covers_all(self) -> bool:
+        return self.criterion.applies_to == "all" and not (self.rubric and self.rubric.applies_to)
+
+    def terms(self) -> object:
+        """All that sets its bar, without the wording, paths and approval that do not."""
+        criterion, rubric = self.criterion, self.rubric
+        bars = ("id", "bar", "required", "applies_to", "every_slice", "max_drop", "heuristic")
+        return {name: getattr(criterion, name) for name in bars} | {
+            "check": self.check and self.check.identity("").fingerprint,
+            "examples": criterion.check and criterion.check.examples,
+            "rubric": rubric and [rubric.sha256, rubric.applies_to, rubric.calibration],
+            "judge": self.judge_name
+            or (self.judge_file.name if self.judge_file else criterion.judge),
+        }
+
+
+class LoadedCriteria(Struct):
+    path: Path
+    written: Criteria
+    criteria: list[LoadedCriterion]
+    files: list[Path]  # every file that was read
+
+    @property
+    def sha256(self) -> str:
+        """Judges and cases have hashes of their own, so only that cases are pinned is in this."""
+        terms = sorted(digest(one.terms()) for one in self.criteria)
+        return digest([terms, self.written.cases is not None])
+
+
+def read_criteria(name: str | Path) -> LoadedCriteria:
+    path = Path(name)
+    if not path.is_file():
+        remedy = "Give a criteria file first, then the run. `gradetui init` writes an example."
+        raise InputError("there is no such file.", remedy, file=path)
+    root = read_nodes(path)
+    written = read_struct(path, Criteria, root)
+    lines = _entry_lines(root, "criteria", path)
+    _refuse_bad_ids(written, lines, _entry_lines(root, "exceptions", path), path)
+    loaded = LoadedCriteria(path, written, [], [path])
+    for criterion, line in zip(written.criteria, lines, strict=True):
+        try:
+            loaded.criteria.append(_load(criterion, path.parent, loaded.files))
+        except InputError as error:
+            where = ", ".join(str(part) for part in (error.file, error.place) if part)
+            cause = f"in {criterion.id}, {where}: {error.cause}"
+            raise InputError(cause, error.remedy, file=path, place=line) from None
+    return loaded
+
+
+def _entry_lines(root: Node, key: str, path: Path) -> list[int]:
+    for written, (_, value) in entries(root, path).items() if isinstance(root, MappingNode) else ():
+        if field_name(written) == key and value.value:
+            return list(map(line_of, value.value if isinstance(value, SequenceNode) else [value]))
+    return []
+
+
+def _refuse_bad_ids(written: Criteria, lines: list[int], waivers: list[int], path: Path) -> None:
+    seen: dict[str, int] = {}
+    for criterion, line in zip(written.criteria, lines, strict=True):
+        if (key := id_key(criterion.id)) in seen:
+            cause = f"the id '{criterion.id}' is repeated; the first is on line {seen[key]}."
+            raise InputError(cause, "Give each criterion its own id.", file=path, place=line)
+        seen[key] = line
+    for waiver, line in zip(written.exceptions, waivers, strict=True):
+        if id_key(waiver.criterion) not in seen:
+            cause = f"an exception names '{waiver.criterion}', which is not a criterion."
+            remedy = suggest(waiver.criterion, [criterion.id for criterion in written.criteria])
+            raise InputError(cause, remedy, file=path, place=line)
+
+
+def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriterion:
+    loaded = LoadedCriterion(criterion=criterion)
+    if criterion.rubric:
+        files.append(rubric_path(criterion.rubric, folder))
+        loaded.rubric = read_rubric(criterion.rubric, folder)
+    if criterion.check:
+        loaded.check = _load_check(criterion.check, folder, files)
+    judge = (criterion.judge or HUMAN).strip()
+    if judge.casefold() == HUMAN:
+        return loaded
+    if Path(judge).suffix.lower() in (*_YAML, ".py"):
+        file: Path | None = find_file(judge, [folder])
+    else:
+        loaded.judge_name = judge
+        usual = (folder / JUDGES_FOLDER / f"{judge}{suffix}" for suffix in _YAML)
+        file = next(filter(Path.is_file, usual), None)
+    if file:
+        loaded.judge_file = read_judge(file)
+        engine = loaded.judge_file.engine
+        files += [file, *(_files_of(engine) if isinstance(engine, Grader) else ())]
+    return loaded
+
+
+def _load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:
+    if check.python:
+        grader = msgspec.structs.replace(
+            find_grader(check.python, [folder]),
+            config=check.config or {},
+            files={name: find_file(name, [folder]) for name in sorted(check.files or [])},
+        )
+        files += _files_of(grader)
+        return LoadedCheck(check, grader)
+    schema: Any = check.json_schema
+    if schema is None or schema_field(schema):
+        return LoadedCheck(check)
+    source: object = "json_schema"
+    if isinstance(schema, str):
+        files.append(source := find_file(schema, [folder]))
+        schema = _read_schema(source)
+    try:
+        validator(schema)
+    except ValueError as error:
+        cause = f"this is not a JSON Schema: {error}."
+        raise InputError(cause, "Correct the schema.", file=source) from None
+    return LoadedCheck(msgspec.structs.replace(check, json_schema=schema))
+
+
+def _read_schema(file: Path) -> Any:
+    if file.suffix.lower() in _YAML:
+        return plain(read_nodes(file), file)
+    try:
+        return msgspec.json.decode(file.read_text("utf-8-sig"))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"this is not JSON: {error}.", "Correct the schema.", file=file) from None
+
+
+def _files_of(grader: Grader) -> list[Path]:
+    return [*grader.sources(), *grader.files.values()]

@@ -1,0 +1,77 @@
+"""A run beside an earlier one, paired by case."""
+
+from fractions import Fraction
+
+from gradetui.binomial import mcnemar
+from gradetui.gate.cases import same_content
+from gradetui.gate.criteria import exactly
+from gradetui.gate.decision import Comparison
+from gradetui.gate.evidence import Evidence
+from gradetui.gate.outcomes import Tally, tally, worst
+from gradetui.text import percent, plural
+from gradetui.verdicts import Verdict
+
+
+def compare(now: Evidence, before: Evidence) -> Comparison:
+    """A case counts as its worst repeat."""
+    if reasons := _differences(now, before):
+        return Comparison(comparable=False, reasons=reasons)
+    earlier = before.by_case()
+    moves = {case: (worst(earlier[case]), worst(seen)) for case, seen in now.by_case().items()}
+    failing = [case for case, move in moves.items() if move == ("pass", "fail")]
+    passing = [case for case, move in moves.items() if move == ("fail", "pass")]
+    old, new = (tally(outcome for _, outcome in run.deciding()) for run in (before, now))
+    least, most = _drop(new, old)
+    return Comparison(
+        comparable=True,
+        before=old,
+        newly_failing=failing,
+        newly_passing=passing,
+        mcnemar_p=mcnemar(len(failing), len(passing)),
+        drop=(float(least), float(most)),
+    )
+
+
+def _differences(now: Evidence, before: Evidence) -> list[str]:
+    names = [name for name, mark in now.instruments.items() if before.instruments.get(name) != mark]
+    reasons = [f"the {name} differs" for name in names]
+    new, old = (
+        {row.item.case: row.item for row, _ in run.deciding() if row.key is not None}
+        for run in (now, before)
+    )
+    wanted = {row.item.case for run in (now, before) for row, _ in run.deciding()}
+    shared = new.keys() & old.keys()
+    changed = sum(
+        not same_content(new[case].input, old[case].input)
+        or not same_content(new[case].expected, old[case].expected)
+        for case in shared
+    )
+    if lacking := len(wanted - shared):
+        reasons.append(f"{plural(lacking, 'case is', 'cases are')} not in both runs")
+    if changed:
+        reasons.append(f"{plural(changed, 'case has', 'cases have')} another input or expectation")
+    return reasons or ([] if wanted else ["there are no cases"])
+
+
+def _drop(now: Tally, before: Tally) -> tuple[Fraction, Fraction]:
+    return before.least - now.most, before.most - now.least
+
+
+def hold_to_max_drop(max_drop: float, now: Tally, comparison: Comparison) -> tuple[Verdict, str]:
+    """An unknown on either side may have gone either way, so it never hides a drop."""
+    if comparison.before is None:
+        why = "; ".join(comparison.reasons)
+        return "unknown", f"Its max_drop cannot be checked, as the runs are not comparable: {why}."
+    least, most = _drop(now, comparison.before)
+    allowed = f"where max_drop allows {max_drop * 100:g}"
+    if least > exactly(max_drop):
+        fall = f"from {percent(float(comparison.before.least))} to {percent(float(now.most))}"
+        return "fail", f"It fell {fall}: {_points(least)} points, {allowed}."
+    if most > exactly(max_drop):
+        return "unknown", f"Unknowns could hide a fall of {_points(most)} points, {allowed}."
+    return "pass", ""
+
+
+def _points(drop: Fraction) -> str:
+    """Rounded up, so that a drop over the limit never reads as within it."""
+    return f"{-(-drop * 1000 // 1) / 10:g}"

@@ -1,0 +1,100 @@
+"""Which outputs a run owes: its own, or one for each pinned case."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.gate.outcomes import Row
+from gradetui.hashing import digest, short_digest
+from gradetui.items import Content, Item, as_text, item_id
+
+TOOL_CALLS = "tool_calls"
+NO_OUTPUT = "the output is missing"
+NOT_IN_RUN = "the run lacks this pinned case"
+_SPLITS = {"": False, "dev": False, "development": False, "holdout": True, "heldout": True}
+_QUESTION = ("input", "context", "expected")
+
+
+class Pinned(Struct, kw_only=True):
+    path: str
+    version: str
+    sha256: str
+    cases: dict[str, Item]
+    holdout: set[str]
+
+
+def is_holdout(case: Item) -> bool | None:
+    """None if its `split` is neither development nor holdout."""
+    return _SPLITS.get(re.sub(r"[-_\s]", "", as_text(case.field("split")).casefold()))
+
+
+def pinned_hash(cases: Iterable[Item]) -> str:
+    """Of all that the cases say, in any order."""
+    fields = ("case", *_QUESTION, "group", "criteria", "metadata")
+    return digest(sorted(digest([getattr(case, name) for name in fields]) for case in cases))
+
+
+def unpinned_hash(items: Iterable[Item]) -> str:
+    """Of the questions that a run answered. Retrieved context may change from run to run."""
+    marks = {short_digest(item.case, as_text(item.input), as_text(item.expected)) for item in items}
+    return digest(sorted(marks))
+
+
+def rows_of(items: Sequence[tuple[int, Item]], pinned: Pinned | None) -> list[Row]:
+    """With pinned cases, each is owed as many outputs as the most repeated of them has."""
+    if pinned is None:
+        return [Row(item, item, key, gap=_gap(item)) for key, item in items]
+    cases = pinned.cases
+    deciding = pinned.holdout or cases.keys()
+    columns = {name.casefold() for case in cases.values() for name in case.metadata} - {TOOL_CALLS}
+    rows = [
+        Row(_merged(item, case, columns), case, key, item.case in deciding, _gap(item, case))
+        for key, item in items
+        if (case := cases.get(item.case))
+    ]
+    had = Counter(row.item.case for row in rows)
+    repeats = max(had.values(), default=1)
+    short = f"the run has {repeats} outputs for some pinned cases, and fewer for this one"
+    for name, case in cases.items():
+        for repeat in range(had[name] + 1, repeats + 1):
+            absent = replace(case, id=item_id(name, None, repeat), output=None, latency_ms=None)
+            rows.append(
+                Row(absent, case, None, name in deciding, short if had[name] else NOT_IN_RUN)
+            )
+    return rows
+
+
+def _merged(item: Item, case: Item, columns: set[str]) -> Item:
+    """The run gives the answer and the calls that it made. The pinned case gives the rest."""
+    metadata = {key: value for key, value in item.metadata.items() if key.casefold() not in columns}
+    metadata |= {key: value for key, value in case.metadata.items() if key.casefold() in columns}
+    question = {name: value for name in _QUESTION if (value := getattr(case, name)) is not None}
+    return replace(item, group=case.group, criteria=case.criteria, metadata=metadata, **question)
+
+
+def _gap(item: Item, case: Item | None = None) -> str | None:
+    if item.output is None:
+        return NO_OUTPUT
+    for name in _QUESTION if case else ():
+        if not same_content(getattr(item, name), getattr(case, name)):
+            return f"the run's {name} is not the pinned case's"
+    return None
+
+
+def same_content(first: Content | None, second: Content | None) -> bool:
+    """Whether two copies of a field agree, as far as both have it."""
+    return first == second or not first or not second or _bare(first) == _bare(second)
+
+
+def _bare(content: Content) -> object:
+    """JSON is the same in a spreadsheet cell, and text whatever its line endings."""
+    if not isinstance(content, str):
+        return content
+    try:
+        return msgspec.json.decode(content)
+    except (msgspec.DecodeError, RecursionError):
+        return content.split()

@@ -1,0 +1,183 @@
+"""The release decision. Only `quoted` may hold the text of an item."""
+
+from datetime import date, datetime
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+
+from gradetui.errors import Exit
+from gradetui.gate.criteria import Approval
+from gradetui.gate.outcomes import Source, Tally
+from gradetui.labels import PassFail
+from gradetui.verdicts import JudgeKind, Verdict
+
+DECISION_FORMAT: Final = "gradetui.decision/1"
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class RunFacts(Struct, kw_only=True):
+    name: str
+    session: str | None = None  # its UUID, unless the run is a plain file
+    candidate: str | None = None
+    model: str | None = None
+    prompt_sha256: str | None = None
+    where: list[str] = []
+    items: int
+
+
+class CriteriaFacts(Struct, kw_only=True):
+    path: str
+    version: str
+    sha256: str  # of the bars, checks and rubrics; approvals and exceptions are left out
+    approved: Approval | None
+
+
+class CasesFacts(Struct, kw_only=True):
+    path: str | None = None  # None unless they are pinned
+    version: str | None = None
+    sha256: str
+    count: int
+    holdout: int = 0
+    missing: int = 0  # pinned, and not in the run
+    extra: int = 0  # in the run, not pinned, and so not counted
+
+
+class RubricUsed(Struct):
+    id: str
+    version: str
+    sha256: str
+
+
+class Certificate(Struct, kw_only=True):
+    path: str
+    checksum: str
+    agree: int
+    n: int
+    expires_at: Time
+
+
+class Corrected(Struct):
+    """The judge's own pass rate, and the same corrected for its known errors. It never decides."""
+
+    observed: float
+    rate: float
+    interval: tuple[float, float]
+
+
+class JudgeUsed(Struct, kw_only=True):
+    """A judge or a heuristic check. Without a certificate, `problems` says why."""
+
+    name: str
+    kind: JudgeKind | None = None
+    model: str | None = None
+    fingerprint: str | None = None
+    certificate: Certificate | None = None
+    problems: list[str] = []
+    corrected: Corrected | None = None
+    corrected_undefined: str | None = None
+
+
+class Override(Struct, gc=False):
+    """A final human label that took the place of a different verdict."""
+
+    item: str
+    verdict: Verdict
+    label: PassFail
+    disputed: bool
+
+
+class Slice(Tally):
+    group: str | None
+    status: Verdict
+
+
+class Excepted(Struct, kw_only=True):
+    approver: str
+    reason: str
+    expires: date
+    expired: bool
+
+
+class Comparison(Struct, kw_only=True):
+    """A criterion beside the baseline. Runs that are not comparable get no figures."""
+
+    comparable: bool
+    reasons: list[str] = []
+    before: Tally | None = None
+    newly_failing: list[str] = []
+    newly_passing: list[str] = []
+    mcnemar_p: float | None = None
+    drop: tuple[float, float] | None = None  # the least and the most, as unknowns may fall
+
+
+class CriterionResult(Struct, kw_only=True):
+    id: str
+    behaviour: str
+    required: bool
+    status: Verdict
+    passed: int
+    failed: int
+    unknown: int
+    reason: str
+    threshold: float
+    every_slice: bool
+    max_drop: float | None
+    blocks: bool
+    approved: Approval | None
+    exception: Excepted | None
+    check: list[str]  # its keys
+    check_sha256: str | None  # of the check and of any grader's source
+    latency_limit_ms: float | None
+    latency_p95_ms: float | None
+    rubric: RubricUsed | None
+    judges: list[JudgeUsed]
+    labelled: int  # outputs that a person had the last word on
+    overrides: list[Override]
+    unknown_causes: dict[str, int]
+    slices: list[Slice]
+    development: Tally | None
+    failing: list[str]  # item ids
+    flaky: list[str]  # cases
+    baseline: Comparison | None
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.unknown
+
+
+class Finding(Struct):
+    criterion: str
+    item: str
+    case: str
+    group: str | None
+    by: Source
+    reason: str
+
+
+class Quoted(Struct):
+    """Reasons that may quote items. Empty this before keeping a decision where they may not go."""
+
+    failures: list[Finding] = []
+    unknowns: list[Finding] = []
+
+
+class Decision(Struct, kw_only=True):
+    """What `gradetui gate --json` prints."""
+
+    format: Literal["gradetui.decision/1"]
+    open: bool
+    status: Verdict
+    reason: str
+    statement: str
+    created_at: Time
+    run: RunFacts
+    baseline: RunFacts | None
+    criteria_file: CriteriaFacts
+    cases: CasesFacts
+    criteria: list[CriterionResult]
+    warnings: list[str]
+    quoted: Quoted
+
+    @property
+    def exit_code(self) -> Exit:
+        return {"pass": Exit.DONE, "fail": Exit.FAILED, "unknown": Exit.NOT_KNOWN}[self.status]

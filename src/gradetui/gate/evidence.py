@@ -1,0 +1,32 @@
+"""All that was found out about one criterion on one run, as plain facts."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
+from gradetui.gate.outcomes import Outcome, Row
+from gradetui.verdicts import Verdict
+
+
+class Evidence(Struct, kw_only=True):
+    rows: list[Row]  # those that the criterion covers
+    outcomes: list[Outcome]  # one for each row
+    check_sha256: str | None = None
+    rubric: RubricUsed | None = None
+    judges: list[JudgeUsed] = []
+    problems: list[str] = []  # why a check or a judge could not be counted
+    labelled: int = 0
+    overrides: list[Override] = []
+    # What the outcomes came from, by name. Two runs compare only where these are equal.
+    instruments: dict[str, str | None] = {}
+
+    def deciding(self) -> Iterator[tuple[Row, Outcome]]:
+        return (pair for pair in zip(self.rows, self.outcomes, strict=True) if pair[0].decides)
+
+    def by_case(self) -> dict[str, set[Verdict]]:
+        """How the repeats of each deciding case fared."""
+        cases: dict[str, set[Verdict]] = {}
+        for row, outcome in self.deciding():
+            cases.setdefault(row.item.case, set()).add(outcome.verdict)
+        return cases

@@ -1,0 +1,88 @@
+"""The outputs under test, how each fared, and the counting of them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from gradetui.items import Item
+from gradetui.verdicts import Verdict
+
+Source = Literal["check", "judge", "people"]
+_RANK: dict[Verdict, int] = {"fail": 0, "unknown": 1, "pass": 2}
+
+
+class Row(Struct, gc=False):
+    """An output that the gate must account for, whether or not the run has it."""
+
+    item: Item
+    case: Item  # what says which criteria and group it falls under: the pinned case, or the item
+    key: int | None  # in the session; None where the run lacks it
+    decides: bool = True  # False for a development case beside a holdout
+    gap: str | None = None  # why it cannot be assessed
+
+
+class Outcome(NamedTuple):
+    """The cause never quotes an item, though the detail may."""
+
+    verdict: Verdict
+    cause: str = ""
+    detail: str = ""
+    by: Source = "check"
+
+    @property
+    def reason(self) -> str:
+        return ": ".join(filter(None, (self.cause, self.detail)))
+
+
+PASSED = Outcome("pass")
+
+
+def failed(cause: str, detail: str = "") -> Outcome:
+    return Outcome("fail", cause, detail)
+
+
+def unknown(cause: str, detail: str = "") -> Outcome:
+    return Outcome("unknown", cause, detail)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_RANK.__getitem__)
+
+
+def worse(first: Outcome, second: Outcome) -> Outcome:
+    """The outcome of needing both."""
+    return second if _RANK[second.verdict] < _RANK[first.verdict] else first
+
+
+class Tally(Struct):
+    passed: int
+    failed: int
+    unknown: int
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.unknown
+
+    @property
+    def least(self) -> Fraction:
+        """The pass rate if every unknown failed."""
+        return Fraction(self.passed, self.total)
+
+    @property
+    def most(self) -> Fraction:
+        return Fraction(self.passed + self.unknown, self.total)
+
+    def against(self, bar: Fraction) -> Verdict:
+        if not self.total:
+            return "unknown"
+        if self.least >= bar:
+            return "pass"
+        return "fail" if self.most < bar else "unknown"
+
+
+def tally(outcomes: Iterable[Outcome]) -> Tally:
+    counts = Counter([outcome.verdict for outcome in outcomes])
+    return Tally(counts["pass"], counts["fail"], counts["unknown"])

@@ -1,0 +1,46 @@
+"""A decision for a terminal or a CI log."""
+
+from gradetui.gate.decision import Decision, Finding
+from gradetui.reports import gate_view as view
+from gradetui.reports.terminal import Line, Styled, paragraph, table
+from gradetui.text import one_line
+
+
+def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
+    """`brief` leaves out the slices, the failures and where the inputs came from."""
+    lines: list[Line] = [[view.badge(decision), "  ", Styled(view.subject(decision), "strong")]]
+    lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
+    for result in decision.criteria:
+        lines += [
+            "",
+            [view.marked(result.status, result.id), "  ", one_line(result.behaviour, 200)],
+        ]
+        lines += paragraph(result.reason, "  ")
+        for title, text in view.notes(result, decision):
+            lines += paragraph(text, f"  {title:<12}")
+    if not brief:
+        lines += _details(decision)
+    for warning in decision.warnings:
+        lines += ["", *paragraph(warning, "! ")]
+    return [*lines, "", *paragraph(decision.statement)]
+
+
+def _details(decision: Decision) -> list[Line]:
+    lines: list[Line] = []
+    if slices := view.slices(decision):
+        lines += ["", Styled("Slices", "strong"), *_grid(slices)]
+    lines += _findings(view.failures_title(decision), decision.quoted.failures)
+    lines += _findings("Unknown, one of each kind", decision.quoted.unknowns)
+    lines.append("")
+    for title, text in view.provenance(decision):
+        lines += paragraph(text, f"  {title:<12}")
+    return lines
+
+
+def _findings(title: str, found: list[Finding]) -> list[Line]:
+    rows = [[one.criterion, one_line(one.item, 30), one_line(one.reason, 120)] for one in found]
+    return ["", Styled(title, "strong"), *table(rows)] if rows else []
+
+
+def _grid(grid: view.Grid) -> list[Line]:
+    return table([[Styled(title, "dim") for title in grid.head], *grid.rows], grid.align)

@@ -1,0 +1,13 @@
+"""A decision as a page that needs no other file, and as Markdown for a pull request."""
+
+from gradetui.gate.decision import Decision
+from gradetui.reports import gate_view
+from gradetui.reports.pages import render_page
+
+
+def html(decision: Decision) -> str:
+    return render_page("gate.html", decision=decision, view=gate_view)
+
+
+def markdown(decision: Decision) -> str:
+    return render_page("gate.md", decision=decision, view=gate_view)

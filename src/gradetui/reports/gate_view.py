@@ -1,0 +1,215 @@
+"""What every report of a decision says, before it is laid out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradetui.gate.criteria import Approval
+from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
+from gradetui.gate.rules import bar_text, milliseconds
+from gradetui.reports.terminal import Styled, Tone
+from gradetui.text import one_line, percent, plural, share
+from gradetui.verdicts import Verdict
+
+_MARKS: dict[Verdict, tuple[str, Tone]] = {
+    "pass": ("✓", "good"),
+    "fail": ("✗", "bad"),
+    "unknown": ("?", "unsure"),
+}
+_NAMES_SHOWN = 10
+_GROUPS_SHOWN = 12
+
+
+class Grid(NamedTuple):
+    head: list[str]
+    rows: list[list[Styled]]
+    align: str  # an `r` for each column of numbers
+
+
+def marked(status: Verdict, text: str = "") -> Styled:
+    mark, tone = _MARKS[status]
+    return Styled(f"{mark} {text or status}", tone)
+
+
+def badge(decision: Decision) -> Styled:
+    return marked(decision.status, "GATE OPEN" if decision.open else "GATE CLOSED")
+
+
+def subject(decision: Decision) -> str:
+    return f"{run_name(decision.run)} under criteria {decision.criteria_file.version}"
+
+
+def run_name(run: RunFacts) -> str:
+    return (run.candidate or run.name) + (f" ({run.model})" if run.model else "")
+
+
+def _plain(*texts: str) -> list[Styled]:
+    return [Styled(text, "plain") for text in texts]
+
+
+def needs(result: CriterionResult) -> str:
+    limit = result.latency_limit_ms
+    return f"p95 ≤ {limit / 1000:g} s" if limit else bar_text(result.threshold)
+
+
+def rate(result: CriterionResult) -> str:
+    if result.latency_p95_ms is not None:
+        return milliseconds(result.latency_p95_ms)
+    return percent(result.passed, result.total) if result.total else "–"
+
+
+def status_of(result: CriterionResult) -> Styled:
+    excepted = result.exception and not result.exception.expired
+    remark = ", advisory" if not result.required else ", excepted" if excepted else ""
+    return marked(result.status, result.status + remark)
+
+
+def summary(decision: Decision, *, behaviours: bool = True) -> Grid:
+    head = ["Criterion", "Behaviour", "Status", "Passed", "Failed", "Unknown", "Result", "Needs"]
+    rows = [
+        [
+            Styled(result.id, "strong"),
+            *_plain(result.behaviour),
+            status_of(result),
+            *_plain(f"{result.passed:,}", f"{result.failed:,}", f"{result.unknown:,}"),
+            *_plain(rate(result), needs(result)),
+        ]
+        for result in decision.criteria
+    ]
+    if behaviours:
+        return Grid(head, rows, "lllrrrrr")
+    return Grid([head[0], *head[2:]], [[row[0], *row[2:]] for row in rows], "llrrrrr")
+
+
+def slices(decision: Decision) -> Grid | None:
+    """Passed out of all, by criterion and group. Where groups are many, the weakest are shown."""
+    lowest: dict[str | None, float] = {}
+    for one in (one for result in decision.criteria for one in result.slices):
+        lowest[one.group] = min(lowest.get(one.group, 1), one.passed / one.total)
+    if not lowest:
+        return None
+    weakest = set(sorted(lowest, key=lowest.__getitem__)[:_GROUPS_SHOWN])
+    groups = [group for group in lowest if group in weakest]
+    sliced = [result for result in decision.criteria if result.slices]
+    columns = [_slice_cells(result, groups) for result in sliced]
+    rows = [
+        [*_plain(one_line(group or "(no group)", 30)), *cells]
+        for group, *cells in zip(groups, *columns, strict=True)
+    ]
+    title = "Group" if len(groups) == len(lowest) else f"Weakest {len(groups)} of {len(lowest):,}"
+    return Grid([title, *(result.id for result in sliced)], rows, "l" + "r" * len(sliced))
+
+
+def _slice_cells(result: CriterionResult, groups: list[str | None]) -> list[Styled]:
+    cells = {}
+    for one in result.slices:
+        text = f"{one.passed}/{one.total}"
+        cells[one.group] = (
+            Styled(text, "plain") if one.status == "pass" else marked(one.status, text)
+        )
+    return [cells.get(group, Styled("–", "dim")) for group in groups]
+
+
+def findings(found: list[Finding]) -> Grid:
+    rows = [_plain(one.criterion, one_line(one.item, 60), one.by, one.reason) for one in found]
+    return Grid(["Criterion", "Item", "By", "Reason"], rows, "llll")
+
+
+def failures_title(decision: Decision) -> str:
+    shown, total = len(decision.quoted.failures), sum(one.failed for one in decision.criteria)
+    return "Failures" if shown == total else f"Top {shown} of {total:,} failures"
+
+
+def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, str]]:
+    """Titled sentences on what a criterion's status rests on."""
+    if exception := result.exception:
+        term = "Expired on" if exception.expired else "Until"
+        yield (
+            "Exception",
+            f"{term} {exception.expires}, by {exception.approver}: {exception.reason}",
+        )
+    if result.approved and result.approved != decision.criteria_file.approved:
+        yield "Approved", _approval(result.approved)
+    for judge in result.judges:
+        yield from _judge_notes(judge)
+    if result.labelled:
+        yield "People", _people(result)
+    if result.unknown and result.status != "unknown":
+        yield (
+            "Unknown",
+            "; ".join(f"{n:,}: {why}" for why, n in result.unknown_causes.items()) + ".",
+        )
+    if result.flaky:
+        yield "Flaky", f"Repeats disagree on {_named(result.flaky)}."
+    if tried := result.development:
+        yield "Dev cases", f"{share(tried.passed, tried.total)} passed. They do not decide."
+    yield from _baseline_notes(result)
+
+
+def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
+    name = judge.name + (f" ({judge.model})" if judge.model and judge.model != judge.name else "")
+    if not (held := judge.certificate):
+        yield "Judge", f"{name}, not counted."
+        return
+    certified = f"certified at {share(held.agree, held.n)} until {held.expires_at:%Y-%m-%d}"
+    yield "Judge", f"{name}, {certified} by {held.path}"
+    if found := judge.corrected:
+        low, high = map(percent, found.interval)
+        figures = f"{percent(found.rate)} (95% interval {low} to {high})"
+        yield "Corrected", f"{figures} for the judge's errors, from {percent(found.observed)}."
+
+
+def _people(result: CriterionResult) -> str:
+    text = f"{plural(result.labelled, 'output has', 'outputs have')} a final label."
+    for label in ("pass", "fail"):
+        if items := [one.item for one in result.overrides if one.label == label]:
+            text += f" Overridden to {label}: {_named(items, 'output')}."
+    if disputed := sum(one.disputed for one in result.overrides):
+        text += f" {plural(disputed, 'override')} came from the disputed queue."
+    return text
+
+
+def _baseline_notes(result: CriterionResult) -> Iterator[tuple[str, str]]:
+    if (compared := result.baseline) is None:
+        return
+    if (before := compared.before) is None:
+        yield "Baseline", f"Not comparable: {'; '.join(compared.reasons)}."
+        return
+    text = f"{share(before.passed, before.total)} passed"
+    text += f" and {before.unknown:,} unknown" if before.unknown else ""
+    moved = compared.newly_failing or compared.newly_passing
+    text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if moved else "; no case flipped."
+    yield "Baseline", text
+    for title, cases in (
+        ("Now fails", compared.newly_failing),
+        ("Now passes", compared.newly_passing),
+    ):
+        if cases:
+            yield title, _named(cases)
+
+
+def _named(names: list[str], noun: str = "case") -> str:
+    shown = ", ".join(one_line(name, 40) for name in names[:_NAMES_SHOWN])
+    return f"{plural(len(names), noun)} ({shown}{', …' if len(names) > _NAMES_SHOWN else ''})"
+
+
+def _approval(approval: Approval) -> str:
+    reference = f", {approval.reference}" if approval.reference else ""
+    return f"{approval.by} on {approval.date}{reference}"
+
+
+def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
+    criteria, cases = decision.criteria_file, decision.cases
+    for title, run in (("Run", decision.run), ("Baseline", decision.baseline)):
+        if run:
+            parts = [run.name, plural(run.items, "output"), run.model, *run.where]
+            parts.append(run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}")
+            yield title, ", ".join(filter(None, parts))
+    yield "Criteria", f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}"
+    if criteria.approved:
+        yield "Approved", _approval(criteria.approved)
+    source = (
+        f"in {cases.path}, version {cases.version}" if cases.path else "from the run, not pinned"
+    )
+    holdout = f"; the {cases.holdout:,} held out decide" if cases.holdout else ""
+    yield "Cases", f"{cases.count:,} {source}, hash {cases.sha256[:12]}{holdout}"
+    yield "Decided", f"{decision.created_at:%Y-%m-%d %H:%M} UTC"

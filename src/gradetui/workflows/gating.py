@@ -1,0 +1,108 @@
+"""`gate`: does a run meet the criteria?"""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
+from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+from gradetui.gate.cases import Pinned
+from gradetui.gate.conclusion import conclude
+from gradetui.gate.decision import CriteriaFacts, Decision
+from gradetui.gate.rules import assess
+from gradetui.rubric import Rubric
+from gradetui.workflows.gate_inquiry import Inquiry
+from gradetui.workflows.gate_reports import ReportFiles, refuse_bad_targets, write_reports
+from gradetui.workflows.gate_run import Run, cases_facts, read_pinned, read_run
+from gradetui.workflows.new_session import open_run
+from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.troubles import Progress
+from gradetui.workflows.verifying import Certificates
+
+
+def gate(
+    criteria: str | Path,
+    run: str | Path,
+    options: ReadOptions | None = None,
+    *,
+    baseline: str | Path | None = None,
+    baseline_where: Mapping[str, str] | None = None,
+    run_judges: bool = False,
+    reports: ReportFiles | None = None,
+    progress: Progress | None = None,
+) -> Decision:
+    """Decide on a run, which is a session or any file of outputs.
+
+    Without `run_judges`, no session is changed and no model is called. The baseline is read with
+    the run's options, except that `baseline_where` takes the place of their `where`.
+    """
+    options, reports = options or ReadOptions(), reports or ReportFiles()
+    if baseline_where and baseline is None:
+        raise InputError("--baseline-where has no baseline.", "Add --baseline RUN.")
+    loaded = read_criteria(criteria)
+    pinned = read_pinned(loaded)
+    certificates = Certificates(loaded.path.parent / CALIBRATIONS_FOLDER)
+    with ExitStack() as stack:
+
+        def read(name: str | Path, options: ReadOptions, where_option: str) -> Run:
+            session = stack.enter_context(open_run(name, _rubrics(loaded), options))
+            return read_run(session, name, options, loaded, pinned, where_option)
+
+        current, earlier = read(run, options, "--where"), None
+        if baseline is not None:
+            where = dict(baseline_where or options.where)
+            earlier = read(baseline, replace(options, where=where), "--baseline-where")
+        inputs = [*loaded.files, *certificates.folder.glob("**/*.json")]
+        refuse_bad_targets(reports, inputs, [one.session for one in (current, earlier) if one])
+        decision = _decide(loaded, pinned, certificates, current, earlier, run_judges, progress)
+    write_reports(decision, reports)
+    return decision
+
+
+def _rubrics(loaded: LoadedCriteria) -> list[Rubric]:
+    return [one.rubric for one in loaded.criteria if one.rubric]
+
+
+def _decide(
+    loaded: LoadedCriteria,
+    pinned: Pinned | None,
+    certificates: Certificates,
+    run: Run,
+    baseline: Run | None,
+    run_judges: bool,
+    progress: Progress | None,
+) -> Decision:
+    written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
+    inquiries = [Inquiry(one, run, certificates) for one in loaded.criteria]
+    warnings: list[str] = []
+    if run_judges:
+        from gradetui.workflows.gate_fetching import fetch_verdicts
+
+        warnings += fetch_verdicts(written, inquiries, now.date(), progress)
+    assessed = []
+    for inquiry in inquiries:
+        evidence = inquiry.evidence()
+        before = Inquiry(inquiry.loaded, baseline, certificates).evidence() if baseline else None
+        assessed.append(
+            (assess(written, inquiry.criterion, evidence, now.date(), before), evidence)
+        )
+        warnings += inquiry.warnings
+    facts = CriteriaFacts(
+        path=str(loaded.path),
+        version=written.version,
+        sha256=loaded.sha256,
+        approved=written.approved,
+    )
+    return conclude(
+        assessed,
+        run=run.facts,
+        baseline=baseline.facts if baseline else None,
+        criteria=facts,
+        cases=cases_facts(run, pinned),
+        warnings=warnings,
+        now=now,
+    )
