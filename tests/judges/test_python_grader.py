@@ -129,6 +129,18 @@ def test_code_that_the_fingerprint_would_miss_must_be_listed():
     assert "files:" in refused()
     write("judges/j.yaml", "python: graders/g.py\nfiles: [graders/rule.py]")
     assert judge()["judged"] == 3
+    write("judges/j.yaml", "python: graders/g.py\nfiles: graders")
+    assert judge()["judged"] == 3
+    write("graders/__pycache__/rule.pyc", "")
+    assert judge()["already"] == 3
+
+
+def test_a_worker_exits_cleanly_when_the_work_is_done():
+    grader(
+        "import atexit\natexit.register(open, 'flushed', 'w')\ndef get_assert(o, c): return True"
+    )
+    judge()
+    assert Path("flushed").exists()
 
 
 def test_a_dry_run_runs_no_code_and_batch_is_refused():

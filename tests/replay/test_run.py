@@ -135,9 +135,12 @@ if id == "d": time.sleep(60)"""
 
 
 def test_a_promptfoo_test_list_is_a_file_of_cases():
-    write("tests.yaml", "- description: AC-2 late\n  vars: {question: Paid?, status: ACSP}\n")
+    write(
+        "tests.yaml", "- description: AC-2 late\n  vars: {question: Paid?, status: ACSP, id: P1}\n"
+    )
     run("run", "s", "tests.yaml", "--rubric", "r.yaml", "--target", "app:echo")
     [case] = outputs().values()
+    assert case["id"] == "P1"
     assert (case["question"], case["status"], case["description"]) == ("Paid?", "ACSP", "AC-2 late")
 
 
@@ -186,7 +189,7 @@ def test_an_imported_session_is_not_replayed_into():
         (("--command", "cat | cat"), "sh -c"),
         (("--command", "cat 'open"), "quotes"),
         (("--target", "app:answer", "--prompt", "Be brief."), "no such file"),
-        (("--target", "app:answer", "--map", "input="), "--map input=COLUMN"),
+        (("--target", "app:answer", "--map", "input=", "--map", "id="), "--map input=COLUMN"),
         (("--target", "app:answer", "--repeat", 10**9), "limit"),
     ],
 )

@@ -31,7 +31,7 @@ class JudgeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     python: str | None = None
     config: dict[str, Any] | None = None
     threshold: float | None = None
-    files: list[str] | None = None
+    files: list[str] | None = None  # other files or folders that the grader depends on
 
     def __post_init__(self) -> None:
         if bool((self.model or "").strip()) == bool(self.python):
@@ -93,8 +93,23 @@ def _grader(written: JudgeFile, folders: list[Path]) -> Grader:
         find_grader(written.python or "", folders),
         config=written.config or {},
         threshold=written.threshold,
-        files={name: find_file(name, folders) for name in sorted(written.files or [])},
+        files=dict(
+            sorted(found for name in written.files or [] for found in _files(name, folders))
+        ),
     )
+
+
+def _files(name: str, folders: list[Path]) -> list[tuple[str, Path]]:
+    """A file, or all in a folder but for caches and hidden files."""
+    top = next((folder / name for folder in folders if (folder / name).is_dir()), None)
+    if top is None:
+        return [(name, find_file(name, folders))]
+    inside = [path.relative_to(top) for path in top.rglob("*") if path.is_file()]
+    return [
+        ((name / path).as_posix(), top / path)
+        for path in inside
+        if not any(part.startswith((".", "__pycache__")) for part in path.parts)
+    ]
 
 
 def _llm(written: JudgeFile, folders: list[Path]) -> Llm:

@@ -86,7 +86,7 @@ def _local_imports(tree: ast.AST, file: Path, roots: Sequence[Path]) -> Iterator
         elif isinstance(node, ast.ImportFrom):
             package = node.module.split(".") if node.module else []
             starts = file.parents[node.level - 1 : node.level] if node.level else roots
-            for alias in node.names:  # each may be a module of that package
+            for alias in node.names:  # each may be a module of that package, and * is all of them
                 yield from _module_files([*package, alias.name], starts)
 
 

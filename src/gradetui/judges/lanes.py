@@ -44,6 +44,7 @@ def run_lanes(
 ) -> None:
     """Answer keyed questions, and pass keyed results to `keep`.
 
+    While none arrives, `keep` is called with an empty list, so that it can show progress.
     On Ctrl-C or an error, whatever has arrived is kept first. `keep` may then see a result twice.
     """
     run = _Run[Key](lanes, largest_chunk)
@@ -82,7 +83,7 @@ class _Run(Generic[Key]):
                 raise self.error
             self.feed(jobs)
             began = time.monotonic()
-            if self.results and (began >= keep_at or not self.unanswered):
+            if began >= keep_at or not self.unanswered:
                 keep(self.results)
                 self.results = []
                 ended = time.monotonic()

@@ -1,6 +1,7 @@
 """Running a Python grader, which follows promptfoo's `get_assert(output, context)`."""
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -81,7 +82,7 @@ def _load(
 
 
 def _refuse_unknown_modules(loaded: set[str], known: set[Path], project: Path) -> None:
-    installed = (Path(sys.base_prefix).resolve() / "lib", Path(__file__).resolve().parents[1])
+    installed = (Path(os.__file__).resolve().parent, Path(__file__).resolve().parents[1])
     for name in sorted(loaded):
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
         if not isinstance(file, str) or "-packages" in file or not Path(file).is_file():
@@ -91,7 +92,7 @@ def _refuse_unknown_modules(loaded: set[str], known: set[Path], project: Path) -
         if local and path.suffix == ".py" and path not in known:
             raise InputError(
                 f"it loads {path.relative_to(project)} in a way that no fingerprint can follow.",
-                "List that file under `files:` in the judge file, or import it by its plain name.",
+                "List that file, or its folder, under `files:` in the judge file.",
             )
 
 

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,12 @@ from gradetui.text import one_line
 
 # Setting the watchdog costs more than a quick call, so one setting serves for a while.
 _SLACK = 0.05
+_LINGER_SECONDS = 2.0
 
 
 def main() -> None:
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
+    os.dup2(_nowhere(), 0)
     os.dup2(2, 1)  # what the user's code prints goes to stderr
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
@@ -33,12 +34,8 @@ def main() -> None:
         answers.write(pickle.dumps(value))
         answers.flush()
 
-    def exit_after(seconds: float) -> None:
-        # This watchdog needs no interpreter lock, so it stops a regex too, and outlives a parent.
-        faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=nowhere)
-
     load, patience, timeout = pickle.load(questions)
-    exit_after(patience)
+    _exit_after(patience)
     try:
         function = load()
     except InputError as error:
@@ -51,9 +48,19 @@ def main() -> None:
         set_again_at = 0.0
         for question in pickle.load(questions):
             if (now := time.monotonic()) >= set_again_at:
-                exit_after(timeout)
+                _exit_after(timeout)
                 set_again_at = now + timeout * _SLACK
             send(_call(function, question))
+
+
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_RDWR)
+
+
+def _exit_after(seconds: float) -> None:
+    """This watchdog needs no interpreter lock, so it stops a regex too, and outlives a parent."""
+    faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=_nowhere())
 
 
 def _call(function: Callable[[Any], Any], question: object) -> object:
@@ -78,6 +85,6 @@ def _failure(error: BaseException) -> Failure:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):  # the parent has gone
+    with suppress(EOFError, BrokenPipeError):  # the parent has finished, or gone
         main()
-    os._exit(0)  # without waiting for threads that the user's code left running
+    _exit_after(_LINGER_SECONDS)  # the user's code may have left a thread running

@@ -18,6 +18,7 @@ from typing import IO, Any, cast
 from gradetui.errors import InputError
 from gradetui.judges.lanes import Failure, Key, run_lanes
 
+_EXIT_SECONDS = 2.0
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
 _LOAD_SECONDS = 120.0
 _GONE = (EOFError, OSError, pickle.UnpicklingError)
@@ -43,6 +44,8 @@ def call_in_workers(
     pool = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
     try:
         run_lanes([worker.answer for worker in pool], jobs, keep, largest_chunk=largest_chunk)
+        for worker in pool:
+            worker.finish()
     finally:
         for worker in pool:
             worker.close()
@@ -52,6 +55,7 @@ def check_loads(load: Load, name: object) -> None:
     """Raise now the InputError that the first call would."""
     with closing(_Worker(load, name, _LOAD_SECONDS)) as worker:
         worker.start()
+        worker.finish()
 
 
 class _Worker:
@@ -110,6 +114,13 @@ class _Worker:
     def refuse_if_closed(self) -> None:
         if self.closed:
             raise RuntimeError("the run is over")  # a call that we cut short has no result
+
+    def finish(self) -> None:
+        """Let an idle worker exit by itself, so that the user's code can flush its logs."""
+        if self.process:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                cast(IO[bytes], self.process.stdin).close()
+                self.process.wait(_EXIT_SECONDS)
 
     def close(self) -> None:
         with self.lock:

@@ -21,6 +21,7 @@ from gradetui.workflows.judge_plan import Call, Plan
 # After this long, a run that never finished an upload is taken to have died.
 _UPLOAD_SECONDS = 15 * 60
 _SAVED_AT_ONCE = 2000
+_REST_SECONDS = 0.1  # between saves, for reviewers who are labelling the same file
 
 
 def collect(claude: Claude, ledger: Ledger) -> set[str]:
@@ -38,6 +39,7 @@ def collect(claude: Claude, ledger: Ledger) -> set[str]:
             calls = _calls_by_id(plan, batch)
             found = [(calls[id], result) for id, result in dict(results).items() if id in calls]
             for start in range(0, len(found), _SAVED_AT_ONCE):
+                time.sleep(_REST_SECONDS if start else 0)
                 ledger.keep(found[start : start + _SAVED_AT_ONCE])
         close_batch(session, batch.key)
         collected.update(batch.requests)

@@ -42,9 +42,10 @@ def read_cases(path: str | Path, options: ReadOptions, model: str | None, repeat
         rows = _distinct(read.item for read in reader.items(columns) if not read.row.same_item)
         read = file_read(columns)
     reader.require_some()
-    if all(row.input is None and row.context is None for row in rows):
-        remedy = "Add --map input=COLUMN, so that reviewers can see what was asked."
-        raise InputError("no case has an input.", remedy, file=read.file)
+    named = read.mapping.keys() & {"id", "case"}
+    if not named and all(row.input is None and row.context is None for row in rows):
+        remedy = "Add --map input=COLUMN, so that cases can be told apart."
+        raise InputError("no case has an input or an id.", remedy, file=read.file)
     if len(rows) * repeat > MOST_ITEMS:
         cause = f"the run would have {len(rows) * repeat:,} items; the limit is {MOST_ITEMS:,}."
         raise InputError(cause, "Use fewer cases or repeats.", file=read.file)

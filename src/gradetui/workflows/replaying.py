@@ -144,7 +144,8 @@ def _fill(
                 filled.append(
                     (key, replace(item, output=result.content, latency_ms=result.latency_ms))
                 )
-        save_outputs(session, filled)
+        if filled:
+            save_outputs(session, filled)
         done += len(results)
         if progress:
             failed = sum(trouble.calls for trouble in troubles.found.values())
