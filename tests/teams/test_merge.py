@@ -1,7 +1,8 @@
+import random
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from gradetui.store.session import open_session
 from gradetui.workflows.merging import merge
 from gradetui.workflows.packing import pack
 from gradetui.workflows.rubric_update import update_rubric
+from tests.durability.kills import LONG_FORM
 from tests.support import RUBRIC, make_session, numbered_items, run, run_json
 from tests.teams.scenes import answers, grade, history, sql
 
@@ -152,6 +154,26 @@ def test_a_file_with_foreign_values_or_code_is_neither_merged_nor_opened(script)
 def test_a_pack_must_be_as_it_was_handed_out(script):
     tamper("Ben.db", script)
     assert "not those that were packed" in refused("Ana.db", "Ben.db")
+
+
+def test_a_pack_with_any_bytes_changed_is_refused_or_taken_without_a_crash():
+    whole, chance = Path("Ben.db").read_bytes(), random.Random(0)
+    in_use = [at for at, byte in enumerate(whole) if byte]
+    refusals = 0
+    for _ in range(5000 if LONG_FORM else 60):
+        spoilt = bytearray(whole)
+        for at in chance.sample(in_use, chance.randint(1, 2)):
+            spoilt[at] = chance.randrange(256)
+        Path("Ben.db").write_bytes(spoilt)
+        shutil.copy("backup.db", SESSION)
+        try:
+            merge("s", "Ben.db")
+        except GradetuiError:
+            refusals += 1
+            assert history("s") == []
+        with suppress(GradetuiError):
+            grade("Ben.db", "undo")
+    assert refusals
 
 
 def test_labels_from_the_future_are_refused():

@@ -13,10 +13,20 @@ from gradetui.text import visible
 
 
 def report_fault(error: BaseException) -> Exit:
+    code = _report(error)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, complain, and change the exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return code
+
+
+def _report(error: BaseException) -> Exit:
     if isinstance(error, BrokenPipeError):
-        # Python flushes stdout again as it exits, and would complain of the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.CLOSED_PIPE
+    if isinstance(error, MemoryError):
+        error = InputError("there is not enough memory.", "Free some, or use a smaller file.")
     if isinstance(error, KeyboardInterrupt | click.Abort):
         return _tell("Stopped. Whatever was saved is kept.", Exit.INTERRUPTED)
     if isinstance(error, OSError) and error.strerror:
