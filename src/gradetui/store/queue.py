@@ -1,14 +1,17 @@
 """Which card a reviewer gets next, when several share a session."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from gradetui.errors import StoreError
 from gradetui.labels import Label, Queue, reviewer_key
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session
 
 CLAIM_SECONDS = 300
+_BRIEF_MILLISECONDS = 250
 
 _MINE = "rubric = :rubric AND queue = :queue AND reviewer_key = :me"
 _STANDING = (
@@ -36,6 +39,17 @@ class Pool:
 
     def _rows(self, query: str, **values: object) -> list[Any]:
         return self.session.db.execute(query, self._names | values).fetchall()
+
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """For upkeep that can wait: it is dropped if the file is locked or cannot be written."""
+        [(usual,)] = self._rows("PRAGMA busy_timeout")
+        self._rows(f"PRAGMA busy_timeout = {_BRIEF_MILLISECONDS}")
+        try:
+            with suppress(StoreError):
+                yield
+        finally:
+            self._rows(f"PRAGMA busy_timeout = {usual}")
 
     def first_free(self, *, even_if_claimed: bool = False) -> str | None:
         rows = self._rows(
@@ -116,7 +130,7 @@ class ChosenPool(Pool):
         self._reviews = 1 if queue == "resolve" else session.settings.reviews
 
     def drop(self, content: str) -> None:
-        del self._contents[content]
+        self._contents.pop(content, None)
 
     def _closed(self) -> set[str]:
         rows = self._rows(

@@ -8,6 +8,7 @@ from textual._compositor import LayoutUpdate
 from textual.app import ComposeResult
 from textual.driver import Driver
 from textual.message import Message
+from textual.strip import Strip
 
 from gradetui.errors import StoreError
 from gradetui.tui.app import BaseApp
@@ -41,6 +42,7 @@ class Desk(BaseApp[None]):
         self.presses = Presses()
         super().__init__()
         self._sheet = _Sheet(self)
+        self._painted: list[list[Strip]] = []
 
     def get_driver_class(self) -> type[Driver]:
         """Times each key in the thread that reads it, which a slow commit does not hold up."""
@@ -98,7 +100,9 @@ class Desk(BaseApp[None]):
         """At once. `refresh` would first pass through three queues and a timer."""
         region = self._sheet.region
         lines = [[strip] for strip in self._sheet.render_lines(region)]
-        self._display(self.screen, LayoutUpdate(lines, region))
+        if lines != self._painted:  # a needless paint would clear the user's selection
+            self._painted = lines
+            self._display(self.screen, LayoutUpdate(list(lines), region))
 
 
 def _press_of(key: events.Key) -> Press:

@@ -24,7 +24,7 @@ def ending(grading: Grading, round: Round) -> list[str]:
     counts = Counter(given.label for given in round.given.values())
     tally = "   ".join(f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items())
     yours = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] * bool(round.given)
-    if following := grading.unfinished(besides=round):
+    if following := grading.unfinished(after=round):
         return [
             "That question is done.",
             *yours,
@@ -39,5 +39,8 @@ def ending(grading: Grading, round: Round) -> list[str]:
             f"Others have the last {plural(round.left, 'item')} open. Any left unanswered will "
             "appear here in a few minutes. You may stop now, or press Enter to grade them too.",
         ]
+    if round.skipped:
+        skipped = f"The {plural(round.skipped, 'item')} that you skipped will be here next time."
+        return ["That was the last one.", *yours, skipped]
     title = f"All done. Thank you, {round.reviewer}." if round.given else "Nothing needs an answer."
     return [title, *yours, _SEND_BACK if grading.is_pack else _WHAT_FOLLOWS[grading.queue]]

@@ -96,9 +96,10 @@ class ItemPage(Page):
         return self.item_hints()
 
     def asides(self) -> list[str]:
-        if self._under_help or not any(pane.has_more or pane.top for pane in self.panes.all):
-            return []
-        return ["↑↓ scroll · Tab box · z " + ("back" if self.panes.zoomed else "zoom")]
+        if self.panes.zoomed:
+            return ["↑↓ scroll · Tab box · z back"]
+        scrolls = any(pane.has_more or pane.top for pane in self.panes.all)
+        return ["↑↓ scroll · Tab box · z zoom"] * scrolls
 
     def command(self, press: Press) -> None:
         key = press.command

@@ -1,8 +1,8 @@
 """The page where labels are given."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from gradetui.errors import StoreError
 from gradetui.labels import Label
@@ -19,6 +19,7 @@ from gradetui.workflows.rounds import Round
 
 UNDO_HINT = Hint("u", "Undo", need=6)
 REVISIT_HINT = Hint("←→", "Revisit", need=1, key="left")
+_AT_WORK_SECONDS = 60
 
 
 class RoundPage(ItemPage):
@@ -31,7 +32,7 @@ class RoundPage(ItemPage):
         self._paces: deque[float] = deque(maxlen=15)
         self._last_grade: Press | None = None
         self._saved = True
-        self._active = False
+        self._pressed_at = time.monotonic()
         try:
             round.deal()
             back = "Welcome back" if round.given else "Hello"
@@ -57,12 +58,13 @@ class RoundPage(ItemPage):
         return others + [Pane("Your note", self.note)] * bool(self.note)
 
     def press(self, press: Press) -> None:
-        self._active = True
+        self._pressed_at = time.monotonic()
         if self.editor:
             self._last_grade = None
         if self._last_grade and self._last_grade.disowned:
             self._last_grade = None
-            self.round.take_back()
+            content, unmeant = self.round.take_back()
+            self._notes[content] = unmeant.note
             self.show_card()
             self.say("Not counted: that key was held down or pasted.")
         else:
@@ -104,6 +106,8 @@ class RoundPage(ItemPage):
         said = f"Last item: {LABEL_NAMES[label]}{', with your note' * bool(note)}"
         if goal and goal[0] < goal[1] and self.round.goal == (goal[1], goal[1]):
             said += f". That makes {goal[1]}: enough for a first check. Stop or go on."
+        elif goal and goal[0] < goal[1] and label == "unsure":
+            said += f", so not one of the {goal[1]}"
         self.say(said, LABEL_STYLES[label])
 
     def hold_note(self, text: str) -> None:
@@ -140,7 +144,7 @@ class RoundPage(ItemPage):
             self.say(said, LABEL_STYLES[standing.label])
 
     def _go_on(self) -> None:
-        if following := self._grading.unfinished(besides=self.round):
+        if following := self._grading.unfinished(after=self.round):
             self.successor = self._page_for(following)
         elif self.round.left:
             self.round.deal(even_if_claimed=True)
@@ -153,16 +157,10 @@ class RoundPage(ItemPage):
         self._saved = False
 
     def tick(self) -> None:
-        with suppress(StoreError):  # nothing of the reviewer's is at stake
-            if self._active and self._saved:
-                self.round.keep_claim()
-            self._active = False
-            if self._saved:
-                self.round.recount()
-            if self._saved and self.round.left and not self.round.card:
-                self.round.deal()
-                if self.round.card:
-                    self.show_card("An item came back to the pool.")
+        was_waiting = self.round.card is None
+        self.round.keep_up(at_work=time.monotonic() - self._pressed_at < _AT_WORK_SECONDS)
+        if was_waiting and self.round.card:
+            self.show_card("An item came back to the pool.")
 
     def progress(self, width: int) -> Row:
         round = self.round
@@ -202,7 +200,7 @@ class RoundPage(ItemPage):
         if self.round.card:
             return [*self.grade_hints(), UNDO_HINT, REVISIT_HINT, *READING_HINTS, QUIT]
         onward = "Grade them now" if self.round.left else "Finish"
-        onward = "Next question" if self._grading.unfinished(besides=self.round) else onward
+        onward = "Next question" if self._grading.unfinished(after=self.round) else onward
         return [
             Hint("Enter", onward, need=9),
             *[UNDO_HINT, REVISIT_HINT] * bool(self.round.given),

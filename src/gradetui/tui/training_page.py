@@ -1,9 +1,7 @@
 """Practice on the rubric's examples. Nothing answered here is stored."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
-from gradetui.errors import StoreError
 from gradetui.labels import Label
 from gradetui.text import plural
 from gradetui.tui.document import Block, Document
@@ -38,8 +36,7 @@ class TrainingPage(ItemPage):
         elif key in ("enter", "right") and self._answered and not self._is_last:
             self._turn_to(self._number + 1)
         elif key == "escape" or (key in ("enter", "right") and self._answered):
-            with suppress(StoreError):  # the next page tells of it
-                self._round.end_training()
+            self._round.end_training()
             self.successor = self._page_for(self._round)
         else:
             super().item_command(press)

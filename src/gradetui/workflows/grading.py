@@ -68,8 +68,9 @@ class Grading:
         with suppress(StoreError):  # only a convenience: the first label will tell of the fault
             self._session.set_settings(**{f"reviewer_at:{_account()}": self.rounds[0].reviewer})
 
-    def unfinished(self, besides: Round | None = None) -> Round | None:
-        return next((other for other in self.rounds if other.left and other is not besides), None)
+    def unfinished(self, after: Round | None = None) -> Round | None:
+        later = self.rounds[self.rounds.index(after) + 1 :] if after else self.rounds
+        return next((round for round in later if round.left), None)
 
     def wants_training(self, round: Round) -> bool:
         whole = all(contents is None for _, contents in self._work)
@@ -77,15 +78,14 @@ class Grading:
 
     def close(self) -> GradingSummary:
         """Give open cards back to the pool."""
-        with suppress(StoreError):  # they then lapse
-            for round in self.rounds:
-                round.release()
+        for round in self.rounds:
+            round.release()
         labelled = sum(len(round.given) for round in self.rounds)
         return GradingSummary(
             reviewer=self.rounds[0].reviewer if self.rounds else None,
             labelled=labelled,
             added=labelled - self._labelled_before,
-            left=sum(round.left for round in self.rounds),
+            left=sum(round.left + round.skipped for round in self.rounds),
             is_pack=self.is_pack,
         )
 

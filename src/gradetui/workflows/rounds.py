@@ -24,6 +24,7 @@ class Round:
         self.rubric, self.queue, self.reviewer = pool.held.rubric, pool.queue, pool.reviewer
         self.card: Card | None = None
         self._next: Card | None = None
+        self.skipped = 0
         self._claimed_at = 0.0
         self._replaced: Given | None = None
         self._goal = self.rubric.calibration.min_labels if counts_to_goal else 0
@@ -48,7 +49,9 @@ class Round:
         """Claim and show the first card that needs a label."""
         with self._session.write():
             card = self._claim(self._pool.first_free(even_if_claimed=even_if_claimed))
+            counts = self._count(None if self.skipped or not card else self.left)
         self.card = self._next = card
+        self.left, self._decided = counts
 
     def peek(self) -> None:
         """Show that card without a claim, for when the file cannot be written."""
@@ -81,17 +84,17 @@ class Round:
         self.left, self._decided = counts
         return self.given.pop(content)
 
-    def take_back(self) -> None:
-        """Put things as they were before the last answer, which was not meant."""
-        content, replaced = next(reversed(self.given)), self._replaced
-        if replaced is None:
-            self.card = self._next
+    def take_back(self) -> tuple[str, Given]:
+        """Put things as they were before the last answer, which was not meant, and return it."""
+        content, unmeant = next(reversed(self.given.items()))
+        if self._replaced is None:
             self.undo()
-            return
-        with self._session.write():
-            self._record(content, *replaced)
-            card = self._load(content)
-        self.card, self.given[content] = card, replaced
+        else:
+            with self._session.write():
+                self._record(content, *self._replaced)
+                card = self._load(content)
+            self.card, self.given[content] = card, self._replaced
+        return content, unmeant
 
     def revisit(self, step: int) -> bool:
         """Move among the reviewer's own labels, and say whether there was anywhere to go."""
@@ -107,27 +110,31 @@ class Round:
         """Leave a chosen card as it is until the next sitting."""
         if self.card and not self.standing and isinstance(self._pool, ChosenPool):
             self._pool.drop(self.card.content)
+            self.skipped += 1
         self.deal()
-        self.recount()
 
-    def recount(self) -> None:
-        """Take in what other reviewers have done."""
-        with self._session.read():
-            self.left, self._decided = self._count()
-
-    def keep_claim(self) -> None:
-        """Call while the reviewer is at work. It writes only when the claim is growing old."""
-        if self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
-            self._pool.claim(self._next.content)
-            self._claimed_at = time.monotonic()
+    def keep_up(self, at_work: bool) -> None:
+        """Renew the claim of a reviewer at work, and take in what others have done."""
+        with self._pool.briefly():
+            if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
+                self._pool.claim(self._next.content)
+                self._claimed_at = time.monotonic()
+            with self._session.read():
+                self.left, self._decided = self._count()
+                is_free = self.card is None and self.left and self._pool.first_free()
+            if is_free:
+                self.deal()
 
     def release(self) -> None:
+        """Give the open card back to the pool. If that fails, the claim lapses."""
         if self._next:
-            self._pool.claim(None)
+            with self._pool.briefly():
+                self._pool.claim(None)
 
     def end_training(self) -> None:
         self.is_new = False
-        self._pool.mark_trained()
+        with self._pool.briefly():
+            self._pool.mark_trained()
 
     def _count(self, left: int | None = None) -> tuple[int, int]:
         settled = left is not None and self._decided >= self._goal

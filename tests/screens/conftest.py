@@ -1,0 +1,23 @@
+from contextlib import ExitStack
+
+import pytest
+
+from gradetui.store.session import open_session
+from gradetui.workflows.grading import sample_grading
+from tests.screens.seat import Seat
+
+
+@pytest.fixture
+def connect():
+    with ExitStack() as stack:
+        yield lambda name="s": stack.enter_context(open_session(name, lock_wait=0.02))
+
+
+@pytest.fixture
+def sit(connect):
+    """Open session `s` as a reviewer, on a connection of their own."""
+
+    def sit(reviewer="Ana", workflow=sample_grading, size=(80, 24), **options):
+        return Seat(workflow(connect(), reviewer, **options), size)
+
+    return sit
