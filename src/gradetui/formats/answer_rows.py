@@ -54,8 +54,17 @@ class AnswerRow(Struct, gc=False):
     fields: dict[str, Any]
 
     def text(self, field: str) -> str:
-        value = self.fields.get(field)
-        return "" if value is None else as_text(value)
+        return as_text(self.fields[field]) if field in self.fields else ""
+
+
+def grouped(rows: Sequence[AnswerRow], field: str) -> dict[str, list[AnswerRow]]:
+    """By a field's text, which is empty for rows that lack it."""
+    if not any(field in row.fields for row in rows):
+        return {"": list(rows)} if rows else {}
+    groups: dict[str, list[AnswerRow]] = {}
+    for row in rows:
+        groups.setdefault(row.text(field).strip(), []).append(row)
+    return groups
 
 
 class PassIf(Struct, frozen=True):

@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from gradetui.errors import InputError
 from gradetui.formats.columns import name_key
+from gradetui.formats.limits import MAX_ITEM_CHARS, too_large
 from gradetui.formats.table import Place, Row, Table, Wanted
 
 Cells = tuple[Place, list[str]]
@@ -73,5 +74,7 @@ def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) 
                     place=place,
                 )
             cells = cells[:width] + [""] * (width - len(cells))
+        if sum(map(len, cells)) > MAX_ITEM_CHARS:
+            raise too_large(file, place)
         if cells != header or width == 1:  # files that were joined repeat their header
             yield Row(place, dict(zip(names, cells, strict=False)))

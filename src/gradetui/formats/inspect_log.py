@@ -120,6 +120,7 @@ def _rows(file: str, run: _Eval, samples: Iterable[Any]) -> Iterator[Row]:
     number = 0
     for number, original in enumerate(samples, start=1):
         sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
+        check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
         scores, called = sample.scores or {}, _models_called(sample.events)
         # A scorer that an error kept from running leaves no score.
         names = scores | scorers if sample.error or not scores else scores

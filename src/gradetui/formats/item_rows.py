@@ -1,7 +1,7 @@
 """From a row's fields to an item."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gradetui.formats.columns import Aliases
@@ -36,38 +36,23 @@ class ItemMaker:
         self._repeats: dict[tuple[str, str | None], int] = {}
 
     def make(self, fields: Mapping[str, Any], metadata: dict[str, Any]) -> Item:
-        get = fields.get
-        input, context = _input(get("input")), _optional(get("context"))
-        id = id_text(get("id"))
-        if "id" in fields and not id.strip():
+        item = Item(id="", case="", metadata=metadata)
+        for name, value in fields.items():
+            if name in _READERS and value is not None:
+                setattr(item, name, _READERS[name](value))
+        if "id" in fields and not item.id.strip():
             raise ValueError("'id' is blank")
-        named_case = _word(get("case"))
-        case, model = named_case or id or case_of(input, context), _word(get("model"))
-        if (given := _number(get("repeat"), "repeat")) is not None:
-            if not given.is_integer() or given > _MAX_REPEAT:
-                raise ValueError(f"'repeat' needs a whole number, not '{given:g}'")
-            repeat = int(given)
-        elif id and not named_case:
-            repeat = 1
-        else:
-            repeat = self._repeats[case, model] = self._repeats.get((case, model), 0) + 1
-        output = get("output")
-        if not output and pass_or_fail(as_text(get("output_missing"))) == "pass":
-            output = None
-        return Item(
-            id=id or item_id(case, model, repeat),
-            case=case,
-            repeat=repeat,
-            input=input,
-            context=context,
-            expected=_optional(get("expected")),
-            output=output if type(output) is str else _content(output),
-            model=model,
-            group=_word(get("group")),
-            criteria=_criteria(get("criteria")),
-            latency_ms=_number(get("latency_ms"), "latency_ms"),
-            metadata=metadata,
-        )
+        if not item.output and pass_or_fail(as_text(fields.get("output_missing"))) == "pass":
+            item.output = None
+        is_own_case = bool(item.id and not item.case)
+        item.case = item.case or item.id or case_of(item.input, item.context)
+        if "repeat" in fields and (repeat := _repeat(fields["repeat"])) is not None:
+            item.repeat = repeat
+        elif not is_own_case:
+            run = item.case, item.model
+            item.repeat = self._repeats[run] = self._repeats.get(run, 0) + 1
+        item.id = item.id or item_id(item.case, item.model, item.repeat)
+        return item
 
 
 def id_text(value: Any) -> str:
@@ -91,8 +76,8 @@ def split_last_reply(fields: dict[str, Any]) -> bool:
     return True
 
 
-def _content(value: Any) -> Content | None:
-    return value if value is None or isinstance(value, str | list | dict) else as_text(value)
+def _content(value: Any) -> Content:
+    return value if type(value) in (str, list, dict) else as_text(value)
 
 
 def _optional(value: Any) -> Content | None:
@@ -123,7 +108,7 @@ def _criteria(value: Any) -> list[str]:
 
 
 def _number(value: Any, field: str) -> float | None:
-    if value is None or (text := as_text(value).strip().casefold()) in _NOTHING:
+    if (text := as_text(value).strip().casefold()) in _NOTHING:
         return None
     try:
         number = parse_number(text.removesuffix("ms"))
@@ -132,3 +117,24 @@ def _number(value: Any, field: str) -> float | None:
     except ValueError as error:
         raise ValueError(f"'{field}' {error}, not '{one_line(as_text(value))}'") from None
     return number
+
+
+def _repeat(value: Any) -> int | None:
+    number = _number(value, "repeat")
+    if number is not None and (not number.is_integer() or number > _MAX_REPEAT):
+        raise ValueError(f"'repeat' needs a whole number, not '{number:g}'")
+    return None if number is None else int(number)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "id": id_text,
+    "case": _word,
+    "input": _input,
+    "output": _content,
+    "context": _optional,
+    "expected": _optional,
+    "model": _word,
+    "group": _word,
+    "criteria": _criteria,
+    "latency_ms": lambda value: _number(value, "latency_ms"),
+}

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.formats.limits import too_deep
+from gradetui.formats.limits import check_row, too_deep
 
 _decode = msgspec.json.Decoder().decode
 
@@ -41,7 +41,9 @@ def embedded_json(value: Any) -> Any:
     """The list or object that some text spells out, or else the value as it came."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         try:
-            return _decode(value)
-        except (msgspec.DecodeError, RecursionError):
+            parsed = _decode(value)
+            check_row({"": parsed}, None, "")
+            return parsed
+        except (ValueError, RecursionError, InputError):
             return value
     return value

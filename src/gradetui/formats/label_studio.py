@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.formats.limits import check_row
 from gradetui.formats.table import Row, Table
 from gradetui.formats.tool_shapes import shaped
 from gradetui.items import as_text, lookup
@@ -44,7 +43,6 @@ def read_tasks(file: str, rows: Iterable[Row]) -> Table:
     made = []
     questions: dict[str, None] = {}
     for row in rows:
-        check_row(row.values, file, row.place)
         task = shaped(row.values, _Task, "Label Studio", file, row.place)
         kept = [annotation for annotation in task.annotations if not annotation.was_cancelled]
         for number, annotation in enumerate(kept or [_Annotation()]):
@@ -69,7 +67,6 @@ def read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     tasks: dict[str, list[Row]] = {}
     values_met: dict[str, set[str]] = {}
     for row in rows:
-        check_row(row.values, file, row.place)
         values = {name: value for name, value in row.values.items() if name not in _BOOKKEEPING}
         values["reviewer"] = _annotator(values.pop("annotator", None))
         if pass_or_fail(as_text(row.values.get("was_cancelled"))) == "pass":

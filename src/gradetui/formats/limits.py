@@ -1,5 +1,7 @@
 """How large and how deep a file may be."""
 
+from typing import Any
+
 from gradetui.errors import InputError
 
 MB = 2**20
@@ -36,7 +38,7 @@ def check_document_size(size: int, limit: int, file: object) -> None:
         raise InputError(cause, "Save it as JSON Lines or CSV, or split it.", file=file)
 
 
-def check_row(values: dict[str, object], file: object, place: int | str) -> None:
+def check_row(values: dict[str, Any], file: object, place: int | str) -> None:
     """Refuse a row that is past the limit of size or of nesting."""
     size = 0
     level: list[object] = [*values.values()]

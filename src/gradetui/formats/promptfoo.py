@@ -9,7 +9,6 @@ from msgspec import Struct
 from gradetui.formats.columns import name_key, names_of
 from gradetui.formats.item_rows import ITEM_FIELDS
 from gradetui.formats.json_text import embedded_json
-from gradetui.formats.limits import check_row
 from gradetui.formats.promptfoo_grades import Grading, Test, TestGrades, own_expectations
 from gradetui.formats.table import Place, Row, Table, Wanted
 from gradetui.formats.tool_shapes import filled, shaped
@@ -68,7 +67,6 @@ def case_of_vars(variables: dict[str, Any]) -> str:
 def read_tests(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
     made = []
     for row in rows:
-        check_row(row.values, file, row.place)
         test = shaped(row.values, Test, "promptfoo", file, row.place)
         given = {name: row.values[name] for name in row.values.keys() & ITEM_FIELDS.keys()}
         values = _test_values(test, test.vars or {}, wanted) | given
@@ -79,7 +77,6 @@ def read_tests(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
 def read_results(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
     results: list[tuple[Place, _Result, Any]] = []
     for row in rows:
-        check_row(row.values, file, row.place)
         result = shaped(row.values, _Result, "promptfoo", file, row.place)
         results.append((row.place, result, row.values if wanted.chosen else None))
     results.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))

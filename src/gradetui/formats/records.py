@@ -12,6 +12,7 @@ from gradetui.formats.limits import (
     MAX_JSON_BYTES,
     MAX_YAML_BYTES,
     check_document_size,
+    check_row,
     too_large,
 )
 from gradetui.formats.source import Source
@@ -88,4 +89,5 @@ def _row(entry: Any, file: str, place: Place) -> Row:
     if not isinstance(entry, dict):
         remedy = 'Write each row with named fields, as in {"id": "a1", "output": "Yes."}.'
         raise InputError("this row is not an object.", remedy, file=file, place=place)
+    check_row(entry, file, place)
     return Row(place, entry)

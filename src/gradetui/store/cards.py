@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gradetui.hashing import place_in_order
 from gradetui.items import SHOWN_FIELDS, Item, Shown
+from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session, from_json
 
@@ -32,18 +33,22 @@ def deal_cards(session: Session, held: HeldRubric, items: Iterable[tuple[int, It
     contents = [
         (key, item.shown(rubric.show).content_hash())
         for key, item in items
-        if item.output is not None and rubric.covers(item)
+        if item.output is not None and (not rubric.applies_to or rubric.covers(item))
     ]
-    dealt = session.db.executemany(
-        f"""INSERT INTO cards (rubric, item, content, place, wanted)
-        VALUES ({held.key}, ?, ?, ?, {session.settings.reviews})
-        ON CONFLICT DO UPDATE SET item = excluded.item, wanted = excluded.wanted
-        WHERE item IS NULL""",
+    dealt = write_rows(
+        session,
+        f"""INSERT OR FAIL INTO cards (rubric, item, content, place, wanted)
+        SELECT {held.key}, item, content, place, {session.settings.reviews} FROM {{given}}
+        WHERE true ON CONFLICT DO UPDATE SET item = excluded.item, wanted = excluded.wanted
+        WHERE cards.item IS NULL""",
+        "item content place",
         [(key, content, place_in_order(seed, content)) for key, content in contents],
-    ).rowcount
-    session.db.executemany(
-        f"""INSERT INTO item_cards SELECT rubric, ?, key FROM cards
-        WHERE rubric = {held.key} AND content = ?""",
+    )
+    write_rows(
+        session,
+        f"""INSERT OR FAIL INTO item_cards SELECT rubric, given.item, key
+        FROM {{given}} CROSS JOIN cards ON rubric = {held.key} AND cards.content = given.content""",
+        "item content",
         contents,
     )
     session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [dealt, held.key])

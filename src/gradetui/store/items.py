@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from gradetui.items import Item
+from gradetui.store.bulk import write_rows
 from gradetui.store.cards import deal_cards
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json
@@ -29,17 +30,25 @@ def add_items(session: Session, items: Iterable[Item]) -> int:
 
 
 def _insert(session: Session, page: list[tuple[int, Item]]) -> None:
-    session.db.executemany(
-        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [_row(*entry) for entry in page]
+    # OR FAIL spares SQLite a journal for each statement. The transaction is undone as a whole.
+    write_rows(
+        session,
+        "INSERT OR FAIL INTO items SELECT * FROM {given}",
+        "key id case_id repeat model group_name criteria latency_ms has_output",
+        [_row(*entry) for entry in page],
     )
-    session.db.executemany(
-        "INSERT INTO item_texts VALUES (?, ?, ?, ?, ?, ?)", [_text_row(*entry) for entry in page]
+    write_rows(
+        session,
+        "INSERT OR FAIL INTO item_texts SELECT * FROM {given}",
+        "item metadata output input expected context",
+        [_text_row(*entry) for entry in page],
     )
 
 
 def _row(key: int, item: Item) -> tuple[object, ...]:
-    facts = (item.id, item.case, item.repeat, item.model, item.group)
-    return key, *facts, to_json(item.criteria or None), item.latency_ms, item.output is not None
+    criteria = to_json(item.criteria) if item.criteria else None
+    facts = (key, item.id, item.case, item.repeat, item.model, item.group)
+    return (*facts, criteria, item.latency_ms, item.output is not None)
 
 
 def _text_row(key: int, item: Item) -> tuple[object, ...]:

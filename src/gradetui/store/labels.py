@@ -7,18 +7,22 @@ from functools import cache
 from itertools import count
 
 from gradetui.labels import Answer, LabelEvent, Queue, reviewer_key
+from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session
 
 # A new event is timed after the card's answers, so it stands even if a clock has gone back.
-_INSERT_EVENT = """
+_INSERT_EVENTS = """
 INSERT INTO labels
     (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
-SELECT ?1, key, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
-    coalesce(?11, (SELECT max(?12, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
-FROM cards WHERE rubric = ?13 AND content = ?14
-ON CONFLICT (uuid) DO NOTHING
+SELECT uuid, key, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds,
+    coalesce(at, (SELECT max(now, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
+FROM {given} CROSS JOIN cards ON cards.rubric = given.rubric AND cards.content = given.content
+WHERE true ON CONFLICT (uuid) DO NOTHING
 """
+_GIVEN = (
+    "uuid queue kind reviewer reviewer_key label note source blind seconds at now rubric content"
+)
 _REFRESH_ANSWERS = """
 INSERT INTO answers
 SELECT card, queue, iif(queue = 'resolve', '', reviewer_key), label, blind, at, key
@@ -56,7 +60,7 @@ def add_events(session: Session, held: HeldRubric, events: Iterable[LabelEvent])
     )
     with session.write():
         last = session.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
-        added = session.db.executemany(_INSERT_EVENT, rows).rowcount
+        added = write_rows(session, _INSERT_EVENTS, _GIVEN, rows)
         session.db.execute(_REFRESH_ANSWERS, [last])
         refresh_wanted(session, after_event=last)
     return added

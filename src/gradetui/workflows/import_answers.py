@@ -10,7 +10,6 @@ from gradetui.errors import InputError
 from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow, parse_pass_if
 from gradetui.formats.columns import Aliases, Columns, check_map, name_key
 from gradetui.formats.item_rows import ITEM_FIELDS
-from gradetui.formats.limits import check_row
 from gradetui.formats.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.formats.tables import open_table
 from gradetui.items import as_text
@@ -126,7 +125,6 @@ def _answer_rows(
     columns.require_in_header(kind, *([] if "output" in columns.mapping else ["id"]))
     answers = []
     for row in rows:
-        check_row(row.values, table.file, row.place)
         fields, _ = columns.split(row)
         if table.questions is not None and not fields.get(kind):
             continue  # a task that nobody has answered

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -17,9 +18,9 @@ from gradetui.store.items import add_items, item_by_key, item_keys, last_item_ke
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, open_session
 from gradetui.text import one_line
-from gradetui.workflows.reading import ItemReader, Progress, ReadItem, ReadOptions
+from gradetui.workflows.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
 from gradetui.workflows.save_labels import SavedLabels, save_labels
-from gradetui.workflows.save_metrics import save_metrics
+from gradetui.workflows.save_metrics import add_gaps_between, save_metrics
 from gradetui.workflows.save_verdicts import SavedVerdicts, save_verdicts
 
 
@@ -89,13 +90,17 @@ def load_files(
     rubric_ids = [held.rubric.id for held in active_rubrics(session)]
     reader = ItemReader(options, rubric_ids, progress=progress)
     result = Imported(session=session.name)
+    loads: list[_FileLoad] = []
     for path in paths:
         with reader.open(path) as columns:
             if session.path and not active_rubrics(session):
                 _add_implied_rubric(session, columns)
-            _FileLoad(session, columns, options, result).load(reader.items(columns))
+            loads.append(_FileLoad(session, columns, options, result))
+            loads[-1].load(reader.items(columns))
             result.files.append(file_read(columns))
     reader.require_some()
+    if len(loads) > 1:
+        add_gaps_between(session, [load.graded for load in loads], result.verdicts)
     result.left_out = reader.left_out
     remember_sources(session, paths)
     if session.setting("mapping") is None:
@@ -153,6 +158,11 @@ class _FileLoad:
         known, key = item_keys(self.session), 0
         last = last_item_key(self.session)
         has_verdicts = "verdict" in self.columns.fields
+        # Only these are kept of a row, so that its text does not stay in memory.
+        remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
+        if self.columns.table.header:
+            remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
+        none: dict[str, Any] = {}
         for read in reads:
             item, row, fields = read.item, read.row, read.fields
             if not row.same_item:
@@ -164,12 +174,14 @@ class _FileLoad:
             if row.grades is not None:
                 self.graded.append((key, Row(row.place, {}, row.grades)))
             if has_verdicts or "label" in fields:
-                answers = {name: fields[name] for name in fields.keys() - ITEM_FIELDS.keys()}
+                more = (
+                    {name: fields[name] for name in remarks if name in fields} if remarks else none
+                )
                 if "label" in fields:
-                    self.labels.append(AnswerRow(row.place, key, as_text(fields["label"]), answers))
+                    self.labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
                 if has_verdicts:
                     verdict = as_text(fields.get("verdict"))
-                    self.verdicts.append(AnswerRow(row.place, key, verdict, answers))
+                    self.verdicts.append(AnswerRow(row.place, key, verdict, more))
 
     def _same_as_held(self, key: int, read: ReadItem) -> int:
         if not same_text(item_by_key(self.session, key), read.item):

@@ -12,7 +12,6 @@ from gradetui.errors import InputError, suggest
 from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS
 from gradetui.formats.columns import Aliases, Columns, check_map, map_option, name_key, names_of
 from gradetui.formats.item_rows import ITEM_FIELDS, ItemMaker, split_last_reply
-from gradetui.formats.limits import check_row
 from gradetui.formats.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
 from gradetui.formats.tables import open_table
 from gradetui.items import Item, as_text
@@ -143,7 +142,6 @@ class ItemReader:
         earlier = {id for ids in self._places.values() for id in ids}
         item, kept, from_chat = None, True, False
         for row in counted(table.rows, self.progress):
-            check_row(row.values, table.file, row.place)
             fields, rest = columns.split(row)
             if item is None or not row.same_item:
                 if self.need_output and "output" not in columns.mapping:

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.answer_rows import AnswerRow, PassIf, meanings
+from gradetui.formats.answer_rows import AnswerRow, PassIf, grouped, meanings
 from gradetui.formats.table import place_text
 from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.cards import content_by_item
@@ -37,9 +37,7 @@ def by_rubric(
 ) -> list[tuple[HeldRubric, Sequence[AnswerRow]]]:
     """Rows go to the rubric that they name. The option keeps only one rubric's rows."""
     chosen = options.answers_for
-    named: dict[str, list[AnswerRow]] = {}
-    for row in rows:
-        named.setdefault(row.text("rubric").strip(), []).append(row)
+    named = grouped(rows, "rubric")
     rubrics = {held.rubric.id: held for held in active_rubrics(session)}
     if unnamed := named.pop("", None):
         if chosen is None and len(rubrics) > 1:

@@ -11,6 +11,7 @@ from gradetui.store.check_results import save_check_results
 from gradetui.store.items import keys_without_output
 from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
+from gradetui.store.verdicts import add_metric_gaps, all_judges
 from gradetui.verdicts import Judge, Reply, Verdict
 from gradetui.workflows.reading import ReadOptions
 from gradetui.workflows.save_verdicts import NO_OUTPUT, SavedVerdicts, option_parts, save_judge
@@ -139,3 +140,15 @@ def save_metrics(
                     session, held, judge, replies, gaps=gaps, places=places, file=file
                 )
     return list(saved.values())
+
+
+def add_gaps_between(
+    session: Session, files: Sequence[Sequence[tuple[int, Row]]], saved: Iterable[SavedVerdicts]
+) -> None:
+    """Of several results files, one may lack a metric that another has."""
+    names = [{grade.name for _, row in rows for grade in row.grades or ()} for rows in files]
+    for entry in saved:
+        if any(entry.judge in own for own in names):
+            judge = all_judges(session, pick_rubric(session, entry.rubric))[entry.fingerprint]
+            lacking = [r for r, own in zip(files, names, strict=True) if entry.judge not in own]
+            add_metric_gaps(session, judge, (key for rows in lacking for key, _ in rows))

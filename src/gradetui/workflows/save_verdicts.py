@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.answer_rows import AnswerRow, meanings, parse_pass_if, score_of
+from gradetui.formats.answer_rows import AnswerRow, grouped, meanings, parse_pass_if, score_of
 from gradetui.formats.json_text import embedded_json
 from gradetui.formats.table import Place, place_text
 from gradetui.labels import pass_or_fail
@@ -97,7 +97,7 @@ def save_verdicts(
 ) -> list[SavedVerdicts]:
     saved = []
     for held, group in by_rubric(session, _of_chosen_judge(rows, options, file), options, file):
-        for name, own in _by_judge(group).items():
+        for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
             places = {row.item: row.place for row in own}
@@ -109,18 +109,11 @@ def save_verdicts(
     return saved
 
 
-def _by_judge(rows: Sequence[AnswerRow]) -> dict[str, list[AnswerRow]]:
-    groups: dict[str, list[AnswerRow]] = {}
-    for row in rows:
-        groups.setdefault(row.text("judge").strip(), []).append(row)
-    return groups
-
-
 def _of_chosen_judge(
     rows: Sequence[AnswerRow], options: ReadOptions, file: str
 ) -> Sequence[AnswerRow]:
     """--judge picks among a file's several judges, and names its only one."""
-    if options.judge is None or len(groups := _by_judge(rows)) < 2:
+    if options.judge is None or len(groups := grouped(rows, "judge")) < 2:
         return rows
     if options.judge not in groups:
         remedy = f"Leave --judge out to take them all. {suggest(options.judge, groups)}"
@@ -131,7 +124,7 @@ def _of_chosen_judge(
 def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: str) -> Judge:
     """The judge that an export describes, unless the options describe another."""
     name = (options.judge or named).strip()
-    models = {row.text("judge_model").strip() for row in rows} - {""}
+    models = grouped(rows, "judge_model").keys() - {""}
     if options.model:
         models.add(options.model)
     if len(models) > 1:
