@@ -1,16 +1,17 @@
 """Criteria files, with the rubrics, judges, graders and schemas that they name."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
-from gradetui.formats.yaml_nodes import entries, line_of, plain, read_nodes
+from gradetui.formats.yaml_nodes import entries, is_blank, line_of, plain, read_nodes
 from gradetui.formats.yaml_structs import field_name, read_struct
 from gradetui.gate.criteria import HUMAN, Check, Criteria, Criterion, id_key
 from gradetui.hashing import digest
@@ -21,6 +22,7 @@ from gradetui.judges.grader_source import Grader, find_file, find_grader
 from gradetui.rubric import Rubric
 
 _YAML = (".yaml", ".yml")
+_LISTS = ("allowed_tools", "contains", "forbidden", "cites")
 
 
 class LoadedCriterion(Struct, kw_only=True):
@@ -58,9 +60,10 @@ class LoadedCriteria(Struct):
 
     @property
     def sha256(self) -> str:
-        """Judges and cases have hashes of their own, so only that cases are pinned is in this."""
+        """Judges and cases have hashes of their own, so only the outputs owed are in this."""
         terms = sorted(digest(one.terms()) for one in self.criteria)
-        return digest([terms, self.written.cases is not None])
+        cases = self.written.case_set
+        return digest([terms, cases and cases.repeats])
 
 
 def read_criteria(name: str | Path) -> LoadedCriteria:
@@ -70,8 +73,10 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
         raise InputError("there is no such file.", remedy, file=path)
     root = read_nodes(path)
     written = read_struct(path, Criteria, root)
-    lines = _entry_lines(root, "criteria", path)
-    _refuse_bad_ids(written, lines, _entry_lines(root, "exceptions", path), path)
+    nodes = _under(root, "criteria", path)
+    lines = list(map(line_of, nodes))
+    _refuse_bad_ids(written, lines, list(map(line_of, _under(root, "exceptions", path))), path)
+    _refuse_bare_lists(nodes, path)
     loaded = LoadedCriteria(path, written, [], [path])
     for criterion, line in zip(written.criteria, lines, strict=True):
         try:
@@ -83,11 +88,29 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
     return loaded
 
 
-def _entry_lines(root: Node, key: str, path: Path) -> list[int]:
-    for written, (_, value) in entries(root, path).items() if isinstance(root, MappingNode) else ():
-        if field_name(written) == key and value.value:
-            return list(map(line_of, value.value if isinstance(value, SequenceNode) else [value]))
-    return []
+def _keyed(node: Node, path: Path) -> dict[str, Node]:
+    pairs = entries(node, path) if isinstance(node, MappingNode) else {}
+    return {field_name(key): value for key, (_, value) in pairs.items() if not is_blank(value)}
+
+
+def _under(node: Node, key: str, path: Path) -> list[Node]:
+    """The entries of a key's list, or its one value."""
+    value = _keyed(node, path).get(key)
+    return list(value.value if isinstance(value, SequenceNode) else filter(None, [value]))
+
+
+def _refuse_bare_lists(criteria: list[Node], path: Path) -> None:
+    """Read as one phrase, `forbidden: paid, settled` would pass nearly everything."""
+    checks = [check for node in criteria for check in _under(node, "check", path)]
+    for written, value in (pair for check in checks for pair in _keyed(check, path).items()):
+        bare = isinstance(value, ScalarNode) and not value.style
+        if bare and written in _LISTS and re.search(r"[,;]", value.value):
+            raise InputError(
+                f"'{written}' may be one phrase or a list.",
+                "Write a list as [first, second], or put one phrase in quotes.",
+                file=path,
+                place=line_of(value),
+            )
 
 
 def _refuse_bad_ids(written: Criteria, lines: list[int], waivers: list[int], path: Path) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gradetui.errors import InputError
 from gradetui.gate.outcomes import Row
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Content, Item, as_text, item_id
@@ -15,6 +16,7 @@ from gradetui.items import Content, Item, as_text, item_id
 TOOL_CALLS = "tool_calls"
 NO_OUTPUT = "the output is missing"
 NOT_IN_RUN = "the run lacks this pinned case"
+MOST_MISSING = 1_000_000
 _SPLITS = {"": False, "dev": False, "development": False, "holdout": True, "heldout": True}
 _QUESTION = ("input", "context", "expected")
 
@@ -25,6 +27,7 @@ class Pinned(Struct, kw_only=True):
     sha256: str
     cases: dict[str, Item]
     holdout: set[str]
+    repeats: int
 
 
 def is_holdout(case: Item) -> bool | None:
@@ -57,8 +60,14 @@ def rows_of(items: Sequence[tuple[int, Item]], pinned: Pinned | None) -> list[Ro
         if (case := cases.get(item.case))
     ]
     had = Counter(row.item.case for row in rows)
-    repeats = max(had.values(), default=1)
-    short = f"the run has {repeats} outputs for some pinned cases, and fewer for this one"
+    repeats = max([pinned.repeats, *had.values()])
+    if repeats * len(cases) - len(rows) > MOST_MISSING:
+        raise InputError(
+            f"at {repeats:,} outputs for each case, the run lacks over {MOST_MISSING:,}.",
+            "Repeat every case equally often, and check the run's `case` field.",
+            file=pinned.path,
+        )
+    short = f"each pinned case is owed {repeats:,} outputs, and this one has fewer"
     for name, case in cases.items():
         for repeat in range(had[name] + 1, repeats + 1):
             absent = replace(case, id=item_id(name, None, repeat), output=None, latency_ms=None)

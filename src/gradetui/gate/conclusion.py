@@ -58,9 +58,14 @@ def _ruling(results: list[CriterionResult]) -> tuple[Verdict, str]:
     if not required:
         return "unknown", "No criterion is required, so nothing can open the gate."
     if blocking := [result for result in required if result.blocks]:
-        failed, unknown = (_ids(blocking, status) for status in ("fail", "unknown"))
-        parts = [f"{failed} failed"] * bool(failed) + [f"{unknown} not known"] * bool(unknown)
-        return worst(result.status for result in blocking), f"Required: {'; '.join(parts)}."
+        blocking.sort(key=lambda result: result.status != "fail")
+        parts = [
+            result.id
+            + (f" ({one_line(result.behaviour, 60)})" if result.behaviour else "")
+            + (" failed" if result.status == "fail" else " is not known")
+            for result in blocking
+        ]
+        return worst(result.status for result in blocking), f"{'; '.join(parts)}."
     if excepted := [result.id for result in required if result.status != "pass"]:
         return "pass", f"Open by exception: {', '.join(excepted)} did not pass."
     return "pass", "Every required criterion passed."

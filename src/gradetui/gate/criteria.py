@@ -174,6 +174,7 @@ class CaseSet(Struct, kw_only=True, forbid_unknown_fields=True):
     file: str
     version: str | None = None
     sha256: str | None = None
+    repeats: Annotated[int, Meta(ge=1)] = 1  # the fewest outputs that each case is owed
     map: dict[str, str] = {}
 
     def __post_init__(self) -> None:
@@ -195,6 +196,10 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if not self.criteria:
             raise ValueError("'criteria' is empty, and a gate needs at least one")
+
+    @property
+    def case_set(self) -> CaseSet | None:
+        return CaseSet(file=self.cases) if isinstance(self.cases, str) else self.cases
 
     def approval_of(self, criterion: Criterion) -> Approval | None:
         return criterion.approved or self.approved

@@ -11,6 +11,9 @@ from gradetui.gate.cases import TOOL_CALLS
 from gradetui.items import Item, as_text
 
 ABSENT: Final[Any] = object()
+# What parts the entries of a list that is typed into one cell.
+PHRASE_BREAKS = ";|\n"
+NAME_BREAKS = PHRASE_BREAKS + ","
 _HIDDEN = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _PUNCTUATION = str.maketrans("‘’“”‐–−", "''\"\"---")
 _CALL_KEYS = (TOOL_CALLS, "toolCalls", "tools_called", "toolsCalled", "function_call")
@@ -109,7 +112,8 @@ def tool_names(item: Item) -> list[str | None] | None:
     for inner in _nested(as_json(item.output)):
         if isinstance(inner, dict):
             records += [inner.get(key) for key in _CALL_KEYS]
-            records += [inner] * (inner.get("type") in _CALL_TYPES)
+            if inner.get("type") in _CALL_TYPES or inner.keys() >= {"name", "arguments"}:
+                records.append(inner)
     found = [record for record in records if record is not None]
     return [name for record in found for name in names_in(record)] if found else None
 
@@ -117,7 +121,7 @@ def tool_names(item: Item) -> list[str | None] | None:
 def names_in(calls: Any) -> list[str | None]:
     parsed = as_json(calls)
     if parsed is ABSENT:
-        return [*listed(calls, ",;\n")]
+        return [*listed(calls, NAME_BREAKS)]
     return [_name(call) for call in (parsed if isinstance(parsed, list) else [parsed]) if call]
 
 

@@ -10,6 +10,8 @@ from gradetui.items import Item, as_text
 from gradetui.judges.check_schemas import misfit, schema_field, validator
 from gradetui.judges.check_values import (
     ABSENT,
+    NAME_BREAKS,
+    PHRASE_BREAKS,
     as_json,
     at_path,
     fold,
@@ -107,24 +109,33 @@ class BuiltIn:
             raise _Unusable(f"the case's '{name}' is not a JSON Schema") from None
 
     def _allowed_tools(self, value: Any, item: Item) -> Outcome:
-        allowed = _entries(self.check.allowed_tools, item, ",;\n", may_be_empty=True)
+        allowed = _entries(self.check.allowed_tools, item, NAME_BREAKS, may_be_empty=True)
         called = names_in(value) if self.check.field else tool_names(item) or []
         if others := [name for name in called if name is not None and name not in allowed]:
             return failed("it called a tool that is not allowed", _quoted(others))
         return unknown("a tool call has no name") if None in called else PASSED
 
     def _contains(self, value: Any, item: Item) -> Outcome:
-        facts, text = _entries(self.check.contains, item, ";\n"), searchable(value)
+        facts, text = _entries(self.check.contains, item, PHRASE_BREAKS), searchable(value)
         lacking = [fact for fact in facts if not holds_whole(text, fold(fact))]
         return failed("it lacks an expected fact", _quoted(lacking)) if lacking else PASSED
 
     def _forbidden(self, value: Any, item: Item) -> Outcome:
-        claims, text = _entries(self.check.forbidden, item, ";\n"), searchable(value)
+        claims, text = _entries(self.check.forbidden, item, PHRASE_BREAKS), searchable(value)
         made = [claim for claim in claims if fold(claim) in text]
-        return failed("it holds a forbidden claim", _quoted(made)) if made else PASSED
+        if made:
+            return failed("it holds a forbidden claim", _quoted(made))
+        source = self.check.forbidden
+        if isinstance(source, FromCase) and not isinstance(as_json(item.field(source.name)), list):
+            parts = (part for claim in claims for part in listed(claim, ","))
+            if any(fold(part) in text for part in parts):
+                return unknown(
+                    f"the commas in the case's '{source.name}' may or may not make a list"
+                )
+        return PASSED
 
     def _cites(self, value: Any, item: Item) -> Outcome:
-        sources, text = _entries(self.check.cites, item, ",;\n"), searchable(value)
+        sources, text = _entries(self.check.cites, item, NAME_BREAKS), searchable(value)
         if any(holds_whole(text, fold(source)) for source in sources):
             return PASSED
         return failed("it cites no expected source", f"expected {_quoted(sources)}")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from gradetui.gate.criteria import Criteria
+from gradetui.gate.criteria import Criteria, exactly
+from gradetui.gate.outcomes import Tally
 from gradetui.gate.rules import assess
 from gradetui.store.cards import content_by_item
 from gradetui.store.rubrics import HeldRubric, active_rubrics
@@ -23,7 +24,7 @@ def fetch_verdicts(
     for inquiry in inquiries:
         _keep_heuristic_results(inquiry)
     if failed := [one.criterion.id for one in inquiries if _is_lost(criteria, one, today)]:
-        yield f"No judge was run, as the check of {', '.join(failed)} has already failed."
+        yield f"No judge was run, as {', '.join(failed)} had already failed."
         return
     for inquiry in inquiries:
         file, judge, rubric = inquiry.loaded.judge_file, inquiry.judge, inquiry.rubric
@@ -50,7 +51,10 @@ def _is_lost(criteria: Criteria, inquiry: Inquiry, today: date) -> bool:
     if inquiry.loaded.check is None:
         return False
     result = assess(criteria, inquiry.criterion, inquiry.evidence(), today)
-    return result.blocks and result.status == "fail"
+    # Counted afresh, as the status of an unapproved criterion is unknown whatever its counts.
+    whole = Tally(result.passed, result.failed, result.unknown)
+    parts = [whole, *result.slices] if result.every_slice else [whole]
+    return result.blocks and any(one.against(exactly(result.threshold)) == "fail" for one in parts)
 
 
 def _undecided(inquiry: Inquiry, held: HeldRubric) -> list[int]:

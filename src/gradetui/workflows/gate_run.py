@@ -8,7 +8,7 @@ from msgspec import Struct
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.gate.cases import Pinned, is_holdout, pinned_hash, rows_of, unpinned_hash
-from gradetui.gate.criteria import CaseSet, id_key
+from gradetui.gate.criteria import id_key
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import Row
 from gradetui.items import Item, as_text
@@ -27,10 +27,9 @@ class Run(Struct):
 
 
 def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
-    written = criteria.written.cases
-    if written is None:
+    named = criteria.written.case_set
+    if named is None:
         return None
-    named = CaseSet(file=written) if isinstance(written, str) else written
     path = find_file(named.file, [criteria.path.parent])
     criteria.files.append(path)
     cases: dict[str, Item] = {}
@@ -51,9 +50,14 @@ def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
             "Restore the file. To change the cases, give them a new version and sha256.",
             file=path,
         )
-    holdout = {name for name, case in cases.items() if is_holdout(case)}
-    version = named.version or path.stem
-    return Pinned(path=str(path), version=version, sha256=sha256, cases=cases, holdout=holdout)
+    return Pinned(
+        path=str(path),
+        version=named.version or path.stem,
+        sha256=sha256,
+        cases=cases,
+        holdout={name for name, case in cases.items() if is_holdout(case)},
+        repeats=named.repeats,
+    )
 
 
 def read_run(

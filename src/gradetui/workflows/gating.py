@@ -18,7 +18,7 @@ from gradetui.rubric import Rubric
 from gradetui.workflows.gate_inquiry import Inquiry
 from gradetui.workflows.gate_reports import ReportFiles, refuse_bad_targets, write_reports
 from gradetui.workflows.gate_run import Run, cases_facts, read_pinned, read_run
-from gradetui.workflows.new_session import open_run
+from gradetui.workflows.new_session import is_session, open_run
 from gradetui.workflows.reading import ReadOptions
 from gradetui.workflows.troubles import Progress
 from gradetui.workflows.verifying import Certificates
@@ -43,6 +43,10 @@ def gate(
     options, reports = options or ReadOptions(), reports or ReportFiles()
     if baseline_where and baseline is None:
         raise InputError("--baseline-where has no baseline.", "Add --baseline RUN.")
+    only_sessions = all(map(is_session, filter(None, [run, baseline])))
+    if only_sessions and replace(options, where={}) != ReadOptions():
+        remedy = "Leave them out. The criteria file names each judge."
+        raise InputError(f"{run} is a session, so no reading option but --where applies.", remedy)
     loaded = read_criteria(criteria)
     pinned = read_pinned(loaded)
     certificates = Certificates(loaded.path.parent / CALIBRATIONS_FOLDER)

@@ -1,0 +1,54 @@
+"""Small projects to gate."""
+
+import json
+
+import yaml
+
+from gradetui.api import calibrate, gate
+from tests.calibration.scenes import scene
+from tests.support import RUBRIC, give_verdicts, make_session, numbered_items, run, write
+
+APPROVED = {"by": "Example approver", "date": "2020-01-01"}
+JUDGED = {"id": "J", "rubric": "rubrics/correct.yaml", "judge": "scripted"}
+OK = {"id": "C", "check": {"contains": "ok"}}
+
+
+def criteria(*entries, **top):
+    write("rubrics/correct.yaml", f"id: {RUBRIC.id}\nquestion: {RUBRIC.question}\n")
+    content = {"version": "v1", "approved": APPROVED, "criteria": list(entries), **top}
+    given = {key: value for key, value in content.items() if value is not None}
+    return write("criteria.yaml", yaml.safe_dump(given, sort_keys=False))
+
+
+def rows(name, *entries):
+    """A JSON Lines file with ids i0, i1, … Text stands for a row with that output."""
+    whole = [entry if isinstance(entry, dict) else {"output": entry} for entry in entries]
+    ids = [row if "case" in row else {"id": f"i{n}", **row} for n, row in enumerate(whole)]
+    return write(name, "".join(json.dumps(row) + "\n" for row in ids))
+
+
+def certify(judge=None):
+    scene("labelled", judge=judge, start=1000, tp=39, fn=1, tn=19, fp=1)
+    return calibrate("labelled", judge=judge and judge.name).path
+
+
+def judged(name, verdicts, judge=None, **fields):
+    """A session with an item for each letter: p, f, u (unknown) or - (no verdict)."""
+    words = {"p": "pass", "f": "fail", "u": "unknown"}
+    make_session(name, numbered_items(len(verdicts), **fields))
+    give_verdicts(name, {f"i{n}": words[v] for n, v in enumerate(verdicts) if v != "-"}, judge)
+    return name
+
+
+def first(name="run.jsonl", **options):
+    return gate("criteria.yaml", name, **options).criteria[0]
+
+
+def counts(result):
+    return result.status, result.passed, result.failed, result.unknown
+
+
+def refused(*words):
+    result = run("gate", "criteria.yaml", *(words or ["run.jsonl"]), code=2)
+    assert result.stdout == ""
+    return result.stderr

@@ -1,0 +1,138 @@
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+from markdown_it import MarkdownIt
+
+from gradetui.api import gate
+from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, refused, rows
+from tests.support import ROOT, give_labels, run, run_json, write
+
+HOSTILE = "<script>x</script> | [a](http://b) \x1b[2J\x00\uffff ]]>"
+FILES = ("--junit", "out/g.xml", "--markdown", "out/g.md", "--html", "out/g.html")
+WAIVER = {"criterion": "E", "approver": "Example owner", "reason": "Known", "expires": "2999-01-01"}
+
+
+def test_users_text_stays_text_in_every_report():
+    criteria({"id": "C", "behaviour": HOSTILE, "check": {"contains": {"from": "expected"}}})
+    rows("run.jsonl", {"id": HOSTILE, "output": "no", "expected": HOSTILE, "group": HOSTILE})
+    shown = run("gate", "criteria.yaml", "run.jsonl", *FILES, code=1).stdout
+    page, markdown = (Path(f"out/g.{kind}").read_text("utf-8") for kind in ("html", "md"))
+    rendered = MarkdownIt("commonmark").enable("table").render(markdown)
+    for text in (page, rendered):
+        assert "&lt;script&gt;" in text
+        assert not re.search("<script|<a ", text)
+    assert rendered.count("<table>") == 3
+    assert not re.search("[\x00\x1b]", shown + page + markdown)
+    assert "<script>" in ElementTree.parse("out/g.xml").find(".//failure").text
+
+
+def test_junit_fails_exactly_what_blocks():
+    lacking = {"check": {"contains": "more"}}
+    unknown = {"id": "U", "check": {"contains": {"from": "expected"}}}
+    others = ({"id": "E", **lacking}, {"id": "A", "required": False, **lacking})
+    criteria(OK, {"id": "F", **lacking}, unknown, *others, exceptions=[WAIVER])
+    run("gate", "criteria.yaml", rows("run.jsonl", "ok"), "--junit", "g.xml", code=1)
+    suite = ElementTree.parse("g.xml").find("testsuite")
+    tags = [case[0].tag for case in suite.iter("testcase")]
+    assert tags == ["system-out", "failure", "error", "skipped", "skipped"]
+    assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("5112")
+    criteria(OK | {"required": False})
+    run("gate", "criteria.yaml", "run.jsonl", "--junit", "g.xml", code=3)
+    assert ElementTree.parse("g.xml").find("testsuite").get("errors") == "1"
+
+
+def test_the_top_failures_put_what_blocks_first_and_alone_quote_items():
+    advisory = {"id": "A", "required": False, "check": {"contains": {"from": "expected"}}}
+    criteria(advisory, OK, {"id": "D", "check": {"forbidden": {"from": "expected"}}})
+    rows(
+        "run.jsonl",
+        *({"output": "secret", "expected": "secret" * (1 + bool(n))} for n in range(30)),
+    )
+    decision = run_json("gate", "criteria.yaml", "run.jsonl", code=1)
+    failures = decision.pop("quoted")["failures"]
+    assert [one["criterion"] for one in failures] == ["C"] * 19 + ["D"]
+    assert "secret" in failures[-1]["reason"]
+    assert "secret" not in json.dumps(decision)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        *("criteria.yaml", "run.jsonl", "cases.jsonl", "rubrics/correct.yaml", "link", "other.txt"),
+        *(
+            "sessions/labelled.db",
+            "new.db",
+            "calibrations/correct.scripted.json",
+            "sessions",
+            "g.md",
+        ),
+    ],
+)
+def test_a_report_never_replaces_an_input_or_a_session(target):
+    criteria(JUDGED, cases=str(rows("cases.jsonl", {})))
+    certify()
+    Path("link").hardlink_to(rows("run.jsonl", "ok"))
+    Path("other.txt").write_bytes(Path("sessions/labelled.db").read_bytes())
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    assert "Choose another name for --html" in refused(
+        "run.jsonl", "--markdown", "g.md", "--html", target
+    )
+    assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def validator(name):
+    schema = json.loads(run("schema", name).stdout)
+    Draft202012Validator.check_schema(schema)
+    return Draft202012Validator(schema)
+
+
+def as_json(text):
+    return json.loads(json.dumps(yaml.safe_load(text), default=str))
+
+
+def test_real_records_and_decisions_fit_their_schemas():
+    criteria(JUDGED, OK | {"id": "E"}, exceptions=[WAIVER])
+    record = json.loads(certify().read_text())
+    validator("record").validate(record)
+    assert not validator("record").is_valid(record | {"outcome": "fine"})
+    give_labels(judged("new", "pfu", group="edge"), {"i2": "pass"}, queue="disputed")
+    decision = run_json("gate", "criteria.yaml", "new", "--baseline", judged("old", "ppp"), code=1)
+    validator("decision").validate(decision)
+    assert not validator("decision").is_valid(decision | {"open": "yes"})
+
+
+@pytest.mark.parametrize(
+    ("name", "patterns", "wrong"),
+    [
+        ("rubric", ["rubrics/*.yaml", "examples/*/rubrics/*.yaml"], {"questions": []}),
+        ("judge", ["src/gradetui/starter/judges/*.yaml"], {"modle": "m"}),
+        ("criteria", ["examples/*/criteria.yaml", "src/*/starter/criteria.yaml"], {"criteria": []}),
+    ],
+)
+def test_shipped_files_fit_their_schemas(name, patterns, wrong):
+    checker = validator(name)
+    files = [as_json(file.read_text("utf-8")) for glob in patterns for file in ROOT.glob(glob)]
+    assert files
+    for content in files:
+        checker.validate(content)
+        assert not checker.is_valid(content | wrong)
+
+
+def test_files_as_people_type_them_fit_their_schemas():
+    validator("rubric").validate(
+        as_json("{id: a, version: 1, question: b, show: output, calibration: {agreement: 95%}}")
+    )
+    text = (
+        "version: 2\napproved: {by: x, date: 2020-01-01, reference: 1042, version: 2}\n"
+        "criteria:\n- {id: 1, threshold: 95%, applies_to: {level: 3}, check: {contains: 40}}\n"
+        "- {id: 2, check: {field: a, type: null}}\n"
+    )
+    validator("criteria").validate(as_json(text))
+    assert not validator("criteria").is_valid(as_json(text.replace("95%", "95")))
+    run_file = rows("run.jsonl", {"output": '{"a": null, "b": 40}', "level": 3})
+    assert gate(write("criteria.yaml", text), run_file).open
