@@ -11,7 +11,7 @@ from gradetui.cli.options import (
     sessions_argument,
 )
 from gradetui.cli.output import command_line, finish
-from gradetui.errors import Exit
+from gradetui.errors import Exit, InputError
 from gradetui.reports.calibration import record_lines
 from gradetui.reports.terminal import Line
 from gradetui.workflows.calibrating import Calibration, calibrate
@@ -25,6 +25,9 @@ _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.
 @judge_name_option
 @click.option("--out", type=FILE, help="Where to write the record, instead of calibrations/.")
 @click.option("--by", metavar="NAME", help="Who ran this, for the record.")
+@click.option(
+    "--practice", is_flag=True, help="Score it on the opened labels only, and write no record."
+)
 @json_option
 def command(
     sessions: tuple[str, ...],
@@ -32,17 +35,25 @@ def command(
     judge: str | None,
     out: Path | None,
     by: str | None,
+    practice: bool,
     as_json: bool,
 ) -> None:
     """Certify or reject a judge on people's labels, and write the record.
 
     Several sessions pool their labels. Exits 0 if certified, 1 if rejected, and 3 if the
-    evidence is insufficient.
+    evidence is insufficient. Practice decides nothing: it exits 0, or 3 with nothing to score.
 
     \b
     Example:
       gradetui calibrate week-1 --judge opus --by "Operations lead"
     """
+    if practice:
+        if out or by:
+            raise InputError("practice writes no record.", "Leave out --out and --by.")
+        from gradetui.cli.practice import show_practice
+
+        show_practice(sessions, rubric, judge, as_json)
+        return
     result = calibrate(*sessions, rubric=rubric, judge=judge, out=out, by=by)
     lines = [] if as_json else calibration_lines(result)
     step = _next_step(result, sessions[0])

@@ -1,0 +1,62 @@
+"""Where each judge stands, and how many labels are left to decide on."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from gradetui.calibration.record import Evidence, count_evidence
+from gradetui.calibration.statistics import Counts, Metrics, measure
+
+# The labels under a figure: those of the judge's own decision, or the opened ones.
+Basis = Literal["decision", "practice"]
+# A certificate is `withdrawn` by newer labels, and `lapsed` once expired or outrun by its rubric.
+State = Literal["certified", "rejected", "withdrawn", "lapsed", "undecided"]
+Miss = Literal["missed failure", "false alarm", "no answer"]
+MISSES: tuple[Miss, ...] = get_args(Miss)
+
+
+class Score(Struct):
+    basis: Basis
+    counts: Counts
+    metrics: Metrics
+
+
+class Standing(Struct, kw_only=True):
+    name: str
+    model: str | None
+    fingerprint: str
+    current: bool  # False for a revision whose name has passed to a later one
+    outcome: State
+    reasons: list[str] = []
+    decided_at: datetime | None = None
+    expires_at: datetime | None = None
+    newer_labels: int = 0  # given or changed since the decision
+    score: Score | None = None
+
+
+class Stock(Struct):
+    """Final labels. The fresh ones are sealed, and no rejected attempt has used them."""
+
+    sealed: int
+    opened: int
+    fresh: int
+    needed: int
+
+
+def score_of(rows: Iterable[Evidence], basis: Basis) -> Score | None:
+    counts = count_evidence(rows)
+    return Score(basis, counts, measure(counts)) if counts.n else None
+
+
+def miss_of(row: Evidence) -> Miss | None:
+    if row.judge == row.human:
+        return None
+    if row.judge == "unknown":
+        return "no answer"
+    return "missed failure" if row.judge == "pass" else "false alarm"
+
+
+def misses_in(counts: Counts) -> dict[Miss, int]:
+    return dict(zip(MISSES, (counts.fp, counts.fn, counts.unknown), strict=True))

@@ -1,0 +1,120 @@
+"""The page that `report` writes."""
+
+import msgspec
+
+from gradetui.calibration.reviewers import ReviewerAgreement
+from gradetui.calibration.slices import SMALL
+from gradetui.calibration.standing import Score, Standing
+from gradetui.calibration.statistics import Interval
+from gradetui.items import Content
+from gradetui.reports import review_words
+from gradetui.reports.calibration import span
+from gradetui.reports.intervals import Scale
+from gradetui.reports.pages import render_page
+from gradetui.reports.people import between_people
+from gradetui.reports.review import MOST_SLICES
+from gradetui.rubric import Policy
+from gradetui.text import percent, plural, share
+
+TEMPLATES = {".html": "evidence.html", ".htm": "evidence.html", ".md": "evidence.md"}
+LONGEST_QUOTE = 2_000
+LIMITS = [
+    "It says nothing about other questions, or outputs unlike these. A change to the judge's "
+    "model or prompt makes a new judge.",
+    "Agreeing with people is not the same as being right. Where people were wrong, a correct "
+    "verdict counts against the judge.",
+    "It does not say that the outputs are good, only whether the judge can be trusted to tell.",
+    "It guards against honest mistakes. It is not a signature, and no defence against fraud.",
+]
+
+
+def evidence_page(report: object, suffix: str) -> str:
+    return render_page(
+        TEMPLATES[suffix],
+        report=report,
+        words=review_words,
+        headline=_headline,
+        shows=_shows,
+        limits=LIMITS,
+        certificate_takes=_certificate_takes,
+        blindness=_blindness,
+        recall_rows=_recall_rows,
+        quoted_words=_quoted_words,
+        quote=_quote,
+        span=span,
+        between_people=between_people,
+        scale_for=Scale.fitting,
+        small=SMALL,
+        most_slices=MOST_SLICES,
+    )
+
+
+def _headline(judge: Standing) -> str:
+    return {
+        "certified": f"{judge.name} may judge this question for a release",
+        "rejected": f"{judge.name} cannot be trusted with this question",
+        "withdrawn": f"The certificate of {judge.name} has been withdrawn",
+        "lapsed": f"The certificate of {judge.name} no longer holds",
+        "undecided": f"It is not yet known whether {judge.name} can be trusted",
+    }[judge.outcome]
+
+
+def _shows(judge: Standing, bar: float) -> str:
+    """What the interval allows one to say about the judge's true agreement."""
+    score = judge.score
+    if not (score and score.basis == "decision" and score.metrics.interval):
+        return f"Nothing yet about {judge.name}: no decision on it stands."
+    low, high = score.metrics.interval
+    side = "may lie on either side of"
+    if low >= bar or high < bar:
+        side = "is above" if low >= bar else "is below"
+    return (
+        f"On outputs like these, {judge.name} agrees with people {span((low, high))} of the time, "
+        f"with 95% confidence. Its true agreement {side} {percent(bar)}."
+    )
+
+
+def _certificate_takes(policy: Policy) -> str:
+    return (
+        f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
+        f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
+        "After a rejection, luck must be ruled out as well."
+    )
+
+
+def _blindness(people: ReviewerAgreement, not_blind: int) -> str:
+    if not people.labels:
+        return "Nobody has labelled yet."
+    if not not_blind:
+        return "Every label was given blind, with no sight of a verdict or of the tested model."
+    return f"{plural(not_blind, 'label')} came by import or resolution, and may not be blind."
+
+
+def _recall_rows(score: Score) -> list[tuple[str, str, Interval | None]]:
+    counts, metrics = score.counts, score.metrics
+    return [
+        ("Failures it caught", share(counts.tn, counts.human_fail), metrics.fail_recall_interval),
+        ("Passes it passed", share(counts.tp, counts.human_pass), metrics.pass_recall_interval),
+    ]
+
+
+def _quoted_words(found: int, quoted: int, opened: int, has_text: bool) -> str:
+    if not opened:
+        return "No label has been opened, so no item is named."
+    return (
+        f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}."
+        + " Missed failures come first." * bool(found)
+        + f" The first {quoted} are listed." * (quoted < found)
+        + " The items' text has been left out." * (not has_text)
+    )
+
+
+def _quote(content: Content) -> str:
+    if isinstance(content, list) and all(isinstance(entry, str) for entry in content):
+        text = "\n".join(f"• {entry}" for entry in content)
+    elif isinstance(content, str):
+        text = content or "(empty)"
+    else:
+        text = msgspec.json.format(msgspec.json.encode(content)).decode()
+    more = len(text) - LONGEST_QUOTE
+    return f"{text[:LONGEST_QUOTE]}… ({more:,} more characters)" if more > 0 else text

@@ -1,0 +1,167 @@
+"""What the review screen and the report say, in sentences."""
+
+from math import ceil
+
+from gradetui.calibration.bias import LEVEL, BiasTest
+from gradetui.calibration.comparison import Comparison, Side
+from gradetui.calibration.standing import Basis, Miss, Standing, State, Stock, misses_in
+from gradetui.calibration.statistics import Counts
+from gradetui.reports.calibration import BADGES
+from gradetui.reports.terminal import Styled
+from gradetui.text import percent, plural, share
+
+STATES: dict[State, Styled] = {
+    "certified": BADGES["certified"],
+    "rejected": BADGES["rejected"],
+    "withdrawn": Styled("? WITHDRAWN", "unsure"),
+    "lapsed": Styled("? LAPSED", "unsure"),
+    "undecided": Styled("? UNDECIDED", "unsure"),
+}
+MEANINGS: dict[Miss, str] = {
+    "missed failure": "it passed an output that people failed",
+    "false alarm": "it failed an output that people passed",
+    "no answer": "its reply could not be read as pass or fail",
+}
+OPENING_RULE = (
+    "Opening cannot be undone. An opened label never certifies a new or revised judge, since you "
+    "may have tuned the judge to it. A judge keeps the labels that it was already decided on."
+)
+BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
+
+
+def standing_words(judge: Standing, bar: float) -> list[str]:
+    said = list(judge.reasons)
+    if judge.outcome == "certified" and judge.score:
+        said.append(
+            f"It agreed with people on {share(judge.score.counts.agree, judge.score.counts.n)} "
+            f"labels, where {percent(bar)} is needed, and holds up on both passes and fails. "
+            f"The certificate expires on {judge.expires_at:%Y-%m-%d}."
+        )
+    if judge.outcome == "undecided":
+        said.append("It has not been decided on, so it has no score on sealed labels.")
+    if judge.score and judge.score.basis == "practice":
+        said.append(basis_words("practice", judge.score.counts.n))
+    if judge.newer_labels:
+        said.append(f"Since then {plural(judge.newer_labels, 'label')} came or changed.")
+    return said
+
+
+def basis_words(basis: Basis, n: int) -> str:
+    if basis == "practice":
+        return f"These figures are practice, on {plural(n, 'opened label')}. They certify nothing."
+    return f"These figures are from {plural(n, 'label')} that it was decided on."
+
+
+def commonest_miss(counts: Counts) -> str:
+    misses = misses_in(counts)
+    most, total = max(misses.values()), sum(misses.values())
+    if not total:
+        return "It never disagreed with people."
+    kinds = [kind for kind, count in misses.items() if count == most]
+    if len(kinds) > 1:
+        return f"It disagreed {total:,} times, as often by {' as by '.join(kinds)}."
+    return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
+
+
+def stock_words(stock: Stock) -> str:
+    return (
+        f"{plural(stock.sealed, 'label')} sealed and {stock.opened:,} opened. "
+        f"{stock.fresh:,} fresh: sealed, and used by no rejected attempt."
+    )
+
+
+def chance(p: float) -> str:
+    """Rounded up, so that a result never reads as firmer than it is."""
+    return "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
+
+
+def bias_claim(test: BiasTest) -> str:
+    """A claim only where the test supports one."""
+    whom = {
+        "everything": "overall",
+        "long outputs": f"toward long outputs (over {test.value} characters)",
+        "model": f"toward the outputs of {test.value}",
+    }[test.toward]
+    if not test.supported:
+        return f"No bias shown {whom}."
+    lean = "more lenient" if test.lean == "lenient" else "stricter"
+    if test.rest is None:
+        return f"It is {lean} than people overall."
+    return f"Beside people, it is {lean} {whom} than toward the rest."
+
+
+def bias_grounds(test: BiasTest) -> str:
+    own, rest = test.counts, test.rest
+    if rest is None:
+        return (
+            f"It passed {own.fp:,} that people failed, and failed {own.fn:,} that they passed; "
+            f"{chance(test.p)}."
+        )
+    return (
+        f"Where people said fail it passed {share(own.fp, own.human_fail)}, against "
+        f"{share(rest.fp, rest.human_fail)} of the rest. Where they said pass it passed "
+        f"{share(own.tp, own.human_pass)}, against {share(rest.tp, rest.human_pass)}; "
+        f"{chance(test.p)}."
+    )
+
+
+def bias_method(tests: list[BiasTest]) -> str:
+    if not tests:
+        return "There are too few readable verdicts to test for bias."
+    return (
+        f"{plural(len(tests), 'exact test')}, with each p adjusted for their number. A bias that "
+        "is not shown may still be there: few labels reveal only a large one."
+    )
+
+
+def comparison_claim(both: Comparison) -> str:
+    first, second = both.first, both.second
+    alone = (
+        f"{first.name} alone was right on {first.alone_right:,}, and {second.name} alone on "
+        f"{second.alone_right:,}; exact McNemar {chance(both.p)}."
+    )
+    if both.p > LEVEL:
+        return f"Neither is shown to be better. {alone}"
+    better = first if first.alone_right > second.alone_right else second
+    return f"{better.name} agrees with people more often. {alone}"
+
+
+def comparison_basis(both: Comparison) -> str:
+    n = both.first.counts.n
+    if both.basis == "practice":
+        return basis_words("practice", n)
+    return f"These figures are from the {plural(n, 'label')} that both were decided on."
+
+
+def comparison_rows(both: Comparison) -> list[tuple[str, str, str]]:
+    """A title, and a figure for each judge."""
+
+    def figures(side: Side) -> dict[str, str]:
+        counts, tokens = side.counts, (side.input_tokens, side.output_tokens)
+        return {
+            "Agreement": share(counts.agree, counts.n),
+            "Recall on fail": share(counts.tn, counts.human_fail),
+            "Recall on pass": share(counts.tp, counts.human_pass),
+            "No answer": f"{counts.unknown:,}",
+            "Tokens a verdict": "not recorded"
+            if None in tokens
+            else "{:,.0f} in, {:,.0f} out".format(*tokens),
+            "Time a verdict": "not recorded" if side.seconds is None else f"{side.seconds:.3g} s",
+        }
+
+    second = figures(both.second)
+    return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
+
+
+def opening_cost(fresh_lost: int, left: Stock) -> str:
+    cost = (
+        f"That uses up {plural(fresh_lost, 'fresh label')}"
+        if fresh_lost
+        else "That uses up no fresh label, as a rejected attempt has used these already"
+    )
+    short = left.needed - left.fresh
+    need = f"so people must label {short:,} more" if short > 0 else "so that is enough"
+    return (
+        f"{cost}. It leaves {left.sealed:,} sealed, {left.fresh:,} of them fresh. A revised judge "
+        f"needs {left.needed:,} fresh labels, {need}."
+    )

@@ -1,0 +1,54 @@
+"""What the lead made of each disagreement, and what people wrote about its item."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from gradetui.labels import Label
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+
+Blame = Literal["judge", "label", "rubric"]
+_OPENED = "FROM cards CROSS JOIN openings ON openings.card = cards.key"
+
+
+class Finding(Struct, frozen=True):
+    blame: Blame | None = None
+    note: str = ""
+
+
+class Vote(NamedTuple):
+    reviewer: str
+    label: Label
+    note: str
+    resolves: bool
+
+
+def findings(session: Session, held: HeldRubric) -> dict[str, Finding]:
+    rows = session.db.execute(
+        "SELECT content, blame, note FROM findings CROSS JOIN cards ON key = card WHERE rubric = ?",
+        [held.key],
+    )
+    return {content: Finding(blame, note) for content, blame, note in rows}
+
+
+def save_finding(session: Session, held: HeldRubric, content: str, finding: Finding) -> None:
+    with session.write():
+        session.db.execute(
+            f"""INSERT OR REPLACE INTO findings SELECT key, ?, ? {_OPENED}
+            WHERE rubric = ? AND content = ?""",
+            [finding.blame, finding.note, held.key, content],
+        )
+
+
+def votes_on(session: Session, held: HeldRubric, content: str) -> list[Vote]:
+    """People's current answers on an opened item. A sealed item gives none."""
+    rows = session.db.execute(
+        f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
+        CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
+        WHERE rubric = ? AND content = ? AND labels.label NOT NULL
+            AND labels.queue IN ('sample', 'resolve')
+        ORDER BY 4 DESC, reviewer""",
+        [held.key, content],
+    )
+    return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]

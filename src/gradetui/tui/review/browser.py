@@ -1,0 +1,139 @@
+"""A list of opened items above the chosen one, with people's and judges' answers beside it."""
+
+from collections.abc import Sequence
+
+from gradetui.items import as_text
+from gradetui.text import one_line, plural
+from gradetui.tui.document import Block, Document, document_of
+from gradetui.tui.page import Hint, notice
+from gradetui.tui.pane import Pane
+from gradetui.tui.panes import TWO_COLUMNS_FROM, Panes, panes_of
+from gradetui.tui.presses import Press
+from gradetui.tui.review.tab import Sitting, Tab, step_of
+from gradetui.tui.rows import BAD, FAINT, GOOD, HEADING, PLAIN, STRONG, UNSURE, Row, fit, span
+from gradetui.workflows.disagreements import OpenedItem, opened_item
+from gradetui.workflows.reviewing import Entrant
+
+_ANSWERS = {
+    "pass": ("✓ pass", GOOD),
+    "fail": ("✗ fail", BAD),
+    "unsure": ("? unsure", UNSURE),
+    "unknown": ("? no answer", UNSURE),
+}
+
+
+class Browser(Tab):
+    def __init__(self, sitting: Sitting, judges: Sequence[Entrant]) -> None:
+        super().__init__(sitting)
+        self.judges = judges
+        self.contents: list[str] = []
+        self.at = self._top = self._listed = 0
+        self.empty = self.search = ""
+        self._whole_list = False
+        self._laid_out: tuple[object, ...] = ()
+
+    def summary(self, width: int) -> Row:
+        """The line above the list."""
+        raise NotImplementedError
+
+    def lead(self, content: str) -> Row:
+        """What stands first in an item's line of the list."""
+        raise NotImplementedError
+
+    def further_panes(self, content: str) -> list[Pane]:
+        return []
+
+    def show(self, contents: list[str]) -> None:
+        """Stays on the chosen item if it is still listed."""
+        chosen = self.contents[self.at] if self.contents else None
+        self.at = contents.index(chosen) if chosen and chosen in contents else 0
+        self.contents, self._laid_out = contents, ()
+
+    def body(self, width: int, height: int) -> list[Row]:
+        if not self.contents:
+            self.panes = Panes()
+            return [self.summary(width), *notice(width, height, (self.empty, PLAIN))]
+        room = height - 1 if self._whole_list else max(1, height // 6)
+        self._listed = 0 if self.panes.zoomed else min(room, len(self.contents))
+        self._top = min(self.at, max(self._top, self.at - self._listed + 1))
+        self._top = max(0, min(self._top, len(self.contents) - self._listed))
+        rows = [self._line(at, width) for at in range(self._top, self._top + self._listed)]
+        if not self._whole_list:
+            self._lay_out(width)
+            rows += self.panes.draw(width, height - 1 - self._listed)
+        return [self.summary(width), *rows]
+
+    def _line(self, at: int, width: int) -> Row:
+        content, here = self.contents[at], at == self.at
+        item = opened_item(self.review, content, self.judges)
+        style = STRONG if here else PLAIN
+        output = span(one_line(as_text(item.shown.output), width), style)
+        reason = span(one_line(item.opinions[0].reason, width), STRONG if here else FAINT)
+        lead = [span(" ▸ " if here else "   ", HEADING), *self.lead(content), span(" ")]
+        return [*lead, *fit([output], width // 4), span("  "), reason]
+
+    def _lay_out(self, width: int) -> None:
+        content, wide = self.contents[self.at], width >= TWO_COLUMNS_FROM
+        if self._laid_out == (content, wide):
+            return
+        self._laid_out = content, wide
+        item = opened_item(self.review, content, self.judges)
+        given, output = panes_of(item.shown)
+        output[0].title = f"Output · {one_line(item.id, 40)}"
+        for pane in given:  # under its own title, it would be moved in among the answers
+            pane.title = pane.title.replace("Expected", "Expected answer")
+        answers = [_people(item)]
+        for said in item.opinions:
+            words, tone = _ANSWERS[said.verdict]
+            answers.append(Pane(f"{said.judge}: {words}", _or_remark(said.reason), tone))
+        answers += self.further_panes(content)
+        self.panes = Panes(given + output, answers) if wide else Panes(given, output + answers)
+        self.panes.find(self.search)
+
+    def asides(self) -> list[str]:
+        return [f"{self.at + 1:,} of {len(self.contents):,}"] * bool(self.contents)
+
+    def own_hints(self) -> list[Hint]:
+        return [Hint("Enter", "Read" if self._whole_list else "List", need=3)] * bool(self.contents)
+
+    def move(self, press: Press) -> bool:
+        if press.key == "enter" and not press.pasted:
+            self._whole_list, self.panes.zoomed = not self._whole_list, False
+            return True
+        step = step_of(press, max(1, self._listed - 1))
+        reading = self.panes.zoomed or press.command in ("space", "pagedown", "pageup")
+        if step and (self._whole_list or not reading):
+            self._choose(self.at + step)
+            return True
+        return not self._whole_list and super().move(press)
+
+    def point_at_body(self, x: int, y: int, scroll: int) -> None:
+        if 1 <= y <= self._listed:
+            self._choose(self.at + (1 if scroll > 0 else -1) if scroll else self._top + y - 1)
+        elif not self._whole_list:
+            super().point_at_body(x, y - 1 - self._listed, scroll)
+
+    def _choose(self, at: int) -> None:
+        self.at = max(0, min(at, len(self.contents) - 1))
+        self.say("")
+
+
+def _people(item: OpenedItem) -> Pane:
+    words, tone = _ANSWERS[item.label]
+    quiet = [f"{vote.reviewer} {_ANSWERS[vote.label][0]}" for vote in item.votes if not vote.note]
+    blocks = [
+        Block(
+            f"{vote.reviewer}{' resolved' * vote.resolves} {_ANSWERS[vote.label][0]}: {vote.note}"
+        )
+        for vote in item.votes
+        if vote.note
+    ]
+    blocks += [Block(f"{', '.join(quiet)} (no note)", "remark")] * bool(quiet)
+    split = len({vote.label for vote in item.votes}) > 1
+    shape = f"{plural(len(item.votes), 'answer')}, split" if split else ""
+    withdrawn = [Block("(taken back since it was opened)", "remark")]
+    return Pane(f"People: {words}", Document(blocks or withdrawn, shape), tone)
+
+
+def _or_remark(reason: str) -> Document:
+    return document_of(reason) if reason.strip() else Document([Block("(no reason)", "remark")])
