@@ -128,6 +128,15 @@ def test_a_service_that_is_down_is_not_asked_about_every_item(api):
     assert len(api.requests) < 100
 
 
+def test_credit_that_runs_out_midway_ends_the_run(api, monkeypatch):
+    monkeypatch.setattr("gradetui.judges.throttle._REJECTIONS_IN_A_ROW", 30)
+    make_session("s", numbered_items(300))
+    judge("--limit", 1)
+    api.script = lambda request: error(400, "Your credit is too low.")
+    assert "credit is too low" in run(*JUDGE, code=3).stdout
+    assert len(api.requests) < 100
+
+
 def test_a_very_long_wait_ends_the_run(api):
     make_session("s", numbered_items(3))
     api.script = lambda request: (*error(429)[:2], {"retry-after": "3600"})

@@ -66,8 +66,8 @@ class Claude:
             result = self._call(request)
             if isinstance(result, Reply):
                 self.throttle.answered()
-            elif result.cause != BAD_REQUEST:
-                self.throttle.unanswered()
+            else:
+                self.throttle.unanswered(rejected=result.cause == BAD_REQUEST)
             yield result
 
     def _call(self, request: dict[str, Any]) -> Reply | Failure:

@@ -7,6 +7,7 @@ _LONGEST_PAUSE_SECONDS = 120
 _PAUSES_IN_A_ROW = 8
 _LEAST_PATIENCE_SECONDS = 10
 _FAILURES_IN_A_ROW = 20
+_REJECTIONS_IN_A_ROW = 200  # more, as these come back at once and are often one item's fault
 
 
 class GaveUp(Exception):
@@ -68,11 +69,11 @@ class Throttle:
             self._pauses = self._failures = 0
             self.limit = min(self.most, self.limit + 1 / self.limit)
 
-    def unanswered(self) -> None:
-        """A call has used up its retries."""
+    def unanswered(self, *, rejected: bool) -> None:
+        """A call was rejected, or has used up its retries."""
         with self._changed:
             self._failures += 1
-            if self._failures >= _FAILURES_IN_A_ROW:
+            if self._failures >= (_REJECTIONS_IN_A_ROW if rejected else _FAILURES_IN_A_ROW):
                 self.stop(f"{self._failures} calls in a row got no reply")
 
     def stop(self, why: str) -> None:

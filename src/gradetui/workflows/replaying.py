@@ -139,7 +139,8 @@ def _fill(
         for (key, item), result in results:
             result = _within_limits(result)
             if isinstance(result, Failure):
-                troubles.add(Failure(result.cause, f"{result.detail} (item {item.id})".lstrip()))
+                where = f"{result.detail} (item {item.id})" if result.detail else f"item {item.id}"
+                troubles.add(Failure(result.cause, where))
             else:
                 filled.append(
                     (key, replace(item, output=result.content, latency_ms=result.latency_ms))
