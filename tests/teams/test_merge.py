@@ -172,7 +172,7 @@ def test_a_pack_with_any_bytes_changed_is_refused_or_taken_without_a_crash():
             refusals += 1
             assert history("s") == []
         with suppress(GradetuiError):
-            grade("Ben.db", "undo")
+            grade("Ben.db", "undo", reviewer="Ben")
     assert refusals
 
 

@@ -16,6 +16,7 @@ ONLY_A_PACK = (
 PACK_GUARD = "not in a pack"  # what a pack's temporary triggers raise
 
 _NO_ACCESS = "Ask for write access to the file and its folder, or work on a copy."
+_DAMAGE_WITHOUT_A_CODE = ("Could not decode to UTF-8", "unsupported file format")
 _FAULTS = {
     sqlite3.SQLITE_BUSY: ("another program has it locked.", "Close that program and try again."),
     sqlite3.SQLITE_FULL: ("the disk is full.", "Free some space and try again."),
@@ -35,7 +36,7 @@ def explain(error: BaseException | None, path: Path | None) -> None:
         return
     if str(error) == PACK_GUARD:
         raise InputError(*ONLY_A_PACK, file=path) from error
-    if str(error).startswith("Could not decode to UTF-8"):  # Python gives this one no code
+    if str(error).startswith(_DAMAGE_WITHOUT_A_CODE):
         raise StoreError(*DAMAGED, file=path) from error
     code = getattr(error, "sqlite_errorcode", 0)
     if path and _cannot_roll_back(code, journal_of(path)):

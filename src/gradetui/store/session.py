@@ -204,7 +204,11 @@ def _check_format(session: Session, path: Path) -> int:
             )
         if path.stat().st_size % page_size:  # SQLite would fill the last page with zeros
             raise StoreError(*DAMAGED, file=path)
-        if part := foreign_part(session.db, version):
+        try:
+            part = foreign_part(session.db, version)
+        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
+            raise StoreError(*DAMAGED, file=path) from error
+        if part:
             raise InputError(
                 f"its {one_line(part)} is not as gradetui makes it.",
                 "Use a copy that no other program has changed.",
