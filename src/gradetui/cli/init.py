@@ -2,7 +2,7 @@ import click
 
 from gradetui.cli.options import json_option
 from gradetui.cli.output import command_line, finish
-from gradetui.reports.terminal import Styled, table
+from gradetui.reports.terminal import Line, Styled
 from gradetui.workflows.starting import EXAMPLE_OUTPUTS, RUBRIC_FILE, init_project
 
 
@@ -18,11 +18,7 @@ def command(as_json: bool) -> None:
       gradetui init
     """
     started = init_project()
-    lines = table(
-        [
-            *([Styled("wrote", "good"), str(path)] for path in started.written),
-            *([Styled("kept", "dim"), str(path)] for path in started.kept),
-        ]
-    )
+    lines: list[Line] = [f"  wrote  {path}" for path in started.written]
+    lines += [Styled(f"  kept   {path}", "dim") for path in started.kept]
     step = command_line("new", "example", EXAMPLE_OUTPUTS, "--rubric", RUBRIC_FILE)
     finish(started, lines, step, as_json)

@@ -68,9 +68,12 @@ def record_json(record: Record) -> bytes:
     return head.removesuffix(b"[]\n}") + b"[\n    " + rows + b"\n  ]\n}\n"
 
 
+def file_stem(rubric_id: str, judge_name: str) -> str:
+    return rubric_id + "." + re.sub(r"[^\w.-]+", "-", judge_name).strip("-")[:60]
+
+
 def usual_path(record: Record, folder: Path) -> Path:
-    judge = re.sub(r"[^\w.-]+", "-", record.judge.name).strip("-")[:60]
-    return folder / f"{record.rubric.id}.{judge}.json"
+    return folder / f"{file_stem(record.rubric.id, record.judge.name)}.json"
 
 
 def write_record(record: Record, path: Path, filed: list[FiledRecord]) -> Path | None:

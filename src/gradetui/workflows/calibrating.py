@@ -10,6 +10,7 @@ from msgspec import Struct
 from gradetui.calibration.certify import certify
 from gradetui.calibration.history import History
 from gradetui.calibration.record import JudgeFacts, Record
+from gradetui.calibration.spot_checks import tally
 from gradetui.calibration.validity import edits
 from gradetui.errors import InputError
 from gradetui.formats.record_file import (
@@ -21,6 +22,8 @@ from gradetui.formats.record_file import (
     usual_path,
     write_record,
 )
+from gradetui.formats.spot_check_file import SPOT_CHECKS, read_spot_checks
+from gradetui.rubric import Rubric
 from gradetui.store.attempts import attempt_records, save_attempt
 from gradetui.store.session import open_session, session_path
 from gradetui.verdicts import Judge
@@ -49,6 +52,7 @@ def calibrate(
     with ExitStack() as stack:
         opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
         sources, held_judge = pick_sources(opened, rubric, judge)
+        _refuse_if_revoked(sources[0].held.rubric, held_judge.judge, Path(folder))
         filed = filed_records(Path(folder), out_path)
         history = history_of(held_judge.judge, sources, filed)
         record, keep = certify(sources[0].held.rubric, gather(sources), history, by)
@@ -60,6 +64,17 @@ def calibrate(
             stack.enter_context(session.write())
             save_attempt(session, held, record)
         return Calibration(record, path, write_record(record, path, filed))
+
+
+def _refuse_if_revoked(rubric: Rubric, judge: Judge, folder: Path) -> None:
+    identity = (rubric.sha256, judge.fingerprint)
+    checks = [check for check in read_spot_checks(folder) if check.identity == identity]
+    if revoked := tally(checks, rubric.calibration.agreement).revoked:
+        raise InputError(
+            f"judge '{judge.name}' cannot be certified again. {revoked}",
+            "Revise the judge, and calibrate it on labels of today's outputs.",
+            file=folder / SPOT_CHECKS,
+        )
 
 
 def filed_records(folder: Path, out: Path | None = None) -> list[FiledRecord]:

@@ -1,13 +1,22 @@
 """`verify`: is a record a certificate that holds today? The gate asks the same question here."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from msgspec import Struct
 
 from gradetui.calibration.record import JudgeFacts, Record
+from gradetui.calibration.spot_checks import SpotCheck, Tally, run_hash, tally
 from gradetui.calibration.validity import faults
-from gradetui.formats.record_file import DamagedRecord, read_folder, read_record
+from gradetui.formats.record_file import (
+    CALIBRATIONS_FOLDER,
+    DamagedRecord,
+    FiledRecord,
+    read_folder,
+    read_record,
+)
+from gradetui.formats.spot_check_file import read_spot_checks
 from gradetui.rubric import Rubric
 from gradetui.verdicts import Judge, fingerprint_of
 
@@ -19,6 +28,7 @@ class Verification(Struct):
     warnings: list[str] = []
     path: Path | None = None
     record: Record | None = None
+    spot_checks: Tally | None = None
 
     @property
     def valid(self) -> bool:
@@ -34,7 +44,10 @@ def verify(
         found = read_record(path)
     except DamagedRecord as error:
         return Verification([_sentence(error.cause)], path=path)
-    return _check(path, found, *_read_expected(found, rubric, judge))
+    # A copy of a record, made elsewhere, does not escape this project's spot checks.
+    folders = {folder.resolve(): folder for folder in (path.parent, CALIBRATIONS_FOLDER)}
+    checks = [check for folder in folders.values() for check in read_spot_checks(folder)]
+    return _check(FiledRecord(path, found), checks, *_read_expected(found, rubric, judge))
 
 
 class Certificates:
@@ -43,6 +56,7 @@ class Certificates:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._filed, self._damaged = read_folder(folder)
+        self.spot_checks = read_spot_checks(folder)
 
     def check(self, rubric: Rubric, judge: Judge) -> Verification:
         identity = (rubric.sha256, judge.fingerprint)
@@ -57,26 +71,34 @@ class Certificates:
         if not near:
             missing = f"{self.folder} has no record of judge '{judge.name}' on '{rubric.id}'."
             return Verification([missing, *unread])
-        path, record = max(
+        newest = max(
             near, key=lambda filed: (filed.record.created_at, filed.record.outcome != "certified")
         )
-        verification = _check(path, record, rubric, JudgeFacts.of(judge))
+        verification = _check(newest, self.spot_checks, rubric, JudgeFacts.of(judge))
         verification.warnings += unread
         return verification
 
+    def spot_check_of(
+        self, rubric: Rubric, judge: Judge, contents: Iterable[str]
+    ) -> SpotCheck | None:
+        """This judge's spot check on the run that shows these contents under the rubric."""
+        wanted = ((rubric.sha256, judge.fingerprint), run_hash(contents))
+        return next((c for c in self.spot_checks if (c.identity, c.run) == wanted), None)
+
 
 def _check(
-    path: Path, record: Record, rubric: Rubric | None, judge: JudgeFacts | None
+    filed: FiledRecord, checks: list[SpotCheck], rubric: Rubric | None, judge: JudgeFacts | None
 ) -> Verification:
-    now = datetime.now(UTC)
-    reasons = faults(record, now, rubric, judge)
+    (path, record), now = filed, datetime.now(UTC)
+    watched = tally([c for c in checks if c.identity == record.identity], record.policy.agreement)
+    reasons = faults(record, now, rubric, judge) + ([watched.revoked] if watched.revoked else [])
     warnings = []
     if not reasons and record.expires_at - now <= EXPIRY_WARNING:
         warnings.append(
             f"The certificate of '{record.judge.name}' expires on {record.expires_at:%Y-%m-%d}. "
             "Renewing takes new verdicts, and no new labels."
         )
-    return Verification(reasons, warnings, path, record)
+    return Verification(reasons, warnings, path, record, watched)
 
 
 def _read_expected(

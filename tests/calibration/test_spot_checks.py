@@ -1,0 +1,101 @@
+import json
+from pathlib import Path
+from statistics import median
+
+import pytest
+
+from benchmarks.simulate_spot_checks import YEAR, share_by, weeks_until_revoked
+from gradetui.calibration.spot_checks import revoking_check
+from gradetui.labels import LabelEvent
+from gradetui.store.labels import add_events
+from gradetui.store.session import open_session
+from gradetui.workflows.spot_checking import SpotChecking
+from tests.calibration.scenes import scene
+from tests.support import give_verdicts, make_session, numbered_items, run, run_json, write
+
+RECORD = Path("calibrations/correct.scripted.json")
+CRITERIA = """
+version: v1
+approved: {by: Lead, date: 2020-01-01}
+criteria: [{id: C, behaviour: Correct, rubric: r.yaml, judge: scripted, threshold: 0.5}]
+"""
+
+
+@pytest.fixture(autouse=True)
+def certified(own_folder):
+    scene(tp=35, tn=15)
+    run("calibrate", "s")
+
+
+def passed_run(week, start=None):
+    items = numbered_items(30, 100 * week if start is None else start)
+    name = make_session(f"week-{week}", items)
+    give_verdicts(name, {item.id: "pass" for item in items})
+    return name
+
+
+def grade(name, labels):
+    """Answer the outstanding selection, and say what is asked next."""
+    with open_session(name) as session:
+        checking = SpotChecking(session)
+        common = {"reviewer": "scripted", "source": "screen", "blind": True, "queue": "spot-check"}
+        answers = zip(checking.to_grade()[-len(labels) :], labels, strict=True)
+        events = [LabelEvent(content=content, label=label, **common) for content, label in answers]
+        add_events(session, checking.held, events)
+        return checking.to_grade()
+
+
+def test_a_drifting_judge_loses_its_certificate_for_good():
+    write("r.yaml", "id: correct\nquestion: Is the answer correct?")
+    write("criteria.yaml", CRITERIA)
+    for week, misses, code in [(1, 0, 0), (2, 1, 0), (3, 4, 0), (4, 5, 1)]:
+        grade(passed_run(week), ["fail"] * misses + ["pass"] * (10 - misses))
+        result = run_json("spot-check", f"week-{week}", code=code)
+        run("verify", RECORD, code=code)
+        run("gate", "criteria.yaml", f"week-{week}", code=3 * code)
+    assert (result["tally"]["agree"], result["tally"]["n"]) == (30, 40)
+    assert "revoked" in run("verify", write("copy.json", RECORD.read_text()), code=1).stdout
+    assert "cannot be certified again" in run("calibrate", "s", code=2).stderr
+
+
+def test_a_result_is_written_once_and_holds_no_text():
+    grade(passed_run(1), ["pass"] * 10)
+    path = Path(run_json("spot-check", "week-1")["path"])
+    first = path.read_text()
+    assert "10/10" in run("spot-check", "week-1").stdout
+    assert [file.read_text() for file in path.parent.iterdir()] == [first]
+    assert "Answer" not in first
+
+
+def test_an_unsure_item_is_replaced_by_another():
+    assert len(grade(passed_run(1), ["unsure"] * 2 + ["pass"] * 8)) == 12
+    assert grade("week-1", ["pass", "fail"]) == []
+    check = run_json("spot-check", "week-1")["check"]
+    assert (check["unsure"], len(check["evidence"])) == (2, 10)
+
+
+def test_outputs_that_the_certificate_rests_on_are_asked_last():
+    grade(passed_run(1, start=30), ["pass"] * 10)
+    asked = {row["item"] for row in run_json("spot-check", "week-1")["check"]["evidence"]}
+    assert not asked & {row["item"] for row in json.loads(RECORD.read_text())["evidence"]}
+
+
+def test_it_needs_a_certificate_and_a_person():
+    assert "needs a terminal" in run("spot-check", passed_run(1), code=2).stderr
+    RECORD.unlink()
+    assert "no certificate" in run("spot-check", "week-1", code=2).stderr
+
+
+def test_an_unreadable_result_is_not_passed_over():
+    write("calibrations/spot-checks/cut.json", '{"format": "gradetui.spot')
+    assert "cut.json" in run("verify", RECORD, code=2).stderr
+
+
+def test_looking_every_week_seldom_revokes_a_sound_judge_and_soon_a_poor_one():
+    assert share_by(YEAR, weeks_until_revoked([0.9] * YEAR, 400)) <= 0.05
+    assert median(weeks_until_revoked([0.8] * YEAR, 200)) <= 13
+
+
+def test_extreme_checks():
+    assert revoking_check([(0, 100_000)], 0.9) == 1
+    assert revoking_check([(10, 10), (9, 10)], 1) == 2
