@@ -125,6 +125,12 @@ def test_pinned_cases_give_the_tags_and_values():
     assert counts(first()) == ("fail", 0, 1, 0)
 
 
+def test_tool_calls_come_from_the_run_and_never_from_a_pinned_case():
+    rows("cases.jsonl", {"tools_called": ["lookup"]})
+    criteria({"id": "C", "check": {"allowed_tools": ["lookup"]}}, cases="cases.jsonl")
+    assert first(rows("run.jsonl", {"output": "ok", "tools_called": ["refund"]})).status == "fail"
+
+
 def test_a_dropped_repeat_is_unknown():
     rows("cases.jsonl", {"case": "a"}, {"case": "b"})
     rows("run.jsonl", *({"case": case, "output": "ok"} for case in "aab"))

@@ -7,7 +7,7 @@ from gradetui.gate.cases import same_content
 from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import Comparison
 from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import Tally, tally, worst
+from gradetui.gate.outcomes import Tally, tally
 from gradetui.text import percent, plural
 from gradetui.verdicts import Verdict
 
@@ -16,10 +16,8 @@ def compare(now: Evidence, before: Evidence) -> Comparison:
     """A case counts as its worst repeat."""
     if reasons := _differences(now, before):
         return Comparison(comparable=False, reasons=reasons)
-    earlier = before.by_case()
-    moves = {case: (worst(earlier[case]), worst(seen)) for case, seen in now.by_case().items()}
-    failing = [case for case, move in moves.items() if move == ("pass", "fail")]
-    passing = [case for case, move in moves.items() if move == ("fail", "pass")]
+    failing = sorted(before.wholly_passing() & now.cases_with("fail"))
+    passing = sorted(before.cases_with("fail") & now.wholly_passing())
     old, new = (tally(outcome for _, outcome in run.deciding()) for run in (before, now))
     least, most = _drop(new, old)
     return Comparison(

@@ -13,7 +13,7 @@ from gradetui.gate.outcomes import Row
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Content, Item, as_text, item_id
 
-TOOL_CALLS = "tool_calls"
+CALL_KEYS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
 NO_OUTPUT = "the output is missing"
 NOT_IN_RUN = "the run lacks this pinned case"
 MOST_MISSING = 1_000_000
@@ -53,7 +53,8 @@ def rows_of(items: Sequence[tuple[int, Item]], pinned: Pinned | None) -> list[Ro
         return [Row(item, item, key, gap=_gap(item)) for key, item in items]
     cases = pinned.cases
     deciding = pinned.holdout or cases.keys()
-    columns = {name.casefold() for case in cases.values() for name in case.metadata} - {TOOL_CALLS}
+    columns = {name.casefold() for case in cases.values() for name in case.metadata}
+    columns -= {key.casefold() for key in CALL_KEYS}
     rows = [
         Row(_merged(item, case, columns), case, key, item.case in deciding, _gap(item, case))
         for key, item in items

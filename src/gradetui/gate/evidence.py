@@ -24,9 +24,9 @@ class Evidence(Struct, kw_only=True):
     def deciding(self) -> Iterator[tuple[Row, Outcome]]:
         return (pair for pair in zip(self.rows, self.outcomes, strict=True) if pair[0].decides)
 
-    def by_case(self) -> dict[str, set[Verdict]]:
-        """How the repeats of each deciding case fared."""
-        cases: dict[str, set[Verdict]] = {}
-        for row, outcome in self.deciding():
-            cases.setdefault(row.item.case, set()).add(outcome.verdict)
-        return cases
+    def cases_with(self, verdict: Verdict) -> set[str]:
+        """The deciding cases of which some repeat had this verdict."""
+        return {row.item.case for row, outcome in self.deciding() if outcome.verdict == verdict}
+
+    def wholly_passing(self) -> set[str]:
+        return self.cases_with("pass") - self.cases_with("fail") - self.cases_with("unknown")

@@ -69,7 +69,7 @@ def assess(
         slices=slices,
         development=development if development.total else None,
         failing=[row.item.id for row, outcome in deciding if outcome.verdict == "fail"],
-        flaky=[case for case, seen in evidence.by_case().items() if {"pass", "fail"} <= seen],
+        flaky=sorted(evidence.cases_with("fail") & evidence.cases_with("pass")),
         baseline=comparison,
     )
 
@@ -111,19 +111,16 @@ def _against_threshold(
     if status == "pass" or not counts.unknown:
         return status, got
     if status == "fail":
-        return status, f"{got} That fails even if the {counts.unknown:,} unknown pass."
-    why = (
-        " ".join(problems)
-        or "; ".join(
-            cause if len(causes) == 1 else f"{cause} ({count:,})"
-            for cause, count in causes.most_common(3)
-        )
-        + "."
-    )
-    return (
-        status,
-        f"{got} {plural(counts.unknown, 'is', 'are')} unknown{'.' if problems else ':'} {why}",
-    )
+        return status, f"{got} It falls short even with the {counts.unknown:,} unknown."
+    some = f"{got} {plural(counts.unknown, 'is', 'are')} unknown"
+    lead = "No output could be counted" if counts.unknown == counts.total else some
+    if problems:
+        return status, " ".join([f"{lead}.", *problems])
+    return status, f"{lead}: {causes_text(dict(causes.most_common(3)))}."
+
+
+def causes_text(causes: dict[str, int]) -> str:
+    return "; ".join(f"{cause} ({count:,})" for cause, count in causes.items())
 
 
 def _against_slices(criterion: Criterion, slices: list[Slice]) -> list[Ruling]:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 import msgspec
 
-from gradetui.gate.cases import TOOL_CALLS
+from gradetui.gate.cases import CALL_KEYS
 from gradetui.items import Item, as_text
 
 ABSENT: Final[Any] = object()
@@ -16,7 +16,6 @@ PHRASE_BREAKS = ";|\n"
 NAME_BREAKS = PHRASE_BREAKS + ","
 _HIDDEN = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _PUNCTUATION = str.maketrans("‘’“”‐–−", "''\"\"---")
-_CALL_KEYS = (TOOL_CALLS, "toolCalls", "tools_called", "toolsCalled", "function_call")
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use", "function", "function_call")
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; Chinese and Japanese come later
 
@@ -108,10 +107,10 @@ def listed(value: Any, separators: str) -> list[str]:
 
 def tool_names(item: Item) -> list[str | None] | None:
     """The tools that were called, or None without any record. A call with no name is None."""
-    records = [item.field(key) for key in _CALL_KEYS] if item.metadata else []
+    records = [item.field(key) for key in CALL_KEYS] if item.metadata else []
     for inner in _nested(as_json(item.output)):
         if isinstance(inner, dict):
-            records += [inner.get(key) for key in _CALL_KEYS]
+            records += [inner.get(key) for key in CALL_KEYS]
             if inner.get("type") in _CALL_TYPES or inner.keys() >= {"name", "arguments"}:
                 records.append(inner)
     found = [record for record in records if record is not None]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from gradetui.gate.criteria import BUILT_IN, Check, FromCase
@@ -24,6 +25,7 @@ from gradetui.judges.check_values import (
 from gradetui.text import one_line
 
 NOT_JSON = failed("it is not JSON")
+_folded = lru_cache(1024)(fold)  # the same few phrases are sought in every output
 _TYPES: dict[type, str] = {
     str: "string",
     bool: "boolean",
@@ -117,18 +119,18 @@ class BuiltIn:
 
     def _contains(self, value: Any, item: Item) -> Outcome:
         facts, text = _entries(self.check.contains, item, PHRASE_BREAKS), searchable(value)
-        lacking = [fact for fact in facts if not holds_whole(text, fold(fact))]
+        lacking = [fact for fact in facts if not holds_whole(text, _folded(fact))]
         return failed("it lacks an expected fact", _quoted(lacking)) if lacking else PASSED
 
     def _forbidden(self, value: Any, item: Item) -> Outcome:
         claims, text = _entries(self.check.forbidden, item, PHRASE_BREAKS), searchable(value)
-        made = [claim for claim in claims if fold(claim) in text]
+        made = [claim for claim in claims if _folded(claim) in text]
         if made:
             return failed("it holds a forbidden claim", _quoted(made))
         source = self.check.forbidden
         if isinstance(source, FromCase) and not isinstance(as_json(item.field(source.name)), list):
             parts = (part for claim in claims for part in listed(claim, ","))
-            if any(fold(part) in text for part in parts):
+            if any(_folded(part) in text for part in parts):
                 return unknown(
                     f"the commas in the case's '{source.name}' may or may not make a list"
                 )
@@ -136,7 +138,7 @@ class BuiltIn:
 
     def _cites(self, value: Any, item: Item) -> Outcome:
         sources, text = _entries(self.check.cites, item, NAME_BREAKS), searchable(value)
-        if any(holds_whole(text, fold(source)) for source in sources):
+        if any(holds_whole(text, _folded(source)) for source in sources):
             return PASSED
         return failed("it cites no expected source", f"expected {_quoted(sources)}")
 

@@ -11,10 +11,8 @@ def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
     lines: list[Line] = [[view.badge(decision), "  ", Styled(view.subject(decision), "strong")]]
     lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
     for result in decision.criteria:
-        lines += [
-            "",
-            [view.marked(result.status, result.id), "  ", one_line(result.behaviour, 200)],
-        ]
+        behaviour = f"  {one_line(result.behaviour, 200)}".rstrip()
+        lines += ["", [view.marked(result.status, result.id), behaviour]]
         lines += paragraph(result.reason, "  ")
         for title, text in view.notes(result, decision):
             lines += paragraph(text, f"  {title:<12}")

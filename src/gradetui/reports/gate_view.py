@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gradetui.gate.criteria import Approval
 from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
-from gradetui.gate.rules import bar_text, milliseconds
+from gradetui.gate.rules import bar_text, causes_text, milliseconds
 from gradetui.reports.terminal import Styled, Tone
 from gradetui.text import one_line, percent, plural, share
 from gradetui.verdicts import Verdict
@@ -54,7 +54,9 @@ def needs(result: CriterionResult) -> str:
 def rate(result: CriterionResult) -> str:
     if result.latency_p95_ms is not None:
         return milliseconds(result.latency_p95_ms)
-    return percent(result.passed, result.total) if result.total else "–"
+    if result.unknown == result.total:
+        return "–"
+    return "≥ " * bool(result.unknown) + percent(result.passed, result.total)
 
 
 def status_of(result: CriterionResult) -> Styled:
@@ -134,10 +136,7 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
     if result.labelled:
         yield "People", _people(result)
     if result.unknown and result.status != "unknown":
-        yield (
-            "Unknown",
-            "; ".join(f"{n:,}: {why}" for why, n in result.unknown_causes.items()) + ".",
-        )
+        yield "Unknown", f"{causes_text(result.unknown_causes)}."
     if result.flaky:
         yield "Flaky", f"Repeats disagree on {_named(result.flaky)}."
     if tried := result.development:

@@ -93,16 +93,14 @@ class Inquiry:
         replies = check_results(self.session, name)
         if not replies:
             names = check_names(self.session)
+            hint = f" {suggest(name, names)}" if names else ""
             return (
-                f"The run has no code assertion '{name}'. {suggest(name, names) if names else ''}"
-                " A metric that a model gave goes under `judge:`, and needs a certificate."
-            ).replace("  ", " ")
+                f"The run has no code assertion '{name}'.{hint} "
+                "A metric that a model gave goes under `judge:`, and needs a certificate."
+            )
+        given = {key: from_reply(reply, "the assertion") for key, reply in replies.items()}
         return [
-            BLANK
-            if is_blank(row.item.output)
-            else from_reply(replies[row.key], "the assertion")
-            if row.key in replies
-            else NO_METRIC
+            BLANK if is_blank(row.item.output) else given.get(row.key or 0, NO_METRIC)
             for row in rows
         ]
 
