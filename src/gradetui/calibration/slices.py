@@ -50,11 +50,11 @@ def slice_columns(scored: Sequence[Scored]) -> list[Column]:
     for row, traits in scored:
         cells["group", False].append((row, traits.group))
         cells["model", False].append((row, traits.model))
-        cells["output length", False].append((row, traits.length))
+        cells["characters of output", False].append((row, traits.length))
         for name, value in _flat(traits.metadata):
             cells[name, True].append((row, value))
     columns = [Column(*key, _slices(values)) for key, values in cells.items()]
-    telling = [c for c in columns if c.slices and c.slices[0].counts.n < len(scored)]
+    telling = [c for c in columns if any(part.counts.n < len(scored) for part in c.slices)]
     return sorted(telling, key=lambda c: min((part.small, _rate(part)) for part in c.slices))
 
 

@@ -52,7 +52,7 @@ def evidence_page(report: object, suffix: str) -> str:
 def _headline(judge: Standing) -> str:
     return {
         "certified": f"{judge.name} may judge this question for a release",
-        "rejected": f"{judge.name} cannot be trusted with this question",
+        "rejected": f"{judge.name} must not judge this question for a release",
         "withdrawn": f"The certificate of {judge.name} has been withdrawn",
         "lapsed": f"The certificate of {judge.name} no longer holds",
         "undecided": f"It is not yet known whether {judge.name} can be trusted",
@@ -65,12 +65,12 @@ def _shows(judge: Standing, bar: float) -> str:
     if not (score and score.basis == "decision" and score.metrics.interval):
         return f"Nothing yet about {judge.name}: no decision on it stands."
     low, high = score.metrics.interval
-    side = "may lie on either side of"
+    side = "takes in figures on both sides of"
     if low >= bar or high < bar:
-        side = "is above" if low >= bar else "is below"
+        side = "is all above" if low >= bar else "is all below"
     return (
         f"On outputs like these, {judge.name} agrees with people {span((low, high))} of the time, "
-        f"with 95% confidence. Its true agreement {side} {percent(bar)}."
+        f"with 95% confidence. That range {side} {percent(bar)}."
     )
 
 

@@ -72,7 +72,8 @@ def stock_words(stock: Stock) -> str:
 
 def chance(p: float) -> str:
     """Rounded up, so that a result never reads as firmer than it is."""
-    return "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
+    words = "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
+    return words.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def bias_claim(test: BiasTest) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gradetui.calibration.policy import reaches_bar
 from gradetui.calibration.standing import Standing, Stock
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.tallies import cards_wanting_labels
@@ -67,7 +68,7 @@ def advice(review: Review, judge: Standing | None, stock: Stock) -> Advice:
         why = "There are no verdicts yet. Run a judge, or import its verdicts."
         return Advice("judge", why, ["judge", session.name, "--judge", "judges/JUDGE.yaml"])
     who = [*where, "--judge", judge.name if judge.current else judge.name.rpartition("@")[0]]
-    short = stock.needed - stock.fresh
+    short, policy = stock.needed - stock.fresh, held.rubric.calibration
     if not judge.current:
         return Advice("revise", "A later revision has taken this one's name.", ["review", *who])
     if judge.outcome == "certified" and not judge.newer_labels:
@@ -82,6 +83,9 @@ def advice(review: Review, judge: Standing | None, stock: Stock) -> Advice:
         return Advice("revise", why, ["calibrate", *who, "--practice"])
     if judge.outcome != "undecided":
         return Advice("judge", "Its certificate no longer holds.", ["status", session.name])
+    if judge.score and not reaches_bar(judge.score.counts.agree, judge.score.counts.n, policy):
+        why = "It falls short even in practice. Revise it again before you spend fresh labels."
+        return Advice("revise", why, ["review", *who])
     if short > 0 and (judge.score or not stock.sealed):
         why = f"To be decided on, it needs {plural(short, 'more fresh label')}."
         if cards_wanting_labels(session, held) >= short:

@@ -206,13 +206,13 @@ class Review:
         return "lapsed" if against else "certified", against
 
     def _newer_labels(self, judge: Entrant, record: Record) -> int:
-        decided_at, used = record.created_at.timestamp(), judge.decision
+        decided_at = record.created_at.timestamp()
+        then = {row.item: row.human for row in judge.decision if not row.carried}
         touched = {answer.content for answer in self.answers if answer.at > decided_at}
-        touched -= self.opened.keys() | self.examples()
-        then = {row.item: row.human for row in used} if touched else {}
+        touched |= (then.keys() & self.cards.keys()) - self._final.keys()  # taken back
         return sum(
             then.get(key) != (self._final[key].label if key in self._final else None)
-            for key in touched
+            for key in touched - self.opened.keys() - self.examples()
             if not self.wrote(judge, key)
         )
 

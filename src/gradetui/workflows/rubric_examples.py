@@ -12,7 +12,7 @@ from gradetui.formats.rubric_file import read_rubric
 from gradetui.labels import PassFail
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.rubrics import pick_rubric
+from gradetui.store.rubrics import HeldRubric, rubric_by_hash
 from gradetui.workflows.reviewing import Review
 from gradetui.workflows.rubric_update import update_open_rubric
 
@@ -37,10 +37,10 @@ def add_example(
     fields = dict(shown_content(session, review.held, content).sections())
     example = Example(**{str(name): value for name, value in fields.items()}, label=label, why=why)
     with session.write():
-        old = pick_rubric(session, review.held.rubric.id).rubric
+        old = (rubric_by_hash(session, review.held.rubric.sha256) or review.held).rubric
         rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
-    review.held = pick_rubric(session, rubric.id)
+    review.held = HeldRubric(review.held.key, rubric)
     path = file or _find(rubric) or _FOLDER / f"{rubric.id}.yaml"
     try:
         if not path.exists():

@@ -10,7 +10,19 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.panes import TWO_COLUMNS_FROM, Panes, panes_of
 from gradetui.tui.presses import Press
 from gradetui.tui.review.tab import Sitting, Tab, step_of
-from gradetui.tui.rows import BAD, FAINT, GOOD, HEADING, PLAIN, STRONG, UNSURE, Row, fit, span
+from gradetui.tui.rows import (
+    BAD,
+    FAINT,
+    GOOD,
+    HEADING,
+    PLAIN,
+    STRONG,
+    UNSURE,
+    Row,
+    fit,
+    span,
+    width_of,
+)
 from gradetui.workflows.disagreements import OpenedItem, opened_item
 from gradetui.workflows.reviewing import Entrant
 
@@ -53,7 +65,7 @@ class Browser(Tab):
         if not self.contents:
             self.panes = Panes()
             return [self.summary(width), *notice(width, height, (self.empty, PLAIN))]
-        room = height - 1 if self._whole_list else max(1, height // 6)
+        room = height - 1 if self._whole_list else max(1, height // (4 if height > 30 else 6))
         self._listed = 0 if self.panes.zoomed else min(room, len(self.contents))
         self._top = min(self.at, max(self._top, self.at - self._listed + 1))
         self._top = max(0, min(self._top, len(self.contents) - self._listed))
@@ -66,11 +78,16 @@ class Browser(Tab):
     def _line(self, at: int, width: int) -> Row:
         content, here = self.contents[at], at == self.at
         item = opened_item(self.review, content, self.judges)
-        style = STRONG if here else PLAIN
-        output = span(one_line(as_text(item.shown.output), width), style)
-        reason = span(one_line(item.opinions[0].reason, width), STRONG if here else FAINT)
-        lead = [span(" ▸ " if here else "   ", HEADING), *self.lead(content), span(" ")]
-        return [*lead, *fit([output], width // 4), span("  "), reason]
+        row = [span(" ▸ " if here else "   ", HEADING), *self.lead(content)]
+        cells = [(item.shown.input, FAINT), (item.shown.output, PLAIN)]
+        if item.shown.input is None or width >= TWO_COLUMNS_FROM:
+            cells.append((item.opinions[0].reason, FAINT))
+        cells = [cell for cell in cells if cell[0] is not None]
+        room = max(4, (width - width_of(row)) // len(cells) - 2)
+        for text, style in cells:
+            cell = span(one_line(as_text(text), room), STRONG if here else style)
+            row += [span(" "), *fit([cell], room), span(" ")]
+        return row
 
     def _lay_out(self, width: int) -> None:
         content, wide = self.contents[self.at], width >= TWO_COLUMNS_FROM

@@ -24,6 +24,7 @@ T = TypeVar("T")
 _BLAME_KEYS: dict[str, Blame] = {"w": "judge", "l": "label", "r": "rubric"}
 _KIND_STYLES = {"missed failure": BAD, "false alarm": UNSURE, "no answer": STRONG}
 _UNMARKED = "unmarked"
+_ROOM_FOR_EVERY_HINT = 124
 
 
 class DisagreementsTab(Browser):
@@ -38,6 +39,7 @@ class DisagreementsTab(Browser):
         self._examples = self.review.examples()
         self._kind: Miss | None = None
         self._mark: str | None = None
+        self._cramped = False
         self._filter()
 
     def _finding(self, content: str) -> Finding:
@@ -103,8 +105,16 @@ class DisagreementsTab(Browser):
             Hint("n", "Note", need=2),
             Hint("e", "Example", need=2),
         ]
-        finding = [Hint("f", "Kind", need=2), Hint("m", "Mark"), Hint("/", "Search", need=2)]
+        finding = [Hint("f", "Filter", need=2), Hint("m", "By mark"), Hint("/", "Search", need=2)]
         return marking * bool(self.contents) + super().own_hints() + finding * bool(self._kinds)
+
+    def message_rows(self, width: int) -> list[Row]:
+        self._cramped = width < _ROOM_FOR_EVERY_HINT
+        return super().message_rows(width)
+
+    def asides(self) -> list[str]:
+        crowded_out = ["e Example   f Filter   / Search"] * (self._cramped and bool(self.contents))
+        return crowded_out + super().asides()
 
     def command(self, press: Press) -> None:
         key = press.command

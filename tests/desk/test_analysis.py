@@ -1,0 +1,94 @@
+from itertools import count
+from random import Random
+
+import pytest
+from scipy.stats import fisher_exact, hypergeom
+
+from gradetui.calibration.bias import bias_tests, passes_at_least
+from gradetui.calibration.comparison import compare, paired
+from gradetui.calibration.record import Evidence, count_evidence
+from gradetui.calibration.slices import RARE, Traits, slice_columns
+from gradetui.verdicts import Reply
+from tests.calibration.scenes import pairs
+
+_numbers = count()
+
+
+def scored(group=None, model=None, length=10, metadata=None, **cells):
+    traits = Traits(group, model, length, metadata or {})
+    return [(Evidence(f"c{next(_numbers)}", *pair, True), traits) for pair in pairs(**cells)]
+
+
+def counts(**cells):
+    return count_evidence(row for row, _ in scored(**cells))
+
+
+def claims(rows):
+    return [(test.toward, test.value, test.lean) for test in bias_tests(rows) if test.supported]
+
+
+def test_slices_come_worst_first_with_small_ones_marked_and_rare_ones_unnamed():
+    rows = scored("a", tp=40) + scored("b", tp=5, fp=5) + scored("c", tp=27, unknown_on_pass=3)
+    [column] = slice_columns(rows + scored("lone", tp=1) + scored("other", fn=1, tp=3))
+    assert [(s.value, s.counts.agree, s.counts.n, s.small) for s in column.slices] == [
+        ("b", 5, 10, True),
+        (RARE, 4, 5, True),
+        ("c", 27, 30, False),
+        ("a", 40, 40, False),
+    ]
+    assert column.slices[0].interval == pytest.approx((0.1871, 0.8129), abs=1e-4)
+
+
+def test_metadata_is_sliced_through_nesting_lists_and_ranges_but_not_by_ids():
+    rows = []
+    for n in range(40):
+        metadata = {"trace": f"t{n}", "cost": str(n), "tags": ["all"] + ["odd"] * (n % 2) * 2}
+        rows += scored(metadata=metadata | {"user": {"paid": n < 10}}, tp=1)
+    found = {c.name: {s.value: s.counts.n for s in c.slices} for c in slice_columns(rows)}
+    assert found == {
+        "cost": {"0 to 9": 10, "10 to 19": 10, "20 to 29": 10, "30 to 39": 10},
+        "tags": {"all": 40, "odd": 20},
+        "user.paid": {"true": 10, "false": 30},
+    }
+
+
+def test_the_bias_test_is_fishers_for_one_table_and_sums_over_two():
+    fisher = fisher_exact([[9, 4], [3, 12]], alternative="greater").pvalue
+    assert passes_at_least(counts(fp=9, tn=4), counts(fp=3, tn=12)) == pytest.approx(fisher)
+    both = sum(hypergeom.pmf(k, 28, 12, 13) * hypergeom.sf(16 - k, 20, 14, 10) for k in range(13))
+    group, rest = counts(fp=9, tn=4, tp=8, fn=2), counts(fp=3, tn=12, tp=6, fn=4)
+    assert passes_at_least(group, rest) == pytest.approx(both)
+
+
+def test_real_leniency_is_found():
+    fair, kind = {"tp": 40, "fn": 12, "fp": 2, "tn": 46}, {"tp": 50, "fp": 20, "tn": 28}
+    assert claims(scored(length=5, **fair) + scored(length=99, **kind)) == [
+        ("long outputs", "5", "lenient")
+    ]
+    assert claims(scored(model="a", **fair) + scored(model="b", **kind)) == [
+        ("model", "b", "lenient")
+    ]
+
+
+def test_long_outputs_that_are_simply_worse_are_no_bias():
+    short = scored(length=5, tp=810, fn=90, fp=10, tn=90)
+    assert claims(short + scored(length=99, tp=90, fn=10, fp=90, tn=810)) == []
+
+
+def test_a_fair_judge_is_seldom_accused_however_many_models_there_are():
+    random, accused = Random(1), 0
+    for _ in range(100):
+        cells = random.choices(["tp", "tn", "fp", "fn"], [4, 4, 1, 1], k=300)
+        rows = [row for n, c in enumerate(cells) for row in scored(model=f"m{n % 12}", **{c: 1})]
+        accused += bool(claims(rows))
+    assert accused <= 5
+
+
+def test_judges_are_compared_on_shared_labels_with_what_they_cost():
+    first = [Evidence(f"c{n}", "pass", "fail" if n < 7 else "pass", True) for n in range(21)]
+    second = [Evidence(f"c{n}", "pass", "unknown" if n == 7 else "pass", True) for n in range(20)]
+    costly = [Reply(verdict="pass", input_tokens=n, output_tokens=4, seconds=2) for n in (10, 30)]
+    both = compare("ab", paired(first, second), [costly, [Reply(verdict="pass")]], "decision")
+    assert (both.first.counts.n, both.first.alone_right, both.second.alone_right) == (20, 1, 7)
+    assert both.p == pytest.approx(9 / 128)
+    assert (both.first.input_tokens, both.first.seconds, both.second.seconds) == (20, 2, None)

@@ -1,0 +1,90 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from gradetui.items import Item
+from gradetui.reports.pages import markdown_block, markdown_text
+from gradetui.rubric import Example, Rubric
+from tests.support import give_labels, give_verdicts, make_session, run, scripted_judge
+
+MARKUP = "<img src=x.png><script>document.title='ran'</script> | ``` [a](b.png) \x1b[2J\u202e"
+BROWSER = shutil.which("chromium")
+
+
+@pytest.fixture
+def session():
+    items = [
+        Item(
+            id=f"i{n}",
+            case=f"i{n}",
+            input=f"Private {n}",
+            output=f"{MARKUP} {n}",
+            group=f"<b>{n % 2}",
+            metadata={"customer": f"Private {n % 3}"},
+        )
+        for n in range(60)
+    ]
+    example = Example(output="Private example", label="pass")
+    make_session("s", items, [Rubric(id="r", question=f"Fine? {MARKUP}", examples=[example])])
+    labels = {item.id: "fail" if n < 20 else "pass" for n, item in enumerate(items)}
+    give_labels("s", labels, reviewer="<i>scripted")
+    give_verdicts("s", dict.fromkeys(labels, "pass"), scripted_judge("<u>judge"))
+    run("calibrate", "s", code=1)
+    run("review", "s", "--open", 60)
+
+
+def report(name, *options):
+    result = run("report", "s", "--out", name, "--json", *options)
+    return Path(name).read_text("utf-8"), result.stdout
+
+
+def test_the_page_has_every_part_and_text_stays_text(session):
+    page, _ = report("r.html")
+    for words in ("must not judge", "does not show", "Who labelled", "Attempts", "By group"):
+        assert words in page
+    assert page.count('class="card item') == 20
+    assert not re.search("<(img|script|u|i)\\b|[\x1b\u202e]|https?:", page)
+    rendered = MarkdownIt().enable("table").render(report("r.md")[0])
+    assert not re.search("<(img|script|u|i|b|a)\\b", rendered)
+    assert rendered.count("<h4>") == 20
+
+
+@pytest.mark.parametrize("name", ["r.html", "r.md"])
+def test_item_text_can_be_left_out(session, name):
+    assert all("Private" in text for text in report(name))
+    page, printed = report(name, "--no-text")
+    assert "Private" not in page + printed
+    assert json.loads(printed)["judges"][0]["disagreements"] == 20
+
+
+def test_other_endings_are_refused(session):
+    assert ".html or .md" in run("report", "s", "--out", "sessions/s.db", code=2).stderr
+
+
+@pytest.mark.parametrize("text", ["1. a", "- a", "# a", "*a* _b_ `c` <d> &amp; [e](f) \\", "==="])
+def test_markdown_shows_text_as_written(text):
+    [_, inline, _] = MarkdownIt().parse(markdown_text(text))
+    assert [(token.type, token.content) for token in inline.children] == [("text", text)]
+    [fence] = MarkdownIt().parse(markdown_block(f"```\n{text}"))
+    assert fence.content == f"```\n{text}\n"
+
+
+@pytest.mark.skipif(not BROWSER, reason="chromium is not installed")
+def test_a_browser_draws_the_page_and_runs_nothing(session, tmp_path):
+    report("r.html")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    flags += "disable-component-update disable-sync dump-dom enable-logging=stderr"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [BROWSER, *(f"--{flag}" for flag in flags.split())]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "r.html").as_uri()]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    assert "<title>Judge check: r</title>" in done.stdout
+    assert done.stdout.count("<svg") > 5
+    assert not re.search("<(img|script)\\b", done.stdout)
+    assert "CONSOLE" not in done.stderr  # where a blocked request or a broken chart is logged
