@@ -58,10 +58,12 @@ _REMARK = re.compile(r"\s*\(.*\)$")
 
 
 @cache
-def _bare_model(name: str) -> str:
-    return _PROVIDER.sub("", _REMARK.sub("", name.strip().casefold()))
+def _bare_models(names: str) -> set[str]:
+    """A results file may give one metric to several models, which are then joined by ` + `."""
+    each = names.casefold().split(" + ")
+    return {_PROVIDER.sub("", _REMARK.sub("", name.strip())) for name in each}
 
 
 def same_model(first: str | None, second: str | None) -> bool:
-    """Whether two names mean one model, letter case and provider prefix aside."""
-    return bool(first and second and _bare_model(first) == _bare_model(second))
+    """Whether two names share a model, letter case and provider prefix aside."""
+    return bool(first and second and not _bare_models(first).isdisjoint(_bare_models(second)))

@@ -96,6 +96,7 @@ def test_the_final_label(labels, resolution, expected):
         ("us.anthropic.claude-opus-5-5", "claude-opus-5-5", True),
         ("judge-large (Local Model)", "openai-api/local/judge-large", True),
         ("ollama:llama3:8b", "llama3:8b", True),
+        ("openai:pay-small + openai:judge", "pay-small", True),
         ("llama3:8b", "qwen:8b", False),
         ("gpt-4", "gpt-4o", False),
         ("gpt-3.5", "claude-3.5", False),

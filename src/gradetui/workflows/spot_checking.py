@@ -70,7 +70,8 @@ class SpotChecking:
             and not same_model(card.model, self._judge.model)
         ]
         # Outputs that people have graded before say nothing new, so they come last.
-        known = {row.item for source in (standing.record, *self._checks) for row in source.evidence}
+        known = {row.item for row in standing.record.evidence}
+        known.update(row.item for check in self._checks for row in check.evidence)
         judged.sort(key=lambda card: card.content in known)
         self._verdicts: dict[str, Verdict] = {c.content: verdicts[c.item][0] for c in judged}
 
