@@ -18,10 +18,15 @@ def _listed(names: list[str]) -> str:
 
 
 def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
+    same = [field for field, column in read.mapping.items() if field == column]
     rows: list[list[Cell]] = [
-        [field, Styled("←", "dim"), one_line(column)] for field, column in read.mapping.items()
+        [field, Styled("←", "dim"), one_line(column)]
+        for field, column in read.mapping.items()
+        if field != column
     ]
     lines: list[Line] = [f"Read {read.file} ({read.format})", *table(rows)]
+    if same:
+        lines.append(f"  By their own names: {', '.join(same)}")
     if read.other_columns:
         fate = "Kept as hidden metadata" if of_items else "Not used"
         lines.append(Styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
@@ -85,6 +90,6 @@ def next_step(result: Imported, otherwise: str) -> str:
     """Calibrate once one import has brought both halves."""
     if not (result.labels.added and result.verdicts):
         return command_line(otherwise, result.session)
-    first = result.verdicts[0]
+    first = min(result.verdicts, key=lambda entry: entry.kind == "check")
     choice = ["--rubric", first.rubric, "--judge", first.judge] if result.verdicts[1:] else []
     return command_line("calibrate", result.session, *choice)

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
@@ -132,6 +133,7 @@ def _unreadable(
     if score_of(row.value) is not None:
         remedy = "Say which scores pass, as in --pass-if '>=2'."
     else:
-        remedy = f"Use pass, fail or {neither}, or say what a word means, as in --word good=pass."
+        word = shlex.quote(f"{one_line(row.value, 40)}=MEANING")
+        remedy = f"Write pass, fail or {neither}, or add --word {word} with one of those."
     cause = f"'{one_line(row.value, 40)}' is not a {kind}. The values found are: {listed}."
     return InputError(cause, remedy, file=file, place=row.place)

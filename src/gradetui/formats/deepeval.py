@@ -92,7 +92,10 @@ def _values(case: _Case) -> dict[str, Any]:
     passages = [*(case.retrieval_context or ()), *(case.context or ())]
     if case.turns:
         asked = [{"role": turn.role, "content": turn.content} for turn in case.turns]
-        output = asked.pop()["content"] if case.turns[-1].role == "assistant" else ""
+        if case.turns[-1].role == "assistant":
+            output = asked.pop()["content"]
+        else:  # the user spoke last, and what was judged is the whole chat
+            asked, output = asked[:1], asked
         passages += [passage for turn in case.turns for passage in turn.retrieval_context or ()]
     seconds = case.completion_time
     return {

@@ -38,7 +38,9 @@ def read_delimited(source: Source, start: str, wanted: Wanted) -> Table:
     grid = _cells(source, separator, spaced)
     if any(marks <= set(header) for marks in EXPORT_MARKS):
         grid = ((line, [*map(_unguard, cells)]) for line, cells in grid)
-    return grid_table(source.name, "TSV" if separator == "\t" else "CSV", grid, wanted)
+    table = grid_table(source.name, "TSV" if separator == "\t" else "CSV", grid, wanted)
+    table.decimal_comma = separator == ";"
+    return table
 
 
 def _header(start: str, separator: str, wanted: Wanted) -> list[str]:

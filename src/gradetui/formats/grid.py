@@ -1,5 +1,6 @@
 """Rows of cells, from CSV or a workbook: finding the header and naming the cells."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
@@ -10,6 +11,7 @@ from gradetui.formats.table import Place, Row, Table, Wanted
 
 Cells = tuple[Place, list[str]]
 HEADER_WITHIN = 50  # rows
+_TOTAL = re.compile(r"((grand )?totals?|average):?( [-\d.,% ]*)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 # People who type a file leave these off the end of a line when they have nothing to say.
 _MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
@@ -61,6 +63,7 @@ def empty_file(file: str) -> InputError:
 def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) -> Iterator[Row]:
     names = [cell.strip() for cell in header]
     width = len(names)
+    last: Cells = (0, [])
     for place, cells in grid:
         if not (cells and cells[0].strip()) and _is_blank(cells):
             continue
@@ -78,3 +81,7 @@ def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) 
             raise too_large(file, place)
         if cells != header or width == 1:  # files that were joined repeat their header
             yield Row(place, dict(zip(names, cells, strict=False)))
+        last = place, cells
+    if width > 1 and _TOTAL.fullmatch(" ".join(last[1]).strip()):
+        cause = "the last row is a total, and would be read as one more row."
+        raise InputError(cause, "Delete that row.", file=file, place=last[0])

@@ -26,6 +26,7 @@ ITEM_FIELDS: Aliases = {
     "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
 }
 _NOTHING = ("", "-", "na", "n/a", "nan", "none", "null")
+_GROUPED_BY_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _MAX_REPEAT = 10**9
 
 
@@ -33,6 +34,7 @@ class ItemMaker:
     """Numbers the repeats of each case and model. Raises ValueError with the cause."""
 
     def __init__(self) -> None:
+        self.decimal_comma = False
         self._repeats: dict[tuple[str, str | None], int] = {}
 
     def make(self, fields: Mapping[str, Any], metadata: dict[str, Any]) -> Item:
@@ -40,6 +42,10 @@ class ItemMaker:
         for name, value in fields.items():
             if name in _READERS and value is not None:
                 setattr(item, name, _READERS[name](value))
+        if type(latency := fields.get("latency_ms")) is str:
+            self.decimal_comma = self.decimal_comma or "," in latency
+            if self.decimal_comma and _GROUPED_BY_POINT.fullmatch(latency.strip()):
+                raise ValueError(f"'latency_ms' may mean thousands or decimals by '{latency}'")
         if "id" in fields and not item.id.strip():
             raise ValueError("'id' is blank")
         if not item.output and pass_or_fail(as_text(fields.get("output_missing"))) == "pass":
@@ -80,7 +86,7 @@ def _content(value: Any) -> Content:
     return value if type(value) in (str, list, dict) else as_text(value)
 
 
-def _optional(value: Any) -> Content | None:
+def from_cell(value: Any) -> Content | None:
     """Text that is exactly how a list or object is exported becomes that again."""
     if type(value) is not str:
         return None if value is None else _content(value)
@@ -92,7 +98,7 @@ def _optional(value: Any) -> Content | None:
 def _input(value: Any) -> Content | None:
     if type(value) is str and value[:1] == "[" and is_chat(chat := embedded_json(value)):
         return _content(chat)
-    return _optional(value)
+    return from_cell(value)
 
 
 def _word(value: Any) -> str | None:
@@ -131,8 +137,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "case": _word,
     "input": _input,
     "output": _content,
-    "context": _optional,
-    "expected": _optional,
+    "context": from_cell,
+    "expected": from_cell,
     "model": _word,
     "group": _word,
     "criteria": _criteria,

@@ -78,7 +78,7 @@ def read_results(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
     results: list[tuple[Place, _Result, Any]] = []
     for row in rows:
         result = shaped(row.values, _Result, "promptfoo", file, row.place)
-        results.append((row.place, result, row.values if wanted.chosen else None))
+        results.append((row.place, result, row.values if wanted.chosen or wanted.usual else None))
     results.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))
     graded = [TestGrades(result.test_case, result.grading_result) for _, result, _ in results]
     own = own_expectations(graded, always=wanted.expectations)
@@ -138,10 +138,16 @@ def _test_values(test: Test, variables: dict[str, Any], wanted: Wanted) -> dict[
     }
     keys = {name_key(name) for name in variables}
     shown = ("input", "context", "expected")
-    chosen = {name_key(column.removeprefix("vars.")) for column in wanted.chosen.values()}
-    usual = {field: names_of(ITEM_FIELDS, field) for field in shown if field not in wanted.chosen}
+    mapped = {
+        field: key
+        for field, column in (wanted.usual | wanted.chosen).items()
+        if (key := name_key(column.removeprefix("vars."))) in keys or field in wanted.chosen
+    }
+    usual = {field: names_of(ITEM_FIELDS, field) for field in shown if field not in mapped}
     # A reference answer is no part of what the model was given.
-    claimed = chosen.union(*usual.values(), names_of(ITEM_FIELDS, "output", "group", "criteria"))
+    claimed = set(mapped.values()).union(
+        *usual.values(), names_of(ITEM_FIELDS, "output", "group", "criteria")
+    )
     rest = {name: value for name, value in variables.items() if name_key(name) not in claimed}
     free = next((field for field in _LEFT_OVER if field in usual and not usual[field] & keys), None)
     if rest and free:

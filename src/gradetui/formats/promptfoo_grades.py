@@ -22,9 +22,10 @@ _CODE_TYPE = re.compile(
     r"|levenshtein|rouge-.*|bleu|gleu|meteor|perplexity.*|finish-reason|word-count|tool-call-f1"
     r"|trace-.*|trajectory:(tool|step)-.*)"
 )
-# How versions without the `graderError` mark report a judge that gave no grade.
-_GRADER_FAULT = re.compile(
-    r"API (call )?error|Could not extract JSON|No output$|.* malformed response"
+# Faults that carry no `graderError` mark: an older version's, and those of a user's own code.
+_FAULT = re.compile(
+    r"API (call )?error|Could not extract JSON|No output$|[\w-]+ produced malformed response"
+    r"|Custom function threw error|(Python|Ruby) code execution failed"
 )
 _NOT_SETTINGS = re.compile(r"key|token$|secret|password|headers|basePath|url|host", re.IGNORECASE)
 
@@ -140,7 +141,7 @@ class TestGrades:
         unusable = (
             grading.passed is None
             or marks.grader_error
-            or (not grade.is_code and not grading.score and _GRADER_FAULT.match(reason))
+            or (not grading.score and _FAULT.match(reason))
             or any(child.verdict == "unknown" for child in children)
         )
         verdict: Verdict = "unknown" if unusable else "pass" if grading.passed else "fail"

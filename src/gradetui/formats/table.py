@@ -22,6 +22,7 @@ class Wanted(Struct, kw_only=True):
     known: set[str]  # names that mark a row as the header
     required: set[str]  # names of the one column that the file must have
     chosen: dict[str, str] = {}  # the user's --map
+    usual: dict[str, str] = {}  # an earlier session's
     encoding: str | None = None
     sheet: str | None = None
     expectations: bool = False  # whether the session has the rubric `meets-expectation`
@@ -55,6 +56,7 @@ class Table(Struct, kw_only=True):
     header: Row | None = None  # a sheet's columns, known before any row is read
     preferred: dict[str, str] = {}  # columns for fields, used unless --map says otherwise
     fixed: dict[str, str] = {}  # columns that the grades depend on, whatever the options say
+    decimal_comma: bool = False  # as in the countries that separate cells with semicolons
     has_grades: bool = False
     has_expectations: bool = False
     questions: list[str] | None = None  # Label Studio's columns that may hold the label

@@ -7,6 +7,7 @@ from pathlib import Path
 from gradetui.errors import InputError
 from gradetui.formats import label_studio
 from gradetui.formats.delimited import read_delimited
+from gradetui.formats.grid import empty_file
 from gradetui.formats.records import (
     document_rows,
     is_json_lines,
@@ -52,8 +53,10 @@ def _read(source: Source, wanted: Wanted) -> Table:
         if not first.startswith(("{\n", "{\r")):
             return _recognise(source.name, "JSON Lines", json_lines(source), wanted)
         return _read_json(source, wanted)
-    if not first:
-        return Table(file=source.name, format="text", rows=[])
+    if not first and source.suffix:
+        raise empty_file(source.name)
+    if not first:  # an export of no rows, through a pipe
+        return Table(file=source.name, format="JSON Lines", rows=[])
     if source.suffix == ".json" or (source.suffix not in _SHEET_SUFFIXES and first[0] in "[{"):
         return _read_json(source, wanted)
     return _recognise_sheet(read_delimited(source, start, wanted))

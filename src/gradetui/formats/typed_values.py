@@ -1,16 +1,19 @@
 """Numbers and dates as people type them. Each raises ValueError with the cause."""
 
 import re
+import unicodedata
 from datetime import date, datetime
 from decimal import Decimal
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+_GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 def parse_number(text: str) -> float:
-    """Takes `0.75`, `0,75` and `75%`."""
-    digits = text.strip().removesuffix("%").strip()
+    """Takes `0.75`, `0,75`, `75%` and `1 200`."""
+    text = unicodedata.normalize("NFKC", text)
+    digits = _GROUPING_SPACE.sub("", text.strip().removesuffix("%").strip())
     if _DECIMAL_COMMA.fullmatch(digits):
         digits = digits.replace(",", ".")
     if not _NUMBER.fullmatch(digits):

@@ -17,7 +17,8 @@ def write_rows(session: Session, sql: str, names: str, rows: Iterable[Sequence[A
     """
     changed, stream = 0, iter(rows)
     while page := list(islice(stream, _PAGE)):
-        picks, constants, varying = [], [], []
+        picks: list[str] = []
+        constants, varying = [], []
         for name, column in zip(names.split(), zip(*page, strict=True), strict=True):
             if picks and column[0] == column[-1] and column.count(column[0]) == len(column):
                 constants.append(column[0])

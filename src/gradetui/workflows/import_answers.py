@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow, parse_pass_if
+from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
 from gradetui.formats.columns import Aliases, Columns, check_map, name_key
 from gradetui.formats.item_rows import ITEM_FIELDS
 from gradetui.formats.table import EXPECTATION_RUBRIC, Row, Table, peek
@@ -24,7 +24,7 @@ from gradetui.workflows.import_items import (
     same_text,
     with_usual_map,
 )
-from gradetui.workflows.matching import Matcher
+from gradetui.workflows.matching import TELLING_FIELDS, Matcher
 from gradetui.workflows.reading import ItemReader, Progress, ReadOptions, counted, label_column
 from gradetui.workflows.save_labels import save_labels
 from gradetui.workflows.save_metrics import save_metrics
@@ -32,7 +32,6 @@ from gradetui.workflows.save_verdicts import save_verdicts
 
 Kind = Literal["label", "verdict"]
 _FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
-_TEXT_FIELDS = ("output", "input", "context", "expected", "model")
 
 
 def import_labels(
@@ -65,7 +64,7 @@ def _import(
     skip_unmatched: bool,
     progress: Progress | None,
 ) -> Imported:
-    fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *_TEXT_FIELDS)}}
+    fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
     check_map(options.map, fields)
     with open_session(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
@@ -94,8 +93,7 @@ def _import(
             elif kind == "verdict":
                 result.verdicts = save_verdicts(session, rows, options, table.file)
             else:
-                pass_if = parse_pass_if(options.pass_if)
-                save_labels(session, rows, options, table.file, pass_if, result.labels)
+                save_labels(session, rows, options, columns, result.labels)
             remember_sources(session, [path])
     return result
 
@@ -111,7 +109,7 @@ def _columns(table: Table, fields: Aliases, options: ReadOptions) -> Columns:
         "id" not in options.map and first and id_names & set(map(name_key, first.values))
     )
     if has_id:
-        unsure = _TEXT_FIELDS[1:]
+        unsure = set(TELLING_FIELDS) - {"output"}
         fields = {name: fields[name] for name in fields if name not in unsure}
         if table.questions is None:
             fields = {**fields, "output": ()}
@@ -126,10 +124,10 @@ def _answer_rows(
     answers = []
     for row in rows:
         fields, _ = columns.split(row)
-        if table.questions is not None and not fields.get(kind):
+        if table.questions is not None and fields.get(kind) in (None, ""):
             continue  # a task that nobody has answered
         if (key := matcher.key(fields, row.place)) is not None:
-            for name in _TEXT_FIELDS if "output" in fields else ():
+            for name in TELLING_FIELDS if "output" in fields else ():
                 fields.pop(name, None)
             answers.append(AnswerRow(row.place, key, as_text(fields.get(kind)), fields))
     if answers or matcher.unmatched or columns.others:

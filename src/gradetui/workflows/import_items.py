@@ -1,14 +1,13 @@
 """Adding files of items to a session, with whatever labels and verdicts they hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.formats.answer_rows import AnswerRow, parse_pass_if
+from gradetui.formats.answer_rows import AnswerRow
 from gradetui.formats.columns import Columns
 from gradetui.formats.item_rows import ITEM_FIELDS
 from gradetui.formats.source import STANDARD_INPUT
@@ -17,7 +16,7 @@ from gradetui.items import SHOWN_FIELDS, Item, as_text
 from gradetui.store.items import add_items, item_by_key, item_keys, last_item_key
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, open_session
-from gradetui.text import one_line
+from gradetui.text import one_line, visible
 from gradetui.workflows.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
 from gradetui.workflows.save_labels import SavedLabels, save_labels
 from gradetui.workflows.save_metrics import add_gaps_between, save_metrics
@@ -46,7 +45,7 @@ class Imported(Struct, kw_only=True):
 def file_read(columns: Columns) -> FileRead:
     table = columns.table
     return FileRead(
-        file=table.file,
+        file=visible(table.file),
         format=table.format,
         mapping={name: columns.mapping[name] for name in columns.fields if name in columns.mapping}
         | columns.mapping,
@@ -60,8 +59,8 @@ def remember_sources(session: Session, paths: Iterable[str | Path]) -> None:
     known = session.setting("sources", [])
     files = [Path(path) for path in paths if str(path) != STANDARD_INPUT]
     spellings = [str(spelling) for file in files for spelling in (file.resolve(), file)]
-    printable = [name for name in spellings if name.isprintable()]
-    if (sources := list(dict.fromkeys([*known, *printable]))) != known:
+    storable = [name for name in spellings if name.encode(errors="replace").decode() == name]
+    if (sources := list(dict.fromkeys([*known, *storable]))) != known:
         session.set_settings(sources=sources)
 
 
@@ -85,6 +84,7 @@ def load_files(
     paths: Sequence[str | Path],
     options: ReadOptions,
     progress: Progress | None = None,
+    before_labels: Callable[[], object] = lambda: None,
 ) -> Imported:
     """Call inside a transaction. Only a session in memory may go without a rubric."""
     rubric_ids = [held.rubric.id for held in active_rubrics(session)]
@@ -99,6 +99,9 @@ def load_files(
             loads[-1].load(reader.items(columns))
             result.files.append(file_read(columns))
     reader.require_some()
+    before_labels()
+    for load in loads:
+        load.save_labels()
     if len(loads) > 1:
         add_gaps_between(session, [load.graded for load in loads], result.verdicts)
     result.left_out = reader.left_out
@@ -144,15 +147,16 @@ class _FileLoad:
         result.items += add_items(session, self._new_items(reads))
         if self.graded:
             result.verdicts += save_metrics(session, self.graded, options, self.file)
-        if not active_rubrics(session):
-            return
-        if "verdict" in self.columns.fields and self.verdicts:
+        if self.verdicts and active_rubrics(session):
             self.columns.require("verdict")
             result.verdicts += save_verdicts(session, self.verdicts, options, self.file)
-        if self.labels:
+
+    def save_labels(self) -> None:
+        if self.labels and active_rubrics(self.session):
             # With both columns, --pass-if is the judge's, and people's 1 and 0 stay pass and fail.
-            pass_if = None if self.verdicts or self.graded else parse_pass_if(options.pass_if)
-            save_labels(session, self.labels, options, self.file, pass_if, result.labels)
+            judged = self.verdicts or self.graded
+            options = replace(self.options, pass_if=None) if judged else self.options
+            save_labels(self.session, self.labels, options, self.columns, self.result.labels)
 
     def _new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
         known, key = item_keys(self.session), 0
@@ -162,7 +166,6 @@ class _FileLoad:
         remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
         if self.columns.table.header:
             remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
-        none: dict[str, Any] = {}
         for read in reads:
             item, row, fields = read.item, read.row, read.fields
             if not row.same_item:
@@ -174,9 +177,7 @@ class _FileLoad:
             if row.grades is not None:
                 self.graded.append((key, Row(row.place, {}, row.grades)))
             if has_verdicts or "label" in fields:
-                more = (
-                    {name: fields[name] for name in remarks if name in fields} if remarks else none
-                )
+                more = {name: fields[name] for name in remarks if name in fields}
                 if "label" in fields:
                     self.labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
                 if has_verdicts:

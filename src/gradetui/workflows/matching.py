@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from gradetui.errors import InputError
 from gradetui.formats.item_rows import id_text
@@ -14,8 +14,19 @@ from gradetui.items import SHOWN_FIELDS, as_text
 from gradetui.store.items import all_items, item_by_key, item_keys
 from gradetui.store.session import Session
 from gradetui.text import one_line, plural
+from gradetui.verdicts import same_model
 
-_TELLING_FIELDS = ("output", "input", "context", "expected", "model")
+_TEXT_FIELDS = ("output", "input", "context", "expected")
+TELLING_FIELDS = (*_TEXT_FIELDS, "model")
+
+
+class _Candidate(NamedTuple):
+    content: str
+    key: int
+    model: str | None
+
+
+_Index = dict[tuple[str, ...], list[_Candidate]]
 
 
 def _gist(value: Any) -> str:
@@ -32,7 +43,7 @@ class Matcher:
         self.keys = item_keys(session)
         self.unmatched = 0
         self._first_miss: tuple[Place, str] | None = None
-        self._by_text: dict[tuple[str, ...], dict[tuple[str, ...], list[tuple[int, str]]]] = {}
+        self._by_text: dict[tuple[str, ...], _Index] = {}
         self._turns: Counter[tuple[str, ...]] = Counter()
 
     def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
@@ -70,7 +81,7 @@ class Matcher:
         return item_by_key(self.session, key).output
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
-        names = tuple(name for name in _TELLING_FIELDS if name in fields)
+        names = tuple(name for name in _TEXT_FIELDS if name in fields)
         if names not in self._by_text:
             self._by_text[names] = self._index(names)
         text = tuple(_gist(fields[name]) for name in names)
@@ -78,21 +89,28 @@ class Matcher:
         if not found:
             self.miss(place, f"no item of the session has this {' and '.join(names)}")
             return None
-        if found[0][1] != found[-1][1]:
+        # Tools spell a model's name differently, so it only settles a tie.
+        model = as_text(fields.get("model"))
+        found = (model and [one for one in found if same_model(one.model, model)]) or found
+        if found[0].content != found[-1].content:
             remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
             cause = f"{len(found)} items have this {' and '.join(names)}."
             raise InputError(cause, remedy, file=self.file, place=place)
         # Items that are alike in all their text are answered in turn.
-        turn = (*text, *(as_text(fields.get(name)) for name in ("reviewer", "judge", "rubric")))
+        turn = (
+            *text,
+            model,
+            *(as_text(fields.get(name)) for name in ("reviewer", "judge", "rubric")),
+        )
         self._turns[turn] += 1
-        return found[min(self._turns[turn], len(found)) - 1][0]
+        return found[min(self._turns[turn], len(found)) - 1].key
 
-    def _index(self, names: tuple[str, ...]) -> dict[tuple[str, ...], list[tuple[int, str]]]:
-        """Each text's item keys and content hashes, sorted by hash."""
-        index: dict[tuple[str, ...], list[tuple[int, str]]] = {}
+    def _index(self, names: tuple[str, ...]) -> _Index:
+        index: _Index = {}
         for key, item in all_items(self.session):
             text = tuple(_gist(getattr(item, name)) for name in names)
-            index.setdefault(text, []).append((key, item.shown(SHOWN_FIELDS).content_hash()))
+            content = item.shown(SHOWN_FIELDS).content_hash()
+            index.setdefault(text, []).append(_Candidate(content, key, item.model))
         for found in index.values():
-            found.sort(key=lambda entry: entry[1])
+            found.sort()
         return index

@@ -58,13 +58,19 @@ def new_session(
     with create_session(name, settings) as session:
         for rubric in rubrics:
             add_rubric(session, rubric)
-        imported = load_files(session, files, options, progress)
+        carried = 0
+
+        def carry() -> None:  # first, so that a file's copy of a blind label adds nothing
+            nonlocal carried
+            carried = 0 if like is None else carry_labels(session, like)
+
+        imported = load_files(session, files, options, progress, before_labels=carry)
         return NewSession(
             **asdict(imported),
             path=str(session.path),
             seed=settings.seed,
             reviews=settings.reviews,
-            carried_labels=0 if like is None else carry_labels(session, like),
+            carried_labels=carried,
             rubrics=[
                 RubricCoverage(held.rubric.id, coverage(session, held))
                 for held in active_rubrics(session)

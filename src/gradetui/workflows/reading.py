@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.formats.answer_rows import LABEL_FIELDS, VERDICT_FIELDS
 from gradetui.formats.columns import Aliases, Columns, check_map, map_option, name_key, names_of
-from gradetui.formats.item_rows import ITEM_FIELDS, ItemMaker, split_last_reply
+from gradetui.formats.item_rows import ITEM_FIELDS, ItemMaker, from_cell, split_last_reply
 from gradetui.formats.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
 from gradetui.formats.tables import open_table
 from gradetui.items import Item, as_text
@@ -20,6 +20,8 @@ from gradetui.text import one_line
 
 Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric")
+# A tool says for itself which is the output, the case and so on.
+_USERS_OWN = ("input", "context", "expected", "group", "criteria")
 _PROGRESS_STEP = 1000
 _VALUES_KEPT = 21
 
@@ -56,6 +58,7 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             known=names_of(fields).union(*heads.values()),
             required=names_of(fields, required) | heads.get(required, set()),
             chosen=self.map,
+            usual=self.usual_map,
             encoding=self.encoding,
             sheet=self.sheet,
             expectations=expectations,
@@ -118,7 +121,10 @@ class ItemReader:
 
     def columns(self, table: Table) -> Columns:
         options = self.options
-        preferred = options.usual_map | label_column(table, options, self.rubric_ids)
+        usual = options.usual_map.items()
+        preferred = {
+            field: column for field, column in usual if not table.has_grades or field in _USERS_OWN
+        } | label_column(table, options, self.rubric_ids)
         named = preferred | options.map
         if named.get("label") and named.get("label") == named.get("verdict"):
             remedy = "Map label to the people's column, and verdict to the judge's."
@@ -140,6 +146,7 @@ class ItemReader:
             raise InputError("it is given twice.", "Give each file once.", file=table.file)
         places = self._places[table.file] = {}
         earlier = {id for ids in self._places.values() for id in ids}
+        self._maker.decimal_comma = table.decimal_comma
         item, kept, from_chat = None, True, False
         for row in counted(table.rows, self.progress):
             fields, rest = columns.split(row)
@@ -176,7 +183,7 @@ class ItemReader:
         self, fields: dict[str, Any], rest: dict[str, Any], columns: Columns, row: Row
     ) -> Item:
         if rest and columns.table.header:
-            rest = {name: cell for name, cell in rest.items() if cell != ""}
+            rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
         try:
             return self._maker.make(fields, rest)
         except ValueError as error:

@@ -7,7 +7,8 @@ from typing import get_args
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.answer_rows import AnswerRow, PassIf, grouped, meanings
+from gradetui.formats.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
+from gradetui.formats.columns import Columns, name_key
 from gradetui.formats.table import place_text
 from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.cards import content_by_item
@@ -41,7 +42,10 @@ def by_rubric(
     rubrics = {held.rubric.id: held for held in active_rubrics(session)}
     if unnamed := named.pop("", None):
         if chosen is None and len(rubrics) > 1:
-            remedy = f"Add a `rubric` column, or --answers-for with one of: {', '.join(rubrics)}."
+            remedy = (
+                "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of: "
+                f"{', '.join(rubrics)}."
+            )
             raise InputError("it does not say which rubric it answers.", remedy, file=file)
         named.setdefault(pick_rubric(session, chosen).rubric.id, []).extend(unnamed)
     if chosen is not None and pick_rubric(session, chosen).rubric.id in named:
@@ -60,16 +64,16 @@ def save_labels(
     session: Session,
     rows: Sequence[AnswerRow],
     options: ReadOptions,
-    file: str,
-    pass_if: PassIf | None,
+    columns: Columns,
     saved: SavedLabels,
 ) -> None:
     """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
-    labels = meanings(rows, "label", file, pass_if, options.words)
+    file, column = columns.table.file, columns.mapping.get("label", "label")
+    labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
     # Columns named after people, mapped one at a time, then stay apart.
-    nameless = options.reviewer or options.map.get("label") or "imported"
+    nameless = options.reviewer or ("imported" if name_key(column) == "label" else column)
     for held, group in by_rubric(session, given, options, file):
         events = _events(session, held, group, labels, nameless, file, saved)
         reviewers = [*saved.reviewers, *(event.reviewer for event in events.values())]

@@ -1,0 +1,152 @@
+"""Importing labels and verdicts."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from gradetui.store.labels import label_events
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.session import open_session
+from tests.files.helpers import ITEMS, JUDGE, column, exported, new, refused, rubric, small_session
+from tests.support import SHARED, needs_shared, run, run_json, write
+
+
+def labels(text, *words):
+    return "import", "labels", "s", write("labels.csv", text), *words
+
+
+def verdicts(text, *words):
+    return "import", "verdicts", "s", write("verdicts.csv", text), *JUDGE, *words
+
+
+@pytest.mark.parametrize("words", ["PASS Fail", "yes no", "TRUE false", "1 0", "✓ ✗"])
+def test_answers_as_people_type_them(words):
+    small_session()
+    good, bad = words.split()
+    run(*labels(f"ID;Label\na; {good}\nb;{bad}\nc;\n"))
+    run(*verdicts(f"id,verdict\na,{good}\nb,{bad} \nc,\n"))
+    assert column("labels", "label") == ["pass", "fail"]
+    assert column("verdicts", "verdict") == ["pass", "fail", "unknown"]
+
+
+def test_other_words_are_refused_with_the_values_found():
+    small_session()
+    text = "id,label\na,pass\nb,good\nc,poor\n"
+    assert "line 3: 'good' is not a label. The values found are: good, pass, poor" in refused(
+        *labels(text)
+    )
+    run(*labels(text, "--word", "Good=pass", "--word", "poor=fail"))
+    assert column("labels", "label") == ["pass", "pass", "fail"]
+
+
+def test_scores_need_pass_if_which_is_part_of_the_judge():
+    small_session()
+    text = "id;score\na;0,75\nb;1\nc;0\n"
+    assert "--pass-if" in refused(*verdicts(text))
+    tests = [">=0.75", " ≥ 0,750", ">0.75"]
+    saved = [run_json(*verdicts(text, "--pass-if", test))["verdicts"][0] for test in tests]
+    assert saved[0]["fingerprint"] == saved[1]["fingerprint"] != saved[2]["fingerprint"]
+    assert column("verdicts", "verdict") == ["fail", "pass", "fail"]
+    assert "--pass-if cannot use" in refused(*verdicts(text, "--pass-if", "2"))
+
+
+def test_importing_twice_changes_nothing():
+    small_session()
+    commands = [
+        labels("id,reviewer,label,note\na,Ana,pass\nb,ana ,fail,Too sure\n"),
+        verdicts("id,verdict\na,pass\n"),
+        ("import", "items", "s", "items.csv"),
+    ]
+    for words in commands:
+        run(*words)
+    before = Path("sessions/s.db").read_bytes()
+    for words in commands:
+        run(*words)
+    assert Path("sessions/s.db").read_bytes() == before
+
+
+def test_a_changed_label_is_a_new_event_and_never_blind():
+    small_session()
+    run(*labels("id,label\na,pass\n", "--reviewer", "Ana"))
+    run(*labels("id,reviewer,label\na,ANA,fail\n"))
+    with open_session("s") as session:
+        events = label_events(session, pick_rubric(session, None))
+    assert [(e.label, e.blind, e.source) for e in events] == [
+        ("pass", False, "import"),
+        ("fail", False, "import"),
+    ]
+    assert column("labels", "label") == ["fail"]
+
+
+def test_one_reviewer_cannot_give_two_labels():
+    small_session()
+    said = refused(*labels("id,reviewer,label\na,Ana,pass\nb,Ana,pass\na,ana,fail\n"))
+    assert "line 4" in said
+    assert "at line 2" in said
+
+
+def test_of_two_items_with_one_text_the_first_label_stands():
+    new(write("items.csv", ITEMS + "d,Q1,A1\n"))
+    saved = run_json(*labels("id,label\nd,fail\na,pass\n"))["labels"]
+    assert (saved["added"], saved["differing"]) == (1, [["d", "a"]])
+    assert column("labels", "label") == ["pass"]
+
+
+def test_unmatched_rows_are_refused_or_counted():
+    small_session()
+    text = "id,output,label\na,A1,pass\nz,A9,pass\nb,Other text,pass\n"
+    assert "line 3: the session has no item 'z' (2 rows" in refused(*labels(text))
+    assert run_json(*labels(text, "--skip-unmatched"))["unmatched"] == 2
+    assert column("labels", "id") == ["a"]
+
+
+def test_rows_without_ids_match_by_text():
+    new(write("items.csv", ITEMS + "d,Q4,A1\n"))
+    assert "2 items have this output" in refused(*labels("answer,label\nA1,pass\n"))
+    run(*labels("question,answer,label\nQ4,A1,pass\n"))
+    assert column("labels", "id") == ["d"]
+
+
+def test_a_file_of_verdicts_is_not_taken_for_labels():
+    small_session()
+    assert "no column for 'label'" in refused(*labels("id,verdict\na,pass\n"))
+
+
+def test_differing_verdicts_need_a_new_version_until_they_are_stale():
+    small_session()
+    run(*verdicts("id,verdict\na,pass\n"))
+    changed = "id,verdict\nb,pass\na,fail\n"
+    assert "line 3" in (said := refused(*verdicts(changed)))
+    assert "--judge-version" in said
+    run(*verdicts(changed, "--judge-version", "2"))
+    with time_machine.travel(timedelta(days=91)):
+        assert run_json(*verdicts(changed))["verdicts"][0]["added"] == 2
+
+
+def test_a_verdict_on_a_missing_output_is_unknown_and_no_tally_is_shown():
+    new(write("items.jsonl", '{"id": "a", "output": null}\n{"id": "b", "output": ""}\n'))
+    said = run(*verdicts("id,verdict\na,pass\nb,fail\n")).output
+    assert column("verdicts", "verdict") == ["unknown", "fail"]
+    assert not any(word in said for word in ("pass", "fail", "unknown"))
+
+
+def test_several_rubrics_need_a_column_or_an_option():
+    new(write("items.csv", ITEMS), "--rubric", rubric("polite"))
+    assert "--rubric" in refused(*labels("id,label\na,pass\n"))
+    assert "line 2" in refused(*labels("id,label,rubric\na,pass,rude\n"))
+    run(*labels("id,label\na,pass\n", "--rubric", "polite"))
+    run(*labels("id,label,rubric\nb,fail,correct\nc,fail,polite\n", "--rubric", "correct"))
+    found = [(row["id"], row["rubric"]) for row in exported("labels")]
+    assert found == [("a", "polite"), ("b", "correct")]
+
+
+@needs_shared
+def test_real_files_give_the_published_counts():
+    folder = SHARED / "data" / "nq301"
+    run("new", "s", folder / "items.jsonl", "--rubric", folder / "rubric.yaml")
+    run("import", "labels", "s", folder / "labels-final.csv")
+    run("import", "verdicts", "s", folder / "verdicts-gpt-4.csv", *JUDGE)
+    counts = run_json("calibrate", "s", code=1)["counts"]
+    assert (counts["agree"], counts["n"], counts["unknown"]) == (1260, 1488, 2)

@@ -1,0 +1,107 @@
+import csv
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from openpyxl import load_workbook
+
+from gradetui.formats.table_writer import write_table
+from gradetui.verdicts import Judge
+from gradetui.workflows.reading import ReadOptions, read_items
+from tests.files.helpers import exported, new, refused, rubric, small_session, write_lines
+from tests.support import give_labels, give_verdicts, run, scripted_judge, write
+
+FORMATS = ["csv", "tsv", "xlsx", "jsonl", "json", "csv.gz"]
+AWKWARD = [
+    "=1+1",
+    "+x",
+    "-2",
+    "@a",
+    "'=b",
+    " =c",
+    "\ttab",
+    "a\r\nb",
+    "\x1b[1m",
+    "_x000D_",
+    " ",
+    "é",
+]
+CHAT = [{"role": "user", "content": "Hi"}]
+ROWS = [
+    *({"id": f"={number}", "output": text} for number, text in enumerate(AWKWARD)),
+    {"id": "007", "case": "c", "input": CHAT, "context": ["p"], "output": "", "latency_ms": 1.5},
+    {"id": "gone", "output": None, "model": "m", "criteria": ["A-1"], "tags": ["rent"]},
+    {"id": "gold", "output": "x", "reference": "r", "expected": None, "answer": "y"},
+]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_everything_survives_a_round_trip(format):
+    both = ("--rubric", rubric("polite"))
+    new(write_lines("items.jsonl", ROWS), *both)
+    notes = [{"id": f"={n}", "label": "pass", "note": text} for n, text in enumerate(AWKWARD)]
+    run("import", "labels", "s", write_lines("notes.jsonl", notes), "--rubric", "polite")
+    for queue in ("sample", "resolve", "disputed"):
+        give_labels("s", {"007": "fail", "=1": "unsure"}, "Ana", "correct", queue)
+    opus = Judge(name="opus", kind="llm", model="big", parts={"prompt": "=Grade", "top_k": 1.0})
+    give_verdicts("s", {"007": "pass", "=1": "unknown"}, opus, "correct")
+    give_verdicts("s", {"007": "fail"}, scripted_judge(pass_if=">=2"), "correct")
+    give_verdicts("s", {"007": "pass"}, scripted_judge(), "polite")
+
+    for what in ("items", "labels", "verdicts"):
+        run("export", "s", "--what", what, "--out", f"out/{what}.{format}")
+    new(f"out/items.{format}", *both, name="t")
+    for what in ("labels", "verdicts"):
+        run("import", what, "t", f"out/{what}.{format}")
+    for what in ("items", "labels", "verdicts"):
+        assert sorted(map(str, exported(what, "t"))) == sorted(map(str, exported(what, "s")))
+
+
+def test_no_cell_is_a_formula():
+    new(write_lines("items.jsonl", ROWS))
+    run("export", "s", "--what", "items", "--out", "out.csv")
+    run("export", "s", "--what", "items", "--out", "out.xlsx")
+    with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert not [
+            c for row in csv.reader(file) for c in row if c.strip().startswith(tuple("=+-@"))
+        ]
+    assert "f" not in {cell.data_type for row in load_workbook("out.xlsx").active for cell in row}
+
+
+def test_an_apostrophe_in_anyone_elses_file_is_text():
+    [item] = read_items(write("a.csv", "output\n'=1\n"), ReadOptions())
+    assert item.output == "'=1"
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(), st.sampled_from(["csv", "xlsx"]))
+def test_any_text_comes_back(text, format):
+    path = Path(f"out.{format}")
+    write_table(path, ["repeat", "output_missing"], lambda: [{"id": "a", "output": text}])
+    assert [item.output for item in read_items(path, ReadOptions())] == [text]
+
+
+def test_a_workbook_never_cuts_text_short():
+    new(write_lines("items.jsonl", [{"id": "a", "output": "x" * 40_000}]))
+    assert "output of 'a'" in refused("export", "s", "--what", "items", "--out", "out.xlsx")
+    assert not Path("out.xlsx").exists()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_no_rows_is_no_error(format):
+    small_session()
+    for what in ("labels", "verdicts"):
+        run("export", "s", "--what", what, "--out", f"{what}.{format}")
+        run("import", what, "s", f"{what}.{format}")
+        assert exported(what) == []
+
+
+def test_no_export_overwrites_a_session_or_a_source():
+    small_session()
+    Path("link.csv").hardlink_to("items.csv")
+    Path("copy.csv").write_bytes(Path("sessions/s.db").read_bytes())
+    for target in ("items.csv", "link.csv", "copy.csv", "sessions/s.db"):
+        before = Path(target).read_bytes()
+        assert "--out" in refused("export", "s", "--what", "items", "--out", target)
+        assert Path(target).read_bytes() == before

@@ -1,0 +1,185 @@
+"""Tables as people save them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from openpyxl import Workbook
+
+from gradetui.errors import InputError
+from gradetui.workflows.reading import ReadOptions, read_items
+from tests.files.helpers import column, new, write_lines
+from tests.support import write
+
+CLEAN = [("007", "Has it arrived?", "Yes,\nit has; café."), ("NA", "null", "")]
+RECORDS = [dict(zip(("id", "input", "output"), row, strict=True)) for row in CLEAN]
+BODY = '007,Has it arrived?,"Yes,\nit has; café."\nNA,null,\n'
+SAVED = {
+    "plain.csv": "id,input,output\n" + BODY,
+    "bom.csv": "\ufeffid,input,output\n" + BODY,
+    "names.csv": "ID , Question,ANSWER\n" + BODY,
+    "title.csv": "Output\nModel,pay-small\n,,\n\nid,input,output\n,,\n" + BODY + "\n \n,,\n",
+    "joined.csv": "id,input,output\n" + BODY + "id,input,output\n",
+    "margins.csv": ',id,input,output,\n,007,Has it arrived?,"Yes,\nit has; café.",\n,NA,null,,\n',
+    "spaced.csv": 'id, input, output\n007, Has it arrived?, "Yes,\nit has; café."\nNA, null, \n',
+    "semi.csv": 'sep=;\r\nid;input;output\r\n007;Has it arrived?;"Yes,\nit has; café."\r\nNA;null;',
+    "tabs.txt": 'id\tinput\toutput\n007\tHas it arrived?\t"Yes,\nit has; café."\nNA\tnull\t\n',
+    "list.json": json.dumps(RECORDS, indent=2),
+    "wrapped.json": json.dumps({"name": "run", "items": RECORDS}),
+    "lines.json": "\n\n".join(map(json.dumps, RECORDS)),
+    "lines.jsonl": "\ufeff" + "\r\n".join(map(json.dumps, RECORDS)) + "\r\n\r\n",
+    "list.jsonl": json.dumps(RECORDS),
+    "rows.yaml": '- {id: 007, input: "Has it arrived?", output: "Yes,\\nit has; café."}\n'
+    '- {id: NA, input: "null", output: ""}\n',
+}
+
+
+def items(path, **options):
+    return list(read_items(path, ReadOptions(**options)))
+
+
+def texts(path, **options):
+    return [(item.id, item.input, item.output) for item in items(path, **options)]
+
+
+def fault(path, **options):
+    with pytest.raises(InputError) as caught:
+        items(path, **options)
+    return str(caught.value)
+
+
+def workbook(**sheets):
+    book = Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save("book.xlsx")
+    return book
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_gives_the_clean_result(name):
+    Path(name).write_bytes(SAVED[name].encode())
+    Path(f"{name}.gz").write_bytes(gzip.compress(SAVED[name].encode()))
+    assert texts(name) == texts(f"{name}.gz") == CLEAN
+
+
+@pytest.mark.parametrize("name", ["semi.csv", "list.json", "lines.jsonl", "rows.yaml"])
+def test_standard_input_is_known_by_its_content(name):
+    new("-", stdin=gzip.compress(SAVED[name].encode()))
+    assert column("items", "output") == [row[2] for row in CLEAN]
+
+
+def test_a_workbook_is_read_as_its_owner_sees_it():
+    book = workbook(
+        Notes=[["Read me"]],
+        Run=[["Last night"], [], ["id", "Prompt", "Response"], [7, 1.5, True], [8.0, "a_x000D_b"]],
+    )
+    book["Run"]["A4"].number_format = "000"
+    book.save("book.xlsx")
+    assert texts("book.xlsx") == [("007", "1.5", "TRUE"), ("8", "a\rb", "")]
+
+
+def test_two_fitting_sheets_need_a_choice():
+    workbook(Old=[["output"], ["old"]], New=[["output"], ["new"]])
+    assert "--sheet with one of: Old, New" in fault("book.xlsx")
+    assert items("book.xlsx", sheet="new")[0].output == "new"
+
+
+def test_a_formula_without_a_result_is_not_read_as_empty():
+    workbook(Run=[["id", "output"], ["a", "=1+1"]])
+    assert "cell B2" in fault("book.xlsx")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_must_be_named(encoding):
+    Path("items.csv").write_bytes(SAVED["plain.csv"].encode(encoding))
+    assert "--encoding" in fault("items.csv")
+    assert texts("items.csv", encoding=encoding) == CLEAN
+
+
+def test_a_cell_of_a_megabyte():
+    cell = "line\n" * 220_000
+    assert items(write("big.csv", f'id;output\na;"{cell}"\n'))[0].output == cell
+
+
+def test_missing_and_empty_outputs_differ():
+    write("rows.jsonl", '{"id": 1}\n{"id": 2.0, "output": NaN}\n{"id": 3, "output": ""}\n')
+    assert texts("rows.jsonl") == [("1", None, None), ("2", None, None), ("3", None, "")]
+
+
+def test_latencies_as_people_type_them():
+    write("a.csv", "output;Latency (ms)\na;1\xa0200\nb;850,5 ms\nc;n/a\n")
+    assert [item.latency_ms for item in items("a.csv")] == [1200, 850.5, None]
+
+
+def test_half_an_emoji_is_replaced():
+    assert items(write("a.jsonl", '{"output": "cut \\ud83d"}\n'))[0].output == "cut \ufffd"
+
+
+def test_two_candidates_show_the_map_to_add():
+    write("two.csv", "answer,Model Output\nx,y\n")
+    assert "--map output=answer or --map 'output=Model Output'" in fault("two.csv")
+    [item] = items("two.csv", map={"output": "model output"})
+    assert (item.output, item.metadata) == ("y", {"answer": "x"})
+    write_lines("two.jsonl", [{"answer": "x"}, {"response": "y"}])
+    assert "line 2" in fault("two.jsonl")
+
+
+def test_a_column_with_the_fields_own_name_needs_no_map():
+    assert items(write("a.csv", "answer,output\nx,y\n"))[0].output == "y"
+
+
+def test_map_reaches_nested_fields_and_json_in_cells():
+    write_lines("a.jsonl", [{"reply": {"choices": [{"text": "Hi"}]}}, {"reply": None}])
+    found = items("a.jsonl", map={"output": "reply.choices.0.text"})
+    assert [item.output for item in found] == ["Hi", None]
+    assert "no column 'reply.typo'" in fault("a.jsonl", map={"output": "reply.typo"})
+    write("a.csv", 'reply\n"{""text"": ""Hi""}"\n')
+    assert items("a.csv", map={"output": "reply.text"})[0].output == "Hi"
+
+
+def test_a_chat_that_ends_with_the_reply_needs_no_output():
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    [item] = items(write_lines("chats.jsonl", [{"messages": chat}]))
+    assert (item.input, item.output) == (chat[:1], "Hello")
+
+
+def test_a_case_is_the_same_whatever_the_model():
+    first, again, other = items(write("a.csv", "input,output,model\nQ,1,x\nQ,2,x\nQ,3,y\n"))
+    assert first.case == again.case == other.case
+    assert [again.id, other.id] == [f"{first.case}@x#2", f"{first.case}@y"]
+
+
+def test_where_comes_before_the_check_for_repeated_ids():
+    write("a.csv", "id,answer,system\nq1,A,old\nq1,B,new\n")
+    assert "--map case=id" in fault("a.csv")
+    assert texts("a.csv", map={"model": "system"}, where={"system": "new"}) == [("q1", None, "B")]
+    assert "Choose from: old, new" in fault("a.csv", where={"system": "next"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("a.csv", "id,text\na,b\n", "a.csv, line 1: it has no column for 'output'"),
+        ("a.csv", 'id,output\na,"x\ny"\na,z\n', "line 4: the id 'a' is repeated"),
+        ("a.csv", "id,output\na,x,y\n", "line 2: the header has 2 columns"),
+        ("a.csv", "id,input,output\na,b,c\nd,e", "line 3: the header has 3 columns"),
+        ("a.csv", 'id,output\na,"open\nb,c\n', "line 2: a cell in this row opens a quote"),
+        ("a.csv", "id,output,output\na,b,c\n", "two columns are named 'output'"),
+        ("a.csv", "id,output\n,x\n", "line 2: 'id' is blank"),
+        ("a.csv", "output,latency_ms\nx,slow\n", "line 2: 'latency_ms' needs a number"),
+        ("a.csv", "id,output\n", "it has no rows"),
+        ("a.csv", "", "it is empty"),
+        ("a.csv", "id,output,cost\na,x,1\nTotal,,1\n", "line 3: the last row is a total"),
+        ("a.csv", "output;latency_ms\nx;1.200\n", "may mean thousands or decimals"),
+        ("a.jsonl", '{"output": "a"}\n{"output": \n', "line 2: this is not valid JSON"),
+        ("a.jsonl", '{"output": "a"}\n[1]\n', "line 2: this row is not an object"),
+        ("a.json", '[\n{"output": "a"},\n]', "this is not valid JSON"),
+        ("a.yaml", "- output: a\n  output: b\n", "line 2: 'output' is given twice"),
+    ],
+)
+def test_bad_input_names_its_place(name, text, said):
+    assert said in fault(write(name, text))
