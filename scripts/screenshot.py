@@ -22,7 +22,7 @@ from gradetui.tui.desk import Desk
 from gradetui.tui.grading import first_page
 from gradetui.workflows.grading import sample_grading
 
-SIZE = (104, 20)
+SIZE = (104, 17)
 RUBRIC = Rubric(
     id="no-false-arrival",
     question="Does the answer avoid saying the money has arrived unless the record shows it?",

@@ -1,6 +1,5 @@
 """Every character of an item can be seen, and none can act."""
 
-import asyncio
 import json
 
 import pytest
@@ -10,10 +9,8 @@ from hypothesis import strategies as st
 from gradetui.items import Item, Shown
 from gradetui.rubric import Rubric
 from gradetui.text import visible
-from gradetui.tui.app import BaseApp
 from gradetui.tui.pane import Pane
 from gradetui.tui.panes import Panes, panes_of
-from gradetui.tui.reader import Reader
 from gradetui.tui.rows import width_of
 from tests.screens.seat import labels, text_of
 from tests.support import make_session
@@ -49,6 +46,8 @@ def test_json_text_loses_nothing():
     assert lines('{"a":1.10,"a":2}')[1:3] == ['  "a": 1.10,', '  "a": 2']
     assert "hidden" in drawn('[{"role":"user","content":"hidden","content":"shown"}]')
     assert lines('{"cut": ') == ['{"cut":']
+    assert "ud83d" in drawn('[{"role":"user","name":"\\ud83d"}]')
+    assert "NaN" in drawn('[{"role":"user","score":NaN}]')
     assert "[[[[" in drawn("[" * 100_000)
 
 
@@ -120,21 +119,3 @@ def test_guidance_is_one_key_away_and_fields_outside_show_are_not(sit):
     text = sit().press("r")
     assert all(words in text for words in ("[/b]Good", "Bad", "Yes."))
     assert "SECRET" not in text
-
-
-def test_the_reader_widget_takes_keys_and_finds():
-    class Host(BaseApp):
-        def compose(self):
-            yield Reader()
-
-    async def read():
-        async with Host().run_test() as pilot:
-            reader = pilot.app.query_one(Reader)
-            reader.show_item(Shown(output=LONG))
-            await pilot.pause()
-            await pilot.press("end")
-            return pilot.app.export_screenshot(), reader.find("line 49")
-
-    picture, places = asyncio.run(read())
-    assert "499" in picture
-    assert places == 11

@@ -17,7 +17,14 @@ from gradetui.store.verdicts import pick_judge
 from gradetui.workflows.disputes import disputed_contents, disputed_grading
 from gradetui.workflows.resolving import resolving
 from tests.screens.seat import labels, stored
-from tests.support import RUBRIC, give_labels, give_verdicts, make_session, numbered_items, run
+from tests.support import (
+    RUBRIC,
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+)
 
 POLITE = Rubric(id="polite", question="Is it polite?")
 WORKER = """
@@ -89,7 +96,7 @@ def test_the_name_is_asked_for_checked_and_remembered(sit):
     seat = sit(None)
     assert "Who is grading?" in seat.text
     assert "Who is grading?" in seat.press(" ", "enter")
-    assert "Hello, Fay Poe" in seat.press(*"Fay  Poe", "enter")
+    assert "Hello, Fay Poe" in seat.press("left_shift", *"Fay  Poe", "enter")
     seat.press("p")
     assert "Welcome back, Fay Poe" in sit(None).press("enter")
 

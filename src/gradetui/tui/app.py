@@ -20,25 +20,6 @@ class BaseApp(App[Result]):
     theme: Reactive[str] = Reactive("ansi-dark")
     fault: BaseException | None = None
 
-    def get_css_variables(self) -> dict[str, str]:
-        # The stock theme takes the background to be black in these.
-        either_background = {
-            "ansi-background": "ansi_default",
-            "ansi-foreground": "ansi_default",
-            "border": "ansi_cyan",
-            "border-blurred": "ansi_bright_black",
-            **{
-                f"{cursor}-{part}": value
-                for cursor in ("block-cursor", "block-cursor-blurred", "input-cursor")
-                for part, value in [
-                    ("foreground", "ansi_default"),
-                    ("background", "ansi_default"),
-                    ("text-style", "reverse"),
-                ]
-            },
-        }
-        return super().get_css_variables() | either_background
-
     def panic(self, *renderables: Any) -> None:
         self.fault = self.fault or RuntimeError("the terminal's input could not be read")
         super().panic()

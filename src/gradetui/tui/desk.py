@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable
 
+from rich.segment import Segment
 from textual import events
 from textual._compositor import LayoutUpdate
 from textual.app import ComposeResult
 from textual.driver import Driver
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
+from textual.widget import Widget
 
 from gradetui.errors import StoreError
 from gradetui.tui.app import BaseApp
-from gradetui.tui.canvas import Canvas
 from gradetui.tui.page import Page
 from gradetui.tui.panes import WHEEL_ROWS
 from gradetui.tui.presses import Press, Presses
-from gradetui.tui.rows import Row
+from gradetui.tui.rows import fit
 
 TICK_SECONDS = 3.0
 # Long enough for the reading thread to see the next key of a paste. A label only gives that
@@ -24,16 +26,28 @@ TICK_SECONDS = 3.0
 _LOOK_AHEAD_SECONDS = 0.004
 
 
-class _Sheet(Canvas):
+class _Sheet(Widget):
+    """The only widget. It draws its own rows, so that a new item costs no layout pass."""
+
+    ALLOW_SELECT = False
+
     def __init__(self, desk: "Desk") -> None:
         super().__init__()
         self._desk = desk
         self.styles.height = "100%"
 
-    def draw(self, width: int, height: int) -> list[Row]:
+    def render_lines(self, crop: Region) -> list[Strip]:
+        width, height = self.outer_size
         rows = self._desk.page.draw(width, height)
         self._desk.presses.drawn_at = time.perf_counter()
-        return rows
+        rows += [[]] * (crop.bottom - len(rows))
+        strips = []
+        for row in rows[crop.y : crop.bottom]:
+            segments = fit(row, width)
+            if self._desk.no_color:
+                segments = list(Segment.remove_color(segments))
+            strips.append(Strip(segments, width).crop(crop.x, crop.right))
+        return strips
 
 
 class Desk(BaseApp[None]):

@@ -89,9 +89,14 @@ def _list_in(text: str) -> Any:
     import json
 
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats, parse_float=msgspec.Raw)
+        raw = msgspec.Raw
+        found = json.loads(
+            text, object_pairs_hook=_without_repeats, parse_float=raw, parse_constant=raw
+        )
+        as_text(found)  # fails on half of a surrogate pair
     except (ValueError, RecursionError):
         return None
+    return found
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -30,11 +30,12 @@ class Editor:
         if press.character or (press.followed and press.key in ("enter", "ctrl+j", "tab")):
             self.insert(press.character or " ")
             return
-        at, end, self._replace = self._cursor, len(self.text), False
+        at, end = self._cursor, len(self.text)
         moves = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": end, "ctrl+e": end}
         word = self.text[:at].rstrip().rfind(" ") + 1
         cuts = {"backspace": (at - 1, at), "delete": (at, at + 1), "ctrl+w": (word, at)}
         cuts |= {"ctrl+u": (0, at), "ctrl+k": (at, end)}
+        self._replace &= press.key not in moves | cuts
         if press.key in moves:
             self._cursor = min(end, max(0, moves[press.key]))
         elif press.key in cuts:

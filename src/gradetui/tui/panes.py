@@ -82,8 +82,8 @@ class Panes:
         if key in moves:
             pane.scroll(moves[key])
         elif key == "space":  # reads on through every pane that has more
-            if not pane.scroll(page):
-                self._chosen = next((other for other in self.all if other.has_more), self._chosen)
+            unread = (other for other in self.all if other.has_more)
+            self._chosen = pane if pane.scroll(page) else next(unread, self._chosen)
         elif key in ("tab", "shift+tab"):
             step = 1 if key == "tab" else -1
             self._chosen = self.all[(self.all.index(pane) + step) % len(self.all)]

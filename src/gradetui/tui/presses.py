@@ -30,7 +30,9 @@ class Press:
 
     @property
     def command(self) -> str:
-        """Caps Lock makes no difference."""
+        """Caps Lock makes no difference, but Ctrl, Alt and the like do."""
+        if any(held in self.key for held in ("ctrl+", "alt+", "super+", "meta+")):
+            return self.key
         return self.character.strip().lower() or self.key
 
 
