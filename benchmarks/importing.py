@@ -23,33 +23,8 @@ with open(sys.argv[1], newline="", encoding="utf-8") as file, sqlite3.connect("m
     db.execute("CREATE TABLE items (id TEXT PRIMARY KEY, input TEXT, output TEXT)")
     db.executemany("INSERT INTO items VALUES (:id, :input, :output)", rows)
 """
-SHEET_OPTIONS = [
-    "--map",
-    "label=human",
-    "--map",
-    "verdict=judge",
-    "--judge",
-    "scripted",
-    "--model",
-    "judge-1",
-]
-WORDS = [
-    "the",
-    "payment",
-    "was",
-    "accepted",
-    "and",
-    "is",
-    "in",
-    "process,",
-    "but",
-    "has",
-    "not",
-    "yet",
-    "reached",
-    "its",
-    "account",
-]
+SHEET_OPTIONS = "--map label=human --map verdict=judge --judge scripted --model judge-1"
+WORDS = "the payment was accepted and is in process, but has not yet reached its account"
 
 
 def write_rows(path: Path, count: int, chars: int, *, with_answers: bool) -> None:

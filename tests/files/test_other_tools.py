@@ -133,6 +133,12 @@ def test_like_keeps_the_choice_among_a_tests_variables():
     assert (column("items", "input"), column("items", "context")) == (["rent"], ["ACSP"])
 
 
+def test_like_a_session_with_other_columns_still_finds_the_context():
+    new(write("a.csv", "passages,output\np,A\n"))
+    run("new", "t", write_lines("a.jsonl", [promptfoo_row(0, [CONTAINS])]), "--like", "s")
+    assert column("items", "context", "t") == [{"n": 0}]
+
+
 def test_code_that_threw_is_unknown():
     threw = {"type": "python"}, {"pass": False, "reason": "Python code execution failed: boom"}
     new(write_lines("a.jsonl", [promptfoo_row(0, [threw])]))

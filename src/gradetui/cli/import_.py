@@ -1,6 +1,7 @@
 """`gradetui import`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options, reading_options_except
 from gradetui.reports.terminal import Line
 from gradetui.text import plural
-from gradetui.workflows.import_answers import import_labels, import_verdicts
+from gradetui.workflows.import_answers import Kind, import_answers
 from gradetui.workflows.import_items import Imported, import_items
 from gradetui.workflows.reading import ReadOptions
 
@@ -67,14 +68,7 @@ def items(session: str, files: tuple[Path, ...], options: ReadOptions, as_json: 
 @_skip_option
 @reading_options_except("where", "judge", "model", "judge_version")
 @json_option
-def labels(
-    session: str,
-    file: Path,
-    rubric: str | None,
-    skip_unmatched: bool,
-    options: ReadOptions,
-    as_json: bool,
-) -> None:
+def labels(as_json: bool, **given: Any) -> None:
     """Add people's labels.
 
     FILE has the columns id, reviewer, label and note, or is a Label Studio export.
@@ -84,11 +78,7 @@ def labels(
       gradetui import labels week-1 labels.csv
       gradetui import labels week-1 sheet.xlsx --map label=Grade --reviewer Ana
     """
-    options = replace(options, answers_for=rubric or options.answers_for)
-    with progress_bar("Reading rows") as advance:
-        result = import_labels(
-            session, file, options, skip_unmatched=skip_unmatched, progress=advance
-        )
+    result = _import_answers("label", **given)
     _report(result, label_lines(result.labels), "status", as_json)
 
 
@@ -99,14 +89,7 @@ def labels(
 @_skip_option
 @reading_options_except("where", "reviewer")
 @json_option
-def verdicts(
-    session: str,
-    file: Path,
-    rubric: str | None,
-    skip_unmatched: bool,
-    options: ReadOptions,
-    as_json: bool,
-) -> None:
+def verdicts(as_json: bool, **given: Any) -> None:
     """Add a judge's verdicts.
 
     FILE has the columns id, verdict and reason, or is another tool's results file. A blank verdict
@@ -117,12 +100,23 @@ def verdicts(
       gradetui import verdicts week-1 verdicts.csv --judge opus --model claude-opus-5-5
       gradetui import verdicts week-1 scores.csv --judge grader --model gpt-4 --pass-if '>=4'
     """
+    result = _import_answers("verdict", **given)
+    _report(result, verdict_lines(result.verdicts), "status", as_json)
+
+
+def _import_answers(
+    kind: Kind,
+    session: str,
+    file: Path,
+    rubric: str | None,
+    skip_unmatched: bool,
+    options: ReadOptions,
+) -> Imported:
     options = replace(options, answers_for=rubric or options.answers_for)
     with progress_bar("Reading rows") as advance:
-        result = import_verdicts(
-            session, file, options, skip_unmatched=skip_unmatched, progress=advance
+        return import_answers(
+            kind, session, file, options, skip_unmatched=skip_unmatched, progress=advance
         )
-    _report(result, verdict_lines(result.verdicts), "status", as_json)
 
 
 def _report(result: Imported, added: list[Line], then: str, as_json: bool) -> None:

@@ -22,9 +22,7 @@ from gradetui.workflows.reading import ReadOptions
     "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
 )
 @click.option("--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels.")
-@click.option(
-    "--seed", metavar="N", type=click.IntRange(-(2**63), 2**63 - 1), help="Fix the random order."
-)
+@click.option("--seed", metavar="N", type=int, help="Fix the random order.")
 @click.option(
     "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."
 )

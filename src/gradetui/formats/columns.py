@@ -57,7 +57,7 @@ class Columns:
         self.table = table
         self.fields = fields
         self.chosen = chosen
-        self.preferred = {**table.preferred, **preferred, **table.fixed}
+        self.preferred = [*table.fixed.items(), *preferred.items(), *table.preferred.items()]
         for field, column in table.fixed.items():
             if chosen.get(field, column) != column:
                 cause = f"its {field} is the {column}, by which each output was judged."
@@ -110,7 +110,7 @@ class Columns:
         for field, name in self.chosen.items():
             if name and not self._take(plan, row, field, named(name)):
                 plan.nested.append((field, name))
-        for field, name in self.preferred.items():
+        for field, name in self.preferred:
             if field not in self.fields or field in settled or name in self.chosen.values():
                 continue
             if self._take(plan, row, field, named(name)):

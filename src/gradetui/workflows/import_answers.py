@@ -1,6 +1,7 @@
 """Importing labels or verdicts for the items that a session already has."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -34,35 +35,14 @@ Kind = Literal["label", "verdict"]
 _FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
 
 
-def import_labels(
-    name: str | Path,
-    path: str | Path,
-    options: ReadOptions,
-    *,
-    skip_unmatched: bool = False,
-    progress: Progress | None = None,
-) -> Imported:
-    return _import("label", name, path, options, skip_unmatched, progress)
-
-
-def import_verdicts(
-    name: str | Path,
-    path: str | Path,
-    options: ReadOptions,
-    *,
-    skip_unmatched: bool = False,
-    progress: Progress | None = None,
-) -> Imported:
-    return _import("verdict", name, path, options, skip_unmatched, progress)
-
-
-def _import(
+def import_answers(
     kind: Kind,
     name: str | Path,
     path: str | Path,
     options: ReadOptions,
-    skip_unmatched: bool,
-    progress: Progress | None,
+    *,
+    skip_unmatched: bool = False,
+    progress: Progress | None = None,
 ) -> Imported:
     fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
     check_map(options.map, fields)
@@ -96,6 +76,10 @@ def _import(
                 save_labels(session, rows, options, columns, result.labels)
             remember_sources(session, [path])
     return result
+
+
+import_labels = partial(import_answers, "label")
+import_verdicts = partial(import_answers, "verdict")
 
 
 def _columns(table: Table, fields: Aliases, options: ReadOptions) -> Columns:
