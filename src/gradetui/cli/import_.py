@@ -6,6 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from gradetui.cli import import_rubric
 from gradetui.cli.import_summary import (
     answer_lines,
     counts,
@@ -40,6 +41,9 @@ def command() -> None:
     Example:
       gradetui import labels week-1 labels.csv
     """
+
+
+command.add_command(import_rubric.command)
 
 
 @command.command("items")
