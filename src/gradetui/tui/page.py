@@ -1,6 +1,7 @@
 """The frame that every page of the grading screen shares: heading, body, message and keys."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from rich.style import Style
@@ -144,17 +145,25 @@ class Page:
         return [Hint("Enter", "Done"), Hint("Esc", "Cancel", key="escape")]
 
     def _hint_row(self, width: int, y: int) -> Row:
-        hints = list(self.editing_hints() if self.editor else self.hints())
-        while (used := sum(width_of(hint.draw()) for hint in hints)) > width and len(hints) > 1:
-            hints.remove(min(reversed(hints), key=lambda hint: hint.need))
-        gap = span(" " * min(2, max(0, width - used) // len(hints)))
-        row: Row = []
-        self._buttons = []
-        for hint in hints:
-            start = width_of(row)
-            row += [*hint.draw(), gap]
-            self._buttons.append((range(start, width_of(row)), y, hint))
+        hints = tuple(self.editing_hints() if self.editor else self.hints())
+        row, places = _lay_out(hints, width)
+        self._buttons = [(across, y, hint) for across, hint in places]
         return row
+
+
+@lru_cache(maxsize=16)
+def _lay_out(hints: tuple[Hint, ...], width: int) -> tuple[Row, list[tuple[range, Hint]]]:
+    kept = list(hints)
+    while (used := sum(width_of(hint.draw()) for hint in kept)) > width and len(kept) > 1:
+        kept.remove(min(reversed(kept), key=lambda hint: hint.need))
+    gap = span(" " * min(2, max(0, width - used) // len(kept)))
+    row: Row = []
+    places = []
+    for hint in kept:
+        start = width_of(row)
+        row += [*hint.draw(), gap]
+        places.append((range(start, width_of(row)), hint))
+    return row, places
 
 
 def notice(width: int, height: int, *paragraphs: tuple[str, Style]) -> list[Row]:

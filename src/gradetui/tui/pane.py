@@ -26,6 +26,7 @@ from gradetui.tui.rows import (
 
 _FOUND = Style(bold=True, underline=True, color="magenta")
 _LONGEST_CHAT_OPENED_AT_ITS_END = 50_000
+_PRINTABLE = bytes(range(0x20, 0x7F))  # deleting these is the quickest test of a long line
 _INDENT = re.compile(r" *(?:[-*•] |\d{1,3}[.)] )?")
 
 
@@ -145,7 +146,7 @@ class Pane:
             while start < len(block.text) or not start:
                 end = block.text.find("\n", start)
                 line = block.text[start:] if end < 0 else block.text[start:end].removesuffix("\r")
-                tame = line.isascii() and line.isprintable()
+                tame = line.isascii() and not line.encode().translate(None, _PRINTABLE)
                 yield block, lead, line if tame else visible(line).expandtabs(4)
                 lead, start = " " * len(lead), len(block.text) + 1 if end < 0 else end + 1
 
