@@ -13,9 +13,11 @@ from gradetui.errors import GradetuiError, InputError, StoreError
 from gradetui.formats.record_file import read_record
 from gradetui.formats.schemas import schema
 from gradetui.gate.decision import CriterionResult, Decision
+from gradetui.gate.history import History
 from gradetui.workflows.calibrating import Calibration, calibrate
 from gradetui.workflows.gate_reports import ReportFiles
 from gradetui.workflows.gating import gate
+from gradetui.workflows.history import history
 from gradetui.workflows.reading import ReadOptions
 from gradetui.workflows.verifying import Verification, verify
 
@@ -24,6 +26,7 @@ __all__ = [
     "CriterionResult",
     "Decision",
     "GradetuiError",
+    "History",
     "InputError",
     "ReadOptions",
     "Record",
@@ -32,6 +35,7 @@ __all__ = [
     "Verification",
     "calibrate",
     "gate",
+    "history",
     "load_record",
     "schema",
     "verify",

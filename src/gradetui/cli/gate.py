@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @click.option("--baseline", metavar="RUN", help="An earlier run, to compare with case by case.")
 @_pair_option("--baseline-where", metavar="FIELD=VALUE", help="The baseline's own --where.")
 @click.option("--run-judges", is_flag=True, help="Fetch missing verdicts, unless a check failed.")
+@click.option("--keep", is_flag=True, help="Keep the decision in decisions/, beside CRITERIA.")
 @json_option
 @click.option("--junit", type=FILE, metavar="FILE", help="Write JUnit XML, for CI.")
 @click.option("--markdown", type=FILE, metavar="FILE", help="Write Markdown, for a pull request.")
@@ -32,6 +33,7 @@ def command(
     baseline: str | None,
     baseline_where: dict[str, str],
     run_judges: bool,
+    keep: bool,
     as_json: bool,
     options: "ReadOptions",
     **files: Path | None,
@@ -57,6 +59,7 @@ def command(
             baseline=baseline,
             baseline_where=baseline_where,
             run_judges=run_judges,
+            keep=keep,
             reports=ReportFiles(**files),
             progress=advance,
         )
@@ -70,6 +73,8 @@ def _next_step(decision: "Decision", run: str, ran_judges: bool) -> str:
     from gradetui.cli.calls import same_command
     from gradetui.workflows.gate_judges import NO_LABEL, NO_VERDICT, UNCERTIFIED
 
+    if decision.criteria_file.changed:
+        return f"undo the change, or have it approved as a new version, then {same_command()}"
     if decision.open:
         return f"release it, and gate the next run with {_with_baseline(decision, run)}"
     is_session = decision.run.session is not None
@@ -94,6 +99,9 @@ def _next_step(decision: "Decision", run: str, ran_judges: bool) -> str:
                 return command_line("import", "verdicts", run, "FILE", *rubric, *named)
         elif is_session and NO_LABEL.cause in causes:
             return command_line("label", run, *rubric)
+        elif due := result.spot_check_due:
+            session = run if is_session else "SESSION"
+            return command_line("spot-check", session, *rubric, "--judge", due[0])
     task = "mend the failures" if decision.status == "fail" else "settle what is unknown"
     return f"{task}, then {same_command()}"
 

@@ -11,7 +11,7 @@ from gradetui.formats.schemas import SCHEMA_NAMES, schema
 @click.argument("name", metavar="NAME", type=click.Choice(SCHEMA_NAMES, case_sensitive=False))
 @json_option
 def command(name: str, as_json: bool) -> None:
-    """Print the JSON Schema of a record, decision, rubric, judge or criteria file.
+    """Print the JSON Schema of a record, decision, kept-decision, rubric, judge or criteria file.
 
     It is JSON with or without --json.
 

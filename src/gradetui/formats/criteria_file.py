@@ -1,6 +1,7 @@
 """Criteria files, with the rubrics, judges, graders and schemas that they name."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,31 +40,38 @@ class LoadedCriterion(Struct, kw_only=True):
     def covers_all(self) -> bool:
         return self.criterion.applies_to == "all" and not (self.rubric and self.rubric.applies_to)
 
-    def terms(self) -> object:
-        """All that sets its bar, without the wording, paths and approval that do not."""
-        criterion, rubric = self.criterion, self.rubric
-        bars = ("id", "bar", "required", "applies_to", "every_slice", "max_drop", "heuristic")
-        return {name: getattr(criterion, name) for name in bars} | {
+    def terms(self) -> dict[str, str]:
+        """A hash of each thing that sets its bar. Wording, paths and approval do not."""
+        criterion, rubric, file = self.criterion, self.rubric, self.judge_file
+        bars = ("required", "applies_to", "every_slice", "max_drop", "spot_check", "heuristic")
+        terms = {name: getattr(criterion, name) for name in bars} | {
+            "threshold": criterion.bar,
             "check": self.check and self.check.identity("").fingerprint,
-            "examples": criterion.check and criterion.check.examples,
+            "list of examples": (criterion.check and criterion.check.examples) or None,
             "rubric": rubric and [rubric.sha256, rubric.applies_to, rubric.calibration],
-            "judge": self.judge_name
-            or (self.judge_file.name if self.judge_file else criterion.judge),
+            "judge": self.judge_name or (file.name if file else criterion.judge and HUMAN),
         }
+        given = {
+            name: term for name, term in terms.items() if term is not None and term is not False
+        }
+        return {name: digest(term)[:24] for name, term in given.items()}
 
 
-class LoadedCriteria(Struct):
+class LoadedCriteria(Struct, dict=True):
     path: Path
     written: Criteria
     criteria: list[LoadedCriterion]
     files: list[Path]  # every file that was read
 
+    @cached_property
+    def terms(self) -> dict[str, dict[str, str]]:
+        return {one.criterion.id: one.terms() for one in self.criteria}
+
     @property
     def sha256(self) -> str:
         """Judges and cases have hashes of their own, so only the outputs owed are in this."""
-        terms = sorted(digest(one.terms()) for one in self.criteria)
         cases = self.written.case_set
-        return digest([terms, cases and cases.repeats])
+        return digest([self.terms, cases and cases.repeats])
 
 
 def read_criteria(name: str | Path) -> LoadedCriteria:

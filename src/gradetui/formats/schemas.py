@@ -10,6 +10,7 @@ from gradetui.errors import InputError, suggest
 _TYPES = {
     "record": ("gradetui.calibration.record", "Record"),
     "decision": ("gradetui.gate.decision", "Decision"),
+    "kept-decision": ("gradetui.gate.kept", "KeptDecision"),
     "rubric": ("gradetui.rubric", "Rubric"),
     "judge": ("gradetui.formats.judge_file", "JudgeFile"),
     "criteria": ("gradetui.gate.criteria", "Criteria"),
@@ -20,7 +21,7 @@ _PERCENTAGE = {"type": "string", "pattern": r"^\s*(100(\.0+)?|\d{1,2}(\.\d+)?)\s
 
 
 def schema(name: str) -> dict[str, Any]:
-    """The JSON Schema of a record, decision, rubric, judge or criteria file."""
+    """The JSON Schema of a record, decision, kept-decision, rubric, judge or criteria file."""
     if name not in _TYPES:
         raise InputError(f"there is no schema '{name}'.", suggest(name, _TYPES))
     module, kind = _TYPES[name]

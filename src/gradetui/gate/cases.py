@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from heapq import nsmallest
 
 import msgspec
 from msgspec import Struct
@@ -16,9 +17,21 @@ from gradetui.items import Content, Item, as_text, item_id
 CALL_KEYS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
 NO_OUTPUT = "the output is missing"
 NOT_IN_RUN = "the run lacks this pinned case"
+SKIPPED_REPEAT = "its repeat numbers show that the run lacks an output"
+REGRESSION = "regression"  # the group of a case that triage added, and its field of notes
 MOST_MISSING = 1_000_000
+_HOLDOUT_MARKS = 32
 _SPLITS = {"": False, "dev": False, "development": False, "holdout": True, "heldout": True}
 _QUESTION = ("input", "context", "expected")
+
+
+class CaseMarks(Struct, kw_only=True):
+    """What a later gate needs to know of pinned cases, as hashes."""
+
+    original: str  # of all but the regression cases that triage added
+    regressions: list[str]
+    repeats: int
+    holdout: list[str]  # the lowest few, enough to know it again after cases have come and gone
 
 
 class Pinned(Struct, kw_only=True):
@@ -28,6 +41,25 @@ class Pinned(Struct, kw_only=True):
     cases: dict[str, Item]
     holdout: set[str]
     repeats: int
+
+    def marks(self) -> CaseMarks:
+        added = {name for name, case in self.cases.items() if origin_of(case)}
+        added -= self.holdout  # which decides alone, so is never added to without approval
+        original = (case for name, case in self.cases.items() if name not in added)
+        held = (self.cases[name] for name in self.holdout)
+        questions = {short_digest(as_text(c.input or c.case), as_text(c.context)) for c in held}
+        return CaseMarks(
+            original=pinned_hash(original) if added else self.sha256,
+            regressions=sorted(pinned_hash([self.cases[name]])[:16] for name in added),
+            repeats=self.repeats,
+            holdout=[mark[:12] for mark in nsmallest(_HOLDOUT_MARKS, questions)],
+        )
+
+
+def origin_of(case: Item) -> object:
+    """The output that a regression case was made from, if triage added it."""
+    notes = case.metadata.get(REGRESSION)
+    return notes.get("origin") if isinstance(notes, dict) else None
 
 
 def is_holdout(case: Item) -> bool | None:
@@ -47,10 +79,21 @@ def unpinned_hash(items: Iterable[Item]) -> str:
     return digest(sorted(marks))
 
 
-def rows_of(items: Sequence[tuple[int, Item]], pinned: Pinned | None) -> list[Row]:
-    """With pinned cases, each is owed as many outputs as the most repeated of them has."""
+def rows_of(
+    items: Sequence[tuple[int, Item]], pinned: Pinned | None, last_repeats: Mapping[str, int]
+) -> list[Row]:
+    """A case is owed an output for each number up to its last repeat.
+
+    With pinned cases, each is owed as many as the most repeated of them.
+    """
     if pinned is None:
-        return [Row(item, item, key, gap=_gap(item)) for key, item in items]
+        rows = [Row(item, item, key, gap=_gap(item)) for key, item in items]
+        repeated = {item.case: item for _, item in items if item.case in last_repeats}
+        owed = {name: last_repeats[name] for name in repeated}
+        return rows + [
+            Row(absent, repeated[absent.case], None, gap=SKIPPED_REPEAT)
+            for absent in _absent(repeated, owed, rows)
+        ]
     cases = pinned.cases
     deciding = pinned.holdout or cases.keys()
     columns = {name.casefold() for case in cases.values() for name in case.metadata}
@@ -61,21 +104,28 @@ def rows_of(items: Sequence[tuple[int, Item]], pinned: Pinned | None) -> list[Ro
         if (case := cases.get(item.case))
     ]
     had = Counter(row.item.case for row in rows)
-    repeats = max([pinned.repeats, *had.values()])
-    if repeats * len(cases) - len(rows) > MOST_MISSING:
-        raise InputError(
-            f"at {repeats:,} outputs for each case, the run lacks over {MOST_MISSING:,}.",
-            "Repeat every case equally often, and check the run's `case` field.",
-            file=pinned.path,
-        )
+    repeats = max([pinned.repeats, *had.values(), *(last_repeats.get(name, 1) for name in had)])
     short = f"each pinned case is owed {repeats:,} outputs, and this one has fewer"
-    for name, case in cases.items():
-        for repeat in range(had[name] + 1, repeats + 1):
-            absent = replace(case, id=item_id(name, None, repeat), output=None, latency_ms=None)
-            rows.append(
-                Row(absent, case, None, name in deciding, short if had[name] else NOT_IN_RUN)
-            )
+    for absent in _absent(cases, dict.fromkeys(cases, repeats), rows):
+        name = absent.case
+        rows.append(
+            Row(absent, cases[name], None, name in deciding, short if had[name] else NOT_IN_RUN)
+        )
     return rows
+
+
+def _absent(cases: Mapping[str, Item], owed: Mapping[str, int], rows: list[Row]) -> list[Item]:
+    had = Counter(row.item.case for row in rows if row.item.case in owed)
+    if sum(owed.values()) - had.total() > MOST_MISSING:
+        raise InputError(
+            f"At up to {max(owed.values()):,} outputs a case, the run lacks over {MOST_MISSING:,}.",
+            "Repeat every case equally often, and check the run's `case` and `repeat` fields.",
+        )
+    return [
+        replace(cases[name], id=item_id(name, None, repeat), output=None, latency_ms=None)
+        for name, count in owed.items()
+        for repeat in range(had[name] + 1, count + 1)
+    ]
 
 
 def _merged(item: Item, case: Item, columns: set[str]) -> Item:

@@ -16,6 +16,7 @@ from gradetui.gate.decision import (
 )
 from gradetui.gate.evidence import Evidence
 from gradetui.gate.outcomes import Outcome, Row, worst
+from gradetui.gate.rules import by_cause
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Verdict
 
@@ -35,7 +36,8 @@ def conclude(
     now: datetime,
 ) -> Decision:
     results = [result for result, _ in assessed]
-    status, reason = _ruling(results)
+    status, reason = ("unknown", _changed(criteria)) if criteria.changed else _ruling(results)
+    failed = {row.key for _, evidence in assessed for row, _ in evidence.failures}
     return Decision(
         format=DECISION_FORMAT,
         open=status == "pass",
@@ -50,6 +52,14 @@ def conclude(
         criteria=results,
         warnings=list(dict.fromkeys([*warnings, *_warnings(results, cases)])),
         quoted=Quoted(_top_failures(assessed), list(islice(_unknowns(assessed), TOP_FAILURES))),
+        failure_causes=by_cause(sorted(filter(None, failed)), assessed[0][1].causes),
+    )
+
+
+def _changed(criteria: CriteriaFacts) -> str:
+    return (
+        f"The criteria are unapproved, as they differ from those of a decision kept under version "
+        f"{criteria.version}: {'; '.join(criteria.changed)}."
     )
 
 
@@ -128,8 +138,7 @@ def _top_failures(assessed: Assessed) -> list[Finding]:
     tiers: dict[tuple[bool, bool], list[list[Finding]]] = {}
     for result, evidence in assessed:
         new = set(result.baseline.newly_failing if result.baseline else ())
-        fails = [pair for pair in evidence.deciding() if pair[1].verdict == "fail"]
-        fails.sort(key=lambda pair: pair[0].item.case not in new)
+        fails = sorted(evidence.failures, key=lambda pair: pair[0].item.case not in new)
         findings = [_finding(result, *pair) for pair in fails[:TOP_FAILURES]]
         tiers.setdefault((not result.blocks, not result.required), []).append(findings)
     turns = chain.from_iterable(

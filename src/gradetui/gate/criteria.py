@@ -131,6 +131,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     applies_to: Literal["all", "tagged"] | dict[str, str] = "all"
     every_slice: bool = False
     max_drop: Annotated[float, Meta(ge=0, le=1)] | None = None
+    spot_check: bool | None = None
     approved: Approval | None = None
 
     def __post_init__(self) -> None:
@@ -148,6 +149,12 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
         if self.is_latency and (self.judge or self.threshold not in (None, P95)):
             key = "judge" if self.judge else "threshold"
             raise ValueError(f"'{key}' does not go with latency_p95_ms, which sets its own bar")
+        if self.spot_check and not self.needs_certificate:
+            raise ValueError("'spot_check' needs a judge or a heuristic check to look at")
+
+    @property
+    def needs_certificate(self) -> bool:
+        return self.heuristic or (self.judge or HUMAN).strip().casefold() != HUMAN
 
     @property
     def heuristic(self) -> bool:
@@ -190,12 +197,16 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     version: str = "1"
     approved: Approval | None = None
     cases: str | CaseSet | None = None
+    spot_check: bool = False
     criteria: Annotated[list[Criterion], Meta(min_length=1)]
     exceptions: list[Waiver] = []
 
     def __post_init__(self) -> None:
         if not self.criteria:
             raise ValueError("'criteria' is empty, and a gate needs at least one")
+        for one in self.criteria:
+            if one.spot_check is None:
+                one.spot_check = self.spot_check and one.needs_certificate
 
     @property
     def case_set(self) -> CaseSet | None:

@@ -17,12 +17,14 @@ Time = Annotated[datetime, Meta(tz=True)]
 
 class RunFacts(Struct, kw_only=True):
     name: str
+    id: str  # the same whenever this run is gated
     session: str | None = None  # its UUID, unless the run is a plain file
     candidate: str | None = None
     model: str | None = None
     prompt_sha256: str | None = None
     where: list[str] = []
     items: int
+    latency_p95_ms: float | None = None
 
 
 class CriteriaFacts(Struct, kw_only=True):
@@ -30,6 +32,7 @@ class CriteriaFacts(Struct, kw_only=True):
     version: str
     sha256: str  # of the bars, checks and rubrics; approvals and exceptions are left out
     approved: Approval | None
+    changed: list[str] = []  # since a decision was kept under this version
 
 
 class CasesFacts(Struct, kw_only=True):
@@ -38,6 +41,7 @@ class CasesFacts(Struct, kw_only=True):
     sha256: str
     count: int
     holdout: int = 0
+    holdout_runs: int = 0  # that it has been used on: these, and those of kept decisions
     missing: int = 0  # pinned, and not in the run
     extra: int = 0  # in the run, not pinned, and so not counted
 
@@ -46,6 +50,15 @@ class RubricUsed(Struct):
     id: str
     version: str
     sha256: str
+
+
+class SpotChecks(Struct, kw_only=True):
+    """What a judge's spot checks add up to, over every run."""
+
+    checks: int
+    agree: int
+    n: int
+    this_run: bool
 
 
 class Certificate(Struct, kw_only=True):
@@ -72,6 +85,7 @@ class JudgeUsed(Struct, kw_only=True):
     model: str | None = None
     fingerprint: str | None = None
     certificate: Certificate | None = None
+    spot_checks: SpotChecks | None = None
     problems: list[str] = []
     corrected: Corrected | None = None
     corrected_undefined: str | None = None
@@ -134,6 +148,8 @@ class CriterionResult(Struct, kw_only=True):
     labelled: int  # outputs that a person had the last word on
     overrides: list[Override]
     unknown_causes: dict[str, int]
+    failure_causes: dict[str, int]  # from triage; empty until a failure has one
+    spot_check_due: list[str]  # the judges that must be spot-checked on this run
     slices: list[Slice]
     development: Tally | None
     failing: list[str]  # item ids
@@ -155,7 +171,7 @@ class Finding(Struct):
 
 
 class Quoted(Struct):
-    """Reasons that may quote items. Empty this before keeping a decision where they may not go."""
+    """Reasons that may quote items. A kept decision has none of them."""
 
     failures: list[Finding] = []
     unknowns: list[Finding] = []
@@ -177,6 +193,8 @@ class Decision(Struct, kw_only=True):
     criteria: list[CriterionResult]
     warnings: list[str]
     quoted: Quoted
+    failure_causes: dict[str, int]  # each failed output counts once
+    kept: str | None = None  # the file that --keep wrote
 
     @property
     def exit_code(self) -> Exit:

@@ -1,6 +1,7 @@
 """From the evidence on one criterion to its status. Nothing is averaged across criteria."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import date
 from math import ceil
 
@@ -8,13 +9,14 @@ from gradetui.gate.baseline import compare, hold_to_max_drop
 from gradetui.gate.criteria import BUILT_IN, P95, Criteria, Criterion, exactly
 from gradetui.gate.decision import CriterionResult, Excepted, Slice
 from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import Outcome, Tally, tally, worst
+from gradetui.gate.outcomes import CAUSES, Cause, Outcome, Row, Tally, tally, worst
 from gradetui.items import as_text
 from gradetui.text import one_line, plural, share
 from gradetui.verdicts import Verdict
 
 _USUAL_GROUPS = {"golden": 0, "edge": 1, "adversarial": 2, "regression": 3}
 Ruling = tuple[Verdict, str]
+CHANGED = "It is unapproved, as the criteria have changed under their version."
 
 
 def assess(
@@ -23,22 +25,28 @@ def assess(
     evidence: Evidence,
     today: date,
     baseline: Evidence | None = None,
+    changed: bool = False,
 ) -> CriterionResult:
+    """Where the criteria have `changed` since they were kept, no approval or exception holds."""
     deciding = list(evidence.deciding())
     counts, slices = tally(outcome for _, outcome in deciding), slices_of(criterion, evidence)
     causes = Counter(outcome.cause for _, outcome in deciding if outcome.verdict == "unknown")
     comparison = compare(evidence, baseline) if baseline else None
-    p95 = _p95(evidence) if criterion.is_latency else None
+    p95 = p95_of(evidence.rows) if criterion.is_latency else None
     rulings = [_against_threshold(criterion, counts, p95, evidence.problems, causes)]
     if criterion.every_slice and counts.total:
         rulings += _against_slices(criterion, slices)
     if comparison and criterion.max_drop is not None:
         rulings.append(hold_to_max_drop(criterion.max_drop, counts, comparison))
+    rulings += [
+        ("unknown", f"This run needs a spot check of '{judge}': run `{command}`.")
+        for judge, command in evidence.spot_checks_due.items()
+    ]
     status = worst(verdict for verdict, _ in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
-    if unapproved := criteria.why_unapproved(criterion, today):
+    if unapproved := CHANGED if changed else criteria.why_unapproved(criterion, today):
         status, reasons = "unknown", [unapproved, *reasons]
-    exception = _exception(criteria, criterion, today) if status != "pass" else None
+    exception = _exception(criteria, criterion, today) if status != "pass" and not changed else None
     pairs = zip(evidence.rows, evidence.outcomes, strict=True)
     development = tally(outcome for row, outcome in pairs if not row.decides)
     check = criterion.check
@@ -66,12 +74,26 @@ def assess(
         labelled=evidence.labelled,
         overrides=evidence.overrides,
         unknown_causes=dict(causes.most_common()),
+        failure_causes=by_cause((row.key for row, _ in evidence.failures), evidence.causes),
+        spot_check_due=list(evidence.spot_checks_due),
         slices=slices,
         development=development if development.total else None,
-        failing=[row.item.id for row, outcome in deciding if outcome.verdict == "fail"],
-        flaky=sorted(evidence.cases_with("fail") & evidence.cases_with("pass")),
+        failing=[row.item.id for row, _ in evidence.failures],
+        flaky=_flaky(evidence),
         baseline=comparison,
     )
+
+
+def _flaky(evidence: Evidence) -> list[str]:
+    failing = {row.item.case for row, _ in evidence.failures}
+    return sorted(failing & evidence.cases_with("pass")) if failing else []
+
+
+def by_cause(failed: Iterable[int | None], causes: Mapping[int, Cause]) -> dict[str, int]:
+    """The commonest first, and then those that have none."""
+    counts = Counter(causes.get(key or 0) for key in failed) if causes else Counter()
+    named: dict[str, int] = {cause: n for cause, n in counts.most_common() if cause in CAUSES}
+    return named | {"not triaged": counts[None]} if named and counts[None] else named
 
 
 def slices_of(criterion: Criterion, evidence: Evidence) -> list[Slice]:
@@ -140,9 +162,9 @@ def _against_slices(criterion: Criterion, slices: list[Slice]) -> list[Ruling]:
     return rulings
 
 
-def _p95(evidence: Evidence) -> float | None:
-    """By nearest rank, over the outputs that have a latency."""
-    times = [row.item.latency_ms for row, _ in evidence.deciding() if not row.gap]
+def p95_of(rows: Iterable[Row]) -> float | None:
+    """By nearest rank, over the deciding outputs that have a latency."""
+    times = [row.item.latency_ms for row in rows if row.decides and not row.gap]
     known = sorted(time for time in times if time is not None and time >= 0)
     return known[ceil(exactly(P95) * len(known)) - 1] if known else None
 

@@ -28,6 +28,8 @@ def _details(decision: Decision) -> list[Line]:
     if slices := view.slices(decision):
         lines += ["", Styled("Slices", "strong"), *_grid(slices)]
     lines += _findings(view.failures_title(decision), decision.quoted.failures)
+    if causes := view.failure_causes(decision):
+        lines += ["", *paragraph(causes)]
     lines += _findings("Unknown, one of each kind", decision.quoted.unknowns)
     lines.append("")
     for title, text in view.provenance(decision):

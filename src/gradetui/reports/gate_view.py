@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gradetui.gate.criteria import Approval
 from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
+from gradetui.gate.kept import KeptCriterion
 from gradetui.gate.rules import bar_text, causes_text, milliseconds
 from gradetui.reports.terminal import Styled, Tone
 from gradetui.text import one_line, percent, plural, share
@@ -46,7 +47,7 @@ def _plain(*texts: str) -> list[Styled]:
     return [Styled(text, "plain") for text in texts]
 
 
-def needs(result: CriterionResult) -> str:
+def needs(result: CriterionResult | KeptCriterion) -> str:
     limit = result.latency_limit_ms
     return f"p95 ≤ {limit / 1000:g} s" if limit else bar_text(result.threshold)
 
@@ -121,6 +122,11 @@ def failures_title(decision: Decision) -> str:
     return "Failures" if shown == total else f"Top {shown} of {total:,} failures"
 
 
+def failure_causes(decision: Decision) -> str:
+    causes = decision.failure_causes
+    return f"Failed outputs by cause: {causes_text(causes)}." if causes else ""
+
+
 def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, str]]:
     """Titled sentences on what a criterion's status rests on."""
     if exception := result.exception:
@@ -137,6 +143,8 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
         yield "People", _people(result)
     if result.unknown and result.status != "unknown":
         yield "Unknown", f"{causes_text(result.unknown_causes)}."
+    if result.failure_causes:
+        yield "Causes", f"{causes_text(result.failure_causes)}."
     if result.flaky:
         yield "Flaky", f"Repeats disagree on {_named(result.flaky)}."
     if tried := result.development:
@@ -146,11 +154,15 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
 
 def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
     name = judge.name + (f" ({judge.model})" if judge.model and judge.model != judge.name else "")
-    if not (held := judge.certificate):
+    if held := judge.certificate:
+        certified = f"certified at {share(held.agree, held.n)} until {held.expires_at:%Y-%m-%d}"
+        yield "Judge", f"{name}, {certified} by {held.path}"
+    else:
         yield "Judge", f"{name}, not counted."
-        return
-    certified = f"certified at {share(held.agree, held.n)} until {held.expires_at:%Y-%m-%d}"
-    yield "Judge", f"{name}, {certified} by {held.path}"
+    if seen := judge.spot_checks:
+        which = "this run's among them" if seen.this_run else "none on this run"
+        checks = plural(seen.checks, "check")
+        yield "Spot checks", f"{share(seen.agree, seen.n)} agreed in {checks}, {which}."
     if found := judge.corrected:
         low, high = map(percent, found.interval)
         figures = f"{percent(found.rate)} (95% interval {low} to {high})"
@@ -211,4 +223,9 @@ def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
     )
     holdout = f"; the {cases.holdout:,} held out decide" if cases.holdout else ""
     yield "Cases", f"{cases.count:,} {source}, hash {cases.sha256[:12]}{holdout}"
+    if cases.holdout:
+        used = plural(cases.holdout_runs, "run")
+        yield "Holdout", f"used on {used}, counting this gate and the kept decisions"
     yield "Decided", f"{decision.created_at:%Y-%m-%d %H:%M} UTC"
+    if decision.kept:
+        yield "Kept", decision.kept

@@ -1,14 +1,16 @@
 """Gathering the evidence on one criterion from one run."""
 
+import shlex
 from functools import cached_property
 
 from gradetui.errors import suggest
 from gradetui.formats.criteria_file import LoadedCriterion
-from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
+from gradetui.gate.decision import JudgeUsed, Override, RubricUsed, SpotChecks
 from gradetui.gate.evidence import Evidence
 from gradetui.gate.outcomes import PASSED, Outcome, Row, unknown, worse
 from gradetui.judges.check_runner import BLANK, LoadedCheck, from_reply
 from gradetui.judges.check_values import is_blank
+from gradetui.store.cards import content_by_item
 from gradetui.store.check_results import check_names, check_results
 from gradetui.store.rubrics import HeldRubric, rubric_by_hash
 from gradetui.store.verdicts import all_judges, metric_gaps, named_judges, replies_by_item
@@ -106,7 +108,7 @@ class Inquiry:
 
     def evidence(self) -> Evidence:
         """A label takes the place of a judge or a heuristic, and never of an exact check."""
-        found = Evidence(rows=self.rows, outcomes=self.checked)
+        found = Evidence(rows=self.rows, outcomes=self.checked, causes=self.run.causes)
         found.problems += filter(None, [self.check_problem])
         if check := self.loaded.check:
             found.check_sha256 = check.identity("").fingerprint
@@ -176,12 +178,30 @@ class Inquiry:
             problems = [lack, suggest(name, names)] if names else [lack]
             used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
         else:
-            used = self.standing(judge).report(self.rows, outcomes)
+            standing = self.standing(judge)
+            used = standing.report(self.rows, outcomes)
+            self._add_spot_checks(standing, used, found)
         found.judges.append(used)
         found.problems += used.problems
         return (
             outcomes if used.certificate else [UNCERTIFIED if judge else NO_VERDICT] * len(outcomes)
         )
+
+    def _add_spot_checks(self, standing: Standing, used: JudgeUsed, found: Evidence) -> None:
+        tally, held = standing.verification.spot_checks, self.held()
+        if not (tally and held):
+            return
+        done = False
+        if tally.checks:
+            contents = content_by_item(self.session, held).values()
+            done = bool(self.certificates.spot_check_of(held.rubric, standing.judge, contents))
+            used.spot_checks = SpotChecks(
+                checks=tally.checks, agree=tally.agree, n=tally.n, this_run=done
+            )
+        if self.criterion.spot_check and standing.certified and not done:
+            session = self.session.name if self.session.path else "SESSION"
+            words = ["spot-check", session, "--rubric", held.rubric.id, "--judge", used.name]
+            found.spot_checks_due[used.name] = shlex.join(["gradetui", *words])
 
     def _labelled(self, opinions: list[Outcome], found: Evidence) -> list[Outcome]:
         held = self.held()

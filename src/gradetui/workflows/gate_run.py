@@ -10,11 +10,14 @@ from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.gate.cases import Pinned, is_holdout, pinned_hash, rows_of, unpinned_hash
 from gradetui.gate.criteria import id_key
 from gradetui.gate.decision import CasesFacts, RunFacts
-from gradetui.gate.outcomes import Row
+from gradetui.gate.outcomes import Cause, Row
+from gradetui.gate.rules import p95_of
+from gradetui.hashing import digest
 from gradetui.items import Item, as_text
 from gradetui.judges.grader_source import find_file
 from gradetui.store.items import all_items
 from gradetui.store.session import Session
+from gradetui.store.triage import marks
 from gradetui.text import one_line
 from gradetui.workflows.reading import ReadOptions, read_items
 
@@ -24,6 +27,7 @@ class Run(Struct):
     facts: RunFacts
     items: dict[int, Item]  # by key: what --where kept, pinned or not
     rows: list[Row]
+    causes: dict[int, Cause]
 
 
 def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
@@ -68,10 +72,13 @@ def read_run(
     pinned: Pinned | None,
     where_option: str = "--where",
 ) -> Run:
-    keyed = list(all_items(session))
+    if "repeat" in map(str.casefold, options.where):
+        remedy = "Leave it out: the gate counts every repeat."
+        raise InputError(f"{where_option} cannot choose among repeats.", remedy)
+    everything = keyed = list(all_items(session))
     file, where = session.path or name, [f"{key}={value}" for key, value in options.where.items()]
     if session.path and where:
-        everything, keyed = keyed, [pair for pair in keyed if options.keeps(pair[1])]
+        keyed = [pair for pair in keyed if options.keeps(pair[1])]
         if not keyed:
             field, wanted = next(iter(options.where.items()))
             values = {one_line(as_text(item.field(field)), 40) for _, item in everything} - {""}
@@ -85,7 +92,11 @@ def read_run(
         raise InputError(f"it holds outputs of {len(models):,} models.", remedy, file=file)
     if pinned is None:
         _refuse_unknown_tags(items, criteria, file)
+    rows = rows_of(keyed, pinned, _last_repeats(session, everything, models))
+    source = session.settings.uuid if session.path else [[i.id, i.output] for i in items]
     facts = RunFacts(
+        id=digest([source, sorted(where)])[:16],
+        latency_p95_ms=p95_of(rows),
         name=session.name if session.path else str(name),
         session=session.settings.uuid if session.path else None,
         candidate=session.setting("candidate"),
@@ -94,7 +105,20 @@ def read_run(
         where=where,
         items=len(items),
     )
-    return Run(session, facts, dict(keyed), rows_of(keyed, pinned))
+    causes = {key: mark.cause for key, mark in marks(session).items() if mark.cause}
+    return Run(session, facts, dict(keyed), rows, causes)
+
+
+def _last_repeats(
+    session: Session, everything: list[tuple[int, Item]], models: list[str]
+) -> dict[str, int]:
+    """Only where the run itself numbered them: an import numbers rows before --where drops any."""
+    last: dict[str, int] = {}
+    if session.setting("replayed") or "repeat" in session.setting("mapping", {}):
+        for _, item in everything:
+            if item.repeat > last.get(item.case, 1) and item.model in (None, *models):
+                last[item.case] = item.repeat
+    return last
 
 
 def cases_facts(run: Run, pinned: Pinned | None) -> CasesFacts:

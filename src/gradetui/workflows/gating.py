@@ -7,12 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
+from gradetui.formats.kept_file import DECISIONS_FOLDER, kept_file, read_kept
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
 from gradetui.gate.cases import Pinned
 from gradetui.gate.conclusion import conclude
 from gradetui.gate.decision import CriteriaFacts, Decision
+from gradetui.gate.kept import changes_under_version, holdout_runs, reused_approval, to_keep
 from gradetui.gate.rules import assess
 from gradetui.rubric import Rubric
 from gradetui.workflows.gate_inquiry import Inquiry
@@ -32,6 +35,7 @@ def gate(
     baseline: str | Path | None = None,
     baseline_where: Mapping[str, str] | None = None,
     run_judges: bool = False,
+    keep: bool = False,
     reports: ReportFiles | None = None,
     progress: Progress | None = None,
 ) -> Decision:
@@ -50,6 +54,16 @@ def gate(
     loaded = read_criteria(criteria)
     pinned = read_pinned(loaded)
     certificates = Certificates(loaded.path.parent / CALIBRATIONS_FOLDER)
+    folder, written = loaded.path.parent / DECISIONS_FOLDER, loaded.written
+    filed = read_kept(folder)
+    kept, marks = list(filed.values()), pinned.marks() if pinned else None
+    facts = CriteriaFacts(
+        path=str(loaded.path),
+        version=written.version,
+        sha256=loaded.sha256,
+        approved=written.approved,
+        changed=changes_under_version(kept, written, loaded.terms, marks),
+    )
     with ExitStack() as stack:
 
         def read(name: str | Path, options: ReadOptions, where_option: str) -> Run:
@@ -60,10 +74,21 @@ def gate(
         if baseline is not None:
             where = dict(baseline_where or options.where)
             earlier = read(baseline, replace(options, where=where), "--baseline-where")
-        inputs = [*loaded.files, *certificates.folder.glob("**/*.json")]
-        refuse_bad_targets(reports, inputs, [one.session for one in (current, earlier) if one])
-        decision = _decide(loaded, pinned, certificates, current, earlier, run_judges, progress)
-    write_reports(decision, reports)
+        runs = [one for one in (current, earlier) if one]
+        inputs = [*loaded.files, *certificates.folder.glob("**/*.json"), *filed]
+        refuse_bad_targets(reports, inputs, [one.session for one in runs])
+        fetch = run_judges and not facts.changed
+        decision = _decide(loaded, facts, pinned, certificates, current, earlier, fetch, progress)
+    decision.warnings += reused_approval(kept, facts)
+    if marks and marks.holdout:
+        decision.cases.holdout_runs = holdout_runs(kept, marks, [one.facts for one in runs])
+    with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
+        if keep:
+            record = to_keep(decision, written, loaded.terms, marks, datetime.now(UTC))
+            path, content = kept_file(record, folder)
+            stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
+            decision.kept = str(path)
+        write_reports(decision, reports)
     return decision
 
 
@@ -73,6 +98,7 @@ def _rubrics(loaded: LoadedCriteria) -> list[Rubric]:
 
 def _decide(
     loaded: LoadedCriteria,
+    facts: CriteriaFacts,
     pinned: Pinned | None,
     certificates: Certificates,
     run: Run,
@@ -91,16 +117,11 @@ def _decide(
     for inquiry in inquiries:
         evidence = inquiry.evidence()
         before = Inquiry(inquiry.loaded, baseline, certificates).evidence() if baseline else None
-        assessed.append(
-            (assess(written, inquiry.criterion, evidence, now.date(), before), evidence)
+        result = assess(
+            written, inquiry.criterion, evidence, now.date(), before, bool(facts.changed)
         )
+        assessed.append((result, evidence))
         warnings += inquiry.warnings
-    facts = CriteriaFacts(
-        path=str(loaded.path),
-        version=written.version,
-        sha256=loaded.sha256,
-        approved=written.approved,
-    )
     return conclude(
         assessed,
         run=run.facts,

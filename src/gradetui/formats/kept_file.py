@@ -1,0 +1,41 @@
+"""The folder of kept decisions, beside the criteria file."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from gradetui.errors import InputError
+from gradetui.gate.kept import KeptDecision
+from gradetui.hashing import digest
+
+DECISIONS_FOLDER = Path("decisions")
+
+
+def read_kept(folder: Path) -> dict[Path, KeptDecision]:
+    """Oldest first. One that cannot be read is an error, as it may hide a change of criteria."""
+    files = sorted(folder.iterdir()) if folder.is_dir() else []  # `glob` would hide a refusal
+    found = [(path, _read(path)) for path in files if path.match("[!.]*.json")]
+    return dict(sorted(found, key=lambda pair: pair[1].created_at))
+
+
+def _read(path: Path) -> KeptDecision:
+    remedy = "Restore it from version control. Only `gate --keep` should put JSON in this folder."
+    try:
+        written = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        kept = msgspec.convert(written, KeptDecision)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+        cause = f"it cannot be read as a kept decision: {error}."
+        raise InputError(cause, remedy, file=path) from None
+    if kept.checksum != digest(written | {"checksum": ""}):
+        raise InputError("it has been edited since it was kept.", remedy, file=path)
+    return kept
+
+
+def kept_file(kept: KeptDecision, folder: Path) -> tuple[Path, bytes]:
+    """Its name and content. No two share a name, so branches merge without a conflict."""
+    written = msgspec.to_builtins(kept)
+    written["checksum"] = checksum = digest(written)
+    run = re.sub(r"[^\w.-]+", "-", Path(kept.run.name).name, flags=re.ASCII)[:60]
+    path = folder / f"{kept.created_at:%Y-%m-%d-%H%M%S}.{run}.{checksum[:8]}.json"
+    return path, msgspec.json.format(msgspec.json.encode(written)) + b"\n"

@@ -1,0 +1,24 @@
+"""What the lead made of each failed output."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from gradetui.gate.outcomes import Cause
+from gradetui.store.session import Session
+
+
+class Mark(Struct, frozen=True):
+    cause: Cause | None = None
+    regression: str | None = None  # the reason, while it waits to be added to the cases
+
+
+def marks(session: Session) -> dict[int, Mark]:
+    rows = session.db.execute("SELECT item, cause, regression FROM triage")
+    return {key: Mark(cause, regression) for key, cause, regression in rows}
+
+
+def save_marks(session: Session, by_key: Mapping[int, Mark]) -> None:
+    rows = [(key, mark.cause, mark.regression) for key, mark in by_key.items()]
+    with session.write():
+        session.db.executemany("INSERT OR REPLACE INTO triage VALUES (?, ?, ?)", rows)
