@@ -63,6 +63,16 @@ def test_item_text_can_be_left_out(session, name):
     assert json.loads(printed)["judges"][0]["disagreements"] == 20
 
 
+def test_a_long_chat_is_quoted_from_its_end():
+    chat = [{"role": "system", "content": "x" * 3000}, {"role": "user", "content": "And now?"}]
+    make_session("s", [Item(id="a", case="a", input=chat, output="No.")])
+    give_labels("s", {"a": "fail"})
+    give_verdicts("s", {"a": "pass"})
+    run("review", "s", "--open", 1)
+    run("calibrate", "s", "--practice")
+    assert "x\n\nuser: And now?" in report("r.html")[0]
+
+
 def test_other_endings_are_refused(session):
     assert ".html or .md" in run("report", "s", "--out", "sessions/s.db", code=2).stderr
 

@@ -6,7 +6,7 @@ from gradetui.calibration.reviewers import ReviewerAgreement
 from gradetui.calibration.slices import SMALL
 from gradetui.calibration.standing import Score, Standing
 from gradetui.calibration.statistics import Interval
-from gradetui.items import Content
+from gradetui.items import Content, as_text
 from gradetui.reports import review_words
 from gradetui.reports.calibration import span
 from gradetui.reports.intervals import Scale
@@ -109,7 +109,15 @@ def _quoted_words(found: int, quoted: int, opened: int, has_text: bool) -> str:
     )
 
 
+def _is_plain_turn(entry: object) -> bool:
+    return isinstance(entry, dict) and entry.keys() == {"role", "content"}
+
+
 def _quote(content: Content) -> str:
+    if isinstance(content, list) and content and all(map(_is_plain_turn, content)):
+        chat = "\n\n".join(f"{turn['role']}: {as_text(turn['content'])}" for turn in content)
+        cut = len(chat) - LONGEST_QUOTE  # the last turn is the one that was answered
+        return f"({cut:,} earlier characters) …{chat[cut:]}" if cut > 0 else chat
     if isinstance(content, list) and all(isinstance(entry, str) for entry in content):
         text = "\n".join(f"• {entry}" for entry in content)
     elif isinstance(content, str):

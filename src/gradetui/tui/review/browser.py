@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gradetui.items import as_text
+from gradetui.items import Content, as_text
 from gradetui.text import one_line, plural
 from gradetui.tui.document import Block, Document, document_of
 from gradetui.tui.page import Hint, notice
@@ -79,7 +79,7 @@ class Browser(Tab):
         content, here = self.contents[at], at == self.at
         item = opened_item(self.review, content, self.judges)
         row = [span(" ▸ " if here else "   ", HEADING), *self.lead(content)]
-        cells = [(item.shown.input, FAINT), (item.shown.output, PLAIN)]
+        cells = [(_last_said(item.shown.input), FAINT), (item.shown.output, PLAIN)]
         if item.shown.input is None or width >= TWO_COLUMNS_FROM:
             cells.append((item.opinions[0].reason, FAINT))
         cells = [cell for cell in cells if cell[0] is not None]
@@ -133,6 +133,12 @@ class Browser(Tab):
     def _choose(self, at: int) -> None:
         self.at = max(0, min(at, len(self.contents) - 1))
         self.say("")
+
+
+def _last_said(content: Content | None) -> Content | None:
+    """A chat is known by its last turn."""
+    document = document_of(content) if content else None
+    return document.blocks[-1].text if document and document.is_chat else content
 
 
 def _people(item: OpenedItem) -> Pane:

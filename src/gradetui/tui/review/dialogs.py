@@ -27,7 +27,7 @@ _KEYS = {
         ("Enter", "See the whole list, or go back to the item"),
         ("Space Tab z", "Read on; go to the next box; enlarge it"),
         ("w  l  r", "The judge is wrong; the label is wrong; the rubric is unclear"),
-        ("n  u", "Write a note; take back what you marked. No mark changes a label"),
+        ("n  u", "Write a note; take your mark back. No mark changes a label"),
         ("e", "Make this item an example in the rubric"),
         ("f  m", "Filter by kind of disagreement; filter by your mark"),
         ("/  Esc", "Search the items, notes and reasoning; clear filters and search"),
