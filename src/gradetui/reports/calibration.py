@@ -3,6 +3,7 @@
 from gradetui.calibration.record import Outcome, Record
 from gradetui.calibration.sample import LEFT_OUT
 from gradetui.calibration.statistics import Counts, Interval, Metrics
+from gradetui.reports.intervals import Scale
 from gradetui.reports.people import between_people
 from gradetui.reports.terminal import Cell, Line, Styled, paragraph, table
 from gradetui.text import percent, plural, share
@@ -12,7 +13,7 @@ BADGES: dict[Outcome, Styled] = {
     "rejected": Styled("✗ REJECTED", "bad"),
     "insufficient": Styled("? INSUFFICIENT", "unsure"),
 }
-_CHART_WIDTH = 60
+_CHART_WIDTH = 61
 
 
 def subject(record: Record) -> str:
@@ -50,7 +51,7 @@ def record_lines(record: Record) -> list[Line]:
 
 def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
     return [
-        *interval_chart(counts, metrics, bar),
+        *interval_chart(metrics, bar),
         "",
         *matrix_lines(counts),
         "",
@@ -58,33 +59,15 @@ def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
     ]
 
 
-def interval_chart(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
+def interval_chart(metrics: Metrics, bar: float) -> list[Line]:
     """Agreement and its interval on a scale that ends at 100%, with the bar drawn through it."""
     if metrics.interval is None or metrics.agreement is None:
         return []
-    low, high = metrics.interval
-    start = next(start for start in (0.8, 0.7, 0.6, 0.4, 0.0) if start <= low)
-
-    def column(value: float) -> int:
-        return int((value - start) / (1 - start) * _CHART_WIDTH + 1e-9)
-
-    line, point = column(bar), column(metrics.agreement)
-    if metrics.agreement != bar:  # keep the point on its true side of the bar
-        point = max(point, line + 1) if metrics.agreement > bar else min(point, line - 1)
-    cells = ["·"] * (_CHART_WIDTH + 1)
-    first, last = min(column(low), point), max(column(high), point)
-    cells[first : last + 1] = "━" * (last + 1 - first)
-    cells[first], cells[last] = "┣", "┫"
-    cells[line] = "┿" if first < line < last else "│"
-    cells[point] = "●"
-    drawn = "".join(cells)
+    scale = Scale.fitting([metrics.interval], bar)
+    drawn = scale.draw(metrics.agreement, metrics.interval, _CHART_WIDTH)
     return [
-        " " * (7 + line) + f"╷ {percent(bar)} needed",
-        [
-            Styled(f"  {percent(start):>4} {drawn[:first]}", "dim"),
-            Styled(drawn[first : last + 1], "good" if metrics.agreement >= bar else "bad"),
-            Styled(f"{drawn[last + 1 :]} 100%", "dim"),
-        ],
+        " " * (7 + scale.column(bar, _CHART_WIDTH)) + f"╷ {percent(bar)} needed",
+        [Styled(f"  {percent(scale.start):>4} ", "dim"), *drawn, Styled(" 100%", "dim")],
     ]
 
 
