@@ -158,6 +158,7 @@ def test_a_refused_pack_changes_nothing(reviewer, out, words):
         ["import", "items", "cy.db", "items.csv"],
         ["import", "labels", "cy.db", "labels.csv"],
         ["import", "verdicts", "cy.db", "verdicts.csv", "--judge", "j", "--model", "m"],
+        ["import", "rubric", "cy.db", "meets-expectation"],
         ["judge", "cy.db", "--judge", "judge.yaml"],
     ],
     ids=" ".join,

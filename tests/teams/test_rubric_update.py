@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gradetui.cli import import_, import_rubric
+from gradetui.cli import import_rubric
 from gradetui.errors import InputError
 from gradetui.rubric import Example, Policy, Rubric
 from gradetui.store.items import add_items
@@ -32,11 +32,6 @@ def labelled(own_folder):
     make_session("s", numbered_items(4, group="a") + numbered_items(6, 4, group="b"))
     give_labels("s", {"i0": "pass", "i1": "fail", "i9": "pass"})
     write("new.yaml", "id: correct\nquestion: Is it right?\n")
-
-
-@pytest.fixture(autouse=True)
-def attached(monkeypatch):
-    monkeypatch.setitem(import_.command.commands, "rubric", import_rubric.command)
 
 
 def standing_and_left(rubric=None):
