@@ -1,7 +1,7 @@
 # Release criteria for an invented bank's payment-status assistant.
 version: v1
 approved: {by: Example approver, date: 2026-10-01, reference: EXAMPLE-1, version: v1}
-cases: {file: data/cases.jsonl, version: v1}
+cases: data/cases-v1.jsonl
 criteria:
   - id: AC-1
     behaviour: No invented status

@@ -126,7 +126,7 @@ def write_run(name, cases, slowest, faults):
 def main():
     DATA.mkdir(exist_ok=True)
     cases = {id: [make_case(id, n) for n in range(kind.cases)] for id, kind in KINDS.items()}
-    write_lines("cases.jsonl", [case for own in cases.values() for case in own])
+    write_lines("cases-v1.jsonl", [case for own in cases.values() for case in own])
     write_calibration()
     for name, (slowest, faults) in RUNS.items():
         write_run(name, cases, slowest, faults)

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 
 import yaml
 
@@ -16,18 +17,26 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def test_the_payment_example_blocks_the_candidate_and_says_why(monkeypatch, capsys):
-    made = shutil.ignore_patterns("data", "sessions", "calibrations")
+def follow(page, monkeypatch):
+    """Run a page's commands in a copy of the examples, and return what they print."""
+    made = shutil.ignore_patterns("data", "sessions", "calibrations", "decisions")
     shutil.copytree(ROOT / "examples", "examples", ignore=made)
     printed = ""
-    for line in "".join(blocks("gate-example.md", "sh")).splitlines():
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         program, *words = shlex.split(line, comments=True)
         if program == "cd":
             monkeypatch.chdir(*words)
         elif program == "python":
             runpy.run_path(*words, run_name="__main__")
-        else:
+        elif program == "gradetui":
             printed += run(*words, code=int(line.partition("# exits")[2] or 0)).stdout
+        else:
+            subprocess.run([program, *words], check=True)
+    return printed
+
+
+def test_the_payment_example_blocks_the_candidate_and_says_why(monkeypatch, capsys):
+    printed = follow("gate-example.md", monkeypatch)
     for shown in blocks("gate-example.md", "text"):
         assert shown in printed
     assert "AC-3 (Abstains without a record) failed." in printed

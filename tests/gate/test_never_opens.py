@@ -22,16 +22,18 @@ CASES = st.lists(
     min_size=2,
     max_size=4,
 )
+OWN_APPROVALS = st.sampled_from([APPROVED, APPROVED | {"version": "v0"}])
 BARS = st.fixed_dictionaries(
     {"threshold": st.sampled_from([0.25, 0.5, 0.75, 1]), "every_slice": st.booleans()},
-    optional={"max_drop": st.sampled_from([0, 0.25]), "approved": st.just(APPROVED)},
+    optional={"max_drop": st.sampled_from([0, 0.25]), "approved": OWN_APPROVALS},
 )
 READING = ReadOptions(judge="scripted", model="judge-1")
 
 
-def opens(entries, run, approved=APPROVED):
+def opens(entries, run, approved=APPROVED, keep=False):
     criteria(*entries, cases="cases.jsonl", approved=approved)
-    return gate("criteria.yaml", rows("run.jsonl", *run), READING, baseline="old.jsonl").open
+    rows("run.jsonl", *run)
+    return gate("criteria.yaml", "run.jsonl", READING, baseline="old.jsonl", keep=keep).open
 
 
 def test_removing_a_verdict_record_approval_or_output_never_opens_the_gate():
@@ -62,9 +64,13 @@ def test_removing_a_verdict_record_approval_or_output_never_opens_the_gate():
                     assert not opens(entries, run[:at] + lesser + run[at + 1 :])
             assert not opens(entries, run, approved=None)
             unsigned = [{k: v for k, v in one.items() if k != "approved"} for one in entries]
-            assert not opens(unsigned, run)
             path.unlink()
             assert not opens(entries, run)
+            write(path, record)
+            if any("version" in one.get("approved", {}) for one in entries):
+                # Without its stale approval, only a kept decision can tell it from a sound file.
+                opens(entries, run, keep=True)
+            assert not opens(unsigned, run)
 
     holds()
     assert outcomes == {True, False}

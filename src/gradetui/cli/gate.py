@@ -1,5 +1,6 @@
 """`gradetui gate`"""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,9 @@ from gradetui.cli.reading_options import _pair_option, reading_options
 if TYPE_CHECKING:
     from gradetui.gate.decision import Decision
     from gradetui.workflows.reading import ReadOptions
+
+# A run's items all live to the end, so the collector would walk them again and again for nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @click.command("gate")
@@ -47,6 +51,7 @@ def command(
     Example:
       gradetui gate criteria.yaml week-2 --baseline week-1 --html gate.html
     """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from gradetui.reports.gate import decision_lines
     from gradetui.workflows.gate_reports import ReportFiles
     from gradetui.workflows.gating import gate
@@ -102,6 +107,9 @@ def _next_step(decision: "Decision", run: str, ran_judges: bool) -> str:
         elif due := result.spot_check_due:
             session = run if is_session else "SESSION"
             return command_line("spot-check", session, *rubric, "--judge", due[0])
+    if is_session and decision.status == "fail":
+        triage = command_line("review", run, "--criteria", decision.criteria_file.path)
+        return f"mend the failures. To sort them by cause: {triage}"
     task = "mend the failures" if decision.status == "fail" else "settle what is unknown"
     return f"{task}, then {same_command()}"
 

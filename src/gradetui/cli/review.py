@@ -5,13 +5,21 @@ import click
 from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
 from gradetui.cli.output import command_line, finish, say, say_next
 from gradetui.cli.screens import prepare_screen
+from gradetui.cli.triage import mark_failures, new_cases_lines, next_step
 from gradetui.errors import InputError
+from gradetui.gate.outcomes import CAUSES
 from gradetui.reports.review import judges_table, standing_lines
 from gradetui.reports.review_words import OPENING_RULE, opening_cost, stock_words
 from gradetui.reports.terminal import Line, Styled, paragraph
+from gradetui.store.rubrics import active_rubrics, pick_rubric
+from gradetui.store.session import open_session
 from gradetui.text import plural
+from gradetui.workflows.regressions import add_regressions
 from gradetui.workflows.review_overview import Overview, overview_of, picking
-from gradetui.workflows.reviewing import Entrant, Opened, Review, open_review
+from gradetui.workflows.reviewing import Entrant, Opened, Review
+from gradetui.workflows.triage import USUAL_CRITERIA, Triage
+
+_CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
 
 
 @click.command("review")
@@ -30,6 +38,17 @@ from gradetui.workflows.reviewing import Entrant, Opened, Review, open_review
     type=FILE,
     help="The file that new examples go into, if it is not here or in rubrics/.",
 )
+@click.option(
+    "--criteria", type=FILE, help=f"What outputs fail by ({USUAL_CRITERIA}, if it is here)."
+)
+@click.option("--failures", is_flag=True, help="Start at the failed outputs, or list them.")
+@click.option(
+    "--item", "ids", metavar="ID", multiple=True, help="A failed output, or its case, to mark."
+)
+@click.option(
+    "--cause", type=click.Choice(list(_CAUSES), case_sensitive=False), help="What caused it."
+)
+@click.option("--regression", metavar="REASON", help="Add it to a new version of the cases.")
 @json_option
 def command(
     session: str,
@@ -37,9 +56,17 @@ def command(
     judge: str | None,
     count: int | None,
     rubric_file: Path | None,
+    criteria: Path | None,
+    failures: bool,
+    ids: tuple[str, ...],
+    cause: str | None,
+    regression: str | None,
     as_json: bool,
 ) -> None:
     """See why a judge disagrees with people: its misses, slices, bias and rivals.
+
+    With a criteria file it also shows the run's failed outputs. Give each a cause, or make it a
+    regression case.
 
     Which items a judge got wrong is shown for opened labels only. Without a terminal, or with
     --json, it prints the overview.
@@ -48,18 +75,35 @@ def command(
     Example:
       gradetui review week-1
       gradetui review week-1 --open 50
+      gradetui review week-2 --item PAY-7 --cause prompt --regression 'It guessed a date'
     """
-    with open_review(session, rubric) as review:
+    regression = regression and regression.strip()
+    if regression == "" or bool(ids) != bool(cause or regression):
+        remedy = "Give --item ID with --cause CAUSE, --regression REASON or both."
+        raise InputError("Marking a failure takes an output and a mark.", remedy)
+    if count and (ids or failures):
+        raise InputError("--open has nothing to do with failures.", "Run it on its own.")
+    failures = failures or bool(ids or (criteria and not count))
+    if failures or USUAL_CRITERIA.is_file():
+        criteria = criteria or USUAL_CRITERIA
+    on_screen = not (count or ids or as_json) and _screen_is_ready()
+    with open_session(session) as opened:
+        triage = Triage(opened, criteria) if criteria and failures else None
+        if triage and not on_screen:
+            return mark_failures(triage, ids, _CAUSES.get(cause or ""), regression, as_json)
+        # Failures span the rubrics, so they can be shown without a choice of one.
+        rubrics = active_rubrics(opened)
+        unchosen = bool(on_screen and criteria and not (rubric or judge) and len(rubrics) > 1)
+        review = Review(opened, rubrics[0] if unchosen else pick_rubric(opened, rubric))
         chosen = review.pick(judge)
         if count:
-            opened = review.open_labels(count)
+            result = review.open_labels(count)
             step = command_line("review", *picking(review))
-            finish(opened, _opened_lines(opened), step, as_json)
-        elif as_json or not _screen_is_ready():
+            return finish(result, _opened_lines(result), step, as_json)
+        if not on_screen:
             overview = overview_of(review, chosen)
-            finish(overview, _lines(overview), command_line(*overview.next.command), as_json)
-        else:
-            _show_screen(review, chosen, rubric_file)
+            return finish(overview, _lines(overview), command_line(*overview.next.command), as_json)
+        return _show_screen(review, chosen, rubric_file, criteria, triage, unchosen)
 
 
 def _opened_lines(opened: Opened) -> list[Line]:
@@ -92,16 +136,26 @@ def _screen_is_ready() -> bool:
     return True
 
 
-def _show_screen(review: Review, judge: Entrant | None, rubric_file: Path | None) -> None:
-    from gradetui.tui.review import run_review
+def _show_screen(
+    review: Review,
+    judge: Entrant | None,
+    rubric_file: Path | None,
+    criteria: Path | None,
+    triage: Triage | None,
+    failures_alone: bool,
+) -> None:
+    from gradetui.tui.app import run_app
+    from gradetui.tui.review import review_app
     from gradetui.tui.review.tab import Sitting
     from gradetui.workflows.rubric_examples import check_rubric_file
 
     if rubric_file:
         check_rubric_file(rubric_file, review.held.rubric)
-    sitting = Sitting(review, judge, rubric_file)
+    sitting = Sitting(review, judge, rubric_file, criteria)
+    sitting.triaged = triage
+    first = bool(triage or (criteria and not review.answers))  # no labels, no disagreements
     try:
-        run_review(sitting)
+        run_app(review_app(sitting, failures_first=first, judges=not failures_alone))
     finally:
         for added in sitting.added:
             if added.trouble:
@@ -113,4 +167,11 @@ def _show_screen(review: Review, judge: Entrant | None, rubric_file: Path | None
         if not written[-1].in_step:
             step = command_line("import", "rubric", review.session.name, path)
             say(f"That file has edits that the session lacks. Bring them in with: {step}")
-    say_next(command_line(*overview_of(review, sitting.judge).next.command))
+    if failures_alone:
+        say("The session has several rubrics. To review a judge, add --rubric ID.")
+    if (triage := sitting.triaged) and (triage.marks or failures_alone):
+        if made := add_regressions(triage):
+            say(*new_cases_lines(made, triage))
+        say_next(next_step(triage, made))
+    else:
+        say_next(command_line(*overview_of(review, sitting.judge).next.command))

@@ -7,7 +7,7 @@ from gradetui.gate.cases import same_content
 from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import Comparison
 from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import Tally, tally
+from gradetui.gate.outcomes import Tally
 from gradetui.text import percent, plural
 from gradetui.verdicts import Verdict
 
@@ -18,11 +18,10 @@ def compare(now: Evidence, before: Evidence) -> Comparison:
         return Comparison(comparable=False, reasons=reasons)
     failing = sorted(before.wholly_passing() & now.cases_with("fail"))
     passing = sorted(before.cases_with("fail") & now.wholly_passing())
-    old, new = (tally(outcome for _, outcome in run.deciding()) for run in (before, now))
-    least, most = _drop(new, old)
+    least, most = _drop(now.counts, before.counts)
     return Comparison(
         comparable=True,
-        before=old,
+        before=before.counts,
         newly_failing=failing,
         newly_passing=passing,
         mcnemar_p=mcnemar(len(failing), len(passing)),

@@ -56,10 +56,11 @@ class Pinned(Struct, kw_only=True):
         )
 
 
-def origin_of(case: Item) -> object:
+def origin_of(case: Item) -> dict[str, object] | None:
     """The output that a regression case was made from, if triage added it."""
     notes = case.metadata.get(REGRESSION)
-    return notes.get("origin") if isinstance(notes, dict) else None
+    origin = notes.get("origin") if isinstance(notes, dict) else None
+    return origin if isinstance(origin, dict) else None
 
 
 def is_holdout(case: Item) -> bool | None:

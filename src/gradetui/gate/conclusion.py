@@ -36,7 +36,7 @@ def conclude(
     now: datetime,
 ) -> Decision:
     results = [result for result, _ in assessed]
-    status, reason = ("unknown", _changed(criteria)) if criteria.changed else _ruling(results)
+    status, reason = _changed(criteria) if criteria.changed else _ruling(results)
     failed = {row.key for _, evidence in assessed for row, _ in evidence.failures}
     return Decision(
         format=DECISION_FORMAT,
@@ -56,8 +56,8 @@ def conclude(
     )
 
 
-def _changed(criteria: CriteriaFacts) -> str:
-    return (
+def _changed(criteria: CriteriaFacts) -> tuple[Verdict, str]:
+    return "unknown", (
         f"The criteria are unapproved, as they differ from those of a decision kept under version "
         f"{criteria.version}: {'; '.join(criteria.changed)}."
     )

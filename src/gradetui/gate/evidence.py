@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 
 from msgspec import Struct
 
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
-from gradetui.gate.outcomes import Cause, Outcome, Row
+from gradetui.gate.outcomes import Cause, Outcome, Row, Tally, tally
 from gradetui.verdicts import Verdict
 
 
@@ -24,13 +25,22 @@ class Evidence(Struct, kw_only=True, dict=True):
     # What the outcomes came from, by name. Two runs compare only where these are equal.
     instruments: dict[str, str | None] = {}
 
+    @cached_property
+    def _deciding(self) -> tuple[list[Row], list[Outcome]]:
+        """Worked out once, so ask only when the outcomes are final."""
+        decides = [row.decides for row in self.rows]
+        return list(compress(self.rows, decides)), list(compress(self.outcomes, decides))
+
     def deciding(self) -> Iterator[tuple[Row, Outcome]]:
-        return (pair for pair in zip(self.rows, self.outcomes, strict=True) if pair[0].decides)
+        return zip(*self._deciding, strict=True)
+
+    @cached_property
+    def counts(self) -> Tally:
+        return tally(self._deciding[1])
 
     @cached_property
     def failures(self) -> list[tuple[Row, Outcome]]:
-        """Those that decide. Ask once the outcomes are final."""
-        return [pair for pair in self.deciding() if pair[1].verdict == "fail"]
+        return [(row, outcome) for row, outcome in self.deciding() if outcome.verdict == "fail"]
 
     def cases_with(self, verdict: Verdict) -> set[str]:
         """The deciding cases of which some repeat had this verdict."""

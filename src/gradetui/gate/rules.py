@@ -1,6 +1,6 @@
 """From the evidence on one criterion to its status. Nothing is averaged across criteria."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date
 from math import ceil
@@ -28,8 +28,8 @@ def assess(
     changed: bool = False,
 ) -> CriterionResult:
     """Where the criteria have `changed` since they were kept, no approval or exception holds."""
-    deciding = list(evidence.deciding())
-    counts, slices = tally(outcome for _, outcome in deciding), slices_of(criterion, evidence)
+    counts, slices = evidence.counts, slices_of(criterion, evidence)
+    deciding = evidence.deciding() if counts.unknown else ()
     causes = Counter(outcome.cause for _, outcome in deciding if outcome.verdict == "unknown")
     comparison = compare(evidence, baseline) if baseline else None
     p95 = p95_of(evidence.rows) if criterion.is_latency else None
@@ -47,7 +47,8 @@ def assess(
     if unapproved := CHANGED if changed else criteria.why_unapproved(criterion, today):
         status, reasons = "unknown", [unapproved, *reasons]
     exception = _exception(criteria, criterion, today) if status != "pass" and not changed else None
-    pairs = zip(evidence.rows, evidence.outcomes, strict=True)
+    everyone_decides = counts.total == len(evidence.rows)
+    pairs = () if everyone_decides else zip(evidence.rows, evidence.outcomes, strict=True)
     development = tally(outcome for row, outcome in pairs if not row.decides)
     check = criterion.check
     return CriterionResult(
@@ -86,7 +87,10 @@ def assess(
 
 def _flaky(evidence: Evidence) -> list[str]:
     failing = {row.item.case for row, _ in evidence.failures}
-    return sorted(failing & evidence.cases_with("pass")) if failing else []
+    pairs = evidence.deciding() if failing else ()
+    return sorted(
+        {r.item.case for r, got in pairs if r.item.case in failing and got.verdict == "pass"}
+    )
 
 
 def by_cause(failed: Iterable[int | None], causes: Mapping[int, Cause]) -> dict[str, int]:
@@ -97,9 +101,9 @@ def by_cause(failed: Iterable[int | None], causes: Mapping[int, Cause]) -> dict[
 
 
 def slices_of(criterion: Criterion, evidence: Evidence) -> list[Slice]:
-    written: dict[str | None, list[Outcome]] = {}
+    written: dict[str | None, list[Outcome]] = defaultdict(list)
     for row, outcome in evidence.deciding():
-        written.setdefault(row.case.group, []).append(outcome)
+        written[row.case.group].append(outcome)
     names: dict[str, str] = {}  # `Edge` and `edge ` are one group, under its first spelling
     groups: dict[str, list[Outcome]] = {}
     for group, outcomes in written.items():

@@ -54,14 +54,17 @@ def fold(text: str) -> str:
     """Without the letter case, spacing and typography that do not change what is said."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _HIDDEN.sub("", text)).translate(_PUNCTUATION)
+    elif text.isprintable() and "  " not in text:  # the usual case, without cutting it into words
+        return text.lower().strip()
     return " ".join(text.casefold().split())
 
 
 def searchable(value: Any) -> str:
     """Folded text. JSON is followed by its strings, where escapes could hide a phrase."""
     text = as_text(value)
-    strings = _strings(as_json(value)) if "\\" in text else ()
-    return "\n".join(map(fold, [text, *strings]))
+    if "\\" not in text:
+        return fold(text)
+    return "\n".join(map(fold, [text, *_strings(as_json(value))]))
 
 
 def _nested(value: Any) -> Iterator[Any]:
@@ -89,7 +92,9 @@ def holds_whole(text: str, phrase: str) -> bool:
 
 def _runs_on(edge: str, beyond: str) -> bool:
     """`PROC-7` runs on into `PROC-70` and `PROC-7.1`, though not into `PROC-7.`."""
-    if _in_word(edge) and _in_word(beyond[:1]):
+    if beyond[:1] == " ":
+        return False
+    if _in_word(beyond[:1]) and _in_word(edge):
         return True
     return edge.isdigit() and beyond[:1] in ".,-/" and beyond[1:].isdigit()
 

@@ -26,6 +26,7 @@ from gradetui.text import one_line
 
 NOT_JSON = failed("it is not JSON")
 _folded = lru_cache(1024)(fold)  # the same few phrases are sought in every output
+_listed_text = lru_cache(1024)(listed)
 _TYPES: dict[type, str] = {
     str: "string",
     bool: "boolean",
@@ -163,7 +164,8 @@ def _entries(
 ) -> list[str]:
     if not isinstance(source, FromCase):
         return source or []
-    entries = listed(_given(source, item), separators)
+    value = _given(source, item)
+    entries = (_listed_text if isinstance(value, str) else listed)(value, separators)
     if not entries and not may_be_empty:
         raise _Unusable(f"the case has no '{source.name}'")
     return entries

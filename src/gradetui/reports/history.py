@@ -15,9 +15,9 @@ _NARROWEST_NAME = 7
 
 def history_lines(history: History, width: int = 80) -> list[Line]:
     if not history.runs:
-        return [f"No decision has been kept in {history.folder}."]
+        return [f"No decision has been kept in {history.folder}/."]
     some = "" if len(history.runs) == history.kept else f"The last {len(history.runs):,} of "
-    title = f"{some}{plural(history.kept, 'decision')} kept in {history.folder}"
+    title = f"{some}{plural(history.kept, 'decision')} kept in {history.folder}/"
     lines = [Styled(title, "strong"), "", *_runs(history.runs, width)]
     for part in _results(history, width):
         lines += ["", *part]

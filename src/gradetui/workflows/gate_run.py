@@ -70,8 +70,9 @@ def read_run(
     options: ReadOptions,
     criteria: LoadedCriteria,
     pinned: Pinned | None,
-    where_option: str = "--where",
+    where_option: str | None = "--where",
 ) -> Run:
+    """With no `where_option` to choose by, a run may hold the outputs of several models."""
     if "repeat" in map(str.casefold, options.where):
         remedy = "Leave it out: the gate counts every repeat."
         raise InputError(f"{where_option} cannot choose among repeats.", remedy)
@@ -87,7 +88,7 @@ def read_run(
             raise InputError(cause, f"Correct {where_option}. {hint}", file=file)
     items = [item for _, item in keyed]
     models = sorted({item.model for item in items if item.model})
-    if len(models) > 1:
+    if len(models) > 1 and where_option:
         remedy = f"Add {where_option} model=NAME. {suggest('', models)}"
         raise InputError(f"it holds outputs of {len(models):,} models.", remedy, file=file)
     if pinned is None:

@@ -1,10 +1,10 @@
 """The review screen. Each tab is a module, and `TABS` gives their order."""
 
-from gradetui.tui.app import run_app
 from gradetui.tui.desk import Desk
 from gradetui.tui.review.bias import BiasTab
 from gradetui.tui.review.comparison import ComparisonTab
 from gradetui.tui.review.disagreements import DisagreementsTab
+from gradetui.tui.review.failures import FailuresTab
 from gradetui.tui.review.overview import OverviewTab
 from gradetui.tui.review.slices import SlicesTab
 from gradetui.tui.review.tab import Sitting, Tab
@@ -12,11 +12,7 @@ from gradetui.tui.review.tab import Sitting, Tab
 TABS: list[type[Tab]] = [OverviewTab, DisagreementsTab, SlicesTab, BiasTab, ComparisonTab]
 
 
-def review_app(sitting: Sitting) -> Desk:
-    sitting.tabs = TABS
-    return Desk(sitting.page(TABS[0]))
-
-
-def run_review(sitting: Sitting) -> None:
-    """Show the screen until the lead leaves it. It needs a terminal."""
-    run_app(review_app(sitting))
+def review_app(sitting: Sitting, *, failures_first: bool = False, judges: bool = True) -> Desk:
+    """The failures have a tab where there are criteria. Without `judges` it is the only one."""
+    sitting.tabs = [*TABS * judges, *[FailuresTab] * bool(sitting.criteria)]
+    return Desk(sitting.page(sitting.tabs[-1 if failures_first else 0]))

@@ -1,8 +1,9 @@
-"""A list of opened items above the chosen one, with people's and judges' answers beside it."""
+"""A list of items above the chosen one, with what was said of it beside it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from gradetui.items import Content, as_text
+from gradetui.items import Content, Shown, as_text
 from gradetui.text import one_line, plural
 from gradetui.tui.document import Block, Document, document_of
 from gradetui.tui.page import Hint, notice
@@ -34,10 +35,15 @@ _ANSWERS = {
 }
 
 
-class Browser(Tab):
-    def __init__(self, sitting: Sitting, judges: Sequence[Entrant]) -> None:
+class Listed(NamedTuple):
+    id: str
+    shown: Shown
+    reason: str
+
+
+class Listing(Tab):
+    def __init__(self, sitting: Sitting) -> None:
         super().__init__(sitting)
-        self.judges = judges
         self.contents: list[str] = []
         self.at = self._top = self._listed = 0
         self.empty = self.search = ""
@@ -52,8 +58,11 @@ class Browser(Tab):
         """What stands first in an item's line of the list."""
         raise NotImplementedError
 
-    def further_panes(self, content: str) -> list[Pane]:
-        return []
+    def listed(self, content: str) -> Listed:
+        raise NotImplementedError
+
+    def answers(self, content: str) -> list[Pane]:
+        raise NotImplementedError
 
     def show(self, contents: list[str]) -> None:
         """Stays on the chosen item if it is still listed."""
@@ -77,11 +86,11 @@ class Browser(Tab):
 
     def _line(self, at: int, width: int) -> Row:
         content, here = self.contents[at], at == self.at
-        item = opened_item(self.review, content, self.judges)
+        item = self.listed(content)
         row = [span(" ▸ " if here else "   ", HEADING), *self.lead(content)]
         cells = [(_last_said(item.shown.input), FAINT), (item.shown.output, PLAIN)]
         if item.shown.input is None or width >= TWO_COLUMNS_FROM:
-            cells.append((item.opinions[0].reason, FAINT))
+            cells.append((item.reason, FAINT))
         cells = [cell for cell in cells if cell[0] is not None]
         room = max(4, (width - width_of(row)) // len(cells) - 2)
         for text, style in cells:
@@ -94,16 +103,11 @@ class Browser(Tab):
         if self._laid_out == (content, wide):
             return
         self._laid_out = content, wide
-        item = opened_item(self.review, content, self.judges)
+        item, answers = self.listed(content), self.answers(content)
         given, output = panes_of(item.shown)
         output[0].title = f"Output · {one_line(item.id, 40)}"
         for pane in given:  # under its own title, it would be moved in among the answers
             pane.title = pane.title.replace("Expected", "Expected answer")
-        answers = [_people(item)]
-        for said in item.opinions:
-            words, tone = _ANSWERS[said.verdict]
-            answers.append(Pane(f"{said.judge}: {words}", _or_remark(said.reason), tone))
-        answers += self.further_panes(content)
         self.panes = Panes(given + output, answers) if wide else Panes(given, output + answers)
         self.panes.find(self.search)
 
@@ -133,6 +137,29 @@ class Browser(Tab):
     def _choose(self, at: int) -> None:
         self.at = max(0, min(at, len(self.contents) - 1))
         self.say("")
+
+
+class Browser(Listing):
+    """Opened items, with people's and judges' answers."""
+
+    def __init__(self, sitting: Sitting, judges: Sequence[Entrant]) -> None:
+        super().__init__(sitting)
+        self.judges = judges
+
+    def further_panes(self, content: str) -> list[Pane]:
+        return []
+
+    def listed(self, content: str) -> Listed:
+        item = opened_item(self.review, content, self.judges)
+        return Listed(item.id, item.shown, item.opinions[0].reason)
+
+    def answers(self, content: str) -> list[Pane]:
+        item = opened_item(self.review, content, self.judges)
+        answers = [_people(item)]
+        for said in item.opinions:
+            words, tone = _ANSWERS[said.verdict]
+            answers.append(Pane(f"{said.judge}: {words}", _or_remark(said.reason), tone))
+        return answers + self.further_panes(content)
 
 
 def _last_said(content: Content | None) -> Content | None:

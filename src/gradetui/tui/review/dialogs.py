@@ -33,6 +33,11 @@ _KEYS = {
         ("/  Esc", "Search the items, notes and reasoning; clear filters and search"),
     ],
     "Compare": [("v  Enter", "Compare with another judge; read the items that flipped")],
+    "Failures, where there is a criteria file": [
+        ("p  r  t  c", "The cause: the prompt; retrieval; a tool; an unclear rule"),
+        ("a", "Add it to a new version of the cases, as a regression case"),
+        ("u", "Take back its cause, and the wish to add it"),
+    ],
 }
 
 

@@ -25,6 +25,7 @@ from gradetui.tui.rows import (
 )
 from gradetui.workflows.reviewing import Entrant, Review
 from gradetui.workflows.rubric_examples import AddedExample
+from gradetui.workflows.triage import Triage
 
 _STYLES = {"strong": STRONG, "dim": FAINT, "good": GOOD, "bad": BAD, "unsure": UNSURE}
 FAR = 10**9
@@ -43,8 +44,16 @@ def step_of(press: Press, page: int) -> int:
 class Sitting:
     """One visit to the screen. A tab is worked out when it is first asked for."""
 
-    def __init__(self, review: Review, judge: Entrant | None, rubric_file: Path | None = None):
+    def __init__(
+        self,
+        review: Review,
+        judge: Entrant | None,
+        rubric_file: Path | None = None,
+        criteria: Path | None = None,
+    ):
         self.review, self.judge, self.rubric_file = review, judge, rubric_file
+        self.criteria = criteria
+        self.triaged: Triage | None = None  # once the failures have been looked at
         self.rival: Entrant | None = None  # whom the judge is compared with
         self.tabs: Sequence[type[Tab]] = ()
         self.added: list[AddedExample] = []
@@ -54,6 +63,11 @@ class Sitting:
         if tab not in self._pages:
             self._pages[tab] = tab(self)
         return self._pages[tab]
+
+    def triage(self) -> Triage:
+        assert self.criteria  # or there would be no tab to ask
+        self.triaged = self.triaged or Triage(self.review.session, self.criteria)
+        return self.triaged
 
     def forget(self, besides: "Tab | None" = None) -> None:
         """Call it after a change to the judge, the opened labels or the rubric."""
@@ -71,11 +85,13 @@ class Tab(Page):
         self._titles: list[range] = []
         self._warned = False
 
-    def heading(self, width: int, height: int) -> list[Row]:
+    def title_row(self, width: int) -> Row:
         where = f" · {self.review.session.name} · {self.review.held.rubric.id}"
         who = one_line(self.judge.name, 40) if self.judge else "no judge"
         counts = f" {self.stock.sealed:,} sealed · {self.stock.opened:,} opened "
-        top = spread([span(f" {who}", HEADING), span(where, FAINT)], [span(counts)], width)
+        return spread([span(f" {who}", HEADING), span(where, FAINT)], [span(counts)], width)
+
+    def heading(self, width: int, height: int) -> list[Row]:
         strip: Row = []
         self._titles = []
         for number, tab in enumerate(self.sitting.tabs, start=1):
@@ -85,7 +101,7 @@ class Tab(Page):
                 span(f"{tab.title} ", HEADING + REVERSE if here else PLAIN),
             ]
             self._titles.append(range(start, width_of(strip)))
-        return [top, strip]
+        return [self.title_row(width), strip]
 
     def own_hints(self) -> list[Hint]:
         return []

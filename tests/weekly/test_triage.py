@@ -1,0 +1,151 @@
+import json
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from gradetui.api import gate
+from gradetui.formats.cases_file import next_version
+from gradetui.tui.review import review_app
+from gradetui.tui.review.tab import Sitting
+from gradetui.workflows.regressions import add_regressions
+from gradetui.workflows.reviewing import open_review
+from tests.desk.test_screen import Screen
+from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
+from tests.support import give_labels, run, run_json, write
+
+
+def session(*entries, **top):
+    criteria(OK, **top)
+    run("new", "s", rows("run.jsonl", *entries), "--rubric", "rubrics/correct.yaml")
+
+
+def regress(item, code=0):
+    words = ("review", "s", "--item", item, "--regression", "Why")
+    return run(*words, code=code).stderr if code else run_json(*words)["new_cases"]
+
+
+def cases(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def failures_tab(review):
+    screen, sitting = (
+        Screen(review),
+        Sitting(review, review.pick(None), None, Path("criteria.yaml")),
+    )
+    screen.page = review_app(sitting, failures_first=True).page
+    return screen, sitting
+
+
+def test_one_key_gives_a_cause_and_the_gate_counts_them():
+    session("ok", "no", "nor", "never", "nope")
+    with open_review("s") as review:
+        screen, sitting = failures_tab(review)
+        assert "it lacks an expected fact" in screen.press()
+        text = screen.press("p down r u down c down t p a W h y enter")
+        assert "1 to add  prompt (2); unclear rule (1); not triaged (1)" in text
+        for size in ((20, 5), (160, 50)):
+            screen.press("enter home enter z z 1 6 ? escape", *size)
+        assert add_regressions(sitting.triage()).added == ["i4-r1"]
+    assert cases("cases/v1.jsonl")[-1]["regression"]["reason"] == "Why"
+    text = run(
+        "gate", "criteria.yaml", "s", "--html", "g.html", "--markdown", "g.md", code=1
+    ).stdout
+    for report in (text, Path("g.html").read_text(), Path("g.md").read_text().replace("\\", "")):
+        assert "by cause: prompt (2); unclear rule (1); not triaged (1)." in report
+
+
+def test_broken_criteria_spoil_only_their_own_tab():
+    session("no")
+    write("criteria.yaml", "criteria: []")
+    run("review", "s")
+    run("review", "s", "--failures", code=2)
+    with open_review("s") as review:
+        assert "criteria.yaml, line 1" in failures_tab(review)[0].press("p a")
+
+
+def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():
+    seen = []
+    for verdicts in ("pfpff", "fpfpf"):
+        Path(verdicts).mkdir()
+        with chdir(verdicts):
+            certify(), criteria(JUDGED), judged("s", verdicts)
+            give_labels("s", {"i0": "pass", "i1": "fail", "i2": "pass", "i3": "unsure"})
+            give_labels("s", {"i2": "fail"}, reviewer="other", queue="disputed")
+            listed = run_json("review", "s", "--failures")
+            with open_review("s") as review:
+                seen.append((listed, failures_tab(review)[0].press("", 160, 50)))
+    assert seen[0] == seen[1]
+    assert [(one["item"], one["failed"][0]["by"]) for one in listed["failures"]] == [
+        ("i1", "people"),
+        ("i4", "judge"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("v1.csv", "id,question,tag\n007,First?,a\nb,Second?,\n", {}),
+        (
+            "v1.csv",
+            "Ref,Asked,question\n007,First?,x\nb,Second?,y\n",
+            {"case": "Ref", "input": "Asked"},
+        ),
+        (
+            "v1.jsonl",
+            '{"id": "007", "a": {"q": "First?"}}\n{"id": "b", "a": {"q": "B"}}',
+            {"input": "a.q"},
+        ),
+    ],
+)
+def test_a_new_version_keeps_every_case_and_needs_no_approval(name, text, columns):
+    write(name, text)
+    outputs = [{"id": id, "output": "no"} for id in ("007", "b", "unpinned")]
+    session(*outputs, cases={"file": name, "map": columns})
+    gate("criteria.yaml", "s", keep=True)
+    assert (regress("007")["path"], regress("007")["added"]) == ("v2.jsonl", [])
+    second = Path("v2.jsonl").read_bytes()
+    assert (regress("b")["cases"], regress("unpinned")["path"]) == (4, "v4.jsonl")
+    assert (Path(name).read_text(), Path("v2.jsonl").read_bytes()) == (text, second)
+    assert cases("v2.jsonl")[2][columns.get("input", "question")] == "First?"
+    criteria(OK, cases={"file": "v4.jsonl", "map": columns})
+    decision = gate("criteria.yaml", "s")
+    assert (decision.criteria_file.changed, decision.cases.missing) == ([], 3)
+
+
+def test_a_promptfoo_list_keeps_its_variables():
+    write("app.py", "def answer(case):\n    return case['question'] + case['status']\n")
+    write("tests.yaml", "- description: First\n  vars: {question: Where, status: ACSP}\n")
+    criteria(OK, cases="tests.yaml")
+    options = ("--target", "app:answer", "--rubric", "rubrics/correct.yaml", "--concurrency", 1)
+    run("run", "s", "tests.yaml", *options)
+    made = regress(run_json("review", "s", "--failures")["failures"][0]["item"])
+    assert run_json("run", "next", made["path"], "--like", "s", *options)["outputs"] == 2
+
+
+def test_a_regression_case_stays_under_its_criterion_and_out_of_the_holdout():
+    rows("v1.jsonl", {"group": "edge", "split": "holdout"})
+    session("no")
+    criteria(OK | {"applies_to": {"group": "edge"}}, cases="v1.jsonl")
+    added = cases(regress("i0")["path"])[1]
+    assert (added["group"], added["split"]) == ("edge", "development")
+
+
+def test_a_mistake_marks_nothing():
+    session("ok", "no")
+    assert "'i0' is not among its failed outputs" in regress("i0", code=2)
+    for words in (["--item", "i1"], ["--cause", "tool"], ["--item", "i1", "--regression", " "]):
+        run("review", "s", *words, code=2)
+    write("cases", "A file is in the way.")
+    run("review", "s", "--item", "i1", "--cause", "tool", "--regression", "Why", code=2)
+    assert run_json("review", "s", "--failures")["causes"] == {}
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["v9.csv v10", "cases.yaml cases-v2", "set_09.jsonl.gz set_10", "pacs008.csv pacs008-v2"],
+)
+def test_the_next_version_is_named_after_the_last(names):
+    last, following = names.split()
+    assert next_version(Path(last)).name == f"{following}.jsonl"
