@@ -96,7 +96,7 @@ class Triage:
         self._save({key: replace(self.mark(key), regression=reason) for key in keys})
 
     def waiting(self) -> list[int]:
-        return [key for key in self.failures if self.mark(key).regression]
+        return sorted(k for k, mark in self.marks.items() if mark.regression and k in self.failures)
 
     def _save(self, changed: dict[int, Mark]) -> None:
         save_marks(self.session, changed)
