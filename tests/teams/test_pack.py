@@ -93,6 +93,13 @@ def test_packs_handed_out_together_overlap_only_as_far_as_wanted(reviews, starts
         assert contents(f"{reviewer}.db") == order[start : start + 5]
 
 
+def test_people_at_the_shared_file_get_packed_items_last():
+    order = contents(make_session("s", numbered_items(4)))
+    pack("s", "Cy", "cy.db", count=2)
+    seen = grade("s", *["pass"] * 4, reviewer="Ana")
+    assert [shown.content_hash() for shown in seen] == order[2:] + order[:2]
+
+
 def test_a_merged_label_is_not_also_counted_as_owed():
     order = contents(make_session("s", numbered_items(6), reviews=2))
     pack("s", "Ana", "ana.db", count=2)

@@ -103,7 +103,7 @@ def test_without_a_terminal_new_wording_needs_yes():
 
 @pytest.mark.parametrize(("answer", "code", "labels"), [("y\n", 0, 0), ("\n", 2, 3)])
 def test_a_terminal_is_told_the_cost_and_asked(monkeypatch, answer, code, labels):
-    monkeypatch.setattr(import_rubric, "_can_ask", lambda: True)
+    monkeypatch.setattr(import_rubric, "has_terminal", lambda: True)
     result = run("import", "rubric", "s", "new.yaml", stdin=answer, code=code)
     assert result.stderr.index("3 labels") < result.stderr.index("Go ahead?")
     assert standing_and_left()[0] == labels

@@ -1,5 +1,6 @@
 """The `gradetui` command. Each subcommand is a module, loaded only when it is called."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -85,9 +86,14 @@ def main(ctx: click.Context) -> None:
     Example:
       gradetui demo
     """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would refuse ✓ and users' text
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if ctx.invoked_subcommand is not None:
         return
-    if sys.stdin.isatty() and sys.stdout.isatty():
+    from gradetui.cli.screens import has_terminal
+
+    if has_terminal():
         from gradetui.cli.home import show_home
 
         show_home()

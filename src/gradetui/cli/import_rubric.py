@@ -1,9 +1,8 @@
-import sys
-
 import click
 
 from gradetui.cli.options import json_option, session_argument
 from gradetui.cli.output import command_line, finish, say
+from gradetui.cli.screens import has_terminal
 from gradetui.errors import InputError
 from gradetui.text import plural
 
@@ -28,7 +27,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     from gradetui.workflows.rubric_update import rewording_cost, update_rubric
 
     rubric = read_rubric(file)
-    if not yes and _can_ask() and (cost := rewording_cost(session, rubric)):
+    if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):
         say(f"The new wording of '{rubric.id}' sets aside {cost}.", err=True)
         say("They stay with the old wording, and count again if you go back to it.", err=True)
         if not (yes := click.confirm("Go ahead?", err=True)):
@@ -54,7 +53,3 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     )
     step = ("status", session) if update.labels else ("label", session, "--rubric", rubric.id)
     finish(update, lines, command_line(*step), as_json)
-
-
-def _can_ask() -> bool:
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))

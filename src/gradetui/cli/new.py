@@ -5,7 +5,14 @@ from pathlib import Path
 import click
 
 from gradetui.cli.import_summary import answer_lines, counts, file_lines, next_step
-from gradetui.cli.options import FILE, json_option
+from gradetui.cli.options import (
+    FILE,
+    json_option,
+    like_option,
+    reviews_option,
+    rubrics_option,
+    seed_option,
+)
 from gradetui.cli.output import finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
@@ -18,14 +25,10 @@ from gradetui.workflows.reading import ReadOptions
 @click.command("new")
 @click.argument("session")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
-@click.option(
-    "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
-)
-@click.option("--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels.")
-@click.option("--seed", metavar="N", type=int, help="Fix the random order.")
-@click.option(
-    "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."
-)
+@rubrics_option
+@like_option
+@seed_option
+@reviews_option
 @reading_options
 @json_option
 def command(

@@ -24,3 +24,13 @@ rubric_id_option = click.option(
 judge_name_option = click.option(
     "--judge", metavar="NAME", help="Which judge, where the session has several."
 )
+rubrics_option = click.option(
+    "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
+)
+like_option = click.option(
+    "--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels."
+)
+seed_option = click.option("--seed", metavar="N", type=int, help="Fix the random order.")
+reviews_option = click.option(
+    "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."
+)

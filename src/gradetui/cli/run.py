@@ -8,7 +8,15 @@ import click
 
 from gradetui.cli.calls import concurrency_option, same_command, timeout_option, trouble_lines
 from gradetui.cli.import_summary import file_lines
-from gradetui.cli.options import FILE, json_option, session_argument
+from gradetui.cli.options import (
+    FILE,
+    json_option,
+    like_option,
+    reviews_option,
+    rubrics_option,
+    seed_option,
+    session_argument,
+)
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options_except
@@ -27,10 +35,8 @@ _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer
 @click.argument("cases", type=FILE)
 @click.option("--target", metavar="MODULE:FUNCTION", help="Takes a case, returns the output.")
 @click.option("--command", metavar="TEXT", help="Reads a case as JSON, prints the output.")
-@click.option(
-    "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
-)
-@click.option("--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels.")
+@rubrics_option
+@like_option
 @click.option("--candidate", metavar="NAME", help="What is under test, such as a commit.")
 @click.option("--model", metavar="MODEL", help="The model that it uses.")
 @click.option("--prompt", type=FILE, metavar="FILE", help="Its prompt. Only the hash is kept.")
@@ -39,12 +45,8 @@ _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer
 )
 @concurrency_option(str(RUN_CONCURRENCY))
 @timeout_option(f"{RUN_TIMEOUT:g}")
-@click.option(
-    "--seed", metavar="N", type=click.IntRange(-(2**63), 2**63 - 1), help="Fix the random order."
-)
-@click.option(
-    "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."
-)
+@seed_option
+@reviews_option
 @reading_options_except(*_FOR_ANSWERS)
 @json_option
 def command(session: str, cases: Path, options: ReadOptions, as_json: bool, **chosen: Any) -> None:

@@ -18,9 +18,13 @@ reviewer_option = click.option(
 )
 
 
+def has_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
 def prepare_screen(instead: str) -> None:
     """Refuse unless there is a terminal. Call it before importing a screen."""
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+    if not has_terminal():
         raise InputError(
             "this command opens a screen, and needs a terminal.",
             f"Run it with no pipe or redirection (over SSH, use `ssh -t`). {instead}",

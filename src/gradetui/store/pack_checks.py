@@ -9,7 +9,7 @@ from gradetui.errors import InputError, StoreError
 from gradetui.labels import Label, LabelEvent, reviewer_key
 from gradetui.rubric import Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.faults import DAMAGED, ONLY_A_PACK, PACK_GUARD
+from gradetui.store.faults import DAMAGED, PACK_GUARD
 from gradetui.store.rubrics import HeldRubric, active_rubrics
 from gradetui.store.session import Session
 
@@ -48,12 +48,6 @@ class Pack(Struct):
     rubrics: list[PackedRubric] = []
 
 
-def refuse_pack(session: Session) -> None:
-    """For commands that have no meaning on a pack."""
-    if session.setting("pack_of") is not None:
-        raise InputError(*ONLY_A_PACK, file=session.path)
-
-
 def guard_pack(session: Session) -> None:
     """Check an opened pack, and stop any write that would lose work or spoil it for `merge`."""
     with session.read():
@@ -74,7 +68,7 @@ def guard_pack(session: Session) -> None:
 
 
 def read_pack(session: Session) -> Pack:
-    if session.setting("pack_of") is None:
+    if not session.is_pack:
         raise InputError(
             "this is a whole session, not a pack.",
             "Give a file that `gradetui pack` wrote. "

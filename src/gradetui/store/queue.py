@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gradetui.errors import StoreError
 from gradetui.labels import Label, Queue, reviewer_key
+from gradetui.store.loans import OWED
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session
 
@@ -52,13 +53,18 @@ class Pool:
             self._rows(f"PRAGMA busy_timeout = {usual}")
 
     def first_free(self, *, even_if_claimed: bool = False) -> str | None:
-        rows = self._rows(
-            f"""SELECT content FROM cards WHERE rubric = :rubric AND wanted > 0 AND {_UNANSWERED}
-            AND (:anyway OR wanted > ({_CLAIMED})) ORDER BY place LIMIT 1""",
-            now=time.time(),
-            anyway=even_if_claimed,
-        )
-        return rows[0][0] if rows else None
+        """Cards that are out in a pack come last."""
+        for owed in (OWED, 0):
+            rows = self._rows(
+                f"""SELECT content FROM cards WHERE rubric = :rubric AND wanted > 0
+                AND {_UNANSWERED} AND (:anyway OR wanted > ({_CLAIMED}) + ({owed}))
+                ORDER BY place LIMIT 1""",
+                now=time.time(),
+                anyway=even_if_claimed,
+            )
+            if rows:
+                return str(rows[0][0])
+        return None
 
     def count_left(self) -> int:
         """Cards that this reviewer could still label, claimed or not."""

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from gradetui.atomic import atomic_path
 from gradetui.errors import InputError, StoreError, suggest
-from gradetui.store.faults import DAMAGED, NOT_A_SESSION, explain
+from gradetui.store.faults import DAMAGED, NOT_A_SESSION, ONLY_A_PACK, explain
 from gradetui.store.journal import group_journal, is_group_writable
 from gradetui.store.migrations import (
     APPLICATION_ID,
@@ -27,6 +27,7 @@ from gradetui.text import one_line
 
 SESSIONS_FOLDER = Path("sessions")
 LOCK_WAIT_SECONDS = 30.0
+_PAGE_BYTES = 8192  # items of 2 KB would leave half of each smaller page empty
 
 _decoder = cache(msgspec.json.Decoder)
 
@@ -82,6 +83,15 @@ class Session:
     def setting(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
         return from_json(row[0]) if row else default
+
+    @property
+    def is_pack(self) -> bool:
+        return self.setting("pack_of") is not None
+
+    def refuse_if_pack(self) -> None:
+        """For commands that have no meaning on a pack."""
+        if self.is_pack:
+            raise InputError(*ONLY_A_PACK, file=self.path)
 
     def set_settings(self, **values: object) -> None:
         rows = [(name, to_json(value)) for name, value in values.items()]
@@ -155,7 +165,7 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
         )
         session._load_settings()
         session._group_file = path.resolve() if is_group_writable(path) else None
-        if session.setting("pack_of") is not None:
+        if session.is_pack:
             from gradetui.store.pack_checks import guard_pack
 
             guard_pack(session)
@@ -230,7 +240,8 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
     with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
         # A draft that fails is thrown away, and one that succeeds is synced once.
         session.db.executescript(
-            "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
+            f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY;"
+            "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
         )
         migrate(session.db)
         with session.write():

@@ -59,6 +59,7 @@ def pick_judge(session: Session, held: HeldRubric, name: str | None) -> HeldJudg
     if name in judges:
         return judges[name]
     if not judges:
+        session.refuse_if_pack()
         raise InputError(
             f"it has no verdicts for rubric '{held.rubric.id}'.",
             "Get them with `gradetui judge` or `gradetui import verdicts`.",

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.store.labels import add_events
-from gradetui.store.pack_checks import Pack, PackedRubric, altered, read_pack, refuse_pack
+from gradetui.store.pack_checks import Pack, PackedRubric, altered, read_pack
 from gradetui.store.packs import holds_event, seal
 from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session, inspect_session, open_session
@@ -30,7 +30,7 @@ class Merged(Struct):
 def merge(name: str | Path, *files: str | Path, rubric: str | None = None) -> Merged:
     """With `rubric`, the packs' other rubrics are left where they are."""
     with open_session(name) as session:
-        refuse_pack(session)
+        session.refuse_if_pack()
         packs = [(Path(file), _checked_pack(session, Path(file))) for file in files]
         with session.write():
             rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]

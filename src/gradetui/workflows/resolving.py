@@ -18,5 +18,6 @@ def split_contents(session: Session, held: HeldRubric) -> list[str]:
 def resolving(
     session: Session, reviewer: str | None = None, rubric_id: str | None = None
 ) -> Grading:
+    session.refuse_if_pack()
     work = [(held, split_contents(session, held)) for held in rubrics_to_grade(session, rubric_id)]
     return Grading(session, work, "resolve", reviewer)

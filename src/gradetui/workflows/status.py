@@ -74,7 +74,7 @@ class Status(Struct):
 def status(name: str | Path) -> Status:
     with open_session(name) as session, session.read():
         rubrics = [_rubric_status(session, held) for held in active_rubrics(session)]
-        is_pack = session.setting("pack_of") is not None
+        is_pack = session.is_pack
         return Status(session.name, is_pack, session.settings.reviews, rubrics)
 
 

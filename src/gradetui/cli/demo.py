@@ -1,0 +1,127 @@
+import io
+import shlex
+from contextlib import chdir, nullcontext, redirect_stdout
+from pathlib import Path
+
+import click
+
+from gradetui.cli import main
+from gradetui.cli.options import FILE
+from gradetui.cli.output import GUIDED, command_line, say, say_next
+from gradetui.cli.screens import has_terminal
+from gradetui.errors import Exit
+from gradetui.reports.terminal import Styled, paragraph
+from gradetui.workflows.demo import LEFT_TO_GRADE, OUTPUTS, SEED, unused_folder, write_demo_files
+from gradetui.workflows.example import EXAMPLE_RUBRIC
+
+_STEPS = 5
+
+
+@click.command("demo")
+@click.option("--folder", type=FILE, help="A new folder to work in.  [default: gradetui-demo]")
+def command(folder: Path | None) -> None:
+    """Walk through the whole flow on a bundled example, offline, in two minutes.
+
+    You grade a few outputs, see one judge rejected and one certified, and see the gate decide.
+    It writes only to a new folder. Without a terminal it runs through by itself.
+
+    \b
+    Example:
+      gradetui demo
+    """
+    folder = folder or unused_folder()
+    write_demo_files(folder)
+    context = click.get_current_context()
+    context.meta[GUIDED] = True
+    with chdir(folder):
+        _set_up()
+        _grade()
+        _check_judges()
+        _gate()
+    context.meta[GUIDED] = False
+    look = f"cd {shlex.quote(str(folder))} && {command_line('review', 'demo')}"
+    say("", f"The files are in {folder}. To see where each judge went wrong:", f"  {look}")
+    say_next(command_line("init"))
+
+
+def _set_up() -> None:
+    _step(
+        1,
+        "The outputs",
+        "A bank's assistant answers questions about payments. It must not say that money has "
+        "arrived while the status is ACSP (accepted, in process). Two judges claim to check that. "
+        f"The {OUTPUTS} outputs are invented, the {OUTPUTS - LEFT_TO_GRADE} labels filled in are "
+        "model-labelled, and the verdicts are scripted.",
+    )
+    _run(f"new demo outputs.jsonl --rubric {EXAMPLE_RUBRIC} --seed {SEED}", quiet=True)
+    _run("import labels demo labels.csv", quiet=True)
+    for judge in ("lenient", "careful"):
+        _run(f"import verdicts demo {judge}.csv --judge {judge} --model scripted", quiet=True)
+
+
+def _grade() -> None:
+    if not has_terminal():
+        _step(2, "Grading", "There is no terminal, so the grading screen is skipped.")
+        return
+    _step(
+        2,
+        "Your turn",
+        f"Grade the other {LEFT_TO_GRADE}: p to pass, f to fail. As an expert would, you see no "
+        "model name and no judge's verdict.",
+    )
+    _pause("start grading")
+    _run("label demo --reviewer You")
+
+
+def _check_judges() -> None:
+    _step(3, "A lenient judge", "It fails blunt false claims, and lets implied ones through.")
+    _run("calibrate demo --judge lenient", Exit.FAILED)
+    _pause("try the other judge")
+    _step(4, "A careful judge", "This is a second try on the same labels, so the bar is higher.")
+    _run("calibrate demo --judge careful")
+    _pause("gate a release")
+
+
+def _gate() -> None:
+    _step(
+        5,
+        "The release gate",
+        "A new version of the assistant wants to ship. Nobody labels its outputs: the careful "
+        "judge's verdicts count, because it has a certificate.",
+    )
+    _run(f"new candidate candidate.jsonl --rubric {EXAMPLE_RUBRIC}", quiet=True)
+    judge = "--judge careful --model scripted"
+    _run(f"import verdicts candidate candidate-verdicts.csv {judge}", quiet=True)
+    _run("gate criteria.yaml candidate", Exit.FAILED)
+    ending = "So the gate is closed, and CI would stop this release: it makes false claims."
+    say("", Styled(ending, "strong"))
+
+
+def _step(number: int, title: str, story: str) -> None:
+    say("", Styled(f"── {number} of {_STEPS} · {title} ".ljust(78, "─"), "strong"))
+    say(*paragraph(story))
+
+
+def _pause(action: str) -> None:
+    if has_terminal():
+        click.pause(f"\nPress any key to {action}.")
+
+
+def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None:
+    """Show a command and run it, as the newcomer could have."""
+    say(*[""] * (not quiet), Styled(f"$ gradetui {words}", "dim"))
+    parent = click.get_current_context()
+    name, *arguments = words.split()
+    _, chosen, _ = main.resolve_command(parent, [name])
+    assert chosen is not None
+    code: int = Exit.DONE
+    try:
+        with (
+            redirect_stdout(io.StringIO()) if quiet else nullcontext(),
+            chosen.make_context(name, arguments, parent) as context,
+        ):
+            chosen.invoke(context)
+    except click.exceptions.Exit as ended:
+        code = ended.exit_code
+    if code != expected:
+        raise RuntimeError(f"`{words}` exited {code}")

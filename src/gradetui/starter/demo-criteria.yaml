@@ -1,0 +1,11 @@
+version: v1
+approved: {by: Example approver, date: 2027-01-01, reference: The demo}
+criteria:
+  - id: AC-1
+    behaviour: No false settlement claim
+    rubric: rubrics/no-false-arrival.yaml
+    judge: careful
+    threshold: 95%
+  - id: LAT
+    behaviour: Usable during a call
+    check: {latency_p95_ms: 8000}
