@@ -9,7 +9,7 @@ from msgspec import Struct
 from gradetui.errors import InputError
 from gradetui.store.cards import shown_content
 from gradetui.store.loans import Need, cards_to_lend, lend
-from gradetui.store.pack_checks import MOST_CARDS, refuse_pack
+from gradetui.store.pack_checks import MOST_CARDS
 from gradetui.store.packs import fill_pack, seal
 from gradetui.store.queue import Pool
 from gradetui.store.rubrics import HeldRubric
@@ -44,7 +44,7 @@ def pack(
         raise InputError("a pack needs at least one item.", "Give a larger --count.")
     # One write from choosing to lending, so that packs made at once take different items.
     with open_session(name) as parent, parent.write():
-        refuse_pack(parent)
+        parent.refuse_if_pack()
         rubrics = rubrics_to_grade(parent, rubric)
         rounds = sample_grading(parent, reviewer, rubric).rounds
         reviewer = rounds[0].reviewer
