@@ -228,3 +228,15 @@ def test_devai_verdicts_count_only_where_the_judge_is_certified(model, calibrate
     criteria({"id": "R", "rubric": str(data / "rubric.yaml"), "judge": "agent", "threshold": 0.4})
     [result] = run_json("gate", "criteria.yaml", "run", code=code)["criteria"]
     assert [result[key] for key in ("status", "passed", "failed", "unknown")] == expected
+
+
+def test_the_gate_does_not_show_where_a_judge_differs_from_sealed_labels():
+    criteria(JUDGED)
+    certify()
+    seen = []
+    for name, verdicts in (("agrees", "pf"), ("differs", "fp")):
+        give_labels(judged(name, verdicts), {"i0": "pass", "i1": "fail"})
+        decision = run_json("gate", "criteria.yaml", name, code=1)
+        seen.append((decision["criteria"][0]["overrides"], decision["quoted"]))
+    assert seen[0] == seen[1]
+    assert seen[0][0] == []

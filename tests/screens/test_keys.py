@@ -141,7 +141,7 @@ def test_the_keys_can_be_clicked(seat):
 def test_a_failed_write_is_told_and_the_item_stays(seat, fault, mend, words):
     card, db = seat.page.round.card, seat.grading._session.db
     seat.press("n")
-    seat.act(lambda: seat.page.paste("long " * 5000))
+    seat.act(lambda: seat.page.paste("語" * 4999))
     db.execute(fault)
     assert words in seat.press("enter", "p")
     assert "NOT SAVED" in seat.text

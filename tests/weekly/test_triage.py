@@ -149,3 +149,13 @@ def test_a_mistake_marks_nothing():
 def test_the_next_version_is_named_after_the_last(names):
     last, following = names.split()
     assert next_version(Path(last)).name == f"{following}.jsonl"
+
+
+def test_review_runs_a_grader_only_from_criteria_that_were_named():
+    session({"id": "a", "output": "no"})
+    write("mark.py", "open('ran', 'w')\ndef get_assert(output, context): return False")
+    criteria({"id": "C", "check": {"python": "mark.py"}})
+    assert "--criteria criteria.yaml" in run("review", "s", "--failures", code=2).stderr
+    assert not Path("ran").exists()
+    assert len(run_json("review", "s", "--criteria", "criteria.yaml")["failures"]) == 1
+    assert Path("ran").exists()

@@ -9,7 +9,7 @@ import click
 from gradetui.cli.options import FILE, json_option
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
-from gradetui.cli.reading_options import _pair_option, reading_options
+from gradetui.cli.reading_options import pair_option, reading_options
 
 if TYPE_CHECKING:
     from gradetui.gate.decision import Decision
@@ -23,7 +23,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 @click.argument("criteria", type=FILE)
 @click.argument("run")
 @click.option("--baseline", metavar="RUN", help="An earlier run, to compare with case by case.")
-@_pair_option("--baseline-where", metavar="FIELD=VALUE", help="The baseline's own --where.")
+@pair_option("--baseline-where", metavar="FIELD=VALUE", help="The baseline's own --where.")
 @click.option("--run-judges", is_flag=True, help="Fetch missing verdicts, unless a check failed.")
 @click.option("--keep", is_flag=True, help="Keep the decision in decisions/, beside CRITERIA.")
 @json_option

@@ -24,22 +24,22 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return pairs
 
 
-def _pair_option(*names: str, metavar: str, help: str) -> Callable[[Command], Command]:
+def pair_option(*names: str, metavar: str, help: str) -> Callable[[Command], Command]:
     return click.option(*names, metavar=metavar, multiple=True, callback=_pairs, help=help)
 
 
 _OPTIONS = {
-    "map": _pair_option(
+    "map": pair_option(
         "--map", metavar="FIELD=COLUMN", help="Take a field from this column or dotted path."
     ),
-    "where": _pair_option("--where", metavar="FIELD=VALUE", help="Keep only matching rows."),
+    "where": pair_option("--where", metavar="FIELD=VALUE", help="Keep only matching rows."),
     "judge": click.option("--judge", metavar="NAME", help="The judge of the file's verdicts."),
     "model": click.option("--model", metavar="MODEL", help="That judge's model."),
     "judge_version": click.option(
         "--judge-version", metavar="V", help="That judge's version: change it with the prompt."
     ),
     "pass_if": click.option("--pass-if", metavar="TEST", help="Which scores pass, as in '>=2'."),
-    "words": _pair_option(
+    "words": pair_option(
         "--word", "words", metavar="WORD=MEANING", help="What a word means, as in good=pass."
     ),
     "reviewer": click.option(

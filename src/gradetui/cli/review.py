@@ -4,7 +4,7 @@ import click
 
 from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
 from gradetui.cli.output import command_line, finish, say, say_next
-from gradetui.cli.screens import prepare_screen
+from gradetui.cli.screens import has_terminal, prepare_screen
 from gradetui.cli.triage import mark_failures, new_cases_lines, next_step
 from gradetui.errors import InputError
 from gradetui.gate.outcomes import CAUSES
@@ -39,7 +39,9 @@ _CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
     help="The file that new examples go into, if it is not here or in rubrics/.",
 )
 @click.option(
-    "--criteria", type=FILE, help=f"What outputs fail by ({USUAL_CRITERIA}, if it is here)."
+    "--criteria",
+    type=FILE,
+    help=f"What outputs fail by ({USUAL_CRITERIA}, if it is here and runs no Python).",
 )
 @click.option("--failures", is_flag=True, help="Start at the failed outputs, or list them.")
 @click.option(
@@ -84,16 +86,15 @@ def command(
     if count and (ids or failures):
         raise InputError("--open has nothing to do with failures.", "Run it on its own.")
     failures = failures or bool(ids or (criteria and not count))
-    if failures or USUAL_CRITERIA.is_file():
-        criteria = criteria or USUAL_CRITERIA
-    on_screen = not (count or ids or as_json) and _screen_is_ready()
+    on_screen = not (count or ids or as_json) and has_terminal()
     with open_session(session) as opened:
-        triage = Triage(opened, criteria) if criteria and failures else None
+        triage = Triage(opened, criteria) if failures else None
         if triage and not on_screen:
             return mark_failures(triage, ids, _CAUSES.get(cause or ""), regression, as_json)
         # Failures span the rubrics, so they can be shown without a choice of one.
         rubrics = active_rubrics(opened)
-        unchosen = bool(on_screen and criteria and not (rubric or judge) and len(rubrics) > 1)
+        has_failures = on_screen and (failures or USUAL_CRITERIA.is_file())
+        unchosen = has_failures and not (rubric or judge) and len(rubrics) > 1
         review = Review(opened, rubrics[0] if unchosen else pick_rubric(opened, rubric))
         chosen = review.pick(judge)
         if count:
@@ -128,14 +129,6 @@ def _lines(overview: Overview) -> list[Line]:
     return [*lines, "", *paragraph(overview.next.why)]
 
 
-def _screen_is_ready() -> bool:
-    try:
-        prepare_screen("")
-    except InputError:
-        return False
-    return True
-
-
 def _show_screen(
     review: Review,
     judge: Entrant | None,
@@ -144,6 +137,7 @@ def _show_screen(
     triage: Triage | None,
     failures_alone: bool,
 ) -> None:
+    prepare_screen()
     from gradetui.tui.app import run_app
     from gradetui.tui.review import review_app
     from gradetui.tui.review.tab import Sitting
@@ -153,7 +147,8 @@ def _show_screen(
         check_rubric_file(rubric_file, review.held.rubric)
     sitting = Sitting(review, judge, rubric_file, criteria)
     sitting.triaged = triage
-    first = bool(triage or (criteria and not review.answers))  # no labels, no disagreements
+    # With no labels there are no disagreements to start at.
+    first = bool(triage or (sitting.has_criteria and not review.answers))
     try:
         run_app(review_app(sitting, failures_first=first, judges=not failures_alone))
     finally:

@@ -22,7 +22,7 @@ def has_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
-def prepare_screen(instead: str) -> None:
+def prepare_screen(instead: str = "") -> None:
     """Refuse unless there is a terminal. Call it before importing a screen."""
     if not has_terminal():
         raise InputError(

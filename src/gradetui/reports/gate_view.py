@@ -170,7 +170,8 @@ def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
 
 
 def _people(result: CriterionResult) -> str:
-    text = f"{plural(result.labelled, 'output has', 'outputs have')} a final label."
+    labelled = plural(result.labelled, "output has", "outputs have")
+    text = f"{labelled} a final label, which overrides any verdict."
     for label in ("pass", "fail"):
         if items := [one.item for one in result.overrides if one.label == label]:
             text += f" Overridden to {label}: {_named(items, 'output')}."

@@ -58,7 +58,8 @@ def _is_lost(criteria: Criteria, inquiry: Inquiry, today: date) -> bool:
 
 
 def _undecided(inquiry: Inquiry, held: HeldRubric) -> list[int]:
-    labelled, exact = last_words(inquiry.session, held), not inquiry.criterion.heuristic
+    labelled = {key for key, word in last_words(inquiry.session, held).items() if word.label}
+    exact = not inquiry.criterion.heuristic
     return [
         row.key
         for row, checked in zip(inquiry.rows, inquiry.checked, strict=True)

@@ -14,7 +14,7 @@ from gradetui.store.cards import content_by_item
 from gradetui.store.check_results import check_names, check_results
 from gradetui.store.rubrics import HeldRubric, rubric_by_hash
 from gradetui.store.verdicts import all_judges, metric_gaps, named_judges, replies_by_item
-from gradetui.verdicts import Judge
+from gradetui.verdicts import Judge, same_model
 from gradetui.workflows.gate_judges import (
     BY_PEOPLE,
     NO_LABEL,
@@ -24,7 +24,6 @@ from gradetui.workflows.gate_judges import (
     UNCERTIFIED,
     Standing,
     last_words,
-    wrote_it,
 )
 from gradetui.workflows.gate_run import Run
 from gradetui.workflows.verifying import Certificates
@@ -164,7 +163,7 @@ class Inquiry:
                 found.problems.append(
                     f"The run's verdicts are from another version of '{judge.name}' than its file."
                 )
-        if judge and wrote_it(judge, self.run.facts.model):
+        if judge and same_model(judge.model, self.run.facts.model):
             outcomes = [OWN_MODEL] * len(self.rows)
         return self._if_certified(judge, self.loaded.judge_name or "", outcomes, found)
 
@@ -208,12 +207,14 @@ class Inquiry:
         words = last_words(self.session, held) if held else {}
         final = list(opinions)
         for at, row in enumerate(self.rows if words else ()):
-            if row.key not in words or row.gap:
+            word, verdict = words.get(row.key or 0), opinions[at].verdict
+            if word is None or word.label is None or row.gap:
                 continue
-            (label, disputed), verdict = words[row.key], opinions[at].verdict
-            if label != verdict:
+            # Beside a sealed label, nothing may show whether the judge agreed.
+            label, hidden = word.label, word.sealed and not word.disputed
+            if hidden or label != verdict:
                 final[at] = BY_PEOPLE[label]
             found.labelled += row.decides
-            if row.decides and label != verdict and found.judges:
-                found.overrides.append(Override(row.item.id, verdict, label, disputed))
+            if row.decides and label != verdict and found.judges and not hidden:
+                found.overrides.append(Override(row.item.id, verdict, label, word.disputed))
         return final

@@ -12,9 +12,10 @@ from gradetui.labels import PassFail
 from gradetui.rubric import Rubric
 from gradetui.store.cards import content_by_item
 from gradetui.store.labels import current_answers
+from gradetui.store.openings import openings
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session
-from gradetui.verdicts import Judge, same_model
+from gradetui.verdicts import Judge
 from gradetui.workflows.verifying import Certificates
 
 UNCERTIFIED = Outcome("unknown", "the judge has no certificate that holds", by="judge")
@@ -29,28 +30,27 @@ BY_PEOPLE = {
 
 
 class LastWord(NamedTuple):
-    label: PassFail
+    label: PassFail | None  # None where people are split or unsure
     disputed: bool
+    sealed: bool
 
 
 def last_words(session: Session, held: HeldRubric) -> dict[int, LastWord]:
-    """The final human label of each item key that has one, from every queue."""
-    # An `unsure` in a later queue must not take back the same person's earlier `fail`.
-    answers = [answer for answer in current_answers(session, held) if answer.label != "unsure"]
+    """What people have said of each item key that they answered, in any queue."""
+    answers = current_answers(session, held)
     if not answers:
         return {}
-    final = final_labels(answers).final
-    disputed = {answer.content for answer in answers if answer.queue == "disputed"}
+    # An `unsure` in a later queue must not take back the same person's earlier `fail`.
+    decided = [answer for answer in answers if answer.label != "unsure"]
+    labels = {content: final.label for content, final in final_labels(decided).final.items()}
+    disputed = {answer.content for answer in decided if answer.queue == "disputed"}
+    sealed = {answer.content for answer in answers if answer.queue in ("sample", "resolve")}
+    sealed -= openings(session, held).keys()
     return {
-        key: LastWord(final[content].label, content in disputed)
+        key: LastWord(labels.get(content), content in disputed, content in sealed)
         for key, content in content_by_item(session, held).items()
-        if content in final
+        if content in labels or content in sealed
     }
-
-
-def wrote_it(judge: Judge, model: str | None) -> bool:
-    """A results file may give one metric to several models, which are then joined by ` + `."""
-    return any(same_model(own, model) for own in (judge.model or "").split(" + "))
 
 
 class Standing:

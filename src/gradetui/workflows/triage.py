@@ -11,9 +11,6 @@ from gradetui.formats.criteria_file import read_criteria
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
 from gradetui.gate.outcomes import Cause, Outcome, Row, Source
 from gradetui.gate.rules import by_cause
-from gradetui.store.cards import content_by_item
-from gradetui.store.labels import current_answers
-from gradetui.store.openings import openings
 from gradetui.store.session import Session
 from gradetui.store.triage import Mark, marks, save_marks
 from gradetui.text import one_line
@@ -40,8 +37,14 @@ class Failure(Struct):
 class Triage:
     """Puts a session to the criteria as the gate does, with its unpinned outputs too."""
 
-    def __init__(self, session: Session, criteria: str | Path) -> None:
-        self.session, self.criteria = session, read_criteria(criteria)
+    def __init__(self, session: Session, criteria: str | Path | None = None) -> None:
+        self.session, self.criteria = session, read_criteria(criteria or USUAL_CRITERIA)
+        if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
+            raise InputError(
+                "its checks run Python code, which happens only for a file that you name.",
+                f"Run `gradetui review` with --criteria {USUAL_CRITERIA}.",
+                file=USUAL_CRITERIA,
+            )
         self.pinned = read_pinned(self.criteria)
         self.run = run = read_run(
             session, session.name, ReadOptions(), self.criteria, self.pinned, None
@@ -106,19 +109,13 @@ class Triage:
 def _safe_to_show(inquiry: Inquiry, outcomes: list[Outcome]) -> Iterator[tuple[int, Row, Outcome]]:
     """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
     session, held = inquiry.session, inquiry.held()
-    sealed: set[int] = set()
-    failed_by_people: set[int] = set()
-    if held:
-        answers = current_answers(session, held, ("sample", "resolve"))
-        contents = {answer.content for answer in answers} - openings(session, held).keys()
-        sealed = {key for key, at in content_by_item(session, held).items() if at in contents}
-        words = last_words(session, held)
-        failed_by_people = {key for key, word in words.items() if word.label == "fail"}
+    words = last_words(session, held) if held else {}
     for row, checked, outcome in zip(inquiry.rows, inquiry.checked, outcomes, strict=True):
         if row.key is None or row.gap:
             continue
-        if row.key in sealed and (checked.verdict != "fail" or inquiry.criterion.heuristic):
-            if row.key in failed_by_people:
+        word = words.get(row.key)
+        if word and word.sealed and (checked.verdict != "fail" or inquiry.criterion.heuristic):
+            if word.label == "fail":
                 yield row.key, row, BY_PEOPLE["fail"]
         elif outcome.verdict == "fail":
             yield row.key, row, outcome

@@ -14,5 +14,5 @@ TABS: list[type[Tab]] = [OverviewTab, DisagreementsTab, SlicesTab, BiasTab, Comp
 
 def review_app(sitting: Sitting, *, failures_first: bool = False, judges: bool = True) -> Desk:
     """The failures have a tab where there are criteria. Without `judges` it is the only one."""
-    sitting.tabs = [*TABS * judges, *[FailuresTab] * bool(sitting.criteria)]
+    sitting.tabs = [*TABS * judges, *[FailuresTab] * sitting.has_criteria]
     return Desk(sitting.page(sitting.tabs[-1 if failures_first else 0]))

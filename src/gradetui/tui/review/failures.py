@@ -14,7 +14,7 @@ from gradetui.tui.presses import Press
 from gradetui.tui.review.browser import Listed, Listing
 from gradetui.tui.review.tab import Sitting
 from gradetui.tui.rows import ACCENT, BAD, FAINT, HEADING, PLAIN, UNSURE, Row, fit, span
-from gradetui.workflows.triage import Triage
+from gradetui.workflows.triage import USUAL_CRITERIA, Triage
 
 _CAUSE_KEYS: dict[str, Cause] = {"p": "prompt", "r": "retrieval", "t": "tool", "c": "unclear rule"}
 _BY = {"check": "the check", "judge": "the judge", "people": "people"}
@@ -38,7 +38,7 @@ class FailuresTab(Listing):
         self.say(triage.caveat(), UNSURE)
 
     def title_row(self, width: int) -> Row:
-        where = f" · {self.sitting.criteria}"
+        where = f" · {self.sitting.criteria or USUAL_CRITERIA}"
         return [span(f" {self.review.session.name}", HEADING), span(where, FAINT)]
 
     def summary(self, width: int) -> Row:

@@ -25,7 +25,7 @@ from gradetui.tui.rows import (
 )
 from gradetui.workflows.reviewing import Entrant, Review
 from gradetui.workflows.rubric_examples import AddedExample
-from gradetui.workflows.triage import Triage
+from gradetui.workflows.triage import USUAL_CRITERIA, Triage
 
 _STYLES = {"strong": STRONG, "dim": FAINT, "good": GOOD, "bad": BAD, "unsure": UNSURE}
 FAR = 10**9
@@ -52,7 +52,8 @@ class Sitting:
         criteria: Path | None = None,
     ):
         self.review, self.judge, self.rubric_file = review, judge, rubric_file
-        self.criteria = criteria
+        self.criteria = criteria  # as the user named it
+        self.has_criteria = bool(criteria) or USUAL_CRITERIA.is_file()
         self.triaged: Triage | None = None  # once the failures have been looked at
         self.rival: Entrant | None = None  # whom the judge is compared with
         self.tabs: Sequence[type[Tab]] = ()
@@ -65,7 +66,6 @@ class Sitting:
         return self._pages[tab]
 
     def triage(self) -> Triage:
-        assert self.criteria  # or there would be no tab to ask
         self.triaged = self.triaged or Triage(self.review.session, self.criteria)
         return self.triaged
 
