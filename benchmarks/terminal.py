@@ -1,10 +1,8 @@
 """Drive a program through a real pseudo-terminal, as a person's terminal would. Unix only."""
 
-import fcntl
 import os
 import select
 import signal
-import struct
 import subprocess
 import termios
 import time
@@ -16,12 +14,11 @@ class Terminal:
     """Use it in a `with` block. `received` holds every byte that the program has sent."""
 
     def __init__(self, command, size=(80, 24), env=None, cwd=None):
-        columns, rows = size
         self._fd, child = os.openpty()
-        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
         ours = {name: os.environ[name] for name in os.environ.keys() - {"COLUMNS", "LINES"}}
         self.received = bytearray()
-        self._screen = pyte.Screen(columns, rows)
+        self._screen = pyte.Screen(*size)
+        self.resize(*size)
         self._stream, self._emulated, self._sent_at = pyte.ByteStream(self._screen), 0, 0
         self.started = time.perf_counter()
         self.process = subprocess.Popen(
@@ -39,6 +36,10 @@ class Terminal:
     def __exit__(self, *_):
         self.kill()
         self.hang_up()
+
+    def resize(self, columns, rows):
+        self._screen.resize(rows, columns)
+        termios.tcsetwinsize(self._fd, (rows, columns))
 
     def send(self, keys):
         """Type, and return the time at which it was typed."""

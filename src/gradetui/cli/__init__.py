@@ -1,5 +1,7 @@
 """The `gradetui` command. Each subcommand is a module, loaded only when it is called."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -39,6 +41,7 @@ COMMANDS = {
         "schema": "Print the JSON Schema of a gradetui file.",
     },
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -69,6 +72,12 @@ class _Commands(click.Group):
             ctx.exit(report_fault(error))
 
 
+def _spare_the_collector() -> None:
+    """Rows and modules hold no garbage, yet Python would search them again and again."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 @click.group(
     "gradetui",
     cls=_Commands,
@@ -86,6 +95,7 @@ def main(ctx: click.Context) -> None:
     Example:
       gradetui demo
     """
+    _spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would refuse ✓ and users' text
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -9,11 +9,14 @@ from gradetui.store.session import Session
 _PAGE = 500
 
 
-def write_rows(session: Session, sql: str, names: str, rows: Iterable[Sequence[Any]]) -> int:
+def write_rows(
+    session: Session, sql: str, names: str, rows: Iterable[Sequence[Any]], own: Sequence[Any] = ()
+) -> int:
     """Run `sql`, in which `{given}` is a table of these rows, and count the rows that it changed.
 
     Binding values takes sqlite3 longer than storing them, and in an import most columns hold one
     value throughout. So a page of rows goes in as one statement, with such columns bound once.
+    `own` holds the statement's numbered parameters, the last of which must come before `{given}`.
     """
     changed, stream = 0, iter(rows)
     while page := list(islice(stream, _PAGE)):
@@ -28,6 +31,6 @@ def write_rows(session: Session, sql: str, names: str, rows: Iterable[Sequence[A
                 picks.append(f"column{len(varying)} AS {name}")
         row = f"({','.join('?' * len(varying))})"
         given = f"(SELECT {', '.join(picks)} FROM (VALUES {','.join([row] * len(page))})) AS given"
-        values = [*constants, *chain.from_iterable(zip(*varying, strict=True))]
+        values = [*own, *constants, *chain.from_iterable(zip(*varying, strict=True))]
         changed += session.db.execute(sql.format(given=given), values).rowcount
     return changed

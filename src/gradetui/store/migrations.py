@@ -44,12 +44,12 @@ def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
     return min((f"{kind} '{name}'" for kind, name, _ in strange), default=None)
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Apply each version that the file lacks, in a transaction of its own."""
+def migrate(connection: sqlite3.Connection, held_version: int) -> None:
+    """Apply each version after the one that the file holds, in a transaction of its own."""
     from sqlite_utils import Database, Migrations  # slow to load, and seldom needed
 
     migrations = Migrations("gradetui")
-    for version in range(1, FORMAT_VERSION + 1):
+    for version in range(held_version + 1, FORMAT_VERSION + 1):
 
         def apply(database: Database, version: int = version) -> None:
             database.executescript(script(version))

@@ -156,8 +156,8 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
         raise InputError("there is no such session.", remedy, file=path)
     session = Session(_connect(path, lock_wait), path)
     try:
-        if _check_format(session, path) < FORMAT_VERSION:
-            migrate(session.db)
+        if (version := _check_format(session, path)) < FORMAT_VERSION:
+            migrate(session.db, version)
         # EXTRA is FULL plus a sync of the folder, without which a power cut can undo a commit.
         # Another program may have left the file in WAL mode, where labels lie in a second file.
         session.db.executescript(
@@ -243,7 +243,7 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY;"
             "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
         )
-        migrate(session.db)
+        build_schema(session.db)
         with session.write():
             session.set_settings(**msgspec.structs.asdict(settings))
             yield session

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
+from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session, to_json
 from gradetui.verdicts import Judge, Reply, Verdict
@@ -89,15 +90,15 @@ def save_replies(
     now, stale = time.time(), oldest_fresh_time(held)
     replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
     with session.write():
-        return session.db.executemany(
-            f"""INSERT INTO verdicts (judge, repeat, at, item, {_REPLY_COLUMNS})
-            VALUES (?, ?, ?, ?{", ?" * len(Reply.__struct_fields__)})
-            ON CONFLICT DO UPDATE SET {replaced} WHERE at <= ?""",
-            (
-                (judge.key, repeat, now, item, *msgspec.structs.astuple(reply), stale)
-                for item, reply in replies
-            ),
-        ).rowcount
+        return write_rows(
+            session,
+            f"""INSERT OR FAIL INTO verdicts (judge, repeat, at, item, {_REPLY_COLUMNS})
+            SELECT ?2, ?3, ?4, * FROM {{given}}
+            WHERE true ON CONFLICT DO UPDATE SET {replaced} WHERE at <= ?1""",
+            " ".join(("item", *Reply.__struct_fields__)),
+            ((item, *msgspec.structs.astuple(reply)) for item, reply in replies),
+            [stale, judge.key, repeat, now],
+        )
 
 
 def timed_verdicts(
