@@ -1,19 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-long lint check-install bench docs
 
 demo: .venv/.installed
 	$(BIN)/gradetui demo
+	@echo 'To use gradetui in this shell: source .venv/bin/activate'
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto
+
+# A thousand kills, and far more fuzzing.
+test-long: .venv/.installed-dev
+	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -s tests/durability tests/teams tests/files
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: .venv/.installed
+	$(BIN)/python scripts/check_install.py
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks
+
+docs: .venv/.installed-dev
+	$(BIN)/python scripts/command_reference.py
+	$(BIN)/python scripts/screenshot.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

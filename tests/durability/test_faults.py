@@ -22,7 +22,10 @@ pytestmark = pytest.mark.usefixtures("laid_out")
 SESSION = Path("sessions/s.db")
 ON_THE_SESSION = [
     *(words for words in JOBS.values() if words[1] != "fresh"),
-    *([name, "s"] for name in ("label", "resolve", "status")),
+    *([name, "s"] for name in ("label", "resolve", "status", "review", "spot-check")),
+    ["report", "s", "--out", "report.html"],
+    ["gate", "criteria.yaml", "s"],
+    ["run", "s", "cases.csv", "--target", "json:dumps"],
 ]
 
 
@@ -81,6 +84,8 @@ SPOILERS = {
 @pytest.mark.parametrize("kind", SPOILERS)
 def test_every_command_refuses_a_spoilt_file_and_leaves_it_as_it_was(kind):
     spoil, words = SPOILERS[kind]
+    write("criteria.yaml", "version: 1\ncriteria: [{id: A, rubric: groundedness, judge: human}]")
+    write("cases.csv", "id,input\na,Why?")
     spoil()
     before = SESSION.read_bytes()
     for command in ON_THE_SESSION:

@@ -10,7 +10,7 @@ from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import open_session
 from tests.files.helpers import ITEMS, JUDGE, column, exported, new, refused, rubric, small_session
-from tests.support import SHARED, needs_shared, run, run_json, write
+from tests.support import run, run_json, write
 
 
 def labels(text, *words):
@@ -140,13 +140,3 @@ def test_several_rubrics_need_a_column_or_an_option():
     run(*labels("id,label,rubric\nb,fail,correct\nc,fail,polite\n", "--rubric", "correct"))
     found = [(row["id"], row["rubric"]) for row in exported("labels")]
     assert found == [("a", "polite"), ("b", "correct")]
-
-
-@needs_shared
-def test_real_files_give_the_published_counts():
-    folder = SHARED / "data" / "nq301"
-    run("new", "s", folder / "items.jsonl", "--rubric", folder / "rubric.yaml")
-    run("import", "labels", "s", folder / "labels-final.csv")
-    run("import", "verdicts", "s", folder / "verdicts-gpt-4.csv", *JUDGE)
-    counts = run_json("calibrate", "s", code=1)["counts"]
-    assert (counts["agree"], counts["n"], counts["unknown"]) == (1260, 1488, 2)

@@ -136,3 +136,17 @@ def test_the_screenshot_needs_no_network():
     drawn = Path("new.svg").read_text("utf-8")
     assert "no-false-arrival" in drawn
     assert re.findall(r"https?://[^\"]+", drawn) == ["http://www.w3.org/2000/svg"]
+
+
+def test_the_screen_follows_its_window_from_tiny_to_large():
+    make_session("s", numbered_items(3))
+    with Terminal(LABEL) as terminal:
+        terminal.wait_for("0 of 3")
+        for size in [(1, 1), (10, 3), (300, 100)]:
+            terminal.resize(*size)
+            terminal.pause(0.15)
+        terminal.wait_for("─" * 100)
+        press(terminal, "p", "1 of 3")
+        press(terminal, "q", "Next: gradetui")
+        assert terminal.exit_code() == 0
+    assert labels() == ["pass"]

@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+WITHOUT_UNIX = """
+import sys
+import click.testing  # the standard library and click choose by platform, not by what is there
+import asyncio, getpass, subprocess
+for name in ("fcntl", "termios", "tty", "pty", "pwd", "grp", "resource"):
+    sys.modules[name] = None
+from importlib import import_module
+from pkgutil import walk_packages
+import gradetui
+for module in walk_packages(gradetui.__path__, "gradetui."):
+    import_module(module.name)
+gradetui.cli.main(["demo"])
+"""
+
+
+def test_nothing_needs_a_unix_only_module_to_start():
+    done = subprocess.run([sys.executable, "-c", WITHOUT_UNIX], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "CERTIFIED" in done.stdout
+
+
+def test_a_pipe_in_another_encoding_gets_utf_8(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    done = subprocess.run([sys.executable, "-m", "gradetui", "demo"], capture_output=True)
+    assert "✓ CERTIFIED".encode() in done.stdout
