@@ -25,7 +25,6 @@ ON_THE_SESSION = [
     *([name, "s"] for name in ("label", "resolve", "status", "review", "spot-check")),
     ["report", "s", "--out", "report.html"],
     ["gate", "criteria.yaml", "s"],
-    ["run", "s", "cases.csv", "--target", "json:dumps"],
 ]
 
 
@@ -84,8 +83,8 @@ SPOILERS = {
 @pytest.mark.parametrize("kind", SPOILERS)
 def test_every_command_refuses_a_spoilt_file_and_leaves_it_as_it_was(kind):
     spoil, words = SPOILERS[kind]
-    write("criteria.yaml", "version: 1\ncriteria: [{id: A, rubric: groundedness, judge: human}]")
-    write("cases.csv", "id,input\na,Why?")
+    write("criteria.yaml", "version: 1\ncriteria: [{id: A, rubric: r.yaml, judge: human}]")
+    write("r.yaml", "id: correct\nquestion: Is the answer correct?")
     spoil()
     before = SESSION.read_bytes()
     for command in ON_THE_SESSION:
@@ -135,6 +134,13 @@ def test_output_to_a_full_disk_is_no_success(stream):
         done = subprocess.run(command, text=True, **streams)
     assert done.returncode == 2
     assert stream == "stderr" or (is_plain(done.stderr) and "Exception" not in done.stderr)
+
+
+def test_output_cut_short_is_no_success_when_python_is_unbuffered(monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    with Path("piped").open("wb") as file:
+        command = [*confined(file_limit=100), "status", "s", "--json"]
+        assert subprocess.run(command, stdout=file, stderr=subprocess.PIPE).returncode == 2
 
 
 def test_a_crash_report_holds_no_text_of_an_item(monkeypatch):

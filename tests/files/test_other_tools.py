@@ -191,6 +191,15 @@ def test_an_inspect_scorer_that_calls_a_model_is_a_judge():
     assert (judge["kind"], judge["model"]) == ("imported", "judge-1")
 
 
+def test_the_tools_that_an_inspect_sample_called_can_be_checked():
+    log = inspect_log("C", "C", "C")
+    for sample, tool in zip(log["samples"], ("search", "wire_money"), strict=False):
+        sample["messages"] = [{"role": "assistant", "tool_calls": [{"function": tool}]}]
+    write("c.yaml", "version: 1\ncriteria: [{id: A, check: {allowed_tools: [search]}}]")
+    [result] = run_json("gate", "c.yaml", write("a.json", json.dumps(log)), code=3)["criteria"]
+    assert (result["passed"], result["failed"]) == (2, 1)
+
+
 def test_deepeval_chats_and_criteria():
     first = fingerprint("s", [deepeval_run()])
     assert column("items", "output") == ["A", "Hello"]

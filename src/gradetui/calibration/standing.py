@@ -11,8 +11,9 @@ from gradetui.calibration.statistics import Counts, Metrics, measure
 
 # The labels under a figure: those of the judge's own decision, or the opened ones.
 Basis = Literal["decision", "practice"]
-# A certificate is `withdrawn` by newer labels, and `lapsed` once expired or outrun by its rubric.
-State = Literal["certified", "rejected", "withdrawn", "lapsed", "undecided"]
+# A certificate is `withdrawn` by newer labels, `revoked` by spot checks, and `lapsed` once expired
+# or outrun by its rubric.
+State = Literal["certified", "rejected", "withdrawn", "revoked", "lapsed", "undecided"]
 Miss = Literal["missed failure", "false alarm", "no answer"]
 MISSES: tuple[Miss, ...] = get_args(Miss)
 

@@ -30,7 +30,7 @@ COMMANDS = {
     "Check the judge": {
         "judge": "Get verdicts from a language model or a Python grader.",
         "calibrate": "Certify or reject a judge, and write the record.",
-        "review": "See why a judge disagrees with people.",
+        "review": "See why a judge disagrees with people, or outputs fail.",
         "report": "Write the evidence as one page to share.",
         "verify": "Check that a record is a certificate that holds today.",
         "spot-check": "Grade a few judged outputs to keep a certificate honest.",
@@ -78,6 +78,15 @@ def _spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
+def _prepare_streams() -> None:
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, whatever a full disk does not take is dropped without an error.
+        sys.stdout = open(raw.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would refuse ✓ and users' text
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
 @click.group(
     "gradetui",
     cls=_Commands,
@@ -96,9 +105,7 @@ def main(ctx: click.Context) -> None:
       gradetui demo
     """
     _spare_the_collector()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would refuse ✓ and users' text
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_streams()
     if ctx.invoked_subcommand is not None:
         return
     from gradetui.cli.screens import has_terminal

@@ -216,10 +216,18 @@ def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
     told = [turn(m) for m in sample.messages if m.role in ("system", "tool")]
     context = [t["content"] for t in told if isinstance(asked, str) or t not in asked]
     metadata = {name: value for name, value in (sample.metadata or {}).items() if name != "repeat"}
+    given = [] if isinstance(sample.input, str) else sample.input
+    tools = [
+        as_text(call.get("function"))
+        for message in [*sample.messages, *(choice.message for choice in output.choices[:1])]
+        if message not in given
+        for call in message.tool_calls or ()
+    ]
     return (
         filled(context=context[0] if len(context) == 1 else context, choices=sample.choices)
         | metadata
         | filled(expected=sample.target, error=lookup(sample.error, "message"))
+        | filled(tool_calls=list(dict.fromkeys(tools)))
         | {
             "id": item_id(case, run.model, sample.epoch),
             "case": case,

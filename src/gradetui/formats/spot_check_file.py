@@ -5,8 +5,9 @@ from pathlib import Path
 import msgspec
 
 from gradetui.atomic import write_atomically
-from gradetui.calibration.spot_checks import SpotCheck
+from gradetui.calibration.spot_checks import SpotCheck, tally
 from gradetui.formats.record_file import DamagedRecord, file_stem
+from gradetui.rubric import Rubric
 
 SPOT_CHECKS = "spot-checks"
 
@@ -24,6 +25,13 @@ def read_spot_checks(calibrations: Path) -> list[SpotCheck]:
                 file=path,
             ) from None
     return checks
+
+
+def revocation(rubric: Rubric, fingerprint: str, calibrations: Path) -> str | None:
+    """Why the filed spot checks have revoked this judge, if they have."""
+    identity = (rubric.sha256, fingerprint)
+    checks = [check for check in read_spot_checks(calibrations) if check.identity == identity]
+    return tally(checks, rubric.calibration.agreement).revoked
 
 
 def spot_check_path(check: SpotCheck, calibrations: Path) -> Path:

@@ -54,6 +54,7 @@ def _headline(judge: Standing) -> str:
         "certified": f"{judge.name} may judge this question for a release",
         "rejected": f"{judge.name} must not judge this question for a release",
         "withdrawn": f"The certificate of {judge.name} has been withdrawn",
+        "revoked": f"Spot checks have revoked the certificate of {judge.name}",
         "lapsed": f"The certificate of {judge.name} no longer holds",
         "undecided": f"It is not yet known whether {judge.name} can be trusted",
     }[judge.outcome]

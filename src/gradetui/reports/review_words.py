@@ -14,6 +14,7 @@ STATES: dict[State, Styled] = {
     "certified": BADGES["certified"],
     "rejected": BADGES["rejected"],
     "withdrawn": Styled("? WITHDRAWN", "unsure"),
+    "revoked": Styled("✗ REVOKED", "bad"),
     "lapsed": Styled("? LAPSED", "unsure"),
     "undecided": Styled("? UNDECIDED", "unsure"),
 }

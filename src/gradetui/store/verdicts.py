@@ -129,8 +129,13 @@ def add_metric_gaps(session: Session, judge: HeldJudge, items: Iterable[int]) ->
 
 
 def metric_gaps(session: Session, judge: HeldJudge) -> set[int]:
-    """Keys of the items that another tool's results file never put to this judge."""
-    rows = session.db.execute("SELECT item FROM metric_gaps WHERE judge = ?", [judge.key])
+    """Keys of the items that a results file never put to this judge, nor anything since."""
+    rows = session.db.execute(
+        """SELECT item FROM metric_gaps AS gaps WHERE judge = ?1 AND NOT EXISTS (
+            SELECT 1 FROM verdicts WHERE judge = ?1 AND repeat = 1 AND item = gaps.item
+        )""",
+        [judge.key],
+    )
     return {item for (item,) in rows}
 
 

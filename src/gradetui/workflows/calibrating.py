@@ -10,7 +10,6 @@ from msgspec import Struct
 from gradetui.calibration.certify import certify
 from gradetui.calibration.history import History
 from gradetui.calibration.record import JudgeFacts, Record
-from gradetui.calibration.spot_checks import tally
 from gradetui.calibration.validity import edits
 from gradetui.errors import InputError
 from gradetui.formats.record_file import (
@@ -22,7 +21,7 @@ from gradetui.formats.record_file import (
     usual_path,
     write_record,
 )
-from gradetui.formats.spot_check_file import SPOT_CHECKS, read_spot_checks
+from gradetui.formats.spot_check_file import SPOT_CHECKS, revocation
 from gradetui.rubric import Rubric
 from gradetui.store.attempts import attempt_records, save_attempt
 from gradetui.store.session import open_session, session_path
@@ -67,9 +66,7 @@ def calibrate(
 
 
 def _refuse_if_revoked(rubric: Rubric, judge: Judge, folder: Path) -> None:
-    identity = (rubric.sha256, judge.fingerprint)
-    checks = [check for check in read_spot_checks(folder) if check.identity == identity]
-    if revoked := tally(checks, rubric.calibration.agreement).revoked:
+    if revoked := revocation(rubric, judge.fingerprint, folder):
         raise InputError(
             f"judge '{judge.name}' cannot be certified again. {revoked}",
             "Revise the judge, and calibrate it on labels of today's outputs.",

@@ -97,9 +97,8 @@ def gather(sources: Sequence[Source]) -> Pool:
                 if earlier.verdict:
                     continue
             verdict, at = verdicts.get(card.item, (None, 0.0))
-            has_metric = verdict is not None or card.item not in gaps
             pool.candidates[card.content] = Candidate(
-                card.content, card.model, has_metric, verdict, at
+                card.content, card.model, card.item not in gaps, verdict, at
             )
     pool.sessions = list(dict.fromkeys(pool.sessions))
     pool.never_asked = never_asked

@@ -81,6 +81,9 @@ def advice(review: Review, judge: Standing | None, stock: Stock) -> Advice:
     if judge.outcome == "rejected":
         why = "Read the disagreements, revise the judge and get its verdicts. Then practise."
         return Advice("revise", why, ["calibrate", *who, "--practice"])
+    if judge.outcome == "revoked":
+        why = "Revise it, and calibrate the revision on labels of today's outputs."
+        return Advice("revise", why, ["judge", session.name, "--judge", "judges/REVISED.yaml"])
     if judge.outcome != "undecided":
         return Advice("judge", "Its certificate no longer holds.", ["status", session.name])
     if judge.score and not reaches_bar(judge.score.counts.agree, judge.score.counts.n, policy):

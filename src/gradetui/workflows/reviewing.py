@@ -20,6 +20,7 @@ from gradetui.calibration.standing import Basis, Score, Standing, State, Stock, 
 from gradetui.calibration.validity import faults
 from gradetui.errors import InputError, suggest
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+from gradetui.formats.spot_check_file import revocation
 from gradetui.store.cards import cards_in_order
 from gradetui.store.labels import current_answers
 from gradetui.store.openings import Opening, add_openings, note_practice, openings, practised
@@ -59,7 +60,7 @@ class Opened(Struct):
 
 class Review:
     def __init__(self, session: Session, held: HeldRubric, folder: Path = CALIBRATIONS_FOLDER):
-        self.session, self.held = session, held
+        self.session, self.held, self._folder = session, held, folder
         filed = filed_records(folder)
         with session.read():
             self.history = history_of(_UNTRIED, [Source(session, held, None)], filed)
@@ -202,6 +203,8 @@ class Review:
     def _outcome(self, record: Record) -> tuple[State, list[str]]:
         if record.outcome != "certified":
             return "rejected" if record.outcome == "rejected" else "withdrawn", record.reasons
+        if revoked := revocation(self.held.rubric, record.judge.fingerprint, self._folder):
+            return "revoked", [revoked]
         against = faults(record, self.history.now, self.held.rubric)
         return "lapsed" if against else "certified", against
 

@@ -16,7 +16,7 @@ from gradetui.store.openings import openings
 from gradetui.store.rubrics import HeldRubric, active_rubrics
 from gradetui.store.session import Session, open_session
 from gradetui.store.verdicts import named_judges
-from gradetui.verdicts import JudgeKind, same_model
+from gradetui.verdicts import Judge, JudgeKind, same_model
 
 Step = Literal["label", "resolve", "add items", "judge", "calibrate", "review", "gate", "send back"]
 
@@ -124,11 +124,20 @@ def _judges(
         judge = held_judge.judge
         owed = tallies.answered_without_verdict(session, held, held_judge).items()
         missing = sum(key in counted and not same_model(model, judge.model) for key, model in owed)
-        outcome, decided_at = outcomes.get(judge.fingerprint, (None, 0))
+        decided, decided_at = outcomes.get(judge.fingerprint, (None, 0))
+        outcome = "revoked" if decided == "certified" and _is_revoked(held, judge) else decided
         verdicts = tallies.verdict_count(session, held_judge)
         newer = outcome is not None and last_label_at > decided_at
         found.append(JudgeStatus(name, judge.kind, judge.model, verdicts, missing, outcome, newer))
     return found
+
+
+def _is_revoked(held: HeldRubric, judge: Judge) -> bool:
+    # Loaded late: most of the time `status` has no certificate to ask about.
+    from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+    from gradetui.formats.spot_check_file import revocation
+
+    return revocation(held.rubric, judge.fingerprint, CALIBRATIONS_FOLDER) is not None
 
 
 def _next_step(rubric: RubricStatus, is_pack: bool) -> NextStep:
@@ -146,6 +155,8 @@ def _next_step(rubric: RubricStatus, is_pack: bool) -> NextStep:
     if too_few and not standing:
         return NextStep("add items", rubric)
     for judge in judges:
+        if judge.outcome == "revoked":
+            continue
         if judge.labelled_without_verdict:
             return NextStep("judge", rubric, judge)
         if judge.outcome != "rejected" or judge.labels_since_outcome:
