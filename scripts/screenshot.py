@@ -20,7 +20,7 @@ from gradetui.store.rubrics import add_rubric
 from gradetui.store.session import memory_session
 from gradetui.tui.desk import Desk
 from gradetui.tui.grading import first_page
-from gradetui.workflows.grading import sample_grading
+from gradetui.workflows.labelling.sitting import sample_grading
 
 SIZE = (104, 17)
 RUBRIC = Rubric(

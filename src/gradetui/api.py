@@ -14,12 +14,12 @@ from gradetui.formats.record_file import read_record
 from gradetui.formats.schemas import schema
 from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.gate.history import History
-from gradetui.workflows.calibrating import Calibration, calibrate
-from gradetui.workflows.gate_reports import ReportFiles
-from gradetui.workflows.gating import gate
-from gradetui.workflows.history import history
-from gradetui.workflows.reading import ReadOptions
-from gradetui.workflows.verifying import Verification, verify
+from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
+from gradetui.workflows.calibrating.verify import Verification, verify
+from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.gate import gate
+from gradetui.workflows.gating.history import history
+from gradetui.workflows.gating.reports import ReportFiles
 
 __all__ = [
     "Calibration",

@@ -8,8 +8,8 @@ from gradetui.store.openings import Opening, add_openings, note_practice
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import open_session
 from gradetui.verdicts import Judge
-from gradetui.workflows.calibrating import calibrate
-from gradetui.workflows.verifying import verify
+from gradetui.workflows.calibrating.calibrate import calibrate
+from gradetui.workflows.calibrating.verify import verify
 from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, scripted_judge
 

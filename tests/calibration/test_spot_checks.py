@@ -9,7 +9,7 @@ from gradetui.calibration.spot_checks import revoking_check
 from gradetui.labels import LabelEvent
 from gradetui.store.labels import add_events
 from gradetui.store.session import open_session
-from gradetui.workflows.spot_checking import SpotChecking
+from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.calibration.scenes import scene
 from tests.support import give_verdicts, make_session, numbered_items, run, run_json, write
 

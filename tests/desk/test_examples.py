@@ -8,8 +8,8 @@ from gradetui.errors import InputError
 from gradetui.formats.rubric_examples import append_example
 from gradetui.formats.rubric_file import read_rubric
 from gradetui.rubric import Example
-from gradetui.workflows.reviewing import open_review
-from gradetui.workflows.rubric_examples import add_example
+from gradetui.workflows.reviewing.review import open_review
+from gradetui.workflows.reviewing.rubric_examples import add_example
 from tests.calibration.scenes import scene
 from tests.support import run, write
 

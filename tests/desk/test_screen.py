@@ -7,7 +7,7 @@ from gradetui.store.findings import Finding, findings
 from gradetui.tui.presses import Press
 from gradetui.tui.review import TABS, review_app
 from gradetui.tui.review.tab import Sitting
-from gradetui.workflows.reviewing import open_review
+from gradetui.workflows.reviewing.review import open_review
 from tests.calibration.scenes import scene
 from tests.support import give_verdicts, make_session, numbered_items, run, scripted_judge
 

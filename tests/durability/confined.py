@@ -42,6 +42,7 @@ def _run(limits, *words):
     if user:
         _become(user, groups, main, words)
     if file_limit is not None:
+        os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # or a worker would leave .pyc files cut short
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fatal else signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from gradetui.store.session import session_path
-from gradetui.workflows.packing import pack
+from gradetui.workflows.labelling.packing import pack
 from tests.calibration.scenes import scene
 from tests.support import give_labels, make_session, numbered_items, write
 from tests.teams.scenes import sql

@@ -12,11 +12,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from msgspec.structs import replace
 
 from gradetui.store.session import open_session
-from gradetui.workflows.grading import sample_grading
-from gradetui.workflows.merging import merge
-from gradetui.workflows.packing import pack
-from gradetui.workflows.resolving import resolving
-from gradetui.workflows.rubric_update import update_rubric
+from gradetui.workflows.files.rubric_update import update_rubric
+from gradetui.workflows.labelling.merging import merge
+from gradetui.workflows.labelling.packing import pack
+from gradetui.workflows.labelling.resolving import resolving
+from gradetui.workflows.labelling.sitting import sample_grading
 from tests.durability.kills import KILLS
 from tests.support import RUBRIC, make_session, numbered_items
 from tests.teams.scenes import answers, contents, history, sql

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from gradetui.formats.table_writer import write_table
+from gradetui.formats.tables.writer import write_table
 from gradetui.verdicts import Judge
-from gradetui.workflows.reading import ReadOptions, read_items
+from gradetui.workflows.files.reading import ReadOptions, read_items
 from tests.files.helpers import exported, new, refused, rubric, small_session, write_lines
 from tests.support import give_labels, give_verdicts, run, scripted_judge, write
 

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from gradetui.errors import InputError
 from gradetui.formats import limits
 from gradetui.formats.rubric_file import read_rubric
-from gradetui.formats.table_writer import write_table
-from gradetui.workflows.import_answers import import_labels, import_verdicts
-from gradetui.workflows.new_session import open_run
-from gradetui.workflows.reading import ReadOptions
+from gradetui.formats.tables.writer import write_table
+from gradetui.workflows.files.import_answers import import_labels, import_verdicts
+from gradetui.workflows.files.new_session import open_run
+from gradetui.workflows.files.reading import ReadOptions
 from tests.files import samples
 from tests.files.helpers import new, small_session
 from tests.support import RUBRIC, write

@@ -9,8 +9,8 @@ from gradetui.store.openings import Opening, add_openings, openings
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import open_session
 from gradetui.store.verdicts import named_judges
-from gradetui.workflows.new_session import open_run
-from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.files.new_session import open_run
+from gradetui.workflows.files.reading import ReadOptions
 from tests.files.helpers import ITEMS, JUDGE, column, new, refused, rubric, small_session
 from tests.support import give_labels, run, run_json, write
 

@@ -7,8 +7,8 @@ from gradetui.store.check_results import check_names, check_results
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import open_session
 from gradetui.store.verdicts import metric_gaps, pick_judge
-from gradetui.workflows.new_session import open_run
-from gradetui.workflows.reading import ReadOptions, read_items
+from gradetui.workflows.files.new_session import open_run
+from gradetui.workflows.files.reading import ReadOptions, read_items
 from tests.files.helpers import column, exported, new, refused, small_session, write_lines
 from tests.files.samples import (
     deepeval_run,

@@ -6,8 +6,8 @@ import pytest
 from gradetui.api import gate
 from gradetui.gate.criteria import Check
 from gradetui.items import Item
-from gradetui.judges import check_runner
-from gradetui.judges.checks import BuiltIn
+from gradetui.judges.checks import runner
+from gradetui.judges.checks.built_in import BuiltIn
 from tests.gate.scenes import JUDGED, counts, criteria, first, rows
 from tests.support import SHARED, give_labels, needs_shared, run, run_json, write
 
@@ -121,7 +121,7 @@ def test_a_missed_example_makes_the_check_unknown():
 
 
 def test_a_regex_that_never_ends_is_stopped(monkeypatch):
-    monkeypatch.setattr(check_runner, "PATTERN_TIMEOUT", 0.1)
+    monkeypatch.setattr(runner, "PATTERN_TIMEOUT", 0.1)
     criteria({"id": "C", "check": {"not_regex": "^(a+)+$"}})
     rows("run.jsonl", *["a" * 60 + "!"] * 500)
     result = first()

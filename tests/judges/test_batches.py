@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from gradetui.judges import batches
+from gradetui.judges.llm import batches
 from gradetui.store.session import open_session
 from tests.judges.helpers import JUDGE, judge, verdicts
 from tests.judges.scripted_api import error, message, number

@@ -92,7 +92,7 @@ def test_an_identity_runs_no_code_and_loads_no_sdk():
         import sys
         from gradetui.formats.judge_file import read_judge
         from gradetui.rubric import Rubric
-        import gradetui.workflows.judging
+        import gradetui.workflows.judging.judge
         for name in ("a.yaml", "b.yaml"):
             read_judge(name).identity(Rubric(id="r", question="Q?")).fingerprint
         sys.exit("anthropic" in sys.modules)"""

@@ -19,7 +19,7 @@ from gradetui.store.cards import cards_in_order
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric, pick_rubric
 from gradetui.store.session import memory_session, open_session
-from gradetui.workflows.judging import fill_verdicts
+from gradetui.workflows.judging.judge import fill_verdicts
 from tests.judges.helpers import JUDGE, judge, refused, replies, session_bytes, verdicts
 from tests.judges.scripted_api import HANG_UP, KEY, error, message, number
 from tests.support import GRADETUI, RUBRIC, give_labels, make_session, numbered_items, run, write
@@ -129,7 +129,7 @@ def test_a_service_that_is_down_is_not_asked_about_every_item(api):
 
 
 def test_credit_that_runs_out_midway_ends_the_run(api, monkeypatch):
-    monkeypatch.setattr("gradetui.judges.throttle._REJECTIONS_IN_A_ROW", 30)
+    monkeypatch.setattr("gradetui.judges.llm.throttle._REJECTIONS_IN_A_ROW", 30)
     make_session("s", numbered_items(300))
     judge("--limit", 1)
     api.script = lambda request: error(400, "Your credit is too low.")

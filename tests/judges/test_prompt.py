@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from gradetui.errors import InputError
 from gradetui.items import Shown
-from gradetui.judges.prompt import Prompt, whole_template
-from gradetui.judges.replies import read_verdict
-from gradetui.judges.throttle import GaveUp, Throttle
+from gradetui.judges.llm.prompt import Prompt, whole_template
+from gradetui.judges.llm.replies import read_verdict
+from gradetui.judges.llm.throttle import GaveUp, Throttle
 from gradetui.rubric import Example, Rubric
 
 RUBRIC = Rubric(
@@ -91,7 +91,7 @@ def test_calls_turned_away_together_halve_the_limit_once_and_replies_win_it_back
 
 def test_a_rate_limit_that_never_lifts_ends_the_run(monkeypatch):
     clock = iter(range(0, 1000, 2))
-    monkeypatch.setattr("gradetui.judges.throttle.time.monotonic", lambda: next(clock))
+    monkeypatch.setattr("gradetui.judges.llm.throttle.time.monotonic", lambda: next(clock))
     throttle = Throttle(4)
     with pytest.raises(GaveUp, match="turned every call away"):
         for _ in range(20):

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from gradetui.store.session import open_session
-from gradetui.workflows.grading import sample_grading
+from gradetui.workflows.labelling.sitting import sample_grading
 from tests.screens.seat import Seat
 
 

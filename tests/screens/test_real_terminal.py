@@ -27,7 +27,7 @@ Terminal = pytest.importorskip("benchmarks.terminal").Terminal
 LABEL = [*GRADETUI, "label", "s", "--reviewer", "Ana"]
 CRASH = """
 from gradetui.cli import main
-from gradetui.workflows.rounds import Round
+from gradetui.workflows.labelling.rounds import Round
 def answer(self, *_):
     shown = self.card.shown
     raise ValueError(shown.output)

@@ -14,8 +14,8 @@ from gradetui.store.cards import cards_in_order, content_by_item
 from gradetui.store.queue import CLAIM_SECONDS
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import pick_judge
-from gradetui.workflows.disputes import disputed_contents, disputed_grading
-from gradetui.workflows.resolving import resolving
+from gradetui.workflows.labelling.disputes import disputed_contents, disputed_grading
+from gradetui.workflows.labelling.resolving import resolving
 from tests.screens.seat import labels, stored
 from tests.support import (
     RUBRIC,
@@ -29,7 +29,7 @@ from tests.support import (
 POLITE = Rubric(id="polite", question="Is it polite?")
 WORKER = """
 import sys
-from gradetui.workflows.grading import sample_grading
+from gradetui.workflows.labelling.sitting import sample_grading
 from gradetui.store.session import open_session
 with open_session("s") as session:
     [round] = sample_grading(session, sys.argv[1]).rounds

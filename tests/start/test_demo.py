@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gradetui.formats.rubric_file import read_rubric, shipped_rubrics
-from gradetui.workflows.example import invent_outputs
+from gradetui.workflows.starting.example import invent_outputs
 from tests.support import GRADETUI, give_labels, run, run_json, write
 
 

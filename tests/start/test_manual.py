@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from gradetui.cli import main
 from gradetui.formats.rubric_file import shipped_rubrics
 from gradetui.items import as_text
-from gradetui.workflows.example import invent_outputs
+from gradetui.workflows.starting.example import invent_outputs
 from scripts.command_reference import PAGE, contexts, page
 from tests.support import ROOT, give_labels, make_session, run
 

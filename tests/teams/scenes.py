@@ -6,7 +6,7 @@ from contextlib import closing
 from gradetui.store.labels import current_answers, label_events
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import open_session, session_path
-from gradetui.workflows.grading import sample_grading
+from gradetui.workflows.labelling.sitting import sample_grading
 
 
 def grade(name, *answers, reviewer=None, rubric=None):

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from gradetui.errors import GradetuiError
 from gradetui.rubric import Rubric
 from gradetui.store.session import open_session
-from gradetui.workflows.merging import merge
-from gradetui.workflows.packing import pack
-from gradetui.workflows.rubric_update import update_rubric
+from gradetui.workflows.files.rubric_update import update_rubric
+from gradetui.workflows.labelling.merging import merge
+from gradetui.workflows.labelling.packing import pack
 from tests.durability.kills import LONG_FORM
 from tests.support import RUBRIC, make_session, numbered_items, run, run_json
 from tests.teams.scenes import answers, grade, history, sql

@@ -9,9 +9,9 @@ from gradetui.errors import InputError
 from gradetui.items import Item
 from gradetui.rubric import Example, Rubric
 from gradetui.store.session import open_session
-from gradetui.workflows.grading import sample_grading
-from gradetui.workflows.merging import merge
-from gradetui.workflows.packing import pack
+from gradetui.workflows.labelling.merging import merge
+from gradetui.workflows.labelling.packing import pack
+from gradetui.workflows.labelling.sitting import sample_grading
 from tests.support import (
     RUBRIC,
     give_labels,

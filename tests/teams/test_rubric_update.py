@@ -12,7 +12,7 @@ from gradetui.store.labels import current_answers
 from gradetui.store.queue import Pool
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.store.session import open_session
-from gradetui.workflows.rubric_update import Cost, rewording_cost, update_rubric
+from gradetui.workflows.files.rubric_update import Cost, rewording_cost, update_rubric
 from tests.support import (
     RUBRIC,
     give_labels,

@@ -11,7 +11,7 @@ import pytest
 
 import gradetui
 from gradetui.store.session import open_session
-from gradetui.workflows.grading import sample_grading
+from gradetui.workflows.labelling.sitting import sample_grading
 from tests.durability.confined import confined
 from tests.support import make_session, numbered_items, write
 from tests.teams.scenes import answers, grade, sql

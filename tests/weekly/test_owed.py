@@ -5,7 +5,7 @@ from pathlib import Path
 from gradetui.api import ReadOptions, gate
 from gradetui.store.cards import content_by_item
 from gradetui.store.session import open_session
-from gradetui.workflows.spot_checking import SpotChecking
+from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, refused, rows
 from tests.support import give_labels, run, write
 

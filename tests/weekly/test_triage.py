@@ -8,8 +8,8 @@ from gradetui.api import gate
 from gradetui.formats.cases_file import next_version
 from gradetui.tui.review import review_app
 from gradetui.tui.review.tab import Sitting
-from gradetui.workflows.regressions import add_regressions
-from gradetui.workflows.reviewing import open_review
+from gradetui.workflows.reviewing.regressions import add_regressions
+from gradetui.workflows.reviewing.review import open_review
 from tests.desk.test_screen import Screen
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
 from tests.support import give_labels, run, run_json, write

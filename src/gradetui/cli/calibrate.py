@@ -14,7 +14,7 @@ from gradetui.cli.output import command_line, finish
 from gradetui.errors import Exit, InputError
 from gradetui.reports.calibration import record_lines
 from gradetui.reports.terminal import Line
-from gradetui.workflows.calibrating import Calibration, calibrate
+from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
 
 _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN}
 

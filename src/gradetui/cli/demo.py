@@ -11,8 +11,14 @@ from gradetui.cli.output import GUIDED, command_line, say, say_next
 from gradetui.cli.screens import has_terminal
 from gradetui.errors import Exit
 from gradetui.reports.terminal import Styled, paragraph
-from gradetui.workflows.demo import LEFT_TO_GRADE, OUTPUTS, SEED, unused_folder, write_demo_files
-from gradetui.workflows.example import EXAMPLE_RUBRIC
+from gradetui.workflows.starting.demo import (
+    LEFT_TO_GRADE,
+    OUTPUTS,
+    SEED,
+    unused_folder,
+    write_demo_files,
+)
+from gradetui.workflows.starting.example import EXAMPLE_RUBRIC
 
 _STEPS = 5
 

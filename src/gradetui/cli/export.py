@@ -9,7 +9,7 @@ import click
 from gradetui.cli.options import FILE, json_option, session_argument
 from gradetui.cli.output import command_line, finish, say, say_next
 from gradetui.text import plural
-from gradetui.workflows.export import What, export
+from gradetui.workflows.files.export import What, export
 
 
 @click.command("export")

@@ -13,7 +13,7 @@ from gradetui.cli.reading_options import pair_option, reading_options
 
 if TYPE_CHECKING:
     from gradetui.gate.decision import Decision
-    from gradetui.workflows.reading import ReadOptions
+    from gradetui.workflows.files.reading import ReadOptions
 
 # A run's items all live to the end, so the collector would walk them again and again for nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -53,8 +53,8 @@ def command(
     """
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from gradetui.reports.gate import decision_lines
-    from gradetui.workflows.gate_reports import ReportFiles
-    from gradetui.workflows.gating import gate
+    from gradetui.workflows.gating.gate import gate
+    from gradetui.workflows.gating.reports import ReportFiles
 
     with progress_bar("Judging") as advance:
         decision = gate(
@@ -76,7 +76,7 @@ def command(
 
 def _next_step(decision: "Decision", run: str, ran_judges: bool) -> str:
     from gradetui.cli.calls import same_command
-    from gradetui.workflows.gate_judges import NO_LABEL, NO_VERDICT, UNCERTIFIED
+    from gradetui.workflows.gating.judges import NO_LABEL, NO_VERDICT, UNCERTIFIED
 
     if decision.criteria_file.changed:
         return f"undo the change, or have it approved as a new version, then {same_command()}"

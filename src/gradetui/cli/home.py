@@ -6,7 +6,7 @@ from gradetui.cli.label import label
 from gradetui.cli.output import command_line, say, say_next
 from gradetui.cli.screens import REVIEWER_VARIABLE, prepare_screen
 from gradetui.reports.terminal import Styled, table
-from gradetui.workflows.session_list import list_sessions
+from gradetui.workflows.labelling.session_list import list_sessions
 
 _FIRST_STEPS = [
     ("gradetui demo", "see the whole flow in two minutes, offline"),

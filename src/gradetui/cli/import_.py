@@ -21,9 +21,9 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options, reading_options_except
 from gradetui.reports.terminal import Line
 from gradetui.text import plural
-from gradetui.workflows.import_answers import Kind, import_answers
-from gradetui.workflows.import_items import Imported, import_items
-from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.files.import_answers import Kind, import_answers
+from gradetui.workflows.files.import_items import Imported, import_items
+from gradetui.workflows.files.reading import ReadOptions
 
 _file_argument = click.argument("file", type=FILE)
 _skip_option = click.option(

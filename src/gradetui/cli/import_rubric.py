@@ -24,7 +24,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
       gradetui import rubric week-1 rubrics/no-false-arrival.yaml
     """
     from gradetui.formats.rubric_file import read_rubric
-    from gradetui.workflows.rubric_update import rewording_cost, update_rubric
+    from gradetui.workflows.files.rubric_update import rewording_cost, update_rubric
 
     rubric = read_rubric(file)
     if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):

@@ -1,13 +1,13 @@
 """What `new` and `import` say about the files that they read."""
 
 from gradetui.cli.output import command_line
-from gradetui.formats.columns import map_option, name_key
-from gradetui.formats.table import EXPECTATION_RUBRIC
+from gradetui.formats.tables.columns import map_option, name_key
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.reports.terminal import Cell, Line, Styled, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.import_items import FileRead, Imported
-from gradetui.workflows.save_labels import SavedLabels
-from gradetui.workflows.save_verdicts import SavedVerdicts
+from gradetui.workflows.files.import_items import FileRead, Imported
+from gradetui.workflows.files.save_labels import SavedLabels
+from gradetui.workflows.files.save_verdicts import SavedVerdicts
 
 _NAMES_SHOWN = 12
 

@@ -3,7 +3,7 @@ import click
 from gradetui.cli.options import json_option
 from gradetui.cli.output import command_line, finish
 from gradetui.reports.terminal import Line, Styled
-from gradetui.workflows.starting import EXAMPLE_OUTPUTS, RUBRIC_FILE, init_project
+from gradetui.workflows.starting.init import EXAMPLE_OUTPUTS, RUBRIC_FILE, init_project
 
 
 @click.command("init")

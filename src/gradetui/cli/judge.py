@@ -12,9 +12,9 @@ from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
 from gradetui.errors import Exit
 from gradetui.judges.python_grader import GRADER_TIMEOUT
-from gradetui.workflows.judge_plan import JudgeOptions
-from gradetui.workflows.judge_preview import preview_judging
-from gradetui.workflows.judging import DEFAULTS, LLM_CONCURRENCY, LLM_TIMEOUT, judge_session
+from gradetui.workflows.judging.judge import DEFAULTS, LLM_CONCURRENCY, LLM_TIMEOUT, judge_session
+from gradetui.workflows.judging.plan import JudgeOptions
+from gradetui.workflows.judging.preview import preview_judging
 
 _COUNT = click.IntRange(min=1)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from gradetui.cli.calls import trouble_lines
 from gradetui.reports.terminal import Line, Styled
 from gradetui.text import plural, share
-from gradetui.workflows.judge_ledger import Consistency, RubricJudging
-from gradetui.workflows.judge_preview import Preview
-from gradetui.workflows.judging import Judging
+from gradetui.workflows.judging.judge import Judging
+from gradetui.workflows.judging.ledger import Consistency, RubricJudging
+from gradetui.workflows.judging.preview import Preview
 
 
 def judging_lines(result: Judging) -> Iterator[Line]:

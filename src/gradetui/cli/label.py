@@ -4,7 +4,7 @@ from gradetui.cli.options import judge_name_option, rubric_id_option, session_ar
 from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.errors import InputError
 from gradetui.text import plural
-from gradetui.workflows.grading import GradingSummary, open_for_grading, sample_grading
+from gradetui.workflows.labelling.sitting import GradingSummary, open_for_grading, sample_grading
 
 
 @click.command("label")
@@ -44,7 +44,7 @@ def label(
 ) -> None:
     with open_for_grading(name) as session:
         if disputed:
-            from gradetui.workflows.disputes import disputed_grading
+            from gradetui.workflows.labelling.disputes import disputed_grading
 
             grading = disputed_grading(session, reviewer, rubric, judge)
         else:

@@ -6,7 +6,7 @@ from gradetui.cli.options import FILE, json_option, session_argument
 from gradetui.cli.output import command_line, finish
 from gradetui.reports.terminal import Cell, Styled, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.merging import MergedPack, merge
+from gradetui.workflows.labelling.merging import MergedPack, merge
 
 
 @click.command("merge")

@@ -18,8 +18,8 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
 from gradetui.reports.terminal import Line, Styled
 from gradetui.text import plural
-from gradetui.workflows.new_session import NewSession, new_session, resolve_rubrics
-from gradetui.workflows.reading import ReadOptions
+from gradetui.workflows.files.new_session import NewSession, new_session, resolve_rubrics
+from gradetui.workflows.files.reading import ReadOptions
 
 
 @click.command("new")

@@ -6,7 +6,7 @@ from gradetui.cli.options import FILE, json_option, session_argument
 from gradetui.cli.output import command_line, finish
 from gradetui.reports.terminal import Line, Styled, table
 from gradetui.text import plural
-from gradetui.workflows.packing import pack
+from gradetui.workflows.labelling.packing import pack
 
 _WARNINGS = {
     "lent": "Other people's packs already cover these items, so the labels will be second "

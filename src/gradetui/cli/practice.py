@@ -6,7 +6,7 @@ from gradetui.reports.calibration import score_lines
 from gradetui.reports.review_words import basis_words, chance
 from gradetui.reports.terminal import Line, Styled, Tone, paragraph, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.practising import Change, Flip, Practice, practise
+from gradetui.workflows.calibrating.practice import Change, Flip, Practice, practise
 
 _MOST_LISTED = 20
 

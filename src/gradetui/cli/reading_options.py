@@ -59,7 +59,7 @@ def reading_options_except(*left_out: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(*args: Any, **given: Any) -> Any:
-            from gradetui.workflows.reading import ReadOptions
+            from gradetui.workflows.files.reading import ReadOptions
 
             options = ReadOptions(**{name: given.pop(name) for name in names})
             return command(*args, options=options, **given)

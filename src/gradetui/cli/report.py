@@ -7,7 +7,7 @@ from gradetui.cli.output import finish
 from gradetui.reports.review_words import STATES
 from gradetui.reports.terminal import Line, table
 from gradetui.text import one_line
-from gradetui.workflows.reporting import write_report
+from gradetui.workflows.reviewing.report import write_report
 
 
 @click.command("report")

@@ -14,10 +14,10 @@ from gradetui.reports.terminal import Line, Styled, paragraph
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.store.session import open_session
 from gradetui.text import plural
-from gradetui.workflows.regressions import add_regressions
-from gradetui.workflows.review_overview import Overview, overview_of, picking
-from gradetui.workflows.reviewing import Entrant, Opened, Review
-from gradetui.workflows.triage import USUAL_CRITERIA, Triage
+from gradetui.workflows.reviewing.overview import Overview, overview_of, picking
+from gradetui.workflows.reviewing.regressions import add_regressions
+from gradetui.workflows.reviewing.review import Entrant, Opened, Review
+from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
 _CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
 
@@ -141,7 +141,7 @@ def _show_screen(
     from gradetui.tui.app import run_app
     from gradetui.tui.review import review_app
     from gradetui.tui.review.tab import Sitting
-    from gradetui.workflows.rubric_examples import check_rubric_file
+    from gradetui.workflows.reviewing.rubric_examples import check_rubric_file
 
     if rubric_file:
         check_rubric_file(rubric_file, review.held.rubric)

@@ -21,11 +21,17 @@ from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options_except
 from gradetui.errors import Exit
-from gradetui.formats.columns import map_option
+from gradetui.formats.tables.columns import map_option
 from gradetui.reports.terminal import Line, Styled
 from gradetui.text import plural
-from gradetui.workflows.reading import ReadOptions
-from gradetui.workflows.replaying import RUN_CONCURRENCY, RUN_TIMEOUT, Replay, RunOptions, replay
+from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.replaying.replay import (
+    RUN_CONCURRENCY,
+    RUN_TIMEOUT,
+    Replay,
+    RunOptions,
+    replay,
+)
 
 _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer", "answers_for")
 

@@ -7,8 +7,8 @@ from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.errors import Exit
 from gradetui.reports.terminal import Line, Styled, paragraph
 from gradetui.text import plural, share
-from gradetui.workflows.grading import chosen_grading, open_for_grading
-from gradetui.workflows.spot_checking import SpotChecking, SpotCheckResult
+from gradetui.workflows.calibrating.spot_check import SpotChecking, SpotCheckResult
+from gradetui.workflows.labelling.sitting import chosen_grading, open_for_grading
 
 
 @click.command("spot-check")

@@ -7,8 +7,8 @@ from gradetui.gate.outcomes import Cause
 from gradetui.gate.rules import causes_text
 from gradetui.reports.terminal import Line, Styled, paragraph, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.regressions import NewCases, add_regressions
-from gradetui.workflows.triage import Triage
+from gradetui.workflows.reviewing.regressions import NewCases, add_regressions
+from gradetui.workflows.reviewing.triage import Triage
 
 _FAILURES_SHOWN = 50
 

@@ -8,7 +8,7 @@ from gradetui.errors import Exit
 from gradetui.reports.calibration import span, subject
 from gradetui.reports.terminal import Line, Styled, paragraph
 from gradetui.text import share
-from gradetui.workflows.verifying import Verification, verify
+from gradetui.workflows.calibrating.verify import Verification, verify
 
 
 @click.command("verify")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gradetui.formats.columns import name_key
-from gradetui.formats.item_rows import ITEM_FIELDS
-from gradetui.formats.table_writer import write_json_lines
+from gradetui.formats.tables.columns import name_key
+from gradetui.formats.tables.item_rows import ITEM_FIELDS
+from gradetui.formats.tables.writer import write_json_lines
 from gradetui.items import Item
 
 _FIELDS = ("case", "input", "context", "expected", "group", "criteria")

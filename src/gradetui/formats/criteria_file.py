@@ -17,8 +17,8 @@ from gradetui.formats.yaml_structs import field_name, read_struct
 from gradetui.gate.criteria import HUMAN, Check, Criteria, Criterion, id_key
 from gradetui.hashing import digest
 from gradetui.items import Item
-from gradetui.judges.check_runner import LoadedCheck
-from gradetui.judges.check_schemas import schema_field, validator
+from gradetui.judges.checks.runner import LoadedCheck
+from gradetui.judges.checks.schemas import schema_field, validator
 from gradetui.judges.grader_source import Grader, find_file, find_grader
 from gradetui.rubric import Rubric
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 from gradetui.errors import InputError, suggest
 from gradetui.formats.yaml_structs import read_struct
 from gradetui.judges.grader_source import Grader, find_file, find_grader
-from gradetui.judges.llm import Llm, Settings
-from gradetui.judges.prompt import whole_template
+from gradetui.judges.llm.judge import Llm, Settings
+from gradetui.judges.llm.prompt import whole_template
 from gradetui.rubric import Rubric
 from gradetui.verdicts import Judge
 

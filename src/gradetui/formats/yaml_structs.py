@@ -11,7 +11,7 @@ from msgspec import inspect as types
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.typed_values import parse_date, parse_number
+from gradetui.formats.tables.typed_values import parse_date, parse_number
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, plain, read_nodes, repeated_key
 from gradetui.labels import pass_or_fail
 from gradetui.text import one_line

@@ -20,7 +20,7 @@ from gradetui.tui.rows import (
     span,
     width_of,
 )
-from gradetui.workflows.session_list import ListedSession
+from gradetui.workflows.labelling.session_list import ListedSession
 
 
 class HomePage(Page):

@@ -14,8 +14,8 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import ACCENT, BAD, GOOD, PLAIN, Row, bar, span
 from gradetui.tui.wording import LABEL_NAMES, LABEL_STYLES, answers_given, duration
-from gradetui.workflows.grading import Grading
-from gradetui.workflows.rounds import Round
+from gradetui.workflows.labelling.rounds import Round
+from gradetui.workflows.labelling.sitting import Grading
 
 UNDO_HINT = Hint("u", "Undo", need=6)
 REVISIT_HINT = Hint("←→", "Revisit", need=1, key="left")

@@ -11,7 +11,7 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import GOOD, PLAIN, REVERSE, UNSURE, Row, span
 from gradetui.tui.wording import LABEL_NAMES, LABEL_STYLES
-from gradetui.workflows.rounds import Round
+from gradetui.workflows.labelling.rounds import Round
 
 
 class TrainingPage(ItemPage):

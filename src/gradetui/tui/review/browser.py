@@ -24,8 +24,8 @@ from gradetui.tui.rows import (
     span,
     width_of,
 )
-from gradetui.workflows.disagreements import OpenedItem, opened_item
-from gradetui.workflows.reviewing import Entrant
+from gradetui.workflows.reviewing.disagreements import OpenedItem, opened_item
+from gradetui.workflows.reviewing.review import Entrant
 
 _ANSWERS = {
     "pass": ("✓ pass", GOOD),

@@ -9,8 +9,8 @@ from gradetui.tui.review.browser import Browser
 from gradetui.tui.review.dialogs import turn_to
 from gradetui.tui.review.tab import Sitting, TextTab
 from gradetui.tui.rows import BAD, GOOD, STRONG, Row, fit, span
-from gradetui.workflows.disagreements import compare_judges, flips
-from gradetui.workflows.reviewing import Entrant
+from gradetui.workflows.reviewing.disagreements import compare_judges, flips
+from gradetui.workflows.reviewing.review import Entrant
 
 
 class ComparisonTab(TextTab):

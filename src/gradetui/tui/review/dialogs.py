@@ -12,8 +12,8 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.panes import Panes
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import BAD, HEADING, PLAIN, STRONG, Row
-from gradetui.workflows.review_overview import USUAL_BLOCK
-from gradetui.workflows.reviewing import Review
+from gradetui.workflows.reviewing.overview import USUAL_BLOCK
+from gradetui.workflows.reviewing.review import Review
 
 _KEYS = {
     "Everywhere": [

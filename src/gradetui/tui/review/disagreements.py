@@ -17,8 +17,8 @@ from gradetui.tui.presses import Press
 from gradetui.tui.review.browser import Browser
 from gradetui.tui.review.tab import Sitting
 from gradetui.tui.rows import ACCENT, BAD, FAINT, PLAIN, REVERSE, STRONG, UNSURE, Row, span
-from gradetui.workflows.disagreements import disagreements, opened_item
-from gradetui.workflows.rubric_examples import add_example
+from gradetui.workflows.reviewing.disagreements import disagreements, opened_item
+from gradetui.workflows.reviewing.rubric_examples import add_example
 
 T = TypeVar("T")
 _BLAME_KEYS: dict[str, Blame] = {"w": "judge", "l": "label", "r": "rubric"}

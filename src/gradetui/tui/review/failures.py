@@ -14,7 +14,7 @@ from gradetui.tui.presses import Press
 from gradetui.tui.review.browser import Listed, Listing
 from gradetui.tui.review.tab import Sitting
 from gradetui.tui.rows import ACCENT, BAD, FAINT, HEADING, PLAIN, UNSURE, Row, fit, span
-from gradetui.workflows.triage import USUAL_CRITERIA, Triage
+from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
 _CAUSE_KEYS: dict[str, Cause] = {"p": "prompt", "r": "retrieval", "t": "tool", "c": "unclear rule"}
 _BY = {"check": "the check", "judge": "the judge", "people": "people"}

@@ -5,7 +5,7 @@ import shlex
 from gradetui.reports.review import judges_table, standing_lines, toned
 from gradetui.reports.terminal import Line, Styled, paragraph
 from gradetui.tui.review.tab import Sitting, TextTab
-from gradetui.workflows.review_overview import overview_of
+from gradetui.workflows.reviewing.overview import overview_of
 
 
 class OverviewTab(TextTab):

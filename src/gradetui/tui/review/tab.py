@@ -23,9 +23,9 @@ from gradetui.tui.rows import (
     spread,
     width_of,
 )
-from gradetui.workflows.reviewing import Entrant, Review
-from gradetui.workflows.rubric_examples import AddedExample
-from gradetui.workflows.triage import USUAL_CRITERIA, Triage
+from gradetui.workflows.reviewing.review import Entrant, Review
+from gradetui.workflows.reviewing.rubric_examples import AddedExample
+from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
 _STYLES = {"strong": STRONG, "dim": FAINT, "good": GOOD, "bad": BAD, "unsure": UNSURE}
 FAR = 10**9

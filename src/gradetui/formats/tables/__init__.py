@@ -1,0 +1,1 @@
+"""Files of rows: items, labels, verdicts and cases."""

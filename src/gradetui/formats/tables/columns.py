@@ -1,0 +1,155 @@
+"""Which column holds which field."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.errors import InputError, suggest
+from gradetui.formats.json_text import embedded_json
+from gradetui.formats.tables.table import Row, Table
+from gradetui.items import lookup
+
+Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
+
+
+def name_key(name: str) -> str:
+    """The same for `Latency (ms)`, `latency_ms` and `latencyMs`."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+def names_of(fields: Aliases, *only: str) -> set[str]:
+    return {name_key(name) for field in only or fields for name in (field, *fields[field])}
+
+
+def map_option(field: str, column: str) -> str:
+    return f"--map {shlex.quote(f'{field}={column}')}"
+
+
+def check_map(chosen: Mapping[str, str], fields: Iterable[str]) -> None:
+    known = list(fields)
+    for field in chosen:
+        if field not in known:
+            remedy = f"Write --map FIELD=COLUMN. {suggest(field, known)}"
+            raise InputError(f"--map names '{field}', which is not a field here.", remedy)
+
+
+class _Plan(Struct):
+    """How to read the rows that have one particular list of columns."""
+
+    direct: list[tuple[str, str]] = []
+    nested: list[tuple[str, str]] = []
+    rest: list[str] = []
+
+
+class Columns:
+    """Finds fields in rows. Rows of JSON may each have other keys, so it learns as it reads.
+
+    A field takes the user's choice, else a preferred column that is there, else the column of its
+    own name, else one of its usual names. A choice of nothing leaves the field out.
+    """
+
+    def __init__(
+        self, table: Table, fields: Aliases, chosen: Mapping[str, str], preferred: Mapping[str, str]
+    ) -> None:
+        self.table = table
+        self.fields = fields
+        self.chosen = chosen
+        self.preferred = [*table.fixed.items(), *preferred.items(), *table.preferred.items()]
+        for field, column in table.fixed.items():
+            if chosen.get(field, column) != column:
+                cause = f"its {field} is the {column}, by which each output was judged."
+                raise InputError(cause, f"Leave --map {field}= out.", file=table.file)
+        self.mapping: dict[str, str] = {}
+        self.others: dict[str, None] = {}  # in the order met
+        self._plans: dict[tuple[str, ...], _Plan] = {}
+        self._only_plan = self._plan(table.header) if table.header else None
+
+    def split(self, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The row's fields, and its other columns."""
+        values = row.values
+        plan = self._only_plan or self._plans.get(tuple(values)) or self._plan(row)
+        fields = {field: values[column] for field, column in plan.direct}
+        for field, path in plan.nested:
+            if (found := _follow(row, path)) is not None:
+                fields[field] = found
+                self.mapping.setdefault(field, path)
+        return fields, {column: values[column] for column in plan.rest} if plan.rest else {}
+
+    def require(self, *fields: str) -> None:
+        """Once the rows are read: these fields, and all that the user chose, must have been met."""
+        for field in (*(field for field, column in self.chosen.items() if column), *fields):
+            if field not in self.mapping:
+                raise self.missing(field)
+
+    def require_in_header(self, *fields: str) -> None:
+        """Fail before the rows are read, where a header already shows that `require` would."""
+        if self._only_plan and not self._only_plan.nested:
+            self.require(*fields)
+
+    def missing(self, field: str) -> InputError:
+        columns = list(dict.fromkeys([*self.mapping.values(), *self.others]))
+        wanted = self.chosen.get(field)
+        cause = f"it has no column '{wanted}'." if wanted else f"it has no column for '{field}'."
+        remedy = f"Name one with --map {field}=COLUMN. {suggest(wanted or field, columns)}"
+        place = self.table.header.place if self.table.header else None
+        return InputError(cause, remedy, file=self.table.file, place=place)
+
+    def _plan(self, row: Row) -> _Plan:
+        plan = self._plans[tuple(row.values)] = _Plan()
+        by_key: dict[str, list[str]] = {}
+        for column in row.values:
+            by_key.setdefault(name_key(column), []).append(column)
+
+        def named(name: str) -> list[str]:
+            return [name] if name in row.values else by_key.get(name_key(name), [])
+
+        settled = set(self.chosen)
+        for field, name in self.chosen.items():
+            if name and not self._take(plan, row, field, named(name)):
+                plan.nested.append((field, name))
+        for field, name in self.preferred:
+            if field not in self.fields or field in settled or name in self.chosen.values():
+                continue
+            if self._take(plan, row, field, named(name)):
+                settled.add(field)
+            elif "." in name and (name.split(".")[0] in row.values or _follow(row, name)):
+                plan.nested.append((field, name))
+                settled.add(field)
+        for field, aliases in self.fields.items():
+            taken = {column for _, column in plan.direct}
+            for names in () if field in settled else ([field], aliases):
+                found = [column for name in names for column in by_key.get(name_key(name), [])]
+                if self._take(plan, row, field, [name for name in found if name not in taken]):
+                    break
+        taken = {column for _, column in plan.direct}
+        plan.rest = [column for column in row.values if column not in taken]
+        self.others.update(dict.fromkeys(plan.rest))
+        return plan
+
+    def _take(self, plan: _Plan, row: Row, field: str, candidates: list[str]) -> bool:
+        if not candidates:
+            return False
+        earlier = self.mapping.setdefault(field, candidates[0])
+        if name_key(earlier) != name_key(candidates[0]):
+            candidates = list(dict.fromkeys([earlier, *candidates]))
+        if len(candidates) > 1:
+            raise InputError(
+                f"{' and '.join(map(repr, candidates))} could each be the {field}.",
+                f"Add {' or '.join(map_option(field, column) for column in candidates)}.",
+                file=self.table.file,
+                place=row.place,
+            )
+        plan.direct.append((field, candidates[0]))
+        return True
+
+
+def _follow(row: Row, path: str) -> Any:
+    """A dotted path, which may lead into JSON that a cell holds as text."""
+    for holder in (row.values, row.original):
+        if (found := lookup(holder, path)) is not None:
+            return found
+    column, _, inner = path.partition(".")
+    return lookup(embedded_json(lookup(row.values, column)), inner) if inner else None

@@ -1,0 +1,87 @@
+"""Rows of cells, from CSV or a workbook: finding the header and naming the cells."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from gradetui.errors import InputError
+from gradetui.formats.limits import MAX_ITEM_CHARS, too_large
+from gradetui.formats.tables.columns import name_key
+from gradetui.formats.tables.table import Place, Row, Table, Wanted
+
+Cells = tuple[Place, list[str]]
+HEADER_WITHIN = 50  # rows
+_TOTAL = re.compile(r"((grand )?totals?|average):?( [-\d.,% ]*)?", re.IGNORECASE)
+_LONGEST_NAME = 200
+# People who type a file leave these off the end of a line when they have nothing to say.
+_MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
+
+
+def header_fit(cells: Sequence[str], wanted: Wanted) -> tuple[bool, int, int]:
+    """Greater for a row that looks more like the header."""
+    names = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
+    known = len(names & wanted.known)
+    return bool(names & wanted.required), min(known, 2), min(len(names), 2)
+
+
+def find_header(top: Sequence[Cells], wanted: Wanted) -> int:
+    fits = [header_fit(cells, wanted) for _, cells in top]
+    has_required, _, width = fits[0]
+    return 0 if has_required and width > 1 else fits.index(max(fits))
+
+
+def top_rows(grid: Iterator[Cells]) -> list[Cells]:
+    return list(islice((row for row in grid if not _is_blank(row[1])), HEADER_WITHIN))
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def grid_table(file: str, format: str, grid: Iterator[Cells], wanted: Wanted) -> Table:
+    top = top_rows(grid)
+    if not top:
+        raise empty_file(file)
+    at = find_header(top, wanted)
+    place, header = top[at]
+    names = [cell.strip() for cell in header]
+    seen: set[str] = set()
+    for name in filter(None, names):
+        if name in seen:
+            remedy = "Give each column a name of its own."
+            raise InputError(f"two columns are named '{name}'.", remedy, file=file, place=place)
+        seen.add(name)
+    rows = _rows(file, header, chain(top[at + 1 :], grid), ragged=format == "xlsx")
+    columns = Row(place, dict.fromkeys(filter(None, names)))
+    return Table(file=file, format=format, rows=rows, header=columns)
+
+
+def empty_file(file: str) -> InputError:
+    return InputError("it is empty.", "Check that this is the file you meant.", file=file)
+
+
+def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) -> Iterator[Row]:
+    names = [cell.strip() for cell in header]
+    width = len(names)
+    last: Cells = (0, [])
+    for place, cells in grid:
+        if not (cells and cells[0].strip()) and _is_blank(cells):
+            continue
+        if len(cells) != width:
+            lacks = {name.casefold() for name in names[len(cells) :]} - _MAY_BE_LEFT_OFF
+            if not ragged and (lacks or not _is_blank(cells[width:])):
+                raise InputError(
+                    f"the header has {width} columns, and this row has {len(cells)}.",
+                    "Give every column a cell, and put quotes around text that holds a separator.",
+                    file=file,
+                    place=place,
+                )
+            cells = cells[:width] + [""] * (width - len(cells))
+        if sum(map(len, cells)) > MAX_ITEM_CHARS:
+            raise too_large(file, place)
+        if cells != header or width == 1:  # files that were joined repeat their header
+            yield Row(place, dict(zip(names, cells, strict=False)))
+        last = place, cells
+    if width > 1 and _TOTAL.fullmatch(" ".join(last[1]).strip()):
+        cause = "the last row is a total, and would be read as one more row."
+        raise InputError(cause, "Delete that row.", file=file, place=last[0])

@@ -1,0 +1,93 @@
+"""Rows that name their own fields: JSON, JSON Lines and YAML."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from gradetui.errors import InputError
+from gradetui.formats.json_text import parse_json
+from gradetui.formats.limits import (
+    MAX_ITEM_CHARS,
+    MAX_JSON_BYTES,
+    MAX_YAML_BYTES,
+    check_document_size,
+    check_row,
+    too_large,
+)
+from gradetui.formats.tables.columns import name_key
+from gradetui.formats.tables.source import Source
+from gradetui.formats.tables.table import Place, Row, Wanted
+
+_LONGEST_LINE = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
+
+
+def json_lines(source: Source) -> Iterator[Row]:
+    with source.text(newline=None) as text:
+        for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), start=1):
+            if len(line) == _LONGEST_LINE:
+                raise too_large(source.name, number)
+            if not line.isspace():
+                yield _row(parse_json(line, source.name, number), source.name, number)
+
+
+def is_json_lines(source: Source) -> bool:
+    """Whether a whole object on the first line has more after it."""
+    with source.text(newline=None) as text:
+        lines = filter(str.strip, iter(partial(text.readline, _LONGEST_LINE), ""))
+        first, second = next(lines, "").strip(), next(lines, "").strip()
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def json_document(source: Source) -> Any:
+    check_document_size(source.size, MAX_JSON_BYTES, source.name)
+    with source.text() as text:
+        return parse_json(text.read(), source.name)
+
+
+def document_rows(document: Any, file: str, wanted: Wanted) -> list[Row]:
+    if isinstance(document, dict):
+        key = _key_of_rows(document, file, wanted)
+        document = [document] if key is None else document[key]
+    entries = document if isinstance(document, list) else [document]
+    return [_row(entry, file, f"row {number}") for number, entry in enumerate(entries, start=1)]
+
+
+def yaml_rows(source: Source, wanted: Wanted) -> list[Row]:
+    from yaml import MappingNode, SequenceNode
+
+    from gradetui.formats.yaml_nodes import compose, entries, line_of, plain
+
+    file = source.name
+    check_document_size(source.size, MAX_YAML_BYTES, file)
+    with source.text() as text:
+        root = compose(text.read(), file)
+    if isinstance(root, MappingNode):
+        key = _key_of_rows(plain(root, file), file, wanted)
+        root = root if key is None else entries(root, file)[key][1]
+    nodes = root.value if isinstance(root, SequenceNode) else [root]
+    return [_row(plain(node, file, verbatim=True), file, line_of(node)) for node in nodes]
+
+
+def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | None:
+    """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
+    if any(name_key(key) in wanted.required or key == "vars" for key in document):
+        return None
+    lists = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict) and key != "messages"
+    ]
+    if "tests" in lists:  # a promptfoo configuration
+        return "tests"
+    if len(lists) > 1:
+        cause = f"it has several lists of rows: {', '.join(lists)}."
+        raise InputError(cause, "Keep one list to a file.", file=file)
+    return next(iter(lists), None)
+
+
+def _row(entry: Any, file: str, place: Place) -> Row:
+    if not isinstance(entry, dict):
+        remedy = 'Write each row with named fields, as in {"id": "a1", "output": "Yes."}.'
+        raise InputError("this row is not an object.", remedy, file=file, place=place)
+    check_row(entry, file, place)
+    return Row(place, entry)

@@ -1,0 +1,1 @@
+"""Other tools' results files, read as tables."""

@@ -1,0 +1,218 @@
+"""The assertions of a promptfoo test, and what each of them said."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from gradetui.formats.tables.table import Grade
+from gradetui.formats.tools.shapes import filled
+from gradetui.hashing import digest
+from gradetui.items import as_text
+from gradetui.verdicts import Verdict
+
+_RUBRIC = "llm-rubric"
+_SET = "assert-set"
+_FACTUALITY = ("factuality", "model-graded-factuality")  # their value is the reference answer
+# Any other type is taken for a judge, so that a new one never skips calibration.
+_CODE_TYPE = re.compile(
+    r"(not-)?(i?contains.*|is-.*|equals|regex|starts-with|javascript|python|ruby|latency|cost"
+    r"|levenshtein|rouge-.*|bleu|gleu|meteor|perplexity.*|finish-reason|word-count|tool-call-f1"
+    r"|trace-.*|trajectory:(tool|step)-.*)"
+)
+# Faults that carry no `graderError` mark: an older version's, and those of a user's own code.
+_FAULT = re.compile(
+    r"API (call )?error|Could not extract JSON|No output$|[\w-]+ produced malformed response"
+    r"|Custom function threw error|(Python|Ruby) code execution failed"
+)
+_NOT_SETTINGS = re.compile(r"key|token$|secret|password|headers|basePath|url|host", re.IGNORECASE)
+
+
+class Assertion(Struct, rename="camel"):
+    type: str = ""
+    metric: str | None = None
+    value: Any = None
+    threshold: float | None = None
+    provider: Any = None
+    rubric_prompt: Any = None
+    transform: Any = None
+    context_transform: Any = None
+    config: Any = None
+    weight: float | None = None
+    children: list["Assertion"] = field(default=[], name="assert")
+
+    @property
+    def name(self) -> str:
+        return self.metric or self.type
+
+
+class _Options(Struct, rename="camel"):
+    provider: Any = None
+    rubric_prompt: Any = None
+    factuality: Any = None
+
+
+class Test(Struct):
+    description: Any = None
+    vars: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    options: _Options | None = None
+    assertions: list[Assertion] | None = field(default=None, name="assert")
+
+
+class _Marks(Struct, rename="camel"):
+    grader_error: Any = None
+    rendered_assertion_value: Any = None
+    assertion_set: Assertion | None = None
+
+
+class Grading(Struct, rename="camel"):
+    passed: bool | None = field(default=None, name="pass")
+    score: float | None = None
+    reason: str | None = None
+    assertion: Assertion | None = None
+    metadata: _Marks | None = None
+    component_results: list["Grading"] | None = None
+
+
+class OwnExpectations(Struct):
+    """The llm-rubric metrics whose text belongs to each test, and not to the judge."""
+
+    names: frozenset[str]
+    vary: bool
+    column = "llm-rubric text"
+
+    @property
+    def judge(self) -> str:
+        return next(iter(self.names)) if len(self.names) == 1 else _RUBRIC
+
+
+class _Asked(Struct):
+    assertion: Assertion
+    grade: Grade
+    text: str = ""  # the assertion's value, with the test's variables filled in
+
+
+class TestGrades:
+    def __init__(self, test: Test, grading: Grading | None) -> None:
+        self.options = test.options or _Options()
+        components = grading and (grading.component_results or [grading])
+        self.asked = [asked for part in components or () if (asked := self._answered(part))]
+        # After a provider's error the assertions were never run, and only the test lists them.
+        if not self.asked:
+            self.asked = list(self._unanswered(test.assertions or ()))
+
+    def rubric_texts(self) -> dict[str, set[str]]:
+        texts: dict[str, set[str]] = {}
+        for asked in self.asked:
+            if asked.assertion.type == _RUBRIC:
+                texts.setdefault(asked.grade.name, set()).add(as_text(asked.assertion.value))
+        return texts
+
+    def expected(self, own: OwnExpectations) -> str:
+        return "\n\n".join(dict.fromkeys(asked.text for asked in self._own(own)))
+
+    def reference(self) -> str:
+        return "\n\n".join(a.text for a in self.asked if a.assertion.type in _FACTUALITY)
+
+    def grades(self, own: OwnExpectations) -> list[Grade]:
+        moved = self._own(own)
+        grades = [asked.grade for asked in self.asked if not (own.vary and asked in moved)]
+        for asked in moved:
+            parts = {name: part for name, part in asked.grade.parts.items() if name != "rubric"}
+            grades.append(replace(asked.grade, name=own.judge, parts=parts, of_expectation=True))
+        return grades
+
+    def _own(self, own: OwnExpectations) -> list[_Asked]:
+        return [a for a in self.asked if a.assertion.type == _RUBRIC and a.grade.name in own.names]
+
+    def _answered(self, grading: Grading) -> _Asked | None:
+        marks = grading.metadata or _Marks()
+        assertion = marks.assertion_set or grading.assertion
+        if assertion is None:
+            return None
+        # A set's children follow it in the flat list, so here they only describe it.
+        inner = grading.component_results or () if marks.assertion_set else ()
+        children = [asked.grade for part in inner if (asked := self._answered(part))]
+        grade = self._grade(assertion, children)
+        reason = grading.reason or ""
+        unusable = (
+            grading.passed is None
+            or marks.grader_error
+            or (not grading.score and _FAULT.match(reason))
+            or any(child.verdict == "unknown" for child in children)
+        )
+        verdict: Verdict = "unknown" if unusable else "pass" if grading.passed else "fail"
+        score = None if unusable else grading.score
+        text = as_text(marks.rendered_assertion_value or assertion.value)
+        return _Asked(assertion, replace(grade, verdict=verdict, reason=reason, score=score), text)
+
+    def _unanswered(self, assertions: Iterable[Assertion]) -> Iterator[_Asked]:
+        for assertion in assertions:
+            inner = list(self._unanswered(assertion.children))
+            grade = self._grade(assertion, [asked.grade for asked in inner])
+            yield _Asked(assertion, grade, as_text(assertion.value))
+            yield from inner
+
+    def _grade(self, assertion: Assertion, children: list[Grade]) -> Grade:
+        """An unknown grade that knows everything about its judge."""
+        parts = filled(type=assertion.type, threshold=assertion.threshold, weight=assertion.weight)
+        if assertion.type == _SET:
+            judges = [child for child in children if not child.is_code]
+            is_code, models = not judges, {child.model or "" for child in judges}
+            model = " + ".join(sorted(models)) if all(models) else None
+            parts["assertions"] = digest([child.parts for child in children])
+        else:
+            is_code, model = bool(_CODE_TYPE.fullmatch(assertion.type)), None
+            parts |= filled(
+                rubric=None if assertion.type in _FACTUALITY else assertion.value,
+                transform=assertion.transform,
+                context_transform=assertion.context_transform,
+                config=_settings(assertion.config),
+            )
+            if not is_code:
+                model, settings = _provider(assertion.provider or self.options.provider)
+                prompt = assertion.rubric_prompt or self.options.rubric_prompt
+                parts |= filled(settings=settings, prompt=prompt, scores=self.options.factuality)
+        return Grade(
+            name=assertion.name,
+            verdict="unknown",
+            reason="It was not run.",
+            is_code=is_code,
+            model=model or None,
+            parts=parts,
+        )
+
+
+def _provider(provider: Any) -> tuple[str | None, Any]:
+    """The model and its settings, from `id`, `{id, config}` or `{text: …, embedding: …}`."""
+    if not isinstance(provider, dict):
+        return as_text(provider) or None, None
+    if inner := provider.get("text") or provider.get("embedding"):
+        return _provider(inner)
+    model = provider.get("id") or provider.get("modelName")
+    return as_text(model) or None, _settings(provider.get("config"))
+
+
+def _settings(config: Any) -> Any:
+    """Keys and addresses do not shape a verdict, and must not be copied into a session."""
+    if not isinstance(config, dict):
+        return config
+    return {name: value for name, value in config.items() if not _NOT_SETTINGS.search(name)}
+
+
+def own_expectations(tests: Iterable[TestGrades], *, always: bool) -> OwnExpectations:
+    """The metrics whose text differs between tests.
+
+    `always` takes some even where none differs, so that a run of one test has the same judge.
+    """
+    seen: dict[str, set[frozenset[str]]] = {}
+    for test in tests:
+        for name, texts in test.rubric_texts().items():
+            seen.setdefault(name, set()).add(frozenset(texts))
+    varying = frozenset(name for name, texts in seen.items() if len(texts) > 1)
+    if varying or not always:
+        return OwnExpectations(varying, vary=True)
+    return OwnExpectations(frozenset([_RUBRIC] if _RUBRIC in seen else seen), vary=False)

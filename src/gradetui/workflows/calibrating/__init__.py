@@ -1,0 +1,1 @@
+"""Certifying a judge, and checking that its certificate still holds."""

@@ -1,0 +1,135 @@
+"""`calibrate --practice`: score a judge on the opened labels alone. It decides nothing."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import Struct
+
+from gradetui.binomial import mcnemar
+from gradetui.calibration.comparison import Pair, flipped, paired
+from gradetui.calibration.record import Evidence
+from gradetui.calibration.standing import score_of
+from gradetui.calibration.statistics import Counts, Metrics
+from gradetui.errors import InputError
+from gradetui.items import as_text
+from gradetui.labels import PassFail
+from gradetui.store.items import item_by_key
+from gradetui.store.session import open_session, session_path
+from gradetui.text import one_line
+from gradetui.verdicts import Verdict
+from gradetui.workflows.calibrating.pooling import pick_sources
+from gradetui.workflows.reviewing.overview import USUAL_BLOCK, Advice, advice, picking
+from gradetui.workflows.reviewing.review import Entrant, Review
+
+
+class Flip(Struct):
+    id: str
+    label: PassFail
+    was: Verdict
+    now: Verdict
+    output: str  # its start
+
+
+class Change(Struct):
+    """On the opened labels that both revisions have judged."""
+
+    since: str
+    n: int
+    mended: list[Flip]
+    broke: list[Flip]
+    p: float  # exact McNemar
+
+
+class Practice(Struct, kw_only=True):
+    practice: bool = True
+    rubric: str
+    judge: str
+    fingerprint: str
+    agreement_needed: float
+    opened: int
+    without_verdict: int
+    counts: Counts | None
+    metrics: Metrics | None
+    change: Change | None
+    next: Advice
+
+
+def practise(
+    *sessions: str | Path, rubric: str | None = None, judge: str | None = None
+) -> Practice:
+    if not sessions:
+        raise InputError("No session was given.", "Name at least one.")
+    distinct = {session_path(name).resolve(): name for name in sessions}
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
+        sources, picked = pick_sources(opened, rubric, judge)
+        reviews = [Review(session, held) for session, held, _ in sources]
+        fingerprint = picked.judge.fingerprint
+        home, entrant = next(
+            (review, found)
+            for review in reviews
+            for found in review.revisions
+            if (found.fingerprint, found.name) == (fingerprint, picked.judge.name)
+        )
+        rows = _on_opened(reviews, fingerprint)
+        score = score_of(rows, "practice")
+        askable = {
+            content
+            for review in reviews
+            for content in review.opened.keys() - review.examples()
+            if not review.wrote(entrant, content)
+        }
+        return Practice(
+            rubric=home.held.rubric.id,
+            judge=entrant.name,
+            fingerprint=fingerprint,
+            agreement_needed=home.held.rubric.calibration.agreement,
+            opened=len({content for review in reviews for content in review.opened}),
+            without_verdict=len(askable) - len(rows),
+            counts=score.counts if score else None,
+            metrics=score.metrics if score else None,
+            change=_change(reviews, _forerunners(home, entrant), rows) if rows else None,
+            next=_advice(home, entrant, bool(rows)),
+        )
+
+
+def _advice(review: Review, judge: Entrant, scored: bool) -> Advice:
+    if scored:
+        return advice(review, review.standing(judge), review.stock())
+    if review.opened:
+        why = "Get its verdicts on the opened labels first."
+        return Advice("judge", why, ["status", review.session.name])
+    why = "No label has been opened, so there is nothing to practise on."
+    return Advice("open", why, ["review", *picking(review), "--open", str(USUAL_BLOCK)])
+
+
+def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:
+    rows: dict[str, Evidence] = {}
+    for review in reviews:
+        if judge := next((j for j in review.revisions if j.fingerprint == fingerprint), None):
+            rows = {row.item: row for row in review.on_opened(judge)} | rows
+    return list(rows.values())
+
+
+def _forerunners(review: Review, judge: Entrant) -> list[Entrant]:
+    """Its own revisions, then older judges of other names that have a score. The latest first."""
+    others = [other for other in review.revisions[::-1] if other.fingerprint != judge.fingerprint]
+    own = [other for other in others if other.held.judge.name == judge.name]
+    return own + [o for o in others if o.held.key < judge.held.key and review.is_scored(o)]
+
+
+def _change(
+    reviews: Sequence[Review], forerunners: list[Entrant], rows: list[Evidence]
+) -> Change | None:
+    def flip(pair: Pair) -> Flip:
+        now, was = pair
+        review = next(review for review in reviews if now.item in review.opened)
+        item = item_by_key(review.session, review.cards[now.item].item)
+        return Flip(item.id, now.human, was.judge, now.judge, one_line(as_text(item.output)))
+
+    for earlier in forerunners:
+        if pairs := paired(rows, _on_opened(reviews, earlier.fingerprint)):
+            mended, broke = ([*map(flip, side)] for side in flipped(pairs))
+            return Change(earlier.name, len(pairs), mended, broke, mcnemar(len(mended), len(broke)))
+    return None

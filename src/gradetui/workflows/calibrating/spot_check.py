@@ -1,0 +1,128 @@
+"""`spot-check`: a person grades a few of a run's judged outputs, to keep a certificate honest."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from gradetui.calibration.consensus import final_labels
+from gradetui.calibration.record import Evidence
+from gradetui.calibration.spot_checks import (
+    SPOT_CHECK_FORMAT,
+    SPOT_CHECK_SIZE,
+    SpotCheck,
+    Tally,
+    run_hash,
+    tally,
+)
+from gradetui.errors import InputError
+from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+from gradetui.formats.spot_check_file import spot_check_path, write_spot_check
+from gradetui.store.cards import cards_in_order
+from gradetui.store.labels import current_answers
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import pick_judge, timed_verdicts
+from gradetui.verdicts import Verdict, same_model
+from gradetui.workflows.calibrating.verify import Certificates
+
+
+class SpotCheckResult(Struct):
+    path: Path
+    check: SpotCheck
+    tally: Tally  # over every run so far
+
+
+class SpotChecking:
+    """Ask `to_grade` for contents until it gives none, and then `conclude`."""
+
+    def __init__(
+        self,
+        session: Session,
+        rubric: str | None = None,
+        judge: str | None = None,
+        size: int = SPOT_CHECK_SIZE,
+        folder: Path = CALIBRATIONS_FOLDER,
+    ) -> None:
+        self._session, self._size, self._folder = session, size, folder
+        self.held = pick_rubric(session, rubric)
+        held_judge = pick_judge(session, self.held, judge)
+        self._judge = held_judge.judge
+        certificates = Certificates(folder)
+        standing = certificates.check(self.held.rubric, self._judge)
+        identity = (self.held.rubric.sha256, self._judge.fingerprint)
+        cards = cards_in_order(session, self.held)
+        self._run = run_hash(card.content for card in cards)
+        self._checks = [check for check in certificates.spot_checks if check.identity == identity]
+        self._done = next((check for check in self._checks if check.run == self._run), None)
+        if standing.record is None or not (standing.valid or self._done):
+            raise InputError(
+                f"there is no certificate to spot-check. {' '.join(standing.reasons)}",
+                "Certify the judge first with `gradetui calibrate`.",
+            )
+        self._bar = standing.record.policy.agreement
+        verdicts, examples = timed_verdicts(session, held_judge), self.held.rubric.example_hashes()
+        judged = [
+            card
+            for card in cards
+            if card.item in verdicts
+            and card.content not in examples
+            and not same_model(card.model, self._judge.model)
+        ]
+        # Outputs that people have graded before say nothing new, so they come last.
+        known = {row.item for row in standing.record.evidence}
+        known.update(row.item for check in self._checks for row in check.evidence)
+        judged.sort(key=lambda card: card.content in known)
+        self._verdicts: dict[str, Verdict] = {c.content: verdicts[c.item][0] for c in judged}
+
+    def to_grade(self) -> list[str]:
+        """The whole selection while any of it lacks an answer. An unsure item adds another."""
+        if self._done:
+            return []
+        asked, _, unanswered = self._selection()
+        return asked if unanswered else []
+
+    def conclude(self) -> SpotCheckResult:
+        """Keep the result. A run has one for each judge, and it is never rewritten."""
+        if self._done is None:
+            self._done = self._result()
+            write_spot_check(self._done, self._folder)
+            self._checks.append(self._done)
+        path = spot_check_path(self._done, self._folder)
+        return SpotCheckResult(path, self._done, tally(self._checks, self._bar))
+
+    def _selection(self) -> tuple[list[str], list[Evidence], int]:
+        consensus = final_labels(current_answers(self._session, self.held, ["spot-check"]))
+        evidence: list[Evidence] = []
+        asked, unanswered = [], 0
+        for content, verdict in self._verdicts.items():
+            if len(evidence) + unanswered == self._size:
+                break
+            asked.append(content)
+            if final := consensus.final.get(content):
+                evidence.append(Evidence(content, final.label, verdict, final.blind))
+            elif content not in consensus.unsure and content not in consensus.conflicts:
+                unanswered += 1
+        return asked, evidence, unanswered
+
+    def _result(self) -> SpotCheck:
+        asked, evidence, unanswered = self._selection()
+        if unanswered or not evidence:
+            raise InputError(
+                "the spot check has no result: no judged output has a pass or fail from a person.",
+                "Get verdicts with `gradetui judge`, and grade the items that it shows.",
+                file=self._session.path,
+            )
+        answers = current_answers(self._session, self.held, ["spot-check"])
+        return SpotCheck(
+            format=SPOT_CHECK_FORMAT,
+            rubric=self.held.rubric.id,
+            rubric_sha256=self.held.rubric.sha256,
+            judge=self._judge.name,
+            fingerprint=self._judge.fingerprint,
+            run=self._run,
+            by=sorted({answer.reviewer for answer in answers}),
+            created_at=datetime.now(UTC),
+            unsure=len(asked) - len(evidence),
+            evidence=evidence,
+        )

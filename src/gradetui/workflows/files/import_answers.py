@@ -1,0 +1,142 @@
+"""Importing labels or verdicts for the items that a session already has."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
+from gradetui.formats.tables.columns import Aliases, Columns, check_map, name_key
+from gradetui.formats.tables.item_rows import ITEM_FIELDS
+from gradetui.formats.tables.opening import open_table
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
+from gradetui.items import as_text
+from gradetui.store.items import item_by_key
+from gradetui.store.rubrics import active_rubrics
+from gradetui.store.session import Session, open_session
+from gradetui.text import one_line
+from gradetui.workflows.files.import_items import (
+    Imported,
+    file_read,
+    remember_sources,
+    same_text,
+    with_usual_map,
+)
+from gradetui.workflows.files.matching import TELLING_FIELDS, Matcher
+from gradetui.workflows.files.reading import (
+    ItemReader,
+    Progress,
+    ReadOptions,
+    counted,
+    label_column,
+)
+from gradetui.workflows.files.save_labels import save_labels
+from gradetui.workflows.files.save_metrics import save_metrics
+from gradetui.workflows.files.save_verdicts import save_verdicts
+
+Kind = Literal["label", "verdict"]
+_FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
+
+
+def import_answers(
+    kind: Kind,
+    name: str | Path,
+    path: str | Path,
+    options: ReadOptions,
+    *,
+    skip_unmatched: bool = False,
+    progress: Progress | None = None,
+) -> Imported:
+    fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
+    check_map(options.map, fields)
+    with open_session(name) as session:
+        options, result = with_usual_map(options, session), Imported(session=session.name)
+        rubric_ids = [held.rubric.id for held in active_rubrics(session)]
+        wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
+        graded: list[tuple[int, Row]] = []
+        # The file is read before the session is locked, so that people can go on labelling.
+        with open_table(path, wanted) as table:
+            matcher = Matcher(session, table.file)
+            if kind == "verdict" and table.has_grades and "verdict" not in options.map:
+                reader = ItemReader(options, rubric_ids, progress=progress)
+                columns, rows = reader.columns(table), []
+                graded = _graded_rows(session, reader, columns, matcher)
+            else:
+                usual = options.usual_map | (
+                    label_column(table, options, rubric_ids) if kind == "label" else {}
+                )
+                columns = _columns(table, fields, replace(options, usual_map=usual))
+                rows = _answer_rows(kind, columns, counted(table.rows, progress), matcher)
+        if not skip_unmatched:
+            matcher.refuse_unmatched()
+        result.unmatched, result.files = matcher.unmatched, [file_read(columns)]
+        with session.write():
+            if graded:
+                result.verdicts = save_metrics(session, graded, options, table.file)
+            elif kind == "verdict":
+                result.verdicts = save_verdicts(session, rows, options, table.file)
+            else:
+                save_labels(session, rows, options, columns, result.labels)
+            remember_sources(session, [path])
+    return result
+
+
+import_labels = partial(import_answers, "label")
+import_verdicts = partial(import_answers, "verdict")
+
+
+def _columns(table: Table, fields: Aliases, options: ReadOptions) -> Columns:
+    """Beside an id, only a column that is surely the output is compared with the session's.
+
+    A column called `response` may as well be the judge's own.
+    """
+    first, table.rows = (table.header, table.rows) if table.header else peek(table.rows)
+    id_names = {"id", "itemid", name_key(options.usual_map.get("id", "id"))}
+    has_id = options.map.get("id") or (
+        "id" not in options.map and first and id_names & set(map(name_key, first.values))
+    )
+    if has_id:
+        unsure = set(TELLING_FIELDS) - {"output"}
+        fields = {name: fields[name] for name in fields if name not in unsure}
+        if table.questions is None:
+            fields = {**fields, "output": ()}
+    return Columns(table, fields, options.map, options.usual_map)
+
+
+def _answer_rows(
+    kind: Kind, columns: Columns, rows: Iterable[Row], matcher: Matcher
+) -> list[AnswerRow]:
+    table = columns.table
+    columns.require_in_header(kind, *([] if "output" in columns.mapping else ["id"]))
+    answers = []
+    for row in rows:
+        fields, _ = columns.split(row)
+        if table.questions is not None and fields.get(kind) in (None, ""):
+            continue  # a task that nobody has answered
+        if (key := matcher.key(fields, row.place)) is not None:
+            for name in TELLING_FIELDS if "output" in fields else ():
+                fields.pop(name, None)
+            answers.append(AnswerRow(row.place, key, as_text(fields.get(kind)), fields))
+    if answers or matcher.unmatched or columns.others:
+        columns.require(kind, *([] if "output" in columns.mapping else ["id"]))
+    return answers
+
+
+def _graded_rows(
+    session: Session, reader: ItemReader, columns: Columns, matcher: Matcher
+) -> list[tuple[int, Row]]:
+    graded = []
+    for read in reader.items(columns):
+        key = matcher.key({"id": read.item.id}, read.row.place)
+        if key is not None and same_text(item_by_key(session, key), read.item):
+            graded.append((key, read.row))
+        elif key is not None:
+            cause = f"the session has other text for '{one_line(read.item.id)}'"
+            matcher.miss(read.row.place, cause)
+    if graded and not any(row.grades for _, row in graded):
+        remedy = "Give a results file from a run that had assertions or scorers."
+        raise InputError("it holds no verdicts.", remedy, file=columns.table.file)
+    return graded

@@ -1,0 +1,234 @@
+"""Reading items from a user's files, with the options that every reading command shares."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.errors import InputError, suggest
+from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS
+from gradetui.formats.tables.columns import (
+    Aliases,
+    Columns,
+    check_map,
+    map_option,
+    name_key,
+    names_of,
+)
+from gradetui.formats.tables.item_rows import ITEM_FIELDS, ItemMaker, from_cell, split_last_reply
+from gradetui.formats.tables.opening import open_table
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
+from gradetui.items import Item, as_text
+from gradetui.rubric import matches
+from gradetui.text import one_line
+
+Progress = Callable[[int], None]  # told how many rows have been read
+SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric")
+# A tool says for itself which is the output, the case and so on.
+_USERS_OWN = ("input", "context", "expected", "group", "criteria")
+_PROGRESS_STEP = 1000
+_VALUES_KEPT = 21
+
+
+class ReadOptions(Struct, kw_only=True, frozen=True):
+    map: dict[str, str] = {}  # field: column or dotted path; empty leaves the field out
+    where: dict[str, str] = {}  # field: value or glob
+    encoding: str | None = None
+    sheet: str | None = None
+    judge: str | None = None
+    model: str | None = None  # the judge's
+    judge_version: str | None = None
+    pass_if: str | None = None
+    words: dict[str, str] = {}  # a project's own word: pass, fail or neither
+    reviewer: str | None = None
+    answers_for: str | None = None  # the rubric that a label or verdict column answers
+    usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
+
+    def keeps(self, item: Item) -> bool:
+        """Whether the item meets every --where."""
+        return all(
+            as_text(item.field(name)) == value or matches(item, {name: value})
+            for name, value in self.where.items()
+        )
+
+    def wanted(self, fields: Aliases, required: str, *, expectations: bool = False) -> Wanted:
+        """What to look for in a file that holds these fields."""
+        named = {**self.usual_map, **self.map}
+        heads = {
+            field: {name_key(column), name_key(column.split(".")[0])}
+            for field, column in named.items()
+        }
+        return Wanted(
+            known=names_of(fields).union(*heads.values()),
+            required=names_of(fields, required) | heads.get(required, set()),
+            chosen=self.map,
+            usual=self.usual_map,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            expectations=expectations,
+        )
+
+
+class ReadItem(Struct, gc=False):
+    item: Item
+    row: Row
+    fields: dict[str, Any]
+
+
+def counted(rows: Iterable[Row], progress: Progress | None) -> Iterator[Row]:
+    for number, row in enumerate(rows, start=1):
+        if progress and not number % _PROGRESS_STEP:
+            progress(number)
+        yield row
+
+
+def label_column(table: Table, options: ReadOptions, rubric_ids: Iterable[str]) -> dict[str, str]:
+    """In a Label Studio export: its only question, or the one named after the rubric."""
+    if not table.questions or "label" in options.map:
+        return {}
+    ids = {name_key(id) for id in ([options.answers_for] if options.answers_for else rubric_ids)}
+    named = [name for name in table.questions if name_key(name) in ids] or table.questions
+    if len(named) > 1:
+        remedy = f"Add {' or '.join(map_option('label', name) for name in named)}."
+        raise InputError(f"it has {len(named)} questions.", remedy, file=table.file)
+    return {"label": named[0]}
+
+
+class ItemReader:
+    """Reads one run's items from one or more files, and refuses an id that comes twice."""
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        rubric_ids: Iterable[str] = (),
+        *,
+        need_output: bool = True,
+        progress: Progress | None = None,
+    ) -> None:
+        check_map(options.map, [*ITEM_FIELDS, *SHEET_FIELDS])
+        self.options = options
+        self.rubric_ids = list(rubric_ids)
+        self.need_output = need_output
+        self.progress = progress
+        self.left_out = 0
+        self._maker = ItemMaker()
+        self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
+        self._passed_over: dict[str, dict[str, None]] = {name: {} for name in options.where}
+
+    @contextmanager
+    def open(self, path: str | Path) -> Iterator[Columns]:
+        required = "output" if self.need_output else "input"
+        expectations = EXPECTATION_RUBRIC in self.rubric_ids
+        wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
+        with open_table(path, wanted) as table:
+            yield self.columns(table)
+
+    def columns(self, table: Table) -> Columns:
+        options = self.options
+        usual = options.usual_map.items()
+        preferred = {
+            field: column for field, column in usual if not table.has_grades or field in _USERS_OWN
+        } | label_column(table, options, self.rubric_ids)
+        named = preferred | options.map
+        if named.get("label") and named.get("label") == named.get("verdict"):
+            remedy = "Map label to the people's column, and verdict to the judge's."
+            raise InputError("label and verdict are mapped to the same column.", remedy)
+        # A sheet's answers are read only when asked for: `label` may mean anything there.
+        fields: dict[str, tuple[str, ...]] = dict(ITEM_FIELDS)
+        if named.get("label"):
+            fields |= {"label": (), **{name: LABEL_FIELDS[name] for name in ("reviewer", "note")}}
+        if options.map.get("verdict") or (options.judge and not table.has_grades):
+            fields |= {"verdict": (), "reason": VERDICT_FIELDS["reason"]}
+        return Columns(table, fields, options.map, preferred)
+
+    def items(self, columns: Columns) -> Iterator[ReadItem]:
+        """Each row that --where keeps. Rows that annotate one item come with the same item."""
+        table, filtered = columns.table, bool(self.options.where)
+        needs = ["output"] if self.need_output and "input" not in columns.mapping else []
+        columns.require_in_header(*needs)
+        if table.file in self._places:
+            raise InputError("it is given twice.", "Give each file once.", file=table.file)
+        places = self._places[table.file] = {}
+        earlier = {id for ids in self._places.values() for id in ids}
+        self._maker.decimal_comma = table.decimal_comma
+        item, kept, from_chat = None, True, False
+        for row in counted(table.rows, self.progress):
+            fields, rest = columns.split(row)
+            if item is None or not row.same_item:
+                if self.need_output and "output" not in columns.mapping:
+                    from_chat = split_last_reply(fields) or from_chat
+                item = self._make(fields, rest, columns, row)
+                kept = not filtered or self._keeps(item, columns.mapping)
+                if kept and (item.id in places or item.id in earlier):
+                    raise self._repeated(item, columns, row)
+                if kept:
+                    places[item.id] = row.place
+            if kept:
+                yield ReadItem(item, row, fields)
+        if item is None:
+            raise InputError(
+                "it has no rows.", "Check that this is the file you meant.", file=table.file
+            )
+        columns.require(*(["output"] if self.need_output and not from_chat else []))
+
+    def require_some(self) -> None:
+        """After the last file: --where must have kept something."""
+        if not any(self._places.values()):
+            wanted = " and ".join(f"{name}={value}" for name, value in self.options.where.items())
+            hints = [
+                f"For {name}: {suggest(self.options.where[name], values)}"
+                if values
+                else f"No row has a field '{name}'."
+                for name, values in self._passed_over.items()
+            ]
+            raise InputError(f"no row has {wanted}.", " ".join(hints), file=", ".join(self._places))
+
+    def _make(
+        self, fields: dict[str, Any], rest: dict[str, Any], columns: Columns, row: Row
+    ) -> Item:
+        if rest and columns.table.header:
+            rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
+        try:
+            return self._maker.make(fields, rest)
+        except ValueError as error:
+            field = str(error).split("'")[1]
+            remedy = f"Correct that row, or add --map {field}= if the column means something else."
+            raise InputError(
+                f"{error}.", remedy, file=columns.table.file, place=row.place
+            ) from None
+
+    def _keeps(self, item: Item, mapping: Mapping[str, str]) -> bool:
+        """--where may name a field by its column in the file."""
+        own = {column: getattr(item, field, None) for field, column in mapping.items()}
+        item = replace(item, metadata=own | item.metadata)
+        if self.options.keeps(item):
+            return True
+        self.left_out += 1
+        for name, values in self._passed_over.items():
+            if len(values) < _VALUES_KEPT and (value := item.field(name)) is not None:
+                values[one_line(as_text(value), 40)] = None
+        return False
+
+    def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
+        file, ids = next((file, ids) for file, ids in self._places.items() if item.id in ids)
+        first = place_text(ids[item.id]) + ("" if file == columns.table.file else f" of {file}")
+        remedy = "Give each output its own id."
+        if "id" in columns.mapping and "case" not in columns.mapping:
+            remedy += (
+                f" If the id names a test case, add {map_option('case', columns.mapping['id'])}."
+            )
+        cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
+        return InputError(cause, remedy, file=columns.table.file, place=row.place)
+
+
+def read_items(
+    path: str | Path, options: ReadOptions, *, need_output: bool = True
+) -> Iterator[Item]:
+    """A file's items. Without `need_output` it may be a file of cases, or a promptfoo test list."""
+    reader = ItemReader(options, need_output=need_output)
+    with reader.open(path) as columns:
+        yield from (read.item for read in reader.items(columns) if not read.row.same_item)
+    reader.require_some()

@@ -1,0 +1,147 @@
+"""Storing the labels that a file holds."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import get_args
+
+from msgspec import Struct
+
+from gradetui.errors import InputError, suggest
+from gradetui.formats.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
+from gradetui.formats.tables.columns import Columns, name_key
+from gradetui.formats.tables.table import place_text
+from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
+from gradetui.store.cards import content_by_item
+from gradetui.store.items import item_by_key
+from gradetui.store.labels import add_events, label_events
+from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
+from gradetui.text import one_line
+from gradetui.workflows.files.reading import ReadOptions
+
+_QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
+_Slot = tuple[str, Queue, str]  # content, queue and reviewer: it holds one answer
+
+
+class SavedLabels(Struct, kw_only=True):
+    added: int = 0
+    unchanged: int = 0
+    blank: int = 0
+    not_asked: int = 0  # the item has no output, or the rubric does not apply to it
+    repeated: int = 0  # the same reviewer labelled an earlier item with the same content
+    differing: list[tuple[str, str]] = []  # ids among those whose label differs, and the earlier id
+    reviewers: list[str] = []
+
+
+def by_rubric(
+    session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
+) -> list[tuple[HeldRubric, Sequence[AnswerRow]]]:
+    """Rows go to the rubric that they name. The option keeps only one rubric's rows."""
+    chosen = options.answers_for
+    named = grouped(rows, "rubric")
+    rubrics = {held.rubric.id: held for held in active_rubrics(session)}
+    if unnamed := named.pop("", None):
+        if chosen is None and len(rubrics) > 1:
+            remedy = (
+                "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of: "
+                f"{', '.join(rubrics)}."
+            )
+            raise InputError("it does not say which rubric it answers.", remedy, file=file)
+        named.setdefault(pick_rubric(session, chosen).rubric.id, []).extend(unnamed)
+    if chosen is not None and pick_rubric(session, chosen).rubric.id in named:
+        named = {chosen: named[chosen]}
+    for id, group in named.items():
+        if id not in rubrics or chosen not in (None, id):
+            remedy = (
+                f"{suggest(id, [chosen] if chosen else rubrics)} --map rubric= ignores the column."
+            )
+            cause = f"'{one_line(id)}' is not {'the chosen' if chosen else 'a known'} rubric."
+            raise InputError(cause, remedy, file=file, place=group[0].place)
+    return [(rubrics[id], group) for id, group in named.items()]
+
+
+def save_labels(
+    session: Session,
+    rows: Sequence[AnswerRow],
+    options: ReadOptions,
+    columns: Columns,
+    saved: SavedLabels,
+) -> None:
+    """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
+    file, column = columns.table.file, columns.mapping.get("label", "label")
+    labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
+    given = [row for row in rows if labels[row.value]]
+    saved.blank += len(rows) - len(given)
+    # Columns named after people, mapped one at a time, then stay apart.
+    nameless = options.reviewer or ("imported" if name_key(column) == "label" else column)
+    for held, group in by_rubric(session, given, options, file):
+        events = _events(session, held, group, labels, nameless, file, saved)
+        reviewers = [*saved.reviewers, *(event.reviewer for event in events.values())]
+        saved.reviewers = [
+            *{reviewer_key(name): name for name in dict.fromkeys(reviewers)}.values()
+        ]
+        for standing in label_events(session, held, current=True):
+            slot = _slot(standing.content, standing.queue, standing.reviewer)
+            event = events.get(slot)
+            if event and event.label == standing.label and event.note in ("", standing.note):
+                del events[slot]
+                saved.unchanged += 1
+        saved.added += add_events(session, held, events.values())
+
+
+_reviewer_key = cache(reviewer_key)
+
+
+def _slot(content: str, queue: Queue, reviewer: str) -> _Slot:
+    return content, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
+
+
+def _events(
+    session: Session,
+    held: HeldRubric,
+    rows: Sequence[AnswerRow],
+    labels: dict[str, Label],
+    nameless: str,
+    file: str,
+    saved: SavedLabels,
+) -> dict[_Slot, LabelEvent]:
+    contents = content_by_item(session, held)
+    events: dict[_Slot, LabelEvent] = {}
+    standing: dict[_Slot, AnswerRow] = {}
+    latest: dict[_Slot, AnswerRow] = {}
+    for row in sorted(rows, key=lambda row: row.item):
+        if (content := contents.get(row.item)) is None:
+            saved.not_asked += 1
+            continue
+        reviewer, label = row.text("reviewer").strip() or nameless, labels[row.value]
+        if (queue := _QUEUES.get(row.text("queue").strip().casefold())) is None:
+            remedy = (
+                f"{suggest(row.text('queue'), get_args(Queue))} --map queue= ignores the column."
+            )
+            raise InputError("this queue is not known.", remedy, file=file, place=row.place)
+        slot = _slot(content, queue, reviewer)
+        first = standing.setdefault(slot, row)
+        if first is row:
+            events[slot] = LabelEvent(
+                content=content,
+                reviewer=reviewer,
+                label=label,
+                note=row.text("note"),
+                queue=queue,
+                source="import",
+                blind=False,
+            )
+            continue
+        before, latest[slot] = latest.get(slot, first), row
+        if before.item == row.item and labels[before.value] != label:
+            raise InputError(
+                f"{one_line(reviewer)} gave this item another label at {place_text(before.place)}.",
+                "Keep one of the two, or name each row's reviewer in a `reviewer` column.",
+                file=file,
+                place=row.place,
+            )
+        saved.repeated += 1
+        if labels[first.value] != label:
+            ids = item_by_key(session, row.item).id, item_by_key(session, first.item).id
+            saved.differing.append(ids)
+    return events

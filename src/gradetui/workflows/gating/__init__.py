@@ -1,0 +1,1 @@
+"""`gate` and `history`: gathering the evidence for a release decision."""

@@ -1,0 +1,1 @@
+"""`judge`: getting a judge's verdicts into a session."""

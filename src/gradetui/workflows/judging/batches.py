@@ -1,0 +1,96 @@
+"""Sending a judge's calls as Message Batches, and collecting them. This loads the SDK."""
+
+import time
+
+from gradetui.errors import InputError
+from gradetui.judges.lanes import Failure
+from gradetui.judges.llm import batches
+from gradetui.judges.llm.claude import Claude
+from gradetui.judges.llm.throttle import GaveUp
+from gradetui.store.batches import (
+    Batch,
+    close_batch,
+    known_batch_ids,
+    mark_sent,
+    open_batches,
+    reserve_batch,
+)
+from gradetui.workflows.judging.ledger import Ledger
+from gradetui.workflows.judging.plan import Call, Plan
+
+# After this long, a run that never finished an upload is taken to have died.
+_UPLOAD_SECONDS = 15 * 60
+_SAVED_AT_ONCE = 2000
+_REST_SECONDS = 0.1  # between saves, for reviewers who are labelling the same file
+
+
+def collect(claude: Claude, ledger: Ledger) -> set[str]:
+    """Store the results of the batches that have ended, and return their custom ids."""
+    plan, session = ledger.plan, ledger.plan.session
+    collected: set[str] = set()
+    for batch in open_batches(session, plan.held, plan.fingerprint):
+        batch_id = batch.id or _recover(claude, plan, batch)
+        results = batches.results(claude, batch_id) if batch_id else None
+        if results is None:
+            continue
+        if isinstance(results, Failure):
+            ledger.failures.add(results, len(batch.requests))
+        else:
+            calls = _calls_by_id(plan, batch)
+            found = [(calls[id], result) for id, result in dict(results).items() if id in calls]
+            for start in range(0, len(found), _SAVED_AT_ONCE):
+                time.sleep(_REST_SECONDS if start else 0)
+                ledger.keep(found[start : start + _SAVED_AT_ONCE])
+        close_batch(session, batch.key)
+        collected.update(batch.requests)
+    return collected
+
+
+def _recover(claude: Claude, plan: Plan, batch: Batch) -> str | None:
+    known = known_batch_ids(plan.session)
+    found = batches.find_lost(claude, batch.sent_at, len(batch.requests), known)
+    if found:
+        mark_sent(plan.session, batch.key, found)
+    elif not batch.sending or time.time() - batch.sent_at > _UPLOAD_SECONDS:
+        close_batch(plan.session, batch.key)
+    return found
+
+
+def _calls_by_id(plan: Plan, batch: Batch) -> dict[str, Call]:
+    items = plan.items_by_content()
+    named = ((id, *id.split("-")[1:]) for id in batch.requests)
+    return {
+        id: Call(content, items[content], int(repeat))
+        for id, content, repeat in named
+        if content in items
+    }
+
+
+def send(claude: Claude, plan: Plan, calls: list[Call]) -> None:
+    requests = (
+        {"custom_id": plan.custom_id(call), "params": params}
+        for call, params in plan.requests(calls)
+    )
+    for batch in batches.split(requests):
+        _send_one(claude, plan, batch)
+
+
+def _send_one(claude: Claude, plan: Plan, requests: list[batches.Request]) -> None:
+    session, ids = plan.session, [request["custom_id"] for request in requests]
+    key = reserve_batch(session, plan.held, plan.fingerprint, ids)
+    if key is None:
+        return
+    try:
+        batch_id = batches.submit(claude, requests)
+    except batches.TooLarge:
+        close_batch(session, key)
+        _send_one(claude, plan, requests[: len(requests) // 2])
+        _send_one(claude, plan, requests[len(requests) // 2 :])
+    except (batches.MaybeSent, KeyboardInterrupt):
+        mark_sent(session, key, None)
+        raise
+    except (GaveUp, InputError):
+        close_batch(session, key)
+        raise
+    else:
+        mark_sent(session, key, batch_id)

@@ -1,0 +1,152 @@
+"""Storing a judge's replies as they arrive, and the account of a run."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.judges.lanes import Failure
+from gradetui.store.batches import open_batches
+from gradetui.store.verdicts import (
+    HeldJudge,
+    all_judges,
+    named_judges,
+    register_judge,
+    save_replies,
+    share_verdicts,
+)
+from gradetui.verdicts import Reply
+from gradetui.workflows.judging.plan import Call, Plan
+from gradetui.workflows.troubles import Progress, Trouble, Troubles
+
+Results = Sequence[tuple[Call, Reply | Failure]]
+
+
+class Consistency(Struct, kw_only=True):
+    repeats: int
+    sample: int
+    complete: int  # of the sample, those with every repeat in
+    contradicted: int  # both pass and fail
+    sometimes_unknown: int
+
+
+class RubricJudging(Struct, kw_only=True):
+    """Holds no verdict, nor a count of either kind, since its reader may label next."""
+
+    rubric: str
+    fingerprint: str
+    items: int
+    already: int
+    judged: int
+    unknown: int
+    missing: int
+    own_model: int
+    calls: int
+    calls_left: int
+    input_tokens: int
+    output_tokens: int
+    answered_by: list[str]
+    unusable: list[Trouble]
+    failures: list[Trouble]
+    batches: list[str]
+    in_batches: int
+    consistency: Consistency | None
+
+
+class Ledger:
+    def __init__(self, plan: Plan, progress: Progress | None) -> None:
+        self.plan, self.progress = plan, progress
+        before = plan.verdicts()
+        self.already = sum(key in before for key in plan.items)
+        self.expected = 0
+        self.counts: Counter[str] = Counter()
+        self.models: set[str] = set()
+        self.unusable, self.failures = Troubles(), Troubles()
+
+    @cached_property
+    def judge(self) -> HeldJudge:
+        """Registered on first use, so that a run that cannot start changes nothing."""
+        return register_judge(self.plan.session, self.plan.held, self.plan.identity)
+
+    def keep(self, results: Results) -> None:
+        rows: dict[int, list[tuple[int, Reply]]] = {}
+        for call, result in results:
+            if isinstance(result, Failure):
+                self.failures.add(result)
+            else:
+                self._count(result)
+                rows.setdefault(call.repeat, []).extend(_for_each_item(call, result))
+        for repeat, replies in rows.items():
+            save_replies(self.plan.session, self.plan.held, self.judge, replies, repeat)
+        self.counts["results"] += len(results)
+        if self.progress:
+            tokens = self.counts["input"] + self.counts["output"]
+            total = max(self.expected, self.counts["results"])
+            self.progress(self.counts["results"], total, f"{tokens:,} tokens" if tokens else "")
+
+    def _count(self, reply: Reply) -> None:
+        self.counts["calls"] += 1
+        if reply.answered_by:
+            self.models.add(reply.answered_by)
+        self.counts["input"] += reply.input_tokens or 0
+        self.counts["output"] += reply.output_tokens or 0
+        if reply.verdict == "unknown":  # what follows the colon may give a verdict away
+            self.unusable.add(Failure(reply.reason.partition(": ")[0]))
+
+    def close(self) -> RubricJudging:
+        """Share out repeated content's verdicts, point the name at this judge, and sum up."""
+        plan, session, held = self.plan, self.plan.session, self.plan.held
+        if copies := plan.copies():
+            share_verdicts(session, held, self.judge, copies)
+        known = all_judges(session, held).get(plan.fingerprint)
+        named = named_judges(session, held).get(plan.identity.name)
+        # A name must not go on meaning an older judge, even if this one has no verdict yet.
+        if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
+            register_judge(session, held, plan.identity)
+        verdicts = plan.verdicts()
+        standing = [verdicts[key] for key in plan.items if key in verdicts]
+        batches = open_batches(session, held, plan.fingerprint)
+        return RubricJudging(
+            rubric=held.rubric.id,
+            fingerprint=plan.fingerprint,
+            items=len(plan.items),
+            already=self.already,
+            judged=len(standing) - self.already,
+            unknown=standing.count("unknown"),
+            missing=len(plan.items) - len(standing),
+            own_model=plan.own_model,
+            calls=self.counts["calls"],
+            calls_left=len(plan.calls()) if plan.sample or len(standing) < len(plan.items) else 0,
+            input_tokens=self.counts["input"],
+            output_tokens=self.counts["output"],
+            answered_by=sorted(self.models),
+            unusable=self.unusable.commonest(),
+            failures=self.failures.commonest(),
+            batches=[batch.id or "unconfirmed" for batch in batches],
+            in_batches=sum(len(batch.requests) for batch in batches),
+            consistency=_consistency(plan) if plan.sample else None,
+        )
+
+
+def _for_each_item(call: Call, reply: Reply) -> Iterable[tuple[int, Reply]]:
+    """The cost goes with the first item alone, so that stored tokens add up to what was paid."""
+    first, *others = call.items
+    yield first, reply
+    if others and call.repeat == 1:
+        free = msgspec.structs.replace(reply, input_tokens=None, output_tokens=None, seconds=None)
+        yield from ((key, free) for key in others)
+
+
+def _consistency(plan: Plan) -> Consistency:
+    rounds = [plan.verdicts(repeat) for repeat in range(1, plan.options.repeat + 1)]
+    answers = [{verdicts.get(group.items[0]) for verdicts in rounds} for group in plan.sample]
+    complete = [given for given in answers if None not in given]
+    return Consistency(
+        repeats=len(rounds),
+        sample=len(answers),
+        complete=len(complete),
+        contradicted=sum({"pass", "fail"} <= given for given in complete),
+        sometimes_unknown=sum("unknown" in given for given in complete),
+    )

@@ -1,0 +1,49 @@
+"""The blind queue that gives people the last word on a judge's fails."""
+
+from collections.abc import Iterable
+
+from gradetui.errors import InputError, suggest
+from gradetui.hashing import place_in_order
+from gradetui.store.cards import content_by_item
+from gradetui.store.rubrics import HeldRubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import HeldJudge, named_judges, pick_judge, timed_verdicts
+from gradetui.workflows.labelling.sitting import Grading, rubrics_to_grade
+
+
+def disputed_contents(session: Session, held: HeldRubric, judge: HeldJudge) -> list[str]:
+    """The judge's fails and unknowns, mixed with as many of its passes."""
+    contents = content_by_item(session, held)
+    doubted: set[str] = set()
+    passed: set[str] = set()
+    for item, (verdict, _) in timed_verdicts(session, judge).items():
+        if item in contents:
+            (passed if verdict == "pass" else doubted).add(contents[item])
+
+    def shuffled(hashes: Iterable[str], purpose: str) -> list[str]:
+        return sorted(hashes, key=lambda at: place_in_order(session.settings.seed, purpose + at))
+
+    # Two unrelated orders: with one, the passes, being the first of theirs, would all come early.
+    decoys = shuffled(passed - doubted, "pick")[: len(doubted)]
+    return shuffled([*doubted, *decoys], "mix")
+
+
+def disputed_grading(
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    judge_name: str | None = None,
+) -> Grading:
+    """The disputed queue of each rubric that the judge has verdicts for."""
+    rubrics = rubrics_to_grade(session, rubric_id)
+    judges = [(held, named_judges(session, held)) for held in rubrics]
+    judged = [held for held, names in judges if (judge_name in names if judge_name else names)]
+    known = {name for _, names in judges for name in names}
+    if judge_name and known and not judged:
+        remedy = suggest(judge_name, sorted(known))
+        raise InputError(f"it has no judge '{judge_name}'.", remedy, file=session.path)
+    work = [
+        (held, disputed_contents(session, held, pick_judge(session, held, judge_name)))
+        for held in judged or rubrics
+    ]
+    return Grading(session, work, "disputed", reviewer)

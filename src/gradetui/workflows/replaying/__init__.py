@@ -1,0 +1,1 @@
+"""`run`: putting cases to the system under test."""

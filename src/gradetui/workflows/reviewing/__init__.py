@@ -1,0 +1,1 @@
+"""What a lead reads and marks: disagreements, failures and the report."""

@@ -1,0 +1,117 @@
+"""Making failed outputs into regression cases, in a new version of the cases."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.atomic import atomic_path
+from gradetui.errors import InputError
+from gradetui.formats.cases_file import newest_version, next_version, write_cases
+from gradetui.gate.cases import CALL_KEYS, REGRESSION, is_holdout, origin_of, pinned_hash
+from gradetui.hashing import digest
+from gradetui.items import Item
+from gradetui.workflows.files.reading import ItemReader, ReadOptions
+from gradetui.workflows.reviewing.triage import Triage
+
+_FIRST_VERSION = Path("cases/v1.jsonl")
+
+
+class NewCases(Struct, kw_only=True):
+    path: Path
+    added: list[str]  # none, if that version had them all already
+    cases: int
+    sha256: str
+    development: bool  # whether they are beside a holdout, and so do not decide
+
+
+def add_regressions(triage: Triage) -> NewCases | None:
+    """Add the failures that are waiting to the newest version, or else to the run's own cases."""
+    if not (keys := triage.waiting()):
+        return None
+    named = triage.criteria.written.case_set
+    chosen, folder = named.map if named else {}, triage.criteria.path.parent
+    base = newest_version(folder / (named.file if named else _FIRST_VERSION))
+    if base.is_file():
+        cases, found = _read(base, chosen)
+    else:
+        cases = {item.case: _as_case(item) for item in reversed(triage.run.items.values())}
+        cases = dict(reversed(cases.items()))
+        found = {**triage.session.setting("mapping", {})}
+    development = any(map(is_holdout, cases.values()))
+    had = {_source(case) for case in cases.values() if origin_of(case)}
+    added = []
+    for key in keys:
+        case = _regression(triage, key, cases, development)
+        if _source(case) not in had:
+            had.add(_source(case))
+            cases[case.case] = case
+            added.append(case.case)
+    path, sha256 = (
+        next_version(base) if added and base.is_file() else base,
+        pinned_hash(cases.values()),
+    )
+    if added:
+        _write(path, cases.values(), found, chosen, sha256)
+    triage.want_regression(keys, None)
+    return NewCases(
+        path=path, added=added, cases=len(cases), sha256=sha256, development=development
+    )
+
+
+def _source(case: Item) -> str:
+    """A case becomes a regression case once, however often it fails."""
+    return digest([(origin_of(case) or {}).get("case"), case.input, case.context])
+
+
+def _read(path: Path, chosen: Mapping[str, str]) -> tuple[dict[str, Item], dict[str, str]]:
+    reader = ItemReader(ReadOptions(map=dict(chosen)), need_output=False)
+    cases: dict[str, Item] = {}
+    with reader.open(path) as columns:
+        for read in reader.items(columns):
+            cases.setdefault(read.item.case, read.item)
+        return cases, columns.mapping
+
+
+def _write(
+    path: Path,
+    cases: Iterable[Item],
+    found: Mapping[str, str],
+    chosen: Mapping[str, str],
+    sha256: str,
+) -> None:
+    with atomic_path(path, overwrite=False) as draft, TemporaryDirectory() as folder:
+        write_cases(trial := Path(folder, path.name), cases, found, chosen)
+        if pinned_hash(_read(trial, chosen)[0].values()) != sha256:
+            raise InputError(
+                "the cases would not read back unchanged, so no new version was written.",
+                "Rename any column that could be taken for a field, such as `question`.",
+                file=path,
+            )
+        shutil.copyfile(trial, draft)
+
+
+def _as_case(item: Item) -> Item:
+    """Without the tool calls, which are part of an answer."""
+    metadata = {name: value for name, value in item.metadata.items() if name not in CALL_KEYS}
+    return replace(item, id=item.case, metadata=metadata)
+
+
+def _regression(triage: Triage, key: int, cases: Mapping[str, Item], development: bool) -> Item:
+    failure, mark, run = triage.failures[key], triage.mark(key), triage.run.facts
+    source, failed = _as_case(failure.row.case), [fault.criterion for fault in failure.faults]
+    name = next(name for n in count(1) if (name := f"{source.case}-r{n}") not in cases)
+    first = (origin_of(source) or {}).get("case", source.case)
+    origin = {"case": first, "item": failure.row.item.id, "run": run.name, "run_id": run.id}
+    notes = {"origin": origin, "failed": failed, "cause": mark.cause, "reason": mark.regression}
+    metadata = {key: value for key, value in source.metadata.items() if key.casefold() != "split"}
+    # A case that has been studied is no longer held out.
+    metadata |= {REGRESSION: notes} | ({"split": "development"} if development else {})
+    case = replace(source, id=name, case=name, metadata=metadata)
+    regrouped = replace(case, group=REGRESSION)
+    owners = [one for one in triage.criteria.criteria if one.criterion.id in failed]
+    return regrouped if all(one.covers(regrouped) for one in owners) else case

@@ -1,0 +1,71 @@
+"""Turns an opened item into an example, in the session's rubric and in the user's file."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.formats.rubric_examples import append_example, write_rubric, yaml_text
+from gradetui.formats.rubric_file import read_rubric
+from gradetui.labels import PassFail
+from gradetui.rubric import Example, Rubric
+from gradetui.store.cards import shown_content
+from gradetui.store.rubrics import HeldRubric, rubric_by_hash
+from gradetui.workflows.files.rubric_update import update_open_rubric
+from gradetui.workflows.reviewing.review import Review
+
+_FOLDER = Path("rubrics")
+
+
+class AddedExample(Struct):
+    path: Path
+    created: bool = False
+    in_step: bool = True  # whether the file and the session now hold the same rubric
+    trouble: str = ""  # why the file lacks the example
+    to_paste: str = ""
+
+
+def add_example(
+    review: Review, content: str, label: PassFail, why: str, file: Path | None = None
+) -> AddedExample:
+    """The wording stays, and so does every label. Without `file`, the rubric's is looked for."""
+    session = review.session
+    if content not in review.opened:
+        raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
+    fields = dict(shown_content(session, review.held, content).sections())
+    example = Example(**{str(name): value for name, value in fields.items()}, label=label, why=why)
+    with session.write():
+        old = (rubric_by_hash(session, review.held.rubric.sha256) or review.held).rubric
+        rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
+        update_open_rubric(session, rubric)
+    review.held = HeldRubric(review.held.key, rubric)
+    path = file or _find(rubric) or _FOLDER / f"{rubric.id}.yaml"
+    try:
+        if not path.exists():
+            write_rubric(path, rubric)
+            return AddedExample(path, created=True)
+        check_rubric_file(path, rubric)
+        return AddedExample(path, in_step=append_example(path, example) == rubric)
+    except (InputError, OSError) as error:
+        cause = error.cause if isinstance(error, InputError) else f"{error.strerror}."
+        return AddedExample(path, in_step=False, trouble=cause, to_paste=yaml_text([example]))
+
+
+def check_rubric_file(path: Path, rubric: Rubric) -> None:
+    filed = read_rubric(path)
+    if (filed.id, filed.sha256) != (rubric.id, rubric.sha256):
+        raise InputError(
+            f"it is not '{rubric.id}' as the session words it.",
+            "Name that rubric's file, or bring this one in with `gradetui import rubric`.",
+            file=path,
+        )
+
+
+def _find(rubric: Rubric) -> Path | None:
+    for path in [*sorted(_FOLDER.glob("*.y*ml")), *sorted(Path().glob("*.y*ml"))]:
+        with suppress(InputError, OSError):
+            if read_rubric(path).id == rubric.id:
+                return path
+    return None

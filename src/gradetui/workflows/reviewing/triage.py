@@ -1,0 +1,121 @@
+"""A run's failed outputs, and the cause that the lead gives to each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.errors import InputError, suggest
+from gradetui.formats.criteria_file import read_criteria
+from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+from gradetui.gate.outcomes import Cause, Outcome, Row, Source
+from gradetui.gate.rules import by_cause
+from gradetui.store.session import Session
+from gradetui.store.triage import Mark, marks, save_marks
+from gradetui.text import one_line
+from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.inquiry import Inquiry
+from gradetui.workflows.gating.judges import BY_PEOPLE, last_words
+from gradetui.workflows.gating.run import read_pinned, read_run
+
+USUAL_CRITERIA = Path("criteria.yaml")
+
+
+class Fault(Struct):
+    criterion: str
+    by: Source
+    reason: str
+
+
+class Failure(Struct):
+    row: Row
+    faults: list[Fault]
+
+
+class Triage:
+    """Puts a session to the criteria as the gate does, with its unpinned outputs too."""
+
+    def __init__(self, session: Session, criteria: str | Path | None = None) -> None:
+        self.session, self.criteria = session, read_criteria(criteria or USUAL_CRITERIA)
+        if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
+            raise InputError(
+                "its checks run Python code, which happens only for a file that you name.",
+                f"Run `gradetui review` with --criteria {USUAL_CRITERIA}.",
+                file=USUAL_CRITERIA,
+            )
+        self.pinned = read_pinned(self.criteria)
+        self.run = run = read_run(
+            session, session.name, ReadOptions(), self.criteria, self.pinned, None
+        )
+        counted = {row.key for row in run.rows}
+        run.rows += [
+            Row(item, item, key, decides=False)
+            for key, item in run.items.items()
+            if key not in counted and item.output is not None
+        ]
+        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS_FOLDER)
+        self.marks = marks(session)
+        self.failures: dict[int, Failure] = {}  # by item key, in the order of the criteria
+        self._not_known: list[str] = []
+        for loaded in self.criteria.criteria:
+            inquiry, id = Inquiry(loaded, run, certificates), loaded.criterion.id
+            evidence = inquiry.evidence()
+            self._not_known += [id] * bool(evidence.counts.unknown)
+            for key, row, outcome in _safe_to_show(inquiry, evidence.outcomes):
+                failure = self.failures.setdefault(key, Failure(row, []))
+                failure.faults.append(Fault(id, outcome.by, outcome.reason))
+
+    def mark(self, key: int) -> Mark:
+        return self.marks.get(key, Mark())
+
+    def causes(self) -> dict[str, int]:
+        given = {key: mark.cause for key, mark in self.marks.items() if mark.cause}
+        return by_cause(self.failures, given)
+
+    def caveat(self) -> str:
+        ids = one_line(", ".join(self._not_known))
+        return ids and f"Some outputs are unknown under {ids}, so more may have failed."
+
+    def keys_of(self, names: Sequence[str]) -> list[int]:
+        """A name is an item's id, or else a case, which stands for each of its failed outputs."""
+        by_case: dict[str, list[int]] = {}
+        for key, failure in self.failures.items():
+            by_case.setdefault(failure.row.item.case, []).append(key)
+        keys = by_case | {failure.row.item.id: [key] for key, failure in self.failures.items()}
+        for name in names:
+            if name not in keys:
+                remedy = suggest(name, by_case) if keys else "Nothing failed under these criteria."
+                cause = f"'{one_line(name)}' is not among its failed outputs."
+                raise InputError(cause, remedy, file=self.session.path)
+        return list(dict.fromkeys(key for name in names for key in keys[name]))
+
+    def give_cause(self, keys: Sequence[int], cause: Cause | None) -> None:
+        self._save({key: replace(self.mark(key), cause=cause) for key in keys})
+
+    def want_regression(self, keys: Sequence[int], reason: str | None) -> None:
+        """Note the reason for `add_regressions`. None takes it back."""
+        self._save({key: replace(self.mark(key), regression=reason) for key in keys})
+
+    def waiting(self) -> list[int]:
+        return sorted(k for k, mark in self.marks.items() if mark.regression and k in self.failures)
+
+    def _save(self, changed: dict[int, Mark]) -> None:
+        save_marks(self.session, changed)
+        self.marks |= changed
+
+
+def _safe_to_show(inquiry: Inquiry, outcomes: list[Outcome]) -> Iterator[tuple[int, Row, Outcome]]:
+    """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
+    session, held = inquiry.session, inquiry.held()
+    words = last_words(session, held) if held else {}
+    for row, checked, outcome in zip(inquiry.rows, inquiry.checked, outcomes, strict=True):
+        if row.key is None or row.gap:
+            continue
+        word = words.get(row.key)
+        if word and word.sealed and (checked.verdict != "fail" or inquiry.criterion.heuristic):
+            if word.label == "fail":
+                yield row.key, row, BY_PEOPLE["fail"]
+        elif outcome.verdict == "fail":
+            yield row.key, row, outcome

@@ -1,0 +1,1 @@
+"""`demo` and `init`, and the example that they share."""
