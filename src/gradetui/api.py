@@ -44,6 +44,4 @@ __all__ = [
 
 def load_record(path: str | Path) -> Record:
     """Read a record as it stands. Only `verify` says whether it can be trusted."""
-    if not Path(path).is_file():
-        raise InputError("there is no such file.", "Records are under calibrations/.", file=path)
     return read_record(Path(path))

@@ -55,15 +55,23 @@ class Reply(Struct, kw_only=True):
 # A colon leads a provider's prefix, except before a tag such as `llama3:8b` or `qwen:latest`.
 _PROVIDER = re.compile(r"^(?:.*/)?(?:.*:(?!\d|latest$))?(?:[a-z]+\.(?=[a-z]))*")
 _REMARK = re.compile(r"\s*\(.*\)$")
+# A snapshot's date, as the maker, Vertex and Bedrock write it.
+_SNAPSHOT = re.compile(r"(.*?)(?:[-@](20\d\d-?\d\d-?\d\d)|[-:@]latest)?(?:-v\d+:\d+)?", re.S)
 
 
 @cache
-def _bare_models(names: str) -> set[str]:
-    """A results file may give one metric to several models, which are then joined by ` + `."""
-    each = names.casefold().split(" + ")
-    return {_PROVIDER.sub("", _REMARK.sub("", name.strip())) for name in each}
+def _bare_models(names: str) -> list[tuple[str, str]]:
+    """Name and date of each. A metric that several models graded has them joined by ` + `."""
+    each = (_PROVIDER.sub("", _REMARK.sub("", n.strip())) for n in names.casefold().split(" + "))
+    found = filter(None, map(_SNAPSHOT.fullmatch, each))
+    return [(parts[1], (parts[2] or "").replace("-", "")) for parts in found]
 
 
+@cache
 def same_model(first: str | None, second: str | None) -> bool:
-    """Whether two names share a model, letter case and provider prefix aside."""
-    return bool(first and second and not _bare_models(first).isdisjoint(_bare_models(second)))
+    """Letter case and provider prefix aside. A name with no date may mean any of its snapshots."""
+    return bool(first and second) and any(
+        name == other_name and (date == other_date or not (date and other_date))
+        for name, date in _bare_models(first)
+        for other_name, other_date in _bare_models(second)
+    )

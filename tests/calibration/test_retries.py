@@ -157,3 +157,58 @@ def test_a_change_of_model_alone_may_use_the_certificates_opened_labels(
         with open_session("s") as session:
             note_practice(session, pick_rubric(session, None), successor.fingerprint)
     assert outcome(judge="new") == expected
+
+
+def test_labels_opened_in_one_session_certify_no_tuned_judge_in_another():
+    labels = scene(**POOR)
+    assert outcome() == "rejected"
+    open_labels(labels)
+    scene("copy", judge=scripted_judge("tuned"), tp=34, tn=16)
+    record = calibrate("copy").record
+    assert (record.outcome, record.sample.left_out) == ("insufficient", {"opened": 50})
+
+
+def test_opening_new_labels_does_not_hide_them_from_a_certificate():
+    first = scene(tp=40, tn=20)
+    path = calibrate("s").path
+    open_labels(first | scene(tp=25, fp=20, tn=15))
+    assert outcome() == "insufficient"
+    assert not verify(path)
+
+
+def test_opened_labels_that_it_agrees_with_leave_a_certificate_alone():
+    first = scene(tp=40, tn=20)
+    assert calibrate("s")
+    open_labels(first | scene(tp=25, tn=15))
+    assert calibrate("s").record.counts.n == 60
+
+
+def test_a_rejection_that_was_filed_elsewhere_still_counts():
+    scene(**POOR)
+    assert not calibrate("s", out="elsewhere/try.json")
+    scene("easy", tp=30)
+    scene("easy", start=36, tn=20)
+    assert outcome("easy") == "rejected"
+
+
+def test_a_certificate_says_what_became_of_the_labels_that_rejected():
+    scene(**POOR)
+    assert outcome() == "rejected"
+    scene("easy", judge=scripted_judge("second"), tp=30)
+    scene("easy", judge=scripted_judge("second"), start=36, tn=20)
+    assert "lack 6 of the labels that rejected" in run("calibrate", "easy").stdout
+    give_labels("s", {f"i{n}": "fail" if n < 34 else "pass" for n in range(30, 36)})
+    assert "6 labels changed to agree" in run("calibrate", "s").stdout
+
+
+def test_status_knows_of_a_later_rejection_in_another_session():
+    scene(tp=35, tn=15)
+    assert outcome() == "certified"
+    scene("later", start=100, **POOR)
+    assert outcome("later") == "rejected"
+    assert "rejected" in run("status", "s").stdout
+
+
+def test_a_folder_is_no_place_for_a_record():
+    scene(**FAIR)
+    assert "is a folder" in run("calibrate", "s", "--out", "calibrations/", code=2).stderr

@@ -120,6 +120,13 @@ def _doubts(
             f"{plural(sample.conflicts, 'unresolved conflict')} between reviewers could change "
             "the outcome: resolve them."
         )
+    # Opened labels cannot certify, but looking at bad news must not make it go away.
+    opened = sample.opened_since
+    if opened and _first_four_rules(counts + opened, sample, policy).outcome == "rejected":
+        doubts.append(
+            f"With the {plural(opened.n, 'label')} opened since it was last decided on, it would "
+            "be rejected: revise it, or label more."
+        )
     if meets_strict_bound(counts.agree, counts.n, policy):
         return doubts
     takes = strict_bound_takes(counts.n, policy)

@@ -66,6 +66,9 @@ class Sample(Struct, kw_only=True):
     conflicts: int = 0
     without_verdict: int = 0
     left_out: dict[str, int] = {}
+    opened_since: Counts | None = None  # on labels opened, uncounted, after it was decided on
+    relabelled: int = 0  # changed to agree with this judge, since they rejected it
+    dropped: int = 0  # absent from these sessions, although others that rejected a judge are here
 
 
 class Attempt(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from gradetui.calibration.consensus import FinalLabel, final_labels
 from gradetui.calibration.history import History
 from gradetui.calibration.record import Evidence, Record, Sample
+from gradetui.calibration.statistics import count
 from gradetui.labels import Answer
 from gradetui.rubric import Policy
 from gradetui.verdicts import Verdict, same_model
@@ -69,7 +70,7 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
     left_out = Counter(pool.never_asked)
     left_out["chosen_by_verdict"] = len({a.content for a in pool.answers if a.queue == "disputed"})
     evidence: dict[str, Evidence] = {}
-    conflicts, without_verdict = set(), set()
+    conflicts, without_verdict, opened_since = set(), set(), []
     oldest = history.now.timestamp()
     for content, candidate in pool.candidates.items():
         final = labels.get(content)
@@ -81,16 +82,19 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
             conflicts.add(content)
         elif content in pool.opened and content not in allowed:
             left_out["opened"] += 1
+            if history.own and candidate.verdict:
+                opened_since.append((final.label, candidate.verdict))
         elif candidate.verdict is None:
             without_verdict.add(content)
         else:
             evidence[content] = Evidence(content, final.label, candidate.verdict, final.blind)
             if candidate.verdict_at < oldest:
                 oldest = candidate.verdict_at
-    carried_since = _carry(history.own_rejections(policy), evidence, conflicts, pool)
-    for content, whom in history.spent().items():
-        if content in evidence:
-            evidence[content].rejected = whom
+    rejections, spent = history.own_rejections(policy), history.spent()
+    carried_since = _carry(rejections, evidence, conflicts, pool)
+    reused = spent.keys() & evidence.keys()
+    for content in reused:
+        evidence[content].rejected = spent[content]
     without_verdict -= evidence.keys()
     sample = Sample(
         labels=len(evidence) + len(without_verdict),
@@ -99,9 +103,22 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
         conflicts=len(conflicts),
         without_verdict=len(without_verdict),
         left_out={reason: left_out[reason] for reason in LEFT_OUT if left_out[reason]},
+        opened_since=count(opened_since) if opened_since else None,
+        relabelled=_relabelled(rejections, evidence),
+        dropped=len(spent.keys() - reused - pool.candidates.keys()) if reused else 0,
     )
     oldest_at = min([datetime.fromtimestamp(oldest, UTC), *carried_since])
     return Drawn(list(evidence.values()), sample, oldest_at)
+
+
+def _relabelled(
+    rejections: list[tuple[Record, list[Evidence]]], evidence: dict[str, Evidence]
+) -> int:
+    disputed = {row.item: row for _, rows in rejections for row in rows if row.human != row.judge}
+    return sum(
+        row.human != disputed[row.item].human and row.human == row.judge
+        for row in map(evidence.__getitem__, disputed.keys() & evidence.keys())
+    )
 
 
 def _carry(

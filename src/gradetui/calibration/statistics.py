@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from operator import add
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gradetui.labels import PassFail
 from gradetui.verdicts import Verdict
@@ -24,6 +26,9 @@ class Counts(Struct, frozen=True):
     unknown: int
     human_pass: int
     human_fail: int
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(add, astuple(self), astuple(other)))
 
 
 class Metrics(Struct, kw_only=True):

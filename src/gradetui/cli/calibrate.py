@@ -2,9 +2,8 @@ from pathlib import Path
 
 import click
 
-from gradetui.calibration.record import Record
 from gradetui.cli.options import (
-    FILE,
+    OUT,
     json_option,
     judge_name_option,
     rubric_id_option,
@@ -23,7 +22,7 @@ _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.
 @sessions_argument
 @rubric_id_option
 @judge_name_option
-@click.option("--out", type=FILE, help="Where to write the record, instead of calibrations/.")
+@click.option("--out", type=OUT, help="Where to write the record, instead of calibrations/.")
 @click.option("--by", metavar="NAME", help="Who ran this, for the record.")
 @click.option(
     "--practice", is_flag=True, help="Score it on the opened labels only, and write no record."
@@ -77,8 +76,8 @@ def _next_step(result: Calibration, session: str) -> str:
         return command_line("gate", "criteria.yaml", session)
     if record.outcome == "rejected":
         return command_line("review", session)
-    return command_line("status" if _stuck_on_more_than_labels(record) else "label", session)
-
-
-def _stuck_on_more_than_labels(record: Record) -> bool:
-    return bool(record.sample.without_verdict or record.sample.conflicts or record.sample.unsure)
+    sample = record.sample
+    if sample.conflicts and not sample.without_verdict:
+        return command_line("resolve", session)
+    unclear = sample.without_verdict or sample.unsure or "opened" in sample.left_out
+    return command_line("status" if unclear else "label", session)

@@ -1,16 +1,32 @@
 """Arguments and options that several commands share."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import click
 
+
+class _FileToWrite(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).endswith(("/", os.sep)):  # a Path would drop it, and name a file
+            self.fail(f"{value} is a folder. Add the name of a file.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 FILE = click.Path(path_type=Path)
+OUT = _FileToWrite(path_type=Path)
 
 
 def _session_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     from gradetui.store.session import session_files
 
     return [file.stem for file in session_files() if file.stem.startswith(start)]
+
+
+def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list[Any]:
+    """Sessions, or files where no session fits: a shell takes one kind or the other."""
+    return _session_names(ctx, param, start) or FILE.shell_complete(ctx, param, start)
 
 
 session_argument = click.argument("session", shell_complete=_session_names)

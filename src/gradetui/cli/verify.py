@@ -34,9 +34,19 @@ def command(record: Path, rubric: str | None, judge: str | None, as_json: bool) 
         "path": str(record),
         "expires_at": found and found.expires_at,
     }
-    step = ("gate", "criteria.yaml", "RUN") if result.valid else ("calibrate", "SESSION")
     code = Exit.DONE if result.valid else Exit.FAILED
-    finish(summary, _lines(result), command_line(*step), as_json, code)
+    finish(summary, _lines(result), _next_step(result, rubric, judge), as_json, code)
+
+
+def _next_step(result: Verification, rubric: str | None, judge: str | None) -> str:
+    if result.valid:
+        return command_line("gate", "criteria.yaml", "RUN")
+    if result.spot_checks and result.spot_checks.revoked:
+        return command_line("review", "SESSION")
+    # A session holds its own copies, so edited files must be brought in first.
+    steps = [("import", "rubric", "SESSION", rubric)] * bool(rubric)
+    steps += [("judge", "SESSION", "--judge", judge)] * bool(judge)
+    return " && ".join(command_line(*words) for words in [*steps, ("calibrate", "SESSION")])
 
 
 def _lines(result: Verification) -> list[Line]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from gradetui.atomic import write_atomically
-from gradetui.calibration.record import RECORD_FORMAT, Record
+from gradetui.calibration.record import RECORD_FORMAT, Outcome, Record
 from gradetui.errors import InputError
 
 CALIBRATIONS_FOLDER = Path("calibrations")
@@ -30,6 +30,9 @@ class FiledRecord(NamedTuple):
 
 
 def read_record(path: Path) -> Record:
+    if not path.is_file():
+        remedy = "Records are the JSON files under calibrations/."
+        raise NotARecord("there is no such record.", remedy, file=path)
     content = path.read_bytes() if path.stat().st_size <= MAX_RECORD_BYTES else b""
     try:
         return _decode(content.removeprefix(b"\xef\xbb\xbf"))
@@ -57,6 +60,13 @@ def read_folder(folder: Path) -> tuple[list[FiledRecord], list[DamagedRecord]]:
         except NotARecord:
             continue
     return filed, damaged
+
+
+def later_outcome(folder: Path, identity: tuple[str, str], after: float) -> Outcome | None:
+    """The outcome of this rubric and judge's newest record, if it was decided after that time."""
+    records = [record for _, record in read_folder(folder)[0] if record.identity == identity]
+    newest = max(records, key=lambda record: record.created_at, default=None)
+    return newest.outcome if newest and newest.created_at.timestamp() > after else None
 
 
 def record_json(record: Record) -> bytes:

@@ -120,6 +120,12 @@ def notes(record: Record) -> list[tuple[str, str]]:
     if record.counts and (carried := sum(row.carried for row in evidence)):
         text = f"{plural(carried, 'label')} from this judge's earlier rejection count here too."
         found.append(("Carried", text))
+    if sample.relabelled:
+        changed = plural(sample.relabelled, "label")
+        found.append(("Changed", f"{changed} changed to agree with the judge after its rejection."))
+    if sample.dropped:
+        text = f"These sessions lack {sample.dropped:,} of the labels that rejected a judge before."
+        found.append(("Dropped", text))
     if record.attempts:
         recent = "; ".join(
             f"{a.judge} {a.outcome} at {a.agree}/{a.n} on {a.created_at:%Y-%m-%d}"
@@ -129,8 +135,9 @@ def notes(record: Record) -> list[tuple[str, str]]:
         found.append(("Earlier", recent + (f"; and {older} before." if older > 0 else ".")))
     if record.outcome == "rejected":
         text = (
-            f"A retry needs {record.policy.min_labels} fresh labels that pass on their own, or the "
-            "strict bound. Unless the judge is changed, these labels count along with them."
+            f"A retry needs {record.policy.min_labels} fresh labels that pass on their own, or "
+            "agreement too high to be luck (the strict bound). Unless the judge is changed, these "
+            "labels count along with them."
         )
         found.append(("Retry", text))
     if record.outcome == "certified":

@@ -125,19 +125,23 @@ def _judges(
         owed = tallies.answered_without_verdict(session, held, held_judge).items()
         missing = sum(key in counted and not same_model(model, judge.model) for key, model in owed)
         decided, decided_at = outcomes.get(judge.fingerprint, (None, 0))
-        outcome = "revoked" if decided == "certified" and _is_revoked(held, judge) else decided
+        outcome = _since(held, judge, decided_at) if decided == "certified" else decided
         verdicts = tallies.verdict_count(session, held_judge)
         newer = outcome is not None and last_label_at > decided_at
         found.append(JudgeStatus(name, judge.kind, judge.model, verdicts, missing, outcome, newer))
     return found
 
 
-def _is_revoked(held: HeldRubric, judge: Judge) -> bool:
+def _since(held: HeldRubric, judge: Judge, certified_at: float) -> str:
+    """What spot checks, or a later decision on other sessions, have made of a certificate."""
     # Loaded late: most of the time `status` has no certificate to ask about.
-    from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+    from gradetui.formats.record_file import CALIBRATIONS_FOLDER, later_outcome
     from gradetui.formats.spot_check_file import revocation
 
-    return revocation(held.rubric, judge.fingerprint, CALIBRATIONS_FOLDER) is not None
+    if revocation(held.rubric, judge.fingerprint, CALIBRATIONS_FOLDER):
+        return "revoked"
+    identity = (held.rubric.sha256, judge.fingerprint)
+    return later_outcome(CALIBRATIONS_FOLDER, identity, certified_at) or "certified"
 
 
 def _next_step(rubric: RubricStatus, is_pack: bool) -> NextStep:

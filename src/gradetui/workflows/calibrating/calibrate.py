@@ -26,6 +26,7 @@ from gradetui.rubric import Rubric
 from gradetui.store.attempts import attempt_records, save_attempt
 from gradetui.store.session import open_session, session_path
 from gradetui.verdicts import Judge
+from gradetui.workflows.calibrating.neighbours import learn_from_neighbours
 from gradetui.workflows.calibrating.pooling import Source, gather, pick_sources
 
 
@@ -33,6 +34,9 @@ class Calibration(Struct):
     record: Record
     path: Path | None = None  # None where nothing was written
     set_aside: Path | None = None  # where another fingerprint's record was moved to
+
+    def __bool__(self) -> bool:
+        return self.record.outcome == "certified"
 
 
 def calibrate(
@@ -92,11 +96,12 @@ def filed_records(folder: Path, out: Path | None = None) -> list[FiledRecord]:
 
 def history_of(judge: Judge, sources: Sequence[Source], filed: Iterable[FiledRecord]) -> History:
     now, sha256 = datetime.now(UTC), sources[0].held.rubric.sha256
+    known_elsewhere = [*learn_from_neighbours(sources), *(record for _, record in filed)]
     held = [record for session, rubric, _ in sources for record in attempt_records(session, rubric)]
     known = {(record.identity, record.created_at) for record in held}
     elsewhere = [
         record
-        for _, record in filed
+        for record in known_elsewhere
         if record.rubric.sha256 == sha256
         and record.expires_at > now
         and (record.identity, record.created_at) not in known

@@ -34,12 +34,15 @@ class Verification(Struct):
     def valid(self) -> bool:
         return not self.reasons
 
+    def __bool__(self) -> bool:
+        return self.valid
+
 
 def verify(
-    record: str | Path, *, rubric: str | Path | None = None, judge: str | Path | None = None
+    path: str | Path, *, rubric: str | Path | None = None, judge: str | Path | None = None
 ) -> Verification:
     """Recompute a record, and match it against a rubric file and a judge file if given."""
-    path = Path(record)
+    path = Path(path)
     try:
         found = read_record(path)
     except DamagedRecord as error:

@@ -61,9 +61,8 @@ class Opened(Struct):
 class Review:
     def __init__(self, session: Session, held: HeldRubric, folder: Path = CALIBRATIONS_FOLDER):
         self.session, self.held, self._folder = session, held, folder
-        filed = filed_records(folder)
+        self.history = history_of(_UNTRIED, [Source(session, held, None)], filed_records(folder))
         with session.read():
-            self.history = history_of(_UNTRIED, [Source(session, held, None)], filed)
             self.practised = practised(session, held)
             self.revisions = self._revisions()
             self._load_labels()
