@@ -26,10 +26,12 @@ jobs:
         run: >
           gradetui run candidate cases/v1.jsonl --target app:answer
           --rubric rubrics/no-false-arrival.yaml --candidate "$GITHUB_SHA"
+          --model claude-sonnet-5-5
           || test $? -eq 3
 
       - name: Decide
         # Any exit code but 0 fails the job, so an unknown blocks as a failure does.
+        # To enforce a max_drop, add --baseline with the outputs of the last release.
         run: >
           gradetui gate criteria.yaml candidate --run-judges
           --junit reports/gate.xml --markdown reports/gate.md --html reports/gate.html

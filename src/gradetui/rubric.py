@@ -12,6 +12,8 @@ from gradetui.hashing import digest
 from gradetui.items import SHOWN_FIELDS, Fields, Item, ShownField, as_text
 from gradetui.labels import PassFail
 
+Globs = dict[str, str | list[str]]  # by field
+
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """What certification takes. The defaults are also the loosest values allowed."""
@@ -63,7 +65,7 @@ class Wording(Struct, kw_only=True):
 class Rubric(Wording, kw_only=True, forbid_unknown_fields=True):
     id: str
     version: str = "1"
-    applies_to: dict[str, str] = {}
+    applies_to: Globs = {}
     examples: list[Example] = []
     calibration: Policy = Policy()
 
@@ -97,9 +99,12 @@ class Rubric(Wording, kw_only=True, forbid_unknown_fields=True):
         return hashes
 
 
-def matches(item: Item, globs: Mapping[str, str]) -> bool:
-    """Whether each named field fits its glob. A list fits when any of its entries does."""
-    return all(_fits(item.field(name), glob) for name, glob in globs.items())
+def matches(item: Item, globs: Mapping[str, str | list[str]]) -> bool:
+    """Whether each named field fits its glob. Of a list on either side, one entry is enough."""
+    return all(
+        any(_fits(item.field(name), glob) for glob in ([some] if isinstance(some, str) else some))
+        for name, some in globs.items()
+    )
 
 
 def _fits(value: object, glob: str) -> bool:

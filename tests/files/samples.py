@@ -39,7 +39,7 @@ def inspect_log(*values, events=()):
         for number, value in enumerate(values)
     ]
     run = {"task": "t", "model": "pay-small", "scorers": [{"name": "mine", "options": {}}]}
-    return {"version": 2, "eval": run, "samples": samples}
+    return {"version": 2, "status": "success", "eval": run, "samples": samples}
 
 
 def deepeval_run(criteria="Be right.", steps=("Read it.", "Read it.")):

@@ -208,3 +208,9 @@ def test_a_killed_run_keeps_its_outputs_and_an_item_for_every_case():
     assert outputs() == {"a": "Done.", "b": None, "c": None, "d": None}
     run(*ANSWER)
     assert calls() == ["b", "c", "d"]
+
+
+def test_a_whole_run_is_never_passed_off_as_another_targets():
+    run(*ANSWER)
+    assert "Nothing was replayed" in run(*ANSWER).stdout
+    assert "another --target" in run(*RUN, "--target", "app:echo", code=2).stderr

@@ -85,10 +85,16 @@ def test_the_readmes_five_lines_run():
 
 
 @pytest.mark.parametrize(
-    ("line", "offered"), [("gradetui cal", "calibrate"), ("gradetui status pi", "pilot")]
+    ("line", "offered"),
+    [
+        ("gradetui cal", "plain,calibrate"),
+        ("gradetui status pi", "plain,pilot"),
+        ("gradetui gate criteria.yaml pi", "plain,pilot"),
+        ("gradetui gate criteria.yaml data/", "file,data/"),
+    ],
 )
 def test_shell_completion(line, offered):
     make_session("pilot", [])
     words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
     result = CliRunner().invoke(main, env={"_GRADETUI_COMPLETE": "bash_complete", **words})
-    assert result.stdout == f"plain,{offered}\n"
+    assert result.stdout == f"{offered}\n"

@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from gradetui.cli.options import FILE, json_option, session_argument
+from gradetui.cli.options import OUT, json_option, session_argument
 from gradetui.cli.output import command_line, finish, say, say_next
 from gradetui.text import plural
 from gradetui.workflows.files.export import What, export
@@ -15,7 +15,7 @@ from gradetui.workflows.files.export import What, export
 @click.command("export")
 @session_argument
 @click.option("--what", required=True, type=click.Choice(get_args(What)), help="Which rows.")
-@click.option("--out", metavar="FILE", type=FILE, help="A .csv, .tsv, .xlsx, .json or .jsonl file.")
+@click.option("--out", metavar="FILE", type=OUT, help="A .csv, .tsv, .xlsx, .json or .jsonl file.")
 @click.option("--rubric", metavar="ID", help="Only this rubric's labels or verdicts.")
 @click.option("--judge", metavar="NAME", help="Only this judge's verdicts.")
 @json_option

@@ -1,12 +1,11 @@
 """`gradetui gate`"""
 
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gradetui.cli.options import FILE, json_option
+from gradetui.cli.options import FILE, OUT, complete_run, json_option
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import pair_option, reading_options
@@ -15,21 +14,23 @@ if TYPE_CHECKING:
     from gradetui.gate.decision import Decision
     from gradetui.workflows.files.reading import ReadOptions
 
-# A run's items all live to the end, so the collector would walk them again and again for nothing.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
 
 @click.command("gate")
 @click.argument("criteria", type=FILE)
-@click.argument("run")
-@click.option("--baseline", metavar="RUN", help="An earlier run, to compare with case by case.")
+@click.argument("run", shell_complete=complete_run)
+@click.option(
+    "--baseline",
+    metavar="RUN",
+    shell_complete=complete_run,
+    help="An earlier run, to compare with case by case.",
+)
 @pair_option("--baseline-where", metavar="FIELD=VALUE", help="The baseline's own --where.")
 @click.option("--run-judges", is_flag=True, help="Fetch missing verdicts, unless a check failed.")
 @click.option("--keep", is_flag=True, help="Keep the decision in decisions/, beside CRITERIA.")
 @json_option
-@click.option("--junit", type=FILE, metavar="FILE", help="Write JUnit XML, for CI.")
-@click.option("--markdown", type=FILE, metavar="FILE", help="Write Markdown, for a pull request.")
-@click.option("--html", type=FILE, metavar="FILE", help="Write one page, for an auditor.")
+@click.option("--junit", type=OUT, metavar="FILE", help="Write JUnit XML, for CI.")
+@click.option("--markdown", type=OUT, metavar="FILE", help="Write Markdown, for a pull request.")
+@click.option("--html", type=OUT, metavar="FILE", help="Write one page, for an auditor.")
 @reading_options
 def command(
     criteria: Path,
@@ -51,7 +52,6 @@ def command(
     Example:
       gradetui gate criteria.yaml week-2 --baseline week-1 --html gate.html
     """
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from gradetui.reports.gate import decision_lines
     from gradetui.workflows.gating.gate import gate
     from gradetui.workflows.gating.reports import ReportFiles

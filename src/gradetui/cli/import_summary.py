@@ -45,6 +45,7 @@ def counts(*parts: tuple[int, str]) -> str:
 def label_lines(saved: SavedLabels) -> list[Line]:
     by = f" by {_listed(saved.reviewers)}" if saved.reviewers else ""
     rest = counts(
+        (saved.reversed, "in place of another answer"),
         (saved.unchanged, "already there"),
         (saved.blank, "blank"),
         (saved.repeated, "repeated"),

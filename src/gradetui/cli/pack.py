@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from gradetui.cli.options import FILE, json_option, session_argument
+from gradetui.cli.options import OUT, json_option, session_argument
 from gradetui.cli.output import command_line, finish
 from gradetui.reports.terminal import Line, Styled, table
 from gradetui.text import plural
@@ -18,7 +18,7 @@ _WARNINGS = {
 @click.command("pack")
 @session_argument
 @click.option("--reviewer", metavar="NAME", required=True, help="Who will grade it.")
-@click.option("--out", type=FILE, metavar="FILE.db", required=True, help="The file to write.")
+@click.option("--out", type=OUT, metavar="FILE.db", required=True, help="The file to write.")
 @click.option(
     "--count",
     type=click.IntRange(min=1),

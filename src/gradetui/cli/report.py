@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
+from gradetui.cli.options import OUT, json_option, rubric_id_option, session_argument
 from gradetui.cli.output import finish
 from gradetui.reports.review_words import STATES
 from gradetui.reports.terminal import Line, table
@@ -13,7 +13,7 @@ from gradetui.workflows.reviewing.report import write_report
 @click.command("report")
 @session_argument
 @click.option(
-    "--out", type=FILE, default="report.html", show_default=True, help="An .html or .md file."
+    "--out", type=OUT, default="report.html", show_default=True, help="An .html or .md file."
 )
 @rubric_id_option
 @click.option("--judge", metavar="NAME", help="Report on this judge alone.")

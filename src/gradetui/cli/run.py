@@ -85,6 +85,10 @@ def _lines(result: Replay) -> Iterator[Line]:
         Styled(f"{result.session} has {held}", "unsure" if result.missing else "good"),
         f" for {plural(result.cases, 'case')}{split}.",
     ]
+    if result.already == result.items:
+        yield Styled("Nothing was replayed. For a changed system, name a new session.", "unsure")
+    if result.mixed:
+        yield Styled("The earlier outputs came from another --target or --command.", "unsure")
     if result.missing:
         yield f"  {plural(result.missing, 'call')} gave no output, which a gate counts as unknown."
         yield from trouble_lines(result.failures)

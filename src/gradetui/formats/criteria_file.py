@@ -85,6 +85,7 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
     lines = list(map(line_of, nodes))
     _refuse_bad_ids(written, lines, list(map(line_of, _under(root, "exceptions", path))), path)
     _refuse_bare_lists(nodes, path)
+    _refuse_slips(root, nodes, path)
     loaded = LoadedCriteria(path, written, [], [path])
     for criterion, line in zip(written.criteria, lines, strict=True):
         try:
@@ -111,14 +112,27 @@ def _refuse_bare_lists(criteria: list[Node], path: Path) -> None:
     """Read as one phrase, `forbidden: paid, settled` would pass nearly everything."""
     checks = [check for node in criteria for check in _under(node, "check", path)]
     for written, value in (pair for check in checks for pair in _keyed(check, path).items()):
-        bare = isinstance(value, ScalarNode) and not value.style
-        if bare and written in _LISTS and re.search(r"[,;]", value.value):
+        if not (written in _LISTS and isinstance(value, ScalarNode)):
+            continue
+        if "\n" in value.value.strip() or (not value.style and re.search("[,;]", value.value)):
             raise InputError(
                 f"'{written}' may be one phrase or a list.",
                 "Write a list as [first, second], or put one phrase in quotes.",
                 file=path,
                 place=line_of(value),
             )
+
+
+def _refuse_slips(root: Node, criteria: list[Node], path: Path) -> None:
+    """Each of these reads as valid, and asks for far less than was meant."""
+    for key, (name, value) in entries(root, path).items() if isinstance(root, MappingNode) else ():
+        if field_name(key) == "cases" and is_blank(value):
+            remedy = "Name the file of cases, or remove the line."
+            raise InputError("'cases' is empty.", remedy, file=path, place=line_of(name))
+    for value in (found for node in criteria for found in _under(node, "threshold", path)):
+        if re.fullmatch(r"0?[.,]\d+\s*%", value.value):
+            cause = f"the threshold {value.value} is under one in a hundred."
+            raise InputError(cause, "Write 0.95 or 95%.", file=path, place=line_of(value))
 
 
 def _refuse_bad_ids(written: Criteria, lines: list[int], waivers: list[int], path: Path) -> None:

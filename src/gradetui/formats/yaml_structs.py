@@ -61,6 +61,8 @@ class _Reader:
                 }
         if not isinstance(node, ScalarNode):
             remedy = "Give one value, in quotes if it starts with { or [."
+            if isinstance(node, MappingNode) and "from" in entries(node, self.path):
+                remedy = "Write {from: FIELD} on its own, outside any list."
             raise self.fault(node, f"{name} takes a single value.", remedy)
         try:
             return _scalar(node.value, kind)

@@ -3,12 +3,13 @@
 import re
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from gradetui.items import Item
-from gradetui.rubric import Example, matches
+from gradetui.rubric import Example, Globs, matches
 
 HUMAN = "human"
 P95 = 0.95
@@ -19,6 +20,8 @@ BUILT_IN = (
     *("contains", "forbidden", "cites", "regex", "not_regex"),
 )
 _TIME_ZONES = timedelta(days=1)
+_QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
+_SLASHED = re.compile(r"/.+/[gimsu]*\n?")
 
 
 class FromCase(Struct, frozen=True, forbid_unknown_fields=True):
@@ -88,11 +91,26 @@ def _refuse_unusable(key: str, value: object) -> None:
     blank = any(isinstance(entry, str) and not entry.strip() for entry in entries)
     if blank or (not entries and key != "allowed_tools"):
         raise ValueError(f"'{key}' is empty, or has an empty entry")
+    if any(isinstance(entry, str) and _QUOTED_FROM.fullmatch(entry) for entry in entries):
+        raise ValueError(f"'{key}' is taken as text here: write {{from: FIELD}} without quotes")
     if key.endswith("regex") and isinstance(value, str):
         try:
-            re.compile(value)
-        except (re.error, RecursionError, OverflowError) as error:
-            raise ValueError(f"'{key}' is not a regular expression: {error}") from None
+            pattern_of(value)
+        except ValueError as error:
+            raise ValueError(f"'{key}' {error}") from None
+
+
+@lru_cache(1024)
+def pattern_of(text: str) -> re.Pattern[str]:
+    """Raises ValueError too for the slips that give a valid pattern which nothing matches."""
+    if "\b" in text:
+        raise ValueError("holds a backspace: put a pattern with \\b in single quotes")
+    if _SLASHED.fullmatch(text):
+        raise ValueError("is written as /pattern/: leave the slashes out, or write [/] for one")
+    try:
+        return re.compile(text.removesuffix("\n"))  # which ends any YAML block
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
 
 
 class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -128,7 +146,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     judge: str | None = None
     threshold: Annotated[float, Meta(gt=0, le=1)] | None = None
     required: bool = True
-    applies_to: Literal["all", "tagged"] | dict[str, str] = "all"
+    applies_to: Literal["all", "tagged"] | Globs = "all"
     every_slice: bool = False
     max_drop: Annotated[float, Meta(ge=0, le=1)] | None = None
     spot_check: bool | None = None
@@ -149,6 +167,8 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
         if self.is_latency and (self.judge or self.threshold not in (None, P95)):
             key = "judge" if self.judge else "threshold"
             raise ValueError(f"'{key}' does not go with latency_p95_ms, which sets its own bar")
+        if self.max_drop == 1:
+            raise ValueError("'max_drop' of 1 allows any drop: write 1% for one point")
         if self.spot_check and not self.needs_certificate:
             raise ValueError("'spot_check' needs a judge or a heuristic check to look at")
 

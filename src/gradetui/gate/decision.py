@@ -196,6 +196,9 @@ class Decision(Struct, kw_only=True):
     failure_causes: dict[str, int]  # each failed output counts once
     kept: str | None = None  # the file that --keep wrote
 
+    def __bool__(self) -> bool:
+        return self.open
+
     @property
     def exit_code(self) -> Exit:
         return {"pass": Exit.DONE, "fail": Exit.FAILED, "unknown": Exit.NOT_KNOWN}[self.status]

@@ -164,10 +164,15 @@ def _cases_changes(was: CaseMarks | None, now: CaseMarks | None) -> Iterator[str
 
 
 def reused_approval(kept: Sequence[KeptDecision], facts: CriteriaFacts) -> Iterator[str]:
-    """An approval that names no version stands for every one, which a reader should be told."""
+    """A reader should be told when one sign-off is made to cover other criteria too."""
+
+    def sign_off(approval: Approval | None) -> Approval | None:
+        return approval and replace(approval, version=None)
+
     for was in (one.criteria_file for one in reversed(kept)):
         other = was.version != facts.version and was.sha256 != facts.sha256
-        if other and facts.approved and was.approved == facts.approved and not was.changed:
+        same = facts.approved and sign_off(was.approved) == sign_off(facts.approved)
+        if other and same and not was.changed:
             yield f"Criteria {facts.version} differ from {was.version}, yet have the same approval."
             return
 

@@ -27,7 +27,7 @@ def assess(
     baseline: Evidence | None = None,
     changed: bool = False,
 ) -> CriterionResult:
-    """Where the criteria have `changed` since they were kept, no approval or exception holds."""
+    """Criteria that have `changed` since they were kept are unapproved, which nothing excepts."""
     counts, slices = evidence.counts, slices_of(criterion, evidence)
     deciding = evidence.deciding() if counts.unknown else ()
     causes = Counter(outcome.cause for _, outcome in deciding if outcome.verdict == "unknown")
@@ -46,7 +46,8 @@ def assess(
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
     if unapproved := CHANGED if changed else criteria.why_unapproved(criterion, today):
         status, reasons = "unknown", [unapproved, *reasons]
-    exception = _exception(criteria, criterion, today) if status != "pass" and not changed else None
+    may_be_excepted = status != "pass" and not unapproved
+    exception = _exception(criteria, criterion, today) if may_be_excepted else None
     everyone_decides = counts.total == len(evidence.rows)
     pairs = () if everyone_decides else zip(evidence.rows, evidence.outcomes, strict=True)
     development = tally(outcome for row, outcome in pairs if not row.decides)

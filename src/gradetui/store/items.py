@@ -88,6 +88,11 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
         last = page[-1][0]
 
 
+def all_outputs(session: Session) -> Iterator[tuple[int, Any]]:
+    rows = session.db.execute("SELECT item, output FROM item_texts")
+    return ((key, from_json(output)) for key, output in rows)
+
+
 def item_keys(session: Session) -> dict[str, int]:
     """The key of each item id."""
     return dict(session.db.execute("SELECT id, key FROM items"))

@@ -1,6 +1,7 @@
 """Inspect's logs, as JSON and as .eval archives."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +21,7 @@ HEADERS = ("header.json", "_journal/start.json")
 _LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
 _NO_GRADE = "Grade not found in model output"
 _ATTACHMENT = "attachment://"
+_MOST_OWED = 1_000_000
 
 
 class _Scorer(Struct):
@@ -27,15 +29,26 @@ class _Scorer(Struct):
     options: dict[str, Any] | None = None
 
 
+class _Dataset(Struct):
+    sample_ids: list[str | int] | None = None
+
+
+class _Config(Struct):
+    epochs: int | None = None
+
+
 class _Eval(Struct):
     task: str
     model: str
+    dataset: _Dataset | None = None
+    config: _Config | None = None
     scorers: list[_Scorer] | None = None
     model_roles: dict[str, Any] | None = None
 
 
 class _Header(Struct):
     eval: _Eval
+    status: str = "started"
 
 
 class _Message(Struct):
@@ -70,6 +83,7 @@ class _Event(Struct):
     span_id: Any = None
     parent_id: Any = None
     model: Any = None
+    output: Any = None
 
 
 class _Sample(Struct):
@@ -110,9 +124,28 @@ def read_archived_log(file: str, archive: ZipFile) -> Table:
 
 
 def _table(file: str, header: Any, samples: Iterable[Any]) -> Table:
-    run = shaped(header, _Header, "Inspect", file).eval
+    shape = shaped(header, _Header, "Inspect", file)
+    run = shape.eval
+    if shape.status != "success":
+        samples = _with_unfinished(samples, run, file)
     check_row({"eval": header["eval"]}, file, "the header")
     return Table(file=file, format="Inspect log", rows=_rows(file, run, samples), has_grades=True)
+
+
+def _with_unfinished(samples: Iterable[Any], run: _Eval, file: str) -> Iterator[Any]:
+    """A run that was cut short still owes its other samples, so each comes with no output."""
+    done = set()
+    for sample in samples:
+        yield sample
+        done.add((sample["id"], sample.get("epoch", 1)))
+    ids = (run.dataset and run.dataset.sample_ids) or []
+    epochs = (run.config and run.config.epochs) or 1
+    if not ids or len(ids) * epochs > _MOST_OWED:
+        cause = "its run did not finish, and the samples that it lacks cannot be listed."
+        raise InputError(cause, "Finish it with `inspect eval-retry`.", file=file)
+    for id, epoch in product(ids, range(1, epochs + 1)) if done else ():
+        if (id, epoch) not in done:
+            yield {"id": id, "epoch": epoch, "input": "", "error": {"message": "It was never run."}}
 
 
 def _rows(file: str, run: _Eval, samples: Iterable[Any]) -> Iterator[Row]:
@@ -121,7 +154,9 @@ def _rows(file: str, run: _Eval, samples: Iterable[Any]) -> Iterator[Row]:
     for number, original in enumerate(samples, start=1):
         sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
         check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
-        scores, called = sample.scores or {}, _models_called(sample.events)
+        scores = sample.scores or {}
+        # A call to a model is all that shows a custom scorer to be a judge.
+        called = {scorer: as_text(call.model) for scorer, call in _model_calls(sample.events)}
         # A scorer that an error kept from running leaves no score.
         names = scores | scorers if sample.error or not scores else scores
         grades = [
@@ -146,19 +181,26 @@ def _by_score_name(scorers: list[_Scorer]) -> dict[str, _Scorer]:
     return named
 
 
-def _models_called(events: list[_Event]) -> dict[str, str]:
-    """The model that each scorer called, which is all that shows a custom scorer to be a judge."""
+def _model_calls(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
+    """Each call, with the scorer that made it, or no name if it was part of the answer."""
     scorer_of: dict[str, str] = {}
-    called = {}
     for event in events:
         if event.event == "span_begin":
             inherited = scorer_of.get(as_text(event.parent_id), "")
             scorer_of[as_text(event.id)] = (
                 as_text(event.name) if event.type == "scorer" else inherited
             )
-        elif event.event == "model" and (scorer := scorer_of.get(as_text(event.span_id))):
-            called[scorer] = as_text(event.model)
-    return called
+        elif event.event == "model":
+            yield scorer_of.get(as_text(event.span_id), ""), event
+
+
+def _latency_ms(sample: _Sample) -> float | None:
+    """All the calls that the answer took. The output's own time covers only the last."""
+    if sample.output is None or sample.output.time is None:
+        return None
+    times = (lookup(call.output, "time") for by, call in _model_calls(sample.events) if not by)
+    seconds = sum(time for time in times if isinstance(time, float))
+    return round(max(seconds, sample.output.time) * 1000, 3)
 
 
 def _grade(
@@ -235,7 +277,7 @@ def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
             "input": asked,
             "output": None if output.error else output.completion or reply,
             "model": run.model,
-            "latency_ms": None if output.time is None else round(output.time * 1000, 3),
+            "latency_ms": _latency_ms(sample),
         }
     )
 

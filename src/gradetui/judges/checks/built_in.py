@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from gradetui.gate.criteria import BUILT_IN, Check, FromCase
+from gradetui.gate.criteria import BUILT_IN, Check, FromCase, pattern_of
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.items import Item, as_text
 from gradetui.judges.checks.schemas import misfit, schema_field, validator
@@ -181,11 +181,12 @@ def _bound(source: float | FromCase | None, item: Item) -> Any:
 
 def _search(source: str | FromCase | None, value: Any, item: Item) -> re.Match[str] | None:
     if not isinstance(source, FromCase):
-        return re.search(source or "", as_text(value))
+        return pattern_of(source or "").search(as_text(value))
     try:
-        return re.search(as_text(_given(source, item)), as_text(value))
-    except (re.error, RecursionError, OverflowError):
+        pattern = pattern_of(as_text(_given(source, item)))
+    except ValueError:
         raise _Unusable(f"the case's '{source.name}' is not a regular expression") from None
+    return pattern.search(as_text(value))
 
 
 def _quoted(texts: list[str]) -> str:

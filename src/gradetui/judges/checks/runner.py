@@ -21,7 +21,7 @@ BLANK = failed("the output is blank")
 PATTERN_TIMEOUT = 5.0
 _TIMEOUTS_TO_STOP = 3
 _NOT_RUN = unknown(f"the check was stopped after {_TIMEOUTS_TO_STOP} outputs took too long")
-_NO_CALLS = unknown("no output in the run has any record of tool calls")
+_NO_CALLS = unknown("there is no record of its tool calls")
 
 
 class _TooSlow(Exception):
@@ -54,9 +54,7 @@ class LoadedCheck(Struct, frozen=True):
                 )
         outcomes = outcomes[len(examples) :]
         looks_for_calls = check.allowed_tools is not None and not check.field
-        if looks_for_calls and all(tool_names(item) is None for item in items):
-            return [_NO_CALLS if outcome is PASSED else outcome for outcome in outcomes]
-        return outcomes
+        return _doubt_unrecorded(items, outcomes) if looks_for_calls else outcomes
 
     def _outcomes(self, items: list[Item], mapping: Mapping[str, str]) -> list[Outcome]:
         check = self.check
@@ -117,3 +115,12 @@ def _latency(limit: float, item: Item) -> Outcome:
     if item.latency_ms > limit:
         return failed("it was too slow", milliseconds(item.latency_ms))
     return PASSED
+
+
+def _doubt_unrecorded(items: Sequence[Item], outcomes: list[Outcome]) -> list[Outcome]:
+    """No record means no calls only in a run that records calls, and never records their lack."""
+    calls = list(map(tool_names, items))
+    if any(calls) and [] not in calls:
+        return outcomes
+    pairs = zip(calls, outcomes, strict=True)
+    return [_NO_CALLS if names is None and found is PASSED else found for names, found in pairs]

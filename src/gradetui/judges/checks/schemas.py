@@ -7,6 +7,13 @@ from gradetui.text import one_line
 
 # The formats that need no optional package, so that every machine gives the same answer.
 _FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")
+# Those that only describe, or that another keyword reads.
+_PASSIVE_KEYWORDS = (
+    *("title", "description", "default", "examples", "example", "deprecated", "id", "definitions"),
+    *("readOnly", "writeOnly", "contentEncoding", "contentMediaType", "contentSchema", "nullable"),
+    *("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum"),
+    "discriminator",
+)
 
 
 def schema_field(schema: object) -> str | None:
@@ -25,12 +32,27 @@ def validator(schema: Any) -> Any:
     try:
         draft = validator_for(schema, default=Draft202012Validator)
         draft.check_schema(schema)
+        _refuse_unknown_keywords(schema, draft)
     except SchemaError as error:
         raise ValueError(f"at {error.json_path}, {one_line(error.message, 160)}") from None
     except RecursionError:
         raise ValueError("it nests too deeply") from None
     # Without a registry of its own, jsonschema fetches whatever a `$ref` names.
     return draft(schema, registry=Registry(), format_checker=FormatChecker(_FORMATS))
+
+
+def _refuse_unknown_keywords(schema: dict[str, Any], draft: Any) -> None:
+    """JSON Schema ignores them, so a misspelt `required` would let everything through."""
+    from referencing.jsonschema import specification_with
+
+    specification = specification_with(draft.ID_OF(draft.META_SCHEMA))
+    known, waiting = {*draft.VALIDATORS, *_PASSIVE_KEYWORDS}, [schema]
+    while waiting:
+        if isinstance(part := waiting.pop(), dict):
+            for key in part.keys() - known:
+                if not key.startswith(("x-", "$")):
+                    raise ValueError(f"'{one_line(key, 40)}' is not a keyword, so checks nothing")
+            waiting += specification.subresources_of(part)
 
 
 def misfit(checker: Any, value: Any) -> Outcome:

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from ast import literal_eval
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Final
 
 import msgspec
 
 from gradetui.gate.cases import CALL_KEYS
-from gradetui.items import Item, as_text
+from gradetui.items import Item, as_text, lookup
 
 ABSENT: Final[Any] = object()
 # What parts the entries of a list that is typed into one cell.
@@ -17,6 +19,7 @@ NAME_BREAKS = PHRASE_BREAKS + ","
 _HIDDEN = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _PUNCTUATION = str.maketrans("‘’“”‐–−", "''\"\"---")
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use", "function", "function_call")
+_CALL_FIELDS = (*CALL_KEYS, *(f"metadata.{key}" for key in CALL_KEYS))
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; Chinese and Japanese come later
 
 
@@ -106,13 +109,16 @@ def _in_word(character: str) -> bool:
 def listed(value: Any, separators: str) -> list[str]:
     """The entries of a list, or of a cell that holds one as JSON or between separators."""
     parsed = as_json(value)
+    if parsed is ABSENT and value.lstrip().startswith("["):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            parsed = literal_eval(value.strip())  # as pandas writes a list
     entries = parsed if isinstance(parsed, list) else re.split(f"[{separators}]", as_text(value))
     return [text for entry in entries if fold(text := as_text(entry).strip())]
 
 
 def tool_names(item: Item) -> list[str | None] | None:
     """The tools that were called, or None without any record. A call with no name is None."""
-    records = [item.field(key) for key in CALL_KEYS] if item.metadata else []
+    records = [lookup(item.metadata, path) for path in _CALL_FIELDS] if item.metadata else []
     for inner in _nested(as_json(item.output)):
         if isinstance(inner, dict):
             records += [inner.get(key) for key in CALL_KEYS]

@@ -22,15 +22,16 @@ from gradetui.store.verdicts import (
     pick_judge,
     replies_by_item,
 )
+from gradetui.workflows.files.matching import OUTPUT_HASH, output_hashes
 
 What = Literal["items", "labels", "verdicts"]
 _Rows = Iterator[dict[str, Any]]
 _COLUMNS = {
     "items": list(ITEM_FIELDS),
-    "labels": ["id", "reviewer", "label", "note", "rubric", "queue"],
+    "labels": ["id", "reviewer", "label", "note", "rubric", "queue", OUTPUT_HASH],
     "verdicts": [
         *("id", "verdict", "reason", "score", "rubric"),
-        *("judge", "judge_model", "judge_kind", "judge_parts"),
+        *("judge", "judge_model", "judge_kind", "judge_parts", OUTPUT_HASH),
     ],
 }
 _SQLITE_MARK = b"SQLite format 3\0"
@@ -97,6 +98,7 @@ def _item_rows(session: Session) -> _Rows:
 
 
 def _label_rows(session: Session, rubrics: Sequence[HeldRubric]) -> _Rows:
+    hashes = output_hashes(session)
     for held in rubrics:
         with session.read():
             ids = item_ids(session)
@@ -112,6 +114,7 @@ def _label_rows(session: Session, rubrics: Sequence[HeldRubric]) -> _Rows:
                 "note": event.note,
                 "rubric": held.rubric.id,
                 "queue": event.queue,
+                OUTPUT_HASH: hashes[keys[event.content]],
             }
 
 
@@ -130,6 +133,7 @@ def _judges(
 
 
 def _verdict_rows(session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]]) -> _Rows:
+    hashes = output_hashes(session)
     for held, stored in judges:
         judge = stored.judge
         with session.read():
@@ -141,7 +145,7 @@ def _verdict_rows(session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge
         for key in sorted(replies.keys() | gaps):
             if reply := replies.get(key):
                 said = {"verdict": reply.verdict, "reason": reply.reason, "score": reply.score}
-                yield {"id": ids[key], **said, **who, **once}
+                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hashes[key]}
             else:
                 yield {"id": ids[key], "verdict": None, **who, **once, "not_judged": True}
             once = {}

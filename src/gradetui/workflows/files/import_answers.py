@@ -25,7 +25,7 @@ from gradetui.workflows.files.import_items import (
     same_text,
     with_usual_map,
 )
-from gradetui.workflows.files.matching import TELLING_FIELDS, Matcher
+from gradetui.workflows.files.matching import OUTPUT_HASH, TELLING_FIELDS, Matcher
 from gradetui.workflows.files.reading import (
     ItemReader,
     Progress,
@@ -51,6 +51,7 @@ def import_answers(
     progress: Progress | None = None,
 ) -> Imported:
     fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
+    fields[OUTPUT_HASH] = ()
     check_map(options.map, fields)
     with open_session(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)

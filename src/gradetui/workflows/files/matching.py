@@ -11,13 +11,14 @@ from gradetui.formats.tables.item_rows import id_text
 from gradetui.formats.tables.table import Place
 from gradetui.hashing import short_digest
 from gradetui.items import SHOWN_FIELDS, as_text
-from gradetui.store.items import all_items, item_by_key, item_keys
+from gradetui.store.items import all_items, all_outputs, item_by_key, item_keys
 from gradetui.store.session import Session
 from gradetui.text import one_line, plural
 from gradetui.verdicts import same_model
 
 _TEXT_FIELDS = ("output", "input", "context", "expected")
 TELLING_FIELDS = (*_TEXT_FIELDS, "model")
+OUTPUT_HASH = "output_hash"
 
 
 class _Candidate(NamedTuple):
@@ -32,6 +33,11 @@ _Index = dict[tuple[str, ...], list[_Candidate]]
 def _gist(value: Any) -> str:
     """Alike for text that a spreadsheet has given other line ends or spacing."""
     return short_digest(*as_text(embedded_json(value)).split())
+
+
+def output_hashes(session: Session) -> dict[int, str]:
+    """By item key. The letter in front keeps a spreadsheet from reading a number."""
+    return {key: f"h{_gist(output)[:12]}" for key, output in all_outputs(session)}
 
 
 class Matcher:
@@ -53,7 +59,7 @@ class Matcher:
         key = self.keys.get(id) or self._trimmed_keys.get(id.strip())
         if key is None:
             self.miss(place, f"the session has no item '{one_line(id)}'")
-        elif "output" in fields and _gist(fields["output"]) != _gist(self._output(key)):
+        elif self._is_for_another_output(fields, key):
             self.miss(place, f"the session has another output for '{one_line(id)}'")
             return None
         return key
@@ -77,8 +83,14 @@ class Matcher:
         uses = Counter(id.strip() for id in self.keys)
         return {id.strip(): key for id, key in self.keys.items() if uses[id.strip()] == 1}
 
-    def _output(self, key: int) -> object:
-        return item_by_key(self.session, key).output
+    @cached_property
+    def _hashes(self) -> dict[int, str]:
+        return output_hashes(self.session)
+
+    def _is_for_another_output(self, fields: Mapping[str, Any], key: int) -> bool:
+        if "output" in fields:
+            return _gist(fields["output"]) != _gist(item_by_key(self.session, key).output)
+        return bool(given := fields.get(OUTPUT_HASH)) and given != self._hashes[key]
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)

@@ -26,6 +26,7 @@ _Slot = tuple[str, Queue, str]  # content, queue and reviewer: it holds one answ
 class SavedLabels(Struct, kw_only=True):
     added: int = 0
     unchanged: int = 0
+    reversed: int = 0  # of those added: in place of another answer by the same reviewer
     blank: int = 0
     not_asked: int = 0  # the item has no output, or the rubric does not apply to it
     repeated: int = 0  # the same reviewer labelled an earlier item with the same content
@@ -86,6 +87,8 @@ def save_labels(
             if event and event.label == standing.label and event.note in ("", standing.note):
                 del events[slot]
                 saved.unchanged += 1
+            elif event and event.label != standing.label:
+                saved.reversed += 1
         saved.added += add_events(session, held, events.values())
 
 

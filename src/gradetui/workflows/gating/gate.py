@@ -80,6 +80,8 @@ def gate(
         fetch = run_judges and not facts.changed
         decision = _decide(loaded, facts, pinned, certificates, current, earlier, fetch, progress)
     decision.warnings += reused_approval(kept, facts)
+    if earlier and earlier.facts.id == current.facts.id:
+        decision.warnings.append("The baseline is this same run, so it can show no drop.")
     if marks and marks.holdout:
         decision.cases.holdout_runs = holdout_runs(kept, marks, [one.facts for one in runs])
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision

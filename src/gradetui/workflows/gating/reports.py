@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
+from gradetui.formats.report_file import marked, refuse_other_file
 from gradetui.gate.decision import Decision
 from gradetui.store.session import Session
 
@@ -23,7 +24,7 @@ class ReportFiles(Struct, frozen=True, kw_only=True):
 
 
 def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path], runs: Iterable[Session]) -> None:
-    """A report never takes the place of an input, a record, a session or another report."""
+    """A report takes the place of an earlier report, and of nothing else."""
     if not (targets := files.targets()):
         return
     from gradetui.workflows.files.export import refuse_to_overwrite
@@ -47,6 +48,7 @@ def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path], runs: Iterabl
             cause = cause or error.cause
         if cause:
             raise InputError(cause, f"Choose another name for --{kind}.", file=target)
+        refuse_other_file(target, f"--{kind}")
 
 
 def write_reports(decision: Decision, files: ReportFiles) -> None:
@@ -59,4 +61,5 @@ def write_reports(decision: Decision, files: ReportFiles) -> None:
     makers = {"junit": junit, "markdown": markdown, "html": html}
     with ExitStack() as stack:
         for kind, target in targets.items():
-            stack.enter_context(atomic_path(target)).write_bytes(makers[kind](decision).encode())
+            content = marked(makers[kind](decision), is_markdown=kind == "markdown")
+            stack.enter_context(atomic_path(target)).write_bytes(content)

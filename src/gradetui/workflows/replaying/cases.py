@@ -114,6 +114,21 @@ def refuse_another_run(session: Session, rubrics: Sequence[Rubric], tested: Cand
             raise InputError(f"it lacks this wording of '{rubric.id}'.", remedy, file=session.path)
 
 
+def note_target(session: Session, target: str, wanted: int) -> bool:
+    """Whether earlier outputs came from another target, which may only finish what they began.
+
+    Only a hash is kept, since a command may hold a secret.
+    """
+    held = session.setting("target_sha256")
+    changed = held not in (None, digest(target)) and wanted < len(item_keys(session))
+    if changed and not wanted:
+        cause = "it has all its outputs, and they came from another --target or --command."
+        raise InputError(cause, _NEW_SESSION, file=session.path)
+    if wanted and not changed:
+        session.set_settings(target_sha256=digest(target))
+    return changed
+
+
 def new_cases(session: Session, cases: Cases) -> list[Item]:
     """Those that the session lacks. The rest must be as they were."""
     with session.read():

@@ -23,6 +23,7 @@ from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.replaying.cases import (
     Candidate,
     new_cases,
+    note_target,
     read_cases,
     refuse_another_run,
     start_run,
@@ -54,6 +55,7 @@ class Replay(Candidate, frozen=True, kw_only=True):
     cases: int
     items: int
     already: int
+    mixed: bool  # the outputs that were already there came from another target
     outputs: int  # stored by this run
     missing: int
     failures: list[Trouble]
@@ -94,6 +96,7 @@ def replay(
             check_loads(load, options.target)
             add_items(session, added)
         wanted = sorted(keys_without_output(session))
+        mixed = note_target(session, options.target or options.command or "", len(wanted))
         failures = _fill(session, wanted, load, options, progress)
         missing = len(keys_without_output(session))
         return Replay(
@@ -103,6 +106,7 @@ def replay(
             cases=len({item.case for item in cases.items}),
             items=len(cases.items),
             already=len(cases.items) - len(wanted),
+            mixed=mixed,
             outputs=len(wanted) - missing,
             missing=missing,
             failures=failures,

@@ -14,6 +14,7 @@ from gradetui.calibration.reviewers import ReviewerAgreement, reviewer_agreement
 from gradetui.calibration.slices import Column, slice_columns
 from gradetui.calibration.standing import Miss, Standing, Stock, miss_of
 from gradetui.errors import InputError
+from gradetui.formats.report_file import marked, refuse_other_file
 from gradetui.reports.calibration import notes
 from gradetui.reports.evidence_page import TEMPLATES, evidence_page
 from gradetui.rubric import Rubric
@@ -74,9 +75,11 @@ def write_report(
     path = Path(out)
     if path.suffix.lower() not in TEMPLATES:
         raise InputError("a report is HTML or Markdown.", "End --out in .html or .md.", file=path)
+    refuse_other_file(path, "--out")
     with open_review(name, rubric) as review:
         report = _report(review, judge, text)
-    write_atomically(path, evidence_page(report, path.suffix.lower()).encode())
+    suffix = path.suffix.lower()
+    write_atomically(path, marked(evidence_page(report, suffix), is_markdown=suffix == ".md"))
     return report
 
 
