@@ -168,3 +168,12 @@ def test_a_file_that_cannot_be_written_says_so_at_the_start(connect, sit):
     text = sit().text
     assert "locked" in text
     assert "Answer 0." in text
+
+
+def test_changing_an_old_answer_keeps_its_place(seat):
+    seat.press(*"pppp")
+    assert "revisiting 1 of 4" in seat.burst(*["left"] * 4)
+    assert "4 of 12" in seat.press("f")
+    assert "revisiting 2 of 4" in seat.press("left", "right")
+    assert "4 of 12" in seat.press("enter")
+    assert "This item had ✗ Fail" in seat.press("u")

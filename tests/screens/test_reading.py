@@ -119,3 +119,17 @@ def test_guidance_is_one_key_away_and_fields_outside_show_are_not(sit):
     text = sit().press("r")
     assert all(words in text for words in ("[/b]Good", "Bad", "Yes."))
     assert "SECRET" not in text
+
+
+def test_space_reads_through_every_cramped_box_and_comes_to_an_end():
+    texts = {name: LONG.replace("line", name)[:1500] for name in ("input", "context", "output")}
+    panes, seen = Panes(*panes_of(Shown(expected=None, **texts))), ""
+    for _ in range(100):
+        seen += (screen := text_of(panes.draw(80, 19)))
+        panes.press("space")
+    assert "more below" not in screen
+    assert all(f"{line} " in seen for text in texts.values() for line in text.splitlines()[:-1])
+
+
+def test_a_long_gap_takes_one_line():
+    assert lines("a\n\nb" + "\n \r\n" * 20 + "c") == ["a", "b", "(39 blank lines)", "c"]

@@ -54,7 +54,7 @@ def test_no_hidden_field_is_ever_sent_to_the_terminal(options):
     give_verdicts("s", {"SECRET0": "unknown", "SECRET1": "pass"}, scripted_judge("SECRETjudge"))
     with Terminal([*LABEL, *options], env={"NO_COLOR": "1"}) as terminal:
         terminal.wait_for("[/INST] ␛]0;title␇")
-        for key, then in [("?", "Undo: your"), ("\x1b", "[/INST]"), ("r", "If it is no")]:
+        for key, then in [("?", "Undo: your"), ("\x1b", "[/INST]"), ("r", "If your answer is no")]:
             press(terminal, key, then)
         press(terminal, "p", "1 of 2")
         press(terminal, "f", "All done")

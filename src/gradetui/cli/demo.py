@@ -76,15 +76,17 @@ def _grade() -> None:
         "model name and no judge's verdict.",
     )
     _pause("start grading")
-    _run("label demo --reviewer You")
+    _run("label demo --reviewer newcomer")
 
 
 def _check_judges() -> None:
     _step(3, "A lenient judge", "It fails blunt false claims, and lets implied ones through.")
     _run("calibrate demo --judge lenient", Exit.FAILED)
+    _sum_up("So the lenient judge is ✗ rejected: it lets too many false claims through.")
     _pause("try the other judge")
     _step(4, "A careful judge", "This is a second try on the same labels, so the bar is higher.")
     _run("calibrate demo --judge careful")
+    _sum_up("So the careful judge is ✓ certified, and its verdicts may count in a release.")
     _pause("gate a release")
 
 
@@ -99,8 +101,12 @@ def _gate() -> None:
     judge = "--judge careful --model scripted"
     _run(f"import verdicts candidate candidate-verdicts.csv {judge}", quiet=True)
     _run("gate criteria.yaml candidate", Exit.FAILED)
-    ending = "So the gate is closed, and CI would stop this release: it makes false claims."
-    say("", Styled(ending, "strong"))
+    _sum_up("So the gate is closed, and CI would stop this release: it makes false claims.")
+
+
+def _sum_up(sentence: str) -> None:
+    """The outcome again, as its heading has scrolled out of a small window."""
+    say("", Styled(sentence, "strong"))
 
 
 def _step(number: int, title: str, story: str) -> None:

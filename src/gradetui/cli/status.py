@@ -35,11 +35,15 @@ def _lines(result: Status) -> list[Line]:
     lines: list[Line] = [[Styled(result.session, "strong"), f"  {', '.join(facts)}"]]
     for rubric in result.rubrics:
         lines += ["", Styled(rubric.id, "strong"), *paragraph(rubric.question)]
-        lines += [*_progress(rubric), *_people(rubric), *table(map(_judge_row, rubric.judges))]
+        lines += [
+            *_progress(rubric, result.reviews),
+            *_people(rubric),
+            *table(map(_judge_row, rubric.judges)),
+        ]
     return lines
 
 
-def _progress(rubric: RubricStatus) -> list[Line]:
+def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
     total = rubric.coverage.cards
     done = total - rubric.wanting_labels
     filled = _BAR_WIDTH * done // max(total, 1)
@@ -50,8 +54,9 @@ def _progress(rubric: RubricStatus) -> list[Line]:
         (rubric.unsure, "unsure"),
     ):
         facts += [f"{count:,} {what}"] * bool(count)
+    state = "labelled" if reviews == 1 else f"have all {reviews} labels"
     bar = [Styled("█" * filled, "good"), Styled("░" * (_BAR_WIDTH - filled), "dim")]
-    return [["  ", *bar, f" {done:,} of {total:,} labelled"], f"  {', '.join(facts)}"]
+    return [["  ", *bar, f" {done:,} of {total:,} {state}"], f"  {', '.join(facts)}"]
 
 
 def _people(rubric: RubricStatus) -> list[Line]:
@@ -90,6 +95,8 @@ def _next_command(result: Status) -> str:
     match step.step:
         case "send back":
             return f"send {name} back to whoever gave it to you"
+        case "add items" if step.rubric.coverage.no_output:
+            return "get the missing outputs, by the same `gradetui run` if that made the session"
         case "add items":
             return command_line("import", "items", name, "FILE")
         case "judge" if step.judge and step.judge.kind == "imported":

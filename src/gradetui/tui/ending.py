@@ -22,7 +22,8 @@ _SEND_BACK = "Close this screen, then send the same file back to whoever sent it
 def ending(grading: Grading, round: Round) -> list[str]:
     """A title, then paragraphs. It tells only of the reviewer's own answers."""
     counts = Counter(given.label for given in round.given.values())
-    tally = "   ".join(f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items())
+    offered = [label for label in LABEL_NAMES if label != "unsure" or round.queue != "resolve"]
+    tally = "   ".join(f"{LABEL_NAMES[label]} {counts[label]:,}" for label in offered)
     yours = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] * bool(round.given)
     if following := grading.unfinished(after=round):
         return [

@@ -90,8 +90,8 @@ class Page:
                 editor.press(press)
         elif press.pasted and press.character and not press.repeats:
             self.paste(press.character)
-        elif not self.move(press) and not press.pasted:
-            self.command(press)
+        elif not self.move(press) and (not press.pasted or press.key in ("left", "right")):
+            self.command(press)  # a slow connection bunches arrows, and no paste holds one
 
     def move(self, press: Press) -> bool:
         """Act on a key that changes nothing but the view, and say whether it was one."""

@@ -27,6 +27,8 @@ from gradetui.tui.rows import (
 _FOUND = Style(bold=True, underline=True, color="magenta")
 _LONGEST_CHAT_OPENED_AT_ITS_END = 50_000
 _PRINTABLE = bytes(range(0x20, 0x7F))  # deleting these is the quickest test of a long line
+_GAP = re.compile(r"(?:[ \t]*+\r?\n){3,}+")
+_REMARK = Block("", "remark")
 _INDENT = re.compile(r" *(?:[-*•] |\d{1,3}[.)] )?")
 
 
@@ -75,6 +77,7 @@ class Pane:
             self.top = self._row_of(place.line, place.start) if place else 0
 
     def set_height(self, height: int) -> None:
+        """A pane that was read to its end stays there, or shrinking would make it unread."""
         self.height, keep = height, self._stays_at_end
         self.scroll(self._length if keep else 0)
         self._stays_at_end = keep
@@ -86,8 +89,9 @@ class Pane:
 
     def scroll(self, rows: int) -> bool:
         """Move, and say whether there was anywhere to go."""
-        before, wanted, self._stays_at_end = self.top, max(0, self.top + rows), False
+        before, wanted = self.top, max(0, self.top + rows)
         self.top = max(0, self.rows_up_to(wanted + self.height) - self.height)
+        self._stays_at_end = rows > 0 and not self.has_more
         return self.top != before
 
     @property
@@ -144,6 +148,10 @@ class Pane:
         for block in self.document.blocks:
             lead, start = block.lead, 0
             while start < len(block.text) or not start:
+                if start and (gap := _GAP.match(block.text, start)):
+                    yield _REMARK, lead, f"({gap[0].count(chr(10)):,} blank lines)"
+                    start = gap.end()
+                    continue
                 end = block.text.find("\n", start)
                 line = block.text[start:] if end < 0 else block.text[start:end].removesuffix("\r")
                 tame = line.isascii() and not line.encode().translate(None, _PRINTABLE)

@@ -171,14 +171,14 @@ class Panes:
         cramped = room < _ROOMY_ROWS * len(panes)
         weights = {pane: 3 if cramped and pane in self.right else 1 for pane in panes}
         if cramped and self._chosen in weights:
-            weights[self._chosen] = 6
+            weights[self._chosen] = 12
         shares = dict.fromkeys(panes, 1)
         wants = {pane: pane.rows_up_to(room) for pane in panes}
         for _ in range(room - len(panes)):
             short = [pane for pane in panes if shares[pane] < wants[pane]]
             if not short:
                 break
-            shares[min(short, key=lambda pane: (shares[pane] - 1) / weights[pane])] += 1
+            shares[min(short, key=lambda pane: shares[pane] / weights[pane])] += 1
         shares[panes[-1]] += room - sum(shares.values())
         return shares
 

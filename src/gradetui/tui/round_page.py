@@ -82,6 +82,9 @@ class RoundPage(ItemPage):
             self._undo()
         elif key in ("left", "right"):
             self._revisit(-1 if key == "left" else 1)
+        elif key == "enter" and round.standing:
+            round.stop_revisiting()
+            self.show_card()
         elif key == "enter" and not round.card:
             self._go_on()
         else:
@@ -140,7 +143,7 @@ class RoundPage(ItemPage):
         self.show_card()
         if standing := self.round.standing:
             name = LABEL_NAMES[standing.label]
-            said = f"You answered {name}. Answer again to change it, or press →."
+            said = f"You answered {name}. Answer again to change it, or Enter to go back."
             self.say(said, LABEL_STYLES[standing.label])
 
     def _go_on(self) -> None:
@@ -166,8 +169,8 @@ class RoundPage(ItemPage):
         round = self.round
         done, total = len(round.given), len(round.given) + round.left
         count = f"{done:,} of {total:,}"
-        if round.card and round.standing:
-            count = f"revisiting {list(round.given).index(round.card.content) + 1:,} of {done:,}"
+        if (place := round.place) is not None:
+            count = f"revisiting {place + 1:,} of {done:,}"
         elif round.goal and round.goal[0] < round.goal[1]:
             done, total = round.goal
             count = f"{done:,} of the first {total:,}"

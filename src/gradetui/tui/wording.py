@@ -20,7 +20,7 @@ HELP = Document(
                 ("s", "Unsure: someone else will settle it"),
                 ("n", "Write a note, which is saved with your answer"),
                 ("u", "Undo: your last item comes back without its answer"),
-                ("←  →", "Revisit your own answers, and change them"),
+                ("←  →", "Revisit your own answers, and change them. Enter goes back"),
                 ("r", "Show or hide what counts as a pass and a fail"),
                 ("↑  ↓", "Scroll the box marked ▸. So do PgUp, PgDn, Home and End"),
                 ("Space", "Read on, through every box that has more"),
@@ -34,6 +34,16 @@ HELP = Document(
                 ),
             ]
         ),
+        Block(""),
+        *(
+            Block(meaning, lead=box.ljust(12))
+            for box, meaning in [
+                ("Output", "What the AI system said. This is what you grade"),
+                ("Input", "What it was asked"),
+                ("Context", "What it was given to go on"),
+                ("Expected", "An answer that someone thought right, to compare with"),
+            ]
+        ),
     ]
 )
 
@@ -41,8 +51,8 @@ HELP = Document(
 def guidance(wording: Wording) -> Document:
     cases = [("Pass    ", wording.pass_when.strip()), ("Fail    ", wording.fail_when.strip())]
     blocks = [Block(text, lead=lead) for lead, text in cases if text] or [
-        Block("If the answer to the question is yes.", lead="Pass    "),
-        Block("If it is no.", lead="Fail    "),
+        Block("If your answer to the question at the top is yes.", lead="Pass    "),
+        Block("If your answer is no.", lead="Fail    "),
     ]
     question = wording.question.strip()
     may_be_cut = len(question) > 120 or "\n" in question

@@ -29,7 +29,8 @@ class Round:
         self._replaced: Given | None = None
         self._goal = self.rubric.calibration.min_labels if counts_to_goal else 0
         with self._session.read():
-            self.given = pool.given()
+            self.given = pool.given()  # the latest last
+            self._trail = dict.fromkeys(self.given)  # unlike `given`, a change moves nothing
             self.left = pool.count_left()
             self._decided = pool.count_decided(self._goal)
             self.is_new = not self.given and not pool.is_trained()
@@ -44,6 +45,11 @@ class Round:
     def standing(self) -> Given | None:
         """The reviewer's own answer for the card, if it is being revisited."""
         return self.given.get(self.card.content) if self.card else None
+
+    @property
+    def place(self) -> int | None:
+        """Of the card being revisited, among the reviewer's own labels."""
+        return list(self._trail).index(self.card.content) if self.card and self.standing else None
 
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
@@ -68,7 +74,7 @@ class Round:
             left = self.left - (content not in self.given)
             counts = self._count(left if card and left > 0 else None)
         self._replaced = self.given.pop(content, None)
-        self.given[content] = Given(label, note)
+        self.given[content], self._trail[content] = Given(label, note), None
         self.card = self._next = card
         self.left, self._decided = counts
 
@@ -82,6 +88,7 @@ class Round:
             card, counts = self._claim(content), self._count()
         self.card = self._next = card
         self.left, self._decided = counts
+        del self._trail[content]
         return self.given.pop(content)
 
     def take_back(self) -> tuple[str, Given]:
@@ -97,14 +104,22 @@ class Round:
         return content, unmeant
 
     def revisit(self, step: int) -> bool:
-        """Move among the reviewer's own labels, and say whether there was anywhere to go."""
-        trail = list(self.given)
-        to = (trail.index(self.card.content) if self.card and self.standing else len(trail)) + step
+        """Move among the reviewer's own labels, and say whether there was anywhere to go.
+
+        The way in is the label last given or changed.
+        """
+        trail, place = list(self._trail), self.place
+        if place is None and (step > 0 or not trail):
+            return False
+        to = trail.index(next(reversed(self.given))) if place is None else place + step
         if not 0 <= to <= len(trail):
             return False
         with self._session.read():
             self.card = self._load(trail[to]) if to < len(trail) else self._next
         return True
+
+    def stop_revisiting(self) -> None:
+        self.card = self._next
 
     def skip(self) -> None:
         """Leave a chosen card as it is until the next sitting."""
