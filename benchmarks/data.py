@@ -108,9 +108,9 @@ class Project:
 
     @cached_property
     def certified(self):
-        """`labelled` after `calibrate`, with its record at RECORD."""
-        self._prepare(f"calibrate work --out {RECORD}", self.session("labelled"), "certified")
-        return "certified"
+        """`labelled` after `calibrate`. In sessions/, it would make each later one a repeat."""
+        self._prepare(f"calibrate work --out {RECORD}", self.session("labelled"), "../certified")
+        return "certified.db"
 
     @cached_property
     def disputed(self):

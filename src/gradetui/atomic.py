@@ -1,7 +1,6 @@
 """Writing a file so that it is never seen half written."""
 
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +24,7 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
         draft.touch()
         share_with_folder_group(draft)
         if real.is_file():
-            shutil.copymode(real, draft)
+            draft.chmod(stat.S_IMODE(real.stat().st_mode))
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())

@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -28,7 +29,9 @@ from gradetui.text import one_line
 SESSIONS_FOLDER = Path("sessions")
 LOCK_WAIT_SECONDS = 30.0
 _PAGE_BYTES = 8192  # items of 2 KB would leave half of each smaller page empty
+_READS_A_PAGE = 200
 
+T = TypeVar("T")
 _decoder = cache(msgspec.json.Decoder)
 
 
@@ -79,6 +82,15 @@ class Session:
     def read(self) -> Iterator[None]:
         """One unchanging view for several queries. Writers wait for it, so keep it short."""
         yield from self._transaction("BEGIN")
+
+    def paged(self, reads: Iterator[T]) -> Iterator[T]:
+        """Takes the file's lock once for a page of reads, and never holds it between pages."""
+        while True:
+            with self.read():
+                page = list(islice(reads, _READS_A_PAGE))
+            if not page:
+                return
+            yield from page
 
     def setting(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()

@@ -112,6 +112,24 @@ def timed_verdicts(
     return {item: (verdict, at) for item, verdict, at in rows}
 
 
+def answered_with_verdicts(
+    session: Session, held: HeldRubric, judge: HeldJudge | None
+) -> list[tuple[str, str | None, bool, Verdict | None, float]]:
+    """For each card that was ever answered, in the seeded order: its content hash, tested model,
+    whether it is no metric gap, and any fresh verdict with its time.
+    """
+    return session.db.execute(
+        """SELECT content, model, verdict NOT NULL OR gaps.item IS NULL,
+            iif(at > ?3, verdict, NULL), coalesce(at, 0)
+        FROM cards CROSS JOIN items ON items.key = cards.item
+        LEFT JOIN verdicts ON verdicts.judge = ?2 AND verdicts.repeat = 1
+            AND verdicts.item = cards.item
+        LEFT JOIN metric_gaps AS gaps ON gaps.judge = ?2 AND gaps.item = cards.item
+        WHERE +rubric = ?1 AND cards.key IN (SELECT card FROM answers) ORDER BY place""",
+        [held.key, judge and judge.key, oldest_fresh_time(held)],
+    ).fetchall()
+
+
 def replies_by_item(session: Session, judge: HeldJudge, repeat: int = 1) -> dict[int, Reply]:
     rows = session.db.execute(
         f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?",
@@ -129,13 +147,8 @@ def add_metric_gaps(session: Session, judge: HeldJudge, items: Iterable[int]) ->
 
 
 def metric_gaps(session: Session, judge: HeldJudge) -> set[int]:
-    """Keys of the items that a results file never put to this judge, nor anything since."""
-    rows = session.db.execute(
-        """SELECT item FROM metric_gaps AS gaps WHERE judge = ?1 AND NOT EXISTS (
-            SELECT 1 FROM verdicts WHERE judge = ?1 AND repeat = 1 AND item = gaps.item
-        )""",
-        [judge.key],
-    )
+    """Keys of the items that another tool's results file never put to this judge."""
+    rows = session.db.execute("SELECT item FROM metric_gaps WHERE judge = ?", [judge.key])
     return {item for (item,) in rows}
 
 

@@ -12,6 +12,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 def parse_number(text: str) -> float:
     """Takes `0.75`, `0,75`, `75%` and `1 200`."""
+    if text.isdecimal() and len(text) < 16:  # the usual cell
+        return float(text)
     text = unicodedata.normalize("NFKC", text)
     digits = _GROUPING_SPACE.sub("", text.strip().removesuffix("%").strip())
     if _DECIMAL_COMMA.fullmatch(digits):

@@ -13,13 +13,13 @@ from gradetui.judges.checks.values import (
     ABSENT,
     NAME_BREAKS,
     PHRASE_BREAKS,
+    Searchable,
     as_json,
     at_path,
     fold,
     holds_whole,
     listed,
     names_in,
-    searchable,
     tool_names,
 )
 from gradetui.text import one_line
@@ -45,8 +45,9 @@ class _Unusable(Exception):
 class BuiltIn:
     """Call it with an item that has an output. Its first failing key gives the reason."""
 
-    def __init__(self, check: Check) -> None:
+    def __init__(self, check: Check, searchable: Searchable | None = None) -> None:
         self.check = check
+        self.searchable = searchable
         self.keys = [key for key in check.given(*BUILT_IN) if key != "field"]
         self.tests: list[Callable[[Any, Item], Outcome]] = [
             getattr(self, f"_{key}") for key in self.keys
@@ -73,6 +74,9 @@ class BuiltIn:
                 return found
             outcome = outcome if found is PASSED else found
         return outcome
+
+    def _text(self, value: Any) -> str:
+        return (Searchable() if self.searchable is None else self.searchable)[as_text(value)]
 
     def _json(self, value: Any) -> Any:
         return value if self.check.field else as_json(value)
@@ -119,12 +123,12 @@ class BuiltIn:
         return unknown("a tool call has no name") if None in called else PASSED
 
     def _contains(self, value: Any, item: Item) -> Outcome:
-        facts, text = _entries(self.check.contains, item, PHRASE_BREAKS), searchable(value)
+        facts, text = _entries(self.check.contains, item, PHRASE_BREAKS), self._text(value)
         lacking = [fact for fact in facts if not holds_whole(text, _folded(fact))]
         return failed("it lacks an expected fact", _quoted(lacking)) if lacking else PASSED
 
     def _forbidden(self, value: Any, item: Item) -> Outcome:
-        claims, text = _entries(self.check.forbidden, item, PHRASE_BREAKS), searchable(value)
+        claims, text = _entries(self.check.forbidden, item, PHRASE_BREAKS), self._text(value)
         made = [claim for claim in claims if _folded(claim) in text]
         if made:
             return failed("it holds a forbidden claim", _quoted(made))
@@ -138,7 +142,7 @@ class BuiltIn:
         return PASSED
 
     def _cites(self, value: Any, item: Item) -> Outcome:
-        sources, text = _entries(self.check.cites, item, NAME_BREAKS), searchable(value)
+        sources, text = _entries(self.check.cites, item, NAME_BREAKS), self._text(value)
         if any(holds_whole(text, _folded(source)) for source in sources):
             return PASSED
         return failed("it cites no expected source", f"expected {_quoted(sources)}")

@@ -1,6 +1,6 @@
 """Putting many outputs to one exact check."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.gate.rules import milliseconds
 from gradetui.items import Item
 from gradetui.judges.checks.built_in import BuiltIn
-from gradetui.judges.checks.values import is_blank, tool_names
+from gradetui.judges.checks.values import Searchable, is_blank, tool_names
 from gradetui.judges.grader_source import Grader
 from gradetui.judges.lanes import Failure
 from gradetui.verdicts import Judge, Reply
@@ -41,11 +41,13 @@ class LoadedCheck(Struct, frozen=True):
         rule = msgspec.structs.replace(self.check, examples=[], heuristic=False)
         return Judge(name=name, kind="python", parts={"check": msgspec.to_builtins(rule)})
 
-    def run(self, items: Sequence[Item], mapping: Mapping[str, str]) -> list[Outcome] | str:
+    def run(
+        self, items: Sequence[Item], mapping: Mapping[str, str], searchable: Searchable
+    ) -> list[Outcome] | str:
         """An outcome for each item, or why the check cannot be trusted. Not for `metric`."""
         check = self.check
         examples = [one.as_item(f"example-{at}") for at, one in enumerate(check.examples, start=1)]
-        outcomes = self._outcomes([*examples, *items], mapping)
+        outcomes = self._outcomes([*examples, *items], mapping, searchable)
         for at, (example, got) in enumerate(zip(check.examples, outcomes, strict=False), start=1):
             if got.verdict != example.label:
                 why = f" ({got.cause})" if got.cause else ""
@@ -56,12 +58,14 @@ class LoadedCheck(Struct, frozen=True):
         looks_for_calls = check.allowed_tools is not None and not check.field
         return _doubt_unrecorded(items, outcomes) if looks_for_calls else outcomes
 
-    def _outcomes(self, items: list[Item], mapping: Mapping[str, str]) -> list[Outcome]:
+    def _outcomes(
+        self, items: list[Item], mapping: Mapping[str, str], searchable: Searchable
+    ) -> list[Outcome]:
         check = self.check
         if self.grader or check.given("regex", "not_regex", "json_schema"):
             return self._in_workers(items, mapping)
         limit = check.latency_p95_ms
-        test: Callable[[Item], Outcome] = partial(_latency, limit) if limit else BuiltIn(check)
+        test = partial(_latency, limit) if limit else BuiltIn(check, searchable)
         return [BLANK if is_blank(item.output) else test(item) for item in items]
 
     def _in_workers(self, items: list[Item], mapping: Mapping[str, str]) -> list[Outcome]:

@@ -17,7 +17,8 @@ ABSENT: Final[Any] = object()
 PHRASE_BREAKS = ";|\n"
 NAME_BREAKS = PHRASE_BREAKS + ","
 _HIDDEN = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_PUNCTUATION = str.maketrans("‘’“”‐–−", "''\"\"---")
+_VISIBLE = re.compile(f"[^\\s{_HIDDEN.pattern[1:-1]}]")
+_PUNCTUATION = dict(zip("‘’“”‐–−", "''\"\"---", strict=True))
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use", "function", "function_call")
 _CALL_FIELDS = (*CALL_KEYS, *(f"metadata.{key}" for key in CALL_KEYS))
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; Chinese and Japanese come later
@@ -48,26 +49,30 @@ def at_path(value: Any, path: str) -> Any:
 
 
 def is_blank(output: object) -> bool:
-    if isinstance(output, str):
-        return not (output if output.isascii() else _HIDDEN.sub("", output)).strip()
-    return False
+    return isinstance(output, str) and not _VISIBLE.search(output)
 
 
 def fold(text: str) -> str:
     """Without the letter case, spacing and typography that do not change what is said."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _HIDDEN.sub("", text)).translate(_PUNCTUATION)
+        text = unicodedata.normalize("NFKC", _HIDDEN.sub("", text))
+        for typeset, plain in _PUNCTUATION.items():  # many times quicker than str.translate
+            text = text.replace(typeset, plain)
     elif text.isprintable() and "  " not in text:  # the usual case, without cutting it into words
         return text.lower().strip()
     return " ".join(text.casefold().split())
 
 
-def searchable(value: Any) -> str:
-    """Folded text. JSON is followed by its strings, where escapes could hide a phrase."""
-    text = as_text(value)
-    if "\\" not in text:
-        return fold(text)
-    return "\n".join(map(fold, [text, *_strings(as_json(value))]))
+class Searchable(dict[str, str]):
+    """Text, folded once for all the checks that search it.
+
+    JSON is followed by its strings, where escapes could hide a phrase.
+    """
+
+    def __missing__(self, text: str) -> str:
+        inner = _strings(as_json(text)) if "\\" in text else ()
+        folded = self[text] = "\n".join(map(fold, [text, *inner]))
+        return folded
 
 
 def _nested(value: Any) -> Iterator[Any]:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from gradetui.calibration.consensus import FinalLabel
 from gradetui.calibration.sample import Candidate, Pool
 from gradetui.errors import InputError
-from gradetui.store.cards import cards_in_order, coverage
+from gradetui.store.cards import coverage
 from gradetui.store.labels import current_answers
 from gradetui.store.openings import openings, practised
 from gradetui.store.rubrics import HeldRubric, pick_rubric, rubric_by_hash
@@ -15,11 +16,9 @@ from gradetui.store.session import Session
 from gradetui.store.verdicts import (
     HeldJudge,
     all_judges,
-    metric_gaps,
+    answered_with_verdicts,
     named_judges,
-    oldest_fresh_time,
     pick_judge,
-    timed_verdicts,
 )
 
 
@@ -78,11 +77,8 @@ def gather(sources: Sequence[Source]) -> Pool:
     for session, held, judge in sources:
         with session.read():
             covered = coverage(session, held)
-            cards = cards_in_order(session, held, answered=True)
+            rows = answered_with_verdicts(session, held, judge)
             pool.answers += current_answers(session, held)
-            fresh = oldest_fresh_time(held)
-            verdicts = timed_verdicts(session, judge, after=fresh) if judge else {}
-            gaps = metric_gaps(session, judge) if judge else set()
             for content, opening in openings(session, held).items():
                 pool.opened.setdefault(content, FinalLabel(opening.label, opening.blind))
             pool.practised.update(practised(session, held))
@@ -91,15 +87,11 @@ def gather(sources: Sequence[Source]) -> Pool:
         never_asked.update(
             no_output=covered.no_output, not_covered=covered.not_covered, repeated=covered.repeated
         )
-        for card in cards:
-            if earlier := pool.candidates.get(card.content):
+        for candidate in starmap(Candidate, rows):
+            earlier = pool.candidates.setdefault(candidate.content, candidate)
+            if earlier is not candidate:
                 never_asked["repeated"] += 1
-                if earlier.verdict:
-                    continue
-            verdict, at = verdicts.get(card.item, (None, 0.0))
-            pool.candidates[card.content] = Candidate(
-                card.content, card.model, card.item not in gaps, verdict, at
-            )
+                pool.candidates[candidate.content] = earlier if earlier.verdict else candidate
     pool.sessions = list(dict.fromkeys(pool.sessions))
     pool.never_asked = never_asked
     return pool

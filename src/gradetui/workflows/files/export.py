@@ -55,10 +55,11 @@ def export(
     """To a file by its extension, or to a stream as JSON Lines. Takes every rubric and judge."""
     with open_session(name) as session:
         rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
+        hashes = {} if what == "items" else output_hashes(session)
         makers: dict[What, Callable[[], _Rows]] = {
             "items": lambda: _item_rows(session),
-            "labels": lambda: _label_rows(session, rubrics),
-            "verdicts": lambda: _verdict_rows(session, _judges(session, rubrics, judge)),
+            "labels": lambda: _label_rows(session, rubrics, hashes),
+            "verdicts": lambda: _verdict_rows(session, _judges(session, rubrics, judge), hashes),
         }
         if not isinstance(out, Path):
             return Exported(session.name, what, write_json_lines(makers[what](), out), None)
@@ -97,8 +98,7 @@ def _item_rows(session: Session) -> _Rows:
         }
 
 
-def _label_rows(session: Session, rubrics: Sequence[HeldRubric]) -> _Rows:
-    hashes = output_hashes(session)
+def _label_rows(session: Session, rubrics: Sequence[HeldRubric], hashes: dict[int, str]) -> _Rows:
     for held in rubrics:
         with session.read():
             ids = item_ids(session)
@@ -114,7 +114,7 @@ def _label_rows(session: Session, rubrics: Sequence[HeldRubric]) -> _Rows:
                 "note": event.note,
                 "rubric": held.rubric.id,
                 "queue": event.queue,
-                OUTPUT_HASH: hashes[keys[event.content]],
+                OUTPUT_HASH: hashes.get(keys[event.content]),
             }
 
 
@@ -132,8 +132,9 @@ def _judges(
     return found
 
 
-def _verdict_rows(session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]]) -> _Rows:
-    hashes = output_hashes(session)
+def _verdict_rows(
+    session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]], hashes: dict[int, str]
+) -> _Rows:
     for held, stored in judges:
         judge = stored.judge
         with session.read():
@@ -145,7 +146,7 @@ def _verdict_rows(session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge
         for key in sorted(replies.keys() | gaps):
             if reply := replies.get(key):
                 said = {"verdict": reply.verdict, "reason": reply.reason, "score": reply.score}
-                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hashes[key]}
+                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hashes.get(key)}
             else:
                 yield {"id": ids[key], "verdict": None, **who, **once, "not_judged": True}
             once = {}

@@ -203,5 +203,5 @@ class _FileLoad:
 
 
 def same_text(first: Item, second: Item) -> bool:
-    hashes = {item.shown(SHOWN_FIELDS).content_hash() for item in (first, second)}
-    return len(hashes) == 1 and (first.output is None) == (second.output is None)
+    ours, theirs = ([as_text(getattr(i, name)) for name in SHOWN_FIELDS] for i in (first, second))
+    return ours == theirs and (first.output is None) == (second.output is None)

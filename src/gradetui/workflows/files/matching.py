@@ -32,7 +32,7 @@ _Index = dict[tuple[str, ...], list[_Candidate]]
 
 def _gist(value: Any) -> str:
     """Alike for text that a spreadsheet has given other line ends or spacing."""
-    return short_digest(*as_text(embedded_json(value)).split())
+    return short_digest(" ".join(as_text(embedded_json(value)).split()))
 
 
 def output_hashes(session: Session) -> dict[int, str]:

@@ -90,7 +90,8 @@ def _keep_heuristic_results(inquiry: Inquiry) -> None:
         return
     items = inquiry.run.items | {row.key: row.item for row in inquiry.rows if row.key is not None}
     keys = [key for key in content_by_item(session, held) if key in items]
-    outcomes = check.run([items[key] for key in keys], session.setting("mapping", {}))
+    mapping = session.setting("mapping", {})
+    outcomes = check.run([items[key] for key in keys], mapping, inquiry.run.searchable)
     if not isinstance(outcomes, str):
         replies = [Reply(verdict=one.verdict, reason=one.reason) for one in outcomes]
         with session.write():

@@ -82,7 +82,8 @@ class Inquiry:
         if name := check.check.metric:
             found = self._metric(name, present)
         else:
-            found = check.run([row.item for row in present], self.session.setting("mapping", {}))
+            mapping = self.session.setting("mapping", {})
+            found = check.run([row.item for row in present], mapping, self.run.searchable)
         if isinstance(found, str):
             self.check_problem = found
             return [_UNTRUSTED] * len(self.rows)

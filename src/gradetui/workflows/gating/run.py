@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
@@ -14,6 +14,7 @@ from gradetui.gate.outcomes import Cause, Row
 from gradetui.gate.rules import p95_of
 from gradetui.hashing import digest
 from gradetui.items import Item, as_text
+from gradetui.judges.checks.values import Searchable
 from gradetui.judges.grader_source import find_file
 from gradetui.store.items import all_items
 from gradetui.store.session import Session
@@ -28,6 +29,7 @@ class Run(Struct):
     items: dict[int, Item]  # by key: what --where kept, pinned or not
     rows: list[Row]
     causes: dict[int, Cause]
+    searchable: Searchable = field(default_factory=Searchable)
 
 
 def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
@@ -81,9 +83,9 @@ def read_run(
     if session.path and where:
         keyed = [pair for pair in keyed if options.keeps(pair[1])]
         if not keyed:
-            field, wanted = next(iter(options.where.items()))
-            values = {one_line(as_text(item.field(field)), 40) for _, item in everything} - {""}
-            hint = suggest(wanted, sorted(values)) if values else f"No item has a field '{field}'."
+            key, wanted = next(iter(options.where.items()))
+            values = {one_line(as_text(item.field(key)), 40) for _, item in everything} - {""}
+            hint = suggest(wanted, sorted(values)) if values else f"No item has a field '{key}'."
             cause = f"no item has {' and '.join(where)}."
             raise InputError(cause, f"Correct {where_option}. {hint}", file=file)
     items = [item for _, item in keyed]

@@ -1,8 +1,7 @@
 """Which calls a judge still has to make. Nothing here writes."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,9 +16,6 @@ from gradetui.store.rubrics import HeldRubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import all_judges, items_to_judge, oldest_fresh_time, timed_verdicts
 from gradetui.verdicts import Verdict, same_model
-
-T = TypeVar("T")
-_PAGE = 200
 
 
 class JudgeOptions(Struct, frozen=True, kw_only=True):
@@ -120,22 +116,15 @@ class Plan:
     def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, dict[str, Any]]]:
         assert self._llm is not None
         llm, prompt = self._llm
-        return self._paged(
+        return self.session.paged(
             (call, llm.request(prompt, shown_content(self.session, self.held, call.content)))
             for call in calls
         )
 
     def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:
-        return self._paged((call, item_by_key(self.session, call.items[0])) for call in calls)
-
-    def _paged(self, reads: Iterator[T]) -> Iterator[T]:
-        """Takes the file's lock once for a page of reads, and never holds it between pages."""
-        while True:
-            with self.session.read():
-                page = list(islice(reads, _PAGE))
-            if not page:
-                return
-            yield from page
+        return self.session.paged(
+            (call, item_by_key(self.session, call.items[0])) for call in calls
+        )
 
 
 def _grouped(rows: list[tuple[int, str]]) -> list[Call]:

@@ -156,7 +156,7 @@ def _fill(
             failed = sum(trouble.calls for trouble in troubles.found.values())
             progress(done, len(keys), f"{failed:,} without output" if failed else "")
 
-    items = ((key, item_by_key(session, key)) for key in keys)
+    items = session.paged((key, item_by_key(session, key)) for key in keys)
     call_in_workers(
         load,
         (((key, item), variables(item, mapping)) for key, item in items),
