@@ -36,7 +36,7 @@ def _jobs(bench, project):
 
     certified, records = project.certified, str(Path(RECORD).parent)
     jobs = {
-        "`resolve`": job("resolve work --reviewer lead", _GRADING, project.disputed),
+        "`resolve`": job("resolve work --reviewer lead", Screen(_ITEM), project.disputed),
         "`spot-check`": job(
             "spot-check work --reviewer lead", Screen(_ITEM), project.session("judged"), records
         ),
