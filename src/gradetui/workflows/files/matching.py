@@ -90,7 +90,8 @@ class Matcher:
     def _is_for_another_output(self, fields: Mapping[str, Any], key: int) -> bool:
         if "output" in fields:
             return _gist(fields["output"]) != _gist(item_by_key(self.session, key).output)
-        return bool(given := fields.get(OUTPUT_HASH)) and given != self._hashes[key]
+        given = as_text(fields.get(OUTPUT_HASH)).strip().lower()
+        return bool(given) and given != self._hashes[key]
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)
