@@ -47,6 +47,7 @@ CALL = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
         ({"allowed_tools": ["a"]}, "Done.", {"tool_calls": "a, b"}, "fail"),
         ({"allowed_tools": FROM}, "Done.", {"tools_called": [{"name": "a"}], "want": "a"}, "pass"),
         ({"allowed_tools": ["a"]}, "Done.", {"tool_calls": [{"id": 1}]}, "unknown"),
+        ({"forbidden": FROM}, "He said [...] then.", {"want": "[...]"}, "fail"),
         ({"contains": ["eur 40", "it's"]}, "It’s  EUR\n40.", {}, "pass"),
         ({"contains": ["40"]}, "EUR 400, or 40.50, or 1,40", {}, "fail"),
         ({"contains": ["已到账"]}, "款项已到账了", {}, "pass"),

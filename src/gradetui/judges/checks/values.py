@@ -116,7 +116,8 @@ def listed(value: Any, separators: str) -> list[str]:
     parsed = as_json(value)
     if parsed is ABSENT and value.lstrip().startswith("["):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            parsed = literal_eval(value.strip())  # as pandas writes a list
+            # As pandas writes a list. Encoding it refuses what JSON cannot hold, such as `[...]`.
+            parsed = as_json(as_text(literal_eval(value.strip())))
     entries = parsed if isinstance(parsed, list) else re.split(f"[{separators}]", as_text(value))
     return [text for entry in entries if fold(text := as_text(entry).strip())]
 
