@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -32,7 +33,9 @@ def open_labels(labels):
     with open_session("s") as session:
         held = pick_rubric(session, None)
         keys, contents = item_keys(session), content_by_item(session, held)
-        opened = {contents[keys[id]]: Opening(label, True, 0) for id, label in labels.items()}
+        opened = {
+            contents[keys[id]]: Opening(label, True, time.time()) for id, label in labels.items()
+        }
         add_openings(session, held, opened)
 
 
@@ -212,3 +215,16 @@ def test_status_knows_of_a_later_rejection_in_another_session():
 def test_a_folder_is_no_place_for_a_record():
     scene(**FAIR)
     assert "is a folder" in run("calibrate", "s", "--out", "calibrations/", code=2).stderr
+
+
+def test_labels_opened_before_a_judge_was_decided_on_change_nothing_the_second_time():
+    open_labels(scene(**POOR))
+    scene(tp=35, tn=15)
+    assert calibrate("s").record == calibrate("s").record
+
+
+def test_a_second_rejection_is_the_same_record_the_second_time():
+    scene(**POOR)
+    assert outcome() == "rejected"
+    scene("later", judge=scripted_judge("second"), start=100, **POOR)
+    assert calibrate("later").record == calibrate("later").record

@@ -54,6 +54,7 @@ def certify(rubric: Rubric, pool: Pool, history: History, by: str | None = None)
     if previous and _same_attempt(previous, record):
         record.created_at, record.by = previous.created_at, by or previous.by
         record.attempts, record.evidence = previous.attempts, previous.evidence
+        record.sample.dropped = previous.sample.dropped
     record.checksum = record.due_checksum()
     return Certification(record, decided or withdraws)
 

@@ -22,6 +22,11 @@ class History:
     def latest(self) -> Record | None:
         return self.own[-1] if self.own else None
 
+    @property
+    def first_decided_at(self) -> datetime | None:
+        own = (a for a in self.attempts() if a.fingerprint == self.judge.fingerprint)
+        return next((attempt.created_at for attempt in own), None)
+
     def attempts(self) -> list[Attempt]:
         """Every decision known of, oldest first, with those that a later record replaced."""
         listed = [attempt for record in self.records for attempt in record.attempts]

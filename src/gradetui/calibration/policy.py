@@ -124,7 +124,7 @@ def _doubts(
     opened = sample.opened_since
     if opened and _first_four_rules(counts + opened, sample, policy).outcome == "rejected":
         doubts.append(
-            f"With the {plural(opened.n, 'label')} opened since it was last decided on, it would "
+            f"With the {plural(opened.n, 'label')} opened since it was first decided on, it would "
             "be rejected: revise it, or label more."
         )
     if meets_strict_bound(counts.agree, counts.n, policy):

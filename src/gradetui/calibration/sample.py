@@ -43,6 +43,7 @@ class Pool(Struct, kw_only=True):
     candidates: dict[str, Candidate] = {}  # in the seeded order
     answers: list[Answer] = []
     opened: dict[str, FinalLabel] = {}
+    opened_at: dict[str, float] = {}
     examples: set[str] = set()
     practised: set[str] = set()
     never_asked: dict[str, int] = {}  # items without a card of their own, by reason
@@ -71,7 +72,7 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
     left_out["chosen_by_verdict"] = len({a.content for a in pool.answers if a.queue == "disputed"})
     evidence: dict[str, Evidence] = {}
     conflicts, without_verdict, opened_since = set(), set(), []
-    oldest = history.now.timestamp()
+    oldest, decided_at = history.now.timestamp(), history.first_decided_at
     for content, candidate in pool.candidates.items():
         final = labels.get(content)
         if final is None and content not in consensus.conflicts:
@@ -82,7 +83,11 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
             conflicts.add(content)
         elif content in pool.opened and content not in allowed:
             left_out["opened"] += 1
-            if history.own and candidate.verdict:
+            if (
+                decided_at
+                and candidate.verdict
+                and pool.opened_at[content] > decided_at.timestamp()
+            ):
                 opened_since.append((final.label, candidate.verdict))
         elif candidate.verdict is None:
             without_verdict.add(content)

@@ -81,6 +81,7 @@ def gather(sources: Sequence[Source]) -> Pool:
             pool.answers += current_answers(session, held)
             for content, opening in openings(session, held).items():
                 pool.opened.setdefault(content, FinalLabel(opening.label, opening.blind))
+                pool.opened_at.setdefault(content, opening.at)
             pool.practised.update(practised(session, held))
         pool.sessions.append(session.settings.uuid)
         pool.examples |= held.rubric.example_hashes()
