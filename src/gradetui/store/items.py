@@ -88,9 +88,9 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
         last = page[-1][0]
 
 
-def all_outputs(session: Session) -> Iterator[tuple[int, Any]]:
-    rows = session.db.execute("SELECT item, output FROM item_texts")
-    return ((key, from_json(output)) for key, output in rows)
+def output_by_key(session: Session, key: int) -> Any:
+    query = "SELECT output FROM item_texts WHERE item = ?"
+    return from_json(session.db.execute(query, [key]).fetchone()[0])
 
 
 def item_keys(session: Session) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """A session's current rows, in the fields that `import` reads."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -22,7 +23,7 @@ from gradetui.store.verdicts import (
     pick_judge,
     replies_by_item,
 )
-from gradetui.workflows.files.matching import OUTPUT_HASH, output_hashes
+from gradetui.workflows.files.matching import OUTPUT_HASH, output_hash
 
 What = Literal["items", "labels", "verdicts"]
 _Rows = Iterator[dict[str, Any]]
@@ -55,11 +56,13 @@ def export(
     """To a file by its extension, or to a stream as JSON Lines. Takes every rubric and judge."""
     with open_session(name) as session:
         rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-        hashes = {} if what == "items" else output_hashes(session)
+        hash_of = cache(partial(output_hash, session))  # a sheet reads its rows twice
         makers: dict[What, Callable[[], _Rows]] = {
             "items": lambda: _item_rows(session),
-            "labels": lambda: _label_rows(session, rubrics, hashes),
-            "verdicts": lambda: _verdict_rows(session, _judges(session, rubrics, judge), hashes),
+            "labels": lambda: session.paged(_label_rows(session, rubrics, hash_of)),
+            "verdicts": lambda: session.paged(
+                _verdict_rows(session, _judges(session, rubrics, judge), hash_of)
+            ),
         }
         if not isinstance(out, Path):
             return Exported(session.name, what, write_json_lines(makers[what](), out), None)
@@ -98,7 +101,9 @@ def _item_rows(session: Session) -> _Rows:
         }
 
 
-def _label_rows(session: Session, rubrics: Sequence[HeldRubric], hashes: dict[int, str]) -> _Rows:
+def _label_rows(
+    session: Session, rubrics: Sequence[HeldRubric], hash_of: Callable[[int], str]
+) -> _Rows:
     for held in rubrics:
         with session.read():
             ids = item_ids(session)
@@ -114,7 +119,7 @@ def _label_rows(session: Session, rubrics: Sequence[HeldRubric], hashes: dict[in
                 "note": event.note,
                 "rubric": held.rubric.id,
                 "queue": event.queue,
-                OUTPUT_HASH: hashes.get(keys[event.content]),
+                OUTPUT_HASH: hash_of(keys[event.content]),
             }
 
 
@@ -133,7 +138,7 @@ def _judges(
 
 
 def _verdict_rows(
-    session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]], hashes: dict[int, str]
+    session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]], hash_of: Callable[[int], str]
 ) -> _Rows:
     for held, stored in judges:
         judge = stored.judge
@@ -146,7 +151,7 @@ def _verdict_rows(
         for key in sorted(replies.keys() | gaps):
             if reply := replies.get(key):
                 said = {"verdict": reply.verdict, "reason": reply.reason, "score": reply.score}
-                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hashes.get(key)}
+                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hash_of(key)}
             else:
                 yield {"id": ids[key], "verdict": None, **who, **once, "not_judged": True}
             once = {}

@@ -11,7 +11,7 @@ from gradetui.formats.tables.item_rows import id_text
 from gradetui.formats.tables.table import Place
 from gradetui.hashing import short_digest
 from gradetui.items import SHOWN_FIELDS, as_text
-from gradetui.store.items import all_items, all_outputs, item_by_key, item_keys
+from gradetui.store.items import all_items, item_keys, output_by_key
 from gradetui.store.session import Session
 from gradetui.text import one_line, plural
 from gradetui.verdicts import same_model
@@ -35,9 +35,9 @@ def _gist(value: Any) -> str:
     return short_digest(" ".join(as_text(embedded_json(value)).split()))
 
 
-def output_hashes(session: Session) -> dict[int, str]:
-    """By item key. The letter in front keeps a spreadsheet from reading a number."""
-    return {key: f"h{_gist(output)[:12]}" for key, output in all_outputs(session)}
+def output_hash(session: Session, key: int) -> str:
+    """The letter in front keeps a spreadsheet from reading a number."""
+    return f"h{_gist(output_by_key(session, key))[:12]}"
 
 
 class Matcher:
@@ -83,15 +83,11 @@ class Matcher:
         uses = Counter(id.strip() for id in self.keys)
         return {id.strip(): key for id, key in self.keys.items() if uses[id.strip()] == 1}
 
-    @cached_property
-    def _hashes(self) -> dict[int, str]:
-        return output_hashes(self.session)
-
     def _is_for_another_output(self, fields: Mapping[str, Any], key: int) -> bool:
         if "output" in fields:
-            return _gist(fields["output"]) != _gist(item_by_key(self.session, key).output)
+            return _gist(fields["output"]) != _gist(output_by_key(self.session, key))
         given = as_text(fields.get(OUTPUT_HASH)).strip().lower()
-        return bool(given) and given != self._hashes[key]
+        return bool(given) and given != output_hash(self.session, key)
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)
