@@ -59,7 +59,6 @@ _REMARK = re.compile(r"\s*\(.*\)$")
 _SNAPSHOT = re.compile(r"(.*?)(?:[-@](20\d\d-?\d\d-?\d\d)|[-:@]latest)?(?:-v\d+:\d+)?", re.S)
 
 
-@cache
 def _bare_models(names: str) -> list[tuple[str, str]]:
     """Name and date of each. A metric that several models graded has them joined by ` + `."""
     each = (_PROVIDER.sub("", _REMARK.sub("", n.strip())) for n in names.casefold().split(" + "))
@@ -70,7 +69,9 @@ def _bare_models(names: str) -> list[tuple[str, str]]:
 @cache
 def same_model(first: str | None, second: str | None) -> bool:
     """Letter case and provider prefix aside. A name with no date may mean any of its snapshots."""
-    return bool(first and second) and any(
+    if not (first and second):
+        return False
+    return any(
         name == other_name and (date == other_date or not (date and other_date))
         for name, date in _bare_models(first)
         for other_name, other_date in _bare_models(second)

@@ -10,40 +10,39 @@ from gradetui.tui.rows import BAD, GOOD, UNSURE
 LABEL_NAMES: dict[Label, str] = {"pass": "✓ Pass", "fail": "✗ Fail", "unsure": "? Unsure"}
 LABEL_STYLES = {"pass": GOOD, "fail": BAD, "unsure": UNSURE}
 
+_KEYS = {
+    "p  f": "Pass or fail, and go to the next item",
+    "s": "Unsure: someone else will settle it",
+    "n": "Write a note, which is saved with your answer",
+    "u": "Undo: your last item comes back without its answer",
+    "←  →": "Revisit your own answers, and change them. Enter goes back",
+    "r": "Show or hide what counts as a pass and a fail",
+    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
+    "Space": "Read on, through every box that has more",
+    "Tab  z": "Go to the next box; zoom in on it, or back out",
+    "/": "Find words in this item. Enter goes to the next match",
+    "q": "Quit. You will carry on from here next time",
+    "Mouse": "Scroll a box, or click a key in the bottom line. To copy text, "
+    "hold Shift (Option or Fn on a Mac) as you drag",
+}
+_BOXES = {
+    "Output": "What the AI system said. This is what you grade",
+    "Input": "What it was asked",
+    "Context": "What it was given to go on",
+    "Expected": "An answer that someone thought right, to compare with",
+}
+
+
+def _explained(meanings: dict[str, str]) -> list[Block]:
+    return [Block(meaning, lead=name.ljust(12)) for name, meaning in meanings.items()]
+
+
 HELP = Document(
     [
         Block("Answer the question at the top. Each answer is saved at once.", "heading"),
-        *(
-            Block(action, lead=keys.ljust(12))
-            for keys, action in [
-                ("p  f", "Pass or fail, and go to the next item"),
-                ("s", "Unsure: someone else will settle it"),
-                ("n", "Write a note, which is saved with your answer"),
-                ("u", "Undo: your last item comes back without its answer"),
-                ("←  →", "Revisit your own answers, and change them. Enter goes back"),
-                ("r", "Show or hide what counts as a pass and a fail"),
-                ("↑  ↓", "Scroll the box marked ▸. So do PgUp, PgDn, Home and End"),
-                ("Space", "Read on, through every box that has more"),
-                ("Tab  z", "Go to the next box; zoom in on it, or back out"),
-                ("/", "Find words in this item. Enter goes to the next match"),
-                ("q", "Quit. You will carry on from here next time"),
-                (
-                    "Mouse",
-                    "Scroll a box, or click a key in the bottom line. To copy text, "
-                    "hold Shift (Option or Fn on a Mac) as you drag",
-                ),
-            ]
-        ),
+        *_explained(_KEYS),
         Block(""),
-        *(
-            Block(meaning, lead=box.ljust(12))
-            for box, meaning in [
-                ("Output", "What the AI system said. This is what you grade"),
-                ("Input", "What it was asked"),
-                ("Context", "What it was given to go on"),
-                ("Expected", "An answer that someone thought right, to compare with"),
-            ]
-        ),
+        *_explained(_BOXES),
     ]
 )
 

@@ -46,6 +46,7 @@ class BuiltIn:
     """Call it with an item that has an output. Its first failing key gives the reason."""
 
     def __init__(self, check: Check, searchable: Searchable | None = None) -> None:
+        """Without a `searchable` to share, as in a worker, no folded text is kept."""
         self.check = check
         self.searchable = searchable
         self.keys = [key for key in check.given(*BUILT_IN) if key != "field"]
