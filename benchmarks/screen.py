@@ -18,7 +18,7 @@ HUGE = 200_000
 LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
 _ITEM = MARK.encode()
 _GRADING = Screen(_ITEM, "pf", painted=b"Quit")
-_OPEN = "from gradetui.store.session import open_session; session = open_session('work')"
+_OPEN = "from gradetui.store.connect import open_session; session = open_session('work')"
 
 
 def _label_and_bare(project):

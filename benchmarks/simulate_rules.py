@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from statistics import median
 from typing import NamedTuple
 
+from gradetui.calibration.attempts import AttemptHistory
 from gradetui.calibration.certify import certify
-from gradetui.calibration.history import History
 from gradetui.calibration.policy import decide, reaches_bar
 from gradetui.calibration.record import Evidence, JudgeFacts, Record, Sample
-from gradetui.calibration.sample import Candidate, Pool
+from gradetui.calibration.sample import AnsweredCard, PooledLabels
 from gradetui.labels import Answer, PassFail
 from gradetui.rubric import Policy, Rubric
 from gradetui.verdicts import Judge
@@ -81,12 +81,12 @@ def try_ten_judges(chance: random.Random, remember: bool) -> bool:
     records: list[Record] = []
     for number in range(10):
         candidates = {
-            item: Candidate(item, None, True, MEDIOCRE.verdict(label, chance), now.timestamp())
+            item: AnsweredCard(item, None, True, MEDIOCRE.verdict(label, chance), now.timestamp())
             for item, label in labels.items()
         }
         judge = JudgeFacts.of(Judge(name="simulated", kind="imported", model=str(number)))
-        pool = Pool(candidates=candidates, answers=answers)
-        record, keep = certify(RUBRIC, pool, History(records, judge, now))
+        pool = PooledLabels(candidates=candidates, answers=answers)
+        record, keep = certify(RUBRIC, pool, AttemptHistory(records, judge, now))
         if record.outcome == "certified":
             return True
         records += [record] * (keep and remember)

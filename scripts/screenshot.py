@@ -15,12 +15,12 @@ from rich.terminal_theme import TerminalTheme
 
 from gradetui.items import Item
 from gradetui.rubric import Rubric
+from gradetui.store.connect import memory_session
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric
-from gradetui.store.session import memory_session
 from gradetui.tui.desk import Desk
 from gradetui.tui.grading import first_page
-from gradetui.workflows.labelling.sitting import sample_grading
+from gradetui.workflows.labelling.grading import sample_grading
 
 SIZE = (104, 17)
 RUBRIC = Rubric(

@@ -11,11 +11,12 @@ from gradetui.cli import main
 from gradetui.items import Item
 from gradetui.labels import LabelEvent
 from gradetui.rubric import Rubric
-from gradetui.store.cards import content_by_item
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.connect import create_session, open_session
 from gradetui.store.items import add_items, item_keys
 from gradetui.store.labels import add_events
 from gradetui.store.rubrics import add_rubric, pick_rubric
-from gradetui.store.session import create_session, new_settings, open_session
+from gradetui.store.session import new_settings
 from gradetui.store.verdicts import register_judge, save_replies
 from gradetui.verdicts import Judge, Reply
 
@@ -63,14 +64,14 @@ def make_session(name, items, rubrics=(RUBRIC,), seed=1, reviews=1):
 def give_labels(name, labels, reviewer="scripted", rubric=None, queue="sample"):
     """Store {item id: label}. None is an undo."""
     with open_session(name) as session:
-        held = pick_rubric(session, rubric)
-        keys, contents = item_keys(session), content_by_item(session, held)
+        stored = pick_rubric(session, rubric)
+        keys, contents = item_keys(session), hashes_by_item(session, stored)
         common = {"reviewer": reviewer, "source": "screen", "blind": True, "queue": queue}
         events = [
-            LabelEvent(content=contents[keys[id]], label=label, **common)
+            LabelEvent(content_hash=contents[keys[id]], label=label, **common)
             for id, label in labels.items()
         ]
-        add_events(session, held, events)
+        add_events(session, stored, events)
 
 
 def scripted_judge(name="scripted", model="judge-1", **parts):
@@ -80,7 +81,7 @@ def scripted_judge(name="scripted", model="judge-1", **parts):
 def give_verdicts(name, verdicts, judge=None, rubric=None):
     """Store {item id: verdict}."""
     with open_session(name) as session:
-        held, keys = pick_rubric(session, rubric), item_keys(session)
-        held_judge = register_judge(session, held, judge or scripted_judge())
+        stored, keys = pick_rubric(session, rubric), item_keys(session)
+        stored_judge = register_judge(session, stored, judge or scripted_judge())
         replies = [(keys[id], Reply(verdict=verdict)) for id, verdict in verdicts.items()]
-        save_replies(session, held, held_judge, replies)
+        save_replies(session, stored, stored_judge, replies)

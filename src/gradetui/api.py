@@ -13,12 +13,12 @@ from gradetui.errors import GradetuiError, InputError, StoreError
 from gradetui.formats.record_file import read_record
 from gradetui.formats.schemas import schema
 from gradetui.gate.decision import CriterionResult, Decision
-from gradetui.gate.history import History
+from gradetui.gate.trends import History
 from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
-from gradetui.workflows.calibrating.verify import Verification, verify
+from gradetui.workflows.certificates import Verification, verify
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.gating.gate import gate
-from gradetui.workflows.gating.history import history
+from gradetui.workflows.gating.kept_decisions import history
 from gradetui.workflows.gating.reports import ReportFiles
 
 __all__ = [

@@ -17,6 +17,6 @@ def short_digest(*texts: str) -> str:
     return sha256("".join([f"{len(text)}:{text}" for text in texts]).encode()).hexdigest()[:32]
 
 
-def place_in_order(seed: int, content: str) -> int:
+def place_in_order(seed: int, content_hash: str) -> int:
     """Where some content falls in a seeded random order, as an integer that SQLite can hold."""
-    return int.from_bytes(sha256(f"{seed}:{content}".encode()).digest()[:8], signed=True)
+    return int.from_bytes(sha256(f"{seed}:{content_hash}".encode()).digest()[:8], signed=True)

@@ -34,7 +34,7 @@ class LabelEvent(Struct, kw_only=True):
     The store fills in `uuid` and `at` where they are left out.
     """
 
-    content: str
+    content_hash: str
     reviewer: str
     label: Label | None  # None takes the answer back
     source: str  # screen, import, demo, …
@@ -55,7 +55,7 @@ class LabelEvent(Struct, kw_only=True):
 class Answer(Struct, gc=False):
     """A reviewer's current label, or the current resolution, for some shown content."""
 
-    content: str
+    content_hash: str
     queue: Queue
     reviewer: str  # a reviewer_key; empty for a resolution, of which an item has only one
     label: Label

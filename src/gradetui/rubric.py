@@ -1,6 +1,7 @@
 """A rubric: one question, answered pass or fail."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -60,6 +61,13 @@ class Wording(Struct, kw_only=True):
     def wording_hash(self) -> str:
         texts = (self.question, self.pass_when, self.fail_when)
         return digest([[text.strip() for text in texts], sorted(set(self.show))])
+
+    @property
+    def wording_key(self) -> str:
+        """Equal for wordings that differ only in white space or Unicode form."""
+        texts = (self.question, self.pass_when, self.fail_when)
+        words = [unicodedata.normalize("NFC", text).split() for text in texts]
+        return digest([words, sorted(set(self.show))])
 
 
 class Rubric(Wording, kw_only=True, forbid_unknown_fields=True):

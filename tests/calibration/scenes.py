@@ -1,7 +1,7 @@
 """Sessions with a wanted confusion matrix."""
 
+from gradetui.store.connect import open_session, session_path
 from gradetui.store.items import add_items, item_keys
-from gradetui.store.session import open_session, session_path
 from tests.support import RUBRIC, give_labels, give_verdicts, make_session, numbered_items
 
 CELLS = {

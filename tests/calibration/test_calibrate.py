@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from gradetui.items import Item
 from gradetui.rubric import Example
+from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_keys
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.store.verdicts import add_metric_gaps, pick_judge
 from tests.calibration.scenes import scene
 from tests.support import RUBRIC, give_labels, give_verdicts, run, run_json, scripted_judge, write

@@ -3,14 +3,14 @@ import time
 
 import pytest
 
-from gradetui.store.cards import content_by_item
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.openings import Opening, add_openings, note_practice
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.verdicts import Judge
 from gradetui.workflows.calibrating.calibrate import calibrate
-from gradetui.workflows.calibrating.verify import verify
+from gradetui.workflows.certificates import verify
 from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, scripted_judge
 
@@ -31,12 +31,12 @@ def judge_with_misses(labels, misses, judge):
 
 def open_labels(labels):
     with open_session("s") as session:
-        held = pick_rubric(session, None)
-        keys, contents = item_keys(session), content_by_item(session, held)
+        stored = pick_rubric(session, None)
+        keys, contents = item_keys(session), hashes_by_item(session, stored)
         opened = {
             contents[keys[id]]: Opening(label, True, time.time()) for id, label in labels.items()
         }
-        add_openings(session, held, opened)
+        add_openings(session, stored, opened)
 
 
 def llm(model, prompt="v1"):

@@ -7,8 +7,8 @@ import pytest
 from benchmarks.simulate_spot_checks import YEAR, share_by, weeks_until_revoked
 from gradetui.calibration.spot_checks import revoking_check
 from gradetui.labels import LabelEvent
+from gradetui.store.connect import open_session
 from gradetui.store.labels import add_events
-from gradetui.store.session import open_session
 from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.calibration.scenes import scene
 from tests.support import give_verdicts, make_session, numbered_items, run, run_json, write
@@ -40,8 +40,10 @@ def grade(name, labels):
         checking = SpotChecking(session)
         common = {"reviewer": "scripted", "source": "screen", "blind": True, "queue": "spot-check"}
         answers = zip(checking.to_grade()[-len(labels) :], labels, strict=True)
-        events = [LabelEvent(content=content, label=label, **common) for content, label in answers]
-        add_events(session, checking.held, events)
+        events = [
+            LabelEvent(content_hash=content, label=label, **common) for content, label in answers
+        ]
+        add_events(session, checking.stored, events)
         return checking.to_grade()
 
 

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from gradetui.store.session import session_path
+from gradetui.store.connect import session_path
 from gradetui.workflows.labelling.packing import pack
 from tests.calibration.scenes import scene
 from tests.support import give_labels, make_session, numbered_items, write

@@ -10,8 +10,8 @@ import pytest
 
 from gradetui.atomic import atomic_path, write_atomically
 from gradetui.errors import InputError, StoreError
+from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
-from gradetui.store.session import open_session
 from tests.durability.confined import confined
 from tests.durability.jobs import JOBS, state
 from tests.durability.kills import writes_under_way

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec.structs import replace
 
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
 from gradetui.workflows.files.rubric_update import update_rubric
+from gradetui.workflows.labelling.grading import sample_grading
 from gradetui.workflows.labelling.merging import merge
 from gradetui.workflows.labelling.packing import pack
 from gradetui.workflows.labelling.resolving import resolving
-from gradetui.workflows.labelling.sitting import sample_grading
 from tests.durability.kills import KILLS
 from tests.support import RUBRIC, make_session, numbered_items
 from tests.teams.scenes import answers, contents, history, sql
@@ -76,8 +76,8 @@ class Team(RuleBasedStateMachine):
                 round.answer(label, "why")
             grading.close()
         if card:
-            self.events[file].add((time.time(), card.content, who, label))
-        return card.content if card else None
+            self.events[file].add((time.time(), card.content_hash, who, label))
+        return card.content_hash if card else None
 
     def new_pack(self, reviewer, events):
         file = self.folder / f"{len(self.packs)}.db"
@@ -152,7 +152,7 @@ class Team(RuleBasedStateMachine):
         events = self.events[self.session]
         assert answers(self.session) == standing(events)
         assert len(history(self.session)) == len(events)
-        wanted = dict(sql(self.session, "SELECT content, wanted FROM cards WHERE rubric = 1"))
+        wanted = dict(sql(self.session, "SELECT content_hash, wanted FROM cards WHERE rubric = 1"))
         assert wanted == {card: self.wanted(card) for card in self.order}
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import time_machine
 
+from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from tests.files.helpers import ITEMS, JUDGE, column, exported, new, refused, rubric, small_session
 from tests.support import run, run_json, write
 

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from gradetui.formats.rubric_file import read_rubric
+from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.labels import label_events
 from gradetui.store.openings import Opening, add_openings, openings
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.store.verdicts import named_judges
 from gradetui.workflows.files.new_session import open_run
 from gradetui.workflows.files.reading import ReadOptions
@@ -77,17 +77,17 @@ def test_like_keeps_the_mapping_and_the_history_of_unchanged_outputs():
     give_labels("s", {"a": "fail", "b": "pass"})
     give_labels("s", {"a": "pass"}, queue="disputed")
     with open_session("s") as session:
-        held = pick_rubric(session, None)
-        events = label_events(session, held)
-        opened = {event.content: Opening("fail", True, 1.0) for event in events}
-        add_openings(session, held, opened)
+        stored = pick_rubric(session, None)
+        events = label_events(session, stored)
+        opened = {event.content_hash: Opening("fail", True, 1.0) for event in events}
+        add_openings(session, stored, opened)
 
     made = run_json("new", "t", write("2.csv", "id,reply\nz,Same\nb,New\n"), "--like", "s")
     assert (made["carried_labels"], made["reviews"]) == (2, 2)
     with open_session("t") as session:
-        held = pick_rubric(session, None)
-        assert label_events(session, held) == [events[0], events[2]]
-        assert openings(session, held) == {events[0].content: Opening("fail", True, 1.0)}
+        stored = pick_rubric(session, None)
+        assert label_events(session, stored) == [events[0], events[2]]
+        assert openings(session, stored) == {events[0].content_hash: Opening("fail", True, 1.0)}
 
 
 def test_like_adds_nothing_for_a_label_that_the_sheet_repeats():

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from gradetui.store.check_results import check_names, check_results
+from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.store.verdicts import metric_gaps, pick_judge
 from gradetui.workflows.files.new_session import open_run
 from gradetui.workflows.files.reading import ReadOptions, read_items

@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.store.verdicts import named_judges, replies_by_item
 from tests.support import run, run_json
 
@@ -29,8 +29,8 @@ def session_bytes():
 
 def replies(name="j", rubric=None, repeat=1):
     with open_session("s") as session:
-        held = pick_rubric(session, rubric)
-        found = named_judges(session, held).get(name)
+        stored = pick_rubric(session, rubric)
+        found = named_judges(session, stored).get(name)
         stored = replies_by_item(session, found, repeat) if found else {}
         return {id: stored[key] for id, key in item_keys(session).items() if key in stored}
 

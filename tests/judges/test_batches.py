@@ -3,7 +3,7 @@ import re
 import pytest
 
 from gradetui.judges.llm import batches
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
 from tests.judges.helpers import JUDGE, judge, verdicts
 from tests.judges.scripted_api import error, message, number
 from tests.support import make_session, numbered_items, run

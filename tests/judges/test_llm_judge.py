@@ -16,9 +16,9 @@ from gradetui.formats.judge_file import read_judge
 from gradetui.items import Item
 from gradetui.rubric import Rubric
 from gradetui.store.cards import cards_in_order
+from gradetui.store.connect import memory_session, open_session
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric, pick_rubric
-from gradetui.store.session import memory_session, open_session
 from gradetui.workflows.judging.judge import fill_verdicts
 from tests.judges.helpers import JUDGE, judge, refused, replies, session_bytes, verdicts
 from tests.judges.scripted_api import HANG_UP, KEY, error, message, number
@@ -290,9 +290,9 @@ def test_a_dry_run_shows_the_exact_request_and_needs_no_key(api, monkeypatch):
 
 def test_a_session_in_memory_is_filled_for_chosen_items(api):
     with memory_session() as session:
-        held = add_rubric(session, RUBRIC)
+        stored = add_rubric(session, RUBRIC)
         add_items(session, numbered_items(5))
-        result = fill_verdicts(session, read_judge("j"), rubrics=[held], items={2, 4})
+        result = fill_verdicts(session, read_judge("j"), rubrics=[stored], items={2, 4})
     assert msgspec.to_builtins(result)["complete"]
     assert sorted(map(number, api.requests)) == [1, 3]
 

@@ -7,10 +7,10 @@ import numpy
 import pytest
 
 import gradetui
+from gradetui.execution.threads import run_in_threads
 from gradetui.items import Item
-from gradetui.judges.lanes import run_lanes
 from gradetui.judges.python_grader import read_result
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
 from tests.judges.helpers import JUDGE, judge, refused, replies, verdicts
 from tests.support import GRADETUI, make_session, numbered_items, run, write
 
@@ -153,7 +153,9 @@ def test_a_dry_run_runs_no_code_and_batch_is_refused():
 def test_results_that_arrived_are_kept_when_a_lane_fails():
     kept = []
     with pytest.raises(ZeroDivisionError):
-        run_lanes([lambda chunk: (6 // n for n in chunk)], enumerate([3, 2, 0, 1]), kept.extend)
+        run_in_threads(
+            [lambda chunk: (6 // n for n in chunk)], enumerate([3, 2, 0, 1]), kept.extend
+        )
     assert kept == [(0, 2), (1, 3)]
 
 

@@ -8,8 +8,8 @@ from contextlib import chdir
 from pathlib import Path
 
 from gradetui.items import Item
+from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
-from gradetui.store.session import open_session
 from tests.calibration.scenes import scene
 from tests.calibration.test_spot_checks import grade, passed_run
 from tests.gate.scenes import JUDGED, criteria

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from gradetui.cli import main
-from gradetui.store import migrations, session
+from gradetui.store import connect, migrations
 from tests.calibration.scenes import scene
 from tests.support import run_json
 
@@ -17,7 +17,7 @@ def next_format(monkeypatch):
     def upgrade(sql):
         scene(tp=35, tn=15)
         monkeypatch.setattr(migrations, "script", lambda v: sql * (v == version) + released(v))
-        for module in (migrations, session):
+        for module in (migrations, connect):
             monkeypatch.setattr(module, "FORMAT_VERSION", version)
 
     yield upgrade
@@ -28,12 +28,12 @@ def test_an_older_session_is_migrated_once_and_keeps_its_labels(next_format):
     next_format("CREATE TABLE later (value);")
     for _ in range(2):
         assert run_json("status", "s")["rubrics"][0]["final_labels"] == 50
-    with session.open_session("s") as opened:
+    with connect.open_session("s") as opened:
         assert opened.db.execute("SELECT count(*) FROM later").fetchone() == (0,)
 
 
 def test_a_migration_that_fails_loses_nothing(next_format):
     next_format("DELETE FROM verdicts; INSERT INTO settings VALUES ('seed', '1');")
     assert CliRunner().invoke(main, ["status", "s"]).exit_code != 0
-    with session.inspect_session(session.session_path("s")) as kept:
+    with connect.inspect_session(connect.session_path("s")) as kept:
         assert kept.db.execute("SELECT count(*) FROM verdicts").fetchone() == (50,)

@@ -9,15 +9,15 @@ import pytest
 import time_machine
 
 from gradetui.api import calibrate, gate, load_record, verify
-from gradetui.store.migrations import FORMAT_VERSION
 from tests.support import run, run_json
 
 RECORD = Path("calibrations/correct.scripted.json")
+RELEASES = sorted(folder.name for folder in Path(__file__).parent.glob("v*"))
 
 
-@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(autouse=True, params=RELEASES)
 def project(request, own_folder):
-    shutil.copytree(Path(__file__).with_name(f"v{request.param}"), ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name(request.param), ".", dirs_exist_ok=True)
     with time_machine.travel(load_record(RECORD).created_at + timedelta(days=1)):
         yield
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from gradetui.store.cards import coverage
+from gradetui.store.connect import open_session
 from gradetui.store.items import all_items
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from tests.support import GRADETUI, give_labels, make_session, numbered_items, run, run_json, write
 
 APP = """\

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from gradetui.store.session import open_session
-from gradetui.workflows.labelling.sitting import sample_grading
+from gradetui.store.connect import open_session
+from gradetui.workflows.labelling.grading import sample_grading
 from tests.screens.seat import Seat
 
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from gradetui.errors import StoreError
+from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.session import open_session
 from gradetui.tui.grading import first_page
 from gradetui.tui.presses import Press, Presses
 

@@ -31,9 +31,9 @@ def test_a_key_too_soon_after_the_item_is_ignored_visibly(seat):
 
 @pytest.mark.parametrize(("delay", "rate"), [(0.5, 30), (0.25, 30), (0.66, 25), (0.5, 11), (1, 60)])
 def test_a_held_key_leaves_one_label_and_shows_the_second_item(seat, delay, rate):
-    first = seat.page.round.card.content
+    first = seat.page.round.card.content_hash
     assert "held down" in seat.hold("p", delay=delay, rate=rate)
-    assert [event.content for event in stored()] == [first]
+    assert [event.content_hash for event in stored()] == [first]
     assert "1 of 12" in seat.text
     seat.press("p", every=0.5)
     assert labels() == ["pass", "pass"]
@@ -135,20 +135,22 @@ def test_the_keys_can_be_clicked(seat):
     ("fault", "mend", "words"),
     [
         ("PRAGMA query_only = ON", "PRAGMA query_only = OFF", "read-only"),
-        ("PRAGMA max_page_count = 1", "PRAGMA max_page_count = 9999", "disk is full"),
+        ("VACUUM; PRAGMA max_page_count = 1", "PRAGMA max_page_count = 9999", "disk is full"),
     ],
 )
 def test_a_failed_write_is_told_and_the_item_stays(seat, fault, mend, words):
     card, db = seat.page.round.card, seat.grading._session.db
     seat.press("n")
     seat.act(lambda: seat.page.paste("語" * 4999))
-    db.execute(fault)
+    db.executescript(fault)
     assert words in seat.press("enter", "p")
     assert "NOT SAVED" in seat.text
     assert (seat.page.round.card, labels()) == (card, [])
     db.execute(mend)
     assert "NOT SAVED" not in seat.press("p")
-    assert [(event.content, len(event.note)) for event in stored()] == [(card.content, 4999)]
+    assert [(event.content_hash, len(event.note)) for event in stored()] == [
+        (card.content_hash, 4999)
+    ]
 
 
 @pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])

@@ -10,11 +10,11 @@ import time_machine
 
 from gradetui.errors import InputError
 from gradetui.rubric import Example, Rubric
-from gradetui.store.cards import cards_in_order, content_by_item
+from gradetui.store.cards import cards_in_order, hashes_by_item
 from gradetui.store.queue import CLAIM_SECONDS
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import pick_judge
-from gradetui.workflows.labelling.disputes import disputed_contents, disputed_grading
+from gradetui.workflows.labelling.disputes import disputed_grading, disputed_hashes
 from gradetui.workflows.labelling.resolving import resolving
 from tests.screens.seat import labels, stored
 from tests.support import (
@@ -29,8 +29,8 @@ from tests.support import (
 POLITE = Rubric(id="polite", question="Is it polite?")
 WORKER = """
 import sys
-from gradetui.workflows.labelling.sitting import sample_grading
-from gradetui.store.session import open_session
+from gradetui.workflows.labelling.grading import sample_grading
+from gradetui.store.connect import open_session
 with open_session("s") as session:
     [round] = sample_grading(session, sys.argv[1]).rounds
     round.deal()
@@ -40,11 +40,11 @@ with open_session("s") as session:
 
 
 def order(session):
-    return [card.content for card in cards_in_order(session, pick_rubric(session, None))]
+    return [card.content_hash for card in cards_in_order(session, pick_rubric(session, None))]
 
 
 def showing(seat):
-    return seat.page.round.card.content
+    return seat.page.round.card.content_hash
 
 
 def test_reviewers_at_once_get_the_first_free_items_in_the_seeded_order(sit, connect):
@@ -87,7 +87,7 @@ def test_eight_processes_give_each_item_exactly_its_labels(reviews):
     make_session("s", numbered_items(80 // reviews), reviews=reviews)
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, f"r{n}"]) for n in range(8)]
     assert [worker.wait() for worker in workers] == [0] * 8
-    counts = Counter(event.content for event in stored(current=False))
+    counts = Counter(event.content_hash for event in stored(current=False))
     assert list(counts.values()) == [reviews] * (80 // reviews)
 
 
@@ -184,9 +184,9 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
         "s", {f"i{n}": "pass" if n >= 30 else ["fail", "unknown"][n % 2] for n in range(590)}
     )
     session = connect()
-    held = pick_rubric(session, None)
-    doubted = {content for key, content in content_by_item(session, held).items() if key <= 30}
-    queue = disputed_contents(session, held, pick_judge(session, held, None))
+    stored = pick_rubric(session, None)
+    doubted = {content for key, content in hashes_by_item(session, stored).items() if key <= 30}
+    queue = disputed_hashes(session, stored, pick_judge(session, stored, None))
     assert len(set(queue)) == 60
     assert doubted < set(queue)
     assert 9 <= len(doubted & set(queue[:30])) <= 21

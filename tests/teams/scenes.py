@@ -3,10 +3,10 @@
 import sqlite3
 from contextlib import closing
 
+from gradetui.store.connect import open_session, session_path
 from gradetui.store.labels import current_answers, label_events
 from gradetui.store.rubrics import active_rubrics
-from gradetui.store.session import open_session, session_path
-from gradetui.workflows.labelling.sitting import sample_grading
+from gradetui.workflows.labelling.grading import sample_grading
 
 
 def grade(name, *answers, reviewer=None, rubric=None):
@@ -31,16 +31,22 @@ def sql(name, statement, *values):
 
 
 def contents(name):
-    return [content for (content,) in sql(name, "SELECT content FROM cards ORDER BY rubric, place")]
+    return [
+        content for (content,) in sql(name, "SELECT content_hash FROM cards ORDER BY rubric, place")
+    ]
 
 
 def history(name):
     with open_session(name) as session:
-        return [event for held in active_rubrics(session) for event in label_events(session, held)]
+        return [
+            event for stored in active_rubrics(session) for event in label_events(session, stored)
+        ]
 
 
 def answers(name):
     """{(content, reviewer): label}, where a resolution has no reviewer."""
     with open_session(name) as session:
-        found = [one for held in active_rubrics(session) for one in current_answers(session, held)]
-    return {(answer.content, answer.reviewer): answer.label for answer in found}
+        found = [
+            one for stored in active_rubrics(session) for one in current_answers(session, stored)
+        ]
+    return {(answer.content_hash, answer.reviewer): answer.label for answer in found}

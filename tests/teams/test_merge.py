@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError
 from gradetui.rubric import Rubric
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
 from gradetui.workflows.files.rubric_update import update_rubric
 from gradetui.workflows.labelling.merging import merge
 from gradetui.workflows.labelling.packing import pack

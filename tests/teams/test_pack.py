@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.items import Item
 from gradetui.rubric import Example, Rubric
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
+from gradetui.workflows.labelling.grading import sample_grading
 from gradetui.workflows.labelling.merging import merge
 from gradetui.workflows.labelling.packing import pack
-from gradetui.workflows.labelling.sitting import sample_grading
 from tests.support import (
     RUBRIC,
     give_labels,
@@ -154,7 +154,7 @@ def test_a_refused_pack_changes_nothing(reviewer, out, words):
     write("taken.db", "labels")
     assert words in run("pack", "s", "--reviewer", reviewer, "--out", out, code=2).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["sessions", "taken.db"]
-    assert sql("s", "SELECT * FROM loans") == []
+    assert sql("s", "SELECT * FROM assignments") == []
 
 
 @pytest.mark.parametrize(

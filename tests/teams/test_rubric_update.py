@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from gradetui.cli import import_rubric
 from gradetui.errors import InputError
 from gradetui.rubric import Example, Policy, Rubric
+from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
 from gradetui.store.labels import current_answers
-from gradetui.store.queue import Pool
+from gradetui.store.queue import CardQueue
 from gradetui.store.rubrics import active_rubrics, pick_rubric
-from gradetui.store.session import open_session
 from gradetui.workflows.files.rubric_update import Cost, rewording_cost, update_rubric
 from tests.support import (
     RUBRIC,
@@ -36,9 +36,9 @@ def labelled(own_folder):
 
 def standing_and_left(rubric=None):
     with open_session("s") as session:
-        held = pick_rubric(session, rubric)
-        left = Pool(session, held, "sample", "someone new").count_left()
-        return len(current_answers(session, held)), left
+        stored = pick_rubric(session, rubric)
+        left = CardQueue(session, stored, "sample", "someone new").count_left()
+        return len(current_answers(session, stored)), left
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_edits_besides_the_wording_keep_every_label(edit):
     assert (update.change, list(update.before), update.labels) == ("edited", list(edit), 3)
     assert standing_and_left() == (3, 7)
     with open_session("s") as session:
-        assert [held.rubric for held in active_rubrics(session)] == [edited]
+        assert [stored.rubric for stored in active_rubrics(session)] == [edited]
     assert update_rubric("s", edited).change == "unchanged"
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import gradetui
-from gradetui.store.session import open_session
-from gradetui.workflows.labelling.sitting import sample_grading
+from gradetui.store.connect import open_session
+from gradetui.workflows.labelling.grading import sample_grading
 from tests.durability.confined import confined
 from tests.support import make_session, numbered_items, write
 from tests.teams.scenes import answers, grade, sql

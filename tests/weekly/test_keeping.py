@@ -123,15 +123,15 @@ def test_a_spoilt_decision_is_not_passed_over(spoil):
 
 
 def test_the_holdout_counts_runs_across_versions():
-    held = [{"input": f"Question {n}", "split": "holdout"} for n in range(3)]
-    criteria(OK, cases=str(rows("v1.jsonl", *held)))
+    holdout = [{"input": f"Question {n}", "split": "holdout"} for n in range(3)]
+    criteria(OK, cases=str(rows("v1.jsonl", *holdout)))
     rows("a.jsonl", "ok", "ok", "no"), rows("b.jsonl", "ok", "ok", "ok")
     assert [keep(name).cases.holdout_runs for name in ("a.jsonl", "a.jsonl", "b.jsonl")] == [
         1,
         1,
         2,
     ]
-    criteria(OK, cases=str(rows("v2.jsonl", *held[:2])), version="v2")
+    criteria(OK, cases=str(rows("v2.jsonl", *holdout[:2])), version="v2")
     assert "used on 3 runs" in run("gate", "criteria.yaml", rows("c.jsonl", "ok", "ok")).stdout
     criteria(OK, cases=str(rows("v3.jsonl", {"input": "New", "split": "holdout"})), version="v3")
     assert keep("c.jsonl").cases.holdout_runs == 1

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from gradetui.api import ReadOptions, gate
-from gradetui.store.cards import content_by_item
-from gradetui.store.session import open_session
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.connect import open_session
 from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, refused, rows
 from tests.support import give_labels, run, write
@@ -13,7 +13,7 @@ from tests.support import give_labels, run, write
 def spot_check(name):
     with open_session(name) as session:
         checking = SpotChecking(session)
-        ids = [f"i{key - 1}" for key in content_by_item(session, checking.held)]
+        ids = [f"i{key - 1}" for key in hashes_by_item(session, checking.stored)]
         give_labels(name, dict.fromkeys(ids, "pass"), queue="spot-check")
         checking.conclude()
 

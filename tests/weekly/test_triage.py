@@ -10,8 +10,8 @@ from gradetui.tui.review import review_app
 from gradetui.tui.review.tab import Sitting
 from gradetui.workflows.reviewing.regressions import add_regressions
 from gradetui.workflows.reviewing.review import open_review
-from tests.desk.test_screen import Screen
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
+from tests.review.test_screen import Screen
 from tests.support import give_labels, run, run_json, write
 
 

@@ -3,11 +3,11 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from gradetui.calibration.history import History
+from gradetui.calibration.attempts import AttemptHistory
 from gradetui.calibration.policy import decide
 from gradetui.calibration.record import RECORD_FORMAT, Record, RubricFacts
 from gradetui.calibration.reviewers import reviewer_agreement
-from gradetui.calibration.sample import Pool, draw
+from gradetui.calibration.sample import PooledLabels, draw
 from gradetui.calibration.statistics import measure
 from gradetui.rubric import Rubric
 
@@ -19,7 +19,9 @@ class Certification(NamedTuple):
     keep: bool  # False for an insufficient outcome that withdraws nothing
 
 
-def certify(rubric: Rubric, pool: Pool, history: History, by: str | None = None) -> Certification:
+def certify(
+    rubric: Rubric, pool: PooledLabels, history: AttemptHistory, by: str | None = None
+) -> Certification:
     policy, previous = rubric.calibration, history.latest
     evidence, sample, oldest_verdict_at = draw(pool, history, policy)
     outcome, rule, reasons, counts = decide(evidence, sample, policy)

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from gradetui.binomial import mcnemar
 from gradetui.calibration.record import Evidence, count_evidence
-from gradetui.calibration.standing import Basis
 from gradetui.calibration.statistics import Counts
+from gradetui.calibration.summary import Basis
 from gradetui.verdicts import Reply
 
 Pair = tuple[Evidence, Evidence]
@@ -25,7 +25,7 @@ class Side(Struct):
     seconds: float | None
 
 
-class Comparison(Struct):
+class JudgeComparison(Struct):
     basis: Basis
     first: Side
     second: Side
@@ -49,7 +49,7 @@ def flipped(pairs: Iterable[Pair]) -> tuple[list[Pair], list[Pair]]:
 
 def compare(
     names: Sequence[str], pairs: Sequence[Pair], replies: Sequence[Sequence[Reply]], basis: Basis
-) -> Comparison:
+) -> JudgeComparison:
     first, second = (
         Side(
             names[at],
@@ -61,7 +61,7 @@ def compare(
         )
         for at, alone in enumerate(flipped(pairs))
     )
-    return Comparison(basis, first, second, mcnemar(first.alone_right, second.alone_right))
+    return JudgeComparison(basis, first, second, mcnemar(first.alone_right, second.alone_right))
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

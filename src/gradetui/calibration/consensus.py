@@ -24,13 +24,13 @@ class Consensus(Struct):
         return len(self.final) + len(self.conflicts) + len(self.unsure)
 
 
-def by_content(answers: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
+def votes_by_hash(answers: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
     """Each reviewer's latest answer for each content, so nobody votes twice in pooled sessions."""
     grouped: dict[str, dict[str, Answer]] = {}
     for answer in answers:
-        votes = grouped.get(answer.content)
+        votes = grouped.get(answer.content_hash)
         if votes is None:
-            grouped[answer.content] = {answer.reviewer: answer}
+            grouped[answer.content_hash] = {answer.reviewer: answer}
         elif answer.reviewer not in votes or votes[answer.reviewer].at < answer.at:
             votes[answer.reviewer] = answer
     return grouped
@@ -39,7 +39,7 @@ def by_content(answers: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
 def final_labels(answers: Iterable[Answer]) -> Consensus:
     """A resolver's decision if there is one, else the strict majority of passes and fails."""
     consensus = Consensus()
-    for content, votes in by_content(answers).items():
+    for content_hash, votes in votes_by_hash(answers).items():
         lead = decided = 0
         blind = True
         for vote in votes.values():
@@ -53,7 +53,7 @@ def final_labels(answers: Iterable[Answer]) -> Consensus:
             decided += 1
             blind = blind and vote.blind
         if lead:
-            consensus.final[content] = FinalLabel("pass" if lead > 0 else "fail", blind)
+            consensus.final[content_hash] = FinalLabel("pass" if lead > 0 else "fail", blind)
         else:
-            (consensus.conflicts if decided else consensus.unsure).add(content)
+            (consensus.conflicts if decided else consensus.unsure).add(content_hash)
     return consensus

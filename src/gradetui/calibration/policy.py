@@ -16,36 +16,36 @@ FLAWLESS_CLASS_SIZE = 5
 _MILLION = 1_000_000
 
 
-class Decision(NamedTuple):
+class PolicyResult(NamedTuple):
     outcome: Outcome
     rule: int  # the first of the six that applied
     reasons: list[str]
     counts: Counts
 
 
-def decide(evidence: Sequence[Evidence], sample: Sample, policy: Policy) -> Decision:
+def decide(evidence: Sequence[Evidence], sample: Sample, policy: Policy) -> PolicyResult:
     decision = _first_four_rules(count_evidence(evidence), sample, policy)
     if decision.outcome == "certified" and (
         doubts := _doubts(decision.counts, evidence, sample, policy)
     ):
-        return Decision("insufficient", 5, doubts, decision.counts)
+        return PolicyResult("insufficient", 5, doubts, decision.counts)
     return decision
 
 
-def _first_four_rules(counts: Counts, sample: Sample, policy: Policy) -> Decision:
+def _first_four_rules(counts: Counts, sample: Sample, policy: Policy) -> PolicyResult:
     if reasons := _too_little(sample, policy):
-        return Decision("insufficient", 1, reasons, counts)
+        return PolicyResult("insufficient", 1, reasons, counts)
     if not reaches_bar(counts.agree, counts.n, policy):
         reason = (
             f"Its agreement with people is {share(counts.agree, counts.n)}, "
             f"under the {percent(policy.agreement)} needed."
         )
-        return Decision("rejected", 2, [reason], counts)
+        return PolicyResult("rejected", 2, [reason], counts)
     if reasons := _poor_recalls(counts):
-        return Decision("rejected", 3, reasons, counts)
+        return PolicyResult("rejected", 3, reasons, counts)
     if reasons := _small_classes(counts):
-        return Decision("insufficient", 4, reasons, counts)
-    return Decision("certified", 6, [], counts)
+        return PolicyResult("insufficient", 4, reasons, counts)
+    return PolicyResult("certified", 6, [], counts)
 
 
 def reaches_bar(agree: int, n: int, policy: Policy) -> bool:

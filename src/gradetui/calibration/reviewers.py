@@ -6,7 +6,7 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from gradetui.calibration.consensus import by_content
+from gradetui.calibration.consensus import votes_by_hash
 from gradetui.labels import Answer
 
 # Fewer labels than this say little about a reviewer's habits.
@@ -44,10 +44,10 @@ def reviewer_agreement(answers: Iterable[Answer]) -> ReviewerAgreement:
     own = [answer for answer in answers if answer.queue == "sample"]
     labels = dict(sorted(Counter([answer.reviewer for answer in own]).items()))
     units = {}
-    for content, votes in by_content(own if len(labels) > 1 else []).items():
+    for content_hash, votes in votes_by_hash(own if len(labels) > 1 else []).items():
         decided = sorted((name, v.label) for name, v in votes.items() if v.label != "unsure")
         if len(decided) > 1:
-            units[content] = decided
+            units[content_hash] = decided
     met: Counter[tuple[str, str]] = Counter()
     agreed: Counter[tuple[str, str]] = Counter()
     for unit in units.values():
@@ -55,14 +55,16 @@ def reviewer_agreement(answers: Iterable[Answer]) -> ReviewerAgreement:
             met[first, second] += 1
             agreed[first, second] += first_label == second_label
     tallies = {
-        content: (sum(label == "pass" for _, label in unit), len(unit))
-        for content, unit in units.items()
+        content_hash: (sum(label == "pass" for _, label in unit), len(unit))
+        for content_hash, unit in units.items()
     }
     return ReviewerAgreement(
         labels,
         *_krippendorff_alpha(list(tallies.values())),
         pairs=[Pair(*names, agreed[names], n) for names, n in sorted(met.items())],
-        split=sorted(content for content, (passes, size) in tallies.items() if 0 < passes < size),
+        split=sorted(
+            content_hash for content_hash, (passes, size) in tallies.items() if 0 < passes < size
+        ),
     )
 
 

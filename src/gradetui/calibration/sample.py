@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from gradetui.calibration.attempts import AttemptHistory
 from gradetui.calibration.consensus import FinalLabel, final_labels
-from gradetui.calibration.history import History
 from gradetui.calibration.record import Evidence, Record, Sample
 from gradetui.calibration.statistics import count
 from gradetui.labels import Answer
@@ -26,21 +26,21 @@ LEFT_OUT = {
 }
 
 
-class Candidate(Struct, gc=False):
+class AnsweredCard(Struct, gc=False):
     """Some shown content that has been answered, with the judge's fresh verdict if it has one."""
 
-    content: str
+    content_hash: str
     model: str | None
     has_metric: bool
     verdict: Verdict | None
     verdict_at: float
 
 
-class Pool(Struct, kw_only=True):
+class PooledLabels(Struct, kw_only=True):
     """All that some sessions hold about one rubric and one judge."""
 
     sessions: list[str] = []
-    candidates: dict[str, Candidate] = {}  # in the seeded order
+    candidates: dict[str, AnsweredCard] = {}  # in the seeded order
     answers: list[Answer] = []
     opened: dict[str, FinalLabel] = {}
     opened_at: dict[str, float] = {}
@@ -49,57 +49,61 @@ class Pool(Struct, kw_only=True):
     never_asked: dict[str, int] = {}  # items without a card of their own, by reason
 
 
-class Drawn(NamedTuple):
+class CountedLabels(NamedTuple):
     evidence: list[Evidence]
     sample: Sample
     oldest_verdict_at: datetime
 
 
-def barred(candidate: Candidate, pool: Pool, judge_model: str | None) -> str | None:
+def barred(candidate: AnsweredCard, pool: PooledLabels, judge_model: str | None) -> str | None:
     """Why this judge can never be scored on a candidate, if it cannot."""
     if not candidate.has_metric:
         return "no_metric"
-    if candidate.content in pool.examples:
+    if candidate.content_hash in pool.examples:
         return "example"
     return "own_model" if same_model(candidate.model, judge_model) else None
 
 
-def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
+def draw(pool: PooledLabels, history: AttemptHistory, policy: Policy) -> CountedLabels:
     consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
     labels = consensus.final | pool.opened
     allowed = history.may_use_opened(pool.practised) if pool.opened else set()
     left_out = Counter(pool.never_asked)
-    left_out["chosen_by_verdict"] = len({a.content for a in pool.answers if a.queue == "disputed"})
+    left_out["chosen_by_verdict"] = len(
+        {a.content_hash for a in pool.answers if a.queue == "disputed"}
+    )
     evidence: dict[str, Evidence] = {}
     conflicts, without_verdict, opened_since = set(), set(), []
     oldest, decided_at = history.now.timestamp(), history.first_decided_at
-    for content, candidate in pool.candidates.items():
-        final = labels.get(content)
-        if final is None and content not in consensus.conflicts:
+    for content_hash, candidate in pool.candidates.items():
+        final = labels.get(content_hash)
+        if final is None and content_hash not in consensus.conflicts:
             continue
         if reason := barred(candidate, pool, history.judge.model):
             left_out[reason] += 1
         elif final is None:
-            conflicts.add(content)
-        elif content in pool.opened and content not in allowed:
+            conflicts.add(content_hash)
+        elif content_hash in pool.opened and content_hash not in allowed:
             left_out["opened"] += 1
             if (
                 decided_at
                 and candidate.verdict
-                and pool.opened_at[content] > decided_at.timestamp()
+                and pool.opened_at[content_hash] > decided_at.timestamp()
             ):
                 opened_since.append((final.label, candidate.verdict))
         elif candidate.verdict is None:
-            without_verdict.add(content)
+            without_verdict.add(content_hash)
         else:
-            evidence[content] = Evidence(content, final.label, candidate.verdict, final.blind)
+            evidence[content_hash] = Evidence(
+                content_hash, final.label, candidate.verdict, final.blind
+            )
             if candidate.verdict_at < oldest:
                 oldest = candidate.verdict_at
     rejections, spent = history.own_rejections(policy), history.spent()
     carried_since = _carry(rejections, evidence, conflicts, pool)
     reused = spent.keys() & evidence.keys()
-    for content in reused:
-        evidence[content].rejected = spent[content]
+    for content_hash in reused:
+        evidence[content_hash].rejected = spent[content_hash]
     without_verdict -= evidence.keys()
     sample = Sample(
         labels=len(evidence) + len(without_verdict),
@@ -113,7 +117,7 @@ def draw(pool: Pool, history: History, policy: Policy) -> Drawn:
         dropped=len(spent.keys() - reused - pool.candidates.keys()) if reused else 0,
     )
     oldest_at = min([datetime.fromtimestamp(oldest, UTC), *carried_since])
-    return Drawn(list(evidence.values()), sample, oldest_at)
+    return CountedLabels(list(evidence.values()), sample, oldest_at)
 
 
 def _relabelled(
@@ -130,7 +134,7 @@ def _carry(
     rejections: list[tuple[Record, list[Evidence]]],
     evidence: dict[str, Evidence],
     conflicts: set[str],
-    pool: Pool,
+    pool: PooledLabels,
 ) -> list[datetime]:
     """Add the evidence of this judge's own rejections, and say how old its verdicts are.
 

@@ -41,7 +41,7 @@ class SpotCheck(Struct, kw_only=True):
         return self.rubric_sha256, self.fingerprint
 
 
-class Tally(Struct):
+class SpotCheckTally(Struct):
     """What a judge's spot checks add up to."""
 
     checks: int
@@ -50,9 +50,9 @@ class Tally(Struct):
     revoked: str | None  # why
 
 
-def run_hash(contents: Iterable[str]) -> str:
+def run_hash(content_hashes: Iterable[str]) -> str:
     """Names a run by what it shows, so that a session and the file it came from are one run."""
-    return digest(sorted(set(contents)))
+    return digest(sorted(set(content_hashes)))
 
 
 def revoking_check(checks: Sequence[tuple[int, int]], bar: float) -> int | None:
@@ -78,7 +78,7 @@ def _growth(agree: int, miss: int, worse: float, bar: float) -> float:
     return exp(min(exponent, 100))  # far past revoking, and short of overflow
 
 
-def tally(checks: Iterable[SpotCheck], bar: float) -> Tally:
+def tally(checks: Iterable[SpotCheck], bar: float) -> SpotCheckTally:
     """Content that was checked in an earlier run counts only then."""
     in_order = sorted(checks, key=lambda check: check.created_at)
     seen: set[str] = set()
@@ -95,7 +95,7 @@ def tally(checks: Iterable[SpotCheck], bar: float) -> Tally:
             f"agreement was shown to have fallen under {percent(bar)}."
         )
     agree, n = _total(scores)
-    return Tally(len(scores), n, agree, revoked)
+    return SpotCheckTally(len(scores), n, agree, revoked)
 
 
 def _total(scores: Sequence[tuple[int, int]]) -> tuple[int, int]:

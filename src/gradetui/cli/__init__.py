@@ -67,7 +67,7 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit):
             raise
         except (Exception, KeyboardInterrupt) as error:
-            from gradetui.cli.faults import report_fault
+            from gradetui.cli.errors import report_fault
 
             ctx.exit(report_fault(error))
 

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from gradetui.cli.output import command_line
 from gradetui.reports.terminal import Line, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.troubles import Trouble
+from gradetui.workflows.progress import FailureCount
 
 _CAUSES_SHOWN = 5
 
@@ -55,13 +55,13 @@ def same_command(without: str = "") -> str:
     return command_line(*words)
 
 
-def trouble_lines(troubles: Sequence[Trouble]) -> list[Line]:
-    shown = troubles[:_CAUSES_SHOWN]
+def failure_lines(failures: Sequence[FailureCount]) -> list[Line]:
+    shown = failures[:_CAUSES_SHOWN]
     lines = table([[f"{one.calls:,}", _described(one)] for one in shown], "r", indent=4)
-    more = len(troubles) - len(shown)
+    more = len(failures) - len(shown)
     return [*lines, f"    and {plural(more, 'other cause')}"] if more else lines
 
 
-def _described(trouble: Trouble) -> str:
-    example = one_line(trouble.example, 200)
-    return f"{trouble.cause}: {example}" if example else trouble.cause
+def _described(failure: FailureCount) -> str:
+    example = one_line(failure.example, 200)
+    return f"{failure.cause}: {example}" if example else failure.cause

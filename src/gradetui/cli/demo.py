@@ -10,7 +10,7 @@ from gradetui.cli.options import FILE
 from gradetui.cli.output import GUIDED, command_line, say, say_next
 from gradetui.cli.screens import has_terminal
 from gradetui.errors import Exit
-from gradetui.reports.terminal import Styled, paragraph
+from gradetui.reports.terminal import paragraph, styled
 from gradetui.workflows.starting.demo import (
     LEFT_TO_GRADE,
     OUTPUTS,
@@ -106,11 +106,11 @@ def _gate() -> None:
 
 def _sum_up(sentence: str) -> None:
     """The outcome again, as its heading has scrolled out of a small window."""
-    say("", Styled(sentence, "strong"))
+    say("", styled(sentence, "strong"))
 
 
 def _step(number: int, title: str, story: str) -> None:
-    say("", Styled(f"── {number} of {_STEPS} · {title} ".ljust(78, "─"), "strong"))
+    say("", styled(f"── {number} of {_STEPS} · {title} ".ljust(78, "─"), "strong"))
     say(*paragraph(story))
 
 
@@ -121,7 +121,7 @@ def _pause(action: str) -> None:
 
 def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None:
     """Show a command and run it, as the newcomer could have."""
-    say(*[""] * (not quiet), Styled(f"$ gradetui {words}", "dim"))
+    say(*[""] * (not quiet), styled(f"$ gradetui {words}", "dim"))
     parent = click.get_current_context()
     name, *arguments = words.split()
     _, chosen, _ = main.resolve_command(parent, [name])

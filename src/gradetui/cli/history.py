@@ -31,8 +31,8 @@ def command(criteria: Path, last: int | None, as_json: bool) -> None:
       gradetui history
       gradetui history release/criteria.yaml --last 5
     """
-    from gradetui.reports.history import history_lines
-    from gradetui.workflows.gating.history import history
+    from gradetui.reports.trends import history_lines
+    from gradetui.workflows.gating.kept_decisions import history
 
     found = history(criteria, last=last or (None if as_json else _USUALLY_SHOWN))
     lines = [] if as_json else history_lines(found, shutil.get_terminal_size().columns)

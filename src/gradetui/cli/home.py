@@ -5,7 +5,7 @@ import os
 from gradetui.cli.label import label
 from gradetui.cli.output import command_line, say, say_next
 from gradetui.cli.screens import REVIEWER_VARIABLE, prepare_screen
-from gradetui.reports.terminal import Styled, table
+from gradetui.reports.terminal import styled, table
 from gradetui.workflows.labelling.session_list import list_sessions
 
 _FIRST_STEPS = [
@@ -19,7 +19,7 @@ _FIRST_STEPS = [
 def show_home() -> None:
     sessions = list_sessions()
     if not sessions:
-        steps = table([Styled(command, "strong"), job] for command, job in _FIRST_STEPS)
+        steps = table([styled(command, "strong"), job] for command, job in _FIRST_STEPS)
         say("There are no sessions in this folder yet.", "", *steps)
         say_next(command_line("demo"))
         return

@@ -3,7 +3,7 @@
 from gradetui.cli.output import command_line
 from gradetui.formats.tables.columns import map_option, name_key
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
-from gradetui.reports.terminal import Cell, Line, Styled, table
+from gradetui.reports.terminal import Cell, Line, styled, table
 from gradetui.text import one_line, plural
 from gradetui.workflows.files.import_items import FileRead, Imported
 from gradetui.workflows.files.save_labels import SavedLabels
@@ -20,7 +20,7 @@ def _listed(names: list[str]) -> str:
 def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
     same = [field for field, column in read.mapping.items() if field == column]
     rows: list[list[Cell]] = [
-        [field, Styled("←", "dim"), one_line(column)]
+        [field, styled("←", "dim"), one_line(column)]
         for field, column in read.mapping.items()
         if field != column
     ]
@@ -29,7 +29,7 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
         lines.append(f"  By their own names: {', '.join(same)}")
     if read.other_columns:
         fate = "Kept as hidden metadata" if of_items else "Not used"
-        lines.append(Styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
+        lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
     for column in read.other_columns if of_items else ():
         if (field := name_key(column)) in ("label", "verdict") and field not in read.mapping:
             lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
@@ -54,9 +54,9 @@ def label_lines(saved: SavedLabels) -> list[Line]:
     lines: list[Line] = [f"Added {plural(saved.added, 'label')}{by}{rest}."]
     for id, first in saved.differing[:_NAMES_SHOWN]:
         words = f"'{one_line(id)}' has the text of '{one_line(first)}' and another label."
-        lines.append(Styled(f"  {words} The first stands.", "unsure"))
+        lines.append(styled(f"  {words} The first stands.", "unsure"))
     if (more := len(saved.differing) - _NAMES_SHOWN) > 0:
-        lines.append(Styled(f"  {more:,} more differ in that way: --json lists them.", "unsure"))
+        lines.append(styled(f"  {more:,} more differ in that way: --json lists them.", "unsure"))
     return lines
 
 
@@ -64,7 +64,7 @@ def verdict_lines(saved: list[SavedVerdicts]) -> list[Line]:
     several_rubrics = len({entry.rubric for entry in saved}) > 1
     rows: list[list[Cell]] = [
         [
-            Styled(one_line(entry.judge), "strong"),
+            styled(one_line(entry.judge), "strong"),
             one_line(entry.model or "code"),
             *([entry.rubric] if several_rubrics else []),
             plural(entry.added, "verdict") + counts((entry.unchanged, "already there")),

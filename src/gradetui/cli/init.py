@@ -2,7 +2,7 @@ import click
 
 from gradetui.cli.options import json_option
 from gradetui.cli.output import command_line, finish
-from gradetui.reports.terminal import Line, Styled
+from gradetui.reports.terminal import Line, styled
 from gradetui.workflows.starting.init import EXAMPLE_OUTPUTS, RUBRIC_FILE, init_project
 
 
@@ -19,6 +19,6 @@ def command(as_json: bool) -> None:
     """
     started = init_project()
     lines: list[Line] = [f"  wrote  {path}" for path in started.written]
-    lines += [Styled(f"  kept   {path}", "dim") for path in started.kept]
+    lines += [styled(f"  kept   {path}", "dim") for path in started.kept]
     step = command_line("new", "example", EXAMPLE_OUTPUTS, "--rubric", RUBRIC_FILE)
     finish(started, lines, step, as_json)

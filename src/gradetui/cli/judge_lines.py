@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gradetui.cli.calls import trouble_lines
-from gradetui.reports.terminal import Line, Styled
+from gradetui.cli.calls import failure_lines
+from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural, share
 from gradetui.workflows.judging.judge import Judging
-from gradetui.workflows.judging.ledger import Consistency, RubricJudging
 from gradetui.workflows.judging.preview import Preview
+from gradetui.workflows.judging.recorder import Consistency, RubricJudging
 
 
 def judging_lines(result: Judging) -> Iterator[Line]:
@@ -15,19 +15,19 @@ def judging_lines(result: Judging) -> Iterator[Line]:
         yield _heading(result, one.rubric, one.fingerprint)
         yield from _rubric_lines(one)
     if result.stopped:
-        yield Styled(f"Stopped early: {result.stopped}.", "unsure")
+        yield styled(f"Stopped early: {result.stopped}.", "unsure")
 
 
 def _heading(result: Judging | Preview, rubric: str, fingerprint: str) -> Line:
     facts = f"  {result.model or 'Python grader'} · {fingerprint[:12]}"
-    return [Styled(f"{result.judge} on {rubric}", "strong"), Styled(facts, "dim")]
+    return [styled(f"{result.judge} on {rubric}", "strong"), styled(facts, "dim")]
 
 
 def _rubric_lines(one: RubricJudging) -> Iterator[Line]:
     if one.items:
-        held = f"  {one.items - one.missing:,} of {plural(one.items, 'item')} judged"
+        progress = f"  {one.items - one.missing:,} of {plural(one.items, 'item')} judged"
         split = f": {one.judged:,} now, {one.already:,} before." if one.already else "."
-        yield [Styled(held, "unsure" if one.missing else "good"), split]
+        yield [styled(progress, "unsure" if one.missing else "good"), split]
     else:
         yield "  There are no items to judge."
     if one.input_tokens or one.output_tokens:
@@ -37,14 +37,14 @@ def _rubric_lines(one: RubricJudging) -> Iterator[Line]:
     yield from _own_model(one.own_model)
     if one.unknown or one.unusable:
         yield f"  {one.unknown:,} unknown. An unknown counts against the judge, and is not retried."
-        yield from trouble_lines(one.unusable)
+        yield from failure_lines(one.unusable)
     if one.in_batches:
         batches = plural(len(one.batches), "batch", "batches")
         yield f"  {plural(one.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
         yield from (f"    {batch}" for batch in one.batches)
     if (left := one.calls_left - one.in_batches) > 0 or one.failures:
         yield f"  {plural(max(left, 0), 'call')} left for the next run."
-        yield from trouble_lines(one.failures)
+        yield from failure_lines(one.failures)
     if one.consistency:
         yield from _consistency_lines(one.consistency)
 
@@ -65,9 +65,9 @@ def _consistency_lines(found: Consistency) -> Iterator[Line]:
 def preview_lines(preview: Preview) -> Iterator[Line]:
     for one in preview.rubrics:
         if one.request:
-            yield Styled("── system: the same in every call, and cached ──", "dim")
+            yield styled("── system: the same in every call, and cached ──", "dim")
             yield one.request["system"][0]["text"]
-            yield Styled("── user: the first item ──", "dim")
+            yield styled("── user: the first item ──", "dim")
             yield from (one.request["messages"][0]["content"], "")
         yield _heading(preview, one.rubric, one.fingerprint)
         yield f"  {plural(one.calls, 'call')} to make, for {plural(one.items, 'item')}."
@@ -75,4 +75,4 @@ def preview_lines(preview: Preview) -> Iterator[Line]:
             tokens = f"{one.input_tokens:,} tokens in and {one.output_tokens:,} out"
             yield f"  Roughly {tokens}, plus any thinking."
         yield from _own_model(one.own_model)
-    yield Styled("This was a dry run: nothing was sent or saved.", "dim")
+    yield styled("This was a dry run: nothing was sent or saved.", "dim")

@@ -4,7 +4,7 @@ from gradetui.cli.options import judge_name_option, rubric_id_option, session_ar
 from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.errors import InputError
 from gradetui.text import plural
-from gradetui.workflows.labelling.sitting import GradingSummary, open_for_grading, sample_grading
+from gradetui.workflows.labelling.grading import GradingSummary, open_for_grading, sample_grading
 
 
 @click.command("label")

@@ -4,7 +4,7 @@ import click
 
 from gradetui.cli.options import FILE, json_option, session_argument
 from gradetui.cli.output import command_line, finish
-from gradetui.reports.terminal import Cell, Styled, table
+from gradetui.reports.terminal import Cell, styled, table
 from gradetui.text import one_line, plural
 from gradetui.workflows.labelling.merging import MergedPack, merge
 
@@ -37,6 +37,6 @@ def _row(pack: MergedPack) -> list[Cell]:
     return [
         str(pack.path),
         one_line(pack.reviewer),
-        Styled(progress, "good" if pack.labelled == pack.items else "unsure"),
-        plural(pack.new_events, "new answer") if pack.new_events else Styled("nothing new", "dim"),
+        styled(progress, "good" if pack.labelled == pack.items else "unsure"),
+        plural(pack.new_events, "new answer") if pack.new_events else styled("nothing new", "dim"),
     ]

@@ -16,7 +16,7 @@ from gradetui.cli.options import (
 from gradetui.cli.output import finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
-from gradetui.reports.terminal import Line, Styled
+from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural
 from gradetui.workflows.files.new_session import NewSession, new_session, resolve_rubrics
 from gradetui.workflows.files.reading import ReadOptions
@@ -75,7 +75,7 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
     left_out = counts((made.left_out, "left out by --where"))
     lines += [
         "",
-        [Styled(f"Made {made.path}", "good"), f" with {plural(made.items, 'item')}{left_out}."],
+        [styled(f"Made {made.path}", "good"), f" with {plural(made.items, 'item')}{left_out}."],
     ]
     for rubric in made.rubrics:
         found = rubric.coverage
@@ -85,7 +85,7 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
             (found.repeated, "repeated"),
         )
         line = f"  {rubric.id}: {found.cards:,} to grade{rest}"
-        lines.append(line if found.cards else Styled(line, "unsure"))
+        lines.append(line if found.cards else styled(line, "unsure"))
     if like is not None:
         lines.append(f"Kept {plural(made.carried_labels, 'label')} from {like}.")
     return lines + answer_lines(made)

@@ -19,7 +19,7 @@ OUT = _FileToWrite(path_type=Path)
 
 
 def _session_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from gradetui.store.session import session_files
+    from gradetui.store.connect import session_files
 
     return [file.stem for file in session_files() if file.stem.startswith(start)]
 

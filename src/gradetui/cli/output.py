@@ -2,21 +2,30 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable
 
 import click
 import msgspec
+from rich.console import Console
 
 from gradetui.errors import Exit
-from gradetui.reports.terminal import Line, Styled, render
+from gradetui.reports.terminal import THEME, Line, as_rich, styled
 
 # Set in the context's meta by a command that runs others and names the next step itself.
 GUIDED = "gradetui.guided"
 
 
 def say(*lines: Line, err: bool = False) -> None:
-    for line in lines:
-        click.echo(render(line), err=err)
+    """Print lines as they are, in colour on a terminal unless NO_COLOR is set."""
+    stream = sys.stderr if err else sys.stdout
+    if stream and stream.isatty() and not os.environ.get("NO_COLOR"):
+        console = Console(file=stream, theme=THEME, soft_wrap=True)
+        for line in lines:
+            console.print(as_rich(line))
+    else:  # Rich would exit with 1 on a closed pipe, which reads as a failed gate
+        for line in lines:
+            click.echo(as_rich(line).plain, err=err)
 
 
 def command_line(*words: object) -> str:
@@ -26,7 +35,7 @@ def command_line(*words: object) -> str:
 
 def say_next(step: str, *, err: bool = False) -> None:
     if not click.get_current_context().meta.get(GUIDED):
-        say("", [Styled("Next: ", "dim"), Styled(step, "strong")], err=err)
+        say("", [styled("Next: ", "dim"), styled(step, "strong")], err=err)
 
 
 def finish(

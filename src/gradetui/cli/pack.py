@@ -4,7 +4,7 @@ import click
 
 from gradetui.cli.options import OUT, json_option, session_argument
 from gradetui.cli.output import command_line, finish
-from gradetui.reports.terminal import Line, Styled, table
+from gradetui.reports.terminal import Line, styled, table
 from gradetui.text import plural
 from gradetui.workflows.labelling.packing import pack
 
@@ -47,6 +47,6 @@ def command(
     ]
     lines: list[Line] = [f"Packed {out} for {packed.reviewer}.", *table(rows, "lr")]
     if packed.need in _WARNINGS:
-        lines.append(Styled(_WARNINGS[packed.need], "unsure"))
+        lines.append(styled(_WARNINGS[packed.need], "unsure"))
     lines.append(f"Send it to {packed.reviewer}, who runs: {command_line('label', out.name)}")
     finish(packed, lines, f"when it is back, {command_line('merge', session, out)}", as_json)

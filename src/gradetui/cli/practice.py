@@ -4,9 +4,9 @@ from gradetui.cli.output import command_line, finish
 from gradetui.errors import Exit
 from gradetui.reports.calibration import score_lines
 from gradetui.reports.review_words import basis_words, chance
-from gradetui.reports.terminal import Line, Styled, Tone, paragraph, table
+from gradetui.reports.terminal import Line, Tone, paragraph, styled, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.calibrating.practice import Change, Flip, Practice, practise
+from gradetui.workflows.reviewing.practice import Flip, Practice, RevisionChange, practise
 
 _MOST_LISTED = 20
 
@@ -21,7 +21,7 @@ def show_practice(
 
 def _lines(result: Practice) -> list[Line]:
     lines: list[Line] = [
-        [Styled("PRACTICE", "unsure"), "  ", Styled(f"{result.judge} on {result.rubric}", "strong")]
+        [styled("PRACTICE", "unsure"), "  ", styled(f"{result.judge} on {result.rubric}", "strong")]
     ]
     if result.counts and result.metrics:
         lines += paragraph(f"{basis_words('practice', result.counts.n)} No record is written.")
@@ -33,7 +33,7 @@ def _lines(result: Practice) -> list[Line]:
     return [*lines, *paragraph(result.next.why)]
 
 
-def _change_lines(change: Change) -> list[Line]:
+def _change_lines(change: RevisionChange) -> list[Line]:
     lines = paragraph(
         f"Since {change.since} it has mended {len(change.mended):,} and broken "
         f"{len(change.broke):,} of {plural(change.n, 'item')}; exact McNemar {chance(change.p)}."
@@ -44,10 +44,10 @@ def _change_lines(change: Change) -> list[Line]:
 def _listed(title: str, tone: Tone, flips: list[Flip]) -> list[Line]:
     lines = table(
         [
-            Styled(title.ljust(6), tone),
+            styled(title.ljust(6), tone),
             one_line(flip.id, 24),
             f"people {flip.label}",
-            Styled(one_line(flip.output, 30), "dim"),
+            styled(one_line(flip.output, 30), "dim"),
         ]
         for flip in flips[:_MOST_LISTED]
     )

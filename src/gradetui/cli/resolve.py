@@ -4,8 +4,8 @@ from gradetui.cli.options import rubric_id_option, session_argument
 from gradetui.cli.output import command_line, say, say_next
 from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.text import plural
+from gradetui.workflows.labelling.grading import open_for_grading
 from gradetui.workflows.labelling.resolving import resolving
-from gradetui.workflows.labelling.sitting import open_for_grading
 
 
 @click.command("resolve")

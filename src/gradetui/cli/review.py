@@ -8,15 +8,15 @@ from gradetui.cli.screens import has_terminal, prepare_screen
 from gradetui.cli.triage import mark_failures, new_cases_lines, next_step
 from gradetui.errors import InputError
 from gradetui.gate.outcomes import CAUSES
-from gradetui.reports.review import judges_table, standing_lines
-from gradetui.reports.review_words import OPENING_RULE, opening_cost, stock_words
-from gradetui.reports.terminal import Line, Styled, paragraph
+from gradetui.reports.review import judge_summary_lines, judges_table
+from gradetui.reports.review_words import OPENING_RULE, label_count_words, opening_cost
+from gradetui.reports.terminal import Line, paragraph, styled
+from gradetui.store.connect import open_session
 from gradetui.store.rubrics import active_rubrics, pick_rubric
-from gradetui.store.session import open_session
 from gradetui.text import plural
 from gradetui.workflows.reviewing.overview import Overview, overview_of, picking
 from gradetui.workflows.reviewing.regressions import add_regressions
-from gradetui.workflows.reviewing.review import Entrant, Opened, Review
+from gradetui.workflows.reviewing.review import JudgeRevision, Opened, Review
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
 _CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
@@ -111,7 +111,7 @@ def _opened_lines(opened: Opened) -> list[Line]:
     if not opened.count:
         return [f"There are no sealed labels to open. {opened.labels.opened:,} are open already."]
     return [
-        Styled(
+        styled(
             f"Opened {plural(opened.count, 'label')}, {opened.labels.opened:,} in all.", "strong"
         ),
         *paragraph(opening_cost(opened.fresh_lost, opened.labels)),
@@ -120,18 +120,18 @@ def _opened_lines(opened: Opened) -> list[Line]:
 
 
 def _lines(overview: Overview) -> list[Line]:
-    lines: list[Line] = [[Styled(overview.session, "strong"), f"  {overview.rubric}"]]
-    lines += paragraph(stock_words(overview.labels))
+    lines: list[Line] = [[styled(overview.session, "strong"), f"  {overview.rubric}"]]
+    lines += paragraph(label_count_words(overview.labels))
     if overview.judges:
         lines += ["", *judges_table(overview.judges, overview.agreement_needed, 80)]
     for judge in overview.judges:
-        lines += ["", *standing_lines(judge, overview.agreement_needed)]
+        lines += ["", *judge_summary_lines(judge, overview.agreement_needed)]
     return [*lines, "", *paragraph(overview.next.why)]
 
 
 def _show_screen(
     review: Review,
-    judge: Entrant | None,
+    judge: JudgeRevision | None,
     rubric_file: Path | None,
     criteria: Path | None,
     triage: Triage | None,
@@ -144,7 +144,7 @@ def _show_screen(
     from gradetui.workflows.reviewing.rubric_examples import check_rubric_file
 
     if rubric_file:
-        check_rubric_file(rubric_file, review.held.rubric)
+        check_rubric_file(rubric_file, review.stored.rubric)
     sitting = Sitting(review, judge, rubric_file, criteria)
     sitting.triaged = triage
     # With no labels there are no disagreements to start at.
@@ -153,10 +153,10 @@ def _show_screen(
         run_app(review_app(sitting, failures_first=first, judges=not failures_alone))
     finally:
         for added in sitting.added:
-            if added.trouble:
-                say(f"{added.path}: {added.trouble}", "Add this under `examples:` yourself:")
+            if added.problem:
+                say(f"{added.path}: {added.problem}", "Add this under `examples:` yourself:")
                 say("", added.to_paste)
-    if written := [added for added in sitting.added if not added.trouble]:
+    if written := [added for added in sitting.added if not added.problem]:
         path = written[-1].path
         say(f"Added {plural(len(written), 'example')} to {path}.")
         if not written[-1].in_step:

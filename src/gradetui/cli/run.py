@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gradetui.cli.calls import concurrency_option, same_command, timeout_option, trouble_lines
+from gradetui.cli.calls import concurrency_option, failure_lines, same_command, timeout_option
 from gradetui.cli.import_summary import file_lines
 from gradetui.cli.options import (
     FILE,
@@ -22,7 +22,7 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options_except
 from gradetui.errors import Exit
 from gradetui.formats.tables.columns import map_option
-from gradetui.reports.terminal import Line, Styled
+from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.replaying.replay import (
@@ -78,19 +78,19 @@ def _lines(result: Replay) -> Iterator[Line]:
     if column := result.read.mapping.get("output"):
         option = map_option("expected", column)
         yield f"  The file's own outputs are not used. If they are the right answers, add {option}."
-    held = f"{result.items - result.missing:,} of {plural(result.items, 'output')}"
+    progress = f"{result.items - result.missing:,} of {plural(result.items, 'output')}"
     split = f": {result.outputs:,} now, {result.already:,} before" if result.already else ""
     yield ""
     yield [
-        Styled(f"{result.session} has {held}", "unsure" if result.missing else "good"),
+        styled(f"{result.session} has {progress}", "unsure" if result.missing else "good"),
         f" for {plural(result.cases, 'case')}{split}.",
     ]
     if result.already == result.items:
-        yield Styled("Nothing was replayed. For a changed system, name a new session.", "unsure")
+        yield styled("Nothing was replayed. For a changed system, name a new session.", "unsure")
     if result.mixed:
-        yield Styled("The earlier outputs came from another --target or --command.", "unsure")
+        yield styled("The earlier outputs came from another --target or --command.", "unsure")
     if result.missing:
         yield f"  {plural(result.missing, 'call')} gave no output, which a gate counts as unknown."
-        yield from trouble_lines(result.failures)
+        yield from failure_lines(result.failures)
     if result.carried_labels:
         yield f"Kept {plural(result.carried_labels, 'label')} on outputs that have not changed."

@@ -5,10 +5,10 @@ from gradetui.cli.options import json_option, judge_name_option, rubric_id_optio
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.errors import Exit
-from gradetui.reports.terminal import Line, Styled, paragraph
+from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.text import plural, share
 from gradetui.workflows.calibrating.spot_check import SpotChecking, SpotCheckResult
-from gradetui.workflows.labelling.sitting import chosen_grading, open_for_grading
+from gradetui.workflows.labelling.grading import chosen_grading, open_for_grading
 
 
 @click.command("spot-check")
@@ -44,14 +44,16 @@ def command(
     """
     with open_for_grading(session) as opened:
         checking = SpotChecking(opened, rubric, judge, count)
-        while contents := checking.to_grade():
-            grading = chosen_grading(opened, checking.held, contents, "spot-check", reviewer)
+        while content_hashes := checking.to_grade():
+            grading = chosen_grading(
+                opened, checking.stored, content_hashes, "spot-check", reviewer
+            )
             prepare_screen("A spot check is graded by a person.")
             from gradetui.tui.grading import run_grading
 
             summary = run_grading(grading)
             reviewer = summary.reviewer
-            if checking.to_grade() == contents or summary.left:
+            if checking.to_grade() == content_hashes or summary.left:
                 chosen = {"--reviewer": reviewer, "--rubric": rubric, "--judge": judge}
                 words = [word for option in chosen.items() if option[1] for word in option]
                 lines = ["The spot check is not finished. Your answers so far are saved."]
@@ -69,7 +71,7 @@ def command(
 
 def _lines(result: SpotCheckResult) -> list[Line]:
     check, so_far = result.check, result.tally
-    badge = Styled("✗ REVOKED", "bad") if so_far.revoked else Styled("✓ STANDS", "good")
+    badge = styled("✗ REVOKED", "bad") if so_far.revoked else styled("✓ STANDS", "good")
     agree = sum(row.human == row.judge for row in check.evidence)
     return [
         [badge, f"  The certificate of {check.judge} on {check.rubric}"],

@@ -4,7 +4,7 @@ import msgspec
 from gradetui.cli.options import json_option, session_argument
 from gradetui.cli.output import command_line, finish
 from gradetui.reports.people import between_people
-from gradetui.reports.terminal import Cell, Line, Styled, paragraph, table
+from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
 from gradetui.text import one_line, plural, share
 from gradetui.workflows.status import JudgeStatus, RubricStatus, Status, status
 
@@ -32,9 +32,9 @@ def _lines(result: Status) -> list[Line]:
     facts = [plural(items.items, "item")]
     facts += [f"{items.no_output:,} with no output"] * bool(items.no_output)
     facts += [f"{result.reviews} labels wanted for each"] * (result.reviews > 1)
-    lines: list[Line] = [[Styled(result.session, "strong"), f"  {', '.join(facts)}"]]
+    lines: list[Line] = [[styled(result.session, "strong"), f"  {', '.join(facts)}"]]
     for rubric in result.rubrics:
-        lines += ["", Styled(rubric.id, "strong"), *paragraph(rubric.question)]
+        lines += ["", styled(rubric.id, "strong"), *paragraph(rubric.question)]
         lines += [
             *_progress(rubric, result.reviews),
             *_people(rubric),
@@ -55,7 +55,7 @@ def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
     ):
         facts += [f"{count:,} {what}"] * bool(count)
     state = "labelled" if reviews == 1 else f"have all {reviews} labels"
-    bar = [Styled("█" * filled, "good"), Styled("░" * (_BAR_WIDTH - filled), "dim")]
+    bar = [styled("█" * filled, "good"), styled("░" * (_BAR_WIDTH - filled), "dim")]
     return [["  ", *bar, f" {done:,} of {total:,} {state}"], f"  {', '.join(facts)}"]
 
 
@@ -64,7 +64,7 @@ def _people(rubric: RubricStatus) -> list[Line]:
         [
             one_line(person.name, 30),
             plural(person.labels, "label"),
-            *(Styled(f"! {concern}", "unsure") for concern in person.concerns),
+            *(styled(f"! {concern}", "unsure") for concern in person.concerns),
         ]
         for person in rubric.reviewers
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gradetui.cli.output import command_line, finish
 from gradetui.gate.outcomes import Cause
 from gradetui.gate.rules import causes_text
-from gradetui.reports.terminal import Line, Styled, paragraph, table
+from gradetui.reports.terminal import Line, paragraph, styled, table
 from gradetui.text import one_line, plural
 from gradetui.workflows.reviewing.regressions import NewCases, add_regressions
 from gradetui.workflows.reviewing.triage import Triage
@@ -43,7 +43,7 @@ def mark_failures(
 
 def _failure_lines(triage: Triage, keys: list[int]) -> list[Line]:
     title = f"{plural(len(triage.failures), 'failed output')} under {triage.criteria.path}"
-    lines: list[Line] = [[Styled(triage.session.name, "strong"), f"  {title}"]]
+    lines: list[Line] = [[styled(triage.session.name, "strong"), f"  {title}"]]
     if causes := triage.causes():
         lines += paragraph(f"By cause: {causes_text(causes)}.")
     rows = [

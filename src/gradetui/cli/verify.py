@@ -6,9 +6,9 @@ from gradetui.cli.options import FILE, json_option
 from gradetui.cli.output import command_line, finish
 from gradetui.errors import Exit
 from gradetui.reports.calibration import span, subject
-from gradetui.reports.terminal import Line, Styled, paragraph
+from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.text import share
-from gradetui.workflows.calibrating.verify import Verification, verify
+from gradetui.workflows.certificates import Verification, verify
 
 
 @click.command("verify")
@@ -51,7 +51,7 @@ def _next_step(result: Verification, rubric: str | None, judge: str | None) -> s
 
 def _lines(result: Verification) -> list[Line]:
     record = result.record
-    badge = Styled("✓ VALID", "good") if result.valid else Styled("✗ NOT VALID", "bad")
+    badge = styled("✓ VALID", "good") if result.valid else styled("✗ NOT VALID", "bad")
     lines: list[Line] = [[badge, "  ", subject(record) if record else str(result.path)]]
     sentences = result.reasons + result.warnings
     if result.valid and record and record.counts and record.metrics:

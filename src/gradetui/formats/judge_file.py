@@ -9,7 +9,7 @@ from msgspec import Struct
 from gradetui.errors import InputError, suggest
 from gradetui.formats.yaml_structs import read_struct
 from gradetui.judges.grader_source import Grader, find_file, find_grader
-from gradetui.judges.llm.judge import Llm, Settings
+from gradetui.judges.llm.judge import Llm, ModelSettings
 from gradetui.judges.llm.prompt import whole_template
 from gradetui.rubric import Rubric
 from gradetui.verdicts import Judge
@@ -27,7 +27,7 @@ class JudgeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     name: str | None = None  # the file's own, if left out
     model: str | None = None
     prompt: str | None = None  # a template, or the path of one
-    settings: Settings | None = None
+    settings: ModelSettings | None = None
     python: str | None = None
     config: dict[str, Any] | None = None
     threshold: float | None = None
@@ -123,5 +123,5 @@ def _llm(written: JudgeFile, folders: list[Path]) -> Llm:
     return Llm(
         model=(written.model or "").strip(),
         template=whole_template(prompt),
-        settings=written.settings or Settings(),
+        settings=written.settings or ModelSettings(),
     )

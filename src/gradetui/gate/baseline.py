@@ -5,21 +5,21 @@ from fractions import Fraction
 from gradetui.binomial import mcnemar
 from gradetui.gate.cases import same_content
 from gradetui.gate.criteria import exactly
-from gradetui.gate.decision import Comparison
-from gradetui.gate.evidence import Evidence
+from gradetui.gate.decision import BaselineComparison
+from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import Tally
 from gradetui.text import percent, plural
 from gradetui.verdicts import Verdict
 
 
-def compare(now: Evidence, before: Evidence) -> Comparison:
+def compare(now: CriterionEvidence, before: CriterionEvidence) -> BaselineComparison:
     """A case counts as its worst repeat."""
     if reasons := _differences(now, before):
-        return Comparison(comparable=False, reasons=reasons)
+        return BaselineComparison(comparable=False, reasons=reasons)
     failing = sorted(before.wholly_passing() & now.cases_with("fail"))
     passing = sorted(before.cases_with("fail") & now.wholly_passing())
     least, most = _drop(now.counts, before.counts)
-    return Comparison(
+    return BaselineComparison(
         comparable=True,
         before=before.counts,
         newly_failing=failing,
@@ -29,7 +29,7 @@ def compare(now: Evidence, before: Evidence) -> Comparison:
     )
 
 
-def _differences(now: Evidence, before: Evidence) -> list[str]:
+def _differences(now: CriterionEvidence, before: CriterionEvidence) -> list[str]:
     names = [name for name, mark in now.instruments.items() if before.instruments.get(name) != mark]
     reasons = [f"the {name} differs" for name in names]
     new, old = (
@@ -54,7 +54,9 @@ def _drop(now: Tally, before: Tally) -> tuple[Fraction, Fraction]:
     return before.least - now.most, before.most - now.least
 
 
-def hold_to_max_drop(max_drop: float, now: Tally, comparison: Comparison) -> tuple[Verdict, str]:
+def hold_to_max_drop(
+    max_drop: float, now: Tally, comparison: BaselineComparison
+) -> tuple[Verdict, str]:
     """An unknown on either side may have gone either way, so it never hides a drop."""
     if comparison.before is None:
         why = "; ".join(comparison.reasons)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.gate.outcomes import Row
+from gradetui.gate.outcomes import RunRow
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Content, Item, as_text, item_id
 
@@ -46,8 +46,10 @@ class Pinned(Struct, kw_only=True):
         added = {name for name, case in self.cases.items() if origin_of(case)}
         added -= self.holdout  # which decides alone, so is never added to without approval
         original = (case for name, case in self.cases.items() if name not in added)
-        held = (self.cases[name] for name in self.holdout)
-        questions = {short_digest(as_text(c.input or c.case), as_text(c.context)) for c in held}
+        holdout_cases = (self.cases[name] for name in self.holdout)
+        questions = {
+            short_digest(as_text(c.input or c.case), as_text(c.context)) for c in holdout_cases
+        }
         return CaseMarks(
             original=pinned_hash(original) if added else self.sha256,
             regressions=sorted(pinned_hash([self.cases[name]])[:16] for name in added),
@@ -82,17 +84,17 @@ def unpinned_hash(items: Iterable[Item]) -> str:
 
 def rows_of(
     items: Sequence[tuple[int, Item]], pinned: Pinned | None, last_repeats: Mapping[str, int]
-) -> list[Row]:
+) -> list[RunRow]:
     """A case is owed an output for each number up to its last repeat.
 
     With pinned cases, each is owed as many as the most repeated of them.
     """
     if pinned is None:
-        rows = [Row(item, item, key, gap=_gap(item)) for key, item in items]
+        rows = [RunRow(item, item, key, gap=_gap(item)) for key, item in items]
         repeated = {item.case: item for _, item in items if item.case in last_repeats}
         owed = {name: last_repeats[name] for name in repeated}
         return rows + [
-            Row(absent, repeated[absent.case], None, gap=SKIPPED_REPEAT)
+            RunRow(absent, repeated[absent.case], None, gap=SKIPPED_REPEAT)
             for absent in _absent(repeated, owed, rows)
         ]
     cases = pinned.cases
@@ -100,7 +102,7 @@ def rows_of(
     columns = {name.casefold() for case in cases.values() for name in case.metadata}
     columns -= {key.casefold() for key in CALL_KEYS}
     rows = [
-        Row(_merged(item, case, columns), case, key, item.case in deciding, _gap(item, case))
+        RunRow(_merged(item, case, columns), case, key, item.case in deciding, _gap(item, case))
         for key, item in items
         if (case := cases.get(item.case))
     ]
@@ -110,12 +112,12 @@ def rows_of(
     for absent in _absent(cases, dict.fromkeys(cases, repeats), rows):
         name = absent.case
         rows.append(
-            Row(absent, cases[name], None, name in deciding, short if had[name] else NOT_IN_RUN)
+            RunRow(absent, cases[name], None, name in deciding, short if had[name] else NOT_IN_RUN)
         )
     return rows
 
 
-def _absent(cases: Mapping[str, Item], owed: Mapping[str, int], rows: list[Row]) -> list[Item]:
+def _absent(cases: Mapping[str, Item], owed: Mapping[str, int], rows: list[RunRow]) -> list[Item]:
     had = Counter(row.item.case for row in rows if row.item.case in owed)
     if sum(owed.values()) - had.total() > MOST_MISSING:
         raise InputError(

@@ -10,19 +10,19 @@ from gradetui.gate.decision import (
     CriteriaFacts,
     CriterionResult,
     Decision,
-    Finding,
     Quoted,
     RunFacts,
+    TopFailure,
 )
-from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import Outcome, Row, worst
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.outcomes import Outcome, RunRow, worst
 from gradetui.gate.rules import by_cause
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Verdict
 
 TOP_FAILURES = 20
 _REASON_WIDTH = 400
-Assessed = Sequence[tuple[CriterionResult, Evidence]]
+Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
 
 
 def conclude(
@@ -128,14 +128,14 @@ def _warnings(results: list[CriterionResult], cases: CasesFacts) -> Iterator[str
         yield f"Without --baseline, the max_drop of {drops} was not checked."
 
 
-def _finding(result: CriterionResult, row: Row, outcome: Outcome) -> Finding:
+def _finding(result: CriterionResult, row: RunRow, outcome: Outcome) -> TopFailure:
     reason = one_line(outcome.reason, _REASON_WIDTH)
-    return Finding(result.id, row.item.id, row.item.case, row.case.group, outcome.by, reason)
+    return TopFailure(result.id, row.item.id, row.item.case, row.case.group, outcome.by, reason)
 
 
-def _top_failures(assessed: Assessed) -> list[Finding]:
+def _top_failures(assessed: Assessed) -> list[TopFailure]:
     """Those that block come first. Criteria take turns, so that one cannot crowd out the rest."""
-    tiers: dict[tuple[bool, bool], list[list[Finding]]] = {}
+    tiers: dict[tuple[bool, bool], list[list[TopFailure]]] = {}
     for result, evidence in assessed:
         new = set(result.baseline.newly_failing if result.baseline else ())
         fails = sorted(evidence.failures, key=lambda pair: pair[0].item.case not in new)
@@ -149,7 +149,7 @@ def _top_failures(assessed: Assessed) -> list[Finding]:
     return sorted(chosen, key=lambda finding: order.index(finding.criterion))
 
 
-def _unknowns(assessed: Assessed) -> Iterator[Finding]:
+def _unknowns(assessed: Assessed) -> Iterator[TopFailure]:
     """One output for each cause of each criterion's unknowns."""
     for result, evidence in assessed:
         waiting = set(result.unknown_causes)

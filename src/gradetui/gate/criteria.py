@@ -1,7 +1,7 @@
 """What a criteria file says: the bars that a release must clear, and who approved them."""
 
+import datetime
 import re
-from datetime import date, timedelta
 from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -19,7 +19,7 @@ BUILT_IN = (
     *("field", "type", "min", "max", "json_schema", "allowed_tools"),
     *("contains", "forbidden", "cites", "regex", "not_regex"),
 )
-_TIME_ZONES = timedelta(days=1)
+_TIME_ZONES = datetime.timedelta(days=1)
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 _SLASHED = re.compile(r"/.+/[gimsu]*\n?")
 
@@ -115,7 +115,7 @@ def pattern_of(text: str) -> re.Pattern[str]:
 
 class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     by: str
-    date: date
+    date: datetime.date
     reference: str | None = None
     version: str | None = None
 
@@ -130,7 +130,7 @@ class Waiver(Struct, kw_only=True, forbid_unknown_fields=True):
     criterion: str
     approver: str
     reason: str
-    expires: date  # the last day on which it holds
+    expires: datetime.date  # the last day on which it holds
 
     def __post_init__(self) -> None:
         for key in ("approver", "reason"):
@@ -235,7 +235,7 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     def approval_of(self, criterion: Criterion) -> Approval | None:
         return criterion.approved or self.approved
 
-    def why_unapproved(self, criterion: Criterion, today: date) -> str | None:
+    def why_unapproved(self, criterion: Criterion, today: datetime.date) -> str | None:
         approval = self.approval_of(criterion)
         if approval is None:
             return "Nobody has approved it: the criteria file has no `approved` for it."

@@ -100,7 +100,7 @@ class Override(Struct, gc=False):
     disputed: bool
 
 
-class Slice(Tally):
+class SliceResult(Tally):
     group: str | None
     status: Verdict
 
@@ -112,7 +112,7 @@ class Excepted(Struct, kw_only=True):
     expired: bool
 
 
-class Comparison(Struct, kw_only=True):
+class BaselineComparison(Struct, kw_only=True):
     """A criterion beside the baseline. Runs that are not comparable get no figures."""
 
     comparable: bool
@@ -150,18 +150,18 @@ class CriterionResult(Struct, kw_only=True):
     unknown_causes: dict[str, int]
     failure_causes: dict[str, int]  # from triage; empty until a failure has one
     spot_check_due: list[str]  # the judges that must be spot-checked on this run
-    slices: list[Slice]
+    slices: list[SliceResult]
     development: Tally | None
     failing: list[str]  # item ids
     flaky: list[str]  # cases
-    baseline: Comparison | None
+    baseline: BaselineComparison | None
 
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.unknown
 
 
-class Finding(Struct):
+class TopFailure(Struct):
     criterion: str
     item: str
     case: str
@@ -173,8 +173,8 @@ class Finding(Struct):
 class Quoted(Struct):
     """Reasons that may quote items. A kept decision has none of them."""
 
-    failures: list[Finding] = []
-    unknowns: list[Finding] = []
+    failures: list[TopFailure] = []
+    unknowns: list[TopFailure] = []
 
 
 class Decision(Struct, kw_only=True):

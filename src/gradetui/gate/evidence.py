@@ -7,12 +7,12 @@ from itertools import compress
 from msgspec import Struct
 
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
-from gradetui.gate.outcomes import Cause, Outcome, Row, Tally, tally
+from gradetui.gate.outcomes import Cause, Outcome, RunRow, Tally, tally
 from gradetui.verdicts import Verdict
 
 
-class Evidence(Struct, kw_only=True, dict=True):
-    rows: list[Row]  # those that the criterion covers
+class CriterionEvidence(Struct, kw_only=True, dict=True):
+    rows: list[RunRow]  # those that the criterion covers
     outcomes: list[Outcome]  # one for each row
     check_sha256: str | None = None
     rubric: RubricUsed | None = None
@@ -26,12 +26,12 @@ class Evidence(Struct, kw_only=True, dict=True):
     instruments: dict[str, str | None] = {}
 
     @cached_property
-    def _deciding(self) -> tuple[list[Row], list[Outcome]]:
+    def _deciding(self) -> tuple[list[RunRow], list[Outcome]]:
         """Worked out once, so ask only when the outcomes are final."""
         decides = [row.decides for row in self.rows]
         return list(compress(self.rows, decides)), list(compress(self.outcomes, decides))
 
-    def deciding(self) -> Iterator[tuple[Row, Outcome]]:
+    def deciding(self) -> Iterator[tuple[RunRow, Outcome]]:
         return zip(*self._deciding, strict=True)
 
     @cached_property
@@ -39,7 +39,7 @@ class Evidence(Struct, kw_only=True, dict=True):
         return tally(self._deciding[1])
 
     @cached_property
-    def failures(self) -> list[tuple[Row, Outcome]]:
+    def failures(self) -> list[tuple[RunRow, Outcome]]:
         return [(row, outcome) for row, outcome in self.deciding() if outcome.verdict == "fail"]
 
     def cases_with(self, verdict: Verdict) -> set[str]:

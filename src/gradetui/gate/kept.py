@@ -179,7 +179,9 @@ def reused_approval(kept: Sequence[KeptDecision], facts: CriteriaFacts) -> Itera
 
 def holdout_runs(kept: Sequence[KeptDecision], marks: CaseMarks, runs: Sequence[RunFacts]) -> int:
     """How many runs this holdout has been used on, under any version of the cases or criteria."""
-    held = set(marks.holdout)
-    sharing = [one for one in kept if one.case_marks and held.intersection(one.case_marks.holdout)]
+    holdout = set(marks.holdout)
+    sharing = [
+        one for one in kept if one.case_marks and holdout.intersection(one.case_marks.holdout)
+    ]
     earlier = [run for one in sharing for run in (one.run, one.baseline) if run]
     return len({run.id for run in (*earlier, *runs)})

@@ -16,7 +16,7 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 _RANK: dict[Verdict, int] = {"fail": 0, "unknown": 1, "pass": 2}
 
 
-class Row(Struct, gc=False):
+class RunRow(Struct, gc=False):
     """An output that the gate must account for, whether or not the run has it."""
 
     item: Item

@@ -7,9 +7,9 @@ from math import ceil
 
 from gradetui.gate.baseline import compare, hold_to_max_drop
 from gradetui.gate.criteria import BUILT_IN, P95, Criteria, Criterion, exactly
-from gradetui.gate.decision import CriterionResult, Excepted, Slice
-from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import CAUSES, Cause, Outcome, Row, Tally, tally, worst
+from gradetui.gate.decision import CriterionResult, Excepted, SliceResult
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.outcomes import CAUSES, Cause, Outcome, RunRow, Tally, tally, worst
 from gradetui.items import as_text
 from gradetui.text import one_line, plural, share
 from gradetui.verdicts import Verdict
@@ -22,9 +22,9 @@ CHANGED = "It is unapproved, as the criteria have changed under their version."
 def assess(
     criteria: Criteria,
     criterion: Criterion,
-    evidence: Evidence,
+    evidence: CriterionEvidence,
     today: date,
-    baseline: Evidence | None = None,
+    baseline: CriterionEvidence | None = None,
     changed: bool = False,
 ) -> CriterionResult:
     """Criteria that have `changed` since they were kept are unapproved, which nothing excepts."""
@@ -86,7 +86,7 @@ def assess(
     )
 
 
-def _flaky(evidence: Evidence) -> list[str]:
+def _flaky(evidence: CriterionEvidence) -> list[str]:
     failing = {row.item.case for row, _ in evidence.failures}
     pairs = evidence.deciding() if failing else ()
     return sorted(
@@ -101,7 +101,7 @@ def by_cause(failed: Iterable[int | None], causes: Mapping[int, Cause]) -> dict[
     return named | {"not triaged": counts[None]} if named and counts[None] else named
 
 
-def slices_of(criterion: Criterion, evidence: Evidence) -> list[Slice]:
+def slices_of(criterion: Criterion, evidence: CriterionEvidence) -> list[SliceResult]:
     written: dict[str | None, list[Outcome]] = defaultdict(list)
     for row, outcome in evidence.deciding():
         written[row.case.group].append(outcome)
@@ -117,7 +117,7 @@ def slices_of(criterion: Criterion, evidence: Evidence) -> list[Slice]:
     for key in sorted(groups, key=lambda key: (not key, _USUAL_GROUPS.get(key, 4), key)):
         one = tally(groups[key])
         slices.append(
-            Slice(one.passed, one.failed, one.unknown, names[key] or None, one.against(bar))
+            SliceResult(one.passed, one.failed, one.unknown, names[key] or None, one.against(bar))
         )
     return slices
 
@@ -150,7 +150,7 @@ def causes_text(causes: dict[str, int]) -> str:
     return "; ".join(f"{cause} ({count:,})" for cause, count in causes.items())
 
 
-def _against_slices(criterion: Criterion, slices: list[Slice]) -> list[Ruling]:
+def _against_slices(criterion: Criterion, slices: list[SliceResult]) -> list[Ruling]:
     if not slices:
         return [("unknown", "It is required of every slice, and no case has a group.")]
     rulings: list[Ruling] = []
@@ -167,7 +167,7 @@ def _against_slices(criterion: Criterion, slices: list[Slice]) -> list[Ruling]:
     return rulings
 
 
-def p95_of(rows: Iterable[Row]) -> float | None:
+def p95_of(rows: Iterable[RunRow]) -> float | None:
     """By nearest rank, over the deciding outputs that have a latency."""
     times = [row.item.latency_ms for row in rows if row.decides and not row.gap]
     known = sorted(time for time in times if time is not None and time >= 0)

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.judges.user_code import import_roots
+from gradetui.execution.user_code import import_roots
 
 DEFAULT_FUNCTION = "get_assert"
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from gradetui.errors import InputError
+from gradetui.execution.threads import CallFailure, Key
+from gradetui.execution.user_code import function_in, import_roots, load_file
+from gradetui.execution.variables import storable, variables
+from gradetui.execution.workers import call_in_workers
 from gradetui.items import Item, as_text
 from gradetui.judges.grader_source import Grader
-from gradetui.judges.lanes import Failure, Key
-from gradetui.judges.user_code import function_in, import_roots, load_file
-from gradetui.judges.variables import storable, variables
-from gradetui.judges.workers import call_in_workers
 from gradetui.text import one_line
 from gradetui.verdicts import Reply
 
@@ -40,7 +40,7 @@ def run_grader(
     and so is a `fingerprinted` one that loads local code which its fingerprint leaves out.
     """
 
-    def keep_replies(results: list[tuple[Key, Reply | Failure]]) -> None:
+    def keep_replies(results: list[tuple[Key, Reply | CallFailure]]) -> None:
         keep([(key, _as_reply(result)) for key, result in results])
 
     known = set(grader.sources()) if fingerprinted else None
@@ -48,8 +48,8 @@ def run_grader(
     call_in_workers(load, items, keep_replies, name=grader.path, timeout=timeout, workers=workers)
 
 
-def _as_reply(result: Reply | Failure) -> Reply:
-    if isinstance(result, Failure):
+def _as_reply(result: Reply | CallFailure) -> Reply:
+    if isinstance(result, CallFailure):
         return Reply(verdict="unknown", reason=f"the grader {result}")
     return result
 

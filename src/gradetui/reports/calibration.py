@@ -1,17 +1,19 @@
 """A calibration record for a terminal or a release ticket. It fits in 80 columns."""
 
+from rich.text import Text
+
 from gradetui.calibration.record import Outcome, Record
 from gradetui.calibration.sample import LEFT_OUT
 from gradetui.calibration.statistics import Counts, Interval, Metrics
 from gradetui.reports.intervals import Scale
 from gradetui.reports.people import between_people
-from gradetui.reports.terminal import Cell, Line, Styled, paragraph, table
+from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
 from gradetui.text import percent, plural, share
 
-BADGES: dict[Outcome, Styled] = {
-    "certified": Styled("✓ CERTIFIED", "good"),
-    "rejected": Styled("✗ REJECTED", "bad"),
-    "insufficient": Styled("? INSUFFICIENT", "unsure"),
+BADGES: dict[Outcome, Text] = {
+    "certified": styled("✓ CERTIFIED", "good"),
+    "rejected": styled("✗ REJECTED", "bad"),
+    "insufficient": styled("? INSUFFICIENT", "unsure"),
 }
 _CHART_WIDTH = 61
 
@@ -38,7 +40,7 @@ def span(interval: Interval | None) -> str:
 
 
 def record_lines(record: Record) -> list[Line]:
-    lines: list[Line] = [[BADGES[record.outcome], "  ", Styled(subject(record), "strong")]]
+    lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
     for sentence in why(record):
         lines += paragraph(sentence)
     if record.counts and record.metrics:
@@ -67,28 +69,28 @@ def interval_chart(metrics: Metrics, bar: float) -> list[Line]:
     drawn = scale.draw(metrics.agreement, metrics.interval, _CHART_WIDTH)
     return [
         " " * (7 + scale.column(bar, _CHART_WIDTH)) + f"╷ {percent(bar)} needed",
-        [Styled(f"  {percent(scale.start):>4} ", "dim"), *drawn, Styled(" 100%", "dim")],
+        [styled(f"  {percent(scale.start):>4} ", "dim"), *drawn, styled(" 100%", "dim")],
     ]
 
 
 def matrix_lines(counts: Counts) -> list[Line]:
     rows: list[list[Cell]] = [
-        ["", *(Styled(f"judge {verdict}", "dim") for verdict in ("pass", "fail", "unknown"))]
+        ["", *(styled(f"judge {verdict}", "dim") for verdict in ("pass", "fail", "unknown"))]
     ]
     for label, size, passed, failed in (
         ("pass", counts.human_pass, counts.tp, counts.fn),
         ("fail", counts.human_fail, counts.fp, counts.tn),
     ):
         cells = (passed, failed, size - passed - failed)
-        rows.append([Styled(f"people {label}", "dim"), *map(str, cells)])
+        rows.append([styled(f"people {label}", "dim"), *map(str, cells)])
     if counts.fp:
-        rows[-1].append(Styled(f"← {plural(counts.fp, 'failure')} let through", "dim"))
+        rows[-1].append(styled(f"← {plural(counts.fp, 'failure')} let through", "dim"))
     return table(rows, "lrrr")
 
 
 def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     rows: list[list[Cell]] = [
-        [title, share(part, whole), Styled(f"95% interval {span(interval)}", "dim")]
+        [title, share(part, whole), styled(f"95% interval {span(interval)}", "dim")]
         for title, part, whole, interval in (
             ("Agreement", counts.agree, counts.n, metrics.interval),
             ("Recall on fail", counts.tn, counts.human_fail, metrics.fail_recall_interval),
@@ -100,7 +102,7 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
         ("Cohen's kappa", "kappa", f"{metrics.kappa or 0:.2f}"),
     ):
         reason = metrics.undefined.get(name)
-        rows.append([title, "undefined", Styled(reason, "dim")] if reason else [title, figure])
+        rows.append([title, "undefined", styled(reason, "dim")] if reason else [title, figure])
     return table(rows)
 
 

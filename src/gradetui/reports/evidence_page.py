@@ -4,8 +4,8 @@ import msgspec
 
 from gradetui.calibration.reviewers import ReviewerAgreement
 from gradetui.calibration.slices import SMALL
-from gradetui.calibration.standing import Score, Standing
 from gradetui.calibration.statistics import Interval
+from gradetui.calibration.summary import JudgeSummary, Score
 from gradetui.items import Content, as_text
 from gradetui.reports import review_words
 from gradetui.reports.calibration import span
@@ -49,7 +49,7 @@ def evidence_page(report: object, suffix: str) -> str:
     )
 
 
-def _headline(judge: Standing) -> str:
+def _headline(judge: JudgeSummary) -> str:
     return {
         "certified": f"{judge.name} may judge this question for a release",
         "rejected": f"{judge.name} must not judge this question for a release",
@@ -60,7 +60,7 @@ def _headline(judge: Standing) -> str:
     }[judge.outcome]
 
 
-def _shows(judge: Standing, bar: float) -> str:
+def _shows(judge: JudgeSummary, bar: float) -> str:
     """What the interval allows one to say about the judge's true agreement."""
     score = judge.score
     if not (score and score.basis == "decision" and score.metrics.interval):

@@ -1,14 +1,14 @@
 """A decision for a terminal or a CI log."""
 
-from gradetui.gate.decision import Decision, Finding
+from gradetui.gate.decision import Decision, TopFailure
 from gradetui.reports import gate_view as view
-from gradetui.reports.terminal import Line, Styled, paragraph, table
+from gradetui.reports.terminal import Line, paragraph, styled, table
 from gradetui.text import one_line
 
 
 def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
     """`brief` leaves out the slices, the failures and where the inputs came from."""
-    lines: list[Line] = [[view.badge(decision), "  ", Styled(view.subject(decision), "strong")]]
+    lines: list[Line] = [[view.badge(decision), "  ", styled(view.subject(decision), "strong")]]
     lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
     for result in decision.criteria:
         behaviour = f"  {one_line(result.behaviour, 200)}".rstrip()
@@ -26,7 +26,7 @@ def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
 def _details(decision: Decision) -> list[Line]:
     lines: list[Line] = []
     if slices := view.slices(decision):
-        lines += ["", Styled("Slices", "strong"), *_grid(slices)]
+        lines += ["", styled("Slices", "strong"), *_grid(slices)]
     lines += _findings(view.failures_title(decision), decision.quoted.failures)
     if causes := view.failure_causes(decision):
         lines += ["", *paragraph(causes)]
@@ -37,10 +37,10 @@ def _details(decision: Decision) -> list[Line]:
     return lines
 
 
-def _findings(title: str, found: list[Finding]) -> list[Line]:
+def _findings(title: str, found: list[TopFailure]) -> list[Line]:
     rows = [[one.criterion, one_line(one.item, 30), one_line(one.reason, 120)] for one in found]
-    return ["", Styled(title, "strong"), *table(rows)] if rows else []
+    return ["", styled(title, "strong"), *table(rows)] if rows else []
 
 
 def _grid(grid: view.Grid) -> list[Line]:
-    return table([[Styled(title, "dim") for title in grid.head], *grid.rows], grid.align)
+    return table([[styled(title, "dim") for title in grid.head], *grid.rows], grid.align)

@@ -41,7 +41,7 @@ def _add_criterion(suite: Element, result: CriterionResult, decision: Decision) 
         _add(case, tag, "\n".join(lines), message=result.reason, type=result.status)
         return
     if result.status != "pass":
-        _add(case, "skipped", message=f"{view.status_of(result).text}: {result.reason}")
+        _add(case, "skipped", message=f"{view.status_of(result).plain}: {result.reason}")
     _add(case, "system-out", "\n".join(lines))
 
 

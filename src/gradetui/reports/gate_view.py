@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rich.text import Text
+
 from gradetui.gate.criteria import Approval
-from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
+from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts, TopFailure
 from gradetui.gate.kept import KeptCriterion
 from gradetui.gate.rules import bar_text, causes_text, milliseconds
-from gradetui.reports.terminal import Styled, Tone
+from gradetui.reports.terminal import Tone, styled
 from gradetui.text import one_line, percent, plural, share
 from gradetui.verdicts import Verdict
 
@@ -22,16 +24,16 @@ _GROUPS_SHOWN = 12
 
 class Grid(NamedTuple):
     head: list[str]
-    rows: list[list[Styled]]
+    rows: list[list[Text]]
     align: str  # an `r` for each column of numbers
 
 
-def marked(status: Verdict, text: str = "") -> Styled:
+def marked(status: Verdict, text: str = "") -> Text:
     mark, tone = _MARKS[status]
-    return Styled(f"{mark} {text or status}", tone)
+    return styled(f"{mark} {text or status}", tone)
 
 
-def badge(decision: Decision) -> Styled:
+def badge(decision: Decision) -> Text:
     return marked(decision.status, "GATE OPEN" if decision.open else "GATE CLOSED")
 
 
@@ -43,8 +45,8 @@ def run_name(run: RunFacts) -> str:
     return (run.candidate or run.name) + (f" ({run.model})" if run.model else "")
 
 
-def _plain(*texts: str) -> list[Styled]:
-    return [Styled(text, "plain") for text in texts]
+def _plain(*texts: str) -> list[Text]:
+    return [styled(text, "plain") for text in texts]
 
 
 def needs(result: CriterionResult | KeptCriterion) -> str:
@@ -60,7 +62,7 @@ def rate(result: CriterionResult) -> str:
     return "≥ " * bool(result.unknown) + percent(result.passed, result.total)
 
 
-def status_of(result: CriterionResult) -> Styled:
+def status_of(result: CriterionResult) -> Text:
     excepted = result.exception and not result.exception.expired
     remark = ", advisory" if not result.required else ", excepted" if excepted else ""
     return marked(result.status, result.status + remark)
@@ -70,7 +72,7 @@ def summary(decision: Decision, *, behaviours: bool = True) -> Grid:
     head = ["Criterion", "Behaviour", "Status", "Passed", "Failed", "Unknown", "Result", "Needs"]
     rows = [
         [
-            Styled(result.id, "strong"),
+            styled(result.id, "strong"),
             *_plain(result.behaviour),
             status_of(result),
             *_plain(f"{result.passed:,}", f"{result.failed:,}", f"{result.unknown:,}"),
@@ -102,17 +104,17 @@ def slices(decision: Decision) -> Grid | None:
     return Grid([title, *(result.id for result in sliced)], rows, "l" + "r" * len(sliced))
 
 
-def _slice_cells(result: CriterionResult, groups: list[str | None]) -> list[Styled]:
+def _slice_cells(result: CriterionResult, groups: list[str | None]) -> list[Text]:
     cells = {}
     for one in result.slices:
         text = f"{one.passed}/{one.total}"
         cells[one.group] = (
-            Styled(text, "plain") if one.status == "pass" else marked(one.status, text)
+            styled(text, "plain") if one.status == "pass" else marked(one.status, text)
         )
-    return [cells.get(group, Styled("–", "dim")) for group in groups]
+    return [cells.get(group, styled("–", "dim")) for group in groups]
 
 
-def findings(found: list[Finding]) -> Grid:
+def findings(found: list[TopFailure]) -> Grid:
     rows = [_plain(one.criterion, one_line(one.item, 60), one.by, one.reason) for one in found]
     return Grid(["Criterion", "Item", "By", "Reason"], rows, "llll")
 
@@ -154,9 +156,11 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
 
 def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
     name = judge.name + (f" ({judge.model})" if judge.model and judge.model != judge.name else "")
-    if held := judge.certificate:
-        certified = f"certified at {share(held.agree, held.n)} until {held.expires_at:%Y-%m-%d}"
-        yield "Judge", f"{name}, {certified} by {held.path}"
+    if stored := judge.certificate:
+        certified = (
+            f"certified at {share(stored.agree, stored.n)} until {stored.expires_at:%Y-%m-%d}"
+        )
+        yield "Judge", f"{name}, {certified} by {stored.path}"
     else:
         yield "Judge", f"{name}, not counted."
     if seen := judge.spot_checks:

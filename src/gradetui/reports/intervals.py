@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from rich.text import Text
+
 from gradetui.calibration.statistics import Interval
-from gradetui.reports.terminal import Cell, Styled
+from gradetui.reports.terminal import Cell, styled
 from gradetui.text import percent
 
 
@@ -24,10 +26,10 @@ class Scale(NamedTuple):
     def column(self, value: float, width: int) -> int:
         return int(self.along(value) * (width - 1) + 1e-9)
 
-    def axis(self, width: int) -> Styled:
+    def axis(self, width: int) -> Text:
         mark, line = f"{percent(self.bar)}╷", self.column(self.bar, width)
         text = percent(self.start).ljust(line + 1 - len(mark)) + mark
-        return Styled(text + "100%".rjust(width - len(text)) * (width - len(text) > 4), "dim")
+        return styled(text + "100%".rjust(width - len(text)) * (width - len(text) > 4), "dim")
 
     def draw(self, value: float, interval: Interval, width: int) -> list[Cell]:
         line, point = self.column(self.bar, width), self.column(value, width)
@@ -43,7 +45,7 @@ class Scale(NamedTuple):
         cells[point] = "●"
         drawn = "".join(cells)
         return [
-            Styled(drawn[:first], "dim"),
-            Styled(drawn[first : last + 1], "good" if value >= self.bar else "bad"),
-            Styled(drawn[last + 1 :], "dim"),
+            styled(drawn[:first], "dim"),
+            styled(drawn[first : last + 1], "good" if value >= self.bar else "bad"),
+            styled(drawn[last + 1 :], "dim"),
         ]

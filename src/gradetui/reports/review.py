@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gradetui.calibration.comparison import Comparison
+from gradetui.calibration.comparison import JudgeComparison
 from gradetui.calibration.slices import SMALL, Column
-from gradetui.calibration.standing import Standing
 from gradetui.calibration.statistics import exact_interval
+from gradetui.calibration.summary import JudgeSummary
 from gradetui.reports.calibration import figure_lines, matrix_lines, span
 from gradetui.reports.intervals import Scale
 from gradetui.reports.review_words import (
@@ -14,9 +14,9 @@ from gradetui.reports.review_words import (
     comparison_basis,
     comparison_claim,
     comparison_rows,
-    standing_words,
+    judge_summary_words,
 )
-from gradetui.reports.terminal import Cell, Line, Styled, Tone, paragraph, spans, table
+from gradetui.reports.terminal import Cell, Line, Tone, as_rich, paragraph, styled, table
 from gradetui.text import one_line, percent, share
 
 MOST_SLICES = 20
@@ -25,7 +25,7 @@ Charted = tuple[float, tuple[float, float]] | None
 
 
 def toned(text: str, tone: Tone, indent: str = "  ") -> list[Line]:
-    return [Styled(str(line), tone) for line in paragraph(text, indent)]
+    return [styled(str(line), tone) for line in paragraph(text, indent)]
 
 
 def charted_table(
@@ -37,45 +37,43 @@ def charted_table(
     indent: int = 2,
 ) -> list[Line]:
     """A table whose first row is its heading, with an interval after each row that has one."""
-    from rich.cells import cell_len
-
-    lines = [spans(line) for line in table(rows, align, indent)]
-    widths = [sum(cell_len(part.text) for part in line) for line in lines]
+    lines = [as_rich(line) for line in table(rows, align, indent)]
+    widths = [line.cell_len for line in lines]
     edge = max(widths) + 2
     room = min(_WIDEST_CHART, max(_NARROWEST_CHART, width - edge - 1))
     scale = Scale.fitting((chart[1] for chart in charts if chart), bar)
     drawn = [scale.draw(*chart, room) if chart else [] for chart in charts]
     ends: list[list[Cell]] = [[scale.axis(room)] if any(charts) else [], *drawn]
     return [
-        [*line, " " * (edge - used), *end] if end else [*line]
+        [line, " " * (edge - used), *end] if end else line
         for line, used, end in zip(lines, widths, ends, strict=True)
     ]
 
 
 def judges_table(
-    judges: Sequence[Standing], bar: float, width: int, chosen: str = ""
+    judges: Sequence[JudgeSummary], bar: float, width: int, chosen: str = ""
 ) -> list[Line]:
-    rows: list[list[Cell]] = [[Styled(t, "dim") for t in ("  Judge", "Outcome", "Agreement")]]
+    rows: list[list[Cell]] = [[styled(t, "dim") for t in ("  Judge", "Outcome", "Agreement")]]
     charts: list[Charted] = []
     for judge in judges:
         score, mark = judge.score, "▸ " if judge.name == chosen else "  "
-        figure: Cell = Styled("no score", "dim")
+        figure: Cell = styled("no score", "dim")
         chart: Charted = None
         if score and score.metrics.interval:
             practice = "practice " * (score.basis == "practice")
             figure = practice + share(score.counts.agree, score.counts.n)
             chart = score.counts.agree / score.counts.n, score.metrics.interval
-        name = Styled(mark + one_line(judge.name, width // 4), "strong" if judge.current else "dim")
+        name = styled(mark + one_line(judge.name, width // 4), "strong" if judge.current else "dim")
         rows.append([name, STATES[judge.outcome], figure])
         charts.append(chart)
     return charted_table(rows, charts, bar, width, "", indent=0)
 
 
-def standing_lines(judge: Standing, bar: float) -> list[Line]:
+def judge_summary_lines(judge: JudgeSummary, bar: float) -> list[Line]:
     model = f"  {judge.model}" if judge.model and judge.model != judge.name else ""
     earlier = "" if judge.current else "  an earlier revision"
-    lines: list[Line] = [["  ", Styled(judge.name, "strong"), Styled(model + earlier, "dim")]]
-    lines += paragraph(" ".join(standing_words(judge, bar)), "  ")
+    lines: list[Line] = [["  ", styled(judge.name, "strong"), styled(model + earlier, "dim")]]
+    lines += paragraph(" ".join(judge_summary_words(judge, bar)), "  ")
     if score := judge.score:
         lines += [*paragraph(commonest_miss(score.counts), "  "), "", *matrix_lines(score.counts)]
         lines += ["", *figure_lines(score.counts, score.metrics)]
@@ -85,7 +83,7 @@ def standing_lines(judge: Standing, bar: float) -> list[Line]:
 def slice_lines(columns: Sequence[Column], bar: float, width: int) -> list[Line]:
     wide = width >= 110
     titles = ["", "Agree", "", "Missed", "Alarms", *["95% interval"] * wide, ""]
-    rows: list[list[Cell]] = [[Styled(title, "dim") for title in titles]]
+    rows: list[list[Cell]] = [[styled(title, "dim") for title in titles]]
     charts: list[Charted] = []
 
     def add(row: list[Cell], chart: Charted = None) -> None:
@@ -96,15 +94,15 @@ def slice_lines(columns: Sequence[Column], bar: float, width: int) -> list[Line]
     for column in columns:
         if charts:
             add([""])
-        add([Styled(one_line(column.name, room + 2), "strong")])
+        add([styled(one_line(column.name, room + 2), "strong")])
         for part in column.slices[:MOST_SLICES]:
             counts = part.counts
             row: list[Cell] = [f"  {one_line(part.value, room)}", f"{counts.agree}/{counts.n}"]
             row += [percent(counts.agree, counts.n), str(counts.fp), str(counts.fn)]
-            row += [*[span(part.interval)] * wide, Styled("small" * part.small, "unsure")]
+            row += [*[span(part.interval)] * wide, styled("small" * part.small, "unsure")]
             add(row, (counts.agree / counts.n, part.interval))
         if (more := len(column.slices) - MOST_SLICES) > 0:
-            add([Styled(f"  {more:,} no worse", "dim")])
+            add([styled(f"  {more:,} no worse", "dim")])
     key = (
         "Missed: failures that it passed. Alarms: sound outputs that it failed. A small slice has "
         f"under {SMALL} labels. Among many slices, some look bad by chance."
@@ -112,9 +110,9 @@ def slice_lines(columns: Sequence[Column], bar: float, width: int) -> list[Line]
     return [*charted_table(rows, charts, bar, width, "lrrrr"), "", *toned(key, "dim")]
 
 
-def comparison_lines(both: Comparison, bar: float, width: int) -> list[Line]:
+def comparison_lines(both: JudgeComparison, bar: float, width: int) -> list[Line]:
     names = [one_line(side.name, 26) for side in (both.first, both.second)]
-    heading: list[Cell] = ["", *(Styled(name, "strong") for name in names)]
+    heading: list[Cell] = ["", *(styled(name, "strong") for name in names)]
     charts: list[Charted] = [
         (counts.agree / counts.n, exact_interval(counts.agree, counts.n) or (0, 1))
         for counts in (both.first.counts, both.second.counts)

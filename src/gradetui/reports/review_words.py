@@ -2,21 +2,23 @@
 
 from math import ceil
 
+from rich.text import Text
+
 from gradetui.calibration.bias import LEVEL, BiasTest
-from gradetui.calibration.comparison import Comparison, Side
-from gradetui.calibration.standing import Basis, Miss, Standing, State, Stock, misses_in
+from gradetui.calibration.comparison import JudgeComparison, Side
 from gradetui.calibration.statistics import Counts
+from gradetui.calibration.summary import Basis, JudgeSummary, LabelCounts, Miss, State, misses_in
 from gradetui.reports.calibration import BADGES
-from gradetui.reports.terminal import Styled
+from gradetui.reports.terminal import styled
 from gradetui.text import percent, plural, share
 
-STATES: dict[State, Styled] = {
+STATES: dict[State, Text] = {
     "certified": BADGES["certified"],
     "rejected": BADGES["rejected"],
-    "withdrawn": Styled("? WITHDRAWN", "unsure"),
-    "revoked": Styled("✗ REVOKED", "bad"),
-    "lapsed": Styled("? LAPSED", "unsure"),
-    "undecided": Styled("? UNDECIDED", "unsure"),
+    "withdrawn": styled("? WITHDRAWN", "unsure"),
+    "revoked": styled("✗ REVOKED", "bad"),
+    "lapsed": styled("? LAPSED", "unsure"),
+    "undecided": styled("? UNDECIDED", "unsure"),
 }
 MEANINGS: dict[Miss, str] = {
     "missed failure": "it passed an output that people failed",
@@ -30,7 +32,7 @@ OPENING_RULE = (
 BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
 
 
-def standing_words(judge: Standing, bar: float) -> list[str]:
+def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
     said = list(judge.reasons)
     if judge.outcome == "certified" and judge.score:
         said.append(
@@ -64,7 +66,7 @@ def commonest_miss(counts: Counts) -> str:
     return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
 
 
-def stock_words(stock: Stock) -> str:
+def label_count_words(stock: LabelCounts) -> str:
     return (
         f"{plural(stock.sealed, 'label')} sealed and {stock.opened:,} opened. "
         f"{stock.fresh:,} fresh: sealed, and used by no rejected attempt."
@@ -116,7 +118,7 @@ def bias_method(tests: list[BiasTest]) -> str:
     )
 
 
-def comparison_claim(both: Comparison) -> str:
+def comparison_claim(both: JudgeComparison) -> str:
     first, second = both.first, both.second
     alone = (
         f"{first.name} alone was right on {first.alone_right:,}, and {second.name} alone on "
@@ -128,14 +130,14 @@ def comparison_claim(both: Comparison) -> str:
     return f"{better.name} agrees with people more often. {alone}"
 
 
-def comparison_basis(both: Comparison) -> str:
+def comparison_basis(both: JudgeComparison) -> str:
     n = both.first.counts.n
     if both.basis == "practice":
         return basis_words("practice", n)
     return f"These figures are from the {plural(n, 'label')} that both were decided on."
 
 
-def comparison_rows(both: Comparison) -> list[tuple[str, str, str]]:
+def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
     """A title, and a figure for each judge."""
 
     def figures(side: Side) -> dict[str, str]:
@@ -155,7 +157,7 @@ def comparison_rows(both: Comparison) -> list[tuple[str, str, str]]:
     return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
 
 
-def opening_cost(fresh_lost: int, left: Stock) -> str:
+def opening_cost(fresh_lost: int, left: LabelCounts) -> str:
     cost = (
         f"That uses up {plural(fresh_lost, 'fresh label')}"
         if fresh_lost

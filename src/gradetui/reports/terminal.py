@@ -1,45 +1,40 @@
-"""Lines for a terminal. Text is made harmless as it is rendered, so callers need not escape it."""
+"""Lines for a terminal, as Rich text. Users' text is made harmless here, so callers need not."""
 
-import os
-import unicodedata
+import sys
 from collections.abc import Iterable, Sequence
 from textwrap import wrap
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from rich.theme import Theme
 
 from gradetui.text import visible
 
 Tone = Literal["plain", "strong", "dim", "good", "bad", "unsure"]
-_COLOURS = {"good": "green", "bad": "red", "unsure": "yellow"}
+THEME = Theme(
+    {
+        "plain": "none",
+        "strong": "bold",
+        "good": "bold green",
+        "bad": "bold red",
+        "unsure": "bold yellow",
+    }
+)
+
+Cell = str | Text
+Line = Cell | list[Cell]  # a list is printed as one line
 
 
-class Styled(NamedTuple):
-    text: str
-    tone: Tone
+def styled(text: str, tone: Tone = "plain") -> Text:
+    """The tone is a style of THEME in a terminal, and a CSS class on a page."""
+    return Text(visible(text), tone)
 
 
-Cell = str | Styled
-Line = Cell | list[Cell]
-
-
-def spans(line: Line) -> list[Styled]:
-    """The line's parts, each safe to print."""
+def as_rich(line: Line) -> Text:
     cells = line if isinstance(line, list) else [line]
-    styled = [Styled(cell, "plain") if isinstance(cell, str) else cell for cell in cells]
-    return [Styled(visible(text), tone) for text, tone in styled]
-
-
-def render(line: Line) -> str:
-    return "".join(_paint(*span) for span in spans(line))
-
-
-def _paint(text: str, tone: Tone) -> str:
-    if tone == "plain" or os.environ.get("NO_COLOR"):
-        return text
-    return click.style(
-        text, fg=_COLOURS.get(tone), bold=tone != "dim" or None, dim=tone == "dim" or None
-    )
+    return Text.assemble(*(visible(cell) if isinstance(cell, str) else cell for cell in cells))
 
 
 def paragraph(text: str, indent: str = "") -> list[Line]:
@@ -57,27 +52,19 @@ def paragraph(text: str, indent: str = "") -> list[Line]:
     ]
 
 
-def _width(cell: Cell) -> int:
-    text = spans(cell)[0].text
-    if text.isascii():
-        return len(text)
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)
-
-
 def table(rows: Iterable[Sequence[Cell]], align: str = "", indent: int = 2) -> list[Line]:
-    """Rows in columns. `align` has an `r` for each column that is set to the right."""
-    grid = list(rows)
-    columns = max(map(len, grid), default=0)
-    widths = [max(_width(row[at]) for row in grid if at < len(row)) for at in range(columns)]
+    """Rows in columns, never wrapped. `align` has an `r` for each column set to the right."""
+    cells = [[as_rich(cell) for cell in row] for row in rows]
+    if not cells:
+        return []
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    for at in range(max(map(len, cells))):
+        grid.add_column(justify="right" if align[at : at + 1] == "r" else "left", no_wrap=True)
+    for row in cells:
+        grid.add_row(*row)
     lines: list[Line] = []
-    for row in grid:
-        line: list[Cell] = []
-        gap = indent
-        for at, cell in enumerate(row):
-            slack = widths[at] - _width(cell)
-            to_right = align[at : at + 1] == "r"
-            line += [" " * (gap + slack * to_right), cell]
-            gap = 2 + slack * (not to_right)
+    for segments in Console(width=sys.maxsize, theme=THEME).render_lines(grid, pad=False):
+        line = Text.assemble(" " * indent, *((part.text, part.style or "") for part in segments))
+        line.rstrip()
         lines.append(line)
     return lines

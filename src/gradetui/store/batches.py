@@ -4,7 +4,7 @@ import time
 
 from msgspec import Struct
 
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, from_json, to_json
 
 
@@ -16,17 +16,17 @@ class Batch(Struct):
     requests: list[str]
 
 
-def open_batches(session: Session, held: HeldRubric, fingerprint: str) -> list[Batch]:
+def open_batches(session: Session, stored: StoredRubric, fingerprint: str) -> list[Batch]:
     rows = session.db.execute(
         """SELECT key, id, sent_at, sending, requests FROM batches
         WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
-        [held.key, fingerprint],
+        [stored.key, fingerprint],
     )
     return [Batch(key, id, at, bool(busy), from_json(ids)) for key, id, at, busy, ids in rows]
 
 
-def open_requests(session: Session, held: HeldRubric, fingerprint: str) -> set[str]:
-    return {id for batch in open_batches(session, held, fingerprint) for id in batch.requests}
+def open_requests(session: Session, stored: StoredRubric, fingerprint: str) -> set[str]:
+    return {id for batch in open_batches(session, stored, fingerprint) for id in batch.requests}
 
 
 def known_batch_ids(session: Session) -> set[str]:
@@ -34,15 +34,15 @@ def known_batch_ids(session: Session) -> set[str]:
 
 
 def reserve_batch(
-    session: Session, held: HeldRubric, fingerprint: str, requests: list[str]
+    session: Session, stored: StoredRubric, fingerprint: str, requests: list[str]
 ) -> int | None:
     """The key of a batch about to be sent, or None if another run has some of its requests."""
     with session.write():
-        if not open_requests(session, held, fingerprint).isdisjoint(requests):
+        if not open_requests(session, stored, fingerprint).isdisjoint(requests):
             return None
         return session.db.execute(
             "INSERT INTO batches VALUES (NULL, ?, ?, NULL, ?, 1, ?)",
-            [held.key, fingerprint, time.time(), to_json(requests)],
+            [stored.key, fingerprint, time.time(), to_json(requests)],
         ).lastrowid
 
 

@@ -7,12 +7,12 @@ from msgspec import Struct
 from gradetui.hashing import place_in_order
 from gradetui.items import SHOWN_FIELDS, Item, Shown
 from gradetui.store.bulk import write_rows
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, from_json
 
 
 class Card(Struct, gc=False):
-    content: str
+    content_hash: str
     item: int  # the key of the first item with this content
     model: str | None
 
@@ -27,72 +27,77 @@ class Coverage(Struct):
     cards: int
 
 
-def deal_cards(session: Session, held: HeldRubric, items: Iterable[tuple[int, Item]]) -> None:
+def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int, Item]]) -> None:
     """Give a card to each of these keyed items that the rubric asks about."""
-    rubric, seed = held.rubric, session.settings.seed
-    contents = [
+    rubric, seed = stored.rubric, session.settings.seed
+    content_hashes = [
         (key, item.shown(rubric.show).content_hash())
         for key, item in items
         if item.output is not None and (not rubric.applies_to or rubric.covers(item))
     ]
     dealt = write_rows(
         session,
-        f"""INSERT OR FAIL INTO cards (rubric, item, content, place, wanted)
-        SELECT {held.key}, item, content, place, {session.settings.reviews} FROM {{given}}
-        WHERE true ON CONFLICT DO UPDATE SET item = excluded.item, wanted = excluded.wanted
+        f"""INSERT OR FAIL INTO cards (rubric, item, content_hash, place, wanted)
+        SELECT {stored.key}, item, content_hash, place, {session.settings.reviews} FROM {{given}}
+        WHERE true ON CONFLICT (rubric, content_hash)
+        DO UPDATE SET item = excluded.item, wanted = excluded.wanted
         WHERE cards.item IS NULL""",
-        "item content place",
-        [(key, content, place_in_order(seed, content)) for key, content in contents],
+        "item content_hash place",
+        [
+            (key, content_hash, place_in_order(seed, content_hash))
+            for key, content_hash in content_hashes
+        ],
     )
     write_rows(
         session,
         f"""INSERT OR FAIL INTO item_cards SELECT rubric, given.item, key
-        FROM {{given}} CROSS JOIN cards ON rubric = {held.key} AND cards.content = given.content""",
-        "item content",
-        contents,
+        FROM {{given}} CROSS JOIN cards
+        ON rubric = {stored.key} AND cards.content_hash = given.content_hash""",
+        "item content_hash",
+        content_hashes,
     )
-    session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [dealt, held.key])
+    session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [dealt, stored.key])
 
 
-def cards_in_order(session: Session, held: HeldRubric, *, answered: bool = False) -> list[Card]:
+def cards_in_order(session: Session, stored: StoredRubric, *, answered: bool = False) -> list[Card]:
     """All of a rubric's cards, or only those that someone has ever answered."""
     only = "AND cards.key IN (SELECT card FROM answers)" if answered else ""
     rows = session.db.execute(
-        f"""SELECT content, item, model FROM cards JOIN items ON items.key = item
+        f"""SELECT content_hash, item, model FROM cards JOIN items ON items.key = item
         WHERE +rubric = ? {only} ORDER BY place""",  # `+` prefers a table scan to index hops
-        [held.key],
+        [stored.key],
     )
     return [Card(*row) for row in rows]
 
 
-def content_by_item(session: Session, held: HeldRubric) -> dict[int, str]:
+def hashes_by_item(session: Session, stored: StoredRubric) -> dict[int, str]:
     """The content hash for each item key that the rubric asks about, repeats included."""
     return dict(
         session.db.execute(
-            """SELECT item_cards.item, content FROM item_cards JOIN cards ON cards.key = card
+            """SELECT item_cards.item, content_hash FROM item_cards JOIN cards ON cards.key = card
             WHERE item_cards.rubric = ?""",
-            [held.key],
+            [stored.key],
         )
     )
 
 
-def shown_content(session: Session, held: HeldRubric, content: str) -> Shown:
+def shown_content(session: Session, stored: StoredRubric, content_hash: str) -> Shown:
     """Reads only the fields that the rubric shows."""
-    columns = ", ".join(name if name in held.rubric.show else "NULL" for name in SHOWN_FIELDS)
+    columns = ", ".join(name if name in stored.rubric.show else "NULL" for name in SHOWN_FIELDS)
     row = session.db.execute(
         f"""SELECT {columns} FROM cards JOIN item_texts USING (item)
-        WHERE rubric = ? AND content = ?""",
-        [held.key, content],
+        WHERE rubric = ? AND content_hash = ?""",
+        [stored.key, content_hash],
     ).fetchone()
     return Shown(*map(from_json, row))
 
 
-def coverage(session: Session, held: HeldRubric) -> Coverage:
+def coverage(session: Session, stored: StoredRubric) -> Coverage:
     items, with_output, covered, cards = session.db.execute(
         """SELECT count(*), coalesce(sum(has_output), 0),
             (SELECT count(*) FROM item_cards WHERE rubric = ?1),
             (SELECT cards FROM rubrics WHERE key = ?1)
         FROM items""",
-        [held.key],
+        [stored.key],
     ).fetchone()
     return Coverage(items, items - with_output, with_output - covered, covered - cards, cards)

@@ -10,7 +10,7 @@ def save_check_results(session: Session, name: str, replies: Iterable[tuple[int,
     with session.write():
         session.db.executemany(
             """INSERT INTO check_results VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT DO UPDATE SET verdict = ?3, reason = ?4 WHERE verdict != ?3""",
+            ON CONFLICT (name, item) DO UPDATE SET verdict = ?3, reason = ?4 WHERE verdict != ?3""",
             ((name, item, reply.verdict, reply.reason) for item, reply in replies),
         )
 

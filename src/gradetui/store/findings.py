@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from gradetui.labels import Label
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 
 Blame = Literal["judge", "label", "rubric"]
@@ -24,31 +24,34 @@ class Vote(NamedTuple):
     resolves: bool
 
 
-def findings(session: Session, held: HeldRubric) -> dict[str, Finding]:
+def findings(session: Session, stored: StoredRubric) -> dict[str, Finding]:
     rows = session.db.execute(
-        "SELECT content, blame, note FROM findings CROSS JOIN cards ON key = card WHERE rubric = ?",
-        [held.key],
+        """SELECT content_hash, blame, note FROM findings CROSS JOIN cards ON key = card
+        WHERE rubric = ?""",
+        [stored.key],
     )
-    return {content: Finding(blame, note) for content, blame, note in rows}
+    return {content_hash: Finding(blame, note) for content_hash, blame, note in rows}
 
 
-def save_finding(session: Session, held: HeldRubric, content: str, finding: Finding) -> None:
+def save_finding(
+    session: Session, stored: StoredRubric, content_hash: str, finding: Finding
+) -> None:
     with session.write():
         session.db.execute(
             f"""INSERT OR REPLACE INTO findings SELECT key, ?, ? {_OPENED}
-            WHERE rubric = ? AND content = ?""",
-            [finding.blame, finding.note, held.key, content],
+            WHERE rubric = ? AND content_hash = ?""",
+            [finding.blame, finding.note, stored.key, content_hash],
         )
 
 
-def votes_on(session: Session, held: HeldRubric, content: str) -> list[Vote]:
+def votes_on(session: Session, stored: StoredRubric, content_hash: str) -> list[Vote]:
     """People's current answers on an opened item. A sealed item gives none."""
     rows = session.db.execute(
         f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
         CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
-        WHERE rubric = ? AND content = ? AND labels.label NOT NULL
+        WHERE rubric = ? AND content_hash = ? AND labels.label NOT NULL
             AND labels.queue IN ('sample', 'resolve')
         ORDER BY 4 DESC, reviewer""",
-        [held.key, content],
+        [stored.key, content_hash],
     )
     return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]

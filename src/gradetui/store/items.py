@@ -23,8 +23,8 @@ def add_items(session: Session, items: Iterable[Item]) -> int:
         first = last = last_item_key(session)
         while page := list(enumerate(islice(stream, _PAGE), start=last + 1)):
             _insert(session, page)
-            for held in rubrics:
-                deal_cards(session, held, page)
+            for stored in rubrics:
+                deal_cards(session, stored, page)
             last += len(page)
     return last - first
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from gradetui.labels import Answer, LabelEvent, Queue, reviewer_key
 from gradetui.store.bulk import write_rows
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 
 # A new event is timed after the card's answers, so it stands even if a clock has gone back.
@@ -17,17 +17,17 @@ INSERT INTO labels
     (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
 SELECT uuid, key, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds,
     coalesce(at, (SELECT max(now, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
-FROM {given} CROSS JOIN cards ON cards.rubric = given.rubric AND cards.content = given.content
+FROM {given} CROSS JOIN cards
+    ON cards.rubric = given.rubric AND cards.content_hash = given.content_hash
 WHERE true ON CONFLICT (uuid) DO NOTHING
 """
-_GIVEN = (
-    "uuid queue kind reviewer reviewer_key label note source blind seconds at now rubric content"
-)
+_GIVEN = """uuid queue kind reviewer reviewer_key label note source blind seconds at now
+    rubric content_hash"""
 _REFRESH_ANSWERS = """
 INSERT INTO answers
 SELECT card, queue, iif(queue = 'resolve', '', reviewer_key), label, blind, at, key
 FROM labels WHERE key > ?
-ON CONFLICT DO UPDATE
+ON CONFLICT (card, queue, reviewer_key) DO UPDATE
 SET label = excluded.label, blind = excluded.blind, at = excluded.at, event = excluded.event
 WHERE (excluded.at, (SELECT uuid FROM labels WHERE key = excluded.event))
     > (answers.at, (SELECT uuid FROM labels WHERE key = answers.event))
@@ -47,14 +47,14 @@ def _rising_uuids() -> Iterator[str]:
     return (f"{stem}{number:08x}" for number in count())
 
 
-def add_events(session: Session, held: HeldRubric, events: Iterable[LabelEvent]) -> int:
+def add_events(session: Session, stored: StoredRubric, events: Iterable[LabelEvent]) -> int:
     """Append events and say how many were new. One whose content has no card is not stored."""
     uuids, now, key_of = _rising_uuids(), time.time(), cache(reviewer_key)
     rows = (
         (
             *(event.uuid or next(uuids), event.queue, event.kind),
             *(event.reviewer, key_of(event.reviewer), event.label, event.note, event.source),
-            *(event.blind, event.seconds, event.at or None, now, held.key, event.content),
+            *(event.blind, event.seconds, event.at or None, now, stored.key, event.content_hash),
         )
         for event in events
     )
@@ -71,30 +71,32 @@ def refresh_wanted(session: Session, after_event: int = 0) -> None:
 
 
 def current_answers(
-    session: Session, held: HeldRubric, queues: Collection[Queue] | None = None
+    session: Session, stored: StoredRubric, queues: Collection[Queue] | None = None
 ) -> list[Answer]:
     """Every label and resolution that stands, on cards that the rubric still asks about."""
     rows = session.db.execute(
-        """SELECT content, queue, reviewer_key, label, blind, at
+        """SELECT content_hash, queue, reviewer_key, label, blind, at
         FROM answers CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? AND label NOT NULL AND item NOT NULL""",
-        [held.key],
+        [stored.key],
     )
     return [
-        Answer(content, queue, reviewer, label, bool(blind), at)
-        for content, queue, reviewer, label, blind, at in rows
+        Answer(content_hash, queue, reviewer, label, bool(blind), at)
+        for content_hash, queue, reviewer, label, blind, at in rows
         if queues is None or queue in queues
     ]
 
 
-def label_events(session: Session, held: HeldRubric, *, current: bool = False) -> list[LabelEvent]:
+def label_events(
+    session: Session, stored: StoredRubric, *, current: bool = False
+) -> list[LabelEvent]:
     """The whole history, oldest first, or only the events that stand."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
     fields = LabelEvent.__struct_fields__
     rows = session.db.execute(
         f"""SELECT {", ".join(fields)} FROM labels CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? {only} ORDER BY at, uuid""",
-        [held.key],
+        [stored.key],
     )
     events = [LabelEvent(**dict(zip(fields, row, strict=True))) for row in rows]
     for event in events:

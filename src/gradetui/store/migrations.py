@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 APPLICATION_ID = int.from_bytes(b"GRTU")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def script(version: int) -> str:
@@ -17,6 +17,7 @@ def script(version: int) -> str:
 
 
 def build_schema(connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
+    """Build a format's schema in a database in memory, without waiting for sqlite-utils."""
     for step in range(1, version + 1):
         connection.executescript(script(step))
 
@@ -44,12 +45,14 @@ def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
     return min((f"{kind} '{name}'" for kind, name, _ in strange), default=None)
 
 
-def migrate(connection: sqlite3.Connection, held_version: int) -> None:
-    """Apply each version after the one that the file holds, in a transaction of its own."""
-    from sqlite_utils import Database, Migrations  # slow to load, and seldom needed
+def migrate(connection: sqlite3.Connection) -> None:
+    """Take an empty or older file to today's format. Call it inside a write transaction."""
+    from sqlite_utils import Database, Migrations  # slow to load, so not when a session opens
 
+    # Read under the write lock, since another process may have migrated the file meanwhile.
+    (file_version,) = connection.execute("PRAGMA user_version").fetchone()
     migrations = Migrations("gradetui")
-    for version in range(held_version + 1, FORMAT_VERSION + 1):
+    for version in range(file_version + 1, FORMAT_VERSION + 1):
 
         def apply(database: Database, version: int = version) -> None:
             database.executescript(script(version))

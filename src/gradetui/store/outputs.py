@@ -22,5 +22,5 @@ def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
             "UPDATE item_texts SET output = ? WHERE item = ?",
             [(to_json(item.output), key) for key, item in filled],
         )
-        for held in active_rubrics(session):
-            deal_cards(session, held, filled)
+        for stored in active_rubrics(session):
+            deal_cards(session, stored, filled)

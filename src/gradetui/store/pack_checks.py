@@ -9,8 +9,8 @@ from gradetui.errors import InputError, StoreError
 from gradetui.labels import Label, LabelEvent, reviewer_key
 from gradetui.rubric import Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.faults import DAMAGED, PACK_GUARD
-from gradetui.store.rubrics import HeldRubric, active_rubrics
+from gradetui.store.errors import DAMAGED, PACK_GUARD
+from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
 
 MOST_CARDS = 10_000
@@ -22,7 +22,7 @@ _Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 _Time = Annotated[float, Meta(ge=1, le=1e11)]
 
 
-class _Event(Struct, array_like=True):
+class _LabelRow(Struct, array_like=True):
     uuid: Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
     card: int
     queue: Literal["sample"]
@@ -37,7 +37,7 @@ class _Event(Struct, array_like=True):
 
 class PackedRubric(Struct):
     rubric: Rubric
-    contents: list[str] = []
+    content_hashes: list[str] = []
     events: list[LabelEvent] = []
 
 
@@ -55,7 +55,10 @@ def guard_pack(session: Session) -> None:
         _rows(session, "label, at FROM answers", tuple[Label | None, _Time], MOST_CARDS)
     session.db.create_function("pack_reviewer", 0, lambda: reviewer)
     forbidden = [
-        *(f"INSERT ON {table}" for table in ("items", "rubrics", "judges", "openings", "loans")),
+        *(
+            f"INSERT ON {table}"
+            for table in ("items", "rubrics", "judges", "openings", "assignments")
+        ),
         "UPDATE ON rubrics",
         "INSERT ON labels WHEN NEW.queue != 'sample' OR NEW.reviewer_key != pack_reviewer()",
     ]
@@ -80,7 +83,7 @@ def read_pack(session: Session) -> Pack:
     names = {"parent": "pack_of", "reviewer": "pack_reviewer", "seal": "pack_seal"}
     settings = {field: session.setting(name) for field, name in names.items()}
     pack: Pack = _checked(session, settings, Pack, "its settings")
-    rubrics = {held.key: PackedRubric(held.rubric) for held in active_rubrics(session)}
+    rubrics = {stored.key: PackedRubric(stored.rubric) for stored in active_rubrics(session)}
     cards = _read_cards(session, rubrics)
     _read_events(session, pack.reviewer, cards)
     pack.rubrics = list(rubrics.values())
@@ -99,17 +102,17 @@ def _read_cards(
     session: Session, rubrics: dict[int, PackedRubric]
 ) -> dict[int, tuple[PackedRubric, str]]:
     cards = {}
-    query = "key, rubric, content, wanted, item IN (SELECT item FROM item_texts) FROM cards"
+    query = "key, rubric, content_hash, wanted, item IN (SELECT item FROM item_texts) FROM cards"
     rows = _rows(session, query, tuple[int, int, str, int, Literal[1]], MOST_CARDS)
-    for key, rubric, content, *_ in rows:
+    for key, rubric, content_hash, *_ in rows:
         if rubric not in rubrics:
             raise altered(session, "an item has no rubric")
         packed = rubrics[rubric]
-        shown = shown_content(session, HeldRubric(rubric, packed.rubric), content)
-        if shown.content_hash() != content:
+        shown = shown_content(session, StoredRubric(rubric, packed.rubric), content_hash)
+        if shown.content_hash() != content_hash:
             raise altered(session, "an item's text is not what was packed")
-        packed.contents.append(content)
-        cards[key] = packed, content
+        packed.content_hashes.append(content_hash)
+        cards[key] = packed, content_hash
     if not cards:
         raise altered(session, "it has no items")
     return cards
@@ -118,14 +121,17 @@ def _read_cards(
 def _read_events(
     session: Session, reviewer: str, cards: dict[int, tuple[PackedRubric, str]]
 ) -> None:
-    query = f"{', '.join(_Event.__struct_fields__)} FROM labels"
-    for row in _rows(session, query, _Event, MOST_EVENTS):
+    query = f"{', '.join(_LabelRow.__struct_fields__)} FROM labels"
+    for row in _rows(session, query, _LabelRow, MOST_EVENTS):
         if reviewer_key(row.reviewer) != reviewer_key(reviewer):
             raise altered(session, "it has a label under another reviewer's name")
         if row.card not in cards:
             raise altered(session, "it has a label for an item that it lacks")
-        packed, content = cards[row.card]
-        values = msgspec.structs.asdict(row) | {"content": content, "blind": bool(row.blind)}
+        packed, content_hash = cards[row.card]
+        values = msgspec.structs.asdict(row) | {
+            "content_hash": content_hash,
+            "blind": bool(row.blind),
+        }
         packed.events.append(msgspec.convert(values, LabelEvent))
 
 

@@ -10,31 +10,31 @@ from gradetui.labels import LabelEvent, reviewer_key
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import deal_cards
 from gradetui.store.items import add_items
-from gradetui.store.rubrics import HeldRubric, add_rubric
+from gradetui.store.rubrics import StoredRubric, add_rubric
 from gradetui.store.session import Session
 
 
-def seal(parent: Session, reviewer: str, contents: Mapping[str, Sequence[str]]) -> str:
+def seal(parent: Session, reviewer: str, content_hashes: Mapping[str, Sequence[str]]) -> str:
     """Ties a reviewer to the content hashes under each rubric hash.
 
     No pack holds the session's time of creation, so an edited pack cannot be sealed again from
     itself, while any copy of the session can check it.
     """
-    cards = {sha256: sorted(hashes) for sha256, hashes in contents.items()}
+    cards = {sha256: sorted(hashes) for sha256, hashes in content_hashes.items()}
     return digest([parent.settings.uuid, parent.settings.created_at, reviewer_key(reviewer), cards])
 
 
-def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> list[HeldRubric]:
+def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> list[StoredRubric]:
     """Put each rubric and its cards into an empty session."""
     distinct = {shown.content_hash(): shown for _, cards in work for shown in cards}
     items = {
-        content: (key, Item(id=str(key), case=str(key), **msgspec.structs.asdict(shown)))
-        for key, (content, shown) in enumerate(distinct.items(), start=1)
+        content_hash: (key, Item(id=str(key), case=str(key), **msgspec.structs.asdict(shown)))
+        for key, (content_hash, shown) in enumerate(distinct.items(), start=1)
     }
     add_items(pack, (item for _, item in items.values()))  # first, so that none is dealt to all
     rubrics = [add_rubric(pack, _blinded(rubric)) for rubric, _ in work]
-    for held, (_, cards) in zip(rubrics, work, strict=True):
-        deal_cards(pack, held, [items[shown.content_hash()] for shown in cards])
+    for stored, (_, cards) in zip(rubrics, work, strict=True):
+        deal_cards(pack, stored, [items[shown.content_hash()] for shown in cards])
     return rubrics
 
 
@@ -47,12 +47,12 @@ def _blinded(rubric: Rubric) -> Rubric:
     return msgspec.structs.replace(rubric, applies_to={}, examples=examples)
 
 
-def holds_event(session: Session, held: HeldRubric, event: LabelEvent) -> bool:
+def holds_event(session: Session, stored: StoredRubric, event: LabelEvent) -> bool:
     """Whether the session has this very event, and not another with its UUID."""
     fields = LabelEvent.__struct_fields__
     row = session.db.execute(
         f"""SELECT {", ".join(fields)} FROM labels CROSS JOIN cards ON cards.key = card
         WHERE uuid = ? AND rubric = ?""",
-        [event.uuid, held.key],
+        [event.uuid, stored.key],
     ).fetchone()
     return bool(row == msgspec.structs.astuple(event))

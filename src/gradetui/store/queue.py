@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from gradetui.errors import StoreError
 from gradetui.labels import Label, Queue, reviewer_key
-from gradetui.store.loans import OWED
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.assignments import OWED
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 
 CLAIM_SECONDS = 300
 _BRIEF_MILLISECONDS = 250
 
 _MINE = "rubric = :rubric AND queue = :queue AND reviewer_key = :me"
-_STANDING = (
+_CURRENT = (
     "SELECT count(*) FROM answers WHERE card = cards.key AND queue = :queue AND label NOT NULL"
 )
-_UNANSWERED = f"NOT ({_STANDING} AND reviewer_key = :voter)"
+_UNANSWERED = f"NOT ({_CURRENT} AND reviewer_key = :voter)"
 # `abs`, so that a claim from a machine whose clock runs ahead lapses too.
 _CLAIMED = f"""SELECT count(*) FROM claims WHERE claims.rubric = :rubric AND queue = :queue
     AND card = cards.key AND reviewer_key != :me AND abs(:now - at) < {CLAIM_SECONDS}"""
@@ -29,14 +29,14 @@ class Given(NamedTuple):
     note: str
 
 
-class Pool:
+class CardQueue:
     """One reviewer's view of the cards that want a label, in the seeded order."""
 
-    def __init__(self, session: Session, held: HeldRubric, queue: Queue, reviewer: str) -> None:
-        self.session, self.held, self.queue, self.reviewer = session, held, queue, reviewer
+    def __init__(self, session: Session, stored: StoredRubric, queue: Queue, reviewer: str) -> None:
+        self.session, self.stored, self.queue, self.reviewer = session, stored, queue, reviewer
         me = reviewer_key(reviewer)
         voter = "" if queue == "resolve" else me
-        self._names = {"rubric": held.key, "queue": queue, "me": me, "voter": voter}
+        self._names = {"rubric": stored.key, "queue": queue, "me": me, "voter": voter}
 
     def _rows(self, query: str, **values: object) -> list[Any]:
         return self.session.db.execute(query, self._names | values).fetchall()
@@ -56,7 +56,7 @@ class Pool:
         """Cards that are out in a pack come last."""
         for owed in (OWED, 0):
             rows = self._rows(
-                f"""SELECT content FROM cards WHERE rubric = :rubric AND wanted > 0
+                f"""SELECT content_hash FROM cards WHERE rubric = :rubric AND wanted > 0
                 AND {_UNANSWERED} AND (:anyway OR wanted > ({_CLAIMED}) + ({owed}))
                 ORDER BY place LIMIT 1""",
                 now=time.time(),
@@ -90,23 +90,23 @@ class Pool:
     def given(self) -> dict[str, Given]:
         """This reviewer's own standing answers by content, oldest first."""
         rows = self._rows(
-            """SELECT content, answers.label, note FROM answers
+            """SELECT content_hash, answers.label, note FROM answers
             CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
             WHERE answers.queue = :queue AND answers.reviewer_key = :voter
             AND answers.label NOT NULL AND labels.reviewer_key = :me
             AND rubric = :rubric AND item NOT NULL ORDER BY answers.at, event"""
         )
-        return {content: Given(label, note) for content, label, note in rows}
+        return {content_hash: Given(label, note) for content_hash, label, note in rows}
 
-    def claim(self, content: str | None) -> None:
+    def claim(self, content_hash: str | None) -> None:
         """Hold this card in place of any other, or none."""
         with self.session.write():
-            if content is None:
+            if content_hash is None:
                 self._rows(f"DELETE FROM claims WHERE {_MINE}")
             self._rows(
                 """INSERT OR REPLACE INTO claims SELECT rubric, :queue, :me, key, :now FROM cards
-                WHERE rubric = :rubric AND content = :content""",
-                content=content,
+                WHERE rubric = :rubric AND content_hash = :content_hash""",
+                content_hash=content_hash,
                 now=time.time(),
             )
 
@@ -120,58 +120,62 @@ class Pool:
             self._rows("INSERT OR IGNORE INTO trainings VALUES (:rubric, :me)")
 
 
-class ChosenPool(Pool):
+class ChosenCardQueue(CardQueue):
     """Only the cards that the caller lists, in the caller's order."""
 
     def __init__(
         self,
         session: Session,
-        held: HeldRubric,
+        stored: StoredRubric,
         queue: Queue,
         reviewer: str,
-        contents: Sequence[str],
+        content_hashes: Sequence[str],
     ) -> None:
-        super().__init__(session, held, queue, reviewer)
-        self._contents = dict.fromkeys(contents)
+        super().__init__(session, stored, queue, reviewer)
+        self._content_hashes = dict.fromkeys(content_hashes)
         self._reviews = 1 if queue == "resolve" else session.settings.reviews
 
-    def drop(self, content: str) -> None:
-        self._contents.pop(content, None)
+    def drop(self, content_hash: str) -> None:
+        self._content_hashes.pop(content_hash, None)
 
     def _closed(self) -> set[str]:
         rows = self._rows(
-            """SELECT content FROM answers CROSS JOIN cards ON cards.key = card
+            """SELECT content_hash FROM answers CROSS JOIN cards ON cards.key = card
             WHERE queue = :queue AND label NOT NULL AND rubric = :rubric
             GROUP BY card HAVING count(*) >= :reviews OR max(reviewer_key = :voter)""",
             reviews=self._reviews,
         )
-        return {content for (content,) in rows}
+        return {content_hash for (content_hash,) in rows}
 
     def first_free(self, *, even_if_claimed: bool = False) -> str | None:
         closed = self._closed()
-        query = f"""SELECT 1 FROM cards WHERE rubric = :rubric AND content = :content
-            AND (:anyway OR :reviews > ({_STANDING}) + ({_CLAIMED}))"""
+        query = f"""SELECT 1 FROM cards WHERE rubric = :rubric AND content_hash = :content_hash
+            AND (:anyway OR :reviews > ({_CURRENT}) + ({_CLAIMED}))"""
         values = {"now": time.time(), "anyway": even_if_claimed, "reviews": self._reviews}
-        for content in self._contents:
-            if content not in closed and self._rows(query, content=content, **values):
-                return content
+        for content_hash in self._content_hashes:
+            if content_hash not in closed and self._rows(
+                query, content_hash=content_hash, **values
+            ):
+                return content_hash
         return None
 
     def count_left(self) -> int:
-        return len(self._contents) - sum(content in self._contents for content in self._closed())
+        return len(self._content_hashes) - sum(
+            content_hash in self._content_hashes for content_hash in self._closed()
+        )
 
     def given(self) -> dict[str, Given]:
-        return {key: given for key, given in super().given().items() if key in self._contents}
+        return {key: given for key, given in super().given().items() if key in self._content_hashes}
 
 
-def sample_answers(session: Session, held: HeldRubric, content: str) -> list[Given]:
+def sample_answers(session: Session, stored: StoredRubric, content_hash: str) -> list[Given]:
     """What reviewers said of a card, sorted so that neither names nor timing can be told."""
     rows = session.db.execute(
         """SELECT answers.label, note FROM cards
         JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
-        WHERE rubric = ? AND content = ? AND answers.queue = 'sample' AND answers.label NOT NULL
-        ORDER BY 1, 2""",
-        [held.key, content],
+        WHERE rubric = ? AND content_hash = ? AND answers.queue = 'sample'
+        AND answers.label NOT NULL ORDER BY 1, 2""",
+        [stored.key, content_hash],
     )
     return [Given(*row) for row in rows]
 

@@ -6,48 +6,48 @@ from gradetui.rubric import Rubric
 from gradetui.store.cards import deal_cards
 from gradetui.store.items import all_items
 from gradetui.store.labels import refresh_wanted
-from gradetui.store.rubrics import HeldRubric, add_rubric, rubric_by_hash
+from gradetui.store.rubrics import StoredRubric, add_rubric, rubric_by_hash
 from gradetui.store.session import Session, to_json
 
 _PAGE = 500
 
 
-def retire_rubric(session: Session, held: HeldRubric) -> None:
+def retire_rubric(session: Session, stored: StoredRubric) -> None:
     """Stop asking this question. Its labels and verdicts stay with its text."""
-    session.db.execute("UPDATE rubrics SET active = 0 WHERE key = ?", [held.key])
+    session.db.execute("UPDATE rubrics SET active = 0 WHERE key = ?", [stored.key])
 
 
-def put_rubric(session: Session, rubric: Rubric, *, deal: bool) -> HeldRubric:
+def put_rubric(session: Session, rubric: Rubric, *, deal: bool) -> StoredRubric:
     """Store the rubric over any copy with its wording, and if asked deal its cards afresh."""
     known = rubric_by_hash(session, rubric.sha256)
-    held = HeldRubric(known.key, rubric) if known else add_rubric(session, rubric)
+    stored = StoredRubric(known.key, rubric) if known else add_rubric(session, rubric)
     session.db.execute(
-        "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?", [to_json(rubric), held.key]
+        "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?", [to_json(rubric), stored.key]
     )
     if deal:
-        _deal_afresh(session, held)
-    return held
+        _deal_afresh(session, stored)
+    return stored
 
 
-def _deal_afresh(session: Session, held: HeldRubric) -> None:
+def _deal_afresh(session: Session, stored: StoredRubric) -> None:
     """No card is deleted, so its labels come back if the rubric covers it again."""
-    session.db.execute("DELETE FROM item_cards WHERE rubric = ?", [held.key])
-    session.db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [held.key])
-    session.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [held.key])
+    session.db.execute("DELETE FROM item_cards WHERE rubric = ?", [stored.key])
+    session.db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [stored.key])
+    session.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [stored.key])
     items = all_items(session)
     while page := list(islice(items, _PAGE)):
-        deal_cards(session, held, page)
+        deal_cards(session, stored, page)
     refresh_wanted(session)
 
 
-def count_labels(session: Session, held: HeldRubric) -> int:
+def count_labels(session: Session, stored: StoredRubric) -> int:
     """Labels and resolutions that stand, on cards that the rubric asks about."""
     query = """SELECT count(*) FROM answers CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? AND label NOT NULL AND item NOT NULL"""
-    return int(session.db.execute(query, [held.key]).fetchone()[0])
+    return int(session.db.execute(query, [stored.key]).fetchone()[0])
 
 
-def count_verdicts(session: Session, held: HeldRubric) -> int:
+def count_verdicts(session: Session, stored: StoredRubric) -> int:
     query = """SELECT count(*) FROM judges JOIN verdicts ON judge = judges.key
         WHERE rubric = ? AND repeat = 1"""
-    return int(session.db.execute(query, [held.key]).fetchone()[0])
+    return int(session.db.execute(query, [stored.key]).fetchone()[0])

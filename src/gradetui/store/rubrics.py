@@ -3,34 +3,40 @@
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.rubric import Rubric
+from gradetui.rubric import Rubric, Wording
 from gradetui.store.session import Session, from_json, to_json
 
 
-class HeldRubric(Struct, frozen=True):
+class StoredRubric(Struct, frozen=True):
     key: int
     rubric: Rubric
 
 
-def _held(session: Session, where: str, *values: object) -> list[HeldRubric]:
+def _select(session: Session, where: str, *values: object) -> list[StoredRubric]:
     rows = session.db.execute(
         f"SELECT key, definition FROM rubrics WHERE {where} ORDER BY key", values
     )
-    return [HeldRubric(key, from_json(text, Rubric)) for key, text in rows]
+    return [StoredRubric(key, from_json(text, Rubric)) for key, text in rows]
 
 
-def active_rubrics(session: Session) -> list[HeldRubric]:
-    return _held(session, "active")
+def active_rubrics(session: Session) -> list[StoredRubric]:
+    return _select(session, "active")
 
 
-def rubric_by_hash(session: Session, sha256: str) -> HeldRubric | None:
+def rubric_by_hash(session: Session, sha256: str) -> StoredRubric | None:
     """Finds a reworded rubric's old text too."""
-    return next(iter(_held(session, "sha256 = ?", sha256)), None)
+    return next(iter(_select(session, "sha256 = ?", sha256)), None)
 
 
-def pick_rubric(session: Session, rubric_id: str | None) -> HeldRubric:
+def rubric_by_wording(session: Session, wording: Wording) -> StoredRubric | None:
+    """The session's copy of this wording, white space aside. An active copy comes first."""
+    copies = [*active_rubrics(session), *_select(session, "NOT active")]
+    return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
+
+
+def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
     """The rubric with this id, or the only one there is."""
-    rubrics = {held.rubric.id: held for held in active_rubrics(session)}
+    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
     if rubric_id is None and len(rubrics) == 1:
         return next(iter(rubrics.values()))
     if rubric_id in rubrics:
@@ -42,17 +48,18 @@ def pick_rubric(session: Session, rubric_id: str | None) -> HeldRubric:
     raise InputError(f"it has no rubric '{rubric_id}'.", remedy, file=session.path)
 
 
-def add_rubric(session: Session, rubric: Rubric) -> HeldRubric:
+def add_rubric(session: Session, rubric: Rubric) -> StoredRubric:
     """Add a rubric to a session that has no items yet."""
-    for held in active_rubrics(session):
-        if held.rubric.id == rubric.id or held.rubric.sha256 == rubric.sha256:
+    for stored in active_rubrics(session):
+        if stored.rubric.id == rubric.id or stored.rubric.sha256 == rubric.sha256:
             raise InputError(
-                f"rubrics '{held.rubric.id}' and '{rubric.id}' have the same id or wording.",
+                f"rubrics '{stored.rubric.id}' and '{rubric.id}' have the same id or wording.",
                 "Give each rubric once, with its own id and question.",
             )
     with session.write():
-        [(key,)] = session.db.execute(
-            "INSERT INTO rubrics (sha256, definition) VALUES (?, ?) RETURNING key",
+        key = session.db.execute(
+            "INSERT INTO rubrics (sha256, definition) VALUES (?, ?)",
             [rubric.sha256, to_json(rubric)],
-        ).fetchall()
-    return HeldRubric(key, rubric)
+        ).lastrowid
+    assert key is not None
+    return StoredRubric(key, rubric)

@@ -1,4 +1,4 @@
-"""Opening and creating a session file, and its transactions."""
+"""An open session: its settings and its transactions."""
 
 import os
 import sqlite3
@@ -13,22 +13,11 @@ from typing import Any, Self, TypeVar
 import msgspec
 from msgspec import Struct
 
-from gradetui.atomic import atomic_path
-from gradetui.errors import InputError, StoreError, suggest
-from gradetui.store.faults import DAMAGED, NOT_A_SESSION, ONLY_A_PACK, explain
-from gradetui.store.journal import group_journal, is_group_writable
-from gradetui.store.migrations import (
-    APPLICATION_ID,
-    FORMAT_VERSION,
-    build_schema,
-    foreign_part,
-    migrate,
-)
-from gradetui.text import one_line
+from gradetui.errors import InputError, StoreError
+from gradetui.project import find_project, sessions_folder
+from gradetui.store.errors import DAMAGED, ONLY_A_PACK, explain
+from gradetui.store.journal import group_journal
 
-SESSIONS_FOLDER = Path("sessions")
-LOCK_WAIT_SECONDS = 30.0
-_PAGE_BYTES = 8192  # items of 2 KB would leave half of each smaller page empty
 _READS_A_PAGE = 200
 
 T = TypeVar("T")
@@ -57,7 +46,7 @@ class Session:
     def __init__(self, db: sqlite3.Connection, path: Path | None) -> None:
         self.db = db
         self.path = path
-        self._group_file: Path | None = None
+        self.group_file: Path | None = None  # the file, where a Unix group shares it
 
     def __enter__(self) -> Self:
         return self
@@ -71,12 +60,18 @@ class Session:
         """What a user types to mean this session."""
         if self.path is None:
             return "the run"
-        return self.path.stem if self.path.parent == SESSIONS_FOLDER else str(self.path)
+        in_sessions = self.path.parent.resolve() == sessions_folder().resolve()
+        return self.path.stem if in_sessions else str(self.path)
+
+    @property
+    def project(self) -> Path:
+        """The folder of the project that this session belongs to."""
+        return find_project(self.path)
 
     @contextmanager
     def write(self) -> Iterator[None]:
         """All or nothing, and on the disk when the outermost block ends."""
-        yield from self._transaction("BEGIN IMMEDIATE", self._group_file)
+        yield from self._transaction("BEGIN IMMEDIATE", self.group_file)
 
     @contextmanager
     def read(self) -> Iterator[None]:
@@ -109,9 +104,9 @@ class Session:
         rows = [(name, to_json(value)) for name, value in values.items()]
         with self.write():
             self.db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
-            self._load_settings()
+            self.load_settings()
 
-    def _load_settings(self) -> None:
+    def load_settings(self) -> None:
         values = {name: self.setting(name) for name in Settings.__struct_fields__}
         self.settings = from_json(to_json(values), Settings)
 
@@ -139,131 +134,3 @@ def from_json(text: str | None, kind: Any = Any) -> Any:
         return None if text is None else _decoder(kind).decode(text)
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise StoreError(*DAMAGED) from error
-
-
-def session_path(name: str | Path) -> Path:
-    """A path that ends in `.db` as it stands, and a name as `sessions/NAME.db`."""
-    path = Path(name)
-    if path.suffix.lower() == ".db":
-        return path
-    if path.name != str(name) or path.name.startswith(".") or not path.name.strip():
-        raise InputError(
-            f"'{name}' is neither a session's name nor a session file.",
-            "Give a name without slashes, or a path that ends in .db.",
-        )
-    return SESSIONS_FOLDER / f"{name}.db"
-
-
-def session_files() -> list[Path]:
-    return sorted(SESSIONS_FOLDER.glob("*.db"))
-
-
-def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Session:
-    path = session_path(name)
-    if not path.is_file():
-        if Path(name).is_file():
-            raise InputError(*NOT_A_SESSION, file=name)
-        known = [file.stem for file in session_files()]
-        remedy = suggest(path.stem, known) if known else "Make one with `gradetui new`."
-        raise InputError("there is no such session.", remedy, file=path)
-    session = Session(_connect(path, lock_wait), path)
-    try:
-        if (version := _check_format(session, path)) < FORMAT_VERSION:
-            migrate(session.db, version)
-        # EXTRA is FULL plus a sync of the folder, without which a power cut can undo a commit.
-        # Another program may have left the file in WAL mode, where labels lie in a second file.
-        session.db.executescript(
-            "PRAGMA synchronous = EXTRA; PRAGMA journal_mode = DELETE; PRAGMA cache_size = -65536;"
-        )
-        session._load_settings()
-        session._group_file = path.resolve() if is_group_writable(path) else None
-        if session.is_pack:
-            from gradetui.store.pack_checks import guard_pack
-
-            guard_pack(session)
-    except BaseException as error:
-        session.__exit__(type(error), error, None)
-        raise
-    return session
-
-
-@contextmanager
-def inspect_session(path: Path) -> Iterator[Session]:
-    """One unchanging view of a received file, which is neither migrated nor written to."""
-    if not path.is_file():
-        raise InputError("there is no such file.", "Check its path.", file=path)
-    with Session(_connect(path, LOCK_WAIT_SECONDS, "ro"), path) as session, session.read():
-        _check_format(session, path)
-        session._load_settings()
-        yield session
-
-
-def _connect(path: Path, lock_wait: float, mode: str = "rw") -> sqlite3.Connection:
-    address = f"{path.absolute().as_uri()}?mode={mode}"
-    try:
-        db = sqlite3.connect(address, timeout=lock_wait, isolation_level=None, uri=True)
-    except sqlite3.Error as error:
-        explain(error, path)
-        raise
-    db.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON;")
-    return db
-
-
-def _check_format(session: Session, path: Path) -> int:
-    """Return the file's format, once sure that the file is whole and its schema is ours."""
-    with session.read():
-        application, version, page_size = (
-            int(session.db.execute(f"PRAGMA {name}").fetchone()[0])
-            for name in ("application_id", "user_version", "page_size")
-        )
-        if application != APPLICATION_ID or version < 1:
-            raise InputError(*NOT_A_SESSION, file=path)
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"it has session format {version}, and this gradetui reads up to {FORMAT_VERSION}.",
-                "Upgrade gradetui.",
-                file=path,
-            )
-        if path.stat().st_size % page_size:  # SQLite would fill the last page with zeros
-            raise StoreError(*DAMAGED, file=path)
-        try:
-            part = foreign_part(session.db, version)
-        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
-            raise StoreError(*DAMAGED, file=path) from error
-        if part:
-            raise InputError(
-                f"its {one_line(part)} is not as gradetui makes it.",
-                "Use a copy that no other program has changed.",
-                file=path,
-            )
-    return version
-
-
-@contextmanager
-def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
-    """Yield a new session to fill. Its file appears only if the block succeeds."""
-    path = session_path(name)
-    if path.exists():
-        raise InputError(
-            "it already exists.",
-            "Choose another name, or add to a session with `gradetui import items`.",
-            file=path,
-        )
-    with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
-        # A draft that fails is thrown away, and one that succeeds is synced once.
-        session.db.executescript(
-            f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY;"
-            "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
-        )
-        build_schema(session.db)
-        with session.write():
-            session.set_settings(**msgspec.structs.asdict(settings))
-            yield session
-
-
-def memory_session() -> Session:
-    """An empty session that is never saved."""
-    session = Session(sqlite3.connect(":memory:", isolation_level=None), None)
-    build_schema(session.db)
-    session.set_settings(**msgspec.structs.asdict(new_settings(seed=0)))
-    return session

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 
 from gradetui.labels import Label
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import HeldJudge, oldest_fresh_time
+from gradetui.store.verdicts import StoredJudge, verdict_cutoff
 
 
-def cards_wanting_labels(session: Session, held: HeldRubric) -> int:
+def cards_wanting_labels(session: Session, stored: StoredRubric) -> int:
     query = "SELECT count(*) FROM cards WHERE rubric = ? AND wanted > 0"
-    return int(session.db.execute(query, [held.key]).fetchone()[0])
+    return int(session.db.execute(query, [stored.key]).fetchone()[0])
 
 
 def reviewers_work(
-    session: Session, held: HeldRubric
+    session: Session, stored: StoredRubric
 ) -> list[tuple[str, str, Label, float | None]]:
     """For each standing label: its reviewer's key and name, the label, and the seconds it took."""
     return session.db.execute(
@@ -23,32 +23,37 @@ def reviewers_work(
         CROSS JOIN cards ON cards.key = answers.card
         WHERE rubric = ? AND item NOT NULL AND answers.queue = 'sample' AND answers.label NOT NULL
         """,
-        [held.key],
+        [stored.key],
     ).fetchall()
 
 
-def verdict_count(session: Session, judge: HeldJudge) -> int:
+def verdict_count(session: Session, judge: StoredJudge) -> int:
     query = "SELECT count(*) FROM verdicts WHERE judge = ? AND repeat = 1"
     return int(session.db.execute(query, [judge.key]).fetchone()[0])
 
 
 def answered_without_verdict(
-    session: Session, held: HeldRubric, judge: HeldJudge
+    session: Session, stored: StoredRubric, judge: StoredJudge
 ) -> dict[str, str | None]:
     """The tested model of each answered content that this judge owes a fresh verdict."""
     return dict(
         session.db.execute(
-            """SELECT content, model FROM answers CROSS JOIN cards ON cards.key = card
+            """SELECT content_hash, model FROM answers CROSS JOIN cards ON cards.key = card
             CROSS JOIN items ON items.key = cards.item
             WHERE rubric = ?1 AND label NOT NULL AND NOT EXISTS (
                 SELECT 1 FROM verdicts
                 WHERE judge = ?2 AND repeat = 1 AND item = cards.item AND verdicts.at > ?3
             ) AND NOT EXISTS (SELECT 1 FROM metric_gaps WHERE judge = ?2 AND item = cards.item)""",
-            [held.key, judge.key, oldest_fresh_time(held)],
+            [stored.key, judge.key, verdict_cutoff(stored)],
         )
     )
 
 
-def ids_of(session: Session, held: HeldRubric, contents: Iterable[str]) -> list[str]:
-    query = "SELECT id FROM cards JOIN items ON items.key = item WHERE rubric = ? AND content = ?"
-    return [session.db.execute(query, [held.key, content]).fetchone()[0] for content in contents]
+def ids_of(session: Session, stored: StoredRubric, content_hashes: Iterable[str]) -> list[str]:
+    query = (
+        "SELECT id FROM cards JOIN items ON items.key = item WHERE rubric = ? AND content_hash = ?"
+    )
+    return [
+        session.db.execute(query, [stored.key, content_hash]).fetchone()[0]
+        for content_hash in content_hashes
+    ]

@@ -2,18 +2,20 @@
 
 from gradetui.calibration.slices import Traits
 from gradetui.items import as_text
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, from_json
 
 
-def traits_by_content(session: Session, held: HeldRubric) -> dict[str, Traits]:
+def traits_by_hash(session: Session, stored: StoredRubric) -> dict[str, Traits]:
     rows = session.db.execute(
-        """SELECT content, group_name, model, output, metadata FROM cards
+        """SELECT content_hash, group_name, model, output, metadata FROM cards
         CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
         WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)""",
-        [held.key],
+        [stored.key],
     )
     return {
-        content: Traits(group, model, len(as_text(from_json(output))), from_json(metadata) or {})
-        for content, group, model, output, metadata in rows
+        content_hash: Traits(
+            group, model, len(as_text(from_json(output))), from_json(metadata) or {}
+        )
+        for content_hash, group, model, output, metadata in rows
     }

@@ -8,61 +8,67 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.store.bulk import write_rows
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, to_json
 from gradetui.verdicts import Judge, Reply, Verdict
 
 _REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
 
 
-class HeldJudge(Struct, frozen=True):
+class StoredJudge(Struct, frozen=True):
     key: int
     judge: Judge
 
 
-def register_judge(session: Session, held: HeldRubric, judge: Judge) -> HeldJudge:
+def register_judge(session: Session, stored: StoredRubric, judge: Judge) -> StoredJudge:
     """Add the judge if its fingerprint is new, and make its name mean that fingerprint."""
     with session.write():
-        [(key,)] = session.db.execute(
-            """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
-            ON CONFLICT DO UPDATE SET definition = excluded.definition RETURNING key""",
-            [held.key, judge.fingerprint, to_json(judge)],
-        ).fetchall()
         session.db.execute(
-            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)", [held.key, judge.name, key]
+            """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
+            ON CONFLICT (rubric, fingerprint) DO UPDATE SET definition = excluded.definition""",
+            [stored.key, judge.fingerprint, to_json(judge)],
         )
-    return HeldJudge(key, judge)
+        (key,) = session.db.execute(
+            "SELECT key FROM judges WHERE rubric = ? AND fingerprint = ?",
+            [stored.key, judge.fingerprint],
+        ).fetchone()
+        session.db.execute(
+            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)", [stored.key, judge.name, key]
+        )
+    return StoredJudge(key, judge)
 
 
-def all_judges(session: Session, held: HeldRubric) -> dict[str, HeldJudge]:
+def all_judges(session: Session, stored: StoredRubric) -> dict[str, StoredJudge]:
     """Every revision of every judge, by fingerprint, oldest first."""
     rows = session.db.execute(
-        "SELECT fingerprint, key, definition FROM judges WHERE rubric = ? ORDER BY key", [held.key]
+        "SELECT fingerprint, key, definition FROM judges WHERE rubric = ? ORDER BY key",
+        [stored.key],
     )
     return {
-        fingerprint: HeldJudge(key, msgspec.json.decode(text, type=Judge))
+        fingerprint: StoredJudge(key, msgspec.json.decode(text, type=Judge))
         for fingerprint, key, text in rows
     }
 
 
-def named_judges(session: Session, held: HeldRubric) -> dict[str, HeldJudge]:
+def named_judges(session: Session, stored: StoredRubric) -> dict[str, StoredJudge]:
     """What each name means today."""
-    judges = {found.key: found.judge for found in all_judges(session, held).values()}
-    rows = session.db.execute("SELECT name, judge FROM judge_names WHERE rubric = ?", [held.key])
+    judges = {found.key: found.judge for found in all_judges(session, stored).values()}
+    rows = session.db.execute("SELECT name, judge FROM judge_names WHERE rubric = ?", [stored.key])
     return {
-        name: HeldJudge(key, msgspec.structs.replace(judges[key], name=name)) for name, key in rows
+        name: StoredJudge(key, msgspec.structs.replace(judges[key], name=name))
+        for name, key in rows
     }
 
 
-def pick_judge(session: Session, held: HeldRubric, name: str | None) -> HeldJudge:
+def pick_judge(session: Session, stored: StoredRubric, name: str | None) -> StoredJudge:
     """The judge of this name, or the only one there is."""
-    judges = named_judges(session, held)
+    judges = named_judges(session, stored)
     if name in judges:
         return judges[name]
     if not judges:
         session.refuse_if_pack()
         raise InputError(
-            f"it has no verdicts for rubric '{held.rubric.id}'.",
+            f"it has no verdicts for rubric '{stored.rubric.id}'.",
             "Get them with `gradetui judge` or `gradetui import verdicts`.",
             file=session.path,
         )
@@ -74,27 +80,27 @@ def pick_judge(session: Session, held: HeldRubric, name: str | None) -> HeldJudg
     return next(iter(judges.values()))
 
 
-def oldest_fresh_time(held: HeldRubric) -> float:
+def verdict_cutoff(stored: StoredRubric) -> float:
     """Verdicts stored at or before this time are too old to certify on, and may be replaced."""
-    return time.time() - held.rubric.calibration.valid_seconds
+    return time.time() - stored.rubric.calibration.valid_seconds
 
 
 def save_replies(
     session: Session,
-    held: HeldRubric,
-    judge: HeldJudge,
+    stored: StoredRubric,
+    judge: StoredJudge,
     replies: Iterable[tuple[int, Reply]],
     repeat: int = 1,
 ) -> int:
     """Store replies by item key and count those stored. A verdict stands until it is too old."""
-    now, stale = time.time(), oldest_fresh_time(held)
+    now, stale = time.time(), verdict_cutoff(stored)
     replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
     with session.write():
         return write_rows(
             session,
             f"""INSERT OR FAIL INTO verdicts (judge, repeat, at, item, {_REPLY_COLUMNS})
             SELECT ?2, ?3, ?4, * FROM {{given}}
-            WHERE true ON CONFLICT DO UPDATE SET {replaced} WHERE at <= ?1""",
+            WHERE true ON CONFLICT (judge, repeat, item) DO UPDATE SET {replaced} WHERE at <= ?1""",
             " ".join(("item", *Reply.__struct_fields__)),
             ((item, *msgspec.structs.astuple(reply)) for item, reply in replies),
             [stale, judge.key, repeat, now],
@@ -102,7 +108,7 @@ def save_replies(
 
 
 def timed_verdicts(
-    session: Session, judge: HeldJudge, *, after: float = 0, repeat: int = 1
+    session: Session, judge: StoredJudge, *, after: float = 0, repeat: int = 1
 ) -> dict[int, tuple[Verdict, float]]:
     """Each item key's verdict and when it was stored."""
     rows = session.db.execute(
@@ -113,24 +119,24 @@ def timed_verdicts(
 
 
 def answered_with_verdicts(
-    session: Session, held: HeldRubric, judge: HeldJudge | None
+    session: Session, stored: StoredRubric, judge: StoredJudge | None
 ) -> list[tuple[str, str | None, bool, Verdict | None, float]]:
     """For each card that was ever answered, in the seeded order: its content hash, tested model,
     whether it is no metric gap, and any fresh verdict with its time.
     """
     return session.db.execute(
-        """SELECT content, model, verdict NOT NULL OR gaps.item IS NULL,
+        """SELECT content_hash, model, verdict NOT NULL OR gaps.item IS NULL,
             iif(at > ?3, verdict, NULL), coalesce(at, 0)
         FROM cards CROSS JOIN items ON items.key = cards.item
         LEFT JOIN verdicts ON verdicts.judge = ?2 AND verdicts.repeat = 1
             AND verdicts.item = cards.item
         LEFT JOIN metric_gaps AS gaps ON gaps.judge = ?2 AND gaps.item = cards.item
         WHERE +rubric = ?1 AND cards.key IN (SELECT card FROM answers) ORDER BY place""",
-        [held.key, judge and judge.key, oldest_fresh_time(held)],
+        [stored.key, judge and judge.key, verdict_cutoff(stored)],
     ).fetchall()
 
 
-def replies_by_item(session: Session, judge: HeldJudge, repeat: int = 1) -> dict[int, Reply]:
+def replies_by_item(session: Session, judge: StoredJudge, repeat: int = 1) -> dict[int, Reply]:
     rows = session.db.execute(
         f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?",
         [judge.key, repeat],
@@ -139,37 +145,37 @@ def replies_by_item(session: Session, judge: HeldJudge, repeat: int = 1) -> dict
     return {item: Reply(**dict(zip(fields, values, strict=True))) for item, *values in rows}
 
 
-def add_metric_gaps(session: Session, judge: HeldJudge, items: Iterable[int]) -> None:
+def add_metric_gaps(session: Session, judge: StoredJudge, items: Iterable[int]) -> None:
     with session.write():
         session.db.executemany(
             "INSERT OR IGNORE INTO metric_gaps VALUES (?, ?)", ((judge.key, key) for key in items)
         )
 
 
-def metric_gaps(session: Session, judge: HeldJudge) -> set[int]:
+def metric_gaps(session: Session, judge: StoredJudge) -> set[int]:
     """Keys of the items that another tool's results file never put to this judge."""
     rows = session.db.execute("SELECT item FROM metric_gaps WHERE judge = ?", [judge.key])
     return {item for (item,) in rows}
 
 
 def items_to_judge(
-    session: Session, held: HeldRubric, *, labelled: bool = False
+    session: Session, stored: StoredRubric, *, labelled: bool = False
 ) -> list[tuple[int, str, str | None]]:
     """Key, content hash and model of each item that a rubric asks about, in the seeded order."""
     only = "AND card IN (SELECT card FROM answers WHERE label NOT NULL)" if labelled else ""
     return session.db.execute(
-        f"""SELECT items.key, content, model FROM item_cards
+        f"""SELECT items.key, content_hash, model FROM item_cards
         CROSS JOIN cards ON cards.key = card CROSS JOIN items ON items.key = item_cards.item
         WHERE item_cards.rubric = ? {only} ORDER BY place, items.key""",
-        [held.key],
+        [stored.key],
     ).fetchall()
 
 
 def share_verdicts(
-    session: Session, held: HeldRubric, judge: HeldJudge, pairs: Iterable[tuple[int, int]]
+    session: Session, stored: StoredRubric, judge: StoredJudge, pairs: Iterable[tuple[int, int]]
 ) -> None:
     """Give the second item of each pair the verdict of the first, at its age and at no cost."""
-    stale = oldest_fresh_time(held)
+    stale = verdict_cutoff(stored)
     with session.write():
         session.db.executemany(
             """INSERT OR REPLACE INTO verdicts

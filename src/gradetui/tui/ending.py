@@ -4,8 +4,8 @@ from collections import Counter
 
 from gradetui.text import plural
 from gradetui.tui.wording import LABEL_NAMES
+from gradetui.workflows.labelling.grading import Grading
 from gradetui.workflows.labelling.rounds import Round
-from gradetui.workflows.labelling.sitting import Grading
 
 _WHAT_FOLLOWS = {
     "sample": "Tell whoever asked you that you have finished. They will compare people's answers "

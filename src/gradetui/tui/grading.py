@@ -6,8 +6,8 @@ from gradetui.tui.app import run_app
 from gradetui.tui.desk import Desk
 from gradetui.tui.page import Page
 from gradetui.tui.round_page import RoundPage
+from gradetui.workflows.labelling.grading import Grading, GradingSummary
 from gradetui.workflows.labelling.rounds import Round
-from gradetui.workflows.labelling.sitting import Grading, GradingSummary
 
 
 def run_grading(grading: Grading) -> GradingSummary:

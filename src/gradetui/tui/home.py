@@ -70,8 +70,8 @@ class HomePage(Page):
 
 
 def _state(session: ListedSession) -> Row:
-    if session.trouble:
-        return [span(f"cannot be opened: {session.trouble}", BAD)]
+    if session.problem:
+        return [span(f"cannot be opened: {session.problem}", BAD)]
     finished = session.done == session.cards
     count = f" {session.done:,} of {session.cards:,}{' ✓' * finished}"
     return [

@@ -7,7 +7,7 @@ from gradetui.tui.editor import Editor
 from gradetui.tui.page import Hint, Page, notice
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import HEADING, PLAIN, Row
-from gradetui.workflows.labelling.sitting import Grading
+from gradetui.workflows.labelling.grading import Grading
 
 
 class NamePage(Page):

@@ -32,7 +32,7 @@ class ResolvePage(RoundPage):
         self.say("")
 
     def keep_note(self, text: str, press: Press) -> None:
-        if text or not self.round.standing:
+        if text or not self.round.own_answer:
             super().keep_note(text, press)
         else:
             self.say("A decision needs a reason.")

@@ -14,8 +14,8 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import ACCENT, BAD, GOOD, PLAIN, Row, bar, span
 from gradetui.tui.wording import LABEL_NAMES, LABEL_STYLES, answers_given, duration
+from gradetui.workflows.labelling.grading import Grading
 from gradetui.workflows.labelling.rounds import Round
-from gradetui.workflows.labelling.sitting import Grading
 
 UNDO_HINT = Hint("u", "Undo", need=6)
 REVISIT_HINT = Hint("←→", "Revisit", need=1, key="left")
@@ -44,8 +44,12 @@ class RoundPage(ItemPage):
 
     @property
     def note(self) -> str:
-        card, standing = self.round.card, self.round.standing
-        return self._notes.get(card.content, standing.note if standing else "") if card else ""
+        card, own_answer = self.round.card, self.round.own_answer
+        return (
+            self._notes.get(card.content_hash, own_answer.note if own_answer else "")
+            if card
+            else ""
+        )
 
     def show_card(self, message: str = "") -> None:
         card = self.round.card
@@ -63,8 +67,8 @@ class RoundPage(ItemPage):
             self._last_grade = None
         if self._last_grade and self._last_grade.disowned:
             self._last_grade = None
-            content, unmeant = self.round.take_back()
-            self._notes[content] = unmeant.note
+            content_hash, unmeant = self.round.take_back()
+            self._notes[content_hash] = unmeant.note
             self.show_card()
             self.say("Not counted: that key was held down or pasted.")
         else:
@@ -82,7 +86,7 @@ class RoundPage(ItemPage):
             self._undo()
         elif key in ("left", "right"):
             self._revisit(-1 if key == "left" else 1)
-        elif key == "enter" and round.standing:
+        elif key == "enter" and round.own_answer:
             round.stop_revisiting()
             self.show_card()
         elif key == "enter" and not round.card:
@@ -92,7 +96,7 @@ class RoundPage(ItemPage):
 
     def grade(self, label: Label, press: Press) -> None:
         seconds = press.time - self.appeared_at
-        is_change = self.round.standing is not None
+        is_change = self.round.own_answer is not None
         self._save(label, seconds)
         self._last_grade = press
         if not is_change:
@@ -100,10 +104,10 @@ class RoundPage(ItemPage):
 
     def _save(self, label: Label, seconds: float | None) -> None:
         assert self.round.card
-        content, note, goal = self.round.card.content, self.note, self.round.goal
+        content_hash, note, goal = self.round.card.content_hash, self.note, self.round.goal
         self._last_grade = None
         self.round.answer(label, note, seconds)
-        self._notes.pop(content, None)
+        self._notes.pop(content_hash, None)
         self._saved = True
         self.show_card()
         said = f"Last item: {LABEL_NAMES[label]}{', with your note' * bool(note)}"
@@ -115,14 +119,14 @@ class RoundPage(ItemPage):
 
     def hold_note(self, text: str) -> None:
         assert self.round.card
-        self._notes[self.round.card.content] = text
+        self._notes[self.round.card.content_hash] = text
         self.put_beside(self._panes_beside())
 
     def keep_note(self, text: str, press: Press) -> None:
         self.hold_note(text)
-        if (standing := self.round.standing) and standing.note != text:
-            self._save(standing.label, None)
-        elif text and not standing:
+        if (own_answer := self.round.own_answer) and own_answer.note != text:
+            self._save(own_answer.label, None)
+        elif text and not own_answer:
             self.say("The note will be saved with your answer.", PLAIN)
 
     def _undo(self) -> None:
@@ -132,7 +136,7 @@ class RoundPage(ItemPage):
             self.say("There is nothing to undo.", PLAIN)
             return
         self._saved = True
-        self._notes[self.round.card.content] = undone.note
+        self._notes[self.round.card.content_hash] = undone.note
         self.show_card(f"Undone. This item had {LABEL_NAMES[undone.label]}, and now has no answer.")
 
     def _revisit(self, step: int) -> None:
@@ -141,10 +145,10 @@ class RoundPage(ItemPage):
             self.say(f"There is no {'earlier' if step < 0 else 'later'} answer to revisit.", PLAIN)
             return
         self.show_card()
-        if standing := self.round.standing:
-            name = LABEL_NAMES[standing.label]
+        if own_answer := self.round.own_answer:
+            name = LABEL_NAMES[own_answer.label]
             said = f"You answered {name}. Answer again to change it, or Enter to go back."
-            self.say(said, LABEL_STYLES[standing.label])
+            self.say(said, LABEL_STYLES[own_answer.label])
 
     def _go_on(self) -> None:
         if following := self._grading.unfinished(after=self.round):

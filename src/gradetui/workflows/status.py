@@ -11,10 +11,11 @@ from gradetui.calibration.reviewers import ReviewerAgreement, habits, reviewer_a
 from gradetui.store import tallies
 from gradetui.store.attempts import latest_outcomes
 from gradetui.store.cards import Coverage, coverage
+from gradetui.store.connect import open_session
 from gradetui.store.labels import current_answers
 from gradetui.store.openings import openings
-from gradetui.store.rubrics import HeldRubric, active_rubrics
-from gradetui.store.session import Session, open_session
+from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.session import Session
 from gradetui.store.verdicts import named_judges
 from gradetui.verdicts import Judge, JudgeKind, same_model
 
@@ -73,37 +74,37 @@ class Status(Struct):
 
 def status(name: str | Path) -> Status:
     with open_session(name) as session, session.read():
-        rubrics = [_rubric_status(session, held) for held in active_rubrics(session)]
+        rubrics = [_rubric_status(session, stored) for stored in active_rubrics(session)]
         is_pack = session.is_pack
         return Status(session.name, is_pack, session.settings.reviews, rubrics)
 
 
-def _rubric_status(session: Session, held: HeldRubric) -> RubricStatus:
-    answers = current_answers(session, held, ("sample", "resolve"))
+def _rubric_status(session: Session, stored: StoredRubric) -> RubricStatus:
+    answers = current_answers(session, stored, ("sample", "resolve"))
     consensus, agreement = final_labels(answers), reviewer_agreement(answers)
     last_label_at = max((answer.at for answer in answers), default=0)
     return RubricStatus(
-        id=held.rubric.id,
-        question=held.rubric.question.strip(),
-        coverage=coverage(session, held),
-        wanting_labels=tallies.cards_wanting_labels(session, held),
+        id=stored.rubric.id,
+        question=stored.rubric.question.strip(),
+        coverage=coverage(session, stored),
+        wanting_labels=tallies.cards_wanting_labels(session, stored),
         final_labels=len(consensus.final),
-        min_labels=held.rubric.calibration.min_labels,
-        opened=len(openings(session, held)),
+        min_labels=stored.rubric.calibration.min_labels,
+        opened=len(openings(session, stored)),
         conflicts=len(consensus.conflicts),
         unsure=len(consensus.unsure),
-        reviewers=_reviewers(session, held),
+        reviewers=_reviewers(session, stored),
         agreement=agreement,
-        split_ids=sorted(tallies.ids_of(session, held, agreement.split)),
-        judges=_judges(session, held, set(consensus.final), last_label_at),
+        split_ids=sorted(tallies.ids_of(session, stored, agreement.split)),
+        judges=_judges(session, stored, set(consensus.final), last_label_at),
     )
 
 
-def _reviewers(session: Session, held: HeldRubric) -> list[ReviewerStatus]:
+def _reviewers(session: Session, stored: StoredRubric) -> list[ReviewerStatus]:
     names: dict[str, str] = {}
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     seconds = defaultdict(list)
-    for key, name, label, taken in tallies.reviewers_work(session, held):
+    for key, name, label, taken in tallies.reviewers_work(session, stored):
         names.setdefault(key, name.strip())
         labels[key][label] += 1
         if taken is not None:
@@ -115,32 +116,32 @@ def _reviewers(session: Session, held: HeldRubric) -> list[ReviewerStatus]:
 
 
 def _judges(
-    session: Session, held: HeldRubric, labelled: set[str], last_label_at: float
+    session: Session, stored: StoredRubric, labelled: set[str], last_label_at: float
 ) -> list[JudgeStatus]:
-    outcomes = latest_outcomes(session, held)
-    counted = labelled - held.rubric.example_hashes()
+    outcomes = latest_outcomes(session, stored)
+    counted = labelled - stored.rubric.example_hashes()
     found = []
-    for name, held_judge in named_judges(session, held).items():
-        judge = held_judge.judge
-        owed = tallies.answered_without_verdict(session, held, held_judge).items()
+    for name, stored_judge in named_judges(session, stored).items():
+        judge = stored_judge.judge
+        owed = tallies.answered_without_verdict(session, stored, stored_judge).items()
         missing = sum(key in counted and not same_model(model, judge.model) for key, model in owed)
         decided, decided_at = outcomes.get(judge.fingerprint, (None, 0))
-        outcome = _since(held, judge, decided_at) if decided == "certified" else decided
-        verdicts = tallies.verdict_count(session, held_judge)
+        outcome = _since(stored, judge, decided_at) if decided == "certified" else decided
+        verdicts = tallies.verdict_count(session, stored_judge)
         newer = outcome is not None and last_label_at > decided_at
         found.append(JudgeStatus(name, judge.kind, judge.model, verdicts, missing, outcome, newer))
     return found
 
 
-def _since(held: HeldRubric, judge: Judge, certified_at: float) -> str:
+def _since(stored: StoredRubric, judge: Judge, certified_at: float) -> str:
     """What spot checks, or a later decision on other sessions, have made of a certificate."""
     # Loaded late: most of the time `status` has no certificate to ask about.
     from gradetui.formats.record_file import CALIBRATIONS_FOLDER, later_outcome
     from gradetui.formats.spot_check_file import revocation
 
-    if revocation(held.rubric, judge.fingerprint, CALIBRATIONS_FOLDER):
+    if revocation(stored.rubric, judge.fingerprint, CALIBRATIONS_FOLDER):
         return "revoked"
-    identity = (held.rubric.sha256, judge.fingerprint)
+    identity = (stored.rubric.sha256, judge.fingerprint)
     return later_outcome(CALIBRATIONS_FOLDER, identity, certified_at) or "certified"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gradetui.formats.limits import check_expansion
-from gradetui.formats.tables.source import Source, damaged
+from gradetui.formats.tables.source import InputFile, damaged
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -28,7 +28,7 @@ def unzipping(file: str) -> Iterator[None]:
         raise damaged(file) from error
 
 
-def open_archive(source: Source) -> ZipFile:
+def open_archive(source: InputFile) -> ZipFile:
     """The sizes that a zip declares can be trusted, as reading a member stops at its size."""
     with unzipping(source.name):
         archive = ZipFile(source.content)

@@ -10,7 +10,7 @@ from functools import partial
 from gradetui.errors import InputError
 from gradetui.formats.limits import MAX_ITEM_CHARS, too_large
 from gradetui.formats.tables.grid import Cells, find_header, grid_table, header_fit, top_rows
-from gradetui.formats.tables.source import Source
+from gradetui.formats.tables.source import InputFile
 from gradetui.formats.tables.table import Table, Wanted
 
 # Only gradetui's exports have these columns, and only their cells were guarded.
@@ -27,7 +27,7 @@ def _unguard(text: str) -> str:
     return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
 
 
-def read_delimited(source: Source, start: str, wanted: Wanted) -> Table:
+def read_delimited(source: InputFile, start: str, wanted: Wanted) -> Table:
     """`start` is the first part of the text, in which the header shows the separator."""
     csv.field_size_limit(MAX_ITEM_CHARS)
     separators = "\t,;|" if source.suffix in (".tsv", ".tab") else ",;\t|"
@@ -50,7 +50,7 @@ def _header(start: str, separator: str, wanted: Wanted) -> list[str]:
     return []
 
 
-def _cells(source: Source, separator: str, spaced: bool) -> Iterator[Cells]:
+def _cells(source: InputFile, separator: str, spaced: bool) -> Iterator[Cells]:
     line = 1
     with source.text() as text:
         # A line is cut where it passes the limit, so that an endless one cannot fill the memory.

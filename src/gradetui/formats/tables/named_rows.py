@@ -15,13 +15,13 @@ from gradetui.formats.limits import (
     too_large,
 )
 from gradetui.formats.tables.columns import name_key
-from gradetui.formats.tables.source import Source
+from gradetui.formats.tables.source import InputFile
 from gradetui.formats.tables.table import Place, Row, Wanted
 
 _LONGEST_LINE = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
 
 
-def json_lines(source: Source) -> Iterator[Row]:
+def json_lines(source: InputFile) -> Iterator[Row]:
     with source.text(newline=None) as text:
         for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), start=1):
             if len(line) == _LONGEST_LINE:
@@ -30,7 +30,7 @@ def json_lines(source: Source) -> Iterator[Row]:
                 yield _row(parse_json(line, source.name, number), source.name, number)
 
 
-def is_json_lines(source: Source) -> bool:
+def is_json_lines(source: InputFile) -> bool:
     """Whether a whole object on the first line has more after it."""
     with source.text(newline=None) as text:
         lines = filter(str.strip, iter(partial(text.readline, _LONGEST_LINE), ""))
@@ -38,7 +38,7 @@ def is_json_lines(source: Source) -> bool:
     return first.startswith("{") and first.endswith("}") and second.startswith("{")
 
 
-def json_document(source: Source) -> Any:
+def json_document(source: InputFile) -> Any:
     check_document_size(source.size, MAX_JSON_BYTES, source.name)
     with source.text() as text:
         return parse_json(text.read(), source.name)
@@ -52,7 +52,7 @@ def document_rows(document: Any, file: str, wanted: Wanted) -> list[Row]:
     return [_row(entry, file, f"row {number}") for number, entry in enumerate(entries, start=1)]
 
 
-def yaml_rows(source: Source, wanted: Wanted) -> list[Row]:
+def yaml_rows(source: InputFile, wanted: Wanted) -> list[Row]:
     from yaml import MappingNode, SequenceNode
 
     from gradetui.formats.yaml_nodes import compose, entries, line_of, plain

@@ -14,7 +14,7 @@ from gradetui.formats.tables.named_rows import (
     json_lines,
     yaml_rows,
 )
-from gradetui.formats.tables.source import Source, open_source
+from gradetui.formats.tables.source import InputFile, open_source
 from gradetui.formats.tables.table import Row, Table, Wanted, peek
 from gradetui.formats.tools import label_studio
 from gradetui.items import lookup
@@ -35,7 +35,7 @@ def open_table(path: str | Path, wanted: Wanted) -> Iterator[Table]:
         yield _read(source, wanted)
 
 
-def _read(source: Source, wanted: Wanted) -> Table:
+def _read(source: InputFile, wanted: Wanted) -> Table:
     magic = source.start(16)
     for mark, fault in _NOT_TABLES.items():
         if magic.startswith(mark):
@@ -62,7 +62,7 @@ def _read(source: Source, wanted: Wanted) -> Table:
     return _recognise_sheet(read_delimited(source, start, wanted))
 
 
-def _read_json(source: Source, wanted: Wanted) -> Table:
+def _read_json(source: InputFile, wanted: Wanted) -> Table:
     if is_json_lines(source):
         return _recognise(source.name, "JSON Lines", json_lines(source), wanted)
     from gradetui.formats.tools import deepeval, inspect_log
@@ -77,7 +77,7 @@ def _read_json(source: Source, wanted: Wanted) -> Table:
     return _recognise(file, "JSON", document_rows(document, file, wanted), wanted)
 
 
-def _read_archive(source: Source, wanted: Wanted) -> Table:
+def _read_archive(source: InputFile, wanted: Wanted) -> Table:
     from gradetui.formats.tables.archive import open_archive
     from gradetui.formats.tools import inspect_log
 

@@ -21,7 +21,7 @@ _ENCODING_REMEDY = (
 )
 
 
-class Source:
+class InputFile:
     def __init__(self, name: str, suffix: str, content: IO[bytes], encoding: str | None) -> None:
         self.name = name
         self.suffix = suffix
@@ -57,7 +57,7 @@ class Source:
 
 
 @contextmanager
-def open_source(path: str | Path, encoding: str | None = None) -> Iterator[Source]:
+def open_source(path: str | Path, encoding: str | None = None) -> Iterator[InputFile]:
     piped = str(path) == STANDARD_INPUT
     name = "standard input" if piped else str(path)
     with ExitStack() as stack:
@@ -67,11 +67,11 @@ def open_source(path: str | Path, encoding: str | None = None) -> Iterator[Sourc
             shutil.copyfileobj(content, copy)
             content = copy
         suffix = Path(name.lower().removesuffix(".gz")).suffix
-        source = Source(name, suffix, content, encoding)
+        source = InputFile(name, suffix, content, encoding)
         if source.start(2) == b"\x1f\x8b":
             unpacked = stack.enter_context(TemporaryFile())
             _gunzip(source, unpacked)
-            source = Source(name, suffix, unpacked, encoding)
+            source = InputFile(name, suffix, unpacked, encoding)
         yield source
 
 
@@ -83,7 +83,7 @@ def _open(path: Path) -> IO[bytes]:
         raise InputError(f"it cannot be read: {error.strerror}.", remedy, file=path) from error
 
 
-def _gunzip(source: Source, target: IO[bytes]) -> None:
+def _gunzip(source: InputFile, target: IO[bytes]) -> None:
     source.content.seek(0)
     try:
         with gzip.GzipFile(fileobj=source.content, mode="rb") as packed:

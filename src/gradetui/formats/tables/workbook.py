@@ -21,7 +21,7 @@ from gradetui.formats.tables.grid import (
     header_fit,
     top_rows,
 )
-from gradetui.formats.tables.source import Source, damaged
+from gradetui.formats.tables.source import InputFile, damaged
 from gradetui.formats.tables.table import Table, Wanted
 
 _MAX_ROWS = 2**20  # Excel's own limit
@@ -42,7 +42,7 @@ def _reading(file: str) -> Iterator[None]:
         raise damaged(file) from error
 
 
-def read_workbook(source: Source, archive: ZipFile, wanted: Wanted) -> Table:
+def read_workbook(source: InputFile, archive: ZipFile, wanted: Wanted) -> Table:
     file = source.name
     with _reading(file):
         book = load_workbook(source.content, read_only=True, data_only=True, keep_links=False)

@@ -51,14 +51,14 @@ class _Header(Struct):
     status: str = "started"
 
 
-class _Message(Struct):
+class _ChatMessage(Struct):
     role: str
     content: str | list[dict[str, Any]] = ""
     tool_calls: list[dict[str, Any]] | None = None
 
 
 class _Choice(Struct):
-    message: _Message
+    message: _ChatMessage
 
 
 class _Output(Struct):
@@ -88,11 +88,11 @@ class _Event(Struct):
 
 class _Sample(Struct):
     id: str | int
-    input: str | list[_Message]
+    input: str | list[_ChatMessage]
     epoch: int = 1
     target: Any = None
     choices: list[str] | None = None
-    messages: list[_Message] = []
+    messages: list[_ChatMessage] = []
     output: _Output | None = None
     scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
@@ -241,7 +241,7 @@ def _verdict(score: _Score | None) -> tuple[Verdict | None, float | None]:
 
 
 def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
-    def turn(message: _Message) -> dict[str, Any]:
+    def turn(message: _ChatMessage) -> dict[str, Any]:
         text = _text(message)
         if text.startswith(_ATTACHMENT):
             text = sample.attachments.get(text.removeprefix(_ATTACHMENT), text)
@@ -282,7 +282,7 @@ def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
     )
 
 
-def _text(message: _Message) -> str:
+def _text(message: _ChatMessage) -> str:
     if isinstance(message.content, str):
         return message.content
     parts = [part for part in message.content if part.get("type") != "reasoning"]

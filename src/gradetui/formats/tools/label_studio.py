@@ -14,7 +14,7 @@ _FORMAT = "Label Studio export"
 _BOOKKEEPING = ("id", "annotation_id", "created_at", "updated_at", "lead_time", "was_cancelled")
 
 
-class _Result(Struct):
+class _AnnotationResult(Struct):
     from_name: str = ""
     type: str = ""
     value: dict[str, Any] = {}
@@ -22,7 +22,7 @@ class _Result(Struct):
 
 class _Annotation(Struct):
     completed_by: Any = None
-    result: list[_Result] = []
+    result: list[_AnnotationResult] = []
     was_cancelled: bool = False
 
 

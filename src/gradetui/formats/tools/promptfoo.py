@@ -10,7 +10,12 @@ from gradetui.formats.json_text import embedded_json
 from gradetui.formats.tables.columns import name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.table import Place, Row, Table, Wanted
-from gradetui.formats.tools.promptfoo_grades import Grading, Test, TestGrades, own_expectations
+from gradetui.formats.tools.promptfoo_grades import (
+    GradingResult,
+    Test,
+    TestGrades,
+    own_expectations,
+)
 from gradetui.formats.tools.shapes import filled, shaped
 from gradetui.hashing import digest
 from gradetui.items import as_text, item_id
@@ -46,7 +51,7 @@ class _Result(Struct, rename="camel"):
     latency_ms: float | None = None
     failure_reason: int | None = None
     error: str | None = None
-    grading_result: Grading | None = None
+    grading_result: GradingResult | None = None
 
 
 def is_result(row: dict[str, Any]) -> bool:

@@ -68,13 +68,13 @@ class _Marks(Struct, rename="camel"):
     assertion_set: Assertion | None = None
 
 
-class Grading(Struct, rename="camel"):
+class GradingResult(Struct, rename="camel"):
     passed: bool | None = field(default=None, name="pass")
     score: float | None = None
     reason: str | None = None
     assertion: Assertion | None = None
     metadata: _Marks | None = None
-    component_results: list["Grading"] | None = None
+    component_results: list["GradingResult"] | None = None
 
 
 class OwnExpectations(Struct):
@@ -96,7 +96,7 @@ class _Asked(Struct):
 
 
 class TestGrades:
-    def __init__(self, test: Test, grading: Grading | None) -> None:
+    def __init__(self, test: Test, grading: GradingResult | None) -> None:
         self.options = test.options or _Options()
         components = grading and (grading.component_results or [grading])
         self.asked = [asked for part in components or () if (asked := self._answered(part))]
@@ -128,7 +128,7 @@ class TestGrades:
     def _own(self, own: OwnExpectations) -> list[_Asked]:
         return [a for a in self.asked if a.assertion.type == _RUBRIC and a.grade.name in own.names]
 
-    def _answered(self, grading: Grading) -> _Asked | None:
+    def _answered(self, grading: GradingResult) -> _Asked | None:
         marks = grading.metadata or _Marks()
         assertion = marks.assertion_set or grading.assertion
         if assertion is None:

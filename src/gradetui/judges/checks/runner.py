@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from gradetui.execution.threads import CallFailure
 from gradetui.gate.criteria import Check
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.gate.rules import milliseconds
@@ -14,7 +15,6 @@ from gradetui.items import Item
 from gradetui.judges.checks.built_in import BuiltIn
 from gradetui.judges.checks.values import Searchable, is_blank, tool_names
 from gradetui.judges.grader_source import Grader
-from gradetui.judges.lanes import Failure
 from gradetui.verdicts import Judge, Reply
 
 BLANK = failed("the output is blank")
@@ -70,8 +70,8 @@ class LoadedCheck(Struct, frozen=True):
 
     def _in_workers(self, items: list[Item], mapping: Mapping[str, str]) -> list[Outcome]:
         """A user's code or pattern may never end, and only a process can be stopped."""
+        from gradetui.execution.workers import call_in_workers
         from gradetui.judges.python_grader import run_grader
-        from gradetui.judges.workers import call_in_workers
 
         outcomes = [BLANK if is_blank(item.output) else _NOT_RUN for item in items]
         jobs = [(at, item) for at, item in enumerate(items) if outcomes[at] is _NOT_RUN]
@@ -97,8 +97,8 @@ class LoadedCheck(Struct, frozen=True):
         return outcomes
 
 
-def _as_outcome(result: Outcome | Reply | Failure) -> Outcome:
-    if isinstance(result, Failure):
+def _as_outcome(result: Outcome | Reply | CallFailure) -> Outcome:
+    if isinstance(result, CallFailure):
         return unknown(f"the check {result.cause}", result.detail)
     if isinstance(result, Reply):
         return from_reply(result, "the grader")

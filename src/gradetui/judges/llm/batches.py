@@ -8,7 +8,7 @@ import httpx2
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.judges.lanes import Failure
+from gradetui.execution.threads import CallFailure
 from gradetui.judges.llm.claude import BAD_REQUEST, TURNED_AWAY, Claude
 from gradetui.judges.llm.replies import read_message
 from gradetui.judges.llm.throttle import GaveUp
@@ -89,7 +89,9 @@ def find_lost(claude: Claude, sent_at: float, size: int, known: Collection[str])
     return min(gaps, key=gaps.__getitem__, default=None)
 
 
-def results(claude: Claude, batch_id: str) -> list[tuple[str, Reply | Failure]] | Failure | None:
+def results(
+    claude: Claude, batch_id: str
+) -> list[tuple[str, Reply | CallFailure]] | CallFailure | None:
     """Results by custom id; None while the batch runs, and a Failure if it is gone for good."""
     batches = claude.client.messages.batches
     try:
@@ -97,21 +99,21 @@ def results(claude: Claude, batch_id: str) -> list[tuple[str, Reply | Failure]] 
         if batch.processing_status != "ended":
             return None
         if batch.archived_at or not batch.results_url:
-            return Failure("the API no longer has the batch's results", batch_id)
+            return CallFailure("the API no longer has the batch's results", batch_id)
         return [(line.custom_id, _result(line.result)) for line in batches.results(batch_id)]
     except anthropic.NotFoundError:
-        return Failure("the API has no such batch for this key", batch_id)
+        return CallFailure("the API has no such batch for this key", batch_id)
     except anthropic.AnthropicError as error:
         raise GaveUp(str(claude.failure(error))) from None
     except (httpx2.HTTPError, ValueError):
         raise GaveUp(f"the results of {batch_id} were cut short") from None
 
 
-def _result(result: anthropic.types.messages.MessageBatchResult) -> Reply | Failure:
+def _result(result: anthropic.types.messages.MessageBatchResult) -> Reply | CallFailure:
     if result.type == "succeeded":
         return read_message(result.message.to_dict(warnings=False))
     if result.type == "errored":
-        return Failure(
+        return CallFailure(
             "the request errored in its batch", one_line(result.error.error.message, 300)
         )
-    return Failure(f"the request {'expired' if result.type == 'expired' else 'was cancelled'}")
+    return CallFailure(f"the request {'expired' if result.type == 'expired' else 'was cancelled'}")

@@ -9,7 +9,7 @@ import anthropic
 import httpx2
 
 from gradetui.errors import InputError
-from gradetui.judges.lanes import Failure, Key, run_lanes
+from gradetui.execution.threads import CallFailure, Key, run_in_threads
 from gradetui.judges.llm.replies import read_message
 from gradetui.judges.llm.throttle import Throttle
 from gradetui.text import one_line
@@ -56,12 +56,12 @@ class Claude:
     def ask(
         self,
         requests: Iterable[tuple[Key, dict[str, Any]]],
-        keep: Callable[[list[tuple[Key, Reply | Failure]]], object],
+        keep: Callable[[list[tuple[Key, Reply | CallFailure]]], object],
     ) -> None:
         """Raises GaveUp when the service stops answering, after keeping what has arrived."""
-        run_lanes([self._answer] * self.throttle.most, requests, keep)
+        run_in_threads([self._answer] * self.throttle.most, requests, keep)
 
-    def _answer(self, requests: list[dict[str, Any]]) -> Iterator[Reply | Failure]:
+    def _answer(self, requests: list[dict[str, Any]]) -> Iterator[Reply | CallFailure]:
         for request in requests:
             result = self._call(request)
             if isinstance(result, Reply):
@@ -70,7 +70,7 @@ class Claude:
                 self.throttle.unanswered(rejected=result.cause == BAD_REQUEST)
             yield result
 
-    def _call(self, request: dict[str, Any]) -> Reply | Failure:
+    def _call(self, request: dict[str, Any]) -> Reply | CallFailure:
         try:
             response = self.client.messages.with_raw_response.create(**request)
             body = json.loads(response.read())
@@ -82,7 +82,7 @@ class Claude:
                 ) from None
             return self.failure(error)
         except (ValueError, RecursionError):
-            return Failure("the server's answer was not JSON")
+            return CallFailure("the server's answer was not JSON")
         return read_message(body, response.elapsed.total_seconds())
 
     def _attempt(
@@ -97,22 +97,22 @@ class Claude:
         finally:
             self.throttle.leave()
 
-    def failure(self, error: anthropic.AnthropicError) -> Failure:
+    def failure(self, error: anthropic.AnthropicError) -> CallFailure:
         """What a later run may get past. Whatever would stop every call is an InputError."""
         words = self.words_of(error)
         if isinstance(error, anthropic.APITimeoutError):
-            return Failure("the call timed out")
+            return CallFailure("the call timed out")
         if isinstance(error, anthropic.APIConnectionError):
-            return Failure("the server could not be reached", words)
+            return CallFailure("the server could not be reached", words)
         if not isinstance(error, anthropic.APIStatusError) or error.status_code == 401:
             raise InputError(f"the API key was refused: {words}", _SET_KEY) from None
         status = error.status_code
         if status in (402, 403) or "spend_limit" in (error.error_code or ""):
             raise InputError(f"the API refused this key's calls: {words}", _ACCOUNT) from None
         if status in (400, 413, 422):
-            return Failure(BAD_REQUEST, words)
+            return CallFailure(BAD_REQUEST, words)
         cause = {429: "rate limited", 529: "the service was overloaded"}.get(status, "API error")
-        return Failure(f"{cause} ({status})", words)
+        return CallFailure(f"{cause} ({status})", words)
 
     def words_of(self, error: Exception) -> str:
         """A server may quote the key back."""

@@ -20,7 +20,7 @@ REPLY_SCHEMA = {
 }
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """How the model is called. What is left out takes the model's own default."""
 
     max_tokens: Annotated[int, Meta(ge=1, le=128_000)] = 4096  # thinking counts towards it
@@ -31,7 +31,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 class Llm(Struct, frozen=True, kw_only=True):
     model: str
     template: str
-    settings: Settings = Settings()
+    settings: ModelSettings = ModelSettings()
 
     def parts(self, rubric: Rubric) -> dict[str, Any]:
         settings = msgspec.structs.asdict(self.settings)

@@ -6,8 +6,8 @@ import re
 import msgspec
 from msgspec import Struct
 
-from gradetui.judges.lanes import Failure
-from gradetui.judges.variables import storable
+from gradetui.execution.threads import CallFailure
+from gradetui.execution.variables import storable
 from gradetui.text import one_line
 from gradetui.verdicts import Reply, Verdict
 
@@ -43,12 +43,12 @@ class _Message(Struct):
     usage: _Usage | None = None
 
 
-def read_message(body: object, seconds: float | None = None) -> Reply | Failure:
+def read_message(body: object, seconds: float | None = None) -> Reply | CallFailure:
     """The verdict in a decoded Messages response."""
     try:
         message = msgspec.convert(body, _Message)
     except msgspec.ValidationError as error:
-        return Failure("the server's answer was not a message", str(error))
+        return CallFailure("the server's answer was not a message", str(error))
     text = storable("".join(block.text for block in message.content if block.type == "text"))
     verdict: Verdict = "unknown"
     if message.stop_reason == "end_turn":

@@ -25,7 +25,7 @@ from gradetui.tui.rows import (
     width_of,
 )
 from gradetui.workflows.reviewing.disagreements import OpenedItem, opened_item
-from gradetui.workflows.reviewing.review import Entrant
+from gradetui.workflows.reviewing.review import JudgeRevision
 
 _ANSWERS = {
     "pass": ("✓ pass", GOOD),
@@ -142,7 +142,7 @@ class Listing(Tab):
 class Browser(Listing):
     """Opened items, with people's and judges' answers."""
 
-    def __init__(self, sitting: Sitting, judges: Sequence[Entrant]) -> None:
+    def __init__(self, sitting: Sitting, judges: Sequence[JudgeRevision]) -> None:
         super().__init__(sitting)
         self.judges = judges
 

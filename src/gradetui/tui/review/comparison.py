@@ -10,7 +10,7 @@ from gradetui.tui.review.dialogs import turn_to
 from gradetui.tui.review.tab import Sitting, TextTab
 from gradetui.tui.rows import BAD, GOOD, STRONG, Row, fit, span
 from gradetui.workflows.reviewing.disagreements import compare_judges, flips
-from gradetui.workflows.reviewing.review import Entrant
+from gradetui.workflows.reviewing.review import JudgeRevision
 
 
 class ComparisonTab(TextTab):
@@ -25,7 +25,7 @@ class ComparisonTab(TextTab):
         if self.judge and not self.empty:
             self._compare(self.judge)
 
-    def _compare(self, judge: Entrant) -> None:
+    def _compare(self, judge: JudgeRevision) -> None:
         if not self._others:
             self.empty = "There is no other judge in this session to compare it with."
             return
@@ -48,10 +48,10 @@ class ComparisonTab(TextTab):
             flipped = "No opened item flipped."
         else:
             flipped = "Which items flipped is shown for opened labels only. Press o to open some."
-        bar = self.review.held.rubric.calibration.agreement
+        bar = self.review.stored.rubric.calibration.agreement
         return [*comparison_lines(self._both, bar, width), "", *toned(flipped, "strong")]
 
-    def to_practise(self) -> Entrant | None:
+    def to_practise(self) -> JudgeRevision | None:
         rival = self.sitting.rival
         waiting = rival if rival and not self.review.is_scored(rival) else None
         return super().to_practise() or waiting
@@ -74,7 +74,9 @@ class ComparisonTab(TextTab):
 class FlipsPage(Browser):
     title = ComparisonTab.title
 
-    def __init__(self, back: ComparisonTab, judges: list[Entrant], flips: dict[str, bool]) -> None:
+    def __init__(
+        self, back: ComparisonTab, judges: list[JudgeRevision], flips: dict[str, bool]
+    ) -> None:
         super().__init__(back.sitting, judges)
         self._back, self._flips = back, flips
         self.show(list(flips))

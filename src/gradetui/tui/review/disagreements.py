@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from gradetui.calibration.standing import MISSES, Miss, miss_of
+from gradetui.calibration.summary import MISSES, Miss, miss_of
 from gradetui.labels import PassFail
 from gradetui.reports.review_words import BLAMES, MEANINGS
 from gradetui.store.findings import Blame, Finding, findings, save_finding
@@ -35,7 +35,7 @@ class DisagreementsTab(Browser):
         rows = disagreements(self.review, self.judge) if self.judge else []
         self._kinds = {row.item: kind for row in rows if (kind := miss_of(row))}
         self._counts = Counter(self._kinds.values())
-        self._findings = findings(self.review.session, self.review.held)
+        self._findings = findings(self.review.session, self.review.stored)
         self._examples = self.review.examples()
         self._kind: Miss | None = None
         self._mark: str | None = None
@@ -155,7 +155,7 @@ class DisagreementsTab(Browser):
             self._save(content, replace(finding, blame=_BLAME_KEYS.get(key)))
 
     def _save(self, content: str, finding: Finding) -> None:
-        save_finding(self.review.session, self.review.held, content, finding)
+        save_finding(self.review.session, self.review.stored, content, finding)
         self._findings[content] = finding
         self.show(self.contents)
         words = f"Saved: the {BLAMES[finding.blame]}." if finding.blame else "Saved, with no mark."
@@ -182,9 +182,9 @@ class DisagreementsTab(Browser):
         self.sitting.added.append(added)
         self.sitting.forget(besides=self)
         self._examples = self.review.examples()
-        if added.trouble:
+        if added.problem:
             self.say(
-                f"Added to the session, but not to {added.path}: {added.trouble} "
+                f"Added to the session, but not to {added.path}: {added.problem} "
                 "You will be given the text to paste when you quit.",
                 UNSURE,
             )

@@ -2,8 +2,8 @@
 
 import shlex
 
-from gradetui.reports.review import judges_table, standing_lines, toned
-from gradetui.reports.terminal import Line, Styled, paragraph
+from gradetui.reports.review import judge_summary_lines, judges_table, toned
+from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.tui.review.tab import Sitting, TextTab
 from gradetui.workflows.reviewing.overview import overview_of
 
@@ -21,12 +21,12 @@ class OverviewTab(TextTab):
         bar, advice = overview.agreement_needed, overview.next
         lines = [*judges_table(overview.judges, bar, width, chosen), ""]
         if advice.step == "open":
-            lines.append([Styled("  Next  ", "strong"), f"{advice.why} Press o."])
+            lines.append([styled("  Next  ", "strong"), f"{advice.why} Press o."])
         else:
             first, *rest = map(str, paragraph(advice.why, " " * 8))
             command = shlex.join(["gradetui", *advice.command])
-            lines += [[Styled("  Next  ", "strong"), first.lstrip()], *rest]
+            lines += [[styled("  Next  ", "strong"), first.lstrip()], *rest]
             lines += toned(command, "strong", " " * 8)
         for judge in sorted(overview.judges, key=lambda judge: judge.name != chosen):
-            lines += ["", *standing_lines(judge, bar)]
+            lines += ["", *judge_summary_lines(judge, bar)]
         return lines

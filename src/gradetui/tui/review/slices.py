@@ -23,5 +23,5 @@ class SlicesTab(TextTab):
                 )
 
     def lines(self, width: int) -> list[Line]:
-        bar = self.review.held.rubric.calibration.agreement
+        bar = self.review.stored.rubric.calibration.agreement
         return [*paragraph(self._basis, "  "), "", *slice_lines(self._columns, bar, width)]

@@ -4,35 +4,34 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from gradetui.reports.terminal import Line, spans
+from rich.console import Console
+
+from gradetui.reports.terminal import THEME, Line, as_rich
 from gradetui.text import one_line, plural
 from gradetui.tui.page import QUIT, Hint, Page, notice
 from gradetui.tui.presses import Press
 from gradetui.tui.review.dialogs import HelpPage, OpeningPage, turn_to
 from gradetui.tui.rows import (
-    BAD,
     FAINT,
-    GOOD,
     HEADING,
     PLAIN,
     REVERSE,
     STRONG,
-    UNSURE,
     Row,
     span,
     spread,
     width_of,
 )
-from gradetui.workflows.reviewing.review import Entrant, Review
+from gradetui.workflows.reviewing.review import JudgeRevision, Review
 from gradetui.workflows.reviewing.rubric_examples import AddedExample
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
-_STYLES = {"strong": STRONG, "dim": FAINT, "good": GOOD, "bad": BAD, "unsure": UNSURE}
+_CONSOLE = Console(theme=THEME)
 FAR = 10**9
 
 
 def row_of(line: Line) -> Row:
-    return [span(text, _STYLES.get(tone, PLAIN)) for text, tone in spans(line)]
+    return [span(part.text, part.style or PLAIN) for part in as_rich(line).render(_CONSOLE)]
 
 
 def step_of(press: Press, page: int) -> int:
@@ -47,7 +46,7 @@ class Sitting:
     def __init__(
         self,
         review: Review,
-        judge: Entrant | None,
+        judge: JudgeRevision | None,
         rubric_file: Path | None = None,
         criteria: Path | None = None,
     ):
@@ -55,7 +54,7 @@ class Sitting:
         self.criteria = criteria  # as the user named it
         self.has_criteria = bool(criteria) or USUAL_CRITERIA.is_file()
         self.triaged: Triage | None = None  # once the failures have been looked at
-        self.rival: Entrant | None = None  # whom the judge is compared with
+        self.rival: JudgeRevision | None = None  # whom the judge is compared with
         self.tabs: Sequence[type[Tab]] = ()
         self.added: list[AddedExample] = []
         self._pages: dict[type[Tab], Tab] = {}
@@ -86,7 +85,7 @@ class Tab(Page):
         self._warned = False
 
     def title_row(self, width: int) -> Row:
-        where = f" · {self.review.session.name} · {self.review.held.rubric.id}"
+        where = f" · {self.review.session.name} · {self.review.stored.rubric.id}"
         who = one_line(self.judge.name, 40) if self.judge else "no judge"
         counts = f" {self.stock.sealed:,} sealed · {self.stock.opened:,} opened "
         return spread([span(f" {who}", HEADING), span(where, FAINT)], [span(counts)], width)
@@ -151,10 +150,10 @@ class Tab(Page):
         turn_to(self, page)
         return page
 
-    def to_practise(self) -> Entrant | None:
+    def to_practise(self) -> JudgeRevision | None:
         return self.judge if self.judge and not self.review.is_scored(self.judge) else None
 
-    def _practise(self, judge: Entrant) -> None:
+    def _practise(self, judge: JudgeRevision) -> None:
         if not self.stock.opened:
             self.say("Practice needs opened labels. Press o to open some.")
         elif self.review.practice_forfeits(judge) and not self._warned:
@@ -169,7 +168,7 @@ class Tab(Page):
         else:
             self.say(f"{judge.name} has no verdicts on the opened labels.")
 
-    def lacking_score(self, judge: Entrant | None = None) -> str:
+    def lacking_score(self, judge: JudgeRevision | None = None) -> str:
         """Why a judge has no figures, if it has none. It is the chosen one unless given."""
         judge = judge or self.judge
         if judge is None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gradetui.calibration.attempts import AttemptHistory
 from gradetui.calibration.certify import certify
-from gradetui.calibration.history import History
 from gradetui.calibration.record import JudgeFacts, Record
 from gradetui.calibration.validity import edits
 from gradetui.errors import InputError
@@ -24,10 +24,10 @@ from gradetui.formats.record_file import (
 from gradetui.formats.spot_check_file import SPOT_CHECKS, revocation
 from gradetui.rubric import Rubric
 from gradetui.store.attempts import attempt_records, save_attempt
-from gradetui.store.session import open_session, session_path
+from gradetui.store.connect import open_session, session_path
 from gradetui.verdicts import Judge
 from gradetui.workflows.calibrating.neighbours import learn_from_neighbours
-from gradetui.workflows.calibrating.pooling import Source, gather, pick_sources
+from gradetui.workflows.pooling import PooledSession, gather, pick_sources
 
 
 class Calibration(Struct):
@@ -54,18 +54,18 @@ def calibrate(
     distinct = {session_path(name).resolve(): name for name in sessions}
     with ExitStack() as stack:
         opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
-        sources, held_judge = pick_sources(opened, rubric, judge)
-        _refuse_if_revoked(sources[0].held.rubric, held_judge.judge, Path(folder))
+        sources, stored_judge = pick_sources(opened, rubric, judge)
+        _refuse_if_revoked(sources[0].stored.rubric, stored_judge.judge, Path(folder))
         filed = filed_records(Path(folder), out_path)
-        history = history_of(held_judge.judge, sources, filed)
-        record, keep = certify(sources[0].held.rubric, gather(sources), history, by)
+        history = history_of(stored_judge.judge, sources, filed)
+        record, keep = certify(sources[0].stored.rubric, gather(sources), history, by)
         if not keep:
             return Calibration(record)
         path = out_path or usual_path(record, Path(folder))
         # The attempt is committed only once its record is written, so a refusal spends nothing.
-        for session, held, _ in sources:
+        for session, stored, _ in sources:
             stack.enter_context(session.write())
-            save_attempt(session, held, record)
+            save_attempt(session, stored, record)
         return Calibration(record, path, write_record(record, path, filed))
 
 
@@ -94,11 +94,15 @@ def filed_records(folder: Path, out: Path | None = None) -> list[FiledRecord]:
     return filed
 
 
-def history_of(judge: Judge, sources: Sequence[Source], filed: Iterable[FiledRecord]) -> History:
-    now, sha256 = datetime.now(UTC), sources[0].held.rubric.sha256
+def history_of(
+    judge: Judge, sources: Sequence[PooledSession], filed: Iterable[FiledRecord]
+) -> AttemptHistory:
+    now, sha256 = datetime.now(UTC), sources[0].stored.rubric.sha256
     known_elsewhere = [*learn_from_neighbours(sources), *(record for _, record in filed)]
-    held = [record for session, rubric, _ in sources for record in attempt_records(session, rubric)]
-    known = {(record.identity, record.created_at) for record in held}
+    stored = [
+        record for session, rubric, _ in sources for record in attempt_records(session, rubric)
+    ]
+    known = {(record.identity, record.created_at) for record in stored}
     elsewhere = [
         record
         for record in known_elsewhere
@@ -108,4 +112,4 @@ def history_of(judge: Judge, sources: Sequence[Source], filed: Iterable[FiledRec
         # An edited certificate lends nothing, while an edited rejection still counts against.
         and (record.outcome == "rejected" or not edits(record))
     ]
-    return History([*elsewhere, *held], JudgeFacts.of(judge), now)
+    return AttemptHistory([*elsewhere, *stored], JudgeFacts.of(judge), now)

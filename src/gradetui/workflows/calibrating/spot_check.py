@@ -11,7 +11,7 @@ from gradetui.calibration.spot_checks import (
     SPOT_CHECK_FORMAT,
     SPOT_CHECK_SIZE,
     SpotCheck,
-    Tally,
+    SpotCheckTally,
     run_hash,
     tally,
 )
@@ -24,13 +24,13 @@ from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import pick_judge, timed_verdicts
 from gradetui.verdicts import Verdict, same_model
-from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.certificates import Certificates
 
 
 class SpotCheckResult(Struct):
     path: Path
     check: SpotCheck
-    tally: Tally  # over every run so far
+    tally: SpotCheckTally  # over every run so far
 
 
 class SpotChecking:
@@ -45,14 +45,14 @@ class SpotChecking:
         folder: Path = CALIBRATIONS_FOLDER,
     ) -> None:
         self._session, self._size, self._folder = session, size, folder
-        self.held = pick_rubric(session, rubric)
-        held_judge = pick_judge(session, self.held, judge)
-        self._judge = held_judge.judge
+        self.stored = pick_rubric(session, rubric)
+        stored_judge = pick_judge(session, self.stored, judge)
+        self._judge = stored_judge.judge
         certificates = Certificates(folder)
-        standing = certificates.check(self.held.rubric, self._judge)
-        identity = (self.held.rubric.sha256, self._judge.fingerprint)
-        cards = cards_in_order(session, self.held)
-        self._run = run_hash(card.content for card in cards)
+        standing = certificates.check(self.stored.rubric, self._judge)
+        identity = (self.stored.rubric.sha256, self._judge.fingerprint)
+        cards = cards_in_order(session, self.stored)
+        self._run = run_hash(card.content_hash for card in cards)
         self._checks = [check for check in certificates.spot_checks if check.identity == identity]
         self._done = next((check for check in self._checks if check.run == self._run), None)
         if standing.record is None or not (standing.valid or self._done):
@@ -61,19 +61,22 @@ class SpotChecking:
                 "Certify the judge first with `gradetui calibrate`.",
             )
         self._bar = standing.record.policy.agreement
-        verdicts, examples = timed_verdicts(session, held_judge), self.held.rubric.example_hashes()
+        verdicts, examples = (
+            timed_verdicts(session, stored_judge),
+            self.stored.rubric.example_hashes(),
+        )
         judged = [
             card
             for card in cards
             if card.item in verdicts
-            and card.content not in examples
+            and card.content_hash not in examples
             and not same_model(card.model, self._judge.model)
         ]
         # Outputs that people have graded before say nothing new, so they come last.
         known = {row.item for row in standing.record.evidence}
         known.update(row.item for check in self._checks for row in check.evidence)
-        judged.sort(key=lambda card: card.content in known)
-        self._verdicts: dict[str, Verdict] = {c.content: verdicts[c.item][0] for c in judged}
+        judged.sort(key=lambda card: card.content_hash in known)
+        self._verdicts: dict[str, Verdict] = {c.content_hash: verdicts[c.item][0] for c in judged}
 
     def to_grade(self) -> list[str]:
         """The whole selection while any of it lacks an answer. An unsure item adds another."""
@@ -92,16 +95,16 @@ class SpotChecking:
         return SpotCheckResult(path, self._done, tally(self._checks, self._bar))
 
     def _selection(self) -> tuple[list[str], list[Evidence], int]:
-        consensus = final_labels(current_answers(self._session, self.held, ["spot-check"]))
+        consensus = final_labels(current_answers(self._session, self.stored, ["spot-check"]))
         evidence: list[Evidence] = []
         asked, unanswered = [], 0
-        for content, verdict in self._verdicts.items():
+        for content_hash, verdict in self._verdicts.items():
             if len(evidence) + unanswered == self._size:
                 break
-            asked.append(content)
-            if final := consensus.final.get(content):
-                evidence.append(Evidence(content, final.label, verdict, final.blind))
-            elif content not in consensus.unsure and content not in consensus.conflicts:
+            asked.append(content_hash)
+            if final := consensus.final.get(content_hash):
+                evidence.append(Evidence(content_hash, final.label, verdict, final.blind))
+            elif content_hash not in consensus.unsure and content_hash not in consensus.conflicts:
                 unanswered += 1
         return asked, evidence, unanswered
 
@@ -113,11 +116,11 @@ class SpotChecking:
                 "Get verdicts with `gradetui judge`, and grade the items that it shows.",
                 file=self._session.path,
             )
-        answers = current_answers(self._session, self.held, ["spot-check"])
+        answers = current_answers(self._session, self.stored, ["spot-check"])
         return SpotCheck(
             format=SPOT_CHECK_FORMAT,
-            rubric=self.held.rubric.id,
-            rubric_sha256=self.held.rubric.sha256,
+            rubric=self.stored.rubric.id,
+            rubric_sha256=self.stored.rubric.sha256,
             judge=self._judge.name,
             fingerprint=self._judge.fingerprint,
             run=self._run,

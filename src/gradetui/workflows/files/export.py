@@ -12,12 +12,13 @@ from gradetui.formats.tables.columns import name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.writer import write_json_lines, write_table
 from gradetui.store.cards import cards_in_order
+from gradetui.store.connect import open_session
 from gradetui.store.items import all_items, item_ids
 from gradetui.store.labels import label_events
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
-from gradetui.store.session import Session, open_session
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
 from gradetui.store.verdicts import (
-    HeldJudge,
+    StoredJudge,
     metric_gaps,
     named_judges,
     pick_judge,
@@ -102,35 +103,38 @@ def _item_rows(session: Session) -> _Rows:
 
 
 def _label_rows(
-    session: Session, rubrics: Sequence[HeldRubric], hash_of: Callable[[int], str]
+    session: Session, rubrics: Sequence[StoredRubric], hash_of: Callable[[int], str]
 ) -> _Rows:
-    for held in rubrics:
+    for stored in rubrics:
         with session.read():
             ids = item_ids(session)
             keys = {
-                card.content: card.item for card in cards_in_order(session, held, answered=True)
+                card.content_hash: card.item
+                for card in cards_in_order(session, stored, answered=True)
             }
-            events = [e for e in label_events(session, held, current=True) if e.content in keys]
-        for event in sorted(events, key=lambda event: keys[event.content]):
+            events = [
+                e for e in label_events(session, stored, current=True) if e.content_hash in keys
+            ]
+        for event in sorted(events, key=lambda event: keys[event.content_hash]):
             yield {
-                "id": ids[keys[event.content]],
+                "id": ids[keys[event.content_hash]],
                 "reviewer": event.reviewer,
                 "label": event.label,
                 "note": event.note,
-                "rubric": held.rubric.id,
+                "rubric": stored.rubric.id,
                 "queue": event.queue,
-                OUTPUT_HASH: hash_of(keys[event.content]),
+                OUTPUT_HASH: hash_of(keys[event.content_hash]),
             }
 
 
 def _judges(
-    session: Session, rubrics: Sequence[HeldRubric], name: str | None
-) -> list[tuple[HeldRubric, HeldJudge]]:
+    session: Session, rubrics: Sequence[StoredRubric], name: str | None
+) -> list[tuple[StoredRubric, StoredJudge]]:
     found = [
-        (held, stored)
-        for held in rubrics
-        for stored in named_judges(session, held).values()
-        if name in (None, stored.judge.name)
+        (stored, stored_judge)
+        for stored in rubrics
+        for stored_judge in named_judges(session, stored).values()
+        if name in (None, stored_judge.judge.name)
     ]
     if name is not None and not found:
         pick_judge(session, rubrics[0], name)  # raises, and lists the names
@@ -138,14 +142,16 @@ def _judges(
 
 
 def _verdict_rows(
-    session: Session, judges: Sequence[tuple[HeldRubric, HeldJudge]], hash_of: Callable[[int], str]
+    session: Session,
+    judges: Sequence[tuple[StoredRubric, StoredJudge]],
+    hash_of: Callable[[int], str],
 ) -> _Rows:
-    for held, stored in judges:
-        judge = stored.judge
+    for stored, stored_judge in judges:
+        judge = stored_judge.judge
         with session.read():
-            ids, replies = item_ids(session), replies_by_item(session, stored)
-            gaps = metric_gaps(session, stored)
-        who = {"rubric": held.rubric.id, "judge": judge.name, "judge_model": judge.model}
+            ids, replies = item_ids(session), replies_by_item(session, stored_judge)
+            gaps = metric_gaps(session, stored_judge)
+        who = {"rubric": stored.rubric.id, "judge": judge.name, "judge_model": judge.model}
         # The parts may hold a long prompt, so only a judge's first row has them.
         once = {"judge_kind": judge.kind, "judge_parts": judge.parts}
         for key in sorted(replies.keys() | gaps):

@@ -14,9 +14,10 @@ from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.opening import open_table
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.items import as_text
+from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import active_rubrics
-from gradetui.store.session import Session, open_session
+from gradetui.store.session import Session
 from gradetui.text import one_line
 from gradetui.workflows.files.import_items import (
     Imported,
@@ -55,7 +56,7 @@ def import_answers(
     check_map(options.map, fields)
     with open_session(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
-        rubric_ids = [held.rubric.id for held in active_rubrics(session)]
+        rubric_ids = [stored.rubric.id for stored in active_rubrics(session)]
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.

@@ -13,9 +13,10 @@ from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.source import STANDARD_INPUT
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row
 from gradetui.items import SHOWN_FIELDS, Item, as_text
+from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_by_key, item_keys, last_item_key
 from gradetui.store.rubrics import active_rubrics, add_rubric
-from gradetui.store.session import Session, open_session
+from gradetui.store.session import Session
 from gradetui.text import one_line, visible
 from gradetui.workflows.files.reading import (
     SHEET_FIELDS,
@@ -93,7 +94,7 @@ def load_files(
     before_labels: Callable[[], object] = lambda: None,
 ) -> Imported:
     """Call inside a transaction. Only a session in memory may go without a rubric."""
-    rubric_ids = [held.rubric.id for held in active_rubrics(session)]
+    rubric_ids = [stored.rubric.id for stored in active_rubrics(session)]
     reader = ItemReader(options, rubric_ids, progress=progress)
     result = Imported(session=session.name)
     loads: list[_FileLoad] = []
@@ -176,7 +177,7 @@ class _FileLoad:
             item, row, fields = read.item, read.row, read.fields
             if not row.same_item:
                 if item.id in known:
-                    key = self._same_as_held(known[item.id], read)
+                    key = self._same_as_stored(known[item.id], read)
                 else:
                     key = last = last + 1
                     yield item
@@ -190,7 +191,7 @@ class _FileLoad:
                     verdict = as_text(fields.get("verdict"))
                     self.verdicts.append(AnswerRow(row.place, key, verdict, more))
 
-    def _same_as_held(self, key: int, read: ReadItem) -> int:
+    def _same_as_stored(self, key: int, read: ReadItem) -> int:
         if not same_text(item_by_key(self.session, key), read.item):
             raise InputError(
                 f"the session already has '{one_line(read.item.id)}', with other text.",

@@ -22,7 +22,7 @@ OUTPUT_HASH = "output_hash"
 
 
 class _Candidate(NamedTuple):
-    content: str
+    content_hash: str
     key: int
     model: str | None
 
@@ -101,7 +101,7 @@ class Matcher:
         # Tools spell a model's name differently, so it only settles a tie.
         model = as_text(fields.get("model"))
         found = (model and [one for one in found if same_model(one.model, model)]) or found
-        if found[0].content != found[-1].content:
+        if found[0].content_hash != found[-1].content_hash:
             remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
             cause = f"{len(found)} items have this {' and '.join(names)}."
             raise InputError(cause, remedy, file=self.file, place=place)
@@ -118,8 +118,8 @@ class Matcher:
         index: _Index = {}
         for key, item in all_items(self.session):
             text = tuple(_gist(getattr(item, name)) for name in names)
-            content = item.shown(SHOWN_FIELDS).content_hash()
-            index.setdefault(text, []).append(_Candidate(content, key, item.model))
+            content_hash = item.shown(SHOWN_FIELDS).content_hash()
+            index.setdefault(text, []).append(_Candidate(content_hash, key, item.model))
         for found in index.values():
             found.sort()
         return index

@@ -7,18 +7,12 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.rubric import Rubric
-from gradetui.store.cards import Coverage, content_by_item, coverage
+from gradetui.store.cards import Coverage, coverage, hashes_by_item
+from gradetui.store.connect import create_session, memory_session, open_session, session_path
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
 from gradetui.store.rubrics import active_rubrics, add_rubric, rubric_by_hash
-from gradetui.store.session import (
-    Session,
-    create_session,
-    memory_session,
-    new_settings,
-    open_session,
-    session_path,
-)
+from gradetui.store.session import Session, new_settings
 from gradetui.workflows.files.import_items import Imported, load_files, with_usual_map
 from gradetui.workflows.files.reading import Progress, ReadOptions
 
@@ -72,8 +66,8 @@ def new_session(
             reviews=settings.reviews,
             carried_labels=carried,
             rubrics=[
-                RubricCoverage(held.rubric.id, coverage(session, held))
-                for held in active_rubrics(session)
+                RubricCoverage(stored.rubric.id, coverage(session, stored))
+                for stored in active_rubrics(session)
             ],
         )
 
@@ -89,7 +83,7 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
         return named
     replaced = {mark for rubric in named for mark in (rubric.id, rubric.sha256)}
     with open_session(like) as earlier:
-        kept = [held.rubric for held in active_rubrics(earlier)]
+        kept = [stored.rubric for stored in active_rubrics(earlier)]
     return [rubric for rubric in kept if not {rubric.id, rubric.sha256} & replaced] + named
 
 
@@ -97,15 +91,17 @@ def carry_labels(session: Session, like: str | Path) -> int:
     """Copy the whole history of each unchanged content, and count the labels that stand."""
     carried = 0
     with open_session(like) as earlier, earlier.read(), session.write():
-        for held in active_rubrics(session):
-            if (before := rubric_by_hash(earlier, held.rubric.sha256)) is None:
+        for stored in active_rubrics(session):
+            if (before := rubric_by_hash(earlier, stored.rubric.sha256)) is None:
                 continue
-            contents = set(content_by_item(session, held).values())
-            add_events(session, held, label_events(earlier, before))
+            content_hashes = set(hashes_by_item(session, stored).values())
+            add_events(session, stored, label_events(earlier, before))
             opened = openings(earlier, before)
-            add_openings(session, held, {key: opened[key] for key in opened.keys() & contents})
-            standing = label_events(earlier, before, current=True)
-            carried += sum(event.content in contents for event in standing)
+            add_openings(
+                session, stored, {key: opened[key] for key in opened.keys() & content_hashes}
+            )
+            current = label_events(earlier, before, current=True)
+            carried += sum(event.content_hash in content_hashes for event in current)
     return carried
 
 

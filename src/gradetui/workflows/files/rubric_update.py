@@ -9,9 +9,10 @@ from msgspec import Struct
 from gradetui.errors import InputError
 from gradetui.rubric import Rubric
 from gradetui.store.cards import coverage
+from gradetui.store.connect import open_session
 from gradetui.store.rubric_edits import count_labels, count_verdicts, put_rubric, retire_rubric
-from gradetui.store.rubrics import HeldRubric, active_rubrics
-from gradetui.store.session import Session, open_session
+from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.session import Session
 from gradetui.text import plural
 
 Change = Literal["unchanged", "edited", "reworded", "added"]
@@ -69,15 +70,15 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         if old and not kept:
             retire_rubric(session, old)
         same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
-        held = put_rubric(session, rubric, deal=not same_items)
-        covered = coverage(session, held)
+        stored = put_rubric(session, rubric, deal=not same_items)
+        covered = coverage(session, stored)
         if not same_items and covered.not_covered and not covered.cards:
             raise InputError(
                 f"the applies_to of '{rubric.id}' matches none of its items.",
                 "Check the field's name and its pattern.",
                 file=session.path,
             )
-        labels = count_labels(session, held)
+        labels = count_labels(session, stored)
     before = _old_values(old.rubric, rubric) if old else {}
     edit: Change = "edited" if before else "unchanged"
     return RubricUpdate(
@@ -91,15 +92,15 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
     )
 
 
-def _replaced(session: Session, rubric: Rubric) -> HeldRubric | None:
+def _replaced(session: Session, rubric: Rubric) -> StoredRubric | None:
     """The rubric in use that has this one's id or wording."""
     found = [
-        held
-        for held in active_rubrics(session)
-        if held.rubric.id == rubric.id or held.rubric.sha256 == rubric.sha256
+        stored
+        for stored in active_rubrics(session)
+        if stored.rubric.id == rubric.id or stored.rubric.sha256 == rubric.sha256
     ]
     if len(found) > 1:
-        twin = next(held.rubric.id for held in found if held.rubric.id != rubric.id)
+        twin = next(stored.rubric.id for stored in found if stored.rubric.id != rubric.id)
         raise InputError(
             f"'{rubric.id}' would have the same wording as its rubric '{twin}'.",
             "Give each rubric a question of its own.",
@@ -108,7 +109,7 @@ def _replaced(session: Session, rubric: Rubric) -> HeldRubric | None:
     return found[0] if found else None
 
 
-def _cost(session: Session, old: HeldRubric | None, rubric: Rubric) -> Cost:
+def _cost(session: Session, old: StoredRubric | None, rubric: Rubric) -> Cost:
     if old is None or old.rubric.sha256 == rubric.sha256:
         return Cost()
     return Cost(count_labels(session, old), count_verdicts(session, old))

@@ -11,10 +11,10 @@ from gradetui.formats.tables.answer_rows import AnswerRow, grouped, meanings, pa
 from gradetui.formats.tables.columns import Columns, name_key
 from gradetui.formats.tables.table import place_text
 from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
-from gradetui.store.cards import content_by_item
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
 from gradetui.store.labels import add_events, label_events
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.text import one_line
 from gradetui.workflows.files.reading import ReadOptions
@@ -36,11 +36,11 @@ class SavedLabels(Struct, kw_only=True):
 
 def by_rubric(
     session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
-) -> list[tuple[HeldRubric, Sequence[AnswerRow]]]:
+) -> list[tuple[StoredRubric, Sequence[AnswerRow]]]:
     """Rows go to the rubric that they name. The option keeps only one rubric's rows."""
     chosen = options.answers_for
     named = grouped(rows, "rubric")
-    rubrics = {held.rubric.id: held for held in active_rubrics(session)}
+    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
     if unnamed := named.pop("", None):
         if chosen is None and len(rubrics) > 1:
             remedy = (
@@ -75,45 +75,45 @@ def save_labels(
     saved.blank += len(rows) - len(given)
     # Columns named after people, mapped one at a time, then stay apart.
     nameless = options.reviewer or ("imported" if name_key(column) == "label" else column)
-    for held, group in by_rubric(session, given, options, file):
-        events = _events(session, held, group, labels, nameless, file, saved)
+    for stored, group in by_rubric(session, given, options, file):
+        events = _events(session, stored, group, labels, nameless, file, saved)
         reviewers = [*saved.reviewers, *(event.reviewer for event in events.values())]
         saved.reviewers = [
             *{reviewer_key(name): name for name in dict.fromkeys(reviewers)}.values()
         ]
-        for standing in label_events(session, held, current=True):
-            slot = _slot(standing.content, standing.queue, standing.reviewer)
+        for current in label_events(session, stored, current=True):
+            slot = _slot(current.content_hash, current.queue, current.reviewer)
             event = events.get(slot)
-            if event and event.label == standing.label and event.note in ("", standing.note):
+            if event and event.label == current.label and event.note in ("", current.note):
                 del events[slot]
                 saved.unchanged += 1
-            elif event and event.label != standing.label:
+            elif event and event.label != current.label:
                 saved.reversed += 1
-        saved.added += add_events(session, held, events.values())
+        saved.added += add_events(session, stored, events.values())
 
 
 _reviewer_key = cache(reviewer_key)
 
 
-def _slot(content: str, queue: Queue, reviewer: str) -> _Slot:
-    return content, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
+def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
+    return content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
 
 
 def _events(
     session: Session,
-    held: HeldRubric,
+    stored: StoredRubric,
     rows: Sequence[AnswerRow],
     labels: dict[str, Label],
     nameless: str,
     file: str,
     saved: SavedLabels,
 ) -> dict[_Slot, LabelEvent]:
-    contents = content_by_item(session, held)
+    content_hashes = hashes_by_item(session, stored)
     events: dict[_Slot, LabelEvent] = {}
-    standing: dict[_Slot, AnswerRow] = {}
+    current: dict[_Slot, AnswerRow] = {}
     latest: dict[_Slot, AnswerRow] = {}
     for row in sorted(rows, key=lambda row: row.item):
-        if (content := contents.get(row.item)) is None:
+        if (content_hash := content_hashes.get(row.item)) is None:
             saved.not_asked += 1
             continue
         reviewer, label = row.text("reviewer").strip() or nameless, labels[row.value]
@@ -122,11 +122,11 @@ def _events(
                 f"{suggest(row.text('queue'), get_args(Queue))} --map queue= ignores the column."
             )
             raise InputError("this queue is not known.", remedy, file=file, place=row.place)
-        slot = _slot(content, queue, reviewer)
-        first = standing.setdefault(slot, row)
+        slot = _slot(content_hash, queue, reviewer)
+        first = current.setdefault(slot, row)
         if first is row:
             events[slot] = LabelEvent(
-                content=content,
+                content_hash=content_hash,
                 reviewer=reviewer,
                 label=label,
                 note=row.text("note"),

@@ -9,7 +9,7 @@ from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Grade, Row
 from gradetui.hashing import digest
 from gradetui.store.check_results import save_check_results
 from gradetui.store.items import keys_without_output
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import add_metric_gaps, all_judges
 from gradetui.verdicts import Judge, Reply, Verdict
@@ -24,7 +24,7 @@ from gradetui.workflows.files.save_verdicts import (
 _WORST_FIRST: list[Verdict] = ["fail", "unknown", "pass"]
 
 
-class _Metric:
+class _MetricVerdicts:
     """All the grades of one name. Several on one item pass only together."""
 
     def __init__(self, name: str, of_expectation: bool) -> None:
@@ -81,13 +81,13 @@ class _Metric:
             raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy, file=file)
         return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
-    def answers(self, held: HeldRubric, has_expectation_rubric: bool) -> bool:
+    def answers(self, stored: StoredRubric, has_expectation_rubric: bool) -> bool:
         """A judge that is known without its texts is checked only by people who see them."""
         if not self.of_expectation:
             return True
         if has_expectation_rubric:
-            return held.rubric.id == EXPECTATION_RUBRIC
-        return "expected" in held.rubric.show
+            return stored.rubric.id == EXPECTATION_RUBRIC
+        return "expected" in stored.rubric.show
 
 
 def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -103,13 +103,15 @@ def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _metrics(rows: Sequence[tuple[int, Row]], chosen: str | None, file: str) -> list[_Metric]:
-    metrics: dict[tuple[str, bool], _Metric] = {}
+def _metrics(
+    rows: Sequence[tuple[int, Row]], chosen: str | None, file: str
+) -> list[_MetricVerdicts]:
+    metrics: dict[tuple[str, bool], _MetricVerdicts] = {}
     for key, row in rows:
         for grade in row.grades or ():
             identity = grade.name, grade.of_expectation
             if identity not in metrics:
-                metrics[identity] = _Metric(*identity)
+                metrics[identity] = _MetricVerdicts(*identity)
             metrics[identity].grades.append((key, grade))
     names = dict.fromkeys(name for name, _ in metrics)
     if chosen is not None and chosen not in names:
@@ -124,7 +126,7 @@ def save_metrics(
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. `rows` come with their items' keys."""
     rubrics = active_rubrics(session)
-    has_expectation_rubric = any(held.rubric.id == EXPECTATION_RUBRIC for held in rubrics)
+    has_expectation_rubric = any(stored.rubric.id == EXPECTATION_RUBRIC for stored in rubrics)
     if options.answers_for:
         rubrics = [pick_rubric(session, options.answers_for)]
     missing, places = keys_without_output(session), {key: row.place for key, row in rows}
@@ -134,15 +136,15 @@ def save_metrics(
         is_check = metric.is_code and (is_chosen or all(g.verdict for _, g in metric.grades))
         if is_check:
             save_check_results(session, metric.name, metric.replies(options, file, missing).items())
-        for held in rubrics if is_chosen else ():
+        for stored in rubrics if is_chosen else ():
             if (
-                metric.answers(held, has_expectation_rubric)
-                and (held.key, metric.name) not in saved
+                metric.answers(stored, has_expectation_rubric)
+                and (stored.key, metric.name) not in saved
             ):
                 judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
                 gaps = places.keys() - replies.keys()
-                saved[held.key, metric.name] = save_judge(
-                    session, held, judge, replies, gaps=gaps, places=places, file=file
+                saved[stored.key, metric.name] = save_judge(
+                    session, stored, judge, replies, gaps=gaps, places=places, file=file
                 )
     return list(saved.values())
 

@@ -19,15 +19,15 @@ from gradetui.formats.tables.table import Place, place_text
 from gradetui.labels import pass_or_fail
 from gradetui.store.check_results import save_check_results
 from gradetui.store.items import item_by_key, keys_without_output
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import (
     add_metric_gaps,
     named_judges,
-    oldest_fresh_time,
     register_judge,
     save_replies,
     timed_verdicts,
+    verdict_cutoff,
 )
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Judge, JudgeKind, Reply
@@ -62,7 +62,7 @@ def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
 
 def save_judge(
     session: Session,
-    held: HeldRubric,
+    stored: StoredRubric,
     judge: Judge,
     replies: Mapping[int, Reply],
     *,
@@ -71,10 +71,10 @@ def save_judge(
     file: str,
 ) -> SavedVerdicts:
     """Store replies by item key, unless one differs from a fresh verdict of that fingerprint."""
-    stored = named_judges(session, held).get(judge.name)
-    if stored is None or stored.judge.fingerprint != judge.fingerprint:
-        stored = register_judge(session, held, judge)
-    fresh = timed_verdicts(session, stored, after=oldest_fresh_time(held))
+    stored_judge = named_judges(session, stored).get(judge.name)
+    if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
+        stored_judge = register_judge(session, stored, judge)
+    fresh = timed_verdicts(session, stored_judge, after=verdict_cutoff(stored))
     changed = [key for key in fresh if key in replies and replies[key].verdict != fresh[key][0]]
     if changed:
         raise InputError(
@@ -85,14 +85,14 @@ def save_judge(
             file=file,
             place=places[changed[0]],
         )
-    added = save_replies(session, held, stored, replies.items())
-    add_metric_gaps(session, stored, (key for key in gaps if key not in fresh))
+    added = save_replies(session, stored, stored_judge, replies.items())
+    add_metric_gaps(session, stored_judge, (key for key in gaps if key not in fresh))
     return SavedVerdicts(
         judge=judge.name,
         kind=judge.kind,
         model=judge.model,
         fingerprint=judge.fingerprint,
-        rubric=held.rubric.id,
+        rubric=stored.rubric.id,
         added=added,
         unchanged=len(replies) - added,
     )
@@ -102,13 +102,13 @@ def save_verdicts(
     session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
 ) -> list[SavedVerdicts]:
     saved = []
-    for held, group in by_rubric(session, _of_chosen_judge(rows, options, file), options, file):
+    for stored, group in by_rubric(session, _of_chosen_judge(rows, options, file), options, file):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
             places = {row.item: row.place for row in own}
             saved.append(
-                save_judge(session, held, judge, replies, gaps=gaps, places=places, file=file)
+                save_judge(session, stored, judge, replies, gaps=gaps, places=places, file=file)
             )
             if judge.kind == "check":
                 save_check_results(session, judge.name, replies.items())

@@ -18,13 +18,13 @@ from gradetui.gate.decision import CriteriaFacts, Decision
 from gradetui.gate.kept import changes_under_version, holdout_runs, reused_approval, to_keep
 from gradetui.gate.rules import assess
 from gradetui.rubric import Rubric
-from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.files.new_session import is_session, open_run
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.gating.inquiry import Inquiry
+from gradetui.workflows.gating.evaluator import CriterionEvaluator
 from gradetui.workflows.gating.reports import ReportFiles, refuse_bad_targets, write_reports
 from gradetui.workflows.gating.run import Run, cases_facts, read_pinned, read_run
-from gradetui.workflows.troubles import Progress
+from gradetui.workflows.progress import Progress
 
 
 def gate(
@@ -109,21 +109,25 @@ def _decide(
     progress: Progress | None,
 ) -> Decision:
     written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
-    inquiries = [Inquiry(one, run, certificates) for one in loaded.criteria]
+    evaluators = [CriterionEvaluator(one, run, certificates) for one in loaded.criteria]
     warnings: list[str] = []
     if run_judges:
         from gradetui.workflows.gating.fetching import fetch_verdicts
 
-        warnings += fetch_verdicts(written, inquiries, now.date(), progress)
+        warnings += fetch_verdicts(written, evaluators, now.date(), progress)
     assessed = []
-    for inquiry in inquiries:
-        evidence = inquiry.evidence()
-        before = Inquiry(inquiry.loaded, baseline, certificates).evidence() if baseline else None
+    for evaluator in evaluators:
+        evidence = evaluator.evidence()
+        before = (
+            CriterionEvaluator(evaluator.loaded, baseline, certificates).evidence()
+            if baseline
+            else None
+        )
         result = assess(
-            written, inquiry.criterion, evidence, now.date(), before, bool(facts.changed)
+            written, evaluator.criterion, evidence, now.date(), before, bool(facts.changed)
         )
         assessed.append((result, evidence))
-        warnings += inquiry.warnings
+        warnings += evaluator.warnings
     return conclude(
         assessed,
         run=run.facts,

@@ -7,16 +7,16 @@ from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.statistics import Counts
 from gradetui.gate.correction import corrected_rate
 from gradetui.gate.decision import Certificate, JudgeUsed
-from gradetui.gate.outcomes import Outcome, Row
+from gradetui.gate.outcomes import Outcome, RunRow
 from gradetui.labels import PassFail
 from gradetui.rubric import Rubric
-from gradetui.store.cards import content_by_item
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.labels import current_answers
 from gradetui.store.openings import openings
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.verdicts import Judge
-from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.certificates import Certificates
 
 UNCERTIFIED = Outcome("unknown", "the judge has no certificate that holds", by="judge")
 NO_VERDICT = Outcome("unknown", "the judge has given no verdict", by="judge")
@@ -29,31 +29,33 @@ BY_PEOPLE = {
 }
 
 
-class LastWord(NamedTuple):
+class HumanLabel(NamedTuple):
     label: PassFail | None  # None where people are split or unsure
     disputed: bool
     sealed: bool
 
 
-def last_words(session: Session, held: HeldRubric) -> dict[int, LastWord]:
+def human_labels(session: Session, stored: StoredRubric) -> dict[int, HumanLabel]:
     """What people have said of each item key that they answered, in any queue."""
-    answers = current_answers(session, held)
+    answers = current_answers(session, stored)
     if not answers:
         return {}
     # An `unsure` in a later queue must not take back the same person's earlier `fail`.
     decided = [answer for answer in answers if answer.label != "unsure"]
-    labels = {content: final.label for content, final in final_labels(decided).final.items()}
-    disputed = {answer.content for answer in decided if answer.queue == "disputed"}
-    sealed = {answer.content for answer in answers if answer.queue in ("sample", "resolve")}
-    sealed -= openings(session, held).keys()
+    labels = {
+        content_hash: final.label for content_hash, final in final_labels(decided).final.items()
+    }
+    disputed = {answer.content_hash for answer in decided if answer.queue == "disputed"}
+    sealed = {answer.content_hash for answer in answers if answer.queue in ("sample", "resolve")}
+    sealed -= openings(session, stored).keys()
     return {
-        key: LastWord(labels.get(content), content in disputed, content in sealed)
-        for key, content in content_by_item(session, held).items()
-        if content in labels or content in sealed
+        key: HumanLabel(labels.get(content_hash), content_hash in disputed, content_hash in sealed)
+        for key, content_hash in hashes_by_item(session, stored).items()
+        if content_hash in labels or content_hash in sealed
     }
 
 
-class Standing:
+class JudgeCertificate:
     """Whether a judge may be counted on a rubric."""
 
     def __init__(self, certificates: Certificates, rubric: Rubric, judge: Judge) -> None:
@@ -61,7 +63,7 @@ class Standing:
         self.verification = certificates.check(rubric, judge)
         self.certified = self.verification.valid
 
-    def report(self, rows: Sequence[Row], outcomes: Sequence[Outcome]) -> JudgeUsed:
+    def report(self, rows: Sequence[RunRow], outcomes: Sequence[Outcome]) -> JudgeUsed:
         """`outcomes` are the judge's own, before any person's label."""
         judge, record = self.judge, self.verification.record
         used = JudgeUsed(

@@ -3,7 +3,7 @@
 import time
 
 from gradetui.errors import InputError
-from gradetui.judges.lanes import Failure
+from gradetui.execution.threads import CallFailure
 from gradetui.judges.llm import batches
 from gradetui.judges.llm.claude import Claude
 from gradetui.judges.llm.throttle import GaveUp
@@ -15,8 +15,8 @@ from gradetui.store.batches import (
     open_batches,
     reserve_batch,
 )
-from gradetui.workflows.judging.ledger import Ledger
 from gradetui.workflows.judging.plan import Call, Plan
+from gradetui.workflows.judging.recorder import VerdictRecorder
 
 # After this long, a run that never finished an upload is taken to have died.
 _UPLOAD_SECONDS = 15 * 60
@@ -24,23 +24,23 @@ _SAVED_AT_ONCE = 2000
 _REST_SECONDS = 0.1  # between saves, for reviewers who are labelling the same file
 
 
-def collect(claude: Claude, ledger: Ledger) -> set[str]:
+def collect(claude: Claude, recorder: VerdictRecorder) -> set[str]:
     """Store the results of the batches that have ended, and return their custom ids."""
-    plan, session = ledger.plan, ledger.plan.session
+    plan, session = recorder.plan, recorder.plan.session
     collected: set[str] = set()
-    for batch in open_batches(session, plan.held, plan.fingerprint):
+    for batch in open_batches(session, plan.stored, plan.fingerprint):
         batch_id = batch.id or _recover(claude, plan, batch)
         results = batches.results(claude, batch_id) if batch_id else None
         if results is None:
             continue
-        if isinstance(results, Failure):
-            ledger.failures.add(results, len(batch.requests))
+        if isinstance(results, CallFailure):
+            recorder.failures.add(results, len(batch.requests))
         else:
             calls = _calls_by_id(plan, batch)
             found = [(calls[id], result) for id, result in dict(results).items() if id in calls]
             for start in range(0, len(found), _SAVED_AT_ONCE):
                 time.sleep(_REST_SECONDS if start else 0)
-                ledger.keep(found[start : start + _SAVED_AT_ONCE])
+                recorder.keep(found[start : start + _SAVED_AT_ONCE])
         close_batch(session, batch.key)
         collected.update(batch.requests)
     return collected
@@ -60,9 +60,9 @@ def _calls_by_id(plan: Plan, batch: Batch) -> dict[str, Call]:
     items = plan.items_by_content()
     named = ((id, *id.split("-")[1:]) for id in batch.requests)
     return {
-        id: Call(content, items[content], int(repeat))
-        for id, content, repeat in named
-        if content in items
+        id: Call(content_hash, items[content_hash], int(repeat))
+        for id, content_hash, repeat in named
+        if content_hash in items
     }
 
 
@@ -77,7 +77,7 @@ def send(claude: Claude, plan: Plan, calls: list[Call]) -> None:
 
 def _send_one(claude: Claude, plan: Plan, requests: list[batches.Request]) -> None:
     session, ids = plan.session, [request["custom_id"] for request in requests]
-    key = reserve_batch(session, plan.held, plan.fingerprint, ids)
+    key = reserve_batch(session, plan.stored, plan.fingerprint, ids)
     if key is None:
         return
     try:

@@ -13,11 +13,12 @@ from gradetui.judges.grader_source import Grader
 from gradetui.judges.llm.throttle import GaveUp
 from gradetui.judges.python_grader import GRADER_TIMEOUT, run_grader
 from gradetui.store.batches import open_requests
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
-from gradetui.store.session import Session, open_session
-from gradetui.workflows.judging.ledger import Ledger, Results, RubricJudging
+from gradetui.store.connect import open_session
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
 from gradetui.workflows.judging.plan import Call, JudgeOptions, Plan
-from gradetui.workflows.troubles import Progress
+from gradetui.workflows.judging.recorder import Results, RubricJudging, VerdictRecorder
+from gradetui.workflows.progress import Progress
 
 if TYPE_CHECKING:
     from gradetui.judges.llm.claude import Claude
@@ -52,7 +53,7 @@ def judge_session(
         return fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
 
 
-def chosen_rubrics(session: Session, rubric_id: str | None) -> list[HeldRubric]:
+def chosen_rubrics(session: Session, rubric_id: str | None) -> list[StoredRubric]:
     return [pick_rubric(session, rubric_id)] if rubric_id else active_rubrics(session)
 
 
@@ -61,7 +62,7 @@ def fill_verdicts(
     judge: LoadedJudge,
     options: JudgeOptions = DEFAULTS,
     *,
-    rubrics: Sequence[HeldRubric] | None = None,
+    rubrics: Sequence[StoredRubric] | None = None,
     items: Collection[int] | None = None,
     progress: Progress | None = None,
 ) -> Judging:
@@ -73,18 +74,20 @@ def fill_verdicts(
     engine = judge.engine
     if options.batch and isinstance(engine, Grader):
         raise InputError("--batch is for a language model.", "Leave it out.", file=judge.path)
-    held = active_rubrics(session) if rubrics is None else rubrics
-    ledgers = [Ledger(Plan(session, one, judge, options, items), progress) for one in held]
+    stored = active_rubrics(session) if rubrics is None else rubrics
+    recorders = [
+        VerdictRecorder(Plan(session, one, judge, options, items), progress) for one in stored
+    ]
     stopped = None
     try:
         if isinstance(engine, Grader):
-            for ledger in ledgers:
-                _grade(engine, ledger)
+            for recorder in recorders:
+                _grade(engine, recorder)
         else:
-            _ask_model(engine.model, ledgers, options)
+            _ask_model(engine.model, recorders, options)
     except GaveUp as why:
         stopped = str(why)
-    results = [ledger.close() for ledger in ledgers]
+    results = [recorder.close() for recorder in recorders]
     return Judging(
         session=session.name,
         judge=judge.name,
@@ -95,15 +98,15 @@ def fill_verdicts(
     )
 
 
-def _grade(grader: Grader, ledger: Ledger) -> None:
-    plan = ledger.plan
+def _grade(grader: Grader, recorder: VerdictRecorder) -> None:
+    plan = recorder.plan
     calls = plan.calls()
-    ledger.expected = len(calls)
+    recorder.expected = len(calls)
     for part in _first_then_repeats(calls):
         run_grader(
             grader,
             plan.whole_items(part),
-            ledger.keep,
+            recorder.keep,
             mapping=plan.session.setting("mapping"),
             timeout=plan.options.timeout or GRADER_TIMEOUT,
             workers=plan.options.concurrency,
@@ -116,20 +119,20 @@ def _first_then_repeats(calls: list[Call]) -> list[list[Call]]:
     return [[call for call in calls if (call.repeat == 1) is first] for first in (True, False)]
 
 
-def _ask_model(model: str, ledgers: list[Ledger], options: JudgeOptions) -> None:
+def _ask_model(model: str, recorders: list[VerdictRecorder], options: JudgeOptions) -> None:
     with ExitStack() as stack:
         claude = None
-        for ledger in ledgers:
-            plan = ledger.plan
+        for recorder in recorders:
+            plan = recorder.plan
             calls = plan.calls()
-            waiting = open_requests(plan.session, plan.held, plan.fingerprint)
+            waiting = open_requests(plan.session, plan.stored, plan.fingerprint)
             if not (calls or waiting):
                 continue
             claude = claude or stack.enter_context(_connect(model, options))
             if waiting or options.batch:
-                calls = _use_batches(claude, ledger)
-            ledger.expected = ledger.counts["results"] + len(calls)
-            _ask_now(claude, ledger, calls)
+                calls = _use_batches(claude, recorder)
+            recorder.expected = recorder.counts["results"] + len(calls)
+            _ask_now(claude, recorder, calls)
 
 
 def _connect(model: str, options: JudgeOptions) -> "Claude":
@@ -143,13 +146,13 @@ def _connect(model: str, options: JudgeOptions) -> "Claude":
     )
 
 
-def _use_batches(claude: "Claude", ledger: Ledger) -> list[Call]:
+def _use_batches(claude: "Claude", recorder: VerdictRecorder) -> list[Call]:
     """Collect, send if asked to, and return the calls that are to be made directly."""
     from gradetui.workflows.judging.batches import collect, send
 
-    plan = ledger.plan
-    collected = collect(claude, ledger)
-    taken = open_requests(plan.session, plan.held, plan.fingerprint)
+    plan = recorder.plan
+    collected = collect(claude, recorder)
+    taken = open_requests(plan.session, plan.stored, plan.fingerprint)
     if plan.options.batch:  # what a batch left undone is reported before it is sent again
         taken |= collected
     calls = plan.calls(skip=taken)
@@ -159,22 +162,22 @@ def _use_batches(claude: "Claude", ledger: Ledger) -> list[Call]:
     return []
 
 
-def _ask_now(claude: "Claude", ledger: Ledger, calls: list[Call]) -> None:
+def _ask_now(claude: "Claude", recorder: VerdictRecorder, calls: list[Call]) -> None:
     from gradetui.judges.llm.claude import BAD_REQUEST
 
-    plan = ledger.plan
+    plan = recorder.plan
     if plan.shared_characters >= _CACHEABLE_CHARACTERS:
         claude.throttle.send_next_alone()
 
     def refuse_if_all_rejected(at_least: int) -> None:
-        rejected = ledger.failures.found.get(BAD_REQUEST)
-        all_rejected = rejected and rejected.calls == ledger.counts["results"] >= at_least
+        rejected = recorder.failures.found.get(BAD_REQUEST)
+        all_rejected = rejected and rejected.calls == recorder.counts["results"] >= at_least
         if rejected and all_rejected and not plan.verdicts():
             remedy = "Check the judge file's model and settings, and the account's credit."
             raise InputError(f"the API rejected every request: {rejected.example}", remedy)
 
     def keep(results: Results) -> None:
-        ledger.keep(results)
+        recorder.keep(results)
         refuse_if_all_rejected(_REJECTIONS_TO_STOP)
 
     for part in _first_then_repeats(calls):

@@ -12,9 +12,9 @@ from gradetui.judges.llm.judge import Llm
 from gradetui.judges.llm.prompt import Prompt
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import all_judges, items_to_judge, oldest_fresh_time, timed_verdicts
+from gradetui.store.verdicts import all_judges, items_to_judge, timed_verdicts, verdict_cutoff
 from gradetui.verdicts import Verdict, same_model
 
 
@@ -32,7 +32,7 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
 class Call(Struct, gc=False):
     """One question to the judge, and the keys of the items that its answer serves."""
 
-    content: str
+    content_hash: str
     items: list[int]
     repeat: int = 1
 
@@ -43,21 +43,21 @@ class Plan:
     def __init__(
         self,
         session: Session,
-        held: HeldRubric,
+        stored: StoredRubric,
         judge: LoadedJudge,
         options: JudgeOptions,
         only: Collection[int] | None = None,
     ) -> None:
-        self.session, self.held, self.options = session, held, options
-        self.identity = judge.identity(held.rubric)
+        self.session, self.stored, self.options = session, stored, options
+        self.identity = judge.identity(stored.rubric)
         self.fingerprint = self.identity.fingerprint
-        self._label = digest([held.rubric.sha256, self.fingerprint])[:16]
+        self._label = digest([stored.rubric.sha256, self.fingerprint])[:16]
         engine = judge.engine
         self._llm = (
-            (engine, Prompt(engine.template, held.rubric)) if isinstance(engine, Llm) else None
+            (engine, Prompt(engine.template, stored.rubric)) if isinstance(engine, Llm) else None
         )
         self.shared_characters = len(self._llm[1].system) if self._llm else 0
-        rows = items_to_judge(session, held, labelled=options.labelled)
+        rows = items_to_judge(session, stored, labelled=options.labelled)
         wanted = None if only is None else set(only)
         rows = [row for row in rows if wanted is None or row[0] in wanted]
         others = self._by_others(rows)
@@ -70,20 +70,22 @@ class Plan:
 
     def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
         own = self.identity.model
-        return [(key, content) for key, content, model in rows if not same_model(own, model)]
+        return [
+            (key, content_hash) for key, content_hash, model in rows if not same_model(own, model)
+        ]
 
     def items_by_content(self) -> dict[str, list[int]]:
         """Every item that the judge may grade, whatever this run was limited to."""
-        rows = self._by_others(items_to_judge(self.session, self.held))
-        return {group.content: group.items for group in _grouped(rows)}
+        rows = self._by_others(items_to_judge(self.session, self.stored))
+        return {group.content_hash: group.items for group in _grouped(rows)}
 
     def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
         """Those that stand now. One too old to certify on is missing."""
-        judge = all_judges(self.session, self.held).get(self.fingerprint)
+        judge = all_judges(self.session, self.stored).get(self.fingerprint)
         if judge is None:
             return {}
         fresh = timed_verdicts(
-            self.session, judge, after=oldest_fresh_time(self.held), repeat=repeat
+            self.session, judge, after=verdict_cutoff(self.stored), repeat=repeat
         )
         return {key: verdict for key, (verdict, _) in fresh.items()}
 
@@ -103,7 +105,7 @@ class Plan:
         for repeat in range(2, self.options.repeat + 1):
             again = self.verdicts(repeat)
             calls += [
-                Call(group.content, group.items[:1], repeat)
+                Call(group.content_hash, group.items[:1], repeat)
                 for group in self.sample
                 if group.items[0] not in again
             ]
@@ -111,13 +113,13 @@ class Plan:
 
     def custom_id(self, call: Call) -> str:
         """Names a call in a batch, in at most the API's 64 characters."""
-        return f"{self._label}-{call.content}-{call.repeat}"
+        return f"{self._label}-{call.content_hash}-{call.repeat}"
 
     def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, dict[str, Any]]]:
         assert self._llm is not None
         llm, prompt = self._llm
         return self.session.paged(
-            (call, llm.request(prompt, shown_content(self.session, self.held, call.content)))
+            (call, llm.request(prompt, shown_content(self.session, self.stored, call.content_hash)))
             for call in calls
         )
 
@@ -129,6 +131,6 @@ class Plan:
 
 def _grouped(rows: list[tuple[int, str]]) -> list[Call]:
     groups: dict[str, list[int]] = {}
-    for key, content in rows:
-        groups.setdefault(content, []).append(key)
-    return [Call(content, items) for content, items in groups.items()]
+    for key, content_hash in rows:
+        groups.setdefault(content_hash, []).append(key)
+    return [Call(content_hash, items) for content_hash, items in groups.items()]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from gradetui.formats.judge_file import read_judge
 from gradetui.items import as_text
 from gradetui.store.batches import open_requests
-from gradetui.store.session import open_session
+from gradetui.store.connect import open_session
 from gradetui.workflows.judging.judge import DEFAULTS, chosen_rubrics
 from gradetui.workflows.judging.plan import JudgeOptions, Plan
 
@@ -44,15 +44,17 @@ def preview_judging(
 ) -> Preview:
     with open_session(name) as session:
         judge = read_judge(judge_file)
-        plans = [Plan(session, held, judge, options) for held in chosen_rubrics(session, rubric)]
+        plans = [
+            Plan(session, stored, judge, options) for stored in chosen_rubrics(session, rubric)
+        ]
         previews = [_preview(plan) for plan in plans]
         return Preview(session=session.name, judge=judge.name, model=judge.model, rubrics=previews)
 
 
 def _preview(plan: Plan) -> RubricPreview:
-    calls = plan.calls(skip=open_requests(plan.session, plan.held, plan.fingerprint))
+    calls = plan.calls(skip=open_requests(plan.session, plan.stored, plan.fingerprint))
     preview = RubricPreview(
-        rubric=plan.held.rubric.id,
+        rubric=plan.stored.rubric.id,
         fingerprint=plan.fingerprint,
         items=len(plan.items),
         own_model=plan.own_model,

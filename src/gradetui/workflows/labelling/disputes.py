@@ -4,21 +4,21 @@ from collections.abc import Iterable
 
 from gradetui.errors import InputError, suggest
 from gradetui.hashing import place_in_order
-from gradetui.store.cards import content_by_item
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import HeldJudge, named_judges, pick_judge, timed_verdicts
-from gradetui.workflows.labelling.sitting import Grading, rubrics_to_grade
+from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
+from gradetui.workflows.labelling.grading import Grading, rubrics_to_grade
 
 
-def disputed_contents(session: Session, held: HeldRubric, judge: HeldJudge) -> list[str]:
+def disputed_hashes(session: Session, stored: StoredRubric, judge: StoredJudge) -> list[str]:
     """The judge's fails and unknowns, mixed with as many of its passes."""
-    contents = content_by_item(session, held)
+    content_hashes = hashes_by_item(session, stored)
     doubted: set[str] = set()
     passed: set[str] = set()
     for item, (verdict, _) in timed_verdicts(session, judge).items():
-        if item in contents:
-            (passed if verdict == "pass" else doubted).add(contents[item])
+        if item in content_hashes:
+            (passed if verdict == "pass" else doubted).add(content_hashes[item])
 
     def shuffled(hashes: Iterable[str], purpose: str) -> list[str]:
         return sorted(hashes, key=lambda at: place_in_order(session.settings.seed, purpose + at))
@@ -36,14 +36,14 @@ def disputed_grading(
 ) -> Grading:
     """The disputed queue of each rubric that the judge has verdicts for."""
     rubrics = rubrics_to_grade(session, rubric_id)
-    judges = [(held, named_judges(session, held)) for held in rubrics]
-    judged = [held for held, names in judges if (judge_name in names if judge_name else names)]
+    judges = [(stored, named_judges(session, stored)) for stored in rubrics]
+    judged = [stored for stored, names in judges if (judge_name in names if judge_name else names)]
     known = {name for _, names in judges for name in names}
     if judge_name and known and not judged:
         remedy = suggest(judge_name, sorted(known))
         raise InputError(f"it has no judge '{judge_name}'.", remedy, file=session.path)
     work = [
-        (held, disputed_contents(session, held, pick_judge(session, held, judge_name)))
-        for held in judged or rubrics
+        (stored, disputed_hashes(session, stored, pick_judge(session, stored, judge_name)))
+        for stored in judged or rubrics
     ]
     return Grading(session, work, "disputed", reviewer)

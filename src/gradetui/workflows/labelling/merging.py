@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.errors import InputError
+from gradetui.store.connect import inspect_session, open_session
 from gradetui.store.labels import add_events
 from gradetui.store.pack_checks import Pack, PackedRubric, altered, read_pack
 from gradetui.store.packs import holds_event, seal
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
-from gradetui.store.session import Session, inspect_session, open_session
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
 
 _CLOCK_SLACK_SECONDS = 86_400  # more than any wrong time zone
 
@@ -34,7 +35,7 @@ def merge(name: str | Path, *files: str | Path, rubric: str | None = None) -> Me
         packs = [(Path(file), _checked_pack(session, Path(file))) for file in files]
         with session.write():
             rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-            by_hash = {held.rubric.sha256: held for held in rubrics}
+            by_hash = {stored.rubric.sha256: stored for stored in rubrics}
             return Merged([_take(session, by_hash, *entry, rubric) for entry in packs])
 
 
@@ -47,8 +48,8 @@ def _checked_pack(session: Session, path: Path) -> Pack:
             "Merge it into the session that it was packed from.",
             file=path,
         )
-    contents = {packed.rubric.sha256: packed.contents for packed in pack.rubrics}
-    if pack.seal != seal(session, pack.reviewer, contents):
+    content_hashes = {packed.rubric.sha256: packed.content_hashes for packed in pack.rubrics}
+    if pack.seal != seal(session, pack.reviewer, content_hashes):
         raise altered(file, "its reviewer, rubric or items are not those that were packed")
     latest = max((event.at for packed in pack.rubrics for event in packed.events), default=0)
     if latest > time.time() + _CLOCK_SLACK_SECONDS:
@@ -63,29 +64,29 @@ def _checked_pack(session: Session, path: Path) -> Pack:
 
 
 def _take(
-    session: Session, rubrics: dict[str, HeldRubric], path: Path, pack: Pack, only: str | None
+    session: Session, rubrics: dict[str, StoredRubric], path: Path, pack: Pack, only: str | None
 ) -> MergedPack:
     merged = MergedPack(path, pack.reviewer)
     for packed in pack.rubrics:
-        held = rubrics.get(packed.rubric.sha256)
-        if held is None and only not in (None, packed.rubric.id):
+        stored = rubrics.get(packed.rubric.sha256)
+        if stored is None and only not in (None, packed.rubric.id):
             continue
-        if held is None:
+        if stored is None:
             others = " --rubric takes one of its other rubrics alone." * (len(pack.rubrics) > 1)
             raise InputError(
                 f"it asks '{packed.rubric.id}' in a wording that {session.name} no longer uses.",
                 f"Go back to that wording with `gradetui import rubric`, or pack again.{others}",
                 file=path,
             )
-        merged.new_events += add_events(session, held, packed.events)
-        if not all(holds_event(session, held, event) for event in packed.events):
+        merged.new_events += add_events(session, stored, packed.events)
+        if not all(holds_event(session, stored, event) for event in packed.events):
             raise InputError(
                 f"it has a label that differs from the copy in {session.name}, "
                 "or is for an item that the session lacks.",
                 "Use the pack as `gradetui label` left it, and the newest copy of the session.",
                 file=path,
             )
-        merged.items += len(packed.contents)
+        merged.items += len(packed.content_hashes)
         merged.labelled += _count_labelled(packed)
     if not merged.items:
         raise InputError(f"it has no rubric '{only}'.", "Leave out --rubric.", file=path)
@@ -94,5 +95,5 @@ def _take(
 
 def _count_labelled(packed: PackedRubric) -> int:
     in_order = sorted(packed.events, key=lambda event: (event.at, event.uuid))
-    latest = {event.content: event.label for event in in_order}
+    latest = {event.content_hash: event.label for event in in_order}
     return sum(label is not None for label in latest.values())

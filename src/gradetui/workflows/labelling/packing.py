@@ -7,14 +7,15 @@ from typing import get_args
 from msgspec import Struct
 
 from gradetui.errors import InputError
+from gradetui.store.assignments import Need, assign_cards, cards_to_assign
 from gradetui.store.cards import shown_content
-from gradetui.store.loans import Need, cards_to_lend, lend
+from gradetui.store.connect import create_session, open_session
 from gradetui.store.pack_checks import MOST_CARDS
 from gradetui.store.packs import fill_pack, seal
-from gradetui.store.queue import Pool
-from gradetui.store.rubrics import HeldRubric
-from gradetui.store.session import Session, create_session, new_settings, open_session
-from gradetui.workflows.labelling.sitting import rubrics_to_grade, sample_grading
+from gradetui.store.queue import CardQueue
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session, new_settings
+from gradetui.workflows.labelling.grading import rubrics_to_grade, sample_grading
 
 
 class Share(Struct):
@@ -50,11 +51,13 @@ def pack(
         reviewer = rounds[0].reviewer
         need, waiting = _neediest(parent, rubrics, reviewer)
         work, shares = [], []
-        for held, contents in zip(rubrics, waiting, strict=True):
-            if chosen := contents[: count or 2 * held.rubric.calibration.min_labels]:
-                lend(parent, held, reviewer, chosen)
-                work.append((held, chosen))
-                shares.append(Share(held.rubric.id, len(chosen), len(contents) - len(chosen)))
+        for stored, content_hashes in zip(rubrics, waiting, strict=True):
+            if chosen := content_hashes[: count or 2 * stored.rubric.calibration.min_labels]:
+                assign_cards(parent, stored, reviewer, chosen)
+                work.append((stored, chosen))
+                shares.append(
+                    Share(stored.rubric.id, len(chosen), len(content_hashes) - len(chosen))
+                )
         if sum(share.items for share in shares) > MOST_CARDS:
             raise InputError(f"a pack holds up to {MOST_CARDS:,} items.", "Give a smaller --count.")
         trained = {round.rubric.id for round in rounds if not round.is_new}
@@ -72,10 +75,10 @@ def _new_file(path: Path) -> Path:
 
 
 def _neediest(
-    parent: Session, rubrics: Sequence[HeldRubric], reviewer: str
+    parent: Session, rubrics: Sequence[StoredRubric], reviewer: str
 ) -> tuple[Need, list[list[str]]]:
     for need in get_args(Need):
-        waiting = [cards_to_lend(parent, held, reviewer, need) for held in rubrics]
+        waiting = [cards_to_assign(parent, stored, reviewer, need) for stored in rubrics]
         if any(waiting):
             return need, waiting
     raise InputError(
@@ -89,16 +92,21 @@ def _write(
     parent: Session,
     path: Path,
     reviewer: str,
-    work: Sequence[tuple[HeldRubric, list[str]]],
+    work: Sequence[tuple[StoredRubric, list[str]]],
     trained: set[str],
 ) -> None:
     cards = [
-        (held.rubric, [shown_content(parent, held, content) for content in contents])
-        for held, contents in work
+        (
+            stored.rubric,
+            [shown_content(parent, stored, content_hash) for content_hash in content_hashes],
+        )
+        for stored, content_hashes in work
     ]
-    sealed = seal(parent, reviewer, {held.rubric.sha256: contents for held, contents in work})
+    sealed = seal(
+        parent, reviewer, {stored.rubric.sha256: content_hashes for stored, content_hashes in work}
+    )
     with create_session(path, new_settings(parent.settings.seed)) as file:
         file.set_settings(pack_of=parent.settings.uuid, pack_reviewer=reviewer, pack_seal=sealed)
-        for held in fill_pack(file, cards):
-            if held.rubric.id in trained:
-                Pool(file, held, "sample", reviewer).mark_trained()
+        for stored in fill_pack(file, cards):
+            if stored.rubric.id in trained:
+                CardQueue(file, stored, "sample", reviewer).mark_trained()

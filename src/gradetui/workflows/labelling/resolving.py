@@ -3,14 +3,14 @@
 from gradetui.calibration.consensus import final_labels
 from gradetui.hashing import place_in_order
 from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import HeldRubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
-from gradetui.workflows.labelling.sitting import Grading, rubrics_to_grade
+from gradetui.workflows.labelling.grading import Grading, rubrics_to_grade
 
 
-def split_contents(session: Session, held: HeldRubric) -> list[str]:
+def split_hashes(session: Session, stored: StoredRubric) -> list[str]:
     """Conflicts and unsure cards in the seeded order, with those settled so far among them."""
-    consensus = final_labels(current_answers(session, held, ["sample"]))
+    consensus = final_labels(current_answers(session, stored, ["sample"]))
     seed = session.settings.seed
     return sorted(consensus.conflicts | consensus.unsure, key=lambda at: place_in_order(seed, at))
 
@@ -19,5 +19,7 @@ def resolving(
     session: Session, reviewer: str | None = None, rubric_id: str | None = None
 ) -> Grading:
     session.refuse_if_pack()
-    work = [(held, split_contents(session, held)) for held in rubrics_to_grade(session, rubric_id)]
+    work = [
+        (stored, split_hashes(session, stored)) for stored in rubrics_to_grade(session, rubric_id)
+    ]
     return Grading(session, work, "resolve", reviewer)

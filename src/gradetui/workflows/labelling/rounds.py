@@ -7,11 +7,11 @@ from gradetui.items import Shown
 from gradetui.labels import Label, LabelEvent
 from gradetui.store.cards import shown_content
 from gradetui.store.labels import add_events
-from gradetui.store.queue import CLAIM_SECONDS, ChosenPool, Given, Pool, sample_answers
+from gradetui.store.queue import CLAIM_SECONDS, CardQueue, ChosenCardQueue, Given, sample_answers
 
 
-class Card(NamedTuple):
-    content: str
+class CardToGrade(NamedTuple):
+    content_hash: str
     shown: Shown
     answers: list[Given]  # other people's, and so empty except when resolving
 
@@ -19,11 +19,11 @@ class Card(NamedTuple):
 class Round:
     """`card` is what to show: the next to grade, an earlier one revisited, or None at the end."""
 
-    def __init__(self, pool: Pool, *, counts_to_goal: bool = False) -> None:
+    def __init__(self, pool: CardQueue, *, counts_to_goal: bool = False) -> None:
         self._pool, self._session = pool, pool.session
-        self.rubric, self.queue, self.reviewer = pool.held.rubric, pool.queue, pool.reviewer
-        self.card: Card | None = None
-        self._next: Card | None = None
+        self.rubric, self.queue, self.reviewer = pool.stored.rubric, pool.queue, pool.reviewer
+        self.card: CardToGrade | None = None
+        self._next: CardToGrade | None = None
         self.skipped = 0
         self._claimed_at = 0.0
         self._replaced: Given | None = None
@@ -42,14 +42,18 @@ class Round:
         return (self._decided, self._goal) if far else None
 
     @property
-    def standing(self) -> Given | None:
+    def own_answer(self) -> Given | None:
         """The reviewer's own answer for the card, if it is being revisited."""
-        return self.given.get(self.card.content) if self.card else None
+        return self.given.get(self.card.content_hash) if self.card else None
 
     @property
     def place(self) -> int | None:
         """Of the card being revisited, among the reviewer's own labels."""
-        return list(self._trail).index(self.card.content) if self.card and self.standing else None
+        return (
+            list(self._trail).index(self.card.content_hash)
+            if self.card and self.own_answer
+            else None
+        )
 
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
@@ -67,14 +71,14 @@ class Round:
     def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
         """Save a label for the card and claim the next, in one transaction."""
         assert self.card
-        content = self.card.content
+        content_hash = self.card.content_hash
         with self._session.write():
-            self._record(content, label, note, seconds)
+            self._record(content_hash, label, note, seconds)
             card = self._claim(self._pool.first_free())
-            left = self.left - (content not in self.given)
+            left = self.left - (content_hash not in self.given)
             counts = self._count(left if card and left > 0 else None)
-        self._replaced = self.given.pop(content, None)
-        self.given[content], self._trail[content] = Given(label, note), None
+        self._replaced = self.given.pop(content_hash, None)
+        self.given[content_hash], self._trail[content_hash] = Given(label, note), None
         self.card = self._next = card
         self.left, self._decided = counts
 
@@ -82,26 +86,28 @@ class Round:
         """Bring back, unlabelled, the card being revisited or else the last one labelled."""
         if not self.given:
             return None
-        content = self.card.content if self.card and self.standing else next(reversed(self.given))
+        content_hash = (
+            self.card.content_hash if self.card and self.own_answer else next(reversed(self.given))
+        )
         with self._session.write():
-            self._record(content, None)
-            card, counts = self._claim(content), self._count()
+            self._record(content_hash, None)
+            card, counts = self._claim(content_hash), self._count()
         self.card = self._next = card
         self.left, self._decided = counts
-        del self._trail[content]
-        return self.given.pop(content)
+        del self._trail[content_hash]
+        return self.given.pop(content_hash)
 
     def take_back(self) -> tuple[str, Given]:
         """Put things as they were before the last answer, which was not meant, and return it."""
-        content, unmeant = next(reversed(self.given.items()))
+        content_hash, unmeant = next(reversed(self.given.items()))
         if self._replaced is None:
             self.undo()
         else:
             with self._session.write():
-                self._record(content, *self._replaced)
-                card = self._load(content)
-            self.card, self.given[content] = card, self._replaced
-        return content, unmeant
+                self._record(content_hash, *self._replaced)
+                card = self._load(content_hash)
+            self.card, self.given[content_hash] = card, self._replaced
+        return content_hash, unmeant
 
     def revisit(self, step: int) -> bool:
         """Move among the reviewer's own labels, and say whether there was anywhere to go.
@@ -123,8 +129,8 @@ class Round:
 
     def skip(self) -> None:
         """Leave a chosen card as it is until the next sitting."""
-        if self.card and not self.standing and isinstance(self._pool, ChosenPool):
-            self._pool.drop(self.card.content)
+        if self.card and not self.own_answer and isinstance(self._pool, ChosenCardQueue):
+            self._pool.drop(self.card.content_hash)
             self.skipped += 1
         self.deal()
 
@@ -132,7 +138,7 @@ class Round:
         """Renew the claim of a reviewer at work, and take in what others have done."""
         with self._pool.briefly():
             if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
-                self._pool.claim(self._next.content)
+                self._pool.claim(self._next.content_hash)
                 self._claimed_at = time.monotonic()
             with self._session.read():
                 self.left, self._decided = self._count()
@@ -157,10 +163,10 @@ class Round:
         return self._pool.count_left() if left is None else left, decided
 
     def _record(
-        self, content: str, label: Label | None, note: str = "", seconds: float | None = None
+        self, content_hash: str, label: Label | None, note: str = "", seconds: float | None = None
     ) -> None:
         event = LabelEvent(
-            content=content,
+            content_hash=content_hash,
             reviewer=self.reviewer,
             label=label,
             source="screen",
@@ -169,16 +175,16 @@ class Round:
             note=note,
             seconds=seconds,
         )
-        add_events(self._session, self._pool.held, [event])
+        add_events(self._session, self._pool.stored, [event])
 
-    def _claim(self, content: str | None) -> Card | None:
-        self._pool.claim(content)
+    def _claim(self, content_hash: str | None) -> CardToGrade | None:
+        self._pool.claim(content_hash)
         self._claimed_at = time.monotonic()
-        return self._load(content)
+        return self._load(content_hash)
 
-    def _load(self, content: str | None) -> Card | None:
-        if content is None:
+    def _load(self, content_hash: str | None) -> CardToGrade | None:
+        if content_hash is None:
             return None
-        where = (self._session, self._pool.held, content)
+        where = (self._session, self._pool.stored, content_hash)
         answers = sample_answers(*where) if self.queue == "resolve" else []
-        return Card(content, shown_content(*where), answers)
+        return CardToGrade(content_hash, shown_content(*where), answers)

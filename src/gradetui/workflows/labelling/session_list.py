@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.errors import GradetuiError
+from gradetui.store.connect import open_session, session_files
 from gradetui.store.queue import cards_done
 from gradetui.store.rubrics import active_rubrics
-from gradetui.store.session import open_session, session_files
 
 _LOCK_WAIT_SECONDS = 0.5
 
@@ -18,7 +18,7 @@ class ListedSession(Struct):
     rubrics: list[str] = []
     done: int = 0
     cards: int = 0
-    trouble: str = ""
+    problem: str = ""
 
 
 def list_sessions() -> list[ListedSession]:
@@ -28,7 +28,7 @@ def list_sessions() -> list[ListedSession]:
         try:
             listed.append(_read(path))
         except GradetuiError as error:
-            listed.append(ListedSession(path.stem, trouble=error.cause))
+            listed.append(ListedSession(path.stem, problem=error.cause))
     for path in sorted(Path().glob("*.db")):
         with suppress(GradetuiError):  # some other program's database
             listed.append(_read(path))
@@ -37,5 +37,5 @@ def list_sessions() -> list[ListedSession]:
 
 def _read(path: Path) -> ListedSession:
     with open_session(path, _LOCK_WAIT_SECONDS) as session:
-        rubrics = [held.rubric.id for held in active_rubrics(session)]
+        rubrics = [stored.rubric.id for stored in active_rubrics(session)]
         return ListedSession(session.name, rubrics, *cards_done(session))

@@ -12,9 +12,10 @@ from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.hashing import digest
 from gradetui.items import Item, item_id
 from gradetui.rubric import Rubric
+from gradetui.store.connect import create_session
 from gradetui.store.items import add_items, item_by_key, item_keys
 from gradetui.store.rubrics import active_rubrics, add_rubric
-from gradetui.store.session import Session, Settings, create_session
+from gradetui.store.session import Session, Settings
 from gradetui.text import one_line
 from gradetui.workflows.files.import_items import FileRead, file_read, remember_sources
 from gradetui.workflows.files.reading import ItemReader, ReadOptions
@@ -23,7 +24,7 @@ MOST_ITEMS = 1_000_000
 _NEW_SESSION = "A session holds one run. Give this one a new name, with --like to keep the rubrics."
 
 
-class Candidate(Struct, frozen=True, kw_only=True):
+class SystemUnderTest(Struct, frozen=True, kw_only=True):
     """What is under test. Each field is a setting of the session."""
 
     candidate: str | None = None
@@ -83,7 +84,11 @@ def _repeated(rows: list[Item], model: str | None, repeat: int, read: FileRead) 
 
 
 def start_run(
-    name: str | Path, settings: Settings, rubrics: Sequence[Rubric], cases: Cases, tested: Candidate
+    name: str | Path,
+    settings: Settings,
+    rubrics: Sequence[Rubric],
+    cases: Cases,
+    tested: SystemUnderTest,
 ) -> None:
     mapping = {
         field: column for field, column in cases.read.mapping.items() if field in ITEM_FIELDS
@@ -97,17 +102,21 @@ def start_run(
         remember_sources(session, [cases.read.file])
 
 
-def refuse_another_run(session: Session, rubrics: Sequence[Rubric], tested: Candidate) -> None:
+def refuse_another_run(
+    session: Session, rubrics: Sequence[Rubric], tested: SystemUnderTest
+) -> None:
     """Outputs of two systems must never be mixed in one session."""
     if not session.setting("replayed"):
         raise InputError("it was not made by `gradetui run`.", _NEW_SESSION, file=session.path)
     for name, given in asdict(tested).items():
-        if (held := session.setting(name)) != given:
-            was, now = (f"'{one_line(value, 64)}'" if value else "none" for value in (held, given))
+        if (stored := session.setting(name)) != given:
+            was, now = (
+                f"'{one_line(value, 64)}'" if value else "none" for value in (stored, given)
+            )
             cause = f"its --{name.removesuffix('_sha256')} was {was}, and is now {now}."
             remedy = f"To resume it, give the same as before. {_NEW_SESSION}"
             raise InputError(cause, remedy, file=session.path)
-    held_hashes = {held.rubric.sha256 for held in active_rubrics(session)}
+    held_hashes = {stored.rubric.sha256 for stored in active_rubrics(session)}
     for rubric in rubrics:
         if rubric.sha256 not in held_hashes:
             remedy = "Bring it in with `gradetui import rubric`, or leave --rubric and --like out."
@@ -119,8 +128,8 @@ def note_target(session: Session, target: str, wanted: int) -> bool:
 
     Only a hash is kept, since a command may hold a secret.
     """
-    held = session.setting("target_sha256")
-    changed = held not in (None, digest(target)) and wanted < len(item_keys(session))
+    stored = session.setting("target_sha256")
+    changed = stored not in (None, digest(target)) and wanted < len(item_keys(session))
     if changed and not wanted:
         cause = "it has all its outputs, and they came from another --target or --command."
         raise InputError(cause, _NEW_SESSION, file=session.path)
@@ -135,8 +144,8 @@ def new_cases(session: Session, cases: Cases) -> list[Item]:
         keys = item_keys(session)
         for item in cases.items:
             if item.id in keys:
-                held = replace(item_by_key(session, keys[item.id]), output=None, latency_ms=None)
-                if digest(held) != digest(item):
+                stored = replace(item_by_key(session, keys[item.id]), output=None, latency_ms=None)
+                if digest(stored) != digest(item):
                     cause = f"the case '{one_line(item.id)}' has changed since the run began."
                     raise InputError(cause, _NEW_SESSION, file=cases.read.file)
     if unlisted := keys.keys() - {item.id for item in cases.items}:

@@ -8,27 +8,28 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
+from gradetui.execution.targets import Output, command_target, function_target
+from gradetui.execution.threads import CallFailure
+from gradetui.execution.variables import variables
+from gradetui.execution.workers import Load, call_in_workers, check_loads
 from gradetui.formats.limits import MAX_ITEM_CHARS, check_row
 from gradetui.items import Item
-from gradetui.judges.lanes import Failure
-from gradetui.judges.targets import Output, command_target, function_target
-from gradetui.judges.variables import variables
-from gradetui.judges.workers import Load, call_in_workers, check_loads
+from gradetui.store.connect import open_session, session_path
 from gradetui.store.items import add_items, item_by_key, keys_without_output
 from gradetui.store.outputs import save_outputs
-from gradetui.store.session import Session, new_settings, open_session, session_path
+from gradetui.store.session import Session, new_settings
 from gradetui.workflows.files.import_items import FileRead, with_usual_map
 from gradetui.workflows.files.new_session import carry_labels, resolve_rubrics
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.progress import FailureCount, FailureCounter, Progress
 from gradetui.workflows.replaying.cases import (
-    Candidate,
+    SystemUnderTest,
     new_cases,
     note_target,
     read_cases,
     refuse_another_run,
     start_run,
 )
-from gradetui.workflows.troubles import Progress, Trouble, Troubles
 
 RUN_CONCURRENCY = 4
 RUN_TIMEOUT = 120.0
@@ -49,7 +50,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
 
 
-class Replay(Candidate, frozen=True, kw_only=True):
+class Replay(SystemUnderTest, frozen=True, kw_only=True):
     session: str
     read: FileRead
     cases: int
@@ -58,7 +59,7 @@ class Replay(Candidate, frozen=True, kw_only=True):
     mixed: bool  # the outputs that were already there came from another target
     outputs: int  # stored by this run
     missing: int
-    failures: list[Trouble]
+    failures: list[FailureCount]
     carried_labels: int
 
 
@@ -71,7 +72,7 @@ def replay(
 ) -> Replay:
     """Make the session if it is new, and get the outputs that it lacks."""
     load, reading = _target(options), reading or ReadOptions()
-    tested = Candidate(
+    tested = SystemUnderTest(
         candidate=options.candidate or None,
         model=options.model or None,
         prompt_sha256=_prompt_hash(options.prompt),
@@ -134,17 +135,17 @@ def _prompt_hash(path: Path | None) -> str | None:
 
 def _fill(
     session: Session, keys: list[int], load: Load, options: RunOptions, progress: Progress | None
-) -> list[Trouble]:
-    mapping, troubles, done = session.setting("mapping"), Troubles(), 0
+) -> list[FailureCount]:
+    mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
 
-    def keep(results: list[tuple[tuple[int, Item], Output | Failure]]) -> None:
+    def keep(results: list[tuple[tuple[int, Item], Output | CallFailure]]) -> None:
         nonlocal done
         filled = []
         for (key, item), result in results:
             result = _within_limits(result)
-            if isinstance(result, Failure):
+            if isinstance(result, CallFailure):
                 where = f"{result.detail} (item {item.id})" if result.detail else f"item {item.id}"
-                troubles.add(Failure(result.cause, where))
+                failures.add(CallFailure(result.cause, where))
             else:
                 filled.append(
                     (key, replace(item, output=result.content, latency_ms=result.latency_ms))
@@ -153,7 +154,7 @@ def _fill(
             save_outputs(session, filled)
         done += len(results)
         if progress:
-            failed = sum(trouble.calls for trouble in troubles.found.values())
+            failed = sum(failure.calls for failure in failures.found.values())
             progress(done, len(keys), f"{failed:,} without output" if failed else "")
 
     items = session.paged((key, item_by_key(session, key)) for key in keys)
@@ -166,13 +167,13 @@ def _fill(
         workers=options.concurrency or RUN_CONCURRENCY,
         largest_chunk=1,  # a slow case must not hold up others behind it
     )
-    return troubles.commonest()
+    return failures.commonest()
 
 
-def _within_limits(result: Output | Failure) -> Output | Failure:
+def _within_limits(result: Output | CallFailure) -> Output | CallFailure:
     if isinstance(result, Output):
         try:
             check_row({"output": result.content}, None, "")
         except InputError as error:
-            return Failure("gave too large or deep an output", error.cause)
+            return CallFailure("gave too large or deep an output", error.cause)
     return result

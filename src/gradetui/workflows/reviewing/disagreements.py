@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gradetui.calibration.comparison import Comparison, Pair, compare, flipped, paired
+from gradetui.calibration.comparison import JudgeComparison, Pair, compare, flipped, paired
 from gradetui.calibration.record import Evidence
-from gradetui.calibration.standing import MISSES, Basis, miss_of
+from gradetui.calibration.summary import MISSES, Basis, miss_of
 from gradetui.items import Shown, as_text
 from gradetui.labels import PassFail
 from gradetui.store.findings import Vote, votes_on
 from gradetui.store.items import item_by_key
 from gradetui.verdicts import Verdict
-from gradetui.workflows.reviewing.review import Entrant, Review
+from gradetui.workflows.reviewing.review import JudgeRevision, Review
 
 
 class Opinion(Struct):
@@ -29,31 +29,33 @@ class OpenedItem(Struct):
     opinions: list[Opinion]
 
     def mentions(self, words: str) -> bool:
-        texts = [self.id, *(as_text(content) for _, content in self.shown.sections())]
+        texts = [self.id, *(as_text(value) for _, value in self.shown.sections())]
         texts += [vote.note for vote in self.votes] + [said.reason for said in self.opinions]
         return any(words.casefold() in text.casefold() for text in texts)
 
 
-def disagreements(review: Review, judge: Entrant) -> list[Evidence]:
+def disagreements(review: Review, judge: JudgeRevision) -> list[Evidence]:
     """Missed failures first, and each kind in the seeded order."""
     rows = review.on_opened(judge, examples=True) if review.is_scored(judge) else []
     return [row for kind in MISSES for row in rows if miss_of(row) == kind]
 
 
-def opened_item(review: Review, content: str, judges: Sequence[Entrant]) -> OpenedItem:
-    label, key = review.opened[content].label, review.cards[content].item
+def opened_item(review: Review, content_hash: str, judges: Sequence[JudgeRevision]) -> OpenedItem:
+    label, key = review.opened[content_hash].label, review.cards[content_hash].item
     item = item_by_key(review.session, key)
     replies = [(judge.name, review.replies(judge)[key]) for judge in judges]
     return OpenedItem(
         item.id,
-        item.shown(review.held.rubric.show),
+        item.shown(review.stored.rubric.show),
         label,
-        votes_on(review.session, review.held, content),
+        votes_on(review.session, review.stored, content_hash),
         [Opinion(name, reply.verdict, reply.reason or reply.raw or "") for name, reply in replies],
     )
 
 
-def compare_judges(review: Review, first: Entrant, second: Entrant) -> Comparison | None:
+def compare_judges(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> JudgeComparison | None:
     """On the labels that both were decided on, or failing that on the opened ones."""
     basis: Basis = "decision"
     pairs = paired(first.decision, second.decision)
@@ -62,17 +64,19 @@ def compare_judges(review: Review, first: Entrant, second: Entrant) -> Compariso
     if not pairs:
         return None
     keys = [review.cards[row.item].item for row, _ in pairs if row.item in review.cards]
-    held = [review.replies(first), review.replies(second)]
-    replies = [[own[key] for key in keys if key in own] for own in held]
+    by_judge = [review.replies(first), review.replies(second)]
+    replies = [[own[key] for key in keys if key in own] for own in by_judge]
     return compare([first.name, second.name], pairs, replies, basis)
 
 
-def flips(review: Review, first: Entrant, second: Entrant) -> tuple[list[Pair], list[Pair]]:
+def flips(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> tuple[list[Pair], list[Pair]]:
     """The opened items that only the first got right, and those that only the second did."""
     return flipped(_opened_pairs(review, first, second))
 
 
-def _opened_pairs(review: Review, first: Entrant, second: Entrant) -> list[Pair]:
+def _opened_pairs(review: Review, first: JudgeRevision, second: JudgeRevision) -> list[Pair]:
     if not (review.is_scored(first) and review.is_scored(second)):
         return []
     return paired(review.on_opened(first), review.on_opened(second))

@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from gradetui.calibration.policy import reaches_bar
-from gradetui.calibration.standing import Standing, Stock
+from gradetui.calibration.summary import JudgeSummary, LabelCounts
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.tallies import cards_wanting_labels
 from gradetui.text import plural
-from gradetui.workflows.reviewing.review import Entrant, Opened, Review, open_review
+from gradetui.workflows.reviewing.review import JudgeRevision, Opened, Review, open_review
 
 USUAL_BLOCK = 50
 Step = Literal["judge", "calibrate", "open", "revise", "label", "add items", "report"]
@@ -27,8 +27,8 @@ class Overview(Struct):
     rubric: str
     question: str
     agreement_needed: float
-    labels: Stock
-    judges: list[Standing]
+    labels: LabelCounts
+    judges: list[JudgeSummary]
     next: Advice
 
 
@@ -44,9 +44,9 @@ def open_labels(name: str | Path, count: int, rubric: str | None = None) -> Open
         return review.open_labels(count)
 
 
-def overview_of(review: Review, chosen: Entrant | None) -> Overview:
+def overview_of(review: Review, chosen: JudgeRevision | None) -> Overview:
     """The advice is about the chosen judge."""
-    rubric, stock = review.held.rubric, review.stock()
+    rubric, stock = review.stored.rubric, review.stock()
     standings = [review.standing(judge) for judge in review.judges]
     standing = next((one for one in standings if chosen and one.name == chosen.name), None)
     return Overview(
@@ -58,17 +58,17 @@ def overview_of(review: Review, chosen: Entrant | None) -> Overview:
 def picking(review: Review) -> list[str]:
     """The words that pick this session and rubric in a command."""
     several = len(active_rubrics(review.session)) > 1
-    return [review.session.name, *["--rubric", review.held.rubric.id] * several]
+    return [review.session.name, *["--rubric", review.stored.rubric.id] * several]
 
 
-def advice(review: Review, judge: Standing | None, stock: Stock) -> Advice:
-    session, held = review.session, review.held
+def advice(review: Review, judge: JudgeSummary | None, stock: LabelCounts) -> Advice:
+    session, stored = review.session, review.stored
     where = picking(review)
     if judge is None:
         why = "There are no verdicts yet. Run a judge, or import its verdicts."
         return Advice("judge", why, ["judge", session.name, "--judge", "judges/JUDGE.yaml"])
     who = [*where, "--judge", judge.name if judge.current else judge.name.rpartition("@")[0]]
-    short, policy = stock.needed - stock.fresh, held.rubric.calibration
+    short, policy = stock.needed - stock.fresh, stored.rubric.calibration
     if not judge.current:
         return Advice("revise", "A later revision has taken this one's name.", ["review", *who])
     if judge.outcome == "certified" and not judge.newer_labels:
@@ -91,7 +91,7 @@ def advice(review: Review, judge: Standing | None, stock: Stock) -> Advice:
         return Advice("revise", why, ["review", *who])
     if short > 0 and (judge.score or not stock.sealed):
         why = f"To be decided on, it needs {plural(short, 'more fresh label')}."
-        if cards_wanting_labels(session, held) >= short:
+        if cards_wanting_labels(session, stored) >= short:
             return Advice("label", why, ["label", *where])
         command = ["import", "items", session.name, "FILE"]
         return Advice("add items", f"{why} Add items for people to label.", command)

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from gradetui.atomic import write_atomically
 from gradetui.calibration.bias import BiasTest, bias_tests
-from gradetui.calibration.comparison import Comparison
+from gradetui.calibration.comparison import JudgeComparison
 from gradetui.calibration.record import Attempt, Evidence
 from gradetui.calibration.reviewers import ReviewerAgreement, reviewer_agreement
 from gradetui.calibration.slices import Column, slice_columns
-from gradetui.calibration.standing import Miss, Standing, Stock, miss_of
+from gradetui.calibration.summary import JudgeSummary, LabelCounts, Miss, miss_of
 from gradetui.errors import InputError
 from gradetui.formats.report_file import marked, refuse_other_file
 from gradetui.reports.calibration import notes
@@ -26,7 +26,7 @@ from gradetui.workflows.reviewing.disagreements import (
     disagreements,
     opened_item,
 )
-from gradetui.workflows.reviewing.review import Entrant, Review, open_review
+from gradetui.workflows.reviewing.review import JudgeRevision, Review, open_review
 
 MOST_QUOTED = 100
 
@@ -39,7 +39,7 @@ class Disagreement(Struct):
 
 
 class JudgeEvidence(Struct):
-    standing: Standing
+    standing: JudgeSummary
     notes: list[tuple[str, str]]
     sliced: int  # labels under the slices and the bias tests: those in this session
     slices: list[Column]
@@ -54,13 +54,13 @@ class Report(Struct, kw_only=True):
     has_text: bool
     rubric: Rubric
     examples: int
-    labels: Stock
+    labels: LabelCounts
     reviewers: ReviewerAgreement
     reviewer_names: dict[str, str]
     not_blind: int
     attempts: list[Attempt]
     judges: list[JudgeEvidence]
-    comparisons: list[Comparison]
+    comparisons: list[JudgeComparison]
 
 
 def write_report(
@@ -84,18 +84,18 @@ def write_report(
 
 
 def _report(review: Review, name: str | None, text: bool) -> Report:
-    session, held, first = review.session, review.held, review.pick(name)
+    session, stored, first = review.session, review.stored, review.pick(name)
     others = [] if name else [j for j in review.judges if j.current and j is not first]
-    marks = findings(session, held)
+    marks = findings(session, stored)
     return Report(
         session=session.name,
         made_at=review.history.now,
         has_text=text,
-        rubric=held.rubric if text else replace(held.rubric, examples=[]),
-        examples=len(held.rubric.examples),
+        rubric=stored.rubric if text else replace(stored.rubric, examples=[]),
+        examples=len(stored.rubric.examples),
         labels=review.stock(),
         reviewers=replace(reviewer_agreement(review.answers), split=[]),
-        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, held)},
+        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, stored)},
         not_blind=sum(not answer.blind for answer in review.answers),
         attempts=review.history.attempts(),
         judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
@@ -106,7 +106,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
 
 
 def _evidence(
-    review: Review, judge: Entrant, marks: dict[str, Finding], text: bool
+    review: Review, judge: JudgeRevision, marks: dict[str, Finding], text: bool
 ) -> JudgeEvidence:
     def quote(row: Evidence) -> Disagreement:
         item, mark = opened_item(review, row.item, [judge]), marks.get(row.item, Finding())

@@ -12,7 +12,7 @@ from gradetui.formats.rubric_file import read_rubric
 from gradetui.labels import PassFail
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.rubrics import HeldRubric, rubric_by_hash
+from gradetui.store.rubrics import StoredRubric, rubric_by_hash
 from gradetui.workflows.files.rubric_update import update_open_rubric
 from gradetui.workflows.reviewing.review import Review
 
@@ -23,24 +23,24 @@ class AddedExample(Struct):
     path: Path
     created: bool = False
     in_step: bool = True  # whether the file and the session now hold the same rubric
-    trouble: str = ""  # why the file lacks the example
+    problem: str = ""  # why the file lacks the example
     to_paste: str = ""
 
 
 def add_example(
-    review: Review, content: str, label: PassFail, why: str, file: Path | None = None
+    review: Review, content_hash: str, label: PassFail, why: str, file: Path | None = None
 ) -> AddedExample:
     """The wording stays, and so does every label. Without `file`, the rubric's is looked for."""
     session = review.session
-    if content not in review.opened:
+    if content_hash not in review.opened:
         raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
-    fields = dict(shown_content(session, review.held, content).sections())
+    fields = dict(shown_content(session, review.stored, content_hash).sections())
     example = Example(**{str(name): value for name, value in fields.items()}, label=label, why=why)
     with session.write():
-        old = (rubric_by_hash(session, review.held.rubric.sha256) or review.held).rubric
+        old = (rubric_by_hash(session, review.stored.rubric.sha256) or review.stored).rubric
         rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
-    review.held = HeldRubric(review.held.key, rubric)
+    review.stored = StoredRubric(review.stored.key, rubric)
     path = file or _find(rubric) or _FOLDER / f"{rubric.id}.yaml"
     try:
         if not path.exists():
@@ -50,7 +50,7 @@ def add_example(
         return AddedExample(path, in_step=append_example(path, example) == rubric)
     except (InputError, OSError) as error:
         cause = error.cause if isinstance(error, InputError) else f"{error.strerror}."
-        return AddedExample(path, in_step=False, trouble=cause, to_paste=yaml_text([example]))
+        return AddedExample(path, in_step=False, problem=cause, to_paste=yaml_text([example]))
 
 
 def check_rubric_file(path: Path, rubric: Rubric) -> None:

@@ -9,29 +9,29 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import read_criteria
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
-from gradetui.gate.outcomes import Cause, Outcome, Row, Source
+from gradetui.gate.outcomes import Cause, Outcome, RunRow, Source
 from gradetui.gate.rules import by_cause
 from gradetui.store.session import Session
 from gradetui.store.triage import Mark, marks, save_marks
 from gradetui.text import one_line
-from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.gating.inquiry import Inquiry
-from gradetui.workflows.gating.judges import BY_PEOPLE, last_words
+from gradetui.workflows.gating.evaluator import CriterionEvaluator
+from gradetui.workflows.gating.judges import BY_PEOPLE, human_labels
 from gradetui.workflows.gating.run import read_pinned, read_run
 
 USUAL_CRITERIA = Path("criteria.yaml")
 
 
-class Fault(Struct):
+class FailedCriterion(Struct):
     criterion: str
     by: Source
     reason: str
 
 
-class Failure(Struct):
-    row: Row
-    faults: list[Fault]
+class FailedOutput(Struct):
+    row: RunRow
+    faults: list[FailedCriterion]
 
 
 class Triage:
@@ -51,21 +51,21 @@ class Triage:
         )
         counted = {row.key for row in run.rows}
         run.rows += [
-            Row(item, item, key, decides=False)
+            RunRow(item, item, key, decides=False)
             for key, item in run.items.items()
             if key not in counted and item.output is not None
         ]
         certificates = Certificates(self.criteria.path.parent / CALIBRATIONS_FOLDER)
         self.marks = marks(session)
-        self.failures: dict[int, Failure] = {}  # by item key, in the order of the criteria
+        self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         self._not_known: list[str] = []
         for loaded in self.criteria.criteria:
-            inquiry, id = Inquiry(loaded, run, certificates), loaded.criterion.id
-            evidence = inquiry.evidence()
+            evaluator, id = CriterionEvaluator(loaded, run, certificates), loaded.criterion.id
+            evidence = evaluator.evidence()
             self._not_known += [id] * bool(evidence.counts.unknown)
-            for key, row, outcome in _safe_to_show(inquiry, evidence.outcomes):
-                failure = self.failures.setdefault(key, Failure(row, []))
-                failure.faults.append(Fault(id, outcome.by, outcome.reason))
+            for key, row, outcome in _safe_to_show(evaluator, evidence.outcomes):
+                failure = self.failures.setdefault(key, FailedOutput(row, []))
+                failure.faults.append(FailedCriterion(id, outcome.by, outcome.reason))
 
     def mark(self, key: int) -> Mark:
         return self.marks.get(key, Mark())
@@ -106,15 +106,17 @@ class Triage:
         self.marks |= changed
 
 
-def _safe_to_show(inquiry: Inquiry, outcomes: list[Outcome]) -> Iterator[tuple[int, Row, Outcome]]:
+def _safe_to_show(
+    evaluator: CriterionEvaluator, outcomes: list[Outcome]
+) -> Iterator[tuple[int, RunRow, Outcome]]:
     """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
-    session, held = inquiry.session, inquiry.held()
-    words = last_words(session, held) if held else {}
-    for row, checked, outcome in zip(inquiry.rows, inquiry.checked, outcomes, strict=True):
+    session, stored = evaluator.session, evaluator.stored()
+    words = human_labels(session, stored) if stored else {}
+    for row, checked, outcome in zip(evaluator.rows, evaluator.checked, outcomes, strict=True):
         if row.key is None or row.gap:
             continue
         word = words.get(row.key)
-        if word and word.sealed and (checked.verdict != "fail" or inquiry.criterion.heuristic):
+        if word and word.sealed and (checked.verdict != "fail" or evaluator.criterion.heuristic):
             if word.label == "fail":
                 yield row.key, row, BY_PEOPLE["fail"]
         elif outcome.verdict == "fail":

@@ -11,6 +11,7 @@ from gradetui.errors import InputError
 from gradetui.formats.rubric_file import read_rubric, shipped_rubrics
 from gradetui.hashing import place_in_order
 from gradetui.labels import PassFail
+from gradetui.project import SESSIONS
 from gradetui.workflows.starting.example import (
     EXAMPLE_RUBRIC,
     STARTER,
@@ -58,6 +59,7 @@ def write_demo_files(folder: Path) -> None:
     }
     for name, content in files.items():
         write_atomically(folder / name, content)
+    (folder / SESSIONS).mkdir()  # which makes the folder a project of its own
 
 
 def _opposite(label: PassFail) -> PassFail:

@@ -63,7 +63,7 @@ def test_disagreements_are_filtered_searched_and_marked(screen):
     assert "1 of 1" in screen.press("escape / i 5 7 enter")
     assert "You: the label is wrong" in screen.press("l n o d d enter")
     review = screen.review
-    assert list(findings(review.session, review.held).values()) == [Finding("label", "odd")]
+    assert list(findings(review.session, review.stored).values()) == [Finding("label", "odd")]
     assert "of 9" in screen.press("escape m")
     assert "No disagreement fits" in screen.press("m")
 

@@ -54,7 +54,7 @@ def added(**options):
     with open_review("s") as review:
         assert review.stock().opened == 3
         assert review.examples() & review.opened.keys()
-        return result, review.held.rubric
+        return result, review.stored.rubric
 
 
 def test_the_users_file_is_found_by_its_id():
@@ -76,7 +76,7 @@ def test_a_file_that_cannot_take_it_is_left_alone(text):
     path = write("elsewhere/r.yaml", text)
     result, _ = added(file=path)
     assert path.read_text("utf-8") == text
-    assert result.trouble
+    assert result.problem
     assert "why: Wrong." in result.to_paste
 
 

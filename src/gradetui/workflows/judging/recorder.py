@@ -7,10 +7,10 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
-from gradetui.judges.lanes import Failure
+from gradetui.execution.threads import CallFailure
 from gradetui.store.batches import open_batches
 from gradetui.store.verdicts import (
-    HeldJudge,
+    StoredJudge,
     all_judges,
     named_judges,
     register_judge,
@@ -19,9 +19,9 @@ from gradetui.store.verdicts import (
 )
 from gradetui.verdicts import Reply
 from gradetui.workflows.judging.plan import Call, Plan
-from gradetui.workflows.troubles import Progress, Trouble, Troubles
+from gradetui.workflows.progress import FailureCount, FailureCounter, Progress
 
-Results = Sequence[tuple[Call, Reply | Failure]]
+Results = Sequence[tuple[Call, Reply | CallFailure]]
 
 
 class Consistency(Struct, kw_only=True):
@@ -48,14 +48,14 @@ class RubricJudging(Struct, kw_only=True):
     input_tokens: int
     output_tokens: int
     answered_by: list[str]
-    unusable: list[Trouble]
-    failures: list[Trouble]
+    unusable: list[FailureCount]
+    failures: list[FailureCount]
     batches: list[str]
     in_batches: int
     consistency: Consistency | None
 
 
-class Ledger:
+class VerdictRecorder:
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self.plan, self.progress = plan, progress
         before = plan.verdicts()
@@ -63,23 +63,23 @@ class Ledger:
         self.expected = 0
         self.counts: Counter[str] = Counter()
         self.models: set[str] = set()
-        self.unusable, self.failures = Troubles(), Troubles()
+        self.unusable, self.failures = FailureCounter(), FailureCounter()
 
     @cached_property
-    def judge(self) -> HeldJudge:
+    def judge(self) -> StoredJudge:
         """Registered on first use, so that a run that cannot start changes nothing."""
-        return register_judge(self.plan.session, self.plan.held, self.plan.identity)
+        return register_judge(self.plan.session, self.plan.stored, self.plan.identity)
 
     def keep(self, results: Results) -> None:
         rows: dict[int, list[tuple[int, Reply]]] = {}
         for call, result in results:
-            if isinstance(result, Failure):
+            if isinstance(result, CallFailure):
                 self.failures.add(result)
             else:
                 self._count(result)
                 rows.setdefault(call.repeat, []).extend(_for_each_item(call, result))
         for repeat, replies in rows.items():
-            save_replies(self.plan.session, self.plan.held, self.judge, replies, repeat)
+            save_replies(self.plan.session, self.plan.stored, self.judge, replies, repeat)
         self.counts["results"] += len(results)
         if self.progress:
             tokens = self.counts["input"] + self.counts["output"]
@@ -93,32 +93,32 @@ class Ledger:
         self.counts["input"] += reply.input_tokens or 0
         self.counts["output"] += reply.output_tokens or 0
         if reply.verdict == "unknown":  # what follows the colon may give a verdict away
-            self.unusable.add(Failure(reply.reason.partition(": ")[0]))
+            self.unusable.add(CallFailure(reply.reason.partition(": ")[0]))
 
     def close(self) -> RubricJudging:
         """Share out repeated content's verdicts, point the name at this judge, and sum up."""
-        plan, session, held = self.plan, self.plan.session, self.plan.held
+        plan, session, stored = self.plan, self.plan.session, self.plan.stored
         if copies := plan.copies():
-            share_verdicts(session, held, self.judge, copies)
-        known = all_judges(session, held).get(plan.fingerprint)
-        named = named_judges(session, held).get(plan.identity.name)
+            share_verdicts(session, stored, self.judge, copies)
+        known = all_judges(session, stored).get(plan.fingerprint)
+        named = named_judges(session, stored).get(plan.identity.name)
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
         if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
-            register_judge(session, held, plan.identity)
+            register_judge(session, stored, plan.identity)
         verdicts = plan.verdicts()
-        standing = [verdicts[key] for key in plan.items if key in verdicts]
-        batches = open_batches(session, held, plan.fingerprint)
+        saved = [verdicts[key] for key in plan.items if key in verdicts]
+        batches = open_batches(session, stored, plan.fingerprint)
         return RubricJudging(
-            rubric=held.rubric.id,
+            rubric=stored.rubric.id,
             fingerprint=plan.fingerprint,
             items=len(plan.items),
             already=self.already,
-            judged=len(standing) - self.already,
-            unknown=standing.count("unknown"),
-            missing=len(plan.items) - len(standing),
+            judged=len(saved) - self.already,
+            unknown=saved.count("unknown"),
+            missing=len(plan.items) - len(saved),
             own_model=plan.own_model,
             calls=self.counts["calls"],
-            calls_left=len(plan.calls()) if plan.sample or len(standing) < len(plan.items) else 0,
+            calls_left=len(plan.calls()) if plan.sample or len(saved) < len(plan.items) else 0,
             input_tokens=self.counts["input"],
             output_tokens=self.counts["output"],
             answered_by=sorted(self.models),

@@ -24,7 +24,7 @@ class Score(Struct):
     metrics: Metrics
 
 
-class Standing(Struct, kw_only=True):
+class JudgeSummary(Struct, kw_only=True):
     name: str
     model: str | None
     fingerprint: str
@@ -37,7 +37,7 @@ class Standing(Struct, kw_only=True):
     score: Score | None = None
 
 
-class Stock(Struct):
+class LabelCounts(Struct):
     """Final labels. The fresh ones are sealed, and no rejected attempt has used them."""
 
     sealed: int

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from gradetui.gate.history import Entry, History, Trend
 from gradetui.gate.rules import milliseconds
+from gradetui.gate.trends import Entry, History, Trend
 from gradetui.reports import gate_view as view
-from gradetui.reports.terminal import Cell, Line, Styled, paragraph, spans, table
+from gradetui.reports.terminal import Cell, Line, as_rich, paragraph, styled, table
 from gradetui.text import one_line, percent, plural
 
 _SPARKS = "▁▂▃▄▅▆▇█"
@@ -18,7 +18,7 @@ def history_lines(history: History, width: int = 80) -> list[Line]:
         return [f"No decision has been kept in {history.folder}/."]
     some = "" if len(history.runs) == history.kept else f"The last {len(history.runs):,} of "
     title = f"{some}{plural(history.kept, 'decision')} kept in {history.folder}/"
-    lines = [Styled(title, "strong"), "", *_runs(history.runs, width)]
+    lines = [styled(title, "strong"), "", *_runs(history.runs, width)]
     for part in _results(history, width):
         lines += ["", *part]
     return lines
@@ -27,7 +27,7 @@ def history_lines(history: History, width: int = 80) -> list[Line]:
 def _runs(entries: list[Entry], width: int) -> Iterator[Line]:
     """The longest names give way until the table fits."""
     titles = ("#", "Date", "Gate", "Candidate", "Model", "Prompt", "Cases", "p95")
-    head: list[Cell] = [Styled(title, "dim") for title in titles]
+    head: list[Cell] = [styled(title, "dim") for title in titles]
     for room in range(40, _NARROWEST_NAME - 1, -1):
         lines = table([head, *(_run(entry, room) for entry in entries)], "rllllllr", indent=1)
         if _width(lines) <= width:
@@ -36,7 +36,7 @@ def _runs(entries: list[Entry], width: int) -> Iterator[Line]:
     for entry, line in zip(entries, lines[1:], strict=True):
         for change in entry.changes:
             remark = paragraph(f"{change.what} changed: {one_line(change.detail, 300)}", "    ◆ ")
-            yield from (Styled(str(part), "unsure") for part in remark)
+            yield from (styled(str(part), "unsure") for part in remark)
         yield line
 
 
@@ -65,7 +65,7 @@ def _cut(name: str | None, room: int) -> str:
 def _results(history: History, width: int) -> Iterator[list[Line]]:
     """Criteria that do not fit go on in a further table."""
     numbers = [str(entry.number) for entry in history.runs]
-    side: list[Cell] = [Styled(text, "dim") for text in ("#", *numbers, "Needs", "Trend", "Change")]
+    side: list[Cell] = [styled(text, "dim") for text in ("#", *numbers, "Needs", "Trend", "Change")]
 
     def laid_out(columns: list[list[Cell]]) -> list[Line]:
         return table(zip(side, *columns, strict=True), "r" * (len(columns) + 1), indent=1)
@@ -79,7 +79,7 @@ def _results(history: History, width: int) -> Iterator[list[Line]]:
         columns.append(column)
     yield laid_out(columns)
     if any(one.exception for entry in history.runs for one in entry.decision.criteria):
-        yield [Styled(" * An exception was in force.", "dim")]
+        yield [styled(" * An exception was in force.", "dim")]
 
 
 def _column(trend: Trend, entries: list[Entry]) -> list[Cell]:
@@ -88,14 +88,14 @@ def _column(trend: Trend, entries: list[Entry]) -> list[Cell]:
     for entry, rate in zip(entries, trend.rates, strict=True):
         one = next((one for one in entry.decision.criteria if one.id == trend.criterion), None)
         if one is None:
-            cells.append(Styled("–", "dim"))
+            cells.append(styled("–", "dim"))
             continue
         text = "–" if rate is None else "≥" * bool(one.unknown) + percent(rate)
         text += "*" * bool(one.exception and not one.exception.expired)
         cells.append(view.marked(one.status, text))
         needs = view.needs(one) if one.required else "advisory"
-    title = Styled(_cut(trend.criterion, 24), "strong")
-    return [title, *cells, Styled(needs, "dim"), _sparks(trend.rates), _change(trend.change)]
+    title = styled(_cut(trend.criterion, 24), "strong")
+    return [title, *cells, styled(needs, "dim"), _sparks(trend.rates), _change(trend.change)]
 
 
 def _sparks(rates: list[float | None]) -> str:
@@ -113,10 +113,10 @@ def _sparks(rates: list[float | None]) -> str:
 
 def _change(change: float | None) -> Cell:
     if not change:
-        return Styled("–" if change is None else "0", "dim")
+        return styled("–" if change is None else "0", "dim")
     points = f"{abs(change) * 100:.1f}" if abs(change) >= 0.001 else "<0.1"
-    return Styled(f"▲ {points}", "good") if change > 0 else Styled(f"▼ {points}", "bad")
+    return styled(f"▲ {points}", "good") if change > 0 else styled(f"▼ {points}", "bad")
 
 
 def _width(lines: list[Line]) -> int:
-    return max(sum(len(part.text) for part in spans(line)) for line in lines)
+    return max(as_rich(line).cell_len for line in lines)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gradetui.errors import InputError
 from gradetui.formats.kept_file import DECISIONS_FOLDER, read_kept
-from gradetui.gate.history import History, history_of
+from gradetui.gate.trends import History, history_of
 
 
 def history(criteria: str | Path = ".", *, last: int | None = None) -> History:

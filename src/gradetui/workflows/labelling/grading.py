@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, StoreError
 from gradetui.labels import Queue, reviewer_key
-from gradetui.store.queue import ChosenPool, Pool
-from gradetui.store.rubrics import HeldRubric, active_rubrics, pick_rubric
-from gradetui.store.session import Session, open_session
+from gradetui.store.connect import open_session
+from gradetui.store.queue import CardQueue, ChosenCardQueue
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
 from gradetui.text import visible
 from gradetui.workflows.labelling.rounds import Round
 
@@ -18,7 +19,7 @@ LOCK_WAIT_SECONDS = 4.0  # the screen stands still for this long before it says 
 LONGEST_NAME = 80
 
 # A rubric with the content hashes to grade in that order, or None for all that want a label.
-Work = tuple[HeldRubric, Sequence[str] | None]
+Work = tuple[StoredRubric, Sequence[str] | None]
 
 
 class GradingSummary(Struct):
@@ -56,7 +57,7 @@ class Grading:
     @property
     def has_work(self) -> bool:
         """False where the cards were chosen, and none was."""
-        return any(contents is None or contents for _, contents in self._work)
+        return any(content_hashes is None or content_hashes for _, content_hashes in self._work)
 
     def likely_name(self) -> str:
         """The name last given from this account, else the account's own."""
@@ -73,7 +74,7 @@ class Grading:
         return next((round for round in later if round.left), None)
 
     def wants_training(self, round: Round) -> bool:
-        whole = all(contents is None for _, contents in self._work)
+        whole = all(content_hashes is None for _, content_hashes in self._work)
         return whole and round.is_new and bool(round.rubric.examples) and round.left > 0
 
     def close(self) -> GradingSummary:
@@ -97,10 +98,12 @@ class Grading:
                 "Give the name that your team knows you by.",
             )
         self.rounds = [
-            Round(Pool(self._session, held, self.queue, name), counts_to_goal=not self.is_pack)
-            if contents is None
-            else Round(ChosenPool(self._session, held, self.queue, name, contents))
-            for held, contents in self._work
+            Round(
+                CardQueue(self._session, stored, self.queue, name), counts_to_goal=not self.is_pack
+            )
+            if content_hashes is None
+            else Round(ChosenCardQueue(self._session, stored, self.queue, name, content_hashes))
+            for stored, content_hashes in self._work
         ]
         self._labelled_before = sum(len(round.given) for round in self.rounds)
 
@@ -118,7 +121,7 @@ def open_for_grading(name: str | Path) -> Session:
     return open_session(name, LOCK_WAIT_SECONDS)
 
 
-def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[HeldRubric]:
+def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[StoredRubric]:
     return active_rubrics(session) if rubric_id is None else [pick_rubric(session, rubric_id)]
 
 
@@ -126,16 +129,16 @@ def sample_grading(
     session: Session, reviewer: str | None = None, rubric_id: str | None = None
 ) -> Grading:
     """Every card that wants a label, in the seeded order, one rubric after another."""
-    work = [(held, None) for held in rubrics_to_grade(session, rubric_id)]
+    work = [(stored, None) for stored in rubrics_to_grade(session, rubric_id)]
     return Grading(session, work, "sample", reviewer)
 
 
 def chosen_grading(
     session: Session,
-    held: HeldRubric,
-    contents: Sequence[str],
+    stored: StoredRubric,
+    content_hashes: Sequence[str],
     queue: Queue,
     reviewer: str | None = None,
 ) -> Grading:
     """These content hashes, in this order, less those that the queue has enough labels for."""
-    return Grading(session, [(held, contents)], queue, reviewer)
+    return Grading(session, [(stored, content_hashes)], queue, reviewer)

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gradetui.errors import InputError
+from gradetui.execution.threads import CallFailure
+from gradetui.execution.user_code import function_in, load_file
+from gradetui.execution.variables import storable
+from gradetui.execution.workers import Load
 from gradetui.items import Content, as_text
-from gradetui.judges.lanes import Failure
-from gradetui.judges.user_code import function_in, load_file
-from gradetui.judges.variables import storable
-from gradetui.judges.workers import Load
 from gradetui.text import one_line
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
@@ -57,35 +57,37 @@ def command_target(written: str, most_bytes: int) -> Load:
     return partial(partial, _run_command, words, most_bytes)
 
 
-def _load_function(where: str, name: str) -> Callable[[Case], Output | Failure]:
+def _load_function(where: str, name: str) -> Callable[[Case], Output | CallFailure]:
     sys.path.insert(0, str(Path.cwd()))
     sys.dont_write_bytecode = True  # a cache can outlive an edit made within the same second
     module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
     function = function_in(module, name)
 
-    def call(case: Case) -> Output | Failure:
+    def call(case: Case) -> Output | CallFailure:
         began = time.perf_counter()
         result = function(case)
         latency_ms = _milliseconds_since(began)
         content = _as_content(result)
-        return content if isinstance(content, Failure) else Output(content, latency_ms)
+        return content if isinstance(content, CallFailure) else Output(content, latency_ms)
 
     return call
 
 
-def _as_content(result: object) -> Content | Failure:
+def _as_content(result: object) -> Content | CallFailure:
     if isinstance(result, str):
         return storable(result)
     if result is None or isinstance(result, bytes):
-        return Failure(f"returned {'None' if result is None else 'bytes'}, not text or JSON")
+        return CallFailure(f"returned {'None' if result is None else 'bytes'}, not text or JSON")
     try:
         value = msgspec.json.decode(msgspec.json.encode(result))
     except (TypeError, ValueError, RecursionError) as error:
-        return Failure(f"returned {type(result).__name__}, not text or JSON", one_line(str(error)))
+        return CallFailure(
+            f"returned {type(result).__name__}, not text or JSON", one_line(str(error))
+        )
     return value if isinstance(value, list | dict) else as_text(value)
 
 
-def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | Failure:
+def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | CallFailure:
     # With files for the other two streams, one pipe can be read without fear of deadlock.
     with TemporaryFile() as stdin, TemporaryFile() as stderr:
         stdin.write(msgspec.json.encode(case) + b"\n")
@@ -96,16 +98,16 @@ def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | Fail
             printed = process.stdout.read(most_bytes + 1)
             if len(printed) > most_bytes:
                 process.kill()
-                return Failure(f"printed over {most_bytes:,} bytes")
+                return CallFailure(f"printed over {most_bytes:,} bytes")
         latency_ms = _milliseconds_since(began)
         if process.returncode:
             stderr.seek(max(0, stderr.seek(0, 2) - _STDERR_BYTES))
             last_line = stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
-            return Failure(f"exited with code {process.returncode}", one_line(last_line, 300))
+            return CallFailure(f"exited with code {process.returncode}", one_line(last_line, 300))
     try:
         text = printed.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return Failure("printed something other than UTF-8 text")
+        return CallFailure("printed something other than UTF-8 text")
     return Output(text.removesuffix("\n").removesuffix("\r"), latency_ms)
 
 

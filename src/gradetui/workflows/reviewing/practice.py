@@ -9,18 +9,18 @@ from msgspec import Struct
 from gradetui.binomial import mcnemar
 from gradetui.calibration.comparison import Pair, flipped, paired
 from gradetui.calibration.record import Evidence
-from gradetui.calibration.standing import score_of
 from gradetui.calibration.statistics import Counts, Metrics
+from gradetui.calibration.summary import score_of
 from gradetui.errors import InputError
 from gradetui.items import as_text
 from gradetui.labels import PassFail
+from gradetui.store.connect import open_session, session_path
 from gradetui.store.items import item_by_key
-from gradetui.store.session import open_session, session_path
 from gradetui.text import one_line
 from gradetui.verdicts import Verdict
-from gradetui.workflows.calibrating.pooling import pick_sources
+from gradetui.workflows.pooling import pick_sources
 from gradetui.workflows.reviewing.overview import USUAL_BLOCK, Advice, advice, picking
-from gradetui.workflows.reviewing.review import Entrant, Review
+from gradetui.workflows.reviewing.review import JudgeRevision, Review
 
 
 class Flip(Struct):
@@ -31,7 +31,7 @@ class Flip(Struct):
     output: str  # its start
 
 
-class Change(Struct):
+class RevisionChange(Struct):
     """On the opened labels that both revisions have judged."""
 
     since: str
@@ -51,7 +51,7 @@ class Practice(Struct, kw_only=True):
     without_verdict: int
     counts: Counts | None
     metrics: Metrics | None
-    change: Change | None
+    change: RevisionChange | None
     next: Advice
 
 
@@ -64,9 +64,9 @@ def practise(
     with ExitStack() as stack:
         opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
         sources, picked = pick_sources(opened, rubric, judge)
-        reviews = [Review(session, held) for session, held, _ in sources]
+        reviews = [Review(session, stored) for session, stored, _ in sources]
         fingerprint = picked.judge.fingerprint
-        home, entrant = next(
+        home, revision = next(
             (review, found)
             for review in reviews
             for found in review.revisions
@@ -75,26 +75,26 @@ def practise(
         rows = _on_opened(reviews, fingerprint)
         score = score_of(rows, "practice")
         askable = {
-            content
+            content_hash
             for review in reviews
-            for content in review.opened.keys() - review.examples()
-            if not review.wrote(entrant, content)
+            for content_hash in review.opened.keys() - review.examples()
+            if not review.wrote(revision, content_hash)
         }
         return Practice(
-            rubric=home.held.rubric.id,
-            judge=entrant.name,
+            rubric=home.stored.rubric.id,
+            judge=revision.name,
             fingerprint=fingerprint,
-            agreement_needed=home.held.rubric.calibration.agreement,
-            opened=len({content for review in reviews for content in review.opened}),
+            agreement_needed=home.stored.rubric.calibration.agreement,
+            opened=len({content_hash for review in reviews for content_hash in review.opened}),
             without_verdict=len(askable) - len(rows),
             counts=score.counts if score else None,
             metrics=score.metrics if score else None,
-            change=_change(reviews, _forerunners(home, entrant), rows) if rows else None,
-            next=_advice(home, entrant, bool(rows)),
+            change=_change(reviews, _forerunners(home, revision), rows) if rows else None,
+            next=_advice(home, revision, bool(rows)),
         )
 
 
-def _advice(review: Review, judge: Entrant, scored: bool) -> Advice:
+def _advice(review: Review, judge: JudgeRevision, scored: bool) -> Advice:
     if scored:
         return advice(review, review.standing(judge), review.stock())
     if review.opened:
@@ -112,16 +112,16 @@ def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:
     return list(rows.values())
 
 
-def _forerunners(review: Review, judge: Entrant) -> list[Entrant]:
+def _forerunners(review: Review, judge: JudgeRevision) -> list[JudgeRevision]:
     """Its own revisions, then older judges of other names that have a score. The latest first."""
     others = [other for other in review.revisions[::-1] if other.fingerprint != judge.fingerprint]
-    own = [other for other in others if other.held.judge.name == judge.name]
-    return own + [o for o in others if o.held.key < judge.held.key and review.is_scored(o)]
+    own = [other for other in others if other.stored.judge.name == judge.name]
+    return own + [o for o in others if o.stored.key < judge.stored.key and review.is_scored(o)]
 
 
 def _change(
-    reviews: Sequence[Review], forerunners: list[Entrant], rows: list[Evidence]
-) -> Change | None:
+    reviews: Sequence[Review], forerunners: list[JudgeRevision], rows: list[Evidence]
+) -> RevisionChange | None:
     def flip(pair: Pair) -> Flip:
         now, was = pair
         review = next(review for review in reviews if now.item in review.opened)
@@ -131,5 +131,7 @@ def _change(
     for earlier in forerunners:
         if pairs := paired(rows, _on_opened(reviews, earlier.fingerprint)):
             mended, broke = ([*map(flip, side)] for side in flipped(pairs))
-            return Change(earlier.name, len(pairs), mended, broke, mcnemar(len(mended), len(broke)))
+            return RevisionChange(
+                earlier.name, len(pairs), mended, broke, mcnemar(len(mended), len(broke))
+            )
     return None

@@ -16,7 +16,7 @@ from threading import Lock
 from typing import IO, Any, cast
 
 from gradetui.errors import InputError
-from gradetui.judges.lanes import Failure, Key, run_lanes
+from gradetui.execution.threads import CallFailure, Key, run_in_threads
 
 _EXIT_SECONDS = 2.0
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
@@ -43,7 +43,7 @@ def call_in_workers(
     """
     pool = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
     try:
-        run_lanes([worker.answer for worker in pool], jobs, keep, largest_chunk=largest_chunk)
+        run_in_threads([worker.answer for worker in pool], jobs, keep, largest_chunk=largest_chunk)
         for worker in pool:
             worker.finish()
     finally:
@@ -76,14 +76,14 @@ class _Worker:
                     yield _receive(process)
                     done, began = done + 1, time.monotonic()
             except _GONE:
-                yield Failure(self.bury(process, began, self.timeout))
+                yield CallFailure(self.kill_and_explain(process, began, self.timeout))
                 done += 1
 
     def start(self) -> "subprocess.Popen[bytes]":
         with self.lock:
             self.refuse_if_closed()
             process = self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gradetui.judges.worker_main"],
+                [sys.executable, "-P", "-m", "gradetui.execution.worker_main"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,  # so that whatever it starts can be ended with it
@@ -93,15 +93,17 @@ class _Worker:
             _send(process, (self.load, patience, self.timeout))
             fault = _receive(process)
         except _GONE:
-            fault = Failure(self.bury(process, began, patience))
-        if isinstance(fault, Failure):
+            fault = CallFailure(self.kill_and_explain(process, began, patience))
+        if isinstance(fault, CallFailure):
             remedy = "Mend it, or install what it needs beside gradetui."
             raise InputError(f"it cannot be loaded, as it {fault}.", remedy, file=self.name)
         if fault:
             raise InputError(*fault, file=self.name)
         return process
 
-    def bury(self, process: "subprocess.Popen[bytes]", began: float, timeout: float) -> str:
+    def kill_and_explain(
+        self, process: "subprocess.Popen[bytes]", began: float, timeout: float
+    ) -> str:
         """Clear up after a worker that died, and say why it did."""
         late = time.monotonic() - began >= timeout
         with self.lock:

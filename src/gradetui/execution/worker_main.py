@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gradetui.errors import InputError
-from gradetui.judges.lanes import Failure
+from gradetui.execution.threads import CallFailure
 from gradetui.text import one_line
 
 # Setting the watchdog costs more than a quick call, so one setting serves for a while.
@@ -70,7 +70,7 @@ def _call(function: Callable[[Any], Any], question: object) -> object:
         return _failure(error)
 
 
-def _failure(error: BaseException) -> Failure:
+def _failure(error: BaseException) -> CallFailure:
     import traceback
 
     libraries = (str(Path(__file__).parent), str(Path(os.__file__).parent), "<")
@@ -79,7 +79,7 @@ def _failure(error: BaseException) -> Failure:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith(libraries) and "site-packages" not in frame.filename
     ]
-    return Failure(
+    return CallFailure(
         f"raised {type(error).__name__}{''.join(places[-1:])}", one_line(str(error), 500)
     )
 

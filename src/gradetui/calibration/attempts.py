@@ -7,7 +7,7 @@ from gradetui.calibration.record import Attempt, Evidence, JudgeFacts, Record, R
 from gradetui.rubric import Policy
 
 
-class History:
+class AttemptHistory:
     """A rubric's records, as they bear on one judge."""
 
     def __init__(self, records: Iterable[Record], judge: JudgeFacts, now: datetime) -> None:
@@ -30,8 +30,8 @@ class History:
     def attempts(self) -> list[Attempt]:
         """Every decision known of, oldest first, with those that a later record replaced."""
         listed = [attempt for record in self.records for attempt in record.attempts]
-        held = filter(None, map(Record.as_attempt, self.records))
-        distinct = {(found.created_at, found.fingerprint): found for found in [*listed, *held]}
+        recorded = filter(None, map(Record.as_attempt, self.records))
+        distinct = {(found.created_at, found.fingerprint): found for found in [*listed, *recorded]}
         return [distinct[key] for key in sorted(distinct)]
 
     def spent(self) -> dict[str, Rejection]:

@@ -50,6 +50,11 @@ def explain(error: BaseException | None, path: Path | None) -> None:
         raise StoreError(*fault, file=path) from error
 
 
+def is_read_only(error: StoreError) -> bool:
+    """Whether `explain` raised this for a file or folder that cannot be written to."""
+    return error.remedy == _NO_ACCESS
+
+
 def _cannot_roll_back(code: int, journal: Path) -> bool:
     if code == sqlite3.SQLITE_CANTOPEN:
         return os.access(journal, os.F_OK) and not os.access(journal, os.R_OK | os.W_OK)

@@ -21,7 +21,7 @@ _LONGEST_REST_SECONDS = 0.5
 _CHUNK_SECONDS = 0.03
 
 
-class Failure(NamedTuple):
+class CallFailure(NamedTuple):
     """A call that gave no result. The cause never quotes an item, though the detail may."""
 
     cause: str
@@ -32,11 +32,11 @@ class Failure(NamedTuple):
 
 
 # Gives one result for each question, in order. An exception ends the whole run.
-Lane = Callable[[list[Any]], Iterator[Any]]
+Caller = Callable[[list[Any]], Iterator[Any]]
 
 
-def run_lanes(
-    lanes: Sequence[Lane],
+def run_in_threads(
+    callers: Sequence[Caller],
     jobs: Iterable[tuple[Key, Any]],
     keep: Callable[[list[tuple[Key, Any]]], object],
     *,
@@ -47,7 +47,7 @@ def run_lanes(
     While none arrives, `keep` is called with an empty list, so that it can show progress.
     On Ctrl-C or an error, whatever has arrived is kept first. `keep` may then see a result twice.
     """
-    run = _Run[Key](lanes, largest_chunk)
+    run = _ThreadPool[Key](callers, largest_chunk)
     try:
         run.drive(iter(jobs), keep)
     except BaseException:
@@ -59,9 +59,9 @@ def run_lanes(
     run.stop()
 
 
-class _Run(Generic[Key]):
-    def __init__(self, lanes: Sequence[Lane], largest_chunk: int) -> None:
-        self.lanes = lanes
+class _ThreadPool(Generic[Key]):
+    def __init__(self, callers: Sequence[Caller], largest_chunk: int) -> None:
+        self.callers = callers
         self.largest_chunk = largest_chunk
         self.chunk = 1
         self.started = self.unanswered = 0
@@ -91,11 +91,11 @@ class _Run(Generic[Key]):
 
     def feed(self, jobs: Iterator[tuple[Key, Any]]) -> None:
         """Keep a chunk waiting for each lane, and no more, so that memory stays flat."""
-        while self.inbox.qsize() < len(self.lanes) and (chunk := list(islice(jobs, self.chunk))):
+        while self.inbox.qsize() < len(self.callers) and (chunk := list(islice(jobs, self.chunk))):
             self.unanswered += len(chunk)
             self.inbox.put(chunk)
-            if self.started < len(self.lanes):
-                Thread(target=self.serve, args=[self.lanes[self.started]], daemon=True).start()
+            if self.started < len(self.callers):
+                Thread(target=self.serve, args=[self.callers[self.started]], daemon=True).start()
                 self.started += 1
 
     def gather(self, wait: float) -> None:
@@ -111,11 +111,11 @@ class _Run(Generic[Key]):
         except Empty:
             return
 
-    def serve(self, lane: Lane) -> None:
+    def serve(self, caller: Caller) -> None:
         try:
             while (chunk := self.inbox.get()) and not self.stopped.is_set():
                 began = time.monotonic()
-                answers = lane([question for _, question in chunk])
+                answers = caller([question for _, question in chunk])
                 for (key, _), answer in zip(chunk, answers, strict=True):
                     self.outbox.put((key, answer))
                 quick = time.monotonic() - began < _CHUNK_SECONDS
@@ -127,5 +127,5 @@ class _Run(Generic[Key]):
 
     def stop(self) -> None:
         self.stopped.set()
-        for _ in self.lanes:
+        for _ in self.callers:
             self.inbox.put(None)

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.calibration.record import JudgeFacts, Record
-from gradetui.calibration.spot_checks import SpotCheck, Tally, run_hash, tally
+from gradetui.calibration.spot_checks import SpotCheck, SpotCheckTally, run_hash, tally
 from gradetui.calibration.validity import faults
 from gradetui.formats.record_file import (
     CALIBRATIONS_FOLDER,
@@ -28,7 +28,7 @@ class Verification(Struct):
     warnings: list[str] = []
     path: Path | None = None
     record: Record | None = None
-    spot_checks: Tally | None = None
+    spot_checks: SpotCheckTally | None = None
 
     @property
     def valid(self) -> bool:
@@ -82,10 +82,10 @@ class Certificates:
         return verification
 
     def spot_check_of(
-        self, rubric: Rubric, judge: Judge, contents: Iterable[str]
+        self, rubric: Rubric, judge: Judge, content_hashes: Iterable[str]
     ) -> SpotCheck | None:
         """This judge's spot check on the run that shows these contents under the rubric."""
-        wanted = ((rubric.sha256, judge.fingerprint), run_hash(contents))
+        wanted = ((rubric.sha256, judge.fingerprint), run_hash(content_hashes))
         return next((c for c in self.spot_checks if (c.identity, c.run) == wanted), None)
 
 

@@ -6,16 +6,16 @@ from functools import cached_property
 from gradetui.errors import suggest
 from gradetui.formats.criteria_file import LoadedCriterion
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed, SpotChecks
-from gradetui.gate.evidence import Evidence
-from gradetui.gate.outcomes import PASSED, Outcome, Row, unknown, worse
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.outcomes import PASSED, Outcome, RunRow, unknown, worse
 from gradetui.judges.checks.runner import BLANK, LoadedCheck, from_reply
 from gradetui.judges.checks.values import is_blank
-from gradetui.store.cards import content_by_item
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.check_results import check_names, check_results
-from gradetui.store.rubrics import HeldRubric, rubric_by_hash
+from gradetui.store.rubrics import StoredRubric, rubric_by_hash
 from gradetui.store.verdicts import all_judges, metric_gaps, named_judges, replies_by_item
 from gradetui.verdicts import Judge, same_model
-from gradetui.workflows.calibrating.verify import Certificates
+from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.gating.judges import (
     BY_PEOPLE,
     NO_LABEL,
@@ -23,8 +23,8 @@ from gradetui.workflows.gating.judges import (
     NO_VERDICT,
     OWN_MODEL,
     UNCERTIFIED,
-    Standing,
-    last_words,
+    JudgeCertificate,
+    human_labels,
 )
 from gradetui.workflows.gating.run import Run
 
@@ -32,7 +32,7 @@ _UNTRUSTED = unknown("the check cannot be used")
 _JUDGE_PASSED = Outcome("pass", by="judge")
 
 
-class Inquiry:
+class CriterionEvaluator:
     """Runs the check at once. Verdicts are read by `evidence`, so they can be fetched between."""
 
     def __init__(self, loaded: LoadedCriterion, run: Run, certificates: Certificates) -> None:
@@ -45,14 +45,14 @@ class Inquiry:
         self.checked = self._check(loaded.check) if loaded.check else [PASSED] * len(self.rows)
         self.warnings: list[str] = []
 
-    def held(self) -> HeldRubric | None:
+    def stored(self) -> StoredRubric | None:
         """The session's place for the rubric, with the criteria's own copy of it."""
         found = self.rubric and rubric_by_hash(self.session, self.rubric.sha256)
-        return HeldRubric(found.key, self.rubric) if found and self.rubric else None
+        return StoredRubric(found.key, self.rubric) if found and self.rubric else None
 
     def _named(self, name: str | None) -> Judge | None:
-        held = self.held()
-        found = named_judges(self.session, held).get(name or "") if held else None
+        stored = self.stored()
+        found = named_judges(self.session, stored).get(name or "") if stored else None
         return found.judge if found else None
 
     @cached_property
@@ -71,9 +71,9 @@ class Inquiry:
             return self._named(check.check.metric)
         return check.identity(self.criterion.id)
 
-    def standing(self, judge: Judge) -> Standing:
+    def standing(self, judge: Judge) -> JudgeCertificate:
         assert self.rubric is not None
-        standing = Standing(self.certificates, self.rubric, judge)
+        standing = JudgeCertificate(self.certificates, self.rubric, judge)
         self.warnings += standing.verification.warnings
         return standing
 
@@ -90,7 +90,7 @@ class Inquiry:
         outcomes = iter(found)
         return [_UNTRUSTED if row.gap else next(outcomes) for row in self.rows]
 
-    def _metric(self, name: str, rows: list[Row]) -> list[Outcome] | str:
+    def _metric(self, name: str, rows: list[RunRow]) -> list[Outcome] | str:
         """Only assertions that are code are ever stored as check results."""
         replies = check_results(self.session, name)
         if not replies:
@@ -106,9 +106,9 @@ class Inquiry:
             for row in rows
         ]
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> CriterionEvidence:
         """A label takes the place of a judge or a heuristic, and never of an exact check."""
-        found = Evidence(rows=self.rows, outcomes=self.checked, causes=self.run.causes)
+        found = CriterionEvidence(rows=self.rows, outcomes=self.checked, causes=self.run.causes)
         found.problems += filter(None, [self.check_problem])
         if check := self.loaded.check:
             found.check_sha256 = check.identity("").fingerprint
@@ -123,7 +123,7 @@ class Inquiry:
         ]
         return found
 
-    def _opinions(self, found: Evidence) -> list[Outcome]:
+    def _opinions(self, found: CriterionEvidence) -> list[Outcome]:
         parts = []
         if self.criterion.heuristic:
             check = self.criterion.check
@@ -133,10 +133,10 @@ class Inquiry:
             parts.append(self._judged(found))
         return parts[0] if len(parts) == 1 else list(map(worse, *parts))
 
-    def _judged(self, found: Evidence) -> list[Outcome]:
-        held, judge = self.held(), self.judge
-        found.instruments["rubric"] = held.rubric.sha256 if held else None
-        if held is None and found.rubric:
+    def _judged(self, found: CriterionEvidence) -> list[Outcome]:
+        stored, judge = self.stored(), self.judge
+        found.instruments["rubric"] = stored.rubric.sha256 if stored else None
+        if stored is None and found.rubric:
             found.problems.append(
                 f"The run lacks rubric '{found.rubric.id}' as it is now worded: "
                 "add it with `gradetui import rubric`."
@@ -144,10 +144,10 @@ class Inquiry:
         if not (self.loaded.judge_name or self.loaded.judge_file):
             return [NO_LABEL] * len(self.rows)
         outcomes = [NO_VERDICT] * len(self.rows)
-        if judge and held:
-            stored = all_judges(self.session, held).get(judge.fingerprint)
-            replies = replies_by_item(self.session, stored) if stored else {}
-            gaps = metric_gaps(self.session, stored) if stored else set()
+        if judge and stored:
+            stored_judge = all_judges(self.session, stored).get(judge.fingerprint)
+            replies = replies_by_item(self.session, stored_judge) if stored_judge else {}
+            gaps = metric_gaps(self.session, stored_judge) if stored_judge else set()
             for at, row in enumerate(self.rows):
                 if row.key in replies:
                     reply = replies[row.key]
@@ -158,7 +158,7 @@ class Inquiry:
                     )
                 elif row.key in gaps:
                     outcomes[at] = NO_METRIC
-            other = None if stored else self._named(judge.name)
+            other = None if stored_judge else self._named(judge.name)
             found.instruments["judge"] = (other or judge).fingerprint
             if other:
                 found.problems.append(
@@ -169,11 +169,11 @@ class Inquiry:
         return self._if_certified(judge, self.loaded.judge_name or "", outcomes, found)
 
     def _if_certified(
-        self, judge: Judge | None, name: str, outcomes: list[Outcome], found: Evidence
+        self, judge: Judge | None, name: str, outcomes: list[Outcome], found: CriterionEvidence
     ) -> list[Outcome]:
         if judge is None:
-            held = self.held()
-            names = list(named_judges(self.session, held)) if held else []
+            stored = self.stored()
+            names = list(named_judges(self.session, stored)) if stored else []
             lack = f"The run has no verdicts from a judge called '{name}'."
             problems = [lack, suggest(name, names)] if names else [lack]
             used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
@@ -187,25 +187,29 @@ class Inquiry:
             outcomes if used.certificate else [UNCERTIFIED if judge else NO_VERDICT] * len(outcomes)
         )
 
-    def _add_spot_checks(self, standing: Standing, used: JudgeUsed, found: Evidence) -> None:
-        tally, held = standing.verification.spot_checks, self.held()
-        if not (tally and held):
+    def _add_spot_checks(
+        self, standing: JudgeCertificate, used: JudgeUsed, found: CriterionEvidence
+    ) -> None:
+        tally, stored = standing.verification.spot_checks, self.stored()
+        if not (tally and stored):
             return
         done = False
         if tally.checks:
-            contents = content_by_item(self.session, held).values()
-            done = bool(self.certificates.spot_check_of(held.rubric, standing.judge, contents))
+            content_hashes = hashes_by_item(self.session, stored).values()
+            done = bool(
+                self.certificates.spot_check_of(stored.rubric, standing.judge, content_hashes)
+            )
             used.spot_checks = SpotChecks(
                 checks=tally.checks, agree=tally.agree, n=tally.n, this_run=done
             )
         if self.criterion.spot_check and standing.certified and not done:
             session = self.session.name if self.session.path else "SESSION"
-            words = ["spot-check", session, "--rubric", held.rubric.id, "--judge", used.name]
+            words = ["spot-check", session, "--rubric", stored.rubric.id, "--judge", used.name]
             found.spot_checks_due[used.name] = shlex.join(["gradetui", *words])
 
-    def _labelled(self, opinions: list[Outcome], found: Evidence) -> list[Outcome]:
-        held = self.held()
-        words = last_words(self.session, held) if held else {}
+    def _labelled(self, opinions: list[Outcome], found: CriterionEvidence) -> list[Outcome]:
+        stored = self.stored()
+        words = human_labels(self.session, stored) if stored else {}
         final = list(opinions)
         for at, row in enumerate(self.rows if words else ()):
             word, verdict = words.get(row.key or 0), opinions[at].verdict
