@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from gradetui.api import gate
-from gradetui.gate.criteria import Check
+from gradetui.gate.check import Check
 from gradetui.items import Item
 from gradetui.judges.checks import runner
 from gradetui.judges.checks.built_in import BuiltIn

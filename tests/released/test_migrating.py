@@ -1,5 +1,8 @@
 """The way to a next session format, tried with one that is made up."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from click.testing import CliRunner
 
@@ -35,5 +38,5 @@ def test_an_older_session_is_migrated_once_and_keeps_its_labels(next_format):
 def test_a_migration_that_fails_loses_nothing(next_format):
     next_format("DELETE FROM verdicts; INSERT INTO settings VALUES ('seed', '1');")
     assert CliRunner().invoke(main, ["status", "s"]).exit_code != 0
-    with connect.inspect_session(connect.session_path("s")) as kept:
-        assert kept.db.execute("SELECT count(*) FROM verdicts").fetchone() == (50,)
+    with closing(sqlite3.connect("sessions/s.db")) as kept:
+        assert kept.execute("SELECT count(*) FROM verdicts").fetchone() == (50,)

@@ -14,7 +14,8 @@ from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, plain, read_nodes
 from gradetui.formats.yaml_structs import field_name, read_struct
-from gradetui.gate.criteria import HUMAN, Check, Criteria, Criterion, id_key
+from gradetui.gate.check import Check
+from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
 from gradetui.hashing import digest
 from gradetui.items import Item
 from gradetui.judges.checks.runner import LoadedCheck

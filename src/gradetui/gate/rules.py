@@ -6,7 +6,8 @@ from datetime import date
 from math import ceil
 
 from gradetui.gate.baseline import compare, hold_to_max_drop
-from gradetui.gate.criteria import BUILT_IN, P95, Criteria, Criterion, exactly
+from gradetui.gate.check import BUILT_IN
+from gradetui.gate.criteria import P95, Criteria, Criterion, exactly
 from gradetui.gate.decision import CriterionResult, Excepted, SliceResult
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import CAUSES, Cause, Outcome, RunRow, Tally, tally, worst

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from gradetui.gate.criteria import BUILT_IN, Check, FromCase, pattern_of
+from gradetui.gate.check import BUILT_IN, Check, FromCase, pattern_of
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.items import Item, as_text
 from gradetui.judges.checks.schemas import misfit, schema_field, validator

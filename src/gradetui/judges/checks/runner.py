@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from gradetui.execution.threads import CallFailure
-from gradetui.gate.criteria import Check
+from gradetui.gate.check import Check
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.gate.rules import milliseconds
 from gradetui.items import Item
