@@ -3,28 +3,24 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from msgspec import Struct
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import MappingNode, Node
 
 from gradetui.errors import InputError, suggest
+from gradetui.formats.criteria_checks import grader_files, load_check, refuse_check_slips
 from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
-from gradetui.formats.yaml_nodes import entries, is_blank, line_of, plain, read_nodes
-from gradetui.formats.yaml_structs import field_name, read_struct
-from gradetui.gate.check import Check
+from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
+from gradetui.formats.yaml_structs import field_name, nodes_under, read_struct
 from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
 from gradetui.hashing import digest
 from gradetui.items import Item
 from gradetui.judges.checks.runner import LoadedCheck
-from gradetui.judges.checks.schemas import schema_field, validator
-from gradetui.judges.grader_source import Grader, find_file, find_grader
+from gradetui.judges.grader_source import Grader, find_file
 from gradetui.rubric import Rubric
 
 _YAML = (".yaml", ".yml")
-_LISTS = ("allowed_tools", "contains", "forbidden", "cites")
 
 
 class LoadedCriterion(Struct, kw_only=True):
@@ -82,10 +78,10 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
         raise InputError("there is no such file.", remedy, file=path)
     root = read_nodes(path)
     written = read_struct(path, Criteria, root)
-    nodes = _under(root, "criteria", path)
+    nodes = nodes_under(root, "criteria", path)
     lines = list(map(line_of, nodes))
-    _refuse_bad_ids(written, lines, list(map(line_of, _under(root, "exceptions", path))), path)
-    _refuse_bare_lists(nodes, path)
+    _refuse_bad_ids(written, lines, list(map(line_of, nodes_under(root, "exceptions", path))), path)
+    refuse_check_slips(nodes, path)
     _refuse_slips(root, nodes, path)
     loaded = LoadedCriteria(path, written, [], [path])
     for criterion, line in zip(written.criteria, lines, strict=True):
@@ -98,39 +94,13 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
     return loaded
 
 
-def _keyed(node: Node, path: Path) -> dict[str, Node]:
-    pairs = entries(node, path) if isinstance(node, MappingNode) else {}
-    return {field_name(key): value for key, (_, value) in pairs.items() if not is_blank(value)}
-
-
-def _under(node: Node, key: str, path: Path) -> list[Node]:
-    """The entries of a key's list, or its one value."""
-    value = _keyed(node, path).get(key)
-    return list(value.value if isinstance(value, SequenceNode) else filter(None, [value]))
-
-
-def _refuse_bare_lists(criteria: list[Node], path: Path) -> None:
-    """Read as one phrase, `forbidden: paid, settled` would pass nearly everything."""
-    checks = [check for node in criteria for check in _under(node, "check", path)]
-    for written, value in (pair for check in checks for pair in _keyed(check, path).items()):
-        if not (written in _LISTS and isinstance(value, ScalarNode)):
-            continue
-        if "\n" in value.value.strip() or (not value.style and re.search("[,;]", value.value)):
-            raise InputError(
-                f"'{written}' may be one phrase or a list.",
-                "Write a list as [first, second], or put one phrase in quotes.",
-                file=path,
-                place=line_of(value),
-            )
-
-
 def _refuse_slips(root: Node, criteria: list[Node], path: Path) -> None:
     """Each of these reads as valid, and asks for far less than was meant."""
     for key, (name, value) in entries(root, path).items() if isinstance(root, MappingNode) else ():
         if field_name(key) == "cases" and is_blank(value):
             remedy = "Name the file of cases, or remove the line."
             raise InputError("'cases' is empty.", remedy, file=path, place=line_of(name))
-    for value in (found for node in criteria for found in _under(node, "threshold", path)):
+    for value in (found for node in criteria for found in nodes_under(node, "threshold", path)):
         if re.fullmatch(r"0?[.,]\d+\s*%", value.value):
             cause = f"the threshold {value.value} is under one in a hundred."
             raise InputError(cause, "Write 0.95 or 95%.", file=path, place=line_of(value))
@@ -156,7 +126,7 @@ def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriter
         files.append(rubric_path(criterion.rubric, folder))
         loaded.rubric = read_rubric(criterion.rubric, folder)
     if criterion.check:
-        loaded.check = _load_check(criterion.check, folder, files)
+        loaded.check = load_check(criterion.check, folder, files)
     judge = (criterion.judge or HUMAN).strip()
     if judge.casefold() == HUMAN:
         return loaded
@@ -169,42 +139,5 @@ def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriter
     if file:
         loaded.judge_file = read_judge(file)
         engine = loaded.judge_file.engine
-        files += [file, *(_files_of(engine) if isinstance(engine, Grader) else ())]
+        files += [file, *(grader_files(engine) if isinstance(engine, Grader) else ())]
     return loaded
-
-
-def _load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:
-    if check.python:
-        grader = msgspec.structs.replace(
-            find_grader(check.python, [folder]),
-            config=check.config or {},
-            files={name: find_file(name, [folder]) for name in sorted(check.files or [])},
-        )
-        files += _files_of(grader)
-        return LoadedCheck(check, grader)
-    schema: Any = check.json_schema
-    if schema is None or schema_field(schema):
-        return LoadedCheck(check)
-    source: object = "json_schema"
-    if isinstance(schema, str):
-        files.append(source := find_file(schema, [folder]))
-        schema = _read_schema(source)
-    try:
-        validator(schema)
-    except ValueError as error:
-        cause = f"this is not a JSON Schema: {error}."
-        raise InputError(cause, "Correct the schema.", file=source) from None
-    return LoadedCheck(msgspec.structs.replace(check, json_schema=schema))
-
-
-def _read_schema(file: Path) -> Any:
-    if file.suffix.lower() in _YAML:
-        return plain(read_nodes(file), file)
-    try:
-        return msgspec.json.decode(file.read_text("utf-8-sig"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"this is not JSON: {error}.", "Correct the schema.", file=file) from None
-
-
-def _files_of(grader: Grader) -> list[Path]:
-    return [*grader.sources(), *grader.files.values()]

@@ -29,6 +29,18 @@ def field_name(key: str) -> str:
     return re.sub(r"[-\s]+", "_", key.strip().casefold())
 
 
+def given_values(node: Node, path: Path) -> dict[str, Node]:
+    """A mapping's values by field name, without the blank ones."""
+    pairs = entries(node, path) if isinstance(node, MappingNode) else {}
+    return {field_name(key): value for key, (_, value) in pairs.items() if not is_blank(value)}
+
+
+def nodes_under(node: Node, key: str, path: Path) -> list[Node]:
+    """The entries of a key's list, or its one value."""
+    value = given_values(node, path).get(key)
+    return list(value.value if isinstance(value, SequenceNode) else filter(None, [value]))
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
