@@ -10,14 +10,14 @@ from gradetui.text import plural
 @click.command("rubric")
 @session_argument
 @click.argument("file", metavar="RUBRIC")
-@click.option("--yes", is_flag=True, help="Accept a new wording that sets labels aside.")
+@click.option("--yes", is_flag=True, help="Accept a new wording without being asked.")
 @json_option
 def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     """Bring an edited or further rubric into a session.
 
-    New examples or settings keep every label. A new question, pass, fail or show needs new
-    labels, so the command says how many and asks first. The old labels stay with the old
-    wording, and count again if you go back to it.
+    New examples, settings or white space keep every label. After a new question, pass, fail or
+    show, the old labels stop counting, so the command asks first. They are kept, and
+    `gradetui label --reconfirm` shows each reviewer their own, to keep with one key.
 
     \b
     Example:
@@ -28,8 +28,8 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
 
     rubric = read_rubric(file)
     if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):
-        say(f"The new wording of '{rubric.id}' sets aside {cost}.", err=True)
-        say("They stay with the old wording, and count again if you go back to it.", err=True)
+        say(f"With the new wording of '{rubric.id}', {cost} will stop counting.", err=True)
+        say("They are kept, and reviewers can reconfirm each label with one key.", err=True)
         if not (yes := click.confirm("Go ahead?", err=True)):
             raise InputError("the new wording was not accepted, and nothing has changed.")
     update = update_rubric(session, rubric, reword=yes)
@@ -43,7 +43,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     }
     lines = [headlines[update.change]]
     if update.set_aside:
-        lines.append(f"  Set aside with the old wording: {update.set_aside}.")
+        lines.append(f"  Kept with the old wording, and no longer counted: {update.set_aside}.")
     if update.labels_uncovered:
         lines.append(
             f"  Kept, but now outside applies_to: {plural(update.labels_uncovered, 'label')}."
@@ -51,5 +51,10 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     lines.append(
         f"  It covers {plural(update.to_grade, 'item')}, with {plural(update.labels, 'label')}."
     )
-    step = ("status", session) if update.labels else ("label", session, "--rubric", rubric.id)
-    finish(update, lines, command_line(*step), as_json)
+    if update.earlier_labels > update.labels:
+        step = command_line("label", session, "--rubric", rubric.id, "--reconfirm")
+    elif update.labels:
+        step = command_line("status", session)
+    else:
+        step = command_line("label", session, "--rubric", rubric.id)
+    finish(update, lines, step, as_json)

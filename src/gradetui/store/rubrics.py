@@ -1,6 +1,7 @@
 """A session's copies of its rubrics."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.rubric import Rubric, Wording
@@ -23,15 +24,29 @@ def active_rubrics(session: Session) -> list[StoredRubric]:
     return _select(session, "active")
 
 
+def retired_rubrics(session: Session) -> list[StoredRubric]:
+    """Wordings that were replaced. Each keeps its labels, notes and verdicts."""
+    return _select(session, "NOT active")
+
+
 def rubric_by_hash(session: Session, sha256: str) -> StoredRubric | None:
-    """Finds a reworded rubric's old text too."""
+    """The copy with exactly this text, in use or retired."""
     return next(iter(_select(session, "sha256 = ?", sha256)), None)
 
 
 def rubric_by_wording(session: Session, wording: Wording) -> StoredRubric | None:
     """The session's copy of this wording, white space aside. An active copy comes first."""
-    copies = [*active_rubrics(session), *_select(session, "NOT active")]
+    copies = [*active_rubrics(session), *retired_rubrics(session)]
     return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
+
+
+def with_stored_text(session: Session, rubric: Rubric) -> Rubric:
+    """The rubric, spaced as the session's copy of its wording is, so that its hash is the same."""
+    stored = rubric_by_wording(session, rubric)
+    if stored is None:
+        return rubric
+    old = stored.rubric
+    return replace(rubric, question=old.question, pass_when=old.pass_when, fail_when=old.fail_when)
 
 
 def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
@@ -51,7 +66,7 @@ def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
 def add_rubric(session: Session, rubric: Rubric) -> StoredRubric:
     """Add a rubric to a session that has no items yet."""
     for stored in active_rubrics(session):
-        if stored.rubric.id == rubric.id or stored.rubric.sha256 == rubric.sha256:
+        if stored.rubric.id == rubric.id or stored.rubric.wording_key == rubric.wording_key:
             raise InputError(
                 f"rubrics '{stored.rubric.id}' and '{rubric.id}' have the same id or wording.",
                 "Give each rubric once, with its own id and question.",

@@ -11,7 +11,7 @@ from gradetui.store.cards import Coverage, coverage, hashes_by_item
 from gradetui.store.connect import create_session, memory_session, open_session, session_path
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
-from gradetui.store.rubrics import active_rubrics, add_rubric, rubric_by_hash
+from gradetui.store.rubrics import active_rubrics, add_rubric, rubric_by_wording, with_stored_text
 from gradetui.store.session import Session, new_settings
 from gradetui.workflows.files.import_items import Imported, load_files, with_usual_map
 from gradetui.workflows.files.reading import Progress, ReadOptions
@@ -81,10 +81,11 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
         named = [read_rubric(name) for name in names]
     if like is None:
         return named
-    replaced = {mark for rubric in named for mark in (rubric.id, rubric.sha256)}
+    replaced = {mark for rubric in named for mark in (rubric.id, rubric.wording_key)}
     with open_session(like) as earlier:
         kept = [stored.rubric for stored in active_rubrics(earlier)]
-    return [rubric for rubric in kept if not {rubric.id, rubric.sha256} & replaced] + named
+        named = [with_stored_text(earlier, rubric) for rubric in named]
+    return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
 
 
 def carry_labels(session: Session, like: str | Path) -> int:
@@ -92,7 +93,7 @@ def carry_labels(session: Session, like: str | Path) -> int:
     carried = 0
     with open_session(like) as earlier, earlier.read(), session.write():
         for stored in active_rubrics(session):
-            if (before := rubric_by_hash(earlier, stored.rubric.sha256)) is None:
+            if (before := rubric_by_wording(earlier, stored.rubric)) is None:
                 continue
             content_hashes = set(hashes_by_item(session, stored).values())
             add_events(session, stored, label_events(earlier, before))
@@ -132,7 +133,7 @@ def open_run(
     session = memory_session()
     try:
         with session.write():
-            for rubric in {rubric.sha256: rubric for rubric in rubrics}.values():
+            for rubric in {rubric.wording_key: rubric for rubric in rubrics}.values():
                 add_rubric(session, rubric)
             load_files(session, [run], options, progress)
     except BaseException as error:

@@ -10,8 +10,15 @@ from gradetui.errors import InputError
 from gradetui.rubric import Rubric
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
-from gradetui.store.rubric_edits import count_labels, count_verdicts, put_rubric, retire_rubric
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.earlier_answers import earlier_wordings
+from gradetui.store.rubric_edits import (
+    count_labels,
+    count_verdicts,
+    put_rubric,
+    rename_earlier_wordings,
+    retire_rubric,
+)
+from gradetui.store.rubrics import StoredRubric, active_rubrics, with_stored_text
 from gradetui.store.session import Session
 from gradetui.text import plural
 
@@ -19,7 +26,7 @@ Change = Literal["unchanged", "edited", "reworded", "added"]
 
 
 class Cost(Struct):
-    """What a new wording sets aside. It all comes back with the old wording."""
+    """The labels and verdicts that stop counting when a rubric is reworded. None is deleted."""
 
     labels: int = 0
     verdicts: int = 0
@@ -40,28 +47,31 @@ class RubricUpdate(Struct):
     labels: int  # that count under the rubric now
     labels_uncovered: int  # kept, but on items that `applies_to` has let go
     to_grade: int  # distinct items that the rubric asks about
+    earlier_labels: int  # under earlier wordings, which reviewers can reconfirm
 
 
 def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
-    """What `update_rubric` would set aside. Changes nothing."""
+    """What would stop counting after `update_rubric`. Changes nothing."""
     with open_session(name) as session, session.read():
+        rubric = with_stored_text(session, rubric)
         return _cost(session, _replaced(session, rubric), rubric)
 
 
 def update_rubric(name: str | Path, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
-    """A wording that sets labels or verdicts aside is refused unless `reword` is true."""
+    """A new wording of a rubric with labels or verdicts is refused unless `reword` is true."""
     with open_session(name) as session:
         return update_open_rubric(session, rubric, reword=reword)
 
 
 def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
     with session.write():
+        rubric = with_stored_text(session, rubric)
         old = _replaced(session, rubric)
         cost = _cost(session, old, rubric)
         if cost and not reword:
             raise InputError(
-                f"the new wording of '{rubric.id}' would set aside {cost}.",
-                "They stay with the old wording, and count again if you go back to it. "
+                f"with the new wording of '{rubric.id}', {cost} would stop counting.",
+                "They are kept, and reviewers can reconfirm each label with one key. "
                 "Add --yes to go ahead, or leave question, pass, fail and show as they were.",
                 file=session.path,
             )
@@ -69,6 +79,8 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         labels_before = count_labels(session, kept) if kept else 0
         if old and not kept:
             retire_rubric(session, old)
+        if kept and kept.rubric.id != rubric.id:
+            rename_earlier_wordings(session, kept, rubric.id)
         same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
         stored = put_rubric(session, rubric, deal=not same_items)
         covered = coverage(session, stored)
@@ -79,6 +91,7 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
                 file=session.path,
             )
         labels = count_labels(session, stored)
+        earlier = sum(count_labels(session, one) for one in earlier_wordings(session, stored))
     before = _old_values(old.rubric, rubric) if old else {}
     edit: Change = "edited" if before else "unchanged"
     return RubricUpdate(
@@ -89,6 +102,7 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         labels=labels,
         labels_uncovered=max(0, labels_before - labels),
         to_grade=covered.cards,
+        earlier_labels=earlier,
     )
 
 

@@ -35,8 +35,8 @@ def merge(name: str | Path, *files: str | Path, rubric: str | None = None) -> Me
         packs = [(Path(file), _checked_pack(session, Path(file))) for file in files]
         with session.write():
             rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-            by_hash = {stored.rubric.sha256: stored for stored in rubrics}
-            return Merged([_take(session, by_hash, *entry, rubric) for entry in packs])
+            by_wording = {stored.rubric.wording_key: stored for stored in rubrics}
+            return Merged([_take(session, by_wording, *entry, rubric) for entry in packs])
 
 
 def _checked_pack(session: Session, path: Path) -> Pack:
@@ -68,7 +68,7 @@ def _take(
 ) -> MergedPack:
     merged = MergedPack(path, pack.reviewer)
     for packed in pack.rubrics:
-        stored = rubrics.get(packed.rubric.sha256)
+        stored = rubrics.get(packed.rubric.wording_key)
         if stored is None and only not in (None, packed.rubric.id):
             continue
         if stored is None:

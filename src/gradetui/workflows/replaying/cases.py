@@ -116,9 +116,9 @@ def refuse_another_run(
             cause = f"its --{name.removesuffix('_sha256')} was {was}, and is now {now}."
             remedy = f"To resume it, give the same as before. {_NEW_SESSION}"
             raise InputError(cause, remedy, file=session.path)
-    held_hashes = {stored.rubric.sha256 for stored in active_rubrics(session)}
+    wordings = {stored.rubric.wording_key for stored in active_rubrics(session)}
     for rubric in rubrics:
-        if rubric.sha256 not in held_hashes:
+        if rubric.wording_key not in wordings:
             remedy = "Bring it in with `gradetui import rubric`, or leave --rubric and --like out."
             raise InputError(f"it lacks this wording of '{rubric.id}'.", remedy, file=session.path)
 

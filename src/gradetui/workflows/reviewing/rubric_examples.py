@@ -12,7 +12,7 @@ from gradetui.formats.rubric_file import read_rubric
 from gradetui.labels import PassFail
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.rubrics import StoredRubric, rubric_by_hash
+from gradetui.store.rubrics import StoredRubric, rubric_by_hash, with_stored_text
 from gradetui.workflows.files.rubric_update import update_open_rubric
 from gradetui.workflows.reviewing.review import Review
 
@@ -47,7 +47,8 @@ def add_example(
             write_rubric(path, rubric)
             return AddedExample(path, created=True)
         check_rubric_file(path, rubric)
-        return AddedExample(path, in_step=append_example(path, example) == rubric)
+        filed = with_stored_text(session, append_example(path, example))
+        return AddedExample(path, in_step=filed == rubric)
     except (InputError, OSError) as error:
         cause = error.cause if isinstance(error, InputError) else f"{error.strerror}."
         return AddedExample(path, in_step=False, problem=cause, to_paste=yaml_text([example]))
@@ -55,7 +56,7 @@ def add_example(
 
 def check_rubric_file(path: Path, rubric: Rubric) -> None:
     filed = read_rubric(path)
-    if (filed.id, filed.sha256) != (rubric.id, rubric.sha256):
+    if (filed.id, filed.wording_key) != (rubric.id, rubric.wording_key):
         raise InputError(
             f"it is not '{rubric.id}' as the session words it.",
             "Name that rubric's file, or bring this one in with `gradetui import rubric`.",
