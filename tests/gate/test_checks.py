@@ -87,7 +87,7 @@ def test_tools_are_unknown_where_the_run_records_none():
     rows("run.jsonl", "Done.", {"output": "Done.", "tool_calls": []})
     assert counts(first()) == ("unknown", 1, 0, 1)
     rows("run.jsonl", "Done.", {"output": "Done.", "tool_calls": ["a"]})
-    assert counts(first()) == ("pass", 2, 0, 0)
+    assert counts(first()) == ("unknown", 1, 0, 1)
     rows("run.jsonl", {"output": "Done.", "metadata": {"tool_calls": ["pay"]}})
     assert counts(first()) == ("fail", 0, 1, 0)
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from threading import Lock
-from typing import IO, Any, cast
+from typing import IO, Any, Self, cast
 
 from gradetui.errors import InputError
 from gradetui.execution.threads import CallFailure, Key, run_in_threads
@@ -36,18 +36,50 @@ def call_in_workers(
     workers: int | None = None,
     largest_chunk: int = 256,
 ) -> None:
-    """Put each keyed question to the function that `load()` returns in a worker.
+    """Answer one batch of keyed questions with a `WorkerPool`, and end its processes."""
+    with WorkerPool(load, name=name, timeout=timeout, workers=workers) as pool:
+        pool.call(jobs, keep, largest_chunk=largest_chunk)
+
+
+class WorkerPool:
+    """Processes that each call the function that `load()` returns. They start when first needed.
 
     `load` must pickle: a module's function, or a `partial` of one. If it fails, an InputError
-    about `name` is raised. A call that raises, exits or outlasts the timeout gives a Failure.
+    about `name` is raised. A call that raises, exits or outlasts the timeout gives a CallFailure.
     """
-    pool = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
-    try:
-        run_in_threads([worker.answer for worker in pool], jobs, keep, largest_chunk=largest_chunk)
-        for worker in pool:
-            worker.finish()
-    finally:
-        for worker in pool:
+
+    def __init__(
+        self, load: Load, *, name: object, timeout: float, workers: int | None = None
+    ) -> None:
+        self._workers = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
+
+    def call(
+        self,
+        jobs: Iterable[tuple[Key, Any]],
+        keep: Callable[[list[tuple[Key, Any]]], object],
+        *,
+        largest_chunk: int = 256,
+    ) -> None:
+        """Pass keyed results to `keep` as they arrive. After an error the pool cannot be used."""
+        try:
+            callers = [worker.answer for worker in self._workers]
+            run_in_threads(callers, jobs, keep, largest_chunk=largest_chunk)
+        except BaseException:
+            self._kill()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for worker in self._workers:
+                worker.finish()
+        finally:
+            self._kill()
+
+    def _kill(self) -> None:
+        for worker in self._workers:
             worker.close()
 
 

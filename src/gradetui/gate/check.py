@@ -15,6 +15,9 @@ BUILT_IN = (
     *("field", "type", "min", "max", "json_schema", "allowed_tools"),
     *("contains", "forbidden", "cites", "regex", "not_regex"),
 )
+CALL_KEYS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
+# Metadata that describes an output, so that a pinned case never supplies it.
+RUN_KEYS = (*CALL_KEYS, "cited_sources", "case_context")
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 _SLASHED = re.compile(r"/.+/[gimsu]*\n?")
 

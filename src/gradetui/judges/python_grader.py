@@ -15,7 +15,7 @@ from gradetui.errors import InputError
 from gradetui.execution.threads import CallFailure, Key
 from gradetui.execution.user_code import function_in, import_roots, load_file
 from gradetui.execution.variables import storable, variables
-from gradetui.execution.workers import call_in_workers
+from gradetui.execution.workers import Load, call_in_workers
 from gradetui.items import Item, as_text
 from gradetui.judges.grader_source import Grader
 from gradetui.text import one_line
@@ -43,9 +43,30 @@ def run_grader(
     def keep_replies(results: list[tuple[Key, Reply | CallFailure]]) -> None:
         keep([(key, _as_reply(result)) for key, result in results])
 
-    known = set(grader.sources()) if fingerprinted else None
-    load = partial(_load, grader, dict(mapping or {}), known)
+    load = grader_loader(grader, mapping or {}, fingerprinted)
     call_in_workers(load, items, keep_replies, name=grader.path, timeout=timeout, workers=workers)
+
+
+def grader_loader(grader: Grader, mapping: Mapping[str, str], fingerprinted: bool) -> Load:
+    """What a worker calls to get a function from an item to the grader's reply."""
+    known = set(grader.sources()) if fingerprinted else None
+    return partial(_load, grader, dict(mapping), known)
+
+
+def assert_context(
+    item: Item, mapping: Mapping[str, str], config: dict[str, Any] | None
+) -> dict[str, Any]:
+    """The second argument of promptfoo's `get_assert(output, context)`."""
+    names = variables(item, mapping)
+    return {
+        "vars": names,
+        "prompt": as_text(item.input),
+        "test": {"vars": names, "description": names.get("description"), "metadata": names},
+        "config": deepcopy(config) if config else {},
+        "provider": {"id": item.model, "label": item.model},
+        "providerResponse": {"output": item.output, "latencyMs": item.latency_ms},
+        "logProbs": None,
+    }
 
 
 def _as_reply(result: Reply | CallFailure) -> Reply:
@@ -63,16 +84,7 @@ def _load(
         _refuse_unknown_modules(set(sys.modules) - before, known, import_roots(grader.path)[-1])
 
     def grade(item: Item) -> Reply:
-        names = variables(item, mapping)
-        context = {
-            "vars": names,
-            "prompt": as_text(item.input),
-            "test": {"vars": names, "description": names.get("description"), "metadata": names},
-            "config": deepcopy(grader.config) if grader.config else {},
-            "provider": {"id": item.model, "label": item.model},
-            "providerResponse": {"output": item.output, "latencyMs": item.latency_ms},
-            "logProbs": None,
-        }
+        context = assert_context(item, mapping, grader.config)
         began = time.perf_counter()
         reply = read_result(function(item.output, context), grader.threshold)
         reply.seconds = time.perf_counter() - began

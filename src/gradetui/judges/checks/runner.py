@@ -1,23 +1,29 @@
-"""Putting many outputs to one exact check."""
+"""Running one exact check over many outputs, a page at a time."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+from contextlib import ExitStack
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 
 from gradetui.execution.threads import CallFailure
+from gradetui.execution.workers import WorkerPool
 from gradetui.gate.check import Check
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.gate.rules import milliseconds
 from gradetui.items import Item
+from gradetui.judges.checks.answers import BLANK as BLANK
+from gradetui.judges.checks.answers import no_answer
 from gradetui.judges.checks.built_in import BuiltIn
-from gradetui.judges.checks.values import Searchable, is_blank, tool_names
+from gradetui.judges.checks.page import Page
+from gradetui.judges.checks.values import Searchable, tool_names
 from gradetui.judges.grader_source import Grader
+from gradetui.judges.python_grader import GRADER_TIMEOUT, grader_loader
 from gradetui.verdicts import Judge, Reply
 
-BLANK = failed("the output is blank")
 PATTERN_TIMEOUT = 5.0
 _TIMEOUTS_TO_STOP = 3
 _NOT_RUN = unknown(f"the check was stopped after {_TIMEOUTS_TO_STOP} outputs took too long")
@@ -45,55 +51,83 @@ class LoadedCheck(Struct, frozen=True):
         self, items: Sequence[Item], mapping: Mapping[str, str], searchable: Searchable
     ) -> list[Outcome] | str:
         """An outcome for each item, or why the check cannot be trusted. Not for `metric`."""
-        check = self.check
-        examples = [one.as_item(f"example-{at}") for at, one in enumerate(check.examples, start=1)]
-        outcomes = self._outcomes([*examples, *items], mapping, searchable)
-        for at, (example, got) in enumerate(zip(check.examples, outcomes, strict=False), start=1):
+        with CheckRunner(self, mapping) as runner:
+            return runner.problem or runner.run(Page(items))
+
+
+class CheckRunner:
+    """Runs any check but a `metric`. Use it in a `with`, which ends its worker processes.
+
+    `mapping` gives each field's original column. `cases_folder` holds the pinned cases.
+    """
+
+    def __init__(
+        self, loaded: LoadedCheck, mapping: Mapping[str, str], cases_folder: Path | None = None
+    ) -> None:
+        self._check = check = loaded.check
+        self._timeouts = 0
+        self._exit = ExitStack()
+        self._pool: WorkerPool | None = None
+        # A user's code or pattern may never end, and only a process can be stopped.
+        if grader := loaded.grader:
+            load = grader_loader(grader, mapping, check.heuristic)
+            self._pool = WorkerPool(load, name=grader.path, timeout=GRADER_TIMEOUT)
+        elif check.given("regex", "not_regex", "json_schema"):
+            load = partial(BuiltIn, check)
+            self._pool = WorkerPool(load, name="the check", timeout=PATTERN_TIMEOUT)
+
+    def __enter__(self) -> Self:
+        if self._pool:
+            self._exit.enter_context(self._pool)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why the check cannot be trusted: it got one of its own examples wrong."""
+        examples = dict(enumerate(self._check.examples, start=1))
+        page = Page(example.as_item(f"example-{at}") for at, example in examples.items())
+        for (at, example), got in zip(examples.items(), self.run(page), strict=True):
             if got.verdict != example.label:
                 why = f" ({got.cause})" if got.cause else ""
                 return (
                     f"The check's example {at} should {example.label}, and gave {got.verdict}{why}."
                 )
-        outcomes = outcomes[len(examples) :]
-        looks_for_calls = check.allowed_tools is not None and not check.field
-        return _doubt_unrecorded(items, outcomes) if looks_for_calls else outcomes
+        return None
 
-    def _outcomes(
-        self, items: list[Item], mapping: Mapping[str, str], searchable: Searchable
-    ) -> list[Outcome]:
-        check = self.check
-        if self.grader or check.given("regex", "not_regex", "json_schema"):
-            return self._in_workers(items, mapping)
+    def run(self, page: Page) -> list[Outcome]:
+        """An outcome for each item, in order."""
+        check = self._check
+        if self._pool:
+            return self._in_workers(self._pool, page.items)
         limit = check.latency_p95_ms
-        test = partial(_latency, limit) if limit else BuiltIn(check, searchable)
-        return [BLANK if is_blank(item.output) else test(item) for item in items]
+        test = partial(_latency, limit) if limit else BuiltIn(check, page.searchable)
+        outcomes = [no_answer(item.output) or test(item) for item in page.items]
+        if check.allowed_tools is None or check.field:
+            return outcomes
+        return [
+            _NO_CALLS if outcome is PASSED and tool_names(item) is None else outcome
+            for item, outcome in zip(page.items, outcomes, strict=True)
+        ]
 
-    def _in_workers(self, items: list[Item], mapping: Mapping[str, str]) -> list[Outcome]:
-        """A user's code or pattern may never end, and only a process can be stopped."""
-        from gradetui.execution.workers import call_in_workers
-        from gradetui.judges.python_grader import run_grader
-
-        outcomes = [BLANK if is_blank(item.output) else _NOT_RUN for item in items]
+    def _in_workers(self, pool: WorkerPool, items: list[Item]) -> list[Outcome]:
+        outcomes = [no_answer(item.output) or _NOT_RUN for item in items]
         jobs = [(at, item) for at, item in enumerate(items) if outcomes[at] is _NOT_RUN]
-        late: set[int] = set()
 
         def keep(results: list[tuple[int, Any]]) -> None:
             for at, result in results:
-                outcome = outcomes[at] = _as_outcome(result)
-                if outcome.verdict == "unknown" and " took over " in outcome.reason:
-                    late.add(at)
-            if len(late) >= _TIMEOUTS_TO_STOP:
+                outcomes[at] = _as_outcome(result)
+                self._timeouts += isinstance(result, CallFailure) and "took over" in result.cause
+            if self._timeouts >= _TIMEOUTS_TO_STOP:
                 raise _TooSlow
 
-        try:
-            if self.grader:
-                bound = self.check.heuristic
-                run_grader(self.grader, jobs, keep, mapping=mapping, fingerprinted=bound)
-            else:
-                load = partial(BuiltIn, self.check)
-                call_in_workers(load, jobs, keep, name="the check", timeout=PATTERN_TIMEOUT)
-        except _TooSlow:
-            return outcomes
+        if self._timeouts < _TIMEOUTS_TO_STOP:
+            try:
+                pool.call(jobs, keep)
+            except _TooSlow:
+                return outcomes
         return outcomes
 
 
@@ -119,12 +153,3 @@ def _latency(limit: float, item: Item) -> Outcome:
     if item.latency_ms > limit:
         return failed("it was too slow", milliseconds(item.latency_ms))
     return PASSED
-
-
-def _doubt_unrecorded(items: Sequence[Item], outcomes: list[Outcome]) -> list[Outcome]:
-    """No record means no calls only in a run that records calls, and never records their lack."""
-    calls = list(map(tool_names, items))
-    if any(calls) and [] not in calls:
-        return outcomes
-    pairs = zip(calls, outcomes, strict=True)
-    return [_NO_CALLS if names is None and found is PASSED else found for names, found in pairs]

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 import msgspec
 
-from gradetui.gate.cases import CALL_KEYS
+from gradetui.gate.check import CALL_KEYS
 from gradetui.items import Item, as_text, lookup
 
 ABSENT: Final[Any] = object()
