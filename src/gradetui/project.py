@@ -18,21 +18,26 @@ def find_project(file: Path | None = None) -> Path:
 
 
 def projects_around(folder: Path) -> list[Path]:
-    """Every project at or above a folder, nearest first. The search ends at a repository's top."""
+    """Each folder at or above this one that has sessions/ or calibrations/, nearest first.
+
+    The search ends at the first with sessions/, or at the top of a git repository.
+    """
     start, found = folder.resolve(), []
     for candidate in (start, *start.parents):
         if _is_project(candidate):
             found.append(candidate)
-        if os.path.exists(candidate / ".git"):  # noqa: PTH110 (Path.exists raises without access)
+        if _has(candidate, SESSIONS) or _has(candidate, ".git"):
             break
     return found
 
 
 def _is_project(folder: Path) -> bool:
-    # Releases before projects were found wrote sessions/calibrations/ when run from sessions/.
-    if folder.name == SESSIONS and not os.path.isdir(folder / SESSIONS):  # noqa: PTH112
-        return False
-    return any(os.path.isdir(folder / name) for name in (SESSIONS, CALIBRATIONS))  # noqa: PTH112
+    # Release 0.1 wrote sessions/calibrations/ when it was run from sessions/.
+    return _has(folder, SESSIONS) or (folder.name != SESSIONS and _has(folder, CALIBRATIONS))
+
+
+def _has(folder: Path, name: str) -> bool:
+    return os.access(folder / name, os.F_OK)  # Path.exists raises for a folder that is closed to us
 
 
 def sessions_folder() -> Path:
@@ -43,9 +48,9 @@ def calibrations_folder(file: Path | None = None) -> Path:
     return find_project(file) / CALIBRATIONS
 
 
-def relative(path: Path) -> Path:
-    """The path from the working folder."""
+def relative(path: Path, start: Path = Path()) -> Path:
+    """The path as seen from a folder, which is the working folder unless given."""
     try:
-        return Path(os.path.relpath(path))
+        return Path(os.path.relpath(path, start))
     except ValueError:  # on another Windows drive
         return path

@@ -9,6 +9,7 @@ from gradetui.items import SHOWN_FIELDS, Item, Shown
 from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, from_json
+from gradetui.text_keys import text_key
 
 
 class Card(Struct, gc=False):
@@ -30,22 +31,23 @@ class Coverage(Struct):
 def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int, Item]]) -> None:
     """Give a card to each of these keyed items that the rubric asks about."""
     rubric, seed = stored.rubric, session.settings.seed
-    content_hashes = [
-        (key, item.shown(rubric.show).content_hash())
+    covered = [
+        (key, item.shown(rubric.show))
         for key, item in items
         if item.output is not None and (not rubric.applies_to or rubric.covers(item))
     ]
+    content_hashes = [(key, shown.content_hash()) for key, shown in covered]
     dealt = write_rows(
         session,
-        f"""INSERT OR FAIL INTO cards (rubric, item, content_hash, place, wanted)
-        SELECT {stored.key}, item, content_hash, place, {session.settings.reviews} FROM {{given}}
-        WHERE true ON CONFLICT (rubric, content_hash)
-        DO UPDATE SET item = excluded.item, wanted = excluded.wanted
+        f"""INSERT OR FAIL INTO cards (rubric, item, content_hash, place, text_key, wanted)
+        SELECT {stored.key}, item, content_hash, place, text_key, {session.settings.reviews}
+        FROM {{given}} WHERE true ON CONFLICT (rubric, content_hash)
+        DO UPDATE SET item = excluded.item, wanted = excluded.wanted, text_key = excluded.text_key
         WHERE cards.item IS NULL""",
-        "item content_hash place",
+        "item content_hash place text_key",
         [
-            (key, content_hash, place_in_order(seed, content_hash))
-            for key, content_hash in content_hashes
+            (key, content_hash, place_in_order(seed, content_hash), text_key(shown))
+            for (key, content_hash), (_, shown) in zip(content_hashes, covered, strict=True)
         ],
     )
     write_rows(

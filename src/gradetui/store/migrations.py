@@ -5,6 +5,11 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+from gradetui.items import SHOWN_FIELDS, Shown
+from gradetui.rubric import Wording
+from gradetui.store.session import from_json
+from gradetui.text_keys import text_key
+
 APPLICATION_ID = int.from_bytes(b"GRTU")
 FORMAT_VERSION = 2
 
@@ -56,6 +61,20 @@ def migrate(connection: sqlite3.Connection) -> None:
 
         def apply(database: Database, version: int = version) -> None:
             database.executescript(script(version))
+            if version == 2:
+                _fill_text_keys(connection)
 
         migrations(name=f"v{version}")(apply)
     migrations.apply(Database(connection, recursive_triggers=False, execute_plugins=False))
+
+
+def _fill_text_keys(connection: sqlite3.Connection) -> None:
+    keys = []
+    for rubric, definition in connection.execute("SELECT key, definition FROM rubrics").fetchall():
+        show = from_json(definition, Wording).show
+        columns = ", ".join(name if name in show else "NULL" for name in SHOWN_FIELDS)
+        query = f"SELECT key, {columns} FROM cards JOIN item_texts USING (item) WHERE rubric = ?"
+        for card, *texts in connection.execute(query, [rubric]):
+            if key := text_key(Shown(*map(from_json, texts))):
+                keys.append((key, card))
+    connection.executemany("UPDATE cards SET text_key = ? WHERE key = ?", keys)
