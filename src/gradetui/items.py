@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from gradetui.chat import without_envelope
 from gradetui.hashing import short_digest
 
 # Text, or JSON such as a chat or a list of passages. Verbatim: YAML must not retype `1.10`.
@@ -34,9 +35,16 @@ class Shown(Struct, frozen=True, omit_defaults=True):
         return short_digest(*map(as_text, msgspec.structs.astuple(self)))
 
     def sections(self) -> list[tuple[ShownField, Content]]:
-        """The fields that hold something, in reading order. An empty output is among them."""
+        """The fields that hold something, in reading order. An empty output is among them.
+
+        This is the way to show an item: sessions of format 1 store API envelopes, which it removes.
+        """
         values = zip(SHOWN_FIELDS, msgspec.structs.astuple(self), strict=True)
-        return [(name, value) for name, value in values if _worth_showing(name, value)]
+        return [
+            (name, without_envelope(value, passages=name == "context"))
+            for name, value in values
+            if _worth_showing(name, value)
+        ]
 
 
 def _worth_showing(name: ShownField, value: Content | None) -> bool:

@@ -1,0 +1,42 @@
+"""One model of a conversation, whichever API or tool wrote it.
+
+Turns have no room for an envelope: model names, ids, usage, signatures and scores.
+"""
+
+from gradetui.chat.blocks import read_call
+from gradetui.chat.envelopes import as_messages, without_envelope
+from gradetui.chat.messages import read_chat
+from gradetui.chat.passages import Passage, read_passages
+from gradetui.chat.plain import attachment_text, call_text, chat_text, plain_text
+from gradetui.chat.replies import (
+    CALL_FIELDS,
+    assistant_text,
+    final_answer,
+    is_answer,
+    split_chat,
+    tool_calls,
+)
+from gradetui.chat.turns import Attachment, ToolCall, ToolResult, Turn
+
+__all__ = [
+    "CALL_FIELDS",
+    "Attachment",
+    "Passage",
+    "ToolCall",
+    "ToolResult",
+    "Turn",
+    "as_messages",
+    "assistant_text",
+    "attachment_text",
+    "call_text",
+    "chat_text",
+    "final_answer",
+    "is_answer",
+    "plain_text",
+    "read_call",
+    "read_chat",
+    "read_passages",
+    "split_chat",
+    "tool_calls",
+    "without_envelope",
+]

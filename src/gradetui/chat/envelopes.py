@@ -1,0 +1,102 @@
+"""Taking off what an API wraps around a chat or an answer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gradetui.chat.messages import ENVELOPE_KEY, messages_in, read_chat
+from gradetui.chat.passages import RANKING_KEY, read_passages
+from gradetui.chat.turns import Attachment, Turn
+from gradetui.chat.values import object_at, parsed, spaced_json
+
+_TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
+_TOKEN_KEYS = ("total_tokens", "input_tokens", "prompt_tokens", "totalTokens", "totalTokenCount")
+# Beside an answer in an envelope, these may well be part of the answer.
+_MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
+
+
+def without_envelope(content: Any, *, passages: bool = False) -> Any:
+    """The content as a reviewer or judge may see it: the same object if it has no envelope.
+
+    A chat becomes OpenAI-style messages. With `passages`, documents lose their retrieval scores.
+    """
+    value = parsed(content)
+    if type(value) not in (list, dict):
+        return content
+    bare = _bare(value)
+    if passages and read_passages(bare):
+        bare = _unranked(bare)
+    return content if bare == value else bare
+
+
+def _bare(value: Any) -> Any:
+    if type(value) not in (list, dict):
+        return value
+    if (turns := read_chat(value)) is not None:
+        messages = as_messages(turns)
+        return messages[0] if messages == [value] else messages
+    if type(value) is list:
+        return [_bare(entry) for entry in value]
+    wraps = _is_envelope(value)
+    return {
+        key: _bare(inner)
+        for key, inner in value.items()
+        if not wraps or key in _MAY_BE_CONTENT or not ENVELOPE_KEY.search(key)
+    }
+
+
+def _is_envelope(holder: dict[str, Any]) -> bool:
+    """A `model` alone does not make one: an answer may describe a car."""
+    usage = object_at(holder, "usage", "token_usage", "usage_metadata", "usageMetadata")
+    if not usage.keys().isdisjoint(_TOKEN_KEYS) or messages_in(holder.get("messages")):
+        return True
+    names_model = "model" in holder or "model_name" in holder
+    return names_model and not holder.keys().isdisjoint(_TEXT_KEYS)
+
+
+def _unranked(value: Any) -> Any:
+    if type(value) is list:
+        return [_unranked(entry) for entry in value]
+    if type(value) is dict:
+        return {key: _unranked(one) for key, one in value.items() if not RANKING_KEY.search(key)}
+    return value
+
+
+def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
+    """Turns as OpenAI chat messages, which `read_chat` reads back. Calls are numbered."""
+    return [_message(turn) for turn in turns]
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    result = turn.result
+    text = result.text if result else turn.text
+    message: dict[str, Any] = {"role": turn.role, "content": text or (None if turn.calls else "")}
+    if turn.attachments:
+        said = [{"type": "text", "text": text}] if text else []
+        message["content"] = [*said, *map(_part, turn.attachments)]
+    if turn.thinking:
+        message["reasoning_content"] = turn.thinking
+    if turn.calls:
+        message["tool_calls"] = [
+            {
+                "id": f"call_{call.number}",
+                "type": "function",
+                "function": {"name": call.name, "arguments": spaced_json(call.arguments) or None},
+            }
+            for call in turn.calls
+        ]
+    if result:
+        message |= {"tool_call_id": f"call_{result.number}"} if result.number else {}
+        message |= {"name": result.name} if result.name else {}
+        message |= {"is_error": True} if result.is_error else {}
+    return message
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if attachment.data:
+        source = {"url": f"data:{attachment.media_type};base64,{attachment.data}"}
+        source |= {"filename": attachment.name} if attachment.name else {}
+    else:
+        source = {"url": attachment.name}
+        source |= {"media_type": attachment.media_type} if attachment.media_type else {}
+    kind = "file" if attachment.kind == "file" else f"{attachment.kind}_url"
+    return {"type": kind, kind: source}
