@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from gradetui.hashing import digest
-from gradetui.items import SHOWN_FIELDS, Fields, Item, ShownField, as_text
+from gradetui.items import SHOWN_FIELDS, Fields, Item, Shown, ShownField, as_text
 from gradetui.labels import PassFail
 
 Globs = dict[str, str | list[str]]  # by field
@@ -48,6 +48,10 @@ class Example(Fields, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.output is None:
             raise ValueError("an example needs an 'output'")
+
+    @classmethod
+    def of(cls, shown: Shown, label: PassFail, why: str) -> "Example":
+        return cls(**{str(name): value for name, value in shown.sections()}, label=label, why=why)
 
 
 class Wording(Struct, kw_only=True):

@@ -159,3 +159,15 @@ def test_review_runs_a_grader_only_from_criteria_that_were_named():
     assert not Path("ran").exists()
     assert len(run_json("review", "s", "--criteria", "criteria.yaml")["failures"]) == 1
     assert Path("ran").exists()
+
+
+def test_a_cause_is_any_tag_and_is_never_kept_with_a_decision():
+    session("no", "nor", "never")
+    for item, cause in (("i0", "Guessed <b>"), ("i1", "guessed-<b>"), ("i2", "unclear-rule")):
+        listed = run_json("review", "s", "--item", item, "--cause", cause)
+    assert listed["causes"] == {"Guessed <b>": 2, "unclear rule": 1}
+    run("gate", "criteria.yaml", "s", "--keep", "--html", "g.html", code=1)
+    assert "Guessed &lt;b&gt; (2)" in Path("g.html").read_text()
+    [kept] = Path("decisions").glob("*.json")
+    assert "Guessed" not in kept.read_text()
+    assert "not one tag" in run("review", "s", "--item", "i0", "--cause", "a, b", code=2).stderr

@@ -22,7 +22,7 @@ from gradetui.workflows.files.export import What, export
 def command(
     session: str, what: What, out: Path | None, rubric: str | None, judge: str | None, as_json: bool
 ) -> None:
-    """Write out a session's items, labels or verdicts.
+    """Write out a session's items, labels or verdicts, or the notes and tags from `explore`.
 
     The rows have the fields that `import` reads. Without --out they go to standard output as JSON
     Lines. Reading verdicts beside sealed labels can bias the next judge that you write.

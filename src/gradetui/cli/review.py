@@ -7,7 +7,6 @@ from gradetui.cli.output import command_line, finish, say, say_next
 from gradetui.cli.screens import has_terminal, prepare_screen
 from gradetui.cli.triage import mark_failures, new_cases_lines, next_step
 from gradetui.errors import InputError
-from gradetui.gate.outcomes import CAUSES
 from gradetui.reports.review import judge_summary_lines, judges_table
 from gradetui.reports.review_words import OPENING_RULE, label_count_words, opening_cost
 from gradetui.reports.terminal import Line, paragraph, styled
@@ -18,8 +17,6 @@ from gradetui.workflows.reviewing.overview import Overview, overview_of, picking
 from gradetui.workflows.reviewing.regressions import add_regressions
 from gradetui.workflows.reviewing.review import JudgeRevision, Opened, Review
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
-
-_CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
 
 
 @click.command("review")
@@ -47,9 +44,7 @@ _CAUSES = {cause.replace(" ", "-"): cause for cause in CAUSES}
 @click.option(
     "--item", "ids", metavar="ID", multiple=True, help="A failed output, or its case, to mark."
 )
-@click.option(
-    "--cause", type=click.Choice(list(_CAUSES), case_sensitive=False), help="What caused it."
-)
+@click.option("--cause", metavar="TAG", help="What caused it, such as prompt, retrieval or tool.")
 @click.option("--regression", metavar="REASON", help="Add it to a new version of the cases.")
 @json_option
 def command(
@@ -90,7 +85,7 @@ def command(
     with open_session(session) as opened:
         triage = Triage(opened, criteria) if failures else None
         if triage and not on_screen:
-            return mark_failures(triage, ids, _CAUSES.get(cause or ""), regression, as_json)
+            return mark_failures(triage, ids, cause, regression, as_json)
         # Failures span the rubrics, so they can be shown without a choice of one.
         rubrics = active_rubrics(opened)
         has_failures = on_screen and (failures or USUAL_CRITERIA.is_file())

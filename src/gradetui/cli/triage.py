@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from gradetui.cli.output import command_line, finish
-from gradetui.gate.outcomes import Cause
 from gradetui.gate.rules import causes_text
 from gradetui.reports.terminal import Line, paragraph, styled, table
 from gradetui.text import one_line, plural
@@ -14,7 +13,7 @@ _FAILURES_SHOWN = 50
 
 
 def mark_failures(
-    triage: Triage, ids: Sequence[str], cause: Cause | None, reason: str | None, as_json: bool
+    triage: Triage, ids: Sequence[str], cause: str | None, reason: str | None, as_json: bool
 ) -> None:
     """List the failures, or mark those that are named."""
     keys = triage.keys_of(ids)

@@ -7,7 +7,7 @@ from itertools import compress
 from msgspec import Struct
 
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
-from gradetui.gate.outcomes import Cause, Outcome, RunRow, Tally, tally
+from gradetui.gate.outcomes import Outcome, RunRow, Tally, tally
 from gradetui.verdicts import Verdict
 
 
@@ -21,7 +21,7 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
     labelled: int = 0
     overrides: list[Override] = []
     spot_checks_due: dict[str, str] = {}  # the command to run, by judge
-    causes: dict[int, Cause] = {}  # by item key
+    causes: dict[int, str] = {}  # by item key
     # What the outcomes came from, by name. Two runs compare only where these are equal.
     instruments: dict[str, str | None] = {}
 

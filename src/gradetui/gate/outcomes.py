@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -11,8 +11,8 @@ from gradetui.items import Item
 from gradetui.verdicts import Verdict
 
 Source = Literal["check", "judge", "people"]
-Cause = Literal["prompt", "retrieval", "tool", "unclear rule"]  # as the lead sees it in triage
-CAUSES: tuple[Cause, ...] = get_args(Cause)
+USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
+NO_CAUSE = "not triaged"
 _RANK: dict[Verdict, int] = {"fail": 0, "unknown": 1, "pass": 2}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from gradetui.errors import InputError
-from gradetui.gate.outcomes import Cause
 from gradetui.gate.rules import causes_text
 from gradetui.items import SHOWN_FIELDS
 from gradetui.text import one_line, plural
@@ -16,7 +15,7 @@ from gradetui.tui.review.tab import Sitting
 from gradetui.tui.rows import ACCENT, BAD, FAINT, HEADING, PLAIN, UNSURE, Row, fit, span
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
 
-_CAUSE_KEYS: dict[str, Cause] = {"p": "prompt", "r": "retrieval", "t": "tool", "c": "unclear rule"}
+_CAUSE_KEYS: dict[str, str] = {"p": "prompt", "r": "retrieval", "t": "tool", "c": "unclear rule"}
 _BY = {"check": "the check", "judge": "the judge", "people": "people"}
 
 

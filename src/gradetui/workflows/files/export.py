@@ -25,8 +25,9 @@ from gradetui.store.verdicts import (
     replies_by_item,
 )
 from gradetui.workflows.files.matching import OUTPUT_HASH, output_hash
+from gradetui.workflows.files.note_rows import NOTE_COLUMNS, note_rows
 
-What = Literal["items", "labels", "verdicts"]
+What = Literal["items", "labels", "verdicts", "notes"]
 _Rows = Iterator[dict[str, Any]]
 _COLUMNS = {
     "items": list(ITEM_FIELDS),
@@ -35,6 +36,7 @@ _COLUMNS = {
         *("id", "verdict", "reason", "score", "rubric"),
         *("judge", "judge_model", "judge_kind", "judge_parts", OUTPUT_HASH),
     ],
+    "notes": NOTE_COLUMNS,
 }
 _SQLITE_MARK = b"SQLite format 3\0"
 
@@ -64,6 +66,7 @@ def export(
             "verdicts": lambda: session.paged(
                 _verdict_rows(session, _judges(session, rubrics, judge), hash_of)
             ),
+            "notes": lambda: note_rows(session),
         }
         if not isinstance(out, Path):
             return Exported(session.name, what, write_json_lines(makers[what](), out), None)

@@ -10,7 +10,7 @@ from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.gate.cases import Pinned, is_holdout, pinned_hash, rows_of, unpinned_hash
 from gradetui.gate.criteria import id_key
 from gradetui.gate.decision import CasesFacts, RunFacts
-from gradetui.gate.outcomes import Cause, RunRow
+from gradetui.gate.outcomes import RunRow
 from gradetui.gate.rules import p95_of
 from gradetui.hashing import digest
 from gradetui.items import Item, as_text
@@ -28,7 +28,7 @@ class Run(Struct):
     facts: RunFacts
     items: dict[int, Item]  # by key: what --where kept, pinned or not
     rows: list[RunRow]
-    causes: dict[int, Cause]
+    causes: dict[int, str]
     searchable: Searchable = field(default_factory=Searchable)
 
 

@@ -16,8 +16,6 @@ from gradetui.store.rubrics import StoredRubric, rubric_by_hash, with_stored_tex
 from gradetui.workflows.files.rubric_update import update_open_rubric
 from gradetui.workflows.reviewing.review import Review
 
-_FOLDER = Path("rubrics")
-
 
 class AddedExample(Struct):
     path: Path
@@ -30,18 +28,18 @@ class AddedExample(Struct):
 def add_example(
     review: Review, content_hash: str, label: PassFail, why: str, file: Path | None = None
 ) -> AddedExample:
-    """The wording stays, and so does every label. Without `file`, the rubric's is looked for."""
+    """Labels are unaffected. Without `file`, the rubric's file is looked for by its id."""
     session = review.session
     if content_hash not in review.opened:
         raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
-    fields = dict(shown_content(session, review.stored, content_hash).sections())
-    example = Example(**{str(name): value for name, value in fields.items()}, label=label, why=why)
+    example = Example.of(shown_content(session, review.stored, content_hash), label, why)
     with session.write():
         old = (rubric_by_hash(session, review.stored.rubric.sha256) or review.stored).rubric
         rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
     review.stored = StoredRubric(review.stored.key, rubric)
-    path = file or _find(rubric) or _FOLDER / f"{rubric.id}.yaml"
+    folder = session.project / "rubrics"
+    path = file or _find(rubric, folder) or folder / f"{rubric.id}.yaml"
     try:
         if not path.exists():
             write_rubric(path, rubric)
@@ -64,8 +62,10 @@ def check_rubric_file(path: Path, rubric: Rubric) -> None:
         )
 
 
-def _find(rubric: Rubric) -> Path | None:
-    for path in [*sorted(_FOLDER.glob("*.y*ml")), *sorted(Path().glob("*.y*ml"))]:
+def _find(rubric: Rubric, folder: Path) -> Path | None:
+    """The file with this rubric's id, in rubrics/, beside that folder, or in the working folder."""
+    places = (folder, folder.parent, Path())
+    for path in (file for place in places for file in sorted(place.glob("*.y*ml"))):
         with suppress(InputError, OSError):
             if read_rubric(path).id == rubric.id:
                 return path

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import read_criteria
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
-from gradetui.gate.outcomes import Cause, Outcome, RunRow, Source
+from gradetui.gate.outcomes import Outcome, RunRow, Source
 from gradetui.gate.rules import by_cause
+from gradetui.store.observations import observations
 from gradetui.store.session import Session
 from gradetui.store.triage import Mark, marks, save_marks
+from gradetui.tags import parse_tag
 from gradetui.text import one_line
 from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.files.reading import ReadOptions
@@ -21,6 +23,7 @@ from gradetui.workflows.gating.judges import BY_PEOPLE, human_labels
 from gradetui.workflows.gating.run import read_pinned, read_run
 
 USUAL_CRITERIA = Path("criteria.yaml")
+USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")
 
 
 class FailedCriterion(Struct):
@@ -74,6 +77,12 @@ class Triage:
         given = {key: mark.cause for key, mark in self.marks.items() if mark.cause}
         return by_cause(self.failures, given)
 
+    def known_causes(self) -> list[str]:
+        """The tags from `explore`, the causes given so far, and the usual ones."""
+        explored = [tag for one in observations(self.session).values() for tag in one.tags]
+        given = [mark.cause for mark in self.marks.values() if mark.cause]
+        return list(dict.fromkeys([*explored, *given, *USUAL_CAUSES]))
+
     def caveat(self) -> str:
         ids = one_line(", ".join(self._not_known))
         return ids and f"Some outputs are unknown under {ids}, so more may have failed."
@@ -91,7 +100,9 @@ class Triage:
                 raise InputError(cause, remedy, file=self.session.path)
         return list(dict.fromkeys(key for name in names for key in keys[name]))
 
-    def give_cause(self, keys: Sequence[int], cause: Cause | None) -> None:
+    def give_cause(self, keys: Sequence[int], typed: str | None) -> None:
+        """The cause is any tag. None takes it back."""
+        cause = None if typed is None else parse_tag(typed, self.known_causes())
         self._save({key: replace(self.mark(key), cause=cause) for key in keys})
 
     def want_regression(self, keys: Sequence[int], reason: str | None) -> None:

@@ -1,0 +1,130 @@
+"""Going through a session's outputs, with a note and tags for each. It reads no verdict."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+from gradetui.errors import InputError
+from gradetui.items import SHOWN_FIELDS, Shown
+from gradetui.store.connect import open_session
+from gradetui.store.items import item_by_key
+from gradetui.store.observations import keys_with_output, observations, save_observation
+from gradetui.store.rubrics import active_rubrics
+from gradetui.store.session import Session
+from gradetui.store.triage import rename_cause
+from gradetui.tags import Observation, parse_tag, parse_tags
+from gradetui.workflows.labelling.grading import LOCK_WAIT_SECONDS
+
+SATURATION = 20  # items in a row with nothing new, after which reading on is unlikely to pay
+
+
+class Exploration:
+    """Items are known by their keys, and come in the session's seeded random order."""
+
+    def __init__(self, session: Session) -> None:
+        session.refuse_if_pack()
+        self.session = session
+        with session.read():
+            self.order = keys_with_output(session)
+            self.observations = observations(session)
+        if not self.order:
+            remedy = "Add some with `gradetui import items`."
+            raise InputError("it has no outputs to read.", remedy, file=session.path)
+        Random(session.settings.seed).shuffle(self.order)
+
+    def shown(self, key: int) -> Shown:
+        return item_by_key(self.session, key).shown(SHOWN_FIELDS)
+
+    def rubric_ids(self) -> list[str]:
+        return [stored.rubric.id for stored in active_rubrics(self.session)]
+
+    def resume_at(self) -> int:
+        """The place of the first unanswered item after the one that was answered last."""
+        last = next(reversed(self.observations), None)
+        at = self.order.index(last) if last in self.order else -1
+        following = self.next_unanswered(at)
+        return at if following is None else following
+
+    def next_unanswered(self, after: int) -> int | None:
+        """The next place whose item has no answer, going round to those that were skipped."""
+        places = (
+            place % len(self.order) for place in range(after + 1, after + 1 + len(self.order))
+        )
+        return next((at for at in places if self.order[at] not in self.observations), None)
+
+    def mark_fine(self, key: int) -> None:
+        self.save(key, Observation())
+
+    def describe(self, key: int, note: str, tags: str) -> None:
+        """Save what went wrong. The tags are as typed, between commas."""
+        observation = Observation(note.strip(), parse_tags(tags, self.tag_counts()))
+        if observation.is_fine:
+            raise InputError("there is nothing to save.", "Write a note or a tag.")
+        self.save(key, observation)
+
+    def toggle_tag(self, key: int, tag: str) -> None:
+        """An item that is left with no tag and no note is unanswered again, not fine."""
+        old = self.observations.get(key, Observation())
+        tags = [one for one in old.tags if one != tag] if tag in old.tags else [*old.tags, tag]
+        new = Observation(old.note, tuple(tags))
+        self.save(key, None if new.is_fine else new)
+
+    def save(self, key: int, observation: Observation | None) -> None:
+        """None takes the item's answer back."""
+        save_observation(self.session, key, observation)
+        if observation is None:
+            self.observations.pop(key, None)
+        else:
+            self.observations[key] = observation
+
+    def tag_counts(self) -> Counter[str]:
+        """How many items have each tag, in the order in which the tags first appear."""
+        return Counter(tag for one in self.observations.values() for tag in one.tags)
+
+    def tagged(self, tag: str) -> list[int]:
+        return [key for key, one in self.observations.items() if tag in one.tags]
+
+    def untagged(self) -> list[int]:
+        """The items that have a note and no tag."""
+        return [key for key, one in self.observations.items() if one.note and not one.tags]
+
+    def fine(self) -> list[int]:
+        return [key for key, one in self.observations.items() if one.is_fine]
+
+    def renamed(self, old: str, typed: str) -> str:
+        """The name that `rename_tag` would give. If another tag has it, the two would merge."""
+        return parse_tag(typed, (tag for tag in self.tag_counts() if tag != old))
+
+    def rename_tag(self, old: str, typed: str) -> str:
+        """Rename a tag on its items and among the failures' causes, and return the new name."""
+        new = self.renamed(old, typed)
+        with self.session.write():
+            for key, one in observations(self.session).items():
+                if old in one.tags:
+                    tags = dict.fromkeys(new if tag == old else tag for tag in one.tags)
+                    save_observation(self.session, key, Observation(one.note, tuple(tags)))
+            rename_cause(self.session, old, new)
+        self.observations = observations(self.session)
+        return new
+
+    def since_anything_new(self) -> int:
+        """How many of the latest answers brought no new tag. A note with no tag may be new."""
+        seen: set[str] = set()
+        run = 0
+        for one in self.observations.values():
+            is_new = not seen.issuperset(one.tags) or bool(one.note and not one.tags)
+            run = 0 if is_new else run + 1
+            seen.update(one.tags)
+        return run
+
+    @property
+    def is_saturated(self) -> bool:
+        return self.since_anything_new() >= SATURATION
+
+
+@contextmanager
+def open_exploration(name: str | Path) -> Iterator[Exploration]:
+    with open_session(name, LOCK_WAIT_SECONDS) as session:
+        yield Exploration(session)

@@ -1,0 +1,126 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from gradetui.errors import InputError
+from gradetui.formats.rubric_file import read_rubric
+from gradetui.items import Item
+from gradetui.store.cards import coverage
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.triage import Mark, marks, save_marks
+from gradetui.tags import Observation, parse_tags
+from gradetui.workflows.exploring.exploration import open_exploration
+from gradetui.workflows.exploring.new_rubric import create_rubric, draft_rubric
+from tests.support import make_session, numbered_items, run, write
+
+
+@pytest.fixture
+def exploration():
+    make_session("s", [*numbered_items(30), Item(id="lost", case="lost")], rubrics=())
+    with open_exploration("s") as opened:
+        yield opened
+
+
+def test_items_with_an_output_come_in_a_seeded_order_and_it_resumes(exploration):
+    order = exploration.order
+    assert sorted(order) == list(range(1, 31)) != order
+    exploration.mark_fine(order[0])
+    exploration.describe(order[2], " Late ", "")
+    with open_exploration("s") as again:
+        assert (again.order, again.resume_at()) == (order, 3)
+        assert again.observations == {order[0]: Observation(), order[2]: Observation("Late")}
+        assert again.next_unanswered(29) == 1
+
+
+def test_spellings_of_a_tag_are_one_tag():
+    assert parse_tags(" WRONG-date, tone,, Tone ", ["wrong date"]) == ("wrong date", "tone")
+    with pytest.raises(InputError, match="over 60"):
+        parse_tags("x" * 61)
+
+
+def test_an_item_is_never_called_fine_by_an_empty_note_or_a_removed_tag(exploration):
+    with pytest.raises(InputError, match="nothing to save"):
+        exploration.describe(1, " ", " , ")
+    exploration.toggle_tag(1, "tone")
+    exploration.toggle_tag(1, "tone")
+    assert exploration.observations == {}
+
+
+def test_twenty_items_with_nothing_new_are_saturation(exploration):
+    exploration.describe(1, "", "tone")
+    for key in range(2, 21):
+        exploration.describe(key, "", "Tone") if key % 2 else exploration.mark_fine(key)
+    assert (exploration.since_anything_new(), exploration.is_saturated) == (19, False)
+    exploration.mark_fine(21)
+    assert exploration.is_saturated
+    exploration.describe(22, "", "rude")
+    assert exploration.since_anything_new() == 0
+    exploration.rename_tag("rude", "tone")
+    assert exploration.since_anything_new() == 21
+    exploration.describe(23, "Something odd, with no tag", "")
+    assert not exploration.is_saturated
+
+
+def test_merging_tags_counts_an_item_once_and_reaches_the_causes(exploration):
+    exploration.describe(1, "a", "rude, tone")
+    exploration.describe(2, "b", "rude")
+    save_marks(exploration.session, {5: Mark("rude")})
+    assert exploration.rename_tag("rude", "TONE") == "tone"
+    assert exploration.tag_counts() == {"tone": 2}
+    assert marks(exploration.session) == {5: Mark("tone")}
+    assert exploration.rename_tag("tone", "Tone") == "Tone"
+
+
+def test_a_tag_becomes_a_rubric_in_a_file_and_in_the_session(exploration):
+    exploration.describe(1, "It guessed.", "Wrong date")
+    exploration.describe(2, "", "tone")
+    exploration.mark_fine(3)
+    made = create_rubric(exploration, draft_rubric(exploration, "Wrong date"))
+    rubric, stored = read_rubric(made.path), pick_rubric(exploration.session, None)
+    assert (made.path, rubric) == (Path("rubrics/wrong-date.yaml"), stored.rubric)
+    assert [(one.output, one.label, one.why) for one in rubric.examples] == [
+        ("Answer 0.", "fail", "It guessed."),
+        ("Answer 2.", "pass", ""),
+    ]
+    assert coverage(exploration.session, stored).cards == 30
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"id": "first", "question": "Other?"}, "has a rubric"),
+        ({"id": "other"}, "asks this already"),
+        ({"id": "mine", "question": "Other?"}, "already exists"),
+        ({"id": "../up", "question": "Other?"}, "cannot be a rubric's name"),
+        ({"id": "other", "question": " "}, "no question"),
+    ],
+)
+def test_a_new_rubric_replaces_nothing(exploration, change, message):
+    mine, draft = write("rubrics/mine.yaml", "# mine"), draft_rubric(exploration, "first")
+    create_rubric(exploration, draft)
+    for name, value in change.items():
+        setattr(draft, name, value)
+    with pytest.raises(InputError, match=message):
+        create_rubric(exploration, draft)
+    assert (exploration.rubric_ids(), mine.read_text()) == (["first"], "# mine")
+
+
+def test_the_session_takes_no_rubric_whose_file_cannot_be_written(exploration):
+    write("rubrics", "A file is in the way.")
+    with pytest.raises(InputError, match="cannot be written"):
+        create_rubric(exploration, draft_rubric(exploration, "tone"))
+    assert exploration.rubric_ids() == []
+
+
+def test_notes_and_tags_export(exploration):
+    exploration.describe(2, "=1+1", "tone, wrong date")
+    exploration.mark_fine(1)
+    rows = map(json.loads, run("export", "s", "--what", "notes").stdout.splitlines())
+    assert list(rows) == [
+        {"id": "i0", "fine": True, "note": "", "tags": ""},
+        {"id": "i1", "fine": False, "note": "=1+1", "tags": "tone, wrong date"},
+    ]
+    run("export", "s", "--what", "notes", "--out", "n.csv")
+    assert list(csv.DictReader(Path("n.csv").read_text().splitlines()))[1]["note"] == "'=1+1"
