@@ -40,6 +40,10 @@ class StoreError(GradetuiError):
     """A session file cannot be read or written."""
 
 
+class TryAgain(Exception):
+    """Raised by a Python grader that has no verdict for now, for example at a rate limit."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A remedy for a name that is not among the choices."""
     from difflib import get_close_matches

@@ -1,7 +1,7 @@
 """Judges and their answers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, Literal
 
@@ -12,6 +12,9 @@ from gradetui.hashing import digest
 Verdict = Literal["pass", "fail", "unknown"]
 # A `check` is a code assertion from another tool's results file.
 JudgeKind = Literal["llm", "python", "imported", "check"]
+# The parts of an LLM judge that gradetui adds, or that say who answers. The user wrote the others:
+# `prompt`, `settings` and `examples`.
+NOT_USERS_PARTS = frozenset({"wording", "schema", "max_tokens", "provider", "endpoint"})
 
 
 class Judge(Struct, frozen=True, kw_only=True):
@@ -53,22 +56,35 @@ class Reply(Struct, kw_only=True):
 
 
 # A colon leads a provider's prefix, except before a tag such as `llama3:8b` or `qwen:latest`.
-_PROVIDER = re.compile(r"^(?:.*/)?(?:.*:(?!\d|latest$))?(?:[a-z]+\.(?=[a-z]))*")
+_PROVIDER = re.compile(r"^(?:.*/)?(?:.*:(?!\d|latest$))?")
+# Bedrock's form, such as `us.anthropic.claude-opus-5-5-v1`, where `-v1` is not the model's name.
+_BEDROCK = re.compile(r"(?:[a-z-]+\.(?=[a-z]))+(.*?)(?:(?<=\d)-v\d+)?", re.S)
 _REMARK = re.compile(r"\s*\(.*\)$")
+_SEPARATORS = re.compile(r"[\W_]+")
 # A snapshot's date, as the maker, Vertex and Bedrock write it.
-_SNAPSHOT = re.compile(r"(.*?)(?:[-@](20\d\d-?\d\d-?\d\d)|[-:@]latest)?(?:-v\d+:\d+)?", re.S)
+_SNAPSHOT = re.compile(r"(.*?)(?:-(20\d\d-?\d\d-?\d\d)|-latest)?")
+_BEDROCK_VERSION = re.compile(r"-v\d+:\d+$")
 
 
-def _bare_models(names: str) -> list[tuple[str, str]]:
-    """Name and date of each. A metric that several models graded has them joined by ` + `."""
-    each = (_PROVIDER.sub("", _REMARK.sub("", n.strip())) for n in names.casefold().split(" + "))
-    found = filter(None, map(_SNAPSHOT.fullmatch, each))
-    return [(parts[1], (parts[2] or "").replace("-", "")) for parts in found]
+def _bare_models(names: str) -> Iterator[tuple[str, str]]:
+    """Each reading of a name, as its letters and digits and its date.
+
+    A metric that several models graded has them joined by ` + `.
+    """
+    for written in names.casefold().split(" + "):
+        name = _BEDROCK_VERSION.sub("", _PROVIDER.sub("", _REMARK.sub("", written.strip())))
+        on_bedrock = _BEDROCK.fullmatch(name)
+        for reading in (name, on_bedrock[1]) if on_bedrock else (name,):
+            if parts := _SNAPSHOT.fullmatch(_SEPARATORS.sub("-", reading)):
+                yield parts[1].replace("-", ""), (parts[2] or "").replace("-", "")
 
 
 @cache
 def same_model(first: str | None, second: str | None) -> bool:
-    """Letter case and provider prefix aside. A name with no date may mean any of its snapshots."""
+    """Whether two names mean one model, whatever their case, punctuation and provider prefix.
+
+    A name with no date may mean any of its snapshots.
+    """
     if not (first and second):
         return False
     return any(
