@@ -170,4 +170,6 @@ def test_a_cause_is_any_tag_and_is_never_kept_with_a_decision():
     assert "Guessed &lt;b&gt; (2)" in Path("g.html").read_text()
     [kept] = Path("decisions").glob("*.json")
     assert "Guessed" not in kept.read_text()
+    causes = json.loads(kept.read_text())["criteria"][0]["failure_causes"]
+    assert causes == {"other": 2, "unclear rule": 1}
     assert "not one tag" in run("review", "s", "--item", "i0", "--cause", "a, b", code=2).stderr

@@ -4,6 +4,7 @@ A kept decision is built from named fields, so a new field of `Decision` stays o
 added here. Ids, groups, reasons and warnings stay out, as any of them may quote an item.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Final, Literal
@@ -24,7 +25,7 @@ from gradetui.gate.decision import (
     RunFacts,
     Time,
 )
-from gradetui.gate.outcomes import Tally
+from gradetui.gate.outcomes import NO_CAUSE, USUAL_CAUSES, Tally
 from gradetui.gate.rules import bar_text
 from gradetui.text import plural
 from gradetui.verdicts import Verdict
@@ -100,9 +101,18 @@ def _unquoted(run: RunFacts) -> RunFacts:
     return replace(run, where=[f"{test.partition('=')[0]}=…" for test in run.where])
 
 
+def _without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
+    """A tag in the lead's own words may quote an item, so those are counted as `other`."""
+    kept: Counter[str] = Counter()
+    for cause, count in causes.items():
+        kept[cause if cause in (*USUAL_CAUSES, NO_CAUSE) else "other"] += count
+    return dict(kept)
+
+
 def _kept(result: CriterionResult, terms: dict[str, str], own_approval: bool) -> KeptCriterion:
     made = {
         "judges": [replace(judge, problems=[]) for judge in result.judges],
+        "failure_causes": _without_own_tags(result.failure_causes),
         "overridden": len(result.overrides),
         "own_approval": own_approval,
         "terms": terms,

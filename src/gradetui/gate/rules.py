@@ -10,7 +10,7 @@ from gradetui.gate.check import BUILT_IN
 from gradetui.gate.criteria import P95, Criteria, Criterion, exactly
 from gradetui.gate.decision import CriterionResult, Excepted, SliceResult
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import Outcome, RunRow, Tally, tally, worst
+from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, tally, worst
 from gradetui.items import as_text
 from gradetui.text import one_line, plural, share
 from gradetui.verdicts import Verdict
@@ -99,7 +99,7 @@ def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[st
     """The commonest first, and then those that have none."""
     counts = Counter(causes.get(key or 0) for key in failed) if causes else Counter()
     named: dict[str, int] = {cause: n for cause, n in counts.most_common() if cause}
-    return named | {"not triaged": counts[None]} if named and counts[None] else named
+    return named | {NO_CAUSE: counts[None]} if named and counts[None] else named
 
 
 def slices_of(criterion: Criterion, evidence: CriterionEvidence) -> list[SliceResult]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -49,9 +50,7 @@ class Exploration:
 
     def next_unanswered(self, after: int) -> int | None:
         """The next place whose item has no answer, going round to those that were skipped."""
-        places = (
-            place % len(self.order) for place in range(after + 1, after + 1 + len(self.order))
-        )
+        places = chain(range(after + 1, len(self.order)), range(after + 1))
         return next((at for at in places if self.order[at] not in self.observations), None)
 
     def mark_fine(self, key: int) -> None:

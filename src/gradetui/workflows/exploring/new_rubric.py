@@ -11,6 +11,7 @@ from gradetui.formats.rubric_examples import write_rubric
 from gradetui.labels import PassFail
 from gradetui.rubric import Example, Rubric
 from gradetui.store.rubrics import active_rubrics
+from gradetui.store.source_files import note_source_file
 from gradetui.workflows.exploring.exploration import Exploration
 from gradetui.workflows.files.rubric_update import update_open_rubric
 
@@ -63,6 +64,7 @@ def create_rubric(exploration: Exploration, draft: RubricDraft) -> NewRubric:
             raise InputError("it already exists.", "Choose another name.", file=path)
         update_open_rubric(session, rubric)
         write_rubric(path, rubric)
+        note_source_file(session, "rubric", rubric.id, path)
     return NewRubric(rubric.id, path)
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import read_criteria
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
-from gradetui.gate.outcomes import Outcome, RunRow, Source
+from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, RunRow, Source
 from gradetui.gate.rules import by_cause
 from gradetui.store.observations import observations
 from gradetui.store.session import Session
@@ -23,7 +23,6 @@ from gradetui.workflows.gating.judges import BY_PEOPLE, human_labels
 from gradetui.workflows.gating.run import read_pinned, read_run
 
 USUAL_CRITERIA = Path("criteria.yaml")
-USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")
 
 
 class FailedCriterion(Struct):
