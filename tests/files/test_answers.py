@@ -1,5 +1,7 @@
 """Importing labels and verdicts."""
 
+import os
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -122,7 +124,9 @@ def test_differing_verdicts_need_a_new_version_until_they_are_stale():
     assert "--judge-version" in said
     run(*verdicts(changed, "--judge-version", "2"))
     with time_machine.travel(timedelta(days=91)):
-        assert run_json(*verdicts(changed))["verdicts"][0]["added"] == 2
+        words = verdicts(changed)
+        os.utime("verdicts.csv", (time.time(), time.time()))
+        assert run_json(*words)["verdicts"][0]["added"] == 2
 
 
 def test_a_verdict_on_a_missing_output_is_unknown_and_no_tally_is_shown():

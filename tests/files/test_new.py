@@ -8,6 +8,7 @@ from gradetui.store.items import item_keys
 from gradetui.store.labels import label_events
 from gradetui.store.openings import Opening, add_openings, openings
 from gradetui.store.rubrics import pick_rubric
+from gradetui.store.source_files import source_file
 from gradetui.store.verdicts import named_judges
 from gradetui.workflows.files.new_session import open_run
 from gradetui.workflows.files.reading import ReadOptions
@@ -42,7 +43,7 @@ def test_bad_input_leaves_no_session():
         "same column" in new("sheet.csv", "--map=label=Human", "--map=verdict=Human", code=2).stderr
     )
     assert "Did you mean 'output'" in new("sheet.csv", "--map", "ouput=id", code=2).stderr
-    assert "needs a rubric" in run("new", "s", "sheet.csv", code=2).stderr
+    assert "need a rubric" in run("new", "s", "sheet.csv", "--map=label=Human", code=2).stderr
     assert "absent.csv" in new("absent.csv", code=2).stderr
     assert not Path("sessions").exists()
 
@@ -52,6 +53,27 @@ def test_bad_input_leaves_no_session():
 )
 def test_a_bad_rubric_is_refused(more, said):
     assert said in refused("new", "s", write("a.csv", ITEMS), "--rubric", rubric("odd", more))
+
+
+def test_a_session_with_no_rubric_leads_to_explore():
+    assert run("new", "s", write("a.csv", ITEMS)).stdout.endswith("Next: gradetui explore s\n")
+    assert column("items", "id") == ["a", "b", "c"]
+    answers = write("answers.csv", "id,label,verdict\na,pass,pass\n")
+    for words in (
+        ["calibrate", "s"],
+        ["pack", "s", "--reviewer", "Ana", "--out", "ana.db"],
+        ["import", "labels", "s", answers],
+        ["import", "verdicts", "s", answers, *JUDGE],
+    ):
+        assert "gradetui explore s" in refused(*words)
+
+
+def test_the_rubrics_file_is_remembered_through_like():
+    small_session()
+    run("new", "t", "items.csv", "--like", "s", "--rubric", "groundedness")
+    with open_session("t") as session:
+        assert source_file(session, "rubric", "correct") == Path("correct.yaml")
+        assert source_file(session, "rubric", "groundedness") is None
 
 
 def test_a_session_is_never_replaced():

@@ -18,7 +18,7 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
 from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural
-from gradetui.workflows.files.new_session import NewSession, new_session, resolve_rubrics
+from gradetui.workflows.files.new_session import NewSession, new_session
 from gradetui.workflows.files.reading import ReadOptions
 
 
@@ -45,9 +45,11 @@ def command(
 
     FILE is CSV, TSV, xlsx, JSON, JSON Lines or YAML, or results from promptfoo, Inspect, DeepEval
     or Label Studio. It may be gzipped, and - is standard input. --rubric, --map and --where repeat.
+    With no rubric yet, make the session all the same, and write one in `gradetui explore`.
 
     \b
     Example:
+      gradetui new first-look outputs.csv
       gradetui new week-1 outputs.csv --rubric rubrics/no-false-arrival.yaml
       gradetui new week-2 results.json --like week-1
       gradetui new pilot sheet.xlsx --rubric groundedness \\
@@ -57,7 +59,7 @@ def command(
         made = new_session(
             session,
             files,
-            resolve_rubrics(rubrics, like),
+            rubrics,
             options,
             like=like,
             seed=seed,
@@ -65,9 +67,8 @@ def command(
             progress=advance,
         )
     all_labelled = made.labels.added + made.carried_labels >= made.items * made.reviews
-    finish(
-        made, _lines(made, like), next_step(made, "status" if all_labelled else "label"), as_json
-    )
+    then = "explore" if not made.rubrics else "status" if all_labelled else "label"
+    finish(made, _lines(made, like), next_step(made, then), as_json)
 
 
 def _lines(made: NewSession, like: str | None) -> list[Line]:
@@ -86,6 +87,8 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
         )
         line = f"  {rubric.id}: {found.cards:,} to grade{rest}"
         lines.append(line if found.cards else styled(line, "unsure"))
+    if not made.rubrics:
+        lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
     if like is not None:
         lines.append(f"Kept {plural(made.carried_labels, 'label')} from {like}.")
     return lines + answer_lines(made)

@@ -1,5 +1,7 @@
 """A session's copies of its rubrics."""
 
+import shlex
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -49,9 +51,17 @@ def with_stored_text(session: Session, rubric: Rubric) -> Rubric:
     return replace(rubric, question=old.question, pass_when=old.pass_when, fail_when=old.fail_when)
 
 
+def require_rubrics(session: Session) -> list[StoredRubric]:
+    """The active rubrics, for a command that can do nothing without one."""
+    if rubrics := active_rubrics(session):
+        return rubrics
+    remedy = f"Read the outputs and write one: gradetui explore {shlex.quote(session.name)}"
+    raise InputError("it has no rubric yet.", remedy, file=session.path)
+
+
 def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
     """The rubric with this id, or the only one there is."""
-    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
+    rubrics = {stored.rubric.id: stored for stored in require_rubrics(session)}
     if rubric_id is None and len(rubrics) == 1:
         return next(iter(rubrics.values()))
     if rubric_id in rubrics:

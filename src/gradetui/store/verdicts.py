@@ -1,7 +1,7 @@
 """A session's judges and their verdicts."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -91,19 +91,24 @@ def save_replies(
     judge: StoredJudge,
     replies: Iterable[tuple[int, Reply]],
     repeat: int = 1,
+    *,
+    judged_at: Mapping[int, float] | None = None,
 ) -> int:
-    """Store replies by item key and count those stored. A verdict stands until it is too old."""
-    now, stale = time.time(), verdict_cutoff(stored)
+    """Store replies by item key and count those stored. A verdict stands until it is too old.
+
+    `judged_at` dates the replies that were not made just now.
+    """
+    now, stale, times = time.time(), verdict_cutoff(stored), judged_at or {}
     replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
     with session.write():
         return write_rows(
             session,
-            f"""INSERT OR FAIL INTO verdicts (judge, repeat, at, item, {_REPLY_COLUMNS})
-            SELECT ?2, ?3, ?4, * FROM {{given}}
-            WHERE true ON CONFLICT (judge, repeat, item) DO UPDATE SET {replaced} WHERE at <= ?1""",
-            " ".join(("item", *Reply.__struct_fields__)),
-            ((item, *msgspec.structs.astuple(reply)) for item, reply in replies),
-            [stale, judge.key, repeat, now],
+            f"""INSERT OR FAIL INTO verdicts (judge, repeat, item, at, {_REPLY_COLUMNS})
+            SELECT ?2, ?3, * FROM {{given}} WHERE true ON CONFLICT (judge, repeat, item)
+            DO UPDATE SET {replaced} WHERE at <= ?1 AND at < excluded.at""",
+            " ".join(("item", "at", *Reply.__struct_fields__)),
+            ((key, times.get(key, now), *msgspec.structs.astuple(reply)) for key, reply in replies),
+            [stale, judge.key, repeat],
         )
 
 

@@ -14,7 +14,7 @@ from gradetui.store.cards import Coverage, coverage
 from gradetui.store.connect import open_session
 from gradetui.store.labels import current_answers
 from gradetui.store.openings import openings
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.rubrics import StoredRubric, require_rubrics
 from gradetui.store.session import Session
 from gradetui.store.verdicts import named_judges
 from gradetui.verdicts import Judge, JudgeKind, same_model
@@ -74,7 +74,7 @@ class Status(Struct):
 
 def status(name: str | Path) -> Status:
     with open_session(name) as session, session.read():
-        rubrics = [_rubric_status(session, stored) for stored in active_rubrics(session)]
+        rubrics = [_rubric_status(session, stored) for stored in require_rubrics(session)]
         is_pack = session.is_pack
         return Status(session.name, is_pack, session.settings.reviews, rubrics)
 

@@ -16,7 +16,7 @@ from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.items import as_text
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
-from gradetui.store.rubrics import active_rubrics
+from gradetui.store.rubrics import require_rubrics
 from gradetui.store.session import Session
 from gradetui.text import one_line
 from gradetui.workflows.files.import_items import (
@@ -56,7 +56,7 @@ def import_answers(
     check_map(options.map, fields)
     with open_session(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
-        rubric_ids = [stored.rubric.id for stored in active_rubrics(session)]
+        rubric_ids = [stored.rubric.id for stored in require_rubrics(session)]
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.

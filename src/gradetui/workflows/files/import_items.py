@@ -93,15 +93,15 @@ def load_files(
     progress: Progress | None = None,
     before_labels: Callable[[], object] = lambda: None,
 ) -> Imported:
-    """Call inside a transaction. Only a session in memory may go without a rubric."""
+    """Add the files' items, labels and verdicts. Call it inside a transaction."""
     rubric_ids = [stored.rubric.id for stored in active_rubrics(session)]
     reader = ItemReader(options, rubric_ids, progress=progress)
     result = Imported(session=session.name)
     loads: list[_FileLoad] = []
     for path in paths:
         with reader.open(path) as columns:
-            if session.path and not active_rubrics(session):
-                _add_implied_rubric(session, columns)
+            if session.path and columns.table.has_expectations and not last_item_key(session):
+                _add_implied_rubric(session)
             loads.append(_FileLoad(session, columns, options, result))
             loads[-1].load(reader.items(columns))
             result.files.append(file_read(columns))
@@ -122,16 +122,12 @@ def load_files(
     return result
 
 
-def _add_implied_rubric(session: Session, columns: Columns) -> None:
-    from gradetui.formats.rubric_file import read_rubric, shipped_rubrics
+def _add_implied_rubric(session: Session) -> None:
+    """For a file whose tests each have their own expectation, unless the user gave a rubric."""
+    from gradetui.formats.rubric_file import read_rubric  # loads YAML
 
-    if not columns.table.has_expectations:
-        remedy = (
-            "Add --rubric with a rubric file or a shipped rubric, or --like with an earlier "
-            f"session. Shipped: {', '.join(shipped_rubrics())}."
-        )
-        raise InputError("a session needs a rubric.", remedy)
-    add_rubric(session, read_rubric(EXPECTATION_RUBRIC))
+    if not active_rubrics(session):
+        add_rubric(session, read_rubric(EXPECTATION_RUBRIC))
 
 
 class _FileLoad:
@@ -145,6 +141,12 @@ class _FileLoad:
         self.file = columns.table.file
         self.options = options
         self.result = result
+        asked = [field for field in ("label", "verdict") if options.map.get(field)]
+        if asked and session.path and not active_rubrics(session):
+            remedy = (
+                f"Add --rubric with the question that they answer, or leave --map {asked[0]}= out."
+            )
+            raise InputError(f"its {asked[0]}s need a rubric.", remedy, file=self.file)
         self.labels: list[AnswerRow] = []
         self.verdicts: list[AnswerRow] = []
         self.graded: list[tuple[int, Row]] = []

@@ -13,6 +13,7 @@ from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
 from gradetui.store.rubrics import active_rubrics, add_rubric, rubric_by_wording, with_stored_text
 from gradetui.store.session import Session, new_settings
+from gradetui.store.source_files import note_source_file, source_file
 from gradetui.workflows.files.import_items import Imported, load_files, with_usual_map
 from gradetui.workflows.files.reading import Progress, ReadOptions
 
@@ -33,7 +34,7 @@ class NewSession(Imported, kw_only=True):
 def new_session(
     name: str | Path,
     files: Sequence[str | Path],
-    rubrics: Sequence[Rubric],
+    rubrics: Sequence[str | Path] = (),
     options: ReadOptions | None = None,
     *,
     like: str | Path | None = None,
@@ -41,8 +42,11 @@ def new_session(
     reviews: int | None = None,
     progress: Progress | None = None,
 ) -> NewSession:
-    """`like` lends its mapping, reviews and labels. Take `rubrics` from `resolve_rubrics`."""
-    options = options or ReadOptions()
+    """Make a session. `rubrics` are files or ids, and there may be none.
+
+    `like` names an earlier session, whose rubrics, mapping, reviews and labels are reused.
+    """
+    options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
     if like is not None:
         with open_session(like) as earlier:
             options = replace(options, usual_map=earlier.setting("answer_mapping", {}))
@@ -50,8 +54,9 @@ def new_session(
             reviews = reviews or earlier.settings.reviews
     settings = new_settings(seed, reviews or 1)
     with create_session(name, settings) as session:
-        for rubric in rubrics:
+        for rubric in resolved:
             add_rubric(session, rubric)
+        note_rubric_files(session, rubrics, like)
         carried = 0
 
         def carry() -> None:  # first, so that a file's copy of a blind label adds nothing
@@ -86,6 +91,26 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
         kept = [stored.rubric for stored in active_rubrics(earlier)]
         named = [with_stored_text(earlier, rubric) for rubric in named]
     return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
+
+
+def note_rubric_files(
+    session: Session, names: Sequence[str | Path], like: str | Path | None = None
+) -> None:
+    """Record which of the user's files each rubric came from, so that an edit is noticed."""
+    files: dict[str, Path | None] = {}
+    if like is not None:
+        with open_session(like) as earlier:
+            ids = [stored.rubric.id for stored in active_rubrics(session)]
+            files = {id: source_file(earlier, "rubric", id) for id in ids}
+    if names:
+        from gradetui.formats.rubric_file import read_rubric, rubric_path, shipped_rubrics
+
+        shipped = shipped_rubrics().values()
+        for path in map(rubric_path, names):
+            files[read_rubric(path).id] = None if path in shipped else path
+    for id, file in files.items():
+        if file is not None:
+            note_source_file(session, "rubric", id, file)
 
 
 def carry_labels(session: Session, like: str | Path) -> int:

@@ -1,6 +1,8 @@
 """Storing the verdicts that a file holds."""
 
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -47,6 +49,7 @@ class SavedVerdicts(Struct, kw_only=True):
     rubric: str
     added: int
     unchanged: int
+    too_old: int = 0  # to count in a calibration
 
 
 def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
@@ -69,13 +72,18 @@ def save_judge(
     gaps: Collection[int],
     places: Mapping[int, Place],
     file: str,
+    judged_at: Mapping[int, float | None] | None = None,
 ) -> SavedVerdicts:
-    """Store replies by item key, unless one differs from a fresh verdict of that fingerprint."""
+    """Store replies by item key, unless one differs from a verdict of that fingerprint that counts.
+
+    A reply is as old as `judged_at` says, or else as old as the file.
+    """
     stored_judge = named_judges(session, stored).get(judge.name)
     if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
         stored_judge = register_judge(session, stored, judge)
-    fresh = timed_verdicts(session, stored_judge, after=verdict_cutoff(stored))
-    changed = [key for key in fresh if key in replies and replies[key].verdict != fresh[key][0]]
+    cutoff = verdict_cutoff(stored)
+    valid = timed_verdicts(session, stored_judge, after=cutoff)
+    changed = [key for key in valid if key in replies and replies[key].verdict != valid[key][0]]
     if changed:
         raise InputError(
             f"judge '{judge.name}' already has a different verdict for "
@@ -85,8 +93,9 @@ def save_judge(
             file=file,
             place=places[changed[0]],
         )
-    added = save_replies(session, stored, stored_judge, replies.items())
-    add_metric_gaps(session, stored_judge, (key for key in gaps if key not in fresh))
+    times = _times(replies, judged_at or {}, file)
+    added = save_replies(session, stored, stored_judge, replies.items(), judged_at=times)
+    add_metric_gaps(session, stored_judge, (key for key in gaps if key not in valid))
     return SavedVerdicts(
         judge=judge.name,
         kind=judge.kind,
@@ -95,7 +104,17 @@ def save_judge(
         rubric=stored.rubric.id,
         added=added,
         unchanged=len(replies) - added,
+        too_old=sum(at <= cutoff and key not in valid for key, at in times.items()),
     )
+
+
+def _times(keys: Iterable[int], stated: Mapping[int, float | None], file: str) -> dict[int, float]:
+    """When each verdict was given. None is dated in the future, whatever a clock said."""
+    now, path = time.time(), Path(file)
+    written = min(path.stat().st_mtime, now) if path.is_file() else now
+    return dict.fromkeys(keys, written) | {
+        key: min(at, now) for key, at in stated.items() if at is not None
+    }
 
 
 def save_verdicts(

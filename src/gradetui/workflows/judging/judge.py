@@ -14,7 +14,7 @@ from gradetui.judges.llm.throttle import GaveUp
 from gradetui.judges.python_grader import GRADER_TIMEOUT, run_grader
 from gradetui.store.batches import open_requests
 from gradetui.store.connect import open_session
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, require_rubrics
 from gradetui.store.session import Session
 from gradetui.workflows.judging.plan import Call, JudgeOptions, Plan
 from gradetui.workflows.judging.recorder import Results, RubricJudging, VerdictRecorder
@@ -54,7 +54,7 @@ def judge_session(
 
 
 def chosen_rubrics(session: Session, rubric_id: str | None) -> list[StoredRubric]:
-    return [pick_rubric(session, rubric_id)] if rubric_id else active_rubrics(session)
+    return [pick_rubric(session, rubric_id)] if rubric_id else require_rubrics(session)
 
 
 def fill_verdicts(

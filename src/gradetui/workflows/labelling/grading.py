@@ -10,7 +10,7 @@ from gradetui.errors import InputError, StoreError
 from gradetui.labels import Queue, reviewer_key
 from gradetui.store.connect import open_session
 from gradetui.store.queue import CardQueue, ChosenCardQueue
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import StoredRubric, pick_rubric, require_rubrics
 from gradetui.store.session import Session
 from gradetui.text import visible
 from gradetui.workflows.labelling.rounds import Round
@@ -122,7 +122,7 @@ def open_for_grading(name: str | Path) -> Session:
 
 
 def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[StoredRubric]:
-    return active_rubrics(session) if rubric_id is None else [pick_rubric(session, rubric_id)]
+    return require_rubrics(session) if rubric_id is None else [pick_rubric(session, rubric_id)]
 
 
 def sample_grading(
