@@ -13,7 +13,9 @@ from gradetui.chat.replies import (
     assistant_text,
     final_answer,
     is_answer,
+    question_in,
     split_chat,
+    split_steps,
     tool_calls,
 )
 from gradetui.chat.turns import Attachment, ToolCall, ToolResult, Turn
@@ -33,10 +35,12 @@ __all__ = [
     "final_answer",
     "is_answer",
     "plain_text",
+    "question_in",
     "read_call",
     "read_chat",
     "read_passages",
     "split_chat",
+    "split_steps",
     "tool_calls",
     "without_envelope",
 ]

@@ -6,10 +6,20 @@ from typing import Any
 from gradetui.chat.messages import ENVELOPE_KEY, messages_in, read_chat
 from gradetui.chat.passages import RANKING_KEY, read_passages
 from gradetui.chat.turns import Attachment, Turn
-from gradetui.chat.values import object_at, parsed, spaced_json
+from gradetui.chat.values import object_at, parsed, spaced_json, text_at
 
 _TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
 _TOKEN_KEYS = ("total_tokens", "input_tokens", "prompt_tokens", "totalTokens", "totalTokenCount")
+_MODEL_KEYS = ("model", "model_name", "modelVersion", "modelId")
+_MODEL_HOLDERS = (
+    "body",
+    "message",
+    "messages",
+    "kwargs",
+    "data",
+    "response_metadata",
+    "llm_output",
+)
 # Beside an answer in an envelope, these may well be part of the answer.
 _MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
 
@@ -51,6 +61,26 @@ def _is_envelope(holder: dict[str, Any]) -> bool:
         return True
     names_model = "model" in holder or "model_name" in holder
     return names_model and not holder.keys().isdisjoint(_TEXT_KEYS)
+
+
+def envelope_of(value: Any) -> dict[str, Any]:
+    """The ids, usage and settings at the top of a request or response."""
+    holder = (object_at(value, "body") or value) if type(value) is dict else {}
+    return {
+        key: inner
+        for key, inner in holder.items()
+        if inner is not None and key not in ("tools", "functions") and ENVELOPE_KEY.search(key)
+    }
+
+
+def model_in(value: Any) -> str | None:
+    """The model that an envelope or the last of a chat's messages names."""
+    if type(value) is list:
+        return next(filter(None, map(model_in, reversed(value))), None)
+    if type(value) is not dict:
+        return None
+    inner = (model_in(value[key]) for key in _MODEL_HOLDERS if key in value)
+    return text_at(value, *_MODEL_KEYS) or next(filter(None, inner), None)
 
 
 def _unranked(value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from gradetui.chat.blocks import read_call
+from gradetui.chat.envelopes import as_messages, without_envelope
 from gradetui.chat.messages import read_chat
 from gradetui.chat.turns import ToolCall, Turn
 from gradetui.chat.values import parsed
@@ -38,6 +39,14 @@ def split_chat(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     return list(turns[:start]), list(turns[start:end])
 
 
+def split_steps(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+    """A request up to its last user turn, and the tool calls and results that follow that turn."""
+    asked, after = split_chat(turns)
+    if after and len(asked) + len(after) == len(turns) and any(turn.calls for turn in after):
+        return asked, after
+    return list(turns), []
+
+
 def _said(output: Any) -> list[str] | None:
     turns = read_chat(output)
     if turns is None:
@@ -59,10 +68,23 @@ def final_answer(output: Any) -> str | None:
 
 def is_answer(output: Any) -> bool:
     """False for None, for an empty list, and for a chat in which the assistant does nothing."""
-    if output is None or output == []:
-        return False
-    turns = read_chat(output)
-    return turns is None or any(t.role not in _NOT_ASSISTANT and not t.is_empty for t in turns)
+    value = parsed(output)
+    if type(value) not in (list, dict):
+        return value is not None
+    turns = read_chat(value)
+    if turns is None:
+        return type(value) is dict or bool(value)
+    return any(turn.role not in _NOT_ASSISTANT and not turn.is_empty for turn in turns)
+
+
+def question_in(content: Any) -> Any:
+    """An input in a form that is equal for equal requests, whatever API spelled them."""
+    turns = read_chat(content)
+    if turns is None:
+        return without_envelope(content)
+    asked = split_steps(turns)[0]
+    is_lone = len(asked) == 1 and asked[0] == Turn("user", asked[0].text)
+    return asked[0].text if is_lone else as_messages(asked)
 
 
 def tool_calls(item: ItemFields) -> list[ToolCall] | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gradetui.formats.json_text import embedded_json
+from gradetui.formats.tables.chat_items import is_message_list
 from gradetui.formats.tables.columns import Aliases
 from gradetui.formats.tables.typed_values import parse_number
 from gradetui.items import Content, Item, as_text, case_of, item_id
@@ -68,20 +69,6 @@ def id_text(value: Any) -> str:
     return str(int(value)) if type(value) is float and value.is_integer() else as_text(value)
 
 
-def is_chat(value: Any) -> bool:
-    turns = value if isinstance(value, list) else []
-    return bool(turns) and all(isinstance(turn, dict) and "role" in turn for turn in turns)
-
-
-def split_last_reply(fields: dict[str, Any]) -> bool:
-    """Make the assistant's closing turn the output, for a chat that comes without one."""
-    chat = _input(fields.get("input"))
-    if not (isinstance(chat, list) and is_chat(chat) and chat[-1]["role"] == "assistant"):
-        return False
-    fields.update(input=chat[:-1], output=chat[-1].get("content"))
-    return True
-
-
 def _content(value: Any) -> Content:
     return value if type(value) in (str, list, dict) else as_text(value)
 
@@ -96,7 +83,7 @@ def from_cell(value: Any) -> Content | None:
 
 
 def _input(value: Any) -> Content | None:
-    if type(value) is str and value[:1] == "[" and is_chat(chat := embedded_json(value)):
+    if type(value) is str and value[:1] == "[" and is_message_list(chat := embedded_json(value)):
         return _content(chat)
     return from_cell(value)
 

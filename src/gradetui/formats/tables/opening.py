@@ -1,8 +1,10 @@
 """Opens any file of rows, whichever format or tool it comes from."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.formats.tables.delimited import read_delimited
@@ -29,10 +31,24 @@ _NOT_TABLES = {
 
 
 @contextmanager
-def open_table(path: str | Path, wanted: Wanted) -> Iterator[Table]:
-    """The rows can be read once, inside the block."""
+def open_table(
+    path: str | Path, wanted: Wanted, is_stored: Callable[[Table], bool] | None = None
+) -> Iterator[Table]:
+    """The rows can be read once, inside the block.
+
+    `is_stored` is given the file as format 1 read it. If it says yes, the file is read that way.
+    """
     with open_source(path, wanted.encoding) as source:
-        yield _read(source, wanted)
+        literally = replace(wanted, literal=True)
+        with suppress(InputError):  # what format 1 could not read, it did not store
+            if is_stored and is_stored(_marked(_read(source, literally), literally)):
+                wanted = literally
+        yield _marked(_read(source, wanted), wanted)
+
+
+def _marked(table: Table, wanted: Wanted) -> Table:
+    table.literal = wanted.literal
+    return table
 
 
 def _read(source: InputFile, wanted: Wanted) -> Table:
@@ -48,10 +64,10 @@ def _read(source: InputFile, wanted: Wanted) -> Table:
         raise source.wrong_encoding()
     first = start.lstrip()
     if source.suffix in (".yaml", ".yml") or (not source.suffix and first[:2] in ("- ", "--")):
-        return _recognise(source.name, "YAML", yaml_rows(source, wanted), wanted)
+        return recognise_rows(source.name, "YAML", yaml_rows(source, wanted), wanted)
     if source.suffix in (".jsonl", ".ndjson") and not first.startswith("["):
         if not first.startswith(("{\n", "{\r")):
-            return _recognise(source.name, "JSON Lines", json_lines(source), wanted)
+            return recognise_rows(source.name, "JSON Lines", json_lines(source), wanted)
         return _read_json(source, wanted)
     if not first and source.suffix:
         raise empty_file(source.name)
@@ -64,7 +80,7 @@ def _read(source: InputFile, wanted: Wanted) -> Table:
 
 def _read_json(source: InputFile, wanted: Wanted) -> Table:
     if is_json_lines(source):
-        return _recognise(source.name, "JSON Lines", json_lines(source), wanted)
+        return recognise_rows(source.name, "JSON Lines", json_lines(source), wanted)
     from gradetui.formats.tools import deepeval, inspect_log
 
     file, document = source.name, json_document(source)
@@ -74,7 +90,7 @@ def _read_json(source: InputFile, wanted: Wanted) -> Table:
         return deepeval.read_test_run(file, document)
     if isinstance(results := lookup(document, "results.results"), list):  # promptfoo
         document = results
-    return _recognise(file, "JSON", document_rows(document, file, wanted), wanted)
+    return recognise_rows(file, "JSON", document_rows(document, file, wanted), wanted)
 
 
 def _read_archive(source: InputFile, wanted: Wanted) -> Table:
@@ -93,7 +109,7 @@ def _read_archive(source: InputFile, wanted: Wanted) -> Table:
     return _recognise_sheet(read_workbook(source, archive, wanted))
 
 
-def _recognise(file: str, format: str, rows: Iterable[Row], wanted: Wanted) -> Table:
+def recognise_rows(file: str, format: str, rows: Iterable[Row], wanted: Wanted) -> Table:
     """Some tools write a plain list of rows, and are known by the first."""
     top, rows = peek(rows)
     first = top.values if top else {}

@@ -26,6 +26,8 @@ class Wanted(Struct, kw_only=True):
     encoding: str | None = None
     sheet: str | None = None
     expectations: bool = False  # whether the session has the rubric `meets-expectation`
+    literal: bool = False  # read rows as format 1 did: no traces, and chats as they are spelled
+    cases: bool = False  # whether the rows are wanted as cases to run or pin, without outputs
 
 
 class Grade(Struct, kw_only=True, gc=False):
@@ -39,6 +41,7 @@ class Grade(Struct, kw_only=True, gc=False):
     model: str | None = None
     parts: dict[str, Any] = {}
     of_expectation: bool = False  # judged by the item's `expected`, which `parts` leaves out
+    needs_pass_if: bool = False  # the tool does not say whether a high score is good
 
 
 class Row(Struct, gc=False):
@@ -59,6 +62,9 @@ class Table(Struct, kw_only=True):
     decimal_comma: bool = False  # as in the countries that separate cells with semicolons
     has_grades: bool = False
     has_expectations: bool = False
+    literal: bool = False  # see `Wanted.literal`
+    guess_names: bool = True  # whether a column that no field claims may be guessed to be one
+    judged_at: float | None = None  # when the tool's run was made, in seconds since 1970
     questions: list[str] | None = None  # Label Studio's columns that may hold the label
 
 

@@ -269,7 +269,7 @@ def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
         filled(context=context[0] if len(context) == 1 else context, choices=sample.choices)
         | metadata
         | filled(expected=sample.target, error=lookup(sample.error, "message"))
-        | filled(tool_calls=list(dict.fromkeys(tools)))
+        | {"tool_calls": list(dict.fromkeys(tools))}
         | {
             "id": item_id(case, run.model, sample.epoch),
             "case": case,

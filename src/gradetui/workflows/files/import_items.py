@@ -95,7 +95,7 @@ def load_files(
 ) -> Imported:
     """Add the files' items, labels and verdicts. Call it inside a transaction."""
     rubric_ids = [stored.rubric.id for stored in active_rubrics(session)]
-    reader = ItemReader(options, rubric_ids, progress=progress)
+    reader = ItemReader(options, rubric_ids, progress=progress, is_stored=stored_literally(session))
     result = Imported(session=session.name)
     loads: list[_FileLoad] = []
     for path in paths:
@@ -120,6 +120,14 @@ def load_files(
             answer_mapping={name: column for name, column in chosen if name not in ITEM_FIELDS},
         )
     return result
+
+
+def stored_literally(session: Session) -> Callable[[Item], bool] | None:
+    """For a session that began in format 1: tells whether it has an item, with the same text."""
+    if not session.setting("literal_items"):
+        return None
+    keys = item_keys(session)
+    return lambda item: item.id in keys and same_text(item_by_key(session, keys[item.id]), item)
 
 
 def _add_implied_rubric(session: Session) -> None:

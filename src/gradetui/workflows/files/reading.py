@@ -10,6 +10,12 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS
+from gradetui.formats.tables.chat_items import (
+    drop_empty_output,
+    split_input,
+    split_input_literally,
+    unwrap,
+)
 from gradetui.formats.tables.columns import (
     Aliases,
     Columns,
@@ -18,7 +24,7 @@ from gradetui.formats.tables.columns import (
     name_key,
     names_of,
 )
-from gradetui.formats.tables.item_rows import ITEM_FIELDS, ItemMaker, from_cell, split_last_reply
+from gradetui.formats.tables.item_rows import ITEM_FIELDS, ItemMaker, from_cell
 from gradetui.formats.tables.opening import open_table
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
 from gradetui.items import Item, as_text
@@ -46,6 +52,7 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
     reviewer: str | None = None
     answers_for: str | None = None  # the rubric that a label or verdict column answers
     usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
+    literal: bool = False  # read rows as format 1 did
 
     def keeps(self, item: Item) -> bool:
         """Whether the item meets every --where."""
@@ -69,6 +76,8 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             encoding=self.encoding,
             sheet=self.sheet,
             expectations=expectations,
+            literal=self.literal,
+            cases=required == "input",
         )
 
 
@@ -107,12 +116,15 @@ class ItemReader:
         *,
         need_output: bool = True,
         progress: Progress | None = None,
+        is_stored: Callable[[Item], bool] | None = None,
     ) -> None:
+        """Give `is_stored` for a session of format 1: a file that it holds is read as it was."""
         check_map(options.map, [*ITEM_FIELDS, *SHEET_FIELDS])
         self.options = options
         self.rubric_ids = list(rubric_ids)
         self.need_output = need_output
         self.progress = progress
+        self.is_stored = is_stored
         self.left_out = 0
         self._maker = ItemMaker()
         self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
@@ -123,8 +135,13 @@ class ItemReader:
         required = "output" if self.need_output else "input"
         expectations = EXPECTATION_RUBRIC in self.rubric_ids
         wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
-        with open_table(path, wanted) as table:
+        with open_table(path, wanted, self._has_stored_item if self.is_stored else None) as table:
             yield self.columns(table)
+
+    def _has_stored_item(self, table: Table) -> bool:
+        trial = ItemReader(self.options, self.rubric_ids, need_output=self.need_output)
+        reads = trial.items(trial.columns(table))
+        return any(self.is_stored and self.is_stored(read.item) for read in reads)
 
     def columns(self, table: Table) -> Columns:
         options = self.options
@@ -159,8 +176,13 @@ class ItemReader:
             fields, rest = columns.split(row)
             if item is None or not row.same_item:
                 if self.need_output and "output" not in columns.mapping:
-                    from_chat = split_last_reply(fields) or from_chat
+                    if table.literal:
+                        from_chat = split_input_literally(fields) or from_chat
+                    else:
+                        from_chat = split_input(fields, rest) or from_chat
                 item = self._make(fields, rest, columns, row)
+                if self.need_output and not table.literal:
+                    _tidy_chat(item, fields, table)
                 kept = not filtered or self._keeps(item, columns.mapping)
                 if kept and (item.id in places or item.id in earlier):
                     raise self._repeated(item, columns, row)
@@ -222,6 +244,15 @@ class ItemReader:
             )
         cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
         return InputError(cause, remedy, file=columns.table.file, place=row.place)
+
+
+def _tidy_chat(item: Item, fields: Mapping[str, Any], table: Table) -> None:
+    # Our own exports have all three, and must come back with the hashes that their labels name.
+    if not ("repeat" in fields and "case" in fields and "id" in fields):
+        unwrap(item)
+    # Text that another tool graded is an answer even if it spells a chat, as an echo's does.
+    if not (table.has_grades and type(item.output) is str and item.output != "[]"):
+        drop_empty_output(item)
 
 
 def read_items(
