@@ -1,0 +1,58 @@
+"""Where two texts differ, word by word."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rapidfuzz.distance import Indel
+
+Span = tuple[int, int]  # start and end, as offsets into a text
+# Thai, Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\S")
+_MOST_PAIRS = 10**8  # of words to compare, as time and memory grow with the product
+
+
+class WordDiff(NamedTuple):
+    removed: list[Span]  # in the old text
+    added: list[Span]  # in the new text
+    similarity: float  # the share of all words that both texts have, from 0 to 1
+
+
+def word_diff(old: str, new: str) -> WordDiff:
+    """White space is ignored. Past about 10,000 differing words a side, they form one span."""
+    before, after = list(_WORD.finditer(old)), list(_WORD.finditer(new))
+    old_words, new_words = [word[0] for word in before], [word[0] for word in after]
+    changes = _changes(old_words, new_words)
+    removed = [(start, end) for start, end, _, _ in changes if start < end]
+    added = [(start, end) for _, _, start, end in changes if start < end]
+    differing = sum(end - start for start, end in (*removed, *added))
+    similarity = 1 - differing / max(1, len(before) + len(after))
+    return WordDiff(_offsets(before, removed), _offsets(after, added), similarity)
+
+
+def split_at(text: str, spans: Iterable[Span]) -> list[tuple[str, bool]]:
+    """The whole text in pieces, each with whether it is one of the spans."""
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [(text[done:start], False), (text[start:end], True)]
+        done = end
+    return [piece for piece in (*pieces, (text[done:], False)) if piece[0]]
+
+
+def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    """Each changed stretch, as its start and end among the old words and among the new."""
+    head = _common_start(old, new)
+    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    if (len(old) - head - tail) * (len(new) - head - tail) > _MOST_PAIRS:
+        return [(head, len(old) - tail, head, len(new) - tail)]
+    steps = Indel.opcodes(old, new)
+    return [(s.src_start, s.src_end, s.dest_start, s.dest_end) for s in steps if s.tag != "equal"]
+
+
+def _common_start(old: list[str], new: list[str]) -> int:
+    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
+
+
+def _offsets(words: list[re.Match[str]], stretches: list[Span]) -> list[Span]:
+    return [(words[start].start(), words[end - 1].end()) for start, end in stretches]
