@@ -73,7 +73,7 @@ def test_a_bar_moved_under_the_same_version_is_unapproved(entries, said):
     criteria(*entries, other, version="v2")
     decision = keep()
     assert not decision.criteria_file.changed
-    assert "Criteria v2 differ from v1, yet have the same approval." in decision.warnings
+    assert "approval is for version v1" in decision.criteria[0].reason
 
 
 def test_a_changed_grader_is_a_difference_and_wording_is_not():
@@ -132,6 +132,7 @@ def test_the_holdout_counts_runs_across_versions():
         2,
     ]
     criteria(OK, cases=str(rows("v2.jsonl", *holdout[:2])), version="v2")
+    run("approve", "criteria.yaml", "--by", "Example approver")
     assert "used on 3 runs" in run("gate", "criteria.yaml", rows("c.jsonl", "ok", "ok")).stdout
     criteria(OK, cases=str(rows("v3.jsonl", {"input": "New", "split": "holdout"})), version="v3")
     assert keep("c.jsonl").cases.holdout_runs == 1

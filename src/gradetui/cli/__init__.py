@@ -36,6 +36,7 @@ COMMANDS = {
         "spot-check": "Grade a few judged outputs to keep a certificate honest.",
     },
     "Decide a release": {
+        "approve": "Approve the criteria as they are now.",
         "gate": "Decide whether a run meets the criteria.",
         "history": "Compare the kept decisions.",
         "schema": "Print the JSON Schema of a gradetui file.",

@@ -14,6 +14,7 @@ from gradetui.formats.rubric_file import read_rubric, rubric_path
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
 from gradetui.formats.yaml_structs import field_name, nodes_under, read_struct
 from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
+from gradetui.gate.terms import terms_of
 from gradetui.hashing import digest
 from gradetui.items import Item
 from gradetui.judges.checks.runner import LoadedCheck
@@ -37,21 +38,14 @@ class LoadedCriterion(Struct, kw_only=True):
     def covers_all(self) -> bool:
         return self.criterion.applies_to == "all" and not (self.rubric and self.rubric.applies_to)
 
-    def terms(self) -> dict[str, str]:
-        """A hash of each thing that sets its bar. Wording, paths and approval do not."""
-        criterion, rubric, file = self.criterion, self.rubric, self.judge_file
-        bars = ("required", "applies_to", "every_slice", "max_drop", "spot_check", "heuristic")
-        terms = {name: getattr(criterion, name) for name in bars} | {
-            "threshold": criterion.bar,
-            "check": self.check and self.check.identity("").fingerprint,
-            "list of examples": (criterion.check and criterion.check.examples) or None,
-            "rubric": rubric and [rubric.sha256, rubric.applies_to, rubric.calibration],
-            "judge": self.judge_name or (file.name if file else criterion.judge and HUMAN),
-        }
-        given = {
-            name: term for name, term in terms.items() if term is not None and term is not False
-        }
-        return {name: digest(term)[:24] for name, term in given.items()}
+    @property
+    def check_fingerprint(self) -> str | None:
+        return self.check.identity("").fingerprint if self.check else None
+
+    def terms(self, criteria: Criteria) -> dict[str, str]:
+        file = self.judge_file
+        judge = self.judge_name or (file.name if file else self.criterion.judge and HUMAN)
+        return terms_of(criteria, self.criterion, self.rubric, self.check_fingerprint, judge)
 
 
 class LoadedCriteria(Struct, dict=True):
@@ -62,13 +56,13 @@ class LoadedCriteria(Struct, dict=True):
 
     @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
-        return {one.criterion.id: one.terms() for one in self.criteria}
+        return {one.criterion.id: one.terms(self.written) for one in self.criteria}
 
     @property
     def sha256(self) -> str:
-        """Judges and cases have hashes of their own, so only the outputs owed are in this."""
+        """Of every bar. Judges and cases have hashes of their own."""
         cases = self.written.case_set
-        return digest([self.terms, cases and cases.repeats])
+        return digest([self.terms, cases and (cases.repeats or 1)])
 
 
 def read_criteria(name: str | Path) -> LoadedCriteria:
@@ -97,9 +91,9 @@ def read_criteria(name: str | Path) -> LoadedCriteria:
 def _refuse_slips(root: Node, criteria: list[Node], path: Path) -> None:
     """Each of these reads as valid, and asks for far less than was meant."""
     for key, (name, value) in entries(root, path).items() if isinstance(root, MappingNode) else ():
-        if field_name(key) == "cases" and is_blank(value):
-            remedy = "Name the file of cases, or remove the line."
-            raise InputError("'cases' is empty.", remedy, file=path, place=line_of(name))
+        if field_name(key) in ("cases", "baseline", "regressions", "require") and is_blank(value):
+            remedy = "Give it a value, or remove the line."
+            raise InputError(f"'{key}' is empty.", remedy, file=path, place=line_of(name))
     for value in (found for node in criteria for found in nodes_under(node, "threshold", path)):
         if re.fullmatch(r"0?[.,]\d+\s*%", value.value):
             cause = f"the threshold {value.value} is under one in a hundred."

@@ -13,7 +13,9 @@ from gradetui.rubric import Globs, matches
 
 HUMAN = "human"
 P95 = 0.95
-_TIME_ZONES = datetime.timedelta(days=1)
+NO_BASELINE = "none"
+LAST_RELEASE = "last"
+Requirement = Literal["candidate", "model", "prompt", "cases"]
 
 
 class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -21,6 +23,7 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     date: datetime.date
     reference: str | None = None
     version: str | None = None
+    sha256: str | None = None  # of what was approved; `gradetui approve` writes it
 
     def __post_init__(self) -> None:
         if not self.by.strip():
@@ -28,7 +31,7 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Waiver(Struct, kw_only=True, forbid_unknown_fields=True):
-    """An exception: leave to release although a criterion is not met."""
+    """An exception: permission to release although a criterion is not met."""
 
     criterion: str
     approver: str
@@ -51,6 +54,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     required: bool = True
     applies_to: Literal["all", "tagged"] | Globs = "all"
     every_slice: bool = False
+    slice_by: list[str] | None = None
     max_drop: Annotated[float, Meta(ge=0, le=1)] | None = None
     spot_check: bool | None = None
     approved: Approval | None = None
@@ -104,8 +108,10 @@ class CaseSet(Struct, kw_only=True, forbid_unknown_fields=True):
     file: str
     version: str | None = None
     sha256: str | None = None
-    repeats: Annotated[int, Meta(ge=1)] = 1  # the fewest outputs that each case is owed
+    repeats: Annotated[int, Meta(ge=1)] | None = None  # the fewest outputs that a case must have
     map: dict[str, str] = {}
+    owner: str | None = None
+    limitations: str | None = None
 
     def __post_init__(self) -> None:
         if self.sha256 is not None and not re.fullmatch("[0-9a-f]{12,64}", self.sha256):
@@ -120,6 +126,10 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     version: str = "1"
     approved: Approval | None = None
     cases: str | CaseSet | None = None
+    baseline: str | None = None  # none, last, a kept decision or a run
+    regressions: Literal["report", "must_pass"] = "report"
+    require: list[Requirement] = []
+    slice_by: list[str] | None = None
     spot_check: bool = False
     criteria: Annotated[list[Criterion], Meta(min_length=1)]
     exceptions: list[Waiver] = []
@@ -130,6 +140,15 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
         for one in self.criteria:
             if one.spot_check is None:
                 one.spot_check = self.spot_check and one.needs_certificate
+            one.slice_by = one.slice_by or self.slice_by or None
+
+    @property
+    def is_first_release(self) -> bool:
+        return id_key(self.baseline or "") == NO_BASELINE
+
+    @property
+    def regressions_must_pass(self) -> bool:
+        return self.regressions == "must_pass"
 
     @property
     def case_set(self) -> CaseSet | None:
@@ -137,16 +156,6 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def approval_of(self, criterion: Criterion) -> Approval | None:
         return criterion.approved or self.approved
-
-    def why_unapproved(self, criterion: Criterion, today: datetime.date) -> str | None:
-        approval = self.approval_of(criterion)
-        if approval is None:
-            return "Nobody has approved it: the criteria file has no `approved` for it."
-        if approval.version not in (None, self.version):
-            return f"Its approval is for version {approval.version}, and this is {self.version}."
-        if approval.date > today + _TIME_ZONES:
-            return f"Its approval is dated {approval.date}, which is in the future."
-        return None
 
     def waiver_of(self, criterion: Criterion) -> Waiver | None:
         own = [one for one in self.exceptions if id_key(one.criterion) == id_key(criterion.id)]

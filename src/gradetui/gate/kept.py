@@ -173,20 +173,6 @@ def _cases_changes(was: CaseMarks | None, now: CaseMarks | None) -> Iterator[str
         yield f"repeats was {was.repeats}"
 
 
-def reused_approval(kept: Sequence[KeptDecision], facts: CriteriaFacts) -> Iterator[str]:
-    """A reader should be told when one sign-off is made to cover other criteria too."""
-
-    def sign_off(approval: Approval | None) -> Approval | None:
-        return approval and replace(approval, version=None)
-
-    for was in (one.criteria_file for one in reversed(kept)):
-        other = was.version != facts.version and was.sha256 != facts.sha256
-        same = facts.approved and sign_off(was.approved) == sign_off(facts.approved)
-        if other and same and not was.changed:
-            yield f"Criteria {facts.version} differ from {was.version}, yet have the same approval."
-            return
-
-
 def holdout_runs(kept: Sequence[KeptDecision], marks: CaseMarks, runs: Sequence[RunFacts]) -> int:
     """How many runs this holdout has been used on, under any version of the cases or criteria."""
     holdout = set(marks.holdout)

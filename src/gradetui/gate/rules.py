@@ -17,7 +17,6 @@ from gradetui.verdicts import Verdict
 
 _USUAL_GROUPS = {"golden": 0, "edge": 1, "adversarial": 2, "regression": 3}
 Ruling = tuple[Verdict, str]
-CHANGED = "It is unapproved, as the criteria have changed under their version."
 
 
 def assess(
@@ -26,9 +25,9 @@ def assess(
     evidence: CriterionEvidence,
     today: date,
     baseline: CriterionEvidence | None = None,
-    changed: bool = False,
+    unapproved: str | None = None,
 ) -> CriterionResult:
-    """Criteria that have `changed` since they were kept are unapproved, which nothing excepts."""
+    """An `unapproved` criterion is unknown, and no exception can excuse it."""
     counts, slices = evidence.counts, slices_of(criterion, evidence)
     deciding = evidence.deciding() if counts.unknown else ()
     causes = Counter(outcome.cause for _, outcome in deciding if outcome.verdict == "unknown")
@@ -45,7 +44,7 @@ def assess(
     ]
     status = worst(verdict for verdict, _ in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
-    if unapproved := CHANGED if changed else criteria.why_unapproved(criterion, today):
+    if unapproved:
         status, reasons = "unknown", [unapproved, *reasons]
     may_be_excepted = status != "pass" and not unapproved
     exception = _exception(criteria, criterion, today) if may_be_excepted else None

@@ -12,10 +12,11 @@ from gradetui.errors import InputError
 from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
 from gradetui.formats.kept_file import DECISIONS_FOLDER, kept_file, read_kept
 from gradetui.formats.record_file import CALIBRATIONS_FOLDER
+from gradetui.gate.approval import ApprovalCheck
 from gradetui.gate.cases import Pinned
 from gradetui.gate.conclusion import conclude
 from gradetui.gate.decision import CriteriaFacts, Decision
-from gradetui.gate.kept import changes_under_version, holdout_runs, reused_approval, to_keep
+from gradetui.gate.kept import changes_under_version, holdout_runs, to_keep
 from gradetui.gate.rules import assess
 from gradetui.rubric import Rubric
 from gradetui.workflows.certificates import Certificates
@@ -78,8 +79,10 @@ def gate(
         inputs = [*loaded.files, *certificates.folder.glob("**/*.json"), *filed]
         refuse_bad_targets(reports, inputs, [one.session for one in runs])
         fetch = run_judges and not facts.changed
-        decision = _decide(loaded, facts, pinned, certificates, current, earlier, fetch, progress)
-    decision.warnings += reused_approval(kept, facts)
+        approvals = ApprovalCheck(written, facts, marks, kept, datetime.now(UTC).date())
+        decision = _decide(
+            loaded, facts, approvals, pinned, certificates, current, earlier, fetch, progress
+        )
     if earlier and earlier.facts.id == current.facts.id:
         decision.warnings.append("The baseline is this same run, so it can show no drop.")
     if marks and marks.holdout:
@@ -101,6 +104,7 @@ def _rubrics(loaded: LoadedCriteria) -> list[Rubric]:
 def _decide(
     loaded: LoadedCriteria,
     facts: CriteriaFacts,
+    approvals: ApprovalCheck,
     pinned: Pinned | None,
     certificates: Certificates,
     run: Run,
@@ -124,7 +128,12 @@ def _decide(
             else None
         )
         result = assess(
-            written, evaluator.criterion, evidence, now.date(), before, bool(facts.changed)
+            written,
+            evaluator.criterion,
+            evidence,
+            now.date(),
+            before,
+            approvals.problem(evaluator.criterion),
         )
         assessed.append((result, evidence))
         warnings += evaluator.warnings

@@ -62,7 +62,7 @@ def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
         sha256=sha256,
         cases=cases,
         holdout={name for name, case in cases.items() if is_holdout(case)},
-        repeats=named.repeats,
+        repeats=named.repeats or 1,
     )
 
 
