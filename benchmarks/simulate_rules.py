@@ -4,21 +4,18 @@ python -m benchmarks.simulate_rules
 """
 
 import random
-from datetime import UTC, datetime
+from collections import Counter
 from statistics import median
 from typing import NamedTuple
 
-from gradetui.calibration.attempts import AttemptHistory
-from gradetui.calibration.certify import certify
 from gradetui.calibration.policy import decide, reaches_bar
-from gradetui.calibration.record import Evidence, JudgeFacts, Record, Sample
-from gradetui.calibration.sample import AnsweredCard, PooledLabels
-from gradetui.labels import Answer, PassFail
-from gradetui.rubric import Policy, Rubric
-from gradetui.verdicts import Judge
+from gradetui.calibration.record import Sample
+from gradetui.calibration.statistics import count
+from gradetui.labels import PassFail
+from gradetui.rubric import Policy
 
 FIRST_LABELS, STEP, MOST_LABELS = 50, 10, 300
-RUBRIC = Rubric(id="simulated", question="Is it sound?")
+RUNS = 4000
 
 
 class Scenario(NamedTuple):
@@ -40,28 +37,35 @@ class Result(NamedTuple):
     median_labels: float
 
 
-MEDIOCRE = Scenario(0.85, 0.85, 0.5)
 SCENARIOS = [
     Scenario(1, 0, 0.1),
     Scenario(1, 0, 0.05),
     Scenario(0.99, 0.5, 0.1),
-    MEDIOCRE,
+    Scenario(0.85, 0.85, 0.5),
     Scenario(0.97, 0.95, 0.2),
     Scenario(0.97, 0.95, 0.05),
 ]
 
 
-def label_until_decided(scenario: Scenario, chance: random.Random) -> tuple[bool, bool, int]:
-    evidence: list[Evidence] = []
+RETRIES = [(0.8, 4), (0.85, 4), (0.92, 1), (0.95, 1)]  # how often the judge is right, and its tries
+
+
+def label_until_decided(
+    scenario: Scenario, chance: random.Random, rejections: int = 0
+) -> tuple[bool, bool, int]:
+    """Whether the first 50 reach 90%, whether it ends certified, and on how many labels."""
+    pairs: Counter[tuple[PassFail, PassFail]] = Counter()
     for size in range(FIRST_LABELS, MOST_LABELS + 1, STEP):
-        while len(evidence) < size:
+        while pairs.total() < size:
             label = scenario.label(chance)
-            evidence.append(Evidence("", label, scenario.verdict(label, chance), blind=True))
-        outcome = decide(evidence, Sample(labels=size, answered=size), Policy()).outcome
-        if outcome != "insufficient":
+            pairs[label, scenario.verdict(label, chance)] += 1
+        counts = count(pairs)
+        if size == FIRST_LABELS:
+            alone = reaches_bar(counts.agree, size, Policy())
+        sample = Sample(labels=size, answered=size, earlier_rejections=rejections)
+        if (outcome := decide(counts, sample, Policy()).outcome) != "insufficient":
             break
-    agree = sum(row.human == row.judge for row in evidence[:FIRST_LABELS])
-    return reaches_bar(agree, FIRST_LABELS, Policy()), outcome == "certified", size
+    return alone, outcome == "certified", size
 
 
 def simulate(scenario: Scenario, runs: int, seed: int = 0) -> Result:
@@ -71,42 +75,31 @@ def simulate(scenario: Scenario, runs: int, seed: int = 0) -> Result:
     return Result(sum(alone) / runs, sum(certified) / runs, median(sizes))
 
 
-def try_ten_judges(chance: random.Random, remember: bool) -> bool:
-    """Whether any of ten mediocre judges is certified on the same 50 labels."""
-    now = datetime.now(UTC)
-    labels = {str(n): MEDIOCRE.label(chance) for n in range(FIRST_LABELS)}
-    answers = [
-        Answer(item, "sample", "simulated", label, True, 0) for item, label in labels.items()
-    ]
-    records: list[Record] = []
-    for number in range(10):
-        candidates = {
-            item: AnsweredCard(item, None, True, MEDIOCRE.verdict(label, chance), now.timestamp())
-            for item, label in labels.items()
-        }
-        judge = JudgeFacts.of(Judge(name="simulated", kind="imported", model=str(number)))
-        pool = PooledLabels(candidates=candidates, answers=answers)
-        record, keep = certify(RUBRIC, pool, AttemptHistory(records, judge, now))
-        if record.outcome == "certified":
-            return True
-        records += [record] * (keep and remember)
-    return False
-
-
-def simulate_retries(runs: int, remember: bool, seed: int = 0) -> float:
-    chance = random.Random(seed)
-    return sum(try_ten_judges(chance, remember) for _ in range(runs)) / runs
+def simulate_retries(right: float, retries: int, runs: int, seed: int = 0) -> Result:
+    """Revisions after a first rejection, each on new labels, without and with the luck test."""
+    chance, scenario = random.Random(seed), Scenario(right, right, 0.3)
+    plain, ruled, sizes = 0, 0, []
+    for _ in range(runs):
+        plain += any(label_until_decided(scenario, chance)[1] for _ in range(retries))
+        tries = (label_until_decided(scenario, chance, k) for k in range(1, retries + 1))
+        if size := next((size for _, certified, size in tries if certified), None):
+            ruled += 1
+            sizes.append(size)
+    return Result(plain / runs, ruled / runs, median(sizes or [0]))
 
 
 def main() -> None:
     print("| Judge is right on passes, fails | Outputs that fail | 45 of 50 alone ", end="")
     print("| These rules | Median labels |\n| --- | --- | --- | --- | --- |")
     for scenario in SCENARIOS:
-        alone, rules, labels = simulate(scenario, 4000)
+        alone, rules, labels = simulate(scenario, RUNS)
         print("| {:.0%}, {:.0%} | {:.0%}".format(*scenario), end=" ")
         print(f"| {alone:.0%} | {rules:.0%} | {labels:g} |")
-    without, with_rule = (simulate_retries(1000, remember) for remember in (False, True))
-    print(f"\nTen 85% judges: {without:.0%} without the retry rule, {with_rule:.0%} with it.")
+    print("\n| Judge is right | Retries | Without the luck test | With it | Median labels |")
+    print("| --- " * 5 + "|")
+    for right, retries in RETRIES:
+        plain, ruled, labels = simulate_retries(right, retries, RUNS)
+        print(f"| {right:.0%} | {retries} | {plain:.0%} | {ruled:.0%} | {labels:g} |")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from gradetui.formats.schemas import schema
 from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.gate.trends import History
 from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
-from gradetui.workflows.certificates import Verification, verify
+from gradetui.workflows.calibrating.verify import verify
+from gradetui.workflows.certificates import Verification
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.gating.gate import gate
 from gradetui.workflows.gating.kept_decisions import history

@@ -1,4 +1,4 @@
-"""Exact binomial tests. They avoid scipy, which `gate` and `verify` must not wait for."""
+"""Exact tests on counts. They avoid scipy, which `gate` and `verify` must not wait for."""
 
 from math import exp, lgamma, log
 
@@ -26,3 +26,23 @@ def at_least(successes: int, trials: int, rate: float) -> float:
 def mcnemar(only_first: int, only_second: int) -> float:
     """The exact two-sided p-value for the pairs on which two judges or runs differ."""
     return min(1.0, 2 * at_least(max(only_first, only_second), only_first + only_second, 0.5))
+
+
+def hypergeometric(inside: int, outside: int, drawn: int) -> dict[int, float]:
+    """The chance of each number of the drawn items falling inside a group."""
+
+    def log_ways(n: int, k: int) -> float:
+        return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+    total = log_ways(inside + outside, drawn)
+    return {
+        k: exp(log_ways(inside, k) + log_ways(outside, drawn - k) - total)
+        for k in range(max(0, drawn - outside), min(inside, drawn) + 1)
+    }
+
+
+def fisher_exact(a: int, b: int, c: int, d: int) -> float:
+    """The two-sided p-value for the table [[a, b], [c, d]]."""
+    chances = hypergeometric(a + b, c + d, a + c)
+    seen = chances[a] * (1 + 1e-7)  # so that rounding loses no table that is just as likely
+    return min(1.0, sum(chance for chance in chances.values() if chance <= seen))

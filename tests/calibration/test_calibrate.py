@@ -111,7 +111,7 @@ def test_newer_conflicts_withdraw_a_certificate_and_resolving_them_restores_it()
     scene(tp=5)
     run("calibrate", "s")
     give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "fail"), "second")
-    assert "Withdrawn" in run("calibrate", "s", code=3).stdout
+    assert "no longer counts" in run("calibrate", "s", code=3).stdout
     assert "conflicts" in run("verify", RECORD, code=1).stdout
     give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "pass"), "lead", queue="resolve")
     assert "first thing to fix" in " ".join(run("calibrate", "s").stdout.split())
@@ -134,7 +134,7 @@ def test_another_fingerprints_record_is_set_aside():
     first = RECORD.read_bytes()
     give_verdicts("s", labels, scripted_judge(version="2"))
     run("calibrate", "s")
-    [aside] = set(RECORD.parent.iterdir()) - {RECORD}
+    [aside] = set(RECORD.parent.glob("*.json")) - {RECORD}
     assert aside.read_bytes() == first != RECORD.read_bytes()
 
 
@@ -157,7 +157,7 @@ def test_a_record_that_cannot_be_read_is_not_passed_over():
 def test_a_judges_name_cannot_steer_the_record_out_of_its_folder():
     scene(judge=scripted_judge("../../No Arrival [GEval]"), **GOOD)
     run("calibrate", "s")
-    assert [path.parent.name for path in Path().rglob("*.json")] == ["calibrations"]
+    assert {path.parent.name for path in Path().rglob("*.json")} == {"calibrations", "attempts"}
 
 
 def test_renewing_takes_new_verdicts_and_no_new_labels():

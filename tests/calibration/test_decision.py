@@ -1,8 +1,11 @@
 import pytest
 
+from gradetui.binomial import fisher_exact
 from gradetui.calibration.consensus import final_labels
-from gradetui.calibration.policy import decide, strict_bound_takes
-from gradetui.calibration.record import Evidence, Sample
+from gradetui.calibration.luck import rules_out_luck
+from gradetui.calibration.policy import decide, is_firm, labels_until_firm
+from gradetui.calibration.record import Sample
+from gradetui.calibration.statistics import count
 from gradetui.labels import Answer
 from gradetui.rubric import Policy
 from gradetui.verdicts import same_model
@@ -10,9 +13,9 @@ from tests.calibration.scenes import pairs
 
 
 def decision(cells, policy=None, **facts):
-    evidence = [Evidence(str(n), *pair, True) for n, pair in enumerate(pairs(**cells))]
-    sample = Sample(**{"labels": len(evidence), "answered": len(evidence), **facts})
-    return decide(evidence, sample, policy or Policy())
+    counts = count(pairs(**cells))
+    sample = Sample(**{"labels": counts.n, "answered": counts.n, **facts})
+    return decide(counts, sample, policy or Policy())
 
 
 @pytest.mark.parametrize(
@@ -56,9 +59,45 @@ def test_a_rubric_may_tighten_the_rules(policy, misses, outcome):
     assert decision({"tp": 35 - misses, "fn": misses, "tn": 15}, policy).outcome == outcome
 
 
-def test_what_the_strict_bound_takes():
-    needed = [strict_bound_takes(n, Policy()) for n in (20, 50, 100, 200, 500, 1000)]
+def fewest(n, passes):
+    return next((agree for agree in range(n + 1) if passes(agree)), None)
+
+
+def test_what_a_firm_certificate_takes():
+    sizes = (20, 50, 100, 200, 500, 1000)
+    needed = [fewest(n, lambda agree, n=n: is_firm(agree, n, Policy())) for n in sizes]
     assert needed == [None, 49, 96, 188, 462, 916]
+    assert [labels_until_firm(k, 50, Policy()) for k in (49, 48, 45)] == [0, 40, None]
+
+
+@pytest.mark.parametrize(
+    ("rejections", "expected"),
+    [
+        (1, [48, 57, 75, 93, 137, 182, 361]),
+        (2, [49, 58, 76, 93, 138, 183, 362]),
+        (4, [50, 58, 76, 94, 139, 184, 363]),
+    ],
+)
+def test_what_ruling_out_luck_takes(rejections, expected):
+    assert expected == [
+        fewest(n, lambda agree, n=n: rules_out_luck(agree, n, rejections, Policy()))
+        for n in (50, 60, 80, 100, 150, 200, 400)
+    ]
+
+
+def test_the_luck_test_follows_a_tighter_bar():
+    assert fewest(100, lambda agree: rules_out_luck(agree, 100, 1, Policy(agreement=0.95))) == 96
+    assert fewest(50, lambda agree: rules_out_luck(agree, 50, 1, Policy(agreement=1))) == 50
+
+
+@pytest.mark.parametrize(
+    "table", [(25, 40, 0, 935), (3, 47, 60, 890), (0, 50, 0, 100), (5, 5, 5, 5)]
+)
+def test_fishers_test_agrees_with_scipy(table):
+    from scipy import stats
+
+    expected = stats.fisher_exact([table[:2], table[2:]]).pvalue
+    assert fisher_exact(*table) == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_small_class_says_what_would_settle_it():

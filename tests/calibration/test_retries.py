@@ -1,16 +1,16 @@
 import shutil
-import time
 
 import pytest
 
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
-from gradetui.store.openings import Opening, add_openings, note_practice
+from gradetui.store.openings import note_practice
 from gradetui.store.rubrics import pick_rubric
 from gradetui.verdicts import Judge
 from gradetui.workflows.calibrating.calibrate import calibrate
-from gradetui.workflows.certificates import verify
+from gradetui.workflows.calibrating.verify import verify
+from gradetui.workflows.reviewing.review import open_review
 from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, scripted_judge
 
@@ -30,33 +30,30 @@ def judge_with_misses(labels, misses, judge):
 
 
 def open_labels(labels):
-    with open_session("s") as session:
-        stored = pick_rubric(session, None)
-        keys, contents = item_keys(session), hashes_by_item(session, stored)
-        opened = {
-            contents[keys[id]]: Opening(label, True, time.time()) for id, label in labels.items()
-        }
-        add_openings(session, stored, opened)
+    with open_review("s") as review:
+        keys, hashes = item_keys(review.session), hashes_by_item(review.session, review.stored)
+        review.open_these(hashes[keys[id]] for id in labels)
 
 
 def llm(model, prompt="v1"):
     return Judge(name=model, kind="llm", model=model, parts={"prompt": prompt})
 
 
-@pytest.mark.parametrize(("misses", "expected"), [(1, "certified"), (2, "insufficient")])
-def test_a_second_judge_on_the_same_labels_needs_the_strict_bound(misses, expected):
+@pytest.mark.parametrize(("misses", "expected"), [(2, "certified"), (3, "insufficient")])
+def test_a_second_judge_must_rule_out_luck(misses, expected):
     labels = scene(**POOR)
     assert outcome() == "rejected"
     judge_with_misses(labels, misses, scripted_judge("second"))
     assert outcome(judge="second") == expected
 
 
-def test_fresh_labels_that_pass_alone_certify_a_retry():
+def test_a_retry_says_how_many_more_labels_and_every_sealed_one_counts():
     labels = scene(**POOR)
     outcome()
     second = scripted_judge("second")
-    judge_with_misses(labels, 4, second)
-    scene(judge=second, **{**FAIR, "tp": 31})
+    judge_with_misses(labels, 3, second)
+    assert "label about 20 more" in calibrate("s", judge="second").record.reasons[0]
+    scene(judge=second, tp=4)
     assert outcome(judge="second") == "insufficient"
     scene(judge=second, tp=1)
     assert outcome(judge="second") == "certified"
@@ -106,9 +103,9 @@ def test_a_new_session_cannot_reroll_the_verdicts_that_rejected_a_judge():
 def test_a_judges_own_rejection_counts_with_a_new_sessions_labels():
     scene(**POOR)
     outcome()
-    scene("new", start=100, **FAIR)
+    scene("new", start=100, tp=33, fn=1, tn=16)
     text = run("calibrate", "new").stdout
-    assert "91/100" in text
+    assert "93/100" in text
     assert "50 labels from this judge's earlier rejection" in text
     assert run("calibrate", "new").stdout == text
     scene("third", start=200, tp=30, fn=3, fp=2, tn=15)

@@ -10,6 +10,8 @@ def test_the_rules_stop_useless_judges_and_pass_good_ones(scenario, expected):
     assert simulate(scenario, runs=500)[:2] == pytest.approx(expected, abs=0.06)
 
 
-def test_the_retry_rule_stops_shopping_for_a_lucky_judge():
-    assert simulate_retries(100, remember=False) > 0.8
-    assert simulate_retries(100, remember=True) < 0.4
+@pytest.mark.parametrize(
+    ("right", "retries", "expected"), [(0.85, 4, (0.58, 0.09)), (0.95, 1, (0.95, 0.93))]
+)
+def test_the_luck_test_stops_shopping_for_a_judge_and_spares_a_good_one(right, retries, expected):
+    assert simulate_retries(right, retries, runs=500)[:2] == pytest.approx(expected, abs=0.06)

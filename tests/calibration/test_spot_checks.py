@@ -11,7 +11,15 @@ from gradetui.store.connect import open_session
 from gradetui.store.labels import add_events
 from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.calibration.scenes import scene
-from tests.support import give_verdicts, make_session, numbered_items, run, run_json, write
+from tests.support import (
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+    run_json,
+    scripted_judge,
+    write,
+)
 
 RECORD = Path("calibrations/correct.scripted.json")
 CRITERIA = """
@@ -27,10 +35,10 @@ def certified(own_folder):
     run("calibrate", "s")
 
 
-def passed_run(week, start=None):
+def passed_run(week, start=None, verdict="pass"):
     items = numbered_items(30, 100 * week if start is None else start)
     name = make_session(f"week-{week}", items)
-    give_verdicts(name, {item.id: "pass" for item in items})
+    give_verdicts(name, {item.id: verdict for item in items})
     return name
 
 
@@ -51,10 +59,10 @@ def test_a_drifting_judge_loses_its_certificate_for_good():
     write("r.yaml", "id: correct\nquestion: Is the answer correct?")
     write("criteria.yaml", CRITERIA)
     for week, misses, code in [(1, 0, 0), (2, 1, 0), (3, 4, 0), (4, 5, 1)]:
-        grade(passed_run(week), ["fail"] * misses + ["pass"] * (10 - misses))
+        grade(passed_run(week, verdict="fail"), ["pass"] * misses + ["fail"] * (10 - misses))
         result = run_json("spot-check", f"week-{week}", code=code)
         run("verify", RECORD, code=code)
-        run("gate", "criteria.yaml", f"week-{week}", code=3 * code)
+        run("gate", "criteria.yaml", f"week-{week}", code=3 if code else 1)
     assert (result["tally"]["agree"], result["tally"]["n"]) == (30, 40)
     assert "revoked" in run("verify", write("copy.json", RECORD.read_text()), code=1).stdout
     assert "cannot be certified again" in run("calibrate", "s", code=2).stderr
@@ -64,6 +72,24 @@ def test_a_drifting_judge_loses_its_certificate_for_good():
     assert status["next"] == "gradetui review s"
     run("report", "s", "--out", "page.html")
     assert "have revoked the certificate" in Path("page.html").read_text("utf-8")
+
+
+def test_a_judge_that_has_stopped_catching_failures_is_revoked_although_it_mostly_agrees():
+    for week, code in [(1, 0), (2, 0), (3, 0), (4, 1)]:
+        grade(passed_run(week), ["fail"] + ["pass"] * 9)
+        result = run_json("spot-check", f"week-{week}", code=code)
+    assert "recall on fail" in result["tally"]["revoked"]
+
+
+def test_the_next_judge_must_answer_the_spot_checks_that_revoked_the_last():
+    grade(passed_run(1), ["fail"] * 10)
+    run("spot-check", "week-1", code=1)
+    revised = scripted_judge(version="2")
+    give_verdicts("s", {f"i{n}": "pass" if n < 35 else "fail" for n in range(50)}, revised)
+    assert run("calibrate", "s", code=3).stdout.endswith("Next: gradetui calibrate s week-1\n")
+    give_verdicts("week-1", {f"i{n}": "pass" for n in range(100, 130)}, revised)
+    record = run_json("calibrate", "s", "week-1", code=1)
+    assert (record["counts"]["agree"], record["counts"]["n"]) == (50, 60)
 
 
 def test_a_result_is_written_once_and_holds_no_text():

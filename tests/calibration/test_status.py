@@ -26,7 +26,7 @@ def test_status_leads_from_an_empty_session_to_the_gate():
 def test_status_never_shows_a_score():
     scene(tp=31, fp=12, tn=14)
     run("calibrate", "s", code=1)
-    assert next_command() == "review s"
+    assert next_command() == "review s --open 50"
     for text in (run("status", "s").stdout, str(run_json("status", "s"))):
         assert not any(figure in text for figure in ("45", "78.9", "31"))
 

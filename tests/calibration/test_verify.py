@@ -94,4 +94,4 @@ def test_verify_loads_no_heavy_library(certified):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "msgspec" in loaded
-    assert not loaded & {"scipy", "textual", "anthropic", "yaml", "sqlite3"}
+    assert not loaded & {"scipy", "textual", "anthropic", "yaml", "sqlite_utils"}

@@ -34,7 +34,9 @@ def test_a_record_holds_and_its_session_still_gives_it():
     record = load_record(RECORD)
     assert verify(RECORD, rubric="rubrics/correct.yaml").spot_checks.n == 10
     assert verify(RECORD).valid
-    assert calibrate("s").record == record
+    again = calibrate("s").record
+    for name in ("outcome", "counts", "metrics", "evidence", "created_at", "expires_at"):
+        assert getattr(again, name) == getattr(record, name)
     assert run_json("review", "s")["labels"]["opened"] == 5
 
 

@@ -34,13 +34,13 @@ def test_rejected_opened_revised_labelled_afresh_and_certified():
 
     assert run_json("review", "s", "--open", 60)["labels"]["opened"] == 60
     judge(2, range(110), wrong=[0, 20, 70, 71])
-    records = {path: path.read_bytes() for path in Path("calibrations").iterdir()}
+    records = {path: path.read_bytes() for path in Path("calibrations").glob("*.json")}
     practice = run_json("calibrate", "s", "--practice")
     assert (practice["counts"]["agree"], practice["counts"]["n"]) == (58, 60)
     assert {flip["id"] for flip in practice["change"]["mended"]} == {f"i{n}" for n in range(1, 12)}
     assert [flip["id"] for flip in practice["change"]["broke"]] == ["i20"]
     assert "mended 11 and broken 1" in run("calibrate", "s", "--practice").stdout
-    assert {path: path.read_bytes() for path in Path("calibrations").iterdir()} == records
+    assert {path: path.read_bytes() for path in Path("calibrations").glob("*.json")} == records
     assert practice["next"]["command"] == ["label", "s"]
     run("calibrate", "s", code=3)
 

@@ -80,7 +80,7 @@ def test_a_rival_is_scored_only_once_asked_to_practise(screen):
     assert "rival has not been decided on" in screen.press("o 6 0 enter 5")
     for tab in "234":
         assert "rival has not been decided on" in screen.press("c " * (tab == "2") + tab)
-    assert screen.review.practised == []
+    assert screen.review.practised == set()
     text = screen.press("c 5 p")
     assert "practice, on 25 opened labels" in text
     assert "5 opened items flipped" in text

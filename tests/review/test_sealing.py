@@ -81,7 +81,7 @@ def test_only_opened_items_are_named():
         assert {row.item for row in rows} <= review.opened.keys()
         assert [row.human for row in rows] == sorted(row.human for row in rows)
         assert len(flips(review, judge, perfect)[1]) == len(rows)
-        assert review.practised == []
+        assert review.practised == set()
 
 
 def test_scoring_a_decided_judge_on_other_opened_labels_is_practice():
@@ -91,7 +91,7 @@ def test_scoring_a_decided_judge_on_other_opened_labels_is_practice():
     run("review", "s", "--open", 65)
     assert run_json("report", "s")["judges"][0]["disagreements"] == 5
     with open_review("s") as review:
-        assert review.practised == [scripted_judge().fingerprint]
+        assert review.practised == {scripted_judge().fingerprint}
 
 
 def test_an_opened_label_keeps_its_value_whatever_is_changed_or_marked():
@@ -125,7 +125,7 @@ def test_a_certificate_is_not_shown_as_one_once_expired_or_overturned_elsewhere(
     scene(tp=40, tn=20)
     run("calibrate", "s")
     with time_machine.travel(datetime.now(UTC) + timedelta(days=91)):
-        assert run_json("review", "s")["judges"][0]["outcome"] == "lapsed"
+        assert run_json("review", "s")["judges"][0]["outcome"] == "insufficient"
     scene("later", start=100, tp=30, fp=30)
     run("calibrate", "later", code=1)
     assert run_json("review", "s")["judges"][0]["outcome"] == "rejected"

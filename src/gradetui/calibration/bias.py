@@ -7,13 +7,12 @@ people failed, and again among those that they passed. One exact test covers bot
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from math import exp, lgamma
 from statistics import median_low
 from typing import Literal
 
 from msgspec import Struct, structs
 
-from gradetui.binomial import mcnemar
+from gradetui.binomial import hypergeometric, mcnemar
 from gradetui.calibration.record import Evidence, count_evidence
 from gradetui.calibration.slices import Scored
 from gradetui.calibration.statistics import Counts
@@ -78,25 +77,12 @@ def passes_at_least(group: Counts, rest: Counts) -> float:
 
     This is the exact form of the Cochran-Mantel-Haenszel test.
     """
-    on_fails = _hypergeometric(group.human_fail, rest.human_fail, group.fp + rest.fp)
-    on_passes = _hypergeometric(group.human_pass, rest.human_pass, group.tp + rest.tp)
+    on_fails = hypergeometric(group.human_fail, rest.human_fail, group.fp + rest.fp)
+    on_passes = hypergeometric(group.human_pass, rest.human_pass, group.tp + rest.tp)
     falling = sorted(on_passes, reverse=True)
     tails = dict(zip(falling, accumulate(on_passes[k] for k in falling), strict=True))
     seen = group.fp + group.tp
     return sum(chance * tails.get(max(seen - k, falling[-1]), 0) for k, chance in on_fails.items())
-
-
-def _hypergeometric(inside: int, outside: int, passes: int) -> dict[int, float]:
-    """The chance of each number of passes falling inside the group."""
-
-    def log_ways(n: int, k: int) -> float:
-        return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
-
-    total = log_ways(inside + outside, passes)
-    return {
-        k: exp(log_ways(inside, k) + log_ways(outside, passes - k) - total)
-        for k in range(max(0, passes - outside), min(inside, passes) + 1)
-    }
 
 
 def _adjusted(tests: list[BiasTest]) -> list[BiasTest]:

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations
+from math import comb
 
 from msgspec import Struct
 
 from gradetui.calibration.consensus import votes_by_hash
-from gradetui.labels import Answer
+from gradetui.labels import Answer, PassFail
 
 # Fewer labels than this say little about a reviewer's habits.
 HABIT_LABELS = 20
 FASTEST_PLAUSIBLE_SECONDS = 1.0
+MOST_REVIEWERS_PAIRED = 20  # past this, nobody would read a line for each pair
 
 
 class Pair(Struct):
@@ -29,10 +31,23 @@ class ReviewerAgreement(Struct):
     alpha_undefined: str | None = None
     pairs: list[Pair] = []
     split: list[str] = []  # content hashes
+    # Over every two labels on one item. Format 1 records have only `pairs`.
+    both_pass: int = 0
+    both_fail: int = 0
+    differ: int = 0
 
     @property
     def pooled(self) -> tuple[int, int]:
+        """How many pairs of labels agree, and how many there are."""
+        agree = self.both_pass + self.both_fail
+        if agree or self.differ:
+            return agree, agree + self.differ
         return sum(pair.agree for pair in self.pairs), sum(pair.n for pair in self.pairs)
+
+    def on_class(self, label: PassFail) -> tuple[int, int]:
+        """Where one reviewer gave this label, how often another gave it too, and out of what."""
+        both = 2 * (self.both_pass if label == "pass" else self.both_fail)
+        return both, both + self.differ
 
     @property
     def under_ninety_percent(self) -> bool:
@@ -43,17 +58,11 @@ class ReviewerAgreement(Struct):
 def reviewer_agreement(answers: Iterable[Answer]) -> ReviewerAgreement:
     own = [answer for answer in answers if answer.queue == "sample"]
     labels = dict(sorted(Counter([answer.reviewer for answer in own]).items()))
-    units = {}
+    units: dict[str, list[tuple[str, PassFail]]] = {}
     for content_hash, votes in votes_by_hash(own if len(labels) > 1 else []).items():
         decided = sorted((name, v.label) for name, v in votes.items() if v.label != "unsure")
         if len(decided) > 1:
             units[content_hash] = decided
-    met: Counter[tuple[str, str]] = Counter()
-    agreed: Counter[tuple[str, str]] = Counter()
-    for unit in units.values():
-        for (first, first_label), (second, second_label) in combinations(unit, 2):
-            met[first, second] += 1
-            agreed[first, second] += first_label == second_label
     tallies = {
         content_hash: (sum(label == "pass" for _, label in unit), len(unit))
         for content_hash, unit in units.items()
@@ -61,11 +70,24 @@ def reviewer_agreement(answers: Iterable[Answer]) -> ReviewerAgreement:
     return ReviewerAgreement(
         labels,
         *_krippendorff_alpha(list(tallies.values())),
-        pairs=[Pair(*names, agreed[names], n) for names, n in sorted(met.items())],
+        pairs=_pairs(units) if len(labels) <= MOST_REVIEWERS_PAIRED else [],
+        both_pass=sum(comb(passes, 2) for passes, _ in tallies.values()),
+        both_fail=sum(comb(size - passes, 2) for passes, size in tallies.values()),
+        differ=sum(passes * (size - passes) for passes, size in tallies.values()),
         split=sorted(
             content_hash for content_hash, (passes, size) in tallies.items() if 0 < passes < size
         ),
     )
+
+
+def _pairs(units: dict[str, list[tuple[str, PassFail]]]) -> list[Pair]:
+    met: Counter[tuple[str, str]] = Counter()
+    agreed: Counter[tuple[str, str]] = Counter()
+    for unit in units.values():
+        for (first, first_label), (second, second_label) in combinations(unit, 2):
+            met[first, second] += 1
+            agreed[first, second] += first_label == second_label
+    return [Pair(*names, agreed[names], n) for names, n in sorted(met.items())]
 
 
 def _krippendorff_alpha(units: list[tuple[int, int]]) -> tuple[float | None, str | None]:

@@ -4,15 +4,14 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from msgspec import Struct
-
-from gradetui.calibration.attempts import AttemptHistory
 from gradetui.calibration.consensus import FinalLabel, final_labels
-from gradetui.calibration.record import Evidence, Record, Sample
+from gradetui.calibration.judge_history import JudgeHistory
+from gradetui.calibration.pool import AnsweredCard, PooledLabels
+from gradetui.calibration.record import RECORD_FORMAT, Evidence, Sample
+from gradetui.calibration.selection import known_failures, reweighted
 from gradetui.calibration.statistics import count
-from gradetui.labels import Answer
-from gradetui.rubric import Policy
-from gradetui.verdicts import Verdict, same_model
+from gradetui.labels import PassFail
+from gradetui.verdicts import Verdict
 
 LEFT_OUT = {
     "no_output": "with no output",
@@ -26,131 +25,143 @@ LEFT_OUT = {
 }
 
 
-class AnsweredCard(Struct, gc=False):
-    """Some shown content that has been answered, with the judge's fresh verdict if it has one."""
-
-    content_hash: str
-    model: str | None
-    has_metric: bool
-    verdict: Verdict | None
-    verdict_at: float
-
-
-class PooledLabels(Struct, kw_only=True):
-    """All that some sessions hold about one rubric and one judge."""
-
-    sessions: list[str] = []
-    candidates: dict[str, AnsweredCard] = {}  # in the seeded order
-    answers: list[Answer] = []
-    opened: dict[str, FinalLabel] = {}
-    opened_at: dict[str, float] = {}
-    examples: set[str] = set()
-    practised: set[str] = set()
-    never_asked: dict[str, int] = {}  # items without a card of their own, by reason
-
-
 class CountedLabels(NamedTuple):
     evidence: list[Evidence]
     sample: Sample
     oldest_verdict_at: datetime
+    answered_by: str | None
 
 
-def barred(candidate: AnsweredCard, pool: PooledLabels, judge_model: str | None) -> str | None:
-    """Why this judge can never be scored on a candidate, if it cannot."""
-    if not candidate.has_metric:
-        return "no_metric"
-    if candidate.content_hash in pool.examples:
-        return "example"
-    return "own_model" if same_model(candidate.model, judge_model) else None
+def count_labels(pool: PooledLabels, history: JudgeHistory) -> CountedLabels:
+    return _LabelCounter(pool, history).result()
 
 
-def draw(pool: PooledLabels, history: AttemptHistory, policy: Policy) -> CountedLabels:
-    consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
-    labels = consensus.final | pool.opened
-    allowed = history.may_use_opened(pool.practised) if pool.opened else set()
-    left_out = Counter(pool.never_asked)
-    left_out["chosen_by_verdict"] = len(
-        {a.content_hash for a in pool.answers if a.queue == "disputed"}
-    )
-    evidence: dict[str, Evidence] = {}
-    conflicts, without_verdict, opened_since = set(), set(), []
-    oldest, decided_at = history.now.timestamp(), history.first_decided_at
-    for content_hash, candidate in pool.candidates.items():
-        final = labels.get(content_hash)
-        if final is None and content_hash not in consensus.conflicts:
-            continue
-        if reason := barred(candidate, pool, history.judge.model):
-            left_out[reason] += 1
+class _LabelCounter:
+    """Sorts each answered card into the evidence, or into the reason why it is not there."""
+
+    def __init__(self, pool: PooledLabels, history: JudgeHistory) -> None:
+        self.pool, self.history = pool, history
+        self.consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
+        self.openings = pool.openings(history.of_rubric)
+        usable = history.usable_when_opened() if self.openings else []
+        self.usable_when_opened = set(map(pool.key_of, usable))
+        self.decided_at = history.first_decided_at()
+        self.spot_checked = {
+            pool.key_of(row): FinalLabel(row.human, row.blind)
+            for check in history.of_rubric.revoking_checks(history.now)
+            for row in check.evidence
+        }
+        models = Counter([card.answered_by for card in pool.cards.values() if card.verdict])
+        self.answered_by = next((model for model, _ in models.most_common() if model), None)
+        self.evidence: dict[str, Evidence] = {}
+        self.left_out = Counter(pool.never_asked)
+        self.conflicts: set[str] = set()
+        self.without_verdict: set[str] = set()
+        self.other_model: set[str] = set()
+        self.opened_since: list[tuple[PassFail, Verdict]] = []
+        self.oldest = history.now.timestamp()
+
+    def result(self) -> CountedLabels:
+        pool, history = self.pool, self.history
+        for card in pool.cards.values():
+            self._place(card)
+        relabelled = self._restore_changed_labels()
+        self._carry_rejections()
+        disputed = {answer.content_hash for answer in pool.answers if answer.queue == "disputed"}
+        self.left_out["chosen_by_verdict"] = len(disputed)
+        without_verdict = self.without_verdict - self.evidence.keys()
+        sample = Sample(
+            labels=len(self.evidence) + len(without_verdict),
+            answered=self.consensus.answered,
+            unsure=len(self.consensus.unsure),
+            conflicts=len(self.conflicts),
+            without_verdict=len(without_verdict),
+            left_out={reason: n for reason, n in sorted(self.left_out.items()) if n},
+            opened_since=count(self.opened_since) if self.opened_since else None,
+            relabelled=relabelled,
+            dropped=self._dropped(),
+            earlier_rejections=history.earlier_rejections(history.now),
+            other_model=len(self.other_model & without_verdict),
+            spot_checked_missing=len(self.spot_checked.keys() - pool.cards.keys()),
+            reweighted=reweighted(pool, self.evidence),
+            known_failures=known_failures(pool, self.evidence),
+        )
+        oldest_at = datetime.fromtimestamp(self.oldest, UTC)
+        return CountedLabels(list(self.evidence.values()), sample, oldest_at, self.answered_by)
+
+    def _place(self, card: AnsweredCard) -> None:
+        key = card.key
+        opening = self.openings.get(key)
+        final = (opening and opening.label) or self.consensus.final.get(key)
+        final = self.spot_checked.get(key, final)
+        if final is None and key not in self.consensus.conflicts:
+            return
+        if reason := self.pool.barred(card, self.history.judge.model):
+            self.left_out[reason] += 1
         elif final is None:
-            conflicts.add(content_hash)
-        elif content_hash in pool.opened and content_hash not in allowed:
-            left_out["opened"] += 1
-            if (
-                decided_at
-                and candidate.verdict
-                and pool.opened_at[content_hash] > decided_at.timestamp()
-            ):
-                opened_since.append((final.label, candidate.verdict))
-        elif candidate.verdict is None:
-            without_verdict.add(content_hash)
+            self.conflicts.add(key)
+        elif opening and key not in self.usable_when_opened and key not in self.spot_checked:
+            self.left_out["opened"] += 1
+            if card.verdict and self.decided_at and opening.at > self.decided_at.timestamp():
+                self.opened_since.append((final.label, card.verdict))
+        elif card.verdict is None:
+            self.without_verdict.add(key)
+        elif card.answered_by not in (None, self.answered_by):
+            self.without_verdict.add(key)
+            self.other_model.add(key)
         else:
-            evidence[content_hash] = Evidence(
-                content_hash, final.label, candidate.verdict, final.blind
-            )
-            if candidate.verdict_at < oldest:
-                oldest = candidate.verdict_at
-    rejections, spent = history.own_rejections(policy), history.spent()
-    carried_since = _carry(rejections, evidence, conflicts, pool)
-    reused = spent.keys() & evidence.keys()
-    for content_hash in reused:
-        evidence[content_hash].rejected = spent[content_hash]
-    without_verdict -= evidence.keys()
-    sample = Sample(
-        labels=len(evidence) + len(without_verdict),
-        answered=consensus.answered,
-        unsure=len(consensus.unsure),
-        conflicts=len(conflicts),
-        without_verdict=len(without_verdict),
-        left_out={reason: left_out[reason] for reason in LEFT_OUT if left_out[reason]},
-        opened_since=count(opened_since) if opened_since else None,
-        relabelled=_relabelled(rejections, evidence),
-        dropped=len(spent.keys() - reused - pool.candidates.keys()) if reused else 0,
-    )
-    oldest_at = min([datetime.fromtimestamp(oldest, UTC), *carried_since])
-    return CountedLabels(list(evidence.values()), sample, oldest_at)
+            self.evidence[key] = card.evidence(final, card.verdict)
+            if card.verdict_at < self.oldest:
+                self.oldest = card.verdict_at
 
+    def _restore_changed_labels(self) -> int:
+        """A label changed in the judge's favour since a decision keeps its new value if blind.
 
-def _relabelled(
-    rejections: list[tuple[Record, list[Evidence]]], evidence: dict[str, Evidence]
-) -> int:
-    disputed = {row.item: row for _, rows in rejections for row in rows if row.human != row.judge}
-    return sum(
-        row.human != disputed[row.item].human and row.human == row.judge
-        for row in map(evidence.__getitem__, disputed.keys() & evidence.keys())
-    )
+        Any judge's decision will do, or a comment in a grader would get round the rule.
+        Returns how many were changed.
+        """
+        decided = {
+            self.pool.key_of(row): row
+            for record in self.history.of_rubric.records
+            if record.format == RECORD_FORMAT or not record.sample.relabelled  # it took any change
+            for row in record.evidence
+        }
+        changed = 0
+        for key, before in decided.items():
+            row = self.evidence.get(key)
+            if row and row.human != before.human and row.human == row.judge:
+                changed += 1
+                if not row.blind:
+                    row.human, row.blind = before.human, before.blind
+        return changed
 
+    def _carry_rejections(self) -> None:
+        """Add the evidence that rejected this judge.
 
-def _carry(
-    rejections: list[tuple[Record, list[Evidence]]],
-    evidence: dict[str, Evidence],
-    conflicts: set[str],
-    pool: PooledLabels,
-) -> list[datetime]:
-    """Add the evidence of this judge's own rejections, and say how old its verdicts are.
+        A session may correct its own labels. It cannot drop them, nor can a new session redo them.
+        """
+        uuids = {session.file.uuid for session in self.pool.sessions}
+        for record, rows in self.history.rejections():
+            same_sessions = uuids.issuperset(record.sessions)
+            for row in rows:
+                key = self.pool.key_of(row)
+                now = self.evidence.get(key)
+                still_here = now.judge == row.judge if now else key in self.conflicts
+                if same_sessions and still_here and not row.carried:
+                    continue
+                self.evidence[key] = Evidence(
+                    row.item, row.human, row.judge, row.blind, carried=True, text_key=row.text_key
+                )
+                self.oldest = min(self.oldest, record.oldest_verdict_at.timestamp())
 
-    A session may correct its own labels. It cannot drop them, and a new session cannot redo them.
-    """
-    since = []
-    for record, rows in rejections:
-        same_sessions = set(record.sessions) <= set(pool.sessions)
-        carried = [
-            row
-            for row in rows
-            if row.carried
-            or not (same_sessions and (row.item in evidence or row.item in conflicts))
-        ]
-        for row in carried:
-            evidence[row.item] = Evidence(row.item, row.human, row.judge, row.blind, carried=True)
-        if carried:
-            since.append(record.oldest_verdict_at)
-    return since
+    def _dropped(self) -> int:
+        """Where some labels that rejected a judge are here, how many of the rest are absent."""
+        rejecting = {
+            self.pool.key_of(row)
+            for record in self.history.of_rubric.records
+            if record.outcome == "rejected" and record.expires_at > self.history.now
+            for row in record.evidence
+        }
+        if rejecting.isdisjoint(self.evidence):
+            return 0
+        return len(rejecting - self.evidence.keys() - self.pool.cards.keys())

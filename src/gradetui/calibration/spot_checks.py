@@ -3,6 +3,7 @@
 The test may be looked at after every check. It bets on the judge being worse than the bar, and
 revokes when the stake has grown twentyfold. A judge that keeps to the bar makes that bet fair at
 best, so by Ville's inequality it is revoked at most one time in twenty, however long it is watched.
+Agreement and recall on fail each get such a test.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,8 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
-from gradetui.calibration.record import Evidence, Time
+from gradetui.calibration.policy import LEAST_RECALL
+from gradetui.calibration.record import Evidence, Time, count_evidence
 from gradetui.hashing import digest
 from gradetui.text import percent, plural, share
 
@@ -35,10 +37,7 @@ class SpotCheck(Struct, kw_only=True):
     created_at: Time
     unsure: int
     evidence: list[Evidence]
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.rubric_sha256, self.fingerprint
+    session: str | None = None  # its name, which the first release did not write
 
 
 class SpotCheckTally(Struct):
@@ -48,6 +47,7 @@ class SpotCheckTally(Struct):
     n: int
     agree: int
     revoked: str | None  # why
+    revoked_at: Time | None = None
 
 
 def run_hash(content_hashes: Iterable[str]) -> str:
@@ -79,23 +79,29 @@ def _growth(agree: int, miss: int, worse: float, bar: float) -> float:
 
 
 def tally(checks: Iterable[SpotCheck], bar: float) -> SpotCheckTally:
-    """Content that was checked in an earlier run counts only then."""
+    """An output that was checked in an earlier run counts only then."""
     in_order = sorted(checks, key=lambda check: check.created_at)
     seen: set[str] = set()
-    scores = []
+    counts = []
     for check in in_order:
-        rows = [row for row in check.evidence if row.item not in seen]
-        seen.update(row.item for row in rows)
-        scores.append((sum(row.human == row.judge for row in rows), len(rows)))
-    revoked = None
-    if number := revoking_check(scores, bar):
-        revoked = (
-            f"It was revoked on {in_order[number - 1].created_at:%Y-%m-%d}: after "
+        rows = [row for row in check.evidence if (row.text_key or row.item) not in seen]
+        seen.update(row.text_key or row.item for row in rows)
+        counts.append(count_evidence(rows))
+    agreement = [(one.agree, one.n) for one in counts]
+    recall = [(one.tn, one.human_fail) for one in counts]
+    agree, n = _total(agreement)
+    found = SpotCheckTally(len(counts), n, agree, None)
+    tests = [("agreement", agreement, bar), ("its recall on fail", recall, LEAST_RECALL)]
+    failed = [(at, *test) for test in tests if (at := revoking_check(test[1], test[2]))]
+    if failed:
+        number, what, scores, line = min(failed)
+        found.revoked_at = in_order[number - 1].created_at
+        found.revoked = (
+            f"It was revoked on {found.revoked_at:%Y-%m-%d}: after "
             f"{plural(number, 'spot check')}, with {share(*_total(scores[:number]))} in all, "
-            f"agreement was shown to have fallen under {percent(bar)}."
+            f"{what} was shown to have fallen under {percent(line)}."
         )
-    agree, n = _total(scores)
-    return SpotCheckTally(len(scores), n, agree, revoked)
+    return found
 
 
 def _total(scores: Sequence[tuple[int, int]]) -> tuple[int, int]:

@@ -55,7 +55,10 @@ _WHY_UNDEFINED = {
 
 
 def count(pairs: Iterable[tuple[PassFail, Verdict]]) -> Counts:
-    """Tally (human, judge) pairs. An unknown verdict is a disagreement and a miss in its class."""
+    """Tally (human, judge) pairs, or a Counter of them.
+
+    An unknown verdict is a disagreement, and a miss in its class.
+    """
     cells = Counter(pairs)
     tp, fn, unknown_on_pass = (cells["pass", judge] for judge in get_args(Verdict))
     fp, tn, unknown_on_fail = (cells["fail", judge] for judge in get_args(Verdict))

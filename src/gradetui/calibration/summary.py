@@ -1,4 +1,4 @@
-"""Where each judge stands, and how many labels are left to decide on."""
+"""A judge's state and score, as `review` and the report show them."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -11,9 +11,8 @@ from gradetui.calibration.statistics import Counts, Metrics, measure
 
 # The labels under a figure: those of the judge's own decision, or the opened ones.
 Basis = Literal["decision", "practice"]
-# A certificate is `withdrawn` by newer labels, `revoked` by spot checks, and `lapsed` once expired
-# or outrun by its rubric.
-State = Literal["certified", "rejected", "withdrawn", "revoked", "lapsed", "undecided"]
+# `insufficient` is any other reason for which a certificate does not count, such as its age.
+State = Literal["certified", "rejected", "revoked", "insufficient", "undecided"]
 Miss = Literal["missed failure", "false alarm", "no answer"]
 MISSES: tuple[Miss, ...] = get_args(Miss)
 
@@ -38,11 +37,10 @@ class JudgeSummary(Struct, kw_only=True):
 
 
 class LabelCounts(Struct):
-    """Final labels. The fresh ones are sealed, and no rejected attempt has used them."""
+    """Final labels, and about how many sealed ones a new or revised judge needs."""
 
     sealed: int
     opened: int
-    fresh: int
     needed: int
 
 

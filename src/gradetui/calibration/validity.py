@@ -1,29 +1,22 @@
-"""Whether a record is a certificate that holds. Each function returns what stands against it."""
+"""Whether a record is a certificate that counts. Each function returns what stands against it."""
 
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
+from gradetui.calibration.judge_history import JudgeHistory
 from gradetui.calibration.policy import decide
-from gradetui.calibration.record import JudgeFacts, Record
+from gradetui.calibration.record import RECORD_FORMAT, JudgeFacts, Record, count_evidence
 from gradetui.hashing import digest
 from gradetui.rubric import Rubric
+from gradetui.text import plural
 from gradetui.verdicts import fingerprint_of
 
 _CLOCK_SLACK = timedelta(days=1)
 
 
-def faults(
-    record: Record, now: datetime, rubric: Rubric | None = None, judge: JudgeFacts | None = None
-) -> list[str]:
-    found = edits(record) or _standing(record, now)
-    if rubric:
-        found += _rubric_mismatches(record, rubric)
-    if judge and judge.fingerprint != record.judge.fingerprint:
-        found.append(f"It is for another judge: {_differences(record, judge)} changed.")
-    return found
-
-
-def edits(record: Record) -> list[str]:
-    """Ways in which a record is not what `calibrate` would have written."""
+def edits(record: Record, intact: bool) -> list[str]:
+    """Ways in which a record is not what `calibrate` wrote. `intact` is its checksum's word."""
     found = []
     judge = record.judge
     if record.rubric.wording_hash() != record.rubric.sha256:
@@ -34,29 +27,28 @@ def edits(record: Record) -> list[str]:
     if record.expires_at - start > timedelta(days=record.policy.valid_days):
         found.append(f"It expires over {record.policy.valid_days} days after its oldest verdict.")
     if record.outcome != "insufficient":
-        found += _recount(record)
-    if not found and record.checksum != record.due_checksum():
+        found += _recount(record, intact)
+    if not found and not intact:
         found.append("It has been edited: its checksum does not match.")
     return found
 
 
-def _recount(record: Record) -> list[str]:
-    found = []
-    decision = decide(record.evidence, record.sample, record.policy)
-    if decision.counts != record.counts or decision.counts.n != record.sample.labels:
+def _recount(record: Record, intact: bool) -> list[str]:
+    found, counts = [], count_evidence(record.evidence)
+    if counts != record.counts or counts.n != record.sample.labels:
         found.append("Its counts do not match its evidence.")
     if len({row.item for row in record.evidence}) < len(record.evidence):
         found.append("Its evidence repeats an item.")
-    if decision.outcome != record.outcome:
-        found.append(f"It says {record.outcome}, but its evidence gives {decision.outcome}.")
+    # An intact record with another outcome was decided under earlier rules, and is no edit.
+    if (
+        not intact
+        and (outcome := decide(counts, record.sample, record.policy)[0]) != record.outcome
+    ):
+        found.append(f"It says {record.outcome}, but its evidence gives {outcome}.")
     return found
 
 
-def _standing(record: Record, now: datetime) -> list[str]:
-    if record.outcome == "rejected":
-        return [" ".join(["The judge was rejected.", *record.reasons])]
-    if record.outcome == "insufficient":
-        return [" ".join(["It certifies nothing: the evidence is insufficient.", *record.reasons])]
+def out_of_date(record: Record, now: datetime) -> list[str]:
     if record.expires_at <= now:
         return [f"It expired on {record.expires_at:%Y-%m-%d}."]
     if record.created_at > now + _CLOCK_SLACK:
@@ -64,8 +56,28 @@ def _standing(record: Record, now: datetime) -> list[str]:
     return []
 
 
-def _rubric_mismatches(record: Record, rubric: Rubric) -> list[str]:
-    if rubric.sha256 != record.rubric.sha256:
+def shortfalls(record: Record, history: JudgeHistory) -> list[str]:
+    """Where a certificate falls short of today's rules, given all that the project now knows.
+
+    It may be from an earlier release, or a merge may have brought rejections that it lacked.
+    """
+    assert record.counts is not None
+    sample, revoking = record.sample, history.of_rubric.revoking_checks(record.created_at)
+    rejections = max(sample.earlier_rejections, history.earlier_rejections(record.created_at))
+    sample = replace(sample, earlier_rejections=rejections)
+    is_older_format = record.format != RECORD_FORMAT
+    if revoking and is_older_format:
+        spot_checked = {row.item for check in revoking for row in check.evidence}
+        sample.spot_checked_missing = len(spot_checked - {row.item for row in record.evidence})
+    reasons = decide(record.counts, sample, record.policy).reasons
+    if is_older_format and sample.relabelled and not all(row.blind for row in record.evidence):
+        changed = plural(sample.relabelled, "label")
+        reasons.append(f"It rests on {changed} changed to agree with it after a rejection.")
+    return reasons
+
+
+def rubric_mismatches(record: Record, rubric: Rubric) -> list[str]:
+    if rubric.wording_key != record.rubric.wording_key:
         return ["It is for another rubric: the question, guidance or shown fields differ."]
     found = []
     if not record.policy.is_as_tight_as(rubric.calibration):
@@ -75,8 +87,9 @@ def _rubric_mismatches(record: Record, rubric: Rubric) -> list[str]:
     return found
 
 
-def _differences(record: Record, judge: JudgeFacts) -> str:
-    then = {"kind": record.judge.kind, "model": record.judge.model, **record.judge.parts}
+def judge_differences(before: JudgeFacts, judge: JudgeFacts) -> str:
+    """For example `its model, prompt`."""
+    then = {"kind": before.kind, "model": before.model, **before.parts}
     today = {"kind": judge.kind, "model": judge.model, **judge.parts}
     changed = [name for name in then | today if then.get(name) != today.get(name)]
     return "its " + ", ".join(changed or ["fingerprint"])

@@ -9,10 +9,10 @@ from gradetui.cli.options import (
     rubric_id_option,
     sessions_argument,
 )
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.errors import Exit, InputError
 from gradetui.reports.calibration import record_lines
-from gradetui.reports.terminal import Line
+from gradetui.reports.terminal import Line, paragraph
 from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
 
 _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN}
@@ -22,7 +22,7 @@ _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.
 @sessions_argument
 @rubric_id_option
 @judge_name_option
-@click.option("--out", type=OUT, help="Where to write the record, instead of calibrations/.")
+@click.option("--out", type=OUT, help="Write a copy of the record here too.")
 @click.option("--by", metavar="NAME", help="Who ran this, for the record.")
 @click.option(
     "--practice", is_flag=True, help="Score it on the opened labels only, and write no record."
@@ -55,29 +55,17 @@ def command(
         return
     result = calibrate(*sessions, rubric=rubric, judge=judge, out=out, by=by)
     lines = [] if as_json else calibration_lines(result)
-    step = _next_step(result, sessions[0])
-    finish(result.record, lines, step, as_json, _EXITS[result.record.outcome])
+    finish(result.record, lines, str(result.next), as_json, _EXITS[result.record.outcome])
 
 
 def calibration_lines(result: Calibration) -> list[Line]:
     lines = record_lines(result.record)
+    if result.next.step == "revise" and result.record.outcome == "insufficient":
+        lines = [lines[0], *paragraph(result.next.why)]  # more labels would not help
     if result.path and result.record.outcome == "insufficient":
-        lines.append(f"  Withdrawn The certificate in {result.path} no longer holds.")
+        lines.append(f"  Record    The certificate in {result.path} no longer counts.")
     elif result.path:
         lines.append(f"  Record    {result.path}")
     if result.set_aside:
-        lines.append(f"  Set aside {result.set_aside}, the record of another revision")
+        lines.append(f"  Moved     The earlier revision's record, to {result.set_aside}")
     return lines
-
-
-def _next_step(result: Calibration, session: str) -> str:
-    record = result.record
-    if record.outcome == "certified":
-        return command_line("gate", "criteria.yaml", session)
-    if record.outcome == "rejected":
-        return command_line("review", session)
-    sample = record.sample
-    if sample.conflicts and not sample.without_verdict:
-        return command_line("resolve", session)
-    unclear = sample.without_verdict or sample.unsure or "opened" in sample.left_out
-    return command_line("status" if unclear else "label", session)

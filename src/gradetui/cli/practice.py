@@ -1,6 +1,6 @@
 """What `calibrate --practice` prints."""
 
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.errors import Exit
 from gradetui.reports.calibration import score_lines
 from gradetui.reports.review_words import basis_words, chance
@@ -16,7 +16,7 @@ def show_practice(
 ) -> None:
     result = practise(*sessions, rubric=rubric, judge=judge)
     code = Exit.DONE if result.counts else Exit.NOT_KNOWN
-    finish(result, _lines(result), command_line(*result.next.command), as_json, code)
+    finish(result, _lines(result), str(result.next), as_json, code)
 
 
 def _lines(result: Practice) -> list[Line]:

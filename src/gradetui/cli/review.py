@@ -13,7 +13,8 @@ from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.text import plural
-from gradetui.workflows.reviewing.overview import Overview, overview_of, picking
+from gradetui.workflows.next_step import picking
+from gradetui.workflows.reviewing.overview import Overview, overview_of
 from gradetui.workflows.reviewing.regressions import add_regressions
 from gradetui.workflows.reviewing.review import JudgeRevision, Opened, Review
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
@@ -94,11 +95,11 @@ def command(
         chosen = review.pick(judge)
         if count:
             result = review.open_labels(count)
-            step = command_line("review", *picking(review))
+            step = command_line("review", *picking(opened, review.stored))
             return finish(result, _opened_lines(result), step, as_json)
         if not on_screen:
             overview = overview_of(review, chosen)
-            return finish(overview, _lines(overview), command_line(*overview.next.command), as_json)
+            return finish(overview, _lines(overview), str(overview.next), as_json)
         return _show_screen(review, chosen, rubric_file, criteria, triage, unchosen)
 
 
@@ -109,7 +110,7 @@ def _opened_lines(opened: Opened) -> list[Line]:
         styled(
             f"Opened {plural(opened.count, 'label')}, {opened.labels.opened:,} in all.", "strong"
         ),
-        *paragraph(opening_cost(opened.fresh_lost, opened.labels)),
+        *paragraph(opening_cost(opened.labels)),
         *paragraph(OPENING_RULE),
     ]
 

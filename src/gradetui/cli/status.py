@@ -1,8 +1,7 @@
 import click
-import msgspec
 
 from gradetui.cli.options import json_option, session_argument
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.reports.people import between_people
 from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
 from gradetui.text import one_line, plural, share
@@ -10,6 +9,7 @@ from gradetui.workflows.status import JudgeStatus, RubricStatus, Status, status
 
 _BAR_WIDTH = 24
 _IDS_SHOWN = 8
+_STATES = {None: "not calibrated", "insufficient": "does not count"}
 
 
 @click.command("status")
@@ -23,23 +23,24 @@ def command(session: str, as_json: bool) -> None:
       gradetui status week-1
     """
     result = status(session)
-    step = _next_command(result)
-    finish({**msgspec.structs.asdict(result), "next": step}, _lines(result), step, as_json)
+    finish(result, [] if as_json else _lines(result), result.next, as_json)
 
 
 def _lines(result: Status) -> list[Line]:
-    items = result.rubrics[0].coverage
-    facts = [plural(items.items, "item")]
-    facts += [f"{items.no_output:,} with no output"] * bool(items.no_output)
-    facts += [f"{result.reviews} labels wanted for each"] * (result.reviews > 1)
+    facts = [plural(result.items, "item")]
+    if result.rubrics and (missing := result.rubrics[0].coverage.no_output):
+        facts.append(f"{missing:,} with no output")
+    if result.reviews > 1:
+        facts.append(f"{result.reviews} labels wanted for each")
     lines: list[Line] = [[styled(result.session, "strong"), f"  {', '.join(facts)}"]]
     for rubric in result.rubrics:
         lines += ["", styled(rubric.id, "strong"), *paragraph(rubric.question)]
-        lines += [
-            *_progress(rubric, result.reviews),
-            *_people(rubric),
-            *table(map(_judge_row, rubric.judges)),
-        ]
+        lines += _progress(rubric, result.reviews)
+        for part in (_people(rubric), _judges(rubric), _known_failures(rubric)):
+            lines += ["", *part] if part else []
+    said = [text for r in result.rubrics for j in r.judges for text in [" ".join(j.reasons)]]
+    if result.why and result.why not in [*said, *(rubric.lacking for rubric in result.rubrics)]:
+        lines += ["", *paragraph(result.why)]
     return lines
 
 
@@ -47,16 +48,22 @@ def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
     total = rubric.coverage.cards
     done = total - rubric.wanting_labels
     filled = _BAR_WIDTH * done // max(total, 1)
-    facts = [f"{plural(rubric.final_labels, 'final label')} ({rubric.min_labels} needed)"]
-    for count, what in (
-        (rubric.opened, "opened"),
-        (rubric.conflicts, "in conflict"),
-        (rubric.unsure, "unsure"),
-    ):
-        facts += [f"{count:,} {what}"] * bool(count)
+    counts = {"opened": rubric.opened, "in conflict": rubric.conflicts, "unsure": rubric.unsure}
+    facts = [plural(rubric.final_labels, "final label")]
+    facts += [f"{count:,} {what}" for what, count in counts.items() if count]
     state = "labelled" if reviews == 1 else f"have all {reviews} labels"
     bar = [styled("█" * filled, "good"), styled("░" * (_BAR_WIDTH - filled), "dim")]
-    return [["  ", *bar, f" {done:,} of {total:,} {state}"], f"  {', '.join(facts)}"]
+    return [
+        ["  ", *bar, f" {done:,} of {total:,} {state}"],
+        *paragraph(f"{', '.join(facts)}. {rubric.lacking}", "  "),
+    ]
+
+
+def _known_failures(rubric: RubricStatus) -> list[Line]:
+    if not rubric.known_failures_route:
+        return []
+    offer = "Failures are rare here. It is quicker to add about 15 outputs that you know to fail:"
+    return [*paragraph(offer, "  "), *(f"    {step}" for step in rubric.known_failures_route)]
 
 
 def _people(rubric: RubricStatus) -> list[Line]:
@@ -68,7 +75,7 @@ def _people(rubric: RubricStatus) -> list[Line]:
         ]
         for person in rubric.reviewers
     )
-    if rubric.agreement.pairs:
+    if rubric.agreement.pooled[1]:
         lines += ["", *paragraph(between_people(rubric.agreement), "  ")]
         pairs = rubric.agreement.pairs
         lines += table(([f"{p.first} and {p.second}", share(p.agree, p.n)] for p in pairs), "", 4)
@@ -76,35 +83,20 @@ def _people(rubric: RubricStatus) -> list[Line]:
         more = f", and {len(ids) - _IDS_SHOWN:,} more in --json" if len(ids) > _IDS_SHOWN else ""
         shown = ", ".join(one_line(id, 40) for id in ids[:_IDS_SHOWN])
         lines += paragraph(f"Split on {plural(len(ids), 'item')}: {shown}{more}.", "  ")
-    return ["", *lines, ""] if lines else [""] * bool(rubric.judges)
+    return lines
+
+
+def _judges(rubric: RubricStatus) -> list[Line]:
+    lines: list[Line] = []
+    for judge, row in zip(rubric.judges, table(map(_judge_row, rubric.judges)), strict=True):
+        lines += [row, *paragraph(" ".join(judge.reasons), "    ")]
+    return lines
 
 
 def _judge_row(judge: JudgeStatus) -> list[Cell]:
-    state = judge.outcome or "not calibrated"
+    state = _STATES.get(judge.outcome, judge.outcome or "")
     if judge.labelled_without_verdict:
         state += f"; {plural(judge.labelled_without_verdict, 'labelled item')} still to judge"
     elif judge.labels_since_outcome:
         state += "; there are newer labels"
     return [f"judge {one_line(judge.name, 30)}", plural(judge.verdicts, "verdict"), state]
-
-
-def _next_command(result: Status) -> str:
-    step, name = result.next_step(), result.session
-    rubric = ["--rubric", step.rubric.id] * (len(result.rubrics) > 1)
-    judge = ["--judge", step.judge.name] if step.judge else []
-    match step.step:
-        case "send back":
-            return f"send {name} back to whoever gave it to you"
-        case "add items" if step.rubric.coverage.no_output:
-            return "get the missing outputs, by the same `gradetui run` if that made the session"
-        case "add items":
-            return command_line("import", "items", name, "FILE")
-        case "judge" if step.judge and step.judge.kind == "imported":
-            model = ["--model", step.judge.model] if step.judge.model else []
-            return command_line("import", "verdicts", name, "FILE", *rubric, *judge, *model)
-        case "judge":
-            file = f"judges/{step.judge.name if step.judge else 'JUDGE'}.yaml"
-            return command_line("judge", name, "--judge", file, "--labelled")
-        case "gate":
-            return command_line("gate", "criteria.yaml", name)
-    return command_line(step.step, name, *rubric, *judge * (len(step.rubric.judges) > 1))

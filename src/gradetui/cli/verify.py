@@ -3,12 +3,14 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import FILE, json_option
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.errors import Exit
 from gradetui.reports.calibration import span, subject
 from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.text import share
-from gradetui.workflows.certificates import Verification, verify
+from gradetui.workflows.calibrating.verify import verify
+from gradetui.workflows.certificates import Verification
+from gradetui.workflows.next_step import after_verification
 
 
 @click.command("verify")
@@ -17,8 +19,9 @@ from gradetui.workflows.certificates import Verification, verify
 @click.option("--judge", metavar="J.yaml", help="The judge that it must be for.")
 @json_option
 def command(record: Path, rubric: str | None, judge: str | None, as_json: bool) -> None:
-    """Recompute a record offline: is it a certificate that holds today?
+    """Recompute a record: is it a certificate that counts today?
 
+    It is held to the project's rubric and judge files, spot checks and later labels.
     Exits 0 if it is, and 1 if it is not.
 
     \b
@@ -34,19 +37,9 @@ def command(record: Path, rubric: str | None, judge: str | None, as_json: bool) 
         "path": str(record),
         "expires_at": found and found.expires_at,
     }
+    step = str(after_verification(result, rubric, judge))
     code = Exit.DONE if result.valid else Exit.FAILED
-    finish(summary, _lines(result), _next_step(result, rubric, judge), as_json, code)
-
-
-def _next_step(result: Verification, rubric: str | None, judge: str | None) -> str:
-    if result.valid:
-        return command_line("gate", "criteria.yaml", "RUN")
-    if result.spot_checks and result.spot_checks.revoked:
-        return command_line("review", "SESSION")
-    # A session holds its own copies, so edited files must be brought in first.
-    steps = [("import", "rubric", "SESSION", rubric)] * bool(rubric)
-    steps += [("judge", "SESSION", "--judge", judge)] * bool(judge)
-    return " && ".join(command_line(*words) for words in [*steps, ("calibrate", "SESSION")])
+    finish(summary, _lines(result), step, as_json, code)
 
 
 def _lines(result: Verification) -> list[Line]:

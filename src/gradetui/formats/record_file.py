@@ -1,19 +1,18 @@
 """Record files, and the folder that holds them."""
 
-import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 
 from gradetui.atomic import write_atomically
-from gradetui.calibration.record import RECORD_FORMAT, Outcome, Record
+from gradetui.calibration.record import RECORD_FORMAT, Record, RecordFormat, parse_record
 from gradetui.errors import InputError
+from gradetui.store.history_files import UNREADABLE, file_stem
 
 CALIBRATIONS_FOLDER = Path("calibrations")
 MAX_RECORD_BYTES = 2**30
 _MARK = RECORD_FORMAT.rstrip("0123456789").encode()
-_decode = msgspec.json.Decoder(Record).decode
 
 
 class NotARecord(InputError):
@@ -27,20 +26,25 @@ class DamagedRecord(InputError):
 class FiledRecord(NamedTuple):
     path: Path
     record: Record
+    intact: bool  # whether its checksum matches
 
 
 def read_record(path: Path) -> Record:
+    return read_filed(path).record
+
+
+def read_filed(path: Path) -> FiledRecord:
     if not path.is_file():
         remedy = "Records are the JSON files under calibrations/."
         raise NotARecord("there is no such record.", remedy, file=path)
     content = path.read_bytes() if path.stat().st_size <= MAX_RECORD_BYTES else b""
     try:
-        return _decode(content.removeprefix(b"\xef\xbb\xbf"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return FiledRecord(path, *parse_record(content))
+    except UNREADABLE as error:
         if _MARK not in content:
             remedy = "Records are the JSON files that `gradetui calibrate` writes, up to 1 GB."
             raise NotARecord("this is not a calibration record.", remedy, file=path) from None
-        if RECORD_FORMAT.encode() + b'"' not in content:
+        if not any(f'{name}"'.encode() in content for name in get_args(RecordFormat)):
             raise DamagedRecord("its format is newer.", "Upgrade gradetui.", file=path) from None
         raise DamagedRecord(
             f"it is damaged or has been edited: {error}.",
@@ -54,19 +58,12 @@ def read_folder(folder: Path) -> tuple[list[FiledRecord], list[DamagedRecord]]:
     filed, damaged = [], []
     for path in sorted(filter(Path.is_file, folder.glob("*.json"))):
         try:
-            filed.append(FiledRecord(path, read_record(path)))
+            filed.append(read_filed(path))
         except DamagedRecord as error:
             damaged.append(error)
         except NotARecord:
             continue
     return filed, damaged
-
-
-def later_outcome(folder: Path, identity: tuple[str, str], after: float) -> Outcome | None:
-    """The outcome of this rubric and judge's newest record, if it was decided after that time."""
-    records = [record for _, record in read_folder(folder)[0] if record.identity == identity]
-    newest = max(records, key=lambda record: record.created_at, default=None)
-    return newest.outcome if newest and newest.created_at.timestamp() > after else None
 
 
 def record_json(record: Record) -> bytes:
@@ -78,24 +75,25 @@ def record_json(record: Record) -> bytes:
     return head.removesuffix(b"[]\n}") + b"[\n    " + rows + b"\n  ]\n}\n"
 
 
-def file_stem(rubric_id: str, judge_name: str) -> str:
-    return rubric_id + "." + re.sub(r"[^\w.-]+", "-", judge_name).strip("-")[:60]
-
-
 def usual_path(record: Record, folder: Path) -> Path:
     return folder / f"{file_stem(record.rubric.id, record.judge.name)}.json"
 
 
-def write_record(record: Record, path: Path, filed: list[FiledRecord]) -> Path | None:
-    """Write a record over each copy of its forerunner, and say where another's was moved to."""
-    aside = None
-    if path.exists() and (other := read_record(path)).identity != record.identity:
-        rubric, fingerprint = other.identity
-        aside = path.with_name(f"{path.stem}.{rubric[:6]}-{fingerprint[:12]}.json")
-        if not aside.exists() or read_record(aside).created_at <= other.created_at:
-            write_atomically(aside, path.read_bytes())
-    content = record_json(record)
+def write_record(
+    record: Record, written: bytes, paths: list[Path], filed: list[FiledRecord]
+) -> Path | None:
+    """Write a record to these paths, and over each earlier one of its judge.
+
+    Another revision's record is moved to a longer name, which is returned.
+    """
+    moved = None
+    for path in paths:
+        if path.exists() and (other := read_record(path)).identity != record.identity:
+            hashes = f"{other.rubric.sha256[:6]}-{other.judge.fingerprint[:12]}"
+            moved = path.with_name(f"{path.stem}.{hashes}.json")
+            if not moved.exists() or read_record(moved).created_at <= other.created_at:
+                write_atomically(moved, path.read_bytes())
     copies = [old.path for old in filed if old.record.identity == record.identity]
-    for target in dict.fromkeys([*copies, path]):
-        write_atomically(target, content)
-    return aside
+    for target in dict.fromkeys([*paths, *copies]):
+        write_atomically(target, written)
+    return moved

@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 
 from gradetui.atomic import write_atomically
-from gradetui.calibration.spot_checks import SpotCheck, tally
-from gradetui.formats.record_file import DamagedRecord, file_stem
-from gradetui.rubric import Rubric
+from gradetui.calibration.spot_checks import SpotCheck
+from gradetui.formats.record_file import DamagedRecord
+from gradetui.store.history_files import UNREADABLE, file_stem
 
 SPOT_CHECKS = "spot-checks"
 
@@ -18,20 +18,13 @@ def read_spot_checks(calibrations: Path) -> list[SpotCheck]:
     for path in sorted((calibrations / SPOT_CHECKS).glob("*.json")):
         try:
             checks.append(msgspec.json.decode(path.read_bytes(), type=SpotCheck))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise DamagedRecord(
                 f"it cannot be read as a spot check: {error}.",
                 "Restore it from version control, or move it out of this folder.",
                 file=path,
             ) from None
     return checks
-
-
-def revocation(rubric: Rubric, fingerprint: str, calibrations: Path) -> str | None:
-    """Why the filed spot checks have revoked this judge, if they have."""
-    identity = (rubric.sha256, fingerprint)
-    checks = [check for check in read_spot_checks(calibrations) if check.identity == identity]
-    return tally(checks, rubric.calibration.agreement).revoked
 
 
 def spot_check_path(check: SpotCheck, calibrations: Path) -> Path:

@@ -2,7 +2,10 @@
 
 from rich.text import Text
 
+from gradetui.calibration.luck import labels_for_new_judge
+from gradetui.calibration.policy import is_firm, labels_until_firm
 from gradetui.calibration.record import Outcome, Record
+from gradetui.calibration.reviewers import MOST_REVIEWERS_PAIRED
 from gradetui.calibration.sample import LEFT_OUT
 from gradetui.calibration.statistics import Counts, Interval, Metrics
 from gradetui.reports.intervals import Scale
@@ -106,25 +109,49 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     return table(rows)
 
 
+def thin_words(record: Record) -> str:
+    """For a certificate whose labels cannot yet tell its judge from one under the bar."""
+    counts, policy = record.counts, record.policy
+    if counts is None or policy.agreement == 1 or is_firm(counts.agree, counts.n, policy):
+        return ""
+    more = labels_until_firm(counts.agree, counts.n, policy)
+    doubt = f"A judge a little under {percent(policy.agreement)} could have done as well."
+    if more is None:
+        return f"{doubt} At this rate no number of labels would make it firm: improve the judge."
+    return f"{doubt} About {more:,} more labels at this rate would make it firm."
+
+
 def notes(record: Record) -> list[tuple[str, str]]:
     """Titled sentences on what the figures rest on."""
     sample, people, evidence = record.sample, record.reviewers, record.evidence
     found = []
+    if (known := sample.known_failures) and record.counts:
+        on_sample = share(record.counts.tn - known.caught, record.counts.human_fail - known.fails)
+        text = (
+            f"It catches {on_sample} of the sample's failures, and "
+            f"{share(known.caught, known.fails)} of the known ones in {', '.join(known.sessions)}."
+        )
+        found.append(("Recall", text))
     if people.labels:
         names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
-        found.append(("People", f"{names}. {between_people(people) if people.pairs else ''}"))
+        if len(people.labels) > MOST_REVIEWERS_PAIRED:
+            names = f"{len(people.labels):,} reviewers"
+        found.append(("People", f"{names}. {between_people(people) if people.pooled[1] else ''}"))
     if record.counts and (unblind := sum(not row.blind for row in evidence)):
         found.append(("Not blind", f"{plural(unblind, 'label')}, imported or resolved."))
     left_out = [f"{count:,} {LEFT_OUT.get(key, key)}" for key, count in sample.left_out.items()]
-    left_out += [f"{sample.unsure:,} unsure"] * bool(sample.unsure)
-    left_out += [f"{sample.conflicts:,} in conflict"] * bool(sample.conflicts)
+    unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
+    left_out += [f"{count:,} {what}" for what, count in unsettled.items() if count]
     found.append(("Left out", f"{'; '.join(left_out) or 'Nothing'}."))
     if record.counts and (carried := sum(row.carried for row in evidence)):
         text = f"{plural(carried, 'label')} from this judge's earlier rejection count here too."
         found.append(("Carried", text))
     if sample.relabelled:
-        changed = plural(sample.relabelled, "label")
-        found.append(("Changed", f"{changed} changed to agree with the judge after its rejection."))
+        text = (
+            f"{plural(sample.relabelled, 'label')} changed to agree with the judge after a "
+            "decision. Such a change counts only if it was made blind."
+        )
+        found.append(("Changed", text))
     if sample.dropped:
         text = f"These sessions lack {sample.dropped:,} of the labels that rejected a judge before."
         found.append(("Dropped", text))
@@ -136,12 +163,16 @@ def notes(record: Record) -> list[tuple[str, str]]:
         older = len(record.attempts) - 3
         found.append(("Earlier", recent + (f"; and {older} before." if older > 0 else ".")))
     if record.outcome == "rejected":
+        needed = labels_for_new_judge(sample.earlier_rejections + 1, record.policy)
         text = (
-            f"A retry needs {record.policy.min_labels} fresh labels that pass on their own, or "
-            "agreement too high to be luck (the strict bound). Unless the judge is changed, these "
-            "labels count along with them."
+            f"A revised judge must also rule out luck, which takes about {needed:,} sealed labels. "
+            "These count among them until you open them."
         )
         found.append(("Retry", text))
+    if record.outcome == "certified" and (thin := thin_words(record)):
+        found.append(("Thin", thin))
+    if record.answered_by and record.answered_by != record.judge.model:
+        found.append(("Model", f"{record.answered_by} answered."))
     if record.outcome == "certified":
         found.append(("Expires", f"{record.expires_at:%Y-%m-%d}"))
     if record.counts:

@@ -53,9 +53,8 @@ def _headline(judge: JudgeSummary) -> str:
     return {
         "certified": f"{judge.name} may judge this question for a release",
         "rejected": f"{judge.name} must not judge this question for a release",
-        "withdrawn": f"The certificate of {judge.name} has been withdrawn",
         "revoked": f"Spot checks have revoked the certificate of {judge.name}",
-        "lapsed": f"The certificate of {judge.name} no longer holds",
+        "insufficient": f"The certificate of {judge.name} does not count",
         "undecided": f"It is not yet known whether {judge.name} can be trusted",
     }[judge.outcome]
 

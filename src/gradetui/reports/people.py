@@ -1,7 +1,7 @@
 """Agreement between reviewers, in words."""
 
 from gradetui.calibration.reviewers import ReviewerAgreement
-from gradetui.text import share
+from gradetui.text import percent, share
 
 
 def between_people(people: ReviewerAgreement) -> str:
@@ -13,4 +13,14 @@ def between_people(people: ReviewerAgreement) -> str:
     )
     if people.under_ninety_percent:
         text += " That is under 90%, so the rubric is the first thing to fix."
+    by_class = [
+        f"{percent(*counts)} on {what}"
+        for what, counts in (
+            ("passes", people.on_class("pass")),
+            ("fails", people.on_class("fail")),
+        )
+        if counts[1]
+    ]
+    if by_class:
+        text += f" They agree {' and '.join(by_class)}."
     return text

@@ -15,9 +15,8 @@ from gradetui.text import percent, plural, share
 STATES: dict[State, Text] = {
     "certified": BADGES["certified"],
     "rejected": BADGES["rejected"],
-    "withdrawn": styled("? WITHDRAWN", "unsure"),
     "revoked": styled("✗ REVOKED", "bad"),
-    "lapsed": styled("? LAPSED", "unsure"),
+    "insufficient": styled("? DOES NOT COUNT", "unsure"),
     "undecided": styled("? UNDECIDED", "unsure"),
 }
 MEANINGS: dict[Miss, str] = {
@@ -66,11 +65,8 @@ def commonest_miss(counts: Counts) -> str:
     return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
 
 
-def label_count_words(stock: LabelCounts) -> str:
-    return (
-        f"{plural(stock.sealed, 'label')} sealed and {stock.opened:,} opened. "
-        f"{stock.fresh:,} fresh: sealed, and used by no rejected attempt."
-    )
+def label_count_words(labels: LabelCounts) -> str:
+    return f"{plural(labels.sealed, 'label')} sealed and {labels.opened:,} opened."
 
 
 def chance(p: float) -> str:
@@ -157,15 +153,9 @@ def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
     return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
 
 
-def opening_cost(fresh_lost: int, left: LabelCounts) -> str:
-    cost = (
-        f"That uses up {plural(fresh_lost, 'fresh label')}"
-        if fresh_lost
-        else "That uses up no fresh label, as a rejected attempt has used these already"
-    )
-    short = left.needed - left.fresh
-    need = f"so people must label {short:,} more" if short > 0 else "so that is enough"
+def opening_cost(left: LabelCounts) -> str:
+    short = left.needed - left.sealed
+    need = f"so people must label about {short:,} more" if short > 0 else "so that is enough"
     return (
-        f"{cost}. It leaves {left.sealed:,} sealed, {left.fresh:,} of them fresh. A revised judge "
-        f"needs {left.needed:,} fresh labels, {need}."
+        f"That leaves {left.sealed:,} sealed. A revised judge needs about {left.needed:,}, {need}."
     )

@@ -9,9 +9,10 @@ from urllib.parse import quote
 import msgspec
 
 from gradetui.atomic import atomic_path
-from gradetui.errors import InputError, StoreError, suggest
+from gradetui.errors import GradetuiError, InputError, StoreError, suggest
 from gradetui.project import sessions_folder
 from gradetui.store.errors import DAMAGED, NOT_A_SESSION, explain, is_read_only
+from gradetui.store.history_files import carry_over
 from gradetui.store.journal import is_group_writable
 from gradetui.store.migrations import (
     APPLICATION_ID,
@@ -91,11 +92,30 @@ def inspect_session(path: Path) -> Iterator[Session]:
             yield session
 
 
+def is_format_1(path: Path) -> bool:
+    """Read from SQLite's file header, so that neither a lock nor damage further in can hide it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(72)
+    return (int.from_bytes(header[60:64]), int.from_bytes(header[68:72])) == (1, APPLICATION_ID)
+
+
+def peek_session(path: Path) -> str | None:
+    """A session's UUID, far sooner than by opening it. None if it cannot be read just now."""
+    try:
+        with closing(_connect(path, 1, "ro")) as db:
+            return str(Session(db, path).setting("uuid"))
+    except (sqlite3.Error, GradetuiError, UnicodeDecodeError):
+        return None
+
+
 def _migrate_in_place(session: Session) -> bool:
     """Migrate in one transaction. False if the file or its folder is read-only."""
     try:
         with session.write():
             migrate(session.db)
+            carry_over(session)
     except StoreError as error:
         if is_read_only(error):
             return False

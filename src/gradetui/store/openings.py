@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from gradetui.calibration.project_history import OpenedLabel
 from gradetui.labels import PassFail
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import StoredRubric, active_rubrics, retired_rubrics
 from gradetui.store.session import Session
 
 
@@ -27,6 +28,30 @@ def openings(session: Session, stored: StoredRubric) -> dict[str, Opening]:
     return {
         content_hash: Opening(label, bool(blind), at) for content_hash, label, blind, at in rows
     }
+
+
+def opened_labels(session: Session, stored: StoredRubric) -> list[OpenedLabel]:
+    """The opened labels, each under every hash that its item has in this session.
+
+    An item has another hash under a wording that shows other fields, and is opened there too.
+    """
+    if not session.db.execute("SELECT 1 FROM openings").fetchone():
+        return []
+    same_id = [
+        one.key
+        for one in [*active_rubrics(session), *retired_rubrics(session)]
+        if one.rubric.id == stored.rubric.id
+    ]
+    rows = session.db.execute(
+        f"""SELECT DISTINCT other.content_hash, label, blind, at, other.text_key FROM openings
+        CROSS JOIN cards ON cards.key = openings.card AND cards.rubric = ?
+        LEFT JOIN item_cards ON item_cards.item = cards.item
+            AND item_cards.rubric IN ({", ".join(map(str, same_id))})
+        CROSS JOIN cards AS other ON other.key = coalesce(item_cards.card, cards.key)
+        ORDER BY cards.place, other.key""",
+        [stored.key],
+    )
+    return [OpenedLabel(item, label, bool(blind), at, key) for item, label, blind, at, key in rows]
 
 
 def add_openings(session: Session, stored: StoredRubric, opened: Mapping[str, Opening]) -> int:

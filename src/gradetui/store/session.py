@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -55,15 +55,12 @@ class Session:
         self.db.close()
         explain(error, self.path)
 
-    @property
+    @cached_property
     def name(self) -> str:
         """What a user types to mean this session."""
-        if self.path is None:
-            return "the run"
-        in_sessions = self.path.parent.resolve() == sessions_folder().resolve()
-        return self.path.stem if in_sessions else str(self.path)
+        return session_name(self.path) if self.path else "the run"
 
-    @property
+    @cached_property
     def project(self) -> Path:
         """The folder of the project that this session belongs to."""
         return find_project(self.path)
@@ -123,6 +120,10 @@ class Session:
             self.db.rollback()
             explain(error, self.path)
             raise
+
+
+def session_name(path: Path) -> str:
+    return path.stem if path.parent.resolve() == sessions_folder().resolve() else str(path)
 
 
 def to_json(value: object) -> str | None:

@@ -1,4 +1,4 @@
-"""Counts for `status`. Each costs what the labels cost, however many items there are."""
+"""Counts for `status`."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ def cards_wanting_labels(session: Session, stored: StoredRubric) -> int:
 def reviewers_work(
     session: Session, stored: StoredRubric
 ) -> list[tuple[str, str, Label, float | None]]:
-    """For each standing label: its reviewer's key and name, the label, and the seconds it took."""
+    """For each current label: its reviewer's key and name, the label, and the seconds it took."""
     return session.db.execute(
         """SELECT labels.reviewer_key, reviewer, labels.label, seconds
         FROM answers CROSS JOIN labels ON labels.key = event
@@ -27,6 +27,15 @@ def reviewers_work(
     ).fetchall()
 
 
+def cards_by_model(session: Session, stored: StoredRubric) -> dict[str | None, int]:
+    """How many cards each tested model wrote. Empty where no item names its model."""
+    if not session.db.execute("SELECT 1 FROM items WHERE model NOT NULL").fetchone():
+        return {}
+    query = """SELECT model, count(*) FROM cards CROSS JOIN items ON items.key = item
+        WHERE +rubric = ? GROUP BY model"""
+    return dict(session.db.execute(query, [stored.key]))
+
+
 def verdict_count(session: Session, judge: StoredJudge) -> int:
     query = "SELECT count(*) FROM verdicts WHERE judge = ? AND repeat = 1"
     return int(session.db.execute(query, [judge.key]).fetchone()[0])
@@ -35,7 +44,7 @@ def verdict_count(session: Session, judge: StoredJudge) -> int:
 def answered_without_verdict(
     session: Session, stored: StoredRubric, judge: StoredJudge
 ) -> dict[str, str | None]:
-    """The tested model of each answered content that this judge owes a fresh verdict."""
+    """The tested model of each answered content that has no recent verdict from this judge."""
     return dict(
         session.db.execute(
             """SELECT content_hash, model FROM answers CROSS JOIN cards ON cards.key = card

@@ -1,34 +1,56 @@
-"""`verify`: is a record a certificate that holds today? The gate asks the same question here."""
+"""Does this judge count today? `status`, `review`, `verify` and `gate` all ask here."""
 
-from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
+from gradetui.calibration.judge_history import JudgeHistory
+from gradetui.calibration.overruling import overruled
 from gradetui.calibration.record import JudgeFacts, Record
-from gradetui.calibration.spot_checks import SpotCheck, SpotCheckTally, run_hash, tally
-from gradetui.calibration.validity import faults
-from gradetui.formats.record_file import (
-    CALIBRATIONS_FOLDER,
-    DamagedRecord,
-    FiledRecord,
-    read_folder,
-    read_record,
+from gradetui.calibration.spot_checks import SpotCheck, SpotCheckTally, run_hash
+from gradetui.calibration.summary import State
+from gradetui.calibration.validity import (
+    edits,
+    judge_differences,
+    out_of_date,
+    rubric_mismatches,
+    shortfalls,
 )
-from gradetui.formats.spot_check_file import read_spot_checks
-from gradetui.rubric import Rubric
-from gradetui.verdicts import Judge, fingerprint_of
+from gradetui.errors import GradetuiError
+from gradetui.formats.record_file import FiledRecord
+from gradetui.items import Item
+from gradetui.project import relative
+from gradetui.rubric import Globs, Rubric, matches
+from gradetui.store.connect import open_session, peek_session
+from gradetui.store.labelled_cards import last_label
+from gradetui.store.rubrics import rubric_by_wording
+from gradetui.store.session import Session, session_name
+from gradetui.store.verdicts import all_judges
+from gradetui.verdicts import Judge
+from gradetui.workflows.pooling import PooledSession, gather
+from gradetui.workflows.project_history import ProjectHistory
+from gradetui.workflows.source_files import changed_judge, rubric_in_file
 
 EXPIRY_WARNING = timedelta(days=14)
+Remedy = Literal["calibrate", "judge", "label", "resolve", "revise", "update rubric"]
 
 
 class Verification(Struct):
-    reasons: list[str]  # why it does not hold
+    reasons: list[str]  # why it does not count
     warnings: list[str] = []
     path: Path | None = None
     record: Record | None = None
     spot_checks: SpotCheckTally | None = None
+    state: State = "insufficient"
+    remedy: Remedy = "calibrate"
+    sessions: list[str] = []  # the names of those to calibrate on, as far as they are here
+    judge_file: Path | None = None  # where it has changed
+    applies_to: Globs = {}  # of the rubric that the certificate was earned under
 
     @property
     def valid(self) -> bool:
@@ -37,93 +59,214 @@ class Verification(Struct):
     def __bool__(self) -> bool:
         return self.valid
 
+    def covers(self, item: Item) -> bool:
+        """Whether the judge was measured on items like this one."""
+        return matches(item, self.applies_to)
 
-def verify(
-    path: str | Path, *, rubric: str | Path | None = None, judge: str | Path | None = None
-) -> Verification:
-    """Recompute a record, and match it against a rubric file and a judge file if given."""
-    path = Path(path)
-    try:
-        found = read_record(path)
-    except DamagedRecord as error:
-        return Verification([_sentence(error.cause)], path=path)
-    # A copy of a record, made elsewhere, does not escape this project's spot checks.
-    folders = {folder.resolve(): folder for folder in (path.parent, CALIBRATIONS_FOLDER)}
-    checks = [check for folder in folders.values() for check in read_spot_checks(folder)]
-    return _check(FiledRecord(path, found), checks, *_read_expected(found, rubric, judge))
+    def accepts_model(self, answered_by: str | None) -> bool:
+        """Whether a verdict came from the model that was measured, as far as either is known."""
+        measured = self.record and self.record.answered_by
+        return not (measured and answered_by) or answered_by == measured
 
 
 class Certificates:
-    """The records in one folder, found by rubric hash and fingerprint."""
+    """A project's records. People's labels in `sessions`, which stay open, can overrule them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, sessions: Sequence[Session] = ()) -> None:
         self.folder = folder
-        self._filed, self._damaged = read_folder(folder)
-        self.spot_checks = read_spot_checks(folder)
+        self.history = ProjectHistory(folder, sessions)
 
-    def check(self, rubric: Rubric, judge: Judge) -> Verification:
-        identity = (rubric.sha256, judge.fingerprint)
-        exact = [filed for filed in self._filed if filed.record.identity == identity]
+    def check(self, rubric: Rubric, judge: Judge, *, from_file: bool = False) -> Verification:
+        """`from_file` says that the judge was just read from its file, which cannot then differ."""
+        facts, wording_key = JudgeFacts.of(judge), rubric.wording_key
+        exact, named = [], []
+        for filed in self.history.filed:
+            record = filed.record
+            if record.judge.fingerprint == facts.fingerprint and record.identity[0] == wording_key:
+                exact.append(filed)
+            elif (record.rubric.id, record.judge.name) == (rubric.id, judge.name):
+                named.append(filed)
+        if exact:
+            return self.check_record(max(exact, key=_recency), rubric, facts, from_file=from_file)
+        history = JudgeHistory(self.history.of(rubric), facts)
+        missing = f"{self.folder} has no record of judge '{judge.name}' on '{rubric.id}'."
         # A record of the same names can say what has changed since.
-        near = exact or [
-            filed
-            for filed in self._filed
-            if (filed.record.rubric.id, filed.record.judge.name) == (rubric.id, judge.name)
-        ]
-        unread = [f"{error.file}: {error.cause}" for error in self._damaged]
-        if not near:
-            missing = f"{self.folder} has no record of judge '{judge.name}' on '{rubric.id}'."
-            return Verification([missing, *unread])
-        newest = max(
-            near, key=lambda filed: (filed.record.created_at, filed.record.outcome != "certified")
-        )
-        verification = _check(newest, self.spot_checks, rubric, JudgeFacts.of(judge))
-        verification.warnings += unread
-        return verification
+        nearest = max(named, key=_recency, default=None)
+        reasons = _mismatches(nearest.record, rubric, facts) if nearest else [missing]
+        result = Verification(reasons + self._unreadable(), state="undecided")
+        _note_bad_news(result, history)
+        return result
+
+    def check_record(
+        self,
+        filed: FiledRecord,
+        rubric: Rubric | None,
+        judge: JudgeFacts,
+        *,
+        from_file: bool = False,
+    ) -> Verification:
+        """Without a rubric, the record is held to the one that it describes."""
+        record = filed.record
+        history = JudgeHistory(self.history.of(record.as_rubric()), record.judge)
+        result = Verification(edits(record, filed.intact), path=filed.path, record=record)
+        result.sessions = [session_name(self.folder.parent / f.path) for f in record.session_files]
+        if result.reasons or _note_bad_news(result, history):
+            return result
+        result.reasons += self._unreadable() + _mismatches(record, rubric, judge)
+        if judge.fingerprint != record.judge.fingerprint:
+            result.remedy = "judge"
+        elif rubric and rubric_mismatches(record, rubric):
+            result.remedy = "update rubric"
+        elif stale := out_of_date(record, history.now):
+            result.reasons += stale
+            result.remedy = "judge"
+        elif lacking := shortfalls(record, history):
+            result.reasons += lacking
+            result.remedy = "calibrate" if record.sample.relabelled else "label"
+        with ExitStack() as stack:
+            own = list(self._own_sessions(history, stack, result))
+            result.sessions = list(dict.fromkeys(one.name for one in own)) or result.sessions
+            result.applies_to = _applies_to(record, own)
+            sessions = list(dict.fromkeys([*self.history.sessions, *own]))
+            projects = self.history.projects
+            if not from_file and (changed := changed_judge(judge, rubric, sessions, projects)):
+                result.reasons.append(changed.reason)
+                result.remedy, result.judge_file = "judge", changed.path
+            if result.valid:
+                _hold_to_labels(result, record, history, sessions)
+        if result.valid:
+            result.state = "certified"
+            if record.expires_at - history.now <= EXPIRY_WARNING:
+                result.warnings.append(
+                    f"The certificate of '{record.judge.name}' expires on "
+                    f"{record.expires_at:%Y-%m-%d}. Renewing takes new verdicts, and no new labels."
+                )
+        return result
+
+    def objections(self, record: Record, history: JudgeHistory) -> Verification:
+        """What the labels in the judge's other sessions have against a new certificate."""
+        result = Verification([])
+        with ExitStack() as stack:
+            _hold_to_labels(
+                result, record, history, list(self._own_sessions(history, stack, result))
+            )
+        return result
+
+    def rubric_today(self, record: Record) -> Rubric | None:
+        """The record's rubric as its file has it, or else as its session does."""
+        history = JudgeHistory(self.history.of(record.as_rubric()), record.judge)
+        with ExitStack() as stack:
+            own = list(self._own_sessions(history, stack, Verification([])))
+            if found := rubric_in_file(record.rubric.id, own, self.history.projects):
+                return found[1]
+            copies = filter(None, (rubric_by_wording(one, record.rubric) for one in own))
+            return next((stored.rubric for stored in copies), None)
 
     def spot_check_of(
         self, rubric: Rubric, judge: Judge, content_hashes: Iterable[str]
     ) -> SpotCheck | None:
         """This judge's spot check on the run that shows these contents under the rubric."""
-        wanted = ((rubric.sha256, judge.fingerprint), run_hash(content_hashes))
-        return next((c for c in self.spot_checks if (c.identity, c.run) == wanted), None)
-
-
-def _check(
-    filed: FiledRecord, checks: list[SpotCheck], rubric: Rubric | None, judge: JudgeFacts | None
-) -> Verification:
-    (path, record), now = filed, datetime.now(UTC)
-    watched = tally([c for c in checks if c.identity == record.identity], record.policy.agreement)
-    reasons = faults(record, now, rubric, judge) + ([watched.revoked] if watched.revoked else [])
-    warnings = []
-    if not reasons and record.expires_at - now <= EXPIRY_WARNING:
-        warnings.append(
-            f"The certificate of '{record.judge.name}' expires on {record.expires_at:%Y-%m-%d}. "
-            "Renewing takes new verdicts, and no new labels."
+        run, checks = (
+            run_hash(content_hashes),
+            self.history.of(rubric).spot_checks_of(judge.fingerprint),
         )
-    return Verification(reasons, warnings, path, record, watched)
+        return next((check for check in checks if check.run == run), None)
+
+    def _unreadable(self) -> list[str]:
+        return [
+            f"{error.file} may hide a rejection: {error.cause} {error.remedy}"
+            for error in self.history.damaged
+        ]
+
+    @cached_property
+    def _session_uuids(self) -> dict[Path, str | None]:
+        return {path: peek_session(path) for path in self.history.session_files()}
+
+    def _own_sessions(
+        self, history: JudgeHistory, stack: ExitStack, result: Verification
+    ) -> Iterator[Session]:
+        """The sessions that the judge was decided on, wherever they now lie in the project.
+
+        Earlier decisions count too, or calibrating on a new session would shed bad news.
+        """
+        records = [one for one in history.records if one.expires_at > history.now]
+        records = records or history.records[-1:]
+        uuids = {uuid for record in records for uuid in record.sessions}
+        yield from (one for one in self.history.sessions if one.settings.uuid in uuids)
+        noted = {file.path for record in records for file in record.session_files}
+        paths = {relative(project / path) for project in self.history.projects for path in noted}
+        paths |= {path for path, uuid in self._session_uuids.items() if uuid in uuids}
+        for path in sorted(paths):
+            if path.is_file() and not self.history.has_open(path):
+                try:
+                    session = stack.enter_context(open_session(path))
+                except GradetuiError as error:
+                    result.reasons.append(
+                        f"{path} may hold labels that overrule it: {error.cause} {error.remedy}"
+                    )
+                    continue
+                if session.settings.uuid in uuids:
+                    yield session
 
 
-def _read_expected(
-    record: Record, rubric_file: str | Path | None, judge_file: str | Path | None
-) -> tuple[Rubric | None, JudgeFacts | None]:
-    """Loads the YAML readers only when there is a file for them."""
-    rubric = judge = None
-    if rubric_file:
-        from gradetui.formats.rubric_file import read_rubric
-
-        rubric = read_rubric(rubric_file)
-    if judge_file:
-        from gradetui.formats.judge_file import read_judge
-
-        asked = rubric or Rubric(id="any", question="Any?")
-        judge = JudgeFacts.of(read_judge(Path(judge_file)).identity(asked))
-        if rubric is None and "examples" in judge.parts.keys() & record.judge.parts.keys():
-            # Examples come from the rubric file, so without one they are taken as recorded.
-            judge.parts["examples"] = record.judge.parts["examples"]
-            judge.fingerprint = fingerprint_of(judge.kind, judge.model, judge.parts)
-    return rubric, judge
+def _recency(filed: FiledRecord) -> tuple[object, ...]:
+    """Of two copies of one record, the worse comes last."""
+    return filed.record.created_at, filed.record.outcome != "certified", not filed.intact
 
 
-def _sentence(clause: str) -> str:
-    return clause[0].upper() + clause[1:]
+def _mismatches(record: Record, rubric: Rubric | None, judge: JudgeFacts) -> list[str]:
+    found = rubric_mismatches(record, rubric) if rubric else []
+    if judge.fingerprint != record.judge.fingerprint:
+        found.append(f"It is for another judge: {judge_differences(record.judge, judge)} changed.")
+    return found
+
+
+def _note_bad_news(result: Verification, history: JudgeHistory) -> bool:
+    """Note a revocation, or a last decision that is no certificate, wherever it was filed."""
+    result.spot_checks = history.of_rubric.spot_check_tally(history.judge.fingerprint)
+    last = result.record
+    if last is None or (
+        last.outcome == "certified"
+        and history.latest
+        and history.latest.created_at > last.created_at
+    ):
+        last = history.latest
+    if result.spot_checks.revoked:
+        result.reasons = [result.spot_checks.revoked]
+        result.state, result.remedy = "revoked", "revise"
+    elif last and last.outcome == "rejected":
+        result.reasons = [" ".join(["The judge was rejected.", *last.reasons])]
+        result.state, result.remedy = "rejected", "revise"
+    elif last and last.outcome == "insufficient":
+        result.reasons = [" ".join(["The evidence no longer supports it.", *last.reasons])]
+        result.state = "insufficient"
+    else:
+        return False
+    result.record = result.record or last
+    return True
+
+
+def _applies_to(record: Record, own: Sequence[Session]) -> Globs:
+    """A format 1 record does not say, so its session's copy of the rubric is asked."""
+    if record.rubric.applies_to is not None:
+        return record.rubric.applies_to
+    copies = filter(None, (rubric_by_wording(session, record.rubric) for session in own))
+    return next((stored.rubric.applies_to for stored in copies), {})
+
+
+def _hold_to_labels(
+    result: Verification, record: Record, history: JudgeHistory, sessions: Sequence[Session]
+) -> None:
+    unchanged = {(file.uuid, file.last_label) for file in record.session_files}
+    sources = []
+    for session in sessions:
+        last = last_label(session)
+        stored = rubric_by_wording(session, history.of_rubric.rubric)
+        judge = stored and all_judges(session, stored).get(record.judge.fingerprint)
+        if stored and judge and last and (session.settings.uuid, last) not in unchanged:
+            sources.append(PooledSession(session, stored, judge))
+    if objection := overruled(record, gather(sources), history):
+        result.reasons.append(objection.reason)
+        result.remedy = objection.remedy
+        further = [source.session.name for source in sources if source.session.path]
+        result.sessions = list(dict.fromkeys([*further, *result.sessions]))

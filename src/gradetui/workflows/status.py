@@ -2,24 +2,23 @@
 
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
-from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.reviewers import ReviewerAgreement, habits, reviewer_agreement
+from gradetui.calibration.summary import State
+from gradetui.labels import PassFail
+from gradetui.project import CALIBRATIONS
 from gradetui.store import tallies
-from gradetui.store.attempts import latest_outcomes
 from gradetui.store.cards import Coverage, coverage
 from gradetui.store.connect import open_session
-from gradetui.store.labels import current_answers
-from gradetui.store.openings import openings
-from gradetui.store.rubrics import StoredRubric, require_rubrics
+from gradetui.store.items import last_item_key
+from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
-from gradetui.store.verdicts import named_judges
-from gradetui.verdicts import Judge, JudgeKind, same_model
-
-Step = Literal["label", "resolve", "add items", "judge", "calibrate", "review", "gate", "send back"]
+from gradetui.verdicts import JudgeKind
+from gradetui.workflows.certificates import Certificates
+from gradetui.workflows.judge_status import JudgeState, RubricState
+from gradetui.workflows.next_step import known_failures_route, next_step
 
 
 class ReviewerStatus(Struct):
@@ -28,13 +27,15 @@ class ReviewerStatus(Struct):
     concerns: list[str]
 
 
-class JudgeStatus(Struct):
+class JudgeStatus(Struct, kw_only=True):
     name: str
     kind: JudgeKind
     model: str | None
     verdicts: int
     labelled_without_verdict: int
-    outcome: str | None
+    outcome: State | None  # None until it has been decided on
+    counts: bool  # whether the gate would count its verdicts today
+    reasons: list[str]  # why not, where that gives no score away
     labels_since_outcome: bool
 
 
@@ -45,6 +46,10 @@ class RubricStatus(Struct, kw_only=True):
     wanting_labels: int
     final_labels: int
     min_labels: int
+    labels_lacking: int  # about how many more before a judge can be decided on
+    lacking: str  # the same, in words
+    rare_class: PassFail | None
+    known_failures_route: list[str]  # commands, where failures are too rare to wait for
     opened: int
     conflicts: int
     unsure: int
@@ -54,49 +59,61 @@ class RubricStatus(Struct, kw_only=True):
     judges: list[JudgeStatus]
 
 
-class NextStep(Struct):
-    step: Step
-    rubric: RubricStatus
-    judge: JudgeStatus | None = None
-
-
-class Status(Struct):
+class Status(Struct, kw_only=True):
     session: str
     is_pack: bool
+    items: int
     reviews: int
     rubrics: list[RubricStatus]
-
-    def next_step(self) -> NextStep:
-        """The first rubric's step that is not the last one."""
-        steps = [_next_step(rubric, self.is_pack) for rubric in self.rubrics]
-        return next((s for s in steps if s.step not in ("gate", "send back")), steps[0])
+    next: str  # the command to run
+    why: str
 
 
 def status(name: str | Path) -> Status:
-    with open_session(name) as session, session.read():
-        rubrics = [_rubric_status(session, stored) for stored in require_rubrics(session)]
-        is_pack = session.is_pack
-        return Status(session.name, is_pack, session.settings.reviews, rubrics)
+    """A session's progress, whether each of its judges counts, and the next command."""
+    with open_session(name) as session:
+        return session_status(session)
 
 
-def _rubric_status(session: Session, stored: StoredRubric) -> RubricStatus:
-    answers = current_answers(session, stored, ("sample", "resolve"))
-    consensus, agreement = final_labels(answers), reviewer_agreement(answers)
-    last_label_at = max((answer.at for answer in answers), default=0)
+def session_status(session: Session) -> Status:
+    certificates = Certificates(session.project / CALIBRATIONS, [session])
+    states = [RubricState(session, stored, certificates) for stored in active_rubrics(session)]
+    step = next_step(session, states)
+    return Status(
+        session=session.name,
+        is_pack=session.is_pack,
+        items=last_item_key(session),
+        reviews=session.settings.reviews,
+        rubrics=list(map(_rubric_status, states)),
+        next=str(step),
+        why=step.why if step.command else "",
+    )
+
+
+def _rubric_status(state: RubricState) -> RubricStatus:
+    session, stored, labels = state.session, state.stored, state.labels
+    agreement, sealed = reviewer_agreement(labels.answers), labels.sealed
+    judges = list(map(_judge_status, state.judges))
+    settled = session.is_pack or any(judge.counts for judge in judges)
+    rare = None if settled else sealed.rare_class
     return RubricStatus(
         id=stored.rubric.id,
         question=stored.rubric.question.strip(),
         coverage=coverage(session, stored),
-        wanting_labels=tallies.cards_wanting_labels(session, stored),
-        final_labels=len(consensus.final),
-        min_labels=stored.rubric.calibration.min_labels,
-        opened=len(openings(session, stored)),
-        conflicts=len(consensus.conflicts),
-        unsure=len(consensus.unsure),
+        wanting_labels=labels.wanting_labels,
+        final_labels=len(labels.consensus.final),
+        min_labels=sealed.min_labels,
+        labels_lacking=0 if settled else sealed.lacking(),
+        lacking="" if settled else sealed.words(),
+        rare_class=rare and rare[0],
+        known_failures_route=known_failures_route(state) if rare and rare[0] == "fail" else [],
+        opened=len(labels.opened),
+        conflicts=len(labels.consensus.conflicts),
+        unsure=len(labels.consensus.unsure),
         reviewers=_reviewers(session, stored),
         agreement=agreement,
         split_ids=sorted(tallies.ids_of(session, stored, agreement.split)),
-        judges=_judges(session, stored, set(consensus.final), last_label_at),
+        judges=judges,
     )
 
 
@@ -115,55 +132,16 @@ def _reviewers(session: Session, stored: StoredRubric) -> list[ReviewerStatus]:
     ]
 
 
-def _judges(
-    session: Session, stored: StoredRubric, labelled: set[str], last_label_at: float
-) -> list[JudgeStatus]:
-    outcomes = latest_outcomes(session, stored)
-    counted = labelled - stored.rubric.example_hashes()
-    found = []
-    for name, stored_judge in named_judges(session, stored).items():
-        judge = stored_judge.judge
-        owed = tallies.answered_without_verdict(session, stored, stored_judge).items()
-        missing = sum(key in counted and not same_model(model, judge.model) for key, model in owed)
-        decided, decided_at = outcomes.get(judge.fingerprint, (None, 0))
-        outcome = _since(stored, judge, decided_at) if decided == "certified" else decided
-        verdicts = tallies.verdict_count(session, stored_judge)
-        newer = outcome is not None and last_label_at > decided_at
-        found.append(JudgeStatus(name, judge.kind, judge.model, verdicts, missing, outcome, newer))
-    return found
-
-
-def _since(stored: StoredRubric, judge: Judge, certified_at: float) -> str:
-    """What spot checks, or a later decision on other sessions, have made of a certificate."""
-    # Loaded late: most of the time `status` has no certificate to ask about.
-    from gradetui.formats.record_file import CALIBRATIONS_FOLDER, later_outcome
-    from gradetui.formats.spot_check_file import revocation
-
-    if revocation(stored.rubric, judge.fingerprint, CALIBRATIONS_FOLDER):
-        return "revoked"
-    identity = (stored.rubric.sha256, judge.fingerprint)
-    return later_outcome(CALIBRATIONS_FOLDER, identity, certified_at) or "certified"
-
-
-def _next_step(rubric: RubricStatus, is_pack: bool) -> NextStep:
-    if is_pack:
-        return NextStep("label" if rubric.wanting_labels else "send back", rubric)
-    judges = [judge for judge in rubric.judges if judge.kind != "check"]
-    standing = [j for j in judges if j.outcome == "certified" and not j.labelled_without_verdict]
-    if standing and not standing[0].labels_since_outcome:
-        return NextStep("gate", rubric, standing[0])
-    too_few = rubric.final_labels - rubric.opened < rubric.min_labels
-    if too_few and rubric.wanting_labels:
-        return NextStep("label", rubric)
-    if rubric.conflicts or (rubric.unsure and (too_few or 9 * rubric.unsure > rubric.final_labels)):
-        return NextStep("resolve", rubric)
-    if too_few and not standing:
-        return NextStep("add items", rubric)
-    for judge in judges:
-        if judge.outcome == "revoked":
-            continue
-        if judge.labelled_without_verdict:
-            return NextStep("judge", rubric, judge)
-        if judge.outcome != "rejected" or judge.labels_since_outcome:
-            return NextStep("calibrate", rubric, judge)
-    return NextStep("review" if judges else "judge", rubric)
+def _judge_status(state: JudgeState) -> JudgeStatus:
+    judge, verification = state.judge, state.verification
+    return JudgeStatus(
+        name=judge.name,
+        kind=judge.kind,
+        model=judge.model,
+        verdicts=tallies.verdict_count(state.rubric.session, state.stored),
+        labelled_without_verdict=state.labelled_without_verdict,
+        outcome=None if verification.state == "undecided" else verification.state,
+        counts=verification.valid,
+        reasons=verification.reasons if verification.state == "insufficient" else [],
+        labels_since_outcome=bool(state.newer_labels),
+    )

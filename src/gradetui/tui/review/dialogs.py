@@ -12,7 +12,7 @@ from gradetui.tui.pane import Pane
 from gradetui.tui.panes import Panes
 from gradetui.tui.presses import Press
 from gradetui.tui.rows import BAD, HEADING, PLAIN, STRONG, Row
-from gradetui.workflows.reviewing.overview import USUAL_BLOCK
+from gradetui.workflows.next_step import USUAL_BLOCK
 from gradetui.workflows.reviewing.review import Review
 
 _KEYS = {
@@ -83,7 +83,7 @@ class OpeningPage(Page):
             (f"Open the next {plural(cost.count, 'label') if count else 'labels'}?", HEADING),
             ("You will see where judges disagreed with them, and can practise on them.", PLAIN),
             (OPENING_RULE, PLAIN),
-            (opening_cost(cost.fresh_lost, cost.labels) if count else "", STRONG),
+            (opening_cost(cost.labels) if count else "", STRONG),
         )
 
     def editing_hints(self) -> Sequence[Hint]:

@@ -1,39 +1,35 @@
 """`calibrate`: decide on a judge, and write the record."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.calibration.attempts import AttemptHistory
-from gradetui.calibration.certify import certify
+from gradetui.calibration.certify import as_insufficient, certify
+from gradetui.calibration.judge_history import JudgeHistory
 from gradetui.calibration.record import JudgeFacts, Record
-from gradetui.calibration.validity import edits
 from gradetui.errors import InputError
 from gradetui.formats.record_file import (
-    CALIBRATIONS_FOLDER,
-    FiledRecord,
     NotARecord,
-    read_folder,
-    read_record,
+    read_filed,
+    record_json,
     usual_path,
     write_record,
 )
-from gradetui.formats.spot_check_file import SPOT_CHECKS, revocation
-from gradetui.rubric import Rubric
-from gradetui.store.attempts import attempt_records, save_attempt
-from gradetui.store.connect import open_session, session_path
-from gradetui.verdicts import Judge
-from gradetui.workflows.calibrating.neighbours import learn_from_neighbours
-from gradetui.workflows.pooling import PooledSession, gather, pick_sources
+from gradetui.formats.spot_check_file import SPOT_CHECKS
+from gradetui.project import CALIBRATIONS
+from gradetui.store.attempts import save_attempt
+from gradetui.store.history_files import write_attempt
+from gradetui.workflows.certificates import Certificates
+from gradetui.workflows.next_step import NextStep, after_calibration, refuse_changed_files
+from gradetui.workflows.pooling import PooledSession, gather, open_sessions, pick_sources
 
 
 class Calibration(Struct):
     record: Record
+    next: NextStep
     path: Path | None = None  # None where nothing was written
-    set_aside: Path | None = None  # where another fingerprint's record was moved to
+    set_aside: Path | None = None  # where another revision's record was moved to
 
     def __bool__(self) -> bool:
         return self.record.outcome == "certified"
@@ -45,71 +41,74 @@ def calibrate(
     judge: str | None = None,
     out: str | Path | None = None,
     by: str | None = None,
-    folder: str | Path = CALIBRATIONS_FOLDER,
+    folder: str | Path | None = None,
 ) -> Calibration:
-    """Decide on the sessions' pooled labels. Earlier attempts are looked for in `folder`."""
-    if not sessions:
-        raise InputError("No session was given.", "Name at least one.")
-    out_path = Path(out) if out else None
-    distinct = {session_path(name).resolve(): name for name in sessions}
-    with ExitStack() as stack:
-        opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
-        sources, stored_judge = pick_sources(opened, rubric, judge)
-        _refuse_if_revoked(sources[0].stored.rubric, stored_judge.judge, Path(folder))
-        filed = filed_records(Path(folder), out_path)
-        history = history_of(stored_judge.judge, sources, filed)
-        record, keep = certify(sources[0].stored.rubric, gather(sources), history, by)
-        if not keep:
-            return Calibration(record)
-        path = out_path or usual_path(record, Path(folder))
-        # The attempt is committed only once its record is written, so a refusal spends nothing.
-        for session, stored, _ in sources:
-            stack.enter_context(session.write())
-            save_attempt(session, stored, record)
-        return Calibration(record, path, write_record(record, path, filed))
+    """Decide on the sessions' pooled labels.
+
+    The record goes to `folder`, by default the project's calibrations/, and a copy to `out`.
+    """
+    with open_sessions(sessions) as opened:
+        sources, picked = pick_sources(opened, rubric, judge)
+        refuse_changed_files(sources, picked.judge)
+        certificates = Certificates(Path(folder or opened[0].project / CALIBRATIONS), opened)
+        project = certificates.history
+        if project.damaged:  # one that cannot be read may hide a rejection
+            raise project.damaged[0]
+        copy = _checked_out_path(out)
+        history = JudgeHistory(project.of(sources[0].stored.rubric), JudgeFacts.of(picked.judge))
+        _refuse_if_revoked(history, project.folder)
+        revoking = history.of_rubric.revoking_checks(history.now)
+        also = {row.text_key or row.item for check in revoking for row in check.evidence}
+        record, keep = certify(gather(sources, also), history, by)
+        further = [check.session or "SPOT_CHECKED_SESSION" for check in revoking]
+        if not record.sample.spot_checked_missing:
+            further = []
+        if record.outcome == "certified" and history.records:
+            # Its other sessions, and copies of these, may hold labels that overrule it.
+            objections = certificates.objections(record, history)
+            if objections.reasons:
+                record, keep = as_insufficient(record, objections.reasons), False
+                further = objections.sessions
+        result = Calibration(record, after_calibration(record, sources, picked.judge, further))
+        project.save()
+        if keep:
+            _keep(result, sources, certificates, copy)
+        return result
 
 
-def _refuse_if_revoked(rubric: Rubric, judge: Judge, folder: Path) -> None:
-    if revoked := revocation(rubric, judge.fingerprint, folder):
+def _refuse_if_revoked(history: JudgeHistory, folder: Path) -> None:
+    if revoked := history.of_rubric.spot_check_tally(history.judge.fingerprint).revoked:
         raise InputError(
-            f"judge '{judge.name}' cannot be certified again. {revoked}",
-            "Revise the judge, and calibrate it on labels of today's outputs.",
+            f"judge '{history.judge.name}' cannot be certified again. {revoked}",
+            "Revise the judge, and calibrate it with the spot-checked sessions too.",
             file=folder / SPOT_CHECKS,
         )
 
 
-def filed_records(folder: Path, out: Path | None = None) -> list[FiledRecord]:
-    """The records in a folder and beside `out`. One that cannot be read may hide a rejection."""
-    filed, damaged = read_folder(folder)
-    if damaged:
-        raise damaged[0]
-    if out and out.parent.resolve() != folder.resolve():
-        filed += read_folder(out.parent)[0]
-    if out and out.exists():
+def _checked_out_path(out: str | Path | None) -> Path | None:
+    if out and Path(out).exists():
         try:
-            filed.append(FiledRecord(out, read_record(out)))
+            read_filed(Path(out))
         except NotARecord:
             cause = "it exists, and is not a record."
             raise InputError(cause, "Choose another path for --out.", file=out) from None
-    return filed
+    return Path(out) if out else None
 
 
-def history_of(
-    judge: Judge, sources: Sequence[PooledSession], filed: Iterable[FiledRecord]
-) -> AttemptHistory:
-    now, sha256 = datetime.now(UTC), sources[0].stored.rubric.sha256
-    known_elsewhere = [*learn_from_neighbours(sources), *(record for _, record in filed)]
-    stored = [
-        record for session, rubric, _ in sources for record in attempt_records(session, rubric)
-    ]
-    known = {(record.identity, record.created_at) for record in stored}
-    elsewhere = [
-        record
-        for record in known_elsewhere
-        if record.rubric.sha256 == sha256
-        and record.expires_at > now
-        and (record.identity, record.created_at) not in known
-        # An edited certificate lends nothing, while an edited rejection still counts against.
-        and (record.outcome == "rejected" or not edits(record))
-    ]
-    return AttemptHistory([*elsewhere, *stored], JudgeFacts.of(judge), now)
+def _keep(
+    result: Calibration,
+    sources: Sequence[PooledSession],
+    certificates: Certificates,
+    copy: Path | None,
+) -> None:
+    record, folder = result.record, certificates.folder
+    session, stored, _ = sources[0]
+    paths = [path for path in (copy, usual_path(record, folder)) if path]
+    written = record_json(record)
+    # One session keeps a copy, which travels with it. It is committed last, so that a record that
+    # cannot be written costs no attempt.
+    with session.write():
+        save_attempt(session, stored, record, written)
+        result.set_aside = write_record(record, written, paths, certificates.history.filed)
+        write_attempt(record, written, folder)
+    result.path = paths[0]

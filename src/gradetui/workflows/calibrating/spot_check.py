@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.record import Evidence
@@ -16,9 +17,10 @@ from gradetui.calibration.spot_checks import (
     tally,
 )
 from gradetui.errors import InputError
-from gradetui.formats.record_file import CALIBRATIONS_FOLDER
 from gradetui.formats.spot_check_file import spot_check_path, write_spot_check
+from gradetui.project import CALIBRATIONS
 from gradetui.store.cards import cards_in_order
+from gradetui.store.labelled_cards import text_keys
 from gradetui.store.labels import current_answers
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import Session
@@ -42,25 +44,25 @@ class SpotChecking:
         rubric: str | None = None,
         judge: str | None = None,
         size: int = SPOT_CHECK_SIZE,
-        folder: Path = CALIBRATIONS_FOLDER,
     ) -> None:
-        self._session, self._size, self._folder = session, size, folder
+        self._session, self._size, self._folder = session, size, session.project / CALIBRATIONS
         self.stored = pick_rubric(session, rubric)
         stored_judge = pick_judge(session, self.stored, judge)
         self._judge = stored_judge.judge
-        certificates = Certificates(folder)
-        standing = certificates.check(self.stored.rubric, self._judge)
-        identity = (self.stored.rubric.sha256, self._judge.fingerprint)
+        certificates = Certificates(self._folder, [session])
+        verification = certificates.check(self.stored.rubric, self._judge)
         cards = cards_in_order(session, self.stored)
         self._run = run_hash(card.content_hash for card in cards)
-        self._checks = [check for check in certificates.spot_checks if check.identity == identity]
+        self._checks = certificates.history.of(self.stored.rubric).spot_checks_of(
+            self._judge.fingerprint
+        )
         self._done = next((check for check in self._checks if check.run == self._run), None)
-        if standing.record is None or not (standing.valid or self._done):
+        if verification.record is None or not (verification.valid or self._done):
             raise InputError(
-                f"there is no certificate to spot-check. {' '.join(standing.reasons)}",
+                f"there is no certificate to spot-check. {' '.join(verification.reasons)}",
                 "Certify the judge first with `gradetui calibrate`.",
             )
-        self._bar = standing.record.policy.agreement
+        self._bar = verification.record.policy.agreement
         verdicts, examples = (
             timed_verdicts(session, stored_judge),
             self.stored.rubric.example_hashes(),
@@ -73,7 +75,7 @@ class SpotChecking:
             and not same_model(card.model, self._judge.model)
         ]
         # Outputs that people have graded before say nothing new, so they come last.
-        known = {row.item for row in standing.record.evidence}
+        known = {row.item for row in verification.record.evidence}
         known.update(row.item for check in self._checks for row in check.evidence)
         judged.sort(key=lambda card: card.content_hash in known)
         self._verdicts: dict[str, Verdict] = {c.content_hash: verdicts[c.item][0] for c in judged}
@@ -117,6 +119,7 @@ class SpotChecking:
                 file=self._session.path,
             )
         answers = current_answers(self._session, self.stored, ["spot-check"])
+        keys = text_keys(self._session, self.stored)
         return SpotCheck(
             format=SPOT_CHECK_FORMAT,
             rubric=self.stored.rubric.id,
@@ -127,5 +130,6 @@ class SpotChecking:
             by=sorted({answer.reviewer for answer in answers}),
             created_at=datetime.now(UTC),
             unsure=len(asked) - len(evidence),
-            evidence=evidence,
+            evidence=[replace(row, text_key=keys.get(row.item)) for row in evidence],
+            session=self._session.name,
         )

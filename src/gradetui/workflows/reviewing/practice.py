@@ -1,7 +1,6 @@
 """`calibrate --practice`: score a judge on the opened labels alone. It decides nothing."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,15 +10,14 @@ from gradetui.calibration.comparison import Pair, flipped, paired
 from gradetui.calibration.record import Evidence
 from gradetui.calibration.statistics import Counts, Metrics
 from gradetui.calibration.summary import score_of
-from gradetui.errors import InputError
 from gradetui.items import as_text
 from gradetui.labels import PassFail
-from gradetui.store.connect import open_session, session_path
 from gradetui.store.items import item_by_key
 from gradetui.text import one_line
 from gradetui.verdicts import Verdict
-from gradetui.workflows.pooling import pick_sources
-from gradetui.workflows.reviewing.overview import USUAL_BLOCK, Advice, advice, picking
+from gradetui.workflows.next_step import NextStep, get_verdicts, open_step, refuse_changed_files
+from gradetui.workflows.pooling import open_sessions, pick_sources
+from gradetui.workflows.reviewing.overview import step_for
 from gradetui.workflows.reviewing.review import JudgeRevision, Review
 
 
@@ -52,18 +50,15 @@ class Practice(Struct, kw_only=True):
     counts: Counts | None
     metrics: Metrics | None
     change: RevisionChange | None
-    next: Advice
+    next: NextStep
 
 
 def practise(
     *sessions: str | Path, rubric: str | None = None, judge: str | None = None
 ) -> Practice:
-    if not sessions:
-        raise InputError("No session was given.", "Name at least one.")
-    distinct = {session_path(name).resolve(): name for name in sessions}
-    with ExitStack() as stack:
-        opened = [stack.enter_context(open_session(name)) for name in distinct.values()]
+    with open_sessions(sessions) as opened:
         sources, picked = pick_sources(opened, rubric, judge)
+        refuse_changed_files(sources, picked.judge)
         reviews = [Review(session, stored) for session, stored, _ in sources]
         fingerprint = picked.judge.fingerprint
         home, revision = next(
@@ -90,18 +85,18 @@ def practise(
             counts=score.counts if score else None,
             metrics=score.metrics if score else None,
             change=_change(reviews, _forerunners(home, revision), rows) if rows else None,
-            next=_advice(home, revision, bool(rows)),
+            next=_next_step(home, revision, bool(rows)),
         )
 
 
-def _advice(review: Review, judge: JudgeRevision, scored: bool) -> Advice:
+def _next_step(review: Review, judge: JudgeRevision, scored: bool) -> NextStep:
     if scored:
-        return advice(review, review.standing(judge), review.stock())
+        return step_for(review, judge)
     if review.opened:
         why = "Get its verdicts on the opened labels first."
-        return Advice("judge", why, ["status", review.session.name])
+        return get_verdicts(review.session, review.stored, judge.stored.judge, why)
     why = "No label has been opened, so there is nothing to practise on."
-    return Advice("open", why, ["review", *picking(review), "--open", str(USUAL_BLOCK)])
+    return open_step(review.session, review.stored, why)
 
 
 def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:

@@ -97,7 +97,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         reviewers=replace(reviewer_agreement(review.answers), split=[]),
         reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, stored)},
         not_blind=sum(not answer.blind for answer in review.answers),
-        attempts=review.history.attempts(),
+        attempts=review.history.attempts,
         judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
         comparisons=[
             both for other in others if first and (both := compare_judges(review, first, other))

@@ -5,35 +5,29 @@ Which items it got wrong is known for opened labels alone.
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gradetui.calibration.attempts import AttemptHistory
-from gradetui.calibration.consensus import final_labels
+from gradetui.calibration.judge_history import JudgeHistory
+from gradetui.calibration.luck import labels_for_new_judge
 from gradetui.calibration.record import Evidence, JudgeFacts, Record
 from gradetui.calibration.slices import Scored, Traits
-from gradetui.calibration.summary import Basis, JudgeSummary, LabelCounts, Score, State, score_of
-from gradetui.calibration.validity import faults
-from gradetui.errors import InputError, suggest
-from gradetui.formats.record_file import CALIBRATIONS_FOLDER
-from gradetui.formats.spot_check_file import revocation
+from gradetui.calibration.summary import Basis, JudgeSummary, LabelCounts, Score, score_of
+from gradetui.errors import InputError, StoreError, suggest
 from gradetui.store.cards import cards_in_order
 from gradetui.store.connect import open_session
-from gradetui.store.labels import current_answers
-from gradetui.store.openings import Opening, add_openings, note_practice, openings, practised
+from gradetui.store.openings import Opening, add_openings, note_practice, openings
 from gradetui.store.rubrics import StoredRubric, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.traits import traits_by_hash
 from gradetui.store.verdicts import StoredJudge, all_judges, named_judges, replies_by_item
-from gradetui.verdicts import Judge, Reply, same_model
-from gradetui.workflows.calibrating.calibrate import filed_records, history_of
-from gradetui.workflows.pooling import PooledSession
-
-_UNTRIED = Judge(name="", kind="imported")
+from gradetui.verdicts import Reply, same_model
+from gradetui.workflows.judge_status import JudgeState, RubricState
 
 
 class JudgeRevision(Struct, eq=False):
@@ -55,26 +49,46 @@ class Opened(Struct):
     """What opening a block of labels does, or would do."""
 
     count: int
-    fresh_lost: int
     labels: LabelCounts  # afterwards
 
 
 class Review:
-    def __init__(self, session: Session, stored: StoredRubric, folder: Path = CALIBRATIONS_FOLDER):
-        self.session, self.stored, self._folder = session, stored, folder
-        self.history = history_of(
-            _UNTRIED, [PooledSession(session, stored, None)], filed_records(folder)
-        )
-        with session.read():
-            self.practised = practised(session, stored)
-            self.revisions = self._revisions()
-            self._load_labels()
-        self._spent = self.history.spent()
+    def __init__(self, session: Session, stored: StoredRubric) -> None:
+        self.session, self.stored = session, stored
         self._replies: dict[str, dict[int, Reply]] = {}
+        self._load_labels()
+        self.revisions = self._revisions()
+
+    def _load_labels(self) -> None:
+        self.state = RubricState(self.session, self.stored)
+        project = self.state.certificates.history
+        if project.damaged:  # one that cannot be read may hide a rejection
+            raise project.damaged[0]
+        self.history, self.answers = self.state.history, self.state.labels.answers
+        self.practised = set(self.history.practised)
+        cards = cards_in_order(self.session, self.stored, answered=True)
+        self.cards = {card.content_hash: card for card in cards}
+        self._final, opened = self.state.labels.consensus.final, self.state.labels.opened
+        self.opened = {
+            key: Opening(final.label, final.blind, opened[key].at)
+            for key in self.cards
+            if key in opened and (final := opened[key].label or self._final.get(key))
+        }
+        self._sealed = [key for key in self.cards if key in self._final and key not in opened]
+        in_session = openings(self.session, self.stored)
+        if elsewhere := {key: one for key, one in self.opened.items() if key not in in_session}:
+            with suppress(StoreError):  # a read-only session can still be read
+                add_openings(self.session, self.stored, elsewhere)
+
+    def _remember(self) -> None:
+        """Copy the session's new openings and practice into the project."""
+        project = self.state.certificates.history
+        project.read_session(self.session)
+        project.save()
 
     def _revisions(self) -> list[JudgeRevision]:
         """Oldest first. A revision that has lost its name is told apart by its fingerprint."""
-        latest = {record.judge.fingerprint: record for record in self.history.records}
+        latest = {record.judge.fingerprint: record for record in self.history.latest_records()}
         named = named_judges(self.session, self.stored)
         found = []
         for key, judge in all_judges(self.session, self.stored).items():
@@ -82,15 +96,6 @@ class Review:
             for name in names or [f"{judge.judge.name}@{key[:6]}"]:
                 found.append(JudgeRevision(name, judge, key, bool(names), latest.get(key)))
         return found
-
-    def _load_labels(self) -> None:
-        cards = cards_in_order(self.session, self.stored, answered=True)
-        self.cards = {card.content_hash: card for card in cards}
-        self.answers = current_answers(self.session, self.stored, ("sample", "resolve"))
-        self._final = final_labels(self.answers).final
-        opened = openings(self.session, self.stored)
-        self.opened = {key: opening for key, opening in opened.items() if key in self.cards}
-        self._sealed = [key for key in self.cards if key in self._final and key not in opened]
 
     @property
     def judges(self) -> list[JudgeRevision]:
@@ -112,11 +117,14 @@ class Review:
         return self.cost_of_opening(0).labels
 
     def cost_of_opening(self, count: int) -> Opened:
-        taken, left = self._sealed[:count], self._sealed[count:]
-        lost, fresh = (sum(key not in self._spent for key in keys) for keys in (taken, left))
-        needed = self.stored.rubric.calibration.min_labels
-        stock = LabelCounts(len(left), len(self.opened) + len(taken), fresh, needed)
-        return Opened(len(taken), lost, stock)
+        taken = min(count, len(self._sealed))
+        left, opened = len(self._sealed) - taken, len(self.opened) + taken
+        return Opened(taken, LabelCounts(left, opened, self.labels_needed()))
+
+    def labels_needed(self, rate: float | None = None) -> int:
+        """About how many sealed labels a new judge will need, if it is right at this rate."""
+        failed = self.history.failed_judges(self.history.now)
+        return labels_for_new_judge(failed, self.stored.rubric.calibration, rate)
 
     def open_labels(self, count: int) -> Opened:
         """Open the next sealed labels in the seeded order, as they stand at this moment."""
@@ -124,12 +132,25 @@ class Review:
             raise InputError("No labels would be opened.", "Give a number from 1 up.")
         with self.session.write():
             self._load_labels()
-            result, now = self.cost_of_opening(count), time.time()
-            labels = {key: self._final[key] for key in self._sealed[:count]}
-            block = {key: Opening(final.label, final.blind, now) for key, final in labels.items()}
-            add_openings(self.session, self.stored, block)
-        self._load_labels()
+            result = self.cost_of_opening(count)
+            self.open_these(self._sealed[:count])
         return result
+
+    def open_these(self, content_hashes: Iterable[str]) -> None:
+        """Open particular labels. Never choose them by a judge's verdict."""
+        now, labels = time.time(), {key: self._final[key] for key in content_hashes}
+        block = {key: Opening(final.label, final.blind, now) for key, final in labels.items()}
+        with self.session.write():  # undone if the project cannot be told
+            add_openings(self.session, self.stored, block)
+            self._remember()
+        self._load_labels()
+
+    def note_practice(self, fingerprint: str) -> None:
+        """Remember that this judge has been scored on opened labels."""
+        with self.session.write():
+            note_practice(self.session, self.stored, fingerprint)
+            self._remember()
+        self.practised.add(fingerprint)
 
     def is_scored(self, judge: JudgeRevision) -> bool:
         """A first score can cost a judge something, so no view gives one without being asked."""
@@ -137,11 +158,10 @@ class Review:
 
     def practice_forfeits(self, judge: JudgeRevision) -> bool:
         """Whether it could be decided on a certificate's opened labels, unless it practises."""
-        history = AttemptHistory(
-            self.history.records, JudgeFacts.of(judge.stored.judge), self.history.now
-        )
-        lent = history.may_use_opened(self.practised) - history.may_use_opened([judge.fingerprint])
-        return not lent.isdisjoint(self.opened)
+        history = JudgeHistory(self.history, JudgeFacts.of(judge.stored.judge))
+        own = {row.item for record in history.records for row in record.evidence}
+        borrowed = {row.item for row in history.usable_when_opened()} - own
+        return judge.fingerprint not in self.practised and not borrowed.isdisjoint(self.opened)
 
     def replies(self, judge: JudgeRevision) -> dict[int, Reply]:
         if judge.fingerprint not in self._replies:
@@ -161,8 +181,7 @@ class Review:
         if rows and judge.fingerprint not in self.practised:
             decided = {(row.item, row.judge) for row in judge.decision}
             if any((row.item, row.judge) not in decided for row in rows):
-                note_practice(self.session, self.stored, judge.fingerprint)
-                self.practised.append(judge.fingerprint)
+                self.note_practice(judge.fingerprint)
         return rows
 
     def examples(self) -> set[str]:
@@ -186,41 +205,30 @@ class Review:
     def _traits(self) -> dict[str, Traits]:
         return traits_by_hash(self.session, self.stored)
 
+    def judge_state(self, judge: JudgeRevision) -> JudgeState:
+        named = (
+            replace(judge.stored.judge, name=judge.name) if judge.current else judge.stored.judge
+        )
+        return JudgeState(self.state, StoredJudge(judge.stored.key, named))
+
     def standing(self, judge: JudgeRevision) -> JudgeSummary:
-        standing = JudgeSummary(
+        state, record = self.judge_state(judge), judge.record
+        outcome = state.verification.state
+        if record and record.counts and record.metrics:
+            score: Score | None = Score("decision", record.counts, record.metrics)
+        else:
+            score = score_of(self.evidence(judge)[1], "practice")
+        return JudgeSummary(
             name=judge.name,
             model=judge.stored.judge.model,
             fingerprint=judge.fingerprint,
             current=judge.current,
-            outcome="undecided",
-        )
-        if record := judge.record:
-            standing.outcome, standing.reasons = self._outcome(record)
-            standing.decided_at, standing.expires_at = record.created_at, record.expires_at
-            standing.newer_labels = self._newer_labels(judge, record)
-        if record and record.counts and record.metrics:
-            standing.score = Score("decision", record.counts, record.metrics)
-        else:
-            standing.score = score_of(self.evidence(judge)[1], "practice")
-        return standing
-
-    def _outcome(self, record: Record) -> tuple[State, list[str]]:
-        if record.outcome != "certified":
-            return "rejected" if record.outcome == "rejected" else "withdrawn", record.reasons
-        if revoked := revocation(self.stored.rubric, record.judge.fingerprint, self._folder):
-            return "revoked", [revoked]
-        against = faults(record, self.history.now, self.stored.rubric)
-        return "lapsed" if against else "certified", against
-
-    def _newer_labels(self, judge: JudgeRevision, record: Record) -> int:
-        decided_at = record.created_at.timestamp()
-        then = {row.item: row.human for row in judge.decision if not row.carried}
-        touched = {answer.content_hash for answer in self.answers if answer.at > decided_at}
-        touched |= (then.keys() & self.cards.keys()) - self._final.keys()  # taken back
-        return sum(
-            then.get(key) != (self._final[key].label if key in self._final else None)
-            for key in touched - self.opened.keys() - self.examples()
-            if not self.wrote(judge, key)
+            outcome=outcome,
+            reasons=[] if outcome == "undecided" else state.verification.reasons,
+            decided_at=record.created_at if record else None,
+            expires_at=record.expires_at if record else None,
+            newer_labels=state.newer_labels,
+            score=score,
         )
 
 

@@ -1,0 +1,36 @@
+"""`verify`: is this record a certificate that counts today?"""
+
+from pathlib import Path
+
+from gradetui.calibration.validity import edits
+from gradetui.formats.record_file import DamagedRecord, read_filed
+from gradetui.formats.spot_check_file import SPOT_CHECKS
+from gradetui.project import calibrations_folder
+from gradetui.rubric import Rubric
+from gradetui.store.history_files import HISTORY
+from gradetui.workflows.certificates import Certificates, Verification
+from gradetui.workflows.source_files import judge_in_file
+
+
+def verify(
+    path: str | Path, *, rubric: str | Path | None = None, judge: str | Path | None = None
+) -> Verification:
+    """Recompute a record, and hold it to the given rubric and judge files or else the project's."""
+    path = Path(path)
+    try:
+        filed = read_filed(path)
+    except DamagedRecord as error:
+        return Verification([error.cause[0].upper() + error.cause[1:]], path=path)
+    record = filed.record
+    if edited := edits(record, filed.intact):
+        return Verification(edited, path=path, record=record)
+    beside = (path.parent / SPOT_CHECKS).is_dir() or (path.parent / HISTORY).is_dir()
+    certificates = Certificates(path.parent if beside else calibrations_folder(path))
+    if rubric:
+        from gradetui.formats.rubric_file import read_rubric  # loads YAML
+
+        asked: Rubric | None = read_rubric(rubric)
+    else:
+        asked = certificates.rubric_today(record)
+    facts = judge_in_file(Path(judge), record.judge, asked) if judge else record.judge
+    return certificates.check_record(filed, asked, facts, from_file=bool(judge))

@@ -1,0 +1,293 @@
+"""What to do next with a session, as one command. Every command that says so asks here."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from gradetui.calibration.policy import excess_unsure, reaches_bar
+from gradetui.calibration.record import JudgeFacts, Record
+from gradetui.calibration.statistics import Counts
+from gradetui.errors import InputError
+from gradetui.project import CALIBRATIONS, find_project, relative
+from gradetui.store.cards import coverage
+from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.session import Session
+from gradetui.store.tallies import answered_without_verdict, cards_wanting_labels
+from gradetui.store.verdicts import named_judges
+from gradetui.verdicts import Judge
+from gradetui.workflows.certificates import Certificates, Verification
+from gradetui.workflows.judge_status import JudgeState, RubricState
+from gradetui.workflows.pooling import PooledSession
+from gradetui.workflows.source_files import changed_judge, changed_rubric, find_source
+
+USUAL_BLOCK = 50  # of labels to open
+Step = Literal[
+    "explore", "label", "resolve", "add items", "update rubric", "judge", "calibrate",
+    "open", "revise", "gate", "send back",
+]  # fmt: skip
+
+
+class NextStep(Struct):
+    step: Step
+    why: str
+    command: list[str]  # the words after `gradetui`; none where no command does it
+
+    def __str__(self) -> str:
+        """The command to paste, or else what to do."""
+        return shlex.join(["gradetui", *self.command]) if self.command else self.why
+
+
+def next_step(session: Session, states: Sequence[RubricState] | None = None) -> NextStep:
+    """The step of the first rubric that is not finished."""
+    if states is None:
+        certificates = Certificates(session.project / CALIBRATIONS, [session])
+        states = [RubricState(session, one, certificates) for one in active_rubrics(session)]
+    if not states:
+        why = "It has no rubric yet. Read some outputs to find what to ask."
+        return NextStep("explore", why, ["explore", session.name])
+    steps = [rubric_step(state) for state in states]
+    return next((one for one in steps if one.step not in ("gate", "send back")), steps[0])
+
+
+def rubric_step(
+    state: RubricState, chosen: JudgeState | None = None, practice: Counts | None = None
+) -> NextStep:
+    """For the chosen judge, or else the most promising. `practice` is its practice score."""
+    session, labels = state.session, state.labels
+    if session.is_pack:
+        if labels.wanting_labels:
+            return NextStep("label", "Some items are still to grade.", ["label", session.name])
+        return NextStep("send back", f"send {session.name} back to whoever gave it to you", [])
+    if changed := state.changed_file:
+        return _update_rubric(session, changed.path, changed.reason)
+    judges = [one for one in state.judges if one.judge.kind != "check"]
+    judge = chosen or min(judges, key=_promise, default=None)
+    if judge and (step := _judge_step(judge, practice)):
+        return step
+    if step := _labelling_step(state):
+        return step
+    if judge is None:
+        return get_verdicts(session, state.stored, None, "There are no verdicts yet.")
+    if judge.labelled_without_verdict:
+        return get_verdicts(session, state.stored, judge.judge, "Some labels have no verdict.")
+    return NextStep("calibrate", "Decide on it, with the sealed labels.", _calibrate(judge))
+
+
+def _promise(judge: JudgeState) -> tuple[int, int]:
+    """A judge that counts comes first, and one that has failed last. Then the newest."""
+    rank = {"certified": 0, "rejected": 2, "revoked": 3}.get(judge.verification.state, 1)
+    return 4 if judge.is_tested_model else rank, -judge.stored.key
+
+
+def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
+    """The step where the judge's own state decides it, whatever people have still to label."""
+    state, verification = judge.rubric, judge.verification
+    session, where = state.session, picking(state.session, state.stored)
+    if changed := judge.changed_file:
+        return get_verdicts(session, state.stored, judge.judge, changed.reason)
+    if judge.is_tested_model:
+        return _another_judge(session, judge.judge)
+    if verification.state == "certified":
+        if judge.newer_labels and state.session.name in verification.sessions:
+            if judge.labelled_without_verdict:
+                return get_verdicts(session, state.stored, judge.judge, "It has newer labels.")
+            return NextStep("calibrate", "Decide again, with the newer labels.", _calibrate(judge))
+        return _gate(session)
+    if verification.state == "revoked":
+        return NextStep("revise", "Spot checks revoked it. Revise it.", ["review", *where])
+    if verification.state == "rejected" and not judge.newer_labels:
+        return _revise(judge)
+    if verification.state == "insufficient":
+        return _mend_certificate(judge)
+    if practice and not reaches_bar(practice.agree, practice.n, state.stored.rubric.calibration):
+        return NextStep("revise", "It falls short even in practice.", ["review", *where])
+    return None
+
+
+def _revise(judge: JudgeState) -> NextStep:
+    state = judge.rubric
+    where = picking(state.session, state.stored)
+    if not state.labels.opened:
+        return open_step(
+            state.session, state.stored, "Open some labels, to read where it went wrong."
+        )
+    if judge.judge.kind == "llm" and judge.file:
+        revised = judge.file.with_stem(f"{judge.file.stem}-2")
+        command = ["align", *where, "--judge", str(judge.file), "--out", str(revised)]
+        return NextStep("revise", "Have it learn from the opened labels.", command)
+    why = "Read the disagreements, revise the judge, and get its verdicts again."
+    return NextStep("revise", why, ["review", *where])
+
+
+def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
+    return NextStep("open", why, ["review", *picking(session, stored), "--open", str(USUAL_BLOCK)])
+
+
+def _mend_certificate(judge: JudgeState) -> NextStep | None:
+    state, verification = judge.rubric, judge.verification
+    why = " ".join(verification.reasons)
+    if state.session.name not in verification.sessions and verification.sessions:
+        return after_verification(verification)
+    if judge.labelled_without_verdict:
+        return get_verdicts(state.session, state.stored, judge.judge, why)
+    if verification.remedy == "resolve" or state.labels.needs_resolving:
+        return NextStep("resolve", why, ["resolve", *picking(state.session, state.stored)])
+    if verification.remedy == "label" and not judge.newer_labels:
+        return _more_labels(state.session, state.stored, why)
+    return NextStep("calibrate", why, _calibrate(judge))
+
+
+def _labelling_step(state: RubricState) -> NextStep | None:
+    labels, session, stored = state.labels, state.session, state.stored
+    lacking = not labels.sealed.may_be_enough
+    if lacking and labels.wanting_labels:
+        return _more_labels(session, stored, labels.sealed.words())
+    if labels.needs_resolving or (lacking and labels.consensus.unsure):
+        why = "People are split or unsure on some items."
+        return NextStep("resolve", why, ["resolve", *picking(session, stored)])
+    return _more_labels(session, stored, labels.sealed.words()) if lacking else None
+
+
+def _more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
+    if cards_wanting_labels(session, stored):
+        return NextStep("label", why, ["label", *picking(session, stored)])
+    if session.setting("replayed") and coverage(session, stored).no_output:
+        return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
+    why = f"{why} Every item here is labelled, so add more."
+    return NextStep("add items", why.strip(), ["import", "items", session.name, "FILE"])
+
+
+def get_verdicts(session: Session, stored: StoredRubric, judge: Judge | None, why: str) -> NextStep:
+    if judge and judge.kind == "imported":
+        name, *rubric = picking(session, stored)
+        model = ["--model", judge.model] if judge.model else []
+        words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
+        return NextStep("judge", why, words)
+    file = judge and find_source("judge", judge.name, [session], [session.project])
+    named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
+    return NextStep(
+        "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
+    )
+
+
+def _another_judge(session: Session, judge: Judge) -> NextStep:
+    why = (
+        f"Judge '{judge.name}' is {judge.model}, which wrote these outputs. A model cannot be "
+        "certified on its own outputs, and more labels cannot help: use another model as the judge."
+    )
+    return NextStep("revise", why, ["judge", session.name, "--judge", "judges/OTHER.yaml"])
+
+
+def _update_rubric(session: Session, path: Path, why: str) -> NextStep:
+    return NextStep("update rubric", why, ["import", "rubric", session.name, str(path)])
+
+
+def _gate(session: Session) -> NextStep:
+    criteria = relative(session.project / "criteria.yaml")
+    return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), session.name])
+
+
+def _calibrate(judge: JudgeState) -> list[str]:
+    state = judge.rubric
+    return _calibrate_words(state.session, state.stored, judge.judge, judge.verification.sessions)
+
+
+def _calibrate_words(
+    session: Session, stored: StoredRubric, judge: Judge, pooled: Sequence[str]
+) -> list[str]:
+    name, *rubric = picking(session, stored)
+    choice = ["--judge", judge.name] if len(named_judges(session, stored)) > 1 else []
+    return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
+
+
+def picking(session: Session, stored: StoredRubric) -> list[str]:
+    """The words that pick this session and rubric in a command."""
+    if len(active_rubrics(session)) > 1:
+        return [session.name, "--rubric", stored.rubric.id]
+    return [session.name]
+
+
+def known_failures_route(state: RubricState) -> list[str]:
+    """The commands that pool a session of known failures with this one."""
+    name, *rubric = picking(state.session, state.stored)
+    known = f"{Path(name).stem}-known"
+    judge = next((one.judge for one in state.judges if one.judge.kind != "check"), None)
+    verdicts = get_verdicts(state.session, state.stored, judge, "").command
+    commands = [
+        ["new", known, "FAILURES.csv", "--like", name],
+        ["label", name, known, *rubric],
+        verdicts,
+        [known if word == name else word for word in verdicts],
+        ["calibrate", name, known, *rubric],
+    ]
+    return [shlex.join(["gradetui", *words]) for words in commands]
+
+
+def after_calibration(
+    record: Record, sources: Sequence[PooledSession], judge: Judge, further: Sequence[str]
+) -> NextStep:
+    """`further` names other sessions whose labels the decision must take in."""
+    session, stored, _ = sources[0]
+    sample, why = record.sample, " ".join(record.reasons)
+    if record.outcome == "certified":
+        return _gate(session)
+    if record.outcome == "rejected":
+        return NextStep(
+            "revise", "Read where it went wrong.", ["review", *picking(session, stored)]
+        )
+    if further:
+        pooled = [*(source.session.name for source in sources), *further]
+        return NextStep("calibrate", why, _calibrate_words(session, stored, judge, pooled))
+    if sample.left_out.get("own_model") and not sample.labels:
+        return _another_judge(session, judge)
+    if sample.without_verdict:
+        lacking = next((one for one in sources if _lacks_verdicts(one)), sources[0])
+        return get_verdicts(lacking.session, lacking.stored, judge, why)
+    if sample.conflicts or excess_unsure(sample.unsure, sample.answered):
+        return NextStep("resolve", why, ["resolve", *picking(session, stored)])
+    return _more_labels(session, stored, why)
+
+
+def _lacks_verdicts(source: PooledSession) -> bool:
+    session, stored, judge = source
+    return judge is None or bool(answered_without_verdict(session, stored, judge))
+
+
+def after_verification(
+    verification: Verification, rubric_file: str | None = None, judge_file: str | None = None
+) -> NextStep:
+    """The step for a record, with no session in hand. The files are those it was held to."""
+    why, record = " ".join(verification.reasons), verification.record
+    if verification.valid:
+        criteria = relative(find_project(verification.path) / "criteria.yaml")
+        return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), "RUN"])
+    sessions = verification.sessions or ["SESSION"]
+    rubric = ["--rubric", record.rubric.id] if record else []
+    if verification.remedy == "revise":
+        return NextStep("revise", why, ["review", sessions[0], *rubric])
+    if verification.remedy in ("label", "resolve"):
+        return NextStep(verification.remedy, why, [verification.remedy, sessions[0], *rubric])
+    if verification.remedy == "update rubric" and rubric_file:
+        return NextStep("update rubric", why, ["import", "rubric", sessions[0], rubric_file])
+    if verification.remedy == "judge" and (file := judge_file or verification.judge_file):
+        return NextStep("judge", why, ["judge", sessions[0], "--judge", str(file), "--labelled"])
+    if verification.remedy != "calibrate":  # `status` knows the session's files
+        return NextStep(verification.remedy, why, ["status", sessions[0]])
+    judge = ["--judge", record.judge.name] if record else []
+    return NextStep("calibrate", why, ["calibrate", *sessions, *rubric, *judge])
+
+
+def refuse_changed_files(sources: Sequence[PooledSession], judge: Judge) -> None:
+    """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
+    for session, stored, _ in sources:
+        if changed := changed_rubric(session, stored.rubric):
+            step = _update_rubric(session, changed.path, changed.reason)
+            raise InputError(changed.reason, f"Bring it in first: {step}")
+    session, stored, _ = sources[0]
+    sessions = [source.session for source in sources]
+    if changed := changed_judge(JudgeFacts.of(judge), stored.rubric, sessions, [session.project]):
+        step = get_verdicts(session, stored, judge, changed.reason)
+        raise InputError(changed.reason, f"Get its verdicts first: {step}")
