@@ -75,7 +75,7 @@ def test_a_drifting_judge_loses_its_certificate_for_good():
 
 
 def test_a_judge_that_has_stopped_catching_failures_is_revoked_although_it_mostly_agrees():
-    for week, code in [(1, 0), (2, 0), (3, 0), (4, 1)]:
+    for week, code in [(1, 0), (2, 0), (3, 0), (4, 0), (5, 1)]:
         grade(passed_run(week), ["fail"] + ["pass"] * 9)
         result = run_json("spot-check", f"week-{week}", code=code)
     assert "recall on fail" in result["tally"]["revoked"]

@@ -48,7 +48,8 @@ def pick_sources(
             raise InputError(
                 f"its judge '{other.judge.name}' is not the same as '{judge.judge.name}' "
                 f"in {with_judge[0][0].name}.",
-                "Get verdicts from one judge, with one model and prompt, for every session.",
+                "Get verdicts from one revision of the judge for every session, with "
+                "`gradetui judge SESSION --judge FILE --labelled` or `gradetui import verdicts`.",
                 file=session.path,
             )
     fingerprint = judge.judge.fingerprint
