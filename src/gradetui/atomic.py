@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gradetui.drafts import draft_for
 from gradetui.errors import InputError
 
 
@@ -16,27 +17,27 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
         raise InputError("it is a folder or a device.", "Give the path of a file.", file=target)
     real = target.resolve() if target.is_symlink() else target
     new_folders = [folder for folder in real.parents if not folder.exists()]
-    draft = real.with_name(f".{real.name[:50]}.{os.urandom(4).hex()}.draft")
+    ours: list[str | None] = [None, *map(str, (real, *new_folders))]
     try:
         for folder in reversed(new_folders):
             folder.mkdir(exist_ok=True)
             share_with_folder_group(folder)
-        draft.touch()
-        share_with_folder_group(draft)
-        if real.is_file():
-            from shutil import copymode  # loads three compression libraries
+        with draft_for(real) as draft:
+            ours.append(str(draft))
+            draft.touch()
+            share_with_folder_group(draft)
+            if real.is_file():
+                from shutil import copymode  # loads three compression libraries
 
-            copymode(real, draft)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        _put_in_place(draft, real, overwrite)
+                copymode(real, draft)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            _put_in_place(draft, real, overwrite)
     except BaseException as error:
         with suppress(OSError):
-            draft.unlink(missing_ok=True)
             for folder in new_folders:
                 folder.rmdir()
-        ours = (None, *map(str, (draft, real, *new_folders)))
         if isinstance(error, OSError) and error.filename in ours:
             raise InputError(
                 f"it cannot be written: {error.strerror}.",

@@ -5,9 +5,13 @@ import gc
 import io
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
+
+from gradetui.drafts import sweep_drafts
+from gradetui.project import sessions_folder
 
 COMMANDS = {
     "Start": {
@@ -107,6 +111,8 @@ def main(ctx: click.Context) -> None:
     """
     _spare_the_collector()
     _prepare_streams()
+    for folder in (Path(), sessions_folder()):
+        sweep_drafts(folder)
     if ctx.invoked_subcommand is not None:
         return
     from gradetui.cli.screens import has_terminal
