@@ -19,7 +19,7 @@ JOBS = {
     "pack": ["pack", "s", "--reviewer", "Di", "--out", "di.db"],
     "merge": ["merge", "s", "Ana.db", "Ben.db"],
     "calibrate": ["calibrate", "s"],
-    "export": ["export", "s", "--what", "items", "--out", "out.jsonl"],
+    "export": ["export", "s", "--what", "items", "--out", "out.jsonl", "--force"],
 }
 
 

@@ -26,6 +26,8 @@ AWKWARD = [
     "_x000D_",
     " ",
     "é",
+    "\x7f\x9b\u202e’",
+    "<r>&amp;</r>",
 ]
 CHAT = [{"role": "user", "content": "Hi"}]
 ROWS = [
@@ -97,11 +99,54 @@ def test_no_rows_is_no_error(format):
         assert exported(what) == []
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_export_replaces_only_its_own_untouched_export(format):
+    small_session()
+    words = ("export", "s", "--what", "labels", "--out", target := Path(f"labels.{format}"))
+    run(*words)
+    give_labels("s", {"a": "pass"})
+    run(*words)
+    target.write_bytes(edited := target.read_bytes() + b"b,Ana,fail\n")
+    assert "--force" in refused(*words)
+    assert target.read_bytes() == edited
+    run(*words, "--force")
+    assert target.read_bytes() != edited
+
+
+def test_a_terminal_obeys_nothing_in_json_lines():
+    new(write_lines("items.jsonl", [{"output": "\x1b\x7f\x9b\u202e\u2066’é"}]))
+    assert r'"\u001b\u007f\u009b\u202e\u2066’é"' in run("export", "s", "--what", "items").stdout
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx", "json"])
+def test_a_column_that_only_late_rows_have_is_written(format):
+    rows = [{"id": n, "output": f"A{n}"} for n in range(250)]
+    rows[120]["late"], rows[240]["later"] = "x", "é"
+    new(write_lines("items.jsonl", rows))
+    run("export", "s", "--what", "items", "--out", f"out.{format}")
+    new(f"out.{format}", name="t")
+    assert exported("items", "t") == exported("items")
+
+
+def test_labels_from_before_a_rewording_can_be_exported_but_not_passed_off_as_new():
+    small_session()
+    run("import", "labels", "s", write("l.csv", "id,reviewer,label,note\na,Ana,fail,Too sure\n"))
+    new("items.csv", name="as-before")
+    run("import", "rubric", "s", rubric(more="pass: It is right.\n"), "--yes")
+    assert "Add --earlier for the 1 label" in run("export", "s", "--what", "labels").stderr
+    [row] = exported("labels", "s", "--earlier")
+    assert (row["label"], row["note"], row["question"]) == ("fail", "Too sure", "Is it correct?")
+    run("export", "s", "--what", "labels", "--earlier", "--out", "old.csv")
+    assert "another wording" in refused("import", "labels", "s", "old.csv")
+    run("import", "labels", "as-before", "old.csv")
+    assert exported("labels", "as-before")[0]["note"] == "Too sure"
+
+
 def test_no_export_overwrites_a_session_or_a_source():
     small_session()
     Path("link.csv").hardlink_to("items.csv")
     Path("copy.csv").write_bytes(Path("sessions/s.db").read_bytes())
     for target in ("items.csv", "link.csv", "copy.csv", "sessions/s.db"):
         before = Path(target).read_bytes()
-        assert "--out" in refused("export", "s", "--what", "items", "--out", target)
+        assert "--out" in refused("export", "s", "--what", "items", "--out", target, "--force")
         assert Path(target).read_bytes() == before

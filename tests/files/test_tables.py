@@ -82,6 +82,25 @@ def test_a_workbook_is_read_as_its_owner_sees_it():
     assert texts("book.xlsx") == [("007", "1.5", "TRUE"), ("8", "a\rb", "")]
 
 
+def test_a_table_may_start_anywhere_on_its_sheet():
+    book = workbook(
+        Run=[[], [], [None, None, "id", "output"], [None, None, 7, "A"], [None, None, 7]]
+    )
+    book["Run"]["C4"].number_format = "000"
+    book.save("book.xlsx")
+    assert texts("book.xlsx") == [("007", None, "A"), ("7", None, "")]
+    book["Run"]["C5"].number_format = "000"
+    book.save("book.xlsx")
+    assert "row 5: the id '007' is repeated; the first is at row 4" in fault("book.xlsx")
+
+
+def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory():
+    book = workbook(Run=[["output"], ["A"]])
+    book["Run"]["XFD1048576"] = "x"
+    book.save("book.xlsx")
+    assert "spans 1,048,576 rows and 16,384 columns" in fault("book.xlsx")
+
+
 def test_two_fitting_sheets_need_a_choice():
     workbook(Old=[["output"], ["old"]], New=[["output"], ["new"]])
     assert "--sheet with one of: Old, New" in fault("book.xlsx")

@@ -18,9 +18,18 @@ from gradetui.workflows.files.export import What, export
 @click.option("--out", metavar="FILE", type=OUT, help="A .csv, .tsv, .xlsx, .json or .jsonl file.")
 @click.option("--rubric", metavar="ID", help="Only this rubric's labels or verdicts.")
 @click.option("--judge", metavar="NAME", help="Only this judge's verdicts.")
+@click.option("--earlier", is_flag=True, help="Those given before the rubric was reworded.")
+@click.option("--force", is_flag=True, help="Replace a file that is not an untouched export.")
 @json_option
 def command(
-    session: str, what: What, out: Path | None, rubric: str | None, judge: str | None, as_json: bool
+    session: str,
+    what: What,
+    out: Path | None,
+    rubric: str | None,
+    judge: str | None,
+    earlier: bool,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Write out a session's items, labels or verdicts, or the notes and tags from `explore`.
 
@@ -35,12 +44,22 @@ def command(
     if as_json and not to_file:
         raise click.UsageError("--json needs --out. Without it the rows are already JSON Lines.")
     done = export(
-        session, what, out if out and to_file else sys.stdout.buffer, rubric=rubric, judge=judge
+        session,
+        what,
+        out if out and to_file else sys.stdout.buffer,
+        rubric=rubric,
+        judge=judge,
+        earlier=earlier,
+        force=force,
     )
     rows, step = plural(done.rows, what.removesuffix("s")), command_line("status", done.session)
+    lines = [f"Wrote {rows} to {done.file}." if to_file else f"Wrote {rows}."]
+    if done.earlier_labels:
+        left = plural(done.earlier_labels, "label")
+        lines.append(f"Add --earlier for the {left} given before the rubric was reworded.")
     if to_file:
-        finish(done, [f"Wrote {rows} to {done.file}."], step, as_json)
+        finish(done, lines, step, as_json)
     else:
         sys.stdout.buffer.flush()
-        say(f"Wrote {rows}.", err=True)
+        say(*lines, err=True)
         say_next(step, err=True)

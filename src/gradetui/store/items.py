@@ -11,8 +11,8 @@ from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json
 
 _PAGE = 500
-_SELECT = """SELECT key, id, case_id, repeat, model, group_name, criteria, latency_ms,
-    metadata, output, input, expected, context FROM items JOIN item_texts ON item = key"""
+_SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms,
+    criteria, metadata, output, input, expected, context FROM items JOIN item_texts ON item = key"""
 
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
@@ -57,15 +57,17 @@ def _text_row(key: int, item: Item) -> tuple[object, ...]:
 
 
 def _item(row: tuple[Any, ...]) -> Item:
-    _, id, case, repeat, model, group, criteria, latency_ms, *texts = row
-    metadata, output, input, expected, context = map(from_json, texts)
+    _, id, case, repeat, model, group, latency_ms, *texts = row
+    criteria, metadata, output, input, expected, context = [
+        text and from_json(text) for text in texts
+    ]
     return Item(
         id=id,
         case=case,
         repeat=repeat,
         model=model,
         group=group,
-        criteria=from_json(criteria) or [],
+        criteria=criteria or [],
         latency_ms=latency_ms,
         metadata=metadata or {},
         output=output,
@@ -86,6 +88,15 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
     while page := session.db.execute(query, [last]).fetchall():
         yield from ((row[0], _item(row)) for row in page)
         last = page[-1][0]
+
+
+def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Any]]:
+    """The outputs of these items, read a page at a time."""
+    stream = iter(keys)
+    while page := list(islice(stream, _PAGE)):
+        query = f"SELECT item, output FROM item_texts WHERE item IN ({','.join('?' * len(page))})"
+        for key, output in session.db.execute(query, page).fetchall():
+            yield key, from_json(output)
 
 
 def output_by_key(session: Session, key: int) -> Any:

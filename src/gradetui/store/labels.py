@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import count
 
-from gradetui.labels import Answer, LabelEvent, Queue, reviewer_key
+from gradetui.labels import Answer, Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
@@ -85,6 +85,19 @@ def current_answers(
         for content_hash, queue, reviewer, label, blind, at in rows
         if queues is None or queue in queues
     ]
+
+
+def current_labels_by_item(
+    session: Session, stored: StoredRubric
+) -> list[tuple[int, str, str, Label, str, Queue]]:
+    """Item key, item id, reviewer, label, note and queue of each current label, in item order."""
+    return session.db.execute(
+        """SELECT item, id, reviewer, answers.label, note, answers.queue
+        FROM answers CROSS JOIN cards ON cards.key = answers.card
+        CROSS JOIN labels ON labels.key = event CROSS JOIN items ON items.key = item
+        WHERE rubric = ? AND answers.label NOT NULL ORDER BY item, answers.at, uuid""",
+        [stored.key],
+    ).fetchall()
 
 
 def label_events(

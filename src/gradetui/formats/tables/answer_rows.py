@@ -12,7 +12,7 @@ from msgspec import Struct
 from gradetui.errors import InputError
 from gradetui.formats.tables.columns import Aliases
 from gradetui.formats.tables.table import Place
-from gradetui.formats.tables.typed_values import parse_number
+from gradetui.formats.tables.typed_values import is_error_cell, parse_number
 from gradetui.items import as_text
 from gradetui.labels import PassFail, pass_or_fail
 from gradetui.text import one_line
@@ -23,6 +23,7 @@ LABEL_FIELDS: Aliases = {
     "note": ("notes", "comment", "comments"),
     "rubric": (),
     "queue": (),
+    "wording_hash": (),
 }
 VERDICT_FIELDS: Aliases = {
     "verdict": ("judge_verdict", "grade", "result", "pass", "passed", "score"),
@@ -34,6 +35,7 @@ VERDICT_FIELDS: Aliases = {
     "judge_kind": (),
     "judge_parts": (),
     "not_judged": (),
+    "judged_at": ("evaluated_at", "graded_at", "scored_at", "timestamp", "created_at", "date"),
 }
 _COMPARE = {
     ">=": operator.ge,
@@ -113,6 +115,8 @@ def meanings(
     for value in dict.fromkeys(row.value for row in rows):
         if (word := value.strip().casefold()) in known:
             found[value] = known[word]
+        elif is_error_cell(value):
+            found[value] = known[""]
         elif pass_if and (score := score_of(word)) is not None:
             found[value] = pass_if.decide(score)
         else:

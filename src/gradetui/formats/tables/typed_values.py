@@ -2,12 +2,29 @@
 
 import re
 import unicodedata
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
+_NOTHING = ("", "-", "na", "n/a", "nan", "nat", "none", "null")
+# What Excel, Google Sheets and LibreOffice show for a formula that failed.
+_ERROR_CELL = re.compile(
+    r"\s*(#N/A|#NAME\?|#GETTING_DATA|Err:5\d\d|#(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC"
+    r"|ERROR|BLOCKED|UNKNOWN|FIELD|CONNECT|BUSY|PYTHON|TIMEOUT)!|#NV|#WERT!|#BEZUG!|#VALEUR!"
+    r"|#N/D|#¡VALOR!|#VALOR!)\s*"
+)
+
+
+def is_error_cell(value: object) -> bool:
+    """Whether this is a spreadsheet's error, such as `#N/A`, in place of a value."""
+    return type(value) is str and _ERROR_CELL.fullmatch(value) is not None
+
+
+def is_nothing(text: str) -> bool:
+    """Whether a cell for a number or a date says that there is none."""
+    return text.strip().casefold() in _NOTHING or is_error_cell(text)
 
 
 def parse_number(text: str) -> float:
@@ -25,6 +42,20 @@ def parse_number(text: str) -> float:
     if abs(number) == float("inf"):
         raise ValueError("needs a smaller number")
     return number
+
+
+def parse_time(text: str) -> float:
+    """Seconds since 1970, from ISO 8601, a date, or Unix seconds or milliseconds."""
+    if match := re.fullmatch(r"(\d{10})(\d{3}|\d{6}|\d{9})?(\.\d*)?", text):
+        return float(match[1])
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = datetime.combine(parse_date(text), time())
+    try:
+        return moment.timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise ValueError("needs a date after 1970") from None
 
 
 def parse_date(text: str) -> date:

@@ -1,18 +1,20 @@
 """Reading an xlsx workbook."""
 
-import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, time
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
 
-from openpyxl import load_workbook
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.limits import MB
-from gradetui.formats.tables.archive import ZipFile, unzipping
+from gradetui.formats.tables.archive import ZipFile
 from gradetui.formats.tables.grid import (
     Cells,
     empty_file,
@@ -21,45 +23,76 @@ from gradetui.formats.tables.grid import (
     header_fit,
     top_rows,
 )
+from gradetui.formats.tables.sheet_xml import inspect_sheet
 from gradetui.formats.tables.source import InputFile, damaged
 from gradetui.formats.tables.table import Table, Wanted
 
-_MAX_ROWS = 2**20  # Excel's own limit
-_ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
-# A formula with no stored result. One whose result is empty text has the type `str`.
-_UNCALCULATED = re.compile(
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)
 
+class Workbook:
+    """An xlsx file whose sheets can be read as text."""
 
-@contextmanager
-def _reading(file: str) -> Iterator[None]:
-    """openpyxl has no error of its own for a damaged part, and warns of styles that it drops."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
+    def __init__(self, source: InputFile, archive: ZipFile) -> None:
+        self.file = source.name
+        self._archive = archive
+        self._uncalculated: dict[str, str | None] = {}
+        source.content.seek(0)
+        with self._reading():
+            self._book = CalamineWorkbook.from_filelike(source.content)
+        sheets = [one for one in self._book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
+        self.sheets = [sheet.name for sheet in sheets]
+        self.visible_sheets = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
+
+    def rows(self, name: str) -> Iterator[list[str]]:
+        """A sheet's cells as its owner sees them, without rounding, from row 1."""
+        self._uncalculated[name], padding = inspect_sheet(self._archive, name, self.file)
+        with self._reading():
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.start is None:
+            return
+        margin = [""] * sheet.start[1]  # calamine leaves out empty columns at the left
+        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for number, values in enumerate(rows):
+            cells = margin + [value if type(value) is str else _text(value) for value in values]
+            for column, digits in padding.get(number, {}).items():
+                if column < len(cells) and type(values[column - len(margin)]) in (int, float):
+                    cells[column] = cells[column].zfill(digits)
+            yield cells
+
+    def refuse_uncalculated(self, name: str) -> None:
+        """For a sheet whose rows were asked for. Such a cell would be read as empty."""
+        if cell := self._uncalculated[name]:
+            raise InputError(
+                "this cell is a formula that has never been calculated.",
+                "Open and save the workbook in a spreadsheet, or store the cell as text.",
+                file=self.file,
+                place=f"cell {cell}",
+            )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
             yield
-    except Exception as error:
-        raise damaged(file) from error
+        except (CalamineError, OSError) as error:
+            raise damaged(self.file) from error
 
 
 def read_workbook(source: InputFile, archive: ZipFile, wanted: Wanted) -> Table:
-    file = source.name
-    with _reading(file):
-        book = load_workbook(source.content, read_only=True, data_only=True, keep_links=False)
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if wanted.sheet is None:
-        sheets = {name: sheet for name, sheet in sheets.items() if sheet.sheet_state == "visible"}
-    else:
-        named = [name for name in sheets if name.casefold() == wanted.sheet.casefold()]
-        if not named:
-            remedy = suggest(wanted.sheet, sheets)
-            raise InputError(f"it has no sheet '{wanted.sheet}'.", remedy, file=file)
-        sheets = {named[0]: sheets[named[0]]}
-    grids = {name: _cells(sheet, file) for name, sheet in sheets.items()}
+    book = Workbook(source, archive)
+    names = book.visible_sheets
+    if wanted.sheet is not None:
+        names = [name for name in book.sheets if name.casefold() == wanted.sheet.casefold()]
+        if not names:
+            remedy = suggest(wanted.sheet, book.sheets)
+            raise InputError(f"it has no sheet '{wanted.sheet}'.", remedy, file=book.file)
+    grids = {name: _with_places(book.rows(name)) for name in names}
     tops = {name: top for name, grid in grids.items() if (top := top_rows(grid))}
-    name = _choose_sheet(tops, wanted, file)
-    _refuse_uncalculated(archive, sheets[name], file)
-    return grid_table(file, "xlsx", chain(tops[name], grids[name]), wanted)
+    name = _choose_sheet(tops, wanted, book.file)
+    book.refuse_uncalculated(name)
+    return grid_table(book.file, "xlsx", chain(tops[name], grids[name]), wanted)
+
+
+def _with_places(rows: Iterator[list[str]]) -> Iterator[Cells]:
+    return ((f"row {number}", cells) for number, cells in enumerate(rows, start=1))
 
 
 def _choose_sheet(tops: dict[str, list[Cells]], wanted: Wanted, file: str) -> str:
@@ -75,44 +108,13 @@ def _choose_sheet(tops: dict[str, list[Cells]], wanted: Wanted, file: str) -> st
     return max(fits, key=lambda name: fits[name])
 
 
-def _refuse_uncalculated(archive: ZipFile, sheet: Any, file: str) -> None:
-    """Such a cell would otherwise be read as empty."""
-    with unzipping(file), archive.open(sheet._worksheet_path) as part:
-        overlap = b""
-        while block := part.read(MB):
-            if b"</f>" in overlap + block and (found := _UNCALCULATED.search(overlap + block)):
-                raise InputError(
-                    "this cell is a formula that has never been calculated.",
-                    "Open and save the workbook in a spreadsheet, or store the cell as text.",
-                    file=file,
-                    place=f"cell {found[1].decode()}",
-                )
-            overlap = block[-(2**14) :]
-
-
-def _cells(sheet: Any, file: str) -> Iterator[Cells]:
-    sheet.reset_dimensions()  # some programs declare a wrong size
-    rows = enumerate(islice(sheet.iter_rows(), _MAX_ROWS), start=1)
-    while True:
-        with _reading(file):
-            page = [(f"row {at}", [*map(_text, row)]) for at, row in islice(rows, 200)]
-        if not page:
-            return
-        yield from page
-
-
-def _text(cell: Any) -> str:
-    """A cell as its owner sees it, without rounding."""
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, bool):
         return str(value).upper()
+    if isinstance(value, CellError):
+        return value.value
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
-        padded = re.fullmatch("0+", cell.number_format)
-        return str(int(value)).zfill(len(padded[0]) if padded else 0)
     return str(value)

@@ -1,12 +1,14 @@
-"""Writing rows as JSON Lines, CSV, TSV or xlsx."""
+"""Writing rows as JSON, JSON Lines, CSV, TSV or xlsx."""
 
-import csv
+import codecs
 import gzip
-import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import msgspec
@@ -15,25 +17,17 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.tables.delimited import guard_formula
 from gradetui.items import as_text
-from gradetui.text import one_line
 
-Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet needs its columns first, so reads twice
+Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet may have to read them twice
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
-_MAX_CELL_CHARS = 32_767
-_MAX_SHEET_ROWS = 2**20 - 1
-# What XML cannot hold or would change, and text that looks like the escape for it.
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=[xX][0-9A-Fa-f]{4}_)")
-# JSON leaves these as they are, and a terminal would obey them.
-_ACTS_ON_TERMINAL = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
-    count = 0
-    for row in rows:
-        line = _ACTS_ON_TERMINAL.sub(lambda match: f"\\u{ord(match[0]):04x}", as_text(row))
-        stream.write(f"{line}\n".encode())
-        count += 1
-    return count
+_PAGE = 100
+# JSON leaves DEL, C1 controls, line separators and bidirectional marks as they are, and a terminal
+# would obey them. Each UTF-8 pattern is filed under its first byte, which is quick to search for.
+_ACTS_ON_TERMINAL = {
+    0x7F: re.compile(rb"\x7f"),
+    0xC2: re.compile(rb"\xc2[\x80-\x9f]"),
+    0xE2: re.compile(rb"\xe2(?:\x80[\xa8-\xae]|\x81[\xa6-\xa9])"),
+}
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
@@ -50,79 +44,76 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
         if suffix in (".jsonl", ".ndjson"):
             return write_json_lines(rows(), stream)
         if suffix == ".json":
-            stream.write(msgspec.json.format(msgspec.json.encode(every := list(rows()))) + b"\n")
-            return len(every)
-        header, count, is_ascii = _survey(columns, rows())
-        cells = ([row.get(name) for name in header] for row in rows())
+            return _write_json(rows(), stream)
         if suffix == ".xlsx":
-            _check_fits_workbook(rows(), count, path)
-            _write_workbook(stream, header, cells)
-        else:
-            _write_delimited(stream, header, cells, "\t" if suffix == ".tsv" else ",", is_ascii)
-        return count
+            from gradetui.formats.tables.workbook_writer import write_workbook  # loads XlsxWriter
+
+            header = list(dict.fromkeys(chain(columns, chain.from_iterable(rows()))))
+            return write_workbook(stream, header, rows(), path)
+        return _write_delimited(stream, columns, rows, "\t" if suffix == ".tsv" else ",")
 
 
-def _survey(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> tuple[list[str], int, bool]:
+def _pages(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    stream = iter(rows)
+    while page := list(islice(stream, _PAGE)):
+        yield page
+
+
+def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+    count, encoder = 0, msgspec.json.Encoder()
+    for page in _pages(rows):
+        lines = encoder.encode_lines(page)
+        for first_byte, pattern in _ACTS_ON_TERMINAL.items():
+            if first_byte in lines:
+                lines = pattern.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), lines)
+        stream.write(lines)
+        count += len(page)
+    return count
+
+
+def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+    count = 0
+    for page in _pages(rows):
+        indented = msgspec.json.format(msgspec.json.encode(page))
+        stream.write(b"," if count else b"[")
+        stream.write(indented.removeprefix(b"[").removesuffix(b"\n]"))
+        count += len(page)
+    stream.write(b"\n]\n" if count else b"[]\n")
+    return count
+
+
+def _write_delimited(stream: IO[bytes], columns: Sequence[str], rows: Rows, separator: str) -> int:
+    """The rows wait in a temporary file, since they decide the header and the byte-order mark."""
     header, count, is_ascii = dict.fromkeys(columns), 0, True
-    for row in rows:
-        header |= dict.fromkeys(row)
-        is_ascii = is_ascii and as_text(row).isascii()
-        count += 1
-    return list(header), count, is_ascii
+    with TemporaryFile() as body:
+        remaining = _pages(rows())
+        for page in remaining:
+            if new := dict.fromkeys(name for row in page for name in row if name not in header):
+                header |= new
+                if count:  # earlier lines lack these columns, so learn them all and start again
+                    later = chain.from_iterable(chain.from_iterable(remaining))
+                    header |= dict.fromkeys(later)
+                    return _write_delimited(stream, list(header), rows, separator)
+            lines = "".join([_line(map(row.get, header), separator) for row in page])
+            body.write(lines.encode())
+            count, is_ascii = count + len(page), is_ascii and lines.isascii()
+        names = _line(header, separator)
+        if not (is_ascii and names.isascii()):  # Excel reads UTF-8 only after this mark
+            stream.write(codecs.BOM_UTF8)
+        stream.write(names.encode())
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
+    return count
 
 
-def _write_delimited(
-    stream: IO[bytes], header: list[str], rows: Iterable[list[Any]], separator: str, is_ascii: bool
-) -> None:
-    # Excel reads UTF-8 only after a byte-order mark, which plain ASCII can do without.
-    text = io.TextIOWrapper(stream, "ascii" if is_ascii else "utf-8-sig", newline="")
-    writer = csv.writer(text, delimiter=separator)
-    writer.writerow(map(guard_formula, header))
-    writer.writerows(
-        [guard_formula(value) if isinstance(value, str) else as_text(value) for value in row]
-        for row in rows
-    )
-    text.detach()
+def _line(values: Iterable[Any], separator: str) -> str:
+    """One record of RFC 4180. The csv module writes the same, several times slower on long text."""
+    cells = ["" if value is None else _cell(value, separator) for value in values]
+    return separator.join(cells) + "\r\n"
 
 
-def _escaped(value: Any) -> str:
-    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", as_text(value))
-
-
-def _check_fits_workbook(rows: Iterable[dict[str, Any]], count: int, path: Path) -> None:
-    remedy = "Export to .csv or .jsonl, which have no such limit."
-    if count > _MAX_SHEET_ROWS:
-        raise InputError(f"a sheet holds at most {_MAX_SHEET_ROWS:,} rows.", remedy, file=path)
-    for row in rows:
-        for name, value in row.items():
-            if len(_escaped(value)) > _MAX_CELL_CHARS:
-                cause = (
-                    f"the {one_line(name)} of '{one_line(row['id'])}' is over the "
-                    f"{_MAX_CELL_CHARS:,} characters that a cell holds."
-                )
-                raise InputError(cause, remedy, file=path)
-
-
-def _write_workbook(stream: IO[bytes], header: list[str], rows: Iterable[list[Any]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Font
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("gradetui")
-    sheet.freeze_panes = "A2"
-
-    def cell(value: Any) -> Any:
-        if value is None or (type(value) in (int, float) and len(repr(value)) < 16):
-            return value
-        made = WriteOnlyCell(sheet, _escaped(value))
-        made.data_type = "s"  # never a formula, whatever it starts with
-        return made
-
-    names = [*map(cell, header)]
-    for name in names:
-        name.font = Font(bold=True)
-    sheet.append(names)
-    for row in rows:
-        sheet.append([*map(cell, row)])
-    book.save(stream)
+def _cell(value: Any, separator: str) -> str:
+    text = guard_formula(value) if type(value) is str else as_text(value)
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text

@@ -1,44 +1,28 @@
-"""A session's current rows, in the fields that `import` reads."""
+"""Writing a session's rows to a file or a stream, without replacing anyone's work."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from msgspec import Struct
 
-from gradetui.errors import InputError
-from gradetui.formats.tables.columns import name_key, names_of
-from gradetui.formats.tables.item_rows import ITEM_FIELDS
+from gradetui.errors import InputError, StoreError
+from gradetui.formats.limits import MB
 from gradetui.formats.tables.writer import write_json_lines, write_table
-from gradetui.store.cards import cards_in_order
 from gradetui.store.connect import open_session
-from gradetui.store.items import all_items, item_ids
-from gradetui.store.labels import label_events
+from gradetui.store.earlier_answers import earlier_wordings
+from gradetui.store.labels import current_labels_by_item
 from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import (
-    StoredJudge,
-    metric_gaps,
-    named_judges,
-    pick_judge,
-    replies_by_item,
-)
-from gradetui.workflows.files.matching import OUTPUT_HASH, output_hash
+from gradetui.workflows.files.export_rows import COLUMNS, item_rows, label_rows, verdict_rows
 from gradetui.workflows.files.note_rows import NOTE_COLUMNS, note_rows
 
 What = Literal["items", "labels", "verdicts", "notes"]
-_Rows = Iterator[dict[str, Any]]
-_COLUMNS = {
-    "items": list(ITEM_FIELDS),
-    "labels": ["id", "reviewer", "label", "note", "rubric", "queue", OUTPUT_HASH],
-    "verdicts": [
-        *("id", "verdict", "reason", "score", "rubric"),
-        *("judge", "judge_model", "judge_kind", "judge_parts", OUTPUT_HASH),
-    ],
-    "notes": NOTE_COLUMNS,
-}
 _SQLITE_MARK = b"SQLite format 3\0"
+_EXPORTS_REMEMBERED = 200
 
 
 class Exported(Struct):
@@ -46,6 +30,7 @@ class Exported(Struct):
     what: What
     rows: int
     file: str | None
+    earlier_labels: int = 0  # left out, as they answer a wording that has been replaced
 
 
 def export(
@@ -55,25 +40,45 @@ def export(
     *,
     rubric: str | None = None,
     judge: str | None = None,
+    earlier: bool = False,
+    force: bool = False,
 ) -> Exported:
-    """To a file by its extension, or to a stream as JSON Lines. Takes every rubric and judge."""
+    """Write to a file, in the format of its extension, or to a stream as JSON Lines.
+
+    `earlier` takes the answers to replaced wordings. `force` replaces a file that is not this
+    session's own untouched export.
+    """
     with open_session(name) as session:
         rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-        hash_of = cache(partial(output_hash, session))  # a sheet reads its rows twice
-        makers: dict[What, Callable[[], _Rows]] = {
-            "items": lambda: _item_rows(session),
-            "labels": lambda: session.paged(_label_rows(session, rubrics, hash_of)),
-            "verdicts": lambda: session.paged(
-                _verdict_rows(session, _judges(session, rubrics, judge), hash_of)
-            ),
-            "notes": lambda: note_rows(session),
+        replaced = [old for stored in rubrics for old in earlier_wordings(session, stored)]
+        if earlier:
+            _require_earlier(session, what, replaced)
+        makers: dict[What, Callable[[], Iterator[dict[str, Any]]]] = {
+            "items": partial(item_rows, session),
+            "labels": partial(label_rows, session, replaced if earlier else rubrics, earlier),
+            "verdicts": partial(verdict_rows, session, rubrics, judge),
+            "notes": partial(note_rows, session),
         }
-        if not isinstance(out, Path):
-            return Exported(session.name, what, write_json_lines(makers[what](), out), None)
-        refuse_to_overwrite(session, out)
-        return Exported(
-            session.name, what, write_table(out, _COLUMNS[what], makers[what]), str(out)
-        )
+        if isinstance(out, Path):
+            refuse_to_overwrite(session, out)
+            if not force:
+                _refuse_unless_own_export(session, out)
+            columns = NOTE_COLUMNS if what == "notes" else COLUMNS[what]
+            done = Exported(session.name, what, write_table(out, columns, makers[what]), str(out))
+            _remember_export(session, out)
+        else:
+            done = Exported(session.name, what, write_json_lines(makers[what](), out), None)
+        if what == "labels" and not earlier:
+            done.earlier_labels = sum(len(current_labels_by_item(session, old)) for old in replaced)
+        return done
+
+
+def _require_earlier(session: Session, what: What, replaced: list[StoredRubric]) -> None:
+    if what != "labels":
+        raise InputError("--earlier is for labels.", "Use it with --what labels.")
+    if not replaced:
+        cause = "its rubric has never been reworded."
+        raise InputError(cause, "Leave --earlier out.", file=session.path)
 
 
 def refuse_to_overwrite(session: Session, target: Path) -> None:
@@ -88,79 +93,28 @@ def refuse_to_overwrite(session: Session, target: Path) -> None:
         raise InputError(cause, "Choose another name for --out.", file=target)
 
 
-def _item_rows(session: Session) -> _Rows:
-    own = {name_key(name) for name in ITEM_FIELDS}
-    usual = names_of(ITEM_FIELDS)
-    for _, item in all_items(session):
-        row = {name: getattr(item, name, None) for name in ITEM_FIELDS}
-        row.update(criteria=item.criteria or None, output_missing=item.output is None or None)
-        for name, value in item.metadata.items():
-            row[f"metadata.{name}" if name_key(name) in own else name] = value
-        # An empty field is written only where a metadata column would be taken for it.
-        keep_all = any(name_key(name) in usual for name in item.metadata)
-        yield {
-            name: value
-            for name, value in row.items()
-            if value is not None or keep_all or name == "output"
-        }
+def _refuse_unless_own_export(session: Session, target: Path) -> None:
+    has_content = target.is_file() and target.stat().st_size > 0
+    if has_content and _checksum(target) not in session.setting("exports", []):
+        raise InputError(
+            "it was edited, or is not this session's export, so it may hold someone's work.",
+            "Choose another name for --out, or add --force to replace it.",
+            file=target,
+        )
 
 
-def _label_rows(
-    session: Session, rubrics: Sequence[StoredRubric], hash_of: Callable[[int], str]
-) -> _Rows:
-    for stored in rubrics:
-        with session.read():
-            ids = item_ids(session)
-            keys = {
-                card.content_hash: card.item
-                for card in cards_in_order(session, stored, answered=True)
-            }
-            events = [
-                e for e in label_events(session, stored, current=True) if e.content_hash in keys
-            ]
-        for event in sorted(events, key=lambda event: keys[event.content_hash]):
-            yield {
-                "id": ids[keys[event.content_hash]],
-                "reviewer": event.reviewer,
-                "label": event.label,
-                "note": event.note,
-                "rubric": stored.rubric.id,
-                "queue": event.queue,
-                OUTPUT_HASH: hash_of(keys[event.content_hash]),
-            }
+def _remember_export(session: Session, target: Path) -> None:
+    checksum = _checksum(target)
+    with suppress(StoreError), session.write():  # a read-only session can still be exported
+        known = session.setting("exports", [])
+        if checksum not in known:
+            session.set_settings(exports=[*known, checksum][-_EXPORTS_REMEMBERED:])
 
 
-def _judges(
-    session: Session, rubrics: Sequence[StoredRubric], name: str | None
-) -> list[tuple[StoredRubric, StoredJudge]]:
-    found = [
-        (stored, stored_judge)
-        for stored in rubrics
-        for stored_judge in named_judges(session, stored).values()
-        if name in (None, stored_judge.judge.name)
-    ]
-    if name is not None and not found:
-        pick_judge(session, rubrics[0], name)  # raises, and lists the names
-    return found
-
-
-def _verdict_rows(
-    session: Session,
-    judges: Sequence[tuple[StoredRubric, StoredJudge]],
-    hash_of: Callable[[int], str],
-) -> _Rows:
-    for stored, stored_judge in judges:
-        judge = stored_judge.judge
-        with session.read():
-            ids, replies = item_ids(session), replies_by_item(session, stored_judge)
-            gaps = metric_gaps(session, stored_judge)
-        who = {"rubric": stored.rubric.id, "judge": judge.name, "judge_model": judge.model}
-        # The parts may hold a long prompt, so only a judge's first row has them.
-        once = {"judge_kind": judge.kind, "judge_parts": judge.parts}
-        for key in sorted(replies.keys() | gaps):
-            if reply := replies.get(key):
-                said = {"verdict": reply.verdict, "reason": reply.reason, "score": reply.score}
-                yield {"id": ids[key], **said, **who, **once, OUTPUT_HASH: hash_of(key)}
-            else:
-                yield {"id": ids[key], "verdict": None, **who, **once, "not_judged": True}
-            once = {}
+def _checksum(path: Path) -> str:
+    """Enough to notice an edit, and several times quicker than a cryptographic hash."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(MB):
+            crc = zlib.crc32(block, crc)
+        return f"{file.tell()}:{crc:08x}"

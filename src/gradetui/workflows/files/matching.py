@@ -35,9 +35,9 @@ def _gist(value: Any) -> str:
     return short_digest(" ".join(as_text(embedded_json(value)).split()))
 
 
-def output_hash(session: Session, key: int) -> str:
-    """The letter in front keeps a spreadsheet from reading a number."""
-    return f"h{_gist(output_by_key(session, key))[:12]}"
+def output_hash(output: Any) -> str:
+    """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
+    return f"h{_gist(output)[:12]}"
 
 
 class Matcher:
@@ -87,7 +87,7 @@ class Matcher:
         if "output" in fields:
             return _gist(fields["output"]) != _gist(output_by_key(self.session, key))
         given = as_text(fields.get(OUTPUT_HASH)).strip().lower()
-        return bool(given) and given != output_hash(self.session, key)
+        return bool(given) and given != output_hash(output_by_key(self.session, key))
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)

@@ -7,17 +7,18 @@ from typing import get_args
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
+from gradetui.formats.tables.answer_rows import AnswerRow, meanings, parse_pass_if
 from gradetui.formats.tables.columns import Columns, name_key
 from gradetui.formats.tables.table import place_text
 from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
 from gradetui.store.labels import add_events, label_events
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.text import one_line
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.files.routing import by_rubric
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
 _Slot = tuple[str, Queue, str]  # content, queue and reviewer: it holds one answer
@@ -32,33 +33,6 @@ class SavedLabels(Struct, kw_only=True):
     repeated: int = 0  # the same reviewer labelled an earlier item with the same content
     differing: list[tuple[str, str]] = []  # ids among those whose label differs, and the earlier id
     reviewers: list[str] = []
-
-
-def by_rubric(
-    session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
-) -> list[tuple[StoredRubric, Sequence[AnswerRow]]]:
-    """Rows go to the rubric that they name. The option keeps only one rubric's rows."""
-    chosen = options.answers_for
-    named = grouped(rows, "rubric")
-    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
-    if unnamed := named.pop("", None):
-        if chosen is None and len(rubrics) > 1:
-            remedy = (
-                "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of: "
-                f"{', '.join(rubrics)}."
-            )
-            raise InputError("it does not say which rubric it answers.", remedy, file=file)
-        named.setdefault(pick_rubric(session, chosen).rubric.id, []).extend(unnamed)
-    if chosen is not None and pick_rubric(session, chosen).rubric.id in named:
-        named = {chosen: named[chosen]}
-    for id, group in named.items():
-        if id not in rubrics or chosen not in (None, id):
-            remedy = (
-                f"{suggest(id, [chosen] if chosen else rubrics)} --map rubric= ignores the column."
-            )
-            cause = f"'{one_line(id)}' is not {'the chosen' if chosen else 'a known'} rubric."
-            raise InputError(cause, remedy, file=file, place=group[0].place)
-    return [(rubrics[id], group) for id, group in named.items()]
 
 
 def save_labels(

@@ -18,6 +18,7 @@ from gradetui.formats.tables.answer_rows import (
     score_of,
 )
 from gradetui.formats.tables.table import Place, place_text
+from gradetui.formats.tables.typed_values import is_nothing, parse_time
 from gradetui.labels import pass_or_fail
 from gradetui.store.check_results import save_check_results
 from gradetui.store.items import item_by_key, keys_without_output
@@ -34,7 +35,7 @@ from gradetui.store.verdicts import (
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Judge, JudgeKind, Reply
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.files.save_labels import by_rubric
+from gradetui.workflows.files.routing import by_rubric
 
 NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
 
@@ -125,13 +126,37 @@ def save_verdicts(
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
-            places = {row.item: row.place for row in own}
+            places, times = {row.item: row.place for row in own}, _stated_times(own, file)
             saved.append(
-                save_judge(session, stored, judge, replies, gaps=gaps, places=places, file=file)
+                save_judge(
+                    session,
+                    stored,
+                    judge,
+                    replies,
+                    gaps=gaps,
+                    places=places,
+                    file=file,
+                    judged_at=times,
+                )
             )
             if judge.kind == "check":
                 save_check_results(session, judge.name, replies.items())
     return saved
+
+
+def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
+    """By item key, for the rows that say when they were judged."""
+    times: dict[int, float] = {}
+    for text, group in grouped(rows, "judged_at").items():
+        if is_nothing(text):
+            continue
+        try:
+            times |= dict.fromkeys((row.item for row in group), parse_time(text))
+        except ValueError as error:
+            cause = f"the time of this verdict {error}, not '{one_line(text, 40)}'."
+            remedy = "Correct it, or add --map judged_at= if the column means something else."
+            raise InputError(cause, remedy, file=file, place=group[0].place) from None
+    return times
 
 
 def _of_chosen_judge(

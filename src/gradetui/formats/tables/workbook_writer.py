@@ -1,0 +1,54 @@
+"""Writing rows as an xlsx workbook."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import xlsxwriter
+
+from gradetui.errors import InputError
+from gradetui.items import as_text
+from gradetui.text import one_line
+
+_MAX_CELL_CHARS = 32_767
+_MAX_ROWS = 2**20 - 1
+_MAX_COLUMNS = 2**14
+_EXACT_DIGITS = 15  # a spreadsheet rounds longer numbers
+_REMEDY = "Export to .csv or .jsonl, which have no such limit."
+
+
+def write_workbook(
+    stream: IO[bytes], header: list[str], rows: Iterable[dict[str, Any]], path: Path
+) -> int:
+    """Write one sheet and count its rows. Text is never cut, and never becomes a formula."""
+    if len(header) > _MAX_COLUMNS:
+        raise InputError(f"a sheet holds at most {_MAX_COLUMNS:,} columns.", _REMEDY, file=path)
+    count = 0
+    with (
+        TemporaryDirectory() as scratch,
+        xlsxwriter.Workbook(
+            stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        ) as book,
+    ):
+        sheet, bold = book.add_worksheet("gradetui"), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for column, name in enumerate(header):
+            sheet.write_string(0, column, name, bold)
+        for count, row in enumerate(rows, start=1):
+            if count > _MAX_ROWS:
+                raise InputError(f"a sheet holds at most {_MAX_ROWS:,} rows.", _REMEDY, file=path)
+            for column, value in enumerate(map(row.get, header)):
+                if type(value) in (int, float) and len(repr(value)) <= _EXACT_DIGITS:
+                    sheet.write_number(count, column, value)
+                elif value is not None and sheet.write_string(count, column, as_text(value)):
+                    raise _too_long(header[column], row["id"], path)  # it returned an error code
+    return count
+
+
+def _too_long(column: str, id: str, path: Path) -> InputError:
+    cause = (
+        f"the {one_line(column)} of '{one_line(id)}' is over the "
+        f"{_MAX_CELL_CHARS:,} characters that a cell holds."
+    )
+    return InputError(cause, _REMEDY, file=path)
