@@ -50,6 +50,7 @@ class Verification(Struct):
     remedy: Remedy = "calibrate"
     sessions: list[str] = []  # the names of those to calibrate on, as far as they are here
     judge_file: Path | None = None  # where it has changed
+    overruled: bool = False  # by labels that the record does not rest on
     applies_to: Globs = {}  # of the rubric that the certificate was earned under
 
     @property
@@ -58,6 +59,11 @@ class Verification(Struct):
 
     def __bool__(self) -> bool:
         return self.valid
+
+    @property
+    def discredited(self) -> bool:
+        """Whether something speaks against the judge, rather than too little for it."""
+        return self.state in ("rejected", "revoked") or self.overruled or bool(self.judge_file)
 
     def covers(self, item: Item) -> bool:
         """Whether the judge was measured on items like this one."""
@@ -94,7 +100,8 @@ class Certificates:
         nearest = max(named, key=_recency, default=None)
         reasons = _mismatches(nearest.record, rubric, facts) if nearest else [missing]
         result = Verification(reasons + self._unreadable(), state="undecided")
-        _note_bad_news(result, history)
+        if not (_note_bad_news(result, history) or from_file):
+            self._note_changed_judge(result, facts, rubric, self.history.sessions)
         return result
 
     def check_record(
@@ -128,10 +135,8 @@ class Certificates:
             result.sessions = list(dict.fromkeys(one.name for one in own)) or result.sessions
             result.applies_to = _applies_to(record, own)
             sessions = list(dict.fromkeys([*self.history.sessions, *own]))
-            projects = self.history.projects
-            if not from_file and (changed := changed_judge(judge, rubric, sessions, projects)):
-                result.reasons.append(changed.reason)
-                result.remedy, result.judge_file = "judge", changed.path
+            if not from_file:
+                self._note_changed_judge(result, judge, rubric, sessions)
             if result.valid:
                 _hold_to_labels(result, record, history, sessions)
         if result.valid:
@@ -171,6 +176,17 @@ class Certificates:
             self.history.of(rubric).spot_checks_of(judge.fingerprint),
         )
         return next((check for check in checks if check.run == run), None)
+
+    def _note_changed_judge(
+        self,
+        result: Verification,
+        judge: JudgeFacts,
+        rubric: Rubric | None,
+        sessions: list[Session],
+    ) -> None:
+        if changed := changed_judge(judge, rubric, sessions, self.history.projects):
+            result.reasons.append(changed.reason)
+            result.remedy, result.judge_file = "judge", changed.path
 
     def _unreadable(self) -> list[str]:
         return [
@@ -267,6 +283,6 @@ def _hold_to_labels(
             sources.append(PooledSession(session, stored, judge))
     if objection := overruled(record, gather(sources), history):
         result.reasons.append(objection.reason)
-        result.remedy = objection.remedy
+        result.remedy, result.overruled = objection.remedy, objection.remedy == "calibrate"
         further = [source.session.name for source in sources if source.session.path]
         result.sessions = list(dict.fromkeys([*further, *result.sessions]))
