@@ -5,16 +5,17 @@ from typing import Literal, NamedTuple
 from gradetui.binomial import at_least
 from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.judge_history import JudgeHistory
-from gradetui.calibration.policy import LEAST_RECALL, reaches_bar, rejection
+from gradetui.calibration.policy import LEAST_RECALL, PICKED_BY_VERDICT, reaches_bar, rejection
 from gradetui.calibration.pool import PooledLabels
 from gradetui.calibration.record import Evidence, Record, count_evidence
+from gradetui.calibration.selection import reweighted
 from gradetui.calibration.statistics import Counts
 from gradetui.text import plural
 
 
 class Objection(NamedTuple):
     reason: str  # it gives no score, since the labels are sealed
-    remedy: Literal["calibrate", "resolve"]
+    remedy: Literal["calibrate", "resolve", "label"]
 
 
 def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Objection | None:
@@ -54,6 +55,9 @@ def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Obje
     if conflicts and not reaches_bar(together.agree, together.n + conflicts, policy):
         reason = f"{plural(conflicts, 'unresolved conflict')} between reviewers could overturn it."
         return Objection(reason, "resolve")
+    # Release 0.1 did not look for this, and a session may have gained verdicts since.
+    if (at_full_mix := reweighted(pool, evidence)) and rejection(at_full_mix, policy):
+        return Objection(PICKED_BY_VERDICT, "label")
     return None
 
 

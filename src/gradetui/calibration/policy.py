@@ -14,6 +14,10 @@ from gradetui.text import percent, plural, share
 CLASS_SIZE = 10
 FLAWLESS_CLASS_SIZE = 5
 LEAST_RECALL = 0.8
+PICKED_BY_VERDICT = (
+    "The labelled items were picked by the judge's verdict, which flatters it: label more "
+    "in the order that `gradetui label` gives. Known failures go in a session of their own."
+)
 _MILLION = 1_000_000
 _MOST_LABELS_FORESEEN = 5_000
 
@@ -141,10 +145,7 @@ def _doubts(counts: Counts, sample: Sample, policy: Policy) -> Iterator[str]:
             "be rejected: revise it, or label more."
         )
     if sample.reweighted and rejection(sample.reweighted, policy):
-        yield (
-            "The labelled items were picked by the judge's verdict, which flatters it: label more "
-            "in the order that `gradetui label` gives. Known failures go in a session of their own."
-        )
+        yield PICKED_BY_VERDICT
     if not rules_out_luck(agree, n, rejections, policy):
         more = labels_to_rule_out_luck(agree, n, rejections, policy)
         yield (
