@@ -13,7 +13,7 @@ Verdict = Literal["pass", "fail", "unknown"]
 # A `check` is a code assertion from another tool's results file.
 JudgeKind = Literal["llm", "python", "imported", "check"]
 # The parts of an LLM judge that gradetui adds, or that say who answers. The user wrote the others:
-# `prompt`, `settings` and `examples`.
+# `prompt`, `guidelines`, `settings` and `examples`.
 NOT_USERS_PARTS = frozenset({"wording", "schema", "max_tokens", "provider", "endpoint"})
 
 

@@ -11,7 +11,7 @@ HANG_UP = object()
 
 
 def message(text=None, verdict="pass", stop="end_turn", blocks=()):
-    text = json.dumps({"reasoning": "Scripted.", "verdict": verdict}) if text is None else text
+    text = json.dumps({"explanation": "Scripted.", "verdict": verdict}) if text is None else text
     body = {
         "id": "msg_1",
         "type": "message",

@@ -96,10 +96,31 @@ def test_a_batch_that_never_arrived_is_sent_again(api):
     assert judge("--batch", code=3)["batches"] == ["msgbatch_0"]
 
 
-def test_a_batch_that_is_gone_is_named_and_given_up(api):
+def test_a_batch_that_another_key_cannot_see_is_neither_forgotten_nor_paid_for_again(api):
     judge("--batch", code=3)
+    sent, api.batches = api.batches, {}
+    for options in (["--batch"], []):
+        printed = run(*JUDGE, *options, code=3).stdout
+        assert "msgbatch_0" in printed and "--forget-batches" in printed
+    assert (api.batches, api.requests) == ({}, [])
+    api.batches, api.batches_ended = sent, True
+    assert judge()["judged"] == 10
+    assert api.requests == []
+
+
+def test_a_batch_that_cannot_be_found_is_given_up_on_request(api):
+    judge("--batch", code=3)
+    assert judge("--forget-batches", code=3)["in_batches"] == 10
     api.batches.clear()
-    assert judge("--batch", code=3)["failures"][0]["example"] == "msgbatch_0"
+    assert judge("--forget-batches")["judged"] == 10
+
+
+def test_a_batch_of_refusals_stores_nothing(api):
+    judge("--batch", code=3)
+    api.batches_ended = True
+    api.script = lambda request: message(stop="refusal")
+    assert "the model refused, 10 times" in run(*JUDGE, "--batch", code=2).stderr
+    api.script = lambda request: message()
     assert judge()["judged"] == 10
 
 

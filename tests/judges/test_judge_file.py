@@ -9,6 +9,7 @@ import pytest
 from gradetui.errors import InputError
 from gradetui.formats.judge_file import read_judge
 from gradetui.rubric import Example
+from gradetui.verdicts import NOT_USERS_PARTS
 from tests.support import RUBRIC, write
 
 GRADER = """\
@@ -35,22 +36,46 @@ def project():
 def test_all_that_shapes_a_models_verdicts_is_in_the_fingerprint():
     taught = msgspec.structs.replace(RUBRIC, examples=[Example(output="2", label="pass")])
     changes = ["", "prompt: Be strict.", "settings: {effort: low}", "settings: {max_tokens: 99}"]
+    changes += ["provider: openai", "base_url: http://127.0.0.1:9", "guidelines: [Be fair.]"]
+    changes += ["settings: {temperature: 0}", "settings: {max_tokens: 4096}"]
     found = {fingerprint(f"model: m\n{change}") for change in changes}
     found |= {fingerprint("model: n"), fingerprint("model: m", rubric=taught)}
-    assert len(found) == 6
+    assert len(found) == 11
     parts = read_judge("j").identity(taught).parts
     assert parts["examples"] == taught.examples_part() and "schema" in parts
 
 
 def test_names_places_and_spelled_out_defaults_are_not():
     assert fingerprint("model: m") == fingerprint(
-        "name: other\r\nmodel: m\r\nsettings: {max_tokens: 4096}", "elsewhere/k.yml"
+        "name: other\r\nmodel: m\r\nprovider: anthropic\r\napi_key_env: K", "elsewhere/k.yml"
     )
 
 
 def test_the_built_in_prompt_does_not_change_by_accident():
-    """A new value here withdraws the certificate of every LLM judge."""
-    assert fingerprint("model: m")[:16] == "ccc89e341371691a"
+    """A new value here means that every LLM judge must be calibrated again."""
+    assert fingerprint("model: m")[:16] == "d4c13006388f93da"
+
+
+@pytest.mark.parametrize(
+    ("written", "prompt", "settings"),
+    [
+        ("", "b3cf03a503c7", "38572e8d86bf"),
+        ("prompt: Be strict.\nsettings: {effort: high}", "bcb8252f04ca", "e5387a414bb5"),
+        ("settings: {max_tokens: 99, thinking: adaptive}", "b3cf03a503c7", "a6935b3c2d18"),
+        ("provider: openai\nbase_url: http://127.0.0.1:9", "b3cf03a503c7", "38572e8d86bf"),
+    ],
+)
+def test_what_the_user_wrote_hashes_as_in_the_first_release(written, prompt, settings):
+    hashes = read_judge(write("j.yaml", f"model: m\n{written}")).identity(RUBRIC).part_hashes()
+    users = {name: hash[:12] for name, hash in hashes.items() if name not in NOT_USERS_PARTS}
+    assert users == {"examples": "4f53cda18c2b", "prompt": prompt, "settings": settings}
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_a_grader_keeps_its_released_fingerprint_with_any_line_endings(ending):
+    Path("g.py").write_bytes(b"def get_assert(o, c):\n    return True\n".replace(b"\n", ending))
+    Path("w.txt").write_bytes(b"a\nb\n".replace(b"\n", ending))
+    assert fingerprint("python: g.py\nfiles: [w.txt]", "j.yaml")[:16] == "f2be85729f6cfc68"
 
 
 def test_a_prompt_may_be_a_file():
@@ -95,7 +120,7 @@ def test_an_identity_runs_no_code_and_loads_no_sdk():
         import gradetui.workflows.judging.judge
         for name in ("a.yaml", "b.yaml"):
             read_judge(name).identity(Rubric(id="r", question="Q?")).fingerprint
-        sys.exit("anthropic" in sys.modules)"""
+        sys.exit(bool({"anthropic", "openai"} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
     assert not Path("ran").exists()
 
@@ -104,9 +129,16 @@ def test_an_identity_runs_no_code_and_loads_no_sdk():
     ("text", "words"),
     [
         ("name: j", "either 'model' or 'python'"),
-        ("model: m\npython: g.py", "only one"),
+        ("python: g.py\nprovider: openai", "'provider' belongs"),
+        ("model: m\nfiles: [a]", "'files' belongs"),
+        ("model: m\nprovider: gemini", "must be one of anthropic"),
+        ("model: m\nregion: eu", "takes no 'region'"),
+        ("model: m\nprovider: vertex\nregion: a.example/", "'region' needs"),
+        ("model: m\nbase_url: localhost:11434", "starts with http"),
+        ("model: m\nbase_url: http://me:sk-secret@127.0.0.1", "no password"),
+        ("model: m\napi_key_env: sk-secret", "never the key itself"),
         ("python: g.py\nprompt: Hello there", "line 2: 'prompt' belongs"),
-        ("model: m\nsettings: {temperature: 0}", "'temperature' is not a known key"),
+        ("model: m\nsettings: {seed: 0}", "provider anthropic does not take"),
         ("model: m\napi_key: sk-secret", "'api_key' is not a known key"),
         ("model: m\nprompt: gone.txt", "gone.txt: there is no such file"),
         ("python: gone.py", "gone.py: there is no such file"),

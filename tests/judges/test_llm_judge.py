@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -31,7 +32,7 @@ def test_each_reply_is_stored_whole_and_paid_for_once(api):
     result = judge()
     assert verdicts() == {f"i{n}": "fail" if n % 2 else "pass" for n in range(20)}
     reply = replies()["i0"]
-    assert json.loads(reply.raw) == {"reasoning": "Scripted.", "verdict": "pass"}
+    assert json.loads(reply.raw) == {"explanation": "Scripted.", "verdict": "pass"}
     assert (reply.answered_by, reply.input_tokens, reply.output_tokens) == (
         "judge-1-20270101",
         100,
@@ -78,8 +79,9 @@ def test_unusable_replies_are_unknown_with_the_reason_and_never_rerolled(api):
         (message("I would pass this. \ud83d"), "not a JSON object"),
         (message('{"verdict": "fail"} {"verdict": "pass"}'), "different verdicts"),
     ]
-    make_session("s", numbered_items(len(script)))
-    api.script = lambda request: script[number(request)][0]
+    make_session("s", numbered_items(len(script) + 1))
+    answers = [*(answer for answer, _ in script), message()]
+    api.script = lambda request: answers[number(request)]
     assert judge()["unknown"] == len(script)
     for n, (_, reason) in enumerate(script):
         assert replies()[f"i{n}"].verdict == "unknown"
@@ -128,12 +130,12 @@ def test_a_service_that_is_down_is_not_asked_about_every_item(api):
     assert len(api.requests) < 100
 
 
-def test_credit_that_runs_out_midway_ends_the_run(api, monkeypatch):
+def test_requests_that_start_being_rejected_midway_end_the_run(api, monkeypatch):
     monkeypatch.setattr("gradetui.judges.llm.throttle._REJECTIONS_IN_A_ROW", 30)
     make_session("s", numbered_items(300))
     judge("--limit", 1)
-    api.script = lambda request: error(400, "Your credit is too low.")
-    assert "credit is too low" in run(*JUDGE, code=3).stdout
+    api.script = lambda request: error(400, "Not today.")
+    assert "Not today" in run(*JUDGE, code=3).stdout
     assert len(api.requests) < 100
 
 
@@ -297,21 +299,27 @@ def test_a_session_in_memory_is_filled_for_chosen_items(api):
     assert sorted(map(number, api.requests)) == [1, 3]
 
 
-def test_two_runs_at_once_store_one_verdict_each(api):
+def test_two_runs_at_once_pay_once(api):
     make_session("s", numbered_items(6))
-    both = threading.Barrier(12, timeout=20)
-    api.script = lambda request: (both.wait(), message())[1]
+    waiting = threading.Event()
+    api.script = lambda request: (waiting.wait(20), message())[1]
+    judged = []
 
     def fill():
         with open_session("s") as session:
-            fill_verdicts(session, read_judge("j"))
+            done = fill_verdicts(session, read_judge("j"), progress=progress)
+            judged.append((done.complete, done.rubrics[0].judged))
+
+    def progress(done, total, remark):
+        if "another run" in remark:
+            waiting.set()
 
     other = threading.Thread(target=fill)
     other.start()
     fill()
     other.join()
-    with open_session("s") as session:
-        assert session.db.execute("SELECT count(*) FROM verdicts").fetchone() == (6,)
+    assert (sorted(judged), len(api.requests)) == ([(True, 0), (True, 6)], 6)
+    assert [path.name for path in Path("sessions").iterdir()] == ["s.db"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

@@ -11,8 +11,9 @@ from gradetui.cli.options import FILE, json_option, session_argument
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.progress import progress_bar
 from gradetui.errors import Exit
+from gradetui.judges.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
 from gradetui.judges.python_grader import GRADER_TIMEOUT
-from gradetui.workflows.judging.judge import DEFAULTS, LLM_CONCURRENCY, LLM_TIMEOUT, judge_session
+from gradetui.workflows.judging.judge import DEFAULTS, judge_session
 from gradetui.workflows.judging.plan import JudgeOptions
 from gradetui.workflows.judging.preview import preview_judging
 
@@ -27,6 +28,12 @@ _COUNT = click.IntRange(min=1)
 @click.option("--limit", type=_COUNT, metavar="N", help="Only the first N, in labelling order.")
 @click.option("--dry-run", is_flag=True, help="Show the prompt, calls and tokens. Send nothing.")
 @click.option("--batch", is_flag=True, help="Send Message Batches. Run again to collect.")
+@click.option("--forget-batches", is_flag=True, help="Give up batches that the API cannot find.")
+@click.option(
+    "--answered-by",
+    metavar="MODEL",
+    help="Replace every verdict that another model gave, after the model behind a name changed.",
+)
 @click.option(
     "--repeat",
     type=click.IntRange(1, 100),
@@ -48,7 +55,7 @@ _COUNT = click.IntRange(min=1)
     type=click.IntRange(0, 100),
     default=DEFAULTS.retries,
     metavar="N",
-    help=f"Further tries of an API call that gets no reply ({DEFAULTS.retries}).",
+    help=f"Further tries of a call that gets no reply ({DEFAULTS.retries}).",
 )
 @json_option
 def command(
@@ -72,4 +79,5 @@ def command(
         result = judge_session(session, judge_file, options, rubric=rubric, progress=advance)
     if not result.complete:
         return finish(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
-    return finish(result, judging_lines(result), command_line("status", session), as_json)
+    step = result.next or command_line("status", session)
+    return finish(result, judging_lines(result), step, as_json)

@@ -1,8 +1,10 @@
 """What `judge` prints."""
 
+import shlex
 from collections.abc import Iterator
 
 from gradetui.cli.calls import failure_lines
+from gradetui.judges.llm.batches import NOT_FOUND
 from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural, share
 from gradetui.workflows.judging.judge import Judging
@@ -38,6 +40,14 @@ def _rubric_lines(one: RubricJudging) -> Iterator[Line]:
     if one.unknown or one.unusable:
         yield f"  {one.unknown:,} unknown. An unknown counts against the judge, and is not retried."
         yield from failure_lines(one.unusable)
+    for model, count in one.other_models.items():
+        yield (
+            f"  {plural(count, 'verdict')} came from {model}, not {one.expected_model}, and cannot "
+            f"count. If that model is here to stay, add --answered-by {shlex.quote(model)} on the "
+            "session that you calibrate, and calibrate again."
+        )
+    if any(failure.cause == NOT_FOUND for failure in one.failures) and one.in_batches:
+        yield "  Use the key that sent the batch, or add --forget-batches to pay for it again."
     if one.in_batches:
         batches = plural(len(one.batches), "batch", "batches")
         yield f"  {plural(one.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
@@ -64,11 +74,11 @@ def _consistency_lines(found: Consistency) -> Iterator[Line]:
 
 def preview_lines(preview: Preview) -> Iterator[Line]:
     for one in preview.rubrics:
-        if one.request:
-            yield styled("── system: the same in every call, and cached ──", "dim")
-            yield one.request["system"][0]["text"]
+        if one.system and one.user:
+            yield styled("── system: the same in every call ──", "dim")
+            yield one.system
             yield styled("── user: the first item ──", "dim")
-            yield from (one.request["messages"][0]["content"], "")
+            yield from (one.user, "")
         yield _heading(preview, one.rubric, one.fingerprint)
         yield f"  {plural(one.calls, 'call')} to make, for {plural(one.items, 'item')}."
         if one.input_tokens:

@@ -1,9 +1,10 @@
 """Concurrent calls whose results are handed over as they arrive.
 
-Lanes are threads. Jobs are drawn and results are kept on the caller's thread, which may therefore
-use a session, and a slow disk never holds up a call that is under way.
+Jobs are drawn and results are kept on the calling thread, which may therefore use a session, and
+a slow disk never holds up a call that is under way.
 """
 
+import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -19,6 +20,7 @@ _TICK_SECONDS = 0.1
 _REST_FACTOR = 3
 _LONGEST_REST_SECONDS = 0.5
 _CHUNK_SECONDS = 0.03
+_LONGEST_BACKOFF_SECONDS = 8.0
 
 
 class CallFailure(NamedTuple):
@@ -31,8 +33,20 @@ class CallFailure(NamedTuple):
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
+class Fatal(NamedTuple):
+    """What a worker process answers to end the whole run, with an InputError in these words."""
+
+    cause: str
+    remedy: str
+
+
 # Gives one result for each question, in order. An exception ends the whole run.
 Caller = Callable[[list[Any]], Iterator[Any]]
+
+
+def backoff_seconds(tries: int) -> float:
+    """How long to wait after so many earlier retries. The jitter keeps callers out of step."""
+    return min(0.5 * 2.0**tries, _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
 
 
 def run_in_threads(
@@ -90,7 +104,7 @@ class _ThreadPool(Generic[Key]):
                 keep_at = ended + min(_REST_FACTOR * (ended - began), _LONGEST_REST_SECONDS)
 
     def feed(self, jobs: Iterator[tuple[Key, Any]]) -> None:
-        """Keep a chunk waiting for each lane, and no more, so that memory stays flat."""
+        """Keep a chunk waiting for each thread, and no more, so that memory stays flat."""
         while self.inbox.qsize() < len(self.callers) and (chunk := list(islice(jobs, self.chunk))):
             self.unanswered += len(chunk)
             self.inbox.put(chunk)

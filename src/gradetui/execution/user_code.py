@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
+from inspect import getattr_static, isfunction
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -39,8 +40,8 @@ def load_file(file: Path) -> ModuleType:
 
 
 def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
-    """The function, wrapped so that an async one is awaited."""
-    function = getattr(module, name, None)
+    """The function or `Class.method`, wrapped so that an async one is awaited."""
+    function = _method_in(module, name) if "." in name else getattr(module, name, None)
     if not callable(function):
         own = [
             found
@@ -55,6 +56,15 @@ def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
         return _loop().run_until_complete(result) if hasattr(result, "__await__") else result
 
     return call
+
+
+def _method_in(module: ModuleType, name: str) -> object:
+    """A static or class method as it is, and a plain one on an instance made with no arguments."""
+    class_name, _, method = name.partition(".")
+    owner = getattr(module, class_name, None)
+    if isinstance(owner, type) and isfunction(getattr_static(owner, method, None)):
+        owner = owner()
+    return getattr(owner, method, None)
 
 
 @cache

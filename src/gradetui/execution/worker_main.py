@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from gradetui.errors import InputError
-from gradetui.execution.threads import CallFailure
+from gradetui.execution.threads import CallFailure, Fatal
 from gradetui.text import one_line
 
 # Setting the watchdog costs more than a quick call, so one setting serves for a while.
@@ -39,7 +40,7 @@ def main() -> None:
     try:
         function = load()
     except InputError as error:
-        return send((error.cause, error.remedy))
+        return send(Fatal(error.cause, error.remedy))
     except BaseException as error:
         return send(_failure(error))
     send(None)
@@ -71,8 +72,6 @@ def _call(function: Callable[[Any], Any], question: object) -> object:
 
 
 def _failure(error: BaseException) -> CallFailure:
-    import traceback
-
     libraries = (str(Path(__file__).parent), str(Path(os.__file__).parent), "<")
     places = [
         f" at {Path(frame.filename).name} line {frame.lineno}"

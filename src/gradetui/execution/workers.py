@@ -16,7 +16,7 @@ from threading import Lock
 from typing import IO, Any, Self, cast
 
 from gradetui.errors import InputError
-from gradetui.execution.threads import CallFailure, Key, run_in_threads
+from gradetui.execution.threads import CallFailure, Fatal, Key, run_in_threads
 
 _EXIT_SECONDS = 2.0
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
@@ -105,7 +105,7 @@ class _Worker:
             try:
                 _send(process, questions[done:])
                 while done < len(questions):
-                    yield _receive(process)
+                    yield self.receive(process)
                     done, began = done + 1, time.monotonic()
             except _GONE:
                 yield CallFailure(self.kill_and_explain(process, began, self.timeout))
@@ -123,15 +123,19 @@ class _Worker:
         began, patience = time.monotonic(), max(self.timeout, _LOAD_SECONDS)
         try:
             _send(process, (self.load, patience, self.timeout))
-            fault = _receive(process)
+            fault = self.receive(process)
         except _GONE:
             fault = CallFailure(self.kill_and_explain(process, began, patience))
         if isinstance(fault, CallFailure):
             remedy = "Mend it, or install what it needs beside gradetui."
             raise InputError(f"it cannot be loaded, as it {fault}.", remedy, file=self.name)
-        if fault:
-            raise InputError(*fault, file=self.name)
         return process
+
+    def receive(self, process: "subprocess.Popen[bytes]") -> Any:
+        answer = pickle.load(cast(IO[bytes], process.stdout))
+        if isinstance(answer, Fatal):
+            raise InputError(*answer, file=self.name)
+        return answer
 
     def kill_and_explain(
         self, process: "subprocess.Popen[bytes]", began: float, timeout: float
@@ -177,7 +181,3 @@ def _send(process: "subprocess.Popen[bytes]", value: object) -> None:
     pipe = cast(IO[bytes], process.stdin)
     pipe.write(pickle.dumps(value))
     pipe.flush()
-
-
-def _receive(process: "subprocess.Popen[bytes]") -> Any:
-    return pickle.load(cast(IO[bytes], process.stdout))

@@ -1,7 +1,7 @@
 """A Python grader and the source that it is known by. Nothing here runs it."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from importlib.util import decode_source
 from pathlib import Path
@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.execution.user_code import import_roots
+from gradetui.rubric import Rubric
 
 DEFAULT_FUNCTION = "get_assert"
 
@@ -21,6 +22,7 @@ class Grader(Struct, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
     threshold: float | None = None
     files: dict[str, Path] = {}  # what else it depends on, by the name that the judge file gives
+    model: str | None = None  # the language model that it calls, if it declares one
 
     def sources(self) -> dict[Path, tuple[str, str]]:
         """Name and text of the grader, which is nameless, and each local module that it imports."""
@@ -34,6 +36,26 @@ class Grader(Struct, frozen=True, kw_only=True):
                 found[path.resolve()] = (name, text)
                 waiting += _local_imports(tree, path.resolve(), roots)
         return found
+
+    def listed_files(self) -> set[Path]:
+        """Every file that its fingerprint covers."""
+        return {*self.sources(), *(path.resolve() for path in self.files.values())}
+
+    def rubric_context(self, rubric: Rubric) -> dict[str, Any]:
+        """What it gets as `context["rubric"]`. Examples are only for one that declares a model."""
+        context: dict[str, Any] = {
+            "id": rubric.id,
+            "question": rubric.question,
+            "pass": rubric.pass_when,
+            "fail": rubric.fail_when,
+            "show": list(rubric.show),
+        }
+        if self.model:
+            context["examples"] = [
+                {**dict(one.shown(rubric.show).sections()), "label": one.label, "why": one.why}
+                for one in rubric.examples
+            ]
+        return context
 
     def parts(self) -> dict[str, Any]:
         """All that shapes its verdicts. Its file's name, place and line endings do not."""
@@ -52,14 +74,31 @@ class Grader(Struct, frozen=True, kw_only=True):
 
 
 def find_grader(written: str, folders: Sequence[Path]) -> Grader:
-    """The grader that `x.py`, `x.py:function` or `file://x.py` means. Folders go in order."""
+    """The grader that `x.py`, `x.py:function`, `x.py:Class.method` or `file://x.py` means."""
     name, colon, function = written.removeprefix("file://").rpartition(":")
-    if not colon or not function.isidentifier():
+    if not colon or not all(map(str.isidentifier, function.split(".", 1))):
         name, function = written.removeprefix("file://"), DEFAULT_FUNCTION
     return Grader(path=find_file(name, folders), function=function)
 
 
+def find_files(names: Iterable[str], folders: Sequence[Path]) -> dict[str, Path]:
+    """The files of a `files:` list, by name. A folder gives all but its caches and hidden files."""
+    found = {}
+    for name in names:
+        top = next((folder / name for folder in folders if (folder / name).is_dir()), None)
+        if top is None:
+            found[name] = find_file(name, folders)
+            continue
+        for path in top.rglob("*"):
+            inside = path.relative_to(top)
+            hidden = any(part.startswith((".", "__pycache__")) for part in inside.parts)
+            if path.is_file() and not hidden:
+                found[(name / inside).as_posix()] = path
+    return dict(sorted(found.items()))
+
+
 def find_file(name: str, folders: Sequence[Path]) -> Path:
+    """The file of this name in the first folder that has one."""
     for folder in folders:
         if (folder / name).is_file():
             return folder / name

@@ -1,56 +1,74 @@
 """Running a Python grader, which follows promptfoo's `get_assert(output, context)`."""
 
 import math
-import os
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
-from gradetui.errors import InputError
-from gradetui.execution.threads import CallFailure, Key
-from gradetui.execution.user_code import function_in, import_roots, load_file
+import msgspec
+
+from gradetui.errors import InputError, TryAgain
+from gradetui.execution.threads import CallFailure, Fatal, Key
+from gradetui.execution.user_code import function_in, load_file
 from gradetui.execution.variables import storable, variables
 from gradetui.execution.workers import Load, call_in_workers
 from gradetui.items import Item, as_text
 from gradetui.judges.grader_source import Grader
+from gradetui.judges.unlisted_files import UnlistedFiles
+from gradetui.project import find_project, relative
+from gradetui.rubric import Rubric
 from gradetui.text import one_line
 from gradetui.verdicts import Reply
 
 GRADER_TIMEOUT = 30.0
+ASKED_TO_RETRY = "the grader asked to try again"
 
 
 def run_grader(
     grader: Grader,
     items: Iterable[tuple[Key, Item]],
-    keep: Callable[[list[tuple[Key, Reply]]], object],
+    keep: Callable[[list[tuple[Key, Reply | CallFailure]]], object],
     *,
     mapping: Mapping[str, str] | None = None,
     timeout: float = GRADER_TIMEOUT,
     workers: int | None = None,
-    fingerprinted: bool = False,
+    rubric: Rubric | None = None,
 ) -> None:
     """Grade keyed items and pass keyed replies to `keep` as they arrive, in any order.
 
-    `mapping` gives each field's original column. A grader that cannot be loaded is an InputError,
-    and so is a `fingerprinted` one that loads local code which its fingerprint leaves out.
+    `mapping` gives each field's original column. A CallFailure means that the grader raised
+    TryAgain. A grader that cannot be loaded is an InputError, and so is one that reads a
+    project file which its fingerprint leaves out.
     """
 
     def keep_replies(results: list[tuple[Key, Reply | CallFailure]]) -> None:
-        keep([(key, _as_reply(result)) for key, result in results])
+        keep([(key, _as_reply(result, grader)) for key, result in results])
 
-    load = grader_loader(grader, mapping or {}, fingerprinted)
-    call_in_workers(load, items, keep_replies, name=grader.path, timeout=timeout, workers=workers)
+    call_in_workers(
+        grader_loader(grader, mapping or {}, rubric=rubric),
+        items,
+        keep_replies,
+        name=grader.path,
+        timeout=timeout,
+        workers=workers,
+        largest_chunk=1 if grader.model else 256,  # a paid call is made only when its turn comes
+    )
 
 
-def grader_loader(grader: Grader, mapping: Mapping[str, str], fingerprinted: bool) -> Load:
+def grader_loader(
+    grader: Grader,
+    mapping: Mapping[str, str],
+    fingerprinted: bool = True,
+    rubric: Rubric | None = None,
+) -> Load:
     """What a worker calls to get a function from an item to the grader's reply."""
-    known = set(grader.sources()) if fingerprinted else None
-    return partial(_load, grader, dict(mapping), known)
+    project = find_project(grader.path).resolve()
+    watch = partial(UnlistedFiles, grader.path, project, grader.listed_files())
+    rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
+    return partial(_load, grader, dict(mapping), watch if fingerprinted else None, rubric_json)
 
 
 def assert_context(
@@ -69,43 +87,56 @@ def assert_context(
     }
 
 
-def _as_reply(result: Reply | CallFailure) -> Reply:
-    if isinstance(result, CallFailure):
-        return Reply(verdict="unknown", reason=f"the grader {result}")
+def _as_reply(result: Reply | CallFailure, grader: Grader) -> Reply | CallFailure:
+    if isinstance(result, CallFailure) and result.cause != ASKED_TO_RETRY:
+        return Reply(verdict="unknown", reason=f"the grader {result}", answered_by=grader.model)
     return result
 
 
 def _load(
-    grader: Grader, mapping: dict[str, str], known: set[Path] | None
-) -> Callable[[Item], Reply]:
-    before = set(sys.modules)
+    grader: Grader,
+    mapping: dict[str, str],
+    watch: Callable[[], UnlistedFiles] | None,
+    rubric_json: bytes | None,
+) -> Callable[[Item], Reply | CallFailure | Fatal]:
+    unlisted = watch() if watch else None
     function = function_in(load_file(grader.path), grader.function)
-    if known is not None:
-        _refuse_unknown_modules(set(sys.modules) - before, known, import_roots(grader.path)[-1])
 
-    def grade(item: Item) -> Reply:
+    def refusal() -> Fatal | None:
+        if not (unlisted and unlisted.first):
+            return None
+        name = relative(unlisted.first).as_posix()
+        return Fatal(
+            f"it reads {name}, which could change without anyone noticing.",
+            f"List it beside `python:`, as `files: [{name}]`. A folder may be listed too.",
+        )
+
+    def grade(item: Item) -> Reply | CallFailure:
         context = assert_context(item, mapping, grader.config)
+        if rubric_json:
+            context["rubric"] = msgspec.json.decode(rubric_json)  # a copy that it may change
         began = time.perf_counter()
-        reply = read_result(function(item.output, context), grader.threshold)
+        try:
+            result = function(item.output, context)
+        except TryAgain as error:
+            return CallFailure(ASKED_TO_RETRY, one_line(str(error), 300))
+        reply = read_result(result, grader.threshold)
         reply.seconds = time.perf_counter() - began
+        reply.answered_by = grader.model
         return reply
 
-    return grade
+    def checked(item: Item) -> Reply | CallFailure | Fatal:
+        try:
+            result = grade(item)
+        except BaseException:
+            if fatal := refusal():
+                return fatal
+            raise
+        return refusal() or result
 
-
-def _refuse_unknown_modules(loaded: set[str], known: set[Path], project: Path) -> None:
-    installed = (Path(os.__file__).resolve().parent, Path(__file__).resolve().parents[1])
-    for name in sorted(loaded):
-        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or "-packages" in file or not Path(file).is_file():
-            continue
-        path = Path(file).resolve()
-        local = path.is_relative_to(project) and not any(map(path.is_relative_to, installed))
-        if local and path.suffix == ".py" and path not in known:
-            raise InputError(
-                f"it loads {path.relative_to(project)} in a way that no fingerprint can follow.",
-                "List that file, or its folder, under `files:` in the judge file.",
-            )
+    if fatal := refusal():
+        raise InputError(*fatal)
+    return checked
 
 
 def read_result(result: Any, threshold: float | None = None) -> Reply:

@@ -94,8 +94,9 @@ def save_replies(
     *,
     judged_at: Mapping[int, float] | None = None,
 ) -> int:
-    """Store replies by item key and count those stored. A verdict stands until it is too old.
+    """Store replies by item key and count those stored.
 
+    A verdict is replaced only if it is too old, or if another model has answered since.
     `judged_at` dates the replies that were not made just now.
     """
     now, stale, times = time.time(), verdict_cutoff(stored), judged_at or {}
@@ -105,7 +106,8 @@ def save_replies(
             session,
             f"""INSERT OR FAIL INTO verdicts (judge, repeat, item, at, {_REPLY_COLUMNS})
             SELECT ?2, ?3, * FROM {{given}} WHERE true ON CONFLICT (judge, repeat, item)
-            DO UPDATE SET {replaced} WHERE at <= ?1 AND at < excluded.at""",
+            DO UPDATE SET {replaced}
+            WHERE (at <= ?1 OR answered_by != excluded.answered_by) AND at < excluded.at""",
             " ".join(("item", "at", *Reply.__struct_fields__)),
             ((key, times.get(key, now), *msgspec.structs.astuple(reply)) for key, reply in replies),
             [stale, judge.key, repeat],
@@ -123,22 +125,27 @@ def timed_verdicts(
     return {item: (verdict, at) for item, verdict, at in rows}
 
 
-def answered_with_verdicts(
-    session: Session, stored: StoredRubric, judge: StoredJudge | None
-) -> list[tuple[str, str | None, bool, Verdict | None, float]]:
-    """For each card that was ever answered, in the seeded order: its content hash, tested model,
-    whether it is no metric gap, and any fresh verdict with its time.
-    """
+def current_verdicts(
+    session: Session, stored: StoredRubric, judge: StoredJudge, repeat: int = 1
+) -> list[tuple[int, Verdict, str | None]]:
+    """Item key, verdict and answering model of each verdict that is not too old."""
     return session.db.execute(
-        """SELECT content_hash, model, verdict NOT NULL OR gaps.item IS NULL,
-            iif(at > ?3, verdict, NULL), coalesce(at, 0)
-        FROM cards CROSS JOIN items ON items.key = cards.item
-        LEFT JOIN verdicts ON verdicts.judge = ?2 AND verdicts.repeat = 1
-            AND verdicts.item = cards.item
-        LEFT JOIN metric_gaps AS gaps ON gaps.judge = ?2 AND gaps.item = cards.item
-        WHERE +rubric = ?1 AND cards.key IN (SELECT card FROM answers) ORDER BY place""",
-        [stored.key, judge and judge.key, verdict_cutoff(stored)],
+        "SELECT item, verdict, answered_by FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
+        [judge.key, repeat, verdict_cutoff(stored)],
     ).fetchall()
+
+
+def usual_answering_model(session: Session, stored: StoredRubric, judge: StoredJudge) -> str | None:
+    """The model that gave most of the verdicts on labelled items, or else most of all."""
+    row = session.db.execute(
+        """SELECT answered_by FROM verdicts
+        WHERE judge = ?1 AND repeat = 1 AND at > ?2 AND answered_by NOT NULL GROUP BY answered_by
+        ORDER BY sum(item IN (
+            SELECT item FROM item_cards WHERE rubric = ?3 AND card IN (SELECT card FROM answers)
+        )) DESC, count(*) DESC, answered_by LIMIT 1""",
+        [judge.key, verdict_cutoff(stored), stored.key],
+    ).fetchone()
+    return row[0] if row else None
 
 
 def replies_by_item(session: Session, judge: StoredJudge, repeat: int = 1) -> dict[int, Reply]:
@@ -176,6 +183,15 @@ def items_to_judge(
     ).fetchall()
 
 
+def tested_models(session: Session, stored: StoredRubric) -> set[str | None]:
+    """The models that wrote the items that a rubric asks about."""
+    rows = session.db.execute(
+        "SELECT DISTINCT model FROM item_cards CROSS JOIN items ON key = item WHERE rubric = ?",
+        [stored.key],
+    )
+    return {model for (model,) in rows}
+
+
 def share_verdicts(
     session: Session, stored: StoredRubric, judge: StoredJudge, pairs: Iterable[tuple[int, int]]
 ) -> None:
@@ -185,9 +201,11 @@ def share_verdicts(
         session.db.executemany(
             """INSERT OR REPLACE INTO verdicts
                 (judge, repeat, item, verdict, at, score, answered_by, reason, raw)
-            SELECT judge, repeat, ?3, verdict, at, score, answered_by, reason, raw FROM verdicts
+            SELECT judge, repeat, ?3, verdict, at, score, answered_by, reason, raw
+            FROM verdicts AS source
             WHERE judge = ?1 AND repeat = 1 AND item = ?2 AND NOT EXISTS (
                 SELECT * FROM verdicts WHERE judge = ?1 AND repeat = 1 AND item = ?3 AND at > ?4
+                    AND answered_by IS source.answered_by
             )""",
             ((judge.key, source, target, stale) for source, target in pairs),
         )

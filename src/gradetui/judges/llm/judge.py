@@ -1,57 +1,65 @@
-"""An LLM judge and the request that it makes. Nothing here loads the SDK."""
+"""An LLM judge: its identity, and the request that it makes. Nothing here loads an SDK."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from gradetui.execution.threads import CallFailure
 from gradetui.items import Shown
+from gradetui.judges.llm.client import ModelClient
+from gradetui.judges.llm.first_frame import FIRST_FRAME
+from gradetui.judges.llm.model import LanguageModel, ModelRequest
 from gradetui.judges.llm.prompt import FRAME, Prompt
+from gradetui.judges.llm.providers import provider_for
+from gradetui.judges.llm.replies import as_reply
 from gradetui.rubric import Rubric
+from gradetui.verdicts import Reply
 
+# A field named `reasoning` makes some models refuse, as an attempt to extract their thinking.
 REPLY_SCHEMA = {
     "type": "object",
     "properties": {
-        "reasoning": {"type": "string"},
+        "explanation": {"type": "string"},
         "verdict": {"type": "string", "enum": ["pass", "fail"]},
     },
-    "required": ["reasoning", "verdict"],
+    "required": ["explanation", "verdict"],
     "additionalProperties": False,
 }
-
-
-class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """How the model is called. What is left out takes the model's own default."""
-
-    max_tokens: Annotated[int, Meta(ge=1, le=128_000)] = 4096  # thinking counts towards it
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
-    thinking: Literal["adaptive", "disabled"] | None = None
+# What the first release hashed where the user gave no max_tokens.
+_FIRST_DEFAULTS = {"max_tokens": 4096}
 
 
 class Llm(Struct, frozen=True, kw_only=True):
-    model: str
+    model: LanguageModel
     template: str
-    settings: ModelSettings = ModelSettings()
+    guidelines: tuple[str, ...] = ()
 
     def parts(self, rubric: Rubric) -> dict[str, Any]:
-        settings = msgspec.structs.asdict(self.settings)
-        return {
-            "prompt": {"template": self.template, "frame": FRAME},
+        """All that shapes its verdicts, apart from the model's name. See NOT_USERS_PARTS."""
+        model = self.model
+        parts: dict[str, Any] = {
+            "prompt": {"template": self.template, "frame": FIRST_FRAME},
             "examples": rubric.examples_part(),
-            "settings": {name: value for name, value in settings.items() if value is not None},
+            "settings": _FIRST_DEFAULTS | model.settings.given(),
+            "wording": FRAME,
             "schema": REPLY_SCHEMA,
+            "max_tokens": provider_for(model).max_tokens,
         }
+        if self.guidelines:
+            parts["guidelines"] = list(self.guidelines)
+        if model.provider != "anthropic":
+            parts["provider"] = model.provider
+        if model.base_url:
+            parts["endpoint"] = model.base_url
+        return parts
 
-    def request(self, prompt: Prompt, shown: Shown) -> dict[str, Any]:
-        """The body of a Messages request."""
-        effort, thinking = self.settings.effort, self.settings.thinking
-        return {
-            "model": self.model,
-            "max_tokens": self.settings.max_tokens,
-            "system": [
-                {"type": "text", "text": prompt.system, "cache_control": {"type": "ephemeral"}}
-            ],
-            "messages": [{"role": "user", "content": prompt.message(shown)}],
-            "output_config": {"format": {"type": "json_schema", "schema": REPLY_SCHEMA}}
-            | ({"effort": effort} if effort else {}),
-        } | ({"thinking": {"type": thinking}} if thinking else {})
+    def prompt(self, rubric: Rubric) -> Prompt:
+        return Prompt(self.template, rubric, self.guidelines)
+
+
+def verdict_request(prompt: Prompt, shown: Shown) -> ModelRequest:
+    return ModelRequest(prompt.system, prompt.message(shown), REPLY_SCHEMA)
+
+
+def ask_verdict(client: ModelClient, request: ModelRequest) -> Reply | CallFailure:
+    return as_reply(client.ask(request))

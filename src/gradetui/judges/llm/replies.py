@@ -2,93 +2,82 @@
 
 import json
 import re
-
-import msgspec
-from msgspec import Struct
+import unicodedata
 
 from gradetui.execution.threads import CallFailure
 from gradetui.execution.variables import storable
-from gradetui.text import one_line
+from gradetui.judges.llm.model import Completion
 from gradetui.verdicts import Reply, Verdict
 
-_STOPS = {
-    "refusal": "the model refused",
-    "max_tokens": "the reply was cut off at max_tokens",
-    "model_context_window_exceeded": "the reply was cut off by the context window",
-    "schema_enforcement_failed": "the reply broke the schema",
-}
+NOT_JSON = "the reply was not a JSON object"
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+# Some servers leave a reasoning model's thinking at the start of its text.
+_THINKING = re.compile(r"\A<think>.*?</think>", re.DOTALL)
 _SPACE = re.compile(r"\s*")
 # An object is read as a tuple of its pairs, so that a repeated key is not lost.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, strict=False)
 _VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
+_EXPLANATIONS = ("explanation", "reasoning", "reason")  # a user's prompt may ask for another
 
 
-class _Block(Struct):
-    type: str
-    text: str = ""
-
-
-class _Usage(Struct):
-    input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int | None = None
-
-
-class _Message(Struct):
-    content: list[_Block]
-    model: str | None = None
-    stop_reason: str | None = None
-    usage: _Usage | None = None
-
-
-def read_message(body: object, seconds: float | None = None) -> Reply | CallFailure:
-    """The verdict in a decoded Messages response."""
-    try:
-        message = msgspec.convert(body, _Message)
-    except msgspec.ValidationError as error:
-        return CallFailure("the server's answer was not a message", str(error))
-    text = storable("".join(block.text for block in message.content if block.type == "text"))
+def as_reply(result: Completion | CallFailure) -> Reply | CallFailure:
+    """The verdict in a completion. A failure stays as it is."""
+    if isinstance(result, CallFailure):
+        return result
     verdict: Verdict = "unknown"
-    if message.stop_reason == "end_turn":
-        verdict, reason = read_verdict(text)
-    else:
-        stop = one_line(str(message.stop_reason))
-        reason = _STOPS.get(stop, f"the reply stopped early ({stop})")
-    *read, written = msgspec.structs.astuple(message.usage or _Usage())
+    reason = result.problem
+    if not reason:
+        verdict, reason = read_verdict(result.text)
     return Reply(
         verdict=verdict,
         reason=reason,
-        raw=text,
-        answered_by=message.model,
-        input_tokens=sum(filter(None, read)),
-        output_tokens=written,
-        seconds=seconds,
+        raw=result.text,
+        answered_by=result.model,
+        input_tokens=result.input_tokens,
+        output_tokens=result.output_tokens,
+        seconds=result.seconds,
     )
 
 
 def read_verdict(text: str) -> tuple[Verdict, str]:
     """A verdict and its reason. JSON amid prose gives none, as it may be a quote of the item."""
-    if not text.strip():
+    text = json_text(text)
+    if not text:
         return "unknown", "the reply was empty"
     try:
-        pairs = _pairs(text.strip())
+        pairs = [(_word(key), value) for key, value in _pairs(text)]
     except (ValueError, RecursionError):
-        return "unknown", "the reply was not a JSON object"
-    said = {str(value).strip().casefold() for key, value in pairs if key.casefold() == "verdict"}
+        return "unknown", NOT_JSON
+    said = {_word(str(value)) for key, value in pairs if key == "verdict"}
     if len(said) > 1:
         return "unknown", "the reply gave different verdicts"
     if not said & _VERDICTS.keys():
         return "unknown", "the reply held no verdict"
-    reasons = [value for key, value in pairs if key == "reasoning" and isinstance(value, str)]
+    reasons = [value for key, value in pairs if key in _EXPLANATIONS and isinstance(value, str)]
     return _VERDICTS[said.pop()], storable("\n".join(reasons))
+
+
+def json_text(text: str) -> str:
+    """A reply without the code fence, thinking and invisible characters around its JSON."""
+    text = _trimmed(_THINKING.sub("", _trimmed(text)))
+    fenced = _CODE_FENCE.fullmatch(text)
+    return _trimmed(fenced[1]) if fenced else text
+
+
+def _trimmed(text: str) -> str:
+    return text.strip("".join(filter(_is_invisible, set(text))))
+
+
+def _is_invisible(character: str) -> bool:
+    return character.isspace() or unicodedata.category(character) in ("Cc", "Cf")
+
+
+def _word(text: str) -> str:
+    return _trimmed(text).casefold()
 
 
 def _pairs(text: str) -> list[tuple[str, object]]:
     """The entries of the JSON objects that make up the whole of a text."""
-    if fenced := _CODE_FENCE.fullmatch(text):
-        text = fenced[1].strip()
     pairs: list[tuple[str, object]] = []
     at = 0
     while at < len(text):

@@ -1,12 +1,12 @@
 """How many calls may be under way, and when to stop trying."""
 
 import time
-from threading import Condition
+from threading import Condition, Event
 
 _LONGEST_PAUSE_SECONDS = 120
 _PAUSES_IN_A_ROW = 8
 _LEAST_PATIENCE_SECONDS = 10
-_FAILURES_IN_A_ROW = 20
+FAILURES_IN_A_ROW = 20
 _REJECTIONS_IN_A_ROW = 200  # more, as these come back at once and are often one item's fault
 
 
@@ -25,8 +25,10 @@ class Throttle:
         self._resume_at = self._paused_since = 0.0
         self._alone = False
         self._stopped = ""
+        self._over = Event()
 
     def send_next_alone(self) -> None:
+        """Hold other calls back until the next has ended, so that it can fill the prompt cache."""
         self._alone = True
 
     def enter(self) -> int:
@@ -46,8 +48,12 @@ class Throttle:
             self._alone = False
             self._changed.notify_all()
 
+    def wait(self, seconds: float) -> None:
+        """Sleep before a retry, but not past the end of the run."""
+        self._over.wait(min(seconds, _LONGEST_PAUSE_SECONDS))
+
     def slow_down(self, ticket: int, pause: float) -> None:
-        """Calls that were turned away together count once."""
+        """Halve the limit and pause all calls. Calls that were turned away together count once."""
         with self._changed:
             now = time.monotonic()
             self._resume_at = max(self._resume_at, now + pause)
@@ -73,10 +79,11 @@ class Throttle:
         """A call was rejected, or has used up its retries."""
         with self._changed:
             self._failures += 1
-            if self._failures >= (_REJECTIONS_IN_A_ROW if rejected else _FAILURES_IN_A_ROW):
+            if self._failures >= (_REJECTIONS_IN_A_ROW if rejected else FAILURES_IN_A_ROW):
                 self.stop(f"{self._failures} calls in a row got no reply")
 
     def stop(self, why: str) -> None:
         with self._changed:
             self._stopped = self._stopped or why
+            self._over.set()
             self._changed.notify_all()

@@ -1,11 +1,11 @@
-"""Sending a judge's calls as Message Batches, and collecting them. This loads the SDK."""
+"""Sending a judge's calls as Message Batches, and collecting them."""
 
 import time
 
 from gradetui.errors import InputError
 from gradetui.execution.threads import CallFailure
 from gradetui.judges.llm import batches
-from gradetui.judges.llm.claude import Claude
+from gradetui.judges.llm.client import ModelClient
 from gradetui.judges.llm.throttle import GaveUp
 from gradetui.store.batches import (
     Batch,
@@ -15,6 +15,8 @@ from gradetui.store.batches import (
     open_batches,
     reserve_batch,
 )
+from gradetui.verdicts import Reply
+from gradetui.workflows.judging.first_replies import setup_fault
 from gradetui.workflows.judging.plan import Call, Plan
 from gradetui.workflows.judging.recorder import VerdictRecorder
 
@@ -24,31 +26,42 @@ _SAVED_AT_ONCE = 2000
 _REST_SECONDS = 0.1  # between saves, for reviewers who are labelling the same file
 
 
-def collect(claude: Claude, recorder: VerdictRecorder) -> set[str]:
+def collect(client: ModelClient, recorder: VerdictRecorder) -> set[str]:
     """Store the results of the batches that have ended, and return their custom ids."""
     plan, session = recorder.plan, recorder.plan.session
     collected: set[str] = set()
     for batch in open_batches(session, plan.stored, plan.fingerprint):
-        batch_id = batch.id or _recover(claude, plan, batch)
-        results = batches.results(claude, batch_id) if batch_id else None
+        batch_id = batch.id or _recover(client, plan, batch)
+        results = batches.results(client, batch_id) if batch_id else None
         if results is None:
             continue
         if isinstance(results, CallFailure):
             recorder.failures.add(results, len(batch.requests))
+            # A 404 may only mean that this key is another workspace's.
+            if results.cause == batches.NOT_FOUND and not plan.options.forget_batches:
+                continue
         else:
-            calls = _calls_by_id(plan, batch)
-            found = [(calls[id], result) for id, result in dict(results).items() if id in calls]
-            for start in range(0, len(found), _SAVED_AT_ONCE):
-                time.sleep(_REST_SECONDS if start else 0)
-                recorder.keep(found[start : start + _SAVED_AT_ONCE])
+            _save(recorder, batch, results)
         close_batch(session, batch.key)
         collected.update(batch.requests)
     return collected
 
 
-def _recover(claude: Claude, plan: Plan, batch: Batch) -> str | None:
+def _save(recorder: VerdictRecorder, batch: Batch, results: dict[str, Reply | CallFailure]) -> None:
+    plan = recorder.plan
+    if fault := setup_fault(plan, (one for one in results.values() if isinstance(one, Reply))):
+        close_batch(plan.session, batch.key)
+        raise fault
+    calls = _calls_by_id(plan, batch)
+    found = [(calls[id], result) for id, result in results.items() if id in calls]
+    for start in range(0, len(found), _SAVED_AT_ONCE):
+        time.sleep(_REST_SECONDS if start else 0)
+        recorder.keep(found[start : start + _SAVED_AT_ONCE])
+
+
+def _recover(client: ModelClient, plan: Plan, batch: Batch) -> str | None:
     known = known_batch_ids(plan.session)
-    found = batches.find_lost(claude, batch.sent_at, len(batch.requests), known)
+    found = batches.find_lost(client, batch.sent_at, len(batch.requests), known)
     if found:
         mark_sent(plan.session, batch.key, found)
     elif not batch.sending or time.time() - batch.sent_at > _UPLOAD_SECONDS:
@@ -66,26 +79,26 @@ def _calls_by_id(plan: Plan, batch: Batch) -> dict[str, Call]:
     }
 
 
-def send(claude: Claude, plan: Plan, calls: list[Call]) -> None:
+def send(client: ModelClient, plan: Plan, calls: list[Call]) -> None:
     requests = (
-        {"custom_id": plan.custom_id(call), "params": params}
-        for call, params in plan.requests(calls)
+        {"custom_id": plan.custom_id(call), "params": client.provider.body(request)}
+        for call, request in plan.requests(calls)
     )
     for batch in batches.split(requests):
-        _send_one(claude, plan, batch)
+        _send_one(client, plan, batch)
 
 
-def _send_one(claude: Claude, plan: Plan, requests: list[batches.Request]) -> None:
+def _send_one(client: ModelClient, plan: Plan, requests: list[batches.BatchRequest]) -> None:
     session, ids = plan.session, [request["custom_id"] for request in requests]
     key = reserve_batch(session, plan.stored, plan.fingerprint, ids)
     if key is None:
         return
     try:
-        batch_id = batches.submit(claude, requests)
+        batch_id = batches.submit(client, requests)
     except batches.TooLarge:
         close_batch(session, key)
-        _send_one(claude, plan, requests[: len(requests) // 2])
-        _send_one(claude, plan, requests[len(requests) // 2 :])
+        _send_one(client, plan, requests[: len(requests) // 2])
+        _send_one(client, plan, requests[len(requests) // 2 :])
     except (batches.MaybeSent, KeyboardInterrupt):
         mark_sent(session, key, None)
         raise

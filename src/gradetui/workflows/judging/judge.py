@@ -1,34 +1,36 @@
 """Filling in a judge's missing verdicts."""
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from gradetui.errors import InputError
+from gradetui.errors import GradetuiError, InputError
+from gradetui.execution.threads import run_in_threads
 from gradetui.formats.judge_file import LoadedJudge, read_judge
-from gradetui.judges.grader_source import Grader
+from gradetui.judges.llm.client import ModelClient
+from gradetui.judges.llm.judge import Llm, ask_verdict
 from gradetui.judges.llm.throttle import GaveUp
-from gradetui.judges.python_grader import GRADER_TIMEOUT, run_grader
 from gradetui.store.batches import open_requests
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, require_rubrics
 from gradetui.store.session import Session
-from gradetui.workflows.judging.plan import Call, JudgeOptions, Plan
-from gradetui.workflows.judging.recorder import Results, RubricJudging, VerdictRecorder
+from gradetui.store.verdicts import tested_models
+from gradetui.verdicts import same_model
+from gradetui.workflows.judging.batches import collect, send
+from gradetui.workflows.judging.first_replies import FirstReplies
+from gradetui.workflows.judging.grader_calls import call_grader
+from gradetui.workflows.judging.plan import Call, JudgeOptions, Plan, first_then_repeats
+from gradetui.workflows.judging.recorder import RubricJudging, VerdictRecorder
+from gradetui.workflows.judging.run_lock import run_lock
+from gradetui.workflows.next_step import next_step
 from gradetui.workflows.progress import Progress
 
-if TYPE_CHECKING:
-    from gradetui.judges.llm.claude import Claude
-
-LLM_CONCURRENCY = 16
-LLM_TIMEOUT = 300.0
 DEFAULTS = JudgeOptions()
 # A prompt of about this length can be cached, but only once a first call has written the cache.
 _CACHEABLE_CHARACTERS = 4000
-_REJECTIONS_TO_STOP = 20
 
 
 class Judging(Struct, kw_only=True):
@@ -38,6 +40,7 @@ class Judging(Struct, kw_only=True):
     complete: bool
     stopped: str | None  # why the run ended early
     rubrics: list[RubricJudging]
+    next: str | None = None  # the session's next step, once the verdicts are complete
 
 
 def judge_session(
@@ -50,11 +53,29 @@ def judge_session(
 ) -> Judging:
     with open_session(name) as session:
         judge, rubrics = read_judge(judge_file), chosen_rubrics(session, rubric)
-        return fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
+        refuse_own_model(session, judge, rubrics)
+        result = fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
+        if result.complete:
+            with suppress(GradetuiError):  # the verdicts are in, and `status` will report this
+                result.next = str(next_step(session))
+        return result
 
 
 def chosen_rubrics(session: Session, rubric_id: str | None) -> list[StoredRubric]:
     return [pick_rubric(session, rubric_id)] if rubric_id else require_rubrics(session)
+
+
+def refuse_own_model(session: Session, judge: LoadedJudge, rubrics: list[StoredRubric]) -> None:
+    """Refuse a judge that wrote every output itself, before anyone labels for it."""
+    if not judge.model:
+        return
+    tested = {model for stored in rubrics for model in tested_models(session, stored)}
+    if tested and all(same_model(judge.model, model) for model in tested):
+        raise InputError(
+            f"{judge.model} wrote every output in {session.name}, so it cannot be their judge.",
+            "Name another `model:`, from another `provider:` if need be.",
+            file=judge.path,
+        )
 
 
 def fill_verdicts(
@@ -72,22 +93,25 @@ def fill_verdicts(
     refused key or a grader that does not load, is an InputError.
     """
     engine = judge.engine
-    if options.batch and isinstance(engine, Grader):
-        raise InputError("--batch is for a language model.", "Leave it out.", file=judge.path)
+    if options.batch and not (isinstance(engine, Llm) and engine.model.provider == "anthropic"):
+        cause = "--batch is for a language model whose provider is anthropic."
+        raise InputError(cause, "Leave it out.", file=judge.path)
     stored = active_rubrics(session) if rubrics is None else rubrics
-    recorders = [
-        VerdictRecorder(Plan(session, one, judge, options, items), progress) for one in stored
-    ]
-    stopped = None
-    try:
-        if isinstance(engine, Grader):
-            for recorder in recorders:
-                _grade(engine, recorder)
-        else:
-            _ask_model(engine.model, recorders, options)
-    except GaveUp as why:
-        stopped = str(why)
-    results = [recorder.close() for recorder in recorders]
+    plans = [Plan(session, one, judge, options, items) for one in stored]
+    with ExitStack() as locks:
+        for plan in sorted(plans, key=lambda plan: plan.label):  # one order, so no deadlock
+            locks.enter_context(run_lock(plan, progress))
+        recorders = [VerdictRecorder(plan, progress) for plan in plans]
+        stopped = None
+        try:
+            if isinstance(engine, Llm):
+                _ask_model(engine, recorders, options)
+            else:
+                for recorder in recorders:
+                    call_grader(engine, recorder)
+        except GaveUp as why:
+            stopped = str(why)
+        results = [recorder.close() for recorder in recorders]
     return Judging(
         session=session.name,
         judge=judge.name,
@@ -98,88 +122,49 @@ def fill_verdicts(
     )
 
 
-def _grade(grader: Grader, recorder: VerdictRecorder) -> None:
-    plan = recorder.plan
-    calls = plan.calls()
-    recorder.expected = len(calls)
-    for part in _first_then_repeats(calls):
-        run_grader(
-            grader,
-            plan.whole_items(part),
-            recorder.keep,
-            mapping=plan.session.setting("mapping"),
-            timeout=plan.options.timeout or GRADER_TIMEOUT,
-            workers=plan.options.concurrency,
-            fingerprinted=True,
-        )
-
-
-def _first_then_repeats(calls: list[Call]) -> list[list[Call]]:
-    """So that the verdict that counts is the first that the judge gave."""
-    return [[call for call in calls if (call.repeat == 1) is first] for first in (True, False)]
-
-
-def _ask_model(model: str, recorders: list[VerdictRecorder], options: JudgeOptions) -> None:
+def _ask_model(llm: Llm, recorders: list[VerdictRecorder], options: JudgeOptions) -> None:
     with ExitStack() as stack:
-        claude = None
+        client = None
         for recorder in recorders:
             plan = recorder.plan
             calls = plan.calls()
             waiting = open_requests(plan.session, plan.stored, plan.fingerprint)
             if not (calls or waiting):
                 continue
-            claude = claude or stack.enter_context(_connect(model, options))
+            client = client or stack.enter_context(_connect(llm, options))
             if waiting or options.batch:
-                calls = _use_batches(claude, recorder)
+                calls = _use_batches(client, recorder)
             recorder.expected = recorder.counts["results"] + len(calls)
-            _ask_now(claude, recorder, calls)
+            if calls:
+                _ask_now(client, recorder, calls)
 
 
-def _connect(model: str, options: JudgeOptions) -> "Claude":
-    from gradetui.judges.llm.claude import Claude
-
-    return Claude(
-        model,
-        concurrency=options.concurrency or LLM_CONCURRENCY,
-        timeout=options.timeout or LLM_TIMEOUT,
-        retries=options.retries,
+def _connect(llm: Llm, options: JudgeOptions) -> ModelClient:
+    return ModelClient(
+        llm.model, concurrency=options.concurrency, timeout=options.timeout, retries=options.retries
     )
 
 
-def _use_batches(claude: "Claude", recorder: VerdictRecorder) -> list[Call]:
+def _use_batches(client: ModelClient, recorder: VerdictRecorder) -> list[Call]:
     """Collect, send if asked to, and return the calls that are to be made directly."""
-    from gradetui.workflows.judging.batches import collect, send
-
     plan = recorder.plan
-    collected = collect(claude, recorder)
+    collected = collect(client, recorder)
     taken = open_requests(plan.session, plan.stored, plan.fingerprint)
     if plan.options.batch:  # what a batch left undone is reported before it is sent again
         taken |= collected
     calls = plan.calls(skip=taken)
     if not plan.options.batch:
         return calls
-    send(claude, plan, calls)
+    send(client, plan, calls)
     return []
 
 
-def _ask_now(claude: "Claude", recorder: VerdictRecorder, calls: list[Call]) -> None:
-    from gradetui.judges.llm.claude import BAD_REQUEST
-
+def _ask_now(client: ModelClient, recorder: VerdictRecorder, calls: list[Call]) -> None:
     plan = recorder.plan
-    if plan.shared_characters >= _CACHEABLE_CHARACTERS:
-        claude.throttle.send_next_alone()
-
-    def refuse_if_all_rejected(at_least: int) -> None:
-        rejected = recorder.failures.found.get(BAD_REQUEST)
-        all_rejected = rejected and rejected.calls == recorder.counts["results"] >= at_least
-        if rejected and all_rejected and not plan.verdicts():
-            remedy = "Check the judge file's model and settings, and the account's credit."
-            raise InputError(f"the API rejected every request: {rejected.example}", remedy)
-
-    def keep(results: Results) -> None:
-        recorder.keep(results)
-        refuse_if_all_rejected(_REJECTIONS_TO_STOP)
-
-    for part in _first_then_repeats(calls):
-        claude.ask(plan.requests(part), keep)
-    refuse_if_all_rejected(1)
+    if plan.prompt and len(plan.prompt.system) >= _CACHEABLE_CHARACTERS:
+        client.throttle.send_next_alone()
+    with FirstReplies(recorder) as first:
+        ask = first.limited(partial(ask_verdict, client))
+        for part in first_then_repeats(calls):
+            callers = [partial(map, ask)] * client.throttle.most
+            run_in_threads(callers, plan.requests(part), first.keep)

@@ -1,21 +1,32 @@
 """Which calls a judge still has to make. Nothing here writes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from gradetui.formats.judge_file import LoadedJudge
+from gradetui.formats.record_file import read_folder
 from gradetui.hashing import digest
 from gradetui.items import Item
-from gradetui.judges.llm.judge import Llm
-from gradetui.judges.llm.prompt import Prompt
+from gradetui.judges.llm.client import RETRIES
+from gradetui.judges.llm.judge import Llm, verdict_request
+from gradetui.judges.llm.model import ModelRequest
+from gradetui.project import CALIBRATIONS
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import all_judges, items_to_judge, timed_verdicts, verdict_cutoff
+from gradetui.store.verdicts import (
+    all_judges,
+    current_verdicts,
+    items_to_judge,
+    usual_answering_model,
+)
 from gradetui.verdicts import Verdict, same_model
+
+CallKey = tuple[int, int]
 
 
 class JudgeOptions(Struct, frozen=True, kw_only=True):
@@ -26,7 +37,9 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
     batch: bool = False
     concurrency: int | None = None
     timeout: float | None = None
-    retries: int = 4
+    retries: int = RETRIES
+    answered_by: str | None = None  # the model whose verdicts count, if not the usual one
+    forget_batches: bool = False
 
 
 class Call(Struct, gc=False):
@@ -35,6 +48,10 @@ class Call(Struct, gc=False):
     content_hash: str
     items: list[int]
     repeat: int = 1
+
+    @property
+    def key(self) -> CallKey:
+        return self.items[0], self.repeat
 
 
 class Plan:
@@ -48,27 +65,68 @@ class Plan:
         options: JudgeOptions,
         only: Collection[int] | None = None,
     ) -> None:
-        self.session, self.stored, self.options = session, stored, options
+        self.session, self.stored, self.judge, self.options = session, stored, judge, options
         self.identity = judge.identity(stored.rubric)
         self.fingerprint = self.identity.fingerprint
-        self._label = digest([stored.rubric.sha256, self.fingerprint])[:16]
+        self.label = digest([stored.rubric.sha256, self.fingerprint])[:16]
         engine = judge.engine
-        self._llm = (
-            (engine, Prompt(engine.template, stored.rubric)) if isinstance(engine, Llm) else None
-        )
-        self.shared_characters = len(self._llm[1].system) if self._llm else 0
+        self.prompt = engine.prompt(stored.rubric) if isinstance(engine, Llm) else None
         rows = items_to_judge(session, stored, labelled=options.labelled)
         wanted = None if only is None else set(only)
         rows = [row for row in rows if wanted is None or row[0] in wanted]
         others = self._by_others(rows)
         self.own_model = len(rows) - len(others)
         # A grader may read hidden fields, so only an LLM's answer serves all of the same content.
-        groups = _grouped(others) if self._llm else [Call(text, [key]) for key, text in others]
+        groups = _grouped(others) if self.prompt else [Call(text, [key]) for key, text in others]
         self.groups = groups[: options.limit]
         self.sample = self.groups[: options.sample] if options.repeat > 1 else []
         self.items = [key for group in self.groups for key in group.items]
+        self._certified_model = self._model_in_certificate() if self.prompt else None
+        self.expected_model: str | None = None
+        self.find_expected_model()
+
+    def _model_in_certificate(self) -> str | None:
+        filed, _ = read_folder(self.session.project / CALIBRATIONS)
+        for record in (one.record for one in filed if one.intact):
+            if (
+                record.identity == (self.stored.rubric.wording_key, self.fingerprint)
+                and record.outcome == "certified"
+                and record.expires_at > datetime.now(UTC)
+            ):
+                return record.answered_by
+        return None
+
+    def find_expected_model(self) -> None:
+        """Note whose verdicts count. A server may answer with a model of its own choice."""
+        judge = all_judges(self.session, self.stored).get(self.fingerprint)
+        self.expected_model = self.options.answered_by or self._certified_model
+        if judge and self.prompt and not self.expected_model:
+            self.expected_model = usual_answering_model(self.session, self.stored, judge)
+
+    def is_other_model(self, answered_by: str | None) -> bool:
+        return bool(self.expected_model and answered_by) and answered_by != self.expected_model
+
+    def other_models(self) -> Counter[str]:
+        """How many of this run's items have a verdict from each unexpected model."""
+        items = set(self.items)
+        return Counter(
+            model
+            for key, _, model in self._stored_verdicts()
+            if model and key in items and self.is_other_model(model)
+        )
+
+    def has_worked(self) -> bool:
+        """Whether this judge has given a pass or a fail, here or for its certificate."""
+        if self._certified_model:
+            return True
+        return any(verdict != "unknown" for _, verdict, _ in self._stored_verdicts())
+
+    def _stored_verdicts(self, repeat: int = 1) -> list[tuple[int, Verdict, str | None]]:
+        judge = all_judges(self.session, self.stored).get(self.fingerprint)
+        return current_verdicts(self.session, self.stored, judge, repeat) if judge else []
 
     def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
+        """Key and content hash of the items that the judge's own model did not write."""
         own = self.identity.model
         return [
             (key, content_hash) for key, content_hash, model in rows if not same_model(own, model)
@@ -80,18 +138,16 @@ class Plan:
         return {group.content_hash: group.items for group in _grouped(rows)}
 
     def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
-        """Those that stand now. One too old to certify on is missing."""
-        judge = all_judges(self.session, self.stored).get(self.fingerprint)
-        if judge is None:
-            return {}
-        fresh = timed_verdicts(
-            self.session, judge, after=verdict_cutoff(self.stored), repeat=repeat
-        )
-        return {key: verdict for key, (verdict, _) in fresh.items()}
+        """Those that count, by item key. One that is too old or another model's is missing."""
+        return {
+            key: verdict
+            for key, verdict, model in self._stored_verdicts(repeat)
+            if not self.is_other_model(model)
+        }
 
     def copies(self) -> list[tuple[int, int]]:
         """Pairs of an item that has a verdict and one with the same content that lacks it."""
-        judged = self.verdicts() if self._llm else {}
+        judged = self.verdicts() if self.prompt else {}
         pairs = []
         for items in self.items_by_content().values() if judged else ():
             if (source := next((key for key in items if key in judged), None)) is not None:
@@ -113,20 +169,23 @@ class Plan:
 
     def custom_id(self, call: Call) -> str:
         """Names a call in a batch, in at most the API's 64 characters."""
-        return f"{self._label}-{call.content_hash}-{call.repeat}"
+        return f"{self.label}-{call.content_hash}-{call.repeat}"
 
-    def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, dict[str, Any]]]:
-        assert self._llm is not None
-        llm, prompt = self._llm
-        return self.session.paged(
-            (call, llm.request(prompt, shown_content(self.session, self.stored, call.content_hash)))
-            for call in calls
-        )
+    def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, ModelRequest]]:
+        assert self.prompt is not None
+        for call in calls:
+            shown = shown_content(self.session, self.stored, call.content_hash)
+            yield call, verdict_request(self.prompt, shown)
 
     def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:
         return self.session.paged(
             (call, item_by_key(self.session, call.items[0])) for call in calls
         )
+
+
+def first_then_repeats(calls: list[Call]) -> list[list[Call]]:
+    """Two rounds, so that the verdict that counts is the first that the judge gave."""
+    return [[call for call in calls if (call.repeat == 1) is first] for first in (True, False)]
 
 
 def _grouped(rows: list[tuple[int, str]]) -> list[Call]:

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from gradetui.formats.judge_file import read_judge
 from gradetui.items import as_text
+from gradetui.judges.llm.judge import Llm
+from gradetui.judges.llm.providers import provider_for
 from gradetui.store.batches import open_requests
 from gradetui.store.connect import open_session
-from gradetui.workflows.judging.judge import DEFAULTS, chosen_rubrics
+from gradetui.workflows.judging.judge import DEFAULTS, chosen_rubrics, refuse_own_model
 from gradetui.workflows.judging.plan import JudgeOptions, Plan
 
 # Rough: only the API can count tokens, and asking it would send the items.
@@ -26,6 +28,8 @@ class RubricPreview(Struct, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     request: dict[str, Any] | None = None  # the first, exactly as it would be sent
+    system: str | None = None  # its two texts, whatever the provider
+    user: str | None = None
 
 
 class Preview(Struct, kw_only=True):
@@ -44,9 +48,9 @@ def preview_judging(
 ) -> Preview:
     with open_session(name) as session:
         judge = read_judge(judge_file)
-        plans = [
-            Plan(session, stored, judge, options) for stored in chosen_rubrics(session, rubric)
-        ]
+        rubrics = chosen_rubrics(session, rubric)
+        refuse_own_model(session, judge, rubrics)
+        plans = [Plan(session, stored, judge, options) for stored in rubrics]
         previews = [_preview(plan) for plan in plans]
         return Preview(session=session.name, judge=judge.name, model=judge.model, rubrics=previews)
 
@@ -60,12 +64,14 @@ def _preview(plan: Plan) -> RubricPreview:
         own_model=plan.own_model,
         calls=len(calls),
     )
-    if plan.identity.kind == "llm":
-        size = 0
-        for _, request in plan.requests(calls):
-            size += len(as_text(request).encode())
-            preview.output_tokens += min(_REPLY_TOKENS, request["max_tokens"])
+    if isinstance(plan.judge.engine, Llm):
+        provider = provider_for(plan.judge.engine.model)
+        size = sum(len(as_text(request).encode()) for _, request in plan.requests(calls))
         preview.input_tokens = round(size / _BYTES_PER_TOKEN)
+        preview.output_tokens = len(calls) * min(
+            _REPLY_TOKENS, provider.max_tokens or _REPLY_TOKENS
+        )
         for _, request in plan.requests((calls or plan.groups)[:1]):
-            preview.request = request
+            preview.request = provider.body(request)
+            preview.system, preview.user = request.system, request.user
     return preview

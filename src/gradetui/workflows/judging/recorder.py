@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from gradetui.execution.threads import CallFailure
 from gradetui.store.batches import open_batches
+from gradetui.store.source_files import note_source_file, source_file
 from gradetui.store.verdicts import (
     StoredJudge,
     all_judges,
@@ -48,6 +49,8 @@ class RubricJudging(Struct, kw_only=True):
     input_tokens: int
     output_tokens: int
     answered_by: list[str]
+    expected_model: str | None
+    other_models: dict[str, int]  # verdicts that do not count, by the model that gave them
     unusable: list[FailureCount]
     failures: list[FailureCount]
     batches: list[str]
@@ -56,8 +59,11 @@ class RubricJudging(Struct, kw_only=True):
 
 
 class VerdictRecorder:
+    """Stores the results of one plan's calls, and counts them."""
+
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self.plan, self.progress = plan, progress
+        plan.find_expected_model()  # another run may have finished since the plan was made
         before = plan.verdicts()
         self.already = sum(key in before for key in plan.items)
         self.expected = 0
@@ -98,6 +104,7 @@ class VerdictRecorder:
     def close(self) -> RubricJudging:
         """Share out repeated content's verdicts, point the name at this judge, and sum up."""
         plan, session, stored = self.plan, self.plan.session, self.plan.stored
+        plan.find_expected_model()
         if copies := plan.copies():
             share_verdicts(session, stored, self.judge, copies)
         known = all_judges(session, stored).get(plan.fingerprint)
@@ -105,6 +112,10 @@ class VerdictRecorder:
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
         if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
             register_judge(session, stored, plan.identity)
+        path = plan.judge.path.resolve()
+        noted = source_file(session, "judge", plan.judge.name)
+        if (known or named) and not (noted and noted.resolve() == path):
+            note_source_file(session, "judge", plan.judge.name, path)
         verdicts = plan.verdicts()
         saved = [verdicts[key] for key in plan.items if key in verdicts]
         batches = open_batches(session, stored, plan.fingerprint)
@@ -113,7 +124,7 @@ class VerdictRecorder:
             fingerprint=plan.fingerprint,
             items=len(plan.items),
             already=self.already,
-            judged=len(saved) - self.already,
+            judged=max(len(saved) - self.already, 0),
             unknown=saved.count("unknown"),
             missing=len(plan.items) - len(saved),
             own_model=plan.own_model,
@@ -122,6 +133,8 @@ class VerdictRecorder:
             input_tokens=self.counts["input"],
             output_tokens=self.counts["output"],
             answered_by=sorted(self.models),
+            expected_model=plan.expected_model,
+            other_models=dict(plan.other_models()) if len(saved) < len(plan.items) else {},
             unusable=self.unusable.commonest(),
             failures=self.failures.commonest(),
             batches=[batch.id or "unconfirmed" for batch in batches],
