@@ -1,5 +1,6 @@
 """Items, and the part of one that a reviewer or judge may see."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, get_args
 
@@ -13,6 +14,9 @@ from gradetui.hashing import short_digest
 Content = Annotated[str | list[Any] | dict[str, Any], Meta(extra={"verbatim": True})]
 ShownField = Literal["input", "context", "expected", "output"]
 SHOWN_FIELDS: tuple[ShownField, ...] = get_args(ShownField)
+_ID = re.compile(r"\w[\w.-]*")
+# Words before a colon that are set apart by commas, or words with a digit: `AC-4 G-014 refused`.
+_LEADING_IDS = re.compile(r"[\w.-]+(?:, ?[\w.-]+)*(?=:)|(?:[\[\] ,/+&]*+(?=[\w.-]*\d)[\w.-]++)+")
 
 
 def as_text(value: object) -> str:
@@ -74,6 +78,14 @@ class Item(Fields, kw_only=True):
     criteria: list[str] = []
     latency_ms: float | None = None
     metadata: dict[str, Any] = {}
+
+    @property
+    def tags(self) -> list[str]:
+        """The criteria that it names: its own, and the ids that its description starts with."""
+        description = self.metadata.get("description")
+        start = _LEADING_IDS.match(description) if isinstance(description, str) else None
+        ids = _ID.findall(start[0]) if start else []
+        return [*self.criteria, *(id.rstrip(".") for id in ids)]
 
     def field(self, name: str) -> Any:
         """An own field or a metadata column, in any letter case, or a dotted path into one."""

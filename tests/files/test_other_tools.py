@@ -174,7 +174,7 @@ def test_a_rerun_under_the_same_ids_is_not_matched():
 
 
 def test_inspect_scores_that_are_numbers():
-    new(write("a.json", json.dumps(inspect_log(1, 0, 0.5, True, {"a": 1}))))
+    new(write("a.json", json.dumps(inspect_log(1, 0, 0.5, True, [1, 0]))))
     assert column("verdicts", "verdict") == ["pass", "fail", "unknown", "pass", "unknown"]
     scale = write("b.json", json.dumps(inspect_log(1, 5)))
     assert "--pass-if" in new(scale, name="t", code=2).stderr

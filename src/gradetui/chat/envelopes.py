@@ -9,8 +9,7 @@ from gradetui.chat.turns import Attachment, Turn
 from gradetui.chat.values import object_at, parsed, spaced_json, text_at
 
 _TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
-_TOKEN_KEYS = ("total_tokens", "input_tokens", "prompt_tokens", "totalTokens", "totalTokenCount")
-_MODEL_KEYS = ("model", "model_name", "modelVersion", "modelId")
+_MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
 _MODEL_HOLDERS = (
     "body",
     "message",
@@ -57,7 +56,7 @@ def _bare(value: Any) -> Any:
 def _is_envelope(holder: dict[str, Any]) -> bool:
     """A `model` alone does not make one: an answer may describe a car."""
     usage = object_at(holder, "usage", "token_usage", "usage_metadata", "usageMetadata")
-    if not usage.keys().isdisjoint(_TOKEN_KEYS) or messages_in(holder.get("messages")):
+    if any("token" in key.lower() for key in usage) or messages_in(holder.get("messages")):
         return True
     names_model = "model" in holder or "model_name" in holder
     return names_model and not holder.keys().isdisjoint(_TEXT_KEYS)

@@ -32,7 +32,7 @@ CHAT_KEYS = ("messages", "conversations", "conversation", "contents", "all_messa
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 # What an API puts around a chat or an answer, and settings that would tell the provider.
 ENVELOPE_KEY = re.compile(
-    r"(^|_)(ids?|model|model_name|usage|tokens|metadata|kwargs|signature|scores?|latency(_ms)?"
+    r"(^|_)(ids?|model|model_(name|version)|usage|tokens|metadata|kwargs|signature|scores?|latency(_ms)?"
     r"|cost|penalty|config|options|logprobs|duration|(finish|stop|done)_reason|at)$"
     r"|^(object|created|timestamp|temperature|top_[pk]|n|seed|stop|stop_sequences?|stream|user"
     r"|tools|functions|tool_choice|parallel_tool_calls|(response_)?format|reasoning(_effort)?"
@@ -152,6 +152,8 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         return _listed(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
+    if "parts" in object_at(body, "content") and _only_envelope(body, "content", "partial"):
+        return messages_in({"role": "assistant"} | body["content"])  # Google's ADK
     if "status_code" in body and type(body.get("body")) is dict:  # a line of a batch
         return _response(body["body"])
     return None

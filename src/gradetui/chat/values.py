@@ -45,6 +45,12 @@ def object_at(holder: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return value if type(value) is dict else {}
 
 
+def objects_at(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    """The objects in the list under a key."""
+    entries = holder.get(key)
+    return [entry for entry in entries if type(entry) is dict] if type(entries) is list else []
+
+
 def text_at(holder: Mapping[str, Any], *keys: str) -> str:
     """The first text under one of these keys, or empty text."""
     for key in keys:

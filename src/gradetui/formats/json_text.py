@@ -1,6 +1,10 @@
 """JSON as tools really write it."""
 
+import ast
 import json
+import re
+import warnings
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,6 +13,8 @@ from gradetui.errors import InputError
 from gradetui.formats.limits import check_row, too_deep
 
 _decode = msgspec.json.Decoder().decode
+_PYTHON_START = re.compile(r"[\[{]+'|\[\"")
+_LONGEST_LITERAL = 2**20  # characters; parsing takes a hundred times as many bytes
 
 
 def parse_json(text: str | bytes, file: object, line: int | None = None) -> Any:
@@ -47,3 +53,24 @@ def embedded_json(value: Any) -> Any:
         except (ValueError, RecursionError, InputError):
             return value
     return value
+
+
+def embedded_value(value: Any) -> Any:
+    """Like `embedded_json`, and also reads a list or dict as Python and pandas print one."""
+    found = embedded_json(value)
+    if type(found) is not str or not _PYTHON_START.match(found) or len(found) > _LONGEST_LITERAL:
+        return found
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
+            literal = ast.literal_eval(found)
+        return _decode(msgspec.json.encode(literal))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return found
+
+
+def quoted_text(text: str) -> str:
+    """The text that a JSON string spells out, or else the text as it came."""
+    if text[:1] == '"':
+        with suppress(ValueError):
+            return str(_decode(text))
+    return text

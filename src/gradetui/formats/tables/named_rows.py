@@ -1,10 +1,14 @@
 """Rows that name their own fields: JSON, JSON Lines and YAML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from gradetui.chat import read_chat
+from gradetui.chat.values import objects_at
 from gradetui.errors import InputError
+from gradetui.formats.json_stream import JsonStream
 from gradetui.formats.json_text import parse_json
 from gradetui.formats.limits import (
     MAX_ITEM_CHARS,
@@ -12,6 +16,7 @@ from gradetui.formats.limits import (
     MAX_YAML_BYTES,
     check_document_size,
     check_row,
+    too_deep,
     too_large,
 )
 from gradetui.formats.tables.columns import name_key
@@ -36,6 +41,33 @@ def is_json_lines(source: InputFile) -> bool:
         lines = filter(str.strip, iter(partial(text.readline, _LONGEST_LINE), ""))
         first, second = next(lines, "").strip(), next(lines, "").strip()
     return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def streamed_rows(source: InputFile, path: Sequence[str]) -> Iterator[Row]:
+    """The rows under a path of keys in a JSON document, or in each of several."""
+    with source.text() as text:
+        number = 0
+        try:
+            for number, entry in enumerate(JsonStream(text).values_at(path), start=1):
+                yield _row(entry, source.name, f"row {number}")
+            return
+        except RecursionError:
+            raise too_deep(source.name, f"row {number + 1}") from None
+        except UnicodeError:
+            raise
+        except ValueError as error:
+            problem = getattr(error, "msg", str(error)).removesuffix(" at")
+    cause = f"this is not valid JSON, or it is cut short: {problem}."
+    raise InputError(cause, "Export it again.", file=source.name, place=f"row {number + 1}")
+
+
+def first_row_at(source: InputFile, path: Sequence[str]) -> dict[str, Any]:
+    """The first row under a path of keys, or an empty one."""
+    with source.text() as text, suppress(ValueError, RecursionError):
+        first = next(JsonStream(text, most=MAX_ITEM_CHARS).values_at(path), None)
+        if type(first) is dict:
+            return first
+    return {}
 
 
 def json_document(source: InputFile) -> Any:
@@ -68,9 +100,25 @@ def yaml_rows(source: InputFile, wanted: Wanted) -> list[Row]:
     return [_row(plain(node, file, verbatim=True), file, line_of(node)) for node in nodes]
 
 
+def yaml_document(source: InputFile) -> Any:
+    from gradetui.formats.yaml_nodes import compose, plain
+
+    with source.text() as text:
+        return plain(compose(text.read(), source.name), source.name, verbatim=True)
+
+
+def is_promptfoo_config(document: dict[str, Any]) -> bool:
+    marks = ("prompts", "providers", "targets", "defaultTest")
+    return ("tests" in document or "scenarios" in document) and not document.keys().isdisjoint(
+        marks
+    )
+
+
 def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | None:
     """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
     if any(name_key(key) in wanted.required or key == "vars" for key in document):
+        return None
+    if not wanted.literal and (is_promptfoo_config(document) or _is_one_record(document)):
         return None
     lists = [
         key
@@ -83,6 +131,17 @@ def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | N
         cause = f"it has several lists of rows: {', '.join(lists)}."
         raise InputError(cause, "Keep one list to a file.", file=file)
     return next(iter(lists), None)
+
+
+def _is_one_record(document: dict[str, Any]) -> bool:
+    """A single trace, chat or file of Ragas annotations, whose lists are its parts."""
+    if not document.keys().isdisjoint(("observations", "run_type", "conversations")):
+        return (
+            read_chat(document.get("conversations")) is not None or "conversations" not in document
+        )
+    return any(
+        "metric_input" in first for key in document for first in objects_at(document, key)[:1]
+    )
 
 
 def _row(entry: Any, file: str, place: Place) -> Row:

@@ -1,32 +1,39 @@
 """Opens any file of rows, whichever format or tool it comes from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.formats.known import formats_for
+from gradetui.formats.tables.archive import open_archive
+from gradetui.formats.tables.columns import name_key
 from gradetui.formats.tables.delimited import read_delimited
 from gradetui.formats.tables.grid import empty_file
 from gradetui.formats.tables.named_rows import (
     document_rows,
+    first_row_at,
     is_json_lines,
     json_document,
     json_lines,
+    streamed_rows,
     yaml_rows,
 )
 from gradetui.formats.tables.source import InputFile, open_source
 from gradetui.formats.tables.table import Row, Table, Wanted, peek
-from gradetui.formats.tools import label_studio
+from gradetui.formats.tools import deepeval, inspect_log
+from gradetui.formats.tools.shapes import epoch_seconds
 from gradetui.items import lookup
 
 _START_CHARS = 2**16
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _SHEET_SUFFIXES = (".csv", ".tsv", ".tab")
 _NOT_TABLES = {
     b"SQLite format 3": ("this is a database.", "Write its rows out with `gradetui export`."),
     b"\xd0\xcf\x11\xe0": ("this is an old or locked workbook.", "Save it as xlsx or CSV."),
-    b"PAR1\x15": ("this is a Parquet file.", "Save it as JSON Lines or CSV."),
 }
 
 
@@ -56,6 +63,10 @@ def _read(source: InputFile, wanted: Wanted) -> Table:
     for mark, fault in _NOT_TABLES.items():
         if magic.startswith(mark):
             raise InputError(*fault, file=source.name)
+    if magic.startswith(b"PAR1\x15"):
+        from gradetui.formats.tables.parquet import parquet_rows  # loads pyarrow
+
+        return recognise_rows(source.name, "Parquet", parquet_rows(source), wanted)
     if magic.startswith(b"PK\x03\x04"):
         return _read_archive(source, wanted)
     with source.text() as text:
@@ -65,69 +76,83 @@ def _read(source: InputFile, wanted: Wanted) -> Table:
     first = start.lstrip()
     if source.suffix in (".yaml", ".yml") or (not source.suffix and first[:2] in ("- ", "--")):
         return recognise_rows(source.name, "YAML", yaml_rows(source, wanted), wanted)
-    if source.suffix in (".jsonl", ".ndjson") and not first.startswith("["):
-        if not first.startswith(("{\n", "{\r")):
-            return recognise_rows(source.name, "JSON Lines", json_lines(source), wanted)
-        return _read_json(source, wanted)
+    if source.suffix in _LINES_SUFFIXES:
+        return _read_json(source, start, wanted)
     if not first and source.suffix:
         raise empty_file(source.name)
     if not first:  # an export of no rows, through a pipe
         return Table(file=source.name, format="JSON Lines", rows=[])
     if source.suffix == ".json" or (source.suffix not in _SHEET_SUFFIXES and first[0] in "[{"):
-        return _read_json(source, wanted)
-    return _recognise_sheet(read_delimited(source, start, wanted))
+        return _read_json(source, start, wanted)
+    return _recognise(read_delimited(source, start, wanted), wanted)
 
 
-def _read_json(source: InputFile, wanted: Wanted) -> Table:
-    if is_json_lines(source):
-        return recognise_rows(source.name, "JSON Lines", json_lines(source), wanted)
-    from gradetui.formats.tools import deepeval, inspect_log
-
-    file, document = source.name, json_document(source)
+def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
+    file, first = source.name, start.lstrip()
+    if table := None if wanted.literal else _read_nested(source, start, wanted):
+        return table
+    is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
+    if is_named_lines or is_json_lines(source):
+        return recognise_rows(file, "JSON Lines", json_lines(source), wanted)
+    # A list of spans may be too large to hold, and an SDK prints them one after another.
+    if not wanted.literal and (row := first_row_at(source, ())):
+        for format in formats_for(wanted):
+            if hasattr(format, "PATHS") and format.matches(row, wanted):
+                return format.read(_streamed(source, ()), wanted)
+    document = json_document(source)
     if inspect_log.is_log(document):
-        return inspect_log.read_json_log(file, document)
+        return inspect_log.read_json_log(file, document, wanted)
     if deepeval.is_test_run(document):
-        return deepeval.read_test_run(file, document)
+        return deepeval.read_test_run(file, document, wanted)
+    judged_at = None
     if isinstance(results := lookup(document, "results.results"), list):  # promptfoo
-        document = results
-    return recognise_rows(file, "JSON", document_rows(document, file, wanted), wanted)
+        document, judged_at = results, epoch_seconds(lookup(document, "results.timestamp"))
+    rows = document_rows(document, file, wanted)
+    return _recognise(Table(file=file, format="JSON", rows=rows, judged_at=judged_at), wanted)
+
+
+def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
+    """An export that keeps its rows under some keys, as OTLP keeps its spans."""
+    first_rows: dict[tuple[str, ...], dict[str, Any]] = {}
+    for format in formats_for(wanted):
+        for path in getattr(format, "PATHS", ()):
+            if path not in first_rows and all(f'"{key}"' in start for key in path):
+                first_rows[path] = first_row_at(source, path)
+            if first_rows.get(path) and format.matches(first_rows[path], wanted):
+                # Rows that have their own output may carry their spans too.
+                if len(path) == 1 and wanted.required & set(
+                    map(name_key, first_row_at(source, ()))
+                ):
+                    return None
+                return format.read(_streamed(source, path), wanted)
+    return None
+
+
+def _streamed(source: InputFile, path: Sequence[str]) -> Table:
+    return Table(file=source.name, format="JSON", rows=streamed_rows(source, path))
 
 
 def _read_archive(source: InputFile, wanted: Wanted) -> Table:
-    from gradetui.formats.tables.archive import open_archive
-    from gradetui.formats.tools import inspect_log
-
     archive = open_archive(source)
     names = set(archive.namelist())
     if names.intersection(inspect_log.HEADERS):
-        return inspect_log.read_archived_log(source.name, archive)
+        return inspect_log.read_archived_log(source.name, archive, wanted)
     if not any(name.startswith("xl/") for name in names):
         cause = "this zip is neither an xlsx workbook nor an Inspect log."
         raise InputError(cause, "Unpack it, or save it as xlsx or CSV.", file=source.name)
     from gradetui.formats.tables.workbook import read_workbook
 
-    return _recognise_sheet(read_workbook(source, archive, wanted))
+    return _recognise(read_workbook(source, archive, wanted), wanted)
 
 
 def recognise_rows(file: str, format: str, rows: Iterable[Row], wanted: Wanted) -> Table:
-    """Some tools write a plain list of rows, and are known by the first."""
-    top, rows = peek(rows)
-    first = top.values if top else {}
-    if "testCase" in first or "vars" in first:
-        from gradetui.formats.tools import promptfoo
-
-        if promptfoo.is_result(first):
-            return promptfoo.read_results(file, rows, wanted)
-        if promptfoo.is_test(first) and "output" not in wanted.chosen:
-            return promptfoo.read_tests(file, rows, wanted)
-    if label_studio.is_task(first):
-        return label_studio.read_tasks(file, rows)
-    if label_studio.is_flat_annotation(first):
-        return label_studio.read_flat_annotations(file, rows)
-    return Table(file=file, format=format, rows=rows)
+    """Rows as they are, or as the format that their first one shows."""
+    return _recognise(Table(file=file, format=format, rows=rows), wanted)
 
 
-def _recognise_sheet(table: Table) -> Table:
-    if table.header and label_studio.is_flat_annotation(table.header.values):
-        return label_studio.read_flat_annotations(table.file, table.rows)
+def _recognise(table: Table, wanted: Wanted) -> Table:
+    first, table.rows = peek(table.rows)
+    for format in formats_for(wanted) if first else ():
+        if first and format.matches(first.values, wanted):
+            return format.read(table, wanted)
     return table

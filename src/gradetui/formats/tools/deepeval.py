@@ -7,13 +7,20 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.formats.limits import check_row
-from gradetui.formats.tables.table import Grade, Row, Table
+from gradetui.formats.tables.table import Grade, Row, Table, Wanted
 from gradetui.formats.tools.shapes import filled, shaped
 from gradetui.items import as_text, case_of, item_id, lookup
+from gradetui.verdicts import Verdict
 
 _MADE_UP_NAME = re.compile(r"(conversational_)?test_case_\d+|.*\[\w+?\d+\]")  # by position
 _SECTION = re.compile(r"^(Criteria|Evaluation Steps|Rubric|Score|Reason):", re.MULTILINE)
 _WORDING = {"Criteria": "rubric", "Evaluation Steps": "steps", "Rubric": "scale"}
+_DAG_NODE = re.compile(r"^\| \w+Node \| Level == \d+ \|$", re.MULTILINE)
+_NODE_WORDING = re.compile(
+    r"^Criteria:\n.*?(?=^Verdict:|^Evaluation Steps:|\Z)|^Instructions:\n.*?(?=\n\n[^\n]*:\n|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_EXPECTATIONS = "Expectations"
 
 
 class _Metric(Struct, rename="camel"):
@@ -26,6 +33,29 @@ class _Metric(Struct, rename="camel"):
     error: str | None = None
     evaluation_model: str | None = None
     verbose_logs: str | None = None
+
+
+class _Condition(Struct):
+    kind: str
+    condition: str
+    status: str = ""
+
+
+class _Expectations(Struct, rename="camel"):
+    success: bool | None = None
+    score: float | None = None
+    reason: str | None = None
+    error: str | None = None
+    evaluation_model: str | None = None
+    verdicts: list[_Condition] = []
+
+    @property
+    def text(self) -> str:
+        """For example `Must not: claim arrival`, a line for each condition."""
+        lines = [
+            f"{one.kind.replace('_', ' ').capitalize()}: {one.condition}" for one in self.verdicts
+        ]
+        return "\n".join(lines)
 
 
 class _Turn(Struct, rename="camel"):
@@ -47,6 +77,7 @@ class _Case(Struct, rename="camel"):
     completion_time: float | None = None
     metadata: dict[str, Any] | None = None
     additional_metadata: dict[str, Any] | None = None
+    expectations_data: _Expectations | None = None
     metrics_data: list[_Metric] | None = None
 
 
@@ -63,17 +94,22 @@ def is_test_run(document: Any) -> bool:
     )
 
 
-def read_test_run(file: str, document: dict[str, Any]) -> Table:
+def read_test_run(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
     run = shaped(document.get("testRunData", document), _Run, "DeepEval", file)
     check_row(run.hyperparameters or {}, file, "hyperparameters")
     model = as_text(lookup(run.hyperparameters, "model")) or None
-    rows, repeats = [], Counter[str]()
+    rows, expectations, repeats = [], [], Counter[str]()
     for number, original in enumerate(run.test_cases + run.conversational_test_cases, start=1):
         place = f"test case {number}"
         case = shaped(original, _Case, "DeepEval", file, place)
         check_row(original, file, place)
         rows.append(Row(place, _values(case), [*map(_grade, case.metrics_data or ())], original))
-    _drop_generated_steps([grade for row in rows for grade in row.grades or ()])
+        if case.expectations_data:
+            expectations.append((rows[-1], case.expectations_data))
+    grades = [grade for row in rows for grade in row.grades or ()]
+    _drop_generated_steps(grades)
+    _pool_nodes(grades)
+    are_own = _add_expectations(expectations, wanted)
     by_text = [case_of(row.values["input"], row.values.get("context")) for row in rows]
     # One test function lends its name to all the cases that it makes.
     named = {(row.values.get("name"), text) for row, text in zip(rows, by_text, strict=True)}
@@ -84,7 +120,33 @@ def read_test_run(file: str, document: dict[str, Any]) -> Table:
         repeats[key] += 1
         row.values.update(id=item_id(key, model, repeats[key]), case=key, repeat=repeats[key])
         row.values.update(filled(model=model))
-    return Table(file=file, format="DeepEval test run", rows=rows, has_grades=True)
+    return Table(
+        file=file, format="DeepEval test run", rows=rows, has_grades=True, has_expectations=are_own
+    )
+
+
+def _add_expectations(cases: list[tuple[Row, _Expectations]], wanted: Wanted) -> bool:
+    """Add their judge's grades, and say whether each case's conditions became its `expected`."""
+    texts = {data.text for _, data in cases} - {""}
+    are_own = bool(texts) and (len(texts) > 1 or wanted.expectations) and not wanted.literal
+    for row, data in cases:
+        statuses = {one.status for one in data.verdicts}
+        undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
+        usable = not (data.error or undecided or data.success is None)
+        grade = Grade(
+            name=_EXPECTATIONS,
+            verdict=("pass" if data.success else "fail") if usable else "unknown",
+            reason=data.error or data.reason or "",
+            score=data.score if usable else None,
+            model=data.evaluation_model,
+            parts={} if are_own else {"rubric": data.text},
+            of_expectation=are_own,
+        )
+        row.grades = [*(row.grades or ()), grade]
+        if are_own and data.text:
+            both = [as_text(row.values.get("expected")), data.text]
+            row.values["expected"] = "\n\n".join(filter(None, both))
+    return are_own
 
 
 def _values(case: _Case) -> dict[str, Any]:
@@ -113,10 +175,14 @@ def _values(case: _Case) -> dict[str, Any]:
 
 
 def _grade(metric: _Metric) -> Grade:
-    usable = not metric.error and metric.success is not None and metric.score is not None
+    usable = not metric.error and metric.score is not None
+    verdict: Verdict | None = "pass" if metric.success else "fail"
+    if metric.success is None:  # it has no threshold
+        verdict = None
     return Grade(
         name=metric.name,
-        verdict=("pass" if metric.success else "fail") if usable else "unknown",
+        verdict=verdict if usable else "unknown",
+        needs_pass_if=True,
         reason=metric.error or metric.reason or "",
         score=metric.score if usable else None,
         is_code=not metric.evaluation_model and "GEval" not in metric.name,
@@ -125,9 +191,13 @@ def _grade(metric: _Metric) -> Grade:
     )
 
 
-def _wording(metric: _Metric) -> dict[str, str]:
-    """A G-Eval metric's own words are recorded only at the head of its log."""
+def _wording(metric: _Metric) -> dict[str, Any]:
+    """A metric's own words are recorded only in its log: at the head, or at each node of a DAG."""
     log = metric.verbose_logs or ""
+    if nodes := _DAG_NODE.split(log)[1:]:
+        return {
+            "nodes": [found[0].strip() for node in nodes if (found := _NODE_WORDING.search(node))]
+        }
     if not log.startswith("Criteria:"):
         return {}
     pieces = _SECTION.split(log)[1:]
@@ -138,6 +208,17 @@ def _wording(metric: _Metric) -> dict[str, str]:
         part = _WORDING.get(title) or next(reversed(wording))
         wording[part] = wording.get(part, "") + text.strip()
     return wording
+
+
+def _pool_nodes(grades: list[Grade]) -> None:
+    """Each case logs only the path that it took through a DAG, so the metric is all of them."""
+    of_dags = [grade for grade in grades if "nodes" in grade.parts]
+    nodes: dict[str, set[str]] = {}
+    for grade in of_dags:
+        nodes.setdefault(grade.name, set()).update(grade.parts["nodes"])
+    pooled = {name: "\n\n".join(sorted(texts)) for name, texts in nodes.items()}
+    for grade in of_dags:
+        grade.parts["nodes"] = pooled[grade.name]
 
 
 def _drop_generated_steps(grades: list[Grade]) -> None:

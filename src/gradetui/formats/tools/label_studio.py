@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.formats.tables.table import Row, Table
+from gradetui.formats.tables.table import Row, Table, Wanted, peek
 from gradetui.formats.tools.shapes import shaped
 from gradetui.items import as_text, lookup
 from gradetui.labels import pass_or_fail
@@ -31,15 +31,22 @@ class _Task(Struct):
     annotations: list[_Annotation]
 
 
-def is_task(row: dict[str, Any]) -> bool:
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    return _is_task(row) or ("annotation_id" in row and "annotator" in row)
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    first, rows = peek(table.rows)
+    if first and _is_task(first.values):
+        return _read_tasks(table.file, rows)
+    return _read_flat_annotations(table.file, rows)
+
+
+def _is_task(row: dict[str, Any]) -> bool:
     return isinstance(row.get("data"), dict) and isinstance(row.get("annotations"), list)
 
 
-def is_flat_annotation(row: dict[str, Any]) -> bool:
-    return "annotation_id" in row and "annotator" in row
-
-
-def read_tasks(file: str, rows: Iterable[Row]) -> Table:
+def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
     made = []
     questions: dict[str, None] = {}
     for row in rows:
@@ -62,7 +69,7 @@ def read_tasks(file: str, rows: Iterable[Row]) -> Table:
     return Table(file=file, format=_FORMAT, rows=[row for row, _ in made], questions=[*questions])
 
 
-def read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
+def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
     tasks: dict[str, list[Row]] = {}
     values_met: dict[str, set[str]] = {}

@@ -1,4 +1,4 @@
-"""promptfoo's results files and test lists."""
+"""promptfoo's results files."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from gradetui.chat import as_messages, read_chat
 from gradetui.formats.json_text import embedded_json
 from gradetui.formats.tables.columns import name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
@@ -16,13 +17,12 @@ from gradetui.formats.tools.promptfoo_grades import (
     TestGrades,
     own_expectations,
 )
+from gradetui.formats.tools.promptfoo_templates import blank_template, names_file, usual_template
+from gradetui.formats.tools.promptfoo_vars import LEFT_OVER, case_names, values_of
 from gradetui.formats.tools.shapes import filled, shaped
-from gradetui.hashing import digest
 from gradetui.items import as_text, item_id
 
 _PROVIDER_ERROR = 2
-# Columns made for the variables that no field's name claims.
-_LEFT_OVER = {"input": "all vars", "context": "other vars"}
 
 
 class _Provider(Struct):
@@ -37,6 +37,7 @@ class _Response(Struct):
 
 class _Prompt(Struct):
     raw: Any = None
+    label: Any = None
 
 
 class _Result(Struct, rename="camel"):
@@ -54,70 +55,78 @@ class _Result(Struct, rename="camel"):
     grading_result: GradingResult | None = None
 
 
-def is_result(row: dict[str, Any]) -> bool:
-    return "testCase" in row and "provider" in row
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    return isinstance(row.get("testCase"), dict) and "provider" in row
 
 
-def is_test(row: dict[str, Any]) -> bool:
-    return isinstance(row.get("vars"), dict) and not names_of(ITEM_FIELDS, "output") & set(row)
-
-
-def case_of_vars(variables: dict[str, Any]) -> str:
-    """promptfoo respaces a variable that holds JSON, and a test list may leave numbers as text."""
-    values = {name: embedded_json(value) for name, value in variables.items()}
-    texts = {k: v if isinstance(v, list | dict) else as_text(v).strip() for k, v in values.items()}
-    return digest(texts)[:16]
-
-
-def read_tests(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
-    made = []
-    for row in rows:
-        test = shaped(row.values, Test, "promptfoo", file, row.place)
-        given = {name: row.values[name] for name in row.values.keys() & ITEM_FIELDS.keys()}
-        values = _test_values(test, test.vars or {}, wanted) | given
-        made.append(Row(row.place, values, original=row.values))
-    return Table(file=file, format="promptfoo tests", rows=made, preferred=_LEFT_OVER)
-
-
-def read_results(file: str, rows: Iterable[Row], wanted: Wanted) -> Table:
-    results: list[tuple[Place, _Result, Any]] = []
-    for row in rows:
-        result = shaped(row.values, _Result, "promptfoo", file, row.place)
-        results.append((row.place, result, row.values if wanted.chosen or wanted.usual else None))
-    results.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))
-    graded = [TestGrades(result.test_case, result.grading_result) for _, result, _ in results]
+def read(table: Table, wanted: Wanted) -> Table:
+    rows: list[tuple[Place, _Result, Any]] = []
+    for row in table.rows:
+        result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
+        result.test_case.vars = result.test_case.vars or result.vars
+        rows.append((row.place, result, row.values if wanted.chosen or wanted.usual else None))
+    rows.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))
+    results = [result for _, result, _ in rows]
+    files = _recorded_files(results)
+    graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
+    cases = case_names([result.test_case for result in results], wanted)
     own = own_expectations(graded, always=wanted.expectations)
     repeats: Counter[str] = Counter()
     made = []
-    for (place, result, original), test in zip(results, graded, strict=True):
-        values = _result_values(result, wanted, repeats)
+    for (place, result, original), test, case in zip(rows, graded, cases, strict=True):
+        values = _result_values(result, case, wanted, repeats)
         if expected := test.expected(own):
             values[own.column] = expected
         elif reference := test.reference():
             values.setdefault("expected", reference)
         made.append(Row(place, values, test.grades(own), original))
     return Table(
-        file=file,
+        file=table.file,
         format="promptfoo results",
         rows=made,
-        preferred=_LEFT_OVER,
+        preferred=LEFT_OVER,
         has_grades=True,
         has_expectations=bool(own.names),
         fixed={"expected": own.column} if own.names else {},
+        judged_at=table.judged_at,
     )
 
 
-def _result_values(result: _Result, wanted: Wanted, repeats: Counter[str]) -> dict[str, Any]:
+def _recorded_files(results: Iterable[_Result]) -> dict[str, str]:
+    """The text behind each `file://` rubric and grading prompt, as far as the results show it."""
+    texts: dict[str, Counter[str]] = {}
+    for result in results:
+        test, grading = result.test_case, result.grading_result
+        output = result.response.output if result.response else None
+        for part in (grading.component_results or [grading]) if grading else ():
+            if not (part.assertion and part.metadata):
+                continue
+            value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
+            if names_file(value) and rubric:
+                texts.setdefault(value, Counter())[as_text(rubric)] += 1
+            prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
+            if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
+                given = [output, rubric or value, *(test.vars or {}).values()]
+                blanked = blank_template(as_text(rendered), given)
+                texts.setdefault(as_text(prompt), Counter())[blanked] += 1
+    return {path: usual_template(found) for path, found in texts.items()}
+
+
+def _result_values(
+    result: _Result, case: str, wanted: Wanted, repeats: Counter[str]
+) -> dict[str, Any]:
     test, provider, response = result.test_case, result.provider, result.response or _Response()
-    values = _test_values(test, test.vars or result.vars or {}, wanted)
-    if not (test.vars or result.vars) and result.prompt:
+    values = values_of(test, wanted) | {"case": case}
+    if not test.vars and result.prompt:
         values["input"] = embedded_json(result.prompt.raw)
+    elif result.prompt and not (wanted.literal or wanted.cases or "input" in wanted.chosen):
+        _add_earlier_turns(values, result.prompt)
     prompt_id = result.prompt_id[:8]
     tested = "/".join(filter(None, [provider.id, provider.label, prompt_id]))
-    repeats[run := item_id(values["case"], tested, 1)] += 1
+    repeats[run := item_id(case, tested, 1)] += 1
     failed = result.failure_reason == _PROVIDER_ERROR
     return values | {
-        "id": item_id(values["case"], tested, repeats[run]),
+        "id": item_id(case, tested, repeats[run]),
         "repeat": repeats[run],
         "output": None if response.error else response.output,
         "model": provider.id,
@@ -131,30 +140,15 @@ def _result_values(result: _Result, wanted: Wanted, repeats: Counter[str]) -> di
     }
 
 
-def _test_values(test: Test, variables: dict[str, Any], wanted: Wanted) -> dict[str, Any]:
-    """A test's variables are what the model was given, so those left over become its context."""
-    variables = {name: value for name, value in variables.items() if not name.startswith("_")}
-    # The test's own id or model is not the item's.
-    reserved = names_of(ITEM_FIELDS, "id", "case", "model", "repeat", "latency_ms", "output")
-    metadata = {name: value for name, value in (test.metadata or {}).items() if name[:1] != "_"}
-    values = {
-        f"vars.{name}" if name_key(name) in reserved else name: value
-        for name, value in (metadata | variables).items()
-    }
-    keys = {name_key(name) for name in variables}
-    shown = ("input", "context", "expected")
-    mapped = {
-        field: key
-        for field, column in (wanted.usual | wanted.chosen).items()
-        if (key := name_key(column.removeprefix("vars."))) in keys or field in wanted.chosen
-    }
-    usual = {field: names_of(ITEM_FIELDS, field) for field in shown if field not in mapped}
-    # A reference answer is no part of what the model was given.
-    claimed = set(mapped.values()).union(
-        *usual.values(), names_of(ITEM_FIELDS, "output", "group", "criteria")
-    )
-    rest = {name: value for name, value in variables.items() if name_key(name) not in claimed}
-    free = next((field for field in _LEFT_OVER if field in usual and not usual[field] & keys), None)
-    if rest and free:
-        values[_LEFT_OVER[free]] = next(iter(rest.values())) if len(rest) == 1 else rest
-    return values | filled(description=test.description) | {"case": case_of_vars(variables)}
+def _add_earlier_turns(values: dict[str, Any], prompt: _Prompt) -> None:
+    """A prompt that uses `_conversation` holds the turns before this test's own question."""
+    turns = read_chat(prompt.raw) or []
+    if not (
+        "_conversation" in as_text(prompt.label)
+        or ("conversationId" in values and any(turn.role == "assistant" for turn in turns))
+    ):
+        return
+    usual = names_of(ITEM_FIELDS, "input") | {name_key(LEFT_OVER["input"])}
+    for name in [name for name in values if name_key(name) in usual]:
+        values["case_input"] = values.pop(name)
+    values["input"] = as_messages(turns) or prompt.raw

@@ -1,13 +1,14 @@
 """The assertions of a promptfoo test, and what each of them said."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.formats.tables.table import Grade
+from gradetui.formats.tools.promptfoo_templates import fill_template, names_file
 from gradetui.formats.tools.shapes import filled
 from gradetui.hashing import digest
 from gradetui.items import as_text
@@ -25,8 +26,11 @@ _CODE_TYPE = re.compile(
 # Faults that carry no `graderError` mark: an older version's, and those of a user's own code.
 _FAULT = re.compile(
     r"API (call )?error|Could not extract JSON|No output$|[\w-]+ produced malformed response"
-    r"|Custom function threw error|(Python|Ruby) code execution failed"
+    r"|Custom function threw error|(Python|Ruby) code execution failed|Error running \w+ script"
 )
+# Their threshold bounds some other quantity than their score.
+_BOUNDED = ("latency", "cost", "levenshtein", "perplexity")
+_USUAL_THRESHOLDS = {"g-eval": 0.7, "similar": 0.75}
 _NOT_SETTINGS = re.compile(r"key|token$|secret|password|headers|basePath|url|host", re.IGNORECASE)
 
 
@@ -42,10 +46,6 @@ class Assertion(Struct, rename="camel"):
     config: Any = None
     weight: float | None = None
     children: list["Assertion"] = field(default=[], name="assert")
-
-    @property
-    def name(self) -> str:
-        return self.metric or self.type
 
 
 class _Options(Struct, rename="camel"):
@@ -65,6 +65,7 @@ class Test(Struct):
 class _Marks(Struct, rename="camel"):
     grader_error: Any = None
     rendered_assertion_value: Any = None
+    rendered_grading_prompt: Any = None
     assertion_set: Assertion | None = None
 
 
@@ -96,10 +97,14 @@ class _Asked(Struct):
 
 
 class TestGrades:
-    def __init__(self, test: Test, grading: GradingResult | None) -> None:
+    """The grades of one test. `files` has the text behind each `file://` path that is known."""
+
+    def __init__(self, test: Test, grading: GradingResult | None, files: Mapping[str, str]) -> None:
         self.options = test.options or _Options()
-        components = grading and (grading.component_results or [grading])
-        self.asked = [asked for part in components or () if (asked := self._answered(part))]
+        self.variables = test.vars or {}
+        self.files = files
+        components = _without_details(grading.component_results or [grading]) if grading else ()
+        self.asked = [asked for part in components if (asked := self._answered(part))]
         # After a provider's error the assertions were never run, and only the test lists them.
         if not self.asked:
             self.asked = list(self._unanswered(test.assertions or ()))
@@ -108,7 +113,9 @@ class TestGrades:
         texts: dict[str, set[str]] = {}
         for asked in self.asked:
             if asked.assertion.type == _RUBRIC:
-                texts.setdefault(asked.grade.name, set()).add(as_text(asked.assertion.value))
+                texts.setdefault(asked.grade.name, set()).add(
+                    as_text(self._loaded(asked.assertion.value))
+                )
         return texts
 
     def expected(self, own: OwnExpectations) -> str:
@@ -144,17 +151,23 @@ class TestGrades:
             or (not grading.score and _FAULT.match(reason))
             or any(child.verdict == "unknown" for child in children)
         )
-        verdict: Verdict = "unknown" if unusable else "pass" if grading.passed else "fail"
+        verdict: Verdict | None = "unknown" if unusable else "pass" if grading.passed else "fail"
+        if verdict == "pass" and assertion.weight == 0 and assertion.type != _SET:
+            verdict = _verdict_of_score(assertion, grading.score)
         score = None if unusable else grading.score
-        text = as_text(marks.rendered_assertion_value or assertion.value)
+        text = as_text(marks.rendered_assertion_value or self._loaded(assertion.value))
         return _Asked(assertion, replace(grade, verdict=verdict, reason=reason, score=score), text)
 
     def _unanswered(self, assertions: Iterable[Assertion]) -> Iterator[_Asked]:
         for assertion in assertions:
             inner = list(self._unanswered(assertion.children))
             grade = self._grade(assertion, [asked.grade for asked in inner])
-            yield _Asked(assertion, grade, as_text(assertion.value))
+            text = as_text(self._loaded(assertion.value))
+            yield _Asked(assertion, grade, text)
             yield from inner
+
+    def _loaded(self, value: Any) -> Any:
+        return self.files.get(value, value) if names_file(value) else value
 
     def _grade(self, assertion: Assertion, children: list[Grade]) -> Grade:
         """An unknown grade that knows everything about its judge."""
@@ -164,26 +177,54 @@ class TestGrades:
             is_code, models = not judges, {child.model or "" for child in judges}
             model = " + ".join(sorted(models)) if all(models) else None
             parts["assertions"] = digest([child.parts for child in children])
+            unread = [v for child in judges for v in child.parts.values() if names_file(v)]
+            parts |= filled(file=min(unread, default=None))
         else:
             is_code, model = bool(_CODE_TYPE.fullmatch(assertion.type)), None
             parts |= filled(
-                rubric=None if assertion.type in _FACTUALITY else assertion.value,
+                rubric=None if assertion.type in _FACTUALITY else self._loaded(assertion.value),
                 transform=assertion.transform,
                 context_transform=assertion.context_transform,
                 config=_settings(assertion.config),
             )
             if not is_code:
                 model, settings = _provider(assertion.provider or self.options.provider)
-                prompt = assertion.rubric_prompt or self.options.rubric_prompt
+                prompt = self._loaded(assertion.rubric_prompt or self.options.rubric_prompt)
                 parts |= filled(settings=settings, prompt=prompt, scores=self.options.factuality)
         return Grade(
-            name=assertion.name,
+            name=fill_template(assertion.metric or "", self.variables) or assertion.type,
             verdict="unknown",
             reason="It was not run.",
             is_code=is_code,
             model=model or None,
             parts=parts,
         )
+
+
+def _without_details(results: list[GradingResult]) -> Iterator[GradingResult]:
+    """promptfoo lists the parts of a script's result again after it, under the script's name."""
+    details: list[GradingResult] = []
+    for result in results:
+        if details and (details[0].passed, details[0].reason) == (result.passed, result.reason):
+            del details[0]
+            continue
+        is_set = result.metadata and result.metadata.assertion_set
+        details = [] if is_set else list(result.component_results or ())
+        yield result
+
+
+def _verdict_of_score(assertion: Assertion, score: float | None) -> Verdict | None:
+    """promptfoo marks every assertion of weight 0 as passed, and keeps only its score."""
+    if score is None or (assertion.type == "cost" and assertion.metric):  # that score is the cost
+        return "unknown"
+    threshold = assertion.threshold
+    if threshold is None:
+        threshold = _USUAL_THRESHOLDS.get(assertion.type)
+    if threshold is not None and not assertion.type.startswith(("not-", *_BOUNDED)):
+        return "pass" if score >= threshold else "fail"
+    if 0 < score < 1:
+        return None  # for --pass-if
+    return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
 
 def _provider(provider: Any) -> tuple[str | None, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from gradetui.errors import InputError, suggest
 from gradetui.formats.tables.answer_rows import parse_pass_if
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Grade, Row
+from gradetui.formats.tools.promptfoo_templates import names_file
 from gradetui.hashing import digest
 from gradetui.store.check_results import save_check_results
 from gradetui.store.items import keys_without_output
@@ -22,6 +23,7 @@ from gradetui.workflows.files.save_verdicts import (
 )
 
 _WORST_FIRST: list[Verdict] = ["fail", "unknown", "pass"]
+_NO_THRESHOLD = "The metric has no threshold: say which scores pass with --pass-if."
 
 
 class _MetricVerdicts:
@@ -53,17 +55,27 @@ class _MetricVerdicts:
                     file=file,
                 )
             models.add(options.model)
+        if len(models) > 1:  # a panel may not have been called in full for every output
+            models = {model for panel in models for model in panel.split(" + ")}
+        given = [*models, *(value for grade in asked for value in grade.parts.values())]
+        if (unread := sorted(set(filter(names_file, given)))) and not options.judge_version:
+            # Nothing shows that the file is the same in another run, so this run stands alone.
+            run = digest([(grade.verdict, grade.score, grade.reason) for grade in grades])[:12]
+            parts["unrecorded"] = f"{', '.join(unread)} in run {run}; give --judge-version"
         return Judge(name=self.name, kind="imported", model=" + ".join(sorted(models)), parts=parts)
 
     def replies(self, options: ReadOptions, file: str, missing: set[int]) -> dict[int, Reply]:
         pass_if = parse_pass_if(options.pass_if)
         replies: dict[int, Reply] = {}
         for key, grade in self.grades:
+            reason = grade.reason
             if pass_if and grade.score is not None and self._is_scored(grade):
                 verdict: Verdict = pass_if.decide(grade.score)
+            elif grade.verdict is None and grade.needs_pass_if:
+                verdict, reason = "unknown", f"{_NO_THRESHOLD} {reason}".strip()
             else:
                 verdict = grade.verdict or self._whole_mark(grade.score, file)
-            reply = Reply(verdict=verdict, reason=grade.reason, score=grade.score)
+            reply = Reply(verdict=verdict, reason=reason, score=grade.score)
             both = [replies.get(key, reply), reply]
             worst = min(both, key=lambda reply: _WORST_FIRST.index(reply.verdict))
             replies[key] = NO_OUTPUT if key in missing else worst
@@ -82,7 +94,7 @@ class _MetricVerdicts:
         return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
     def answers(self, stored: StoredRubric, has_expectation_rubric: bool) -> bool:
-        """A judge that is known without its texts is checked only by people who see them."""
+        """Whether it answers this rubric. A judge of expectations needs one that shows them."""
         if not self.of_expectation:
             return True
         if has_expectation_rubric:
@@ -122,7 +134,11 @@ def _metrics(
 
 
 def save_metrics(
-    session: Session, rows: Sequence[tuple[int, Row]], options: ReadOptions, file: str
+    session: Session,
+    rows: Sequence[tuple[int, Row]],
+    options: ReadOptions,
+    file: str,
+    judged_at: float | None = None,
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. `rows` come with their items' keys."""
     rubrics = active_rubrics(session)
@@ -144,7 +160,14 @@ def save_metrics(
                 judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
                 gaps = places.keys() - replies.keys()
                 saved[stored.key, metric.name] = save_judge(
-                    session, stored, judge, replies, gaps=gaps, places=places, file=file
+                    session,
+                    stored,
+                    judge,
+                    replies,
+                    gaps=gaps,
+                    places=places,
+                    file=file,
+                    judged_at=dict.fromkeys(replies, judged_at),
                 )
     return list(saved.values())
 

@@ -1,0 +1,108 @@
+"""Reads the objects at one path of a JSON text, holding only one at a time.
+
+Python's own decoder parses each. Unlike ijson's, it takes NaN and refuses deep nesting quickly.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
+
+from gradetui.formats.json_text import parse_json
+from gradetui.formats.limits import MAX_ITEM_CHARS, MB
+
+_decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_LONGEST_VALUE = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
+
+
+class JsonStream:
+    """Raises ValueError or RecursionError for what is not JSON, or past `most` characters."""
+
+    def __init__(self, text: TextIO, most: int | None = None) -> None:
+        self._text = text
+        self._left = most
+        self._buffer = ""
+        self._at = 0
+
+    def values_at(self, path: Sequence[str]) -> Iterator[Any]:
+        """The path is keys alone: every list on the way, or at its end, is gone through.
+
+        The text may be several documents, one after another.
+        """
+        while self._next():
+            yield from self._walk(path)
+
+    def _walk(self, path: Sequence[str]) -> Iterator[Any]:
+        if self._next() != "[":
+            yield from self._walk_entry(path)
+            return
+        for _ in self._entries("]"):
+            yield from self._walk_entry(path)
+
+    def _walk_entry(self, path: Sequence[str]) -> Iterator[Any]:
+        if not path or self._next() != "{":
+            value = self._value()
+            if not path and value is not None:
+                yield value
+            return
+        for _ in self._entries("}"):
+            key = self._value()
+            self._expect(":")
+            if key == path[0]:
+                yield from self._walk(path[1:])
+            else:
+                self._value()
+
+    def _entries(self, closing: str) -> Iterator[None]:
+        """Stops at the start of each entry of the list or object that opens here."""
+        self._at += 1
+        if self._next() != closing:
+            yield
+            while self._next() == ",":
+                self._at += 1
+                yield
+        self._expect(closing)
+
+    def _expect(self, mark: str) -> None:
+        if self._next() != mark:
+            raise ValueError(f"expected {mark}")
+        self._at += 1
+
+    def _next(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
+            self._at = len(self._buffer)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def _value(self) -> Any:
+        self._next()
+        while True:
+            try:
+                value, end = _decode(self._buffer, self._at)
+            except ValueError:
+                if not self._read_more():
+                    raise
+                continue
+            # A number that is cut after `1` or `1e` parses too.
+            if end + 3 <= len(self._buffer) or not self._read_more():
+                break
+        if _SURROGATE.search(self._buffer, self._at, end):  # half a pair could not be stored
+            value = parse_json(self._buffer[self._at : end], None)
+        self._at = end
+        return value
+
+    def _read_more(self) -> bool:
+        unread = len(self._buffer) - self._at
+        if unread > _LONGEST_VALUE or (self._left is not None and self._left <= 0):
+            raise ValueError("too long")
+        more = self._text.read(max(MB // 4, unread))
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        if self._left is not None:
+            self._left -= len(more)
+        return bool(more)

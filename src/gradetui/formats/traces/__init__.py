@@ -1,0 +1,1 @@
+"""Traces, logs and data sets, as other tools export them."""
