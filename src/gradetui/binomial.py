@@ -1,4 +1,4 @@
-"""Exact tests on counts. They avoid scipy, which `gate` and `verify` must not wait for."""
+"""Exact tests on counts. They avoid scipy, whose import takes longer than most commands."""
 
 from math import exp, lgamma, log
 
@@ -21,6 +21,15 @@ def at_least(successes: int, trials: int, rate: float) -> float:
         total += term
         term *= (trials - count) / (count + 1) * rate / (1 - rate)
     return total
+
+
+def lower_bound(successes: int, trials: int) -> float:
+    """The lower end of the exact 95% interval: the rate at which so many have a 2.5% chance."""
+    low, high = 0.0, successes / trials
+    while high - low > 1e-13:
+        middle = (low + high) / 2
+        low, high = (middle, high) if at_least(successes, trials, middle) < 0.025 else (low, middle)
+    return low
 
 
 def mcnemar(only_first: int, only_second: int) -> float:

@@ -20,10 +20,12 @@ class Objection(NamedTuple):
 
 def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Objection | None:
     """Why the pool's ordinary labels stop this certificate from counting, if they do."""
+    further = _unknown_rejections(record, pool, history)
+    if not (pool.cards or further):
+        return None
     consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
     openings, decided_at = pool.openings(history.of_rubric), history.first_decided_at()
     evidence = {pool.key_of(row): row for row in record.evidence}
-    further = _unknown_rejections(record, pool, history)
     changed = conflicts = 0
     for key, card in pool.cards.items():
         opening = openings.get(key)

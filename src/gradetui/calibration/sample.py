@@ -123,7 +123,8 @@ class _LabelCounter:
         decided = {
             self.pool.key_of(row): row
             for record in self.history.of_rubric.records
-            if record.format == RECORD_FORMAT or not record.sample.relabelled  # it took any change
+            # Format 1 took a changed label at its new value, blind or not.
+            if record.format == RECORD_FORMAT or not record.sample.relabelled
             for row in record.evidence
         }
         changed = 0

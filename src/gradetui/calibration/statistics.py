@@ -8,6 +8,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from gradetui.binomial import lower_bound
 from gradetui.labels import PassFail
 from gradetui.verdicts import Verdict
 
@@ -71,15 +72,11 @@ def count(pairs: Iterable[tuple[PassFail, Verdict]]) -> Counts:
 
 def exact_interval(successes: int, trials: int) -> Interval | None:
     """The Clopper-Pearson 95% interval."""
-    from scipy.special import betaincinv
-
     if not trials:
         return None
-    failures = trials - successes
-    low = betaincinv(successes, failures + 1, 0.025) if successes else 0
-    high = betaincinv(successes + 1, failures, 0.975) if failures else 1
+    low, high = lower_bound(successes, trials), 1 - lower_bound(trials - successes, trials)
     # Rounded so that a record is the same on machines whose last digits differ.
-    return round(float(low), 10), round(float(high), 10)
+    return round(low, 10), round(high, 10)
 
 
 def kappa(counts: Counts) -> float | None:

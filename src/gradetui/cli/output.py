@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 import click
 import msgspec
-from rich.console import Console
 
 from gradetui.errors import Exit
 from gradetui.reports.terminal import THEME, Line, as_rich, styled
@@ -20,6 +19,8 @@ def say(*lines: Line, err: bool = False) -> None:
     """Print lines as they are, in colour on a terminal unless NO_COLOR is set."""
     stream = sys.stderr if err else sys.stdout
     if stream and stream.isatty() and not os.environ.get("NO_COLOR"):
+        from rich.console import Console
+
         console = Console(file=stream, theme=THEME, soft_wrap=True)
         for line in lines:
             console.print(as_rich(line))

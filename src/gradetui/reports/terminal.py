@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from textwrap import wrap
 from typing import Literal
 
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
@@ -54,6 +52,9 @@ def paragraph(text: str, indent: str = "") -> list[Line]:
 
 def table(rows: Iterable[Sequence[Cell]], align: str = "", indent: int = 2) -> list[Line]:
     """Rows in columns, never wrapped. `align` has an `r` for each column set to the right."""
+    from rich.console import Console  # with Table, a tenth of the time that `verify` takes
+    from rich.table import Table
+
     cells = [[as_rich(cell) for cell in row] for row in rows]
     if not cells:
         return []

@@ -40,7 +40,8 @@ class LabelProgress:
     def countable(self) -> set[str]:
         """The content hashes that have a final label and are not among the rubric's examples."""
         examples = example_keys(self.stored.rubric)
-        return {key for key in self.consensus.final if self.text_key(key) not in examples}
+        examples |= {key for key, text_key in self.text_keys.items() if text_key in examples}
+        return self.consensus.final.keys() - examples
 
     @cached_property
     def sealed(self) -> SealedLabels:
@@ -55,9 +56,10 @@ class LabelProgress:
 def sealed_among(pooled: Sequence[LabelProgress]) -> SealedLabels:
     """The sealed final labels of one rubric in several sessions, each text once."""
     labels = {
-        one.text_key(key): one.consensus.final[key].label
+        one.text_keys.get(key, key): final.label
         for one in pooled
-        for key in one.countable - one.opened.keys()
+        for key, final in one.consensus.final.items()
+        if key in one.countable and key not in one.opened
     }
     fails = list(labels.values()).count("fail")
     return SealedLabels(len(labels) - fails, fails, pooled[0].stored.rubric.calibration.min_labels)

@@ -17,15 +17,16 @@ def verify(
 ) -> Verification:
     """Recompute a record, and hold it to the given rubric and judge files or else the project's."""
     path = Path(path)
+    beside = (path.parent / SPOT_CHECKS).is_dir() or (path.parent / HISTORY).is_dir()
+    certificates = Certificates(path.parent if beside else calibrations_folder(path))
+    read = (one for one in certificates.history.filed if one.path.resolve() == path.resolve())
     try:
-        filed = read_filed(path)
+        filed = next(read, None) or read_filed(path)
     except DamagedRecord as error:
         return Verification([error.cause[0].upper() + error.cause[1:]], path=path)
     record = filed.record
-    if edited := edits(record, filed.intact):
-        return Verification(edited, path=path, record=record)
-    beside = (path.parent / SPOT_CHECKS).is_dir() or (path.parent / HISTORY).is_dir()
-    certificates = Certificates(path.parent if beside else calibrations_folder(path))
+    if not filed.intact:
+        return Verification(edits(record, filed.intact), path=path, record=record)
     if rubric:
         from gradetui.formats.rubric_file import read_rubric  # loads YAML
 
