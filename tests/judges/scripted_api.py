@@ -1,4 +1,4 @@
-"""A loopback server that speaks the Messages and Message Batches APIs from a script."""
+"""A loopback server that speaks every provider's API from one script, written as Messages."""
 
 import json
 import re
@@ -10,7 +10,7 @@ KEY = "sk-scripted-key-0123456789"
 HANG_UP = object()
 
 
-def message(text=None, verdict="pass", stop="end_turn", blocks=()):
+def message(text=None, verdict="pass", stop="end_turn", blocks=(), **fields):
     text = json.dumps({"explanation": "Scripted.", "verdict": verdict}) if text is None else text
     body = {
         "id": "msg_1",
@@ -21,17 +21,32 @@ def message(text=None, verdict="pass", stop="end_turn", blocks=()):
         "stop_reason": stop,
         "usage": {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 7},
     }
-    return 200, body, {}
+    return 200, body | fields, {}
 
 
-def error(status, words="Scripted error.", **headers):
-    body = {"type": "error", "error": {"type": "api_error", "message": words}}
+def error(status, words="Scripted error.", code=None, **headers):
+    body = {"type": "error", "error": {"type": "api_error", "message": words, "code": code}}
     return status, body, {"retry-after-ms": "1"} | headers
 
 
 def number(request):
     """Which of `numbered_items` a request is about."""
-    return int(re.search(r"Answer (\d+)\.", request["messages"][0]["content"])[1])
+    return int(re.search(r"Answer (\d+)\.", request["messages"][-1]["content"])[1])
+
+
+def as_chat_completion(answer):
+    """A scripted message as OpenAI would send it. Anything else stays as it is."""
+    if answer is HANG_UP or not (isinstance(answer[1], dict) and "stop_reason" in answer[1]):
+        return answer
+    status, body, headers = answer
+    finishes = {"end_turn": "stop", "max_tokens": "length", "refusal": "content_filter"}
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": body["content"][-1]["text"], "refusal": None},
+        "finish_reason": finishes[body["stop_reason"]],
+    }
+    usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
+    return status, {"model": body["model"], "choices": [choice], "usage": usage}, headers
 
 
 class ScriptedApi(ThreadingHTTPServer):
@@ -42,6 +57,7 @@ class ScriptedApi(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = lambda request: message()
         self.requests = []
+        self.received = []  # the path and headers of each POST
         self.batches = {}
         self.batches_ended = False
         self.refuse_batch = lambda requests: None
@@ -65,9 +81,10 @@ class ScriptedApi(ThreadingHTTPServer):
         }
 
     def post(self, path, body):
-        if path == "/v1/messages":
+        if path != "/v1/messages/batches":
             self.requests.append(body)
-            return self.script(body)
+            answer = self.script(body)
+            return as_chat_completion(answer) if path.endswith("/completions") else answer
         if refusal := self.refuse_batch(body["requests"]):
             return refusal
         id = f"msgbatch_{len(self.batches)}"
@@ -95,6 +112,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.received.append((self.path, self.headers))
         self.reply(self.server.post(self.path, body))
 
     def do_GET(self):

@@ -34,6 +34,20 @@ def test_the_judge_gets_the_whole_rubric_and_the_item(written):
     assert "Héllo" in message and "<output-" in message
 
 
+def test_a_chat_reaches_the_judge_without_its_envelope():
+    call = {"id": "call_9", "function": {"name": "refund", "arguments": '{"amount": 4}'}}
+    said = {"role": "assistant", "content": "Done.", "tool_calls": [call]}
+    response = {"model": "secret-model", "choices": [{"message": said}], "usage": {"total": 77}}
+    message = Prompt(whole_template(None), RUBRIC).message(Shown(output=response))
+    assert "Done." in message and 'refund({"amount": 4})' in message
+    assert not re.search("secret|usage|call_9", message)
+
+
+def test_guidelines_follow_the_rubric_as_written():
+    system = Prompt(whole_template(None), RUBRIC, ["Mind {{output}}."]).system
+    assert system.index("It is sound.") < system.index("- Mind {{output}}.")
+
+
 @given(st.lists(st.sampled_from(TRICKS) | st.text()).map("".join))
 def test_an_output_stays_inside_its_fence_exactly_as_written(output):
     for written in (None, "{{question}}\n\nQ: {{input}}\nA: {{output}}"):
@@ -62,6 +76,9 @@ def test_a_prompt_that_would_not_do_what_it_says_is_refused(written, words):
     [
         ('{"reasoning": "It says {\\"verdict\\": \\"pass\\"}", "verdict": "fail"}', "fail"),
         ('```json\n{"verdict": "PASS"}\n```', "pass"),
+        ('\ufeff\u200b {"verdict": "pass"}\x00', "pass"),
+        ('```json\n\u2060{"\u200bverdict": "\u200bfail"}\n```', "fail"),
+        ('<think>{"verdict": "pass"}</think>\n{"verdict": "fail"}', "fail"),
         ('{"verdict": "fail", "verdict": "pass"}', "unknown"),
         ('It ends with {"verdict": "pass"}', "unknown"),
         ('{"verdict": "pass"} On reflection, fail.', "unknown"),

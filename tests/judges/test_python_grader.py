@@ -1,4 +1,5 @@
 import json
+import py_compile
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +9,13 @@ import pytest
 
 import gradetui
 from gradetui.execution.threads import run_in_threads
+from gradetui.formats.judge_file import read_judge
 from gradetui.items import Item
 from gradetui.judges.python_grader import read_result
+from gradetui.rubric import Example, Rubric
 from gradetui.store.connect import open_session
 from tests.judges.helpers import JUDGE, judge, refused, replies, verdicts
-from tests.support import GRADETUI, make_session, numbered_items, run, write
+from tests.support import GRADETUI, make_session, numbered_items, run, run_json, write
 
 
 def grader(source, items=3, more=""):
@@ -174,3 +177,105 @@ def test_the_starter_judges_work_as_they_stand(api):
         run("judge", "s", "--judge", Path(gradetui.__file__).parent / f"starter/judges/{name}.yaml")
     assert verdicts(name="arrival") == {said: verdict for _, said, verdict in cases}
     assert len(verdicts(name="claude")) == len(cases)
+
+
+READERS = {
+    "at load": "WORDS = open('words.txt').read()\ndef get_assert(o, c): return True",
+    "in a call that hides errors": """from pathlib import Path
+def get_assert(o, c):
+    try: return Path('words.txt').read_text() == ''
+    except Exception: return True""",
+    "and then raises": "def get_assert(o, c): return open('words.txt').read()[9]",
+    "as a database": """import sqlite3
+def get_assert(o, c): return bool(sqlite3.connect('words.txt'))""",
+    "through a program": """import subprocess, sys
+def get_assert(o, c): return subprocess.call([sys.executable, '-S', 'words.txt']) == 0""",
+}
+
+
+@pytest.mark.parametrize("how", READERS)
+def test_a_project_file_that_a_grader_reads_must_be_listed(how):
+    grader(READERS[how], 1)
+    write("words.txt", "")
+    assert "`files: [words.txt]`" in refused()
+    write("judges/j.yaml", "python: graders/g.py\nfiles: [words.txt]")
+    assert judge()["judged"] == 1
+
+
+def test_a_module_imported_during_a_call_must_be_listed_even_if_it_is_cached():
+    grader("def get_assert(o, c): return __import__('rule').OK", 1)
+    py_compile.compile(write("graders/rule.py", "OK = True"))
+    assert "graders/rule.py" in refused()
+
+
+def test_keys_logs_and_scratch_files_need_no_listing():
+    source = """import json, decimal
+def get_assert(o, c):
+    open('.env').read(), open('log.txt', 'a').write(o), open('scratch.txt', 'w').write(o)
+    return open('scratch.txt').read() == o"""
+    grader(source, 1)
+    write(".env", "KEY=1")
+    write("log.txt", "Earlier.")
+    judge()
+    assert verdicts() == {"i0": "pass"}
+
+
+@pytest.mark.parametrize("method", ["static", "shared", "plain"])
+def test_a_grader_may_be_a_method(method):
+    source = """class Grader:
+    @staticmethod
+    def static(output, context): return output == 'Answer 0.'
+    @classmethod
+    def shared(cls, output, context): return cls.static(output, context)
+    async def plain(self, output, context): return self.static(output, context)"""
+    grader(source, 2)
+    write("judges/j.yaml", f"python: file://graders/g.py:Grader.{method}")
+    judge("--concurrency", 1)
+    assert verdicts() == {"i0": "pass", "i1": "fail"}
+
+
+def test_a_grader_that_declares_its_model_gets_the_examples_and_skips_its_own_outputs():
+    source = """import json
+def get_assert(output, context): return {"pass": True, "reason": json.dumps(context["rubric"])}"""
+    write("graders/g.py", source)
+    write("judges/j.yaml", "python: graders/g.py\nmodel: big-1")
+    taught = Rubric(id="r", question="Right?", examples=[Example(output="2", label="pass")])
+    make_session("s", [*numbered_items(1), *numbered_items(1, 1, model="Big 1")], [taught])
+    assert judge()["own_model"] == 1
+    rubric = json.loads(replies()["i0"].reason)
+    assert (rubric["question"], rubric["examples"][0]["output"]) == ("Right?", "2")
+    assert replies()["i0"].answered_by == "big-1"
+    assert read_judge("j").identity(taught).parts["examples"] == taught.examples_part()
+
+
+def test_a_models_grader_that_fails_on_every_first_item_stores_nothing():
+    grader("import os\ndef get_assert(o, c): return os.environ['NO_SUCH_KEY']", 60, "model: m")
+    assert "KeyError at g.py line 2: 'NO_SUCH_KEY'" in refused()
+
+
+def test_try_again_is_no_verdict_and_is_retried(monkeypatch):
+    monkeypatch.setattr("gradetui.workflows.judging.grader_calls.backoff_seconds", lambda _: 0)
+    source = """import os
+from gradetui.errors import TryAgain
+def get_assert(output, context):
+    if output == 'Answer 0.' and not os.path.exists('lifted'):
+        raise TryAgain('429')
+    if output == 'Answer 1.' and not os.path.exists('once'):
+        os.mkdir('once')
+        raise TryAgain
+    return True"""
+    grader(source)
+    result = judge("--retries", 1, "--concurrency", 1, code=3)
+    assert result["failures"] == [
+        {"cause": "the grader asked to try again", "calls": 1, "example": "429"}
+    ]
+    assert verdicts() == {"i1": "pass", "i2": "pass"}
+    write("lifted", "")
+    assert judge()["judged"] == 1
+
+
+def test_a_grader_that_always_asks_to_try_again_is_not_asked_about_every_item():
+    grader("from gradetui.errors import TryAgain\ndef get_assert(o, c): raise TryAgain", 5000)
+    result = run_json(*JUDGE, "--retries", 0, code=3)
+    assert "try again" in result["stopped"]
+    assert result["rubrics"][0]["failures"][0]["calls"] < 5000
