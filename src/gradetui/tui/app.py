@@ -1,52 +1,106 @@
-"""What every screen shares: the terminal's own colours, and a crash that shows no data."""
+"""The app that runs every screen: themes, shared styles, the palette and crash handling."""
 
-import gc
 import signal
-from typing import Any, ClassVar, TypeVar
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
 
-from textual.app import App
+from rich.console import Console, RenderableType
+from textual import events
+from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
-from textual.reactive import Reactive
-from textual.worker import WorkerFailed
+from textual.screen import Screen
 
-Result = TypeVar("Result")
+from gradetui.tui.themes import DARK, LIGHT, PLAIN, starting_theme
 
 
-class BaseApp(App[Result]):
-    """Draws in the terminal's palette on its own background, so light and dark both suit it."""
+class KeyHandlingScreen(Screen[Any]):
+    """A screen that is handed each key as it arrives, before any widget or binding."""
 
-    ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
-    theme: Reactive[str] = Reactive("ansi-dark")
-    fault: BaseException | None = None
+    async def receive_key(self, event: events.Key) -> None:
+        raise NotImplementedError
 
-    def panic(self, *renderables: Any) -> None:
-        self.fault = self.fault or RuntimeError("the terminal's input could not be read")
+
+class GradetuiApp(App[Any]):
+    """Shows one screen, and exits with that screen's result when it is dismissed."""
+
+    TITLE = "gradetui"
+    CSS_PATH = Path(__file__).with_name("app.tcss")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "copy_or_quit", show=False, priority=True)
+    ]
+
+    def __init__(self, first_screen: Screen[Any] | None = None) -> None:
+        super().__init__(ansi_color=True if starting_theme() == PLAIN.name else None)
+        self._first_screen = first_screen
+        self.fault: BaseException | None = None
+        self.error_console = Console(quiet=True)  # Textual's crash report lists local variables
+        self.animation_level = "none"
+        for theme in (DARK, LIGHT, PLAIN):
+            self.register_theme(theme)
+        self.theme = starting_theme() if starting_theme() in self.available_themes else DARK.name
+
+    def on_mount(self) -> None:
+        if self._first_screen is not None:
+            self.push_screen(self._first_screen, self.exit)
+
+    async def on_event(self, event: events.Event) -> None:
+        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
+        if is_new_key and isinstance(self.screen, KeyHandlingScreen):
+            assert isinstance(event, events.Key)
+            self.app_focus = True
+            await self.screen.receive_key(event)
+        else:
+            await super().on_event(event)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The palette lists each binding that has a tooltip, so screens need add nothing."""
+        listed = set()
+        for node, binding, enabled, tooltip in screen.active_bindings.values():
+            if enabled and tooltip and node is not self and binding.action not in listed:
+                listed.add(binding.action)
+                title = f"{binding.description}  ({self.get_key_display(binding)})"
+                yield SystemCommand(title, tooltip, partial(self.run_action, binding.action, node))
+        yield SystemCommand("Light or dark", "Switch between the two themes", self._switch_theme)
+        yield SystemCommand("Theme", "Choose from all the themes", self.action_change_theme)
+
+    def _switch_theme(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    async def action_copy_or_quit(self) -> None:
+        if selected := self.screen.get_selected_text():
+            self.copy_to_clipboard(selected)
+            self.screen.clear_selection()
+            self.notify("Copied.", timeout=2)
+        else:
+            await self.action_quit()
+
+    def bell(self) -> None:
+        """Textual rings while it handles a crash, which is the one public sight of the error."""
+        if self.return_code:
+            self.fault = self.fault or sys.exception()
+        else:
+            super().bell()
+
+    def panic(self, *renderables: RenderableType) -> None:
+        self.fault = self.fault or sys.exception() or RuntimeError("the screen stopped")
         super().panic()
 
-    def _handle_exception(self, error: Exception) -> None:
-        self.fault = self.fault or (error.error if isinstance(error, WorkerFailed) else error)
-        super()._handle_exception(error)
 
-    def _print_error_renderables(self) -> None:
-        """Textual's own report lists local variables, and so item text."""
-        self._exit_renderables.clear()
-
-
-def run_app(app: BaseApp[Result]) -> Result | None:
-    """Run a screen. A fault in it is raised here, once the terminal is itself again."""
+def run_app(app: GradetuiApp) -> Any:
+    """Run an app. A fault in it is raised here, once the terminal has been restored."""
 
     def stop(*_: object) -> None:
         app.fault = KeyboardInterrupt()
         app.exit()
 
-    gc.freeze()  # or the collector would walk all of Textual between a key and its paint
-    gc.enable()
     before = signal.signal(signal.SIGTERM, stop)
     try:
         result = app.run()
     finally:
         signal.signal(signal.SIGTERM, before)
-    if app.fault:
-        raise app.fault
+    if app.fault or app.return_code:
+        raise app.fault or RuntimeError("the screen stopped")
     return result

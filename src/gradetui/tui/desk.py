@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from gradetui.errors import StoreError
-from gradetui.tui.app import BaseApp
+from gradetui.tui.app import GradetuiApp
 from gradetui.tui.page import Page
 from gradetui.tui.panes import WHEEL_ROWS
 from gradetui.tui.presses import Press, Presses
@@ -50,11 +50,12 @@ class _Sheet(Widget):
         return strips
 
 
-class Desk(BaseApp[None]):
+class Desk(GradetuiApp):
     def __init__(self, page: Page) -> None:
         self.page = page
         self.presses = Presses()
         super().__init__()
+        self.theme = "ansi-dark"
         self._sheet = _Sheet(self)
         self._painted: list[list[Strip]] = []
 

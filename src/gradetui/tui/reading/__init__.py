@@ -1,0 +1,1 @@
+"""How an item is laid out for reading, searched and marked. It needs no running app."""
