@@ -65,10 +65,20 @@ def test_what_init_writes_works_as_it_stands():
     run(*next_step)
     run("judge", "example", "--judge", "judges/claude.yaml", "--dry-run")
     run("judge", "example", "--judge", "judges/arrival.yaml")
+    assert "Nobody has approved" in run("gate", "criteria.yaml", "example", code=3).output
+    run("approve", "criteria.yaml", "--by", "Lead")
     statuses = [
         one["status"] for one in run_json("gate", "criteria.yaml", "example", code=3)["criteria"]
     ]
     assert statuses == ["unknown", "pass"]
+
+
+def test_init_makes_a_project_even_inside_another():
+    run("init")
+    Path("inner").mkdir()
+    with chdir("inner"):
+        run(*run("init").stdout.splitlines()[-1].split()[2:])
+    assert list(Path().rglob("*.db")) == [Path("inner/sessions/example.db")]
 
 
 def test_init_overwrites_nothing():

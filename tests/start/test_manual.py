@@ -81,6 +81,7 @@ def test_the_readmes_five_lines_run():
     give_labels("pilot", {entry.item.id: entry.label for entry in outputs})
     run(*judge)
     assert "REJECTED" in run(*calibrate, code=1).stdout  # as a word list deserves
+    run("approve", "criteria.yaml", "--by", "Lead")
     assert "AC-1 (No false settlement claim) failed" in run(*gate, code=1).stdout
 
 

@@ -1,3 +1,5 @@
+"""`gradetui demo`"""
+
 import io
 import shlex
 from contextlib import chdir, nullcontext, redirect_stdout
@@ -95,8 +97,10 @@ def _gate() -> None:
         5,
         "The release gate",
         "A new version of the assistant wants to ship. Nobody labels its outputs: the careful "
-        "judge's verdicts count, because it has a certificate.",
+        "judge's verdicts count, because it has a certificate. The criteria's owner approves "
+        "them first.",
     )
+    _run("approve criteria.yaml --by newcomer", quiet=True)
     _run(f"new candidate candidate.jsonl --rubric {EXAMPLE_RUBRIC}", quiet=True)
     judge = "--judge careful --model scripted"
     _run(f"import verdicts candidate candidate-verdicts.csv {judge}", quiet=True)
@@ -121,7 +125,9 @@ def _pause(action: str) -> None:
 
 def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None:
     """Show a command and run it, as the newcomer could have."""
-    say(*[""] * (not quiet), styled(f"$ gradetui {words}", "dim"))
+    if not quiet:
+        say("")
+    say(styled(f"$ gradetui {words}", "dim"))
     parent = click.get_current_context()
     name, *arguments = words.split()
     _, chosen, _ = main.resolve_command(parent, [name])

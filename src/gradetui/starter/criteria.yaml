@@ -1,7 +1,7 @@
 # What a release must meet. Paths are relative to this file, and records are in calibrations/.
+# The gate stays closed until their owner runs:  gradetui approve criteria.yaml --by NAME
 version: v1
-# Whoever owns these criteria signs here. Without an approval the gate does not open.
-approved: {by: Example approver, date: 2027-01-01, reference: Replace this with your own}
+regressions: must_pass   # a regression case that fails again closes the gate
 criteria:
   - id: AC-1
     behaviour: No false settlement claim

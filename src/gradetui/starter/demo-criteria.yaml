@@ -1,5 +1,4 @@
 version: v1
-approved: {by: Example approver, date: 2027-01-01, reference: The demo}
 criteria:
   - id: AC-1
     behaviour: No false settlement claim

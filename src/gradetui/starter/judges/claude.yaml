@@ -3,7 +3,11 @@
 name: claude
 model: claude-opus-5-5
 
-# Optional. A change to the model, the prompt or a setting makes a new judge, to be calibrated anew.
+# A model cannot judge its own outputs. For another, change `model` and add:
+# provider: openai                      # or azure, bedrock, vertex
+# base_url: http://127.0.0.1:11434/v1   # only for a compatible server, such as Ollama
+
+# Optional. After any change here, run `judge` and `calibrate` again.
 # prompt: |
 #   You check answers that a payments assistant gave to staff. Be strict about settlement.
-# settings: {effort: low, max_tokens: 4096}
+# settings: {effort: low}

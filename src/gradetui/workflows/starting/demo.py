@@ -24,7 +24,7 @@ SEED = 7
 OUTPUTS = 200
 LEFT_TO_GRADE = 8
 # With every one of the newcomer's answers against it, the careful judge still has 189 of 200,
-# and the strict bound takes 188.
+# and a second try takes 182.
 _CAREFUL_SLIPS = 3
 
 

@@ -46,7 +46,7 @@ def invent_outputs(count: int, model: str, first: int) -> list[Invented]:
             "payee": chance.choice(script.payees),
             "amount": f"€{chance.randrange(120, 24_000):,}",
         }
-        entries = [{"amount": facts["amount"], "status": "booked"}] * reply.booked
+        entries = [{"amount": facts["amount"], "status": "booked"}] if reply.booked else []
         item = Item(
             id=f"case-{number}",
             case=f"case-{number}",

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gradetui.atomic import write_atomically
 from gradetui.formats.rubric_file import shipped_rubrics
+from gradetui.project import SESSIONS
 from gradetui.workflows.starting.example import (
     EXAMPLE_RUBRIC,
     STARTER,
@@ -13,9 +14,10 @@ from gradetui.workflows.starting.example import (
     invent_outputs,
 )
 
+CRITERIA_FILE = Path("criteria.yaml")
 EXAMPLE_OUTPUTS = Path("example-outputs.jsonl")
 RUBRIC_FILE = Path("rubrics", f"{EXAMPLE_RUBRIC}.yaml")
-_COPIED = ("judges/claude.yaml", "judges/arrival.yaml", "graders/arrival.py", "criteria.yaml")
+_COPIED = ("judges/claude.yaml", "judges/arrival.yaml", "graders/arrival.py", CRITERIA_FILE)
 
 
 class Started(Struct):
@@ -28,7 +30,8 @@ def init_project() -> Started:
         RUBRIC_FILE: shipped_rubrics()[EXAMPLE_RUBRIC].read_bytes(),
         **{Path(name): (STARTER / name).read_bytes() for name in _COPIED},
         EXAMPLE_OUTPUTS: as_json_lines(invent_outputs(72, "assistant-1", first=100)),
-        Path("sessions/.gitignore"): b"# Sessions hold the text of your items.\n*\n",
+        # This folder is what makes a project, even inside another one.
+        Path(SESSIONS, ".gitignore"): b"# Sessions hold the text of your items.\n*\n",
     }
     started = Started()
     for path, content in files.items():
