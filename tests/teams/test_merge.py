@@ -82,16 +82,18 @@ def test_files_that_are_not_this_sessions_packs_are_refused():
     assert not Path("missing.db").exists()
 
 
-def test_a_pack_in_an_old_wording_waits_for_that_wording():
+def test_a_pack_in_an_old_wording_keeps_its_labels_under_that_wording():
     update_rubric("s", Rubric(id="kind", question="Is it kind?"))
     pack("s", "Cy", "cy.db")
     grade("cy.db", "pass", rubric="kind")
     update_rubric("s", replace(RUBRIC, question="Is it right?"))
-    assert "no longer uses" in refused("cy.db")
     assert "no rubric 'kind'" in refused("cy.db", "Ana.db", "--rubric", "kind")
     assert merge("s", "cy.db", rubric="kind").packs[0].new_events == 1
-    update_rubric("s", replace(RUBRIC, id="renamed"))
-    assert merge("s", "Ana.db").packs[0].new_events == 2
+    assert "--rubric correct --reviewer Ana --reconfirm" in run("merge", "s", "Ana.db").stdout
+    assert [reviewer for _, reviewer in answers("s")] == ["cy"]
+    assert update_rubric("s", replace(RUBRIC, id="renamed", question="Is it right?")).labels == 0
+    assert update_rubric("s", replace(RUBRIC, id="renamed")).labels == 2
+    assert merge("s", "Ben.db").packs[0].new_events == 2
 
 
 def test_an_event_cannot_be_rewritten_under_its_uuid():

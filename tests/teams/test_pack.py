@@ -144,7 +144,7 @@ def test_only_a_new_reviewer_is_trained_in_a_pack():
     ("reviewer", "out", "words"),
     [
         ("Ana", "taken.db", "already exists"),
-        ("Ana", "ana.zip", "ends in .db"),
+        ("Ana", "ana.zip", "ends in .xlsx or .db"),
         (" ", "ana.db", "reviewer's name"),
         ("Ana", "taken.db/ana.db", "cannot be written"),
     ],

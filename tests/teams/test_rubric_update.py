@@ -14,6 +14,7 @@ from gradetui.store.items import add_items, item_keys
 from gradetui.store.labels import current_answers
 from gradetui.store.queue import CardQueue
 from gradetui.store.rubrics import active_rubrics, pick_rubric
+from gradetui.store.source_files import source_file
 from gradetui.workflows.files.rubric_update import Cost, rewording_cost, update_rubric
 from tests.support import (
     RUBRIC,
@@ -167,3 +168,11 @@ def test_like_keeps_labels_and_the_hash_through_a_change_of_white_space():
     assert made["carried_labels"] == 1
     with open_session("t") as session:
         assert pick_rubric(session, None).rubric.sha256 == RUBRIC.sha256
+
+
+def test_the_file_that_a_rubric_came_from_is_noted_until_a_shipped_one_replaces_it():
+    write("mine.yaml", "id: groundedness\nquestion: Is it grounded?\n")
+    for name, noted in (("mine.yaml", Path("mine.yaml")), ("groundedness", None)):
+        run("import", "rubric", "s", name)
+        with open_session("s") as session:
+            assert source_file(session, "rubric", "groundedness") == noted

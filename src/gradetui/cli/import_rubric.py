@@ -25,6 +25,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     """
     from gradetui.formats.rubric_file import read_rubric
     from gradetui.workflows.files.rubric_update import rewording_cost, update_rubric
+    from gradetui.workflows.next_step import next_command
 
     rubric = read_rubric(file)
     if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):
@@ -32,7 +33,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
         say("They are kept, and reviewers can reconfirm each label with one key.", err=True)
         if not (yes := click.confirm("Go ahead?", err=True)):
             raise InputError("the new wording was not accepted, and nothing has changed.")
-    update = update_rubric(session, rubric, reword=yes)
+    update = update_rubric(session, rubric, reword=yes, file=file)
 
     fields = ", ".join(update.before)
     headlines = {
@@ -44,6 +45,9 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     lines = [headlines[update.change]]
     if update.set_aside:
         lines.append(f"  Kept with the old wording, and no longer counted: {update.set_aside}.")
+    if update.set_aside.labels:
+        export = command_line("export", session, "--what", "labels", "--earlier")
+        lines.append(f"  To write those labels out: {export}")
     if update.labels_uncovered:
         lines.append(
             f"  Kept, but now outside applies_to: {plural(update.labels_uncovered, 'label')}."
@@ -53,8 +57,6 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     )
     if update.earlier_labels > update.labels:
         step = command_line("label", session, "--rubric", rubric.id, "--reconfirm")
-    elif update.labels:
-        step = command_line("status", session)
     else:
-        step = command_line("label", session, "--rubric", rubric.id)
+        step = next_command(session)
     finish(update, lines, step, as_json)

@@ -1,14 +1,25 @@
+from pathlib import Path
+
 import click
 
 from gradetui.calibration.spot_checks import SPOT_CHECK_SIZE
-from gradetui.cli.options import json_option, judge_name_option, rubric_id_option, session_argument
+from gradetui.cli.options import (
+    OUT,
+    json_option,
+    judge_name_option,
+    rubric_id_option,
+    session_argument,
+)
 from gradetui.cli.output import command_line, finish
+from gradetui.cli.pack import packed_lines
 from gradetui.cli.screens import prepare_screen, reviewer_option
-from gradetui.errors import Exit
+from gradetui.errors import Exit, InputError
 from gradetui.reports.terminal import Line, paragraph, styled
+from gradetui.store.sent_sheets import SpotCheckAsked
 from gradetui.text import plural, share
 from gradetui.workflows.calibrating.spot_check import SpotChecking, SpotCheckResult
 from gradetui.workflows.labelling.grading import chosen_grading, open_for_grading
+from gradetui.workflows.labelling.packing import pack_spot_check
 
 
 @click.command("spot-check")
@@ -23,6 +34,9 @@ from gradetui.workflows.labelling.grading import chosen_grading, open_for_gradin
     show_default=True,
     help="How many outputs to grade.",
 )
+@click.option(
+    "--out", type=OUT, metavar="FILE.xlsx", help="Send it out in a workbook, for `merge`."
+)
 @json_option
 def command(
     session: str,
@@ -30,6 +44,7 @@ def command(
     rubric: str | None,
     judge: str | None,
     count: int,
+    out: Path | None,
     as_json: bool,
 ) -> None:
     """Grade a few random judged outputs of this run, blind.
@@ -41,21 +56,32 @@ def command(
     \b
     Example:
       gradetui spot-check week-7 --reviewer Ana
+      gradetui spot-check week-7 --reviewer Ana --out ana.xlsx
     """
     with open_for_grading(session) as opened:
         checking = SpotChecking(opened, rubric, judge, count)
         while content_hashes := checking.to_grade():
+            if out:
+                if reviewer is None:
+                    raise InputError("a workbook is for one person.", "Add --reviewer NAME.")
+                asked = SpotCheckAsked(judge, count)
+                packed = pack_spot_check(
+                    opened, checking.stored, content_hashes, asked, reviewer, out
+                )
+                step = f"when it is back, {command_line('merge', session, out)}"
+                finish(packed, packed_lines(packed), step, as_json)
             grading = chosen_grading(
                 opened, checking.stored, content_hashes, "spot-check", reviewer
             )
-            prepare_screen("A spot check is graded by a person.")
+            prepare_screen("Or add --out FILE.xlsx, to send it out in a workbook.")
             from gradetui.tui.grading import run_grading
 
             summary = run_grading(grading)
             reviewer = summary.reviewer
             if checking.to_grade() == content_hashes or summary.left:
-                chosen = {"--reviewer": reviewer, "--rubric": rubric, "--judge": judge}
-                words = [word for option in chosen.items() if option[1] for word in option]
+                words = spot_check_options(rubric, judge, count)
+                if reviewer:
+                    words = ["--reviewer", reviewer, *words]
                 lines = ["The spot check is not finished. Your answers so far are saved."]
                 again = command_line("spot-check", session, *words)
                 finish({"finished": False}, lines, again, as_json, Exit.NOT_KNOWN)
@@ -69,9 +95,15 @@ def command(
     finish(result, _lines(result), step, as_json, Exit.FAILED if revoked else Exit.DONE)
 
 
+def spot_check_options(rubric: str | None, judge: str | None, count: int) -> list[str]:
+    """The options that ask for the same spot check again."""
+    chosen = {"--rubric": rubric, "--judge": judge, "--count": count > SPOT_CHECK_SIZE and count}
+    return [word for name, value in chosen.items() if value for word in (name, str(value))]
+
+
 def _lines(result: SpotCheckResult) -> list[Line]:
     check, so_far = result.check, result.tally
-    badge = styled("✗ REVOKED", "bad") if so_far.revoked else styled("✓ STANDS", "good")
+    badge = styled("✗ REVOKED", "bad") if so_far.revoked else styled("✓ STILL COUNTS", "good")
     agree = sum(row.human == row.judge for row in check.evidence)
     return [
         [badge, f"  The certificate of {check.judge} on {check.rubric}"],

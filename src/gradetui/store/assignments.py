@@ -10,13 +10,13 @@ from gradetui.store.session import Session
 
 ASSIGNMENT_DAYS = 14
 
-# needed: wants a label that no pack will bring. lent: other packs should bring all that it wants.
-# labelled: has all the labels that it wants.
+# Why a card is packed; `pack --json` prints these words. needed: no other pack will bring the
+# label that it lacks. lent: it is in other people's packs. labelled: it lacks no label.
 Need = Literal["needed", "lent", "labelled"]
 
 _ANSWERED = """SELECT 1 FROM answers WHERE answers.card = cards.key AND queue = 'sample'
     AND label NOT NULL AND answers.reviewer_key"""
-# How many labels other people's packs still owe the row of `cards`. Takes :me and :now.
+# How many labels other people's packs will bring for a row of `cards`. Takes :me and :now.
 OWED = f"""SELECT count(*) FROM assignments WHERE assignments.card = cards.key
     AND assignments.reviewer_key != :me
     AND abs(:now - assignments.at) < {ASSIGNMENT_DAYS * 86_400}
@@ -41,7 +41,7 @@ def cards_to_assign(session: Session, stored: StoredRubric, reviewer: str, need:
 def assign_cards(
     session: Session, stored: StoredRubric, reviewer: str, content_hashes: Iterable[str]
 ) -> None:
-    """Note these cards as out with the reviewer, in place of any that were."""
+    """Record these cards as the reviewer's pack, in place of their earlier one."""
     me, now = reviewer_key(reviewer), time.time()
     with session.write():
         session.db.execute(

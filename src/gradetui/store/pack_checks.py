@@ -1,4 +1,4 @@
-"""Reading a pack. It has been in other hands, so no value in it is taken on trust."""
+"""Reading a pack's session file. It comes from outside, so every value is validated."""
 
 from typing import Annotated, Any, Literal
 

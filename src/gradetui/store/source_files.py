@@ -19,6 +19,11 @@ def note_source_file(session: Session, kind: SourceKind, name: str, path: Path) 
         )
 
 
+def forget_source_file(session: Session, kind: SourceKind, name: str) -> None:
+    with session.write():
+        session.db.execute("DELETE FROM source_files WHERE kind = ? AND name = ?", [kind, name])
+
+
 def source_file(session: Session, kind: SourceKind, name: str) -> Path | None:
     """The file that was noted, from the working folder. It may be gone."""
     query = "SELECT path FROM source_files WHERE kind = ? AND name = ?"

@@ -10,9 +10,10 @@ from msgspec import Struct
 from gradetui.calibration.policy import excess_unsure, reaches_bar
 from gradetui.calibration.record import JudgeFacts, Record
 from gradetui.calibration.statistics import Counts
-from gradetui.errors import InputError
+from gradetui.errors import GradetuiError, InputError
 from gradetui.project import CALIBRATIONS, find_project, relative
 from gradetui.store.cards import coverage
+from gradetui.store.connect import open_session
 from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
 from gradetui.store.tallies import answered_without_verdict, cards_wanting_labels
@@ -50,6 +51,15 @@ def next_step(session: Session, states: Sequence[RubricState] | None = None) -> 
         return NextStep("explore", why, ["explore", session.name])
     steps = [rubric_step(state) for state in states]
     return next((one for one in steps if one.step not in ("gate", "send back")), steps[0])
+
+
+def next_command(name: str | Path) -> str:
+    """The Next line for a command whose work is saved, and which must not fail now."""
+    try:
+        with open_session(name) as session:
+            return str(next_step(session))
+    except GradetuiError:  # `status` will report it
+        return shlex.join(["gradetui", "status", str(name)])
 
 
 def rubric_step(

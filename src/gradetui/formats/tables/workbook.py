@@ -42,6 +42,12 @@ class Workbook:
         self.sheets = [sheet.name for sheet in sheets]
         self.visible_sheets = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
 
+    @property
+    def saved_at(self) -> datetime | None:
+        """When it was last saved, if it says."""
+        with self._reading():
+            return self._book.workbook_properties.modified
+
     def rows(self, name: str) -> Iterator[list[str]]:
         """A sheet's cells as its owner sees them, without rounding, from row 1."""
         self._uncalculated[name], padding = inspect_sheet(self._archive, name, self.file)

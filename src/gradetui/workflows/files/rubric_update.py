@@ -20,7 +20,9 @@ from gradetui.store.rubric_edits import (
 )
 from gradetui.store.rubrics import StoredRubric, active_rubrics, with_stored_text
 from gradetui.store.session import Session
+from gradetui.store.source_files import forget_source_file
 from gradetui.text import plural
+from gradetui.workflows.files.new_session import note_rubric_files
 
 Change = Literal["unchanged", "edited", "reworded", "added"]
 
@@ -57,10 +59,19 @@ def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
         return _cost(session, _replaced(session, rubric), rubric)
 
 
-def update_rubric(name: str | Path, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
-    """A new wording of a rubric with labels or verdicts is refused unless `reword` is true."""
-    with open_session(name) as session:
-        return update_open_rubric(session, rubric, reword=reword)
+def update_rubric(
+    name: str | Path, rubric: Rubric, *, reword: bool = False, file: str | Path | None = None
+) -> RubricUpdate:
+    """A new wording of a rubric with labels or verdicts is refused unless `reword` is true.
+
+    `file` is where the rubric was read from, so that later edits to it are noticed.
+    """
+    with open_session(name) as session, session.write():
+        update = update_open_rubric(session, rubric, reword=reword)
+        if file is not None:
+            forget_source_file(session, "rubric", rubric.id)  # a shipped rubric notes no file
+            note_rubric_files(session, [file])
+        return update
 
 
 def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:

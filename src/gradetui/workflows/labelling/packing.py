@@ -10,15 +10,18 @@ from gradetui.errors import InputError
 from gradetui.store.assignments import Need, assign_cards, cards_to_assign
 from gradetui.store.cards import shown_content
 from gradetui.store.connect import create_session, open_session
+from gradetui.store.labels import current_answers
 from gradetui.store.pack_checks import MOST_CARDS
 from gradetui.store.packs import fill_pack, seal
 from gradetui.store.queue import CardQueue
 from gradetui.store.rubrics import StoredRubric
+from gradetui.store.sent_sheets import SpotCheckAsked
 from gradetui.store.session import Session, new_settings
-from gradetui.workflows.labelling.grading import rubrics_to_grade, sample_grading
+from gradetui.workflows.labelling.grading import chosen_grading, rubrics_to_grade, sample_grading
+from gradetui.workflows.labelling.workbook_packing import write_workbook
 
 
-class Share(Struct):
+class PackedItems(Struct):
     rubric: str
     items: int
     left_out: int  # more that a larger count would have taken
@@ -28,7 +31,8 @@ class Packed(Struct):
     path: Path
     reviewer: str
     need: Need  # anything but `needed` means that the labels will be second opinions
-    rubrics: list[Share]
+    rubrics: list[PackedItems]
+    long_items: int  # those that take several rows of a workbook
 
 
 def pack(
@@ -39,11 +43,14 @@ def pack(
     count: int | None = None,
     rubric: str | None = None,
 ) -> Packed:
-    """`count` is items for each rubric: by default, twice the labels that calibration needs."""
-    path = _new_file(Path(out))
+    """Write a session file, or a workbook if `out` ends in .xlsx.
+
+    `count` is items for each rubric: by default, twice the labels that calibration needs.
+    """
+    path = _new_file(Path(out), (".xlsx", ".db"))
     if count is not None and count < 1:
         raise InputError("a pack needs at least one item.", "Give a larger --count.")
-    # One write from choosing to lending, so that packs made at once take different items.
+    # One write from choosing to assigning, so that packs made at once take different items.
     with open_session(name) as parent, parent.write():
         parent.refuse_if_pack()
         rubrics = rubrics_to_grade(parent, rubric)
@@ -56,18 +63,45 @@ def pack(
                 assign_cards(parent, stored, reviewer, chosen)
                 work.append((stored, chosen))
                 shares.append(
-                    Share(stored.rubric.id, len(chosen), len(content_hashes) - len(chosen))
+                    PackedItems(stored.rubric.id, len(chosen), len(content_hashes) - len(chosen))
                 )
         if sum(share.items for share in shares) > MOST_CARDS:
             raise InputError(f"a pack holds up to {MOST_CARDS:,} items.", "Give a smaller --count.")
+        if is_workbook(path):
+            return Packed(
+                path, reviewer, need, shares, write_workbook(parent, path, reviewer, work)
+            )
         trained = {round.rubric.id for round in rounds if not round.is_new}
-        _write(parent, path, reviewer, work, trained)
-    return Packed(path, reviewer, need, shares)
+        _write_session(parent, path, reviewer, work, trained)
+        return Packed(path, reviewer, need, shares, long_items=0)
 
 
-def _new_file(path: Path) -> Path:
-    if path.suffix.lower() != ".db":
-        raise InputError("a pack's name ends in .db.", "Give --out such a name.", file=path)
+def pack_spot_check(
+    session: Session,
+    stored: StoredRubric,
+    selection: Sequence[str],
+    asked: SpotCheckAsked,
+    reviewer: str,
+    out: Path,
+) -> Packed:
+    """Write a workbook of the selected content hashes that nobody has spot-checked yet."""
+    path = _new_file(out, (".xlsx",))
+    reviewer = chosen_grading(session, stored, selection, "spot-check", reviewer).rounds[0].reviewer
+    answered = {answer.content_hash for answer in current_answers(session, stored, ["spot-check"])}
+    chosen = [content_hash for content_hash in selection if content_hash not in answered]
+    long_items = write_workbook(session, path, reviewer, [(stored, chosen)], asked)
+    items = PackedItems(stored.rubric.id, len(chosen), left_out=0)
+    return Packed(path, reviewer, "needed", [items], long_items)
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _new_file(path: Path, suffixes: Sequence[str]) -> Path:
+    if path.suffix.lower() not in suffixes:
+        cause = f"a pack's name ends in {' or '.join(suffixes)}."
+        raise InputError(cause, "Give --out such a name.", file=path)
     if path.exists():
         remedy = "Choose another name, or merge that file and then delete it."
         raise InputError("it already exists, and may hold labels.", remedy, file=path)
@@ -77,6 +111,7 @@ def _new_file(path: Path) -> Path:
 def _neediest(
     parent: Session, rubrics: Sequence[StoredRubric], reviewer: str
 ) -> tuple[Need, list[list[str]]]:
+    """The greatest need that any item has, and each rubric's items that have it."""
     for need in get_args(Need):
         waiting = [cards_to_assign(parent, stored, reviewer, need) for stored in rubrics]
         if any(waiting):
@@ -88,7 +123,7 @@ def _neediest(
     )
 
 
-def _write(
+def _write_session(
     parent: Session,
     path: Path,
     reviewer: str,

@@ -1,0 +1,1 @@
+"""The workbook in which an expert grades with a spreadsheet program."""

@@ -1,0 +1,60 @@
+"""What a session remembers of the workbooks that it sent out, which hold no ids."""
+
+from msgspec import Struct
+
+from gradetui.labels import Label, Queue
+from gradetui.rubric import Rubric
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session, from_json, to_json
+
+
+class SheetAnswer(Struct, frozen=True):
+    label: Label
+    note: str
+
+
+class SentItem(Struct, omit_defaults=True):
+    content_hash: str
+    row_hashes: list[str]
+    merged: list[SheetAnswer] = []  # oldest first
+    saved_at: float | None = None  # of the newest file that gave the last of those
+
+
+class SpotCheckAsked(Struct):
+    judge: str | None
+    count: int
+
+
+class SentSheet(Struct, kw_only=True):
+    code: str
+    reviewer: str
+    at: float
+    titles: list[str]  # of its text columns
+    guidance_hashes: list[str]
+    items: list[SentItem]  # numbered from 1
+    spot_check: SpotCheckAsked | None = None
+
+    @property
+    def queue(self) -> Queue:
+        return "spot-check" if self.spot_check else "sample"
+
+
+def save_sent_sheet(session: Session, stored: StoredRubric, sheet: SentSheet) -> None:
+    with session.write():
+        session.db.execute(
+            "INSERT OR REPLACE INTO sent_sheets VALUES (?, ?, ?)",
+            [sheet.code, stored.key, to_json(sheet)],
+        )
+
+
+def sent_sheet(session: Session, code: str) -> tuple[StoredRubric, SentSheet] | None:
+    """The sheet with this code, and the wording that it asked."""
+    row = session.db.execute(
+        """SELECT key, rubrics.definition, sent_sheets.definition
+        FROM sent_sheets JOIN rubrics ON key = rubric WHERE code = ?""",
+        [code],
+    ).fetchone()
+    if row is None:
+        return None
+    key, rubric, sheet = row
+    return StoredRubric(key, from_json(rubric, Rubric)), from_json(sheet, SentSheet)
