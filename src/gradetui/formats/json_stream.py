@@ -1,4 +1,4 @@
-"""Reads the objects at one path of a JSON text, holding only one at a time.
+"""Reads the objects at some paths of a JSON text, holding only one at a time.
 
 Python's own decoder parses each. Unlike ijson's, it takes NaN and refuses deep nesting quickly.
 """
@@ -26,32 +26,28 @@ class JsonStream:
         self._buffer = ""
         self._at = 0
 
-    def values_at(self, path: Sequence[str]) -> Iterator[Any]:
-        """The path is keys alone: every list on the way, or at its end, is gone through.
+    def values_at(self, *paths: Sequence[str]) -> Iterator[Any]:
+        """A path is keys alone: every list on the way, or at its end, is gone through.
 
         The text may be several documents, one after another.
         """
         while self._next():
-            yield from self._walk(path)
+            yield from self._walk(paths)
 
-    def _walk(self, path: Sequence[str]) -> Iterator[Any]:
-        if self._next() != "[":
-            yield from self._walk_entry(path)
-            return
-        for _ in self._entries("]"):
-            yield from self._walk_entry(path)
-
-    def _walk_entry(self, path: Sequence[str]) -> Iterator[Any]:
-        if not path or self._next() != "{":
-            value = self._value()
-            if not path and value is not None:
+    def _walk(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
+        is_end = not all(paths)
+        for _ in self._entries("]") if self._next() == "[" else [None]:
+            if not is_end and self._next() == "{":
+                yield from self._walk_object(paths)
+            elif (value := self._value()) is not None and is_end:
                 yield value
-            return
+
+    def _walk_object(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
         for _ in self._entries("}"):
             key = self._value()
             self._expect(":")
-            if key == path[0]:
-                yield from self._walk(path[1:])
+            if inner := [path[1:] for path in paths if path[0] == key]:
+                yield from self._walk(inner)
             else:
                 self._value()
 

@@ -1,5 +1,6 @@
 """The formats that are known by their first row. To add one, write a module and list it here."""
 
+from collections.abc import Container
 from typing import Any, Protocol
 
 from gradetui.formats.tables.table import Table, Wanted
@@ -51,5 +52,11 @@ FORMATS: tuple[RowFormat, ...] = (
 _KNOWN_TO_FORMAT_1 = FORMATS[:3]
 
 
-def formats_for(wanted: Wanted) -> tuple[RowFormat, ...]:
-    return _KNOWN_TO_FORMAT_1 if wanted.literal else FORMATS
+def formats_for(wanted: Wanted, row: Container[str] = ()) -> tuple[RowFormat, ...]:
+    """Those that may read a file with this first row.
+
+    The items and cases that we write keep a trace's columns, and are not traces again.
+    """
+    if wanted.literal or ("id" in row and "case" in row and "repeat" in row):
+        return _KNOWN_TO_FORMAT_1
+    return tuple(one for one in FORMATS if "case" not in row or not hasattr(one, "PATHS"))

@@ -43,12 +43,12 @@ def is_json_lines(source: InputFile) -> bool:
     return first.startswith("{") and first.endswith("}") and second.startswith("{")
 
 
-def streamed_rows(source: InputFile, path: Sequence[str]) -> Iterator[Row]:
-    """The rows under a path of keys in a JSON document, or in each of several."""
+def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
+    """The rows under these paths of keys in a JSON document, or in each of several."""
     with source.text() as text:
         number = 0
         try:
-            for number, entry in enumerate(JsonStream(text).values_at(path), start=1):
+            for number, entry in enumerate(JsonStream(text).values_at(*paths), start=1):
                 yield _row(entry, source.name, f"row {number}")
             return
         except RecursionError:

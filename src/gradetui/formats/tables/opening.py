@@ -96,7 +96,7 @@ def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
         return recognise_rows(file, "JSON Lines", json_lines(source), wanted)
     # A list of spans may be too large to hold, and an SDK prints them one after another.
     if not wanted.literal and (row := first_row_at(source, ())):
-        for format in formats_for(wanted):
+        for format in formats_for(wanted, row):
             if hasattr(format, "PATHS") and format.matches(row, wanted):
                 return format.read(_streamed(source, ()), wanted)
     document = json_document(source)
@@ -115,7 +115,8 @@ def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
     """An export that keeps its rows under some keys, as OTLP keeps its spans."""
     first_rows: dict[tuple[str, ...], dict[str, Any]] = {}
     for format in formats_for(wanted):
-        for path in getattr(format, "PATHS", ()):
+        paths = getattr(format, "PATHS", ())
+        for path in paths:
             if path not in first_rows and all(f'"{key}"' in start for key in path):
                 first_rows[path] = first_row_at(source, path)
             if first_rows.get(path) and format.matches(first_rows[path], wanted):
@@ -124,12 +125,12 @@ def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
                     map(name_key, first_row_at(source, ()))
                 ):
                     return None
-                return format.read(_streamed(source, path), wanted)
+                return format.read(_streamed(source, *paths), wanted)
     return None
 
 
-def _streamed(source: InputFile, path: Sequence[str]) -> Table:
-    return Table(file=source.name, format="JSON", rows=streamed_rows(source, path))
+def _streamed(source: InputFile, *paths: Sequence[str]) -> Table:
+    return Table(file=source.name, format="JSON", rows=streamed_rows(source, *paths))
 
 
 def _read_archive(source: InputFile, wanted: Wanted) -> Table:
@@ -152,7 +153,7 @@ def recognise_rows(file: str, format: str, rows: Iterable[Row], wanted: Wanted) 
 
 def _recognise(table: Table, wanted: Wanted) -> Table:
     first, table.rows = peek(table.rows)
-    for format in formats_for(wanted) if first else ():
+    for format in formats_for(wanted, first.values) if first else ():
         if first and format.matches(first.values, wanted):
             return format.read(table, wanted)
     return table

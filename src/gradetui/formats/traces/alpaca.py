@@ -10,6 +10,7 @@ from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.table import Row, Table, Wanted
 from gradetui.items import as_text
 
+_COLUMN = "instruction with input"
 _OTHER_INPUTS = names_of(ITEM_FIELDS, "input") - {"input", "instruction"}
 
 
@@ -19,13 +20,13 @@ def matches(row: dict[str, Any], wanted: Wanted) -> bool:
 
 
 def read(table: Table, wanted: Wanted) -> Table:
-    header = table.header and Row(table.header.place, table.header.values | {"input": None})
+    header = table.header and Row(table.header.place, table.header.values | {_COLUMN: None})
     rows = map(_joined, table.rows)
-    return replace(table, format="Alpaca", rows=rows, header=header, preferred={"input": "input"})
+    return replace(table, format="Alpaca", rows=rows, header=header, preferred={"input": _COLUMN})
 
 
 def _joined(row: Row) -> Row:
-    """The input becomes all that the model was given, with any `system` and `history`."""
+    """Add a column of all that the model was given, with any `system` and `history`."""
     values = row.values
     parts = [as_text(values.get(name)) for name in ("instruction", "input")]
     question = "\n\n".join(part for part in parts if part.strip() not in ("", "<noinput>"))
@@ -34,5 +35,5 @@ def _joined(row: Row) -> Row:
     for pair in history if type(history) is list else ():
         turns = zip(("user", "assistant"), pair if type(pair) is list else (), strict=False)
         earlier += [{"role": role, "content": text} for role, text in turns]
-    values["input"] = [*earlier, {"role": "user", "content": question}] if earlier else question
+    values[_COLUMN] = [*earlier, {"role": "user", "content": question}] if earlier else question
     return row

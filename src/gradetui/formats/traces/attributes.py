@@ -33,6 +33,7 @@ _MODEL_KEYS = (
 _TOOL_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _INPUT_KEYS = (
     "gen_ai.tool.call.arguments",
+    "gen_ai.tool.args",
     "gen_ai.input.messages",
     "gen_ai.prompt",
     "gen_ai.content.prompt",
@@ -52,6 +53,7 @@ _INPUT_KEYS = (
 _OUTPUT_KEYS = (
     "gen_ai.tool.call.result",
     "gen_ai.output.messages",
+    "gen_ai.output",
     "gen_ai.completion",
     "gen_ai.content.completion",
     "gen_ai.retrieval.documents",
@@ -99,8 +101,12 @@ def flattened(value: Any, prefix: str, into: Attributes) -> Attributes:
 def fill_span(span: Span, attributes: Attributes, events: Events = ()) -> Span:
     """Set the span's kind, input, output and model, and add its short attributes as columns."""
     events = list(events)
+    if "gcp.vertex.agent.llm_request" in attributes:  # ADK writes {} for what it does not record
+        attributes = {key: value for key, value in attributes.items() if value != "{}"}
     for name, more in events:
-        if name.startswith("gen_ai.c"):  # content, or the details of a client's operation
+        if name.startswith(
+            ("gen_ai.content", "gen_ai.client")
+        ):  # content, or the details of a client's operation
             attributes = more | attributes
         elif name == "exception" and span.error:
             span.error = text_at(more, "exception.message") or span.error
@@ -118,7 +124,9 @@ def fill_span(span: Span, attributes: Attributes, events: Events = ()) -> Span:
     tool = text_at(attributes, *_TOOL_KEYS)
     if span.kind == "other":
         span.kind = _kind(attributes, tool, span.model)
-    if span.kind == "tool":
+    if tool == "(merged tools)":  # ADK's summary of calls that have their own spans
+        span.kind, span.input, span.output = "other", None, None
+    elif span.kind == "tool":
         span.name = tool or text_at(attributes, "traceloop.entity.name") or span.name
     span.columns |= {
         f"attributes.{key}": value
@@ -207,9 +215,17 @@ def _event_messages(events: Events) -> tuple[list[Attributes], list[Attributes]]
         if name == "gen_ai.choice":
             message = parsed(first_of(body, "message", "message.content", "content"))
             message = message if type(message) is dict else {"content": message}
-            answered.append({"content": None} | message | {"role": "assistant"})
+            answered.append(_event_message(message, "assistant"))
         elif name.startswith("gen_ai.") and name.endswith(".message"):
-            content = parsed(body.get("content"))
-            content = content if type(content) is list else body.get("content")
-            asked.append(body | {"role": name.split(".")[1], "content": content})
+            asked.append(_event_message(body, name.split(".")[1]))
     return asked, answered
+
+
+def _event_message(body: Attributes, role: str) -> Attributes:
+    content = parsed(body.get("content"))
+    if type(content) is dict and "parts" in content:  # Gemini's whole message
+        return {"role": role} | content
+    return body | {
+        "role": role,
+        "content": content if type(content) is list else body.get("content"),
+    }

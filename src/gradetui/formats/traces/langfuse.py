@@ -7,7 +7,14 @@ from gradetui.formats.json_text import quoted_text
 from gradetui.formats.tables.table import Row, Table, Wanted
 from gradetui.formats.tools.shapes import number_or_none
 from gradetui.formats.traces.payloads import decoded
-from gradetui.formats.traces.span import Span, TraceScore, other_columns, span_kind, timing
+from gradetui.formats.traces.span import (
+    TRACE_AS_SPAN,
+    Span,
+    TraceScore,
+    other_columns,
+    span_kind,
+    timing,
+)
 from gradetui.formats.traces.spans import trace_table
 from gradetui.items import as_text
 
@@ -51,7 +58,7 @@ def _spans(row: dict[str, Any]) -> list[Span]:
         return [_span(row, text_at(row, "traceId", "trace_id"))]
     trace = row["trace"] if type(row.get("trace")) is dict else row
     root = _span(trace, as_text(trace.get("id")))
-    root.id = f"trace {root.id}"  # an observation may have the same id
+    root.id = TRACE_AS_SPAN + root.id
     root.seconds = number_or_none(trace.get("latency"))
     observations = objects_at(row, "observations") or objects_at(trace, "observations")
     spans = [_span(observation, root.trace) for observation in observations]

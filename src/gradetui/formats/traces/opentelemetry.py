@@ -7,6 +7,7 @@ from gradetui.formats.tables.table import Table, Wanted
 from gradetui.formats.traces.attributes import Attributes, fill_span
 from gradetui.formats.traces.span import Span, timing
 from gradetui.formats.traces.spans import trace_table
+from gradetui.items import as_text
 
 _OTLP = [
     (resources, scopes, "spans")
@@ -15,18 +16,30 @@ _OTLP = [
 ]
 _OTLP.append(("resource_spans", "scope_spans", "spans"))
 PATHS = [*_OTLP, *((outer, *path) for outer in ("trace", "result") for path in _OTLP), ("spans",)]
-_FAILED = (2, "STATUS_CODE_ERROR", "ERROR")
+PATHS.append(("resourceLogs", "scopeLogs", "logRecords"))  # where some SDKs put the messages
+_FAILED = (2, "STATUS_CODE_ERROR", "ERROR", "error")
 
 
 def matches(row: dict[str, Any], wanted: Wanted) -> bool:
     ids = object_at(row, "context") or row
-    is_span = text_at(ids, "traceId", "trace_id") and text_at(ids, "spanId", "span_id")
+    is_span = first_of(ids, "traceId", "trace_id") and first_of(ids, "spanId", "span_id")
     has_times = "startTimeUnixNano" in row or "start_time_unix_nano" in row
     return bool(is_span) and (has_times or type(row.get("attributes")) in (list, dict))
 
 
 def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "OpenTelemetry spans", lambda row: [otel_span(row)])
+    return trace_table(table, wanted, "OpenTelemetry spans", _spans)
+
+
+def _spans(row: dict[str, Any]) -> list[Span]:
+    if "name" in row or row.keys().isdisjoint(("body", "eventName", "timeUnixNano")):
+        return [otel_span(row)]
+    attributes, body = _pairs(row.get("attributes")), _value(row.get("body"))
+    name = text_at(row, "eventName") or text_at(attributes, "event.name", "otel.event.name")
+    if not (name.startswith("gen_ai.") and row.get("traceId")):
+        return []
+    span = Span(trace=text_at(row, "traceId"), id=text_at(row, "spanId"), is_event=True)
+    return [fill_span(span, {}, [(name, attributes | (body if type(body) is dict else {}))])]
 
 
 def otel_span(row: dict[str, Any]) -> Span:
@@ -34,9 +47,10 @@ def otel_span(row: dict[str, Any]) -> Span:
     failed = first_of(status, "code", "status_code") in _FAILED
     name = text_at(row, "name")
     span = Span(
-        trace=text_at(ids, "traceId", "trace_id"),
-        id=text_at(ids, "spanId", "span_id"),
-        parent=text_at(row, "parentSpanId", "parent_span_id", "parent_id"),
+        trace=as_text(first_of(ids, "traceId", "trace_id")),
+        id=as_text(first_of(ids, "spanId", "span_id")),
+        parent=text_at(row, "parentSpanId", "parent_span_id", "parent_id")
+        or as_text(object_at(row, "parent").get("span_id")),
         name=name,
         error=(text_at(status, "message", "description", "status_message") or "error")
         if failed

@@ -8,8 +8,9 @@ from gradetui.formats.tools.shapes import epoch_seconds
 
 # A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
 SpanKind = Literal["llm", "tool", "retriever", "embedding", "judge", "other"]
+TRACE_AS_SPAN = "trace "  # before the id of a trace that is its own root, as a span may share it
 _NAMES_OF_KIND: dict[SpanKind, str] = {
-    "llm": "llm generation chat chat_model text_completion completion generate_content",
+    "llm": "llm generation chat chat_model text_completion completion generate_content call_llm",
     "tool": "tool execute_tool",
     "retriever": "retriever retrieval",
     "embedding": "embedding embeddings reranker",
@@ -38,6 +39,7 @@ class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
     output: Any = None
     model: str = ""
     error: str = ""
+    is_event: bool = False  # a log record, which adds messages to the span of this id
     scores: list[TraceScore] = []
     columns: dict[str, Any] = {}  # hidden metadata, kept if this is the trace's root
 

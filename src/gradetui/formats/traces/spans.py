@@ -12,7 +12,7 @@ from gradetui.formats.tables.columns import name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.table import Place, Row, Table, Wanted
 from gradetui.formats.traces.scores import scored_rows
-from gradetui.formats.traces.span import Span
+from gradetui.formats.traces.span import TRACE_AS_SPAN, Span
 from gradetui.formats.traces.trace_fields import root_of, trace_fields
 
 SpanReader = Callable[[dict[str, Any]], Iterable[Span]]
@@ -73,6 +73,7 @@ def _traces(
                 remedy = "Export it again with the ids of its traces."
                 raise InputError("this row has no id.", remedy, file=table.file, place=row.place)
             if row_by_row:
+                spans[0].trace = spans[0].id.removeprefix(TRACE_AS_SPAN)
                 yield row.place, spans, {span.id: row.values for span in spans}
                 continue
             length = spool.write(_encode((row.place, spans, row.values if keeps_rows else None)))
@@ -83,7 +84,27 @@ def _traces(
             for offset, length in extents:
                 spool.seek(offset)
                 parts.append(_decode(spool.read(length)))
-            # An exporter that retries writes a span twice.
-            latest = {span.id or str(id(span)): span for _, spans, _ in parts for span in spans}
-            originals = {span.id: values for _, spans, values in parts for span in spans}
-            yield parts[0][0], list(latest.values()), originals
+            originals = {
+                span.id: values for _, spans, values in parts for span in spans if not span.is_event
+            }
+            yield parts[0][0], _merged([span for _, spans, _ in parts for span in spans]), originals
+
+
+def _merged(recorded: list[Span]) -> list[Span]:
+    """Each span once, though an exporter that retries repeats it, and with its events' messages."""
+    spans = {span.id or str(at): span for at, span in enumerate(recorded) if not span.is_event}
+    logged: dict[str, Span] = {}
+    for event in recorded:
+        if event.is_event and (first := logged.setdefault(event.id, event)) is not event:
+            first.input, first.output = (
+                _both(first.input, event.input),
+                _both(first.output, event.output),
+            )
+    for id, event in logged.items():
+        span = spans.setdefault(id, event)
+        span.input, span.output = span.input or event.input, span.output or event.output
+    return list(spans.values())
+
+
+def _both(first: Any, second: Any) -> Any:
+    return first + second if type(first) is list and type(second) is list else first or second

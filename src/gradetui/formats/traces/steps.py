@@ -27,6 +27,10 @@ class Steps:
     def __bool__(self) -> bool:
         return bool(self._steps)
 
+    def lacks_a_result(self) -> bool:
+        """Whether the latest call has none."""
+        return bool(self._steps) and self._steps[-1].result is None
+
     def add_reply(self, turns: Iterable[Turn]) -> None:
         """What a model has just returned. Its calls are new, even if they repeat earlier ones."""
         self._add_turns(turns, {})

@@ -25,19 +25,24 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     """The request, then the tool calls and the answer. `spans` are in the order they began."""
     tree = _SpanTree(spans)
     calls = [span for span in tree.own if span.kind == "llm"]
-    main = tree.answering_span() or root
+    outermost = tree.outermost()
+    ended = [span for span in outermost if span.output is not None or span.error]
+    main = (ended or outermost or [root])[-1]
     # A root that was not told its input or output leaves them to the last call of a model.
     last = next((span for span in reversed(calls) if span.id not in tree.inside_tools), main)
-    given = question_of(main.input) or question_of(last.input)
+    inputs = (question_of(span.input) for span in (main, last, *calls))
+    given = next(filter(None, inputs), None)
     returned, passages = answer_of(main.output, main.input)
     error = root.error or main.error
     if returned is None and not error and last is not main:
         returned, error = answer_of(last.output, last.input)[0], last.error
-    steps = _steps(tree.own, main)
+    steps = _steps(tree, main, last)
     asked, answered = read_chat(given), read_chat(returned)
     if answered is not None:
         before, answered = split_chat(answered)
         asked = before if given is None or (asked and len(before) > len(asked)) else asked
+    if asked and len(outermost) > 1:
+        asked = _before_handover(asked, read_chat(question_of(outermost[0].input)))
     asked, history = split_steps(asked) if asked else (None, [])
     answered_so_far = answered or []
     repeats_history = answered_so_far[: len(history)] == history
@@ -53,7 +58,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
         "id": root.trace,
         "input": _input(asked) if asked else given,
         "output": _output(steps, answered, returned, failed=bool(error)),
-        "model": models[0] if models else model_in([parsed(given), parsed(returned)]),
+        "model": models[0] if models else model_in([given, last.output, parsed(returned)]),
         "latency_ms": None if seconds is None or error else round(seconds * 1000, 3),
     }
     if calls and not steps:
@@ -69,11 +74,11 @@ class _SpanTree:
             if span.parent:
                 self._children.setdefault(span.parent, []).append(span)
         judges = [span for span in spans if span.kind == "judge"]
-        left_out = self._below(judges) | {span.id for span in judges}
+        left_out = self.below(judges) | {span.id for span in judges}
         self.own = [span for span in spans if span.id not in left_out]
-        self.inside_tools = self._below([span for span in spans if span.kind in _STEP_KINDS])
+        self.inside_tools = self.below([span for span in spans if span.kind in _STEP_KINDS])
 
-    def _below(self, spans: list[Span]) -> set[str]:
+    def below(self, spans: list[Span]) -> set[str]:
         found: set[str] = set()
         waiting = list(spans)
         while waiting:
@@ -83,28 +88,39 @@ class _SpanTree:
                     waiting.append(child)
         return found
 
-    def answering_span(self) -> Span | None:
-        """The outermost span that recorded text. Of several, the last that gave an output."""
+    def outermost(self) -> list[Span]:
+        """The spans that recorded text and are not inside another that did."""
         spoken = [
             span
             for span in self.own
             if span.kind not in _STEP_KINDS and (span.input is not None or span.output is not None)
         ]
         if len(spoken) > 1:
-            inner = self._below(spoken)
+            inner = self.below(spoken)
             spoken = [span for span in spoken if span.id not in inner] or spoken
-        ended = [span for span in spoken if span.output is not None or span.error]
-        return (ended or spoken)[-1] if spoken else None
+        return spoken
 
 
-def _steps(spans: Sequence[Span], main: Span) -> Steps:
-    steps = Steps()
+def _before_handover(last: list[Turn], first: list[Turn] | None) -> list[Turn]:
+    """One agent may brief another in further user turns, which are not what the user asked."""
+    early, late = ([turn for turn in chat or () if turn.role != "system"] for chat in (first, last))
+    added = late[len(early) :]
+    is_briefing = late[: len(early)] == early and added and added[0].role == "user"
+    return first if first and is_briefing else last
+
+
+def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
+    steps, spans = Steps(), tree.own
     tools = {span.id: span.name for span in spans if span.kind == "tool"}
+    # A framework and the provider's SDK below it may each trace the same call.
+    repeats = tree.below([span for span in spans if span.kind == "llm" and span.output is not None])
     for span in spans:
         if span.kind == "tool" and tools.get(span.parent) != span.name:  # not traced twice over
             steps.add_tool_span(span)
-        elif span.kind == "llm" and span is not main:
-            steps.add_history(split_steps(read_chat(question_of(span.input)) or [])[1])
+        elif span.kind == "llm" and span is not main and span.id not in repeats:
+            # Each call repeats the history so far, which would take quadratic time to read.
+            if span is last or steps.lacks_a_result():
+                steps.add_history(split_steps(read_chat(question_of(span.input)) or [])[1])
             steps.add_reply(split_chat(read_chat(answer_of(span.output, None)[0]) or [])[1])
     return steps
 
