@@ -1,11 +1,11 @@
 """Items keep their ids and hashes when their file, or their export, is read again."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from gradetui.items import as_text
 from gradetui.workflows.files.import_items import import_items
 from gradetui.workflows.files.reading import ReadOptions
 from tests.files.helpers import exported, new, write_lines
@@ -46,7 +46,7 @@ def test_another_file_is_read_in_todays_way_into_such_a_session():
 def test_an_export_gives_the_same_items(kind, suffix):
     def texts(name):
         fields = ("id", "input", "context", "output", "model")
-        return [json.dumps([row.get(field) for field in fields]) for row in exported("items", name)]
+        return [[as_text(row.get(field)) for field in fields] for row in exported("items", name)]
 
     new(write_lines("file.jsonl", (FILES | exports.ROWS)[kind]))
     run("export", "s", "--what", "items", "--out", f"items.{suffix}")
