@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-import pyarrow as pa  # type: ignore[import-untyped]
-from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
 from gradetui.formats.limits import check_row
 from gradetui.formats.tables.source import InputFile, damaged
