@@ -110,6 +110,9 @@ def test_text_is_never_a_formula_and_a_long_item_is_all_there():
     assert not [cell for row in sheet.iter_rows() for cell in row if cell.hyperlink]
     shown = "".join(row[1].value for row in item_rows(sheet))
     assert (shown.count("word"), shown.count("😀")) == (9000, 900)
+    [height] = {sheet.row_dimensions[row[0].row].height for row in item_rows(sheet)}
+    longest = max(len(row[1].value) for row in item_rows(sheet))
+    assert 15 * longest / sheet.column_dimensions["B"].width < height <= 409
 
 
 @given(st.text(st.sampled_from("ab \n日\u0301\x07"), max_size=600), st.integers(2, 20))

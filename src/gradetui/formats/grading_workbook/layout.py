@@ -17,10 +17,9 @@ from gradetui.text import visible
 NUMBER, ANSWER, NOTE = "No.", "Answer", "Note"
 CONTINUES = "more below"  # in the answer cell of each row of an item but its last
 CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
-TEXT_WIDTH = 130  # characters, shared among the text columns
-# A row grows to 409 points, or 27 lines, and hides the rest. This leaves room for wide letters.
-_LINES_IN_A_ROW = 18
-_NARROWEST = 18
+TEXT_WIDTH = 145  # characters, shared among the text columns
+_FEWEST_LINES, _MOST_LINES = 3, 18  # in a row. Excel's limit is 27, and a laptop shows about 25
+_NARROWEST, _NARROWEST_OUTPUT = 20, 34
 # Some programs turn text that looks like one of the format's escapes into that character.
 _ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
 
@@ -31,22 +30,29 @@ class Column(Struct):
 
 
 class TextGrid(Struct):
-    """Items laid out in columns. A long item takes several rows."""
+    """Items laid out in columns. A long item takes several rows.
+
+    All rows have one height, because sorting moves their text and leaves their heights behind.
+    """
 
     columns: list[Column]
+    lines: int  # of text in a row
     items: list[list[list[str]]]  # by item, then row, then column
 
 
 def lay_out(items: Sequence[Shown]) -> TextGrid:
     texts = [_texts(shown) for shown in items]
     names = [name for name in SHOWN_FIELDS if any(name in item for item in texts)]
-    # Widths follow the square root of the text, so that a long field does not crush the others.
-    weights = [sum(len(item.get(name, "")) for item in texts) ** 0.5 for name in names]
-    spare = TEXT_WIDTH - _NARROWEST * len(names)
-    widths = [_NARROWEST + int(spare * weight / sum(weights)) for weight in weights]
-    grid = TextGrid([*map(Column, map(str.capitalize, names), widths)], [])
-    for item in texts:
-        cells = map(split_to_fit, [item.get(name, "") for name in names], widths)
+    sizes = [sum(len(item.get(name, "")) for item in texts) for name in names]
+    least = [_NARROWEST_OUTPUT if name == "output" else _NARROWEST for name in names]
+    spare = TEXT_WIDTH - sum(least)
+    widths = [width + spare * size // sum(sizes) for width, size in zip(least, sizes, strict=True)]
+    fields = [[item.get(name, "") for name in names] for item in texts]
+    heights = sorted(max(map(count_lines, row, widths)) for row in fields)
+    lines = min(max(heights[len(heights) * 9 // 10], _FEWEST_LINES), _MOST_LINES)
+    grid = TextGrid([*map(Column, map(str.capitalize, names), widths)], lines, [])
+    for row in fields:
+        cells = (split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True))
         grid.items.append([list(row) for row in zip_longest(*cells, fillvalue="")])
     return grid
 
@@ -65,14 +71,18 @@ def guidance(rubric: Rubric) -> list[str]:
     return [cell for text in texts for cell in split_to_fit(text, TEXT_WIDTH)]
 
 
-def split_to_fit(text: str, width: int) -> list[str]:
+def split_to_fit(text: str, width: int, lines: int = _MOST_LINES) -> list[str]:
     """All of the text, with unseen characters shown, in pieces that each fit one row's height."""
     cells: list[list[str]] = [[]]
-    for line in wrapped_lines(_seen(text), width):
-        if len(cells[-1]) == _LINES_IN_A_ROW:
+    for line in _wrapped_lines(_seen(text), width):
+        if len(cells[-1]) == lines:
             cells.append([])
         cells[-1].append(line)
-    return ["".join(lines).removesuffix("\n") for lines in cells]
+    return ["".join(cell).removesuffix("\n") for cell in cells]
+
+
+def count_lines(text: str, width: int) -> int:
+    return sum(1 for _ in _wrapped_lines(_seen(text), width))
 
 
 def _seen(text: str) -> str:
@@ -81,11 +91,12 @@ def _seen(text: str) -> str:
     return shown.replace("\ufffe", "<U+FFFE>").replace("\uffff", "<U+FFFF>")
 
 
-def wrapped_lines(text: str, width: int) -> Iterator[str]:
+def _wrapped_lines(text: str, width: int) -> Iterator[str]:
     """About where a spreadsheet will wrap the text. Joined, the lines are the text again."""
     for paragraph in text.splitlines(keepends=True):
-        # Chinese and emoji take two columns a character.
-        fit = min(width, width * len(paragraph) // max(1, cell_len(paragraph)))
+        # Chinese and emoji take two columns a character, and capitals about one and a half.
+        columns = max(cell_len(paragraph), len(paragraph)) + sum(map(str.isupper, paragraph)) // 2
+        fit = max(1, width * len(paragraph) // columns)
         yield from re.findall(rf"(?s).{{1,{fit}}}(?:\s|\Z)|.{{1,{fit}}}", paragraph)
 
 

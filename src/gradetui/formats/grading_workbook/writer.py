@@ -15,15 +15,15 @@ from gradetui.formats.grading_workbook.layout import (
     TEXT_WIDTH,
     Column,
     TextGrid,
+    count_lines,
     guidance,
     lay_out,
     split_to_fit,
-    wrapped_lines,
 )
 from gradetui.labels import Label
 from gradetui.rubric import Rubric
 
-_NUMBER_WIDTH, _ANSWER_WIDTH, _NOTE_WIDTH = 7, 12, 26
+_NUMBER_WIDTH, _ANSWER_WIDTH, _NOTE_WIDTH = 6, 12, 24
 _LINE_POINTS = 15
 _MOST_FROZEN_POINTS = 170  # more would leave little of a laptop's screen for the items
 _LINE = "#B8C2CC"
@@ -36,7 +36,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "number": {"valign": "top", "align": "left", "num_format": "0", "font_color": "#5F6B76"},
     "text": _CELL | {"left": 1, "left_color": _LINE},
     "output": _CELL | {"left": 1, "left_color": _LINE, "bg_color": "#F1F6FB"},
-    "continues": _CELL | {"font_color": "#8A949E", "italic": True, "valign": "bottom"},
+    "continues": _CELL | {"font_color": "#8A949E", "italic": True, "valign": "top"},
     # The text format keeps a note such as "-5% is wrong" from being taken for a formula.
     "entry": _CELL | {"border": 1, "border_color": _LINE, "bg_color": "#FFFBE6", "num_format": "@"},
 }
@@ -69,7 +69,7 @@ class _SheetWriter:
             name: book.add_format(style | {"bottom": 1, "bottom_color": _LINE})
             for name, style in _STYLES.items()
         }
-        self._row = 0
+        self._row = self._row_points = 0
         self._sheet.hide_gridlines(2)
         self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         self._sheet.set_landscape()
@@ -99,7 +99,7 @@ class _SheetWriter:
         grid = lay_out([example.shown(rubric.show) for example in rubric.examples])
         self._write_top(grid, [*guidance(rubric), "These are graded already, to show how."], "Why")
         for number, (example, rows) in enumerate(zip(rubric.examples, grid.items, strict=True), 1):
-            reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH)
+            reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH, grid.lines)
             count = max(len(rows), len(reasons))
             for at in range(count):
                 cells = rows[at] if at < len(rows) else [""] * len(grid.columns)
@@ -116,9 +116,8 @@ class _SheetWriter:
         points = 0.0
         for row, text in enumerate(texts):
             name = "question" if row == 0 else "help" if row == len(texts) - 1 else "guidance"
-            # A row with merged cells does not grow to fit, so its height is worked out here.
             scale = 1.4 if name == "question" else 1
-            lines = len([*wrapped_lines(text, int((TEXT_WIDTH + _NOTE_WIDTH) / scale))])
+            lines = count_lines(text, int((TEXT_WIDTH + _NOTE_WIDTH) / scale))
             points += (height := lines * _LINE_POINTS * scale + 4)
             self._sheet.set_row(row, height)
             self._sheet.merge_range(row, 0, row, len(columns) - 1, "", self._styles[name])
@@ -127,12 +126,13 @@ class _SheetWriter:
             self._sheet.set_column(at, at, column.width)
             self._sheet.write_string(len(texts), at, column.title, self._styles["title"])
         self._row = len(texts) + 1
+        self._row_points = (grid.lines + 1) * _LINE_POINTS  # one spare, as fonts differ
         self._sheet.freeze_panes(self._row if points <= _MOST_FROZEN_POINTS else 1, 0)
 
     def _write_row(
         self, number: float, cells: list[str], answer: tuple[str, str], style: str, *, is_last: bool
     ) -> None:
-        """The row is given no height, so the spreadsheet fits it to its text."""
+        self._sheet.set_row(self._row, self._row_points)  # LibreOffice would not fit it
         styles = self._last_row_styles if is_last else self._styles
         self._sheet.write_number(self._row, 0, number, styles["number"])
         names = [*["text"] * (len(cells) - 1), "output", style, style]
