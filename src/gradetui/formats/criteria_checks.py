@@ -1,53 +1,33 @@
 """The `check:` entries of a criteria file, with the graders and schemas that they name."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from yaml import Node, ScalarNode
 
 from gradetui.errors import InputError
-from gradetui.formats.yaml_nodes import line_of, plain, read_nodes
-from gradetui.formats.yaml_structs import given_values, nodes_under
+from gradetui.formats.yaml_nodes import plain, read_nodes
 from gradetui.gate.check import Check
 from gradetui.judges.checks.runner import LoadedCheck
 from gradetui.judges.checks.schemas import schema_field, validator
-from gradetui.judges.grader_source import Grader, find_file, find_grader
+from gradetui.judges.grader_source import Grader, find_file, find_files, find_grader
 
 _YAML = (".yaml", ".yml")
 
 
-_LISTS = ("allowed_tools", "contains", "forbidden", "cites")
-
-
-def refuse_check_slips(criteria: list[Node], path: Path) -> None:
-    """Read as one phrase, `forbidden: paid, settled` would pass nearly everything."""
-    checks = [check for node in criteria for check in nodes_under(node, "check", path)]
-    for written, value in (pair for check in checks for pair in given_values(check, path).items()):
-        if not (written in _LISTS and isinstance(value, ScalarNode)):
-            continue
-        if "\n" in value.value.strip() or (not value.style and re.search("[,;]", value.value)):
-            raise InputError(
-                f"'{written}' may be one phrase or a list.",
-                "Write a list as [first, second], or put one phrase in quotes.",
-                file=path,
-                place=line_of(value),
-            )
-
-
 def load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:
+    """Find its grader or read its schema, and add the files that they come from to `files`."""
     if check.python:
         grader = msgspec.structs.replace(
             find_grader(check.python, [folder]),
             config=check.config or {},
-            files={name: find_file(name, [folder]) for name in sorted(check.files or [])},
+            files=find_files(check.files or [], [folder]),
         )
         files += grader_files(grader)
         return LoadedCheck(check, grader)
     schema: Any = check.json_schema
     if schema is None or schema_field(schema):
-        return LoadedCheck(check)
+        return LoadedCheck(check, folder=folder)
     source: object = "json_schema"
     if isinstance(schema, str):
         files.append(source := find_file(schema, [folder]))

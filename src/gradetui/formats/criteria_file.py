@@ -8,7 +8,8 @@ from msgspec import Struct
 from yaml import MappingNode, Node
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.criteria_checks import grader_files, load_check, refuse_check_slips
+from gradetui.formats.check_slips import refuse_check_slips
+from gradetui.formats.criteria_checks import grader_files, load_check
 from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
@@ -32,11 +33,15 @@ class LoadedCriterion(Struct, kw_only=True):
     judge_name: str | None = None  # a judge of this name in the run comes before the file
 
     def covers(self, case: Item) -> bool:
-        return self.criterion.covers(case) and (not self.rubric or self.rubric.covers(case))
+        parts = (self.criterion, self.rubric, self.check)
+        return all(part.covers(case) for part in parts if part)
 
     @property
     def covers_all(self) -> bool:
-        return self.criterion.applies_to == "all" and not (self.rubric and self.rubric.applies_to)
+        narrowed = (self.rubric and self.rubric.applies_to) or (
+            self.check and self.check.check.asserts
+        )
+        return self.criterion.applies_to == "all" and not narrowed
 
     @property
     def check_fingerprint(self) -> str | None:

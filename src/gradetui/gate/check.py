@@ -6,26 +6,45 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from gradetui.chat import CALL_FIELDS
 from gradetui.items import Item
 from gradetui.rubric import Example
 
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
-# Keys of a check that judge the output's text or JSON, and need nothing run or looked up.
+TOOL_KEYS = ("allowed_tools", "required_tools", "max_steps")
+# The keys that gradetui itself tests, in the order in which it tests them.
 BUILT_IN = (
-    *("field", "type", "min", "max", "json_schema", "allowed_tools"),
-    *("contains", "forbidden", "cites", "regex", "not_regex"),
+    *("field", "type", "min", "max", "json_schema", *TOOL_KEYS),
+    *("contains", "forbidden", "cites", "regex", "not_regex", "max_length", "asserts"),
 )
-CALL_KEYS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
+_WHOLE_CHECKS = ("python", "latency_p95_ms", "metric", "asserts")
+CITED_SOURCES = "cited_sources"
+CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
 # Metadata that describes an output, so that a pinned case never supplies it.
-RUN_KEYS = (*CALL_KEYS, "cited_sources", "case_context")
+RUN_KEYS = (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT)
+
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 _SLASHED = re.compile(r"/.+/[gimsu]*\n?")
+_PYTHON_STRING = re.compile(r"""\s*(re\.\w+\()?[rR](["']).*\2(\)|,.*\))?\s*""", re.DOTALL)
+# Without one of these, a pattern that matches empty text matches any text.
+_POSITION_TEST = re.compile(r"\(\?<?[=!]|\$|\\[ZzB]")
 
 
 class FromCase(Struct, frozen=True, forbid_unknown_fields=True):
     """A value that each case gives in a field of its own."""
 
     name: str = field(name="from")
+
+
+class RequiredCall(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A tool that must be called with these arguments, among any others."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("'name' is empty")
 
 
 class CheckExample(Example, kw_only=True):
@@ -38,20 +57,27 @@ class CheckExample(Example, kw_only=True):
         return Item(id=id, case=id, metadata=self.metadata, **shown)
 
 
+# `omit_defaults` keeps a check's fingerprint the same when a key is added here.
 class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """An exact check. An output must meet every key that is given."""
 
+    of: str | None = None
     field: str | None = None
     type: JsonType | None = None
     min: float | FromCase | None = None
     max: float | FromCase | None = None
     json_schema: str | dict[str, Any] | None = None
     allowed_tools: list[str] | FromCase | None = None
+    required_tools: list[str | RequiredCall] | FromCase | None = None
+    in_order: bool = False
+    max_steps: Annotated[int, Meta(ge=0)] | FromCase | None = None
     contains: list[str] | FromCase | None = None
     forbidden: list[str] | FromCase | None = None
     cites: list[str] | FromCase | None = None
     regex: str | FromCase | None = None
     not_regex: str | FromCase | None = None
+    max_length: Annotated[int, Meta(gt=0)] | FromCase | None = None
+    asserts: bool | None = None
     python: str | None = None
     config: dict[str, Any] | None = None
     files: list[str] | None = None
@@ -61,27 +87,42 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     examples: list[CheckExample] = []
 
     def __post_init__(self) -> None:
+        self.asserts = self.asserts or None
+        if self.of and self.of.casefold() == "output":
+            self.of = None
         keys = self.given(*BUILT_IN, "python", "latency_p95_ms", "metric")
         if not keys:
             raise ValueError("a check needs something to check, such as contains, regex or python")
-        for key in self.given("python", "latency_p95_ms", "metric"):
+        self._refuse_mismatched(keys)
+        for key in (*keys, *self.given("of")):
+            _refuse_unusable(key, value := getattr(self, key))
+            if isinstance(value, FromCase) and value.name.casefold() == self._looks_at:
+                raise ValueError(f"'{key}' compares '{value.name}' with itself")
+
+    def given(self, *keys: str) -> list[str]:
+        """Those of the keys that the check sets."""
+        return [key for key in keys if getattr(self, key) is not None]
+
+    @property
+    def _looks_at(self) -> str:
+        return ".".join(filter(None, [self.of or "output", self.field])).casefold()
+
+    def _refuse_mismatched(self, keys: list[str]) -> None:
+        for key in self.given(*_WHOLE_CHECKS):
             if len(keys) > 1:
                 raise ValueError(f"'{key}' is a whole check: give the rest a criterion each")
         for key in self.given("latency_p95_ms", "metric"):
-            if self.examples:
-                raise ValueError(f"'examples' cannot be put to {key}")
+            if self.examples or self.of:
+                raise ValueError(f"'{'of' if self.of else 'examples'}' cannot be put to {key}")
         if self.heuristic and self.latency_p95_ms:
             raise ValueError("'heuristic' does not apply to latency")
         for key in self.given("config", "files"):
             if not self.python:
                 raise ValueError(f"'{key}' belongs to a check that has `python:`")
+        if self.in_order and self.required_tools is None:
+            raise ValueError("'in_order' belongs to a check that has `required_tools:`")
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("'min' is over max")
-        for key in keys:
-            _refuse_unusable(key, getattr(self, key))
-
-    def given(self, *keys: str) -> list[str]:
-        return [key for key in keys if getattr(self, key) is not None]
 
 
 def _refuse_unusable(key: str, value: object) -> None:
@@ -100,12 +141,17 @@ def _refuse_unusable(key: str, value: object) -> None:
 
 @lru_cache(1024)
 def pattern_of(text: str) -> re.Pattern[str]:
-    """Raises ValueError too for the slips that give a valid pattern which nothing matches."""
+    """Compile a pattern. Raises ValueError too if a slip makes it match nothing, or everything."""
     if "\b" in text:
         raise ValueError("holds a backspace: put a pattern with \\b in single quotes")
     if _SLASHED.fullmatch(text):
         raise ValueError("is written as /pattern/: leave the slashes out, or write [/] for one")
+    if _PYTHON_STRING.fullmatch(text):
+        raise ValueError('is written as Python\'s r"…": give the pattern alone, in single quotes')
     try:
-        return re.compile(text.removesuffix("\n"))  # which ends any YAML block
+        pattern = re.compile(text.removesuffix("\n"))  # which ends any YAML block
     except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"is not a regular expression: {error}") from None
+    if pattern.match("") and not _POSITION_TEST.search(text):
+        raise ValueError("matches any text: look for a stray |, * or ?")
+    return pattern

@@ -61,14 +61,13 @@ def run_grader(
 def grader_loader(
     grader: Grader,
     mapping: Mapping[str, str],
-    fingerprinted: bool = True,
     rubric: Rubric | None = None,
 ) -> Load:
     """What a worker calls to get a function from an item to the grader's reply."""
     project = find_project(grader.path).resolve()
     watch = partial(UnlistedFiles, grader.path, project, grader.listed_files())
     rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
-    return partial(_load, grader, dict(mapping), watch if fingerprinted else None, rubric_json)
+    return partial(_load, grader, dict(mapping), watch, rubric_json)
 
 
 def assert_context(
@@ -96,14 +95,14 @@ def _as_reply(result: Reply | CallFailure, grader: Grader) -> Reply | CallFailur
 def _load(
     grader: Grader,
     mapping: dict[str, str],
-    watch: Callable[[], UnlistedFiles] | None,
+    watch: Callable[[], UnlistedFiles],
     rubric_json: bytes | None,
 ) -> Callable[[Item], Reply | CallFailure | Fatal]:
-    unlisted = watch() if watch else None
+    unlisted = watch()
     function = function_in(load_file(grader.path), grader.function)
 
     def refusal() -> Fatal | None:
-        if not (unlisted and unlisted.first):
+        if not unlisted.first:
             return None
         name = relative(unlisted.first).as_posix()
         return Fatal(

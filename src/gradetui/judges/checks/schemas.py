@@ -1,19 +1,31 @@
-"""JSON Schema for exact checks. No schema can make it read a file or an address."""
+"""JSON Schema for exact checks. No schema can make it read a file or an address.
 
+jsonschema is slow to import, so it is loaded only when a schema is used.
+"""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import cache, lru_cache
 from typing import Any
 
+import msgspec
+
+from gradetui.errors import suggest
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
+from gradetui.judges.checks.schema_formats import format_checker
 from gradetui.text import one_line
 
-# The formats that need no optional package, so that every machine gives the same answer.
-_FORMATS = ("date", "email", "ipv4", "ipv6", "uuid")
-# Those that only describe, or that another keyword reads.
+# Keywords that only describe, or that another keyword reads.
 _PASSIVE_KEYWORDS = (
     *("title", "description", "default", "examples", "example", "deprecated", "id", "definitions"),
     *("readOnly", "writeOnly", "contentEncoding", "contentMediaType", "contentSchema", "nullable"),
     *("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum"),
     "discriminator",
 )
+# Keywords that could refuse a null, which OpenAPI's `nullable: true` allows.
+_REFUSING_NULL = ("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf")
+
+_Keyword = Callable[[Any, Any, Any, dict[str, Any]], Iterator[Any]]
 
 
 def schema_field(schema: object) -> str | None:
@@ -22,40 +34,88 @@ def schema_field(schema: object) -> str | None:
 
 
 def validator(schema: Any) -> Any:
-    """Raises ValueError with the cause if this is not a schema."""
-    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-
+    """A checker for `check_against`. Raises ValueError with the cause if this is not a schema."""
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
         raise ValueError("it must be an object, with any $schema as text")
     try:
-        draft = validator_for(schema, default=Draft202012Validator)
-        draft.check_schema(schema)
-        _refuse_unknown_keywords(schema, draft)
-    except SchemaError as error:
-        raise ValueError(f"at {error.json_path}, {one_line(error.message, 160)}") from None
+        return _validator(msgspec.json.encode(schema))
     except RecursionError:
         raise ValueError("it nests too deeply") from None
+
+
+@lru_cache(256)  # checking a schema takes far longer than using it, and cases share theirs
+def _validator(encoded: bytes) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    schema = msgspec.json.decode(encoded)
+    draft = validator_for(schema, default=Draft202012Validator)
+    try:
+        draft.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"at {error.json_path}, {one_line(error.message, 160)}") from None
+    for part in _subschemas(schema, draft):
+        _refuse_ignored(part, draft)
+        part.pop("$schema", None)  # which would switch back to the draft's own keywords
     # Without a registry of its own, jsonschema fetches whatever a `$ref` names.
-    return draft(schema, registry=Registry(), format_checker=FormatChecker(_FORMATS))
+    return _extended(draft)(schema, registry=Registry(), format_checker=format_checker())
 
 
-def _refuse_unknown_keywords(schema: dict[str, Any], draft: Any) -> None:
-    """JSON Schema ignores them, so a misspelt `required` would let everything through."""
+def _subschemas(schema: dict[str, Any], draft: Any) -> Iterator[dict[str, Any]]:
     from referencing.jsonschema import specification_with
 
-    specification = specification_with(draft.ID_OF(draft.META_SCHEMA))
-    known, waiting = {*draft.VALIDATORS, *_PASSIVE_KEYWORDS}, [schema]
+    specification, waiting = specification_with(draft.ID_OF(draft.META_SCHEMA)), [schema]
     while waiting:
         if isinstance(part := waiting.pop(), dict):
-            for key in part.keys() - known:
-                if not key.startswith(("x-", "$")):
-                    raise ValueError(f"'{one_line(key, 40)}' is not a keyword, so checks nothing")
+            yield part
             waiting += specification.subresources_of(part)
 
 
-def misfit(checker: Any, value: Any) -> Outcome:
+def _refuse_ignored(part: dict[str, Any], draft: Any) -> None:
+    """JSON Schema ignores what it does not know, so a misspelt `required` would check nothing."""
+    for key in part.keys() - {*draft.VALIDATORS, *_PASSIVE_KEYWORDS}:
+        if not key.startswith(("x-", "$")):
+            raise ValueError(f"'{one_line(key, 40)}' is not a keyword, so checks nothing")
+    formats = sorted(format_checker().checkers)
+    if "format" in part and part["format"] not in formats:
+        name = one_line(part["format"], 40)
+        choices = suggest(name, formats).removesuffix(".")
+        raise ValueError(f"'{name}' is not a known format, so checks nothing. {choices}")
+    if not part.keys().isdisjoint(("then", "else")) and "if" not in part:
+        raise ValueError("'then' or 'else' has no 'if', so checks nothing")
+
+
+@cache
+def _extended(draft: Any) -> Any:
+    from jsonschema.validators import extend
+
+    keywords = {
+        name: _unless_nullable(draft.VALIDATORS[name])
+        for name in _REFUSING_NULL
+        if name in draft.VALIDATORS
+    }
+    return extend(draft, keywords | {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
+def _unless_nullable(keyword: _Keyword) -> _Keyword:
+    def check(checker: Any, wanted: Any, value: Any, schema: dict[str, Any]) -> Iterator[Any]:
+        if value is None and schema.get("nullable") is True:
+            return iter(())
+        return keyword(checker, wanted, value, schema)
+
+    return check
+
+
+def _multiple_of(checker: Any, step: float, value: Any, schema: dict[str, Any]) -> Iterator[Any]:
+    """In decimals, as the numbers were written: in binary, 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if checker.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+def check_against(checker: Any, value: Any) -> Outcome:
     from referencing.exceptions import Unresolvable
 
     try:

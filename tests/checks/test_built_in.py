@@ -8,6 +8,7 @@ from gradetui.gate.check import Check
 from gradetui.items import Item
 from gradetui.judges.checks import runner
 from gradetui.judges.checks.built_in import BuiltIn
+from gradetui.judges.checks.page import PreparedItem
 from tests.gate.scenes import JUDGED, counts, criteria, first, rows
 from tests.support import SHARED, give_labels, needs_shared, run, run_json, write
 
@@ -70,7 +71,7 @@ CALL = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
 )
 def test_built_in_checks(check, output, metadata, verdict):
     item = Item(id="a", case="a", output=output, metadata=metadata)
-    assert BuiltIn(msgspec.convert(check, Check))(item).verdict == verdict
+    assert BuiltIn(msgspec.convert(check, Check))(PreparedItem(item)).verdict == verdict
 
 
 @pytest.mark.parametrize("check", [{"forbidden": "x"}, {"not_regex": "x"}, {"latency_p95_ms": 9}])
