@@ -1,4 +1,4 @@
-"""`judge` with a trivial grader, and against a loopback server that takes 200 ms a call."""
+"""`judge` with a trivial grader, and through each provider to a server that takes 200 ms."""
 
 import asyncio
 import json
@@ -11,14 +11,24 @@ from benchmarks.measure import Job, gradetui, timed_inside
 from benchmarks.tables import Target
 
 MOST_CALLS, CONCURRENCY, DELAY, TARGET = 1000, 50, 0.2, 1.25
-BODY = json.dumps(
+VERDICT = '{"explanation": "Scripted.", "verdict": "pass"}'
+BODY = json.dumps(  # a Messages response and a chat completion in one
     {
         "model": "scripted",
-        "content": [{"type": "text", "text": '{"reasoning": "Scripted.", "verdict": "pass"}'}],
+        "content": [{"type": "text", "text": VERDICT}],
         "stop_reason": "end_turn",
+        "choices": [{"message": {"content": VERDICT}, "finish_reason": "stop"}],
         "usage": {"input_tokens": 300, "output_tokens": 20},
     }
 )
+# Each provider's SDK, and what else its judge file needs.
+PROVIDERS = {
+    "anthropic": ("anthropic.resources.messages", ""),
+    "openai": ("openai.resources.chat", ""),
+    "azure": ("openai.resources.chat", ""),
+    "bedrock": ("anthropic.resources.messages", "region: us-east-1"),
+    "vertex": ("anthropic.resources.messages", "region: global\nproject: scripted"),
+}
 REPLY = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(BODY)}\r\n\r\n"
 
 
@@ -40,11 +50,11 @@ def start_server():
 
 
 def report(bench):
-    env = {"ANTHROPIC_BASE_URL": start_server(), "ANTHROPIC_API_KEY": "unused"}
+    url = start_server()
 
     def judge(project, options):
         command = gradetui(f"judge work --judge {options}")
-        return Job(command, project.folder, project.session("plain"), env=env)
+        return Job(command, project.folder, project.session("plain"))
 
     def jobs(project):
         return {"`judge`, a trivial grader": judge(project, "grader.yaml")}
@@ -53,17 +63,19 @@ def report(bench):
 
     calls = min(MOST_CALLS, max(bench.sizes))
     project = bench.project(calls, SHORT)
-    (project.folder / "llm.yaml").write_text("model: scripted")
-    whole, sdk = bench.time(
-        {
-            "judge": judge(project, f"llm.yaml --concurrency {CONCURRENCY}"),
-            "sdk": Job(timed_inside("pass", "import anthropic"), project.folder, times_itself=True),
+    ideal = calls * DELAY / CONCURRENCY
+    for name, (module, more) in PROVIDERS.items():
+        file = project.folder / f"{name}.yaml"
+        file.write_text(f"provider: {name}\nmodel: scripted\nbase_url: {url}\n{more}")
+        loading = Job(timed_inside("pass", f"import {module}"), project.folder, times_itself=True)
+        timed = {
+            "judge": judge(project, f"{file.name} --concurrency {CONCURRENCY}"),
+            "sdk": loading,
         }
-    ).values()
-    work, ideal = f"`judge`, {CONCURRENCY} calls at once, less the SDK's import", calls * DELAY
-    bench.targets.append(
-        Target(work, calls, whole.seconds - sdk.seconds, "the ideal", ideal / CONCURRENCY, TARGET)
-    )
+        whole, sdk = bench.time(timed).values()
+        work = f"`judge` through {name}, {CONCURRENCY} calls at once, less the SDK's import"
+        seconds = whole.seconds - sdk.seconds
+        bench.targets.append(Target(work, calls, seconds, "the ideal", ideal, TARGET))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _TICK_SECONDS = 0.1
 # session file free for reviewers most of the time.
 _REST_FACTOR = 3
 _LONGEST_REST_SECONDS = 0.5
-_CHUNK_SECONDS = 0.03
+_CHUNK_SECONDS = 0.01  # which also keeps a chunk of long items small
 _LONGEST_BACKOFF_SECONDS = 8.0
 
 

@@ -178,9 +178,9 @@ class Plan:
             yield call, verdict_request(self.prompt, shown)
 
     def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:
-        return self.session.paged(
-            (call, item_by_key(self.session, call.items[0])) for call in calls
-        )
+        """Read one at a time, since a page of long items would not fit in memory."""
+        for call in calls:
+            yield call, item_by_key(self.session, call.items[0])
 
 
 def first_then_repeats(calls: list[Call]) -> list[list[Call]]:
