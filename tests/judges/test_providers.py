@@ -184,6 +184,27 @@ def test_a_server_that_refuses_a_schema_is_asked_without_one(api):
     assert (set(verdicts().values()), len(api.requests)) == ({"pass"}, 6)
 
 
+def test_the_replies_of_compatible_servers_are_read_for_what_they_are(api):
+    def completion(content, finish="stop", **more):
+        choice = {"message": {"content": content, **more}, "finish_reason": finish}
+        return 200, {"choices": [choice]}, {}
+
+    verdict = '{"verdict": "fail"}'
+    answers = [
+        completion(verdict, "eos"),
+        completion([{"type": "thinking"}, {"type": "text", "text": verdict}]),
+        completion(None, refusal="I cannot help."),
+        error(400, "The prompt was filtered.", "content_filter"),
+        completion('{"expl', "error"),
+        (200, {"error": {"message": "Upstream is down."}}, {}),
+    ]
+    make_session("s", numbered_items(len(answers)))
+    judge_file("openai", f"base_url: {api.url}")
+    api.script = lambda request: answers[number(request)]
+    assert judge(code=3)["missing"] == 2
+    assert verdicts() == {"i0": "fail", "i1": "fail", "i2": "unknown", "i3": "unknown"}
+
+
 def test_only_anthropic_takes_batches():
     make_session("s", numbered_items(1))
     judge_file("bedrock")

@@ -208,13 +208,15 @@ def test_a_module_imported_during_a_call_must_be_listed_even_if_it_is_cached():
     assert "graders/rule.py" in refused()
 
 
-def test_keys_logs_and_scratch_files_need_no_listing():
+def test_keys_caches_logs_and_scratch_files_need_no_listing():
     source = """import json, decimal
 def get_assert(o, c):
     open('.env').read(), open('log.txt', 'a').write(o), open('scratch.txt', 'w').write(o)
+    open('.cache/answers').read()
     return open('scratch.txt').read() == o"""
     grader(source, 1)
     write(".env", "KEY=1")
+    write(".cache/answers", "")
     write("log.txt", "Earlier.")
     judge()
     assert verdicts() == {"i0": "pass"}

@@ -72,6 +72,13 @@ def test_a_setting_that_the_model_refuses_is_named(api, settings, said, words):
     assert len(api.requests) == 1
 
 
+def test_a_rejection_that_quotes_an_item_about_credit_is_no_empty_balance(api):
+    make_session("s", numbered_items(3))
+    quoting = error(400, "Cannot parse: the credit was reversed at the spend limit")
+    api.script = lambda request: quoting if number(request) == 0 else message()
+    assert judge(code=3)["missing"] == 1
+
+
 def test_one_long_item_is_not_blamed_on_a_setting(api):
     make_session("s", numbered_items(3))
     too_long = error(400, "input length and `max_tokens` exceed context limit")

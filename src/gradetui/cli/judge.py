@@ -8,7 +8,7 @@ import click
 from gradetui.cli.calls import concurrency_option, same_command, timeout_option
 from gradetui.cli.judge_lines import judging_lines, preview_lines
 from gradetui.cli.options import FILE, json_option, session_argument
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.cli.progress import progress_bar
 from gradetui.errors import Exit
 from gradetui.judges.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
@@ -16,6 +16,7 @@ from gradetui.judges.python_grader import GRADER_TIMEOUT
 from gradetui.workflows.judging.judge import DEFAULTS, judge_session
 from gradetui.workflows.judging.plan import JudgeOptions
 from gradetui.workflows.judging.preview import preview_judging
+from gradetui.workflows.next_step import next_command
 
 _COUNT = click.IntRange(min=1)
 
@@ -79,5 +80,4 @@ def command(
         result = judge_session(session, judge_file, options, rubric=rubric, progress=advance)
     if not result.complete:
         return finish(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
-    step = result.next or command_line("status", session)
-    return finish(result, judging_lines(result), step, as_json)
+    return finish(result, judging_lines(result), next_command(session), as_json)

@@ -104,7 +104,7 @@ def _load(
     def refusal() -> Fatal | None:
         if not unlisted.first:
             return None
-        name = relative(unlisted.first).as_posix()
+        name = relative(unlisted.first, unlisted.project).as_posix()
         return Fatal(
             f"it reads {name}, which could change without anyone noticing.",
             f"List it beside `python:`, as `files: [{name}]`. A folder may be listed too.",

@@ -13,7 +13,8 @@ from typing import Any
 
 from gradetui.execution.user_code import import_roots
 
-_INSTALLED = {"site-packages", "dist-packages", ".git"}
+_LIBRARY_FOLDERS = ("site-packages", "dist-packages", "node_modules", ".egg-info", ".dist-info")
+_KEY_FILES = (".env", ".netrc")
 
 
 class UnlistedFiles:
@@ -21,15 +22,13 @@ class UnlistedFiles:
 
     def __init__(self, grader: Path, project: Path, listed: Collection[Path]) -> None:
         beside, above = import_roots(grader)
+        self.project = project
         self.first: Path | None = None
         self._data_roots = (project, beside)
         self._code_roots = (project, above)
-        # The project may hold a virtual environment, or be the home folder, with ~/.aws in it.
-        elsewhere = [sys.prefix, sys.base_prefix, *_hidden_in_home()]
-        folders = [Path(os.__file__).parent, Path(__file__).parents[1], *map(Path, elsewhere)]
-        self._not_the_projects = [
-            folder for folder in map(Path.resolve, folders) if not beside.is_relative_to(folder)
-        ]
+        installed = (sys.prefix, sys.base_prefix, Path(__file__).parents[1])
+        folders = (Path(folder).resolve() for folder in installed)
+        self._installed = [folder for folder in folders if not beside.is_relative_to(folder)]
         self._allowed = set(listed)
         sys.addaudithook(self._on_event)
 
@@ -38,7 +37,7 @@ class UnlistedFiles:
             name, _, flags = arguments
             if flags & (os.O_TRUNC | os.O_EXCL):
                 self._allowed.update(_resolved(name))  # it wrote all of this file itself
-            elif not flags & (os.O_WRONLY | os.O_APPEND):
+            elif not flags & os.O_WRONLY:
                 self._note(name)
         elif event == "sqlite3.connect":
             self._note(str(arguments[0]).removeprefix("file:").partition("?")[0])
@@ -52,18 +51,17 @@ class UnlistedFiles:
                 self.first = path
 
     def _is_projects(self, path: Path) -> bool:
-        if path.name.startswith(".env") or _INSTALLED & set(path.parts):  # .env holds keys
-            return False
-        if any(map(path.is_relative_to, self._not_the_projects)):
+        if path.name.startswith(_KEY_FILES) or any(map(path.is_relative_to, self._installed)):
             return False
         roots = self._code_roots if path.suffix == ".py" else self._data_roots
-        return any(map(path.is_relative_to, roots)) and os.path.isfile(path)  # noqa: PTH113
+        ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
+        in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
+        return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)
 
 
-def _hidden_in_home() -> list[str]:
-    with suppress(RuntimeError, OSError):  # there may be no home folder
-        return [str(path) for path in Path.home().glob(".*")]
-    return []
+def _is_a_tools_folder(name: str) -> bool:
+    """Libraries keep caches in hidden folders. Listing one would change the fingerprint daily."""
+    return name.startswith(".") or name.endswith(_LIBRARY_FOLDERS)
 
 
 def _resolved(name: object) -> list[Path]:

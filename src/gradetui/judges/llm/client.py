@@ -13,7 +13,7 @@ from gradetui.execution.threads import CallFailure, Key, backoff_seconds, run_in
 from gradetui.execution.variables import storable
 from gradetui.judges.llm import faults
 from gradetui.judges.llm.keys import find_key, usual_variables_hidden
-from gradetui.judges.llm.model import Completion, LanguageModel, ModelRequest
+from gradetui.judges.llm.model import FILTERED, Completion, LanguageModel, ModelRequest
 from gradetui.judges.llm.providers import provider_for
 from gradetui.judges.llm.providers.base import ServiceError
 from gradetui.judges.llm.throttle import Throttle
@@ -85,6 +85,8 @@ class ModelClient:
         try:
             response, seconds = self.with_retries(timed_send)
         except ServiceError as error:
+            if error.code == "content_filter":  # Azure's way to refuse, which no retry gets past
+                return Completion(text="", problem=FILTERED)
             return self.failure(error)
         try:
             return self.read(json.loads(response), seconds)
@@ -97,6 +99,8 @@ class ModelClient:
             completion = self.provider.read(response)
         except msgspec.ValidationError as error:
             return CallFailure("the server's answer was not a message", str(error))
+        except ServiceError as error:
+            return CallFailure("the server broke off its reply", str(error))
         completion.text = storable(completion.text)
         completion.problem = one_line(completion.problem, 200)
         completion.model = one_line(completion.model or self.provider.model.name, 200)

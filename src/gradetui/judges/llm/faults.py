@@ -13,7 +13,9 @@ BAD_REQUEST = "the API rejected the request"
 _REJECTED = (400, 413, 422)
 _NO_CREDIT_CODE = re.compile(r"insufficient_quota|billing|spend_limit")
 # Anthropic's empty balance, and a limit that the user set, are a plain 400 with no code.
-_NO_CREDIT_WORDS = re.compile(r"\bcredit\b|usage limits?|spend(ing)? limit", re.IGNORECASE)
+_NO_CREDIT_WORDS = re.compile(
+    r"\byour (credit\b.{0,20}too low|.{0,30}(usage|spend|spending) limit)", re.IGNORECASE
+)
 _ITEM_TOO_LONG = re.compile(r"context|too long", re.IGNORECASE)
 _SETTING = re.compile(r"max_tokens|effort|thinking|temperature|top_p|\bseed\b")
 

@@ -56,4 +56,5 @@ class Completion(Struct, kw_only=True):
 
 
 REFUSED = "the model refused"
+FILTERED = f"{REFUSED} (content_filter)"
 CUT_OFF = "the reply was cut off at max_tokens"

@@ -1,13 +1,13 @@
 """Filling in a judge's missing verdicts."""
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.errors import GradetuiError, InputError
+from gradetui.errors import InputError
 from gradetui.execution.threads import run_in_threads
 from gradetui.formats.judge_file import LoadedJudge, read_judge
 from gradetui.judges.llm.client import ModelClient
@@ -25,7 +25,6 @@ from gradetui.workflows.judging.grader_calls import call_grader
 from gradetui.workflows.judging.plan import Call, JudgeOptions, Plan, first_then_repeats
 from gradetui.workflows.judging.recorder import RubricJudging, VerdictRecorder
 from gradetui.workflows.judging.run_lock import run_lock
-from gradetui.workflows.next_step import next_step
 from gradetui.workflows.progress import Progress
 
 DEFAULTS = JudgeOptions()
@@ -40,7 +39,6 @@ class Judging(Struct, kw_only=True):
     complete: bool
     stopped: str | None  # why the run ended early
     rubrics: list[RubricJudging]
-    next: str | None = None  # the session's next step, once the verdicts are complete
 
 
 def judge_session(
@@ -54,11 +52,7 @@ def judge_session(
     with open_session(name) as session:
         judge, rubrics = read_judge(judge_file), chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
-        result = fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
-        if result.complete:
-            with suppress(GradetuiError):  # the verdicts are in, and `status` will report this
-                result.next = str(next_step(session))
-        return result
+        return fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
 
 
 def chosen_rubrics(session: Session, rubric_id: str | None) -> list[StoredRubric]:

@@ -151,6 +151,6 @@ def service_errors() -> Iterator[None]:
         ) from None
     except anthropic.APIConnectionError as error:
         timed_out = isinstance(error, anthropic.APITimeoutError)
-        raise ServiceError(error.message, timed_out=timed_out) from None
+        raise ServiceError(error.request.url.netloc.decode(), timed_out=timed_out) from None
     except anthropic.AnthropicError as error:  # a saved login that gives no token
         raise ServiceError(str(error), 401) from None

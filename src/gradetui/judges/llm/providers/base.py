@@ -59,7 +59,10 @@ class Provider(ABC):
 
     @abstractmethod
     def read(self, response: object) -> Completion:
-        """The reply in a decoded response. Any other shape is a msgspec.ValidationError."""
+        """The reply in a decoded response.
+
+        Any other shape is a msgspec.ValidationError, and a fault that it reports is a ServiceError.
+        """
 
     @abstractmethod
     def close(self) -> None:

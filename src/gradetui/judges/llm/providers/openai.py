@@ -8,18 +8,25 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gradetui.errors import InputError
-from gradetui.judges.llm.model import CUT_OFF, REFUSED, Completion, ModelRequest
+from gradetui.judges.llm.model import CUT_OFF, FILTERED, REFUSED, Completion, ModelRequest
 from gradetui.judges.llm.providers.base import CONNECT_SECONDS, Provider, ServiceError
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-_FINISHES = {"stop": "", "length": CUT_OFF, "content_filter": f"{REFUSED} (content_filter)"}
+_FINISHES = {"stop": "", "eos": "", "eos_token": "", "length": CUT_OFF, "content_filter": FILTERED}
+# How OpenRouter, vLLM and DeepSeek say that they failed after sending status 200.
+_SERVER_FAULTS = ("error", "abort", "insufficient_system_resource")
 _ABOUT_THE_SCHEMA = re.compile(r"response.format|json.schema|structured.output", re.IGNORECASE)
 
 
+class _ContentPart(Struct):
+    type: str
+    text: str = ""
+
+
 class _ChoiceMessage(Struct):
-    content: str | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
 
 
@@ -118,15 +125,20 @@ class OpenAIProvider(Provider):
             ) from None
         except openai.APIConnectionError as error:
             timed_out = isinstance(error, openai.APITimeoutError)
-            raise ServiceError(error.message, timed_out=timed_out) from None
+            raise ServiceError(error.request.url.netloc.decode(), timed_out=timed_out) from None
 
     def read(self, response: object) -> Completion:
         chat = msgspec.convert(response, _ChatResponse)
         choice, usage = chat.choices[0], chat.usage or _ChatUsage()
         finish = choice.finish_reason or "stop"
+        if finish in _SERVER_FAULTS:
+            raise ServiceError(f"the reply ended with '{finish}'")
+        text = choice.message.content or ""
+        if isinstance(text, list):
+            text = "".join(part.text for part in text if part.type == "text")
         problem = _FINISHES.get(finish, f"the reply stopped early ({finish})")
         return Completion(
-            text=choice.message.refusal or choice.message.content or "",
+            text=choice.message.refusal or text,
             problem=REFUSED if choice.message.refusal else problem,
             model=chat.model,
             input_tokens=usage.prompt_tokens,
