@@ -50,9 +50,9 @@ def assert_two_runs(file):
         assert "secret" not in shown(item)
 
 
-def write_sheet(rows, spell=exports.text):
+def write_sheet(rows, spell=exports.text, **dialect):
     sheet = io.StringIO()
-    writer = csv.DictWriter(sheet, list(rows[0]))
+    writer = csv.DictWriter(sheet, list(rows[0]), **dialect)
     writer.writeheader()
     writer.writerows({k: "" if v is None else spell(v) for k, v in row.items()} for row in rows)
     return write("export.csv", sheet.getvalue())
@@ -75,6 +75,8 @@ def test_traces_in_sheets_and_parquet():
 
     for tool in ("langfuse observations", "langsmith", "braintrust", "phoenix"):
         assert_two_runs(write_sheet(exports.ROWS[tool]))
+        shouted = [{name.upper(): cell for name, cell in row.items()} for row in exports.ROWS[tool]]
+        assert_two_runs(write_sheet(shouted, delimiter=";"))
     twice = write_sheet(
         exports.ROWS["langfuse observations"], lambda v: json.dumps(exports.text(v))
     )

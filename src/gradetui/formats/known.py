@@ -1,8 +1,8 @@
 """The formats that are known by their first row. To add one, write a module and list it here."""
 
-from collections.abc import Container
 from typing import Any, Protocol
 
+from gradetui.formats.tables.columns import name_key
 from gradetui.formats.tables.table import Table, Wanted
 from gradetui.formats.tools import label_studio, promptfoo, promptfoo_tests
 from gradetui.formats.traces import (
@@ -50,13 +50,25 @@ FORMATS: tuple[RowFormat, ...] = (
     alpaca,
 )
 _KNOWN_TO_FORMAT_1 = FORMATS[:3]
+_SPAN_COLUMNS = "trace_id span_id span_kind run_type parent_observation_id start_time end_time"
+_SPELLINGS = {name_key(name): name for name in _SPAN_COLUMNS.split()}
+SPAN_COLUMNS = set(_SPELLINGS)  # they mark a sheet's header too
 
 
-def formats_for(wanted: Wanted, row: Container[str] = ()) -> tuple[RowFormat, ...]:
-    """Those that may read a file with this first row.
+def formats_for(wanted: Wanted) -> tuple[RowFormat, ...]:
+    return _KNOWN_TO_FORMAT_1 if wanted.literal else FORMATS
 
-    The items and cases that we write keep a trace's columns, and are not traces again.
-    """
-    if wanted.literal or ("id" in row and "case" in row and "repeat" in row):
-        return _KNOWN_TO_FORMAT_1
-    return tuple(one for one in FORMATS if "case" not in row or not hasattr(one, "PATHS"))
+
+def format_of(row: dict[str, Any], wanted: Wanted) -> RowFormat | None:
+    """The format of a file with this first row."""
+    # The items and cases that we write keep a trace's columns, and are not traces again.
+    is_export = {"id", "case", "repeat"} <= row.keys()
+    for format in _KNOWN_TO_FORMAT_1 if is_export else formats_for(wanted):
+        if format.matches(row, wanted) and not ("case" in row and hasattr(format, "PATHS")):
+            return format
+    return None
+
+
+def usual_spelling(column: str) -> str:
+    """`Trace ID` and `TRACEID` are `trace_id`."""
+    return _SPELLINGS.get(name_key(column)) or "_".join(column.lower().split())

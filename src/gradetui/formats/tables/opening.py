@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.formats.known import formats_for
+from gradetui.formats.known import SPAN_COLUMNS, format_of, formats_for, usual_spelling
 from gradetui.formats.tables.archive import open_archive
 from gradetui.formats.tables.columns import name_key
 from gradetui.formats.tables.delimited import read_delimited
@@ -59,6 +59,7 @@ def _marked(table: Table, wanted: Wanted) -> Table:
 
 
 def _read(source: InputFile, wanted: Wanted) -> Table:
+    wanted = replace(wanted, known=wanted.known | SPAN_COLUMNS)
     magic = source.start(16)
     for mark, fault in _NOT_TABLES.items():
         if magic.startswith(mark):
@@ -95,10 +96,9 @@ def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
     if is_named_lines or is_json_lines(source):
         return recognise_rows(file, "JSON Lines", json_lines(source), wanted)
     # A list of spans may be too large to hold, and an SDK prints them one after another.
-    if not wanted.literal and (row := first_row_at(source, ())):
-        for format in formats_for(wanted, row):
-            if hasattr(format, "PATHS") and format.matches(row, wanted):
-                return format.read(_streamed(source, ()), wanted)
+    format = None if wanted.literal else format_of(first_row_at(source, ()), wanted)
+    if format and hasattr(format, "PATHS"):
+        return format.read(_streamed(source, ()), wanted)
     document = json_document(source)
     if inspect_log.is_log(document):
         return inspect_log.read_json_log(file, document, wanted)
@@ -153,7 +153,18 @@ def recognise_rows(file: str, format: str, rows: Iterable[Row], wanted: Wanted) 
 
 def _recognise(table: Table, wanted: Wanted) -> Table:
     first, table.rows = peek(table.rows)
-    for format in formats_for(wanted, first.values) if first else ():
-        if first and format.matches(first.values, wanted):
-            return format.read(table, wanted)
+    if first is None:
+        return table
+    if format := format_of(first.values, wanted):
+        return format.read(table, wanted)
+    # A spreadsheet's user may have changed the headers' case.
+    names = {name: usual_spelling(name) for name in first.values}
+    if table.header and not wanted.literal and len(set(names.values())) == len(names):
+
+        def respelled(row: Row) -> Row:
+            return Row(row.place, {names[name]: cell for name, cell in row.values.items()})
+
+        if format := format_of(respelled(first).values, wanted):
+            rows, header = map(respelled, table.rows), respelled(table.header)
+            return format.read(replace(table, rows=rows, header=header), wanted)
     return table

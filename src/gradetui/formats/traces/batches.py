@@ -33,7 +33,8 @@ def _row(row: Row) -> Row:
     body = object_at(response, "body")
     error = line.get("error") or body.get("error") or result.get("error")
     if not error and (
-        response.get("status_code", 200) != 200 or result.get("type", "succeeded") != "succeeded"
+        as_text(response.get("status_code", 200)) != "200"
+        or result.get("type", "succeeded") != "succeeded"
     ):
         error = response.get("status_code") or result.get("type")
     request = first_of(line, *_REQUEST_KEYS)  # there only if the user has joined the two files
