@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
+
+from gradetui.cli.screens import has_terminal
 
 Command = Callable[..., Any]
 _MEANINGS = ("pass", "fail", "unsure", "unknown")
@@ -59,10 +62,23 @@ def reading_options_except(*left_out: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(*args: Any, **given: Any) -> Any:
+            # Loaded late, so that --help need not wait for the readers.
+            from gradetui.cli.column_questions import ask_for_columns, with_command
+            from gradetui.formats.tables.columns import ColumnQuestion
             from gradetui.workflows.files.reading import ReadOptions
 
-            options = ReadOptions(**{name: given.pop(name) for name in names})
-            return command(*args, options=options, **given)
+            chosen = {name: given.pop(name) for name in names}
+            while True:
+                try:
+                    return command(*args, options=ReadOptions(**chosen), **given)
+                except ColumnQuestion as question:
+                    # A pipe cannot be read again, and a choice that was made did not settle it.
+                    can_retry = Path(str(question.file)).is_file() and not any(
+                        field.name in chosen["map"] for field in question.fields
+                    )
+                    if not (can_retry and has_terminal()) or given.get("as_json"):
+                        raise with_command(question) from None
+                    chosen["map"] = chosen["map"] | ask_for_columns(question)
 
         decorated: Command = with_options
         for name in reversed(names):

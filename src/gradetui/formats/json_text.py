@@ -14,6 +14,8 @@ from gradetui.formats.limits import check_row, too_deep
 
 _decode = msgspec.json.Decoder().decode
 _PYTHON_START = re.compile(r"[\[{]+'|\[\"")
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_NUMPY_STRINGS = re.compile(rf"\[(?:{_STRING})(?:\s+(?:{_STRING}))+\]")
 _LONGEST_LITERAL = 2**20  # characters; parsing takes a hundred times as many bytes
 
 
@@ -60,9 +62,11 @@ def embedded_value(value: Any) -> Any:
     found = embedded_json(value)
     if type(found) is not str or not _PYTHON_START.match(found) or len(found) > _LONGEST_LITERAL:
         return found
+    # NumPy prints no commas, and Python would read its strings as one.
+    text = f"[{','.join(re.findall(_STRING, found))}]" if _NUMPY_STRINGS.fullmatch(found) else found
     try:
         with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
-            literal = ast.literal_eval(found)
+            literal = ast.literal_eval(text)
         return _decode(msgspec.json.encode(literal))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return found

@@ -25,6 +25,8 @@ LABEL_FIELDS: Aliases = {
     "queue": (),
     "wording_hash": (),
 }
+# Beside the outputs themselves, a plain `timestamp` is more likely theirs.
+JUDGING_TIMES = ("evaluated_at", "graded_at", "scored_at")
 VERDICT_FIELDS: Aliases = {
     "verdict": ("judge_verdict", "grade", "result", "pass", "passed", "score"),
     "reason": ("reasoning", "explanation", "rationale"),
@@ -35,7 +37,7 @@ VERDICT_FIELDS: Aliases = {
     "judge_kind": (),
     "judge_parts": (),
     "not_judged": (),
-    "judged_at": ("evaluated_at", "graded_at", "scored_at", "timestamp", "created_at", "date"),
+    "judged_at": (*JUDGING_TIMES, "timestamp", "created_at", "date"),
 }
 _COMPARE = {
     ">=": operator.ge,

@@ -8,11 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.json_text import embedded_json
-from gradetui.formats.tables.table import Row, Table
+from gradetui.formats.json_text import embedded_value
+from gradetui.formats.tables.column_sample import ColumnSample
+from gradetui.formats.tables.table import Place, Row, Table
 from gradetui.items import lookup
 
 Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
+_COLUMNS_OFFERED = 6
 
 
 def name_key(name: str) -> str:
@@ -36,6 +38,46 @@ def check_map(chosen: Mapping[str, str], fields: Iterable[str]) -> None:
             raise InputError(f"--map names '{field}', which is not a field here.", remedy)
 
 
+class OpenField(Struct):
+    """A field for which several columns have a fitting name, or none has."""
+
+    name: str
+    columns: list[str]  # the likeliest first
+    is_missing: bool = False
+
+    @property
+    def cause(self) -> str:
+        if self.is_missing:
+            return f"it has no column for '{self.name}'."
+        return f"{' and '.join(map(repr, self.columns))} could each be the {self.name}."
+
+    @property
+    def is_optional(self) -> bool:
+        return self.name not in ("output", "label", "verdict")
+
+
+class ColumnQuestion(InputError):
+    """Only the user can say which columns these fields are. A terminal may ask them."""
+
+    def __init__(
+        self, fields: list[OpenField], file: str, sample: ColumnSample, place: Place | None = None
+    ) -> None:
+        self.fields = fields
+        self.examples = {name: sample.example(name) for field in fields for name in field.columns}
+        first, *more = (field.cause for field in fields)
+        options = [
+            " or ".join(map_option(field.name, name) for name in field.columns[:_COLUMNS_OFFERED])
+            + (f" (or --map {field.name}= if there is none)" if field.is_optional else "")
+            for field in fields
+        ]
+        super().__init__(
+            " ".join([first, *(cause[0].upper() + cause[1:] for cause in more)]),
+            f"Add {', and '.join(options)}.",
+            file=file,
+            place=place or sample.places.get(fields[0].columns[-1]),
+        )
+
+
 class _Plan(Struct):
     """How to read the rows that have one particular list of columns."""
 
@@ -52,9 +94,15 @@ class Columns:
     """
 
     def __init__(
-        self, table: Table, fields: Aliases, chosen: Mapping[str, str], preferred: Mapping[str, str]
+        self,
+        table: Table,
+        fields: Aliases,
+        chosen: Mapping[str, str],
+        preferred: Mapping[str, str],
+        sample: ColumnSample,
     ) -> None:
         self.table = table
+        self.sample = sample
         self.fields = fields
         self.chosen = chosen
         self.preferred = [*table.fixed.items(), *preferred.items(), *table.preferred.items()]
@@ -93,7 +141,13 @@ class Columns:
         columns = list(dict.fromkeys([*self.mapping.values(), *self.others]))
         wanted = self.chosen.get(field)
         cause = f"it has no column '{wanted}'." if wanted else f"it has no column for '{field}'."
-        remedy = f"Name one with --map {field}=COLUMN. {suggest(wanted or field, columns)}"
+        if field == "output" and not wanted:
+            columns = [
+                c for c in self.others if c in self.sample.values and self.sample.holds_text(c)
+            ]
+        remedy = f"Name one with --map {field}=COLUMN."
+        if columns:
+            remedy += f" {suggest(wanted or field, columns)}"
         place = self.table.header.place if self.table.header else None
         return InputError(cause, remedy, file=self.table.file, place=place)
 
@@ -136,12 +190,8 @@ class Columns:
         if name_key(earlier) != name_key(candidates[0]):
             candidates = list(dict.fromkeys([earlier, *candidates]))
         if len(candidates) > 1:
-            raise InputError(
-                f"{' and '.join(map(repr, candidates))} could each be the {field}.",
-                f"Add {' or '.join(map_option(field, column) for column in candidates)}.",
-                file=self.table.file,
-                place=row.place,
-            )
+            open_field = OpenField(field, candidates)
+            raise ColumnQuestion([open_field], self.table.file, self.sample, row.place)
         plan.direct.append((field, candidates[0]))
         return True
 
@@ -152,4 +202,4 @@ def _follow(row: Row, path: str) -> Any:
         if (found := lookup(holder, path)) is not None:
             return found
     column, _, inner = path.partition(".")
-    return lookup(embedded_json(lookup(row.values, column)), inner) if inner else None
+    return lookup(embedded_value(lookup(row.values, column)), inner) if inner else None

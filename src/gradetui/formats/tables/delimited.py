@@ -63,9 +63,11 @@ def _cells(source: InputFile, separator: str, spaced: bool) -> Iterator[Cells]:
         except csv.Error as error:
             if "field limit" in str(error):
                 raise too_large(source.name, line) from None
-            raise InputError(
-                "a cell in this row opens a quote and does not end with one.",
-                'Put quotes around the whole cell, and write each quote inside it twice ("").',
-                file=source.name,
-                place=line,
-            ) from None
+            cause = "a cell in this row opens a quote and does not end with one."
+            remedy = 'Put quotes around the whole cell, and write each quote inside it twice ("").'
+            if "expected after" in str(error):
+                cause = (
+                    "a quoted cell in this row has a space or other text after its closing quote."
+                )
+                remedy = 'Delete that, or if the quote belongs to the text, write it twice ("").'
+            raise InputError(cause, remedy, file=source.name, place=line) from None

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from gradetui.errors import InputError
 from gradetui.formats.limits import MAX_ITEM_CHARS, too_large
+from gradetui.formats.tables.column_names import field_by_parts
 from gradetui.formats.tables.columns import name_key
 from gradetui.formats.tables.table import Place, Row, Table, Wanted
 
@@ -20,8 +21,11 @@ _MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
 def header_fit(cells: Sequence[str], wanted: Wanted) -> tuple[bool, int, int]:
     """Greater for a row that looks more like the header."""
     names = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
-    known = len(names & wanted.known)
-    return bool(names & wanted.required), min(known, 2), min(len(names), 2)
+    by_parts = {name_key(cell): field_by_parts(cell) for cell in cells if len(cell) <= 40}
+    known = len(names & wanted.known | {name for name, field in by_parts.items() if field})
+    # One name that only its parts speak for may as well be a title.
+    required = names.union(filter(None, by_parts.values()) if known > 1 else ()) & wanted.required
+    return bool(required), min(known, 2), min(len(names), 2)
 
 
 def find_header(top: Sequence[Cells], wanted: Wanted) -> int:

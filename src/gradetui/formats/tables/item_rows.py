@@ -7,7 +7,7 @@ from typing import Any
 from gradetui.formats.json_text import embedded_json
 from gradetui.formats.tables.chat_items import is_message_list
 from gradetui.formats.tables.columns import Aliases
-from gradetui.formats.tables.typed_values import parse_number
+from gradetui.formats.tables.typed_values import is_nothing, parse_number
 from gradetui.items import Content, Item, as_text, case_of, item_id
 from gradetui.labels import pass_or_fail
 from gradetui.text import one_line
@@ -26,7 +26,6 @@ ITEM_FIELDS: Aliases = {
     "repeat": (),
     "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
 }
-_NOTHING = ("", "-", "na", "n/a", "nan", "none", "null")
 _GROUPED_BY_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _MAX_REPEAT = 10**9
 
@@ -101,10 +100,12 @@ def _criteria(value: Any) -> list[str]:
 
 
 def _number(value: Any, field: str) -> float | None:
-    if (text := as_text(value).strip().casefold()) in _NOTHING:
+    if type(value) is str and value.isdecimal() and len(value) < 16:  # the usual cell
+        return float(value)
+    if is_nothing(text := as_text(value)):
         return None
     try:
-        number = parse_number(text.removesuffix("ms"))
+        number = parse_number(text.strip().casefold().removesuffix("ms"))
         if number < 0:
             raise ValueError("cannot be negative")
     except ValueError as error:

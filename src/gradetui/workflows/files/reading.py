@@ -1,21 +1,21 @@
 """Reading items from a user's files, with the options that every reading command shares."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from gradetui.errors import InputError, suggest
-from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS
+from gradetui.errors import InputError
+from gradetui.formats.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDICT_FIELDS
+from gradetui.formats.tables.cells import decode_cells
 from gradetui.formats.tables.chat_items import (
     drop_empty_output,
     split_input,
     split_input_literally,
     unwrap,
 )
+from gradetui.formats.tables.column_choice import find_columns
 from gradetui.formats.tables.columns import (
     Aliases,
     Columns,
@@ -25,18 +25,19 @@ from gradetui.formats.tables.columns import (
     names_of,
 )
 from gradetui.formats.tables.item_rows import ITEM_FIELDS, ItemMaker, from_cell
+from gradetui.formats.tables.memory import Source, is_path, memory_table
 from gradetui.formats.tables.opening import open_table
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
-from gradetui.items import Item, as_text
-from gradetui.rubric import matches
+from gradetui.formats.tables.typed_values import is_error_cell
+from gradetui.items import Item
 from gradetui.text import one_line
+from gradetui.workflows.files.row_filter import RowFilter, lacking_field, meets
 
 Progress = Callable[[int], None]  # told how many rows have been read
-SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric")
+SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
 # A tool says for itself which is the output, the case and so on.
 _USERS_OWN = ("input", "context", "expected", "group", "criteria")
 _PROGRESS_STEP = 1000
-_VALUES_KEPT = 21
 
 
 class ReadOptions(Struct, kw_only=True, frozen=True):
@@ -52,14 +53,17 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
     reviewer: str | None = None
     answers_for: str | None = None  # the rubric that a label or verdict column answers
     usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
+    usual_unmapped: list[str] = []  # columns that an earlier session kept hidden
+    keep_undecided: bool = False  # keep rows that have no value for a --where field
     literal: bool = False  # read rows as format 1 did
 
     def keeps(self, item: Item) -> bool:
         """Whether the item meets every --where."""
-        return all(
-            as_text(item.field(name)) == value or matches(item, {name: value})
-            for name, value in self.where.items()
-        )
+        return meets(item, self.where)
+
+    def where_lacks(self, item: Item) -> str | None:
+        """The --where field that the item has no value for, so that it may or may not belong."""
+        return lacking_field(item, self.where)
 
     def wanted(self, fields: Aliases, required: str, *, expectations: bool = False) -> Wanted:
         """What to look for in a file that holds these fields."""
@@ -115,6 +119,7 @@ class ItemReader:
         rubric_ids: Iterable[str] = (),
         *,
         need_output: bool = True,
+        need_input: bool = False,
         progress: Progress | None = None,
         is_stored: Callable[[Item], bool] | None = None,
     ) -> None:
@@ -125,20 +130,25 @@ class ItemReader:
         self.need_output = need_output
         self.progress = progress
         self.is_stored = is_stored
-        self.left_out = 0
+        self.need_input = need_input
+        self.filter = RowFilter(options.where, options.keep_undecided)
+        self._has_chat_output = False
         self._maker = ItemMaker()
         self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
-        self._passed_over: dict[str, dict[str, None]] = {name: {} for name in options.where}
 
     @contextmanager
-    def open(self, path: str | Path) -> Iterator[Columns]:
+    def open(self, source: Source) -> Iterator[Columns]:
         required = "output" if self.need_output else "input"
         expectations = EXPECTATION_RUBRIC in self.rubric_ids
         wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
-        with open_table(path, wanted, self._has_stored_item if self.is_stored else None) as table:
+        if not is_path(source):
+            yield self.columns(memory_table(source, wanted))
+            return
+        with open_table(source, wanted, self.has_stored_item if self.is_stored else None) as table:
             yield self.columns(table)
 
-    def _has_stored_item(self, table: Table) -> bool:
+    def has_stored_item(self, table: Table) -> bool:
+        """Whether `is_stored` knows any item of the table, whose rows this uses up."""
         trial = ItemReader(self.options, self.rubric_ids, need_output=self.need_output)
         reads = trial.items(trial.columns(table))
         return any(self.is_stored and self.is_stored(read.item) for read in reads)
@@ -150,7 +160,7 @@ class ItemReader:
             field: column for field, column in usual if not table.has_grades or field in _USERS_OWN
         } | label_column(table, options, self.rubric_ids)
         named = preferred | options.map
-        if named.get("label") and named.get("label") == named.get("verdict"):
+        if named.get("label") and name_key(named["label"]) == name_key(named.get("verdict", "")):
             remedy = "Map label to the people's column, and verdict to the judge's."
             raise InputError("label and verdict are mapped to the same column.", remedy)
         # A sheet's answers are read only when asked for: `label` may mean anything there.
@@ -158,8 +168,16 @@ class ItemReader:
         if named.get("label"):
             fields |= {"label": (), **{name: LABEL_FIELDS[name] for name in ("reviewer", "note")}}
         if options.map.get("verdict") or (options.judge and not table.has_grades):
-            fields |= {"verdict": (), "reason": VERDICT_FIELDS["reason"]}
-        return Columns(table, fields, options.map, preferred)
+            fields |= {
+                "verdict": (),
+                "reason": VERDICT_FIELDS["reason"],
+                "judged_at": JUDGING_TIMES,
+            }
+        needed = ["output"] if self.need_output else []
+        if self.need_input:
+            needed.append("input")
+        unmapped = options.usual_unmapped
+        return find_columns(table, fields, options.map, preferred, unmapped=unmapped, needed=needed)
 
     def items(self, columns: Columns) -> Iterator[ReadItem]:
         """Each row that --where keeps. Rows that annotate one item come with the same item."""
@@ -171,19 +189,12 @@ class ItemReader:
         places = self._places[table.file] = {}
         earlier = {id for ids in self._places.values() for id in ids}
         self._maker.decimal_comma = table.decimal_comma
-        item, kept, from_chat = None, True, False
+        item, kept, self._has_chat_output = None, True, False
         for row in counted(table.rows, self.progress):
             fields, rest = columns.split(row)
             if item is None or not row.same_item:
-                if self.need_output and "output" not in columns.mapping:
-                    if table.literal:
-                        from_chat = split_input_literally(fields) or from_chat
-                    else:
-                        from_chat = split_input(fields, rest) or from_chat
                 item = self._make(fields, rest, columns, row)
-                if self.need_output and not table.literal:
-                    _tidy_chat(item, fields, table)
-                kept = not filtered or self._keeps(item, columns.mapping)
+                kept = not filtered or self.filter.keeps(item, columns.mapping)
                 if kept and (item.id in places or item.id in earlier):
                     raise self._repeated(item, columns, row)
                 if kept:
@@ -194,45 +205,37 @@ class ItemReader:
             raise InputError(
                 "it has no rows.", "Check that this is the file you meant.", file=table.file
             )
-        columns.require(*(["output"] if self.need_output and not from_chat else []))
+        columns.require(*(["output"] if self.need_output and not self._has_chat_output else []))
 
     def require_some(self) -> None:
         """After the last file: --where must have kept something."""
-        if not any(self._places.values()):
-            wanted = " and ".join(f"{name}={value}" for name, value in self.options.where.items())
-            hints = [
-                f"For {name}: {suggest(self.options.where[name], values)}"
-                if values
-                else f"No row has a field '{name}'."
-                for name, values in self._passed_over.items()
-            ]
-            raise InputError(f"no row has {wanted}.", " ".join(hints), file=", ".join(self._places))
+        self.filter.require_match(", ".join(self._places))
 
     def _make(
         self, fields: dict[str, Any], rest: dict[str, Any], columns: Columns, row: Row
     ) -> Item:
-        if rest and columns.table.header:
+        """An item from a row, with a chat split into its input and its output."""
+        table = columns.table
+        # Our own exports have all three, and must come back with the hashes that their labels name.
+        as_written = table.literal or ("repeat" in fields and "case" in fields and "id" in fields)
+        if table.header:
             rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
+            if not as_written:
+                decode_cells(fields)
+        if self.need_output and "output" not in columns.mapping:
+            found = split_input_literally(fields) if table.literal else split_input(fields, rest)
+            self._has_chat_output = self._has_chat_output or found
         try:
-            return self._maker.make(fields, rest)
+            item = self._maker.make(fields, rest)
         except ValueError as error:
             field = str(error).split("'")[1]
             remedy = f"Correct that row, or add --map {field}= if the column means something else."
-            raise InputError(
-                f"{error}.", remedy, file=columns.table.file, place=row.place
-            ) from None
-
-    def _keeps(self, item: Item, mapping: Mapping[str, str]) -> bool:
-        """--where may name a field by its column in the file."""
-        own = {column: getattr(item, field, None) for field, column in mapping.items()}
-        item = replace(item, metadata=own | item.metadata)
-        if self.options.keeps(item):
-            return True
-        self.left_out += 1
-        for name, values in self._passed_over.items():
-            if len(values) < _VALUES_KEPT and (value := item.field(name)) is not None:
-                values[one_line(as_text(value), 40)] = None
-        return False
+            raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
+        if self.need_output and not table.literal:
+            if not as_written:
+                unwrap(item)
+            _drop_non_answer(item, table)
+        return item
 
     def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
         file, ids = next((file, ids) for file, ids in self._places.items() if item.id in ids)
@@ -246,20 +249,17 @@ class ItemReader:
         return InputError(cause, remedy, file=columns.table.file, place=row.place)
 
 
-def _tidy_chat(item: Item, fields: Mapping[str, Any], table: Table) -> None:
-    # Our own exports have all three, and must come back with the hashes that their labels name.
-    if not ("repeat" in fields and "case" in fields and "id" in fields):
-        unwrap(item)
+def _drop_non_answer(item: Item, table: Table) -> None:
+    if is_error_cell(item.output):
+        item.output = None
     # Text that another tool graded is an answer even if it spells a chat, as an echo's does.
-    if not (table.has_grades and type(item.output) is str and item.output != "[]"):
+    elif not (table.has_grades and type(item.output) is str and item.output != "[]"):
         drop_empty_output(item)
 
 
-def read_items(
-    path: str | Path, options: ReadOptions, *, need_output: bool = True
-) -> Iterator[Item]:
+def read_items(source: Source, options: ReadOptions, *, need_output: bool = True) -> Iterator[Item]:
     """A file's items. Without `need_output` it may be a file of cases, or a promptfoo test list."""
     reader = ItemReader(options, need_output=need_output)
-    with reader.open(path) as columns:
+    with reader.open(source) as columns:
         yield from (read.item for read in reader.items(columns) if not read.row.same_item)
     reader.require_some()

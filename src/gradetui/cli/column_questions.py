@@ -1,0 +1,90 @@
+"""When a file's columns are unclear: asking in a terminal, or else giving the command to paste."""
+
+from collections.abc import Mapping
+
+import click
+
+from gradetui.cli.output import command_line, say
+from gradetui.errors import InputError
+from gradetui.formats.tables.columns import ColumnQuestion, OpenField, map_option
+from gradetui.reports.terminal import Cell, styled, table
+from gradetui.text import one_line, visible
+
+_MEANINGS = {
+    "output": "the output to grade",
+    "input": "the input: what the model was asked",
+    "context": "the context: what the model was given",
+    "expected": "the expected answer",
+}
+_COLUMNS_SHOWN = 12
+
+
+def ask_for_columns(question: ColumnQuestion) -> dict[str, str]:
+    """Let the user pick each field's column by its number. An empty choice is `none`."""
+    picked: dict[str, str] = {}
+    for field in question.fields:
+        columns = _offered(field, picked)
+        if not columns:
+            continue
+        rows: list[list[Cell]] = [
+            [
+                styled(str(number), "strong"),
+                one_line(name, 40),
+                styled(question.examples[name], "dim"),
+            ]
+            for number, name in enumerate(columns, start=1)
+        ]
+        if field.is_optional:
+            rows.append([styled("0", "strong"), "none of them"])
+        meaning = _MEANINGS.get(field.name, f"the {field.name}")
+        heading = f"Which column of {question.file} is {meaning}?"
+        say("", styled(heading, "strong"), *table(rows, "r"), err=True)
+        choices = click.IntRange(0 if field.is_optional else 1, len(columns))
+        number = click.prompt("Number", default=1, type=choices, err=True)
+        picked[field.name] = columns[number - 1] if number else ""
+    options = " ".join(map_option(name, column) for name, column in picked.items())
+    say(styled(f"Next time, add {options} to skip this.", "dim"), "", err=True)
+    return picked
+
+
+def with_command(question: ColumnQuestion) -> InputError:
+    """The same error, with a sample of each column and the whole command for the likeliest."""
+    picked: dict[str, str] = {}
+    lines = []
+    for field in question.fields:
+        columns = _offered(field, picked)
+        picked[field.name] = next(iter(columns), "")
+        options = {map_option(field.name, name): question.examples[name] for name in columns}
+        if field.is_optional:
+            options[f"--map {field.name}="] = "(there is none)"
+        width = max(map(len, options))
+        lines += [f"  {option:{width}}  {example}".rstrip() for option, example in options.items()]
+    maps = [word for pair in picked.items() for word in ("--map", "=".join(pair))]
+    command = command_line(*_typed_words(click.get_current_context()), *maps)
+    first = "the first of each" if len(picked) > 1 else "the first"
+    remedy = "\n".join(["Say which you mean:", *lines, f"For {first}, run:", f"  {command}"])
+    return InputError(question.cause, visible(remedy), file=question.file, place=question.place)
+
+
+def _offered(field: OpenField, picked: Mapping[str, str]) -> list[str]:
+    return [name for name in field.columns if name not in picked.values()][:_COLUMNS_SHOWN]
+
+
+def _typed_words(ctx: click.Context) -> list[str]:
+    """The command as it was typed, rebuilt from what click made of it."""
+    words = ctx.command_path.split()[len(ctx.find_root().command_path.split()) :]
+    for param in ctx.command.params:
+        name = param.name or ""
+        if ctx.get_parameter_source(name) != click.core.ParameterSource.COMMANDLINE:
+            continue
+        value = ctx.params[name]
+        if isinstance(value, dict):
+            value = tuple(f"{key}={entry}" for key, entry in value.items())
+        for entry in value if isinstance(value, tuple) else [value]:
+            if isinstance(param, click.Argument):
+                words.append(str(entry))
+            elif isinstance(entry, bool):
+                words.append((param.opts if entry else param.secondary_opts)[0])
+            else:
+                words += [param.opts[0], str(entry)]
+    return words
