@@ -89,11 +89,11 @@ def test_one_reviewer_cannot_give_two_labels():
     assert "at line 2" in said
 
 
-def test_of_two_items_with_one_text_the_first_label_stands():
+def test_of_two_items_with_one_text_the_worse_label_counts():
     new(write("items.csv", ITEMS + "d,Q1,A1\n"))
     saved = run_json(*labels("id,label\nd,fail\na,pass\n"))["labels"]
-    assert (saved["added"], saved["differing"]) == (1, [["d", "a"]])
-    assert column("labels", "label") == ["pass"]
+    assert (saved["added"], saved["differing"]) == (1, [["a", "d"]])
+    assert column("labels", "label") == ["fail"]
 
 
 def test_unmatched_rows_are_refused_or_counted():

@@ -135,7 +135,11 @@ def test_labels_from_before_a_rewording_can_be_exported_but_not_passed_off_as_ne
     run("import", "rubric", "s", rubric(more="pass: It is right.\n"), "--yes")
     assert "Add --earlier for the 1 label" in run("export", "s", "--what", "labels").stderr
     [row] = exported("labels", "s", "--earlier")
-    assert (row["label"], row["note"], row["question"]) == ("fail", "Too sure", "Is it correct?")
+    assert (row["label"], row["note"], row["rubric_question"]) == (
+        "fail",
+        "Too sure",
+        "Is it correct?",
+    )
     run("export", "s", "--what", "labels", "--earlier", "--out", "old.csv")
     assert "another wording" in refused("import", "labels", "s", "old.csv")
     run("import", "labels", "as-before", "old.csv")

@@ -28,8 +28,10 @@ def test_new_prints_its_mapping_and_the_next_command():
 
 
 def test_one_sheet_is_ready_to_calibrate():
-    said = new(write("sheet.csv", SHEET), *SHEET_OPTIONS).stdout
-    assert "Next: gradetui calibrate s" in said
+    more = "".join(f"{n},Answer {n},{n % 2},{n % 3}\n" for n in range(50))
+    said = new(write("full.csv", SHEET + more), *SHEET_OPTIONS, name="full").stdout
+    assert "Next: gradetui calibrate full" in said
+    new(write("sheet.csv", SHEET), *SHEET_OPTIONS)
     assert column("labels", "label") == ["pass", "fail"]
     assert column("verdicts", "verdict") == ["pass", "fail", "unknown"]
     assert column("items", "Judge") == [None] * 3

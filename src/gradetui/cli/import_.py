@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from gradetui.cli import import_rubric
 from gradetui.cli.import_summary import (
     answer_lines,
-    counts,
     file_lines,
+    item_counts,
     label_lines,
-    next_step,
+    self_judged_lines,
     verdict_lines,
 )
 from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
@@ -24,6 +24,7 @@ from gradetui.text import plural
 from gradetui.workflows.files.import_answers import Kind, import_answers
 from gradetui.workflows.files.import_items import Imported, import_items
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.next_step import next_command
 
 _file_argument = click.argument("file", type=FILE)
 _skip_option = click.option(
@@ -60,9 +61,10 @@ def items(session: str, files: tuple[Path, ...], options: ReadOptions, as_json: 
     """
     with progress_bar("Reading rows") as advance:
         result = import_items(session, files, options, advance)
-    rest = counts((result.known_items, "already there"), (result.left_out, "left out by --where"))
-    lines = [f"Added {plural(result.items, 'item')}{rest}.", *answer_lines(result)]
-    _report(result, lines, "label", as_json)
+    lines: list[Line] = [f"Added {plural(result.items, 'item')}{item_counts(result)}."]
+    if result.carried_labels:
+        lines.append(f"Kept {plural(result.carried_labels, 'label')} from earlier sessions.")
+    _report(result, lines + answer_lines(result), as_json)
 
 
 @command.command("labels")
@@ -83,7 +85,7 @@ def labels(as_json: bool, **given: Any) -> None:
       gradetui import labels week-1 sheet.xlsx --map label=Grade --reviewer Ana
     """
     result = _import_answers("label", **given)
-    _report(result, label_lines(result.labels), "status", as_json)
+    _report(result, label_lines(result.labels), as_json)
 
 
 @command.command("verdicts")
@@ -105,7 +107,7 @@ def verdicts(as_json: bool, **given: Any) -> None:
       gradetui import verdicts week-1 scores.csv --judge grader --model gpt-4 --pass-if '>=4'
     """
     result = _import_answers("verdict", **given)
-    _report(result, verdict_lines(result.verdicts), "status", as_json)
+    _report(result, verdict_lines(result.verdicts), as_json)
 
 
 def _import_answers(
@@ -123,10 +125,10 @@ def _import_answers(
         )
 
 
-def _report(result: Imported, added: list[Line], then: str, as_json: bool) -> None:
+def _report(result: Imported, added: list[Line], as_json: bool) -> None:
     of_items = bool(result.items or result.known_items)
     lines = [line for read in result.files for line in file_lines(read, of_items=of_items)]
-    lines += ["", *added]
+    lines += ["", *added, *self_judged_lines(result.self_judged)]
     if result.unmatched:
         lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
-    finish(result, lines, next_step(result, then), as_json)
+    finish(result, lines, next_command(result.session), as_json)

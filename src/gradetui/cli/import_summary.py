@@ -1,20 +1,29 @@
 """What `new` and `import` say about the files that they read."""
 
-from gradetui.cli.output import command_line
+from gradetui.chat import plain_text
+from gradetui.formats.tables.column_names import field_by_parts
 from gradetui.formats.tables.columns import map_option, name_key
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
-from gradetui.reports.terminal import Cell, Line, styled, table
+from gradetui.items import Shown
+from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
 from gradetui.text import one_line, plural
-from gradetui.workflows.files.import_items import FileRead, Imported
+from gradetui.workflows.files.import_items import FileRead, Imported, SelfJudged
 from gradetui.workflows.files.save_labels import SavedLabels
 from gradetui.workflows.files.save_verdicts import SavedVerdicts
 
 _NAMES_SHOWN = 12
+_TRACE_SCORES = {"human": "label", "scores": "verdict"}  # as in `human.helpful`
+_PREVIEW_LINES = 3
+_PREVIEW_WIDTH = 66
 
 
 def _listed(names: list[str]) -> str:
     shown = ", ".join(one_line(name, 40) for name in names[:_NAMES_SHOWN])
     return shown + (", …" if len(names) > _NAMES_SHOWN else "")
+
+
+def _warning(text: str) -> list[Line]:
+    return [styled(str(line), "unsure") for line in paragraph(text)]
 
 
 def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
@@ -31,7 +40,9 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
         fate = "Kept as hidden metadata" if of_items else "Not used"
         lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
     for column in read.other_columns if of_items else ():
-        if (field := name_key(column)) in ("label", "verdict") and field not in read.mapping:
+        field = field_by_parts(column) or name_key(column)
+        field = _TRACE_SCORES.get(column.partition(".")[0], field) if "." in column else field
+        if field in ("label", "verdict") and field not in read.mapping:
             lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
     return lines
 
@@ -42,19 +53,33 @@ def counts(*parts: tuple[int, str]) -> str:
     return f" ({said})" if said else ""
 
 
+def item_counts(result: Imported) -> str:
+    return counts(
+        (result.known_items, "already there"),
+        (result.left_out, "left out by --where"),
+        (result.without_value, "of them for having no value there"),
+    )
+
+
 def label_lines(saved: SavedLabels) -> list[Line]:
     by = f" by {_listed(saved.reviewers)}" if saved.reviewers else ""
     rest = counts(
         (saved.reversed, "in place of another answer"),
+        (saved.renamed, "in place of the same sheet imported with no name"),
         (saved.unchanged, "already there"),
         (saved.blank, "blank"),
         (saved.repeated, "repeated"),
         (saved.not_asked, "with no output or outside the rubric"),
     )
     lines: list[Line] = [f"Added {plural(saved.added, 'label')}{by}{rest}."]
-    for id, first in saved.differing[:_NAMES_SHOWN]:
-        words = f"'{one_line(id)}' has the text of '{one_line(first)}' and another label."
-        lines.append(styled(f"  {words} The first stands.", "unsure"))
+    if saved.outdated:
+        lines += _warning(
+            f"Skipped {plural(saved.outdated, 'old answer')} that the reviewer has changed since. "
+            "To change one back, give its row a new note."
+        )
+    for id, worse in saved.differing[:_NAMES_SHOWN]:
+        words = f"'{one_line(id)}' has the text of '{one_line(worse)}',"
+        lines.append(styled(f"  {words} whose worse label counts for both.", "unsure"))
     if (more := len(saved.differing) - _NAMES_SHOWN) > 0:
         lines.append(styled(f"  {more:,} more differ in that way: --json lists them.", "unsure"))
     return lines
@@ -71,7 +96,28 @@ def verdict_lines(saved: list[SavedVerdicts]) -> list[Line]:
         ]
         for entry in saved
     ]
-    return ["Added verdicts:", *table(rows)] if saved else ["Added 0 verdicts."]
+    lines: list[Line] = ["Added verdicts:", *table(rows)] if saved else ["Added 0 verdicts."]
+    if too_old := sum(entry.too_old for entry in saved if entry.kind != "check"):
+        lines += _warning(
+            f"Too old to count: {plural(too_old, 'verdict')}, going by the date in the file or of "
+            "the file. Run the judge again."
+        )
+    return lines
+
+
+def self_judged_lines(found: list[SelfJudged]) -> list[Line]:
+    lines: list[Line] = []
+    for one in found:
+        who = f"Judge '{one_line(one.judge)}' is {one_line(one.model)}, the tested model"
+        if one.items == one.all_items:
+            then = ". It cannot be certified on its own outputs: use another model as the judge."
+        else:
+            then = (
+                f" of {one.items:,} of the {one.all_items:,} items. Labels on its own outputs will "
+                "not count toward its certificate."
+            )
+        lines += _warning(who + then)
+    return lines
 
 
 def answer_lines(result: Imported) -> list[Line]:
@@ -87,10 +133,15 @@ def answer_lines(result: Imported) -> list[Line]:
     return lines
 
 
-def next_step(result: Imported, otherwise: str) -> str:
-    """Calibrate once one import has brought both halves."""
-    if not (result.labels.added and result.verdicts):
-        return command_line(otherwise, result.session)
-    first = min(result.verdicts, key=lambda entry: entry.kind == "check")
-    choice = ["--rubric", first.rubric, "--judge", first.judge] if result.verdicts[1:] else []
-    return command_line("calibrate", result.session, *choice)
+def preview_lines(shown: Shown) -> list[Line]:
+    """The start of each field that a reviewer will see."""
+    rows: list[list[Cell]] = []
+    for name, content in shown.sections():
+        text = plain_text(content, passages=name == "context")
+        parts = [line for line in text[:10_000].splitlines() if line.strip()] or ["(empty)"]
+        cut = [one_line(line, _PREVIEW_WIDTH) for line in parts[:_PREVIEW_LINES]]
+        if len(parts) > _PREVIEW_LINES:
+            cut[-1] = cut[-1].removesuffix("…") + " …"
+        titles = [name.capitalize(), *[""] * (len(cut) - 1)]
+        rows += [[styled(title, "strong"), line] for title, line in zip(titles, cut, strict=True)]
+    return ["", "A reviewer will see, for example:", *table(rows)]

@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from gradetui.cli.import_summary import answer_lines, counts, file_lines, next_step
+from gradetui.cli.import_summary import (
+    answer_lines,
+    counts,
+    file_lines,
+    item_counts,
+    preview_lines,
+    self_judged_lines,
+)
 from gradetui.cli.options import (
     FILE,
     json_option,
@@ -18,8 +25,9 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
 from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural
-from gradetui.workflows.files.new_session import NewSession, new_session
+from gradetui.workflows.files.new_session import NewSession, first_item_shown, new_session
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.next_step import next_command
 
 
 @click.command("new")
@@ -66,18 +74,14 @@ def command(
             reviews=reviews,
             progress=advance,
         )
-    all_labelled = made.labels.added + made.carried_labels >= made.items * made.reviews
-    then = "explore" if not made.rubrics else "status" if all_labelled else "label"
-    finish(made, _lines(made, like), next_step(made, then), as_json)
+    lines = [] if as_json else _lines(made, like)
+    finish(made, lines, next_command(made.path), as_json)
 
 
 def _lines(made: NewSession, like: str | None) -> list[Line]:
     lines = [line for read in made.files for line in file_lines(read, of_items=True)]
-    left_out = counts((made.left_out, "left out by --where"))
-    lines += [
-        "",
-        [styled(f"Made {made.path}", "good"), f" with {plural(made.items, 'item')}{left_out}."],
-    ]
+    items = plural(made.items, "item") + item_counts(made)
+    lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
     for rubric in made.rubrics:
         found = rubric.coverage
         rest = counts(
@@ -89,6 +93,18 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
         lines.append(line if found.cards else styled(line, "unsure"))
     if not made.rubrics:
         lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
+        if any(read.has_grades for read in made.files):
+            lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
     if like is not None:
-        lines.append(f"Kept {plural(made.carried_labels, 'label')} from {like}.")
-    return lines + answer_lines(made)
+        kept = plural(made.carried_labels, "label")
+        if made.carried_verdicts:
+            kept += f" and {plural(made.carried_verdicts, 'verdict')}"
+        lines.append(f"Kept {kept} from {like}.")
+    lines += answer_lines(made) + self_judged_lines(made.self_judged)
+    if shown := first_item_shown(made.path):
+        lines += preview_lines(shown)
+        if shown.input is None and not any("input" in read.mapping for read in made.files):
+            lines.append(
+                styled("  No input was found. If the file has one, add --map input=COLUMN.", "dim")
+            )
+    return lines

@@ -99,9 +99,9 @@ def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int,
             yield key, from_json(output)
 
 
-def output_by_key(session: Session, key: int) -> Any:
-    query = "SELECT output FROM item_texts WHERE item = ?"
-    return from_json(session.db.execute(query, [key]).fetchone()[0])
+def items_by_model(session: Session) -> dict[str | None, int]:
+    """How many items each tested model has."""
+    return dict(session.db.execute("SELECT model, count(*) FROM items GROUP BY model"))
 
 
 def item_keys(session: Session) -> dict[str, int]:

@@ -70,7 +70,7 @@ def label_rows(session: Session, rubrics: Sequence[StoredRubric], with_wording: 
     """`with_wording` says which question each label answered, so that `import` can check it."""
     for stored in rubrics:
         rubric, labels = stored.rubric, current_labels_by_item(session, stored)
-        wording = {"question": rubric.question.strip(), "wording_hash": wording_hash(rubric)}
+        wording = {"rubric_question": rubric.question.strip(), "wording_hash": wording_hash(rubric)}
         hashes = _output_hashes(session, (label[0] for label in labels))
         for key, id, reviewer, label, note, queue in labels:
             row = {

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
+from gradetui.formats.tables.column_choice import find_columns
 from gradetui.formats.tables.columns import Aliases, Columns, check_map, name_key
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.opening import open_table
@@ -19,15 +20,19 @@ from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import require_rubrics
 from gradetui.store.session import Session
 from gradetui.text import one_line
+from gradetui.workflows.files.file_load import same_text
 from gradetui.workflows.files.import_items import (
     Imported,
     file_read,
     remember_sources,
-    same_text,
+    self_judged,
+    stored_literally,
     with_usual_map,
 )
 from gradetui.workflows.files.matching import OUTPUT_HASH, TELLING_FIELDS, Matcher
+from gradetui.workflows.files.quoted_columns import quoted_columns
 from gradetui.workflows.files.reading import (
+    SHEET_FIELDS,
     ItemReader,
     Progress,
     ReadOptions,
@@ -60,29 +65,34 @@ def import_answers(
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.
-        with open_table(path, wanted) as table:
+        reader = _item_reader(session, options, rubric_ids, progress)
+        with open_table(
+            path, wanted, reader.has_stored_item if reader.is_stored else None
+        ) as table:
             matcher = Matcher(session, table.file)
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
-                reader = ItemReader(options, rubric_ids, progress=progress)
                 columns, rows = reader.columns(table), []
                 graded = _graded_rows(session, reader, columns, matcher)
             else:
                 usual = options.usual_map | (
                     label_column(table, options, rubric_ids) if kind == "label" else {}
                 )
-                columns = _columns(table, fields, replace(options, usual_map=usual))
+                columns = _columns(table, fields, replace(options, usual_map=usual), matcher)
                 rows = _answer_rows(kind, columns, counted(table.rows, progress), matcher)
         if not skip_unmatched:
             matcher.refuse_unmatched()
         result.unmatched, result.files = matcher.unmatched, [file_read(columns)]
         with session.write():
             if graded:
-                result.verdicts = save_metrics(session, graded, options, table.file)
+                result.verdicts = save_metrics(
+                    session, graded, options, table.file, judged_at=table.judged_at
+                )
             elif kind == "verdict":
-                result.verdicts = save_verdicts(session, rows, options, table.file)
+                result.verdicts = save_verdicts(session, rows, options, columns)
             else:
                 save_labels(session, rows, options, columns, result.labels)
             remember_sources(session, [path])
+            result.self_judged = self_judged(session) if kind == "verdict" else []
     return result
 
 
@@ -90,40 +100,53 @@ import_labels = partial(import_answers, "label")
 import_verdicts = partial(import_answers, "verdict")
 
 
-def _columns(table: Table, fields: Aliases, options: ReadOptions) -> Columns:
-    """Beside an id, only a column that is surely the output is compared with the session's.
+def _item_reader(
+    session: Session, options: ReadOptions, rubric_ids: list[str], progress: Progress | None
+) -> ItemReader:
+    """For another tool's results file, whose verdicts come with their items."""
+    known = {*ITEM_FIELDS, *SHEET_FIELDS}
+    options = replace(options, map={f: column for f, column in options.map.items() if f in known})
+    return ItemReader(options, rubric_ids, progress=progress, is_stored=stored_literally(session))
 
-    A column called `response` may as well be the judge's own.
-    """
+
+def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Matcher) -> Columns:
+    """In a file with ids, text is compared with the items'. In one without, it finds them."""
     first, table.rows = (table.header, table.rows) if table.header else peek(table.rows)
     id_names = {"id", "itemid", name_key(options.usual_map.get("id", "id"))}
     has_id = options.map.get("id") or (
         "id" not in options.map and first and id_names & set(map(name_key, first.values))
     )
-    if has_id:
-        unsure = set(TELLING_FIELDS) - {"output"}
-        fields = {name: fields[name] for name in fields if name not in unsure}
-        if table.questions is None:
-            fields = {**fields, "output": ()}
-    return Columns(table, fields, options.map, options.usual_map)
+    if not has_id:
+        return find_columns(
+            table, fields, options.map, options.usual_map, unmapped=options.usual_unmapped
+        )
+    # Label Studio's reader has already told the output from the rest.
+    text_fields = set(TELLING_FIELDS) - ({"output"} if table.questions is not None else set())
+    plain = {name: aliases for name, aliases in fields.items() if name not in text_fields}
+    columns = find_columns(table, plain, options.map, options.usual_map)
+    quoted = quoted_columns(columns, matcher, options.usual_map)
+    preferred = dict(columns.preferred) | quoted
+    return Columns(table, plain | dict.fromkeys(quoted, ()), options.map, preferred, columns.sample)
 
 
 def _answer_rows(
     kind: Kind, columns: Columns, rows: Iterable[Row], matcher: Matcher
 ) -> list[AnswerRow]:
-    table = columns.table
-    columns.require_in_header(kind, *([] if "output" in columns.mapping else ["id"]))
+    def needed() -> list[str]:
+        return [kind] if columns.mapping.keys() & {"output", "input"} else [kind, "id"]
+
+    columns.require_in_header(*needed())
     answers = []
     for row in rows:
         fields, _ = columns.split(row)
-        if table.questions is not None and fields.get(kind) in (None, ""):
+        if columns.table.questions is not None and fields.get(kind) in (None, ""):
             continue  # a task that nobody has answered
         if (key := matcher.key(fields, row.place)) is not None:
-            for name in TELLING_FIELDS if "output" in fields else ():
+            for name in ("id", OUTPUT_HASH, *TELLING_FIELDS):  # they would fill the memory
                 fields.pop(name, None)
-            answers.append(AnswerRow(row.place, key, as_text(fields.get(kind)), fields))
+            answers.append(AnswerRow(row.place, key, as_text(fields.pop(kind, None)), fields))
     if answers or matcher.unmatched or columns.others:
-        columns.require(kind, *([] if "output" in columns.mapping else ["id"]))
+        columns.require(*needed())
     return answers
 
 

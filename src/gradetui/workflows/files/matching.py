@@ -1,17 +1,20 @@
 """Finding the item that a row of labels or verdicts speaks of."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from gradetui.chat import final_answer, question_in, without_envelope
 from gradetui.errors import InputError
-from gradetui.formats.json_text import embedded_json
+from gradetui.formats.json_text import embedded_json, embedded_value
 from gradetui.formats.tables.item_rows import id_text
 from gradetui.formats.tables.table import Place
+from gradetui.formats.tables.typed_values import is_error_cell
 from gradetui.hashing import short_digest
 from gradetui.items import SHOWN_FIELDS, as_text
-from gradetui.store.items import all_items, item_keys, output_by_key
+from gradetui.store.items import all_items, item_by_key, item_keys
 from gradetui.store.session import Session
 from gradetui.text import one_line, plural
 from gradetui.verdicts import same_model
@@ -30,14 +33,21 @@ class _Candidate(NamedTuple):
 _Index = dict[tuple[str, ...], list[_Candidate]]
 
 
-def _gist(value: Any) -> str:
-    """Alike for text that a spreadsheet has given other line ends or spacing."""
-    return short_digest(" ".join(as_text(embedded_json(value)).split()))
-
-
 def output_hash(output: Any) -> str:
     """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
-    return f"h{_gist(output)[:12]}"
+    return f"h{short_digest(' '.join(as_text(embedded_json(output)).split()))[:12]}"
+
+
+def comparable(field: str, value: Any) -> str:
+    """A field's text, equal whatever its spacing, its Unicode form and the API that wrapped it."""
+    value = embedded_value(value)
+    if field == "output" and (is_error_cell(value) or value == []):
+        return ""
+    if field == "output" and type(value) is not str:
+        value = final_answer(value) or without_envelope(value)
+    elif field == "input" and type(value) is not str:
+        value = question_in(value)
+    return unicodedata.normalize("NFC", " ".join(as_text(embedded_json(value)).split()))
 
 
 class Matcher:
@@ -48,34 +58,35 @@ class Matcher:
         self.file = file
         self.keys = item_keys(session)
         self.unmatched = 0
-        self._first_miss: tuple[Place, str] | None = None
+        self._first_miss: InputError | None = None
         self._by_text: dict[tuple[str, ...], _Index] = {}
         self._turns: Counter[tuple[str, ...]] = Counter()
 
+    def key_of(self, id: Any) -> int | None:
+        text = id_text(id)
+        return self.keys.get(text) or self._trimmed_keys.get(text.strip())
+
     def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
-        if "id" not in fields and "output" in fields:
+        if "id" not in fields and ("output" in fields or "input" in fields):
             return self._key_by_text(fields, place)
-        id = id_text(fields.get("id"))
-        key = self.keys.get(id) or self._trimmed_keys.get(id.strip())
+        key = self.key_of(fields.get("id"))
         if key is None:
-            self.miss(place, f"the session has no item '{one_line(id)}'")
-        elif self._is_for_another_output(fields, key):
-            self.miss(place, f"the session has another output for '{one_line(id)}'")
+            self.miss(place, f"the session has no item '{one_line(id_text(fields.get('id')))}'")
+        elif not self._quotes_item(fields, key, place):
             return None
         return key
 
-    def miss(self, place: Place, cause: str) -> None:
+    def miss(self, place: Place, cause: str, remedy: str = "") -> None:
         self.unmatched += 1
-        self._first_miss = self._first_miss or (place, cause)
+        self._first_miss = self._first_miss or InputError(cause, remedy, place=place)
 
     def refuse_unmatched(self) -> None:
-        if self._first_miss:
-            place, cause = self._first_miss
+        if first := self._first_miss:
             raise InputError(
-                f"{cause} ({plural(self.unmatched, 'row')} unmatched in all).",
-                "Check that the file is for this session, or add --skip-unmatched.",
+                f"{first.cause} ({plural(self.unmatched, 'row')} unmatched in all).",
+                first.remedy or "Check that the file is for this session, or add --skip-unmatched.",
                 file=self.file,
-                place=place,
+                place=first.place,
             )
 
     @cached_property
@@ -83,17 +94,31 @@ class Matcher:
         uses = Counter(id.strip() for id in self.keys)
         return {id.strip(): key for id, key in self.keys.items() if uses[id.strip()] == 1}
 
-    def _is_for_another_output(self, fields: Mapping[str, Any], key: int) -> bool:
-        if "output" in fields:
-            return _gist(fields["output"]) != _gist(output_by_key(self.session, key))
-        given = as_text(fields.get(OUTPUT_HASH)).strip().lower()
-        return bool(given) and given != output_hash(output_by_key(self.session, key))
+    def _quotes_item(self, fields: Mapping[str, Any], key: int, place: Place) -> bool:
+        """Whether all that the row quotes is this item's. If not, the row is counted as a miss."""
+        quoted = [name for name in ("output", "input") if name in fields]
+        given_hash = as_text(fields.get(OUTPUT_HASH)).strip().lower()
+        if not (quoted or given_hash):
+            return True
+        item = item_by_key(self.session, key)
+        if given_hash and "output" not in fields and given_hash != output_hash(item.output):
+            self.miss(place, f"the session has another output for '{one_line(item.id)}'")
+            return False
+        for name in quoted:
+            stored = getattr(item, name)
+            if fields[name] == stored or (name == "input" and not (fields[name] and stored)):
+                continue
+            theirs, ours = comparable(name, fields[name]), comparable(name, stored)
+            if theirs != ours:
+                self.miss(place, *_mismatch(name, item.id, theirs, ours, quoted))
+                return False
+        return True
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)
         if names not in self._by_text:
             self._by_text[names] = self._index(names)
-        text = tuple(_gist(fields[name]) for name in names)
+        text = tuple(short_digest(comparable(name, fields[name])) for name in names)
         found = self._by_text[names].get(text)
         if not found:
             self.miss(place, f"no item of the session has this {' and '.join(names)}")
@@ -117,9 +142,23 @@ class Matcher:
     def _index(self, names: tuple[str, ...]) -> _Index:
         index: _Index = {}
         for key, item in all_items(self.session):
-            text = tuple(_gist(getattr(item, name)) for name in names)
+            text = tuple(short_digest(comparable(name, getattr(item, name))) for name in names)
             content_hash = item.shown(SHOWN_FIELDS).content_hash()
             index.setdefault(text, []).append(_Candidate(content_hash, key, item.model))
         for found in index.values():
             found.sort()
         return index
+
+
+def _mismatch(field: str, id: str, theirs: str, ours: str, quoted: list[str]) -> tuple[str, str]:
+    """The cause and the remedy for a row that quotes other text than its item has."""
+    start = theirs.removesuffix("...").removesuffix("…").rstrip()
+    if start and ours.startswith(start):
+        options = " ".join(f"--map {name}=" for name in quoted)
+        remedy = f"If the file is for these very outputs, add {options} to match by id alone."
+        return f"its {field} for '{one_line(id)}' is cut short", remedy
+    remedy = (
+        "Check that the file is for this session, or add --skip-unmatched. "
+        f"If that column is not the item's {field}, add --map {field}=."
+    )
+    return f"the session has another {field} for '{one_line(id)}'", remedy

@@ -1,20 +1,32 @@
 """Making a session from files, on disk or in memory."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeGuard
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from gradetui.errors import InputError
+from gradetui.formats.tables.memory import Source, is_path
+from gradetui.items import SHOWN_FIELDS, Shown, as_text
 from gradetui.rubric import Rubric
-from gradetui.store.cards import Coverage, coverage, hashes_by_item
+from gradetui.store.cards import Coverage, coverage
 from gradetui.store.connect import create_session, memory_session, open_session, session_path
-from gradetui.store.labels import add_events, label_events
-from gradetui.store.openings import add_openings, openings
-from gradetui.store.rubrics import active_rubrics, add_rubric, rubric_by_wording, with_stored_text
+from gradetui.store.items import all_items, keys_without_output
+from gradetui.store.rubrics import active_rubrics, add_rubric, with_stored_text
 from gradetui.store.session import Session, new_settings
 from gradetui.store.source_files import note_source_file, source_file
-from gradetui.workflows.files.import_items import Imported, load_files, with_usual_map
+from gradetui.text import one_line
+from gradetui.workflows.files.carrying import carry_labels, carry_verdicts
+from gradetui.workflows.files.import_items import (
+    Imported,
+    load_files,
+    self_judged,
+    stored_literally,
+    with_usual_map,
+)
 from gradetui.workflows.files.reading import Progress, ReadOptions
 
 
@@ -28,12 +40,12 @@ class NewSession(Imported, kw_only=True):
     seed: int
     reviews: int
     rubrics: list[RubricCoverage]
-    carried_labels: int
+    carried_verdicts: int
 
 
 def new_session(
     name: str | Path,
-    files: Sequence[str | Path],
+    sources: Sequence[Source],
     rubrics: Sequence[str | Path] = (),
     options: ReadOptions | None = None,
     *,
@@ -42,39 +54,80 @@ def new_session(
     reviews: int | None = None,
     progress: Progress | None = None,
 ) -> NewSession:
-    """Make a session. `rubrics` are files or ids, and there may be none.
+    """Make a session from files or rows in memory. `rubrics` are files or ids, and may be none.
 
-    `like` names an earlier session, whose rubrics, mapping, reviews and labels are reused.
+    `like` names an earlier session whose rubrics, mapping, reviews, labels and verdicts are reused.
     """
     options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
-    if like is not None:
-        with open_session(like) as earlier:
+    with ExitStack() as stack:
+        earlier = None if like is None else stack.enter_context(open_session(like))
+        if earlier:
             options = replace(options, usual_map=earlier.setting("answer_mapping", {}))
-            options = with_usual_map(options, earlier)
-            reviews = reviews or earlier.settings.reviews
-    settings = new_settings(seed, reviews or 1)
-    with create_session(name, settings) as session:
+            options, reviews = with_usual_map(options, earlier), reviews or earlier.settings.reviews
+        settings = new_settings(seed, reviews or 1)
+        session = stack.enter_context(create_session(name, settings))
         for rubric in resolved:
             add_rubric(session, rubric)
         note_rubric_files(session, rubrics, like)
-        carried = 0
-
-        def carry() -> None:  # first, so that a file's copy of a blind label adds nothing
-            nonlocal carried
-            carried = 0 if like is None else carry_labels(session, like)
-
-        imported = load_files(session, files, options, progress, before_labels=carry)
+        imported = load_files(
+            session,
+            sources,
+            options,
+            progress,
+            carry_labels=lambda: 0 if like is None else carry_labels(session, like),
+            is_stored=stored_literally(earlier) if earlier else None,
+        )
+        carried_verdicts = 0 if like is None else carry_verdicts(session, like)
+        imported.self_judged = self_judged(session)
+        covered = [
+            RubricCoverage(stored.rubric.id, coverage(session, stored))
+            for stored in active_rubrics(session)
+        ]
+        _require_something_to_grade(session, imported, covered)
         return NewSession(
             **asdict(imported),
             path=str(session.path),
             seed=settings.seed,
             reviews=settings.reviews,
-            carried_labels=carried,
-            rubrics=[
-                RubricCoverage(stored.rubric.id, coverage(session, stored))
-                for stored in active_rubrics(session)
-            ],
+            carried_verdicts=carried_verdicts,
+            rubrics=covered,
         )
+
+
+def _require_something_to_grade(
+    session: Session, imported: Imported, covered: Sequence[RubricCoverage]
+) -> None:
+    files = ", ".join(read.file for read in imported.files)
+    if len(keys_without_output(session)) == imported.items:
+        column = imported.files[0].mapping.get("output")
+        where = f" in '{one_line(column)}'" if column else ""
+        remedy = (
+            "Name the column of outputs with --map output=COLUMN, or get them with `gradetui run`."
+        )
+        raise InputError(
+            f"no row has an output{where}, so there is nothing to grade.", remedy, file=files
+        )
+    if covered and not any(rubric.coverage.cards for rubric in covered):
+        rubric = active_rubrics(session)[0].rubric
+        wanted = " and ".join(
+            f"{name}: {as_text(globs)}" for name, globs in rubric.applies_to.items()
+        )
+        raise InputError(
+            f"rubric '{rubric.id}' applies to {wanted}, and no output has that.",
+            "Correct its applies_to, or name the column with --map, as in --map group=COLUMN.",
+            file=files,
+        )
+
+
+def first_item_shown(name: str | Path) -> Shown | None:
+    """The first item with an output, as a reviewer will see it under the first rubric."""
+    with open_session(name) as session:
+        rubrics = [stored.rubric for stored in active_rubrics(session)]
+        for _, item in all_items(session):
+            covering = [rubric.show for rubric in rubrics if rubric.covers(item)]
+            if item.output is not None and (covering or not rubrics):
+                return item.shown(covering[0] if covering else SHOWN_FIELDS)
+    return None
 
 
 def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None) -> list[Rubric]:
@@ -113,26 +166,10 @@ def note_rubric_files(
             note_source_file(session, "rubric", id, file)
 
 
-def carry_labels(session: Session, like: str | Path) -> int:
-    """Copy the whole history of each unchanged content, and count the labels that stand."""
-    carried = 0
-    with open_session(like) as earlier, earlier.read(), session.write():
-        for stored in active_rubrics(session):
-            if (before := rubric_by_wording(earlier, stored.rubric)) is None:
-                continue
-            content_hashes = set(hashes_by_item(session, stored).values())
-            add_events(session, stored, label_events(earlier, before))
-            opened = openings(earlier, before)
-            add_openings(
-                session, stored, {key: opened[key] for key in opened.keys() & content_hashes}
-            )
-            current = label_events(earlier, before, current=True)
-            carried += sum(event.content_hash in content_hashes for event in current)
-    return carried
-
-
-def is_session(run: str | Path) -> bool:
+def is_session(run: Source) -> TypeGuard[str | Path]:
     """Whether RUN means a session. A bare name does, unless only a file has that name."""
+    if not is_path(run):
+        return False
     path = Path(run)
     if path.suffix.lower() == ".db":
         return True
@@ -144,14 +181,15 @@ def is_session(run: str | Path) -> bool:
 
 
 def open_run(
-    run: str | Path,
+    run: Source,
     rubrics: Sequence[Rubric],
     options: ReadOptions,
     progress: Progress | None = None,
 ) -> Session:
-    """A session as it is, or any other file in a session in memory. Use it in a `with` block.
+    """A session as it is, or a file or rows in a session in memory. Use it in a `with` block.
 
-    --where has been applied only to a file. For a session, ask `options.keeps(item)`.
+    --where has been applied only to a file. For a session, ask `options.keeps(item)`. Of either,
+    `options.where_lacks(item)` names the items that --where could not place.
     """
     if is_session(run):
         return open_session(run)
@@ -160,7 +198,7 @@ def open_run(
         with session.write():
             for rubric in {rubric.wording_key: rubric for rubric in rubrics}.values():
                 add_rubric(session, rubric)
-            load_files(session, [run], options, progress)
+            load_files(session, [run], replace(options, keep_undecided=True), progress)
     except BaseException as error:
         session.__exit__(type(error), error, None)
         raise

@@ -1,37 +1,54 @@
-"""Storing the labels that a file holds."""
+"""Storing the labels that a file holds, so that none is lost, undone or counted twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import pairwise
+from pathlib import Path
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.formats.tables.answer_rows import AnswerRow, meanings, parse_pass_if
+from gradetui.formats.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
 from gradetui.formats.tables.columns import Columns, name_key
 from gradetui.formats.tables.table import place_text
+from gradetui.hashing import digest
 from gradetui.labels import Label, LabelEvent, Queue, reviewer_key
+from gradetui.store.answer_columns import AnswerColumn, NamedBy, answer_columns
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.text import one_line
+from gradetui.workflows.files.known_answers import (
+    KEY_LENGTH,
+    read_column,
+    refuse_other_kind,
+    remember_columns,
+    same_sheet,
+    unchanged_answers,
+)
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.files.routing import by_rubric
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
-_Slot = tuple[str, Queue, str]  # content, queue and reviewer: it holds one answer
+_SEVERITY = {"pass": 0, "unsure": 1, "fail": 2}
+_Slot = tuple[str, Queue, str]  # content hash, queue and reviewer key: it holds one answer
+_reviewer_key = cache(reviewer_key)
 
 
 class SavedLabels(Struct, kw_only=True):
     added: int = 0
     unchanged: int = 0
     reversed: int = 0  # of those added: in place of another answer by the same reviewer
+    outdated: int = 0  # imported before, and the reviewer has changed the answer since
+    renamed: int = 0  # of those added: in place of the same label imported with no name
     blank: int = 0
     not_asked: int = 0  # the item has no output, or the rubric does not apply to it
-    repeated: int = 0  # the same reviewer labelled an earlier item with the same content
-    differing: list[tuple[str, str]] = []  # ids among those whose label differs, and the earlier id
+    repeated: int = 0  # the same reviewer labelled another item with the same content
+    differing: list[tuple[str, str]] = []  # ids: a repeat's, and the one whose worse label counts
     reviewers: list[str] = []
 
 
@@ -43,82 +60,182 @@ def save_labels(
     saved: SavedLabels,
 ) -> None:
     """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
-    file, column = columns.table.file, columns.mapping.get("label", "label")
+    refuse_other_kind("label", columns)
+    file = columns.table.file
     labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
-    # Columns named after people, mapped one at a time, then stay apart.
-    nameless = options.reviewer or ("imported" if name_key(column) == "label" else column)
     for stored, group in by_rubric(session, given, options, file):
-        events = _events(session, stored, group, labels, nameless, file, saved)
-        reviewers = [*saved.reviewers, *(event.reviewer for event in events.values())]
-        saved.reviewers = [
-            *{reviewer_key(name): name for name in dict.fromkeys(reviewers)}.values()
-        ]
-        for current in label_events(session, stored, current=True):
-            slot = _slot(current.content_hash, current.queue, current.reviewer)
-            event = events.get(slot)
-            if event and event.label == current.label and event.note in ("", current.note):
-                del events[slot]
-                saved.unchanged += 1
-            elif event and event.label != current.label:
-                saved.reversed += 1
-        saved.added += add_events(session, stored, events.values())
-
-
-_reviewer_key = cache(reviewer_key)
+        _LabelImport(session, stored, columns, labels, saved).save(group, options.reviewer)
 
 
 def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
     return content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
 
 
-def _events(
-    session: Session,
-    stored: StoredRubric,
-    rows: Sequence[AnswerRow],
-    labels: dict[str, Label],
-    nameless: str,
-    file: str,
-    saved: SavedLabels,
-) -> dict[_Slot, LabelEvent]:
-    content_hashes = hashes_by_item(session, stored)
-    events: dict[_Slot, LabelEvent] = {}
-    current: dict[_Slot, AnswerRow] = {}
-    latest: dict[_Slot, AnswerRow] = {}
-    for row in sorted(rows, key=lambda row: row.item):
-        if (content_hash := content_hashes.get(row.item)) is None:
-            saved.not_asked += 1
-            continue
-        reviewer, label = row.text("reviewer").strip() or nameless, labels[row.value]
-        if (queue := _QUEUES.get(row.text("queue").strip().casefold())) is None:
-            remedy = (
-                f"{suggest(row.text('queue'), get_args(Queue))} --map queue= ignores the column."
-            )
-            raise InputError("this queue is not known.", remedy, file=file, place=row.place)
-        slot = _slot(content_hash, queue, reviewer)
-        first = current.setdefault(slot, row)
-        if first is row:
-            events[slot] = LabelEvent(
-                content_hash=content_hash,
-                reviewer=reviewer,
-                label=label,
-                note=row.text("note"),
-                queue=queue,
-                source="import",
-                blind=False,
-            )
-            continue
-        before, latest[slot] = latest.get(slot, first), row
-        if before.item == row.item and labels[before.value] != label:
-            raise InputError(
-                f"{one_line(reviewer)} gave this item another label at {place_text(before.place)}.",
-                "Keep one of the two, or name each row's reviewer in a `reviewer` column.",
-                file=file,
-                place=row.place,
-            )
-        saved.repeated += 1
-        if labels[first.value] != label:
-            ids = item_by_key(session, row.item).id, item_by_key(session, first.item).id
-            saved.differing.append(ids)
-    return events
+class _LabelImport:
+    """One file's labels for one rubric."""
+
+    def __init__(
+        self,
+        session: Session,
+        stored: StoredRubric,
+        columns: Columns,
+        labels: Mapping[str, Label],
+        saved: SavedLabels,
+    ) -> None:
+        self.session, self.stored, self.columns = session, stored, columns
+        self.labels, self.saved, self.file = labels, saved, columns.table.file
+        self.hashes = hashes_by_item(session, stored)
+        self.earlier = answer_columns(session, stored, "label")
+        self.history: dict[_Slot, list[LabelEvent]] = {}
+        for event in label_events(session, stored):
+            slot = _slot(event.content_hash, event.queue, event.reviewer)
+            self.history.setdefault(slot, []).append(event)
+
+    def save(self, rows: Sequence[AnswerRow], reviewer: str | None) -> None:
+        saved = self.saved
+        asked = [row for row in rows if row.item in self.hashes]
+        saved.not_asked += len(rows) - len(asked)
+        parts = self._by_reviewer(asked, reviewer)
+        remember_columns(self.session, self.stored, [column for column, _ in parts], self.file)
+        present = {_reviewer_key(column.who) for column, _ in parts}
+        others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
+        events: dict[_Slot, LabelEvent] = {}
+        for column, own in parts:
+            chosen = self._one_per_slot(column.who, own)
+            if self.history:
+                self._count_once(column, others, chosen, events)
+                self._drop_known(column, own, chosen)
+            for slot, row in chosen.items():
+                events[slot] = LabelEvent(
+                    content_hash=slot[0],
+                    queue=slot[1],
+                    reviewer=row.text("reviewer").strip() or column.who,
+                    label=self.labels[row.value],
+                    note=row.text("note"),
+                    source="import",
+                    blind=False,
+                )
+        add_events(self.session, self.stored, events.values())
+        saved.added += sum(event.label is not None for event in events.values())
+        names = [*saved.reviewers, *(column.who for column, _ in parts)]
+        saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
+
+    def _by_reviewer(
+        self, rows: Sequence[AnswerRow], option: str | None
+    ) -> list[tuple[AnswerColumn, list[AnswerRow]]]:
+        heading = self.columns.mapping.get("label", "label")
+        # Columns named after people, mapped one at a time, then stay apart.
+        nameless = option or ("imported" if name_key(heading) == "label" else heading)
+        groups: dict[str, tuple[str, NamedBy, list[AnswerRow]]] = {}
+        for name, group in grouped(rows, "reviewer").items():
+            named_by: NamedBy = "rows" if name else "option" if option else "column"
+            who = name or nameless
+            groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
+        parts = []
+        for who, named_by, own in groups.values():
+            column = read_column("label", who, own, self.columns, self.hashes)
+            notes = sorted(filter(None, grouped(own, "note")))
+            column.named_by, column.notes = named_by, digest(notes) if notes else ""
+            column.failed_items = [row.item for row in own if self.labels[row.value] == "fail"]
+            parts.append((column, own))
+        return parts
+
+    def _one_per_slot(self, reviewer: str, rows: Sequence[AnswerRow]) -> dict[_Slot, AnswerRow]:
+        """Where items share their content, the worst label serves them all."""
+        chosen: dict[_Slot, AnswerRow] = {}
+        repeats: dict[_Slot, list[AnswerRow]] = {}
+        for name, group in grouped(rows, "queue").items():
+            if (queue := _QUEUES.get(name.casefold())) is None:
+                remedy = f"{suggest(name, get_args(Queue))} --map queue= ignores the column."
+                cause = "this queue is not known."
+                raise InputError(cause, remedy, file=self.file, place=group[0].place)
+            for row in sorted(group, key=lambda row: row.item):
+                slot = _slot(self.hashes[row.item], queue, reviewer)
+                if (first := chosen.setdefault(slot, row)) is not row:
+                    repeats.setdefault(slot, [first]).append(row)
+        for slot, group in repeats.items():
+            self._refuse_two_labels(reviewer, group)
+            worst = chosen[slot] = max(group, key=lambda row: _SEVERITY[self.labels[row.value]])
+            self.saved.repeated += len(group) - 1
+            for row in group:
+                if self.labels[row.value] != self.labels[worst.value]:
+                    self._note_differing(row.item, worst.item)
+        return chosen
+
+    def _refuse_two_labels(self, reviewer: str, rows: Sequence[AnswerRow]) -> None:
+        for before, row in pairwise(rows):
+            if before.item == row.item and self.labels[before.value] != self.labels[row.value]:
+                where = place_text(before.place)
+                raise InputError(
+                    f"{one_line(reviewer)} gave this item another label at {where}.",
+                    "Keep one of the two, or name each row's reviewer in a `reviewer` column.",
+                    file=self.file,
+                    place=row.place,
+                )
+
+    def _note_differing(self, overruled: int, worse: int) -> None:
+        first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
+        self.saved.differing.append((first, second))
+
+    def _count_once(
+        self,
+        column: AnswerColumn,
+        others: Sequence[AnswerColumn],
+        chosen: dict[_Slot, AnswerRow],
+        events: dict[_Slot, LabelEvent],
+    ) -> None:
+        """Give one vote to a sheet that was imported before under another name, or under none."""
+        for other in others:
+            if not (same := same_sheet(column, other, self.file)):
+                continue
+            for slot in [slot for slot in chosen if slot[0][:KEY_LENGTH] in same]:
+                theirs = _slot(slot[0], slot[1], other.who)
+                current = self.history[theirs][-1] if theirs in self.history else None
+                if current is None or current.label is None or theirs == slot:
+                    continue
+                if column.named_by == "column":
+                    del chosen[slot]
+                    self.saved.unchanged += 1
+                elif current.source == "import" and theirs not in events:
+                    events[theirs] = replace(current, label=None, note="", uuid="", at=0.0)
+                    self.saved.renamed += 1
+
+    def _drop_known(
+        self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
+    ) -> None:
+        """Leave out the rows that change nothing, or that would undo what was said later."""
+        own = [one for one in self.earlier if _reviewer_key(one.who) == _reviewer_key(column.who)]
+        seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
+        if seen is None:  # a session of format 1 knows its files only by their paths
+            is_source = str(Path(self.file).resolve()) in self.session.setting("sources", [])
+            seen = set(column.answers) if is_source and not self.earlier else set()
+        failed = self._failed_elsewhere(own, {row.item for row in rows})
+        for slot, row in list(chosen.items()):
+            if not (history := self.history.get(slot)):
+                continue
+            label, note, current = self.labels[row.value], row.text("note"), history[-1]
+            said = [event.label == label and note in ("", event.note) for event in history]
+            if said[-1]:
+                self.saved.unchanged += 1
+            elif any(said) and slot[0][:KEY_LENGTH] in seen:
+                self.saved.outdated += 1
+            elif slot[0] in failed and current.label == "fail" != label:
+                self.saved.repeated += 1
+                self._note_differing(row.item, failed[slot[0]])
+            else:
+                self.saved.reversed += current.label not in (None, label)
+                continue
+            del chosen[slot]
+
+    def _is_export(self) -> bool:
+        return "output_hash" in self.columns.mapping and "queue" in self.columns.mapping
+
+    def _failed_elsewhere(self, own: Sequence[AnswerColumn], answered: set[int]) -> dict[str, int]:
+        """By content hash: an item that the reviewer failed before, and that this file omits."""
+        failed: dict[str, int] = {}
+        for column in own:
+            failed = {h: key for h, key in failed.items() if h[:KEY_LENGTH] not in column.answers}
+            failed |= {self.hashes[key]: key for key in column.failed_items if key in self.hashes}
+        return {content_hash: key for content_hash, key in failed.items() if key not in answered}

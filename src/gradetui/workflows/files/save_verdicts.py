@@ -17,9 +17,11 @@ from gradetui.formats.tables.answer_rows import (
     parse_pass_if,
     score_of,
 )
+from gradetui.formats.tables.columns import Columns
 from gradetui.formats.tables.table import Place, place_text
 from gradetui.formats.tables.typed_values import is_nothing, parse_time
 from gradetui.labels import pass_or_fail
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.check_results import save_check_results
 from gradetui.store.items import item_by_key, keys_without_output
 from gradetui.store.rubrics import StoredRubric
@@ -34,6 +36,7 @@ from gradetui.store.verdicts import (
 )
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Judge, JudgeKind, Reply
+from gradetui.workflows.files.known_answers import read_column, refuse_other_kind, remember_columns
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.files.routing import by_rubric
 
@@ -119,13 +122,16 @@ def _times(keys: Iterable[int], stated: Mapping[int, float | None], file: str) -
 
 
 def save_verdicts(
-    session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
+    session: Session, rows: Sequence[AnswerRow], options: ReadOptions, columns: Columns
 ) -> list[SavedVerdicts]:
-    saved = []
+    refuse_other_kind("verdict", columns)
+    saved, file = [], columns.table.file
     for stored, group in by_rubric(session, _of_chosen_judge(rows, options, file), options, file):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
+            if session.path:
+                _remember(session, stored, judge.name, own, columns)
             places, times = {row.item: row.place for row in own}, _stated_times(own, file)
             saved.append(
                 save_judge(
@@ -142,6 +148,16 @@ def save_verdicts(
             if judge.kind == "check":
                 save_check_results(session, judge.name, replies.items())
     return saved
+
+
+def _remember(
+    session: Session, stored: StoredRubric, judge: str, rows: Sequence[AnswerRow], columns: Columns
+) -> None:
+    """Record the judge's columns, so that neither can come back as people's labels."""
+    hashes = hashes_by_item(session, stored)
+    fields = [None, "score"] if "score" in columns.mapping else [None]
+    read = [read_column("verdict", judge, rows, columns, hashes, field) for field in fields]
+    remember_columns(session, stored, read, columns.table.file)
 
 
 def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:

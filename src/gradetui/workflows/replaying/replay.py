@@ -18,8 +18,9 @@ from gradetui.store.connect import open_session, session_path
 from gradetui.store.items import add_items, item_by_key, keys_without_output
 from gradetui.store.outputs import save_outputs
 from gradetui.store.session import Session, new_settings
+from gradetui.workflows.files.carrying import carry_labels, carry_verdicts
 from gradetui.workflows.files.import_items import FileRead, with_usual_map
-from gradetui.workflows.files.new_session import carry_labels, resolve_rubrics
+from gradetui.workflows.files.new_session import resolve_rubrics
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.progress import FailureCount, FailureCounter, Progress
 from gradetui.workflows.replaying.cases import (
@@ -100,6 +101,8 @@ def replay(
         mixed = note_target(session, options.target or options.command or "", len(wanted))
         failures = _fill(session, wanted, load, options, progress)
         missing = len(keys_without_output(session))
+        if options.like is not None:
+            carry_verdicts(session, options.like)
         return Replay(
             **asdict(tested),
             session=session.name,

@@ -1,0 +1,36 @@
+"""What `--like` takes from one session to the next."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gradetui.labels import LabelEvent
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session, from_json, to_json
+
+
+class WaitingLabel(Struct, gc=False):
+    """A label event, with what it takes to find its output in another session."""
+
+    wording_key: str
+    text_key: str
+    event: LabelEvent
+
+
+def text_keys_by_hash(session: Session, stored: StoredRubric) -> dict[str, str]:
+    query = "SELECT content_hash, coalesce(text_key, content_hash) FROM cards WHERE rubric = ?"
+    return dict(session.db.execute(query, [stored.key]))
+
+
+def waiting_labels(session: Session) -> list[WaitingLabel]:
+    rows = session.db.execute("SELECT definition FROM waiting_labels")
+    return [from_json(text, WaitingLabel) for (text,) in rows]
+
+
+def replace_waiting_labels(session: Session, labels: Iterable[WaitingLabel]) -> None:
+    with session.write():
+        session.db.execute("DELETE FROM waiting_labels")
+        session.db.executemany(
+            "INSERT OR IGNORE INTO waiting_labels VALUES (?, ?)",
+            ((label.event.uuid, to_json(label)) for label in labels),
+        )

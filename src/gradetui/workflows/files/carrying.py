@@ -1,0 +1,176 @@
+"""`--like`: keeping the labels and verdicts of outputs that have not changed."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from uuid import NAMESPACE_OID, uuid5
+
+from msgspec.structs import replace
+
+from gradetui.hashing import digest
+from gradetui.labels import LabelEvent, reviewer_key
+from gradetui.store.answer_columns import copy_label_columns
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.carried import (
+    WaitingLabel,
+    replace_waiting_labels,
+    text_keys_by_hash,
+    waiting_labels,
+)
+from gradetui.store.connect import open_session
+from gradetui.store.items import all_items
+from gradetui.store.labels import add_events, label_events
+from gradetui.store.openings import add_openings, openings
+from gradetui.store.rubrics import StoredRubric, active_rubrics, retired_rubrics, rubric_by_wording
+from gradetui.store.session import Session
+from gradetui.store.source_files import note_source_file, source_file
+from gradetui.store.verdicts import (
+    StoredJudge,
+    items_to_judge,
+    named_judges,
+    register_judge,
+    replies_by_item,
+    save_replies,
+    timed_verdicts,
+    verdict_cutoff,
+)
+from gradetui.verdicts import same_model
+
+
+def carry_labels(session: Session, like: str | Path) -> int:
+    """Copy the earlier session's label history, and count the current labels that found an item.
+
+    Labels for outputs that this session lacks wait in it, for a week in which they come back.
+    """
+    with open_session(like) as earlier, earlier.read(), session.write():
+        labels = [*waiting_labels(session), *waiting_labels(earlier)]
+        for before in (*active_rubrics(earlier), *retired_rubrics(earlier)):
+            wording_key, keys = before.rubric.wording_key, text_keys_by_hash(earlier, before)
+            events = label_events(earlier, before)
+            labels += [WaitingLabel(wording_key, keys[one.content_hash], one) for one in events]
+        copy_label_columns(earlier, session)
+        _carry_openings(earlier, session)
+        carried, unplaced = _place(session, labels)
+        replace_waiting_labels(session, unplaced)
+        return carried
+
+
+def place_waiting_labels(session: Session) -> int:
+    """After items were added: give them the labels that waited for them, and count those."""
+    labels = waiting_labels(session)
+    carried, unplaced = _place(session, labels)
+    if len(unplaced) < len(labels):
+        replace_waiting_labels(session, unplaced)
+    return carried
+
+
+def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[WaitingLabel]]:
+    """Store the labels whose text the session has. Returns how many are current, and the rest."""
+    carried, placed = 0, set()
+    for stored in active_rubrics(session) if labels else ():
+        wording_key = stored.rubric.wording_key
+        histories: defaultdict[str, list[LabelEvent]] = defaultdict(list)  # by content hash
+        spellings: defaultdict[str, dict[str, None]] = defaultdict(dict)  # hashes, by text key
+        for label in labels:
+            if label.wording_key == wording_key:
+                histories[label.event.content_hash].append(label.event)
+                spellings[label.text_key][label.event.content_hash] = None
+        events = []
+        for content_hash, text_key in text_keys_by_hash(session, stored).items():
+            found = [content_hash] if content_hash in histories else spellings.get(text_key)
+            if found:
+                # Where the text was labelled in several spellings, a fail must not be the one lost.
+                source = max(found, key=lambda one: "fail" in _current(histories[one]))
+                events += [_for_content(event, content_hash) for event in histories[source]]
+                carried += len(_current(histories[source]))
+                placed.add((wording_key, source))
+        add_events(session, stored, events)
+    rest = [one for one in labels if (one.wording_key, one.event.content_hash) not in placed]
+    return carried, rest
+
+
+def _current(history: Sequence[LabelEvent]) -> list[str]:
+    latest = {
+        (event.queue, "" if event.queue == "resolve" else reviewer_key(event.reviewer)): event.label
+        for event in sorted(history, key=lambda event: (event.at, event.uuid))
+    }
+    return [label for label in latest.values() if label]
+
+
+def _for_content(event: LabelEvent, content_hash: str) -> LabelEvent:
+    """An event may serve several spellings of its text, and each needs a UUID of its own."""
+    if event.content_hash == content_hash:
+        return event
+    uuid = str(uuid5(NAMESPACE_OID, event.uuid + content_hash))
+    return replace(event, content_hash=content_hash, uuid=uuid)
+
+
+def _shared_rubrics(earlier: Session, session: Session) -> list[tuple[StoredRubric, StoredRubric]]:
+    pairs = [(rubric_by_wording(earlier, now.rubric), now) for now in active_rubrics(session)]
+    return [(before, now) for before, now in pairs if before]
+
+
+def _carry_openings(earlier: Session, session: Session) -> None:
+    for before, now in _shared_rubrics(earlier, session):
+        if opened := openings(earlier, before):
+            keys = text_keys_by_hash(earlier, before)
+            by_key = {keys[content_hash]: opening for content_hash, opening in opened.items()}
+            ours = text_keys_by_hash(session, now).items()
+            add_openings(session, now, {one: by_key[key] for one, key in ours if key in by_key})
+
+
+def carry_verdicts(session: Session, like: str | Path) -> int:
+    """Copy the verdicts that `judge` would pay for again, at their age, and count them.
+
+    Imported verdicts stay behind: what their judge read is not known, and a new file brings more.
+    """
+    carried = 0
+    with open_session(like) as earlier, earlier.read(), session.write():
+        for before, now in _shared_rubrics(earlier, session):
+            taken = named_judges(session, now)
+            for name, judge in named_judges(earlier, before).items():
+                is_ours = judge.judge.kind in ("llm", "python")
+                same = name not in taken or taken[name].judge.fingerprint == judge.judge.fingerprint
+                if (
+                    is_ours
+                    and same
+                    and (added := _copy_verdicts(earlier, before, session, now, judge))
+                ):
+                    carried += added
+                    if file := source_file(earlier, "judge", name):
+                        note_source_file(session, "judge", name, file)
+    return carried
+
+
+def _copy_verdicts(
+    earlier: Session, before: StoredRubric, session: Session, now: StoredRubric, judge: StoredJudge
+) -> int:
+    valid = timed_verdicts(earlier, judge, after=verdict_cutoff(now))
+    # A grader may read an item's hidden fields, and a language model sees only the shown ones.
+    read_by_judge = _whole_items if judge.judge.kind == "python" else hashes_by_item
+    sources = {
+        text: key
+        for key, text in read_by_judge(earlier, before).items()
+        if key in valid and valid[key][0] != "unknown"
+    }
+    texts = read_by_judge(session, now) if sources else {}
+    pairs = {
+        key: sources[texts[key]]
+        for key, _, model in items_to_judge(session, now)
+        if texts.get(key) in sources and not same_model(model, judge.judge.model)
+    }
+    if not pairs:
+        return 0
+    replies = replies_by_item(earlier, judge)
+    free = {"input_tokens": None, "output_tokens": None, "seconds": None}
+    return save_replies(
+        session,
+        now,
+        register_judge(session, now, judge.judge),
+        ((key, replace(replies[source], **free)) for key, source in pairs.items()),
+        judged_at={key: valid[source][1] for key, source in pairs.items()},
+    )
+
+
+def _whole_items(session: Session, stored: StoredRubric) -> Mapping[int, str]:
+    return {key: digest(item) for key, item in all_items(session)}

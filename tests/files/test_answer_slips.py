@@ -1,0 +1,220 @@
+"""Labels and verdicts that would prove nothing, count twice, or undo someone's later word."""
+
+import os
+import shutil
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from gradetui.store.connect import open_session
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.verdicts import pick_judge, timed_verdicts
+from tests.files.helpers import ITEMS, JUDGE, column, exported, new, refused, small_session
+from tests.support import give_labels, run, run_json, write
+
+GRADES = "id,grade\na,true\nb,false\nc,true\n"
+RESAVED = '\ufeffID;Grade\r\nc;"TRUE"\r\nb;FALSE\r\na;TRUE\r\n'
+DAY = 86_400
+
+
+def labels(name, text=None, *words):
+    return "import", "labels", "s", name if text is None else write(name, text), *words
+
+
+def verdicts(name, text=None, *words):
+    return "import", "verdicts", "s", name if text is None else write(name, text), *JUDGE, *words
+
+
+def current():
+    return [(row["id"], row["reviewer"], row["label"]) for row in exported("labels")]
+
+
+def ages_in_days(name="s"):
+    with open_session(name) as session:
+        judge = pick_judge(session, pick_rubric(session, None), None)
+        return [
+            round((time.time() - at) / DAY) for _, at in timed_verdicts(session, judge).values()
+        ]
+
+
+@pytest.mark.parametrize(("first", "second"), [(labels, verdicts), (verdicts, labels)])
+@pytest.mark.parametrize("again", [GRADES, RESAVED])
+def test_one_column_is_never_both_labels_and_verdicts(first, second, again):
+    small_session()
+    run(*first("results.csv", GRADES))
+    assert "already imported as the" in refused(*second("copy.csv", again))
+
+
+def test_the_judges_scores_are_not_labels_either():
+    small_session()
+    run(*verdicts("results.csv", "id,verdict,score\na,pass,1\nb,fail,0\n"))
+    assert "verdicts of scripted" in refused(*labels("results.csv"))
+
+
+def test_a_perfect_judge_in_a_column_of_its_own_is_welcome():
+    small_session()
+    run(*labels("both.csv", "id,label,verdict\na,pass,pass\nb,fail,fail\n"))
+    run(*verdicts("both.csv"))
+    run(*labels("people.csv", GRADES))
+    run(*verdicts("judge.csv", GRADES.replace("c,true", "c,false")))
+    assert column("verdicts", "verdict") == ["pass", "fail", "fail"]
+
+
+def test_an_export_cannot_come_back_as_the_other_kind():
+    small_session()
+    give_labels("s", {"a": "pass"})
+    run(*verdicts("v.csv", "id,verdict\nb,fail\n"))
+    for what in ("labels", "verdicts"):
+        run("export", "s", "--what", what, "--out", f"{what}.csv")
+    assert "people's labels" in refused(*verdicts("labels.csv", None, "--map=verdict=label"))
+    assert "judge's verdicts" in refused(*labels("verdicts.csv", None, "--map=label=verdict"))
+
+
+@pytest.mark.parametrize("names", [(None, "Ana"), ("Ana", None), (None, "Ana", None, "ana")])
+def test_a_sheet_imported_with_and_without_a_name_votes_once(names):
+    small_session()
+    for number, name in enumerate(names):
+        words = ["--reviewer", name] if name else []
+        run(*labels(f"{number}.csv", "id,label\na,pass\nb,fail\n", *words))
+    assert current() == [("a", "Ana", "pass"), ("b", "Ana", "fail")]
+
+
+def test_a_sheet_cannot_be_two_peoples_but_two_people_may_agree():
+    small_session()
+    run(*labels("ana.csv", "id,label\na,pass\n", "--reviewer", "Ana"))
+    assert "count twice" in refused(*labels("ana.csv", None, "--reviewer", "Ana Lopez"))
+    run(*labels("ben.csv", "id,label\na,pass\n", "--reviewer", "Ben"))
+    run(*labels("cy.csv", "id,label,note\nb,fail,Too curt\n", "--reviewer", "Cy"))
+    shutil.copy("cy.csv", "cy (1).csv")
+    assert "count twice" in refused(*labels("cy (1).csv", None, "--reviewer", "Cyrus"))
+    assert column("labels", "reviewer") == ["Ana", "Ben", "Cy"]
+
+
+def test_a_fail_on_a_repeated_output_outlasts_a_pass_from_another_file():
+    new(write("items.csv", ITEMS + "d,Q1,A1\n"))
+    run(*labels("1.csv", "id,label\nd,fail\n"))
+    run(*labels("2.csv", "id,label\na,pass\n"))
+    assert column("labels", "label") == ["fail"]
+    run(*labels("3.csv", "id,label\nd,pass\n"))
+    assert column("labels", "label") == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [("l.csv", ""), ("copy.csv", ""), ("l.csv", "c,fail\n"), ("2.csv", "c,fail\n")],
+)
+def test_importing_a_file_again_never_undoes_a_later_label(name, more):
+    small_session()
+    first = "id,label\na,pass\nb,pass\n"
+    run(*labels("l.csv", first))
+    run(*labels("fix.csv", "id,label\nb,fail\n"))
+    assert run_json(*labels(name, first + more))["labels"]["outdated"] == 1
+    assert column("labels", "label")[:2] == ["pass", "fail"]
+
+
+def test_an_old_export_never_undoes_a_label_given_on_screen():
+    small_session()
+    give_labels("s", {"a": "pass", "b": "pass"}, "Ana")
+    run("export", "s", "--what", "labels", "--out", "backup.csv")
+    give_labels("s", {"a": "fail", "b": None}, "Ana")
+    assert "Skipped 2 old answers" in run(*labels("backup.csv")).stdout
+    assert current() == [("a", "Ana", "fail")]
+
+
+def test_a_reviewer_can_change_an_answer_back():
+    small_session()
+    for label in ("fail", "pass", "fail", "pass"):
+        run(*labels("sheet.csv", f"id,label\na,{label}\nb,pass\n"))
+        assert column("labels", "label") == [label, "pass"]
+    run(*labels("fix.csv", "id,label\na,fail\n"))
+    assert column("labels", "label") == ["fail", "pass"]
+
+
+def test_a_verdict_is_as_old_as_its_file_says_or_else_as_the_file():
+    small_session()
+    now = datetime.now(UTC)
+    past, future = ((now + timedelta(days=days)).isoformat() for days in (-10, 400))
+    write("v.csv", f"id,verdict,timestamp\na,pass,{past}\nb,pass,\nc,pass,{future}\n")
+    os.utime("v.csv", (0, time.time() - 100 * DAY))
+    assert "Too old to count: 1 verdict" in run(*verdicts("v.csv")).stdout
+    assert run_json(*verdicts("v.csv"))["verdicts"][0]["added"] == 0
+    assert ages_in_days() == [10, 100, 0]
+    run("export", "s", "--what", "verdicts", "--out", "out.xlsx")
+    new("items.csv", name="t")
+    run("import", "verdicts", "t", "out.xlsx")
+    assert ages_in_days("t") == [10, 100, 0]
+    assert "--map judged_at=" in refused(*verdicts("v.csv", "id,verdict,date\na,pass,3/4/2026\n"))
+
+
+@pytest.mark.parametrize("name", ["output", "response", "Model Output", "bot_reply", "text"])
+def test_verdicts_on_other_outputs_are_refused_whatever_the_column_is_called(name):
+    small_session()
+    assert "another output for 'a'" in refused(*verdicts("v.csv", f"id,{name},verdict\na,Old,1\n"))
+    run(*verdicts("v.csv", f"id,{name},verdict\na, A1 ,1\n"))
+
+
+def test_a_column_of_any_name_that_quotes_some_outputs_must_quote_them_all():
+    small_session()
+    assert "line 3" in refused(*verdicts("v.csv", "id,xyz,verdict\na,A1,1\nb,Old,1\n"))
+    assert "another input" in refused(*verdicts("v.csv", "id,question,verdict\na,Q9,1\n"))
+
+
+def test_the_judges_own_prompt_and_response_are_not_taken_for_the_items():
+    small_session()
+    run(*verdicts("v.csv", "id,prompt,response,verdict\na,Grade A1,PASS: it is right,pass\n"))
+    assert column("verdicts", "verdict") == ["pass"]
+
+
+def test_text_that_is_cut_short_is_named_so():
+    new(write("items.csv", "id,input,output\na,When?,It opens at seven.\n"))
+    words = verdicts("v.csv", "id,query,response,predicted_label\na,When?,It opens a...,PASS\n")
+    said = refused(*words)
+    assert "cut short" in said
+    assert "--map output= --map input=" in said
+    run(*words, "--map", "output=", "--map", "input=")
+    assert column("verdicts", "verdict") == ["pass"]
+
+
+def test_rows_with_only_an_input_match_where_it_is_unique():
+    new(write("items.csv", ITEMS + "d,Q3,A4\n"))
+    assert "2 items have this input" in refused(*verdicts("v.csv", "query,verdict\nQ3,pass\n"))
+    run(*verdicts("v.csv", "query,verdict\nQ2,fail\n"))
+    assert column("verdicts", "id") == ["b"]
+
+
+def test_an_error_cell_is_no_label_and_no_verdict():
+    small_session()
+    run(*labels("both.csv", "id,label,verdict\na,#N/A,#REF!\nb,pass,fail\n"))
+    run(*verdicts("both.csv"))
+    assert (column("labels", "id"), column("verdicts", "verdict")) == (["b"], ["unknown", "fail"])
+
+
+@pytest.mark.parametrize(
+    ("people", "judge", "test", "wanted"),
+    [
+        ("2 1 0", "2 2 0", ">=2", ["pass", "fail", "fail"]),
+        ("2 2 2", "2 1 0", ">=1", ["pass", "pass", "pass"]),
+        ("4 3 1", "5 2 2", ">=4", ["pass", "fail", "fail"]),
+        ("1 0 1", "0.9 0.2 0.4", "<0.5", ["pass", "fail", "pass"]),
+        ("5 3 1", "0.9 0.2 0.4", ">=0.5", None),
+        ("5 3 1", "90 20 40", ">=70", None),
+    ],
+)
+def test_one_pass_if_serves_people_who_scored_as_the_judge_did(people, judge, test, wanted):
+    rows = zip("ABC", people.split(), judge.split(), strict=True)
+    sheet = write("sheet.csv", "output,Expert,Judge\n" + "\n".join(map(",".join, rows)))
+    words = (sheet, "--map=label=Expert", "--map=verdict=Judge", "--pass-if", test, *JUDGE)
+    if wanted:
+        new(*words)
+        assert column("labels", "label") == wanted
+    else:
+        assert "cannot serve both" in new(*words, code=2).stderr
+
+
+def test_a_judge_that_is_the_tested_model_is_named_before_anyone_labels():
+    sheet = write("sheet.csv", "id,model,output,verdict\na,Judge 1,A,pass\n")
+    assert "use another model" in " ".join(new(sheet, *JUDGE).stdout.split())
+    more = write("more.csv", "id,model,output\nb,other,B\n")
+    assert "model of 1 of the 2 items" in " ".join(run("import", "items", "s", more).stdout.split())
+    assert run_json(*verdicts("v.csv", "id,verdict\nb,pass\n"))["self_judged"][0]["items"] == 1

@@ -1,0 +1,77 @@
+"""What `--like` keeps from week to week."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+
+from gradetui.store.connect import open_session
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.verdicts import pick_judge, timed_verdicts
+from gradetui.verdicts import Judge
+from tests.files.helpers import column, exported, new, write_lines
+from tests.support import give_labels, give_verdicts, run, run_json, write
+
+
+def week(name, like, *rows):
+    rows = [row if isinstance(row, dict) else {"id": "a", "output": row} for row in rows]
+    file = write_lines(f"{name}.jsonl", rows)
+    return run_json("new", name, file, "--like", like) if like else new(file, name=name)
+
+
+def verdict_times(name):
+    with open_session(name) as session:
+        return timed_verdicts(session, pick_judge(session, pick_rubric(session, None), None))
+
+
+def test_a_fail_is_kept_through_weeks_that_lack_its_output():
+    week("w1", None, "It has arrived")
+    give_labels("w1", {"a": "fail"}, "Ana")
+    assert week("w2", "w1", "Not yet")["carried_labels"] == 0
+    assert exported("labels", "w2") == []
+    week("w3", "w2", "Soon")
+    assert week("w4", "w3", "It has arrived")["carried_labels"] == 1
+    run("import", "items", "w3", write("late.csv", "id,output\nz,It has arrived\n"))
+    assert column("labels", "label", "w4") == column("labels", "label", "w3") == ["fail"]
+
+
+def test_labels_follow_text_whatever_its_line_ends_and_unicode_form():
+    week("w1", None, "Dear café,\nno.")
+    give_labels("w1", {"a": "fail"}, "Ana")
+    week("w2", "w1", "Dear café,\r\nno.\r\n", {"id": "b", "output": "Dear cafe\u0301,\nno."})
+    assert column("labels", "label", "w2") == ["fail", "fail"]
+    give_labels("w2", {"a": "pass"}, "Ana")
+    week("w3", "w2", "Dear café,\nno.", {"id": "b", "output": "Dear café,\r\nno.\r\n"})
+    assert column("labels", "label", "w3") == ["fail", "pass"]
+
+
+def test_last_weeks_sheet_does_not_undo_last_weeks_correction():
+    week("w1", None, "Yes")
+    run("import", "labels", "w1", write("l.csv", "id,label\na,pass\n"))
+    run("import", "labels", "w1", write("fix.csv", "id,label\na,fail\n"))
+    week("w2", "w1", "Yes")
+    run("import", "labels", "w2", "l.csv")
+    assert column("labels", "label", "w2") == ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "kept"), [("llm", ["same", "hidden"]), ("python", ["same"]), ("imported", [])]
+)
+def test_a_verdict_is_kept_where_all_that_its_judge_reads_is_unchanged(kind, kept):
+    rows = {id: {"id": id, "output": id, "tier": 1} for id in ("same", "hidden", "text", "error")}
+    week("w1", None, *rows.values())
+    verdicts = dict.fromkeys(rows, "fail") | {"error": "unknown"}
+    give_verdicts("w1", verdicts, Judge(name="j", kind=kind, model="judge-1"))
+    rows["hidden"]["tier"], rows["text"]["output"] = 2, "other"
+    assert week("w2", "w1", *rows.values())["carried_verdicts"] == len(kept)
+    assert column("verdicts", "id", "w2") == kept
+
+
+def test_a_kept_verdict_keeps_its_age_and_never_serves_the_judges_own_output():
+    week("w1", None, "Yes")
+    give_verdicts("w1", {"a": "pass"}, Judge(name="j", kind="llm", model="judge-1"))
+    with time_machine.travel(timedelta(days=60)):
+        week("w2", "w1", "Yes", {"id": "own", "output": "Yes", "model": "judge-1"})
+    assert verdict_times("w2") == verdict_times("w1")
+    with time_machine.travel(timedelta(days=91)):
+        assert week("w3", "w2", "Yes")["carried_verdicts"] == 0
