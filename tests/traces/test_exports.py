@@ -276,3 +276,25 @@ def test_shared_files(pattern, count):
         for item in found:
             assert not any(word in shown(item) for word in ("secret", "gpt-5", "JUDGE", "\\n"))
             assert bool(item.input) == (bool(item.output) and not file.name.startswith("01"))
+
+
+def test_a_graphs_state_gives_its_steps_answer_and_passages():
+    state = {
+        "question": ASK,
+        "messages": exports.HISTORY,
+        "answer": ANSWER,
+        "documents": exports.DOCUMENTS,
+    }
+    run = {"id": "r", "run_type": "chain", "inputs": {"input": ASK}, "outputs": state}
+    [item] = items(write_lines("runs.jsonl", [run]))
+    assert (item.input, item.context, read_chat(item.output)) == (ASK, [POLICY], WORK)
+
+
+def test_a_trace_that_ends_in_a_tool_has_each_call_once():
+    again = exports.CALL | {"tool_calls": [{"name": "refund", "args": ARGUMENTS}]}
+    steps = [
+        ("1", "0", "llm", "chat", exports.HISTORY, again),
+        ("2", "0", "tool", "refund", ARGUMENTS, "Paid"),
+    ]
+    [item] = items(write_lines("spans.jsonl", [exports.observation("t", *step) for step in steps]))
+    assert [call.name for call in tool_calls(item)] == ["lookup", "refund"]

@@ -40,6 +40,8 @@ _NO_CONTENT = {"step-start", "step-finish", "item_reference", "mcp_list_tools"}
 
 
 def block_type(block: dict[str, Any]) -> str:
+    if "type" not in block and "toolName" in block and "toolCallId" in block:
+        return "tool-call"  # as Vercel's AI SDK traces one
     return text_at(block, "type")
 
 

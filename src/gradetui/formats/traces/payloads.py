@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gradetui.chat import Passage, read_chat, read_passages
+from gradetui.chat import Passage, Turn, as_messages, read_chat, read_passages
 from gradetui.chat.values import parsed
 from gradetui.formats.json_text import embedded_value, quoted_text
 from gradetui.formats.tools.shapes import filled
@@ -50,6 +50,8 @@ def question_of(value: Any) -> Any:
         return question_of(said)
     if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
         return question_of(said["args"][0])
+    if said.keys() == {"prompts"} and type(said["prompts"]) is list and len(said["prompts"]) == 1:
+        return said["prompts"][0]
     if len(said) == 1 and said.keys() <= _QUESTION_KEYS | {"messages"}:
         return question_of(*said.values())
     return said or None
@@ -65,6 +67,7 @@ def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
     if key is None and not read_chat(inner.get("messages")):
         is_nothing = inner.keys() <= {*_ANSWER_KEYS} and all(v is None for v in inner.values())
         return None if is_nothing else value, []
+    question = question_of(given)
     passages = [one for name in _PASSAGE_KEYS for one in passages_of(inner.get(name))]
     rest = {
         name: part
@@ -73,7 +76,7 @@ def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
         or not (
             part in _EMPTY
             or name in ("messages", *_PLUMBING_KEYS)
-            or part in (given, arguments.get(name))
+            or part in (question, arguments.get(name))
             or (name in _PASSAGE_KEYS and passages)
         )
     }
@@ -82,6 +85,10 @@ def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
     if len(rest) > 1:
         return (value if rest == inner else rest), passages
     answer, deeper = answer_of(inner[key], given)
+    turns = read_chat(inner.get("messages")) or []
+    if type(answer) is str and any(turn.calls for turn in turns):  # the steps that led to it
+        closing = [] if turns[-1].text == answer else [Turn("assistant", answer)]
+        answer = as_messages(turns + closing)
     return answer, passages + deeper
 
 

@@ -44,11 +44,8 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     if asked and len(outermost) > 1:
         asked = _before_handover(asked, read_chat(question_of(outermost[0].input)))
     asked, history = split_steps(asked) if asked else (None, [])
-    answered_so_far = answered or []
-    repeats_history = answered_so_far[: len(history)] == history
-    steps.add_history(answered_so_far if repeats_history else history)
-    if history and not repeats_history:
-        steps.add_reply(answered_so_far)
+    done = answered or []
+    steps.add_history(done if done[: len(history)] == history else history + done)
     for span in tree.own:
         if span.kind == "retriever" and span.output:
             passages += passages_of(span.output) or [spaced_json(span.output)]
@@ -61,7 +58,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
         "model": models[0] if models else model_in([given, last.output, parsed(returned)]),
         "latency_ms": None if seconds is None or error else round(seconds * 1000, 3),
     }
-    if calls and not steps:
+    if calls and not steps and all(span.output is not None for span in calls):
         fields["tool_calls"] = []  # model calls were traced, and asked for no tool
     unique = list({spaced_json(passage): passage for passage in passages}.values())
     return fields | filled(context=unique, error=error)
@@ -117,11 +114,12 @@ def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
     for span in spans:
         if span.kind == "tool" and tools.get(span.parent) != span.name:  # not traced twice over
             steps.add_tool_span(span)
-        elif span.kind == "llm" and span is not main and span.id not in repeats:
+        elif span.kind == "llm" and span.id not in repeats:
             # Each call repeats the history so far, which would take quadratic time to read.
             if span is last or steps.lacks_a_result():
                 steps.add_history(split_steps(read_chat(question_of(span.input)) or [])[1])
-            steps.add_reply(split_chat(read_chat(answer_of(span.output, None)[0]) or [])[1])
+            if span is not main:  # its reply is the trace's output, and is added last
+                steps.add_reply(split_chat(read_chat(answer_of(span.output, None)[0]) or [])[1])
     return steps
 
 
