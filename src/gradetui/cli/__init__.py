@@ -35,6 +35,7 @@ COMMANDS = {
         "judge": "Get verdicts from a language model or a Python grader.",
         "calibrate": "Certify or reject a judge, and write the record.",
         "review": "See why a judge disagrees with people, or outputs fail.",
+        "align": "Have a judge learn from the opened labels.",
         "report": "Write the evidence as one page to share.",
         "verify": "Check that a record is a certificate that holds today.",
         "spot-check": "Grade a few judged outputs to keep a certificate honest.",

@@ -1,7 +1,9 @@
 """What to do next with a session, as one command. Every command that says so asks here."""
 
+import re
 import shlex
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -124,12 +126,21 @@ def _revise(judge: JudgeState) -> NextStep:
         return open_step(
             state.session, state.stored, "Open some labels, to read where it went wrong."
         )
-    if judge.judge.kind == "llm" and judge.file:
-        revised = judge.file.with_stem(f"{judge.file.stem}-2")
-        command = ["align", *where, "--judge", str(judge.file), "--out", str(revised)]
-        return NextStep("revise", "Have it learn from the opened labels.", command)
+    why, parts = "Have it learn from the opened labels.", judge.judge.parts
+    if judge.file and (judge.judge.kind == "llm" or "threshold" in parts):
+        files = ["--judge", str(judge.file), "--out", str(revised_path(judge.file))]
+        return NextStep("revise", why, ["align", *where, *files])
+    if "pass_if" in parts:
+        return NextStep("revise", why, ["align", *where, "--judge", judge.judge.name])
     why = "Read the disagreements, revise the judge, and get its verdicts again."
     return NextStep("revise", why, ["review", *where])
+
+
+def revised_path(judge_file: Path) -> Path:
+    """The first free name of j-2.yaml, j-3.yaml and so on."""
+    stem = re.sub(r"-[2-9]$", "", judge_file.stem)
+    paths = (judge_file.with_stem(f"{stem}-{number}") for number in count(2))
+    return next(path for path in paths if not path.exists())
 
 
 def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
@@ -146,7 +157,7 @@ def _mend_certificate(judge: JudgeState) -> NextStep | None:
     if verification.remedy == "resolve" or state.labels.needs_resolving:
         return NextStep("resolve", why, ["resolve", *picking(state.session, state.stored)])
     if verification.remedy == "label" and not judge.newer_labels:
-        return _more_labels(state.session, state.stored, why)
+        return more_labels(state.session, state.stored, why)
     return NextStep("calibrate", why, _calibrate(judge))
 
 
@@ -154,14 +165,14 @@ def _labelling_step(state: RubricState) -> NextStep | None:
     labels, session, stored = state.labels, state.session, state.stored
     lacking = not labels.sealed.may_be_enough
     if lacking and labels.wanting_labels:
-        return _more_labels(session, stored, labels.sealed.words())
+        return more_labels(session, stored, labels.sealed.words())
     if labels.needs_resolving or (lacking and labels.consensus.unsure):
         why = "People are split or unsure on some items."
         return NextStep("resolve", why, ["resolve", *picking(session, stored)])
-    return _more_labels(session, stored, labels.sealed.words()) if lacking else None
+    return more_labels(session, stored, labels.sealed.words()) if lacking else None
 
 
-def _more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
+def more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
     if cards_wanting_labels(session, stored):
         return NextStep("label", why, ["label", *picking(session, stored)])
     if session.setting("replayed") and coverage(session, stored).no_output:
@@ -258,7 +269,7 @@ def after_calibration(
         return get_verdicts(lacking.session, lacking.stored, judge, why)
     if sample.conflicts or excess_unsure(sample.unsure, sample.answered):
         return NextStep("resolve", why, ["resolve", *picking(session, stored)])
-    return _more_labels(session, stored, why)
+    return more_labels(session, stored, why)
 
 
 def _lacks_verdicts(source: PooledSession) -> bool:

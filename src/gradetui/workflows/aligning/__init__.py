@@ -1,0 +1,1 @@
+"""`align`: revise a judge from the opened labels."""
