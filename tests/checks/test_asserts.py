@@ -1,8 +1,12 @@
 """`asserts: true`. Each pass and fail in CASES was compared with promptfoo 0.121's own result."""
 
+import pytest
+import yaml
 
+from gradetui.api import gate
 from tests.checks.support import calls, outcomes, says
-from tests.support import write
+from tests.gate.scenes import counts, criteria
+from tests.support import run, write
 
 TEXT = "Rejected: AM04 (insufficient funds), EUR 40.\n"
 SCHEMA = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
@@ -139,3 +143,20 @@ def test_assertions_look_at_what_the_assistant_said():
     chat = [*calls("lookup", "AM04"), says("It failed.")]
     found = checked(([YES], chat, {}), ([one("python", "'AM04' in str(output)")], chat, {}))
     assert [outcome.verdict for outcome in found] == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("pinned", [{}, {"cases": "tests.yaml"}])
+def test_a_golden_set_runs_as_it_is(pinned):
+    tests = [
+        {"description": "Funds", "vars": {"question": "A?"}, "assert": [YES, RUBRIC]},
+        {"description": "Account", "vars": {"question": "B?"}, "assert": [NO]},
+        {"description": "Script", "vars": {"question": "C?"}, "assert": [JAVASCRIPT]},
+        {"description": "Judged", "vars": {"question": "D?"}, "assert": [RUBRIC]},
+    ]
+    write("tests.yaml", yaml.safe_dump(tests))
+    write("app.py", "def answer(case): return 'AM04'")
+    printed = run("run", "s", "tests.yaml", "--target", "app:answer", "--concurrency", 1).stdout
+    for words in ("2 code assertions", "asserts: true", "2 llm-rubric", "javascript (1)"):
+        assert words in printed
+    criteria({"id": "A", "check": {"asserts": True}}, **pinned)
+    assert counts(gate("criteria.yaml", "s").criteria[0]) == ("fail", 1, 1, 1)

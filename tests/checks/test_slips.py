@@ -53,6 +53,8 @@ def write_check(lines):
         ("required_tools:\n  - name: refund\n    arguments:", "'arguments' is empty"),
         ("contains: {from: output}", "with itself"),
         ("of: expected\ncontains: {from: expected}", "with itself"),
+        ("allowed_tools: {from: tool_calls}", "with itself"),
+        ("cites: {from: cited_sources}", "with itself"),
         ("asserts: false", "needs something to check"),
         ("contains: [money]\nin_order: true", "required_tools"),
         ("json_schema: {properties: {at: {format: datetime}}}", "Did you mean 'date-time'"),

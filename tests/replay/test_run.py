@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gradetui.execution.targets import split_command
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
 from gradetui.store.items import all_items
@@ -27,6 +28,7 @@ async def echo(case):
     return case
 
 def faulty(case):
+    if os.path.exists("mended"): return answer(case)
     if case["id"] == "a": raise KeyError("gone")
     if case["id"] == "b": time.sleep(60)
     return {"c": None, "d": ""}[case["id"]]
@@ -92,9 +94,10 @@ def test_an_async_function_in_a_file_gets_the_case_and_may_return_json():
 def test_a_failed_call_leaves_no_output_until_the_next_run():
     printed = run(*RUN, "--target", "app:faulty", "--timeout", 0.5, code=3).stdout
     assert outputs() == {"a": None, "b": None, "c": None, "d": ""}
-    for words in ("KeyError at app.py line 12: 'gone' (item a)", "over 0.5 s", "returned None"):
+    for words in ("KeyError at app.py line 13: 'gone' (item a)", "over 0.5 s", "returned None"):
         assert words in printed
-    run(*ANSWER)
+    write("mended", "")
+    run(*RUN, "--target", "app:faulty")
     assert (calls(), outputs()["d"]) == (["a", "b", "c"], "")
 
 
@@ -195,7 +198,7 @@ def test_an_imported_session_is_not_replayed_into():
 )
 def test_a_run_that_cannot_start_makes_no_session(options, words):
     assert words in run(*RUN, *options, code=2).stderr
-    assert not Path("sessions").exists()
+    assert not list(Path().glob("sessions/*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
@@ -206,11 +209,41 @@ def test_a_killed_run_keeps_its_outputs_and_an_item_for_every_case():
         process.send_signal(signal.SIGKILL)
     write("go", "")
     assert outputs() == {"a": "Done.", "b": None, "c": None, "d": None}
-    run(*ANSWER)
-    assert calls() == ["b", "c", "d"]
+    assert run_json(*RUN, "--target", "app:stall")["outputs"] == 3
 
 
 def test_a_whole_run_is_never_passed_off_as_another_targets():
     run(*ANSWER)
     assert "Nothing was replayed" in run(*ANSWER).stdout
     assert "another --target" in run(*RUN, "--target", "app:echo", code=2).stderr
+
+
+def test_a_run_is_never_finished_by_another_target():
+    run(*RUN, "--target", "app:odd", code=3)
+    write("cases.csv", Path("cases.csv").read_text() + "e,E?,ACSP\n")
+    assert "another --target" in run(*ANSWER, code=2).stderr
+    assert outputs() == {"a": None, "b": None, "c": None, "d": "7"}
+
+
+def test_a_target_that_gave_nothing_can_be_corrected():
+    run(*RUN, "--target", "json:loads", code=3)
+    assert run_json(*ANSWER)["outputs"] == 4
+
+
+def test_a_backslash_is_part_of_a_windows_path():
+    write("bots/one.py", "def answer(case): return 'Hello'")
+    run(*RUN, "--target", r".\bots\one.py:answer")
+    assert outputs()["a"] == "Hello"
+    written = r'.venv\Scripts\python "C:\My bots\ask.py" #1'
+    words = [r".venv\Scripts\python", r"C:\My bots\ask.py", "#1"]
+    assert split_command(written, windows=True) == words
+    assert split_command(r"a\ b 'c d'", windows=False) == ["a b", "c d"]
+
+
+def test_a_sample_of_the_cases_is_repeated_and_the_same_in_each_run():
+    sampled = ("--target", "app:answer", "--repeat", 3, "--repeat-sample", 2, "--concurrency", 1)
+    assert run_json("run", "s", "cases.csv", *sampled)["items"] == 8
+    write("other.csv", "id,question\nd,D?\nc,C?\nb,B?\na,A?\n")
+    run("run", "t", "other.csv", *sampled)
+    assert items("s").keys() == items("t").keys()
+    assert sorted(item.repeat for item in items().values()) == [1, 1, 1, 1, 2, 2, 3, 3]

@@ -22,9 +22,14 @@ from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options_except
 from gradetui.errors import Exit
 from gradetui.formats.tables.columns import map_option
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC
+from gradetui.judges.checks.asserts import JUDGED_TYPE, RUNNABLE_TYPES
+from gradetui.project import find_project, relative
 from gradetui.reports.terminal import Line, styled
+from gradetui.store.connect import session_path
 from gradetui.text import plural
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.next_step import next_command
 from gradetui.workflows.replaying.replay import (
     RUN_CONCURRENCY,
     RUN_TIMEOUT,
@@ -49,6 +54,9 @@ _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer
 @click.option(
     "--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Run each case N times."
 )
+@click.option(
+    "--repeat-sample", type=click.IntRange(min=1), metavar="N", help="Repeat only N of the cases."
+)
 @concurrency_option(str(RUN_CONCURRENCY))
 @timeout_option(f"{RUN_TIMEOUT:g}")
 @seed_option
@@ -58,19 +66,28 @@ _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer
 def command(session: str, cases: Path, options: ReadOptions, as_json: bool, **chosen: Any) -> None:
     """Replay CASES through the system under test, into SESSION.
 
-    CASES is any file of items, or a promptfoo test list. A case whose call fails has no output, so
-    it is unknown and the command exits 3. Running again fills only what is missing.
+    CASES is any file of items, or promptfoo's tests or config. The system gives text, its messages,
+    or {output, context, tool_calls}. A case whose call fails has no output, so it is unknown and
+    the command exits 3. Running again fills only what is missing.
 
     \b
     Example:
-      gradetui run week-1 cases.yaml --target app:answer --rubric rubrics/no-false-arrival.yaml
+      gradetui run week-1 cases.yaml --target app:answer
       gradetui run week-2 cases.yaml --command 'node ask.js' --like week-1 --repeat 3
     """
     with progress_bar("Running cases") as advance:
         result = replay(session, cases, RunOptions(**chosen), options, advance)
     if result.missing:
         return finish(result, _lines(result), same_command(), as_json, Exit.NOT_KNOWN)
-    return finish(result, _lines(result), command_line("status", session), as_json)
+    return finish(result, _lines(result), _next_command(session, result), as_json)
+
+
+def _next_command(session: str, result: Replay) -> str:
+    """With no rubric there is nothing to label, so criteria, if there are any, come next."""
+    criteria = relative(find_project(session_path(session)) / "criteria.yaml")
+    if criteria.is_file() and not result.rubrics:
+        return command_line("gate", criteria, session)
+    return next_command(session)
 
 
 def _lines(result: Replay) -> Iterator[Line]:
@@ -87,10 +104,26 @@ def _lines(result: Replay) -> Iterator[Line]:
     ]
     if result.already == result.items:
         yield styled("Nothing was replayed. For a changed system, name a new session.", "unsure")
-    if result.mixed:
-        yield styled("The earlier outputs came from another --target or --command.", "unsure")
     if result.missing:
         yield f"  {plural(result.missing, 'call')} gave no output, which a gate counts as unknown."
         yield from failure_lines(result.failures)
     if result.carried_labels:
         yield f"Kept {plural(result.carried_labels, 'label')} on outputs that have not changed."
+    yield from _assertion_lines(result.assertions)
+
+
+def _assertion_lines(assertions: dict[str, int]) -> Iterator[Line]:
+    """Says what becomes of each of promptfoo's assertions."""
+    others = {
+        name: count
+        for name, count in assertions.items()
+        if name.removeprefix("not-") not in RUNNABLE_TYPES and name != JUDGED_TYPE
+    }
+    judged = assertions.get(JUDGED_TYPE, 0)
+    if code := sum(assertions.values()) - sum(others.values()) - judged:
+        yield f"{plural(code, 'code assertion')}: gate with `check: {{asserts: true}}`."
+    if judged:
+        yield f"{plural(judged, JUDGED_TYPE)}: judge with `rubric: {EXPECTATION_RUBRIC}`."
+    if others:
+        names = ", ".join(f"{name} ({count:,})" for name, count in sorted(others.items()))
+        yield styled(f"Cannot be run here, so a gate counts them as unknown: {names}.", "unsure")

@@ -34,27 +34,39 @@ class Output(NamedTuple):
 
 
 def function_target(written: str) -> Load:
-    """For `package.module:function` or `path/to/file.py:function`."""
-    where, _, function = written.rpartition(":")
+    """For `package.module:function` or `path/to/file.py:function`, with either slash."""
+    where, _, function = written.replace("\\", "/").rpartition(":")
     if not where or not function.isidentifier():
         remedy = "Write it as module:function, or as path/to/file.py:function."
         raise InputError(f"--target '{written}' names no function.", remedy)
+    if "/" in where:
+        where = f"{where.removesuffix('.py')}.py"
     return partial(_load_function, where, function)
 
 
 def command_target(written: str, most_bytes: int) -> Load:
     """Split as a shell would, but run without one. A case travels on stdin alone."""
     try:
-        words = shlex.split(written)
+        words = split_command(written, windows=sys.platform == "win32")
     except ValueError as error:
         raise InputError(f"--command cannot be split: {error}.", "Check its quotes.") from None
     use_a_shell = "For pipes, redirections or variables, write it as: sh -c '…'"
     if shell_words := _SHELL_WORDS.intersection(words, written.split()):
         raise InputError(f"--command has {min(shell_words)}, but no shell runs it.", use_a_shell)
-    if not words or not shutil.which(words[0]):
+    if not words or not (program := shutil.which(words[0])):
         remedy = f"Give a program on the PATH, or the path of an executable file. {use_a_shell}"
         raise InputError(f"there is no program '{''.join(words[:1])}' to run.", remedy)
-    return partial(partial, _run_command, words, most_bytes)
+    # Windows itself would not find `npx`, which is npx.cmd there.
+    return partial(partial, _run_command, [program, *words[1:]], most_bytes)
+
+
+def split_command(written: str, windows: bool) -> list[str]:
+    """On Windows a backslash is part of a path, and escapes nothing."""
+    lexer = shlex.shlex(written, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        lexer.escape = ""
+    return list(lexer)
 
 
 def _load_function(where: str, name: str) -> Callable[[Case], Output | CallFailure]:
@@ -79,12 +91,19 @@ def _as_content(result: object) -> Content | CallFailure:
     if result is None or isinstance(result, bytes):
         return CallFailure(f"returned {'None' if result is None else 'bytes'}, not text or JSON")
     try:
-        value = msgspec.json.decode(msgspec.json.encode(result))
+        value = msgspec.json.decode(msgspec.json.encode(result, enc_hook=_dump_model))
     except (TypeError, ValueError, RecursionError) as error:
         return CallFailure(
             f"returned {type(result).__name__}, not text or JSON", one_line(str(error))
         )
     return value if isinstance(value, list | dict) else as_text(value)
+
+
+def _dump_model(value: Any) -> Any:
+    """The messages and responses of the SDKs and of LangChain are Pydantic models."""
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"it holds {type(value).__name__}")
+    return value.model_dump()
 
 
 def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | CallFailure:

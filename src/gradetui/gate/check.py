@@ -20,8 +20,9 @@ BUILT_IN = (
 _WHOLE_CHECKS = ("python", "latency_p95_ms", "metric", "asserts")
 CITED_SOURCES = "cited_sources"
 CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
+REPORTED = "reported"  # whatever else a target returned beside its output
 # Metadata that describes an output, so that a pinned case never supplies it.
-RUN_KEYS = (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT)
+RUN_KEYS = (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT, REPORTED)
 
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 _SLASHED = re.compile(r"/.+/[gimsu]*\n?")
@@ -96,16 +97,20 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         self._refuse_mismatched(keys)
         for key in (*keys, *self.given("of")):
             _refuse_unusable(key, value := getattr(self, key))
-            if isinstance(value, FromCase) and value.name.casefold() == self._looks_at:
-                raise ValueError(f"'{key}' compares '{value.name}' with itself")
+            if isinstance(value, FromCase) and value.name.casefold() in self._looked_at(key):
+                raise ValueError(f"'{key}' compares '{value.name}' with itself: name another field")
 
     def given(self, *keys: str) -> list[str]:
         """Those of the keys that the check sets."""
         return [key for key in keys if getattr(self, key) is not None]
 
-    @property
-    def _looks_at(self) -> str:
-        return ".".join(filter(None, [self.of or "output", self.field])).casefold()
+    def _looked_at(self, key: str) -> list[str]:
+        """The fields that a key examines, in lower case."""
+        if self.of or self.field:
+            return [".".join(filter(None, [self.of or "output", self.field])).casefold()]
+        if key in TOOL_KEYS:
+            return [name.casefold() for name in CALL_FIELDS]
+        return ["output", CITED_SOURCES] if key == "cites" else ["output"]
 
     def _refuse_mismatched(self, keys: list[str]) -> None:
         for key in self.given(*_WHOLE_CHECKS):

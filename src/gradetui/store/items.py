@@ -90,6 +90,14 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
         last = page[-1][0]
 
 
+def items_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Item]]:
+    """The items with these keys, which must be in order, read a page at a time."""
+    stream = iter(keys)
+    while page := list(islice(stream, _PAGE)):
+        query = f"{_SELECT} WHERE key IN ({','.join('?' * len(page))}) ORDER BY key"
+        yield from ((row[0], _item(row)) for row in session.db.execute(query, page).fetchall())
+
+
 def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Any]]:
     """The outputs of these items, read a page at a time."""
     stream = iter(keys)

@@ -1,7 +1,6 @@
 """Replaying cases through the system under test."""
 
 from collections.abc import Sequence
-from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,27 +12,37 @@ from gradetui.execution.threads import CallFailure
 from gradetui.execution.variables import variables
 from gradetui.execution.workers import Load, call_in_workers, check_loads
 from gradetui.formats.limits import MAX_ITEM_CHARS, check_row
+from gradetui.formats.rubric_file import read_rubric
+from gradetui.formats.tables.item_rows import ITEM_FIELDS
+from gradetui.formats.tables.memory import Source
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.items import Item
-from gradetui.store.connect import open_session, session_path
-from gradetui.store.items import add_items, item_by_key, keys_without_output
+from gradetui.judges.checks.values import as_json
+from gradetui.store.connect import create_session, open_session, session_path
+from gradetui.store.items import items_by_key, keys_without_output
 from gradetui.store.outputs import save_outputs
+from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, new_settings
 from gradetui.workflows.files.carrying import carry_labels, carry_verdicts
-from gradetui.workflows.files.import_items import FileRead, with_usual_map
-from gradetui.workflows.files.new_session import resolve_rubrics
+from gradetui.workflows.files.import_items import FileRead, remember_sources, with_usual_map
+from gradetui.workflows.files.new_session import note_rubric_files, resolve_rubrics
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.progress import FailureCount, FailureCounter, Progress
-from gradetui.workflows.replaying.cases import (
+from gradetui.workflows.replaying.cases import CasesRead, Repeats, load_cases
+from gradetui.workflows.replaying.replies import has_parts, with_reply
+from gradetui.workflows.replaying.system import (
     SystemUnderTest,
-    new_cases,
-    note_target,
-    read_cases,
+    claim_for_target,
+    prompt_hash,
     refuse_another_run,
-    start_run,
 )
 
 RUN_CONCURRENCY = 4
 RUN_TIMEOUT = 120.0
+# Quick calls go to a worker several at a time. If they turn slow, those behind must wait, so a
+# chunk is never more than a small share of a worker's cases.
+_CHUNKS_PER_WORKER = 50
+_LARGEST_CHUNK = 128
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -43,8 +52,9 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     like: str | Path | None = None
     candidate: str | None = None
     model: str | None = None
-    prompt: Path | None = None
+    prompt: str | Path | None = None
     repeat: int = 1
+    repeat_sample: int | None = None
     seed: int | None = None
     reviews: int | None = None
     concurrency: int | None = None
@@ -52,54 +62,46 @@ class RunOptions(Struct, frozen=True, kw_only=True):
 
 
 class Replay(SystemUnderTest, frozen=True, kw_only=True):
+    """What a run did. It is true only if every item has its output."""
+
     session: str
     read: FileRead
+    rubrics: list[str]
     cases: int
     items: int
     already: int
-    mixed: bool  # the outputs that were already there came from another target
     outputs: int  # stored by this run
     missing: int
     failures: list[FailureCount]
+    assertions: dict[str, int]  # promptfoo's, counted by type
     carried_labels: int
+    mixed: bool = False  # never true, but programs may read it from `--json`
+
+    def __bool__(self) -> bool:
+        return not self.missing
 
 
 def replay(
     name: str | Path,
-    cases_file: str | Path,
+    source: Source,
     options: RunOptions,
     reading: ReadOptions | None = None,
     progress: Progress | None = None,
 ) -> Replay:
     """Make the session if it is new, and get the outputs that it lacks."""
     load, reading = _target(options), reading or ReadOptions()
+    if options.repeat_sample and options.repeat < 2:
+        raise InputError("--repeat-sample has nothing to repeat.", "Add --repeat 3, for example.")
     tested = SystemUnderTest(
         candidate=options.candidate or None,
         model=options.model or None,
-        prompt_sha256=_prompt_hash(options.prompt),
+        prompt_sha256=prompt_hash(options.prompt),
     )
-    rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
-    if options.like is not None:
-        with open_session(options.like) as earlier:
-            reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
-    if resuming := session_path(name).exists():
-        with open_session(name) as session:
-            refuse_another_run(session, rubrics, tested)
-            reading = with_usual_map(reading, session)
-    elif not rubrics:
-        remedy = "Add --rubric with a rubric file or a shipped rubric, or --like with a session."
-        raise InputError("a session needs a rubric.", remedy)
-    cases = read_cases(cases_file, reading, tested.model, options.repeat)
-    if not resuming:
-        check_loads(load, options.target)
-        start_run(name, new_settings(options.seed, reviews or 1), rubrics, cases, tested)
+    prepare = _resume if session_path(name).exists() else _start
+    cases = prepare(name, source, options, reading, tested, load)
     with open_session(name) as session:
-        if resuming and (added := new_cases(session, cases)):
-            check_loads(load, options.target)
-            add_items(session, added)
         wanted = sorted(keys_without_output(session))
-        mixed = note_target(session, options.target or options.command or "", len(wanted))
-        failures = _fill(session, wanted, load, options, progress)
+        failures = _get_outputs(session, wanted, load, options, progress)
         missing = len(keys_without_output(session))
         if options.like is not None:
             carry_verdicts(session, options.like)
@@ -107,13 +109,14 @@ def replay(
             **asdict(tested),
             session=session.name,
             read=cases.read,
-            cases=len({item.case for item in cases.items}),
-            items=len(cases.items),
-            already=len(cases.items) - len(wanted),
-            mixed=mixed,
+            rubrics=[stored.rubric.id for stored in active_rubrics(session)],
+            cases=cases.cases,
+            items=cases.items,
+            already=cases.items - len(wanted),
             outputs=len(wanted) - missing,
             missing=missing,
             failures=failures,
+            assertions=cases.assertions,
             carried_labels=0 if options.like is None else carry_labels(session, options.like),
         )
 
@@ -127,56 +130,103 @@ def _target(options: RunOptions) -> Load:
     raise InputError("a run needs one system to test.", remedy)
 
 
-def _prompt_hash(path: Path | None) -> str | None:
-    """Line endings aside, so that checkouts on two systems agree."""
-    if path is None:
-        return None
-    if not path.is_file():
-        raise InputError("there is no such file.", "Give --prompt the prompt's file.", file=path)
-    return sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+def _start(
+    name: str | Path,
+    source: Source,
+    options: RunOptions,
+    reading: ReadOptions,
+    tested: SystemUnderTest,
+    load: Load,
+) -> CasesRead:
+    rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
+    if options.like is not None:
+        with open_session(options.like) as earlier:
+            reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
+    check_loads(load, options.target)
+    with create_session(name, new_settings(options.seed, reviews or 1)) as session:
+        repeats = Repeats(options.repeat, options.repeat_sample)
+        cases = load_cases(session, source, reading, tested.model, repeats)
+        if cases.read.has_expectations and not rubrics:
+            rubrics = [read_rubric(EXPECTATION_RUBRIC)]
+        for rubric in rubrics:
+            add_rubric(session, rubric)
+        note_rubric_files(session, options.rubrics, options.like)
+        mapping = {key: column for key, column in cases.read.mapping.items() if key in ITEM_FIELDS}
+        known = {key: value for key, value in asdict(tested).items() if value is not None}
+        session.set_settings(replayed=True, mapping=mapping, **known)
+        remember_sources(session, [source])
+    return cases
 
 
-def _fill(
+def _resume(
+    name: str | Path,
+    source: Source,
+    options: RunOptions,
+    reading: ReadOptions,
+    tested: SystemUnderTest,
+    load: Load,
+) -> CasesRead:
+    rubrics = resolve_rubrics(options.rubrics, options.like)
+    with open_session(name) as session, session.write():
+        refuse_another_run(session, rubrics, tested)
+        claim_for_target(session, options.target or options.command or "")
+        reading = replace(reading, literal=bool(session.setting("literal_items")))
+        repeats = Repeats(options.repeat, options.repeat_sample)
+        cases = load_cases(session, source, with_usual_map(reading, session), tested.model, repeats)
+        if cases.added:
+            check_loads(load, options.target)
+    return cases
+
+
+def _get_outputs(
     session: Session, keys: list[int], load: Load, options: RunOptions, progress: Progress | None
 ) -> list[FailureCount]:
     mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
 
     def keep(results: list[tuple[tuple[int, Item], Output | CallFailure]]) -> None:
         nonlocal done
-        filled = []
-        for (key, item), result in results:
-            result = _within_limits(result)
-            if isinstance(result, CallFailure):
-                where = f"{result.detail} (item {item.id})" if result.detail else f"item {item.id}"
-                failures.add(CallFailure(result.cause, where))
+        finished = []
+        for (key, case), result in results:
+            item = _finished(case, result, printed=options.command is not None)
+            if isinstance(item, CallFailure):
+                where = f"{item.detail} (item {case.id})" if item.detail else f"item {case.id}"
+                failures.add(CallFailure(item.cause, where))
             else:
-                filled.append(
-                    (key, replace(item, output=result.content, latency_ms=result.latency_ms))
-                )
-        if filled:
-            save_outputs(session, filled)
+                finished.append((key, item))
+        if finished:
+            with session.write():  # another target may have been started on it meanwhile
+                claim_for_target(session, options.target or options.command or "")
+                save_outputs(session, finished)
         done += len(results)
         if progress:
             failed = sum(failure.calls for failure in failures.found.values())
             progress(done, len(keys), f"{failed:,} without output" if failed else "")
 
-    items = session.paged((key, item_by_key(session, key)) for key in keys)
+    workers = options.concurrency or RUN_CONCURRENCY
     call_in_workers(
         load,
-        (((key, item), variables(item, mapping)) for key, item in items),
+        (((key, case), variables(case, mapping)) for key, case in items_by_key(session, keys)),
         keep,
         name=options.target,
         timeout=options.timeout or RUN_TIMEOUT,
-        workers=options.concurrency or RUN_CONCURRENCY,
-        largest_chunk=1,  # a slow case must not hold up others behind it
+        workers=workers,
+        largest_chunk=min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK),
     )
     return failures.commonest()
 
 
-def _within_limits(result: Output | CallFailure) -> Output | CallFailure:
-    if isinstance(result, Output):
-        try:
-            check_row({"output": result.content}, None, "")
-        except InputError as error:
-            return CallFailure("gave too large or deep an output", error.cause)
-    return result
+def _finished(case: Item, result: Output | CallFailure, printed: bool) -> Item | CallFailure:
+    """A command can only print text, so its JSON is read where it holds the parts of a reply."""
+    if isinstance(result, CallFailure):
+        return result
+    reply = result.content
+    if printed and has_parts(document := as_json(reply)):
+        reply = document
+    try:
+        check_row({"output": reply}, None, "")
+    except InputError as error:
+        return CallFailure("gave too large or deep an output", error.cause)
+    item = with_reply(case, reply)
+    if isinstance(item, Item):
+        item.latency_ms = result.latency_ms
+    return item
