@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long lint check-install bench docs
+.PHONY: demo test test-long test-matrix lint check-install bench docs
 
 demo: .venv/.installed
 	$(BIN)/gradetui demo
@@ -13,6 +13,10 @@ test: .venv/.installed-dev
 # A thousand kills, and far more fuzzing.
 test-long: .venv/.installed-dev
 	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -s tests/durability tests/teams tests/files
+
+# Needs python3.11 to python3.14 on PATH. To narrow it: make test-matrix ARGS='--only 3.14 tests/gate'
+test-matrix:
+	$(PYTHON) scripts/matrix.py $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
