@@ -62,6 +62,8 @@ def read_call(entry: Any) -> ToolCall:
     if type(entry) is not dict:
         return ToolCall(entry if type(entry) is str else "")
     inner = object_at(entry, "function", "custom", "tool_call") or entry
+    if type(spelled := parsed(entry.get("value"))) is dict:  # as LLaMA-Factory writes a call
+        inner = spelled
     kind = block_type(entry)
     name = text_at(inner, "name", "tool_name", "toolName", "tool", "function")
     if not name and kind.endswith("_call") and kind not in ("tool_call", "function_call"):
@@ -135,17 +137,11 @@ class TurnBuilder:
             call = oldest
         if call:
             self._unanswered.pop(call.number, None)
-        inner = TurnBuilder()
-        if type(content) is list and all(map(is_block, content)):
-            inner.add_content(content)
-        else:
-            inner.add_text(spaced_json(content))
+        text, attached = _result_content(content)
         error = holder.get("error")
-        text = "\n".join(turn.text for turn in inner.turns)
         text = text or (text_at(error, "message") if type(error) is dict else spaced_json(error))
         failed = bool(error or holder.get("is_error") or holder.get("status") == "error")
         result = ToolResult(call.name if call else name, text, failed, call.number if call else 0)
-        attached = [one for turn in inner.turns for one in turn.attachments]
         self.turns.append(Turn("tool", result=result, attachments=attached))
         self._turn = None
 
@@ -171,6 +167,15 @@ class TurnBuilder:
             # An unknown block may be the answer itself, so only a typed one loses any keys.
             kept = {k: v for k, v in block.items() if not (kind and _BLOCK_ENVELOPE.search(k))}
             self.add_text(spaced_json(kept))
+
+
+def _result_content(content: Any) -> tuple[str, list[Attachment]]:
+    if not (type(content) is list and content and all(map(is_block, content))):
+        return spaced_json(content), []
+    inner = TurnBuilder()
+    inner.add_content(content)
+    attached = [one for turn in inner.turns for one in turn.attachments]
+    return "\n".join(turn.text for turn in inner.turns), attached
 
 
 def is_block(block: Any) -> bool:

@@ -76,7 +76,7 @@ def model_in(value: Any) -> str | None:
     """The model that an envelope or the last of a chat's messages names."""
     if type(value) is list:
         return next(filter(None, map(model_in, reversed(value))), None)
-    if type(value) is not dict:
+    if type(value) is not dict or value.keys().isdisjoint(_MODEL_KEYS + _MODEL_HOLDERS):
         return None
     inner = (model_in(value[key]) for key in _MODEL_HOLDERS if key in value)
     return text_at(value, *_MODEL_KEYS) or next(filter(None, inner), None)

@@ -99,6 +99,8 @@ def _message(entry: Any) -> dict[str, Any] | None:
         return {"role": role, "content": entry[1]} if role else None
     if type(entry) is not dict:
         return None
+    if "content" in entry and entry.get("role") in ("user", "assistant", "system", "tool"):
+        return entry  # the usual message
     for key, content_keys in _ROLE_KEYS.items():
         if type(name := entry.get(key)) is str and not entry.keys().isdisjoint(content_keys):
             if name == "function_call" and key == "from":  # ShareGPT

@@ -74,6 +74,11 @@ def is_answer(output: Any) -> bool:
     turns = read_chat(value)
     if turns is None:
         return type(value) is dict or bool(value)
+    return has_answer(turns)
+
+
+def has_answer(turns: Sequence[Turn]) -> bool:
+    """Whether the assistant says or does anything."""
     return any(turn.role not in _NOT_ASSISTANT and not turn.is_empty for turn in turns)
 
 

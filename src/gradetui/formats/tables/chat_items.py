@@ -6,6 +6,7 @@ from gradetui.chat import (
     CALL_FIELDS,
     Turn,
     as_messages,
+    has_answer,
     is_answer,
     read_chat,
     split_chat,
@@ -19,16 +20,19 @@ from gradetui.items import Content, Item
 
 def split_input(fields: dict[str, Any], metadata: dict[str, Any]) -> bool:
     """For a row with a chat and no output: make what the assistant did last the output."""
-    chat = fields.get("input")
+    chat = parsed(fields.get("input"))
     turns = read_chat(chat) or []
     asked, answered = split_chat(turns)
     if not answered:
         return False
-    fields.update(input=as_messages(asked), output=as_messages(answered))
+    fields.update(input=as_messages(asked), output=as_output(answered))
+    _note_no_calls(fields["output"], metadata)
     if later := turns[len(asked) + len(answered) :]:
         metadata["later_turns"] = as_messages(later)
-    if not fields.get("model") and (model := model_in(parsed(chat))):
+    if not fields.get("model") and (model := model_in(chat)):
         fields["model"] = model
+    if envelope := envelope_of(chat):
+        metadata.setdefault("envelope", envelope)
     return True
 
 
@@ -65,8 +69,7 @@ def unwrap(item: Item) -> None:
         item.output = without_envelope(item.output)
     else:
         item.output = as_output(answered)
-        if type(item.output) is str and item.metadata.keys().isdisjoint(CALL_FIELDS):
-            item.metadata["tool_calls"] = []  # the chat shows that there were none
+        _note_no_calls(item.output, item.metadata)
     if asked is None:
         item.input = without_envelope(item.input)
     for raw, bare in ((returned, item.output), (given, item.input)):
@@ -96,9 +99,17 @@ def _without_repeated_input(
     return [], after
 
 
-def as_output(turns: list[Turn]) -> Content:
-    """A lone reply is stored as its text."""
-    if len(turns) == 1 and turns[0] == Turn("assistant", turns[0].text) and turns[0].text.strip():
+def _note_no_calls(output: Content | None, metadata: dict[str, Any]) -> None:
+    """A chat shows that no tool was called, and the text of its one reply would not."""
+    if type(output) is str and metadata.keys().isdisjoint(CALL_FIELDS):
+        metadata["tool_calls"] = []
+
+
+def as_output(turns: list[Turn]) -> Content | None:
+    """A lone reply is stored as its text, and turns in which the assistant does nothing as None."""
+    if not has_answer(turns):
+        return None
+    if len(turns) == 1 and turns[0] == Turn("assistant", turns[0].text):
         return turns[0].text
     return as_messages(turns)
 

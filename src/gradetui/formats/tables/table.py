@@ -63,6 +63,7 @@ class Table(Struct, kw_only=True):
     has_grades: bool = False
     has_expectations: bool = False
     literal: bool = False  # see `Wanted.literal`
+    unwrapped: bool = False  # whether its reader has already split chats and removed envelopes
     guess_names: bool = True  # whether a column that no field claims may be guessed to be one
     judged_at: float | None = None  # when the tool's run was made, in seconds since 1970
     questions: list[str] | None = None  # Label Studio's columns that may hold the label

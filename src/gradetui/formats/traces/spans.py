@@ -26,7 +26,9 @@ _decode = msgspec.json.Decoder(tuple[Place, list[Span], Any]).decode
 def trace_table(table: Table, wanted: Wanted, format: str, spans_of: SpanReader) -> Table:
     """`spans_of` gives the spans in one of the file's rows."""
     rows = _rows(table, wanted, spans_of)
-    return Table(file=table.file, format=format, rows=rows, guess_names=False)
+    mapped = wanted.usual | wanted.chosen
+    unwrapped = all(mapped.get(field, field) == field for field in ("input", "output"))
+    return Table(file=table.file, format=format, rows=rows, guess_names=False, unwrapped=unwrapped)
 
 
 def _rows(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[Row]:

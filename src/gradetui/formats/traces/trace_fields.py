@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gradetui.chat import Turn, as_messages, read_chat, split_chat, split_steps, without_envelope
+from gradetui.chat import (
+    Turn,
+    as_messages,
+    is_answer,
+    read_chat,
+    split_chat,
+    split_steps,
+    without_envelope,
+)
 from gradetui.chat.envelopes import model_in
 from gradetui.chat.values import parsed, spaced_json
 from gradetui.formats.tables.chat_items import as_output
@@ -53,7 +61,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     seconds = root.seconds if root.seconds is not None else main.seconds
     fields = {
         "id": root.trace,
-        "input": _input(asked) if asked else given,
+        "input": _input(asked) if asked else without_envelope(given),
         "output": _output(steps, answered, returned, failed=bool(error)),
         "model": models[0] if models else model_in([given, last.output, parsed(returned)]),
         "latency_ms": None if seconds is None or error else round(seconds * 1000, 3),
@@ -131,7 +139,7 @@ def _input(turns: list[Turn]) -> Any:
 def _output(steps: Steps, answered: list[Turn] | None, returned: Any, *, failed: bool) -> Any:
     if answered is None:
         if not steps or (returned is None and failed):
-            return returned
+            return without_envelope(returned) if is_answer(returned) else None
         text = spaced_json(without_envelope(returned))
         closing = [Turn("assistant", text)] if text else []
     else:

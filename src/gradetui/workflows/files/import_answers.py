@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.formats.opening import open_table
 from gradetui.formats.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
 from gradetui.formats.tables.column_choice import find_columns
 from gradetui.formats.tables.columns import Aliases, Columns, check_map, name_key
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
-from gradetui.formats.tables.opening import open_table
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.items import as_text
 from gradetui.store.connect import open_session

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from gradetui.formats.memory import Source, is_path
 from gradetui.formats.tables.columns import Columns
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
-from gradetui.formats.tables.memory import Source, is_path
 from gradetui.formats.tables.source import STANDARD_INPUT
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.items import Item

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.formats.tables.memory import Source, is_path
+from gradetui.formats.memory import Source, is_path
 from gradetui.items import SHOWN_FIELDS, Shown, as_text
 from gradetui.rubric import Rubric
 from gradetui.store.cards import Coverage, coverage

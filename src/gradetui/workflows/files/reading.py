@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.errors import InputError
+from gradetui.formats.memory import Source, is_path, memory_table
+from gradetui.formats.opening import open_table
 from gradetui.formats.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDICT_FIELDS
 from gradetui.formats.tables.cells import decode_cells
 from gradetui.formats.tables.chat_items import (
@@ -25,8 +27,6 @@ from gradetui.formats.tables.columns import (
     names_of,
 )
 from gradetui.formats.tables.item_rows import ITEM_FIELDS, ItemMaker, from_cell
-from gradetui.formats.tables.memory import Source, is_path, memory_table
-from gradetui.formats.tables.opening import open_table
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
 from gradetui.formats.tables.typed_values import is_error_cell
 from gradetui.items import Item
@@ -222,6 +222,7 @@ class ItemReader:
             rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
             if not as_written:
                 decode_cells(fields)
+        found = False
         if self.need_output and "output" not in columns.mapping:
             found = split_input_literally(fields) if table.literal else split_input(fields, rest)
             self._has_chat_output = self._has_chat_output or found
@@ -231,7 +232,7 @@ class ItemReader:
             field = str(error).split("'")[1]
             remedy = f"Correct that row, or add --map {field}= if the column means something else."
             raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
-        if self.need_output and not table.literal:
+        if self.need_output and not (table.literal or table.unwrapped or found):
             if not as_written:
                 unwrap(item)
             _drop_non_answer(item, table)

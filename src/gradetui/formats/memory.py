@@ -9,7 +9,7 @@ import msgspec
 
 from gradetui.errors import InputError
 from gradetui.formats.limits import check_row, too_deep
-from gradetui.formats.tables.opening import recognise_rows
+from gradetui.formats.opening import recognise_rows
 from gradetui.formats.tables.table import Row, Table, Wanted
 
 ROWS_IN_MEMORY = "the rows"
