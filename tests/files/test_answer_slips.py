@@ -160,6 +160,13 @@ def test_a_column_of_any_name_that_quotes_some_outputs_must_quote_them_all():
     assert "another input" in refused(*verdicts("v.csv", "id,question,verdict\na,Q9,1\n"))
 
 
+def test_beside_the_inputs_any_unexplained_text_is_taken_for_the_outputs():
+    small_session()
+    text = "id,input,{},verdict\na,Q1,It was still in process,1\n"
+    assert "another output" in refused(*verdicts("v.csv", text.format("xyz")))
+    run(*verdicts("v.csv", text.format("analysis")))
+
+
 def test_the_judges_own_prompt_and_response_are_not_taken_for_the_items():
     small_session()
     run(*verdicts("v.csv", "id,prompt,response,verdict\na,Grade A1,PASS: it is right,pass\n"))

@@ -13,6 +13,7 @@ from gradetui.cli.import_summary import (
     item_counts,
     label_lines,
     self_judged_lines,
+    step_after,
     verdict_lines,
 )
 from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
@@ -24,7 +25,6 @@ from gradetui.text import plural
 from gradetui.workflows.files.import_answers import Kind, import_answers
 from gradetui.workflows.files.import_items import Imported, import_items
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.next_step import next_command
 
 _file_argument = click.argument("file", type=FILE)
 _skip_option = click.option(
@@ -131,4 +131,4 @@ def _report(result: Imported, added: list[Line], as_json: bool) -> None:
     lines += ["", *added, *self_judged_lines(result.self_judged)]
     if result.unmatched:
         lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
-    finish(result, lines, next_command(result.session), as_json)
+    finish(result, lines, step_after(result, result.session), as_json)

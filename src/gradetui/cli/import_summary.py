@@ -1,6 +1,7 @@
 """What `new` and `import` say about the files that they read."""
 
 from gradetui.chat import plain_text
+from gradetui.cli.output import command_line
 from gradetui.formats.tables.column_names import field_by_parts
 from gradetui.formats.tables.columns import map_option, name_key
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
@@ -10,9 +11,11 @@ from gradetui.text import one_line, plural
 from gradetui.workflows.files.import_items import FileRead, Imported, SelfJudged
 from gradetui.workflows.files.save_labels import SavedLabels
 from gradetui.workflows.files.save_verdicts import SavedVerdicts
+from gradetui.workflows.next_step import next_command
 
 _NAMES_SHOWN = 12
 _TRACE_SCORES = {"human": "label", "scores": "verdict"}  # as in `human.helpful`
+_PLENTY_OF_LABELS = 1000
 _PREVIEW_LINES = 3
 _PREVIEW_WIDTH = 66
 
@@ -145,3 +148,14 @@ def preview_lines(shown: Shown) -> list[Line]:
         titles = [name.capitalize(), *[""] * (len(cut) - 1)]
         rows += [[styled(title, "strong"), line] for title, line in zip(titles, cut, strict=True)]
     return ["", "A reviewer will see, for example:", *table(rows)]
+
+
+def step_after(result: Imported, session: str) -> str:
+    """The next command. Weighing a large sheet's answers to find it would be calibrating twice."""
+    if result.labels.added >= _PLENTY_OF_LABELS and len(result.verdicts) == 1:
+        [saved] = result.verdicts
+        if saved.kind != "check" and not (saved.too_old or result.self_judged):
+            return command_line(
+                "calibrate", result.session, "--rubric", saved.rubric, "--judge", saved.judge
+            )
+    return next_command(session)

@@ -11,6 +11,7 @@ from gradetui.cli.import_summary import (
     item_counts,
     preview_lines,
     self_judged_lines,
+    step_after,
 )
 from gradetui.cli.options import (
     FILE,
@@ -27,7 +28,6 @@ from gradetui.reports.terminal import Line, styled
 from gradetui.text import plural
 from gradetui.workflows.files.new_session import NewSession, first_item_shown, new_session
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.next_step import next_command
 
 
 @click.command("new")
@@ -75,7 +75,7 @@ def command(
             progress=advance,
         )
     lines = [] if as_json else _lines(made, like)
-    finish(made, lines, next_command(made.path), as_json)
+    finish(made, lines, step_after(made, made.path), as_json)
 
 
 def _lines(made: NewSession, like: str | None) -> list[Line]:

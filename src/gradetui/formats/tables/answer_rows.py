@@ -48,6 +48,7 @@ _COMPARE = {
 }
 _SPELLINGS = {"≥": ">=", "≤": "<=", "==": "="}
 _VALUES_SHOWN = 12
+_FIELDS_OF = operator.attrgetter("fields")
 
 
 class AnswerRow(Struct, gc=False):
@@ -64,7 +65,7 @@ class AnswerRow(Struct, gc=False):
 
 def grouped(rows: Sequence[AnswerRow], field: str) -> dict[str, list[AnswerRow]]:
     """By a field's text, which is empty for rows that lack it."""
-    if not any(field in row.fields for row in rows):
+    if not any(field in fields for fields in filter(None, map(_FIELDS_OF, rows))):
         return {"": list(rows)} if rows else {}
     groups: dict[str, list[AnswerRow]] = {}
     for row in rows:

@@ -32,7 +32,9 @@ def name_parts(name: str) -> list[str]:
     """The words of a name, singular and in lower case, whatever joins them. Digits are dropped."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     words = re.findall(r"[^\W\d_]+", re.sub(r"\d+[a-z]?\b", " ", spaced.replace("_", " ")))
-    return [re.sub(r"(?<=\w\w[^s])s$", "", re.sub("ies$", "y", word.casefold())) for word in words]
+    return [
+        re.sub(r"(?<=\w\w[^siu])s$", "", re.sub("ies$", "y", word.casefold())) for word in words
+    ]
 
 
 def field_by_parts(name: str) -> str | None:

@@ -40,8 +40,8 @@ class ItemMaker:
     def make(self, fields: Mapping[str, Any], metadata: dict[str, Any]) -> Item:
         item = Item(id="", case="", metadata=metadata)
         for name, value in fields.items():
-            if name in _READERS and value is not None:
-                setattr(item, name, _READERS[name](value))
+            if value is not None and (read := _READERS.get(name)):
+                setattr(item, name, read(value))
         if type(latency := fields.get("latency_ms")) is str:
             self.decimal_comma = self.decimal_comma or "," in latency
             if self.decimal_comma and _GROUPED_BY_POINT.fullmatch(latency.strip()):
@@ -82,6 +82,8 @@ def from_cell(value: Any) -> Content | None:
 
 
 def _input(value: Any) -> Content | None:
+    if type(value) is str and value[:1] not in "[{":  # the usual cell, and not an empty one
+        return value
     if type(value) is str and value[:1] == "[" and is_message_list(chat := embedded_json(value)):
         return _content(chat)
     return from_cell(value)
@@ -99,8 +101,10 @@ def _criteria(value: Any) -> list[str]:
     return [name for entry in names if (name := _word(entry))]
 
 
-def _number(value: Any, field: str) -> float | None:
+def _number(value: Any, field: str = "latency_ms") -> float | None:
     if type(value) is str and value.isdecimal() and len(value) < 16:  # the usual cell
+        return float(value)
+    if type(value) is int and 0 <= value < 10**15:
         return float(value)
     if is_nothing(text := as_text(value)):
         return None
@@ -130,5 +134,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "model": _word,
     "group": _word,
     "criteria": _criteria,
-    "latency_ms": lambda value: _number(value, "latency_ms"),
+    "latency_ms": _number,
 }

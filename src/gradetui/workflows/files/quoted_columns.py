@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from gradetui.formats.tables.column_names import field_by_parts
+from gradetui.formats.tables.column_names import field_by_parts, name_parts
 from gradetui.formats.tables.columns import Columns, name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.items import Item, as_text
@@ -14,6 +14,10 @@ from gradetui.workflows.files.matching import Matcher, comparable
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
+_REMARK_WORDS = {
+    *("reason", "reasoning", "explanation", "rationale", "justification", "why", "analysis"),
+    *("thought", "thinking", "judge", "error", "criteria", "criterion", "rubric", "description"),
+}
 _TELLING_LENGTH = 15  # a shorter text may equal an output by chance
 
 
@@ -45,7 +49,18 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         by_text = [c for c in free if scores[c] and not _is_other_field(c, field, rows)]
         if candidates := [column for column in named if scores[column]] or named or by_text:
             found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
+    if "input" in found and "output" not in {*found, *columns.fields, *columns.chosen}:
+        # A file that quotes the questions will quote the answers, whatever it calls them.
+        rest = [column for column in columns.others if column not in {*ignored, *found.values()}]
+        if unexplained := [column for column in rest if _is_unexplained_prose(column, columns)]:
+            found["output"] = unexplained[0]
     return found
+
+
+def _is_unexplained_prose(column: str, columns: Columns) -> bool:
+    has_meaning = name_key(column) in names_of(ITEM_FIELDS) or field_by_parts(column)
+    is_remark = not _REMARK_WORDS.isdisjoint(name_parts(column))
+    return not (has_meaning or is_remark) and columns.sample.holds_prose(column)
 
 
 def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> float:
