@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from openpyxl import load_workbook
 
 from gradetui.formats.tables.writer import write_table
+from gradetui.hashing import short_digest
 from gradetui.verdicts import Judge
+from gradetui.workflows.files.matching import output_hash
 from gradetui.workflows.files.reading import ReadOptions, read_items
 from tests.files.helpers import exported, new, refused, rubric, small_session, write_lines
 from tests.support import give_labels, give_verdicts, run, scripted_judge, write
@@ -82,6 +84,11 @@ def test_any_text_comes_back(text, format):
     path = Path(f"out.{format}")
     write_table(path, ["repeat", "output_missing"], lambda: [{"id": "a", "output": text}])
     assert [item.output for item in read_items(path, ReadOptions())] == [text]
+
+
+@given(st.text(alphabet="ab \n\t\xa0"))
+def test_the_output_hash_is_as_released_whatever_the_spacing(text):
+    assert output_hash(text) == "h" + short_digest(" ".join(text.split()))[:12]
 
 
 def test_a_workbook_never_cuts_text_short():

@@ -11,8 +11,10 @@ from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json
 
 _PAGE = 500
-_SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms,
-    criteria, metadata, output, input, expected, context FROM items JOIN item_texts ON item = key"""
+# JSON is read as bytes, which spares long text a round trip through `str`.
+_SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, criteria,
+    CAST(metadata AS BLOB), CAST(output AS BLOB), CAST(input AS BLOB), CAST(expected AS BLOB),
+    CAST(context AS BLOB) FROM items JOIN item_texts ON item = key"""
 
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
@@ -102,7 +104,8 @@ def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int,
     """The outputs of these items, read a page at a time."""
     stream = iter(keys)
     while page := list(islice(stream, _PAGE)):
-        query = f"SELECT item, output FROM item_texts WHERE item IN ({','.join('?' * len(page))})"
+        query = f"""SELECT item, CAST(output AS BLOB) FROM item_texts
+            WHERE item IN ({",".join("?" * len(page))})"""
         for key, output in session.db.execute(query, page).fetchall():
             yield key, from_json(output)
 

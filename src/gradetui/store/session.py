@@ -130,7 +130,7 @@ def to_json(value: object) -> str | None:
     return None if value is None else msgspec.json.encode(value).decode()
 
 
-def from_json(text: str | None, kind: Any = Any) -> Any:
+def from_json(text: str | bytes | None, kind: Any = Any) -> Any:
     try:
         return None if text is None else _decoder(kind).decode(text)
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:

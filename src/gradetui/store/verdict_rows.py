@@ -18,7 +18,7 @@ def verdicts_by_item(
     The verdict is None for an item that another tool's results file never put to this judge.
     """
     query = f"""SELECT key, id, verdict, reason, score,
-            strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), output
+            strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), CAST(output AS BLOB)
         FROM items LEFT JOIN verdicts ON verdicts.judge = ?1 AND verdicts.repeat = 1
             AND verdicts.item = key
         CROSS JOIN item_texts ON item_texts.item = key

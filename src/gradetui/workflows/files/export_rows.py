@@ -28,7 +28,7 @@ _Rows = Iterator[dict[str, Any]]
 
 def item_rows(session: Session) -> _Rows:
     for _, item in all_items(session):
-        fields = {
+        fields: dict[str, Any] = {
             "id": item.id,
             "case": item.case,
             "input": item.input,
@@ -43,15 +43,12 @@ def item_rows(session: Session) -> _Rows:
             "output_missing": item.output is None or None,
         }
         columns, empty_fields = _metadata_columns(tuple(item.metadata))
-        row = {
+        fields.update(zip(columns, item.metadata.values(), strict=True))
+        yield {
             name: value
             for name, value in fields.items()
             if value is not None or name in empty_fields
         }
-        for column, value in zip(columns, item.metadata.values(), strict=True):
-            if value is not None:
-                row[column] = value
-        yield row
 
 
 @cache

@@ -35,7 +35,15 @@ _Index = dict[tuple[str, ...], list[_Candidate]]
 
 def output_hash(output: Any) -> str:
     """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
-    return f"h{short_digest(' '.join(as_text(embedded_json(output)).split()))[:12]}"
+    return f"h{short_digest(_single_spaced(as_text(embedded_json(output))))[:12]}"
+
+
+def _single_spaced(text: str) -> str:
+    """Each run of white space as one space, and none at the ends."""
+    text = text.replace("\n", " ")
+    if text.isprintable():  # then spaces are its only white space, and most words need no split
+        return " ".join(filter(None, map(str.strip, text.split("  "))))
+    return " ".join(text.split())
 
 
 def comparable(field: str, value: Any) -> str:
@@ -47,7 +55,7 @@ def comparable(field: str, value: Any) -> str:
         value = final_answer(value) or without_envelope(value)
     elif field == "input" and type(value) is not str:
         value = question_in(value)
-    return unicodedata.normalize("NFC", " ".join(as_text(embedded_json(value)).split()))
+    return unicodedata.normalize("NFC", _single_spaced(as_text(embedded_json(value))))
 
 
 class Matcher:
