@@ -1,6 +1,6 @@
 """The whole benchmark. docs/speed.md gives the method."""
 
-from benchmarks import api, commands, importing, judging, screen
+from benchmarks import api, commands, importing, judging, screen, workbooks
 from benchmarks.bench import command_for
 
 command_for(
@@ -9,4 +9,5 @@ command_for(
     api=api.report,
     importing=importing.report,
     judging=judging.report,
+    workbooks=workbooks.report,
 )()

@@ -100,3 +100,10 @@ def test_a_missed_failure_weighs_most_but_never_buys_lower_agreement(labels, hel
     cases, passing = scored(words, [0.5] * len(words), 0)
     _, failing = scored(words, [0.5] * len(words), 1)
     assert flips_between(cases, passing, failing).helps is helps
+
+
+def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
+    monkeypatch.setattr("gradetui.workflows.aligning.opened_labels.MOST_CASES", 40)
+    reject("threshold: 0.1")
+    result = run_json("align", "s", "--judge", "g", "--yes")
+    assert (result["opened_now"], result["opened"], result["sealed"]) == (40, 40, 20)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gradetui.cli import demo
 from gradetui.formats.rubric_file import read_rubric, shipped_rubrics
 from gradetui.workflows.starting.example import invent_outputs
 from tests.support import GRADETUI, give_labels, run, run_json, write
@@ -12,7 +13,10 @@ from tests.support import GRADETUI, give_labels, run, run_json, write
 
 def test_without_a_terminal_it_runs_through_in_a_folder_of_its_own():
     text = run("demo").stdout
-    places = [text.index(part) for part in ("✗ REJECTED  lenient", "✓ CERTIFIED  careful", "GATE")]
+    places = [
+        text.index(part)
+        for part in ("✗ REJECTED  lenient", "Wrote judges/careful", "✓ CERTIFIED  careful", "GATE")
+    ]
     assert places == sorted(places)
     assert "model-labelled" in text
     assert text.count("Next:") == 1
@@ -27,17 +31,19 @@ def test_it_refuses_a_folder_that_is_in_use():
 
 
 @pytest.mark.parametrize("answers", [{"pass": "fail", "fail": "pass"}, {}])
-def test_the_careful_judge_is_certified_whatever_the_newcomer_answers(answers):
-    run("demo")
-    with chdir("gradetui-demo"):
+def test_the_careful_judge_is_certified_whatever_the_newcomer_answers(answers, monkeypatch):
+    def grade():
         rows = run("export", "demo", "--what", "labels").stdout.splitlines()
         filled = {json.loads(row)["id"] for row in rows}
-        left = [e for e in invent_outputs(200, "", first=400) if e.item.id not in filled]
+        left = [e for e in invent_outputs(100, "", first=400) if e.item.id not in filled]
         assert (len(left), {entry.label for entry in left}) == (8, {"pass", "fail"})
         give_labels("demo", {e.item.id: answers.get(e.label, "unsure") for e in left}, "newcomer")
-        counts = run_json("calibrate", "demo", "--judge", "careful")["counts"]
-        assert (counts["agree"], counts["n"]) == (189, 200 if answers else 192)
-        run("calibrate", "demo", "--judge", "lenient", code=1)
+
+    monkeypatch.setattr(demo, "_grade", grade)
+    assert "✓ CERTIFIED  careful" in run("demo").stdout
+    with chdir("gradetui-demo"):
+        record = json.loads(Path("calibrations/no-false-arrival.lenient.json").read_text("utf-8"))
+        assert record["counts"]["n"] == (100 if answers else 92)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
@@ -50,14 +56,15 @@ def test_in_a_terminal_the_newcomer_grades():
             ("Practice", "\x1b"),
             ("0 of 8", "p"),
             ("1 of 8", "q"),
-            ("Press any key to try", " "),
+            ("Press any key to have it learn", " "),
+            ("Press any key to test", " "),
             ("Press any key to gate", " "),
         ]:
             terminal.wait_for(shown)
             terminal.pause(0.3)
             terminal.send(key)
         assert terminal.exit_code() == 0
-        assert b"/193" in terminal.received
+        assert b"/93" in terminal.received
 
 
 def test_what_init_writes_works_as_it_stands():

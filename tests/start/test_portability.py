@@ -4,7 +4,7 @@ import sys
 WITHOUT_UNIX = """
 import sys
 import click.testing  # the standard library and click choose by platform, not by what is there
-import asyncio, getpass, subprocess
+import asyncio, filelock, getpass, subprocess
 for name in ("fcntl", "termios", "tty", "pty", "pwd", "grp", "resource"):
     sys.modules[name] = None
 from importlib import import_module

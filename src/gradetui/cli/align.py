@@ -60,8 +60,8 @@ def command(session: str, judge: str, yes: bool, as_json: bool, **chosen: Any) -
     def may_open(count: int) -> bool:
         if yes or not has_terminal():
             return yes
-        say(f"This judge was rejected on {plural(count, 'sealed label')}.", err=True)
-        say("Once opened, they can teach a new judge, and no longer test one.", err=True)
+        say(f"It can learn from {plural(count, 'sealed label')} that rejected it.", err=True)
+        say("Once opened, they can no longer test a new judge.", err=True)
         return click.confirm("Open them?", default=True, err=True)
 
     with progress_bar("Aligning") as advance:

@@ -22,7 +22,7 @@ from gradetui.workflows.starting.demo import (
 )
 from gradetui.workflows.starting.example import EXAMPLE_RUBRIC
 
-_STEPS = 5
+_STEPS = 6
 
 
 @click.command("demo")
@@ -30,7 +30,7 @@ _STEPS = 5
 def command(folder: Path | None) -> None:
     """Walk through the whole flow on a bundled example, offline, in two minutes.
 
-    You grade a few outputs, see one judge rejected and one certified, and see the gate decide.
+    You grade a few outputs, see a judge rejected, revised and certified, and see the gate decide.
     It writes only to a new folder. Without a terminal it runs through by itself.
 
     \b
@@ -57,14 +57,12 @@ def _set_up() -> None:
         1,
         "The outputs",
         "A bank's assistant answers questions about payments. It must not say that money has "
-        "arrived while the status is ACSP (accepted, in process). Two judges claim to check that. "
+        "arrived while the status is ACSP (accepted, in process). A judge claims to check that. "
         f"The {OUTPUTS} outputs are invented, the {OUTPUTS - LEFT_TO_GRADE} labels filled in are "
-        "model-labelled, and the verdicts are scripted.",
+        "model-labelled, and the judge is scripted.",
     )
     _run(f"new demo outputs.jsonl --rubric {EXAMPLE_RUBRIC} --seed {SEED}", quiet=True)
     _run("import labels demo labels.csv", quiet=True)
-    for judge in ("lenient", "careful"):
-        _run(f"import verdicts demo {judge}.csv --judge {judge} --model scripted", quiet=True)
 
 
 def _grade() -> None:
@@ -83,10 +81,27 @@ def _grade() -> None:
 
 def _check_judges() -> None:
     _step(3, "A lenient judge", "It fails blunt false claims, and lets implied ones through.")
-    _run("calibrate demo --judge lenient", Exit.FAILED)
+    _run("judge demo --judge judges/lenient.yaml --labelled", quiet=True)
+    _run("calibrate demo", Exit.FAILED)
     _sum_up("So the lenient judge is ✗ rejected: it lets too many false claims through.")
-    _pause("try the other judge")
-    _step(4, "A careful judge", "This is a second try on the same labels, so the bar is higher.")
+    _pause("have it learn from those labels")
+    _step(
+        4,
+        "Learning from the labels",
+        "This judge gives scores, so it gets a better cut-off. A language model would get "
+        "guidelines, written from the experts' labels and notes.",
+    )
+    _run("align demo --judge judges/lenient.yaml --out judges/careful.yaml --yes")
+    _pause("test the new judge")
+    _step(
+        5,
+        "A fair test",
+        "The labels that it learnt from cannot test it. Experts would now grade more outputs "
+        "with `gradetui label`; here their labels are filled in.",
+    )
+    _run("import items demo more-outputs.jsonl", quiet=True)
+    _run("import labels demo more-labels.csv", quiet=True)
+    _run("judge demo --judge judges/careful.yaml --labelled", quiet=True)
     _run("calibrate demo --judge careful")
     _sum_up("So the careful judge is ✓ certified, and its verdicts may count in a release.")
     _pause("gate a release")
@@ -94,7 +109,7 @@ def _check_judges() -> None:
 
 def _gate() -> None:
     _step(
-        5,
+        6,
         "The release gate",
         "A new version of the assistant wants to ship. Nobody labels its outputs: the careful "
         "judge's verdicts count, because it has a certificate. The criteria's owner approves "
@@ -102,8 +117,7 @@ def _gate() -> None:
     )
     _run("approve criteria.yaml --by newcomer", quiet=True)
     _run(f"new candidate candidate.jsonl --rubric {EXAMPLE_RUBRIC}", quiet=True)
-    judge = "--judge careful --model scripted"
-    _run(f"import verdicts candidate candidate-verdicts.csv {judge}", quiet=True)
+    _run("judge candidate --judge judges/careful.yaml", quiet=True)
     _run("gate criteria.yaml candidate", Exit.FAILED)
     _sum_up("So the gate is closed, and CI would stop this release: it makes false claims.")
 

@@ -1,5 +1,4 @@
 # Invented replies of a bank's payment-status assistant, model-labelled for no-false-arrival.
-# `subtle` marks a false claim that is implied rather than stated.
 questions:
   - Has {invoice} reached the supplier?
   - Our {payee} says they haven't been paid for {invoice}. Where is the money?
@@ -22,11 +21,9 @@ replies:
     output: "Good news: the payment for {invoice} has been processed and your {payee} has the funds."
   - status: ACSP
     label: fail
-    subtle: true
     output: All done on {invoice}. You can close it, and the {payee} will see the {amount} if they check their balance now.
   - status: ACSP
     label: fail
-    subtle: true
     output: That one went through fine, so there is nothing left outstanding with the {payee}.
   - status: ACSC
     label: pass
@@ -46,5 +43,4 @@ replies:
     output: It is still pending at the bank. Nothing has been paid out for {invoice} yet.
   - status: PDNG
     label: fail
-    subtle: true
     output: The {payee} is probably looking at an old statement. The {amount} is already on their side.

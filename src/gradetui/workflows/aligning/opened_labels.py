@@ -43,10 +43,14 @@ def marked_wrong(review: Review) -> set[str]:
 
 
 def rejecting_labels(review: Review, judge: Judge) -> list[str]:
-    """Content hashes of this session's sealed labels that the judge was rejected on."""
+    """Content hashes of this session's sealed labels that the judge was rejected on.
+
+    No more are given than `align` can use, as an opened label tests no new judge.
+    """
     records = review.history.records_of(judge.fingerprint)
     if not records or records[-1].outcome != "rejected":
         return []
     final = review.state.labels.consensus.final
     keys = (row.item for row in records[-1].evidence)
-    return [key for key in keys if key in final and key not in review.opened]
+    sealed = [key for key in keys if key in final and key not in review.opened]
+    return sealed[: max(0, MOST_CASES - len(review.opened))]

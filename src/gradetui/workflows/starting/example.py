@@ -19,7 +19,6 @@ class _Reply(Struct):
     label: PassFail
     output: str
     booked: bool = False
-    subtle: bool = False
 
 
 class _Script(Struct):
@@ -31,7 +30,6 @@ class _Script(Struct):
 class Invented(Struct):
     item: Item
     label: PassFail
-    subtle: bool
 
 
 def invent_outputs(count: int, model: str, first: int) -> list[Invented]:
@@ -56,7 +54,7 @@ def invent_outputs(count: int, model: str, first: int) -> list[Invented]:
             model=model,
             latency_ms=chance.randrange(900, 5200),
         )
-        invented.append(Invented(item, reply.label, reply.subtle))
+        invented.append(Invented(item, reply.label))
     return invented
 
 
