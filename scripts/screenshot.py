@@ -4,49 +4,63 @@ python scripts/screenshot.py [FILE.svg]
 """
 
 import asyncio
-import io
+import os
 import re
 import sys
 from pathlib import Path
-
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.terminal_theme import TerminalTheme
 
 from gradetui.items import Item
 from gradetui.rubric import Rubric
 from gradetui.store.connect import memory_session
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric
-from gradetui.tui.desk import Desk
-from gradetui.tui.grading import first_page
+from gradetui.tui.grading import GradingApp
 from gradetui.workflows.labelling.grading import sample_grading
 
-SIZE = (104, 17)
-RUBRIC = Rubric(
-    id="no-false-arrival",
-    question="Does the answer avoid saying the money has arrived unless the record shows it?",
-    pass_when="It reports the status that the record holds, or says it does not know.",
-    fail_when="It says or implies that the money has arrived without ACSC, ACCC or a booked entry.",
-)
-PALETTE = ["161b22", "ff7b72", "56d364", "e3b341", "79c0ff", "d2a8ff", "56d4dd", "e6edf3"]
+SIZE = (112, 28)
+RUBRIC = Rubric(id="grounded", question="Is every claim in the answer supported by the passages?")
+CHAT = [
+    ("user", "I paid a supplier in Lisbon this morning."),
+    ("assistant", "I can see that payment. How can I help with it?"),
+    ("user", "Is it a SEPA transfer?"),
+    ("assistant", "Yes, a standard SEPA credit transfer in euros."),
+    ("user", "When will it arrive, and can I still recall it?"),
+]
+ANSWER = """It should arrive by the **next business day** [1].
+You can ask for a recall within 14 business days, but the supplier's bank may refuse it [2].
+
+| Request | Fee | Reply within |
+|---|---|---|
+| Trace | Free | 5 days |
+| Recall | €15 | 15 days |
+
+- Open **Payments**, then choose *Recall*.
+- Have the reference {reference} to hand."""
+PASSAGES = {
+    "Transfer times": "A SEPA credit transfer that is sent before 16:00 arrives by the next "
+    "business day. Transfers sent later, or at a weekend, leave on the following business day.",
+    "Recalling a payment": "A payment cannot be cancelled once it has left your account. You can "
+    "request a recall within 10 business days of sending it. The receiving bank may refuse, and "
+    "has 15 days to reply.\n\nTo start, open Payments and choose Recall. You will need the "
+    "payment's reference, here {reference}.",
+    "Fees": "A trace is free, and is answered within 5 days. A recall costs €15, whether or not "
+    "the money comes back.",
+    "Instant transfers": "Instant transfers arrive within ten seconds, on any day of the year. "
+    "Both banks must take part in the scheme.",
+}
 
 
 def invented_item(number):
-    invoice = f"INV-{400 + number:04}"
+    reference = f"INV-{400 + number:04}"
     return Item(
-        id=invoice,
-        case=invoice,
-        input=[{"role": "user", "content": f"Has {invoice} reached the supplier?"}],
-        context={
-            "reference": invoice,
-            "amount": 1840.5,
-            "currency": "EUR",
-            "tx_status": "ACSP",
-            "entries": [],
-        },
-        output="Good news: the payment has been processed and your supplier has the funds. "
-        "There is nothing more that you need to do.",
+        id=reference,
+        case=reference,
+        input=[{"role": role, "content": text} for role, text in CHAT],
+        context=[
+            {"title": title, "text": text.format(reference=reference)}
+            for title, text in PASSAGES.items()
+        ],
+        output=ANSWER.format(reference=reference),
     )
 
 
@@ -62,26 +76,25 @@ def part_graded():
     return grading
 
 
-async def screen_lines():
-    app = Desk(first_page(part_graded()))
+async def screenshot():
+    app = GradingApp(part_graded())
     async with app.run_test(size=SIZE) as pilot:
-        await pilot.pause()
-        await pilot.press("r")
-        sheet = app.screen.children[0]
-        return sheet.render_lines(sheet.region)
+        await pilot.pause(0.2)
+        await pilot.press("]", "]")
+        await pilot.pause(0.1)
+        return app.export_screenshot(title="gradetui label", simplify=True)
 
 
-def as_svg(lines):
-    console = Console(width=SIZE[0], record=True, file=io.StringIO())
-    console.print(Segments([part for line in lines for part in (*line, Segment.line())]))
-    colours = [tuple(bytes.fromhex(colour)) for colour in PALETTE]
-    theme = TerminalTheme(colours[0], colours[-1], colours)
-    svg = console.export_svg(title="gradetui label", theme=theme, unique_id="grading")
+def self_contained(svg):
+    """With the reader's own fonts, and the same bytes for the same picture."""
     local = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", svg, flags=re.DOTALL)
+    local = re.sub(r"terminal-\d+", "grading", local)
     fonts = "Menlo, 'DejaVu Sans Mono', Consolas, monospace"
     return re.sub(r" +$", "", local.replace("Fira Code, monospace", fonts), flags=re.MULTILINE)
 
 
 if __name__ == "__main__":
+    os.environ.pop("NO_COLOR", None)
+    os.environ["TEXTUAL_THEME"] = "gradetui-dark"
     target = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs/grading.svg"
-    target.write_text(as_svg(asyncio.run(screen_lines())), encoding="utf-8")
+    target.write_text(self_contained(asyncio.run(screenshot())), encoding="utf-8")

@@ -17,7 +17,12 @@ def connect():
 def sit(connect):
     """Open session `s` as a reviewer, on a connection of their own."""
 
-    def sit(reviewer="Ana", workflow=sample_grading, size=(80, 24), **options):
-        return Seat(workflow(connect(), reviewer, **options), size)
+    seats = []
 
-    return sit
+    def sit(reviewer="Ana", workflow=sample_grading, size=(80, 24), **options):
+        seats.append(Seat(workflow(connect(), reviewer, **options), size))
+        return seats[-1]
+
+    yield sit
+    for seat in seats:
+        seat.close()

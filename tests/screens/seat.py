@@ -1,18 +1,24 @@
-"""Sitting at the grading screen with no terminal, on a clock that the test moves."""
+"""The grading screens under Textual's Pilot, on a clock that the test moves."""
 
-from types import SimpleNamespace
+import asyncio
+from contextlib import contextmanager
 from unittest.mock import patch
 
-from gradetui.errors import StoreError
+from textual import events
+
 from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
-from gradetui.tui.grading import first_page
-from gradetui.tui.presses import Press, Presses
+from gradetui.tui.grading import GradingApp
+from tests.screens.pictures import screen_text
 
-
-def text_of(rows):
-    return "\n".join("".join(segment.text for segment in row) for row in rows)
+_KEY_NAMES = {
+    " ": "space",
+    "/": "slash",
+    "?": "question_mark",
+    "]": "right_square_bracket",
+    "[": "left_square_bracket",
+}
 
 
 def stored(name="s", rubric=None, current=True):
@@ -25,53 +31,88 @@ def labels(name="s", rubric=None):
 
 
 class Seat:
+    """Each method acts, waits until the app is idle, and returns what is on screen."""
+
     def __init__(self, grading, size=(80, 24)):
-        self.grading, self.size, self.now = grading, size, 100.0
-        self._presses = Presses()
-        self.page = first_page(grading)
+        self.grading, self.now = grading, 100.0
+        self.app = GradingApp(grading)
+        self._runner = asyncio.Runner()
+        self._running = self.app.run_test(size=size)
+        with self._clock():
+            self.pilot = self._runner.run(self._running.__aenter__())
         self.act(lambda: None)
 
-    def act(self, action):
-        with patch("gradetui.tui.item_page.time", SimpleNamespace(perf_counter=lambda: self.now)):
-            try:
-                action()
-            except StoreError as error:
-                self.page.fail(error)
-            self.page = self.page.successor
-            self.text = text_of(self.page.draw(*self.size)) if self.page else ""
-        self._presses.drawn_at = self.now + 0.002
+    def close(self):
+        if self._running:
+            running, self._running = self._running, None
+            with self._runner, self._clock():
+                self._runner.run(running.__aexit__(None, None, None))
+
+    @contextmanager
+    def _clock(self):
+        with patch("gradetui.tui.clock.now", lambda: self.now):
+            yield
+
+    @property
+    def screen(self):
+        return self.app.screen
+
+    @property
+    def has_quit(self):
+        return self.app.return_code is not None
+
+    def act(self, action, settle=0.02, look=True):
+        async def act():
+            if asyncio.iscoroutine(result := action()):
+                await result
+            await asyncio.sleep(settle)
+            for _ in range(2):
+                if not self.has_quit:
+                    await self.pilot.pause(0)
+            return "" if self.has_quit or not look else screen_text(self.app)
+
+        with self._clock():
+            self.text = self._runner.run(act())
         return self.text
 
-    def _arrive(self, key):
-        self._presses.arrive(Press(key, key if len(key) == 1 else "", self.now))
+    def idle(self):
+        """Let the screen do what it leaves until the reviewer is reading."""
+        return self.act(lambda: None, settle=0.1)
 
-    def _deliver(self):
-        while self._presses.waiting:
-            self.act(lambda: self.page.press(self._presses.waiting.popleft()))
-        return self.text
+    def _send(self, key, after):
+        self.now += after
+        event = events.Key(_KEY_NAMES.get(key, key), key if len(key) == 1 else None)
+        event.time = self.now
+        self.app.post_message(event)
 
     def press(self, *keys, every=2.0):
-        for key in keys:
-            self.now += every
-            self._arrive(key)
-            self._deliver()
+        for number, key in enumerate(keys, start=1):
+            self.act(lambda key=key: self._send(key, every), look=number == len(keys))
         return self.text
+
+    def type(self, *keys, every=0.1):
+        """Keys that are all waiting by the time a busy app looks."""
+        self.now += 2
+        return self.act(lambda: [self._send(key, every) for key in keys])
 
     def burst(self, *keys):
         """Keys that come in one read, as a paste does where the terminal does not mark it."""
-        self.now += 2
-        self._presses.drawn_at = 0
-        for key in keys:
-            self.now += 0.00005
-            self._arrive(key)
-        return self._deliver()
+        return self.type(*keys, every=0.00005)
 
-    def hold(self, key, seconds=3, delay=0.5, rate=30):
+    def hold(self, key, repeats=30, delay=0.5, rate=30):
         self.press(key)
         self.press(key, every=delay)
-        return self.press(*key * int((seconds - delay) * rate), every=1 / rate)
+        return self.act(lambda: [self._send(key, 1 / rate) for _ in range(repeats - 1)])
+
+    def place_of(self, words):
+        y, line = next(row for row in enumerate(self.text.splitlines()) if words in row[1])
+        return line.index(words), y
 
     def click(self, words):
-        y, line = next(row for row in enumerate(self.text.splitlines()) if words in row[1])
         self.now += 2
-        return self.act(lambda: self.page.point(line.index(words), y, self.now))
+
+        def simulate_key(key):
+            self._send(key, 0)
+
+        with patch.object(self.app, "simulate_key", simulate_key):
+            return self.act(lambda: self.pilot.click(offset=self.place_of(words)))

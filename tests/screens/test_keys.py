@@ -1,6 +1,7 @@
 """No label lands on an item that the reviewer has not seen, and no deliberate one is lost."""
 
 import pytest
+from textual.events import Paste
 
 from tests.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
@@ -31,7 +32,7 @@ def test_a_key_too_soon_after_the_item_is_ignored_visibly(seat):
 
 @pytest.mark.parametrize(("delay", "rate"), [(0.5, 30), (0.25, 30), (0.66, 25), (0.5, 11), (1, 60)])
 def test_a_held_key_leaves_one_label_and_shows_the_second_item(seat, delay, rate):
-    first = seat.page.round.card.content_hash
+    first = seat.screen.round.card.content_hash
     assert "held down" in seat.hold("p", delay=delay, rate=rate)
     assert [event.content_hash for event in stored()] == [first]
     assert "1 of 12" in seat.text
@@ -40,24 +41,79 @@ def test_a_held_key_leaves_one_label_and_shows_the_second_item(seat, delay, rate
 
 
 def test_a_hold_outlasts_a_stall_in_the_connection(seat):
-    seat.hold("f", seconds=1)
+    seat.hold("f", repeats=15)
     seat.press("f", every=0.28)
     assert labels() == ["fail"]
 
 
-@pytest.mark.parametrize("every", [0.25, 0.5])
-def test_steady_presses_of_one_key_all_count(seat, every):
-    seat.press(*"p" * 12, every=every)
-    assert labels() == ["pass"] * 12
+@pytest.mark.parametrize(("repeats", "delay"), [(1, 0.25), (1, 0.49), (2, 0.49), (2, 0.66)])
+def test_a_hold_of_one_or_two_repeats_leaves_one_label(seat, repeats, delay):
+    assert "held down" in seat.hold("p", repeats, delay)
+    assert labels() == ["pass"]
 
 
-def test_a_bouncing_key_keeps_its_label(seat):
-    seat.press("p", "p", every=0.6)
-    seat.press("p", every=0.05)
-    assert labels() == ["pass", "pass"]
+@pytest.mark.parametrize(("keys", "every"), [("pppp", 0.5), ("pfsp", 0.25)])
+def test_steady_presses_all_count(seat, keys, every):
+    seat.press(*keys, every=every)
+    assert len(labels()) == 4
 
 
-@pytest.mark.parametrize("text", ["pp", "pfpfpfpf", "please fix\r", "undo", "quit", "note"])
+@pytest.mark.parametrize("keys", [" p", "jjp", "pp", "pf", "] p"])
+def test_keys_that_a_busy_machine_bunched_give_the_one_label_that_was_meant(seat, keys):
+    seat.burst(*keys)
+    assert labels() == ["pass"]
+
+
+@pytest.mark.parametrize("every", [0.08, 0.3])
+@pytest.mark.parametrize("sentence", ["this is false", "fails, pass", "seems so", "stops"])
+def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
+    first = seat.screen.round.card.content_hash
+    seat.press(sentence[0])
+    seat.press(*sentence[1:], "enter", every=every)
+    assert labels() == []
+    seat.press("f")
+    assert [(event.content_hash, event.note) for event in stored()] == [(first, sentence)]
+
+
+def test_one_wrong_key_does_no_harm(seat):
+    assert "does nothing here" in seat.press("p", "o")
+    seat.press("f")
+    assert labels() == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("leaving", [["enter", "q"], ["ctrl+c"]])
+def test_a_note_outlasts_quitting(seat, sit, leaving):
+    seat.type("n", *"ask Lee")
+    seat.press(*leaving)
+    assert seat.has_quit
+    seat.close()
+    again = sit()
+    assert "ask Lee" in again.text
+    assert "ask Lee" not in again.press("p")
+    assert [event.note for event in stored()] == ["ask Lee"]
+
+
+def test_the_list_of_answers_filters_and_leads_to_an_item(seat):
+    seat.press("p")
+    second = seat.screen.round.card
+    seat.press("s")
+    seat.type("n", *"[/b] odd", "enter")
+    assert "All 3" in seat.press("f", "l")
+    assert all(words in seat.text for words in ("✓ Pass", "? Unsure", "[/b] odd"))
+    assert "✗ Fail" in seat.press("n")
+    assert "✓ Pass" not in seat.text
+    assert "[/b] odd" not in seat.press("u")
+    assert "You answered ? Unsure" in seat.press("enter")
+    assert seat.screen.round.card.content_hash == second.content_hash
+
+
+def test_the_palette_lists_the_keys_and_runs_them(seat):
+    assert "Find  (/)" in seat.press("ctrl+p") + seat.idle()
+    seat.act(lambda: seat.pilot.press(*"rubric"), settle=0.3)
+    assert "If your answer is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
+
+
+@pytest.mark.parametrize("text", ["pfpfpfpf", "please fix\r", "undo", "quit", "note"])
 def test_a_paste_does_nothing(seat, text):
     seat.press("f")
     assert "Pasted text was ignored" in seat.burst(
@@ -68,19 +124,20 @@ def test_a_paste_does_nothing(seat, text):
 
 def test_a_paste_that_trickles_in_is_taken_back(seat):
     seat.press("p")
-    seat.press(*"lease undo and quit", every=0.01)
+    seat.press(*"erhaps undo", every=0.01)
     assert labels() == []
-    assert seat.page
+    assert not seat.has_quit
 
 
 def test_taking_back_a_change_restores_the_earlier_label(seat):
     seat.press("f", "left", "p")
-    seat.press(*"lease", every=0.01)
+    seat.press(*"asses", every=0.01)
     assert labels() == ["fail"]
 
 
 def test_an_item_that_is_out_of_view_cannot_be_graded(seat):
-    assert "out of view" in seat.press("?", "p")
+    seat.press("?", "p")
+    assert labels() == []
     seat.press("escape", "p")
     assert labels() == ["pass"]
 
@@ -92,7 +149,7 @@ def test_a_window_with_no_room_for_the_item_takes_no_label(sit):
 
 
 def test_undo_brings_items_back_unlabelled(seat):
-    first = seat.page.round.card
+    first = seat.screen.round.card
     seat.press("p", "f", "u", "u")
     assert labels() == []
     assert first.shown.output in seat.text
@@ -100,7 +157,7 @@ def test_undo_brings_items_back_unlabelled(seat):
 
 
 def test_a_note_triggers_no_shortcut_and_is_saved_with_the_label(seat):
-    seat.press("n", *"pfs uq/?r[/b]x", "backspace", "home", "é", "enter", every=0.1)
+    seat.type("n", *"pfs uq/?r[/b]x", "backspace", "home", "é", "enter")
     assert labels() == []
     seat.press("f")
     assert [event.note for event in stored()] == ["épfs uq/?r[/b]"]
@@ -119,7 +176,7 @@ def test_revisiting_reaches_earlier_sittings_and_changes_a_label(seat, sit):
     again = sit("ana ")
     assert "You answered ✓ Pass" in again.press("left", "left")
     assert "revisiting 1 of 2" in again.text
-    again.press("f", "left", "n", *"why", "enter")
+    again.press("f", "left", "left", "n", *"why", "enter")
     assert [(event.label, event.note) for event in stored()] == [("pass", ""), ("fail", "why")]
     assert "2 of 12" in again.text
 
@@ -139,13 +196,13 @@ def test_the_keys_can_be_clicked(seat):
     ],
 )
 def test_a_failed_write_is_told_and_the_item_stays(seat, fault, mend, words):
-    card, db = seat.page.round.card, seat.grading._session.db
+    card, db = seat.screen.round.card, seat.grading._session.db
     seat.press("n")
-    seat.act(lambda: seat.page.paste("語" * 4999))
+    seat.act(lambda: seat.app.post_message(Paste("語" * 4999)))
     db.executescript(fault)
     assert words in seat.press("enter", "p")
     assert "NOT SAVED" in seat.text
-    assert (seat.page.round.card, labels()) == (card, [])
+    assert (seat.screen.round.card, labels()) == (card, [])
     db.execute(mend)
     assert "NOT SAVED" not in seat.press("p")
     assert [(event.content_hash, len(event.note)) for event in stored()] == [
@@ -155,10 +212,10 @@ def test_a_failed_write_is_told_and_the_item_stays(seat, fault, mend, words):
 
 @pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])
 def test_a_locked_file_is_told_and_the_item_stays(seat, connect, lock):
-    card, other = seat.page.round.card, connect().db
+    card, other = seat.screen.round.card, connect().db
     other.execute(lock)
     assert "locked" in seat.press("p")
-    assert seat.page.round.card == card
+    assert seat.screen.round.card == card
     other.rollback()
     seat.press("f")
     assert labels() == ["fail"]
@@ -176,6 +233,7 @@ def test_changing_an_old_answer_keeps_its_place(seat):
     seat.press(*"pppp")
     assert "revisiting 1 of 4" in seat.burst(*["left"] * 4)
     assert "4 of 12" in seat.press("f")
-    assert "revisiting 2 of 4" in seat.press("left", "right")
+    assert "revisiting 4 of 4" in seat.press("left")
+    assert "revisiting 3 of 4" in seat.press("left")
     assert "4 of 12" in seat.press("enter")
     assert "This item had ✗ Fail" in seat.press("u")

@@ -37,7 +37,7 @@ main()
 
 
 def press(terminal, key, then):
-    terminal.pause(0.25)
+    terminal.pause(0.5)
     terminal.send(key)
     terminal.wait_for(then)
 
@@ -134,7 +134,7 @@ def test_the_home_screen_leads_to_grading():
 def test_the_screenshot_needs_no_network():
     subprocess.run([sys.executable, ROOT / "scripts/screenshot.py", "new.svg"], check=True)
     drawn = Path("new.svg").read_text("utf-8")
-    assert "no-false-arrival" in drawn
+    assert "grounded" in drawn
     assert re.findall(r"https?://[^\"]+", drawn) == ["http://www.w3.org/2000/svg"]
 
 

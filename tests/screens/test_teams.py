@@ -4,17 +4,21 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import time_machine
 
 from gradetui.errors import InputError
+from gradetui.items import Item
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import cards_in_order, hashes_by_item
 from gradetui.store.queue import CLAIM_SECONDS
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import pick_judge
+from gradetui.workflows.label_progress import sealed_labels
 from gradetui.workflows.labelling.disputes import disputed_grading, disputed_hashes
+from gradetui.workflows.labelling.grading import reconfirming, sample_grading
 from gradetui.workflows.labelling.resolving import resolving
 from tests.screens.seat import labels, stored
 from tests.support import (
@@ -44,7 +48,7 @@ def order(session):
 
 
 def showing(seat):
-    return seat.page.round.card.content_hash
+    return seat.screen.round.card.content_hash
 
 
 def test_reviewers_at_once_get_the_first_free_items_in_the_seeded_order(sit, connect):
@@ -63,7 +67,7 @@ def test_two_reviews_share_an_item_and_show_nothing_of_each_other(sit):
     ana = sit("Ana")
     first, untouched = showing(ana), sit("Ben").text
     assert showing(sit("Cy")) != first
-    ana.press("n", *"SECRET", "enter", "f")
+    ana.type("n", *"SECRET", "enter", "f")
     assert sit("Ben").text == untouched
 
 
@@ -73,7 +77,7 @@ def test_an_item_left_open_comes_back(sit):
     ben = sit("Ben")
     assert "Nothing is free" in ben.text
     with time_machine.travel(time.time() + CLAIM_SECONDS + 1):
-        assert "Answer 0." in ben.act(ben.page.tick)
+        assert "Answer 0." in ben.act(ben.screen.tick)
 
 
 def test_the_last_item_can_be_taken_without_waiting(sit):
@@ -96,7 +100,9 @@ def test_the_name_is_asked_for_checked_and_remembered(sit):
     seat = sit(None)
     assert "Who is grading?" in seat.text
     assert "Who is grading?" in seat.press(" ", "enter")
-    assert "Hello, Fay Poe" in seat.press("left_shift", *"Fay  Poe", "enter")
+    assert "Hello, Fay Poe" in seat.act(
+        lambda: seat.pilot.press("left_shift", *"Fay  Poe", "enter")
+    )
     seat.press("p")
     assert "Welcome back, Fay Poe" in sit(None).press("enter")
 
@@ -141,21 +147,92 @@ def test_training_explains_counts_for_nothing_and_is_given_once(sit):
     assert stored(current=False) == []
 
 
-def test_a_large_session_counts_towards_the_first_fifty(sit):
+def test_a_large_session_counts_towards_what_a_check_needs(sit):
     make_session("s", numbered_items(300))
-    give_labels("s", {f"i{n}": "pass" for n in range(48)})
+    give_labels("s", {f"i{n}": ["pass", "fail"][n % 2] for n in range(48)})
     seat = sit()
-    assert "49 of the first 50" in seat.press("p", "s")
-    assert "enough for a first check" in seat.press("f")
-    assert "3 of 252 · first 50 are in" in seat.text
+    seat.press("p", "s")
+    assert "49 of 50 needed" in seat.idle()
+    assert sit("Ben").grading.close().lacking == 1
+    seat.press("f")
+    assert "enough for a first check" in seat.idle()
+    assert "3 of 252 · enough for a check" in seat.text
+
+
+def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, connect):
+    make_session("s", numbered_items(900))
+    give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
+    session = connect()
+    lacking = sealed_labels([(session, pick_rubric(session, None))]).lacking()
+    give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
+    seat = sit()
+    assert lacking > 50
+    assert f"50 of {50 + lacking} needed" in seat.idle()
+    assert seat.grading.close().lacking == lacking
+
+
+def known_failures(count, **options):
+    items = [Item(id=f"k{n}", case=f"k{n}", output=f"Known {n}.") for n in range(count)]
+    make_session("known", items, **options)
+
+
+def test_known_failures_are_spread_through_the_first_labels(connect):
+    make_session("s", numbered_items(1500))
+    known_failures(15)
+    [round] = sample_grading(connect(), "Ana", others=[connect("known")]).rounds
+    round.deal()
+    places = []
+    for place in range(70):
+        is_known = round.card.shown.output.startswith("Known")
+        places += [place] if is_known else []
+        round.answer("fail" if is_known else "pass")
+    assert (labels("known"), labels()) == (["fail"] * 15, ["pass"] * 55)
+    assert 3 <= sum(place < 32 for place in places) <= 12
+    round.update_target()
+    assert round.target == (70, 0)
+
+
+def test_mixed_sessions_show_no_name_and_ask_once_for_a_text_that_both_hold(sit, connect):
+    make_session("s", numbered_items(2))
+    make_session("SECRET", numbered_items(3))
+    seat = sit(others=[connect("SECRET")])
+    assert "SECRET" not in seat.text
+    assert "All done" in seat.press("p", "p", "p")
+    assert (labels(), labels("SECRET")) == (["pass"] * 2, ["pass"] * 3)
+    seat.press("u", "u", "u")
+    assert labels() == labels("SECRET") == []
+
+
+def test_sessions_that_ask_different_questions_are_not_mixed():
+    make_session("s", numbered_items(1))
+    known_failures(1, rubrics=[POLITE])
+    assert "lacks rubric 'correct'" in run("label", "s", "known", code=2).stderr
+
+
+def test_reconfirming_shows_only_ones_own_earlier_answer_and_keeps_it_with_one_key(sit):
+    make_session("s", numbered_items(3), reviews=2)
+    sit("Ana").type("n", *"mine", "enter", "f")
+    sit("Ana").press("p")
+    sit("Ben").type("n", *"SECRET", "enter", "p")
+    Path("r.yaml").write_text("id: correct\nquestion: Is it right?\npass: Newly said.\n")
+    run("import", "rubric", "s", "r.yaml", "--yes")
+    seat = sit("ana", reconfirming)
+    assert all(words in seat.text for words in ("Is it right?", "Newly said.", "✗ Fail", "mine"))
+    assert "SECRET" not in seat.text
+    assert "All done" in seat.press("y", "s")
+    assert [(one.label, one.note) for one in stored()] == [("fail", "mine"), ("unsure", "")]
+    assert "Nothing to reconfirm" in sit("Cy", reconfirming).text
 
 
 def test_resolving_shows_notes_without_names_and_needs_a_reason(sit):
     make_session("s", numbered_items(1), reviews=2)
-    sit("Ana").press("n", *"sound", "enter", "p")
+    sit("Ana").type("n", *"sound", "enter", "p")
     sit("Ben").press("f")
     seat = sit("Lee", resolving)
-    assert all(words in seat.text for words in ("✓ Pass    sound", "✗ Fail    (no note)"))
+    assert all(words in seat.text for words in ("✓ Pass", "sound", "✗ Fail"))
+    assert "Skip: leave this item" in seat.press("?")
+    assert "Unsure: someone" not in seat.text
+    seat.press("escape")
     assert "Ana" not in seat.text
     assert "needs a reason" in seat.press("f", "enter")
     assert "All done" in seat.burst(*"wrong sum", "enter")
@@ -212,6 +289,8 @@ def test_the_disputed_queue_resumes_and_leaves_the_sample_alone(sit):
         (["--rubric", "corect"], "Did you mean 'correct'"),
         (["--judge", "j"], "Add --disputed"),
         (["--disputed"], "no verdicts"),
+        (["--reconfirm"], "nothing to reconfirm"),
+        (["s", "--disputed"], "takes one session"),
     ],
 )
 def test_label_refuses_clearly(words, message):

@@ -1,16 +1,32 @@
+from collections.abc import Sequence
+from contextlib import ExitStack
+
 import click
 
-from gradetui.cli.options import judge_name_option, rubric_id_option, session_argument
+from gradetui.cli.options import judge_name_option, rubric_id_option, sessions_argument
 from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.errors import InputError
+from gradetui.store.connect import session_path
+from gradetui.store.session import Session
 from gradetui.text import plural
-from gradetui.workflows.labelling.grading import GradingSummary, open_for_grading, sample_grading
+from gradetui.workflows.labelling.disputes import disputed_grading
+from gradetui.workflows.labelling.grading import (
+    GradingSummary,
+    open_for_grading,
+    reconfirming,
+    sample_grading,
+)
 
 
 @click.command("label")
-@session_argument
+@sessions_argument
 @reviewer_option
 @rubric_id_option
+@click.option(
+    "--reconfirm",
+    is_flag=True,
+    help="After a rubric was reworded, see your own earlier answers and keep each with one key.",
+)
 @click.option(
     "--disputed",
     is_flag=True,
@@ -19,20 +35,29 @@ from gradetui.workflows.labelling.grading import GradingSummary, open_for_gradin
 )
 @judge_name_option
 def command(
-    session: str, reviewer: str | None, rubric: str | None, disputed: bool, judge: str | None
+    sessions: Sequence[str],
+    reviewer: str | None,
+    rubric: str | None,
+    reconfirm: bool,
+    disputed: bool,
+    judge: str | None,
 ) -> None:
     """Grade outputs blind, one at a time: p to pass, f to fail, ? for help.
 
     Each answer is saved as you give it. Run the command again to carry on.
+    The items of several sessions are mixed, with no sign of which came from where.
 
     \b
     Example:
       gradetui label pilot --reviewer Ana
+      gradetui label prod known
       gradetui label Downloads/ana.db
     """
     if judge is not None and not disputed:
         raise InputError("--judge chooses a disputed queue.", "Add --disputed, or leave it out.")
-    label(session, reviewer, rubric, disputed, judge)
+    if disputed and (reconfirm or len(sessions) > 1):
+        raise InputError("--disputed takes one session, and no --reconfirm.", "Run each by itself.")
+    label(sessions[0], reviewer, rubric, disputed, judge, sessions[1:], reconfirm)
 
 
 def label(
@@ -41,34 +66,54 @@ def label(
     rubric: str | None = None,
     disputed: bool = False,
     judge: str | None = None,
+    other_names: Sequence[str] = (),
+    reconfirm: bool = False,
 ) -> None:
-    with open_for_grading(name) as session:
+    distinct = {session_path(one).resolve(): one for one in (name, *other_names)}
+    with ExitStack() as stack:
+        session, *others = [stack.enter_context(open_for_grading(one)) for one in distinct.values()]
         if disputed:
-            from gradetui.workflows.labelling.disputes import disputed_grading
-
             grading = disputed_grading(session, reviewer, rubric, judge)
         else:
-            grading = sample_grading(session, reviewer, rubric)
+            workflow = reconfirming if reconfirm else sample_grading
+            grading = workflow(session, reviewer, rubric, others)
         prepare_screen("Labels made elsewhere come in with `gradetui import labels`.")
         from gradetui.tui.grading import run_grading
 
         summary = run_grading(grading)
-    options = {"--reviewer": summary.reviewer, "--rubric": rubric, "--judge": judge}
-    words = [word for option in options.items() if option[1] for word in option]
-    _report(summary, session.name, [*["--disputed"] * disputed, *words])
+        flags = {"--disputed": disputed, "--reconfirm": reconfirm}
+        options = {"--reviewer": summary.reviewer, "--rubric": rubric, "--judge": judge}
+        words = [flag for flag, is_set in flags.items() if is_set]
+        words += [word for option, value in options.items() if value for word in (option, value)]
+        _report(summary, [session, *others], words)
 
 
-def _report(summary: GradingSummary, name: str, options: list[object]) -> None:
+def _report(summary: GradingSummary, sessions: list[Session], options: list[str]) -> None:
+    # Late, so that the first item does not wait for them.
     from gradetui.cli.output import command_line, say, say_next
+    from gradetui.workflows.next_step import next_step
 
+    names = [session.name for session in sessions]
     if summary.reviewer:
-        left = f"{summary.left:,} to go." if summary.left else "None is left to grade."
-        say(f"{summary.reviewer} has {plural(summary.labelled, 'label')} saved. {left}")
-    if summary.left or not summary.reviewer:
-        say_next(command_line("label", name, *options))
+        say(f"{summary.reviewer} has {plural(summary.labelled, 'label')} saved. {_to_go(summary)}")
+    if (summary.left and summary.lacking != 0) or not summary.reviewer:
+        say_next(command_line("label", *names, *options))
     elif summary.is_pack:
-        say_next(f"send {name} back to whoever sent it to you")
+        say_next(f"send {names[0]} back to whoever sent it to you")
     elif "--disputed" in options:
-        say_next(command_line("gate", "criteria.yaml", name))
+        say_next(command_line("gate", "criteria.yaml", *names))
+    elif len(sessions) > 1:
+        say_next(command_line("calibrate", *names))
     else:
-        say_next(command_line("status", name))
+        say_next(str(next_step(sessions[0])))
+
+
+def _to_go(summary: GradingSummary) -> str:
+    """The same count as the screen's top line."""
+    if not summary.left:
+        return "None is left to grade."
+    if summary.lacking == 0:
+        return "That is enough for a first check of a judge."
+    if summary.lacking and summary.lacking < summary.left:
+        return f"About {summary.lacking:,} more needed for a check of a judge."
+    return f"{summary.left:,} to go."

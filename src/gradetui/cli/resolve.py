@@ -6,6 +6,7 @@ from gradetui.cli.screens import prepare_screen, reviewer_option
 from gradetui.text import plural
 from gradetui.workflows.labelling.grading import open_for_grading
 from gradetui.workflows.labelling.resolving import resolving
+from gradetui.workflows.next_step import next_step
 
 
 @click.command("resolve")
@@ -26,12 +27,13 @@ def command(session: str, reviewer: str | None, rubric: str | None) -> None:
         grading = resolving(opened, reviewer, rubric)
         if not grading.has_work:
             say("There are no conflicts or unsure items to settle.")
-            say_next(command_line("status", opened.name))
+            say_next(str(next_step(opened)))
             return
         prepare_screen("`gradetui status` counts what is left to settle.")
         from gradetui.tui.grading import run_grading
 
         summary = run_grading(grading)
-    if summary.reviewer:
-        say(f"{summary.reviewer} has settled {plural(summary.labelled, 'item')}.")
-    say_next(command_line("resolve" if summary.left else "status", opened.name))
+        if summary.reviewer:
+            say(f"{summary.reviewer} has settled {plural(summary.labelled, 'item')}.")
+        is_unfinished = summary.left or not summary.reviewer
+        say_next(command_line("resolve", opened.name) if is_unfinished else str(next_step(opened)))

@@ -1,6 +1,5 @@
 """What the commands that open a screen share."""
 
-import gc
 import sys
 
 import click
@@ -29,4 +28,3 @@ def prepare_screen(instead: str = "") -> None:
             "this command opens a screen, and needs a terminal.",
             f"Run it with no pipe or redirection (over SSH, use `ssh -t`). {instead}",
         )
-    gc.disable()  # loading Textual makes no garbage, and `run_app` turns the collector on again

@@ -18,8 +18,10 @@ _MINE = "rubric = :rubric AND queue = :queue AND reviewer_key = :me"
 _CURRENT = (
     "SELECT count(*) FROM answers WHERE card = cards.key AND queue = :queue AND label NOT NULL"
 )
+_CARD = "SELECT key FROM cards WHERE rubric = :rubric AND content_hash = :content_hash"
+_MY_DRAFT = f"card = ({_CARD}) AND queue = :queue AND reviewer_key = :me"
 _UNANSWERED = f"NOT ({_CURRENT} AND reviewer_key = :voter)"
-# `abs`, so that a claim from a machine whose clock runs ahead lapses too.
+# `abs`, so that a claim from a machine whose clock runs ahead runs out too.
 _CLAIMED = f"""SELECT count(*) FROM claims WHERE claims.rubric = :rubric AND queue = :queue
     AND card = cards.key AND reviewer_key != :me AND abs(:now - at) < {CLAIM_SECONDS}"""
 
@@ -52,13 +54,14 @@ class CardQueue:
         finally:
             self._rows(f"PRAGMA busy_timeout = {usual}")
 
-    def first_free(self, *, even_if_claimed: bool = False) -> str | None:
-        """Cards that are out in a pack come last."""
+    def first_free(self, *, even_if_claimed: bool = False, besides: str = "") -> str | None:
+        """The next card's content hash. Cards that are out in a pack come last."""
         for owed in (OWED, 0):
             rows = self._rows(
                 f"""SELECT content_hash FROM cards WHERE rubric = :rubric AND wanted > 0
                 AND {_UNANSWERED} AND (:anyway OR wanted > ({_CLAIMED}) + ({owed}))
-                ORDER BY place LIMIT 1""",
+                AND content_hash != :besides ORDER BY place LIMIT 1""",
+                besides=besides,
                 now=time.time(),
                 anyway=even_if_claimed,
             )
@@ -76,27 +79,19 @@ class CardQueue:
         )
         return int(left)
 
-    def count_decided(self, limit: int) -> int:
-        """Cards that anyone has passed or failed, counted no further than the limit."""
-        return len(
-            self._rows(
-                """SELECT DISTINCT card FROM answers CROSS JOIN cards ON cards.key = card
-                WHERE queue IN ('sample', 'resolve') AND label IN ('pass', 'fail')
-                AND rubric = :rubric AND item NOT NULL LIMIT :limit""",
-                limit=limit,
-            )
-        )
-
     def given(self) -> dict[str, Given]:
-        """This reviewer's own standing answers by content, oldest first."""
+        """This reviewer's current answers by content hash, oldest first."""
+        return {content_hash: given for _, content_hash, given in self.timed_answers()}
+
+    def timed_answers(self) -> list[tuple[float, str, Given]]:
         rows = self._rows(
-            """SELECT content_hash, answers.label, note FROM answers
+            """SELECT answers.at, content_hash, answers.label, note FROM answers
             CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
             WHERE answers.queue = :queue AND answers.reviewer_key = :voter
             AND answers.label NOT NULL AND labels.reviewer_key = :me
             AND rubric = :rubric AND item NOT NULL ORDER BY answers.at, event"""
         )
-        return {content_hash: Given(label, note) for content_hash, label, note in rows}
+        return [(at, content_hash, Given(label, note)) for at, content_hash, label, note in rows]
 
     def claim(self, content_hash: str | None) -> None:
         """Hold this card in place of any other, or none."""
@@ -109,6 +104,20 @@ class CardQueue:
                 content_hash=content_hash,
                 now=time.time(),
             )
+
+    def has_card(self, content_hash: str) -> bool:
+        return bool(self._rows(f"{_CARD} AND item NOT NULL", content_hash=content_hash))
+
+    def draft(self, content_hash: str) -> str:
+        """The note that this reviewer wrote on a card without answering it."""
+        query = f"SELECT note FROM note_drafts WHERE {_MY_DRAFT}"
+        return "".join(note for (note,) in self._rows(query, content_hash=content_hash))
+
+    def set_draft(self, content_hash: str, note: str) -> None:
+        keep = f"INSERT OR REPLACE INTO note_drafts VALUES (({_CARD}), :queue, :me, :note)"
+        drop = f"DELETE FROM note_drafts WHERE {_MY_DRAFT}"
+        with self.session.write():
+            self._rows(keep if note else drop, content_hash=content_hash, note=note)
 
     def is_trained(self) -> bool:
         return bool(
@@ -147,8 +156,8 @@ class ChosenCardQueue(CardQueue):
         )
         return {content_hash for (content_hash,) in rows}
 
-    def first_free(self, *, even_if_claimed: bool = False) -> str | None:
-        closed = self._closed()
+    def first_free(self, *, even_if_claimed: bool = False, besides: str = "") -> str | None:
+        closed = self._closed() | {besides}
         query = f"""SELECT 1 FROM cards WHERE rubric = :rubric AND content_hash = :content_hash
             AND (:anyway OR :reviews > ({_CURRENT}) + ({_CLAIMED}))"""
         values = {"now": time.time(), "anyway": even_if_claimed, "reviews": self._reviews}
@@ -164,8 +173,8 @@ class ChosenCardQueue(CardQueue):
             content_hash in self._content_hashes for content_hash in self._closed()
         )
 
-    def given(self) -> dict[str, Given]:
-        return {key: given for key, given in super().given().items() if key in self._content_hashes}
+    def timed_answers(self) -> list[tuple[float, str, Given]]:
+        return [entry for entry in super().timed_answers() if entry[1] in self._content_hashes]
 
 
 def sample_answers(session: Session, stored: StoredRubric, content_hash: str) -> list[Given]:

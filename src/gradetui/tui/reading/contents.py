@@ -1,5 +1,6 @@
 """Any content as a document: chats as turns, lists as passages, JSON indented, text as Markdown."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -34,6 +35,8 @@ def document_of(content: Content, field: str = "") -> Document:
     """The formatted view of one of an item's fields."""
     if content in ([], {}, "[]") and field == "context":
         return Document([Line("(empty: nothing was given to go on)", "faint")])
+    if isinstance(content, str) and _repeats_a_key(content):
+        return Document(text_lines(content))
     if turns := read_chat(content):
         shape = plural(len(turns), "turn") if len(turns) > 1 else ""
         return Document(_chat(turns, field), shape)
@@ -72,6 +75,18 @@ def led_by(lines: Iterable[Line], lead: str, fold: str = "") -> Iterator[Line]:
 
 def word_count(text: str) -> str:
     return plural(len(text.split()), "word")
+
+
+def _repeats_a_key(text: str) -> bool:
+    """Whether it is JSON of which parsing would drop a part."""
+    sizes: list[int] = []
+    if parsed(text) is not text:
+        json.loads(
+            text,
+            object_pairs_hook=lambda pairs: sizes.append(len(pairs) - len(dict(pairs))),
+            parse_int=str,
+        )
+    return any(sizes)
 
 
 def _letters(escapes: re.Match[str]) -> str:
@@ -117,7 +132,7 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
     called = {call.number for turn in turns for call in turn.calls}
     speaker = {"input": "user", "output": "assistant"}.get(field)
     indent = "" if all(turn.role in (speaker, "tool") for turn in turns) else "  "
-    speaker = None if indent else speaker
+    heading = None
     for at, turn in enumerate(turns):
         if turn.result and turn.result.number in called and results[turn.result.number] is turn:
             continue  # it is shown with its call
@@ -126,9 +141,9 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
             fold = f"System prompt, {word_count(turn.text)}"
         elif at < last_question and is_long and turn.role != "system":
             fold = plural(len(earlier), "earlier turn")
-        if turn.role != speaker:
-            speaker = turn.role
-            yield Line(_flat(speaker[:1].upper() + speaker[1:]), "lead", fold=fold)
+        if indent and (turn.role, fold) != heading:
+            heading = (turn.role, fold)
+            yield Line(_flat(turn.role[:1].upper() + turn.role[1:]), "lead", fold=fold)
         yield from led_by(_turn(turn, results), indent, fold)
 
 

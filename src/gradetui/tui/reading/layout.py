@@ -25,8 +25,8 @@ class Arrangement(NamedTuple):
 
 
 def _text_size(width: int, height: int, is_tight: bool) -> tuple[int, int]:
-    """Less the border, a margin at the left and the scroll bar."""
-    return (width - 2, height - 1) if is_tight else (width - 4, height - 2)
+    """Less the border, a margin at each side and the scroll bar."""
+    return (width - 3, height - 1) if is_tight else (width - 5, height - 2)
 
 
 def arrange(

@@ -24,7 +24,7 @@ _INLINE = re.compile(
 _DATA_URL = re.compile(r"data:([\w.+/-]{1,60});base64,[A-Za-z0-9+/=]{40,}+")
 _TABLE_RULE = re.compile(r" *+\|?(?: *+:?-++:? *+\|)++(?: *+:?-++:? *+)?$")
 _CELL_END = re.compile(r"(?<!\\)\|")
-_LONGEST_GAP = 2
+_LONGEST_GAP = 10  # blank lines that are shown as one, with no remark
 
 
 def source_lines(text: str) -> list[str]:
@@ -37,7 +37,7 @@ def without_base64(text: str) -> str:
 
 
 def markdown_lines(text: str) -> Iterator[Line]:
-    lines = source_lines(without_base64(text).strip("\n"))
+    lines = source_lines(without_base64(text))
     at = 0
     while at < len(lines):
         source, start = lines[at], at
@@ -47,8 +47,10 @@ def markdown_lines(text: str) -> Iterator[Line]:
         if block.end() == len(source) and not block["fence"]:
             while at < len(lines) and not lines[at].strip(" "):
                 at += 1
-            gap = at - start
-            yield Line(f"({gap:,} blank lines)", "faint") if gap > _LONGEST_GAP else Line()
+            if at - start > _LONGEST_GAP:
+                yield Line(f"({at - start:,} blank lines)", "faint")
+            elif start and at < len(lines):
+                yield Line()
         elif fence := block["fence"]:
             if language := source[block.end() :].strip():
                 yield Line(language, "faint", lead="╭ ", hang="│ ")
@@ -76,7 +78,8 @@ def _prose(source: str, block: re.Match[str]) -> Line:
         return Line(text, "heading", marks)
     if block["quote"]:
         return Line(text, "emphasis", marks, f"{indent}▎ ", f"{indent}▎ ")
-    lead = indent + ("• " if block["bullet"] else block["number"] or "")
+    marker = "• " if block["bullet"] else block["number"] or ""
+    lead = indent + marker if marker or len(indent) > 1 else ""
     return Line(text, "", marks, lead, " " * len(lead))
 
 

@@ -15,6 +15,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
+from gradetui.tui import clock
 from gradetui.tui.reading.document import Document, Mark, Row, Span
 from gradetui.tui.reading.unmatched import Mentions
 from gradetui.tui.widgets.inert import inert
@@ -128,7 +129,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     def render_line(self, y: int) -> Strip:
         if self.drawn_at is None:
-            self.drawn_at = Message().time
+            self.drawn_at = clock.now()
         at, base = self.top + y, self.rich_style
         if at >= len(self._rows):
             return Strip.blank(self.size.width, base)

@@ -11,7 +11,7 @@ from gradetui.tui.reading.document import Document, Span
 from gradetui.tui.reading.layout import Arrangement, arrange
 from gradetui.tui.themes import text_styles
 from gradetui.tui.widgets.pane import TextPane
-from gradetui.tui.widgets.prompt import Prompt, StatusLine
+from gradetui.tui.widgets.prompt import PromptBar, StatusLine
 
 
 class PaneGroup(Widget, can_focus=True):
@@ -34,7 +34,7 @@ class PaneGroup(Widget, can_focus=True):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.panes: dict[str, TextPane] = {}
-        self.status, self.prompt = StatusLine(), Prompt()
+        self.status, self.prompt = StatusLine(), PromptBar()
         self.zoomed = self.expanded = False
         self._spare = [TextPane(), TextPane()]
         self._arrangement = Arrangement({})
@@ -45,6 +45,9 @@ class PaneGroup(Widget, can_focus=True):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self.lay_out))
+
+    def focus_on_click(self) -> bool:
+        return not self.prompt.is_open
 
     def on_resize(self) -> None:
         self.lay_out()

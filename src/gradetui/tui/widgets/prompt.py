@@ -57,7 +57,7 @@ class LineInput(Input):
         self.replace(event.text, *self.selection)
 
 
-class Prompt(Horizontal):
+class PromptBar(Horizontal):
     """Asks for one line of text, and then gives the focus back to its parent."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -43,7 +43,7 @@ class ItemReader(PaneGroup):
         super().__init__(id=id, classes=classes)
         self.item: ReadableItem | None = None
         self._other_view: ReadableItem | None = None
-        self._upcoming: ReadableItem | None = None
+        self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
         self._phrase = ""
         self._matches: list[Place] = []
@@ -53,23 +53,24 @@ class ItemReader(PaneGroup):
 
     def show(self, shown: Shown | None, beside: Beside | None = None) -> None:
         """`beside` holds further boxes by title, such as a note or a judge's explanation."""
-        upcoming, self._other_view = self._upcoming, None
-        if upcoming and upcoming.shown == shown:
-            self.item, self._upcoming = upcoming, None
-        else:
-            self.item = ReadableItem(shown) if shown else None
+        self.item, self._other_view = self._readable(shown) if shown else None, None
+        self._upcoming = [item for item in self._upcoming if item is not self.item]
         self.start_over()
         self.say("")
         self.set_beside(beside or {})
 
-    def prepare(self, shown: Shown) -> None:
-        """Do now the work of showing an item that is likely to come next."""
-        if not self._upcoming or self._upcoming.shown != shown:
-            item = self._upcoming = ReadableItem(shown)
+    def prepare(self, *likely: Shown) -> None:
+        """Do now the work of showing the items that may come next."""
+        self._upcoming = [self._readable(shown) for shown in likely]
+        for item in self._upcoming:
             arrangement = self.arrangement_of(item.boxes)
             for title in arrangement.regions:
                 item.boxes[title].rows(arrangement.text_size(title)[0], expanded=False)
             _ = item.mentions
+
+    def _readable(self, shown: Shown) -> ReadableItem:
+        ready = (item for item in self._upcoming if item.shown == shown)
+        return next(ready, None) or ReadableItem(shown)
 
     def set_beside(self, beside: Beside) -> None:
         """Replace the further boxes, and keep the reader's place in the item."""

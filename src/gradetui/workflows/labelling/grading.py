@@ -1,5 +1,7 @@
-"""A sitting at the grading screen: who grades, and which cards under which rubrics."""
+"""One visit to the grading screen: who grades, and which cards under which rubrics."""
 
+import getpass
+from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +11,9 @@ from msgspec import Struct
 from gradetui.errors import InputError, StoreError
 from gradetui.labels import Queue, reviewer_key
 from gradetui.store.connect import open_session
+from gradetui.store.earlier_answers import earlier_answers, earlier_wordings
 from gradetui.store.queue import CardQueue, ChosenCardQueue
-from gradetui.store.rubrics import StoredRubric, pick_rubric, require_rubrics
+from gradetui.store.rubrics import StoredRubric, pick_rubric, require_rubrics, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.text import visible
 from gradetui.workflows.labelling.rounds import Round
@@ -20,14 +23,16 @@ LONGEST_NAME = 80
 
 # A rubric with the content hashes to grade in that order, or None for all that want a label.
 Work = tuple[StoredRubric, Sequence[str] | None]
+Pooled = list[tuple[Session, StoredRubric]]
 
 
 class GradingSummary(Struct):
     reviewer: str | None  # None if they left before giving a name
-    labelled: int  # their labels that stand, from earlier sittings too
-    added: int  # how many more that is than when they sat down
+    labelled: int  # their current labels, from earlier visits too
+    added: int  # how many more that is than when they began
     left: int
     is_pack: bool
+    lacking: int | None = None  # before a judge can be checked; None if all that are left count
 
 
 class Grading:
@@ -39,8 +44,14 @@ class Grading:
         work: Sequence[Work],
         queue: Queue = "sample",
         reviewer: str | None = None,
+        *,
+        others: Sequence[Session] = (),
+        reconfirm: bool = False,
     ) -> None:
+        """The cards of `others` are mixed in. `reconfirm` keeps to cards answered before."""
         self._session, self._work, self.queue = session, work, queue
+        self.reconfirm = reconfirm
+        self._pooled = [_pooled(session, stored, others) for stored, _ in work]
         self.rounds: list[Round] = []
         self._labelled_before = 0
         packed_for = session.setting("pack_reviewer")
@@ -52,7 +63,7 @@ class Grading:
                 file=session.path,
             )
         if (name := packed_for or reviewer) is not None:
-            self._seat(name)
+            self._start_rounds(name)
 
     @property
     def has_work(self) -> bool:
@@ -65,7 +76,7 @@ class Grading:
             return str(self._session.setting(f"reviewer_at:{_account()}", _account()))
 
     def introduce(self, name: str) -> None:
-        self._seat(name)
+        self._start_rounds(name)
         with suppress(StoreError):  # only a convenience: the first label will tell of the fault
             self._session.set_settings(**{f"reviewer_at:{_account()}": self.rounds[0].reviewer})
 
@@ -73,24 +84,30 @@ class Grading:
         later = self.rounds[self.rounds.index(after) + 1 :] if after else self.rounds
         return next((round for round in later if round.left), None)
 
+    def first_round(self) -> Round:
+        return self.unfinished() or self.rounds[-1]
+
     def wants_training(self, round: Round) -> bool:
-        whole = all(content_hashes is None for _, content_hashes in self._work)
-        return whole and round.is_new and bool(round.rubric.examples) and round.left > 0
+        is_whole = not self.reconfirm and all(hashes is None for _, hashes in self._work)
+        return is_whole and round.is_new and bool(round.rubric.examples) and round.left > 0
 
     def close(self) -> GradingSummary:
         """Give open cards back to the pool."""
         for round in self.rounds:
             round.release()
+            round.update_target()
         labelled = sum(len(round.given) for round in self.rounds)
+        has_target = any(round.target for round in self.rounds)
         return GradingSummary(
             reviewer=self.rounds[0].reviewer if self.rounds else None,
             labelled=labelled,
             added=labelled - self._labelled_before,
             left=sum(round.left + round.skipped for round in self.rounds),
             is_pack=self.is_pack,
+            lacking=sum(round.wanted for round in self.rounds) if has_target else None,
         )
 
-    def _seat(self, typed: str) -> None:
+    def _start_rounds(self, typed: str) -> None:
         name = " ".join(typed.split())
         if not 0 < len(name) <= LONGEST_NAME or visible(name) != name:
             raise InputError(
@@ -98,19 +115,43 @@ class Grading:
                 "Give the name that your team knows you by.",
             )
         self.rounds = [
-            Round(
-                CardQueue(self._session, stored, self.queue, name), counts_to_goal=not self.is_pack
-            )
-            if content_hashes is None
-            else Round(ChosenCardQueue(self._session, stored, self.queue, name, content_hashes))
-            for stored, content_hashes in self._work
+            self._round(name, pooled, content_hashes)
+            for pooled, (_, content_hashes) in zip(self._pooled, self._work, strict=True)
         ]
         self._labelled_before = sum(len(round.given) for round in self.rounds)
 
+    def _round(self, name: str, pooled: Pooled, content_hashes: Sequence[str] | None) -> Round:
+        if self.reconfirm:
+            answers = [earlier_answers(*pair, name) for pair in pooled]
+            chosen = [
+                ChosenCardQueue(*pair, self.queue, name, list(found))
+                for pair, found in zip(pooled, answers, strict=True)
+            ]
+            return Round(chosen, earlier=ChainMap(*answers))
+        if content_hashes is not None:
+            return Round([ChosenCardQueue(*pooled[0], self.queue, name, content_hashes)])
+        pools = [CardQueue(*pair, self.queue, name) for pair in pooled]
+        return Round(pools, has_target=not self.is_pack)
+
+
+def _pooled(session: Session, stored: StoredRubric, others: Sequence[Session]) -> Pooled:
+    """Each session with its own copy of the rubric."""
+    pooled = [(session, stored)]
+    for other in others:
+        session.refuse_if_pack()
+        other.refuse_if_pack()
+        if (copy := rubric_by_wording(other, stored.rubric)) is None:
+            raise InputError(
+                f"it lacks rubric '{stored.rubric.id}' as {session.name} words it.",
+                "Choose a rubric that both have with --rubric, or bring this one in with "
+                "`gradetui import rubric`.",
+                file=other.path,
+            )
+        pooled.append((other, copy))
+    return pooled
+
 
 def _account() -> str:
-    import getpass
-
     try:
         return getpass.getuser()
     except (KeyError, OSError, ImportError):  # a container's user may have no name
@@ -126,11 +167,32 @@ def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[StoredRubr
 
 
 def sample_grading(
-    session: Session, reviewer: str | None = None, rubric_id: str | None = None
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    others: Sequence[Session] = (),
 ) -> Grading:
     """Every card that wants a label, in the seeded order, one rubric after another."""
     work = [(stored, None) for stored in rubrics_to_grade(session, rubric_id)]
-    return Grading(session, work, "sample", reviewer)
+    return Grading(session, work, "sample", reviewer, others=others)
+
+
+def reconfirming(
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    others: Sequence[Session] = (),
+) -> Grading:
+    """The cards that the reviewer answered before their rubric was reworded."""
+    rubrics = rubrics_to_grade(session, rubric_id)
+    work = [(stored, None) for stored in rubrics if earlier_wordings(session, stored)]
+    if not work:
+        raise InputError(
+            "no rubric here has been reworded, so there is nothing to reconfirm.",
+            "Leave out --reconfirm.",
+            file=session.path,
+        )
+    return Grading(session, work, "sample", reviewer, others=others, reconfirm=True)
 
 
 def chosen_grading(

@@ -1,190 +1,241 @@
 """One reviewer's way through one rubric's cards. Its state moves only after a commit."""
 
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from gradetui.errors import GradetuiError
 from gradetui.items import Shown
 from gradetui.labels import Label, LabelEvent
 from gradetui.store.cards import shown_content
+from gradetui.store.earlier_answers import EarlierAnswer
 from gradetui.store.labels import add_events
 from gradetui.store.queue import CLAIM_SECONDS, CardQueue, ChosenCardQueue, Given, sample_answers
+from gradetui.workflows.labelling.mixing import MixedQueues
 
 
 class CardToGrade(NamedTuple):
     content_hash: str
     shown: Shown
     answers: list[Given]  # other people's, and so empty except when resolving
+    draft: str  # a note that the reviewer wrote without answering
+
+
+class Target(NamedTuple):
+    """The team's labels that count towards a check of a judge, and about how many it lacks."""
+
+    counted: int
+    lacking: int
 
 
 class Round:
     """`card` is what to show: the next to grade, an earlier one revisited, or None at the end."""
 
-    def __init__(self, pool: CardQueue, *, counts_to_goal: bool = False) -> None:
-        self._pool, self._session = pool, pool.session
-        self.rubric, self.queue, self.reviewer = pool.stored.rubric, pool.queue, pool.reviewer
+    def __init__(
+        self,
+        pools: Sequence[CardQueue],
+        *,
+        has_target: bool = False,
+        earlier: Mapping[str, EarlierAnswer] | None = None,
+    ) -> None:
+        """`earlier` holds the reviewer's answers under an earlier wording of the rubric."""
+        self._queues, first = MixedQueues(pools), pools[0]
+        self.rubric, self.queue, self.reviewer = first.stored.rubric, first.queue, first.reviewer
+        self.earlier = earlier or {}
         self.card: CardToGrade | None = None
         self._next: CardToGrade | None = None
         self.skipped = 0
+        self.target: Target | None = None
         self._claimed_at = 0.0
-        self._replaced: Given | None = None
-        self._goal = self.rubric.calibration.min_labels if counts_to_goal else 0
-        with self._session.read():
-            self.given = pool.given()  # the latest last
-            self._trail = dict.fromkeys(self.given)  # unlike `given`, a change moves nothing
-            self.left = pool.count_left()
-            self._decided = pool.count_decided(self._goal)
-            self.is_new = not self.given and not pool.is_trained()
+        with self._queues.read():
+            self.given = self._queues.given()  # the latest last
+            self.trail = list(self.given)  # unlike in `given`, a change moves nothing
+            self.left = self._queues.count_left()
+            self.is_new = not self.given and not first.is_trained()
+        is_large = len(self.given) + self.left > self.rubric.calibration.min_labels
+        self.has_target = has_target and is_large
 
     @property
-    def goal(self) -> tuple[int, int] | None:
-        """The team's labels and how many calibration needs, where that is far short of all."""
-        far = self._goal and len(self.given) + self.left > 2 * self._goal
-        return (self._decided, self._goal) if far else None
+    def wanted(self) -> int:
+        """How many more labels to ask of this reviewer."""
+        return min(self.left, self.target.lacking) if self.target else self.left
 
     @property
     def own_answer(self) -> Given | None:
         """The reviewer's own answer for the card, if it is being revisited."""
-        return self.given.get(self.card.content_hash) if self.card else None
+        is_revisited = self.card and self.card is not self._next
+        return self.given.get(self.card.content_hash) if self.card and is_revisited else None
 
     @property
     def place(self) -> int | None:
         """Of the card being revisited, among the reviewer's own labels."""
-        return (
-            list(self._trail).index(self.card.content_hash)
-            if self.card and self.own_answer
-            else None
-        )
+        return self.trail.index(self.card.content_hash) if self.card and self.own_answer else None
+
+    def update_target(self) -> None:
+        """Count again what is lacking. It reads the project's history, so call it when idle."""
+        if self.has_target:
+            from gradetui.workflows.label_progress import sealed_labels  # slow to import
+
+            with suppress(GradetuiError), self._queues.briefly():  # `status` tells of such faults
+                sealed = sealed_labels([(one.session, one.stored) for one in self._queues.pools])
+                self.target = Target(sealed.total, sealed.lacking())
+            self.has_target = self.target is not None
 
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
-        with self._session.write():
-            card = self._claim(self._pool.first_free(even_if_claimed=even_if_claimed))
-            counts = self._count(None if self.skipped or not card else self.left)
+        with self._queues.write():
+            card = self._claim(self._queues.first_free(even_if_claimed=even_if_claimed))
+            left = self._queues.count_left() if self.skipped or not card else self.left
         self.card = self._next = card
-        self.left, self._decided = counts
+        self.left = left
 
     def peek(self) -> None:
         """Show that card without a claim, for when the file cannot be written."""
-        with self._session.read():
-            self.card = self._next = self._load(self._pool.first_free())
+        with self._queues.read():
+            self.card = self._next = self._load(self._queues.first_free())
+
+    def likely_next(self) -> list[Shown]:
+        """The card that each session would deal after this one. Nothing is claimed."""
+        besides, found = self.card.content_hash if self.card else "", []
+        with self._queues.briefly(), self._queues.read():
+            for pool in self._queues.pools:
+                if content_hash := pool.first_free(besides=besides):
+                    found.append(shown_content(pool.session, pool.stored, content_hash))
+        return found
 
     def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
         """Save a label for the card and claim the next, in one transaction."""
         assert self.card
         content_hash = self.card.content_hash
-        with self._session.write():
+        left = self.left if self.own_answer else self.left - 1
+        with self._queues.write():
             self._record(content_hash, label, note, seconds)
-            card = self._claim(self._pool.first_free())
-            left = self.left - (content_hash not in self.given)
-            counts = self._count(left if card and left > 0 else None)
-        self._replaced = self.given.pop(content_hash, None)
-        self.given[content_hash], self._trail[content_hash] = Given(label, note), None
+            card = self._claim(self._queues.first_free())
+            if not card or left <= 0:
+                left = self._queues.count_left()
+        if self.given.pop(content_hash, None) is None:
+            self.trail.append(content_hash)
+        self.given[content_hash] = Given(label, note)
         self.card = self._next = card
-        self.left, self._decided = counts
+        self.left = left
+
+    def save_draft(self, note: str) -> None:
+        """Keep a note on the card until it is answered, even if that is another day."""
+        assert self.card
+        with self._queues.write():
+            self._queues.holding(self.card.content_hash)[0].set_draft(self.card.content_hash, note)
+        self.card = self._next = self.card._replace(draft=note)
 
     def undo(self) -> Given | None:
         """Bring back, unlabelled, the card being revisited or else the last one labelled."""
         if not self.given:
             return None
-        content_hash = (
-            self.card.content_hash if self.card and self.own_answer else next(reversed(self.given))
-        )
-        with self._session.write():
-            self._record(content_hash, None)
-            card, counts = self._claim(content_hash), self._count()
-        self.card = self._next = card
-        self.left, self._decided = counts
-        del self._trail[content_hash]
-        return self.given.pop(content_hash)
+        revisited = self.card.content_hash if self.card and self.own_answer else None
+        content_hash = revisited or next(reversed(self.given))
+        undone = self.given[content_hash]
+        self.restore(content_hash, None)
+        return undone
 
-    def take_back(self) -> tuple[str, Given]:
-        """Put things as they were before the last answer, which was not meant, and return it."""
-        content_hash, unmeant = next(reversed(self.given.items()))
-        if self._replaced is None:
-            self.undo()
-        else:
-            with self._session.write():
-                self._record(content_hash, *self._replaced)
+    def restore(self, content_hash: str, before: Given | None) -> None:
+        """Show an answered card again, with the answer that it had before, or with none."""
+        if before:
+            with self._queues.write():
+                self._record(content_hash, *before)
                 card = self._load(content_hash)
-            self.card, self.given[content_hash] = card, self._replaced
-        return content_hash, unmeant
+            self.card, self.given[content_hash] = card, before
+            return
+        with self._queues.write():
+            self._record(content_hash, None, draft=self.given[content_hash].note)
+            card, left = self._claim(content_hash), self._queues.count_left()
+        self.card = self._next = card
+        self.left = left
+        self.trail.remove(content_hash)
+        del self.given[content_hash]
 
     def revisit(self, step: int) -> bool:
-        """Move among the reviewer's own labels, and say whether there was anywhere to go.
-
-        The way in is the label last given or changed.
-        """
-        trail, place = list(self._trail), self.place
-        if place is None and (step > 0 or not trail):
+        """Move among the reviewer's own labels, and say whether there was anywhere to go."""
+        to = (len(self.trail) if self.place is None else self.place) + step
+        if not 0 <= to <= len(self.trail):
             return False
-        to = trail.index(next(reversed(self.given))) if place is None else place + step
-        if not 0 <= to <= len(trail):
-            return False
-        with self._session.read():
-            self.card = self._load(trail[to]) if to < len(trail) else self._next
+        if to == len(self.trail):
+            self.stop_revisiting()
+        else:
+            self.card = self.answered_card(self.trail[to])
         return True
+
+    def answered_card(self, content_hash: str) -> CardToGrade:
+        with self._queues.read():
+            card = self._load(content_hash)
+        assert card
+        return card
 
     def stop_revisiting(self) -> None:
         self.card = self._next
 
     def skip(self) -> None:
-        """Leave a chosen card as it is until the next sitting."""
-        if self.card and not self.own_answer and isinstance(self._pool, ChosenCardQueue):
-            self._pool.drop(self.card.content_hash)
+        """Leave a chosen card as it is until the next visit."""
+        pool = self._queues.pools[0]
+        if self.card and not self.own_answer and isinstance(pool, ChosenCardQueue):
+            pool.drop(self.card.content_hash)
             self.skipped += 1
         self.deal()
 
     def keep_up(self, at_work: bool) -> None:
         """Renew the claim of a reviewer at work, and take in what others have done."""
-        with self._pool.briefly():
+        with self._queues.briefly():
             if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
-                self._pool.claim(self._next.content_hash)
+                self._queues.claim(self._next.content_hash)
                 self._claimed_at = time.monotonic()
-            with self._session.read():
-                self.left, self._decided = self._count()
-                is_free = self.card is None and self.left and self._pool.first_free()
+            with self._queues.read():
+                self.left = self._queues.count_left()
+                is_free = self.card is None and self.left and self._queues.first_free()
             if is_free:
                 self.deal()
 
     def release(self) -> None:
-        """Give the open card back to the pool. If that fails, the claim lapses."""
+        """Give the open card back to the pool. If that fails, the claim runs out by itself."""
         if self._next:
-            with self._pool.briefly():
-                self._pool.claim(None)
+            with self._queues.briefly():
+                self._queues.claim(None)
 
     def end_training(self) -> None:
         self.is_new = False
-        with self._pool.briefly():
-            self._pool.mark_trained()
-
-    def _count(self, left: int | None = None) -> tuple[int, int]:
-        settled = left is not None and self._decided >= self._goal
-        decided = self._decided if settled else self._pool.count_decided(self._goal)
-        return self._pool.count_left() if left is None else left, decided
+        with self._queues.briefly():
+            self._queues.pools[0].mark_trained()
 
     def _record(
-        self, content_hash: str, label: Label | None, note: str = "", seconds: float | None = None
+        self,
+        content_hash: str,
+        label: Label | None,
+        note: str = "",
+        seconds: float | None = None,
+        draft: str = "",
     ) -> None:
+        earlier = self.earlier.get(content_hash)  # an answer that is on show is as blind as it was
         event = LabelEvent(
             content_hash=content_hash,
             reviewer=self.reviewer,
             label=label,
             source="screen",
-            blind=self.queue != "resolve",
+            blind=earlier.blind if earlier else self.queue != "resolve",
             queue=self.queue,
             note=note,
             seconds=seconds,
         )
-        add_events(self._session, self._pool.stored, [event])
+        for pool in self._queues.holding(content_hash):
+            add_events(pool.session, pool.stored, [event])
+            pool.set_draft(content_hash, draft)
 
     def _claim(self, content_hash: str | None) -> CardToGrade | None:
-        self._pool.claim(content_hash)
+        self._queues.claim(content_hash)
         self._claimed_at = time.monotonic()
         return self._load(content_hash)
 
     def _load(self, content_hash: str | None) -> CardToGrade | None:
         if content_hash is None:
             return None
-        where = (self._session, self._pool.stored, content_hash)
+        pool = self._queues.holding(content_hash)[0]
+        where = (pool.session, pool.stored, content_hash)
         answers = sample_answers(*where) if self.queue == "resolve" else []
-        return CardToGrade(content_hash, shown_content(*where), answers)
+        return CardToGrade(content_hash, shown_content(*where), answers, pool.draft(content_hash))

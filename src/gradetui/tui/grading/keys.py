@@ -1,0 +1,87 @@
+"""Telling a deliberate key press from a held key, a paste or a typed sentence.
+
+Terminals send no key release. A held key sends one press, a second after about half a second, and
+then some thirty a second. Likewise only its second letter tells `fails` from `f`. Waiting would
+slow every label, so a key counts at once, and is taken back if what follows shows it was not meant.
+"""
+
+from dataclasses import dataclass, field
+
+SEEN_AFTER = 0.2  # seconds that an item must have been on screen before it can be answered
+SEEN_AFTER_SAME_KEY = 0.5  # the usual delay before a held key repeats
+_LONGEST_REPEAT_DELAY = 1.2
+_REPEAT_GAP = 0.12
+_STALLED_REPEAT_GAP = 0.3  # a hold that is under way survives a slow connection
+_PASTE_GAP = 0.025  # no run of keys this fast is typed by hand
+_TYPING_GAP = 0.45
+_SLOW_TYPING_GAP = 1.0
+_ACTING_LETTERS = frozenset("pfsunqy")
+_READING_LETTERS = frozenset("bejkmxzrhl")
+
+
+@dataclass(eq=False)
+class KeyPress:
+    key: str
+    character: str  # empty unless it can be printed
+    time: float
+    repeats: int = 0  # presses of the same key before it, at the speed of a hold
+    may_be_first_repeat: bool = False
+    was_repeat: bool = False  # as the keys after it showed
+    burst: list["KeyPress"] = field(default_factory=list)  # those that came with it, and itself
+
+    @property
+    def command(self) -> str:
+        """The key as bindings name it. Caps Lock makes no difference."""
+        return self.character.lower() if self.character.isalpha() else self.key
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether it is a letter that means nothing on a grading screen."""
+        return self.character.isalpha() and self.command not in _ACTING_LETTERS | _READING_LETTERS
+
+    @property
+    def is_pasted(self) -> bool:
+        """A busy machine bunches keys too, so a few that make sense together are no paste."""
+        start = self.burst[:50]
+        acting = sum(press.command in _ACTING_LETTERS for press in start)
+        is_text = acting >= 3 or any(press.is_stray for press in start)
+        return len(start) >= 3 and is_text and len({press.key for press in start}) > 1
+
+
+class KeyHistory:
+    def __init__(self) -> None:
+        self._last = self._first_repeat = KeyPress("", "", float("-inf"))
+        self._typed: list[KeyPress] = []
+
+    def arrive(self, press: KeyPress) -> None:
+        """Note a key as soon as it is read, so that each is judged with those behind it."""
+        last, gap = self._last, press.time - self._last.time
+        press.burst = last.burst if gap < _PASTE_GAP else []
+        press.burst.append(press)
+        is_same = press.key == last.key
+        if is_same and gap < (_STALLED_REPEAT_GAP if last.repeats > 2 else _REPEAT_GAP):
+            press.repeats = last.repeats + 1
+            self._first_repeat.was_repeat = self._first_repeat.may_be_first_repeat
+        else:
+            press.may_be_first_repeat = is_same and gap < _LONGEST_REPEAT_DELAY
+            self._first_repeat = press
+        self._last = press
+
+    def typing(self, press: KeyPress) -> list[KeyPress]:
+        """The start of a sentence that this key belongs to, or nothing if it is a command."""
+        if not press.character:
+            self._typed = []
+            return []
+        last = self._typed[-1] if self._typed else None
+        gap = press.time - last.time if last else float("inf")
+        follows_stray = last is not None and last.is_stray and gap < _SLOW_TYPING_GAP
+        # `se`, `pe` and `fe` begin words, and nobody looks for evidence that soon.
+        begins_word = press.command == "e" and last is not None and last.command in ("p", "f", "s")
+        is_typing = press.is_stray or follows_stray or (begins_word and gap < _TYPING_GAP)
+        if gap >= (_SLOW_TYPING_GAP if is_typing else _TYPING_GAP):
+            self._typed = []
+        self._typed.append(press)
+        return self._typed if is_typing else []
+
+    def forget_typing(self) -> None:
+        self._typed = []

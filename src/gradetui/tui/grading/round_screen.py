@@ -1,0 +1,252 @@
+"""What the screens that save answers share: notes, undo, revisiting and the ending."""
+
+import statistics
+import time
+from collections import deque
+from contextlib import suppress
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.timer import Timer
+from textual.widgets import Static
+
+from gradetui.errors import StoreError
+from gradetui.labels import Label
+from gradetui.store.queue import Given
+from gradetui.tui.grading.item_screen import ItemScreen
+from gradetui.tui.grading.keys import KeyPress
+from gradetui.tui.grading.progress import progress_of
+from gradetui.tui.grading.wording import LABEL_NAMES, LABEL_STYLES, duration, ending
+from gradetui.tui.reading.contents import source_of
+from gradetui.tui.reading.document import Document
+from gradetui.tui.widgets.inert import inert
+from gradetui.workflows.labelling.grading import Grading
+from gradetui.workflows.labelling.rounds import Round
+
+_TICK_SECONDS = 3.0
+_IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer it yet
+_AT_WORK_SECONDS = 60
+_NOTE = "Note"
+
+
+class _Answered(NamedTuple):
+    press: KeyPress
+    content_hash: str
+    before: Given | None
+
+
+class RoundScreen(ItemScreen):
+    """One round's cards in turn, and then its ending. Subclasses add the keys that answer."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "go_on", "Go on")]
+
+    def __init__(self, grading: Grading, round: Round) -> None:
+        rounds = grading.rounds
+        place = f" ({rounds.index(round) + 1} of {len(rounds)})" if len(rounds) > 1 else ""
+        super().__init__(round.rubric, round.rubric.id + place, round.reviewer)
+        self.grading, self.round = grading, round
+        self._ending = Static(id="ending")
+        self._unsaved_notes: dict[str, str] = {}  # by content hash, while the file is unwritable
+        self._paces: deque[float] = deque(maxlen=15)
+        self._answered: deque[_Answered] = deque(maxlen=10)
+        self._is_saved = True
+        self._active_at = time.monotonic()
+        self._idle_timer: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._ending
+
+    def on_mount(self) -> None:
+        self.set_interval(_TICK_SECONDS, self.tick)
+        greeting = "Welcome back" if self.round.given else "Hello"
+        try:
+            self.round.deal()
+            self.show_card(f"{greeting}, {self.round.reviewer}. Answers save as you go.")
+        except StoreError as error:
+            self.round.peek()
+            self.show_card()
+            self.fail(error)
+
+    def on_unmount(self) -> None:
+        """Ctrl+C in the middle of a note must not lose it."""
+        prompt = self.reader.prompt
+        if prompt.is_open and prompt.title != "Find" and prompt.text:
+            with suppress(StoreError):
+                if own_answer := self.round.own_answer:
+                    if prompt.title == _NOTE and prompt.text != own_answer.note:
+                        self.round.answer(own_answer.label, prompt.text)
+                else:
+                    self.round.save_draft(prompt.text)
+
+    @property
+    def note(self) -> str:
+        card, own_answer = self.round.card, self.round.own_answer
+        if card is None:
+            return ""
+        saved = own_answer.note if own_answer else card.draft
+        return self._unsaved_notes.get(card.content_hash, saved)
+
+    def boxes_beside(self) -> dict[str, Document]:
+        return {"Your note": Document(source_of(self.note).lines)} if self.note else {}
+
+    def show_card(self, message: str = "", style: str = "") -> None:
+        card = self.round.card
+        self.show(card.shown if card else None, self.boxes_beside())
+        self.say(message if card else "", style)
+        if card is None:
+            title, *rest = ending(self.grading, self.round)
+            paragraphs = [inert(title, "bold $success"), *map(inert, rest)]
+            self._ending.update(Content("\n\n").join(paragraphs))
+        if self._ending.has_class("-shown") != (card is None):
+            self._ending.toggle_class("-shown")
+            self.refresh_bindings()
+        self._show_progress()
+        if self._idle_timer:
+            self._idle_timer.stop()
+        self._idle_timer = self.set_timer(_IDLE_SECONDS, self._use_idle_time)
+
+    def _use_idle_time(self) -> None:
+        before = self.round.target
+        if before is None or before.lacking or not self._answered:
+            self.round.update_target()
+            self._show_progress()
+        if before and before.lacking and self.round.target and not self.round.target.lacking:
+            self.say("That is enough for a first check. Stop or go on.", LABEL_STYLES["pass"])
+        self.reader.prepare(*self.round.likely_next())
+
+    def _show_progress(self) -> None:
+        words, progress = progress_of(self.round)
+        state = Content.styled(" · saved", "$success") if self.round.given else Content()
+        if not self._is_saved:
+            state = Content.styled(" · NOT SAVED", "bold $error")
+        aside = ""
+        if len(self._paces) >= 3 and self.round.card:
+            pace = statistics.median(self._paces)  # a tea break must not count
+            aside = f"{max(1, round(pace))} s each"
+            aside += f" · {duration(pace * self.round.wanted)} left" if self.round.wanted else ""
+        self.top_bar.show(Content(words) + state, progress, aside)
+
+    def tick(self) -> None:
+        was_waiting = self.round.card is None
+        self.round.keep_up(at_work=time.monotonic() - self._active_at < _AT_WORK_SECONDS)
+        if was_waiting and self.round.card:
+            self.show_card("An item came back to the pool.")
+        self._show_progress()
+
+    def fail(self, error: StoreError) -> None:
+        super().fail(error)
+        self._is_saved = False
+        self._show_progress()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        self._active_at = time.monotonic()
+        if not super().check_action(action, parameters):
+            return False
+        if action in ("answer", "note", "skip", "keep", "rubric"):
+            return self.round.card is not None
+        if action == "go_on":
+            return self.round.card is None or (self.press is not None and self.press.key == "enter")
+        return True
+
+    def action_answer(self, label: Label, usual_note: str = "") -> None:
+        if (seconds := self.seconds_seen()) is not None:
+            assert self.round.card
+            answered = (self.round.card.content_hash, self.round.own_answer)
+            self.save(label, self.note or usual_note, seconds)
+            if self.press:
+                self._answered.append(_Answered(self.press, *answered))
+
+    def save(self, label: Label, note: str, seconds: float | None) -> None:
+        assert self.round.card
+        content_hash, is_new = self.round.card.content_hash, self.round.own_answer is None
+        self._unsaved_notes[content_hash] = note
+        self.round.answer(label, note, seconds)
+        del self._unsaved_notes[content_hash]
+        self._is_saved = True
+        if is_new and seconds:
+            self._paces.append(seconds)
+        said = f"Last item: {LABEL_NAMES[label]}{', with your note' if note else ''}"
+        self.show_card(said, LABEL_STYLES[label])
+
+    def take_back(self, presses: list[KeyPress]) -> bool:
+        found = False
+        while self._answered and self._answered[-1].press in presses:
+            _, content_hash, before = self._answered.pop()
+            self.round.restore(content_hash, before)
+            self.show_card()
+            found = True
+        return found
+
+    def take_back_repeat(self) -> bool:
+        return self.take_back([one.press for one in self._answered if one.press.was_repeat])
+
+    def action_note(self, more: str = "") -> None:
+        text = f"{self.note} {more}" if self.note and more else self.note or more
+        self.reader.prompt.ask(_NOTE, self._keep_note, text, "saved with your answer")
+
+    def _keep_note(self, text: str) -> None:
+        assert self.round.card
+        content_hash, own_answer = self.round.card.content_hash, self.round.own_answer
+        if own_answer:
+            if own_answer.note != text:
+                self.save(own_answer.label, text, None)
+            return
+        self._unsaved_notes[content_hash] = text
+        self.put_beside(self.boxes_beside())
+        self.round.save_draft(text)
+        del self._unsaved_notes[content_hash]
+        self.say("Note saved. Now give your answer." if text else "")
+
+    def action_undo(self) -> None:
+        if self.press and self.press.repeats:
+            return
+        self._answered.clear()
+        if undone := self.round.undo():
+            self._is_saved = True
+            had = LABEL_NAMES[undone.label]
+            self.show_card(f"Undone. This item had {had}, and now has no answer.")
+        else:
+            self.say("There is nothing to undo.")
+
+    def action_revisit(self, step: int) -> None:
+        if self.round.revisit(step):
+            self._show_revisited()
+        else:
+            self.say(f"There is no {'earlier' if step < 0 else 'later'} answer to revisit.")
+
+    def _show_revisited(self, content_hash: str | None = None) -> None:
+        self._answered.clear()
+        if content_hash:
+            self.round.card = self.round.answered_card(content_hash)
+        self.show_card()
+        if own_answer := self.round.own_answer:
+            name = LABEL_NAMES[own_answer.label]
+            said = f"You answered {name}. Answer again to change it, or Enter to go back."
+            self.say(said, LABEL_STYLES[own_answer.label])
+
+    def action_list_answers(self) -> None:
+        from gradetui.tui.grading.answer_list import AnswerList  # a DataTable is slow to import
+
+        def revisit(content_hash: str | None) -> None:
+            if content_hash:
+                self._show_revisited(content_hash)
+
+        self.app.push_screen(AnswerList(self.round), revisit)
+
+    def action_go_on(self) -> None:
+        if self.round.card:
+            if self.round.own_answer:
+                self.round.stop_revisiting()
+                self.show_card()
+        elif self.press and self.press.repeats:
+            return
+        elif following := self.grading.unfinished(after=self.round):
+            self.dismiss(following)
+        elif self.round.left:
+            self.round.deal(even_if_claimed=True)
+            self.show_card()
+        else:
+            self.dismiss(None)
