@@ -1,6 +1,6 @@
 """The whole benchmark. docs/speed.md gives the method."""
 
-from benchmarks import api, commands, importing, judging, screen, workbooks
+from benchmarks import api, commands, importing, judging, screen, traces, workbooks
 from benchmarks.bench import command_for
 
 command_for(
@@ -10,4 +10,5 @@ command_for(
     importing=importing.report,
     judging=judging.report,
     workbooks=workbooks.report,
+    traces=traces.report,
 )()

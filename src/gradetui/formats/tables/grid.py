@@ -20,6 +20,7 @@ _MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
 
 def header_fit(cells: Sequence[str], wanted: Wanted) -> tuple[bool, int, int]:
     """Greater for a row that looks more like the header."""
+    cells = [cell for cell in cells if '""' not in cell]  # a scrap of a quoted cell is no name
     names = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
     by_parts = {name_key(cell): field_by_parts(cell) for cell in cells if len(cell) <= 40}
     known = len(names & wanted.known | {name for name, field in by_parts.items() if field})
