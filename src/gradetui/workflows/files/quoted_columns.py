@@ -51,8 +51,8 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
             found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
     if "input" in found and "output" not in {*found, *columns.fields, *columns.chosen}:
         # A file that quotes the questions will quote the answers, whatever it calls them.
-        rest = [column for column in columns.others if column not in {*ignored, *found.values()}]
-        if unexplained := [column for column in rest if _is_unexplained_prose(column, columns)]:
+        free = [column for column in columns.others if column not in {*ignored, *found.values()}]
+        if unexplained := [column for column in free if _is_unexplained_prose(column, columns)]:
             found["output"] = unexplained[0]
     return found
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.formats.memory import Source
 from gradetui.formats.tables.columns import Columns
-from gradetui.formats.tables.memory import Source
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Item, item_id
 from gradetui.judges.checks.asserts import assertion_types, assertions_of

@@ -12,9 +12,9 @@ from gradetui.execution.threads import CallFailure
 from gradetui.execution.variables import variables
 from gradetui.execution.workers import Load, call_in_workers, check_loads
 from gradetui.formats.limits import MAX_ITEM_CHARS, check_row
+from gradetui.formats.memory import Source
 from gradetui.formats.rubric_file import read_rubric
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
-from gradetui.formats.tables.memory import Source
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.items import Item
 from gradetui.judges.checks.values import as_json
