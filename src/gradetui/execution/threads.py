@@ -19,6 +19,7 @@ _TICK_SECONDS = 0.1
 # session file free for reviewers most of the time.
 _REST_FACTOR = 3
 _LONGEST_REST_SECONDS = 0.5
+_MOST_GATHERED = 2000  # results, so that quick calls with long answers do not fill the memory
 _CHUNK_SECONDS = 0.01  # which also keeps a chunk of long items small
 _LONGEST_BACKOFF_SECONDS = 8.0
 
@@ -97,7 +98,7 @@ class _ThreadPool(Generic[Key]):
                 raise self.error
             self.feed(jobs)
             began = time.monotonic()
-            if began >= keep_at or not self.unanswered:
+            if began >= keep_at or not self.unanswered or len(self.results) >= _MOST_GATHERED:
                 keep(self.results)
                 self.results = []
                 ended = time.monotonic()
