@@ -15,6 +15,7 @@ from gradetui.formats.rubric_file import read_rubric, rubric_path
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
 from gradetui.formats.yaml_structs import field_name, nodes_under, read_struct
 from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
+from gradetui.gate.decision import CriteriaFacts
 from gradetui.gate.terms import terms_of
 from gradetui.hashing import digest
 from gradetui.items import Item
@@ -28,6 +29,7 @@ _YAML = (".yaml", ".yml")
 class LoadedCriterion(Struct, kw_only=True):
     criterion: Criterion
     rubric: Rubric | None = None
+    rubric_file: Path | None = None
     check: LoadedCheck | None = None
     judge_file: LoadedJudge | None = None
     judge_name: str | None = None  # a judge of this name in the run comes before the file
@@ -35,13 +37,6 @@ class LoadedCriterion(Struct, kw_only=True):
     def covers(self, case: Item) -> bool:
         parts = (self.criterion, self.rubric, self.check)
         return all(part.covers(case) for part in parts if part)
-
-    @property
-    def covers_all(self) -> bool:
-        narrowed = (self.rubric and self.rubric.applies_to) or (
-            self.check and self.check.check.asserts
-        )
-        return self.criterion.applies_to == "all" and not narrowed
 
     @property
     def check_fingerprint(self) -> str | None:
@@ -62,6 +57,21 @@ class LoadedCriteria(Struct, dict=True):
     @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
         return {one.criterion.id: one.terms(self.written) for one in self.criteria}
+
+    @cached_property
+    def id_keys(self) -> set[str]:
+        return set(map(id_key, self.terms))
+
+    def facts(self, changed: list[str]) -> CriteriaFacts:
+        written = self.written
+        return CriteriaFacts(
+            path=str(self.path),
+            version=written.version,
+            sha256=self.sha256,
+            approved=written.approved,
+            baseline=written.baseline,
+            changed=changed,
+        )
 
     @property
     def sha256(self) -> str:
@@ -122,7 +132,8 @@ def _refuse_bad_ids(written: Criteria, lines: list[int], waivers: list[int], pat
 def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriterion:
     loaded = LoadedCriterion(criterion=criterion)
     if criterion.rubric:
-        files.append(rubric_path(criterion.rubric, folder))
+        loaded.rubric_file = rubric_path(criterion.rubric, folder)
+        files.append(loaded.rubric_file)
         loaded.rubric = read_rubric(criterion.rubric, folder)
     if criterion.check:
         loaded.check = load_check(criterion.check, folder, files)

@@ -6,20 +6,34 @@ from pathlib import Path
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.gate.kept import KeptDecision
+from gradetui.gate.kept import KEPT_FORMAT, KeptDecision
 from gradetui.hashing import digest
 
 DECISIONS_FOLDER = Path("decisions")
 
 
 def read_kept(folder: Path) -> dict[Path, KeptDecision]:
-    """Oldest first. One that cannot be read is an error, as it may hide a change of criteria."""
+    """Oldest first, without their cases' results.
+
+    One that cannot be read is an error, as it may hide a change of criteria.
+    """
     files = sorted(folder.iterdir()) if folder.is_dir() else []  # `glob` would hide a refusal
-    found = [(path, _read(path)) for path in files if path.match("[!.]*.json")]
+    found = [
+        (path, msgspec.structs.replace(read_decision(path), case_results=msgspec.UNSET))
+        for path in files
+        if path.match("[!.]*.json")
+    ]
     return dict(sorted(found, key=lambda pair: pair[1].created_at))
 
 
-def _read(path: Path) -> KeptDecision:
+def is_kept_file(path: Path) -> bool:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return KEPT_FORMAT.encode() in file.read(100)
+
+
+def read_decision(path: Path) -> KeptDecision:
     remedy = "Restore it from version control. Only `gate --keep` should put JSON in this folder."
     try:
         written = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))

@@ -13,11 +13,15 @@ def marked(report: str, *, is_markdown: bool) -> bytes:
     return f"{report.rstrip()}\n\n{comment}\n".encode()
 
 
-def refuse_other_file(path: Path, option: str) -> None:
-    if not path.is_file() or not (size := path.stat().st_size):
-        return
+def is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        file.seek(max(0, size - _TAIL_BYTES))
-        if _MARK.encode() not in file.read():
-            remedy = f"Choose another name for {option}, or delete the file."
-            raise InputError("it exists, and is not an earlier report.", remedy, file=path)
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return _MARK.encode() in file.read()
+
+
+def refuse_other_file(path: Path, option: str) -> None:
+    if path.is_file() and path.stat().st_size and not is_report(path):
+        remedy = f"Choose another name for {option}, or delete the file."
+        raise InputError("it exists, and is not an earlier report.", remedy, file=path)

@@ -1,76 +1,144 @@
-"""A run beside an earlier one, paired by case."""
+"""A run beside its baseline, on the cases that they share."""
 
+from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.binomial import mcnemar
-from gradetui.gate.cases import same_content
+from gradetui.gate.case_results import (
+    CaseResults,
+    case_hash,
+    letters_by_case,
+    rate_by_case,
+    tally_of,
+)
+from gradetui.gate.cases import same_question
 from gradetui.gate.criteria import exactly
-from gradetui.gate.decision import BaselineComparison
+from gradetui.gate.decision import BaselineComparison, RunFacts
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import Tally
+from gradetui.gate.outcomes import Ruling, RunRow
 from gradetui.text import percent, plural
-from gradetui.verdicts import Verdict
+
+LEFT_OUT = "the baseline has this case, and the run lacks it"
+OWN_BASELINE = "the baseline is this same run"
 
 
-def compare(now: CriterionEvidence, before: CriterionEvidence) -> BaselineComparison:
+class Baseline(Struct, kw_only=True, dict=True):
+    """What a run is compared with. Without `results`, `problem` says why, if one was needed."""
+
+    facts: RunFacts | None = None
+    results: CaseResults | None = None
+    problem: str | None = None
+    kept: str | None = None  # the kept decision that it came from
+    rows: list[RunRow] = []  # of a run, whose cases have names
+
+    @cached_property
+    def questions(self) -> dict[str, str]:
+        found = self.results or CaseResults("", "", {})
+        return dict(zip(found.cases.split(), found.questions.split(), strict=True))
+
+
+def left_out(baseline: Baseline, rows: Sequence[RunRow], ids: Sequence[str]) -> list[RunRow]:
+    """A row for each output of a case that the baseline has and the run lacks."""
+    present = {case_hash(row.case) for row in rows} if baseline.results else set()
+    lacking = [case for case in baseline.questions if case not in present]
+    if not (lacking and baseline.results):
+        return []
+    if baseline.rows:
+        gone = (row for row in baseline.rows if case_hash(row.case) not in present)
+        return [replace(row, key=None, gap=LEFT_OUT, latency_ms=None) for row in gone]
+    results = baseline.results
+    covered = {id: results.letters_of(id) for id in ids if id in results.criteria}
+    missing = []
+    for case in lacking:
+        repeats = {id: len(letters[case]) for id, letters in covered.items() if case in letters}
+        name = f"baseline case {case}"
+        row = RunRow(name, name, None, LEFT_OUT, criteria=frozenset(repeats), baseline_hash=case)
+        missing += [row] * max(repeats.values(), default=0)
+    return missing
+
+
+def compare(
+    criterion_id: str, now: CriterionEvidence, baseline: Baseline, is_pinned: bool
+) -> BaselineComparison | None:
     """A case counts as its worst repeat."""
-    if reasons := _differences(now, before):
-        return BaselineComparison(comparable=False, reasons=reasons)
-    failing = sorted(before.wholly_passing() & now.cases_with("fail"))
-    passing = sorted(before.cases_with("fail") & now.wholly_passing())
-    least, most = _drop(now.counts, before.counts)
+    if baseline.results is None:
+        reasons = [baseline.problem] if baseline.problem and baseline.facts else []
+        return BaselineComparison(comparable=False, reasons=reasons) if reasons else None
+    if criterion_id not in baseline.results.criteria:
+        return BaselineComparison(comparable=False, reasons=["the baseline lacks this criterion"])
+    new = letters_by_case(now.deciding())
+    old, changed = _shared_cases(now, baseline, baseline.results.letters_of(criterion_id))
+    used = baseline.results.criteria[criterion_id].instruments
+    reasons = [
+        f"the {name} differs" for name, at in now.instruments.items() if used.get(name) != at
+    ]
+    if changed and not is_pinned:
+        count = plural(len(changed), "case has", "cases have")
+        reasons.append(f"{count} another input or expectation")
+    if 2 * len(old) < len(new):
+        reasons.append(f"the baseline has only {len(old):,} of the run's {len(new):,} cases")
+    if reasons or not old:
+        return BaselineComparison(comparable=False, reasons=reasons or ["there are no cases"])
+    old |= {case: "u" * len(old[case]) for case in changed}  # its result was for another question
+    failing = sorted(case for case in old if "f" in new[case] and not old[case].strip("p"))
+    passing = sorted(case for case in old if "f" in old[case] and not new[case].strip("p"))
     return BaselineComparison(
         comparable=True,
-        before=before.counts,
+        before=tally_of(old.values()),
+        after=tally_of(new[case] for case in old),
+        new_cases=len(new) - len(old),
         newly_failing=failing,
         newly_passing=passing,
         mcnemar_p=mcnemar(len(failing), len(passing)),
-        drop=(float(least), float(most)),
+        drop=_drop(rate_by_case(old.values()), rate_by_case(new[case] for case in old)),
     )
 
 
-def _differences(now: CriterionEvidence, before: CriterionEvidence) -> list[str]:
-    names = [name for name, mark in now.instruments.items() if before.instruments.get(name) != mark]
-    reasons = [f"the {name} differs" for name in names]
-    new, old = (
-        {row.item.case: row.item for row, _ in run.deciding() if row.key is not None}
-        for run in (now, before)
-    )
-    wanted = {row.item.case for run in (now, before) for row, _ in run.deciding()}
-    shared = new.keys() & old.keys()
-    changed = sum(
-        not same_content(new[case].input, old[case].input)
-        or not same_content(new[case].expected, old[case].expected)
-        for case in shared
-    )
-    if lacking := len(wanted - shared):
-        reasons.append(f"{plural(lacking, 'case is', 'cases are')} not in both runs")
-    if changed:
-        reasons.append(f"{plural(changed, 'case has', 'cases have')} another input or expectation")
-    return reasons or ([] if wanted else ["there are no cases"])
+def _shared_cases(
+    now: CriterionEvidence, baseline: Baseline, letters: dict[str, str]
+) -> tuple[dict[str, str], set[str]]:
+    """The baseline's letters by case name, and the cases whose question has changed since."""
+    shared, changed = {}, set()
+    for row, _ in now.deciding():
+        hashed = row.baseline_hash or case_hash(row.case)
+        if hashed in letters:
+            shared[row.case] = letters[hashed]
+            if not same_question(row.question, baseline.questions[hashed]):
+                changed.add(row.case)
+    return shared, changed
 
 
-def _drop(now: Tally, before: Tally) -> tuple[Fraction, Fraction]:
-    return before.least - now.most, before.most - now.least
+def _drop(before: tuple[Fraction, Fraction], now: tuple[Fraction, Fraction]) -> tuple[float, float]:
+    return float(before[0] - now[1]), float(before[1] - now[0])
 
 
 def hold_to_max_drop(
-    max_drop: float, now: Tally, comparison: BaselineComparison
-) -> tuple[Verdict, str]:
+    max_drop: float, comparison: BaselineComparison | None, problem: str | None
+) -> Ruling:
     """An unknown on either side may have gone either way, so it never hides a drop."""
-    if comparison.before is None:
+    if comparison is None:
+        return (
+            ("unknown", f"Its max_drop cannot be checked: {problem}.") if problem else ("pass", "")
+        )
+    if not (comparison.before and comparison.after and comparison.drop):
         why = "; ".join(comparison.reasons)
         return "unknown", f"Its max_drop cannot be checked, as the runs are not comparable: {why}."
-    least, most = _drop(now, comparison.before)
+    # A drop is an exact fraction rounded once, so one that equals the limit is the same float.
+    least, most = comparison.drop
     allowed = f"where max_drop allows {max_drop * 100:g}"
-    if least > exactly(max_drop):
-        fall = f"from {percent(float(comparison.before.least))} to {percent(float(now.most))}"
+    if least > max_drop:
+        before, after = float(comparison.before.least), float(comparison.after.most)
+        fall = f"from {percent(before)} to {percent(after)}"
         return "fail", f"It fell {fall}: {_points(least)} points, {allowed}."
-    if most > exactly(max_drop):
+    if most > max_drop:
         return "unknown", f"Unknowns could hide a fall of {_points(most)} points, {allowed}."
     return "pass", ""
 
 
-def _points(drop: Fraction) -> str:
+def _points(drop: float) -> str:
     """Rounded up, so that a drop over the limit never reads as within it."""
-    return f"{-(-drop * 1000 // 1) / 10:g}"
+    return f"{-(-exactly(drop) * 1000 // 1) / 10:g}"

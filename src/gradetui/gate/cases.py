@@ -1,28 +1,25 @@
-"""Which outputs a run owes: its own, or one for each pinned case."""
+"""Pinned cases, their hashes, and whether a run's output answers one."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from heapq import nsmallest
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.errors import InputError
-from gradetui.gate.outcomes import RunRow
+from gradetui.chat import is_answer, question_in, without_envelope
+from gradetui.gate.check import RUN_KEYS
 from gradetui.hashing import digest, short_digest
-from gradetui.items import Content, Item, as_text, item_id
+from gradetui.items import Content, Item, as_text
 
-CALL_KEYS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
 NO_OUTPUT = "the output is missing"
-NOT_IN_RUN = "the run lacks this pinned case"
-SKIPPED_REPEAT = "its repeat numbers show that the run lacks an output"
 REGRESSION = "regression"  # the group of a case that triage added, and its field of notes
-MOST_MISSING = 1_000_000
 _HOLDOUT_MARKS = 32
 _SPLITS = {"": False, "dev": False, "development": False, "holdout": True, "heldout": True}
 _QUESTION = ("input", "context", "expected")
+_OF_THE_RUN = {key.casefold() for key in RUN_KEYS}
 
 
 class CaseMarks(Struct, kw_only=True):
@@ -31,20 +28,40 @@ class CaseMarks(Struct, kw_only=True):
     original: str  # of all but the regression cases that triage added
     regressions: list[str]
     repeats: int
-    holdout: list[str]  # the lowest few, enough to know it again after cases have come and gone
+    holdout: list[str]  # the lowest few, enough to recognise it after some cases have changed
 
 
-class Pinned(Struct, kw_only=True):
+class Pinned(Struct, kw_only=True, dict=True):
     path: str
     version: str
     sha256: str
-    cases: dict[str, Item]
+    cases: Mapping[str, Item]
     holdout: set[str]
-    repeats: int
+    repeats: int | None
+    columns: set[str]  # every metadata key of the cases, case-folded
 
+    def decides(self, name: str) -> bool:
+        return not self.holdout or name in self.holdout
+
+    def merge(self, item: Item, case: Item) -> Item:
+        """The run gives the answer, its calls and what it retrieved. The case gives the rest."""
+        given = self.columns - _OF_THE_RUN
+        metadata = {key: v for key, v in item.metadata.items() if key.casefold() not in given}
+        metadata |= {key: v for key, v in case.metadata.items() if key.casefold() in given}
+        question = {
+            name: value
+            for name in _QUESTION
+            if (value := getattr(case, name)) is not None
+            if not (name == "context" and "case_context" in item.metadata)
+        }
+        return replace(
+            item, group=case.group, criteria=case.criteria, metadata=metadata, **question
+        )
+
+    @cached_property
     def marks(self) -> CaseMarks:
         added = {name for name, case in self.cases.items() if origin_of(case)}
-        added -= self.holdout  # which decides alone, so is never added to without approval
+        added -= self.holdout  # a holdout decides alone, so adding to it needs approval
         original = (case for name, case in self.cases.items() if name not in added)
         holdout_cases = (self.cases[name] for name in self.holdout)
         questions = {
@@ -53,7 +70,7 @@ class Pinned(Struct, kw_only=True):
         return CaseMarks(
             original=pinned_hash(original) if added else self.sha256,
             regressions=sorted(pinned_hash([self.cases[name]])[:16] for name in added),
-            repeats=self.repeats,
+            repeats=self.repeats or 1,
             holdout=[mark[:12] for mark in nsmallest(_HOLDOUT_MARKS, questions)],
         )
 
@@ -76,88 +93,56 @@ def pinned_hash(cases: Iterable[Item]) -> str:
     return digest(sorted(digest([getattr(case, name) for name in fields]) for case in cases))
 
 
-def unpinned_hash(items: Iterable[Item]) -> str:
-    """Of the questions that a run answered. Retrieved context may change from run to run."""
-    marks = {short_digest(item.case, as_text(item.input), as_text(item.expected)) for item in items}
-    return digest(sorted(marks))
+def failed_before(case: Item) -> tuple[str, ...] | None:
+    """For a regression case, the criteria that it is known to have failed. Otherwise None."""
+    if origin_of(case):
+        failed = case.metadata[REGRESSION].get("failed")
+        return tuple(map(as_text, failed)) if isinstance(failed, list) else ()
+    return () if (case.group or "").casefold() == REGRESSION else None
 
 
-def rows_of(
-    items: Sequence[tuple[int, Item]], pinned: Pinned | None, last_repeats: Mapping[str, int]
-) -> list[RunRow]:
-    """A case is owed an output for each number up to its last repeat.
-
-    With pinned cases, each is owed as many as the most repeated of them.
-    """
-    if pinned is None:
-        rows = [RunRow(item, item, key, gap=_gap(item)) for key, item in items]
-        repeated = {item.case: item for _, item in items if item.case in last_repeats}
-        owed = {name: last_repeats[name] for name in repeated}
-        return rows + [
-            RunRow(absent, repeated[absent.case], None, gap=SKIPPED_REPEAT)
-            for absent in _absent(repeated, owed, rows)
-        ]
-    cases = pinned.cases
-    deciding = pinned.holdout or cases.keys()
-    columns = {name.casefold() for case in cases.values() for name in case.metadata}
-    columns -= {key.casefold() for key in CALL_KEYS}
-    rows = [
-        RunRow(_merged(item, case, columns), case, key, item.case in deciding, _gap(item, case))
-        for key, item in items
-        if (case := cases.get(item.case))
-    ]
-    had = Counter(row.item.case for row in rows)
-    repeats = max([pinned.repeats, *had.values(), *(last_repeats.get(name, 1) for name in had)])
-    short = f"each pinned case is owed {repeats:,} outputs, and this one has fewer"
-    for absent in _absent(cases, dict.fromkeys(cases, repeats), rows):
-        name = absent.case
-        rows.append(
-            RunRow(absent, cases[name], None, name in deciding, short if had[name] else NOT_IN_RUN)
-        )
-    return rows
-
-
-def _absent(cases: Mapping[str, Item], owed: Mapping[str, int], rows: list[RunRow]) -> list[Item]:
-    had = Counter(row.item.case for row in rows if row.item.case in owed)
-    if sum(owed.values()) - had.total() > MOST_MISSING:
-        raise InputError(
-            f"At up to {max(owed.values()):,} outputs a case, the run lacks over {MOST_MISSING:,}.",
-            "Repeat every case equally often, and check the run's `case` and `repeat` fields.",
-        )
-    return [
-        replace(cases[name], id=item_id(name, None, repeat), output=None, latency_ms=None)
-        for name, count in owed.items()
-        for repeat in range(had[name] + 1, count + 1)
-    ]
-
-
-def _merged(item: Item, case: Item, columns: set[str]) -> Item:
-    """The run gives the answer and the calls that it made. The pinned case gives the rest."""
-    metadata = {key: value for key, value in item.metadata.items() if key.casefold() not in columns}
-    metadata |= {key: value for key, value in case.metadata.items() if key.casefold() in columns}
-    question = {name: value for name in _QUESTION if (value := getattr(case, name)) is not None}
-    return replace(item, group=case.group, criteria=case.criteria, metadata=metadata, **question)
-
-
-def _gap(item: Item, case: Item | None = None) -> str | None:
-    if item.output is None:
+def gap_of(item: Item, case: Item | None) -> str | None:
+    """Why an item cannot be assessed: it has no answer, or answers another question."""
+    if not is_answer(item.output):
         return NO_OUTPUT
     for name in _QUESTION if case else ():
-        if not same_content(getattr(item, name), getattr(case, name)):
+        ours, pinned = _asked(item, name), case and _asked(case, name)
+        if ours and pinned and ours != pinned and _mark(name, ours) != _mark(name, pinned):
             return f"the run's {name} is not the pinned case's"
     return None
 
 
-def same_content(first: Content | None, second: Content | None) -> bool:
-    """Whether two copies of a field agree, as far as both have it."""
-    return first == second or not first or not second or _bare(first) == _bare(second)
+def question_mark(item: Item) -> str:
+    """Hashes of the input and of the expectation, around a dot. An absent field has none."""
+    return f"{_mark('input', _asked(item, 'input'))}.{_mark('expected', item.expected)}"
 
 
-def _bare(content: Content) -> object:
-    """JSON is the same in a spreadsheet cell, and text whatever its line endings."""
-    if not isinstance(content, str):
-        return content
+def same_question(first: str, second: str) -> bool:
+    """Whether two marks agree, as far as both have each field."""
+    if first == second:
+        return True
+    pairs = zip(first.split("."), second.split("."), strict=True)
+    return all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
+
+
+def _asked(item: Item, name: str) -> Content | None:
+    """The case's own field, where a prompt template or a retriever has replaced it."""
+    found: Content | None = item.metadata.get(f"case_{name}", getattr(item, name))
+    return found
+
+
+def _mark(name: str, content: Content | None) -> str:
+    """JSON is the same in a spreadsheet cell, and text whatever its white space."""
+    if not content:
+        return ""
+    value: object = content
+    if not isinstance(content, str) or content.lstrip()[:1] in ("[", "{"):
+        value = _parsed(question_in(content) if name == "input" else without_envelope(content))
+    return digest(" ".join(value.split()) if isinstance(value, str) else value)[:8]
+
+
+def _parsed(content: object) -> object:
     try:
-        return msgspec.json.decode(content)
+        return msgspec.json.decode(content) if isinstance(content, str) else content
     except (msgspec.DecodeError, RecursionError):
-        return content.split()
+        return content

@@ -2,58 +2,83 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, islice, zip_longest
 
+from gradetui.gate.criteria import Criteria
 from gradetui.gate.decision import (
     DECISION_FORMAT,
     CasesFacts,
     CriteriaFacts,
     CriterionResult,
     Decision,
-    Quoted,
     RunFacts,
-    TopFailure,
 )
-from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import Outcome, RunRow, worst
-from gradetui.gate.rules import by_cause
+from gradetui.gate.findings import Assessed, quote
+from gradetui.gate.outcomes import RunRow, worst
+from gradetui.gate.rules import RunContext, by_cause
+from gradetui.gate.slices import slice_fields
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Verdict
 
-TOP_FAILURES = 20
-_REASON_WIDTH = 400
-Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
+_WHERE_TO_NAME = {
+    "candidate": "name it with --candidate",
+    "model": "name it with --tested-model",
+    "prompt": "give `run` its --prompt",
+    "cases": "pin them with `cases:`",
+}
+
+
+def unmet_requirements(criteria: Criteria, run: RunFacts) -> str | None:
+    """Why a run falls short of `require:`, if it does."""
+    has = {
+        "candidate": run.candidate,
+        "model": run.model,
+        "prompt": run.prompt_sha256,
+        "cases": criteria.cases,
+    }
+    lacking = [
+        f"The criteria require the run's {name}: {_WHERE_TO_NAME[name]}."
+        for name in dict.fromkeys(criteria.require)
+        if not has[name]
+    ]
+    return " ".join(lacking) or None
 
 
 def conclude(
     assessed: Assessed,
+    context: RunContext,
     *,
     run: RunFacts,
-    baseline: RunFacts | None,
+    rows: Sequence[RunRow],
     criteria: CriteriaFacts,
     cases: CasesFacts,
     warnings: Iterable[str],
     now: datetime,
+    text: bool,
 ) -> Decision:
     results = [result for result, _ in assessed]
     status, reason = _changed(criteria) if criteria.changed else _ruling(results)
-    failed = {row.key for _, evidence in assessed for row, _ in evidence.failures}
-    return Decision(
+    failed = (row.key for _, evidence in assessed for row, _ in evidence.with_verdict("fail"))
+    decision = Decision(
         format=DECISION_FORMAT,
         open=status == "pass",
         status=status,
         reason=reason,
-        statement=_statement(results, run, criteria, cases),
+        statement="",
         created_at=now,
         run=run,
-        baseline=baseline,
+        baseline=context.baseline.facts,
+        baseline_kept=context.baseline.kept,
         criteria_file=criteria,
         cases=cases,
         criteria=results,
-        warnings=list(dict.fromkeys([*warnings, *_warnings(results, cases)])),
-        quoted=Quoted(_top_failures(assessed), list(islice(_unknowns(assessed), TOP_FAILURES))),
-        failure_causes=by_cause(sorted(filter(None, failed)), assessed[0][1].causes),
+        warnings=list(dict.fromkeys([*warnings, *_warnings(results, context.criteria, cases)])),
+        quoted=quote(assessed, text),
+        failure_causes=by_cause(sorted(set(filter(None, failed))), context.causes),
+        regressions=sorted({case for result in results for case in result.regressions}),
+        uncovered=sum(not row.criteria and row.key is not None for row in rows),
     )
+    decision.statement = _statement(decision)
+    return decision
 
 
 def _changed(criteria: CriteriaFacts) -> tuple[Verdict, str]:
@@ -91,71 +116,48 @@ def _ids(results: Iterable[CriterionResult], status: str) -> str:
     )
 
 
-def _unchecked_drops(results: Iterable[CriterionResult]) -> str:
-    return ", ".join(one.id for one in results if one.max_drop is not None and not one.baseline)
-
-
-def _statement(
-    results: list[CriterionResult], run: RunFacts, criteria: CriteriaFacts, cases: CasesFacts
-) -> str:
+def _statement(decision: Decision) -> str:
     """Which candidate passed which checks on which cases under which criteria."""
+    run, cases = decision.run, decision.cases
     model = f" (model {run.model})" if run.model else ""
     on = plural(cases.holdout, "holdout case") if cases.holdout else plural(cases.count, "case")
     on += f" of set {cases.version}" if cases.version else " that the run itself supplied"
     on += f", from rows where {' and '.join(run.where)}" if run.where else ""
-    passed, failed, unknown = (_ids(results, status) for status in ("pass", "fail", "unknown"))
-    gaps = [unknown] * bool(unknown) + [
-        f"{plural(result.unknown, 'output')} under {result.id}"
-        for result in results
-        if result.unknown and result.status != "unknown"
-    ]
-    if drops := _unchecked_drops(results):
-        gaps.append(f"any drop in {drops}")
+    passed, failed = _ids(decision.criteria, "pass"), _ids(decision.criteria, "fail")
     return (
-        f"Under criteria {criteria.version}, on {on}, {run.candidate or run.name}{model} passed "
+        f"Under criteria {decision.criteria_file.version}, on {on}, "
+        f"{run.candidate or run.name}{model} passed "
         f"{passed or 'no criterion'}{f' and failed {failed}' if failed else ''}. "
-        f"Still unknown: {'; '.join(gaps) or 'nothing on these cases'}. "
+        f"Still unknown: {'; '.join(_still_unknown(decision)) or 'nothing on these cases'}. "
         "This says nothing of other cases or behaviours."
     )
 
 
-def _warnings(results: list[CriterionResult], cases: CasesFacts) -> Iterator[str]:
+def _still_unknown(decision: Decision) -> Iterator[str]:
+    results = decision.criteria
+    if unknown := _ids(results, "unknown"):
+        yield unknown
+    for result in results:
+        if result.unknown and result.status != "unknown":
+            yield f"{plural(result.unknown, 'output')} under {result.id}"
+    if decision.uncovered:
+        yield f"{plural(decision.uncovered, 'output')} that no criterion covers"
+    if drops := [one.id for one in results if one.max_drop is not None and not one.baseline]:
+        yield f"any drop in {', '.join(drops)}, as there is no baseline"
+    counted = (judge for one in results for judge in one.judges if judge.certificate)
+    if not decision.run.model and any(judge.model for judge in counted):
+        yield "whether a judge graded its own model, as the run names none"
+
+
+def _warnings(
+    results: list[CriterionResult], criteria: Criteria, cases: CasesFacts
+) -> Iterator[str]:
     if cases.missing:
         yield f"The run lacks {plural(cases.missing, 'pinned case')}."
     if cases.extra:
         yield f"{plural(cases.extra, 'case')} in the run, not being pinned, did not count."
-    if drops := _unchecked_drops(results):
-        yield f"Without --baseline, the max_drop of {drops} was not checked."
-
-
-def _finding(result: CriterionResult, row: RunRow, outcome: Outcome) -> TopFailure:
-    reason = one_line(outcome.reason, _REASON_WIDTH)
-    return TopFailure(result.id, row.item.id, row.item.case, row.case.group, outcome.by, reason)
-
-
-def _top_failures(assessed: Assessed) -> list[TopFailure]:
-    """Those that block come first. Criteria take turns, so that one cannot crowd out the rest."""
-    tiers: dict[tuple[bool, bool], list[list[TopFailure]]] = {}
-    for result, evidence in assessed:
-        new = set(result.baseline.newly_failing if result.baseline else ())
-        fails = sorted(evidence.failures, key=lambda pair: pair[0].item.case not in new)
-        findings = [_finding(result, *pair) for pair in fails[:TOP_FAILURES]]
-        tiers.setdefault((not result.blocks, not result.required), []).append(findings)
-    turns = chain.from_iterable(
-        turn for tier in sorted(tiers) for turn in zip_longest(*tiers[tier])
-    )
-    chosen = list(islice(filter(None, turns), TOP_FAILURES))
-    order = list(dict.fromkeys(finding.criterion for finding in chosen))
-    return sorted(chosen, key=lambda finding: order.index(finding.criterion))
-
-
-def _unknowns(assessed: Assessed) -> Iterator[TopFailure]:
-    """One output for each cause of each criterion's unknowns."""
-    for result, evidence in assessed:
-        waiting = set(result.unknown_causes)
-        for row, outcome in evidence.deciding():
-            if not waiting:
-                break
-            if outcome.verdict == "unknown" and outcome.cause in waiting:
-                waiting.remove(outcome.cause)
-                yield _finding(result, row, outcome)
+    sliced = {one.field for result in results for one in result.slices}
+    for criterion in criteria.criteria:
+        for field in slice_fields(criterion) if criterion.slice_by else ():
+            if field not in sliced:
+                yield f"No case has a {field}, so there are no slices by it."

@@ -99,7 +99,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     def covers(self, case: Item) -> bool:
         if isinstance(self.applies_to, dict):
             return matches(case, self.applies_to)
-        return self.applies_to == "all" or id_key(self.id) in map(id_key, case.criteria)
+        return self.applies_to == "all" or id_key(self.id) in map(id_key, case.tags)
 
 
 class CaseSet(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -169,3 +169,8 @@ def id_key(criterion_id: str) -> str:
 def exactly(share: float) -> Fraction:
     """The decimal that was typed, so that 7 of 100 meets 0.07."""
     return Fraction(str(share))
+
+
+def bar_text(threshold: float) -> str:
+    """Never rounded: 99.99% is not 99.9%."""
+    return f"{float(exactly(threshold) * 100):.12g}%"

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from gradetui.errors import Exit
 from gradetui.gate.criteria import Approval
-from gradetui.gate.outcomes import Source, Tally
+from gradetui.gate.outcomes import GROUP, Source, Tally
 from gradetui.labels import PassFail
 from gradetui.verdicts import JudgeKind, Verdict
 
@@ -32,6 +32,7 @@ class CriteriaFacts(Struct, kw_only=True):
     version: str
     sha256: str  # of the bars, checks and rubrics; approvals and exceptions are left out
     approved: Approval | None
+    baseline: str | None = None  # as the file gives it
     changed: list[str] = []  # since a decision was kept under this version
 
 
@@ -44,6 +45,8 @@ class CasesFacts(Struct, kw_only=True):
     holdout_runs: int = 0  # that it has been used on: these, and those of kept decisions
     missing: int = 0  # pinned, and not in the run
     extra: int = 0  # in the run, not pinned, and so not counted
+    owner: str | None = None
+    limitations: str | None = None
 
 
 class RubricUsed(Struct):
@@ -75,6 +78,7 @@ class Corrected(Struct):
     observed: float
     rate: float
     interval: tuple[float, float]
+    labels: int = 0  # of this run, if it rests on them; otherwise it rests on the certificate
 
 
 class JudgeUsed(Struct, kw_only=True):
@@ -87,6 +91,7 @@ class JudgeUsed(Struct, kw_only=True):
     certificate: Certificate | None = None
     spot_checks: SpotChecks | None = None
     problems: list[str] = []
+    remedy: str | None = None  # the command that could make it count
     corrected: Corrected | None = None
     corrected_undefined: str | None = None
 
@@ -101,8 +106,9 @@ class Override(Struct, gc=False):
 
 
 class SliceResult(Tally):
-    group: str | None
+    group: str | None  # the field's value
     status: Verdict
+    field: str = GROUP
 
 
 class Excepted(Struct, kw_only=True):
@@ -117,7 +123,9 @@ class BaselineComparison(Struct, kw_only=True):
 
     comparable: bool
     reasons: list[str] = []
-    before: Tally | None = None
+    before: Tally | None = None  # on the cases that the runs share
+    after: Tally | None = None
+    new_cases: int = 0  # that the baseline lacks, which are not compared
     newly_failing: list[str] = []
     newly_passing: list[str] = []
     mcnemar_p: float | None = None
@@ -137,6 +145,7 @@ class CriterionResult(Struct, kw_only=True):
     every_slice: bool
     max_drop: float | None
     blocks: bool
+    unapproved: bool = False
     approved: Approval | None
     exception: Excepted | None
     check: list[str]  # its keys
@@ -147,12 +156,16 @@ class CriterionResult(Struct, kw_only=True):
     judges: list[JudgeUsed]
     labelled: int  # outputs that a person had the last word on
     overrides: list[Override]
+    hidden_fails: float | None  # the judge's likely misses, where they keep it from passing
     unknown_causes: dict[str, int]
     failure_causes: dict[str, int]  # from triage; empty until a failure has one
     spot_check_due: list[str]  # the judges that must be spot-checked on this run
     slices: list[SliceResult]
     development: Tally | None
     failing: list[str]  # item ids
+    unknown_items: list[str]  # item ids
+    flagged: list[str]  # ids of the items that an uncertified heuristic failed; they decide nothing
+    regressions: list[str]  # regression cases that failed again
     flaky: list[str]  # cases
     baseline: BaselineComparison | None
 
@@ -175,6 +188,16 @@ class Quoted(Struct):
 
     failures: list[TopFailure] = []
     unknowns: list[TopFailure] = []
+    newly_failing: list[TopFailure] = []
+    flagged: list[TopFailure] = []
+
+
+class Excerpt(Struct):
+    """An output's text for a report, and the baseline's output if its case newly fails."""
+
+    input: str
+    output: str
+    before: str | None = None
 
 
 class Decision(Struct, kw_only=True):
@@ -194,10 +217,16 @@ class Decision(Struct, kw_only=True):
     warnings: list[str]
     quoted: Quoted
     failure_causes: dict[str, int]  # each failed output counts once
+    regressions: list[str] = []  # regression cases that failed again
+    uncovered: int = 0  # outputs that no criterion covers
+    baseline_kept: str | None = None  # the kept decision that supplied the baseline
     kept: str | None = None  # the file that --keep wrote
 
     def __bool__(self) -> bool:
         return self.open
+
+    def __repr__(self) -> str:
+        return f"<Decision {'open' if self.open else 'closed'}: {self.reason}>"
 
     @property
     def exit_code(self) -> Exit:

@@ -8,7 +8,10 @@ from msgspec import Struct
 
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed
 from gradetui.gate.outcomes import Outcome, RunRow, Tally, tally
+from gradetui.gate.overturning import JudgeReview
 from gradetui.verdicts import Verdict
+
+RowResult = tuple[RunRow, Outcome]
 
 
 class CriterionEvidence(Struct, kw_only=True, dict=True):
@@ -18,33 +21,32 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
     rubric: RubricUsed | None = None
     judges: list[JudgeUsed] = []
     problems: list[str] = []  # why a check or a judge could not be counted
+    doubts: list[str] = []  # why the criterion cannot pass, whatever its counts
     labelled: int = 0
     overrides: list[Override] = []
+    reviews: list[JudgeReview] = []
+    flagged: list[RowResult] = []  # what a heuristic without a certificate failed
     spot_checks_due: dict[str, str] = {}  # the command to run, by judge
-    causes: dict[int, str] = {}  # by item key
-    # What the outcomes came from, by name. Two runs compare only where these are equal.
+    # Hashes of what the outcomes came from, by name. Two runs compare only where these are equal.
     instruments: dict[str, str | None] = {}
 
     @cached_property
     def _deciding(self) -> tuple[list[RunRow], list[Outcome]]:
-        """Worked out once, so ask only when the outcomes are final."""
+        """Cached, like `counts`, so the outcomes must be final before either is used."""
         decides = [row.decides for row in self.rows]
+        if all(decides):
+            return self.rows, self.outcomes
         return list(compress(self.rows, decides)), list(compress(self.outcomes, decides))
 
-    def deciding(self) -> Iterator[tuple[RunRow, Outcome]]:
+    def deciding(self) -> Iterator[RowResult]:
         return zip(*self._deciding, strict=True)
 
     @cached_property
     def counts(self) -> Tally:
         return tally(self._deciding[1])
 
-    @cached_property
-    def failures(self) -> list[tuple[RunRow, Outcome]]:
-        return [(row, outcome) for row, outcome in self.deciding() if outcome.verdict == "fail"]
-
-    def cases_with(self, verdict: Verdict) -> set[str]:
-        """The deciding cases of which some repeat had this verdict."""
-        return {row.item.case for row, outcome in self.deciding() if outcome.verdict == verdict}
-
-    def wholly_passing(self) -> set[str]:
-        return self.cases_with("pass") - self.cases_with("fail") - self.cases_with("unknown")
+    def with_verdict(self, verdict: Verdict) -> Iterator[RowResult]:
+        """The deciding rows that have this verdict."""
+        counts = {"fail": self.counts.failed, "unknown": self.counts.unknown}
+        results = self.deciding() if counts.get(verdict, 1) else ()
+        return (result for result in results if result[1].verdict == verdict)

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Final, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from gradetui.gate.case_results import CaseResults
 from gradetui.gate.cases import CaseMarks
-from gradetui.gate.criteria import Approval, Criteria
+from gradetui.gate.criteria import Approval, Criteria, bar_text
 from gradetui.gate.decision import (
     CasesFacts,
     CriteriaFacts,
@@ -26,7 +27,6 @@ from gradetui.gate.decision import (
     Time,
 )
 from gradetui.gate.outcomes import NO_CAUSE, USUAL_CAUSES, Tally
-from gradetui.gate.rules import bar_text
 from gradetui.text import plural
 from gradetui.verdicts import Verdict
 
@@ -75,11 +75,17 @@ class KeptDecision(Struct, kw_only=True):
     cases: CasesFacts
     case_marks: CaseMarks | None
     criteria: list[KeptCriterion]
+    case_results: CaseResults | UnsetType = UNSET  # large, so read only for a baseline
     checksum: str = ""
 
 
 def to_keep(
-    decision: Decision, criteria: Criteria, terms: Terms, marks: CaseMarks | None, now: datetime
+    decision: Decision,
+    criteria: Criteria,
+    terms: Terms,
+    marks: CaseMarks | None,
+    results: CaseResults,
+    now: datetime,
 ) -> KeptDecision:
     own = {one.id for one in criteria.criteria if one.approved}
     return KeptDecision(
@@ -93,6 +99,7 @@ def to_keep(
         criteria_file=decision.criteria_file,
         cases=decision.cases,
         case_marks=marks,
+        case_results=results,
         criteria=[_kept(one, terms[one.id], one.id in own) for one in decision.criteria],
     )
 
@@ -101,7 +108,7 @@ def _unquoted(run: RunFacts) -> RunFacts:
     return replace(run, where=[f"{test.partition('=')[0]}=…" for test in run.where])
 
 
-def _without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
+def without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
     """A tag in the lead's own words may quote an item, so those are counted as `other`."""
     kept: Counter[str] = Counter()
     for cause, count in causes.items():
@@ -111,8 +118,8 @@ def _without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
 
 def _kept(result: CriterionResult, terms: dict[str, str], own_approval: bool) -> KeptCriterion:
     made = {
-        "judges": [replace(judge, problems=[]) for judge in result.judges],
-        "failure_causes": _without_own_tags(result.failure_causes),
+        "judges": [replace(judge, problems=[], remedy=None) for judge in result.judges],
+        "failure_causes": without_own_tags(result.failure_causes),
         "overridden": len(result.overrides),
         "own_approval": own_approval,
         "terms": terms,
@@ -126,7 +133,7 @@ def changes_under_version(
 ) -> list[str]:
     """How criteria differ from those that were kept under their version.
 
-    A decision that itself found them changed binds nobody, or undoing an edit would not help.
+    A decision that itself found them changed is skipped, or undoing an edit would not help.
     """
     found = (
         change

@@ -7,23 +7,34 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gradetui.items import Item
 from gradetui.verdicts import Verdict
 
 Source = Literal["check", "judge", "people"]
 USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
 NO_CAUSE = "not triaged"
+GROUP = "group"
+REASON_WIDTH = 400
+Slice = tuple[str, str]  # a field, and one of its values
+Ruling = tuple[Verdict, str]  # what one rule makes of a criterion, and why
 _RANK: dict[Verdict, int] = {"fail": 0, "unknown": 1, "pass": 2}
 
 
 class RunRow(Struct, gc=False):
-    """An output that the gate must account for, whether or not the run has it."""
+    """An output that the gate must account for, whether or not the run has it. It holds no text."""
 
-    item: Item
-    case: Item  # what says which criteria and group it falls under: the pinned case, or the item
-    key: int | None  # in the session; None where the run lacks it
-    decides: bool = True  # False for a development case beside a holdout
+    id: str
+    case: str
+    key: int | None  # in the run; None where the run lacks it
     gap: str | None = None  # why it cannot be assessed
+    group: str | None = None
+    latency_ms: float | None = None
+    decides: bool = True  # False for a development case beside a holdout
+    criteria: frozenset[str] = frozenset()  # the ids of those that cover it
+    doubted_by: frozenset[str] = frozenset()  # and of those whose `applies_to` it nearly fits
+    slices: tuple[Slice, ...] = ()  # by any field but the group
+    failed_before: tuple[str, ...] | None = None  # None unless it is a regression case
+    question: str = "."  # see `question_mark`
+    baseline_hash: str | None = None  # of a case that is known only from a kept decision
 
 
 class Outcome(NamedTuple):

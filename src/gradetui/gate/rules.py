@@ -1,57 +1,63 @@
 """From the evidence on one criterion to its status. Nothing is averaged across criteria."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from math import ceil
 
-from gradetui.gate.baseline import compare, hold_to_max_drop
-from gradetui.gate.check import BUILT_IN
-from gradetui.gate.criteria import P95, Criteria, Criterion, exactly
-from gradetui.gate.decision import CriterionResult, Excepted, SliceResult
-from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, tally, worst
-from gradetui.items import as_text
-from gradetui.text import one_line, plural, share
-from gradetui.verdicts import Verdict
+from msgspec import Struct, field
 
-_USUAL_GROUPS = {"golden": 0, "edge": 1, "adversarial": 2, "regression": 3}
-Ruling = tuple[Verdict, str]
+from gradetui.gate.baseline import Baseline, compare, hold_to_max_drop
+from gradetui.gate.case_results import letters_by_case, rate_by_case
+from gradetui.gate.check import BUILT_IN
+from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
+from gradetui.gate.decision import CriterionResult, Excepted
+from gradetui.gate.evidence import CriterionEvidence, RowResult
+from gradetui.gate.outcomes import NO_CAUSE, Ruling, RunRow, Tally, tally, worst
+from gradetui.gate.overturning import unearned_lift
+from gradetui.gate.slices import against_every_slice, slice_fields, slices_of, values_of
+from gradetui.text import percent, plural, share
+
+
+class RunContext(Struct, kw_only=True):
+    """What every criterion of one gate is assessed with."""
+
+    criteria: Criteria
+    today: date
+    baseline: Baseline = field(default_factory=Baseline)
+    causes: Mapping[int, str] = {}  # from triage, by item key
+    has_repeats: bool = True
 
 
 def assess(
-    criteria: Criteria,
-    criterion: Criterion,
-    evidence: CriterionEvidence,
-    today: date,
-    baseline: CriterionEvidence | None = None,
-    unapproved: str | None = None,
+    criterion: Criterion, evidence: CriterionEvidence, context: RunContext, veto: str | None = None
 ) -> CriterionResult:
-    """An `unapproved` criterion is unknown, and no exception can excuse it."""
-    counts, slices = evidence.counts, slices_of(criterion, evidence)
-    deciding = evidence.deciding() if counts.unknown else ()
-    causes = Counter(outcome.cause for _, outcome in deciding if outcome.verdict == "unknown")
-    comparison = compare(evidence, baseline) if baseline else None
+    """A `veto`, such as a missing approval, makes it unknown, and no exception excuses that."""
+    criteria, counts, check = context.criteria, evidence.counts, criterion.check
+    slices = slices_of(criterion, evidence)
+    causes = Counter(outcome.cause for _, outcome in evidence.with_verdict("unknown"))
+    comparison = compare(criterion.id, evidence, context.baseline, criteria.cases is not None)
     p95 = p95_of(evidence.rows) if criterion.is_latency else None
+    regressions = regression_results(criterion, evidence)
+    hidden_fails = _hidden_fails(criterion, evidence)
+
     rulings = [_against_threshold(criterion, counts, p95, evidence.problems, causes)]
+    if context.has_repeats and counts.total:
+        rulings += _against_uneven_repeats(criterion, evidence)
     if criterion.every_slice and counts.total:
-        rulings += _against_slices(criterion, slices)
-    if comparison and criterion.max_drop is not None:
-        rulings.append(hold_to_max_drop(criterion.max_drop, counts, comparison))
-    rulings += [
-        ("unknown", f"This run needs a spot check of '{judge}': run `{command}`.")
-        for judge, command in evidence.spot_checks_due.items()
-    ]
+        rulings += against_every_slice(criterion, slices)
+    if criterion.max_drop is not None:
+        rulings.append(hold_to_max_drop(criterion.max_drop, comparison, context.baseline.problem))
+    if criteria.regressions_must_pass:
+        rulings[:0] = _against_regressions(regressions)
+    rulings += [("unknown", doubt) for doubt in _doubts(evidence, hidden_fails)]
     status = worst(verdict for verdict, _ in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
-    if unapproved:
-        status, reasons = "unknown", [unapproved, *reasons]
-    may_be_excepted = status != "pass" and not unapproved
-    exception = _exception(criteria, criterion, today) if may_be_excepted else None
-    everyone_decides = counts.total == len(evidence.rows)
-    pairs = () if everyone_decides else zip(evidence.rows, evidence.outcomes, strict=True)
-    development = tally(outcome for row, outcome in pairs if not row.decides)
-    check = criterion.check
+    if veto:
+        status, reasons = "unknown", [veto, *reasons]
+    may_be_excepted = status != "pass" and not veto
+    exception = _exception(criteria, criterion, context.today) if may_be_excepted else None
+    failed = [row for row, _ in evidence.with_verdict("fail")]
     return CriterionResult(
         id=criterion.id,
         behaviour=criterion.behaviour,
@@ -75,23 +81,32 @@ def assess(
         judges=evidence.judges,
         labelled=evidence.labelled,
         overrides=evidence.overrides,
+        hidden_fails=hidden_fails,
         unknown_causes=dict(causes.most_common()),
-        failure_causes=by_cause((row.key for row, _ in evidence.failures), evidence.causes),
+        failure_causes=by_cause((row.key for row in failed), context.causes),
         spot_check_due=list(evidence.spot_checks_due),
         slices=slices,
-        development=development if development.total else None,
-        failing=[row.item.id for row, _ in evidence.failures],
-        flaky=_flaky(evidence),
+        development=_development(evidence),
+        failing=[row.id for row in failed],
+        unknown_items=[row.id for row, _ in evidence.with_verdict("unknown")],
+        flagged=[row.id for row, _ in evidence.flagged],
+        regressions=sorted({row.case for row, got in regressions if got.verdict == "fail"}),
+        flaky=_flaky(evidence, failed) if context.has_repeats else [],
         baseline=comparison,
     )
 
 
-def _flaky(evidence: CriterionEvidence) -> list[str]:
-    failing = {row.item.case for row, _ in evidence.failures}
-    pairs = evidence.deciding() if failing else ()
-    return sorted(
-        {r.item.case for r, got in pairs if r.item.case in failing and got.verdict == "pass"}
-    )
+def _development(evidence: CriterionEvidence) -> Tally | None:
+    if evidence.counts.total == len(evidence.rows):
+        return None
+    results = zip(evidence.rows, evidence.outcomes, strict=True)
+    return tally(outcome for row, outcome in results if not row.decides)
+
+
+def _flaky(evidence: CriterionEvidence, failed: list[RunRow]) -> list[str]:
+    failing = {row.case for row in failed}
+    passed = evidence.with_verdict("pass") if failing else ()
+    return sorted({row.case for row, _ in passed if row.case in failing})
 
 
 def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[str, int]:
@@ -101,25 +116,22 @@ def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[st
     return named | {NO_CAUSE: counts[None]} if named and counts[None] else named
 
 
-def slices_of(criterion: Criterion, evidence: CriterionEvidence) -> list[SliceResult]:
-    written: dict[str | None, list[Outcome]] = defaultdict(list)
-    for row, outcome in evidence.deciding():
-        written[row.case.group].append(outcome)
-    names: dict[str, str] = {}  # `Edge` and `edge ` are one group, under its first spelling
-    groups: dict[str, list[Outcome]] = {}
-    for group, outcomes in written.items():
-        name = as_text(group).strip()
-        names.setdefault(name.casefold(), name)
-        groups.setdefault(name.casefold(), []).extend(outcomes)
-    if not any(groups):
-        return []
-    slices, bar = [], exactly(criterion.bar)
-    for key in sorted(groups, key=lambda key: (not key, _USUAL_GROUPS.get(key, 4), key)):
-        one = tally(groups[key])
-        slices.append(
-            SliceResult(one.passed, one.failed, one.unknown, names[key] or None, one.against(bar))
-        )
-    return slices
+def regression_results(criterion: Criterion, evidence: CriterionEvidence) -> list[RowResult]:
+    """Beside a holdout too. One slow answer is a regression only if slowness was its fault."""
+    return [
+        (row, outcome)
+        for row, outcome in zip(evidence.rows, evidence.outcomes, strict=True)
+        if row.failed_before is not None
+        if not criterion.is_latency or criterion.id in row.failed_before
+    ]
+
+
+def _against_regressions(results: list[RowResult]) -> Iterator[Ruling]:
+    if failed := len({row.case for row, outcome in results if outcome.verdict == "fail"}):
+        yield "fail", f"{plural(failed, 'regression case')} failed again, and each must pass."
+    if unknown := len({row.case for row, outcome in results if outcome.verdict == "unknown"}):
+        cases = plural(unknown, "regression case is", "regression cases are")
+        yield "unknown", f"{cases} unknown, and each must pass."
 
 
 def _against_threshold(
@@ -146,30 +158,56 @@ def _against_threshold(
     return status, f"{lead}: {causes_text(dict(causes.most_common(3)))}."
 
 
+def _against_uneven_repeats(criterion: Criterion, evidence: CriterionEvidence) -> Iterator[Ruling]:
+    """Repeating only the cases that pass must not lift the rate."""
+    bar = exactly(criterion.bar)
+    if evidence.counts.against(bar) != "pass":
+        return
+    least, most = rate_by_case(letters_by_case(evidence.deciding()).values())
+    if least < bar:
+        got = f"With each case counted once, however often it ran, {percent(float(least))} passed"
+        yield (
+            "fail" if most < bar else "unknown",
+            f"{got}, where {bar_text(criterion.bar)} is needed.",
+        )
+
+
+def _hidden_fails(criterion: Criterion, evidence: CriterionEvidence) -> float | None:
+    """The judge's likely misses, where they undo what overturning gained: overall or in a slice."""
+    if not evidence.reviews:
+        return None
+    parts: dict[tuple[str, str], list[RowResult]] = defaultdict(list)
+    for field_name in slice_fields(criterion) if criterion.every_slice else ():
+        for result in evidence.deciding():
+            for key in values_of(result[0], field_name):
+                parts[field_name, key].append(result)
+    lifts = (
+        unearned_lift(review, results, exactly(criterion.bar))
+        for results in (list(evidence.deciding()), *parts.values())
+        for review in evidence.reviews
+    )
+    return next(map(float, filter(None, lifts)), None)
+
+
+def _doubts(evidence: CriterionEvidence, hidden_fails: float | None) -> Iterator[str]:
+    yield from evidence.doubts
+    if hidden_fails:
+        yield (
+            "It reaches its threshold only because people overturned the judge's fails. "
+            f"The passes that nobody checked likely hide {ceil(hidden_fails * 10) / 10:g} more "
+            "fails, and with those it falls short. Have more outputs labelled."
+        )
+    for judge, command in evidence.spot_checks_due.items():
+        yield f"This run needs a spot check of '{judge}': run `{command}`."
+
+
 def causes_text(causes: dict[str, int]) -> str:
     return "; ".join(f"{cause} ({count:,})" for cause, count in causes.items())
 
 
-def _against_slices(criterion: Criterion, slices: list[SliceResult]) -> list[Ruling]:
-    if not slices:
-        return [("unknown", "It is required of every slice, and no case has a group.")]
-    rulings: list[Ruling] = []
-    verdict: Verdict
-    for verdict, verb in (("fail", "is missed"), ("unknown", "is not yet shown")):
-        if short := [one for one in slices if one.status == verdict]:
-            named = ", ".join(
-                f"{one_line(one.group or 'no group', 40)} at {share(one.passed, one.total)}"
-                for one in short[:5]
-            )
-            more = f" and {len(short) - 5:,} more" if len(short) > 5 else ""
-            needed = f"Every slice needs {bar_text(criterion.bar)}"
-            rulings.append((verdict, f"{needed}, which {verb} in {named}{more}."))
-    return rulings
-
-
 def p95_of(rows: Iterable[RunRow]) -> float | None:
     """By nearest rank, over the deciding outputs that have a latency."""
-    times = [row.item.latency_ms for row in rows if row.decides and not row.gap]
+    times = [row.latency_ms for row in rows if row.decides and not row.gap]
     known = sorted(time for time in times if time is not None and time >= 0)
     return known[ceil(exactly(P95) * len(known)) - 1] if known else None
 
@@ -184,11 +222,6 @@ def _exception(criteria: Criteria, criterion: Criterion, today: date) -> Excepte
         expires=waiver.expires,
         expired=waiver.expires < today,
     )
-
-
-def bar_text(threshold: float) -> str:
-    """Never rounded: 99.99% is not 99.9%."""
-    return f"{float(exactly(threshold) * 100):.12g}%"
 
 
 def milliseconds(time: float) -> str:

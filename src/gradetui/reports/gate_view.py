@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.gate.criteria import Approval
+from gradetui.gate.criteria import Approval, bar_text
 from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts, TopFailure
 from gradetui.gate.kept import KeptCriterion
-from gradetui.gate.rules import bar_text, causes_text, milliseconds
+from gradetui.gate.rules import causes_text, milliseconds
 from gradetui.reports.terminal import Tone, styled
 from gradetui.text import one_line, percent, plural, share
 from gradetui.verdicts import Verdict

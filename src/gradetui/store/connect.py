@@ -212,9 +212,9 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
 
 
 def memory_session() -> Session:
-    """An empty session that is never saved."""
+    """An empty session that is never saved. SQLite spills a large one to a temporary file."""
     _require_recent_sqlite()
-    session = Session(sqlite3.connect(":memory:", isolation_level=None), None)
+    session = Session(sqlite3.connect("", isolation_level=None), None)
     build_schema(session.db)
     session.set_settings(**msgspec.structs.asdict(new_settings(seed=0)))
     return session

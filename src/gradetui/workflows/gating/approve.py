@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from gradetui.atomic import write_atomically
 from gradetui.errors import InputError
@@ -14,9 +14,8 @@ from gradetui.formats.kept_file import DECISIONS_FOLDER, read_kept
 from gradetui.formats.yaml_nodes import compose
 from gradetui.gate.approval import ApprovalCheck, approval_hash
 from gradetui.gate.criteria import Approval
-from gradetui.gate.decision import CriteriaFacts
 from gradetui.gate.kept import changes_under_version
-from gradetui.workflows.gating.run import read_pinned
+from gradetui.workflows.gating.pinned import read_pinned
 
 _BOM = "\ufeff"
 
@@ -36,9 +35,10 @@ def approve(
         if value is not None and not value.strip():
             raise InputError(f"{option} is empty.", f"Give {option} a value.")
     loaded = read_criteria(criteria)
-    written = replace(loaded.written, version=version or loaded.written.version)
+    written = loaded.written
+    written.version = version or written.version
     pinned = read_pinned(loaded)
-    marks = pinned.marks() if pinned else None
+    marks = pinned and pinned.marks
     kept = list(read_kept(loaded.path.parent / DECISIONS_FOLDER).values())
     if changes := changes_under_version(kept, written, loaded.terms, marks):
         raise InputError(
@@ -56,9 +56,7 @@ def approve(
         sha256=approval_hash(written.version, loaded.sha256, marks, written.is_first_release),
     )
     _write(loaded.path, approval, version)
-    facts = CriteriaFacts(
-        path=str(loaded.path), version=written.version, sha256=loaded.sha256, approved=approval
-    )
+    facts = loaded.facts(changed=[])
     check = ApprovalCheck(written, facts, marks, kept, today)
     problems = {one.id: check.problem(one) for one in written.criteria}
     return ApprovedCriteria(

@@ -5,49 +5,53 @@ from functools import cached_property
 
 from gradetui.errors import suggest
 from gradetui.formats.criteria_file import LoadedCriterion
+from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import JudgeUsed, Override, RubricUsed, SpotChecks
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import PASSED, Outcome, RunRow, unknown, worse
-from gradetui.judges.checks.runner import BLANK, LoadedCheck, from_reply
-from gradetui.judges.checks.values import is_blank
+from gradetui.gate.outcomes import PASSED, Outcome, unknown, worse
 from gradetui.store.cards import hashes_by_item
-from gradetui.store.check_results import check_names, check_results
-from gradetui.store.rubrics import StoredRubric, rubric_by_hash
-from gradetui.store.verdicts import all_judges, metric_gaps, named_judges, replies_by_item
-from gradetui.verdicts import Judge, same_model
-from gradetui.workflows.certificates import Certificates
-from gradetui.workflows.gating.judges import (
-    BY_PEOPLE,
-    NO_LABEL,
-    NO_METRIC,
-    NO_VERDICT,
-    OWN_MODEL,
-    UNCERTIFIED,
-    JudgeCertificate,
-    human_labels,
-)
+from gradetui.store.rubrics import StoredRubric, rubric_by_wording
+from gradetui.store.session import Session
+from gradetui.store.verdicts import all_judges, named_judges
+from gradetui.verdicts import Judge
+from gradetui.workflows.certificates import Certificates, Verification
+from gradetui.workflows.gating import judges
+from gradetui.workflows.gating.checking import CheckedOutputs
+from gradetui.workflows.gating.labels import NO_LABEL, HumanLabel, human_labels
 from gradetui.workflows.gating.run import Run
 
 _UNTRUSTED = unknown("the check cannot be used")
-_JUDGE_PASSED = Outcome("pass", by="judge")
+_NEARLY_COVERED = "a field of its applies_to is blank, or spelt another way"
 
 
 class CriterionEvaluator:
-    """Runs the check at once. Verdicts are read by `evidence`, so they can be fetched between."""
+    """The checks have been run. Verdicts are read by `evidence`, so they can be fetched first."""
 
     def __init__(self, loaded: LoadedCriterion, run: Run, certificates: Certificates) -> None:
         self.loaded, self.criterion, self.rubric = loaded, loaded.criterion, loaded.rubric
-        self.run, self.session, self.certificates = run, run.session, certificates
-        self.rows = (
-            run.rows if loaded.covers_all else [r for r in run.rows if loaded.covers(r.case)]
-        )
-        self.check_problem: str | None = None
-        self.checked = self._check(loaded.check) if loaded.check else [PASSED] * len(self.rows)
+        self.run, self.certificates = run, certificates
         self.warnings: list[str] = []
+        self._discredited: list[JudgeUsed] = []
+        id = self.criterion.id
+        self.rows = [row for row in run.rows if id in row.criteria or id in row.doubted_by]
+        self.gaps = [row.gap if id in row.criteria else _NEARLY_COVERED for row in self.rows]
+        found = run.checked.get(id, CheckedOutputs())
+        self._check_problem = found.problem
+        if loaded.check and not found.problem:
+            outcomes = iter(found.outcomes)
+            self.checked = [_UNTRUSTED if gap else next(outcomes) for gap in self.gaps]
+        else:
+            self.checked = [_UNTRUSTED if loaded.check else PASSED] * len(self.rows)
+
+    @property
+    def session(self) -> Session:
+        """A run is always read into one when a criterion has a rubric."""
+        assert self.run.source.session is not None
+        return self.run.source.session
 
     def stored(self) -> StoredRubric | None:
-        """The session's place for the rubric, with the criteria's own copy of it."""
-        found = self.rubric and rubric_by_hash(self.session, self.rubric.sha256)
+        """The session's key for the rubric, with the criteria's own copy of it."""
+        found = self.rubric and rubric_by_wording(self.session, self.rubric)
         return StoredRubric(found.key, self.rubric) if found and self.rubric else None
 
     def _named(self, name: str | None) -> Judge | None:
@@ -71,155 +75,177 @@ class CriterionEvaluator:
             return self._named(check.check.metric)
         return check.identity(self.criterion.id)
 
-    def standing(self, judge: Judge) -> JudgeCertificate:
+    @cached_property
+    def labels(self) -> dict[int, HumanLabel]:
+        stored = self.stored()
+        return human_labels(self.session, stored, self.certificates) if stored else {}
+
+    def verify(self, judge: Judge) -> Verification:
+        """Whether the judge counts. This is the gate's only call to the certificates."""
         assert self.rubric is not None
-        standing = JudgeCertificate(self.certificates, self.rubric, judge)
-        self.warnings += standing.verification.warnings
-        return standing
-
-    def _check(self, check: LoadedCheck) -> list[Outcome]:
-        present = [row for row in self.rows if not row.gap]
-        if name := check.check.metric:
-            found = self._metric(name, present)
-        else:
-            mapping = self.session.setting("mapping", {})
-            found = check.run([row.item for row in present], mapping, self.run.searchable)
-        if isinstance(found, str):
-            self.check_problem = found
-            return [_UNTRUSTED] * len(self.rows)
-        outcomes = iter(found)
-        return [_UNTRUSTED if row.gap else next(outcomes) for row in self.rows]
-
-    def _metric(self, name: str, rows: list[RunRow]) -> list[Outcome] | str:
-        """Only assertions that are code are ever stored as check results."""
-        replies = check_results(self.session, name)
-        if not replies:
-            names = check_names(self.session)
-            hint = f" {suggest(name, names)}" if names else ""
-            return (
-                f"The run has no code assertion '{name}'.{hint} "
-                "A metric that a model gave goes under `judge:`, and needs a certificate."
-            )
-        given = {key: from_reply(reply, "the assertion") for key, reply in replies.items()}
-        return [
-            BLANK if is_blank(row.item.output) else given.get(row.key or 0, NO_METRIC)
-            for row in rows
-        ]
+        from_file = judge is self.heuristic or not self.loaded.judge_name
+        verification = self.certificates.check(self.rubric, judge, from_file=from_file)
+        self.warnings += verification.warnings
+        return verification
 
     def evidence(self) -> CriterionEvidence:
         """A label takes the place of a judge or a heuristic, and never of an exact check."""
-        found = CriterionEvidence(rows=self.rows, outcomes=self.checked, causes=self.run.causes)
-        found.problems += filter(None, [self.check_problem])
-        if check := self.loaded.check:
-            found.check_sha256 = check.identity("").fingerprint
+        found = CriterionEvidence(rows=self.rows, outcomes=self.checked)
+        found.check_sha256 = found.instruments["check"] = self.loaded.check_fingerprint
+        if self._check_problem:
+            found.problems.append(self._check_problem)
+        for entry in self.run.scope.unmatched(self.criterion.id):
+            found.doubts.append(f"No case matches `{entry}` in its applies_to.")
+        self._discredited = []
         if rubric := self.rubric:
             found.rubric = RubricUsed(rubric.id, rubric.version, rubric.sha256)
-            opinions = self._labelled(self._opinions(found), found)
+            opinions = self._with_labels(self._opinions(found), found)
             exact = self.loaded.check and not self.criterion.heuristic
             found.outcomes = list(map(worse, self.checked, opinions)) if exact else opinions
-        found.outcomes = [
-            unknown(row.gap) if row.gap else outcome
-            for row, outcome in zip(self.rows, found.outcomes, strict=True)
-        ]
+        if any(self.gaps):
+            missing = {gap: unknown(gap) for gap in set(self.gaps) if gap}
+            pairs = zip(self.gaps, found.outcomes, strict=True)
+            found.outcomes = [missing[gap] if gap else outcome for gap, outcome in pairs]
+        if found.counts.against(exactly(self.criterion.bar)) == "pass":
+            found.doubts += [
+                f"{' '.join(used.problems)} To go by people alone, write `judge: human`."
+                for used in self._discredited
+            ]
         return found
 
     def _opinions(self, found: CriterionEvidence) -> list[Outcome]:
         parts = []
         if self.criterion.heuristic:
-            check = self.criterion.check
-            name = (check and check.metric) or self.criterion.id
-            parts.append(self._if_certified(self.heuristic, name, self.checked, found))
+            parts.append(self._of_heuristic(found))
         if self.criterion.judge:
-            parts.append(self._judged(found))
+            parts.append(self._of_judge(found))
         return parts[0] if len(parts) == 1 else list(map(worse, *parts))
 
-    def _judged(self, found: CriterionEvidence) -> list[Outcome]:
+    def _of_heuristic(self, found: CriterionEvidence) -> list[Outcome]:
+        if (judge := self.heuristic) is None:
+            return self._no_such_judge(self.criterion.check and self.criterion.check.metric, found)
+        outcomes = self._if_certified(judge, self.verify(judge), self.checked, found)
+        if not found.judges[-1].certificate:
+            sealed = {key for key, label in self.labels.items() if label.sealed}
+            results = zip(self.rows, self.checked, strict=True)
+            found.flagged = [
+                (row, got)
+                for row, got in results
+                if got.verdict == "fail" and row.key not in sealed
+            ]
+        return outcomes
+
+    def _of_judge(self, found: CriterionEvidence) -> list[Outcome]:
         stored, judge = self.stored(), self.judge
-        found.instruments["rubric"] = stored.rubric.sha256 if stored else None
-        if stored is None and found.rubric:
-            found.problems.append(
-                f"The run lacks rubric '{found.rubric.id}' as it is now worded: "
-                "add it with `gradetui import rubric`."
-            )
+        found.instruments["rubric"] = stored.rubric.wording_key if stored else None
+        found.problems += filter(None, [self._rubric_problem()])
         if not (self.loaded.judge_name or self.loaded.judge_file):
             return [NO_LABEL] * len(self.rows)
-        outcomes = [NO_VERDICT] * len(self.rows)
-        if judge and stored:
+        if judge is None:
+            return self._no_such_judge(self.loaded.judge_name, found)
+        verification = self.verify(judge)
+        outcomes = [judges.NO_VERDICT] * len(self.rows)
+        if stored:
             stored_judge = all_judges(self.session, stored).get(judge.fingerprint)
-            replies = replies_by_item(self.session, stored_judge) if stored_judge else {}
-            gaps = metric_gaps(self.session, stored_judge) if stored_judge else set()
-            for at, row in enumerate(self.rows):
-                if row.key in replies:
-                    reply = replies[row.key]
-                    outcomes[at] = (
-                        _JUDGE_PASSED
-                        if reply.verdict == "pass"
-                        else from_reply(reply, "the judge")._replace(by="judge")
-                    )
-                elif row.key in gaps:
-                    outcomes[at] = NO_METRIC
             other = None if stored_judge else self._named(judge.name)
             found.instruments["judge"] = (other or judge).fingerprint
-            if other:
+            if stored_judge:
+                outcomes = judges.stored_verdicts(self.run, self.rows, stored_judge, verification)
+            elif other:
                 found.problems.append(
                     f"The run's verdicts are from another version of '{judge.name}' than its file."
                 )
-        if judge and same_model(judge.model, self.run.facts.model):
-            outcomes = [OWN_MODEL] * len(self.rows)
-        return self._if_certified(judge, self.loaded.judge_name or "", outcomes, found)
+        if risk := judges.own_model_risk(self.run, judge):
+            outcomes = [risk] * len(self.rows)
+        return self._if_certified(judge, verification, outcomes, found)
 
-    def _if_certified(
-        self, judge: Judge | None, name: str, outcomes: list[Outcome], found: CriterionEvidence
-    ) -> list[Outcome]:
-        if judge is None:
-            stored = self.stored()
-            names = list(named_judges(self.session, stored)) if stored else []
-            lack = f"The run has no verdicts from a judge called '{name}'."
-            problems = [lack, suggest(name, names)] if names else [lack]
-            used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
-        else:
-            standing = self.standing(judge)
-            used = standing.report(self.rows, outcomes)
-            self._add_spot_checks(standing, used, found)
-        found.judges.append(used)
-        found.problems += used.problems
+    def _rubric_problem(self) -> str | None:
+        assert self.rubric is not None
+        copy = rubric_by_wording(self.session, self.rubric)
+        if copy and copy.rubric.applies_to == self.rubric.applies_to:
+            return None
+        command = ["import", "rubric", self._session_name, str(self.loaded.rubric_file)]
         return (
-            outcomes if used.certificate else [UNCERTIFIED if judge else NO_VERDICT] * len(outcomes)
+            f"The run lacks rubric '{self.rubric.id}' as its file now has it: "
+            f"run `{shlex.join(['gradetui', *command])}`."
         )
 
+    @property
+    def _session_name(self) -> str:
+        return self.session.name if self.session.path else "SESSION"
+
+    def _no_such_judge(self, name: str | None, found: CriterionEvidence) -> list[Outcome]:
+        stored, name = self.stored(), name or self.criterion.id
+        names = list(named_judges(self.session, stored)) if stored else []
+        lack = f"The run has no verdicts from a judge called '{name}'."
+        problems = [lack, suggest(name, names)] if names else [lack]
+        used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
+        found.judges.append(used)
+        found.problems += problems
+        return [judges.NO_VERDICT] * len(self.rows)
+
+    def _if_certified(
+        self,
+        judge: Judge,
+        verification: Verification,
+        outcomes: list[Outcome],
+        found: CriterionEvidence,
+    ) -> list[Outcome]:
+        used = judges.judge_used(judge, verification)
+        found.judges.append(used)
+        found.problems += used.problems
+        self._add_spot_checks(judge, verification, used, found)
+        if verification.discredited:
+            self._discredited.append(used)
+        counts = verification.record and verification.record.counts
+        if not (used.certificate and counts and self.rubric):
+            return [judges.UNCERTIFIED] * len(outcomes)
+        if outside := judges.unmeasured_keys(self.run, self.rubric, verification):
+            pairs = zip(self.rows, outcomes, strict=True)
+            outcomes = [judges.NOT_MEASURED if row.key in outside else got for row, got in pairs]
+        labels = {key: one.label for key, one in self.labels.items() if one.label}
+        review = judges.review_of(self.rows, outcomes, labels, counts)
+        if labels:
+            found.reviews.append(review)
+        used.corrected = judges.estimate(review, counts)
+        if used.corrected is None:
+            used.corrected_undefined = "the judge has given no verdicts"
+        return outcomes
+
     def _add_spot_checks(
-        self, standing: JudgeCertificate, used: JudgeUsed, found: CriterionEvidence
+        self, judge: Judge, verification: Verification, used: JudgeUsed, found: CriterionEvidence
     ) -> None:
-        tally, stored = standing.verification.spot_checks, self.stored()
-        if not (tally and stored):
+        tally, stored = verification.spot_checks, self.stored()
+        if stored is None:
             return
         done = False
-        if tally.checks:
+        if tally and tally.checks:
             content_hashes = hashes_by_item(self.session, stored).values()
-            done = bool(
-                self.certificates.spot_check_of(stored.rubric, standing.judge, content_hashes)
-            )
+            done = bool(self.certificates.spot_check_of(stored.rubric, judge, content_hashes))
             used.spot_checks = SpotChecks(
                 checks=tally.checks, agree=tally.agree, n=tally.n, this_run=done
             )
-        if self.criterion.spot_check and standing.certified and not done:
-            session = self.session.name if self.session.path else "SESSION"
-            words = ["spot-check", session, "--rubric", stored.rubric.id, "--judge", used.name]
-            found.spot_checks_due[used.name] = shlex.join(["gradetui", *words])
+        if self.criterion.spot_check and verification.valid and not done:
+            words = ["spot-check", self._session_name, "--rubric", stored.rubric.id]
+            found.spot_checks_due[used.name] = shlex.join(
+                ["gradetui", *words, "--judge", used.name]
+            )
 
-    def _labelled(self, opinions: list[Outcome], found: CriterionEvidence) -> list[Outcome]:
-        stored = self.stored()
-        words = human_labels(self.session, stored) if stored else {}
+    def _with_labels(self, opinions: list[Outcome], found: CriterionEvidence) -> list[Outcome]:
         final = list(opinions)
-        for at, row in enumerate(self.rows if words else ()):
-            word, verdict = words.get(row.key or 0), opinions[at].verdict
-            if word is None or word.label is None or row.gap:
+        for at, row in enumerate(self.rows if self.labels else ()):
+            people, opinion = self.labels.get(row.key or 0), opinions[at]
+            if people is None or self.gaps[at]:
                 continue
             # Beside a sealed label, nothing may show whether the judge agreed.
-            label, hidden = word.label, word.sealed and not word.disputed
-            if hidden or label != verdict:
-                final[at] = BY_PEOPLE[label]
-            found.labelled += row.decides
-            if row.decides and label != verdict and found.judges and not hidden:
-                found.overrides.append(Override(row.item.id, verdict, label, word.disputed))
+            hidden = people.sealed and not people.disputed
+            if hidden or people.label != opinion.verdict:
+                final[at] = people.outcome
+            if people.label is None or not row.decides:
+                continue
+            found.labelled += 1
+            judged = found.judges and opinion not in judges.NOT_JUDGED
+            if judged and people.label != opinion.verdict and not hidden:
+                override = Override(row.id, opinion.verdict, people.label, people.disputed)
+                found.overrides.append(override)
         return final

@@ -11,20 +11,36 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
 from gradetui.formats.kept_file import DECISIONS_FOLDER, kept_file, read_kept
-from gradetui.formats.record_file import CALIBRATIONS_FOLDER
 from gradetui.gate.approval import ApprovalCheck
-from gradetui.gate.cases import Pinned
-from gradetui.gate.conclusion import conclude
-from gradetui.gate.decision import CriteriaFacts, Decision
-from gradetui.gate.kept import changes_under_version, holdout_runs, to_keep
-from gradetui.gate.rules import assess
-from gradetui.rubric import Rubric
-from gradetui.workflows.certificates import Certificates
-from gradetui.workflows.files.new_session import is_session, open_run
+from gradetui.gate.baseline import Baseline, left_out
+from gradetui.gate.case_results import case_results
+from gradetui.gate.conclusion import conclude, unmet_requirements
+from gradetui.gate.decision import Decision
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.kept import (
+    KeptDecision,
+    changes_under_version,
+    holdout_runs,
+    to_keep,
+    without_own_tags,
+)
+from gradetui.gate.rules import RunContext, assess
+from gradetui.project import CALIBRATIONS
+from gradetui.verdicts import same_model
+from gradetui.workflows.files.new_session import is_session
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.baselines import BaselineFinder, certificates_for
 from gradetui.workflows.gating.evaluator import CriterionEvaluator
-from gradetui.workflows.gating.reports import ReportFiles, refuse_bad_targets, write_reports
-from gradetui.workflows.gating.run import Run, cases_facts, read_pinned, read_run
+from gradetui.workflows.gating.excerpts import excerpts
+from gradetui.workflows.gating.pinned import read_pinned
+from gradetui.workflows.gating.reports import (
+    ReportFiles,
+    refuse_bad_targets,
+    remove_earlier_reports,
+    write_reports,
+)
+from gradetui.workflows.gating.run import Run, read_run
+from gradetui.workflows.gating.source import open_source
 from gradetui.workflows.progress import Progress
 
 
@@ -35,114 +51,135 @@ def gate(
     *,
     baseline: str | Path | None = None,
     baseline_where: Mapping[str, str] | None = None,
+    candidate: str | None = None,
+    tested_model: str | None = None,
     run_judges: bool = False,
     keep: bool = False,
     reports: ReportFiles | None = None,
+    text: bool = True,
     progress: Progress | None = None,
 ) -> Decision:
     """Decide on a run, which is a session or any file of outputs.
 
     Without `run_judges`, no session is changed and no model is called. The baseline is read with
     the run's options, except that `baseline_where` takes the place of their `where`.
+    Without `text`, neither the decision nor a report quotes an input or an output.
     """
     options, reports = options or ReadOptions(), reports or ReportFiles()
+    remove_earlier_reports(reports)
+    loaded = read_criteria(criteria)
+    _refuse_unused_options(loaded, run, options, baseline, baseline_where)
+    pinned = read_pinned(loaded)
+    folder = loaded.path.parent / DECISIONS_FOLDER
+    kept = read_kept(folder)
+    shows_text = text and bool(reports.html or reports.markdown)
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(run, options, loaded, shows_text))
+        records = (loaded.path.parent / CALIBRATIONS).glob("**/*.json")
+        inputs = [*loaded.files, *records, *kept, *(Path(name) for name in (run, baseline) if name)]
+        refuse_bad_targets(reports, inputs)
+        compares = bool(keep or baseline or loaded.written.baseline)
+        current = read_run(source, loaded, pinned, mark_questions=compares)
+        _name_run(current, candidate, tested_model)
+        finder = BaselineFinder(loaded, kept, current, stack, shows_text)
+        earlier = finder.find(
+            baseline, replace(options, where=dict(baseline_where or options.where))
+        )
+        decision, evidence = _decide(
+            loaded, current, earlier, list(kept.values()), run_judges, text, progress
+        )
+        if baseline is not None and loaded.written.baseline and not loaded.written.is_first_release:
+            pin = loaded.written.baseline
+            decision.warnings.append(f"--baseline took the place of the criteria's own, {pin}.")
+        shown = excerpts(decision, current, finder.source) if shows_text else {}
+    with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
+        if keep:
+            marks, results = pinned and pinned.marks, case_results(current.rows, evidence)
+            now = datetime.now(UTC)
+            record = to_keep(decision, loaded.written, loaded.terms, marks, results, now)
+            path, content = kept_file(record, folder)
+            stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
+            decision.kept = str(path)
+        write_reports(decision, reports, shown)
+    return decision
+
+
+def _refuse_unused_options(
+    criteria: LoadedCriteria,
+    run: str | Path,
+    options: ReadOptions,
+    baseline: str | Path | None,
+    baseline_where: Mapping[str, str] | None,
+) -> None:
+    baseline = baseline or criteria.written.baseline
     if baseline_where and baseline is None:
         raise InputError("--baseline-where has no baseline.", "Add --baseline RUN.")
     only_sessions = all(map(is_session, filter(None, [run, baseline])))
     if only_sessions and replace(options, where={}) != ReadOptions():
         remedy = "Leave them out. The criteria file names each judge."
         raise InputError(f"{run} is a session, so no reading option but --where applies.", remedy)
-    loaded = read_criteria(criteria)
-    pinned = read_pinned(loaded)
-    certificates = Certificates(loaded.path.parent / CALIBRATIONS_FOLDER)
-    folder, written = loaded.path.parent / DECISIONS_FOLDER, loaded.written
-    filed = read_kept(folder)
-    kept, marks = list(filed.values()), pinned.marks() if pinned else None
-    facts = CriteriaFacts(
-        path=str(loaded.path),
-        version=written.version,
-        sha256=loaded.sha256,
-        approved=written.approved,
-        changed=changes_under_version(kept, written, loaded.terms, marks),
-    )
-    with ExitStack() as stack:
-
-        def read(name: str | Path, options: ReadOptions, where_option: str) -> Run:
-            session = stack.enter_context(open_run(name, _rubrics(loaded), options))
-            return read_run(session, name, options, loaded, pinned, where_option)
-
-        current, earlier = read(run, options, "--where"), None
-        if baseline is not None:
-            where = dict(baseline_where or options.where)
-            earlier = read(baseline, replace(options, where=where), "--baseline-where")
-        runs = [one for one in (current, earlier) if one]
-        inputs = [*loaded.files, *certificates.folder.glob("**/*.json"), *filed]
-        refuse_bad_targets(reports, inputs, [one.session for one in runs])
-        fetch = run_judges and not facts.changed
-        approvals = ApprovalCheck(written, facts, marks, kept, datetime.now(UTC).date())
-        decision = _decide(
-            loaded, facts, approvals, pinned, certificates, current, earlier, fetch, progress
-        )
-    if earlier and earlier.facts.id == current.facts.id:
-        decision.warnings.append("The baseline is this same run, so it can show no drop.")
-    if marks and marks.holdout:
-        decision.cases.holdout_runs = holdout_runs(kept, marks, [one.facts for one in runs])
-    with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
-        if keep:
-            record = to_keep(decision, written, loaded.terms, marks, datetime.now(UTC))
-            path, content = kept_file(record, folder)
-            stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
-            decision.kept = str(path)
-        write_reports(decision, reports)
-    return decision
 
 
-def _rubrics(loaded: LoadedCriteria) -> list[Rubric]:
-    return [one.rubric for one in loaded.criteria if one.rubric]
+def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
+    facts, model = run.facts, (model or "").strip()
+    if model and facts.model and not same_model(model, facts.model):
+        cause = f"its outputs are from {facts.model}, not {model}."
+        raise InputError(cause, "Leave out --tested-model.", file=run.source.file)
+    facts.model = facts.model or model or None
+    facts.candidate = (candidate or "").strip() or facts.candidate
 
 
 def _decide(
     loaded: LoadedCriteria,
-    facts: CriteriaFacts,
-    approvals: ApprovalCheck,
-    pinned: Pinned | None,
-    certificates: Certificates,
     run: Run,
-    baseline: Run | None,
+    baseline: Baseline,
+    kept: list[KeptDecision],
     run_judges: bool,
+    text: bool,
     progress: Progress | None,
-) -> Decision:
+) -> tuple[Decision, dict[str, CriterionEvidence]]:
     written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
+    marks = run.pinned and run.pinned.marks
+    facts = loaded.facts(changes_under_version(kept, written, loaded.terms, marks))
+    if run.pinned is None:  # pinned cases say for themselves which a run must have
+        run.rows += left_out(baseline, run.rows, list(loaded.terms))
+    context = RunContext(
+        criteria=written,
+        today=now.date(),
+        baseline=baseline,
+        causes=run.causes,
+        has_repeats=run.has_repeats,
+    )
+    certificates = certificates_for(loaded, run)
     evaluators = [CriterionEvaluator(one, run, certificates) for one in loaded.criteria]
     warnings: list[str] = []
-    if run_judges:
-        from gradetui.workflows.gating.fetching import fetch_verdicts
+    if run_judges and not facts.changed:
+        from gradetui.workflows.gating.fetching import fetch_verdicts  # loads the judges' code
 
-        warnings += fetch_verdicts(written, evaluators, now.date(), progress)
+        warnings += fetch_verdicts(evaluators, context, progress)
+    approvals = ApprovalCheck(written, facts, marks, kept, now.date())
+    unmet = unmet_requirements(written, run.facts)
     assessed = []
     for evaluator in evaluators:
-        evidence = evaluator.evidence()
-        before = (
-            CriterionEvaluator(evaluator.loaded, baseline, certificates).evidence()
-            if baseline
-            else None
-        )
-        result = assess(
-            written,
-            evaluator.criterion,
-            evidence,
-            now.date(),
-            before,
-            approvals.problem(evaluator.criterion),
-        )
+        evidence, unapproved = evaluator.evidence(), approvals.problem(evaluator.criterion)
+        result = assess(evaluator.criterion, evidence, context, unapproved or unmet)
+        result.unapproved = unapproved is not None
         assessed.append((result, evidence))
         warnings += evaluator.warnings
-    return conclude(
+    if marks and marks.holdout:
+        runs = [one for one in (run.facts, baseline.facts) if one]
+        run.cases.holdout_runs = holdout_runs(kept, marks, runs)
+    decision = conclude(
         assessed,
+        context,
         run=run.facts,
-        baseline=baseline.facts if baseline else None,
+        rows=run.rows,
         criteria=facts,
-        cases=cases_facts(run, pinned),
+        cases=run.cases,
         warnings=warnings,
         now=now,
+        text=text,
     )
+    for counted in () if text else (decision, *decision.criteria):
+        counted.failure_causes = without_own_tags(counted.failure_causes)
+    return decision, {result.id: evidence for result, evidence in assessed}

@@ -1,97 +1,125 @@
-"""What a judge and people say of a run's outputs, as far as the gate may count it."""
+"""A judge's verdicts on a run, as far as its certificate lets the gate count them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
-from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.statistics import Counts
-from gradetui.gate.correction import corrected_rate
-from gradetui.gate.decision import Certificate, JudgeUsed
-from gradetui.gate.outcomes import Outcome, RunRow
+from gradetui.gate.decision import Certificate, Corrected, JudgeUsed
+from gradetui.gate.estimate import Stratum, corrected_rate, labelled_rate
+from gradetui.gate.outcomes import REASON_WIDTH, Outcome, RunRow
+from gradetui.gate.overturning import JudgeReview
+from gradetui.judges.checks.runner import from_reply
 from gradetui.labels import PassFail
 from gradetui.rubric import Rubric
-from gradetui.store.cards import hashes_by_item
-from gradetui.store.labels import current_answers
-from gradetui.store.openings import openings
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
-from gradetui.verdicts import Judge
-from gradetui.workflows.certificates import Certificates
+from gradetui.store.short_replies import short_replies
+from gradetui.store.verdicts import StoredJudge, metric_gaps
+from gradetui.verdicts import Judge, Verdict, same_model
+from gradetui.workflows.certificates import Verification
+from gradetui.workflows.gating.checking import NO_METRIC
+from gradetui.workflows.gating.run import Run
+from gradetui.workflows.next_step import after_verification
 
-UNCERTIFIED = Outcome("unknown", "the judge has no certificate that holds", by="judge")
+UNCERTIFIED = Outcome("unknown", "the judge has no certificate that counts", by="judge")
 NO_VERDICT = Outcome("unknown", "the judge has given no verdict", by="judge")
 OWN_MODEL = Outcome("unknown", "the judge's own model wrote the output", by="judge")
-NO_METRIC = Outcome("unknown", "the results file has no such metric for the item", by="judge")
-NO_LABEL = Outcome("unknown", "people have given no final label", by="people")
-BY_PEOPLE = {
-    "pass": Outcome("pass", by="people"),
-    "fail": Outcome("fail", "a person failed it", by="people"),
+UNNAMED_MODEL = Outcome(
+    "unknown", "the run's model column is blank, so it may be the judge's own model", by="judge"
+)
+OTHER_MODEL = Outcome("unknown", "another model answered than the certified one", by="judge")
+NOT_MEASURED = Outcome("unknown", "the judge's certificate does not cover such items", by="judge")
+# Where one of these stands, the judge has no verdict that counts.
+NOT_JUDGED = {
+    UNCERTIFIED,
+    NO_VERDICT,
+    OWN_MODEL,
+    UNNAMED_MODEL,
+    OTHER_MODEL,
+    NOT_MEASURED,
+    NO_METRIC,
 }
+_JUDGE_PASSED = Outcome("pass", by="judge")
 
 
-class HumanLabel(NamedTuple):
-    label: PassFail | None  # None where people are split or unsure
-    disputed: bool
-    sealed: bool
+def stored_verdicts(
+    run: Run, rows: Sequence[RunRow], judge: StoredJudge, verification: Verification
+) -> list[Outcome]:
+    """An outcome for each row."""
+    session = run.source.session
+    assert session is not None
+    given = dict.fromkeys(metric_gaps(session, judge), NO_METRIC)
+    for key, reply in short_replies(session, judge, REASON_WIDTH + 1):
+        if not verification.accepts_model(reply.answered_by):
+            given[key] = OTHER_MODEL
+        elif reply.verdict == "pass":
+            given[key] = _JUDGE_PASSED
+        else:
+            given[key] = from_reply(reply, "the judge")._replace(by="judge")
+    return [given.get(row.key or 0, NO_VERDICT) for row in rows]
 
 
-def human_labels(session: Session, stored: StoredRubric) -> dict[int, HumanLabel]:
-    """What people have said of each item key that they answered, in any queue."""
-    answers = current_answers(session, stored)
-    if not answers:
-        return {}
-    # An `unsure` in a later queue must not take back the same person's earlier `fail`.
-    decided = [answer for answer in answers if answer.label != "unsure"]
-    labels = {
-        content_hash: final.label for content_hash, final in final_labels(decided).final.items()
-    }
-    disputed = {answer.content_hash for answer in decided if answer.queue == "disputed"}
-    sealed = {answer.content_hash for answer in answers if answer.queue in ("sample", "resolve")}
-    sealed -= openings(session, stored).keys()
-    return {
-        key: HumanLabel(labels.get(content_hash), content_hash in disputed, content_hash in sealed)
-        for key, content_hash in hashes_by_item(session, stored).items()
-        if content_hash in labels or content_hash in sealed
-    }
+def own_model_risk(run: Run, judge: Judge) -> Outcome | None:
+    """Why none of a judge's verdicts on this run can count, if that is so."""
+    if same_model(judge.model, run.facts.model):
+        return OWN_MODEL
+    if judge.model and not run.facts.model and "model" in run.source.mapping:
+        return UNNAMED_MODEL
+    return None
 
 
-class JudgeCertificate:
-    """Whether a judge may be counted on a rubric."""
+def unmeasured_keys(run: Run, rubric: Rubric, verification: Verification) -> set[int]:
+    """The items outside the `applies_to` that the certificate was earned under."""
+    if verification.applies_to in ({}, rubric.applies_to):
+        return set()
+    items = (pair for page in run.source.pages() for pair in page)
+    return {key for key, item in items if not verification.covers(run.with_case(item)[1])}
 
-    def __init__(self, certificates: Certificates, rubric: Rubric, judge: Judge) -> None:
-        self.judge = judge
-        self.verification = certificates.check(rubric, judge)
-        self.certified = self.verification.valid
 
-    def report(self, rows: Sequence[RunRow], outcomes: Sequence[Outcome]) -> JudgeUsed:
-        """`outcomes` are the judge's own, before any person's label."""
-        judge, record = self.judge, self.verification.record
-        used = JudgeUsed(
-            name=judge.name, kind=judge.kind, model=judge.model, fingerprint=judge.fingerprint
-        )
-        if not (self.certified and record and record.counts):
-            lead = f"'{judge.name}' has no certificate that holds."
-            used.problems = [lead, *self.verification.reasons]
-            used.corrected_undefined = "the judge has no certificate that holds"
-            return used
+def judge_used(judge: Judge, verification: Verification) -> JudgeUsed:
+    used = JudgeUsed(
+        name=judge.name, kind=judge.kind, model=judge.model, fingerprint=judge.fingerprint
+    )
+    record = verification.record
+    if verification.valid and record and record.counts:
         used.certificate = Certificate(
-            path=str(self.verification.path),
+            path=str(verification.path),
             checksum=record.checksum,
             agree=record.counts.agree,
             n=record.counts.n,
             expires_at=record.expires_at,
         )
-        given = [
-            outcome.verdict
-            for row, outcome in zip(rows, outcomes, strict=True)
-            if row.decides and not row.gap and outcome not in (NO_VERDICT, OWN_MODEL, NO_METRIC)
-        ]
-        used.corrected = corrected_rate((given.count("pass"), len(given)), *_recalls(record.counts))
-        if used.corrected is None:
-            used.corrected_undefined = "the judge has given no verdicts"
         return used
+    used.problems = [f"'{judge.name}' has no certificate that counts.", *verification.reasons]
+    used.corrected_undefined = UNCERTIFIED.cause
+    if record or verification.discredited:
+        used.remedy = str(after_verification(verification))
+    return used
 
 
-def _recalls(counts: Counts) -> tuple[tuple[int, int], tuple[int, int]]:
-    """As a test of passing, an unknown verdict is one more that is not a pass."""
-    return (counts.tp, counts.human_pass), (counts.human_fail - counts.fp, counts.human_fail)
+def review_of(
+    rows: Sequence[RunRow],
+    outcomes: Sequence[Outcome],
+    labels: Mapping[int, PassFail],
+    counts: Counts,
+) -> JudgeReview:
+    """`outcomes` are the judge's own, before any person's label."""
+    verdicts: dict[int, Verdict] = {
+        row.key: outcome.verdict
+        for row, outcome in zip(rows, outcomes, strict=True)
+        if row.key and row.decides and not row.gap and outcome not in NOT_JUDGED
+    }
+    return JudgeReview(verdicts, dict(labels), missed=counts.fp, caught=counts.tn)
+
+
+def estimate(review: JudgeReview, counts: Counts) -> Corrected | None:
+    """From the run's own labels where it has enough, and otherwise from the certificate."""
+
+    def stratum(judge_passed: bool) -> Stratum:
+        keys = [k for k, verdict in review.verdicts.items() if (verdict == "pass") == judge_passed]
+        labels = [review.labels[key] for key in keys if key in review.labels]
+        return Stratum(len(keys), len(labels), labels.count("pass"))
+
+    passes = stratum(judge_passed=True)
+    # As a test of passing, an unknown verdict is one more that is not a pass.
+    recalls = (counts.tp, counts.human_pass), (counts.human_fail - counts.fp, counts.human_fail)
+    return labelled_rate(passes, stratum(judge_passed=False)) or corrected_rate(
+        (passes.size, len(review.verdicts)), *recalls
+    )

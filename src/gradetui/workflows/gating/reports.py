@@ -1,6 +1,6 @@
 """Writing a decision to the files that were asked for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,9 +9,8 @@ from msgspec.structs import asdict
 
 from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
-from gradetui.formats.report_file import marked, refuse_other_file
-from gradetui.gate.decision import Decision
-from gradetui.store.session import Session
+from gradetui.formats.report_file import is_report, marked, refuse_other_file
+from gradetui.gate.decision import Decision, Excerpt
 
 
 class ReportFiles(Struct, frozen=True, kw_only=True):
@@ -23,13 +22,18 @@ class ReportFiles(Struct, frozen=True, kw_only=True):
         return {kind: Path(name) for kind, name in asdict(self).items() if name is not None}
 
 
-def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path], runs: Iterable[Session]) -> None:
+def remove_earlier_reports(files: ReportFiles) -> None:
+    """Done first, so that a gate which stops early leaves no old "open" to be read as its own."""
+    for target in files.targets().values():
+        if is_report(target):
+            target.resolve().unlink()
+
+
+def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path]) -> None:
     """A report takes the place of an earlier report, and of nothing else."""
     if not (targets := files.targets()):
         return
-    from gradetui.workflows.files.export import refuse_to_overwrite
-
-    read, sessions = [path for path in inputs if path.exists()], list(runs)
+    read = [path for path in inputs if path.exists()]
     taken: dict[Path, str] = {}
     for kind, target in targets.items():
         cause = None
@@ -41,25 +45,21 @@ def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path], runs: Iterabl
             cause = "a report needs a plain file."
         elif target.exists() and any(map(target.samefile, read)):
             cause = "the gate reads this file."
-        try:
-            for session in sessions:
-                refuse_to_overwrite(session, target)
-        except InputError as error:
-            cause = cause or error.cause
         if cause:
             raise InputError(cause, f"Choose another name for --{kind}.", file=target)
         refuse_other_file(target, f"--{kind}")
 
 
-def write_reports(decision: Decision, files: ReportFiles) -> None:
-    """None takes its place until all are drafted."""
+def write_reports(decision: Decision, files: ReportFiles, shown: Mapping[str, Excerpt]) -> None:
+    """All are drafted before any is put in place. `shown` has the text of items, by id."""
     if not (targets := files.targets()):
         return
     from gradetui.reports.gate_junit import junit
     from gradetui.reports.gate_pages import html, markdown
 
-    makers = {"junit": junit, "markdown": markdown, "html": html}
     with ExitStack() as stack:
         for kind, target in targets.items():
-            content = marked(makers[kind](decision), is_markdown=kind == "markdown")
+            page = markdown if kind == "markdown" else html
+            report = junit(decision) if kind == "junit" else page(decision, shown)
+            content = marked(report, is_markdown=kind == "markdown")
             stack.enter_context(atomic_path(target)).write_bytes(content)

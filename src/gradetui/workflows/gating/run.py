@@ -1,153 +1,196 @@
-"""Reading a run for the gate, and the cases that it is held to."""
+"""Reading a run in one pass: its facts, a row for each output, and what the checks found."""
 
-from collections.abc import Iterable
+from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 
-from msgspec import Struct, field
+import msgspec
+from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
-from gradetui.gate.cases import Pinned, is_holdout, pinned_hash, rows_of, unpinned_hash
-from gradetui.gate.criteria import id_key
+from gradetui.gate.cases import Pinned, gap_of
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import RunRow
+from gradetui.gate.rows import RowMaker, skipped_repeats
 from gradetui.gate.rules import p95_of
-from gradetui.hashing import digest
+from gradetui.gate.scope import Scope
+from gradetui.gate.slices import slice_fields
+from gradetui.hashing import digest, short_digest
 from gradetui.items import Item, as_text
-from gradetui.judges.checks.values import Searchable
-from gradetui.judges.grader_source import find_file
-from gradetui.store.items import all_items
-from gradetui.store.session import Session
 from gradetui.store.triage import marks
-from gradetui.text import one_line
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.workflows.gating.checking import CheckedOutputs, PageChecker
+from gradetui.workflows.gating.pinned import refuse_unknown_tags
+from gradetui.workflows.gating.source import KeyedItem, RunSource
+
+_canonical_json = msgspec.json.Encoder(order="sorted").encode
 
 
-class Run(Struct):
-    session: Session
+class Run(Struct, kw_only=True):
+    source: RunSource
+    pinned: Pinned | None
     facts: RunFacts
-    items: dict[int, Item]  # by key: what --where kept, pinned or not
+    cases: CasesFacts
     rows: list[RunRow]
-    causes: dict[int, str]
-    searchable: Searchable = field(default_factory=Searchable)
+    checked: dict[str, CheckedOutputs]  # by criterion
+    scope: Scope
+    causes: dict[int, str]  # from triage, by item key
+    has_repeats: bool
 
-
-def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
-    named = criteria.written.case_set
-    if named is None:
-        return None
-    path = find_file(named.file, [criteria.path.parent])
-    criteria.files.append(path)
-    cases: dict[str, Item] = {}
-    for case in read_items(path, ReadOptions(map=named.map), need_output=False):
-        first = cases.setdefault(case.case, case)
-        if first is not case and pinned_hash([first]) != pinned_hash([case]):
-            cause = f"the case '{one_line(case.case)}' is given twice, and differently."
-            raise InputError(cause, "Give each case one row, with its own id.", file=path)
-        if is_holdout(case) is None:
-            split = one_line(as_text(case.field("split")))
-            cause = f"the case '{one_line(case.case)}' has the split '{split}'."
-            raise InputError(cause, "Write development or holdout, or leave it blank.", file=path)
-    _refuse_unknown_tags(cases.values(), criteria, path)
-    sha256 = pinned_hash(cases.values())
-    if not sha256.startswith(named.sha256 or ""):
-        raise InputError(
-            f"its cases have the hash {sha256[:12]}, not the one that {criteria.path} pins.",
-            "Restore the file. To change the cases, give them a new version and sha256.",
-            file=path,
-        )
-    return Pinned(
-        path=str(path),
-        version=named.version or path.stem,
-        sha256=sha256,
-        cases=cases,
-        holdout={name for name, case in cases.items() if is_holdout(case)},
-        repeats=named.repeats or 1,
-    )
+    def with_case(self, item: Item) -> tuple[Item, Item]:
+        """The item as checks see it, and the case that says which criteria it falls under."""
+        case = self.pinned.cases.get(item.case) if self.pinned else None
+        return (self.pinned.merge(item, case), case) if self.pinned and case else (item, item)
 
 
 def read_run(
-    session: Session,
-    name: str | Path,
-    options: ReadOptions,
+    source: RunSource,
     criteria: LoadedCriteria,
     pinned: Pinned | None,
+    *,
     where_option: str | None = "--where",
+    mark_questions: bool = False,
 ) -> Run:
-    """With no `where_option` to choose by, a run may hold the outputs of several models."""
-    if "repeat" in map(str.casefold, options.where):
+    """With no `where_option`, every output gets a row: of any model, pinned or not.
+
+    `mark_questions` is needed to compare the run with another.
+    """
+    if "repeat" in map(str.casefold, source.options.where):
         remedy = "Leave it out: the gate counts every repeat."
         raise InputError(f"{where_option} cannot choose among repeats.", remedy)
-    everything = keyed = list(all_items(session))
-    file, where = session.path or name, [f"{key}={value}" for key, value in options.where.items()]
-    if session.path and where:
-        keyed = [pair for pair in keyed if options.keeps(pair[1])]
-        if not keyed:
-            key, wanted = next(iter(options.where.items()))
-            values = {one_line(as_text(item.field(key)), 40) for _, item in everything} - {""}
-            hint = suggest(wanted, sorted(values)) if values else f"No item has a field '{key}'."
-            cause = f"no item has {' and '.join(where)}."
-            raise InputError(cause, f"Correct {where_option}. {hint}", file=file)
-    items = [item for _, item in keyed]
-    models = sorted({item.model for item in items if item.model})
-    if len(models) > 1 and where_option:
-        remedy = f"Add {where_option} model=NAME. {suggest('', models)}"
-        raise InputError(f"it holds outputs of {len(models):,} models.", remedy, file=file)
-    if pinned is None:
-        _refuse_unknown_tags(items, criteria, file)
-    rows = rows_of(keyed, pinned, _last_repeats(session, everything, models))
-    source = session.settings.uuid if session.path else [[i.id, i.output] for i in items]
-    facts = RunFacts(
-        id=digest([source, sorted(where)])[:16],
-        latency_p95_ms=p95_of(rows),
-        name=session.name if session.path else str(name),
-        session=session.settings.uuid if session.path else None,
-        candidate=session.setting("candidate"),
-        model=models[0] if models else session.setting("model"),
-        prompt_sha256=session.setting("prompt_sha256"),
-        where=where,
-        items=len(items),
-    )
-    causes = {key: mark.cause for key, mark in marks(session).items() if mark.cause}
-    return Run(session, facts, dict(keyed), rows, causes)
-
-
-def _last_repeats(
-    session: Session, everything: list[tuple[int, Item]], models: list[str]
-) -> dict[str, int]:
-    """Only where the run itself numbered them: an import numbers rows before --where drops any."""
-    last: dict[str, int] = {}
-    if session.setting("replayed") or "repeat" in session.setting("mapping", {}):
-        for _, item in everything:
-            if item.repeat > last.get(item.case, 1) and item.model in (None, *models):
-                last[item.case] = item.repeat
-    return last
-
-
-def cases_facts(run: Run, pinned: Pinned | None) -> CasesFacts:
-    answered = {item.case for item in run.items.values()}
-    if pinned is None:
-        return CasesFacts(sha256=unpinned_hash(run.items.values()), count=len(answered))
-    return CasesFacts(
-        path=pinned.path,
-        version=pinned.version,
-        sha256=pinned.sha256,
-        count=len(pinned.cases),
-        holdout=len(pinned.holdout),
-        missing=len(pinned.cases.keys() - answered),
-        extra=len(answered - pinned.cases.keys()),
+    scan = _Scan(source, criteria, pinned, mark_questions, every_output=where_option is None)
+    checker = None
+    with ExitStack() as stack:
+        for page in source.pages():
+            cases = Path(pinned.path) if pinned else None
+            checker = checker or PageChecker(criteria, source, cases, stack)
+            rows, items = scan.add(page)
+            if len(scan.models) <= 1 or not where_option:
+                checker.check(rows, items)
+    if len(scan.models) > 1 and where_option:
+        remedy = f"Add {where_option} model=NAME. {suggest('', sorted(scan.models))}"
+        cause = f"it holds outputs of {len(scan.models):,} models."
+        raise InputError(cause, remedy, file=source.file)
+    scan.add_missing()
+    noted = marks(source.saved) if source.saved else {}
+    return Run(
+        source=source,
+        pinned=pinned,
+        facts=scan.facts(),
+        cases=scan.cases_facts(),
+        rows=scan.rows,
+        checked=checker.results if checker else {},
+        scope=scan.maker.scope,
+        causes={key: mark.cause for key, mark in noted.items() if mark.cause},
+        has_repeats=len({row.case for row in scan.rows}) < len(scan.rows),
     )
 
 
-def _refuse_unknown_tags(cases: Iterable[Item], criteria: LoadedCriteria, file: object) -> None:
-    ids = [one.id for one in criteria.written.criteria]
-    known = set(map(id_key, ids))
-    for case in cases:
-        for tag in case.criteria:
-            if id_key(tag) not in known:
-                raise InputError(
-                    f"it names the criterion '{one_line(tag)}', which {criteria.path} lacks.",
-                    f"Correct the name, or add that criterion. {suggest(tag, ids)}",
-                    file=file,
-                    place=f"case {one_line(case.case)}",
-                )
+class _Scan:
+    """Keeps what the gate needs of each item, and none of its text."""
+
+    def __init__(
+        self,
+        source: RunSource,
+        criteria: LoadedCriteria,
+        pinned: Pinned | None,
+        mark_questions: bool,
+        every_output: bool,
+    ) -> None:
+        self.source, self.criteria, self.pinned = source, criteria, pinned
+        self.every_output = every_output
+        scope = Scope((one.criterion, one.rubric) for one in criteria.criteria)
+        fields = [name for one in criteria.written.criteria for name in slice_fields(one)]
+        self.maker = RowMaker(scope, fields, mark_questions)
+        self.rows: list[RunRow] = []
+        self.models: set[str] = set()
+        self.count = 0
+        self.answered: set[str] = set()
+        self.questions: set[str] = set()  # retrieved context may change, so it is left out
+        self.outputs = sha256(b"[[")  # of [[[id, output], …], where], a page at a time
+
+    def add(self, page: list[KeyedItem]) -> tuple[list[RunRow], list[Item]]:
+        """Returns the rows that can be checked, and their items."""
+        items = [item for _, item in page]
+        if not self.source.saved:
+            pairs = _canonical_json([(item.id, item.output) for item in items])
+            self.outputs.update(b"," if self.count else b"")
+            self.outputs.update(memoryview(pairs)[1:-1])
+        self.count += len(page)
+        self.models.update([item.model for item in items if item.model])
+        self.answered.update([item.case for item in items])
+        if self.pinned is None:
+            self.questions.update(
+                [short_digest(i.case, as_text(i.input), as_text(i.expected)) for i in items]
+            )
+        ready: tuple[list[RunRow], list[Item]] = ([], [])
+        for key, item in page:
+            row, merged = self._row(key, item)
+            if row is not None:
+                self.rows.append(row)
+                if not row.gap:
+                    ready[0].append(row)
+                    ready[1].append(merged)
+        return ready
+
+    def _row(self, key: int, item: Item) -> tuple[RunRow | None, Item]:
+        pinned, options = self.pinned, self.source.options
+        case = pinned.cases.get(item.case) if pinned else None
+        gap = gap_of(item, case)
+        if options.where and (field := options.where_lacks(item)):
+            gap = f"it has no {field} for --where to go by"
+        if pinned is None:
+            if item.criteria:
+                refuse_unknown_tags(item, self.criteria, self.source.file)
+            return self.maker.row(key, item, item, gap), item
+        if case is None and not self.every_output:
+            return None, item
+        merged = pinned.merge(item, case) if case else item
+        row = self.maker.row(key, merged, case or item, gap)
+        row.decides = case is not None and pinned.decides(item.case)
+        return row, merged
+
+    def add_missing(self) -> None:
+        """Repeat numbers count only where the run gave them: an import numbers rows itself."""
+        last: dict[str, int] = {}
+        if self.source.setting("replayed") or "repeat" in self.source.mapping:
+            for (model, case), repeat in self.source.last_repeats.items():
+                if model is None or model in self.models:
+                    last[case] = max(repeat, last.get(case, 1))
+        if self.pinned:
+            self.rows += self.maker.missing_pinned(self.rows, self.pinned, last)
+        elif last:
+            self.rows += skipped_repeats(self.rows, last)
+
+    def facts(self) -> RunFacts:
+        source = self.source
+        where = [f"{key}={value}" for key, value in source.options.where.items()]
+        uuid = source.saved.settings.uuid if source.saved else None
+        self.outputs.update(b"]," + _canonical_json(sorted(where)) + b"]")
+        return RunFacts(
+            id=(digest([uuid, sorted(where)]) if uuid else self.outputs.hexdigest())[:16],
+            latency_p95_ms=p95_of(self.rows),
+            name=source.name,
+            session=uuid,
+            candidate=source.setting("candidate"),
+            model=min(self.models) if self.models else source.setting("model"),
+            prompt_sha256=source.setting("prompt_sha256"),
+            where=where,
+            items=self.count,
+        )
+
+    def cases_facts(self) -> CasesFacts:
+        pinned, named = self.pinned, self.criteria.written.case_set
+        if not (pinned and named):
+            return CasesFacts(sha256=digest(sorted(self.questions)), count=len(self.answered))
+        return CasesFacts(
+            path=pinned.path,
+            version=pinned.version,
+            sha256=pinned.sha256,
+            count=len(pinned.cases),
+            holdout=len(pinned.holdout),
+            missing=len(pinned.cases.keys() - self.answered),
+            extra=len(self.answered - pinned.cases.keys()),
+            owner=named.owner,
+            limitations=named.limitations,
+        )

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.cases_file import newest_version, next_version, write_cases
-from gradetui.gate.cases import CALL_KEYS, REGRESSION, is_holdout, origin_of, pinned_hash
+from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash
+from gradetui.gate.check import RUN_KEYS
 from gradetui.hashing import digest
 from gradetui.items import Item
 from gradetui.workflows.files.reading import ItemReader, ReadOptions
@@ -39,8 +40,9 @@ def add_regressions(triage: Triage) -> NewCases | None:
     if base.is_file():
         cases, found = _read(base, chosen)
     else:
-        cases = {item.case: _as_case(item) for item in reversed(triage.run.items.values())}
-        cases = dict(reversed(cases.items()))
+        cases = {}
+        for item in triage.run.source.items_again():
+            cases.setdefault(item.case, _as_case(item))
         found = {**triage.session.setting("mapping", {})}
     development = any(map(is_holdout, cases.values()))
     had = {_source(case) for case in cases.values() if origin_of(case)}
@@ -97,7 +99,7 @@ def _write(
 
 def _as_case(item: Item) -> Item:
     """Without the tool calls, which are part of an answer."""
-    metadata = {name: value for name, value in item.metadata.items() if name not in CALL_KEYS}
+    metadata = {name: value for name, value in item.metadata.items() if name not in RUN_KEYS}
     return replace(item, id=item.case, metadata=metadata)
 
 

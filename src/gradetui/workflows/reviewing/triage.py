@@ -8,19 +8,21 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import read_criteria
-from gradetui.formats.record_file import CALIBRATIONS_FOLDER
-from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, RunRow, Source
+from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, Source
 from gradetui.gate.rules import by_cause
+from gradetui.items import Item
 from gradetui.store.observations import observations
 from gradetui.store.session import Session
 from gradetui.store.triage import Mark, marks, save_marks
 from gradetui.tags import parse_tag
 from gradetui.text import one_line
-from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.baselines import certificates_for
 from gradetui.workflows.gating.evaluator import CriterionEvaluator
-from gradetui.workflows.gating.judges import BY_PEOPLE, human_labels
-from gradetui.workflows.gating.run import read_pinned, read_run
+from gradetui.workflows.gating.excerpts import outputs_before_failing
+from gradetui.workflows.gating.pinned import read_pinned
+from gradetui.workflows.gating.run import read_run
+from gradetui.workflows.gating.source import SessionSource
 
 USUAL_CRITERIA = Path("criteria.yaml")
 
@@ -31,15 +33,29 @@ class FailedCriterion(Struct):
     reason: str
 
 
+class ItemAndCase(Struct):
+    item: Item
+    case: Item  # the pinned case, or else the item
+
+
 class FailedOutput(Struct):
-    row: RunRow
+    row: ItemAndCase
     faults: list[FailedCriterion]
+    before: Item | None = None  # the baseline's output, where its case newly fails
 
 
 class Triage:
-    """Puts a session to the criteria as the gate does, with its unpinned outputs too."""
+    """Puts a session to the criteria as the gate does, with its unpinned outputs too.
 
-    def __init__(self, session: Session, criteria: str | Path | None = None) -> None:
+    `baseline` is a run or a kept decision, in place of the criteria's own.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        criteria: str | Path | None = None,
+        baseline: str | Path | None = None,
+    ) -> None:
         self.session, self.criteria = session, read_criteria(criteria or USUAL_CRITERIA)
         if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
             raise InputError(
@@ -48,26 +64,27 @@ class Triage:
                 file=USUAL_CRITERIA,
             )
         self.pinned = read_pinned(self.criteria)
+        source = SessionSource(session, session.name, ReadOptions())
         self.run = run = read_run(
-            session, session.name, ReadOptions(), self.criteria, self.pinned, None
+            source, self.criteria, self.pinned, where_option=None, mark_questions=True
         )
-        counted = {row.key for row in run.rows}
-        run.rows += [
-            RunRow(item, item, key, decides=False)
-            for key, item in run.items.items()
-            if key not in counted and item.output is not None
-        ]
-        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS_FOLDER)
+        certificates = certificates_for(self.criteria, run)
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
-        self._not_known: list[str] = []
+        evidence = {}
         for loaded in self.criteria.criteria:
             evaluator, id = CriterionEvaluator(loaded, run, certificates), loaded.criterion.id
-            evidence = evaluator.evidence()
-            self._not_known += [id] * bool(evidence.counts.unknown)
-            for key, row, outcome in _safe_to_show(evaluator, evidence.outcomes):
-                failure = self.failures.setdefault(key, FailedOutput(row, []))
-                failure.faults.append(FailedCriterion(id, outcome.by, outcome.reason))
+            evidence[id] = evaluator.evidence()
+            for key, outcome in _safe_to_show(evaluator, evidence[id].outcomes):
+                if key not in self.failures:
+                    row = ItemAndCase(*run.with_case(source.item(key)))
+                    self.failures[key] = FailedOutput(row, [])
+                self.failures[key].faults.append(FailedCriterion(id, outcome.by, outcome.reason))
+        self._not_known = [id for id, found in evidence.items() if found.counts.unknown]
+        if baseline or self.criteria.written.baseline:
+            old = outputs_before_failing(self.criteria, run, evidence, baseline)
+            for failure in self.failures.values():
+                failure.before = old.get(failure.row.item.case)
 
     def mark(self, key: int) -> Mark:
         return self.marks.get(key, Mark())
@@ -118,16 +135,14 @@ class Triage:
 
 def _safe_to_show(
     evaluator: CriterionEvaluator, outcomes: list[Outcome]
-) -> Iterator[tuple[int, RunRow, Outcome]]:
+) -> Iterator[tuple[int, Outcome]]:
     """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
-    session, stored = evaluator.session, evaluator.stored()
-    words = human_labels(session, stored) if stored else {}
     for row, checked, outcome in zip(evaluator.rows, evaluator.checked, outcomes, strict=True):
         if row.key is None or row.gap:
             continue
-        word = words.get(row.key)
+        word = evaluator.labels.get(row.key)
         if word and word.sealed and (checked.verdict != "fail" or evaluator.criterion.heuristic):
             if word.label == "fail":
-                yield row.key, row, BY_PEOPLE["fail"]
+                yield row.key, word.outcome
         elif outcome.verdict == "fail":
-            yield row.key, row, outcome
+            yield row.key, outcome

@@ -1,0 +1,102 @@
+"""The true pass rate of a run, estimated from a judge's verdicts. It never decides."""
+
+from bisect import bisect_left
+from itertools import accumulate
+from math import exp, lgamma, sqrt
+from typing import NamedTuple
+
+from gradetui.gate.decision import Corrected
+
+_Z = 1.959963984540054
+Count = tuple[int, int]  # so many, out of so many
+_TAIL = 0.025
+_FEWEST_LABELS = 10
+
+
+class Stratum(NamedTuple):
+    """The outputs that a judge passed, or those that it did not, and people's labels on them."""
+
+    size: int
+    labelled: int
+    passed: int  # by people
+
+
+def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:
+    """From the run's own labels: each stratum is estimated apart, and the two are added up.
+
+    A labelled output is known. The rest follow their stratum's Jeffreys posterior.
+    None where the labels are too few to say more than the certificate does.
+    """
+    strata = (passes, others)
+    size, labels, known = map(sum, zip(*strata, strict=True))
+    if any(one.size and not one.labelled for one in strata) or not size:
+        return None
+    if labels < min(size, _FEWEST_LABELS):
+        return None
+    expected = sum((s.size - s.labelled) * (s.passed + 0.5) / (s.labelled + 1) for s in strata)
+    fewer, more = sorted(map(_unlabelled_passes, strata), key=len)
+    up_to = list(accumulate(more))
+
+    def chance_up_to(total: int) -> float:
+        return sum(
+            chance * up_to[min(total - count, len(up_to) - 1)]
+            for count, chance in enumerate(fewer[: total + 1])
+        )
+
+    totals = range(size - labels + 1)
+    low, high = (known + bisect_left(totals, q, key=chance_up_to) for q in (_TAIL, 1 - _TAIL))
+    return Corrected(
+        passes.size / size, (known + expected) / size, (low / size, high / size), labels
+    )
+
+
+def _unlabelled_passes(stratum: Stratum) -> list[float]:
+    """The beta-binomial chance of each number of passes among its unlabelled outputs."""
+    left = stratum.size - stratum.labelled
+    a, b = stratum.passed + 0.5, stratum.labelled - stratum.passed + 0.5
+    scale = lgamma(left + 1) + lgamma(a + b) - lgamma(a) - lgamma(b) - lgamma(left + a + b)
+    return [
+        exp(scale + lgamma(k + a) + lgamma(left - k + b) - lgamma(k + 1) - lgamma(left - k + 1))
+        for k in range(left + 1)
+    ]
+
+
+def corrected_rate(passes: Count, on_passes: Count, on_fails: Count) -> Corrected | None:
+    """The Rogan-Gladen estimate with the Lang-Reiczigel 95% interval.
+
+    `passes` is what the judge passed in this run. `on_passes` is what it passed of the outputs
+    that people passed, and `on_fails` what it withheld a pass from of those that they failed.
+    """
+    if not (passes[1] and on_passes[1] and on_fails[1]):
+        return None
+    observed, sensitivity, specificity = (k / n for k, n in (passes, on_passes, on_fails))
+    if sensitivity + specificity <= 1:
+        return None
+    rate = (observed + specificity - 1) / (sensitivity + specificity - 1)
+    return Corrected(observed, _clip(rate), _interval(passes, on_passes, on_fails))
+
+
+def _interval(passes: Count, on_passes: Count, on_fails: Count) -> tuple[float, float]:
+    seen, seen_variance = _adjusted(passes, _Z**2)
+    sensitivity, sensitivity_variance = _adjusted(on_passes, 2)
+    specificity, specificity_variance = _adjusted(on_fails, 2)
+    skill = sensitivity + specificity - 1
+    if skill <= 0:
+        return 0.0, 1.0
+    rate = (seen + specificity - 1) / skill
+    shift = 2 * _Z**2 * (rate * sensitivity_variance - (1 - rate) * specificity_variance)
+    variance = seen_variance + rate**2 * sensitivity_variance
+    variance += (1 - rate) ** 2 * specificity_variance
+    reach = _Z * sqrt(variance) / skill
+    return _clip(rate + shift - reach), _clip(rate + shift + reach)
+
+
+def _adjusted(count: Count, added: float) -> tuple[float, float]:
+    """A share and its variance, after adding trials of which half succeed."""
+    trials = count[1] + added
+    share = (count[0] + added / 2) / trials
+    return share, share * (1 - share) / trials
+
+
+def _clip(share: float) -> float:
+    return min(1.0, max(0.0, share))

@@ -1,0 +1,148 @@
+"""Finding what a run is compared with: a kept decision, or an earlier run."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from gradetui.errors import GradetuiError, InputError, suggest
+from gradetui.formats.criteria_file import LoadedCriteria
+from gradetui.formats.kept_file import is_kept_file, read_decision
+from gradetui.gate.baseline import OWN_BASELINE, Baseline
+from gradetui.gate.case_results import CaseResults, case_results
+from gradetui.gate.criteria import LAST_RELEASE, id_key
+from gradetui.gate.decision import RunFacts
+from gradetui.gate.kept import KeptDecision
+from gradetui.project import CALIBRATIONS, SESSIONS, find_project
+from gradetui.store.connect import open_session, session_path
+from gradetui.workflows.certificates import Certificates
+from gradetui.workflows.files.new_session import is_session
+from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.evaluator import CriterionEvaluator
+from gradetui.workflows.gating.run import Run, read_run
+from gradetui.workflows.gating.source import RunSource, SessionSource, open_source
+
+_NONE_GIVEN = (
+    "there is no baseline. Write `baseline: last` in the criteria, or add --baseline. "
+    "For a first release, write `baseline: none`"
+)
+_NONE_KEPT = "no earlier release is kept in decisions/. For a first one, write `baseline: none`"
+_NOT_FIRST = "`baseline: none` is for a first release, and {} has been kept. Write `baseline: last`"
+_NO_RESULTS = "{} was kept without its cases' results, so give that run with --baseline"
+
+
+class BaselineFinder:
+    """Sessions that it opens stay open as long as the `stack`."""
+
+    def __init__(
+        self,
+        criteria: LoadedCriteria,
+        kept: Mapping[Path, KeptDecision],
+        run: Run,
+        stack: ExitStack,
+        keep_text: bool,
+    ) -> None:
+        self._criteria, self._run, self._stack, self._keep_text = criteria, run, stack, keep_text
+        # Newest first. Several criteria files may share one folder of decisions.
+        self._kept = {
+            path: one
+            for path, one in reversed(list(kept.items()))
+            if any(result.id in criteria.terms for result in one.criteria)
+        }
+        self.source: RunSource | None = None  # of the baseline's text, where that is at hand
+
+    def find(self, given: str | Path | None, options: ReadOptions) -> Baseline:
+        """`given` comes before the criteria's own `baseline:`."""
+        written = self._criteria.written
+        if given is not None:
+            exists = session_path(given).is_file() if is_session(given) else Path(given).exists()
+            return self._from_run_or_file(given, options) if exists else self._named(given, options)
+        if written.baseline is None:
+            return Baseline(problem=_NONE_GIVEN)
+        if written.is_first_release:
+            earlier = (one for one in self._releases().values())
+            same = next((o for o in earlier if o.criteria_file.version == written.version), None)
+            return Baseline(problem=same and _NOT_FIRST.format(same.run.candidate or same.run.name))
+        return self._named(written.baseline, options, self._criteria.path)
+
+    def _releases(self) -> dict[Path, KeptDecision]:
+        """The decisions that opened the gate for other runs than this."""
+        kept = self._kept.items()
+        return {path: one for path, one in kept if one.open and not self._is_own(one.run)}
+
+    def _named(self, name: str | Path, options: ReadOptions, file: Path | None = None) -> Baseline:
+        """`file` is the criteria file that gave the name, and that its paths are relative to."""
+        if id_key(str(name)) == LAST_RELEASE:
+            newest = next(iter(self._releases()), None)
+            return self._from_kept(newest) if newest else Baseline(problem=_NONE_KEPT)
+        named = [
+            p for p, one in self._kept.items() if str(name) in (one.run.candidate, one.run.name)
+        ]
+        if named:
+            return self._from_kept(min(named, key=lambda path: not self._kept[path].open))
+        if file is None:
+            return self._from_run_or_file(name, options)
+        for path in (file.parent / name, find_project(file) / SESSIONS / f"{name}.db"):
+            if path.is_file():
+                return self._from_run_or_file(path, options)
+        known = dict.fromkeys(one.run.candidate or one.run.name for one in self._kept.values())
+        raise InputError(
+            f"its baseline '{name}' is not a kept decision, a session or a file.",
+            suggest(str(name), [LAST_RELEASE, "none", *known]),
+            file=file,
+        )
+
+    def _from_kept(self, path: Path) -> Baseline:
+        kept = read_decision(path)
+        found = Baseline(facts=kept.run, kept=str(path))
+        if self._is_own(kept.run):
+            found.problem = OWN_BASELINE
+        elif isinstance(kept.case_results, CaseResults):
+            found.results = kept.case_results
+            self._find_text(kept.run)
+        else:
+            found.problem = _NO_RESULTS.format(kept.run.name)
+        return found
+
+    def _find_text(self, run: RunFacts) -> None:
+        """A kept decision holds no text, but its session may still be here to show old outputs."""
+        if not (self._keep_text and run.session) or run.where:
+            return
+        with suppress(GradetuiError):
+            session = self._stack.enter_context(open_session(run.name))
+            if session.settings.uuid == run.session:
+                self.source = SessionSource(session, run.name, ReadOptions())
+
+    def _from_run_or_file(self, name: str | Path, options: ReadOptions) -> Baseline:
+        if is_kept_file(Path(name)):
+            return self._from_kept(Path(name))
+        criteria, run = self._criteria, self._run
+        source = self._stack.enter_context(open_source(name, options, criteria, self._keep_text))
+        earlier = read_run(
+            source, criteria, run.pinned, where_option="--baseline-where", mark_questions=True
+        )
+        same_rows = source.name == run.source.name and _ids(earlier) == _ids(run)
+        if self._is_own(earlier.facts) or (same_rows and earlier.facts.model == run.facts.model):
+            return Baseline(facts=earlier.facts, problem=OWN_BASELINE)
+        self.source, certificates = source, certificates_for(criteria, earlier)
+        evidence = {
+            one.criterion.id: CriterionEvaluator(one, earlier, certificates).evidence()
+            for one in criteria.criteria
+        }
+        results = case_results(earlier.rows, evidence)
+        return Baseline(facts=earlier.facts, results=results, rows=earlier.rows)
+
+    def _is_own(self, other: RunFacts) -> bool:
+        """Two files with equal outputs are one run, unless each names a candidate of its own."""
+        run = self._run.facts
+        renamed = run.candidate and other.candidate and run.candidate != other.candidate
+        return other.id == run.id and (run.session is not None or not renamed)
+
+
+def _ids(run: Run) -> list[str]:
+    return [row.id for row in run.rows]
+
+
+def certificates_for(criteria: LoadedCriteria, run: Run) -> Certificates:
+    """The criteria's certificates, which the run's own labels can overrule."""
+    session = run.source.session
+    return Certificates(criteria.path.parent / CALIBRATIONS, [session] if session else [])
