@@ -8,7 +8,7 @@ import time_machine
 
 from gradetui.api import gate
 from gradetui.formats.judge_file import read_judge
-from gradetui.gate.correction import corrected_rate
+from gradetui.gate.estimate import corrected_rate
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, rows
 from tests.judges.conftest import api  # noqa: F401
 from tests.judges.scripted_api import number
@@ -67,7 +67,8 @@ def test_people_need_no_certificate():
     criteria(JUDGED | {"judge": "human"})
     give_labels(judged("s", "ppp"), {"i0": "pass", "i1": "pass", "i2": "unsure"})
     assert counts(first("s")) == ("unknown", 2, 0, 1)
-    assert "Next: gradetui label s" in run("gate", "criteria.yaml", "s", code=3).stdout
+    assert "Next: gradetui label t" in run("gate", "criteria.yaml", judged("t", "p"), code=3).stdout
+    assert "Next: gradetui resolve s" in run("gate", "criteria.yaml", "s", code=3).stdout
     give_labels("s", {"i2": "pass"})
     assert counts(first("s")) == ("pass", 3, 0, 0)
 
@@ -123,7 +124,7 @@ def test_run_judges_asks_only_for_what_can_matter(api):  # noqa: F811
     assert (api.requests, Path("sessions/s.db").read_bytes()) == ([], before)
     for _ in range(2):
         run("gate", "criteria.yaml", "s", "--run-judges")
-        assert sorted(map(number, api.requests)) == [2, 3]
+        assert sorted(map(number, api.requests)) == [1, 2, 3]
     write("judges/j.yaml", "name: j\nmodel: judge-2\n")
     assert counts(first("s")) == ("unknown", 1, 1, 2)
 
@@ -155,13 +156,13 @@ def test_a_baseline_pairs_cases_and_holds_max_drop():
     assert result.baseline.newly_failing == [f"i{n}" for n in range(7)]
     assert result.baseline.newly_passing == ["i19"]
     assert result.baseline.mcnemar_p == pytest.approx(9 / 128)
-    assert "max_drop of J was not checked" in gate("criteria.yaml", "new").warnings[0]
+    assert "there is no baseline" in first("new").reason
 
 
 @pytest.mark.parametrize(
     ("verdicts", "judge", "words"),
     [
-        ("ppp", None, "1 case is not in both runs"),
+        ("p", None, "has only 1 of the run's 4 cases"),
         ("pppp", scripted_judge(version="2"), "the judge differs"),
         ("pp--", None, "Unknowns could hide a fall of 25 points"),
     ],

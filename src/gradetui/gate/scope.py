@@ -1,7 +1,7 @@
 """Which criteria cover a case, and the slips in `applies_to` that would drop cases unseen."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -10,21 +10,24 @@ from gradetui.items import Item, as_text
 from gradetui.rubric import Globs, Rubric, matches
 
 Ids = frozenset[str]
+CaseTest = Callable[[Item], bool]
 _NONE: Ids = frozenset()
 
 
 class Scope:
     """Show it every case, and then ask for the entries that matched none."""
 
-    def __init__(self, criteria: Iterable[tuple[Criterion, Rubric | None]]) -> None:
-        self._narrow: list[tuple[Criterion, list[Globs]]] = []
+    def __init__(self, criteria: Iterable[tuple[Criterion, Rubric | None, CaseTest]]) -> None:
+        """Each criterion comes with its rubric, and the whole test of whether it covers a case."""
+        self._narrow: list[tuple[Criterion, list[Globs], CaseTest]] = []
         self._unmatched: list[tuple[str, str, str]] = []  # criterion, field and glob
         everywhere = []
-        for criterion, rubric in criteria:
+        for criterion, rubric, covers in criteria:
             both = (criterion.applies_to, rubric and rubric.applies_to)
             filters = [globs for globs in both if isinstance(globs, dict) and globs]
-            if filters or criterion.applies_to == "tagged":
-                self._narrow.append((criterion, filters))
+            asserts = criterion.check and criterion.check.asserts
+            if filters or asserts or criterion.applies_to == "tagged":
+                self._narrow.append((criterion, filters, covers))
             else:
                 everywhere.append(criterion.id)
             self._unmatched += [(criterion.id, *pair) for one in filters for pair in _pairs(one)]
@@ -37,12 +40,10 @@ class Scope:
             return self._everywhere, _NONE
         self._unmatched = [one for one in self._unmatched if not matches(case, {one[1]: one[2]})]
         covering, others = set(self._everywhere), []
-        for criterion, filters in self._narrow:
-            if criterion.applies_to == "tagged" and not criterion.covers(case):
-                continue
-            if all(matches(case, globs) for globs in filters):
+        for criterion, filters, covers in self._narrow:
+            if covers(case):
                 covering.add(criterion.id)
-            else:
+            elif criterion.applies_to != "tagged" and not all(matches(case, g) for g in filters):
                 others.append((criterion.id, filters))
         doubting = (id for id, filters in others if _nearly_fits(case, filters, not covering))
         return self._one_copy(covering), self._one_copy(doubting)

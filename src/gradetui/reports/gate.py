@@ -9,6 +9,7 @@ from gradetui.text import one_line
 def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
     """`brief` leaves out the slices, the failures and where the inputs came from."""
     lines: list[Line] = [[view.badge(decision), "  ", styled(view.subject(decision), "strong")]]
+    lines += paragraph(view.regressions(decision))
     lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
     for result in decision.criteria:
         behaviour = f"  {one_line(result.behaviour, 200)}".rstrip()
@@ -25,12 +26,15 @@ def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
 
 def _details(decision: Decision) -> list[Line]:
     lines: list[Line] = []
-    if slices := view.slices(decision):
-        lines += ["", styled("Slices", "strong"), *_grid(slices)]
-    lines += _findings(view.failures_title(decision), decision.quoted.failures)
+    for at, slices in enumerate(view.slices(decision)):
+        lines += ["", styled("Slices", "strong")] if at == 0 else [""]
+        lines += _grid(slices)
+    failures = decision.quoted.failures
+    lines += _findings(view.failures_title(decision, len(failures)), failures)
     if causes := view.failure_causes(decision):
         lines += ["", *paragraph(causes)]
     lines += _findings("Unknown, one of each kind", decision.quoted.unknowns)
+    lines += _findings(view.FLAGGED_TITLE, decision.quoted.flagged)
     lines.append("")
     for title, text in view.provenance(decision):
         lines += paragraph(text, f"  {title:<12}")

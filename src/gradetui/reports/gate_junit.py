@@ -15,12 +15,13 @@ def junit(decision: Decision) -> str:
     properties = _add(suite, "properties")
     for title, text in view.provenance(decision):
         _add(properties, "property", name=title.lower(), value=text)
-    for result in decision.criteria:
+    for result in sorted(decision.criteria, key=lambda result: not result.regressions):
         _add_criterion(suite, result, decision)
     if not any(result.required for result in decision.criteria):
         case = _add(suite, "testcase", classname="gate", name="A required criterion")
         _add(case, "error", message=decision.reason, type="unknown")
-    _add(suite, "system-out", "\n".join([decision.statement, *decision.warnings]))
+    said = [view.regressions(decision), decision.statement, *decision.warnings]
+    _add(suite, "system-out", "\n".join(filter(None, said)))
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for name, tag in tags.items():
         suite.set(name, str(len(suite.findall(f".//{tag}"))))
@@ -30,7 +31,8 @@ def junit(decision: Decision) -> str:
 
 def _add_criterion(suite: Element, result: CriterionResult, decision: Decision) -> None:
     case = _add(suite, "testcase", classname="gate", name=f"{result.id} {result.behaviour}".strip())
-    lines = [result.reason, *(f"{title}: {text}" for title, text in view.notes(result, decision))]
+    message = f"{view.regressions(result)} {result.reason}".lstrip()
+    lines = [message, *(f"{title}: {text}" for title, text in view.notes(result, decision))]
     lines += [
         f"{one.item}: {one.reason}"
         for one in (*decision.quoted.failures, *decision.quoted.unknowns)
@@ -38,10 +40,10 @@ def _add_criterion(suite: Element, result: CriterionResult, decision: Decision) 
     ]
     if result.blocks:
         tag = "failure" if result.status == "fail" else "error"
-        _add(case, tag, "\n".join(lines), message=result.reason, type=result.status)
+        _add(case, tag, "\n".join(lines), message=message, type=result.status)
         return
     if result.status != "pass":
-        _add(case, "skipped", message=f"{view.status_of(result).plain}: {result.reason}")
+        _add(case, "skipped", message=f"{view.status_of(result).plain}: {message}")
     _add(case, "system-out", "\n".join(lines))
 
 

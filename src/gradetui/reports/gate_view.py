@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.gate.criteria import Approval, bar_text
+from gradetui.gate.criteria import NO_BASELINE, Approval, bar_text
 from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts, TopFailure
 from gradetui.gate.kept import KeptCriterion
 from gradetui.gate.rules import causes_text, milliseconds
+from gradetui.gate.slices import slice_key
 from gradetui.reports.terminal import Tone, styled
 from gradetui.text import one_line, percent, plural, share
 from gradetui.verdicts import Verdict
@@ -20,6 +21,7 @@ _MARKS: dict[Verdict, tuple[str, Tone]] = {
 }
 _NAMES_SHOWN = 10
 _GROUPS_SHOWN = 12
+FLAGGED_TITLE = "Flagged by an uncertified heuristic, which decides nothing"
 
 
 class Grid(NamedTuple):
@@ -41,6 +43,12 @@ def subject(decision: Decision) -> str:
     return f"{run_name(decision.run)} under criteria {decision.criteria_file.version}"
 
 
+def regressions(found: Decision | CriterionResult) -> str:
+    """The first thing that every report says, where there is one."""
+    cases = found.regressions
+    return f"Failed again: {_named(cases, 'regression case')}." if cases else ""
+
+
 def run_name(run: RunFacts) -> str:
     return (run.candidate or run.name) + (f" ({run.model})" if run.model else "")
 
@@ -59,7 +67,8 @@ def rate(result: CriterionResult) -> str:
         return milliseconds(result.latency_p95_ms)
     if result.unknown == result.total:
         return "–"
-    return "≥ " * bool(result.unknown) + percent(result.passed, result.total)
+    passed = percent(result.passed, result.total)
+    return f"≥ {passed}" if result.unknown else passed
 
 
 def status_of(result: CriterionResult) -> Text:
@@ -85,33 +94,37 @@ def summary(decision: Decision, *, behaviours: bool = True) -> Grid:
     return Grid([head[0], *head[2:]], [[row[0], *row[2:]] for row in rows], "llrrrrr")
 
 
-def slices(decision: Decision) -> Grid | None:
-    """Passed out of all, by criterion and group. Where groups are many, the weakest are shown."""
-    lowest: dict[str | None, float] = {}
-    for one in (one for result in decision.criteria for one in result.slices):
-        lowest[one.group] = min(lowest.get(one.group, 1), one.passed / one.total)
-    if not lowest:
-        return None
+def slices(decision: Decision) -> list[Grid]:
+    """A table for each field that the run is sliced by."""
+    fields = dict.fromkeys(one.field for result in decision.criteria for one in result.slices)
+    return [_slices_by(field, decision) for field in fields]
+
+
+def _slices_by(field: str, decision: Decision) -> Grid:
+    """Passed out of all, by criterion and value. Where values are many, the weakest are shown."""
+    columns: dict[str, dict[str, Text]] = {}
+    names: dict[str, str] = {}
+    lowest: dict[str, float] = {}
+    for result in decision.criteria:
+        for one in (one for one in result.slices if one.field == field):
+            key, text = slice_key(one.group), f"{one.passed}/{one.total}"
+            names.setdefault(key, one.group or f"(no {field})")
+            lowest[key] = min(lowest.get(key, 1), one.passed / one.total)
+            cell = styled(text, "plain") if one.status == "pass" else marked(one.status, text)
+            columns.setdefault(result.id, {})[key] = cell
     weakest = set(sorted(lowest, key=lowest.__getitem__)[:_GROUPS_SHOWN])
-    groups = [group for group in lowest if group in weakest]
-    sliced = [result for result in decision.criteria if result.slices]
-    columns = [_slice_cells(result, groups) for result in sliced]
     rows = [
-        [*_plain(one_line(group or "(no group)", 30)), *cells]
-        for group, *cells in zip(groups, *columns, strict=True)
+        [
+            *_plain(one_line(name, 30)),
+            *(cells.get(key, styled("–", "dim")) for cells in columns.values()),
+        ]
+        for key, name in names.items()
+        if key in weakest
     ]
-    title = "Group" if len(groups) == len(lowest) else f"Weakest {len(groups)} of {len(lowest):,}"
-    return Grid([title, *(result.id for result in sliced)], rows, "l" + "r" * len(sliced))
-
-
-def _slice_cells(result: CriterionResult, groups: list[str | None]) -> list[Text]:
-    cells = {}
-    for one in result.slices:
-        text = f"{one.passed}/{one.total}"
-        cells[one.group] = (
-            styled(text, "plain") if one.status == "pass" else marked(one.status, text)
-        )
-    return [cells.get(group, styled("–", "dim")) for group in groups]
+    title = field.capitalize()
+    if len(rows) < len(names):
+        title += f", weakest {len(rows)} of {len(names):,}"
+    return Grid([title, *columns], rows, "l" + "r" * len(columns))
 
 
 def findings(found: list[TopFailure]) -> Grid:
@@ -119,9 +132,9 @@ def findings(found: list[TopFailure]) -> Grid:
     return Grid(["Criterion", "Item", "By", "Reason"], rows, "llll")
 
 
-def failures_title(decision: Decision) -> str:
-    shown, total = len(decision.quoted.failures), sum(one.failed for one in decision.criteria)
-    return "Failures" if shown == total else f"Top {shown} of {total:,} failures"
+def failures_title(decision: Decision, shown: int) -> str:
+    total = sum(one.failed for one in decision.criteria)
+    return "Failures" if shown >= total else f"Top {shown} of {total:,} failures"
 
 
 def failure_causes(decision: Decision) -> str:
@@ -147,6 +160,8 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
         yield "Unknown", f"{causes_text(result.unknown_causes)}."
     if result.failure_causes:
         yield "Causes", f"{causes_text(result.failure_causes)}."
+    if result.flagged:
+        yield "Flagged", f"{_named(result.flagged, 'output')}. This signal decides nothing."
     if result.flaky:
         yield "Flaky", f"Repeats disagree on {_named(result.flaky)}."
     if tried := result.development:
@@ -170,7 +185,11 @@ def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
     if found := judge.corrected:
         low, high = map(percent, found.interval)
         figures = f"{percent(found.rate)} (95% interval {low} to {high})"
-        yield "Corrected", f"{figures} for the judge's errors, from {percent(found.observed)}."
+        basis = f"this run's {plural(found.labels, 'label')}" if found.labels else "its certificate"
+        yield (
+            "True rate",
+            f"About {figures}, by {basis}. The judge passed {percent(found.observed)}.",
+        )
 
 
 def _people(result: CriterionResult) -> str:
@@ -194,6 +213,8 @@ def _baseline_notes(result: CriterionResult) -> Iterator[tuple[str, str]]:
     text += f" and {before.unknown:,} unknown" if before.unknown else ""
     moved = compared.newly_failing or compared.newly_passing
     text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if moved else "; no case flipped."
+    if compared.new_cases:
+        text += f" It lacks {plural(compared.new_cases, 'newer case')}, which went uncompared."
     yield "Baseline", text
     for title, cases in (
         ("Now fails", compared.newly_failing),
@@ -217,17 +238,33 @@ def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
     criteria, cases = decision.criteria_file, decision.cases
     for title, run in (("Run", decision.run), ("Baseline", decision.baseline)):
         if run:
-            parts = [run.name, plural(run.items, "output"), run.model, *run.where]
+            candidate = run.candidate != run.name and run.candidate and f"candidate {run.candidate}"
+            parts = [
+                run.name,
+                candidate or None,
+                plural(run.items, "output"),
+                run.model,
+                *run.where,
+            ]
             parts.append(run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}")
+            if run is decision.baseline and decision.baseline_kept:
+                parts.append(f"kept in {decision.baseline_kept}")
             yield title, ", ".join(filter(None, parts))
+    if decision.baseline is None and (criteria.baseline or "").casefold() == NO_BASELINE:
+        yield "Baseline", "none: the criteria declare a first release"
     yield "Criteria", f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}"
     if criteria.approved:
-        yield "Approved", _approval(criteria.approved)
+        typed = "" if criteria.approved.sha256 else " (typed by hand, so not tied to these bars)"
+        yield "Approved", _approval(criteria.approved) + typed
     source = (
         f"in {cases.path}, version {cases.version}" if cases.path else "from the run, not pinned"
     )
     holdout = f"; the {cases.holdout:,} held out decide" if cases.holdout else ""
     yield "Cases", f"{cases.count:,} {source}, hash {cases.sha256[:12]}{holdout}"
+    if cases.owner:
+        yield "Owner", cases.owner
+    if cases.limitations:
+        yield "Limitations", cases.limitations
     if cases.holdout:
         used = plural(cases.holdout_runs, "run")
         yield "Holdout", f"used on {used}, counting this gate and the kept decisions"

@@ -38,7 +38,7 @@ def approve(
     written = loaded.written
     written.version = version or written.version
     pinned = read_pinned(loaded)
-    marks = pinned and pinned.marks
+    marks = pinned.marks if pinned else None
     kept = list(read_kept(loaded.path.parent / DECISIONS_FOLDER).values())
     if changes := changes_under_version(kept, written, loaded.terms, marks):
         raise InputError(

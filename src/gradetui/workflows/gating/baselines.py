@@ -26,6 +26,10 @@ _NONE_GIVEN = (
     "For a first release, write `baseline: none`"
 )
 _NONE_KEPT = "no earlier release is kept in decisions/. For a first one, write `baseline: none`"
+_ONLY_ITSELF = (
+    "the only kept release is this same run. If this file is a new run with the same outputs, "
+    "name it with --candidate"
+)
 _NOT_FIRST = "`baseline: none` is for a first release, and {} has been kept. Write `baseline: last`"
 _NO_RESULTS = "{} was kept without its cases' results, so give that run with --baseline"
 
@@ -59,9 +63,11 @@ class BaselineFinder:
         if written.baseline is None:
             return Baseline(problem=_NONE_GIVEN)
         if written.is_first_release:
-            earlier = (one for one in self._releases().values())
-            same = next((o for o in earlier if o.criteria_file.version == written.version), None)
-            return Baseline(problem=same and _NOT_FIRST.format(same.run.candidate or same.run.name))
+            for earlier in self._releases().values():
+                if earlier.criteria_file.version == written.version:
+                    name = earlier.run.candidate or earlier.run.name
+                    return Baseline(problem=_NOT_FIRST.format(name))
+            return Baseline()
         return self._named(written.baseline, options, self._criteria.path)
 
     def _releases(self) -> dict[Path, KeptDecision]:
@@ -72,8 +78,10 @@ class BaselineFinder:
     def _named(self, name: str | Path, options: ReadOptions, file: Path | None = None) -> Baseline:
         """`file` is the criteria file that gave the name, and that its paths are relative to."""
         if id_key(str(name)) == LAST_RELEASE:
-            newest = next(iter(self._releases()), None)
-            return self._from_kept(newest) if newest else Baseline(problem=_NONE_KEPT)
+            if newest := next(iter(self._releases()), None):
+                return self._from_kept(newest)
+            is_only = any(one.open for one in self._kept.values())
+            return Baseline(problem=_ONLY_ITSELF if is_only else _NONE_KEPT)
         named = [
             p for p, one in self._kept.items() if str(name) in (one.run.candidate, one.run.name)
         ]
@@ -120,8 +128,7 @@ class BaselineFinder:
         earlier = read_run(
             source, criteria, run.pinned, where_option="--baseline-where", mark_questions=True
         )
-        same_rows = source.name == run.source.name and _ids(earlier) == _ids(run)
-        if self._is_own(earlier.facts) or (same_rows and earlier.facts.model == run.facts.model):
+        if _origin(earlier) == _origin(run):
             return Baseline(facts=earlier.facts, problem=OWN_BASELINE)
         self.source, certificates = source, certificates_for(criteria, earlier)
         evidence = {
@@ -131,15 +138,17 @@ class BaselineFinder:
         results = case_results(earlier.rows, evidence)
         return Baseline(facts=earlier.facts, results=results, rows=earlier.rows)
 
-    def _is_own(self, other: RunFacts) -> bool:
-        """Two files with equal outputs are one run, unless each names a candidate of its own."""
+    def _is_own(self, kept: RunFacts) -> bool:
+        """A file is known by its outputs, so an equal one is new only as another candidate."""
         run = self._run.facts
-        renamed = run.candidate and other.candidate and run.candidate != other.candidate
-        return other.id == run.id and (run.session is not None or not renamed)
+        renamed = run.session is None and run.candidate not in (None, kept.candidate)
+        return kept.id == run.id and not renamed
 
 
-def _ids(run: Run) -> list[str]:
-    return [row.id for row in run.rows]
+def _origin(run: Run) -> tuple[object, ...]:
+    """Equal for the same rows of one session or file, however it was named or filtered."""
+    place = run.facts.session or Path(run.source.name).resolve()
+    return place, run.outputs_sha256, [row.id for row in run.rows]
 
 
 def certificates_for(criteria: LoadedCriteria, run: Run) -> Certificates:

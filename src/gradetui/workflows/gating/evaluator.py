@@ -123,7 +123,8 @@ class CriterionEvaluator:
 
     def _of_heuristic(self, found: CriterionEvidence) -> list[Outcome]:
         if (judge := self.heuristic) is None:
-            return self._no_such_judge(self.criterion.check and self.criterion.check.metric, found)
+            check = self.criterion.check
+            return self._no_such_judge(check.metric if check else None, found)
         outcomes = self._if_certified(judge, self.verify(judge), self.checked, found)
         if not found.judges[-1].certificate:
             sealed = {key for key, label in self.labels.items() if label.sealed}

@@ -37,7 +37,8 @@ def fetch_verdicts(
         elif not (verified := evaluator.verify(judge)) or own_model_risk(evaluator.run, judge):
             yield f"'{judge.name}' was not run on {rubric.id}, as its verdicts could not count."
         elif stored := _stored_or_added(evaluator):
-            options = JudgeOptions(answered_by=verified.record and verified.record.answered_by)
+            record = verified.record
+            options = JudgeOptions(answered_by=record.answered_by if record else None)
             keys = _undecided(evaluator)
             done = fill_verdicts(
                 evaluator.session, file, options, rubrics=[stored], items=keys, progress=progress

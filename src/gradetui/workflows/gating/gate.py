@@ -94,7 +94,7 @@ def gate(
         shown = excerpts(decision, current, finder.source) if shows_text else {}
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
         if keep:
-            marks, results = pinned and pinned.marks, case_results(current.rows, evidence)
+            marks, results = pinned.marks if pinned else None, case_results(current.rows, evidence)
             now = datetime.now(UTC)
             record = to_keep(decision, loaded.written, loaded.terms, marks, results, now)
             path, content = kept_file(record, folder)
@@ -139,7 +139,7 @@ def _decide(
     progress: Progress | None,
 ) -> tuple[Decision, dict[str, CriterionEvidence]]:
     written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
-    marks = run.pinned and run.pinned.marks
+    marks = run.pinned.marks if run.pinned else None
     facts = loaded.facts(changes_under_version(kept, written, loaded.terms, marks))
     if run.pinned is None:  # pinned cases say for themselves which a run must have
         run.rows += left_out(baseline, run.rows, list(loaded.terms))
@@ -180,6 +180,8 @@ def _decide(
         now=now,
         text=text,
     )
-    for counted in () if text else (decision, *decision.criteria):
-        counted.failure_causes = without_own_tags(counted.failure_causes)
+    if not text:
+        decision.failure_causes = without_own_tags(decision.failure_causes)
+        for result in decision.criteria:
+            result.failure_causes = without_own_tags(result.failure_causes)
     return decision, {result.id: evidence for result, evidence in assessed}

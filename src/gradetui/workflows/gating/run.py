@@ -36,6 +36,7 @@ class Run(Struct, kw_only=True):
     scope: Scope
     causes: dict[int, str]  # from triage, by item key
     has_repeats: bool
+    outputs_sha256: str  # of a file's ids and outputs
 
     def with_case(self, item: Item) -> tuple[Item, Item]:
         """The item as checks see it, and the case that says which criteria it falls under."""
@@ -82,6 +83,7 @@ def read_run(
         checked=checker.results if checker else {},
         scope=scan.maker.scope,
         causes={key: mark.cause for key, mark in noted.items() if mark.cause},
+        outputs_sha256=scan.outputs.hexdigest(),
         has_repeats=len({row.case for row in scan.rows}) < len(scan.rows),
     )
 
@@ -99,7 +101,7 @@ class _Scan:
     ) -> None:
         self.source, self.criteria, self.pinned = source, criteria, pinned
         self.every_output = every_output
-        scope = Scope((one.criterion, one.rubric) for one in criteria.criteria)
+        scope = Scope((one.criterion, one.rubric, one.covers) for one in criteria.criteria)
         fields = [name for one in criteria.written.criteria for name in slice_fields(one)]
         self.maker = RowMaker(scope, fields, mark_questions)
         self.rows: list[RunRow] = []
@@ -166,9 +168,10 @@ class _Scan:
         source = self.source
         where = [f"{key}={value}" for key, value in source.options.where.items()]
         uuid = source.saved.settings.uuid if source.saved else None
-        self.outputs.update(b"]," + _canonical_json(sorted(where)) + b"]")
+        whole = self.outputs.copy()
+        whole.update(b"]," + _canonical_json(sorted(where)) + b"]")
         return RunFacts(
-            id=(digest([uuid, sorted(where)]) if uuid else self.outputs.hexdigest())[:16],
+            id=(digest([uuid, sorted(where)]) if uuid else whole.hexdigest())[:16],
             latency_p95_ms=p95_of(self.rows),
             name=source.name,
             session=uuid,
