@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DATA = Path(__file__).parent / "data"
-GROUPS = ("golden", "golden", "golden", "edge", "regression")
+GROUPS = ("golden", "golden", "golden", "edge", "edge")
 REJECTIONS = {
     "AC01": "the account number is wrong",
     "AC04": "the account is closed",

@@ -11,6 +11,7 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
 from gradetui.formats.kept_file import DECISIONS_FOLDER, kept_file, read_kept
+from gradetui.formats.tables.memory import Source, is_path
 from gradetui.gate.approval import ApprovalCheck
 from gradetui.gate.baseline import Baseline, left_out
 from gradetui.gate.case_results import case_results
@@ -46,7 +47,7 @@ from gradetui.workflows.progress import Progress
 
 def gate(
     criteria: str | Path,
-    run: str | Path,
+    run: Source,
     options: ReadOptions | None = None,
     *,
     baseline: str | Path | None = None,
@@ -59,7 +60,7 @@ def gate(
     text: bool = True,
     progress: Progress | None = None,
 ) -> Decision:
-    """Decide on a run, which is a session or any file of outputs.
+    """Decide on a run, which is a session, any file of outputs, or rows in memory.
 
     Without `run_judges`, no session is changed and no model is called. The baseline is read with
     the run's options, except that `baseline_where` takes the place of their `where`.
@@ -76,7 +77,8 @@ def gate(
     with ExitStack() as stack:
         source = stack.enter_context(open_source(run, options, loaded, shows_text))
         records = (loaded.path.parent / CALIBRATIONS).glob("**/*.json")
-        inputs = [*loaded.files, *records, *kept, *(Path(name) for name in (run, baseline) if name)]
+        runs = [Path(name) for name in (run, baseline) if is_path(name)]
+        inputs = [*loaded.files, *records, *kept, *runs]
         refuse_bad_targets(reports, inputs)
         compares = bool(keep or baseline or loaded.written.baseline)
         current = read_run(source, loaded, pinned, mark_questions=compares)
@@ -106,7 +108,7 @@ def gate(
 
 def _refuse_unused_options(
     criteria: LoadedCriteria,
-    run: str | Path,
+    run: Source,
     options: ReadOptions,
     baseline: str | Path | None,
     baseline_where: Mapping[str, str] | None,
@@ -114,7 +116,7 @@ def _refuse_unused_options(
     baseline = baseline or criteria.written.baseline
     if baseline_where and baseline is None:
         raise InputError("--baseline-where has no baseline.", "Add --baseline RUN.")
-    only_sessions = all(map(is_session, filter(None, [run, baseline])))
+    only_sessions = is_session(run) and (baseline is None or is_session(baseline))
     if only_sessions and replace(options, where={}) != ReadOptions():
         remedy = "Leave them out. The criteria file names each judge."
         raise InputError(f"{run} is a session, so no reading option but --where applies.", remedy)

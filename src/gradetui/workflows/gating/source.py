@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
+from gradetui.formats.tables.memory import Source, is_path
 from gradetui.items import Item, as_text
 from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
@@ -28,9 +28,10 @@ class RunSource:
 
     session: Session | None = None
 
-    def __init__(self, name: str | Path, options: ReadOptions, keep_text: bool = False) -> None:
-        self.name, self.options = str(name), options
-        self.file: object = name  # what an error names
+    def __init__(self, run: Source, options: ReadOptions, keep_text: bool = False) -> None:
+        self._run, self.options = run, options
+        self.name = str(run) if is_path(run) else "the rows"
+        self.file: object = self.name  # what an error names
         self.mapping: Mapping[str, str] = {}  # whole once the items have been read
         self.last_repeats: dict[tuple[str | None, str], int] = {}  # by model and case
         self._spool: ItemSpool[int] | None = ItemSpool() if keep_text else None
@@ -71,7 +72,7 @@ class RunSource:
 
     def _items(self) -> Iterator[KeyedItem]:
         reader = ItemReader(replace(self.options, keep_undecided=True))
-        with reader.open(self.name) as columns:
+        with reader.open(self._run) as columns:
             self.mapping = columns.mapping
             items = (read.item for read in reader.items(columns) if not read.row.same_item)
             for key, item in enumerate(items, start=1):
@@ -90,10 +91,10 @@ class SessionSource(RunSource):
 
     session: Session
 
-    def __init__(self, session: Session, name: str | Path, options: ReadOptions) -> None:
+    def __init__(self, session: Session, run: Source, options: ReadOptions) -> None:
         session.refuse_if_pack()
-        super().__init__(session.name if session.path else name, options)
-        self.session, self.file = session, session.path or name
+        super().__init__(session.name if session.path else run, options)
+        self.session, self.file = session, session.path or self.name
         self.mapping = session.setting("mapping", {})
 
     def item(self, key: int) -> Item:
@@ -134,13 +135,13 @@ class SessionSource(RunSource):
 
 @contextmanager
 def open_source(
-    name: str | Path, options: ReadOptions, criteria: LoadedCriteria, keep_text: bool
+    run: Source, options: ReadOptions, criteria: LoadedCriteria, keep_text: bool
 ) -> Iterator[RunSource]:
     rubrics = [one.rubric for one in criteria.criteria if one.rubric]
     checks = [one.check for one in criteria.written.criteria if one.check]
     # A grader is told the file's column names, and those are all known only at its end.
-    if rubrics or is_session(name) or any(check.metric or check.python for check in checks):
-        with open_run(name, rubrics, options) as session:
-            yield SessionSource(session, name, options)
+    if rubrics or is_session(run) or any(check.metric or check.python for check in checks):
+        with open_run(run, rubrics, options) as session:
+            yield SessionSource(session, run, options)
     else:
-        yield RunSource(name, options, keep_text)
+        yield RunSource(run, options, keep_text)

@@ -11,13 +11,14 @@ from gradetui.formats.criteria_file import read_criteria
 from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, Source
 from gradetui.gate.rules import by_cause
 from gradetui.items import Item
+from gradetui.project import CALIBRATIONS
 from gradetui.store.observations import observations
 from gradetui.store.session import Session
 from gradetui.store.triage import Mark, marks, save_marks
 from gradetui.tags import parse_tag
 from gradetui.text import one_line
+from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.gating.baselines import certificates_for
 from gradetui.workflows.gating.evaluator import CriterionEvaluator
 from gradetui.workflows.gating.excerpts import outputs_before_failing
 from gradetui.workflows.gating.pinned import read_pinned
@@ -68,7 +69,8 @@ class Triage:
         self.run = run = read_run(
             source, self.criteria, self.pinned, where_option=None, mark_questions=True
         )
-        certificates = certificates_for(self.criteria, run)
+        # Without this session, whose sealed labels would show by overruling the judge.
+        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS)
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         evidence = {}
