@@ -11,7 +11,7 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.criteria_file import LoadedCriteria, read_criteria
 from gradetui.formats.kept_file import DECISIONS_FOLDER, kept_file, read_kept
-from gradetui.formats.tables.memory import Source, is_path
+from gradetui.formats.memory import Source, is_path
 from gradetui.gate.approval import ApprovalCheck
 from gradetui.gate.baseline import Baseline, left_out
 from gradetui.gate.case_results import case_results
@@ -77,7 +77,7 @@ def gate(
     with ExitStack() as stack:
         source = stack.enter_context(open_source(run, options, loaded, shows_text))
         records = (loaded.path.parent / CALIBRATIONS).glob("**/*.json")
-        runs = [Path(name) for name in (run, baseline) if is_path(name)]
+        runs = [Path(name) for name in (run, baseline) if name is not None and is_path(name)]
         inputs = [*loaded.files, *records, *kept, *runs]
         refuse_bad_targets(reports, inputs)
         compares = bool(keep or baseline or loaded.written.baseline)

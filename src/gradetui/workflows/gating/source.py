@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
-from gradetui.formats.tables.memory import Source, is_path
+from gradetui.formats.memory import Source, is_path
 from gradetui.items import Item, as_text
 from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
