@@ -40,6 +40,9 @@ class Judging(Struct, kw_only=True):
     stopped: str | None  # why the run ended early
     rubrics: list[RubricJudging]
 
+    def __bool__(self) -> bool:
+        return self.complete
+
 
 def judge_session(
     name: str | Path,
