@@ -6,7 +6,8 @@ from gradetui.errors import InputError
 from gradetui.gate.cases import pinned_hash
 from gradetui.items import Item
 from gradetui.workflows.files.reading import ReadOptions, read_items
-from tests.support import write
+from tests.files.helpers import column, new
+from tests.support import SHARED, needs_shared, run_json, write
 
 TESTS = """
 - description: "AC-4 G-014: rejected"
@@ -85,3 +86,15 @@ def test_tests_that_share_their_variables_are_cases_of_their_own():
 def test_tests_that_code_makes_are_refused_by_name():
     with pytest.raises(InputError, match=r"make\.py:tests"):
         cases(write("promptfooconfig.yaml", "prompts: [p]\ntests: file://make.py:tests"))
+
+
+@needs_shared
+@pytest.mark.parametrize("pinned", ["tests.yaml", "promptfooconfig.yaml"])
+def test_real_results_answer_the_tests_that_they_came_from(pinned):
+    folder = SHARED / "formats" / "promptfoo"
+    criteria = "criteria: [{id: A, check: {forbidden: [zzz]}}]"
+    write("c.yaml", f"version: 1\ncases: {folder / pinned}\n{criteria}")
+    new(folder / "results.json", "--rubric", "meets-expectation", "--model", "m")
+    [criterion] = run_json("gate", "c.yaml", "s", code=3)["criteria"]
+    missing = column("items", "output").count(None)
+    assert (criterion["passed"], criterion["unknown"]) == (16 - missing, missing)

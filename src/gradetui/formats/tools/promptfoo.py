@@ -79,6 +79,8 @@ def read(table: Table, wanted: Wanted) -> Table:
             values[own.column] = expected
         elif reference := test.reference():
             values.setdefault("expected", reference)
+        if (rubrics := test.every_rubric()) and rubrics != expected:
+            values["case_expected"] = rubrics  # what this test has when it is pinned as a case
         made.append(Row(place, values, test.grades(own), original))
     return Table(
         file=table.file,

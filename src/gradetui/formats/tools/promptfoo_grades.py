@@ -121,6 +121,9 @@ class TestGrades:
     def expected(self, own: OwnExpectations) -> str:
         return "\n\n".join(dict.fromkeys(asked.text for asked in self._own(own)))
 
+    def every_rubric(self) -> str:
+        return self.expected(OwnExpectations(frozenset(self.rubric_texts()), vary=True))
+
     def reference(self) -> str:
         return "\n\n".join(a.text for a in self.asked if a.assertion.type in _FACTUALITY)
 

@@ -115,14 +115,12 @@ def _add_expectations(rows: list[Row], tests: list[Test], file: str) -> bool:
     ]
     files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
     graded = [TestGrades(test, None, files) for test in tests]
-    names = frozenset(name for test in graded for name in test.rubric_texts())
-    own = OwnExpectations(names, vary=True)
     for row, test in zip(rows, graded, strict=True):
-        if expected := test.expected(own):
-            row.values[own.column] = fill_template(expected, test.variables)
+        if expected := test.every_rubric():
+            row.values[OwnExpectations.column] = fill_template(expected, test.variables)
         elif reference := test.reference():
             row.values.setdefault("expected", fill_template(reference, test.variables))
-    return bool(names)
+    return any(OwnExpectations.column in row.values for row in rows)
 
 
 def _name_by_description(rows: list[Row]) -> None:
