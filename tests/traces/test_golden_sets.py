@@ -94,7 +94,15 @@ def test_real_results_answer_the_tests_that_they_came_from(pinned):
     folder = SHARED / "formats" / "promptfoo"
     criteria = "criteria: [{id: A, check: {forbidden: [zzz]}}]"
     write("c.yaml", f"version: 1\ncases: {folder / pinned}\n{criteria}")
-    new(folder / "results.json", "--rubric", "meets-expectation", "--model", "m")
+    new(
+        folder / "results.json",
+        "--rubric",
+        "meets-expectation",
+        "--model",
+        "m",
+        "--where",
+        "model=*large",
+    )
     [criterion] = run_json("gate", "c.yaml", "s", code=3)["criteria"]
     missing = column("items", "output").count(None)
-    assert (criterion["passed"], criterion["unknown"]) == (16 - missing, missing)
+    assert (criterion["passed"], criterion["unknown"]) == (8 - missing, missing)

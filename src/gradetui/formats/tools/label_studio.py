@@ -59,7 +59,7 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
                 _joined(r.value.get("text")) for r in annotation.result if r.type == "textarea"
             ]
             who = {"reviewer": _annotator(annotation.completed_by), "note": "\n".join(notes)}
-            # A column of the data may share a question's name, and is nobody's answer.
+            # A column of the data may share a question's name, and must not be read as an answer.
             values = task.data | answers | who
             made.append(
                 (Row(row.place, values, original=row.values, same_item=number > 0), answers)

@@ -122,6 +122,7 @@ class TestGrades:
         return "\n\n".join(dict.fromkeys(asked.text for asked in self._own(own)))
 
     def every_rubric(self) -> str:
+        """All its llm-rubric texts, whether or not other tests share them."""
         return self.expected(OwnExpectations(frozenset(self.rubric_texts()), vary=True))
 
     def reference(self) -> str:
@@ -173,7 +174,7 @@ class TestGrades:
         return self.files.get(value, value) if names_file(value) else value
 
     def _grade(self, assertion: Assertion, children: list[Grade]) -> Grade:
-        """An unknown grade that knows everything about its judge."""
+        """A grade with its judge's model and settings, and the verdict unknown."""
         parts = filled(type=assertion.type, threshold=assertion.threshold, weight=assertion.weight)
         if assertion.type == _SET:
             judges = [child for child in children if not child.is_code]

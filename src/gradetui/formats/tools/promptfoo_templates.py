@@ -21,7 +21,7 @@ def fill_template(template: str, variables: Mapping[str, Any]) -> str:
 
     def value(match: re.Match[str]) -> str:
         found = lookup(variables, match[1])
-        return match[0] if found is None else as_text(embedded_json(found))
+        return match[0] if found is None else as_text(found)
 
     return _VARIABLE.sub(value, template)
 
