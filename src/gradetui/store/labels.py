@@ -105,13 +105,25 @@ def label_events(
 ) -> list[LabelEvent]:
     """The whole history, oldest first, or only the events that stand."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
-    fields = LabelEvent.__struct_fields__
     rows = session.db.execute(
-        f"""SELECT {", ".join(fields)} FROM labels CROSS JOIN cards ON cards.key = card
+        f"""SELECT content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at
+        FROM labels CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? {only} ORDER BY at, uuid""",
         [stored.key],
     )
-    events = [LabelEvent(**dict(zip(fields, row, strict=True))) for row in rows]
-    for event in events:
-        event.blind = bool(event.blind)
+    events, known = [], cache(lambda text: text)  # so that a word is held once, not once an event
+    for content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at in rows:
+        event = LabelEvent(
+            content_hash=content_hash,
+            reviewer=known(reviewer),
+            label=known(label),
+            source=known(source),
+            blind=bool(blind),
+            queue=known(queue),
+            note=note,
+            seconds=seconds,
+            uuid=uuid,
+            at=at,
+        )
+        events.append(event)
     return events

@@ -31,7 +31,7 @@ class FileLoad:
         self.graded: list[tuple[int, Row]] = []
         self._labels: list[AnswerRow] = []
         self._verdicts: list[AnswerRow] = []
-        self._judges_scores: set[float] = set()
+        self._judges_scores: set[float] | None = None  # None if the file has no verdicts
         asked = [field for field in ("label", "verdict") if options.map.get(field)]
         if asked and session.path and not active_rubrics(session):
             remedy = (
@@ -51,7 +51,9 @@ class FileLoad:
             self.columns.require("verdict")
             saved += save_verdicts(session, self._verdicts, options, self.columns)
         grades = (grade for _, row in self.graded for grade in row.grades or ())
-        self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
+        if self._verdicts or self.graded:
+            self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
+        self._verdicts.clear()  # to make room for the labels
         return saved
 
     def save_labels(self, saved: SavedLabels) -> None:
@@ -62,7 +64,7 @@ class FileLoad:
     def _peoples_pass_if(self) -> str | None:
         """Beside a judge's column, --pass-if is people's too only if they used its scale."""
         pass_if = parse_pass_if(self.options.pass_if)
-        if pass_if is None or not (self._verdicts or self.graded):
+        if pass_if is None or self._judges_scores is None:
             return self.options.pass_if
         words = {score_of(word) for word in self.options.words}
         peoples, judges = _scores(self._labels) - words, self._judges_scores

@@ -1,6 +1,6 @@
 """Storing the labels that a file holds, so that none is lost, undone or counted twice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -101,26 +101,28 @@ class _LabelImport:
         remember_columns(self.session, self.stored, [column for column, _ in parts], self.file)
         present = {_reviewer_key(column.who) for column, _ in parts}
         others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
-        events: dict[_Slot, LabelEvent] = {}
+        resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
+        self._refuse_two_labels("Another resolver", sorted(resolutions, key=lambda row: row.item))
         for column, own in parts:
             chosen = self._one_per_slot(column.who, own)
             if self.history:
-                self._count_once(column, others, chosen, events)
+                add_events(self.session, self.stored, self._count_once(column, others, chosen))
                 self._drop_known(column, own, chosen)
-            for slot, row in chosen.items():
-                events[slot] = LabelEvent(
-                    content_hash=slot[0],
-                    queue=slot[1],
-                    reviewer=row.text("reviewer").strip() or column.who,
-                    label=self.labels[row.value],
-                    note=row.text("note"),
-                    source="import",
-                    blind=False,
-                )
-        add_events(self.session, self.stored, events.values())
-        saved.added += sum(event.label is not None for event in events.values())
+            saved.added += add_events(self.session, self.stored, self._events(column.who, chosen))
         names = [*saved.reviewers, *(column.who for column, _ in parts)]
         saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
+
+    def _events(self, reviewer: str, chosen: Mapping[_Slot, AnswerRow]) -> Iterator[LabelEvent]:
+        for (content_hash, queue, _), row in chosen.items():
+            yield LabelEvent(
+                content_hash=content_hash,
+                queue=queue,
+                reviewer=reviewer,
+                label=self.labels[row.value],
+                note=row.text("note"),
+                source="import",
+                blind=False,
+            )
 
     def _by_reviewer(
         self, rows: Sequence[AnswerRow], option: str | None
@@ -184,9 +186,12 @@ class _LabelImport:
         column: AnswerColumn,
         others: Sequence[AnswerColumn],
         chosen: dict[_Slot, AnswerRow],
-        events: dict[_Slot, LabelEvent],
-    ) -> None:
-        """Give one vote to a sheet that was imported before under another name, or under none."""
+    ) -> list[LabelEvent]:
+        """Give one vote to a sheet that was imported both with a name and without one.
+
+        Drops nameless rows from `chosen`, and returns events that take earlier nameless ones back.
+        """
+        events: dict[_Slot, LabelEvent] = {}
         for other in others:
             if not (same := same_sheet(column, other, self.file)):
                 continue
@@ -201,6 +206,7 @@ class _LabelImport:
                 elif current.source == "import" and theirs not in events:
                     events[theirs] = replace(current, label=None, note="", uuid="", at=0.0)
                     self.saved.renamed += 1
+        return list(events.values())
 
     def _drop_known(
         self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
