@@ -1,6 +1,6 @@
 """What `--like` takes from one session to the next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -17,9 +17,10 @@ class WaitingLabel(Struct, gc=False):
     event: LabelEvent
 
 
-def text_keys_by_hash(session: Session, stored: StoredRubric) -> dict[str, str]:
+def text_keys(session: Session, stored: StoredRubric) -> Iterator[tuple[str, str]]:
+    """The content hash and the text key of each of the rubric's cards."""
     query = "SELECT content_hash, coalesce(text_key, content_hash) FROM cards WHERE rubric = ?"
-    return dict(session.db.execute(query, [stored.key]))
+    return session.db.execute(query, [stored.key])
 
 
 def waiting_labels(session: Session) -> list[WaitingLabel]:

@@ -14,7 +14,7 @@ from gradetui.store.cards import hashes_by_item
 from gradetui.store.carried import (
     WaitingLabel,
     replace_waiting_labels,
-    text_keys_by_hash,
+    text_keys,
     waiting_labels,
 )
 from gradetui.store.connect import open_session
@@ -45,9 +45,12 @@ def carry_labels(session: Session, like: str | Path) -> int:
     with open_session(like) as earlier, earlier.read(), session.write():
         labels = [*waiting_labels(session), *waiting_labels(earlier)]
         for before in (*active_rubrics(earlier), *retired_rubrics(earlier)):
-            wording_key, keys = before.rubric.wording_key, text_keys_by_hash(earlier, before)
-            events = label_events(earlier, before)
-            labels += [WaitingLabel(wording_key, keys[one.content_hash], one) for one in events]
+            wording_key = before.rubric.wording_key
+            keys = {one: key for one, key in text_keys(earlier, before) if key != one}
+            labels += [
+                WaitingLabel(wording_key, keys.get(event.content_hash, event.content_hash), event)
+                for event in label_events(earlier, before)
+            ]
         copy_label_columns(earlier, session)
         _carry_openings(earlier, session)
         carried, unplaced = _place(session, labels)
@@ -66,26 +69,29 @@ def place_waiting_labels(session: Session) -> int:
 
 def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[WaitingLabel]]:
     """Store the labels whose text the session has. Returns how many are current, and the rest."""
-    carried, placed = 0, set()
+    carried = 0
+    placed: defaultdict[str, set[str]] = defaultdict(set)  # content hashes, by wording
     for stored in active_rubrics(session) if labels else ():
         wording_key = stored.rubric.wording_key
         histories: defaultdict[str, list[LabelEvent]] = defaultdict(list)  # by content hash
-        spellings: defaultdict[str, dict[str, None]] = defaultdict(dict)  # hashes, by text key
+        variants: defaultdict[str, set[str]] = defaultdict(set)  # other hashes of each text key
         for label in labels:
             if label.wording_key == wording_key:
                 histories[label.event.content_hash].append(label.event)
-                spellings[label.text_key][label.event.content_hash] = None
+                if label.text_key != label.event.content_hash:
+                    variants[label.text_key].add(label.event.content_hash)
         events = []
-        for content_hash, text_key in text_keys_by_hash(session, stored).items():
-            found = [content_hash] if content_hash in histories else spellings.get(text_key)
-            if found:
+        for content_hash, text_key in text_keys(session, stored):
+            alike = [text_key, *sorted(variants.get(text_key, ()))]
+            found = [content_hash] if content_hash in histories else alike
+            if found := [one for one in found if one in histories]:
                 # Where the text was labelled in several spellings, a fail must not be the one lost.
                 source = max(found, key=lambda one: "fail" in _current(histories[one]))
                 events += [_for_content(event, content_hash) for event in histories[source]]
                 carried += len(_current(histories[source]))
-                placed.add((wording_key, source))
+                placed[wording_key].add(source)
         add_events(session, stored, events)
-    rest = [one for one in labels if (one.wording_key, one.event.content_hash) not in placed]
+    rest = [one for one in labels if one.event.content_hash not in placed[one.wording_key]]
     return carried, rest
 
 
@@ -113,9 +119,9 @@ def _shared_rubrics(earlier: Session, session: Session) -> list[tuple[StoredRubr
 def _carry_openings(earlier: Session, session: Session) -> None:
     for before, now in _shared_rubrics(earlier, session):
         if opened := openings(earlier, before):
-            keys = text_keys_by_hash(earlier, before)
+            keys = dict(text_keys(earlier, before))
             by_key = {keys[content_hash]: opening for content_hash, opening in opened.items()}
-            ours = text_keys_by_hash(session, now).items()
+            ours = text_keys(session, now)
             add_openings(session, now, {one: by_key[key] for one, key in ours if key in by_key})
 
 

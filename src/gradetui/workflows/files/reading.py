@@ -232,7 +232,8 @@ class ItemReader:
             field = str(error).split("'")[1]
             remedy = f"Correct that row, or add --map {field}= if the column means something else."
             raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
-        if self.need_output and not (table.literal or table.unwrapped or found):
+        is_plain = _is_prose(item.output) and (item.input is None or _is_prose(item.input))
+        if self.need_output and not (is_plain or table.literal or table.unwrapped or found):
             if not as_written:
                 unwrap(item)
             _drop_non_answer(item, table)
@@ -248,6 +249,11 @@ class ItemReader:
             )
         cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
         return InputError(cause, remedy, file=columns.table.file, place=row.place)
+
+
+def _is_prose(content: object) -> bool:
+    """A quick test for the usual cell, which is neither JSON nor an error such as `Err:502`."""
+    return type(content) is str and content[:1].isalnum() and content[:4] != "Err:"
 
 
 def _drop_non_answer(item: Item, table: Table) -> None:
