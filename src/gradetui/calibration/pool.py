@@ -67,4 +67,7 @@ class PooledLabels(Struct, kw_only=True):
             return "no_metric"
         if card.key in self.examples:
             return "example"
-        return "own_model" if card.model and same_model(card.model, judge_model) else None
+        # A deployment's name may hide the model, which then shows only in who answered.
+        if card.model and any(same_model(card.model, m) for m in (judge_model, card.answered_by)):
+            return "own_model"
+        return None
