@@ -21,7 +21,15 @@ from gradetui.store.labels import add_events
 from gradetui.store.rubrics import pick_rubric
 from tests.calibration.scenes import scene
 from tests.calibration.test_retries import FAIR, POOR, llm, open_labels
-from tests.support import RUBRIC, give_labels, give_verdicts, make_session, run, scripted_judge
+from tests.support import (
+    RUBRIC,
+    give_labels,
+    give_verdicts,
+    make_session,
+    run,
+    run_json,
+    scripted_judge,
+)
 
 TUNED = scripted_judge("tuned")
 DAY = 86_400
@@ -185,6 +193,7 @@ def test_a_change_of_gradetuis_own_wording_is_no_retry(model, expected):
     open_labels(labels)
     upgraded = replace(llm(model), name="upgraded", parts={"prompt": "v1", "wording": "new"})
     give_verdicts("s", verdicts, upgraded)
+    assert run_json("review", "s", "--judge", "upgraded")["next"]["step"] == "calibrate"
     assert calibrate("s", judge="upgraded").record.outcome == expected
 
 

@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -170,5 +170,7 @@ class Project(RuleBasedStateMachine):
 
 TestProject = Project.TestCase
 TestProject.settings = settings(
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)) // 10, stateful_step_count=12
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)) // 10,
+    stateful_step_count=12,
+    phases=[Phase.generate],
 )

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gradetui.calibration.judge_history import JudgeHistory
+from gradetui.calibration.lacking import SealedLabels
 from gradetui.calibration.record import JudgeFacts
 from gradetui.project import CALIBRATIONS
 from gradetui.store.rubrics import StoredRubric
@@ -12,7 +13,7 @@ from gradetui.store.tallies import answered_without_verdict, cards_by_model
 from gradetui.store.verdicts import StoredJudge, named_judges
 from gradetui.verdicts import same_model
 from gradetui.workflows.certificates import Certificates, Verification
-from gradetui.workflows.label_progress import LabelProgress
+from gradetui.workflows.label_progress import LabelProgress, sealed_among
 from gradetui.workflows.source_files import (
     ChangedFile,
     changed_judge,
@@ -75,6 +76,13 @@ class JudgeState:
             key in state.labels.countable and not same_model(model, self.judge.model)
             for key, model in lacking.items()
         )
+
+    @cached_property
+    def usable_labels(self) -> SealedLabels:
+        """The sealed labels, and the opened ones that this judge may still be decided on."""
+        labels = self.rubric.labels
+        usable = {row.item for row in self.history.usable_when_opened()} if labels.opened else set()
+        return sealed_among([labels], usable) if usable else labels.sealed
 
     @property
     def is_tested_model(self) -> bool:

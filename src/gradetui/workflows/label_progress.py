@@ -1,6 +1,6 @@
 """How far people have come on one rubric of a session. Nothing here depends on a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from gradetui.calibration.consensus import final_labels
@@ -53,13 +53,16 @@ class LabelProgress:
         return bool(self.consensus.conflicts or unsure)
 
 
-def sealed_among(pooled: Sequence[LabelProgress]) -> SealedLabels:
-    """The sealed final labels of one rubric in several sessions, each text once."""
+def sealed_among(pooled: Sequence[LabelProgress], also: Container[str] = ()) -> SealedLabels:
+    """The sealed final labels of one rubric in several sessions, each text once.
+
+    `also` has the content hashes of opened labels to count as well.
+    """
     labels = {
         one.text_keys.get(key, key): final.label
         for one in pooled
         for key, final in one.consensus.final.items()
-        if key in one.countable and key not in one.opened
+        if key in one.countable and (key not in one.opened or key in also)
     }
     fails = list(labels.values()).count("fail")
     return SealedLabels(len(labels) - fails, fails, pooled[0].stored.rubric.calibration.min_labels)

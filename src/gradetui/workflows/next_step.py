@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gradetui.calibration.lacking import SealedLabels
 from gradetui.calibration.policy import excess_unsure, reaches_bar
 from gradetui.calibration.record import JudgeFacts, Record
 from gradetui.calibration.statistics import Counts
@@ -79,7 +80,7 @@ def rubric_step(
     judge = chosen or min(judges, key=_promise, default=None)
     if judge and (step := _judge_step(judge, practice)):
         return step
-    if step := _labelling_step(state):
+    if step := _labelling_step(state, judge.usable_labels if judge else labels.sealed):
         return step
     if judge is None:
         return get_verdicts(session, state.stored, None, "There are no verdicts yet.")
@@ -161,15 +162,15 @@ def _mend_certificate(judge: JudgeState) -> NextStep | None:
     return NextStep("calibrate", why, _calibrate(judge))
 
 
-def _labelling_step(state: RubricState) -> NextStep | None:
+def _labelling_step(state: RubricState, usable: SealedLabels) -> NextStep | None:
     labels, session, stored = state.labels, state.session, state.stored
-    lacking = not labels.sealed.may_be_enough
+    lacking = not usable.may_be_enough
     if lacking and labels.wanting_labels:
-        return more_labels(session, stored, labels.sealed.words())
+        return more_labels(session, stored, usable.words())
     if labels.needs_resolving or (lacking and labels.consensus.unsure):
         why = "People are split or unsure on some items."
         return NextStep("resolve", why, ["resolve", *picking(session, stored)])
-    return more_labels(session, stored, labels.sealed.words()) if lacking else None
+    return more_labels(session, stored, usable.words()) if lacking else None
 
 
 def more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:

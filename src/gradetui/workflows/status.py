@@ -92,7 +92,9 @@ def session_status(session: Session) -> Status:
 
 def _rubric_status(state: RubricState) -> RubricStatus:
     session, stored, labels = state.session, state.stored, state.labels
-    agreement, sealed = reviewer_agreement(labels.answers), labels.sealed
+    agreement = reviewer_agreement(labels.answers)
+    undecided = [one.usable_labels for one in state.judges if not one.history.latest]
+    sealed = max([labels.sealed, *undecided], key=lambda usable: usable.total)
     judges = list(map(_judge_status, state.judges))
     settled = session.is_pack or any(judge.counts for judge in judges)
     rare = None if settled else sealed.rare_class
