@@ -10,7 +10,6 @@ from gradetui.calibration.record import RECORD_FORMAT, Record, RecordFormat, par
 from gradetui.errors import InputError
 from gradetui.store.history_files import UNREADABLE, file_stem
 
-CALIBRATIONS_FOLDER = Path("calibrations")
 MAX_RECORD_BYTES = 2**30
 _MARK = RECORD_FORMAT.rstrip("0123456789").encode()
 
