@@ -135,7 +135,8 @@ def test_after_a_certificate_only_its_model_counts_until_another_is_named(api):
     run("calibrate", "cal")
     make_session("s", numbered_items(60, start=100))
     answer_as("new")
-    assert "--answered-by new" in run(*JUDGE, code=3).stdout
+    printed = run(*JUDGE, code=3).stdout
+    assert "new keeps answering in place of old" in printed and "--answered-by new" in printed
     assert len(api.requests) == 70
     run("judge", "cal", "--judge", "j", "--answered-by", "new")
     run("calibrate", "cal")

@@ -81,7 +81,8 @@ class FirstReplies:
             self._save()
         elif len(self._unsaved) >= TRIAL_CALLS:
             self._save_or_refuse()
-            raise GaveUp("another model keeps answering")
+            others = ", ".join(self._plan.other_models())
+            raise GaveUp(f"{others} keeps answering in place of {self._plan.expected_model}")
         return self._check_rejections(at_least=TRIAL_CALLS)
 
     def _counts(self, reply: Reply) -> bool:
