@@ -107,3 +107,10 @@ def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
     reject("threshold: 0.1")
     result = run_json("align", "s", "--judge", "g", "--yes")
     assert (result["opened_now"], result["opened"], result["sealed"]) == (40, 40, 20)
+
+
+def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):
+    run("import", "rubric", "s", write("r.yaml", "id: correct\nquestion: Is the answer correct?"))
+    reject("threshold: 0.1")
+    write("r.yaml", "id: correct\nquestion: Is it kind?")
+    assert "import rubric s r.yaml" in run("align", "s", "--judge", "g", "--yes", code=2).stderr

@@ -49,6 +49,7 @@ from gradetui.workflows.next_step import (
 )
 from gradetui.workflows.progress import Progress
 from gradetui.workflows.reviewing.review import JudgeRevision, Review, open_review
+from gradetui.workflows.source_files import changed_rubric
 
 FEWEST_LABELS = 10
 
@@ -73,6 +74,9 @@ def align(
     """`may_open` is asked whether so many labels, which rejected the judge, may be opened."""
     with open_review(name, options.rubric) as review:
         review.session.refuse_if_pack()
+        if changed := changed_rubric(review.session, review.stored.rubric):
+            step = NextStep("update rubric", "", ["import", "rubric", str(name), str(changed.path)])
+            raise InputError(changed.reason, f"Bring it in first: {step}")
         aligner = _Aligner(review, judge, options)
         rejecting = rejecting_labels(review, aligner.judge)
         if options.dry_run:
