@@ -8,7 +8,7 @@ from gradetui.errors import InputError
 from gradetui.formats.rubric_file import read_rubric
 from gradetui.items import Item
 from gradetui.store.cards import coverage
-from gradetui.store.rubrics import pick_rubric
+from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.store.triage import Mark, marks, save_marks
 from gradetui.tags import Observation, parse_tags
 from gradetui.workflows.exploring.exploration import open_exploration
@@ -23,11 +23,20 @@ def exploration():
         yield opened
 
 
+def describe(exploration, key, note, tags):
+    exploration.write_note(key, note)
+    exploration.set_tags(key, tags)
+
+
+def rubric_ids(exploration):
+    return [stored.rubric.id for stored in active_rubrics(exploration.session)]
+
+
 def test_items_with_an_output_come_in_a_seeded_order_and_it_resumes(exploration):
     order = exploration.order
     assert sorted(order) == list(range(1, 31)) != order
     exploration.mark_fine(order[0])
-    exploration.describe(order[2], " Late ", "")
+    describe(exploration, order[2], " Late ", "")
     with open_exploration("s") as again:
         assert (again.order, again.resume_at()) == (order, 3)
         assert again.observations == {order[0]: Observation(), order[2]: Observation("Late")}
@@ -41,31 +50,30 @@ def test_spellings_of_a_tag_are_one_tag():
 
 
 def test_an_item_is_never_called_fine_by_an_empty_note_or_a_removed_tag(exploration):
-    with pytest.raises(InputError, match="nothing to save"):
-        exploration.describe(1, " ", " , ")
+    describe(exploration, 1, " ", " , ")
     exploration.toggle_tag(1, "tone")
     exploration.toggle_tag(1, "tone")
     assert exploration.observations == {}
 
 
 def test_twenty_items_with_nothing_new_are_saturation(exploration):
-    exploration.describe(1, "", "tone")
+    describe(exploration, 1, "", "tone")
     for key in range(2, 21):
-        exploration.describe(key, "", "Tone") if key % 2 else exploration.mark_fine(key)
+        describe(exploration, key, "", "Tone") if key % 2 else exploration.mark_fine(key)
     assert (exploration.since_anything_new(), exploration.is_saturated) == (19, False)
     exploration.mark_fine(21)
     assert exploration.is_saturated
-    exploration.describe(22, "", "rude")
+    describe(exploration, 22, "", "rude")
     assert exploration.since_anything_new() == 0
     exploration.rename_tag("rude", "tone")
     assert exploration.since_anything_new() == 21
-    exploration.describe(23, "Something odd, with no tag", "")
+    describe(exploration, 23, "Something odd, with no tag", "")
     assert not exploration.is_saturated
 
 
 def test_merging_tags_counts_an_item_once_and_reaches_the_causes(exploration):
-    exploration.describe(1, "a", "rude, tone")
-    exploration.describe(2, "b", "rude")
+    describe(exploration, 1, "a", "rude, tone")
+    describe(exploration, 2, "b", "rude")
     save_marks(exploration.session, {5: Mark("rude")})
     assert exploration.rename_tag("rude", "TONE") == "tone"
     assert exploration.tag_counts() == {"tone": 2}
@@ -74,8 +82,8 @@ def test_merging_tags_counts_an_item_once_and_reaches_the_causes(exploration):
 
 
 def test_a_tag_becomes_a_rubric_in_a_file_and_in_the_session(exploration):
-    exploration.describe(1, "It guessed.", "Wrong date")
-    exploration.describe(2, "", "tone")
+    describe(exploration, 1, "It guessed.", "Wrong date")
+    describe(exploration, 2, "", "tone")
     exploration.mark_fine(3)
     made = create_rubric(exploration, draft_rubric(exploration, "Wrong date"))
     rubric, stored = read_rubric(made.path), pick_rubric(exploration.session, None)
@@ -104,18 +112,18 @@ def test_a_new_rubric_replaces_nothing(exploration, change, message):
         setattr(draft, name, value)
     with pytest.raises(InputError, match=message):
         create_rubric(exploration, draft)
-    assert (exploration.rubric_ids(), mine.read_text()) == (["first"], "# mine")
+    assert (rubric_ids(exploration), mine.read_text()) == (["first"], "# mine")
 
 
 def test_the_session_takes_no_rubric_whose_file_cannot_be_written(exploration):
     write("rubrics", "A file is in the way.")
     with pytest.raises(InputError, match="cannot be written"):
         create_rubric(exploration, draft_rubric(exploration, "tone"))
-    assert exploration.rubric_ids() == []
+    assert rubric_ids(exploration) == []
 
 
 def test_notes_and_tags_export(exploration):
-    exploration.describe(2, "=1+1", "tone, wrong date")
+    describe(exploration, 2, "=1+1", "tone, wrong date")
     exploration.mark_fine(1)
     rows = map(json.loads, run("export", "s", "--what", "notes").stdout.splitlines())
     assert list(rows) == [

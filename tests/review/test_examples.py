@@ -52,7 +52,7 @@ def added(**options):
     with open_review("s") as review:
         result = add_example(review, next(iter(review.opened)), "fail", "Wrong.", **options)
     with open_review("s") as review:
-        assert review.stock().opened == 3
+        assert review.label_counts().opened == 3
         assert review.examples() & review.opened.keys()
         return result, review.stored.rubric
 

@@ -70,7 +70,7 @@ def test_a_long_chat_is_quoted_from_its_end():
     give_verdicts("s", {"a": "pass"})
     run("review", "s", "--open", 1)
     run("calibrate", "s", "--practice")
-    assert "x\n\nuser: And now?" in report("r.html")[0]
+    assert "x\n\nUser:\n  And now?" in report("r.html")[0]
 
 
 def test_other_endings_are_refused(session):

@@ -127,7 +127,9 @@ def test_the_home_screen_leads_to_grading():
         press(terminal, "\r", "Who is grading?")
         press(terminal, "Ben\r", "Hello, Ben")
         press(terminal, "p", "1 of 2")
-        press(terminal, "\x03", "Next: gradetui label s --reviewer Ben")
+        press(terminal, "\x03", "Spot-check")  # back at the list
+        terminal.wait_for("1 of 2")
+        press(terminal, "q", "Next: gradetui label s")
     assert [event.reviewer for event in stored()] == ["Ben"]
 
 

@@ -6,12 +6,9 @@ import pytest
 
 from gradetui.api import gate
 from gradetui.formats.cases_file import next_version
-from gradetui.tui.review import review_app
-from gradetui.tui.review.tab import Sitting
 from gradetui.workflows.reviewing.regressions import add_regressions
-from gradetui.workflows.reviewing.review import open_review
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
-from tests.review.test_screen import Screen
+from tests.review.driver import reviewing
 from tests.support import give_labels, run, run_json, write
 
 
@@ -29,25 +26,15 @@ def cases(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def failures_tab(review):
-    screen, sitting = (
-        Screen(review),
-        Sitting(review, review.pick(None), None, Path("criteria.yaml")),
-    )
-    screen.page = review_app(sitting, failures_first=True).page
-    return screen, sitting
-
-
 def test_one_key_gives_a_cause_and_the_gate_counts_them():
     session("ok", "no", "nor", "never", "nope")
-    with open_review("s") as review:
-        screen, sitting = failures_tab(review)
+    with reviewing(criteria="criteria.yaml") as screen:
         assert "it lacks an expected fact" in screen.press()
         text = screen.press("p down r u down c down t p a W h y enter")
-        assert "1 to add  prompt (2); unclear rule (1); not triaged (1)" in text
-        for size in ((20, 5), (160, 50)):
-            screen.press("enter home enter z z 1 6 ? escape", *size)
-        assert add_regressions(sitting.triage()).added == ["i4-r1"]
+        assert "1 to add · prompt (2); unclear rule (1); not triaged (1)" in text
+        assert "Saved: my tag." in screen.press("1 6 home g m y - t a g enter").replace("-", " ")
+        screen.press("p")
+        assert add_regressions(screen.state.triage).added == ["i4-r1"]
     assert cases("cases/v1.jsonl")[-1]["regression"]["reason"] == "Why"
     text = run(
         "gate", "criteria.yaml", "s", "--html", "g.html", "--markdown", "g.md", code=1
@@ -61,8 +48,9 @@ def test_broken_criteria_spoil_only_their_own_tab():
     write("criteria.yaml", "criteria: []")
     run("review", "s")
     run("review", "s", "--failures", code=2)
-    with open_review("s") as review:
-        assert "criteria.yaml, line 1" in failures_tab(review)[0].press("p a")
+    with reviewing(criteria="criteria.yaml") as screen:
+        assert "criteria.yaml, line 1" in screen.press("p a")
+        assert "no verdicts yet" in screen.press("1")
 
 
 def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():
@@ -74,8 +62,8 @@ def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():
             give_labels("s", {"i0": "pass", "i1": "fail", "i2": "pass", "i3": "unsure"})
             give_labels("s", {"i2": "fail"}, reviewer="other", queue="disputed")
             listed = run_json("review", "s", "--failures")
-            with open_review("s") as review:
-                seen.append((listed, failures_tab(review)[0].press("", 160, 50)))
+            with reviewing((160, 50), "criteria.yaml") as screen:
+                seen.append((listed, screen.press()))
     assert seen[0] == seen[1]
     assert [(one["item"], one["failed"][0]["by"]) for one in listed["failures"]] == [
         ("i1", "people"),
@@ -173,3 +161,18 @@ def test_a_cause_is_any_tag_and_is_never_kept_with_a_decision():
     causes = json.loads(kept.read_text())["criteria"][0]["failure_causes"]
     assert causes == {"other": 2, "unclear rule": 1}
     assert "not one tag" in run("review", "s", "--item", "i0", "--cause", "a, b", code=2).stderr
+
+
+def test_a_newly_failing_case_shows_old_beside_new_with_the_differences_marked():
+    session({"id": "a", "output": "It is late, so no."}, {"id": "b", "output": "no"})
+    old = rows("old.jsonl", {"id": "a", "output": "It is ok, so no."}, {"id": "b", "output": "no"})
+    run("review", "s", "--baseline", old)
+    with reviewing((120, 36), "criteria.yaml", baseline=old) as screen:
+        text = screen.press()
+        assert ("Before, when it passed" in text, "It is ok, so no." in text) == (True, True)
+        marked = {
+            title: [pane.document.text[start:end] for start, end in pane.marks["different"]]
+            for title, pane in screen.app.focused.panes.items()
+        }
+        assert (marked["Before, when it passed"], marked["Output"]) == (["ok"], ["late"])
+        assert "Before" not in screen.press("down")

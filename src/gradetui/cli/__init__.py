@@ -25,6 +25,7 @@ COMMANDS = {
         "export": "Write out a session's items, labels or verdicts.",
     },
     "Label": {
+        "explore": "Read outputs, tag what went wrong, and make a rubric.",
         "label": "Grade outputs blind, one at a time.",
         "status": "Show progress and the next step.",
         "resolve": "Settle conflicts and unsure items.",

@@ -1,32 +1,56 @@
 """What `gradetui` alone does in a terminal."""
 
-import os
+import click
 
-from gradetui.cli.label import label
+from gradetui.cli.errors import report_fault
 from gradetui.cli.output import command_line, say, say_next
-from gradetui.cli.screens import REVIEWER_VARIABLE, prepare_screen
+from gradetui.errors import Exit, GradetuiError
 from gradetui.reports.terminal import styled, table
 from gradetui.workflows.labelling.session_list import list_sessions
+from gradetui.workflows.next_step import next_command
 
 _FIRST_STEPS = [
     ("gradetui demo", "see the whole flow in two minutes, offline"),
-    ("gradetui new NAME FILE --rubric RUBRIC", "make a session from your own outputs"),
+    ("gradetui new NAME FILE", "make a session from your own outputs"),
     ("gradetui label FILE.db", "grade a file that someone sent you"),
     ("gradetui --help", "list every command"),
 ]
+_PRINTS_A_RESULT = ("calibrate", "spot-check")
 
 
 def show_home() -> None:
+    """Run each command that is chosen, and come back to the list until the user quits."""
     sessions = list_sessions()
     if not sessions:
         steps = table([styled(command, "strong"), job] for command, job in _FIRST_STEPS)
         say("There are no sessions in this folder yet.", "", *steps)
         say_next(command_line("demo"))
         return
-    prepare_screen("`gradetui --help` lists the other commands.")
-    from gradetui.tui.home import choose_session
+    from gradetui.tui.app import GradetuiApp, run_app
+    from gradetui.tui.home.screen import HomeScreen
 
-    if chosen := choose_session(sessions):
-        label(chosen, os.environ.get(REVIEWER_VARIABLE) or None)
-    else:
-        say_next(command_line("status", sessions[0].name))
+    screen = HomeScreen(sessions)
+    while words := run_app(GradetuiApp(screen)):
+        say("", styled(command_line(*words), "dim"))
+        if _run(words) != Exit.DONE or words[0] in _PRINTS_A_RESULT:
+            click.pause("\nPress any key to go back to the sessions.")
+        if not (sessions := list_sessions()):
+            return
+        screen = HomeScreen(sessions, chosen=words[1])
+    say_next(next_command(screen.chosen.name))
+
+
+def _run(words: list[str]) -> int:
+    """Run a command as if it had been typed, and return its exit code."""
+    root = click.get_current_context()
+    assert isinstance(root.command, click.Group)
+    command = root.command.get_command(root, words[0])
+    assert command
+    try:  # the session comes last and after `--`, since a file's name may start with a dash
+        with command.make_context(words[0], [*words[2:], "--", words[1]], root) as context:
+            command.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except GradetuiError as error:
+        return report_fault(error)
+    return Exit.DONE

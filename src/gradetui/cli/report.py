@@ -20,7 +20,7 @@ from gradetui.workflows.reviewing.report import write_report
 @click.option(
     "--no-text",
     is_flag=True,
-    help="Leave out items, notes, reasoning, rubric examples and metadata values.",
+    help="Leave out items, notes, explanations, rubric examples and metadata values.",
 )
 @json_option
 def command(
@@ -37,7 +37,7 @@ def command(
     report = write_report(session, out, rubric=rubric, judge=judge, text=not no_text)
     lines: list[Line] = [f"Wrote {out}."]
     lines += table(
-        [one_line(part.standing.name, 40), STATES[part.standing.outcome]] for part in report.judges
+        [one_line(part.summary.name, 40), STATES[part.summary.outcome]] for part in report.judges
     )
     if not no_text:
         lines.append("It may quote items and notes. Add --no-text to leave those out.")

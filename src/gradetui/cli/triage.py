@@ -33,7 +33,7 @@ def mark_failures(
     result = {"failures": rows, "causes": triage.causes(), "new_cases": made}
     lines = _failure_lines(triage, keys or list(triage.failures))
     lines += ["", *new_cases_lines(made, triage)] if made else []
-    step = next_step(triage, made)
+    step = step_after_triage(triage, made)
     if rows and not ids:
         words = ["--criteria", triage.criteria.path, "--item", rows[0]["item"], "--cause", "CAUSE"]
         step = command_line("review", triage.session.name, *words)
@@ -72,7 +72,7 @@ def new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
     return [*paragraph(text), *paragraph(pin)]
 
 
-def next_step(triage: Triage, made: NewCases | None) -> str:
+def step_after_triage(triage: Triage, made: NewCases | None) -> str:
     name = triage.session.name
     if made:
         return command_line("run", "SESSION", made.path, "--like", name, "--target", "TARGET")

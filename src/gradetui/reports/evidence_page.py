@@ -1,12 +1,11 @@
 """The page that `report` writes."""
 
-import msgspec
-
 from gradetui.calibration.reviewers import ReviewerAgreement
 from gradetui.calibration.slices import SMALL
 from gradetui.calibration.statistics import Interval
 from gradetui.calibration.summary import JudgeSummary, Score
-from gradetui.items import Content, as_text
+from gradetui.chat import plain_text, read_chat
+from gradetui.items import Content
 from gradetui.reports import review_words
 from gradetui.reports.calibration import span
 from gradetui.reports.intervals import Scale
@@ -40,6 +39,7 @@ def evidence_page(report: object, suffix: str) -> str:
         blindness=_blindness,
         recall_rows=_recall_rows,
         quoted_words=_quoted_words,
+        noted_words=_noted_words,
         quote=_quote,
         span=span,
         between_people=between_people,
@@ -63,7 +63,7 @@ def _shows(judge: JudgeSummary, bar: float) -> str:
     """What the interval allows one to say about the judge's true agreement."""
     score = judge.score
     if not (score and score.basis == "decision" and score.metrics.interval):
-        return f"Nothing yet about {judge.name}: no decision on it stands."
+        return f"Nothing yet about {judge.name}: it has not been calibrated."
     low, high = score.metrics.interval
     side = "takes in figures on both sides of"
     if low >= bar or high < bar:
@@ -78,7 +78,7 @@ def _certificate_takes(policy: Policy) -> str:
     return (
         f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
         f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
-        "After a rejection, luck must be ruled out as well."
+        "After a rejection it takes more, to rule out luck."
     )
 
 
@@ -101,28 +101,25 @@ def _recall_rows(score: Score) -> list[tuple[str, str, Interval | None]]:
 def _quoted_words(found: int, quoted: int, opened: int, has_text: bool) -> str:
     if not opened:
         return "No label has been opened, so no item is named."
-    return (
-        f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}."
-        + " Missed failures come first." * bool(found)
-        + f" The first {quoted} are listed." * (quoted < found)
-        + " The items' text has been left out." * (not has_text)
-    )
+    said = [f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}."]
+    if found:
+        said.append("Missed failures come first.")
+    if quoted < found:
+        said.append(f"The first {quoted} are listed.")
+    if not has_text:
+        said.append("The items' text has been left out.")
+    return " ".join(said)
 
 
-def _is_plain_turn(entry: object) -> bool:
-    return isinstance(entry, dict) and entry.keys() == {"role", "content"}
+def _noted_words(items: int, quoted: int) -> str:
+    return f"People wrote notes on {plural(items, 'item')}. Here are {quoted:,}, fails first."
 
 
-def _quote(content: Content) -> str:
-    if isinstance(content, list) and content and all(map(_is_plain_turn, content)):
-        chat = "\n\n".join(f"{turn['role']}: {as_text(turn['content'])}" for turn in content)
-        cut = len(chat) - LONGEST_QUOTE  # the last turn is the one that was answered
-        return f"({cut:,} earlier characters) …{chat[cut:]}" if cut > 0 else chat
-    if isinstance(content, list) and all(isinstance(entry, str) for entry in content):
-        text = "\n".join(f"• {entry}" for entry in content)
-    elif isinstance(content, str):
-        text = content or "(empty)"
-    else:
-        text = msgspec.json.format(msgspec.json.encode(content)).decode()
-    more = len(text) - LONGEST_QUOTE
-    return f"{text[:LONGEST_QUOTE]}… ({more:,} more characters)" if more > 0 else text
+def _quote(content: Content, field: str = "") -> str:
+    text = plain_text(content, passages=field == "context") or "(empty)"
+    cut = len(text) - LONGEST_QUOTE
+    if cut <= 0:
+        return text
+    if read_chat(content):  # the last turn is the question, or the answer
+        return f"({cut:,} earlier characters) …{text[cut:]}"
+    return f"{text[:LONGEST_QUOTE]}… ({cut:,} more characters)"

@@ -29,7 +29,8 @@ class Scale(NamedTuple):
     def axis(self, width: int) -> Text:
         mark, line = f"{percent(self.bar)}╷", self.column(self.bar, width)
         text = percent(self.start).ljust(line + 1 - len(mark)) + mark
-        return styled(text + "100%".rjust(width - len(text)) * (width - len(text) > 4), "dim")
+        room = width - len(text)
+        return styled(text + "100%".rjust(room) if room > 4 else text, "dim")
 
     def draw(self, value: float, interval: Interval, width: int) -> list[Cell]:
         line, point = self.column(self.bar, width), self.column(value, width)

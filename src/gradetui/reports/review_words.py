@@ -17,7 +17,7 @@ STATES: dict[State, Text] = {
     "rejected": BADGES["rejected"],
     "revoked": styled("✗ REVOKED", "bad"),
     "insufficient": styled("? DOES NOT COUNT", "unsure"),
-    "undecided": styled("? UNDECIDED", "unsure"),
+    "undecided": styled("? NOT CALIBRATED", "unsure"),
 }
 MEANINGS: dict[Miss, str] = {
     "missed failure": "it passed an output that people failed",
@@ -25,8 +25,8 @@ MEANINGS: dict[Miss, str] = {
     "no answer": "its reply could not be read as pass or fail",
 }
 OPENING_RULE = (
-    "Opening cannot be undone. An opened label never certifies a new or revised judge, since you "
-    "may have tuned the judge to it. A judge keeps the labels that it was already decided on."
+    "Opening cannot be undone. An opened label cannot certify a new or revised judge, which may "
+    "have been tuned to it."
 )
 BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
 
@@ -40,7 +40,7 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
             f"The certificate expires on {judge.expires_at:%Y-%m-%d}."
         )
     if judge.outcome == "undecided":
-        said.append("It has not been decided on, so it has no score on sealed labels.")
+        said.append("It has not been calibrated yet.")
     if judge.score and judge.score.basis == "practice":
         said.append(basis_words("practice", judge.score.counts.n))
     if judge.newer_labels:
@@ -51,7 +51,7 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
 def basis_words(basis: Basis, n: int) -> str:
     if basis == "practice":
         return f"These figures are practice, on {plural(n, 'opened label')}. They certify nothing."
-    return f"These figures are from {plural(n, 'label')} that it was decided on."
+    return f"These figures are from {plural(n, 'label')} that it was calibrated on."
 
 
 def commonest_miss(counts: Counts) -> str:
@@ -130,7 +130,7 @@ def comparison_basis(both: JudgeComparison) -> str:
     n = both.first.counts.n
     if both.basis == "practice":
         return basis_words("practice", n)
-    return f"These figures are from the {plural(n, 'label')} that both were decided on."
+    return f"These figures are from the {plural(n, 'label')} that both were calibrated on."
 
 
 def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:

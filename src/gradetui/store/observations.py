@@ -28,9 +28,5 @@ def keys_with_output(session: Session) -> list[int]:
     return [key for (key,) in rows]
 
 
-def count_explored(session: Session) -> tuple[int, int]:
-    """How many items have been answered in `explore`, and how many could be."""
-    explored, items = session.db.execute(
-        "SELECT (SELECT count(*) FROM observations), total(has_output) FROM items"
-    ).fetchone()
-    return int(explored), int(items)
+def count_explored(session: Session) -> int:
+    return int(session.db.execute("SELECT count(*) FROM observations").fetchone()[0])

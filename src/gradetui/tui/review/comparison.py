@@ -1,100 +1,152 @@
-"""The chosen judge beside another, and the opened items on which they part."""
+"""The Compare tab: the chosen judge beside another, and the opened items on which they differ."""
 
-from gradetui.reports.review import comparison_lines, toned
-from gradetui.reports.terminal import Line
-from gradetui.text import one_line, plural
-from gradetui.tui.page import Hint
-from gradetui.tui.presses import Press
-from gradetui.tui.review.browser import Browser
-from gradetui.tui.review.dialogs import turn_to
-from gradetui.tui.review.tab import Sitting, TextTab
-from gradetui.tui.rows import BAD, GOOD, STRONG, Row, fit, span
-from gradetui.workflows.reviewing.disagreements import compare_judges, flips
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Static
+
+from gradetui.calibration.comparison import JudgeComparison
+from gradetui.calibration.statistics import exact_interval
+from gradetui.reports.review_words import comparison_basis, comparison_claim, comparison_rows
+from gradetui.reports.terminal import styled
+from gradetui.text import one_line, plural, share
+from gradetui.tui.review.boxes import opinion_boxes
+from gradetui.tui.review.browser import ItemBrowser
+from gradetui.tui.review.charts import AgreementChart
+from gradetui.tui.review.tab import JUDGE_KEYS, ReviewTab
+from gradetui.tui.widgets.inert import inert, inert_cell
+from gradetui.tui.widgets.previews import preview
+from gradetui.tui.widgets.table import RowTable, TableCell, TableColumn
+from gradetui.workflows.reviewing.disagreements import (
+    OpenedItem,
+    compare_judges,
+    flips,
+    opened_item,
+)
 from gradetui.workflows.reviewing.review import JudgeRevision
 
+_FLIP_COLUMNS = [TableColumn("Right", 20), TableColumn("Input"), TableColumn("Output", weight=2)]
 
-class ComparisonTab(TextTab):
-    title = "Compare"
 
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__(sitting)
-        self._others = [judge for judge in self.review.judges if judge is not self.judge]
-        self._others.sort(key=lambda judge: not self.review.is_scored(judge))
-        self._flips: dict[str, bool] = {}  # whether it was the chosen judge that was right
-        self.empty = self.lacking_score()
-        if self.judge and not self.empty:
-            self._compare(self.judge)
+class ComparisonTab(ReviewTab):
+    HEADING = "Compare"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "read_flips", "Read the flips", tooltip="Items on which they differ"),
+        Binding("escape", "back", "Back"),
+        Binding("v", "next_rival", "Other rival", tooltip="Compare with another judge"),
+        *JUDGE_KEYS,
+    ]
 
-    def _compare(self, judge: JudgeRevision) -> None:
-        if not self._others:
-            self.empty = "There is no other judge in this session to compare it with."
-            return
-        other = self.sitting.rival if self.sitting.rival in self._others else self._others[0]
-        self.sitting.rival = other
-        self._both = compare_judges(self.review, judge, other)
-        won, lost = flips(self.review, judge, other)
-        self._flips = {a.item: False for a, _ in lost} | {a.item: True for a, _ in won}
-        if self._both is None:
-            self.empty = self.lacking_score(other) or (
-                f"{judge.name} and {other.name} have not been scored on the same labels. Open some "
-                "that both have judged."
+    def compose_body(self) -> ComposeResult:
+        self._flips: list[tuple[str, JudgeRevision]] = []  # with the judge that was right
+        self._claim, self._flipped = Static(classes="box card"), Static(classes="card")
+        self._charts, self._figures = RowTable(classes="box"), RowTable(classes="box")
+        for table in (self._charts, self._figures):
+            table.can_focus = table.show_cursor = False
+        self._summary = VerticalScroll(self._claim, self._charts, self._figures, self._flipped)
+        self._browser = ItemBrowser(self._display)
+        yield self._summary
+        yield self._browser
+
+    def main_widget(self) -> Widget:
+        return self._browser.main_widget if self._browser.display else self._summary
+
+    def _rivals(self) -> list[JudgeRevision]:
+        others = [judge for judge in self.review.judges if judge is not self.state.judge]
+        return sorted(others, key=lambda judge: not self.review.is_scored(judge))
+
+    def fill(self) -> str:
+        state, rivals, self._flips = self.state, self._rivals(), []
+        self._summary.display, self._browser.display = True, False
+        self._browser.show(_FLIP_COLUMNS, 0, self._cells)
+        if (why := state.why_no_score(state.judge)) or state.judge is None:
+            return why
+        if not rivals:
+            return "There is no other judge in this session to compare it with."
+        state.rival = rival = state.rival if state.rival in rivals else rivals[0]
+        self._pair = [state.judge, rival]
+        both = compare_judges(self.review, state.judge, rival)
+        if both is None:
+            return state.why_no_score(rival) or (
+                f"{state.judge.name} and {rival.name} have not been scored on the same labels.\n"
+                "Press o to open some that both have judged."
             )
+        won, lost = flips(self.review, state.judge, rival)
+        self._flips = [(row.item, rival) for row, _ in lost]
+        self._flips += [(row.item, state.judge) for row, _ in won]
+        alone = f"right alone: {rival.name} {len(lost):,}, {state.judge.name} {len(won):,}"
+        self._browser.set_title(inert(alone))
+        self._show_figures(both)
+        return ""
 
-    def lines(self, width: int) -> list[Line]:
-        assert self._both  # or the tab would be empty
+    def _show_figures(self, both: JudgeComparison) -> None:
+        sides = (both.first, both.second)
+        self._claim.border_title = inert(comparison_basis(both))
+        self._claim.update(inert(comparison_claim(both), "bold"))
+        intervals = [exact_interval(side.counts.agree, side.counts.n) for side in sides]
+        chart = AgreementChart(intervals, self.agreement_needed)
+        names = [inert_cell(side.name, 26, "strong") for side in sides]
+        charted: list[list[TableCell]] = [
+            [name, share(side.counts.agree, side.counts.n), chart.cell(side.counts, interval)]
+            for name, side, interval in zip(names, sides, intervals, strict=True)
+        ]
+        width = max(16, *map(len, names))
+        columns = [TableColumn("Judge", width), TableColumn("Agreement", 18), chart.column]
+        self._charts.show(columns, 2, charted.__getitem__)
+        rows: list[list[TableCell]] = [
+            [styled(title, "dim"), *pair] for title, *pair in comparison_rows(both)[1:]
+        ]
+        columns = [
+            TableColumn("", width),
+            *(TableColumn(name, max(18, len(name))) for name in names),
+        ]
+        self._figures.show(columns, len(rows), rows.__getitem__)
         if self._flips:
-            flipped = f"{plural(len(self._flips), 'opened item')} flipped. Press Enter to read."
-        elif self.stock.opened:
-            flipped = "No opened item flipped."
+            words = f"{plural(len(self._flips), 'opened item')} flipped. Press Enter to read them."
+        elif self.review.opened:
+            words = "No opened item flipped."
         else:
-            flipped = "Which items flipped is shown for opened labels only. Press o to open some."
-        bar = self.review.stored.rubric.calibration.agreement
-        return [*comparison_lines(self._both, bar, width), "", *toned(flipped, "strong")]
+            words = "Which items flipped is shown for opened labels only. Press o to open some."
+        self._flipped.update(inert(words, "bold"))
 
-    def to_practise(self) -> JudgeRevision | None:
-        rival = self.sitting.rival
-        waiting = rival if rival and not self.review.is_scored(rival) else None
-        return super().to_practise() or waiting
+    def _item(self, at: int) -> OpenedItem:
+        return opened_item(self.review, self._flips[at][0], self._pair)
 
-    def own_hints(self) -> list[Hint]:
-        read, other = Hint("Enter", "Read the flips", need=6), Hint("v", "Other rival", need=5)
-        return [read] * bool(self._flips) + [other] * (len(self._others) > 1)
+    def _cells(self, at: int) -> list[TableCell]:
+        shown, winner = self._item(at).shown, self._flips[at][1]
+        name = Text(f"✓ {one_line(winner.name)}", "pass" if winner is self._pair[0] else "fail")
+        return [name, Text(preview(shown.input), "dim"), preview(shown.output)]
 
-    def command(self, press: Press) -> None:
-        rival = self.sitting.rival
-        if press.command == "v" and rival in self._others:
-            self.sitting.rival = self._others[(self._others.index(rival) + 1) % len(self._others)]
-            self.redo()
-        elif press.key == "enter" and self._flips and self.judge and rival:
-            turn_to(self, FlipsPage(self, [self.judge, rival], self._flips))
-        else:
-            super().command(press)
+    def _display(self, at: int) -> None:
+        item = self._item(at)
+        self._browser.reader.show(item.shown, opinion_boxes(item, as_one=self._browser.is_short))
+        self._browser.reader.say(f"Item {item.id}", "dim")
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if not self.body.children:
+            return False
+        return {
+            "read_flips": bool(self._flips) and not self._browser.display,
+            "back": self._browser.display,
+            "next_rival": len(self.review.judges) > 2 and not self._browser.display,
+        }.get(action, True)
 
-class FlipsPage(Browser):
-    title = ComparisonTab.title
+    def action_read_flips(self) -> None:
+        self._summary.display, self._browser.display = False, True
+        self._browser.show(_FLIP_COLUMNS, len(self._flips), self._cells)
+        self.take_focus()
 
-    def __init__(
-        self, back: ComparisonTab, judges: list[JudgeRevision], flips: dict[str, bool]
-    ) -> None:
-        super().__init__(back.sitting, judges)
-        self._back, self._flips = back, flips
-        self.show(list(flips))
+    def action_back(self) -> None:
+        self._summary.display, self._browser.display = True, False
+        self.take_focus()
 
-    def summary(self, width: int) -> Row:
-        won = sum(self._flips.values())
-        first, second = (judge.name for judge in self.judges)
-        return [span(f" Right alone: {second} {len(self._flips) - won:,}, {first} {won:,}", STRONG)]
-
-    def lead(self, content: str) -> Row:
-        won = self._flips[content]
-        return fit([span(f"✓ {one_line(self.judges[not won].name)}", GOOD if won else BAD)], 20)
-
-    def own_hints(self) -> list[Hint]:
-        return [Hint("Esc", "Back", need=7, key="escape"), *super().own_hints()]
-
-    def command(self, press: Press) -> None:
-        if press.key == "escape":
-            turn_to(self, self._back)
-        else:
-            super().command(press)
+    async def action_next_rival(self) -> None:
+        rivals, rival = self._rivals(), self.state.rival
+        self.state.rival = rivals[(rivals.index(rival) + 1) % len(rivals) if rival in rivals else 0]
+        self.is_stale = True
+        await self.activate()
+        self.refresh_bindings()

@@ -1,195 +1,206 @@
-"""Reading the judge's disagreements on opened labels, and saying who was wrong."""
+"""The Disagreements tab: reading the opened items that the judge got wrong, and marking them."""
 
-from collections import Counter
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
 
-from msgspec.structs import replace
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
 
-from gradetui.calibration.summary import MISSES, Miss, miss_of
-from gradetui.labels import PassFail
+from gradetui.calibration.summary import MISSES
 from gradetui.reports.review_words import BLAMES, MEANINGS
-from gradetui.store.findings import Blame, Finding, findings, save_finding
 from gradetui.text import plural
-from gradetui.tui.editor import Editor
-from gradetui.tui.page import Hint
-from gradetui.tui.pane import Pane
-from gradetui.tui.presses import Press
-from gradetui.tui.review.browser import Browser
-from gradetui.tui.review.tab import Sitting
-from gradetui.tui.rows import ACCENT, BAD, FAINT, PLAIN, REVERSE, STRONG, UNSURE, Row, span
-from gradetui.workflows.reviewing.disagreements import disagreements, opened_item
+from gradetui.tui.review.boxes import opinion_boxes, reason_document
+from gradetui.tui.review.browser import ItemBrowser
+from gradetui.tui.review.tab import ReviewTab
+from gradetui.tui.widgets.dialogs import errors_shown
+from gradetui.tui.widgets.inert import inert, inert_cell
+from gradetui.tui.widgets.keys import key_binding
+from gradetui.tui.widgets.previews import preview
+from gradetui.tui.widgets.reader import Beside
+from gradetui.tui.widgets.table import TableCell, TableColumn
+from gradetui.workflows.reviewing.marking import UNMARKED, Blame, DisagreementList, ListFilter
 from gradetui.workflows.reviewing.rubric_examples import add_example
 
 T = TypeVar("T")
-_BLAME_KEYS: dict[str, Blame] = {"w": "judge", "l": "label", "r": "rubric"}
-_KIND_STYLES = {"missed failure": BAD, "false alarm": UNSURE, "no answer": STRONG}
-_UNMARKED = "unmarked"
-_ROOM_FOR_EVERY_HINT = 124
+_KIND_STYLES = {"missed failure": "fail", "false alarm": "unsure", "no answer": "strong"}
+_COLUMNS = [
+    TableColumn("Kind", 14),
+    TableColumn("Mark", 7),
+    TableColumn("Item", 12, shown_from=140),
+    TableColumn("Input", weight=2),
+    TableColumn("Output", weight=3),
+]
 
 
-class DisagreementsTab(Browser):
-    title = "Disagreements"
+class DisagreementsTab(ReviewTab):
+    HEADING = "Disagreements"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key_binding("w", "mark('judge')", "Judge wrong", "Mark this item: the judge is wrong"),
+        key_binding("l", "mark('label')", "Label wrong", "Mark this item: the label is wrong"),
+        key_binding("r", "mark('rubric')", "Unclear", "Mark this item: the rubric is unclear"),
+        key_binding("n", "note", "Note", "Write a note on this item"),
+        Binding("e", "example", "Example", tooltip="Make this item an example in the rubric"),
+        key_binding("u", "mark(None)", "Unmark", "Take your mark back", show=False),
+        key_binding(
+            "f", "filter_kind", "Filter by kind", "Show one kind of disagreement", show=False
+        ),
+        key_binding(
+            "m", "filter_mark", "Filter by mark", "Show the items with one mark", show=False
+        ),
+        key_binding("slash", "search", "Search", "Search the items, notes and reasons", show=False),
+        Binding("escape", "clear_filters", show=False, priority=True),
+    ]
+    _shown: Sequence[str] = ()
 
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__(sitting, [sitting.judge] if sitting.judge else [])
-        rows = disagreements(self.review, self.judge) if self.judge else []
-        self._kinds = {row.item: kind for row in rows if (kind := miss_of(row))}
-        self._counts = Counter(self._kinds.values())
-        self._findings = findings(self.review.session, self.review.stored)
-        self._examples = self.review.examples()
-        self._kind: Miss | None = None
-        self._mark: str | None = None
-        self._cramped = False
-        self._filter()
+    def compose_body(self) -> ComposeResult:
+        self._browser = ItemBrowser(self._display, "f kind · m mark · / search")
+        yield self._browser
 
-    def _finding(self, content: str) -> Finding:
-        return self._findings.get(content, Finding())
+    def main_widget(self) -> Widget:
+        return self._browser.main_widget
 
-    def _filter(self) -> None:
-        self.show([content for content in self._kinds if self._passes_filters(content)])
-        if self._kinds:
-            self.empty = "No disagreement fits. Press Esc to see them all."
-        elif self.judge and not self.stock.opened:
-            self.empty = (
-                "Every label is sealed, so which items the judge got wrong is hidden. Press o to "
-                "open some. You will be told the cost first."
+    def fill(self) -> str:
+        judge, opened = self.state.judge, len(self.review.opened)
+        if judge and not opened:
+            return (
+                "Every label is sealed, so which items the judge got wrong is hidden.\n"
+                "Press o to open some. You will be told the cost first."
             )
-        else:
-            self.empty = self.lacking_score() or (
-                f"No verdict differs from the {plural(self.stock.opened, 'opened label')}."
-            )
+        if (why := self.state.why_no_score(judge)) or judge is None:
+            return why
+        self._list, self._filter = DisagreementList(self.review, judge), ListFilter()
+        if not self._list.kinds:
+            return f"No verdict differs from the {plural(opened, 'opened label')}."
+        self._apply_filter()
+        return ""
 
-    def _passes_filters(self, content: str) -> bool:
-        finding = self._finding(content)
-        return (
-            self._kind in (None, self._kinds[content])
-            and self._mark in (None, finding.blame or _UNMARKED)
-            and (
-                self.search.casefold() in finding.note.casefold()
-                or opened_item(self.review, content, self.judges).mentions(self.search)
-            )
-        )
+    def _apply_filter(self) -> None:
+        """Stays on the chosen item if it is still listed."""
+        chosen = self._chosen if self._shown else None
+        self._shown = shown = self._list.filtered(self._filter)
+        at = shown.index(chosen) if chosen in shown else 0
+        self._browser.show(_COLUMNS, len(shown), self._cells, at)
+        self._update_title()
+        if not shown:
+            self._browser.reader.say("No disagreement fits. Press Esc to see them all.", "bold")
 
-    def summary(self, width: int) -> Row:
-        row = [span(" ")]
-        for kind in MISSES:
-            if count := self._counts[kind]:
-                style = _KIND_STYLES[kind] + (REVERSE if kind == self._kind else PLAIN)
-                words = plural(count, kind, "with no answer" if kind == "no answer" else "")
-                row += [span(words, style), span("  ")]
-        filters = [BLAMES.get(self._mark, self._mark)] if self._mark else []
-        filters += [f"/{self.search}"] * bool(self.search)
-        for words in filters:
-            row += [span(words, ACCENT + REVERSE), span("  ")]
-        marks = Counter(f.blame for key, f in self._findings.items() if key in self._kinds)
-        tally = ", ".join(
-            f"{marks[blame]} {blame}" for blame in _BLAME_KEYS.values() if marks[blame]
-        )
-        return [*row, span(f"marked: {tally}", FAINT)] if tally else row
+    @property
+    def _chosen(self) -> str:
+        return self._shown[self._browser.at]
 
-    def lead(self, content: str) -> Row:
-        kind, finding = self._kinds[content], self._finding(content)
-        mark = "example" if content in self._examples else finding.blame or ""
-        return [span(kind.ljust(15), _KIND_STYLES[kind]), span(mark.ljust(7), ACCENT)]
+    def _update_title(self) -> None:
+        chosen, parts = self._filter, []
+        for kind, count in self._list.kind_counts().items():
+            words = plural(count, kind, "with no answer" if kind == "no answer" else "")
+            parts.append(inert(words, "reverse" if kind == chosen.kind else ""))
+        if chosen.mark:
+            parts.append(inert(BLAMES.get(chosen.mark, chosen.mark), "reverse"))
+        if chosen.search:
+            parts.append(inert(f"/{chosen.search}", "reverse"))
+        if marks := self._list.blame_counts():
+            tally = ", ".join(f"{count} {blame}" for blame, count in marks.items())
+            parts.append(inert(f"marked: {tally}"))
+        self._browser.set_title(Content(" · ").join(parts))
 
-    def further_panes(self, content: str) -> list[Pane]:
-        finding = self._finding(content)
+    def _cells(self, at: int) -> list[TableCell]:
+        key = self._shown[at]
+        item, kind = self._list.item(key), self._list.kinds[key]
+        mark = "example" if key in self._list.examples else self._list.finding(key).blame or ""
+        texts = [inert_cell(item.id, style="dim"), Text(preview(item.shown.input), "dim")]
+        lead = [Text(kind, _KIND_STYLES[kind]), Text(mark, "heading")]
+        return [*lead, *texts, preview(item.shown.output)]
+
+    def _boxes(self, key: str) -> Beside:
+        boxes = opinion_boxes(self._list.item(key), as_one=self._browser.is_short)
+        finding = self._list.finding(key)
         title = f"You: the {BLAMES[finding.blame]}" if finding.blame else "You"
-        return [Pane(title, finding.note, ACCENT)] * bool(finding.note)
+        return boxes | {title: reason_document(finding.note)} if finding.note else boxes
 
-    def own_hints(self) -> list[Hint]:
-        marking = [
-            Hint("w", "Judge wrong", need=6),
-            Hint("l", "Label wrong", need=6),
-            Hint("r", "Unclear", need=6),
-            Hint("n", "Note", need=2),
-            Hint("e", "Example", need=2),
-        ]
-        finding = [Hint("f", "Filter", need=2), Hint("m", "By mark"), Hint("/", "Search", need=2)]
-        return marking * bool(self.contents) + super().own_hints() + finding * bool(self._kinds)
+    def _display(self, at: int) -> None:
+        key, reader = self._shown[at], self._browser.reader
+        item = self._list.item(key)
+        reader.show(item.shown, self._boxes(key))
+        reader.say(f"Item {item.id}", "dim")
+        if self._filter.search:
+            reader.find(self._filter.search)
 
-    def message_rows(self, width: int) -> list[Row]:
-        self._cramped = width < _ROOM_FOR_EVERY_HINT
-        return super().message_rows(width)
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if not (self.body.children and self.body.display) or self._browser.is_typing:
+            return False
+        if action == "clear_filters":
+            return self._filter != ListFilter()
+        return bool(self._shown) if action in ("mark", "note", "example") else True
 
-    def asides(self) -> list[str]:
-        crowded_out = ["e Example   f Filter   / Search"] * (self._cramped and bool(self.contents))
-        return crowded_out + super().asides()
+    def action_filter_kind(self) -> None:
+        counts = self._list.kind_counts()
+        self._filter.kind = kind = _after(self._filter.kind, [k for k in MISSES if k in counts])
+        self._apply_filter()
+        if kind and self._shown:
+            self._browser.reader.say(f"{kind.capitalize()}: {MEANINGS[kind]}.")
 
-    def command(self, press: Press) -> None:
-        key = press.command
-        if key == "f":
-            self._kind = _after(self._kind, [kind for kind in MISSES if self._counts[kind]])
-            self._filter()
-            self.say(f"{self._kind.capitalize()}: {MEANINGS[self._kind]}." if self._kind else "")
-        elif key == "m":
-            self._mark = _after(self._mark, [_UNMARKED, *BLAMES])
-            self._filter()
-        elif key == "/":
-            self.editor = Editor("Search", self.search, self._find, replace=True)
-        elif key == "escape":
-            self._kind = self._mark = None
-            self._find("", press)
-        elif key in (*_BLAME_KEYS, "u", "n", "e"):
-            if self.contents and not press.repeats:
-                self._triage(key, self.contents[self.at])
-        else:
-            super().command(press)
+    def action_filter_mark(self) -> None:
+        self._filter.mark = _after(self._filter.mark, [UNMARKED, *BLAMES])
+        self._apply_filter()
 
-    def _find(self, text: str, press: Press) -> None:
-        self.search = text
-        self._filter()
-        self.say("")
+    def action_search(self) -> None:
+        def search(words: str) -> None:
+            self._filter.search = words
+            self._apply_filter()
 
-    def _triage(self, key: str, content: str) -> None:
-        finding = self._finding(content)
-        if key == "e":
-            self._ask_for_example(content, finding)
-        elif key == "n":
-            self.editor = Editor(
-                "Note",
-                finding.note,
-                lambda note, _: self._save(content, replace(finding, note=note)),
-            )
-        else:
-            self._save(content, replace(finding, blame=_BLAME_KEYS.get(key)))
+        self._browser.ask("Search", search, self._filter.search, select=True)
 
-    def _save(self, content: str, finding: Finding) -> None:
-        save_finding(self.review.session, self.review.stored, content, finding)
-        self._findings[content] = finding
-        self.show(self.contents)
-        words = f"Saved: the {BLAMES[finding.blame]}." if finding.blame else "Saved, with no mark."
-        self.say(words + " The label itself does not change." * (finding.blame == "label"))
+    def action_clear_filters(self) -> None:
+        self._filter = ListFilter()
+        self._apply_filter()
 
-    def _ask_for_example(self, content: str, finding: Finding) -> None:
-        if content in self._examples:
-            self.say("This is already one of the rubric's examples.")
+    def action_mark(self, blame: Blame | None) -> None:
+        with errors_shown(self):
+            self._list.blame(self._chosen, blame)
+            words = f"Saved: the {BLAMES[blame]}." if blame else "Saved, with no mark."
+            self._saved(f"{words} The label itself does not change." if blame == "label" else words)
+
+    def action_note(self) -> None:
+        key = self._chosen
+
+        def save(note: str) -> None:
+            self._list.note(key, note)
+            self._saved("Saved.")
+
+        self._browser.ask("Note", save, self._list.finding(key).note)
+
+    def _saved(self, words: str, style: str = "$success") -> None:
+        self._browser.table.redraw_row()
+        self._browser.reader.set_beside(self._boxes(self._chosen))
+        self._browser.reader.say(words, style)
+        self._update_title()
+
+    def action_example(self) -> None:
+        key = self._chosen
+        if key in self._list.examples:
+            self._browser.reader.say("This is already one of the rubric's examples.")
             return
-        label: PassFail = self.review.opened[content].label
-        if finding.blame == "label":
-            label = "fail" if label == "pass" else "pass"
-        self.say(
-            f"Enter adds this to the rubric as an example of a {label}. Reviewers and language "
-            "model judges see the examples, so those judges will need calibrating again.",
-            PLAIN,
-        )
-        self.editor = Editor(
-            f"Why it is a {label}", finding.note, lambda why, _: self._add(content, label, why)
-        )
+        label = self._list.example_label(key)
 
-    def _add(self, content: str, label: PassFail, why: str) -> None:
-        added = add_example(self.review, content, label, why, self.sitting.rubric_file)
-        self.sitting.added.append(added)
-        self.sitting.forget(besides=self)
-        self._examples = self.review.examples()
-        if added.problem:
-            self.say(
-                f"Added to the session, but not to {added.path}: {added.problem} "
-                "You will be given the text to paste when you quit.",
-                UNSURE,
-            )
-        else:
-            self.say(f"Added to the session and to {'the new ' * added.created}{added.path}.")
+        def add(why: str) -> None:
+            added = add_example(self.review, key, label, why, self.state.rubric_file)
+            self.state.added.append(added)
+            self._list.examples = self.review.examples()
+            self.post_message(self.Changed())
+            if added.problem:
+                words = f"Added to the session, but not to {added.path}: {added.problem}"
+                self._saved(f"{words} You get the text to paste when you quit.", "$warning")
+            else:
+                self._saved(f"Added to {'the new ' if added.created else ''}{added.path}.")
+
+        self.notify(
+            "Reviewers and language model judges see the examples, so those judges will need "
+            "calibrating again.",
+            title=f"Enter adds an example of a {label}",
+        )
+        self._browser.ask(f"Why it is a {label}", add, self._list.finding(key).note)
 
 
 def _after(current: T | None, choices: list[T]) -> T | None:

@@ -1,107 +1,166 @@
-"""Reading the outputs that failed the criteria, and saying what caused each."""
+"""The Failures tab: reading the outputs that failed the criteria, and giving each a cause."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
-from gradetui.errors import InputError
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from gradetui.diff import word_diff
 from gradetui.gate.rules import causes_text
 from gradetui.items import SHOWN_FIELDS
-from gradetui.text import one_line, plural
-from gradetui.tui.editor import Editor
-from gradetui.tui.page import QUIT, Hint
-from gradetui.tui.pane import Pane
-from gradetui.tui.presses import Press
-from gradetui.tui.review.browser import Listed, Listing
-from gradetui.tui.review.tab import Sitting
-from gradetui.tui.rows import ACCENT, BAD, FAINT, HEADING, PLAIN, UNSURE, Row, fit, span
-from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
+from gradetui.tags import parse_tag
+from gradetui.text import one_line
+from gradetui.tui.reading.contents import document_of
+from gradetui.tui.reading.document import Document
+from gradetui.tui.review.boxes import reason_document
+from gradetui.tui.review.browser import ItemBrowser
+from gradetui.tui.review.tab import ReviewTab
+from gradetui.tui.widgets.dialogs import LineDialog, errors_shown
+from gradetui.tui.widgets.inert import inert, inert_cell
+from gradetui.tui.widgets.keys import key_binding
+from gradetui.tui.widgets.previews import preview
+from gradetui.tui.widgets.table import TableCell, TableColumn
 
-_CAUSE_KEYS: dict[str, str] = {"p": "prompt", "r": "retrieval", "t": "tool", "c": "unclear rule"}
 _BY = {"check": "the check", "judge": "the judge", "people": "people"}
+_BEFORE = "Before, when it passed"
 
 
-class FailuresTab(Listing):
-    title = "Failures"
-    _triage: Triage
+class FailuresTab(ReviewTab):
+    HEADING = "Failures"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key_binding("p", "cause('prompt')", "Prompt", "The prompt caused this"),
+        key_binding("r", "cause('retrieval')", "Retrieval", "Retrieval caused this"),
+        key_binding("t", "cause('tool')", "Tool", "A tool caused this"),
+        key_binding("c", "cause('unclear rule')", "Rule", "An unclear rule caused this"),
+        key_binding("g", "tag", "Tag", "Give any tag as the cause"),
+        key_binding("a", "add_case", "Add case", "Make it a regression case when you quit"),
+        key_binding("u", "unmark", "Unmark", "Take back its cause and its case", show=False),
+    ]
+    _keys: Sequence[int] = ()
 
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__(sitting)
-        try:
-            self._triage = triage = sitting.triage()
-        except InputError as error:  # the other tabs need no criteria
-            self.empty = str(error)
-            return
-        self._keys = {failure.row.item.id: key for key, failure in triage.failures.items()}
-        self._id_width = min(12, max(len(one.id) for one in triage.criteria.written.criteria))
-        self.show(list(self._keys))
-        self.empty = f"No output is known to have failed under {triage.criteria.path}."
-        self.say(triage.caveat(), UNSURE)
+    def compose_body(self) -> ComposeResult:
+        self._browser = ItemBrowser(self._display, "u unmark")
+        yield self._browser
 
-    def title_row(self, width: int) -> Row:
-        where = f" · {self.sitting.criteria or USUAL_CRITERIA}"
-        return [span(f" {self.review.session.name}", HEADING), span(where, FAINT)]
+    def main_widget(self) -> Widget:
+        return self._browser.main_widget
 
-    def summary(self, width: int) -> Row:
-        if not self.contents:
-            return []
-        row = [span(f" {plural(len(self.contents), 'failed output')}  ", BAD)]
-        if waiting := len(self._triage.waiting()):
-            row.append(span(f"{waiting:,} to add  ", ACCENT))
-        return fit([*row, span(causes_text(self._triage.causes()), FAINT)], width)
-
-    def lead(self, content: str) -> Row:
-        key = self._keys[content]
-        mark, faults = self._triage.mark(key), self._triage.failures[key].faults
-        return [
-            *fit([span(faults[0].criterion, BAD)], self._id_width),
-            span("+ " if len(faults) > 1 else "  ", BAD),
-            span((mark.cause or "·").ljust(13), ACCENT if mark.cause else FAINT),
-            span("add" if mark.regression else "   ", HEADING),
-        ]
-
-    def listed(self, content: str) -> Listed:
-        failure = self._triage.failures[self._keys[content]]
-        return Listed(content, failure.row.item.shown(SHOWN_FIELDS), failure.faults[0].reason)
-
-    def answers(self, content: str) -> list[Pane]:
-        key = self._keys[content]
-        panes = [
-            Pane(f"✗ {one_line(one.criterion, 30)}, by {_BY[one.by]}", one.reason, BAD)
-            for one in self._triage.failures[key].faults
-        ]
-        reason = self._triage.mark(key).regression
-        return [*panes, Pane("To add as a regression case", reason, ACCENT)] if reason else panes
-
-    def hints(self) -> Sequence[Hint]:
-        marking = [Hint(key, cause.capitalize(), need=7) for key, cause in _CAUSE_KEYS.items()]
-        marking += [Hint("a", "Add case", need=6), Hint("u", "Unmark", need=4)]
-        return [*marking * bool(self.contents), *self.own_hints(), Hint("?", "Help", need=9), QUIT]
-
-    def command(self, press: Press) -> None:
-        if press.command not in (*_CAUSE_KEYS, "a", "u", "o"):
-            super().command(press)
-        elif self.contents and not press.repeats and press.command != "o":
-            self._mark(press.command, self._keys[self.contents[self.at]])
-
-    def _mark(self, pressed: str, key: int) -> None:
-        triage = self._triage
-        if pressed == "a":
-            self.say("It goes into a new version of the cases when you quit.", PLAIN)
-            reason = triage.mark(key).regression or triage.failures[key].faults[0].reason
-            self.editor = Editor(
-                "Why add it",
-                one_line(reason, 400),
-                lambda why, _: self._add(key, why),
-                replace=True,
+    def fill(self) -> str:
+        if self.state.load_triage is None:
+            return (
+                "Outputs that fail a release's criteria are listed here.\n"
+                "There is no criteria.yaml: name a file with --criteria."
             )
-        elif pressed == "u":
-            triage.give_cause([key], None)
-            self._add(key, "")
-            self.say("Saved, with no mark.")
-        else:
-            triage.give_cause([key], _CAUSE_KEYS[pressed])
-            self.say(f"Saved: {_CAUSE_KEYS[pressed]}.")
+        self._triage = triage = self.state.triage = self.state.triage or self.state.load_triage()
+        self._keys = list(triage.failures)
+        if not self._keys:
+            none = f"No output is known to have failed under {triage.criteria.path}."
+            return f"{none}\n{triage.caveat()}"
+        longest_id = max(len(one.id) for one in triage.criteria.written.criteria)
+        columns = [
+            TableColumn("Failed", max(6, min(14, longest_id + 2))),
+            TableColumn("Cause", 14),
+            TableColumn("", 7),
+            TableColumn("Item", 14, shown_from=100),
+            TableColumn("Input", weight=2),
+            TableColumn("Output", weight=3),
+        ]
+        self._browser.show(columns, len(self._keys), self._cells, self._browser.at)
+        self._update_title()
+        if caveat := triage.caveat():
+            self._browser.reader.say(caveat, "$warning")
+        return ""
 
-    def _add(self, key: int, reason: str) -> None:
-        self._triage.want_regression([key], reason or None)
-        self.show(self.contents)
-        self.say("Saved. It is added when you quit." if reason else "Not added: it needs a reason.")
+    def _update_title(self) -> None:
+        triage = self._triage
+        waiting = len(triage.waiting())
+        parts = [f"{waiting:,} to add" if waiting else "", causes_text(triage.causes())]
+        title = " · ".join(filter(None, parts)) or f"failed under {triage.criteria.path}"
+        self._browser.set_title(inert(title))
+
+    def _cells(self, at: int) -> list[TableCell]:
+        key = self._keys[at]
+        failure, mark = self._triage.failures[key], self._triage.mark(key)
+        item, more = failure.row.item, " +" if len(failure.faults) > 1 else ""
+        return [
+            inert_cell(failure.faults[0].criterion + more, style="fail"),
+            inert_cell(mark.cause or "·", style="heading" if mark.cause else "dim"),
+            [
+                Text("new " if failure.before else "", "unsure"),
+                Text("add" if mark.regression else "", "heading"),
+            ],
+            inert_cell(item.id, style="dim"),
+            Text(preview(item.input), "dim"),
+            preview(item.output),
+        ]
+
+    def _boxes(self, key: int) -> dict[str, Document]:
+        failure, boxes = self._triage.failures[key], {}
+        if failure.before:
+            old = dict(failure.before.shown(["output"]).sections())
+            boxes[_BEFORE] = document_of(old.get("output", ""), "output")
+        for fault in failure.faults:
+            title = f"✗ {one_line(fault.criterion, 30)}, by {_BY[fault.by]}"
+            boxes[title] = reason_document(fault.reason)
+        if reason := self._triage.mark(key).regression:
+            boxes["To add as a regression case"] = reason_document(reason)
+        return boxes
+
+    def _display(self, at: int) -> None:
+        key, reader = self._keys[at], self._browser.reader
+        item, boxes = self._triage.failures[key].row.item, self._boxes(key)
+        reader.show(item.shown(SHOWN_FIELDS))
+        if reader.item and _BEFORE in boxes:
+            diff = word_diff(boxes[_BEFORE].text, reader.item.boxes["Output"].text)
+            reader.item.differences = {_BEFORE: diff.removed, "Output": diff.added}
+        reader.set_beside(boxes)
+        reader.say(f"Item {item.id}", "dim")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self._keys) and not self._browser.is_typing
+
+    @property
+    def _chosen(self) -> int:
+        return self._keys[self._browser.at]
+
+    def _saved(self, words: str) -> None:
+        self._browser.table.redraw_row()
+        self._browser.reader.set_beside(self._boxes(self._chosen))
+        self._browser.reader.say(words, "$success")
+        self._update_title()
+
+    def action_cause(self, cause: str | None) -> None:
+        if cause is not None:
+            with errors_shown(self):
+                self._triage.give_cause([self._chosen], cause)
+                self._saved(f"Saved: {self._triage.mark(self._chosen).cause}.")
+
+    async def action_tag(self) -> None:
+        known = self._triage.known_causes()
+        dialog = LineDialog(
+            "What caused it?",
+            lambda typed: parse_tag(typed, known),
+            keys="→ complete · Enter save · Esc back",
+            about=f"A new tag, or one of: {', '.join(known[:20])}.",
+            suggestions=known,
+        )
+        await self.app.push_screen(dialog, self.action_cause)
+
+    def action_unmark(self) -> None:
+        with errors_shown(self):
+            self._triage.give_cause([self._chosen], None)
+            self._triage.want_regression([self._chosen], None)
+            self._saved("Saved, with no mark.")
+
+    def action_add_case(self) -> None:
+        key, triage = self._chosen, self._triage
+
+        def add(why: str) -> None:
+            triage.want_regression([key], why or None)
+            self._saved("It is added when you quit." if why else "Not added: it needs a reason.")
+
+        reason = triage.mark(key).regression or triage.failures[key].faults[0].reason
+        self._browser.ask("Why add it", add, one_line(reason, 400), select=True)

@@ -1,27 +1,78 @@
-"""Where the judge does worst."""
+"""The Slices tab: where the judge does worst."""
 
-from gradetui.calibration.slices import FEWEST_NAMED, slice_columns
-from gradetui.reports.review import slice_lines
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widget import Widget
+from textual.widgets import Static
+
+from gradetui.calibration.slices import FEWEST_NAMED, SMALL, slice_columns
+from gradetui.reports.calibration import span
+from gradetui.reports.review import MOST_SLICES
 from gradetui.reports.review_words import basis_words
-from gradetui.reports.terminal import Line, paragraph
-from gradetui.tui.review.tab import Sitting, TextTab
+from gradetui.reports.terminal import styled
+from gradetui.text import one_line, percent
+from gradetui.tui.review.charts import AgreementChart
+from gradetui.tui.review.tab import JUDGE_KEYS, ReviewTab
+from gradetui.tui.widgets.inert import inert
+from gradetui.tui.widgets.table import FAR, RowTable, TableCell, TableColumn
+
+_KEY = (
+    "Missed: failures that it passed. Alarms: sound outputs that it failed. A small slice has "
+    f"under {SMALL} labels. Among many slices, some look bad by chance."
+)
 
 
-class SlicesTab(TextTab):
-    title = "Slices"
+class SlicesTab(ReviewTab):
+    HEADING = "Slices"
+    BINDINGS: ClassVar[list[BindingType]] = JUDGE_KEYS
 
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__(sitting)
-        self.empty = self.lacking_score()
-        if self.judge and not self.empty:
-            basis, scored = self.review.scored_items(self.judge)
-            self._basis, self._columns = basis_words(basis, len(scored)), slice_columns(scored)
-            if not self._columns:
-                self.empty = (
-                    "There is nothing to slice by. No group, model, length or metadata value sets "
-                    f"{FEWEST_NAMED} of this judge's labels apart from the rest."
-                )
+    def compose_body(self) -> ComposeResult:
+        self._table = RowTable(id="slices", classes="box")
+        yield self._table
+        yield Static(_KEY, classes="card muted")
 
-    def lines(self, width: int) -> list[Line]:
-        bar = self.review.stored.rubric.calibration.agreement
-        return [*paragraph(self._basis, "  "), "", *slice_lines(self._columns, bar, width)]
+    def main_widget(self) -> Widget:
+        return self._table
+
+    def fill(self) -> str:
+        judge = self.state.judge
+        if (why := self.state.why_no_score(judge)) or judge is None:
+            return why
+        basis, scored = self.review.scored_items(judge)
+        fields = slice_columns(scored)
+        if not fields:
+            return (
+                "There is nothing to slice by.\nNo group, model, length or metadata value sets "
+                f"{FEWEST_NAMED} of this judge's labels apart from the rest."
+            )
+        intervals = (part.interval for field in fields for part in field.slices[:MOST_SLICES])
+        chart = AgreementChart(intervals, self.agreement_needed)
+        rows: list[list[TableCell]] = []
+        for field in fields:
+            rows.append([styled(one_line(field.name), "strong"), *[""] * 7])
+            for part in field.slices[:MOST_SLICES]:
+                counts = part.counts
+                row: list[TableCell] = [f"  {one_line(part.value)}", f"{counts.agree}/{counts.n}"]
+                row += [percent(counts.agree, counts.n), str(counts.fp), str(counts.fn)]
+                row += [styled(span(part.interval), "dim")]
+                row += [styled("small" if part.small else "", "unsure")]
+                rows.append([*row, chart.cell(counts, part.interval)])
+            if (more := len(field.slices) - MOST_SLICES) > 0:
+                rows.append([styled(f"  {more:,} no worse", "dim"), *[""] * 7])
+        longest = max(len(str(row[0])) for row in rows)
+        has_small = any(part.small for field in fields for part in field.slices)
+        columns = [
+            TableColumn("Slice, worst first", max(18, min(longest, self.app.size.width // 4))),
+            TableColumn("Agree", max(5, 2 * len(str(len(scored))) + 1), right=True),
+            TableColumn("", 5, right=True),
+            TableColumn("Missed", 6, right=True),
+            TableColumn("Alarms", 6, right=True),
+            TableColumn("95% interval", 14, shown_from=110),
+            TableColumn("", 5, shown_from=0 if has_small else FAR),
+            chart.column,
+        ]
+        self._table.border_title = inert(basis_words(basis, len(scored)))
+        self._table.show(columns, len(rows), rows.__getitem__, at=1)
+        return ""

@@ -52,6 +52,10 @@ class PaneGroup(Widget, can_focus=True):
     def on_resize(self) -> None:
         self.lay_out()
 
+    def on_show(self) -> None:
+        """While hidden it has no size, so what it was given then has yet to be laid out."""
+        self.lay_out()
+
     def set_boxes(self, boxes: Mapping[str, Document]) -> None:
         """A pane that still has the same document keeps its place in it."""
         self._spare += [pane for title, pane in self.panes.items() if title not in boxes]

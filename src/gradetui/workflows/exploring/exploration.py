@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
+from msgspec.structs import replace
+
 from gradetui.errors import InputError
 from gradetui.items import SHOWN_FIELDS, Shown
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
 from gradetui.store.observations import keys_with_output, observations, save_observation
-from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session
 from gradetui.store.triage import rename_cause
 from gradetui.tags import Observation, parse_tag, parse_tags
@@ -38,9 +39,6 @@ class Exploration:
     def shown(self, key: int) -> Shown:
         return item_by_key(self.session, key).shown(SHOWN_FIELDS)
 
-    def rubric_ids(self) -> list[str]:
-        return [stored.rubric.id for stored in active_rubrics(self.session)]
-
     def resume_at(self) -> int:
         """The place of the first unanswered item after the one that was answered last."""
         last = next(reversed(self.observations), None)
@@ -56,19 +54,23 @@ class Exploration:
     def mark_fine(self, key: int) -> None:
         self.save(key, Observation())
 
-    def describe(self, key: int, note: str, tags: str) -> None:
-        """Save what went wrong. The tags are as typed, between commas."""
-        observation = Observation(note.strip(), parse_tags(tags, self.tag_counts()))
-        if observation.is_fine:
-            raise InputError("there is nothing to save.", "Write a note or a tag.")
-        self.save(key, observation)
+    def write_note(self, key: int, note: str) -> None:
+        self._describe(key, replace(self.observations.get(key, Observation()), note=note.strip()))
+
+    def set_tags(self, key: int, typed: str) -> None:
+        """The tags are as typed, between commas."""
+        tags = parse_tags(typed, self.tag_counts())
+        self._describe(key, replace(self.observations.get(key, Observation()), tags=tags))
 
     def toggle_tag(self, key: int, tag: str) -> None:
-        """An item that is left with no tag and no note is unanswered again, not fine."""
         old = self.observations.get(key, Observation())
         tags = [one for one in old.tags if one != tag] if tag in old.tags else [*old.tags, tag]
-        new = Observation(old.note, tuple(tags))
-        self.save(key, None if new.is_fine else new)
+        self._describe(key, replace(old, tags=tuple(tags)))
+
+    def _describe(self, key: int, new: Observation) -> None:
+        """An item that loses its last tag and its note is unanswered again, not fine."""
+        if new != self.observations.get(key, Observation()):
+            self.save(key, None if new.is_fine else new)
 
     def save(self, key: int, observation: Observation | None) -> None:
         """None takes the item's answer back."""

@@ -1,41 +1,106 @@
-"""The sessions in this folder, and how far each has come."""
+"""The project's sessions for the home screen: their progress, and the commands that apply."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.errors import GradetuiError
+from gradetui.calibration.consensus import final_labels
+from gradetui.errors import GradetuiError, InputError
 from gradetui.store.connect import open_session, session_files
+from gradetui.store.labels import current_answers
+from gradetui.store.observations import count_explored
 from gradetui.store.queue import cards_done
 from gradetui.store.rubrics import active_rubrics
+from gradetui.store.verdicts import named_judges
+from gradetui.workflows.status import Status, session_status
 
 _LOCK_WAIT_SECONDS = 0.5
 
 
-class ListedSession(Struct):
+class ListedSession(Struct, kw_only=True):
     name: str  # as a command takes it
-    rubrics: list[str] = []
+    questions: list[str] = []
     done: int = 0
     cards: int = 0
+    unsettled: int = 0  # conflicts, and items on which everyone was unsure
+    explored: int = 0
+    commands: list[str] = []  # those that make sense for it, besides `label`
     problem: str = ""
+
+    @property
+    def is_finished(self) -> bool:
+        return 0 < self.cards == self.done and not self.unsettled
+
+
+class CommandChoice(Struct):
+    title: str
+    words: list[str]  # after `gradetui`
 
 
 def list_sessions() -> list[ListedSession]:
     """Those under sessions/, then any that lie loose here, as an emailed one may."""
-    listed = []
-    for path in session_files():
+    listed, files = [], session_files()
+    for path in files:
         try:
             listed.append(_read(path))
         except GradetuiError as error:
-            listed.append(ListedSession(path.stem, problem=error.cause))
+            listed.append(ListedSession(name=path.stem, problem=error.cause))
+    known = {path.resolve() for path in files}
     for path in sorted(Path().glob("*.db")):
-        with suppress(GradetuiError):  # some other program's database
-            listed.append(_read(path))
+        if path.resolve() not in known:
+            with suppress(GradetuiError):  # some other program's database
+                listed.append(_read(path))
     return listed
 
 
 def _read(path: Path) -> ListedSession:
-    with open_session(path, _LOCK_WAIT_SECONDS) as session:
-        rubrics = [stored.rubric.id for stored in active_rubrics(session)]
-        return ListedSession(session.name, rubrics, *cards_done(session))
+    with open_session(path, _LOCK_WAIT_SECONDS) as session, session.read():
+        rubrics = active_rubrics(session)
+        votes = (current_answers(session, stored, ("sample", "resolve")) for stored in rubrics)
+        unsettled = sum(len(one.conflicts) + len(one.unsure) for one in map(final_labels, votes))
+        has_judge = any(named_judges(session, stored) for stored in rubrics)
+        applies = {
+            "explore": True,
+            "resolve": unsettled,
+            "review": rubrics,
+            "calibrate": has_judge,
+            "spot-check": has_judge,
+        }
+        done, cards = cards_done(session)
+        return ListedSession(
+            name=session.name,
+            questions=[stored.rubric.question for stored in rubrics],
+            done=done,
+            cards=cards,
+            unsettled=unsettled,
+            explored=count_explored(session),
+            commands=[] if session.is_pack else [name for name in applies if applies[name]],
+        )
+
+
+def listed_status(listed: ListedSession) -> Status:
+    with open_session(listed.name, _LOCK_WAIT_SECONDS) as session:
+        return session_status(session)
+
+
+def command_choices(listed: ListedSession, command: str) -> list[CommandChoice]:
+    """The ways to run a command on a session: one for each rubric or judge that it must be told."""
+    start = [command, listed.name]
+    if command not in ("review", "calibrate", "spot-check"):
+        return [CommandChoice(command, start)]
+    rubrics = listed_status(listed).rubrics
+    if command == "review":
+        return [CommandChoice(one.id, [*start, "--rubric", one.id]) for one in rubrics]
+    choices = [
+        CommandChoice(
+            f"{judge.name} on {one.id}", [*start, "--rubric", one.id, "--judge", judge.name]
+        )
+        for one in rubrics
+        for judge in one.judges
+        if judge.kind != "check" and (command == "calibrate" or judge.counts)
+    ]
+    if not choices:
+        kind = "judge" if command == "calibrate" else "certified judge"
+        raise InputError(f"This session has no {kind} to {command}.")
+    return choices

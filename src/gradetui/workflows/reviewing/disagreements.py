@@ -7,7 +7,8 @@ from msgspec import Struct
 from gradetui.calibration.comparison import JudgeComparison, Pair, compare, flipped, paired
 from gradetui.calibration.record import Evidence
 from gradetui.calibration.summary import MISSES, Basis, miss_of
-from gradetui.items import Shown, as_text
+from gradetui.chat import plain_text
+from gradetui.items import Shown
 from gradetui.labels import PassFail
 from gradetui.store.findings import Vote, votes_on
 from gradetui.store.items import item_by_key
@@ -29,7 +30,7 @@ class OpenedItem(Struct):
     opinions: list[Opinion]
 
     def mentions(self, words: str) -> bool:
-        texts = [self.id, *(as_text(value) for _, value in self.shown.sections())]
+        texts = [self.id, *(plain_text(value) for _, value in self.shown.sections())]
         texts += [vote.note for vote in self.votes] + [said.reason for said in self.opinions]
         return any(words.casefold() in text.casefold() for text in texts)
 

@@ -39,8 +39,8 @@ def overview_of(review: Review, chosen: JudgeRevision | None) -> Overview:
         rubric=rubric.id,
         question=rubric.question.strip(),
         agreement_needed=rubric.calibration.agreement,
-        labels=review.stock(),
-        judges=[review.standing(judge) for judge in review.judges],
+        labels=review.label_counts(),
+        judges=[review.summary(judge) for judge in review.judges],
         next=step_for(review, chosen),
     )
 
@@ -48,6 +48,6 @@ def overview_of(review: Review, chosen: JudgeRevision | None) -> Overview:
 def step_for(review: Review, judge: JudgeRevision | None) -> NextStep:
     if judge is None or not judge.current:
         return rubric_step(review.state)
-    score = review.standing(judge).score
+    score = review.summary(judge).score
     practice = score.counts if score and score.basis == "practice" else None
     return rubric_step(review.state, review.judge_state(judge), practice)

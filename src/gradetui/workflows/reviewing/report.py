@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.atomic import write_atomically
@@ -26,6 +26,7 @@ from gradetui.workflows.reviewing.disagreements import (
     disagreements,
     opened_item,
 )
+from gradetui.workflows.reviewing.notes import ExpertNote, noted_items
 from gradetui.workflows.reviewing.review import JudgeRevision, Review, open_review
 
 MOST_QUOTED = 100
@@ -39,7 +40,7 @@ class Disagreement(Struct):
 
 
 class JudgeEvidence(Struct):
-    standing: JudgeSummary
+    summary: JudgeSummary = field(name="standing")  # its released name in --json
     notes: list[tuple[str, str]]
     sliced: int  # labels under the slices and the bias tests: those in this session
     slices: list[Column]
@@ -61,6 +62,8 @@ class Report(Struct, kw_only=True):
     attempts: list[Attempt]
     judges: list[JudgeEvidence]
     comparisons: list[JudgeComparison]
+    noted: int  # items with a note from an expert
+    expert_notes: list[ExpertNote]  # which name no item, and no verdict
 
 
 def write_report(
@@ -86,17 +89,19 @@ def write_report(
 def _report(review: Review, name: str | None, text: bool) -> Report:
     session, stored, first = review.session, review.stored, review.pick(name)
     others = [] if name else [j for j in review.judges if j.current and j is not first]
-    marks = findings(session, stored)
+    marks, noted = findings(session, stored), noted_items(review)
     return Report(
         session=session.name,
         made_at=review.history.now,
         has_text=text,
         rubric=stored.rubric if text else replace(stored.rubric, examples=[]),
         examples=len(stored.rubric.examples),
-        labels=review.stock(),
+        labels=review.label_counts(),
         reviewers=replace(reviewer_agreement(review.answers), split=[]),
         reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, stored)},
         not_blind=sum(not answer.blind for answer in review.answers),
+        noted=len(noted),
+        expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.notes] if text else [],
         attempts=review.history.attempts,
         judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
         comparisons=[
@@ -118,7 +123,7 @@ def _evidence(
     told_elsewhere = ("People", "Earlier")
     titled = notes(judge.record) if judge.record and judge.decision else []
     return JudgeEvidence(
-        review.standing(judge),
+        review.summary(judge),
         [note for note in titled if note[0] not in told_elsewhere],
         len(scored),
         [column for column in slice_columns(scored) if text or not column.is_metadata],

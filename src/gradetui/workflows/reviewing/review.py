@@ -113,7 +113,7 @@ class Review:
             return judges[name]
         return max(judges.values(), key=_recency, default=None)
 
-    def stock(self) -> LabelCounts:
+    def label_counts(self) -> LabelCounts:
         return self.cost_of_opening(0).labels
 
     def cost_of_opening(self, count: int) -> Opened:
@@ -127,7 +127,7 @@ class Review:
         return labels_for_new_judge(failed, self.stored.rubric.calibration, rate)
 
     def open_labels(self, count: int) -> Opened:
-        """Open the next sealed labels in the seeded order, as they stand at this moment."""
+        """Open the next sealed labels in the seeded order, at their values of this moment."""
         if count < 1:
             raise InputError("No labels would be opened.", "Give a number from 1 up.")
         with self.session.write():
@@ -211,7 +211,7 @@ class Review:
         )
         return JudgeState(self.state, StoredJudge(judge.stored.key, named))
 
-    def standing(self, judge: JudgeRevision) -> JudgeSummary:
+    def summary(self, judge: JudgeRevision) -> JudgeSummary:
         state, record = self.judge_state(judge), judge.record
         outcome = state.verification.state
         if record and record.counts and record.metrics:

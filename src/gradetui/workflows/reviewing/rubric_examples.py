@@ -13,6 +13,7 @@ from gradetui.labels import PassFail
 from gradetui.rubric import Example, Rubric
 from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import StoredRubric, rubric_by_hash, with_stored_text
+from gradetui.store.source_files import note_source_file, source_file
 from gradetui.workflows.files.rubric_update import update_open_rubric
 from gradetui.workflows.reviewing.review import Review
 
@@ -39,10 +40,13 @@ def add_example(
         update_open_rubric(session, rubric)
     review.stored = StoredRubric(review.stored.key, rubric)
     folder = session.project / "rubrics"
-    path = file or _find(rubric, folder) or folder / f"{rubric.id}.yaml"
+    noted = source_file(session, "rubric", rubric.id)
+    path = file or (noted if noted and noted.is_file() else _find(rubric, folder))
+    path = path or folder / f"{rubric.id}.yaml"
     try:
         if not path.exists():
             write_rubric(path, rubric)
+            note_source_file(session, "rubric", rubric.id, path)
             return AddedExample(path, created=True)
         check_rubric_file(path, rubric)
         filed = with_stored_text(session, append_example(path, example))

@@ -1,0 +1,91 @@
+"""A lead's screen under Textual's Pilot. Each method returns what is then on screen."""
+
+import asyncio
+from contextlib import contextmanager
+from pathlib import Path
+
+from textual import events
+
+from gradetui.tui.app import GradetuiApp
+from gradetui.tui.review.screen import ReviewScreen
+from gradetui.tui.review.state import ReviewState
+from gradetui.workflows.reviewing.review import open_review
+from gradetui.workflows.reviewing.triage import Triage
+from tests.screens.pictures import assert_snapshot, screen_text
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+HOSTILE = "[/b][@click=app.quit]x[/ \x1b[2J\u202e"
+HOSTILE_SHOWN = "[/b][@click=app.quit]x[/ ␛[2J<U+202E>"
+
+
+class Driver:
+    def __init__(self, runner, pilot):
+        self._runner, self.pilot, self.app = runner, pilot, pilot.app
+
+    def _after(self, *actions):
+        async def act():
+            for action in actions:
+                if asyncio.iscoroutine(result := action()):
+                    await result
+                await self._settle(1)
+            await self.app.workers.wait_for_complete()
+            await self._settle(4)
+            return "" if self.has_quit else screen_text(self.app)
+
+        return self._runner.run(act())
+
+    async def _settle(self, frames):
+        for _ in range(frames):
+            if not self.has_quit:
+                await self.pilot.pause(0)
+
+    @property
+    def has_quit(self):
+        return self.app.return_code is not None
+
+    def press(self, keys=""):
+        return self._after(*(lambda key=key: self._send(key) for key in keys.split()))
+
+    def type(self, text):
+        """All at once, as a fast typist's keys arrive."""
+        return self._after(lambda: [*map(self._send, text)])
+
+    def _send(self, key):
+        name = {" ": "space", "/": "slash", "?": "question_mark", "]": "right_square_bracket"}
+        self.app.post_message(events.Key(name.get(key, key), key if len(key) == 1 else None))
+
+    def click(self, words):
+        y, row = next(row for row in enumerate(self.press().splitlines()) if words in row[1])
+        return self._after(lambda: self.pilot.click(offset=(row.index(words), y)))
+
+    def resize(self, width, height):
+        return self._after(lambda: self.pilot.resize_terminal(width, height))
+
+    def assert_snapshot(self, name):
+        self.app.clear_notifications()
+        self.press()
+        width, height = self.app.size
+        self._after(lambda: assert_snapshot(self.app, SNAPSHOTS / f"{name}-{width}x{height}.txt"))
+
+
+@contextmanager
+def driving(screen, size=(80, 24)):
+    running = GradetuiApp(screen).run_test(size=size, notifications=True)
+    with asyncio.Runner() as runner:
+        driver = Driver(runner, runner.run(running.__aenter__()))
+        try:
+            driver.press()
+            yield driver
+        finally:
+            runner.run(running.__aexit__(None, None, None))
+
+
+@contextmanager
+def reviewing(size=(80, 24), criteria=None, **options):
+    """Session `s`. With criteria, it starts at the failures."""
+    with open_review("s") as review:
+        load = criteria and (lambda: Triage(review.session, criteria, **options))
+        state = ReviewState("s", review, review.pick(None), load_triage=load)
+        with driving(ReviewScreen(state, failures_first=bool(criteria)), size) as driver:
+            driver.state = state
+            yield driver
