@@ -25,6 +25,7 @@ from gradetui.workflows.calibrating.verify import verify
 from gradetui.workflows.certificates import Verification
 from gradetui.workflows.files.new_session import NewSession, new_session
 from gradetui.workflows.files.reading import ReadOptions
+from gradetui.workflows.gating.approve import ApprovedCriteria, approve
 from gradetui.workflows.gating.gate import gate
 from gradetui.workflows.gating.kept_decisions import history
 from gradetui.workflows.gating.reports import ReportFiles
@@ -42,6 +43,7 @@ _LOADED_LATE = {
 }
 
 __all__ = [
+    "ApprovedCriteria",
     "Calibration",
     "CriterionResult",
     "Decision",
@@ -57,6 +59,7 @@ __all__ = [
     "Status",
     "StoreError",
     "Verification",
+    "approve",
     "calibrate",
     "gate",
     "history",

@@ -135,6 +135,13 @@ def test_a_regex_that_never_ends_is_stopped(monkeypatch):
     assert "stopped after 3" in result.reason
 
 
+def test_one_output_that_breaks_a_grader_costs_no_other_its_result():
+    write("g.py", "def get_assert(output, context):\n    return 1 / int(output) > 0\n")
+    criteria({"id": "C", "check": {"python": "g.py"}})
+    rows("run.jsonl", *["1"] * 1200, "0", "-1", *["1"] * 300)
+    assert counts(first()) == ("fail", 1500, 1, 1)
+
+
 def test_a_schema_never_fetches_a_reference():
     with socket.create_server(("127.0.0.1", 0)) as server:
         write("s.json", f'{{"$ref": "http://127.0.0.1:{server.getsockname()[1]}/s.json"}}')

@@ -1,9 +1,12 @@
 """Checks that could not fail, and outputs that are no answer."""
 
+import random
+
 import msgspec
 import pytest
 
 from gradetui.gate.check import Check
+from gradetui.judges.checks.phrases import fold
 from gradetui.judges.checks.runner import LoadedCheck
 from tests.checks.support import outcomes, says, user, verdict
 from tests.gate.scenes import first, refused, rows
@@ -109,6 +112,13 @@ def test_what_is_not_emphasis_stays():
     assert verdict({"contains": ["userid"]}, "user_id") == "fail"
     assert verdict({"contains": ["user_id"]}, "**user\\_id**") == "pass"
     assert verdict({"forbidden": ["**"]}, "**Bold**") == "fail"
+
+
+def test_folding_gives_the_same_by_its_quick_way():
+    chance, letters = random.Random(1), "aZ \t\n\x1féÉàß…’–€日ﬁ\u0301\xa0\x85\u2028🙂"
+    for _ in range(2000):
+        text = "".join(chance.choices(letters, k=4))
+        assert fold(text) == fold(text + "\u200b"), ascii(text)
 
 
 def test_quotes_in_a_cases_cell_do_not_hide_a_claim():

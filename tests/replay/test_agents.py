@@ -76,7 +76,7 @@ def test_a_command_reports_in_json_and_its_run_can_be_resumed():
     run(*command)
     assert run_json(*command, "--repeat", 2)["outputs"] == 1
     retrieved = {"id": "R", "check": {"of": "context", "contains": "PROC-7"}}
-    criteria(retrieved, {"id": "T", "check": {"allowed_tools": []}})
+    criteria(retrieved, {"id": "T", "check": {"allowed_tools": []}}, cases="cases.jsonl")
     assert [counts(one) for one in gate("criteria.yaml", "s").criteria] == [("pass", 2, 0, 0)] * 2
 
 

@@ -9,7 +9,8 @@ _HIDDEN_CHARACTERS = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _HIDDEN = re.compile(f"[{_HIDDEN_CHARACTERS}]")
 _VISIBLE = re.compile(f"[^\\s{_HIDDEN_CHARACTERS}]")
 _PUNCTUATION = dict(zip("‘’“”‐–—−", "''\"\"----", strict=True))
-_FOLD_ASCII = bytes(32 if chr(code).isspace() else code for code in range(256)).lower()
+_ASCII = bytes(range(128))
+_FOLD_ASCII = bytes.maketrans(_ASCII, re.sub(r"\s", " ", _ASCII.decode()).lower().encode())
 _SPACES = re.compile("  +")
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; Chinese and Japanese come later
 # Markup that a reader does not see. `2*3` and `snake_case` hold none.
@@ -31,8 +32,12 @@ def is_blank(text: str) -> bool:
 def fold(text: str) -> str:
     """Text without the letter case, spacing and typography that do not change what is said."""
     text = _plain_punctuation(text)
-    if text.isascii():  # the usual case, which is several times quicker
-        return _SPACES.sub(" ", text.encode().translate(_FOLD_ASCII).decode()).strip()
+    encoded = text.encode(errors="surrogatepass")
+    others = encoded.translate(None, _ASCII).decode(errors="surrogatepass")
+    # Usually only the ASCII characters need folding, which is several times quicker.
+    plain = others.isprintable() and others == others.casefold()
+    if plain and unicodedata.is_normalized("NFKC", text):
+        return _SPACES.sub(" ", encoded.translate(_FOLD_ASCII).decode()).strip()
     text = _plain_punctuation(unicodedata.normalize("NFKC", _HIDDEN.sub("", text)))
     return " ".join(text.casefold().split())
 

@@ -1,41 +1,33 @@
 """Running one exact check over many outputs, a page at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.execution.threads import CallFailure, Fatal
-from gradetui.execution.workers import Load, WorkerPool
+from gradetui.execution.workers import Load
 from gradetui.gate.check import Check
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.gate.rules import milliseconds
 from gradetui.items import Item
-from gradetui.judges.checks.answers import BLANK as BLANK
 from gradetui.judges.checks.answers import EMPTY_JSON
 from gradetui.judges.checks.asserts import Asserts, is_judged_only
 from gradetui.judges.checks.built_in import BuiltIn
+from gradetui.judges.checks.in_workers import WorkerCheck, grader_test
 from gradetui.judges.checks.page import Page, PreparedItem
 from gradetui.judges.checks.values import as_json
 from gradetui.judges.grader_source import Grader
 from gradetui.judges.python_grader import GRADER_TIMEOUT, grader_loader
-from gradetui.verdicts import Judge, Reply
+from gradetui.verdicts import Judge
 
 PATTERN_TIMEOUT = 5.0
-_TIMEOUTS_TO_STOP = 3
-_BATCH = 100
-_NOT_RUN = unknown(f"the check was stopped after {_TIMEOUTS_TO_STOP} outputs took too long")
 
 _Test = Callable[[PreparedItem], Outcome]
-
-
-class _TooSlow(Exception):
-    pass
 
 
 class LoadedCheck(Struct, frozen=True):
@@ -57,13 +49,6 @@ class LoadedCheck(Struct, frozen=True):
         """A promptfoo test that has nothing but llm-rubrics is for a judged criterion."""
         return not (self.check.asserts and is_judged_only(case))
 
-    def run(
-        self, items: Sequence[Item], mapping: Mapping[str, str], searchable: object
-    ) -> list[Outcome] | str:
-        """An outcome for each item, or why the check cannot be trusted. Not for `metric`."""
-        with CheckRunner(self, mapping) as runner:
-            return runner.problem or runner.run(Page(items))
-
 
 class CheckRunner:
     """Runs any check but a `metric`. Use it in a `with`, which ends its worker processes.
@@ -76,25 +61,24 @@ class CheckRunner:
     ) -> None:
         self._check = check = loaded.check
         self._exit = ExitStack()
-        self._test: _Test | _InWorkers
+        self._test: _Test | WorkerCheck
         load: Load
-        # A user's code or pattern may never end, and only a process can be stopped.
         if grader := loaded.grader:
-            load = partial(_grader, grader_loader(grader, mapping), check.of)
-            self._test = _InWorkers(load, grader.path, GRADER_TIMEOUT, batch=1)
+            load = partial(grader_test, grader_loader(grader, mapping), check.of)
+            self._test = WorkerCheck(load, grader.path, GRADER_TIMEOUT)
         elif check.asserts:
             folders = [*filter(None, [cases_folder]), loaded.folder]
             load = partial(Asserts, check.of, dict(mapping), folders)
-            self._test = _InWorkers(load, "the assertions", GRADER_TIMEOUT, batch=1)
+            self._test = WorkerCheck(load, "the assertions", GRADER_TIMEOUT)
         elif check.given("regex", "not_regex", "json_schema"):
-            self._test = _InWorkers(partial(BuiltIn, check), "the check", PATTERN_TIMEOUT, _BATCH)
+            self._test = WorkerCheck(partial(BuiltIn, check), "the check", PATTERN_TIMEOUT)
         elif check.latency_p95_ms:
             self._test = partial(_latency, check.latency_p95_ms)
         else:
             self._test = BuiltIn(check)
 
     def __enter__(self) -> Self:
-        if isinstance(self._test, _InWorkers):
+        if isinstance(self._test, WorkerCheck):
             self._exit.enter_context(self._test.pool)
         return self
 
@@ -118,7 +102,7 @@ class CheckRunner:
         """An outcome for each item, in order."""
         test, obstacles = self._test, [self._obstacle(one) for one in page.prepared]
         todo = [one for one, found in zip(page.prepared, obstacles, strict=True) if not found]
-        outcomes = iter(test.run(todo)) if isinstance(test, _InWorkers) else map(test, todo)
+        outcomes = iter(test.run(todo)) if isinstance(test, WorkerCheck) else map(test, todo)
         return [found or next(outcomes) for found in obstacles]
 
     def _obstacle(self, prepared: PreparedItem) -> Outcome | None:
@@ -136,81 +120,6 @@ class CheckRunner:
         states_type = check.type or (isinstance(schema, dict) and schema.keys() & {"type", "from"})
         expects_it = item.expected is not None and as_json(item.expected) == as_json(item.output)
         return bool((states_type and not check.of) or expects_it)
-
-
-class _InWorkers:
-    """Runs a test in worker processes, on batches of items, and gives up if it keeps hanging."""
-
-    def __init__(self, load: Load, name: object, timeout: float, batch: int) -> None:
-        self.pool = WorkerPool(partial(_batch_test, load), name=name, timeout=timeout)
-        self._batch = batch
-        self._timeouts = 0
-
-    def run(self, prepared: list[PreparedItem]) -> list[Outcome]:
-        waiting = dict(enumerate(one.item for one in prepared))
-        outcomes = [_NOT_RUN] * len(waiting)
-        with suppress(_TooSlow):
-            while waiting and self._timeouts < _TIMEOUTS_TO_STOP:
-                self._try(waiting, outcomes)
-        return outcomes
-
-    def _try(self, waiting: dict[int, Item], outcomes: list[Outcome]) -> None:
-        """A batch that fails stays waiting, and is then tried singly to find the item at fault."""
-        places, size = tuple(waiting), self._batch
-
-        def keep(results: list[tuple[tuple[int, ...], Any]]) -> None:
-            for batch, result in results:
-                if isinstance(result, CallFailure):
-                    if len(batch) > 1:
-                        self._batch = 1
-                        continue
-                    self._timeouts += result.cause.startswith("took over")
-                    result = [unknown(f"the check {result.cause}", result.detail)]
-                for at, outcome in zip(batch, result, strict=True):
-                    outcomes[at] = outcome or PASSED
-                    waiting.pop(at, None)
-            if self._timeouts >= _TIMEOUTS_TO_STOP:
-                raise _TooSlow
-
-        batches = (places[start : start + size] for start in range(0, len(places), size))
-        jobs = ((batch, [waiting[at] for at in batch]) for batch in batches if self._batch == size)
-        self.pool.call(jobs, keep, largest_chunk=256 // size)
-
-
-def _batch_test(load: Load) -> Callable[[list[Item]], list[Outcome | None] | Fatal]:
-    """Runs in a worker. A pass travels back as None, so that all passes stay one object."""
-    test = load()
-
-    def run(items: list[Item]) -> list[Outcome | None] | Fatal:
-        outcomes = []
-        for item in items:
-            if isinstance(outcome := test(PreparedItem(item)), Fatal):
-                return outcome
-            outcomes.append(None if outcome is PASSED else outcome)
-        return outcomes
-
-    return run
-
-
-def _grader(load: Load, of: str | None) -> Callable[[PreparedItem], Outcome | Fatal]:
-    grade = load()
-
-    def test(prepared: PreparedItem) -> Outcome | Fatal:
-        item = prepared.item
-        result = grade(replace(item, output=item.field(of)) if of else item)
-        if isinstance(result, CallFailure):
-            return unknown(*result)
-        return result if isinstance(result, Fatal) else from_reply(result, "the grader")
-
-    return test
-
-
-def from_reply(reply: Reply, who: str) -> Outcome:
-    if reply.verdict == "unknown":
-        return unknown(f"{who} gave no usable verdict", reply.reason)
-    if reply.verdict == "fail":
-        return failed("" if reply.reason else f"{who} failed it", reply.reason)
-    return PASSED
 
 
 def _latency(limit: float, prepared: PreparedItem) -> Outcome:

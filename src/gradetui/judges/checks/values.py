@@ -11,18 +11,13 @@ import msgspec
 
 from gradetui.gate.check import FromCase
 from gradetui.items import Item, as_text
-from gradetui.judges.checks import phrases
+from gradetui.judges.checks.phrases import is_blank
 from gradetui.text import one_line
 
 ABSENT: Final[Any] = object()
 # What separates the entries of a list that is typed into one cell.
 PHRASE_BREAKS = ";|\n"
 NAME_BREAKS = PHRASE_BREAKS + ","
-Searchable = dict[str, str]
-
-
-def is_blank(output: object) -> bool:
-    return isinstance(output, str) and phrases.is_blank(output)
 
 
 class CannotCheck(Exception):
@@ -73,7 +68,7 @@ def as_list(value: Any, separators: str) -> list[Any]:
         return [parsed]
     entries = parsed if isinstance(parsed, list) else re.split(f"[{separators}]", as_text(value))
     stripped = (entry.strip() if isinstance(entry, str) else entry for entry in entries)
-    return [entry for entry in stripped if not phrases.is_blank(as_text(entry))]
+    return [entry for entry in stripped if not is_blank(as_text(entry))]
 
 
 _cell_as_list = lru_cache(1024)(as_list)

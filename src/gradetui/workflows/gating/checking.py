@@ -11,8 +11,9 @@ from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
 from gradetui.items import Item
 from gradetui.judges.checks.answers import no_answer
+from gradetui.judges.checks.in_workers import from_reply
 from gradetui.judges.checks.page import Page
-from gradetui.judges.checks.runner import CheckRunner, from_reply
+from gradetui.judges.checks.runner import CheckRunner
 from gradetui.store.check_results import check_names, check_results
 from gradetui.workflows.gating.source import RunSource
 

@@ -7,7 +7,7 @@ from gradetui.gate.decision import Certificate, Corrected, JudgeUsed
 from gradetui.gate.estimate import Stratum, corrected_rate, labelled_rate
 from gradetui.gate.outcomes import REASON_WIDTH, Outcome, RunRow
 from gradetui.gate.overturning import JudgeReview
-from gradetui.judges.checks.runner import from_reply
+from gradetui.judges.checks.in_workers import from_reply
 from gradetui.labels import PassFail
 from gradetui.rubric import Rubric
 from gradetui.store.short_replies import short_replies
