@@ -186,6 +186,8 @@ def test_text_that_is_cut_short_is_named_so():
 def test_rows_with_only_an_input_match_where_it_is_unique():
     new(write("items.csv", ITEMS + "d,Q3,A4\n"))
     assert "2 items have this input" in refused(*verdicts("v.csv", "query,verdict\nQ3,pass\n"))
+    stale = "query,xyz,verdict\nQ2,It was still in process,pass\n"
+    assert "no item of the session has this output" in refused(*verdicts("v.csv", stale))
     run(*verdicts("v.csv", "query,verdict\nQ2,fail\n"))
     assert column("verdicts", "id") == ["b"]
 

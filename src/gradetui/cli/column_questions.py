@@ -50,15 +50,15 @@ def ask_for_columns(question: ColumnQuestion) -> dict[str, str]:
 def with_command(question: ColumnQuestion) -> InputError:
     """The same error, with a sample of each column and the whole command for the likeliest."""
     picked: dict[str, str] = {}
-    lines = []
+    examples: dict[str, str] = {}  # by option
     for field in question.fields:
         columns = _offered(field, picked)
         picked[field.name] = next(iter(columns), "")
-        options = {map_option(field.name, name): question.examples[name] for name in columns}
+        examples |= {map_option(field.name, name): question.examples[name] for name in columns}
         if field.is_optional:
-            options[f"--map {field.name}="] = "(there is none)"
-        width = max(map(len, options))
-        lines += [f"  {option:{width}}  {example}".rstrip() for option, example in options.items()]
+            examples[f"--map {field.name}="] = "(there is none)"
+    width = max(map(len, examples), default=0)
+    lines = [f"  {option:{width}}  {example}".rstrip() for option, example in examples.items()]
     maps = [word for pair in picked.items() for word in ("--map", "=".join(pair))]
     command = command_line(*_typed_words(click.get_current_context()), *maps)
     first = "the first of each" if len(picked) > 1 else "the first"

@@ -103,7 +103,8 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
     lines += answer_lines(made) + self_judged_lines(made.self_judged)
     if shown := first_item_shown(made.path):
         lines += preview_lines(shown)
-        if shown.input is None and not any("input" in read.mapping for read in made.files):
+        read = made.files[0]
+        if shown.input is None and "input" not in read.mapping and read.other_columns:
             lines.append(
                 styled("  No input was found. If the file has one, add --map input=COLUMN.", "dim")
             )

@@ -3,17 +3,19 @@
 from collections.abc import Collection, Mapping
 
 from gradetui.chat import read_chat, split_chat
-from gradetui.formats.tables.column_names import field_by_parts, name_parts, names_a_model
+from gradetui.formats.tables.column_names import (
+    field_by_parts,
+    name_parts,
+    names_a_model,
+    names_a_remark,
+)
 from gradetui.formats.tables.column_sample import ColumnSample
 from gradetui.formats.tables.columns import Aliases, ColumnQuestion, Columns, OpenField, name_key
 from gradetui.formats.tables.table import Table
 
 _EXPORTED = {"id", "case", "repeat"}
 _MARKS = ("label", "verdict")
-_NEVER_THE_INPUT = {
-    *("id", "name", "date", "time", "timestamp", "at", "error", "url", "tag", "category"),
-    *("reason", "reasoning", "explanation", "rationale", "justification", "model", "system"),
-}
+_NEVER_THE_INPUT = {"id", "name", "date", "time", "url", "tag", "category", "model", "system"}
 
 
 def find_columns(
@@ -133,7 +135,9 @@ class _Candidates:
         meanings = {
             column: field_by_parts(column if column in sample.places else column.split(".")[-1])
             for column in sample.values
-            if column not in claimed and sample.holds_text(column)
+            if column not in claimed
+            and sample.holds_text(column)
+            and not names_a_remark(column.split(".")[-1])
         }
         possible = [
             column

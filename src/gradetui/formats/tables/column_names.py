@@ -56,6 +56,12 @@ def names_a_model(name: str) -> bool:
     return bool((_MODEL | {"prediction", "generation", "pred"}).intersection(name_parts(name)))
 
 
+def names_a_remark(name: str) -> bool:
+    """Whether a name speaks of what someone says about an output, such as `analysis`."""
+    about = {"why", "analysis", "thought", "thinking", "error", "criteria", "criterion", "rubric"}
+    return not (_REMARKS | _REASONS | _JUDGE | about).isdisjoint(name_parts(name))
+
+
 def _answer_field(head: str, others: set[str]) -> str | None:
     by_judge = bool(others & (_JUDGE | _MODEL)) and not others & _PERSON
     if head in _MARKS:

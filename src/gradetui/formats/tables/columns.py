@@ -46,12 +46,6 @@ class OpenField(Struct):
     is_missing: bool = False
 
     @property
-    def cause(self) -> str:
-        if self.is_missing:
-            return f"it has no column for '{self.name}'."
-        return f"{' and '.join(map(repr, self.columns))} could each be the {self.name}."
-
-    @property
     def is_optional(self) -> bool:
         return self.name not in ("output", "label", "verdict")
 
@@ -64,14 +58,20 @@ class ColumnQuestion(InputError):
     ) -> None:
         self.fields = fields
         self.examples = {name: sample.example(name) for field in fields for name in field.columns}
-        first, *more = (field.cause for field in fields)
+        missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
+        causes = [f"it has no column for {missing}."] if missing else []
+        causes += [
+            f"{' and '.join(map(repr, field.columns))} could each be the {field.name}."
+            for field in fields
+            if not field.is_missing
+        ]
         options = [
             " or ".join(map_option(field.name, name) for name in field.columns[:_COLUMNS_OFFERED])
             + (f" (or --map {field.name}= if there is none)" if field.is_optional else "")
             for field in fields
         ]
         super().__init__(
-            " ".join([first, *(cause[0].upper() + cause[1:] for cause in more)]),
+            " ".join(causes),
             f"Add {', and '.join(options)}.",
             file=file,
             place=place or sample.places.get(fields[0].columns[-1]),

@@ -30,7 +30,7 @@ from gradetui.workflows.files.import_items import (
     with_usual_map,
 )
 from gradetui.workflows.files.matching import OUTPUT_HASH, TELLING_FIELDS, Matcher
-from gradetui.workflows.files.quoted_columns import quoted_columns
+from gradetui.workflows.files.quoted_columns import quoted_columns, unnamed_output
 from gradetui.workflows.files.reading import (
     SHEET_FIELDS,
     ItemReader,
@@ -117,9 +117,14 @@ def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Match
         "id" not in options.map and first and id_names & set(map(name_key, first.values))
     )
     if not has_id:
-        return find_columns(
-            table, fields, options.map, options.usual_map, unmapped=options.usual_unmapped
-        )
+        hidden = options.usual_unmapped
+        columns = find_columns(table, fields, options.map, options.usual_map, unmapped=hidden)
+        for row in columns.sample.rows:
+            columns.split(row)  # rows of JSON show their columns only as they are read
+        if "input" not in columns.mapping or "output" in {*columns.mapping, *options.map}:
+            return columns
+        preferred = dict(columns.preferred) | unnamed_output(columns, hidden)
+        return Columns(table, fields, options.map, preferred, columns.sample)
     # Label Studio's reader has already told the output from the rest.
     text_fields = set(TELLING_FIELDS) - ({"output"} if table.questions is not None else set())
     plain = {name: aliases for name, aliases in fields.items() if name not in text_fields}

@@ -1,9 +1,9 @@
 """Which columns of a file of labels or verdicts quote the items, and so must match them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from gradetui.formats.tables.column_names import field_by_parts, name_parts
+from gradetui.formats.tables.column_names import field_by_parts, names_a_remark
 from gradetui.formats.tables.columns import Columns, name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.items import Item, as_text
@@ -14,10 +14,6 @@ from gradetui.workflows.files.matching import Matcher, comparable
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
-_REMARK_WORDS = {
-    *("reason", "reasoning", "explanation", "rationale", "justification", "why", "analysis"),
-    *("thought", "thinking", "judge", "error", "criteria", "criterion", "rubric", "description"),
-}
 _TELLING_LENGTH = 15  # a shorter text may equal an output by chance
 
 
@@ -50,17 +46,22 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         if candidates := [column for column in named if scores[column]] or named or by_text:
             found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
     if "input" in found and "output" not in {*found, *columns.fields, *columns.chosen}:
-        # A file that quotes the questions will quote the answers, whatever it calls them.
-        free = [column for column in columns.others if column not in {*ignored, *found.values()}]
-        if unexplained := [column for column in free if _is_unexplained_prose(column, columns)]:
-            found["output"] = unexplained[0]
+        found |= unnamed_output(columns, {*ignored, *found.values()})
     return found
 
 
-def _is_unexplained_prose(column: str, columns: Columns) -> bool:
-    has_meaning = name_key(column) in names_of(ITEM_FIELDS) or field_by_parts(column)
-    is_remark = not _REMARK_WORDS.isdisjoint(name_parts(column))
-    return not (has_meaning or is_remark) and columns.sample.holds_prose(column)
+def unnamed_output(columns: Columns, ignored: Collection[str]) -> dict[str, str]:
+    """A file that quotes the inputs may quote the outputs too, whatever it calls them."""
+    sample = columns.sample
+    for column in sample.columns:
+        key = name_key(column)
+        has_meaning = (
+            key in names_of(ITEM_FIELDS) or field_by_parts(column) or names_a_remark(column)
+        )
+        is_free = column not in {*ignored, *columns.mapping.values()} and not has_meaning
+        if is_free and (key in _VAGUE_OUTPUT_NAMES or sample.holds_prose(column)):
+            return {"output": column}
+    return {}
 
 
 def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> float:
