@@ -51,8 +51,9 @@ def command(
 ) -> None:
     """Make a session from files of outputs.
 
-    FILE is CSV, TSV, xlsx, JSON, JSON Lines or YAML, or results from promptfoo, Inspect, DeepEval
-    or Label Studio. It may be gzipped, and - is standard input. --rubric, --map and --where repeat.
+    FILE is CSV, TSV, xlsx, JSON, JSON Lines, YAML or Parquet, exported traces, or another
+    evaluation tool's results. It may be gzipped, and - is standard input. --rubric, --map and
+    --where repeat.
     With no rubric yet, make the session all the same, and write one in `gradetui explore`.
 
     \b
