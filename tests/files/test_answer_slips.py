@@ -52,6 +52,12 @@ def test_the_judges_scores_are_not_labels_either():
     assert "verdicts of scripted" in refused(*labels("results.csv"))
 
 
+def test_a_plain_score_is_not_preferred_to_the_experts_column():
+    small_session()
+    said = refused(*labels("sheet.csv", "id,score,Expert label\na,1,fail\n"))
+    assert said.splitlines()[-1].endswith("labels s sheet.csv --map 'label=Expert label'")
+
+
 def test_a_perfect_judge_in_a_column_of_its_own_is_welcome():
     small_session()
     run(*labels("both.csv", "id,label,verdict\na,pass,pass\nb,fail,fail\n"))

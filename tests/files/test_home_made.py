@@ -59,6 +59,12 @@ def test_a_home_made_sheet_needs_no_map():
     assert "  Input     Is ice cold?\n" in said
 
 
+def test_a_column_that_starts_empty_is_still_recognised():
+    rows = [[f"Answer {n}", "A passage" if n == 99 else ""] for n in range(100)]
+    new(sheet(["output", "retrieved_context"], *rows))
+    assert column("items", "context")[99] == "A passage"
+
+
 def test_every_ambiguous_field_is_in_one_error_with_a_command_that_works():
     header = ["question", "query", "answer", "llm_answer", "Human grade"]
     file = sheet(header, ["Is ice cold?", "ice", "It is", "Yes it is", "pass"])

@@ -13,7 +13,8 @@ def decode_cells(fields: dict[str, Any]) -> None:
     """
     for name in ("input", "output", "context", "expected", "criteria"):
         cell = fields.get(name)
-        if type(cell) is str and cell[:1] == "[" and type(found := embedded_value(cell)) is list:
+        text = cell.strip() if type(cell) is str else ""
+        if text[:1] == "[" and type(found := embedded_value(text)) is list:
             is_compared = name == "expected" and str(fields.get("output"))[:1] == "["
             is_prose = name in ("input", "output") and not is_message_list(found)
             if not (is_compared or is_prose):

@@ -15,6 +15,12 @@ from gradetui.formats.tables.table import Table
 
 _EXPORTED = {"id", "case", "repeat"}
 _MARKS = ("label", "verdict")
+# Beside `llm_answer`, a plain `answer` is often the right one, and a `score` may be anyone's.
+_VAGUE_NAMES = {
+    "output": {"answer"},
+    "label": {"grade", "rating", "score"},
+    "verdict": {"grade", "result", "score"},
+}
 _NEVER_THE_INPUT = {"id", "name", "date", "time", "url", "tag", "category", "model", "system"}
 
 
@@ -83,11 +89,12 @@ class _Candidates:
             if field in self.settled or (field == "output" and self._chat_has_output()):
                 continue
             found = [c for c in self.free if c not in unmapped and self._fits(c, field)]
-            if field == "output" and [*map(name_key, self.candidates.get(field, []))] == ["answer"]:
-                # Beside a model's answer, a plain `answer` is often the data set's right one.
-                self.candidates[field][:0] = filter(names_a_model, found)
-            elif found and field not in self.candidates:
-                self.candidates[field] = found
+            named = self.candidates.get(field)
+            if named and name_key(named[0]) in _VAGUE_NAMES.get(field, ()):
+                named[:0] = filter(names_a_model, found) if field == "output" else found
+            elif found and not named:
+                # The wrong remark does no harm, so several of them are no reason to stop.
+                self.candidates[field] = found[:1] if field in ("note", "reason") else found
                 self.guessed[field] = found[0]
 
     def _fits(self, column: str, field: str) -> bool:
@@ -95,12 +102,11 @@ class _Candidates:
             return False
         if field in _MARKS:
             return self.sample.length(column) < 40
-        if not self.sample.holds_marks(column):
+        if not (self.sample.values[column] and self.sample.holds_marks(column)):
             return True
         # A column that is named as an answer may well hold `42` or `yes`, but never `pass`.
         said = {str(value).strip().casefold() for value in self.sample.values[column]}
-        is_blank_remark = field in ("note", "reason") and not said
-        return is_blank_remark or ("answer" in name_parts(column) and not said <= {"pass", "fail"})
+        return "answer" in name_parts(column) and not said <= {"pass", "fail"}
 
     def _chat_has_output(self) -> bool:
         inputs = [v for c in self.candidates.get("input", []) for v in self.sample.values[c]]
