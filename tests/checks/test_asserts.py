@@ -5,7 +5,7 @@ import yaml
 
 from gradetui.api import gate
 from tests.checks.support import calls, outcomes, says
-from tests.gate.scenes import counts, criteria
+from tests.gate.scenes import counts, criteria, first, rows
 from tests.support import run, write
 
 TEXT = "Rejected: AM04 (insufficient funds), EUR 40.\n"
@@ -160,3 +160,11 @@ def test_a_golden_set_runs_as_it_is(pinned):
         assert words in printed
     criteria({"id": "A", "check": {"asserts": True}}, **pinned)
     assert counts(gate("criteria.yaml", "s").criteria[0]) == ("fail", 1, 1, 1)
+
+
+def test_a_file_of_outputs_can_carry_its_own_assertions():
+    write("code.txt", "AM04")
+    assertions = [one("not-contains", "{{question}}"), one("contains", "file://code.txt")]
+    rows("run.jsonl", {"question": "Why?", "answer": "AM04", "assert": assertions})
+    criteria({"id": "A", "check": {"asserts": True}})
+    assert counts(first()) == ("pass", 1, 0, 0)

@@ -139,8 +139,12 @@ def open_source(
 ) -> Iterator[RunSource]:
     rubrics = [one.rubric for one in criteria.criteria if one.rubric]
     checks = [one.check for one in criteria.written.criteria if one.check]
-    # A grader is told the file's column names, and those are all known only at its end.
-    if rubrics or is_session(run) or any(check.metric or check.python for check in checks):
+    # Users' code is told the file's column names, and those are all known only at its end.
+    if (
+        rubrics
+        or is_session(run)
+        or any(one.given("metric", "python", "asserts") for one in checks)
+    ):
         with open_run(run, rubrics, options) as session:
             yield SessionSource(session, run, options)
     else:
