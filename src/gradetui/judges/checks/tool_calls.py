@@ -51,12 +51,13 @@ def recorded_calls(item: Item) -> RecordedCalls:
     }:
         item = replace(item, metadata=item.metadata | cells)
     asked, answered = read_chat(item.input) or [], read_chat(item.output) or []
-    last_user = max((at for at, turn in enumerate(asked) if turn.role == "user"), default=-1)
-    answer = replace(item, input=as_messages(asked[last_user + 1 :]))
+    in_chat = in_answer = tool_calls(item)
     if any(turn.role == "user" for turn in answered):
-        answer = replace(item, input=None, output=as_messages(split_chat(answered)[1]))
-    in_answer = tool_calls(answer)
-    in_chat = tool_calls(item) if asked or answered else in_answer
+        last = as_messages(split_chat(answered)[1])
+        in_answer = tool_calls(replace(item, input=None, output=last))
+    elif any(turn.calls for turn in asked):
+        last_user = max((at for at, turn in enumerate(asked) if turn.role == "user"), default=-1)
+        in_answer = tool_calls(replace(item, input=as_messages(asked[last_user + 1 :])))
     holders = [value for name, value in item.metadata.items() if name.casefold() in _STEP_COLUMNS]
     buried = [*_calls_inside(holders if answered else [item.output, *holders])]
     if more := [call for call in buried if not _is_among(call, in_chat or [])]:
