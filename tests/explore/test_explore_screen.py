@@ -58,7 +58,9 @@ def test_items_are_called_fine_described_tagged_or_skipped():
     }
     with exploring() as screen:
         assert "item 6 of 30" in screen.press()
-        assert "3 answered" in screen.press("left u")
+        text = screen.press("u")
+        assert ("item 5 of 30" in text, "3 answered" in text) == (True, True)
+        assert "✓x" in screen.press("u")
 
 
 def test_a_held_key_calls_one_item_fine(monkeypatch):

@@ -176,3 +176,9 @@ def test_a_newly_failing_case_shows_old_beside_new_with_the_differences_marked()
         }
         assert (marked["Before, when it passed"], marked["Output"]) == (["ok"], ["late"])
         assert "Before" not in screen.press("down")
+
+
+def test_the_projects_criteria_are_found_from_a_folder_inside_it():
+    session("ok", "no")
+    with chdir("sessions"):
+        assert [one["item"] for one in run_json("review", "s", "--failures")["failures"]] == ["i1"]

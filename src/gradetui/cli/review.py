@@ -17,7 +17,7 @@ from gradetui.text import plural
 from gradetui.workflows.next_step import picking
 from gradetui.workflows.reviewing.overview import Overview, overview_of
 from gradetui.workflows.reviewing.review import Opened, Review
-from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage
+from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage, usual_criteria
 
 
 @click.command("review")
@@ -65,7 +65,7 @@ def command(
     regression: str | None,
     as_json: bool,
 ) -> None:
-    """See why a judge disagrees with people: its misses, slices, bias and rivals.
+    """See why a judge disagrees with people: its misses, slices and bias, and experts' notes.
 
     With a criteria file it also shows the run's failed outputs. Give each a cause, or make it a
     regression case.
@@ -92,7 +92,7 @@ def command(
         triage = load_triage() if failures else None
         if triage and not on_screen:
             return mark_failures(triage, ids, cause, regression, as_json)
-        has_criteria = on_screen and (failures or USUAL_CRITERIA.is_file())
+        has_criteria = on_screen and (failures or usual_criteria(opened).is_file())
         review = None  # failures span the rubrics, so they can be shown without a choice of one
         if not has_criteria or rubric or judge or len(active_rubrics(opened)) == 1:
             review = Review(opened, pick_rubric(opened, rubric))

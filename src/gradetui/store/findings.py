@@ -1,4 +1,4 @@
-"""What the lead made of each disagreement, and what people wrote about its item."""
+"""The lead's mark and note on each disagreement, and people's answers on its item."""
 
 from typing import Literal, NamedTuple
 

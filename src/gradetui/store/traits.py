@@ -1,4 +1,4 @@
-"""What labelled items can be sliced by."""
+"""The group, model, length and metadata of each labelled item, for slices and bias tests."""
 
 from gradetui.calibration.slices import Traits
 from gradetui.items import as_text

@@ -34,7 +34,7 @@ class ReadTab(TabPane):
         key_binding("f,n", "describe", "What went wrong", "Write a note, and then tag it"),
         key_binding("right", "step(1)", "Next", "Move on, with or without an answer"),
         key_binding("left", "step(-1)", "Back", "Go to the item before"),
-        key_binding("u", "unanswer", "Undo", "Take this item's answer back", show=False),
+        key_binding("u", "unanswer", "Undo", "Take an answer back", show=False),
         *(
             Binding(str(at + 1), f"toggle_tag({at})", show=False, priority=True)
             for at in range(NUMBERED_TAGS)
@@ -50,6 +50,7 @@ class ReadTab(TabPane):
         self._exploration, self.at = exploration, exploration.resume_at()
         self.reader, self._tag_line = ItemReader(), Static(id="tag-line")
         self._last_fine = -inf
+        self._taken_back: dict[int, Observation] = {}
         self._save_typed: Callable[[str], None] | None = None
 
     def compose(self) -> ComposeResult:
@@ -137,9 +138,17 @@ class ReadTab(TabPane):
                 self.show_answer("Saved. Press → for the next item.")
 
     def action_unanswer(self) -> None:
+        """Take back this item's answer, or else the latest one. Pressed again, it restores it."""
+        exploration = self._exploration
         with errors_shown(self):
-            self._exploration.save(self.key, None)
-            self.show_answer("This item has no answer.")
+            if self.key in self._taken_back and self.key not in exploration.observations:
+                exploration.save(self.key, self._taken_back[self.key])
+                self.show_answer("Its answer is back.")
+            elif answers := exploration.observations:
+                key = self.key if self.key in answers else next(reversed(answers))
+                self._taken_back = {key: answers[key]}
+                exploration.save(key, None)
+                self.go_to(exploration.order.index(key), "Taken back. Press u again to restore it.")
 
     def action_describe(self) -> None:
         self._ask(_NOTE, self._save_note, self._ask_for_tags, self._observation.note, "")

@@ -42,8 +42,9 @@ class RubricForm(ModalScreen[NewRubric]):
             "Fail when": LineInput(placeholder="what a bad one does", compact=True),
             "Name": LineInput(draft.id, compact=True),
         }
-        prompts = [(self._prompt(choice), at) for at, choice in enumerate(draft.examples)]
-        self._examples = SelectionList[int](*prompts, classes="box")
+        self._prompts = [self._prompt(choice) for choice in draft.examples]
+        options = [(prompt, at) for at, prompt in enumerate(self._prompts)]
+        self._examples = SelectionList[int](*options, classes="box")
         self._problem = Static(classes="problem")
 
     def _prompt(self, choice: ExampleChoice) -> Content:
@@ -59,13 +60,19 @@ class RubricForm(ModalScreen[NewRubric]):
             for title, field in self._fields.items():
                 yield Horizontal(Label(title), field, classes="field")
             self._examples.border_subtitle = "space ticks"
-            self.on_selection_list_selected_changed()
             yield self._examples
             yield Horizontal(self._problem, Button("Save", "primary", compact=True), id="ending")
 
+    def on_mount(self) -> None:
+        self.on_selection_list_selected_changed()
+
     def on_selection_list_selected_changed(self) -> None:
-        ticked = len(self._examples.selected)
-        self._examples.border_title = f"Examples, copied into the file: {ticked} ticked"
+        """The box of a ticked option differs in colour alone, so its text gets a ✓ as well."""
+        ticked = self._examples.selected
+        for at, prompt in enumerate(self._prompts):
+            mark = Content("✓ " if at in ticked else "  ")
+            self._examples.replace_option_prompt_at_index(at, mark + prompt)
+        self._examples.border_title = f"Examples, copied into the file: {len(ticked)} ticked"
 
     def on_input_submitted(self) -> None:
         self.focus_next()

@@ -23,7 +23,7 @@ _HELP = {
         "f": "Write what went wrong, and then tag it. So does n",
         "1…9": "Add or remove an earlier tag",
         "→  ←": "Move on, with or without an answer; go back",
-        "u": "Take this item's answer back",
+        "u": "Take back this item's answer, or the latest. Again restores it",
     },
     "Tags": {
         "t": "Go to the tags, or back to reading",

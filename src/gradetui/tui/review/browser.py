@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
+from gradetui.text import one_line
 from gradetui.tui.widgets.dialogs import errors_shown
 from gradetui.tui.widgets.reader import ItemReader
 from gradetui.tui.widgets.table import FAR, RowTable, TableCell, TableColumn
@@ -90,8 +91,15 @@ class ItemBrowser(Vertical):
         place = Content.styled(f"{self.at + 1:,} of {count:,}" if count else "none", "bold")
         self.table.show_header = is_whole or not self.is_short
         self.table.border_title = place + Content(" · ") + self._title
-        keys = ["↑↓ choose", "enter read" if is_whole else "enter list", self._keys]
-        self.table.border_subtitle = " · ".join(filter(None, keys))
+        self.table.border_subtitle = self._key_hints()
+
+    def _key_hints(self) -> str:
+        enter = "enter read" if self.has_class("-whole-list") else "enter list"
+        return " · ".join(filter(None, ["↑↓ choose", enter, self._keys]))
+
+    def name_item(self, id: str) -> None:
+        """On a short screen the list has no bottom border, so its keys are told here instead."""
+        self.reader.say(self._key_hints() if self.is_short else f"Item {one_line(id)}", "dim")
 
     def on_row_table_moved(self, event: RowTable.Moved) -> None:
         event.stop()

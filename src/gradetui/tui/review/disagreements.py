@@ -123,7 +123,7 @@ class DisagreementsTab(ReviewTab):
         key, reader = self._shown[at], self._browser.reader
         item = self._list.item(key)
         reader.show(item.shown, self._boxes(key))
-        reader.say(f"Item {item.id}", "dim")
+        self._browser.name_item(item.id)
         if self._filter.search:
             reader.find(self._filter.search)
 

@@ -117,7 +117,7 @@ class FailuresTab(ReviewTab):
             diff = word_diff(boxes[_BEFORE].text, reader.item.boxes["Output"].text)
             reader.item.differences = {_BEFORE: diff.removed, "Output": diff.added}
         reader.set_beside(boxes)
-        reader.say(f"Item {item.id}", "dim")
+        self._browser.name_item(item.id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(self._keys) and not self._browser.is_typing

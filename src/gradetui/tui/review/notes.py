@@ -65,7 +65,7 @@ class NotesTab(ReviewTab):
         id, shown = shown_item(self.review, noted.key)
         notes = people_document((one.reviewer, one.label, one.note) for one in noted.notes)
         self._browser.reader.show(shown, {"Notes": notes})
-        self._browser.reader.say(f"Item {id}", "dim")
+        self._browser.name_item(id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(self._search if action == "show_all" else self._all)

@@ -1,12 +1,10 @@
 """`review`: the state and score of every judge, and what to do next."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from gradetui.calibration.summary import JudgeSummary, LabelCounts
 from gradetui.workflows.next_step import NextStep, rubric_step
-from gradetui.workflows.reviewing.review import JudgeRevision, Opened, Review, open_review
+from gradetui.workflows.reviewing.review import JudgeRevision, Review
 
 
 class Overview(Struct):
@@ -17,18 +15,6 @@ class Overview(Struct):
     labels: LabelCounts
     judges: list[JudgeSummary]
     next: NextStep
-
-
-def review_overview(
-    name: str | Path, rubric: str | None = None, judge: str | None = None
-) -> Overview:
-    with open_review(name, rubric) as review:
-        return overview_of(review, review.pick(judge))
-
-
-def open_labels(name: str | Path, count: int, rubric: str | None = None) -> Opened:
-    with open_review(name, rubric) as review:
-        return review.open_labels(count)
 
 
 def overview_of(review: Review, chosen: JudgeRevision | None) -> Overview:

@@ -10,7 +10,7 @@ from gradetui.calibration.comparison import Pair, flipped, paired
 from gradetui.calibration.record import Evidence
 from gradetui.calibration.statistics import Counts, Metrics
 from gradetui.calibration.summary import score_of
-from gradetui.items import as_text
+from gradetui.chat import assistant_text, plain_text
 from gradetui.labels import PassFail
 from gradetui.store.items import item_by_key
 from gradetui.text import one_line
@@ -84,7 +84,7 @@ def practise(
             without_verdict=len(askable) - len(rows),
             counts=score.counts if score else None,
             metrics=score.metrics if score else None,
-            change=_change(reviews, _forerunners(home, revision), rows) if rows else None,
+            change=_change(reviews, _earlier_judges(home, revision), rows) if rows else None,
             next=_next_step(home, revision, bool(rows)),
         )
 
@@ -107,7 +107,7 @@ def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:
     return list(rows.values())
 
 
-def _forerunners(review: Review, judge: JudgeRevision) -> list[JudgeRevision]:
+def _earlier_judges(review: Review, judge: JudgeRevision) -> list[JudgeRevision]:
     """Its own revisions, then older judges of other names that have a score. The latest first."""
     others = [other for other in review.revisions[::-1] if other.fingerprint != judge.fingerprint]
     own = [other for other in others if other.stored.judge.name == judge.name]
@@ -115,15 +115,16 @@ def _forerunners(review: Review, judge: JudgeRevision) -> list[JudgeRevision]:
 
 
 def _change(
-    reviews: Sequence[Review], forerunners: list[JudgeRevision], rows: list[Evidence]
+    reviews: Sequence[Review], earlier_judges: list[JudgeRevision], rows: list[Evidence]
 ) -> RevisionChange | None:
     def flip(pair: Pair) -> Flip:
         now, was = pair
         review = next(review for review in reviews if now.item in review.opened)
         item = item_by_key(review.session, review.cards[now.item].item)
-        return Flip(item.id, now.human, was.judge, now.judge, one_line(as_text(item.output)))
+        start = one_line(assistant_text(item.output) or plain_text(item.output))
+        return Flip(item.id, now.human, was.judge, now.judge, start)
 
-    for earlier in forerunners:
+    for earlier in earlier_judges:
         if pairs := paired(rows, _on_opened(reviews, earlier.fingerprint)):
             mended, broke = ([*map(flip, side)] for side in flipped(pairs))
             return RevisionChange(

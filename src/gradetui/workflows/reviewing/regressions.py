@@ -45,12 +45,12 @@ def add_regressions(triage: Triage) -> NewCases | None:
             cases.setdefault(item.case, _as_case(item))
         found = {**triage.session.setting("mapping", {})}
     development = any(map(is_holdout, cases.values()))
-    had = {_source(case) for case in cases.values() if origin_of(case)}
+    had = {_origin_key(case) for case in cases.values() if origin_of(case)}
     added = []
     for key in keys:
         case = _regression(triage, key, cases, development)
-        if _source(case) not in had:
-            had.add(_source(case))
+        if _origin_key(case) not in had:
+            had.add(_origin_key(case))
             cases[case.case] = case
             added.append(case.case)
     path, sha256 = (
@@ -65,8 +65,8 @@ def add_regressions(triage: Triage) -> NewCases | None:
     )
 
 
-def _source(case: Item) -> str:
-    """A case becomes a regression case once, however often it fails."""
+def _origin_key(case: Item) -> str:
+    """Equal for the regression cases of one case, so that it is added only once."""
     return digest([(origin_of(case) or {}).get("case"), case.input, case.context])
 
 

@@ -153,7 +153,7 @@ class Review:
         self.practised.add(fingerprint)
 
     def is_scored(self, judge: JudgeRevision) -> bool:
-        """A first score can cost a judge something, so no view gives one without being asked."""
+        """Whether its score may be shown. Practice can forfeit labels, so it must be asked for."""
         return bool(judge.decision) or judge.fingerprint in self.practised
 
     def practice_forfeits(self, judge: JudgeRevision) -> bool:
@@ -188,10 +188,11 @@ class Review:
         return self.stored.rubric.example_hashes()
 
     def wrote(self, judge: JudgeRevision, content_hash: str) -> bool:
+        """Whether the output came from the judge's own model."""
         return same_model(self.cards[content_hash].model, judge.stored.judge.model)
 
     def evidence(self, judge: JudgeRevision) -> tuple[Basis, list[Evidence]]:
-        """All that its figures may be drawn from."""
+        """The labels and verdicts from which the judge's figures may be worked out."""
         if judge.decision:
             return "decision", judge.decision
         return "practice", self.on_opened(judge) if self.is_scored(judge) else []

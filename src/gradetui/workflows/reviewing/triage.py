@@ -28,6 +28,11 @@ from gradetui.workflows.gating.source import SessionSource
 USUAL_CRITERIA = Path("criteria.yaml")
 
 
+def usual_criteria(session: Session) -> Path:
+    """criteria.yaml in the working folder, or else in the session's project. It may not exist."""
+    return USUAL_CRITERIA if USUAL_CRITERIA.is_file() else session.project / USUAL_CRITERIA
+
+
 class FailedCriterion(Struct):
     criterion: str
     by: Source
@@ -46,7 +51,7 @@ class FailedOutput(Struct):
 
 
 class Triage:
-    """Puts a session to the criteria as the gate does, with its unpinned outputs too.
+    """The outputs that fail the criteria by the gate's rules, unpinned ones included.
 
     `baseline` is a run or a kept decision, in place of the criteria's own.
     """
@@ -57,12 +62,13 @@ class Triage:
         criteria: str | Path | None = None,
         baseline: str | Path | None = None,
     ) -> None:
-        self.session, self.criteria = session, read_criteria(criteria or USUAL_CRITERIA)
+        path = criteria or usual_criteria(session)
+        self.session, self.criteria = session, read_criteria(path)
         if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
             raise InputError(
                 "its checks run Python code, which happens only for a file that you name.",
-                f"Run `gradetui review` with --criteria {USUAL_CRITERIA}.",
-                file=USUAL_CRITERIA,
+                f"Run `gradetui review` with --criteria {path}.",
+                file=path,
             )
         self.pinned = read_pinned(self.criteria)
         source = SessionSource(session, session.name, ReadOptions())
@@ -103,7 +109,9 @@ class Triage:
 
     def caveat(self) -> str:
         ids = one_line(", ".join(self._not_known))
-        return ids and f"Some outputs are unknown under {ids}, so more may have failed."
+        if not ids:
+            return ""
+        return f"Some outputs are unknown under {ids}, so more may have failed."
 
     def keys_of(self, names: Sequence[str]) -> list[int]:
         """A name is an item's id, or else a case, which stands for each of its failed outputs."""
