@@ -41,7 +41,8 @@ def _jobs(bench, project):
             "spot-check work --reviewer lead", Screen(_ITEM), project.session("judged"), records
         ),
         REVIEW: job(f"review {certified}", Screen(b"Overview")),
-        "home": job("", Screen(b"choose a session")),
+        "`explore`": job("explore work", Screen(_ITEM, ("\x1b[C",)), project.session("plain")),
+        "home": job("", Screen(b"Quit")),
     } | _label_and_bare(project)
     return jobs | (peers.screen_jobs(bench.peers, project) if project.chars == SHORT else {})
 

@@ -42,10 +42,7 @@ def test_items_are_called_fine_described_tagged_or_skipped():
     with exploring() as screen:
         text = screen.press("p right")
         assert ("item 3 of 30" in text, "secret" in text, "fail" in text) == (True, False, False)
-        screen.type("fput up, q1")
-        screen.press("enter")
-        screen.type("Wrong date, tone")
-        assert "1 Wrong date   2 tone" in screen.press("enter")
+        assert "1 Wrong date   2 tone" in screen.type("fput up, q1\rWrong date, tone\r")
         assert "2 ✓tone" in screen.press("2")
         assert "Press u" in screen.press("p")
         screen.press("right n enter 1 , x enter")

@@ -29,15 +29,15 @@ class Driver:
                     await result
                 await self._settle(1)
             await self.app.workers.wait_for_complete()
-            await self._settle(4)
+            await self._settle(3, 0.01)
             return "" if self.has_quit else screen_text(self.app)
 
         return self._runner.run(act())
 
-    async def _settle(self, frames):
+    async def _settle(self, frames, seconds=0):
         for _ in range(frames):
             if not self.has_quit:
-                await self.pilot.pause(0)
+                await self.pilot.pause(seconds)
 
     @property
     def has_quit(self):
@@ -51,7 +51,13 @@ class Driver:
         return self._after(lambda: [*map(self._send, text)])
 
     def _send(self, key):
-        name = {" ": "space", "/": "slash", "?": "question_mark", "]": "right_square_bracket"}
+        name = {
+            "\r": "enter",
+            " ": "space",
+            "/": "slash",
+            "?": "question_mark",
+            "]": "right_square_bracket",
+        }
         self.app.post_message(events.Key(name.get(key, key), key if len(key) == 1 else None))
 
     def click(self, words):

@@ -55,6 +55,12 @@ def test_a_key_runs_its_command_where_it_applies(chosen, keys, command):
         assert screen.app.return_value == command.split()
 
 
+def test_a_key_typed_straight_after_a_move_acts_on_the_new_row():
+    with home() as screen:
+        screen.type("je")
+        assert screen.app.return_value == ["explore", "b-split"]
+
+
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 def test_snapshots(size):
     with home(size=size) as screen:

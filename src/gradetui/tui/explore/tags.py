@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.message import Message
-from textual.widgets import DataTable, Static, TabPane
+from textual.widgets import Static, TabPane
 
 from gradetui.text import percent, plural
 from gradetui.tui.explore.rubric_form import RubricForm
@@ -38,6 +38,7 @@ class TagsTab(TabPane):
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("r", "make_rubric", "Make a rubric", "Turn this tag into a rubric"),
         key_binding("m", "rename", "Rename or merge", "Give this tag another's name to merge them"),
+        Binding("enter", "open_row", show=False, priority=True),
         Binding("escape,left", "focus_tags", show=False),
         Binding("right", "focus_notes", show=False),
     ]
@@ -117,10 +118,13 @@ class TagsTab(TabPane):
         if event.table is self.tags:
             self._show_notes()
 
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        if event.data_table is self.tags:
+    def on_data_table_row_selected(self) -> None:
+        self.action_open_row()
+
+    def action_open_row(self) -> None:
+        if self.screen.focused is self.tags:
             self.action_focus_notes()
-        else:
+        elif self._row.keys:
             self.post_message(self.ItemChosen(self._row.keys[self._notes.at]))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -1,5 +1,6 @@
 """The bottom line of the reader: a message with key hints, or a line to type in."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -105,7 +106,11 @@ class PromptBar(Horizontal):
             self.input.select_all()
         self.screen.set_focus(self.input, scroll_visible=False)
 
-    def action_accept(self) -> None:
+    async def action_accept(self) -> None:
+        """Enter can overtake keys that came in the same read, so the Input catches up first."""
+        caught_up = asyncio.Event()
+        if self.input.call_later(caught_up.set):
+            await caught_up.wait()
         accept = self._accept
         self.action_cancel()
         if accept:

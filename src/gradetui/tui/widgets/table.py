@@ -28,14 +28,15 @@ class TableColumn(NamedTuple):
 class RowTable(DataTable[Text], inherit_bindings=False):
     """Rows are known by their place in the whole list. Every cell stays inert."""
 
+    # With priority, so that a key typed straight after a move acts on the new row.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "select_cursor", show=False),
-        Binding("down,j", "move(1)", show=False),
-        Binding("up,k", "move(-1)", show=False),
-        Binding("pagedown,space", "move_pages(1)", show=False),
-        Binding("pageup", "move_pages(-1)", show=False),
-        Binding("end", f"move({FAR})", show=False),
-        Binding("home", f"move({-FAR})", show=False),
+        Binding("down,j", "move(1)", show=False, priority=True),
+        Binding("up,k", "move(-1)", show=False, priority=True),
+        Binding("pagedown,space", "move_pages(1)", show=False, priority=True),
+        Binding("pageup", "move_pages(-1)", show=False, priority=True),
+        Binding("end", f"move({FAR})", show=False, priority=True),
+        Binding("home", f"move({-FAR})", show=False, priority=True),
     ]
 
     class Moved(Message):
