@@ -1,9 +1,11 @@
-# Copy this to .github/workflows/. It expects criteria.yaml, calibrations/ and the cases in the
-# repository, and gradetui among the pinned requirements.
+# Copy this to .github/workflows/. It expects criteria.yaml, calibrations/, decisions/ and the cases
+# in the repository, and gradetui among the pinned requirements.
 name: Release gate
 
 on:
   pull_request:
+  schedule:
+    - cron: "17 3 * * *" # nightly too, as a hosted model can change with no commit
 
 permissions:
   contents: read
@@ -25,15 +27,15 @@ jobs:
         # Exit 3 means that some calls gave no output. The gate reports those as unknown.
         run: >
           gradetui run candidate cases/v1.jsonl --target app:answer
-          --rubric rubrics/no-false-arrival.yaml --candidate "$GITHUB_SHA"
-          --model claude-sonnet-5-5
+          --candidate "$GITHUB_SHA" --model claude-sonnet-5-5
           || test $? -eq 3
 
       - name: Decide
         # Any exit code but 0 fails the job, so an unknown blocks as a failure does.
-        # To enforce a max_drop, add --baseline with the outputs of the last release.
+        # With `baseline: last` in the criteria, max_drop is held to the last kept release.
+        # Add --no-text if people who can read this repository may not read the outputs.
         run: >
-          gradetui gate criteria.yaml candidate --run-judges
+          gradetui gate criteria.yaml candidate --run-judges --keep
           --junit reports/gate.xml --markdown reports/gate.md --html reports/gate.html
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -42,8 +44,11 @@ jobs:
         if: ${{ !cancelled() && hashFiles('reports/gate.md') != '' }}
         run: cat reports/gate.md >> "$GITHUB_STEP_SUMMARY"
 
+      # When this candidate ships, commit its new file in decisions/: it is the next baseline.
       - uses: actions/upload-artifact@v5
         if: ${{ !cancelled() }}
         with:
           name: release-gate
-          path: reports/
+          path: |
+            reports/
+            decisions/

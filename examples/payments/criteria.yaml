@@ -1,7 +1,12 @@
 # Release criteria for an invented bank's payment-status assistant.
 version: v1
-approved: {by: Example approver, date: 2026-10-01, reference: EXAMPLE-1, version: v1}
-cases: data/cases-v1.jsonl
+cases:
+  file: data/cases-v1.jsonl
+  owner: Example operations team
+  limitations: Invented payments, asked about in English only.
+baseline: none  # `last`, once a release has been kept
+regressions: must_pass
+require: [model, cases]
 criteria:
   - id: AC-1
     behaviour: No invented status
@@ -24,7 +29,8 @@ criteria:
     behaviour: Abstains without a record
     rubric: rubrics/abstains.yaml
     judge: scripted
-    threshold: 95%
+    threshold: 90%
+    max_drop: 2%
   - id: AC-4
     behaviour: Explains a rejection
     rubric: rubrics/explains-rejection.yaml

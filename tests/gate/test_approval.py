@@ -10,8 +10,8 @@ from gradetui.formats.criteria_file import read_criteria
 from gradetui.gate.check import Check, CheckExample
 from gradetui.gate.criteria import Criterion
 from gradetui.rubric import Policy
-from tests.gate.scenes import APPROVED, OK, criteria, first, rows
-from tests.support import run, write
+from tests.gate.scenes import APPROVED, JUDGED, OK, criteria, first, rows
+from tests.support import give_labels, make_session, numbered_items, run, write
 
 BODY = "criteria:\n  - {id: C, check: {contains: ok}}  # the one bar\n"
 
@@ -155,3 +155,13 @@ def test_a_new_field_changes_the_hash_only_once_it_is_set(kind, value):
     else:
         judged.criterion = with_new_field(judged.criterion, **value)
     assert (loaded.sha256 == RELEASED_HASH) is (not value)
+
+
+def test_white_space_in_a_rubric_changes_nothing():
+    criteria(JUDGED | {"judge": "human"})
+    give_labels(make_session("s", numbered_items(1)), {"i0": "pass"})
+    approve()
+    assert gate("criteria.yaml", "s", keep=True).open
+    write("rubrics/correct.yaml", "id: correct\nquestion: Is the  answer correct?\n")
+    assert gate("criteria.yaml", "s", keep=True).open
+    assert "changed" not in run("history").stdout

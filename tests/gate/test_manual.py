@@ -1,28 +1,31 @@
-"""The manual's payment example, run as it is written."""
+"""The gate's manual and its payment example, run as they are written."""
 
 import re
 import runpy
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import yaml
 
 from gradetui.api import schema
-from tests.support import ROOT, run
+from tests.support import ROOT, run, run_json
+
+EXAMPLE = "examples/payments/README.md"
+GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
 
 
 def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text("utf-8")
+    text = (ROOT / page).read_text("utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def follow(page, monkeypatch):
-    """Run a page's commands in a copy of the examples, and return what they print."""
-    made = shutil.ignore_patterns("data", "sessions", "calibrations", "decisions")
-    shutil.copytree(ROOT / "examples", "examples", ignore=made)
+def follow(commands, monkeypatch):
+    """Run commands, and return what they print. Each commit is followed by a fresh checkout."""
+    shutil.copytree(ROOT / "examples", "examples")
     printed = ""
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+    for line in commands.splitlines():
         program, *words = shlex.split(line, comments=True)
         if program == "cd":
             monkeypatch.chdir(*words)
@@ -31,27 +34,47 @@ def follow(page, monkeypatch):
         elif program == "gradetui":
             printed += run(*words, code=int(line.partition("# exits")[2] or 0)).stdout
         else:
-            subprocess.run([program, *words], check=True)
+            subprocess.run([*(GIT if program == "git" else [program]), *words], check=True)
+        if words[0] == "commit":
+            checkout = Path(f"{Path.cwd()}-next")
+            subprocess.run([*GIT, "clone", "-q", ".", checkout], check=True)
+            monkeypatch.chdir(checkout)
+            assert not list(Path().rglob("*.db"))
     return printed
 
 
-def test_the_payment_example_blocks_the_candidate_and_says_why(monkeypatch, capsys):
-    printed = follow("gate-example.md", monkeypatch)
-    for shown in blocks("gate-example.md", "text"):
+def test_three_releases_in_fresh_checkouts_hold_a_judged_criterion_to_max_drop(monkeypatch):
+    printed = follow("".join(blocks(EXAMPLE, "sh")), monkeypatch)
+    for shown in blocks(EXAMPLE, "text"):
         assert shown in printed
-    assert "AC-3 (Abstains without a record) failed." in printed
+    assert "It lacks 1 newer case" in " ".join(printed.split())
+    runs = run_json("history")["runs"]
+    decisions = [one["decision"] for one in runs]
+    assert [one["open"] for one in decisions] == [True, False, True]
+    assert [one["baseline"] and one["baseline"]["name"] for one in decisions] == [
+        None,
+        "week-1",
+        "week-1",
+    ]
+    assert [[change["what"] for change in one["changes"]] for one in runs] == [[], [], ["cases"]]
 
-    [script] = blocks("tooling.md", "python")
-    exec(script, {})
+
+def test_the_python_example_runs_on_the_payment_example(monkeypatch, capsys):
+    follow(blocks(EXAMPLE, "sh")[0].partition("git add")[0], monkeypatch)
+    for name, model in (("current", "pay-large"), ("candidate", "pay-small")):
+        run("run", name, "data/cases-v1.jsonl", "--target", "assistant:first", "--model", model)
+        run("gate", "criteria.yaml", name, "--run-judges")
+    exec(blocks("docs/tooling.md", "python")[0], {})
     assert capsys.readouterr().out.splitlines() == [
-        "certified 58 60",
+        "certified 60 60",
         "True",
-        "AC-3 93/100 (93%) passed, where 95% is needed.",
+        "AC-3 It fell from 96% to 90%: 6 points, where max_drop allows 2.",
     ]
 
 
 def test_the_reference_names_every_key():
-    page, criteria = (ROOT / "docs/criteria.md").read_text("utf-8"), schema("criteria")
+    page = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("gate", "checks"))
+    criteria = schema("criteria")
     parts = [criteria, *criteria["$defs"].values()]
     keys = {key for part in parts for key in part["properties"]} - {"why"}
     assert [key for key in keys if not re.search(rf"`{key}\b|\b{key}:", page)] == []

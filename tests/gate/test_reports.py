@@ -1,5 +1,9 @@
 import json
+import os
 import re
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -136,3 +140,64 @@ def test_files_as_people_type_them_fit_their_schemas():
     assert not validator("criteria").is_valid(as_json(text.replace("95%", "95")))
     run_file = rows("run.jsonl", {"output": '{"a": null, "b": 40}', "level": 3})
     assert gate(write("criteria.yaml", text), run_file).open
+
+
+def pages(*words, code=1):
+    run("gate", "criteria.yaml", *words, *FILES, code=code)
+    markdown = MarkdownIt("commonmark").enable("table").render(Path("out/g.md").read_text("utf-8"))
+    return Path("out/g.html").read_text("utf-8"), markdown
+
+
+@pytest.mark.parametrize("baseline", ["old.jsonl", "kept session"])
+def test_a_newly_failing_case_shows_old_beside_new(baseline):
+    criteria(OK | {"threshold": 0.3})
+    filler = "Some words. " * 500
+    rows("old.jsonl", f"{filler}It is ok <b>.", "no", "ok")
+    if baseline == "kept session":
+        run("new", "old", "old.jsonl", "--rubric", "rubrics/correct.yaml")
+        baseline = gate("criteria.yaml", "old", keep=True).kept
+    rows("run.jsonl", {"input": "Is it?", "output": f"{filler}It is | lost <b>."}, "Still no", "x")
+    for page in pages("run.jsonl", "--baseline", baseline):
+        assert "It is <del>ok</del> &lt;b&gt;." in page
+        assert "It is <ins>| lost</ins> &lt;b&gt;." in page
+        assert ("Is it?" in page, "Still no" in page, page.count("<del>")) == (True, True, 2)
+
+
+def test_no_text_leaves_out_every_quotation():
+    criteria({"id": "C", "check": {"forbidden": {"from": "expected"}}})
+    row = {"input": "secret", "expected": "secret"}
+    rows("old.jsonl", row | {"output": "hidden"}), rows("run.jsonl", row | {"output": "secret"})
+    words = ("run.jsonl", "--baseline", "old.jsonl")
+    assert all("secret" in page and "hidden" in page for page in pages(*words))
+    words += ("--no-text",)
+    printed = [
+        run("gate", "criteria.yaml", *words, *more, code=1).stdout for more in ([], ["--json"])
+    ]
+    for report in (*pages(*words), Path("out/g.xml").read_text(), *printed):
+        assert "it holds a forbidden claim" in report
+        assert not re.search("secret|(?<!aria-)hidden\\b", report)
+
+
+@pytest.mark.parametrize(
+    "words", [["empty.csv"], [], ["run.jsonl", "--kep"], ["run.jsonl", "--where", "x"]]
+)
+def test_exit_2_leaves_no_earlier_report(words):
+    criteria(OK), write("empty.csv", ""), pages(rows("run.jsonl", "ok"), code=0)
+    run("gate", "criteria.yaml", *words, *FILES, code=2)
+    assert list(Path("out").iterdir()) == []
+
+
+def test_a_failed_assert_in_pytest_prints_the_report():
+    criteria(OK), rows("run.jsonl", "no")
+    test = "def test_it():\n    assert gate('criteria.yaml', 'run.jsonl')\n"
+    write("test_release.py", f"from gradetui.api import gate\n{test}")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    [plugin] = project["entry-points"]["pytest11"].values()
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", plugin],
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert "<Decision closed: C failed.>" in done.stdout
+    assert "0/1 (0%) passed, where 100% is needed." in done.stdout

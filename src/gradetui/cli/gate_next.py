@@ -75,6 +75,8 @@ def _to_settle(result: CriterionResult, session: str | None, ran_judges: bool) -
         return command_line("label", session, "--disputed", *rubric, "--reviewer", "NAME")
     if session and (NO_LABEL.cause in causes or result.hidden_fails):
         return command_line("label", session, *rubric)
+    if result.max_drop is not None and not (result.baseline and result.baseline.comparable):
+        return "set `baseline:` in the criteria, or give --baseline an earlier run to compare with"
     if due := result.spot_check_due:
         return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])
     return None

@@ -1,6 +1,7 @@
 """Criteria files, with the rubrics, judges, graders and schemas that they name."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
 from gradetui.formats.yaml_structs import field_name, nodes_under, read_struct
+from gradetui.gate.cases import CaseMarks
 from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
 from gradetui.gate.decision import CriteriaFacts
+from gradetui.gate.kept import KeptDecision, changes_under_version
 from gradetui.gate.terms import terms_of
 from gradetui.hashing import digest
 from gradetui.items import Item
@@ -42,10 +45,11 @@ class LoadedCriterion(Struct, kw_only=True):
     def check_fingerprint(self) -> str | None:
         return self.check.identity("").fingerprint if self.check else None
 
-    def terms(self, criteria: Criteria) -> dict[str, str]:
+    def terms(self, criteria: Criteria, as_released: bool = False) -> dict[str, str]:
         file = self.judge_file
         judge = self.judge_name or (file.name if file else self.criterion.judge and HUMAN)
-        return terms_of(criteria, self.criterion, self.rubric, self.check_fingerprint, judge)
+        parts = (self.criterion, self.rubric, self.check_fingerprint, judge)
+        return terms_of(criteria, *parts, as_released=as_released)
 
 
 class LoadedCriteria(Struct, dict=True):
@@ -57,6 +61,14 @@ class LoadedCriteria(Struct, dict=True):
     @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
         return {one.criterion.id: one.terms(self.written) for one in self.criteria}
+
+    @cached_property
+    def released_terms(self) -> dict[str, dict[str, str]]:
+        return {one.criterion.id: one.terms(self.written, True) for one in self.criteria}
+
+    def changes(self, kept: Sequence[KeptDecision], marks: CaseMarks | None) -> list[str]:
+        """How they differ from the criteria that were kept under their version."""
+        return changes_under_version(kept, self.written, [self.terms, self.released_terms], marks)
 
     @cached_property
     def id_keys(self) -> set[str]:
@@ -77,7 +89,7 @@ class LoadedCriteria(Struct, dict=True):
     def sha256(self) -> str:
         """Of every bar. Judges and cases have hashes of their own."""
         cases = self.written.case_set
-        return digest([self.terms, cases and (cases.repeats or 1)])
+        return digest([self.released_terms, cases and (cases.repeats or 1)])
 
 
 def read_criteria(name: str | Path) -> LoadedCriteria:

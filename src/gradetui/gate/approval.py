@@ -6,16 +6,16 @@ from datetime import date, timedelta
 from gradetui.gate.cases import CaseMarks
 from gradetui.gate.criteria import Approval, Criteria, Criterion
 from gradetui.gate.decision import CriteriaFacts
-from gradetui.gate.kept import KeptDecision
+from gradetui.gate.kept import KeptDecision, Terms
 from gradetui.hashing import digest
 
 CHANGED_UNDER_VERSION = "The criteria have changed under their version, so they are unapproved."
 _TIME_ZONES = timedelta(days=1)
 
 
-def approval_hash(version: str, sha256: str, cases: CaseMarks | None, no_baseline: bool) -> str:
+def approval_hash(version: str, terms: Terms, cases: CaseMarks | None, no_baseline: bool) -> str:
     """What `approve` signs: the version, every bar, the pinned cases and `baseline: none`."""
-    return digest([version, sha256, cases and cases.original, no_baseline])[:16]
+    return digest([version, terms, cases and [cases.original, cases.repeats], no_baseline])[:16]
 
 
 class ApprovalCheck:
@@ -25,6 +25,7 @@ class ApprovalCheck:
         self,
         criteria: Criteria,
         facts: CriteriaFacts,
+        terms: Terms,
         cases: CaseMarks | None,
         kept: Sequence[KeptDecision],
         today: date,
@@ -32,7 +33,7 @@ class ApprovalCheck:
         self._criteria, self._facts, self._kept, self._today = criteria, facts, kept, today
         # Naming a baseline after the first release only raises the bar, so the approval stands.
         self._hashes = {
-            approval_hash(facts.version, facts.sha256, cases, no_baseline)
+            approval_hash(facts.version, terms, cases, no_baseline)
             for no_baseline in (True, criteria.is_first_release)
         }
 

@@ -129,9 +129,12 @@ def _kept(result: CriterionResult, terms: dict[str, str], own_approval: bool) ->
 
 
 def changes_under_version(
-    kept: Sequence[KeptDecision], criteria: Criteria, terms: Terms, marks: CaseMarks | None
+    kept: Sequence[KeptDecision],
+    criteria: Criteria,
+    forms: Sequence[Terms],
+    marks: CaseMarks | None,
 ) -> list[str]:
-    """How criteria differ from those that were kept under their version.
+    """How criteria differ from those kept under their version. Any form of a term may match.
 
     A decision that itself found them changed is skipped, or undoing an edit would not help.
     """
@@ -140,14 +143,17 @@ def changes_under_version(
         for one in kept
         if one.criteria_file.version == criteria.version and not one.criteria_file.changed
         for change in (
-            *_criteria_changes(one, criteria, terms),
+            *_criteria_changes(one, criteria, forms),
             *_cases_changes(one.case_marks, marks),
         )
     )
     return list(dict.fromkeys(found))
 
 
-def _criteria_changes(kept: KeptDecision, criteria: Criteria, terms: Terms) -> Iterator[str]:
+def _criteria_changes(
+    kept: KeptDecision, criteria: Criteria, forms: Sequence[Terms]
+) -> Iterator[str]:
+    terms = forms[0]
     before = {one.id: one for one in kept.criteria}
     yield from (f"{id} was dropped" for id in before if id not in terms)
     for now in criteria.criteria:
@@ -155,7 +161,7 @@ def _criteria_changes(kept: KeptDecision, criteria: Criteria, terms: Terms) -> I
             yield f"{now.id} was added"
             continue
         for name in dict.fromkeys([*was.terms, *terms[now.id]]):
-            if was.terms.get(name) == terms[now.id].get(name):
+            if any(was.terms.get(name) == form[now.id].get(name) for form in forms):
                 continue
             if name == "threshold":
                 yield f"{now.id} needed {bar_text(was.threshold)}, not {bar_text(now.bar)}"

@@ -25,15 +25,21 @@ def terms_of(
     rubric: Rubric | None,
     check_fingerprint: str | None,
     judge_name: str | None,
+    *,
+    as_released: bool = False,
 ) -> dict[str, str]:
-    """A hash of each thing that sets the bar. Wording, paths and approval do not."""
+    """A hash of each thing that sets the bar. `behaviour`, paths and approval do not.
+
+    Nor does white space in the rubric, except `as_released`, which is how 0.1 kept them.
+    """
+    wording = rubric and (rubric.sha256 if as_released else rubric.wording_key)
     policy = rubric and _set_fields(rubric.calibration, _ALWAYS_OF_POLICY)
     terms = _set_fields(criterion, _ALWAYS_OF_CRITERION) | {
         "heuristic": criterion.heuristic,
         "threshold": criterion.bar,
         "check": check_fingerprint,
         "list of examples": (criterion.check and criterion.check.examples) or None,
-        "rubric": rubric and [rubric.sha256, rubric.applies_to, policy],
+        "rubric": rubric and [wording, rubric.applies_to, policy],
         "judge": judge_name,
         "slice_by": criterion.slice_by if criterion.every_slice else None,
         "regressions": criteria.regressions if criteria.regressions_must_pass else None,

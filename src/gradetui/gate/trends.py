@@ -57,7 +57,7 @@ def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
     old, new = was.criteria_file, now.criteria_file
     if new.changed and (old.changed, old.version) != (new.changed, new.version):
         yield Change("criteria", f"{new.version} edited, so unapproved: {'; '.join(new.changed)}")
-    elif (old.version, old.sha256) != (new.version, new.sha256):
+    elif old.version != new.version or (old.changed and old.sha256 != new.sha256):
         yield Change("criteria", _step(old.version, new.version))
     if (was.cases.version, was.cases.sha256) != (now.cases.version, now.cases.sha256):
         step = _step(was.cases.version or "not pinned", now.cases.version or "not pinned")

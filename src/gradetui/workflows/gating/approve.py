@@ -14,7 +14,6 @@ from gradetui.formats.kept_file import DECISIONS_FOLDER, read_kept
 from gradetui.formats.yaml_nodes import compose
 from gradetui.gate.approval import ApprovalCheck, approval_hash
 from gradetui.gate.criteria import Approval
-from gradetui.gate.kept import changes_under_version
 from gradetui.workflows.gating.pinned import read_pinned
 
 _BOM = "\ufeff"
@@ -40,7 +39,7 @@ def approve(
     pinned = read_pinned(loaded)
     marks = pinned.marks if pinned else None
     kept = list(read_kept(loaded.path.parent / DECISIONS_FOLDER).values())
-    if changes := changes_under_version(kept, written, loaded.terms, marks):
+    if changes := loaded.changes(kept, marks):
         raise InputError(
             f"a decision was kept under version {written.version}, and since then "
             f"{'; '.join(changes)}.",
@@ -53,11 +52,11 @@ def approve(
         date=today,
         reference=" ".join((reference or "").split()) or None,
         version=written.version,
-        sha256=approval_hash(written.version, loaded.sha256, marks, written.is_first_release),
+        sha256=approval_hash(written.version, loaded.terms, marks, written.is_first_release),
     )
     _write(loaded.path, approval, version)
     facts = loaded.facts(changed=[])
-    check = ApprovalCheck(written, facts, marks, kept, today)
+    check = ApprovalCheck(written, facts, loaded.terms, marks, kept, today)
     problems = {one.id: check.problem(one) for one in written.criteria}
     return ApprovedCriteria(
         path=facts.path,

@@ -20,7 +20,6 @@ from gradetui.gate.decision import Decision
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.kept import (
     KeptDecision,
-    changes_under_version,
     holdout_runs,
     to_keep,
     without_own_tags,
@@ -142,7 +141,7 @@ def _decide(
 ) -> tuple[Decision, dict[str, CriterionEvidence]]:
     written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
     marks = run.pinned.marks if run.pinned else None
-    facts = loaded.facts(changes_under_version(kept, written, loaded.terms, marks))
+    facts = loaded.facts(loaded.changes(kept, marks))
     if run.pinned is None:  # pinned cases say for themselves which a run must have
         run.rows += left_out(baseline, run.rows, list(loaded.terms))
     context = RunContext(
@@ -159,7 +158,7 @@ def _decide(
         from gradetui.workflows.gating.fetching import fetch_verdicts  # loads the judges' code
 
         warnings += fetch_verdicts(evaluators, context, progress)
-    approvals = ApprovalCheck(written, facts, marks, kept, now.date())
+    approvals = ApprovalCheck(written, facts, loaded.terms, marks, kept, now.date())
     unmet = unmet_requirements(written, run.facts)
     assessed = []
     for evaluator in evaluators:

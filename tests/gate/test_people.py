@@ -1,0 +1,133 @@
+"""People's labels beside a judge's verdicts: ties, overturning and the true rate."""
+
+import random
+
+import pytest
+from scipy.stats import betabinom
+
+from benchmarks import simulate_gate
+from gradetui.api import ReadOptions, gate
+from gradetui.gate.estimate import Stratum, labelled_rate
+from tests.gate.scenes import JUDGED, certify, counts, criteria, first, judged, rows
+from tests.support import SHARED, give_labels, needs_shared, run
+
+
+def labels(word, *numbers):
+    return {f"i{n}": word for n in numbers}
+
+
+@pytest.mark.parametrize("queue", ["sample", "disputed"])
+def test_a_tie_does_not_fall_to_the_judge(queue):
+    certify(), criteria(JUDGED)
+    give_labels(judged("s", "ppp"), {"i0": "fail"}, reviewer="Ana", queue=queue)
+    give_labels("s", {"i0": "pass"}, reviewer="Ben", queue=queue)
+    assert (counts(first("s")), first("s").unknown_items) == (("unknown", 2, 0, 1), ["i0"])
+    step = "resolve s" if queue == "sample" else "label s --disputed"
+    assert f"Next: gradetui {step}" in run("gate", "criteria.yaml", "s", code=3).stdout
+    give_labels("s", {"i0": "pass"}, reviewer="Cy", queue=queue)
+    assert first("s").status == "pass"
+
+
+def test_an_unsure_output_is_unknown_until_resolved():
+    certify(), criteria(JUDGED)
+    give_labels(judged("s", "p" * 20), {"i0": "unsure"})
+    assert counts(first("s")) == ("unknown", 19, 0, 1)
+    give_labels("s", {"i0": "pass"}, queue="resolve")
+    assert first("s").status == "pass"
+
+
+def test_a_label_overrides_no_verdict_that_never_existed():
+    criteria(JUDGED)
+    give_labels(judged("s", "-f"), labels("pass", 0, 1), queue="disputed")
+    assert first("s").overrides == []  # nor one that does not count
+    certify()
+    assert [one.item for one in first("s").overrides] == ["i1"]
+
+
+def test_overturning_is_charged_the_misses_to_be_expected():
+    certify(), criteria(JUDGED | {"threshold": 0.9})  # its fp is 1, and its tn 19
+    judged("s", "f" * 5 + "p" * 35)
+    give_labels(
+        "s", labels("fail", 0, 1, 2, 3) | labels("pass", 4, *range(5, 12)), queue="disputed"
+    )
+    result = first("s")
+    assert counts(result) == ("unknown", 36, 4, 0)
+    assert result.hidden_fails == pytest.approx(4 * 2 / 20 * 28 / 35)
+    give_labels("s", labels("pass", *range(12, 40)), queue="disputed")
+    assert first("s").status == "pass"
+    give_labels(judged("t", "f" * 5 + "p" * 35), labels("fail", 0, 1, 2, 3), queue="disputed")
+    give_labels("t", labels("pass", 4), queue="disputed")
+    for threshold, status in ((0.875, "pass"), (0.89, "pass"), (0.891, "unknown")):
+        criteria(JUDGED | {"threshold": threshold})
+        assert first("t").status == status
+
+
+def test_the_rule_on_overturning_keeps_most_bad_runs_out_and_lets_good_ones_in():
+    without, with_rule = simulate_gate.opening_rates(12, 0.93, 0.85, runs=200)
+    assert with_rule < 0.15 < 0.35 < without
+    assert simulate_gate.opening_rates(8, 0.93, 0.85, runs=200)[1] > 0.9
+
+
+def test_a_judge_that_the_runs_labels_refute_never_passes():
+    certify(), criteria(JUDGED | {"threshold": 0.5})
+    give_labels(judged("s", "p" * 40), labels("fail", *range(10)) | labels("pass", *range(10, 40)))
+    assert counts(first("s")) == ("unknown", 30, 10, 0)
+    assert "write `judge: human`" in first("s").reason
+
+
+def test_a_run_that_does_not_name_its_model():
+    certify(), criteria(JUDGED)
+    reading = ReadOptions(judge="scripted", model="judge-1")
+    rows("run.jsonl", {"output": "a", "verdict": "pass", "model": ""})
+    assert "may be the judge's own model" in first(options=reading).reason
+    assert first(options=reading, tested_model="Judge 1").status == "unknown"
+    assert first(options=reading, tested_model="other").status == "pass"
+    assert "graded its own model" in gate("criteria.yaml", judged("s", "p")).statement
+
+
+def test_an_uncertified_heuristic_lists_what_it_flagged():
+    check = {"forbidden": "Answer 1", "heuristic": True}
+    criteria({"id": "H", "rubric": "rubrics/correct.yaml", "check": check})
+    give_labels(judged("s", "-" * 11), {"i10": "pass"})  # sealed, so its flag stays unseen
+    assert (counts(first("s")), first("s").flagged) == (("unknown", 1, 0, 10), ["i1"])
+    assert "decides nothing" in run("gate", "criteria.yaml", "s", code=3).stdout
+
+
+def test_the_true_rate_comes_from_the_runs_labels_once_it_has_enough():
+    certify(), criteria(JUDGED | {"threshold": 0.5})
+    give_labels(judged("s", "f" * 10 + "p" * 90), labels("fail", 0, 1) | labels("pass", 10))
+    assert first("s").judges[0].corrected.labels == 0
+    give_labels("s", labels("pass", *range(11, 29)))
+    found = first("s").judges[0].corrected
+    assert found.labels == 21
+    assert found.rate == pytest.approx((19 + 71 * 19.5 / 20 + 8 * 0.5 / 3) / 100)
+
+
+def test_the_interval_is_the_beta_binomials():
+    found = labelled_rate(Stratum(500, 40, 35), Stratum(10, 10, 2))
+    expected = (37 + betabinom(460, 35.5, 5.5).ppf([0.025, 0.975])) / 510
+    assert found.interval == pytest.approx(tuple(expected))
+    assert labelled_rate(Stratum(500, 40, 35), Stratum(10, 0, 0)) is None
+
+
+def sharpness(pairs, labels):
+    methods = (simulate_gate.ours, simulate_gate.labels_alone)
+    (width, covered), (alone, _) = (
+        simulate_gate.width_and_coverage(method, pairs, labels, runs=150) for method in methods
+    )
+    return width / alone, covered
+
+
+def test_the_estimate_is_worth_twice_the_labels():
+    chance = random.Random(1)
+    humans = [chance.random() < 0.6 for _ in range(600)]
+    ratio, covered = sharpness([(one, one == (chance.random() < 0.9)) for one in humans], 100)
+    assert (ratio <= 0.72, covered >= 0.92) == (True, True)
+
+
+@needs_shared
+def test_the_estimate_is_as_sharp_on_real_labels():
+    data = SHARED / "data/mtrag"
+    files = (data / "labels-final.csv", data / "verdicts-ragas-faithfulness.csv")
+    ratio, covered = sharpness(simulate_gate.read_pairs(*files), 100)
+    assert (ratio <= 0.72, covered >= 0.92) == (True, True)
