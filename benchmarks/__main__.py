@@ -1,6 +1,6 @@
 """The whole benchmark. docs/speed.md gives the method."""
 
-from benchmarks import api, checks, commands, importing, judging, screen, traces, workbooks
+from benchmarks import api, checks, commands, gating, importing, judging, screen, traces, workbooks
 from benchmarks.bench import command_for
 
 command_for(
@@ -10,6 +10,7 @@ command_for(
     api=api.report,
     importing=importing.report,
     judging=judging.report,
+    gating=gating.report,
     workbooks=workbooks.report,
     traces=traces.report,
 )()
