@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from openpyxl import Workbook
 
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
@@ -84,6 +85,43 @@ def test_a_sheet_imported_with_and_without_a_name_votes_once(names):
         words = ["--reviewer", name] if name else []
         run(*labels(f"{number}.csv", "id,label\na,pass\nb,fail\n", *words))
     assert current() == [("a", "Ana", "pass"), ("b", "Ana", "fail")]
+
+
+def test_naming_a_sheet_never_takes_back_a_correction():
+    small_session()
+    run(*labels("l.csv", "id,label\na,pass\nb,pass\n"))
+    run(*labels("fix.csv", "id,label\nb,fail\n"))
+    run(*labels("l.csv", None, "--reviewer", "Ana"))
+    assert current() == [("a", "Ana", "pass"), ("b", "imported", "fail"), ("b", "Ana", "pass")]
+
+
+def test_the_imports_of_format_1_which_recorded_no_columns_are_known_too():
+    small_session()
+    run(*labels("l.csv", "id,label\na,pass\nb,pass\n"))
+    with open_session("s") as session:
+        session.db.execute("DELETE FROM answer_columns")
+    run(*labels("fix.csv", "id,label\nb,fail\n"))
+    run(*labels("l.csv"))
+    assert column("labels", "label") == ["pass", "fail"]
+    with open_session("s") as session:
+        session.db.execute("DELETE FROM answer_columns")
+    run(*labels("l.csv", None, "--reviewer", "Ana"))
+    assert current()[:2] == [("a", "Ana", "pass"), ("b", "imported", "fail")]
+    with open_session("s") as session:
+        session.db.execute("DELETE FROM answer_columns")
+    assert run_json(*labels("l.csv"))["labels"]["added"] == 0
+
+
+def test_a_workbook_may_have_a_sheet_for_each_reviewer():
+    small_session()
+    book = Workbook()
+    for name in ("Ana", "Ben"):
+        book.create_sheet(name).append(["id", "label"])
+        book[name].append(["a", "pass"])
+    book.save("book.xlsx")
+    for name in ("Ana", "Ben"):
+        run(*labels("book.xlsx", None, "--sheet", name, "--reviewer", name))
+    assert column("labels", "reviewer") == ["Ana", "Ben"]
 
 
 def test_a_sheet_cannot_be_two_peoples_but_two_people_may_agree():

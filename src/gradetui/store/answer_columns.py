@@ -17,7 +17,7 @@ class AnswerColumn(Struct, kw_only=True):
     """One reviewer's or one judge's answers, as a file gave them."""
 
     kind: AnswerKind
-    file: str  # an absolute path, or empty for standard input and rows in memory
+    file: str  # an absolute path and any #sheet; empty for standard input and rows in memory
     column: str
     header: list[str]  # all the file's columns, sorted
     who: str

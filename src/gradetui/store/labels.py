@@ -11,7 +11,7 @@ from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 
-# A new event is timed after the card's answers, so it stands even if a clock has gone back.
+# A new event is timed after the card's answers, so it is the latest even if a clock has gone back.
 _INSERT_EVENTS = """
 INSERT INTO labels
     (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
@@ -73,7 +73,7 @@ def refresh_wanted(session: Session, after_event: int = 0) -> None:
 def current_answers(
     session: Session, stored: StoredRubric, queues: Collection[Queue] | None = None
 ) -> list[Answer]:
-    """Every label and resolution that stands, on cards that the rubric still asks about."""
+    """Every current label and resolution, on cards that the rubric still asks about."""
     rows = session.db.execute(
         """SELECT content_hash, queue, reviewer_key, label, blind, at
         FROM answers CROSS JOIN cards ON cards.key = card
@@ -103,7 +103,7 @@ def current_labels_by_item(
 def label_events(
     session: Session, stored: StoredRubric, *, current: bool = False
 ) -> list[LabelEvent]:
-    """The whole history, oldest first, or only the events that stand."""
+    """The whole history, oldest first, or only each reviewer's current answers."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
     rows = session.db.execute(
         f"""SELECT content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at
@@ -111,7 +111,7 @@ def label_events(
         WHERE rubric = ? {only} ORDER BY at, uuid""",
         [stored.key],
     )
-    events, known = [], cache(lambda text: text)  # so that a word is held once, not once an event
+    events, known = [], cache(lambda text: text)  # events then share one copy of each word
     for content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at in rows:
         event = LabelEvent(
             content_hash=content_hash,

@@ -29,6 +29,7 @@ def read_column(
     rows: Iterable[AnswerRow],
     columns: Columns,
     hashes: Mapping[int, str],
+    sheet: str | None,
     field: str | None = None,
 ) -> AnswerColumn:
     """The rows' answers, or their values of another `field`, by the content that they are for."""
@@ -37,11 +38,12 @@ def read_column(
         for row in sorted(rows, key=lambda row: row.item)
         if row.item in hashes
     ]
-    spellings = {value: _spelling(value) for value in {value for _, value in cells}}
+    spellings = {value: spelling(value) for value in {value for _, value in cells}}
     path = Path(columns.table.file)
+    file = str(path.resolve()).encode(errors="replace").decode() if path.is_file() else ""
     return AnswerColumn(
         kind=kind,
-        file=str(path.resolve()).encode(errors="replace").decode() if path.is_file() else "",
+        file=f"{file}#{sheet.casefold()}" if file and sheet else file,
         column=columns.mapping.get(field or kind, kind),
         header=sorted(map(name_key, columns.sample.columns)),
         who=who,
@@ -49,7 +51,7 @@ def read_column(
     )
 
 
-def _spelling(value: str) -> str:
+def spelling(value: str) -> str:
     """The same for `TRUE`, `true` and `1.0`, which a spreadsheet turns into one another."""
     number = score_of(value.strip())
     text = value.strip().casefold() if number is None else f"{number:.9g}"

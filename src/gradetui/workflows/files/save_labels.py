@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from typing import get_args
 
 from msgspec import Struct
@@ -28,6 +27,7 @@ from gradetui.workflows.files.known_answers import (
     refuse_other_kind,
     remember_columns,
     same_sheet,
+    spelling,
     unchanged_answers,
 )
 from gradetui.workflows.files.reading import ReadOptions
@@ -66,7 +66,12 @@ def save_labels(
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
     for stored, group in by_rubric(session, given, options, file):
-        _LabelImport(session, stored, columns, labels, saved).save(group, options.reviewer)
+        _LabelImport(session, stored, columns, labels, saved).save(group, options)
+
+
+def _nameless(heading: str) -> str:
+    """The reviewer of labels that name none. Columns named after people then stay apart."""
+    return "imported" if name_key(heading) == "label" else heading
 
 
 def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
@@ -93,11 +98,11 @@ class _LabelImport:
             slot = _slot(event.content_hash, event.queue, event.reviewer)
             self.history.setdefault(slot, []).append(event)
 
-    def save(self, rows: Sequence[AnswerRow], reviewer: str | None) -> None:
+    def save(self, rows: Sequence[AnswerRow], options: ReadOptions) -> None:
         saved = self.saved
         asked = [row for row in rows if row.item in self.hashes]
         saved.not_asked += len(rows) - len(asked)
-        parts = self._by_reviewer(asked, reviewer)
+        parts = self._by_reviewer(asked, options)
         remember_columns(self.session, self.stored, [column for column, _ in parts], self.file)
         present = {_reviewer_key(column.who) for column, _ in parts}
         others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
@@ -125,11 +130,10 @@ class _LabelImport:
             )
 
     def _by_reviewer(
-        self, rows: Sequence[AnswerRow], option: str | None
+        self, rows: Sequence[AnswerRow], options: ReadOptions
     ) -> list[tuple[AnswerColumn, list[AnswerRow]]]:
-        heading = self.columns.mapping.get("label", "label")
-        # Columns named after people, mapped one at a time, then stay apart.
-        nameless = option or ("imported" if name_key(heading) == "label" else heading)
+        option = options.reviewer
+        nameless = option or _nameless(self.columns.mapping.get("label", "label"))
         groups: dict[str, tuple[str, NamedBy, list[AnswerRow]]] = {}
         for name, group in grouped(rows, "reviewer").items():
             named_by: NamedBy = "rows" if name else "option" if option else "column"
@@ -137,7 +141,7 @@ class _LabelImport:
             groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
         parts = []
         for who, named_by, own in groups.values():
-            column = read_column("label", who, own, self.columns, self.hashes)
+            column = read_column("label", who, own, self.columns, self.hashes, options.sheet)
             notes = sorted(filter(None, grouped(own, "note")))
             column.named_by, column.notes = named_by, digest(notes) if notes else ""
             column.failed_items = [row.item for row in own if self.labels[row.value] == "fail"]
@@ -192,7 +196,7 @@ class _LabelImport:
         Drops nameless rows from `chosen`, and returns events that take earlier nameless ones back.
         """
         events: dict[_Slot, LabelEvent] = {}
-        for other in others:
+        for other in (*others, *self._unrecorded(column)):
             if not (same := same_sheet(column, other, self.file)):
                 continue
             for slot in [slot for slot in chosen if slot[0][:KEY_LENGTH] in same]:
@@ -203,7 +207,7 @@ class _LabelImport:
                 if column.named_by == "column":
                     del chosen[slot]
                     self.saved.unchanged += 1
-                elif current.source == "import" and theirs not in events:
+                elif current.label == self.labels[chosen[slot].value] and theirs not in events:
                     events[theirs] = replace(current, label=None, note="", uuid="", at=0.0)
                     self.saved.renamed += 1
         return list(events.values())
@@ -215,8 +219,7 @@ class _LabelImport:
         own = [one for one in self.earlier if _reviewer_key(one.who) == _reviewer_key(column.who)]
         seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
         if seen is None:  # a session of format 1 knows its files only by their paths
-            is_source = str(Path(self.file).resolve()) in self.session.setting("sources", [])
-            seen = set(column.answers) if is_source and not self.earlier else set()
+            seen = set(column.answers) if self._was_read(column) else set()
         failed = self._failed_elsewhere(own, {row.item for row in rows})
         for slot, row in list(chosen.items()):
             if not (history := self.history.get(slot)):
@@ -234,6 +237,25 @@ class _LabelImport:
                 self.saved.reversed += current.label not in (None, label)
                 continue
             del chosen[slot]
+
+    def _was_read(self, column: AnswerColumn) -> bool:
+        return column.file in self.session.setting("sources", [])
+
+    def _unrecorded(self, column: AnswerColumn) -> list[AnswerColumn]:
+        """Imports that format 1 made without recording their columns, rebuilt from the labels."""
+        recorded = {_reviewer_key(one.who) for one in (*self.earlier, column)}
+        answers: dict[str, dict[str, str]] = {}
+        for (content_hash, _, who), (first, *_) in self.history.items():
+            if first.source == "import" and who and who not in recorded:
+                answers.setdefault(who, {})[content_hash[:KEY_LENGTH]] = spelling(first.label or "")
+        nameless, rebuilt = _reviewer_key(_nameless(column.column)), []
+        for who, own in answers.items():
+            if who == nameless:
+                file = column.file if self._was_read(column) else ""
+                rebuilt.append(replace(column, who=who, answers=own, named_by="column", file=file))
+            elif column.who == _nameless("label"):
+                rebuilt.append(replace(column, who=who, answers=own, named_by="rows", file=""))
+        return rebuilt
 
     def _is_export(self) -> bool:
         return "output_hash" in self.columns.mapping and "queue" in self.columns.mapping

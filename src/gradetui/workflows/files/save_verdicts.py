@@ -131,7 +131,7 @@ def save_verdicts(
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
             if session.path:
-                _remember(session, stored, judge.name, own, columns)
+                _remember(session, stored, judge.name, own, columns, options.sheet)
             places, times = {row.item: row.place for row in own}, _stated_times(own, file)
             saved.append(
                 save_judge(
@@ -151,12 +151,17 @@ def save_verdicts(
 
 
 def _remember(
-    session: Session, stored: StoredRubric, judge: str, rows: Sequence[AnswerRow], columns: Columns
+    session: Session,
+    stored: StoredRubric,
+    judge: str,
+    rows: Sequence[AnswerRow],
+    columns: Columns,
+    sheet: str | None,
 ) -> None:
     """Record the judge's columns, so that neither can come back as people's labels."""
     hashes = hashes_by_item(session, stored)
     fields = [None, "score"] if "score" in columns.mapping else [None]
-    read = [read_column("verdict", judge, rows, columns, hashes, field) for field in fields]
+    read = [read_column("verdict", judge, rows, columns, hashes, sheet, field) for field in fields]
     remember_columns(session, stored, read, columns.table.file)
 
 
