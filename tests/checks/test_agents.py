@@ -89,6 +89,11 @@ def test_a_call_in_an_earlier_turn_does_not_meet_a_requirement():
     assert verdict(IN_ORDER, [*REFUND, DONE], input=[user("Refund it"), *LOOKUP]) == "pass"
 
 
+def test_the_wrong_argument_is_named():
+    [outcome] = outcomes(refund(order=7, amount=125), {"output": REFUND})
+    assert outcome.detail == "'refund' got amount 40.0, not 125"
+
+
 def test_arguments_that_were_not_recorded_are_unknown():
     assert verdict(refund(amount=40), "Done.", metadata={"tool_calls": ["refund"]}) == "unknown"
 

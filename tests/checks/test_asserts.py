@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from gradetui.api import gate
+from gradetui.api import gate, status
 from tests.checks.support import calls, outcomes, says
 from tests.gate.scenes import counts, criteria, first, rows
 from tests.support import run, write
@@ -158,8 +158,11 @@ def test_a_golden_set_runs_as_it_is(pinned):
     printed = run("run", "s", "tests.yaml", "--target", "app:answer", "--concurrency", 1).stdout
     for words in ("2 code assertions", "asserts: true", "2 llm-rubric", "javascript (1)"):
         assert words in printed
-    criteria({"id": "A", "check": {"asserts": True}}, **pinned)
-    assert counts(gate("criteria.yaml", "s").criteria[0]) == ("fail", 1, 1, 1)
+    assert status("s").rubrics[0].coverage.cards == 2  # only two tests have an expectation
+    judged = {"id": "J", "rubric": "meets-expectation", "judge": "human"}
+    criteria({"id": "A", "check": {"asserts": True}}, judged, **pinned)
+    found = [counts(one) for one in gate("criteria.yaml", "s").criteria]
+    assert found == [("fail", 1, 1, 1), ("unknown", 0, 0, 2)]
 
 
 def test_a_file_of_outputs_can_carry_its_own_assertions():

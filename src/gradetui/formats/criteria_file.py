@@ -13,6 +13,7 @@ from gradetui.formats.check_slips import refuse_check_slips
 from gradetui.formats.criteria_checks import grader_files, load_check
 from gradetui.formats.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.formats.rubric_file import read_rubric, rubric_path
+from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.formats.yaml_nodes import entries, is_blank, line_of, read_nodes
 from gradetui.formats.yaml_structs import field_name, nodes_under, read_struct
 from gradetui.gate.cases import CaseMarks
@@ -22,6 +23,7 @@ from gradetui.gate.kept import KeptDecision, changes_under_version
 from gradetui.gate.terms import terms_of
 from gradetui.hashing import digest
 from gradetui.items import Item
+from gradetui.judges.checks.asserts import is_code_only
 from gradetui.judges.checks.runner import LoadedCheck
 from gradetui.judges.grader_source import Grader, find_file
 from gradetui.rubric import Rubric
@@ -38,6 +40,8 @@ class LoadedCriterion(Struct, kw_only=True):
     judge_name: str | None = None  # a judge of this name in the run comes before the file
 
     def covers(self, case: Item) -> bool:
+        if self.rubric and self.rubric.id == EXPECTATION_RUBRIC and is_code_only(case):
+            return False
         parts = (self.criterion, self.rubric, self.check)
         return all(part.covers(case) for part in parts if part)
 

@@ -56,6 +56,14 @@ def is_judged_only(item: Item) -> bool:
     return set(assertion_types(assertions_of(item))) == {JUDGED_TYPE}
 
 
+def is_code_only(item: Item) -> bool:
+    """Whether it is a promptfoo test with assertions, but nothing for a judge to expect."""
+    if item.expected is not None or "assert" not in item.metadata:
+        return False
+    types = set(assertion_types(assertions_of(item)))
+    return bool(types) and JUDGED_TYPE not in types
+
+
 def _options(item: Item) -> dict[str, Any]:
     """The test's `vars`, `threshold`, `transform` and `assertScoringFunction`."""
     options = as_json(item.metadata.get("assert_options"))

@@ -146,12 +146,20 @@ def _not_called(wanted: ToolCall, made: list[ToolCall]) -> Outcome:
     if any(call.arguments is None for call in others):
         return unknown("the record of a required call lacks its arguments", quoted([wanted.name]))
     if others:
-        given, asked = (one_line(as_text(call.arguments), 100) for call in (others[0], wanted))
-        detail = f"{quoted([wanted.name])} got {given}, not {asked}"
+        detail = f"{quoted([wanted.name])} got {_difference(others[0].arguments, wanted.arguments)}"
         return failed("it called a required tool with other arguments", detail)
     if not all(call.name for call in made):
         return _NAMELESS
     return failed("it did not call a required tool", quoted([wanted.name]))
+
+
+def _difference(given: Any, wanted: Any) -> str:
+    """The first argument that is wrong, as in `amount 40, not 125`."""
+    name = ""
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        name = next(key for key, value in wanted.items() if not _includes(given, {key: value}))
+        given, wanted = given.get(name, "nothing"), wanted[name]
+    return f"{name} {one_line(as_text(given), 60)}, not {one_line(as_text(wanted), 60)}".strip()
 
 
 def _wanted(entry: Any, item: Item) -> ToolCall:

@@ -46,7 +46,7 @@ def load_cases(
     """
     reader = ItemReader(options, need_output=False)
     with reader.open(source) as columns:
-        plan = _Plan(session, columns, model)
+        plan = _RunItems(session, columns, model)
         rows = (read.item for read in reader.items(columns) if not read.row.same_item)
         added = add_items(session, plan.first_round(_distinct(rows), repeats))
         read = file_read(columns)
@@ -82,7 +82,7 @@ def _distinct(rows: Iterable[Item]) -> Iterator[Item]:
             yield case
 
 
-class _Plan:
+class _RunItems:
     """Names the items round by round, so that a run cut short has tried each case once first."""
 
     def __init__(self, session: Session, columns: Columns, model: str | None) -> None:

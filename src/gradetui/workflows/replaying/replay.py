@@ -13,11 +13,12 @@ from gradetui.execution.variables import variables
 from gradetui.execution.workers import Load, call_in_workers, check_loads
 from gradetui.formats.limits import MAX_ITEM_CHARS, check_row
 from gradetui.formats.memory import Source
-from gradetui.formats.rubric_file import read_rubric
+from gradetui.formats.rubric_file import read_rubric, rubric_path, shipped_rubrics
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.items import Item
 from gradetui.judges.checks.values import as_json
+from gradetui.rubric import Rubric
 from gradetui.store.connect import create_session, open_session, session_path
 from gradetui.store.items import items_by_key, keys_without_output
 from gradetui.store.outputs import save_outputs
@@ -146,8 +147,9 @@ def _start(
     with create_session(name, new_settings(options.seed, reviews or 1)) as session:
         repeats = Repeats(options.repeat, options.repeat_sample)
         cases = load_cases(session, source, reading, tested.model, repeats)
-        if cases.read.has_expectations and not rubrics:
-            rubrics = [read_rubric(EXPECTATION_RUBRIC)]
+        if cases.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
+            others = [rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC]
+            rubrics = [*others, _expectation_rubric()]
         for rubric in rubrics:
             add_rubric(session, rubric)
         note_rubric_files(session, options.rubrics, options.like)
@@ -156,6 +158,13 @@ def _start(
         session.set_settings(replayed=True, mapping=mapping, **known)
         remember_sources(session, [source])
     return cases
+
+
+def _expectation_rubric() -> Rubric:
+    """Nobody is asked about a test that has no expectation. A project's own copy stays as it is."""
+    rubric = read_rubric(EXPECTATION_RUBRIC)
+    is_shipped = rubric_path(EXPECTATION_RUBRIC) in shipped_rubrics().values()
+    return replace(rubric, applies_to={"expected": "*"}) if is_shipped else rubric
 
 
 def _resume(
