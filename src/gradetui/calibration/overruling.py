@@ -31,7 +31,7 @@ def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Obje
         opening = openings.get(key)
         # Labels that were open before its first decision are practice.
         is_practice = opening and not (decided_at and opening.at > decided_at.timestamp())
-        if is_practice or (opening and key in evidence) or pool.barred(card, record.judge.model):
+        if is_practice or pool.barred(card, record.judge.model):
             continue
         final = (opening and opening.label) or consensus.final.get(key)
         if key in consensus.conflicts and not final:
