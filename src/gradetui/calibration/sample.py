@@ -120,21 +120,27 @@ class _LabelCounter:
         Any judge's decision will do, or a comment in a grader would get round the rule.
         Returns how many were changed.
         """
-        decided = {
-            self.pool.key_of(row): row
-            for record in self.history.of_rubric.records
-            # Format 1 took a changed label at its new value, blind or not.
-            if record.format == RECORD_FORMAT or not record.sample.relabelled
-            for row in record.evidence
-        }
         changed = 0
-        for key, before in decided.items():
+        for (key, label), before in self._decided_labels().items():
             row = self.evidence.get(key)
-            if row and row.human != before.human and row.human == row.judge:
+            if row and label != row.human == row.judge:
                 changed += 1
                 if not row.blind:
-                    row.human, row.blind = before.human, before.blind
+                    row.human, row.blind = label, before.blind
         return changed
+
+    def _decided_labels(self) -> dict[tuple[str, PassFail], Evidence]:
+        """Each value that an item's label has had in a decision, since its last blind one."""
+        decided: dict[tuple[str, PassFail], Evidence] = {}
+        for record in self.history.of_rubric.records:
+            # Format 1 took a changed label at its new value, blind or not.
+            if record.format == RECORD_FORMAT or not record.sample.relabelled:
+                for row in record.evidence:
+                    key = self.pool.key_of(row)
+                    decided[key, row.human] = row
+                    if row.blind:
+                        decided.pop((key, "pass" if row.human == "fail" else "fail"), None)
+        return decided
 
     def _carry_rejections(self) -> None:
         """Add the evidence that rejected this judge.
