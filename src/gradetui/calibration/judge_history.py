@@ -52,7 +52,7 @@ class JudgeHistory:
         known_as = {self.judge.fingerprint} | {
             record.judge.fingerprint
             for record in self.forerunners
-            if record.judge.model == self.judge.model
+            if _who_answers(record.judge) == _who_answers(self.judge)
             and record.judge.fingerprint not in self.of_rubric.revocations
         }
         since = None
@@ -70,6 +70,10 @@ class JudgeHistory:
 
 def _users_parts(judge: JudgeFacts) -> dict[str, str]:
     return {name: part for name, part in judge.parts.items() if name not in NOT_USERS_PARTS}
+
+
+def _who_answers(judge: JudgeFacts) -> tuple[str | None, ...]:
+    return judge.model, judge.parts.get("provider"), judge.parts.get("endpoint")
 
 
 def _rejected_on(record: Record) -> list[Evidence]:
