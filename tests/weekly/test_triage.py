@@ -8,7 +8,7 @@ from gradetui.api import gate
 from gradetui.formats.cases_file import next_version
 from gradetui.workflows.reviewing.regressions import add_regressions
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
-from tests.review.driver import reviewing
+from tests.review.driver import driving, reviewing
 from tests.support import give_labels, run, run_json, write
 
 
@@ -182,3 +182,16 @@ def test_the_projects_criteria_are_found_from_a_folder_inside_it():
     session("ok", "no")
     with chdir("sessions"):
         assert [one["item"] for one in run_json("review", "s", "--failures")["failures"]] == ["i1"]
+
+
+def test_failures_are_reviewed_in_a_session_with_no_rubric(monkeypatch):
+    def press_keys(app):
+        with driving(app._first_screen) as screen:
+            assert "Overview" not in screen.press("r a enter c o 2 left")
+
+    criteria(OK)
+    run("new", "s", rows("run.jsonl", "ok", "no"))
+    monkeypatch.setattr("gradetui.cli.review.has_terminal", lambda: True)
+    monkeypatch.setattr("gradetui.cli.review_screen.run_app", press_keys)
+    assert "1 regression case (i1-r1)" in run("review", "s").stdout
+    assert cases("cases/v1.jsonl")[-1]["regression"]["cause"] == "unclear rule"

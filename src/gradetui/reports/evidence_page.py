@@ -112,7 +112,8 @@ def _quoted_words(found: int, quoted: int, opened: int, has_text: bool) -> str:
 
 
 def _noted_words(items: int, quoted: int) -> str:
-    return f"People wrote notes on {plural(items, 'item')}. Here are {quoted:,}, fails first."
+    notes = plural(quoted, "note")
+    return f"People wrote on {plural(items, 'item')}. This lists {notes}, those on fails first."
 
 
 def _quote(content: Content, field: str = "") -> str:

@@ -13,7 +13,7 @@ from gradetui.tui.explore.reading import ReadTab
 from gradetui.tui.explore.tags import TagsTab
 from gradetui.tui.widgets.help import READING_HELP, HelpScreen
 from gradetui.tui.widgets.keys import key_binding
-from gradetui.tui.widgets.top_bar import TopBar
+from gradetui.tui.widgets.title_bar import TitleBar
 from gradetui.workflows.exploring.exploration import Exploration
 from gradetui.workflows.exploring.new_rubric import NewRubric
 
@@ -49,7 +49,7 @@ class ExploreScreen(Screen[None]):
     def __init__(self, exploration: Exploration) -> None:
         super().__init__()
         self.made: list[NewRubric] = []
-        self._exploration, self._bar, self._content = exploration, TopBar(), TabbedContent()
+        self._exploration, self._bar, self._content = exploration, TitleBar(), TabbedContent()
         self._read, self._tags = ReadTab(exploration), TagsTab(exploration, self.made)
 
     def compose(self) -> ComposeResult:

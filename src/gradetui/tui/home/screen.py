@@ -22,7 +22,7 @@ from gradetui.tui.widgets.help import HelpScreen
 from gradetui.tui.widgets.inert import inert, inert_cell
 from gradetui.tui.widgets.keys import key_binding
 from gradetui.tui.widgets.table import RowTable, TableCell, TableColumn
-from gradetui.tui.widgets.top_bar import TopBar
+from gradetui.tui.widgets.title_bar import TitleBar
 from gradetui.workflows.labelling.session_list import ListedSession, command_choices, listed_status
 
 _HELP = {
@@ -66,7 +66,7 @@ class HomeScreen(Screen[list[str]]):
         self._start = next(
             (at for at, one in enumerate(sessions) if one.name == chosen), unfinished
         )
-        self._bar, self._table, self._details = TopBar(), RowTable(classes="box"), Static()
+        self._bar, self._table, self._details = TitleBar(), RowTable(classes="box"), Static()
         self._box = VerticalScroll(self._details, id="details", classes="box")
 
     def compose(self) -> ComposeResult:

@@ -10,11 +10,14 @@ from textual.content import Content
 from textual.widget import Widget
 
 from gradetui.text import one_line
+from gradetui.tui.review.tab import ReviewTab
 from gradetui.tui.widgets.dialogs import errors_shown
 from gradetui.tui.widgets.reader import ItemReader
 from gradetui.tui.widgets.table import FAR, RowTable, TableCell, TableColumn
 
-SHORT_SCREEN = 32  # rows
+# Screen heights. Below the first the list is one row. Below the second it has no heading, and
+# what people and judges said shares one box.
+SHORT_SCREEN, TALL_SCREEN = 30, 44
 
 
 class ListReader(ItemReader):
@@ -60,8 +63,8 @@ class ItemBrowser(Vertical):
         return self.reader.prompt.is_open
 
     @property
-    def is_short(self) -> bool:
-        return self.app.size.height < SHORT_SCREEN
+    def is_compact(self) -> bool:
+        return self.app.size.height < TALL_SCREEN
 
     @property
     def main_widget(self) -> Widget:
@@ -89,7 +92,7 @@ class ItemBrowser(Vertical):
     def _update_titles(self) -> None:
         count, is_whole = self.table.count, self.has_class("-whole-list")
         place = Content.styled(f"{self.at + 1:,} of {count:,}" if count else "none", "bold")
-        self.table.show_header = is_whole or not self.is_short
+        self.table.show_header = is_whole or not self.is_compact
         self.table.border_title = place + Content(" · ") + self._title
         self.table.border_subtitle = self._key_hints()
 
@@ -99,7 +102,8 @@ class ItemBrowser(Vertical):
 
     def name_item(self, id: str) -> None:
         """On a short screen the list has no bottom border, so its keys are told here instead."""
-        self.reader.say(self._key_hints() if self.is_short else f"Item {one_line(id)}", "dim")
+        is_short = self.app.size.height < SHORT_SCREEN
+        self.reader.say(self._key_hints() if is_short else f"Item {one_line(id)}", "dim")
 
     def on_row_table_moved(self, event: RowTable.Moved) -> None:
         event.stop()
@@ -145,3 +149,20 @@ class ItemBrowser(Vertical):
         if self.has_class("-whole-list"):
             self.action_whole_list()
         self.reader.prompt.ask(title, accept_safely, value, "", **how)
+
+
+class BrowserTab(ReviewTab):
+    """A tab whose whole body is a list of items."""
+
+    LIST_KEYS: ClassVar[str] = ""
+
+    def compose_body(self) -> ComposeResult:
+        self._browser = ItemBrowser(self._display, self.LIST_KEYS)
+        yield self._browser
+
+    def main_widget(self) -> Widget:
+        return self._browser.main_widget
+
+    def _display(self, at: int) -> None:
+        """Put the item at this place of the list into the reader."""
+        raise NotImplementedError

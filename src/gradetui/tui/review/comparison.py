@@ -123,7 +123,7 @@ class ComparisonTab(ReviewTab):
 
     def _display(self, at: int) -> None:
         item = self._item(at)
-        self._browser.reader.show(item.shown, opinion_boxes(item, as_one=self._browser.is_short))
+        self._browser.reader.show(item.shown, opinion_boxes(item, as_one=self._browser.is_compact))
         self._browser.name_item(item.id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

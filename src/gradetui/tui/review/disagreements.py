@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widget import Widget
 
 from gradetui.calibration.summary import MISSES
 from gradetui.reports.review_words import BLAMES, MEANINGS
 from gradetui.text import plural
 from gradetui.tui.review.boxes import opinion_boxes, reason_document
-from gradetui.tui.review.browser import ItemBrowser
-from gradetui.tui.review.tab import ReviewTab
+from gradetui.tui.review.browser import BrowserTab
 from gradetui.tui.widgets.dialogs import errors_shown
 from gradetui.tui.widgets.inert import inert, inert_cell
 from gradetui.tui.widgets.keys import key_binding
@@ -29,14 +26,15 @@ _KIND_STYLES = {"missed failure": "fail", "false alarm": "unsure", "no answer": 
 _COLUMNS = [
     TableColumn("Kind", 14),
     TableColumn("Mark", 7),
-    TableColumn("Item", 12, shown_from=140),
+    TableColumn("Item", 12, shown_from=110),
     TableColumn("Input", weight=2),
     TableColumn("Output", weight=3),
 ]
 
 
-class DisagreementsTab(ReviewTab):
+class DisagreementsTab(BrowserTab):
     HEADING = "Disagreements"
+    LIST_KEYS = "f kind · m mark · / search"
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("w", "mark('judge')", "Judge wrong", "Mark this item: the judge is wrong"),
         key_binding("l", "mark('label')", "Label wrong", "Mark this item: the label is wrong"),
@@ -54,13 +52,6 @@ class DisagreementsTab(ReviewTab):
         Binding("escape", "clear_filters", show=False, priority=True),
     ]
     _shown: Sequence[str] = ()
-
-    def compose_body(self) -> ComposeResult:
-        self._browser = ItemBrowser(self._display, "f kind · m mark · / search")
-        yield self._browser
-
-    def main_widget(self) -> Widget:
-        return self._browser.main_widget
 
     def fill(self) -> str:
         judge, opened = self.state.judge, len(self.review.opened)
@@ -114,7 +105,7 @@ class DisagreementsTab(ReviewTab):
         return [*lead, *texts, preview(item.shown.output)]
 
     def _boxes(self, key: str) -> Beside:
-        boxes = opinion_boxes(self._list.item(key), as_one=self._browser.is_short)
+        boxes = opinion_boxes(self._list.item(key), as_one=self._browser.is_compact)
         finding = self._list.finding(key)
         title = f"You: the {BLAMES[finding.blame]}" if finding.blame else "You"
         return boxes | {title: reason_document(finding.note)} if finding.note else boxes

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.widget import Widget
 
 from gradetui.diff import word_diff
 from gradetui.gate.rules import causes_text
@@ -16,8 +14,7 @@ from gradetui.text import one_line
 from gradetui.tui.reading.contents import document_of
 from gradetui.tui.reading.document import Document
 from gradetui.tui.review.boxes import reason_document
-from gradetui.tui.review.browser import ItemBrowser
-from gradetui.tui.review.tab import ReviewTab
+from gradetui.tui.review.browser import BrowserTab
 from gradetui.tui.widgets.dialogs import LineDialog, errors_shown
 from gradetui.tui.widgets.inert import inert, inert_cell
 from gradetui.tui.widgets.keys import key_binding
@@ -28,8 +25,9 @@ _BY = {"check": "the check", "judge": "the judge", "people": "people"}
 _BEFORE = "Before, when it passed"
 
 
-class FailuresTab(ReviewTab):
+class FailuresTab(BrowserTab):
     HEADING = "Failures"
+    LIST_KEYS = "u unmark"
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("p", "cause('prompt')", "Prompt", "The prompt caused this"),
         key_binding("r", "cause('retrieval')", "Retrieval", "Retrieval caused this"),
@@ -40,13 +38,6 @@ class FailuresTab(ReviewTab):
         key_binding("u", "unmark", "Unmark", "Take back its cause and its case", show=False),
     ]
     _keys: Sequence[int] = ()
-
-    def compose_body(self) -> ComposeResult:
-        self._browser = ItemBrowser(self._display, "u unmark")
-        yield self._browser
-
-    def main_widget(self) -> Widget:
-        return self._browser.main_widget
 
     def fill(self) -> str:
         if self.state.load_triage is None:

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widget import Widget
 
 from gradetui.tui.review.boxes import answer_cell, people_document
-from gradetui.tui.review.browser import ItemBrowser
-from gradetui.tui.review.tab import ReviewTab
+from gradetui.tui.review.browser import BrowserTab
 from gradetui.tui.widgets.inert import inert, inert_cell
 from gradetui.tui.widgets.keys import key_binding
 from gradetui.tui.widgets.previews import preview
@@ -25,7 +22,7 @@ _COLUMNS = [
 ]
 
 
-class NotesTab(ReviewTab):
+class NotesTab(BrowserTab):
     HEADING = "Notes"
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("slash", "search", "Search", "Search the notes and reviewers' names"),
@@ -33,13 +30,6 @@ class NotesTab(ReviewTab):
     ]
     _all: Sequence[NotedItem] = ()
     _search = ""
-
-    def compose_body(self) -> ComposeResult:
-        self._browser = ItemBrowser(self._display)
-        yield self._browser
-
-    def main_widget(self) -> Widget:
-        return self._browser.main_widget
 
     def fill(self) -> str:
         self._all = noted_items(self.review)

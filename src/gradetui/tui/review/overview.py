@@ -34,7 +34,7 @@ class OverviewTab(ReviewTab):
         self._words, self._matrix, self._figures = Static(), Static(id="matrix"), Static()
         self._score = Container(self._matrix, self._figures, id="score")
         self._details = VerticalScroll(self._words, self._score, classes="box", can_focus=False)
-        yield from (self._table, self._details, self._next)
+        yield from (self._table, self._next, self._details)
 
     def main_widget(self) -> Widget:
         return self._table

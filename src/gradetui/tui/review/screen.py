@@ -12,7 +12,7 @@ from gradetui.errors import InputError
 from gradetui.reports.review_words import OPENING_RULE, opening_cost
 from gradetui.text import plural
 from gradetui.tui.review.bias import BiasTab
-from gradetui.tui.review.browser import SHORT_SCREEN
+from gradetui.tui.review.browser import SHORT_SCREEN, TALL_SCREEN
 from gradetui.tui.review.comparison import ComparisonTab
 from gradetui.tui.review.disagreements import DisagreementsTab
 from gradetui.tui.review.failures import FailuresTab
@@ -26,7 +26,7 @@ from gradetui.tui.widgets.dialogs import ChoiceDialog, LineDialog, errors_shown
 from gradetui.tui.widgets.help import HelpScreen
 from gradetui.tui.widgets.inert import inert
 from gradetui.tui.widgets.keys import key_binding
-from gradetui.tui.widgets.top_bar import TopBar
+from gradetui.tui.widgets.title_bar import TitleBar
 from gradetui.workflows.next_step import USUAL_BLOCK
 from gradetui.workflows.reviewing.review import JudgeRevision, Review
 
@@ -39,7 +39,7 @@ class ReviewScreen(Screen[None]):
     CSS_PATH = [Path(__file__).parents[1] / "lead.tcss", "review.tcss"]  # noqa: RUF012
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (128, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (SHORT_SCREEN, "-medium"), (46, "-tall")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (SHORT_SCREEN, "-medium"), (TALL_SCREEN, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             key_binding(str(at + 1), f"tab({at})", tab.HEADING, "Go to this tab", show=False)
@@ -60,7 +60,7 @@ class ReviewScreen(Screen[None]):
         kinds: list[type[ReviewTab]] = TABS if state.review else [FailuresTab]
         self._tabs = [kind(state, number) for number, kind in enumerate(kinds, start=1)]
         self._first = kinds.index(FailuresTab) if failures_first or not state.review else 0
-        self._bar, self._content = TopBar(), TabbedContent(initial=f"tab-{self._first + 1}")
+        self._bar, self._content = TitleBar(), TabbedContent(initial=f"tab-{self._first + 1}")
 
     def compose(self) -> ComposeResult:
         yield self._bar

@@ -7,7 +7,7 @@ from gradetui.text import one_line
 from gradetui.tui.widgets.inert import inert
 
 
-class TopBar(Widget):
+class TitleBar(Widget):
     """A title and where it belongs at the left, and counts at the right."""
 
     DEFAULT_CLASSES = "top-bar"
