@@ -40,10 +40,20 @@ class LoadedCriterion(Struct, kw_only=True):
     judge_name: str | None = None  # a judge of this name in the run comes before the file
 
     def covers(self, case: Item) -> bool:
-        if self.rubric and self.rubric.id == EXPECTATION_RUBRIC and is_code_only(case):
+        if self._judges_expectations and is_code_only(case):
             return False
         parts = (self.criterion, self.rubric, self.check)
         return all(part.covers(case) for part in parts if part)
+
+    @property
+    def covers_all(self) -> bool:
+        filtered = self.criterion.applies_to != "all" or (self.rubric and self.rubric.applies_to)
+        runs_assertions = self.check and self.check.check.asserts
+        return not (filtered or runs_assertions or self._judges_expectations)
+
+    @property
+    def _judges_expectations(self) -> bool:
+        return self.rubric is not None and self.rubric.id == EXPECTATION_RUBRIC
 
     @property
     def check_fingerprint(self) -> str | None:

@@ -17,16 +17,17 @@ _NONE: Ids = frozenset()
 class Scope:
     """Show it every case, and then ask for the entries that matched none."""
 
-    def __init__(self, criteria: Iterable[tuple[Criterion, Rubric | None, CaseTest]]) -> None:
-        """Each criterion comes with its rubric, and the whole test of whether it covers a case."""
+    def __init__(
+        self, criteria: Iterable[tuple[Criterion, Rubric | None, CaseTest | None]]
+    ) -> None:
+        """Each criterion comes with its rubric, and its test of a case unless it covers all."""
         self._narrow: list[tuple[Criterion, list[Globs], CaseTest]] = []
         self._unmatched: list[tuple[str, str, str]] = []  # criterion, field and glob
         everywhere = []
         for criterion, rubric, covers in criteria:
             both = (criterion.applies_to, rubric and rubric.applies_to)
             filters = [globs for globs in both if isinstance(globs, dict) and globs]
-            asserts = criterion.check and criterion.check.asserts
-            if filters or asserts or criterion.applies_to == "tagged":
+            if covers:
                 self._narrow.append((criterion, filters, covers))
             else:
                 everywhere.append(criterion.id)

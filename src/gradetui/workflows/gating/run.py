@@ -101,7 +101,10 @@ class _Scan:
     ) -> None:
         self.source, self.criteria, self.pinned = source, criteria, pinned
         self.every_output = every_output
-        scope = Scope((one.criterion, one.rubric, one.covers) for one in criteria.criteria)
+        scope = Scope(
+            (one.criterion, one.rubric, None if one.covers_all else one.covers)
+            for one in criteria.criteria
+        )
         fields = [name for one in criteria.written.criteria for name in slice_fields(one)]
         self.maker = RowMaker(scope, fields, mark_questions)
         self.rows: list[RunRow] = []
