@@ -16,7 +16,7 @@ from gradetui.gate.evidence import CriterionEvidence, RowResult
 from gradetui.gate.outcomes import NO_CAUSE, Ruling, RunRow, Tally, tally, worst
 from gradetui.gate.overturning import unearned_lift
 from gradetui.gate.slices import against_every_slice, slice_fields, slices_of, values_of
-from gradetui.text import percent, plural, share
+from gradetui.text import one_line, percent, plural, share
 
 
 class RunContext(Struct, kw_only=True):
@@ -159,31 +159,41 @@ def _against_threshold(
 
 
 def _against_uneven_repeats(criterion: Criterion, evidence: CriterionEvidence) -> Iterator[Ruling]:
-    """Repeating only the cases that pass must not lift the rate."""
-    bar = exactly(criterion.bar)
-    if evidence.counts.against(bar) != "pass":
-        return
-    least, most = rate_by_case(letters_by_case(evidence.deciding()).values())
-    if least < bar:
+    """Repeating only the cases that pass must not lift the rate: overall or in a slice."""
+    bar, short = exactly(criterion.bar), []
+    for where, results in _held_to_threshold(criterion, evidence):
+        if tally(outcome for _, outcome in results).against(bar) == "pass":
+            least, most = rate_by_case(letters_by_case(results).values())
+            if least < bar:
+                short.append((most, least, where))
+    if short:
+        most, least, where = min(short)
         got = f"With each case counted once, however often it ran, {percent(float(least))} passed"
         yield (
             "fail" if most < bar else "unknown",
-            f"{got}, where {bar_text(criterion.bar)} is needed.",
+            f"{one_line(got + where, 160)}, where {bar_text(criterion.bar)} is needed.",
         )
+
+
+def _held_to_threshold(
+    criterion: Criterion, evidence: CriterionEvidence
+) -> Iterable[tuple[str, list[RowResult]]]:
+    """All deciding results and, with `every_slice`, each slice's, with words that say which."""
+    parts = defaultdict(list, {"": list(evidence.deciding())})
+    for name in slice_fields(criterion) if criterion.every_slice else ():
+        for result in evidence.deciding():
+            for key in values_of(result[0], name):
+                parts[f" in {name} '{key}'" if key else f" with no {name}"].append(result)
+    return parts.items()
 
 
 def _hidden_fails(criterion: Criterion, evidence: CriterionEvidence) -> float | None:
     """The judge's likely misses, where they undo what overturning gained: overall or in a slice."""
     if not evidence.reviews:
         return None
-    parts: dict[tuple[str, str], list[RowResult]] = defaultdict(list)
-    for field_name in slice_fields(criterion) if criterion.every_slice else ():
-        for result in evidence.deciding():
-            for key in values_of(result[0], field_name):
-                parts[field_name, key].append(result)
     lifts = (
         unearned_lift(review, results, exactly(criterion.bar))
-        for results in (list(evidence.deciding()), *parts.values())
+        for _, results in _held_to_threshold(criterion, evidence)
         for review in evidence.reviews
     )
     return next(map(float, filter(None, lifts)), None)

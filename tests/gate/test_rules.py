@@ -1,0 +1,181 @@
+"""From one criterion's outcomes to its status, and from the statuses to the gate."""
+
+from datetime import timedelta
+from fractions import Fraction
+
+import pytest
+
+from gradetui.gate.check import Check
+from gradetui.gate.criteria import Criteria, Waiver
+from gradetui.gate.outcomes import Outcome, RunRow, Tally, worse
+from gradetui.gate.overturning import JudgeReview, hidden_fails
+from gradetui.gate.rules import p95_of
+from tests.gate.in_memory import TODAY, VERDICTS, assessed, criterion, decided, evidence
+
+EDGE = {"group": "edge"}
+MUST_PASS = {"regressions": "must_pass"}
+
+
+def waiver(days=0, id="C"):
+    expires = TODAY + timedelta(days)
+    return Waiver(criterion=id, approver="Example owner", reason="Known", expires=expires)
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("p p p f", "pass"), ("p p u f", "unknown"), ("p u f f", "fail"), ("", "unknown")],
+)
+def test_unknowns_decide_only_where_they_could_change_the_status(words, status):
+    assert assessed(evidence(words), threshold=0.75).status == status
+
+
+def test_nothing_counted_never_passes():
+    assert Tally(0, 0, 0).against(Fraction(1, 2)) == "unknown"
+
+
+@pytest.mark.parametrize(("first", "second"), ["pu", "pf", "uf"])
+def test_an_output_that_needs_two_passes_gets_the_worse_outcome(first, second):
+    better, poorer = Outcome(VERDICTS[first]), Outcome(VERDICTS[second])
+    assert worse(better, poorer) == worse(poorer, better) == poorer
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("ppp p p f", "pass"), ("pppppp p u f", "unknown"), ("pppppp p f f", "fail")],
+)
+def test_the_threshold_must_hold_with_each_case_counted_once(words, status):
+    assert assessed(evidence(words), threshold=0.75).status == status
+
+
+def test_repeating_a_case_that_passes_does_not_lift_its_slice():
+    found = evidence("ppp f p p", {0: EDGE, 1: EDGE})
+    assert assessed(found, threshold=0.75).status == "pass"
+    result = assessed(found, threshold=0.75, every_slice=True)
+    assert result.status == "fail"
+    assert "50% passed in group 'edge', where 75% is needed" in result.reason
+
+
+@pytest.mark.parametrize(("letter", "status"), VERDICTS.items())
+def test_every_slice_includes_the_cases_that_are_in_none(letter, status):
+    found = evidence(f"p {letter}", {0: EDGE})
+    assert assessed(found, threshold=0.5, every_slice=True).status == status
+
+
+def test_every_slice_of_a_field_that_no_case_has_is_unknown():
+    assert assessed(evidence("p"), every_slice=True).status == "unknown"
+    found = evidence("p", {0: EDGE})
+    assert assessed(found, every_slice=True, slice_by=["Group"]).status == "pass"
+    assert assessed(found, every_slice=True, slice_by=["group", "locale"]).status == "unknown"
+
+
+@pytest.mark.parametrize(("letter", "status"), VERDICTS.items())
+@pytest.mark.parametrize("decides", [True, False])
+def test_a_regression_case_that_must_pass_outweighs_the_threshold(letter, status, decides):
+    found = evidence(f"p {letter}", {1: {"failed_before": (), "decides": decides}})
+    assert assessed(found, threshold=0.5, top=MUST_PASS).status == status
+    assert assessed(found, threshold=0.5).status == "pass"
+
+
+@pytest.mark.parametrize(("failed_before", "status"), [(("C",), "fail"), (("other",), "pass")])
+def test_a_slow_regression_case_fails_only_if_it_was_added_for_being_slow(failed_before, status):
+    found = evidence("f" + " p" * 19, {0: {"failed_before": failed_before}})
+    assert assessed(found, check=Check(latency_p95_ms=9), top=MUST_PASS).status == status
+
+
+def test_development_cases_beside_a_holdout_decide_nothing_either_way():
+    development = {n: {"decides": False} for n in (1, 2)}
+    assert assessed(evidence("f p p", development), threshold=0.5).status == "fail"
+    result = assessed(evidence("p f u", development))
+    assert (result.status, result.development) == ("pass", Tally(0, 1, 1))
+
+
+def test_the_p95_is_by_nearest_rank_over_the_deciding_outputs():
+    rows = [RunRow("", "", 1, latency_ms=time) for time in range(21)]
+    rows += [RunRow("", "", 1, latency_ms=time) for time in (None, -1, -1)]
+    rows += [RunRow("", "", 1, "no output", None, 99), RunRow("", "", 1, None, None, 99, False)]
+    assert list(map(p95_of, (rows, rows[:20], rows[:1], rows[21:]))) == [19, 18, 0, None]
+
+
+@pytest.mark.parametrize("found", [{"doubts": ["Why."]}, {"spot_checks_due": {"j": "command"}}])
+def test_a_doubt_stops_a_pass_and_excuses_no_fail(found):
+    assert assessed(evidence("p", **found)).status == "unknown"
+    assert assessed(evidence("f", **found)).status == "fail"
+
+
+def reviewed(outputs, each=None, missed=1, caught=1):
+    """p and f are verdicts that nobody checked. People confirmed P and F, and overturned O."""
+    verdicts = {key: "pass" if o in "pP" else "fail" for key, o in enumerate(outputs, 1)}
+    labels = {k: "fail" if o == "F" else "pass" for k, o in enumerate(outputs, 1) if o.isupper()}
+    review = JudgeReview(verdicts, labels, missed, caught)
+    return evidence(" ".join(outputs.replace("O", "p").lower()), each, reviews=[review])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "hidden"), [("pppPFFOf", Fraction(3, 5)), ("PF", 0), ("pf", 0), ("OF", 0)]
+)
+def test_hidden_fails_follow_the_published_formula(outputs, hidden):
+    found = reviewed(outputs, missed=1, caught=4)
+    assert hidden_fails(found.reviews[0], found.rows) == hidden
+
+
+@pytest.mark.parametrize(
+    ("outputs", "status", "hidden"),
+    [
+        ("pppppppOFF", "unknown", 2),
+        ("PPPPPPPOFF", "pass", None),
+        ("ppppppppFF", "pass", None),
+        ("pppppppOOF", "pass", None),
+        ("ppppppOFFF", "fail", None),
+    ],
+)
+def test_misses_are_charged_only_where_overturning_reached_the_threshold(outputs, status, hidden):
+    result = assessed(reviewed(outputs), threshold=0.8)
+    assert (result.status, result.hidden_fails) == (status, hidden)
+
+
+@pytest.mark.parametrize(("every_slice", "status"), [(False, "pass"), (True, "unknown")])
+def test_misses_are_charged_in_each_slice_that_must_pass(every_slice, status):
+    found = reviewed("pppOF" + "p" * 10, dict.fromkeys(range(5), EDGE))
+    assert assessed(found, threshold=0.8, every_slice=every_slice).status == status
+
+
+@pytest.mark.parametrize(
+    ("waivers", "blocks"),
+    [
+        ([waiver(0)], False),
+        ([waiver(-1)], True),
+        ([waiver(-1), waiver(0, " c ")], False),
+        ([waiver(0, "other")], True),
+    ],
+)
+@pytest.mark.parametrize("words", ["f", "u"])
+def test_an_exception_holds_for_its_own_criterion_through_its_last_day(words, waivers, blocks):
+    assert assessed(evidence(words), top={"exceptions": waivers}).blocks is blocks
+
+
+@pytest.mark.parametrize("words", ["p", "f"])
+def test_no_exception_excuses_a_missing_approval(words):
+    result = assessed(evidence(words), veto="Unapproved.", top={"exceptions": [waiver()]})
+    assert (result.status, result.blocks, result.exception) == ("unknown", True, None)
+
+
+@pytest.mark.parametrize(
+    ("required", "advisory", "status"),
+    [("pp", "f", "pass"), ("pu", "f", "unknown"), ("uf", "p", "fail"), ("", "p", "unknown")],
+)
+def test_the_gate_takes_the_worst_of_the_required_criteria(required, advisory, status):
+    listed = [criterion(f"C{n}") for n in range(len(required))] + [criterion(required=False)]
+    decision = decided(Criteria(criteria=listed), *map(evidence, required + advisory))
+    assert (decision.status, decision.open, bool(decision)) == (status, *[status == "pass"] * 2)
+
+
+def test_an_excepted_failure_leaves_the_gate_to_the_other_criteria():
+    criteria = Criteria(criteria=[criterion(), criterion("D")], exceptions=[waiver()])
+    assert decided(criteria, evidence("f"), evidence("u")).status == "unknown"
+    decision = decided(criteria, evidence("f"), evidence("p"))
+    assert (decision.open, decision.reason) == (True, "Open by exception: C did not pass.")
+
+
+def test_criteria_that_changed_under_their_version_never_open_the_gate():
+    decision = decided(Criteria(criteria=[criterion()]), evidence("p"), changed=["D was dropped"])
+    assert decision.status == "unknown"
