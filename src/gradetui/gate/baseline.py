@@ -74,7 +74,9 @@ def compare(
     old, changed = _shared_cases(now, baseline, baseline.results.letters_of(criterion_id))
     used = baseline.results.criteria[criterion_id].instruments
     reasons = [
-        f"the {name} differs" for name, at in now.instruments.items() if used.get(name) != at
+        f"the {name} differs"
+        for name in now.instruments | used
+        if used.get(name) != now.instruments.get(name)
     ]
     if changed and not is_pinned:
         count = plural(len(changed), "case has", "cases have")
