@@ -35,6 +35,14 @@ def test_each_session_shows_its_question_progress_judges_and_next_step():
         assert "not a gradetui session" in screen.press("end")
 
 
+def test_conflicts_and_unsure_items_are_counted_until_they_are_resolved():
+    make_session("e", numbered_items(5, 300))
+    give_labels("e", {"i300": "pass", "i301": "pass", "i302": "unsure", "i303": "unsure"})
+    give_labels("e", {"i300": "fail", "i301": "fail", "i303": "fail", "i304": "pass"}, "other")
+    give_labels("e", {"i301": "fail"}, "lead", queue="resolve")
+    assert list_sessions()[-1].unsettled == 2
+
+
 JUDGE = "--rubric correct --judge scripted"
 
 

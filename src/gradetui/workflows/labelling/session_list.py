@@ -8,7 +8,7 @@ from msgspec import Struct
 from gradetui.calibration.consensus import final_labels
 from gradetui.errors import GradetuiError, InputError
 from gradetui.store.connect import open_session, session_files
-from gradetui.store.labels import current_answers
+from gradetui.store.contested import contested_answers
 from gradetui.store.observations import count_explored
 from gradetui.store.queue import cards_done
 from gradetui.store.rubrics import active_rubrics
@@ -57,7 +57,7 @@ def list_sessions() -> list[ListedSession]:
 def _read(path: Path) -> ListedSession:
     with open_session(path, _LOCK_WAIT_SECONDS) as session, session.read():
         rubrics = active_rubrics(session)
-        votes = (current_answers(session, stored, ("sample", "resolve")) for stored in rubrics)
+        votes = (contested_answers(session, stored) for stored in rubrics)
         unsettled = sum(len(one.conflicts) + len(one.unsure) for one in map(final_labels, votes))
         has_judge = any(named_judges(session, stored) for stored in rubrics)
         applies = {
