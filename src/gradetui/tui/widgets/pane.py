@@ -50,17 +50,13 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     def fit(self, region: Region, text_size: tuple[int, int], expanded: bool) -> None:
         """Move to a region, keeping the reader's place in the text."""
         top = self._rows[self.top] if self._rows and self.top else None
-        was_read = top is not None and not self.has_more
         self._text_width, self._text_height = text_size
         self._rows = self.document.rows(self._text_width, expanded)
         self.styles.offset = region.offset
         self.styles.width, self.styles.height = region.size
         self.display = True
         self.virtual_size = Size(self._text_width, len(self._rows))
-        if top is None:
-            self.go_to(0)
-        else:  # shrinking must not make a box unread again
-            self.go_to(len(self._rows) if was_read else self._row_at(self._offset_of(top)))
+        self.go_to(self._row_at(self._offset_of(top)) if top else 0)
 
     @property
     def top(self) -> int:

@@ -137,16 +137,16 @@ class PaneGroup(Widget, can_focus=True):
         self._scroll(0, pages)
 
     def action_read_on(self) -> None:
-        unread = self._unread()
-        if self._active in unread:
-            self._scroll(0, 1)
-            self.choose(self._active)
-        elif unread:
-            pane = self.panes[unread[0]]
-            before = (pane.page, self.is_in_view(pane.title))
-            self.choose(pane.title)
-            if before == (pane.page, True):  # else the room that it has gained is the next page
-                self._scroll(0, 1)
+        """Turn a page of this box, or else of the next one that has more."""
+        if not (unread := self._unread()):
+            return
+        pane = self.panes[self._active if self._active in unread else unread[0]]
+        next_top = pane.top + pane.page if self.is_in_view(pane.title) else pane.top
+        self.choose(pane.title)
+        pane.go_to(next_top)
+        for title, other in self.panes.items():
+            if title not in unread:  # giving up its room must not make a box unread again
+                other.go_to(other.max_scroll_y)
 
     def action_next_box(self, step: int) -> None:
         """Past the last box, the focus moves on to whatever else the screen has."""
