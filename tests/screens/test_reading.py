@@ -144,7 +144,7 @@ def test_an_image_is_a_placeholder_in_both_views():
 def test_what_came_before_the_last_question_folds():
     turns = [{"role": "user", "content": f"turn {number}."} for number in range(40)]
     chat = [{"role": "system", "content": "Be kind. " * 50}, *turns]
-    folded = ["▸ System prompt, 100 words", "▸ 39 earlier turns", "User", "  turn 39."]
+    folded = ["▸ System prompt, 100 words", "▸ 39 earlier turns", "  turn 39."]
     assert lines(chat, "input") == folded
     assert "  turn 0." in lines(chat, "input", expanded=True)
 
@@ -173,7 +173,7 @@ def test_context_gets_five_rows_in_the_smallest_usual_window(chosen):
 def test_a_short_item_is_one_compact_column():
     boxes = ReadableItem(Shown("Well?", ["A fact."], "Yes.", "No.")).boxes
     regions = arrange(boxes, 160, 45, False).regions.values()
-    assert {(region.x, region.height) for region in regions} == {(25, 3)}
+    assert {(region.x, region.width, region.height) for region in regions} == {(0, 120, 3)}
 
 
 def test_an_empty_output_and_an_empty_context_say_so(sit):
@@ -209,11 +209,12 @@ def test_guidance_is_one_key_away_and_fields_outside_show_are_not(sit):
     assert "SECRET" not in text
 
 
-def test_space_reads_through_every_cramped_box_and_comes_to_an_end(sit):
-    texts = {name: LONG.replace("line", name)[:300] for name in ("input", "context", "output")}
+@pytest.mark.parametrize("length", [70, 300])
+def test_space_reads_through_every_cramped_box_and_comes_to_an_end(sit, length):
+    texts = {name: LONG.replace("line", name)[:length] for name in ("input", "context", "output")}
     make_session("s", [Item(id="a", case="a", **texts)])
     seat = sit()
-    seen = seat.text + "".join(seat.press(" ") for _ in range(16))
+    seen = seat.text + "".join(seat.press(" ") for _ in range(12))
     assert "more below" not in seat.text
     wanted = [line for text in texts.values() for line in text.splitlines()[:-1]]
     assert all(re.search(rf"{line}\b", seen) for line in wanted)

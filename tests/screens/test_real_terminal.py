@@ -152,3 +152,35 @@ def test_the_screen_follows_its_window_from_tiny_to_large():
         press(terminal, "q", "Next: gradetui")
         assert terminal.exit_code() == 0
     assert labels() == ["pass"]
+
+
+def test_a_typed_sentence_and_a_short_hold_label_nothing_unseen():
+    make_session("s", numbered_items(9))
+    with Terminal(LABEL) as terminal:
+        terminal.wait_for("0 of 9")
+        terminal.pause(0.25)
+        for letter in "false, so it fails":
+            terminal.send(letter)
+            terminal.pause(0.07)
+        press(terminal, "\r", "Note saved")
+        press(terminal, "f", "1 of 9")
+        press(terminal, "f", "")
+        terminal.pause(0.03)
+        terminal.send("f")
+        terminal.pause(0.3)
+        press(terminal, "q", "Next: gradetui")
+    assert [(event.label, event.note) for event in stored()] == [("fail", "false, so it fails")]
+
+
+def test_a_key_counts_though_the_machine_stalls_before_and_after_it():
+    make_session("s", numbered_items(3))
+    with Terminal(LABEL) as terminal:
+        for count in range(3):
+            terminal.wait_for(f"{count} of 3")
+            terminal.process.send_signal(signal.SIGSTOP)
+            terminal.pause(0.5)
+            terminal.send(" p")
+            terminal.pause(0.1)
+            terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_for("All done")
+    assert labels() == ["pass"] * 3

@@ -85,10 +85,12 @@ def label(
         options = {"--reviewer": summary.reviewer, "--rubric": rubric, "--judge": judge}
         words = [flag for flag, is_set in flags.items() if is_set]
         words += [word for option, value in options.items() if value for word in (option, value)]
-        _report(summary, [session, *others], words)
+        _report(summary, [session, *others], words, rubric)
 
 
-def _report(summary: GradingSummary, sessions: list[Session], options: list[str]) -> None:
+def _report(
+    summary: GradingSummary, sessions: list[Session], options: list[str], rubric: str | None
+) -> None:
     # Late, so that the first item does not wait for them.
     from gradetui.cli.output import command_line, say, say_next
     from gradetui.workflows.next_step import next_step
@@ -103,7 +105,7 @@ def _report(summary: GradingSummary, sessions: list[Session], options: list[str]
     elif "--disputed" in options:
         say_next(command_line("gate", "criteria.yaml", *names))
     elif len(sessions) > 1:
-        say_next(command_line("calibrate", *names))
+        say_next(command_line("calibrate", *names, *(["--rubric", rubric] if rubric else [])))
     else:
         say_next(str(next_step(sessions[0])))
 

@@ -11,6 +11,7 @@ from rich.console import Console, RenderableType
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 from textual.screen import Screen
 
 from gradetui.tui.themes import DARK, LIGHT, PLAIN, starting_theme
@@ -21,6 +22,10 @@ class KeyHandlingScreen(Screen[Any]):
 
     async def receive_key(self, event: events.Key) -> None:
         raise NotImplementedError
+
+    async def run_command(self, action: str, node: DOMNode) -> None:
+        """Run a binding's action, for a key or for the palette."""
+        await self.app.run_action(action, node)
 
 
 class GradetuiApp(App[Any]):
@@ -41,7 +46,9 @@ class GradetuiApp(App[Any]):
         self.animation_level = "none"
         for theme in (DARK, LIGHT, PLAIN):
             self.register_theme(theme)
-        self.theme = starting_theme() if starting_theme() in self.available_themes else DARK.name
+        # Before any stylesheet is read, so that none has to be read twice.
+        self.set_reactive(App.theme, (self.get_theme(starting_theme()) or DARK).name)
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def on_mount(self) -> None:
         if self._first_screen is not None:
@@ -59,11 +66,12 @@ class GradetuiApp(App[Any]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """The palette lists each binding that has a tooltip, so screens need add nothing."""
         listed = set()
+        run = screen.run_command if isinstance(screen, KeyHandlingScreen) else self.run_action
         for node, binding, enabled, tooltip in screen.active_bindings.values():
             if enabled and tooltip and node is not self and binding.action not in listed:
                 listed.add(binding.action)
                 title = f"{binding.description}  ({self.get_key_display(binding)})"
-                yield SystemCommand(title, tooltip, partial(self.run_action, binding.action, node))
+                yield SystemCommand(title, tooltip, partial(run, binding.action, node))
         yield SystemCommand("Light or dark", "Switch between the two themes", self._switch_theme)
         yield SystemCommand("Theme", "Choose from all the themes", self.action_change_theme)
 

@@ -1,13 +1,15 @@
 """What the grading, resolving and practice screens share: one item under its question."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 from textual.widgets import Footer, Static
 
 from gradetui.errors import StoreError
@@ -52,6 +54,7 @@ class ItemScreen(KeyHandlingScreen):
         self._wording = wording
         self.top_bar, self.reader = TopBar(reviewer, title), ItemReader()
         self.press: KeyPress | None = None  # the key being acted on; None in the palette
+        self.pressed_at = clock.now()
         self._history = KeyHistory()
         self._beside: dict[str, Document] = {}
         self.rubric_box: dict[str, Document] = {}
@@ -92,18 +95,17 @@ class ItemScreen(KeyHandlingScreen):
 
     async def _act_on(self, press: KeyPress) -> None:
         if not self.is_attached or self.app.screen is not self:
-            self.app.post_message(events.Key(press.key, press.character or None))
+            event = events.Key(press.key, press.character or None)
+            event.time = press.time
+            self.app.post_message(event)  # for the screen that is on top now
             return
-        self.press = press
-        try:
+        self.press, self.pressed_at = press, press.time
+        with self.telling_faults():
             if self.reader.prompt.is_open:
                 await self._edit(press)
             elif not self._is_accident(press):
                 await self._run_binding(press.command)
-        except StoreError as error:
-            self.fail(error)
-        finally:
-            self.press = None
+        self.press = None
 
     async def _edit(self, press: KeyPress) -> None:
         field = self.reader.prompt.input
@@ -116,7 +118,18 @@ class ItemScreen(KeyHandlingScreen):
 
     async def _run_binding(self, key: str) -> None:
         if active := self.active_bindings.get(key):
-            await self.app.run_action(active.binding.action, active.node)
+            await self.run_command(active.binding.action, active.node)
+
+    async def run_command(self, action: str, node: DOMNode) -> None:
+        with self.telling_faults():
+            await super().run_command(action, node)
+
+    @contextmanager
+    def telling_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            self.fail(error)
 
     def _is_accident(self, press: KeyPress) -> bool:
         """Deal with a key that is part of a paste, a hold or a sentence, and say whether it was."""

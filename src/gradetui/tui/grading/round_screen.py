@@ -1,7 +1,6 @@
 """What the screens that save answers share: notes, undo, revisiting and the ending."""
 
 import statistics
-import time
 from collections import deque
 from contextlib import suppress
 from typing import ClassVar, NamedTuple
@@ -15,6 +14,7 @@ from textual.widgets import Static
 from gradetui.errors import StoreError
 from gradetui.labels import Label
 from gradetui.store.queue import Given
+from gradetui.tui import clock
 from gradetui.tui.grading.item_screen import ItemScreen
 from gradetui.tui.grading.keys import KeyPress
 from gradetui.tui.grading.progress import progress_of
@@ -51,8 +51,8 @@ class RoundScreen(ItemScreen):
         self._unsaved_notes: dict[str, str] = {}  # by content hash, while the file is unwritable
         self._paces: deque[float] = deque(maxlen=15)
         self._answered: deque[_Answered] = deque(maxlen=10)
+        self._given_at_count = 0  # when the target was last counted
         self._is_saved = True
-        self._active_at = time.monotonic()
         self._idle_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -110,12 +110,14 @@ class RoundScreen(ItemScreen):
 
     def _use_idle_time(self) -> None:
         before = self.round.target
-        if before is None or before.lacking or not self._answered:
+        if before is None or before.lacking or len(self.round.given) < self._given_at_count:
+            self._given_at_count = len(self.round.given)
             self.round.update_target()
             self._show_progress()
         if before and before.lacking and self.round.target and not self.round.target.lacking:
             self.say("That is enough for a first check. Stop or go on.", LABEL_STYLES["pass"])
         self.reader.prepare(*self.round.likely_next())
+        self.reader.prepare_aids()
 
     def _show_progress(self) -> None:
         words, progress = progress_of(self.round)
@@ -131,7 +133,7 @@ class RoundScreen(ItemScreen):
 
     def tick(self) -> None:
         was_waiting = self.round.card is None
-        self.round.keep_up(at_work=time.monotonic() - self._active_at < _AT_WORK_SECONDS)
+        self.round.keep_up(at_work=clock.now() - self.pressed_at < _AT_WORK_SECONDS)
         if was_waiting and self.round.card:
             self.show_card("An item came back to the pool.")
         self._show_progress()
@@ -142,7 +144,6 @@ class RoundScreen(ItemScreen):
         self._show_progress()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        self._active_at = time.monotonic()
         if not super().check_action(action, parameters):
             return False
         if action in ("answer", "note", "skip", "keep", "rubric"):
@@ -217,10 +218,8 @@ class RoundScreen(ItemScreen):
         else:
             self.say(f"There is no {'earlier' if step < 0 else 'later'} answer to revisit.")
 
-    def _show_revisited(self, content_hash: str | None = None) -> None:
+    def _show_revisited(self) -> None:
         self._answered.clear()
-        if content_hash:
-            self.round.card = self.round.answered_card(content_hash)
         self.show_card()
         if own_answer := self.round.own_answer:
             name = LABEL_NAMES[own_answer.label]
@@ -232,7 +231,9 @@ class RoundScreen(ItemScreen):
 
         def revisit(content_hash: str | None) -> None:
             if content_hash:
-                self._show_revisited(content_hash)
+                with self.telling_faults():
+                    self.round.card = self.round.answered_card(content_hash)
+                    self._show_revisited()
 
         self.app.push_screen(AnswerList(self.round), revisit)
 

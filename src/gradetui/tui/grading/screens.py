@@ -16,7 +16,7 @@ from gradetui.workflows.labelling.rounds import Round
 
 _OWN_ANSWER_BINDINGS = [
     Binding("u,ctrl+z", "undo", "Undo", tooltip="Your last item comes back without its answer"),
-    Binding("left", "revisit(-1)", "Back", tooltip="Revisit your last answer"),
+    Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit your last answer"),
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
 ]
@@ -46,7 +46,8 @@ class ReconfirmScreen(GradingScreen):
     """Shows the reviewer's own earlier answer, under today's wording."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "keep", "Keep", tooltip="Keep your earlier answer")
+        Binding("y", "keep", "Keep", tooltip="Keep your earlier answer"),
+        Binding("l", "list_answers", "List", show=False, tooltip="List your own answers"),
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
     help_keys: ClassVar = {"y": "Yes: keep your earlier answer and its note", **GRADING_HELP}

@@ -128,6 +128,7 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
     last_question = asked[-1] if asked and field == "input" else 0
     earlier = [turn for turn in turns[:last_question] if turn.role != "system"]
     is_long = len(earlier) > 2 or sum(len(turn.text) for turn in earlier) > _FOLD_FROM
+    earlier_fold = plural(len(earlier), "earlier turn")
     results = {turn.result.number: turn for turn in reversed(turns) if turn.result}
     called = {call.number for turn in turns for call in turn.calls}
     speaker = {"input": "user", "output": "assistant"}.get(field)
@@ -140,10 +141,13 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
         if turn.role == "system" and field == "input" and len(turn.text) > _FOLD_FROM:
             fold = f"System prompt, {word_count(turn.text)}"
         elif at < last_question and is_long and turn.role != "system":
-            fold = plural(len(earlier), "earlier turn")
+            fold = earlier_fold
         if indent and (turn.role, fold) != heading:
             heading = (turn.role, fold)
-            yield Line(_flat(turn.role[:1].upper() + turn.role[1:]), "lead", fold=fold)
+            # A closing question needs no heading until the turns before it are opened.
+            is_closing = is_long and at == last_question == len(turns) - 1
+            title = _flat(turn.role[:1].upper() + turn.role[1:])
+            yield Line(title, "lead", fold=earlier_fold if is_closing else fold)
         yield from led_by(_turn(turn, results), indent, fold)
 
 
@@ -178,12 +182,12 @@ def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:
     short = "ok" if value == {"ok": True} else _compact(value, outermost=True) or "(empty)"
     if len(short) <= _SHORT_RESULT:
         marks.append((len(text), len(text + _flat(short)), "fail" if result.is_error else "value"))
-        yield Line(text + _flat(short), "", marks, hang="  ", is_result=True)
+        yield Line(text + _flat(short), "", marks, hang="  ", result_from=len(text))
         return
     yield Line(text.rstrip(), "", marks, hang="  ")
     lines = list(text_lines(result.text))
     for line in led_by(lines, "  ", f"Result, {plural(len(lines), 'line')}"):
-        line.is_result = True
+        line.result_from = 0
         yield line
 
 

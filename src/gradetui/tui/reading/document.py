@@ -3,10 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, groupby, islice, zip_longest
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
+
+from gradetui.tui.reading.search import simplified
 
 Span = tuple[int, int]
 Mark = tuple[int, int, str]  # a span and the name of a style in `themes.text_styles`
@@ -26,7 +29,7 @@ class Line:
     cells: Sequence[Span] = ()  # of a table row
     fold: str = ""  # what is shown in place of this line and its like while they are folded
     passage: int = 0
-    is_result: bool = False  # of a tool call
+    result_from: int | None = None  # where a tool's result starts, if the line has one
 
 
 class Row(NamedTuple):
@@ -46,6 +49,10 @@ class Document:
         self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
         self.has_folds = any(line.fold for line in self.lines)
         self._rows: dict[tuple[int, bool], list[Row]] = {}
+
+    @cached_property
+    def simplified_text(self) -> str:
+        return simplified(self.text)
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
@@ -73,7 +80,8 @@ class Document:
             if fold:
                 if fold != last_fold:
                     first = next(numbers)
-                    yield Row(first, [f"{lines[first].hang}▸ {fold}"])
+                    lead = lines[first].lead
+                    yield Row(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {fold}"])
             elif columns and width >= columns * (_NARROWEST_COLUMN + len(CELL_GAP)):
                 yield from _table_rows(lines, list(numbers), width)
             else:

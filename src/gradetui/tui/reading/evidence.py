@@ -40,7 +40,10 @@ def sentences(document: Document) -> Iterator[Span]:
     for line, offset in zip(document.lines, document.starts, strict=False):
         if line.style == "faint" or not line.text:
             continue
-        ends = [] if line.cells else [end.end() for end in _SENTENCE_END.finditer(line.text)]
+        if line.cells or line.result_from:
+            ends = [line.result_from or 0]
+        else:
+            ends = [end.end() for end in _SENTENCE_END.finditer(line.text)]
         for start, end in pairwise([0, *ends, len(line.text)]):
             while start < end:
                 cut = end
@@ -50,6 +53,13 @@ def sentences(document: Document) -> Iterator[Span]:
                 if _WORD.search(line.text, start, cut):
                     yield offset + start, offset + start + len(line.text[start:cut].rstrip())
                 start = cut
+
+
+def is_result(document: Document, span: Span) -> bool:
+    """Whether a sentence is part of what a tool returned."""
+    number = document.line_at(span[0])
+    result_from = document.lines[number].result_from
+    return result_from is not None and span[0] >= document.starts[number] + result_from
 
 
 def _stem(word: str) -> str:
@@ -93,11 +103,11 @@ class EvidenceIndex:
         self._passages: dict[int, list[int]] = defaultdict(list)
         self._holders: dict[str, list[int]] = defaultdict(list)
         for box, document in documents.items():
-            if box == "Output" and not any(line.is_result for line in document.lines):
+            if box == "Output" and all(line.result_from is None for line in document.lines):
                 continue
             for start, end in sentences(document):
                 line = document.lines[document.line_at(start)]
-                if box == "Output" and not line.is_result:
+                if box == "Output" and not is_result(document, (start, end)):
                     continue
                 if box == "Context":
                     self._passages[line.passage].append(len(self._places))

@@ -5,11 +5,12 @@ from functools import cached_property
 from gradetui.items import Shown
 from gradetui.tui.reading.contents import document_of, source_of, word_count
 from gradetui.tui.reading.document import Document, Span
-from gradetui.tui.reading.evidence import EvidenceIndex, sentences
+from gradetui.tui.reading.evidence import EvidenceIndex, is_result, sentences
 from gradetui.tui.reading.unmatched import Mentions
 
 _LONG_EXPECTED = 400  # characters
 _LONGEST_COMPARED = 20_000
+_HEADINGS = ("heading", "lead", "strong")
 _CLOSE = 0.6  # the share of words in common from which differences are worth marking
 
 
@@ -52,13 +53,18 @@ class ReadableItem:
     def mentions(self) -> Mentions | None:
         """None if there is nothing but the output to compare with."""
         texts = [box.text for name, box in self.boxes.items() if name != "Output"]
-        texts += [line.text for line in self.boxes["Output"].lines if line.is_result]
+        lines = self.boxes["Output"].lines
+        texts += [line.text[line.result_from :] for line in lines if line.result_from is not None]
         return Mentions("\n".join(texts)) if texts else None
 
     @cached_property
     def claims(self) -> list[Span]:
-        """The output's sentences."""
-        return list(sentences(self.boxes["Output"]))
+        """The output's own sentences, without its headings and what its tools returned."""
+        output = self.boxes["Output"]
+        own = [span for span in sentences(output) if not is_result(output, span)]
+        styles = [output.lines[output.line_at(start)].style for start, _ in own]
+        said = [span for span, style in zip(own, styles, strict=True) if style not in _HEADINGS]
+        return said or own
 
     @cached_property
     def evidence(self) -> EvidenceIndex:

@@ -8,7 +8,7 @@ from textual.geometry import Region
 from gradetui.tui.reading.document import Document
 
 TWO_COLUMNS_FROM = 100
-WIDEST_COLUMN = 110
+WIDEST_COLUMN = 120
 _NARROWEST_COLUMN = 44
 _FEWEST_CONTEXT_ROWS = 5
 _ROOMY_HEIGHT = 24
@@ -43,7 +43,7 @@ def arrange(
     names, column = list(boxes), min(width, WIDEST_COLUMN)
     heights = wants(names, column)
     if sum(heights.values()) <= height:
-        return Arrangement(_stack(heights, (width - column) // 2, column))
+        return Arrangement(_stack(heights, 0, column))
     long = next((name for name in ("Context", "Expected", "Input") if heights.get(name, 0) > 7), "")
     if width >= TWO_COLUMNS_FROM and long and 1 < len(names) <= height // 3:
         rest = [name for name in names if name != long]

@@ -73,6 +73,8 @@ def _closes(line: str, fence: str) -> bool:
 
 def _prose(source: str, block: re.Match[str]) -> Line:
     text, marks = _inline(source)
+    if "[" in text or "【" in text:
+        marks += [(*citation.span(), "citation") for citation in CITATION.finditer(text)]
     indent = block["indent"]
     if block["heading"]:
         return Line(text, "heading", marks)

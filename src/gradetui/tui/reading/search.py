@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 
 from gradetui.text import visible
-from gradetui.tui.reading.document import Span
 
 _LOOK_ALIKES = {
     **dict.fromkeys("‘’‚‛ʼ′´`", "'"),
@@ -37,7 +36,7 @@ def simplified(text: str) -> str:
     return text.lower()
 
 
-def find_phrase(phrase: str, simplified_text: str) -> Iterator[Span]:
+def find_phrase(phrase: str, simplified_text: str) -> Iterator[tuple[int, int]]:
     wanted = simplified(unicodedata.normalize("NFKC", visible(phrase))).replace("ß", "ss")
     wanted = re.sub(rf"[{_ACCENTS}]|(?<=\d),(?=\d{{3}})", "", wanted).strip()
     if wanted:

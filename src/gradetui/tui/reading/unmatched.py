@@ -10,6 +10,7 @@ from gradetui.tui.reading.search import simplified
 _DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4}"
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
 _TOKEN = re.compile(rf"(?P<date>{_DATE})|(?P<number>{_NUMBER})|[^\W\d_]+")
+_NOT_CLAIMED = re.compile(rf"{CITATION.pattern}|<U\+\w+>")
 _WORD_OR_NUMBER = re.compile(rf"{_NUMBER}|[^\W\d_]+")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:│•]\W*\s|[\"“(]|\s[-–—]\s)\W*$")
 _NUMBER_WORDS = re.findall(
@@ -21,8 +22,8 @@ _MONTHS = re.findall(r"\w+", "jan feb mar apr may jun jul aug sep oct nov dec")
 def _value(number: str) -> str:
     """The same for `1,200.50` and `1200.5`."""
     whole, _, fraction = number.replace(",", "").partition(".")
-    whole = "".join(str(int(digit)) for digit in whole).lstrip("0") or "0"
-    return f"{whole}.{fraction}".rstrip("0").rstrip(".")
+    whole, fraction = ("".join(str(int(digit)) for digit in part) for part in (whole, fraction))
+    return f"{whole.lstrip('0') or 0}.{fraction}".rstrip("0").rstrip(".")
 
 
 class Mentions:
@@ -38,10 +39,11 @@ class Mentions:
 
     def unmatched(self, line: Line, start: int, end: int) -> Iterator[Span]:
         """What is unmatched in a stretch of one of the output's lines."""
-        if line.is_result or line.style in ("code", "faint", "lead"):
+        if line.style in ("code", "faint", "lead"):
             return
         text, start, end = line.text, max(0, start - 40), end + 40  # a token may span two rows
-        skipped = [citation.span() for citation in CITATION.finditer(text, start, end)]
+        end = end if line.result_from is None else min(end, line.result_from)
+        skipped = [found.span() for found in _NOT_CLAIMED.finditer(text, start, end)]
         skipped += [(a, b) for a, b, style in line.marks if style == "faint" and a < end]
         for token in _TOKEN.finditer(text, start, end):
             if token["date"]:

@@ -105,10 +105,10 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     def _update_titles(self) -> None:
         title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
         facts = [self.document.shape, "▲ more above" if self.top else ""]
-        title += inert("".join(f" · {fact}" for fact in facts if fact), "dim")
+        title += inert("".join(f" · {fact}" for fact in facts if fact), "$text-muted")
         more = Content.styled("▼ more below" if self.has_more else "", "$warning")
-        if self.has_more and self.has_class("-tight"):
-            title += Content(" · ") + more
+        if self.has_class("-tight"):  # the rule above is all the border that there is
+            title = Content.assemble(" ", title, " · " if more else "", more, " ")
         self.border_title, self.border_subtitle = title, more
 
     def _offset_of(self, row: Row) -> int:

@@ -12,11 +12,12 @@ from gradetui.tui.reading.contents import document_of
 from gradetui.tui.reading.document import Document
 from gradetui.tui.reading.evidence import Place, cited_passages, shared_words
 from gradetui.tui.reading.item import ReadableItem
-from gradetui.tui.reading.search import find_phrase, simplified
+from gradetui.tui.reading.search import find_phrase
 from gradetui.tui.widgets.pane import TextPane
 from gradetui.tui.widgets.panes import PaneGroup
 
 MOST_MATCHES = 999  # in each box
+_MOST_PREPARED = 300_000  # characters; past it, preparing would itself hold up a key
 Beside = Mapping[str, Content | Document]
 
 
@@ -63,10 +64,21 @@ class ItemReader(PaneGroup):
         """Do now the work of showing the items that may come next."""
         self._upcoming = [self._readable(shown) for shown in likely]
         for item in self._upcoming:
-            arrangement = self.arrangement_of(item.boxes)
-            for title in arrangement.regions:
-                item.boxes[title].rows(arrangement.text_size(title)[0], expanded=False)
-            _ = item.mentions
+            self._wrap_ahead(item)
+
+    def prepare_aids(self) -> None:
+        """Do now what the first Find, `]` or `m` on this item would have to."""
+        if self.item and sum(len(box.text) for box in self.item.boxes.values()) < _MOST_PREPARED:
+            self._other_view = self._other_view or ReadableItem(self.item.shown, as_source=True)
+            self._wrap_ahead(self._other_view)
+            _ = self.item.claims, self.item.evidence
+            _ = [box.simplified_text for box in self.item.boxes.values()]
+
+    def _wrap_ahead(self, item: ReadableItem) -> None:
+        arrangement = self.arrangement_of(item.boxes)
+        for title in arrangement.regions:
+            item.boxes[title].rows(arrangement.text_size(title)[0], expanded=False)
+        _ = item.mentions
 
     def _readable(self, shown: Shown) -> ReadableItem:
         ready = (item for item in self._upcoming if item.shown == shown)
@@ -143,7 +155,7 @@ class ItemReader(PaneGroup):
         self._clear_marks()
         self._phrase, self._match = phrase, -1
         for title, pane in self.panes.items():
-            spans = find_phrase(phrase, simplified(pane.document.text))
+            spans = find_phrase(phrase, pane.document.simplified_text)
             pane.marks["found"] = list(islice(spans, MOST_MATCHES))
             self._matches += [Place(title, span) for span in pane.marks["found"]]
         self.action_next_match()
