@@ -1,14 +1,17 @@
 """A baseline from a kept decision, shared cases, and regression cases."""
 
 import json
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from gradetui.api import ReadOptions, gate
+from gradetui.store.connect import open_session
+from gradetui.workflows.reviewing.triage import Triage
 from tests.gate.scenes import OK, counts, criteria, first, refused, rows
-from tests.support import run
+from tests.support import ROOT, run
 
 WATCHED = OK | {"threshold": 0.25, "max_drop": "25%"}
 
@@ -159,3 +162,19 @@ def test_a_row_without_a_value_for_where_is_unknown():
     for name in ("run.jsonl", "s"):
         result = first(name, options=ReadOptions(where={"model": "new"}))
         assert (counts(result), result.unknown_items) == (("unknown", 1, 0, 2), ["i1", "i2"])
+
+
+def test_a_decision_kept_by_the_first_release_says_how_to_get_a_baseline():
+    shutil.copytree(ROOT / "tests/released/v1/decisions", "decisions")
+    criteria(WATCHED | {"id": "J"}, baseline="last", version="v2")
+    run("approve", "criteria.yaml", "--by", "Lead")
+    result = first(rows("run.jsonl", "ok"))
+    assert (result.status, "give that run with --baseline" in result.reason) == ("unknown", True)
+
+
+def test_triage_has_the_old_output_of_each_case_that_newly_fails():
+    criteria(OK, baseline=str(rows("old.jsonl", "ok then", "no then")))
+    run("new", "s", rows("run.jsonl", "no now", "no now"), "--rubric", "rubrics/correct.yaml")
+    with open_session("s") as session:
+        failures = Triage(session).failures.values()
+    assert [one.before and one.before.output for one in failures] == ["ok then", None]

@@ -100,8 +100,9 @@ def test_a_file_has_the_same_ids_however_it_is_read(entry):
     assert (decision.run.id, decision.cases.sha256[:16]) == ("e78ea5287b4c8d51", "86023640c3edcf60")
 
 
-def test_memory_does_not_follow_the_text():
-    criteria(OK)
+@pytest.mark.parametrize("entry", [OK, JUDGED | OK | {"judge": "human"}])
+def test_memory_does_not_follow_the_text(entry):
+    criteria(entry)
     for name, word in (("old", "ok"), ("run", "no")):
         rows(f"{name}.jsonl", *[f"{word} {'x' * 100_000}"] * 600)
     tracemalloc.start()

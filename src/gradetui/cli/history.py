@@ -7,6 +7,8 @@ import click
 
 from gradetui.cli.options import FILE, json_option
 from gradetui.cli.output import command_line, finish
+from gradetui.reports.trends import history_lines
+from gradetui.workflows.gating.kept_decisions import history
 
 _USUALLY_SHOWN = 20
 
@@ -31,9 +33,6 @@ def command(criteria: Path, last: int | None, as_json: bool) -> None:
       gradetui history
       gradetui history release/criteria.yaml --last 5
     """
-    from gradetui.reports.trends import history_lines
-    from gradetui.workflows.gating.kept_decisions import history
-
     found = history(criteria, last=last or (None if as_json else _USUALLY_SHOWN))
     lines = [] if as_json else history_lines(found, shutil.get_terminal_size().columns)
     usual = found.runs[-1].decision.criteria_file.path if found.runs else "criteria.yaml"

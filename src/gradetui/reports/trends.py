@@ -90,8 +90,11 @@ def _column(trend: Trend, entries: list[Entry]) -> list[Cell]:
         if one is None:
             cells.append(styled("–", "dim"))
             continue
-        text = "–" if rate is None else "≥" * bool(one.unknown) + percent(rate)
-        text += "*" * bool(one.exception and not one.exception.expired)
+        text = "–" if rate is None else percent(rate)
+        if rate is not None and one.unknown:
+            text = f"≥{text}"
+        if one.exception and not one.exception.expired:
+            text += "*"
         cells.append(view.marked(one.status, text))
         needs = view.needs(one) if one.required else "advisory"
     title = styled(_cut(trend.criterion, 24), "strong")

@@ -1,10 +1,12 @@
 """A session's items."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
 from gradetui.items import Item
+from gradetui.paging import in_pages, keyed_item_size
 from gradetui.store.bulk import write_rows
 from gradetui.store.cards import deal_cards
 from gradetui.store.rubrics import active_rubrics
@@ -19,11 +21,10 @@ _SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, cri
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
     """Add items whose ids the session lacks, deal their cards, and say how many there were."""
-    stream = iter(items)
     with session.write():
         rubrics = active_rubrics(session)
         first = last = last_item_key(session)
-        while page := list(enumerate(islice(stream, _PAGE), start=last + 1)):
+        for page in in_pages(enumerate(items, start=first + 1), _PAGE, keyed_item_size):
             _insert(session, page)
             for stored in rubrics:
                 deal_cards(session, stored, page)
@@ -87,9 +88,17 @@ def all_items(session: Session) -> Iterator[tuple[int, Item]]:
     """Keyed items in the order of import, a page at a time so that no lock is held between."""
     last = 0
     query = f"{_SELECT} WHERE key > ? ORDER BY key LIMIT {_PAGE}"
-    while page := session.db.execute(query, [last]).fetchall():
+    while True:
+        with closing(session.db.execute(query, [last])) as rows:
+            page = next(in_pages(rows, _PAGE, _text_size), None)
+        if page is None:
+            return
         yield from ((row[0], _item(row)) for row in page)
         last = page[-1][0]
+
+
+def _text_size(row: tuple[Any, ...]) -> int:
+    return sum(map(len, filter(None, row[-5:])))
 
 
 def items_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Item]]:

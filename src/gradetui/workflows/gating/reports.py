@@ -54,7 +54,7 @@ def write_reports(decision: Decision, files: ReportFiles, shown: Mapping[str, Ex
     """All are drafted before any is put in place. `shown` has the text of items, by id."""
     if not (targets := files.targets()):
         return
-    from gradetui.reports.gate_junit import junit
+    from gradetui.reports.gate_junit import junit  # these load XML and template libraries
     from gradetui.reports.gate_pages import html, markdown
 
     with ExitStack() as stack:

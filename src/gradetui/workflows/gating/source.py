@@ -10,6 +10,7 @@ from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.formats.memory import Source, is_path
 from gradetui.items import Item, as_text
+from gradetui.paging import in_pages, keyed_item_size
 from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
 from gradetui.text import one_line
@@ -19,7 +20,6 @@ from gradetui.workflows.gating.spool import ItemSpool
 
 KeyedItem = tuple[int, Item]
 _PAGE_ITEMS = 500
-_PAGE_CHARACTERS = 2_000_000
 _VALUES_SUGGESTED = 21
 
 
@@ -54,21 +54,10 @@ class RunSource:
 
     def pages(self) -> Iterator[list[KeyedItem]]:
         """What --where keeps or cannot decide on, in pages of bounded size."""
-        page: list[KeyedItem] = []
-        size = 0
-        for pair in self._items():
-            page.append(pair)
-            size += len(as_text(pair[1].output))
-            if len(page) == _PAGE_ITEMS or size > _PAGE_CHARACTERS:
-                yield self._kept(page)
-                page, size = [], 0
-        if page:
-            yield self._kept(page)
-
-    def _kept(self, page: list[KeyedItem]) -> list[KeyedItem]:
-        if self._spool is not None:
-            self._spool.add(dict(page))
-        return page
+        for page in in_pages(self._items(), _PAGE_ITEMS, keyed_item_size):
+            if self._spool is not None:
+                self._spool.add(dict(page))
+            yield page
 
     def _items(self) -> Iterator[KeyedItem]:
         reader = ItemReader(replace(self.options, keep_undecided=True))

@@ -1,0 +1,31 @@
+"""Cutting a stream into pages that stay small however long each text is."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from gradetui.items import Item, as_text
+
+T = TypeVar("T")
+_PAGE_CHARACTERS = 3_000_000
+
+
+def in_pages(entries: Iterable[T], most: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Pages of at most `most` entries, and of fewer where they are long."""
+    page: list[T] = []
+    size = 0
+    for entry in entries:
+        page.append(entry)
+        size += size_of(entry)
+        if len(page) == most or size > _PAGE_CHARACTERS:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page
+
+
+def keyed_item_size(keyed: tuple[int, Item]) -> int:
+    item, size = keyed[1], 0
+    for value in (item.input, item.context, item.expected, item.output, item.metadata):
+        if value:
+            size += len(value if type(value) is str else as_text(value))
+    return size
