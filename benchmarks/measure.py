@@ -23,7 +23,7 @@ _AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""}
 
 
 class Screen(NamedTuple):
-    """Bytes that mean the screen is up, keys to take in turn, and bytes that end a repaint."""
+    """Bytes that mean the screen is up, keys to take in turn, and bytes that mean a repaint."""
 
     ready: bytes
     keys: str = ""
@@ -133,8 +133,7 @@ def _run_screen(job):
         for key in (keys * _KEYS_A_RUN)[:_KEYS_A_RUN]:
             terminal.pause(_READING_SECONDS)
             sent = terminal.send(key)
-            terminal.wait_for_bytes(ready)
-            repaints.append(terminal.wait_for_bytes(painted) - sent)
+            repaints.append(terminal.wait_for_bytes(painted or ready) - sent)
         os.kill(terminal.process.pid, signal.SIGKILL)
         return Timing(seconds, _wait_for_peak(terminal.process), tuple(repaints))
 

@@ -1,23 +1,25 @@
-"""Every screen through a real pseudo-terminal, beside a bare Textual app.
+"""Every screen through a real pseudo-terminal, beside datatui and a bare Textual app.
 
 A label's time includes its commit, and so depends on the disk: a commit alone is timed too.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.bench import SMALL, by_size, command_for, growth_target
+from benchmarks.bench import LARGE, SMALL, by_size, command_for, growth_target
 from benchmarks.data import MARK, RECORD, SHORT
 from benchmarks.measure import Job, Screen, gradetui, timed_inside
 from benchmarks.tables import Target, grid, milliseconds
 
-START_TARGET, KEY_TARGET = 1.25, 2
+HUGE_KEY_TARGET = 10  # times a bare app's
 HUGE = 200_000
 LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
 _ITEM = MARK.encode()
-_GRADING = Screen(_ITEM, "pf", painted=b"Quit")
+_GRADING = Screen(_ITEM, "pf")
+_READING_KEYS = {"Page": " ", "Sentence": "]", "Source": "m", "Zoom": "z"}
 _OPEN = "from gradetui.store.connect import open_session; session = open_session('work')"
 
 
@@ -47,10 +49,22 @@ def _jobs(bench, project):
     return jobs | (peers.screen_jobs(bench.peers, project) if project.chars == SHORT else {})
 
 
-def _targets(count, timings, outputs=""):
-    label, bare = timings[LABEL], timings[BARE]
-    yield Target(f"First item{outputs}", count, label.seconds, BARE, bare.seconds, START_TARGET)
-    yield Target(f"Key to next item{outputs}", count, label.key, BARE, bare.key, KEY_TARGET)
+def _targets(count, timings):
+    if peer := timings.get(peers.DATATUI):
+        label, start = timings[LABEL], 0.5 if count >= LARGE else 1
+        yield Target("First item", count, label.seconds, peers.DATATUI, peer.seconds, start)
+        yield Target("Key to next item", count, label.key, peers.DATATUI, peer.key, 1)
+
+
+def _huge_targets(bench, outputs, line_breaks):
+    """Each key changes the screen every time, so any byte shows that it was painted."""
+    jobs = _label_and_bare(bench.project(SMALL, HUGE, line_breaks))
+    for name, keys in _READING_KEYS.items():
+        jobs[name] = replace(jobs[LABEL], screen=Screen(_ITEM, keys, painted=b"\x1b"))
+    timings = bench.time(jobs)
+    bare = timings.pop(BARE).key
+    for name, timing in timings.items():
+        yield Target(f"{name} key, {outputs}", SMALL, timing.key, BARE, bare, HUGE_KEY_TARGET)
 
 
 def report(bench):
@@ -68,9 +82,8 @@ def report(bench):
         bench.targets += _targets(count, timings)
     bench.targets += growth_target(REVIEW, found[SHORT])
     if len(bench.lengths) > 1:
-        for outputs, line_breaks in ((", 200 KB", True), (", 200 KB in one line", False)):
-            timings = bench.time(_label_and_bare(bench.project(SMALL, HUGE, line_breaks)))
-            bench.targets += _targets(SMALL, timings, outputs)
+        for outputs, line_breaks in (("200 KB", True), ("200 KB in one line", False)):
+            bench.targets += _huge_targets(bench, outputs, line_breaks)
 
     project = bench.project(bench.sizes[0], SHORT)
     commit = timed_inside(_OPEN, "session.set_settings(benchmark=1)")

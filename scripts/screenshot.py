@@ -17,17 +17,17 @@ from gradetui.store.rubrics import add_rubric
 from gradetui.tui.grading import GradingApp
 from gradetui.workflows.labelling.grading import sample_grading
 
-SIZE = (112, 28)
+SIZE = (112, 30)
 RUBRIC = Rubric(id="grounded", question="Is every claim in the answer supported by the passages?")
 CHAT = [
-    ("user", "I paid a supplier in Lisbon this morning."),
+    ("user", "I paid invoice {reference} this morning."),
     ("assistant", "I can see that payment. How can I help with it?"),
     ("user", "Is it a SEPA transfer?"),
     ("assistant", "Yes, a standard SEPA credit transfer in euros."),
     ("user", "When will it arrive, and can I still recall it?"),
 ]
 ANSWER = """It should arrive by the **next business day** [1].
-You can ask for a recall within 14 business days, but the supplier's bank may refuse it [2].
+You can request a recall within 14 business days of sending it [2]. Their bank may refuse.
 
 | Request | Fee | Reply within |
 |---|---|---|
@@ -35,14 +35,14 @@ You can ask for a recall within 14 business days, but the supplier's bank may re
 | Recall | €15 | 15 days |
 
 - Open **Payments**, then choose *Recall*.
-- Have the reference {reference} to hand."""
+- Have the payment's reference to hand."""
 PASSAGES = {
     "Transfer times": "A SEPA credit transfer that is sent before 16:00 arrives by the next "
     "business day. Transfers sent later, or at a weekend, leave on the following business day.",
     "Recalling a payment": "A payment cannot be cancelled once it has left your account. You can "
     "request a recall within 10 business days of sending it. The receiving bank may refuse, and "
     "has 15 days to reply.\n\nTo start, open Payments and choose Recall. You will need the "
-    "payment's reference, here {reference}.",
+    "payment's reference.",
     "Fees": "A trace is free, and is answered within 5 days. A recall costs €15, whether or not "
     "the money comes back.",
     "Instant transfers": "Instant transfers arrive within ten seconds, on any day of the year. "
@@ -55,12 +55,9 @@ def invented_item(number):
     return Item(
         id=reference,
         case=reference,
-        input=[{"role": role, "content": text} for role, text in CHAT],
-        context=[
-            {"title": title, "text": text.format(reference=reference)}
-            for title, text in PASSAGES.items()
-        ],
-        output=ANSWER.format(reference=reference),
+        input=[{"role": role, "content": text.format(reference=reference)} for role, text in CHAT],
+        context=[{"title": title, "text": text} for title, text in PASSAGES.items()],
+        output=ANSWER,
     )
 
 
@@ -89,6 +86,7 @@ def self_contained(svg):
     """With the reader's own fonts, and the same bytes for the same picture."""
     local = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", svg, flags=re.DOTALL)
     local = re.sub(r"terminal-\d+", "grading", local)
+    local = local.replace("<text ", '<text xml:space="preserve" ')
     fonts = "Menlo, 'DejaVu Sans Mono', Consolas, monospace"
     return re.sub(r" +$", "", local.replace("Fira Code, monospace", fonts), flags=re.MULTILINE)
 

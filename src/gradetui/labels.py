@@ -1,7 +1,7 @@
 """People's answers."""
 
 import unicodedata
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -26,6 +26,13 @@ def pass_or_fail(word: str) -> PassFail | None:
 def reviewer_key(name: str) -> str:
     """The same for every spelling of one name, such as `Ana` and `ana `."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Given(NamedTuple):
+    """An answer and its note, with nothing that tells who gave it."""
+
+    label: Label
+    note: str
 
 
 class LabelEvent(Struct, kw_only=True):

@@ -185,6 +185,13 @@ def test_an_empty_output_and_an_empty_context_say_so(sit):
     assert labels() == ["fail"]
 
 
+def test_an_item_that_lacks_the_context_that_others_have_says_so(sit):
+    contexts = {"a": "A fact.", "b": None}
+    make_session("s", [Item(id=k, case=k, context=v, output=k) for k, v in contexts.items()])
+    seat = sit()
+    assert (seat.text + seat.press("p")).count("nothing was given") == 1
+
+
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)])
 def test_long_text_scrolls_and_can_be_searched(sit, size):
     make_session("s", [Item(id="a", case="a", context=LONG + " NEEDLE", output=LONG)])

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from gradetui.errors import StoreError
-from gradetui.labels import Label, Queue, reviewer_key
+from gradetui.labels import Given, Queue, reviewer_key
 from gradetui.store.assignments import OWED
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
@@ -24,11 +24,6 @@ _UNANSWERED = f"NOT ({_CURRENT} AND reviewer_key = :voter)"
 # `abs`, so that a claim from a machine whose clock runs ahead runs out too.
 _CLAIMED = f"""SELECT count(*) FROM claims WHERE claims.rubric = :rubric AND queue = :queue
     AND card = cards.key AND reviewer_key != :me AND abs(:now - at) < {CLAIM_SECONDS}"""
-
-
-class Given(NamedTuple):
-    label: Label
-    note: str
 
 
 class CardQueue:
@@ -104,6 +99,11 @@ class CardQueue:
                 content_hash=content_hash,
                 now=time.time(),
             )
+
+    def usually_has_context(self) -> bool:
+        """Whether the rubric shows a context, and one of the session's first items has one."""
+        query = "SELECT 1 FROM (SELECT context FROM item_texts LIMIT 50) WHERE context NOT NULL"
+        return "context" in self.stored.rubric.show and bool(self._rows(f"{query} LIMIT 1"))
 
     def has_card(self, content_hash: str) -> bool:
         return bool(self._rows(f"{_CARD} AND item NOT NULL", content_hash=content_hash))

@@ -12,7 +12,7 @@ from textual.widgets import DataTable, Tab, Tabs
 
 from gradetui.chat import final_answer, plain_text
 from gradetui.errors import StoreError
-from gradetui.store.queue import Given
+from gradetui.labels import Given
 from gradetui.tui.grading.wording import LABEL_NAMES
 from gradetui.tui.themes import text_styles
 from gradetui.tui.widgets.inert import inert, inert_cell

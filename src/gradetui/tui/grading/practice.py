@@ -5,8 +5,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from gradetui.labels import Label
-from gradetui.store.queue import Given
+from gradetui.labels import Given, Label
 from gradetui.text import plural
 from gradetui.tui.grading.item_screen import FAIL, LAST_BINDINGS, PASS, ItemScreen
 from gradetui.tui.grading.wording import LABEL_NAMES, LABEL_STYLES, PRACTICE_HELP, answers_given

@@ -12,8 +12,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from gradetui.errors import StoreError
-from gradetui.labels import Label
-from gradetui.store.queue import Given
+from gradetui.labels import Given, Label
 from gradetui.tui import clock
 from gradetui.tui.grading.item_screen import ItemScreen
 from gradetui.tui.grading.keys import KeyPress

@@ -4,8 +4,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from gradetui.labels import Label
-from gradetui.store.queue import Given
+from gradetui.labels import Given, Label
 from gradetui.tui.grading.item_screen import FAIL, LAST_BINDINGS, PASS
 from gradetui.tui.grading.keys import KeyPress
 from gradetui.tui.grading.round_screen import RoundScreen

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gradetui.labels import Label
+from gradetui.labels import Given, Label
 from gradetui.rubric import Wording
-from gradetui.store.queue import Given
 from gradetui.text import plural
 from gradetui.tui.reading.contents import led_by, text_lines
 from gradetui.tui.reading.document import Document, Line

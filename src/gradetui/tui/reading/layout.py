@@ -72,7 +72,7 @@ def _share(wants: dict[str, int], room: int, chosen: str, border: int) -> dict[s
         rows = heights[name] - border
         if name == "Context" and rows < _FEWEST_CONTEXT_ROWS:
             return 0
-        return rows / (6 if name == chosen else _WEIGHTS.get(name, 2)) if rows > 1 else 0.1
+        return rows / (9 if name == chosen else _WEIGHTS.get(name, 2)) if rows > 1 else 0.1
 
     for _ in range(room - sum(heights.values())):
         short = [name for name in wants if heights[name] < wants[name]]

@@ -74,5 +74,7 @@ def _is_name(word: re.Match[str], line: Line) -> bool:
         return False
     if not word[0].istitle():
         return True
+    if any(style == "strong" and a == 0 and word.end() <= b for a, b, style in line.marks):
+        return False  # a run-in heading
     before = line.text[max(0, word.start() - 12) : word.start()]
     return not _OPENS_SENTENCE.search(before)

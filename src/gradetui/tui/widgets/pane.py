@@ -105,7 +105,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     def _update_titles(self) -> None:
         title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
         facts = [self.document.shape, "▲ more above" if self.top else ""]
-        title += inert("".join(f" · {fact}" for fact in facts if fact), "$text-muted")
+        title += inert("".join(f" · {fact}" for fact in facts if fact), "$foreground 60%")
         more = Content.styled("▼ more below" if self.has_more else "", "$warning")
         if self.has_class("-tight"):  # the rule above is all the border that there is
             title = Content.assemble(" ", title, " · " if more else "", more, " ")

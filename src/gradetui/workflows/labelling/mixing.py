@@ -4,7 +4,8 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from gradetui.store.queue import CardQueue, Given
+from gradetui.labels import Given
+from gradetui.store.queue import CardQueue
 
 
 class MixedQueues:

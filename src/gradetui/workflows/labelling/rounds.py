@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gradetui.errors import GradetuiError
 from gradetui.items import Shown
-from gradetui.labels import Label, LabelEvent
+from gradetui.labels import Given, Label, LabelEvent
 from gradetui.store.cards import shown_content
 from gradetui.store.earlier_answers import EarlierAnswer
 from gradetui.store.labels import add_events
-from gradetui.store.queue import CLAIM_SECONDS, CardQueue, ChosenCardQueue, Given, sample_answers
+from gradetui.store.queue import CLAIM_SECONDS, CardQueue, ChosenCardQueue, sample_answers
 from gradetui.workflows.labelling.mixing import MixedQueues
 
 
@@ -52,6 +54,7 @@ class Round:
             self.given = self._queues.given()  # the latest last
             self.trail = list(self.given)  # unlike in `given`, a change moves nothing
             self.left = self._queues.count_left()
+            self._has_context = any(pool.usually_has_context() for pool in pools)
             self.is_new = not self.given and not first.is_trained()
         is_large = len(self.given) + self.left > self.rubric.calibration.min_labels
         self.has_target = has_target and is_large
@@ -101,7 +104,7 @@ class Round:
         with self._queues.briefly(), self._queues.read():
             for pool in self._queues.pools:
                 if content_hash := pool.first_free(besides=besides):
-                    found.append(shown_content(pool.session, pool.stored, content_hash))
+                    found.append(self._shown(pool, content_hash))
         return found
 
     def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
@@ -232,10 +235,17 @@ class Round:
         self._claimed_at = time.monotonic()
         return self._load(content_hash)
 
+    def _shown(self, pool: CardQueue, content_hash: str) -> Shown:
+        """Where other items have a context, a missing one is shown as empty."""
+        shown = shown_content(pool.session, pool.stored, content_hash)
+        return replace(shown, context=[]) if self._has_context and shown.context is None else shown
+
     def _load(self, content_hash: str | None) -> CardToGrade | None:
         if content_hash is None:
             return None
         pool = self._queues.holding(content_hash)[0]
-        where = (pool.session, pool.stored, content_hash)
-        answers = sample_answers(*where) if self.queue == "resolve" else []
-        return CardToGrade(content_hash, shown_content(*where), answers, pool.draft(content_hash))
+        is_resolving = self.queue == "resolve"
+        answers = sample_answers(pool.session, pool.stored, content_hash) if is_resolving else []
+        return CardToGrade(
+            content_hash, self._shown(pool, content_hash), answers, pool.draft(content_hash)
+        )
