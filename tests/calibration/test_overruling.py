@@ -130,3 +130,26 @@ def test_a_rejection_that_the_record_knew_of_is_not_counted_again():
 def test_verdicts_gained_since_can_show_that_its_labels_were_picked(unlabelled, remedy):
     project, record = certified()
     assert project.objection(record, labelled(unlabelled=unlabelled, **FAIR)) == remedy
+
+
+def test_an_item_that_people_were_unsure_of_is_no_conflict_and_no_label():
+    project, record = certified()
+    pool = answer(labelled(**FAIR, unsure=3), range(3), "unsure")
+    assert project.objection(record, pool) is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "remedy"),
+    [
+        ({"tp": 28, "fn": 6, "fp": 1, "tn": 15}, "calibrate"),
+        ({"fp": 6, "tp": 26, "fn": 2, "tn": 16}, None),
+    ],
+    ids=["other verdicts", "other labels"],
+)
+def test_another_branch_cannot_reroll_the_verdicts_that_rejected_a_judge(cells, remedy):
+    project, record = certified()
+    branch = Project()
+    branch.now -= DAY
+    rejection = branch.calibrate(labelled(**cells))
+    project.entries.records.append(rejection)
+    assert (rejection.outcome, project.objection(record, PooledLabels())) == ("rejected", remedy)

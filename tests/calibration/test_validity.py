@@ -6,10 +6,10 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from gradetui.calibration.record import parse_record
+from gradetui.calibration.record import RECORD_FORMAT, checksum_of, parse_record
 from gradetui.calibration.validity import edits, out_of_date, rubric_mismatches, shortfalls
 from gradetui.rubric import Example, Policy
-from tests.calibration.in_memory import DAY, FAIR, OTHER, POOR, Project, judge, labelled
+from tests.calibration.in_memory import DAY, FAIR, OTHER, POOR, Project, judge, labelled, set_cards
 from tests.support import RUBRIC
 
 SECOND = timedelta(seconds=1)
@@ -71,12 +71,47 @@ def test_a_certificate_must_rule_out_luck_if_it_or_the_project_knows_of_a_reject
 
 
 @pytest.mark.parametrize(("start", "counts"), [(0, True), (55, False)])
-def test_a_format_1_certificate_must_have_answered_the_revoking_spot_checks(start, counts):
+@pytest.mark.parametrize(("format", "knew_of"), [(FORMAT_1, 1), (RECORD_FORMAT, 0)])
+def test_an_old_or_merged_certificate_must_have_answered_the_revoking_spot_checks(
+    format, knew_of, start, counts
+):
     project = Project()
     project.spot_check(OTHER, start, fn=10)
     record = Project().calibrate(labelled(tp=45, tn=15))
-    record = replace(record, format=FORMAT_1, created_at=project.now + DAY)
+    record = replace(record, format=format, created_at=project.now + DAY)
+    record.sample.earlier_rejections = knew_of
     assert (not shortfalls(record, project.history())) is counts
+
+
+def test_a_spot_checked_output_that_cannot_test_a_judge_is_not_held_against_its_certificate():
+    project = Project()
+    project.spot_check(OTHER, 0, fn=10)
+    record = project.calibrate(set_cards(labelled(tp=45, tn=15), range(10), model="m"))
+    assert (record.outcome, shortfalls(record, project.history())) == ("certified", [])
+
+
+def test_a_failed_checksum_is_an_edit_and_an_edited_outcome_is_named(record):
+    assert edits(record, intact=False) == ["It has been edited: its checksum does not match."]
+    rejected = replace(Project().calibrate(labelled(**POOR)), outcome="certified")
+    assert edits(rejected, intact=False) == ["It says certified, but its evidence gives rejected."]
+    assert not edits(rejected, intact=True)
+
+
+def test_a_field_that_a_record_was_written_without_is_not_in_its_checksum():
+    project = Project()
+    project.calibrate(labelled(**POOR), OTHER)
+    record = project.calibrate(labelled(tp=35, tn=15))
+    written = msgspec.to_builtins(record)
+    del written["sample"]["dropped"], written["session_files"][0]["last_label"]
+    checksum = checksum_of(record, written)
+    record.sample.dropped += 1
+    record.session_files[0] = replace(record.session_files[0], last_label="later")
+    assert checksum_of(record, written) == checksum != checksum_of(record)
+
+
+def test_a_record_describes_the_rubric_and_policy_that_it_was_decided_under():
+    rubric = replace(RUBRIC, calibration=Policy(agreement=0.94))
+    assert Project(rubric).calibrate(labelled(**FAIR)).as_rubric() == rubric
 
 
 @pytest.mark.parametrize(

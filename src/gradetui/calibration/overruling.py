@@ -26,7 +26,9 @@ def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Obje
     consensus = final_labels(a for a in pool.answers if a.queue in ("sample", "resolve"))
     openings, decided_at = pool.openings(history.of_rubric), history.first_decided_at()
     evidence = {pool.key_of(row): row for row in record.evidence}
-    changed = conflicts = 0
+    rerolled = [key for key, row in further.items() if evidence.get(key, row).judge != row.judge]
+    evidence |= {key: further[key] for key in rerolled}
+    changed, conflicts = len(rerolled), 0
     for key, card in pool.cards.items():
         opening = openings.get(key)
         # Labels that were open before its first decision are practice.

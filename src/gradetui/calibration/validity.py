@@ -66,9 +66,10 @@ def shortfalls(record: Record, history: JudgeHistory) -> list[str]:
     rejections = max(sample.earlier_rejections, history.earlier_rejections(record.created_at))
     sample = replace(sample, earlier_rejections=rejections)
     is_older_format = record.format != RECORD_FORMAT
-    if revoking and is_older_format:
-        spot_checked = {row.item for check in revoking for row in check.evidence}
-        sample.spot_checked_missing = len(spot_checked - {row.item for row in record.evidence})
+    if is_older_format or rejections > record.sample.earlier_rejections:
+        answered = {key for row in record.evidence for key in (row.item, row.text_key) if key}
+        checked = {(row.item, row.text_key) for check in revoking for row in check.evidence}
+        sample.spot_checked_missing = sum(map(answered.isdisjoint, checked))
     reasons = decide(record.counts, sample, record.policy).reasons
     if is_older_format and sample.relabelled and not all(row.blind for row in record.evidence):
         changed = plural(sample.relabelled, "label")
