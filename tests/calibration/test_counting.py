@@ -228,3 +228,28 @@ def test_a_label_opened_twice_stands_as_it_first_did():
     project.open([34], "pass")
     project.entries.opened.reverse()
     assert row(project, pool, 34).human == "fail"
+
+
+@pytest.mark.parametrize(("relabelled", "human"), [(0, "pass"), (1, "fail")])
+def test_a_format_1_record_sets_a_labels_value_unless_it_took_changed_ones(relabelled, human):
+    project = Project()
+    record = project.calibrate(labelled(**POOR))
+    record.format, record.sample.relabelled = "gradetui.calibration/1", relabelled
+    assert row(project, changed_to_agree(blind=False), 30).human == human
+
+
+def test_an_item_is_known_by_its_text_whatever_its_line_endings():
+    project = Project()
+    project.calibrate(set_cards(labelled(**POOR), [34], content_hash="with-crlf"))
+    assert len(counted(project, labelled(session="copy", **POOR)).evidence) == 50
+
+
+def test_conflicts_are_among_the_items_answered():
+    pool = answer(labelled(tp=3, unsure=1), [0], "fail", "second")
+    assert counted(Project(), pool).sample.answered == 4
+
+
+def test_passing_a_judge_on_one_set_of_labels_drops_none_from_another():
+    project = Project()
+    project.calibrate(labelled(**FAIR), OTHER)
+    assert counted(project, labelled(tp=10)).sample.dropped == 0

@@ -117,11 +117,57 @@ def test_checking_the_same_outputs_again_adds_nothing():
 
 
 @pytest.mark.parametrize(
-    ("agreed", "revoked_by"),
-    [([6], None), ([5], 1), ([7, 7], None), ([7, 7, 7], 3), ([10] * 20 + [4], None)],
+    ("checks", "bar", "revoked_by"),
+    [
+        ([(6, 10)], 0.9, None),
+        ([(5, 10)], 0.9, 1),
+        ([(81, 100)], 0.9, None),
+        ([(80, 100)], 0.9, 1),
+        ([(7, 10)] * 9, 0.9, 3),
+        ([(8, 10)] * 30, 0.9, 9),
+        ([(10, 10)] * 10 + [(8, 10)] * 30, 0.9, 27),
+        ([(17, 20)] * 50, 0.9, 48),
+        ([(10, 10), (10, 10), (9, 10)], 1, 3),
+    ],
 )
-def test_what_revokes_in_checks_of_ten(agreed, revoked_by):
-    assert revoking_check([(agree, 10) for agree in agreed], 0.9) == revoked_by
+def test_which_spot_check_revokes(checks, bar, revoked_by):
+    assert revoking_check(checks, bar) == revoked_by
+
+
+@pytest.mark.parametrize(("misses", "revoked"), [(4, False), (5, True)])
+def test_spot_checks_hold_recall_on_fail_to_80_percent(misses, revoked):
+    project = Project()
+    project.spot_check(tp=95, fp=misses)
+    assert bool(project.of_rubric().revocations) is revoked
+
+
+def test_a_revocation_dates_from_the_first_test_that_failed():
+    project = Project()
+    first = project.spot_check(start=0, fn=10)
+    project.spot_check(start=10, fp=10)
+    assert project.of_rubric().revocations == {JUDGE.fingerprint: first.created_at}
+
+
+def test_an_output_is_spot_checked_once_whatever_its_line_endings():
+    project = Project()
+    for start in (0, 1):
+        project.spot_check(start=start, tp=1).evidence[0].text_key = "same text"
+    assert project.of_rubric().spot_check_tally(JUDGE.fingerprint).n == 1
+
+
+def test_a_rejection_before_a_judges_first_certificate_still_counts_after_it():
+    project = Project()
+    project.calibrate(labelled(**POOR), OTHER)
+    assert project.calibrate(labelled(tp=35, tn=15)).outcome == "certified"
+    assert rejections(project) == 1
+
+
+def test_a_label_opened_under_todays_wording_comes_before_an_older_one():
+    project = Project()
+    project.open([0], "fail")
+    project.rubric = REWORDED
+    project.open([0], "pass")
+    assert labelled().openings(project.of_rubric())["i0"].label.label == "pass"
 
 
 @pytest.mark.parametrize(("rubric", "kept"), [(REWORDED, 1), (RENAMED, 1), (UNRELATED, 0)])
@@ -234,3 +280,4 @@ def test_the_labels_that_a_retry_is_told_to_expect():
     assert [labels_for_new_judge(k, Policy()) for k in (0, 1, 4)] == [50, 80, 130]
     assert [labels_for_new_judge(4, Policy(), rate) for rate in (0.5, 0.95, 1)] == [130, 80, 50]
     assert labels_to_rule_out_luck(50, 50, 1, Policy()) == 0
+    assert labels_to_rule_out_luck(0, 0, 40, Policy(), rate=1) == 70

@@ -49,6 +49,8 @@ def test_a_max_drop_of_zero_allows_none():
 def test_a_case_flips_only_between_a_clean_pass_and_a_fail():
     found = held("pp pu pf pf p f ff", "pf f pp pu u f pp p").baseline
     assert (found.newly_failing, found.newly_passing) == (["c0"], ["c2", "c6"])
+    assert found.comparable
+    assert held("p u", "p p").baseline.newly_passing == []
     assert (found.new_cases, found.before.total, found.after.total) == (1, 12, 11)
 
 
@@ -77,10 +79,13 @@ def test_runs_compare_only_where_the_same_check_and_judge_gave_the_results(befor
 
 
 def test_max_drop_is_unknown_without_a_baseline_to_compare_with():
-    assert held("p", "p", id="new").status == "unknown"
+    result = held("p", "p", id="new")
+    assert (result.status, result.baseline.comparable) == ("unknown", False)
     assert not held("p", "").baseline.comparable
     for baseline in (Baseline(problem="there is none"), Baseline(facts=RUN, problem="the same")):
-        assert assessed(evidence("p"), baseline=baseline, max_drop=0).status == "unknown"
+        result = assessed(evidence("p"), baseline=baseline, max_drop=0)
+        assert result.status == "unknown"
+        assert not (result.baseline and result.baseline.comparable)
         assert assessed(evidence("p"), baseline=baseline).status == "pass"
 
 
@@ -103,3 +108,19 @@ def test_a_dropped_case_takes_no_result_or_latency_from_a_baseline_run():
     owed = left_out(replace(baseline_of(whole), rows=whole.rows), evidence("p").rows, ["C"])
     assert [(row.case, row.key, row.latency_ms) for row in owed] == [("c1", None, None)] * 2
     assert all(row.gap for row in owed)
+
+
+def test_a_dropped_case_that_is_known_only_by_its_hash_may_be_a_drop():
+    baseline, now = baseline_of(evidence("p p")), evidence("p u")
+    now.rows[1:] = left_out(baseline, now.rows[:1], ["C"])
+    assert assessed(now, baseline=baseline, threshold=0.5, max_drop=0.25).status == "unknown"
+
+
+def test_a_case_that_the_run_lacked_is_not_kept_for_the_next_baseline():
+    found = evidence("p u")
+    found.rows[1].key = None
+    assert list(case_results(found.rows, {"C": found}).letters_of("C").values()) == ["p"]
+
+
+def test_a_question_is_the_same_as_far_as_both_runs_have_its_fields():
+    assert held(asking("p", input="Q"), asking("p", input="Q", expected="E")).status == "pass"

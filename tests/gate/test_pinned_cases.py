@@ -57,7 +57,8 @@ def test_each_pinned_case_is_owed_as_many_outputs_as_most_have(words, cases, mor
     assert all(row.gap and row.key is None and row.criteria == {"C"} for row in rows)
 
 
-def test_a_missing_case_decides_if_it_is_in_the_holdout():
+def test_a_missing_case_decides_unless_it_is_beside_a_holdout():
+    assert [row.decides for row in owed("", 2)] == [True, True]
     assert [row.decides for row in owed("", 2, holdout=["c1"])] == [False, True]
 
 
@@ -66,6 +67,7 @@ def test_a_skipped_repeat_takes_no_result_or_latency_from_its_sibling():
     [absent] = skipped_repeats(rows, {"c0": 3, "c2": 2})
     assert (absent.case, absent.key, absent.latency_ms) == ("c0", None, None)
     assert absent.gap
+    assert absent.id not in {row.id for row in rows}
 
 
 @pytest.mark.parametrize("field", ["input", "context", "expected"])
@@ -93,6 +95,17 @@ def test_a_run_cannot_replace_what_its_pinned_case_says():
     merged = pinned(case).merge(ours, case)
     metadata = {"Limit": 1, "note": "", "tool_calls": []}
     assert merged == replace(case, output="ok", metadata=metadata)
+
+
+def test_retrieved_context_does_not_let_a_run_keep_its_own_expectation():
+    case = item(expected="pinned")
+    assert pinned(case).merge(item(metadata={"case_context": ""}), case).expected == "pinned"
+
+
+def test_a_chat_of_one_question_is_that_question():
+    chat = [{"role": "user", "content": "Q"}]
+    assert gap_of(item(output="ok", input=chat), item(input="Q")) is None
+    assert gap_of(item(output="ok", input=chat), item(input="R"))
 
 
 def test_a_run_keeps_what_it_retrieved_and_what_its_case_leaves_out():
@@ -132,7 +145,14 @@ def test_a_holdout_is_known_by_its_questions():
 
 @pytest.mark.parametrize(
     ("split", "expected"),
-    [("Held-out", True), ("hold out", True), ("dev", False), ("Development", False), ("x", None)],
+    [
+        ("Held-out", True),
+        ("hold out", True),
+        ("dev", False),
+        ("Development", False),
+        ("x", None),
+        (None, False),
+    ],
 )
 def test_the_names_of_the_splits(split, expected):
     assert is_holdout(item(metadata={"split": split})) is expected
@@ -141,4 +161,15 @@ def test_the_names_of_the_splits(split, expected):
 def test_a_regression_case_is_marked_by_triage_or_by_its_group():
     assert failed_before(item(metadata=FROM_TRIAGE)) == ("C",)
     assert failed_before(item(group="Regression")) == ()
-    assert failed_before(item(group="edge")) is None
+    assert failed_before(item(metadata={"regression": {"origin": {"item": "i1"}}})) == ()
+    assert failed_before(item()) is None
+
+
+@pytest.mark.parametrize("mark", [{"group": "regression"}, {"metadata": FROM_TRIAGE}])
+def test_a_row_is_a_regression_case_by_either_mark_alone(mark):
+    maker = RowMaker(scope_of(criterion()), [], mark_questions=False)
+    assert maker.row(1, item(), item(**mark), None).failed_before is not None
+
+
+def test_the_marks_hold_the_repeats_that_are_asked_for():
+    assert [pinned(item(), repeats=n).marks.repeats for n in (None, 3)] == [1, 3]

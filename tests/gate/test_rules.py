@@ -12,7 +12,7 @@ from gradetui.gate.overturning import JudgeReview, hidden_fails
 from gradetui.gate.rules import p95_of
 from tests.gate.in_memory import TODAY, VERDICTS, assessed, criterion, decided, evidence
 
-EDGE = {"group": "edge"}
+EDGE, GOLDEN = {"group": "edge"}, {"group": "golden"}
 MUST_PASS = {"regressions": "must_pass"}
 
 
@@ -179,3 +179,54 @@ def test_an_excepted_failure_leaves_the_gate_to_the_other_criteria():
 def test_criteria_that_changed_under_their_version_never_open_the_gate():
     decision = decided(Criteria(criteria=[criterion()]), evidence("p"), changed=["D was dropped"])
     assert decision.status == "unknown"
+
+
+def test_an_advisory_criterion_blocks_nothing_and_a_passing_one_shows_no_exception():
+    assert not assessed(evidence("f"), required=False).blocks
+    assert assessed(evidence("p"), top={"exceptions": [waiver()]}).exception is None
+
+
+def test_the_worst_slice_decides_when_cases_are_counted_once():
+    found = evidence("ppp f ppp u p p p p", {0: EDGE, 1: EDGE, 2: GOLDEN, 3: GOLDEN})
+    assert assessed(found, threshold=0.75, every_slice=True).status == "fail"
+
+
+def test_a_slice_counts_each_of_its_outputs_under_its_own_field():
+    english = {"group": "edge", "slices": (("locale", "en"), ("tier", "gold"))}
+    found = evidence("p p f", {0: english, 1: english, 2: {"slices": (("locale", " EN"),)}})
+    [one] = assessed(found, slice_by=["locale"]).slices
+    assert (one.group, one.passed, one.failed) == ("en", 2, 1)
+
+
+def test_a_result_names_what_failed_again_and_what_is_flaky():
+    result = assessed(evidence("pf f p u", {n: {"failed_before": ()} for n in (1, 2)}))
+    assert (result.regressions, result.flaky) == (["c1"], ["c0"])
+    assert (result.failing, result.unknown_items, result.total) == (["i2", "i3"], ["i5"], 5)
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("p p", "2/2 (100%) passed, where 50% is needed."),
+        ("p u", "1/2 (50%) passed, where 50% is needed."),
+        ("f f", "0/2 (0%) passed, where 50% is needed."),
+        ("f f u", "0/3 (0%) passed, where 50% is needed. It falls short even with the 1 unknown."),
+        ("f u", "0/2 (0%) passed, where 50% is needed. 1 is unknown. Why."),
+        ("u u", "No output could be counted. Why."),
+        ("", "No deciding case falls under it."),
+    ],
+)
+def test_the_reason_says_what_the_unknowns_mean(words, reason):
+    assert assessed(evidence(words, problems=["Why."]), threshold=0.5, max_drop=0).reason == reason
+
+
+def test_the_reason_and_the_statement_name_each_criterion_by_its_status():
+    listed = [criterion(id, threshold=0.5) for id in "UFPEX"] + [criterion("A", required=False)]
+    criteria = Criteria(criteria=listed, exceptions=[waiver(0, "E"), waiver(-1, "X")])
+    decision = decided(criteria, *map(evidence, ["u", "f", "p u", "f", "f", "f"]))
+    assert decision.reason == "F failed; X failed; U is not known."
+    assert decision.statement == (
+        "Under criteria 1, on 1 case that the run itself supplied, run passed P and failed "
+        "F, E (excepted), X, A (advisory). Still unknown: U; 1 output under P. "
+        "This says nothing of other cases or behaviours."
+    )

@@ -10,6 +10,7 @@ from gradetui.gate.case_results import CaseResults
 from gradetui.gate.cases import CaseMarks
 from gradetui.gate.check import Check, CheckExample
 from gradetui.gate.criteria import Criteria
+from gradetui.gate.decision import JudgeUsed
 from gradetui.gate.kept import changes_under_version, holdout_runs, to_keep
 from gradetui.gate.terms import terms_of
 from gradetui.rubric import Policy
@@ -164,3 +165,20 @@ def test_a_holdout_counts_the_runs_of_decisions_that_share_a_case_with_it():
         used(RUN.id, MARKS),
     ]
     assert holdout_runs(history, MARKS, [RUN]) == 3
+
+
+def test_a_kept_decision_quotes_no_filter_and_no_tag_of_the_leads():
+    run = replace(RUN, where=["customer=secret"])
+    criteria = written()
+    decision = replace(decided(criteria, evidence("f"), run=run), baseline=run)
+    result = decision.criteria[0]
+    result.failure_causes = {"secret": 1, "another secret": 2, "tool": 1}
+    result.judges = [JudgeUsed(name="j", problems=["secret"], remedy="secret")]
+    record = to_keep(decision, criteria, terms(criteria), MARKS, CaseResults("", "", {}), NOW)
+    assert "secret" not in repr(record)
+    assert record.criteria[0].failure_causes == {"other": 3, "tool": 1}
+
+
+def test_a_criterion_that_keeps_its_own_approval_has_not_changed():
+    own = written(criterion(approved=APPROVAL))
+    assert not changes([kept(own)], own)

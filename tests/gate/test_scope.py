@@ -1,0 +1,81 @@
+"""Which criteria cover a case, and which may have been meant to."""
+
+import pytest
+from msgspec.structs import replace
+
+from gradetui.gate.check import Check
+from gradetui.gate.criteria import Criteria
+from gradetui.gate.scope import Scope
+from gradetui.items import Item
+from gradetui.rubric import matches
+from tests.gate.in_memory import criterion
+from tests.support import RUBRIC
+
+BOTH = {"group": ["edge-case", "advers*"], "locale": "en"}
+
+
+def case(group=None, **metadata):
+    return Item(id="i", case="c", group=group, metadata=metadata)
+
+
+def narrow(id, applies_to):
+    one = criterion(id, applies_to=applies_to)
+    return one, None, one.covers
+
+
+@pytest.mark.parametrize(
+    ("item", "alone", "beside_another"),
+    [
+        (case("Edge-Case", locale="en"), "covered", "covered"),
+        (case("edge case", locale="en"), "doubted", "doubted"),
+        (case("edge_case", locale=["fr", "EN"]), "doubted", "doubted"),
+        (case(locale="en"), "doubted", "outside"),
+        (case("adversarial", locale=" "), "doubted", "outside"),
+        (case(locale="fr"), "outside", "outside"),
+        (case("golden", locale="en"), "outside", "outside"),
+    ],
+)
+def test_a_case_is_doubted_if_it_misses_by_spelling_or_by_a_blank_and_nothing_covers_it(
+    item, alone, beside_another
+):
+    for others, expected in (([], alone), ([(criterion("D"), None, None)], beside_another)):
+        covering, doubting = Scope([narrow("C", BOTH), *others]).of(item)
+        assert ("C" in covering, "C" in doubting) == (expected == "covered", expected == "doubted")
+
+
+def test_a_star_asks_for_a_value_so_a_blank_is_outside_it():
+    assert Scope([narrow("C", {"group": "*"})]).of(case()) == (set(), set())
+
+
+def test_a_rubrics_applies_to_is_doubted_like_the_criterions():
+    rubric = replace(RUBRIC, applies_to={"locale": "en-GB"})
+    one = criterion(applies_to={"group": "edge"})
+    scope = Scope([(one, rubric, lambda item: matches(item, rubric.applies_to))])
+    assert scope.of(case("edge", locale="en_GB")) == (set(), {"C"})
+
+
+def test_a_case_that_is_left_out_for_another_reason_is_not_doubted():
+    rubric = replace(RUBRIC, applies_to={"group": "edge"})
+    for applies_to, item in (("tagged", case()), ("all", case("edge"))):
+        scope = Scope([(criterion(applies_to=applies_to), rubric, lambda _: False)])
+        assert scope.of(item) == (set(), set())
+
+
+def test_each_criterion_is_told_its_own_entries_that_matched_no_case():
+    scope = Scope([narrow("C", BOTH), narrow("D", {"tier": "gold"})])
+    scope.of(case("edge-case", locale="en"))
+    assert (scope.unmatched("C"), scope.unmatched("D")) == (["group: advers*"], ["tier: gold"])
+
+
+def test_top_level_settings_reach_the_criteria_that_can_use_them():
+    judged = {"rubric": "r", "check": None}
+    listed = [
+        criterion("judged", judge="j", **judged),
+        criterion("heuristic", rubric="r", check=Check(contains=["ok"], heuristic=True)),
+        criterion("people", judge=" Human", **judged),
+        criterion("own", judge="j", spot_check=False, slice_by=["tier"], **judged),
+        criterion("exact"),
+    ]
+    Criteria(criteria=listed, spot_check=True, slice_by=["locale"])
+    assert [one.id for one in listed if one.spot_check] == ["judged", "heuristic"]
+    assert [one.id for one in listed if one.slice_by != ["locale"]] == ["own"]
