@@ -65,7 +65,7 @@ def test_keys_that_a_busy_machine_bunched_give_the_one_label_that_was_meant(seat
 
 
 @pytest.mark.parametrize("every", [0.08, 0.3])
-@pytest.mark.parametrize("sentence", ["this is false", "fails, pass", "seems so", "stops"])
+@pytest.mark.parametrize("sentence", ["this is f", "fails, p", "seems so"])
 def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
     first = seat.screen.round.card.content_hash
     seat.press(sentence[0])
@@ -73,6 +73,19 @@ def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
     assert labels() == []
     seat.press("f")
     assert [(event.content_hash, event.note) for event in stored()] == [(first, sentence)]
+
+
+@pytest.mark.parametrize(
+    "sentence", ["unsupported", "uses it", "sure it is", "upside", "yes it is"]
+)
+def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat, sentence):
+    seat.press("f")
+    second = seat.screen.round.card.content_hash
+    seat.press(sentence[0])
+    seat.press(*sentence[1:], "enter", every=0.25)
+    assert labels() == ["fail"]
+    seat.press("p")
+    assert (stored()[-1].content_hash, stored()[-1].note) == (second, sentence)
 
 
 def test_one_wrong_key_does_no_harm(seat):

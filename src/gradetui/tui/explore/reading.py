@@ -20,7 +20,7 @@ from gradetui.tui.reading.document import Document
 from gradetui.tui.widgets.dialogs import errors_shown
 from gradetui.tui.widgets.inert import inert
 from gradetui.tui.widgets.keys import key_binding
-from gradetui.tui.widgets.reader import ItemReader
+from gradetui.tui.widgets.reader import ItemView
 from gradetui.workflows.exploring.exploration import SATURATION, Exploration
 
 HELD_KEY_SECONDS = 0.6  # a key that is held down first repeats after about half a second
@@ -48,7 +48,7 @@ class ReadTab(TabPane):
     def __init__(self, exploration: Exploration) -> None:
         super().__init__("Read", id="read")
         self._exploration, self.at = exploration, exploration.resume_at()
-        self.reader, self._tag_line = ItemReader(), Static(id="tag-line")
+        self.reader, self._tag_line = ItemView(), Static(id="tag-line")
         self._last_fine = -inf
         self._taken_back: dict[int, Observation] = {}
         self._save_typed: Callable[[str], None] | None = None

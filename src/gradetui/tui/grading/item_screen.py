@@ -23,7 +23,7 @@ from gradetui.tui.grading.wording import BOXES_HELP, guidance
 from gradetui.tui.reading.document import Document
 from gradetui.tui.widgets.help import READING_HELP, HelpScreen
 from gradetui.tui.widgets.inert import inert
-from gradetui.tui.widgets.reader import ItemReader
+from gradetui.tui.widgets.reader import ItemView
 
 _LOOK_AHEAD_SECONDS = 0.004  # long enough to read the next key of a paste
 _NOT_COUNTED = "bold $warning"
@@ -40,7 +40,7 @@ class ItemScreen(KeyHandlingScreen):
     """It runs bindings itself, strictly in the order of the keys, and knows when each came."""
 
     CSS_PATH = Path(__file__).with_name("grading.tcss")
-    AUTO_FOCUS = "ItemReader"
+    AUTO_FOCUS = "ItemView"
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-low"), (30, "-tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("e", "first_evidence", show=False),
@@ -52,7 +52,7 @@ class ItemScreen(KeyHandlingScreen):
     def __init__(self, wording: Wording, title: str, reviewer: str) -> None:
         super().__init__()
         self._wording = wording
-        self.top_bar, self.reader = TopBar(reviewer, title), ItemReader()
+        self.top_bar, self.reader = TopBar(reviewer, title), ItemView()
         self.press: KeyPress | None = None  # the key being acted on; None in the palette
         self.pressed_at = clock.now()
         self._history = KeyHistory()

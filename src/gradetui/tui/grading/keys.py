@@ -16,6 +16,8 @@ _PASTE_GAP = 0.025  # no run of keys this fast is typed by hand
 _TYPING_GAP = 0.45
 _SLOW_TYPING_GAP = 1.0
 _ACTING_LETTERS = frozenset("pfsunqy")
+# Each letter is a command, but nobody gives the second so soon after the first.
+_WORD_STARTS = ("pe", "fe", "se", "ye", "un", "us")
 _READING_LETTERS = frozenset("bejkmxzrhl")
 
 
@@ -75,8 +77,7 @@ class KeyHistory:
         last = self._typed[-1] if self._typed else None
         gap = press.time - last.time if last else float("inf")
         follows_stray = last is not None and last.is_stray and gap < _SLOW_TYPING_GAP
-        # `se`, `pe` and `fe` begin words, and nobody looks for evidence that soon.
-        begins_word = press.command == "e" and last is not None and last.command in ("p", "f", "s")
+        begins_word = last is not None and last.command + press.command in _WORD_STARTS
         is_typing = press.is_stray or follows_stray or (begins_word and gap < _TYPING_GAP)
         if gap >= (_SLOW_TYPING_GAP if is_typing else _TYPING_GAP):
             self._typed = []

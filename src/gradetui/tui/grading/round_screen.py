@@ -30,7 +30,9 @@ _AT_WORK_SECONDS = 60
 _NOTE = "Note"
 
 
-class _Answered(NamedTuple):
+class _Change(NamedTuple):
+    """An answer or an undo, and the card's answer before it."""
+
     press: KeyPress
     content_hash: str
     before: Given | None
@@ -49,7 +51,7 @@ class RoundScreen(ItemScreen):
         self._ending = Static(id="ending")
         self._unsaved_notes: dict[str, str] = {}  # by content hash, while the file is unwritable
         self._paces: deque[float] = deque(maxlen=15)
-        self._answered: deque[_Answered] = deque(maxlen=10)
+        self._changes: deque[_Change] = deque(maxlen=10)
         self._given_at_count = 0  # when the target was last counted
         self._is_saved = True
         self._idle_timer: Timer | None = None
@@ -154,10 +156,15 @@ class RoundScreen(ItemScreen):
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen()) is not None:
             assert self.round.card
-            answered = (self.round.card.content_hash, self.round.own_answer)
+            content_hash, before = self.round.card.content_hash, self.round.own_answer
             self.save(label, self.note or usual_note, seconds)
-            if self.press:
-                self._answered.append(_Answered(self.press, *answered))
+            self._note_change(content_hash, before)
+
+    def _note_change(self, content_hash: str, before: Given | None) -> None:
+        if self.press:
+            self._changes.append(_Change(self.press, content_hash, before))
+        else:
+            self._changes.clear()
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
         assert self.round.card
@@ -173,15 +180,18 @@ class RoundScreen(ItemScreen):
 
     def take_back(self, presses: list[KeyPress]) -> bool:
         found = False
-        while self._answered and self._answered[-1].press in presses:
-            _, content_hash, before = self._answered.pop()
-            self.round.restore(content_hash, before)
+        while self._changes and self._changes[-1].press in presses:
+            _, content_hash, before = self._changes.pop()
+            if before and content_hash not in self.round.given:
+                self.round.answer(*before)  # its card is on show, as every later change is undone
+            else:
+                self.round.restore(content_hash, before)
             self.show_card()
             found = True
         return found
 
     def take_back_repeat(self) -> bool:
-        return self.take_back([one.press for one in self._answered if one.press.was_repeat])
+        return self.take_back([one.press for one in self._changes if one.press.was_repeat])
 
     def action_note(self, more: str = "") -> None:
         text = f"{self.note} {more}" if self.note and more else self.note or more
@@ -203,8 +213,9 @@ class RoundScreen(ItemScreen):
     def action_undo(self) -> None:
         if self.press and self.press.repeats:
             return
-        self._answered.clear()
         if undone := self.round.undo():
+            assert self.round.card
+            self._note_change(self.round.card.content_hash, undone)
             self._is_saved = True
             had = LABEL_NAMES[undone.label]
             self.show_card(f"Undone. This item had {had}, and now has no answer.")
@@ -218,7 +229,7 @@ class RoundScreen(ItemScreen):
             self.say(f"There is no {'earlier' if step < 0 else 'later'} answer to revisit.")
 
     def _show_revisited(self) -> None:
-        self._answered.clear()
+        self._changes.clear()
         self.show_card()
         if own_answer := self.round.own_answer:
             name = LABEL_NAMES[own_answer.label]

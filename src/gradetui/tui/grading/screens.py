@@ -1,5 +1,6 @@
 """The screens for grading, for reconfirming after a rewording, and for resolving."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -19,20 +20,17 @@ _OWN_ANSWER_BINDINGS = [
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
 ]
+_GRADING_BINDINGS = [
+    PASS,
+    FAIL,
+    Binding("s", "answer('unsure')", "Unsure", tooltip="Someone else will settle it"),
+    Binding("n", "note", "Note", tooltip="Write a note, which is saved with your answer"),
+    *_OWN_ANSWER_BINDINGS,
+    *LAST_BINDINGS,
+]
 
 
-class GradingScreen(RoundScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        PASS,
-        FAIL,
-        Binding("s", "answer('unsure')", "Unsure", tooltip="Someone else will settle it"),
-        Binding("n", "note", "Note", tooltip="Write a note, which is saved with your answer"),
-        *_OWN_ANSWER_BINDINGS,
-        *LAST_BINDINGS,
-    ]
-    help_title = "Answer the question at the top. Each answer is saved at once."
-    help_keys = GRADING_HELP
-
+class _BlindScreen(RoundScreen):
     def handle_typing(self, typed: list[KeyPress]) -> None:
         """A second letter makes it a note, where no further key can do harm."""
         if self.round.card and len(typed) > 1:
@@ -41,12 +39,18 @@ class GradingScreen(RoundScreen):
             self.refuse("that key does nothing here. Press n to write a note, or ? for help.")
 
 
-class ReconfirmScreen(GradingScreen):
+class GradingScreen(_BlindScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [*_GRADING_BINDINGS]
+    help_title = "Answer the question at the top. Each answer is saved at once."
+    help_keys = GRADING_HELP
+
+
+class ReconfirmScreen(_BlindScreen):
     """Shows the reviewer's own earlier answer, under today's wording."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "keep", "Keep", tooltip="Keep your earlier answer"),
-        Binding("l", "list_answers", "List", show=False, tooltip="List your own answers"),
+        *[replace(one, show=False) if one.key == "l" else one for one in _GRADING_BINDINGS],
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
     help_keys: ClassVar = {"y": "Yes: keep your earlier answer and its note", **GRADING_HELP}

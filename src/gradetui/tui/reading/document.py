@@ -32,7 +32,7 @@ class Line:
     result_from: int | None = None  # where a tool's result starts, if the line has one
 
 
-class Row(NamedTuple):
+class WrappedRow(NamedTuple):
     """One row on screen: spans of its line's text, between ornaments such as bullets."""
 
     line: int
@@ -48,7 +48,7 @@ class Document:
         self.text = "\n".join([line.text for line in self.lines])
         self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
         self.has_folds = any(line.fold for line in self.lines)
-        self._rows: dict[tuple[int, bool], list[Row]] = {}
+        self._rows: dict[tuple[int, bool], list[WrappedRow]] = {}
 
     @cached_property
     def simplified_text(self) -> str:
@@ -57,7 +57,7 @@ class Document:
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
 
-    def rows(self, width: int, expanded: bool) -> list[Row]:
+    def rows(self, width: int, expanded: bool) -> list[WrappedRow]:
         key = (width, expanded and self.has_folds)
         if key not in self._rows:
             if len(self._rows) > 3:  # a window being dragged passes through many widths
@@ -69,7 +69,7 @@ class Document:
         """How many rows there are, counting no further than the limit."""
         return sum(1 for _ in islice(self._wrap(width, expanded), limit))
 
-    def _wrap(self, width: int, expanded: bool) -> Iterator[Row]:
+    def _wrap(self, width: int, expanded: bool) -> Iterator[WrappedRow]:
         lines = self.lines
 
         def kind(at: int) -> tuple[str, int]:
@@ -81,7 +81,7 @@ class Document:
                 if fold != last_fold:
                     first = next(numbers)
                     lead = lines[first].lead
-                    yield Row(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {fold}"])
+                    yield WrappedRow(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {fold}"])
             elif columns and width >= columns * (_NARROWEST_COLUMN + len(CELL_GAP)):
                 yield from _table_rows(lines, list(numbers), width)
             else:
@@ -90,7 +90,7 @@ class Document:
                     lead, hang = line.lead[-(width // 2) :], line.hang[-(width // 2) :]
                     room = width - max(len(lead), len(hang))
                     for span in breaks(line.text, 0, len(line.text), room):
-                        yield Row(at, (hang if span[0] else lead, span))
+                        yield WrappedRow(at, (hang if span[0] else lead, span))
             last_fold = fold
 
 
@@ -112,7 +112,7 @@ def breaks(text: str, start: int, stop: int, width: int) -> Iterator[Span]:
             return
 
 
-def _table_rows(lines: list[Line], numbers: list[int], width: int) -> Iterator[Row]:
+def _table_rows(lines: list[Line], numbers: list[int], width: int) -> Iterator[WrappedRow]:
     """Cells wrap within their columns. Rules part the rows only if some cell wraps."""
     sizes = [[cell_len(lines[at].text[a:b]) for a, b in lines[at].cells] for at in numbers]
     wanted = [max(2, *column) for column in zip(*sizes, strict=True)]
@@ -121,14 +121,14 @@ def _table_rows(lines: list[Line], numbers: list[int], width: int) -> Iterator[R
     for at in numbers:
         text = lines[at].text
         if at != numbers[0] and (at == numbers[1] or widths != wanted):
-            yield Row(at, [rule])
+            yield WrappedRow(at, [rule])
         cells = zip(lines[at].cells, widths, strict=True)
         for spans in zip_longest(*[breaks(text, *cell, room) for cell, room in cells]):
             parts: list[str | Span] = []
             for span, room in zip(spans, widths, strict=True):
                 start, end = span or (0, 0)
                 parts += [(start, end), " " * (room - cell_len(text[start:end])) + CELL_GAP]
-            yield Row(at, parts[:-1])
+            yield WrappedRow(at, parts[:-1])
 
 
 def _fit_columns(wanted: list[int], room: int) -> list[int]:

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from gradetui.text import one_line
 from gradetui.tui.review.tab import ReviewTab
 from gradetui.tui.widgets.dialogs import errors_shown
-from gradetui.tui.widgets.reader import ItemReader
+from gradetui.tui.widgets.reader import ItemView
 from gradetui.tui.widgets.table import FAR, RowTable, TableCell, TableColumn
 
 # Screen heights. Below the first the list is one row. Below the second it has no heading, and
@@ -20,7 +20,7 @@ from gradetui.tui.widgets.table import FAR, RowTable, TableCell, TableColumn
 SHORT_SCREEN, TALL_SCREEN = 30, 44
 
 
-class ListReader(ItemReader):
+class ListReader(ItemView):
     """In `review`, m and / belong to the list, so the source view and Find have other keys."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "source", show=False)]

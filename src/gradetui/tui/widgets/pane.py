@@ -16,7 +16,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from gradetui.tui import clock
-from gradetui.tui.reading.document import Document, Mark, Row, Span
+from gradetui.tui.reading.document import Document, Mark, Span, WrappedRow
 from gradetui.tui.reading.unmatched import Mentions
 from gradetui.tui.widgets.inert import inert
 
@@ -39,7 +39,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self.mentions: Mentions | None = None
         self.text_styles: Mapping[str, Style] = {}
         self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
-        self._rows: list[Row] = []
+        self._rows: list[WrappedRow] = []
         self._text_width = self._text_height = 0
         self._is_active = False
 
@@ -111,7 +111,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
             title = Content.assemble(" ", title, " · " if more else "", more, " ")
         self.border_title, self.border_subtitle = title, more
 
-    def _offset_of(self, row: Row) -> int:
+    def _offset_of(self, row: WrappedRow) -> int:
         first = next((part[0] for part in row.parts if isinstance(part, tuple)), 0)
         return self.document.starts[row.line] + first
 
@@ -135,7 +135,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
             strip = self._with_selection(strip, *span)
         return strip.apply_offsets(0, at)
 
-    def _segments(self, row: Row, base: Style) -> Iterator[Segment]:
+    def _segments(self, row: WrappedRow, base: Style) -> Iterator[Segment]:
         styles, line = self.text_styles, self.document.lines[row.line]
         offset, ink = self.document.starts[row.line], base + styles[line.style]
         spans = [part for part in row.parts if isinstance(part, tuple) and part[0] < part[1]]
@@ -170,7 +170,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         selected = Segment.apply_style(strip.crop(*cuts), post_style=self.text_styles["selected"])
         return Strip.join([strip.crop(0, cuts[0]), Strip(selected), strip.crop(cuts[1])])
 
-    def _row_text(self, row: Row) -> str:
+    def _row_text(self, row: WrappedRow) -> str:
         text = self.document.lines[row.line].text
         parts = (part if isinstance(part, str) else text[slice(*part)] for part in row.parts)
         return " " + "".join(parts)

@@ -21,7 +21,7 @@ _MOST_PREPARED = 300_000  # characters; past it, preparing would itself hold up 
 Beside = Mapping[str, Content | Document]
 
 
-class ItemReader(PaneGroup):
+class ItemView(PaneGroup):
     """Give it an item with `show`. Every text that it is given stays inert."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
