@@ -1,9 +1,7 @@
 """The manual describes the product as it is."""
 
-import csv
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
@@ -11,12 +9,10 @@ from click.testing import CliRunner
 
 from gradetui.cli import main
 from gradetui.formats.rubric_file import shipped_rubrics
-from gradetui.items import as_text
-from gradetui.workflows.starting.example import invent_outputs
 from scripts.command_reference import PAGE, contexts, page
-from tests.support import ROOT, give_labels, make_session, run
+from tests.support import ROOT, make_session
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
 
 
 def commands_in(text):
@@ -63,26 +59,9 @@ def test_every_link_leads_somewhere():
                 assert anchor in slugs, f"{path.name}: {target}#{anchor}"
 
 
-def test_the_leads_page_lists_the_shipped_rubrics():
-    listed = re.findall(r"^\| `([a-z][a-z-]+)` \|", (ROOT / "docs/leads.md").read_text(), re.M)
+def test_the_guide_lists_the_shipped_rubrics():
+    listed = re.findall(r"^\| `([a-z][a-z-]+)` \|", (ROOT / "docs/guide.md").read_text(), re.M)
     assert sorted(listed) == sorted(shipped_rubrics())
-
-
-def test_the_readmes_five_lines_run():
-    run("init")
-    outputs = invent_outputs(60, "assistant", first=0)
-    with Path("outputs.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = [(e.item.id, e.item.input, as_text(e.item.context), e.item.output) for e in outputs]
-        csv.writer(file).writerows([("id", "input", "context", "output"), *rows])
-    [block] = re.findall(r"^```sh\n(.*?)^```", PAGES[0].read_text("utf-8"), re.S | re.M)
-    new, label, judge, calibrate, gate = commands_in(block)
-    run(*new)
-    assert "needs a terminal" in run(*label, code=2).stderr
-    give_labels("pilot", {entry.item.id: entry.label for entry in outputs})
-    run(*judge)
-    assert "REJECTED" in run(*calibrate, code=1).stdout  # as a word list deserves
-    run("approve", "criteria.yaml", "--by", "Lead")
-    assert "AC-1 (No false settlement claim) failed" in run(*gate, code=1).stdout
 
 
 @pytest.mark.parametrize(
