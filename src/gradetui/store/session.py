@@ -84,6 +84,10 @@ class Session:
                 return
             yield from page
 
+    def use_small_cache(self) -> None:
+        """For reading every item once, which a large page cache does not speed up."""
+        self.db.execute("PRAGMA cache_size = -4096")
+
     def setting(self, name: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
         return from_json(row[0]) if row else default

@@ -82,6 +82,7 @@ class SessionSource(RunSource):
 
     def __init__(self, session: Session, run: Source, options: ReadOptions) -> None:
         session.refuse_if_pack()
+        session.use_small_cache()
         super().__init__(session.name if session.path else run, options)
         self.session, self.file = session, session.path or self.name
         self.mapping = session.setting("mapping", {})
