@@ -33,7 +33,7 @@ class Baseline(Struct, kw_only=True, dict=True):
     results: CaseResults | None = None
     problem: str | None = None
     kept: str | None = None  # the kept decision that it came from
-    rows: list[RunRow] = []  # of a run, whose cases have names
+    rows: list[RunRow] = []  # of a run, whose cases have names; only those dropped are needed
 
     @cached_property
     def questions(self) -> dict[str, str]:

@@ -28,7 +28,8 @@ class RowMaker:
 
     def row(self, key: int | None, item: Item, case: Item, gap: str | None) -> RunRow:
         """`case` says which criteria and slices it falls under: the pinned case, or the item."""
-        row = RunRow(item.id, item.case, key, gap, case.group, item.latency_ms)
+        name = item.id if item.case == item.id else item.case  # one string where one will do
+        row = RunRow(item.id, name, key, gap, case.group, item.latency_ms)
         row.criteria, row.doubted_by = self.scope.of(case)
         if case.group or case.metadata:
             row.failed_before = failed_before(case)

@@ -136,7 +136,9 @@ class BaselineFinder:
             for one in criteria.criteria
         }
         results = case_results(earlier.rows, evidence)
-        return Baseline(facts=earlier.facts, results=results, rows=earlier.rows)
+        present = {row.case for row in run.rows}
+        dropped = [row for row in earlier.rows if row.case not in present]
+        return Baseline(facts=earlier.facts, results=results, rows=dropped)
 
     def _is_own(self, kept: RunFacts) -> bool:
         """A file is known by its outputs, so an equal one is new only as another candidate."""
