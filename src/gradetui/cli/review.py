@@ -14,10 +14,10 @@ from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.text import plural
-from gradetui.workflows.next_step import picking
 from gradetui.workflows.reviewing.overview import Overview, overview_of
 from gradetui.workflows.reviewing.review import Opened, Review
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage, usual_criteria
+from gradetui.workflows.steps import picking
 
 
 @click.command("review")

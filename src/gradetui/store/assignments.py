@@ -17,12 +17,12 @@ Need = Literal["needed", "lent", "labelled"]
 _ANSWERED = """SELECT 1 FROM answers WHERE answers.card = cards.key AND queue = 'sample'
     AND label NOT NULL AND answers.reviewer_key"""
 # How many labels other people's packs will bring for a row of `cards`. Takes :me and :now.
-OWED = f"""SELECT count(*) FROM assignments WHERE assignments.card = cards.key
+LABELS_OUT_IN_PACKS = f"""SELECT count(*) FROM assignments WHERE assignments.card = cards.key
     AND assignments.reviewer_key != :me
     AND abs(:now - assignments.at) < {ASSIGNMENT_DAYS * 86_400}
     AND NOT EXISTS ({_ANSWERED} = assignments.reviewer_key)"""
 _HAS_NEED: dict[Need, str] = {
-    "needed": f"wanted > 0 AND wanted > ({OWED})",
+    "needed": f"wanted > 0 AND wanted > ({LABELS_OUT_IN_PACKS})",
     "lent": "wanted > 0",
     "labelled": "item NOT NULL",
 }

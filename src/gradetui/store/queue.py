@@ -7,7 +7,7 @@ from typing import Any
 
 from gradetui.errors import StoreError
 from gradetui.labels import Given, Queue, reviewer_key
-from gradetui.store.assignments import OWED
+from gradetui.store.assignments import LABELS_OUT_IN_PACKS
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 
@@ -51,10 +51,10 @@ class CardQueue:
 
     def first_free(self, *, even_if_claimed: bool = False, besides: str = "") -> str | None:
         """The next card's content hash. Cards that are out in a pack come last."""
-        for owed in (OWED, 0):
+        for in_packs in (LABELS_OUT_IN_PACKS, 0):
             rows = self._rows(
                 f"""SELECT content_hash FROM cards WHERE rubric = :rubric AND wanted > 0
-                AND {_UNANSWERED} AND (:anyway OR wanted > ({_CLAIMED}) + ({owed}))
+                AND {_UNANSWERED} AND (:anyway OR wanted > ({_CLAIMED}) + ({in_packs}))
                 AND content_hash != :besides ORDER BY place LIMIT 1""",
                 besides=besides,
                 now=time.time(),

@@ -5,9 +5,6 @@ import shlex
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from gradetui.calibration.lacking import SealedLabels
 from gradetui.calibration.policy import excess_unsure, reaches_bar
@@ -20,28 +17,21 @@ from gradetui.store.connect import open_session
 from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
 from gradetui.store.tallies import answered_without_verdict, cards_wanting_labels
-from gradetui.store.verdicts import named_judges
 from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.judge_status import JudgeState, RubricState
 from gradetui.workflows.pooling import PooledSession
-from gradetui.workflows.source_files import changed_judge, changed_rubric, find_source
-
-USUAL_BLOCK = 50  # of labels to open
-Step = Literal[
-    "explore", "label", "resolve", "add items", "update rubric", "judge", "calibrate",
-    "open", "revise", "gate", "send back",
-]  # fmt: skip
-
-
-class NextStep(Struct):
-    step: Step
-    why: str
-    command: list[str]  # the words after `gradetui`; none where no command does it
-
-    def __str__(self) -> str:
-        """The command to paste, or else what to do."""
-        return shlex.join(["gradetui", *self.command]) if self.command else self.why
+from gradetui.workflows.source_files import changed_judge, changed_rubric
+from gradetui.workflows.steps import (
+    NextStep,
+    another_judge_step,
+    calibrate_words,
+    gate_step,
+    get_verdicts,
+    open_step,
+    picking,
+    update_rubric_step,
+)
 
 
 def next_step(session: Session, states: Sequence[RubricState] | None = None) -> NextStep:
@@ -75,7 +65,7 @@ def rubric_step(
             return NextStep("label", "Some items are still to grade.", ["label", session.name])
         return NextStep("send back", f"send {session.name} back to whoever gave it to you", [])
     if changed := state.changed_file:
-        return _update_rubric(session, changed.path, changed.reason)
+        return update_rubric_step(session, changed.path, changed.reason)
     judges = [one for one in state.judges if one.judge.kind != "check"]
     judge = chosen or min(judges, key=_promise, default=None)
     if judge and (step := _judge_step(judge, practice)):
@@ -102,13 +92,13 @@ def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
     if changed := judge.changed_file:
         return get_verdicts(session, state.stored, judge.judge, changed.reason)
     if judge.is_tested_model:
-        return _another_judge(session, judge.judge)
+        return another_judge_step(session, judge.judge)
     if verification.state == "certified":
         if judge.newer_labels and state.session.name in verification.sessions:
             if judge.labelled_without_verdict:
                 return get_verdicts(session, state.stored, judge.judge, "It has newer labels.")
             return NextStep("calibrate", "Decide again, with the newer labels.", _calibrate(judge))
-        return _gate(session)
+        return gate_step(session)
     if verification.state == "revoked":
         return NextStep("revise", "Spot checks revoked it. Revise it.", ["review", *where])
     if verification.state == "rejected" and not judge.newer_labels:
@@ -133,8 +123,12 @@ def _revise(judge: JudgeState) -> NextStep:
         return NextStep("revise", why, ["align", *where, *files])
     if "pass_if" in parts:
         return NextStep("revise", why, ["align", *where, "--judge", judge.judge.name])
-    why = "Read the disagreements, revise the judge, and get its verdicts again."
-    return NextStep("revise", why, ["review", *where])
+    review = shlex.join(["gradetui", "review", *where])
+    why = f"Read the disagreements with `{review}`, and revise the judge. Then get its verdicts."
+    command = get_verdicts(state.session, state.stored, judge.judge, why).command
+    if judge.judge.kind == "imported":
+        command += ["--judge-version", "NEW"]
+    return NextStep("revise", why, command)
 
 
 def revised_path(judge_file: Path) -> Path:
@@ -142,10 +136,6 @@ def revised_path(judge_file: Path) -> Path:
     stem = re.sub(r"-[2-9]$", "", judge_file.stem)
     paths = (judge_file.with_stem(f"{stem}-{number}") for number in count(2))
     return next(path for path in paths if not path.exists())
-
-
-def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
-    return NextStep("open", why, ["review", *picking(session, stored), "--open", str(USUAL_BLOCK)])
 
 
 def _mend_certificate(judge: JudgeState) -> NextStep | None:
@@ -182,54 +172,9 @@ def more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
     return NextStep("add items", why.strip(), ["import", "items", session.name, "FILE"])
 
 
-def get_verdicts(session: Session, stored: StoredRubric, judge: Judge | None, why: str) -> NextStep:
-    if judge and judge.kind == "imported":
-        name, *rubric = picking(session, stored)
-        model = ["--model", judge.model] if judge.model else []
-        words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
-        return NextStep("judge", why, words)
-    file = judge and find_source("judge", judge.name, [session], [session.project])
-    named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
-    return NextStep(
-        "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
-    )
-
-
-def _another_judge(session: Session, judge: Judge) -> NextStep:
-    why = (
-        f"Judge '{judge.name}' is {judge.model}, which wrote these outputs. A model cannot be "
-        "certified on its own outputs, and more labels cannot help: use another model as the judge."
-    )
-    return NextStep("revise", why, ["judge", session.name, "--judge", "judges/OTHER.yaml"])
-
-
-def _update_rubric(session: Session, path: Path, why: str) -> NextStep:
-    return NextStep("update rubric", why, ["import", "rubric", session.name, str(path)])
-
-
-def _gate(session: Session) -> NextStep:
-    criteria = relative(session.project / "criteria.yaml")
-    return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), session.name])
-
-
 def _calibrate(judge: JudgeState) -> list[str]:
     state = judge.rubric
-    return _calibrate_words(state.session, state.stored, judge.judge, judge.verification.sessions)
-
-
-def _calibrate_words(
-    session: Session, stored: StoredRubric, judge: Judge, pooled: Sequence[str]
-) -> list[str]:
-    name, *rubric = picking(session, stored)
-    choice = ["--judge", judge.name] if len(named_judges(session, stored)) > 1 else []
-    return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
-
-
-def picking(session: Session, stored: StoredRubric) -> list[str]:
-    """The words that pick this session and rubric in a command."""
-    if len(active_rubrics(session)) > 1:
-        return [session.name, "--rubric", stored.rubric.id]
-    return [session.name]
+    return calibrate_words(state.session, state.stored, judge.judge, judge.verification.sessions)
 
 
 def known_failures_route(state: RubricState) -> list[str]:
@@ -255,16 +200,16 @@ def after_calibration(
     session, stored, _ = sources[0]
     sample, why = record.sample, " ".join(record.reasons)
     if record.outcome == "certified":
-        return _gate(session)
+        return gate_step(session)
     if record.outcome == "rejected":
         return NextStep(
             "revise", "Read where it went wrong.", ["review", *picking(session, stored)]
         )
     if further:
         pooled = [*(source.session.name for source in sources), *further]
-        return NextStep("calibrate", why, _calibrate_words(session, stored, judge, pooled))
+        return NextStep("calibrate", why, calibrate_words(session, stored, judge, pooled))
     if sample.left_out.get("own_model") and not sample.labels:
-        return _another_judge(session, judge)
+        return another_judge_step(session, judge)
     if sample.without_verdict:
         lacking = next((one for one in sources if _lacks_verdicts(one)), sources[0])
         return get_verdicts(lacking.session, lacking.stored, judge, why)
@@ -306,7 +251,7 @@ def refuse_changed_files(sources: Sequence[PooledSession], judge: Judge) -> None
     """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
     for session, stored, _ in sources:
         if changed := changed_rubric(session, stored.rubric):
-            step = _update_rubric(session, changed.path, changed.reason)
+            step = update_rubric_step(session, changed.path, changed.reason)
             raise InputError(changed.reason, f"Bring it in first: {step}")
     session, stored, _ = sources[0]
     sessions = [source.session for source in sources]

@@ -24,7 +24,7 @@ _NARROWEST, _NARROWEST_OUTPUT = 20, 34
 _ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
 
 
-class Column(Struct):
+class SheetColumn(Struct):
     title: str
     width: int  # in characters
 
@@ -35,7 +35,7 @@ class TextGrid(Struct):
     All rows have one height, because sorting moves their text and leaves their heights behind.
     """
 
-    columns: list[Column]
+    columns: list[SheetColumn]
     lines: int  # of text in a row
     items: list[list[list[str]]]  # by item, then row, then column
 
@@ -50,7 +50,7 @@ def lay_out(items: Sequence[Shown]) -> TextGrid:
     fields = [[item.get(name, "") for name in names] for item in texts]
     heights = sorted(max(map(count_lines, row, widths)) for row in fields)
     lines = min(max(heights[len(heights) * 9 // 10], _FEWEST_LINES), _MOST_LINES)
-    grid = TextGrid([*map(Column, map(str.capitalize, names), widths)], lines, [])
+    grid = TextGrid([*map(SheetColumn, map(str.capitalize, names), widths)], lines, [])
     for row in fields:
         cells = (split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True))
         grid.items.append([list(row) for row in zip_longest(*cells, fillvalue="")])

@@ -13,7 +13,7 @@ from gradetui.formats.grading_workbook.layout import (
     NOTE,
     NUMBER,
     TEXT_WIDTH,
-    Column,
+    SheetColumn,
     TextGrid,
     count_lines,
     guidance,
@@ -108,10 +108,10 @@ class _SheetWriter:
 
     def _write_top(self, grid: TextGrid, texts: list[str], note_title: str) -> None:
         columns = [
-            Column(NUMBER, _NUMBER_WIDTH),
+            SheetColumn(NUMBER, _NUMBER_WIDTH),
             *grid.columns,
-            Column(ANSWER, _ANSWER_WIDTH),
-            Column(note_title, _NOTE_WIDTH),
+            SheetColumn(ANSWER, _ANSWER_WIDTH),
+            SheetColumn(note_title, _NOTE_WIDTH),
         ]
         points = 0.0
         for row, text in enumerate(texts):

@@ -129,15 +129,15 @@ class Asserts:
         if assertion.get("transform"):
             raise CannotCheck("has a 'transform', which gradetui cannot run")
         if kind == "python":
-            held, score, detail = self._python(assertion, prepared)
+            matched, score, detail = self._python(assertion, prepared)
         elif kind == "latency":
-            held, score, detail = _latency(assertion, prepared.item)
+            matched, score, detail = _latency(assertion, prepared.item)
         else:
             subject = prepared.subject(self._of)
             assert subject is not None
             value = self._rendered(assertion.get("value"), prepared.item)
-            held, score, detail = COMPARISONS[kind](subject.text, value), None, as_text(value)
-        passed = held != inverse
+            matched, score, detail = COMPARISONS[kind](subject.text, value), None, as_text(value)
+        passed = matched != inverse
         score = float(passed) if score is None else score
         outcome = PASSED if passed else failed(f"it failed '{name}'", one_line(detail, 200))
         return _Scored(outcome, score, score)

@@ -27,8 +27,8 @@ from gradetui.tui.widgets.help import HelpScreen
 from gradetui.tui.widgets.inert import inert
 from gradetui.tui.widgets.keys import key_binding
 from gradetui.tui.widgets.title_bar import TitleBar
-from gradetui.workflows.next_step import USUAL_BLOCK
 from gradetui.workflows.reviewing.review import JudgeRevision, Review
+from gradetui.workflows.steps import USUAL_BLOCK
 
 TABS: list[type[ReviewTab]] = [
     OverviewTab, DisagreementsTab, SlicesTab, BiasTab, ComparisonTab, FailuresTab, NotesTab,

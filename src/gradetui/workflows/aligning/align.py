@@ -39,17 +39,11 @@ from gradetui.workflows.aligning.revising import (
 )
 from gradetui.workflows.aligning.scoring import OpenedCase, Replies, flips_between, wrong_cases
 from gradetui.workflows.judging.plan import JudgeOptions
-from gradetui.workflows.next_step import (
-    NextStep,
-    get_verdicts,
-    more_labels,
-    open_step,
-    picking,
-    revised_path,
-)
+from gradetui.workflows.next_step import more_labels, revised_path
 from gradetui.workflows.progress import Progress
 from gradetui.workflows.reviewing.review import JudgeRevision, Review, open_review
 from gradetui.workflows.source_files import changed_rubric
+from gradetui.workflows.steps import NextStep, get_verdicts, open_step, picking
 
 FEWEST_LABELS = 10
 

@@ -14,8 +14,8 @@ from gradetui.store.items import item_by_key
 from gradetui.text import one_line
 from gradetui.workflows.aligning.guidelines import HeldOutTest
 from gradetui.workflows.aligning.scoring import OpenedCase, Replies
-from gradetui.workflows.next_step import NextStep
 from gradetui.workflows.reviewing.review import Review
+from gradetui.workflows.steps import NextStep
 
 AlignOutcome = Literal["revised", "nothing helped", "stopped", "dry run"]
 

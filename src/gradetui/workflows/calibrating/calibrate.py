@@ -21,8 +21,9 @@ from gradetui.project import CALIBRATIONS
 from gradetui.store.attempts import save_attempt
 from gradetui.store.history_files import write_attempt
 from gradetui.workflows.certificates import Certificates
-from gradetui.workflows.next_step import NextStep, after_calibration, refuse_changed_files
+from gradetui.workflows.next_step import after_calibration, refuse_changed_files
 from gradetui.workflows.pooling import PooledSession, gather, open_sessions, pick_sources
+from gradetui.workflows.steps import NextStep
 
 
 class Calibration(Struct):

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from gradetui.calibration.summary import JudgeSummary, LabelCounts
-from gradetui.workflows.next_step import NextStep, rubric_step
+from gradetui.workflows.next_step import rubric_step
 from gradetui.workflows.reviewing.review import JudgeRevision, Review
+from gradetui.workflows.steps import NextStep
 
 
 class Overview(Struct):

@@ -15,10 +15,11 @@ from gradetui.labels import PassFail
 from gradetui.store.items import item_by_key
 from gradetui.text import one_line
 from gradetui.verdicts import Verdict
-from gradetui.workflows.next_step import NextStep, get_verdicts, open_step, refuse_changed_files
+from gradetui.workflows.next_step import refuse_changed_files
 from gradetui.workflows.pooling import open_sessions, pick_sources
 from gradetui.workflows.reviewing.overview import step_for
 from gradetui.workflows.reviewing.review import JudgeRevision, Review
+from gradetui.workflows.steps import NextStep, get_verdicts, open_step
 
 
 class Flip(Struct):

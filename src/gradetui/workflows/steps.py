@@ -1,0 +1,80 @@
+"""The steps that a user can be sent to, each with its command. `next_step` chooses among them."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from gradetui.project import relative
+from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.session import Session
+from gradetui.store.verdicts import named_judges
+from gradetui.verdicts import Judge
+from gradetui.workflows.source_files import find_source
+
+USUAL_BLOCK = 50  # of labels to open
+Step = Literal[
+    "explore", "label", "resolve", "add items", "update rubric", "judge", "calibrate",
+    "open", "revise", "gate", "send back",
+]  # fmt: skip
+
+
+class NextStep(Struct):
+    step: Step
+    why: str
+    command: list[str]  # the words after `gradetui`; none where no command does it
+
+    def __str__(self) -> str:
+        """The command to paste, or else what to do."""
+        return shlex.join(["gradetui", *self.command]) if self.command else self.why
+
+
+def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
+    return NextStep("open", why, ["review", *picking(session, stored), "--open", str(USUAL_BLOCK)])
+
+
+def get_verdicts(session: Session, stored: StoredRubric, judge: Judge | None, why: str) -> NextStep:
+    if judge and judge.kind == "imported":
+        name, *rubric = picking(session, stored)
+        model = ["--model", judge.model] if judge.model else []
+        words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
+        return NextStep("judge", why, words)
+    file = judge and find_source("judge", judge.name, [session], [session.project])
+    named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
+    return NextStep(
+        "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
+    )
+
+
+def another_judge_step(session: Session, judge: Judge) -> NextStep:
+    why = (
+        f"Judge '{judge.name}' is {judge.model}, which wrote these outputs. A model cannot be "
+        "certified on its own outputs, and more labels cannot help: use another model as the judge."
+    )
+    return NextStep("revise", why, ["judge", session.name, "--judge", "judges/OTHER.yaml"])
+
+
+def update_rubric_step(session: Session, path: Path, why: str) -> NextStep:
+    return NextStep("update rubric", why, ["import", "rubric", session.name, str(path)])
+
+
+def gate_step(session: Session) -> NextStep:
+    criteria = relative(session.project / "criteria.yaml")
+    return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), session.name])
+
+
+def calibrate_words(
+    session: Session, stored: StoredRubric, judge: Judge, pooled: Sequence[str]
+) -> list[str]:
+    name, *rubric = picking(session, stored)
+    choice = ["--judge", judge.name] if len(named_judges(session, stored)) > 1 else []
+    return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
+
+
+def picking(session: Session, stored: StoredRubric) -> list[str]:
+    """The words that pick this session and rubric in a command."""
+    if len(active_rubrics(session)) > 1:
+        return [session.name, "--rubric", stored.rubric.id]
+    return [session.name]
