@@ -253,3 +253,24 @@ def test_passing_a_judge_on_one_set_of_labels_drops_none_from_another():
     project = Project()
     project.calibrate(labelled(**FAIR), OTHER)
     assert counted(project, labelled(tp=10)).sample.dropped == 0
+
+
+def test_a_session_cannot_correct_labels_that_its_rejection_only_carried():
+    project = Project()
+    project.calibrate(labelled(**POOR))
+    copy = pooled(labelled(session="b", tp=30, tn=4), labelled(session="b", start=34, tp=2, tn=14))
+    project.calibrate(copy)
+    del project.entries.records[0]
+    assert project.calibrate(copy).counts.agree == 44
+
+
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        ({"tp": 40, "tn": 7, "fp": 3}, "It catches 7 of 10 failures"),
+        ({"tn": 40, "tp": 7, "fn": 3}, "It passes 7 of 10 sound outputs"),
+    ],
+)
+def test_a_rejection_names_the_class_that_the_judge_misses(cells, said):
+    [reason] = Project().calibrate(labelled(**cells)).reasons
+    assert reason.startswith(said)

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from gradetui.calibration.overruling import overruled
 from gradetui.calibration.pool import PooledLabels
 from gradetui.rubric import Policy
 from tests.calibration.in_memory import DAY, FAIR, POOR, Project, answer, labelled, set_cards
@@ -142,7 +143,7 @@ def test_an_item_that_people_were_unsure_of_is_no_conflict_and_no_label():
     ("cells", "remedy"),
     [
         ({"tp": 28, "fn": 6, "fp": 1, "tn": 15}, "calibrate"),
-        ({"fp": 6, "tp": 26, "fn": 2, "tn": 16}, None),
+        ({"fp": 12, "tp": 20, "fn": 2, "tn": 16}, None),
     ],
     ids=["other verdicts", "other labels"],
 )
@@ -153,3 +154,16 @@ def test_another_branch_cannot_reroll_the_verdicts_that_rejected_a_judge(cells, 
     rejection = branch.calibrate(labelled(**cells))
     project.entries.records.append(rejection)
     assert (rejection.outcome, project.objection(record, PooledLabels())) == ("rejected", remedy)
+
+
+def test_opened_labels_are_practice_for_a_judge_that_the_project_has_not_decided_on():
+    _, record = certified()
+    project = Project()
+    project.open(range(1000, 1005), "fail")
+    assert project.objection(record, later(fp=5)) is None
+
+
+def test_the_reason_counts_changed_and_further_labels_together():
+    project, record = certified()
+    pool = answer(labelled(**FAIR, unknown_on_pass=3), range(2), "fail")
+    assert "on 5 labels" in overruled(record, pool, project.history()).reason

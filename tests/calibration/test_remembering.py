@@ -276,6 +276,12 @@ def test_a_record_lists_its_own_judges_attempts_however_many_others_follow():
     assert listed == ["m", *(f"judge-{n}" for n in range(1, 21))]
 
 
+def test_a_record_lists_each_attempt_once():
+    project = Project()
+    project.calibrate(labelled(tp=35, tn=15))
+    assert len(project.calibrate(labelled(tp=36, tn=15)).attempts) == 1
+
+
 def test_the_labels_that_a_retry_is_told_to_expect():
     assert [labels_for_new_judge(k, Policy()) for k in (0, 1, 4)] == [50, 80, 130]
     assert [labels_for_new_judge(4, Policy(), rate) for rate in (0.5, 0.95, 1)] == [130, 80, 50]

@@ -16,6 +16,7 @@ TODAY = date(2026, 1, 10)
 NOW = datetime(2026, 1, 10, tzinfo=UTC)
 APPROVAL = Approval(by="Example approver", date=TODAY)
 RUN = RunFacts(name="run", id="run", items=1)
+ONE_CASE = CasesFacts(sha256="", count=1)
 VERDICTS = {"p": "pass", "f": "fail", "u": "unknown"}
 
 
@@ -51,7 +52,7 @@ def facts(version="1", changed=()):
     return CriteriaFacts(path="", version=version, sha256="", approved=None, changed=list(changed))
 
 
-def decided(criteria, *found, changed=(), run=RUN):
+def decided(criteria, *found, changed=(), run=RUN, cases=ONE_CASE):
     """The decision, given each criterion's evidence."""
     context = RunContext(criteria=criteria, today=TODAY)
     pairs = zip(criteria.criteria, found, strict=True)
@@ -61,7 +62,7 @@ def decided(criteria, *found, changed=(), run=RUN):
         run=run,
         rows=[],
         criteria=facts(criteria.version, changed),
-        cases=CasesFacts(sha256="", count=1),
+        cases=cases,
         warnings=[],
         now=NOW,
         text=False,

@@ -3,8 +3,17 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.cases import Pinned, failed_before, gap_of, is_holdout, pinned_hash
-from gradetui.gate.rows import RowMaker, skipped_repeats
+from gradetui.gate.approval import approval_hash
+from gradetui.gate.case_results import case_hash
+from gradetui.gate.cases import (
+    Pinned,
+    failed_before,
+    gap_of,
+    is_holdout,
+    pinned_hash,
+    question_mark,
+)
+from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, skipped_repeats
 from gradetui.gate.scope import Scope
 from gradetui.items import Item
 from tests.gate.in_memory import criterion, evidence
@@ -173,3 +182,17 @@ def test_a_row_is_a_regression_case_by_either_mark_alone(mark):
 
 def test_the_marks_hold_the_repeats_that_are_asked_for():
     assert [pinned(item(), repeats=n).marks.repeats for n in (None, 3)] == [1, 3]
+
+
+def test_a_missing_output_says_why_it_was_owed():
+    rows = owed("pp pp p", 4, last_repeats={"c0": 3})
+    fewer = "each pinned case needs 2 outputs, and this one has fewer"
+    assert [row.gap for row in rows] == [SKIPPED_REPEAT, fewer, NOT_IN_RUN, NOT_IN_RUN]
+
+
+def test_the_hashes_that_are_stored_never_change():
+    asked = item(input="Q", expected="E")
+    marks = pinned(asked, item("c1", metadata=FROM_TRIAGE), holdout=["c0"]).marks
+    assert (marks.regressions, marks.holdout) == (["022b65879499ddec"], ["8021746b6195"])
+    assert (question_mark(asked), case_hash("c0")) == ("da53dc50.43e6e2be", "868d83cdb9abadea")
+    assert approval_hash("1", {"C": {"threshold": "t"}}, marks, False) == "c464a3dd493d5216"

@@ -4,13 +4,15 @@ from datetime import timedelta
 from fractions import Fraction
 
 import pytest
+from msgspec.structs import replace
 
 from gradetui.gate.check import Check
 from gradetui.gate.criteria import Criteria, Waiver
-from gradetui.gate.outcomes import Outcome, RunRow, Tally, worse
+from gradetui.gate.decision import CasesFacts
+from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, worse
 from gradetui.gate.overturning import JudgeReview, hidden_fails
-from gradetui.gate.rules import p95_of
-from tests.gate.in_memory import TODAY, VERDICTS, assessed, criterion, decided, evidence
+from gradetui.gate.rules import by_cause, p95_of
+from tests.gate.in_memory import RUN, TODAY, VERDICTS, assessed, criterion, decided, evidence
 
 EDGE, GOLDEN = {"group": "edge"}, {"group": "golden"}
 MUST_PASS = {"regressions": "must_pass"}
@@ -230,3 +232,32 @@ def test_the_reason_and_the_statement_name_each_criterion_by_its_status():
         "F, E (excepted), X, A (advisory). Still unknown: U; 1 output under P. "
         "This says nothing of other cases or behaviours."
     )
+
+
+def test_the_statement_says_what_was_tested_and_what_went_unchecked():
+    run = replace(RUN, candidate="v7", model="pay-1", where=["locale=en"])
+    cases = CasesFacts(version="v3", sha256="", count=9, holdout=4, missing=2, extra=3)
+    criteria = Criteria(criteria=[criterion(max_drop=0, slice_by=["tier"])])
+    decision = decided(criteria, evidence("p"), run=run, cases=cases)
+    assert decision.statement.startswith(
+        "Under criteria 1, on 4 holdout cases of set v3, from rows where locale=en, "
+        "v7 (model pay-1) passed C. Still unknown: any drop in C, as there is no baseline."
+    )
+    assert decision.warnings == [
+        "The run lacks 2 pinned cases.",
+        "3 cases in the run, not being pinned, did not count.",
+        "No case has a tier, so there are no slices by it.",
+    ]
+
+
+def test_a_latency_result_gives_the_p95_beside_its_limit():
+    result = assessed(evidence("f", {0: {"latency_ms": 9.5}}), check=Check(latency_p95_ms=9))
+    assert (result.latency_p95_ms, result.latency_limit_ms) == (9.5, 9)
+    assert result.reason.startswith("p95 is 10 ms, where the limit is 9 ms.")
+
+
+def test_failures_are_counted_by_cause_with_the_untriaged_last():
+    causes = {1: "tool", 2: "prompt", 3: "prompt"}
+    counted = by_cause([1, 2, 3, 4, None, 5], causes)
+    assert list(counted.items()) == [("prompt", 2), ("tool", 1), (NO_CAUSE, 3)]
+    assert (by_cause([1], causes), by_cause([4], causes)) == ({"tool": 1}, {})

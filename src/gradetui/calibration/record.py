@@ -172,7 +172,7 @@ def checksum_of(record: Record, written: dict[str, Any] | None = None) -> str:
     head = msgspec.to_builtins(
         replace(record, checksum="", expires_at=record.created_at, evidence=[])
     )
-    covered = head if written is None else _only_written(head, written)
+    covered = _only_written(head, written)  # all of it, if nothing is written yet
     return sha256(msgspec.json.encode(covered | {"evidence": record.evidence})).hexdigest()
 
 
