@@ -82,9 +82,11 @@ def test_the_runs_labels_alone_can_overrule_a_strong_certificate(in_run, counts)
     scene("run", start=1000, **in_run)
     assert check("run").valid is counts
     assert check("run").discredited is not counts
-    assert check().valid
+    assert check().valid is counts
     if not counts:
         assert run_json("status", "run")["next"] == "gradetui calibrate run s"
+    assert calibrate("run", "s")
+    assert check().valid
 
 
 def test_moving_the_session_or_calibrating_on_another_sheds_no_bad_news():

@@ -5,7 +5,14 @@ from typing import Literal, NamedTuple
 from gradetui.binomial import at_least
 from gradetui.calibration.consensus import final_labels
 from gradetui.calibration.judge_history import JudgeHistory
-from gradetui.calibration.policy import LEAST_RECALL, PICKED_BY_VERDICT, reaches_bar, rejection
+from gradetui.calibration.luck import rules_out_luck
+from gradetui.calibration.policy import (
+    LEAST_RECALL,
+    PICKED_BY_VERDICT,
+    is_firm,
+    reaches_bar,
+    rejection,
+)
 from gradetui.calibration.pool import PooledLabels
 from gradetui.calibration.record import Evidence, Record, count_evidence
 from gradetui.calibration.selection import reweighted
@@ -18,8 +25,13 @@ class Objection(NamedTuple):
     remedy: Literal["calibrate", "resolve", "label"]
 
 
-def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Objection | None:
-    """Why the pool's ordinary labels stop this certificate from counting, if they do."""
+def overruled(
+    record: Record, pool: PooledLabels, history: JudgeHistory, *, is_new: bool = False
+) -> Objection | None:
+    """Why the pool's ordinary labels stop this certificate from counting, if they do.
+
+    One that `is_new` must also rule out luck with them, or leaving a session out would help.
+    """
     further = _unknown_rejections(record, pool, history)
     if not (pool.cards or further):
         return None
@@ -56,6 +68,9 @@ def overruled(record: Record, pool: PooledLabels, history: JudgeHistory) -> Obje
         labels = plural(alone.n + changed, "label")
         reason = f"People overrule it: it falls short on {labels} that its record does not rest on."
         return Objection(reason, "calibrate")
+    if is_new and alone.n and not _is_settled(together, record):
+        reason = f"With {plural(alone.n, 'label')} from other sessions, this result could be luck."
+        return Objection(reason, "calibrate")
     if conflicts and not reaches_bar(together.agree, together.n + conflicts, policy):
         reason = f"{plural(conflicts, 'unresolved conflict')} between reviewers could overturn it."
         return Objection(reason, "resolve")
@@ -76,6 +91,12 @@ def _unknown_rejections(
         if rejected.outcome == "rejected" and rejected.created_at not in known
         for row in rows
     }
+
+
+def _is_settled(counts: Counts, record: Record) -> bool:
+    agree, n, policy = counts.agree, counts.n, record.policy
+    is_lucky = not rules_out_luck(agree, n, record.sample.earlier_rejections, policy)
+    return not is_lucky and (not policy.strict or is_firm(agree, n, policy))
 
 
 def _refutes(counts: Counts, bar: float) -> bool:

@@ -92,13 +92,17 @@ def inspect_session(path: Path) -> Iterator[Session]:
             yield session
 
 
-def is_format_1(path: Path) -> bool:
-    """Read from SQLite's file header, so that neither a lock nor damage further in can hide it."""
+def stored_format(path: Path) -> int | None:
+    """Read from SQLite's file header, so that neither a lock nor damage further in can hide it.
+
+    None for a file that is not a session.
+    """
     if not path.is_file():
-        return False
+        return None
     with path.open("rb") as file:
         header = file.read(72)
-    return (int.from_bytes(header[60:64]), int.from_bytes(header[68:72])) == (1, APPLICATION_ID)
+    is_ours = int.from_bytes(header[68:72]) == APPLICATION_ID
+    return int.from_bytes(header[60:64]) if is_ours else None
 
 
 def peek_session(path: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,6 @@ from typing import Literal
 from msgspec import Struct
 
 from gradetui.calibration.judge_history import JudgeHistory
-from gradetui.calibration.overruling import overruled
 from gradetui.calibration.record import JudgeFacts, Record
 from gradetui.calibration.spot_checks import SpotCheck, SpotCheckTally, run_hash
 from gradetui.calibration.summary import State
@@ -27,13 +26,11 @@ from gradetui.items import Item
 from gradetui.project import relative
 from gradetui.rubric import Globs, Rubric, matches
 from gradetui.store.connect import open_session, peek_session
-from gradetui.store.labelled_cards import last_label
 from gradetui.store.rubrics import rubric_by_wording
 from gradetui.store.session import Session, session_name
-from gradetui.store.verdicts import all_judges
 from gradetui.verdicts import Judge
-from gradetui.workflows.pooling import PooledSession, gather
-from gradetui.workflows.project_history import ProjectHistory
+from gradetui.workflows.further_labels import first_objection, labelled_sources
+from gradetui.workflows.project_history import OTHERS_LOCK_WAIT, ProjectHistory
 from gradetui.workflows.source_files import changed_judge, rubric_in_file
 
 EXPIRY_WARNING = timedelta(days=14)
@@ -76,7 +73,7 @@ class Verification(Struct):
 
 
 class Certificates:
-    """A project's records. People's labels in `sessions`, which stay open, can overrule them."""
+    """A project's records. The labels in `sessions` and in its own can overrule them."""
 
     def __init__(self, folder: Path, sessions: Sequence[Session] = ()) -> None:
         self.folder = folder
@@ -138,7 +135,7 @@ class Certificates:
             if not from_file:
                 self._note_changed_judge(result, judge, rubric, sessions)
             if result.valid:
-                _hold_to_labels(result, record, history, sessions)
+                self._hold_to_labels(result, record, history, own, since=record.created_at)
         if result.valid:
             result.state = "certified"
             if record.expires_at - history.now <= EXPIRY_WARNING:
@@ -149,12 +146,11 @@ class Certificates:
         return result
 
     def objections(self, record: Record, history: JudgeHistory) -> Verification:
-        """What the labels in the judge's other sessions have against a new certificate."""
-        result = Verification([])
+        """What the labels in the project's other sessions have against a new certificate."""
+        result = Verification([], applies_to=record.rubric.applies_to or {})
         with ExitStack() as stack:
-            _hold_to_labels(
-                result, record, history, list(self._own_sessions(history, stack, result))
-            )
+            own = list(self._own_sessions(history, stack, result))
+            self._hold_to_labels(result, record, history, own, since=None)
         return result
 
     def rubric_today(self, record: Record) -> Rubric | None:
@@ -176,6 +172,38 @@ class Certificates:
             self.history.of(rubric).spot_checks_of(judge.fingerprint),
         )
         return next((check for check in checks if check.run == run), None)
+
+    def _hold_to_labels(
+        self,
+        result: Verification,
+        record: Record,
+        history: JudgeHistory,
+        own: Sequence[Session],
+        since: datetime | None,
+    ) -> None:
+        """`since` is when `calibrate` looked at every session. It gives none itself."""
+        in_hand = [session for session in self.history.sessions if session not in own]
+        was_certified = history.latest is not None and history.latest.outcome == "certified"
+        with ExitStack() as stack:
+            others = []
+            for path in self.history.other_sessions(own, since):
+                with ExitStack() as opened:
+                    try:
+                        session = opened.enter_context(open_session(path, OTHERS_LOCK_WAIT))
+                    except GradetuiError as error:
+                        result.reasons.append(_may_overrule(path, error))
+                        continue
+                    if sources := labelled_sources(record, [session], result.applies_to):
+                        others += sources
+                        stack.push(opened.pop_all())
+            ours, theirs = labelled_sources(record, own), labelled_sources(record, in_hand)
+            is_new = since is None and not was_certified
+            found = first_objection(record, history, ours, theirs, others, is_new=is_new)
+        if found:
+            objection, names = found
+            result.reasons.append(objection.reason)
+            result.remedy, result.overruled = objection.remedy, objection.remedy == "calibrate"
+            result.sessions = list(dict.fromkeys([*names, *result.sessions]))
 
     def _note_changed_judge(
         self,
@@ -217,12 +245,14 @@ class Certificates:
                 try:
                     session = stack.enter_context(open_session(path))
                 except GradetuiError as error:
-                    result.reasons.append(
-                        f"{path} may hold labels that overrule it: {error.cause} {error.remedy}"
-                    )
+                    result.reasons.append(_may_overrule(path, error))
                     continue
                 if session.settings.uuid in uuids:
                     yield session
+
+
+def _may_overrule(path: Path, error: GradetuiError) -> str:
+    return f"{path} may hold labels that overrule it: {error.cause} {error.remedy}"
 
 
 def _recency(filed: FiledRecord) -> tuple[object, ...]:
@@ -268,21 +298,3 @@ def _applies_to(record: Record, own: Sequence[Session]) -> Globs:
         return record.rubric.applies_to
     copies = filter(None, (rubric_by_wording(session, record.rubric) for session in own))
     return next((stored.rubric.applies_to for stored in copies), {})
-
-
-def _hold_to_labels(
-    result: Verification, record: Record, history: JudgeHistory, sessions: Sequence[Session]
-) -> None:
-    unchanged = {(file.uuid, file.last_label) for file in record.session_files}
-    sources = []
-    for session in sessions:
-        last = last_label(session)
-        stored = rubric_by_wording(session, history.of_rubric.rubric)
-        judge = stored and all_judges(session, stored).get(record.judge.fingerprint)
-        if stored and judge and last and (session.settings.uuid, last) not in unchanged:
-            sources.append(PooledSession(session, stored, judge))
-    if objection := overruled(record, gather(sources), history):
-        result.reasons.append(objection.reason)
-        result.remedy, result.overruled = objection.remedy, objection.remedy == "calibrate"
-        further = [source.session.name for source in sources if source.session.path]
-        result.sessions = list(dict.fromkeys([*further, *result.sessions]))

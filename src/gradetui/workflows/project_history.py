@@ -16,7 +16,7 @@ from gradetui.formats.record_file import DamagedRecord, FiledRecord, read_folder
 from gradetui.formats.spot_check_file import read_spot_checks
 from gradetui.project import CALIBRATIONS, SESSIONS, find_project, projects_around, relative
 from gradetui.rubric import Rubric
-from gradetui.store.connect import is_format_1, open_session
+from gradetui.store.connect import open_session, stored_format
 from gradetui.store.history_files import (
     attempt_path,
     read_attempts,
@@ -27,6 +27,9 @@ from gradetui.store.history_files import (
     write_entry,
 )
 from gradetui.store.session import Session
+
+OTHERS_LOCK_WAIT = 5.0  # seconds, for a session that the command did not name
+_FILE_TIME_STEP = 2.0  # seconds; some disks keep times no finer
 
 
 class ProjectHistory:
@@ -45,8 +48,8 @@ class ProjectHistory:
         for session in sessions:
             self.read_session(session)
         for path in self.session_files():
-            if is_format_1(path) and not self.has_open(path):
-                self._read_format_1_session(path)
+            if stored_format(path) == 1 and not self.has_open(path):
+                self._read_other_session(path)
 
     def of(self, rubric: Rubric) -> RubricHistory:
         return RubricHistory(self._entries, rubric, datetime.now(UTC))
@@ -57,6 +60,28 @@ class ProjectHistory:
 
     def has_open(self, path: Path) -> bool:
         return any(one.path and one.path.resolve() == path.resolve() for one in self.sessions)
+
+    def other_sessions(
+        self, also_open: Sequence[Session] = (), since: datetime | None = None
+    ) -> list[Path]:
+        """The project's sessions that are not open, or only those whose files changed `since`."""
+        in_use = {one.path.resolve() for one in (*self.sessions, *also_open) if one.path}
+        start = since.timestamp() - _FILE_TIME_STEP if since else 0
+        return [
+            path
+            for path in self.session_files()
+            if path.is_file()
+            and max(path.stat().st_mtime, path.stat().st_ctime) >= start
+            and path.resolve() not in in_use
+            and stored_format(path)
+        ]
+
+    def read_other_sessions(self) -> bool:
+        """Whether any remembers what the project's files do not, as when those were deleted."""
+        before = len(self._unsaved_attempts), len(self._unsaved_entries)
+        for path in self.other_sessions():
+            self._read_other_session(path)
+        return before != (len(self._unsaved_attempts), len(self._unsaved_entries))
 
     def _folders(self) -> list[Path]:
         folders = [self.folder]
@@ -100,9 +125,9 @@ class ProjectHistory:
             else:
                 self._entries.practice.append(entry)
 
-    def _read_format_1_session(self, path: Path) -> None:
+    def _read_other_session(self, path: Path) -> None:
         try:
-            with open_session(path) as session:
+            with open_session(path, OTHERS_LOCK_WAIT) as session:
                 self.read_session(session)
         except GradetuiError as error:
             error.remedy += (

@@ -20,9 +20,11 @@ from gradetui.formats.spot_check_file import SPOT_CHECKS
 from gradetui.project import CALIBRATIONS
 from gradetui.store.attempts import save_attempt
 from gradetui.store.history_files import write_attempt
+from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates
 from gradetui.workflows.next_step import after_calibration, refuse_changed_files
 from gradetui.workflows.pooling import PooledSession, gather, open_sessions, pick_sources
+from gradetui.workflows.project_history import ProjectHistory
 from gradetui.workflows.steps import NextStep
 
 
@@ -56,16 +58,15 @@ def calibrate(
         if project.damaged:  # one that cannot be read may hide a rejection
             raise project.damaged[0]
         copy = _checked_out_path(out)
-        history = JudgeHistory(project.of(sources[0].stored.rubric), JudgeFacts.of(picked.judge))
-        _refuse_if_revoked(history, project.folder)
-        revoking = history.of_rubric.revoking_checks(history.now)
-        also = {row.text_key or row.item for check in revoking for row in check.evidence}
-        record, keep = certify(gather(sources, also), history, by)
-        further = [check.session or "SPOT_CHECKED_SESSION" for check in revoking]
-        if not record.sample.spot_checked_missing:
-            further = []
-        if record.outcome == "certified" and history.records:
-            # Its other sessions, and copies of these, may hold labels that overrule it.
+        record, keep, history = _decide(sources, picked.judge, project, by)
+        if record.outcome == "certified" and project.read_other_sessions():
+            record, keep, history = _decide(sources, picked.judge, project, by)
+        further = []
+        if record.sample.spot_checked_missing:
+            revoking = history.of_rubric.revoking_checks(history.now)
+            further = [check.session or "SPOT_CHECKED_SESSION" for check in revoking]
+        if record.outcome == "certified":
+            # Sessions that were not named may hold labels that overrule it.
             objections = certificates.objections(record, history)
             if objections.reasons:
                 record, keep = as_insufficient(record, objections.reasons), False
@@ -75,6 +76,17 @@ def calibrate(
         if keep:
             _keep(result, sources, certificates, copy)
         return result
+
+
+def _decide(
+    sources: Sequence[PooledSession], judge: Judge, project: ProjectHistory, by: str | None
+) -> tuple[Record, bool, JudgeHistory]:
+    """The record, whether to keep it, and the history that it was decided on."""
+    history = JudgeHistory(project.of(sources[0].stored.rubric), JudgeFacts.of(judge))
+    _refuse_if_revoked(history, project.folder)
+    revoking = history.of_rubric.revoking_checks(history.now)
+    also = {row.text_key or row.item for check in revoking for row in check.evidence}
+    return *certify(gather(sources, also), history, by), history
 
 
 def _refuse_if_revoked(history: JudgeHistory, folder: Path) -> None:
