@@ -5,7 +5,7 @@ from typing import Any
 from gradetui.chat.values import first_of, objects_at, text_at
 from gradetui.formats.json_text import quoted_text
 from gradetui.formats.tables.table import Row, Table, Wanted
-from gradetui.formats.tools.shapes import number_or_none
+from gradetui.formats.tools.shapes import epoch_seconds, number_or_none
 from gradetui.formats.traces.payloads import decoded
 from gradetui.formats.traces.span import (
     TRACE_AS_SPAN,
@@ -98,4 +98,6 @@ def _score(score: dict[str, Any]) -> TraceScore:
         by_person=score.get("source") == "ANNOTATION",
         reviewer=text_at(score, "authorUserId", "author_user_id"),
         comment=text_at(score, "comment"),
+        by_machine=score.get("source") == "EVAL",
+        at=epoch_seconds(score.get("timestamp")),
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from gradetui.chat.values import object_at, objects_at, text_at
 from gradetui.formats.tables.table import Table, Wanted
+from gradetui.formats.tools.shapes import epoch_seconds
 from gradetui.formats.traces.payloads import decoded
 from gradetui.formats.traces.span import Span, TraceScore, other_columns, span_kind, timing
 from gradetui.formats.traces.spans import trace_table
@@ -67,4 +68,6 @@ def _score(feedback: dict[str, Any]) -> TraceScore:
         by_person=source.get("type") == "app",
         reviewer=text_at(source, "user_name", "user_id"),
         comment=text_at(feedback, "comment"),
+        by_machine=source.get("type") == "model",
+        at=epoch_seconds(feedback.get("created_at")),
     )

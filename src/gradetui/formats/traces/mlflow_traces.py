@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from gradetui.chat.values import object_at, objects_at, text_at
+from gradetui.chat.values import first_of, object_at, objects_at, text_at
 from gradetui.formats.tables.table import Table, Wanted
+from gradetui.formats.tools.shapes import epoch_seconds
 from gradetui.formats.traces.opentelemetry import otel_span
 from gradetui.formats.traces.payloads import decoded
 from gradetui.formats.traces.span import Span, TraceScore
@@ -56,4 +57,6 @@ def _score(assessment: dict[str, Any]) -> TraceScore:
         by_person=source.get("source_type") == "HUMAN",
         reviewer=as_text(source.get("source_id")),
         comment=text_at(assessment, "rationale"),
+        by_machine=source.get("source_type") in ("LLM_JUDGE", "AI_JUDGE", "CODE"),
+        at=epoch_seconds(first_of(assessment, "create_time", "create_time_ms")),
     )

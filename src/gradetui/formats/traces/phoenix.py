@@ -5,6 +5,7 @@ from typing import Any
 
 from gradetui.chat.values import first_of, object_at, objects_at, text_at
 from gradetui.formats.tables.table import Table, Wanted
+from gradetui.formats.tools.shapes import epoch_seconds
 from gradetui.formats.traces.attributes import Attributes, fill_span, flattened
 from gradetui.formats.traces.payloads import decoded
 from gradetui.formats.traces.span import Span, TraceScore, other_columns, span_kind, timing
@@ -59,4 +60,6 @@ def _annotation(annotation: dict[str, Any]) -> TraceScore:
         by_person=annotation.get("annotator_kind") == "HUMAN",
         reviewer=text_at(annotation, "user_id"),
         comment=text_at(result, "explanation"),
+        by_machine=annotation.get("annotator_kind") in ("LLM", "CODE"),
+        at=epoch_seconds(annotation.get("created_at")),
     )

@@ -40,13 +40,13 @@ def _rows(table: Table, wanted: Wanted) -> Iterator[Row]:
             for number, cells in enumerate(zip(*row.values.values(), strict=True), start=1):
                 yield Row(f"row {number}", dict(zip(row.values, cells, strict=True)))
         elif is_annotation_file(row.values):
-            yield from _annotated(row.values, wanted)
+            yield from _annotated(row.values, wanted, table.file)
         else:
-            yield from _annotated({"metric": [row.values]}, wanted, row.place)
+            yield from _annotated({"metric": [row.values]}, wanted, table.file, row.place)
 
 
 def _annotated(
-    metrics: dict[str, Any], wanted: Wanted, place: Place | None = None
+    metrics: dict[str, Any], wanted: Wanted, file: str, place: Place | None = None
 ) -> Iterator[Row]:
     """A sample that several metrics scored is one row."""
     samples: dict[str, tuple[Row, list[TraceScore]]] = {}
@@ -59,7 +59,7 @@ def _annotated(
             _, scores = samples.setdefault(f"{text} {seen[text]}", (row, []))
             scores += _scores(metric, sample)
     for row, scores in samples.values():
-        yield from scored_rows(row, scores, wanted)
+        yield from scored_rows(row, scores, wanted, file)
 
 
 def _scores(metric: str, sample: dict[str, Any]) -> list[TraceScore]:
@@ -72,4 +72,4 @@ def _scores(metric: str, sample: dict[str, Any]) -> list[TraceScore]:
     if own is None and accepted is not None and score in (0, 1):
         own = score if accepted else 1 - score
     human = [] if own is None else [TraceScore(metric, own, by_person=True)]
-    return [TraceScore(metric, score), *human]
+    return [TraceScore(metric, score, by_machine=True), *human]

@@ -25,6 +25,8 @@ class TraceScore(Struct, array_like=True, gc=False):
     by_person: bool = False
     reviewer: str = ""
     comment: str = ""
+    by_machine: bool = False  # with `by_person`, false where the tool does not say
+    at: float | None = None  # seconds since 1970
 
 
 class Span(Struct, kw_only=True, omit_defaults=True, gc=False):

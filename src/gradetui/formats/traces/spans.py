@@ -50,7 +50,8 @@ def _rows(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[Row]:
             if wanted.chosen.get(field, field) != field:
                 del values[field]
         scores = [score for span in spans for score in span.scores]
-        yield from scored_rows(Row(place, values, original=originals.get(root.id)), scores, wanted)
+        row = Row(place, values, original=originals.get(root.id))
+        yield from scored_rows(row, scores, wanted, table.file)
     if traces and not with_text and not wanted.chosen:
         raise InputError(
             "none of its traces holds an input or an output.",
