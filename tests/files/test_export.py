@@ -26,6 +26,7 @@ AWKWARD = [
     "a\r\nb",
     "\x1b[1m",
     "_x000D_",
+    " _x0041_x0042_x0043_ and _x000D_",
     " ",
     "é",
     "\x7f\x9b\u202e’",
@@ -60,6 +61,14 @@ def test_everything_survives_a_round_trip(format):
         run("import", what, "t", f"out/{what}.{format}")
     for what in ("items", "labels", "verdicts"):
         assert sorted(map(str, exported(what, "t"))) == sorted(map(str, exported(what, "s")))
+
+
+@pytest.mark.parametrize("text", ["_x0041\r", "_x0041_x0042_\r"])
+def test_text_that_a_cell_would_garble_is_refused(text):
+    new(write_lines("items.jsonl", [{"id": "a", "output": text}]))
+    said = run("export", "s", "--what", "items", "--out", "out.xlsx", code=2).stderr
+    assert "the output of 'a'" in said
+    assert not Path("out.xlsx").exists()
 
 
 def test_no_cell_is_a_formula():

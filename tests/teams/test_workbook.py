@@ -47,6 +47,7 @@ AWKWARD = [
     "#N/A",
     "<r>not rich</r>",
     "_x000D_ and _x005F_",
+    "_x0041_x0042_x0043_",
     " a\r\nb\rc\td\x00\x1b[31m\u202e\uffff ",
     "日本語😀" * 900,
     "word " * 9000,

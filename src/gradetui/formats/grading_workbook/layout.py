@@ -22,6 +22,8 @@ _FEWEST_LINES, _MOST_LINES = 3, 18  # in a row. Excel's limit is 27, and a lapto
 _NARROWEST, _NARROWEST_OUTPUT = 20, 34
 # Some programs turn text that looks like one of the format's escapes into that character.
 _ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
+# XlsxWriter and LibreOffice garble two that share an underscore. A word joiner parts them unseen.
+_BETWEEN_ESCAPES = re.compile(r"(?<=_x[0-9A-F]{4}_)(?=x[0-9A-F]{4}_)", re.IGNORECASE)
 
 
 class SheetColumn(Struct):
@@ -87,7 +89,7 @@ def count_lines(text: str, width: int) -> int:
 
 def _seen(text: str) -> str:
     """A cell draws no tab, and XML cannot hold the last two code points."""
-    shown = visible(text.replace("\r\n", "\n").expandtabs(4))
+    shown = _BETWEEN_ESCAPES.sub("\u2060", visible(text.replace("\r\n", "\n").expandtabs(4)))
     return shown.replace("\ufffe", "<U+FFFE>").replace("\uffff", "<U+FFFF>")
 
 

@@ -8,6 +8,7 @@ from typing import IO, Any
 import xlsxwriter
 
 from gradetui.errors import InputError
+from gradetui.formats.tables.cell_text import can_write, write_text
 from gradetui.items import as_text
 from gradetui.text import one_line
 
@@ -15,6 +16,8 @@ _MAX_CELL_CHARS = 32_767
 _MAX_ROWS = 2**20 - 1
 _MAX_COLUMNS = 2**14
 _EXACT_DIGITS = 15  # a spreadsheet rounds longer numbers
+_TOO_LONG = f"is over the {_MAX_CELL_CHARS:,} characters that a cell holds"
+_UNWRITABLE = "has text like _x0041_ and a control character, which a cell would garble"
 _REMEDY = "Export to .csv or .jsonl, which have no such limit."
 
 
@@ -32,23 +35,24 @@ def write_workbook(
         ) as book,
     ):
         sheet, bold = book.add_worksheet("gradetui"), book.add_format({"bold": True})
+        plain = book.add_format()
         sheet.freeze_panes(1, 0)
         for column, name in enumerate(header):
-            sheet.write_string(0, column, name, bold)
+            write_text(sheet, 0, column, name, bold)
         for count, row in enumerate(rows, start=1):
             if count > _MAX_ROWS:
                 raise InputError(f"a sheet holds at most {_MAX_ROWS:,} rows.", _REMEDY, file=path)
             for column, value in enumerate(map(row.get, header)):
                 if type(value) in (int, float) and len(repr(value)) <= _EXACT_DIGITS:
                     sheet.write_number(count, column, value)
-                elif value is not None and sheet.write_string(count, column, as_text(value)):
-                    raise _too_long(header[column], row["id"], path)  # it returned an error code
+                elif value is not None:
+                    text = as_text(value)
+                    if not can_write(text):
+                        raise _unfit(header[column], row["id"], _UNWRITABLE, path)
+                    if write_text(sheet, count, column, text, plain):
+                        raise _unfit(header[column], row["id"], _TOO_LONG, path)
     return count
 
 
-def _too_long(column: str, id: str, path: Path) -> InputError:
-    cause = (
-        f"the {one_line(column)} of '{one_line(id)}' is over the "
-        f"{_MAX_CELL_CHARS:,} characters that a cell holds."
-    )
-    return InputError(cause, _REMEDY, file=path)
+def _unfit(column: str, id: str, fault: str, path: Path) -> InputError:
+    return InputError(f"the {one_line(column)} of '{one_line(id)}' {fault}.", _REMEDY, file=path)
