@@ -211,6 +211,57 @@ def test_beside_the_inputs_any_unexplained_text_is_taken_for_the_outputs():
     run(*verdicts("v.csv", text.format("analysis")))
 
 
+@pytest.mark.parametrize("kind", [labels, verdicts])
+@pytest.mark.parametrize(
+    ("now", "then"),
+    [
+        ("It has arrived at bank {}.", "It is still in process at bank {}."),
+        ("It has arrived at bank {}.", "Bank {}"),
+        ("EUR{}", "USD{}"),
+        ('"{{""fee"": {}}}"', '"{{""fee"": -{}1}}"'),
+    ],
+)
+def test_other_outputs_under_an_unknown_name_are_refused_with_no_input_beside_them(kind, now, then):
+    def sheet(header, cell, end=""):
+        return header + "".join(f"\n{n},{cell.format(n)}{end}" for n in range(60))
+
+    new(write("items.csv", sheet("id,output", now)))
+    words = kind("old.csv", sheet("id,xyz,grade", then, ",pass"))
+    assert "If its column 'xyz' is not the item's output, add --map output=" in refused(*words)
+    run(*words, "--map", "output=")
+    run(*kind("new.csv", sheet("id,xyz,grade", now, ",pass")))
+
+
+def test_columns_that_only_file_a_verdict_are_not_taken_for_outputs():
+    items = "id,output,expected\na,Yes it has.,It has not come.\nb,No.,It came today.\n"
+    new(write("items.csv", items))
+    rows = [
+        "id,verdict,test name,graded at,analysis,run,xyz",
+        "a,fail,the first hard case,1 Oct 2026,It claims too much here,r-17,It has not come.",
+        "b,fail,the second hard case,2 Oct 2026,It is far too curt,r-17,It came today.",
+    ]
+    run(*verdicts("v.csv", "\n".join(rows)))
+    assert column("verdicts", "verdict") == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("field", ["label", "verdict"])
+def test_a_column_that_reviewers_and_judges_see_gives_no_answers(field):
+    sheet = write("sheet.csv", "id,input,output,ground_truth\na,Q1,A1,pass\nb,Q2,A2,fail\n")
+    words = ["--map", f"{field}=ground_truth", *(JUDGE if field == "verdict" else ())]
+    assert "see the answer" in new(sheet, *words, "--map=expected=ground_truth", code=2).stderr
+    new(sheet)
+    assert "--map expected=" in refused("import", f"{field}s", "s", sheet, *words)
+    new(sheet, "--map", "expected=", name="t")
+    run("import", f"{field}s", "t", sheet, *words)
+
+
+@pytest.mark.parametrize("name", ["reference_model", "source_model", "Context LLM"])
+def test_a_column_that_names_a_model_is_never_shown(name):
+    made = new(write("items.csv", f"id,input,output,{name}\na,Q1,A1,secret-model\n"))
+    assert "A1" in made.stdout
+    assert "secret-model" not in made.stdout
+
+
 def test_the_judges_own_prompt_and_response_are_not_taken_for_the_items():
     small_session()
     run(*verdicts("v.csv", "id,prompt,response,verdict\na,Grade A1,PASS: it is right,pass\n"))

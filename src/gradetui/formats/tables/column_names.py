@@ -48,7 +48,9 @@ def field_by_parts(name: str) -> str | None:
         return _answer_field(head, others)
     if others & _JUDGE:
         return "reason" if head in _ANSWERS else None
-    return _item_field(head, others)
+    field = _item_field(head, others)
+    # `reference_model` names a model, which no reviewer may see.
+    return None if words[-1] in ("model", "llm") and field != "output" else field
 
 
 def names_a_model(name: str) -> bool:

@@ -141,6 +141,7 @@ def _answer_rows(
         return [kind] if columns.mapping.keys() & {"output", "input"} else [kind, "id"]
 
     columns.require_in_header(*needed())
+    matcher.columns = columns.mapping
     answers = []
     for row in rows:
         fields, _ = columns.split(row)

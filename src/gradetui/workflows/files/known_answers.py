@@ -7,6 +7,7 @@ from pathlib import Path
 from gradetui.errors import InputError
 from gradetui.formats.tables.answer_rows import AnswerRow, score_of
 from gradetui.formats.tables.columns import Columns, name_key
+from gradetui.items import as_text
 from gradetui.labels import pass_or_fail
 from gradetui.store.answer_columns import (
     AnswerColumn,
@@ -14,6 +15,8 @@ from gradetui.store.answer_columns import (
     add_answer_column,
     answer_columns,
 )
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.text import one_line
@@ -59,12 +62,13 @@ def spelling(value: str) -> str:
 
 
 def remember_columns(
-    session: Session, stored: StoredRubric, new: Sequence[AnswerColumn], file: str
+    session: Session, stored: StoredRubric, new: Sequence[AnswerColumn], columns: Columns
 ) -> None:
     """Record these columns. Refuses one that was imported as the other kind of answer."""
     if session.path is None or not new:
         return
-    kind = new[0].kind
+    kind, file = new[0].kind, columns.table.file
+    _refuse_shown(session, stored, new[0], columns)
     opposite = answer_columns(session, stored, "verdict" if kind == "label" else "label")
     last_read = {_origin(one): one for one in answer_columns(session, stored, kind)}
     for column in new:
@@ -74,6 +78,29 @@ def remember_columns(
             raise _proves_nothing(cause, kind, file)
         if column.answers and last_read.get(_origin(column)) != column:
             add_answer_column(session, stored, column)
+
+
+def _refuse_shown(
+    session: Session, stored: StoredRubric, column: AnswerColumn, columns: Columns
+) -> None:
+    """Refuse answers that are part of the items, where reviewers and judges read them."""
+    mapping = session.setting("mapping", columns.mapping)  # `new` has not stored it yet
+    for field in {"expected", "context"}.intersection(stored.rubric.show):
+        if name_key(mapping.get(field, field)) != name_key(column.column):
+            continue
+        hashes = hashes_by_item(session, stored).items()
+        pairs = (
+            (column.answers[key], as_text(getattr(item_by_key(session, item), field)))
+            for item, content_hash in hashes
+            if (key := content_hash[:KEY_LENGTH]) in column.answers
+        )
+        if column.answers and all(answer == spelling(shown) for answer, shown in pairs):
+            raise InputError(
+                f"its column '{one_line(column.column)}' is also the items' {field}, so reviewers "
+                "and judges see the answer.",
+                f"Make the session again with --map {field}= to keep it hidden.",
+                file=columns.table.file,
+            )
 
 
 def _origin(column: AnswerColumn) -> tuple[str, str, str]:

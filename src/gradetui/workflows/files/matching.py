@@ -66,6 +66,7 @@ class Matcher:
         self.file = file
         self.keys = item_keys(session)
         self.unmatched = 0
+        self.columns: Mapping[str, str] = {}  # by field, for messages
         self._first_miss: InputError | None = None
         self._by_text: dict[tuple[str, ...], _Index] = {}
         self._turns: Counter[tuple[str, ...]] = Counter()
@@ -118,7 +119,7 @@ class Matcher:
                 continue
             theirs, ours = comparable(name, fields[name]), comparable(name, stored)
             if theirs != ours:
-                self.miss(place, *_mismatch(name, item.id, theirs, ours, quoted))
+                self.miss(place, *self._mismatch(name, item.id, theirs, ours, quoted))
                 return False
         return True
 
@@ -157,16 +158,18 @@ class Matcher:
             found.sort()
         return index
 
-
-def _mismatch(field: str, id: str, theirs: str, ours: str, quoted: list[str]) -> tuple[str, str]:
-    """The cause and the remedy for a row that quotes other text than its item has."""
-    start = theirs.removesuffix("...").removesuffix("…").rstrip()
-    if start and ours.startswith(start):
-        options = " ".join(f"--map {name}=" for name in quoted)
-        remedy = f"If the file is for these very outputs, add {options} to match by id alone."
-        return f"its {field} for '{one_line(id)}' is cut short", remedy
-    remedy = (
-        "Check that the file is for this session, or add --skip-unmatched. "
-        f"If that column is not the item's {field}, add --map {field}=."
-    )
-    return f"the session has another {field} for '{one_line(id)}'", remedy
+    def _mismatch(
+        self, field: str, id: str, theirs: str, ours: str, quoted: list[str]
+    ) -> tuple[str, str]:
+        """The cause and the remedy for a row that quotes other text than its item has."""
+        start = theirs.removesuffix("...").removesuffix("…").rstrip()
+        if start and ours.startswith(start):
+            options = " ".join(f"--map {name}=" for name in quoted)
+            remedy = f"If the file is for these very outputs, add {options} to match by id alone."
+            return f"its {field} for '{one_line(id)}' is cut short", remedy
+        remedy = (
+            "Check that the file is for this session, or add --skip-unmatched. If its column "
+            f"'{one_line(self.columns.get(field, field))}' is not the item's {field}, "
+            f"add --map {field}=."
+        )
+        return f"the session has another {field} for '{one_line(id)}'", remedy

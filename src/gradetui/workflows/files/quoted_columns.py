@@ -1,19 +1,23 @@
 """Which columns of a file of labels or verdicts quote the items, and so must match them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-from gradetui.formats.tables.column_names import field_by_parts, names_a_remark
+from gradetui.formats.json_text import embedded_json
+from gradetui.formats.tables.column_names import field_by_parts, name_parts, names_a_remark
 from gradetui.formats.tables.columns import Columns, name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.items import Item, as_text
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import active_rubrics
-from gradetui.workflows.files.matching import Matcher, comparable
+from gradetui.workflows.files.matching import OUTPUT_HASH, Matcher, comparable
 
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
+_FILING_WORDS = {"id", "name", "title", "topic", "category", "tag", "time", "date", "at", "by"}
+_PHRASE = re.compile(r"(?![\[{])\S*[^\W\d]\S* ")  # a word, and then more
+_FORM_LENGTH = 200
 _TELLING_LENGTH = 15  # a shorter text may equal an output by chance
 
 
@@ -45,23 +49,58 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         by_text = [c for c in free if scores[c] and not _is_other_field(c, field, rows)]
         if candidates := [column for column in named if scores[column]] or named or by_text:
             found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
-    if "input" in found and "output" not in {*found, *columns.fields, *columns.chosen}:
-        found |= unnamed_output(columns, {*ignored, *found.values()})
+    is_settled = "output" in {*found, *columns.fields, *columns.chosen}
+    if not (is_settled or OUTPUT_HASH in columns.mapping):
+        ignored |= {*found.values(), *(c for c in columns.others if _quotes_other_field(c, rows))}
+        found |= unnamed_output(columns, ignored, [item for _, item in rows])
     return found
 
 
-def unnamed_output(columns: Columns, ignored: Collection[str]) -> dict[str, str]:
-    """A file that quotes the inputs may quote the outputs too, whatever it calls them."""
+def unnamed_output(
+    columns: Columns, ignored: Collection[str], items: Sequence[Item] = ()
+) -> dict[str, str]:
+    """A column that nothing explains may quote other outputs than the items', under any name."""
     sample = columns.sample
+    outputs = {comparable("output", item.output) for item in items}
     for column in sample.columns:
         key = name_key(column)
         has_meaning = (
-            key in names_of(ITEM_FIELDS) or field_by_parts(column) or names_a_remark(column)
+            key in names_of(ITEM_FIELDS)
+            or field_by_parts(column)
+            or names_a_remark(column)
+            or _FILING_WORDS.intersection(name_parts(column)[-1:])
         )
-        is_free = column not in {*ignored, *columns.mapping.values()} and not has_meaning
-        if is_free and (key in _VAGUE_OUTPUT_NAMES or sample.holds_prose(column)):
+        if has_meaning or column in {*ignored, *columns.mapping.values()}:
+            continue
+        if not sample.holds_marks(column) and (
+            key in _VAGUE_OUTPUT_NAMES
+            or sample.holds_prose(column)
+            or _are_like([comparable("output", cell) for cell in sample.values[column]], outputs)
+        ):
             return {"output": column}
     return {}
+
+
+def _are_like(texts: list[str], outputs: set[str]) -> bool:
+    """Whether most could be outputs, where those are JSON or too short to be sentences."""
+    forms = set(map(_form, outputs))
+    is_varied = 2 * len(set(texts)) > len(texts)
+    alike = sum(
+        text in outputs or (is_varied and (_form(text) in forms or bool(_PHRASE.match(text))))
+        for text in texts
+    )
+    return 2 * alike > len(texts)
+
+
+def _form(text: str) -> str:
+    """A JSON object's keys, or else the order of a text's words, numbers and signs."""
+    if isinstance(value := embedded_json(text), dict):
+        return str(sorted(value))
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text[:_FORM_LENGTH]))
+
+
+def _quotes_other_field(column: str, rows: list[tuple[dict[str, object], Item]]) -> bool:
+    return any(_share_quoted(column, field, rows) == 1 for field in ("context", "expected"))
 
 
 def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> float:

@@ -103,7 +103,7 @@ class _LabelImport:
         asked = [row for row in rows if row.item in self.hashes]
         saved.not_asked += len(rows) - len(asked)
         parts = self._by_reviewer(asked, options)
-        remember_columns(self.session, self.stored, [column for column, _ in parts], self.file)
+        remember_columns(self.session, self.stored, [column for column, _ in parts], self.columns)
         present = {_reviewer_key(column.who) for column, _ in parts}
         others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
         resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]

@@ -162,7 +162,7 @@ def _remember(
     hashes = hashes_by_item(session, stored)
     fields = [None, "score"] if "score" in columns.mapping else [None]
     read = [read_column("verdict", judge, rows, columns, hashes, sheet, field) for field in fields]
-    remember_columns(session, stored, read, columns.table.file)
+    remember_columns(session, stored, read, columns)
 
 
 def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
