@@ -167,3 +167,14 @@ def test_the_reason_counts_changed_and_further_labels_together():
     project, record = certified()
     pool = answer(labelled(**FAIR, unknown_on_pass=3), range(2), "fail")
     assert "on 5 labels" in overruled(record, pool, project.history()).reason
+
+
+@pytest.mark.parametrize(("conflicts", "remedy"), [(1, None), (2, "resolve")])
+def test_conflicts_over_failures_that_it_caught_can_put_its_recall_under_the_line(
+    conflicts, remedy
+):
+    cells = {"tn": 13, "fp": 3, "tp": 84}
+    project, record = certified(labelled(**cells))
+    pool = answer(labelled(**cells), range(conflicts), "pass", "second")
+    assert project.objection(record, pool) == remedy
+    assert (project.calibrate(pool).outcome == "certified") is (remedy is None)

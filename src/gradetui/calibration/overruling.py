@@ -71,7 +71,8 @@ def overruled(
     if is_new and alone.n and not _is_settled(together, record):
         reason = f"With {plural(alone.n, 'label')} from other sessions, this result could be luck."
         return Objection(reason, "calibrate")
-    if conflicts and not reaches_bar(together.agree, together.n + conflicts, policy):
+    survives_conflicts = reaches_bar(together.agree, together.n + conflicts, policy)
+    if conflicts and (not survives_conflicts or rejection(together, policy)):
         reason = f"{plural(conflicts, 'unresolved conflict')} between reviewers could overturn it."
         return Objection(reason, "resolve")
     # Release 0.1 did not look for this, and a session may have gained verdicts since.
