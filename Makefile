@@ -28,6 +28,7 @@ check-install: .venv/.installed
 	$(BIN)/python scripts/check_install.py
 
 bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.environments
 	$(BIN)/python -m benchmarks
 
 docs: .venv/.installed-dev

@@ -1,29 +1,32 @@
 """The Python API, timed inside a program that has already imported it."""
 
-from benchmarks.bench import by_size, command_for
+from functools import partial
+
 from benchmarks.data import RECORD
-from benchmarks.measure import Job, timed_inside
+from benchmarks.tables import grid
+
+_ROWS = "csv.DictReader(open('sheet.csv', newline='', encoding='utf-8'))"
 
 
 def _jobs(project):
-    def job(statement, copy_of=None, setup="from gradetui import api"):
-        return Job(timed_inside(setup, statement), project.folder, copy_of, times_itself=True)
-
-    criteria = project.criteria
+    job = partial(project.statement, setup="import csv, shutil; from gradetui import api")
+    criteria, plain, judged = project.criteria, project.session("plain"), project.session("judged")
     return {
-        "`import gradetui.api`": job("import gradetui.api", setup="pass"),
+        "`import gradetui.api`": project.statement("import gradetui.api"),
+        "`new`, rows in memory": job(f"api.new('work', {_ROWS}, rubric='status.yaml')"),
+        "`run`, a trivial target": job(f"api.run('work', {project.cases!r}, 'system:answer')"),
+        "`judge`, a trivial grader": job("api.judge('work', 'grader.yaml')", plain),
+        "`status`, all labelled": job(f"api.status({project.certified!r})"),
         "`calibrate`": job("api.calibrate('work')", project.session("labelled")),
         "`load_record`": job(f"api.load_record({RECORD!r})"),
         "`verify`": job(f"assert api.verify({RECORD!r}).valid"),
-        "`gate`, ten criteria": job(f"api.gate({criteria!r}, {project.session('judged')!r})"),
+        "`approve`": job(f"api.approve(shutil.copy({criteria!r}, 'out'), by='scripted')"),
+        "`gate`, ten criteria": job(f"assert api.gate({criteria!r}, {judged!r}).open"),
         "`history`": job(f"api.history({criteria!r})"),
         "`schema`": job("api.schema('criteria')"),
     }
 
 
 def report(bench):
-    yield by_size("The Python API", bench.at_each_size(_jobs))
-
-
-if __name__ == "__main__":
-    command_for(api=report)()
+    # Each call is a command's workflow, which the other parts time on long outputs.
+    yield grid("The Python API", bench.at_each_size(_jobs, long=False))

@@ -1,91 +1,67 @@
-"""What the parts of the benchmark share: their options, their projects and their report."""
+"""What the parts of the benchmark share: their sizes, their projects and their targets."""
 
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import click
+from benchmarks.data import LONG, SHORT, Project, Shape
+from benchmarks.measure import best_of
+from benchmarks.tables import Target
 
-from benchmarks import peers
-from benchmarks.data import LONG, SHORT, Project
-from benchmarks.measure import Job, best_of, python, run
-from benchmarks.tables import Target, grid, machine, targets_table
-
-SMALL, MEDIUM, LARGE = 100, 10_000, 100_000
-_COMPILE = "import compileall, gradetui; compileall.compile_dir(gradetui.__path__[0], quiet=1)"
+SMALL, LARGE = 100, 100_000
+LARGE_SHORT, LARGE_LONG = Shape(LARGE, SHORT), Shape(LARGE, LONG)
+MOST_MEGABYTES = 300  # for any command on long outputs
 
 
 @dataclass
 class Bench:
     folder: Path
-    sizes: tuple
-    lengths: tuple
+    sizes: list
+    long: bool
     runs: int
     peers: Path
     targets: list = field(default_factory=list)
     _projects: dict = field(default_factory=dict)
 
-    def project(self, *shape):
+    def project(self, shape):
         if shape not in self._projects:
-            self._projects[shape] = Project(self.folder / str(len(self._projects)), *shape)
+            self._projects[shape] = Project(self.folder / str(len(self._projects)), shape)
         return self._projects[shape]
 
     def time(self, jobs):
         return best_of(jobs, self.runs)
 
-    def at_each_size(self, jobs_for):
-        """Timings by length of output, then by number of items, then by job."""
-        found = {chars: {} for chars in self.lengths}
-        for chars, timings in found.items():
-            for count in self.sizes:
-                click.echo(f"Timing {count:,} items of {chars:,} characters.", err=True)
-                timings[count] = self.time(jobs_for(self.project(count, chars)))
+    def at_each_size(self, jobs_for, *, long=True):
+        """Timings by shape, then by job. `jobs_for` takes a project, and names its jobs."""
+        shapes = [Shape(count, SHORT) for count in self.sizes]
+        if long and self.long:
+            shapes.append(Shape(self.sizes[-1], LONG))
+        found = {shape: self.time(jobs_for(self.project(shape))) for shape in shapes}
+        if LARGE_LONG in found:
+            self.limit_memory(LARGE_LONG, found[LARGE_LONG], MOST_MEGABYTES)
         return found
 
+    def compare(self, found, shape, work, against, limit):
+        """Add the target that `work` takes at most `limit` times as long, if both were timed."""
+        timings = found.get(shape, {})
+        if work in timings and against in timings:
+            ours, other = timings[work].seconds, timings[against].seconds
+            self.targets.append(Target(work, shape, ours, against, other, limit))
 
-def by_size(title, found, **options):
-    """One table of what `at_each_size` found."""
-    columns = {
-        f"{count:,}{'' if chars == SHORT else ' long'}": timings
-        for chars, sizes in found.items()
-        for count, timings in sizes.items()
-    }
-    return grid(title, columns, **options)
+    def limit_memory(self, shape, timings, megabytes):
+        """Add a target for each job over the limit, and for the largest of the rest."""
+        peaks = {work: timing.megabytes for work, timing in timings.items()}
+        within = [work for work in peaks if peaks[work] <= megabytes]
+        largest = max(within, key=peaks.get, default=None)
+        self.targets += [
+            Target(f"{work}, memory", shape, peak, "the limit", megabytes, 1, "MB")
+            for work, peak in peaks.items()
+            if peak > megabytes or work == largest
+        ]
 
-
-def growth_target(work, by_count):
-    """Ten times the items may take ten times as long."""
-    if {MEDIUM, LARGE} <= by_count.keys():
-        medium, large = (by_count[count][work].seconds for count in (MEDIUM, LARGE))
-        yield Target(work, LARGE, large, f"{MEDIUM:,} items", medium, 10)
-
-
-def command_for(**parts):
-    """A part takes a Bench, adds to its targets, and yields tables."""
-
-    @click.command(context_settings={"show_default": True})
-    @click.option("--part", "chosen", multiple=True, type=click.Choice(list(parts)))
-    @click.option(
-        "--size", "sizes", multiple=True, type=click.IntRange(SMALL), default=[SMALL, MEDIUM, LARGE]
-    )
-    @click.option("--long/--no-long", default=True, help="Time long outputs as well.")
-    @click.option("--runs", type=click.IntRange(1), default=5, help="The most runs of a job.")
-    @click.option("--peers", "peers_folder", type=Path, default=peers.FOLDER, help="Their folder.")
-    @click.option("--folder", type=click.Path(exists=True, file_okay=False), help="Work in here.")
-    @click.option("--check", is_flag=True, help="Exit 1 if a target is missed.")
-    def main(chosen, sizes, long, runs, peers_folder, folder, check):
-        """Time gradetui, and print Markdown tables. --part and --size repeat."""
-        with TemporaryDirectory(dir=folder) as scratch:
-            lengths = (SHORT, LONG) if long else (SHORT,)
-            bench = Bench(Path(scratch).resolve(), sizes, lengths, runs, peers_folder.resolve())
-            run(Job(python(_COMPILE), bench.folder))  # as installing does
-            click.echo(f"{machine()}\n{peers.describe(bench.peers)}\n")
-            for name in chosen or parts:
-                for table in parts[name](bench):
-                    click.echo(table)
-        if bench.targets:
-            click.echo(targets_table(bench.targets), nl=False)
-        sys.exit(check and not all(target.met for target in bench.targets))
-
-    return main
+    def require_linear(self, found, work, job_for):
+        """Add the target that ten times the items take at most ten times as long."""
+        if LARGE_SHORT in found:
+            tenth = Shape(LARGE // 10, SHORT)
+            other = self.time({work: job_for(self.project(tenth))})[work].seconds
+            ours = found[LARGE_SHORT][work].seconds
+            self.targets.append(Target(work, LARGE_SHORT, ours, f"{tenth} items", other, 10))

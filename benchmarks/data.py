@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.measure import Job, gradetui, run
+from benchmarks.measure import Job, gradetui, python, run
 
 SHORT, LONG = 500, 4000
 MARK = "ITEM"  # starts every output, so that its arrival on a screen can be seen
@@ -36,8 +37,6 @@ _FILES = {
     "status.yaml": "id: status\nquestion: Is the payment's status reported correctly?\n",
     "grader.py": "def get_assert(output, context):\n    return 'payment' in output\n",
     "grader.yaml": "python: grader.py\n",
-    "system.py": "def answer(case):\n    return 'Not yet.'\n",
-    "release/criteria.yaml": json.dumps({"approved": _APPROVED, "criteria": _CRITERIA}),
 }
 _SESSIONS = {
     "plain": f"new plain sheet.csv {RUBRIC} --seed 1",
@@ -46,10 +45,25 @@ _SESSIONS = {
 }
 
 
-def rows(count, chars, *, line_breaks=True):
+class Shape(NamedTuple):
+    """How many outputs there are, and how many characters each has."""
+
+    count: int
+    chars: int
+    line_breaks: bool = True
+
+    def __str__(self):
+        return f"{self.count:,} long" if self.chars == LONG else f"{self.count:,}"
+
+
+def criteria_text(criteria):
+    return json.dumps({"approved": _APPROVED, "criteria": criteria})
+
+
+def rows(count, chars, line_breaks=True):
     """People pass 60% of the outputs, and the judge differs from them on 3%."""
     chance = random.Random(1)
-    words = _WORDS.split() + ["\n"] * line_breaks
+    words = [*_WORDS.split(), "\n"] if line_breaks else _WORDS.split()
     text = " ".join(chance.choices(words, k=20_000 + chars))
     for number in range(count):
         start, human = chance.randrange(len(text) - chars), chance.random() < 0.6
@@ -82,17 +96,38 @@ class Project:
     """A user's folder. Each file and session in it is made when it is first asked for."""
 
     folder: Path
-    count: int
-    chars: int
-    line_breaks: bool = True
+    shape: Shape
 
     def __post_init__(self):
         (self.folder / "release").mkdir(parents=True)
         for name, text in _FILES.items():
-            (self.folder / name).write_text(text)
+            self.file(name, text)
+        answer = f"case['id'] + ' word' * {self.shape.chars // 5}"
+        self.file("system.py", f"def answer(case):\n    return {answer}\n")
+
+    def job(self, words, copy_of=None, **options):
+        """A gradetui command in this folder."""
+        return Job(gradetui(words), self.folder, copy_of, **options)
+
+    def statement(self, statement, copy_of=None, setup="pass"):
+        """A job that times one statement, leaving out Python's start and `setup`."""
+        clock = "time.perf_counter()"
+        code = f"import time; {setup}; began = {clock}; {statement}; print({clock} - began)"
+        return Job(python(code), self.folder, copy_of, times_itself=True)
+
+    def prepare(self, words, copy_of=None, keep_as=None):
+        """Run a command untimed, and keep the session `work` under another name."""
+        run(self.job(words, copy_of))
+        if keep_as:
+            (self.folder / "sessions/work.db").rename(self.folder / f"sessions/{keep_as}.db")
+        return keep_as
 
     def rows(self):
-        return rows(self.count, self.chars, line_breaks=self.line_breaks)
+        return rows(*self.shape)
+
+    def file(self, name, text):
+        (self.folder / name).write_text(text)
+        return name
 
     def table(self, name, **columns):
         if not (self.folder / name).exists():
@@ -103,13 +138,21 @@ class Project:
         """`plain` has items, `judged` has verdicts too, and `labelled` a label on each as well."""
         if not (self.folder / f"sessions/{name}.db").exists():
             self.table("sheet.csv")
-            self._prepare(_SESSIONS[name])
+            self.prepare(_SESSIONS[name])
         return name
+
+    @property
+    def cases(self):
+        return self.table("cases.csv", id="id", input="input")
+
+    @property
+    def labels(self):
+        return self.table("labels.csv", id="id", label="human")
 
     @cached_property
     def certified(self):
         """`labelled` after `calibrate`. In sessions/, it would make each later one a repeat."""
-        self._prepare(f"calibrate work --out {RECORD}", self.session("labelled"), "../certified")
+        self.prepare(f"calibrate work --out {RECORD}", self.session("labelled"), "../certified")
         return "certified.db"
 
     @cached_property
@@ -120,25 +163,19 @@ class Project:
         labels += [(row["id"], "second", other[row["human"]]) for row in first[:_CONFLICTS]]
         named = (dict(zip(("id", "reviewer", "label"), row, strict=True)) for row in labels)
         write_table(self.folder / "disputed.csv", named)
-        self._prepare("import labels work disputed.csv", self.session("judged"), "disputed")
-        return "disputed"
+        return self.prepare("import labels work disputed.csv", self.session("judged"), "disputed")
 
     @cached_property
     def pack(self):
         """A pack of `plain` that has come back with its labels."""
-        self._prepare("pack work --reviewer scripted --out pack.db", self.session("plain"))
-        labels = self.table("labels.csv", id="id", label="human")
-        self._prepare(f"import labels pack.db {labels} --reviewer scripted --skip-unmatched")
+        self.prepare("pack work --reviewer scripted --out pack.db", self.session("plain"))
+        self.prepare(f"import labels pack.db {self.labels} --reviewer scripted --skip-unmatched")
         return "pack.db"
 
     @cached_property
     def criteria(self):
         """Ten criteria, with the judge's certificate and one kept decision beside them."""
         assert self.certified
-        self._prepare(f"gate release/criteria.yaml {self.session('judged')} --keep")
-        return "release/criteria.yaml"
-
-    def _prepare(self, words, copy_of=None, keep_as=None):
-        run(Job(gradetui(words), self.folder, copy_of))
-        if keep_as:
-            (self.folder / "sessions/work.db").rename(self.folder / f"sessions/{keep_as}.db")
+        criteria = self.file("release/criteria.yaml", criteria_text(_CRITERIA))
+        self.prepare(f"gate {criteria} {self.session('judged')} --keep")
+        return criteria

@@ -1,47 +1,58 @@
-"""`gate` on a file of outputs, beside reading and searching that file in plain Python."""
+"""`run`, and `gate` on a session and on files, beside searching a file in plain Python."""
 
-from benchmarks.bench import LARGE, by_size, command_for
-from benchmarks.measure import Job, gradetui, python
-from benchmarks.tables import Target
+from benchmarks.bench import LARGE_LONG
+from benchmarks.data import RUBRIC, criteria_text, write_table
+from benchmarks.measure import Job, python
+from benchmarks.samples import agent_run
+from benchmarks.tables import grid
 
-ONE_CHECK, PLAIN = "`gate`, one phrase in a file", "searching the file in plain Python"
-_CRITERIA = """\
-approved: {by: Benchmark, date: 2020-01-01}
-criteria:
-  - {id: PHRASE, check: {forbidden: [no such claim]}}
-"""
+TEN, PHRASE = "`gate`, ten criteria", "`gate`, one phrase in a file"
+PLAIN = "plain Python, one phrase in a file"
 _SEARCH = """
 import json
 with open("outputs.jsonl", encoding="utf-8") as lines:
-    sum("no such claim" in json.loads(line)["output"].lower() for line in lines)
+    sum("has arrived" in json.loads(line)["output"].lower() for line in lines)
 """
-_APPROVE = 'cp phrase.yaml out/ && exec "$0" approve out/phrase.yaml --by Benchmark'
+_CHECKS = {
+    "phrase": {"forbidden": ["has arrived"]},
+    "agent": {"allowed_tools": ["lookup"], "required_tools": ["lookup"], "contains": ["ITEM"]},
+    "asserts": {"asserts": True},
+}
+_ASSERTIONS = [{"type": "icontains", "value": "item"}, {"type": "python", "value": "bool(output)"}]
+_APPROVE = "cp phrase.yaml out/ && exec gradetui approve out/phrase.yaml --by scripted"
+
+
+def _ten_criteria(project):
+    return project.job(f"gate {project.criteria} {project.session('judged')}")
 
 
 def _jobs(project):
-    (project.folder / "phrase.yaml").write_text(_CRITERIA, "utf-8")
-    run, old = (
+    job, folder = project.job, project.folder
+    for name, check in _CHECKS.items():
+        project.file(f"{name}.yaml", criteria_text([{"id": name, "check": check}]))
+    write_table(folder / "chats.jsonl", map(agent_run, project.rows()))
+    write_table(folder / "golden.jsonl", (row | {"assert": _ASSERTIONS} for row in project.rows()))
+    outputs, earlier = (
         project.table(name, id="id", input="input", output="output")
         for name in ("outputs.jsonl", "earlier.jsonl")
     )
-    commands = {
-        ONE_CHECK: gradetui(f"gate phrase.yaml {run}"),
-        "`gate`, with a baseline and a page": gradetui(
-            f"gate phrase.yaml {run} --baseline {old} --html out/gate.html"
+    return {
+        "`run`, a trivial target": job(f"run work {project.cases} --target system:answer {RUBRIC}"),
+        TEN: _ten_criteria(project),
+        PHRASE: job(f"gate phrase.yaml {outputs}"),
+        PLAIN: Job(python(_SEARCH), folder),
+        "`gate`, with a baseline and a page": job(
+            f"gate phrase.yaml {outputs} --baseline {earlier} --html out/gate.html"
         ),
-        PLAIN: python(_SEARCH),
-        "`approve`": ["sh", "-c", _APPROVE, *gradetui()],
+        "`gate`, an agent's calls": job("gate agent.yaml chats.jsonl"),
+        "`gate`, two assertions": job("gate asserts.yaml golden.jsonl"),
+        "`approve`": Job(["sh", "-c", _APPROVE], folder),
+        "`history`": job(f"history {project.criteria}"),
     }
-    return {name: Job(command, project.folder) for name, command in commands.items()}
 
 
 def report(bench):
     found = bench.at_each_size(_jobs)
-    yield by_size("The gate on a file", found)
-    if timings := found[max(found)].get(LARGE):
-        ours, plain = (timings[name].seconds for name in (ONE_CHECK, PLAIN))
-        bench.targets.append(Target(ONE_CHECK, LARGE, ours, PLAIN, plain, 3))
-
-
-if __name__ == "__main__":
-    command_for(gating=report)()
+    yield grid("Runs and the gate", found)
+    bench.compare(found, LARGE_LONG, PHRASE, PLAIN, 3)
+    bench.require_linear(found, TEN, _ten_criteria)

@@ -1,82 +1,64 @@
-"""`judge` with a trivial grader, and through each provider to a server that takes 200 ms."""
+"""`judge` and `align`, and each provider against a loopback server that takes 200 ms a call."""
 
-import asyncio
-import json
-import re
-import threading
-
-from benchmarks.bench import by_size, command_for
-from benchmarks.data import SHORT
-from benchmarks.measure import Job, gradetui, timed_inside
-from benchmarks.tables import Target
+from benchmarks import model_server
+from benchmarks.data import SHORT, Shape, write_table
+from benchmarks.tables import Target, grid
 
 MOST_CALLS, CONCURRENCY, DELAY, TARGET = 1000, 50, 0.2, 1.25
-VERDICT = '{"explanation": "Scripted.", "verdict": "pass"}'
-BODY = json.dumps(  # a Messages response and a chat completion in one
-    {
-        "model": "scripted",
-        "content": [{"type": "text", "text": VERDICT}],
-        "stop_reason": "end_turn",
-        "choices": [{"message": {"content": VERDICT}, "finish_reason": "stop"}],
-        "usage": {"input_tokens": 300, "output_tokens": 20},
-    }
-)
 # Each provider's SDK, and what else its judge file needs.
-PROVIDERS = {
+_PROVIDERS = {
     "anthropic": ("anthropic.resources.messages", ""),
     "openai": ("openai.resources.chat", ""),
     "azure": ("openai.resources.chat", ""),
     "bedrock": ("anthropic.resources.messages", "region: us-east-1"),
     "vertex": ("anthropic.resources.messages", "region: global\nproject: scripted"),
 }
-REPLY = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(BODY)}\r\n\r\n"
+# A judge with a `base_url` looks for no login. These make sure that no SDK does.
+_NO_CLOUD_LOGIN = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+_NOTHING_HELPED = 1
 
 
-async def answer(reader, writer):
-    try:
-        while head := await reader.readuntil(b"\r\n\r\n"):
-            await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
-            await asyncio.sleep(DELAY)
-            writer.write((REPLY + BODY).encode())
-    except (asyncio.IncompleteReadError, ConnectionError):
-        writer.close()
+def _judge_file(project, provider, delay):
+    text = f"provider: {provider}\nmodel: scripted\nbase_url: {model_server.url(delay)}\n"
+    return project.file(f"{provider}.yaml", text + _PROVIDERS[provider][1])
 
 
-def start_server():
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(asyncio.start_server(answer, "127.0.0.1", 0))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+def _jobs(project):
+    job, model = project.job, _judge_file(project, "anthropic", delay=0)
+    scores = ({"id": r["id"], "verdict": 2 if r["judge"] == "pass" else 1} for r in project.rows())
+    write_table(project.folder / "scores.csv", scores)
+    scoring = "import verdicts work scores.csv --judge scored --model m --pass-if '>=1'"
+    scored = project.prepare(scoring, project.session("labelled"), keep_as="scored")
+    opened = project.prepare("review work --open 100", scored, keep_as="opened")
+    return {
+        "`judge`, a trivial grader": job(
+            "judge work --judge grader.yaml", project.session("plain")
+        ),
+        "`align`, a cut-off": job("align work --judge scored", opened),
+        "`align`, a model that answers at once": job(
+            f"align work --judge {model} --out out/aligned.yaml",
+            opened,
+            exits=(0, _NOTHING_HELPED),
+            env=_NO_CLOUD_LOGIN,
+        ),
+    }
+
+
+def _provider_target(bench, project, provider):
+    words = f"judge work --judge {_judge_file(project, provider, DELAY)}"
+    jobs = {
+        "whole": project.job(
+            f"{words} --concurrency {CONCURRENCY}", project.session("plain"), env=_NO_CLOUD_LOGIN
+        ),
+        "sdk": project.statement(f"import {_PROVIDERS[provider][0]}"),
+    }
+    whole, sdk = bench.time(jobs).values()
+    work = f"`judge` through {provider}, less the SDK's import"
+    ideal = project.shape.count * DELAY / CONCURRENCY
+    return Target(work, project.shape, whole.seconds - sdk.seconds, "the ideal", ideal, TARGET)
 
 
 def report(bench):
-    url = start_server()
-
-    def judge(project, options):
-        command = gradetui(f"judge work --judge {options}")
-        return Job(command, project.folder, project.session("plain"))
-
-    def jobs(project):
-        return {"`judge`, a trivial grader": judge(project, "grader.yaml")}
-
-    yield by_size("Judging", bench.at_each_size(jobs))
-
-    calls = min(MOST_CALLS, max(bench.sizes))
-    project = bench.project(calls, SHORT)
-    ideal = calls * DELAY / CONCURRENCY
-    for name, (module, more) in PROVIDERS.items():
-        file = project.folder / f"{name}.yaml"
-        file.write_text(f"provider: {name}\nmodel: scripted\nbase_url: {url}\n{more}")
-        loading = Job(timed_inside("pass", f"import {module}"), project.folder, times_itself=True)
-        timed = {
-            "judge": judge(project, f"{file.name} --concurrency {CONCURRENCY}"),
-            "sdk": loading,
-        }
-        whole, sdk = bench.time(timed).values()
-        work = f"`judge` through {name}, {CONCURRENCY} calls at once, less the SDK's import"
-        seconds = whole.seconds - sdk.seconds
-        bench.targets.append(Target(work, calls, seconds, "the ideal", ideal, TARGET))
-
-
-if __name__ == "__main__":
-    command_for(judging=report)()
+    yield grid("Judging", bench.at_each_size(_jobs))
+    project = bench.project(Shape(min(MOST_CALLS, bench.sizes[-1]), SHORT))
+    bench.targets += [_provider_target(bench, project, provider) for provider in _PROVIDERS]

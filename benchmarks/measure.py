@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,10 +15,9 @@ from typing import NamedTuple
 
 from benchmarks.terminal import Terminal
 
-PATIENCE_SECONDS = 4  # a job that has taken this long in all is not run again
+PATIENCE_SECONDS = 3  # a job that has taken this long in all is not run again
 _KEYS_A_RUN = 5
 _READING_SECONDS = 0.3  # the grading screen ignores a key that comes too soon
-_AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""}
 
 
 class Screen(NamedTuple):
@@ -55,26 +53,22 @@ class Timing(NamedTuple):
 
 
 def gradetui(words=""):
-    return [Path(sysconfig.get_path("scripts"), "gradetui"), *shlex.split(words)]
+    return ["gradetui", *shlex.split(words)]
 
 
 def python(code, *arguments):
-    return [sys.executable, "-c", code, *arguments]
-
-
-def timed_inside(setup, statement):
-    """A command for a job that times itself, leaving out Python's start and `setup`."""
-    clock = "time.perf_counter()"
-    return python(f"import time; {setup}; began = {clock}; {statement}; print({clock} - began)")
+    return ["python", "-c", code, *arguments]
 
 
 def best_of(jobs, runs):
     """Each named job's best time. Jobs take turns, so that a busy machine slows all alike."""
-    taken = {name: [] for name in jobs}
+    taken, spent = {name: [] for name in jobs}, dict.fromkeys(jobs, 0)
     for _ in range(runs):
         for name, job in jobs.items():
-            if sum(timing.seconds for timing in taken[name]) < PATIENCE_SECONDS:
+            if spent[name] < PATIENCE_SECONDS:
+                began = time.perf_counter()
                 taken[name].append(run(job))
+                spent[name] += time.perf_counter() - began
     return {
         name: Timing(
             min(timing.seconds for timing in timings),
@@ -111,7 +105,7 @@ def _run_command(job):
         process = subprocess.Popen(
             job.command,
             cwd=job.folder,
-            env=os.environ | _AS_INSTALLED | job.env,
+            env=os.environ | job.env,
             stdin=subprocess.DEVNULL,
             stdout=said if job.times_itself else subprocess.DEVNULL,
             stderr=said,
@@ -127,7 +121,7 @@ def _run_command(job):
 
 def _run_screen(job):
     ready, keys, painted = job.screen
-    with Terminal(job.command, env=_AS_INSTALLED | job.env, cwd=job.folder) as terminal:
+    with Terminal(job.command, env=job.env, cwd=job.folder) as terminal:
         seconds = terminal.wait_for_bytes(ready, timeout=120) - terminal.started
         repaints = []
         for key in (keys * _KEYS_A_RUN)[:_KEYS_A_RUN]:

@@ -11,7 +11,7 @@ class Target(NamedTuple):
     """Met when `ours` is at most `limit` times `other`. Both are seconds, unless in `unit`."""
 
     work: str
-    items: int | None
+    items: object  # how many, or their shape
     ours: float
     against: str
     other: float
@@ -43,7 +43,7 @@ def grid(title, columns, cell=time_and_memory):
         [name, *(cell(timings[name]) if name in timings else "" for timings in columns.values())]
         for name in names
     ]
-    return table(title, ["Work", *columns], rows)
+    return table(title, ["Work", *map(str, columns)], rows)
 
 
 def targets_table(targets):
@@ -54,7 +54,7 @@ def targets_table(targets):
     rows = [
         [
             target.work,
-            f"{target.items:,}" if target.items else "",
+            str(target.items),
             figure(target.ours, target.unit),
             f"{target.against}: {figure(target.other, target.unit)}",
             f"{target.ours / target.other:.2f}",

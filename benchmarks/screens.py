@@ -1,0 +1,100 @@
+"""Every screen through a real pseudo-terminal, beside datatui and a bare Textual app.
+
+A label's time includes its commit, and so depends on the disk: a commit alone is timed too.
+"""
+
+from functools import partial
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.bench import LARGE, SMALL
+from benchmarks.data import MARK, RECORD, SHORT, Shape
+from benchmarks.measure import Job, Screen
+from benchmarks.tables import Target, grid, milliseconds
+
+HUGE, HUGE_KEY_TARGET = 200_000, 10  # characters, and times a bare app's key
+LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
+_ITEM = MARK.encode()
+_GRADING = Screen(_ITEM, "pf")
+_READING_KEYS = {"Page": " ", "Sentence": "]", "Source": "m", "Zoom": "z"}
+_RIGHT_ARROW = "\x1b[C"
+_OPEN = "from gradetui.store.connect import open_session; session = open_session('work')"
+
+
+def _label(project, screen=_GRADING):
+    return project.job("label work --reviewer scripted", project.session("plain"), screen=screen)
+
+
+def _bare(project):
+    return Job(["python", Path(__file__).with_name("bare_app.py")], project.folder, screen=_GRADING)
+
+
+def _review(project):
+    return project.job(f"review {project.certified}", screen=Screen(b"Overview"))
+
+
+def _jobs(bench, project):
+    job, item = project.job, Screen(_ITEM)
+    return {
+        "home": job("", screen=Screen(b"Quit")),
+        "`explore`": job(
+            "explore work", project.session("plain"), screen=Screen(_ITEM, (_RIGHT_ARROW,))
+        ),
+        REVIEW: _review(project),
+        "`resolve`": job("resolve work --reviewer lead", project.disputed, screen=item),
+        "`spot-check`": job(
+            "spot-check work --reviewer lead",
+            project.session("judged"),
+            records=str(Path(RECORD).parent),
+            screen=item,
+        ),
+        LABEL: _label(project),
+        BARE: _bare(project),
+        **peers.screen_jobs(bench.peers, project),
+    }
+
+
+def _datatui_targets(shape, timings):
+    if peer := timings.get(peers.DATATUI):
+        label, start = timings[LABEL], 0.5 if shape.count >= LARGE else 1
+        yield Target("First item", shape, label.seconds, peers.DATATUI, peer.seconds, start)
+        yield Target("Key to next item", shape, label.key, peers.DATATUI, peer.key, 1)
+
+
+def _huge_targets(bench, outputs, line_breaks):
+    """Each reading key changes the screen every time, so any byte shows that it was painted."""
+    project = bench.project(Shape(SMALL, HUGE, line_breaks))
+    jobs = {BARE: _bare(project), "Label": _label(project)}
+    for name, keys in _READING_KEYS.items():
+        jobs[name] = _label(project, Screen(_ITEM, keys, painted=b"\x1b"))
+    timings = bench.time(jobs)
+    bare = timings.pop(BARE).key
+    for name, timing in timings.items():
+        yield Target(f"{name} key, {outputs}", SMALL, timing.key, BARE, bare, HUGE_KEY_TARGET)
+
+
+def report(bench):
+    found = bench.at_each_size(partial(_jobs, bench))
+    yield grid("Screens, until the first paint", found)
+    keyed = {
+        shape: {name: timing for name, timing in timings.items() if timing.keys}
+        for shape, timings in found.items()
+    }
+    yield grid("From a key to the next item", keyed, cell=lambda timing: milliseconds(timing.key))
+    for shape, timings in found.items():
+        bench.targets += _datatui_targets(shape, timings)
+    bench.require_linear(found, REVIEW, _review)
+    if bench.long:
+        for outputs, line_breaks in (("200 KB", True), ("200 KB in one line", False)):
+            bench.targets += _huge_targets(bench, outputs, line_breaks)
+
+    project = bench.project(Shape(SMALL, SHORT))
+    others = {
+        "A commit alone": project.statement(
+            "session.set_settings(benchmark=1)", project.session("plain"), setup=_OPEN
+        ),
+        "`demo`, until it waits for a key": project.job(
+            "demo --folder out/demo", screen=Screen(b"Press any key")
+        ),
+    }
+    yield grid("Beside the screens", {"Time": bench.time(others)})
