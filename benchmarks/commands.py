@@ -59,6 +59,6 @@ def report(bench):
         bench.targets.append(Target(work, LARGE_SHORT, both, peers.KEEPER_CHECK, keeper, 0.33))
     bench.compare(found, LARGE_SHORT, VERIFY, peers.KEEPER_GATE, 0.33)
 
-    sizeless = {"None": bench.time(_sizeless_jobs(bench.project(Shape(SMALL, SHORT))))}
+    sizeless = {"Any": bench.time(_sizeless_jobs(bench.project(Shape(SMALL, SHORT))))}
     yield grid("Commands that read no session", sizeless)
-    bench.compare(sizeless, "None", HELP, CLICK, 2)
+    bench.compare(sizeless, "Any", HELP, CLICK, 2)

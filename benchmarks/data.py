@@ -50,7 +50,7 @@ class Shape(NamedTuple):
 
     count: int
     chars: int
-    line_breaks: bool = True
+    markup: tuple = ("\n",)  # what comes among the words
 
     def __str__(self):
         return f"{self.count:,} long" if self.chars == LONG else f"{self.count:,}"
@@ -60,11 +60,10 @@ def criteria_text(criteria):
     return json.dumps({"approved": _APPROVED, "criteria": criteria})
 
 
-def rows(count, chars, line_breaks=True):
+def rows(shape):
     """People pass 60% of the outputs, and the judge differs from them on 3%."""
-    chance = random.Random(1)
-    words = [*_WORDS.split(), "\n"] if line_breaks else _WORDS.split()
-    text = " ".join(chance.choices(words, k=20_000 + chars))
+    (count, chars, markup), chance = shape, random.Random(1)
+    text = " ".join(chance.choices([*_WORDS.split(), *markup], k=20_000 + chars))
     for number in range(count):
         start, human = chance.randrange(len(text) - chars), chance.random() < 0.6
         yield {
@@ -123,7 +122,7 @@ class Project:
         return keep_as
 
     def rows(self):
-        return rows(*self.shape)
+        return rows(self.shape)
 
     def file(self, name, text):
         (self.folder / name).write_text(text)

@@ -4,11 +4,12 @@ A label's time includes its commit, and so depends on the disk: a commit alone i
 """
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.bench import LARGE, SMALL
-from benchmarks.data import MARK, RECORD, SHORT, Shape
+from benchmarks.data import MARK, RECORD, RUBRIC, SHORT, Shape, write_table
 from benchmarks.measure import Job, Screen
 from benchmarks.tables import Target, grid, milliseconds
 
@@ -17,6 +18,14 @@ LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
 _ITEM = MARK.encode()
 _GRADING = Screen(_ITEM, "pf")
 _READING_KEYS = {"Page": " ", "Sentence": "]", "Source": "m", "Zoom": "z"}
+_HUGE_OUTPUTS = {
+    "200 KB of Markdown": (
+        *("\n\n## Status\n\n", "\n-", "**settled**", "`ACSP`"),
+        "\n\n| Bank | Sum |\n| --- | --- |\n| Ours | 12 |\n\n",
+    ),
+    "200 KB in one line": (),
+}
+_REWORDED = "id: status\nquestion: Is the payment's status reported correctly, and in full?\n"
 _RIGHT_ARROW = "\x1b[C"
 _OPEN = "from gradetui.store.connect import open_session; session = open_session('work')"
 
@@ -35,6 +44,11 @@ def _review(project):
 
 def _jobs(bench, project):
     job, item = project.job, Screen(_ITEM)
+    known = ({**row, "input": "Is it late?"} for row in islice(project.rows(), SMALL))
+    write_table(project.folder / "known.csv", known)
+    project.prepare(f"new known known.csv {RUBRIC}")
+    rewording = f"import rubric work {project.file('reworded.yaml', _REWORDED)} --yes"
+    reworded = project.prepare(rewording, project.disputed, keep_as="reworded")
     return {
         "home": job("", screen=Screen(b"Quit")),
         "`explore`": job(
@@ -49,6 +63,12 @@ def _jobs(bench, project):
             screen=item,
         ),
         LABEL: _label(project),
+        "`label`, two sessions": job(
+            "label work known --reviewer scripted", project.session("plain"), screen=_GRADING
+        ),
+        "`label --reconfirm`": job(
+            "label work --reviewer first --reconfirm", reworded, screen=item
+        ),
         BARE: _bare(project),
         **peers.screen_jobs(bench.peers, project),
     }
@@ -61,9 +81,9 @@ def _datatui_targets(shape, timings):
         yield Target("Key to next item", shape, label.key, peers.DATATUI, peer.key, 1)
 
 
-def _huge_targets(bench, outputs, line_breaks):
+def _huge_targets(bench, outputs, markup):
     """Each reading key changes the screen every time, so any byte shows that it was painted."""
-    project = bench.project(Shape(SMALL, HUGE, line_breaks))
+    project = bench.project(Shape(SMALL, HUGE, markup))
     jobs = {BARE: _bare(project), "Label": _label(project)}
     for name, keys in _READING_KEYS.items():
         jobs[name] = _label(project, Screen(_ITEM, keys, painted=b"\x1b"))
@@ -85,8 +105,8 @@ def report(bench):
         bench.targets += _datatui_targets(shape, timings)
     bench.require_linear(found, REVIEW, _review)
     if bench.long:
-        for outputs, line_breaks in (("200 KB", True), ("200 KB in one line", False)):
-            bench.targets += _huge_targets(bench, outputs, line_breaks)
+        for outputs, markup in _HUGE_OUTPUTS.items():
+            bench.targets += _huge_targets(bench, outputs, markup)
 
     project = bench.project(Shape(SMALL, SHORT))
     others = {

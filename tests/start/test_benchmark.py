@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from benchmarks.data import SHORT, rows
+from benchmarks.data import SHORT, Shape, rows
 from benchmarks.samples import SAMPLES
 from gradetui.items import as_text
 from gradetui.workflows.files.reading import ReadOptions, read_items
@@ -29,7 +29,7 @@ def test_every_job_of_the_benchmark_runs(parts, works):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_each_sample_gives_back_the_outputs_that_it_was_made_from(kind, tmp_path):
     sample = SAMPLES[kind]
-    file = sample.write(tmp_path, rows(8, SHORT), 8)
+    file = sample.write(tmp_path, rows(Shape(8, SHORT)), 8)
     items = list(read_items(tmp_path / file, ReadOptions()))
     assert len(items) == (2 if sample.of_spans else 8)
     for number, item in enumerate(items):
