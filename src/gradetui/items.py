@@ -64,7 +64,12 @@ class Fields(Struct, kw_only=True, omit_defaults=True):
     output: Content | None = None
 
     def shown(self, show: Collection[ShownField]) -> Shown:
-        return Shown(*[getattr(self, name) if name in show else None for name in SHOWN_FIELDS])
+        return Shown(
+            self.input if "input" in show else None,
+            self.context if "context" in show else None,
+            self.expected if "expected" in show else None,
+            self.output if "output" in show else None,
+        )
 
 
 class Item(Fields, kw_only=True):

@@ -1,6 +1,7 @@
 """Cards: the distinct things that a rubric asks about, in the seeded order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -59,6 +60,17 @@ def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int
         content_hashes,
     )
     session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [dealt, stored.key])
+
+
+@contextmanager
+def queue_indexed_last(session: Session) -> Iterator[None]:
+    """For filling a new session: one sort is quicker than keeping the queue in order throughout."""
+    with session.write():
+        query = "SELECT sql FROM sqlite_master WHERE name = 'cards_wanted'"
+        [(create,)] = session.db.execute(query)
+        session.db.execute("DROP INDEX cards_wanted")
+        yield
+        session.db.execute(create)
 
 
 def cards_in_order(session: Session, stored: StoredRubric, *, answered: bool = False) -> list[Card]:

@@ -59,7 +59,7 @@ def unlabelled_verdicts(
 def text_keys(session: Session, stored: StoredRubric) -> dict[str, str]:
     """The text key of each answered card, by content hash, where the two differ."""
     rows = session.db.execute(
-        """SELECT DISTINCT content_hash, text_key FROM answers CROSS JOIN cards ON key = card
+        """SELECT content_hash, text_key FROM answers CROSS JOIN cards ON key = card
         WHERE rubric = ? AND text_key NOT NULL""",
         [stored.key],
     )

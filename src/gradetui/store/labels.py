@@ -13,7 +13,7 @@ from gradetui.store.session import Session
 
 # A new event is timed after the card's answers, so it is the latest even if a clock has gone back.
 _INSERT_EVENTS = """
-INSERT INTO labels
+INSERT OR FAIL INTO labels
     (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
 SELECT uuid, key, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds,
     coalesce(at, (SELECT max(now, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))

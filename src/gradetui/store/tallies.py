@@ -1,5 +1,6 @@
 """Counts for `status`."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from gradetui.labels import Label
@@ -15,16 +16,17 @@ def cards_wanting_labels(session: Session, stored: StoredRubric) -> int:
 
 def reviewers_work(
     session: Session, stored: StoredRubric
-) -> list[tuple[str, str, Label, float | None]]:
-    """For each current label: its reviewer's key and name, the label, and the seconds it took."""
-    return session.db.execute(
+) -> Counter[tuple[str, str, Label, float | None]]:
+    """The current labels, counted by reviewer's key and name, label, and the seconds it took."""
+    rows = session.db.execute(
         """SELECT labels.reviewer_key, reviewer, labels.label, seconds
         FROM answers CROSS JOIN labels ON labels.key = event
         CROSS JOIN cards ON cards.key = answers.card
         WHERE rubric = ? AND item NOT NULL AND answers.queue = 'sample' AND answers.label NOT NULL
         """,
         [stored.key],
-    ).fetchall()
+    )
+    return Counter(rows)
 
 
 def cards_by_model(session: Session, stored: StoredRubric) -> dict[str | None, int]:

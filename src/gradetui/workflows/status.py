@@ -122,12 +122,12 @@ def _rubric_status(state: RubricState) -> RubricStatus:
 def _reviewers(session: Session, stored: StoredRubric) -> list[ReviewerStatus]:
     names: dict[str, str] = {}
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    seconds = defaultdict(list)
-    for key, name, label, taken in tallies.reviewers_work(session, stored):
+    seconds: defaultdict[str, list[float]] = defaultdict(list)
+    for (key, name, label, taken), count in tallies.reviewers_work(session, stored).items():
         names.setdefault(key, name.strip())
-        labels[key][label] += 1
+        labels[key][label] += count
         if taken is not None:
-            seconds[key].append(taken)
+            seconds[key] += [taken] * count
     return [
         ReviewerStatus(name, labels[key].total(), habits(labels[key], seconds[key]))
         for key, name in sorted(names.items())

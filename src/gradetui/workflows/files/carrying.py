@@ -43,6 +43,7 @@ def carry_labels(session: Session, like: str | Path) -> int:
     Labels for outputs that this session lacks wait in it, for a week in which they come back.
     """
     with open_session(like) as earlier, earlier.read(), session.write():
+        earlier.use_small_cache()
         labels = [*waiting_labels(session), *waiting_labels(earlier)]
         for before in (*active_rubrics(earlier), *retired_rubrics(earlier)):
             wording_key = before.rubric.wording_key
@@ -82,17 +83,22 @@ def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[
                     variants[label.text_key].add(label.event.content_hash)
         events = []
         for content_hash, text_key in text_keys(session, stored):
-            alike = [text_key, *sorted(variants.get(text_key, ()))]
-            found = [content_hash] if content_hash in histories else alike
-            if found := [one for one in found if one in histories]:
-                # Where the text was labelled in several spellings, a fail must not be the one lost.
-                source = max(found, key=lambda one: "fail" in _current(histories[one]))
+            source: str | None = content_hash
+            if content_hash not in histories:
+                source = _worst([text_key, *sorted(variants.get(text_key, ()))], histories)
+            if source:
                 events += [_for_content(event, content_hash) for event in histories[source]]
                 carried += len(_current(histories[source]))
                 placed[wording_key].add(source)
         add_events(session, stored, events)
     rest = [one for one in labels if one.event.content_hash not in placed[one.wording_key]]
     return carried, rest
+
+
+def _worst(spellings: list[str], histories: Mapping[str, list[LabelEvent]]) -> str | None:
+    """Of one text's content hashes, the one whose labels to take. A fail must not be lost."""
+    labelled = [one for one in spellings if one in histories]
+    return max(labelled, key=lambda one: "fail" in _current(histories[one]), default=None)
 
 
 def _current(history: Sequence[LabelEvent]) -> list[str]:

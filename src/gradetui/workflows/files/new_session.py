@@ -12,7 +12,7 @@ from gradetui.errors import InputError
 from gradetui.formats.memory import Source, is_path
 from gradetui.items import SHOWN_FIELDS, Shown, as_text
 from gradetui.rubric import Rubric
-from gradetui.store.cards import Coverage, coverage
+from gradetui.store.cards import Coverage, coverage, queue_indexed_last
 from gradetui.store.connect import create_session, memory_session, open_session, session_path
 from gradetui.store.items import all_items, keys_without_output
 from gradetui.store.rubrics import active_rubrics, add_rubric, with_stored_text
@@ -69,14 +69,15 @@ def new_session(
         for rubric in resolved:
             add_rubric(session, rubric)
         note_rubric_files(session, rubrics, like)
-        imported = load_files(
-            session,
-            sources,
-            options,
-            progress,
-            carry_labels=lambda: 0 if like is None else carry_labels(session, like),
-            is_stored=stored_literally(earlier) if earlier else None,
-        )
+        with queue_indexed_last(session):
+            imported = load_files(
+                session,
+                sources,
+                options,
+                progress,
+                carry_labels=lambda: 0 if like is None else carry_labels(session, like),
+                is_stored=stored_literally(earlier) if earlier else None,
+            )
         carried_verdicts = 0 if like is None else carry_verdicts(session, like)
         imported.self_judged = self_judged(session)
         covered = [
