@@ -75,8 +75,10 @@ class Verification(Struct):
 class Certificates:
     """A project's records. The labels in `sessions` and in its own can overrule them."""
 
-    def __init__(self, folder: Path, sessions: Sequence[Session] = ()) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path, sessions: Sequence[Session] = (), ignoring: Sequence[Session] = ()
+    ) -> None:
+        self.folder, self._ignored = folder, ignoring
         self.history = ProjectHistory(folder, sessions)
 
     def check(self, rubric: Rubric, judge: Judge, *, from_file: bool = False) -> Verification:
@@ -186,7 +188,7 @@ class Certificates:
         was_certified = history.latest is not None and history.latest.outcome == "certified"
         with ExitStack() as stack:
             others = []
-            for path in self.history.other_sessions(own, since):
+            for path in self.history.other_sessions([*own, *self._ignored], since):
                 with ExitStack() as opened:
                     try:
                         session = opened.enter_context(open_session(path, OTHERS_LOCK_WAIT))

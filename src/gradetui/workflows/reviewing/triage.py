@@ -76,7 +76,7 @@ class Triage:
             source, self.criteria, self.pinned, where_option=None, mark_questions=True
         )
         # Without this session, whose sealed labels would show by overruling the judge.
-        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS)
+        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS, ignoring=[session])
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         evidence = {}
