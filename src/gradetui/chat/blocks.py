@@ -32,6 +32,7 @@ _TYPE_OF_KEY = {
 _ATTACHMENT_TYPE = re.compile(r"(?:input_|output_)?(image|audio|video|file|document|blob|uri)")
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_UI_CALL_KEYS = ("toolCallId", "toolInvocation")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "inputParameters", "parameters")
 _BLOCK_ENVELOPE = re.compile(r"(^|_)(id|signature|model|usage|index)$|^(encrypted_|cache_control)")
 _TEXT_KEYS = {"type", "text", "content", "refusal", "citations", "annotations", "logprobs"}
@@ -50,7 +51,18 @@ def is_call(block: dict[str, Any]) -> bool:
     kind = block_type(block)
     if kind == "function":
         return "arguments" in object_at(block, "function")
-    return _CALL_TYPE.fullmatch(kind) is not None
+    return _CALL_TYPE.fullmatch(kind) is not None or _is_ui_call(block)
+
+
+def _is_ui_call(block: dict[str, Any]) -> bool:
+    """A part of a message in Vercel's AI SDK UI, whose type is `tool-NAME` or `dynamic-tool`."""
+    kind = block_type(block)
+    is_tool = kind.startswith("tool-") or kind == "dynamic-tool"
+    return (
+        is_tool
+        and kind not in ("tool-result", "tool-error")
+        and not block.keys().isdisjoint(_UI_CALL_KEYS)
+    )
 
 
 def is_result(block: dict[str, Any]) -> bool:
@@ -61,13 +73,15 @@ def read_call(entry: Any) -> ToolCall:
     """A call in any API's form, or a bare name."""
     if type(entry) is not dict:
         return ToolCall(entry if type(entry) is str else "")
-    inner = object_at(entry, "function", "custom", "tool_call") or entry
+    inner = object_at(entry, "function", "custom", "tool_call", "toolInvocation") or entry
     if type(spelled := parsed(entry.get("value"))) is dict:  # as LLaMA-Factory writes a call
         inner = spelled
     kind = block_type(entry)
     name = text_at(inner, "name", "tool_name", "toolName", "tool", "function")
     if not name and kind.endswith("_call") and kind not in ("tool_call", "function_call"):
         name = kind.removesuffix("_call")  # a tool that the provider runs, such as web_search
+    if not name and kind != "tool-call" and _is_ui_call(entry):
+        name = kind.removeprefix("tool-")
     arguments = first_of(inner, *_ARGUMENT_KEYS, "tool_input", "action", "queries", "code")
     return ToolCall(name, parsed(arguments))
 

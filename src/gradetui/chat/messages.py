@@ -16,7 +16,7 @@ _NAMES_OF_ROLE = {
 _ROLES = {name: role for role, names in _NAMES_OF_ROLE.items() for name in names.split()}
 _CLASS_ENDING = re.compile(r"(message)?(chunk)?$")
 _CONTENT_KEYS = ("content", "parts", "contents", "value", "text", "message", "refusal")
-_CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
+_CALL_KEYS = ("tool_calls", "toolCalls", "toolInvocations", "function_call")
 _OTHER_MESSAGE_KEYS = ("name", "status", "example", "artifact", "invalid_tool_calls", "is_error")
 _SOURCE_KEYS = ("sources", "citations", "references")
 # `speaker`, `from` and `type` also occur in plain data, so they need a content key to match.

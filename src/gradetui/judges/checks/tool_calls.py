@@ -1,5 +1,6 @@
 """The checks on an agent's tool calls: `allowed_tools`, `required_tools` and `max_steps`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from gradetui.chat import (
     CALL_FIELDS,
     ToolCall,
+    Turn,
     as_messages,
     read_call,
     read_chat,
@@ -35,6 +37,7 @@ _NO_RECORD = unknown("there is no record of its tool calls")
 _NAMELESS = unknown("a tool call has no name")
 # Columns in which an agent's own steps are kept, as opposed to the steps expected of it.
 _STEP_COLUMNS = {"metadata", "messages", "steps", "intermediate_steps", "trajectory", "trace"}
+_CALL_MARKUP = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"executable_?[cC]ode":')
 
 
 class RecordedCalls(NamedTuple):
@@ -60,9 +63,22 @@ def recorded_calls(item: Item) -> RecordedCalls:
         in_answer = tool_calls(replace(item, input=as_messages(asked[last_user + 1 :])))
     holders = [value for name, value in item.metadata.items() if name.casefold() in _STEP_COLUMNS]
     buried = [*_calls_inside(holders if answered else [item.output, *holders])]
-    if more := [call for call in buried if not _is_among(call, in_chat or [])]:
+    more = [call for call in buried if not _is_among(call, in_chat or [])]
+    if more := more + _unrecorded(answered, [*(in_chat or []), *more]):
         return RecordedCalls([*(in_chat or []), *more], [*(in_answer or []), *more])
     return RecordedCalls(in_chat or [], in_answer)
+
+
+def _unrecorded(turns: list[Turn], known: list[ToolCall]) -> list[ToolCall]:
+    """Calls that left only a trace: a result with no call, or markup left in the text."""
+    names = {call.name for call in known}
+    found = []
+    for turn in turns:
+        if turn.result and not (turn.result.name in names if turn.result.name else known):
+            found.append(ToolCall(turn.result.name))
+        elif turn.role == "assistant" and not turn.calls and _CALL_MARKUP.search(turn.text):
+            found.append(ToolCall(""))
+    return found
 
 
 def calls_in_field(value: Any) -> RecordedCalls:
