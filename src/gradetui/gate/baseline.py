@@ -18,12 +18,14 @@ from gradetui.gate.case_results import (
 from gradetui.gate.cases import same_question
 from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import BaselineComparison, RunFacts
-from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import Ruling, RunRow
+from gradetui.gate.evidence import CriterionEvidence, RowResult
+from gradetui.gate.outcomes import Outcome, Ruling, RunRow
 from gradetui.text import percent, plural
 
 LEFT_OUT = "the baseline has this case, and the run lacks it"
 OWN_BASELINE = "the baseline is this same run"
+_JUDGE_FAILED = Outcome("fail", by="judge")
+_ROUNDING = Fraction(1, 10**12)  # a stored drop is a float
 
 
 class Baseline(Struct, kw_only=True, dict=True):
@@ -33,6 +35,7 @@ class Baseline(Struct, kw_only=True, dict=True):
     results: CaseResults | None = None
     problem: str | None = None
     kept: str | None = None  # the kept decision that it came from
+    is_optional: bool = False  # under `baseline: none`, so it counts only where comparable
     rows: list[RunRow] = []  # of a run, whose cases have names; only those dropped are needed
 
     @cached_property
@@ -45,7 +48,7 @@ def left_out(baseline: Baseline, rows: Sequence[RunRow], ids: Sequence[str]) -> 
     """A row for each output of a case that the baseline has and the run lacks."""
     present = {case_hash(row.case) for row in rows} if baseline.results else set()
     lacking = [case for case in baseline.questions if case not in present]
-    if not (lacking and baseline.results):
+    if baseline.is_optional or not (lacking and baseline.results):
         return []
     if baseline.rows:
         gone = (row for row in baseline.rows if case_hash(row.case) not in present)
@@ -65,6 +68,13 @@ def compare(
     criterion_id: str, now: CriterionEvidence, baseline: Baseline, is_pinned: bool
 ) -> BaselineComparison | None:
     """A case counts as its worst repeat."""
+    found = _compare(criterion_id, now, baseline, is_pinned)
+    return None if baseline.is_optional and found and not found.comparable else found
+
+
+def _compare(
+    criterion_id: str, now: CriterionEvidence, baseline: Baseline, is_pinned: bool
+) -> BaselineComparison | None:
     if baseline.results is None:
         reasons = [baseline.problem] if baseline.problem and baseline.facts else []
         return BaselineComparison(comparable=False, reasons=reasons) if reasons else None
@@ -139,6 +149,43 @@ def hold_to_max_drop(
     if most > max_drop:
         return "unknown", f"Unknowns could hide a fall of {_points(most)} points, {allowed}."
     return "pass", ""
+
+
+def hold_overturns_to_max_drop(
+    criterion_id: str,
+    max_drop: float,
+    now: CriterionEvidence,
+    baseline: Baseline,
+    comparison: BaselineComparison | None,
+) -> Ruling:
+    """Taking the judge's false alarms out of one run alone would hide a drop.
+
+    So as many of the baseline's unchecked fails as were overturned here may be false alarms too.
+    """
+    if not (now.reviews and baseline.results and comparison and comparison.before):
+        return "pass", ""
+    assert comparison.drop is not None
+    shared, _ = _shared_cases(now, baseline, baseline.results.letters_of(criterion_id))
+    results = [(row, outcome) for row, outcome in now.deciding() if row.case in shared]
+    as_judged = [
+        (row, _JUDGE_FAILED if any(one.overturned(row) for one in now.reviews) else outcome)
+        for row, outcome in results
+    ]
+    lift = _least_rate(results) - _least_rate(as_judged)
+    unchecked = baseline.results.criteria[criterion_id].unchecked_fails
+    hidden = min(lift, Fraction(unchecked, comparison.before.total))
+    most = exactly(comparison.drop[1])
+    if not most <= exactly(max_drop) < most + hidden - _ROUNDING:
+        return "pass", ""
+    return "unknown", (
+        "It stays within max_drop only because people overturned the judge's fails, and nobody "
+        "checked the baseline's. Have those graded too, with `gradetui label OLD_RUN --disputed`, "
+        "and give that run to --baseline."
+    )
+
+
+def _least_rate(results: Sequence[RowResult]) -> Fraction:
+    return rate_by_case(letters_by_case(results).values())[0]
 
 
 def _points(drop: float) -> str:

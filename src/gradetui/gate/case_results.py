@@ -16,6 +16,7 @@ NOT_COVERED = "-"
 class CriterionLetters(Struct):
     instruments: dict[str, str | None]  # hashes of the check, rubric and judge that gave them
     letters: str  # a word for each case, with p, f or u for each repeat
+    unchecked_fails: int = 0  # a judge's, on outputs that have no label
 
 
 class CaseResults(Struct):
@@ -49,7 +50,7 @@ def case_results(rows: Iterable[RunRow], evidence: Mapping[str, CriterionEvidenc
     for id, found in evidence.items():
         letters = letters_by_case(zip(found.rows, found.outcomes, strict=True))
         words = " ".join(letters.get(case, NOT_COVERED) for case in questions)
-        criteria[id] = CriterionLetters(found.instruments, words)
+        criteria[id] = CriterionLetters(found.instruments, words, found.unchecked_fails)
     return CaseResults(" ".join(map(case_hash, questions)), " ".join(questions.values()), criteria)
 
 

@@ -29,6 +29,7 @@ class CaseMarks(Struct, kw_only=True):
     regressions: list[str]
     repeats: int
     holdout: list[str]  # the lowest few, enough to recognise it after some cases have changed
+    files: str | None = None  # of those that the cases' assertions name
 
 
 class Pinned(Struct, kw_only=True, dict=True):
@@ -39,6 +40,7 @@ class Pinned(Struct, kw_only=True, dict=True):
     holdout: set[str]
     repeats: int | None
     columns: set[str]  # every metadata key of the cases, case-folded
+    files: str | None = None  # the hash of those that the cases' assertions name
 
     def decides(self, name: str) -> bool:
         return not self.holdout or name in self.holdout
@@ -72,6 +74,7 @@ class Pinned(Struct, kw_only=True, dict=True):
             regressions=sorted(pinned_hash([self.cases[name]])[:16] for name in added),
             repeats=self.repeats or 1,
             holdout=[mark[:12] for mark in nsmallest(_HOLDOUT_MARKS, questions)],
+            files=self.files,
         )
 
 
@@ -98,7 +101,7 @@ def failed_before(case: Item) -> tuple[str, ...] | None:
     if origin_of(case):
         failed = case.metadata[REGRESSION].get("failed")
         return tuple(map(as_text, failed)) if isinstance(failed, list) else ()
-    return () if (case.group or "").casefold() == REGRESSION else None
+    return () if (case.group or "").strip().casefold().removesuffix("s") == REGRESSION else None
 
 
 def gap_of(item: Item, case: Item | None) -> str | None:

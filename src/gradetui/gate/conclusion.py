@@ -43,6 +43,21 @@ def unmet_requirements(criteria: Criteria, run: RunFacts) -> str | None:
     return " ".join(lacking) or None
 
 
+def unchecked_regressions(criteria: Criteria, rows: Sequence[RunRow], unpinned: int) -> str | None:
+    """Why `regressions: must_pass` would let a regression case through unseen, if it would."""
+    if not criteria.regressions_must_pass:
+        return None
+    if unpinned:
+        cases = plural(unpinned, "regression case")
+        return f"The run has {cases} that the pinned cases lack: pin the newer version in `cases:`."
+    if uncovered := {
+        row.case for row in rows if row.failed_before is not None and not row.criteria
+    }:
+        cases = plural(len(uncovered), "regression case")
+        return f"No criterion covers {cases}, and each must pass: correct the tags or `applies_to`."
+    return None
+
+
 def conclude(
     assessed: Assessed,
     context: RunContext,
@@ -54,6 +69,7 @@ def conclude(
     warnings: Iterable[str],
     now: datetime,
     text: bool,
+    unjudged: int = 0,
 ) -> Decision:
     results = [result for result, _ in assessed]
     status, reason = _changed(criteria) if criteria.changed else _ruling(results)
@@ -77,7 +93,7 @@ def conclude(
         regressions=sorted({case for result in results for case in result.regressions}),
         uncovered=sum(not row.criteria and row.key is not None for row in rows),
     )
-    decision.statement = _statement(decision)
+    decision.statement = _statement(decision, unjudged)
     return decision
 
 
@@ -116,7 +132,7 @@ def _ids(results: Iterable[CriterionResult], status: str) -> str:
     )
 
 
-def _statement(decision: Decision) -> str:
+def _statement(decision: Decision, unjudged: int) -> str:
     """Which candidate passed which checks on which cases under which criteria."""
     run, cases = decision.run, decision.cases
     model = f" (model {run.model})" if run.model else ""
@@ -124,11 +140,14 @@ def _statement(decision: Decision) -> str:
     on += f" of set {cases.version}" if cases.version else " that the run itself supplied"
     on += f", from rows where {' and '.join(run.where)}" if run.where else ""
     passed, failed = _ids(decision.criteria, "pass"), _ids(decision.criteria, "fail")
+    unknown = [*_still_unknown(decision)]
+    if unjudged:
+        unknown.append(f"the llm-rubric of {plural(unjudged, 'output')}, which no criterion judges")
     return (
         f"Under criteria {decision.criteria_file.version}, on {on}, "
         f"{run.candidate or run.name}{model} passed "
         f"{passed or 'no criterion'}{f' and failed {failed}' if failed else ''}. "
-        f"Still unknown: {'; '.join(_still_unknown(decision)) or 'nothing on these cases'}. "
+        f"Still unknown: {'; '.join(unknown) or 'nothing on these cases'}. "
         "This says nothing of other cases or behaviours."
     )
 

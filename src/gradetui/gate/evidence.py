@@ -25,6 +25,7 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
     labelled: int = 0
     overrides: list[Override] = []
     reviews: list[JudgeReview] = []
+    unchecked_fails: int = 0  # a judge's, on outputs that have no label
     flagged: list[RowResult] = []  # what a heuristic without a certificate failed
     spot_checks_due: dict[str, str] = {}  # the command to run, by judge
     # Hashes of what the outcomes came from, by name. Two runs compare only where these are equal.

@@ -182,6 +182,8 @@ def _cases_changes(was: CaseMarks | None, now: CaseMarks | None) -> Iterator[str
         yield "the pinned cases differ by more than new regression cases"
     if lost := len(set(was.regressions) - set(now.regressions)):
         yield f"{plural(lost, 'regression case is', 'regression cases are')} gone or changed"
+    if was.files and now.files and was.files != now.files:
+        yield "a file that the cases' assertions name has changed"
     if was.repeats != now.repeats:
         yield f"repeats was {was.repeats}"
 

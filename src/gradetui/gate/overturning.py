@@ -18,6 +18,14 @@ class JudgeReview(Struct):
     missed: int  # the certificate's fp: outputs that the judge passed and people failed
     caught: int  # its tn: outputs that both failed
 
+    def overturned(self, row: RunRow) -> bool:
+        key = row.key or 0
+        return self.verdicts.get(key) == "fail" and self.labels.get(key) == "pass"
+
+    @property
+    def unchecked_fails(self) -> int:
+        return sum(got == "fail" and key not in self.labels for key, got in self.verdicts.items())
+
 
 def hidden_fails(review: JudgeReview, rows: Iterable[RunRow]) -> Fraction:
     """How many of the passes that nobody checked are likely to be misses."""

@@ -7,7 +7,7 @@ from math import ceil
 
 from msgspec import Struct, field
 
-from gradetui.gate.baseline import Baseline, compare, hold_to_max_drop
+from gradetui.gate.baseline import Baseline, compare, hold_overturns_to_max_drop, hold_to_max_drop
 from gradetui.gate.case_results import letters_by_case, rate_by_case
 from gradetui.gate.check import BUILT_IN
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
@@ -46,8 +46,12 @@ def assess(
         rulings += _against_uneven_repeats(criterion, evidence)
     if criterion.every_slice and counts.total:
         rulings += against_every_slice(criterion, slices)
-    if criterion.max_drop is not None:
-        rulings.append(hold_to_max_drop(criterion.max_drop, comparison, context.baseline.problem))
+    if (max_drop := criterion.max_drop) is not None:
+        baseline = context.baseline
+        rulings.append(hold_to_max_drop(max_drop, comparison, baseline.problem))
+        rulings.append(
+            hold_overturns_to_max_drop(criterion.id, max_drop, evidence, baseline, comparison)
+        )
     if criteria.regressions_must_pass:
         rulings[:0] = _against_regressions(regressions)
     rulings += [("unknown", doubt) for doubt in _doubts(evidence, hidden_fails)]

@@ -52,6 +52,28 @@ def assertion_types(assertions: list[Any]) -> Iterator[str]:
             yield _type_of(assertion)
 
 
+def assertion_files(assertions: list[Any]) -> Iterator[str]:
+    """Each `file://` value of the code assertions, those of a set included."""
+    for assertion in assertions:
+        if _type_of(assertion) == "assert-set" and isinstance(assertion.get("assert"), list):
+            yield from assertion_files(assertion["assert"])
+        elif _type_of(assertion).removeprefix("not-") in RUNNABLE_TYPES:
+            value = assertion.get("value")
+            values = value if isinstance(value, list) else [value]
+            yield from (one for one in values if isinstance(one, str) and one.startswith(_FILE))
+
+
+def file_contents(value: str, folders: Sequence[Path]) -> object:
+    """What a `file://` value stands for, to be hashed. None if it cannot be read."""
+    try:
+        grader = find_grader(value, folders)
+        if grader.path.suffix == ".py":
+            return grader.parts()
+        return grader.path.read_text("utf-8-sig").strip()
+    except (InputError, OSError, UnicodeDecodeError):
+        return None
+
+
 def is_judged_only(item: Item) -> bool:
     return set(assertion_types(assertions_of(item))) == {JUDGED_TYPE}
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+
+from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError, InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
@@ -67,7 +69,7 @@ class BaselineFinder:
                 if earlier.criteria_file.version == written.version:
                     name = earlier.run.candidate or earlier.run.name
                     return Baseline(problem=_NOT_FIRST.format(name))
-            return Baseline()
+            return self._last_if_comparable()
         return self._named(written.baseline, options, self._criteria.path)
 
     def _releases(self) -> dict[Path, KeptDecision]:
@@ -75,10 +77,23 @@ class BaselineFinder:
         kept = self._kept.items()
         return {path: one for path, one in kept if one.open and not self._is_own(one.run)}
 
+    def _last_release(self) -> Path | None:
+        """Another criteria file's, such as a nightly's, serves only if this file has none."""
+        name = self._criteria.path.name
+        ours = {p for p, one in self._kept.items() if _file_name(one) == name and one.open}
+        return next((path for path in self._releases() if path in ours or not ours), None)
+
+    def _last_if_comparable(self) -> Baseline:
+        """A new version that still says `baseline: none` starts afresh only where it must."""
+        has_max_drop = any(one.max_drop is not None for one in self._criteria.written.criteria)
+        newest = self._last_release() if has_max_drop else None
+        found = self._from_kept(newest) if newest else Baseline()
+        return replace(found, is_optional=True) if found.results else Baseline()
+
     def _named(self, name: str | Path, options: ReadOptions, file: Path | None = None) -> Baseline:
         """`file` is the criteria file that gave the name, and that its paths are relative to."""
         if id_key(str(name)) == LAST_RELEASE:
-            if newest := next(iter(self._releases()), None):
+            if newest := self._last_release():
                 return self._from_kept(newest)
             is_only = any(one.open for one in self._kept.values())
             return Baseline(problem=_ONLY_ITSELF if is_only else _NONE_KEPT)
@@ -145,6 +160,10 @@ class BaselineFinder:
         run = self._run.facts
         renamed = run.session is None and run.candidate not in (None, kept.candidate)
         return kept.id == run.id and not renamed
+
+
+def _file_name(kept: KeptDecision) -> str:
+    return PureWindowsPath(kept.criteria_file.path).name  # which reads either kind of slash
 
 
 def _origin(run: Run) -> tuple[object, ...]:

@@ -3,6 +3,8 @@
 import shlex
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from gradetui.errors import suggest
 from gradetui.formats.criteria_file import LoadedCriterion
 from gradetui.gate.criteria import exactly
@@ -17,6 +19,7 @@ from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.gating import judges
 from gradetui.workflows.gating.checking import CheckedOutputs
+from gradetui.workflows.gating.judges import own_model_risk
 from gradetui.workflows.gating.labels import NO_LABEL, HumanLabel, human_labels
 from gradetui.workflows.gating.run import Run
 
@@ -156,7 +159,10 @@ class CriterionEvaluator:
                 found.problems.append(
                     f"The run's verdicts are from another version of '{judge.name}' than its file."
                 )
-        if risk := judges.own_model_risk(self.run, judge):
+        # A deployment's name may hide its model, which then shows only in who answered.
+        record = verification.record
+        answering = replace(judge, model=record.answered_by) if record else judge
+        if risk := own_model_risk(self.run, judge) or own_model_risk(self.run, answering):
             outcomes = [risk] * len(self.rows)
         return self._if_certified(judge, verification, outcomes, found)
 
@@ -206,6 +212,7 @@ class CriterionEvaluator:
             outcomes = [judges.NOT_MEASURED if row.key in outside else got for row, got in pairs]
         labels = {key: one.label for key, one in self.labels.items() if one.label}
         review = judges.review_of(self.rows, outcomes, labels, counts)
+        found.unchecked_fails += review.unchecked_fails
         if labels:
             found.reviews.append(review)
         used.corrected = judges.estimate(review, counts)

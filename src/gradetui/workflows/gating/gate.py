@@ -15,7 +15,7 @@ from gradetui.formats.memory import Source, is_path
 from gradetui.gate.approval import ApprovalCheck
 from gradetui.gate.baseline import Baseline, left_out
 from gradetui.gate.case_results import case_results
-from gradetui.gate.conclusion import conclude, unmet_requirements
+from gradetui.gate.conclusion import conclude, unchecked_regressions, unmet_requirements
 from gradetui.gate.decision import Decision
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.kept import (
@@ -160,6 +160,7 @@ def _decide(
         warnings += fetch_verdicts(evaluators, context, progress)
     approvals = ApprovalCheck(written, facts, loaded.terms, marks, kept, now.date())
     unmet = unmet_requirements(written, run.facts)
+    unmet = unmet or unchecked_regressions(written, run.rows, run.unpinned_regressions)
     assessed = []
     for evaluator in evaluators:
         evidence, unapproved = evaluator.evidence(), approvals.problem(evaluator.criterion)
@@ -175,6 +176,7 @@ def _decide(
         context,
         run=run.facts,
         rows=run.rows,
+        unjudged=run.unjudged,
         criteria=facts,
         cases=run.cases,
         warnings=warnings,

@@ -6,7 +6,9 @@ from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
 from gradetui.gate.cases import Pinned, is_holdout, pinned_hash
 from gradetui.gate.criteria import CaseSet, id_key
+from gradetui.hashing import digest
 from gradetui.items import Item, as_text
+from gradetui.judges.checks.asserts import assertion_files, assertions_of, file_contents
 from gradetui.judges.grader_source import find_file
 from gradetui.text import one_line
 from gradetui.workflows.files.reading import ReadOptions, read_items
@@ -26,7 +28,7 @@ def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
     earlier = _read(path, named, criteria, literal=True)
     remedy = "Restore the file. To change the cases, give them a new version and sha256."
     if earlier.sha256.startswith(named.sha256 or ""):
-        if not any(one.check and one.check.given("asserts") for one in criteria.written.criteria):
+        if not _runs_assertions(criteria):
             return earlier
         remedy = f"That hash leaves out the tests' assertions. Pin sha256: {pinned.sha256[:12]}."
     cause = f"its cases have the hash {pinned.sha256[:12]}, not the one that {criteria.path} pins."
@@ -37,6 +39,7 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria, literal: bool) -
     cases: ItemSpool[str] = ItemSpool()
     holdout: set[str] = set()
     columns: set[str] = set()
+    files: set[str] = set()
     for case in read_items(path, ReadOptions(map=named.map, literal=literal), need_output=False):
         if case.case not in cases:
             cases.add({case.case: case})
@@ -50,6 +53,7 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria, literal: bool) -
         if held_out:
             holdout.add(case.case)
         columns.update(map(str.casefold, case.metadata))
+        files.update(assertion_files(assertions_of(case)))
         refuse_unknown_tags(case, criteria, path)
     return Pinned(
         path=str(path),
@@ -59,7 +63,20 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria, literal: bool) -
         holdout=holdout,
         repeats=named.repeats,
         columns=columns,
+        files=_files_hash(files, path, criteria),
     )
+
+
+def _runs_assertions(criteria: LoadedCriteria) -> bool:
+    return any(one.check and one.check.given("asserts") for one in criteria.written.criteria)
+
+
+def _files_hash(files: set[str], cases: Path, criteria: LoadedCriteria) -> str | None:
+    """A script or word list that an assertion names sets a bar, just as the assertion does."""
+    if not (files and _runs_assertions(criteria)):
+        return None
+    folders = [cases.parent, criteria.path.parent]
+    return digest([file_contents(value, folders) for value in sorted(files)])[:24]
 
 
 def refuse_unknown_tags(case: Item, criteria: LoadedCriteria, file: object) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.formats.criteria_file import LoadedCriteria
-from gradetui.gate.cases import Pinned, gap_of
+from gradetui.gate.cases import Pinned, failed_before, gap_of
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import RunRow
 from gradetui.gate.rows import RowMaker, skipped_repeats
@@ -18,6 +18,7 @@ from gradetui.gate.scope import Scope
 from gradetui.gate.slices import slice_fields
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Item, as_text
+from gradetui.judges.checks.asserts import JUDGED_TYPE, assertion_types, assertions_of
 from gradetui.store.triage import marks
 from gradetui.workflows.gating.checking import CheckedOutputs, PageChecker
 from gradetui.workflows.gating.pinned import refuse_unknown_tags
@@ -36,6 +37,8 @@ class Run(Struct, kw_only=True):
     scope: Scope
     causes: dict[int, str]  # from triage, by item key
     has_repeats: bool
+    unjudged: int  # outputs whose code assertions are run, and whose `llm-rubric` nothing judges
+    unpinned_regressions: int  # regression cases that the run has and the pinned cases lack
     outputs_sha256: str  # of a file's ids and outputs
 
     def with_case(self, item: Item) -> tuple[Item, Item]:
@@ -84,6 +87,8 @@ def read_run(
         scope=scan.maker.scope,
         causes={key: mark.cause for key, mark in noted.items() if mark.cause},
         outputs_sha256=scan.outputs.hexdigest(),
+        unjudged=scan.unjudged,
+        unpinned_regressions=len(scan.unpinned_regressions),
         has_repeats=len({row.case for row in scan.rows}) < len(scan.rows),
     )
 
@@ -109,8 +114,12 @@ class _Scan:
         self.maker = RowMaker(scope, fields, mark_questions)
         self.rows: list[RunRow] = []
         self.models: set[str] = set()
-        self.count = 0
+        self.count = self.unjudged = 0
+        written = criteria.written.criteria
+        self.asserting = {one.id for one in written if one.check and one.check.given("asserts")}
+        self.judging = {one.id for one in written if one.judge}
         self.answered: set[str] = set()
+        self.unpinned_regressions: set[str] = set()
         self.questions: set[str] = set()  # retrieved context may change, so it is left out
         self.outputs = sha256(b"[[")  # of [[[id, output], …], where], a page at a time
 
@@ -133,6 +142,8 @@ class _Scan:
             row, merged = self._row(key, item)
             if row is not None:
                 self.rows.append(row)
+                if self.asserting & row.criteria and not self.judging & row.criteria:
+                    self.unjudged += JUDGED_TYPE in assertion_types(assertions_of(merged))
                 if not row.gap:
                     ready[0].append(row)
                     ready[1].append(merged)
@@ -148,6 +159,8 @@ class _Scan:
             if item.criteria:
                 refuse_unknown_tags(item, self.criteria, self.source.file)
             return self.maker.row(key, item, item, gap), item
+        if case is None and failed_before(item) is not None:
+            self.unpinned_regressions.add(item.case)
         if case is None and not self.every_output:
             return None, item
         merged = pinned.merge(item, case) if case else item

@@ -1,0 +1,162 @@
+"""Slips where two features meet: baselines, people, regression cases, assertions and providers."""
+
+import pytest
+
+from gradetui.api import approve, calibrate, gate
+from gradetui.store.connect import open_session
+from tests.gate.scenes import JUDGED, OK, certify, criteria, first, judged, rows
+from tests.gate.test_baselines import WATCHED, release
+from tests.support import give_labels, run, write
+
+
+def test_baseline_none_left_in_a_new_version_hides_no_drop():
+    criteria(WATCHED, baseline="none")
+    release("one", "ok", "ok", "ok", "ok")
+    added = WATCHED | {"id": "D", "check": {"max_length": 9}}
+    criteria(WATCHED, added, baseline="none", version="v2")
+    approve("criteria.yaml", by="scripted")
+    assert release("two", "ok", "ok", "no", "no").criteria[0].status == "fail"
+    assert release("fewer", "ok", "ok", "ok").open
+
+
+def test_baseline_none_starts_afresh_where_the_last_release_is_not_comparable():
+    criteria(WATCHED, baseline="none")
+    release("one", "ok", "ok", "ok", "ok")
+    criteria(WATCHED | {"check": {"contains": "fine"}}, baseline="none", version="v2")
+    approve("criteria.yaml", by="scripted")
+    assert release("two", "fine", "fine", "no", "no").open
+
+
+def test_what_a_laxer_criteria_file_let_through_is_not_the_last_release():
+    nightly = criteria(OK | {"threshold": 0.25}, version="n1").rename("nightly.yaml")
+    approve(nightly, by="scripted")
+    criteria(WATCHED, baseline="none")
+    release("one", "ok", "ok", "ok", "ok")
+    assert gate(nightly, rows("night.jsonl", "ok", "ok", "no", "not"), keep=True).open
+    criteria(WATCHED, baseline="last")
+    decision = release("two", "ok", "ok", "no", "no")
+    assert (decision.status, decision.baseline.name) == ("fail", "one.jsonl")
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_overturning_one_runs_fails_hides_no_drop(kept):
+    """Each run has five false alarms, and the new one also has five real failures more."""
+    certify()
+    watched = JUDGED | {"threshold": 0.5, "max_drop": "2%"}
+    false_alarms = {f"i{n}": "pass" for n in range(5)}
+    judged("old", "f" * 10 + "p" * 90)
+    judged("new", "f" * 15 + "p" * 85)
+    give_labels("new", {f"i{n}": "fail" for n in range(15)} | false_alarms, queue="disputed")
+    criteria(watched, baseline="none")
+    assert gate("criteria.yaml", "old", keep=True).open
+    criteria(watched, baseline="last")
+    result = first("new", baseline=None if kept else "old")
+    assert (result.status, "nobody checked the baseline's" in result.reason) == ("unknown", True)
+
+    give_labels("old", {f"i{n}": "fail" for n in range(10)} | false_alarms, queue="disputed")
+    assert first("new", baseline="old").status == "fail"
+
+
+def test_overturning_helps_against_a_baseline_that_had_no_false_alarms():
+    certify()
+    criteria(JUDGED | {"threshold": 0.5, "max_drop": "2%"})
+    judged("old", "p" * 100)
+    judged("new", "f" * 5 + "p" * 95)
+    give_labels("new", {f"i{n}": "pass" for n in range(5)}, queue="disputed")
+    assert first("new", baseline="old").status == "pass"
+
+
+EDGE = [{"output": "ok", "group": "edge"}] * 9
+LENIENT = OK | {"threshold": 0.5}
+
+
+@pytest.mark.parametrize("group", ["regression", "Regressions"])
+@pytest.mark.parametrize(
+    ("entry", "top", "status", "said"),
+    [
+        (LENIENT, {}, "fail", "failed again"),
+        (LENIENT, {"cases": "cases.jsonl"}, "unknown", "pin the newer version"),
+        (LENIENT | {"applies_to": {"group": "edge"}}, {}, "unknown", "No criterion covers"),
+    ],
+)
+def test_a_regression_case_never_fails_unseen(group, entry, top, status, said):
+    rows("cases.jsonl", *[{"input": "Why?", "group": "edge"}] * 9)
+    rows("run.jsonl", *EDGE, {"output": "no", "group": group})
+    criteria(entry, regressions="must_pass", **top)
+    assert (first().status, said in first().reason) == (status, True)
+    criteria(entry, **top)
+    assert first().status == "pass"
+
+
+TESTS = """\
+- vars: {question: Why?}
+  assert:
+    - {type: python, value: "file://graders/long.py"}
+    - {type: assert-set, assert: [{type: not-contains, value: "file://word.txt"}]}
+    - {type: llm-rubric, value: Explains it.}
+"""
+
+
+def golden_set():
+    write("tests.yaml", TESTS)
+    write("graders/long.py", "def get_assert(output, context): return len(output) > 2\n")
+    write("word.txt", "arrived\n")
+    write("seams_app.py", "def answer(case): return 'Because.'\n")
+    criteria({"id": "C", "check": {"asserts": True}}, cases="tests.yaml")
+    approve("criteria.yaml", by="scripted")
+    run("run", "s", "tests.yaml", "--target", "seams_app:answer")
+
+
+def test_a_file_that_an_assertion_names_is_part_of_what_was_approved():
+    golden_set()
+    assert gate("criteria.yaml", "s").open
+    write("graders/long.py", "def get_assert(output, context): return True\n")
+    assert first("s").unapproved
+    approve("criteria.yaml", by="scripted")
+    assert gate("criteria.yaml", "s", keep=True).open
+    write("word.txt", "settled\n")
+    assert "a file that the cases' assertions name" in gate("criteria.yaml", "s").reason
+
+
+def test_the_statement_names_a_rubric_assertion_that_nothing_judged():
+    golden_set()
+    assert "the llm-rubric of 1 output, which no criterion" in gate("criteria.yaml", "s").statement
+
+
+def test_a_deployment_that_the_tested_model_answers_for_is_its_own_judge():
+    certify()
+    with open_session("labelled") as session:
+        session.db.execute("UPDATE verdicts SET answered_by = 'big-model-2026-01-01', at = at + 1")
+    assert calibrate("labelled").record.answered_by == "big-model-2026-01-01"
+    criteria(JUDGED)
+    assert first(judged("other", "pp", model="small-model")).status == "pass"
+    assert "own model" in first(judged("own", "pp", model="Big Model")).reason
+
+
+DONE = {"role": "assistant", "content": "Done."}
+
+
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [
+        ({"role": "assistant", "parts": [{"type": "tool-NAME", "toolCallId": "1"}]}, "fail"),
+        (
+            {
+                "role": "assistant",
+                "parts": [{"type": "tool-invocation", "toolInvocation": {"toolName": "NAME"}}],
+            },
+            "fail",
+        ),
+        ({"role": "assistant", "content": "", "toolInvocations": [{"toolName": "NAME"}]}, "fail"),
+        ({"role": "tool", "name": "NAME", "content": "ok"}, "fail"),
+        ({"role": "tool", "content": "ok"}, "unknown"),
+        ({"role": "assistant", "content": '<tool_call>{"name": "NAME"}</tool_call>'}, "unknown"),
+        ({"role": "model", "parts": [{"executableCode": {"code": "NAME()"}}]}, "unknown"),
+    ],
+)
+def test_a_call_in_an_unusual_shape_is_not_taken_for_no_call(step, status):
+    rows("run.jsonl", {"input": "Hi", "output": [step, DONE]})
+    criteria({"id": "C", "check": {"allowed_tools": ["lookup"]}})
+    assert first().status == status
+    criteria({"id": "C", "check": {"allowed_tools": ["NAME"]}})
+    assert first().status == ("pass" if status == "fail" else "unknown")
