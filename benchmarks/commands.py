@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import peers
 from benchmarks.bench import LARGE_SHORT, SMALL
-from benchmarks.data import ANSWERS, RECORD, RUBRIC, SHORT, Shape
+from benchmarks.data import ANSWERS, RECORD, RECORDS, RUBRIC, SHORT, Shape
 from benchmarks.measure import Job, gradetui, python
 from benchmarks.tables import Target, grid
 
@@ -29,12 +29,12 @@ def _jobs(bench, project):
             for what in ("items", "labels", "verdicts")
         },
         "`status`, 140 labels": job(f"status {project.disputed}"),
-        "`status`, all labelled": job(f"status {certified}"),
+        "`status`, all labelled": job("status work", certified, records=RECORDS),
         "`pack`": job("pack work --reviewer scripted --out out/pack.db", plain),
         "`merge`": job(f"merge work {project.pack}", plain),
         CALIBRATE: job("calibrate work", labelled),
-        VERIFY: job(f"verify {RECORD}"),
-        "`report`": job(f"report {certified} --out out/report.html"),
+        VERIFY: job(f"verify {RECORD}", certified, records=RECORDS),
+        "`report`": job("report work --out out/report.html", certified, records=RECORDS),
         **peers.decision_jobs(bench.peers, project),
     }
 

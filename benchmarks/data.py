@@ -3,7 +3,7 @@
 import csv
 import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ MARK = "ITEM"  # starts every output, so that its arrival on a screen can be see
 RUBRIC = "--rubric status.yaml"
 VERDICTS = "--map verdict=judge --judge scripted --model judge-1"
 ANSWERS = f"--map label=human {VERDICTS}"
-RECORD = "release/calibrations/status.scripted.json"
+RECORDS, RECORD = "release/calibrations", "calibrations/status.scripted.json"
 
 _WORDS = """the a payment transfer invoice was is has not yet been accepted rejected settled by
 bank supplier and but still in process, account. EUR 1,240.50 "pending" café reference Tuesday."""
@@ -38,11 +38,7 @@ _FILES = {
     "grader.py": "def get_assert(output, context):\n    return 'payment' in output\n",
     "grader.yaml": "python: grader.py\n",
 }
-_SESSIONS = {
-    "plain": f"new plain sheet.csv {RUBRIC} --seed 1",
-    "judged": f"new judged sheet.csv {RUBRIC} {VERDICTS} --seed 1",
-    "labelled": f"new labelled sheet.csv {RUBRIC} {ANSWERS} --seed 1",
-}
+_MAPPED = {"plain": "", "judged": VERDICTS, "labelled": ANSWERS}
 
 
 class Shape(NamedTuple):
@@ -92,13 +88,18 @@ def write_table(path, rows, columns=None):
 
 @dataclass
 class Project:
-    """A user's folder. Each file and session in it is made when it is first asked for."""
+    """A user's folder. Each file and session in it is made when it is first asked for.
+
+    Sessions wait in prepared/. In sessions/, their labels would count in one another's jobs.
+    """
 
     folder: Path
     shape: Shape
+    _sessions: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        (self.folder / "release").mkdir(parents=True)
+        for name in ("release", "sessions", "prepared"):
+            (self.folder / name).mkdir(parents=True)
         for name, text in _FILES.items():
             self.file(name, text)
         answer = f"case['id'] + ' word' * {self.shape.chars // 5}"
@@ -108,18 +109,18 @@ class Project:
         """A gradetui command in this folder."""
         return Job(gradetui(words), self.folder, copy_of, **options)
 
-    def statement(self, statement, copy_of=None, setup="pass"):
+    def statement(self, statement, copy_of=None, setup="pass", **options):
         """A job that times one statement, leaving out Python's start and `setup`."""
         clock = "time.perf_counter()"
         code = f"import time; {setup}; began = {clock}; {statement}; print({clock} - began)"
-        return Job(python(code), self.folder, copy_of, times_itself=True)
+        return Job(python(code), self.folder, copy_of, times_itself=True, **options)
 
-    def prepare(self, words, copy_of=None, keep_as=None):
-        """Run a command untimed, and keep the session `work` under another name."""
+    def prepare(self, words, copy_of=None, *, keep_as):
+        """Run a command untimed, and return the path at which the session `work` is then kept."""
         run(self.job(words, copy_of))
-        if keep_as:
-            (self.folder / "sessions/work.db").rename(self.folder / f"sessions/{keep_as}.db")
-        return keep_as
+        kept = f"prepared/{keep_as}.db"
+        (self.folder / "sessions/work.db").rename(self.folder / kept)
+        return kept
 
     def rows(self):
         return rows(self.shape)
@@ -135,10 +136,10 @@ class Project:
 
     def session(self, name):
         """`plain` has items, `judged` has verdicts too, and `labelled` a label on each as well."""
-        if not (self.folder / f"sessions/{name}.db").exists():
-            self.table("sheet.csv")
-            self.prepare(_SESSIONS[name])
-        return name
+        if name not in self._sessions:
+            words = f"new work {self.table('sheet.csv')} {RUBRIC} {_MAPPED[name]} --seed 1"
+            self._sessions[name] = self.prepare(words, keep_as=name)
+        return self._sessions[name]
 
     @property
     def cases(self):
@@ -150,9 +151,9 @@ class Project:
 
     @cached_property
     def certified(self):
-        """`labelled` after `calibrate`. In sessions/, it would make each later one a repeat."""
-        self.prepare(f"calibrate work --out {RECORD}", self.session("labelled"), "../certified")
-        return "certified.db"
+        """`labelled` after `calibrate`, whose record is then in RECORDS."""
+        words = f"calibrate work --out release/{RECORD}"
+        return self.prepare(words, self.session("labelled"), keep_as="certified")
 
     @cached_property
     def disputed(self):
@@ -162,13 +163,15 @@ class Project:
         labels += [(row["id"], "second", other[row["human"]]) for row in first[:_CONFLICTS]]
         named = (dict(zip(("id", "reviewer", "label"), row, strict=True)) for row in labels)
         write_table(self.folder / "disputed.csv", named)
-        return self.prepare("import labels work disputed.csv", self.session("judged"), "disputed")
+        return self.prepare(
+            "import labels work disputed.csv", self.session("judged"), keep_as="disputed"
+        )
 
     @cached_property
     def pack(self):
         """A pack of `plain` that has come back with its labels."""
-        self.prepare("pack work --reviewer scripted --out pack.db", self.session("plain"))
-        self.prepare(f"import labels pack.db {self.labels} --reviewer scripted --skip-unmatched")
+        run(self.job("pack work --reviewer scripted --out pack.db", self.session("plain")))
+        run(self.job(f"import labels pack.db {self.labels} --reviewer scripted --skip-unmatched"))
         return "pack.db"
 
     @cached_property
@@ -176,5 +179,5 @@ class Project:
         """Ten criteria, with the judge's certificate and one kept decision beside them."""
         assert self.certified
         criteria = self.file("release/criteria.yaml", criteria_text(_CRITERIA))
-        self.prepare(f"gate {criteria} {self.session('judged')} --keep")
+        run(self.job(f"gate {criteria} {self.session('judged')} --keep"))
         return criteria

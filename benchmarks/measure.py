@@ -34,7 +34,7 @@ class Job:
 
     command: list
     folder: Path
-    copy_of: str | None = None  # the session that `work` starts as
+    copy_of: str | None = None  # the file that `work` starts as
     records: str | None = None  # the folder that `calibrations/` starts as
     screen: Screen | None = None
     exits: tuple = (0,)
@@ -94,7 +94,7 @@ def _reset(job):
     for path in (work, work.with_suffix(".db-journal")):
         path.unlink(missing_ok=True)
     if job.copy_of:
-        shutil.copy(work.with_stem(job.copy_of), work)
+        shutil.copy(job.folder / job.copy_of, work)
         with work.open("rb+") as file:  # or the job's first commit would pay for the copy
             os.fsync(file.fileno())
 

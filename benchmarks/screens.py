@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.bench import LARGE, SMALL
-from benchmarks.data import MARK, RECORD, RUBRIC, SHORT, Shape, write_table
+from benchmarks.data import MARK, RECORDS, RUBRIC, SHORT, Shape, write_table
 from benchmarks.measure import Job, Screen
 from benchmarks.tables import Target, grid, milliseconds
 
@@ -39,18 +39,20 @@ def _bare(project):
 
 
 def _review(project):
-    return project.job(f"review {project.certified}", screen=Screen(b"Overview"))
+    return project.job(
+        "review work", project.certified, records=RECORDS, screen=Screen(b"Overview")
+    )
 
 
 def _jobs(bench, project):
     job, item = project.job, Screen(_ITEM)
-    known = ({**row, "input": "Is it late?"} for row in islice(project.rows(), SMALL))
-    write_table(project.folder / "known.csv", known)
-    project.prepare(f"new known known.csv {RUBRIC}")
+    others = ({**row, "input": "Is it late?"} for row in islice(project.rows(), SMALL))
+    write_table(project.folder / "known.csv", others)
+    known = project.prepare(f"new work known.csv {RUBRIC}", keep_as="known")
     rewording = f"import rubric work {project.file('reworded.yaml', _REWORDED)} --yes"
     reworded = project.prepare(rewording, project.disputed, keep_as="reworded")
     return {
-        "home": job("", screen=Screen(b"Quit")),
+        "home": job("", project.certified, records=RECORDS, screen=Screen(b"Quit")),
         "`explore`": job(
             "explore work", project.session("plain"), screen=Screen(_ITEM, (_RIGHT_ARROW,))
         ),
@@ -59,12 +61,12 @@ def _jobs(bench, project):
         "`spot-check`": job(
             "spot-check work --reviewer lead",
             project.session("judged"),
-            records=str(Path(RECORD).parent),
+            records=RECORDS,
             screen=item,
         ),
         LABEL: _label(project),
         "`label`, two sessions": job(
-            "label work known --reviewer scripted", project.session("plain"), screen=_GRADING
+            f"label work {known} --reviewer scripted", project.session("plain"), screen=_GRADING
         ),
         "`label --reconfirm`": job(
             "label work --reviewer first --reconfirm", reworded, screen=item

@@ -1,29 +1,55 @@
-import subprocess
+import contextlib
+import os
 import sys
+from unittest import mock
 
 import pytest
+from click.testing import CliRunner
 
+from benchmarks import environments, measure
+from benchmarks.__main__ import PARTS, main
 from benchmarks.data import SHORT, Shape, rows
 from benchmarks.samples import SAMPLES
+from gradetui import cli
 from gradetui.items import as_text
 from gradetui.workflows.files.reading import ReadOptions, read_items
-from tests.support import ROOT
+
+A_WORK = {
+    "commands": "`calibrate`",
+    "sheets": "`new`, Parquet",
+    "readers": "`new`, Langfuse",
+    "gating": "`approve`",
+    "judging": "`align`, a cut-off",
+    "screens": "`explore`",
+    "api": "`load_record`",
+}
 
 
-@pytest.mark.parametrize(
-    ("parts", "works"),
-    [
-        (["commands", "sheets", "api"], ["`calibrate`", "`new`, Parquet", "`load_record`"]),
-        (["gating", "screens"], ["`approve`", "`explore`", "home"]),
-        (["readers", "judging"], ["`new`, Langfuse", "`align`, a cut-off"]),
-    ],
-)
-def test_every_job_of_the_benchmark_runs(parts, works):
-    words = ["--size=100", "--no-long", "--runs=1", *(f"--part={part}" for part in parts)]
-    command = [sys.executable, "-m", "benchmarks", "--peers=none", *words]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert all(f"| {work} |" in done.stdout for work in works)
+def run_in_this_process(job, in_its_own=measure._run_command):
+    """Starting Python for each of a hundred jobs would take most of a minute."""
+    program, *words = job.command
+    if program not in ("gradetui", "python"):
+        return in_its_own(job)
+    with contextlib.chdir(job.folder), mock.patch.dict(os.environ, job.env):
+        if program == "python":
+            with mock.patch.object(sys, "argv", ["-c", *words[2:]]):
+                exec(words[1], {})
+        else:
+            result = CliRunner().invoke(cli.main, words, catch_exceptions=False)
+            assert result.exit_code in job.exits, result.output
+    return measure.Timing(seconds=1, megabytes=1)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_every_job_of_the_benchmark_runs(part, monkeypatch):
+    monkeypatch.setattr(measure, "_run_command", run_in_this_process)
+    monkeypatch.setattr(measure, "_KEYS_A_RUN", 1)
+    monkeypatch.setattr(environments, "_COMPILE", "pass")
+    words = ["--peers=none", "--size=100", "--no-long", "--runs=1", f"--part={part}"]
+    with mock.patch.dict(os.environ):
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == 0
+    assert f"| {A_WORK[part]} |" in result.output
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
