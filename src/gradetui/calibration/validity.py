@@ -93,4 +93,8 @@ def judge_differences(before: JudgeFacts, judge: JudgeFacts) -> str:
     then = {"kind": before.kind, "model": before.model, **before.parts}
     today = {"kind": judge.kind, "model": judge.model, **judge.parts}
     changed = [name for name in then | today if then.get(name) != today.get(name)]
+    if before.kind == judge.kind == "llm" and "wording" in changed:  # an upgrade did that
+        edited = [name for name in changed if name not in ("wording", "schema", "max_tokens")]
+        ours = "the prompt that gradetui adds"
+        return f"its {', '.join(edited)} and {ours}" if edited else ours
     return "its " + ", ".join(changed or ["fingerprint"])

@@ -93,7 +93,7 @@ def _report(
 ) -> None:
     # Late, so that the first item does not wait for them.
     from gradetui.cli.output import command_line, say, say_next
-    from gradetui.workflows.next_step import next_step
+    from gradetui.workflows.next_step import after_labelling_together, next_step
 
     names = [session.name for session in sessions]
     if summary.reviewer:
@@ -105,7 +105,7 @@ def _report(
     elif "--disputed" in options:
         say_next(command_line("gate", "criteria.yaml", *names))
     elif len(sessions) > 1:
-        say_next(command_line("calibrate", *names, *(["--rubric", rubric] if rubric else [])))
+        say_next(after_labelling_together(sessions, rubric))
     else:
         say_next(str(next_step(sessions[0])))
 

@@ -14,7 +14,7 @@ from gradetui.errors import GradetuiError, InputError
 from gradetui.project import CALIBRATIONS, find_project, relative
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.tallies import answered_without_verdict, cards_wanting_labels
 from gradetui.verdicts import Judge
@@ -70,6 +70,8 @@ def rubric_step(
     judge = chosen or min(judges, key=_promise, default=None)
     if judge and (step := _judge_step(judge, practice)):
         return step
+    if not (judge or labels.answers) and (step := _use_certified_judge(state)):
+        return step
     if step := _labelling_step(state, judge.usable_labels if judge else labels.sealed):
         return step
     if judge is None:
@@ -77,6 +79,23 @@ def rubric_step(
     if judge.labelled_without_verdict:
         return get_verdicts(session, state.stored, judge.judge, "Some labels have no verdict.")
     return NextStep("calibrate", "Decide on it, with the sealed labels.", _calibrate(judge))
+
+
+def _use_certified_judge(state: RubricState) -> NextStep | None:
+    """A later run needs no labels where the project already has a judge for its rubric."""
+    session, rubric, certificates = state.session, state.stored.rubric, state.certificates
+    for filed in certificates.history.filed:
+        record, judge = filed.record, filed.record.judge
+        if record.outcome != "certified" or record.rubric.wording_key != rubric.wording_key:
+            continue
+        if not certificates.check_record(filed, rubric, judge).valid:
+            continue
+        if judge.kind == "imported":
+            why = f"Judge '{judge.name}' is certified, and has no verdicts here yet."
+            return get_verdicts(session, state.stored, judge, why)
+        why = f"Judge '{judge.name}' is certified, so the gate can ask it."
+        return NextStep("gate", why, [*gate_step(session).command, "--run-judges"])
+    return None
 
 
 def _promise(judge: JudgeState) -> tuple[int, int]:
@@ -123,8 +142,7 @@ def _revise(judge: JudgeState) -> NextStep:
         return NextStep("revise", why, ["align", *where, *files])
     if "pass_if" in parts:
         return NextStep("revise", why, ["align", *where, "--judge", judge.judge.name])
-    review = shlex.join(["gradetui", "review", *where])
-    why = f"Read the disagreements with `{review}`, and revise the judge. Then get its verdicts."
+    why = "Revise the judge where it disagrees with people. Then get its verdicts."
     command = get_verdicts(state.session, state.stored, judge.judge, why).command
     if judge.judge.kind == "imported":
         command += ["--judge-version", "NEW"]
@@ -191,6 +209,22 @@ def known_failures_route(state: RubricState) -> list[str]:
         ["calibrate", name, known, *rubric],
     ]
     return [shlex.join(["gradetui", *words]) for words in commands]
+
+
+def after_labelling_together(sessions: Sequence[Session], rubric_id: str | None) -> str:
+    """All the commands up to their joint decision, as no session alone knows of the others."""
+    first = pick_rubric(sessions[0], rubric_id) if rubric_id else active_rubrics(sessions[0])[0]
+    copies = [(one, rubric_by_wording(one, first.rubric)) for one in sessions]
+    states = [RubricState(session, stored) for session, stored in copies if stored]
+    judges = [one for state in states for one in state.judges if one.judge.kind != "check"]
+    judge = min(judges, key=_promise).judge if judges else None
+    commands = []
+    for state in states:
+        here = next((one for one in state.judges if one.judge == judge), None)
+        if here is None or here.labelled_without_verdict:
+            commands.append(get_verdicts(state.session, state.stored, judge, "").command)
+    commands.append(calibrate_words(sessions[0], first, judge, [one.name for one in sessions]))
+    return " && ".join(shlex.join(["gradetui", *words]) for words in commands)
 
 
 def after_calibration(

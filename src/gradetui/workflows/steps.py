@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gradetui.calibration.record import JudgeFacts
 from gradetui.project import relative
 from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
@@ -35,13 +36,19 @@ def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
     return NextStep("open", why, ["review", *picking(session, stored), "--open", str(USUAL_BLOCK)])
 
 
-def get_verdicts(session: Session, stored: StoredRubric, judge: Judge | None, why: str) -> NextStep:
+def get_verdicts(
+    session: Session, stored: StoredRubric, judge: Judge | JudgeFacts | None, why: str
+) -> NextStep:
     if judge and judge.kind == "imported":
         name, *rubric = picking(session, stored)
         model = ["--model", judge.model] if judge.model else []
         words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
         return NextStep("judge", why, words)
-    file = judge and find_source("judge", judge.name, [session], [session.project])
+    if judge:
+        file = find_source("judge", judge.name, [session], [session.project])
+    else:
+        files = list((session.project / "judges").glob("*.yaml"))
+        file = files[0] if len(files) == 1 else None
     named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
     return NextStep(
         "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
@@ -66,10 +73,10 @@ def gate_step(session: Session) -> NextStep:
 
 
 def calibrate_words(
-    session: Session, stored: StoredRubric, judge: Judge, pooled: Sequence[str]
+    session: Session, stored: StoredRubric, judge: Judge | None, pooled: Sequence[str]
 ) -> list[str]:
     name, *rubric = picking(session, stored)
-    choice = ["--judge", judge.name] if len(named_judges(session, stored)) > 1 else []
+    choice = ["--judge", judge.name] if judge and len(named_judges(session, stored)) > 1 else []
     return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
 
 
