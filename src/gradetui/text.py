@@ -27,6 +27,14 @@ def one_line(text: str, width: int = 80) -> str:
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
 
 
+def collapse_spaces(text: str) -> str:
+    """Each run of spaces as one, and none at the ends, in text that has no other white space.
+
+    It cuts only at double spaces, which is quicker than a regular expression or `str.split()`.
+    """
+    return " ".join(filter(None, map(str.strip, text.split("  "))))
+
+
 def plural(count: int, noun: str, nouns: str = "") -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from gradetui.text import collapse_spaces
+
 _HIDDEN_CHARACTERS = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _HIDDEN = re.compile(f"[{_HIDDEN_CHARACTERS}]")
 _VISIBLE = re.compile(f"[^\\s{_HIDDEN_CHARACTERS}]")
@@ -37,7 +39,7 @@ def fold(text: str) -> str:
     # Usually only the ASCII characters need folding, which is several times quicker.
     plain = others.isprintable() and others == others.casefold()
     if plain and unicodedata.is_normalized("NFKC", text):
-        return _SPACES.sub(" ", encoded.translate(_FOLD_ASCII).decode()).strip()
+        return collapse_spaces(encoded.translate(_FOLD_ASCII).decode())
     text = _plain_punctuation(unicodedata.normalize("NFKC", _HIDDEN.sub("", text)))
     return " ".join(text.casefold().split())
 

@@ -16,7 +16,7 @@ from gradetui.hashing import short_digest
 from gradetui.items import SHOWN_FIELDS, as_text
 from gradetui.store.items import all_items, item_by_key, item_keys
 from gradetui.store.session import Session
-from gradetui.text import one_line, plural
+from gradetui.text import collapse_spaces, one_line, plural
 from gradetui.verdicts import same_model
 
 _TEXT_FIELDS = ("output", "input", "context", "expected")
@@ -41,9 +41,7 @@ def output_hash(output: Any) -> str:
 def _single_spaced(text: str) -> str:
     """Each run of white space as one space, and none at the ends."""
     text = text.replace("\n", " ")
-    if text.isprintable():  # then spaces are its only white space, and most words need no split
-        return " ".join(filter(None, map(str.strip, text.split("  "))))
-    return " ".join(text.split())
+    return collapse_spaces(text) if text.isprintable() else " ".join(text.split())
 
 
 def comparable(field: str, value: Any) -> str:
