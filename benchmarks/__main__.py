@@ -27,7 +27,7 @@ PARTS = {
 @click.option("--part", "parts", multiple=True, type=click.Choice(list(PARTS)), help="Only this.")
 @click.option("--size", "sizes", multiple=True, type=click.IntRange(SMALL), default=[SMALL, LARGE])
 @click.option("--long/--no-long", default=True, help="Time the largest size on long outputs too.")
-@click.option("--runs", type=click.IntRange(1), default=5, help="The most runs of a job.")
+@click.option("--runs", type=click.IntRange(1), default=3, help="The most runs of a job.")
 @click.option("--peers", type=Path, default=environments.FOLDER, help="The environments' folder.")
 @click.option("--folder", type=click.Path(exists=True, file_okay=False), help="Work in here.")
 @click.option("--check", is_flag=True, help="Exit 1 if a target is missed.")
