@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.chat import is_answer, question_in, without_envelope
-from gradetui.gate.check import RUN_KEYS
+from gradetui.gate.check import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_steps
 from gradetui.hashing import digest, short_digest
 from gradetui.items import Content, Item, as_text
 
@@ -19,7 +19,6 @@ REGRESSION = "regression"  # the group of a case that triage added, and its fiel
 _HOLDOUT_MARKS = 32
 _SPLITS = {"": False, "dev": False, "development": False, "holdout": True, "heldout": True}
 _QUESTION = ("input", "context", "expected")
-_OF_THE_RUN = {key.casefold() for key in RUN_KEYS}
 
 
 class CaseMarks(Struct, kw_only=True):
@@ -47,9 +46,11 @@ class Pinned(Struct, kw_only=True, dict=True):
 
     def merge(self, item: Item, case: Item) -> Item:
         """The run gives the answer, its calls and what it retrieved. The case gives the rest."""
-        given = self.columns - _OF_THE_RUN
+        given = self.columns - RUN_KEYS
         metadata = {key: v for key, v in item.metadata.items() if key.casefold() not in given}
         metadata |= {key: v for key, v in case.metadata.items() if key.casefold() in given}
+        if not given.isdisjoint(STEP_COLUMNS):
+            metadata[RUN_STEPS] = run_steps(item)
         question = {
             name: value
             for name in _QUESTION

@@ -21,8 +21,13 @@ _WHOLE_CHECKS = ("python", "latency_p95_ms", "metric", "asserts")
 CITED_SOURCES = "cited_sources"
 CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
 REPORTED = "reported"  # whatever else a target returned beside its output
-# Metadata that describes an output, so that a pinned case never supplies it.
-RUN_KEYS = (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT, REPORTED)
+RUN_STEPS = "run_steps"  # the run's own step columns, where its case has such columns too
+# Case-folded metadata keys that describe an output, so that a case never supplies them.
+RUN_KEYS = {
+    key.casefold() for key in (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT, REPORTED, RUN_STEPS)
+}
+# Columns in which an agent's steps may be kept.
+STEP_COLUMNS = {"metadata", "messages", "steps", "intermediate_steps", "trajectory", "trace"}
 
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 _SLASHED = re.compile(r"/.+/[gimsu]*\n?")
@@ -160,3 +165,15 @@ def pattern_of(text: str) -> re.Pattern[str]:
     if pattern.match("") and not _POSITION_TEST.search(text):
         raise ValueError("matches any text: look for a stray |, * or ?")
     return pattern
+
+
+def case_metadata(item: Item) -> dict[str, Any]:
+    """The metadata that is not part of the answer."""
+    return {key: value for key, value in item.metadata.items() if key.casefold() not in RUN_KEYS}
+
+
+def run_steps(item: Item) -> dict[str, Any]:
+    """The step columns that came with the output, and not with its case."""
+    if isinstance(own := item.metadata.get(RUN_STEPS), dict):
+        return own
+    return {key: value for key, value in item.metadata.items() if key.casefold() in STEP_COLUMNS}

@@ -16,9 +16,9 @@ from gradetui.chat import (
     split_chat,
     tool_calls,
 )
-from gradetui.gate.check import Check, FromCase, RequiredCall
+from gradetui.gate.check import Check, FromCase, RequiredCall, run_steps
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
-from gradetui.items import Item, as_text
+from gradetui.items import Item, as_text, lookup
 from gradetui.judges.checks.values import (
     ABSENT,
     NAME_BREAKS,
@@ -35,8 +35,6 @@ from gradetui.text import one_line
 
 _NO_RECORD = unknown("there is no record of its tool calls")
 _NAMELESS = unknown("a tool call has no name")
-# Columns in which an agent's own steps are kept, as opposed to the steps expected of it.
-_STEP_COLUMNS = {"metadata", "messages", "steps", "intermediate_steps", "trajectory", "trace"}
 _CALL_MARKUP = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"executable_?[cC]ode":')
 
 
@@ -45,8 +43,11 @@ class RecordedCalls(NamedTuple):
     in_answer: list[ToolCall] | None  # since the last user turn; None if there is no record
 
 
-def recorded_calls(item: Item) -> RecordedCalls:
-    """Calls in earlier turns are no record of what this answer called."""
+def recorded_calls(item: Item, expected: object = None) -> RecordedCalls:
+    """Calls in earlier turns are no record of what this answer called.
+
+    `expected` is a part of the step columns that lists calls to make, not calls made.
+    """
     if cells := {
         name: as_list(value, NAME_BREAKS)
         for name in CALL_FIELDS
@@ -61,8 +62,8 @@ def recorded_calls(item: Item) -> RecordedCalls:
     elif any(turn.calls for turn in asked):
         last_user = max((at for at, turn in enumerate(asked) if turn.role == "user"), default=-1)
         in_answer = tool_calls(replace(item, input=as_messages(asked[last_user + 1 :])))
-    holders = [value for name, value in item.metadata.items() if name.casefold() in _STEP_COLUMNS]
-    buried = [*_calls_inside(holders if answered else [item.output, *holders])]
+    holders = [value for value in run_steps(item).values() if value is not expected]
+    buried = [*_calls_inside(holders if answered else [item.output, *holders], expected)]
     more = [call for call in buried if not _is_among(call, in_chat or [])]
     if more := more + _unrecorded(answered, [*(in_chat or []), *more]):
         return RecordedCalls([*(in_chat or []), *more], [*(in_answer or []), *more])
@@ -90,10 +91,10 @@ def calls_in_field(value: Any) -> RecordedCalls:
     return RecordedCalls(calls, None if value is None else calls)
 
 
-def _calls_inside(holders: list[Any]) -> Iterator[ToolCall]:
+def _calls_inside(holders: list[Any], skip: object = None) -> Iterator[ToolCall]:
     """Calls at any depth of JSON that is not simply a chat."""
     for holder in holders:
-        seen: set[int] = set()
+        seen = set(map(id, nested(skip)))
         for value in nested(as_json(holder)):
             if not isinstance(value, dict) or id(value) in seen:
                 continue
@@ -135,6 +136,9 @@ def max_steps(check: Check, calls: RecordedCalls, item: Item) -> Outcome:
 def required_tools(check: Check, calls: RecordedCalls, item: Item) -> Outcome:
     """With `in_order`, other calls may come between, and one that is listed twice is made twice."""
     wanted = [_wanted(entry, item) for entry in case_list(check.required_tools, item, NAME_BREAKS)]
+    if isinstance(check.required_tools, FromCase) and not (check.of or check.field):
+        listed = lookup(run_steps(item), check.required_tools.name)
+        calls = recorded_calls(item, expected=listed) if listed else calls
     if (made := calls.in_answer) is None:
         return _NO_RECORD
     places = [[at for at, call in enumerate(made) if _matches(one, call)] for one in wanted]

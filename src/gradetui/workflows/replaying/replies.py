@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from gradetui.chat import CALL_FIELDS, Turn, read_chat, split_chat, without_envelope
 from gradetui.execution.threads import CallFailure
 from gradetui.formats.tables.chat_items import as_output
-from gradetui.gate.check import CASE_CONTEXT, CITED_SOURCES, REPORTED, RUN_KEYS
+from gradetui.gate.check import (
+    CASE_CONTEXT,
+    CITED_SOURCES,
+    REPORTED,
+    RUN_STEPS,
+    case_metadata,
+    run_steps,
+)
 from gradetui.items import Content, Item, as_text
 
 _RECORDS = (*CALL_FIELDS, CITED_SOURCES)
@@ -16,9 +23,10 @@ _PARTS = {"output", "messages", "context", "error", *_RECORDS}
 
 def as_case(item: Item) -> Item:
     """The item as it was before it had an output."""
-    metadata = {key: value for key, value in item.metadata.items() if key not in RUN_KEYS}
     context = item.metadata.get(CASE_CONTEXT, item.context)
-    return replace(item, output=None, latency_ms=None, context=context, metadata=metadata)
+    return replace(
+        item, output=None, latency_ms=None, context=context, metadata=case_metadata(item)
+    )
 
 
 def has_parts(reply: Any) -> bool:
@@ -38,6 +46,8 @@ def _is_report(reply: Any) -> bool:
 def with_reply(case: Item, reply: Content) -> Item | CallFailure:
     """The item that a reply completes. A record of calls that came with the case is dropped."""
     item = as_case(case)
+    if run_steps(item):
+        item.metadata[RUN_STEPS] = {}  # those columns are the case's
     if isinstance(reply, str):
         item.output = reply
         return item

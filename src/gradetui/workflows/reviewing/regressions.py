@@ -13,7 +13,7 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.cases_file import newest_version, next_version, write_cases
 from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash
-from gradetui.gate.check import RUN_KEYS
+from gradetui.gate.check import case_metadata
 from gradetui.hashing import digest
 from gradetui.items import Item
 from gradetui.workflows.files.reading import ItemReader, ReadOptions
@@ -99,8 +99,7 @@ def _write(
 
 def _as_case(item: Item) -> Item:
     """Without the tool calls, which are part of an answer."""
-    metadata = {name: value for name, value in item.metadata.items() if name not in RUN_KEYS}
-    return replace(item, id=item.case, metadata=metadata)
+    return replace(item, id=item.case, metadata=case_metadata(item))
 
 
 def _regression(triage: Triage, key: int, cases: Mapping[str, Item], development: bool) -> Item:
