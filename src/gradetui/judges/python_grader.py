@@ -147,8 +147,12 @@ def read_result(result: Any, threshold: float | None = None) -> Reply:
             passed = fields.get("pass", fields.get("pass_"))
             score, reason = fields.get("score"), fields.get("reason")
     is_number = not isinstance(score, bool) and isinstance(score, Real) and math.isfinite(score)
+    is_unreadable = not (is_number or score is None or score is passed)
     score = float(score) if is_number else None
     if type(passed).__name__ in ("bool", "bool_"):  # NumPy has its own
+        if passed and threshold is not None and is_unreadable:
+            why = f"the grader returned a score that is no number: {one_line(repr(result), 200)}"
+            return Reply(verdict="unknown", reason=why)
         verdict = bool(passed) and (threshold is None or score is None or score >= threshold)
     elif threshold is not None and score is not None and (passed is None or passed is result):
         verdict = score >= threshold
