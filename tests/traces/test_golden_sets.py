@@ -78,6 +78,19 @@ tests:
     assert found[1].expected == "Is kind"
 
 
+def test_a_scenarios_tests_and_defaults_take_assertion_templates():
+    config = """
+prompts: ["{{question}}"]
+assertionTemplates: {short: {type: regex, value: a}, kind: {type: contains, value: b}}
+defaultTest: {assert: [{$ref: "#/assertionTemplates/short"}]}
+scenarios:
+  - config: [{vars: {question: One}}]
+    tests: [{assert: [{$ref: "#/assertionTemplates/kind"}]}]
+"""
+    [case] = cases(write("promptfooconfig.yaml", config))
+    assert [one.get("type") for one in case.metadata["assert"]] == ["regex", "contains"]
+
+
 def test_tests_that_share_their_variables_are_cases_of_their_own():
     both = TESTS + TESTS.replace("icontains", "equals")
     assert len({case.case for case in cases(write("tests.yaml", both))}) == 2

@@ -45,7 +45,10 @@ def tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
     for scenario in _listed(config.get("scenarios"), file):
         settings = list(_listed(scenario.get("config"), file)) or [{}]
         for setting, test in product(settings, _listed(scenario.get("tests") or [{}], file)):
-            yield _with_default(_with_default(test, setting), default)
+            yield _with_default(
+                _resolved(_with_default(test, setting), config, file),
+                _resolved(default, config, file),
+            )
 
 
 def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
