@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from statistics import median
 
@@ -133,3 +134,19 @@ def test_looking_every_week_seldom_revokes_a_sound_judge_and_soon_a_poor_one():
 def test_extreme_checks():
     assert revoking_check([(0, 100_000)], 0.9) == 1
     assert revoking_check([(10, 10), (9, 10)], 1) == 2
+
+
+def test_a_folder_of_spot_checks_that_cannot_be_listed_is_not_an_empty_one(monkeypatch):
+    def refusing(listing):
+        def call(path="."):
+            if str(path).rstrip("/").endswith("spot-checks"):
+                raise PermissionError(13, "Permission denied", str(path))
+            return listing(path)
+
+        return call
+
+    write("calibrations/spot-checks/._finder.json", "not a spot check")
+    run("verify", RECORD)
+    for name in ("listdir", "scandir"):  # a file's mode refuses nothing to root
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    assert "spot-checks" in run("verify", RECORD, code=2).stderr

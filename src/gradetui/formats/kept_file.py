@@ -8,6 +8,7 @@ import msgspec
 from gradetui.errors import InputError
 from gradetui.gate.kept import KEPT_FORMAT, KeptDecision
 from gradetui.hashing import digest
+from gradetui.store.history_files import UNREADABLE, json_files
 
 DECISIONS_FOLDER = Path("decisions")
 
@@ -17,11 +18,9 @@ def read_kept(folder: Path) -> dict[Path, KeptDecision]:
 
     One that cannot be read is an error, as it may hide a change of criteria.
     """
-    files = sorted(folder.iterdir()) if folder.is_dir() else []  # `glob` would hide a refusal
     found = [
         (path, msgspec.structs.replace(read_decision(path), case_results=msgspec.UNSET))
-        for path in files
-        if path.match("[!.]*.json")
+        for path in json_files(folder)
     ]
     return dict(sorted(found, key=lambda pair: pair[1].created_at))
 
@@ -38,7 +37,7 @@ def read_decision(path: Path) -> KeptDecision:
     try:
         written = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
         kept = msgspec.convert(written, KeptDecision)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+    except (*UNREADABLE, OSError) as error:
         cause = f"it cannot be read as a kept decision: {error}."
         raise InputError(cause, remedy, file=path) from None
     if kept.checksum != digest(written | {"checksum": ""}):

@@ -7,7 +7,7 @@ import msgspec
 from gradetui.atomic import write_atomically
 from gradetui.calibration.spot_checks import SpotCheck
 from gradetui.formats.record_file import DamagedRecord
-from gradetui.store.history_files import UNREADABLE, file_stem
+from gradetui.store.history_files import UNREADABLE, file_stem, json_files
 
 SPOT_CHECKS = "spot-checks"
 
@@ -15,7 +15,7 @@ SPOT_CHECKS = "spot-checks"
 def read_spot_checks(calibrations: Path) -> list[SpotCheck]:
     """Every result. One that cannot be read is an error, as it may hide a revocation."""
     checks = []
-    for path in sorted((calibrations / SPOT_CHECKS).glob("*.json")):
+    for path in json_files(calibrations / SPOT_CHECKS):
         try:
             checks.append(msgspec.json.decode(path.read_bytes(), type=SpotCheck))
         except UNREADABLE as error:

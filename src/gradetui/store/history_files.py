@@ -7,6 +7,7 @@ No file holds the text of an item.
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -30,6 +31,7 @@ from gradetui.store.session import Session
 
 HISTORY = "history"
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+T = TypeVar("T")
 
 
 def file_stem(rubric_id: str, judge_name: str) -> str:
@@ -57,7 +59,7 @@ def write_entry(entry: OpenedLabels | PracticeRun, calibrations: Path) -> None:
 
 
 def read_attempts(calibrations: Path, skip: set[Path]) -> Iterator[ParsedRecord]:
-    for path in _files(calibrations, "attempts"):
+    for path in json_files(calibrations / HISTORY / "attempts"):
         if path not in skip:
             try:
                 yield parse_record(path.read_bytes())
@@ -67,19 +69,23 @@ def read_attempts(calibrations: Path, skip: set[Path]) -> Iterator[ParsedRecord]
 
 def read_entries(calibrations: Path) -> HistoryEntries:
     """The opened labels and the practice runs."""
-    entries = HistoryEntries()
-    for kind, found in ((OpenedLabels, entries.opened), (PracticeRun, entries.practice)):
-        for path in _files(calibrations, "opened" if kind is OpenedLabels else "practice"):
-            try:
-                found.append(msgspec.json.decode(path.read_bytes(), type=kind))  # type: ignore[arg-type]
-            except UNREADABLE as error:
-                raise _unreadable(path, error) from None
-    return entries
+    return HistoryEntries(
+        opened=list(_read_all(calibrations / HISTORY / "opened", OpenedLabels)),
+        practice=list(_read_all(calibrations / HISTORY / "practice", PracticeRun)),
+    )
 
 
-def _files(calibrations: Path, kind: str) -> list[Path]:
-    folder = calibrations / HISTORY / kind
-    files = sorted(folder.iterdir()) if folder.is_dir() else []  # `glob` would hide a refusal
+def _read_all(folder: Path, kind: type[T]) -> Iterator[T]:
+    for path in json_files(folder):
+        try:
+            yield msgspec.json.decode(path.read_bytes(), type=kind)
+        except UNREADABLE as error:
+            raise _unreadable(path, error) from None
+
+
+def json_files(folder: Path) -> list[Path]:
+    """Its visible JSON files. A folder that cannot be listed raises, which `glob` would hide."""
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
     return [path for path in files if path.match("[!.]*.json")]
 
 
