@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 
 import yaml
@@ -12,6 +13,7 @@ from openpyxl import load_workbook
 
 from gradetui.chat import plain_text
 from gradetui.workflows.aligning.writer_prompt import INSTRUCTIONS
+from gradetui.workflows.exploring.exploration import open_exploration
 from gradetui.workflows.exploring.new_rubric import create_rubric, draft_rubric
 from gradetui.workflows.starting.example import STARTER
 from tests.judges.scripted_api import message
@@ -88,17 +90,19 @@ def grade(grading):
     return grading.close()
 
 
-def explore(app):
+@contextmanager
+def explore(session):
     """Stands in for the explore screen: tags the failures among 20 outputs, and makes a rubric."""
-    exploration = app.explored
-    for key in exploration.order[:20]:
-        if truth(plain_text(exploration.shown(key).output)) == "fail":
-            exploration.set_tags(key, "made up")
-        else:
-            exploration.mark_fine(key)
-    draft = draft_rubric(exploration, "made up")
-    draft.examples = draft.examples[:1]
-    create_rubric(exploration, draft)
+    with open_exploration(session) as exploration:
+        for key in exploration.order[:20]:
+            if truth(plain_text(exploration.shown(key).output)) == "fail":
+                exploration.set_tags(key, "made up")
+            else:
+                exploration.mark_fine(key)
+        draft = draft_rubric(exploration, "made up")
+        draft.examples = draft.examples[:1]
+        create_rubric(exploration, draft)
+        yield exploration
 
 
 def _fill_in(workbook):

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -30,14 +29,12 @@ def generate(question, passages):
 @pytest.fixture
 def follow(api, monkeypatch):  # noqa: F811
     api.script = following.good_model
-    monkeypatch.setattr("gradetui.cli.screens.has_terminal", lambda: True)
+    # Patched where they are used: a module first imported meanwhile would keep the stand-in.
+    for command in ("label", "explore", "spot_check"):
+        monkeypatch.setattr(f"gradetui.cli.{command}.prepare_screen", lambda instead: None)
+    monkeypatch.setattr("gradetui.cli.explore.open_exploration", following.explore)
     monkeypatch.setattr("gradetui.tui.grading.run_grading", following.grade)
-    monkeypatch.setattr("gradetui.tui.app.run_app", following.explore)
-    monkeypatch.setattr("gradetui.tui.app.GradetuiApp", lambda screen: screen)
-    monkeypatch.setattr(
-        "gradetui.tui.explore.screen.ExploreScreen",
-        lambda explored: SimpleNamespace(explored=explored, made=[]),
-    )
+    monkeypatch.setattr("gradetui.tui.app.GradetuiApp.run", lambda app, **options: None)
     return lambda *where: following.follow(section(*where), api.url)
 
 
