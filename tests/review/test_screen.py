@@ -164,6 +164,32 @@ def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
         assert ("session is locked" in text, "marked" in text) == (True, False)
 
 
+def saved_notes():
+    with open_review("s") as review:
+        return [one.note for one in findings(review.session, review.stored).values()]
+
+
+def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
+    def locked(*_):
+        raise StoreError("the session is locked.", "Try again.")
+
+    with reviewing() as screen:
+        with monkeypatch.context() as patch:
+            patch.setattr("gradetui.workflows.reviewing.marking.save_finding", locked)
+            screen.press("2 n")
+            assert "session is locked" in screen.type("too vague\r")
+        screen.press("enter")
+    assert saved_notes() == ["too vague"]
+
+
+def test_a_half_typed_note_outlives_ctrl_c(opened):
+    with reviewing() as screen:
+        screen.press("2 n")
+        screen.type("too vag")
+        screen.press("ctrl+c")
+    assert saved_notes() == ["too vag"]
+
+
 def test_a_long_list_is_paged_without_losing_its_place():
     scene(fp=230)
     run("review", "s", "--open", 230)

@@ -1,7 +1,6 @@
 """The Read tab: one output at a time, to call fine or to describe and tag."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from math import inf
 from typing import ClassVar
 
@@ -11,7 +10,6 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static, TabPane
 
-from gradetui.errors import GradetuiError
 from gradetui.tags import Observation
 from gradetui.text import one_line
 from gradetui.tui import clock
@@ -42,7 +40,7 @@ class ReadTab(TabPane):
         Binding("tab,shift+tab", "stay", show=False),
     ]
 
-    class Changed(Message):
+    class Updated(Message):
         """An answer was saved, or another item is shown."""
 
     def __init__(self, exploration: Exploration) -> None:
@@ -51,7 +49,6 @@ class ReadTab(TabPane):
         self.reader, self._tag_line = ItemView(), Static(id="tag-line")
         self._last_fine = -inf
         self._taken_back: dict[int, Observation] = {}
-        self._save_typed: Callable[[str], None] | None = None
 
     def compose(self) -> ComposeResult:
         yield self.reader
@@ -86,7 +83,7 @@ class ReadTab(TabPane):
         else:
             self.reader.say(said, "dim")
         self._tag_line.update(self._numbered_tags())
-        self.post_message(self.Changed())
+        self.post_message(self.Updated())
 
     def _numbered_tags(self) -> Content:
         """A tag keeps its number as others are added. The item's own are ticked."""
@@ -177,8 +174,7 @@ class ReadTab(TabPane):
             else:
                 self._ask(title, save, then, text, hint)
 
-        self._save_typed = save
-        self.reader.prompt.ask(title, accept, old, hint)
+        self.reader.prompt.ask(title, accept, old, hint, on_quit=save)
 
     def _save_note(self, note: str) -> None:
         self._exploration.write_note(self.key, note)
@@ -191,10 +187,3 @@ class ReadTab(TabPane):
             words = part.split()
             tags += [by_number[w] for w in words] if by_number.keys() >= set(words) else [part]
         self._exploration.set_tags(self.key, ",".join(tags))
-
-    def on_unmount(self) -> None:
-        """What is half typed when the app is quit is kept."""
-        prompt = self.reader.prompt
-        if prompt.is_open and prompt.title != "Find" and self._save_typed:
-            with suppress(GradetuiError):
-                self._save_typed(prompt.text)

@@ -63,7 +63,7 @@ class ExploreScreen(Screen[None]):
         self._read.go_to(self._read.at)
         self.set_focus(self._read.reader)
 
-    def on_read_tab_changed(self) -> None:
+    def on_read_tab_updated(self) -> None:
         exploration = self._exploration
         place = f"item {self._read.at + 1:,} of {len(exploration.order):,}"
         tags = plural(len(exploration.tag_counts()), "tag")

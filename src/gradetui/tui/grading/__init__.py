@@ -1,10 +1,5 @@
 """The screens on which people answer: their name, practice, grading and resolving."""
 
-from collections.abc import Callable
-from typing import Any
-
-from textual.app import App
-
 from gradetui.tui.app import GradetuiApp, run_app
 from gradetui.tui.grading.name import NameScreen
 from gradetui.tui.grading.practice import PracticeScreen
@@ -19,7 +14,19 @@ class GradingApp(GradetuiApp):
         self._grading = grading
 
     def on_mount(self) -> None:
-        _push_screens(self, self._grading, self.exit)
+        if self._grading.rounds:
+            self._show(self._grading.first_round())
+        else:
+            self.push_screen(NameScreen(self._grading), self._show)
+
+    def _show(self, round: Round | None) -> None:
+        """Each screen is dismissed with the round to show next, or with None to leave."""
+        if round is None:
+            self.exit()
+        elif self._grading.wants_training(round):
+            self.push_screen(PracticeScreen(round), self._show)
+        else:
+            self.push_screen(screen_for(self._grading, round), self._show)
 
 
 def run_grading(grading: Grading) -> GradingSummary:
@@ -29,25 +36,3 @@ def run_grading(grading: Grading) -> GradingSummary:
     finally:
         summary = grading.close()
     return summary
-
-
-def grade_in(app: App[Any], grading: Grading, done: Callable[[GradingSummary], object]) -> None:
-    """Show the screens over those of a running app, and call `done` when they have gone."""
-    _push_screens(app, grading, lambda: done(grading.close()))
-
-
-def _push_screens(app: App[Any], grading: Grading, leave: Callable[[], object]) -> None:
-    """Each screen is dismissed with the round to show next, or with None to leave."""
-
-    def show(round: Round | None) -> None:
-        if round is None:
-            leave()
-        elif grading.wants_training(round):
-            app.push_screen(PracticeScreen(round), show)
-        else:
-            app.push_screen(screen_for(grading, round), show)
-
-    if grading.rounds:
-        show(grading.first_round())
-    else:
-        app.push_screen(NameScreen(grading), show)

@@ -100,7 +100,7 @@ class ItemScreen(KeyHandlingScreen):
             self.app.post_message(event)  # for the screen that is on top now
             return
         self.press, self.pressed_at = press, press.time
-        with self.telling_faults():
+        with self.store_errors_shown():
             if self.reader.prompt.is_open:
                 await self._edit(press)
             elif not self._is_accident(press):
@@ -121,11 +121,11 @@ class ItemScreen(KeyHandlingScreen):
             await self.run_command(active.binding.action, active.node)
 
     async def run_command(self, action: str, node: DOMNode) -> None:
-        with self.telling_faults():
+        with self.store_errors_shown():
             await super().run_command(action, node)
 
     @contextmanager
-    def telling_faults(self) -> Iterator[None]:
+    def store_errors_shown(self) -> Iterator[None]:
         try:
             yield
         except StoreError as error:

@@ -2,7 +2,6 @@
 
 import statistics
 from collections import deque
-from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
@@ -27,7 +26,6 @@ from gradetui.workflows.labelling.rounds import Round
 _TICK_SECONDS = 3.0
 _IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer it yet
 _AT_WORK_SECONDS = 60
-_NOTE = "Note"
 
 
 class _Change(NamedTuple):
@@ -70,17 +68,6 @@ class RoundScreen(ItemScreen):
             self.round.peek()
             self.show_card()
             self.fail(error)
-
-    def on_unmount(self) -> None:
-        """Ctrl+C in the middle of a note must not lose it."""
-        prompt = self.reader.prompt
-        if prompt.is_open and prompt.title != "Find" and prompt.text:
-            with suppress(StoreError):
-                if own_answer := self.round.own_answer:
-                    if prompt.title == _NOTE and prompt.text != own_answer.note:
-                        self.round.answer(own_answer.label, prompt.text)
-                else:
-                    self.round.save_draft(prompt.text)
 
     @property
     def note(self) -> str:
@@ -195,7 +182,14 @@ class RoundScreen(ItemScreen):
 
     def action_note(self, more: str = "") -> None:
         text = f"{self.note} {more}" if self.note and more else self.note or more
-        self.reader.prompt.ask(_NOTE, self._keep_note, text, "saved with your answer")
+        hint = "saved with your answer"
+        self.reader.prompt.ask("Note", self._keep_note, text, hint, on_quit=self._save_note_on_quit)
+
+    def _save_note_on_quit(self, text: str) -> None:
+        if (own_answer := self.round.own_answer) is None:
+            self.round.save_draft(text)
+        elif text != own_answer.note:
+            self.round.answer(own_answer.label, text)
 
     def _keep_note(self, text: str) -> None:
         assert self.round.card
@@ -241,7 +235,7 @@ class RoundScreen(ItemScreen):
 
         def revisit(content_hash: str | None) -> None:
             if content_hash:
-                with self.telling_faults():
+                with self.store_errors_shown():
                     self.round.card = self.round.answered_card(content_hash)
                     self._show_revisited()
 

@@ -94,14 +94,17 @@ class ResolveScreen(RoundScreen):
         if (seconds := self.seconds_seen()) is None:
             return
 
+        def ask(old: str, hint: str) -> None:
+            on_quit = None if self.round.own_answer else self.round.save_draft
+            self.reader.prompt.ask(f"{label.title()}, because", decide, old, hint, on_quit=on_quit)
+
         def decide(reason: str) -> None:
             if reason:
                 self.save(label, reason, seconds)
             else:
-                self.reader.prompt.ask(title, decide, "", "A decision needs a reason.")
+                ask("", "A decision needs a reason.")
 
-        title = f"{label.title()}, because"
-        self.reader.prompt.ask(title, decide, self.note, "your reason")
+        ask(self.note, "your reason")
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
         if note:

@@ -139,16 +139,26 @@ class ItemBrowser(Vertical):
         self.screen.set_focus(self.main_widget, scroll_visible=False)
         self._follow_cursor()
 
-    def ask(self, title: str, accept: Callable[[str], None], value: str = "", **how: bool) -> None:
-        """Ask for a line under the item, which stays in view."""
+    def ask(
+        self,
+        title: str,
+        accept: Callable[[str], None],
+        value: str = "",
+        *,
+        select: bool = False,
+        on_quit: Callable[[str], None] | None = None,
+    ) -> None:
+        """Ask for a line under the item, which stays in view. After an error, it asks again."""
 
-        def accept_safely(text: str) -> None:
+        def accept_or_ask_again(text: str) -> None:
             with errors_shown(self):
                 accept(text)
+                return
+            self.ask(title, accept, text, on_quit=on_quit)
 
         if self.has_class("-whole-list"):
             self.action_whole_list()
-        self.reader.prompt.ask(title, accept_safely, value, "", **how)
+        self.reader.prompt.ask(title, accept_or_ask_again, value, select=select, on_quit=on_quit)
 
 
 class BrowserTab(ReviewTab):

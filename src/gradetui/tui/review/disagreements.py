@@ -1,6 +1,7 @@
 """The Disagreements tab: reading the opened items that the judge got wrong, and marking them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -154,13 +155,13 @@ class DisagreementsTab(BrowserTab):
             self._saved(f"{words} The label itself does not change." if blame == "label" else words)
 
     def action_note(self) -> None:
-        key = self._chosen
+        save = partial(self._list.note, self._chosen)
 
-        def save(note: str) -> None:
-            self._list.note(key, note)
+        def accept(note: str) -> None:
+            save(note)
             self._saved("Saved.")
 
-        self._browser.ask("Note", save, self._list.finding(key).note)
+        self._browser.ask("Note", accept, self._list.finding(self._chosen).note, on_quit=save)
 
     def _saved(self, words: str, style: str = "$success") -> None:
         self._browser.table.redraw_row()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import ClassVar
 
 from textual import events
@@ -12,6 +13,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
+from gradetui.errors import GradetuiError
 from gradetui.text import visible
 from gradetui.tui.widgets.inert import inert
 
@@ -71,8 +73,8 @@ class PromptBar(Horizontal):
         self._label = Label()
         self.input = LineInput(select_on_focus=False)
         self._accept: Callable[[str], None] | None = None
+        self._on_quit: Callable[[str], None] | None = None
         self._opened_with = self._shown_as = ""
-        self.title = ""
 
     def compose(self) -> ComposeResult:
         yield self._label
@@ -96,8 +98,10 @@ class PromptBar(Horizontal):
         placeholder: str = "",
         *,
         select: bool = False,
+        on_quit: Callable[[str], None] | None = None,
     ) -> None:
-        self.title, self._accept, self.display = title, accept, True
+        """`on_quit` saves what is half typed if the app is quit, as by Ctrl+C."""
+        self._accept, self._on_quit, self.display = accept, on_quit, True
         self._opened_with, self._shown_as = value.strip(), _on_one_line(value)
         self._label.update(inert(title))
         self.input.value, self.input.placeholder = self._shown_as, placeholder
@@ -105,6 +109,11 @@ class PromptBar(Horizontal):
         if select:
             self.input.select_all()
         self.screen.set_focus(self.input, scroll_visible=False)
+
+    def on_unmount(self) -> None:
+        if self.is_open and self._on_quit and self.text:
+            with suppress(GradetuiError):  # there is no screen left to tell of it
+                self._on_quit(self.text)
 
     async def action_accept(self) -> None:
         """Enter can overtake keys that came in the same read, so the Input catches up first."""
