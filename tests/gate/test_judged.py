@@ -9,6 +9,11 @@ import time_machine
 from gradetui.api import gate
 from gradetui.formats.judge_file import read_judge
 from gradetui.gate.estimate import corrected_rate
+from gradetui.store.connect import open_session
+from gradetui.store.items import item_keys
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.verdicts import register_judge, save_replies
+from gradetui.verdicts import Reply
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, rows
 from tests.judges.conftest import api  # noqa: F401
 from tests.judges.scripted_api import number
@@ -35,6 +40,18 @@ def test_verdicts_count_with_a_certificate():
     assert counts(result) == ("pass", 7, 1, 2)
     assert result.judges[0].certificate.path == str(path)
     assert result.judges[0].corrected.rate == pytest.approx((7 / 9 + 0.95 - 1) / (0.975 + 0.95 - 1))
+
+
+@pytest.mark.parametrize(("tested", "passed"), [("vendor/m-7", 0), ("m-8", 3)])
+def test_a_deployment_cannot_judge_the_model_behind_it(tested, passed):
+    criteria(JUDGED)
+    certify()
+    make_session("s", numbered_items(3, 1000, model=tested))
+    with open_session("s") as session:
+        stored, reply = pick_rubric(session, None), Reply(verdict="pass", answered_by="m-7")
+        replies = [(key, reply) for key in item_keys(session).values()]
+        save_replies(session, stored, register_judge(session, stored, scripted_judge()), replies)
+    assert counts(first("s")) == ("pass" if passed else "unknown", passed, 0, 3 - passed)
 
 
 @pytest.mark.parametrize("fault", ["missing", "edited", "expired", "judge", "rubric", "own model"])

@@ -1,6 +1,7 @@
 """A judge's verdicts on a run, as far as its certificate lets the gate count them."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 from gradetui.calibration.statistics import Counts
 from gradetui.gate.decision import Certificate, Corrected, JudgeUsed
@@ -46,9 +47,14 @@ def stored_verdicts(
     session = run.source.session
     assert session is not None
     given = dict.fromkeys(metric_gaps(session, judge), NO_METRIC)
+    # A deployment's name may hide the model, which then shows only in who answered.
+    is_tested_model = cache(partial(same_model, run.facts.model))
+    measured = verification.record.answered_by if verification.record else None
     for key, reply in short_replies(session, judge, REASON_WIDTH + 1):
         if not verification.accepts_model(reply.answered_by):
             given[key] = OTHER_MODEL
+        elif is_tested_model(reply.answered_by or measured):
+            given[key] = OWN_MODEL
         elif reply.verdict == "pass":
             given[key] = _JUDGE_PASSED
         else:
