@@ -5,6 +5,8 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from gradetui.items import Item
 from gradetui.paging import in_pages, keyed_item_size
 from gradetui.store.bulk import write_rows
@@ -13,7 +15,7 @@ from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json
 
 _PAGE = 500
-# JSON is read as bytes, which spares long text a round trip through `str`.
+# JSON is written and read as bytes, which spares long text a round trip through `str`.
 _SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, criteria,
     CAST(metadata AS BLOB), CAST(output AS BLOB), CAST(input AS BLOB), CAST(expected AS BLOB),
     CAST(context AS BLOB) FROM items JOIN item_texts ON item = key"""
@@ -42,7 +44,8 @@ def _insert(session: Session, page: list[tuple[int, Item]]) -> None:
     )
     write_rows(
         session,
-        "INSERT OR FAIL INTO item_texts SELECT * FROM {given}",
+        """INSERT OR FAIL INTO item_texts SELECT item, CAST(metadata AS TEXT), CAST(output AS TEXT),
+        CAST(input AS TEXT), CAST(expected AS TEXT), CAST(context AS TEXT) FROM {given}""",
         "item metadata output input expected context",
         [_text_row(*entry) for entry in page],
     )
@@ -56,7 +59,7 @@ def _row(key: int, item: Item) -> tuple[object, ...]:
 
 def _text_row(key: int, item: Item) -> tuple[object, ...]:
     texts = (item.metadata or None, item.output, item.input, item.expected, item.context)
-    return key, *map(to_json, texts)
+    return key, *[None if text is None else msgspec.json.encode(text) for text in texts]
 
 
 def _item(row: tuple[Any, ...]) -> Item:
