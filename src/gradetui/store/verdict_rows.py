@@ -12,13 +12,13 @@ _PAGE = 500
 
 def verdicts_by_item(
     session: Session, judge: StoredJudge
-) -> Iterator[tuple[str, Verdict | None, str, float | None, str, Any]]:
-    """Item id, verdict, reason, score, ISO time and output, in the order of import.
+) -> Iterator[tuple[str, Verdict | None, str, float | None, str, str | None, Any]]:
+    """Item id, verdict, reason, score, ISO time, answering model and output, in import order.
 
     The verdict is None for an item that another tool's results file never put to this judge.
     """
     query = f"""SELECT key, id, verdict, reason, score,
-            strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), CAST(output AS BLOB)
+            strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), answered_by, CAST(output AS BLOB)
         FROM items LEFT JOIN verdicts ON verdicts.judge = ?1 AND verdicts.repeat = 1
             AND verdicts.item = key
         CROSS JOIN item_texts ON item_texts.item = key
@@ -27,6 +27,6 @@ def verdicts_by_item(
         ORDER BY key LIMIT {_PAGE}"""
     last = 0
     while page := session.db.execute(query, [judge.key, last]).fetchall():
-        for _, id, verdict, reason, score, at, output in page:
-            yield id, verdict, reason, score, at, from_json(output)
+        for _, id, verdict, reason, score, at, model, output in page:
+            yield id, verdict, reason, score, at, model, from_json(output)
         last = page[-1][0]

@@ -34,6 +34,7 @@ VERDICT_FIELDS: Aliases = {
     "rubric": (),
     "judge": (),
     "judge_model": (),
+    "judge_answered_by": (),
     "judge_kind": (),
     "judge_parts": (),
     "not_judged": (),

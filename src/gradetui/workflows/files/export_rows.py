@@ -93,7 +93,8 @@ def verdict_rows(session: Session, rubrics: Sequence[StoredRubric], name: str | 
         }
         # The parts may hold a long prompt, so only a judge's first row has them.
         described = who | {"judge_kind": judge.kind, "judge_parts": judge.parts}
-        for id, verdict, reason, score, at, output in verdicts_by_item(session, stored_judge):
+        verdicts = verdicts_by_item(session, stored_judge)
+        for id, verdict, reason, score, at, model, output in verdicts:
             if verdict is None:
                 yield {"id": id, "verdict": None, **described, "not_judged": True}
             else:
@@ -105,6 +106,7 @@ def verdict_rows(session: Session, rubrics: Sequence[StoredRubric], name: str | 
                     **described,
                     OUTPUT_HASH: output_hash(output),
                     "judged_at": at,
+                    **({"judge_answered_by": model} if model else {}),
                 }
             described = who
 

@@ -242,7 +242,12 @@ def _replies(
             gaps.append(row.item)
             continue
         score = score_of(row.text("score")) if "score" in row.fields else scores.get(row.value)
-        reply = Reply(verdict=verdicts[row.value], reason=row.text("reason"), score=score)
+        reply = Reply(
+            verdict=verdicts[row.value],
+            reason=row.text("reason"),
+            score=score,
+            answered_by=row.text("judge_answered_by") or None,
+        )
         if replies.setdefault(row.item, reply).verdict != reply.verdict:
             first = next(other for other in rows if other.item == row.item)
             cause = f"this item has another verdict at {place_text(first.place)}."
