@@ -16,7 +16,6 @@ from gradetui.text import visible
 
 NUMBER, ANSWER, NOTE = "No.", "Answer", "Note"
 CONTINUES = "more below"  # in the answer cell of each row of an item but its last
-CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 TEXT_WIDTH = 145  # characters, shared among the text columns
 _FEWEST_LINES, _MOST_LINES = 3, 18  # in a row. Excel's limit is 27, and a laptop shows about 25
 _NARROWEST, _NARROWEST_OUTPUT = 20, 34

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.formats.grading_workbook.layout import ANSWER, CODE, CONTINUES, NOTE, NUMBER
+from gradetui.formats.grading_workbook.layout import ANSWER, CONTINUES, NOTE, NUMBER
 from gradetui.formats.tables.archive import open_archive
 from gradetui.formats.tables.source import open_source
-from gradetui.formats.tables.workbook import Workbook
+from gradetui.formats.tables.workbook import PACK_CODE, Workbook
 
 _ITEM_NUMBER = re.compile(r"(\d{1,9})(?:\.\d+)?")
 
@@ -69,7 +69,7 @@ def _sheet(path: Path, name: str, grid: list[list[str]]) -> ReturnedSheet | None
             others += filter(None, texts)
         if row.number is not None or row.answer:
             rows.append(row)
-    code = next((found[1] for text in others if (found := CODE.search(text))), None)
+    code = next((found[1] for text in others if (found := PACK_CODE.search(text))), None)
     if code is None:
         if any(row.answer for row in rows):  # its answers would be lost in silence
             cause = "it has answers, and the row with its pack code is gone."

@@ -1,5 +1,6 @@
 """Reading an xlsx workbook."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, time
@@ -26,6 +27,8 @@ from gradetui.formats.tables.grid import (
 from gradetui.formats.tables.sheet_xml import inspect_sheet
 from gradetui.formats.tables.source import InputFile, damaged
 from gradetui.formats.tables.table import Table, Wanted
+
+PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 
 
 class Workbook:
@@ -94,6 +97,12 @@ def read_workbook(source: InputFile, archive: ZipFile, wanted: Wanted) -> Table:
     tops = {name: top for name, grid in grids.items() if (top := top_rows(grid))}
     name = _choose_sheet(tops, wanted, book.file)
     book.refuse_uncalculated(name)
+    if any(PACK_CODE.search(cell) for top in tops.values() for _, cells in top for cell in cells):
+        raise InputError(
+            "this is a reviewer's workbook, which holds only some items.",
+            "Take its labels with `gradetui merge SESSION FILE`, and use that session.",
+            file=book.file,
+        )
     return grid_table(book.file, "xlsx", chain(tops[name], grids[name]), wanted)
 
 
