@@ -1,12 +1,13 @@
 """Slips where two features meet: baselines, people, regression cases, assertions and providers."""
 
 import pytest
+from msgspec.structs import replace
 
 from gradetui.api import approve, calibrate, gate
 from gradetui.store.connect import open_session
 from tests.gate.scenes import JUDGED, OK, certify, criteria, first, judged, rows
 from tests.gate.test_baselines import WATCHED, release
-from tests.support import give_labels, run, write
+from tests.support import give_labels, give_verdicts, make_session, numbered_items, run, write
 
 
 def test_baseline_none_left_in_a_new_version_hides_no_drop():
@@ -45,7 +46,8 @@ def test_overturning_one_runs_fails_hides_no_drop(kept):
     watched = JUDGED | {"threshold": 0.5, "max_drop": "2%"}
     false_alarms = {f"i{n}": "pass" for n in range(5)}
     judged("old", "f" * 10 + "p" * 90)
-    judged("new", "f" * 15 + "p" * 85)
+    make_session("new", [replace(item, output=f"New {item.id}") for item in numbered_items(100)])
+    give_verdicts("new", {f"i{n}": "fail" if n < 15 else "pass" for n in range(100)})
     give_labels("new", {f"i{n}": "fail" for n in range(15)} | false_alarms, queue="disputed")
     criteria(watched, baseline="none")
     assert gate("criteria.yaml", "old", keep=True).open
@@ -160,3 +162,41 @@ def test_a_call_in_an_unusual_shape_is_not_taken_for_no_call(step, status):
     assert first().status == status
     criteria({"id": "C", "check": {"allowed_tools": ["NAME"]}})
     assert first().status == ("pass" if status == "fail" else "unknown")
+
+
+@pytest.mark.parametrize(("second", "status"), [("fail", "fail"), ("pass", "unknown")])
+def test_a_persons_word_against_an_output_counts_in_any_session_or_file(second, status):
+    """As when a pack comes back to last week's session after this week's was made."""
+    certify(), criteria(JUDGED)
+    make_session("week-1", numbered_items(2))
+    judged("week-2", "pp")
+    assert first("week-2").status == "pass"
+    give_labels("week-1", {"i0": "fail", "i1": "pass"})
+    give_labels("week-1", {"i0": second}, reviewer="second")
+    assert (first("week-2").status, first("week-2").passed) == (status, 1)
+    rows("run.jsonl", {"input": "Question 0?", "output": "Answer 0.\r\n", "verdict": "pass"})
+    words = ("gate", "criteria.yaml", "run.jsonl", "--judge", "scripted", "--model", "judge-1")
+    assert "in another session" in run(*words, code=1 if status == "fail" else 3).stdout
+    give_labels("week-2", {"i0": "pass"})
+    assert first("week-2").status == "pass"
+
+
+def test_an_export_keeps_the_model_that_answered():
+    certify()
+    judged("s", "pp")
+    for name, model in (("labelled", "measured"), ("s", "fallback")):
+        with open_session(name) as session:
+            session.db.execute("UPDATE verdicts SET answered_by = ?, at = at + 1", [model])
+    calibrate("labelled")
+    criteria(JUDGED)
+    run("export", "s", "--what", "verdicts", "--out", "verdicts.csv")
+    run("import", "verdicts", make_session("copy", numbered_items(2)), "verdicts.csv")
+    assert "another model answered" in first("copy").reason
+
+
+def test_a_reviewers_workbook_is_no_run_and_no_second_vote():
+    make_session("s", numbered_items(3))
+    run("pack", "s", "--reviewer", "Ana", "--out", "ana.xlsx")
+    criteria({"id": "C", "check": {"forbidden": "arrived"}})
+    for words in (("gate", "criteria.yaml"), ("import", "labels", "s", "--map=label=Answer")):
+        assert "gradetui merge" in run(*words, "ana.xlsx", code=2).stderr

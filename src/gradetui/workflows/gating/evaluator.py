@@ -5,6 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from gradetui.calibration.record import Record
 from gradetui.errors import suggest
 from gradetui.formats.criteria_file import LoadedCriterion
 from gradetui.gate.criteria import exactly
@@ -20,7 +21,12 @@ from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.gating import judges
 from gradetui.workflows.gating.checking import CheckedOutputs
 from gradetui.workflows.gating.judges import own_model_risk
-from gradetui.workflows.gating.labels import NO_LABEL, HumanLabel, human_labels
+from gradetui.workflows.gating.labels import (
+    NO_LABEL,
+    HumanLabel,
+    human_labels,
+    objections_elsewhere,
+)
 from gradetui.workflows.gating.run import Run
 
 _UNTRUSTED = unknown("the check cannot be used")
@@ -35,6 +41,7 @@ class CriterionEvaluator:
         self.run, self.certificates = run, certificates
         self.warnings: list[str] = []
         self._discredited: list[JudgeUsed] = []
+        self._counted: list[Record] = []
         id = self.criterion.id
         self.rows = [row for row in run.rows if id in row.criteria or id in row.doubted_by]
         self.gaps = [row.gap if id in row.criteria else _NEARLY_COVERED for row in self.rows]
@@ -99,10 +106,10 @@ class CriterionEvaluator:
             found.problems.append(self._check_problem)
         for entry in self.run.scope.unmatched(self.criterion.id):
             found.doubts.append(f"No case matches `{entry}` in its applies_to.")
-        self._discredited = []
+        self._discredited, self._counted = [], []
         if rubric := self.rubric:
             found.rubric = RubricUsed(rubric.id, rubric.version, rubric.sha256)
-            opinions = self._with_labels(self._opinions(found), found)
+            opinions = self._with_labels(self._with_objections(self._opinions(found)), found)
             exact = self.loaded.check and not self.criterion.heuristic
             found.outcomes = list(map(worse, self.checked, opinions)) if exact else opinions
         if any(self.gaps):
@@ -204,9 +211,10 @@ class CriterionEvaluator:
         self._add_spot_checks(judge, verification, used, found)
         if verification.discredited:
             self._discredited.append(used)
-        counts = verification.record and verification.record.counts
-        if not (used.certificate and counts and self.rubric):
+        record = verification.record
+        if not (used.certificate and record and (counts := record.counts) and self.rubric):
             return [judges.UNCERTIFIED] * len(outcomes)
+        self._counted.append(record)
         if outside := judges.unmeasured_keys(self.run, self.rubric, verification):
             pairs = zip(self.rows, outcomes, strict=True)
             outcomes = [judges.NOT_MEASURED if row.key in outside else got for row, got in pairs]
@@ -238,6 +246,19 @@ class CriterionEvaluator:
             found.spot_checks_due[used.name] = shlex.join(
                 ["gradetui", *words, "--judge", used.name]
             )
+
+    def _with_objections(self, opinions: list[Outcome]) -> list[Outcome]:
+        """A judge's verdict gives way to what people said against the same output elsewhere."""
+        stored = self.stored()
+        if stored is None or all(opinion.verdict == "unknown" for opinion in opinions):
+            return opinions
+        objections = objections_elsewhere(self.session, stored, self.certificates, self._counted)
+        return [
+            opinion
+            if opinion.verdict == "unknown" or row.key in self.labels
+            else objections.get(row.key or 0, opinion)
+            for row, opinion in zip(self.rows, opinions, strict=True)
+        ]
 
     def _with_labels(self, opinions: list[Outcome], found: CriterionEvidence) -> list[Outcome]:
         final = list(opinions)
