@@ -4,15 +4,22 @@ from pathlib import Path
 from statistics import median
 
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.simulate_spot_checks import YEAR, share_by, weeks_until_revoked
 from gradetui.calibration.spot_checks import revoking_check
 from gradetui.labels import LabelEvent
+from gradetui.rubric import Policy
 from gradetui.store.connect import open_session
+from gradetui.store.items import item_keys
 from gradetui.store.labels import add_events
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.verdicts import register_judge, save_replies
+from gradetui.verdicts import Reply
 from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.calibration.scenes import scene
 from tests.support import (
+    RUBRIC,
     give_verdicts,
     make_session,
     numbered_items,
@@ -150,3 +157,26 @@ def test_a_folder_of_spot_checks_that_cannot_be_listed_is_not_an_empty_one(monke
     for name in ("listdir", "scandir"):  # a file's mode refuses nothing to root
         monkeypatch.setattr(os, name, refusing(getattr(os, name)))
     assert "spot-checks" in run("verify", RECORD, code=2).stderr
+
+
+def test_the_result_is_held_to_the_same_bar_as_verify():
+    scene("tight", rubric=replace(RUBRIC, calibration=Policy(agreement=0.99)), tp=35, tn=15)
+    run("calibrate", "tight")
+    run("calibrate", "s")
+    grade(passed_run(1, verdict="fail"), ["pass"] * 3 + ["fail"] * 7)
+    assert "under 99%" in run_json("spot-check", "week-1", code=1)["tally"]["revoked"]
+    assert "under 99%" in " ".join(run_json("verify", RECORD, code=1)["reasons"])
+
+
+def test_outputs_of_the_model_behind_a_deployment_are_not_checked():
+    labels = scene("deployed", start=500, tp=35, tn=15)
+    with open_session("deployed") as session:
+        stored, keys = pick_rubric(session, None), item_keys(session)
+        judge = register_judge(session, stored, deployed := scripted_judge("deployed"))
+        replies = [(keys[id], Reply(verdict=v, answered_by="m-7")) for id, v in labels.items()]
+        save_replies(session, stored, judge, replies)
+    run("calibrate", "deployed", "--judge", "deployed")
+    items = numbered_items(20, 100, model="m-7") + numbered_items(3, 200, model="other")
+    give_verdicts(make_session("week", items), {item.id: "pass" for item in items}, deployed)
+    with open_session("week") as session:
+        assert len(SpotChecking(session).to_grade()) == 3

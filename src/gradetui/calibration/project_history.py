@@ -107,10 +107,13 @@ class RubricHistory:
     def spot_checks_of(self, fingerprint: str) -> list[SpotCheck]:
         return [check for check in self._spot_checks if check.fingerprint == fingerprint]
 
-    def spot_check_tally(self, fingerprint: str) -> SpotCheckTally:
-        """At the tightest bar that the judge was decided under, so loosening undoes nothing."""
+    def spot_check_bar(self, fingerprint: str) -> float:
+        """The tightest bar that the judge was decided under, so that loosening undoes nothing."""
         bars = [r.policy.agreement for r in self.records if r.judge.fingerprint == fingerprint]
-        return tally(self.spot_checks_of(fingerprint), max(bars, default=Policy().agreement))
+        return max(bars, default=Policy().agreement)
+
+    def spot_check_tally(self, fingerprint: str) -> SpotCheckTally:
+        return tally(self.spot_checks_of(fingerprint), self.spot_check_bar(fingerprint))
 
     @cached_property
     def revocations(self) -> dict[str, datetime]:

@@ -36,7 +36,7 @@ class SpotCheckResult(Struct):
 
 
 class SpotChecking:
-    """Ask `to_grade` for contents until it gives none, and then `conclude`."""
+    """Ask `to_grade` for content hashes until it gives none, and then `conclude`."""
 
     def __init__(
         self,
@@ -53,26 +53,24 @@ class SpotChecking:
         verification = certificates.check(self.stored.rubric, self._judge)
         cards = cards_in_order(session, self.stored)
         self._run = run_hash(card.content_hash for card in cards)
-        self._checks = certificates.history.of(self.stored.rubric).spot_checks_of(
-            self._judge.fingerprint
-        )
+        history = certificates.history.of(self.stored.rubric)
+        self._checks = history.spot_checks_of(self._judge.fingerprint)
         self._done = next((check for check in self._checks if check.run == self._run), None)
         if verification.record is None or not (verification.valid or self._done):
             raise InputError(
                 f"there is no certificate to spot-check. {' '.join(verification.reasons)}",
                 "Certify the judge first with `gradetui calibrate`.",
             )
-        self._bar = verification.record.policy.agreement
-        verdicts, examples = (
-            timed_verdicts(session, stored_judge),
-            self.stored.rubric.example_hashes(),
-        )
+        self._bar = history.spot_check_bar(self._judge.fingerprint)
+        verdicts = timed_verdicts(session, stored_judge)
+        examples = self.stored.rubric.example_hashes()
+        own_names = (self._judge.model, verification.record.answered_by)
         judged = [
             card
             for card in cards
             if card.item in verdicts
             and card.content_hash not in examples
-            and not same_model(card.model, self._judge.model)
+            and not any(same_model(card.model, name) for name in own_names)
         ]
         # Outputs that people have graded before say nothing new, so they come last.
         known = {row.item for row in verification.record.evidence}
