@@ -27,9 +27,7 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
             draft.touch()
             share_with_folder_group(draft)
             if real.is_file():
-                from shutil import copymode  # loads three compression libraries
-
-                copymode(real, draft)
+                draft.chmod(stat.S_IMODE(real.stat().st_mode))
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())

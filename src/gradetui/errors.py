@@ -1,6 +1,7 @@
 """Faults that a user can mend, and the exit codes."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from enum import IntEnum
 
 
@@ -46,8 +47,6 @@ class TryAgain(Exception):
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A remedy for a name that is not among the choices."""
-    from difflib import get_close_matches
-
     names = list(choices)
     close = get_close_matches(wrong, names, n=1)
     listed = f"Choose from: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}."

@@ -26,6 +26,18 @@ def as_text(value: object) -> str:
     return "" if value is None else msgspec.json.encode(value).decode()
 
 
+def as_content(value: Any) -> Content:
+    """Text, a list or an object as it stands, and any other value as text."""
+    return value if isinstance(value, (str, list, dict)) else as_text(value)
+
+
+def scalar_text(value: object) -> str:
+    """Like `as_text`, but 7.0 is `7`, as JavaScript writes it and as a table's id was meant."""
+    if type(value) is str:
+        return value
+    return str(int(value)) if type(value) is float and value.is_integer() else as_text(value)
+
+
 class Shown(Struct, frozen=True, omit_defaults=True):
     """All that a blind reviewer or a judge gets of an item. It has room for nothing else."""
 

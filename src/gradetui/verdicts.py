@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.hashing import digest
 
@@ -53,6 +54,10 @@ class Reply(Struct, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     seconds: float | None = None
+
+    def without_cost(self) -> "Reply":
+        """A copy for another item, so that stored tokens add up to what was paid."""
+        return replace(self, input_tokens=None, output_tokens=None, seconds=None)
 
 
 # A colon leads a provider's prefix, except before a tag such as `llama3:8b` or `qwen:latest`.

@@ -17,7 +17,7 @@ from gradetui.errors import InputError
 from gradetui.formats import limits
 from gradetui.formats.rubric_file import read_rubric
 from gradetui.formats.tables.writer import write_table
-from gradetui.workflows.files.import_answers import import_labels, import_verdicts
+from gradetui.workflows.files.import_answers import import_answers
 from gradetui.workflows.files.new_session import open_run
 from gradetui.workflows.files.reading import ReadOptions
 from tests.files import samples
@@ -164,10 +164,11 @@ def test_fuzzed_labels_and_verdicts():
     small_session()
 
     @fuzzing
-    @given(st.data(), st.sampled_from([import_labels, import_verdicts]))
-    def check(data, load):
+    @given(st.data(), st.sampled_from(["label", "verdict"]))
+    def check(data, kind):
         with suppress(InputError):
-            assert load("s", changed_document(data, ANSWERS), ReadOptions()).session == "s"
+            path = changed_document(data, ANSWERS)
+            assert import_answers(kind, "s", path, ReadOptions()).session == "s"
 
     check()
 

@@ -1,6 +1,6 @@
 """Taking off what an API wraps around a chat or an answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gradetui.chat.messages import ENVELOPE_KEY, messages_in, read_chat
@@ -93,6 +93,12 @@ def _unranked(value: Any) -> Any:
 def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
     """Turns as OpenAI chat messages, which `read_chat` reads back. Calls are numbered."""
     return [_message(turn) for turn in turns]
+
+
+def as_question(turns: Sequence[Turn]) -> Any:
+    """A lone user turn as its text, and any other request as messages."""
+    is_lone = len(turns) == 1 and turns[0] == Turn("user", turns[0].text)
+    return turns[0].text if is_lone else as_messages(turns)
 
 
 def _message(turn: Turn) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from gradetui.chat.blocks import read_call
-from gradetui.chat.envelopes import as_messages, without_envelope
+from gradetui.chat.envelopes import as_question, without_envelope
 from gradetui.chat.messages import read_chat
 from gradetui.chat.turns import ToolCall, Turn
 from gradetui.chat.values import parsed
@@ -87,9 +87,7 @@ def question_in(content: Any) -> Any:
     turns = read_chat(content)
     if turns is None:
         return without_envelope(content)
-    asked = split_steps(turns)[0]
-    is_lone = len(asked) == 1 and asked[0] == Turn("user", asked[0].text)
-    return asked[0].text if is_lone else as_messages(asked)
+    return as_question(split_steps(turns)[0])
 
 
 def tool_calls(item: ItemFields) -> list[ToolCall] | None:

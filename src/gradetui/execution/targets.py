@@ -19,7 +19,7 @@ from gradetui.execution.threads import CallFailure
 from gradetui.execution.user_code import function_in, load_file
 from gradetui.execution.variables import storable
 from gradetui.execution.workers import Load
-from gradetui.items import Content, as_text
+from gradetui.items import Content, as_content
 from gradetui.text import one_line
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
@@ -57,7 +57,7 @@ def command_target(written: str, most_bytes: int) -> Load:
         remedy = f"Give a program on the PATH, or the path of an executable file. {use_a_shell}"
         raise InputError(f"there is no program '{''.join(words[:1])}' to run.", remedy)
     # Windows itself would not find `npx`, which is npx.cmd there.
-    return partial(partial, _run_command, [program, *words[1:]], most_bytes)
+    return partial(_load_command, [program, *words[1:]], most_bytes)
 
 
 def split_command(written: str, windows: bool) -> list[str]:
@@ -79,13 +79,13 @@ def _load_function(where: str, name: str) -> Callable[[Case], Output | CallFailu
         began = time.perf_counter()
         result = function(case)
         latency_ms = _milliseconds_since(began)
-        content = _as_content(result)
+        content = _checked_result(result)
         return content if isinstance(content, CallFailure) else Output(content, latency_ms)
 
     return call
 
 
-def _as_content(result: object) -> Content | CallFailure:
+def _checked_result(result: object) -> Content | CallFailure:
     if isinstance(result, str):
         return storable(result)
     if result is None or isinstance(result, bytes):
@@ -96,7 +96,7 @@ def _as_content(result: object) -> Content | CallFailure:
         return CallFailure(
             f"returned {type(result).__name__}, not text or JSON", one_line(str(error))
         )
-    return value if isinstance(value, list | dict) else as_text(value)
+    return as_content(value)
 
 
 def _dump_model(value: Any) -> Any:
@@ -104,6 +104,10 @@ def _dump_model(value: Any) -> Any:
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds {type(value).__name__}")
     return value.model_dump()
+
+
+def _load_command(words: list[str], most_bytes: int) -> Callable[[Case], Output | CallFailure]:
+    return partial(_run_command, words, most_bytes)
 
 
 def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | CallFailure:

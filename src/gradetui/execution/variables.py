@@ -1,4 +1,4 @@
-"""What passes between an item and a user's code."""
+"""An item as variables for a user's code, and that code's text made safe to store."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gradetui.formats.tables.columns import name_key
+from gradetui.formats.tables.columns import name_key, names_of
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.writer import write_json_lines
 from gradetui.items import Item
@@ -37,7 +37,11 @@ def write_cases(
     """
     columns = {
         field: chosen.get(field)
-        or (found[field] if name_key(found.get(field, "")) in _usual(field) else field)
+        or (
+            found[field]
+            if name_key(found.get(field, "")) in names_of(ITEM_FIELDS, field)
+            else field
+        )
         for field in ("id", *_FIELDS)
     }
     if "id" not in found:
@@ -46,15 +50,11 @@ def write_cases(
         write_json_lines((_row(case, columns) for case in cases), stream)
 
 
-def _usual(field: str) -> set[str]:
-    return set(map(name_key, (field, *ITEM_FIELDS[field])))
-
-
 def _row(case: Item, columns: Mapping[str, str]) -> dict[str, Any]:
     own = {column: getattr(case, field) for field, column in columns.items()}
     if not case.criteria:
         own[columns["criteria"]] = None
     # An empty field is written only where another column would be taken for it.
     keys = set(map(name_key, case.metadata))
-    needed = {column for field, column in columns.items() if keys & _usual(field)}
+    needed = {column for field, column in columns.items() if keys & names_of(ITEM_FIELDS, field)}
     return {name: v for name, v in own.items() if v is not None or name in needed} | case.metadata

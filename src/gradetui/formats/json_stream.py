@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from gradetui.formats.json_text import parse_json
-from gradetui.formats.limits import MAX_ITEM_CHARS, MB
+from gradetui.formats.limits import MAX_ITEM_JSON_CHARS, MB
 
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_LONGEST_VALUE = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
 
 
 class JsonStream:
@@ -94,7 +93,7 @@ class JsonStream:
 
     def _read_more(self) -> bool:
         unread = len(self._buffer) - self._at
-        if unread > _LONGEST_VALUE or (self._left is not None and self._left <= 0):
+        if unread > MAX_ITEM_JSON_CHARS or (self._left is not None and self._left <= 0):
             raise ValueError("too long")
         more = self._text.read(max(MB // 4, unread))
         if more:

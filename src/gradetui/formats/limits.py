@@ -6,6 +6,7 @@ from gradetui.errors import InputError
 
 MB = 2**20
 MAX_ITEM_CHARS = 16 * MB
+MAX_ITEM_JSON_CHARS = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
 MAX_DEPTH = 100
 MAX_JSON_BYTES = 1024 * MB  # a document is held whole; CSV and JSON Lines are streamed
 MAX_YAML_BYTES = 64 * MB

@@ -121,12 +121,14 @@ def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
                 first_rows[path] = first_row_at(source, path)
             if first_rows.get(path) and format.matches(first_rows[path], wanted):
                 # Rows that have their own output may carry their spans too.
-                if len(path) == 1 and wanted.required & set(
-                    map(name_key, first_row_at(source, ()))
-                ):
+                if len(path) == 1 and _has_required(first_row_at(source, ()), wanted):
                     return None
                 return format.read(_streamed(source, *paths), wanted)
     return None
+
+
+def _has_required(row: dict[str, Any], wanted: Wanted) -> bool:
+    return not wanted.required.isdisjoint(map(name_key, row))
 
 
 def _streamed(source: InputFile, *paths: Sequence[str]) -> Table:
@@ -141,7 +143,7 @@ def _read_archive(source: InputFile, wanted: Wanted) -> Table:
     if not any(name.startswith("xl/") for name in names):
         cause = "this zip is neither an xlsx workbook nor an Inspect log."
         raise InputError(cause, "Unpack it, or save it as xlsx or CSV.", file=source.name)
-    from gradetui.formats.tables.workbook import read_workbook
+    from gradetui.formats.tables.workbook import read_workbook  # loads calamine
 
     return _recognise(read_workbook(source, archive, wanted), wanted)
 

@@ -17,7 +17,7 @@ class WaitingLabel(Struct, gc=False):
     event: LabelEvent
 
 
-def text_keys(session: Session, stored: StoredRubric) -> Iterator[tuple[str, str]]:
+def hashes_with_text_keys(session: Session, stored: StoredRubric) -> Iterator[tuple[str, str]]:
     """The content hash and the text key of each of the rubric's cards."""
     query = "SELECT content_hash, coalesce(text_key, content_hash) FROM cards WHERE rubric = ?"
     return session.db.execute(query, [stored.key])

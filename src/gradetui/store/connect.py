@@ -106,7 +106,7 @@ def stored_format(path: Path) -> int | None:
 
 
 def peek_session(path: Path) -> str | None:
-    """A session's UUID, far sooner than by opening it. None if it cannot be read just now."""
+    """A session's UUID, read without opening the session. None if it cannot be read just now."""
     try:
         with closing(_connect(path, 1, "ro")) as db:
             return str(Session(db, path).setting("uuid"))

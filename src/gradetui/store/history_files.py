@@ -1,4 +1,4 @@
-"""calibrations/history/: what the rules must remember, kept apart from any session.
+"""calibrations/history/: past attempts, opened labels and practice runs, outside any session.
 
 Each file is written once, under a name that its content decides, so git merges never conflict.
 No file holds the text of an item.
@@ -26,7 +26,7 @@ from gradetui.project import CALIBRATIONS
 from gradetui.store.attempts import AttemptKey, attempt_records
 from gradetui.store.errors import DAMAGED
 from gradetui.store.openings import opened_labels, practised
-from gradetui.store.rubrics import active_rubrics, retired_rubrics
+from gradetui.store.rubrics import all_rubrics
 from gradetui.store.session import Session
 
 HISTORY = "history"
@@ -110,7 +110,7 @@ def session_attempts(
 def session_entries(session: Session, known: HistoryEntries) -> list[OpenedLabels | PracticeRun]:
     """The session's opened labels and practice runs that are not among those known."""
     found: list[OpenedLabels | PracticeRun] = []
-    for stored in [*active_rubrics(session), *retired_rubrics(session)]:
+    for stored in all_rubrics(session):
         id, wording_key = stored.rubric.id, stored.rubric.wording_key
         if labels := opened_labels(session, stored):
             same = [e for e in known.opened if (e.rubric, e.wording_key) == (id, wording_key)]

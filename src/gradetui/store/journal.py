@@ -22,9 +22,9 @@ def is_group_writable(path: Path) -> bool:
 
 @contextmanager
 def group_journal(db: sqlite3.Connection, path: Path) -> Iterator[None]:
-    """Lay an empty journal, in the session's group, for SQLite to use.
+    """Create an empty journal, in the session's group, for SQLite to use.
 
-    Enter with the write lock held and nothing written yet: any journal then there is a dead one.
+    Enter with the write lock held and nothing written yet: any journal then there is left over.
     """
     journal = journal_of(path)
     with suppress(OSError):  # SQLite then makes its own, or says why it cannot

@@ -41,7 +41,7 @@ def _our_schema(version: int) -> set[tuple[str, str, str]]:
 
 
 def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
-    """Names a part of the schema that is added, changed or missing. A further table is let be.
+    """Names a part of the schema that is added, changed or missing. Extra tables are allowed.
 
     Views, triggers and index expressions are code, which a received file must not get to run.
     """

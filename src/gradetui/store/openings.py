@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gradetui.calibration.project_history import OpenedLabel
 from gradetui.labels import PassFail
-from gradetui.store.rubrics import StoredRubric, active_rubrics, retired_rubrics
+from gradetui.store.rubrics import StoredRubric, all_rubrics
 from gradetui.store.session import Session
 
 
@@ -37,11 +37,7 @@ def opened_labels(session: Session, stored: StoredRubric) -> list[OpenedLabel]:
     """
     if not session.db.execute("SELECT 1 FROM openings").fetchone():
         return []
-    same_id = [
-        one.key
-        for one in [*active_rubrics(session), *retired_rubrics(session)]
-        if one.rubric.id == stored.rubric.id
-    ]
+    same_id = [one.key for one in all_rubrics(session) if one.rubric.id == stored.rubric.id]
     rows = session.db.execute(
         f"""SELECT DISTINCT other.content_hash, label, blind, at, other.text_key FROM openings
         CROSS JOIN cards ON cards.key = openings.card AND cards.rubric = ?

@@ -1,4 +1,4 @@
-"""What passes between a session and its packs."""
+"""Filling a pack, and checking on its return that it belongs to the session."""
 
 from collections.abc import Mapping, Sequence
 

@@ -31,6 +31,11 @@ def retired_rubrics(session: Session) -> list[StoredRubric]:
     return _select(session, "NOT active")
 
 
+def all_rubrics(session: Session) -> list[StoredRubric]:
+    """The active ones first."""
+    return [*active_rubrics(session), *retired_rubrics(session)]
+
+
 def rubric_by_hash(session: Session, sha256: str) -> StoredRubric | None:
     """The copy with exactly this text, in use or retired."""
     return next(iter(_select(session, "sha256 = ?", sha256)), None)
@@ -38,7 +43,7 @@ def rubric_by_hash(session: Session, sha256: str) -> StoredRubric | None:
 
 def rubric_by_wording(session: Session, wording: Wording) -> StoredRubric | None:
     """The session's copy of this wording, white space aside. An active copy comes first."""
-    copies = [*active_rubrics(session), *retired_rubrics(session)]
+    copies = all_rubrics(session)
     return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
 
 

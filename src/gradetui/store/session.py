@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
+from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
@@ -18,9 +18,6 @@ from gradetui.project import find_project, sessions_folder
 from gradetui.store.errors import DAMAGED, ONLY_A_PACK, explain
 from gradetui.store.journal import group_journal
 
-_READS_A_PAGE = 200
-
-T = TypeVar("T")
 _decoder = cache(msgspec.json.Decoder)
 
 
@@ -32,8 +29,6 @@ class Settings(Struct, kw_only=True):
 
 
 def new_settings(seed: int | None = None, reviews: int = 1) -> Settings:
-    from uuid import uuid4
-
     chosen_seed = int.from_bytes(os.urandom(4)) if seed is None else seed
     return Settings(uuid=str(uuid4()), seed=chosen_seed, reviews=reviews, created_at=time.time())
 
@@ -74,15 +69,6 @@ class Session:
     def read(self) -> Iterator[None]:
         """One unchanging view for several queries. Writers wait for it, so keep it short."""
         yield from self._transaction("BEGIN")
-
-    def paged(self, reads: Iterator[T]) -> Iterator[T]:
-        """Takes the file's lock once for a page of reads, and never holds it between pages."""
-        while True:
-            with self.read():
-                page = list(islice(reads, _READS_A_PAGE))
-            if not page:
-                return
-            yield from page
 
     def use_small_cache(self) -> None:
         """For reading every item once, which a large page cache does not speed up."""

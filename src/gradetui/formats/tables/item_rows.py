@@ -8,7 +8,7 @@ from gradetui.formats.json_text import embedded_json
 from gradetui.formats.tables.chat_items import is_message_list
 from gradetui.formats.tables.columns import Aliases
 from gradetui.formats.tables.typed_values import is_nothing, parse_number
-from gradetui.items import Content, Item, as_text, case_of, item_id
+from gradetui.items import Content, Item, as_content, as_text, case_of, item_id, scalar_text
 from gradetui.labels import pass_or_fail
 from gradetui.text import one_line
 
@@ -61,23 +61,12 @@ class ItemMaker:
         return item
 
 
-def id_text(value: Any) -> str:
-    """A table library turns the id 7 into 7.0 when another row has none."""
-    if type(value) is str:
-        return value
-    return str(int(value)) if type(value) is float and value.is_integer() else as_text(value)
-
-
-def _content(value: Any) -> Content:
-    return value if type(value) in (str, list, dict) else as_text(value)
-
-
 def from_cell(value: Any) -> Content | None:
     """Text that is exactly how a list or object is exported becomes that again."""
     if type(value) is not str:
-        return None if value is None else _content(value)
+        return None if value is None else as_content(value)
     if value[:1] in ("[", "{") and as_text(parsed := embedded_json(value)) == value:
-        return _content(parsed)
+        return as_content(parsed)
     return value or None
 
 
@@ -85,12 +74,12 @@ def _input(value: Any) -> Content | None:
     if type(value) is str and value[:1] not in "[{":  # the usual cell, and not an empty one
         return value
     if type(value) is str and value[:1] == "[" and is_message_list(chat := embedded_json(value)):
-        return _content(chat)
+        return as_content(chat)
     return from_cell(value)
 
 
 def _word(value: Any) -> str | None:
-    return None if value is None else id_text(value).strip() or None
+    return None if value is None else scalar_text(value).strip() or None
 
 
 def _criteria(value: Any) -> list[str]:
@@ -125,10 +114,10 @@ def _repeat(value: Any) -> int | None:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "id": id_text,
+    "id": scalar_text,
     "case": _word,
     "input": _input,
-    "output": _content,
+    "output": as_content,
     "context": from_cell,
     "expected": from_cell,
     "model": _word,

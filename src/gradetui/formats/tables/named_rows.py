@@ -12,6 +12,7 @@ from gradetui.formats.json_stream import JsonStream
 from gradetui.formats.json_text import parse_json
 from gradetui.formats.limits import (
     MAX_ITEM_CHARS,
+    MAX_ITEM_JSON_CHARS,
     MAX_JSON_BYTES,
     MAX_YAML_BYTES,
     check_document_size,
@@ -23,13 +24,13 @@ from gradetui.formats.tables.columns import name_key
 from gradetui.formats.tables.source import InputFile
 from gradetui.formats.tables.table import Place, Row, Wanted
 
-_LONGEST_LINE = 6 * MAX_ITEM_CHARS  # JSON may spell one character with six
-
 
 def json_lines(source: InputFile) -> Iterator[Row]:
     with source.text(newline=None) as text:
-        for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE), ""), start=1):
-            if len(line) == _LONGEST_LINE:
+        for number, line in enumerate(
+            iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""), start=1
+        ):
+            if len(line) == MAX_ITEM_JSON_CHARS:
                 raise too_large(source.name, number)
             if not line.isspace():
                 yield _row(parse_json(line, source.name, number), source.name, number)
@@ -38,7 +39,7 @@ def json_lines(source: InputFile) -> Iterator[Row]:
 def is_json_lines(source: InputFile) -> bool:
     """Whether a whole object on the first line has more after it."""
     with source.text(newline=None) as text:
-        lines = filter(str.strip, iter(partial(text.readline, _LONGEST_LINE), ""))
+        lines = filter(str.strip, iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""))
         first, second = next(lines, "").strip(), next(lines, "").strip()
     return first.startswith("{") and first.endswith("}") and second.startswith("{")
 

@@ -104,9 +104,7 @@ def fill_span(span: Span, attributes: Attributes, events: Events = ()) -> Span:
     if "gcp.vertex.agent.llm_request" in attributes:  # ADK writes {} for what it does not record
         attributes = {key: value for key, value in attributes.items() if value != "{}"}
     for name, more in events:
-        if name.startswith(
-            ("gen_ai.content", "gen_ai.client")
-        ):  # content, or the details of a client's operation
+        if name.startswith(("gen_ai.content", "gen_ai.client")):
             attributes = more | attributes
         elif name == "exception" and span.error:
             span.error = text_at(more, "exception.message") or span.error

@@ -46,8 +46,7 @@ def question_of(value: Any) -> Any:
         return inner
     said = {k: v for k, v in inner.items() if v not in _EMPTY and k not in _PLUMBING_KEYS}
     if type(said.get("kwargs")) is dict:
-        said = said.pop("kwargs") | said
-        return question_of(said)
+        return question_of(said.pop("kwargs") | said)
     if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
         return question_of(said["args"][0])
     if said.keys() == {"prompts"} and type(said["prompts"]) is list and len(said["prompts"]) == 1:

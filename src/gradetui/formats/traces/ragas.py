@@ -64,11 +64,7 @@ def _annotated(
 
 def _scores(metric: str, sample: dict[str, Any]) -> list[TraceScore]:
     """A person accepts or rejects the judge's score, and may give the right one as `target`."""
-    score, accepted, own = (
-        sample.get("metric_output"),
-        sample.get("is_accepted"),
-        sample.get("target"),
-    )
+    score, accepted, own = map(sample.get, ("metric_output", "is_accepted", "target"))
     if own is None and accepted is not None and score in (0, 1):
         own = score if accepted else 1 - score
     human = [] if own is None else [TraceScore(metric, own, by_person=True)]

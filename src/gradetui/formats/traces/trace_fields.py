@@ -5,14 +5,13 @@ from typing import Any
 
 from gradetui.chat import (
     Turn,
-    as_messages,
     is_answer,
     read_chat,
     split_chat,
     split_steps,
     without_envelope,
 )
-from gradetui.chat.envelopes import model_in
+from gradetui.chat.envelopes import as_question, model_in
 from gradetui.chat.values import parsed, spaced_json
 from gradetui.formats.tables.chat_items import as_output
 from gradetui.formats.tools.shapes import filled
@@ -61,7 +60,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     seconds = root.seconds if root.seconds is not None else main.seconds
     fields = {
         "id": root.trace,
-        "input": _input(asked) if asked else without_envelope(given),
+        "input": as_question(asked) if asked else without_envelope(given),
         "output": _output(steps, answered, returned, failed=bool(error)),
         "model": models[0] if models else model_in([given, last.output, parsed(returned)]),
         "latency_ms": None if seconds is None or error else round(seconds * 1000, 3),
@@ -129,11 +128,6 @@ def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
             if span is not main:  # its reply is the trace's output, and is added last
                 steps.add_reply(split_chat(read_chat(answer_of(span.output, None)[0]) or [])[1])
     return steps
-
-
-def _input(turns: list[Turn]) -> Any:
-    is_lone = len(turns) == 1 and turns[0] == Turn("user", turns[0].text)
-    return turns[0].text if is_lone else as_messages(turns)
 
 
 def _output(steps: Steps, answered: list[Turn] | None, returned: Any, *, failed: bool) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any
 
-from gradetui.items import as_text
+from gradetui.items import scalar_text
 from gradetui.judges.checks.schemas import check_against, validator
 from gradetui.judges.checks.values import ABSENT, CannotCheck, as_json
 
@@ -28,15 +28,10 @@ _JS_OUTSIDE_CLASS = {
 _PYTHON_ONLY = re.compile(r"\\[AZzaNU]|\(\?[^<=!:]|[*+?}]\+")
 
 
-def js_text(value: Any) -> str:
-    """A scalar as JavaScript's `String()` writes it."""
-    return str(int(value)) if type(value) is float and value.is_integer() else as_text(value)
-
-
 def _scalar(value: Any) -> str:
     if value in (None, "") or isinstance(value, bool | list | dict):
         raise CannotCheck("needs text or a number as its value")
-    return js_text(value)
+    return scalar_text(value)
 
 
 def _several(value: Any) -> list[str]:
@@ -61,7 +56,11 @@ def _contains(
 def _equals(text: str, value: Any) -> bool:
     if value is None:
         raise CannotCheck("needs a value")
-    return _same(as_json(text), value) if isinstance(value, list | dict) else text == js_text(value)
+    return (
+        _same(as_json(text), value)
+        if isinstance(value, list | dict)
+        else text == scalar_text(value)
+    )
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -14,8 +14,8 @@ from gradetui.errors import InputError
 from gradetui.execution.user_code import function_in, load_file
 from gradetui.execution.variables import variables
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown, worse
-from gradetui.items import Item, as_text, lookup
-from gradetui.judges.checks.assert_types import COMPARISONS, js_text, load_yaml
+from gradetui.items import Item, as_text, lookup, scalar_text
+from gradetui.judges.checks.assert_types import COMPARISONS, load_yaml
 from gradetui.judges.checks.page import PreparedItem
 from gradetui.judges.checks.values import ABSENT, CannotCheck, as_json
 from gradetui.judges.grader_source import find_file, find_grader
@@ -184,7 +184,7 @@ class Asserts:
         value = lookup(self._variables(item), name)
         if value is None or isinstance(value, dict):
             raise CannotCheck("names a variable that the case lacks, or that is an object")
-        return ",".join(map(js_text, value)) if isinstance(value, list) else js_text(value)
+        return ",".join(map(scalar_text, value)) if isinstance(value, list) else scalar_text(value)
 
     def _python(self, assertion: Any, prepared: PreparedItem) -> tuple[bool, float | None, str]:
         code, item, subject = assertion.get("value"), prepared.item, prepared.subject(self._of)

@@ -57,7 +57,8 @@ class WorkerCheck:
                     if len(batch) > 1:
                         self._batch, self._batch_failed = 1, True
                         continue
-                    self._timeouts += result.cause.startswith("took over")
+                    if result.cause.startswith("took over"):
+                        self._timeouts += 1
                     result = [unknown(f"the check {result.cause}", result.detail)]
                 for at, outcome in zip(batch, result, strict=True):
                     outcomes[at] = outcome or PASSED

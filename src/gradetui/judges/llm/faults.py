@@ -21,8 +21,8 @@ _SETTING = re.compile(r"max_tokens|effort|thinking|temperature|top_p|\bseed\b")
 
 
 def can_retry(error: ServiceError) -> bool:
-    passing = error.status in (0, 408, 409, 429) or error.status >= 500
-    return passing and not _has_no_credit(error)
+    temporary = error.status in (0, 408, 409, 429) or error.status >= 500
+    return temporary and not _has_no_credit(error)
 
 
 def asked_pause(error: ServiceError) -> float:

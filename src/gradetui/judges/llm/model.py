@@ -1,4 +1,4 @@
-"""A language model, where it is served, and what passes in one call to it."""
+"""A language model's name, address and settings, and one call's request and reply."""
 
 from typing import Annotated, Any, Literal
 

@@ -9,13 +9,13 @@ from gradetui.execution.threads import CallFailure
 from gradetui.formats.judge_file import LoadedJudge
 from gradetui.hashing import digest
 from gradetui.judges.grader_source import Grader
-from gradetui.judges.llm.client import LLM_TIMEOUT, ModelClient
+from gradetui.judges.llm.client import ModelClient
 from gradetui.judges.llm.faults import BAD_REQUEST
 from gradetui.judges.llm.judge import Llm, verdict_request
 from gradetui.judges.llm.model import Completion, LanguageModel, ModelRequest
 from gradetui.judges.llm.replies import as_reply
 from gradetui.judges.llm.throttle import GaveUp
-from gradetui.judges.python_grader import GRADER_TIMEOUT, run_grader
+from gradetui.judges.python_grader import run_grader
 from gradetui.store.align_calls import save_calls, saved_call
 from gradetui.store.items import item_by_key
 from gradetui.verdicts import Judge, Reply
@@ -60,8 +60,8 @@ class AlignCalls(ExitStack):
         )
         [done] = result.rubrics
         self.made += done.calls
-        if passing := [one.cause for one in done.failures if one.cause != BAD_REQUEST]:
-            raise GaveUp(result.stopped or passing[0])
+        if temporary := [one.cause for one in done.failures if one.cause != BAD_REQUEST]:
+            raise GaveUp(result.stopped or temporary[0])
         if result.stopped or len(affordable) < len(items):
             raise GaveUp(result.stopped or _OUT_OF_CALLS)
 
@@ -93,14 +93,14 @@ class AlignCalls(ExitStack):
                 [(key, item_by_key(self._session, self._review.cards[key].item)) for key in keys],
                 keep,
                 mapping=self._session.setting("mapping"),
-                timeout=self._options.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT),
+                timeout=self._options.grader_timeout(grader),
                 workers=self._options.concurrency,
                 rubric=self._rubric,
             )
 
         self.note_practice(identity)
         hashes = {key: digest([identity.fingerprint, key]) for key in content_hashes}
-        return self._once(hashes, call, Reply, "testing the cut-off")
+        return self._saved_or_called(hashes, call, Reply, "testing the cut-off")
 
     def _ask_model(
         self,
@@ -117,9 +117,9 @@ class AlignCalls(ExitStack):
             )
 
         hashes = {key: digest([model, request]) for key, request in requests.items()}
-        return self._once(hashes, call, kind, doing)
+        return self._saved_or_called(hashes, call, kind, doing)
 
-    def _once(
+    def _saved_or_called(
         self,
         request_hashes: Mapping[str, str],
         call: Callable[[Sequence[str], Callable[[Results[T]], None]], None],
@@ -154,7 +154,5 @@ class AlignCalls(ExitStack):
 
     def _client(self, model: LanguageModel) -> ModelClient:
         if model not in self._clients:
-            options = self._options
-            client = ModelClient(model, concurrency=options.concurrency, timeout=options.timeout)
-            self._clients[model] = self.enter_context(client)
+            self._clients[model] = self.enter_context(self._options.client(model))
         return self._clients[model]

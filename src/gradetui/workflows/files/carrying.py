@@ -13,15 +13,20 @@ from gradetui.store.answer_columns import copy_label_columns
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.carried import (
     WaitingLabel,
+    hashes_with_text_keys,
     replace_waiting_labels,
-    text_keys,
     waiting_labels,
 )
 from gradetui.store.connect import open_session
 from gradetui.store.items import all_items
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
-from gradetui.store.rubrics import StoredRubric, active_rubrics, retired_rubrics, rubric_by_wording
+from gradetui.store.rubrics import (
+    StoredRubric,
+    active_rubrics,
+    all_rubrics,
+    rubric_by_wording,
+)
 from gradetui.store.session import Session
 from gradetui.store.source_files import note_source_file, source_file
 from gradetui.store.verdicts import (
@@ -45,9 +50,9 @@ def carry_labels(session: Session, like: str | Path) -> int:
     with open_session(like) as earlier, earlier.read(), session.write():
         earlier.use_small_cache()
         labels = [*waiting_labels(session), *waiting_labels(earlier)]
-        for before in (*active_rubrics(earlier), *retired_rubrics(earlier)):
+        for before in all_rubrics(earlier):
             wording_key = before.rubric.wording_key
-            keys = {one: key for one, key in text_keys(earlier, before) if key != one}
+            keys = {one: key for one, key in hashes_with_text_keys(earlier, before) if key != one}
             labels += [
                 WaitingLabel(wording_key, keys.get(event.content_hash, event.content_hash), event)
                 for event in label_events(earlier, before)
@@ -82,7 +87,7 @@ def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[
                 if label.text_key != label.event.content_hash:
                     variants[label.text_key].add(label.event.content_hash)
         events = []
-        for content_hash, text_key in text_keys(session, stored):
+        for content_hash, text_key in hashes_with_text_keys(session, stored):
             source: str | None = content_hash
             if content_hash not in histories:
                 source = _worst([text_key, *sorted(variants.get(text_key, ()))], histories)
@@ -125,9 +130,9 @@ def _shared_rubrics(earlier: Session, session: Session) -> list[tuple[StoredRubr
 def _carry_openings(earlier: Session, session: Session) -> None:
     for before, now in _shared_rubrics(earlier, session):
         if opened := openings(earlier, before):
-            keys = dict(text_keys(earlier, before))
+            keys = dict(hashes_with_text_keys(earlier, before))
             by_key = {keys[content_hash]: opening for content_hash, opening in opened.items()}
-            ours = text_keys(session, now)
+            ours = hashes_with_text_keys(session, now)
             add_openings(session, now, {one: by_key[key] for one, key in ours if key in by_key})
 
 
@@ -174,12 +179,11 @@ def _copy_verdicts(
     if not pairs:
         return 0
     replies = replies_by_item(earlier, judge)
-    free = {"input_tokens": None, "output_tokens": None, "seconds": None}
     return save_replies(
         session,
         now,
         register_judge(session, now, judge.judge),
-        ((key, replace(replies[source], **free)) for key, source in pairs.items()),
+        ((key, replies[source].without_cost()) for key, source in pairs.items()),
         judged_at={key: valid[source][1] for key, source in pairs.items()},
     )
 

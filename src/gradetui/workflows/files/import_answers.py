@@ -1,7 +1,6 @@
 """Importing labels or verdicts for the items that a session already has."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -94,10 +93,6 @@ def import_answers(
             remember_sources(session, [path])
             result.self_judged = self_judged(session) if kind == "verdict" else []
     return result
-
-
-import_labels = partial(import_answers, "label")
-import_verdicts = partial(import_answers, "verdict")
 
 
 def _item_reader(

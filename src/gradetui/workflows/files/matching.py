@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from gradetui.chat import final_answer, question_in, without_envelope
 from gradetui.errors import InputError
 from gradetui.formats.json_text import embedded_json, embedded_value
-from gradetui.formats.tables.item_rows import id_text
 from gradetui.formats.tables.table import Place
 from gradetui.formats.tables.typed_values import is_error_cell
 from gradetui.hashing import short_digest
-from gradetui.items import SHOWN_FIELDS, as_text
+from gradetui.items import SHOWN_FIELDS, as_text, scalar_text
 from gradetui.store.items import all_items, item_by_key, item_keys
 from gradetui.store.session import Session
 from gradetui.text import collapse_spaces, one_line, plural
@@ -70,7 +69,7 @@ class Matcher:
         self._turns: Counter[tuple[str, ...]] = Counter()
 
     def key_of(self, id: Any) -> int | None:
-        text = id_text(id)
+        text = scalar_text(id)
         return self.keys.get(text) or self._trimmed_keys.get(text.strip())
 
     def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
@@ -78,7 +77,7 @@ class Matcher:
             return self._key_by_text(fields, place)
         key = self.key_of(fields.get("id"))
         if key is None:
-            self.miss(place, f"the session has no item '{one_line(id_text(fields.get('id')))}'")
+            self.miss(place, f"the session has no item '{one_line(scalar_text(fields.get('id')))}'")
         elif not self._quotes_item(fields, key, place):
             return None
         return key

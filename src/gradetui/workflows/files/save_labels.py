@@ -234,7 +234,8 @@ class _LabelImport:
                 self.saved.repeated += 1
                 self._note_differing(row.item, failed[slot[0]])
             else:
-                self.saved.reversed += current.label not in (None, label)
+                if current.label not in (None, label):
+                    self.saved.reversed += 1
                 continue
             del chosen[slot]
 

@@ -6,9 +6,8 @@ from itertools import takewhile
 
 from gradetui.execution.threads import CallFailure, backoff_seconds
 from gradetui.judges.grader_source import Grader
-from gradetui.judges.llm.client import LLM_TIMEOUT
 from gradetui.judges.llm.throttle import FAILURES_IN_A_ROW, GaveUp
-from gradetui.judges.python_grader import GRADER_TIMEOUT, run_grader
+from gradetui.judges.python_grader import run_grader
 from gradetui.workflows.judging.first_replies import FirstReplies
 from gradetui.workflows.judging.plan import Call, CallKey, Plan, first_then_repeats
 from gradetui.workflows.judging.recorder import Results, VerdictRecorder
@@ -65,7 +64,7 @@ class _GraderRound:
             takewhile(lambda _: not self._stopping, plan.whole_items(calls)),
             self._on_results,
             mapping=plan.session.setting("mapping"),
-            timeout=plan.options.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT),
+            timeout=plan.options.grader_timeout(grader),
             workers=plan.options.concurrency,
             rubric=plan.stored.rubric,
         )

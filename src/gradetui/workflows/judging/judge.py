@@ -128,18 +128,12 @@ def _ask_model(llm: Llm, recorders: list[VerdictRecorder], options: JudgeOptions
             waiting = open_requests(plan.session, plan.stored, plan.fingerprint)
             if not (calls or waiting):
                 continue
-            client = client or stack.enter_context(_connect(llm, options))
+            client = client or stack.enter_context(options.client(llm.model))
             if waiting or options.batch:
                 calls = _use_batches(client, recorder)
             recorder.expected = recorder.counts["results"] + len(calls)
             if calls:
                 _ask_now(client, recorder, calls)
-
-
-def _connect(llm: Llm, options: JudgeOptions) -> ModelClient:
-    return ModelClient(
-        llm.model, concurrency=options.concurrency, timeout=options.timeout, retries=options.retries
-    )
 
 
 def _use_batches(client: ModelClient, recorder: VerdictRecorder) -> list[Call]:

@@ -10,9 +10,11 @@ from gradetui.formats.judge_file import LoadedJudge
 from gradetui.formats.record_file import read_folder
 from gradetui.hashing import digest
 from gradetui.items import Item
-from gradetui.judges.llm.client import RETRIES
+from gradetui.judges.grader_source import Grader
+from gradetui.judges.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
 from gradetui.judges.llm.judge import Llm, verdict_request
-from gradetui.judges.llm.model import ModelRequest
+from gradetui.judges.llm.model import LanguageModel, ModelRequest
+from gradetui.judges.python_grader import GRADER_TIMEOUT
 from gradetui.project import CALIBRATIONS
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
@@ -40,6 +42,14 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
     retries: int = RETRIES
     answered_by: str | None = None  # the model whose verdicts count, if not the usual one
     forget_batches: bool = False
+
+    def client(self, model: LanguageModel) -> ModelClient:
+        return ModelClient(
+            model, concurrency=self.concurrency, timeout=self.timeout, retries=self.retries
+        )
+
+    def grader_timeout(self, grader: Grader) -> float:
+        return self.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT)
 
 
 class Call(Struct, gc=False):

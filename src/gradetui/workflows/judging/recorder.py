@@ -1,10 +1,9 @@
-"""Storing a judge's replies as they arrive, and the account of a run."""
+"""Storing a judge's replies as they arrive, and summing up the run."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-import msgspec
 from msgspec import Struct
 
 from gradetui.execution.threads import CallFailure
@@ -144,12 +143,11 @@ class VerdictRecorder:
 
 
 def _for_each_item(call: Call, reply: Reply) -> Iterable[tuple[int, Reply]]:
-    """The cost goes with the first item alone, so that stored tokens add up to what was paid."""
+    """The cost goes with the first item alone."""
     first, *others = call.items
     yield first, reply
     if others and call.repeat == 1:
-        free = msgspec.structs.replace(reply, input_tokens=None, output_tokens=None, seconds=None)
-        yield from ((key, free) for key in others)
+        yield from ((key, reply.without_cost()) for key in others)
 
 
 def _consistency(plan: Plan) -> Consistency:

@@ -15,7 +15,7 @@ from gradetui.gate.check import (
     case_metadata,
     run_steps,
 )
-from gradetui.items import Content, Item, as_text
+from gradetui.items import Content, Item, as_content, as_text
 
 _RECORDS = (*CALL_FIELDS, CITED_SOURCES)
 _PARTS = {"output", "messages", "context", "error", *_RECORDS}
@@ -60,7 +60,7 @@ def with_reply(case: Item, reply: Content) -> Item | CallFailure:
     if rest := {key: value for key, value in report.items() if key not in _PARTS}:
         item.metadata[REPORTED] = rest
     if (context := report.get("context")) is not None:
-        item.metadata[CASE_CONTEXT], item.context = item.context, _content(context)
+        item.metadata[CASE_CONTEXT], item.context = item.context, as_content(context)
     output = report.get("output")
     if (turns := _turns(item, report)) is not None:
         item.output = as_output(turns) if any(not turn.is_empty for turn in turns) else ""
@@ -69,7 +69,7 @@ def with_reply(case: Item, reply: Content) -> Item | CallFailure:
     elif output is None:
         return CallFailure("returned None as its output")
     else:
-        item.output = _content(without_envelope(output))
+        item.output = as_content(without_envelope(output))
     return item
 
 
@@ -92,7 +92,3 @@ def _new_turns(item: Item, turns: list[Turn]) -> list[Turn]:
     before, after = split_chat(turns)
     given = sum(turn.role == "assistant" for turn in read_chat(item.input) or [])
     return after if sum(turn.role == "assistant" for turn in before) <= given else turns
-
-
-def _content(value: Any) -> Content:
-    return value if isinstance(value, list | dict) else as_text(value)

@@ -60,6 +60,7 @@ class AnthropicProvider(Provider):
     sign_in = "Set ANTHROPIC_API_KEY to a valid key."
     settings = frozenset({"max_tokens", "effort", "thinking", *_SAMPLING})
     client: Any  # the SDK's clients for Anthropic, Bedrock and Vertex share no public base
+    login_errors: tuple[type[Exception], ...] = ()  # a cloud SDK's, for a login that has expired
 
     @property
     def max_tokens(self) -> int:
@@ -112,9 +113,12 @@ class AnthropicProvider(Provider):
     def send(self, body: dict[str, Any]) -> bytes:
         sampling = {name: value for name, value in body.items() if name in _SAMPLING}
         arguments = {name: value for name, value in body.items() if name not in _SAMPLING}
-        with service_errors():
-            create = self.client.messages.with_raw_response.create
-            return bytes(create(**arguments, extra_body=sampling or None).read())
+        create = self.client.messages.with_raw_response.create
+        try:
+            with service_errors():
+                return bytes(create(**arguments, extra_body=sampling or None).read())
+        except self.login_errors as error:
+            raise ServiceError(str(error), 401) from None
 
     def read(self, response: object) -> Completion:
         message = msgspec.convert(response, _MessageResponse)

@@ -4,14 +4,13 @@ from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.judges.llm.providers.anthropic import AnthropicProvider
-from gradetui.judges.llm.providers.base import ServiceError, missing_extra
+from gradetui.judges.llm.providers.base import missing_extra
 
 
 class BedrockProvider(AnthropicProvider):
     key_variables = ("AWS_BEARER_TOKEN_BEDROCK",)
     sign_in = "Sign in to AWS as for its command line, or set AWS_BEARER_TOKEN_BEDROCK."
     options = frozenset({"region"})
-    _login_errors: tuple[type[Exception], ...] = ()
 
     def new_client(self, key: str | None, **options: Any) -> Any:
         import anthropic
@@ -30,16 +29,10 @@ class BedrockProvider(AnthropicProvider):
             from botocore.exceptions import BotoCoreError, ClientError
         except ImportError:
             raise missing_extra("bedrock") from None
-        self._login_errors = (BotoCoreError, ClientError)
+        self.login_errors = (BotoCoreError, ClientError)
         try:
             credentials = boto3.Session().get_credentials()
-        except self._login_errors as error:
+        except self.login_errors as error:
             raise InputError(f"the AWS login cannot be used: {error}", self.sign_in) from None
         if credentials is None:
             raise InputError("there are no AWS credentials.", self.sign_in)
-
-    def send(self, body: dict[str, Any]) -> bytes:
-        try:
-            return super().send(body)
-        except self._login_errors as error:  # the login has expired
-            raise ServiceError(str(error), 401) from None

@@ -5,7 +5,7 @@ from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.judges.llm.providers.anthropic import AnthropicProvider
-from gradetui.judges.llm.providers.base import ServiceError, missing_extra
+from gradetui.judges.llm.providers.base import missing_extra
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
@@ -14,7 +14,6 @@ class VertexProvider(AnthropicProvider):
     key_variables = ()
     sign_in = "Sign in to Google Cloud: gcloud auth application-default login"
     options = frozenset({"region", "project"})
-    _login_errors: tuple[type[Exception], ...] = ()
 
     def new_client(self, key: str | None, **options: Any) -> Any:
         import anthropic
@@ -39,14 +38,8 @@ class VertexProvider(AnthropicProvider):
             from google.auth.exceptions import GoogleAuthError
         except ImportError:
             raise missing_extra("vertex") from None
-        self._login_errors = (GoogleAuthError,)
+        self.login_errors = (GoogleAuthError,)
         try:
             return google.auth.default(scopes=[_SCOPE])
         except GoogleAuthError as error:
             raise InputError(f"there is no Google Cloud login: {error}", self.sign_in) from None
-
-    def send(self, body: dict[str, Any]) -> bytes:
-        try:
-            return super().send(body)
-        except self._login_errors as error:  # the login gives no token
-            raise ServiceError(str(error), 401) from None
