@@ -72,14 +72,16 @@ def test_a_drifting_judge_loses_its_certificate_for_good():
         run("verify", RECORD, code=code)
         run("gate", "criteria.yaml", f"week-{week}", code=3 if code else 1)
     assert (result["tally"]["agree"], result["tally"]["n"]) == (30, 40)
-    assert "revoked" in run("verify", write("copy.json", RECORD.read_text()), code=1).stdout
+    assert (
+        "stopped counting" in run("verify", write("copy.json", RECORD.read_text()), code=1).stdout
+    )
     assert "cannot be certified again" in run("calibrate", "s", code=2).stderr
     assert run_json("review", "s")["judges"][0]["outcome"] == "revoked"
     status = run_json("status", "s")
     assert status["rubrics"][0]["judges"][0]["outcome"] == "revoked"
     assert status["next"] == "gradetui review s"
     run("report", "s", "--out", "page.html")
-    assert "have revoked the certificate" in Path("page.html").read_text("utf-8")
+    assert "no longer counts" in Path("page.html").read_text("utf-8")
 
 
 def test_a_judge_that_has_stopped_catching_failures_is_revoked_although_it_mostly_agrees():

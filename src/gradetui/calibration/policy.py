@@ -110,7 +110,7 @@ def _too_little(sample: Sample, policy: Policy) -> Iterator[str]:
         )
     if sample.spot_checked_missing:
         yield (
-            f"Spot checks revoked a judge on {plural(sample.spot_checked_missing, 'output')} that "
+            f"A judge failed spot checks on {plural(sample.spot_checked_missing, 'output')} that "
             "this one must answer too: name the spot-checked sessions as well."
         )
     if excess := excess_unsure(sample.unsure, sample.answered):

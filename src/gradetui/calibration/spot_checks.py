@@ -97,7 +97,7 @@ def tally(checks: Iterable[SpotCheck], bar: float) -> SpotCheckTally:
         number, what, scores, line = min(failed)
         found.revoked_at = in_order[number - 1].created_at
         found.revoked = (
-            f"It was revoked on {found.revoked_at:%Y-%m-%d}: after "
+            f"It stopped counting on {found.revoked_at:%Y-%m-%d}: after "
             f"{plural(number, 'spot check')}, with {share(*_total(scores[:number]))} in all, "
             f"{what} was shown to have fallen under {percent(line)}."
         )

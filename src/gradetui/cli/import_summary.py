@@ -38,7 +38,7 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
     ]
     lines: list[Line] = [f"Read {read.file} ({read.format})", *table(rows)]
     if same:
-        lines.append(f"  By their own names: {', '.join(same)}")
+        lines.append(f"  Columns used: {', '.join(same)}")
     if read.other_columns:
         fate = "Kept as hidden metadata" if of_items else "Not used"
         lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))

@@ -62,7 +62,9 @@ def packed_lines(packed: Packed) -> list[Line]:
     ]
     lines: list[Line] = [f"Packed {packed.path} for {packed.reviewer}.", *table(rows, "lr")]
     if packed.long_items:
-        lines.append(f"  Too long for one row, and continued on the next: {packed.long_items:,}.")
+        lines.append(
+            f"  {plural(packed.long_items, 'long item takes', 'long items take')} several rows."
+        )
     if packed.need in _WARNINGS:
         lines.append(styled(_WARNINGS[packed.need], "unsure"))
     if is_workbook(packed.path):

@@ -70,8 +70,9 @@ def command(
     With a criteria file it also shows the run's failed outputs. Give each a cause, or make it a
     regression case.
 
-    Which items a judge got wrong is shown for opened labels only. Without a terminal, or with
-    --json, it prints the overview.
+    Labels are sealed until you open them: only then do you see which items the judge got wrong,
+    and they can no longer certify a judge. Without a terminal, or with --json,
+    it prints the overview.
 
     \b
     Example:

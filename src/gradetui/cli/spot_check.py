@@ -49,9 +49,9 @@ def command(
 ) -> None:
     """Grade a few random judged outputs of this run, blind.
 
-    Results go under calibrations/spot-checks/ and add up across runs. They revoke the certificate
-    once they show that agreement has fallen under the bar. Exits 1 if it is revoked, and 3 if you
-    leave before the end.
+    Results go under calibrations/spot-checks/ and add up across runs. The certificate stops
+    counting once they show that agreement has fallen under the bar. Exits 1 if it has, and 3 if
+    you leave before the end.
 
     \b
     Example:
@@ -103,7 +103,9 @@ def spot_check_options(rubric: str | None, judge: str | None, count: int) -> lis
 
 def _lines(result: SpotCheckResult) -> list[Line]:
     check, so_far = result.check, result.tally
-    badge = styled("✗ REVOKED", "bad") if so_far.revoked else styled("✓ STILL COUNTS", "good")
+    badge = (
+        styled("✗ NO LONGER COUNTS", "bad") if so_far.revoked else styled("✓ STILL COUNTS", "good")
+    )
     agree = sum(row.human == row.judge for row in check.evidence)
     return [
         [badge, f"  The certificate of {check.judge} on {check.rubric}"],

@@ -165,8 +165,8 @@ def notes(record: Record) -> list[tuple[str, str]]:
     if record.outcome == "rejected":
         needed = labels_for_new_judge(sample.earlier_rejections + 1, record.policy)
         text = (
-            f"A revised judge must also rule out luck, which takes about {needed:,} sealed labels. "
-            "These count among them until you open them."
+            f"A revised judge needs about {needed:,} labels. These can serve again, "
+            "except those that you open in `review` or `align`."
         )
         found.append(("Retry", text))
     if record.outcome == "certified" and (thin := thin_words(record)):

@@ -53,7 +53,7 @@ def _headline(judge: JudgeSummary) -> str:
     return {
         "certified": f"{judge.name} may judge this question for a release",
         "rejected": f"{judge.name} must not judge this question for a release",
-        "revoked": f"Spot checks have revoked the certificate of {judge.name}",
+        "revoked": f"After spot checks, the certificate of {judge.name} no longer counts",
         "insufficient": f"The certificate of {judge.name} does not count",
         "undecided": f"It is not yet known whether {judge.name} can be trusted",
     }[judge.outcome]

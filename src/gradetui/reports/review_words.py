@@ -15,7 +15,7 @@ from gradetui.text import percent, plural, share
 STATES: dict[State, Text] = {
     "certified": BADGES["certified"],
     "rejected": BADGES["rejected"],
-    "revoked": styled("✗ REVOKED", "bad"),
+    "revoked": styled("✗ NO LONGER COUNTS", "bad"),
     "insufficient": styled("? DOES NOT COUNT", "unsure"),
     "undecided": styled("? NOT CALIBRATED", "unsure"),
 }

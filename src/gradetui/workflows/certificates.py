@@ -94,7 +94,7 @@ class Certificates:
         if exact:
             return self.check_record(max(exact, key=_recency), rubric, facts, from_file=from_file)
         history = JudgeHistory(self.history.of(rubric), facts)
-        missing = f"{self.folder} has no record of judge '{judge.name}' on '{rubric.id}'."
+        missing = f"There is no record of judge '{judge.name}' on '{rubric.id}' in {self.folder}/."
         # A record of the same names can say what has changed since.
         nearest = max(named, key=_recency, default=None)
         reasons = _mismatches(nearest.record, rubric, facts) if nearest else [missing]
