@@ -38,7 +38,7 @@ def test_the_report_can_go_into_a_ticket():
     for part in ("CERTIFIED", "47/50 (94%)", "83.4% to 98.7%", "90% needed", "14/15", "33/35"):
         assert part in text
     assert max(map(len, text.splitlines())) <= 80
-    assert text.splitlines()[-1] == "Next: gradetui gate criteria.yaml s"
+    assert text.splitlines()[-1] == "Next: gradetui init s"
 
 
 @pytest.mark.parametrize(("cells", "code"), [(GOOD, 0), ({"tp": 30, "fp": 20}, 1)])

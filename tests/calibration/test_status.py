@@ -11,6 +11,8 @@ def test_status_leads_from_an_empty_session_to_the_gate():
     labels = {f"i{n}": "pass" if n % 3 else "fail" for n in range(55)}
     assert next_command() == "label s"
     give_labels("s", labels)
+    assert next_command() == "init s"
+    run("init", "s")
     assert next_command().startswith("judge s --judge")
     give_verdicts("s", {"i0": "fail"})
     assert next_command() == "import verdicts s FILE --judge scripted --model judge-1"
@@ -20,6 +22,8 @@ def test_status_leads_from_an_empty_session_to_the_gate():
     give_labels("s", {"i0": "fail"}, "lead", queue="resolve")
     assert next_command() == "calibrate s"
     run("calibrate", "s")
+    assert next_command() == "init s"
+    run("init", "s")
     assert next_command() == "gate criteria.yaml s"
 
 

@@ -12,6 +12,7 @@ from tests.support import give_labels, make_session, numbered_items, run, write
 def project():
     scene("a-certified", tp=40, tn=20)
     run("calibrate", "a-certified")
+    run("init", "a-certified")
     make_session("b-split", numbered_items(2, 100), [Rubric(id="r", question=HOSTILE)], reviews=2)
     give_labels("b-split", {"i100": "pass", "i101": "pass"}, "[/b]")
     give_labels("b-split", {"i100": "pass", "i101": "fail"}, "other")

@@ -61,7 +61,7 @@ def _run(words, code):
     if words[0] in ("new", "run"):
         words += ["--seed", "1"]  # so that the figures that a page shows come out again
     if words[0] == "merge":
-        _fill_in(words[-1])
+        fill_in(words[-1])
     return run(*words, code=code).stdout
 
 
@@ -105,7 +105,7 @@ def explore(session):
         yield exploration
 
 
-def _fill_in(workbook):
+def fill_in(workbook):
     book = load_workbook(workbook)
     for row in book.active.iter_rows():
         if isinstance(row[0].value, int):

@@ -42,5 +42,8 @@ class SealedLabels(Struct, frozen=True):
     def words(self) -> str:
         """What is lacking, or nothing."""
         if rare := self.rare_class:
-            return small_class_words(*rare, self.total)
+            words = small_class_words(*rare, self.total)
+            if self.may_be_enough:
+                words += f" A judge that gets all {rare[1]} right needs no more."
+            return words
         return f"Label {self.lacking():,} more." if self.lacking() else ""

@@ -16,7 +16,7 @@ from gradetui.project import sessions_folder
 COMMANDS = {
     "Start": {
         "demo": "See the whole flow on a bundled example, offline.",
-        "init": "Write an example rubric, judges and criteria file.",
+        "init": "Write a judge or criteria file, or an example project.",
     },
     "Bring outputs in and out": {
         "new": "Make a session from files of outputs.",

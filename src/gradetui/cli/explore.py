@@ -1,7 +1,7 @@
 import click
 
 from gradetui.cli.options import session_argument
-from gradetui.cli.output import command_line, say, say_next
+from gradetui.cli.output import command_line, say, say_next, workbook_offer
 from gradetui.cli.screens import prepare_screen
 from gradetui.reports.terminal import table
 from gradetui.text import one_line, plural
@@ -37,4 +37,6 @@ def command(session: str) -> None:
     say(*table(([f"{n:,}", one_line(tag)] for tag, n in tags.most_common(_TAGS_SHOWN)), "r"))
     for made in screen.made:
         say(f"Wrote {made.path}, and added it to {name}.")
-    say_next(next_command(name))
+    step = next_command(name)
+    say(*workbook_offer(name, step))
+    say_next(step)

@@ -55,8 +55,8 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     lines.append(
         f"  It covers {plural(update.to_grade, 'item')}, with {plural(update.labels, 'label')}."
     )
-    if update.earlier_labels > update.labels:
+    step = next_command(session)
+    goes_by_workbook = step.startswith(command_line("pack"))  # its expert has no terminal
+    if update.earlier_labels > update.labels and not goes_by_workbook:
         step = command_line("label", session, "--rubric", rubric.id, "--reconfirm")
-    else:
-        step = next_command(session)
     finish(update, lines, step, as_json)

@@ -21,7 +21,7 @@ from gradetui.cli.options import (
     rubrics_option,
     seed_option,
 )
-from gradetui.cli.output import finish
+from gradetui.cli.output import finish, workbook_offer
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options
 from gradetui.reports.terminal import Line, styled
@@ -76,7 +76,8 @@ def command(
             progress=advance,
         )
     lines = [] if as_json else _lines(made, like)
-    finish(made, lines, step_after(made, made.path), as_json)
+    step = step_after(made, made.path)
+    finish(made, [*lines, *workbook_offer(made.session, step)], step, as_json)
 
 
 def _lines(made: NewSession, like: str | None) -> list[Line]:

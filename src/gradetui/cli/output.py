@@ -34,6 +34,14 @@ def command_line(*words: object) -> str:
     return shlex.join(["gradetui", *map(str, words)])
 
 
+def workbook_offer(session: str, next_step: str) -> list[Line]:
+    """The other way to get labels, where the next step is to grade in the terminal."""
+    if next_step != command_line("label", session):
+        return []
+    pack = command_line("pack", session, "--reviewer", "NAME", "--out", "labels.xlsx")
+    return ["", "For an expert who would rather use a spreadsheet:", f"  {pack}"]
+
+
 def say_next(step: str, *, err: bool = False) -> None:
     if not click.get_current_context().meta.get(GUIDED):
         say("", [styled("Next: ", "dim"), styled(step, "strong")], err=err)

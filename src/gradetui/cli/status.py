@@ -1,7 +1,7 @@
 import click
 
 from gradetui.cli.options import json_option, session_argument
-from gradetui.cli.output import finish
+from gradetui.cli.output import finish, workbook_offer
 from gradetui.reports.people import between_people
 from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
 from gradetui.text import one_line, plural, share
@@ -9,7 +9,7 @@ from gradetui.workflows.status import JudgeStatus, RubricStatus, Status, status
 
 _BAR_WIDTH = 24
 _IDS_SHOWN = 8
-_STATES = {None: "not calibrated", "insufficient": "does not count"}
+_STATES = {None: "not calibrated", "insufficient": "does not count", "revoked": "no longer counts"}
 
 
 @click.command("status")
@@ -30,6 +30,8 @@ def _lines(result: Status) -> list[Line]:
     facts = [plural(result.items, "item")]
     if result.rubrics and (missing := result.rubrics[0].coverage.no_output):
         facts.append(f"{missing:,} with no output")
+    if result.rubrics and (repeated := result.rubrics[0].coverage.repeated):
+        facts.append(f"{repeated:,} repeated")
     if result.reviews > 1:
         facts.append(f"{result.reviews} labels wanted for each")
     lines: list[Line] = [[styled(result.session, "strong"), f"  {', '.join(facts)}"]]
@@ -41,6 +43,9 @@ def _lines(result: Status) -> list[Line]:
     said = [text for r in result.rubrics for j in r.judges for text in [" ".join(j.reasons)]]
     if result.why and result.why not in [*said, *(rubric.lacking for rubric in result.rubrics)]:
         lines += ["", *paragraph(result.why)]
+    is_unlabelled = not any(rubric.reviewers for rubric in result.rubrics)
+    if is_unlabelled and not result.is_pack:
+        lines += workbook_offer(result.session, result.next)
     return lines
 
 

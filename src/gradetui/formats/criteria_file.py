@@ -109,7 +109,10 @@ class LoadedCriteria(Struct, dict=True):
 def read_criteria(name: str | Path) -> LoadedCriteria:
     path = Path(name)
     if not path.is_file():
-        remedy = "Give a criteria file first, then the run. `gradetui init` writes an example."
+        remedy = (
+            "Give a criteria file first, then the run. "
+            "`gradetui init SESSION` writes one, once the session's judge is certified."
+        )
         raise InputError("there is no such file.", remedy, file=path)
     root = read_nodes(path)
     written = read_struct(path, Criteria, root)

@@ -127,7 +127,7 @@ def judge_path(name: str | Path) -> Path:
     path = Path(name) if Path(name).is_file() else known.get(str(name))
     if path is None:
         choices = [str(file) for file in sorted(known.values())]
-        remedy = suggest(str(name), choices) if known else "`gradetui init` writes two examples."
+        remedy = suggest(str(name), choices) if known else "`gradetui init SESSION` writes one."
         raise InputError("there is no such judge file.", remedy, file=name)
     return path
 

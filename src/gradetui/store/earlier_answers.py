@@ -20,6 +20,24 @@ def earlier_wordings(session: Session, stored: StoredRubric) -> list[StoredRubri
     return [old for old in retired_rubrics(session) if old.rubric.id == stored.rubric.id]
 
 
+def has_answers_to_reconfirm(session: Session, stored: StoredRubric) -> bool:
+    """Whether an item that wants a label has an answer that its reviewer has not given again."""
+    wordings = [old.key for old in earlier_wordings(session, stored)]
+    found = session.db.execute(
+        f"""SELECT 1 FROM item_cards AS before
+        CROSS JOIN answers AS old ON old.card = before.card AND old.queue = 'sample'
+            AND old.label NOT NULL
+        CROSS JOIN item_cards AS now ON now.rubric = ? AND now.item = before.item
+        CROSS JOIN cards AS today ON today.key = now.card AND today.wanted > 0
+        WHERE before.rubric IN ({", ".join("?" * len(wordings))}) AND NOT EXISTS (
+            SELECT 1 FROM answers WHERE card = now.card AND queue = 'sample'
+            AND reviewer_key = old.reviewer_key AND label NOT NULL)
+        LIMIT 1""",
+        [stored.key, *wordings],
+    )
+    return found.fetchone() is not None
+
+
 def earlier_answers(
     session: Session, stored: StoredRubric, reviewer: str
 ) -> dict[str, EarlierAnswer]:

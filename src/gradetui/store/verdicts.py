@@ -1,5 +1,6 @@
 """A session's judges and their verdicts."""
 
+import shlex
 import time
 from collections.abc import Iterable, Mapping
 
@@ -69,7 +70,8 @@ def pick_judge(session: Session, stored: StoredRubric, name: str | None) -> Stor
         session.refuse_if_pack()
         raise InputError(
             f"it has no verdicts for rubric '{stored.rubric.id}'.",
-            "Get them with `gradetui judge` or `gradetui import verdicts`.",
+            "Get them with `gradetui judge` or `gradetui import verdicts`. "
+            f"For the whole command: {shlex.join(['gradetui', 'status', session.name])}",
             file=session.path,
         )
     if name is not None:

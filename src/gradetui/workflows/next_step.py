@@ -1,9 +1,7 @@
 """What to do next with a session, as one command. Every command that says so asks here."""
 
-import re
 import shlex
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 from gradetui.calibration.lacking import SealedLabels
@@ -20,6 +18,7 @@ from gradetui.store.tallies import answered_without_verdict, cards_wanting_label
 from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.judge_status import JudgeState, RubricState
+from gradetui.workflows.label_steps import label_step
 from gradetui.workflows.pooling import PooledSession
 from gradetui.workflows.source_files import changed_judge, changed_rubric
 from gradetui.workflows.steps import (
@@ -27,9 +26,12 @@ from gradetui.workflows.steps import (
     another_judge_step,
     calibrate_words,
     gate_step,
+    gate_words,
     get_verdicts,
     open_step,
     picking,
+    project_judge_files,
+    revised_path,
     update_rubric_step,
 )
 
@@ -74,11 +76,15 @@ def rubric_step(
         return step
     if step := _labelling_step(state, judge.usable_labels if judge else labels.sealed):
         return step
+    if judge is None and not project_judge_files(session):
+        return NextStep("judge", "There is no judge yet.", ["init", session.name])
     if judge is None:
         return get_verdicts(session, state.stored, None, "There are no verdicts yet.")
     if judge.labelled_without_verdict:
         return get_verdicts(session, state.stored, judge.judge, "Some labels have no verdict.")
-    return NextStep("calibrate", "Decide on it, with the sealed labels.", _calibrate(judge))
+    return NextStep(
+        "calibrate", "The labels and verdicts are in. Decide on the judge.", _calibrate(judge)
+    )
 
 
 def _use_certified_judge(state: RubricState) -> NextStep | None:
@@ -94,7 +100,7 @@ def _use_certified_judge(state: RubricState) -> NextStep | None:
             why = f"Judge '{judge.name}' is certified, and has no verdicts here yet."
             return get_verdicts(session, state.stored, judge, why)
         why = f"Judge '{judge.name}' is certified, so the gate can ask it."
-        return NextStep("gate", why, [*gate_step(session).command, "--run-judges"])
+        return NextStep("gate", why, [*gate_words(session), "--run-judges"])
     return None
 
 
@@ -119,7 +125,7 @@ def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
             return NextStep("calibrate", "Decide again, with the newer labels.", _calibrate(judge))
         return gate_step(session)
     if verification.state == "revoked":
-        return NextStep("revise", "Spot checks revoked it. Revise it.", ["review", *where])
+        return NextStep("revise", "It failed its spot checks. Revise it.", ["review", *where])
     if verification.state == "rejected" and not judge.newer_labels:
         return _revise(judge)
     if verification.state == "insufficient":
@@ -133,9 +139,11 @@ def _revise(judge: JudgeState) -> NextStep:
     state = judge.rubric
     where = picking(state.session, state.stored)
     if not state.labels.opened:
-        return open_step(
-            state.session, state.stored, "Open some labels, to read where it went wrong."
+        why = (
+            "Open some labels, to read where it went wrong. Those that stay sealed can then "
+            "test a revised judge."
         )
+        return open_step(state.session, state.stored, why)
     why, parts = "Have it learn from the opened labels.", judge.judge.parts
     if judge.file and (judge.judge.kind == "llm" or "threshold" in parts):
         files = ["--judge", str(judge.file), "--out", str(revised_path(judge.file))]
@@ -147,13 +155,6 @@ def _revise(judge: JudgeState) -> NextStep:
     if judge.judge.kind == "imported":
         command += ["--judge-version", "NEW"]
     return NextStep("revise", why, command)
-
-
-def revised_path(judge_file: Path) -> Path:
-    """The first free name of j-2.yaml, j-3.yaml and so on."""
-    stem = re.sub(r"-[2-9]$", "", judge_file.stem)
-    paths = (judge_file.with_stem(f"{stem}-{number}") for number in count(2))
-    return next(path for path in paths if not path.exists())
 
 
 def _mend_certificate(judge: JudgeState) -> NextStep | None:
@@ -183,7 +184,7 @@ def _labelling_step(state: RubricState, usable: SealedLabels) -> NextStep | None
 
 def more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
     if cards_wanting_labels(session, stored):
-        return NextStep("label", why, ["label", *picking(session, stored)])
+        return label_step(session, stored, why)
     if session.setting("replayed") and coverage(session, stored).no_output:
         return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
     why = f"{why} Every item here is labelled, so add more."
@@ -204,6 +205,7 @@ def known_failures_route(state: RubricState) -> list[str]:
     commands = [
         ["new", known, "FAILURES.csv", "--like", name],
         ["label", name, known, *rubric],
+        *([] if judge or project_judge_files(state.session) else [["init", name]]),
         verdicts,
         [known if word == name else word for word in verdicts],
         ["calibrate", name, known, *rubric],

@@ -1,7 +1,9 @@
 """The steps that a user can be sent to, each with its command. `next_step` chooses among them."""
 
+import re
 import shlex
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -47,8 +49,9 @@ def get_verdicts(
     if judge:
         file = find_source("judge", judge.name, [session], [session.project])
     else:
-        files = list((session.project / "judges").glob("*.yaml"))
-        file = files[0] if len(files) == 1 else None
+        usual = relative(session.project / "judges" / "claude.yaml")  # the one that `init` writes
+        files = project_judge_files(session) or [usual]
+        file = usual if usual in files else files[0] if len(files) == 1 else None
     named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
     return NextStep(
         "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
@@ -68,8 +71,25 @@ def update_rubric_step(session: Session, path: Path, why: str) -> NextStep:
 
 
 def gate_step(session: Session) -> NextStep:
-    criteria = relative(session.project / "criteria.yaml")
-    return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), session.name])
+    if not (session.project / "criteria.yaml").exists():
+        why = "Its certificate counts. Now write what a release must meet."
+        return NextStep("gate", why, ["init", session.name])
+    return NextStep("gate", "Its certificate counts.", gate_words(session))
+
+
+def gate_words(session: Session) -> list[str]:
+    return ["gate", str(relative(session.project / "criteria.yaml")), session.name]
+
+
+def project_judge_files(session: Session) -> list[Path]:
+    return [relative(file) for file in sorted((session.project / "judges").glob("*.y*ml"))]
+
+
+def revised_path(file: Path) -> Path:
+    """The first free name of j-2.yaml, j-3.yaml and so on."""
+    stem = re.sub(r"-[2-9]$", "", file.stem)
+    paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
+    return next(path for path in paths if not path.exists())
 
 
 def calibrate_words(

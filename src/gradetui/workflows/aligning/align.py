@@ -1,6 +1,6 @@
 """Revising a judge from the opened labels. It never certifies: that takes sealed ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +22,7 @@ from gradetui.store.verdicts import (
     save_replies,
 )
 from gradetui.text import plural
+from gradetui.verdicts import Reply
 from gradetui.workflows.aligning.calls import AlignCalls
 from gradetui.workflows.aligning.guidelines import most_calls
 from gradetui.workflows.aligning.opened_labels import (
@@ -39,11 +40,11 @@ from gradetui.workflows.aligning.revising import (
 )
 from gradetui.workflows.aligning.scoring import OpenedCase, Replies, flips_between, wrong_cases
 from gradetui.workflows.judging.plan import JudgeOptions
-from gradetui.workflows.next_step import more_labels, revised_path
+from gradetui.workflows.next_step import more_labels
 from gradetui.workflows.progress import Progress
 from gradetui.workflows.reviewing.review import JudgeRevision, Review, open_review
 from gradetui.workflows.source_files import changed_rubric
-from gradetui.workflows.steps import NextStep, get_verdicts, open_step, picking
+from gradetui.workflows.steps import NextStep, get_verdicts, open_step, picking, revised_path
 
 FEWEST_LABELS = 10
 
@@ -72,6 +73,7 @@ def align(
             step = NextStep("update rubric", "", ["import", "rubric", str(name), str(changed.path)])
             raise InputError(changed.reason, f"Bring it in first: {step}")
         aligner = _Aligner(review, judge, options)
+        aligner.refuse_if_no_scores()  # before any label is opened, which cannot be undone
         rejecting = rejecting_labels(review, aligner.judge)
         if options.dry_run:
             return aligner.preview(len(rejecting))
@@ -108,6 +110,19 @@ class _Aligner:
             raise InputError(
                 "this judge can still be decided on a certificate's labels, unless it is aligned.",
                 "Get its verdicts with `gradetui judge`, and run `gradetui calibrate` first.",
+            )
+
+    def refuse_if_no_scores(self) -> None:
+        stored = all_judges(self._session, self._review.stored).get(self.judge.fingerprint)
+        if stored and not self._llm and (replies := replies_by_item(self._session, stored)):
+            self._require_scores(replies.values())
+
+    def _require_scores(self, replies: Iterable[Reply]) -> None:
+        if not self._llm and all(reply.score is None for reply in replies):
+            raise InputError(
+                f"'{self.judge.name}' is no language model and gave no scores, "
+                "so there is nothing to fit.",
+                f"Read its mistakes with `gradetui review {self._session.name}`, and revise it.",
             )
 
     def preview(self, to_open: int) -> Alignment:
@@ -162,12 +177,7 @@ class _Aligner:
         if self._file and missing:
             calls.fill_verdicts(self._file, [self._review.cards[key].item for key in missing])
             replies = self._stored_replies(cases)
-        if not self._llm and all(reply.score is None for reply in replies.values()):
-            raise InputError(
-                f"'{self.judge.name}' is no language model and gave the opened items no scores, "
-                "so there is nothing to fit.",
-                f"Read its mistakes with `gradetui review {self._session.name}`, and revise it.",
-            )
+        self._require_scores(replies.values())
         calls.note_practice(self.judge)
         return replies
 

@@ -9,6 +9,7 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.grading_workbook.layout import guidance, lay_out, text_hash
 from gradetui.formats.grading_workbook.writer import GradingSheet, workbook_bytes
+from gradetui.project import relative
 from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.sent_sheets import SentItem, SentSheet, SpotCheckAsked, save_sent_sheet
@@ -26,7 +27,7 @@ def write_workbook(
 ) -> int:
     """Write a sheet for each rubric's content hashes. Returns how many items take several rows."""
     with session.write():
-        sheets = [_send(session, *entry, reviewer, spot_check) for entry in work]
+        sheets = [_send(session, path, *entry, reviewer, spot_check) for entry in work]
         heights = [len(rows) for sheet in sheets for rows in sheet.grid.items]
         if sum(heights) > MOST_ROWS:
             raise InputError(
@@ -41,6 +42,7 @@ def write_workbook(
 
 def _send(
     session: Session,
+    path: Path,
     stored: StoredRubric,
     content_hashes: Sequence[str],
     reviewer: str,
@@ -58,6 +60,7 @@ def _send(
             for content_hash, rows in zip(content_hashes, grid.items, strict=True)
         ],
         spot_check=spot_check,
+        file=relative(path.resolve(), session.project.resolve()).as_posix(),
     )
     save_sent_sheet(session, stored, sent)
     return GradingSheet(sent.code, stored.rubric, grid)
