@@ -1,12 +1,20 @@
 """Cutting a stream into pages that stay small however long each text is."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
 from gradetui.items import Item, as_text
 
 T = TypeVar("T")
 _PAGE_CHARACTERS = 3_000_000
+
+
+def batched(entries: Iterable[T], most: int) -> Iterator[list[T]]:
+    """Pages of at most `most` entries. Python 3.11 has no `itertools.batched`."""
+    stream = iter(entries)
+    while page := list(islice(stream, most)):
+        yield page
 
 
 def in_pages(entries: Iterable[T], most: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:

@@ -21,8 +21,9 @@ from gradetui.cli.output import finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options, reading_options_except
 from gradetui.reports.terminal import Line
+from gradetui.store.answer_columns import AnswerKind
 from gradetui.text import plural
-from gradetui.workflows.files.import_answers import Kind, import_answers
+from gradetui.workflows.files.import_answers import import_answers
 from gradetui.workflows.files.import_items import Imported, import_items
 from gradetui.workflows.files.reading import ReadOptions
 
@@ -111,7 +112,7 @@ def verdicts(as_json: bool, **given: Any) -> None:
 
 
 def _import_answers(
-    kind: Kind,
+    kind: AnswerKind,
     session: str,
     file: Path,
     rubric: str | None,

@@ -1,9 +1,10 @@
 """Writing many rows with few statements."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
+from gradetui.paging import batched
 from gradetui.store.session import Session
 
 _PAGE = 500
@@ -18,8 +19,8 @@ def write_rows(
     value throughout. So a page of rows goes in as one statement, with such columns bound once.
     `own` holds the statement's numbered parameters, the last of which must come before `{given}`.
     """
-    changed, stream = 0, iter(rows)
-    while page := list(islice(stream, _PAGE)):
+    changed = 0
+    for page in batched(rows, _PAGE):
         picks: list[str] = []
         constants, varying = [], []
         for name, column in zip(names.split(), zip(*page, strict=True), strict=True):

@@ -29,7 +29,7 @@ class Coverage(Struct):
     cards: int
 
 
-def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int, Item]]) -> None:
+def add_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int, Item]]) -> None:
     """Give a card to each of these keyed items that the rubric asks about."""
     rubric, seed = stored.rubric, session.settings.seed
     covered = [
@@ -38,7 +38,7 @@ def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int
         if item.output is not None and (not rubric.applies_to or rubric.covers(item))
     ]
     content_hashes = [(key, shown.content_hash()) for key, shown in covered]
-    dealt = write_rows(
+    added = write_rows(
         session,
         f"""INSERT OR FAIL INTO cards (rubric, item, content_hash, place, text_key, wanted)
         SELECT {stored.key}, item, content_hash, place, text_key, {session.settings.reviews}
@@ -59,7 +59,7 @@ def deal_cards(session: Session, stored: StoredRubric, items: Iterable[tuple[int
         "item content_hash",
         content_hashes,
     )
-    session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [dealt, stored.key])
+    session.db.execute("UPDATE rubrics SET cards = cards + ? WHERE key = ?", [added, stored.key])
 
 
 @contextmanager

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from gradetui.items import Item
-from gradetui.paging import in_pages, keyed_item_size
+from gradetui.paging import batched, in_pages, keyed_item_size
 from gradetui.store.bulk import write_rows
-from gradetui.store.cards import deal_cards
+from gradetui.store.cards import add_cards
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json
 
@@ -22,14 +21,14 @@ _SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, cri
 
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
-    """Add items whose ids the session lacks, deal their cards, and say how many there were."""
+    """Add items whose ids the session lacks, give them cards, and say how many there were."""
     with session.write():
         rubrics = active_rubrics(session)
         first = last = last_item_key(session)
         for page in in_pages(enumerate(items, start=first + 1), _PAGE, keyed_item_size):
             _insert(session, page)
             for stored in rubrics:
-                deal_cards(session, stored, page)
+                add_cards(session, stored, page)
             last += len(page)
     return last - first
 
@@ -106,16 +105,14 @@ def _text_size(row: tuple[Any, ...]) -> int:
 
 def items_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Item]]:
     """The items with these keys, which must be in order, read a page at a time."""
-    stream = iter(keys)
-    while page := list(islice(stream, _PAGE)):
+    for page in batched(keys, _PAGE):
         query = f"{_SELECT} WHERE key IN ({','.join('?' * len(page))}) ORDER BY key"
         yield from ((row[0], _item(row)) for row in session.db.execute(query, page).fetchall())
 
 
 def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Any]]:
     """The outputs of these items, read a page at a time."""
-    stream = iter(keys)
-    while page := list(islice(stream, _PAGE)):
+    for page in batched(keys, _PAGE):
         query = f"""SELECT item, CAST(output AS BLOB) FROM item_texts
             WHERE item IN ({",".join("?" * len(page))})"""
         for key, output in session.db.execute(query, page).fetchall():
@@ -140,6 +137,11 @@ def item_ids(session: Session) -> dict[int, str]:
 def last_item_key(session: Session) -> int:
     """New items take the keys after this one, in the order in which they come."""
     return int(session.db.execute("SELECT coalesce(max(key), 0) FROM items").fetchone()[0])
+
+
+def keys_with_output(session: Session) -> list[int]:
+    rows = session.db.execute("SELECT key FROM items WHERE has_output ORDER BY key")
+    return [key for (key,) in rows]
 
 
 def keys_without_output(session: Session) -> set[int]:

@@ -23,10 +23,5 @@ def save_observation(session: Session, item: int, observation: Observation | Non
         )
 
 
-def keys_with_output(session: Session) -> list[int]:
-    rows = session.db.execute("SELECT key FROM items WHERE has_output ORDER BY key")
-    return [key for (key,) in rows]
-
-
 def count_explored(session: Session) -> int:
     return int(session.db.execute("SELECT count(*) FROM observations").fetchone()[0])

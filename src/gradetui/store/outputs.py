@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gradetui.items import Item
-from gradetui.store.cards import deal_cards
+from gradetui.store.cards import add_cards
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, to_json
 
@@ -30,4 +30,4 @@ def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
             ),
         )
         for stored in active_rubrics(session):
-            deal_cards(session, stored, filled)
+            add_cards(session, stored, filled)

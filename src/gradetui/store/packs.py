@@ -8,7 +8,7 @@ from gradetui.hashing import digest
 from gradetui.items import Item, Shown
 from gradetui.labels import LabelEvent, reviewer_key
 from gradetui.rubric import Example, Rubric
-from gradetui.store.cards import deal_cards
+from gradetui.store.cards import add_cards
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import StoredRubric, add_rubric
 from gradetui.store.session import Session
@@ -31,10 +31,12 @@ def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> 
         content_hash: (key, Item(id=str(key), case=str(key), **msgspec.structs.asdict(shown)))
         for key, (content_hash, shown) in enumerate(distinct.items(), start=1)
     }
-    add_items(pack, (item for _, item in items.values()))  # first, so that none is dealt to all
+    add_items(
+        pack, (item for _, item in items.values())
+    )  # first, or every rubric would get them all
     rubrics = [add_rubric(pack, _blinded(rubric)) for rubric, _ in work]
     for stored, (_, cards) in zip(rubrics, work, strict=True):
-        deal_cards(pack, stored, [items[shown.content_hash()] for shown in cards])
+        add_cards(pack, stored, [items[shown.content_hash()] for shown in cards])
     return rubrics
 
 

@@ -1,11 +1,10 @@
 """Changing the rubrics of a session that already has items. Call these inside a write."""
 
-from itertools import islice
-
 from msgspec.structs import replace
 
+from gradetui.paging import in_pages, keyed_item_size
 from gradetui.rubric import Rubric
-from gradetui.store.cards import deal_cards
+from gradetui.store.cards import add_cards
 from gradetui.store.earlier_answers import earlier_wordings
 from gradetui.store.items import all_items
 from gradetui.store.labels import refresh_wanted
@@ -31,14 +30,14 @@ def rename_earlier_wordings(session: Session, stored: StoredRubric, rubric_id: s
     )
 
 
-def put_rubric(session: Session, rubric: Rubric, *, deal: bool) -> StoredRubric:
-    """Store the rubric over any copy with its hash. With `deal`, rebuild its cards."""
+def put_rubric(session: Session, rubric: Rubric, *, rebuild_cards: bool) -> StoredRubric:
+    """Store the rubric over any copy with its hash."""
     known = rubric_by_hash(session, rubric.sha256)
     stored = StoredRubric(known.key, rubric) if known else add_rubric(session, rubric)
     session.db.execute(
         "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?", [to_json(rubric), stored.key]
     )
-    if deal:
+    if rebuild_cards:
         _rebuild_cards(session, stored)
     return stored
 
@@ -48,9 +47,8 @@ def _rebuild_cards(session: Session, stored: StoredRubric) -> None:
     session.db.execute("DELETE FROM item_cards WHERE rubric = ?", [stored.key])
     session.db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [stored.key])
     session.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [stored.key])
-    items = all_items(session)
-    while page := list(islice(items, _PAGE)):
-        deal_cards(session, stored, page)
+    for page in in_pages(all_items(session), _PAGE, keyed_item_size):
+        add_cards(session, stored, page)
     refresh_wanted(session)
 
 

@@ -4,9 +4,9 @@ import codecs
 import gzip
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -17,6 +17,7 @@ from gradetui.atomic import atomic_path
 from gradetui.errors import InputError
 from gradetui.formats.tables.delimited import guard_formula
 from gradetui.items import as_text
+from gradetui.paging import batched
 
 Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet may have to read them twice
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
@@ -53,15 +54,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
         return _write_delimited(stream, columns, rows, "\t" if suffix == ".tsv" else ",")
 
 
-def _pages(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    stream = iter(rows)
-    while page := list(islice(stream, _PAGE)):
-        yield page
-
-
 def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     count, encoder = 0, msgspec.json.Encoder()
-    for page in _pages(rows):
+    for page in batched(rows, _PAGE):
         lines = encoder.encode_lines(page)
         for first_byte, pattern in _ACTS_ON_TERMINAL.items():
             if first_byte in lines:
@@ -73,7 +68,7 @@ def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
 
 def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     count = 0
-    for page in _pages(rows):
+    for page in batched(rows, _PAGE):
         indented = msgspec.json.format(msgspec.json.encode(page))
         stream.write(b"," if count else b"[")
         stream.write(indented.removeprefix(b"[").removesuffix(b"\n]"))
@@ -86,7 +81,7 @@ def _write_delimited(stream: IO[bytes], columns: Sequence[str], rows: Rows, sepa
     """The rows wait in a temporary file, since they decide the header and the byte-order mark."""
     header, count, is_ascii = dict.fromkeys(columns), 0, True
     with TemporaryFile() as body:
-        remaining = _pages(rows())
+        remaining = batched(rows(), _PAGE)
         for page in remaining:
             if new := dict.fromkeys(name for row in page for name in row if name not in header):
                 header |= new

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.items import SHOWN_FIELDS, Shown
 from gradetui.store.connect import open_session
-from gradetui.store.items import item_by_key
-from gradetui.store.observations import keys_with_output, observations, save_observation
+from gradetui.store.items import item_by_key, keys_with_output
+from gradetui.store.observations import observations, save_observation
 from gradetui.store.session import Session
 from gradetui.store.triage import rename_cause
 from gradetui.tags import Observation, parse_tag, parse_tags

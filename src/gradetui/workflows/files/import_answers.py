@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -14,6 +13,7 @@ from gradetui.formats.tables.columns import Aliases, Columns, check_map, name_ke
 from gradetui.formats.tables.item_rows import ITEM_FIELDS
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.items import as_text
+from gradetui.store.answer_columns import AnswerKind
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import require_rubrics
@@ -42,12 +42,11 @@ from gradetui.workflows.files.save_labels import save_labels
 from gradetui.workflows.files.save_metrics import save_metrics
 from gradetui.workflows.files.save_verdicts import save_verdicts
 
-Kind = Literal["label", "verdict"]
 _FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
 
 
 def import_answers(
-    kind: Kind,
+    kind: AnswerKind,
     name: str | Path,
     path: str | Path,
     options: ReadOptions,
@@ -130,7 +129,7 @@ def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Match
 
 
 def _answer_rows(
-    kind: Kind, columns: Columns, rows: Iterable[Row], matcher: Matcher
+    kind: AnswerKind, columns: Columns, rows: Iterable[Row], matcher: Matcher
 ) -> list[AnswerRow]:
     def needed() -> list[str]:
         return [kind] if columns.mapping.keys() & {"output", "input"} else [kind, "id"]

@@ -93,7 +93,7 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         if kept and kept.rubric.id != rubric.id:
             rename_earlier_wordings(session, kept, rubric.id)
         same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
-        stored = put_rubric(session, rubric, deal=not same_items)
+        stored = put_rubric(session, rubric, rebuild_cards=not same_items)
         covered = coverage(session, stored)
         if not same_items and covered.not_covered and not covered.cards:
             raise InputError(
