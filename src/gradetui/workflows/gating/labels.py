@@ -10,7 +10,7 @@ from gradetui.errors import GradetuiError
 from gradetui.gate.outcomes import Outcome
 from gradetui.labels import Answer, PassFail
 from gradetui.store.cards import hashes_by_item
-from gradetui.store.carried import text_keys
+from gradetui.store.carried import hashes_with_text_keys
 from gradetui.store.connect import open_session
 from gradetui.store.labelled_cards import text_keys as answered_text_keys
 from gradetui.store.labels import current_answers
@@ -86,7 +86,7 @@ def objections_elsewhere(
     consensus = final_labels(one for one in answers if one.content_hash not in measured)
     found = dict.fromkeys(consensus.conflicts, TIED_ELSEWHERE)
     found |= {key: FAILED_ELSEWHERE for key, one in consensus.final.items() if one.label == "fail"}
-    ours = text_keys(session, stored) if found else ()
+    ours = hashes_with_text_keys(session, stored) if found else ()
     by_hash = {content_hash: found[key] for content_hash, key in ours if key in found}
     items = hashes_by_item(session, stored) if by_hash else {}
     return {key: by_hash[one] for key, one in items.items() if one in by_hash}
