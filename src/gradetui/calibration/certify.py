@@ -66,8 +66,9 @@ def certify(
     record.checksum = checksum_of(record)
     if outcome != "insufficient":
         return record, True
-    replaces = previous is not None and previous.outcome != "rejected" and rule > 1
-    return record, bool(replaces and previous and set(previous.sessions) <= set(record.sessions))
+    if previous is None or previous.outcome == "rejected" or rule == 1:  # 1: too little to decide
+        return record, False
+    return record, set(previous.sessions) <= set(record.sessions)
 
 
 def as_insufficient(record: Record, reasons: list[str]) -> Record:

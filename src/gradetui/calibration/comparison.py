@@ -11,7 +11,7 @@ from gradetui.calibration.statistics import Counts
 from gradetui.calibration.summary import Basis
 from gradetui.verdicts import Reply
 
-Pair = tuple[Evidence, Evidence]
+EvidencePair = tuple[Evidence, Evidence]
 
 
 class Side(Struct):
@@ -32,13 +32,13 @@ class JudgeComparison(Struct):
     p: float  # exact McNemar
 
 
-def paired(first: Iterable[Evidence], second: Iterable[Evidence]) -> list[Pair]:
+def paired(first: Iterable[Evidence], second: Iterable[Evidence]) -> list[EvidencePair]:
     """The items on which both were scored against the same label."""
     others = {(row.item, row.human): row for row in second}
     return [(row, other) for row in first if (other := others.get((row.item, row.human)))]
 
 
-def flipped(pairs: Iterable[Pair]) -> tuple[list[Pair], list[Pair]]:
+def flipped(pairs: Iterable[EvidencePair]) -> tuple[list[EvidencePair], list[EvidencePair]]:
     """The pairs that only the first got right, and those that only the second did."""
     split = [(a, b) for a, b in pairs if a.judge != b.judge]
     return (
@@ -48,7 +48,10 @@ def flipped(pairs: Iterable[Pair]) -> tuple[list[Pair], list[Pair]]:
 
 
 def compare(
-    names: Sequence[str], pairs: Sequence[Pair], replies: Sequence[Sequence[Reply]], basis: Basis
+    names: Sequence[str],
+    pairs: Sequence[EvidencePair],
+    replies: Sequence[Sequence[Reply]],
+    basis: Basis,
 ) -> JudgeComparison:
     first, second = (
         Side(

@@ -25,7 +25,7 @@ class Consensus(Struct):
 
 
 def votes_by_hash(answers: Iterable[Answer]) -> dict[str, dict[str, Answer]]:
-    """Each reviewer's latest answer for each content, so nobody votes twice in pooled sessions."""
+    """Each reviewer's latest answer by content hash, so nobody votes twice in pooled sessions."""
     grouped: dict[str, dict[str, Answer]] = {}
     for answer in answers:
         votes = grouped.get(answer.content_hash)

@@ -30,7 +30,7 @@ class JudgeHistory:
             and record.expires_at > self.now
             and record.judge.fingerprint != self.judge.fingerprint
             and record.judge.kind == self.judge.kind == "llm"
-            and _users_parts(record.judge) == _users_parts(self.judge)
+            and _parts_written_by_user(record.judge) == _parts_written_by_user(self.judge)
         ]
 
     def usable_when_opened(self) -> list[Evidence]:
@@ -52,7 +52,7 @@ class JudgeHistory:
         known_as = {self.judge.fingerprint} | {
             record.judge.fingerprint
             for record in self.forerunners
-            if _who_answers(record.judge) == _who_answers(self.judge)
+            if _model_and_provider(record.judge) == _model_and_provider(self.judge)
             and record.judge.fingerprint not in self.of_rubric.revocations
         }
         since = None
@@ -68,11 +68,11 @@ class JudgeHistory:
         return [(record, rows) for record in recent if (rows := _rejected_on(record))]
 
 
-def _users_parts(judge: JudgeFacts) -> dict[str, str]:
+def _parts_written_by_user(judge: JudgeFacts) -> dict[str, str]:
     return {name: part for name, part in judge.parts.items() if name not in NOT_USERS_PARTS}
 
 
-def _who_answers(judge: JudgeFacts) -> tuple[str | None, ...]:
+def _model_and_provider(judge: JudgeFacts) -> tuple[str | None, ...]:
     return judge.model, judge.parts.get("provider"), judge.parts.get("endpoint")
 
 

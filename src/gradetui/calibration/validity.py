@@ -16,7 +16,7 @@ _CLOCK_SLACK = timedelta(days=1)
 
 
 def edits(record: Record, intact: bool) -> list[str]:
-    """Ways in which a record is not what `calibrate` wrote. `intact` is its checksum's word."""
+    """Ways in which a record is not what `calibrate` wrote. `intact`: its checksum matches."""
     found = []
     judge = record.judge
     if record.rubric.wording_hash() != record.rubric.sha256:

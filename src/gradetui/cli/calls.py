@@ -1,12 +1,12 @@
-"""What `judge` and `run` share: both make many calls, and both can be run again."""
+"""For commands that make many calls or may be run again: options, failures, the same command."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
+from gradetui.cli.invocation import typed_words
 from gradetui.cli.output import command_line
 from gradetui.reports.terminal import Line, table
 from gradetui.text import one_line, plural
@@ -38,21 +38,7 @@ def _refuse_nan(ctx: click.Context, param: click.Parameter, value: float | None)
 
 def same_command(without: str = "") -> str:
     """The command being run, as it could be typed again."""
-    ctx = click.get_current_context()
-    words: list[object] = [ctx.command.name]
-    for param in ctx.command.params:
-        name = param.name or ""
-        if name == without or ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
-            continue
-        given = ctx.params[name]
-        if isinstance(given, dict):
-            given = tuple(f"{key}={value}" for key, value in given.items())
-        for value in given if isinstance(given, tuple) else [given]:
-            if isinstance(param, click.Option):
-                words += [param.opts[0]] if param.is_flag else [param.opts[0], value]
-            else:
-                words.append(value)
-    return command_line(*words)
+    return command_line(*typed_words(without))
 
 
 def failure_lines(failures: Sequence[FailureCount]) -> list[Line]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import click
 
+from gradetui.cli.invocation import typed_words
 from gradetui.cli.output import command_line, say
 from gradetui.errors import InputError
 from gradetui.formats.tables.columns import ColumnQuestion, OpenField, map_option
@@ -60,7 +61,7 @@ def with_command(question: ColumnQuestion) -> InputError:
     width = max(map(len, examples), default=0)
     lines = [f"  {option:{width}}  {example}".rstrip() for option, example in examples.items()]
     maps = [word for pair in picked.items() for word in ("--map", "=".join(pair))]
-    command = command_line(*_typed_words(click.get_current_context()), *maps)
+    command = command_line(*typed_words(), *maps)
     first = "the first of each" if len(picked) > 1 else "the first"
     remedy = "\n".join(["Say which you mean:", *lines, f"For {first}, run:", f"  {command}"])
     return InputError(question.cause, visible(remedy), file=question.file, place=question.place)
@@ -68,23 +69,3 @@ def with_command(question: ColumnQuestion) -> InputError:
 
 def _offered(field: OpenField, picked: Mapping[str, str]) -> list[str]:
     return [name for name in field.columns if name not in picked.values()][:_COLUMNS_SHOWN]
-
-
-def _typed_words(ctx: click.Context) -> list[str]:
-    """The command as it was typed, rebuilt from what click made of it."""
-    words = ctx.command_path.split()[len(ctx.find_root().command_path.split()) :]
-    for param in ctx.command.params:
-        name = param.name or ""
-        if ctx.get_parameter_source(name) != click.core.ParameterSource.COMMANDLINE:
-            continue
-        value = ctx.params[name]
-        if isinstance(value, dict):
-            value = tuple(f"{key}={entry}" for key, entry in value.items())
-        for entry in value if isinstance(value, tuple) else [value]:
-            if isinstance(param, click.Argument):
-                words.append(str(entry))
-            elif isinstance(entry, bool):
-                words.append((param.opts if entry else param.secondary_opts)[0])
-            else:
-                words += [param.opts[0], str(entry)]
-    return words

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from gradetui.cli import main
+from gradetui.cli.invocation import run_subcommand
 from gradetui.cli.options import FILE
 from gradetui.cli.output import GUIDED, command_line, say, say_next
 from gradetui.cli.screens import has_terminal
@@ -142,18 +142,8 @@ def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None
     if not quiet:
         say("")
     say(styled(f"$ gradetui {words}", "dim"))
-    parent = click.get_current_context()
     name, *arguments = words.split()
-    _, chosen, _ = main.resolve_command(parent, [name])
-    assert chosen is not None
-    code: int = Exit.DONE
-    try:
-        with (
-            redirect_stdout(io.StringIO()) if quiet else nullcontext(),
-            chosen.make_context(name, arguments, parent) as context,
-        ):
-            chosen.invoke(context)
-    except click.exceptions.Exit as ended:
-        code = ended.exit_code
+    with redirect_stdout(io.StringIO()) if quiet else nullcontext():
+        code = run_subcommand(name, arguments)
     if code != expected:
         raise RuntimeError(f"`{words}` exited {code}")

@@ -2,6 +2,7 @@
 
 from gradetui.cli.calls import same_command
 from gradetui.cli.output import command_line
+from gradetui.gate.criteria import LAST_RELEASE
 from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.workflows.gating.judges import NO_VERDICT, OTHER_MODEL, UNCERTIFIED, UNNAMED_MODEL
 from gradetui.workflows.gating.labels import CONFLICT, DISPUTE_TIED, NO_LABEL, UNSURE
@@ -35,7 +36,7 @@ def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
 def _after_opening(decision: Decision) -> str:
     if not decision.kept:
         return f"release it. To keep it as the next run's baseline: {same_command()} --keep"
-    if (decision.criteria_file.baseline or "").casefold() == "last":
+    if (decision.criteria_file.baseline or "").casefold() == LAST_RELEASE:
         return f"release it, and commit {decision.kept}"
     path = decision.criteria_file.path
     return f"release it, write `baseline: last` in {path}, and commit {decision.kept}"

@@ -3,6 +3,7 @@
 import click
 
 from gradetui.cli.errors import report_fault
+from gradetui.cli.invocation import run_subcommand
 from gradetui.cli.output import command_line, say, say_next
 from gradetui.errors import Exit, GradetuiError
 from gradetui.reports.terminal import styled, table
@@ -41,16 +42,8 @@ def show_home() -> None:
 
 
 def _run(words: list[str]) -> int:
-    """Run a command as if it had been typed, and return its exit code."""
-    root = click.get_current_context()
-    assert isinstance(root.command, click.Group)
-    command = root.command.get_command(root, words[0])
-    assert command
+    name, session, *options = words
     try:  # the session comes last and after `--`, since a file's name may start with a dash
-        with command.make_context(words[0], [*words[2:], "--", words[1]], root) as context:
-            command.invoke(context)
-    except click.exceptions.Exit as done:
-        return done.exit_code
+        return run_subcommand(name, [*options, "--", session])
     except GradetuiError as error:
         return report_fault(error)
-    return Exit.DONE

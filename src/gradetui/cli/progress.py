@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Protocol
 
 _QUIET_SECONDS = 0.7
@@ -31,8 +32,6 @@ def progress_bar(title: str) -> Iterator[Advance]:
 
 
 def _start_bar(title: str, stack: ExitStack) -> Callable[..., None]:
-    from functools import partial
-
     from rich import progress
     from rich.console import Console
 

@@ -6,8 +6,7 @@ from gradetui.reports.terminal import Line, paragraph, styled, table
 from gradetui.text import one_line
 
 
-def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
-    """`brief` leaves out the slices, the failures and where the inputs came from."""
+def decision_lines(decision: Decision) -> list[Line]:
     lines: list[Line] = [[view.badge(decision), "  ", styled(view.subject(decision), "strong")]]
     lines += paragraph(view.regressions(decision))
     lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
@@ -17,8 +16,7 @@ def decision_lines(decision: Decision, *, brief: bool = False) -> list[Line]:
         lines += paragraph(result.reason, "  ")
         for title, text in view.notes(result, decision):
             lines += paragraph(text, f"  {title:<12}")
-    if not brief:
-        lines += _details(decision)
+    lines += _details(decision)
     for warning in decision.warnings:
         lines += ["", *paragraph(warning, "! ")]
     return [*lines, "", *paragraph(decision.statement)]

@@ -238,14 +238,10 @@ def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
     criteria, cases = decision.criteria_file, decision.cases
     for title, run in (("Run", decision.run), ("Baseline", decision.baseline)):
         if run:
-            candidate = run.candidate != run.name and run.candidate and f"candidate {run.candidate}"
-            parts = [
-                run.name,
-                candidate or None,
-                plural(run.items, "output"),
-                run.model,
-                *run.where,
-            ]
+            parts: list[str | None] = [run.name]
+            if run.candidate and run.candidate != run.name:
+                parts.append(f"candidate {run.candidate}")
+            parts += [plural(run.items, "output"), run.model, *run.where]
             parts.append(run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}")
             if run is decision.baseline and decision.baseline_kept:
                 parts.append(f"kept in {decision.baseline_kept}")

@@ -108,7 +108,7 @@ class ProjectHistory:
         self._entries.spot_checks += read_spot_checks(folder)
 
     def _add_record(self, parsed: ParsedRecord) -> None:
-        """An edited certificate lends nothing, while an edited rejection still counts against."""
+        """An edited certificate is ignored, while an edited rejection still counts."""
         if parsed.intact or parsed.record.outcome == "rejected":
             self._entries.records.append(parsed.record)
 

@@ -121,7 +121,7 @@ class RoundScreen(ItemScreen):
 
     def tick(self) -> None:
         was_waiting = self.round.card is None
-        self.round.keep_up(at_work=clock.now() - self.pressed_at < _AT_WORK_SECONDS)
+        self.round.refresh(at_work=clock.now() - self.pressed_at < _AT_WORK_SECONDS)
         if was_waiting and self.round.card:
             self.show_card("An item came back to the pool.")
         self._show_progress()

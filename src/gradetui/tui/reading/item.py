@@ -8,6 +8,7 @@ from gradetui.tui.reading.document import Document, Span
 from gradetui.tui.reading.evidence import EvidenceIndex, is_result, sentences
 from gradetui.tui.reading.unmatched import Mentions
 
+_READING_ORDER = ("Input", "Context", "Output", "Expected")
 _LONG_EXPECTED = 400  # characters
 _LONGEST_COMPARED = 20_000
 _HEADINGS = ("heading", "lead", "strong")
@@ -19,18 +20,14 @@ class ReadableItem:
 
     def __init__(self, shown: Shown, *, as_source: bool = False) -> None:
         self.shown = shown
-        self.boxes = {
+        boxes = {
             name.title(): source_of(content) if as_source else document_of(content, name)
             for name, content in shown.sections()
         }
         if shown.context == "":
-            self.boxes["Context"] = document_of([], "context")
-        self.boxes.setdefault("Output", Document([]))
-        self.boxes = {
-            name: self.boxes[name]
-            for name in ("Input", "Context", "Output", "Expected")
-            if name in self.boxes
-        }
+            boxes["Context"] = document_of([], "context")
+        boxes.setdefault("Output", Document([]))
+        self.boxes = {name: boxes[name] for name in _READING_ORDER if name in boxes}
         self.differences = self._differences()
         expected = self.boxes.get("Expected")
         competes = bool(shown.context) and not as_source

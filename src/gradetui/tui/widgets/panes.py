@@ -31,8 +31,8 @@ class PaneGroup(Widget, can_focus=True):
         Binding("x", "expand", "Expand", show=False, tooltip="Open or close what is folded"),
     ]
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.panes: dict[str, TextPane] = {}
         self.status, self.prompt = StatusLine(), PromptBar()
         self.zoomed = self.expanded = False

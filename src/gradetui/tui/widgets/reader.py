@@ -40,8 +40,8 @@ class ItemView(PaneGroup):
         Binding("escape", "clear", show=False),
     ]
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.item: ReadableItem | None = None
         self._other_view: ReadableItem | None = None
         self._upcoming: list[ReadableItem] = []

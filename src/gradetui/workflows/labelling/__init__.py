@@ -1,1 +1,1 @@
-"""Getting labels from people: sittings, queues and packs."""
+"""Getting labels from people: grading, queues and packs."""

@@ -1,8 +1,8 @@
 """One reviewer's queues in one or more sessions, dealt from as if they were one."""
 
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from gradetui.labels import Given
 from gradetui.store.queue import CardQueue
@@ -14,29 +14,17 @@ class MixedQueues:
         # Everyone locks the files in one order, so that two reviewers cannot wait for each other.
         self._in_lock_order = sorted(pools, key=lambda pool: pool.session.settings.uuid)
 
-    @contextmanager
-    def write(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for pool in self._in_lock_order:
-                stack.enter_context(pool.session.write())
-            yield
+    def write(self) -> AbstractContextManager[None]:
+        return _all_of(pool.session.write() for pool in self._in_lock_order)
 
-    @contextmanager
-    def read(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for pool in self._in_lock_order:
-                stack.enter_context(pool.session.read())
-            yield
+    def read(self) -> AbstractContextManager[None]:
+        return _all_of(pool.session.read() for pool in self._in_lock_order)
 
-    @contextmanager
-    def briefly(self) -> Iterator[None]:
+    def briefly(self) -> AbstractContextManager[None]:
         """For upkeep, which is dropped if a file is locked or cannot be written."""
-        with ExitStack() as stack:
-            for pool in self.pools:
-                stack.enter_context(pool.briefly())
-            yield
+        return _all_of(pool.briefly() for pool in self.pools)
 
-    def holding(self, content_hash: str) -> list[CardQueue]:
+    def with_card(self, content_hash: str) -> list[CardQueue]:
         """The queues that have this card. The same text may be in several sessions."""
         if len(self.pools) == 1:
             return list(self.pools)
@@ -51,21 +39,21 @@ class MixedQueues:
         return sum(pool.count_left() for pool in self.pools)
 
     def claim(self, content_hash: str | None) -> None:
-        holders = self.holding(content_hash) if content_hash else []
+        holders = self.with_card(content_hash) if content_hash else []
         for pool in self.pools:
             pool.claim(content_hash if pool in holders else None)
 
     def first_free(self, *, even_if_claimed: bool = False, besides: str = "") -> str | None:
-        for pool in self._in_turn():
+        for pool in self._in_dealing_order():
             if found := pool.first_free(even_if_claimed=even_if_claimed, besides=besides):
                 return found
         return None
 
-    def _in_turn(self) -> Sequence[CardQueue]:
+    def _in_dealing_order(self) -> Sequence[CardQueue]:
         """A random session first, which is the same until the reviewer answers.
 
-        No session weighs more than a check needs of it. So a few known failures are spread over
-        the first labels, and are not lost among thousands of other items.
+        A session's chance is capped by the labels that calibration still needs from it. So a few
+        known failures are spread over the first labels, and are not lost among thousands of items.
         """
         if len(self.pools) == 1:
             return self.pools
@@ -79,3 +67,11 @@ class MixedQueues:
             return self.pools
         chance = random.Random(f"{self.pools[0].session.settings.seed} {sum(counts)}")
         return [*chance.choices(self.pools, weights), *self.pools]
+
+
+@contextmanager
+def _all_of(managers: Iterable[AbstractContextManager[object]]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for manager in managers:
+            stack.enter_context(manager)
+        yield

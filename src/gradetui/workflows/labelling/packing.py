@@ -56,7 +56,7 @@ def pack(
         rubrics = rubrics_to_grade(parent, rubric)
         rounds = sample_grading(parent, reviewer, rubric).rounds
         reviewer = rounds[0].reviewer
-        need, waiting = _neediest(parent, rubrics, reviewer)
+        need, waiting = _cards_by_greatest_need(parent, rubrics, reviewer)
         work, shares = [], []
         for stored, content_hashes in zip(rubrics, waiting, strict=True):
             if chosen := content_hashes[: count or 2 * stored.rubric.calibration.min_labels]:
@@ -108,10 +108,10 @@ def _new_file(path: Path, suffixes: Sequence[str]) -> Path:
     return path
 
 
-def _neediest(
+def _cards_by_greatest_need(
     parent: Session, rubrics: Sequence[StoredRubric], reviewer: str
 ) -> tuple[Need, list[list[str]]]:
-    """The greatest need that any item has, and each rubric's items that have it."""
+    """Each rubric's items that lack a label or, if there are none, those for a second opinion."""
     for need in get_args(Need):
         waiting = [cards_to_assign(parent, stored, reviewer, need) for stored in rubrics]
         if any(waiting):

@@ -67,8 +67,9 @@ class Round:
     @property
     def own_answer(self) -> Given | None:
         """The reviewer's own answer for the card, if it is being revisited."""
-        is_revisited = self.card and self.card is not self._next
-        return self.given.get(self.card.content_hash) if self.card and is_revisited else None
+        if self.card is None or self.card is self._next:
+            return None
+        return self.given.get(self.card.content_hash)
 
     @property
     def place(self) -> int | None:
@@ -127,7 +128,9 @@ class Round:
         """Keep a note on the card until it is answered, even if that is another day."""
         assert self.card
         with self._queues.write():
-            self._queues.holding(self.card.content_hash)[0].set_draft(self.card.content_hash, note)
+            self._queues.with_card(self.card.content_hash)[0].set_draft(
+                self.card.content_hash, note
+            )
         self.card = self._next = self.card._replace(draft=note)
 
     def undo(self) -> Given | None:
@@ -184,7 +187,7 @@ class Round:
             self.skipped += 1
         self.deal()
 
-    def keep_up(self, at_work: bool) -> None:
+    def refresh(self, at_work: bool) -> None:
         """Renew the claim of a reviewer at work, and take in what others have done."""
         with self._queues.briefly():
             if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
@@ -226,7 +229,7 @@ class Round:
             note=note,
             seconds=seconds,
         )
-        for pool in self._queues.holding(content_hash):
+        for pool in self._queues.with_card(content_hash):
             add_events(pool.session, pool.stored, [event])
             pool.set_draft(content_hash, draft)
 
@@ -243,7 +246,7 @@ class Round:
     def _load(self, content_hash: str | None) -> CardToGrade | None:
         if content_hash is None:
             return None
-        pool = self._queues.holding(content_hash)[0]
+        pool = self._queues.with_card(content_hash)[0]
         is_resolving = self.queue == "resolve"
         answers = sample_answers(pool.session, pool.stored, content_hash) if is_resolving else []
         return CardToGrade(

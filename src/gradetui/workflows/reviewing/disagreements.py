@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gradetui.calibration.comparison import JudgeComparison, Pair, compare, flipped, paired
+from gradetui.calibration.comparison import EvidencePair, JudgeComparison, compare, flipped, paired
 from gradetui.calibration.record import Evidence
 from gradetui.calibration.summary import MISSES, Basis, miss_of
 from gradetui.chat import plain_text
@@ -72,12 +72,14 @@ def compare_judges(
 
 def flips(
     review: Review, first: JudgeRevision, second: JudgeRevision
-) -> tuple[list[Pair], list[Pair]]:
+) -> tuple[list[EvidencePair], list[EvidencePair]]:
     """The opened items that only the first got right, and those that only the second did."""
     return flipped(_opened_pairs(review, first, second))
 
 
-def _opened_pairs(review: Review, first: JudgeRevision, second: JudgeRevision) -> list[Pair]:
+def _opened_pairs(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> list[EvidencePair]:
     if not (review.is_scored(first) and review.is_scored(second)):
         return []
     return paired(review.on_opened(first), review.on_opened(second))

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.binomial import mcnemar
-from gradetui.calibration.comparison import Pair, flipped, paired
+from gradetui.calibration.comparison import EvidencePair, flipped, paired
 from gradetui.calibration.record import Evidence
 from gradetui.calibration.statistics import Counts, Metrics
 from gradetui.calibration.summary import score_of
@@ -118,7 +118,7 @@ def _earlier_judges(review: Review, judge: JudgeRevision) -> list[JudgeRevision]
 def _change(
     reviews: Sequence[Review], earlier_judges: list[JudgeRevision], rows: list[Evidence]
 ) -> RevisionChange | None:
-    def flip(pair: Pair) -> Flip:
+    def flip(pair: EvidencePair) -> Flip:
         now, was = pair
         review = next(review for review in reviews if now.item in review.opened)
         item = item_by_key(review.session, review.cards[now.item].item)
