@@ -39,6 +39,11 @@ def test_slices_come_worst_first_with_small_ones_marked_and_rare_ones_unnamed():
     assert column.slices[0].interval == pytest.approx((0.1871, 0.8129), abs=1e-4)
 
 
+def test_a_lone_rare_value_does_not_show_its_sealed_verdict():
+    [column] = slice_columns(scored("a", tp=20) + scored("b", tp=20) + scored("lone", fp=1))
+    assert [part.value for part in column.slices] == ["a", "b"]
+
+
 def test_metadata_is_sliced_through_nesting_lists_and_ranges_but_not_by_ids():
     rows = []
     for n in range(40):

@@ -13,7 +13,7 @@ from gradetui.calibration.statistics import Counts, Interval, exact_interval
 from gradetui.items import as_text
 
 SMALL = 30
-# A rarer value is not named, as its score would tell which sealed items the judge got wrong.
+# No smaller slice is shown, as its score would tell which sealed items the judge got wrong.
 FEWEST_NAMED = 5
 MOST_NUMBERS = 8  # past this many distinct numbers, a column is cut at its quartiles
 RARE, BLANK = "(rarer values)", "(blank)"
@@ -78,7 +78,7 @@ def _slices(cells: list[tuple[Evidence, Any]]) -> list[Slice]:
     if not named.keys() - {BLANK}:
         return []
     rare = {id(row): row for value in groups if value not in named for row in groups[value]}
-    if rare:
+    if len(rare) >= FEWEST_NAMED:
         named[RARE] = list(rare.values())
     found = []
     for value, rows in named.items():
