@@ -2,7 +2,7 @@ import click
 
 from gradetui.cli.options import session_argument
 from gradetui.cli.output import command_line, say, say_next, workbook_offer
-from gradetui.cli.screens import prepare_screen
+from gradetui.cli.screens import require_terminal
 from gradetui.reports.terminal import table
 from gradetui.text import one_line, plural
 from gradetui.workflows.exploring.exploration import open_exploration
@@ -26,7 +26,7 @@ def command(session: str) -> None:
     """
     with open_exploration(session) as exploration:
         name = exploration.session.name
-        prepare_screen(f"`{command_line('export', name, '--what', 'notes')}` prints the notes.")
+        require_terminal(f"`{command_line('export', name, '--what', 'notes')}` prints the notes.")
         from gradetui.tui.app import GradetuiApp, run_app
         from gradetui.tui.explore.screen import ExploreScreen
 

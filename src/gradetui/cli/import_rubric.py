@@ -5,6 +5,8 @@ from gradetui.cli.output import command_line, finish, say
 from gradetui.cli.screens import has_terminal
 from gradetui.errors import InputError
 from gradetui.text import plural
+from gradetui.workflows.files.rubric_update import rewording_cost, update_rubric
+from gradetui.workflows.next_step import next_command
 
 
 @click.command("rubric")
@@ -23,9 +25,7 @@ def command(session: str, file: str, yes: bool, as_json: bool) -> None:
     Example:
       gradetui import rubric week-1 rubrics/no-false-arrival.yaml
     """
-    from gradetui.formats.rubric_file import read_rubric
-    from gradetui.workflows.files.rubric_update import rewording_cost, update_rubric
-    from gradetui.workflows.next_step import next_command
+    from gradetui.formats.rubric_file import read_rubric  # loads YAML
 
     rubric = read_rubric(file)
     if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):

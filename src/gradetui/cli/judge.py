@@ -75,9 +75,9 @@ def command(
     again = same_command(without="dry_run")
     if dry_run:
         preview = preview_judging(session, judge_file, options, rubric=rubric)
-        return finish(preview, preview_lines(preview), again, as_json)
+        finish(preview, preview_lines(preview), again, as_json)
     with progress_bar("Judging") as advance:
         result = judge_session(session, judge_file, options, rubric=rubric, progress=advance)
     if not result.complete:
-        return finish(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
-    return finish(result, judging_lines(result), next_command(session), as_json)
+        finish(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
+    finish(result, judging_lines(result), next_command(session), as_json)

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import click
 
 from gradetui.cli.options import judge_name_option, rubric_id_option, sessions_argument
-from gradetui.cli.screens import prepare_screen, reviewer_option
+from gradetui.cli.screens import require_terminal, reviewer_option
 from gradetui.errors import InputError
 from gradetui.store.connect import session_path
 from gradetui.store.session import Session
@@ -77,7 +77,7 @@ def label(
         else:
             workflow = reconfirming if reconfirm else sample_grading
             grading = workflow(session, reviewer, rubric, others)
-        prepare_screen("Labels made elsewhere come in with `gradetui import labels`.")
+        require_terminal("Labels made elsewhere come in with `gradetui import labels`.")
         from gradetui.tui.grading import run_grading
 
         summary = run_grading(grading)

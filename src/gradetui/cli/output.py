@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable
+from typing import NoReturn
 
 import click
 import msgspec
@@ -49,7 +50,7 @@ def say_next(step: str, *, err: bool = False) -> None:
 
 def finish(
     result: object, lines: Iterable[Line], next_step: str, as_json: bool, code: Exit = Exit.DONE
-) -> None:
+) -> NoReturn:
     """Print the result as JSON or as lines, name the next step, and exit with the code."""
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(result, enc_hook=os.fspath)))

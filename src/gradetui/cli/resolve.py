@@ -2,7 +2,7 @@ import click
 
 from gradetui.cli.options import rubric_id_option, session_argument
 from gradetui.cli.output import command_line, say, say_next
-from gradetui.cli.screens import prepare_screen, reviewer_option
+from gradetui.cli.screens import require_terminal, reviewer_option
 from gradetui.text import plural
 from gradetui.workflows.labelling.grading import open_for_grading
 from gradetui.workflows.labelling.resolving import resolving
@@ -29,7 +29,7 @@ def command(session: str, reviewer: str | None, rubric: str | None) -> None:
             say("There are no conflicts or unsure items to settle.")
             say_next(str(next_step(opened)))
             return
-        prepare_screen("`gradetui status` counts what is left to settle.")
+        require_terminal("`gradetui status` counts what is left to settle.")
         from gradetui.tui.grading import run_grading
 
         summary = run_grading(grading)

@@ -101,10 +101,10 @@ def command(
         if review and count:
             result = review.open_labels(count)
             step = command_line("review", *picking(opened, review.stored))
-            return finish(result, _opened_lines(result), step, as_json)
+            finish(result, _opened_lines(result), step, as_json)
         if review and not on_screen:
             overview = overview_of(review, chosen)
-            return finish(overview, _lines(overview), str(overview.next), as_json)
+            finish(overview, _lines(overview), str(overview.next), as_json)
         from gradetui.cli.review_screen import show_review  # late, as it loads Textual
 
         loader = load_triage if has_criteria else None

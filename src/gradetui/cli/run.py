@@ -78,8 +78,8 @@ def command(session: str, cases: Path, options: ReadOptions, as_json: bool, **ch
     with progress_bar("Running cases") as advance:
         result = replay(session, cases, RunOptions(**chosen), options, advance)
     if result.missing:
-        return finish(result, _lines(result), same_command(), as_json, Exit.NOT_KNOWN)
-    return finish(result, _lines(result), _next_command(session, result), as_json)
+        finish(result, _lines(result), same_command(), as_json, Exit.NOT_KNOWN)
+    finish(result, _lines(result), _next_command(session, result), as_json)
 
 
 def _next_command(session: str, result: Replay) -> str:

@@ -21,8 +21,8 @@ def has_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
-def prepare_screen(instead: str = "") -> None:
-    """Refuse unless there is a terminal. Call it before importing a screen."""
+def require_terminal(instead: str) -> None:
+    """Refuse unless there is a terminal. `instead` says what to do without one."""
     if not has_terminal():
         raise InputError(
             "this command opens a screen, and needs a terminal.",

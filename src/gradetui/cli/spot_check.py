@@ -12,7 +12,7 @@ from gradetui.cli.options import (
 )
 from gradetui.cli.output import command_line, finish
 from gradetui.cli.pack import packed_lines
-from gradetui.cli.screens import prepare_screen, reviewer_option
+from gradetui.cli.screens import require_terminal, reviewer_option
 from gradetui.errors import Exit, InputError
 from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.store.sent_sheets import SpotCheckAsked
@@ -73,7 +73,7 @@ def command(
             grading = chosen_grading(
                 opened, checking.stored, content_hashes, "spot-check", reviewer
             )
-            prepare_screen("Or add --out FILE.xlsx, to send it out in a workbook.")
+            require_terminal("Or add --out FILE.xlsx, to send it out in a workbook.")
             from gradetui.tui.grading import run_grading
 
             summary = run_grading(grading)

@@ -40,7 +40,7 @@ def _lines(result: Status) -> list[Line]:
         lines += _progress(rubric, result.reviews)
         for part in (_people(rubric), _judges(rubric), _known_failures(rubric)):
             lines += ["", *part] if part else []
-    said = [text for r in result.rubrics for j in r.judges for text in [" ".join(j.reasons)]]
+    said = [" ".join(judge.reasons) for rubric in result.rubrics for judge in rubric.judges]
     if result.why and result.why not in [*said, *(rubric.lacking for rubric in result.rubrics)]:
         lines += ["", *paragraph(result.why)]
     is_unlabelled = not any(rubric.reviewers for rubric in result.rubrics)

@@ -137,7 +137,7 @@ class Certificates:
             if not from_file:
                 self._note_changed_judge(result, judge, rubric, sessions)
             if result.valid:
-                self._hold_to_labels(result, record, history, own, since=record.created_at)
+                self._note_objections(result, record, history, own, since=record.created_at)
         if result.valid:
             result.state = "certified"
             if record.expires_at - history.now <= EXPIRY_WARNING:
@@ -152,7 +152,7 @@ class Certificates:
         result = Verification([], applies_to=record.rubric.applies_to or {})
         with ExitStack() as stack:
             own = list(self._own_sessions(history, stack, result))
-            self._hold_to_labels(result, record, history, own, since=None)
+            self._note_objections(result, record, history, own, since=None)
         return result
 
     def rubric_today(self, record: Record) -> Rubric | None:
@@ -168,14 +168,14 @@ class Certificates:
     def spot_check_of(
         self, rubric: Rubric, judge: Judge, content_hashes: Iterable[str]
     ) -> SpotCheck | None:
-        """This judge's spot check on the run that shows these contents under the rubric."""
+        """This judge's spot check on the run that has these content hashes under the rubric."""
         run, checks = (
             run_hash(content_hashes),
             self.history.of(rubric).spot_checks_of(judge.fingerprint),
         )
         return next((check for check in checks if check.run == run), None)
 
-    def _hold_to_labels(
+    def _note_objections(
         self,
         result: Verification,
         record: Record,
@@ -183,7 +183,10 @@ class Certificates:
         own: Sequence[Session],
         since: datetime | None,
     ) -> None:
-        """`since` is when `calibrate` looked at every session. It gives none itself."""
+        """Add to `result` what the project's labels have against the record.
+
+        Sessions unchanged `since` it was decided are skipped. `calibrate` gives None, to read all.
+        """
         in_hand = [session for session in self.history.sessions if session not in own]
         was_certified = history.latest is not None and history.latest.outcome == "certified"
         with ExitStack() as stack:
