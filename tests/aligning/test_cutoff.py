@@ -5,6 +5,7 @@ import pytest
 
 from gradetui.formats.judge_file import read_judge
 from gradetui.items import Shown
+from gradetui.store.connect import open_session
 from gradetui.verdicts import Reply
 from gradetui.workflows.aligning.cutoff import fit_cutoff
 from gradetui.workflows.aligning.scoring import OpenedCase, flips_between
@@ -52,6 +53,15 @@ def test_a_graders_threshold_is_fitted_and_then_certified_on_other_labels(labell
 def test_a_lower_threshold_is_not_credited_with_what_the_grader_itself_fails(labelled):
     reject("threshold: 0.8\nconfig: {veto: 0.5}")
     assert run_json("align", "s", "--judge", "g", "--yes")["after"]["agree"] == 54
+
+
+def test_verdicts_under_a_new_threshold_are_as_old_as_their_scores(labelled):
+    reject("threshold: 0.1")
+    run("review", "s", "--open", 60)
+    with open_session("s") as session:
+        session.db.execute("UPDATE verdicts SET at = at - 100 * 86400")
+    assert run_json("align", "s", "--judge", "g")["cutoff"] == ">=0.35"
+    assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["already"] == 0
 
 
 def test_a_grader_without_scores_has_nothing_to_fit(labelled):

@@ -20,6 +20,7 @@ from gradetui.store.verdicts import (
     register_judge,
     replies_by_item,
     save_replies,
+    timed_verdicts,
 )
 from gradetui.text import plural
 from gradetui.verdicts import Reply
@@ -228,8 +229,13 @@ class _Aligner:
             return None
         session, stored, name = self._session, self._review.stored, revised.identity.name
         rows = [(self._review.cards[key].item, reply) for key, reply in revised.replies.items()]
+        times = {}
+        if not self._llm:  # a new threshold reuses the old scores, which grow no younger
+            scored = all_judges(session, stored)[self.judge.fingerprint]
+            times = {key: at for key, (_, at) in timed_verdicts(session, scored).items()}
         with session.write():
-            save_replies(session, stored, register_judge(session, stored, revised.identity), rows)
+            registered = register_judge(session, stored, revised.identity)
+            save_replies(session, stored, registered, rows, judged_at=times)
             note_source_file(session, "judge", name, self._out)
             judge = LoadedJudge(name, self._out, revised.engine)
             write_revised_judge(self._file.path, judge, self._rubric)
