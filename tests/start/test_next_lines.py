@@ -56,12 +56,22 @@ def test_from_a_workbook_to_a_gate_decision(rubric):
     assert not Path("criteria.yaml").exists()
 
     result = run("import", "verdicts", "s", "v.csv", "--judge", "mine", "--model", "judge-1")
-    for command in ("calibrate", "init", "approve"):
+    for command in ("calibrate", "init"):
         assert next_words(result)[0] == command
         result = run(*next_words(result))
+    assert "their name" in run(*next_words(result), code=2).stderr
+    result = run(*next_words(result)[:-1], "Example approver")
     assert next_words(result) == next_now()
     [criterion] = run_json(*next_now(), code=1)["criteria"]
     assert (criterion["passed"], criterion["failed"], criterion["unknown"]) == (90, 30, 0)
+
+
+def test_the_gate_is_sent_one_model_of_several():
+    scene(tp=20, tn=10, model="bot-a"), scene(tp=20, tn=10, model="bot-b")
+    run("calibrate", "s"), run("init", "s")
+    gate = next_words(run("approve", "criteria.yaml", "--by", "Example approver"))
+    assert gate == next_now() == ["gate", "criteria.yaml", "s", "--where", "model=bot-a"]
+    run(*gate, code=1)
 
 
 def test_init_leaves_criteria_that_are_there():

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import FILE, json_option
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.errors import Exit
-from gradetui.project import SESSIONS, find_project, relative
 from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.text import plural
 from gradetui.workflows.gating.approve import approve
+from gradetui.workflows.next_step import after_approval
 
 
 @click.command("approve")
@@ -40,13 +40,4 @@ def command(
     if done.unapproved:
         step = f"renew or remove `approved` under {', '.join(done.unapproved)}"
         finish(done, lines, step, as_json, Exit.NOT_KNOWN)
-    finish(done, lines, command_line("gate", criteria, _only_session(criteria) or "RUN"), as_json)
-
-
-def _only_session(criteria: Path) -> str | None:
-    """By its name from the project's folder, and by its path from anywhere else."""
-    project = find_project(criteria)
-    files = list((project / SESSIONS).glob("*.db"))
-    if len(files) != 1:
-        return None
-    return files[0].stem if relative(project) == Path() else str(relative(files[0]))
+    finish(done, lines, after_approval(criteria), as_json)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gradetui.calibration.lacking import SealedLabels
@@ -9,7 +10,7 @@ from gradetui.calibration.policy import excess_unsure, reaches_bar
 from gradetui.calibration.record import JudgeFacts, Record
 from gradetui.calibration.statistics import Counts
 from gradetui.errors import GradetuiError, InputError
-from gradetui.project import CALIBRATIONS, find_project, relative
+from gradetui.project import CALIBRATIONS, SESSIONS, find_project, relative
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, rubric_by_wording
@@ -55,6 +56,18 @@ def next_command(name: str | Path) -> str:
             return str(next_step(session))
     except GradetuiError:  # `status` will report it
         return shlex.join(["gradetui", "status", str(name)])
+
+
+def after_approval(criteria: Path) -> str:
+    """The gate, on the project's session if it has only one."""
+    project = relative(find_project(criteria))
+    files = list((project / SESSIONS).glob("*.db"))
+    words = ["gate", str(criteria), "RUN"]
+    if len(files) == 1:
+        name = files[0].stem if project == Path() else files[0]
+        with suppress(GradetuiError), open_session(name) as session:
+            words = gate_words(session, criteria)
+    return shlex.join(["gradetui", *words])
 
 
 def rubric_step(

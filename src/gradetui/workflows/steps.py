@@ -13,6 +13,7 @@ from gradetui.calibration.record import JudgeFacts
 from gradetui.project import relative
 from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
+from gradetui.store.tallies import cards_by_model
 from gradetui.store.verdicts import named_judges
 from gradetui.verdicts import Judge
 from gradetui.workflows.source_files import find_source
@@ -74,11 +75,22 @@ def gate_step(session: Session) -> NextStep:
     if not (session.project / "criteria.yaml").exists():
         why = "Its certificate counts. Now write what a release must meet."
         return NextStep("gate", why, ["init", session.name])
-    return NextStep("gate", "Its certificate counts.", gate_words(session))
+    why = "Its certificate counts."
+    if _one_model(session):
+        why += " Several models wrote these outputs, and the gate takes one at a time."
+    return NextStep("gate", why, gate_words(session))
 
 
-def gate_words(session: Session) -> list[str]:
-    return ["gate", str(relative(session.project / "criteria.yaml")), session.name]
+def gate_words(session: Session, criteria: Path | None = None) -> list[str]:
+    criteria = criteria or relative(session.project / "criteria.yaml")
+    return ["gate", str(criteria), session.name, *_one_model(session)]
+
+
+def _one_model(session: Session) -> list[str]:
+    """The option that picks the first model, where the gate would refuse a mix."""
+    models = {model for one in active_rubrics(session) for model in cards_by_model(session, one)}
+    named = sorted(filter(None, models))
+    return ["--where", f"model={named[0]}"] if len(named) > 1 else []
 
 
 def project_judge_files(session: Session) -> list[Path]:

@@ -33,6 +33,8 @@ def approve(
     for option, value in (("--by", by), ("--version", version)):
         if value is not None and not value.strip():
             raise InputError(f"{option} is empty.", f"Give {option} a value.")
+    if by == "NAME":  # pasted from a Next line
+        raise InputError("NAME stands for who approves.", "Put their name after --by.")
     loaded = read_criteria(criteria)
     written = loaded.written
     written.version = version or written.version
