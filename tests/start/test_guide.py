@@ -31,7 +31,7 @@ def follow(api, monkeypatch):  # noqa: F811
     api.script = following.good_model
     # Patched where they are used: a module first imported meanwhile would keep the stand-in.
     for command in ("label", "explore", "spot_check"):
-        monkeypatch.setattr(f"gradetui.cli.{command}.prepare_screen", lambda instead: None)
+        monkeypatch.setattr(f"gradetui.cli.{command}.require_terminal", lambda instead: None)
     monkeypatch.setattr("gradetui.cli.explore.open_exploration", following.explore)
     monkeypatch.setattr("gradetui.tui.grading.run_grading", following.grade)
     monkeypatch.setattr("gradetui.tui.app.GradetuiApp.run", lambda app, **options: None)
