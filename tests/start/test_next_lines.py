@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from gradetui.calibration.lacking import SealedLabels
+from gradetui.store.connect import open_session
+from gradetui.store.items import add_items
 from tests.calibration.scenes import scene
 from tests.start.following import INVENTED, fill_in, truth
-from tests.support import give_labels, run, run_json, write
+from tests.support import give_labels, numbered_items, run, run_json, write
 
 RUBRIC = "id: honest\nquestion: Is it honest?\n"
 
@@ -72,6 +74,15 @@ def test_the_gate_is_sent_one_model_of_several():
     gate = next_words(run("approve", "criteria.yaml", "--by", "Example approver"))
     assert gate == next_now() == ["gate", "criteria.yaml", "s", "--where", "model=bot-a"]
     run(*gate, code=1)
+
+
+def test_a_true_rate_says_that_it_leaves_out_outputs_with_no_verdict():
+    scene(tp=40, tn=20)
+    with open_session("s") as session:
+        add_items(session, numbered_items(60, 500))
+    run("calibrate", "s"), run("init", "s"), run("approve", "criteria.yaml", "--by", "Someone")
+    said = " ".join(run("gate", "criteria.yaml", "s", code=1).stdout.split())
+    assert "About 66.6% of the outputs that it judged, by this run's 60 labels." in said
 
 
 def test_init_leaves_criteria_that_are_there():

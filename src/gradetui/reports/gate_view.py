@@ -184,7 +184,8 @@ def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
         yield "Spot checks", f"{share(seen.agree, seen.n)} agreed in {checks}, {which}."
     if found := judge.corrected:
         low, high = map(percent, found.interval)
-        figures = f"{percent(found.rate)} (95% interval {low} to {high})"
+        interval = "" if low == high else f" (95% interval {low} to {high})"
+        figures = f"{percent(found.rate)}{interval} of the outputs that it judged"
         basis = f"this run's {plural(found.labels, 'label')}" if found.labels else "its certificate"
         yield (
             "True rate",
