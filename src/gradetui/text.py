@@ -1,6 +1,7 @@
 """Words and numbers as people read them."""
 
 import re
+import shlex
 
 # Controls, line separators and bidirectional overrides act on a terminal. Zero-width spaces, tag
 # characters and surrogates hide in it. Joiners stay, as emoji and Persian are spelled with them.
@@ -48,3 +49,8 @@ def percent(part: float, whole: float = 1) -> str:
 def share(part: int, whole: int) -> str:
     """For example `224/249 (89.9%)`."""
     return f"{part}/{whole} ({percent(part, whole)})" if whole else "0/0"
+
+
+def command_line(*words: object) -> str:
+    """A gradetui command that can be pasted into a shell, whatever the names in it."""
+    return shlex.join(["gradetui", *map(str, words)])

@@ -182,3 +182,9 @@ def test_outputs_of_the_model_behind_a_deployment_are_not_checked():
     give_verdicts(make_session("week", items), {item.id: "pass" for item in items}, deployed)
     with open_session("week") as session:
         assert len(SpotChecking(session).to_grade()) == 3
+
+
+def test_the_next_command_works_from_a_folder_inside_the_project(monkeypatch):
+    grade(passed_run(1), ["pass"] * 10)
+    monkeypatch.chdir("calibrations")
+    assert "gradetui gate ../criteria.yaml " in run("spot-check", "week-1").stdout

@@ -49,7 +49,7 @@ def command(
     if practice:
         if out or by:
             raise InputError("practice writes no record.", "Leave out --out and --by.")
-        from gradetui.cli.practice import show_practice
+        from gradetui.cli.practice import show_practice  # loads all of `review`
 
         show_practice(sessions, rubric, judge, as_json)
         return

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from gradetui.cli.invocation import typed_words
-from gradetui.cli.output import command_line
 from gradetui.reports.terminal import Line, table
-from gradetui.text import one_line, plural
+from gradetui.text import command_line, one_line, plural
 from gradetui.workflows.progress import FailureCount
 
 _CAUSES_SHOWN = 5

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import click
 
 from gradetui.cli.invocation import typed_words
-from gradetui.cli.output import command_line, say
+from gradetui.cli.output import say
 from gradetui.errors import InputError
 from gradetui.formats.tables.columns import ColumnQuestion, OpenField, map_option
 from gradetui.reports.terminal import Cell, styled, table
-from gradetui.text import one_line, visible
+from gradetui.text import command_line, one_line, visible
 
 _MEANINGS = {
     "output": "the output to grade",

@@ -9,10 +9,11 @@ import click
 
 from gradetui.cli.invocation import run_subcommand
 from gradetui.cli.options import FILE
-from gradetui.cli.output import GUIDED, command_line, say, say_next
+from gradetui.cli.output import GUIDED, say, say_next
 from gradetui.cli.screens import has_terminal
 from gradetui.errors import Exit
 from gradetui.reports.terminal import paragraph, styled
+from gradetui.text import command_line
 from gradetui.workflows.starting.demo import (
     LEFT_TO_GRADE,
     OUTPUTS,

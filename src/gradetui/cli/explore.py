@@ -1,10 +1,10 @@
 import click
 
 from gradetui.cli.options import session_argument
-from gradetui.cli.output import command_line, say, say_next, workbook_offer
+from gradetui.cli.output import say, say_next, workbook_offer
 from gradetui.cli.screens import require_terminal
 from gradetui.reports.terminal import table
-from gradetui.text import one_line, plural
+from gradetui.text import command_line, one_line, plural
 from gradetui.workflows.exploring.exploration import open_exploration
 from gradetui.workflows.next_step import next_command
 

@@ -7,8 +7,8 @@ from typing import get_args
 import click
 
 from gradetui.cli.options import OUT, json_option, session_argument
-from gradetui.cli.output import command_line, finish, say, say_next
-from gradetui.text import plural
+from gradetui.cli.output import finish, say, say_next
+from gradetui.text import command_line, plural
 from gradetui.workflows.files.export import What, export
 
 

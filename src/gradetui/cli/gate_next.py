@@ -1,9 +1,9 @@
 """The one thing to do after a gate."""
 
 from gradetui.cli.calls import same_command
-from gradetui.cli.output import command_line
 from gradetui.gate.criteria import LAST_RELEASE
 from gradetui.gate.decision import CriterionResult, Decision
+from gradetui.text import command_line
 from gradetui.workflows.gating.judges import NO_VERDICT, OTHER_MODEL, UNCERTIFIED, UNNAMED_MODEL
 from gradetui.workflows.gating.labels import CONFLICT, DISPUTE_TIED, NO_LABEL, UNSURE
 

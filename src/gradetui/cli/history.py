@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import FILE, json_option
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.reports.trends import history_lines
+from gradetui.text import command_line
 from gradetui.workflows.gating.kept_decisions import history
 
 _USUALLY_SHOWN = 20

@@ -4,9 +4,10 @@ import click
 
 from gradetui.cli.errors import report_fault
 from gradetui.cli.invocation import run_subcommand
-from gradetui.cli.output import command_line, say, say_next
+from gradetui.cli.output import say, say_next
 from gradetui.errors import Exit, GradetuiError
 from gradetui.reports.terminal import styled, table
+from gradetui.text import command_line
 from gradetui.workflows.labelling.session_list import list_sessions
 from gradetui.workflows.next_step import next_command
 

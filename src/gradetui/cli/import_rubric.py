@@ -1,10 +1,10 @@
 import click
 
 from gradetui.cli.options import json_option, session_argument
-from gradetui.cli.output import command_line, finish, say
+from gradetui.cli.output import finish, say
 from gradetui.cli.screens import has_terminal
 from gradetui.errors import InputError
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.files.rubric_update import rewording_cost, update_rubric
 from gradetui.workflows.next_step import next_command
 

@@ -1,13 +1,12 @@
 """What `new` and `import` say about the files that they read."""
 
 from gradetui.chat import plain_text
-from gradetui.cli.output import command_line
 from gradetui.formats.tables.column_names import field_by_parts
 from gradetui.formats.tables.columns import map_option, name_key
 from gradetui.formats.tables.table import EXPECTATION_RUBRIC
 from gradetui.items import Shown
 from gradetui.reports.terminal import Cell, Line, paragraph, styled, table
-from gradetui.text import one_line, plural
+from gradetui.text import command_line, one_line, plural
 from gradetui.workflows.files.import_items import FileRead, Imported, SelfJudged
 from gradetui.workflows.files.save_labels import SavedLabels
 from gradetui.workflows.files.save_verdicts import SavedVerdicts

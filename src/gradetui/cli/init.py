@@ -3,8 +3,9 @@
 import click
 
 from gradetui.cli.options import json_option
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.reports.terminal import Line, styled
+from gradetui.text import command_line
 from gradetui.workflows.next_step import next_command
 from gradetui.workflows.starting.init import (
     CRITERIA_FILE,

@@ -8,7 +8,7 @@ from gradetui.cli.screens import require_terminal, reviewer_option
 from gradetui.errors import InputError
 from gradetui.store.connect import session_path
 from gradetui.store.session import Session
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.labelling.disputes import disputed_grading
 from gradetui.workflows.labelling.grading import (
     GradingSummary,
@@ -92,8 +92,9 @@ def _report(
     summary: GradingSummary, sessions: list[Session], options: list[str], rubric: str | None
 ) -> None:
     # Late, so that the first item does not wait for them.
-    from gradetui.cli.output import command_line, say, say_next
+    from gradetui.cli.output import say, say_next
     from gradetui.workflows.next_step import after_labelling_together, next_step
+    from gradetui.workflows.steps import gate_words
 
     names = [session.name for session in sessions]
     if summary.reviewer:
@@ -103,7 +104,7 @@ def _report(
     elif summary.is_pack:
         say_next(f"send {names[0]} back to whoever sent it to you")
     elif "--disputed" in options:
-        say_next(command_line("gate", "criteria.yaml", *names))
+        say_next(command_line(*gate_words(sessions[0])))
     elif len(sessions) > 1:
         say_next(after_labelling_together(sessions, rubric))
     else:

@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import FILE, json_option, session_argument
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.cli.spot_check import spot_check_options
 from gradetui.reports.terminal import Cell, Line, styled, table
-from gradetui.text import one_line, plural
+from gradetui.text import command_line, one_line, plural
 from gradetui.workflows.labelling.merging import Merged, MergedPack, merge
 from gradetui.workflows.next_step import next_command
 

@@ -1,7 +1,6 @@
 """How every command reports."""
 
 import os
-import shlex
 import sys
 from collections.abc import Iterable
 from typing import NoReturn
@@ -11,6 +10,7 @@ import msgspec
 
 from gradetui.errors import Exit
 from gradetui.reports.terminal import THEME, Line, as_rich, styled
+from gradetui.text import command_line
 
 # Set in the context's meta by a command that runs others and names the next step itself.
 GUIDED = "gradetui.guided"
@@ -28,11 +28,6 @@ def say(*lines: Line, err: bool = False) -> None:
     else:  # Rich would exit with 1 on a closed pipe, which reads as a failed gate
         for line in lines:
             click.echo(as_rich(line).plain, err=err)
-
-
-def command_line(*words: object) -> str:
-    """A gradetui command that can be pasted into a shell, whatever the names in it."""
-    return shlex.join(["gradetui", *map(str, words)])
 
 
 def workbook_offer(session: str, next_step: str) -> list[Line]:

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import OUT, json_option, session_argument
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.reports.terminal import Line, styled, table
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.labelling.packing import Packed, is_workbook, pack
 
 _WARNINGS = {

@@ -1,9 +1,9 @@
 import click
 
 from gradetui.cli.options import rubric_id_option, session_argument
-from gradetui.cli.output import command_line, say, say_next
+from gradetui.cli.output import say, say_next
 from gradetui.cli.screens import require_terminal, reviewer_option
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.labelling.grading import open_for_grading
 from gradetui.workflows.labelling.resolving import resolving
 from gradetui.workflows.next_step import next_step

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from gradetui.cli.options import FILE, json_option, rubric_id_option, session_argument
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.cli.screens import has_terminal
 from gradetui.cli.triage import mark_failures
 from gradetui.errors import InputError
@@ -13,7 +13,7 @@ from gradetui.reports.review_words import OPENING_RULE, label_count_words, openi
 from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import active_rubrics, pick_rubric
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.reviewing.overview import Overview, overview_of
 from gradetui.workflows.reviewing.review import Opened, Review
 from gradetui.workflows.reviewing.triage import USUAL_CRITERIA, Triage, usual_criteria

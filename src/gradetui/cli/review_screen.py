@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gradetui.cli.output import command_line, say, say_next
+from gradetui.cli.output import say, say_next
 from gradetui.cli.triage import new_cases_lines, step_after_triage
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.tui.app import GradetuiApp, run_app
 from gradetui.tui.review.screen import ReviewScreen
 from gradetui.tui.review.state import ReviewState

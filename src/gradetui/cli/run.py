@@ -17,7 +17,7 @@ from gradetui.cli.options import (
     seed_option,
     session_argument,
 )
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.cli.progress import progress_bar
 from gradetui.cli.reading_options import reading_options_except
 from gradetui.errors import Exit
@@ -27,7 +27,7 @@ from gradetui.judges.checks.asserts import JUDGED_TYPE, RUNNABLE_TYPES
 from gradetui.project import find_project, relative
 from gradetui.reports.terminal import Line, styled
 from gradetui.store.connect import session_path
-from gradetui.text import plural
+from gradetui.text import command_line, plural
 from gradetui.workflows.files.reading import ReadOptions
 from gradetui.workflows.next_step import next_command
 from gradetui.workflows.replaying.replay import (

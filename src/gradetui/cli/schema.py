@@ -3,8 +3,9 @@
 import click
 
 from gradetui.cli.options import json_option
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.formats.schemas import SCHEMA_NAMES, schema
+from gradetui.text import command_line
 
 
 @click.command("schema")

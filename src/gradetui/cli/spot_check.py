@@ -10,16 +10,17 @@ from gradetui.cli.options import (
     rubric_id_option,
     session_argument,
 )
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.cli.pack import packed_lines
 from gradetui.cli.screens import require_terminal, reviewer_option
 from gradetui.errors import Exit, InputError
 from gradetui.reports.terminal import Line, paragraph, styled
 from gradetui.store.sent_sheets import SpotCheckAsked
-from gradetui.text import plural, share
+from gradetui.text import command_line, plural, share
 from gradetui.workflows.calibrating.spot_check import SpotChecking, SpotCheckResult
 from gradetui.workflows.labelling.grading import chosen_grading, open_for_grading
 from gradetui.workflows.labelling.packing import pack_spot_check
+from gradetui.workflows.steps import gate_words
 
 
 @click.command("spot-check")
@@ -86,12 +87,8 @@ def command(
                 again = command_line("spot-check", session, *words)
                 finish({"finished": False}, lines, again, as_json, Exit.NOT_KNOWN)
         result = checking.conclude()
-    revoked = result.tally.revoked
-    step = (
-        command_line("label", session)
-        if revoked
-        else command_line("gate", "criteria.yaml", session)
-    )
+        revoked = result.tally.revoked
+        step = command_line("label", session) if revoked else command_line(*gate_words(opened))
     finish(result, _lines(result), step, as_json, Exit.FAILED if revoked else Exit.DONE)
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gradetui.cli.output import command_line, finish
+from gradetui.cli.output import finish
 from gradetui.gate.rules import causes_text
 from gradetui.reports.terminal import Line, paragraph, styled, table
-from gradetui.text import one_line, plural
+from gradetui.text import command_line, one_line, plural
 from gradetui.workflows.reviewing.regressions import NewCases, add_regressions
 from gradetui.workflows.reviewing.triage import Triage
 

@@ -1,6 +1,5 @@
 """A session's judges and their verdicts."""
 
-import shlex
 import time
 from collections.abc import Iterable, Mapping
 
@@ -11,6 +10,7 @@ from gradetui.errors import InputError, suggest
 from gradetui.store.bulk import write_rows
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, to_json
+from gradetui.text import command_line
 from gradetui.verdicts import Judge, Reply, Verdict
 
 _REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
@@ -71,7 +71,7 @@ def pick_judge(session: Session, stored: StoredRubric, name: str | None) -> Stor
         raise InputError(
             f"it has no verdicts for rubric '{stored.rubric.id}'.",
             "Get them with `gradetui judge` or `gradetui import verdicts`. "
-            f"For the whole command: {shlex.join(['gradetui', 'status', session.name])}",
+            f"For the whole command: {command_line('status', session.name)}",
             file=session.path,
         )
     if name is not None:

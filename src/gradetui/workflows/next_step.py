@@ -1,6 +1,5 @@
 """What to do next with a session, as one command. Every command that says so asks here."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from gradetui.store.connect import open_session
 from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.tallies import answered_without_verdict, cards_wanting_labels
+from gradetui.text import command_line
 from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.judge_status import JudgeState, RubricState
@@ -55,7 +55,7 @@ def next_command(name: str | Path) -> str:
         with open_session(name) as session:
             return str(next_step(session))
     except GradetuiError:  # `status` will report it
-        return shlex.join(["gradetui", "status", str(name)])
+        return command_line("status", name)
 
 
 def after_approval(criteria: Path) -> str:
@@ -67,7 +67,7 @@ def after_approval(criteria: Path) -> str:
         name = files[0].stem if project == Path() else files[0]
         with suppress(GradetuiError), open_session(name) as session:
             words = gate_words(session, criteria)
-    return shlex.join(["gradetui", *words])
+    return command_line(*words)
 
 
 def rubric_step(
@@ -223,7 +223,7 @@ def known_failures_route(state: RubricState) -> list[str]:
         [known if word == name else word for word in verdicts],
         ["calibrate", name, known, *rubric],
     ]
-    return [shlex.join(["gradetui", *words]) for words in commands]
+    return [command_line(*words) for words in commands]
 
 
 def after_labelling_together(sessions: Sequence[Session], rubric_id: str | None) -> str:
@@ -239,7 +239,7 @@ def after_labelling_together(sessions: Sequence[Session], rubric_id: str | None)
         if here is None or here.labelled_without_verdict:
             commands.append(get_verdicts(state.session, state.stored, judge, "").command)
     commands.append(calibrate_words(sessions[0], first, judge, [one.name for one in sessions]))
-    return " && ".join(shlex.join(["gradetui", *words]) for words in commands)
+    return " && ".join(command_line(*words) for words in commands)
 
 
 def after_calibration(

@@ -1,7 +1,6 @@
 """The steps that a user can be sent to, each with its command. `next_step` chooses among them."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -15,6 +14,7 @@ from gradetui.store.rubrics import StoredRubric, active_rubrics
 from gradetui.store.session import Session
 from gradetui.store.tallies import cards_by_model
 from gradetui.store.verdicts import named_judges
+from gradetui.text import command_line
 from gradetui.verdicts import Judge
 from gradetui.workflows.source_files import find_source
 
@@ -32,7 +32,7 @@ class NextStep(Struct):
 
     def __str__(self) -> str:
         """The command to paste, or else what to do."""
-        return shlex.join(["gradetui", *self.command]) if self.command else self.why
+        return command_line(*self.command) if self.command else self.why
 
 
 def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:

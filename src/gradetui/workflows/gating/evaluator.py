@@ -1,6 +1,5 @@
 """Gathering the evidence on one criterion from one run."""
 
-import shlex
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from gradetui.store.cards import hashes_by_item
 from gradetui.store.rubrics import StoredRubric, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.verdicts import all_judges, named_judges
+from gradetui.text import command_line
 from gradetui.verdicts import Judge
 from gradetui.workflows.certificates import Certificates, Verification
 from gradetui.workflows.gating import judges
@@ -181,7 +181,7 @@ class CriterionEvaluator:
         command = ["import", "rubric", self._session_name, str(self.loaded.rubric_file)]
         return (
             f"The run lacks rubric '{self.rubric.id}' as its file now has it: "
-            f"run `{shlex.join(['gradetui', *command])}`."
+            f"run `{command_line(*command)}`."
         )
 
     @property
@@ -243,9 +243,7 @@ class CriterionEvaluator:
             )
         if self.criterion.spot_check and verification.valid and not done:
             words = ["spot-check", self._session_name, "--rubric", stored.rubric.id]
-            found.spot_checks_due[used.name] = shlex.join(
-                ["gradetui", *words, "--judge", used.name]
-            )
+            found.spot_checks_due[used.name] = command_line(*words, "--judge", used.name)
 
     def _with_objections(self, opinions: list[Outcome]) -> list[Outcome]:
         """A judge's verdict gives way to what people said against the same output elsewhere."""
