@@ -29,6 +29,7 @@ def generate(question, passages):
 @pytest.fixture
 def follow(api, monkeypatch):  # noqa: F811
     api.script = following.good_model
+    shutil.rmtree("judges")  # a reader starts with none
     # Patched where they are used: a module first imported meanwhile would keep the stand-in.
     for command in ("label", "explore", "spot_check"):
         monkeypatch.setattr(f"gradetui.cli.{command}.require_terminal", lambda instead: None)
@@ -40,8 +41,8 @@ def follow(api, monkeypatch):  # noqa: F811
 
 def write_outputs(name, outputs):
     with Path(name).open("w", encoding="utf-8", newline="") as file:
-        rows = [(e.item.input, as_text(e.item.context), e.item.output, 900) for e in outputs]
-        csv.writer(file).writerows([("input", "context", "output", "latency_ms"), *rows])
+        rows = [(e.item.input, as_text(e.item.context), e.item.output) for e in outputs]
+        csv.writer(file).writerows([("input", "context", "output"), *rows])
 
 
 def payments(label, count, first):
@@ -63,10 +64,8 @@ def write_rag_system(invents):
 
 
 def test_the_readme(follow):
-    plain = re.compile("on its way|has settled|was rejected|has the funds")  # for a word list
-    outputs = [one for one in invent_outputs(240, "", first=0) if plain.search(one.item.output)]
-    write_outputs("outputs.csv", outputs[:60])
-    write_outputs("candidate.csv", [one for one in outputs[60:] if one.label == "pass"])
+    write_outputs("outputs.csv", invent_outputs(60, "", first=0))
+    write_outputs("candidate.csv", payments("pass", 20, first=1000))
     assert "GATE OPEN" in follow("README.md", "On your own data")
 
 
@@ -82,7 +81,6 @@ def test_the_guide(follow, api):  # noqa: F811
 
 
 def test_a_chatbots_logs(follow):
-    run("init")
     calls = (
         {
             "request": {"model": "bot-1", "messages": [{"role": "user", "content": f"Order {n}?"}]},
@@ -92,6 +90,7 @@ def test_a_chatbots_logs(follow):
     )
     write_lines("logs.jsonl", calls)
     assert "CERTIFIED  claude (claude-opus-5-5) on made-up" in follow(RECIPES, "A chatbot's logs")
+    assert "rubrics/made-up.yaml" in Path("criteria.yaml").read_text("utf-8")
 
 
 def test_rag_and_then_ci(follow, monkeypatch):
@@ -133,8 +132,7 @@ def test_another_provider(follow, api):  # noqa: F811
 
 def test_rare_failures(follow):
     run("init")
-    for name in ("arrival", "j"):  # which leaves one judge file for the Next line to name
-        Path(f"judges/{name}.yaml").unlink()
+    Path("judges/arrival.yaml").unlink()  # which leaves one judge for the Next line to name
     write_outputs("outputs.csv", payments("pass", 192, 0) + payments("fail", 8, 1000))
     write_outputs("failures.csv", payments("fail", 15, 2000))
     printed = follow(RECIPES, "Rare failures")
