@@ -196,3 +196,14 @@ def test_the_hashes_that_are_stored_never_change():
     assert (marks.regressions, marks.holdout) == (["022b65879499ddec"], ["8021746b6195"])
     assert (question_mark(asked), case_hash("c0")) == ("da53dc50.43e6e2be", "868d83cdb9abadea")
     assert approval_hash("1", {"C": {"threshold": "t"}}, marks, False) == "c464a3dd493d5216"
+
+
+def test_an_expected_chat_is_compared_to_its_last_turn():
+    def expecting(answer):
+        chat = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": answer}]
+        return item(output="ok", expected=chat)
+
+    assert gap_of(expecting("easy"), expecting("hard"))
+    assert gap_of(
+        item(output="ok", expected=[{"role": "user", "content": "Q"}]), item(expected="Q")
+    )

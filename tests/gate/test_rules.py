@@ -261,3 +261,9 @@ def test_failures_are_counted_by_cause_with_the_untriaged_last():
     counted = by_cause([1, 2, 3, 4, None, 5], causes)
     assert list(counted.items()) == [("prompt", 2), ("tool", 1), (NO_CAUSE, 3)]
     assert (by_cause([1], causes), by_cause([4], causes)) == ({"tool": 1}, {})
+
+
+@pytest.mark.parametrize("outputs", ["pPF", "FpP"])
+def test_a_missing_output_changes_no_estimate_of_hidden_fails(outputs):
+    found = reviewed(outputs)
+    assert hidden_fails(found.reviews[0], [*found.rows, RunRow("", "", None)]) == 0.5
