@@ -71,6 +71,15 @@ def test_two_reviews_share_an_item_and_show_nothing_of_each_other(sit):
     assert sit("Ben").text == untouched
 
 
+def test_a_reviewer_who_comes_too_late_is_not_told_that_they_have_finished(sit):
+    make_session("s", numbered_items(1))
+    sit("Ana").press("p")
+    text = sit("Ben").text
+    assert "No item is waiting for you" in text
+    assert "you have finished" not in text
+    assert "0 of 0" not in text
+
+
 def test_an_item_left_open_comes_back(sit):
     make_session("s", numbered_items(1))
     sit("Ana")

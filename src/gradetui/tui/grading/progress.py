@@ -6,6 +6,8 @@ from gradetui.workflows.labelling.rounds import Round
 def progress_of(round: Round) -> tuple[str, tuple[int, int] | None]:
     """The words, and the bar's done and total."""
     done, total = len(round.given), len(round.given) + round.left
+    if not total:
+        return "", None
     if round.place is not None:
         return f"revisiting {round.place + 1:,} of {done:,}", (done, total)
     if round.has_target and round.target is None:

@@ -53,6 +53,10 @@ _WHAT_FOLLOWS = {
     "you have finished.",
     "spot-check": "Your answers will now be compared with an automatic judge's.",
 }
+_NONE_LEFT = (
+    "No item is waiting for you: other people may have graded them all. If you expected some, "
+    "tell whoever asked you."
+)
 _SEND_BACK = "Close this screen, then send the same file back to whoever sent it to you."
 
 
@@ -110,5 +114,7 @@ def ending(grading: Grading, round: Round) -> list[str]:
     if grading.reconfirm and not round.earlier:
         why = f"{round.reviewer} gave no answer under an earlier wording of this question."
         return ["Nothing to reconfirm.", why]
+    if not round.given and grading.queue == "sample" and not grading.is_pack:
+        return ["Nothing needs an answer.", _NONE_LEFT]
     title = f"All done. Thank you, {round.reviewer}." if round.given else "Nothing needs an answer."
     return [title, *yours, _SEND_BACK if grading.is_pack else _WHAT_FOLLOWS[grading.queue]]
