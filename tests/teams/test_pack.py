@@ -85,6 +85,24 @@ def test_a_pack_takes_the_first_items_that_need_this_reviewer():
     assert contents("ana.db") == order[3:8]
 
 
+@pytest.mark.parametrize(
+    ("passes", "fails", "reviews", "items"),
+    [
+        (0, 0, 1, 100),  # the first workbook
+        (10, 9, 1, 39),  # 31 are lacking
+        (25, 24, 1, 6),  # the least margin
+        (10, 9, 2, 58),  # 19 second opinions come first, and add no final label
+        (49, 1, 1, 100),  # fails are rare: never more than the first workbook
+        (25, 25, 1, 100),  # none is lacking, so more are wanted for their own sake
+    ],
+)
+def test_a_workbooks_size_follows_the_labels_lacking(passes, fails, reviews, items):
+    make_session("s", numbered_items(200), reviews=reviews)
+    grade("s", *["pass"] * passes, *["fail"] * fails, reviewer="Ana")
+    assert pack("s", "Cy", "cy.xlsx").rubrics[0].items == items
+    assert pack("s", "Cy", "more.xlsx", count=70).rubrics[0].items == 70
+
+
 @pytest.mark.parametrize(("reviews", "starts"), [(1, [0, 5, 10]), (2, [0, 0, 5])])
 def test_packs_handed_out_together_overlap_only_as_far_as_wanted(reviews, starts):
     order = contents(make_session("s", numbered_items(20), reviews=reviews))

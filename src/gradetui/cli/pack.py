@@ -29,7 +29,8 @@ _WARNINGS = {
     "--count",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Items for each rubric (100, or twice the rubric's min_labels).",
+    help="Items for each rubric (100, or twice the rubric's min_labels). A workbook holds fewer "
+    "when few labels are lacking.",
 )
 @click.option("--rubric", metavar="ID", help="Pack this rubric alone.")
 @json_option

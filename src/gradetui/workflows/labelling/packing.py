@@ -1,5 +1,6 @@
 """`pack`: blind work for one expert, in a file of its own."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
@@ -17,8 +18,11 @@ from gradetui.store.queue import CardQueue
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.sent_sheets import SpotCheckAsked
 from gradetui.store.session import Session, new_settings
+from gradetui.workflows.judge_status import RubricState
 from gradetui.workflows.labelling.grading import chosen_grading, rubrics_to_grade, sample_grading
 from gradetui.workflows.labelling.workbook_packing import write_workbook
+
+_LEAST_MARGIN = 5
 
 
 class PackedItems(Struct):
@@ -45,7 +49,8 @@ def pack(
 ) -> Packed:
     """Write a session file, or a workbook if `out` ends in .xlsx.
 
-    `count` is items for each rubric: by default, twice the labels that calibration needs.
+    `count` is items for each rubric: by default, twice the labels that calibration needs, or for a
+    workbook that adds to earlier labels, those still lacking and a margin.
     """
     path = _new_file(Path(out), (".xlsx", ".db"))
     if count is not None and count < 1:
@@ -59,7 +64,10 @@ def pack(
         need, waiting = _cards_by_greatest_need(parent, rubrics, reviewer)
         work, shares = [], []
         for stored, content_hashes in zip(rubrics, waiting, strict=True):
-            if chosen := content_hashes[: count or 2 * stored.rubric.calibration.min_labels]:
+            chosen = content_hashes[: count or 2 * stored.rubric.calibration.min_labels]
+            if count is None and is_workbook(path):
+                chosen = _as_many_as_lacking(parent, stored, chosen)
+            if chosen:
                 assign_cards(parent, stored, reviewer, chosen)
                 work.append((stored, chosen))
                 shares.append(
@@ -121,6 +129,23 @@ def _cards_by_greatest_need(
         "Add some with `gradetui import items`, or pack for someone else.",
         file=parent.path,
     )
+
+
+def _as_many_as_lacking(
+    parent: Session, stored: StoredRubric, content_hashes: list[str]
+) -> list[str]:
+    """The first items that bring the labels still lacking, with a margin for unsure answers.
+
+    All of them if there is no label yet, since either answer may prove rare, or if none is lacking.
+    """
+    labels = RubricState(parent, stored).labels
+    lacking = labels.sealed.lacking()
+    if not labels.sealed.total or not lacking:
+        return content_hashes
+    wanted = lacking + max(_LEAST_MARGIN, math.ceil(lacking / 4))
+    # A second opinion on an item adds no final label.
+    ends = [end for end, key in enumerate(content_hashes, 1) if key not in labels.consensus.final]
+    return content_hashes[: ends[wanted - 1]] if len(ends) >= wanted else content_hashes
 
 
 def _write_session(
