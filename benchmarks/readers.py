@@ -1,6 +1,6 @@
 """`new` on each kind of export, beside parsing it with the standard library and inserting it."""
 
-from benchmarks.bench import LARGE
+from benchmarks.bench import LARGE, MOST_MEGABYTES
 from benchmarks.data import RUBRIC, SHORT, Shape
 from benchmarks.measure import Job, python
 from benchmarks.samples import SAMPLES
@@ -36,9 +36,14 @@ def _time_reader(bench, project, kind, file, plain_import=None):
     timings = bench.time(jobs)
     if count == LARGE:
         bench.compare({project.shape: timings}, project.shape, work, plain, TARGET)
-        if kind in SAMPLES and SAMPLES[kind].of_spans:
-            bench.limit_memory(project.shape, {work: timings[work]}, MOST_MEGABYTES_FOR_SPANS)
     return timings
+
+
+def _limit_memory(bench, shape, timings):
+    """A reader that is over the limit on these outputs is over it on long ones too."""
+    for of_spans, megabytes in ((True, MOST_MEGABYTES_FOR_SPANS), (False, MOST_MEGABYTES)):
+        works = [f"`new`, {kind}" for kind, one in SAMPLES.items() if one.of_spans == of_spans]
+        bench.limit_memory(shape, {work: timings[work] for work in works}, megabytes)
 
 
 def report(bench):
@@ -54,4 +59,6 @@ def report(bench):
             plain_import = _INSERT_RECORDS if kind in _WITH_A_TARGET else None
             timings |= _time_reader(bench, project, kind, file, plain_import)
         found[project.shape] = timings
+        if count == LARGE:
+            _limit_memory(bench, project.shape, timings)
     yield grid("Readers, by rows or spans", found)
