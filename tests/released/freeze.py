@@ -1,4 +1,4 @@
-"""Write a small project in today's formats: `python -m tests.released.freeze v2`.
+"""Write a small project in today's formats: `python -m tests.released.freeze v3`.
 
 Its items are invented, and its labels and verdicts are scripted.
 """
@@ -10,10 +10,11 @@ from pathlib import Path
 from gradetui.items import Item
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
+from gradetui.workflows.exploring.exploration import Exploration
 from tests.calibration.scenes import scene
 from tests.calibration.test_spot_checks import grade, passed_run
 from tests.gate.scenes import JUDGED, criteria
-from tests.support import give_labels, run, write
+from tests.support import give_labels, give_verdicts, run, scripted_judge, write
 
 CHAT = [{"role": "user", "content": "Arrivé ? 中文"}]
 
@@ -32,13 +33,21 @@ def freeze():
     grade(passed_run(1), ["pass"] * 10)
     run("spot-check", "week-1")
     run("pack", "week-1", "--reviewer", "scripted", "--out", "pack.db")
-    run("gate", criteria(JUDGED | {"spot_check": True}), "week-1", "--keep")
-    for what in ("items", "labels", "verdicts"):
+    run("pack", "week-1", "--reviewer", "scripted too", "--out", "pack.xlsx", "--count", "3")
+    run("approve", criteria(JUDGED | {"spot_check": True}, approved=None), "--by", "scripted")
+    run("gate", "criteria.yaml", "week-1", "--keep")
+    give_verdicts("s", {f"i{n}": "pass" for n in range(60)}, scripted_judge("rival"))
+    run("calibrate", "s", "--judge", "rival", "--practice")
+    with open_session("s") as session:
+        exploration = Exploration(session)
+        exploration.write_note(1, "A scripted note")
+        exploration.set_tags(1, "too short")
+    for what in ("items", "labels", "verdicts", "notes"):
         write(f"{what}.jsonl", run("export", "s", "--what", what).stdout)
 
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(sys.argv[1])
-    folder.mkdir()
+    (folder / "sessions").mkdir(parents=True)  # so that it is a project of its own
     with chdir(folder):
         freeze()

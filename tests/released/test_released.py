@@ -22,19 +22,21 @@ def project(request, own_folder):
         yield
 
 
-@pytest.mark.parametrize("what", ["items", "labels", "verdicts"])
-def test_a_session_gives_back_all_that_it_held(what):
-    then = Path(f"{what}.jsonl").read_text("utf-8").splitlines()
-    now = run("export", "s", "--what", what).stdout.splitlines()
-    for old, new in zip(then, now, strict=True):
-        assert json.loads(old).items() <= json.loads(new).items()
+def test_a_session_gives_back_all_that_it_held():
+    exports = sorted(Path().glob("*.jsonl"))
+    assert len(exports) >= 3
+    for export in exports:
+        then = export.read_text("utf-8").splitlines()
+        now = run("export", "s", "--what", export.stem).stdout.splitlines()
+        for old, new in zip(then, now, strict=True):
+            assert json.loads(old).items() <= json.loads(new).items()
 
 
 def test_a_record_holds_and_its_session_still_gives_it():
     record = load_record(RECORD)
     assert verify(RECORD, rubric="rubrics/correct.yaml").spot_checks.n == 10
     assert verify(RECORD).valid
-    again = calibrate("s").record
+    again = calibrate("s", judge="scripted").record
     for name in ("outcome", "counts", "metrics", "evidence", "created_at", "expires_at"):
         assert getattr(again, name) == getattr(record, name)
     assert run_json("review", "s")["labels"]["opened"] == 5
@@ -46,4 +48,5 @@ def test_a_kept_decision_is_read_and_its_criteria_still_open_the_gate():
 
 
 def test_a_pack_can_be_merged():
-    assert "nothing new" in run("merge", "week-1", "pack.db").stdout
+    packs = sorted(Path().glob("pack.*"))
+    assert run("merge", "week-1", *packs).stdout.count("nothing new") == len(packs) > 0
