@@ -5,6 +5,7 @@ from pathlib import Path
 
 SESSIONS = "sessions"
 CALIBRATIONS = "calibrations"
+SESSIONS_GITIGNORE = b"# Sessions hold the text of your items.\n*\n"
 
 
 def find_project(file: Path | None = None) -> Path:

@@ -319,7 +319,7 @@ def test_two_runs_at_once_pay_once(api):
     fill()
     other.join()
     assert (sorted(judged), len(api.requests)) == ([(True, 0), (True, 6)], 6)
-    assert [path.name for path in Path("sessions").iterdir()] == ["s.db"]
+    assert {path.name for path in Path("sessions").iterdir()} == {".gitignore", "s.db"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

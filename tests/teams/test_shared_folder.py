@@ -58,7 +58,7 @@ def test_a_colleague_carries_on_after_someone_elses_crash(team_folder):
     as_user(ANA, "import", "labels", "s", "ana.csv")
     kill_ana_in_a_commit()
     as_user(BEN, "import", "labels", "s", "ben.csv")
-    assert [path.name for path in SESSION.parent.iterdir()] == ["s.db"]
+    assert {path.name for path in SESSION.parent.iterdir()} == {".gitignore", "s.db"}
     assert sorted(reviewer for _, reviewer in answers("s")) == ["ana", "ben"]
     assert sql("s", "SELECT id FROM items") == [("a",), ("b",)]
 
@@ -96,6 +96,6 @@ def test_the_db_file_alone_carries_every_label(mode):
         round.answer("fail")
         with session.write():
             pass
-        assert list(SESSION.parent.iterdir()) == [SESSION]
+        assert {path.name for path in SESSION.parent.iterdir()} == {".gitignore", "s.db"}
         shutil.copy(SESSION, "copy.db")
     assert sorted(answers("copy.db").values()) == ["fail", "pass"]

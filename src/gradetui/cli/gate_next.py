@@ -3,6 +3,7 @@
 from gradetui.cli.calls import same_command
 from gradetui.gate.criteria import LAST_RELEASE
 from gradetui.gate.decision import CriterionResult, Decision
+from gradetui.gate.rows import NOT_IN_RUN
 from gradetui.text import command_line
 from gradetui.workflows.gating.judges import NO_VERDICT, OTHER_MODEL, UNCERTIFIED, UNNAMED_MODEL
 from gradetui.workflows.gating.labels import CONFLICT, DISPUTE_TIED, NO_LABEL, UNSURE
@@ -23,7 +24,7 @@ def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
             if result.status == "fail":
                 step = _after_failing(result, decision, session)
             else:
-                step = _to_settle(result, session, ran_judges)
+                step = _to_settle(result, decision, session, ran_judges)
             if step:
                 return step
     if session and decision.status == "fail":
@@ -55,7 +56,9 @@ def _after_failing(result: CriterionResult, decision: Decision, session: str | N
     return f"mend the failures, or if you doubt the judge: {dispute}"
 
 
-def _to_settle(result: CriterionResult, session: str | None, ran_judges: bool) -> str | None:
+def _to_settle(
+    result: CriterionResult, decision: Decision, session: str | None, ran_judges: bool
+) -> str | None:
     causes, rubric = result.unknown_causes, _rubric_option(result)
     judge = next((one for one in result.judges if one.problems), None)
     judge = judge or (result.judges[-1] if result.judges else None)
@@ -76,7 +79,16 @@ def _to_settle(result: CriterionResult, session: str | None, ran_judges: bool) -
         return command_line("label", session, "--disputed", *rubric, "--reviewer", "NAME")
     if session and (NO_LABEL.cause in causes or result.hidden_fails):
         return command_line("label", session, *rubric)
+    if NOT_IN_RUN in causes and decision.cases.path:
+        replay = command_line("run", "SESSION", decision.cases.path, "--target", "TARGET")
+        return f"get an output for every pinned case: {replay}"
     if result.max_drop is not None and not (result.baseline and result.baseline.comparable):
+        criteria = decision.criteria_file
+        if not decision.baseline and (criteria.baseline or "").casefold() == LAST_RELEASE:
+            return (
+                f"for a first release, write `baseline: none` in {criteria.path} and approve it. "
+                "Otherwise give --baseline an earlier run to compare with"
+            )
         return "set `baseline:` in the criteria, or give --baseline an earlier run to compare with"
     if due := result.spot_check_due:
         return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])

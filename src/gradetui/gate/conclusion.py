@@ -1,5 +1,6 @@
 """From the criteria's results to an open or a closed gate, and the words that bound it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -19,6 +20,7 @@ from gradetui.gate.slices import slice_fields
 from gradetui.text import one_line, plural
 from gradetui.verdicts import Verdict
 
+_HASH = re.compile(r"[0-9a-f]{16,}")
 _WHERE_TO_NAME = {
     "candidate": "name it with --candidate",
     "model": "name it with --tested-model",
@@ -92,9 +94,20 @@ def conclude(
         failure_causes=by_cause(sorted(set(filter(None, failed))), context.causes),
         regressions=sorted({case for result in results for case in result.regressions}),
         uncovered=sum(not row.criteria and row.key is not None for row in rows),
+        case_ids=_case_ids(results, rows),
     )
     decision.statement = _statement(decision, unjudged)
     return decision
+
+
+def _case_ids(results: list[CriterionResult], rows: Sequence[RunRow]) -> dict[str, str]:
+    """A promptfoo test's case is a hash of its variables, and people know it by its id."""
+    listed = {case for result in results for case in result.flaky}
+    for compared in filter(None, (result.baseline for result in results)):
+        listed.update(compared.newly_failing, compared.newly_passing)
+    hashes = set(filter(_HASH.fullmatch, listed))
+    named = (row for row in reversed(rows) if row.case in hashes) if hashes else ()
+    return {row.case: row.id for row in named if row.case not in row.id}
 
 
 def _changed(criteria: CriteriaFacts) -> tuple[Verdict, str]:
@@ -175,6 +188,11 @@ def _warnings(
         yield f"The run lacks {plural(cases.missing, 'pinned case')}."
     if cases.extra:
         yield f"{plural(cases.extra, 'case')} in the run, not being pinned, did not count."
+    if cases.extra and cases.missing == cases.count:
+        yield (
+            "No output names a pinned case. Give each the `case` or `id` that its case has. "
+            "A promptfoo test's is a hash, so replay those with `gradetui run`."
+        )
     sliced = {one.field for result in results for one in result.slices}
     for criterion in criteria.criteria:
         for field in slice_fields(criterion) if criterion.slice_by else ():

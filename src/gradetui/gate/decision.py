@@ -219,6 +219,7 @@ class Decision(Struct, kw_only=True):
     failure_causes: dict[str, int]  # each failed output counts once
     regressions: list[str] = []  # regression cases that failed again
     uncovered: int = 0  # outputs that no criterion covers
+    case_ids: dict[str, str] = {}  # an output's id for each flipped or flaky case named by a hash
     baseline_kept: str | None = None  # the kept decision that supplied the baseline
     kept: str | None = None  # the file that --keep wrote
 

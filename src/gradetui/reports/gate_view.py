@@ -163,10 +163,10 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
     if result.flagged:
         yield "Flagged", f"{_named(result.flagged, 'output')}. This signal decides nothing."
     if result.flaky:
-        yield "Flaky", f"Repeats disagree on {_named(result.flaky)}."
+        yield "Flaky", f"Repeats disagree on {_named_cases(result.flaky, decision)}."
     if tried := result.development:
         yield "Dev cases", f"{share(tried.passed, tried.total)} passed. They do not decide."
-    yield from _baseline_notes(result)
+    yield from _baseline_notes(result, decision)
 
 
 def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
@@ -204,7 +204,7 @@ def _people(result: CriterionResult) -> str:
     return text
 
 
-def _baseline_notes(result: CriterionResult) -> Iterator[tuple[str, str]]:
+def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, str]]:
     if (compared := result.baseline) is None:
         return
     if (before := compared.before) is None:
@@ -213,7 +213,12 @@ def _baseline_notes(result: CriterionResult) -> Iterator[tuple[str, str]]:
     text = f"{share(before.passed, before.total)} passed"
     text += f" and {before.unknown:,} unknown" if before.unknown else ""
     moved = compared.newly_failing or compared.newly_passing
-    text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if moved else "; no case flipped."
+    if moved:
+        text += f"; exact McNemar p = {compared.mcnemar_p:.3g}."
+    elif before.unknown or (compared.after and compared.after.unknown):
+        text += "; no case is known to have flipped."
+    else:
+        text += "; no case flipped."
     if compared.new_cases:
         text += f" It lacks {plural(compared.new_cases, 'newer case')}, which went uncompared."
     yield "Baseline", text
@@ -222,7 +227,11 @@ def _baseline_notes(result: CriterionResult) -> Iterator[tuple[str, str]]:
         ("Now passes", compared.newly_passing),
     ):
         if cases:
-            yield title, _named(cases)
+            yield title, _named_cases(cases, decision)
+
+
+def _named_cases(cases: list[str], decision: Decision) -> str:
+    return _named([decision.case_ids.get(case, case) for case in cases])
 
 
 def _named(names: list[str], noun: str = "case") -> str:

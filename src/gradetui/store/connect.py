@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import msgspec
 
-from gradetui.atomic import atomic_path
+from gradetui.atomic import atomic_path, write_atomically
 from gradetui.errors import GradetuiError, InputError, StoreError, suggest
-from gradetui.project import sessions_folder
+from gradetui.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
 from gradetui.store.errors import DAMAGED, NOT_A_SESSION, explain, is_read_only
 from gradetui.store.history_files import carry_over
 from gradetui.store.journal import is_group_writable
@@ -203,6 +203,7 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             "Choose another name, or add to a session with `gradetui import items`.",
             file=path,
         )
+    is_new_folder = path.parent.name == SESSIONS and not path.parent.exists()
     with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
         # A draft that fails is thrown away, and one that succeeds is synced once.
         session.db.executescript(
@@ -213,6 +214,8 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             migrate(session.db)
             session.set_settings(**msgspec.structs.asdict(settings))
             yield session
+    if is_new_folder:  # as in a fresh clone: git ignores this file too, so no clone has it
+        write_atomically(path.parent / ".gitignore", SESSIONS_GITIGNORE)
 
 
 def memory_session() -> Session:

@@ -12,7 +12,7 @@ from gradetui.gate.decision import JudgeUsed, Override, RubricUsed, SpotChecks
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import PASSED, Outcome, unknown, worse
 from gradetui.store.cards import hashes_by_item
-from gradetui.store.rubrics import StoredRubric, rubric_by_wording
+from gradetui.store.rubrics import StoredRubric, active_rubrics, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.verdicts import all_judges, named_judges
 from gradetui.text import command_line
@@ -148,8 +148,11 @@ class CriterionEvaluator:
 
     def _of_judge(self, found: CriterionEvidence) -> list[Outcome]:
         stored, judge = self.stored(), self.judge
-        found.instruments["rubric"] = stored.rubric.wording_key if stored else None
-        found.problems += filter(None, [self._rubric_problem()])
+        if judge and self.rubric and self._awaits_judging():
+            found.instruments |= {"rubric": self.rubric.wording_key, "judge": judge.fingerprint}
+        else:
+            found.instruments["rubric"] = stored.rubric.wording_key if stored else None
+            found.problems += filter(None, [self._rubric_problem()])
         if not (self.loaded.judge_name or self.loaded.judge_file):
             return [NO_LABEL] * len(self.rows)
         if judge is None:
@@ -172,6 +175,12 @@ class CriterionEvaluator:
         if risk := own_model_risk(self.run, judge) or own_model_risk(self.run, answering):
             outcomes = [risk] * len(self.rows)
         return self._if_certified(judge, verification, outcomes, found)
+
+    def _awaits_judging(self) -> bool:
+        """Whether the run has no version of the rubric yet, so that --run-judges would add it."""
+        if not (self.rubric and self.loaded.judge_file) or self.stored():
+            return False
+        return all(one.rubric.id != self.rubric.id for one in active_rubrics(self.session))
 
     def _rubric_problem(self) -> str | None:
         assert self.rubric is not None

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gradetui.atomic import write_atomically
 from gradetui.formats.rubric_file import shipped_rubrics
-from gradetui.project import SESSIONS
+from gradetui.project import SESSIONS, SESSIONS_GITIGNORE
 from gradetui.workflows.starting.example import (
     EXAMPLE_RUBRIC,
     STARTER,
@@ -31,7 +31,7 @@ def init_project() -> Started:
         **{Path(name): (STARTER / name).read_bytes() for name in _COPIED},
         EXAMPLE_OUTPUTS: as_json_lines(invent_outputs(72, "assistant-1", first=100)),
         # This folder is what makes a project, even inside another one.
-        Path(SESSIONS, ".gitignore"): b"# Sessions hold the text of your items.\n*\n",
+        Path(SESSIONS, ".gitignore"): SESSIONS_GITIGNORE,
     }
     started = Started()
     for path, content in files.items():
