@@ -55,7 +55,9 @@ def test_a_killed_command_leaves_each_file_whole_and_can_be_run_again(job, templ
     assert after != before
     size = max(len(now) for path, now in files().items() if now != untouched.get(path))
     outcomes = []
-    for number in range(KILLS_EACH):
+    for number in range(KILLS_EACH + 10):
+        if number >= KILLS_EACH and any(outcomes):  # on a busy machine a kill may come too late
+            break
         reset_to(template)
         outcomes.append(kill_once(JOBS[job], number, size))
         assert history("s")[: len(labels)] == labels
@@ -69,7 +71,7 @@ def test_a_killed_command_leaves_each_file_whole_and_can_be_run_again(job, templ
         if found != after or job == "pack":
             run(*JOBS[job])
         assert state() == after
-    print(f"\n{job}: {outcomes.count(True)} of {KILLS_EACH} kills landed in a write")
+    print(f"\n{job}: {outcomes.count(True)} of {len(outcomes)} kills landed in a write")
     assert any(outcomes)
 
 

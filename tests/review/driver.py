@@ -29,10 +29,19 @@ class Driver:
                     await result
                 await self._settle(1)
             await self.app.workers.wait_for_complete()
-            await self._settle(3, 0.01)
-            return "" if self.has_quit else screen_text(self.app)
+            return await self._text_at_rest()
 
         return self._runner.run(act())
+
+    async def _text_at_rest(self):
+        """A layout can take several frames, and a busy machine spreads them out."""
+        text = None
+        for _ in range(50):
+            await self._settle(2, 0.01)
+            before, text = text, "" if self.has_quit else screen_text(self.app)
+            if text == before:
+                break
+        return text
 
     async def _settle(self, frames, seconds=0):
         for _ in range(frames):

@@ -15,7 +15,7 @@ _TIME_ZONES = timedelta(days=1)
 
 def approval_hash(version: str, terms: Terms, cases: CaseMarks | None, no_baseline: bool) -> str:
     """What `approve` signs: the version, every bar, the pinned cases and `baseline: none`."""
-    pinned = cases and [cases.original, cases.repeats, *filter(None, [cases.files])]
+    pinned = cases and [cases.original, cases.repeats, cases.repeats_stated, cases.files]
     return digest([version, terms, pinned, no_baseline])[:16]
 
 

@@ -29,6 +29,7 @@ class CaseMarks(Struct, kw_only=True):
     repeats: int
     holdout: list[str]  # the lowest few, enough to recognise it after some cases have changed
     files: str | None = None  # of those that the cases' assertions name
+    repeats_stated: bool = False  # `repeats: 1` asks for less than leaving it out
 
 
 class Pinned(Struct, kw_only=True, dict=True):
@@ -76,6 +77,7 @@ class Pinned(Struct, kw_only=True, dict=True):
             repeats=self.repeats or 1,
             holdout=[mark[:12] for mark in nsmallest(_HOLDOUT_MARKS, questions)],
             files=self.files,
+            repeats_stated=self.repeats is not None,
         )
 
 
