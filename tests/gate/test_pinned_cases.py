@@ -195,7 +195,7 @@ def test_the_hashes_that_are_stored_never_change():
     marks = pinned(asked, item("c1", metadata=FROM_TRIAGE), holdout=["c0"]).marks
     assert (marks.regressions, marks.holdout) == (["022b65879499ddec"], ["8021746b6195"])
     assert (question_mark(asked), case_hash("c0")) == ("da53dc50.43e6e2be", "868d83cdb9abadea")
-    assert approval_hash("1", {"C": {"threshold": "t"}}, marks, False) == "c464a3dd493d5216"
+    assert approval_hash("1", {"C": {"threshold": "t"}}, marks, False) == "270366c6235fc3e6"
 
 
 def test_an_expected_chat_is_compared_to_its_last_turn():

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from itertools import accumulate
-from math import exp, lgamma, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 from gradetui.gate.decision import Corrected
@@ -52,13 +52,12 @@ def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:
 
 def _unlabelled_passes(stratum: Stratum) -> list[float]:
     """The beta-binomial chance of each number of passes among its unlabelled outputs."""
-    left = stratum.size - stratum.labelled
+    if not (left := stratum.size - stratum.labelled):
+        return [1.0]
+    from scipy.stats import betabinom  # slow to load, and only a partly labelled run needs it
+
     a, b = stratum.passed + 0.5, stratum.labelled - stratum.passed + 0.5
-    scale = lgamma(left + 1) + lgamma(a + b) - lgamma(a) - lgamma(b) - lgamma(left + a + b)
-    return [
-        exp(scale + lgamma(k + a) + lgamma(left - k + b) - lgamma(k + 1) - lgamma(left - k + 1))
-        for k in range(left + 1)
-    ]
+    return list(map(float, betabinom.pmf(range(left + 1), left, a, b)))
 
 
 def corrected_rate(passes: Count, on_passes: Count, on_fails: Count) -> Corrected | None:
