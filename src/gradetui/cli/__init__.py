@@ -98,6 +98,7 @@ def _prepare_streams() -> None:
     "gradetui",
     cls=_Commands,
     invoke_without_command=True,
+    subcommand_metavar="[COMMAND] [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gradetui")
