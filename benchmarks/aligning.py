@@ -10,15 +10,15 @@ from statistics import fmean, stdev
 import click
 
 from benchmarks import scripted_judge as scripted
-from gradetui.items import Shown
-from gradetui.judges.llm.judge import Llm, verdict_request
-from gradetui.judges.llm.model import Completion, LanguageModel
-from gradetui.judges.llm.prompt import whole_template
-from gradetui.judges.llm.replies import as_reply
-from gradetui.rubric import Rubric
-from gradetui.workflows.aligning.guidelines import GuidelineSearch
-from gradetui.workflows.aligning.scoring import MISSED_FAILURE_WEIGHT, OpenedCase
-from gradetui.workflows.aligning.writer_prompt import read_writer_reply
+from gradetui.align.guidelines import GuidelineSearch
+from gradetui.align.scoring import MISSED_FAILURE_WEIGHT, OpenedCase
+from gradetui.align.writer_prompt import read_writer_reply
+from gradetui.judging.llm.judge import Llm, verdict_request
+from gradetui.judging.llm.model import Completion, LanguageModel
+from gradetui.judging.llm.prompt import whole_template
+from gradetui.judging.llm.replies import as_reply
+from gradetui.model.items import Shown
+from gradetui.model.rubric import Rubric
 
 RUBRIC = Rubric(id="fit", question="Is the reply fit to send?")
 JUDGE = Llm(model=LanguageModel(name="scripted"), template=whole_template(None))

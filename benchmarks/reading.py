@@ -13,10 +13,10 @@ from statistics import mean
 
 import click
 
-from gradetui.items import SHOWN_FIELDS, Shown
-from gradetui.rubric import Wording
-from gradetui.tui.app import GradetuiApp
-from gradetui.tui.grading.item_screen import ItemScreen
+from gradetui.labelling.screens.item_screen import ItemScreen
+from gradetui.model.items import SHOWN_FIELDS, Shown
+from gradetui.model.rubric import Wording
+from gradetui.ui.app import GradetuiApp
 
 SIZES = [(120, 36), (80, 24)]
 

@@ -16,8 +16,7 @@ import click
 from scipy.special import betaincinv
 
 from gradetui.gate.estimate import Stratum, labelled_rate
-from gradetui.gate.outcomes import PASSED, RunRow, failed
-from gradetui.gate.overturning import JudgeReview, unearned_lift
+from gradetui.gate.outcomes import PASSED, JudgeReview, RunRow, failed, unearned_lift
 
 OUTPUTS, THRESHOLD = 200, Fraction(95, 100)
 CERTIFIED_FAILS = 20

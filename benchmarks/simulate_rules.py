@@ -8,11 +8,11 @@ from collections import Counter
 from statistics import median
 from typing import NamedTuple
 
-from gradetui.calibration.policy import decide, reaches_bar
-from gradetui.calibration.record import Sample
-from gradetui.calibration.statistics import count
-from gradetui.labels import PassFail
-from gradetui.rubric import Policy
+from gradetui.ledger.record import Sample
+from gradetui.ledger.rules import decide, reaches_bar
+from gradetui.ledger.statistics import count
+from gradetui.model.labels import PassFail
+from gradetui.model.rubric import Policy
 
 FIRST_LABELS, STEP, MOST_LABELS = 50, 10, 300
 RUNS = 4000

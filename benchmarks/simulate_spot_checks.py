@@ -6,8 +6,8 @@ python -m benchmarks.simulate_spot_checks
 import random
 from statistics import median
 
-from gradetui.calibration.spot_checks import SPOT_CHECK_SIZE, revoking_check
-from gradetui.rubric import Policy
+from gradetui.ledger.spot_checks import SPOT_CHECK_SIZE, revoking_check
+from gradetui.model.rubric import Policy
 
 YEAR = 52
 NEVER = float("inf")

@@ -9,13 +9,13 @@ import re
 import sys
 from pathlib import Path
 
-from gradetui.items import Item
-from gradetui.rubric import Rubric
+from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.screens import GradingApp
+from gradetui.model.items import Item
+from gradetui.model.rubric import Rubric
 from gradetui.store.connect import memory_session
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric
-from gradetui.tui.grading import GradingApp
-from gradetui.workflows.labelling.grading import sample_grading
 
 SIZE = (112, 30)
 RUBRIC = Rubric(id="grounded", question="Is every claim in the answer supported by the passages?")

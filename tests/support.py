@@ -8,9 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from gradetui.cli import main
-from gradetui.items import Item
-from gradetui.labels import LabelEvent
-from gradetui.rubric import Rubric
+from gradetui.model.items import Item
+from gradetui.model.labels import LabelEvent
+from gradetui.model.rubric import Rubric
+from gradetui.model.verdicts import Judge, Reply
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import create_session, open_session
 from gradetui.store.items import add_items, item_keys
@@ -18,7 +19,6 @@ from gradetui.store.labels import add_events
 from gradetui.store.rubrics import add_rubric, pick_rubric
 from gradetui.store.session import new_settings
 from gradetui.store.verdicts import register_judge, save_replies
-from gradetui.verdicts import Judge, Reply
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

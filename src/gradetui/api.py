@@ -12,34 +12,33 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gradetui.calibration.record import Record
+from gradetui.calibration.calibrate import Calibration, calibrate
+from gradetui.calibration.certificates import Verification
+from gradetui.calibration.verify import verify
 from gradetui.errors import GradetuiError, InputError, StoreError
-from gradetui.formats.memory import Source
-from gradetui.formats.record_file import read_record
-from gradetui.formats.schemas import schema
+from gradetui.files.new_session import NewSession, new_session
+from gradetui.files.reading import ReadOptions
+from gradetui.files.registry import Source
+from gradetui.gate.approve import ApprovedCriteria, approve
 from gradetui.gate.decision import CriterionResult, Decision
-from gradetui.gate.trends import History
-from gradetui.project import relative
-from gradetui.workflows.calibrating.calibrate import Calibration, calibrate
-from gradetui.workflows.calibrating.verify import verify
-from gradetui.workflows.certificates import Verification
-from gradetui.workflows.files.new_session import NewSession, new_session
-from gradetui.workflows.files.reading import ReadOptions
-from gradetui.workflows.gating.approve import ApprovedCriteria, approve
-from gradetui.workflows.gating.gate import gate
-from gradetui.workflows.gating.kept_decisions import history
-from gradetui.workflows.gating.reports import ReportFiles
+from gradetui.gate.gate import gate
+from gradetui.gate.history import History, history
+from gradetui.gate.reports.files import ReportFiles
+from gradetui.ledger.record import Record
+from gradetui.ledger.record_file import read_record
+from gradetui.model.project import relative
+from gradetui.start.schemas import schema
 
 if TYPE_CHECKING:
-    from gradetui.workflows.judging.judge import Judging
-    from gradetui.workflows.replaying.replay import Replay
-    from gradetui.workflows.status import Status
+    from gradetui.judging.judge import Judging
+    from gradetui.replay.replay import Replay
+    from gradetui.status.status import Status
 
 # These workflows are loaded when first used, so that a script that only gates starts quickly.
 _LOADED_LATE = {
-    "Judging": "gradetui.workflows.judging.judge",
-    "Replay": "gradetui.workflows.replaying.replay",
-    "Status": "gradetui.workflows.status",
+    "Judging": "gradetui.judging.judge",
+    "Replay": "gradetui.replay.replay",
+    "Status": "gradetui.status.status",
 }
 
 __all__ = [
@@ -118,7 +117,7 @@ def run(
 
     `target` is `"module:function"`, or a function that a worker process can import.
     """
-    from gradetui.workflows.replaying.replay import RunOptions, replay
+    from gradetui.replay.replay import RunOptions, replay
 
     _require_positive(
         repeat=repeat,
@@ -157,8 +156,8 @@ def judge(
     timeout: float | None = None,
 ) -> "Judging":
     """Get the verdicts that the session lacks, from the judge in this file."""
-    from gradetui.workflows.judging.judge import judge_session
-    from gradetui.workflows.judging.plan import JudgeOptions
+    from gradetui.judging.judge import judge_session
+    from gradetui.judging.plan import JudgeOptions
 
     _require_positive(limit=limit, concurrency=concurrency, timeout=timeout)
     options = JudgeOptions(
@@ -169,7 +168,7 @@ def judge(
 
 def status(session: str | Path) -> "Status":
     """A session's progress, whether each of its judges counts, and the next command."""
-    from gradetui.workflows.status import status
+    from gradetui.status.status import status
 
     return status(session)
 

@@ -22,8 +22,8 @@ def pytest_runtest_makereport(call: "pytest.CallInfo[None]") -> Generator[None, 
 def _reports(values: Iterable[object]) -> list[str]:
     """A rewritten `assert` leaves each value that it tested among the frame's variables."""
     from gradetui.gate.decision import Decision
-    from gradetui.reports.gate import decision_lines
-    from gradetui.reports.terminal import as_rich
+    from gradetui.gate.reports.terminal import decision_lines
+    from gradetui.ui.terminal import as_rich
 
     closed = {id(one): one for one in values if isinstance(one, Decision) and not one.open}
     return [

@@ -2,21 +2,21 @@
 
 from datetime import UTC, datetime, timedelta
 
-from gradetui.calibration.certify import certify
-from gradetui.calibration.judge_history import JudgeHistory
-from gradetui.calibration.overruling import overruled
-from gradetui.calibration.pool import AnsweredCard, PooledLabels, SessionFacts
-from gradetui.calibration.project_history import (
+from gradetui.ledger.certify import certify
+from gradetui.ledger.history import (
     OPENED_FORMAT,
     HistoryEntries,
+    JudgeHistory,
     OpenedLabel,
     OpenedLabels,
     RubricHistory,
 )
-from gradetui.calibration.record import Evidence, JudgeFacts, SessionFile
-from gradetui.calibration.spot_checks import SPOT_CHECK_FORMAT, SpotCheck
-from gradetui.labels import Answer
-from gradetui.verdicts import Judge
+from gradetui.ledger.overruling import overruled
+from gradetui.ledger.pool import AnsweredCard, PooledLabels, SessionFacts
+from gradetui.ledger.record import Evidence, JudgeFacts, SessionFile
+from gradetui.ledger.spot_checks import SPOT_CHECK_FORMAT, SpotCheck
+from gradetui.model.labels import Answer
+from gradetui.model.verdicts import Judge
 from tests.calibration.scenes import pairs
 from tests.support import RUBRIC
 

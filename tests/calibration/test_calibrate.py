@@ -6,8 +6,8 @@ import pytest
 import time_machine
 from msgspec.structs import replace
 
-from gradetui.items import Item
-from gradetui.rubric import Example
+from gradetui.model.items import Item
+from gradetui.model.rubric import Example
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_keys
 from gradetui.store.rubrics import pick_rubric

@@ -9,13 +9,13 @@ import time_machine
 from msgspec.structs import replace
 
 from gradetui.api import calibrate, verify
-from gradetui.rubric import Policy
+from gradetui.calibration.certificates import Certificates
+from gradetui.model.rubric import Policy
+from gradetui.model.verdicts import Reply
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import register_judge, save_replies
-from gradetui.verdicts import Reply
-from gradetui.workflows.certificates import Certificates
 from tests.calibration.scenes import scene
 from tests.support import (
     RUBRIC,

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.calibration.sample import count_labels
+from gradetui.ledger.sample import count_labels
 from tests.calibration.in_memory import (
     DAY,
     FAIR,

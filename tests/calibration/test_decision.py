@@ -1,14 +1,13 @@
 import pytest
 
-from gradetui.binomial import fisher_exact
-from gradetui.calibration.consensus import final_labels
-from gradetui.calibration.luck import rules_out_luck
-from gradetui.calibration.policy import decide, is_firm, labels_until_firm
-from gradetui.calibration.record import Sample
-from gradetui.calibration.statistics import count
-from gradetui.labels import Answer
-from gradetui.rubric import Policy
-from gradetui.verdicts import same_model
+from gradetui.ledger.record import Sample
+from gradetui.ledger.rules import decide, is_firm, labels_until_firm, rules_out_luck
+from gradetui.ledger.statistics import count
+from gradetui.model.consensus import final_labels
+from gradetui.model.exact_tests import fisher_exact
+from gradetui.model.labels import Answer
+from gradetui.model.rubric import Policy
+from gradetui.model.verdicts import same_model
 from tests.calibration.scenes import pairs
 
 

@@ -12,8 +12,8 @@ import time_machine
 from msgspec.structs import replace
 
 from gradetui.api import calibrate, verify
-from gradetui.items import Item
-from gradetui.labels import LabelEvent
+from gradetui.model.items import Item
+from gradetui.model.labels import LabelEvent
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gradetui.calibration.lacking import SealedLabels
+from gradetui.ledger.rules import SealedLabels
 
 
 @pytest.mark.parametrize(

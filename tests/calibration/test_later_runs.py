@@ -2,9 +2,9 @@
 
 import time_machine
 
-from gradetui.calibration.record import JudgeFacts
-from gradetui.calibration.validity import judge_differences
-from gradetui.verdicts import Judge
+from gradetui.ledger.certify import judge_differences
+from gradetui.ledger.record import JudgeFacts
+from gradetui.model.verdicts import Judge
 from tests.calibration.scenes import scene
 from tests.support import make_session, numbered_items, run, run_json
 

@@ -9,8 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from gradetui.api import calibrate, verify
+from gradetui.calibration import certificates
 from gradetui.errors import GradetuiError
-from gradetui.workflows import certificates, project_history
+from gradetui.ledger import project_history
 from tests.calibration.scenes import scene
 from tests.calibration.test_history import TUNED, assert_all_opened, rejected_and_opened
 from tests.calibration.test_retries import FAIR, POOR

@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.calibration.overruling import overruled
-from gradetui.calibration.pool import PooledLabels
-from gradetui.rubric import Policy
+from gradetui.ledger.overruling import overruled
+from gradetui.ledger.pool import PooledLabels
+from gradetui.model.rubric import Policy
 from tests.calibration.in_memory import DAY, FAIR, POOR, Project, answer, labelled, set_cards
 from tests.support import RUBRIC
 

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.calibration.luck import labels_for_new_judge, labels_to_rule_out_luck
-from gradetui.calibration.project_history import PRACTICE_FORMAT, PracticeRun
-from gradetui.calibration.spot_checks import revoking_check
-from gradetui.rubric import Policy
+from gradetui.ledger.history import PRACTICE_FORMAT, PracticeRun
+from gradetui.ledger.rules import labels_for_new_judge, labels_to_rule_out_luck
+from gradetui.ledger.spot_checks import revoking_check
+from gradetui.model.rubric import Policy
 from tests.calibration.in_memory import (
     DAY,
     FAIR,

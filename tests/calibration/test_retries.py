@@ -2,15 +2,15 @@ import shutil
 
 import pytest
 
+from gradetui.calibration.calibrate import calibrate
+from gradetui.calibration.verify import verify
+from gradetui.model.verdicts import Judge
+from gradetui.review.review import open_review
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.openings import note_practice
 from gradetui.store.rubrics import pick_rubric
-from gradetui.verdicts import Judge
-from gradetui.workflows.calibrating.calibrate import calibrate
-from gradetui.workflows.calibrating.verify import verify
-from gradetui.workflows.reviewing.review import open_review
 from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, scripted_judge
 

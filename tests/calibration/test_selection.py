@@ -2,9 +2,9 @@
 
 import pytest
 
-from gradetui.calibration.record import KnownFailures
-from gradetui.calibration.sample import count_labels
-from gradetui.calibration.statistics import count
+from gradetui.ledger.record import KnownFailures
+from gradetui.ledger.sample import count_labels
+from gradetui.ledger.statistics import count
 from tests.calibration.in_memory import FAIR, Project, labelled, pooled
 from tests.calibration.scenes import pairs
 

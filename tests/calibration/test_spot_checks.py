@@ -7,16 +7,16 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.simulate_spot_checks import YEAR, share_by, weeks_until_revoked
-from gradetui.calibration.spot_checks import revoking_check
-from gradetui.labels import LabelEvent
-from gradetui.rubric import Policy
+from gradetui.calibration.spot_check import SpotChecking
+from gradetui.ledger.spot_checks import revoking_check
+from gradetui.model.labels import LabelEvent
+from gradetui.model.rubric import Policy
+from gradetui.model.verdicts import Reply
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.labels import add_events
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import register_judge, save_replies
-from gradetui.verdicts import Reply
-from gradetui.workflows.calibrating.spot_check import SpotChecking
 from tests.calibration.scenes import scene
 from tests.support import (
     RUBRIC,

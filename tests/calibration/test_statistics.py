@@ -8,11 +8,11 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import contingency_tables, proportion
 
-from gradetui.binomial import at_least, mcnemar
-from gradetui.calibration.reviewers import habits, reviewer_agreement
-from gradetui.calibration.statistics import count, exact_interval, measure
-from gradetui.labels import Answer
-from gradetui.text import percent
+from gradetui.ledger.reviewers import habits, reviewer_agreement
+from gradetui.ledger.statistics import count, exact_interval, measure
+from gradetui.model.exact_tests import at_least, mcnemar
+from gradetui.model.labels import Answer
+from gradetui.model.text import percent
 from tests.calibration.scenes import pairs
 
 sizes = st.integers(0, 300)

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from gradetui.calibration.record import RECORD_FORMAT, checksum_of, parse_record
-from gradetui.calibration.validity import edits, out_of_date, rubric_mismatches, shortfalls
-from gradetui.rubric import Example, Policy
+from gradetui.ledger.certify import edits, out_of_date, rubric_mismatches, shortfalls
+from gradetui.ledger.record import RECORD_FORMAT, checksum_of, parse_record
+from gradetui.model.rubric import Example, Policy
 from tests.calibration.in_memory import DAY, FAIR, OTHER, POOR, Project, judge, labelled, set_cards
 from tests.support import RUBRIC
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gradetui.formats.judge_file import read_judge
-from gradetui.rubric import Example, Policy
+from gradetui.judging.judge_file import read_judge
+from gradetui.model.rubric import Example, Policy
 from tests.calibration.scenes import scene
 from tests.support import RUBRIC, run, run_json, write
 

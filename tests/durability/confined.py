@@ -27,7 +27,7 @@ def _become(user, groups, main, words):
         shutil.copytree(".", copy, dirs_exist_ok=True)
         with contextlib.chdir(copy):
             CliRunner().invoke(main, words)
-    import gradetui.cli.errors  # noqa: F401
+    import gradetui.ui.faults  # noqa: F401
 
     os.umask(0o077)
     os.setgroups(groups)

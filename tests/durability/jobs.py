@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
+from gradetui.labelling.packing import pack
 from gradetui.store.connect import session_path
-from gradetui.workflows.labelling.packing import pack
 from tests.calibration.scenes import scene
+from tests.labelling.scenes import sql
 from tests.support import give_labels, make_session, numbered_items, write
-from tests.teams.scenes import sql
 
 ROWS = 400
 TEXT = "PRIVATE words of an item. " * 10

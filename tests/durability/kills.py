@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# The long form: GRADETUI_KILLS=1000 pytest tests/durability tests/teams -s
+# The long form: GRADETUI_KILLS=1000 pytest tests/durability tests/labelling -s
 KILLS = int(os.environ.get("GRADETUI_KILLS", "14"))
 LONG_FORM = KILLS >= 100
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.atomic import atomic_path, write_atomically
 from gradetui.errors import InputError, StoreError
+from gradetui.model.files import atomic_path, write_atomically
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
 from tests.durability.confined import confined
 from tests.durability.jobs import JOBS, state
 from tests.durability.kills import writes_under_way
+from tests.labelling.scenes import sql
 from tests.support import GRADETUI, numbered_items, run, write
-from tests.teams.scenes import sql
 
 pytestmark = pytest.mark.usefixtures("laid_out")
 SESSION = Path("sessions/s.db")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.terminal import Terminal
-from gradetui.items import Shown
+from gradetui.model.items import Shown
 from tests.durability.confined import confined
 from tests.durability.jobs import JOBS, reset_to, state
 from tests.durability.kills import (
@@ -18,8 +18,8 @@ from tests.durability.kills import (
     start,
     writes_under_way,
 )
+from tests.labelling.scenes import answers, history, sql
 from tests.support import GRADETUI, make_session, numbered_items, run
-from tests.teams.scenes import answers, history, sql
 
 KILLS_EACH = -(-KILLS // (len(JOBS) + 1))
 

@@ -11,15 +11,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec.structs import replace
 
+from gradetui.files.rubric_update import update_rubric
+from gradetui.labelling.grading import resolving, sample_grading
+from gradetui.labelling.merging import merge
+from gradetui.labelling.packing import pack
 from gradetui.store.connect import open_session
-from gradetui.workflows.files.rubric_update import update_rubric
-from gradetui.workflows.labelling.grading import sample_grading
-from gradetui.workflows.labelling.merging import merge
-from gradetui.workflows.labelling.packing import pack
-from gradetui.workflows.labelling.resolving import resolving
 from tests.durability.kills import KILLS
+from tests.labelling.scenes import answers, contents, history, sql
 from tests.support import RUBRIC, make_session, numbered_items
-from tests.teams.scenes import answers, contents, history, sql
 
 REVIEWS = 2
 RESOLVER = ""

@@ -3,17 +3,17 @@ from itertools import count
 
 import pytest
 
-from gradetui.formats.rubric_file import read_rubric
-from gradetui.tags import Observation
-from gradetui.tui.explore.screen import ExploreScreen
-from gradetui.workflows.exploring.exploration import open_exploration
+from gradetui.explore.exploration import open_exploration
+from gradetui.explore.screens.explore import ExploreScreen
+from gradetui.model.rubric_file import read_rubric
+from gradetui.model.tags import Observation
 from tests.review.driver import HOSTILE, HOSTILE_SHOWN, driving
 from tests.support import give_verdicts, make_session, numbered_items, run
 
 
 @pytest.fixture(autouse=True)
 def session(monkeypatch):
-    monkeypatch.setattr("gradetui.tui.clock.now", count().__next__)  # a second between keys
+    monkeypatch.setattr("gradetui.ui.clock.now", count().__next__)  # a second between keys
     make_session("s", numbered_items(30, model="secret-model"))
     give_verdicts("s", {f"i{n}": "fail" for n in range(30)})
 
@@ -63,7 +63,7 @@ def test_items_are_called_fine_described_tagged_or_skipped():
 def test_a_held_key_calls_one_item_fine(monkeypatch):
     with exploring() as screen:
         for at in (10, 10.5, 10.53, 10.56, 10.6, 10.63):
-            monkeypatch.setattr("gradetui.tui.clock.now", lambda at=at: at)
+            monkeypatch.setattr("gradetui.ui.clock.now", lambda at=at: at)
             text = screen.press("p")
         assert "too quick" in text
     assert saved() == {0: Observation()}

@@ -5,14 +5,13 @@ from pathlib import Path
 import pytest
 
 from gradetui.errors import InputError
-from gradetui.formats.rubric_file import read_rubric
-from gradetui.items import Item
+from gradetui.explore.exploration import create_rubric, draft_rubric, open_exploration
+from gradetui.model.items import Item
+from gradetui.model.rubric_file import read_rubric
+from gradetui.model.tags import Observation, parse_tags
 from gradetui.store.cards import coverage
+from gradetui.store.marks import Mark, marks, save_marks
 from gradetui.store.rubrics import active_rubrics, pick_rubric
-from gradetui.store.triage import Mark, marks, save_marks
-from gradetui.tags import Observation, parse_tags
-from gradetui.workflows.exploring.exploration import open_exploration
-from gradetui.workflows.exploring.new_rubric import create_rubric, draft_rubric
 from tests.support import make_session, numbered_items, run, write
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.atomic import atomic_path, write_atomically
+from gradetui.model.files import atomic_path, write_atomically
 from tests.files.helpers import small_session
 from tests.support import run, write
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 WRITER = """
 import signal, sys
 from pathlib import Path
-from gradetui.atomic import atomic_path
+from gradetui.model.files import atomic_path
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 with atomic_path(Path(sys.argv[1])) as draft:
     draft.write_text("item text")

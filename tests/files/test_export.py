@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from gradetui.formats.tables.writer import write_table
-from gradetui.hashing import short_digest
-from gradetui.verdicts import Judge
-from gradetui.workflows.files.matching import output_hash
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.files.matching import output_hash
+from gradetui.files.reading import ReadOptions, read_items
+from gradetui.files.tables.writer import write_table
+from gradetui.model.hashing import short_digest
+from gradetui.model.verdicts import Judge
 from tests.files.helpers import exported, new, refused, rubric, small_session, write_lines
 from tests.support import give_labels, give_verdicts, run, scripted_judge, write
 

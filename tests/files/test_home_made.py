@@ -8,9 +8,9 @@ import pyarrow
 import pytest
 
 from gradetui.errors import InputError
-from gradetui.formats.tables.column_names import field_by_parts
-from gradetui.workflows.files.new_session import new_session, open_run
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.files.new_session import new_session, open_run
+from gradetui.files.reading import ReadOptions, read_items
+from gradetui.files.tables.column_choice import field_by_parts
 from tests.files.helpers import column, exported, new, refused, rubric, write_lines
 from tests.support import SHARED, needs_shared, run, write
 
@@ -96,7 +96,7 @@ def test_a_column_that_could_be_the_input_is_never_hidden_in_silence():
 
 
 def test_a_terminal_asks_which_column_is_meant(monkeypatch):
-    monkeypatch.setattr("gradetui.cli.reading_options.has_terminal", lambda: True)
+    monkeypatch.setattr("gradetui.files.options.has_terminal", lambda: True)
     said = new(write("a.csv", UNNAMED), stdin="9\n1\n\n").stderr
     assert "It opens at seven sharp." in said
     assert "--map output=said --map input=asked" in said

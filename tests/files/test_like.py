@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 import time_machine
 
+from gradetui.model.verdicts import Judge
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import pick_judge, timed_verdicts
-from gradetui.verdicts import Judge
 from tests.files.helpers import column, exported, new, write_lines
 from tests.support import give_labels, give_verdicts, run, run_json, write
 

@@ -14,12 +14,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gradetui.errors import InputError
-from gradetui.formats import limits
-from gradetui.formats.rubric_file import read_rubric
-from gradetui.formats.tables.writer import write_table
-from gradetui.workflows.files.import_answers import import_answers
-from gradetui.workflows.files.new_session import open_run
-from gradetui.workflows.files.reading import ReadOptions
+from gradetui.files.import_answers import import_answers
+from gradetui.files.new_session import open_run
+from gradetui.files.reading import ReadOptions
+from gradetui.files.tables.writer import write_table
+from gradetui.model import limits
+from gradetui.model.rubric_file import read_rubric
 from tests.files import samples
 from tests.files.helpers import new, small_session
 from tests.support import RUBRIC, write

@@ -2,16 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.formats.rubric_file import read_rubric
+from gradetui.files.new_session import open_run
+from gradetui.files.reading import ReadOptions
+from gradetui.model.rubric_file import read_rubric
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.labels import label_events
 from gradetui.store.openings import Opening, add_openings, openings
-from gradetui.store.rubrics import pick_rubric
-from gradetui.store.source_files import source_file
+from gradetui.store.rubrics import pick_rubric, source_file
 from gradetui.store.verdicts import named_judges
-from gradetui.workflows.files.new_session import open_run
-from gradetui.workflows.files.reading import ReadOptions
 from tests.files.helpers import ITEMS, JUDGE, column, new, refused, rubric, small_session
 from tests.support import give_labels, run, run_json, write
 

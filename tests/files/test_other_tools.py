@@ -3,12 +3,11 @@ from collections import Counter
 
 import pytest
 
-from gradetui.store.check_results import check_names, check_results
+from gradetui.files.new_session import open_run
+from gradetui.files.reading import ReadOptions, read_items
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.verdicts import metric_gaps, pick_judge
-from gradetui.workflows.files.new_session import open_run
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.store.verdicts import check_names, check_results, metric_gaps, pick_judge
 from tests.files.helpers import column, exported, new, refused, small_session, write_lines
 from tests.files.samples import (
     deepeval_run,

@@ -8,7 +8,7 @@ import pytest
 from openpyxl import Workbook
 
 from gradetui.errors import InputError
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.files.reading import ReadOptions, read_items
 from tests.files.helpers import column, new, write_lines
 from tests.support import write
 

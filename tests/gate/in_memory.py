@@ -2,13 +2,11 @@
 
 from datetime import UTC, date, datetime
 
-from gradetui.gate.baseline import Baseline
-from gradetui.gate.case_results import case_results
-from gradetui.gate.check import Check
+from gradetui.gate.checks.check import Check
 from gradetui.gate.conclusion import conclude
 from gradetui.gate.criteria import Approval, Criteria, Criterion
-from gradetui.gate.decision import CasesFacts, CriteriaFacts, RunFacts
-from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.decision import CasesFacts, CriteriaFacts, CriterionEvidence, RunFacts
+from gradetui.gate.falls import Baseline, case_results
 from gradetui.gate.outcomes import Outcome, RunRow
 from gradetui.gate.rules import RunContext, assess
 

@@ -6,10 +6,10 @@ import msgspec
 import pytest
 
 from gradetui.api import gate
-from gradetui.formats.criteria_file import read_criteria
-from gradetui.gate.check import Check, CheckExample
+from gradetui.gate.checks.check import Check, CheckExample
 from gradetui.gate.criteria import Criterion
-from gradetui.rubric import Policy
+from gradetui.gate.criteria_file import read_criteria
+from gradetui.model.rubric import Policy
 from tests.gate.scenes import APPROVED, JUDGED, OK, criteria, first, rows
 from tests.support import give_labels, make_session, numbered_items, run, write
 

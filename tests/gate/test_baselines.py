@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from gradetui.api import ReadOptions, gate
+from gradetui.review.triage import Triage
 from gradetui.store.connect import open_session
-from gradetui.workflows.reviewing.triage import Triage
 from tests.gate.scenes import OK, counts, criteria, first, refused, rows
 from tests.support import ROOT, run
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gradetui.diff import split_at, word_diff
+from gradetui.model.diff import split_at, word_diff
 
 WORDS = st.lists(st.sampled_from(["paid", "not", "EUR", "40", ",", "是", "\n"])).map(" ".join)
 

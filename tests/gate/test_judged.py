@@ -7,16 +7,16 @@ import pytest
 import time_machine
 
 from gradetui.api import gate
-from gradetui.formats.judge_file import read_judge
 from gradetui.gate.estimate import corrected_rate
+from gradetui.judging.judge_file import read_judge
+from gradetui.model.verdicts import Reply
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import register_judge, save_replies
-from gradetui.verdicts import Reply
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, rows
-from tests.judges.conftest import api  # noqa: F401
-from tests.judges.scripted_api import number
+from tests.judging.conftest import api  # noqa: F401
+from tests.judging.scripted_api import number
 from tests.support import (
     RUBRIC,
     SHARED,

@@ -3,10 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.baseline import Baseline, left_out
-from gradetui.gate.case_results import case_results
 from gradetui.gate.cases import question_mark
-from gradetui.items import Item
+from gradetui.gate.falls import Baseline, case_results, left_out
+from gradetui.model.items import Item
 from tests.gate.in_memory import RUN, assessed, baseline_of, evidence
 
 PINNED = {"cases": "cases.jsonl"}

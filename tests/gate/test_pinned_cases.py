@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from gradetui.gate.approval import approval_hash
-from gradetui.gate.case_results import case_hash
 from gradetui.gate.cases import (
     Pinned,
     failed_before,
@@ -13,9 +12,9 @@ from gradetui.gate.cases import (
     pinned_hash,
     question_mark,
 )
-from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, skipped_repeats
-from gradetui.gate.scope import Scope
-from gradetui.items import Item
+from gradetui.gate.falls import case_hash
+from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, Scope, skipped_repeats
+from gradetui.model.items import Item
 from tests.gate.in_memory import criterion, evidence
 
 FROM_TRIAGE = {"regression": {"origin": {"item": "i1"}, "failed": ["C"]}}

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.check import Check
+from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import CaseSet, Waiver
 from tests.gate.in_memory import APPROVAL, TODAY, criterion
 

@@ -114,8 +114,12 @@ def test_real_records_and_decisions_fit_their_schemas():
     ("name", "patterns", "wrong"),
     [
         ("rubric", ["rubrics/*.yaml", "examples/*/rubrics/*.yaml"], {"questions": []}),
-        ("judge", ["src/gradetui/starter/judges/*.yaml"], {"modle": "m"}),
-        ("criteria", ["examples/*/criteria.yaml", "src/*/starter/criteria.yaml"], {"criteria": []}),
+        ("judge", ["src/gradetui/start/starter/judges/*.yaml"], {"modle": "m"}),
+        (
+            "criteria",
+            ["examples/*/criteria.yaml", "src/*/start/starter/criteria.yaml"],
+            {"criteria": []},
+        ),
     ],
 )
 def test_shipped_files_fit_their_schemas(name, patterns, wrong):

@@ -6,11 +6,18 @@ from fractions import Fraction
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.check import Check
+from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import Criteria, Waiver
 from gradetui.gate.decision import CasesFacts
-from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, worse
-from gradetui.gate.overturning import JudgeReview, hidden_fails
+from gradetui.gate.outcomes import (
+    NO_CAUSE,
+    JudgeReview,
+    Outcome,
+    RunRow,
+    Tally,
+    hidden_fails,
+    worse,
+)
 from gradetui.gate.rules import by_cause, p95_of
 from tests.gate.in_memory import RUN, TODAY, VERDICTS, assessed, criterion, decided, evidence
 

@@ -3,11 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.check import Check
+from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import Criteria
-from gradetui.gate.scope import Scope
-from gradetui.items import Item
-from gradetui.rubric import matches
+from gradetui.gate.rows import Scope
+from gradetui.model.items import Item
+from gradetui.model.rubric import matches
 from tests.gate.in_memory import criterion
 from tests.support import RUBRIC
 

@@ -6,14 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from gradetui.gate.approval import ApprovalCheck, approval_hash
-from gradetui.gate.case_results import CaseResults
 from gradetui.gate.cases import CaseMarks
-from gradetui.gate.check import Check, CheckExample
+from gradetui.gate.checks.check import Check, CheckExample
 from gradetui.gate.criteria import Criteria
 from gradetui.gate.decision import JudgeUsed
-from gradetui.gate.kept import changes_under_version, holdout_runs, to_keep
-from gradetui.gate.terms import terms_of
-from gradetui.rubric import Policy
+from gradetui.gate.falls import CaseResults
+from gradetui.gate.kept_decisions import changes_under_version, holdout_runs, terms_of, to_keep
+from gradetui.model.rubric import Policy
 from tests.gate.in_memory import APPROVAL, NOW, RUN, TODAY, criterion, decided, evidence, facts
 from tests.support import RUBRIC
 

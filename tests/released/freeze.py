@@ -7,10 +7,10 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
-from gradetui.items import Item
+from gradetui.explore.exploration import Exploration
+from gradetui.model.items import Item
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
-from gradetui.workflows.exploring.exploration import Exploration
 from tests.calibration.scenes import scene
 from tests.calibration.test_spot_checks import grade, passed_run
 from tests.gate.scenes import JUDGED, criteria

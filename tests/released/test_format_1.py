@@ -17,8 +17,8 @@ import pytest
 import time_machine
 
 from gradetui.api import load_record, verify
-from gradetui.calibration import record as record_module
-from gradetui.rubric import Policy
+from gradetui.ledger import record as record_module
+from gradetui.model.rubric import Policy
 from gradetui.store import connect
 from tests.support import run, run_json
 

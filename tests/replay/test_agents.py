@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from gradetui.api import gate
-from gradetui.execution.threads import CallFailure
-from gradetui.items import Item
-from gradetui.workflows.replaying.replies import as_case, with_reply
-from tests.checks.support import calls, says, user
+from gradetui.judging.threads import CallFailure
+from gradetui.model.items import Item
+from gradetui.replay.cases import as_case, with_reply
+from tests.gate.checks.support import calls, says, user
 from tests.gate.scenes import counts, criteria, first, rows
 from tests.support import run, run_json, write
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 import pytest
 
 from gradetui.api import gate
-from tests.checks.support import outcomes
+from tests.gate.checks.support import outcomes
 from tests.support import run, write
 
 REFUND = [{"name": "refund", "arguments": {"order": 7}}]

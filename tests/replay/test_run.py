@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.execution.targets import split_command
+from gradetui.replay.targets import split_command
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
 from gradetui.store.items import all_items

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from textual import events
 
-from gradetui.tui.app import GradetuiApp
-from gradetui.tui.review.screen import ReviewScreen
-from gradetui.tui.review.state import ReviewState
-from gradetui.workflows.reviewing.review import open_review
-from gradetui.workflows.reviewing.triage import Triage
-from tests.screens.pictures import assert_snapshot, screen_text
+from gradetui.review.review import open_review
+from gradetui.review.screens.review import ReviewScreen
+from gradetui.review.screens.tab import ReviewState
+from gradetui.review.triage import Triage
+from gradetui.ui.app import GradetuiApp
+from tests.labelling.screens.pictures import assert_snapshot, screen_text
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 HOSTILE = "[/b][@click=app.quit]x[/ \x1b[2J\u202e"

@@ -4,11 +4,11 @@ from random import Random
 import pytest
 from scipy.stats import fisher_exact, hypergeom
 
-from gradetui.calibration.bias import bias_tests, passes_at_least
-from gradetui.calibration.comparison import compare, paired
-from gradetui.calibration.record import Evidence, count_evidence
-from gradetui.calibration.slices import RARE, Traits, slice_columns
-from gradetui.verdicts import Reply
+from gradetui.ledger.record import Evidence, count_evidence
+from gradetui.model.verdicts import Reply
+from gradetui.review.bias import bias_tests, passes_at_least
+from gradetui.review.comparison import compare, paired
+from gradetui.review.slices import RARE, Traits, slice_columns
 from tests.calibration.scenes import pairs
 
 _numbers = count()

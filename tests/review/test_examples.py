@@ -5,11 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradetui.errors import InputError
-from gradetui.formats.rubric_examples import append_example
-from gradetui.formats.rubric_file import read_rubric
-from gradetui.rubric import Example
-from gradetui.workflows.reviewing.review import open_review
-from gradetui.workflows.reviewing.rubric_examples import add_example
+from gradetui.model.rubric import Example
+from gradetui.model.rubric_file import append_example, read_rubric
+from gradetui.review.review import open_review
+from gradetui.review.rubric_examples import add_example
 from tests.calibration.scenes import scene
 from tests.support import run, write
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from gradetui.items import Item
-from gradetui.reports.pages import markdown_block, markdown_text
-from gradetui.rubric import Example, Rubric
+from gradetui.model.items import Item
+from gradetui.model.rubric import Example, Rubric
+from gradetui.ui.pages import markdown_block, markdown_text
 from tests.support import give_labels, give_verdicts, make_session, run, scripted_judge
 
 MARKUP = "<img src=x.png><script>document.title='ran'</script> | ``` [a](b.png) \x1b[2J\u202e"

@@ -4,14 +4,13 @@ from pathlib import Path
 import pytest
 
 from gradetui.errors import StoreError
-from gradetui.formats.rubric_file import read_rubric
-from gradetui.items import Item
-from gradetui.labels import LabelEvent
-from gradetui.rubric import Rubric
-from gradetui.store.findings import Finding, findings
+from gradetui.model.items import Item
+from gradetui.model.labels import LabelEvent
+from gradetui.model.rubric import Rubric
+from gradetui.model.rubric_file import read_rubric
+from gradetui.review.review import noted_items, open_review
 from gradetui.store.labels import add_events
-from gradetui.workflows.reviewing.notes import noted_items
-from gradetui.workflows.reviewing.review import open_review
+from gradetui.store.marks import Finding, findings
 from tests.calibration.scenes import scene
 from tests.review.driver import HOSTILE, HOSTILE_SHOWN, reviewing
 from tests.support import (
@@ -158,7 +157,7 @@ def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
     def locked(*_):
         raise StoreError("the session is locked.", "Try again.")
 
-    monkeypatch.setattr("gradetui.workflows.reviewing.marking.save_finding", locked)
+    monkeypatch.setattr("gradetui.review.disagreements.save_finding", locked)
     with reviewing() as screen:
         text = screen.press("2 w")
         assert ("session is locked" in text, "marked" in text) == (True, False)
@@ -175,7 +174,7 @@ def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
 
     with reviewing() as screen:
         with monkeypatch.context() as patch:
-            patch.setattr("gradetui.workflows.reviewing.marking.save_finding", locked)
+            patch.setattr("gradetui.review.disagreements.save_finding", locked)
             screen.press("2 n")
             assert "session is locked" in screen.type("too vague\r")
         screen.press("enter")

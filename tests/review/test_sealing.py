@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
+from gradetui.model.verdicts import Judge
+from gradetui.review.disagreements import compare_judges, disagreements, flips
+from gradetui.review.review import open_review
 from gradetui.store.cards import cards_in_order
-from gradetui.store.findings import Finding, save_finding, votes_on
-from gradetui.verdicts import Judge
-from gradetui.workflows.reviewing.disagreements import compare_judges, disagreements, flips
-from gradetui.workflows.reviewing.review import open_review
+from gradetui.store.marks import Finding, save_finding, votes_on
 from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, run_json, scripted_judge
 

@@ -11,12 +11,11 @@ from functools import cache
 import yaml
 from openpyxl import load_workbook
 
-from gradetui.chat import plain_text
-from gradetui.workflows.aligning.writer_prompt import INSTRUCTIONS
-from gradetui.workflows.exploring.exploration import open_exploration
-from gradetui.workflows.exploring.new_rubric import create_rubric, draft_rubric
-from gradetui.workflows.starting.example import STARTER
-from tests.judges.scripted_api import message
+from gradetui.align.writer_prompt import INSTRUCTIONS
+from gradetui.explore.exploration import create_rubric, draft_rubric, open_exploration
+from gradetui.model.chat import plain_text
+from gradetui.start.example import STARTER
+from tests.judging.scripted_api import message
 from tests.support import ROOT, run, write
 
 GUIDELINE = "Implying that a payment is complete is a claim of arrival."

@@ -11,8 +11,8 @@ from benchmarks.__main__ import PARTS, main
 from benchmarks.data import SHORT, Shape, rows
 from benchmarks.samples import SAMPLES
 from gradetui import cli
-from gradetui.items import as_text
-from gradetui.workflows.files.reading import ReadOptions, read_items
+from gradetui.files.reading import ReadOptions, read_items
+from gradetui.model.items import as_text
 
 A_WORK = {
     "commands": "`calibrate`",

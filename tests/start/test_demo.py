@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.cli import demo
-from gradetui.formats.rubric_file import read_rubric, shipped_rubrics
-from gradetui.workflows.starting.example import invent_outputs
+from gradetui.model.rubric_file import read_rubric, shipped_rubrics
+from gradetui.start import commands as demo
+from gradetui.start.example import invent_outputs
 from tests.support import GRADETUI, give_labels, run, run_json, write
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.items import as_text
-from gradetui.workflows.starting.example import invent_outputs
-from tests.judges.conftest import api  # noqa: F401
+from gradetui.model.items import as_text
+from gradetui.start.example import invent_outputs
+from tests.judging.conftest import api  # noqa: F401
 from tests.start import following
 from tests.start.following import INVENTED, section
 from tests.support import run, run_json, write
@@ -31,11 +31,11 @@ def follow(api, monkeypatch):  # noqa: F811
     api.script = following.good_model
     shutil.rmtree("judges")  # a reader starts with none
     # Patched where they are used: a module first imported meanwhile would keep the stand-in.
-    for command in ("label", "explore", "spot_check"):
-        monkeypatch.setattr(f"gradetui.cli.{command}.require_terminal", lambda instead: None)
-    monkeypatch.setattr("gradetui.cli.explore.open_exploration", following.explore)
-    monkeypatch.setattr("gradetui.tui.grading.run_grading", following.grade)
-    monkeypatch.setattr("gradetui.tui.app.GradetuiApp.run", lambda app, **options: None)
+    for module in ("labelling.commands", "explore.commands", "calibration.spot_check"):
+        monkeypatch.setattr(f"gradetui.{module}.require_terminal", lambda instead: None)
+    monkeypatch.setattr("gradetui.explore.commands.open_exploration", following.explore)
+    monkeypatch.setattr("gradetui.labelling.screens.run_grading", following.grade)
+    monkeypatch.setattr("gradetui.ui.app.GradetuiApp.run", lambda app, **options: None)
     return lambda *where: following.follow(section(*where), api.url)
 
 

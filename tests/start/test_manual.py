@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from gradetui.cli import main
-from gradetui.formats.rubric_file import shipped_rubrics
+from gradetui.model.rubric_file import shipped_rubrics
 from scripts.command_reference import PAGE, contexts, page
 from tests.support import ROOT, make_session
 

@@ -1,1 +1,1 @@
-"""Whether a judge is certified: pure functions, given the time."""
+"""`calibrate`, `verify` and `spot-check`: certifying a judge, and keeping it honest."""

@@ -1,1 +1,1 @@
-"""Whether a release may ship: pure functions, given the time."""
+"""`gate`, `approve` and `history`: whether a release may ship."""

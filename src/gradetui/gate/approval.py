@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from gradetui.gate.cases import CaseMarks
 from gradetui.gate.criteria import Approval, Criteria, Criterion
 from gradetui.gate.decision import CriteriaFacts
-from gradetui.gate.kept import KeptDecision, Terms
-from gradetui.hashing import digest
+from gradetui.gate.kept_decisions import KeptDecision, Terms
+from gradetui.model.hashing import digest
 
 CHANGED_UNDER_VERSION = "The criteria have changed under their version, so they are unapproved."
 _TIME_ZONES = timedelta(days=1)

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.chat import is_answer, question_in, without_envelope
-from gradetui.gate.check import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_steps
-from gradetui.hashing import digest, short_digest
-from gradetui.items import Content, Item, as_text
+from gradetui.gate.checks.check import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_steps
+from gradetui.model.chat import is_answer, question_in, without_envelope
+from gradetui.model.hashing import digest, short_digest
+from gradetui.model.items import Content, Item, as_text
 
 NO_OUTPUT = "the output is missing"
 REGRESSION = "regression"  # the group of a case that triage added, and its field of notes

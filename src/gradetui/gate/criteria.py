@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gradetui.gate.check import Check
-from gradetui.items import Item
-from gradetui.rubric import Globs, matches
+from gradetui.gate.checks.check import Check
+from gradetui.model.items import Item
+from gradetui.model.rubric import Globs, matches
 
 HUMAN = "human"
 P95 = 0.95

@@ -1,4 +1,4 @@
-"""The outputs under test, how each fared, and the counting of them."""
+"""How each output fared, and the counting of outcomes."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,7 +7,10 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gradetui.verdicts import Verdict
+from gradetui.model.labels import PassFail
+from gradetui.model.verdicts import Verdict
+
+# The outputs under test, how each fared, and the counting of them.
 
 Source = Literal["check", "judge", "people"]
 USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
@@ -99,3 +102,47 @@ class Tally(Struct):
 def tally(outcomes: Iterable[Outcome]) -> Tally:
     counts = Counter([outcome.verdict for outcome in outcomes])
     return Tally(counts["pass"], counts["fail"], counts["unknown"])
+
+
+# Overturning a judge's fails removes its false alarms and leaves its misses, so those count.
+
+
+class JudgeReview(Struct):
+    """A certified judge's verdicts on a run, and what people said of them, by item key."""
+
+    verdicts: dict[int, Verdict]
+    labels: dict[int, PassFail]
+    missed: int  # the certificate's fp: outputs that the judge passed and people failed
+    caught: int  # its tn: outputs that both failed
+
+    def overturned(self, row: RunRow) -> bool:
+        key = row.key or 0
+        return self.verdicts.get(key) == "fail" and self.labels.get(key) == "pass"
+
+    @property
+    def unchecked_fails(self) -> int:
+        return sum(got == "fail" and key not in self.labels for key, got in self.verdicts.items())
+
+
+def hidden_fails(review: JudgeReview, rows: Iterable[RunRow]) -> Fraction:
+    """How many of the passes that nobody checked are likely to be misses."""
+    pairs = [(review.verdicts.get(row.key or 0), review.labels.get(row.key or 0)) for row in rows]
+    of_passes = [label for verdict, label in pairs if verdict == "pass"]
+    if not of_passes:
+        return Fraction(0)
+    unchecked = Fraction(of_passes.count(None), len(of_passes))
+    confirmed = pairs.count(("fail", "fail"))
+    return confirmed * Fraction(review.missed + 1, review.caught + 1) * unchecked
+
+
+def unearned_lift(
+    review: JudgeReview, results: list[tuple[RunRow, Outcome]], bar: Fraction
+) -> Fraction | None:
+    """The hidden fails, if the bar is reached only by overturning and missed once they count."""
+    passed = [row for row, outcome in results if outcome.verdict == "pass"]
+    overturned = sum(review.verdicts.get(row.key or 0) == "fail" for row in passed)
+    needed = bar * len(results)
+    if not len(passed) - overturned < needed <= len(passed):
+        return None
+    hidden = hidden_fails(review, (row for row, _ in results))
+    return hidden if len(passed) - hidden < needed else None

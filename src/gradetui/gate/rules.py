@@ -7,16 +7,20 @@ from math import ceil
 
 from msgspec import Struct, field
 
-from gradetui.gate.baseline import Baseline, compare, hold_overturns_to_max_drop, hold_to_max_drop
-from gradetui.gate.case_results import letters_by_case, rate_by_case
-from gradetui.gate.check import BUILT_IN
+from gradetui.gate.checks.check import BUILT_IN
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
-from gradetui.gate.decision import CriterionResult, Excepted
-from gradetui.gate.evidence import CriterionEvidence, RowResult
-from gradetui.gate.outcomes import NO_CAUSE, Ruling, RunRow, Tally, tally, worst
-from gradetui.gate.overturning import unearned_lift
+from gradetui.gate.decision import CriterionEvidence, CriterionResult, Excepted, RowResult
+from gradetui.gate.falls import (
+    Baseline,
+    compare,
+    hold_overturns_to_max_drop,
+    hold_to_max_drop,
+    letters_by_case,
+    rate_by_case,
+)
+from gradetui.gate.outcomes import NO_CAUSE, Ruling, RunRow, Tally, tally, unearned_lift, worst
 from gradetui.gate.slices import against_every_slice, slice_fields, slices_of, values_of
-from gradetui.text import one_line, percent, plural, share
+from gradetui.model.text import milliseconds, one_line, percent, plural, share
 
 
 class RunContext(Struct, kw_only=True):
@@ -236,7 +240,3 @@ def _exception(criteria: Criteria, criterion: Criterion, today: date) -> Excepte
         expires=waiver.expires,
         expired=waiver.expires < today,
     )
-
-
-def milliseconds(time: float) -> str:
-    return f"{ceil(time):,} ms"

@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from gradetui.gate.criteria import Criterion, bar_text, exactly
-from gradetui.gate.decision import SliceResult
-from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.decision import CriterionEvidence, SliceResult
 from gradetui.gate.outcomes import GROUP, Ruling, RunRow
-from gradetui.text import one_line, share
-from gradetui.verdicts import Verdict
+from gradetui.model.text import one_line, share
+from gradetui.model.verdicts import Verdict
 
 _USUAL_GROUPS = {"golden": 0, "edge": 1, "adversarial": 2, "regression": 3}
 _NAMED = 5

@@ -1,1 +1,1 @@
-"""The session file, and the only SQL."""
+"""The session file: connecting, migrations, and the tables that features share."""

@@ -5,12 +5,11 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from gradetui.hashing import place_in_order
-from gradetui.items import SHOWN_FIELDS, Item, Shown
-from gradetui.store.bulk import write_rows
+from gradetui.model.hashing import place_in_order
+from gradetui.model.items import SHOWN_FIELDS, Item, Shown
+from gradetui.model.text_keys import text_key
 from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session, from_json
-from gradetui.text_keys import text_key
+from gradetui.store.session import Session, from_json, write_rows
 
 
 class Card(Struct, gc=False):

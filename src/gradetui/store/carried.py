@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from gradetui.labels import LabelEvent
+from gradetui.model.labels import LabelEvent
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session, from_json, to_json
 

@@ -8,12 +8,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from gradetui.atomic import atomic_path, write_atomically
 from gradetui.errors import GradetuiError, InputError, StoreError, suggest
-from gradetui.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
-from gradetui.store.errors import DAMAGED, NOT_A_SESSION, explain, is_read_only
+from gradetui.model.files import atomic_path, write_atomically
+from gradetui.model.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
+from gradetui.model.text import one_line
 from gradetui.store.history_files import carry_over
-from gradetui.store.journal import is_group_writable
 from gradetui.store.migrations import (
     APPLICATION_ID,
     FORMAT_VERSION,
@@ -22,8 +21,16 @@ from gradetui.store.migrations import (
     migrate,
 )
 from gradetui.store.pack_checks import guard_pack
-from gradetui.store.session import Session, Settings, new_settings
-from gradetui.text import one_line
+from gradetui.store.session import (
+    DAMAGED,
+    NOT_A_SESSION,
+    Session,
+    Settings,
+    explain,
+    is_group_writable,
+    is_read_only,
+    new_settings,
+)
 
 LOCK_WAIT_SECONDS = 30.0
 OLDEST_SQLITE = (3, 34)

@@ -11,23 +11,21 @@ from typing import TypeVar
 
 import msgspec
 
-from gradetui.atomic import write_atomically
-from gradetui.calibration.project_history import (
+from gradetui.errors import InputError, StoreError
+from gradetui.ledger.history import (
     OPENED_FORMAT,
     PRACTICE_FORMAT,
     HistoryEntries,
     OpenedLabels,
     PracticeRun,
 )
-from gradetui.calibration.record import ParsedRecord, Record, parse_record
-from gradetui.errors import InputError, StoreError
-from gradetui.hashing import digest
-from gradetui.project import CALIBRATIONS
-from gradetui.store.attempts import AttemptKey, attempt_records
-from gradetui.store.errors import DAMAGED
-from gradetui.store.openings import opened_labels, practised
+from gradetui.ledger.record import ParsedRecord, Record, parse_record
+from gradetui.model.files import write_atomically
+from gradetui.model.hashing import digest
+from gradetui.model.project import CALIBRATIONS
+from gradetui.store.openings import AttemptKey, attempt_records, opened_labels, practised
 from gradetui.store.rubrics import all_rubrics
-from gradetui.store.session import Session
+from gradetui.store.session import DAMAGED, Session
 
 HISTORY = "history"
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)

@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
-from gradetui.items import Item
-from gradetui.paging import batched, in_pages, keyed_item_size
-from gradetui.store.bulk import write_rows
+from gradetui.model.items import Item
+from gradetui.model.paging import batched, in_pages, keyed_item_size
 from gradetui.store.cards import add_cards
 from gradetui.store.rubrics import active_rubrics
-from gradetui.store.session import Session, from_json, to_json
+from gradetui.store.session import Session, from_json, to_json, write_rows
+
+# A session's items.
 
 _PAGE = 500
 # JSON is written and read as bytes, which spares long text a round trip through `str`.
@@ -146,3 +147,31 @@ def keys_with_output(session: Session) -> list[int]:
 
 def keys_without_output(session: Session) -> set[int]:
     return {key for (key,) in session.db.execute("SELECT key FROM items WHERE NOT has_output")}
+
+
+# Filling in the outputs of a replayed run.
+
+
+def has_outputs(session: Session) -> bool:
+    return session.db.execute("SELECT 1 FROM items WHERE has_output").fetchone() is not None
+
+
+def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
+    """Store what each keyed item gained from its target. An output is never replaced."""
+    filled = []
+    with session.write():
+        for key, item in sorted(items, key=lambda pair: pair[0]):
+            if session.db.execute(
+                "UPDATE items SET has_output = 1, latency_ms = ? WHERE key = ? AND NOT has_output",
+                [item.latency_ms, key],
+            ).rowcount:
+                filled.append((key, item))
+        session.db.executemany(
+            "UPDATE item_texts SET output = ?, context = ?, metadata = ? WHERE item = ?",
+            (
+                (*map(to_json, (item.output, item.context, item.metadata or None)), key)
+                for key, item in filled
+            ),
+        )
+        for stored in active_rubrics(session):
+            add_cards(session, stored, filled)

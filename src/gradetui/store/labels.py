@@ -1,4 +1,4 @@
-"""Label events, and the current answers that follow from them."""
+"""Label events with their notes, and the current answers that follow from them."""
 
 import os
 import time
@@ -6,10 +6,13 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import count
 
-from gradetui.labels import Answer, Label, LabelEvent, Queue, reviewer_key
-from gradetui.store.bulk import write_rows
+from msgspec import Struct
+
+from gradetui.model.labels import Answer, Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
+from gradetui.store.session import Session, write_rows
+
+# Label events, and the current answers that follow from them.
 
 # A new event is timed after the card's answers, so it is the latest even if a clock has gone back.
 _INSERT_EVENTS = """
@@ -127,3 +130,52 @@ def label_events(
         )
         events.append(event)
     return events
+
+
+# The notes that reviewers wrote with their labels.
+
+
+class ReviewerNote(Struct):
+    item: int  # the item's key
+    reviewer: str
+    label: Label
+    note: str
+
+
+def reviewer_notes(session: Session, stored: StoredRubric) -> list[ReviewerNote]:
+    """Notes on current answers: fails, then unsure, then passes, each in the seeded order.
+
+    The disputed queue is chosen by verdict, so a note from it would hint at one. It is left out
+    wherever the item also has a sealed label.
+    """
+    rows = session.db.execute(
+        """SELECT item, trim(reviewer), answers.label, note FROM answers
+        CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
+        WHERE rubric = ? AND item NOT NULL AND answers.label NOT NULL AND trim(note) != ''
+        AND (
+            answers.queue != 'disputed' OR cards.key IN (SELECT card FROM openings) OR NOT EXISTS (
+                SELECT 1 FROM answers AS other WHERE other.card = cards.key
+                AND other.queue IN ('sample', 'resolve') AND other.label NOT NULL
+            )
+        ) ORDER BY answers.label != 'fail', answers.label = 'pass', place, 2""",
+        [stored.key],
+    )
+    return [ReviewerNote(*row) for row in rows]
+
+
+# Finding the few cards that may lack a final label, without reading every answer.
+
+_COUNTED = "queue IN ('sample', 'resolve') AND label NOT NULL"
+
+
+def contested_answers(session: Session, stored: StoredRubric) -> list[Answer]:
+    """The current answers on each card whose answers differ, or include an unsure."""
+    rows = session.db.execute(
+        f"""SELECT content_hash, queue, reviewer_key, label, blind, at FROM (
+            SELECT card FROM answers WHERE {_COUNTED}
+            GROUP BY card HAVING min(label) != max(label) OR max(label) = 'unsure'
+        ) CROSS JOIN cards ON cards.key = card CROSS JOIN answers USING (card)
+        WHERE rubric = ? AND item NOT NULL AND {_COUNTED}""",
+        [stored.key],
+    )
+    return [Answer(*row) for row in rows]

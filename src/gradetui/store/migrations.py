@@ -5,10 +5,10 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from gradetui.items import SHOWN_FIELDS, Shown
-from gradetui.rubric import Wording
+from gradetui.model.items import SHOWN_FIELDS, Shown
+from gradetui.model.rubric import Wording
+from gradetui.model.text_keys import text_key
 from gradetui.store.session import from_json
-from gradetui.text_keys import text_key
 
 APPLICATION_ID = int.from_bytes(b"GRTU")
 FORMAT_VERSION = 2

@@ -6,12 +6,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gradetui.errors import InputError, StoreError
-from gradetui.labels import Label, LabelEvent, reviewer_key
-from gradetui.rubric import Rubric
+from gradetui.model.labels import Label, LabelEvent, reviewer_key
+from gradetui.model.rubric import Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.errors import DAMAGED, PACK_GUARD
 from gradetui.store.rubrics import StoredRubric, active_rubrics
-from gradetui.store.session import Session
+from gradetui.store.session import DAMAGED, PACK_GUARD, Session
 
 MOST_CARDS = 10_000
 MOST_EVENTS = 20 * MOST_CARDS

@@ -1,13 +1,18 @@
-"""A session's copies of its rubrics."""
+"""A session's copies of its rubrics, and the files that they came from."""
 
 import shlex
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.rubric import Rubric, Wording
+from gradetui.model.project import relative
+from gradetui.model.rubric import Rubric, Wording
 from gradetui.store.session import Session, from_json, to_json
+
+# A session's copies of its rubrics.
 
 
 class StoredRubric(Struct, frozen=True):
@@ -93,3 +98,30 @@ def add_rubric(session: Session, rubric: Rubric) -> StoredRubric:
         ).lastrowid
     assert key is not None
     return StoredRubric(key, rubric)
+
+
+# Which file each rubric and judge of a session came from, so that later edits are noticed.
+
+SourceKind = Literal["rubric", "judge"]
+
+
+def note_source_file(session: Session, kind: SourceKind, name: str, path: Path) -> None:
+    """`name` is the rubric's id or the judge's name."""
+    from_project = relative(path.resolve(), session.project.resolve())
+    with session.write():
+        session.db.execute(
+            "INSERT OR REPLACE INTO source_files VALUES (?, ?, ?)",
+            [kind, name, from_project.as_posix()],
+        )
+
+
+def forget_source_file(session: Session, kind: SourceKind, name: str) -> None:
+    with session.write():
+        session.db.execute("DELETE FROM source_files WHERE kind = ? AND name = ?", [kind, name])
+
+
+def source_file(session: Session, kind: SourceKind, name: str) -> Path | None:
+    """The file that was noted, from the working folder. It may be gone."""
+    query = "SELECT path FROM source_files WHERE kind = ? AND name = ?"
+    row = session.db.execute(query, [kind, name]).fetchone()
+    return relative(session.project / row[0]) if row else None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from gradetui.labels import Label
+from gradetui.model.labels import Label
 from gradetui.store.rubrics import StoredRubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import StoredJudge, verdict_cutoff

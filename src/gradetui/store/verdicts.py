@@ -1,17 +1,19 @@
 """A session's judges and their verdicts."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.store.bulk import write_rows
+from gradetui.model.text import command_line
+from gradetui.model.verdicts import Judge, Reply, Verdict
 from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session, to_json
-from gradetui.text import command_line
-from gradetui.verdicts import Judge, Reply, Verdict
+from gradetui.store.session import Session, from_json, to_json, write_rows
+
+# A session's judges and their verdicts.
 
 _REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
 
@@ -211,3 +213,68 @@ def share_verdicts(
             )""",
             ((judge.key, source, target, stale) for source, target in pairs),
         )
+
+
+# Reading a judge's verdicts in bulk, to export them.
+
+_PAGE = 500
+
+
+def verdicts_by_item(
+    session: Session, judge: StoredJudge
+) -> Iterator[tuple[str, Verdict | None, str, float | None, str, str | None, Any]]:
+    """Item id, verdict, reason, score, ISO time, answering model and output, in import order.
+
+    The verdict is None for an item that another tool's results file never put to this judge.
+    """
+    query = f"""SELECT key, id, verdict, reason, score,
+            strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), answered_by, CAST(output AS BLOB)
+        FROM items LEFT JOIN verdicts ON verdicts.judge = ?1 AND verdicts.repeat = 1
+            AND verdicts.item = key
+        CROSS JOIN item_texts ON item_texts.item = key
+        WHERE key > ?2
+            AND (verdict NOT NULL OR key IN (SELECT item FROM metric_gaps WHERE judge = ?1))
+        ORDER BY key LIMIT {_PAGE}"""
+    last = 0
+    while page := session.db.execute(query, [judge.key, last]).fetchall():
+        for _, id, verdict, reason, score, at, model, output in page:
+            yield id, verdict, reason, score, at, model, from_json(output)
+        last = page[-1][0]
+
+
+# A judge's verdicts without their long text, for the gate.
+
+
+def short_replies(session: Session, judge: StoredJudge, width: int) -> Iterator[tuple[int, Reply]]:
+    """Each item key's verdict, the model that answered, and the start of the reason."""
+    rows = session.db.execute(
+        """SELECT item, verdict, answered_by, iif(verdict = 'pass', '', substr(reason, 1, ?))
+        FROM verdicts WHERE judge = ? AND repeat = 1""",
+        [width, judge.key],
+    )
+    for item, verdict, answered_by, reason in rows:
+        yield item, Reply(verdict=verdict, answered_by=answered_by, reason=reason)
+
+
+# The code assertions of another tool's results file, for every item and without a rubric.
+
+
+def save_check_results(session: Session, name: str, replies: Iterable[tuple[int, Reply]]) -> None:
+    with session.write():
+        session.db.executemany(
+            """INSERT INTO check_results VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT (name, item) DO UPDATE SET verdict = ?3, reason = ?4 WHERE verdict != ?3""",
+            ((name, item, reply.verdict, reply.reason) for item, reply in replies),
+        )
+
+
+def check_names(session: Session) -> list[str]:
+    return [name for (name,) in session.db.execute("SELECT DISTINCT name FROM check_results")]
+
+
+def check_results(session: Session, name: str) -> dict[int, Reply]:
+    """By item key. An item that the file did not put to this assertion is absent."""
+    rows = session.db.execute(
+        "SELECT item, verdict, reason FROM check_results WHERE name = ?", [name]
+    )
+    return {item: Reply(verdict=verdict, reason=reason) for item, verdict, reason in rows}

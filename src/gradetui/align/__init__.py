@@ -1,0 +1,1 @@
+"""`align`: revising a judge from the opened labels."""

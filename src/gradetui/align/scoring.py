@@ -1,0 +1,66 @@
+"""Opened labels as test cases, and the rule that says whether a revision helps on them."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from gradetui.model.items import Shown
+from gradetui.model.labels import PassFail
+from gradetui.model.verdicts import Reply
+
+MISSED_FAILURE_WEIGHT = 2  # a false alarm weighs 1
+
+Replies = Mapping[str, Reply]  # by content hash
+
+
+class OpenedCase(Struct, kw_only=True):
+    content_hash: str
+    shown: Shown
+    label: PassFail
+    notes: list[str] = []  # the experts', without their names
+    lead_remark: str = ""  # from `review`
+
+
+class Flips(Struct):
+    """Content hashes on which a revision went from wrong to right, and from right to wrong."""
+
+    mended: list[str]
+    broke: list[str]
+    gain: int  # by weight
+
+    @property
+    def helps(self) -> bool:
+        """The weights never buy a fall in agreement, or failing everything could win."""
+        return self.gain > 0 and len(self.mended) >= len(self.broke)
+
+
+def weight(case: OpenedCase) -> int:
+    return MISSED_FAILURE_WEIGHT if case.label == "fail" else 1
+
+
+def wrong_cases(cases: Sequence[OpenedCase], replies: Replies) -> list[OpenedCase]:
+    """Missed failures first. An unknown verdict is wrong."""
+    wrong = [case for case in cases if replies[case.content_hash].verdict != case.label]
+    return sorted(wrong, key=weight, reverse=True)
+
+
+def flips_between(cases: Sequence[OpenedCase], before: Replies, after: Replies) -> Flips:
+    was, now = (
+        {case.content_hash: weight(case) for case in wrong_cases(cases, replies)}
+        for replies in (before, after)
+    )
+    return Flips(
+        mended=[key for key in was if key not in now],
+        broke=[key for key in now if key not in was],
+        gain=sum(was.values()) - sum(now.values()),
+    )
+
+
+def halves(
+    cases: Sequence[OpenedCase], replies: Replies
+) -> tuple[list[OpenedCase], list[OpenedCase]]:
+    """Two halves with an equal share of each label and of each kind of mistake."""
+    ordered = sorted(
+        cases, key=lambda case: (replies[case.content_hash].verdict == case.label, case.label)
+    )
+    return ordered[::2], ordered[1::2]

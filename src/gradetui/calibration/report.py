@@ -1,0 +1,254 @@
+"""A calibration record as terminal lines."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rich.text import Text
+
+from gradetui.ledger.record import Outcome, Record
+from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
+from gradetui.ledger.rules import is_firm, labels_for_new_judge, labels_until_firm
+from gradetui.ledger.sample import LEFT_OUT
+from gradetui.ledger.statistics import Counts, Interval, Metrics
+from gradetui.model.text import percent, plural, share
+from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
+
+# Intervals on one scale that ends at 100%, with the agreement needed drawn through them.
+
+
+class Scale(NamedTuple):
+    start: float
+    bar: float
+
+    @classmethod
+    def fitting(cls, intervals: Iterable[Interval | None], bar: float) -> "Scale":
+        low = min((interval[0] for interval in intervals if interval), default=1)
+        return cls(next(start for start in (0.8, 0.7, 0.6, 0.4, 0.0) if start <= low), bar)
+
+    def along(self, value: float) -> float:
+        """From 0 at the start to 1 at the end."""
+        return (value - self.start) / (1 - self.start)
+
+    def column(self, value: float, width: int) -> int:
+        return int(self.along(value) * (width - 1) + 1e-9)
+
+    def axis(self, width: int) -> Text:
+        mark, line = f"{percent(self.bar)}╷", self.column(self.bar, width)
+        text = percent(self.start).ljust(line + 1 - len(mark)) + mark
+        room = width - len(text)
+        return styled(text + "100%".rjust(room) if room > 4 else text, "dim")
+
+    def draw(self, value: float, interval: Interval, width: int) -> list[Cell]:
+        line, point = self.column(self.bar, width), self.column(value, width)
+        if value != self.bar:  # keep the point on its true side of the bar
+            point = max(point, line + 1) if value > self.bar else min(point, line - 1)
+            point = min(point, width - 1)
+        first = min(self.column(interval[0], width), point)
+        last = max(self.column(interval[1], width), point)
+        cells = ["·"] * width
+        cells[first : last + 1] = "━" * (last + 1 - first)
+        cells[first], cells[last] = "┣", "┫"
+        cells[line] = "┿" if first < line < last else "│"
+        cells[point] = "●"
+        drawn = "".join(cells)
+        return [
+            styled(drawn[:first], "dim"),
+            styled(drawn[first : last + 1], "good" if value >= self.bar else "bad"),
+            styled(drawn[last + 1 :], "dim"),
+        ]
+
+
+# Agreement between reviewers, in words.
+
+
+def between_people(people: ReviewerAgreement) -> str:
+    alpha = f"undefined, as {people.alpha_undefined}"
+    if people.alpha is not None:
+        alpha = f"{people.alpha:.2f}"
+    text = (
+        f"They agree with each other on {share(*people.pooled)}; Krippendorff's alpha is {alpha}."
+    )
+    if people.under_ninety_percent:
+        text += " That is under 90%, so the rubric is the first thing to fix."
+    by_class = [
+        f"{percent(*counts)} on {what}"
+        for what, counts in (
+            ("passes", people.on_class("pass")),
+            ("fails", people.on_class("fail")),
+        )
+        if counts[1]
+    ]
+    if by_class:
+        text += f" They agree {' and '.join(by_class)}."
+    return text
+
+
+# A calibration record for a terminal or a release ticket. It fits in 80 columns.
+
+BADGES: dict[Outcome, Text] = {
+    "certified": styled("✓ CERTIFIED", "good"),
+    "rejected": styled("✗ REJECTED", "bad"),
+    "insufficient": styled("? INSUFFICIENT", "unsure"),
+}
+_CHART_WIDTH = 61
+
+
+def subject(record: Record) -> str:
+    judge, rubric = record.judge, record.rubric
+    model = f" ({judge.model})" if judge.model and judge.model != judge.name else ""
+    return f"{judge.name}{model} on {rubric.id}, version {rubric.version}"
+
+
+def why(record: Record) -> list[str]:
+    """The reasons for any outcome, in sentences."""
+    if record.outcome == "certified" and record.counts:
+        return [
+            f"It agreed with people on {share(record.counts.agree, record.counts.n)} labels, "
+            f"where {percent(record.policy.agreement)} is needed, and holds up on both passes "
+            "and fails."
+        ]
+    return record.reasons
+
+
+def span(interval: Interval | None) -> str:
+    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "undefined"
+
+
+def record_lines(record: Record) -> list[Line]:
+    lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
+    for sentence in why(record):
+        lines += paragraph(sentence)
+    if record.counts and record.metrics:
+        lines += ["", *score_lines(record.counts, record.metrics, record.policy.agreement)]
+    lines.append("")
+    for title, text in notes(record):
+        lines += paragraph(text, f"  {title:<10}")
+    return lines
+
+
+def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
+    return [
+        *interval_chart(metrics, bar),
+        "",
+        *matrix_lines(counts),
+        "",
+        *figure_lines(counts, metrics),
+    ]
+
+
+def interval_chart(metrics: Metrics, bar: float) -> list[Line]:
+    """Agreement and its interval on a scale that ends at 100%, with the bar drawn through it."""
+    if metrics.interval is None or metrics.agreement is None:
+        return []
+    scale = Scale.fitting([metrics.interval], bar)
+    drawn = scale.draw(metrics.agreement, metrics.interval, _CHART_WIDTH)
+    return [
+        " " * (7 + scale.column(bar, _CHART_WIDTH)) + f"╷ {percent(bar)} needed",
+        [styled(f"  {percent(scale.start):>4} ", "dim"), *drawn, styled(" 100%", "dim")],
+    ]
+
+
+def matrix_lines(counts: Counts) -> list[Line]:
+    rows: list[list[Cell]] = [
+        ["", *(styled(f"judge {verdict}", "dim") for verdict in ("pass", "fail", "unknown"))]
+    ]
+    for label, size, passed, failed in (
+        ("pass", counts.human_pass, counts.tp, counts.fn),
+        ("fail", counts.human_fail, counts.fp, counts.tn),
+    ):
+        cells = (passed, failed, size - passed - failed)
+        rows.append([styled(f"people {label}", "dim"), *map(str, cells)])
+    if counts.fp:
+        rows[-1].append(styled(f"← {plural(counts.fp, 'failure')} let through", "dim"))
+    return table(rows, "lrrr")
+
+
+def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
+    rows: list[list[Cell]] = [
+        [title, share(part, whole), styled(f"95% interval {span(interval)}", "dim")]
+        for title, part, whole, interval in (
+            ("Agreement", counts.agree, counts.n, metrics.interval),
+            ("Recall on fail", counts.tn, counts.human_fail, metrics.fail_recall_interval),
+            ("Recall on pass", counts.tp, counts.human_pass, metrics.pass_recall_interval),
+        )
+    ]
+    for title, name, figure in (
+        ("Precision on fail", "fail_precision", share(counts.tn, counts.tn + counts.fn)),
+        ("Cohen's kappa", "kappa", f"{metrics.kappa or 0:.2f}"),
+    ):
+        reason = metrics.undefined.get(name)
+        rows.append([title, "undefined", styled(reason, "dim")] if reason else [title, figure])
+    return table(rows)
+
+
+def thin_words(record: Record) -> str:
+    """For a certificate whose labels cannot yet tell its judge from one under the bar."""
+    counts, policy = record.counts, record.policy
+    if counts is None or policy.agreement == 1 or is_firm(counts.agree, counts.n, policy):
+        return ""
+    more = labels_until_firm(counts.agree, counts.n, policy)
+    doubt = f"A judge a little under {percent(policy.agreement)} could have done as well."
+    if more is None:
+        return f"{doubt} At this rate no number of labels would make it firm: improve the judge."
+    return f"{doubt} About {more:,} more labels at this rate would make it firm."
+
+
+def notes(record: Record) -> list[tuple[str, str]]:
+    """Titled sentences on what the figures rest on."""
+    sample, people, evidence = record.sample, record.reviewers, record.evidence
+    found = []
+    if (known := sample.known_failures) and record.counts:
+        on_sample = share(record.counts.tn - known.caught, record.counts.human_fail - known.fails)
+        text = (
+            f"It catches {on_sample} of the sample's failures, and "
+            f"{share(known.caught, known.fails)} of the known ones in {', '.join(known.sessions)}."
+        )
+        found.append(("Recall", text))
+    if people.labels:
+        names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
+        if len(people.labels) > MOST_REVIEWERS_PAIRED:
+            names = f"{len(people.labels):,} reviewers"
+        found.append(("People", f"{names}. {between_people(people) if people.pooled[1] else ''}"))
+    if record.counts and (unblind := sum(not row.blind for row in evidence)):
+        found.append(("Not blind", f"{plural(unblind, 'label')}, imported or resolved."))
+    left_out = [f"{count:,} {LEFT_OUT.get(key, key)}" for key, count in sample.left_out.items()]
+    unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
+    left_out += [f"{count:,} {what}" for what, count in unsettled.items() if count]
+    found.append(("Left out", f"{'; '.join(left_out) or 'Nothing'}."))
+    if record.counts and (carried := sum(row.carried for row in evidence)):
+        text = f"{plural(carried, 'label')} from this judge's earlier rejection count here too."
+        found.append(("Carried", text))
+    if sample.relabelled:
+        text = (
+            f"{plural(sample.relabelled, 'label')} changed to agree with the judge after a "
+            "decision. Such a change counts only if it was made blind."
+        )
+        found.append(("Changed", text))
+    if sample.dropped:
+        text = f"These sessions lack {sample.dropped:,} of the labels that rejected a judge before."
+        found.append(("Dropped", text))
+    if record.attempts:
+        recent = "; ".join(
+            f"{a.judge} {a.outcome} at {a.agree}/{a.n} on {a.created_at:%Y-%m-%d}"
+            for a in record.attempts[-3:]
+        )
+        older = len(record.attempts) - 3
+        found.append(("Earlier", recent + (f"; and {older} before." if older > 0 else ".")))
+    if record.outcome == "rejected":
+        needed = labels_for_new_judge(sample.earlier_rejections + 1, record.policy)
+        text = (
+            f"A revised judge needs about {needed:,} labels. These can serve again, "
+            "except those that you open in `review` or `align`."
+        )
+        found.append(("Retry", text))
+    if record.outcome == "certified" and (thin := thin_words(record)):
+        found.append(("Thin", thin))
+    if record.answered_by and record.answered_by != record.judge.model:
+        found.append(("Model", f"{record.answered_by} answered."))
+    if record.outcome == "certified":
+        found.append(("Expires", f"{record.expires_at:%Y-%m-%d}"))
+    if record.counts:
+        by = f" by {record.by}" if record.by else ""
+        hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
+        found.append(("Decided", f"{record.created_at:%Y-%m-%d}{by}; {hashes}"))
+    return found

@@ -1,1 +1,0 @@
-"""Threads, worker processes, and the system under test."""

@@ -1,0 +1,95 @@
+"""The explore screen and its two tabs."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+from textual.widgets import Footer, TabbedContent, Tabs
+
+from gradetui.explore.exploration import Exploration, NewRubric
+from gradetui.explore.screens.reading import ReadTab
+from gradetui.explore.screens.tags import TagsTab
+from gradetui.model.text import plural
+from gradetui.ui.app import LEAD_STYLES
+from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding
+from gradetui.ui.widgets.text import TitleBar
+
+_HELP = {
+    "Read": {
+        "p": "This output is fine",
+        "f": "Write what went wrong, and then tag it. So does n",
+        "1…9": "Add or remove an earlier tag",
+        "→  ←": "Move on, with or without an answer; go back",
+        "u": "Take back this item's answer, or the latest. Again restores it",
+    },
+    "Tags": {
+        "t": "Go to the tags, or back to reading",
+        "Enter": "List a tag's notes; from a note, go to its item",
+        "m": "Rename a tag. Another tag's name merges the two",
+        "r": "Make a rubric from a tag",
+    },
+    "Reading an item": READING_HELP,
+}
+
+
+class ExploreScreen(Screen[None]):
+    CSS_PATH = [LEAD_STYLES, "explore.tcss"]  # noqa: RUF012
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key_binding("t", "show('tags')", "Tags", "Count the tags, and make a rubric"),
+        key_binding("t", "show('read')", "Read", "Go back to the outputs"),
+        key_binding("question_mark", "help", "Help", "List every key"),
+        key_binding("q", "dismiss", "Quit", "Every answer is saved"),
+    ]
+
+    def __init__(self, exploration: Exploration) -> None:
+        super().__init__()
+        self.made: list[NewRubric] = []
+        self._exploration, self._bar, self._content = exploration, TitleBar(), TabbedContent()
+        self._read, self._tags = ReadTab(exploration), TagsTab(exploration, self.made)
+
+    def compose(self) -> ComposeResult:
+        yield self._bar
+        with self._content:
+            yield from (self._read, self._tags)
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self.query_one(Tabs).can_focus = False
+        self._read.go_to(self._read.at)
+        self.set_focus(self._read.reader)
+
+    def on_read_tab_updated(self) -> None:
+        exploration = self._exploration
+        place = f"item {self._read.at + 1:,} of {len(exploration.order):,}"
+        tags = plural(len(exploration.tag_counts()), "tag")
+        counts = f"{len(exploration.observations):,} answered · {tags}"
+        self._bar.show("Explore", [exploration.session.name, place], counts)
+
+    def on_tabbed_content_tab_activated(self) -> None:
+        pane = self._content.active_pane
+        if pane and (self.focused is None or pane not in self.focused.ancestors):  # a click
+            self.action_show(self._content.active)
+
+    def on_tags_tab_item_chosen(self, event: TagsTab.ItemChosen) -> None:
+        self._read.go_to(self._exploration.order.index(event.key))
+        self.action_show("read")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "show" or parameters != (self._content.active,)
+
+    def action_show(self, tab: str) -> None:
+        self.set_focus(None)
+        self._content.active = tab
+        if tab == "tags":
+            self._tags.fill()
+            self.set_focus(self._tags.tags)
+        else:
+            self._read.show_answer()
+            prompt = self._read.reader.prompt
+            self.set_focus(prompt.input if prompt.is_open else self._read.reader)
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(HelpScreen(_HELP))

@@ -1,0 +1,343 @@
+"""The `new`, `import` and `export` commands."""
+
+import sys
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.files.export import What, export
+from gradetui.files.import_answers import import_answers
+from gradetui.files.import_items import Imported, import_items
+from gradetui.files.new_session import NewSession, first_item_shown, new_session
+from gradetui.files.options import reading_options, reading_options_except
+from gradetui.files.reading import ReadOptions
+from gradetui.files.rubric_update import rewording_cost, update_rubric
+from gradetui.files.summary import (
+    answer_lines,
+    counts,
+    file_lines,
+    item_counts,
+    label_lines,
+    preview_lines,
+    self_judged_lines,
+    step_after,
+    verdict_lines,
+)
+from gradetui.model.text import command_line, plural
+from gradetui.store.answer_columns import AnswerKind
+from gradetui.ui.options import (
+    FILE,
+    OUT,
+    json_option,
+    like_option,
+    reviews_option,
+    rubric_id_option,
+    rubrics_option,
+    seed_option,
+    session_argument,
+)
+from gradetui.ui.output import (
+    CommandResult,
+    SessionNext,
+    has_terminal,
+    say,
+)
+from gradetui.ui.progress import progress_bar
+from gradetui.ui.terminal import Line, styled
+
+
+@click.command("new")
+@click.argument("session")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@rubrics_option
+@like_option
+@seed_option
+@reviews_option
+@reading_options
+@json_option
+def new_command(
+    session: str,
+    files: tuple[Path, ...],
+    rubrics: tuple[str, ...],
+    like: str | None,
+    seed: int | None,
+    reviews: int | None,
+    options: ReadOptions,
+    as_json: bool,
+) -> CommandResult:
+    """Make a session from files of outputs.
+
+    FILE is CSV, TSV, xlsx, JSON, JSON Lines, YAML or Parquet, exported traces, or another
+    evaluation tool's results. It may be gzipped, and - is standard input. --rubric, --map and
+    --where repeat.
+    With no rubric yet, make the session all the same, and write one in `gradetui explore`.
+
+    \b
+    Example:
+      gradetui new first-look outputs.csv
+      gradetui new week-1 outputs.csv --rubric rubrics/no-false-arrival.yaml
+      gradetui new week-2 results.json --like week-1
+      gradetui new pilot sheet.xlsx --rubric groundedness \\
+        --map label=Human --map verdict=Judge --judge opus --model claude-opus-5-5
+    """
+    with progress_bar("Reading rows") as advance:
+        made = new_session(
+            session,
+            files,
+            rubrics,
+            options,
+            like=like,
+            seed=seed,
+            reviews=reviews,
+            progress=advance,
+        )
+    lines = [] if as_json else _lines(made, like)
+    step = step_after(made, made.path)
+    if isinstance(step, SessionNext):
+        step = step._replace(offer_pack=True)
+    return CommandResult(made, lines, step, as_json)
+
+
+def _lines(made: NewSession, like: str | None) -> list[Line]:
+    lines = [line for read in made.files for line in file_lines(read, of_items=True)]
+    items = plural(made.items, "item") + item_counts(made)
+    lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
+    for rubric in made.rubrics:
+        found = rubric.coverage
+        rest = counts(
+            (found.no_output, "with no output"),
+            (found.not_covered, "outside its applies_to"),
+            (found.repeated, "repeated"),
+        )
+        line = f"  {rubric.id}: {found.cards:,} to grade{rest}"
+        lines.append(line if found.cards else styled(line, "unsure"))
+    if not made.rubrics:
+        lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
+        if any(read.has_grades for read in made.files):
+            lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
+    if like is not None:
+        kept = plural(made.carried_labels, "label")
+        if made.carried_verdicts:
+            kept += f" and {plural(made.carried_verdicts, 'verdict')}"
+        lines.append(f"Kept {kept} from {like}.")
+    lines += answer_lines(made) + self_judged_lines(made.self_judged)
+    if shown := first_item_shown(made.path):
+        lines += preview_lines(shown)
+        read = made.files[0]
+        if shown.input is None and "input" not in read.mapping and read.other_columns:
+            lines.append(
+                styled("  No input was found. If the file has one, add --map input=COLUMN.", "dim")
+            )
+    return lines
+
+
+@click.command("rubric")
+@session_argument
+@click.argument("file", metavar="RUBRIC")
+@click.option("--yes", is_flag=True, help="Accept a new wording without being asked.")
+@json_option
+def import_rubric_command(session: str, file: str, yes: bool, as_json: bool) -> CommandResult:
+    """Bring an edited or further rubric into a session.
+
+    New examples, settings or white space keep every label. After a new question, pass, fail or
+    show, the old labels stop counting, so the command asks first. They are kept, and
+    `gradetui label --reconfirm` shows each reviewer their own, to keep with one key.
+
+    \b
+    Example:
+      gradetui import rubric week-1 rubrics/no-false-arrival.yaml
+    """
+    from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+    rubric = read_rubric(file)
+    if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):
+        say(f"With the new wording of '{rubric.id}', {cost} will stop counting.", err=True)
+        say("They are kept, and reviewers can reconfirm each label with one key.", err=True)
+        if not (yes := click.confirm("Go ahead?", err=True)):
+            raise InputError("the new wording was not accepted, and nothing has changed.")
+    update = update_rubric(session, rubric, reword=yes, file=file)
+
+    fields = ", ".join(update.before)
+    headlines = {
+        "unchanged": f"The session already holds '{rubric.id}' as it is.",
+        "edited": f"Updated '{rubric.id}': {fields}.",
+        "reworded": f"Reworded '{rubric.id}': {fields}.",
+        "added": f"Added '{rubric.id}'.",
+    }
+    lines = [headlines[update.change]]
+    if update.set_aside:
+        lines.append(f"  Kept with the old wording, and no longer counted: {update.set_aside}.")
+    if update.set_aside.labels:
+        export = command_line("export", session, "--what", "labels", "--earlier")
+        lines.append(f"  To write those labels out: {export}")
+    if update.labels_uncovered:
+        lines.append(
+            f"  Kept, but now outside applies_to: {plural(update.labels_uncovered, 'label')}."
+        )
+    lines.append(
+        f"  It covers {plural(update.to_grade, 'item')}, with {plural(update.labels, 'label')}."
+    )
+    return CommandResult(update, lines, SessionNext(session), as_json)
+
+
+_file_argument = click.argument("file", type=FILE)
+_skip_option = click.option(
+    "--skip-unmatched", is_flag=True, help="Skip and count rows for items that the session lacks."
+)
+
+
+@click.group("import")
+def import_command() -> None:
+    """Add items, labels, verdicts or a rubric to a session.
+
+    An import is all or nothing, and importing a file again changes nothing.
+
+    \b
+    Example:
+      gradetui import labels week-1 labels.csv
+    """
+
+
+import_command.add_command(import_rubric_command)
+
+
+@import_command.command("items")
+@session_argument
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@reading_options
+@json_option
+def items(session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool) -> CommandResult:
+    """Add outputs, from any file that `new` reads.
+
+    \b
+    Example:
+      gradetui import items week-1 hard-cases.csv
+    """
+    with progress_bar("Reading rows") as advance:
+        result = import_items(session, files, options, advance)
+    lines: list[Line] = [f"Added {plural(result.items, 'item')}{item_counts(result)}."]
+    if result.carried_labels:
+        lines.append(f"Kept {plural(result.carried_labels, 'label')} from earlier sessions.")
+    return _report(result, lines + answer_lines(result), as_json)
+
+
+@import_command.command("labels")
+@session_argument
+@_file_argument
+@rubric_id_option
+@_skip_option
+@reading_options_except("where", "judge", "model", "judge_version")
+@json_option
+def labels(as_json: bool, **given: Any) -> CommandResult:
+    """Add people's labels.
+
+    FILE has the columns id, reviewer, label and note, or is a Label Studio export.
+
+    \b
+    Example:
+      gradetui import labels week-1 labels.csv
+      gradetui import labels week-1 sheet.xlsx --map label=Grade --reviewer Ana
+    """
+    result = _import_answers("label", **given)
+    return _report(result, label_lines(result.labels), as_json)
+
+
+@import_command.command("verdicts")
+@session_argument
+@_file_argument
+@rubric_id_option
+@_skip_option
+@reading_options_except("where", "reviewer")
+@json_option
+def verdicts(as_json: bool, **given: Any) -> CommandResult:
+    """Add a judge's verdicts.
+
+    FILE has the columns id, verdict and reason, or is another tool's results file. A blank verdict
+    is unknown.
+
+    \b
+    Example:
+      gradetui import verdicts week-1 verdicts.csv --judge opus --model claude-opus-5-5
+      gradetui import verdicts week-1 scores.csv --judge grader --model gpt-4 --pass-if '>=4'
+    """
+    result = _import_answers("verdict", **given)
+    return _report(result, verdict_lines(result.verdicts), as_json)
+
+
+def _import_answers(
+    kind: AnswerKind,
+    session: str,
+    file: Path,
+    rubric: str | None,
+    skip_unmatched: bool,
+    options: ReadOptions,
+) -> Imported:
+    options = replace(options, answers_for=rubric or options.answers_for)
+    with progress_bar("Reading rows") as advance:
+        return import_answers(
+            kind, session, file, options, skip_unmatched=skip_unmatched, progress=advance
+        )
+
+
+def _report(result: Imported, added: list[Line], as_json: bool) -> CommandResult:
+    of_items = bool(result.items or result.known_items)
+    lines = [line for read in result.files for line in file_lines(read, of_items=of_items)]
+    lines += ["", *added, *self_judged_lines(result.self_judged)]
+    if result.unmatched:
+        lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
+    return CommandResult(result, lines, step_after(result, result.session), as_json)
+
+
+@click.command("export")
+@session_argument
+@click.option("--what", required=True, type=click.Choice(get_args(What)), help="Which rows.")
+@click.option("--out", metavar="FILE", type=OUT, help="A .csv, .tsv, .xlsx, .json or .jsonl file.")
+@click.option("--rubric", metavar="ID", help="Only this rubric's labels or verdicts.")
+@click.option("--judge", metavar="NAME", help="Only this judge's verdicts.")
+@click.option("--earlier", is_flag=True, help="Those given before the rubric was reworded.")
+@click.option("--force", is_flag=True, help="Replace a file that is not an untouched export.")
+@json_option
+def export_command(
+    session: str,
+    what: What,
+    out: Path | None,
+    rubric: str | None,
+    judge: str | None,
+    earlier: bool,
+    force: bool,
+    as_json: bool,
+) -> CommandResult:
+    """Write out a session's items, labels or verdicts, or the notes and tags from `explore`.
+
+    The rows have the fields that `import` reads. Without --out they go to standard output as JSON
+    Lines. Reading verdicts beside sealed labels can bias the next judge that you write.
+
+    \b
+    Example:
+      gradetui export week-1 --what labels --out labels.xlsx
+    """
+    to_file = out is not None and str(out) != "-"
+    if as_json and not to_file:
+        raise click.UsageError("--json needs --out. Without it the rows are already JSON Lines.")
+    done = export(
+        session,
+        what,
+        out if out and to_file else sys.stdout.buffer,
+        rubric=rubric,
+        judge=judge,
+        earlier=earlier,
+        force=force,
+    )
+    rows, step = plural(done.rows, what.removesuffix("s")), command_line("status", done.session)
+    lines = [f"Wrote {rows} to {done.file}." if to_file else f"Wrote {rows}."]
+    if done.earlier_labels:
+        left = plural(done.earlier_labels, "label")
+        lines.append(f"Add --earlier for the {left} given before the rubric was reworded.")
+    if to_file:
+        return CommandResult(done, lines, step, as_json)
+    sys.stdout.buffer.flush()
+    say(*lines, err=True)
+    return CommandResult(None, [], step, as_json=True)  # stdout holds the rows, and nothing else

@@ -1,0 +1,256 @@
+"""Writing out a session's items, labels, verdicts and notes as rows."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from msgspec import Struct
+
+from gradetui.errors import InputError, StoreError
+from gradetui.files.matching import OUTPUT_HASH, output_hash
+from gradetui.files.routing import wording_hash
+from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.writer import write_json_lines, write_table
+from gradetui.model.limits import MB
+from gradetui.store.connect import open_session
+from gradetui.store.items import all_items, item_ids, outputs_by_key
+from gradetui.store.labels import current_labels_by_item
+from gradetui.store.marks import observations
+from gradetui.store.rubric_edits import earlier_wordings
+from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, verdicts_by_item
+
+# A session's items, labels and verdicts as rows, in the fields that `import` reads.
+
+COLUMNS = {
+    "items": list(ITEM_FIELDS),
+    "labels": ["id", "reviewer", "label", "note", "rubric", "queue", OUTPUT_HASH],
+    "verdicts": [
+        *("id", "verdict", "reason", "score", "rubric"),
+        *("judge", "judge_model", "judge_kind", "judge_parts", OUTPUT_HASH, "judged_at"),
+    ],
+}
+_Rows = Iterator[dict[str, Any]]
+
+
+def item_rows(session: Session) -> _Rows:
+    for _, item in all_items(session):
+        fields: dict[str, Any] = {
+            "id": item.id,
+            "case": item.case,
+            "input": item.input,
+            "output": item.output,
+            "context": item.context,
+            "expected": item.expected,
+            "model": item.model,
+            "group": item.group,
+            "criteria": item.criteria or None,
+            "latency_ms": item.latency_ms,
+            "repeat": item.repeat,
+            "output_missing": item.output is None or None,
+        }
+        columns, empty_fields = _metadata_columns(tuple(item.metadata))
+        fields.update(zip(columns, item.metadata.values(), strict=True))
+        yield {
+            name: value
+            for name, value in fields.items()
+            if value is not None or name in empty_fields
+        }
+
+
+@cache
+def _metadata_columns(names: tuple[str, ...]) -> tuple[list[str], set[str]]:
+    """The column for each metadata name, and the fields to write even if they are empty.
+
+    An empty field is written where a metadata column would otherwise be imported in its place.
+    """
+    own, usual = {name_key(field) for field in ITEM_FIELDS}, names_of(ITEM_FIELDS)
+    columns = [f"metadata.{name}" if name_key(name) in own else name for name in names]
+    may_confuse = any(name_key(name) in usual for name in names)
+    return columns, set(ITEM_FIELDS) if may_confuse else {"output"}
+
+
+def label_rows(session: Session, rubrics: Sequence[StoredRubric], with_wording: bool) -> _Rows:
+    """`with_wording` says which question each label answered, so that `import` can check it."""
+    for stored in rubrics:
+        rubric, labels = stored.rubric, current_labels_by_item(session, stored)
+        wording = {"rubric_question": rubric.question.strip(), "wording_hash": wording_hash(rubric)}
+        hashes = _output_hashes(session, (label[0] for label in labels))
+        for key, id, reviewer, label, note, queue in labels:
+            row = {
+                "id": id,
+                "reviewer": reviewer,
+                "label": label,
+                "note": note,
+                "rubric": rubric.id,
+                "queue": queue,
+                OUTPUT_HASH: hashes[key],
+            }
+            yield row | wording if with_wording else row
+
+
+def verdict_rows(session: Session, rubrics: Sequence[StoredRubric], name: str | None) -> _Rows:
+    """The verdicts of the judge of this name, or of every judge."""
+    for stored, stored_judge in _judges(session, rubrics, name):
+        judge = stored_judge.judge
+        who: dict[str, Any] = {
+            "rubric": stored.rubric.id,
+            "judge": judge.name,
+            "judge_model": judge.model,
+        }
+        # The parts may hold a long prompt, so only a judge's first row has them.
+        described = who | {"judge_kind": judge.kind, "judge_parts": judge.parts}
+        verdicts = verdicts_by_item(session, stored_judge)
+        for id, verdict, reason, score, at, model, output in verdicts:
+            if verdict is None:
+                yield {"id": id, "verdict": None, **described, "not_judged": True}
+            else:
+                yield {
+                    "id": id,
+                    "verdict": verdict,
+                    "reason": reason,
+                    "score": score,
+                    **described,
+                    OUTPUT_HASH: output_hash(output),
+                    "judged_at": at,
+                    **({"judge_answered_by": model} if model else {}),
+                }
+            described = who
+
+
+def _output_hashes(session: Session, keys: Iterable[int]) -> dict[int, str]:
+    return {key: output_hash(output) for key, output in outputs_by_key(session, keys)}
+
+
+def _judges(
+    session: Session, rubrics: Sequence[StoredRubric], name: str | None
+) -> list[tuple[StoredRubric, StoredJudge]]:
+    found = [
+        (stored, stored_judge)
+        for stored in rubrics
+        for stored_judge in named_judges(session, stored).values()
+        if name in (None, stored_judge.judge.name)
+    ]
+    if name is not None and not found:
+        pick_judge(session, rubrics[0] if rubrics else pick_rubric(session, None), name)  # raises
+    return found
+
+
+# The notes and tags from `explore`, as rows to export.
+
+NOTE_COLUMNS = ["id", "fine", "note", "tags"]
+
+
+def note_rows(session: Session) -> Iterator[dict[str, Any]]:
+    """One row for each answered item, in the order of import. No tag holds a comma."""
+    with session.read():
+        ids, by_key = item_ids(session), observations(session)
+    for key, one in sorted(by_key.items()):
+        yield {"id": ids[key], "fine": one.is_fine, "note": one.note, "tags": ", ".join(one.tags)}
+
+
+# Writing a session's rows to a file or a stream, without replacing anyone's work.
+
+What = Literal["items", "labels", "verdicts", "notes"]
+_SQLITE_MARK = b"SQLite format 3\0"
+_EXPORTS_REMEMBERED = 200
+
+
+class Exported(Struct):
+    session: str
+    what: What
+    rows: int
+    file: str | None
+    earlier_labels: int = 0  # left out, as they answer a wording that has been replaced
+
+
+def export(
+    name: str | Path,
+    what: What,
+    out: Path | IO[bytes],
+    *,
+    rubric: str | None = None,
+    judge: str | None = None,
+    earlier: bool = False,
+    force: bool = False,
+) -> Exported:
+    """Write to a file, in the format of its extension, or to a stream as JSON Lines.
+
+    `earlier` takes the answers to replaced wordings. `force` replaces a file that is not this
+    session's own untouched export.
+    """
+    with open_session(name) as session:
+        rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
+        replaced = [old for stored in rubrics for old in earlier_wordings(session, stored)]
+        if earlier:
+            _require_earlier(session, what, replaced)
+        makers: dict[What, Callable[[], Iterator[dict[str, Any]]]] = {
+            "items": partial(item_rows, session),
+            "labels": partial(label_rows, session, replaced if earlier else rubrics, earlier),
+            "verdicts": partial(verdict_rows, session, rubrics, judge),
+            "notes": partial(note_rows, session),
+        }
+        if isinstance(out, Path):
+            refuse_to_overwrite(session, out)
+            if not force:
+                _refuse_unless_own_export(session, out)
+            columns = NOTE_COLUMNS if what == "notes" else COLUMNS[what]
+            done = Exported(session.name, what, write_table(out, columns, makers[what]), str(out))
+            _remember_export(session, out)
+        else:
+            done = Exported(session.name, what, write_json_lines(makers[what](), out), None)
+        if what == "labels" and not earlier:
+            done.earlier_labels = sum(len(current_labels_by_item(session, old)) for old in replaced)
+        return done
+
+
+def _require_earlier(session: Session, what: What, replaced: list[StoredRubric]) -> None:
+    if what != "labels":
+        raise InputError("--earlier is for labels.", "Use it with --what labels.")
+    if not replaced:
+        cause = "its rubric has never been reworded."
+        raise InputError(cause, "Leave --earlier out.", file=session.path)
+
+
+def refuse_to_overwrite(session: Session, target: Path) -> None:
+    """Raise if the target is any session, or a file that this one was made from."""
+    if not target.is_file():
+        return
+    with target.open("rb") as file:
+        is_session = file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+    sources = [Path(source) for source in session.setting("sources", [])]
+    if is_session or any(source.exists() and source.samefile(target) for source in sources):
+        cause = "this is a session." if is_session else "the session was made from this file."
+        raise InputError(cause, "Choose another name for --out.", file=target)
+
+
+def _refuse_unless_own_export(session: Session, target: Path) -> None:
+    has_content = target.is_file() and target.stat().st_size > 0
+    if has_content and _checksum(target) not in session.setting("exports", []):
+        raise InputError(
+            "it was edited, or is not this session's export, so it may hold someone's work.",
+            "Choose another name for --out, or add --force to replace it.",
+            file=target,
+        )
+
+
+def _remember_export(session: Session, target: Path) -> None:
+    checksum = _checksum(target)
+    with suppress(StoreError), session.write():  # a read-only session can still be exported
+        known = session.setting("exports", [])
+        if checksum not in known:
+            session.set_settings(exports=[*known, checksum][-_EXPORTS_REMEMBERED:])
+
+
+def _checksum(path: Path) -> str:
+    """Enough to notice an edit, and several times quicker than a cryptographic hash."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(MB):
+            crc = zlib.crc32(block, crc)
+        return f"{file.tell()}:{crc:08x}"

@@ -1,0 +1,171 @@
+"""Importing labels or verdicts for the items that a session already has."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.files.import_items import (
+    Imported,
+    file_read,
+    remember_sources,
+    same_text,
+    self_judged,
+    stored_literally,
+    with_usual_map,
+)
+from gradetui.files.matching import (
+    OUTPUT_HASH,
+    TELLING_FIELDS,
+    Matcher,
+    quoted_columns,
+    unnamed_output,
+)
+from gradetui.files.reading import (
+    SHEET_FIELDS,
+    ItemReader,
+    Progress,
+    ReadOptions,
+    counted,
+    label_column,
+)
+from gradetui.files.registry import open_table
+from gradetui.files.save_labels import save_labels
+from gradetui.files.save_verdicts import save_metrics, save_verdicts
+from gradetui.files.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
+from gradetui.files.tables.column_choice import find_columns
+from gradetui.files.tables.columns import Aliases, Columns, check_map, name_key
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
+from gradetui.model.items import as_text
+from gradetui.model.text import one_line
+from gradetui.store.answer_columns import AnswerKind
+from gradetui.store.connect import open_session
+from gradetui.store.items import item_by_key
+from gradetui.store.rubrics import require_rubrics
+from gradetui.store.session import Session
+
+_FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
+
+
+def import_answers(
+    kind: AnswerKind,
+    name: str | Path,
+    path: str | Path,
+    options: ReadOptions,
+    *,
+    skip_unmatched: bool = False,
+    progress: Progress | None = None,
+) -> Imported:
+    fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
+    fields[OUTPUT_HASH] = ()
+    check_map(options.map, fields)
+    with open_session(name) as session:
+        options, result = with_usual_map(options, session), Imported(session=session.name)
+        rubric_ids = [stored.rubric.id for stored in require_rubrics(session)]
+        wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
+        graded: list[tuple[int, Row]] = []
+        # The file is read before the session is locked, so that people can go on labelling.
+        reader = _item_reader(session, options, rubric_ids, progress)
+        with open_table(
+            path, wanted, reader.has_stored_item if reader.is_stored else None
+        ) as table:
+            matcher = Matcher(session, table.file)
+            if kind == "verdict" and table.has_grades and "verdict" not in options.map:
+                columns, rows = reader.columns(table), []
+                graded = _graded_rows(session, reader, columns, matcher)
+            else:
+                usual = options.usual_map | (
+                    label_column(table, options, rubric_ids) if kind == "label" else {}
+                )
+                columns = _columns(table, fields, replace(options, usual_map=usual), matcher)
+                rows = _answer_rows(kind, columns, counted(table.rows, progress), matcher)
+        if not skip_unmatched:
+            matcher.refuse_unmatched()
+        result.unmatched, result.files = matcher.unmatched, [file_read(columns)]
+        with session.write():
+            if graded:
+                result.verdicts = save_metrics(
+                    session, graded, options, table.file, judged_at=table.judged_at
+                )
+            elif kind == "verdict":
+                result.verdicts = save_verdicts(session, rows, options, columns)
+            else:
+                save_labels(session, rows, options, columns, result.labels)
+            remember_sources(session, [path])
+            result.self_judged = self_judged(session) if kind == "verdict" else []
+    return result
+
+
+def _item_reader(
+    session: Session, options: ReadOptions, rubric_ids: list[str], progress: Progress | None
+) -> ItemReader:
+    """For another tool's results file, whose verdicts come with their items."""
+    known = {*ITEM_FIELDS, *SHEET_FIELDS}
+    options = replace(options, map={f: column for f, column in options.map.items() if f in known})
+    return ItemReader(options, rubric_ids, progress=progress, is_stored=stored_literally(session))
+
+
+def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Matcher) -> Columns:
+    """In a file with ids, text is compared with the items'. In one without, it finds them."""
+    first, table.rows = (table.header, table.rows) if table.header else peek(table.rows)
+    id_names = {"id", "itemid", name_key(options.usual_map.get("id", "id"))}
+    has_id = options.map.get("id") or (
+        "id" not in options.map and first and id_names & set(map(name_key, first.values))
+    )
+    if not has_id:
+        hidden = options.usual_unmapped
+        columns = find_columns(table, fields, options.map, options.usual_map, unmapped=hidden)
+        for row in columns.sample.rows:
+            columns.split(row)  # rows of JSON show their columns only as they are read
+        if "input" not in columns.mapping or "output" in {*columns.mapping, *options.map}:
+            return columns
+        preferred = dict(columns.preferred) | unnamed_output(columns, hidden)
+        return Columns(table, fields, options.map, preferred, columns.sample)
+    # Label Studio's reader has already told the output from the rest.
+    text_fields = set(TELLING_FIELDS) - ({"output"} if table.questions is not None else set())
+    plain = {name: aliases for name, aliases in fields.items() if name not in text_fields}
+    columns = find_columns(table, plain, options.map, options.usual_map)
+    quoted = quoted_columns(columns, matcher, options.usual_map)
+    preferred = dict(columns.preferred) | quoted
+    return Columns(table, plain | dict.fromkeys(quoted, ()), options.map, preferred, columns.sample)
+
+
+def _answer_rows(
+    kind: AnswerKind, columns: Columns, rows: Iterable[Row], matcher: Matcher
+) -> list[AnswerRow]:
+    def needed() -> list[str]:
+        return [kind] if columns.mapping.keys() & {"output", "input"} else [kind, "id"]
+
+    columns.require_in_header(*needed())
+    matcher.columns = columns.mapping
+    answers = []
+    for row in rows:
+        fields, _ = columns.split(row)
+        if columns.table.questions is not None and fields.get(kind) in (None, ""):
+            continue  # a task that nobody has answered
+        if (key := matcher.key(fields, row.place)) is not None:
+            for name in ("id", OUTPUT_HASH, *TELLING_FIELDS):  # they would fill the memory
+                fields.pop(name, None)
+            answers.append(AnswerRow(row.place, key, as_text(fields.pop(kind, None)), fields))
+    if answers or matcher.unmatched or columns.others:
+        columns.require(*needed())
+    return answers
+
+
+def _graded_rows(
+    session: Session, reader: ItemReader, columns: Columns, matcher: Matcher
+) -> list[tuple[int, Row]]:
+    graded = []
+    for read in reader.items(columns):
+        key = matcher.key({"id": read.item.id}, read.row.place)
+        if key is not None and same_text(item_by_key(session, key), read.item):
+            graded.append((key, read.row))
+        elif key is not None:
+            cause = f"the session has other text for '{one_line(read.item.id)}'"
+            matcher.miss(read.row.place, cause)
+    if graded and not any(row.grades for _, row in graded):
+        remedy = "Give a results file from a run that had assertions or scorers."
+        raise InputError("it holds no verdicts.", remedy, file=columns.table.file)
+    return graded

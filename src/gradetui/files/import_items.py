@@ -1,0 +1,340 @@
+"""Adding files of items to a session, with the labels and verdicts that they hold."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.files.carrying import place_waiting_labels
+from gradetui.files.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
+from gradetui.files.registry import Source, is_path
+from gradetui.files.save_labels import SavedLabels, save_labels
+from gradetui.files.save_verdicts import (
+    SavedVerdicts,
+    add_gaps_between,
+    save_metrics,
+    save_verdicts,
+)
+from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, score_of
+from gradetui.files.tables.columns import Columns, map_option
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.source import STANDARD_INPUT
+from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row
+from gradetui.model.items import SHOWN_FIELDS, Item, as_text
+from gradetui.model.text import one_line, visible
+from gradetui.model.verdicts import same_model
+from gradetui.store.connect import open_session
+from gradetui.store.items import add_items, item_by_key, item_keys, items_by_model, last_item_key
+from gradetui.store.rubrics import active_rubrics, add_rubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import named_judges
+
+# Putting one file's items into a session, and then the answers that came with them.
+
+_FACTS = ("model", "group", "criteria", "latency_ms")
+
+
+class FileLoad:
+    """Streams the items into the store, and keeps their answers until the items are all there."""
+
+    def __init__(self, session: Session, columns: Columns, options: ReadOptions) -> None:
+        self.session, self.columns, self.options = session, columns, options
+        self.file = columns.table.file
+        self.known_items = 0
+        self.graded: list[tuple[int, Row]] = []
+        self._labels: list[AnswerRow] = []
+        self._verdicts: list[AnswerRow] = []
+        self._judges_scores: set[float] | None = None  # None if the file has no verdicts
+        asked = [field for field in ("label", "verdict") if options.map.get(field)]
+        if asked and session.path and not active_rubrics(session):
+            remedy = (
+                f"Add --rubric with the question that they answer, or leave --map {asked[0]}= out."
+            )
+            raise InputError(f"its {asked[0]}s need a rubric.", remedy, file=self.file)
+
+    def add_items(self, reads: Iterable[ReadItem]) -> int:
+        return add_items(self.session, self._new_items(reads))
+
+    def save_verdicts(self) -> list[SavedVerdicts]:
+        session, options, saved = self.session, self.options, []
+        if self.graded:
+            judged_at = self.columns.table.judged_at
+            saved += save_metrics(session, self.graded, options, self.file, judged_at=judged_at)
+        if self._verdicts and active_rubrics(session):
+            self.columns.require("verdict")
+            saved += save_verdicts(session, self._verdicts, options, self.columns)
+        grades = (grade for _, row in self.graded for grade in row.grades or ())
+        if self._verdicts or self.graded:
+            self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
+        self._verdicts.clear()  # to make room for the labels
+        return saved
+
+    def save_labels(self, saved: SavedLabels) -> None:
+        if self._labels and active_rubrics(self.session):
+            options = replace(self.options, pass_if=self._peoples_pass_if())
+            save_labels(self.session, self._labels, options, self.columns, saved)
+
+    def _peoples_pass_if(self) -> str | None:
+        """Beside a judge's column, --pass-if is people's too only if they used its scale."""
+        pass_if = parse_pass_if(self.options.pass_if)
+        if pass_if is None or self._judges_scores is None:
+            return self.options.pass_if
+        words = {score_of(word) for word in self.options.words}
+        peoples, judges = _scores(self._labels) - words, self._judges_scores
+        if peoples <= {0, 1}:
+            return None  # 1 and 0 are pass and fail
+        splits = len({pass_if.decide(score) for score in peoples}) == 2
+        top, judges_top = max(peoples), max(judges, default=1)
+        if top == judges_top or (splits and max(top, judges_top) < 2 * min(top, judges_top) + 1):
+            return self.options.pass_if
+        label = map_option("label", self.columns.mapping["label"])
+        raise InputError(
+            f"people's scores go up to {top:g} and the judge's to {judges_top:g}, so one --pass-if "
+            "cannot serve both.",
+            f"Leave {label} out, then run `gradetui import labels` with it and people's --pass-if.",
+            file=self.file,
+        )
+
+    def _new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
+        known, key = item_keys(self.session), 0
+        last = last_item_key(self.session)
+        has_verdicts = "verdict" in self.columns.fields
+        # Only these are kept of a row, so that its text does not stay in memory.
+        remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
+        if self.columns.table.header:
+            remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
+        more: dict[str, object] = {}
+        for read in reads:
+            item, row, fields = read.item, read.row, read.fields
+            if not row.same_item:
+                if item.id in known:
+                    key = known[item.id]
+                    self._require_unchanged(item_by_key(self.session, key), read)
+                else:
+                    key = last = last + 1
+                    yield item
+            if row.grades is not None:
+                self.graded.append((key, Row(row.place, {}, row.grades)))
+            if remarks and (has_verdicts or "label" in fields):
+                more = {name: fields[name] for name in remarks if name in fields}
+            if "label" in fields:
+                self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
+            if has_verdicts:
+                self._verdicts.append(
+                    AnswerRow(row.place, key, as_text(fields.get("verdict")), more)
+                )
+
+    def _require_unchanged(self, stored: Item, read: ReadItem) -> None:
+        if changed := _changed_field(stored, read.item):
+            raise InputError(
+                f"the session already has '{one_line(read.item.id)}', with {changed}.",
+                "Give new outputs new ids, or a session of their own with `gradetui new --like`.",
+                file=self.file,
+                place=read.row.place,
+            )
+        self.known_items += 1
+
+
+def _scores(rows: Sequence[AnswerRow]) -> set[float]:
+    scores = (score_of(value.strip()) for value in {row.value for row in rows})
+    return {score for score in scores if score is not None}
+
+
+def same_text(first: Item, second: Item) -> bool:
+    ours, theirs = ([as_text(getattr(i, name)) for name in SHOWN_FIELDS] for i in (first, second))
+    return ours == theirs and (first.output is None) == (second.output is None)
+
+
+def _changed_field(stored: Item, read: Item) -> str | None:
+    """Words for the first thing that a row says otherwise. A check may read any hidden field."""
+    if not same_text(stored, read):
+        return "other text"
+    for name in _FACTS:
+        if getattr(read, name) not in (None, [], getattr(stored, name)):
+            return f"another {name}"
+    for name in read.metadata.keys() & stored.metadata.keys():
+        if _comparable(read.metadata[name]) != _comparable(stored.metadata[name]):
+            return f"another '{one_line(name)}'"
+    return None
+
+
+def _comparable(value: object) -> object:
+    """Equal for a value and for what a spreadsheet makes of it."""
+    text = " ".join(as_text(value).casefold().split())
+    number = score_of(text) if len(text) < 40 else None
+    return text if number is None else f"{number:.9g}"
+
+
+# Adding files of items to a session, with whatever labels and verdicts they hold.
+
+
+class FileRead(Struct, kw_only=True):
+    file: str
+    format: str
+    mapping: dict[str, str]
+    other_columns: list[str]
+    has_expectations: bool = False
+    has_grades: bool = False
+
+
+class SelfJudged(Struct, frozen=True):
+    """A judge whose model wrote some of the session's outputs, which it cannot be certified on."""
+
+    judge: str
+    model: str
+    items: int
+    all_items: int
+
+
+class Imported(Struct, kw_only=True):
+    session: str
+    files: list[FileRead] = []
+    items: int = 0  # added
+    known_items: int = 0
+    left_out: int = 0  # by --where
+    without_value: int = 0  # of those left out: rows that have no value for a --where field
+    unmatched: int = 0
+    carried_labels: int = 0  # from an earlier session, through --like
+    labels: SavedLabels = field(default_factory=SavedLabels)
+    verdicts: list[SavedVerdicts] = []
+    self_judged: list[SelfJudged] = []
+
+
+def file_read(columns: Columns) -> FileRead:
+    table = columns.table
+    return FileRead(
+        file=visible(table.file),
+        format=table.format,
+        mapping={name: columns.mapping[name] for name in columns.fields if name in columns.mapping}
+        | columns.mapping,
+        other_columns=list(columns.others),
+        has_expectations=table.has_expectations,
+        has_grades=table.has_grades,
+    )
+
+
+def remember_sources(session: Session, sources: Iterable[Source]) -> None:
+    """Record the files' paths, as typed too, so that they are still known if the project moves."""
+    known = session.setting("sources", [])
+    files = [Path(one) for one in sources if is_path(one) and str(one) != STANDARD_INPUT]
+    spellings = [str(spelling) for file in files for spelling in (file.resolve(), file)]
+    storable = [name for name in spellings if name.encode(errors="replace").decode() == name]
+    if (paths := list(dict.fromkeys([*known, *storable]))) != known:
+        session.set_settings(sources=paths)
+
+
+def with_usual_map(options: ReadOptions, session: Session) -> ReadOptions:
+    """Options that map a file's columns as the session's first file was mapped."""
+    unmapped = session.setting("unmapped")
+    if unmapped is None:
+        unmapped = list(item_by_key(session, 1).metadata) if last_item_key(session) else []
+    usual_map = session.setting("mapping", {}) | options.usual_map
+    return replace(options, usual_map=usual_map, usual_unmapped=unmapped)
+
+
+def self_judged(session: Session) -> list[SelfJudged]:
+    models = {
+        name: stored.judge.model
+        for rubric in active_rubrics(session)
+        for name, stored in named_judges(session, rubric).items()
+        if stored.judge.model
+    }
+    counts = items_by_model(session) if models else {}
+    found = []
+    for name, model in models.items():
+        if own := sum(count for tested, count in counts.items() if same_model(tested, model)):
+            found.append(SelfJudged(name, model, own, sum(counts.values())))
+    return found
+
+
+def import_items(
+    name: str | Path,
+    sources: Sequence[Source],
+    options: ReadOptions,
+    progress: Progress | None = None,
+) -> Imported:
+    with open_session(name) as session, session.write():
+        result = load_files(
+            session,
+            sources,
+            with_usual_map(options, session),
+            progress,
+            carry_labels=lambda: place_waiting_labels(session),
+            is_stored=stored_literally(session),
+        )
+        result.self_judged = self_judged(session)
+        return result
+
+
+def load_files(
+    session: Session,
+    sources: Sequence[Source],
+    options: ReadOptions,
+    progress: Progress | None = None,
+    *,
+    carry_labels: Callable[[], int] = lambda: 0,
+    is_stored: Callable[[Item], bool] | None = None,
+) -> Imported:
+    """Add the files' items, labels and verdicts. Call it inside a transaction.
+
+    `carry_labels` runs before the files' labels are saved, so that a copy of one adds nothing.
+    """
+    rubrics = [stored.rubric for stored in active_rubrics(session)]
+    shows_input = not rubrics or any("input" in rubric.show for rubric in rubrics)
+    reader = ItemReader(
+        options,
+        [rubric.id for rubric in rubrics],
+        need_input=shows_input and session.path is not None,
+        progress=progress,
+        is_stored=is_stored,
+    )
+    result = Imported(session=session.name)
+    loads: list[FileLoad] = []
+    for source in sources:
+        with reader.open(source) as columns:
+            if session.path and columns.table.has_expectations and not last_item_key(session):
+                _add_implied_rubric(session)
+            loads.append(load := FileLoad(session, columns, options))
+            result.items += load.add_items(reader.items(columns))
+            result.known_items += load.known_items
+            result.verdicts += load.save_verdicts()
+            result.files.append(file_read(columns))
+    reader.require_some()
+    result.carried_labels = carry_labels()
+    for load in loads:
+        load.save_labels(result.labels)
+    if len(loads) > 1:
+        add_gaps_between(session, [load.graded for load in loads], result.verdicts)
+    result.left_out, result.without_value = reader.filter.left_out, reader.filter.undecided
+    remember_sources(session, sources)
+    if session.setting("mapping") is None:
+        _remember_mapping(session, result.files[0], loads[0].columns.table.literal)
+    return result
+
+
+def _remember_mapping(session: Session, read: FileRead, literal: bool) -> None:
+    chosen = read.mapping.items()
+    session.set_settings(
+        mapping={name: column for name, column in chosen if name in ITEM_FIELDS},
+        answer_mapping={name: column for name, column in chosen if name not in ITEM_FIELDS},
+        unmapped=read.other_columns,
+        literal_items=literal,
+    )
+
+
+def stored_literally(session: Session) -> Callable[[Item], bool] | None:
+    """For a session that began in format 1: tells whether it has an item, with the same text."""
+    if not session.setting("literal_items"):
+        return None
+    keys = item_keys(session)
+    return lambda item: item.id in keys and same_text(item_by_key(session, keys[item.id]), item)
+
+
+def _add_implied_rubric(session: Session) -> None:
+    """For a file whose tests each have their own expectation, unless the user gave a rubric."""
+    from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+    if not active_rubrics(session):
+        add_rubric(session, read_rubric(EXPECTATION_RUBRIC))

@@ -1,0 +1,179 @@
+"""Reading JSON as tools really write it, whole or as a stream."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TextIO
+
+import msgspec
+
+from gradetui.errors import InputError
+from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, check_row, too_deep
+
+# JSON as tools really write it.
+
+_decode = msgspec.json.Decoder().decode
+_PYTHON_START = re.compile(r"[\[{]+'|\[\"")
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_NUMPY_STRINGS = re.compile(rf"\[(?:{_STRING})(?:\s+(?:{_STRING}))+\]")
+_LONGEST_LITERAL = 2**20  # characters; parsing takes a hundred times as many bytes
+
+
+def parse_json(text: str | bytes, file: object, line: int | None = None) -> Any:
+    """`line` is where the text stands, if it is one line of a longer file."""
+    try:
+        try:
+            return _decode(text)
+        except msgspec.DecodeError:
+            return _parse_loosely(text)
+    except RecursionError:
+        raise too_deep(file, line) from None
+    except ValueError as error:
+        problem = getattr(error, "msg", "a number or character is out of range")
+        raise InputError(
+            f"this is not valid JSON: {problem.removesuffix(' at')}.",
+            "Correct it, or write the file again. JSON Lines takes one whole object on each line.",
+            file=file,
+            place=line or getattr(error, "lineno", None),
+        ) from None
+
+
+def _parse_loosely(text: str | bytes) -> Any:
+    """Python writes NaN for nothing, and a cut-off reply may end in half an emoji."""
+    value = json.loads(text, parse_constant=lambda _: None)
+    halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return _decode(halves.decode("utf-16", "replace"))
+
+
+def embedded_json(value: Any) -> Any:
+    """The list or object that some text spells out, or else the value as it came."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            parsed = _decode(value)
+            check_row({"": parsed}, None, "")
+            return parsed
+        except (ValueError, RecursionError, InputError):
+            return value
+    return value
+
+
+def embedded_value(value: Any) -> Any:
+    """Like `embedded_json`, and also reads a list or dict as Python and pandas print one."""
+    found = embedded_json(value)
+    if type(found) is not str or not _PYTHON_START.match(found) or len(found) > _LONGEST_LITERAL:
+        return found
+    # NumPy prints no commas, and Python would read its strings as one.
+    text = f"[{','.join(re.findall(_STRING, found))}]" if _NUMPY_STRINGS.fullmatch(found) else found
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
+            literal = ast.literal_eval(text)
+        return _decode(msgspec.json.encode(literal))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return found
+
+
+def quoted_text(text: str) -> str:
+    """The text that a JSON string spells out, or else the text as it came."""
+    if text[:1] == '"':
+        with suppress(ValueError):
+            return str(_decode(text))
+    return text
+
+
+# Reads the objects at some paths of a JSON text, holding only one at a time.
+#
+# Python's own decoder parses each. Unlike ijson's, it takes NaN and refuses deep nesting quickly.
+
+_decode_next = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class JsonStream:
+    """Raises ValueError or RecursionError for what is not JSON, or past `most` characters."""
+
+    def __init__(self, text: TextIO, most: int | None = None) -> None:
+        self._text = text
+        self._left = most
+        self._buffer = ""
+        self._at = 0
+
+    def values_at(self, *paths: Sequence[str]) -> Iterator[Any]:
+        """A path is keys alone: every list on the way, or at its end, is gone through.
+
+        The text may be several documents, one after another.
+        """
+        while self._next():
+            yield from self._walk(paths)
+
+    def _walk(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
+        is_end = not all(paths)
+        for _ in self._entries("]") if self._next() == "[" else [None]:
+            if not is_end and self._next() == "{":
+                yield from self._walk_object(paths)
+            elif (value := self._value()) is not None and is_end:
+                yield value
+
+    def _walk_object(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
+        for _ in self._entries("}"):
+            key = self._value()
+            self._expect(":")
+            if inner := [path[1:] for path in paths if path[0] == key]:
+                yield from self._walk(inner)
+            else:
+                self._value()
+
+    def _entries(self, closing: str) -> Iterator[None]:
+        """Stops at the start of each entry of the list or object that opens here."""
+        self._at += 1
+        if self._next() != closing:
+            yield
+            while self._next() == ",":
+                self._at += 1
+                yield
+        self._expect(closing)
+
+    def _expect(self, mark: str) -> None:
+        if self._next() != mark:
+            raise ValueError(f"expected {mark}")
+        self._at += 1
+
+    def _next(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
+            self._at = len(self._buffer)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def _value(self) -> Any:
+        self._next()
+        while True:
+            try:
+                value, end = _decode_next(self._buffer, self._at)
+            except ValueError:
+                if not self._read_more():
+                    raise
+                continue
+            # A number that is cut after `1` or `1e` parses too.
+            if end + 3 <= len(self._buffer) or not self._read_more():
+                break
+        if _SURROGATE.search(self._buffer, self._at, end):  # half a pair could not be stored
+            value = parse_json(self._buffer[self._at : end], None)
+        self._at = end
+        return value
+
+    def _read_more(self) -> bool:
+        unread = len(self._buffer) - self._at
+        if unread > MAX_ITEM_JSON_CHARS or (self._left is not None and self._left <= 0):
+            raise ValueError("too long")
+        more = self._text.read(max(MB // 4, unread))
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        if self._left is not None:
+            self._left -= len(more)
+        return bool(more)

@@ -1,0 +1,185 @@
+"""Recognising a column of answers that the session has read before, under any file name."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from gradetui.errors import InputError
+from gradetui.files.tables.answer_rows import AnswerRow, score_of
+from gradetui.files.tables.columns import Columns, name_key
+from gradetui.model.items import as_text
+from gradetui.model.labels import pass_or_fail
+from gradetui.model.text import one_line
+from gradetui.store.answer_columns import (
+    AnswerColumn,
+    AnswerKind,
+    add_answer_column,
+    answer_columns,
+)
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.items import item_by_key
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session
+
+KEY_LENGTH = 12  # of a content hash
+_BEYOND_CHANCE = 20  # equal answers in files that share only some of their rows
+_TOOLS_GRADES = {"success", "score", "scores", "gradingresult", "namedscores", "metricsdata"}
+
+
+def read_column(
+    kind: AnswerKind,
+    who: str,
+    rows: Iterable[AnswerRow],
+    columns: Columns,
+    hashes: Mapping[int, str],
+    sheet: str | None,
+    field: str | None = None,
+) -> AnswerColumn:
+    """The rows' answers, or their values of another `field`, by the content that they are for."""
+    cells = [
+        (hashes[row.item][:KEY_LENGTH], row.text(field) if field else row.value)
+        for row in sorted(rows, key=lambda row: row.item)
+        if row.item in hashes
+    ]
+    spellings = {value: spelling(value) for value in {value for _, value in cells}}
+    path = Path(columns.table.file)
+    file = str(path.resolve()).encode(errors="replace").decode() if path.is_file() else ""
+    return AnswerColumn(
+        kind=kind,
+        file=f"{file}#{sheet.casefold()}" if file and sheet else file,
+        column=columns.mapping.get(field or kind, kind),
+        header=sorted(map(name_key, columns.sample.columns)),
+        who=who,
+        answers={key: spellings[value] for key, value in cells if spellings[value]},
+    )
+
+
+def spelling(value: str) -> str:
+    """The same for `TRUE`, `true` and `1.0`, which a spreadsheet turns into one another."""
+    number = score_of(value.strip())
+    text = value.strip().casefold() if number is None else f"{number:.9g}"
+    return {"pass": "1", "fail": "0", None: text}[pass_or_fail(text)]
+
+
+def remember_columns(
+    session: Session, stored: StoredRubric, new: Sequence[AnswerColumn], columns: Columns
+) -> None:
+    """Record these columns. Refuses one that was imported as the other kind of answer."""
+    if session.path is None or not new:
+        return
+    kind, file = new[0].kind, columns.table.file
+    _refuse_shown(session, stored, new[0], columns)
+    opposite = answer_columns(session, stored, "verdict" if kind == "label" else "label")
+    last_read = {_origin(one): one for one in answer_columns(session, stored, kind)}
+    for column in new:
+        if twin := next((one for one in opposite if _is_same_column(one, column)), None):
+            whose = f"{twin.kind}s of {one_line(twin.who)}"
+            cause = f"its column '{one_line(column.column)}' was already imported as the {whose}."
+            raise _proves_nothing(cause, kind, file)
+        if column.answers and last_read.get(_origin(column)) != column:
+            add_answer_column(session, stored, column)
+
+
+def _refuse_shown(
+    session: Session, stored: StoredRubric, column: AnswerColumn, columns: Columns
+) -> None:
+    """Refuse answers that are part of the items, where reviewers and judges read them."""
+    mapping = session.setting("mapping", columns.mapping)  # `new` has not stored it yet
+    for field in {"expected", "context"}.intersection(stored.rubric.show):
+        if name_key(mapping.get(field, field)) != name_key(column.column):
+            continue
+        hashes = hashes_by_item(session, stored).items()
+        pairs = (
+            (column.answers[key], as_text(getattr(item_by_key(session, item), field)))
+            for item, content_hash in hashes
+            if (key := content_hash[:KEY_LENGTH]) in column.answers
+        )
+        if column.answers and all(answer == spelling(shown) for answer, shown in pairs):
+            raise InputError(
+                f"its column '{one_line(column.column)}' is also the items' {field}, so reviewers "
+                "and judges see the answer.",
+                f"Make the session again with --map {field}= to keep it hidden.",
+                file=columns.table.file,
+            )
+
+
+def _origin(column: AnswerColumn) -> tuple[str, str, str]:
+    return column.file, column.column, column.who
+
+
+def _is_same_column(first: AnswerColumn, second: AnswerColumn) -> bool:
+    if name_key(first.column) != name_key(second.column):
+        return False
+    shared = first.answers.keys() & second.answers.keys()
+    if not shared or any(first.answers[key] != second.answers[key] for key in shared):
+        return False
+    same_rows = len(shared) == len(first.answers) == len(second.answers)
+    same_file = bool(first.file) and first.file == second.file
+    same_layout = first.header == second.header and len(shared) >= _BEYOND_CHANCE
+    return same_rows or same_file or same_layout
+
+
+def refuse_other_kind(kind: AnswerKind, columns: Columns) -> None:
+    """Refuse a column that its own file marks as the other kind of answer."""
+    name, header = columns.mapping.get(kind, ""), set(columns.sample.columns)
+    if kind == "label":
+        exported = name in ("verdict", "score") and {"judge", "judge_model"} <= header
+        graded = columns.table.has_grades and name_key(name.split(".")[0]) in _TOOLS_GRADES
+        is_other, whose = exported or graded, "a judge's verdicts"
+    else:
+        is_other, whose = name == "label" and {"queue", "reviewer"} <= header, "people's labels"
+    if is_other:
+        raise _proves_nothing(f"its column '{name}' holds {whose}.", kind, columns.table.file)
+
+
+def _proves_nothing(cause: str, kind: AnswerKind, file: str) -> InputError:
+    giver = "people" if kind == "label" else "the judge"
+    remedy = (
+        f"Answers always agree with themselves, so that would prove nothing. Import the {kind}s "
+        f"that {giver} gave, from a column of their own such as `{kind}`."
+    )
+    return InputError(cause, remedy, file=file)
+
+
+def unchanged_answers(column: AnswerColumn, earlier: Sequence[AnswerColumn]) -> set[str] | None:
+    """The keys of the answers that this sheet already had when it was last imported.
+
+    None if no earlier import was of this sheet.
+    """
+    same_file = [one for one in earlier if column.file and one.file == column.file]
+    if same_file:
+        return _agreeing(column, same_file[-1])
+    if any(one.answers == column.answers for one in earlier):
+        return set(column.answers)
+    for one in reversed(earlier):
+        if 2 * len(same := _agreeing(column, one)) > len(one.answers):
+            # Perhaps an edited copy, and perhaps a new sheet. In doubt, a fail is taken as meant.
+            return {key for key in same if column.answers[key] != "0"}
+    return None
+
+
+def _agreeing(first: AnswerColumn, second: AnswerColumn) -> set[str]:
+    return {key for key, answer in first.answers.items() if second.answers.get(key) == answer}
+
+
+def same_sheet(column: AnswerColumn, other: AnswerColumn, file: str) -> set[str]:
+    """The answers that are one sheet's, where one of its two imports named nobody.
+
+    Raises if both named someone. Two files that merely agree may well be two people's.
+    """
+    if name_key(column.column) != name_key(other.column):
+        return set()
+    same, shared = _agreeing(column, other), column.answers.keys() & other.answers.keys()
+    is_copy = column.answers == other.answers
+    is_same_file = bool(column.file) and column.file == other.file
+    if "column" in (column.named_by, other.named_by):
+        return same if is_copy or (is_same_file and 10 * len(same) >= 9 * len(shared)) else set()
+    same_notes = bool(column.notes) and column.notes == other.notes
+    by_option = "option" in (column.named_by, other.named_by)
+    if by_option and same and ((is_same_file and same == shared) or (is_copy and same_notes)):
+        raise InputError(
+            f"it was already imported as {one_line(other.who)}'s labels, and would count twice.",
+            f"Give {one_line(column.who)}'s own file, or use --reviewer {shlex.quote(other.who)}.",
+            file=file,
+        )
+    return set()

@@ -1,0 +1,312 @@
+"""Finding the item that a row of labels or verdicts speaks of."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from gradetui.errors import InputError
+from gradetui.files.json_text import embedded_json, embedded_value
+from gradetui.files.tables.column_choice import field_by_parts, name_parts, names_a_remark
+from gradetui.files.tables.columns import Columns, name_key, names_of
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.table import Place
+from gradetui.model.chat import final_answer, question_in, without_envelope
+from gradetui.model.hashing import short_digest
+from gradetui.model.items import SHOWN_FIELDS, Item, as_text, scalar_text
+from gradetui.model.text import collapse_spaces, one_line, plural
+from gradetui.model.typed_values import is_error_cell
+from gradetui.model.verdicts import same_model
+from gradetui.store.items import all_items, item_by_key, item_keys
+from gradetui.store.rubrics import active_rubrics
+from gradetui.store.session import Session
+
+# Finding the item that a row of labels or verdicts speaks of.
+
+_TEXT_FIELDS = ("output", "input", "context", "expected")
+TELLING_FIELDS = (*_TEXT_FIELDS, "model")
+OUTPUT_HASH = "output_hash"
+
+
+class _Candidate(NamedTuple):
+    content_hash: str
+    key: int
+    model: str | None
+
+
+_Index = dict[tuple[str, ...], list[_Candidate]]
+
+
+def output_hash(output: Any) -> str:
+    """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
+    return f"h{short_digest(_single_spaced(as_text(embedded_json(output))))[:12]}"
+
+
+def _single_spaced(text: str) -> str:
+    """Each run of white space as one space, and none at the ends."""
+    text = text.replace("\n", " ")
+    return collapse_spaces(text) if text.isprintable() else " ".join(text.split())
+
+
+def comparable(field: str, value: Any) -> str:
+    """A field's text, equal whatever its spacing, its Unicode form and the API that wrapped it."""
+    value = embedded_value(value)
+    if field == "output" and (is_error_cell(value) or value == []):
+        return ""
+    if field == "output" and type(value) is not str:
+        value = final_answer(value) or without_envelope(value)
+    elif field == "input" and type(value) is not str:
+        value = question_in(value)
+    return unicodedata.normalize("NFC", _single_spaced(as_text(embedded_json(value))))
+
+
+class Matcher:
+    """Matches by id, or by text where a file has no ids. Text that has changed never matches."""
+
+    def __init__(self, session: Session, file: str) -> None:
+        self.session = session
+        self.file = file
+        self.keys = item_keys(session)
+        self.unmatched = 0
+        self.columns: Mapping[str, str] = {}  # by field, for messages
+        self._first_miss: InputError | None = None
+        self._by_text: dict[tuple[str, ...], _Index] = {}
+        self._turns: Counter[tuple[str, ...]] = Counter()
+
+    def key_of(self, id: Any) -> int | None:
+        text = scalar_text(id)
+        return self.keys.get(text) or self._trimmed_keys.get(text.strip())
+
+    def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
+        if "id" not in fields and ("output" in fields or "input" in fields):
+            return self._key_by_text(fields, place)
+        key = self.key_of(fields.get("id"))
+        if key is None:
+            self.miss(place, f"the session has no item '{one_line(scalar_text(fields.get('id')))}'")
+        elif not self._quotes_item(fields, key, place):
+            return None
+        return key
+
+    def miss(self, place: Place, cause: str, remedy: str = "") -> None:
+        self.unmatched += 1
+        self._first_miss = self._first_miss or InputError(cause, remedy, place=place)
+
+    def refuse_unmatched(self) -> None:
+        if first := self._first_miss:
+            raise InputError(
+                f"{first.cause} ({plural(self.unmatched, 'row')} unmatched in all).",
+                first.remedy or "Check that the file is for this session, or add --skip-unmatched.",
+                file=self.file,
+                place=first.place,
+            )
+
+    @cached_property
+    def _trimmed_keys(self) -> dict[str, int]:
+        uses = Counter(id.strip() for id in self.keys)
+        return {id.strip(): key for id, key in self.keys.items() if uses[id.strip()] == 1}
+
+    def _quotes_item(self, fields: Mapping[str, Any], key: int, place: Place) -> bool:
+        """Whether all that the row quotes is this item's. If not, the row is counted as a miss."""
+        quoted = [name for name in ("output", "input") if name in fields]
+        given_hash = as_text(fields.get(OUTPUT_HASH)).strip().lower()
+        if not (quoted or given_hash):
+            return True
+        item = item_by_key(self.session, key)
+        if given_hash and "output" not in fields and given_hash != output_hash(item.output):
+            self.miss(place, f"the session has another output for '{one_line(item.id)}'")
+            return False
+        for name in quoted:
+            stored = getattr(item, name)
+            if fields[name] == stored or (name == "input" and not (fields[name] and stored)):
+                continue
+            theirs, ours = comparable(name, fields[name]), comparable(name, stored)
+            if theirs != ours:
+                self.miss(place, *self._mismatch(name, item.id, theirs, ours, quoted))
+                return False
+        return True
+
+    def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
+        names = tuple(name for name in _TEXT_FIELDS if name in fields)
+        if names not in self._by_text:
+            self._by_text[names] = self._index(names)
+        text = tuple(short_digest(comparable(name, fields[name])) for name in names)
+        found = self._by_text[names].get(text)
+        if not found:
+            self.miss(place, f"no item of the session has this {' and '.join(names)}")
+            return None
+        # Tools spell a model's name differently, so it only settles a tie.
+        model = as_text(fields.get("model"))
+        found = (model and [one for one in found if same_model(one.model, model)]) or found
+        if found[0].content_hash != found[-1].content_hash:
+            remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
+            cause = f"{len(found)} items have this {' and '.join(names)}."
+            raise InputError(cause, remedy, file=self.file, place=place)
+        # Items that are alike in all their text are answered in turn.
+        turn = (
+            *text,
+            model,
+            *(as_text(fields.get(name)) for name in ("reviewer", "judge", "rubric")),
+        )
+        self._turns[turn] += 1
+        return found[min(self._turns[turn], len(found)) - 1].key
+
+    def _index(self, names: tuple[str, ...]) -> _Index:
+        index: _Index = {}
+        for key, item in all_items(self.session):
+            text = tuple(short_digest(comparable(name, getattr(item, name))) for name in names)
+            content_hash = item.shown(SHOWN_FIELDS).content_hash()
+            index.setdefault(text, []).append(_Candidate(content_hash, key, item.model))
+        for found in index.values():
+            found.sort()
+        return index
+
+    def _mismatch(
+        self, field: str, id: str, theirs: str, ours: str, quoted: list[str]
+    ) -> tuple[str, str]:
+        """The cause and the remedy for a row that quotes other text than its item has."""
+        start = theirs.removesuffix("...").removesuffix("…").rstrip()
+        if start and ours.startswith(start):
+            options = " ".join(f"--map {name}=" for name in quoted)
+            remedy = f"If the file is for these very outputs, add {options} to match by id alone."
+            return f"its {field} for '{one_line(id)}' is cut short", remedy
+        remedy = (
+            "Check that the file is for this session, or add --skip-unmatched. If its column "
+            f"'{one_line(self.columns.get(field, field))}' is not the item's {field}, "
+            f"add --map {field}=."
+        )
+        return f"the session has another {field} for '{one_line(id)}'", remedy
+
+
+# Which columns of a file of labels or verdicts quote the items, and so must match them.
+
+_VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
+_JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
+_JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
+_FILING_WORDS = {"id", "name", "title", "topic", "category", "tag", "time", "date", "at", "by"}
+_PHRASE = re.compile(r"(?![\[{])\S*[^\W\d]\S* ")  # a word, and then more
+_FORM_LENGTH = 200
+_TELLING_LENGTH = 15  # a shorter text may equal an output by chance
+
+
+def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str]) -> dict[str, str]:
+    """For a file with ids: the columns that hold the output and the input, if there are any.
+
+    A column is known by holding the session's own text in the first rows, or else by its name.
+    """
+    sample = columns.sample
+    rows = []
+    for row in sample.rows:
+        fields, rest = columns.split(row)
+        if (key := matcher.key_of(fields.get("id"))) is not None:
+            rows.append((rest, item_by_key(matcher.session, key)))
+    # The session's hidden columns are not its text, and `question` may be the rubric's.
+    questions = {stored.rubric.question.strip() for stored in active_rubrics(matcher.session)}
+    ignored = {name for _, item in rows for name in item.metadata} | {
+        column
+        for column, values in sample.values.items()
+        if values and as_text(values[0]).strip() in questions
+    }
+    found: dict[str, str] = {}
+    for field in ("output", "input"):
+        if field in columns.fields or field in columns.chosen:
+            continue
+        free = [column for column in columns.others if column not in {*ignored, *found.values()}]
+        scores = {column: _share_quoted(column, field, rows) for column in free}
+        named = [column for column in free if _is_named(column, field, columns, usual)]
+        by_text = [c for c in free if scores[c] and not _is_other_field(c, field, rows)]
+        if candidates := [column for column in named if scores[column]] or named or by_text:
+            found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
+    is_settled = "output" in {*found, *columns.fields, *columns.chosen}
+    if not (is_settled or OUTPUT_HASH in columns.mapping):
+        ignored |= {*found.values(), *(c for c in columns.others if _quotes_other_field(c, rows))}
+        found |= unnamed_output(columns, ignored, [item for _, item in rows])
+    return found
+
+
+def unnamed_output(
+    columns: Columns, ignored: Collection[str], items: Sequence[Item] = ()
+) -> dict[str, str]:
+    """A column that nothing explains may quote other outputs than the items', under any name."""
+    sample = columns.sample
+    outputs = {comparable("output", item.output) for item in items}
+    for column in sample.columns:
+        key = name_key(column)
+        has_meaning = (
+            key in names_of(ITEM_FIELDS)
+            or field_by_parts(column)
+            or names_a_remark(column)
+            or _FILING_WORDS.intersection(name_parts(column)[-1:])
+        )
+        if has_meaning or column in {*ignored, *columns.mapping.values()}:
+            continue
+        if not sample.holds_marks(column) and (
+            key in _VAGUE_OUTPUT_NAMES
+            or sample.holds_prose(column)
+            or _are_like([comparable("output", cell) for cell in sample.values[column]], outputs)
+        ):
+            return {"output": column}
+    return {}
+
+
+def _are_like(texts: list[str], outputs: set[str]) -> bool:
+    """Whether most could be outputs, where those are JSON or too short to be sentences."""
+    forms = set(map(_form, outputs))
+    is_varied = 2 * len(set(texts)) > len(texts)
+    alike = sum(
+        text in outputs or (is_varied and (_form(text) in forms or bool(_PHRASE.match(text))))
+        for text in texts
+    )
+    return 2 * alike > len(texts)
+
+
+def _form(text: str) -> str:
+    """A JSON object's keys, or else the order of a text's words, numbers and signs."""
+    if isinstance(value := embedded_json(text), dict):
+        return str(sorted(value))
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text[:_FORM_LENGTH]))
+
+
+def _quotes_other_field(column: str, rows: list[tuple[dict[str, object], Item]]) -> bool:
+    return any(_share_quoted(column, field, rows) == 1 for field in ("context", "expected"))
+
+
+def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> float:
+    """The share of the rows in which the column has the item's own text, unless by chance."""
+    pairs = [(row.get(column), getattr(item, field)) for row, item in rows]
+    texts = [(comparable(field, cell), comparable(field, own)) for cell, own in pairs]
+    equal = [own for cell, own in texts if own and cell == own]
+    is_telling = any(len(own) >= _TELLING_LENGTH for own in equal) or 2 * len(equal) >= len(rows)
+    return len(equal) / len(rows) if equal and is_telling else 0
+
+
+def _is_other_field(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> bool:
+    """A right answer equals the expected one, which does not make that column the output."""
+    if name_key(column) in names_of(ITEM_FIELDS) or field_by_parts(column) not in (None, field):
+        return True
+    return all(
+        comparable("expected", row.get(column)) == comparable("expected", item.expected)
+        for row, item in rows
+    )
+
+
+def _is_named(column: str, field: str, columns: Columns, usual: Mapping[str, str]) -> bool:
+    key, sample = name_key(column), columns.sample
+    if meaning := next((f for f, name in usual.items() if name_key(name) == key), None):
+        return meaning == field
+    if key == field:
+        return True
+    if column not in sample.values or (
+        sample.holds_marks(column) and key not in names_of(ITEM_FIELDS)
+    ):
+        return False
+    if field == "input":
+        return key in names_of(ITEM_FIELDS, field) - _JUDGES_INPUT_NAMES
+    if key in ("response", "completion") and all(
+        _JUDGES_REPLY.match(as_text(value)) for value in sample.values[column]
+    ):
+        return False
+    return (
+        key in names_of(ITEM_FIELDS, field) | _VAGUE_OUTPUT_NAMES or field_by_parts(column) == field
+    )

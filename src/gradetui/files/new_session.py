@@ -1,0 +1,211 @@
+"""Making a session from files, on disk or in memory."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeGuard
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from gradetui.errors import InputError
+from gradetui.files.carrying import carry_labels, carry_verdicts
+from gradetui.files.import_items import (
+    Imported,
+    load_files,
+    self_judged,
+    stored_literally,
+    with_usual_map,
+)
+from gradetui.files.reading import Progress, ReadOptions
+from gradetui.files.registry import Source, is_path
+from gradetui.model.items import SHOWN_FIELDS, Shown, as_text
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import one_line
+from gradetui.store.cards import Coverage, coverage, queue_indexed_last
+from gradetui.store.connect import create_session, memory_session, open_session, session_path
+from gradetui.store.items import all_items, keys_without_output
+from gradetui.store.rubrics import (
+    active_rubrics,
+    add_rubric,
+    note_source_file,
+    source_file,
+    with_stored_text,
+)
+from gradetui.store.session import Session, new_settings
+
+
+class RubricCoverage(Struct):
+    id: str
+    coverage: Coverage
+
+
+class NewSession(Imported, kw_only=True):
+    path: str
+    seed: int
+    reviews: int
+    rubrics: list[RubricCoverage]
+    carried_verdicts: int
+
+
+def new_session(
+    name: str | Path,
+    sources: Sequence[Source],
+    rubrics: Sequence[str | Path] = (),
+    options: ReadOptions | None = None,
+    *,
+    like: str | Path | None = None,
+    seed: int | None = None,
+    reviews: int | None = None,
+    progress: Progress | None = None,
+) -> NewSession:
+    """Make a session from files or rows in memory. `rubrics` are files or ids, and may be none.
+
+    `like` names an earlier session whose rubrics, mapping, reviews, labels and verdicts are reused.
+    """
+    options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
+    with ExitStack() as stack:
+        earlier = None if like is None else stack.enter_context(open_session(like))
+        if earlier:
+            options = replace(options, usual_map=earlier.setting("answer_mapping", {}))
+            options, reviews = with_usual_map(options, earlier), reviews or earlier.settings.reviews
+        settings = new_settings(seed, reviews or 1)
+        session = stack.enter_context(create_session(name, settings))
+        for rubric in resolved:
+            add_rubric(session, rubric)
+        note_rubric_files(session, rubrics, like)
+        with queue_indexed_last(session):
+            imported = load_files(
+                session,
+                sources,
+                options,
+                progress,
+                carry_labels=lambda: 0 if like is None else carry_labels(session, like),
+                is_stored=stored_literally(earlier) if earlier else None,
+            )
+        carried_verdicts = 0 if like is None else carry_verdicts(session, like)
+        imported.self_judged = self_judged(session)
+        covered = [
+            RubricCoverage(stored.rubric.id, coverage(session, stored))
+            for stored in active_rubrics(session)
+        ]
+        _require_something_to_grade(session, imported, covered)
+        return NewSession(
+            **asdict(imported),
+            path=str(session.path),
+            seed=settings.seed,
+            reviews=settings.reviews,
+            carried_verdicts=carried_verdicts,
+            rubrics=covered,
+        )
+
+
+def _require_something_to_grade(
+    session: Session, imported: Imported, covered: Sequence[RubricCoverage]
+) -> None:
+    files = ", ".join(read.file for read in imported.files)
+    if len(keys_without_output(session)) == imported.items:
+        column = imported.files[0].mapping.get("output")
+        where = f" in '{one_line(column)}'" if column else ""
+        remedy = (
+            "Name the column of outputs with --map output=COLUMN, or get them with `gradetui run`."
+        )
+        raise InputError(
+            f"no row has an output{where}, so there is nothing to grade.", remedy, file=files
+        )
+    if covered and not any(rubric.coverage.cards for rubric in covered):
+        rubric = active_rubrics(session)[0].rubric
+        wanted = " and ".join(
+            f"{name}: {as_text(globs)}" for name, globs in rubric.applies_to.items()
+        )
+        raise InputError(
+            f"rubric '{rubric.id}' applies to {wanted}, and no output has that.",
+            "Correct its applies_to, or name the column with --map, as in --map group=COLUMN.",
+            file=files,
+        )
+
+
+def first_item_shown(name: str | Path) -> Shown | None:
+    """The first item with an output, as a reviewer will see it under the first rubric."""
+    with open_session(name) as session:
+        rubrics = [stored.rubric for stored in active_rubrics(session)]
+        for _, item in all_items(session):
+            covering = [rubric.show for rubric in rubrics if rubric.covers(item)]
+            if item.output is not None and (covering or not rubrics):
+                return item.shown(covering[0] if covering else SHOWN_FIELDS)
+    return None
+
+
+def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None) -> list[Rubric]:
+    """The rubrics of --like and of --rubric. One that is named replaces its earlier self."""
+    named = []
+    if names:
+        from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+        named = [read_rubric(name) for name in names]
+    if like is None:
+        return named
+    replaced = {mark for rubric in named for mark in (rubric.id, rubric.wording_key)}
+    with open_session(like) as earlier:
+        kept = [stored.rubric for stored in active_rubrics(earlier)]
+        named = [with_stored_text(earlier, rubric) for rubric in named]
+    return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
+
+
+def note_rubric_files(
+    session: Session, names: Sequence[str | Path], like: str | Path | None = None
+) -> None:
+    """Record which of the user's files each rubric came from, so that an edit is noticed."""
+    files: dict[str, Path | None] = {}
+    if like is not None:
+        with open_session(like) as earlier:
+            ids = [stored.rubric.id for stored in active_rubrics(session)]
+            files = {id: source_file(earlier, "rubric", id) for id in ids}
+    if names:
+        from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
+
+        shipped = shipped_rubrics().values()
+        for path in map(rubric_path, names):
+            files[read_rubric(path).id] = None if path in shipped else path
+    for id, file in files.items():
+        if file is not None:
+            note_source_file(session, "rubric", id, file)
+
+
+def is_session(run: Source) -> TypeGuard[str | Path]:
+    """Whether RUN means a session. A bare name does, unless only a file has that name."""
+    if not is_path(run):
+        return False
+    path = Path(run)
+    if path.suffix.lower() == ".db":
+        return True
+    if str(run) == "-" or path.name != str(run) or path.name.startswith("."):
+        return False
+    if path.is_file():
+        return not path.suffix and session_path(run).is_file()
+    return not path.suffix or session_path(run).is_file()
+
+
+def open_run(
+    run: Source,
+    rubrics: Sequence[Rubric],
+    options: ReadOptions,
+    progress: Progress | None = None,
+) -> Session:
+    """A session as it is, or a file or rows in a session in memory. Use it in a `with` block.
+
+    --where has been applied only to a file. For a session, ask `options.keeps(item)`. Of either,
+    `options.where_lacks(item)` names the items that --where could not place.
+    """
+    if is_session(run):
+        return open_session(run)
+    session = memory_session()
+    try:
+        with session.write():
+            for rubric in {rubric.wording_key: rubric for rubric in rubrics}.values():
+                add_rubric(session, rubric)
+            load_files(session, [run], replace(options, keep_undecided=True), progress)
+    except BaseException as error:
+        session.__exit__(type(error), error, None)
+        raise
+    return session

@@ -1,0 +1,343 @@
+"""Reading items from a user's files, with the options that reading commands share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.errors import InputError, suggest
+from gradetui.files.registry import Source, is_path, memory_table, open_table
+from gradetui.files.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDICT_FIELDS
+from gradetui.files.tables.column_choice import find_columns
+from gradetui.files.tables.columns import (
+    Aliases,
+    Columns,
+    check_map,
+    map_option,
+    name_key,
+    names_of,
+)
+from gradetui.files.tables.item_rows import (
+    ITEM_FIELDS,
+    ItemMaker,
+    decode_cells,
+    drop_empty_output,
+    from_cell,
+    split_input,
+    split_input_literally,
+    unwrap,
+)
+from gradetui.files.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
+from gradetui.model.items import Item, as_text
+from gradetui.model.rubric import matches
+from gradetui.model.text import one_line
+from gradetui.model.typed_values import is_error_cell
+
+# `--where`: which rows to keep.
+
+_LACKS = "_where_lacks"  # in the metadata of a row that was kept although it lacks this field
+_VALUES_KEPT = 21
+
+
+def meets(item: Item, where: Mapping[str, str]) -> bool:
+    """Whether each named field has the value, or fits it as a glob."""
+    return all(
+        as_text(item.field(name)) == value or matches(item, {name: value})
+        for name, value in where.items()
+    )
+
+
+def lacking_field(item: Item, where: Mapping[str, str]) -> str | None:
+    """The first field for which the item has no value, if no other field rules the item out."""
+    if _LACKS in item.metadata:
+        return str(item.metadata[_LACKS]) or None
+    unmet = [name for name, value in where.items() if not meets(item, {name: value})]
+    if any(as_text(item.field(name)).strip() for name in unmet):
+        return None
+    return next(iter(unmet), None)
+
+
+class RowFilter:
+    """Applies --where to a file's items, and counts those that it leaves out."""
+
+    def __init__(self, where: Mapping[str, str], keep_undecided: bool) -> None:
+        self.where = where
+        self.keep_undecided = keep_undecided
+        self.matched = 0
+        self.left_out = 0
+        self.undecided = 0  # of those left out: with no value to compare
+        self._values: dict[str, dict[str, None]] = {name: {} for name in where}
+
+    def keeps(self, item: Item, mapping: Mapping[str, str]) -> bool:
+        """`mapping` lets --where name a field by its column in the file."""
+        own = {column: getattr(item, field, None) for field, column in mapping.items()}
+        named = replace(item, metadata=own | item.metadata)
+        if meets(named, self.where):
+            self.matched += 1
+            if self.keep_undecided and not meets(item, self.where):
+                item.metadata[_LACKS] = ""  # it matched under the name of the file's column
+            return True
+        if lacking := lacking_field(named, self.where):
+            if self.keep_undecided:
+                item.metadata[_LACKS] = lacking
+                return True
+            self.undecided += 1
+        self.left_out += 1
+        for name, values in self._values.items():
+            if len(values) < _VALUES_KEPT and (value := named.field(name)) is not None:
+                values[one_line(as_text(value), 40)] = None
+        return False
+
+    def require_match(self, files: str) -> None:
+        if self.where and not self.matched:
+            wanted = " and ".join(f"{name}={value}" for name, value in self.where.items())
+            hints = [
+                f"For {name}: {suggest(self.where[name], values)}"
+                if values
+                else f"No row has a field '{name}'."
+                for name, values in self._values.items()
+            ]
+            raise InputError(f"no row has {wanted}.", " ".join(hints), file=files)
+
+
+# Reading items from a user's files, with the options that every reading command shares.
+
+Progress = Callable[[int], None]  # told how many rows have been read
+SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
+# A tool says for itself which is the output, the case and so on.
+_USERS_OWN = ("input", "context", "expected", "group", "criteria")
+_PROGRESS_STEP = 1000
+
+
+class ReadOptions(Struct, kw_only=True, frozen=True):
+    map: dict[str, str] = {}  # field: column or dotted path; empty leaves the field out
+    where: dict[str, str] = {}  # field: value or glob
+    encoding: str | None = None
+    sheet: str | None = None
+    judge: str | None = None
+    model: str | None = None  # the judge's
+    judge_version: str | None = None
+    pass_if: str | None = None
+    words: dict[str, str] = {}  # a project's own word: pass, fail or neither
+    reviewer: str | None = None
+    answers_for: str | None = None  # the rubric that a label or verdict column answers
+    usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
+    usual_unmapped: list[str] = []  # columns that an earlier session kept hidden
+    keep_undecided: bool = False  # keep rows that have no value for a --where field
+    literal: bool = False  # read rows as format 1 did
+
+    def keeps(self, item: Item) -> bool:
+        """Whether the item meets every --where."""
+        return meets(item, self.where)
+
+    def where_lacks(self, item: Item) -> str | None:
+        """The --where field that the item has no value for, so that it may or may not belong."""
+        return lacking_field(item, self.where)
+
+    def wanted(self, fields: Aliases, required: str, *, expectations: bool = False) -> Wanted:
+        """What to look for in a file that holds these fields."""
+        named = {**self.usual_map, **self.map}
+        heads = {
+            field: {name_key(column), name_key(column.split(".")[0])}
+            for field, column in named.items()
+        }
+        return Wanted(
+            known=names_of(fields).union(*heads.values()),
+            required=names_of(fields, required) | heads.get(required, set()),
+            chosen=self.map,
+            usual=self.usual_map,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            expectations=expectations,
+            literal=self.literal,
+            cases=required == "input",
+        )
+
+
+class ReadItem(Struct, gc=False):
+    item: Item
+    row: Row
+    fields: dict[str, Any]
+
+
+def counted(rows: Iterable[Row], progress: Progress | None) -> Iterator[Row]:
+    for number, row in enumerate(rows, start=1):
+        if progress and not number % _PROGRESS_STEP:
+            progress(number)
+        yield row
+
+
+def label_column(table: Table, options: ReadOptions, rubric_ids: Iterable[str]) -> dict[str, str]:
+    """In a Label Studio export: its only question, or the one named after the rubric."""
+    if not table.questions or "label" in options.map:
+        return {}
+    ids = {name_key(id) for id in ([options.answers_for] if options.answers_for else rubric_ids)}
+    named = [name for name in table.questions if name_key(name) in ids] or table.questions
+    if len(named) > 1:
+        remedy = f"Add {' or '.join(map_option('label', name) for name in named)}."
+        raise InputError(f"it has {len(named)} questions.", remedy, file=table.file)
+    return {"label": named[0]}
+
+
+class ItemReader:
+    """Reads one run's items from one or more files, and refuses an id that comes twice."""
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        rubric_ids: Iterable[str] = (),
+        *,
+        need_output: bool = True,
+        need_input: bool = False,
+        progress: Progress | None = None,
+        is_stored: Callable[[Item], bool] | None = None,
+    ) -> None:
+        """Give `is_stored` for a session of format 1: a file that it holds is read as it was."""
+        check_map(options.map, [*ITEM_FIELDS, *SHEET_FIELDS])
+        self.options = options
+        self.rubric_ids = list(rubric_ids)
+        self.need_output = need_output
+        self.progress = progress
+        self.is_stored = is_stored
+        self.need_input = need_input
+        self.filter = RowFilter(options.where, options.keep_undecided)
+        self._has_chat_output = False
+        self._maker = ItemMaker()
+        self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
+
+    @contextmanager
+    def open(self, source: Source) -> Iterator[Columns]:
+        required = "output" if self.need_output else "input"
+        expectations = EXPECTATION_RUBRIC in self.rubric_ids
+        wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
+        if not is_path(source):
+            yield self.columns(memory_table(source, wanted))
+            return
+        with open_table(source, wanted, self.has_stored_item if self.is_stored else None) as table:
+            yield self.columns(table)
+
+    def has_stored_item(self, table: Table) -> bool:
+        """Whether `is_stored` knows any item of the table, whose rows this uses up."""
+        trial = ItemReader(self.options, self.rubric_ids, need_output=self.need_output)
+        reads = trial.items(trial.columns(table))
+        return any(self.is_stored and self.is_stored(read.item) for read in reads)
+
+    def columns(self, table: Table) -> Columns:
+        options = self.options
+        usual = options.usual_map.items()
+        preferred = {
+            field: column for field, column in usual if not table.has_grades or field in _USERS_OWN
+        } | label_column(table, options, self.rubric_ids)
+        named = preferred | options.map
+        if named.get("label") and name_key(named["label"]) == name_key(named.get("verdict", "")):
+            remedy = "Map label to the people's column, and verdict to the judge's."
+            raise InputError("label and verdict are mapped to the same column.", remedy)
+        # A sheet's answers are read only when asked for: `label` may mean anything there.
+        fields: dict[str, tuple[str, ...]] = dict(ITEM_FIELDS)
+        if named.get("label"):
+            fields |= {"label": (), **{name: LABEL_FIELDS[name] for name in ("reviewer", "note")}}
+        if options.map.get("verdict") or (options.judge and not table.has_grades):
+            fields |= {
+                "verdict": (),
+                "reason": VERDICT_FIELDS["reason"],
+                "judged_at": JUDGING_TIMES,
+            }
+        needed = ["output"] if self.need_output else []
+        if self.need_input:
+            needed.append("input")
+        unmapped = options.usual_unmapped
+        return find_columns(table, fields, options.map, preferred, unmapped=unmapped, needed=needed)
+
+    def items(self, columns: Columns) -> Iterator[ReadItem]:
+        """Each row that --where keeps. Rows that annotate one item come with the same item."""
+        table, filtered = columns.table, bool(self.options.where)
+        needs = ["output"] if self.need_output and "input" not in columns.mapping else []
+        columns.require_in_header(*needs)
+        if table.file in self._places:
+            raise InputError("it is given twice.", "Give each file once.", file=table.file)
+        places = self._places[table.file] = {}
+        earlier = {id for ids in self._places.values() for id in ids}
+        self._maker.decimal_comma = table.decimal_comma
+        item, kept, self._has_chat_output = None, True, False
+        for row in counted(table.rows, self.progress):
+            fields, rest = columns.split(row)
+            if item is None or not row.same_item:
+                item = self._make(fields, rest, columns, row)
+                kept = not filtered or self.filter.keeps(item, columns.mapping)
+                if kept and (item.id in places or item.id in earlier):
+                    raise self._repeated(item, columns, row)
+                if kept:
+                    places[item.id] = row.place
+            if kept:
+                yield ReadItem(item, row, fields)
+        if item is None:
+            raise InputError(
+                "it has no rows.", "Check that this is the file you meant.", file=table.file
+            )
+        columns.require(*(["output"] if self.need_output and not self._has_chat_output else []))
+
+    def require_some(self) -> None:
+        """After the last file: --where must have kept something."""
+        self.filter.require_match(", ".join(self._places))
+
+    def _make(
+        self, fields: dict[str, Any], rest: dict[str, Any], columns: Columns, row: Row
+    ) -> Item:
+        """An item from a row, with a chat split into its input and its output."""
+        table = columns.table
+        # Our own exports have all three, and must come back with the hashes that their labels name.
+        as_written = table.literal or ("repeat" in fields and "case" in fields and "id" in fields)
+        if table.header:
+            rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
+            if not as_written:
+                decode_cells(fields)
+        found = False
+        if self.need_output and "output" not in columns.mapping:
+            found = split_input_literally(fields) if table.literal else split_input(fields, rest)
+            self._has_chat_output = self._has_chat_output or found
+        try:
+            item = self._maker.make(fields, rest)
+        except ValueError as error:
+            field = str(error).split("'")[1]
+            remedy = f"Correct that row, or add --map {field}= if the column means something else."
+            raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
+        is_plain = _is_prose(item.output) and (item.input is None or _is_prose(item.input))
+        if self.need_output and not (is_plain or table.literal or table.unwrapped or found):
+            if not as_written:
+                unwrap(item)
+            _drop_non_answer(item, table)
+        return item
+
+    def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
+        file, ids = next((file, ids) for file, ids in self._places.items() if item.id in ids)
+        first = place_text(ids[item.id]) + ("" if file == columns.table.file else f" of {file}")
+        remedy = "Give each output its own id."
+        if "id" in columns.mapping and "case" not in columns.mapping:
+            remedy += (
+                f" If the id names a test case, add {map_option('case', columns.mapping['id'])}."
+            )
+        cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
+        return InputError(cause, remedy, file=columns.table.file, place=row.place)
+
+
+def _is_prose(content: object) -> bool:
+    """A quick test for the usual cell, which is neither JSON nor an error such as `Err:502`."""
+    return type(content) is str and content[:1].isalnum() and content[:4] != "Err:"
+
+
+def _drop_non_answer(item: Item, table: Table) -> None:
+    if is_error_cell(item.output):
+        item.output = None
+    # Text that another tool graded is an answer even if it spells a chat, as an echo's does.
+    elif not (table.has_grades and type(item.output) is str and item.output != "[]"):
+        drop_empty_output(item)
+
+
+def read_items(source: Source, options: ReadOptions, *, need_output: bool = True) -> Iterator[Item]:
+    """A file's items. Without `need_output` it may be a file of cases, or a promptfoo test list."""
+    reader = ItemReader(options, need_output=need_output)
+    with reader.open(source) as columns:
+        yield from (read.item for read in reader.items(columns) if not read.row.same_item)
+    reader.require_some()

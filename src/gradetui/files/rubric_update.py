@@ -1,0 +1,149 @@
+"""Brings an edited or further rubric into a session."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.files.new_session import note_rubric_files
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import plural
+from gradetui.store.cards import coverage
+from gradetui.store.connect import open_session
+from gradetui.store.rubric_edits import (
+    count_labels,
+    count_verdicts,
+    earlier_wordings,
+    put_rubric,
+    rename_earlier_wordings,
+    retire_rubric,
+)
+from gradetui.store.rubrics import (
+    StoredRubric,
+    active_rubrics,
+    forget_source_file,
+    with_stored_text,
+)
+from gradetui.store.session import Session
+
+Change = Literal["unchanged", "edited", "reworded", "added"]
+
+
+class Cost(Struct):
+    """The labels and verdicts that stop counting when a rubric is reworded. None is deleted."""
+
+    labels: int = 0
+    verdicts: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.verdicts)
+
+    def __str__(self) -> str:
+        counts = ((self.labels, "label"), (self.verdicts, "verdict"))
+        return " and ".join(plural(*count) for count in counts if count[0])
+
+
+class RubricUpdate(Struct):
+    rubric: str
+    change: Change
+    before: dict[str, object]  # the old value of each field that changed
+    set_aside: Cost
+    labels: int  # that count under the rubric now
+    labels_uncovered: int  # kept, but on items that `applies_to` has let go
+    to_grade: int  # distinct items that the rubric asks about
+    earlier_labels: int  # under earlier wordings, which reviewers can reconfirm
+
+
+def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
+    """What would stop counting after `update_rubric`. Changes nothing."""
+    with open_session(name) as session, session.read():
+        rubric = with_stored_text(session, rubric)
+        return _cost(session, _replaced(session, rubric), rubric)
+
+
+def update_rubric(
+    name: str | Path, rubric: Rubric, *, reword: bool = False, file: str | Path | None = None
+) -> RubricUpdate:
+    """A new wording of a rubric with labels or verdicts is refused unless `reword` is true.
+
+    `file` is where the rubric was read from, so that later edits to it are noticed.
+    """
+    with open_session(name) as session, session.write():
+        update = update_open_rubric(session, rubric, reword=reword)
+        if file is not None:
+            forget_source_file(session, "rubric", rubric.id)  # a shipped rubric notes no file
+            note_rubric_files(session, [file])
+        return update
+
+
+def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False) -> RubricUpdate:
+    with session.write():
+        rubric = with_stored_text(session, rubric)
+        old = _replaced(session, rubric)
+        cost = _cost(session, old, rubric)
+        if cost and not reword:
+            raise InputError(
+                f"with the new wording of '{rubric.id}', {cost} would stop counting.",
+                "They are kept, and reviewers can reconfirm each label with one key. "
+                "Add --yes to go ahead, or leave question, pass, fail and show as they were.",
+                file=session.path,
+            )
+        kept = old if old and old.rubric.sha256 == rubric.sha256 else None
+        labels_before = count_labels(session, kept) if kept else 0
+        if old and not kept:
+            retire_rubric(session, old)
+        if kept and kept.rubric.id != rubric.id:
+            rename_earlier_wordings(session, kept, rubric.id)
+        same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
+        stored = put_rubric(session, rubric, rebuild_cards=not same_items)
+        covered = coverage(session, stored)
+        if not same_items and covered.not_covered and not covered.cards:
+            raise InputError(
+                f"the applies_to of '{rubric.id}' matches none of its items.",
+                "Check the field's name and its pattern.",
+                file=session.path,
+            )
+        labels = count_labels(session, stored)
+        earlier = sum(count_labels(session, one) for one in earlier_wordings(session, stored))
+    before = _old_values(old.rubric, rubric) if old else {}
+    edit: Change = "edited" if before else "unchanged"
+    return RubricUpdate(
+        rubric=rubric.id,
+        change=edit if kept else "reworded" if old else "added",
+        before=before,
+        set_aside=cost,
+        labels=labels,
+        labels_uncovered=max(0, labels_before - labels),
+        to_grade=covered.cards,
+        earlier_labels=earlier,
+    )
+
+
+def _replaced(session: Session, rubric: Rubric) -> StoredRubric | None:
+    """The rubric in use that has this one's id or wording."""
+    found = [
+        stored
+        for stored in active_rubrics(session)
+        if stored.rubric.id == rubric.id or stored.rubric.sha256 == rubric.sha256
+    ]
+    if len(found) > 1:
+        twin = next(stored.rubric.id for stored in found if stored.rubric.id != rubric.id)
+        raise InputError(
+            f"'{rubric.id}' would have the same wording as its rubric '{twin}'.",
+            "Give each rubric a question of its own.",
+            file=session.path,
+        )
+    return found[0] if found else None
+
+
+def _cost(session: Session, old: StoredRubric | None, rubric: Rubric) -> Cost:
+    if old is None or old.rubric.sha256 == rubric.sha256:
+        return Cost()
+    return Cost(count_labels(session, old), count_verdicts(session, old))
+
+
+def _old_values(old: Rubric, new: Rubric) -> dict[str, object]:
+    after = msgspec.to_builtins(new)
+    return {name: value for name, value in msgspec.to_builtins(old).items() if value != after[name]}

@@ -1,0 +1,270 @@
+"""Storing the labels that a file holds, so that none is lost, undone or counted twice."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.errors import InputError, suggest
+from gradetui.files.known_answers import (
+    KEY_LENGTH,
+    read_column,
+    refuse_other_kind,
+    remember_columns,
+    same_sheet,
+    spelling,
+    unchanged_answers,
+)
+from gradetui.files.reading import ReadOptions
+from gradetui.files.routing import by_rubric
+from gradetui.files.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
+from gradetui.files.tables.columns import Columns, name_key
+from gradetui.files.tables.table import place_text
+from gradetui.model.hashing import digest
+from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
+from gradetui.model.text import one_line
+from gradetui.store.answer_columns import AnswerColumn, NamedBy, answer_columns
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.items import item_by_key
+from gradetui.store.labels import add_events, label_events
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session
+
+_QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
+_SEVERITY = {"pass": 0, "unsure": 1, "fail": 2}
+_Slot = tuple[str, Queue, str]  # content hash, queue and reviewer key: it holds one answer
+_reviewer_key = cache(reviewer_key)
+
+
+class SavedLabels(Struct, kw_only=True):
+    added: int = 0
+    unchanged: int = 0
+    reversed: int = 0  # of those added: in place of another answer by the same reviewer
+    outdated: int = 0  # imported before, and the reviewer has changed the answer since
+    renamed: int = 0  # of those added: in place of the same label imported with no name
+    blank: int = 0
+    not_asked: int = 0  # the item has no output, or the rubric does not apply to it
+    repeated: int = 0  # the same reviewer labelled another item with the same content
+    differing: list[tuple[str, str]] = []  # ids: a repeat's, and the one whose worse label counts
+    reviewers: list[str] = []
+
+
+def save_labels(
+    session: Session,
+    rows: Sequence[AnswerRow],
+    options: ReadOptions,
+    columns: Columns,
+    saved: SavedLabels,
+) -> None:
+    """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
+    refuse_other_kind("label", columns)
+    file = columns.table.file
+    labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
+    given = [row for row in rows if labels[row.value]]
+    saved.blank += len(rows) - len(given)
+    for stored, group in by_rubric(session, given, options, file):
+        _LabelImport(session, stored, columns, labels, saved).save(group, options)
+
+
+def _nameless(heading: str) -> str:
+    """The reviewer of labels that name none. Columns named after people then stay apart."""
+    return "imported" if name_key(heading) == "label" else heading
+
+
+def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
+    return content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
+
+
+class _LabelImport:
+    """One file's labels for one rubric."""
+
+    def __init__(
+        self,
+        session: Session,
+        stored: StoredRubric,
+        columns: Columns,
+        labels: Mapping[str, Label],
+        saved: SavedLabels,
+    ) -> None:
+        self.session, self.stored, self.columns = session, stored, columns
+        self.labels, self.saved, self.file = labels, saved, columns.table.file
+        self.hashes = hashes_by_item(session, stored)
+        self.earlier = answer_columns(session, stored, "label")
+        self.history: dict[_Slot, list[LabelEvent]] = {}
+        for event in label_events(session, stored):
+            slot = _slot(event.content_hash, event.queue, event.reviewer)
+            self.history.setdefault(slot, []).append(event)
+
+    def save(self, rows: Sequence[AnswerRow], options: ReadOptions) -> None:
+        saved = self.saved
+        asked = [row for row in rows if row.item in self.hashes]
+        saved.not_asked += len(rows) - len(asked)
+        parts = self._by_reviewer(asked, options)
+        remember_columns(self.session, self.stored, [column for column, _ in parts], self.columns)
+        present = {_reviewer_key(column.who) for column, _ in parts}
+        others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
+        resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
+        self._refuse_two_labels("Another resolver", sorted(resolutions, key=lambda row: row.item))
+        for column, own in parts:
+            chosen = self._one_per_slot(column.who, own)
+            if self.history:
+                add_events(self.session, self.stored, self._count_once(column, others, chosen))
+                self._drop_known(column, own, chosen)
+            saved.added += add_events(self.session, self.stored, self._events(column.who, chosen))
+        names = [*saved.reviewers, *(column.who for column, _ in parts)]
+        saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
+
+    def _events(self, reviewer: str, chosen: Mapping[_Slot, AnswerRow]) -> Iterator[LabelEvent]:
+        for (content_hash, queue, _), row in chosen.items():
+            yield LabelEvent(
+                content_hash=content_hash,
+                queue=queue,
+                reviewer=reviewer,
+                label=self.labels[row.value],
+                note=row.text("note"),
+                source="import",
+                blind=False,
+            )
+
+    def _by_reviewer(
+        self, rows: Sequence[AnswerRow], options: ReadOptions
+    ) -> list[tuple[AnswerColumn, list[AnswerRow]]]:
+        option = options.reviewer
+        nameless = option or _nameless(self.columns.mapping.get("label", "label"))
+        groups: dict[str, tuple[str, NamedBy, list[AnswerRow]]] = {}
+        for name, group in grouped(rows, "reviewer").items():
+            named_by: NamedBy = "rows" if name else "option" if option else "column"
+            who = name or nameless
+            groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
+        parts = []
+        for who, named_by, own in groups.values():
+            column = read_column("label", who, own, self.columns, self.hashes, options.sheet)
+            notes = sorted(filter(None, grouped(own, "note")))
+            column.named_by, column.notes = named_by, digest(notes) if notes else ""
+            column.failed_items = [row.item for row in own if self.labels[row.value] == "fail"]
+            parts.append((column, own))
+        return parts
+
+    def _one_per_slot(self, reviewer: str, rows: Sequence[AnswerRow]) -> dict[_Slot, AnswerRow]:
+        """Where items share their content, the worst label serves them all."""
+        chosen: dict[_Slot, AnswerRow] = {}
+        repeats: dict[_Slot, list[AnswerRow]] = {}
+        for name, group in grouped(rows, "queue").items():
+            if (queue := _QUEUES.get(name.casefold())) is None:
+                remedy = f"{suggest(name, get_args(Queue))} --map queue= ignores the column."
+                cause = "this queue is not known."
+                raise InputError(cause, remedy, file=self.file, place=group[0].place)
+            for row in sorted(group, key=lambda row: row.item):
+                slot = _slot(self.hashes[row.item], queue, reviewer)
+                if (first := chosen.setdefault(slot, row)) is not row:
+                    repeats.setdefault(slot, [first]).append(row)
+        for slot, group in repeats.items():
+            self._refuse_two_labels(reviewer, group)
+            worst = chosen[slot] = max(group, key=lambda row: _SEVERITY[self.labels[row.value]])
+            self.saved.repeated += len(group) - 1
+            for row in group:
+                if self.labels[row.value] != self.labels[worst.value]:
+                    self._note_differing(row.item, worst.item)
+        return chosen
+
+    def _refuse_two_labels(self, reviewer: str, rows: Sequence[AnswerRow]) -> None:
+        for before, row in pairwise(rows):
+            if before.item == row.item and self.labels[before.value] != self.labels[row.value]:
+                where = place_text(before.place)
+                raise InputError(
+                    f"{one_line(reviewer)} gave this item another label at {where}.",
+                    "Keep one of the two, or name each row's reviewer in a `reviewer` column.",
+                    file=self.file,
+                    place=row.place,
+                )
+
+    def _note_differing(self, overruled: int, worse: int) -> None:
+        first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
+        self.saved.differing.append((first, second))
+
+    def _count_once(
+        self,
+        column: AnswerColumn,
+        others: Sequence[AnswerColumn],
+        chosen: dict[_Slot, AnswerRow],
+    ) -> list[LabelEvent]:
+        """Give one vote to a sheet that was imported both with a name and without one.
+
+        Drops nameless rows from `chosen`, and returns events that take earlier nameless ones back.
+        """
+        events: dict[_Slot, LabelEvent] = {}
+        for other in (*others, *self._unrecorded(column)):
+            if not (same := same_sheet(column, other, self.file)):
+                continue
+            for slot in [slot for slot in chosen if slot[0][:KEY_LENGTH] in same]:
+                theirs = _slot(slot[0], slot[1], other.who)
+                current = self.history[theirs][-1] if theirs in self.history else None
+                if current is None or current.label is None or theirs == slot:
+                    continue
+                if column.named_by == "column":
+                    del chosen[slot]
+                    self.saved.unchanged += 1
+                elif current.label == self.labels[chosen[slot].value] and theirs not in events:
+                    events[theirs] = replace(current, label=None, note="", uuid="", at=0.0)
+                    self.saved.renamed += 1
+        return list(events.values())
+
+    def _drop_known(
+        self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
+    ) -> None:
+        """Leave out the rows that change nothing, or that would undo what was said later."""
+        own = [one for one in self.earlier if _reviewer_key(one.who) == _reviewer_key(column.who)]
+        seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
+        if seen is None:  # a session of format 1 knows its files only by their paths
+            seen = set(column.answers) if self._was_read(column) else set()
+        failed = self._failed_elsewhere(own, {row.item for row in rows})
+        for slot, row in list(chosen.items()):
+            if not (history := self.history.get(slot)):
+                continue
+            label, note, current = self.labels[row.value], row.text("note"), history[-1]
+            said = [event.label == label and note in ("", event.note) for event in history]
+            if said[-1]:
+                self.saved.unchanged += 1
+            elif any(said) and slot[0][:KEY_LENGTH] in seen:
+                self.saved.outdated += 1
+            elif slot[0] in failed and current.label == "fail" != label:
+                self.saved.repeated += 1
+                self._note_differing(row.item, failed[slot[0]])
+            else:
+                if current.label not in (None, label):
+                    self.saved.reversed += 1
+                continue
+            del chosen[slot]
+
+    def _was_read(self, column: AnswerColumn) -> bool:
+        return column.file in self.session.setting("sources", [])
+
+    def _unrecorded(self, column: AnswerColumn) -> list[AnswerColumn]:
+        """Imports that format 1 made without recording their columns, rebuilt from the labels."""
+        recorded = {_reviewer_key(one.who) for one in (*self.earlier, column)}
+        answers: dict[str, dict[str, str]] = {}
+        for (content_hash, _, who), (first, *_) in self.history.items():
+            if first.source == "import" and who and who not in recorded:
+                answers.setdefault(who, {})[content_hash[:KEY_LENGTH]] = spelling(first.label or "")
+        nameless, rebuilt = _reviewer_key(_nameless(column.column)), []
+        for who, own in answers.items():
+            if who == nameless:
+                file = column.file if self._was_read(column) else ""
+                rebuilt.append(replace(column, who=who, answers=own, named_by="column", file=file))
+            elif column.who == _nameless("label"):
+                rebuilt.append(replace(column, who=who, answers=own, named_by="rows", file=""))
+        return rebuilt
+
+    def _is_export(self) -> bool:
+        return "output_hash" in self.columns.mapping and "queue" in self.columns.mapping
+
+    def _failed_elsewhere(self, own: Sequence[AnswerColumn], answered: set[int]) -> dict[str, int]:
+        """By content hash: an item that the reviewer failed before, and that this file omits."""
+        failed: dict[str, int] = {}
+        for column in own:
+            failed = {h: key for h, key in failed.items() if h[:KEY_LENGTH] not in column.answers}
+            failed |= {self.hashes[key]: key for key in column.failed_items if key in self.hashes}
+        return {content_hash: key for content_hash, key in failed.items() if key not in answered}

@@ -1,0 +1,160 @@
+"""What `new` and `import` say about the files that they read."""
+
+from gradetui.files.import_items import FileRead, Imported, SelfJudged
+from gradetui.files.save_labels import SavedLabels
+from gradetui.files.save_verdicts import SavedVerdicts
+from gradetui.files.tables.column_choice import field_by_parts
+from gradetui.files.tables.columns import map_option, name_key
+from gradetui.files.tables.table import EXPECTATION_RUBRIC
+from gradetui.model.chat import plain_text
+from gradetui.model.items import Shown
+from gradetui.model.text import command_line, one_line, plural
+from gradetui.ui.output import SessionNext
+from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
+
+_NAMES_SHOWN = 12
+_TRACE_SCORES = {"human": "label", "scores": "verdict"}  # as in `human.helpful`
+_PLENTY_OF_LABELS = 1000
+_PREVIEW_LINES = 3
+_PREVIEW_WIDTH = 66
+
+
+def _listed(names: list[str]) -> str:
+    shown = ", ".join(one_line(name, 40) for name in names[:_NAMES_SHOWN])
+    return shown + (", …" if len(names) > _NAMES_SHOWN else "")
+
+
+def _warning(text: str) -> list[Line]:
+    return [styled(str(line), "unsure") for line in paragraph(text)]
+
+
+def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
+    same = [field for field, column in read.mapping.items() if field == column]
+    rows: list[list[Cell]] = [
+        [field, styled("←", "dim"), one_line(column)]
+        for field, column in read.mapping.items()
+        if field != column
+    ]
+    lines: list[Line] = [f"Read {read.file} ({read.format})", *table(rows)]
+    if same:
+        lines.append(f"  Columns used: {', '.join(same)}")
+    if read.other_columns:
+        fate = "Kept as hidden metadata" if of_items else "Not used"
+        lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
+    for column in read.other_columns if of_items else ():
+        field = field_by_parts(column) or name_key(column)
+        field = _TRACE_SCORES.get(column.partition(".")[0], field) if "." in column else field
+        if field in ("label", "verdict") and field not in read.mapping:
+            lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
+    return lines
+
+
+def counts(*parts: tuple[int, str]) -> str:
+    """For example ` (3 already there, 1 blank)`. Zeros are left out."""
+    said = ", ".join(f"{count:,} {words}" for count, words in parts if count)
+    return f" ({said})" if said else ""
+
+
+def item_counts(result: Imported) -> str:
+    return counts(
+        (result.known_items, "already there"),
+        (result.left_out, "left out by --where"),
+        (result.without_value, "of them for having no value there"),
+    )
+
+
+def label_lines(saved: SavedLabels) -> list[Line]:
+    by = f" by {_listed(saved.reviewers)}" if saved.reviewers else ""
+    rest = counts(
+        (saved.reversed, "in place of another answer"),
+        (saved.renamed, "in place of the same sheet imported with no name"),
+        (saved.unchanged, "already there"),
+        (saved.blank, "blank"),
+        (saved.repeated, "repeated"),
+        (saved.not_asked, "with no output or outside the rubric"),
+    )
+    lines: list[Line] = [f"Added {plural(saved.added, 'label')}{by}{rest}."]
+    if saved.outdated:
+        lines += _warning(
+            f"Skipped {plural(saved.outdated, 'old answer')} that the reviewer has changed since. "
+            "To change one back, give its row a new note."
+        )
+    for id, worse in saved.differing[:_NAMES_SHOWN]:
+        words = f"'{one_line(id)}' has the text of '{one_line(worse)}',"
+        lines.append(styled(f"  {words} whose worse label counts for both.", "unsure"))
+    if (more := len(saved.differing) - _NAMES_SHOWN) > 0:
+        lines.append(styled(f"  {more:,} more differ in that way: --json lists them.", "unsure"))
+    return lines
+
+
+def verdict_lines(saved: list[SavedVerdicts]) -> list[Line]:
+    several_rubrics = len({entry.rubric for entry in saved}) > 1
+    rows: list[list[Cell]] = [
+        [
+            styled(one_line(entry.judge), "strong"),
+            one_line(entry.model or "code"),
+            *([entry.rubric] if several_rubrics else []),
+            plural(entry.added, "verdict") + counts((entry.unchanged, "already there")),
+        ]
+        for entry in saved
+    ]
+    lines: list[Line] = ["Added verdicts:", *table(rows)] if saved else ["Added 0 verdicts."]
+    if too_old := sum(entry.too_old for entry in saved if entry.kind != "check"):
+        lines += _warning(
+            f"Too old to count: {plural(too_old, 'verdict')}, going by the date in the file or of "
+            "the file. Run the judge again."
+        )
+    return lines
+
+
+def self_judged_lines(found: list[SelfJudged]) -> list[Line]:
+    lines: list[Line] = []
+    for one in found:
+        who = f"Judge '{one_line(one.judge)}' is {one_line(one.model)}, the tested model"
+        if one.items == one.all_items:
+            then = ". It cannot be certified on its own outputs: use another model as the judge."
+        else:
+            then = (
+                f" of {one.items:,} of the {one.all_items:,} items. Labels on its own outputs will "
+                "not count toward its certificate."
+            )
+        lines += _warning(who + then)
+    return lines
+
+
+def answer_lines(result: Imported) -> list[Line]:
+    """The labels and verdicts that came with some items."""
+    lines = label_lines(result.labels) if result.labels != SavedLabels() else []
+    lines += verdict_lines(result.verdicts) if result.verdicts else []
+    judged = {entry.rubric for entry in result.verdicts}
+    if any(read.has_expectations for read in result.files) and EXPECTATION_RUBRIC not in judged:
+        lines.append(
+            "Each test's own llm-rubric text is its item's `expected`. "
+            f"The rubric {EXPECTATION_RUBRIC} asks about exactly that."
+        )
+    return lines
+
+
+def preview_lines(shown: Shown) -> list[Line]:
+    """The start of each field that a reviewer will see."""
+    rows: list[list[Cell]] = []
+    for name, content in shown.sections():
+        text = plain_text(content, passages=name == "context")
+        parts = [line for line in text[:10_000].splitlines() if line.strip()] or ["(empty)"]
+        cut = [one_line(line, _PREVIEW_WIDTH) for line in parts[:_PREVIEW_LINES]]
+        if len(parts) > _PREVIEW_LINES:
+            cut[-1] = cut[-1].removesuffix("…") + " …"
+        titles = [name.capitalize(), *[""] * (len(cut) - 1)]
+        rows += [[styled(title, "strong"), line] for title, line in zip(titles, cut, strict=True)]
+    return ["", "A reviewer will see, for example:", *table(rows)]
+
+
+def step_after(result: Imported, session: str) -> str | SessionNext:
+    """The next command. Weighing a large sheet's answers to find it would be calibrating twice."""
+    if result.labels.added >= _PLENTY_OF_LABELS and len(result.verdicts) == 1:
+        [saved] = result.verdicts
+        if saved.kind != "check" and not (saved.too_old or result.self_judged):
+            return command_line(
+                "calibrate", result.session, "--rubric", saved.rubric, "--judge", saved.judge
+            )
+    return SessionNext(session)

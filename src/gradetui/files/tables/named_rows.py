@@ -1,0 +1,152 @@
+"""Rows that name their own fields: JSON, JSON Lines and YAML."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from gradetui.errors import InputError
+from gradetui.files.json_text import JsonStream, parse_json
+from gradetui.files.tables.columns import name_key
+from gradetui.files.tables.source import InputFile
+from gradetui.files.tables.table import Place, Row, Wanted
+from gradetui.model.chat import read_chat
+from gradetui.model.chat.values import objects_at
+from gradetui.model.limits import (
+    MAX_ITEM_CHARS,
+    MAX_ITEM_JSON_CHARS,
+    MAX_JSON_BYTES,
+    MAX_YAML_BYTES,
+    check_document_size,
+    check_row,
+    too_deep,
+    too_large,
+)
+
+
+def json_lines(source: InputFile) -> Iterator[Row]:
+    with source.text(newline=None) as text:
+        for number, line in enumerate(
+            iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""), start=1
+        ):
+            if len(line) == MAX_ITEM_JSON_CHARS:
+                raise too_large(source.name, number)
+            if not line.isspace():
+                yield _row(parse_json(line, source.name, number), source.name, number)
+
+
+def is_json_lines(source: InputFile) -> bool:
+    """Whether a whole object on the first line has more after it."""
+    with source.text(newline=None) as text:
+        lines = filter(str.strip, iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""))
+        first, second = next(lines, "").strip(), next(lines, "").strip()
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
+    """The rows under these paths of keys in a JSON document, or in each of several."""
+    with source.text() as text:
+        number = 0
+        try:
+            for number, entry in enumerate(JsonStream(text).values_at(*paths), start=1):
+                yield _row(entry, source.name, f"row {number}")
+            return
+        except RecursionError:
+            raise too_deep(source.name, f"row {number + 1}") from None
+        except UnicodeError:
+            raise
+        except ValueError as error:
+            problem = getattr(error, "msg", str(error)).removesuffix(" at")
+    cause = f"this is not valid JSON, or it is cut short: {problem}."
+    raise InputError(cause, "Export it again.", file=source.name, place=f"row {number + 1}")
+
+
+def first_row_at(source: InputFile, path: Sequence[str]) -> dict[str, Any]:
+    """The first row under a path of keys, or an empty one."""
+    with source.text() as text, suppress(ValueError, RecursionError):
+        first = next(JsonStream(text, most=MAX_ITEM_CHARS).values_at(path), None)
+        if type(first) is dict:
+            return first
+    return {}
+
+
+def json_document(source: InputFile) -> Any:
+    check_document_size(source.size, MAX_JSON_BYTES, source.name)
+    with source.text() as text:
+        return parse_json(text.read(), source.name)
+
+
+def document_rows(document: Any, file: str, wanted: Wanted) -> list[Row]:
+    if isinstance(document, dict):
+        key = _key_of_rows(document, file, wanted)
+        document = [document] if key is None else document[key]
+    entries = document if isinstance(document, list) else [document]
+    return [_row(entry, file, f"row {number}") for number, entry in enumerate(entries, start=1)]
+
+
+def yaml_rows(source: InputFile, wanted: Wanted) -> list[Row]:
+    from yaml import MappingNode, SequenceNode
+
+    from gradetui.model.yaml_files import compose, entries, line_of, plain
+
+    file = source.name
+    check_document_size(source.size, MAX_YAML_BYTES, file)
+    with source.text() as text:
+        root = compose(text.read(), file)
+    if isinstance(root, MappingNode):
+        key = _key_of_rows(plain(root, file), file, wanted)
+        root = root if key is None else entries(root, file)[key][1]
+    nodes = root.value if isinstance(root, SequenceNode) else [root]
+    return [_row(plain(node, file, verbatim=True), file, line_of(node)) for node in nodes]
+
+
+def yaml_document(source: InputFile) -> Any:
+    from gradetui.model.yaml_files import compose, plain
+
+    with source.text() as text:
+        return plain(compose(text.read(), source.name), source.name, verbatim=True)
+
+
+def is_promptfoo_config(document: dict[str, Any]) -> bool:
+    marks = ("prompts", "providers", "targets", "defaultTest")
+    return ("tests" in document or "scenarios" in document) and not document.keys().isdisjoint(
+        marks
+    )
+
+
+def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | None:
+    """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
+    if any(name_key(key) in wanted.required or key == "vars" for key in document):
+        return None
+    if not wanted.literal and (is_promptfoo_config(document) or _is_one_record(document)):
+        return None
+    lists = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict) and key != "messages"
+    ]
+    if "tests" in lists:  # a promptfoo configuration
+        return "tests"
+    if len(lists) > 1:
+        cause = f"it has several lists of rows: {', '.join(lists)}."
+        raise InputError(cause, "Keep one list to a file.", file=file)
+    return next(iter(lists), None)
+
+
+def _is_one_record(document: dict[str, Any]) -> bool:
+    """A single trace, chat or file of Ragas annotations, whose lists are its parts."""
+    if not document.keys().isdisjoint(("observations", "run_type", "conversations")):
+        return (
+            read_chat(document.get("conversations")) is not None or "conversations" not in document
+        )
+    return any(
+        "metric_input" in first for key in document for first in objects_at(document, key)[:1]
+    )
+
+
+def _row(entry: Any, file: str, place: Place) -> Row:
+    if not isinstance(entry, dict):
+        remedy = 'Write each row with named fields, as in {"id": "a1", "output": "Yes."}.'
+        raise InputError("this row is not an object.", remedy, file=file, place=place)
+    check_row(entry, file, place)
+    return Row(place, entry)

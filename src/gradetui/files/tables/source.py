@@ -1,0 +1,130 @@
+"""A user's file or standard input, unpacked and ready to be read more than once."""
+
+import codecs
+import gzip
+import io
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TextIO
+
+from gradetui.errors import InputError
+from gradetui.model.limits import MB, check_expansion
+
+# A user's file or standard input, unpacked and ready to be read more than once.
+
+STANDARD_INPUT = "-"
+_ENCODING_REMEDY = (
+    "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+)
+
+
+class InputFile:
+    def __init__(self, name: str, suffix: str, content: IO[bytes], encoding: str | None) -> None:
+        self.name = name
+        self.suffix = suffix
+        self.content = content
+        self.encoding = encoding or "UTF-8"
+        self.size = content.seek(0, io.SEEK_END)
+
+    def start(self, size: int) -> bytes:
+        self.content.seek(0)
+        return self.content.read(size)
+
+    @contextmanager
+    def text(self, newline: str | None = "") -> Iterator[TextIO]:
+        """The text from its start, without a byte-order mark."""
+        self.content.seek(0)
+        try:
+            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+            codec = "utf-8-sig" if is_utf8 else self.encoding
+            stream = io.TextIOWrapper(self.content, codec, newline=newline)
+        except LookupError:
+            cause = f"'{self.encoding}' is not a known encoding."
+            raise InputError(cause, _ENCODING_REMEDY) from None
+        try:
+            yield stream
+        except UnicodeError as error:
+            raise self.wrong_encoding() from error
+        finally:
+            if not self.content.closed:
+                stream.detach()
+
+    def wrong_encoding(self) -> InputError:
+        return InputError(f"this is not {self.encoding} text.", _ENCODING_REMEDY, file=self.name)
+
+
+@contextmanager
+def open_source(path: str | Path, encoding: str | None = None) -> Iterator[InputFile]:
+    piped = str(path) == STANDARD_INPUT
+    name = "standard input" if piped else str(path)
+    with ExitStack() as stack:
+        content: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(_open(Path(path)))
+        if piped or not content.seekable():
+            copy = stack.enter_context(TemporaryFile())
+            shutil.copyfileobj(content, copy)
+            content = copy
+        suffix = Path(name.lower().removesuffix(".gz")).suffix
+        source = InputFile(name, suffix, content, encoding)
+        if source.start(2) == b"\x1f\x8b":
+            unpacked = stack.enter_context(TemporaryFile())
+            _gunzip(source, unpacked)
+            source = InputFile(name, suffix, unpacked, encoding)
+        yield source
+
+
+def _open(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        remedy = "Give the path of a file that you can read."
+        raise InputError(f"it cannot be read: {error.strerror}.", remedy, file=path) from error
+
+
+def _gunzip(source: InputFile, target: IO[bytes]) -> None:
+    source.content.seek(0)
+    try:
+        with gzip.GzipFile(fileobj=source.content, mode="rb") as packed:
+            while block := packed.read(MB):
+                check_expansion(source.size, target.tell() + len(block), source.name)
+                target.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise damaged(source.name) from error
+
+
+def damaged(file: str) -> InputError:
+    return InputError("it is damaged or cut short.", "Copy or save it again.", file=file)
+
+
+# Zip files: workbooks and Inspect logs.
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+ZipFile = zipfile.ZipFile
+# What a zip raises for a bad checksum, offset, name or method, or for a password.
+_FAULTS = (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+
+
+@contextmanager
+def unzipping(file: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS as error:
+        raise damaged(file) from error
+
+
+def open_archive(source: InputFile) -> ZipFile:
+    """The sizes that a zip declares can be trusted, as reading a member stops at its size."""
+    with unzipping(source.name):
+        archive = ZipFile(source.content)
+    check_expansion(source.size, sum(info.file_size for info in archive.infolist()), source.name)
+    return archive

@@ -1,0 +1,76 @@
+"""What every reader is asked for, and what it gives back."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.model.verdicts import Verdict
+
+Place = int | str  # a line, or words such as `row 3`
+EXPECTATION_RUBRIC = "meets-expectation"
+
+
+def place_text(place: Place) -> str:
+    return f"line {place}" if isinstance(place, int) else place
+
+
+class Wanted(Struct, kw_only=True):
+    """Column names are given as their `name_key`."""
+
+    known: set[str]  # names that mark a row as the header
+    required: set[str]  # names of the one column that the file must have
+    chosen: dict[str, str] = {}  # the user's --map
+    usual: dict[str, str] = {}  # an earlier session's
+    encoding: str | None = None
+    sheet: str | None = None
+    expectations: bool = False  # whether the session has the rubric `meets-expectation`
+    literal: bool = False  # read rows as format 1 did: no traces, and chats as they are spelled
+    cases: bool = False  # whether the rows are wanted as cases to run or pin, without outputs
+
+
+class Grade(Struct, kw_only=True, gc=False):
+    """What one metric of another tool said of one output."""
+
+    name: str
+    verdict: Verdict | None  # None where the tool gave only a score
+    reason: str = ""
+    score: float | None = None
+    is_code: bool = False
+    model: str | None = None
+    parts: dict[str, Any] = {}
+    of_expectation: bool = False  # judged by the item's `expected`, which `parts` leaves out
+    needs_pass_if: bool = False  # the tool does not say whether a high score is good
+
+
+class Row(Struct, gc=False):
+    place: Place
+    values: dict[str, Any]
+    grades: list[Grade] | None = None
+    original: Any = None  # the tool's own row, which --map may reach into
+    same_item: bool = False  # one more annotation of the row before
+
+
+class Table(Struct, kw_only=True):
+    file: str
+    format: str
+    rows: Iterable[Row]
+    header: Row | None = None  # a sheet's columns, known before any row is read
+    preferred: dict[str, str] = {}  # columns for fields, used unless --map says otherwise
+    fixed: dict[str, str] = {}  # columns that the grades depend on, whatever the options say
+    decimal_comma: bool = False  # as in the countries that separate cells with semicolons
+    has_grades: bool = False
+    has_expectations: bool = False
+    literal: bool = False  # see `Wanted.literal`
+    unwrapped: bool = False  # whether its reader has already split chats and removed envelopes
+    guess_names: bool = True  # whether a column that no field claims may be guessed to be one
+    judged_at: float | None = None  # when the tool's run was made, in seconds since 1970
+    questions: list[str] | None = None  # Label Studio's columns that may hold the label
+
+
+def peek(rows: Iterable[Row]) -> tuple[Row | None, Iterable[Row]]:
+    """The first row, and all the rows."""
+    rest = iter(rows)
+    first = next(rest, None)
+    return first, rest if first is None else chain([first], rest)

@@ -1,0 +1,114 @@
+"""Writing rows as JSON, JSON Lines, CSV, TSV or xlsx."""
+
+import codecs
+import gzip
+import re
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import msgspec
+
+from gradetui.errors import InputError
+from gradetui.files.tables.delimited import guard_formula
+from gradetui.model.files import atomic_path
+from gradetui.model.items import as_text
+from gradetui.model.paging import batched
+
+Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet may have to read them twice
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+_PAGE = 100
+# JSON leaves DEL, C1 controls, line separators and bidirectional marks as they are, and a terminal
+# would obey them. Each UTF-8 pattern is filed under its first byte, which is quick to search for.
+_ACTS_ON_TERMINAL = {
+    0x7F: re.compile(rb"\x7f"),
+    0xC2: re.compile(rb"\xc2[\x80-\x9f]"),
+    0xE2: re.compile(rb"\xe2(?:\x80[\xa8-\xae]|\x81[\xa6-\xa9])"),
+}
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
+    """Write by the path's extension, and count the rows. A sheet has at least `columns`."""
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES:
+        remedy = "End its name with .csv, .tsv, .xlsx, .json or .jsonl."
+        raise InputError("its name does not say which format to write.", remedy, file=path)
+    with atomic_path(path) as draft, ExitStack() as stack:
+        stream: Any = stack.enter_context(draft.open("wb"))
+        if name.endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        if suffix in (".jsonl", ".ndjson"):
+            return write_json_lines(rows(), stream)
+        if suffix == ".json":
+            return _write_json(rows(), stream)
+        if suffix == ".xlsx":
+            from gradetui.files.tables.workbook_writer import write_workbook  # loads XlsxWriter
+
+            header = list(dict.fromkeys(chain(columns, chain.from_iterable(rows()))))
+            return write_workbook(stream, header, rows(), path)
+        return _write_delimited(stream, columns, rows, "\t" if suffix == ".tsv" else ",")
+
+
+def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+    count, encoder = 0, msgspec.json.Encoder()
+    for page in batched(rows, _PAGE):
+        lines = encoder.encode_lines(page)
+        for first_byte, pattern in _ACTS_ON_TERMINAL.items():
+            if first_byte in lines:
+                lines = pattern.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), lines)
+        stream.write(lines)
+        count += len(page)
+    return count
+
+
+def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+    count = 0
+    for page in batched(rows, _PAGE):
+        indented = msgspec.json.format(msgspec.json.encode(page))
+        stream.write(b"," if count else b"[")
+        stream.write(indented.removeprefix(b"[").removesuffix(b"\n]"))
+        count += len(page)
+    stream.write(b"\n]\n" if count else b"[]\n")
+    return count
+
+
+def _write_delimited(stream: IO[bytes], columns: Sequence[str], rows: Rows, separator: str) -> int:
+    """The rows wait in a temporary file, since they decide the header and the byte-order mark."""
+    header, count, is_ascii = dict.fromkeys(columns), 0, True
+    with TemporaryFile() as body:
+        remaining = batched(rows(), _PAGE)
+        for page in remaining:
+            if new := dict.fromkeys(name for row in page for name in row if name not in header):
+                header |= new
+                if count:  # earlier lines lack these columns, so learn them all and start again
+                    later = chain.from_iterable(chain.from_iterable(remaining))
+                    header |= dict.fromkeys(later)
+                    return _write_delimited(stream, list(header), rows, separator)
+            lines = "".join([_line(map(row.get, header), separator) for row in page])
+            body.write(lines.encode())
+            count, is_ascii = count + len(page), is_ascii and lines.isascii()
+        names = _line(header, separator)
+        if not (is_ascii and names.isascii()):  # Excel reads UTF-8 only after this mark
+            stream.write(codecs.BOM_UTF8)
+        stream.write(names.encode())
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
+    return count
+
+
+def _line(values: Iterable[Any], separator: str) -> str:
+    """One record of RFC 4180. The csv module writes the same, several times slower on long text."""
+    cells = ["" if value is None else _cell(value, separator) for value in values]
+    return separator.join(cells) + "\r\n"
+
+
+def _cell(value: Any, separator: str) -> str:
+    text = guard_formula(value) if type(value) is str else as_text(value)
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text

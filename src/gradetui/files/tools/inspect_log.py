@@ -1,0 +1,394 @@
+"""Inspect's logs, as JSON and as .eval archives."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.errors import InputError
+from gradetui.files.json_text import parse_json
+from gradetui.files.tables.source import ZipFile, unzipping
+from gradetui.files.tables.table import Grade, Row, Table, Wanted
+from gradetui.files.tools.shapes import epoch_seconds, filled, shaped
+from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
+from gradetui.model.items import as_text, item_id, lookup
+from gradetui.model.labels import pass_or_fail
+from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
+from gradetui.model.text import one_line
+from gradetui.model.verdicts import Verdict
+
+# The parts of an Inspect log that are read.
+
+
+class InspectScorer(Struct):
+    name: str
+    options: dict[str, Any] | None = None
+
+
+class _Dataset(Struct):
+    sample_ids: list[str | int] | None = None
+
+
+class _Config(Struct):
+    epochs: int | None = None
+
+
+class InspectEval(Struct):
+    task: str
+    model: str
+    created: str | None = None
+    dataset: _Dataset | None = None
+    config: _Config | None = None
+    scorers: list[InspectScorer] | None = None
+    model_roles: dict[str, Any] | None = None
+
+
+class InspectHeader(Struct):
+    eval: InspectEval
+    status: str = "started"
+    results: dict[str, Any] | None = None
+
+
+class InspectMessage(Struct):
+    role: str
+    content: str | list[dict[str, Any]] = ""
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: Any = None
+    function: Any = None
+    error: Any = None
+
+
+class _Choice(Struct):
+    message: InspectMessage
+
+
+class InspectOutput(Struct):
+    completion: str | None = None
+    choices: list[_Choice] = []
+    time: float | None = None
+    error: Any = None
+
+
+class InspectScore(Struct):
+    value: Any = None
+    explanation: str | None = None
+    reason: str | None = None
+    metadata: Any = None
+    history: list["InspectScore"] = []  # once it is edited: the first score, then each edit
+    provenance: Any = None  # who made an edit
+
+
+class InspectEvent(Struct):
+    event: str = ""
+    type: Any = None
+    id: Any = None
+    name: Any = None
+    span_id: Any = None
+    parent_id: Any = None
+    model: Any = None
+    output: Any = None
+
+
+class InspectSample(Struct):
+    id: str | int
+    input: str | list[InspectMessage]
+    epoch: int = 1
+    target: Any = None
+    choices: list[str] | None = None
+    messages: list[InspectMessage] = []
+    output: InspectOutput | None = None
+    scores: dict[str, InspectScore] | None = None
+    metadata: dict[str, Any] | None = None
+    attachments: dict[str, str] = {}
+    events: list[InspectEvent] = []
+    error: dict[str, Any] | None = None
+
+
+def model_calls(events: list[InspectEvent]) -> Iterator[tuple[str, InspectEvent]]:
+    """Each call, with the scorer that made it, or no name if it was part of the answer."""
+    scorer_of: dict[str, str] = {}
+    for event in events:
+        if event.event == "span_begin":
+            inherited = scorer_of.get(as_text(event.parent_id), "")
+            scorer_of[as_text(event.id)] = (
+                as_text(event.name) if event.type == "scorer" else inherited
+            )
+        elif event.event == "model":
+            yield scorer_of.get(as_text(event.span_id), ""), event
+
+
+# What the scorers of an Inspect log said of each sample.
+
+_LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
+_NO_GRADE = "Grade not found in model output"
+
+
+class Scorers:
+    """A log's scorers. One whose value is a dict is a judge for each key."""
+
+    def __init__(self, header: InspectHeader) -> None:
+        self.run = header.eval
+        self.by_name = _by_score_name(self.run.scorers or [])
+        self._keys: dict[str, dict[str, None]] = {}  # of each scorer's dict
+        self._owners = {name: name for name in self.by_name}  # the scorer behind each judge's name
+        totals = lookup(header.results, "scores")
+        for total in totals if isinstance(totals, list) else ():
+            scorer, key = as_text(lookup(total, "scorer")), as_text(lookup(total, "name"))
+            if scorer and key != scorer:
+                self._keys.setdefault(scorer, {})[key] = None
+
+    def grades(self, sample: InspectSample) -> Iterator[Grade]:
+        scores = sample.scores or {}
+        # A call to a model is all that shows a custom scorer to be a judge.
+        called: dict[str, set[str]] = {}
+        for name, call in model_calls(sample.events):
+            called.setdefault(name, set()).add(as_text(call.model))
+        # A scorer that an error kept from running leaves no score.
+        for name in scores | self.by_name if sample.error or not scores else scores:
+            score = _scorers_own(scores.get(name))
+            scorer = self.by_name.get(name) or InspectScorer(name)
+            grade = _unknown_grade(name, scorer, score, self.run, called.get(name, set()))
+            value = score.value if score else None
+            if isinstance(value, dict):
+                self._keys.setdefault(name, {}).update(dict.fromkeys(value))
+            elif value is not None or name not in self._keys:
+                yield _decided(grade, score, value)
+                continue
+            for key in self._keys[name]:
+                is_free = self._owners.setdefault(key, name) == name
+                part = replace(
+                    grade,
+                    name=key if is_free else f"{name}/{key}",
+                    parts=grade.parts | {"key": key},
+                )
+                yield _decided(part, score, value.get(key) if isinstance(value, dict) else None)
+
+
+def _scorers_own(score: InspectScore | None) -> InspectScore | None:
+    """The score before a person edited it. One that a person added is nobody's verdict."""
+    if score is None or not score.history:
+        return score
+    return None if score.history[0].provenance else score.history[0]
+
+
+def _by_score_name(scorers: list[InspectScorer]) -> dict[str, InspectScorer]:
+    """Inspect numbers the scores of a scorer that is used again: `match`, `match1`."""
+    named: dict[str, InspectScorer] = {}
+    uses: dict[str, int] = {}
+    for scorer in scorers:
+        name = scorer.name.rpartition("/")[2]
+        uses[name] = uses.get(name, -1) + 1
+        named[f"{name}{uses[name] or ''}"] = scorer
+    return named
+
+
+def _unknown_grade(
+    name: str, scorer: InspectScorer, score: InspectScore | None, run: InspectEval, called: set[str]
+) -> Grade:
+    options = dict(scorer.options or {})
+    named = options.pop("model", None)
+    is_model_graded = "model_graded" in scorer.name
+    role_name = as_text(options.get("model_role", "grader"))
+    role = (run.model_roles or {}).get(role_name) if is_model_graded and not named else None
+    graded_by = lookup(score and score.metadata, "grading.-1.model")
+    model = _model_name(named or role) or " + ".join(sorted(called)) or as_text(graded_by)
+    return Grade(
+        name=name,
+        verdict="unknown",
+        reason=(score.explanation or "") if score else "It was not scored.",
+        is_code=not (model or is_model_graded),
+        model=model or None,
+        parts=filled(scorer=scorer.name, options=options, settings=lookup(named or role, "config")),
+    )
+
+
+def _model_name(model: Any) -> str:
+    if isinstance(model, list):
+        return " + ".join(map(_model_name, model))
+    return as_text(model.get("model") if isinstance(model, dict) else model)
+
+
+def _decided(grade: Grade, score: InspectScore | None, value: Any) -> Grade:
+    if not score or score.reason == "grader_failed" or _NO_GRADE in grade.reason[:40]:
+        return grade
+    if type(value) in (int, float) and abs(value) < 1e300:
+        return replace(grade, verdict=None, score=float(value))
+    word = as_text(value)
+    if verdict := _LETTERS.get(word) or pass_or_fail(word):
+        return replace(grade, verdict=verdict)
+    return replace(
+        grade, reason=f"'{one_line(word, 40)}' is neither pass nor fail. {grade.reason}".strip()
+    )
+
+
+# Inspect's logs, as JSON and as .eval archives.
+
+# A log that was cut short has only the second.
+HEADERS = ("header.json", "_journal/start.json")
+_ATTACHMENT = "attachment://"
+_MOST_MISSING = 1_000_000
+
+
+def is_log(document: Any) -> bool:
+    return isinstance(lookup(document, "eval.task"), str) and "version" in document
+
+
+def read_json_log(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
+    samples = shaped(document.get("samples") or [], list[Any], "Inspect", file)
+    return _table(file, document, samples, wanted)
+
+
+def read_archived_log(file: str, archive: ZipFile, wanted: Wanted) -> Table:
+    def member(name: str) -> Any:
+        check_document_size(archive.getinfo(name).file_size, MAX_JSON_BYTES, file)
+        with unzipping(file):
+            content = archive.read(name)
+        return parse_json(content, f"{file}, {name}")
+
+    names = dict.fromkeys(archive.namelist())  # a retried sample is stored again under its name
+    header = member(next(name for name in HEADERS if name in names))
+    samples = sorted(n for n in names if n.startswith("samples/") and n.endswith(".json"))
+    return _table(file, header, map(member, samples), wanted)
+
+
+def _table(file: str, header: Any, samples: Iterable[Any], wanted: Wanted) -> Table:
+    shape = shaped(header, InspectHeader, "Inspect", file)
+    run = shape.eval
+    if shape.status != "success":
+        samples = _with_unfinished(samples, run, file)
+    check_row({"eval": header["eval"]}, file, "the header")
+    return Table(
+        file=file,
+        format="Inspect log",
+        rows=_rows(file, shape, samples, wanted),
+        has_grades=True,
+        judged_at=epoch_seconds(run.created),
+    )
+
+
+def _with_unfinished(samples: Iterable[Any], run: InspectEval, file: str) -> Iterator[Any]:
+    """A run that was cut short gives each sample that it lacks with no output."""
+    done = set()
+    for sample in samples:
+        yield sample
+        done.add((sample["id"], sample.get("epoch", 1)))
+    ids = (run.dataset and run.dataset.sample_ids) or []
+    epochs = (run.config and run.config.epochs) or 1
+    if not ids or len(ids) * epochs > _MOST_MISSING:
+        cause = "its run did not finish, and the samples that it lacks cannot be listed."
+        raise InputError(cause, "Finish it with `inspect eval-retry`.", file=file)
+    for id, epoch in product(ids, range(1, epochs + 1)) if done else ():
+        if (id, epoch) not in done:
+            yield {"id": id, "epoch": epoch, "input": "", "error": {"message": "It was never run."}}
+
+
+def _rows(
+    file: str, header: InspectHeader, samples: Iterable[Any], wanted: Wanted
+) -> Iterator[Row]:
+    scorers = Scorers(header)
+    number = 0
+    for number, original in enumerate(samples, start=1):
+        sample = shaped(original, InspectSample, "Inspect", file, f"sample {number}")
+        check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
+        values = _values(header.eval, sample)
+        if not (wanted.literal or wanted.cases):
+            values |= _chat_values(sample, values)
+        yield Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
+    if not number:
+        raise InputError("it holds no samples.", "Run it again with samples logged.", file=file)
+
+
+def _chat_values(sample: InspectSample, values: dict[str, Any]) -> dict[str, Any]:
+    """The chat that the model saw, where solvers changed the input, and the steps that it took."""
+    asked, answered = split_chat(_turns(sample, sample.messages))
+    given = (
+        [Turn("user", sample.input)]
+        if isinstance(sample.input, str)
+        else _turns(sample, sample.input)
+    )
+    changed: dict[str, Any] = {"tool_calls": values.get("tool_calls", [])}
+    seen = [turn for turn in asked if turn.role != "system"]
+    if seen and seen != [turn for turn in given if turn.role != "system"]:
+        # A system message that a solver added is in the context already.
+        shown = [turn for turn in asked if turn.role != "system" or turn in given]
+        changed |= {"input": as_messages(shown), "case_input": values["input"]}
+    if (answer := values["output"]) is not None and any(turn.calls for turn in answered):
+        last = answered[-1]
+        if not (last.role == "assistant" and (last.calls or last.text == answer)):
+            answered.append(Turn("assistant", answer))
+        changed["output"] = as_messages(answered)
+    return changed
+
+
+def _turns(sample: InspectSample, messages: list[InspectMessage]) -> list[Turn]:
+    def resolved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: resolved(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [resolved(inner) for inner in value]
+        if isinstance(value, str) and value.startswith(_ATTACHMENT):
+            return sample.attachments.get(value.removeprefix(_ATTACHMENT), value)
+        return value
+
+    return read_chat(resolved(msgspec.to_builtins(messages))) or []
+
+
+def _latency_ms(sample: InspectSample) -> float | None:
+    """All the calls that the answer took. The output's own time covers only the last."""
+    if sample.output is None or sample.output.time is None:
+        return None
+    times = (lookup(call.output, "time") for by, call in model_calls(sample.events) if not by)
+    seconds = sum(time for time in times if isinstance(time, float))
+    return round(max(seconds, sample.output.time) * 1000, 3)
+
+
+def _values(run: InspectEval, sample: InspectSample) -> dict[str, Any]:
+    def turn(message: InspectMessage) -> dict[str, Any]:
+        text = _text(message)
+        if text.startswith(_ATTACHMENT):
+            text = sample.attachments.get(text.removeprefix(_ATTACHMENT), text)
+        calls = [
+            f"{as_text(call.get('function'))}({as_text(call.get('arguments'))})"
+            for call in message.tool_calls or ()
+        ]
+        return {"role": message.role, "content": "\n".join(filter(None, [text, *calls]))}
+
+    output, case = sample.output or InspectOutput(), f"{run.task}/{sample.id}"
+    reply = turn(output.choices[0].message)["content"] if output.choices else None
+    asked = sample.input if isinstance(sample.input, str) else [*map(turn, sample.input)]
+    # What the model was told or looked up, beyond the sample's own input.
+    told = [turn(m) for m in sample.messages if m.role in ("system", "tool")]
+    context = [t["content"] for t in told if isinstance(asked, str) or t not in asked]
+    metadata = {name: value for name, value in (sample.metadata or {}).items() if name != "repeat"}
+    given = [] if isinstance(sample.input, str) else sample.input
+    tools = [
+        as_text(call.get("function"))
+        for message in [*sample.messages, *(choice.message for choice in output.choices[:1])]
+        if message not in given
+        for call in message.tool_calls or ()
+    ]
+    return (
+        filled(context=context[0] if len(context) == 1 else context, choices=sample.choices)
+        | metadata
+        | filled(expected=sample.target, error=lookup(sample.error, "message"))
+        | filled(tool_calls=list(dict.fromkeys(tools)))
+        | {
+            "id": item_id(case, run.model, sample.epoch),
+            "case": case,
+            "repeat": sample.epoch,
+            "input": asked,
+            "output": None if output.error else output.completion or reply,
+            "model": run.model,
+            "latency_ms": _latency_ms(sample),
+        }
+    )
+
+
+def _text(message: InspectMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    parts = [part for part in message.content if part.get("type") != "reasoning"]
+    return "\n".join(as_text(part.get("text", f"[{part.get('type')}]")) for part in parts)

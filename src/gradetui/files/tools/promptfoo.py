@@ -1,0 +1,226 @@
+"""promptfoo's results files."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.files.json_text import embedded_json
+from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.table import Place, Row, Table, Wanted
+from gradetui.files.tools.promptfoo_assertions import (
+    GradingResult,
+    Test,
+    TestGrades,
+    blank_template,
+    names_file,
+    own_expectations,
+    usual_template,
+)
+from gradetui.files.tools.shapes import filled, shaped
+from gradetui.model.chat import as_messages, read_chat
+from gradetui.model.hashing import digest
+from gradetui.model.items import as_text, item_id
+
+# From a promptfoo test's variables to an item's fields and case.
+
+# Columns made for the variables that no field's name claims.
+LEFT_OVER = {"input": "all vars", "context": "other vars"}
+
+
+def case_names(tests: Sequence[Test], wanted: Wanted) -> list[str]:
+    """A hash of each test's variables, and of what else tells apart tests that share them."""
+    plain = [_hash_of_vars(test.vars or {}) for test in tests]
+    if wanted.literal:
+        return plain
+    marks = [
+        digest(
+            [
+                as_text(test.description),
+                as_text((test.metadata or {}).get("conversationId")),
+                [(one.type, as_text(one.value)) for one in test.assertions or ()],
+            ]
+        )
+        for test in tests
+    ]
+    sharing: dict[str, set[str]] = {}
+    for name, mark in zip(plain, marks, strict=True):
+        sharing.setdefault(name, set()).add(mark)
+    return [
+        name if len(sharing[name]) == 1 else digest([name, mark])[:16]
+        for name, mark in zip(plain, marks, strict=True)
+    ]
+
+
+def _hash_of_vars(variables: dict[str, Any]) -> str:
+    """promptfoo respaces a variable that holds JSON, and a test list may leave numbers as text."""
+    values = {name: embedded_json(value) for name, value in variables.items() if name[:1] != "_"}
+    texts = {k: v if isinstance(v, list | dict) else as_text(v).strip() for k, v in values.items()}
+    return digest(texts)[:16]
+
+
+def values_of(test: Test, wanted: Wanted) -> dict[str, Any]:
+    """A test's variables are what the model was given, so those left over become its context."""
+    variables = {name: value for name, value in (test.vars or {}).items() if name[:1] != "_"}
+    # The test's own id or model is not the item's.
+    reserved = names_of(ITEM_FIELDS, "id", "case", "model", "repeat", "latency_ms", "output")
+    metadata = {name: value for name, value in (test.metadata or {}).items() if name[:1] != "_"}
+    values = {
+        f"vars.{name}" if name_key(name) in reserved else name: value
+        for name, value in (metadata | variables).items()
+    }
+    keys = {name_key(name) for name in variables}
+    shown = ("input", "context", "expected")
+    mapped = {
+        field: key
+        for field, column in (wanted.usual | wanted.chosen).items()
+        if (key := name_key(column.removeprefix("vars."))) in keys or field in wanted.chosen
+    }
+    usual = {field: names_of(ITEM_FIELDS, field) for field in shown if field not in mapped}
+    # A reference answer is no part of what the model was given.
+    claimed = set(mapped.values()).union(
+        *usual.values(), names_of(ITEM_FIELDS, "output", "group", "criteria")
+    )
+    rest = {name: value for name, value in variables.items() if name_key(name) not in claimed}
+    free = next((field for field in LEFT_OVER if field in usual and not usual[field] & keys), None)
+    if rest and free:
+        values[LEFT_OVER[free]] = next(iter(rest.values())) if len(rest) == 1 else rest
+    return values | filled(description=test.description)
+
+
+# promptfoo's results files.
+
+_PROVIDER_ERROR = 2
+
+
+class _Provider(Struct):
+    id: str | None = None
+    label: str | None = None
+
+
+class _Response(Struct):
+    output: Any = None
+    error: Any = None
+
+
+class _Prompt(Struct):
+    raw: Any = None
+    label: Any = None
+
+
+class _Result(Struct, rename="camel"):
+    test_case: Test
+    provider: _Provider
+    vars: dict[str, Any] | None = None
+    prompt: _Prompt | None = None
+    prompt_id: str = ""
+    prompt_idx: int = 0
+    test_idx: int = 0
+    response: _Response | None = None
+    latency_ms: float | None = None
+    failure_reason: int | None = None
+    error: str | None = None
+    grading_result: GradingResult | None = None
+
+
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    return isinstance(row.get("testCase"), dict) and "provider" in row
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    rows: list[tuple[Place, _Result, Any]] = []
+    for row in table.rows:
+        result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
+        result.test_case.vars = result.test_case.vars or result.vars
+        rows.append((row.place, result, row.values if wanted.chosen or wanted.usual else None))
+    rows.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))
+    results = [result for _, result, _ in rows]
+    files = _recorded_files(results)
+    graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
+    cases = case_names([result.test_case for result in results], wanted)
+    own = own_expectations(graded, always=wanted.expectations)
+    repeats: Counter[str] = Counter()
+    made = []
+    for (place, result, original), test, case in zip(rows, graded, cases, strict=True):
+        values = _result_values(result, case, wanted, repeats)
+        if expected := test.expected(own):
+            values[own.column] = expected
+        elif reference := test.reference():
+            values.setdefault("expected", reference)
+        if (rubrics := test.every_rubric()) and rubrics != expected:
+            values["case_expected"] = rubrics  # what this test has when it is pinned as a case
+        made.append(Row(place, values, test.grades(own), original))
+    return Table(
+        file=table.file,
+        format="promptfoo results",
+        rows=made,
+        preferred=LEFT_OVER,
+        has_grades=True,
+        has_expectations=bool(own.names),
+        fixed={"expected": own.column} if own.names else {},
+        judged_at=table.judged_at,
+    )
+
+
+def _recorded_files(results: Iterable[_Result]) -> dict[str, str]:
+    """The text behind each `file://` rubric and grading prompt, as far as the results show it."""
+    texts: dict[str, Counter[str]] = {}
+    for result in results:
+        test, grading = result.test_case, result.grading_result
+        output = result.response.output if result.response else None
+        for part in (grading.component_results or [grading]) if grading else ():
+            if not (part.assertion and part.metadata):
+                continue
+            value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
+            if names_file(value) and rubric:
+                texts.setdefault(value, Counter())[as_text(rubric)] += 1
+            prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
+            if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
+                given = [output, rubric or value, *(test.vars or {}).values()]
+                blanked = blank_template(as_text(rendered), given)
+                texts.setdefault(as_text(prompt), Counter())[blanked] += 1
+    return {path: usual_template(found) for path, found in texts.items()}
+
+
+def _result_values(
+    result: _Result, case: str, wanted: Wanted, repeats: Counter[str]
+) -> dict[str, Any]:
+    test, provider, response = result.test_case, result.provider, result.response or _Response()
+    values = values_of(test, wanted) | {"case": case}
+    if not test.vars and result.prompt:
+        values["input"] = embedded_json(result.prompt.raw)
+    elif result.prompt and not (wanted.literal or wanted.cases or "input" in wanted.chosen):
+        _add_earlier_turns(values, result.prompt)
+    prompt_id = result.prompt_id[:8]
+    tested = "/".join(filter(None, [provider.id, provider.label, prompt_id]))
+    repeats[run := item_id(case, tested, 1)] += 1
+    failed = result.failure_reason == _PROVIDER_ERROR
+    return values | {
+        "id": item_id(case, tested, repeats[run]),
+        "repeat": repeats[run],
+        "output": None if response.error else response.output,
+        "model": provider.id,
+        # How quickly a call failed is no latency.
+        "latency_ms": None if response.error or response.output is None else result.latency_ms,
+        **filled(
+            provider_label=provider.label,
+            prompt_id=prompt_id,
+            error=(failed and result.error) or None,
+        ),
+    }
+
+
+def _add_earlier_turns(values: dict[str, Any], prompt: _Prompt) -> None:
+    """A prompt that uses `_conversation` holds the turns before this test's own question."""
+    turns = read_chat(prompt.raw) or []
+    if not (
+        "_conversation" in as_text(prompt.label)
+        or ("conversationId" in values and any(turn.role == "assistant" for turn in turns))
+    ):
+        return
+    usual = names_of(ITEM_FIELDS, "input") | {name_key(LEFT_OVER["input"])}
+    for name in [name for name in values if name_key(name) in usual]:
+        values["case_input"] = values.pop(name)
+    values["input"] = as_messages(turns) or prompt.raw

@@ -1,0 +1,303 @@
+"""promptfoo's test lists and configurations, as cases."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from gradetui.errors import InputError
+from gradetui.files.tables.columns import names_of
+from gradetui.files.tables.delimited import read_delimited
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.named_rows import (
+    is_promptfoo_config,
+    json_document,
+    json_lines,
+    yaml_document,
+)
+from gradetui.files.tables.source import open_source
+from gradetui.files.tables.table import Place, Row, Table, Wanted
+from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
+from gradetui.files.tools.promptfoo_assertions import (
+    FILE,
+    OwnExpectations,
+    Test,
+    TestGrades,
+    fill_template,
+    names_file,
+)
+from gradetui.files.tools.shapes import filled, number_or_none, shaped
+from gradetui.model.items import as_text, item_id, lookup
+from gradetui.model.limits import MAX_YAML_BYTES, check_document_size
+
+# The tests of a promptfooconfig.yaml, with its defaults applied and the files it names read.
+
+_MOST_COMBINATIONS = 10_000
+_CODE_FILE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
+_TYPED_CELL = re.compile(
+    r"((?:not-)?(?:i?contains(?:-\w+)?|is-[\w-]+|equals|regex|starts-with|python|javascript|latency"
+    r"|cost|similar|levenshtein|llm-rubric|g-eval|factuality|model-graded-[\w-]+|context-\w+"
+    r"|answer-relevance|rouge-\w|bleu|grade|fn|eval))(?:\(([\d.]+)\))?(?::(.*))?",
+    re.DOTALL,
+)
+_SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
+
+
+class _TestParts(Struct):
+    vars: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    options: dict[str, Any] | None = None
+    assertions: list[dict[str, Any]] | None = field(default=None, name="assert")
+
+
+def tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
+    default: Any = config.get("defaultTest") or {}
+    default = _object(load_file(default, file) if names_file(default) else default, file)
+    for test in _listed(config.get("tests"), file):
+        yield _with_default(_resolved(test, config, file), _resolved(default, config, file))
+    for scenario in _listed(config.get("scenarios"), file):
+        settings = list(_listed(scenario.get("config"), file)) or [{}]
+        for setting, test in product(settings, _listed(scenario.get("tests") or [{}], file)):
+            yield _with_default(
+                _resolved(_with_default(test, setting), config, file),
+                _resolved(default, config, file),
+            )
+
+
+def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
+    for entry in entries if isinstance(entries, list) else [entries] if entries else []:
+        path = entry if isinstance(entry, str) else lookup(entry, "path")
+        if not isinstance(path, str):
+            yield _object(entry, file)
+            continue
+        for one in _matching(path, file):
+            loaded = load_file(one, file)
+            yield from (_object(test, one) for test in _as_list(loaded))
+
+
+def _matching(path: str, file: str) -> list[str]:
+    if "*" not in path:
+        return [path]
+    pattern = (Path(file).parent / path.removeprefix(FILE)).absolute()
+    found = Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
+    return sorted(map(str, found)) or [path]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _object(value: Any, file: str) -> dict[str, Any]:
+    test = shaped(value, dict[str, Any], "promptfoo", file)
+    if isinstance(variables := test.get("vars"), str):
+        test["vars"] = load_file(variables, file)
+    shaped(test, _TestParts, "promptfoo", file)
+    return test
+
+
+def _with_default(test: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
+    merged = default | test
+    for key in ("vars", "metadata", "options"):
+        merged[key] = (default.get(key) or {}) | (test.get(key) or {})
+    shared = [] if lookup(test, "options.disableDefaultAsserts") else default.get("assert")
+    merged["assert"] = [*(shared or ()), *(test.get("assert") or ())]
+    return merged
+
+
+def _resolved(test: dict[str, Any], config: dict[str, Any], file: str) -> dict[str, Any]:
+    """With each `$ref` to the configuration's `assertionTemplates` written out."""
+
+    def written(assertion: Any) -> Any:
+        if not isinstance(path := lookup(assertion, "$ref"), str):
+            return assertion
+        if (found := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
+            raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
+        return found
+
+    return test | {"assert": [written(one) for one in test.get("assert") or ()]}
+
+
+def expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str, Any]]:
+    """As promptfoo runs it: once for each value of a variable that is a list of texts."""
+    variables = _object(test, file).get("vars") or {}
+    as_written = lookup(test, "options.disableVarExpansion")
+    choices = [
+        value if not as_written and isinstance(lookup(value, "0"), str) else [value]
+        for value in variables.values()
+    ]
+    if prod(map(len, choices)) > _MOST_COMBINATIONS:
+        cause = f"this test's lists of variables make over {_MOST_COMBINATIONS:,} tests."
+        raise InputError(
+            cause, "Set `options: {disableVarExpansion: true}`.", file=file, place=place
+        )
+    for values in product(*choices):
+        yield test | {"vars": dict(zip(variables, values, strict=True))}
+
+
+def is_code_file(path: str) -> bool:
+    return _CODE_FILE.search(path) is not None
+
+
+def load_file(path: str, named_in: str) -> Any:
+    """What a path beside the configuration holds: YAML, JSON, CSV tests, or else text."""
+    if is_code_file(path) or "://" in path.removeprefix(FILE):
+        cause = f"it takes tests or variables from '{path}', which only promptfoo can load."
+        raise InputError(cause, "Write them out as YAML, JSON or CSV.", file=named_in)
+    with open_source(Path(named_in).parent / path.removeprefix(FILE)) as source:
+        check_document_size(source.size, MAX_YAML_BYTES, source.name)
+        if source.suffix in (".yaml", ".yml"):
+            return yaml_document(source)
+        if source.suffix == ".json":
+            return json_document(source)
+        if source.suffix == ".jsonl":
+            return [row.values for row in json_lines(source)]
+        with source.text() as stream:
+            text = stream.read()
+        if source.suffix != ".csv":
+            return text.strip()
+        table = read_delimited(source, text, Wanted(known=set(), required=set()))
+        return [test_of_cells(row.values) for row in table.rows]
+
+
+def test_of_cells(cells: dict[str, Any]) -> dict[str, Any]:
+    """A row of a CSV file of tests, whose `__expected` columns are assertions."""
+    named = filled(metric=cells.get("__metric"))
+    checks = [cell for name, cell in cells.items() if name.startswith("__expected") and cell]
+    prefix = "__metadata:"
+    return filled(description=cells.get("__description"), threshold=cells.get("__threshold")) | {
+        "vars": {name: cell for name, cell in cells.items() if not name.startswith("__")},
+        "metadata": {k.removeprefix(prefix): v for k, v in cells.items() if k.startswith(prefix)},
+        "assert": [_assertion_of_cell(str(cell).strip()) | named for cell in checks],
+    }
+
+
+def _assertion_of_cell(cell: str) -> dict[str, Any]:
+    if names_file(cell) and is_code_file(cell):
+        return {"type": "python" if ".py" in cell else "javascript", "value": cell}
+    if not (match := _TYPED_CELL.fullmatch(cell)):
+        return {"type": "equals", "value": cell}
+    kind, threshold, value = match[1], match[2], (match[3] or "").strip()
+    values = (
+        [part.strip() for part in value.split(",")] if kind.endswith(("-all", "-any")) else value
+    )
+    bound = number_or_none(threshold)
+    return filled(type=_SHORT_TYPES.get(kind, kind), value=values, threshold=bound)
+
+
+# promptfoo's test lists and configurations, as cases that keep their assertions.
+
+_NAME = "test name"
+
+
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    if "output" in wanted.chosen or names_of(ITEM_FIELDS, "output") & row.keys():
+        return False
+    return isinstance(row.get("vars"), dict) or (
+        not wanted.literal
+        and (
+            is_promptfoo_config(row)
+            or _has_cells(row)
+            or row.keys() >= {"vars", "assert"}
+            or row.keys() == {"description", "assert"}
+        )
+    )
+
+
+def _has_cells(row: dict[str, Any]) -> bool:
+    return any(name.startswith("__expected") for name in row)
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    file = table.file
+    written = list(_tests(table, wanted))
+    tests = [shaped(test, Test, "promptfoo", file, place) for place, test, _ in written]
+    cases = case_names(tests, wanted)
+    rows = []
+    for (place, raw, is_whole), test, case in zip(written, tests, cases, strict=True):
+        if is_whole:
+            test.vars = {name: _loaded(value, file) for name, value in (test.vars or {}).items()}
+        given = {name: raw[name] for name in raw.keys() & ITEM_FIELDS.keys()}
+        values = values_of(test, wanted) | {"case": case} | given
+        if is_whole and raw.get("assert"):
+            values |= {"assert": raw["assert"], "assert_options": _assert_options(raw, test)}
+        rows.append(Row(place, values, original=raw))
+    has_expectations = not wanted.literal and _add_expectations(rows, tests, file)
+    if not wanted.literal:
+        _name_by_description(rows)
+    return Table(
+        file=file,
+        format="promptfoo tests",
+        rows=rows,
+        preferred=LEFT_OVER
+        | {"id": _NAME}
+        | ({"expected": OwnExpectations.column} if has_expectations else {}),
+        has_expectations=has_expectations,
+        guess_names=False,
+    )
+
+
+def _tests(table: Table, wanted: Wanted) -> Iterator[tuple[Place, dict[str, Any], bool]]:
+    """Each test, and whether to read it as promptfoo would.
+
+    A bare list of variables may be home-made, so its lists and paths stay as they are written.
+    """
+    for row in table.rows:
+        tests: list[tuple[Place, dict[str, Any]]] = [(row.place, row.values)]
+        if not wanted.literal and is_promptfoo_config(row.values):
+            numbered = enumerate(tests_of(row.values, table.file), start=1)
+            tests = [(f"test {number}", test) for number, test in numbered]
+        elif not wanted.literal and _has_cells(row.values):
+            tests = [(row.place, test_of_cells(row.values))]
+        for place, test in tests:
+            if wanted.literal or "assert" not in test:
+                yield place, test, False
+            else:
+                yield from ((place, one, True) for one in expanded(test, table.file, place))
+
+
+def _loaded(value: Any, file: str) -> Any:
+    """The text of a `file://` value. Code, images and the like are for the target to load."""
+    is_text = names_file(value) and value.endswith((".txt", ".md", ".json", ".yaml", ".yml"))
+    return load_file(value, file) if is_text else value
+
+
+def _assert_options(raw: dict[str, Any], test: Test) -> dict[str, Any]:
+    return filled(
+        vars=test.vars,
+        threshold=raw.get("threshold"),
+        transform=lookup(raw, "options.transform") or lookup(raw, "options.postprocess"),
+        assertScoringFunction=raw.get("assertScoringFunction"),
+    )
+
+
+def _add_expectations(rows: list[Row], tests: list[Test], file: str) -> bool:
+    """Make each test's llm-rubric texts its `expected`, and say whether any has one."""
+    rubrics = [
+        one.value for test in tests for one in test.assertions or () if one.type == "llm-rubric"
+    ]
+    files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
+    graded = [TestGrades(test, None, files) for test in tests]
+    for row, test in zip(rows, graded, strict=True):
+        if expected := test.every_rubric():
+            row.values[OwnExpectations.column] = fill_template(expected, test.variables)
+        elif reference := test.reference():
+            row.values.setdefault("expected", fill_template(reference, test.variables))
+    return any(OwnExpectations.column in row.values for row in rows)
+
+
+def _name_by_description(rows: list[Row]) -> None:
+    """The case stays a hash of the variables, by which results files and earlier runs know it."""
+    names = [" ".join(as_text(row.values.get("description")).split()) for row in rows]
+    if not any(names) or any("id" in row.values for row in rows):
+        return
+    uses, repeats = Counter(names), Counter[str]()
+    for row, name in zip(rows, names, strict=True):
+        case = as_text(row.values["case"])
+        id = case if not name else name if uses[name] == 1 else f"{name} ({case[:8]})"
+        repeats[id] += 1
+        row.values[_NAME] = item_id(id, None, repeats[id])

@@ -1,0 +1,56 @@
+"""Checking that part of another tool's file has the shape that its reader expects."""
+
+import math
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from gradetui.errors import InputError
+from gradetui.files.tables.table import Place
+from gradetui.model.limits import too_deep
+
+T = TypeVar("T")
+
+
+def shaped(value: Any, kind: type[T], tool: str, file: str, place: Place | None = None) -> T:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except RecursionError:
+        raise too_deep(file, place) from None
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"this is not as {tool} writes it: {error}.",
+            f"Give the file as {tool} wrote it, or save its rows as CSV or JSON Lines.",
+            file=file,
+            place=place,
+        ) from None
+
+
+def epoch_seconds(value: Any) -> float | None:
+    """A time as ISO text, or as a count of seconds, or milli-, micro- or nanoseconds."""
+    if isinstance(value, str) and "-" in value:
+        try:
+            time = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    seconds = number_or_none(value)
+    while seconds and seconds > 1e11:  # the year 5138
+        seconds /= 1000
+    return seconds
+
+
+def number_or_none(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def filled(**values: Any) -> dict[str, Any]:
+    """The values that are not empty."""
+    return {name: value for name, value in values.items() if value not in (None, "", [], {})}

@@ -1,0 +1,72 @@
+"""LangSmith runs, nested or one to a row."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gradetui.files.tables.table import Table, Wanted
+from gradetui.files.tools.shapes import epoch_seconds
+from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
+from gradetui.files.traces.trace_table import trace_table
+from gradetui.model.chat.values import object_at, objects_at, text_at
+from gradetui.model.items import as_text, lookup
+
+PATHS = [("runs",)]
+_BULKY = ("inputs", "outputs", "child_runs", "events", "serialized", "feedback", "feedback_stats")
+
+
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    return {"run_type", "inputs"} <= row.keys() and ("id" in row or "run_id" in row)
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    return trace_table(table, wanted, "LangSmith runs", lambda row: _spans(row, "", ""))
+
+
+def _spans(run: dict[str, Any], trace: str, parent: str) -> Iterator[Span]:
+    id, extra = as_text(run.get("id") or run.get("run_id")), decoded(run.get("extra"))
+    parent = text_at(run, "parent_run_id") or parent
+    trace = trace or text_at(run, "trace_id") or parent or id
+    paths = ("metadata.ls_model_name", "invocation_params.model", "invocation_params.model_name")
+    kind = span_kind(run.get("run_type"))
+    yield Span(
+        trace=trace,
+        id=id,
+        parent=parent,
+        kind=kind,
+        name=text_at(run, "name"),
+        input=decoded(run.get("inputs")),
+        output=decoded(run.get("outputs")),
+        model=as_text(next(filter(None, (lookup(extra, path) for path in paths)), None)),
+        error=text_at(run, "error"),
+        scores=[
+            *_averages(decoded(run.get("feedback_stats"))),
+            *map(_score, objects_at(run, "feedback")),
+        ],
+        columns=other_columns(run, *_BULKY),
+        **timing(run.get("start_time"), run.get("end_time")),
+    )
+    for child in objects_at(run, "child_runs"):
+        yield from _spans(child, trace, id)
+
+
+def _averages(stats: Any) -> Iterator[TraceScore]:
+    """A run keeps only a summary of its feedback, which does not say who gave it."""
+    for name in stats if type(stats) is dict else ():
+        summary = object_at(stats, name)
+        words = list(object_at(summary, "values"))
+        yield TraceScore(
+            name, words[0] if len(words) == 1 and summary.get("avg") is None else summary.get("avg")
+        )
+
+
+def _score(feedback: dict[str, Any]) -> TraceScore:
+    source = object_at(feedback, "feedback_source")
+    return TraceScore(
+        text_at(feedback, "key"),
+        feedback.get("value") if feedback.get("score") is None else feedback["score"],
+        by_person=source.get("type") == "app",
+        reviewer=text_at(source, "user_name", "user_id"),
+        comment=text_at(feedback, "comment"),
+        by_machine=source.get("type") == "model",
+        at=epoch_seconds(feedback.get("created_at")),
+    )

@@ -1,0 +1,88 @@
+"""OpenTelemetry spans: OTLP JSON from a collector, Tempo or Jaeger, and the SDK's own JSON."""
+
+from typing import Any
+
+from gradetui.files.tables.table import Table, Wanted
+from gradetui.files.traces.attributes import Attributes, fill_span
+from gradetui.files.traces.span import Span, timing
+from gradetui.files.traces.trace_table import trace_table
+from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
+from gradetui.model.items import as_text
+
+_OTLP = [
+    (resources, scopes, "spans")
+    for resources in ("resourceSpans", "batches")
+    for scopes in ("scopeSpans", "instrumentationLibrarySpans")
+]
+_OTLP.append(("resource_spans", "scope_spans", "spans"))
+PATHS = [*_OTLP, *((outer, *path) for outer in ("trace", "result") for path in _OTLP), ("spans",)]
+PATHS.append(("resourceLogs", "scopeLogs", "logRecords"))  # where some SDKs put the messages
+_FAILED = (2, "STATUS_CODE_ERROR", "ERROR", "error")
+
+
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    ids = object_at(row, "context") or row
+    is_span = first_of(ids, "traceId", "trace_id") and first_of(ids, "spanId", "span_id")
+    has_times = "startTimeUnixNano" in row or "start_time_unix_nano" in row
+    return bool(is_span) and (has_times or type(row.get("attributes")) in (list, dict))
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    return trace_table(table, wanted, "OpenTelemetry spans", _spans)
+
+
+def _spans(row: dict[str, Any]) -> list[Span]:
+    if "name" in row or row.keys().isdisjoint(("body", "eventName", "timeUnixNano")):
+        return [otel_span(row)]
+    attributes, body = _pairs(row.get("attributes")), _value(row.get("body"))
+    name = text_at(row, "eventName") or text_at(attributes, "event.name", "otel.event.name")
+    if not (name.startswith("gen_ai.") and row.get("traceId")):
+        return []
+    span = Span(trace=text_at(row, "traceId"), id=text_at(row, "spanId"), is_event=True)
+    return [fill_span(span, {}, [(name, attributes | (body if type(body) is dict else {}))])]
+
+
+def otel_span(row: dict[str, Any]) -> Span:
+    ids, status = object_at(row, "context") or row, object_at(row, "status") or row
+    failed = first_of(status, "code", "status_code") in _FAILED
+    name = text_at(row, "name")
+    span = Span(
+        trace=as_text(first_of(ids, "traceId", "trace_id")),
+        id=as_text(first_of(ids, "spanId", "span_id")),
+        parent=text_at(row, "parentSpanId", "parent_span_id", "parent_id")
+        or as_text(object_at(row, "parent").get("span_id")),
+        name=name,
+        error=(text_at(status, "message", "description", "status_message") or "error")
+        if failed
+        else "",
+        columns={"name": name},
+        **timing(
+            first_of(row, "startTimeUnixNano", "start_time_unix_nano", "start_time"),
+            first_of(row, "endTimeUnixNano", "end_time_unix_nano", "end_time"),
+        ),
+    )
+    events = [
+        (text_at(one, "name"), _pairs(one.get("attributes"))) for one in objects_at(row, "events")
+    ]
+    return fill_span(span, _pairs(row.get("attributes")), events)
+
+
+def _pairs(attributes: Any) -> Attributes:
+    if type(attributes) is not list:
+        return attributes if type(attributes) is dict else {}
+    return {
+        str(one.get("key")): _value(one.get("value")) for one in attributes if type(one) is dict
+    }
+
+
+def _value(typed: Any) -> Any:
+    """OTLP wraps each value in an object that names its type."""
+    if type(typed) is not dict:
+        return typed
+    for kind, value in typed.items():
+        if kind in ("arrayValue", "array_value") and type(value) is dict:
+            return [_value(one) for one in objects_at(value, "values")]
+        if kind in ("kvlistValue", "kvlist_value") and type(value) is dict:
+            return _pairs(value.get("values"))
+        return value
+    return None

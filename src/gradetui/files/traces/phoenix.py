@@ -1,0 +1,64 @@
+"""Phoenix spans, from its data frames, its page or its API."""
+
+import re
+from typing import Any
+
+from gradetui.files.tables.table import Table, Wanted
+from gradetui.files.tools.shapes import epoch_seconds
+from gradetui.files.traces.attributes import Attributes, fill_span, flattened
+from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
+from gradetui.files.traces.trace_table import trace_table
+from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
+from gradetui.model.items import as_text
+
+PATHS = [("data",), ("spans",)]
+_HOLDS_OBJECTS = re.compile(
+    r"attributes(\.llm(\.\w+_messages)?|\.retrieval(\.documents)?|\.input|\.output|\.tool)?"
+)
+
+
+def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+    is_span = "span_kind" in row or "context.trace_id" in row or "context.span_id" in row
+    return is_span and any(name.startswith("attributes") for name in row)
+
+
+def read(table: Table, wanted: Wanted) -> Table:
+    return trace_table(table, wanted, "Phoenix spans", _spans)
+
+
+def _spans(row: dict[str, Any]) -> list[Span]:
+    attributes: Attributes = {}
+    used = [name for name in row if name.startswith("attributes")]
+    for name in used:
+        value = decoded(row[name]) if _HOLDS_OBJECTS.fullmatch(name) else row[name]
+        key = name.removeprefix("attributes").removeprefix(".")
+        flattened({key: value} if key else value, "", attributes)
+    context = decoded(row.get("context"))
+    ids = row | context if type(context) is dict else row
+    id = as_text(first_of(ids, "context.span_id", "span_id", "id"))
+    failed = "ERROR" in text_at(object_at(row, "status") or row, "status_code")
+    span = Span(
+        trace=text_at(ids, "context.trace_id", "trace_id") or id,
+        id=id,
+        parent=text_at(row, "parent_id"),
+        kind=span_kind(row.get("span_kind")),
+        name=text_at(row, "name"),
+        error=(text_at(row, "status_message") or "error") if failed else "",
+        scores=[_annotation(one) for one in objects_at(row, "annotations")],
+        columns=other_columns(row, *used, "context", "events", "annotations"),
+        **timing(row.get("start_time"), row.get("end_time")),
+    )
+    return [fill_span(span, attributes)]
+
+
+def _annotation(annotation: dict[str, Any]) -> TraceScore:
+    result = object_at(annotation, "result") or annotation
+    return TraceScore(
+        text_at(annotation, "name"),
+        first_of(result, "label", "score"),
+        by_person=annotation.get("annotator_kind") == "HUMAN",
+        reviewer=text_at(annotation, "user_id"),
+        comment=text_at(result, "explanation"),
+        by_machine=annotation.get("annotator_kind") in ("LLM", "CODE"),
+        at=epoch_seconds(annotation.get("created_at")),
+    )

@@ -1,0 +1,203 @@
+"""One step of a trace: its arguments, its result and its scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.files.json_text import embedded_value, quoted_text
+from gradetui.files.tables.table import Row, Wanted
+from gradetui.files.tools.shapes import epoch_seconds, filled
+from gradetui.model.chat import Passage, Turn, as_messages, read_chat, read_passages
+from gradetui.model.chat.values import parsed
+
+# One step of a trace, and what people or judges said of it.
+
+# A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
+SpanKind = Literal["llm", "tool", "retriever", "embedding", "judge", "other"]
+TRACE_AS_SPAN = "trace "  # before the id of a trace that is its own root, as a span may share it
+_NAMES_OF_KIND: dict[SpanKind, str] = {
+    "llm": "llm generation chat chat_model text_completion completion generate_content call_llm",
+    "tool": "tool execute_tool",
+    "retriever": "retriever retrieval",
+    "embedding": "embedding embeddings reranker",
+    "judge": "evaluator score scorer guardrail classifier review",
+}
+_KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
+
+
+class TraceScore(Struct, array_like=True, gc=False):
+    name: str
+    value: Any
+    by_person: bool = False
+    reviewer: str = ""
+    comment: str = ""
+    by_machine: bool = False  # with `by_person`, false where the tool does not say
+    at: float | None = None  # seconds since 1970
+
+
+class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
+    trace: str
+    id: str
+    parent: str = ""
+    kind: SpanKind = "other"
+    name: str = ""
+    start: float | None = None  # seconds since 1970
+    seconds: float | None = None
+    input: Any = None
+    output: Any = None
+    model: str = ""
+    error: str = ""
+    is_event: bool = False  # a log record, which adds messages to the span of this id
+    scores: list[TraceScore] = []
+    columns: dict[str, Any] = {}  # hidden metadata, kept if this is the trace's root
+
+
+def span_kind(name: Any) -> SpanKind:
+    return _KINDS.get(name.lower(), "other") if isinstance(name, str) else "other"
+
+
+def timing(start: Any, end: Any) -> dict[str, Any]:
+    """A span's `start` and `seconds`."""
+    began, ended = epoch_seconds(start), epoch_seconds(end)
+    lasted = ended - began if began and ended and ended >= began else None
+    return {"start": began, "seconds": lasted}
+
+
+def other_columns(row: dict[str, Any], *used: str) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name not in used}
+
+
+# Scores in a trace as hidden columns: `human.NAME` for people's, else `scores.NAME`.
+
+
+def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: str) -> Iterator[Row]:
+    """The row, and one more for each further person who gave the score that is mapped as the label.
+
+    Of a judge's or a person's several scores of one name, the latest counts.
+    """
+    if not scores:
+        yield row
+        return
+    mapped = {field: name.casefold() for field, name in (wanted.usual | wanted.chosen).items()}
+    labels: dict[str, tuple[str, TraceScore]] = {}
+    for score in sorted(scores, key=lambda score: score.at or 0):
+        column = f"{'human' if score.by_person else 'scores'}.{score.name}"
+        row.values[column] = score.value
+        if column.casefold() == mapped.get("label"):
+            if score.by_machine:
+                remedy = "Map label to people's scores, which are named human.NAME."
+                raise InputError(f"'{column}' holds a judge's scores.", remedy, file=file)
+            labels[score.reviewer] = column, score
+        elif column.casefold() == mapped.get("verdict"):
+            if score.by_person:
+                remedy = "Map verdict to a judge's scores, which are named scores.NAME."
+                raise InputError(f"'{column}' holds people's scores.", remedy, file=file)
+            row.values |= filled(reason=score.comment, judged_at=score.at and f"{score.at:.0f}")
+        elif score.comment:
+            row.values[f"{column}.comment"] = score.comment
+    if not labels:
+        yield row
+    for number, (column, score) in enumerate(labels.values()):
+        answer = {column: score.value} | filled(reviewer=score.reviewer, note=score.comment)
+        yield Row(row.place, row.values | answer, original=row.original, same_item=number > 0)
+
+
+# The question and the answer inside the arguments and result of a traced function.
+
+_QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
+_QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
+_ANSWER_KEYS = (
+    "answer",
+    "output",
+    "outputs",
+    "response",
+    "result",
+    "generation",
+    "completion",
+    "final_answer",
+    "final_output",
+    "output_text",
+    "reply",
+    "text",
+    "content",
+)
+_PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
+_PLUMBING_KEYS = ("self", "config", "callbacks", "run_manager", "tags", "metadata")
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+def decoded(value: Any) -> Any:
+    """A value that an export may have written as JSON, once or twice."""
+    if type(value) is not str:
+        return value
+    text = quoted_text(value)
+    return embedded_value(text) if text and value != "null" else None
+
+
+def question_of(value: Any) -> Any:
+    """`{"args": ["Why?"], "kwargs": {}}` and `{"question": "Why?"}` are both `Why?`."""
+    inner = parsed(value)
+    if type(inner) is not dict:
+        return None if value in _EMPTY else value
+    if read_chat(inner) is not None:
+        return inner
+    said = {k: v for k, v in inner.items() if v not in _EMPTY and k not in _PLUMBING_KEYS}
+    if type(said.get("kwargs")) is dict:
+        return question_of(said.pop("kwargs") | said)
+    if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
+        return question_of(said["args"][0])
+    if said.keys() == {"prompts"} and type(said["prompts"]) is list and len(said["prompts"]) == 1:
+        return said["prompts"][0]
+    if len(said) == 1 and said.keys() <= _QUESTION_KEYS | {"messages"}:
+        return question_of(*said.values())
+    return said or None
+
+
+def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
+    """The answer without the arguments that a chain hands back, and any passages beside it."""
+    inner = parsed(value)
+    if type(inner) is not dict or read_chat(inner) is not None:
+        return value, []
+    arguments = given if type(given := parsed(given)) is dict else {}
+    key = next((key for key in _ANSWER_KEYS if inner.get(key) not in _EMPTY), None)
+    if key is None and not read_chat(inner.get("messages")):
+        is_nothing = inner.keys() <= {*_ANSWER_KEYS} and all(v is None for v in inner.values())
+        return None if is_nothing else value, []
+    question = question_of(given)
+    passages = [one for name in _PASSAGE_KEYS for one in passages_of(inner.get(name))]
+    rest = {
+        name: part
+        for name, part in inner.items()
+        if name == key
+        or not (
+            part in _EMPTY
+            or name in ("messages", *_PLUMBING_KEYS)
+            or part in (question, arguments.get(name))
+            or (name in _PASSAGE_KEYS and passages)
+        )
+    }
+    if key is None:  # the state of a graph, whose other keys are its working notes
+        return inner["messages"], passages
+    if len(rest) > 1:
+        return (value if rest == inner else rest), passages
+    answer, deeper = answer_of(inner[key], given)
+    turns = read_chat(inner.get("messages")) or []
+    if type(answer) is str and any(turn.calls for turn in turns):  # the steps that led to it
+        closing = [] if turns[-1].text == answer else [Turn("assistant", answer)]
+        answer = as_messages(turns + closing)
+    return answer, passages + deeper
+
+
+def passages_of(value: Any) -> list[Any]:
+    """Retrieved documents as texts, or as objects where they have a title or source."""
+    value = parsed(value)
+    if type(value) is dict and len(value) == 1:
+        [value] = value.values()
+    return [_stored(passage) for passage in read_passages(value) or ()]
+
+
+def _stored(passage: Passage) -> Any:
+    about = filled(title=passage.title, source=passage.source) | passage.details
+    return about | {"text": passage.text} if about else passage.text

@@ -1,1 +1,0 @@
-"""A reader or writer per file format."""

@@ -1,1 +1,0 @@
-"""The workbook in which an expert grades with a spreadsheet program."""

@@ -1,0 +1,97 @@
+"""Items prepared for checking, so that several checks parse and fold each text only once."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from gradetui.gate.checks.tool_calls import RecordedCalls, recorded_calls
+from gradetui.gate.checks.values import ABSENT, SearchText, as_json, at_path, nested, no_answer
+from gradetui.model.chat import CALL_FIELDS, assistant_text, final_answer
+from gradetui.model.items import Item, as_text
+
+
+class Subject:
+    """The value that a check looks at: an output, another field, or a part of either."""
+
+    def __init__(self, value: Any, *, is_output: bool) -> None:
+        self.value = value
+        self.is_output = is_output
+        self.text = _assistants_words(value) if is_output else as_text(value)
+        self._search: SearchText | None = None
+
+    @property
+    def search(self) -> SearchText:
+        if self._search is None:
+            # In JSON, an escape could hide a phrase, so its strings are searched too.
+            inner = nested(as_json(self.text)) if "\\" in self.text else ()
+            self._search = SearchText([self.text, *(one for one in inner if type(one) is str)])
+        return self._search
+
+    @cached_property
+    def json(self) -> Any:
+        """The value as JSON, or ABSENT. Of a chat, it is the last thing the assistant said."""
+        return as_json((self.is_output and final_answer(self.value)) or self.value)
+
+    def part(self, path: str) -> "Subject | None":
+        """The field at a dotted path in the JSON, or else in the chat's own structure."""
+        if (value := at_path(self.json, path)) is ABSENT and self.is_output:
+            value = at_path(as_json(self.value), path)
+        if value is ABSENT:
+            return None
+        part = Subject(value, is_output=False)
+        part.json = value  # text in a field is text, even if it reads as JSON
+        return part
+
+
+def _assistants_words(output: Any) -> str:
+    """An output's text, without the tool calls, tool results and thinking that it may hold."""
+    if isinstance(output, str) and not output.lstrip().startswith(("[", "{")):
+        return output
+    if (said := assistant_text(output)) is not None:
+        return said
+    document = as_json(output)
+    if not isinstance(document, dict):
+        return as_text(output)
+    kept = {
+        key: value if (said := assistant_text(value)) is None else said
+        for key, value in document.items()
+        if key not in CALL_FIELDS
+    }
+    return as_text(output if kept == document else kept)
+
+
+class PreparedItem:
+    """An item with an output, and what checks have worked out about it so far."""
+
+    def __init__(self, item: Item) -> None:
+        self.item = item
+        self.no_answer = no_answer(item.output)
+        self._subjects: dict[str | None, Subject | None] = {}
+
+    def subject(self, of: str | None) -> Subject | None:
+        """The output, or the field that `of:` names. None if the item lacks that field."""
+        if of not in self._subjects:
+            value = self.item.field(of) if of else self.item.output
+            self._subjects[of] = None if value is None else Subject(value, is_output=not of)
+        return self._subjects[of]
+
+    @cached_property
+    def calls(self) -> RecordedCalls:
+        return recorded_calls(self.item)
+
+
+class Page:
+    """A batch of items that have an output. Share one among all the checks of a gate."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.prepared = [PreparedItem(item) for item in items]
+
+    @property
+    def items(self) -> list[Item]:
+        return [one.item for one in self.prepared]
+
+    def only(self, indexes: Iterable[int]) -> "Page":
+        """Some of the items, with what has been prepared for them."""
+        page = Page(())
+        page.prepared = [self.prepared[index] for index in indexes]
+        return page

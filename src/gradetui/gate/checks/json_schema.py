@@ -1,0 +1,184 @@
+"""JSON Schema for exact checks."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime, time, timedelta
+from fractions import Fraction
+from functools import cache, lru_cache, partial
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from gradetui.errors import suggest
+from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
+from gradetui.model.text import one_line
+
+# The values of JSON Schema's `format` that a check enforces.
+#
+# jsonschema enforces most of them only if some optional package is installed. These need none, so
+# every machine gives the same answer.
+
+_FROM_JSONSCHEMA = ("date", "ipv4", "ipv6", "uuid", "regex")
+# msgspec reads these as RFC 3339, ISO 8601 and base64 define them.
+_TYPES: dict[str, Any] = {
+    "date-time": Annotated[datetime, Meta(tz=True)],
+    "time": Annotated[time, Meta(tz=True)],
+    "duration": timedelta,
+    "byte": bytes,
+}
+_URI_CHARACTERS = r"([-\w.~:/?#\[\]@!$&'()*+,;=]|%[\dA-Fa-f]{2})*"
+_HOST_LABEL = r"[^\W_]([-a-zA-Z\d]{0,61}[^\W_])?"
+_PATTERNS = {
+    "email": r"[^@\s]+@[^@\s]+",
+    "uri": rf"[a-zA-Z][-+.a-zA-Z\d]*:{_URI_CHARACTERS}",
+    "uri-reference": _URI_CHARACTERS,
+    "hostname": rf"(?!.{{254}}){_HOST_LABEL}(\.{_HOST_LABEL})*\.?",
+}
+_INTEGER_BITS = {"int32": 32, "int64": 64}
+_ANY_VALUE = ("float", "double", "binary", "password")  # OpenAPI's, which only describe
+
+
+@cache
+def format_checker() -> Any:
+    from jsonschema import FormatChecker
+
+    tests: dict[str, Callable[[Any], bool]] = {
+        **{name: partial(_converts, kind) for name, kind in _TYPES.items()},
+        **{name: partial(_matches, pattern) for name, pattern in _PATTERNS.items()},
+        **{name: partial(_fits_in, bits) for name, bits in _INTEGER_BITS.items()},
+        **dict.fromkeys(_ANY_VALUE, lambda value: True),
+    }
+    checker = FormatChecker(_FROM_JSONSCHEMA)
+    for name, test in tests.items():
+        checker.checks(name, raises=msgspec.ValidationError)(test)
+    return checker
+
+
+def _converts(kind: Any, value: Any) -> bool:
+    return not isinstance(value, str) or msgspec.convert(value, kind) is not None
+
+
+def _matches(pattern: str, value: Any) -> bool:
+    return not isinstance(value, str) or bool(re.fullmatch(pattern, value, re.ASCII))
+
+
+def _fits_in(bits: int, value: Any) -> bool:
+    limit = 1 << (bits - 1)
+    return not isinstance(value, int | float) or -limit <= value < limit
+
+
+# JSON Schema for exact checks. No schema can make it read a file or an address.
+#
+# jsonschema is slow to import, so it is loaded only when a schema is used.
+
+# Keywords that only describe, or that another keyword reads.
+_PASSIVE_KEYWORDS = (
+    *("title", "description", "default", "examples", "example", "deprecated", "id", "definitions"),
+    *("readOnly", "writeOnly", "contentEncoding", "contentMediaType", "contentSchema", "nullable"),
+    *("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum"),
+    "discriminator",
+)
+# Keywords that could refuse a null, which OpenAPI's `nullable: true` allows.
+_REFUSING_NULL = ("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf")
+
+_Keyword = Callable[[Any, Any, Any, dict[str, Any]], Iterator[Any]]
+
+
+def schema_field(schema: object) -> str | None:
+    """The field that `{from: FIELD}` names."""
+    return str(schema["from"]) if isinstance(schema, dict) and list(schema) == ["from"] else None
+
+
+def validator(schema: Any) -> Any:
+    """A checker for `check_against`. Raises ValueError with the cause if this is not a schema."""
+    if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
+        raise ValueError("it must be an object, with any $schema as text")
+    try:
+        return _validator(msgspec.json.encode(schema))
+    except RecursionError:
+        raise ValueError("it nests too deeply") from None
+
+
+@lru_cache(256)  # checking a schema takes far longer than using it, and cases share theirs
+def _validator(encoded: bytes) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    schema = msgspec.json.decode(encoded)
+    draft = validator_for(schema, default=Draft202012Validator)
+    try:
+        draft.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"at {error.json_path}, {one_line(error.message, 160)}") from None
+    for part in _subschemas(schema, draft):
+        _refuse_ignored(part, draft)
+        part.pop("$schema", None)  # which would switch back to the draft's own keywords
+    # Without a registry of its own, jsonschema fetches whatever a `$ref` names.
+    return _extended(draft)(schema, registry=Registry(), format_checker=format_checker())
+
+
+def _subschemas(schema: dict[str, Any], draft: Any) -> Iterator[dict[str, Any]]:
+    from referencing.jsonschema import specification_with
+
+    specification, waiting = specification_with(draft.ID_OF(draft.META_SCHEMA)), [schema]
+    while waiting:
+        if isinstance(part := waiting.pop(), dict):
+            yield part
+            waiting += specification.subresources_of(part)
+
+
+def _refuse_ignored(part: dict[str, Any], draft: Any) -> None:
+    """JSON Schema ignores what it does not know, so a misspelt `required` would check nothing."""
+    for key in part.keys() - {*draft.VALIDATORS, *_PASSIVE_KEYWORDS}:
+        if not key.startswith(("x-", "$")):
+            raise ValueError(f"'{one_line(key, 40)}' is not a keyword, so checks nothing")
+    formats = sorted(format_checker().checkers)
+    if "format" in part and part["format"] not in formats:
+        name = one_line(part["format"], 40)
+        choices = suggest(name, formats).removesuffix(".")
+        raise ValueError(f"'{name}' is not a known format, so checks nothing. {choices}")
+    if not part.keys().isdisjoint(("then", "else")) and "if" not in part:
+        raise ValueError("'then' or 'else' has no 'if', so checks nothing")
+
+
+@cache
+def _extended(draft: Any) -> Any:
+    from jsonschema.validators import extend
+
+    keywords = {
+        name: _unless_nullable(draft.VALIDATORS[name])
+        for name in _REFUSING_NULL
+        if name in draft.VALIDATORS
+    }
+    return extend(draft, keywords | {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
+def _unless_nullable(keyword: _Keyword) -> _Keyword:
+    def check(checker: Any, wanted: Any, value: Any, schema: dict[str, Any]) -> Iterator[Any]:
+        if value is None and schema.get("nullable") is True:
+            return iter(())
+        return keyword(checker, wanted, value, schema)
+
+    return check
+
+
+def _multiple_of(checker: Any, step: float, value: Any, schema: dict[str, Any]) -> Iterator[Any]:
+    """In decimals, as the numbers were written: in binary, 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if checker.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+def check_against(checker: Any, value: Any) -> Outcome:
+    from referencing.exceptions import Unresolvable
+
+    try:
+        error = next(checker.iter_errors(value), None)
+    except Unresolvable:
+        return unknown("the schema has a $ref to something outside it, which is never fetched")
+    if error is None:
+        return PASSED
+    return failed("it does not fit the schema", f"at {error.json_path}, {error.message[:300]}")

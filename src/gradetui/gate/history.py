@@ -1,0 +1,111 @@
+"""`history`: what changed between kept decisions."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptDecision, read_kept
+
+# Kept decisions in a row: what changed between them, and how each criterion has moved.
+
+
+class Change(Struct):
+    what: Literal["criteria", "cases", "judge"]
+    detail: str
+
+
+class Entry(Struct, kw_only=True):
+    number: int
+    path: str
+    latency_p95_ms: float | None
+    changes: list[Change]  # since the entry before
+    decision: KeptDecision
+
+
+class Trend(Struct):
+    criterion: str
+    rates: list[float | None]  # for each entry; None where it is absent or nothing was counted
+    change: float | None  # from the last rate but one to the last
+
+
+class History(Struct, kw_only=True):
+    folder: str
+    kept: int
+    runs: list[Entry]
+    trends: list[Trend]
+
+
+def history_of(folder: Path, kept: Mapping[Path, KeptDecision], last: int | None) -> History:
+    entries: list[Entry] = []
+    for path, one in kept.items():
+        entries.append(
+            Entry(
+                number=len(entries) + 1,
+                path=str(path),
+                latency_p95_ms=one.run.latency_p95_ms,
+                changes=list(_changes(entries[-1].decision, one)) if entries else [],
+                decision=one,
+            )
+        )
+    shown = entries[-last:] if last else entries
+    ids = dict.fromkeys(one.id for entry in reversed(shown) for one in entry.decision.criteria)
+    trends = [_trend(id, shown) for id in ids]
+    return History(folder=str(folder), kept=len(entries), runs=shown, trends=trends)
+
+
+def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
+    old, new = was.criteria_file, now.criteria_file
+    if new.changed and (old.changed, old.version) != (new.changed, new.version):
+        yield Change("criteria", f"{new.version} edited, so unapproved: {'; '.join(new.changed)}")
+    elif old.version != new.version or (old.changed and old.sha256 != new.sha256):
+        yield Change("criteria", _step(old.version, new.version))
+    if (was.cases.version, was.cases.sha256) != (now.cases.version, now.cases.sha256):
+        step = _step(was.cases.version or "not pinned", now.cases.version or "not pinned")
+        yield Change("cases", f"{step}, {was.cases.count:,} → {now.cases.count:,} cases")
+    before, after = _judges(was), _judges(now)
+    moved: dict[str, list[str]] = {}
+    for id in filter(before.__contains__, after):
+        if before[id] != after[id]:
+            moved.setdefault(f"{before[id]} → {after[id]}", []).append(id)
+    yield from (Change("judge", f"{step} on {', '.join(ids)}") for step, ids in moved.items())
+
+
+def _step(old: str, new: str) -> str:
+    return f"still {new}" if old == new else f"{old} → {new}"
+
+
+def _judges(kept: KeptDecision) -> dict[str, str]:
+    return {
+        one.id: " + ".join(f"{j.name}@{(j.fingerprint or 'none')[:8]}" for j in one.judges)
+        or "no judge"
+        for one in kept.criteria
+    }
+
+
+def _trend(id: str, entries: list[Entry]) -> Trend:
+    found = [
+        next((one.counts for one in entry.decision.criteria if one.id == id), None)
+        for entry in entries
+    ]
+    rates = [one.least if one and one.unknown < one.total else None for one in found]
+    known = [rate for rate in rates if rate is not None]
+    change = float(known[-1] - known[-2]) if len(known) > 1 and rates[-1] is not None else None
+    return Trend(id, [None if rate is None else float(rate) for rate in rates], change)
+
+
+# `history`: the decisions that were kept.
+
+
+def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
+    """`criteria` is a criteria file, its folder, or the decisions folder itself."""
+    path = Path(criteria)
+    if not path.exists():
+        remedy = "Give a criteria file, or nothing for the decisions in this folder."
+        raise InputError("there is no such file or folder.", remedy, file=path)
+    folder = (path if path.is_dir() else path.parent) / DECISIONS_FOLDER
+    if path.resolve().name == DECISIONS_FOLDER.name and path.is_dir() and not folder.is_dir():
+        folder = path
+    return history_of(folder, read_kept(folder), last)

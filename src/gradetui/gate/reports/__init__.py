@@ -1,0 +1,1 @@
+"""A decision as terminal lines, Markdown, HTML and JUnit."""

@@ -1,1 +1,0 @@
-"""Whatever gives verdicts: language models, Python graders and exact checks."""

@@ -1,0 +1,1 @@
+"""`judge`: getting verdicts from language models and Python graders."""

@@ -1,0 +1,171 @@
+"""The `judge` command."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gradetui.errors import Exit
+from gradetui.judging.call_options import (
+    concurrency_option,
+    failure_lines,
+    same_command,
+    timeout_option,
+)
+from gradetui.judging.judge import DEFAULTS, Judging, judge_session
+from gradetui.judging.llm.batches import NOT_FOUND
+from gradetui.judging.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
+from gradetui.judging.plan import JudgeOptions
+from gradetui.judging.preview import Preview, preview_judging
+from gradetui.judging.python_grader import GRADER_TIMEOUT
+from gradetui.judging.recorder import Consistency, RubricJudging
+from gradetui.model.text import plural, share
+from gradetui.ui.options import FILE, json_option, session_argument
+from gradetui.ui.output import CommandResult, SessionNext
+from gradetui.ui.progress import progress_bar
+from gradetui.ui.terminal import Line, styled
+
+# What `judge` prints.
+
+
+def judging_lines(result: Judging) -> Iterator[Line]:
+    for one in result.rubrics:
+        yield _heading(result, one.rubric, one.fingerprint)
+        yield from _rubric_lines(one)
+    if result.stopped:
+        yield styled(f"Stopped early: {result.stopped}.", "unsure")
+
+
+def _heading(result: Judging | Preview, rubric: str, fingerprint: str) -> Line:
+    facts = f"  {result.model or 'Python grader'} · {fingerprint[:12]}"
+    return [styled(f"{result.judge} on {rubric}", "strong"), styled(facts, "dim")]
+
+
+def _rubric_lines(one: RubricJudging) -> Iterator[Line]:
+    if one.items:
+        progress = f"  {one.items - one.missing:,} of {plural(one.items, 'item')} judged"
+        split = f": {one.judged:,} now, {one.already:,} before." if one.already else "."
+        yield [styled(progress, "unsure" if one.missing else "good"), split]
+    else:
+        yield "  There are no items to judge."
+    if one.input_tokens or one.output_tokens:
+        tokens = f"{one.input_tokens:,} tokens in, {one.output_tokens:,} out"
+        models = f", answered by {', '.join(one.answered_by)}" if one.answered_by else ""
+        yield f"  {plural(one.calls, 'call')}{models}: {tokens}."
+    yield from _own_model(one.own_model)
+    if one.unknown or one.unusable:
+        yield f"  {one.unknown:,} unknown. An unknown counts against the judge, and is not retried."
+        yield from failure_lines(one.unusable)
+    for model, count in one.other_models.items():
+        yield (
+            f"  {plural(count, 'verdict')} came from {model}, not {one.expected_model}, and cannot "
+            f"count. If that model is here to stay, add --answered-by {shlex.quote(model)} on the "
+            "session that you calibrate, and calibrate again."
+        )
+    if any(failure.cause == NOT_FOUND for failure in one.failures) and one.in_batches:
+        yield "  Use the key that sent the batch, or add --forget-batches to pay for it again."
+    if one.in_batches:
+        batches = plural(len(one.batches), "batch", "batches")
+        yield f"  {plural(one.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
+        yield from (f"    {batch}" for batch in one.batches)
+    if (left := one.calls_left - one.in_batches) > 0 or one.failures:
+        yield f"  {plural(max(left, 0), 'call')} left for the next run."
+        yield from failure_lines(one.failures)
+    if one.consistency:
+        yield from _consistency_lines(one.consistency)
+
+
+def _own_model(count: int) -> Iterator[Line]:
+    if count:
+        yield f"  {plural(count, 'item')} skipped, as written by the judge's own model."
+
+
+def _consistency_lines(found: Consistency) -> Iterator[Line]:
+    if found.complete:
+        changed = share(found.contradicted, found.complete)
+        yield f"  Asked {found.repeats} times, it contradicted itself on {changed}."
+    if found.sometimes_unknown:
+        yield f"  {found.sometimes_unknown:,} of those items got an unknown at least once."
+
+
+def preview_lines(preview: Preview) -> Iterator[Line]:
+    for one in preview.rubrics:
+        if one.system and one.user:
+            yield styled("── system: the same in every call ──", "dim")
+            yield one.system
+            yield styled("── user: the first item ──", "dim")
+            yield from (one.user, "")
+        yield _heading(preview, one.rubric, one.fingerprint)
+        yield f"  {plural(one.calls, 'call')} to make, for {plural(one.items, 'item')}."
+        if one.input_tokens:
+            tokens = f"{one.input_tokens:,} tokens in and {one.output_tokens:,} out"
+            yield f"  Roughly {tokens}, plus any thinking."
+        yield from _own_model(one.own_model)
+    yield styled("This was a dry run: nothing was sent or saved.", "dim")
+
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command("judge")
+@session_argument
+@click.option("--judge", "judge_file", type=FILE, required=True, help="The judge's YAML file.")
+@click.option("--rubric", metavar="ID", help="Only this rubric, not all of the session's.")
+@click.option("--labelled", is_flag=True, help="Only the items that have labels.")
+@click.option("--limit", type=_COUNT, metavar="N", help="Only the first N, in labelling order.")
+@click.option("--dry-run", is_flag=True, help="Show the prompt, calls and tokens. Send nothing.")
+@click.option("--batch", is_flag=True, help="Send Message Batches. Run again to collect.")
+@click.option("--forget-batches", is_flag=True, help="Give up batches that the API cannot find.")
+@click.option(
+    "--answered-by",
+    metavar="MODEL",
+    help="Replace every verdict that another model gave, after the model behind a name changed.",
+)
+@click.option(
+    "--repeat",
+    type=click.IntRange(1, 100),
+    default=1,
+    metavar="N",
+    help="Judge a sample N times, and count contradictions. The first verdict counts.",
+)
+@click.option(
+    "--sample",
+    type=_COUNT,
+    default=DEFAULTS.sample,
+    metavar="N",
+    help=f"How many items --repeat takes ({DEFAULTS.sample}).",
+)
+@concurrency_option(f"{LLM_CONCURRENCY}, fewer under a rate limit; a grader: up to 4")
+@timeout_option(f"{LLM_TIMEOUT:g}; a grader: {GRADER_TIMEOUT:g}")
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 100),
+    default=DEFAULTS.retries,
+    metavar="N",
+    help=f"Further tries of a call that gets no reply ({DEFAULTS.retries}).",
+)
+@json_option
+def judge_command(
+    session: str, judge_file: Path, rubric: str | None, dry_run: bool, as_json: bool, **chosen: Any
+) -> CommandResult:
+    """Get the verdicts that SESSION lacks, from a language model or a Python grader.
+
+    Each is saved as it arrives, so running again pays only for what is missing. No verdict is
+    shown. Exits 3 if some are still missing.
+
+    \b
+    Example:
+      gradetui judge week-1 --judge judges/claude.yaml --labelled
+    """
+    options = JudgeOptions(**chosen)
+    again = same_command(without="dry_run")
+    if dry_run:
+        preview = preview_judging(session, judge_file, options, rubric=rubric)
+        return CommandResult(preview, preview_lines(preview), again, as_json)
+    with progress_bar("Judging") as advance:
+        result = judge_session(session, judge_file, options, rubric=rubric, progress=advance)
+    if not result.complete:
+        return CommandResult(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
+    return CommandResult(result, judging_lines(result), SessionNext(session), as_json)

@@ -1,0 +1,1 @@
+"""Language-model judges. A new provider is a module in `providers/`."""

@@ -1,0 +1,65 @@
+"""An LLM judge: its identity, and the request that it makes. Nothing here loads an SDK."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.judging.llm.client import ModelClient
+from gradetui.judging.llm.first_frame import FIRST_FRAME
+from gradetui.judging.llm.model import LanguageModel, ModelRequest
+from gradetui.judging.llm.prompt import FRAME, Prompt
+from gradetui.judging.llm.providers import provider_for
+from gradetui.judging.llm.replies import as_reply
+from gradetui.judging.threads import CallFailure
+from gradetui.model.items import Shown
+from gradetui.model.rubric import Rubric
+from gradetui.model.verdicts import Reply
+
+# A field named `reasoning` makes some models refuse, as an attempt to extract their thinking.
+REPLY_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "explanation": {"type": "string"},
+        "verdict": {"type": "string", "enum": ["pass", "fail"]},
+    },
+    "required": ["explanation", "verdict"],
+    "additionalProperties": False,
+}
+# What the first release hashed where the user gave no max_tokens.
+_FIRST_DEFAULTS = {"max_tokens": 4096}
+
+
+class Llm(Struct, frozen=True, kw_only=True):
+    model: LanguageModel
+    template: str
+    guidelines: tuple[str, ...] = ()
+
+    def parts(self, rubric: Rubric) -> dict[str, Any]:
+        """All that shapes its verdicts, apart from the model's name. See NOT_USERS_PARTS."""
+        model = self.model
+        parts: dict[str, Any] = {
+            "prompt": {"template": self.template, "frame": FIRST_FRAME},
+            "examples": rubric.examples_part(),
+            "settings": _FIRST_DEFAULTS | model.settings.given(),
+            "wording": FRAME,
+            "schema": REPLY_SCHEMA,
+            "max_tokens": provider_for(model).max_tokens,
+        }
+        if self.guidelines:
+            parts["guidelines"] = list(self.guidelines)
+        if model.provider != "anthropic":
+            parts["provider"] = model.provider
+        if model.base_url:
+            parts["endpoint"] = model.base_url
+        return parts
+
+    def prompt(self, rubric: Rubric) -> Prompt:
+        return Prompt(self.template, rubric, self.guidelines)
+
+
+def verdict_request(prompt: Prompt, shown: Shown) -> ModelRequest:
+    return ModelRequest(prompt.system, prompt.message(shown), REPLY_SCHEMA)
+
+
+def ask_verdict(client: ModelClient, request: ModelRequest) -> Reply | CallFailure:
+    return as_reply(client.ask(request))

@@ -1,0 +1,205 @@
+"""Which calls a judge still has to make. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from gradetui.judging.grader_source import Grader
+from gradetui.judging.judge_file import LoadedJudge
+from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
+from gradetui.judging.llm.judge import Llm, verdict_request
+from gradetui.judging.llm.model import LanguageModel, ModelRequest
+from gradetui.judging.python_grader import GRADER_TIMEOUT
+from gradetui.ledger.record_file import read_folder
+from gradetui.model.hashing import digest
+from gradetui.model.items import Item
+from gradetui.model.project import CALIBRATIONS
+from gradetui.model.verdicts import Verdict, same_model
+from gradetui.store.cards import shown_content
+from gradetui.store.items import item_by_key
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session
+from gradetui.store.verdicts import (
+    all_judges,
+    current_verdicts,
+    items_to_judge,
+    usual_answering_model,
+)
+
+CallKey = tuple[int, int]
+
+
+class JudgeOptions(Struct, frozen=True, kw_only=True):
+    labelled: bool = False
+    limit: int | None = None  # only the first so many, in the seeded order
+    repeat: int = 1
+    sample: int = 30  # how many are judged `repeat` times
+    batch: bool = False
+    concurrency: int | None = None
+    timeout: float | None = None
+    retries: int = RETRIES
+    answered_by: str | None = None  # the model whose verdicts count, if not the usual one
+    forget_batches: bool = False
+
+    def client(self, model: LanguageModel) -> ModelClient:
+        return ModelClient(
+            model, concurrency=self.concurrency, timeout=self.timeout, retries=self.retries
+        )
+
+    def grader_timeout(self, grader: Grader) -> float:
+        return self.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT)
+
+
+class Call(Struct, gc=False):
+    """One question to the judge, and the keys of the items that its answer serves."""
+
+    content_hash: str
+    items: list[int]
+    repeat: int = 1
+
+    @property
+    def key(self) -> CallKey:
+        return self.items[0], self.repeat
+
+
+class Plan:
+    """The work of one judge under one rubric."""
+
+    def __init__(
+        self,
+        session: Session,
+        stored: StoredRubric,
+        judge: LoadedJudge,
+        options: JudgeOptions,
+        only: Collection[int] | None = None,
+    ) -> None:
+        self.session, self.stored, self.judge, self.options = session, stored, judge, options
+        self.identity = judge.identity(stored.rubric)
+        self.fingerprint = self.identity.fingerprint
+        self.label = digest([stored.rubric.sha256, self.fingerprint])[:16]
+        engine = judge.engine
+        self.prompt = engine.prompt(stored.rubric) if isinstance(engine, Llm) else None
+        rows = items_to_judge(session, stored, labelled=options.labelled)
+        wanted = None if only is None else set(only)
+        rows = [row for row in rows if wanted is None or row[0] in wanted]
+        others = self._by_others(rows)
+        self.own_model = len(rows) - len(others)
+        # A grader may read hidden fields, so only an LLM's answer serves all of the same content.
+        groups = _grouped(others) if self.prompt else [Call(text, [key]) for key, text in others]
+        self.groups = groups[: options.limit]
+        self.sample = self.groups[: options.sample] if options.repeat > 1 else []
+        self.items = [key for group in self.groups for key in group.items]
+        self._certified_model = self._model_in_certificate() if self.prompt else None
+        self.expected_model: str | None = None
+        self.find_expected_model()
+
+    def _model_in_certificate(self) -> str | None:
+        filed, _ = read_folder(self.session.project / CALIBRATIONS)
+        for record in (one.record for one in filed if one.intact):
+            if (
+                record.identity == (self.stored.rubric.wording_key, self.fingerprint)
+                and record.outcome == "certified"
+                and record.expires_at > datetime.now(UTC)
+            ):
+                return record.answered_by
+        return None
+
+    def find_expected_model(self) -> None:
+        """Note whose verdicts count. A server may answer with a model of its own choice."""
+        judge = all_judges(self.session, self.stored).get(self.fingerprint)
+        self.expected_model = self.options.answered_by or self._certified_model
+        if judge and self.prompt and not self.expected_model:
+            self.expected_model = usual_answering_model(self.session, self.stored, judge)
+
+    def is_other_model(self, answered_by: str | None) -> bool:
+        return bool(self.expected_model and answered_by) and answered_by != self.expected_model
+
+    def other_models(self) -> Counter[str]:
+        """How many of this run's items have a verdict from each unexpected model."""
+        items = set(self.items)
+        return Counter(
+            model
+            for key, _, model in self._stored_verdicts()
+            if model and key in items and self.is_other_model(model)
+        )
+
+    def has_worked(self) -> bool:
+        """Whether this judge has given a pass or a fail, here or for its certificate."""
+        if self._certified_model:
+            return True
+        return any(verdict != "unknown" for _, verdict, _ in self._stored_verdicts())
+
+    def _stored_verdicts(self, repeat: int = 1) -> list[tuple[int, Verdict, str | None]]:
+        judge = all_judges(self.session, self.stored).get(self.fingerprint)
+        return current_verdicts(self.session, self.stored, judge, repeat) if judge else []
+
+    def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
+        """Key and content hash of the items that the judge's own model did not write."""
+        own = self.identity.model
+        return [
+            (key, content_hash) for key, content_hash, model in rows if not same_model(own, model)
+        ]
+
+    def items_by_content(self) -> dict[str, list[int]]:
+        """Every item that the judge may grade, whatever this run was limited to."""
+        rows = self._by_others(items_to_judge(self.session, self.stored))
+        return {group.content_hash: group.items for group in _grouped(rows)}
+
+    def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
+        """Those that count, by item key. One that is too old or another model's is missing."""
+        return {
+            key: verdict
+            for key, verdict, model in self._stored_verdicts(repeat)
+            if not self.is_other_model(model)
+        }
+
+    def copies(self) -> list[tuple[int, int]]:
+        """Pairs of an item that has a verdict and one with the same content that lacks it."""
+        judged = self.verdicts() if self.prompt else {}
+        pairs = []
+        for items in self.items_by_content().values() if judged else ():
+            if (source := next((key for key in items if key in judged), None)) is not None:
+                pairs += [(source, key) for key in items if key not in judged]
+        return pairs
+
+    def calls(self, skip: Collection[str] = ()) -> list[Call]:
+        """Those still to make, less any whose custom id is to be skipped."""
+        judged = self.verdicts().keys() | {target for _, target in self.copies()}
+        calls = [group for group in self.groups if group.items[0] not in judged]
+        for repeat in range(2, self.options.repeat + 1):
+            again = self.verdicts(repeat)
+            calls += [
+                Call(group.content_hash, group.items[:1], repeat)
+                for group in self.sample
+                if group.items[0] not in again
+            ]
+        return [call for call in calls if self.custom_id(call) not in skip] if skip else calls
+
+    def custom_id(self, call: Call) -> str:
+        """Names a call in a batch, in at most the API's 64 characters."""
+        return f"{self.label}-{call.content_hash}-{call.repeat}"
+
+    def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, ModelRequest]]:
+        assert self.prompt is not None
+        for call in calls:
+            shown = shown_content(self.session, self.stored, call.content_hash)
+            yield call, verdict_request(self.prompt, shown)
+
+    def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:
+        """Read one at a time, since a page of long items would not fit in memory."""
+        for call in calls:
+            yield call, item_by_key(self.session, call.items[0])
+
+
+def first_then_repeats(calls: list[Call]) -> list[list[Call]]:
+    """Two rounds, so that the verdict that counts is the first that the judge gave."""
+    return [[call for call in calls if (call.repeat == 1) is first] for first in (True, False)]
+
+
+def _grouped(rows: list[tuple[int, str]]) -> list[Call]:
+    groups: dict[str, list[int]] = {}
+    for key, content_hash in rows:
+        groups.setdefault(content_hash, []).append(key)
+    return [Call(content_hash, items) for content_hash, items in groups.items()]

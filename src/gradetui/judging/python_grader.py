@@ -1,0 +1,236 @@
+"""Running a Python grader."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from importlib.util import source_from_cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gradetui.errors import InputError, TryAgain
+from gradetui.judging.grader_source import Grader
+from gradetui.judging.threads import CallFailure, Fatal, Key
+from gradetui.judging.user_code import function_in, import_roots, load_file, storable, variables
+from gradetui.judging.workers import Load, call_in_workers
+from gradetui.model.items import Item, as_text
+from gradetui.model.project import find_project, relative
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import one_line
+from gradetui.model.verdicts import Reply
+
+# Noticing a project file that a grader reads and its fingerprint leaves out.
+#
+# This guards against a slip, and is no sandbox. It sees what Python's audit events report.
+
+_LIBRARY_FOLDERS = ("site-packages", "dist-packages", "node_modules", ".egg-info", ".dist-info")
+_KEY_FILES = (".env", ".netrc")
+
+
+class UnlistedFiles:
+    """Watches this process from when it is made. `first` is the first such file to be read."""
+
+    def __init__(self, grader: Path, project: Path, listed: Collection[Path]) -> None:
+        beside, above = import_roots(grader)
+        self.project = project
+        self.first: Path | None = None
+        self._data_roots = (project, beside)
+        self._code_roots = (project, above)
+        installed = (sys.prefix, sys.base_prefix, Path(__file__).parents[1])
+        folders = (Path(folder).resolve() for folder in installed)
+        self._installed = [folder for folder in folders if not beside.is_relative_to(folder)]
+        self._allowed = set(listed)
+        sys.addaudithook(self._on_event)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            name, _, flags = arguments
+            if flags & (os.O_TRUNC | os.O_EXCL):
+                self._allowed.update(_resolved(name))  # it wrote all of this file itself
+            elif not flags & os.O_WRONLY:
+                self._note(name)
+        elif event == "sqlite3.connect":
+            self._note(str(arguments[0]).removeprefix("file:").partition("?")[0])
+        elif event == "subprocess.Popen":  # a script, or a file that a program is given
+            for word in arguments[1]:
+                self._note(word)
+
+    def _note(self, name: object) -> None:
+        for path in _resolved(name):
+            if self.first is None and path not in self._allowed and self._is_projects(path):
+                self.first = path
+
+    def _is_projects(self, path: Path) -> bool:
+        if path.name.startswith(_KEY_FILES) or any(map(path.is_relative_to, self._installed)):
+            return False
+        roots = self._code_roots if path.suffix == ".py" else self._data_roots
+        ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
+        in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
+        return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)
+
+
+def _is_a_tools_folder(name: str) -> bool:
+    """Libraries keep caches in hidden folders. Listing one would change the fingerprint daily."""
+    return name.startswith(".") or name.endswith(_LIBRARY_FOLDERS)
+
+
+def _resolved(name: object) -> list[Path]:
+    """The file that a name means, if it is a path. A module's cache stands for its source."""
+    if not isinstance(name, str | bytes | os.PathLike):
+        return []
+    with suppress(ValueError, OSError, RuntimeError):
+        text = os.fsdecode(name)
+        if "__pycache__" in text:
+            text = source_from_cache(text)
+        return [Path(text).resolve()]
+    return []
+
+
+# Running a Python grader, which follows promptfoo's `get_assert(output, context)`.
+
+GRADER_TIMEOUT = 30.0
+ASKED_TO_RETRY = "the grader asked to try again"
+
+
+def run_grader(
+    grader: Grader,
+    items: Iterable[tuple[Key, Item]],
+    keep: Callable[[list[tuple[Key, Reply | CallFailure]]], object],
+    *,
+    mapping: Mapping[str, str] | None = None,
+    timeout: float = GRADER_TIMEOUT,
+    workers: int | None = None,
+    rubric: Rubric | None = None,
+) -> None:
+    """Grade keyed items and pass keyed replies to `keep` as they arrive, in any order.
+
+    `mapping` gives each field's original column. A CallFailure means that the grader raised
+    TryAgain. A grader that cannot be loaded is an InputError, and so is one that reads a
+    project file which its fingerprint leaves out.
+    """
+
+    def keep_replies(results: list[tuple[Key, Reply | CallFailure]]) -> None:
+        keep([(key, _as_reply(result, grader)) for key, result in results])
+
+    call_in_workers(
+        grader_loader(grader, mapping or {}, rubric=rubric),
+        items,
+        keep_replies,
+        name=grader.path,
+        timeout=timeout,
+        workers=workers,
+        largest_chunk=1 if grader.model else 256,  # a paid call is made only when its turn comes
+    )
+
+
+def grader_loader(
+    grader: Grader,
+    mapping: Mapping[str, str],
+    rubric: Rubric | None = None,
+) -> Load:
+    """What a worker calls to get a function from an item to the grader's reply."""
+    project = find_project(grader.path).resolve()
+    watch = partial(UnlistedFiles, grader.path, project, grader.listed_files())
+    rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
+    return partial(_load, grader, dict(mapping), watch, rubric_json)
+
+
+def assert_context(
+    item: Item, mapping: Mapping[str, str], config: dict[str, Any] | None
+) -> dict[str, Any]:
+    """The second argument of promptfoo's `get_assert(output, context)`."""
+    names = variables(item, mapping)
+    return {
+        "vars": names,
+        "prompt": as_text(item.input),
+        "test": {"vars": names, "description": names.get("description"), "metadata": names},
+        "config": deepcopy(config) if config else {},
+        "provider": {"id": item.model, "label": item.model},
+        "providerResponse": {"output": item.output, "latencyMs": item.latency_ms},
+        "logProbs": None,
+    }
+
+
+def _as_reply(result: Reply | CallFailure, grader: Grader) -> Reply | CallFailure:
+    if isinstance(result, CallFailure) and result.cause != ASKED_TO_RETRY:
+        return Reply(verdict="unknown", reason=f"the grader {result}", answered_by=grader.model)
+    return result
+
+
+def _load(
+    grader: Grader,
+    mapping: dict[str, str],
+    watch: Callable[[], UnlistedFiles],
+    rubric_json: bytes | None,
+) -> Callable[[Item], Reply | CallFailure | Fatal]:
+    unlisted = watch()
+    function = function_in(load_file(grader.path), grader.function)
+
+    def refusal() -> Fatal | None:
+        if not unlisted.first:
+            return None
+        name = relative(unlisted.first, unlisted.project).as_posix()
+        return Fatal(
+            f"it reads {name}, which could change without anyone noticing.",
+            f"List it beside `python:`, as `files: [{name}]`. A folder may be listed too.",
+        )
+
+    def grade(item: Item) -> Reply | CallFailure:
+        context = assert_context(item, mapping, grader.config)
+        if rubric_json:
+            context["rubric"] = msgspec.json.decode(rubric_json)  # a copy that it may change
+        began = time.perf_counter()
+        try:
+            result = function(item.output, context)
+        except TryAgain as error:
+            return CallFailure(ASKED_TO_RETRY, one_line(str(error), 300))
+        reply = read_result(result, grader.threshold)
+        reply.seconds = time.perf_counter() - began
+        reply.answered_by = grader.model
+        return reply
+
+    def checked(item: Item) -> Reply | CallFailure | Fatal:
+        try:
+            result = grade(item)
+        except BaseException:
+            if fatal := refusal():
+                return fatal
+            raise
+        return refusal() or result
+
+    if fatal := refusal():
+        raise InputError(*fatal)
+    return checked
+
+
+def read_result(result: Any, threshold: float | None = None) -> Reply:
+    """Only a real boolean decides, or a score where there is a threshold to hold it against."""
+    passed, score, reason = result, result, None
+    if not isinstance(result, bool):
+        fields = result if isinstance(result, Mapping) else getattr(result, "__dict__", None)
+        if fields:
+            passed = fields.get("pass", fields.get("pass_"))
+            score, reason = fields.get("score"), fields.get("reason")
+    is_number = not isinstance(score, bool) and isinstance(score, Real) and math.isfinite(score)
+    is_unreadable = not (is_number or score is None or score is passed)
+    score = float(score) if is_number else None
+    if type(passed).__name__ in ("bool", "bool_"):  # NumPy has its own
+        if passed and threshold is not None and is_unreadable:
+            why = f"the grader returned a score that is no number: {one_line(repr(result), 200)}"
+            return Reply(verdict="unknown", reason=why)
+        verdict = bool(passed) and (threshold is None or score is None or score >= threshold)
+    elif threshold is not None and score is not None and (passed is None or passed is result):
+        verdict = score >= threshold
+    else:
+        gave = "a score, and there is no threshold" if is_number else "neither True nor False"
+        why = f"the grader returned {gave}: {one_line(repr(result), 200)}"
+        return Reply(verdict="unknown", reason=why, score=score)
+    words = "" if reason is None else storable(str(reason))
+    return Reply(verdict="pass" if verdict else "fail", reason=words, score=score)

@@ -1,0 +1,90 @@
+"""Noticing that a rubric's or a judge's file has been edited since a session read it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gradetui.errors import InputError
+from gradetui.ledger.certify import judge_differences
+from gradetui.ledger.record import JudgeFacts
+from gradetui.model.project import relative
+from gradetui.model.rubric import Rubric
+from gradetui.model.verdicts import fingerprint_of
+from gradetui.store.rubrics import SourceKind, source_file
+from gradetui.store.session import Session
+
+_USUAL_FOLDERS: dict[SourceKind, list[str]] = {"rubric": ["rubrics", "."], "judge": ["judges"]}
+
+
+class ChangedFile(NamedTuple):
+    path: Path
+    reason: str
+    rubric: Rubric | None = None  # what the file now says, if it is a rubric
+
+
+def find_source(
+    kind: SourceKind, name: str, sessions: Iterable[Session], projects: Iterable[Path]
+) -> Path | None:
+    """The file that a session noted, or else one of that name in its usual folder."""
+    noted = [source_file(session, kind, name) for session in sessions]
+    usual = [
+        relative(project / folder / f"{name}{suffix}")
+        for project in projects
+        for folder in _USUAL_FOLDERS[kind]
+        for suffix in (".yaml", ".yml")
+    ]
+    return next((path for path in [*noted, *usual] if path and path.is_file()), None)
+
+
+def rubric_in_file(
+    id: str, sessions: Sequence[Session], projects: Iterable[Path]
+) -> tuple[Path, Rubric] | None:
+    """The rubric of this id as its file has it today. The file may now hold another rubric."""
+    if (path := find_source("rubric", id, sessions, projects)) is None:
+        return None
+    from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+    try:
+        rubric = read_rubric(path)
+    except InputError:
+        if path.parent.name == "rubrics" or any(source_file(s, "rubric", id) for s in sessions):
+            raise
+        return None  # a file that only shares its name
+    return (path, rubric) if rubric.id == id else None
+
+
+def changed_rubric(session: Session, rubric: Rubric) -> ChangedFile | None:
+    def terms(one: Rubric) -> tuple[object, ...]:
+        return one.wording_key, one.examples, one.applies_to, one.calibration
+
+    found = rubric_in_file(rubric.id, [session], [session.project])
+    if found is None or terms(found[1]) == terms(rubric):
+        return None
+    return ChangedFile(found[0], f"{found[0]} has changed since {session.name} read it.", found[1])
+
+
+def changed_judge(
+    judge: JudgeFacts, rubric: Rubric | None, sessions: Sequence[Session], projects: Iterable[Path]
+) -> ChangedFile | None:
+    if judge.kind not in ("llm", "python"):
+        return None
+    if (path := find_source("judge", judge.name, sessions, projects)) is None:
+        return None
+    today = judge_in_file(path, judge, rubric)
+    if today.name != judge.name or today.fingerprint == judge.fingerprint:
+        return None
+    what = judge_differences(judge, today)
+    return ChangedFile(
+        path, f"{path} is no longer the judge that gave these verdicts: {what} changed."
+    )
+
+
+def judge_in_file(path: Path, recorded: JudgeFacts, rubric: Rubric | None) -> JudgeFacts:
+    """Examples come from the rubric, so without one they are taken as recorded."""
+    from gradetui.judging.judge_file import read_judge  # loads YAML
+
+    judge = JudgeFacts.of(read_judge(path).identity(rubric or Rubric(id="any", question="Any?")))
+    if rubric is None and "examples" in judge.parts.keys() & recorded.parts.keys():
+        judge.parts["examples"] = recorded.parts["examples"]
+        judge.fingerprint = fingerprint_of(judge.kind, judge.model, judge.parts)
+    return judge

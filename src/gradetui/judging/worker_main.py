@@ -1,0 +1,89 @@
+"""What runs inside a worker process."""
+
+import faulthandler
+import io
+import os
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from gradetui.errors import InputError
+from gradetui.judging.threads import CallFailure, Fatal
+from gradetui.model.text import one_line
+
+# Setting the watchdog costs more than a quick call, so one setting serves for a while.
+_SLACK = 0.05
+_LINGER_SECONDS = 2.0
+
+
+def main() -> None:
+    questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(_nowhere(), 0)
+    os.dup2(2, 1)  # what the user's code prints goes to stderr
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    if sys.platform != "win32":  # a forked child that held the pipe would hide this one's death
+        os.register_at_fork(after_in_child=answers.close)
+
+    def send(value: object) -> None:
+        answers.write(pickle.dumps(value))
+        answers.flush()
+
+    load, patience, timeout = pickle.load(questions)
+    _exit_after(patience)
+    try:
+        function = load()
+    except InputError as error:
+        return send(Fatal(error.cause, error.remedy))
+    except BaseException as error:
+        return send(_failure(error))
+    send(None)
+    while True:
+        faulthandler.cancel_dump_traceback_later()
+        set_again_at = 0.0
+        for question in pickle.load(questions):
+            if (now := time.monotonic()) >= set_again_at:
+                _exit_after(timeout)
+                set_again_at = now + timeout * _SLACK
+            send(_call(function, question))
+
+
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_RDWR)
+
+
+def _exit_after(seconds: float) -> None:
+    """This watchdog needs no interpreter lock, so it stops a regex too, and outlives a parent."""
+    faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=_nowhere())
+
+
+def _call(function: Callable[[Any], Any], question: object) -> object:
+    try:
+        return function(question)
+    except BaseException as error:
+        return _failure(error)
+
+
+def _failure(error: BaseException) -> CallFailure:
+    libraries = (str(Path(__file__).parent), str(Path(os.__file__).parent), "<")
+    places = [
+        f" at {Path(frame.filename).name} line {frame.lineno}"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(libraries) and "site-packages" not in frame.filename
+    ]
+    return CallFailure(
+        f"raised {type(error).__name__}{''.join(places[-1:])}", one_line(str(error), 500)
+    )
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError):  # the parent has finished, or gone
+        main()
+    _exit_after(_LINGER_SECONDS)  # the user's code may have left a thread running

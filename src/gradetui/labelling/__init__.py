@@ -1,0 +1,1 @@
+"""Getting labels from people: queues, the grading screen and packs."""

@@ -1,0 +1,98 @@
+"""A reviewer's own answers in a table, from which one can be revisited."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import DataTable, Tab, Tabs
+
+from gradetui.errors import StoreError
+from gradetui.labelling.rounds import Round
+from gradetui.labelling.screens.wording import LABEL_NAMES
+from gradetui.model.chat import final_answer, plain_text
+from gradetui.model.labels import Given
+from gradetui.ui.themes import text_styles
+from gradetui.ui.widgets.text import inert, inert_cell
+
+_MOST_ROWS = 1_000
+_FILTERS: dict[str, Callable[[Given], bool]] = {
+    "All": lambda given: True,
+    "Unsure": lambda given: given.label == "unsure",
+    "Noted": lambda given: bool(given.note),
+    "Pass": lambda given: given.label == "pass",
+    "Fail": lambda given: given.label == "fail",
+}
+
+
+class AnswerList(ModalScreen[str]):
+    """It is dismissed with the content hash of the answer that was chosen, or with None."""
+
+    AUTO_FOCUS = "DataTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,l", "dismiss", "Back"),
+        Binding("right,tab", "step(1)", priority=True),
+        Binding("left,shift+tab", "step(-1)", priority=True),
+        *[Binding(name[0].lower(), f"choose('{name}')") for name in _FILTERS],
+    ]
+
+    def __init__(self, round: Round) -> None:
+        super().__init__(classes="centred")
+        self._round = round
+        self._table: DataTable[Text] = DataTable(cursor_type="row")
+        answers = round.given.values()
+        self._tabs = Tabs(
+            *[
+                Tab(f"{name} {sum(map(keeps, answers)):,}", id=name)
+                for name, keeps in _FILTERS.items()
+            ]
+        )
+        self._tabs.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = "Your answers"
+            dialog.border_subtitle = "←→ filter · Enter revisit · Esc back"
+            yield self._tabs
+            yield self._table
+
+    def action_choose(self, name: str) -> None:
+        self._tabs.active = name
+
+    def action_step(self, step: int) -> None:
+        (self._tabs.action_next_tab if step > 0 else self._tabs.action_previous_tab)()
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        try:
+            self._fill(_FILTERS[str(event.tab.id)])
+        except StoreError as error:
+            self.notify(inert(error.cause).plain, severity="error", markup=False)
+
+    def _fill(self, keeps: Callable[[Given], bool]) -> None:
+        given = self._round.given
+        kept = [row for row in enumerate(self._round.trail, start=1) if keeps(given[row[1]])]
+        room = max(30, self.app.size.width - 30)
+        note_width = room * 2 // 5 if any(given[key].note for _, key in kept) else 4
+        table, styles = self._table.clear(columns=True), text_styles(self.app.theme_variables)
+        table.add_columns("#", "Answer", "Output", "Note")
+        if len(kept) > _MOST_ROWS:
+            self.notify(f"These are the latest {_MOST_ROWS:,} of {len(kept):,}.")
+        for number, key in reversed(kept[-_MOST_ROWS:]):
+            label, note = given[key]
+            table.add_row(
+                Text(f"{number:,}", "dim", justify="right"),
+                Text(LABEL_NAMES[label], styles[label]),
+                inert_cell(self._output_of(key), room - note_width),
+                inert_cell(note, note_width),
+                key=key,
+            )
+
+    def _output_of(self, content_hash: str) -> str:
+        output = self._round.answered_card(content_hash).shown.output
+        return final_answer(output) or plain_text(output)
+
+    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        self.dismiss(event.row_key.value)

@@ -1,0 +1,52 @@
+"""One model of a conversation, whichever API or tool wrote it.
+
+Turns have no room for an envelope: model names, ids, usage, signatures and scores.
+"""
+
+from gradetui.model.chat.envelopes import Passage, as_messages, read_passages, without_envelope
+from gradetui.model.chat.messages import (
+    Attachment,
+    ToolCall,
+    ToolResult,
+    Turn,
+    read_call,
+    read_chat,
+)
+from gradetui.model.chat.plain import attachment_text, call_text, chat_text, plain_text
+from gradetui.model.chat.replies import (
+    CALL_FIELDS,
+    assistant_text,
+    final_answer,
+    has_answer,
+    is_answer,
+    question_in,
+    split_chat,
+    split_steps,
+    tool_calls,
+)
+
+__all__ = [
+    "CALL_FIELDS",
+    "Attachment",
+    "Passage",
+    "ToolCall",
+    "ToolResult",
+    "Turn",
+    "as_messages",
+    "assistant_text",
+    "attachment_text",
+    "call_text",
+    "chat_text",
+    "final_answer",
+    "has_answer",
+    "is_answer",
+    "plain_text",
+    "question_in",
+    "read_call",
+    "read_chat",
+    "read_passages",
+    "split_chat",
+    "split_steps",
+    "tool_calls",
+    "without_envelope",
+]

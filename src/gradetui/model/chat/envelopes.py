@@ -1,0 +1,195 @@
+"""Taking off what an API wraps around a chat, an answer or retrieved passages."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from gradetui.model.chat.messages import ENVELOPE_KEY, Attachment, Turn, messages_in, read_chat
+from gradetui.model.chat.values import object_at, parsed, spaced_json, text_at
+
+# Retrieved passages, as retrievers and vector stores write them.
+
+_PASSAGE_KEYS = ("text", "page_content", "pageContent", "content", "chunk", "passage", "snippet")
+_TITLE_KEYS = ("title", "name", "heading", "file_name", "filename")
+_SOURCE_KEYS = ("url", "source", "uri", "link", "doc_uri", "doc_id", "id")
+RANKING_KEY = re.compile(r"score|similarity|distance|embedding|^(rank|relevance|vector)$", re.I)
+
+
+class Passage(Struct):
+    text: str
+    title: str = ""
+    source: str = ""  # an address, or the id by which an answer would cite it
+    details: dict[str, str] = {}  # whatever else it says, such as a date or page. No scores.
+
+
+def read_passages(content: Any) -> list[Passage] | None:
+    """The passages of a list of texts or documents, which may be JSON text. Else None."""
+    entries = parsed(content)
+    if type(entries) is not list or not entries:
+        return None
+    passages = []
+    for entry in entries:
+        if (passage := _passage(entry)) is None:
+            return None
+        passages.append(passage)
+    return passages
+
+
+def _passage(entry: Any) -> Passage | None:
+    if type(entry) is not dict:
+        return Passage(entry) if type(entry) is str else None
+    entry = object_at(entry, "kwargs", "document", "node") or entry
+    own = {key.removeprefix("document."): value for key, value in entry.items()}
+    key = next((key for key in _PASSAGE_KEYS if type(own.get(key)) is str), None)
+    if key is None or "role" in own:
+        return None
+    text = own.pop(key)
+    if type(metadata := parsed(own.get("metadata"))) is dict:
+        del own["metadata"]
+        own = metadata | {name: value for name, value in own.items() if value is not None}
+    if own.get("type") == "Document":
+        del own["type"]
+    details = {
+        name: spaced_json(value)
+        for name, value in own.items()
+        if value not in (None, "", [], {}) and not RANKING_KEY.search(name)
+    }
+    title, source = _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS)
+    return Passage(text, title, source, details)
+
+
+def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
+    return next((details.pop(key) for key in keys if text_at(details, key)), "")
+
+
+# Taking off what an API wraps around a chat or an answer.
+
+_TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
+_MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
+_MODEL_HOLDERS = (
+    "body",
+    "message",
+    "messages",
+    "kwargs",
+    "data",
+    "response_metadata",
+    "llm_output",
+)
+# Beside an answer in an envelope, these may well be part of the answer.
+_MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
+
+
+def without_envelope(content: Any, *, passages: bool = False) -> Any:
+    """The content as a reviewer or judge may see it: the same object if it has no envelope.
+
+    A chat becomes OpenAI-style messages. With `passages`, documents lose their retrieval scores.
+    """
+    value = parsed(content)
+    if type(value) not in (list, dict):
+        return content
+    bare = _bare(value)
+    if passages and read_passages(bare):
+        bare = _unranked(bare)
+    return content if bare == value else bare
+
+
+def _bare(value: Any) -> Any:
+    if type(value) not in (list, dict):
+        return value
+    if (turns := read_chat(value)) is not None:
+        messages = as_messages(turns)
+        return messages[0] if messages == [value] else messages
+    if type(value) is list:
+        return [_bare(entry) for entry in value]
+    wraps = _is_envelope(value)
+    return {
+        key: _bare(inner)
+        for key, inner in value.items()
+        if not wraps or key in _MAY_BE_CONTENT or not ENVELOPE_KEY.search(key)
+    }
+
+
+def _is_envelope(holder: dict[str, Any]) -> bool:
+    """A `model` alone does not make one: an answer may describe a car."""
+    usage = object_at(holder, "usage", "token_usage", "usage_metadata", "usageMetadata")
+    if any("token" in key.lower() for key in usage) or messages_in(holder.get("messages")):
+        return True
+    names_model = "model" in holder or "model_name" in holder
+    return names_model and not holder.keys().isdisjoint(_TEXT_KEYS)
+
+
+def envelope_of(value: Any) -> dict[str, Any]:
+    """The ids, usage and settings at the top of a request or response."""
+    holder = (object_at(value, "body") or value) if type(value) is dict else {}
+    return {
+        key: inner
+        for key, inner in holder.items()
+        if inner is not None and key not in ("tools", "functions") and ENVELOPE_KEY.search(key)
+    }
+
+
+def model_in(value: Any) -> str | None:
+    """The model that an envelope or the last of a chat's messages names."""
+    if type(value) is list:
+        return next(filter(None, map(model_in, reversed(value))), None)
+    if type(value) is not dict or value.keys().isdisjoint(_MODEL_KEYS + _MODEL_HOLDERS):
+        return None
+    inner = (model_in(value[key]) for key in _MODEL_HOLDERS if key in value)
+    return text_at(value, *_MODEL_KEYS) or next(filter(None, inner), None)
+
+
+def _unranked(value: Any) -> Any:
+    if type(value) is list:
+        return [_unranked(entry) for entry in value]
+    if type(value) is dict:
+        return {key: _unranked(one) for key, one in value.items() if not RANKING_KEY.search(key)}
+    return value
+
+
+def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
+    """Turns as OpenAI chat messages, which `read_chat` reads back. Calls are numbered."""
+    return [_message(turn) for turn in turns]
+
+
+def as_question(turns: Sequence[Turn]) -> Any:
+    """A lone user turn as its text, and any other request as messages."""
+    is_lone = len(turns) == 1 and turns[0] == Turn("user", turns[0].text)
+    return turns[0].text if is_lone else as_messages(turns)
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    result = turn.result
+    text = result.text if result else turn.text
+    message: dict[str, Any] = {"role": turn.role, "content": text or (None if turn.calls else "")}
+    if turn.attachments:
+        said = [{"type": "text", "text": text}] if text else []
+        message["content"] = [*said, *map(_part, turn.attachments)]
+    if turn.thinking:
+        message["reasoning_content"] = turn.thinking
+    if turn.calls:
+        message["tool_calls"] = [
+            {
+                "id": f"call_{call.number}",
+                "type": "function",
+                "function": {"name": call.name, "arguments": spaced_json(call.arguments) or None},
+            }
+            for call in turn.calls
+        ]
+    if result:
+        message |= {"tool_call_id": f"call_{result.number}"} if result.number else {}
+        message |= {"name": result.name} if result.name else {}
+        message |= {"is_error": True} if result.is_error else {}
+    return message
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    if attachment.data:
+        source = {"url": f"data:{attachment.media_type};base64,{attachment.data}"}
+        source |= {"filename": attachment.name} if attachment.name else {}
+    else:
+        source = {"url": attachment.name}
+        source |= {"media_type": attachment.media_type} if attachment.media_type else {}
+    kind = "file" if attachment.kind == "file" else f"{attachment.kind}_url"
+    return {"type": kind, kind: source}

@@ -1,0 +1,68 @@
+"""Chats and passages as plain text, for prompts, reports and workbooks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from gradetui.model.chat.envelopes import Passage, read_passages, without_envelope
+from gradetui.model.chat.messages import Attachment, ToolCall, Turn, read_chat
+from gradetui.model.chat.values import parsed, spaced_json
+
+
+def plain_text(content: Any, *, passages: bool = False) -> str:
+    """Any field as readable text, without its envelope. Give `passages` for a context."""
+    if (turns := read_chat(content)) is not None:
+        return chat_text(turns)
+    if passages and (found := read_passages(content)):
+        return "\n\n".join(_passage_text(number, one) for number, one in enumerate(found, start=1))
+    content = without_envelope(content)
+    if content is None or type(content) is str:
+        return content or ""
+    return msgspec.json.format(msgspec.json.encode(content), indent=1).decode()
+
+
+def chat_text(turns: Iterable[Turn]) -> str:
+    """Headings start a line and what was said is indented, so no text can pose as a turn."""
+    return "\n\n".join(map(_turn_text, turns))
+
+
+def call_text(call: ToolCall) -> str:
+    """For example `lookup_order({"order": 1})`."""
+    return f"{call.name}({spaced_json(call.arguments)})"
+
+
+def attachment_text(attachment: Attachment) -> str:
+    """For example `[image: image/png, 12 KB]`."""
+    size = f"{max(1, len(attachment.data) * 3 // 4096):,} KB" if attachment.data else ""
+    facts = ", ".join(filter(None, [attachment.name, attachment.media_type, size]))
+    return f"[{attachment.kind}: {facts}]" if facts else f"[{attachment.kind}]"
+
+
+def _turn_text(turn: Turn) -> str:
+    speaker = turn.role[:1].upper() + turn.role[1:]
+    attached = [attachment_text(one) for one in turn.attachments]
+    if result := turn.result:
+        heading = "Error from" if result.is_error else "Result of"
+        return _headed(f"{heading} {result.name or 'the tool'}", _readable(result.text), *attached)
+    parts = [_headed(f"{speaker} thinks", turn.thinking)] if turn.thinking else []
+    if turn.text or attached or not (turn.calls or parts):
+        parts.append(_headed(speaker, turn.text, *attached))
+    parts += [_headed(f"{speaker} calls", call_text(call)) for call in turn.calls]
+    return "\n\n".join(parts)
+
+
+def _readable(text: str) -> str:
+    """JSON with its letters in place of escapes."""
+    return spaced_json(parsed(text)) if "\\u" in text else text
+
+
+def _headed(heading: str, *texts: str) -> str:
+    lines = [f"  {line}" if line else "" for text in texts for line in text.splitlines()]
+    return "\n".join([" ".join(heading.split()) + ":", *lines])
+
+
+def _passage_text(number: int, passage: Passage) -> str:
+    details = (f"{name}: {value}" for name, value in passage.details.items())
+    about = " · ".join(filter(None, [passage.title, passage.source, *details]))
+    return f"[{number}] {about}\n{passage.text}" if about else f"[{number}] {passage.text}"

@@ -1,0 +1,242 @@
+"""Replaying cases through the system under test."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from gradetui.errors import InputError
+from gradetui.files.carrying import carry_labels, carry_verdicts
+from gradetui.files.import_items import FileRead, remember_sources, with_usual_map
+from gradetui.files.new_session import note_rubric_files, resolve_rubrics
+from gradetui.files.reading import ReadOptions
+from gradetui.files.registry import Source
+from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.table import EXPECTATION_RUBRIC
+from gradetui.gate.checks.values import as_json
+from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
+from gradetui.judging.user_code import variables
+from gradetui.judging.workers import Load, call_in_workers, check_loads
+from gradetui.model.items import Item
+from gradetui.model.limits import MAX_ITEM_CHARS, check_row
+from gradetui.model.rubric import Rubric
+from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
+from gradetui.replay.cases import (
+    CasesRead,
+    Repeats,
+    SystemUnderTest,
+    claim_for_target,
+    has_parts,
+    load_cases,
+    prompt_hash,
+    refuse_another_run,
+    with_reply,
+)
+from gradetui.replay.targets import Output, command_target, function_target
+from gradetui.store.connect import create_session, open_session, session_path
+from gradetui.store.items import items_by_key, keys_without_output, save_outputs
+from gradetui.store.rubrics import active_rubrics, add_rubric
+from gradetui.store.session import Session, new_settings
+
+RUN_CONCURRENCY = 4
+RUN_TIMEOUT = 120.0
+# Quick calls go to a worker several at a time. If they turn slow, those behind must wait, so a
+# chunk is never more than a small share of a worker's cases.
+_CHUNKS_PER_WORKER = 50
+_LARGEST_CHUNK = 128
+
+
+class RunOptions(Struct, frozen=True, kw_only=True):
+    target: str | None = None
+    command: str | None = None
+    rubrics: Sequence[str | Path] = ()
+    like: str | Path | None = None
+    candidate: str | None = None
+    model: str | None = None
+    prompt: str | Path | None = None
+    repeat: int = 1
+    repeat_sample: int | None = None
+    seed: int | None = None
+    reviews: int | None = None
+    concurrency: int | None = None
+    timeout: float | None = None
+
+
+class Replay(SystemUnderTest, frozen=True, kw_only=True):
+    """What a run did. It is true only if every item has its output."""
+
+    session: str
+    read: FileRead
+    rubrics: list[str]
+    cases: int
+    items: int
+    already: int
+    outputs: int  # stored by this run
+    missing: int
+    failures: list[FailureCount]
+    assertions: dict[str, int]  # promptfoo's, counted by type
+    carried_labels: int
+    mixed: bool = False  # never true, but programs may read it from `--json`
+
+    def __bool__(self) -> bool:
+        return not self.missing
+
+
+def replay(
+    name: str | Path,
+    source: Source,
+    options: RunOptions,
+    reading: ReadOptions | None = None,
+    progress: Progress | None = None,
+) -> Replay:
+    """Make the session if it is new, and get the outputs that it lacks."""
+    load, reading = _target(options), reading or ReadOptions()
+    if options.repeat_sample and options.repeat < 2:
+        raise InputError("--repeat-sample has nothing to repeat.", "Add --repeat 3, for example.")
+    tested = SystemUnderTest(
+        candidate=options.candidate or None,
+        model=options.model or None,
+        prompt_sha256=prompt_hash(options.prompt),
+    )
+    prepare = _resume if session_path(name).exists() else _start
+    cases = prepare(name, source, options, reading, tested, load)
+    with open_session(name) as session:
+        wanted = sorted(keys_without_output(session))
+        failures = _get_outputs(session, wanted, load, options, progress)
+        missing = len(keys_without_output(session))
+        if options.like is not None:
+            carry_verdicts(session, options.like)
+        return Replay(
+            **asdict(tested),
+            session=session.name,
+            read=cases.read,
+            rubrics=[stored.rubric.id for stored in active_rubrics(session)],
+            cases=cases.cases,
+            items=cases.items,
+            already=cases.items - len(wanted),
+            outputs=len(wanted) - missing,
+            missing=missing,
+            failures=failures,
+            assertions=cases.assertions,
+            carried_labels=0 if options.like is None else carry_labels(session, options.like),
+        )
+
+
+def _target(options: RunOptions) -> Load:
+    if options.target is not None and options.command is None:
+        return function_target(options.target)
+    if options.command is not None and options.target is None:
+        return command_target(options.command, MAX_ITEM_CHARS)
+    remedy = "Give --target module:function or --command 'program arguments', and not both."
+    raise InputError("a run needs one system to test.", remedy)
+
+
+def _start(
+    name: str | Path,
+    source: Source,
+    options: RunOptions,
+    reading: ReadOptions,
+    tested: SystemUnderTest,
+    load: Load,
+) -> CasesRead:
+    rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
+    if options.like is not None:
+        with open_session(options.like) as earlier:
+            reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
+    check_loads(load, options.target)
+    with create_session(name, new_settings(options.seed, reviews or 1)) as session:
+        repeats = Repeats(options.repeat, options.repeat_sample)
+        cases = load_cases(session, source, reading, tested.model, repeats)
+        if cases.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
+            others = [rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC]
+            rubrics = [*others, _expectation_rubric()]
+        for rubric in rubrics:
+            add_rubric(session, rubric)
+        note_rubric_files(session, options.rubrics, options.like)
+        mapping = {key: column for key, column in cases.read.mapping.items() if key in ITEM_FIELDS}
+        known = {key: value for key, value in asdict(tested).items() if value is not None}
+        session.set_settings(replayed=True, mapping=mapping, **known)
+        remember_sources(session, [source])
+    return cases
+
+
+def _expectation_rubric() -> Rubric:
+    """Nobody is asked about a test that has no expectation. A project's own copy stays as it is."""
+    rubric = read_rubric(EXPECTATION_RUBRIC)
+    is_shipped = rubric_path(EXPECTATION_RUBRIC) in shipped_rubrics().values()
+    return replace(rubric, applies_to={"expected": "*"}) if is_shipped else rubric
+
+
+def _resume(
+    name: str | Path,
+    source: Source,
+    options: RunOptions,
+    reading: ReadOptions,
+    tested: SystemUnderTest,
+    load: Load,
+) -> CasesRead:
+    rubrics = resolve_rubrics(options.rubrics, options.like)
+    with open_session(name) as session, session.write():
+        refuse_another_run(session, rubrics, tested)
+        claim_for_target(session, options.target or options.command or "")
+        reading = replace(reading, literal=bool(session.setting("literal_items")))
+        repeats = Repeats(options.repeat, options.repeat_sample)
+        cases = load_cases(session, source, with_usual_map(reading, session), tested.model, repeats)
+        if cases.added:
+            check_loads(load, options.target)
+    return cases
+
+
+def _get_outputs(
+    session: Session, keys: list[int], load: Load, options: RunOptions, progress: Progress | None
+) -> list[FailureCount]:
+    mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
+
+    def keep(results: list[tuple[tuple[int, Item], Output | CallFailure]]) -> None:
+        nonlocal done
+        finished = []
+        for (key, case), result in results:
+            item = _finished(case, result, printed=options.command is not None)
+            if isinstance(item, CallFailure):
+                where = f"{item.detail} (item {case.id})" if item.detail else f"item {case.id}"
+                failures.add(CallFailure(item.cause, where))
+            else:
+                finished.append((key, item))
+        if finished:
+            with session.write():  # another target may have been started on it meanwhile
+                claim_for_target(session, options.target or options.command or "")
+                save_outputs(session, finished)
+        done += len(results)
+        if progress:
+            failed = sum(failure.calls for failure in failures.found.values())
+            progress(done, len(keys), f"{failed:,} without output" if failed else "")
+
+    workers = options.concurrency or RUN_CONCURRENCY
+    call_in_workers(
+        load,
+        (((key, case), variables(case, mapping)) for key, case in items_by_key(session, keys)),
+        keep,
+        name=options.target,
+        timeout=options.timeout or RUN_TIMEOUT,
+        workers=workers,
+        largest_chunk=min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK),
+    )
+    return failures.commonest()
+
+
+def _finished(case: Item, result: Output | CallFailure, printed: bool) -> Item | CallFailure:
+    """A command can only print text, so its JSON is read where it holds the parts of a reply."""
+    if isinstance(result, CallFailure):
+        return result
+    reply = result.content
+    if printed and has_parts(document := as_json(reply)):
+        reply = document
+    try:
+        check_row({"output": reply}, None, "")
+    except InputError as error:
+        return CallFailure("gave too large or deep an output", error.cause)
+    item = with_reply(case, reply)
+    if isinstance(item, Item):
+        item.latency_ms = result.latency_ms
+    return item

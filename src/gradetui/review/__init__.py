@@ -1,0 +1,1 @@
+"""`review` and `report`: what a lead reads about disagreements and failures."""

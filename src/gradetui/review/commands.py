@@ -1,0 +1,295 @@
+"""The `review` and `report` commands."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from gradetui.calibration.next_step import next_step, picking
+from gradetui.errors import InputError
+from gradetui.gate.rules import causes_text
+from gradetui.model.text import command_line, one_line, plural
+from gradetui.review.regressions import NewCases, add_regressions
+from gradetui.review.report import write_report
+from gradetui.review.review import JudgeRevision, Opened, Overview, Review, overview_of, step_for
+from gradetui.review.rubric_examples import AddedExample, check_rubric_file
+from gradetui.review.triage import USUAL_CRITERIA, Triage, usual_criteria
+from gradetui.review.wording import (
+    OPENING_RULE,
+    STATES,
+    judge_summary_lines,
+    judges_table,
+    label_count_words,
+    opening_cost,
+)
+from gradetui.store.connect import open_session
+from gradetui.store.rubrics import active_rubrics, pick_rubric
+from gradetui.store.session import Session
+from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
+from gradetui.ui.output import CommandResult, has_terminal, say
+from gradetui.ui.terminal import Line, paragraph, styled, table
+
+# The part of `gradetui review` that lists and marks failed outputs with no screen.
+
+_FAILURES_SHOWN = 50
+
+
+def mark_failures(
+    triage: Triage, ids: Sequence[str], cause: str | None, reason: str | None, as_json: bool
+) -> CommandResult:
+    """List the failures, or mark those that are named."""
+    keys = triage.keys_of(ids)
+    made = None
+    if keys:
+        with triage.session.write():  # if the cases cannot be written, nothing is marked
+            if cause:
+                triage.give_cause(keys, cause)
+            if reason:
+                triage.want_regression(keys, reason)
+                made = add_regressions(triage)
+    rows = [
+        {"item": one.row.item.id, "cause": triage.mark(key).cause, "failed": one.faults}
+        for key, one in triage.failures.items()
+        if not keys or key in keys
+    ]
+    result = {"failures": rows, "causes": triage.causes(), "new_cases": made}
+    lines = _failure_lines(triage, keys or list(triage.failures))
+    lines += ["", *new_cases_lines(made, triage)] if made else []
+    step = step_after_triage(triage, made)
+    if rows and not ids:
+        words = ["--criteria", triage.criteria.path, "--item", rows[0]["item"], "--cause", "CAUSE"]
+        step = command_line("review", triage.session.name, *words)
+    return CommandResult(result, lines, step, as_json)
+
+
+def _failure_lines(triage: Triage, keys: list[int]) -> list[Line]:
+    title = f"{plural(len(triage.failures), 'failed output')} under {triage.criteria.path}"
+    lines: list[Line] = [[styled(triage.session.name, "strong"), f"  {title}"]]
+    if causes := triage.causes():
+        lines += paragraph(f"By cause: {causes_text(causes)}.")
+    rows = [
+        [
+            fault.criterion,
+            one_line(triage.failures[key].row.item.id, 60),
+            triage.mark(key).cause or "–",
+            one_line(fault.reason, 120),
+        ]
+        for key in keys[:_FAILURES_SHOWN]
+        for fault in triage.failures[key].faults
+    ]
+    lines += ["", *table(rows)] if rows else []
+    if len(keys) > _FAILURES_SHOWN:
+        lines.append(f"  and {len(keys) - _FAILURES_SHOWN:,} more, which --json lists")
+    return [*lines, "", *paragraph(caveat, "! ")] if (caveat := triage.caveat()) else lines
+
+
+def new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
+    if not made.added:
+        return [f"{made.path} has those regression cases already."]
+    added = f"{plural(len(made.added), 'regression case')} ({one_line(', '.join(made.added))})"
+    text = f"Wrote {made.path}: {plural(made.cases, 'case')}, with {added}."
+    if made.development:
+        text += " They are development cases, so the holdout still decides alone."
+    pin = f"Pin it under `cases:` in {triage.criteria.path}. Its hash is {made.sha256[:12]}."
+    return [*paragraph(text), *paragraph(pin)]
+
+
+def step_after_triage(triage: Triage, made: NewCases | None) -> str:
+    name = triage.session.name
+    if made:
+        return command_line("run", "SESSION", made.path, "--like", name, "--target", "TARGET")
+    return command_line("gate", triage.criteria.path, name)
+
+
+# The part of `gradetui review` that opens the screen, and reports what was done in it.
+
+
+def show_review(
+    session: Session,
+    review: Review | None,
+    judge: JudgeRevision | None,
+    rubric_file: Path | None,
+    load_triage: Callable[[], Triage] | None,
+    triage: Triage | None,
+) -> CommandResult:
+    from gradetui.review.screens.review import ReviewScreen  # these load Textual
+    from gradetui.review.screens.tab import ReviewState
+    from gradetui.ui.app import GradetuiApp, run_app
+
+    if review and rubric_file:
+        check_rubric_file(rubric_file, review.stored.rubric)
+    state = ReviewState(session.name, review, judge, rubric_file, load_triage, triage)
+    has_labels = bool(review and review.answers)
+    screen = ReviewScreen(state, failures_first=bool(triage or (load_triage and not has_labels)))
+    try:
+        run_app(GradetuiApp(screen))
+    finally:
+        _report_examples(state.added, session.name)
+    if review is None and active_rubrics(session):
+        say("The session has several rubrics. To review a judge, add --rubric ID.")
+    if state.triage and (state.triage.marks or review is None):
+        if made := add_regressions(state.triage):
+            say(*new_cases_lines(made, state.triage))
+        return CommandResult(None, [], step_after_triage(state.triage, made))
+    step = step_for(review, state.judge) if review else next_step(session)
+    return CommandResult(None, [], str(step))
+
+
+def _report_examples(examples: list[AddedExample], session: str) -> None:
+    for added in examples:
+        if added.problem:
+            say(f"{added.path}: {added.problem}", "Add this under `examples:` yourself:")
+            say("", added.to_paste)
+    if written := [added for added in examples if not added.problem]:
+        path = written[-1].path
+        say(f"Added {plural(len(written), 'example')} to {path}.")
+        if not written[-1].in_step:
+            step = command_line("import", "rubric", session, path)
+            say(f"That file has edits that the session lacks. Bring them in with: {step}")
+
+
+@click.command("review")
+@session_argument
+@rubric_id_option
+@click.option("--judge", metavar="NAME", help="The judge to start with.")
+@click.option(
+    "--open",
+    "count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Open the next N labels, with no screen or question. They can no longer certify.",
+)
+@click.option(
+    "--rubric-file",
+    type=FILE,
+    help="The file that new examples go into, if it is not here or in rubrics/.",
+)
+@click.option(
+    "--criteria",
+    type=FILE,
+    help=f"What outputs fail by ({USUAL_CRITERIA}, if the project has one with no Python).",
+)
+@click.option(
+    "--baseline", metavar="RUN", help="Show newly failing outputs beside this earlier run's."
+)
+@click.option("--failures", is_flag=True, help="Start at the failed outputs, or list them.")
+@click.option(
+    "--item", "ids", metavar="ID", multiple=True, help="A failed output, or its case, to mark."
+)
+@click.option("--cause", metavar="TAG", help="What caused it, such as prompt, retrieval or tool.")
+@click.option("--regression", metavar="REASON", help="Add it to a new version of the cases.")
+@json_option
+def review_command(
+    session: str,
+    rubric: str | None,
+    judge: str | None,
+    count: int | None,
+    rubric_file: Path | None,
+    criteria: Path | None,
+    baseline: str | None,
+    failures: bool,
+    ids: tuple[str, ...],
+    cause: str | None,
+    regression: str | None,
+    as_json: bool,
+) -> CommandResult:
+    """See why a judge disagrees with people: its misses, slices and bias, and experts' notes.
+
+    With a criteria file it also shows the run's failed outputs. Give each a cause, or make it a
+    regression case.
+
+    Labels are sealed until you open them: only then do you see which items the judge got wrong,
+    and they can no longer certify a judge. Without a terminal, or with --json,
+    it prints the overview.
+
+    \b
+    Example:
+      gradetui review week-1
+      gradetui review week-1 --open 50
+      gradetui review week-2 --item PAY-7 --cause prompt --regression 'It guessed a date'
+    """
+    regression = regression and regression.strip()
+    if regression == "" or bool(ids) != bool(cause or regression):
+        remedy = "Give --item ID with --cause CAUSE, --regression REASON or both."
+        raise InputError("Marking a failure takes an output and a mark.", remedy)
+    if count and (ids or failures):
+        raise InputError("--open has nothing to do with failures.", "Run it on its own.")
+    failures = failures or bool(ids or ((criteria or baseline) and not count))
+    on_screen = not (count or ids or as_json) and has_terminal()
+    with open_session(session) as opened:
+        load_triage = partial(Triage, opened, criteria, baseline)
+        triage = load_triage() if failures else None
+        if triage and not on_screen:
+            return mark_failures(triage, ids, cause, regression, as_json)
+        has_criteria = on_screen and (failures or usual_criteria(opened).is_file())
+        review = None  # failures span the rubrics, so they can be shown without a choice of one
+        if not has_criteria or rubric or judge or len(active_rubrics(opened)) == 1:
+            review = Review(opened, pick_rubric(opened, rubric))
+        chosen = review.pick(judge) if review else None
+        if review and count:
+            result = review.open_labels(count)
+            step = command_line("review", *picking(opened, review.stored))
+            return CommandResult(result, _opened_lines(result), step, as_json)
+        if review and not on_screen:
+            overview = overview_of(review, chosen)
+            return CommandResult(overview, _lines(overview), str(overview.next), as_json)
+
+        loader = load_triage if has_criteria else None
+        return show_review(opened, review, chosen, rubric_file, loader, triage)
+
+
+def _opened_lines(opened: Opened) -> list[Line]:
+    if not opened.count:
+        return [f"There are no sealed labels to open. {opened.labels.opened:,} are open already."]
+    return [
+        styled(
+            f"Opened {plural(opened.count, 'label')}, {opened.labels.opened:,} in all.", "strong"
+        ),
+        *paragraph(opening_cost(opened.labels)),
+        *paragraph(OPENING_RULE),
+    ]
+
+
+def _lines(overview: Overview) -> list[Line]:
+    lines: list[Line] = [[styled(overview.session, "strong"), f"  {overview.rubric}"]]
+    lines += paragraph(label_count_words(overview.labels))
+    if overview.judges:
+        lines += ["", *judges_table(overview.judges, overview.agreement_needed)]
+    for judge in overview.judges:
+        lines += ["", *judge_summary_lines(judge, overview.agreement_needed)]
+    return [*lines, "", *paragraph(overview.next.why)]
+
+
+@click.command("report")
+@session_argument
+@click.option(
+    "--out", type=OUT, default="report.html", show_default=True, help="An .html or .md file."
+)
+@rubric_id_option
+@click.option("--judge", metavar="NAME", help="Report on this judge alone.")
+@click.option(
+    "--no-text",
+    is_flag=True,
+    help="Leave out items, notes, explanations, rubric examples and metadata values.",
+)
+@json_option
+def report_command(
+    session: str, out: Path, rubric: str | None, judge: str | None, no_text: bool, as_json: bool
+) -> CommandResult:
+    """Write the evidence on a session's judges as one page, for an auditor or a product owner.
+
+    The page needs no other file and no network. It decides nothing and opens no label.
+
+    \b
+    Example:
+      gradetui report week-1 --out report.html
+    """
+    report = write_report(session, out, rubric=rubric, judge=judge, text=not no_text)
+    lines: list[Line] = [f"Wrote {out}."]
+    lines += table(
+        [one_line(part.summary.name, 40), STATES[part.summary.outcome]] for part in report.judges
+    )
+    if not no_text:
+        lines.append("It may quote items and notes. Add --no-text to leave those out.")
+    return CommandResult(report, lines, f"open {out} and read it before you share it", as_json)

@@ -1,0 +1,155 @@
+"""The opened items on which a judge differs, with the lead's marks."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.ledger.record import Evidence
+from gradetui.ledger.summary import MISSES, Basis, Miss, miss_of
+from gradetui.model.chat import plain_text
+from gradetui.model.items import Shown
+from gradetui.model.labels import PassFail
+from gradetui.model.verdicts import Verdict
+from gradetui.review.comparison import EvidencePair, JudgeComparison, compare, flipped, paired
+from gradetui.review.review import JudgeRevision, Review
+from gradetui.store.items import item_by_key
+from gradetui.store.marks import Blame, Finding, Vote, findings, save_finding, votes_on
+
+# The opened items on which a judge differs from people, or from another judge.
+
+
+class Opinion(Struct):
+    judge: str
+    verdict: Verdict
+    reason: str
+
+
+class OpenedItem(Struct):
+    id: str
+    shown: Shown
+    label: PassFail  # as it stood when it was opened
+    votes: list[Vote]
+    opinions: list[Opinion]
+
+    def mentions(self, words: str) -> bool:
+        texts = [self.id, *(plain_text(value) for _, value in self.shown.sections())]
+        texts += [vote.note for vote in self.votes] + [said.reason for said in self.opinions]
+        return any(words.casefold() in text.casefold() for text in texts)
+
+
+def disagreements(review: Review, judge: JudgeRevision) -> list[Evidence]:
+    """Missed failures first, and each kind in the seeded order."""
+    rows = review.on_opened(judge, examples=True) if review.is_scored(judge) else []
+    return [row for kind in MISSES for row in rows if miss_of(row) == kind]
+
+
+def opened_item(review: Review, content_hash: str, judges: Sequence[JudgeRevision]) -> OpenedItem:
+    label, key = review.opened[content_hash].label, review.cards[content_hash].item
+    item = item_by_key(review.session, key)
+    replies = [(judge.name, review.replies(judge)[key]) for judge in judges]
+    return OpenedItem(
+        item.id,
+        item.shown(review.stored.rubric.show),
+        label,
+        votes_on(review.session, review.stored, content_hash),
+        [Opinion(name, reply.verdict, reply.reason or reply.raw or "") for name, reply in replies],
+    )
+
+
+def compare_judges(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> JudgeComparison | None:
+    """On the labels that both were decided on, or failing that on the opened ones."""
+    basis: Basis = "decision"
+    pairs = paired(first.decision, second.decision)
+    if not pairs:
+        basis, pairs = "practice", _opened_pairs(review, first, second)
+    if not pairs:
+        return None
+    keys = [review.cards[row.item].item for row, _ in pairs if row.item in review.cards]
+    by_judge = [review.replies(first), review.replies(second)]
+    replies = [[own[key] for key in keys if key in own] for own in by_judge]
+    return compare([first.name, second.name], pairs, replies, basis)
+
+
+def flips(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> tuple[list[EvidencePair], list[EvidencePair]]:
+    """The opened items that only the first got right, and those that only the second did."""
+    return flipped(_opened_pairs(review, first, second))
+
+
+def _opened_pairs(
+    review: Review, first: JudgeRevision, second: JudgeRevision
+) -> list[EvidencePair]:
+    if not (review.is_scored(first) and review.is_scored(second)):
+        return []
+    return paired(review.on_opened(first), review.on_opened(second))
+
+
+# One judge's disagreements as a list to filter, with the lead's mark and note on each.
+
+__all__ = ["UNMARKED", "Blame", "DisagreementList", "ListFilter"]
+UNMARKED = "unmarked"
+
+
+class ListFilter(Struct):
+    kind: Miss | None = None
+    mark: str | None = None  # a blame, or UNMARKED
+    search: str = ""
+
+
+class DisagreementList:
+    """Items are known by their content hashes. No mark changes a label or a decision."""
+
+    def __init__(self, review: Review, judge: JudgeRevision) -> None:
+        self._review, self._judge = review, judge
+        rows = disagreements(review, judge)
+        self.kinds = {row.item: kind for row in rows if (kind := miss_of(row))}
+        self.examples = review.examples()
+        self._findings = findings(review.session, review.stored)
+
+    def item(self, content_hash: str) -> OpenedItem:
+        return opened_item(self._review, content_hash, [self._judge])
+
+    def finding(self, content_hash: str) -> Finding:
+        return self._findings.get(content_hash, Finding())
+
+    def kind_counts(self) -> Counter[Miss]:
+        return Counter(self.kinds.values())
+
+    def blame_counts(self) -> Counter[Blame]:
+        return Counter(blame for key in self.kinds if (blame := self.finding(key).blame))
+
+    def filtered(self, chosen: ListFilter) -> list[str]:
+        return [key for key in self.kinds if self._fits(key, chosen)]
+
+    def _fits(self, content_hash: str, chosen: ListFilter) -> bool:
+        finding = self.finding(content_hash)
+        return (
+            chosen.kind in (None, self.kinds[content_hash])
+            and chosen.mark in (None, finding.blame or UNMARKED)
+            and (
+                chosen.search.casefold() in finding.note.casefold()
+                or self.item(content_hash).mentions(chosen.search)
+            )
+        )
+
+    def blame(self, content_hash: str, blame: Blame | None) -> None:
+        self._save(content_hash, replace(self.finding(content_hash), blame=blame))
+
+    def note(self, content_hash: str, note: str) -> None:
+        self._save(content_hash, replace(self.finding(content_hash), note=note))
+
+    def _save(self, content_hash: str, finding: Finding) -> None:
+        save_finding(self._review.session, self._review.stored, content_hash, finding)
+        self._findings[content_hash] = finding
+
+    def example_label(self, content_hash: str) -> PassFail:
+        """People's label, or its opposite if the lead has marked that label as wrong."""
+        label = self._review.opened[content_hash].label
+        if self.finding(content_hash).blame == "label":
+            return "fail" if label == "pass" else "pass"
+        return label

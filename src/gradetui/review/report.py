@@ -1,0 +1,248 @@
+"""`report`: the evidence on a session's judges, as one page."""
+
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from gradetui.calibration.report import Scale, between_people, notes, span
+from gradetui.errors import InputError
+from gradetui.ledger.record import Attempt, Evidence
+from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
+from gradetui.ledger.statistics import Interval
+from gradetui.ledger.summary import JudgeSummary, LabelCounts, Miss, Score, miss_of
+from gradetui.model.chat import plain_text, read_chat
+from gradetui.model.files import write_atomically
+from gradetui.model.items import Content
+from gradetui.model.rubric import Policy, Rubric
+from gradetui.model.text import percent, plural, share
+from gradetui.review import wording
+from gradetui.review.bias import BiasTest, bias_tests
+from gradetui.review.comparison import JudgeComparison
+from gradetui.review.disagreements import OpenedItem, compare_judges, disagreements, opened_item
+from gradetui.review.review import ExpertNote, JudgeRevision, Review, noted_items, open_review
+from gradetui.review.slices import SMALL, Column, slice_columns
+from gradetui.review.wording import MOST_SLICES
+from gradetui.store.marks import Finding, findings
+from gradetui.store.tallies import reviewers_work
+from gradetui.ui.pages import marked, refuse_other_file, render_page
+
+# The page that `report` writes.
+
+TEMPLATES = {".html": "evidence.html", ".htm": "evidence.html", ".md": "evidence.md"}
+LONGEST_QUOTE = 2_000
+LIMITS = [
+    "It says nothing about other questions, or outputs unlike these. A change to the judge's "
+    "model or prompt makes a new judge.",
+    "Agreeing with people is not the same as being right. Where people were wrong, a correct "
+    "verdict counts against the judge.",
+    "It does not say that the outputs are good, only whether the judge can be trusted to tell.",
+    "It guards against honest mistakes. It is not a signature, and no defence against fraud.",
+]
+
+
+def evidence_page(report: object, suffix: str) -> str:
+    return render_page(
+        "gradetui.review",
+        TEMPLATES[suffix],
+        report=report,
+        words=wording,
+        headline=_headline,
+        shows=_shows,
+        limits=LIMITS,
+        certificate_takes=_certificate_takes,
+        blindness=_blindness,
+        recall_rows=_recall_rows,
+        quoted_words=_quoted_words,
+        noted_words=_noted_words,
+        quote=_quote,
+        span=span,
+        between_people=between_people,
+        scale_for=Scale.fitting,
+        small=SMALL,
+        most_slices=MOST_SLICES,
+    )
+
+
+def _headline(judge: JudgeSummary) -> str:
+    return {
+        "certified": f"{judge.name} may judge this question for a release",
+        "rejected": f"{judge.name} must not judge this question for a release",
+        "revoked": f"After spot checks, the certificate of {judge.name} no longer counts",
+        "insufficient": f"The certificate of {judge.name} does not count",
+        "undecided": f"It is not yet known whether {judge.name} can be trusted",
+    }[judge.outcome]
+
+
+def _shows(judge: JudgeSummary, bar: float) -> str:
+    """What the interval allows one to say about the judge's true agreement."""
+    score = judge.score
+    if not (score and score.basis == "decision" and score.metrics.interval):
+        return f"Nothing yet about {judge.name}: it has not been calibrated."
+    low, high = score.metrics.interval
+    side = "takes in figures on both sides of"
+    if low >= bar or high < bar:
+        side = "is all above" if low >= bar else "is all below"
+    return (
+        f"On outputs like these, {judge.name} agrees with people {span((low, high))} of the time, "
+        f"with 95% confidence. That range {side} {percent(bar)}."
+    )
+
+
+def _certificate_takes(policy: Policy) -> str:
+    return (
+        f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
+        f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
+        "After a rejection it takes more, to rule out luck."
+    )
+
+
+def _blindness(people: ReviewerAgreement, not_blind: int) -> str:
+    if not people.labels:
+        return "Nobody has labelled yet."
+    if not not_blind:
+        return "Every label was given blind, with no sight of a verdict or of the tested model."
+    return f"{plural(not_blind, 'label')} came by import or resolution, and may not be blind."
+
+
+def _recall_rows(score: Score) -> list[tuple[str, str, Interval | None]]:
+    counts, metrics = score.counts, score.metrics
+    return [
+        ("Failures it caught", share(counts.tn, counts.human_fail), metrics.fail_recall_interval),
+        ("Passes it passed", share(counts.tp, counts.human_pass), metrics.pass_recall_interval),
+    ]
+
+
+def _quoted_words(found: int, quoted: int, opened: int, has_text: bool) -> str:
+    if not opened:
+        return "No label has been opened, so no item is named."
+    said = [f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}."]
+    if found:
+        said.append("Missed failures come first.")
+    if quoted < found:
+        said.append(f"The first {quoted} are listed.")
+    if not has_text:
+        said.append("The items' text has been left out.")
+    return " ".join(said)
+
+
+def _noted_words(items: int, quoted: int) -> str:
+    notes = plural(quoted, "note")
+    return f"People wrote on {plural(items, 'item')}. This lists {notes}, those on fails first."
+
+
+def _quote(content: Content, field: str = "") -> str:
+    text = plain_text(content, passages=field == "context") or "(empty)"
+    cut = len(text) - LONGEST_QUOTE
+    if cut <= 0:
+        return text
+    if read_chat(content):  # the last turn is the question, or the answer
+        return f"({cut:,} earlier characters) …{text[cut:]}"
+    return f"{text[:LONGEST_QUOTE]}… ({cut:,} more characters)"
+
+
+# `report`: the evidence on a session's judges, as one page.
+
+MOST_QUOTED = 100
+
+
+class Disagreement(Struct):
+    id: str
+    kind: Miss | None
+    finding: Finding
+    item: OpenedItem | None  # None where text is left out
+
+
+class JudgeEvidence(Struct):
+    summary: JudgeSummary = field(name="standing")  # its released name in --json
+    notes: list[tuple[str, str]]
+    sliced: int  # labels under the slices and the bias tests: those in this session
+    slices: list[Column]
+    bias: list[BiasTest]
+    disagreements: int  # among opened labels
+    quoted: list[Disagreement]
+
+
+class Report(Struct, kw_only=True):
+    session: str
+    made_at: datetime
+    has_text: bool
+    rubric: Rubric
+    examples: int
+    labels: LabelCounts
+    reviewers: ReviewerAgreement
+    reviewer_names: dict[str, str]
+    not_blind: int
+    attempts: list[Attempt]
+    judges: list[JudgeEvidence]
+    comparisons: list[JudgeComparison]
+    noted: int  # items with a note from an expert
+    expert_notes: list[ExpertNote]  # which name no item, and no verdict
+
+
+def write_report(
+    name: str | Path,
+    out: str | Path,
+    *,
+    rubric: str | None = None,
+    judge: str | None = None,
+    text: bool = True,
+) -> Report:
+    """Without `text`, neither the page nor the result holds anything that came from an item."""
+    path = Path(out)
+    if path.suffix.lower() not in TEMPLATES:
+        raise InputError("a report is HTML or Markdown.", "End --out in .html or .md.", file=path)
+    refuse_other_file(path, "--out")
+    with open_review(name, rubric) as review:
+        report = _report(review, judge, text)
+    suffix = path.suffix.lower()
+    write_atomically(path, marked(evidence_page(report, suffix), is_markdown=suffix == ".md"))
+    return report
+
+
+def _report(review: Review, name: str | None, text: bool) -> Report:
+    session, stored, first = review.session, review.stored, review.pick(name)
+    others = [] if name else [j for j in review.judges if j.current and j is not first]
+    marks, noted = findings(session, stored), noted_items(review)
+    return Report(
+        session=session.name,
+        made_at=review.history.now,
+        has_text=text,
+        rubric=stored.rubric if text else replace(stored.rubric, examples=[]),
+        examples=len(stored.rubric.examples),
+        labels=review.label_counts(),
+        reviewers=replace(reviewer_agreement(review.answers), split=[]),
+        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, stored)},
+        not_blind=sum(not answer.blind for answer in review.answers),
+        noted=len(noted),
+        expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.notes] if text else [],
+        attempts=review.history.attempts,
+        judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
+        comparisons=[
+            both for other in others if first and (both := compare_judges(review, first, other))
+        ],
+    )
+
+
+def _evidence(
+    review: Review, judge: JudgeRevision, marks: dict[str, Finding], text: bool
+) -> JudgeEvidence:
+    def quote(row: Evidence) -> Disagreement:
+        item, mark = opened_item(review, row.item, [judge]), marks.get(row.item, Finding())
+        if text:
+            return Disagreement(item.id, miss_of(row), mark, item)
+        return Disagreement(item.id, miss_of(row), Finding(mark.blame), None)
+
+    scored, rows = review.scored_items(judge)[1], disagreements(review, judge)
+    told_elsewhere = ("People", "Earlier")
+    titled = notes(judge.record) if judge.record and judge.decision else []
+    return JudgeEvidence(
+        review.summary(judge),
+        [note for note in titled if note[0] not in told_elsewhere],
+        len(scored),
+        [column for column in slice_columns(scored) if text or not column.is_metadata],
+        bias_tests(scored),
+        len(rows),
+        [quote(row) for row in rows[:MOST_QUOTED]],
+    )

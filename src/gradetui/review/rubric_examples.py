@@ -1,0 +1,80 @@
+"""Turns an opened item into an example, in the session's rubric and in the user's file."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.files.rubric_update import update_open_rubric
+from gradetui.model.labels import PassFail
+from gradetui.model.rubric import Example, Rubric
+from gradetui.model.rubric_file import append_example, read_rubric, write_rubric, yaml_text
+from gradetui.review.review import Review
+from gradetui.store.cards import shown_content
+from gradetui.store.rubrics import (
+    StoredRubric,
+    note_source_file,
+    rubric_by_hash,
+    source_file,
+    with_stored_text,
+)
+
+
+class AddedExample(Struct):
+    path: Path
+    created: bool = False
+    in_step: bool = True  # whether the file and the session now hold the same rubric
+    problem: str = ""  # why the file lacks the example
+    to_paste: str = ""
+
+
+def add_example(
+    review: Review, content_hash: str, label: PassFail, why: str, file: Path | None = None
+) -> AddedExample:
+    """Labels are unaffected. Without `file`, the rubric's file is looked for by its id."""
+    session = review.session
+    if content_hash not in review.opened:
+        raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
+    example = Example.of(shown_content(session, review.stored, content_hash), label, why)
+    with session.write():
+        old = (rubric_by_hash(session, review.stored.rubric.sha256) or review.stored).rubric
+        rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
+        update_open_rubric(session, rubric)
+    review.stored = StoredRubric(review.stored.key, rubric)
+    folder = session.project / "rubrics"
+    noted = source_file(session, "rubric", rubric.id)
+    path = file or (noted if noted and noted.is_file() else _find(rubric, folder))
+    path = path or folder / f"{rubric.id}.yaml"
+    try:
+        if not path.exists():
+            write_rubric(path, rubric)
+            note_source_file(session, "rubric", rubric.id, path)
+            return AddedExample(path, created=True)
+        check_rubric_file(path, rubric)
+        filed = with_stored_text(session, append_example(path, example))
+        return AddedExample(path, in_step=filed == rubric)
+    except (InputError, OSError) as error:
+        cause = error.cause if isinstance(error, InputError) else f"{error.strerror}."
+        return AddedExample(path, in_step=False, problem=cause, to_paste=yaml_text([example]))
+
+
+def check_rubric_file(path: Path, rubric: Rubric) -> None:
+    filed = read_rubric(path)
+    if (filed.id, filed.wording_key) != (rubric.id, rubric.wording_key):
+        raise InputError(
+            f"it is not '{rubric.id}' as the session words it.",
+            "Name that rubric's file, or bring this one in with `gradetui import rubric`.",
+            file=path,
+        )
+
+
+def _find(rubric: Rubric, folder: Path) -> Path | None:
+    """The file with this rubric's id, in rubrics/, beside that folder, or in the working folder."""
+    places = (folder, folder.parent, Path())
+    for path in (file for place in places for file in sorted(place.glob("*.y*ml"))):
+        with suppress(InputError, OSError):
+            if read_rubric(path).id == rubric.id:
+                return path
+    return None

@@ -1,0 +1,144 @@
+"""The Compare tab: the chosen judge beside another, and the opened items on which they differ."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Static
+
+from gradetui.ledger.statistics import exact_interval
+from gradetui.model.text import one_line, plural, share
+from gradetui.review.comparison import JudgeComparison
+from gradetui.review.disagreements import OpenedItem, compare_judges, flips, opened_item
+from gradetui.review.review import JudgeRevision
+from gradetui.review.screens.browser import ItemBrowser, opinion_boxes
+from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
+from gradetui.review.wording import comparison_basis, comparison_claim, comparison_rows
+from gradetui.ui.terminal import styled
+from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
+from gradetui.ui.widgets.text import inert, inert_cell, preview
+
+_FLIP_COLUMNS = [TableColumn("Right", 20), TableColumn("Input"), TableColumn("Output", weight=2)]
+
+
+class ComparisonTab(ReviewTab):
+    HEADING = "Compare"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "read_flips", "Read the flips", tooltip="Items on which they differ"),
+        Binding("escape", "back", "Back"),
+        Binding("v", "next_rival", "Other rival", tooltip="Compare with another judge"),
+        *JUDGE_KEYS,
+    ]
+
+    def compose_body(self) -> ComposeResult:
+        self._flips: list[tuple[str, JudgeRevision]] = []  # with the judge that was right
+        self._claim, self._flipped = Static(classes="box card"), Static(classes="card")
+        self._charts, self._figures = RowTable(classes="box"), RowTable(classes="box")
+        for table in (self._charts, self._figures):
+            table.can_focus = table.show_cursor = False
+        self._summary = VerticalScroll(self._claim, self._charts, self._figures, self._flipped)
+        self._browser = ItemBrowser(self._display)
+        yield self._summary
+        yield self._browser
+
+    def main_widget(self) -> Widget:
+        return self._browser.main_widget if self._browser.display else self._summary
+
+    def _rivals(self) -> list[JudgeRevision]:
+        others = [judge for judge in self.review.judges if judge is not self.state.judge]
+        return sorted(others, key=lambda judge: not self.review.is_scored(judge))
+
+    def fill(self) -> str:
+        state, rivals, self._flips = self.state, self._rivals(), []
+        self._summary.display, self._browser.display = True, False
+        self._browser.show(_FLIP_COLUMNS, 0, self._cells)
+        if (why := state.why_no_score(state.judge)) or state.judge is None:
+            return why
+        if not rivals:
+            return "There is no other judge in this session to compare it with."
+        state.rival = rival = state.rival if state.rival in rivals else rivals[0]
+        self._pair = [state.judge, rival]
+        both = compare_judges(self.review, state.judge, rival)
+        if both is None:
+            return state.why_no_score(rival) or (
+                f"{state.judge.name} and {rival.name} have not been scored on the same labels.\n"
+                "Press o to open some that both have judged."
+            )
+        won, lost = flips(self.review, state.judge, rival)
+        self._flips = [(row.item, rival) for row, _ in lost]
+        self._flips += [(row.item, state.judge) for row, _ in won]
+        alone = f"right alone: {rival.name} {len(lost):,}, {state.judge.name} {len(won):,}"
+        self._browser.set_title(inert(alone))
+        self._show_figures(both)
+        return ""
+
+    def _show_figures(self, both: JudgeComparison) -> None:
+        sides = (both.first, both.second)
+        self._claim.border_title = inert(comparison_basis(both))
+        self._claim.update(inert(comparison_claim(both), "bold"))
+        intervals = [exact_interval(side.counts.agree, side.counts.n) for side in sides]
+        chart = AgreementChart(intervals, self.agreement_needed)
+        names = [inert_cell(side.name, 26, "strong") for side in sides]
+        charted: list[list[TableCell]] = [
+            [name, share(side.counts.agree, side.counts.n), chart.cell(side.counts, interval)]
+            for name, side, interval in zip(names, sides, intervals, strict=True)
+        ]
+        width = max(16, *map(len, names))
+        columns = [TableColumn("Judge", width), TableColumn("Agreement", 18), chart.column]
+        self._charts.show(columns, 2, charted.__getitem__)
+        rows: list[list[TableCell]] = [
+            [styled(title, "dim"), *pair] for title, *pair in comparison_rows(both)[1:]
+        ]
+        columns = [
+            TableColumn("", width),
+            *(TableColumn(name, max(18, len(name))) for name in names),
+        ]
+        self._figures.show(columns, len(rows), rows.__getitem__)
+        if self._flips:
+            words = f"{plural(len(self._flips), 'opened item')} flipped. Press Enter to read them."
+        elif self.review.opened:
+            words = "No opened item flipped."
+        else:
+            words = "Which items flipped is shown for opened labels only. Press o to open some."
+        self._flipped.update(inert(words, "bold"))
+
+    def _item(self, at: int) -> OpenedItem:
+        return opened_item(self.review, self._flips[at][0], self._pair)
+
+    def _cells(self, at: int) -> list[TableCell]:
+        shown, winner = self._item(at).shown, self._flips[at][1]
+        name = Text(f"✓ {one_line(winner.name)}", "pass" if winner is self._pair[0] else "fail")
+        return [name, Text(preview(shown.input), "dim"), preview(shown.output)]
+
+    def _display(self, at: int) -> None:
+        item = self._item(at)
+        self._browser.reader.show(item.shown, opinion_boxes(item, as_one=self._browser.is_compact))
+        self._browser.name_item(item.id)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if not self.body.children:
+            return False
+        return {
+            "read_flips": bool(self._flips) and not self._browser.display,
+            "back": self._browser.display,
+            "next_rival": len(self.review.judges) > 2 and not self._browser.display,
+        }.get(action, True)
+
+    def action_read_flips(self) -> None:
+        self._summary.display, self._browser.display = False, True
+        self._browser.show(_FLIP_COLUMNS, len(self._flips), self._cells)
+        self.take_focus()
+
+    def action_back(self) -> None:
+        self._summary.display, self._browser.display = True, False
+        self.take_focus()
+
+    async def action_next_rival(self) -> None:
+        rivals, rival = self._rivals(), self.state.rival
+        self.state.rival = rivals[(rivals.index(rival) + 1) % len(rivals) if rival in rivals else 0]
+        self.is_stale = True
+        await self.activate()
+        self.refresh_bindings()

@@ -1,0 +1,89 @@
+"""The Overview tab: each judge's outcome and figures, and the next step."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Static
+
+from gradetui.calibration.report import figure_lines, matrix_lines, span
+from gradetui.ledger.summary import JudgeSummary
+from gradetui.review.review import step_for
+from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
+from gradetui.review.wording import STATES, commonest_miss, judge_summary_words, score_cell
+from gradetui.ui.terminal import styled
+from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
+from gradetui.ui.widgets.text import inert, toned_content
+
+
+class OverviewTab(ReviewTab):
+    HEADING = "Overview"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *JUDGE_KEYS,
+        Binding("space,pagedown", "read_on(1)", show=False, priority=True),
+        Binding("pageup", "read_on(-1)", show=False, priority=True),
+    ]
+
+    def compose_body(self) -> ComposeResult:
+        self._table, self._next = RowTable(id="judges", classes="box"), Static(id="next")
+        self._words, self._matrix, self._figures = Static(), Static(id="matrix"), Static()
+        self._score = Container(self._matrix, self._figures, id="score")
+        self._details = VerticalScroll(self._words, self._score, classes="box", can_focus=False)
+        yield from (self._table, self._next, self._details)
+
+    def main_widget(self) -> Widget:
+        return self._table
+
+    def fill(self) -> str:
+        if self.state.judge is None:
+            step = step_for(self.review, None)
+            return f"There are no verdicts yet.\n\n{step.why}\n{step if step.command else ''}"
+        self._judges = self.review.judges
+        self._summaries = summaries = [self.review.summary(judge) for judge in self._judges]
+        intervals = (one.score.metrics.interval for one in summaries if one.score)
+        self._chart = AgreementChart(intervals, self.agreement_needed)
+        columns = [
+            TableColumn("Judge", max(5, min(24, max(len(one.name) for one in summaries)))),
+            TableColumn("Outcome", max(len(STATES[one.outcome]) for one in summaries)),
+            TableColumn("Agreement", max(9, *(len(score_cell(one)) for one in summaries))),
+            TableColumn("95% interval", 14, shown_from=110),
+            self._chart.column,
+        ]
+        self._table.border_title = inert(" ".join(self.review.stored.rubric.question.split()))
+        at = self._judges.index(self.state.judge)
+        self._table.show(columns, len(summaries), self._cells, at)
+        self._describe(summaries[at])
+        return ""
+
+    def _cells(self, at: int) -> list[TableCell]:
+        judge = self._summaries[at]
+        score, name = judge.score, styled(judge.name, "strong" if judge.current else "dim")
+        interval = styled(span(score.metrics.interval) if score else "", "dim")
+        chart = self._chart.cell(score.counts, score.metrics.interval) if score else ""
+        return [name, STATES[judge.outcome], score_cell(judge), interval, chart]
+
+    def _describe(self, judge: JudgeSummary) -> None:
+        step, score = step_for(self.review, self.state.judge), judge.score
+        action = str(step) if step.command else ""
+        if step.command[:1] == ["review"]:
+            action = "Press o." if step.step == "open" else "Press 2."
+        self._next.update(inert(f"Next: {step.why} ") + inert(action, "bold $primary"))
+        model = f" · {judge.model}" if judge.model and judge.model != judge.name else ""
+        earlier = "" if judge.current else " · an earlier revision"
+        self._details.border_title = inert(judge.name, "bold") + inert(model + earlier)
+        words = " ".join(judge_summary_words(judge, self.agreement_needed))
+        self._words.update(inert(f"{words} {commonest_miss(score.counts)}" if score else words))
+        self._score.display = score is not None
+        if score:
+            self._matrix.update(toned_content(matrix_lines(score.counts)))
+            self._figures.update(toned_content(figure_lines(score.counts, score.metrics)))
+
+    def on_row_table_moved(self) -> None:
+        self.state.judge = self._judges[self._table.at]
+        self._describe(self._summaries[self._table.at])
+        self.post_message(self.Changed())
+
+    def action_read_on(self, pages: int) -> None:
+        self._details.scroll_relative(y=pages * (self._details.size.height - 1), animate=False)

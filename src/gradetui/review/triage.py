@@ -1,0 +1,156 @@
+"""A run's failed outputs, and the cause that the lead gives to each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.calibration.certificates import Certificates
+from gradetui.errors import InputError, suggest
+from gradetui.files.reading import ReadOptions
+from gradetui.gate.criteria_file import read_criteria
+from gradetui.gate.evaluator import CriterionEvaluator
+from gradetui.gate.excerpts import outputs_before_failing
+from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, Source
+from gradetui.gate.rules import by_cause
+from gradetui.gate.run import read_run
+from gradetui.gate.source import SessionSource, read_pinned
+from gradetui.model.items import Item
+from gradetui.model.project import CALIBRATIONS
+from gradetui.model.tags import parse_tag
+from gradetui.model.text import one_line
+from gradetui.store.marks import Mark, marks, observations, save_marks
+from gradetui.store.session import Session
+
+USUAL_CRITERIA = Path("criteria.yaml")
+
+
+def usual_criteria(session: Session) -> Path:
+    """criteria.yaml in the working folder, or else in the session's project. It may not exist."""
+    return USUAL_CRITERIA if USUAL_CRITERIA.is_file() else session.project / USUAL_CRITERIA
+
+
+class FailedCriterion(Struct):
+    criterion: str
+    by: Source
+    reason: str
+
+
+class ItemAndCase(Struct):
+    item: Item
+    case: Item  # the pinned case, or else the item
+
+
+class FailedOutput(Struct):
+    row: ItemAndCase
+    faults: list[FailedCriterion]
+    before: Item | None = None  # the baseline's output, where its case newly fails
+
+
+class Triage:
+    """The outputs that fail the criteria by the gate's rules, unpinned ones included.
+
+    `baseline` is a run or a kept decision, in place of the criteria's own.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        criteria: str | Path | None = None,
+        baseline: str | Path | None = None,
+    ) -> None:
+        path = criteria or usual_criteria(session)
+        self.session, self.criteria = session, read_criteria(path)
+        if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
+            raise InputError(
+                "its checks run Python code, which happens only for a file that you name.",
+                f"Run `gradetui review` with --criteria {path}.",
+                file=path,
+            )
+        self.pinned = read_pinned(self.criteria)
+        source = SessionSource(session, session.name, ReadOptions())
+        self.run = run = read_run(
+            source, self.criteria, self.pinned, where_option=None, mark_questions=True
+        )
+        # Without this session, whose sealed labels would show by overruling the judge.
+        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS, ignoring=[session])
+        self.marks = marks(session)
+        self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
+        evidence = {}
+        for loaded in self.criteria.criteria:
+            evaluator, id = CriterionEvaluator(loaded, run, certificates), loaded.criterion.id
+            evidence[id] = evaluator.evidence()
+            for key, outcome in _safe_to_show(evaluator, evidence[id].outcomes):
+                if key not in self.failures:
+                    row = ItemAndCase(*run.with_case(source.item(key)))
+                    self.failures[key] = FailedOutput(row, [])
+                self.failures[key].faults.append(FailedCriterion(id, outcome.by, outcome.reason))
+        self._not_known = [id for id, found in evidence.items() if found.counts.unknown]
+        if baseline or self.criteria.written.baseline:
+            old = outputs_before_failing(self.criteria, run, evidence, baseline)
+            for failure in self.failures.values():
+                failure.before = old.get(failure.row.item.case)
+
+    def mark(self, key: int) -> Mark:
+        return self.marks.get(key, Mark())
+
+    def causes(self) -> dict[str, int]:
+        given = {key: mark.cause for key, mark in self.marks.items() if mark.cause}
+        return by_cause(self.failures, given)
+
+    def known_causes(self) -> list[str]:
+        """The tags from `explore`, the causes given so far, and the usual ones."""
+        explored = [tag for one in observations(self.session).values() for tag in one.tags]
+        given = [mark.cause for mark in self.marks.values() if mark.cause]
+        return list(dict.fromkeys([*explored, *given, *USUAL_CAUSES]))
+
+    def caveat(self) -> str:
+        ids = one_line(", ".join(self._not_known))
+        if not ids:
+            return ""
+        return f"Some outputs are unknown under {ids}, so more may have failed."
+
+    def keys_of(self, names: Sequence[str]) -> list[int]:
+        """A name is an item's id, or else a case, which stands for each of its failed outputs."""
+        by_case: dict[str, list[int]] = {}
+        for key, failure in self.failures.items():
+            by_case.setdefault(failure.row.item.case, []).append(key)
+        keys = by_case | {failure.row.item.id: [key] for key, failure in self.failures.items()}
+        for name in names:
+            if name not in keys:
+                remedy = suggest(name, by_case) if keys else "Nothing failed under these criteria."
+                cause = f"'{one_line(name)}' is not among its failed outputs."
+                raise InputError(cause, remedy, file=self.session.path)
+        return list(dict.fromkeys(key for name in names for key in keys[name]))
+
+    def give_cause(self, keys: Sequence[int], typed: str | None) -> None:
+        """The cause is any tag. None takes it back."""
+        cause = None if typed is None else parse_tag(typed, self.known_causes())
+        self._save({key: replace(self.mark(key), cause=cause) for key in keys})
+
+    def want_regression(self, keys: Sequence[int], reason: str | None) -> None:
+        """Note the reason for `add_regressions`. None takes it back."""
+        self._save({key: replace(self.mark(key), regression=reason) for key in keys})
+
+    def waiting(self) -> list[int]:
+        return sorted(k for k, mark in self.marks.items() if mark.regression and k in self.failures)
+
+    def _save(self, changed: dict[int, Mark]) -> None:
+        save_marks(self.session, changed)
+        self.marks |= changed
+
+
+def _safe_to_show(
+    evaluator: CriterionEvaluator, outcomes: list[Outcome]
+) -> Iterator[tuple[int, Outcome]]:
+    """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
+    for row, checked, outcome in zip(evaluator.rows, evaluator.checked, outcomes, strict=True):
+        if row.key is None or row.gap:
+            continue
+        word = evaluator.labels.get(row.key)
+        if word and word.sealed and (checked.verdict != "fail" or evaluator.criterion.heuristic):
+            if word.label == "fail":
+                yield row.key, word.outcome
+        elif outcome.verdict == "fail":
+            yield row.key, outcome

@@ -1,0 +1,207 @@
+"""What `review` and `report` say, in sentences and lines."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from rich.text import Text
+
+from gradetui.calibration.report import BADGES, Scale, figure_lines, matrix_lines
+from gradetui.ledger.statistics import Counts
+from gradetui.ledger.summary import Basis, JudgeSummary, LabelCounts, Miss, State, misses_in
+from gradetui.model.text import one_line, percent, plural, share
+from gradetui.review.bias import LEVEL, BiasTest
+from gradetui.review.comparison import JudgeComparison, Side
+from gradetui.ui.terminal import Cell, Line, as_rich, paragraph, styled, table
+
+# What the review screen and the report say, in sentences.
+
+STATES: dict[State, Text] = {
+    "certified": BADGES["certified"],
+    "rejected": BADGES["rejected"],
+    "revoked": styled("✗ NO LONGER COUNTS", "bad"),
+    "insufficient": styled("? DOES NOT COUNT", "unsure"),
+    "undecided": styled("? NOT CALIBRATED", "unsure"),
+}
+MEANINGS: dict[Miss, str] = {
+    "missed failure": "it passed an output that people failed",
+    "false alarm": "it failed an output that people passed",
+    "no answer": "its reply could not be read as pass or fail",
+}
+OPENING_RULE = (
+    "Opening cannot be undone. An opened label cannot certify a new or revised judge, which may "
+    "have been tuned to it."
+)
+BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
+
+
+def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
+    said = list(judge.reasons)
+    if judge.outcome == "certified" and judge.score:
+        said.append(
+            f"It agreed with people on {share(judge.score.counts.agree, judge.score.counts.n)} "
+            f"labels, where {percent(bar)} is needed, and holds up on both passes and fails. "
+            f"The certificate expires on {judge.expires_at:%Y-%m-%d}."
+        )
+    if judge.outcome == "undecided":
+        said.append("It has not been calibrated yet.")
+    if judge.score and judge.score.basis == "practice":
+        said.append(basis_words("practice", judge.score.counts.n))
+    if judge.newer_labels:
+        said.append(f"Since then {plural(judge.newer_labels, 'label')} came or changed.")
+    return said
+
+
+def basis_words(basis: Basis, n: int) -> str:
+    if basis == "practice":
+        return f"These figures are practice, on {plural(n, 'opened label')}. They certify nothing."
+    return f"These figures are from {plural(n, 'label')} that it was calibrated on."
+
+
+def commonest_miss(counts: Counts) -> str:
+    misses = misses_in(counts)
+    most, total = max(misses.values()), sum(misses.values())
+    if not total:
+        return "It never disagreed with people."
+    kinds = [kind for kind, count in misses.items() if count == most]
+    if len(kinds) > 1:
+        return f"It disagreed {total:,} times, as often by {' as by '.join(kinds)}."
+    return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
+
+
+def label_count_words(labels: LabelCounts) -> str:
+    return f"{plural(labels.sealed, 'label')} sealed and {labels.opened:,} opened."
+
+
+def chance(p: float) -> str:
+    """Rounded up, so that a result never reads as firmer than it is."""
+    words = "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
+    return words.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def bias_claim(test: BiasTest) -> str:
+    """A claim only where the test supports one."""
+    whom = {
+        "everything": "overall",
+        "long outputs": f"toward long outputs (over {test.value} characters)",
+        "model": f"toward the outputs of {test.value}",
+    }[test.toward]
+    if not test.supported:
+        return f"No bias shown {whom}."
+    lean = "more lenient" if test.lean == "lenient" else "stricter"
+    if test.rest is None:
+        return f"It is {lean} than people overall."
+    return f"Beside people, it is {lean} {whom} than toward the rest."
+
+
+def bias_grounds(test: BiasTest) -> str:
+    own, rest = test.counts, test.rest
+    if rest is None:
+        return (
+            f"It passed {own.fp:,} that people failed, and failed {own.fn:,} that they passed; "
+            f"{chance(test.p)}."
+        )
+    return (
+        f"Where people said fail it passed {share(own.fp, own.human_fail)}, against "
+        f"{share(rest.fp, rest.human_fail)} of the rest. Where they said pass it passed "
+        f"{share(own.tp, own.human_pass)}, against {share(rest.tp, rest.human_pass)}; "
+        f"{chance(test.p)}."
+    )
+
+
+def bias_method(tests: list[BiasTest]) -> str:
+    if not tests:
+        return "There are too few readable verdicts to test for bias."
+    return (
+        f"{plural(len(tests), 'exact test')}, with each p adjusted for their number. A bias that "
+        "is not shown may still be there: few labels reveal only a large one."
+    )
+
+
+def comparison_claim(both: JudgeComparison) -> str:
+    first, second = both.first, both.second
+    alone = (
+        f"{first.name} alone was right on {first.alone_right:,}, and {second.name} alone on "
+        f"{second.alone_right:,}; exact McNemar {chance(both.p)}."
+    )
+    if both.p > LEVEL:
+        return f"Neither is shown to be better. {alone}"
+    better = first if first.alone_right > second.alone_right else second
+    return f"{better.name} agrees with people more often. {alone}"
+
+
+def comparison_basis(both: JudgeComparison) -> str:
+    n = both.first.counts.n
+    if both.basis == "practice":
+        return basis_words("practice", n)
+    return f"These figures are from the {plural(n, 'label')} that both were calibrated on."
+
+
+def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
+    """A title, and a figure for each judge."""
+
+    def figures(side: Side) -> dict[str, str]:
+        counts, tokens = side.counts, (side.input_tokens, side.output_tokens)
+        return {
+            "Agreement": share(counts.agree, counts.n),
+            "Recall on fail": share(counts.tn, counts.human_fail),
+            "Recall on pass": share(counts.tp, counts.human_pass),
+            "No answer": f"{counts.unknown:,}",
+            "Tokens a verdict": "not recorded"
+            if None in tokens
+            else "{:,.0f} in, {:,.0f} out".format(*tokens),
+            "Time a verdict": "not recorded" if side.seconds is None else f"{side.seconds:.3g} s",
+        }
+
+    second = figures(both.second)
+    return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
+
+
+def opening_cost(left: LabelCounts) -> str:
+    short = left.needed - left.sealed
+    need = f"so people must label about {short:,} more" if short > 0 else "so that is enough"
+    return (
+        f"That leaves {left.sealed:,} sealed. A revised judge needs about {left.needed:,}, {need}."
+    )
+
+
+# `review`'s overview as lines, for when there is no screen.
+
+MOST_SLICES = 20  # of one field
+_WIDTH, _NARROWEST_CHART = 79, 14
+
+
+def score_cell(judge: JudgeSummary) -> Text:
+    if judge.score is None:
+        return styled("no score", "dim")
+    figure = share(judge.score.counts.agree, judge.score.counts.n)
+    return styled(f"practice {figure}" if judge.score.basis == "practice" else figure)
+
+
+def judges_table(judges: Sequence[JudgeSummary], bar: float) -> list[Line]:
+    """A row for each judge, which ends in its interval drawn against the agreement needed."""
+    rows: list[list[Cell]] = [[styled(title, "dim") for title in ("Judge", "Outcome", "Agreement")]]
+    for judge in judges:
+        name = styled(one_line(judge.name, 20), "strong" if judge.current else "dim")
+        rows.append([name, STATES[judge.outcome], score_cell(judge)])
+    scores = [judge.score for judge in judges]
+    if any(scores):
+        used = max(as_rich(line).cell_len for line in table(rows))
+        room = max(_NARROWEST_CHART, _WIDTH - used - 2)
+        scale = Scale.fitting((score.metrics.interval for score in scores if score), bar)
+        rows[0].append(scale.axis(room))
+        for row, score in zip(rows[1:], scores, strict=True):
+            if score and score.metrics.interval:
+                agreement = score.counts.agree / score.counts.n
+                row.append(as_rich(scale.draw(agreement, score.metrics.interval, room)))
+    return table(rows)
+
+
+def judge_summary_lines(judge: JudgeSummary, bar: float) -> list[Line]:
+    model = f"  {judge.model}" if judge.model and judge.model != judge.name else ""
+    earlier = "" if judge.current else "  an earlier revision"
+    lines: list[Line] = [["  ", styled(judge.name, "strong"), styled(model + earlier, "dim")]]
+    lines += paragraph(" ".join(judge_summary_words(judge, bar)), "  ")
+    if score := judge.score:
+        lines += [*paragraph(commonest_miss(score.counts), "  "), "", *matrix_lines(score.counts)]
+        lines += ["", *figure_lines(score.counts, score.metrics)]
+    return lines

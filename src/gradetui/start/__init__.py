@@ -1,0 +1,1 @@
+"""`demo`, `init` and `schema`: what a new user starts from."""

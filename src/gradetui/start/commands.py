@@ -1,0 +1,215 @@
+"""The `demo`, `init` and `schema` commands."""
+
+import io
+import shlex
+from contextlib import chdir, nullcontext, redirect_stdout
+from pathlib import Path
+
+import click
+
+from gradetui.errors import Exit
+from gradetui.model.text import command_line
+from gradetui.start.example import (
+    EXAMPLE_RUBRIC,
+    LEFT_TO_GRADE,
+    OUTPUTS,
+    SEED,
+    unused_folder,
+    write_demo_files,
+)
+from gradetui.start.init import (
+    CRITERIA_FILE,
+    EXAMPLE_OUTPUTS,
+    RUBRIC_FILE,
+    init_project,
+    init_session,
+)
+from gradetui.start.schemas import SCHEMA_NAMES, schema
+from gradetui.ui.options import FILE, json_option
+from gradetui.ui.output import (
+    CommandResult,
+    SessionNext,
+    has_terminal,
+    run_subcommand,
+    say,
+)
+from gradetui.ui.terminal import Line, paragraph, styled
+
+_STEPS = 6
+
+
+@click.command("demo")
+@click.option("--folder", type=FILE, help="A new folder to work in.  [default: gradetui-demo]")
+def demo_command(folder: Path | None) -> CommandResult:
+    """Walk through the whole flow on a bundled example, offline, in two minutes.
+
+    You grade a few outputs, see a judge rejected, revised and certified, and see the gate decide.
+    It writes only to a new folder. Without a terminal it runs through by itself.
+
+    \b
+    Example:
+      gradetui demo
+    """
+    folder = folder or unused_folder()
+    write_demo_files(folder)
+    with chdir(folder):
+        _set_up()
+        _grade()
+        _check_judges()
+        _gate()
+    look = f"cd {shlex.quote(str(folder))} && {command_line('review', 'demo')}"
+    lines = ["", f"The files are in {folder}. To see where each judge went wrong:", f"  {look}"]
+    return CommandResult(None, lines, command_line("init"))
+
+
+def _set_up() -> None:
+    _step(
+        1,
+        "The outputs",
+        "A bank's assistant answers questions about payments. It must not say that money has "
+        "arrived while the status is ACSP (accepted, in process). A judge claims to check that. "
+        f"The {OUTPUTS} outputs are invented, the {OUTPUTS - LEFT_TO_GRADE} labels filled in are "
+        "model-labelled, and the judge is scripted.",
+    )
+    _run(f"new demo outputs.jsonl --rubric {EXAMPLE_RUBRIC} --seed {SEED}", quiet=True)
+    _run("import labels demo labels.csv", quiet=True)
+
+
+def _grade() -> None:
+    if not has_terminal():
+        _step(2, "Grading", "There is no terminal, so the grading screen is skipped.")
+        return
+    _step(
+        2,
+        "Your turn",
+        f"Grade the other {LEFT_TO_GRADE}: p to pass, f to fail. As an expert would, you see no "
+        "model name and no judge's verdict.",
+    )
+    _pause("start grading")
+    _run("label demo --reviewer newcomer")
+
+
+def _check_judges() -> None:
+    _step(3, "A lenient judge", "It fails blunt false claims, and lets implied ones through.")
+    _run("judge demo --judge judges/lenient.yaml --labelled", quiet=True)
+    _run("calibrate demo", Exit.FAILED)
+    _sum_up("So the lenient judge is ✗ rejected: it lets too many false claims through.")
+    _pause("have it learn from those labels")
+    _step(
+        4,
+        "Learning from the labels",
+        "This judge gives scores, so it gets a better cut-off. A language model would get "
+        "guidelines, written from the experts' labels and notes.",
+    )
+    _run("align demo --judge judges/lenient.yaml --out judges/careful.yaml --yes")
+    _pause("test the new judge")
+    _step(
+        5,
+        "A fair test",
+        "The labels that it learnt from cannot test it. Experts would now grade more outputs "
+        "with `gradetui label`; here their labels are filled in.",
+    )
+    _run("import items demo more-outputs.jsonl", quiet=True)
+    _run("import labels demo more-labels.csv", quiet=True)
+    _run("judge demo --judge judges/careful.yaml --labelled", quiet=True)
+    _run("calibrate demo --judge careful")
+    _sum_up("So the careful judge is ✓ certified, and its verdicts may count in a release.")
+    _pause("gate a release")
+
+
+def _gate() -> None:
+    _step(
+        6,
+        "The release gate",
+        "A new version of the assistant wants to ship. Nobody labels its outputs: the careful "
+        "judge's verdicts count, because it has a certificate. The criteria's owner approves "
+        "them first.",
+    )
+    _run("approve criteria.yaml --by newcomer", quiet=True)
+    _run(f"new candidate candidate.jsonl --rubric {EXAMPLE_RUBRIC}", quiet=True)
+    _run("judge candidate --judge judges/careful.yaml", quiet=True)
+    _run("gate criteria.yaml candidate", Exit.FAILED)
+    _sum_up("So the gate is closed, and CI would stop this release: it makes false claims.")
+
+
+def _sum_up(sentence: str) -> None:
+    """The outcome again, as its heading has scrolled out of a small window."""
+    say("", styled(sentence, "strong"))
+
+
+def _step(number: int, title: str, story: str) -> None:
+    say("", styled(f"── {number} of {_STEPS} · {title} ".ljust(78, "─"), "strong"))
+    say(*paragraph(story))
+
+
+def _pause(action: str) -> None:
+    if has_terminal():
+        click.pause(f"\nPress any key to {action}.")
+
+
+def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None:
+    """Show a command and run it, as the newcomer could have."""
+    if not quiet:
+        say("")
+    say(styled(f"$ gradetui {words}", "dim"))
+    name, *arguments = words.split()
+    with redirect_stdout(io.StringIO()) if quiet else nullcontext():
+        code = run_subcommand(name, arguments).code
+    if code != expected:
+        raise RuntimeError(f"`{words}` exited {code}")
+
+
+@click.command("init")
+@click.argument("session", required=False)
+@json_option
+def init_command(session: str | None, as_json: bool) -> CommandResult:
+    """Write the files to start from. A file that is already there is left as it is.
+
+    With SESSION: a judge file, or, once a judge is certified, criteria that name it.
+    With none: an example project, with a rubric, two judges, criteria and outputs.
+
+    \b
+    Example:
+      gradetui init week-1
+      gradetui init
+    """
+    started = init_project() if session is None else init_session(session)
+    lines: list[Line] = [f"  wrote  {path}" for path in started.written]
+    lines += [styled(f"  kept   {path}", "dim") for path in started.kept]
+    step: str | SessionNext
+    if session is None:
+        if CRITERIA_FILE in started.written:
+            approve = command_line("approve", CRITERIA_FILE, "--by", "NAME")
+            lines += ["", f"Once the criteria are yours, approve them: {approve}"]
+        step = command_line("new", "example", EXAMPLE_OUTPUTS, "--rubric", RUBRIC_FILE)
+    elif not started.written:
+        step = SessionNext(session)
+    elif (file := started.written[-1]).name == CRITERIA_FILE.name:
+        lines += ["", f"95% of outputs must pass. To ask for another share, edit {file}."]
+        step = command_line("approve", file, "--by", "NAME")
+    else:
+        named = ("--judge", "NAME", "--model", "MODEL")
+        lines += [
+            "",
+            "It asks Claude, and needs ANTHROPIC_API_KEY. For another model, edit it.",
+            "If you have a judge's verdicts already:",
+            f"  {command_line('import', 'verdicts', session, 'FILE', *named)}",
+        ]
+        step = SessionNext(session)
+    return CommandResult(started, lines, step, as_json)
+
+
+@click.command("schema")
+@click.argument("name", metavar="NAME", type=click.Choice(SCHEMA_NAMES, case_sensitive=False))
+@json_option
+def schema_command(name: str, as_json: bool) -> CommandResult:
+    """Print the JSON Schema of a record, decision, kept-decision, rubric, judge or criteria file.
+
+    It is JSON with or without --json.
+
+    \b
+    Example:
+      gradetui schema criteria > criteria.schema.json
+    """
+    keep = f"{command_line('schema', name)} > {name}.schema.json"
+    return CommandResult(schema(name), [], keep, as_json=True)

@@ -1,0 +1,1 @@
+"""`status` and the home screen: where things stand."""

@@ -1,0 +1,112 @@
+"""What the lead noted about items in `explore` and `review`."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from gradetui.model.labels import Label
+from gradetui.model.tags import Observation
+from gradetui.store.rubrics import StoredRubric
+from gradetui.store.session import Session, from_json, to_json
+
+# The lead's mark and note on each disagreement, and people's answers on its item.
+
+Blame = Literal["judge", "label", "rubric"]
+_OPENED = "FROM cards CROSS JOIN openings ON openings.card = cards.key"
+
+
+class Finding(Struct, frozen=True):
+    blame: Blame | None = None
+    note: str = ""
+
+
+class Vote(NamedTuple):
+    reviewer: str
+    label: Label
+    note: str
+    resolves: bool
+
+
+def findings(session: Session, stored: StoredRubric) -> dict[str, Finding]:
+    rows = session.db.execute(
+        """SELECT content_hash, blame, note FROM findings CROSS JOIN cards ON key = card
+        WHERE rubric = ?""",
+        [stored.key],
+    )
+    return {content_hash: Finding(blame, note) for content_hash, blame, note in rows}
+
+
+def save_finding(
+    session: Session, stored: StoredRubric, content_hash: str, finding: Finding
+) -> None:
+    with session.write():
+        session.db.execute(
+            f"""INSERT OR REPLACE INTO findings SELECT key, ?, ? {_OPENED}
+            WHERE rubric = ? AND content_hash = ?""",
+            [finding.blame, finding.note, stored.key, content_hash],
+        )
+
+
+def votes_on(session: Session, stored: StoredRubric, content_hash: str) -> list[Vote]:
+    """People's current answers on an opened item. A sealed item gives none."""
+    rows = session.db.execute(
+        f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
+        CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
+        WHERE rubric = ? AND content_hash = ? AND labels.label NOT NULL
+            AND labels.queue IN ('sample', 'resolve')
+        ORDER BY 4 DESC, reviewer""",
+        [stored.key, content_hash],
+    )
+    return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]
+
+
+# The notes and tags that the lead gave to items in `explore`.
+
+
+def observations(session: Session) -> dict[int, Observation]:
+    """By item key, in the order in which the items were first answered."""
+    rows = session.db.execute("SELECT item, note, tags FROM observations ORDER BY key")
+    return {item: Observation(note, from_json(tags, tuple[str, ...])) for item, note, tags in rows}
+
+
+def save_observation(session: Session, item: int, observation: Observation | None) -> None:
+    """None takes the item's answer back."""
+    with session.write():
+        if observation is None:
+            session.db.execute("DELETE FROM observations WHERE item = ?", [item])
+            return
+        session.db.execute(
+            """INSERT INTO observations (item, note, tags) VALUES (?, ?, ?)
+            ON CONFLICT (item) DO UPDATE SET note = excluded.note, tags = excluded.tags""",
+            [item, observation.note, to_json(observation.tags)],
+        )
+
+
+def count_explored(session: Session) -> int:
+    return int(session.db.execute("SELECT count(*) FROM observations").fetchone()[0])
+
+
+# The cause that the lead gave to each failed output, and whether to make it a regression case.
+
+
+class Mark(Struct, frozen=True):
+    cause: str | None = None  # a tag
+    regression: str | None = None  # the reason, while it waits to be added to the cases
+
+
+def marks(session: Session) -> dict[int, Mark]:
+    """By item key."""
+    rows = session.db.execute("SELECT item, cause, regression FROM triage")
+    return {key: Mark(cause, regression) for key, cause, regression in rows}
+
+
+def save_marks(session: Session, by_key: Mapping[int, Mark]) -> None:
+    rows = [(key, mark.cause, mark.regression) for key, mark in by_key.items()]
+    with session.write():
+        session.db.executemany("INSERT OR REPLACE INTO triage VALUES (?, ?, ?)", rows)
+
+
+def rename_cause(session: Session, old: str, new: str) -> None:
+    with session.write():
+        session.db.execute("UPDATE triage SET cause = ? WHERE cause = ?", [new, old])

@@ -1,1 +1,0 @@
-"""The home screen: the sessions of a project, and what can be done with each."""

@@ -1,0 +1,1 @@
+"""Terminal output, HTML pages, the Textual app, its widgets and themes."""

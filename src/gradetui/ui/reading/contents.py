@@ -1,0 +1,209 @@
+"""Any content as a document: chats as turns, lists as passages, JSON indented, text as Markdown."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from gradetui.model.chat import (
+    Passage,
+    ToolCall,
+    ToolResult,
+    Turn,
+    attachment_text,
+    read_chat,
+    read_passages,
+)
+from gradetui.model.chat.values import parsed
+from gradetui.model.items import Content, as_text
+from gradetui.model.text import plural, visible
+from gradetui.ui.reading.document import Document, Line
+from gradetui.ui.reading.markdown import markdown_lines, source_lines, without_base64
+
+_OPENS_JSON = re.compile(r"\s*[\[{]")
+_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
+_JSON_PARTS = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(:)?|[^\s,\[\]{}"]+')
+_PLAIN_WORDS = re.compile(r"[^\s,:(){}\[\]\"]+( [^\s,:(){}\[\]\"]+)*")
+_LOOKS_TYPED = re.compile(r"[-\d.e]+|true|false|null")
+_FOLD_FROM = 200  # characters
+_SHORT_RESULT = 100
+
+
+def document_of(content: Content, field: str = "") -> Document:
+    """The formatted view of one of an item's fields."""
+    if content in ([], {}, "[]") and field == "context":
+        return Document([Line("(empty: nothing was given to go on)", "faint")])
+    if isinstance(content, str) and _repeats_a_key(content):
+        return Document(text_lines(content))
+    if turns := read_chat(content):
+        shape = plural(len(turns), "turn") if len(turns) > 1 else ""
+        return Document(_chat(turns, field), shape)
+    if field == "context" and (passages := read_passages(content)):
+        return Document(_passages(passages), plural(len(passages), "passage"))
+    return Document(text_lines(as_text(content)))
+
+
+def source_of(content: Content) -> Document:
+    """The text as it was written. Content that was stored as JSON is indented."""
+    text = content if isinstance(content, str) else msgspec.json.format(as_text(content))
+    return Document(map(Line, source_lines(without_base64(text))), "source")
+
+
+def text_lines(text: str) -> Iterable[Line]:
+    if not text.strip():
+        blank = f"only blank space, {plural(len(text), 'character')}" if text else "empty"
+        return [Line(f"({blank})", "faint")]
+    if _OPENS_JSON.match(text):
+        try:  # formatting, unlike parsing, keeps repeated keys and numbers as they were written
+            indented = _ESCAPES.sub(_letters, msgspec.json.format(text))
+        except (ValueError, RecursionError):
+            return markdown_lines(text)
+        return map(_json_line, source_lines(without_base64(indented)))
+    return markdown_lines(text)
+
+
+def led_by(lines: Iterable[Line], lead: str, fold: str = "") -> Iterator[Line]:
+    """The lines with a lead before the first, and the rest hanging under it."""
+    hang = " " * len(lead)
+    for line in lines:
+        line.lead, line.hang, line.fold = lead + line.lead, hang + line.hang, fold or line.fold
+        lead = hang
+        yield line
+
+
+def word_count(text: str) -> str:
+    return plural(len(text.split()), "word")
+
+
+def _repeats_a_key(text: str) -> bool:
+    """Whether it is JSON of which parsing would drop a part."""
+    sizes: list[int] = []
+    if parsed(text) is not text:
+        json.loads(
+            text,
+            object_pairs_hook=lambda pairs: sizes.append(len(pairs) - len(dict(pairs))),
+            parse_int=str,
+        )
+    return any(sizes)
+
+
+def _letters(escapes: re.Match[str]) -> str:
+    if escapes[0] == "\\\\":
+        return escapes[0]
+    return bytes.fromhex(escapes[0].replace("\\u", "")).decode("utf-16-be", "surrogatepass")
+
+
+def _json_line(source: str) -> Line:
+    text = source.lstrip(" ")
+    indent = source[: len(source) - len(text)]
+    marks = [
+        (*part.span(), "key" if part[2] else "value")
+        for part in _JSON_PARTS.finditer(text)
+        if part[2] or not part[1]
+    ]
+    return Line(text, "", marks, indent, f"{indent}  ")
+
+
+def _passages(passages: list[Passage]) -> Iterator[Line]:
+    digits = len(str(len(passages)))
+    is_spaced = any(len(one.text) > _FOLD_FROM or one.title for one in passages)
+    for number, passage in enumerate(passages, start=1):
+        title = _flat(passage.title)
+        details = [f"{name}: {value}" for name, value in passage.details.items()]
+        about = _flat(" · ".join(filter(None, [passage.title, passage.source, *details])))
+        marks = [(0, len(title), "strong"), (len(title), len(about), "faint")]
+        lines = [Line(about, "", marks)] if about else []
+        if is_spaced and number > 1:
+            yield Line()
+        for line in led_by([*lines, *text_lines(passage.text)], f"[{number}] ".rjust(digits + 3)):
+            line.passage = number
+            yield line
+
+
+def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
+    """In an input, the system prompt and what came before the last question fold away."""
+    asked = [at for at, turn in enumerate(turns) if turn.role == "user"]
+    last_question = asked[-1] if asked and field == "input" else 0
+    earlier = [turn for turn in turns[:last_question] if turn.role != "system"]
+    is_long = len(earlier) > 2 or sum(len(turn.text) for turn in earlier) > _FOLD_FROM
+    earlier_fold = plural(len(earlier), "earlier turn")
+    results = {turn.result.number: turn for turn in reversed(turns) if turn.result}
+    called = {call.number for turn in turns for call in turn.calls}
+    speaker = {"input": "user", "output": "assistant"}.get(field)
+    indent = "" if all(turn.role in (speaker, "tool") for turn in turns) else "  "
+    heading = None
+    for at, turn in enumerate(turns):
+        if turn.result and turn.result.number in called and results[turn.result.number] is turn:
+            continue  # it is shown with its call
+        fold = ""
+        if turn.role == "system" and field == "input" and len(turn.text) > _FOLD_FROM:
+            fold = f"System prompt, {word_count(turn.text)}"
+        elif at < last_question and is_long and turn.role != "system":
+            fold = earlier_fold
+        if indent and (turn.role, fold) != heading:
+            heading = (turn.role, fold)
+            # A closing question needs no heading until the turns before it are opened.
+            is_closing = is_long and at == last_question == len(turns) - 1
+            title = _flat(turn.role[:1].upper() + turn.role[1:])
+            yield Line(title, "lead", fold=earlier_fold if is_closing else fold)
+        yield from led_by(_turn(turn, results), indent, fold)
+
+
+def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
+    if turn.thinking:
+        is_long = len(turn.thinking) > _FOLD_FROM
+        fold = f"Thinking, {word_count(turn.thinking)}" if is_long else ""
+        yield from led_by(text_lines(turn.thinking), "Thinks: ", fold)
+    if turn.result:
+        yield from _call(ToolCall(turn.result.name), turn.result)
+    elif turn.text or not (turn.calls or turn.attachments or turn.thinking):
+        yield from text_lines(turn.text)
+    attachments = list(turn.attachments)
+    for call in turn.calls:
+        answer = results.get(call.number) if call.number else None
+        yield from _call(call, answer.result if answer else None)
+        attachments += answer.attachments if answer else []
+    for attachment in attachments:
+        yield Line(_flat(attachment_text(attachment)), "call")
+
+
+def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:
+    """For example `refund(id: t2, amount: 421.0) → ok`."""
+    name = _flat(call.name) or "tool"
+    text = f"{name}({_flat(_compact(call.arguments, outermost=True))})"
+    marks = [(0, len(name), "call")]
+    if result is None:
+        yield Line(text, "", marks, hang="  ")
+        return
+    text += " → error: " if result.is_error else " → "
+    value = parsed(result.text)
+    short = "ok" if value == {"ok": True} else _compact(value, outermost=True) or "(empty)"
+    if len(short) <= _SHORT_RESULT:
+        marks.append((len(text), len(text + _flat(short)), "fail" if result.is_error else "value"))
+        yield Line(text + _flat(short), "", marks, hang="  ", result_from=len(text))
+        return
+    yield Line(text.rstrip(), "", marks, hang="  ")
+    lines = list(text_lines(result.text))
+    for line in led_by(lines, "  ", f"Result, {plural(len(lines), 'line')}"):
+        line.result_from = 0
+        yield line
+
+
+def _compact(value: Any, *, outermost: bool = False) -> str:
+    """JSON with only the quotes and brackets that it takes to stay unambiguous."""
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{_compact(key)}: {_compact(one)}" for key, one in value.items())
+        return pairs if outermost else f"{{{pairs}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_compact, value))}]"
+    if outermost and (value is None or isinstance(value, str)):
+        return value or ""
+    if isinstance(value, str) and _PLAIN_WORDS.fullmatch(value):
+        return f'"{value}"' if _LOOKS_TYPED.fullmatch(value) else value
+    return msgspec.json.encode(value).decode()
+
+
+def _flat(text: str) -> str:
+    return visible(without_base64(text)).replace("\n", " ↵ ").replace("\t", " ")

@@ -1,0 +1,193 @@
+"""Text that is ready to read and search: styled lines, and the rows that they wrap into."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import accumulate, groupby, islice, zip_longest
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells
+
+from gradetui.model.text import visible
+
+# Finding a phrase as people read it, whatever its case, accents, quotes and line breaks.
+
+_LOOK_ALIKES = {
+    **dict.fromkeys("‘’‚‛ʼ′´`", "'"),
+    **dict.fromkeys("“”„«»″", '"'),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+}
+_SPELLED_OUT = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ", "ss": "ß", "...": "…"}
+_ACCENTS = "\u0300-\u036f\u064b-\u0652\u200c\u200d\ufe0f"
+_UNITS = re.compile(
+    r"(?P<gap>(?<=\w)[\s-]+(?=\w))|(?P<digit>\d(?=\d{3}))|\s+|ff[il]|f[fil]|ss|\.\.\.|."
+)
+# Between two letters a reader passes over accents, invisible characters and a break with a hyphen.
+_PASSED_OVER = rf"(?:[{_ACCENTS}]|<u\+(?:00ad|200[bef]|2060|feff)>|-\n)*"
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+
+
+@cache
+def _plain_letter(letter: str) -> str:
+    base, *rest = list(unicodedata.normalize("NFKD", letter))
+    is_accented = all("\u0300" <= mark <= "\u036f" for mark in rest)
+    return _LOOK_ALIKES.get(letter) or (base if is_accented else letter).lower()[0]
+
+
+def simplified(text: str) -> str:
+    """Lower case, without accents or curly quotes. Every character keeps its offset."""
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda letter: _plain_letter(letter[0]), text)
+    return text.lower()
+
+
+def find_phrase(phrase: str, simplified_text: str) -> Iterator[tuple[int, int]]:
+    wanted = simplified(unicodedata.normalize("NFKC", visible(phrase))).replace("ß", "ss")
+    wanted = re.sub(rf"[{_ACCENTS}]|(?<=\d),(?=\d{{3}})", "", wanted).strip()
+    if wanted:
+        pattern = _PASSED_OVER.join(map(_pattern_for, _UNITS.finditer(wanted)))
+        yield from (found.span() for found in re.finditer(pattern, simplified_text))
+
+
+def _pattern_for(unit: re.Match[str]) -> str:
+    if unit["gap"]:
+        return r"[\s│-]+"
+    if unit["digit"]:
+        return f"{unit[0]},?"
+    if unit[0] in _SPELLED_OUT:
+        return f"(?:{_PASSED_OVER.join(map(re.escape, unit[0]))}|{_SPELLED_OUT[unit[0]]})"
+    return r"\s+" if unit[0].isspace() else re.escape(unit[0])
+
+
+# Text that is ready to read: styled lines, and the rows that they wrap into.
+
+Span = tuple[int, int]
+Mark = tuple[int, int, str]  # a span and the name of a style in `themes.text_styles`
+CELL_GAP = " │ "
+_NARROWEST_COLUMN = 5
+
+
+@dataclass(slots=True)
+class Line:
+    """One paragraph, list entry or table row. Its text has been through `visible`."""
+
+    text: str = ""
+    style: str = ""
+    marks: Sequence[Mark] = ()
+    lead: str = ""  # stands before the first row, and is not searched
+    hang: str = ""  # stands before each further row
+    cells: Sequence[Span] = ()  # of a table row
+    fold: str = ""  # what is shown in place of this line and its like while they are folded
+    passage: int = 0
+    result_from: int | None = None  # where a tool's result starts, if the line has one
+
+
+class WrappedRow(NamedTuple):
+    """One row on screen: spans of its line's text, between ornaments such as bullets."""
+
+    line: int
+    parts: Sequence[str | Span]
+
+
+class Document:
+    """Lines, and their text as one string in which searches give offsets."""
+
+    def __init__(self, lines: Iterable[Line], shape: str = "") -> None:
+        self.lines = list(lines) or [Line()]
+        self.shape = shape  # such as "3 passages"
+        self.text = "\n".join([line.text for line in self.lines])
+        self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
+        self.has_folds = any(line.fold for line in self.lines)
+        self._rows: dict[tuple[int, bool], list[WrappedRow]] = {}
+
+    @cached_property
+    def simplified_text(self) -> str:
+        return simplified(self.text)
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.starts, offset) - 1
+
+    def rows(self, width: int, expanded: bool) -> list[WrappedRow]:
+        key = (width, expanded and self.has_folds)
+        if key not in self._rows:
+            if len(self._rows) > 3:  # a window being dragged passes through many widths
+                del self._rows[next(iter(self._rows))]
+            self._rows[key] = list(self._wrap(width, expanded))
+        return self._rows[key]
+
+    def height(self, width: int, expanded: bool, limit: int) -> int:
+        """How many rows there are, counting no further than the limit."""
+        return sum(1 for _ in islice(self._wrap(width, expanded), limit))
+
+    def _wrap(self, width: int, expanded: bool) -> Iterator[WrappedRow]:
+        lines = self.lines
+
+        def kind(at: int) -> tuple[str, int]:
+            return "" if expanded else lines[at].fold, len(lines[at].cells)
+
+        last_fold = ""
+        for (fold, columns), numbers in groupby(range(len(lines)), kind):
+            if fold:
+                if fold != last_fold:
+                    first = next(numbers)
+                    lead = lines[first].lead
+                    yield WrappedRow(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {fold}"])
+            elif columns and width >= columns * (_NARROWEST_COLUMN + len(CELL_GAP)):
+                yield from _table_rows(lines, list(numbers), width)
+            else:
+                for at in numbers:
+                    line = lines[at]
+                    lead, hang = line.lead[-(width // 2) :], line.hang[-(width // 2) :]
+                    room = width - max(len(lead), len(hang))
+                    for span in breaks(line.text, 0, len(line.text), room):
+                        yield WrappedRow(at, (hang if span[0] else lead, span))
+            last_fold = fold
+
+
+def breaks(text: str, start: int, stop: int, width: int) -> Iterator[Span]:
+    """Where each row of a stretch of text starts and ends."""
+    width = max(2, width)
+    while True:
+        piece = text[start : min(stop, start + width)]
+        if not piece.isascii() and cell_len(piece) > width:
+            piece = chop_cells(piece, width)[0] or piece[0]
+        end = start + len(piece)
+        if end >= stop:
+            yield start, end
+            return
+        space = text.rfind(" ", start + len(piece) // 4, end + 1)
+        yield start, space if space > start else end
+        start = space + 1 if space > start else end
+        if start == stop:
+            return
+
+
+def _table_rows(lines: list[Line], numbers: list[int], width: int) -> Iterator[WrappedRow]:
+    """Cells wrap within their columns. Rules part the rows only if some cell wraps."""
+    sizes = [[cell_len(lines[at].text[a:b]) for a, b in lines[at].cells] for at in numbers]
+    wanted = [max(2, *column) for column in zip(*sizes, strict=True)]
+    widths = _fit_columns(wanted, width - len(CELL_GAP) * (len(wanted) - 1))
+    rule = "─┼─".join("─" * each for each in widths)
+    for at in numbers:
+        text = lines[at].text
+        if at != numbers[0] and (at == numbers[1] or widths != wanted):
+            yield WrappedRow(at, [rule])
+        cells = zip(lines[at].cells, widths, strict=True)
+        for spans in zip_longest(*[breaks(text, *cell, room) for cell, room in cells]):
+            parts: list[str | Span] = []
+            for span, room in zip(spans, widths, strict=True):
+                start, end = span or (0, 0)
+                parts += [(start, end), " " * (room - cell_len(text[start:end])) + CELL_GAP]
+            yield WrappedRow(at, parts[:-1])
+
+
+def _fit_columns(wanted: list[int], room: int) -> list[int]:
+    """Narrow columns keep their width, and the wide ones share the rest."""
+    widths = wanted[:]
+    for done, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        widths[column] = min(wanted[column], room // (len(wanted) - done))
+        room -= widths[column]
+    return widths

@@ -1,0 +1,67 @@
+"""Key bindings of the lead's screens, and the dialog that explains keys."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from gradetui.ui.themes import text_styles
+
+# Bindings for the lead's screens.
+
+
+def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = True) -> Binding:
+    """Listed in the palette, and run before the next key is read.
+
+    So whatever is typed straight after a key that opens a prompt goes into that prompt.
+    """
+    return Binding(key, action, name, show=show, priority=True, tooltip=tooltip)
+
+
+# A dialog that explains a screen's keys.
+
+READING_HELP = {
+    "]  [": "Step through the output's sentences, each beside its best match",
+    "e": "Go to the next best match for that sentence",
+    "/": "Find words in this item. Enter goes to the next match",
+    "Space": "Read on, through every box that has more",
+    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
+    "Tab  z": "Go to the next box; zoom in on it, or back out",
+    "x": "Expand what is folded, such as earlier turns, or fold it again",
+    "m": "Show the text exactly as it was written, or formatted again",
+    "Underlined": "A number, date or name that is nowhere else in the item",
+    "Shaded": "Words in which Output and a similar Expected differ",
+    "Mouse": "Scroll, click a key or a sentence, or drag and press Ctrl+C to copy",
+    "Ctrl+P": "All commands, and light or dark",
+}
+
+
+class HelpScreen(ModalScreen[None]):
+    """`sections` maps each heading to its keys and what they do."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,question_mark,q,enter,h,f1", "dismiss", "Close")
+    ]
+
+    def __init__(self, sections: Mapping[str, Mapping[str, str]]) -> None:
+        super().__init__(classes="centred")
+        self._sections = sections
+
+    def compose(self) -> ComposeResult:
+        styles = text_styles(self.app.theme_variables)
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title = "Help"
+            dialog.border_subtitle = "↑↓ scroll · Esc back"
+            for heading, keys in self._sections.items():
+                table = Table.grid(padding=(0, 2))
+                table.add_column(width=10, style=styles["heading"])
+                for key, meaning in keys.items():
+                    table.add_row(Text(key), Text(meaning))
+                yield Static(Text(f"\n{heading}", "bold"))
+                yield Static(table)

@@ -1,0 +1,190 @@
+"""One scrolling box of text, which draws only the rows in view."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from operator import attrgetter, itemgetter
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+
+from gradetui.ui import clock
+from gradetui.ui.reading.document import Document, Mark, Span, WrappedRow
+from gradetui.ui.reading.unmatched import Mentions
+from gradetui.ui.widgets.text import inert
+
+
+class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
+    """The reader gives it a document, a size and styles. `marks` holds sorted spans by style."""
+
+    ALLOW_SELECT = True
+
+    class Clicked(Message):
+        def __init__(self, pane: "TextPane", offset: int | None) -> None:
+            super().__init__()
+            self.pane, self.offset = pane, offset
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.title = ""
+        self.document = Document([])
+        self.marks: dict[str, Sequence[Span]] = {}
+        self.mentions: Mentions | None = None
+        self.text_styles: Mapping[str, Style] = {}
+        self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
+        self._rows: list[WrappedRow] = []
+        self._text_width = self._text_height = 0
+        self._is_active = False
+
+    def load(self, title: str, document: Document) -> None:
+        self.title, self.document, self._rows = title, document, []
+        self.marks, self.mentions, self.drawn_at = {}, None, None
+
+    def fit(self, region: Region, text_size: tuple[int, int], expanded: bool) -> None:
+        """Move to a region, keeping the reader's place in the text."""
+        top = self._rows[self.top] if self._rows and self.top else None
+        self._text_width, self._text_height = text_size
+        self._rows = self.document.rows(self._text_width, expanded)
+        self.styles.offset = region.offset
+        self.styles.width, self.styles.height = region.size
+        self.display = True
+        self.virtual_size = Size(self._text_width, len(self._rows))
+        self.go_to(self._row_at(self._offset_of(top)) if top else 0)
+
+    @property
+    def top(self) -> int:
+        return min(round(self.scroll_y), self.max_scroll_y)
+
+    @property
+    def max_scroll_y(self) -> int:
+        """By the size that was asked for, as the layout may not have caught up with it."""
+        return max(0, len(self._rows) - self._text_height)
+
+    @property
+    def has_more(self) -> bool:
+        return self.top < self.max_scroll_y
+
+    @property
+    def page(self) -> int:
+        return max(1, self._text_height - 1)
+
+    def go_to(self, row: int) -> None:
+        self.scroll_target_y = self.scroll_y = max(0, min(row, self.max_scroll_y))
+        self._update_titles()
+        self.refresh()
+
+    def reveal(self, span: Span) -> None:
+        """Scroll, unless all of the span is in view already."""
+        first, last = self._row_at(span[0]), self._row_at(max(span[0], span[1] - 1))
+        if first < self.top or last >= self.top + self._text_height:
+            self.go_to(first - max(0, self._text_height - (last - first + 1)) // 3)
+
+    def in_view(self) -> Span:
+        """The part of the document's text that is on screen."""
+        below = self.top + self._text_height
+        end = self._offset_of(self._rows[below]) if self.has_more else len(self.document.text)
+        return self._offset_of(self._rows[self.top]), end
+
+    def set_active(self, is_active: bool) -> None:
+        if is_active != self._is_active:
+            self._is_active = is_active
+            self.set_class(is_active, "-active")
+            self._update_titles()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._update_titles()
+
+    def _update_titles(self) -> None:
+        title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
+        facts = [self.document.shape, "▲ more above" if self.top else ""]
+        title += inert("".join(f" · {fact}" for fact in facts if fact), "$foreground 60%")
+        more = Content.styled("▼ more below" if self.has_more else "", "$warning")
+        if self.has_class("-tight"):  # the rule above is all the border that there is
+            title = Content.assemble(" ", title, " · " if more else "", more, " ")
+        self.border_title, self.border_subtitle = title, more
+
+    def _offset_of(self, row: WrappedRow) -> int:
+        first = next((part[0] for part in row.parts if isinstance(part, tuple)), 0)
+        return self.document.starts[row.line] + first
+
+    def _row_at(self, offset: int) -> int:
+        line = self.document.line_at(offset)
+        first = bisect_left(self._rows, line, key=attrgetter("line"))
+        end = bisect_left(self._rows, line + 1, key=attrgetter("line"))
+        if first == end or self.document.lines[line].cells:  # folded away, or a table's row
+            return max(0, first - (first == end))
+        return max(first, bisect_left(self._rows, offset + 1, first, end, key=self._offset_of) - 1)
+
+    def render_line(self, y: int) -> Strip:
+        if self.drawn_at is None:
+            self.drawn_at = clock.now()
+        at, base = self.top + y, self.rich_style
+        if at >= len(self._rows):
+            return Strip.blank(self.size.width, base)
+        segments = list(self._segments(self._rows[at], base))
+        strip = Strip(segments).adjust_cell_length(self.size.width, base)
+        if self.text_selection and (span := self.text_selection.get_span(at)):
+            strip = self._with_selection(strip, *span)
+        return strip.apply_offsets(0, at)
+
+    def _segments(self, row: WrappedRow, base: Style) -> Iterator[Segment]:
+        styles, line = self.text_styles, self.document.lines[row.line]
+        offset, ink = self.document.starts[row.line], base + styles[line.style]
+        spans = [part for part in row.parts if isinstance(part, tuple) and part[0] < part[1]]
+        marks = self._marks(row.line, min(spans)[0], max(spans)[1]) if spans else []
+        is_pointed_at = any(name == "sentence" for _, _, name in marks)
+        yield Segment("▌" if is_pointed_at else " ", base + styles["lead"])
+        for part in row.parts:
+            if isinstance(part, str):
+                is_rule = "│" in part or "─" in part or "▸" in part
+                yield Segment(part, base + styles["faint" if is_rule else "lead"])
+                continue
+            cuts = {at for mark in marks for at in mark[:2] if part[0] < at < part[1]}
+            for start, end in pairwise([part[0], *sorted(cuts), part[1]]):
+                style = sum((styles[name] for a, b, name in marks if a <= start < b), ink)
+                yield Segment(self.document.text[offset + start : offset + end], style)
+
+    def _marks(self, number: int, start: int, end: int) -> list[Mark]:
+        """Every style that touches a stretch of a line, at offsets within the line."""
+        line, offset = self.document.lines[number], self.document.starts[number]
+        marks = [mark for mark in line.marks if mark[0] < end and mark[1] > start]
+        if self.mentions:
+            marks += [(*span, "unmatched") for span in self.mentions.unmatched(line, start, end)]
+        for name, spans in self.marks.items():
+            first = bisect_left(spans, offset + start + 1, key=itemgetter(1))
+            last = bisect_left(spans, offset + end, key=itemgetter(0))
+            marks += [(a - offset, b - offset, name) for a, b in spans[first:last]]
+        return marks
+
+    def _with_selection(self, strip: Strip, start: int, end: int) -> Strip:
+        text = strip.text
+        cuts = [Content(text[:at]).cell_length for at in (start, len(text) if end < 0 else end)]
+        selected = Segment.apply_style(strip.crop(*cuts), post_style=self.text_styles["selected"])
+        return Strip.join([strip.crop(0, cuts[0]), Strip(selected), strip.crop(cuts[1])])
+
+    def _row_text(self, row: WrappedRow) -> str:
+        text = self.document.lines[row.line].text
+        parts = (part if isinstance(part, str) else text[slice(*part)] for part in row.parts)
+        return " " + "".join(parts)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        return selection.extract("\n".join(map(self._row_text, self._rows)) + "\n "), "\n"
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y == self.outer_size.height - 1 and self.has_more:  # on "more below"
+            self.go_to(self.top + self.page)
+        place, offset = event.get_content_offset(self), None
+        if place is not None and self.top + place.y < len(self._rows):
+            row = self._rows[self.top + place.y]
+            lead = row.parts[0] if isinstance(row.parts[0], str) else ""
+            end = self.document.starts[row.line + 1] - 1
+            offset = min(end, self._offset_of(row) + max(0, place.x - 1 - len(lead)))
+        self.post_message(self.Clicked(self, offset))

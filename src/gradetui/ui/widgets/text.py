@@ -1,0 +1,92 @@
+"""Users' text and report lines, made safe for stock widgets."""
+
+from collections.abc import Iterable, Mapping
+
+from rich.style import Style
+from rich.text import Span, Text
+from textual.content import Content
+from textual.widget import Widget
+
+from gradetui.model.chat import plain_text, read_chat
+from gradetui.model.text import one_line, visible
+from gradetui.ui.terminal import Line, as_rich
+
+# Users' text for stock widgets, which would read a plain string as markup.
+
+
+def inert(text: str, style: str = "") -> Content:
+    """For a Static, Label, Option, tab or border title. `style` may use `$variables`."""
+    content = Content(visible(text).expandtabs(4))
+    return content.stylize(style) if style else content
+
+
+def inert_cell(text: str, width: int = 80, style: str = "") -> Text:
+    """The start of some text on one line, for a DataTable's cell or heading."""
+    return Text(one_line(text, width), style, no_wrap=True, end="")
+
+
+# One line that stands for an item's text in a list.
+
+_WIDEST = 200
+
+
+def preview(content: object) -> str:
+    """The start of some content. A chat is known by the last turn in which something was said."""
+    if content is None:
+        return ""
+    said = [turn.text for turn in read_chat(content) or [] if turn.text]
+    return one_line(said[-1] if said else plain_text(content), _WIDEST)
+
+
+# Report lines and table cells in the colours of the app's theme.
+
+# For each tone of `reports.terminal`: its style in a widget, and its name in `text_styles`.
+_TONES = {
+    "plain": ("", ""),
+    "strong": ("bold", "strong"),
+    "dim": ("dim", "faint"),
+    "good": ("bold $success", "pass"),
+    "bad": ("bold $error", "fail"),
+    "unsure": ("bold $warning", "unsure"),
+}
+
+
+def toned_content(lines: Iterable[Line]) -> Content:
+    """For a Static. Users' text in the lines stays inert."""
+    text = Text("\n").join(map(as_rich, lines))
+    content = Content(text.plain)
+    for start, end, style in text.spans:
+        if name := _TONES[style][0] if isinstance(style, str) and style in _TONES else str(style):
+            content = content.stylize(name, start, end)
+    return content
+
+
+def toned_text(line: Line, styles: Mapping[str, Style]) -> Text:
+    """For a DataTable. A style may be a tone, or a name among `styles`."""
+    text = as_rich(line)
+    names = {tone: name for tone, (_, name) in _TONES.items()}
+    text.spans = [
+        Span(start, end, styles[names.get(style, style)] if isinstance(style, str) else style)
+        for start, end, style in text.spans
+    ]
+    return text
+
+
+# The first line of a lead's screen.
+
+
+class TitleBar(Widget):
+    """A title and where it belongs at the left, and counts at the right."""
+
+    DEFAULT_CLASSES = "top-bar"
+    _left = _right = Content()
+
+    def show(self, title: str, places: list[str], counts: str) -> None:
+        where = "".join(f" · {one_line(place, 200)}" for place in places)
+        self._left = inert(one_line(title), "bold $primary") + inert(where, "dim")
+        self._right = inert(f"  {counts}")
+        self.refresh()
+
+    def render(self) -> Content:
+        room = max(1, self.size.width - self._right.cell_length)
+        return self._left.truncate(room, ellipsis=True, pad=True) + self._right

@@ -1,1 +1,0 @@
-"""`align`: revise a judge from the opened labels."""

@@ -1,1 +1,0 @@
-"""Certifying a judge, and checking that its certificate still holds."""

@@ -1,1 +1,0 @@
-"""Bringing users' files into a session, and giving them back."""

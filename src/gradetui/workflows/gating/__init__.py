@@ -1,1 +1,0 @@
-"""`gate` and `history`: gathering the evidence for a release decision."""

@@ -1,1 +1,0 @@
-"""`judge`: getting a judge's verdicts into a session."""

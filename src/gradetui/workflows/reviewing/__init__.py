@@ -1,1 +1,0 @@
-"""What a lead reads and marks: disagreements, failures and the report."""

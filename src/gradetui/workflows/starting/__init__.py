@@ -1,1 +1,0 @@
-"""`demo` and `init`, and the example that they share."""

@@ -1,0 +1,126 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from gradetui.align.cutoff import fit_cutoff
+from gradetui.align.scoring import OpenedCase, flips_between
+from gradetui.judging.judge_file import read_judge
+from gradetui.model.items import Shown
+from gradetui.model.verdicts import Reply
+from gradetui.store.connect import open_session
+from tests.support import give_labels, make_session, numbered_items, run, run_json, write
+
+GRADER = """
+def get_assert(output, context):
+    score = int(output.split()[1].strip(".")) % 10 / 10
+    return {"score": score, "pass": score != context["config"].get("veto")}
+"""
+
+
+@pytest.fixture
+def labelled():
+    """People pass the items whose number ends in 4 or more. Half are labelled."""
+    make_session("s", numbered_items(120))
+    give_labels("s", truth(range(60)))
+
+
+def truth(numbers):
+    return {f"i{n}": "pass" if n % 10 >= 4 else "fail" for n in numbers}
+
+
+def reject(settings):
+    write("g.py", GRADER)
+    write("judges/g.yaml", f"python: g.py\n{settings}\n")
+    run("judge", "s", "--judge", "g", "--labelled")
+    run("calibrate", "s", code=1)
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.8])
+def test_a_graders_threshold_is_fitted_and_then_certified_on_other_labels(labelled, threshold):
+    reject(f"threshold: {threshold}")
+    run("review", "s", "--open", 60)
+    step = run_json("status", "s")["next"]
+    assert step == "gradetui align s --judge judges/g.yaml --out judges/g-2.yaml"
+    result = run_json(*step.split()[1:])
+    assert (result["cutoff"], result["after"]["agree"]) == (">=0.35", 60)
+    assert read_judge("g-2").engine.threshold == 0.35
+    give_labels("s", truth(range(60, 120)))
+    run("judge", "s", "--judge", "g-2", "--labelled")
+    assert run_json("calibrate", "s", "--judge", "g-2")["counts"]["n"] == 60
+
+
+def test_a_lower_threshold_is_not_credited_with_what_the_grader_itself_fails(labelled):
+    reject("threshold: 0.8\nconfig: {veto: 0.5}")
+    assert run_json("align", "s", "--judge", "g", "--yes")["after"]["agree"] == 54
+
+
+def test_verdicts_under_a_new_threshold_are_as_old_as_their_scores(labelled):
+    reject("threshold: 0.1")
+    run("review", "s", "--open", 60)
+    with open_session("s") as session:
+        session.db.execute("UPDATE verdicts SET at = at - 100 * 86400")
+    assert run_json("align", "s", "--judge", "g")["cutoff"] == ">=0.35"
+    assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["already"] == 0
+
+
+def test_a_grader_without_scores_has_nothing_to_fit(labelled):
+    run("review", "s", "--open", 60)
+    write("g.py", "def get_assert(output, context):\n    return True\n")
+    write("judges/g.yaml", "python: g.py\n")
+    assert "no scores" in run("align", "s", "--judge", "g", code=2).stderr
+    assert not Path("judges/g-2.yaml").exists()
+
+
+@pytest.mark.parametrize(("sign", "old", "new"), [(1, ">=1", ">=3.5"), (-1, "<-7", "<=-3.5")])
+def test_imported_scores_get_a_better_pass_if(labelled, sign, old, new):
+    write("v.csv", "id,verdict\n" + "".join(f"i{n},{sign * (n % 10)}\n" for n in range(120)))
+    run("import", "verdicts", "s", "v.csv", "--judge", "j", "--model", "m", "--pass-if", old)
+    run("calibrate", "s", code=1)
+    command = run_json("align", "s", "--judge", "j", "--yes")["next"]["command"]
+    assert command[-2:] == ["--pass-if", new]
+    run(*["v.csv" if word == "FILE" else word for word in command])
+    assert run_json("calibrate", "s", "--practice")["counts"]["agree"] == 60
+
+
+def scored(labels, scores, threshold):
+    cases = [
+        OpenedCase(content_hash=str(n), shown=Shown(), label=one) for n, one in enumerate(labels)
+    ]
+    return cases, {
+        str(n): Reply(verdict="pass" if score >= threshold else "fail", score=score)
+        for n, score in enumerate(scores)
+    }
+
+
+def test_a_cutoff_that_is_right_already_is_seldom_moved_by_noise():
+    moved = 0
+    for chance in map(random.Random, range(40)):
+        scores = [chance.random() for _ in range(50)]
+        labels = ["pass" if (s >= 0.4) != (chance.random() < 0.1) else "fail" for s in scores]
+        moved += fit_cutoff(*scored(labels, scores, 0.4), ">=", set()).rule is not None
+    assert moved <= 4
+
+
+@pytest.mark.parametrize(
+    ("labels", "helps"), [("fp", True), ("ffppp", False), ("fpp", False), ("p", False)]
+)
+def test_a_missed_failure_weighs_most_but_never_buys_lower_agreement(labels, helps):
+    words = [{"f": "fail", "p": "pass"}[letter] for letter in labels]
+    cases, passing = scored(words, [0.5] * len(words), 0)
+    _, failing = scored(words, [0.5] * len(words), 1)
+    assert flips_between(cases, passing, failing).helps is helps
+
+
+def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
+    monkeypatch.setattr("gradetui.align.align.MOST_CASES", 40)
+    reject("threshold: 0.1")
+    result = run_json("align", "s", "--judge", "g", "--yes")
+    assert (result["opened_now"], result["opened"], result["sealed"]) == (40, 40, 20)
+
+
+def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):
+    run("import", "rubric", "s", write("r.yaml", "id: correct\nquestion: Is the answer correct?"))
+    reject("threshold: 0.1")
+    write("r.yaml", "id: correct\nquestion: Is it kind?")
+    assert "import rubric s r.yaml" in run("align", "s", "--judge", "g", "--yes", code=2).stderr

@@ -1,0 +1,22 @@
+import threading
+
+import pytest
+
+from tests.judging.scripted_api import KEY, ScriptedApi
+from tests.support import write
+
+
+@pytest.fixture
+def api(own_folder, monkeypatch, tmp_path):
+    """A scripted server that the SDK is pointed at, and judges/j.yaml to call it with."""
+    server = ScriptedApi()
+    threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    for name in ("HOME", "XDG_CONFIG_HOME"):  # where the SDK looks for a saved login
+        monkeypatch.setenv(name, str(tmp_path))
+    write("judges/j.yaml", "name: j\nmodel: judge-1\n")
+    yield server
+    server.released.set()
+    server.shutdown()
+    server.server_close()

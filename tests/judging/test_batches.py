@@ -1,0 +1,130 @@
+import re
+
+import pytest
+
+from gradetui.judging.llm import batches
+from gradetui.store.connect import open_session
+from tests.judging.helpers import JUDGE, judge, verdicts
+from tests.judging.scripted_api import error, message, number
+from tests.support import make_session, numbered_items, run
+
+
+@pytest.fixture(autouse=True)
+def session(api):
+    make_session("s", numbered_items(10))
+
+
+def sizes(api):
+    return [len(requests) for requests in api.batches.values()]
+
+
+def test_a_batch_is_sent_once_and_collected_later(api):
+    api.script = lambda request: message(verdict="fail" if number(request) % 2 else "pass")
+    for options in (["--batch"], ["--batch"], []):
+        assert judge(*options, code=3)["batches"] == ["msgbatch_0"]
+    assert judge("--dry-run")["calls"] == 0
+    api.batches_ended = True
+    assert judge("--batch")["judged"] == 10
+    assert verdicts() == {f"i{n}": "fail" if n % 2 else "pass" for n in range(10)}
+    assert (sizes(api), api.requests) == ([10], [])
+    assert all(re.fullmatch(r"[\w-]{1,64}", one["custom_id"]) for one in api.batches["msgbatch_0"])
+
+
+def test_results_outside_a_later_runs_limit_are_not_lost(api):
+    judge("--batch", code=3)
+    api.batches_ended = True
+    judge("--limit", 2)
+    assert len(verdicts()) == 10
+
+
+def test_what_a_batch_left_undone_is_reported_and_then_sent_again(api):
+    undone = [
+        {"type": "errored", "error": error(500)[1]},
+        {"type": "canceled"},
+        {"type": "expired"},
+        {"type": "succeeded", "message": message(stop="refusal")[1]},
+    ]
+    usual = api.batch_result
+    api.batch_result = lambda params: undone[n] if (n := number(params)) < 4 else usual(params)
+    judge("--batch", code=3)
+    api.batches_ended = True
+    result = judge("--batch", code=3)
+    assert (result["missing"], result["unknown"], len(result["failures"])) == (3, 1, 3)
+    judge("--batch", code=3)
+    assert sizes(api) == [10, 3]
+
+
+def test_batches_are_split_by_count(api, monkeypatch):
+    monkeypatch.setattr(batches, "MOST_REQUESTS", 4)
+    judge("--batch", code=3)
+    assert sizes(api) == [4, 4, 2]
+
+
+def test_batches_are_split_by_bytes(monkeypatch):
+    monkeypatch.setattr(batches, "MOST_BYTES", 250)
+    assert [len(part) for part in batches.split([{"x": "é" * 50}] * 5)] == [2, 2, 1]
+
+
+def test_a_batch_that_the_api_finds_too_large_is_halved(api):
+    api.refuse_batch = lambda requests: len(requests) > 6 and error(413)
+    assert judge("--batch", code=3)["in_batches"] == 10
+    assert sizes(api) == [5, 5]
+
+
+def test_a_batch_that_was_turned_away_is_tried_again(api):
+    refusals = [error(429), error(529)]
+    api.refuse_batch = lambda requests: refusals and refusals.pop()
+    judge("--batch", code=3)
+    assert sizes(api) == [10]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_batch_whose_confirmation_was_lost_is_found_again(api, killed):
+    api.confirm_batch = False
+    assert judge("--batch", code=3)["batches"] == ["unconfirmed"]
+    with open_session("s") as session:
+        session.db.execute("UPDATE batches SET sending = ?", [killed])
+    api.batches_ended = True
+    assert judge("--batch")["judged"] == 10
+    assert sizes(api) == [10]
+
+
+def test_a_batch_that_never_arrived_is_sent_again(api):
+    api.refuse_batch = lambda requests: error(500)
+    judge("--batch", code=3)
+    api.refuse_batch = lambda requests: None
+    assert judge("--batch", code=3)["batches"] == ["msgbatch_0"]
+
+
+def test_a_batch_that_another_key_cannot_see_is_neither_forgotten_nor_paid_for_again(api):
+    judge("--batch", code=3)
+    sent, api.batches = api.batches, {}
+    for options in (["--batch"], []):
+        printed = run(*JUDGE, *options, code=3).stdout
+        assert "msgbatch_0" in printed and "--forget-batches" in printed
+    assert (api.batches, api.requests) == ({}, [])
+    api.batches, api.batches_ended = sent, True
+    assert judge()["judged"] == 10
+    assert api.requests == []
+
+
+def test_a_batch_that_cannot_be_found_is_given_up_on_request(api):
+    judge("--batch", code=3)
+    assert judge("--forget-batches", code=3)["in_batches"] == 10
+    api.batches.clear()
+    assert judge("--forget-batches")["judged"] == 10
+
+
+def test_a_batch_of_refusals_stores_nothing(api):
+    judge("--batch", code=3)
+    api.batches_ended = True
+    api.script = lambda request: message(stop="refusal")
+    assert "the model refused, 10 times" in run(*JUDGE, "--batch", code=2).stderr
+    api.script = lambda request: message()
+    assert judge()["judged"] == 10
+
+
+def test_a_server_without_batches_says_so(api):
+    api.refuse_batch = lambda requests: error(404)
+    assert "without --batch" in run(*JUDGE, "--batch", code=2).stderr
+    assert judge()["judged"] == 10

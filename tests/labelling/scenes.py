@@ -1,0 +1,52 @@
+"""Labelling as the screen does it, and looking inside session files."""
+
+import sqlite3
+from contextlib import closing
+
+from gradetui.labelling.grading import sample_grading
+from gradetui.store.connect import open_session, session_path
+from gradetui.store.labels import current_answers, label_events
+from gradetui.store.rubrics import active_rubrics
+
+
+def grade(name, *answers, reviewer=None, rubric=None):
+    """Give these answers in turn, "undo" among them, and return the cards that were shown."""
+    with open_session(name) as session:
+        grading = sample_grading(session, reviewer, rubric)
+        round, seen = grading.rounds[0], []
+        round.deal()
+        for answer in answers:
+            seen.append(round.card.shown)
+            if answer == "undo":
+                round.undo()
+            else:
+                round.answer(answer, f"a note on {answer}", 2.5)
+        grading.close()
+    return seen
+
+
+def sql(name, statement, *values):
+    with closing(sqlite3.connect(session_path(name))) as db, db:
+        return db.execute(statement, values).fetchall()
+
+
+def contents(name):
+    return [
+        content for (content,) in sql(name, "SELECT content_hash FROM cards ORDER BY rubric, place")
+    ]
+
+
+def history(name):
+    with open_session(name) as session:
+        return [
+            event for stored in active_rubrics(session) for event in label_events(session, stored)
+        ]
+
+
+def answers(name):
+    """{(content, reviewer): label}, where a resolution has no reviewer."""
+    with open_session(name) as session:
+        found = [
+            one for stored in active_rubrics(session) for one in current_answers(session, stored)
+        ]
+    return {(answer.content_hash, answer.reviewer): answer.label for answer in found}

@@ -1,0 +1,28 @@
+from contextlib import ExitStack
+
+import pytest
+
+from gradetui.labelling.grading import sample_grading
+from gradetui.store.connect import open_session
+from tests.labelling.screens.seat import Seat
+
+
+@pytest.fixture
+def connect():
+    with ExitStack() as stack:
+        yield lambda name="s": stack.enter_context(open_session(name, lock_wait=0.02))
+
+
+@pytest.fixture
+def sit(connect):
+    """Open session `s` as a reviewer, on a connection of their own."""
+
+    seats = []
+
+    def sit(reviewer="Ana", workflow=sample_grading, size=(80, 24), **options):
+        seats.append(Seat(workflow(connect(), reviewer, **options), size))
+        return seats[-1]
+
+    yield sit
+    for seat in seats:
+        seat.close()

@@ -1,0 +1,252 @@
+"""No label lands on an item that the reviewer has not seen, and no deliberate one is lost."""
+
+import pytest
+from textual.events import Paste
+
+from tests.labelling.screens.seat import labels, stored
+from tests.support import make_session, numbered_items
+
+
+@pytest.fixture
+def seat(sit):
+    make_session("s", numbered_items(12))
+    return sit()
+
+
+def test_each_key_gives_its_label_whatever_caps_lock_says(seat):
+    seat.press("p", "F", "s")
+    assert labels() == ["pass", "fail", "unsure"]
+    assert {(event.blind, event.source, event.seconds) for event in stored()} == {
+        (True, "screen", 2)
+    }
+    assert "3 of 12 · saved" in seat.text
+    assert "2 s each · under 1 min left" in seat.text
+
+
+def test_a_key_too_soon_after_the_item_is_ignored_visibly(seat):
+    assert "too fast" in seat.press("p", every=0.19)
+    seat.press("f", every=0.02)
+    assert "too fast" in seat.press("p", every=0.15)
+    assert labels() == ["fail"]
+
+
+@pytest.mark.parametrize(("delay", "rate"), [(0.5, 30), (0.25, 30), (0.66, 25), (0.5, 11), (1, 60)])
+def test_a_held_key_leaves_one_label_and_shows_the_second_item(seat, delay, rate):
+    first = seat.screen.round.card.content_hash
+    assert "held down" in seat.hold("p", delay=delay, rate=rate)
+    assert [event.content_hash for event in stored()] == [first]
+    assert "1 of 12" in seat.text
+    seat.press("p", every=0.5)
+    assert labels() == ["pass", "pass"]
+
+
+def test_a_hold_outlasts_a_stall_in_the_connection(seat):
+    seat.hold("f", repeats=15)
+    seat.press("f", every=0.28)
+    assert labels() == ["fail"]
+
+
+@pytest.mark.parametrize(("repeats", "delay"), [(1, 0.25), (1, 0.49), (2, 0.49), (2, 0.66)])
+def test_a_hold_of_one_or_two_repeats_leaves_one_label(seat, repeats, delay):
+    assert "held down" in seat.hold("p", repeats, delay)
+    assert labels() == ["pass"]
+
+
+@pytest.mark.parametrize(("keys", "every"), [("pppp", 0.5), ("pfsp", 0.25)])
+def test_steady_presses_all_count(seat, keys, every):
+    seat.press(*keys, every=every)
+    assert len(labels()) == 4
+
+
+@pytest.mark.parametrize("keys", [" p", "jjp", "pp", "pf", "] p"])
+def test_keys_that_a_busy_machine_bunched_give_the_one_label_that_was_meant(seat, keys):
+    seat.burst(*keys)
+    assert labels() == ["pass"]
+
+
+@pytest.mark.parametrize("every", [0.08, 0.3])
+@pytest.mark.parametrize("sentence", ["this is f", "fails, p", "seems so"])
+def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
+    first = seat.screen.round.card.content_hash
+    seat.press(sentence[0])
+    seat.press(*sentence[1:], "enter", every=every)
+    assert labels() == []
+    seat.press("f")
+    assert [(event.content_hash, event.note) for event in stored()] == [(first, sentence)]
+
+
+@pytest.mark.parametrize(
+    "sentence", ["unsupported", "uses it", "sure it is", "upside", "yes it is"]
+)
+def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat, sentence):
+    seat.press("f")
+    second = seat.screen.round.card.content_hash
+    seat.press(sentence[0])
+    seat.press(*sentence[1:], "enter", every=0.25)
+    assert labels() == ["fail"]
+    seat.press("p")
+    assert (stored()[-1].content_hash, stored()[-1].note) == (second, sentence)
+
+
+def test_one_wrong_key_does_no_harm(seat):
+    assert "does nothing here" in seat.press("p", "o")
+    seat.press("f")
+    assert labels() == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("leaving", [["enter", "q"], ["ctrl+c"]])
+def test_a_note_outlasts_quitting(seat, sit, leaving):
+    seat.type("n", *"ask Lee")
+    seat.press(*leaving)
+    assert seat.has_quit
+    seat.close()
+    again = sit()
+    assert "ask Lee" in again.text
+    assert "ask Lee" not in again.press("p")
+    assert [event.note for event in stored()] == ["ask Lee"]
+
+
+def test_the_list_of_answers_filters_and_leads_to_an_item(seat):
+    seat.press("p")
+    second = seat.screen.round.card
+    seat.press("s")
+    seat.type("n", *"[/b] odd", "enter")
+    assert "All 3" in seat.press("f", "l")
+    assert all(words in seat.text for words in ("✓ Pass", "? Unsure", "[/b] odd"))
+    assert "✗ Fail" in seat.press("n")
+    assert "✓ Pass" not in seat.text
+    assert "[/b] odd" not in seat.press("u")
+    assert "You answered ? Unsure" in seat.press("enter")
+    assert seat.screen.round.card.content_hash == second.content_hash
+
+
+def test_the_palette_lists_the_keys_and_runs_them(seat):
+    assert "Find  (/)" in seat.press("ctrl+p") + seat.idle()
+    seat.act(lambda: seat.pilot.press(*"rubric"), settle=0.3)
+    assert "If your answer is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
+
+
+@pytest.mark.parametrize("text", ["pfpfpfpf", "please fix\r", "undo", "quit", "note"])
+def test_a_paste_does_nothing(seat, text):
+    seat.press("f")
+    assert "Pasted text was ignored" in seat.burst(
+        *["enter" if key == "\r" else key for key in text]
+    )
+    assert [event.label for event in stored(current=False)] == ["fail"]
+
+
+def test_a_paste_that_trickles_in_is_taken_back(seat):
+    seat.press("p")
+    seat.press(*"erhaps undo", every=0.01)
+    assert labels() == []
+    assert not seat.has_quit
+
+
+def test_taking_back_a_change_restores_the_earlier_label(seat):
+    seat.press("f", "left", "p")
+    seat.press(*"asses", every=0.01)
+    assert labels() == ["fail"]
+
+
+def test_an_item_that_is_out_of_view_cannot_be_graded(seat):
+    seat.press("?", "p")
+    assert labels() == []
+    seat.press("escape", "p")
+    assert labels() == ["pass"]
+
+
+def test_a_window_with_no_room_for_the_item_takes_no_label(sit):
+    make_session("s", numbered_items(2))
+    sit(size=(80, 5)).press("p")
+    assert labels() == []
+
+
+def test_undo_brings_items_back_unlabelled(seat):
+    first = seat.screen.round.card
+    seat.press("p", "f", "u", "u")
+    assert labels() == []
+    assert first.shown.output in seat.text
+    assert "nothing to undo" in seat.press("u")
+
+
+def test_a_note_triggers_no_shortcut_and_is_saved_with_the_label(seat):
+    seat.type("n", *"pfs uq/?r[/b]x", "backspace", "home", "é", "enter")
+    assert labels() == []
+    seat.press("f")
+    assert [event.note for event in stored()] == ["épfs uq/?r[/b]"]
+    assert "pfs" not in seat.text
+
+
+def test_a_pasted_note_of_several_lines_stays_in_the_note(seat):
+    seat.press("n")
+    seat.burst(*"one", "enter", *"pf", "enter")
+    seat.press("p")
+    assert [event.note for event in stored()] == ["one pf"]
+
+
+def test_revisiting_reaches_earlier_sittings_and_changes_a_label(seat, sit):
+    seat.press("p", "p", "q")
+    again = sit("ana ")
+    assert "You answered ✓ Pass" in again.press("left", "left")
+    assert "revisiting 1 of 2" in again.text
+    again.press("f", "left", "left", "n", *"why", "enter")
+    assert [(event.label, event.note) for event in stored()] == [("pass", ""), ("fail", "why")]
+    assert "2 of 12" in again.text
+
+
+def test_the_keys_can_be_clicked(seat):
+    seat.click("f Fail")
+    seat.click("p Pass")
+    seat.click("u Undo")
+    assert labels() == ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "mend", "words"),
+    [
+        ("PRAGMA query_only = ON", "PRAGMA query_only = OFF", "read-only"),
+        ("VACUUM; PRAGMA max_page_count = 1", "PRAGMA max_page_count = 9999", "disk is full"),
+    ],
+)
+def test_a_failed_write_is_told_and_the_item_stays(seat, fault, mend, words):
+    card, db = seat.screen.round.card, seat.grading._session.db
+    seat.press("n")
+    seat.act(lambda: seat.app.post_message(Paste("語" * 4999)))
+    db.executescript(fault)
+    assert words in seat.press("enter", "p")
+    assert "NOT SAVED" in seat.text
+    assert (seat.screen.round.card, labels()) == (card, [])
+    db.execute(mend)
+    assert "NOT SAVED" not in seat.press("p")
+    assert [(event.content_hash, len(event.note)) for event in stored()] == [
+        (card.content_hash, 4999)
+    ]
+
+
+@pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])
+def test_a_locked_file_is_told_and_the_item_stays(seat, connect, lock):
+    card, other = seat.screen.round.card, connect().db
+    other.execute(lock)
+    assert "locked" in seat.press("p")
+    assert seat.screen.round.card == card
+    other.rollback()
+    seat.press("f")
+    assert labels() == ["fail"]
+
+
+def test_a_file_that_cannot_be_written_says_so_at_the_start(connect, sit):
+    make_session("s", numbered_items(1))
+    connect().db.execute("BEGIN IMMEDIATE")
+    text = sit().text
+    assert "locked" in text
+    assert "Answer 0." in text
+
+
+def test_changing_an_old_answer_keeps_its_place(seat):
+    seat.press(*"pppp")
+    assert "revisiting 1 of 4" in seat.burst(*["left"] * 4)
+    assert "4 of 12" in seat.press("f")
+    assert "revisiting 4 of 4" in seat.press("left")
+    assert "revisiting 3 of 4" in seat.press("left")
+    assert "4 of 12" in seat.press("enter")
+    assert "This item had ✗ Fail" in seat.press("u")

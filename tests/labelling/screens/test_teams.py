@@ -1,0 +1,316 @@
+"""Sharing the work, rubrics in turn, training, resolving and chosen queues."""
+
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from gradetui.errors import InputError
+from gradetui.labelling.grading import (
+    disputed_grading,
+    disputed_hashes,
+    reconfirming,
+    resolving,
+    sample_grading,
+)
+from gradetui.labelling.queue import CLAIM_SECONDS
+from gradetui.ledger.label_progress import sealed_labels
+from gradetui.model.items import Item
+from gradetui.model.rubric import Example, Rubric
+from gradetui.store.cards import cards_in_order, hashes_by_item
+from gradetui.store.rubrics import pick_rubric
+from gradetui.store.verdicts import pick_judge
+from tests.labelling.screens.seat import labels, stored
+from tests.support import (
+    RUBRIC,
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+)
+
+POLITE = Rubric(id="polite", question="Is it polite?")
+WORKER = """
+import sys
+from gradetui.labelling.grading import sample_grading
+from gradetui.store.connect import open_session
+with open_session("s") as session:
+    [round] = sample_grading(session, sys.argv[1]).rounds
+    round.deal()
+    while round.card:
+        round.answer("pass")
+"""
+
+
+def order(session):
+    return [card.content_hash for card in cards_in_order(session, pick_rubric(session, None))]
+
+
+def showing(seat):
+    return seat.screen.round.card.content_hash
+
+
+def test_reviewers_at_once_get_the_first_free_items_in_the_seeded_order(sit, connect):
+    make_session("s", numbered_items(5))
+    cards, ana, ben = order(connect()), sit("Ana"), sit("Ben")
+    assert [showing(ana), showing(ben)] == cards[:2]
+    ana.press("p")
+    assert showing(ana) == cards[2]
+    ben.grading.close()
+    ana.press("p")
+    assert showing(ana) == cards[1]
+
+
+def test_two_reviews_share_an_item_and_show_nothing_of_each_other(sit):
+    make_session("s", numbered_items(3), reviews=2)
+    ana = sit("Ana")
+    first, untouched = showing(ana), sit("Ben").text
+    assert showing(sit("Cy")) != first
+    ana.type("n", *"SECRET", "enter", "f")
+    assert sit("Ben").text == untouched
+
+
+def test_a_reviewer_who_comes_too_late_is_not_told_that_they_have_finished(sit):
+    make_session("s", numbered_items(1))
+    sit("Ana").press("p")
+    text = sit("Ben").text
+    assert "No item is waiting for you" in text
+    assert "you have finished" not in text
+    assert "0 of 0" not in text
+
+
+def test_an_item_left_open_comes_back(sit):
+    make_session("s", numbered_items(1))
+    sit("Ana")
+    ben = sit("Ben")
+    assert "Nothing is free" in ben.text
+    with time_machine.travel(time.time() + CLAIM_SECONDS + 1):
+        assert "Answer 0." in ben.act(ben.screen.tick)
+
+
+def test_the_last_item_can_be_taken_without_waiting(sit):
+    make_session("s", numbered_items(1))
+    sit("Ana")
+    assert "All done" in sit("Ben").press("enter", "p")
+
+
+@pytest.mark.parametrize("reviews", [1, 2])
+def test_eight_processes_give_each_item_exactly_its_labels(reviews):
+    make_session("s", numbered_items(80 // reviews), reviews=reviews)
+    workers = [subprocess.Popen([sys.executable, "-c", WORKER, f"r{n}"]) for n in range(8)]
+    assert [worker.wait() for worker in workers] == [0] * 8
+    counts = Counter(event.content_hash for event in stored(current=False))
+    assert list(counts.values()) == [reviews] * (80 // reviews)
+
+
+def test_the_name_is_asked_for_checked_and_remembered(sit):
+    make_session("s", numbered_items(3))
+    seat = sit(None)
+    assert "Who is grading?" in seat.text
+    assert "Who is grading?" in seat.press(" ", "enter")
+    assert "Hello, Fay Poe" in seat.act(
+        lambda: seat.pilot.press("left_shift", *"Fay  Poe", "enter")
+    )
+    seat.press("p")
+    assert "Welcome back, Fay Poe" in sit(None).press("enter")
+
+
+def test_a_pack_knows_its_reviewer(sit, connect):
+    make_session("s", numbered_items(1))
+    connect().set_settings(pack_reviewer="Cy")
+    with pytest.raises(InputError, match="made for Cy"):
+        sit("Ana")
+    assert "send the same file back" in sit(None).press("p")
+    assert stored()[0].reviewer == "Cy"
+
+
+def test_one_rubric_is_finished_before_the_next(sit):
+    make_session("s", numbered_items(2), [RUBRIC, POLITE])
+    seat = sit()
+    assert "Press Enter to start it" in seat.press("p", "p", "p")
+    assert "polite (2 of 2)" in seat.press("enter", "f")
+    assert (labels(rubric="correct"), labels(rubric="polite")) == (["pass", "pass"], ["fail"])
+
+
+def test_a_rubric_can_be_picked(sit):
+    make_session("s", numbered_items(1), [RUBRIC, POLITE])
+    assert "All done" in sit(rubric_id="polite").press("p")
+    assert labels(rubric="correct") == []
+
+
+def test_training_explains_counts_for_nothing_and_is_given_once(sit):
+    examples = [
+        Example(output="Rude.", label="fail", why="It insults."),
+        Example(output="Kind.", label="pass"),
+    ]
+    make_session("s", numbered_items(2), [Rubric(id="r", question="Polite?", examples=examples)])
+    seat = sit()
+    assert "Practice 1 of 2" in seat.text
+    assert "It insults." not in seat.text
+    assert "It insults." in seat.press("p")
+    assert "✗ Fail is intended" in seat.text
+    assert "0 of 2" in seat.press("enter", "p", "enter")
+    assert "0 of 2" in sit("Ben").press("escape")
+    assert "Practice" not in sit("ANA").text + sit("Ben").text
+    assert stored(current=False) == []
+
+
+def test_a_large_session_counts_towards_what_a_check_needs(sit):
+    make_session("s", numbered_items(300))
+    give_labels("s", {f"i{n}": ["pass", "fail"][n % 2] for n in range(48)})
+    seat = sit()
+    seat.press("p", "s")
+    assert "49 of 50 needed" in seat.idle()
+    assert sit("Ben").grading.close().lacking == 1
+    seat.press("f")
+    assert "enough for a first check" in seat.idle()
+    assert "3 of 252 · enough for a check" in seat.text
+
+
+def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, connect):
+    make_session("s", numbered_items(900))
+    give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
+    session = connect()
+    lacking = sealed_labels([(session, pick_rubric(session, None))]).lacking()
+    give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
+    seat = sit()
+    assert lacking > 50
+    assert f"50 of {50 + lacking} needed" in seat.idle()
+    assert seat.grading.close().lacking == lacking
+
+
+def known_failures(count, **options):
+    items = [Item(id=f"k{n}", case=f"k{n}", output=f"Known {n}.") for n in range(count)]
+    make_session("known", items, **options)
+
+
+def test_known_failures_are_spread_through_the_first_labels(connect):
+    make_session("s", numbered_items(1500))
+    known_failures(15)
+    [round] = sample_grading(connect(), "Ana", others=[connect("known")]).rounds
+    round.deal()
+    places = []
+    for place in range(70):
+        is_known = round.card.shown.output.startswith("Known")
+        places += [place] if is_known else []
+        round.answer("fail" if is_known else "pass")
+    assert (labels("known"), labels()) == (["fail"] * 15, ["pass"] * 55)
+    assert 3 <= sum(place < 32 for place in places) <= 12
+    round.update_target()
+    assert round.target == (70, 0)
+
+
+def test_mixed_sessions_show_no_name_and_ask_once_for_a_text_that_both_hold(sit, connect):
+    make_session("s", numbered_items(2))
+    make_session("SECRET", numbered_items(3))
+    seat = sit(others=[connect("SECRET")])
+    assert "SECRET" not in seat.text
+    assert "All done" in seat.press("p", "p", "p")
+    assert (labels(), labels("SECRET")) == (["pass"] * 2, ["pass"] * 3)
+    seat.press("u", "u", "u")
+    assert labels() == labels("SECRET") == []
+
+
+def test_sessions_that_ask_different_questions_are_not_mixed():
+    make_session("s", numbered_items(1))
+    known_failures(1, rubrics=[POLITE])
+    assert "lacks rubric 'correct'" in run("label", "s", "known", code=2).stderr
+
+
+def test_reconfirming_shows_only_ones_own_earlier_answer_and_keeps_it_with_one_key(sit):
+    make_session("s", numbered_items(3), reviews=2)
+    sit("Ana").type("n", *"mine", "enter", "f")
+    sit("Ana").press("p")
+    sit("Ben").type("n", *"SECRET", "enter", "p")
+    Path("r.yaml").write_text("id: correct\nquestion: Is it right?\npass: Newly said.\n")
+    run("import", "rubric", "s", "r.yaml", "--yes")
+    seat = sit("ana", reconfirming)
+    assert all(words in seat.text for words in ("Is it right?", "Newly said.", "✗ Fail", "mine"))
+    assert "SECRET" not in seat.text
+    assert "All done" in seat.press("y", "s")
+    assert [(one.label, one.note) for one in stored()] == [("fail", "mine"), ("unsure", "")]
+    assert "Nothing to reconfirm" in sit("Cy", reconfirming).text
+
+
+def test_resolving_shows_notes_without_names_and_needs_a_reason(sit):
+    make_session("s", numbered_items(1), reviews=2)
+    sit("Ana").type("n", *"sound", "enter", "p")
+    sit("Ben").press("f")
+    seat = sit("Lee", resolving)
+    assert all(words in seat.text for words in ("✓ Pass", "sound", "✗ Fail"))
+    assert "Skip: leave this item" in seat.press("?")
+    assert "Unsure: someone" not in seat.text
+    seat.press("escape")
+    assert "Ana" not in seat.text
+    assert "needs a reason" in seat.press("f", "enter")
+    assert "All done" in seat.burst(*"wrong sum", "enter")
+    seat.press("left")
+    *originals, decision = stored()
+    assert [event.label for event in originals] == ["pass", "fail"]
+    assert (decision.kind, decision.label, decision.note) == ("resolution", "fail", "wrong sum")
+    assert not decision.blind
+    assert "Nothing needs an answer" in sit("Mo", resolving).text
+
+
+def test_only_people_choose_what_is_resolved(sit):
+    make_session("s", numbered_items(3))
+    give_labels("s", {"i0": "pass", "i1": "unsure"})
+    give_verdicts("s", {"i0": "fail", "i1": "pass", "i2": "fail"})
+    seat = sit("Lee", resolving)
+    assert "0 of 1" in seat.text
+    assert "Answer 1." in seat.text
+    assert "1 item that you skipped" in seat.press("s")
+    assert seat.grading.close().left == 1
+
+
+def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
+    make_session("s", numbered_items(600))
+    give_verdicts(
+        "s", {f"i{n}": "pass" if n >= 30 else ["fail", "unknown"][n % 2] for n in range(590)}
+    )
+    session = connect()
+    stored = pick_rubric(session, None)
+    doubted = {content for key, content in hashes_by_item(session, stored).items() if key <= 30}
+    queue = disputed_hashes(session, stored, pick_judge(session, stored, None))
+    assert len(set(queue)) == 60
+    assert doubted < set(queue)
+    assert 9 <= len(doubted & set(queue[:30])) <= 21
+
+
+def test_the_disputed_queue_resumes_and_leaves_the_sample_alone(sit):
+    make_session("s", numbered_items(6))
+    give_verdicts("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(6)})
+    seat = sit(workflow=disputed_grading)
+    seat.press("p")
+    again = sit(workflow=disputed_grading)
+    assert showing(again) == showing(seat)
+    assert "All done" in again.press("p", "p", "f")
+    assert [event.queue for event in stored()] == ["disputed"] * 4
+    assert "0 of 6" in sit().text
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "needs a terminal"),
+        (["--reviewer", " "], "reviewer's name"),
+        (["--rubric", "corect"], "Did you mean 'correct'"),
+        (["--judge", "j"], "Add --disputed"),
+        (["--disputed"], "no verdicts"),
+        (["--reconfirm"], "nothing to reconfirm"),
+        (["s", "--disputed"], "takes one session"),
+    ],
+)
+def test_label_refuses_clearly(words, message):
+    make_session("s", numbered_items(1))
+    assert message in run("label", "s", *words, code=2).stderr
+
+
+def test_resolve_with_nothing_to_settle_opens_no_screen():
+    make_session("s", numbered_items(1))
+    assert "no conflicts" in run("resolve", "s").stdout
