@@ -64,14 +64,14 @@ def make_session(name, items, rubrics=(RUBRIC,), seed=1, reviews=1):
 def give_labels(name, labels, reviewer="scripted", rubric=None, queue="sample"):
     """Store {item id: label}. None is an undo."""
     with open_session(name) as session:
-        stored = pick_rubric(session, rubric)
-        keys, contents = item_keys(session), hashes_by_item(session, stored)
+        session_rubric = pick_rubric(session, rubric)
+        keys, contents = item_keys(session), hashes_by_item(session_rubric)
         common = {"reviewer": reviewer, "source": "screen", "blind": True, "queue": queue}
         events = [
             LabelEvent(content_hash=contents[keys[id]], label=label, **common)
             for id, label in labels.items()
         ]
-        add_events(session, stored, events)
+        add_events(session_rubric, events)
 
 
 def scripted_judge(name="scripted", model="judge-1", **parts):
@@ -81,7 +81,7 @@ def scripted_judge(name="scripted", model="judge-1", **parts):
 def give_verdicts(name, verdicts, judge=None, rubric=None):
     """Store {item id: verdict}."""
     with open_session(name) as session:
-        stored, keys = pick_rubric(session, rubric), item_keys(session)
-        stored_judge = register_judge(session, stored, judge or scripted_judge())
+        session_rubric, keys = pick_rubric(session, rubric), item_keys(session)
+        stored_judge = register_judge(session_rubric, judge or scripted_judge())
         replies = [(keys[id], Reply(verdict=verdict)) for id, verdict in verdicts.items()]
-        save_replies(session, stored, stored_judge, replies)
+        save_replies(session_rubric, stored_judge, replies)

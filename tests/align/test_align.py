@@ -36,7 +36,7 @@ def label(outputs):
             LabelEvent(content_hash=content_hash(one), label=one.label, note=one.note, **common)
             for one in outputs
         ]
-        add_events(session, pick_rubric(session, None), events)
+        add_events(pick_rubric(session, None), events)
 
 
 def texts(request):
@@ -103,10 +103,10 @@ def test_the_writer_gets_notes_marks_and_explanations_but_no_label_marked_wrong(
     run("review", "s", "--open", 60)
     missed = [one for one in FIRST if one.label == "fail" and "insulting" not in one.text]
     with open_session("s") as session:
-        stored = pick_rubric(session, None)
-        save_finding(session, stored, content_hash(missed[0]), Finding("label"))
+        session_rubric = pick_rubric(session, None)
+        save_finding(session_rubric, content_hash(missed[0]), Finding("label"))
         for one in missed[1:]:
-            save_finding(session, stored, content_hash(one), Finding("judge", "It skims."))
+            save_finding(session_rubric, content_hash(one), Finding("judge", "It skims."))
     result = run_json(*ALIGN)
     told = texts(server.requests[0])[1]
     assert all(words in told for words in ("fail: Too ", "wrong here. It skims.", "Scripted."))

@@ -74,7 +74,7 @@ def test_what_is_left_out_is_counted_by_reason():
     ]
     with open_session("s") as session:
         add_items(session, extra)
-        judge = pick_judge(session, pick_rubric(session, None), None)
+        judge = pick_judge(pick_rubric(session, None), None)
         add_metric_gaps(session, judge, [item_keys(session)["i-gap"]])
     give_labels("s", {"i-gap": "fail"})
     give_labels("s", {"i-disputed": "fail", "i1": "fail"}, "other", queue="disputed")

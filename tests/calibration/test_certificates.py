@@ -194,12 +194,12 @@ def test_the_record_holds_the_model_that_answered():
     make_session("s", numbered_items(52))
     labels = {f"i{n}": "pass" if n < 35 else "fail" for n in range(52)}
     with open_session("s") as session:
-        stored, keys = pick_rubric(session, None), item_keys(session)
+        session_rubric, keys = pick_rubric(session, None), item_keys(session)
         replies = [
             (keys[id], Reply(verdict=label, answered_by="fallback" if id == "i51" else "judge-1-a"))
             for id, label in labels.items()
         ]
-        save_replies(session, stored, register_judge(session, stored, scripted_judge()), replies)
+        save_replies(session_rubric, register_judge(session_rubric, scripted_judge()), replies)
     give_labels("s", labels)
     assert "Another model answered for 1 labelled" in calibrate("s").record.reasons[0]
     give_labels("s", {"i51": None})

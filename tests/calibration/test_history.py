@@ -143,14 +143,14 @@ def test_commands_find_the_project_from_any_folder(tmp_path):
 
 def relabel(labels, blind):
     with open_session("s") as session:
-        stored = pick_rubric(session, None)
-        keys, hashes = item_keys(session), hashes_by_item(session, stored)
+        session_rubric = pick_rubric(session, None)
+        keys, hashes = item_keys(session), hashes_by_item(session_rubric)
         common = {"reviewer": "scripted", "source": "import", "blind": blind}
         events = [
             LabelEvent(content_hash=hashes[keys[id]], label=label, **common)
             for id, label in labels.items()
         ]
-        add_events(session, stored, events)
+        add_events(session_rubric, events)
 
 
 @pytest.mark.parametrize("judge", ["scripted", "tuned"])

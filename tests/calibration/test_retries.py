@@ -31,7 +31,7 @@ def judge_with_misses(labels, misses, judge):
 
 def open_labels(labels):
     with open_review("s") as review:
-        keys, hashes = item_keys(review.session), hashes_by_item(review.session, review.stored)
+        keys, hashes = item_keys(review.session), hashes_by_item(review.session_rubric)
         review.open_these(hashes[keys[id]] for id in labels)
 
 
@@ -155,7 +155,7 @@ def test_a_change_of_model_alone_may_use_the_certificates_opened_labels(
     judge_with_misses(labels, 3, successor)
     if practised:
         with open_session("s") as session:
-            note_practice(session, pick_rubric(session, None), successor.fingerprint)
+            note_practice(pick_rubric(session, None), successor.fingerprint)
     assert outcome(judge="new") == expected
 
 

@@ -59,7 +59,7 @@ def grade(name, labels):
         events = [
             LabelEvent(content_hash=content, label=label, **common) for content, label in answers
         ]
-        add_events(session, checking.stored, events)
+        add_events(checking.session_rubric, events)
         return checking.to_grade()
 
 
@@ -173,10 +173,10 @@ def test_the_result_is_held_to_the_same_bar_as_verify():
 def test_outputs_of_the_model_behind_a_deployment_are_not_checked():
     labels = scene("deployed", start=500, tp=35, tn=15)
     with open_session("deployed") as session:
-        stored, keys = pick_rubric(session, None), item_keys(session)
-        judge = register_judge(session, stored, deployed := scripted_judge("deployed"))
+        session_rubric, keys = pick_rubric(session, None), item_keys(session)
+        judge = register_judge(session_rubric, deployed := scripted_judge("deployed"))
         replies = [(keys[id], Reply(verdict=v, answered_by="m-7")) for id, v in labels.items()]
-        save_replies(session, stored, judge, replies)
+        save_replies(session_rubric, judge, replies)
     run("calibrate", "deployed", "--judge", "deployed")
     items = numbered_items(20, 100, model="m-7") + numbered_items(3, 200, model="other")
     give_verdicts(make_session("week", items), {item.id: "pass" for item in items}, deployed)

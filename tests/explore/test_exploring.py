@@ -28,7 +28,7 @@ def describe(exploration, key, note, tags):
 
 
 def rubric_ids(exploration):
-    return [stored.rubric.id for stored in active_rubrics(exploration.session)]
+    return [session_rubric.rubric.id for session_rubric in active_rubrics(exploration.session)]
 
 
 def test_items_with_an_output_come_in_a_seeded_order_and_it_resumes(exploration):
@@ -85,13 +85,13 @@ def test_a_tag_becomes_a_rubric_in_a_file_and_in_the_session(exploration):
     describe(exploration, 2, "", "tone")
     exploration.mark_fine(3)
     made = create_rubric(exploration, draft_rubric(exploration, "Wrong date"))
-    rubric, stored = read_rubric(made.path), pick_rubric(exploration.session, None)
-    assert (made.path, rubric) == (Path("rubrics/wrong-date.yaml"), stored.rubric)
+    rubric, session_rubric = read_rubric(made.path), pick_rubric(exploration.session, None)
+    assert (made.path, rubric) == (Path("rubrics/wrong-date.yaml"), session_rubric.rubric)
     assert [(one.output, one.label, one.why) for one in rubric.examples] == [
         ("Answer 0.", "fail", "It guessed."),
         ("Answer 2.", "pass", ""),
     ]
-    assert coverage(exploration.session, stored).cards == 30
+    assert coverage(session_rubric).cards == 30
 
 
 @pytest.mark.parametrize(

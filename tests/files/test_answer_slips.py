@@ -33,7 +33,7 @@ def current():
 
 def ages_in_days(name="s"):
     with open_session(name) as session:
-        judge = pick_judge(session, pick_rubric(session, None), None)
+        judge = pick_judge(pick_rubric(session, None), None)
         return [
             round((time.time() - at) / DAY) for _, at in timed_verdicts(session, judge).values()
         ]

@@ -74,7 +74,7 @@ def test_a_changed_label_is_a_new_event_and_never_blind():
     run(*labels("id,label\na,pass\n", "--reviewer", "Ana"))
     run(*labels("id,reviewer,label\na,ANA,fail\n"))
     with open_session("s") as session:
-        events = label_events(session, pick_rubric(session, None))
+        events = label_events(pick_rubric(session, None))
     assert [(e.label, e.blind, e.source) for e in events] == [
         ("pass", False, "import"),
         ("fail", False, "import"),

@@ -21,7 +21,7 @@ def week(name, like, *rows):
 
 def verdict_times(name):
     with open_session(name) as session:
-        return timed_verdicts(session, pick_judge(session, pick_rubric(session, None), None))
+        return timed_verdicts(session, pick_judge(pick_rubric(session, None), None))
 
 
 def test_a_fail_is_kept_through_weeks_that_lack_its_output():

@@ -100,17 +100,17 @@ def test_like_keeps_the_mapping_and_the_history_of_unchanged_outputs():
     give_labels("s", {"a": "fail", "b": "pass"})
     give_labels("s", {"a": "pass"}, queue="disputed")
     with open_session("s") as session:
-        stored = pick_rubric(session, None)
-        events = label_events(session, stored)
+        session_rubric = pick_rubric(session, None)
+        events = label_events(session_rubric)
         opened = {event.content_hash: Opening("fail", True, 1.0) for event in events}
-        add_openings(session, stored, opened)
+        add_openings(session_rubric, opened)
 
     made = run_json("new", "t", write("2.csv", "id,reply\nz,Same\nb,New\n"), "--like", "s")
     assert (made["carried_labels"], made["reviews"]) == (2, 2)
     with open_session("t") as session:
-        stored = pick_rubric(session, None)
-        assert label_events(session, stored) == [events[0], events[2]]
-        assert openings(session, stored) == {events[0].content_hash: Opening("fail", True, 1.0)}
+        session_rubric = pick_rubric(session, None)
+        assert label_events(session_rubric) == [events[0], events[2]]
+        assert openings(session_rubric) == {events[0].content_hash: Opening("fail", True, 1.0)}
 
 
 def test_like_adds_nothing_for_a_label_that_the_sheet_repeats():
@@ -137,5 +137,5 @@ def test_a_run_is_a_session_or_a_file():
     with open_run("sheet.csv", [], options) as session:
         assert list(item_keys(session)) == ["a", "b", "c"]
     with open_run("sheet.csv", [read_rubric(rubric())], options) as session:
-        judge = named_judges(session, pick_rubric(session, None))["j"].judge
+        judge = named_judges(pick_rubric(session, None))["j"].judge
         assert (session.path, judge.parts) == (None, {"name": "j", "pass_if": ">=2"})

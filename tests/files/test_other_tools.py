@@ -35,7 +35,7 @@ def fingerprint(name, rows, *words):
 
 def gaps(name, judge):
     with open_session(name) as session:
-        return metric_gaps(session, pick_judge(session, pick_rubric(session, None), judge))
+        return metric_gaps(session, pick_judge(pick_rubric(session, None), judge))
 
 
 @needs_shared

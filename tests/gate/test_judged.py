@@ -48,9 +48,9 @@ def test_a_deployment_cannot_judge_the_model_behind_it(tested, passed):
     certify()
     make_session("s", numbered_items(3, 1000, model=tested))
     with open_session("s") as session:
-        stored, reply = pick_rubric(session, None), Reply(verdict="pass", answered_by="m-7")
+        session_rubric, reply = pick_rubric(session, None), Reply(verdict="pass", answered_by="m-7")
         replies = [(key, reply) for key in item_keys(session).values()]
-        save_replies(session, stored, register_judge(session, stored, scripted_judge()), replies)
+        save_replies(session_rubric, register_judge(session_rubric, scripted_judge()), replies)
     assert counts(first("s")) == ("pass" if passed else "unknown", passed, 0, 3 - passed)
 
 

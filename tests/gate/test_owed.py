@@ -13,7 +13,7 @@ from tests.support import give_labels, run, write
 def spot_check(name):
     with open_session(name) as session:
         checking = SpotChecking(session)
-        ids = [f"i{key - 1}" for key in hashes_by_item(session, checking.stored)]
+        ids = [f"i{key - 1}" for key in hashes_by_item(checking.session_rubric)]
         give_labels(name, dict.fromkeys(ids, "pass"), queue="spot-check")
         checking.conclude()
 

@@ -29,10 +29,14 @@ def session_bytes():
 
 def replies(name="j", rubric=None, repeat=1):
     with open_session("s") as session:
-        stored = pick_rubric(session, rubric)
-        found = named_judges(session, stored).get(name)
-        stored = replies_by_item(session, found, repeat) if found else {}
-        return {id: stored[key] for id, key in item_keys(session).items() if key in stored}
+        session_rubric = pick_rubric(session, rubric)
+        found = named_judges(session_rubric).get(name)
+        session_rubric = replies_by_item(session, found, repeat) if found else {}
+        return {
+            id: session_rubric[key]
+            for id, key in item_keys(session).items()
+            if key in session_rubric
+        }
 
 
 def verdicts(**which):

@@ -226,7 +226,7 @@ def test_items_are_judged_in_the_seeded_order(api):
     make_session("s", numbered_items(12))
     judge("--concurrency", 1, "--limit", 8)
     with open_session("s") as session:
-        cards = cards_in_order(session, pick_rubric(session, None))
+        cards = cards_in_order(pick_rubric(session, None))
     assert [number(request) + 1 for request in api.requests] == [card.item for card in cards[:8]]
 
 
@@ -292,9 +292,9 @@ def test_a_dry_run_shows_the_exact_request_and_needs_no_key(api, monkeypatch):
 
 def test_a_session_in_memory_is_filled_for_chosen_items(api):
     with memory_session() as session:
-        stored = add_rubric(session, RUBRIC)
+        session_rubric = add_rubric(session, RUBRIC)
         add_items(session, numbered_items(5))
-        result = fill_verdicts(session, read_judge("j"), rubrics=[stored], items={2, 4})
+        result = fill_verdicts(session, read_judge("j"), rubrics=[session_rubric], items={2, 4})
     assert msgspec.to_builtins(result)["complete"]
     assert sorted(map(number, api.requests)) == [1, 3]
 

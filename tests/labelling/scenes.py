@@ -39,7 +39,9 @@ def contents(name):
 def history(name):
     with open_session(name) as session:
         return [
-            event for stored in active_rubrics(session) for event in label_events(session, stored)
+            event
+            for session_rubric in active_rubrics(session)
+            for event in label_events(session_rubric)
         ]
 
 
@@ -47,6 +49,8 @@ def answers(name):
     """{(content, reviewer): label}, where a resolution has no reviewer."""
     with open_session(name) as session:
         found = [
-            one for stored in active_rubrics(session) for one in current_answers(session, stored)
+            one
+            for session_rubric in active_rubrics(session)
+            for one in current_answers(session_rubric)
         ]
     return {(answer.content_hash, answer.reviewer): answer.label for answer in found}

@@ -39,9 +39,9 @@ def labelled(own_folder):
 
 def labelled_and_left(rubric=None):
     with open_session("s") as session:
-        stored = pick_rubric(session, rubric)
-        left = CardQueue(session, stored, "sample", "someone new").count_left()
-        return len(current_answers(session, stored)), left
+        session_rubric = pick_rubric(session, rubric)
+        left = CardQueue(session_rubric, "sample", "someone new").count_left()
+        return len(current_answers(session_rubric)), left
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_edits_besides_the_wording_keep_every_label(edit):
     assert (update.change, list(update.before), update.labels) == ("edited", list(edit), 3)
     assert labelled_and_left() == (3, 7)
     with open_session("s") as session:
-        assert [stored.rubric for stored in active_rubrics(session)] == [edited]
+        assert [session_rubric.rubric for session_rubric in active_rubrics(session)] == [edited]
     assert update_rubric("s", edited).change == "unchanged"
 
 
@@ -138,8 +138,8 @@ def test_white_space_changes_nothing(respaced):
 
 def earlier_by_id(reviewer):
     with open_session("s") as session:
-        stored = pick_rubric(session, None)
-        found, hashes = earlier_answers(session, stored, reviewer), hashes_by_item(session, stored)
+        session_rubric = pick_rubric(session, None)
+        found, hashes = earlier_answers(session_rubric, reviewer), hashes_by_item(session_rubric)
         ids = {hashes[key]: id for id, key in item_keys(session).items()}
     return {ids[key]: (answer.label, answer.rubric.question) for key, answer in found.items()}
 

@@ -80,7 +80,7 @@ def test_outputs_are_stored_with_what_was_tested_and_can_be_graded():
     assert item.latency_ms > 0
     with open_session("s") as session:
         settings = [session.setting(name) for name in ("candidate", "model", "prompt_sha256")]
-        assert coverage(session, pick_rubric(session, None)).cards == 4
+        assert coverage(pick_rubric(session, None)).cards == 4
     assert settings == ["v2", "m-1", sha256(b"Be brief.\n").hexdigest()]
     assert run_json(*ANSWER, *tested)["already"] == 4
     assert calls() == ["a", "b", "c", "d"]

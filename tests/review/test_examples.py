@@ -53,7 +53,7 @@ def added(**options):
     with open_review("s") as review:
         assert review.label_counts().opened == 3
         assert review.examples() & review.opened.keys()
-        return result, review.stored.rubric
+        return result, review.session_rubric.rubric
 
 
 def test_the_users_file_is_found_by_its_id():

@@ -41,7 +41,7 @@ def give_note(item, label, note, queue="sample", reviewer="scripted"):
         [content_hash] = [key for key, card in review.cards.items() if card.item == item]
         how = {"source": "screen", "blind": True, "queue": queue, "reviewer": reviewer}
         event = LabelEvent(content_hash=content_hash, label=label, note=note, **how)
-        add_events(review.session, review.stored, [event])
+        add_events(review.session_rubric, [event])
 
 
 def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
@@ -70,9 +70,7 @@ def test_disagreements_are_filtered_searched_and_marked(opened):
         screen.type("lnodd, qwu 123")  # none of the note's letters may act as a key
         assert "You: the label is wrong" in screen.press("tab enter")
         review = screen.state.review
-        assert [*findings(review.session, review.stored).values()] == [
-            Finding("label", "odd, qwu 123")
-        ]
+        assert [*findings(review.session_rubric).values()] == [Finding("label", "odd, qwu 123")]
         assert "of 9" in screen.press("escape m")
         assert "No disagreement fits" in screen.press("m w n e")
         assert "People said" not in screen.press("escape enter")
@@ -165,7 +163,7 @@ def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
 
 def saved_notes():
     with open_review("s") as review:
-        return [one.note for one in findings(review.session, review.stored).values()]
+        return [one.note for one in findings(review.session_rubric).values()]
 
 
 def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
@@ -197,7 +195,7 @@ def test_a_long_list_is_paged_without_losing_its_place():
         screen.type("k" * 30)
         assert "200 of 230" in screen.press("l")
         review = screen.state.review
-        marked = findings(review.session, review.stored)
+        marked = findings(review.session_rubric)
         assert [marked.get(key, Finding()).blame for key in review.opened][199::30] == [
             "label",
             "judge",

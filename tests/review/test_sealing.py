@@ -57,7 +57,7 @@ def test_opening_follows_the_seeded_order_and_skips_items_with_no_final_label():
     assert run_json("review", "s", "--open", 5)["count"] == 5
     run("review", "s", "--open", 4)
     with open_review("s") as review:
-        cards = cards_in_order(review.session, review.stored)
+        cards = cards_in_order(review.session_rubric)
         assert list(review.opened) == [card.content_hash for card in cards if card.item <= 20][:9]
     assert run_json("review", "s", "--open", 999)["count"] == 11
     assert "no sealed labels" in run("review", "s", "--open", 1).stdout
@@ -73,7 +73,7 @@ def test_only_opened_items_are_named():
         judge, perfect = review.pick("scripted"), review.pick("perfect")
         assert disagreements(review, judge) == []
         assert flips(review, judge, perfect) == ([], [])
-        assert votes_on(review.session, review.stored, judge.decision[0].item) == []
+        assert votes_on(review.session_rubric, judge.decision[0].item) == []
         assert compare_judges(review, judge, perfect).second.alone_right == 20
         review.open_labels(30)
         rows = disagreements(review, judge)
@@ -101,7 +101,7 @@ def test_an_opened_label_keeps_its_value_whatever_is_changed_or_marked():
     give_labels("s", dict.fromkeys(list(labels)[50:], "pass"))
     with open_review("s") as review:
         for row in disagreements(review, review.pick(None)):
-            save_finding(review.session, review.stored, row.item, Finding("label"))
+            save_finding(review.session_rubric, row.item, Finding("label"))
     assert run_json("calibrate", "s", "--practice")["counts"] == first["counts"]
     assert run_json("calibrate", "s", code=1)["counts"] == first["counts"]
 

@@ -62,8 +62,8 @@ _BLAME_WORDS = {"judge": "The judge is wrong here.", "rubric": "The rubric is un
 
 def opened_cases(review: Review, judge: Judge) -> list[OpenedCase]:
     """The first opened labels in the seeded order, less those that the lead marked as wrong."""
-    session, stored = review.session, review.stored
-    marks, left_out = findings(session, stored), review.examples() | marked_wrong(review)
+    _session, session_rubric = review.session, review.session_rubric
+    marks, left_out = findings(session_rubric), review.examples() | marked_wrong(review)
     keys = [
         key
         for key in review.opened
@@ -72,10 +72,10 @@ def opened_cases(review: Review, judge: Judge) -> list[OpenedCase]:
     return [
         OpenedCase(
             content_hash=key,
-            shown=shown_content(session, stored, key),
+            shown=shown_content(session_rubric, key),
             label=review.opened[key].label,
             notes=[
-                f"{vote.label}: {vote.note}" for vote in votes_on(session, stored, key) if vote.note
+                f"{vote.label}: {vote.note}" for vote in votes_on(session_rubric, key) if vote.note
             ],
             lead_remark=_remark(marks.get(key, Finding())),
         )
@@ -88,7 +88,7 @@ def _remark(mark: Finding) -> str:
 
 
 def marked_wrong(review: Review) -> set[str]:
-    marks = findings(review.session, review.stored)
+    marks = findings(review.session_rubric)
     return {key for key, mark in marks.items() if mark.blame == "label" and key in review.opened}
 
 
@@ -283,7 +283,7 @@ def align(
     """`may_open` is asked whether so many labels, which rejected the judge, may be opened."""
     with open_review(name, options.rubric) as review:
         review.session.refuse_if_pack()
-        if changed := changed_rubric(review.session, review.stored.rubric):
+        if changed := changed_rubric(review.session, review.session_rubric.rubric):
             step = NextStep("update rubric", "", ["import", "rubric", str(name), str(changed.path)])
             raise InputError(changed.reason, f"Bring it in first: {step}")
         aligner = _Aligner(review, judge, options)
@@ -300,8 +300,8 @@ def align(
 class _Aligner:
     def __init__(self, review: Review, judge: str, options: AlignOptions) -> None:
         self._review, self._options = review, options
-        self._session, self._rubric = review.session, review.stored.rubric
-        named = named_judges(self._session, review.stored).get(judge)
+        self._session, self._rubric = review.session, review.session_rubric.rubric
+        named = named_judges(review.session_rubric).get(judge)
         self._file: LoadedJudge | None = None
         if named and named.judge.kind == "imported":
             self.judge = named.judge
@@ -327,8 +327,12 @@ class _Aligner:
             )
 
     def refuse_if_no_scores(self) -> None:
-        stored = all_judges(self._session, self._review.stored).get(self.judge.fingerprint)
-        if stored and not self._llm and (replies := replies_by_item(self._session, stored)):
+        session_rubric = all_judges(self._review.session_rubric).get(self.judge.fingerprint)
+        if (
+            session_rubric
+            and not self._llm
+            and (replies := replies_by_item(self._session, session_rubric))
+        ):
             self._require_scores(replies.values())
 
     def _require_scores(self, replies: Iterable[Reply]) -> None:
@@ -368,7 +372,7 @@ class _Aligner:
     def _require_enough(self, cases: list[OpenedCase]) -> None:
         if len(cases) >= FEWEST_LABELS:
             return
-        remedy = f"Open more: {open_step(self._session, self._review.stored, '')}"
+        remedy = f"Open more: {open_step(self._review.session_rubric, '')}"
         if rejecting := rejecting_labels(self._review, self.judge):
             remedy = (
                 f"Add --yes to open the {plural(len(rejecting), 'label')} that rejected this "
@@ -380,8 +384,8 @@ class _Aligner:
         raise InputError(cause, remedy, file=self._session.path)
 
     def _stored_replies(self, cases: list[OpenedCase]) -> Replies:
-        stored = all_judges(self._session, self._review.stored).get(self.judge.fingerprint)
-        replies = replies_by_item(self._session, stored) if stored else {}
+        session_rubric = all_judges(self._review.session_rubric).get(self.judge.fingerprint)
+        replies = replies_by_item(self._session, session_rubric) if session_rubric else {}
         items = {case.content_hash: self._review.cards[case.content_hash].item for case in cases}
         return {key: replies[item] for key, item in items.items() if item in replies}
 
@@ -417,7 +421,7 @@ class _Aligner:
         doubtful = marked_wrong(review) | (revised.doubted & wrong)
         result.doubtful = [listed_label(review, key) for key in review.opened if key in doubtful]
         if not (helped and revised.identity):
-            words = ["review", *picking(self._session, review.stored)]
+            words = ["review", *picking(review.session_rubric)]
             result.next = NextStep("revise", "Read the disagreements, and revise it.", words)
             return result
         result.outcome, result.cutoff = "revised", revised.cutoff
@@ -440,28 +444,32 @@ class _Aligner:
         """Write the file, and store its verdicts so that `judge` does not pay for them again."""
         if not (self._file and revised.engine and revised.identity):
             return None
-        session, stored, name = self._session, self._review.stored, revised.identity.name
+        session, session_rubric, name = (
+            self._session,
+            self._review.session_rubric,
+            revised.identity.name,
+        )
         rows = [(self._review.cards[key].item, reply) for key, reply in revised.replies.items()]
         times = {}
         if not self._llm:  # a new threshold reuses the old scores, which grow no younger
-            scored = all_judges(session, stored)[self.judge.fingerprint]
+            scored = all_judges(session_rubric)[self.judge.fingerprint]
             times = {key: at for key, (_, at) in timed_verdicts(session, scored).items()}
         with session.write():
-            registered = register_judge(session, stored, revised.identity)
-            save_replies(session, stored, registered, rows, judged_at=times)
+            registered = register_judge(session_rubric, revised.identity)
+            save_replies(session_rubric, registered, rows, judged_at=times)
             note_source_file(session, "judge", name, self._out)
             judge = LoadedJudge(name, self._out, revised.engine)
             write_revised_judge(self._file.path, judge, self._rubric)
         return self._out
 
     def _next_step(self, revised: RevisedJudge, lacking: int) -> NextStep:
-        session, stored = self._session, self._review.stored
+        _session, session_rubric = self._session, self._review.session_rubric
         if self._file is None:
-            step = get_verdicts(session, stored, revised.identity, "Import its scores again.")
+            step = get_verdicts(session_rubric, revised.identity, "Import its scores again.")
             return replace(step, command=[*step.command, "--pass-if", str(revised.cutoff)])
         if lacking > 0:
-            return more_labels(session, stored, "Test it on labels that it has not seen.")
-        return get_verdicts(session, stored, revised.identity, "Test it on the sealed labels.")
+            return more_labels(session_rubric, "Test it on labels that it has not seen.")
+        return get_verdicts(session_rubric, revised.identity, "Test it on the sealed labels.")
 
     def _result(self, outcome: AlignOutcome, opened: int, calls: int) -> Alignment:
         return Alignment(

@@ -66,7 +66,11 @@ class AlignCalls(ExitStack):
         progress: Progress | None = None,
     ) -> None:
         super().__init__()
-        self._review, self._session, self._rubric = review, review.session, review.stored.rubric
+        self._review, self._session, self._rubric = (
+            review,
+            review.session,
+            review.session_rubric.rubric,
+        )
         self._options, self._max_calls, self._progress = options, max_calls, progress
         self._clients: dict[LanguageModel, ModelClient] = {}
         self.made = 0
@@ -78,7 +82,7 @@ class AlignCalls(ExitStack):
             self._session,
             judge,
             self._options,
-            rubrics=[self._review.stored],
+            rubrics=[self._review.session_rubric],
             items=affordable,
             progress=self._progress,
         )

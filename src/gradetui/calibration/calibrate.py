@@ -81,7 +81,7 @@ def _decide(
     sources: Sequence[PooledSession], judge: Judge, project: ProjectHistory, by: str | None
 ) -> tuple[Record, bool, JudgeHistory]:
     """The record, whether to keep it, and the history that it was decided on."""
-    history = JudgeHistory(project.of(sources[0].stored.rubric), JudgeFacts.of(judge))
+    history = JudgeHistory(project.of(sources[0].session_rubric.rubric), JudgeFacts.of(judge))
     _refuse_if_revoked(history, project.folder)
     revoking = history.of_rubric.revoking_checks(history.now)
     also = {row.text_key or row.item for check in revoking for row in check.evidence}
@@ -114,13 +114,13 @@ def _keep(
     copy: Path | None,
 ) -> None:
     record, folder = result.record, certificates.folder
-    session, stored, _ = sources[0]
+    session, session_rubric, _ = sources[0]
     paths = [path for path in (copy, usual_path(record, folder)) if path]
     written = record_json(record)
     # One session keeps a copy, which travels with it. It is committed last, so that a record that
     # cannot be written costs no attempt.
     with session.write():
-        save_attempt(session, stored, record, written)
+        save_attempt(session_rubric, record, written)
         result.set_aside = write_record(record, written, paths, certificates.history.filed)
         write_attempt(record, written, folder)
     result.path = paths[0]

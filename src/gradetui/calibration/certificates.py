@@ -49,12 +49,12 @@ def labelled_sources(
     sources = []
     for session in sessions:
         last = last_label(session)
-        stored = rubric_by_wording(session, record.rubric)
-        if not (stored and last) or (session.settings.uuid, last) in seen:
+        session_rubric = rubric_by_wording(session, record.rubric)
+        if not (session_rubric and last) or (session.settings.uuid, last) in seen:
             continue
-        judge = all_judges(session, stored).get(record.judge.fingerprint)
-        if judge and applies_to in (None, stored.rubric.applies_to):
-            sources.append(PooledSession(session, stored, judge))
+        judge = all_judges(session_rubric).get(record.judge.fingerprint)
+        if judge and applies_to in (None, session_rubric.rubric.applies_to):
+            sources.append(PooledSession(session, session_rubric, judge))
     return sources
 
 
@@ -216,7 +216,7 @@ class Certificates:
             if found := rubric_in_file(record.rubric.id, own, self.history.projects):
                 return found[1]
             copies = filter(None, (rubric_by_wording(one, record.rubric) for one in own))
-            return next((stored.rubric for stored in copies), None)
+            return next((session_rubric.rubric for session_rubric in copies), None)
 
     def spot_check_of(
         self, rubric: Rubric, judge: Judge, content_hashes: Iterable[str]
@@ -355,4 +355,4 @@ def _applies_to(record: Record, own: Sequence[Session]) -> Globs:
     if record.rubric.applies_to is not None:
         return record.rubric.applies_to
     copies = filter(None, (rubric_by_wording(session, record.rubric) for session in own))
-    return next((stored.rubric.applies_to for stored in copies), {})
+    return next((session_rubric.rubric.applies_to for session_rubric in copies), {})

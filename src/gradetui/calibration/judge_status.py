@@ -11,8 +11,7 @@ from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import SealedLabels
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.verdicts import same_model
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.tallies import answered_without_verdict, cards_by_model
 from gradetui.store.verdicts import StoredJudge, named_judges
 
@@ -21,36 +20,42 @@ class RubricState:
     """One rubric of an open session, as `status`, `review`, home and the next step all see it."""
 
     def __init__(
-        self, session: Session, stored: StoredRubric, certificates: Certificates | None = None
+        self, session_rubric: SessionRubric, certificates: Certificates | None = None
     ) -> None:
-        self.session, self.stored = session, stored
-        self.certificates = certificates or Certificates(session.project / CALIBRATIONS, [session])
-        self.history = self.certificates.history.of(stored.rubric)
-        self.labels = LabelProgress(session, stored, self.history)
+        self.session, self.session_rubric = session_rubric.session, session_rubric
+        self.certificates = certificates or Certificates(
+            session_rubric.session.project / CALIBRATIONS, [session_rubric.session]
+        )
+        self.history = self.certificates.history.of(session_rubric.rubric)
+        self.labels = LabelProgress(session_rubric, self.history)
 
     @cached_property
     def changed_file(self) -> ChangedFile | None:
-        return None if self.session.is_pack else changed_rubric(self.session, self.stored.rubric)
+        return (
+            None
+            if self.session.is_pack
+            else changed_rubric(self.session, self.session_rubric.rubric)
+        )
 
     @cached_property
     def judges(self) -> list["JudgeState"]:
-        return [JudgeState(self, one) for one in named_judges(self.session, self.stored).values()]
+        return [JudgeState(self, one) for one in named_judges(self.session_rubric).values()]
 
     @cached_property
     def cards_by_model(self) -> dict[str | None, int]:
-        return cards_by_model(self.session, self.stored)
+        return cards_by_model(self.session_rubric)
 
 
 class JudgeState:
     def __init__(self, rubric: RubricState, stored: StoredJudge) -> None:
-        self.rubric, self.stored, self.judge = rubric, stored, stored.judge
+        self.rubric, self.stored_judge, self.judge = rubric, stored, stored.judge
         self.history = JudgeHistory(rubric.history, JudgeFacts.of(self.judge))
 
     @cached_property
     def verification(self) -> Verification:
         """A certificate is held to the rubric as its file has it today, as it is in the gate."""
         changed = self.rubric.changed_file
-        rubric = (changed and changed.rubric) or self.rubric.stored.rubric
+        rubric = (changed and changed.rubric) or self.rubric.session_rubric.rubric
         return self.rubric.certificates.check(rubric, self.judge)
 
     @cached_property
@@ -60,13 +65,13 @@ class JudgeState:
 
     @cached_property
     def changed_file(self) -> ChangedFile | None:
-        session, rubric = self.rubric.session, self.rubric.stored.rubric
+        session, rubric = self.rubric.session, self.rubric.session_rubric.rubric
         return changed_judge(self.history.judge, rubric, [session], [session.project])
 
     @cached_property
     def labelled_without_verdict(self) -> int:
         state = self.rubric
-        lacking = answered_without_verdict(state.session, state.stored, self.stored)
+        lacking = answered_without_verdict(state.session_rubric, self.stored_judge)
         return sum(
             key in state.labels.countable and not same_model(model, self.judge.model)
             for key, model in lacking.items()
@@ -84,7 +89,7 @@ class JudgeState:
         """Whether its own model wrote so many of the outputs that the rest cannot certify it."""
         by_model = self.rubric.cards_by_model if self.judge.model else {}
         own = sum(n for model, n in by_model.items() if same_model(model, self.judge.model))
-        policy = self.rubric.stored.rubric.calibration
+        policy = self.rubric.session_rubric.rubric.calibration
         return own > 0 and sum(by_model.values()) - own < policy.min_labels
 
     @cached_property

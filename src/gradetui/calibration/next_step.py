@@ -25,7 +25,7 @@ from gradetui.model.verdicts import Judge
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session
 from gradetui.store.rubric_edits import has_answers_to_reconfirm
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, rubric_by_wording
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.tallies import answered_without_verdict, cards_by_model, cards_wanting_labels
 from gradetui.store.verdicts import named_judges
@@ -50,27 +50,31 @@ class NextStep(Struct):
         return command_line(*self.command) if self.command else self.why
 
 
-def open_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
-    return NextStep("open", why, ["review", *picking(session, stored), "--open", str(USUAL_BLOCK)])
+def open_step(session_rubric: SessionRubric, why: str) -> NextStep:
+    return NextStep("open", why, ["review", *picking(session_rubric), "--open", str(USUAL_BLOCK)])
 
 
 def get_verdicts(
-    session: Session, stored: StoredRubric, judge: Judge | JudgeFacts | None, why: str
+    session_rubric: SessionRubric, judge: Judge | JudgeFacts | None, why: str
 ) -> NextStep:
     if judge and judge.kind == "imported":
-        name, *rubric = picking(session, stored)
+        name, *rubric = picking(session_rubric)
         model = ["--model", judge.model] if judge.model else []
         words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
         return NextStep("judge", why, words)
     if judge:
-        file = find_source("judge", judge.name, [session], [session.project])
+        file = find_source(
+            "judge", judge.name, [session_rubric.session], [session_rubric.session.project]
+        )
     else:
-        usual = relative(session.project / "judges" / "claude.yaml")  # the one that `init` writes
-        files = project_judge_files(session) or [usual]
+        usual = relative(
+            session_rubric.session.project / "judges" / "claude.yaml"
+        )  # the one that `init` writes
+        files = project_judge_files(session_rubric.session) or [usual]
         file = usual if usual in files else files[0] if len(files) == 1 else None
     named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
     return NextStep(
-        "judge", why, ["judge", *picking(session, stored), "--judge", named, "--labelled"]
+        "judge", why, ["judge", *picking(session_rubric), "--judge", named, "--labelled"]
     )
 
 
@@ -103,7 +107,7 @@ def gate_words(session: Session, criteria: Path | None = None) -> list[str]:
 
 def _one_model(session: Session) -> list[str]:
     """The option that picks the first model, where the gate would refuse a mix."""
-    models = {model for one in active_rubrics(session) for model in cards_by_model(session, one)}
+    models = {model for one in active_rubrics(session) for model in cards_by_model(one)}
     named = sorted(filter(None, models))
     return ["--where", f"model={named[0]}"] if len(named) > 1 else []
 
@@ -120,47 +124,50 @@ def revised_path(file: Path) -> Path:
 
 
 def calibrate_words(
-    session: Session, stored: StoredRubric, judge: Judge | None, pooled: Sequence[str]
+    session_rubric: SessionRubric, judge: Judge | None, pooled: Sequence[str]
 ) -> list[str]:
-    name, *rubric = picking(session, stored)
-    choice = ["--judge", judge.name] if judge and len(named_judges(session, stored)) > 1 else []
+    name, *rubric = picking(session_rubric)
+    choice = ["--judge", judge.name] if judge and len(named_judges(session_rubric)) > 1 else []
     return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
 
 
-def picking(session: Session, stored: StoredRubric) -> list[str]:
+def picking(session_rubric: SessionRubric) -> list[str]:
     """The words that pick this session and rubric in a command."""
-    if len(active_rubrics(session)) > 1:
-        return [session.name, "--rubric", stored.rubric.id]
-    return [session.name]
+    if len(active_rubrics(session_rubric.session)) > 1:
+        return [session_rubric.session.name, "--rubric", session_rubric.rubric.id]
+    return [session_rubric.session.name]
 
 
 # How a session gets more labels: the way that it got the last ones, keeping earlier work.
 
 
-def label_step(session: Session, stored: StoredRubric, why: str) -> NextStep:
-    where = picking(session, stored)
-    if step := _workbook_step(session, stored, why):
+def label_step(session_rubric: SessionRubric, why: str) -> NextStep:
+    where = picking(session_rubric)
+    if step := _workbook_step(session_rubric, why):
         return step
-    if has_answers_to_reconfirm(session, stored):
+    if has_answers_to_reconfirm(session_rubric):
         why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
         return NextStep("label", why, ["label", *where, "--reconfirm"])
     return NextStep("label", why, ["label", *where])
 
 
-def _workbook_step(session: Session, stored: StoredRubric, why: str) -> NextStep | None:
+def _workbook_step(session_rubric: SessionRubric, why: str) -> NextStep | None:
     """Merge a workbook that is out, or send the last expert another."""
-    sent = sent_sheets(session, stored.rubric.id)
+    sent = sent_sheets(session_rubric.session, session_rubric.rubric.id)
     latest = {sheet.reviewer: (key, sheet) for key, sheet in sent if sheet.queue == "sample"}
-    packs = [(key, sheet, relative(session.project / sheet.file)) for key, sheet in latest.values()]
+    packs = [
+        (key, sheet, relative(session_rubric.session.project / sheet.file))
+        for key, sheet in latest.values()
+    ]
     for key, sheet, file in packs:
-        if sheet.file and key == stored.key and sheet.is_out:
+        if sheet.file and key == session_rubric.key and sheet.is_out:
             why = f"{sheet.reviewer} has {file}. Merge it when it is back."
-            return NextStep("label", why, ["merge", session.name, str(file)])
+            return NextStep("label", why, ["merge", session_rubric.session.name, str(file)])
     for _, sheet, file in reversed(packs):
         is_back = any(item.merged for item in sheet.items)
-        if sheet.file and is_back and cards_to_assign(session, stored, sheet.reviewer, "needed"):
+        if sheet.file and is_back and cards_to_assign(session_rubric, sheet.reviewer, "needed"):
             options = ["--reviewer", sheet.reviewer, "--out", str(revised_path(file))]
-            return NextStep("label", why, ["pack", *picking(session, stored), *options])
+            return NextStep("label", why, ["pack", *picking(session_rubric), *options])
     return None
 
 
@@ -171,7 +178,7 @@ def next_step(session: Session, states: Sequence[RubricState] | None = None) -> 
     """The step of the first rubric that is not finished."""
     if states is None:
         certificates = Certificates(session.project / CALIBRATIONS, [session])
-        states = [RubricState(session, one, certificates) for one in active_rubrics(session)]
+        states = [RubricState(one, certificates) for one in active_rubrics(session)]
     if not states:
         why = "It has no rubric yet. Read some outputs to find what to ask."
         return NextStep("explore", why, ["explore", session.name])
@@ -228,9 +235,9 @@ def rubric_step(
     if judge is None and not project_judge_files(session):
         return NextStep("judge", "There is no judge yet.", ["init", session.name])
     if judge is None:
-        return get_verdicts(session, state.stored, None, "There are no verdicts yet.")
+        return get_verdicts(state.session_rubric, None, "There are no verdicts yet.")
     if judge.labelled_without_verdict:
-        return get_verdicts(session, state.stored, judge.judge, "Some labels have no verdict.")
+        return get_verdicts(state.session_rubric, judge.judge, "Some labels have no verdict.")
     return NextStep(
         "calibrate", "The labels and verdicts are in. Decide on the judge.", _calibrate(judge)
     )
@@ -238,7 +245,7 @@ def rubric_step(
 
 def _use_certified_judge(state: RubricState) -> NextStep | None:
     """A later run needs no labels where the project already has a judge for its rubric."""
-    session, rubric, certificates = state.session, state.stored.rubric, state.certificates
+    session, rubric, certificates = state.session, state.session_rubric.rubric, state.certificates
     for filed in certificates.history.filed:
         record, judge = filed.record, filed.record.judge
         if record.outcome != "certified" or record.rubric.wording_key != rubric.wording_key:
@@ -247,7 +254,7 @@ def _use_certified_judge(state: RubricState) -> NextStep | None:
             continue
         if judge.kind == "imported":
             why = f"Judge '{judge.name}' is certified, and has no verdicts here yet."
-            return get_verdicts(session, state.stored, judge, why)
+            return get_verdicts(state.session_rubric, judge, why)
         why = f"Judge '{judge.name}' is certified, so the gate can ask it."
         return NextStep("gate", why, [*gate_words(session), "--run-judges"])
     return None
@@ -256,21 +263,21 @@ def _use_certified_judge(state: RubricState) -> NextStep | None:
 def _promise(judge: JudgeState) -> tuple[int, int]:
     """A judge that counts comes first, and one that has failed last. Then the newest."""
     rank = {"certified": 0, "rejected": 2, "revoked": 3}.get(judge.verification.state, 1)
-    return 4 if judge.is_tested_model else rank, -judge.stored.key
+    return 4 if judge.is_tested_model else rank, -judge.stored_judge.key
 
 
 def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
     """The step where the judge's own state decides it, whatever people have still to label."""
     state, verification = judge.rubric, judge.verification
-    session, where = state.session, picking(state.session, state.stored)
+    session, where = state.session, picking(state.session_rubric)
     if changed := judge.changed_file:
-        return get_verdicts(session, state.stored, judge.judge, changed.reason)
+        return get_verdicts(state.session_rubric, judge.judge, changed.reason)
     if judge.is_tested_model:
         return another_judge_step(session, judge.judge)
     if verification.state == "certified":
         if judge.newer_labels and state.session.name in verification.sessions:
             if judge.labelled_without_verdict:
-                return get_verdicts(session, state.stored, judge.judge, "It has newer labels.")
+                return get_verdicts(state.session_rubric, judge.judge, "It has newer labels.")
             return NextStep("calibrate", "Decide again, with the newer labels.", _calibrate(judge))
         return gate_step(session)
     if verification.state == "revoked":
@@ -279,20 +286,22 @@ def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
         return _revise(judge)
     if verification.state == "insufficient":
         return _mend_certificate(judge)
-    if practice and not reaches_bar(practice.agree, practice.n, state.stored.rubric.calibration):
+    if practice and not reaches_bar(
+        practice.agree, practice.n, state.session_rubric.rubric.calibration
+    ):
         return NextStep("revise", "It falls short even in practice.", ["review", *where])
     return None
 
 
 def _revise(judge: JudgeState) -> NextStep:
     state = judge.rubric
-    where = picking(state.session, state.stored)
+    where = picking(state.session_rubric)
     if not state.labels.opened:
         why = (
             "Open some labels, to read where it went wrong. Those that stay sealed can then "
             "test a revised judge."
         )
-        return open_step(state.session, state.stored, why)
+        return open_step(state.session_rubric, why)
     why, parts = "Have it learn from the opened labels.", judge.judge.parts
     if judge.file and (judge.judge.kind == "llm" or "threshold" in parts):
         files = ["--judge", str(judge.file), "--out", str(revised_path(judge.file))]
@@ -300,7 +309,7 @@ def _revise(judge: JudgeState) -> NextStep:
     if "pass_if" in parts:
         return NextStep("revise", why, ["align", *where, "--judge", judge.judge.name])
     why = "Revise the judge where it disagrees with people. Then get its verdicts."
-    command = get_verdicts(state.session, state.stored, judge.judge, why).command
+    command = get_verdicts(state.session_rubric, judge.judge, why).command
     if judge.judge.kind == "imported":
         command += ["--judge-version", "NEW"]
     return NextStep("revise", why, command)
@@ -312,45 +321,47 @@ def _mend_certificate(judge: JudgeState) -> NextStep | None:
     if state.session.name not in verification.sessions and verification.sessions:
         return after_verification(verification)
     if judge.labelled_without_verdict:
-        return get_verdicts(state.session, state.stored, judge.judge, why)
+        return get_verdicts(state.session_rubric, judge.judge, why)
     if verification.remedy == "resolve" or state.labels.needs_resolving:
-        return NextStep("resolve", why, ["resolve", *picking(state.session, state.stored)])
+        return NextStep("resolve", why, ["resolve", *picking(state.session_rubric)])
     if verification.remedy == "label" and not judge.newer_labels:
-        return more_labels(state.session, state.stored, why)
+        return more_labels(state.session_rubric, why)
     return NextStep("calibrate", why, _calibrate(judge))
 
 
 def _labelling_step(state: RubricState, usable: SealedLabels) -> NextStep | None:
-    labels, session, stored = state.labels, state.session, state.stored
+    labels, session_rubric = state.labels, state.session_rubric
     lacking = not usable.may_be_enough
     if lacking and labels.wanting_labels:
-        return more_labels(session, stored, usable.words())
+        return more_labels(session_rubric, usable.words())
     if labels.needs_resolving or (lacking and labels.consensus.unsure):
         why = "People are split or unsure on some items."
-        return NextStep("resolve", why, ["resolve", *picking(session, stored)])
-    return more_labels(session, stored, usable.words()) if lacking else None
+        return NextStep("resolve", why, ["resolve", *picking(session_rubric)])
+    return more_labels(session_rubric, usable.words()) if lacking else None
 
 
-def more_labels(session: Session, stored: StoredRubric, why: str) -> NextStep:
-    if cards_wanting_labels(session, stored):
-        return label_step(session, stored, why)
-    if session.setting("replayed") and coverage(session, stored).no_output:
+def more_labels(session_rubric: SessionRubric, why: str) -> NextStep:
+    if cards_wanting_labels(session_rubric):
+        return label_step(session_rubric, why)
+    if session_rubric.session.setting("replayed") and coverage(session_rubric).no_output:
         return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
     why = f"{why} Every item here is labelled, so add more."
-    return NextStep("add items", why.strip(), ["import", "items", session.name, "FILE"])
+    return NextStep(
+        "add items", why.strip(), ["import", "items", session_rubric.session.name, "FILE"]
+    )
 
 
 def _calibrate(judge: JudgeState) -> list[str]:
     state = judge.rubric
-    return calibrate_words(state.session, state.stored, judge.judge, judge.verification.sessions)
+    return calibrate_words(state.session_rubric, judge.judge, judge.verification.sessions)
 
 
 def known_failures_route(state: RubricState) -> list[str]:
     """The commands that pool a session of known failures with this one."""
-    name, *rubric = picking(state.session, state.stored)
+    name, *rubric = picking(state.session_rubric)
     known = f"{Path(name).stem}-known"
     judge = next((one.judge for one in state.judges if one.judge.kind != "check"), None)
-    verdicts = get_verdicts(state.session, state.stored, judge, "").command
+    verdicts = get_verdicts(state.session_rubric, judge, "").command
     commands = [
         ["new", known, "FAILURES.csv", "--like", name],
         ["label", name, known, *rubric],
@@ -366,15 +377,15 @@ def after_labelling_together(sessions: Sequence[Session], rubric_id: str | None)
     """All the commands up to their joint decision, as no session alone knows of the others."""
     first = pick_rubric(sessions[0], rubric_id) if rubric_id else active_rubrics(sessions[0])[0]
     copies = [(one, rubric_by_wording(one, first.rubric)) for one in sessions]
-    states = [RubricState(session, stored) for session, stored in copies if stored]
+    states = [RubricState(session_rubric) for session, session_rubric in copies if session_rubric]
     judges = [one for state in states for one in state.judges if one.judge.kind != "check"]
     judge = min(judges, key=_promise).judge if judges else None
     commands = []
     for state in states:
         here = next((one for one in state.judges if one.judge == judge), None)
         if here is None or here.labelled_without_verdict:
-            commands.append(get_verdicts(state.session, state.stored, judge, "").command)
-    commands.append(calibrate_words(sessions[0], first, judge, [one.name for one in sessions]))
+            commands.append(get_verdicts(state.session_rubric, judge, "").command)
+    commands.append(calibrate_words(first, judge, [one.name for one in sessions]))
     return " && ".join(command_line(*words) for words in commands)
 
 
@@ -382,30 +393,28 @@ def after_calibration(
     record: Record, sources: Sequence[PooledSession], judge: Judge, further: Sequence[str]
 ) -> NextStep:
     """`further` names other sessions whose labels the decision must take in."""
-    session, stored, _ = sources[0]
+    session, session_rubric, _ = sources[0]
     sample, why = record.sample, " ".join(record.reasons)
     if record.outcome == "certified":
         return gate_step(session)
     if record.outcome == "rejected":
-        return NextStep(
-            "revise", "Read where it went wrong.", ["review", *picking(session, stored)]
-        )
+        return NextStep("revise", "Read where it went wrong.", ["review", *picking(session_rubric)])
     if further:
         pooled = [*(source.session.name for source in sources), *further]
-        return NextStep("calibrate", why, calibrate_words(session, stored, judge, pooled))
+        return NextStep("calibrate", why, calibrate_words(session_rubric, judge, pooled))
     if sample.left_out.get("own_model") and not sample.labels:
         return another_judge_step(session, judge)
     if sample.without_verdict:
         lacking = next((one for one in sources if _lacks_verdicts(one)), sources[0])
-        return get_verdicts(lacking.session, lacking.stored, judge, why)
+        return get_verdicts(lacking.session_rubric, judge, why)
     if sample.conflicts or excess_unsure(sample.unsure, sample.answered):
-        return NextStep("resolve", why, ["resolve", *picking(session, stored)])
-    return more_labels(session, stored, why)
+        return NextStep("resolve", why, ["resolve", *picking(session_rubric)])
+    return more_labels(session_rubric, why)
 
 
 def _lacks_verdicts(source: PooledSession) -> bool:
-    session, stored, judge = source
-    return judge is None or bool(answered_without_verdict(session, stored, judge))
+    _session, session_rubric, judge = source
+    return judge is None or bool(answered_without_verdict(session_rubric, judge))
 
 
 def after_verification(
@@ -434,12 +443,14 @@ def after_verification(
 
 def refuse_changed_files(sources: Sequence[PooledSession], judge: Judge) -> None:
     """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
-    for session, stored, _ in sources:
-        if changed := changed_rubric(session, stored.rubric):
+    for session, session_rubric, _ in sources:
+        if changed := changed_rubric(session, session_rubric.rubric):
             step = update_rubric_step(session, changed.path, changed.reason)
             raise InputError(changed.reason, f"Bring it in first: {step}")
-    session, stored, _ = sources[0]
+    session, session_rubric, _ = sources[0]
     sessions = [source.session for source in sources]
-    if changed := changed_judge(JudgeFacts.of(judge), stored.rubric, sessions, [session.project]):
-        step = get_verdicts(session, stored, judge, changed.reason)
+    if changed := changed_judge(
+        JudgeFacts.of(judge), session_rubric.rubric, sessions, [session.project]
+    ):
+        step = get_verdicts(session_rubric, judge, changed.reason)
         raise InputError(changed.reason, f"Get its verdicts first: {step}")

@@ -64,14 +64,14 @@ class SpotChecking:
         size: int = SPOT_CHECK_SIZE,
     ) -> None:
         self._session, self._size, self._folder = session, size, session.project / CALIBRATIONS
-        self.stored = pick_rubric(session, rubric)
-        stored_judge = pick_judge(session, self.stored, judge)
+        self.session_rubric = pick_rubric(session, rubric)
+        stored_judge = pick_judge(self.session_rubric, judge)
         self._judge = stored_judge.judge
         certificates = Certificates(self._folder, [session])
-        verification = certificates.check(self.stored.rubric, self._judge)
-        cards = cards_in_order(session, self.stored)
+        verification = certificates.check(self.session_rubric.rubric, self._judge)
+        cards = cards_in_order(self.session_rubric)
         self._run = run_hash(card.content_hash for card in cards)
-        history = certificates.history.of(self.stored.rubric)
+        history = certificates.history.of(self.session_rubric.rubric)
         self._checks = history.spot_checks_of(self._judge.fingerprint)
         self._done = next((check for check in self._checks if check.run == self._run), None)
         if verification.record is None or not (verification.valid or self._done):
@@ -81,7 +81,7 @@ class SpotChecking:
             )
         self._bar = history.spot_check_bar(self._judge.fingerprint)
         verdicts = timed_verdicts(session, stored_judge)
-        examples = self.stored.rubric.example_hashes()
+        examples = self.session_rubric.rubric.example_hashes()
         own_names = (self._judge.model, verification.record.answered_by)
         judged = [
             card
@@ -113,7 +113,7 @@ class SpotChecking:
         return SpotCheckResult(path, self._done, tally(self._checks, self._bar))
 
     def _selection(self) -> tuple[list[str], list[Evidence], int]:
-        consensus = final_labels(current_answers(self._session, self.stored, ["spot-check"]))
+        consensus = final_labels(current_answers(self.session_rubric, ["spot-check"]))
         evidence: list[Evidence] = []
         asked, unanswered = [], 0
         for content_hash, verdict in self._verdicts.items():
@@ -134,12 +134,12 @@ class SpotChecking:
                 "Get verdicts with `gradetui judge`, and grade the items that it shows.",
                 file=self._session.path,
             )
-        answers = current_answers(self._session, self.stored, ["spot-check"])
-        keys = text_keys(self._session, self.stored)
+        answers = current_answers(self.session_rubric, ["spot-check"])
+        keys = text_keys(self.session_rubric)
         return SpotCheck(
             format=SPOT_CHECK_FORMAT,
-            rubric=self.stored.rubric.id,
-            rubric_sha256=self.stored.rubric.sha256,
+            rubric=self.session_rubric.rubric.id,
+            rubric_sha256=self.session_rubric.rubric.sha256,
             judge=self._judge.name,
             fingerprint=self._judge.fingerprint,
             run=self._run,
@@ -195,12 +195,12 @@ def spot_check_command(
                     raise InputError("a workbook is for one person.", "Add --reviewer NAME.")
                 asked = SpotCheckAsked(judge, count)
                 packed = pack_spot_check(
-                    opened, checking.stored, content_hashes, asked, reviewer, out
+                    checking.session_rubric, content_hashes, asked, reviewer, out
                 )
                 step = f"when it is back, {command_line('merge', session, out)}"
                 return CommandResult(packed, packed_lines(packed), step, as_json)
             grading = chosen_grading(
-                opened, checking.stored, content_hashes, "spot-check", reviewer
+                checking.session_rubric, content_hashes, "spot-check", reviewer
             )
             require_terminal("Or add --out FILE.xlsx, to send it out in a workbook.")
             from gradetui.labelling.screens import run_grading

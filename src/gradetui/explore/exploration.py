@@ -180,11 +180,11 @@ def create_rubric(exploration: Exploration, draft: RubricDraft) -> NewRubric:
     session, rubric = exploration.session, _rubric(exploration, draft)
     path = session.project / "rubrics" / f"{rubric.id}.yaml"
     with session.write():
-        for stored in active_rubrics(session):
-            if stored.rubric.id == rubric.id:
+        for session_rubric in active_rubrics(session):
+            if session_rubric.rubric.id == rubric.id:
                 raise InputError(f"the session has a rubric '{rubric.id}'.", "Choose another name.")
-            if stored.rubric.wording_key == rubric.wording_key:
-                cause = f"the rubric '{stored.rubric.id}' asks this already."
+            if session_rubric.rubric.wording_key == rubric.wording_key:
+                cause = f"the rubric '{session_rubric.rubric.id}' asks this already."
                 raise InputError(cause, "Ask another question.")
         if path.exists():
             raise InputError("it already exists.", "Choose another name.", file=path)

@@ -23,7 +23,7 @@ from gradetui.store.items import all_items
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
 from gradetui.store.rubrics import (
-    StoredRubric,
+    SessionRubric,
     active_rubrics,
     all_rubrics,
     note_source_file,
@@ -53,10 +53,10 @@ def carry_labels(session: Session, like: str | Path) -> int:
         labels = [*waiting_labels(session), *waiting_labels(earlier)]
         for before in all_rubrics(earlier):
             wording_key = before.rubric.wording_key
-            keys = {one: key for one, key in hashes_with_text_keys(earlier, before) if key != one}
+            keys = {one: key for one, key in hashes_with_text_keys(before) if key != one}
             labels += [
                 WaitingLabel(wording_key, keys.get(event.content_hash, event.content_hash), event)
-                for event in label_events(earlier, before)
+                for event in label_events(before)
             ]
         copy_label_columns(earlier, session)
         _carry_openings(earlier, session)
@@ -78,8 +78,8 @@ def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[
     """Store the labels whose text the session has. Returns how many are current, and the rest."""
     carried = 0
     placed: defaultdict[str, set[str]] = defaultdict(set)  # content hashes, by wording
-    for stored in active_rubrics(session) if labels else ():
-        wording_key = stored.rubric.wording_key
+    for session_rubric in active_rubrics(session) if labels else ():
+        wording_key = session_rubric.rubric.wording_key
         histories: defaultdict[str, list[LabelEvent]] = defaultdict(list)  # by content hash
         variants: defaultdict[str, set[str]] = defaultdict(set)  # other hashes of each text key
         for label in labels:
@@ -88,7 +88,7 @@ def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[
                 if label.text_key != label.event.content_hash:
                     variants[label.text_key].add(label.event.content_hash)
         events = []
-        for content_hash, text_key in hashes_with_text_keys(session, stored):
+        for content_hash, text_key in hashes_with_text_keys(session_rubric):
             source: str | None = content_hash
             if content_hash not in histories:
                 source = _worst([text_key, *sorted(variants.get(text_key, ()))], histories)
@@ -96,7 +96,7 @@ def _place(session: Session, labels: Sequence[WaitingLabel]) -> tuple[int, list[
                 events += [_for_content(event, content_hash) for event in histories[source]]
                 carried += len(_current(histories[source]))
                 placed[wording_key].add(source)
-        add_events(session, stored, events)
+        add_events(session_rubric, events)
     rest = [one for one in labels if one.event.content_hash not in placed[one.wording_key]]
     return carried, rest
 
@@ -123,18 +123,20 @@ def _for_content(event: LabelEvent, content_hash: str) -> LabelEvent:
     return replace(event, content_hash=content_hash, uuid=uuid)
 
 
-def _shared_rubrics(earlier: Session, session: Session) -> list[tuple[StoredRubric, StoredRubric]]:
+def _shared_rubrics(
+    earlier: Session, session: Session
+) -> list[tuple[SessionRubric, SessionRubric]]:
     pairs = [(rubric_by_wording(earlier, now.rubric), now) for now in active_rubrics(session)]
     return [(before, now) for before, now in pairs if before]
 
 
 def _carry_openings(earlier: Session, session: Session) -> None:
     for before, now in _shared_rubrics(earlier, session):
-        if opened := openings(earlier, before):
-            keys = dict(hashes_with_text_keys(earlier, before))
+        if opened := openings(before):
+            keys = dict(hashes_with_text_keys(before))
             by_key = {keys[content_hash]: opening for content_hash, opening in opened.items()}
-            ours = hashes_with_text_keys(session, now)
-            add_openings(session, now, {one: by_key[key] for one, key in ours if key in by_key})
+            ours = hashes_with_text_keys(now)
+            add_openings(now, {one: by_key[key] for one, key in ours if key in by_key})
 
 
 def carry_verdicts(session: Session, like: str | Path) -> int:
@@ -145,8 +147,8 @@ def carry_verdicts(session: Session, like: str | Path) -> int:
     carried = 0
     with open_session(like) as earlier, earlier.read(), session.write():
         for before, now in _shared_rubrics(earlier, session):
-            taken = named_judges(session, now)
-            for name, judge in named_judges(earlier, before).items():
+            taken = named_judges(now)
+            for name, judge in named_judges(before).items():
                 is_ours = judge.judge.kind in ("llm", "python")
                 same = name not in taken or taken[name].judge.fingerprint == judge.judge.fingerprint
                 if (
@@ -161,33 +163,36 @@ def carry_verdicts(session: Session, like: str | Path) -> int:
 
 
 def _copy_verdicts(
-    earlier: Session, before: StoredRubric, session: Session, now: StoredRubric, judge: StoredJudge
+    earlier: Session,
+    before: SessionRubric,
+    session: Session,
+    now: SessionRubric,
+    judge: StoredJudge,
 ) -> int:
     valid = timed_verdicts(earlier, judge, after=verdict_cutoff(now))
     # A grader may read an item's hidden fields, and a language model sees only the shown ones.
     read_by_judge = _whole_items if judge.judge.kind == "python" else hashes_by_item
     sources = {
         text: key
-        for key, text in read_by_judge(earlier, before).items()
+        for key, text in read_by_judge(before).items()
         if key in valid and valid[key][0] != "unknown"
     }
-    texts = read_by_judge(session, now) if sources else {}
+    texts = read_by_judge(now) if sources else {}
     pairs = {
         key: sources[texts[key]]
-        for key, _, model in items_to_judge(session, now)
+        for key, _, model in items_to_judge(now)
         if texts.get(key) in sources and not same_model(model, judge.judge.model)
     }
     if not pairs:
         return 0
     replies = replies_by_item(earlier, judge)
     return save_replies(
-        session,
         now,
-        register_judge(session, now, judge.judge),
+        register_judge(now, judge.judge),
         ((key, replies[source].without_cost()) for key, source in pairs.items()),
         judged_at={key: valid[source][1] for key, source in pairs.items()},
     )
 
 
-def _whole_items(session: Session, stored: StoredRubric) -> Mapping[int, str]:
-    return {key: digest(item) for key, item in all_items(session)}
+def _whole_items(session_rubric: SessionRubric) -> Mapping[int, str]:
+    return {key: digest(item) for key, item in all_items(session_rubric.session)}

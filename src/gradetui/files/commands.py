@@ -209,7 +209,9 @@ import_command.add_command(import_rubric_command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 @reading_options
 @json_option
-def items(session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool) -> CommandResult:
+def items(
+    session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool
+) -> CommandResult:
     """Add outputs, from any file that `new` reads.
 
     \b

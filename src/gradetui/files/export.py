@@ -21,7 +21,7 @@ from gradetui.store.items import all_items, item_ids, outputs_by_key
 from gradetui.store.labels import current_labels_by_item
 from gradetui.store.marks import observations
 from gradetui.store.rubric_edits import earlier_wordings
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, verdicts_by_item
 
@@ -75,10 +75,10 @@ def _metadata_columns(names: tuple[str, ...]) -> tuple[list[str], set[str]]:
     return columns, set(ITEM_FIELDS) if may_confuse else {"output"}
 
 
-def label_rows(session: Session, rubrics: Sequence[StoredRubric], with_wording: bool) -> _Rows:
+def label_rows(session: Session, rubrics: Sequence[SessionRubric], with_wording: bool) -> _Rows:
     """`with_wording` says which question each label answered, so that `import` can check it."""
-    for stored in rubrics:
-        rubric, labels = stored.rubric, current_labels_by_item(session, stored)
+    for session_rubric in rubrics:
+        rubric, labels = session_rubric.rubric, current_labels_by_item(session_rubric)
         wording = {"rubric_question": rubric.question.strip(), "wording_hash": wording_hash(rubric)}
         hashes = _output_hashes(session, (label[0] for label in labels))
         for key, id, reviewer, label, note, queue in labels:
@@ -94,12 +94,12 @@ def label_rows(session: Session, rubrics: Sequence[StoredRubric], with_wording: 
             yield row | wording if with_wording else row
 
 
-def verdict_rows(session: Session, rubrics: Sequence[StoredRubric], name: str | None) -> _Rows:
+def verdict_rows(session: Session, rubrics: Sequence[SessionRubric], name: str | None) -> _Rows:
     """The verdicts of the judge of this name, or of every judge."""
-    for stored, stored_judge in _judges(session, rubrics, name):
+    for session_rubric, stored_judge in _judges(session, rubrics, name):
         judge = stored_judge.judge
         who: dict[str, Any] = {
-            "rubric": stored.rubric.id,
+            "rubric": session_rubric.rubric.id,
             "judge": judge.name,
             "judge_model": judge.model,
         }
@@ -128,16 +128,16 @@ def _output_hashes(session: Session, keys: Iterable[int]) -> dict[int, str]:
 
 
 def _judges(
-    session: Session, rubrics: Sequence[StoredRubric], name: str | None
-) -> list[tuple[StoredRubric, StoredJudge]]:
+    session: Session, rubrics: Sequence[SessionRubric], name: str | None
+) -> list[tuple[SessionRubric, StoredJudge]]:
     found = [
-        (stored, stored_judge)
-        for stored in rubrics
-        for stored_judge in named_judges(session, stored).values()
+        (session_rubric, stored_judge)
+        for session_rubric in rubrics
+        for stored_judge in named_judges(session_rubric).values()
         if name in (None, stored_judge.judge.name)
     ]
     if name is not None and not found:
-        pick_judge(session, rubrics[0] if rubrics else pick_rubric(session, None), name)  # raises
+        pick_judge(rubrics[0] if rubrics else pick_rubric(session, None), name)  # raises
     return found
 
 
@@ -186,7 +186,7 @@ def export(
     """
     with open_session(name) as session:
         rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-        replaced = [old for stored in rubrics for old in earlier_wordings(session, stored)]
+        replaced = [old for session_rubric in rubrics for old in earlier_wordings(session_rubric)]
         if earlier:
             _require_earlier(session, what, replaced)
         makers: dict[What, Callable[[], Iterator[dict[str, Any]]]] = {
@@ -205,11 +205,11 @@ def export(
         else:
             done = Exported(session.name, what, write_json_lines(makers[what](), out), None)
         if what == "labels" and not earlier:
-            done.earlier_labels = sum(len(current_labels_by_item(session, old)) for old in replaced)
+            done.earlier_labels = sum(len(current_labels_by_item(old)) for old in replaced)
         return done
 
 
-def _require_earlier(session: Session, what: What, replaced: list[StoredRubric]) -> None:
+def _require_earlier(session: Session, what: What, replaced: list[SessionRubric]) -> None:
     if what != "labels":
         raise InputError("--earlier is for labels.", "Use it with --what labels.")
     if not replaced:

@@ -63,7 +63,7 @@ def import_answers(
     check_map(options.map, fields)
     with open_session(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
-        rubric_ids = [stored.rubric.id for stored in require_rubrics(session)]
+        rubric_ids = [session_rubric.rubric.id for session_rubric in require_rubrics(session)]
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.

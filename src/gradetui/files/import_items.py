@@ -238,7 +238,7 @@ def self_judged(session: Session) -> list[SelfJudged]:
     models = {
         name: stored.judge.model
         for rubric in active_rubrics(session)
-        for name, stored in named_judges(session, rubric).items()
+        for name, stored in named_judges(rubric).items()
         if stored.judge.model
     }
     counts = items_by_model(session) if models else {}

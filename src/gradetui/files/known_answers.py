@@ -18,8 +18,7 @@ from gradetui.store.answer_columns import (
 )
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
+from gradetui.store.rubrics import SessionRubric
 
 KEY_LENGTH = 12  # of a content hash
 _BEYOND_CHANCE = 20  # equal answers in files that share only some of their rows
@@ -62,35 +61,38 @@ def spelling(value: str) -> str:
 
 
 def remember_columns(
-    session: Session, stored: StoredRubric, new: Sequence[AnswerColumn], columns: Columns
+    session_rubric: SessionRubric, new: Sequence[AnswerColumn], columns: Columns
 ) -> None:
     """Record these columns. Refuses one that was imported as the other kind of answer."""
-    if session.path is None or not new:
+    if session_rubric.session.path is None or not new:
         return
     kind, file = new[0].kind, columns.table.file
-    _refuse_shown(session, stored, new[0], columns)
-    opposite = answer_columns(session, stored, "verdict" if kind == "label" else "label")
-    last_read = {_origin(one): one for one in answer_columns(session, stored, kind)}
+    _refuse_shown(session_rubric, new[0], columns)
+    opposite = answer_columns(session_rubric, "verdict" if kind == "label" else "label")
+    last_read = {_origin(one): one for one in answer_columns(session_rubric, kind)}
     for column in new:
         if twin := next((one for one in opposite if _is_same_column(one, column)), None):
             whose = f"{twin.kind}s of {one_line(twin.who)}"
             cause = f"its column '{one_line(column.column)}' was already imported as the {whose}."
             raise _proves_nothing(cause, kind, file)
         if column.answers and last_read.get(_origin(column)) != column:
-            add_answer_column(session, stored, column)
+            add_answer_column(session_rubric, column)
 
 
-def _refuse_shown(
-    session: Session, stored: StoredRubric, column: AnswerColumn, columns: Columns
-) -> None:
+def _refuse_shown(session_rubric: SessionRubric, column: AnswerColumn, columns: Columns) -> None:
     """Refuse answers that are part of the items, where reviewers and judges read them."""
-    mapping = session.setting("mapping", columns.mapping)  # `new` has not stored it yet
-    for field in {"expected", "context"}.intersection(stored.rubric.show):
+    mapping = session_rubric.session.setting(
+        "mapping", columns.mapping
+    )  # `new` has not stored it yet
+    for field in {"expected", "context"}.intersection(session_rubric.rubric.show):
         if name_key(mapping.get(field, field)) != name_key(column.column):
             continue
-        hashes = hashes_by_item(session, stored).items()
+        hashes = hashes_by_item(session_rubric).items()
         pairs = (
-            (column.answers[key], as_text(getattr(item_by_key(session, item), field)))
+            (
+                column.answers[key],
+                as_text(getattr(item_by_key(session_rubric.session, item), field)),
+            )
             for item, content_hash in hashes
             if (key := content_hash[:KEY_LENGTH]) in column.answers
         )

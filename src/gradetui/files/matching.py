@@ -202,7 +202,9 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         if (key := matcher.key_of(fields.get("id"))) is not None:
             rows.append((rest, item_by_key(matcher.session, key)))
     # The session's hidden columns are not its text, and `question` may be the rubric's.
-    questions = {stored.rubric.question.strip() for stored in active_rubrics(matcher.session)}
+    questions = {
+        session_rubric.rubric.question.strip() for session_rubric in active_rubrics(matcher.session)
+    }
     ignored = {name for _, item in rows for name in item.metadata} | {
         column
         for column, values in sample.values.items()

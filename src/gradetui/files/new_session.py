@@ -86,8 +86,8 @@ def new_session(
         carried_verdicts = 0 if like is None else carry_verdicts(session, like)
         imported.self_judged = self_judged(session)
         covered = [
-            RubricCoverage(stored.rubric.id, coverage(session, stored))
-            for stored in active_rubrics(session)
+            RubricCoverage(session_rubric.rubric.id, coverage(session_rubric))
+            for session_rubric in active_rubrics(session)
         ]
         _require_something_to_grade(session, imported, covered)
         return NewSession(
@@ -128,7 +128,7 @@ def _require_something_to_grade(
 def first_item_shown(name: str | Path) -> Shown | None:
     """The first item with an output, as a reviewer will see it under the first rubric."""
     with open_session(name) as session:
-        rubrics = [stored.rubric for stored in active_rubrics(session)]
+        rubrics = [session_rubric.rubric for session_rubric in active_rubrics(session)]
         for _, item in all_items(session):
             covering = [rubric.show for rubric in rubrics if rubric.covers(item)]
             if item.output is not None and (covering or not rubrics):
@@ -147,7 +147,7 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
         return named
     replaced = {mark for rubric in named for mark in (rubric.id, rubric.wording_key)}
     with open_session(like) as earlier:
-        kept = [stored.rubric for stored in active_rubrics(earlier)]
+        kept = [session_rubric.rubric for session_rubric in active_rubrics(earlier)]
         named = [with_stored_text(earlier, rubric) for rubric in named]
     return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
 
@@ -159,7 +159,7 @@ def note_rubric_files(
     files: dict[str, Path | None] = {}
     if like is not None:
         with open_session(like) as earlier:
-            ids = [stored.rubric.id for stored in active_rubrics(session)]
+            ids = [session_rubric.rubric.id for session_rubric in active_rubrics(session)]
             files = {id: source_file(earlier, "rubric", id) for id in ids}
     if names:
         from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics

@@ -7,7 +7,7 @@ from gradetui.files.reading import ReadOptions
 from gradetui.files.tables.answer_rows import AnswerRow, grouped
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 
 
@@ -18,11 +18,13 @@ def wording_hash(rubric: Rubric) -> str:
 
 def by_rubric(
     session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
-) -> list[tuple[StoredRubric, Sequence[AnswerRow]]]:
+) -> list[tuple[SessionRubric, Sequence[AnswerRow]]]:
     """Rows go to the rubric that they name. The option keeps only one rubric's rows."""
     chosen = options.answers_for
     named = grouped(rows, "rubric")
-    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
+    rubrics = {
+        session_rubric.rubric.id: session_rubric for session_rubric in active_rubrics(session)
+    }
     if unnamed := named.pop("", None):
         if chosen is None and len(rubrics) > 1:
             remedy = (

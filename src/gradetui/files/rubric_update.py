@@ -21,7 +21,7 @@ from gradetui.store.rubric_edits import (
     retire_rubric,
 )
 from gradetui.store.rubrics import (
-    StoredRubric,
+    SessionRubric,
     active_rubrics,
     forget_source_file,
     with_stored_text,
@@ -91,22 +91,22 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
                 file=session.path,
             )
         kept = old if old and old.rubric.sha256 == rubric.sha256 else None
-        labels_before = count_labels(session, kept) if kept else 0
+        labels_before = count_labels(kept) if kept else 0
         if old and not kept:
-            retire_rubric(session, old)
+            retire_rubric(old)
         if kept and kept.rubric.id != rubric.id:
-            rename_earlier_wordings(session, kept, rubric.id)
+            rename_earlier_wordings(kept, rubric.id)
         same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
-        stored = put_rubric(session, rubric, rebuild_cards=not same_items)
-        covered = coverage(session, stored)
+        session_rubric = put_rubric(session, rubric, rebuild_cards=not same_items)
+        covered = coverage(session_rubric)
         if not same_items and covered.not_covered and not covered.cards:
             raise InputError(
                 f"the applies_to of '{rubric.id}' matches none of its items.",
                 "Check the field's name and its pattern.",
                 file=session.path,
             )
-        labels = count_labels(session, stored)
-        earlier = sum(count_labels(session, one) for one in earlier_wordings(session, stored))
+        labels = count_labels(session_rubric)
+        earlier = sum(count_labels(one) for one in earlier_wordings(session_rubric))
     before = _old_values(old.rubric, rubric) if old else {}
     edit: Change = "edited" if before else "unchanged"
     return RubricUpdate(
@@ -121,15 +121,19 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
     )
 
 
-def _replaced(session: Session, rubric: Rubric) -> StoredRubric | None:
+def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
     """The rubric in use that has this one's id or wording."""
     found = [
-        stored
-        for stored in active_rubrics(session)
-        if stored.rubric.id == rubric.id or stored.rubric.sha256 == rubric.sha256
+        session_rubric
+        for session_rubric in active_rubrics(session)
+        if session_rubric.rubric.id == rubric.id or session_rubric.rubric.sha256 == rubric.sha256
     ]
     if len(found) > 1:
-        twin = next(stored.rubric.id for stored in found if stored.rubric.id != rubric.id)
+        twin = next(
+            session_rubric.rubric.id
+            for session_rubric in found
+            if session_rubric.rubric.id != rubric.id
+        )
         raise InputError(
             f"'{rubric.id}' would have the same wording as its rubric '{twin}'.",
             "Give each rubric a question of its own.",
@@ -138,10 +142,10 @@ def _replaced(session: Session, rubric: Rubric) -> StoredRubric | None:
     return found[0] if found else None
 
 
-def _cost(session: Session, old: StoredRubric | None, rubric: Rubric) -> Cost:
+def _cost(session: Session, old: SessionRubric | None, rubric: Rubric) -> Cost:
     if old is None or old.rubric.sha256 == rubric.sha256:
         return Cost()
-    return Cost(count_labels(session, old), count_verdicts(session, old))
+    return Cost(count_labels(old), count_verdicts(old))
 
 
 def _old_values(old: Rubric, new: Rubric) -> dict[str, object]:

@@ -30,7 +30,7 @@ from gradetui.store.answer_columns import AnswerColumn, NamedBy, answer_columns
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
 from gradetui.store.labels import add_events, label_events
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
@@ -65,8 +65,8 @@ def save_labels(
     labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
-    for stored, group in by_rubric(session, given, options, file):
-        _LabelImport(session, stored, columns, labels, saved).save(group, options)
+    for session_rubric, group in by_rubric(session, given, options, file):
+        _LabelImport(session_rubric, columns, labels, saved).save(group, options)
 
 
 def _nameless(heading: str) -> str:
@@ -83,18 +83,21 @@ class _LabelImport:
 
     def __init__(
         self,
-        session: Session,
-        stored: StoredRubric,
+        session_rubric: SessionRubric,
         columns: Columns,
         labels: Mapping[str, Label],
         saved: SavedLabels,
     ) -> None:
-        self.session, self.stored, self.columns = session, stored, columns
+        self.session, self.session_rubric, self.columns = (
+            session_rubric.session,
+            session_rubric,
+            columns,
+        )
         self.labels, self.saved, self.file = labels, saved, columns.table.file
-        self.hashes = hashes_by_item(session, stored)
-        self.earlier = answer_columns(session, stored, "label")
+        self.hashes = hashes_by_item(session_rubric)
+        self.earlier = answer_columns(session_rubric, "label")
         self.history: dict[_Slot, list[LabelEvent]] = {}
-        for event in label_events(session, stored):
+        for event in label_events(session_rubric):
             slot = _slot(event.content_hash, event.queue, event.reviewer)
             self.history.setdefault(slot, []).append(event)
 
@@ -103,7 +106,7 @@ class _LabelImport:
         asked = [row for row in rows if row.item in self.hashes]
         saved.not_asked += len(rows) - len(asked)
         parts = self._by_reviewer(asked, options)
-        remember_columns(self.session, self.stored, [column for column, _ in parts], self.columns)
+        remember_columns(self.session_rubric, [column for column, _ in parts], self.columns)
         present = {_reviewer_key(column.who) for column, _ in parts}
         others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
         resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
@@ -111,9 +114,9 @@ class _LabelImport:
         for column, own in parts:
             chosen = self._one_per_slot(column.who, own)
             if self.history:
-                add_events(self.session, self.stored, self._count_once(column, others, chosen))
+                add_events(self.session_rubric, self._count_once(column, others, chosen))
                 self._drop_known(column, own, chosen)
-            saved.added += add_events(self.session, self.stored, self._events(column.who, chosen))
+            saved.added += add_events(self.session_rubric, self._events(column.who, chosen))
         names = [*saved.reviewers, *(column.who for column, _ in parts)]
         saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
 

@@ -24,7 +24,7 @@ from gradetui.model.typed_values import is_nothing, parse_time
 from gradetui.model.verdicts import Judge, JudgeKind, Reply, Verdict
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key, keys_without_output
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import (
     add_metric_gaps,
@@ -67,8 +67,7 @@ def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
 
 
 def save_judge(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     judge: Judge,
     replies: Mapping[int, Reply],
     *,
@@ -81,30 +80,30 @@ def save_judge(
 
     A reply is as old as `judged_at` says, or else as old as the file.
     """
-    stored_judge = named_judges(session, stored).get(judge.name)
+    stored_judge = named_judges(session_rubric).get(judge.name)
     if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
-        stored_judge = register_judge(session, stored, judge)
-    cutoff = verdict_cutoff(stored)
-    valid = timed_verdicts(session, stored_judge, after=cutoff)
+        stored_judge = register_judge(session_rubric, judge)
+    cutoff = verdict_cutoff(session_rubric)
+    valid = timed_verdicts(session_rubric.session, stored_judge, after=cutoff)
     changed = [key for key in valid if key in replies and replies[key].verdict != valid[key][0]]
     if changed:
         raise InputError(
             f"judge '{judge.name}' already has a different verdict for "
             f"{plural(len(changed), 'item')}, such as "
-            f"'{one_line(item_by_key(session, changed[0]).id)}'.",
+            f"'{one_line(item_by_key(session_rubric.session, changed[0]).id)}'.",
             "A new prompt or a new run of the judge needs a new --judge-version.",
             file=file,
             place=places[changed[0]],
         )
     times = _times(replies, judged_at or {}, file)
-    added = save_replies(session, stored, stored_judge, replies.items(), judged_at=times)
-    add_metric_gaps(session, stored_judge, (key for key in gaps if key not in valid))
+    added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times)
+    add_metric_gaps(session_rubric.session, stored_judge, (key for key in gaps if key not in valid))
     return SavedVerdicts(
         judge=judge.name,
         kind=judge.kind,
         model=judge.model,
         fingerprint=judge.fingerprint,
-        rubric=stored.rubric.id,
+        rubric=session_rubric.rubric.id,
         added=added,
         unchanged=len(replies) - added,
         too_old=sum(at <= cutoff and key not in valid for key, at in times.items()),
@@ -125,17 +124,18 @@ def save_verdicts(
 ) -> list[SavedVerdicts]:
     refuse_other_kind("verdict", columns)
     saved, file = [], columns.table.file
-    for stored, group in by_rubric(session, _of_chosen_judge(rows, options, file), options, file):
+    for session_rubric, group in by_rubric(
+        session, _of_chosen_judge(rows, options, file), options, file
+    ):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             replies, gaps = _replies(session, own, options, file)
             if session.path:
-                _remember(session, stored, judge.name, own, columns, options.sheet)
+                _remember(session_rubric, judge.name, own, columns, options.sheet)
             places, times = {row.item: row.place for row in own}, _stated_times(own, file)
             saved.append(
                 save_judge(
-                    session,
-                    stored,
+                    session_rubric,
                     judge,
                     replies,
                     gaps=gaps,
@@ -150,18 +150,17 @@ def save_verdicts(
 
 
 def _remember(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     judge: str,
     rows: Sequence[AnswerRow],
     columns: Columns,
     sheet: str | None,
 ) -> None:
     """Record the judge's columns, so that neither can come back as people's labels."""
-    hashes = hashes_by_item(session, stored)
+    hashes = hashes_by_item(session_rubric)
     fields = [None, "score"] if "score" in columns.mapping else [None]
     read = [read_column("verdict", judge, rows, columns, hashes, sheet, field) for field in fields]
-    remember_columns(session, stored, read, columns)
+    remember_columns(session_rubric, read, columns)
 
 
 def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
@@ -330,13 +329,13 @@ class _MetricVerdicts:
             raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy, file=file)
         return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
-    def answers(self, stored: StoredRubric, has_expectation_rubric: bool) -> bool:
+    def answers(self, session_rubric: SessionRubric, has_expectation_rubric: bool) -> bool:
         """Whether it answers this rubric. A judge of expectations needs one that shows them."""
         if not self.of_expectation:
             return True
         if has_expectation_rubric:
-            return stored.rubric.id == EXPECTATION_RUBRIC
-        return "expected" in stored.rubric.show
+            return session_rubric.rubric.id == EXPECTATION_RUBRIC
+        return "expected" in session_rubric.rubric.show
 
 
 def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -379,7 +378,9 @@ def save_metrics(
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. `rows` come with their items' keys."""
     rubrics = active_rubrics(session)
-    has_expectation_rubric = any(stored.rubric.id == EXPECTATION_RUBRIC for stored in rubrics)
+    has_expectation_rubric = any(
+        session_rubric.rubric.id == EXPECTATION_RUBRIC for session_rubric in rubrics
+    )
     if options.answers_for:
         rubrics = [pick_rubric(session, options.answers_for)]
     missing, places = keys_without_output(session), {key: row.place for key, row in rows}
@@ -389,16 +390,15 @@ def save_metrics(
         is_check = metric.is_code and (is_chosen or all(g.verdict for _, g in metric.grades))
         if is_check:
             save_check_results(session, metric.name, metric.replies(options, file, missing).items())
-        for stored in rubrics if is_chosen else ():
+        for session_rubric in rubrics if is_chosen else ():
             if (
-                metric.answers(stored, has_expectation_rubric)
-                and (stored.key, metric.name) not in saved
+                metric.answers(session_rubric, has_expectation_rubric)
+                and (session_rubric.key, metric.name) not in saved
             ):
                 judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
                 gaps = places.keys() - replies.keys()
-                saved[stored.key, metric.name] = save_judge(
-                    session,
-                    stored,
+                saved[session_rubric.key, metric.name] = save_judge(
+                    session_rubric,
                     judge,
                     replies,
                     gaps=gaps,
@@ -416,6 +416,6 @@ def add_gaps_between(
     names = [{grade.name for _, row in rows for grade in row.grades or ()} for rows in files]
     for entry in saved:
         if any(entry.judge in own for own in names):
-            judge = all_judges(session, pick_rubric(session, entry.rubric))[entry.fingerprint]
+            judge = all_judges(pick_rubric(session, entry.rubric))[entry.fingerprint]
             lacking = [r for r, own in zip(files, names, strict=True) if entry.judge not in own]
             add_metric_gaps(session, judge, (key for rows in lacking for key, _ in rows))

@@ -47,7 +47,7 @@ from gradetui.store.cards import hashes_by_item
 from gradetui.store.carried import hashes_with_text_keys
 from gradetui.store.connect import open_session
 from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import StoredRubric, active_rubrics, rubric_by_wording
+from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.verdicts import (
     StoredJudge,
@@ -79,21 +79,21 @@ class HumanLabel(NamedTuple):
 
 
 def human_labels(
-    session: Session, stored: StoredRubric, certificates: Certificates
+    session_rubric: SessionRubric, certificates: Certificates
 ) -> dict[int, HumanLabel]:
     """By item key, from every queue. A tie, or an `unsure` that awaits `resolve`, is unknown."""
-    answers = current_answers(session, stored)
+    answers = current_answers(session_rubric)
     if not answers:
         return {}
     # An `unsure` in a later queue must not take back the same person's earlier `fail`.
     decided = [answer for answer in answers if answer.label != "unsure"]
     consensus = final_labels(decided)
     disputed = {answer.content_hash for answer in decided if answer.queue == "disputed"}
-    progress = LabelProgress(session, stored, certificates.history.of(stored.rubric))
+    progress = LabelProgress(session_rubric, certificates.history.of(session_rubric.rubric))
     sampled = {answer.content_hash for answer in progress.answers}
     resolvable = progress.consensus.conflicts | progress.consensus.unsure
     found = {}
-    for key, content_hash in hashes_by_item(session, stored).items():
+    for key, content_hash in hashes_by_item(session_rubric).items():
         if final := consensus.final.get(content_hash):
             outcome = BY_PEOPLE[final.label]
         elif content_hash in consensus.conflicts:
@@ -109,7 +109,7 @@ def human_labels(
 
 
 def objections_elsewhere(
-    session: Session, stored: StoredRubric, certificates: Certificates, records: Sequence[Record]
+    session_rubric: SessionRubric, certificates: Certificates, records: Sequence[Record]
 ) -> dict[int, Outcome]:
     """By item key, the outputs that people failed or are tied on in the project's other sessions.
 
@@ -117,27 +117,27 @@ def objections_elsewhere(
     are in its certificate.
     """
     answers: list[Answer] = []
-    for path in certificates.history.other_sessions([session]):
+    for path in certificates.history.other_sessions([session_rubric.session]):
         # One that cannot be read stops the certificate from counting.
         with suppress(GradetuiError), open_session(path, OTHERS_LOCK_WAIT) as other:
-            answers += _decided_by_text(other, stored)
+            answers += _decided_by_text(other, session_rubric)
     measured = {one for r in records for row in r.evidence for one in (row.item, row.text_key)}
     consensus = final_labels(one for one in answers if one.content_hash not in measured)
     found = dict.fromkeys(consensus.conflicts, TIED_ELSEWHERE)
     found |= {key: FAILED_ELSEWHERE for key, one in consensus.final.items() if one.label == "fail"}
-    ours = hashes_with_text_keys(session, stored) if found else ()
+    ours = hashes_with_text_keys(session_rubric) if found else ()
     by_hash = {content_hash: found[key] for content_hash, key in ours if key in found}
-    items = hashes_by_item(session, stored) if by_hash else {}
+    items = hashes_by_item(session_rubric) if by_hash else {}
     return {key: by_hash[one] for key, one in items.items() if one in by_hash}
 
 
-def _decided_by_text(session: Session, like: StoredRubric) -> list[Answer]:
+def _decided_by_text(session: Session, like: SessionRubric) -> list[Answer]:
     """Its passes and fails under that wording, each with a text key in place of its hash."""
-    stored = rubric_by_wording(session, like.rubric)
-    if stored is None or session.is_pack:
+    session_rubric = rubric_by_wording(session, like.rubric)
+    if session_rubric is None or session.is_pack:
         return []
-    keys = answered_text_keys(session, stored)
-    answers = [one for one in current_answers(session, stored) if one.label != "unsure"]
+    keys = answered_text_keys(session_rubric)
+    answers = [one for one in current_answers(session_rubric) if one.label != "unsure"]
     for answer in answers:
         answer.content_hash = keys.get(answer.content_hash, answer.content_hash)
     return answers
@@ -289,14 +289,16 @@ class CriterionEvaluator:
         assert self.run.source.session is not None
         return self.run.source.session
 
-    def stored(self) -> StoredRubric | None:
+    def session_rubric(self) -> SessionRubric | None:
         """The session's key for the rubric, with the criteria's own copy of it."""
         found = self.rubric and rubric_by_wording(self.session, self.rubric)
-        return StoredRubric(found.key, self.rubric) if found and self.rubric else None
+        return (
+            SessionRubric(self.session, found.key, self.rubric) if found and self.rubric else None
+        )
 
     def _named(self, name: str | None) -> Judge | None:
-        stored = self.stored()
-        found = named_judges(self.session, stored).get(name or "") if stored else None
+        session_rubric = self.session_rubric()
+        found = named_judges(session_rubric).get(name or "") if session_rubric else None
         return found.judge if found else None
 
     @cached_property
@@ -317,8 +319,8 @@ class CriterionEvaluator:
 
     @cached_property
     def labels(self) -> dict[int, HumanLabel]:
-        stored = self.stored()
-        return human_labels(self.session, stored, self.certificates) if stored else {}
+        session_rubric = self.session_rubric()
+        return human_labels(session_rubric, self.certificates) if session_rubric else {}
 
     def verify(self, judge: Judge) -> Verification:
         """Whether the judge counts. This is the gate's only call to the certificates."""
@@ -377,11 +379,13 @@ class CriterionEvaluator:
         return outcomes
 
     def _of_judge(self, found: CriterionEvidence) -> list[Outcome]:
-        stored, judge = self.stored(), self.judge
+        session_rubric, judge = self.session_rubric(), self.judge
         if judge and self.rubric and self._awaits_judging():
             found.instruments |= {"rubric": self.rubric.wording_key, "judge": judge.fingerprint}
         else:
-            found.instruments["rubric"] = stored.rubric.wording_key if stored else None
+            found.instruments["rubric"] = (
+                session_rubric.rubric.wording_key if session_rubric else None
+            )
             found.problems += filter(None, [self._rubric_problem()])
         if not (self.loaded.judge_name or self.loaded.judge_file):
             return [NO_LABEL] * len(self.rows)
@@ -389,8 +393,8 @@ class CriterionEvaluator:
             return self._no_such_judge(self.loaded.judge_name, found)
         verification = self.verify(judge)
         outcomes = [NO_VERDICT] * len(self.rows)
-        if stored:
-            stored_judge = all_judges(self.session, stored).get(judge.fingerprint)
+        if session_rubric:
+            stored_judge = all_judges(session_rubric).get(judge.fingerprint)
             other = None if stored_judge else self._named(judge.name)
             found.instruments["judge"] = (other or judge).fingerprint
             if stored_judge:
@@ -408,7 +412,7 @@ class CriterionEvaluator:
 
     def _awaits_judging(self) -> bool:
         """Whether the run has no version of the rubric yet, so that --run-judges would add it."""
-        if not (self.rubric and self.loaded.judge_file) or self.stored():
+        if not (self.rubric and self.loaded.judge_file) or self.session_rubric():
             return False
         return all(one.rubric.id != self.rubric.id for one in active_rubrics(self.session))
 
@@ -428,8 +432,8 @@ class CriterionEvaluator:
         return self.session.name if self.session.path else "SESSION"
 
     def _no_such_judge(self, name: str | None, found: CriterionEvidence) -> list[Outcome]:
-        stored, name = self.stored(), name or self.criterion.id
-        names = list(named_judges(self.session, stored)) if stored else []
+        session_rubric, name = self.session_rubric(), name or self.criterion.id
+        names = list(named_judges(session_rubric)) if session_rubric else []
         lack = f"The run has no verdicts from a judge called '{name}'."
         problems = [lack, suggest(name, names)] if names else [lack]
         used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
@@ -470,26 +474,28 @@ class CriterionEvaluator:
     def _add_spot_checks(
         self, judge: Judge, verification: Verification, used: JudgeUsed, found: CriterionEvidence
     ) -> None:
-        tally, stored = verification.spot_checks, self.stored()
-        if stored is None:
+        tally, session_rubric = verification.spot_checks, self.session_rubric()
+        if session_rubric is None:
             return
         done = False
         if tally and tally.checks:
-            content_hashes = hashes_by_item(self.session, stored).values()
-            done = bool(self.certificates.spot_check_of(stored.rubric, judge, content_hashes))
+            content_hashes = hashes_by_item(session_rubric).values()
+            done = bool(
+                self.certificates.spot_check_of(session_rubric.rubric, judge, content_hashes)
+            )
             used.spot_checks = SpotChecks(
                 checks=tally.checks, agree=tally.agree, n=tally.n, this_run=done
             )
         if self.criterion.spot_check and verification.valid and not done:
-            words = ["spot-check", self._session_name, "--rubric", stored.rubric.id]
+            words = ["spot-check", self._session_name, "--rubric", session_rubric.rubric.id]
             found.spot_checks_due[used.name] = command_line(*words, "--judge", used.name)
 
     def _with_objections(self, opinions: list[Outcome]) -> list[Outcome]:
         """A judge's verdict gives way to what people said against the same output elsewhere."""
-        stored = self.stored()
-        if stored is None or all(opinion.verdict == "unknown" for opinion in opinions):
+        session_rubric = self.session_rubric()
+        if session_rubric is None or all(opinion.verdict == "unknown" for opinion in opinions):
             return opinions
-        objections = objections_elsewhere(self.session, stored, self.certificates, self._counted)
+        objections = objections_elsewhere(session_rubric, self.certificates, self._counted)
         return [
             opinion
             if opinion.verdict == "unknown" or row.key in self.labels

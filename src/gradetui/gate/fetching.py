@@ -14,7 +14,7 @@ from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.threads import Progress
 from gradetui.model.verdicts import Reply
 from gradetui.store.cards import hashes_by_item
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.verdicts import register_judge, save_replies
 
 
@@ -69,14 +69,14 @@ def _undecided(evaluator: CriterionEvaluator) -> list[int]:
     ]
 
 
-def _stored_or_added(evaluator: CriterionEvaluator) -> StoredRubric | None:
+def _stored_or_added(evaluator: CriterionEvaluator) -> SessionRubric | None:
     """A rubric that is new to the session is added. Rewording one is left to `import rubric`."""
     rubric, session = evaluator.rubric, evaluator.session
-    if rubric and not evaluator.stored() and not all(evaluator.gaps):
-        in_use = {stored.rubric.id for stored in active_rubrics(session)}
+    if rubric and not evaluator.session_rubric() and not all(evaluator.gaps):
+        in_use = {session_rubric.rubric.id for session_rubric in active_rubrics(session)}
         if rubric.id not in in_use:
             update_open_rubric(session, rubric)
-    return evaluator.stored()
+    return evaluator.session_rubric()
 
 
 def _store_heuristic_results(evaluator: CriterionEvaluator) -> None:
@@ -87,9 +87,9 @@ def _store_heuristic_results(evaluator: CriterionEvaluator) -> None:
     judge, check, run = evaluator.heuristic, evaluator.loaded.check, evaluator.run
     if not (judge and check and (session := run.source.saved)) or check.check.metric:
         return
-    if (stored := _stored_or_added(evaluator)) is None:
+    if (session_rubric := _stored_or_added(evaluator)) is None:
         return
-    covered, replies = hashes_by_item(session, stored), {}
+    covered, replies = hashes_by_item(session_rubric), {}
     with CheckRunner(check, run.source.mapping) as runner:
         if runner.problem:
             return
@@ -98,4 +98,4 @@ def _store_heuristic_results(evaluator: CriterionEvaluator) -> None:
             for key, outcome in zip(items, runner.run(Page(items.values())), strict=True):
                 replies[key] = Reply(verdict=outcome.verdict, reason=outcome.reason)
     with session.write():
-        save_replies(session, stored, register_judge(session, stored, judge), replies.items())
+        save_replies(session_rubric, register_judge(session_rubric, judge), replies.items())

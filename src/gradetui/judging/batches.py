@@ -30,7 +30,7 @@ def collect(client: ModelClient, recorder: VerdictRecorder) -> set[str]:
     """Store the results of the batches that have ended, and return their custom ids."""
     plan, session = recorder.plan, recorder.plan.session
     collected: set[str] = set()
-    for batch in open_batches(session, plan.stored, plan.fingerprint):
+    for batch in open_batches(plan.session_rubric, plan.fingerprint):
         batch_id = batch.id or _recover(client, plan, batch)
         results = batches.results(client, batch_id) if batch_id else None
         if results is None:
@@ -90,7 +90,7 @@ def send(client: ModelClient, plan: Plan, calls: list[Call]) -> None:
 
 def _send_one(client: ModelClient, plan: Plan, requests: list[batches.BatchRequest]) -> None:
     session, ids = plan.session, [request["custom_id"] for request in requests]
-    key = reserve_batch(session, plan.stored, plan.fingerprint, ids)
+    key = reserve_batch(plan.session_rubric, plan.fingerprint, ids)
     if key is None:
         return
     try:

@@ -29,7 +29,7 @@ from gradetui.judging.recorder import (
 from gradetui.judging.threads import CallFailure, Progress, backoff_seconds, run_in_threads
 from gradetui.model.verdicts import same_model
 from gradetui.store.connect import open_session
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, require_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, require_rubrics
 from gradetui.store.session import Session
 from gradetui.store.verdicts import tested_models
 
@@ -124,7 +124,7 @@ class _GraderRound:
             mapping=plan.session.setting("mapping"),
             timeout=plan.options.grader_timeout(grader),
             workers=plan.options.concurrency,
-            rubric=plan.stored.rubric,
+            rubric=plan.session_rubric.rubric,
         )
 
     def _on_results(self, results: Results) -> None:
@@ -174,15 +174,15 @@ def judge_session(
         return fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
 
 
-def chosen_rubrics(session: Session, rubric_id: str | None) -> list[StoredRubric]:
+def chosen_rubrics(session: Session, rubric_id: str | None) -> list[SessionRubric]:
     return [pick_rubric(session, rubric_id)] if rubric_id else require_rubrics(session)
 
 
-def refuse_own_model(session: Session, judge: LoadedJudge, rubrics: list[StoredRubric]) -> None:
+def refuse_own_model(session: Session, judge: LoadedJudge, rubrics: list[SessionRubric]) -> None:
     """Refuse a judge that wrote every output itself, before anyone labels for it."""
     if not judge.model:
         return
-    tested = {model for stored in rubrics for model in tested_models(session, stored)}
+    tested = {model for session_rubric in rubrics for model in tested_models(session_rubric)}
     if tested and all(same_model(judge.model, model) for model in tested):
         raise InputError(
             f"{judge.model} wrote every output in {session.name}, so it cannot be their judge.",
@@ -196,7 +196,7 @@ def fill_verdicts(
     judge: LoadedJudge,
     options: JudgeOptions = DEFAULTS,
     *,
-    rubrics: Sequence[StoredRubric] | None = None,
+    rubrics: Sequence[SessionRubric] | None = None,
     items: Collection[int] | None = None,
     progress: Progress | None = None,
 ) -> Judging:
@@ -209,8 +209,8 @@ def fill_verdicts(
     if options.batch and not (isinstance(engine, Llm) and engine.model.provider == "anthropic"):
         cause = "--batch is for a language model whose provider is anthropic."
         raise InputError(cause, "Leave it out.", file=judge.path)
-    stored = active_rubrics(session) if rubrics is None else rubrics
-    plans = [Plan(session, one, judge, options, items) for one in stored]
+    session_rubric = active_rubrics(session) if rubrics is None else rubrics
+    plans = [Plan(one, judge, options, items) for one in session_rubric]
     with ExitStack() as locks:
         for plan in sorted(plans, key=lambda plan: plan.label):  # one order, so no deadlock
             locks.enter_context(run_lock(plan, progress))
@@ -241,7 +241,7 @@ def _ask_model(llm: Llm, recorders: list[VerdictRecorder], options: JudgeOptions
         for recorder in recorders:
             plan = recorder.plan
             calls = plan.calls()
-            waiting = open_requests(plan.session, plan.stored, plan.fingerprint)
+            waiting = open_requests(plan.session_rubric, plan.fingerprint)
             if not (calls or waiting):
                 continue
             client = client or stack.enter_context(options.client(llm.model))
@@ -256,7 +256,7 @@ def _use_batches(client: ModelClient, recorder: VerdictRecorder) -> list[Call]:
     """Collect, send if asked to, and return the calls that are to be made directly."""
     plan = recorder.plan
     collected = collect(client, recorder)
-    taken = open_requests(plan.session, plan.stored, plan.fingerprint)
+    taken = open_requests(plan.session_rubric, plan.fingerprint)
     if plan.options.batch:  # what a batch left undone is reported before it is sent again
         taken |= collected
     calls = plan.calls(skip=taken)

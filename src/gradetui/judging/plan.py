@@ -19,8 +19,7 @@ from gradetui.model.project import CALIBRATIONS
 from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.verdicts import (
     all_judges,
     current_verdicts,
@@ -69,19 +68,23 @@ class Plan:
 
     def __init__(
         self,
-        session: Session,
-        stored: StoredRubric,
+        session_rubric: SessionRubric,
         judge: LoadedJudge,
         options: JudgeOptions,
         only: Collection[int] | None = None,
     ) -> None:
-        self.session, self.stored, self.judge, self.options = session, stored, judge, options
-        self.identity = judge.identity(stored.rubric)
+        self.session, self.session_rubric, self.judge, self.options = (
+            session_rubric.session,
+            session_rubric,
+            judge,
+            options,
+        )
+        self.identity = judge.identity(session_rubric.rubric)
         self.fingerprint = self.identity.fingerprint
-        self.label = digest([stored.rubric.sha256, self.fingerprint])[:16]
+        self.label = digest([session_rubric.rubric.sha256, self.fingerprint])[:16]
         engine = judge.engine
-        self.prompt = engine.prompt(stored.rubric) if isinstance(engine, Llm) else None
-        rows = items_to_judge(session, stored, labelled=options.labelled)
+        self.prompt = engine.prompt(session_rubric.rubric) if isinstance(engine, Llm) else None
+        rows = items_to_judge(session_rubric, labelled=options.labelled)
         wanted = None if only is None else set(only)
         rows = [row for row in rows if wanted is None or row[0] in wanted]
         others = self._by_others(rows)
@@ -99,7 +102,7 @@ class Plan:
         filed, _ = read_folder(self.session.project / CALIBRATIONS)
         for record in (one.record for one in filed if one.intact):
             if (
-                record.identity == (self.stored.rubric.wording_key, self.fingerprint)
+                record.identity == (self.session_rubric.rubric.wording_key, self.fingerprint)
                 and record.outcome == "certified"
                 and record.expires_at > datetime.now(UTC)
             ):
@@ -108,10 +111,10 @@ class Plan:
 
     def find_expected_model(self) -> None:
         """Note whose verdicts count. A server may answer with a model of its own choice."""
-        judge = all_judges(self.session, self.stored).get(self.fingerprint)
+        judge = all_judges(self.session_rubric).get(self.fingerprint)
         self.expected_model = self.options.answered_by or self._certified_model
         if judge and self.prompt and not self.expected_model:
-            self.expected_model = usual_answering_model(self.session, self.stored, judge)
+            self.expected_model = usual_answering_model(self.session_rubric, judge)
 
     def is_other_model(self, answered_by: str | None) -> bool:
         return bool(self.expected_model and answered_by) and answered_by != self.expected_model
@@ -132,8 +135,8 @@ class Plan:
         return any(verdict != "unknown" for _, verdict, _ in self._stored_verdicts())
 
     def _stored_verdicts(self, repeat: int = 1) -> list[tuple[int, Verdict, str | None]]:
-        judge = all_judges(self.session, self.stored).get(self.fingerprint)
-        return current_verdicts(self.session, self.stored, judge, repeat) if judge else []
+        judge = all_judges(self.session_rubric).get(self.fingerprint)
+        return current_verdicts(self.session_rubric, judge, repeat) if judge else []
 
     def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
         """Key and content hash of the items that the judge's own model did not write."""
@@ -144,7 +147,7 @@ class Plan:
 
     def items_by_content(self) -> dict[str, list[int]]:
         """Every item that the judge may grade, whatever this run was limited to."""
-        rows = self._by_others(items_to_judge(self.session, self.stored))
+        rows = self._by_others(items_to_judge(self.session_rubric))
         return {group.content_hash: group.items for group in _grouped(rows)}
 
     def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
@@ -184,7 +187,7 @@ class Plan:
     def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, ModelRequest]]:
         assert self.prompt is not None
         for call in calls:
-            shown = shown_content(self.session, self.stored, call.content_hash)
+            shown = shown_content(self.session_rubric, call.content_hash)
             yield call, verdict_request(self.prompt, shown)
 
     def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:

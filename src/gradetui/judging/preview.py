@@ -50,15 +50,15 @@ def preview_judging(
         judge = read_judge(judge_file)
         rubrics = chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
-        plans = [Plan(session, stored, judge, options) for stored in rubrics]
+        plans = [Plan(session_rubric, judge, options) for session_rubric in rubrics]
         previews = [_preview(plan) for plan in plans]
         return Preview(session=session.name, judge=judge.name, model=judge.model, rubrics=previews)
 
 
 def _preview(plan: Plan) -> RubricPreview:
-    calls = plan.calls(skip=open_requests(plan.session, plan.stored, plan.fingerprint))
+    calls = plan.calls(skip=open_requests(plan.session_rubric, plan.fingerprint))
     preview = RubricPreview(
-        rubric=plan.stored.rubric.id,
+        rubric=plan.session_rubric.rubric.id,
         fingerprint=plan.fingerprint,
         items=len(plan.items),
         own_model=plan.own_model,

@@ -17,7 +17,7 @@ from gradetui.judging.plan import Call, CallKey, Plan
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import Reply
-from gradetui.store.rubrics import StoredRubric, note_source_file, source_file
+from gradetui.store.rubrics import SessionRubric, note_source_file, source_file
 from gradetui.store.session import Session, from_json, to_json
 from gradetui.store.verdicts import (
     StoredJudge,
@@ -39,17 +39,17 @@ class Batch(Struct):
     requests: list[str]
 
 
-def open_batches(session: Session, stored: StoredRubric, fingerprint: str) -> list[Batch]:
-    rows = session.db.execute(
+def open_batches(session_rubric: SessionRubric, fingerprint: str) -> list[Batch]:
+    rows = session_rubric.db.execute(
         """SELECT key, id, sent_at, sending, requests FROM batches
         WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
-        [stored.key, fingerprint],
+        [session_rubric.key, fingerprint],
     )
     return [Batch(key, id, at, bool(busy), from_json(ids)) for key, id, at, busy, ids in rows]
 
 
-def open_requests(session: Session, stored: StoredRubric, fingerprint: str) -> set[str]:
-    return {id for batch in open_batches(session, stored, fingerprint) for id in batch.requests}
+def open_requests(session_rubric: SessionRubric, fingerprint: str) -> set[str]:
+    return {id for batch in open_batches(session_rubric, fingerprint) for id in batch.requests}
 
 
 def known_batch_ids(session: Session) -> set[str]:
@@ -57,15 +57,15 @@ def known_batch_ids(session: Session) -> set[str]:
 
 
 def reserve_batch(
-    session: Session, stored: StoredRubric, fingerprint: str, requests: list[str]
+    session_rubric: SessionRubric, fingerprint: str, requests: list[str]
 ) -> int | None:
     """The key of a batch about to be sent, or None if another run has some of its requests."""
-    with session.write():
-        if not open_requests(session, stored, fingerprint).isdisjoint(requests):
+    with session_rubric.session.write():
+        if not open_requests(session_rubric, fingerprint).isdisjoint(requests):
             return None
-        return session.db.execute(
+        return session_rubric.db.execute(
             "INSERT INTO batches VALUES (NULL, ?, ?, NULL, ?, 1, ?)",
-            [stored.key, fingerprint, time.time(), to_json(requests)],
+            [session_rubric.key, fingerprint, time.time(), to_json(requests)],
         ).lastrowid
 
 
@@ -138,7 +138,7 @@ class VerdictRecorder:
     @cached_property
     def judge(self) -> StoredJudge:
         """Registered on first use, so that a run that cannot start changes nothing."""
-        return register_judge(self.plan.session, self.plan.stored, self.plan.identity)
+        return register_judge(self.plan.session_rubric, self.plan.identity)
 
     def keep(self, results: Results) -> None:
         rows: dict[int, list[tuple[int, Reply]]] = {}
@@ -149,7 +149,7 @@ class VerdictRecorder:
                 self._count(result)
                 rows.setdefault(call.repeat, []).extend(_for_each_item(call, result))
         for repeat, replies in rows.items():
-            save_replies(self.plan.session, self.plan.stored, self.judge, replies, repeat)
+            save_replies(self.plan.session_rubric, self.judge, replies, repeat)
         self.counts["results"] += len(results)
         if self.progress:
             tokens = self.counts["input"] + self.counts["output"]
@@ -167,24 +167,24 @@ class VerdictRecorder:
 
     def close(self) -> RubricJudging:
         """Share out repeated content's verdicts, point the name at this judge, and sum up."""
-        plan, session, stored = self.plan, self.plan.session, self.plan.stored
+        plan, session, session_rubric = self.plan, self.plan.session, self.plan.session_rubric
         plan.find_expected_model()
         if copies := plan.copies():
-            share_verdicts(session, stored, self.judge, copies)
-        known = all_judges(session, stored).get(plan.fingerprint)
-        named = named_judges(session, stored).get(plan.identity.name)
+            share_verdicts(session_rubric, self.judge, copies)
+        known = all_judges(session_rubric).get(plan.fingerprint)
+        named = named_judges(session_rubric).get(plan.identity.name)
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
         if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
-            register_judge(session, stored, plan.identity)
+            register_judge(session_rubric, plan.identity)
         path = plan.judge.path.resolve()
         noted = source_file(session, "judge", plan.judge.name)
         if (known or named) and not (noted and noted.resolve() == path):
             note_source_file(session, "judge", plan.judge.name, path)
         verdicts = plan.verdicts()
         saved = [verdicts[key] for key in plan.items if key in verdicts]
-        batches = open_batches(session, stored, plan.fingerprint)
+        batches = open_batches(session_rubric, plan.fingerprint)
         return RubricJudging(
-            rubric=stored.rubric.id,
+            rubric=session_rubric.rubric.id,
             fingerprint=plan.fingerprint,
             items=len(plan.items),
             already=self.already,

@@ -19,7 +19,7 @@ from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
 from gradetui.store.labels import current_answers
 from gradetui.store.rubric_edits import earlier_answers, earlier_wordings
-from gradetui.store.rubrics import StoredRubric, pick_rubric, require_rubrics, rubric_by_wording
+from gradetui.store.rubrics import SessionRubric, pick_rubric, require_rubrics, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
 
@@ -29,8 +29,8 @@ LOCK_WAIT_SECONDS = 4.0  # the screen stands still for this long before it says 
 LONGEST_NAME = 80
 
 # A rubric with the content hashes to grade in that order, or None for all that want a label.
-Work = tuple[StoredRubric, Sequence[str] | None]
-Pooled = list[tuple[Session, StoredRubric]]
+Work = tuple[SessionRubric, Sequence[str] | None]
+Pooled = list[SessionRubric]  # one rubric, in each of the sessions being graded
 
 
 class GradingSummary(Struct):
@@ -58,7 +58,7 @@ class Grading:
         """The cards of `others` are mixed in. `reconfirm` keeps to cards answered before."""
         self._session, self._work, self.queue = session, work, queue
         self.reconfirm = reconfirm
-        self._pooled = [_pooled(session, stored, others) for stored, _ in work]
+        self._pooled = [_pooled(session_rubric, others) for session_rubric, _ in work]
         self.rounds: list[Round] = []
         self._labelled_before = 0
         packed_for = session.setting("pack_reviewer")
@@ -129,32 +129,33 @@ class Grading:
 
     def _round(self, name: str, pooled: Pooled, content_hashes: Sequence[str] | None) -> Round:
         if self.reconfirm:
-            answers = [earlier_answers(*pair, name) for pair in pooled]
+            answers = [earlier_answers(copy, name) for copy in pooled]
             chosen = [
-                ChosenCardQueue(*pair, self.queue, name, list(found))
-                for pair, found in zip(pooled, answers, strict=True)
+                ChosenCardQueue(copy, self.queue, name, list(found))
+                for copy, found in zip(pooled, answers, strict=True)
             ]
             return Round(chosen, earlier=ChainMap(*answers))
         if content_hashes is not None:
-            return Round([ChosenCardQueue(*pooled[0], self.queue, name, content_hashes)])
-        pools = [CardQueue(*pair, self.queue, name) for pair in pooled]
+            return Round([ChosenCardQueue(pooled[0], self.queue, name, content_hashes)])
+        pools = [CardQueue(copy, self.queue, name) for copy in pooled]
         return Round(pools, has_target=not self.is_pack)
 
 
-def _pooled(session: Session, stored: StoredRubric, others: Sequence[Session]) -> Pooled:
+def _pooled(session_rubric: SessionRubric, others: Sequence[Session]) -> Pooled:
     """Each session with its own copy of the rubric."""
-    pooled = [(session, stored)]
+    pooled = [session_rubric]
     for other in others:
-        session.refuse_if_pack()
+        session_rubric.session.refuse_if_pack()
         other.refuse_if_pack()
-        if (copy := rubric_by_wording(other, stored.rubric)) is None:
+        if (copy := rubric_by_wording(other, session_rubric.rubric)) is None:
             raise InputError(
-                f"it lacks rubric '{stored.rubric.id}' as {session.name} words it.",
+                f"it lacks rubric '{session_rubric.rubric.id}' "
+                f"as {session_rubric.session.name} words it.",
                 "Choose a rubric that both have with --rubric, or bring this one in with "
                 "`gradetui import rubric`.",
                 file=other.path,
             )
-        pooled.append((other, copy))
+        pooled.append(copy)
     return pooled
 
 
@@ -169,7 +170,7 @@ def open_for_grading(name: str | Path) -> Session:
     return open_session(name, LOCK_WAIT_SECONDS)
 
 
-def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[StoredRubric]:
+def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[SessionRubric]:
     return require_rubrics(session) if rubric_id is None else [pick_rubric(session, rubric_id)]
 
 
@@ -180,7 +181,7 @@ def sample_grading(
     others: Sequence[Session] = (),
 ) -> Grading:
     """Every card that wants a label, in the seeded order, one rubric after another."""
-    work = [(stored, None) for stored in rubrics_to_grade(session, rubric_id)]
+    work = [(session_rubric, None) for session_rubric in rubrics_to_grade(session, rubric_id)]
     return Grading(session, work, "sample", reviewer, others=others)
 
 
@@ -192,7 +193,9 @@ def reconfirming(
 ) -> Grading:
     """The cards that the reviewer answered before their rubric was reworded."""
     rubrics = rubrics_to_grade(session, rubric_id)
-    work = [(stored, None) for stored in rubrics if earlier_wordings(session, stored)]
+    work = [
+        (session_rubric, None) for session_rubric in rubrics if earlier_wordings(session_rubric)
+    ]
     if not work:
         raise InputError(
             "no rubric here has been reworded, so there is nothing to reconfirm.",
@@ -203,23 +206,22 @@ def reconfirming(
 
 
 def chosen_grading(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     content_hashes: Sequence[str],
     queue: Queue,
     reviewer: str | None = None,
 ) -> Grading:
     """These content hashes, in this order, less those that the queue has enough labels for."""
-    return Grading(session, [(stored, content_hashes)], queue, reviewer)
+    return Grading(session_rubric.session, [(session_rubric, content_hashes)], queue, reviewer)
 
 
 # The cards that people could not settle. No verdict has a say in which they are.
 
 
-def split_hashes(session: Session, stored: StoredRubric) -> list[str]:
+def split_hashes(session_rubric: SessionRubric) -> list[str]:
     """Conflicts and unsure cards in the seeded order, with those settled so far among them."""
-    consensus = final_labels(current_answers(session, stored, ["sample"]))
-    seed = session.settings.seed
+    consensus = final_labels(current_answers(session_rubric, ["sample"]))
+    seed = session_rubric.session.settings.seed
     return sorted(consensus.conflicts | consensus.unsure, key=lambda at: place_in_order(seed, at))
 
 
@@ -228,7 +230,8 @@ def resolving(
 ) -> Grading:
     session.refuse_if_pack()
     work = [
-        (stored, split_hashes(session, stored)) for stored in rubrics_to_grade(session, rubric_id)
+        (session_rubric, split_hashes(session_rubric))
+        for session_rubric in rubrics_to_grade(session, rubric_id)
     ]
     return Grading(session, work, "resolve", reviewer)
 
@@ -236,17 +239,20 @@ def resolving(
 # The blind queue that gives people the last word on a judge's fails.
 
 
-def disputed_hashes(session: Session, stored: StoredRubric, judge: StoredJudge) -> list[str]:
+def disputed_hashes(session_rubric: SessionRubric, judge: StoredJudge) -> list[str]:
     """The judge's fails and unknowns, mixed with as many of its passes."""
-    content_hashes = hashes_by_item(session, stored)
+    content_hashes = hashes_by_item(session_rubric)
     doubted: set[str] = set()
     passed: set[str] = set()
-    for item, (verdict, _) in timed_verdicts(session, judge).items():
+    for item, (verdict, _) in timed_verdicts(session_rubric.session, judge).items():
         if item in content_hashes:
             (passed if verdict == "pass" else doubted).add(content_hashes[item])
 
     def shuffled(hashes: Iterable[str], purpose: str) -> list[str]:
-        return sorted(hashes, key=lambda at: place_in_order(session.settings.seed, purpose + at))
+        return sorted(
+            hashes,
+            key=lambda at: place_in_order(session_rubric.session.settings.seed, purpose + at),
+        )
 
     # Two unrelated orders: with one, the passes, being the first of theirs, would all come early.
     decoys = shuffled(passed - doubted, "pick")[: len(doubted)]
@@ -261,14 +267,18 @@ def disputed_grading(
 ) -> Grading:
     """The disputed queue of each rubric that the judge has verdicts for."""
     rubrics = rubrics_to_grade(session, rubric_id)
-    judges = [(stored, named_judges(session, stored)) for stored in rubrics]
-    judged = [stored for stored, names in judges if (judge_name in names if judge_name else names)]
+    judges = [(session_rubric, named_judges(session_rubric)) for session_rubric in rubrics]
+    judged = [
+        session_rubric
+        for session_rubric, names in judges
+        if (judge_name in names if judge_name else names)
+    ]
     known = {name for _, names in judges for name in names}
     if judge_name and known and not judged:
         remedy = suggest(judge_name, sorted(known))
         raise InputError(f"it has no judge '{judge_name}'.", remedy, file=session.path)
     work = [
-        (stored, disputed_hashes(session, stored, pick_judge(session, stored, judge_name)))
-        for stored in judged or rubrics
+        (session_rubric, disputed_hashes(session_rubric, pick_judge(session_rubric, judge_name)))
+        for session_rubric in judged or rubrics
     ]
     return Grading(session, work, "disputed", reviewer)

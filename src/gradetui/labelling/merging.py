@@ -28,7 +28,7 @@ from gradetui.model.text import one_line
 from gradetui.store.connect import inspect_session, open_session
 from gradetui.store.labels import add_events, current_answers
 from gradetui.store.pack_checks import Pack, PackedRubric, altered, read_pack
-from gradetui.store.rubrics import StoredRubric, active_rubrics, pick_rubric, rubric_by_hash
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, rubric_by_hash
 from gradetui.store.session import Session
 
 # Taking the answers from a returned workbook's sheet.
@@ -49,7 +49,7 @@ def merge_sheet(
     session: Session,
     book: ReturnedWorkbook,
     sheet: ReturnedSheet,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     sent: SentSheet,
 ) -> MergedSheet:
     """A workbook does not say when each answer was given, so all are dated when it was packed.
@@ -66,11 +66,11 @@ def merge_sheet(
             events.append(_event(sent, item))
         elif answer == item.merged[-1] and item.saved_at and book.saved_at:
             item.saved_at = max(item.saved_at, book.saved_at)
-    added = add_events(session, stored, events)
-    save_sent_sheet(session, stored, sent)
+    added = add_events(session_rubric, events)
+    save_sent_sheet(session_rubric, sent)
     current = {
         answer.content_hash: answer.label
-        for answer in current_answers(session, stored, [sent.queue])
+        for answer in current_answers(session_rubric, [sent.queue])
         if answer.reviewer == reviewer_key(sent.reviewer)
     }
     superseded = sum(
@@ -243,23 +243,25 @@ def _take(
     if not wordings:
         raise InputError(f"it has no rubric '{only}'.", "Leave out --rubric.", file=path)
     in_use = active_rubrics(session)
-    merged.reworded = [stored.rubric.id for stored in wordings if stored not in in_use]
+    merged.reworded = [
+        session_rubric.rubric.id for session_rubric in wordings if session_rubric not in in_use
+    ]
     return merged
 
 
 def _take_pack(
     session: Session, pack: Pack, only: str | None, merged: MergedPack
-) -> list[StoredRubric]:
+) -> list[SessionRubric]:
     """Adds to the counts in `merged`, and returns the wordings that took labels."""
     merged.reviewer, wordings = pack.reviewer, []
     for packed in pack.rubrics:
-        stored = rubric_by_hash(session, packed.rubric.sha256)
-        if stored is None:
+        session_rubric = rubric_by_hash(session, packed.rubric.sha256)
+        if session_rubric is None:
             raise _from_another_session(session, merged.path)
-        if only not in (None, stored.rubric.id):
+        if only not in (None, session_rubric.rubric.id):
             continue
-        merged.new_events += add_events(session, stored, packed.events)
-        if not all(holds_event(session, stored, event) for event in packed.events):
+        merged.new_events += add_events(session_rubric, packed.events)
+        if not all(holds_event(session_rubric, event) for event in packed.events):
             raise InputError(
                 f"it has a label that differs from the copy in {session.name}, "
                 "or is for an item that the session lacks.",
@@ -268,40 +270,40 @@ def _take_pack(
             )
         merged.items += len(packed.content_hashes)
         merged.labelled += _count_labelled(packed)
-        wordings.append(stored)
+        wordings.append(session_rubric)
     return wordings
 
 
 def _take_workbook(
     session: Session, book: ReturnedWorkbook, only: str | None, merged: MergedPack
-) -> list[StoredRubric]:
+) -> list[SessionRubric]:
     """Adds to the counts in `merged`, and returns the wordings that took labels."""
     wordings = []
     for sheet in book.sheets:
         found = sent_sheet(session, sheet.code)
         if found is None:
             raise _from_another_session(session, book.path)
-        stored, sent = found
-        if only not in (None, stored.rubric.id):
+        session_rubric, sent = found
+        if only not in (None, session_rubric.rubric.id):
             continue
-        counts = merge_sheet(session, book, sheet, stored, sent)
+        counts = merge_sheet(session, book, sheet, session_rubric, sent)
         merged.reviewer = sent.reviewer
         merged.items += len(sent.items)
         merged.labelled += counts.labelled
         merged.new_events += counts.new_events
         merged.superseded += counts.superseded
         merged.notes_alone += counts.notes_alone
-        merged.spot_check = _spot_check(stored, sent)
-        wordings.append(stored)
+        merged.spot_check = _spot_check(session_rubric, sent)
+        wordings.append(session_rubric)
     return wordings
 
 
-def _spot_check(stored: StoredRubric, sent: SentSheet) -> ReturnedSpotCheck | None:
+def _spot_check(session_rubric: SessionRubric, sent: SentSheet) -> ReturnedSpotCheck | None:
     if sent.spot_check is None:
         return None
     is_whole = all(item.merged and item.merged[-1].label != "unsure" for item in sent.items)
     asked = sent.spot_check
-    return ReturnedSpotCheck(stored.rubric.id, asked.judge, asked.count, is_whole)
+    return ReturnedSpotCheck(session_rubric.rubric.id, asked.judge, asked.count, is_whole)
 
 
 def _count_labelled(packed: PackedRubric) -> int:

@@ -27,7 +27,7 @@ from gradetui.store.connect import create_session, open_session
 from gradetui.store.items import add_items
 from gradetui.store.labels import current_answers
 from gradetui.store.pack_checks import MOST_CARDS
-from gradetui.store.rubrics import StoredRubric, add_rubric
+from gradetui.store.rubrics import SessionRubric, add_rubric
 from gradetui.store.session import Session, new_settings
 
 # Filling a pack, and checking on its return that it belongs to the session.
@@ -43,7 +43,7 @@ def seal(parent: Session, reviewer: str, content_hashes: Mapping[str, Sequence[s
     return digest([parent.settings.uuid, parent.settings.created_at, reviewer_key(reviewer), cards])
 
 
-def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> list[StoredRubric]:
+def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> list[SessionRubric]:
     """Put each rubric and its cards into an empty session."""
     distinct = {shown.content_hash(): shown for _, cards in work for shown in cards}
     items = {
@@ -54,8 +54,8 @@ def fill_pack(pack: Session, work: Sequence[tuple[Rubric, Sequence[Shown]]]) -> 
         pack, (item for _, item in items.values())
     )  # first, or every rubric would get them all
     rubrics = [add_rubric(pack, _blinded(rubric)) for rubric, _ in work]
-    for stored, (_, cards) in zip(rubrics, work, strict=True):
-        add_cards(pack, stored, [items[shown.content_hash()] for shown in cards])
+    for session_rubric, (_, cards) in zip(rubrics, work, strict=True):
+        add_cards(session_rubric, [items[shown.content_hash()] for shown in cards])
     return rubrics
 
 
@@ -68,13 +68,13 @@ def _blinded(rubric: Rubric) -> Rubric:
     return msgspec.structs.replace(rubric, applies_to={}, examples=examples)
 
 
-def holds_event(session: Session, stored: StoredRubric, event: LabelEvent) -> bool:
+def holds_event(session_rubric: SessionRubric, event: LabelEvent) -> bool:
     """Whether the session has this very event, and not another with its UUID."""
     fields = LabelEvent.__struct_fields__
-    row = session.db.execute(
+    row = session_rubric.db.execute(
         f"""SELECT {", ".join(fields)} FROM labels CROSS JOIN cards ON cards.key = card
         WHERE uuid = ? AND rubric = ?""",
-        [event.uuid, stored.key],
+        [event.uuid, session_rubric.key],
     ).fetchone()
     return bool(row == msgspec.structs.astuple(event))
 
@@ -88,7 +88,7 @@ def write_workbook(
     session: Session,
     path: Path,
     reviewer: str,
-    work: Sequence[tuple[StoredRubric, Sequence[str]]],
+    work: Sequence[tuple[SessionRubric, Sequence[str]]],
     spot_check: SpotCheckAsked | None = None,
 ) -> int:
     """Write a sheet for each rubric's content hashes. Returns how many items take several rows."""
@@ -109,18 +109,18 @@ def write_workbook(
 def _send(
     session: Session,
     path: Path,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     content_hashes: Sequence[str],
     reviewer: str,
     spot_check: SpotCheckAsked | None,
 ) -> GradingSheet:
-    grid = lay_out([shown_content(session, stored, one) for one in content_hashes])
+    grid = lay_out([shown_content(session_rubric, one) for one in content_hashes])
     sent = SentSheet(
         code=os.urandom(6).hex("-", 2).upper(),
         reviewer=reviewer,
         at=time.time(),
         titles=[column.title for column in grid.columns],
-        guidance_hashes=[text_hash([text]) for text in guidance(stored.rubric)],
+        guidance_hashes=[text_hash([text]) for text in guidance(session_rubric.rubric)],
         items=[
             SentItem(content_hash, [*map(text_hash, rows)])
             for content_hash, rows in zip(content_hashes, grid.items, strict=True)
@@ -128,8 +128,8 @@ def _send(
         spot_check=spot_check,
         file=relative(path.resolve(), session.project.resolve()).as_posix(),
     )
-    save_sent_sheet(session, stored, sent)
-    return GradingSheet(sent.code, stored.rubric, grid)
+    save_sent_sheet(session_rubric, sent)
+    return GradingSheet(sent.code, session_rubric.rubric, grid)
 
 
 # `pack`: blind work for one expert, in a file of its own.
@@ -175,15 +175,17 @@ def pack(
         reviewer = rounds[0].reviewer
         need, waiting = _cards_by_greatest_need(parent, rubrics, reviewer)
         work, shares = [], []
-        for stored, content_hashes in zip(rubrics, waiting, strict=True):
-            chosen = content_hashes[: count or 2 * stored.rubric.calibration.min_labels]
+        for session_rubric, content_hashes in zip(rubrics, waiting, strict=True):
+            chosen = content_hashes[: count or 2 * session_rubric.rubric.calibration.min_labels]
             if count is None and is_workbook(path):
-                chosen = _as_many_as_lacking(parent, stored, chosen)
+                chosen = _as_many_as_lacking(session_rubric, chosen)
             if chosen:
-                assign_cards(parent, stored, reviewer, chosen)
-                work.append((stored, chosen))
+                assign_cards(session_rubric, reviewer, chosen)
+                work.append((session_rubric, chosen))
                 shares.append(
-                    PackedItems(stored.rubric.id, len(chosen), len(content_hashes) - len(chosen))
+                    PackedItems(
+                        session_rubric.rubric.id, len(chosen), len(content_hashes) - len(chosen)
+                    )
                 )
         if sum(share.items for share in shares) > MOST_CARDS:
             raise InputError(f"a pack holds up to {MOST_CARDS:,} items.", "Give a smaller --count.")
@@ -197,8 +199,7 @@ def pack(
 
 
 def pack_spot_check(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     selection: Sequence[str],
     asked: SpotCheckAsked,
     reviewer: str,
@@ -206,11 +207,13 @@ def pack_spot_check(
 ) -> Packed:
     """Write a workbook of the selected content hashes that nobody has spot-checked yet."""
     path = _new_file(out, (".xlsx",))
-    reviewer = chosen_grading(session, stored, selection, "spot-check", reviewer).rounds[0].reviewer
-    answered = {answer.content_hash for answer in current_answers(session, stored, ["spot-check"])}
+    reviewer = chosen_grading(session_rubric, selection, "spot-check", reviewer).rounds[0].reviewer
+    answered = {answer.content_hash for answer in current_answers(session_rubric, ["spot-check"])}
     chosen = [content_hash for content_hash in selection if content_hash not in answered]
-    long_items = write_workbook(session, path, reviewer, [(stored, chosen)], asked)
-    items = PackedItems(stored.rubric.id, len(chosen), left_out=0)
+    long_items = write_workbook(
+        session_rubric.session, path, reviewer, [(session_rubric, chosen)], asked
+    )
+    items = PackedItems(session_rubric.rubric.id, len(chosen), left_out=0)
     return Packed(path, reviewer, "needed", [items], long_items)
 
 
@@ -229,11 +232,11 @@ def _new_file(path: Path, suffixes: Sequence[str]) -> Path:
 
 
 def _cards_by_greatest_need(
-    parent: Session, rubrics: Sequence[StoredRubric], reviewer: str
+    parent: Session, rubrics: Sequence[SessionRubric], reviewer: str
 ) -> tuple[Need, list[list[str]]]:
     """Each rubric's items that lack a label or, if there are none, those for a second opinion."""
     for need in get_args(Need):
-        waiting = [cards_to_assign(parent, stored, reviewer, need) for stored in rubrics]
+        waiting = [cards_to_assign(session_rubric, reviewer, need) for session_rubric in rubrics]
         if any(waiting):
             return need, waiting
     raise InputError(
@@ -243,14 +246,12 @@ def _cards_by_greatest_need(
     )
 
 
-def _as_many_as_lacking(
-    parent: Session, stored: StoredRubric, content_hashes: list[str]
-) -> list[str]:
+def _as_many_as_lacking(session_rubric: SessionRubric, content_hashes: list[str]) -> list[str]:
     """The first items that bring the labels still lacking, with a margin for unsure answers.
 
     All of them if there is no label yet, since either answer may prove rare, or if none is lacking.
     """
-    labels = RubricState(parent, stored).labels
+    labels = RubricState(session_rubric).labels
     lacking = labels.sealed.lacking()
     if not labels.sealed.total or not lacking:
         return content_hashes
@@ -264,21 +265,23 @@ def _write_session(
     parent: Session,
     path: Path,
     reviewer: str,
-    work: Sequence[tuple[StoredRubric, list[str]]],
+    work: Sequence[tuple[SessionRubric, list[str]]],
     trained: set[str],
 ) -> None:
     cards = [
         (
-            stored.rubric,
-            [shown_content(parent, stored, content_hash) for content_hash in content_hashes],
+            session_rubric.rubric,
+            [shown_content(session_rubric, content_hash) for content_hash in content_hashes],
         )
-        for stored, content_hashes in work
+        for session_rubric, content_hashes in work
     ]
     sealed = seal(
-        parent, reviewer, {stored.rubric.sha256: content_hashes for stored, content_hashes in work}
+        parent,
+        reviewer,
+        {session_rubric.rubric.sha256: content_hashes for session_rubric, content_hashes in work},
     )
     with create_session(path, new_settings(parent.settings.seed)) as file:
         file.set_settings(pack_of=parent.settings.uuid, pack_reviewer=reviewer, pack_seal=sealed)
-        for stored in fill_pack(file, cards):
-            if stored.rubric.id in trained:
-                CardQueue(file, stored, "sample", reviewer).mark_trained()
+        for session_rubric in fill_pack(file, cards):
+            if session_rubric.rubric.id in trained:
+                CardQueue(session_rubric, "sample", reviewer).mark_trained()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from gradetui.errors import StoreError
 from gradetui.model.labels import Given, Queue, reviewer_key
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session
 
 # Which cards go into a pack, and which are already out in one.
@@ -33,31 +33,31 @@ _HAS_NEED: dict[Need, str] = {
 }
 
 
-def cards_to_assign(session: Session, stored: StoredRubric, reviewer: str, need: Need) -> list[str]:
+def cards_to_assign(session_rubric: SessionRubric, reviewer: str, need: Need) -> list[str]:
     """Content that this reviewer has not answered, in the seeded order, with this need or more."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT content_hash FROM cards WHERE rubric = :rubric AND {_HAS_NEED[need]}
         AND NOT EXISTS ({_ANSWERED} = :me) ORDER BY place""",
-        {"rubric": stored.key, "me": reviewer_key(reviewer), "now": time.time()},
+        {"rubric": session_rubric.key, "me": reviewer_key(reviewer), "now": time.time()},
     )
     return [content_hash for (content_hash,) in rows]
 
 
 def assign_cards(
-    session: Session, stored: StoredRubric, reviewer: str, content_hashes: Iterable[str]
+    session_rubric: SessionRubric, reviewer: str, content_hashes: Iterable[str]
 ) -> None:
     """Record these cards as the reviewer's pack, in place of their earlier one."""
     me, now = reviewer_key(reviewer), time.time()
-    with session.write():
-        session.db.execute(
+    with session_rubric.session.write():
+        session_rubric.db.execute(
             """DELETE FROM assignments WHERE reviewer_key = ?
             AND (SELECT rubric FROM cards WHERE key = card) = ?""",
-            [me, stored.key],
+            [me, session_rubric.key],
         )
-        session.db.executemany(
+        session_rubric.db.executemany(
             """INSERT INTO assignments SELECT key, ?, ? FROM cards
             WHERE rubric = ? AND content_hash = ?""",
-            [(me, now, stored.key, content_hash) for content_hash in content_hashes],
+            [(me, now, session_rubric.key, content_hash) for content_hash in content_hashes],
         )
 
 
@@ -81,11 +81,16 @@ _CLAIMED = f"""SELECT count(*) FROM claims WHERE claims.rubric = :rubric AND que
 class CardQueue:
     """One reviewer's view of the cards that want a label, in the seeded order."""
 
-    def __init__(self, session: Session, stored: StoredRubric, queue: Queue, reviewer: str) -> None:
-        self.session, self.stored, self.queue, self.reviewer = session, stored, queue, reviewer
+    def __init__(self, session_rubric: SessionRubric, queue: Queue, reviewer: str) -> None:
+        self.session, self.session_rubric, self.queue, self.reviewer = (
+            session_rubric.session,
+            session_rubric,
+            queue,
+            reviewer,
+        )
         me = reviewer_key(reviewer)
         voter = "" if queue == "resolve" else me
-        self._names = {"rubric": stored.key, "queue": queue, "me": me, "voter": voter}
+        self._names = {"rubric": session_rubric.key, "queue": queue, "me": me, "voter": voter}
 
     def _rows(self, query: str, **values: object) -> list[Any]:
         return self.session.db.execute(query, self._names | values).fetchall()
@@ -155,7 +160,7 @@ class CardQueue:
     def usually_has_context(self) -> bool:
         """Whether the rubric shows a context, and one of the session's first items has one."""
         query = "SELECT 1 FROM (SELECT context FROM item_texts LIMIT 50) WHERE context NOT NULL"
-        return "context" in self.stored.rubric.show and bool(self._rows(f"{query} LIMIT 1"))
+        return "context" in self.session_rubric.rubric.show and bool(self._rows(f"{query} LIMIT 1"))
 
     def has_card(self, content_hash: str) -> bool:
         return bool(self._rows(f"{_CARD} AND item NOT NULL", content_hash=content_hash))
@@ -186,15 +191,14 @@ class ChosenCardQueue(CardQueue):
 
     def __init__(
         self,
-        session: Session,
-        stored: StoredRubric,
+        session_rubric: SessionRubric,
         queue: Queue,
         reviewer: str,
         content_hashes: Sequence[str],
     ) -> None:
-        super().__init__(session, stored, queue, reviewer)
+        super().__init__(session_rubric, queue, reviewer)
         self._content_hashes = dict.fromkeys(content_hashes)
-        self._reviews = 1 if queue == "resolve" else session.settings.reviews
+        self._reviews = 1 if queue == "resolve" else session_rubric.session.settings.reviews
 
     def drop(self, content_hash: str) -> None:
         self._content_hashes.pop(content_hash, None)
@@ -229,14 +233,14 @@ class ChosenCardQueue(CardQueue):
         return [entry for entry in super().timed_answers() if entry[1] in self._content_hashes]
 
 
-def sample_answers(session: Session, stored: StoredRubric, content_hash: str) -> list[Given]:
+def sample_answers(session_rubric: SessionRubric, content_hash: str) -> list[Given]:
     """What reviewers said of a card, sorted so that neither names nor timing can be told."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         """SELECT answers.label, note FROM cards
         JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
         WHERE rubric = ? AND content_hash = ? AND answers.queue = 'sample'
         AND answers.label NOT NULL ORDER BY 1, 2""",
-        [stored.key, content_hash],
+        [session_rubric.key, content_hash],
     )
     return [Given(*row) for row in rows]
 
@@ -302,7 +306,7 @@ class MixedQueues:
         """
         if len(self.pools) == 1:
             return self.pools
-        needed = self.pools[0].stored.rubric.calibration.min_labels
+        needed = self.pools[0].session_rubric.rubric.calibration.min_labels
         counts = [len(pool.given()) for pool in self.pools]
         weights = [
             min(pool.count_left(), max(needed - count, needed // 10))

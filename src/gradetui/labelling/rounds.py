@@ -48,7 +48,11 @@ class Round:
     ) -> None:
         """`earlier` holds the reviewer's answers under an earlier wording of the rubric."""
         self._queues, first = MixedQueues(pools), pools[0]
-        self.rubric, self.queue, self.reviewer = first.stored.rubric, first.queue, first.reviewer
+        self.rubric, self.queue, self.reviewer = (
+            first.session_rubric.rubric,
+            first.queue,
+            first.reviewer,
+        )
         self.earlier = earlier or {}
         self.card: CardToGrade | None = None
         self._next: CardToGrade | None = None
@@ -87,7 +91,7 @@ class Round:
             from gradetui.ledger.label_progress import sealed_labels  # slow to import
 
             with suppress(GradetuiError), self._queues.briefly():  # `status` tells of such faults
-                sealed = sealed_labels([(one.session, one.stored) for one in self._queues.pools])
+                sealed = sealed_labels([queue.session_rubric for queue in self._queues.pools])
                 self.target = Target(sealed.total, sealed.lacking())
             self.has_target = self.target is not None
 
@@ -235,7 +239,7 @@ class Round:
             seconds=seconds,
         )
         for pool in self._queues.with_card(content_hash):
-            add_events(pool.session, pool.stored, [event])
+            add_events(pool.session_rubric, [event])
             pool.set_draft(content_hash, draft)
 
     def _claim(self, content_hash: str | None) -> CardToGrade | None:
@@ -245,7 +249,7 @@ class Round:
 
     def _shown(self, pool: CardQueue, content_hash: str) -> Shown:
         """Where other items have a context, a missing one is shown as empty."""
-        shown = shown_content(pool.session, pool.stored, content_hash)
+        shown = shown_content(pool.session_rubric, content_hash)
         return replace(shown, context=[]) if self._has_context and shown.context is None else shown
 
     def _load(self, content_hash: str | None) -> CardToGrade | None:
@@ -253,7 +257,7 @@ class Round:
             return None
         pool = self._queues.with_card(content_hash)[0]
         is_resolving = self.queue == "resolve"
-        answers = sample_answers(pool.session, pool.stored, content_hash) if is_resolving else []
+        answers = sample_answers(pool.session_rubric, content_hash) if is_resolving else []
         return CardToGrade(
             content_hash, self._shown(pool, content_hash), answers, pool.draft(content_hash)
         )

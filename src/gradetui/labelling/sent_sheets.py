@@ -7,7 +7,7 @@ from msgspec import Struct
 from gradetui.labelling.queue import ASSIGNMENT_DAYS
 from gradetui.model.labels import Label, Queue
 from gradetui.model.rubric import Rubric
-from gradetui.store.rubrics import StoredRubric, active_rubrics, retired_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics, retired_rubrics
 from gradetui.store.session import Session, from_json, to_json
 
 
@@ -49,24 +49,26 @@ class SentSheet(Struct, kw_only=True):
         return "spot-check" if self.spot_check else "sample"
 
 
-def save_sent_sheet(session: Session, stored: StoredRubric, sheet: SentSheet) -> None:
-    with session.write():
-        session.db.execute(
+def save_sent_sheet(session_rubric: SessionRubric, sheet: SentSheet) -> None:
+    with session_rubric.session.write():
+        session_rubric.db.execute(
             "INSERT OR REPLACE INTO sent_sheets VALUES (?, ?, ?)",
-            [sheet.code, stored.key, to_json(sheet)],
+            [sheet.code, session_rubric.key, to_json(sheet)],
         )
 
 
 def sent_sheets(session: Session, rubric_id: str) -> list[tuple[int, SentSheet]]:
     """The sheets for any wording of this rubric, oldest first, each with its wording's key."""
     wordings = [*active_rubrics(session), *retired_rubrics(session)]
-    keys = {stored.key for stored in wordings if stored.rubric.id == rubric_id}
+    keys = {
+        session_rubric.key for session_rubric in wordings if session_rubric.rubric.id == rubric_id
+    }
     rows = session.db.execute("SELECT rubric, definition FROM sent_sheets")
     sheets = [(key, from_json(sheet, SentSheet)) for key, sheet in rows if key in keys]
     return sorted(sheets, key=lambda found: found[1].at)
 
 
-def sent_sheet(session: Session, code: str) -> tuple[StoredRubric, SentSheet] | None:
+def sent_sheet(session: Session, code: str) -> tuple[SessionRubric, SentSheet] | None:
     """The sheet with this code, and the wording that it asked."""
     row = session.db.execute(
         """SELECT key, rubrics.definition, sent_sheets.definition
@@ -76,4 +78,4 @@ def sent_sheet(session: Session, code: str) -> tuple[StoredRubric, SentSheet] | 
     if row is None:
         return None
     key, rubric, sheet = row
-    return StoredRubric(key, from_json(rubric, Rubric)), from_json(sheet, SentSheet)
+    return SessionRubric(session, key, from_json(rubric, Rubric)), from_json(sheet, SentSheet)

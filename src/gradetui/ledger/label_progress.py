@@ -11,18 +11,21 @@ from gradetui.ledger.rules import SealedLabels, excess_unsure
 from gradetui.model.consensus import final_labels
 from gradetui.model.project import CALIBRATIONS
 from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.tallies import cards_wanting_labels
 
 
 class LabelProgress:
-    def __init__(self, session: Session, stored: StoredRubric, history: RubricHistory) -> None:
-        self.session, self.stored, self.history = session, stored, history
-        with session.read():
-            self.answers = current_answers(session, stored, ("sample", "resolve"))
-            self.text_keys = text_keys(session, stored)
-            self.wanting_labels = cards_wanting_labels(session, stored)
+    def __init__(self, session_rubric: SessionRubric, history: RubricHistory) -> None:
+        self.session, self.session_rubric, self.history = (
+            session_rubric.session,
+            session_rubric,
+            history,
+        )
+        with session_rubric.session.read():
+            self.answers = current_answers(session_rubric, ("sample", "resolve"))
+            self.text_keys = text_keys(session_rubric)
+            self.wanting_labels = cards_wanting_labels(session_rubric)
         self.consensus = final_labels(self.answers)
         openings = PooledLabels(text_keys=self.text_keys).openings(history)
         answered = {answer.content_hash for answer in self.answers} if openings else set()
@@ -37,7 +40,7 @@ class LabelProgress:
     @cached_property
     def countable(self) -> set[str]:
         """The content hashes that have a final label and are not among the rubric's examples."""
-        examples = example_keys(self.stored.rubric)
+        examples = example_keys(self.session_rubric.rubric)
         examples |= {key for key, text_key in self.text_keys.items() if text_key in examples}
         return self.consensus.final.keys() - examples
 
@@ -63,11 +66,13 @@ def sealed_among(pooled: Sequence[LabelProgress], also: Container[str] = ()) -> 
         if key in one.countable and (key not in one.opened or key in also)
     }
     fails = list(labels.values()).count("fail")
-    return SealedLabels(len(labels) - fails, fails, pooled[0].stored.rubric.calibration.min_labels)
+    return SealedLabels(
+        len(labels) - fails, fails, pooled[0].session_rubric.rubric.calibration.min_labels
+    )
 
 
-def sealed_labels(pooled: Sequence[tuple[Session, StoredRubric]]) -> SealedLabels:
+def sealed_labels(pooled: Sequence[SessionRubric]) -> SealedLabels:
     """What these sessions' labels on one rubric amount to. `lacking()` says how many more."""
-    sessions = [session for session, _ in pooled]
-    history = ProjectHistory(sessions[0].project / CALIBRATIONS, sessions).of(pooled[0][1].rubric)
-    return sealed_among([LabelProgress(*pair, history) for pair in pooled])
+    sessions = [rubric.session for rubric in pooled]
+    history = ProjectHistory(sessions[0].project / CALIBRATIONS, sessions).of(pooled[0].rubric)
+    return sealed_among([LabelProgress(rubric, history) for rubric in pooled])

@@ -16,7 +16,7 @@ from gradetui.model.text_keys import text_key
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session, session_path
 from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import StoredRubric, pick_rubric, rubric_by_wording
+from gradetui.store.rubrics import SessionRubric, pick_rubric, rubric_by_wording
 from gradetui.store.session import Session, to_json
 from gradetui.store.verdicts import (
     StoredJudge,
@@ -30,15 +30,14 @@ from gradetui.store.verdicts import (
 
 
 def answered_cards(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     judge: StoredJudge | None,
     index: int = 0,
     also: Collection[str] = (),
 ) -> list[AnsweredCard]:
     """Each card that was ever answered or whose text key is in `also`, in the seeded order."""
     further = "OR coalesce(text_key, content_hash) IN (SELECT value FROM json_each(:also))"
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT coalesce(text_key, content_hash), content_hash, model,
             verdict NOT NULL OR gaps.item IS NULL, iif(at > :cutoff, verdict, NULL),
             coalesce(at, 0), answered_by, :index
@@ -50,9 +49,9 @@ def answered_cards(
             AND (cards.key IN (SELECT card FROM answers) {further if also else ""})
         ORDER BY place""",
         {
-            "rubric": stored.key,
+            "rubric": session_rubric.key,
             "judge": judge and judge.key,
-            "cutoff": verdict_cutoff(stored),
+            "cutoff": verdict_cutoff(session_rubric),
             "index": index,
             "also": to_json(list(also)),
         },
@@ -60,28 +59,26 @@ def answered_cards(
     return list(starmap(AnsweredCard, rows))
 
 
-def unlabelled_verdicts(
-    session: Session, stored: StoredRubric, judge: StoredJudge
-) -> tuple[int, int]:
+def unlabelled_verdicts(session_rubric: SessionRubric, judge: StoredJudge) -> tuple[int, int]:
     """The judge's fails, and its other verdicts, on the cards that have no ordinary label."""
-    fails, total = session.db.execute(
+    fails, total = session_rubric.db.execute(
         """SELECT total(verdict = 'fail'), count(*) FROM cards
         CROSS JOIN verdicts ON judge = ? AND repeat = 1 AND verdicts.item = cards.item
         WHERE +rubric = ? AND wanted > 0 AND NOT EXISTS (
             SELECT 1 FROM answers
             WHERE card = cards.key AND label NOT NULL AND queue IN ('sample', 'resolve')
         )""",
-        [judge.key, stored.key],
+        [judge.key, session_rubric.key],
     ).fetchone()
     return int(fails), total - int(fails)
 
 
-def text_keys(session: Session, stored: StoredRubric) -> dict[str, str]:
+def text_keys(session_rubric: SessionRubric) -> dict[str, str]:
     """The text key of each answered card, by content hash, where the two differ."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         """SELECT content_hash, text_key FROM answers CROSS JOIN cards ON key = card
         WHERE rubric = ? AND text_key NOT NULL""",
-        [stored.key],
+        [session_rubric.key],
     )
     return dict(rows)
 
@@ -99,7 +96,7 @@ _SAME_IN_A_POOL = ("calibration", "applies_to")
 
 class PooledSession(NamedTuple):
     session: Session
-    stored: StoredRubric
+    session_rubric: SessionRubric
     judge: StoredJudge | None  # None where this session has no verdict of the judge
 
 
@@ -109,59 +106,65 @@ def pick_sources(
     """The one rubric and judge that the names mean, as each session holds them."""
     first = pick_rubric(sessions[0], rubric_id)
     rubrics = [_same_rubric(session, first, sessions[0]) for session in sessions]
-    pairs = list(zip(sessions, rubrics, strict=True))
-    with_judge = [pair for pair in pairs if _has_judge(*pair, judge_name)] or pairs
-    judge, *others = [pick_judge(*pair, judge_name) for pair in with_judge]
-    for (session, _), other in zip(with_judge[1:], others, strict=True):
+    with_judge = [rubric for rubric in rubrics if _has_judge(rubric, judge_name)] or rubrics
+    judge, *others = [pick_judge(rubric, judge_name) for rubric in with_judge]
+    for rubric, other in zip(with_judge[1:], others, strict=True):
         if other.judge.fingerprint != judge.judge.fingerprint:
             raise InputError(
                 f"its judge '{other.judge.name}' is not the same as '{judge.judge.name}' "
-                f"in {with_judge[0][0].name}.",
+                f"in {with_judge[0].session.name}.",
                 "Get verdicts from one revision of the judge for every session, with "
                 "`gradetui judge SESSION --judge FILE --labelled` or `gradetui import verdicts`.",
-                file=session.path,
+                file=rubric.session.path,
             )
     fingerprint = judge.judge.fingerprint
-    return [PooledSession(*pair, all_judges(*pair).get(fingerprint)) for pair in pairs], judge
+    return [
+        PooledSession(rubric.session, rubric, all_judges(rubric).get(fingerprint))
+        for rubric in rubrics
+    ], judge
 
 
-def _has_judge(session: Session, stored: StoredRubric, name: str | None) -> bool:
-    names = named_judges(session, stored)
+def _has_judge(session_rubric: SessionRubric, name: str | None) -> bool:
+    names = named_judges(session_rubric)
     return name in names if name else bool(names)
 
 
-def _same_rubric(session: Session, wanted: StoredRubric, origin: Session) -> StoredRubric:
-    stored = rubric_by_wording(session, wanted.rubric)
-    if stored is None:
+def _same_rubric(session: Session, wanted: SessionRubric, origin: Session) -> SessionRubric:
+    session_rubric = rubric_by_wording(session, wanted.rubric)
+    if session_rubric is None:
         raise InputError(
             f"it lacks rubric '{wanted.rubric.id}' as {origin.name} words it.",
             "Pool only sessions that ask the same question with the same guidance.",
             file=session.path,
         )
-    if any(getattr(stored.rubric, key) != getattr(wanted.rubric, key) for key in _SAME_IN_A_POOL):
+    if any(
+        getattr(session_rubric.rubric, key) != getattr(wanted.rubric, key)
+        for key in _SAME_IN_A_POOL
+    ):
         raise InputError(
-            f"its copy of '{stored.rubric.id}' has other calibration settings or applies_to "
+            f"its copy of '{session_rubric.rubric.id}' has other calibration settings "
+            "or applies_to "
             f"than {origin.name}.",
             "Bring the same rubric file into both with `gradetui import rubric`.",
             file=session.path,
         )
-    return stored
+    return session_rubric
 
 
 def gather(sources: Sequence[PooledSession], also: Collection[str] = ()) -> PooledLabels:
     """`also` has the text keys of cards to take even if nobody has answered them here."""
     pool = PooledLabels()
     never_asked: Counter[str] = Counter()
-    for index, (session, stored, judge) in enumerate(sources):
+    for index, (session, session_rubric, judge) in enumerate(sources):
         with session.read():
-            covered = coverage(session, stored)
-            cards = answered_cards(session, stored, judge, index, also)
-            pool.answers += current_answers(session, stored)
-            unlabelled = unlabelled_verdicts(session, stored, judge) if judge else (0, 0)
+            covered = coverage(session_rubric)
+            cards = answered_cards(session_rubric, judge, index, also)
+            pool.answers += current_answers(session_rubric)
+            unlabelled = unlabelled_verdicts(session_rubric, judge) if judge else (0, 0)
             pool.sessions.append(
                 SessionFacts(session.name, _file_of(session, sources), *unlabelled)
             )
-        pool.examples |= example_keys(stored.rubric)
+        pool.examples |= example_keys(session_rubric.rubric)
         never_asked.update(
             no_output=covered.no_output, not_covered=covered.not_covered, repeated=covered.repeated
         )

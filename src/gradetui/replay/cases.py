@@ -143,14 +143,14 @@ def refuse_another_run(
     if not session.setting("replayed"):
         raise InputError("it was not made by `gradetui run`.", NEW_SESSION, file=session.path)
     for name, given in asdict(tested).items():
-        if (stored := session.setting(name)) != given:
+        if (session_rubric := session.setting(name)) != given:
             was, now = (
-                f"'{one_line(value, 64)}'" if value else "none" for value in (stored, given)
+                f"'{one_line(value, 64)}'" if value else "none" for value in (session_rubric, given)
             )
             cause = f"its --{name.removesuffix('_sha256')} was {was}, and is now {now}."
             remedy = f"To resume it, give the same as before. {NEW_SESSION}"
             raise InputError(cause, remedy, file=session.path)
-    wordings = {stored.rubric.wording_key for stored in active_rubrics(session)}
+    wordings = {session_rubric.rubric.wording_key for session_rubric in active_rubrics(session)}
     for rubric in rubrics:
         if rubric.wording_key not in wordings:
             remedy = "Bring it in with `gradetui import rubric`, or leave --rubric and --like out."
@@ -208,7 +208,7 @@ def load_cases(
         remedy = "Add --map input=COLUMN, so that cases can be told apart."
         raise InputError("no case has an input or an id.", remedy, file=read.file)
     added += add_items(session, plan.later_rounds(repeats))
-    if unlisted := plan.stored.keys() - plan.ids:
+    if unlisted := plan.session_rubric.keys() - plan.ids:
         cause = f"it has the item '{one_line(min(unlisted))}', and these cases no longer give it."
         remedy = f"To resume it, give the same cases, --where and --repeat. {NEW_SESSION}"
         raise InputError(cause, remedy, file=session.path)
@@ -240,7 +240,7 @@ class _RunItems:
 
     def __init__(self, session: Session, columns: Columns, model: str | None) -> None:
         self.session, self.columns, self.model = session, columns, model
-        self.stored = item_keys(session)
+        self.session_rubric = item_keys(session)
         self.ids: set[str] = set()
         self.cases: dict[str, str] = {}  # by the id of each item of the first round
         self.assertions: Counter[str] = Counter()
@@ -268,8 +268,8 @@ class _RunItems:
         repeated = sorted(keys[id] for id, case in self.cases.items() if case in chosen)
         self._refuse_too_many(len(self.cases) + len(repeated) * (repeats.times - 1))
         for turn in range(2, repeats.times + 1):
-            for _, stored in items_by_key(self.session, repeated):
-                if self._place(item := as_case(stored), turn):
+            for _, session_rubric in items_by_key(self.session, repeated):
+                if self._place(item := as_case(session_rubric), turn):
                     yield item
 
     def _place(self, item: Item, turn: int) -> bool:
@@ -286,7 +286,7 @@ class _RunItems:
             cause = f"a repeat would take the id '{one_line(item.id)}', which another case has."
             raise InputError(cause, "Give that case an id without #.", file=file)
         self.ids.add(item.id)
-        if (key := self.stored.get(item.id)) is None:
+        if (key := self.session_rubric.get(item.id)) is None:
             return True
         if digest(as_case(item_by_key(self.session, key))) != digest(as_case(item)):
             cause = f"the case '{one_line(item.id)}' has changed since the run began."

@@ -111,7 +111,7 @@ def replay(
             **asdict(tested),
             session=session.name,
             read=cases.read,
-            rubrics=[stored.rubric.id for stored in active_rubrics(session)],
+            rubrics=[session_rubric.rubric.id for session_rubric in active_rubrics(session)],
             cases=cases.cases,
             items=cases.items,
             already=cases.items - len(wanted),

@@ -118,7 +118,7 @@ def show_review(
     from gradetui.ui.app import GradetuiApp, run_app
 
     if review and rubric_file:
-        check_rubric_file(rubric_file, review.stored.rubric)
+        check_rubric_file(rubric_file, review.session_rubric.rubric)
     state = ReviewState(session.name, review, judge, rubric_file, load_triage, triage)
     has_labels = bool(review and review.answers)
     screen = ReviewScreen(state, failures_first=bool(triage or (load_triage and not has_labels)))
@@ -225,11 +225,11 @@ def review_command(
         has_criteria = on_screen and (failures or usual_criteria(opened).is_file())
         review = None  # failures span the rubrics, so they can be shown without a choice of one
         if not has_criteria or rubric or judge or len(active_rubrics(opened)) == 1:
-            review = Review(opened, pick_rubric(opened, rubric))
+            review = Review(pick_rubric(opened, rubric))
         chosen = review.pick(judge) if review else None
         if review and count:
             result = review.open_labels(count)
-            step = command_line("review", *picking(opened, review.stored))
+            step = command_line("review", *picking(review.session_rubric))
             return CommandResult(result, _opened_lines(result), step, as_json)
         if review and not on_screen:
             overview = overview_of(review, chosen)

@@ -51,9 +51,9 @@ def opened_item(review: Review, content_hash: str, judges: Sequence[JudgeRevisio
     replies = [(judge.name, review.replies(judge)[key]) for judge in judges]
     return OpenedItem(
         item.id,
-        item.shown(review.stored.rubric.show),
+        item.shown(review.session_rubric.rubric.show),
         label,
-        votes_on(review.session, review.stored, content_hash),
+        votes_on(review.session_rubric, content_hash),
         [Opinion(name, reply.verdict, reply.reason or reply.raw or "") for name, reply in replies],
     )
 
@@ -109,7 +109,7 @@ class DisagreementList:
         rows = disagreements(review, judge)
         self.kinds = {row.item: kind for row in rows if (kind := miss_of(row))}
         self.examples = review.examples()
-        self._findings = findings(review.session, review.stored)
+        self._findings = findings(review.session_rubric)
 
     def item(self, content_hash: str) -> OpenedItem:
         return opened_item(self._review, content_hash, [self._judge])
@@ -144,7 +144,7 @@ class DisagreementList:
         self._save(content_hash, replace(self.finding(content_hash), note=note))
 
     def _save(self, content_hash: str, finding: Finding) -> None:
-        save_finding(self._review.session, self._review.stored, content_hash, finding)
+        save_finding(self._review.session_rubric, content_hash, finding)
         self._findings[content_hash] = finding
 
     def example_label(self, content_hash: str) -> PassFail:

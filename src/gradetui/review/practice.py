@@ -65,7 +65,7 @@ def practise(
     with open_sessions(sessions) as opened:
         sources, picked = pick_sources(opened, rubric, judge)
         refuse_changed_files(sources, picked.judge)
-        reviews = [Review(session, stored) for session, stored, _ in sources]
+        reviews = [Review(session_rubric) for session, session_rubric, _ in sources]
         fingerprint = picked.judge.fingerprint
         home, revision = next(
             (review, found)
@@ -82,10 +82,10 @@ def practise(
             if not review.wrote(revision, content_hash)
         }
         return Practice(
-            rubric=home.stored.rubric.id,
+            rubric=home.session_rubric.rubric.id,
             judge=revision.name,
             fingerprint=fingerprint,
-            agreement_needed=home.stored.rubric.calibration.agreement,
+            agreement_needed=home.session_rubric.rubric.calibration.agreement,
             opened=len({content_hash for review in reviews for content_hash in review.opened}),
             without_verdict=len(askable) - len(rows),
             counts=score.counts if score else None,
@@ -100,9 +100,9 @@ def _next_step(review: Review, judge: JudgeRevision, scored: bool) -> NextStep:
         return step_for(review, judge)
     if review.opened:
         why = "Get its verdicts on the opened labels first."
-        return get_verdicts(review.session, review.stored, judge.stored.judge, why)
+        return get_verdicts(review.session_rubric, judge.stored_judge.judge, why)
     why = "No label has been opened, so there is nothing to practise on."
-    return open_step(review.session, review.stored, why)
+    return open_step(review.session_rubric, why)
 
 
 def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:
@@ -116,8 +116,10 @@ def _on_opened(reviews: Sequence[Review], fingerprint: str) -> list[Evidence]:
 def _earlier_judges(review: Review, judge: JudgeRevision) -> list[JudgeRevision]:
     """Its own revisions, then older judges of other names that have a score. The latest first."""
     others = [other for other in review.revisions[::-1] if other.fingerprint != judge.fingerprint]
-    own = [other for other in others if other.stored.judge.name == judge.name]
-    return own + [o for o in others if o.stored.key < judge.stored.key and review.is_scored(o)]
+    own = [other for other in others if other.stored_judge.judge.name == judge.name]
+    return own + [
+        o for o in others if o.stored_judge.key < judge.stored_judge.key and review.is_scored(o)
+    ]
 
 
 def _change(

@@ -202,18 +202,18 @@ def write_report(
 
 
 def _report(review: Review, name: str | None, text: bool) -> Report:
-    session, stored, first = review.session, review.stored, review.pick(name)
+    session, session_rubric, first = review.session, review.session_rubric, review.pick(name)
     others = [] if name else [j for j in review.judges if j.current and j is not first]
-    marks, noted = findings(session, stored), noted_items(review)
+    marks, noted = findings(session_rubric), noted_items(review)
     return Report(
         session=session.name,
         made_at=review.history.now,
         has_text=text,
-        rubric=stored.rubric if text else replace(stored.rubric, examples=[]),
-        examples=len(stored.rubric.examples),
+        rubric=session_rubric.rubric if text else replace(session_rubric.rubric, examples=[]),
+        examples=len(session_rubric.rubric.examples),
         labels=review.label_counts(),
         reviewers=replace(reviewer_agreement(review.answers), split=[]),
-        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session, stored)},
+        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session_rubric)},
         not_blind=sum(not answer.blind for answer in review.answers),
         noted=len(noted),
         expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.notes] if text else [],

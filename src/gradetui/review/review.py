@@ -25,8 +25,7 @@ from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
 from gradetui.store.labels import reviewer_notes
 from gradetui.store.openings import Opening, add_openings, note_practice, openings
-from gradetui.store.rubrics import StoredRubric, pick_rubric
-from gradetui.store.session import Session
+from gradetui.store.rubrics import SessionRubric, pick_rubric
 from gradetui.store.verdicts import StoredJudge, all_judges, named_judges, replies_by_item
 
 # The lead's view of a session, and the one place that keeps sealed labels sealed.
@@ -39,7 +38,7 @@ class JudgeRevision(Struct, eq=False):
     """One revision of a judge, with its latest record."""
 
     name: str
-    stored: StoredJudge
+    stored_judge: StoredJudge
     fingerprint: str
     current: bool
     record: Record | None
@@ -58,20 +57,20 @@ class Opened(Struct):
 
 
 class Review:
-    def __init__(self, session: Session, stored: StoredRubric) -> None:
-        self.session, self.stored = session, stored
+    def __init__(self, session_rubric: SessionRubric) -> None:
+        self.session, self.session_rubric = session_rubric.session, session_rubric
         self._replies: dict[str, dict[int, Reply]] = {}
         self._load_labels()
         self.revisions = self._revisions()
 
     def _load_labels(self) -> None:
-        self.state = RubricState(self.session, self.stored)
+        self.state = RubricState(self.session_rubric)
         project = self.state.certificates.history
         if project.damaged:  # one that cannot be read may hide a rejection
             raise project.damaged[0]
         self.history, self.answers = self.state.history, self.state.labels.answers
         self.practised = set(self.history.practised)
-        cards = cards_in_order(self.session, self.stored, answered=True)
+        cards = cards_in_order(self.session_rubric, answered=True)
         self.cards = {card.content_hash: card for card in cards}
         self._final, opened = self.state.labels.consensus.final, self.state.labels.opened
         self.opened = {
@@ -80,10 +79,10 @@ class Review:
             if key in opened and (final := opened[key].label or self._final.get(key))
         }
         self._sealed = [key for key in self.cards if key in self._final and key not in opened]
-        in_session = openings(self.session, self.stored)
+        in_session = openings(self.session_rubric)
         if elsewhere := {key: one for key, one in self.opened.items() if key not in in_session}:
             with suppress(StoreError):  # a read-only session can still be read
-                add_openings(self.session, self.stored, elsewhere)
+                add_openings(self.session_rubric, elsewhere)
 
     def _remember(self) -> None:
         """Copy the session's new openings and practice into the project."""
@@ -94,9 +93,9 @@ class Review:
     def _revisions(self) -> list[JudgeRevision]:
         """Oldest first. A revision that has lost its name is told apart by its fingerprint."""
         latest = {record.judge.fingerprint: record for record in self.history.latest_records()}
-        named = named_judges(self.session, self.stored)
+        named = named_judges(self.session_rubric)
         found = []
-        for key, judge in all_judges(self.session, self.stored).items():
+        for key, judge in all_judges(self.session_rubric).items():
             names = [name for name, holder in named.items() if holder.key == judge.key]
             for name in names or [f"{judge.judge.name}@{key[:6]}"]:
                 found.append(JudgeRevision(name, judge, key, bool(names), latest.get(key)))
@@ -105,7 +104,7 @@ class Review:
     @property
     def judges(self) -> list[JudgeRevision]:
         """Today's judges, then the earlier revisions that have been scored, the latest first."""
-        today = [j for j in self.revisions if j.current and j.stored.judge.kind != "check"]
+        today = [j for j in self.revisions if j.current and j.stored_judge.judge.kind != "check"]
         return today + [j for j in self.revisions[::-1] if j not in today and self.is_scored(j)]
 
     def pick(self, name: str | None) -> JudgeRevision | None:
@@ -129,7 +128,7 @@ class Review:
     def labels_needed(self, rate: float | None = None) -> int:
         """About how many sealed labels a new judge will need, if it is right at this rate."""
         failed = self.history.failed_judges(self.history.now)
-        return labels_for_new_judge(failed, self.stored.rubric.calibration, rate)
+        return labels_for_new_judge(failed, self.session_rubric.rubric.calibration, rate)
 
     def open_labels(self, count: int) -> Opened:
         """Open the next sealed labels in the seeded order, at their values of this moment."""
@@ -146,14 +145,14 @@ class Review:
         now, labels = time.time(), {key: self._final[key] for key in content_hashes}
         block = {key: Opening(final.label, final.blind, now) for key, final in labels.items()}
         with self.session.write():  # undone if the project cannot be told
-            add_openings(self.session, self.stored, block)
+            add_openings(self.session_rubric, block)
             self._remember()
         self._load_labels()
 
     def note_practice(self, fingerprint: str) -> None:
         """Remember that this judge has been scored on opened labels."""
         with self.session.write():
-            note_practice(self.session, self.stored, fingerprint)
+            note_practice(self.session_rubric, fingerprint)
             self._remember()
         self.practised.add(fingerprint)
 
@@ -163,14 +162,14 @@ class Review:
 
     def practice_forfeits(self, judge: JudgeRevision) -> bool:
         """Whether it could be decided on a certificate's opened labels, unless it practises."""
-        history = JudgeHistory(self.history, JudgeFacts.of(judge.stored.judge))
+        history = JudgeHistory(self.history, JudgeFacts.of(judge.stored_judge.judge))
         own = {row.item for record in history.records for row in record.evidence}
         borrowed = {row.item for row in history.usable_when_opened()} - own
         return judge.fingerprint not in self.practised and not borrowed.isdisjoint(self.opened)
 
     def replies(self, judge: JudgeRevision) -> dict[int, Reply]:
         if judge.fingerprint not in self._replies:
-            self._replies[judge.fingerprint] = replies_by_item(self.session, judge.stored)
+            self._replies[judge.fingerprint] = replies_by_item(self.session, judge.stored_judge)
         return self._replies[judge.fingerprint]
 
     def on_opened(self, judge: JudgeRevision, *, examples: bool = False) -> list[Evidence]:
@@ -190,11 +189,11 @@ class Review:
         return rows
 
     def examples(self) -> set[str]:
-        return self.stored.rubric.example_hashes()
+        return self.session_rubric.rubric.example_hashes()
 
     def wrote(self, judge: JudgeRevision, content_hash: str) -> bool:
         """Whether the output came from the judge's own model."""
-        return same_model(self.cards[content_hash].model, judge.stored.judge.model)
+        return same_model(self.cards[content_hash].model, judge.stored_judge.judge.model)
 
     def evidence(self, judge: JudgeRevision) -> tuple[Basis, list[Evidence]]:
         """The labels and verdicts from which the judge's figures may be worked out."""
@@ -209,13 +208,15 @@ class Review:
 
     @cached_property
     def _traits(self) -> dict[str, Traits]:
-        return traits_by_hash(self.session, self.stored)
+        return traits_by_hash(self.session_rubric)
 
     def judge_state(self, judge: JudgeRevision) -> JudgeState:
         named = (
-            replace(judge.stored.judge, name=judge.name) if judge.current else judge.stored.judge
+            replace(judge.stored_judge.judge, name=judge.name)
+            if judge.current
+            else judge.stored_judge.judge
         )
-        return JudgeState(self.state, StoredJudge(judge.stored.key, named))
+        return JudgeState(self.state, StoredJudge(judge.stored_judge.key, named))
 
     def summary(self, judge: JudgeRevision) -> JudgeSummary:
         state, record = self.judge_state(judge), judge.record
@@ -226,7 +227,7 @@ class Review:
             score = score_of(self.evidence(judge)[1], "practice")
         return JudgeSummary(
             name=judge.name,
-            model=judge.stored.judge.model,
+            model=judge.stored_judge.judge.model,
             fingerprint=judge.fingerprint,
             current=judge.current,
             outcome=outcome,
@@ -245,7 +246,7 @@ def _recency(judge: JudgeRevision) -> tuple[bool, float]:
 @contextmanager
 def open_review(name: str | Path, rubric: str | None = None) -> Iterator[Review]:
     with open_session(name) as session:
-        yield Review(session, pick_rubric(session, rubric))
+        yield Review(pick_rubric(session, rubric))
 
 
 # `review`: the state and score of every judge, and what to do next.
@@ -263,7 +264,7 @@ class Overview(Struct):
 
 def overview_of(review: Review, chosen: JudgeRevision | None) -> Overview:
     """The next step is about the chosen judge."""
-    rubric = review.stored.rubric
+    rubric = review.session_rubric.rubric
     return Overview(
         session=review.session.name,
         rubric=rubric.id,
@@ -304,7 +305,7 @@ class NotedItem(Struct):
 def noted_items(review: Review) -> list[NotedItem]:
     """The items that have a note, those with a failing one first."""
     by_key: dict[int, NotedItem] = {}
-    for one in reviewer_notes(review.session, review.stored):
+    for one in reviewer_notes(review.session_rubric):
         item = by_key.setdefault(one.item, NotedItem(one.item, []))
         item.notes.append(ExpertNote(one.reviewer, one.label, one.note))
     return list(by_key.values())
@@ -313,4 +314,4 @@ def noted_items(review: Review) -> list[NotedItem]:
 def shown_item(review: Review, key: int) -> tuple[str, Shown]:
     """An item's id, and what reviewers saw of it."""
     item = item_by_key(review.session, key)
-    return item.id, item.shown(review.stored.rubric.show)
+    return item.id, item.shown(review.session_rubric.rubric.show)

@@ -14,7 +14,7 @@ from gradetui.model.rubric_file import append_example, read_rubric, write_rubric
 from gradetui.review.review import Review
 from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import (
-    StoredRubric,
+    SessionRubric,
     note_source_file,
     rubric_by_hash,
     source_file,
@@ -37,12 +37,14 @@ def add_example(
     session = review.session
     if content_hash not in review.opened:
         raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
-    example = Example.of(shown_content(session, review.stored, content_hash), label, why)
+    example = Example.of(shown_content(review.session_rubric, content_hash), label, why)
     with session.write():
-        old = (rubric_by_hash(session, review.stored.rubric.sha256) or review.stored).rubric
+        old = (
+            rubric_by_hash(session, review.session_rubric.rubric.sha256) or review.session_rubric
+        ).rubric
         rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
-    review.stored = StoredRubric(review.stored.key, rubric)
+    review.session_rubric = SessionRubric(review.session, review.session_rubric.key, rubric)
     folder = session.project / "rubrics"
     noted = source_file(session, "rubric", rubric.id)
     path = file or (noted if noted and noted.is_file() else _find(rubric, folder))

@@ -11,8 +11,8 @@ from msgspec import Struct
 from gradetui.ledger.record import Evidence, count_evidence
 from gradetui.ledger.statistics import Counts, Interval, exact_interval
 from gradetui.model.items import as_text
-from gradetui.store.rubrics import StoredRubric
-from gradetui.store.session import Session, from_json
+from gradetui.store.rubrics import SessionRubric
+from gradetui.store.session import from_json
 
 # Agreement within each group, tested model, length and metadata value.
 
@@ -119,12 +119,12 @@ def _rate(part: Slice) -> float:
 # The group, model, length and metadata of each labelled item, for slices and bias tests.
 
 
-def traits_by_hash(session: Session, stored: StoredRubric) -> dict[str, Traits]:
-    rows = session.db.execute(
+def traits_by_hash(session_rubric: SessionRubric) -> dict[str, Traits]:
+    rows = session_rubric.db.execute(
         """SELECT content_hash, group_name, model, output, metadata FROM cards
         CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
         WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)""",
-        [stored.key],
+        [session_rubric.key],
     )
     return {
         content_hash: Traits(

@@ -61,7 +61,7 @@ def init_session(name: str | Path) -> Started:
     """Criteria name a judge, so they are written once one is certified. Until then, a judge."""
     with open_session(name) as session:
         session.refuse_if_pack()
-        states = [RubricState(session, stored) for stored in require_rubrics(session)]
+        states = [RubricState(session_rubric) for session_rubric in require_rubrics(session)]
         is_certified = any(judge.verification.valid for one in states for judge in one.judges)
         path = relative(session.project / (CRITERIA_FILE if is_certified else _JUDGE_FILE))
         if path.exists():
@@ -83,11 +83,11 @@ def _criterion(state: RubricState, started: Started) -> dict[str, str]:
     judges = [one for one in state.judges if one.verification.valid and one.judge.kind != "check"]
     judge = HUMAN
     if judges:
-        newest = max(judges, key=lambda one: one.stored.key)
+        newest = max(judges, key=lambda one: one.stored_judge.key)
         file = newest.file if newest.judge.kind != "imported" else None
         judge = relative(file, project).as_posix() if file else newest.judge.name
     return {
-        "id": state.stored.rubric.id,
+        "id": state.session_rubric.rubric.id,
         "rubric": relative(_rubric_file(state, started), project).as_posix(),
         "judge": judge,
         "threshold": "95%",
@@ -96,7 +96,7 @@ def _criterion(state: RubricState, started: Started) -> dict[str, str]:
 
 def _rubric_file(state: RubricState, started: Started) -> Path:
     """Written from the session's copy if it has no file, as a shipped rubric has not."""
-    session, rubric = state.session, state.stored.rubric
+    session, rubric = state.session, state.session_rubric.rubric
     if found := rubric_in_file(rubric.id, [session], [session.project]):
         return found[0]
     path = relative(session.project / "rubrics" / f"{rubric.id}.yaml")

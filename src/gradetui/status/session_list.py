@@ -57,9 +57,9 @@ def list_sessions() -> list[ListedSession]:
 def _read(path: Path) -> ListedSession:
     with open_session(path, _LOCK_WAIT_SECONDS) as session, session.read():
         rubrics = active_rubrics(session)
-        votes = (contested_answers(session, stored) for stored in rubrics)
+        votes = (contested_answers(session_rubric) for session_rubric in rubrics)
         unsettled = sum(len(one.conflicts) + len(one.unsure) for one in map(final_labels, votes))
-        has_judge = any(named_judges(session, stored) for stored in rubrics)
+        has_judge = any(named_judges(session_rubric) for session_rubric in rubrics)
         applies = {
             "explore": True,
             "resolve": unsettled,
@@ -70,7 +70,7 @@ def _read(path: Path) -> ListedSession:
         done, cards = cards_done(session)
         return ListedSession(
             name=session.name,
-            questions=[stored.rubric.question for stored in rubrics],
+            questions=[session_rubric.rubric.question for session_rubric in rubrics],
             done=done,
             cards=cards,
             unsettled=unsettled,

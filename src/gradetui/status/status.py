@@ -17,7 +17,7 @@ from gradetui.store import tallies
 from gradetui.store.cards import Coverage, coverage
 from gradetui.store.connect import open_session
 from gradetui.store.items import last_item_key
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session
 
 
@@ -77,7 +77,9 @@ def status(name: str | Path) -> Status:
 
 def session_status(session: Session) -> Status:
     certificates = Certificates(session.project / CALIBRATIONS, [session])
-    states = [RubricState(session, stored, certificates) for stored in active_rubrics(session)]
+    states = [
+        RubricState(session_rubric, certificates) for session_rubric in active_rubrics(session)
+    ]
     step = next_step(session, states)
     return Status(
         session=session.name,
@@ -91,7 +93,7 @@ def session_status(session: Session) -> Status:
 
 
 def _rubric_status(state: RubricState) -> RubricStatus:
-    session, stored, labels = state.session, state.stored, state.labels
+    session, session_rubric, labels = state.session, state.session_rubric, state.labels
     agreement = reviewer_agreement(labels.answers)
     undecided = [one.usable_labels for one in state.judges if not one.history.latest]
     sealed = max([labels.sealed, *undecided], key=lambda usable: usable.total)
@@ -99,9 +101,9 @@ def _rubric_status(state: RubricState) -> RubricStatus:
     settled = session.is_pack or any(judge.counts for judge in judges)
     rare = None if settled else sealed.rare_class
     return RubricStatus(
-        id=stored.rubric.id,
-        question=stored.rubric.question.strip(),
-        coverage=coverage(session, stored),
+        id=session_rubric.rubric.id,
+        question=session_rubric.rubric.question.strip(),
+        coverage=coverage(session_rubric),
         wanting_labels=labels.wanting_labels,
         final_labels=len(labels.consensus.final),
         min_labels=sealed.min_labels,
@@ -112,18 +114,18 @@ def _rubric_status(state: RubricState) -> RubricStatus:
         opened=len(labels.opened),
         conflicts=len(labels.consensus.conflicts),
         unsure=len(labels.consensus.unsure),
-        reviewers=_reviewers(session, stored),
+        reviewers=_reviewers(session_rubric),
         agreement=agreement,
-        split_ids=sorted(tallies.ids_of(session, stored, agreement.split)),
+        split_ids=sorted(tallies.ids_of(session_rubric, agreement.split)),
         judges=judges,
     )
 
 
-def _reviewers(session: Session, stored: StoredRubric) -> list[ReviewerStatus]:
+def _reviewers(session_rubric: SessionRubric) -> list[ReviewerStatus]:
     names: dict[str, str] = {}
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     seconds: defaultdict[str, list[float]] = defaultdict(list)
-    for (key, name, label, taken), count in tallies.reviewers_work(session, stored).items():
+    for (key, name, label, taken), count in tallies.reviewers_work(session_rubric).items():
         names.setdefault(key, name.strip())
         labels[key][label] += count
         if taken is not None:
@@ -140,7 +142,7 @@ def _judge_status(state: JudgeState) -> JudgeStatus:
         name=judge.name,
         kind=judge.kind,
         model=judge.model,
-        verdicts=tallies.verdict_count(state.rubric.session, state.stored),
+        verdicts=tallies.verdict_count(state.rubric.session, state.stored_judge),
         labelled_without_verdict=state.labelled_without_verdict,
         outcome=None if verification.state == "undecided" else verification.state,
         counts=verification.valid,

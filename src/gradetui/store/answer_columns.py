@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json
 
 AnswerKind = Literal["label", "verdict"]
@@ -27,17 +27,17 @@ class AnswerColumn(Struct, kw_only=True):
     failed_items: list[int] = []
 
 
-def answer_columns(session: Session, stored: StoredRubric, kind: AnswerKind) -> list[AnswerColumn]:
+def answer_columns(session_rubric: SessionRubric, kind: AnswerKind) -> list[AnswerColumn]:
     """Oldest first."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         "SELECT definition FROM answer_columns WHERE wording_key = ? AND kind = ? ORDER BY key",
-        [stored.rubric.wording_key, kind],
+        [session_rubric.rubric.wording_key, kind],
     )
     return [from_json(text, AnswerColumn) for (text,) in rows]
 
 
-def add_answer_column(session: Session, stored: StoredRubric, column: AnswerColumn) -> None:
-    _insert(session, stored.rubric.wording_key, column)
+def add_answer_column(session_rubric: SessionRubric, column: AnswerColumn) -> None:
+    _insert(session_rubric.session, session_rubric.rubric.wording_key, column)
 
 
 def copy_label_columns(earlier: Session, session: Session) -> None:

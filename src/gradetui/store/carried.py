@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from gradetui.model.labels import LabelEvent
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json
 
 
@@ -17,10 +17,10 @@ class WaitingLabel(Struct, gc=False):
     event: LabelEvent
 
 
-def hashes_with_text_keys(session: Session, stored: StoredRubric) -> Iterator[tuple[str, str]]:
+def hashes_with_text_keys(session_rubric: SessionRubric) -> Iterator[tuple[str, str]]:
     """The content hash and the text key of each of the rubric's cards."""
     query = "SELECT content_hash, coalesce(text_key, content_hash) FROM cards WHERE rubric = ?"
-    return session.db.execute(query, [stored.key])
+    return session_rubric.db.execute(query, [session_rubric.key])
 
 
 def waiting_labels(session: Session) -> list[WaitingLabel]:

@@ -108,9 +108,9 @@ def session_attempts(
 def session_entries(session: Session, known: HistoryEntries) -> list[OpenedLabels | PracticeRun]:
     """The session's opened labels and practice runs that are not among those known."""
     found: list[OpenedLabels | PracticeRun] = []
-    for stored in all_rubrics(session):
-        id, wording_key = stored.rubric.id, stored.rubric.wording_key
-        if labels := opened_labels(session, stored):
+    for session_rubric in all_rubrics(session):
+        id, wording_key = session_rubric.rubric.id, session_rubric.rubric.wording_key
+        if labels := opened_labels(session_rubric):
             same = [e for e in known.opened if (e.rubric, e.wording_key) == (id, wording_key)]
             opened = {row.item for entry in same for row in entry.labels}
             if new := [row for row in labels if row.item not in opened]:
@@ -121,7 +121,7 @@ def session_entries(session: Session, known: HistoryEntries) -> list[OpenedLabel
                 )
         runs = [
             PracticeRun(format=PRACTICE_FORMAT, rubric=id, wording_key=wording_key, fingerprint=key)
-            for key in practised(session, stored)
+            for key in practised(session_rubric)
         ]
         found += [run for run in runs if run not in known.practice]
     return found

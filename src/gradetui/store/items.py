@@ -28,8 +28,8 @@ def add_items(session: Session, items: Iterable[Item]) -> int:
         first = last = last_item_key(session)
         for page in in_pages(enumerate(items, start=first + 1), _PAGE, keyed_item_size):
             _insert(session, page)
-            for stored in rubrics:
-                add_cards(session, stored, page)
+            for session_rubric in rubrics:
+                add_cards(session_rubric, page)
             last += len(page)
     return last - first
 
@@ -173,5 +173,5 @@ def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
                 for key, item in filled
             ),
         )
-        for stored in active_rubrics(session):
-            add_cards(session, stored, filled)
+        for session_rubric in active_rubrics(session):
+            add_cards(session_rubric, filled)

@@ -9,7 +9,7 @@ from itertools import count
 from msgspec import Struct
 
 from gradetui.model.labels import Answer, Label, LabelEvent, Queue, reviewer_key
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, write_rows
 
 # Label events, and the current answers that follow from them.
@@ -50,22 +50,29 @@ def _rising_uuids() -> Iterator[str]:
     return (f"{stem}{number:08x}" for number in count())
 
 
-def add_events(session: Session, stored: StoredRubric, events: Iterable[LabelEvent]) -> int:
+def add_events(session_rubric: SessionRubric, events: Iterable[LabelEvent]) -> int:
     """Append events and say how many were new. One whose content has no card is not stored."""
     uuids, now, key_of = _rising_uuids(), time.time(), cache(reviewer_key)
     rows = (
         (
             *(event.uuid or next(uuids), event.queue, event.kind),
             *(event.reviewer, key_of(event.reviewer), event.label, event.note, event.source),
-            *(event.blind, event.seconds, event.at or None, now, stored.key, event.content_hash),
+            *(
+                event.blind,
+                event.seconds,
+                event.at or None,
+                now,
+                session_rubric.key,
+                event.content_hash,
+            ),
         )
         for event in events
     )
-    with session.write():
-        last = session.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
-        added = write_rows(session, _INSERT_EVENTS, _GIVEN, rows)
-        session.db.execute(_REFRESH_ANSWERS, [last])
-        refresh_wanted(session, after_event=last)
+    with session_rubric.session.write():
+        last = session_rubric.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
+        added = write_rows(session_rubric.session, _INSERT_EVENTS, _GIVEN, rows)
+        session_rubric.db.execute(_REFRESH_ANSWERS, [last])
+        refresh_wanted(session_rubric.session, after_event=last)
     return added
 
 
@@ -74,14 +81,14 @@ def refresh_wanted(session: Session, after_event: int = 0) -> None:
 
 
 def current_answers(
-    session: Session, stored: StoredRubric, queues: Collection[Queue] | None = None
+    session_rubric: SessionRubric, queues: Collection[Queue] | None = None
 ) -> list[Answer]:
     """Every current label and resolution, on cards that the rubric still asks about."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         """SELECT content_hash, queue, reviewer_key, label, blind, at
         FROM answers CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? AND label NOT NULL AND item NOT NULL""",
-        [stored.key],
+        [session_rubric.key],
     )
     return [
         Answer(content_hash, queue, reviewer, label, bool(blind), at)
@@ -91,28 +98,26 @@ def current_answers(
 
 
 def current_labels_by_item(
-    session: Session, stored: StoredRubric
+    session_rubric: SessionRubric,
 ) -> list[tuple[int, str, str, Label, str, Queue]]:
     """Item key, item id, reviewer, label, note and queue of each current label, in item order."""
-    return session.db.execute(
+    return session_rubric.db.execute(
         """SELECT item, id, reviewer, answers.label, note, answers.queue
         FROM answers CROSS JOIN cards ON cards.key = answers.card
         CROSS JOIN labels ON labels.key = event CROSS JOIN items ON items.key = item
         WHERE rubric = ? AND answers.label NOT NULL ORDER BY item, answers.at, uuid""",
-        [stored.key],
+        [session_rubric.key],
     ).fetchall()
 
 
-def label_events(
-    session: Session, stored: StoredRubric, *, current: bool = False
-) -> list[LabelEvent]:
+def label_events(session_rubric: SessionRubric, *, current: bool = False) -> list[LabelEvent]:
     """The whole history, oldest first, or only each reviewer's current answers."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at
         FROM labels CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? {only} ORDER BY at, uuid""",
-        [stored.key],
+        [session_rubric.key],
     )
     events, known = [], cache(lambda text: text)  # events then share one copy of each word
     for content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at in rows:
@@ -142,13 +147,13 @@ class ReviewerNote(Struct):
     note: str
 
 
-def reviewer_notes(session: Session, stored: StoredRubric) -> list[ReviewerNote]:
+def reviewer_notes(session_rubric: SessionRubric) -> list[ReviewerNote]:
     """Notes on current answers: fails, then unsure, then passes, each in the seeded order.
 
     The disputed queue is chosen by verdict, so a note from it would hint at one. It is left out
     wherever the item also has a sealed label.
     """
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         """SELECT item, trim(reviewer), answers.label, note FROM answers
         CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
         WHERE rubric = ? AND item NOT NULL AND answers.label NOT NULL AND trim(note) != ''
@@ -158,7 +163,7 @@ def reviewer_notes(session: Session, stored: StoredRubric) -> list[ReviewerNote]
                 AND other.queue IN ('sample', 'resolve') AND other.label NOT NULL
             )
         ) ORDER BY answers.label != 'fail', answers.label = 'pass', place, 2""",
-        [stored.key],
+        [session_rubric.key],
     )
     return [ReviewerNote(*row) for row in rows]
 
@@ -168,14 +173,14 @@ def reviewer_notes(session: Session, stored: StoredRubric) -> list[ReviewerNote]
 _COUNTED = "queue IN ('sample', 'resolve') AND label NOT NULL"
 
 
-def contested_answers(session: Session, stored: StoredRubric) -> list[Answer]:
+def contested_answers(session_rubric: SessionRubric) -> list[Answer]:
     """The current answers on each card whose answers differ, or include an unsure."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT content_hash, queue, reviewer_key, label, blind, at FROM (
             SELECT card FROM answers WHERE {_COUNTED}
             GROUP BY card HAVING min(label) != max(label) OR max(label) = 'unsure'
         ) CROSS JOIN cards ON cards.key = card CROSS JOIN answers USING (card)
         WHERE rubric = ? AND item NOT NULL AND {_COUNTED}""",
-        [stored.key],
+        [session_rubric.key],
     )
     return [Answer(*row) for row in rows]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gradetui.model.labels import Label
 from gradetui.model.tags import Observation
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json
 
 # The lead's mark and note on each disagreement, and people's answers on its item.
@@ -28,35 +28,33 @@ class Vote(NamedTuple):
     resolves: bool
 
 
-def findings(session: Session, stored: StoredRubric) -> dict[str, Finding]:
-    rows = session.db.execute(
+def findings(session_rubric: SessionRubric) -> dict[str, Finding]:
+    rows = session_rubric.db.execute(
         """SELECT content_hash, blame, note FROM findings CROSS JOIN cards ON key = card
         WHERE rubric = ?""",
-        [stored.key],
+        [session_rubric.key],
     )
     return {content_hash: Finding(blame, note) for content_hash, blame, note in rows}
 
 
-def save_finding(
-    session: Session, stored: StoredRubric, content_hash: str, finding: Finding
-) -> None:
-    with session.write():
-        session.db.execute(
+def save_finding(session_rubric: SessionRubric, content_hash: str, finding: Finding) -> None:
+    with session_rubric.session.write():
+        session_rubric.db.execute(
             f"""INSERT OR REPLACE INTO findings SELECT key, ?, ? {_OPENED}
             WHERE rubric = ? AND content_hash = ?""",
-            [finding.blame, finding.note, stored.key, content_hash],
+            [finding.blame, finding.note, session_rubric.key, content_hash],
         )
 
 
-def votes_on(session: Session, stored: StoredRubric, content_hash: str) -> list[Vote]:
+def votes_on(session_rubric: SessionRubric, content_hash: str) -> list[Vote]:
     """People's current answers on an opened item. A sealed item gives none."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
         CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
         WHERE rubric = ? AND content_hash = ? AND labels.label NOT NULL
             AND labels.queue IN ('sample', 'resolve')
         ORDER BY 4 DESC, reviewer""",
-        [stored.key, content_hash],
+        [session_rubric.key, content_hash],
     )
     return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]
 

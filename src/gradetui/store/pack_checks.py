@@ -9,7 +9,7 @@ from gradetui.errors import InputError, StoreError
 from gradetui.model.labels import Label, LabelEvent, reviewer_key
 from gradetui.model.rubric import Rubric
 from gradetui.store.cards import shown_content
-from gradetui.store.rubrics import StoredRubric, active_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import DAMAGED, PACK_GUARD, Session
 
 MOST_CARDS = 10_000
@@ -82,7 +82,10 @@ def read_pack(session: Session) -> Pack:
     names = {"parent": "pack_of", "reviewer": "pack_reviewer", "seal": "pack_seal"}
     settings = {field: session.setting(name) for field, name in names.items()}
     pack: Pack = _checked(session, settings, Pack, "its settings")
-    rubrics = {stored.key: PackedRubric(stored.rubric) for stored in active_rubrics(session)}
+    rubrics = {
+        session_rubric.key: PackedRubric(session_rubric.rubric)
+        for session_rubric in active_rubrics(session)
+    }
     cards = _read_cards(session, rubrics)
     _read_events(session, pack.reviewer, cards)
     pack.rubrics = list(rubrics.values())
@@ -107,7 +110,7 @@ def _read_cards(
         if rubric not in rubrics:
             raise altered(session, "an item has no rubric")
         packed = rubrics[rubric]
-        shown = shown_content(session, StoredRubric(rubric, packed.rubric), content_hash)
+        shown = shown_content(SessionRubric(session, rubric, packed.rubric), content_hash)
         if shown.content_hash() != content_hash:
             raise altered(session, "an item's text is not what was packed")
         packed.content_hashes.append(content_hash)

@@ -10,7 +10,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.store.cards import add_cards
 from gradetui.store.items import all_items
 from gradetui.store.labels import refresh_wanted
-from gradetui.store.rubrics import StoredRubric, add_rubric, retired_rubrics, rubric_by_hash
+from gradetui.store.rubrics import SessionRubric, add_rubric, retired_rubrics, rubric_by_hash
 from gradetui.store.session import Session, to_json
 
 # Labels that were given before a rubric was reworded.
@@ -23,15 +23,19 @@ class EarlierAnswer(NamedTuple):
     rubric: Rubric  # as it was worded then
 
 
-def earlier_wordings(session: Session, stored: StoredRubric) -> list[StoredRubric]:
+def earlier_wordings(session_rubric: SessionRubric) -> list[SessionRubric]:
     """The retired wordings of this rubric's id."""
-    return [old for old in retired_rubrics(session) if old.rubric.id == stored.rubric.id]
+    return [
+        old
+        for old in retired_rubrics(session_rubric.session)
+        if old.rubric.id == session_rubric.rubric.id
+    ]
 
 
-def has_answers_to_reconfirm(session: Session, stored: StoredRubric) -> bool:
+def has_answers_to_reconfirm(session_rubric: SessionRubric) -> bool:
     """Whether an item that wants a label has an answer that its reviewer has not given again."""
-    wordings = [old.key for old in earlier_wordings(session, stored)]
-    found = session.db.execute(
+    wordings = [old.key for old in earlier_wordings(session_rubric)]
+    found = session_rubric.db.execute(
         f"""SELECT 1 FROM item_cards AS before
         CROSS JOIN answers AS old ON old.card = before.card AND old.queue = 'sample'
             AND old.label NOT NULL
@@ -41,21 +45,19 @@ def has_answers_to_reconfirm(session: Session, stored: StoredRubric) -> bool:
             SELECT 1 FROM answers WHERE card = now.card AND queue = 'sample'
             AND reviewer_key = old.reviewer_key AND label NOT NULL)
         LIMIT 1""",
-        [stored.key, *wordings],
+        [session_rubric.key, *wordings],
     )
     return found.fetchone() is not None
 
 
-def earlier_answers(
-    session: Session, stored: StoredRubric, reviewer: str
-) -> dict[str, EarlierAnswer]:
+def earlier_answers(session_rubric: SessionRubric, reviewer: str) -> dict[str, EarlierAnswer]:
     """One reviewer's latest answers under earlier wordings, in the seeded order.
 
     The keys are content hashes under today's wording. Cards are matched through their items,
     because a change to `show` changes the hashes.
     """
-    wordings = {old.key: old.rubric for old in earlier_wordings(session, stored)}
-    rows = session.db.execute(
+    wordings = {old.key: old.rubric for old in earlier_wordings(session_rubric)}
+    rows = session_rubric.db.execute(
         f"""SELECT today.content_hash, answers.label, note, answers.blind, before.rubric
         FROM item_cards AS before
         CROSS JOIN answers ON answers.card = before.card AND answers.queue = 'sample'
@@ -65,7 +67,7 @@ def earlier_answers(
         CROSS JOIN cards AS today ON today.key = now.card
         WHERE before.rubric IN ({", ".join("?" * len(wordings))})
         ORDER BY today.place, answers.at""",
-        [reviewer_key(reviewer), stored.key, *wordings],
+        [reviewer_key(reviewer), session_rubric.key, *wordings],
     )
     return {
         content_hash: EarlierAnswer(label, note, bool(blind), wordings[key])
@@ -78,52 +80,57 @@ def earlier_answers(
 _PAGE = 500
 
 
-def retire_rubric(session: Session, stored: StoredRubric) -> None:
+def retire_rubric(session_rubric: SessionRubric) -> None:
     """Stop asking this question. Its labels and verdicts stay with its text."""
-    session.db.execute("UPDATE rubrics SET active = 0 WHERE key = ?", [stored.key])
+    session_rubric.db.execute("UPDATE rubrics SET active = 0 WHERE key = ?", [session_rubric.key])
 
 
-def rename_earlier_wordings(session: Session, stored: StoredRubric, rubric_id: str) -> None:
+def rename_earlier_wordings(session_rubric: SessionRubric, rubric_id: str) -> None:
     """Earlier wordings are found by id, so they follow a rubric that is renamed."""
-    session.db.executemany(
+    session_rubric.db.executemany(
         "UPDATE rubrics SET definition = ? WHERE key = ?",
         [
             (to_json(replace(old.rubric, id=rubric_id)), old.key)
-            for old in earlier_wordings(session, stored)
+            for old in earlier_wordings(session_rubric)
         ],
     )
 
 
-def put_rubric(session: Session, rubric: Rubric, *, rebuild_cards: bool) -> StoredRubric:
+def put_rubric(session: Session, rubric: Rubric, *, rebuild_cards: bool) -> SessionRubric:
     """Store the rubric over any copy with its hash."""
     known = rubric_by_hash(session, rubric.sha256)
-    stored = StoredRubric(known.key, rubric) if known else add_rubric(session, rubric)
+    session_rubric = (
+        SessionRubric(session, known.key, rubric) if known else add_rubric(session, rubric)
+    )
     session.db.execute(
-        "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?", [to_json(rubric), stored.key]
+        "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?",
+        [to_json(rubric), session_rubric.key],
     )
     if rebuild_cards:
-        _rebuild_cards(session, stored)
-    return stored
+        _rebuild_cards(session_rubric)
+    return session_rubric
 
 
-def _rebuild_cards(session: Session, stored: StoredRubric) -> None:
+def _rebuild_cards(session_rubric: SessionRubric) -> None:
     """No card is deleted, so its labels come back if the rubric covers it again."""
-    session.db.execute("DELETE FROM item_cards WHERE rubric = ?", [stored.key])
-    session.db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [stored.key])
-    session.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [stored.key])
-    for page in in_pages(all_items(session), _PAGE, keyed_item_size):
-        add_cards(session, stored, page)
-    refresh_wanted(session)
+    session_rubric.db.execute("DELETE FROM item_cards WHERE rubric = ?", [session_rubric.key])
+    session_rubric.db.execute(
+        "UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [session_rubric.key]
+    )
+    session_rubric.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [session_rubric.key])
+    for page in in_pages(all_items(session_rubric.session), _PAGE, keyed_item_size):
+        add_cards(session_rubric, page)
+    refresh_wanted(session_rubric.session)
 
 
-def count_labels(session: Session, stored: StoredRubric) -> int:
+def count_labels(session_rubric: SessionRubric) -> int:
     """Current labels and resolutions, on cards that the rubric asks about."""
     query = """SELECT count(*) FROM answers CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? AND label NOT NULL AND item NOT NULL"""
-    return int(session.db.execute(query, [stored.key]).fetchone()[0])
+    return int(session_rubric.db.execute(query, [session_rubric.key]).fetchone()[0])
 
 
-def count_verdicts(session: Session, stored: StoredRubric) -> int:
+def count_verdicts(session_rubric: SessionRubric) -> int:
     query = """SELECT count(*) FROM judges JOIN verdicts ON judge = judges.key
         WHERE rubric = ? AND repeat = 1"""
-    return int(session.db.execute(query, [stored.key]).fetchone()[0])
+    return int(session_rubric.db.execute(query, [session_rubric.key]).fetchone()[0])

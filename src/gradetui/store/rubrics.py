@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Literal
 
 from msgspec import Struct
@@ -15,38 +16,45 @@ from gradetui.store.session import Session, from_json, to_json
 # A session's copies of its rubrics.
 
 
-class StoredRubric(Struct, frozen=True):
+class SessionRubric(Struct, frozen=True):
+    """One rubric of an open session: the handle for its cards, labels and verdicts."""
+
+    session: Session
     key: int
     rubric: Rubric
 
+    @property
+    def db(self) -> Connection:
+        return self.session.db
 
-def _select(session: Session, where: str, *values: object) -> list[StoredRubric]:
+
+def _select(session: Session, where: str, *values: object) -> list[SessionRubric]:
     rows = session.db.execute(
         f"SELECT key, definition FROM rubrics WHERE {where} ORDER BY key", values
     )
-    return [StoredRubric(key, from_json(text, Rubric)) for key, text in rows]
+    return [SessionRubric(session, key, from_json(text, Rubric)) for key, text in rows]
 
 
-def active_rubrics(session: Session) -> list[StoredRubric]:
+def active_rubrics(session: Session) -> list[SessionRubric]:
     return _select(session, "active")
 
 
-def retired_rubrics(session: Session) -> list[StoredRubric]:
+def retired_rubrics(session: Session) -> list[SessionRubric]:
     """Wordings that were replaced. Each keeps its labels, notes and verdicts."""
     return _select(session, "NOT active")
 
 
-def all_rubrics(session: Session) -> list[StoredRubric]:
+def all_rubrics(session: Session) -> list[SessionRubric]:
     """The active ones first."""
     return [*active_rubrics(session), *retired_rubrics(session)]
 
 
-def rubric_by_hash(session: Session, sha256: str) -> StoredRubric | None:
+def rubric_by_hash(session: Session, sha256: str) -> SessionRubric | None:
     """The copy with exactly this text, in use or retired."""
     return next(iter(_select(session, "sha256 = ?", sha256)), None)
 
 
-def rubric_by_wording(session: Session, wording: Wording) -> StoredRubric | None:
+def rubric_by_wording(session: Session, wording: Wording) -> SessionRubric | None:
     """The session's copy of this wording, white space aside. An active copy comes first."""
     copies = all_rubrics(session)
     return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
@@ -54,14 +62,14 @@ def rubric_by_wording(session: Session, wording: Wording) -> StoredRubric | None
 
 def with_stored_text(session: Session, rubric: Rubric) -> Rubric:
     """The rubric, spaced as the session's copy of its wording is, so that its hash is the same."""
-    stored = rubric_by_wording(session, rubric)
-    if stored is None:
+    session_rubric = rubric_by_wording(session, rubric)
+    if session_rubric is None:
         return rubric
-    old = stored.rubric
+    old = session_rubric.rubric
     return replace(rubric, question=old.question, pass_when=old.pass_when, fail_when=old.fail_when)
 
 
-def require_rubrics(session: Session) -> list[StoredRubric]:
+def require_rubrics(session: Session) -> list[SessionRubric]:
     """The active rubrics, for a command that can do nothing without one."""
     if rubrics := active_rubrics(session):
         return rubrics
@@ -69,9 +77,11 @@ def require_rubrics(session: Session) -> list[StoredRubric]:
     raise InputError("it has no rubric yet.", remedy, file=session.path)
 
 
-def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
+def pick_rubric(session: Session, rubric_id: str | None) -> SessionRubric:
     """The rubric with this id, or the only one there is."""
-    rubrics = {stored.rubric.id: stored for stored in require_rubrics(session)}
+    rubrics = {
+        session_rubric.rubric.id: session_rubric for session_rubric in require_rubrics(session)
+    }
     if rubric_id is None and len(rubrics) == 1:
         return next(iter(rubrics.values()))
     if rubric_id in rubrics:
@@ -83,12 +93,16 @@ def pick_rubric(session: Session, rubric_id: str | None) -> StoredRubric:
     raise InputError(f"it has no rubric '{rubric_id}'.", remedy, file=session.path)
 
 
-def add_rubric(session: Session, rubric: Rubric) -> StoredRubric:
+def add_rubric(session: Session, rubric: Rubric) -> SessionRubric:
     """Add a rubric to a session that has no items yet."""
-    for stored in active_rubrics(session):
-        if stored.rubric.id == rubric.id or stored.rubric.wording_key == rubric.wording_key:
+    for session_rubric in active_rubrics(session):
+        if (
+            session_rubric.rubric.id == rubric.id
+            or session_rubric.rubric.wording_key == rubric.wording_key
+        ):
             raise InputError(
-                f"rubrics '{stored.rubric.id}' and '{rubric.id}' have the same id or wording.",
+                f"rubrics '{session_rubric.rubric.id}' and '{rubric.id}' "
+                "have the same id or wording.",
                 "Give each rubric once, with its own id and question.",
             )
     with session.write():
@@ -97,7 +111,7 @@ def add_rubric(session: Session, rubric: Rubric) -> StoredRubric:
             [rubric.sha256, to_json(rubric)],
         ).lastrowid
     assert key is not None
-    return StoredRubric(key, rubric)
+    return SessionRubric(session, key, rubric)
 
 
 # Which file each rubric and judge of a session came from, so that later edits are noticed.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from gradetui.errors import InputError, suggest
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge, Reply, Verdict
-from gradetui.store.rubrics import StoredRubric
+from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json, write_rows
 
 # A session's judges and their verdicts.
@@ -23,29 +23,30 @@ class StoredJudge(Struct, frozen=True):
     judge: Judge
 
 
-def register_judge(session: Session, stored: StoredRubric, judge: Judge) -> StoredJudge:
+def register_judge(session_rubric: SessionRubric, judge: Judge) -> StoredJudge:
     """Add the judge if its fingerprint is new, and make its name mean that fingerprint."""
-    with session.write():
-        session.db.execute(
+    with session_rubric.session.write():
+        session_rubric.db.execute(
             """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
             ON CONFLICT (rubric, fingerprint) DO UPDATE SET definition = excluded.definition""",
-            [stored.key, judge.fingerprint, to_json(judge)],
+            [session_rubric.key, judge.fingerprint, to_json(judge)],
         )
-        (key,) = session.db.execute(
+        (key,) = session_rubric.db.execute(
             "SELECT key FROM judges WHERE rubric = ? AND fingerprint = ?",
-            [stored.key, judge.fingerprint],
+            [session_rubric.key, judge.fingerprint],
         ).fetchone()
-        session.db.execute(
-            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)", [stored.key, judge.name, key]
+        session_rubric.db.execute(
+            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)",
+            [session_rubric.key, judge.name, key],
         )
     return StoredJudge(key, judge)
 
 
-def all_judges(session: Session, stored: StoredRubric) -> dict[str, StoredJudge]:
+def all_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
     """Every revision of every judge, by fingerprint, oldest first."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         "SELECT fingerprint, key, definition FROM judges WHERE rubric = ? ORDER BY key",
-        [stored.key],
+        [session_rubric.key],
     )
     return {
         fingerprint: StoredJudge(key, msgspec.json.decode(text, type=Judge))
@@ -53,45 +54,48 @@ def all_judges(session: Session, stored: StoredRubric) -> dict[str, StoredJudge]
     }
 
 
-def named_judges(session: Session, stored: StoredRubric) -> dict[str, StoredJudge]:
+def named_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
     """What each name means today."""
-    judges = {found.key: found.judge for found in all_judges(session, stored).values()}
-    rows = session.db.execute("SELECT name, judge FROM judge_names WHERE rubric = ?", [stored.key])
+    judges = {found.key: found.judge for found in all_judges(session_rubric).values()}
+    rows = session_rubric.db.execute(
+        "SELECT name, judge FROM judge_names WHERE rubric = ?", [session_rubric.key]
+    )
     return {
         name: StoredJudge(key, msgspec.structs.replace(judges[key], name=name))
         for name, key in rows
     }
 
 
-def pick_judge(session: Session, stored: StoredRubric, name: str | None) -> StoredJudge:
+def pick_judge(session_rubric: SessionRubric, name: str | None) -> StoredJudge:
     """The judge of this name, or the only one there is."""
-    judges = named_judges(session, stored)
+    judges = named_judges(session_rubric)
     if name in judges:
         return judges[name]
     if not judges:
-        session.refuse_if_pack()
+        session_rubric.session.refuse_if_pack()
         raise InputError(
-            f"it has no verdicts for rubric '{stored.rubric.id}'.",
+            f"it has no verdicts for rubric '{session_rubric.rubric.id}'.",
             "Get them with `gradetui judge` or `gradetui import verdicts`. "
-            f"For the whole command: {command_line('status', session.name)}",
-            file=session.path,
+            f"For the whole command: {command_line('status', session_rubric.session.name)}",
+            file=session_rubric.session.path,
         )
     if name is not None:
-        raise InputError(f"it has no judge '{name}'.", suggest(name, judges), file=session.path)
+        raise InputError(
+            f"it has no judge '{name}'.", suggest(name, judges), file=session_rubric.session.path
+        )
     if len(judges) > 1:
         remedy = f"Add --judge with one of: {', '.join(judges)}."
-        raise InputError(f"it has {len(judges)} judges.", remedy, file=session.path)
+        raise InputError(f"it has {len(judges)} judges.", remedy, file=session_rubric.session.path)
     return next(iter(judges.values()))
 
 
-def verdict_cutoff(stored: StoredRubric) -> float:
+def verdict_cutoff(session_rubric: SessionRubric) -> float:
     """Verdicts stored at or before this time are too old to certify on, and may be replaced."""
-    return time.time() - stored.rubric.calibration.valid_seconds
+    return time.time() - session_rubric.rubric.calibration.valid_seconds
 
 
 def save_replies(
-    session: Session,
-    stored: StoredRubric,
+    session_rubric: SessionRubric,
     judge: StoredJudge,
     replies: Iterable[tuple[int, Reply]],
     repeat: int = 1,
@@ -103,11 +107,11 @@ def save_replies(
     A verdict is replaced only if it is too old, or if another model has answered since.
     `judged_at` dates the replies that were not made just now.
     """
-    now, stale, times = time.time(), verdict_cutoff(stored), judged_at or {}
+    now, stale, times = time.time(), verdict_cutoff(session_rubric), judged_at or {}
     replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
-    with session.write():
+    with session_rubric.session.write():
         return write_rows(
-            session,
+            session_rubric.session,
             f"""INSERT OR FAIL INTO verdicts (judge, repeat, item, at, {_REPLY_COLUMNS})
             SELECT ?2, ?3, * FROM {{given}} WHERE true ON CONFLICT (judge, repeat, item)
             DO UPDATE SET {replaced}
@@ -130,24 +134,24 @@ def timed_verdicts(
 
 
 def current_verdicts(
-    session: Session, stored: StoredRubric, judge: StoredJudge, repeat: int = 1
+    session_rubric: SessionRubric, judge: StoredJudge, repeat: int = 1
 ) -> list[tuple[int, Verdict, str | None]]:
     """Item key, verdict and answering model of each verdict that is not too old."""
-    return session.db.execute(
+    return session_rubric.db.execute(
         "SELECT item, verdict, answered_by FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
-        [judge.key, repeat, verdict_cutoff(stored)],
+        [judge.key, repeat, verdict_cutoff(session_rubric)],
     ).fetchall()
 
 
-def usual_answering_model(session: Session, stored: StoredRubric, judge: StoredJudge) -> str | None:
+def usual_answering_model(session_rubric: SessionRubric, judge: StoredJudge) -> str | None:
     """The model that gave most of the verdicts on labelled items, or else most of all."""
-    row = session.db.execute(
+    row = session_rubric.db.execute(
         """SELECT answered_by FROM verdicts
         WHERE judge = ?1 AND repeat = 1 AND at > ?2 AND answered_by NOT NULL GROUP BY answered_by
         ORDER BY sum(item IN (
             SELECT item FROM item_cards WHERE rubric = ?3 AND card IN (SELECT card FROM answers)
         )) DESC, count(*) DESC, answered_by LIMIT 1""",
-        [judge.key, verdict_cutoff(stored), stored.key],
+        [judge.key, verdict_cutoff(session_rubric), session_rubric.key],
     ).fetchone()
     return row[0] if row else None
 
@@ -175,34 +179,34 @@ def metric_gaps(session: Session, judge: StoredJudge) -> set[int]:
 
 
 def items_to_judge(
-    session: Session, stored: StoredRubric, *, labelled: bool = False
+    session_rubric: SessionRubric, *, labelled: bool = False
 ) -> list[tuple[int, str, str | None]]:
     """Key, content hash and model of each item that a rubric asks about, in the seeded order."""
     only = "AND card IN (SELECT card FROM answers WHERE label NOT NULL)" if labelled else ""
-    return session.db.execute(
+    return session_rubric.db.execute(
         f"""SELECT items.key, content_hash, model FROM item_cards
         CROSS JOIN cards ON cards.key = card CROSS JOIN items ON items.key = item_cards.item
         WHERE item_cards.rubric = ? {only} ORDER BY place, items.key""",
-        [stored.key],
+        [session_rubric.key],
     ).fetchall()
 
 
-def tested_models(session: Session, stored: StoredRubric) -> set[str | None]:
+def tested_models(session_rubric: SessionRubric) -> set[str | None]:
     """The models that wrote the items that a rubric asks about."""
-    rows = session.db.execute(
+    rows = session_rubric.db.execute(
         "SELECT DISTINCT model FROM item_cards CROSS JOIN items ON key = item WHERE rubric = ?",
-        [stored.key],
+        [session_rubric.key],
     )
     return {model for (model,) in rows}
 
 
 def share_verdicts(
-    session: Session, stored: StoredRubric, judge: StoredJudge, pairs: Iterable[tuple[int, int]]
+    session_rubric: SessionRubric, judge: StoredJudge, pairs: Iterable[tuple[int, int]]
 ) -> None:
     """Give the second item of each pair the verdict of the first, at its age and at no cost."""
-    stale = verdict_cutoff(stored)
-    with session.write():
-        session.db.executemany(
+    stale = verdict_cutoff(session_rubric)
+    with session_rubric.session.write():
+        session_rubric.db.executemany(
             """INSERT OR REPLACE INTO verdicts
                 (judge, repeat, item, verdict, at, score, answered_by, reason, raw)
             SELECT judge, repeat, ?3, verdict, at, score, answered_by, reason, raw

@@ -23,7 +23,7 @@ _KEY_NAMES = {
 
 def stored(name="s", rubric=None, current=True):
     with open_session(name) as session:
-        return label_events(session, pick_rubric(session, rubric), current=current)
+        return label_events(pick_rubric(session, rubric), current=current)
 
 
 def labels(name="s", rubric=None):

@@ -68,7 +68,7 @@ def test_no_hidden_field_is_ever_sent_to_the_terminal(options):
 def test_every_label_that_advanced_the_screen_survives(stop, connect):
     make_session("s", numbered_items(5))
     session = connect()
-    third = item_by_key(session, cards_in_order(session, pick_rubric(session, None))[2].item)
+    third = item_by_key(session, cards_in_order(pick_rubric(session, None))[2].item)
     with Terminal(LABEL) as terminal:
         terminal.wait_for("0 of 5")
         press(terminal, "p", "1 of 5")

@@ -48,7 +48,7 @@ with open_session("s") as session:
 
 
 def order(session):
-    return [card.content_hash for card in cards_in_order(session, pick_rubric(session, None))]
+    return [card.content_hash for card in cards_in_order(pick_rubric(session, None))]
 
 
 def showing(seat):
@@ -176,7 +176,7 @@ def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, conn
     make_session("s", numbered_items(900))
     give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
     session = connect()
-    lacking = sealed_labels([(session, pick_rubric(session, None))]).lacking()
+    lacking = sealed_labels([pick_rubric(session, None)]).lacking()
     give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
     seat = sit()
     assert lacking > 50
@@ -274,9 +274,9 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
         "s", {f"i{n}": "pass" if n >= 30 else ["fail", "unknown"][n % 2] for n in range(590)}
     )
     session = connect()
-    stored = pick_rubric(session, None)
-    doubted = {content for key, content in hashes_by_item(session, stored).items() if key <= 30}
-    queue = disputed_hashes(session, stored, pick_judge(session, stored, None))
+    session_rubric = pick_rubric(session, None)
+    doubted = {content for key, content in hashes_by_item(session_rubric).items() if key <= 30}
+    queue = disputed_hashes(session_rubric, pick_judge(session_rubric, None))
     assert len(set(queue)) == 60
     assert doubted < set(queue)
     assert 9 <= len(doubted & set(queue[:30])) <= 21

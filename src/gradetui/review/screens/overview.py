@@ -51,7 +51,9 @@ class OverviewTab(ReviewTab):
             TableColumn("95% interval", 14, shown_from=110),
             self._chart.column,
         ]
-        self._table.border_title = inert(" ".join(self.review.stored.rubric.question.split()))
+        self._table.border_title = inert(
+            " ".join(self.review.session_rubric.rubric.question.split())
+        )
         at = self._judges.index(self.state.judge)
         self._table.show(columns, len(summaries), self._cells, at)
         self._describe(summaries[at])

@@ -129,7 +129,7 @@ class ReviewScreen(Screen[None]):
             self._bar.show(self.state.session_name, ["failed outputs"], "")
         else:
             review, judge, labels = self.review, self.state.judge, self.review.label_counts()
-            where = [review.session.name, review.stored.rubric.id]
+            where = [review.session.name, review.session_rubric.rubric.id]
             counts = f"{labels.sealed:,} sealed · {labels.opened:,} opened"
             self._bar.show(judge.name if judge else "no judge", where, counts)
 

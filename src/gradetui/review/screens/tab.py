@@ -123,7 +123,7 @@ class ReviewTab(TabPane):
 
     @property
     def agreement_needed(self) -> float:
-        return self.review.stored.rubric.calibration.agreement
+        return self.review.session_rubric.rubric.calibration.agreement
 
 
 # A table column that draws each row's agreement, with its interval, against the line.
