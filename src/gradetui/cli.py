@@ -119,7 +119,7 @@ def _finish(result: CommandResult | None) -> int:
 
         step = next_command(wanted)
         if wanted.offer_pack and not result.as_json:
-            say(*workbook_offer(str(wanted.session), step))
+            say(*workbook_offer(step))
     say_next(str(step), err=result.as_json)
     return result.code
 

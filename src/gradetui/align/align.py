@@ -62,7 +62,7 @@ _BLAME_WORDS = {"judge": "The judge is wrong here.", "rubric": "The rubric is un
 
 def opened_cases(review: Review, judge: Judge) -> list[OpenedCase]:
     """The first opened labels in the seeded order, less those that the lead marked as wrong."""
-    _session, session_rubric = review.session, review.session_rubric
+    session_rubric = review.session_rubric
     marks, left_out = findings(session_rubric), review.examples() | marked_wrong(review)
     keys = [
         key

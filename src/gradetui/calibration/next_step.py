@@ -413,7 +413,7 @@ def after_calibration(
 
 
 def _lacks_verdicts(source: PooledSession) -> bool:
-    _session, session_rubric, judge = source
+    _, session_rubric, judge = source
     return judge is None or bool(answered_without_verdict(session_rubric, judge))
 
 

@@ -58,7 +58,7 @@ def _lines(result: Status) -> list[Line]:
         lines += ["", *paragraph(result.why)]
     is_unlabelled = not any(rubric.reviewers for rubric in result.rubrics)
     if is_unlabelled and not result.is_pack:
-        lines += workbook_offer(result.session, result.next)
+        lines += workbook_offer(result.next)
     return lines
 
 

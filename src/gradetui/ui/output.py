@@ -49,11 +49,14 @@ def say(*lines: Line, err: bool = False) -> None:
             click.echo(as_rich(line).plain, err=err)
 
 
-def workbook_offer(session: str, next_step: str) -> list[Line]:
+def workbook_offer(next_step: str) -> list[Line]:
     """The other way to get labels, where the next step is to grade in the terminal."""
-    if next_step != command_line("label", session):
+    label = f"{command_line('label')} "
+    if not next_step.startswith(label) or " --" in next_step:
         return []
-    pack = command_line("pack", session, "--reviewer", "NAME", "--out", "labels.xlsx")
+    pack = (
+        f"{command_line('pack')} {next_step.removeprefix(label)} --reviewer NAME --out labels.xlsx"
+    )
     return ["", "For an expert who would rather use a spreadsheet:", f"  {pack}"]
 
 
