@@ -21,6 +21,7 @@ class SessionNext(NamedTuple):
     session: str | Path
     others: Sequence[str] = ()
     rubric: str | None = None
+    judge: str | None = None
     to_gate: bool = False
     offer_pack: bool = False
 
