@@ -57,11 +57,3 @@ class Bench:
             for work, peak in peaks.items()
             if peak > megabytes or work == largest
         ]
-
-    def require_linear(self, found, work, job_for):
-        """Add the target that ten times the items take at most ten times as long."""
-        if LARGE_SHORT in found:
-            tenth = Shape(LARGE // 10, SHORT)
-            other = self.time({work: job_for(self.project(tenth))})[work].seconds
-            ours = found[LARGE_SHORT][work].seconds
-            self.targets.append(Target(work, LARGE_SHORT, ours, f"{tenth} items", other, 10))

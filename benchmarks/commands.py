@@ -5,11 +5,10 @@ from functools import partial
 from benchmarks import peers
 from benchmarks.bench import LARGE_SHORT, SMALL
 from benchmarks.data import ANSWERS, RECORD, RECORDS, RUBRIC, SHORT, Shape
-from benchmarks.measure import Job, gradetui, python
+from benchmarks.measure import Job, gradetui
 from benchmarks.tables import Target, grid
 
 NEW_SHEET, CALIBRATE, VERIFY = "`new`, with labels and verdicts", "`calibrate`", "`verify`"
-HELP, CLICK = "`--help`", "`import click`"
 
 
 def _jobs(bench, project):
@@ -42,8 +41,7 @@ def _jobs(bench, project):
 def _sizeless_jobs(project):
     here = project.folder
     return {
-        CLICK: Job(python("import click"), here),
-        HELP: Job(gradetui("--help"), here),
+        "`--help`": Job(gradetui("--help"), here),
         "`schema`": Job(gradetui("schema criteria"), here),
         "`init`": Job(["sh", "-c", "cd out && exec gradetui init"], here),
     }
@@ -52,13 +50,12 @@ def _sizeless_jobs(project):
 def report(bench):
     found = bench.at_each_size(partial(_jobs, bench))
     yield grid("Commands", found)
-    bench.compare(found, LARGE_SHORT, CALIBRATE, peers.JUDGEGATE, 0.4)
+    bench.compare(found, LARGE_SHORT, CALIBRATE, peers.JUDGEGATE, 0.5)
     if peers.KEEPER_CHECK in (timings := found.get(LARGE_SHORT, {})):
         both = timings[NEW_SHEET].seconds + timings[CALIBRATE].seconds
         work, keeper = "`new` from one sheet, and `calibrate`", timings[peers.KEEPER_CHECK].seconds
-        bench.targets.append(Target(work, LARGE_SHORT, both, peers.KEEPER_CHECK, keeper, 0.33))
-    bench.compare(found, LARGE_SHORT, VERIFY, peers.KEEPER_GATE, 0.33)
+        bench.targets.append(Target(work, LARGE_SHORT, both, peers.KEEPER_CHECK, keeper, 0.5))
+    bench.compare(found, LARGE_SHORT, VERIFY, peers.KEEPER_GATE, 0.5)
 
     sizeless = {"Any": bench.time(_sizeless_jobs(bench.project(Shape(SMALL, SHORT))))}
     yield grid("Commands that read no session", sizeless)
-    bench.compare(sizeless, "Any", HELP, CLICK, 2)

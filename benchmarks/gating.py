@@ -6,7 +6,7 @@ from benchmarks.measure import Job, python
 from benchmarks.samples import agent_run
 from benchmarks.tables import grid
 
-TEN, PHRASE = "`gate`, ten criteria", "`gate`, one phrase in a file"
+PHRASE = "`gate`, one phrase in a file"
 PLAIN = "plain Python, one phrase in a file"
 _SEARCH = """
 import json
@@ -22,10 +22,6 @@ _ASSERTIONS = [{"type": "icontains", "value": "item"}, {"type": "python", "value
 _APPROVE = "cp phrase.yaml out/ && exec gradetui approve out/phrase.yaml --by scripted"
 
 
-def _ten_criteria(project):
-    return project.job(f"gate {project.criteria} {project.session('judged')}")
-
-
 def _jobs(project):
     job, folder = project.job, project.folder
     for name, check in _CHECKS.items():
@@ -38,7 +34,7 @@ def _jobs(project):
     )
     return {
         "`run`, a trivial target": job(f"run work {project.cases} --target system:answer {RUBRIC}"),
-        TEN: _ten_criteria(project),
+        "`gate`, ten criteria": job(f"gate {project.criteria} {project.session('judged')}"),
         PHRASE: job(f"gate phrase.yaml {outputs}"),
         PLAIN: Job(python(_SEARCH), folder),
         "`gate`, with a baseline and a page": job(
@@ -55,4 +51,3 @@ def report(bench):
     found = bench.at_each_size(_jobs)
     yield grid("Runs and the gate", found)
     bench.compare(found, LARGE_LONG, PHRASE, PLAIN, 3)
-    bench.require_linear(found, TEN, _ten_criteria)

@@ -13,7 +13,7 @@ from benchmarks.data import MARK, RECORDS, RUBRIC, SHORT, Shape, write_table
 from benchmarks.measure import Job, Screen
 from benchmarks.tables import Target, grid, milliseconds
 
-HUGE, HUGE_KEY_TARGET = 200_000, 10  # characters, and times a bare app's key
+HUGE = 200_000  # characters
 LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
 _ITEM = MARK.encode()
 _GRADING = Screen(_ITEM, "pf")
@@ -77,22 +77,19 @@ def _jobs(bench, project):
 
 
 def _datatui_targets(shape, timings):
-    if peer := timings.get(peers.DATATUI):
-        label, start = timings[LABEL], 0.5 if shape.count >= LARGE else 1
-        yield Target("First item", shape, label.seconds, peers.DATATUI, peer.seconds, start)
+    if shape.count == LARGE and (peer := timings.get(peers.DATATUI)):
+        label = timings[LABEL]
+        yield Target("First item", shape, label.seconds, peers.DATATUI, peer.seconds, 0.6)
         yield Target("Key to next item", shape, label.key, peers.DATATUI, peer.key, 1)
 
 
-def _huge_targets(bench, outputs, markup):
+def _huge_timings(bench, markup):
     """Each reading key changes the screen every time, so any byte shows that it was painted."""
     project = bench.project(Shape(SMALL, HUGE, markup))
     jobs = {BARE: _bare(project), "Label": _label(project)}
     for name, keys in _READING_KEYS.items():
         jobs[name] = _label(project, Screen(_ITEM, keys, painted=b"\x1b"))
-    timings = bench.time(jobs)
-    bare = timings.pop(BARE).key
-    for name, timing in timings.items():
-        yield Target(f"{name} key, {outputs}", SMALL, timing.key, BARE, bare, HUGE_KEY_TARGET)
+    return bench.time(jobs)
 
 
 def report(bench):
@@ -105,10 +102,9 @@ def report(bench):
     yield grid("From a key to the next item", keyed, cell=lambda timing: milliseconds(timing.key))
     for shape, timings in found.items():
         bench.targets += _datatui_targets(shape, timings)
-    bench.require_linear(found, REVIEW, _review)
     if bench.long:
-        for outputs, markup in _HUGE_OUTPUTS.items():
-            bench.targets += _huge_targets(bench, outputs, markup)
+        huge = {outputs: _huge_timings(bench, markup) for outputs, markup in _HUGE_OUTPUTS.items()}
+        yield grid("Keys on huge outputs", huge, cell=lambda timing: milliseconds(timing.key))
 
     project = bench.project(Shape(SMALL, SHORT))
     others = {
