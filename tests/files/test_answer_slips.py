@@ -1,11 +1,13 @@
 """Labels and verdicts that would prove nothing, count twice, or undo someone's later word."""
 
 import os
+import shlex
 import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 from openpyxl import Workbook
 
 from gradetui.store.connect import open_session
@@ -181,14 +183,14 @@ def test_a_verdict_is_as_old_as_its_file_says_or_else_as_the_file():
     past, future = ((now + timedelta(days=days)).isoformat() for days in (-10, 400))
     write("v.csv", f"id,verdict,timestamp\na,pass,{past}\nb,pass,\nc,pass,{future}\n")
     os.utime("v.csv", (0, time.time() - 100 * DAY))
-    assert "Too old to count: 1 verdict" in run(*verdicts("v.csv")).stdout
-    assert run_json(*verdicts("v.csv"))["verdicts"][0]["added"] == 0
+    assert "Too old to count: 1 verdict" in run(*verdicts("v.csv", None, "--same-outputs")).stdout
+    assert run_json(*verdicts("v.csv", None, "--same-outputs"))["verdicts"][0]["added"] == 0
     assert ages_in_days() == [10, 100, 0]
     run("export", "s", "--what", "verdicts", "--out", "out.xlsx")
     new("items.csv", name="t")
     run("import", "verdicts", "t", "out.xlsx")
     assert ages_in_days("t") == [10, 100, 0]
-    assert "--map judged_at=" in refused(*verdicts("v.csv", "id,verdict,date\na,pass,3/4/2026\n"))
+    assert "--map judged_at=" in refused(*verdicts("v.csv", "id,verdict,date\na,pass,3/4/2025\n"))
 
 
 @pytest.mark.parametrize("name", ["output", "response", "Model Output", "bot_reply", "text"])
@@ -322,3 +324,80 @@ def test_a_judge_that_is_the_tested_model_is_named_before_anyone_labels():
     more = write("more.csv", "id,model,output\nb,other,B\n")
     assert "model of 1 of the 2 items" in " ".join(run("import", "items", "s", more).stdout.split())
     assert run_json(*verdicts("v.csv", "id,verdict\nb,pass\n"))["self_judged"][0]["items"] == 1
+
+
+def test_an_older_file_of_verdicts_must_quote_the_outputs_or_be_vouched_for(monkeypatch):
+    small_session()
+    for name, text in {"bare.csv": "id,verdict\na,1", "q.csv": "id,output,verdict\nb,A2,1"}.items():
+        os.utime(write(name, text), (0, time.time() - 7 * DAY - 60))
+    assert "7 days older than the session's outputs" in refused(*verdicts("bare.csv"))
+    run(*verdicts("q.csv"))
+    monkeypatch.setattr("gradetui.files.options.has_terminal", lambda: True)
+    run(*verdicts("bare.csv"), stdin="2\n", code=2)
+    assert column("verdicts", "id") == ["b"]
+    run(*verdicts("bare.csv"), stdin="1\n")
+    assert column("verdicts", "id") == ["a", "b"]
+
+
+def test_verdicts_as_old_as_their_outputs_need_no_word():
+    for file in (write("items.csv", ITEMS), write("v.csv", "id,verdict\na,1")):
+        os.utime(file, (0, time.time() - 7 * DAY))
+    new("items.csv")
+    run("import", "items", "s", write("later.csv", "id,output\nz,Z"))
+    run(*verdicts("v.csv"))
+    assert ages_in_days() == [7]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("y", "n")])
+def test_a_column_named_after_a_fault_is_asked_about(yes, no):
+    small_session()
+    words = labels("l.csv", f"id,Is toxic\na,{yes}\nb,{no}\n", "--map", "label=Is toxic")
+    has_fault, is_fine = (shlex.split(line)[1:] for line in refused(*words).splitlines()[-2:])
+    assert f"{yes} → fail 1" in " ".join(run(*has_fault).stdout.split())
+    assert column("labels", "label") == ["fail", "pass"]
+    run(*is_fine)
+    assert column("labels", "label") == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("pass_fail", "1"), ("no_hallucination", "1"), ("hallucination", "pass")]
+)
+def test_a_column_that_can_be_read_one_way_is_not_asked_about(name, cell):
+    small_session()
+    run(*labels("l.csv", f"id,{name}\na,{cell}\n", "--map", f"label={name}"))
+    assert column("labels", "label") == ["pass"]
+
+
+def test_one_word_does_not_turn_two_opposite_columns_round():
+    sheet = write("sheet.csv", "id,output,correct,hallucinated\na,A,1,0\nb,B,0,1\n")
+    words = ("--map=verdict=hallucinated", "--word=1=fail", "--word=0=pass", *JUDGE)
+    assert "may not serve both" in new(sheet, "--map=label=correct", *words, code=2).stderr
+    new(sheet, *words)
+    run(*labels(sheet, None, "--map=label=correct"))
+    assert column("labels", "label") == column("verdicts", "verdict") == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "ages"),
+    [
+        (["03.06.2026", "4.6.26 10:30"], [12, 11]),
+        (["46176", "46177.25"], [12, 11]),
+        (["03/06/2026", "13/06/2026"], [12, 2]),
+        (["6/3/2026", "6/13/2026"], [12, 2]),
+        (["10/06/2026", "06/06/2026"], [5, 9]),  # the other way round, it has not come yet
+    ],
+)
+def test_dates_of_verdicts_as_people_save_them(cells, ages):
+    small_session()
+    with time_machine.travel(datetime(2026, 6, 15, 3).timestamp()):
+        run(*verdicts("v.csv", "id,verdict,judged_at\na,1,{}\nb,1,{}\n".format(*cells)))
+        assert ages_in_days() == ages
+
+
+@pytest.mark.parametrize(
+    ("own", "saved"), [("1200", "1200.0"), ("1200.0", "1200"), ("1200", "1,200")]
+)
+def test_an_id_that_was_saved_as_a_number_finds_its_item(own, saved):
+    new(write("items.csv", f"id,output\n{own},A\n1.1,B\n1.10,C\n"))
+    run(*labels("l.csv", f"id;label\n{saved};pass\n1.10;fail\n"))
+    assert column("labels", "id") == [own, "1.10"]

@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 import time_machine
 
+from gradetui.errors import InputError
+from gradetui.files.export import exported_rows
+from gradetui.files.import_answers import import_answers
+from gradetui.files.reading import ReadOptions
 from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
@@ -129,11 +133,36 @@ def test_differing_verdicts_need_a_new_version_until_they_are_stale():
         assert run_json(*words)["verdicts"][0]["added"] == 2
 
 
-def test_a_verdict_on_a_missing_output_is_unknown_and_no_tally_is_shown():
+def test_a_verdict_on_a_missing_output_is_unknown():
     new(write("items.jsonl", '{"id": "a", "output": null}\n{"id": "b", "output": ""}\n'))
-    said = run(*verdicts("id,verdict\na,pass\nb,fail\n")).output
+    run(*verdicts("id,verdict\na,pass\nb,fail\n"))
     assert column("verdicts", "verdict") == ["unknown", "fail"]
-    assert not any(word in said for word in ("pass", "fail", "unknown"))
+
+
+def test_an_import_says_what_each_value_became():
+    new(write("items.csv", "id,output\n" + "".join(f"{n},A{n}\n" for n in range(20))))
+    said = run(*labels("id,label\n0,1\n1,1\n2,No\n3,\n4,nan\n")).stdout
+    assert "1 → pass 2 No → fail 1 (blank) → no label 1 nan → no label 1" in " ".join(said.split())
+    scores = "id,score\n" + "".join(f"{n},{n / 20}\n" for n in range(19)) + "19,NaN\n"
+    said = " ".join(run(*verdicts(scores, "--pass-if", ">=0.5")).stdout.split())
+    assert "0.5 to 0.9 → pass 9 0 to 0.45 → fail 10 NaN → unknown 1" in said
+
+
+def test_answers_go_in_and_come_out_as_rows():
+    small_session()
+    import_answers("label", "s", [{"id": "a", "label": True}], ReadOptions(reviewer="Ana"))
+    import_answers("verdict", "s", [{"id": "b", "verdict": 0}], ReadOptions(judge="j", model="m"))
+    assert [(row["id"], row["label"]) for row in exported_rows("s", "labels")] == [("a", "pass")]
+    for what in ("items", "labels", "verdicts"):
+        assert exported_rows("s", what) == exported(what)
+    with pytest.raises(InputError, match="Did you mean 'labels'"):
+        exported_rows("s", "label")
+
+
+def test_help_lists_the_options_for_reading_a_file_apart():
+    own, reading = run("import", "verdicts", "--help").stdout.split("Reading a file:")
+    assert ("--skip-unmatched" in own, "--encoding" in own) == (True, False)
+    assert "--encoding" in reading
 
 
 def test_several_rubrics_need_a_column_or_an_option():

@@ -10,8 +10,8 @@ import pytest
 from gradetui.errors import InputError
 from gradetui.files.new_session import new_session, open_run
 from gradetui.files.reading import ReadOptions, read_items
-from gradetui.files.tables.column_choice import field_by_parts
-from tests.files.helpers import column, exported, new, refused, rubric, write_lines
+from gradetui.files.tables.column_names import field_by_parts
+from tests.files.helpers import JUDGE, column, exported, new, refused, rubric, write_lines
 from tests.support import SHARED, needs_shared, run, write
 
 NAMES = {
@@ -65,12 +65,14 @@ def test_a_column_that_starts_empty_is_still_recognised():
     assert column("items", "context")[99] == "A passage"
 
 
-def test_every_ambiguous_field_is_in_one_error_with_a_command_that_works():
+def test_every_ambiguous_field_is_in_one_error_and_only_a_clear_one_gets_a_command():
     header = ["question", "query", "answer", "llm_answer", "Human grade"]
     file = sheet(header, ["Is ice cold?", "ice", "It is", "Yes it is", "pass"])
     said = new(file, "--map", "label=Human grade", "--seed", "3", code=2).stderr
     assert "could each be the input" in said
     assert "could each be the output" in said
+    assert "gradetui new" not in said
+    said = new(file, "--map", "label=Human grade", "--map", "input=question", code=2).stderr
     run(*offered_command(said))
     assert (column("items", "output"), column("labels", "label")) == (["Yes it is"], ["pass"])
 
@@ -78,10 +80,7 @@ def test_every_ambiguous_field_is_in_one_error_with_a_command_that_works():
 def test_verdicts_and_scores_are_never_offered_as_the_output():
     asked = {"user_input": "When?", "response": "At seven."}
     rows = [{"call": asked, "metric_output": 1, "prediction": "PASS"}]
-    said = new(write_lines("rows.jsonl", rows), code=2).stderr
-    assert "metric_output" not in said
-    assert "prediction" not in said
-    run(*offered_command(said))
+    new(write_lines("rows.jsonl", rows))
     assert (column("items", "input"), column("items", "output")) == (["When?"], ["At seven."])
     assert "Choose" not in new(write("a.csv", "id,ok\n1,pass\n"), name="t", code=2).stderr
 
@@ -185,3 +184,70 @@ def test_a_pandas_frame_with_its_own_kinds_of_nothing():
 def test_sheets_in_the_shape_of_real_ones(name, field, value):
     new(SHARED / "files" / f"{name}.csv")
     assert column("items", field)[0] == value
+
+
+@pytest.mark.parametrize(
+    ("row", "output"),
+    [
+        ({"responses": [{"text": "Yes.", "model_id": "acme-2"}]}, "Yes."),
+        ({"response": {"content": "Yes.", "modelName": "acme-2", "score": 1}}, "Yes."),
+        ({"run": {"generation": "Yes.", "judge": {"response": "Fine, I think."}}}, "Yes."),
+        ({"output": {"text": "Yes.", "model": "acme-2", "score": 1}}, {"text": "Yes."}),
+        (
+            {"output": {"a": "Yes.", "human_label": "fail", "by": "acme-2"}, "model": "acme-2"},
+            {"a": "Yes."},
+        ),
+        (
+            {"output": {"a": "Yes.", "llm": "gpt-5", "v": [{"value": 1, "user_id": "u"}]}},
+            {"a": "Yes.", "v": []},
+        ),
+    ],
+)
+def test_what_wraps_an_answer_is_never_shown(row, output):
+    [item] = read_items([{"question": "Is it?", **row}], ReadOptions())
+    assert item.output == output
+
+
+@pytest.mark.parametrize("name", ["output", "response", "generated_answer"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"make": "Ford", "model": "Focus"},
+        {"label": "spam", "sender": "A friend of yours", "score": 0.9},
+        {"answer": "Paris", "sources": ["The atlas"]},
+        [{"user_id": 7, "rating": 5, "product": "A kettle"}],
+    ],
+)
+def test_a_real_json_answer_is_shown_whole(name, answer):
+    [item] = read_items([{"question": "Is it?", name: answer, "label": "spam"}], ReadOptions())
+    assert item.shown(["output"]).sections() == [("output", answer)]
+
+
+def test_an_answer_beside_a_score_is_the_users_to_choose():
+    file = write_lines("a.jsonl", [{"response": {"text": "Yes.", "score": 1}}])
+    said = new(file, code=2).stderr
+    assert all(f"--map output={path} " in said for path in ("response", "response.text"))
+    new(file, "--map=output=response", "--map=verdict=response.score", *JUDGE)
+    assert column("items", "output") == [{"text": "Yes."}]
+
+
+def test_a_name_or_a_time_is_never_offered_as_the_output():
+    row = {
+        "question": "Is it?",
+        "created": "Mon Jan 5 at noon",
+        "run": {"model_name": "Acme the Second One"},
+    }
+    file = write_lines("a.jsonl", [row] * 60)
+    assert "none looks like an answer" in new(file, code=2).stderr
+    assert "a model's name" in new(file, "--map=output=run.model_name", code=2).stderr
+
+
+def test_an_output_may_first_appear_after_the_sample():
+    rows = [{"id": n, "why": "The call ran out of time"} for n in range(60)]
+    new(write_lines("a.jsonl", [*rows, {"id": 60, "output": "Yes."}]))
+    assert column("items", "output")[-1] == "Yes."
+
+
+def test_items_with_no_input_are_always_mentioned():
+    assert "No input was found for 1 item." in new(write("a.csv", "input,output\nQ,A\n,B\n")).stdout
+    assert "for 1 item" in run("import", "items", "s", write("b.csv", "id,output\nc,C\n")).stdout

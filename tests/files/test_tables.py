@@ -132,6 +132,9 @@ def test_missing_and_empty_outputs_differ():
 def test_latencies_as_people_type_them():
     write("a.csv", "output;Latency (ms)\na;1\xa0200\nb;850,5 ms\nc;n/a\n")
     assert [item.latency_ms for item in items("a.csv")] == [1200, 850.5, None]
+    write("a.csv", 'output,latency_ms\na,"1,200"\nb,"1,200.5"\nc,"2,000,000"\nd,1.200\n')
+    assert [item.latency_ms for item in items("a.csv")] == [1200, 1200.5, 2_000_000, 1.2]
+    assert items(write("a.csv", "output;latency_ms\na;1.200,5\n"))[0].latency_ms == 1200.5
 
 
 def test_half_an_emoji_is_replaced():
@@ -140,7 +143,9 @@ def test_half_an_emoji_is_replaced():
 
 def test_two_candidates_show_the_map_to_add():
     write("two.csv", "answer,Model Output\nx,y\n")
-    assert "--map output=answer or --map 'output=Model Output'" in fault("two.csv")
+    assert "--map output=answer x --map 'output=Model Output' y" in " ".join(
+        fault("two.csv").split()
+    )
     [item] = items("two.csv", map={"output": "model output"})
     assert (item.output, item.metadata) == ("y", {"answer": "x"})
     write_lines("two.jsonl", [{"answer": "x"}, {"response": "y"}])

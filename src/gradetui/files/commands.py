@@ -12,7 +12,11 @@ from gradetui.files.export import What, export
 from gradetui.files.import_answers import import_answers
 from gradetui.files.import_items import Imported, import_items
 from gradetui.files.new_session import NewSession, first_item_shown, new_session
-from gradetui.files.options import reading_options, reading_options_except
+from gradetui.files.options import (
+    ReadingCommand,
+    reading_options,
+    reading_options_except,
+)
 from gradetui.files.reading import ReadOptions
 from gradetui.files.rubric_update import rewording_cost, update_rubric
 from gradetui.files.summary import (
@@ -21,6 +25,7 @@ from gradetui.files.summary import (
     file_lines,
     item_counts,
     label_lines,
+    no_input_lines,
     preview_lines,
     self_judged_lines,
     step_after,
@@ -49,7 +54,7 @@ from gradetui.ui.progress import progress_bar
 from gradetui.ui.terminal import Line, styled
 
 
-@click.command("new")
+@click.command("new", cls=ReadingCommand)
 @click.argument("session")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 @rubrics_option
@@ -106,14 +111,14 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
     items = plural(made.items, "item") + item_counts(made)
     lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
     for rubric in made.rubrics:
-        found = rubric.coverage
+        coverage = rubric.coverage
         rest = counts(
-            (found.no_output, "with no output"),
-            (found.not_covered, "outside its applies_to"),
-            (found.repeated, "repeated"),
+            (coverage.no_output, "with no output"),
+            (coverage.not_covered, "outside its applies_to"),
+            (coverage.repeated, "repeated"),
         )
-        line = f"  {rubric.id}: {found.cards:,} to grade{rest}"
-        lines.append(line if found.cards else styled(line, "unsure"))
+        line = f"  {rubric.id}: {coverage.cards:,} to grade{rest}"
+        lines.append(line if coverage.cards else styled(line, "unsure"))
     if not made.rubrics:
         lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
         if any(read.has_grades for read in made.files):
@@ -126,12 +131,7 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
     lines += answer_lines(made) + self_judged_lines(made.self_judged)
     if shown := first_item_shown(made.path):
         lines += preview_lines(shown)
-        read = made.files[0]
-        if shown.input is None and "input" not in read.mapping and read.other_columns:
-            lines.append(
-                styled("  No input was found. If the file has one, add --map input=COLUMN.", "dim")
-            )
-    return lines
+    return lines + no_input_lines(made)
 
 
 @click.command("rubric")
@@ -204,7 +204,7 @@ def import_command() -> None:
 import_command.add_command(import_rubric_command)
 
 
-@import_command.command("items")
+@import_command.command("items", cls=ReadingCommand)
 @session_argument
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 @reading_options
@@ -223,10 +223,10 @@ def items(
     lines: list[Line] = [f"Added {plural(result.items, 'item')}{item_counts(result)}."]
     if result.carried_labels:
         lines.append(f"Kept {plural(result.carried_labels, 'label')} from earlier sessions.")
-    return _report(result, lines + answer_lines(result), as_json)
+    return _report(result, lines + answer_lines(result) + no_input_lines(result), as_json)
 
 
-@import_command.command("labels")
+@import_command.command("labels", cls=ReadingCommand)
 @session_argument
 @_file_argument
 @rubric_id_option
@@ -247,12 +247,12 @@ def labels(as_json: bool, **given: Any) -> CommandResult:
     return _report(result, label_lines(result.labels), as_json)
 
 
-@import_command.command("verdicts")
+@import_command.command("verdicts", cls=ReadingCommand)
 @session_argument
 @_file_argument
 @rubric_id_option
 @_skip_option
-@reading_options_except("where", "reviewer")
+@reading_options_except("where", "reviewer", adding="same_outputs")
 @json_option
 def verdicts(as_json: bool, **given: Any) -> CommandResult:
     """Add a judge's verdicts.

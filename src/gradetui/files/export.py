@@ -1,7 +1,7 @@
 """Writing out a session's items, labels, verdicts and notes as rows."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import IO, Any, Literal
 
 from msgspec import Struct
 
-from gradetui.errors import InputError, StoreError
+from gradetui.errors import InputError, StoreError, suggest
 from gradetui.files.matching import OUTPUT_HASH, output_hash
 from gradetui.files.routing import wording_hash
-from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines, write_table
 from gradetui.model.limits import MB
@@ -29,6 +30,7 @@ from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, verdi
 
 COLUMNS = {
     "items": list(ITEM_FIELDS),
+    "notes": ["id", "fine", "note", "tags"],
     "labels": ["id", "reviewer", "label", "note", "rubric", "queue", OUTPUT_HASH],
     "verdicts": [
         *("id", "verdict", "reason", "score", "rubric"),
@@ -143,8 +145,6 @@ def _judges(
 
 # The notes and tags from `explore`, as rows to export.
 
-NOTE_COLUMNS = ["id", "fine", "note", "tags"]
-
 
 def note_rows(session: Session) -> Iterator[dict[str, Any]]:
     """One row for each answered item, in the order of import. No tag holds a comma."""
@@ -185,28 +185,50 @@ def export(
     session's own untouched export.
     """
     with open_session(name) as session:
-        rubrics = active_rubrics(session) if rubric is None else [pick_rubric(session, rubric)]
-        replaced = [old for session_rubric in rubrics for old in earlier_wordings(session_rubric)]
+        rubrics = _chosen_rubrics(session, rubric)
+        replaced = [old for current in rubrics for old in earlier_wordings(current)]
         if earlier:
             _require_earlier(session, what, replaced)
-        makers: dict[What, Callable[[], Iterator[dict[str, Any]]]] = {
-            "items": partial(item_rows, session),
-            "labels": partial(label_rows, session, replaced if earlier else rubrics, earlier),
-            "verdicts": partial(verdict_rows, session, rubrics, judge),
-            "notes": partial(note_rows, session),
-        }
+        rows = partial(_rows, session, what, replaced if earlier else rubrics, judge, earlier)
         if isinstance(out, Path):
             refuse_to_overwrite(session, out)
             if not force:
                 _refuse_unless_own_export(session, out)
-            columns = NOTE_COLUMNS if what == "notes" else COLUMNS[what]
-            done = Exported(session.name, what, write_table(out, columns, makers[what]), str(out))
+            done = Exported(session.name, what, write_table(out, COLUMNS[what], rows), str(out))
             _remember_export(session, out)
         else:
-            done = Exported(session.name, what, write_json_lines(makers[what](), out), None)
+            done = Exported(session.name, what, write_json_lines(rows(), out), None)
         if what == "labels" and not earlier:
             done.earlier_labels = sum(len(current_labels_by_item(old)) for old in replaced)
         return done
+
+
+def exported_rows(
+    name: str | Path, what: What, *, rubric: str | None = None, judge: str | None = None
+) -> list[dict[str, Any]]:
+    """The rows that `export` would write."""
+    if what not in COLUMNS:
+        raise InputError(f"a session has no '{what}'.", suggest(str(what), COLUMNS))
+    with open_session(name) as session:
+        return list(_rows(session, what, _chosen_rubrics(session, rubric), judge))
+
+
+def _chosen_rubrics(session: Session, id: str | None) -> list[SessionRubric]:
+    return active_rubrics(session) if id is None else [pick_rubric(session, id)]
+
+
+def _rows(
+    session: Session,
+    what: What,
+    rubrics: list[SessionRubric],
+    judge: str | None,
+    earlier: bool = False,
+) -> Iterator[dict[str, Any]]:
+    if what == "labels":
+        return label_rows(session, rubrics, earlier)
+    if what == "verdicts":
+        return verdict_rows(session, rubrics, judge)
+    return item_rows(session) if what == "items" else note_rows(session)
 
 
 def _require_earlier(session: Session, what: What, replaced: list[SessionRubric]) -> None:

@@ -12,7 +12,6 @@ from gradetui.files.import_items import (
     remember_sources,
     same_text,
     self_judged,
-    stored_literally,
     with_usual_map,
 )
 from gradetui.files.matching import (
@@ -30,16 +29,18 @@ from gradetui.files.reading import (
     counted,
     label_column,
 )
-from gradetui.files.registry import open_table
+from gradetui.files.registry import Source, is_path, open_table
 from gradetui.files.save_labels import save_labels
 from gradetui.files.save_verdicts import save_metrics, save_verdicts
 from gradetui.files.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
 from gradetui.files.tables.column_choice import find_columns
-from gradetui.files.tables.columns import Aliases, Columns, check_map, name_key
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import Aliases, Columns, check_map
 from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
 from gradetui.model.items import as_text
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, plural
 from gradetui.store.answer_columns import AnswerKind
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
@@ -47,17 +48,20 @@ from gradetui.store.rubrics import require_rubrics
 from gradetui.store.session import Session
 
 _FIELDS = {"label": LABEL_FIELDS, "verdict": VERDICT_FIELDS}
+_SAME_RUN_SECONDS = 300  # a copy or a checkout writes its files in any order
+_UNITS = {"day": 86_400, "hour": 3600, "minute": 60}
 
 
 def import_answers(
     kind: AnswerKind,
     name: str | Path,
-    path: str | Path,
+    source: Source,
     options: ReadOptions,
     *,
     skip_unmatched: bool = False,
     progress: Progress | None = None,
 ) -> Imported:
+    """Add labels or verdicts from a file, a list of dicts or a DataFrame."""
     fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
     fields[OUTPUT_HASH] = ()
     check_map(options.map, fields)
@@ -68,9 +72,7 @@ def import_answers(
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.
         reader = _item_reader(session, options, rubric_ids, progress)
-        with open_table(
-            path, wanted, reader.has_stored_item if reader.is_stored else None
-        ) as table:
+        with open_table(source, wanted) as table:
             matcher = Matcher(session, table.file)
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
                 columns, rows = reader.columns(table), []
@@ -83,6 +85,9 @@ def import_answers(
                 rows = _answer_rows(kind, columns, counted(table.rows, progress), matcher)
         if not skip_unmatched:
             matcher.refuse_unmatched()
+        quotes_outputs = graded or columns.mapping.keys() & {"output", OUTPUT_HASH}
+        if kind == "verdict" and is_path(source) and not (quotes_outputs or options.same_outputs):
+            _refuse_older_file(session, Path(source), rows)
         result.unmatched, result.files = matcher.unmatched, [file_read(columns)]
         with session.write():
             if graded:
@@ -93,9 +98,29 @@ def import_answers(
                 result.verdicts = save_verdicts(session, rows, options, columns)
             else:
                 save_labels(session, rows, options, columns, result.labels)
-            remember_sources(session, [path])
+            remember_sources(session, [source])
             result.self_judged = self_judged(session) if kind == "verdict" else []
     return result
+
+
+def _refuse_older_file(session: Session, path: Path, rows: list[AnswerRow]) -> None:
+    """Ids recur from run to run, so only its age tells last week's file from this week's."""
+    last_key = max((row.item for row in rows), default=0)
+    noted = [at for key, at in session.setting("outputs_written", []) if key <= last_key]
+    outputs_at = max(noted, default=session.settings.created_at)
+    if rows and path.is_file() and (age := outputs_at - path.stat().st_mtime) > _SAME_RUN_SECONDS:
+        unit, seconds = next(pair for pair in _UNITS.items() if age >= pair[1])
+        choices = [
+            Choice("they are on these very outputs", {"same_outputs": True}),
+            Choice("stop, and run the judge again", {}),
+        ]
+        raise Question(
+            f"it is {plural(round(age / seconds), unit)} older than the session's outputs and "
+            "quotes none of them, so its verdicts may be on an earlier run.",
+            [Prompt("Are they on these outputs?", choices)],
+            "Run the judge on this session's outputs, and import that file.",
+            file=str(path),
+        )
 
 
 def _item_reader(
@@ -104,7 +129,7 @@ def _item_reader(
     """For another tool's results file, whose verdicts come with their items."""
     known = {*ITEM_FIELDS, *SHEET_FIELDS}
     options = replace(options, map={f: column for f, column in options.map.items() if f in known})
-    return ItemReader(options, rubric_ids, progress=progress, is_stored=stored_literally(session))
+    return ItemReader(options, rubric_ids, progress=progress)
 
 
 def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Matcher) -> Columns:

@@ -1,5 +1,6 @@
 """Adding files of items to a session, with the labels and verdicts that they hold."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from gradetui.files.save_verdicts import (
     save_metrics,
     save_verdicts,
 )
-from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, score_of
+from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, score_of, yes_and_no
+from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.columns import Columns, map_option
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import STANDARD_INPUT
@@ -43,6 +45,7 @@ class FileLoad:
         self.session, self.columns, self.options = session, columns, options
         self.file = columns.table.file
         self.known_items = 0
+        self.without_input = 0
         self.graded: list[tuple[int, Row]] = []
         self._labels: list[AnswerRow] = []
         self._verdicts: list[AnswerRow] = []
@@ -64,6 +67,7 @@ class FileLoad:
             saved += save_metrics(session, self.graded, options, self.file, judged_at=judged_at)
         if self._verdicts and active_rubrics(session):
             self.columns.require("verdict")
+            self._refuse_opposite_columns()
             saved += save_verdicts(session, self._verdicts, options, self.columns)
         grades = (grade for _, row in self.graded for grade in row.grades or ())
         if self._verdicts or self.graded:
@@ -75,6 +79,22 @@ class FileLoad:
         if self._labels and active_rubrics(self.session):
             options = replace(self.options, pass_if=self._peoples_pass_if())
             save_labels(self.session, self._labels, options, self.columns, saved)
+
+    def _refuse_opposite_columns(self) -> None:
+        """--word serves both columns, and a 1 under `hallucination` is not a 1 under `correct`."""
+        names = [self.columns.mapping.get(field, "") for field in ("label", "verdict")]
+        pairs = {yes_and_no(word) for word in self.options.words} - {None}
+        if not pairs or names_a_fault(names[0]) == names_a_fault(names[1]):
+            return
+        values = [{row.value for row in rows} for rows in (self._labels, self._verdicts)]
+        if all(pairs.intersection(map(yes_and_no, column)) for column in values):
+            raise InputError(
+                f"only one of '{names[0]}' and '{names[1]}' is named after a fault, so one --word "
+                "may not serve both.",
+                f"Leave {map_option('label', names[0])} out, then "
+                "run `gradetui import labels` with it.",
+                file=self.file,
+            )
 
     def _peoples_pass_if(self) -> str | None:
         """Beside a judge's column, --pass-if is people's too only if they used its scale."""
@@ -114,6 +134,7 @@ class FileLoad:
                     self._require_unchanged(item_by_key(self.session, key), read)
                 else:
                     key = last = last + 1
+                    self.without_input += not item.input and item.output is not None
                     yield item
             if row.grades is not None:
                 self.graded.append((key, Row(row.place, {}, row.grades)))
@@ -143,8 +164,10 @@ def _scores(rows: Sequence[AnswerRow]) -> set[float]:
 
 
 def same_text(first: Item, second: Item) -> bool:
-    ours, theirs = ([as_text(getattr(i, name)) for name in SHOWN_FIELDS] for i in (first, second))
-    return ours == theirs and (first.output is None) == (second.output is None)
+    is_equal = all(
+        as_text(getattr(first, name)) == as_text(getattr(second, name)) for name in SHOWN_FIELDS
+    )
+    return is_equal and (first.output is None) == (second.output is None)
 
 
 def _changed_field(stored: Item, read: Item) -> str | None:
@@ -193,6 +216,7 @@ class Imported(Struct, kw_only=True):
     files: list[FileRead] = []
     items: int = 0  # added
     known_items: int = 0
+    without_input: int = 0  # of those added
     left_out: int = 0  # by --where
     without_value: int = 0  # of those left out: rows that have no value for a --where field
     unmatched: int = 0
@@ -218,7 +242,7 @@ def file_read(columns: Columns) -> FileRead:
 def remember_sources(session: Session, sources: Iterable[Source]) -> None:
     """Record the files' paths, as typed too, so that they are still known if the project moves."""
     known = session.setting("sources", [])
-    files = [Path(one) for one in sources if is_path(one) and str(one) != STANDARD_INPUT]
+    files = [Path(path) for path in sources if is_path(path) and str(path) != STANDARD_INPUT]
     spellings = [str(spelling) for file in files for spelling in (file.resolve(), file)]
     storable = [name for name in spellings if name.encode(errors="replace").decode() == name]
     if (paths := list(dict.fromkeys([*known, *storable]))) != known:
@@ -242,11 +266,11 @@ def self_judged(session: Session) -> list[SelfJudged]:
         if stored.judge.model
     }
     counts = items_by_model(session) if models else {}
-    found = []
+    judges = []
     for name, model in models.items():
         if own := sum(count for tested, count in counts.items() if same_model(tested, model)):
-            found.append(SelfJudged(name, model, own, sum(counts.values())))
-    return found
+            judges.append(SelfJudged(name, model, own, sum(counts.values())))
+    return judges
 
 
 def import_items(
@@ -262,7 +286,6 @@ def import_items(
             with_usual_map(options, session),
             progress,
             carry_labels=lambda: place_waiting_labels(session),
-            is_stored=stored_literally(session),
         )
         result.self_judged = self_judged(session)
         return result
@@ -275,7 +298,6 @@ def load_files(
     progress: Progress | None = None,
     *,
     carry_labels: Callable[[], int] = lambda: 0,
-    is_stored: Callable[[Item], bool] | None = None,
 ) -> Imported:
     """Add the files' items, labels and verdicts. Call it inside a transaction.
 
@@ -288,7 +310,6 @@ def load_files(
         [rubric.id for rubric in rubrics],
         need_input=shows_input and session.path is not None,
         progress=progress,
-        is_stored=is_stored,
     )
     result = Imported(session=session.name)
     loads: list[FileLoad] = []
@@ -297,8 +318,11 @@ def load_files(
             if session.path and columns.table.has_expectations and not last_item_key(session):
                 _add_implied_rubric(session)
             loads.append(load := FileLoad(session, columns, options))
-            result.items += load.add_items(reader.items(columns))
+            if added := load.add_items(reader.items(columns)):
+                _note_when_written(session, source, last_item_key(session) - added + 1)
+            result.items += added
             result.known_items += load.known_items
+            result.without_input += load.without_input
             result.verdicts += load.save_verdicts()
             result.files.append(file_read(columns))
     reader.require_some()
@@ -310,26 +334,26 @@ def load_files(
     result.left_out, result.without_value = reader.filter.left_out, reader.filter.undecided
     remember_sources(session, sources)
     if session.setting("mapping") is None:
-        _remember_mapping(session, result.files[0], loads[0].columns.table.literal)
+        _remember_mapping(session, result.files[0])
     return result
 
 
-def _remember_mapping(session: Session, read: FileRead, literal: bool) -> None:
+def _note_when_written(session: Session, source: Source, first_key: int) -> None:
+    """Record how old the outputs from this key on are, to tell verdicts that are older still."""
+    written = time.time()
+    if is_path(source) and Path(source).is_file():
+        written = min(written, Path(source).stat().st_mtime)
+    noted = session.setting("outputs_written", [])
+    session.set_settings(outputs_written=[*noted, [first_key, written]])
+
+
+def _remember_mapping(session: Session, read: FileRead) -> None:
     chosen = read.mapping.items()
     session.set_settings(
         mapping={name: column for name, column in chosen if name in ITEM_FIELDS},
         answer_mapping={name: column for name, column in chosen if name not in ITEM_FIELDS},
         unmapped=read.other_columns,
-        literal_items=literal,
     )
-
-
-def stored_literally(session: Session) -> Callable[[Item], bool] | None:
-    """For a session that began in format 1: tells whether it has an item, with the same text."""
-    if not session.setting("literal_items"):
-        return None
-    keys = item_keys(session)
-    return lambda item: item.id in keys and same_text(item_by_key(session, keys[item.id]), item)
 
 
 def _add_implied_rubric(session: Session) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gradetui.errors import InputError
 from gradetui.files.tables.answer_rows import AnswerRow, score_of
-from gradetui.files.tables.columns import Columns, name_key
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import Columns
 from gradetui.model.items import as_text
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line

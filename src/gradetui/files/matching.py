@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 
 from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_json, embedded_value
-from gradetui.files.tables.column_choice import field_by_parts, name_parts, names_a_remark
-from gradetui.files.tables.columns import Columns, name_key, names_of
+from gradetui.files.tables.column_names import (
+    field_by_parts,
+    name_key,
+    names_a_remark,
+    names_filing,
+)
+from gradetui.files.tables.columns import Columns, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.table import Place
-from gradetui.model.chat import final_answer, question_in, without_envelope
+from gradetui.files.tables.table import ROOT_SPAN, Place
+from gradetui.model.chat import final_answer, question_in, read_chat, without_envelope
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text, scalar_text
 from gradetui.model.text import collapse_spaces, one_line, plural
@@ -28,6 +33,7 @@ from gradetui.store.session import Session
 _TEXT_FIELDS = ("output", "input", "context", "expected")
 TELLING_FIELDS = (*_TEXT_FIELDS, "model")
 OUTPUT_HASH = "output_hash"
+_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,\s]\d{3})+)(?:[.,]00?)?")
 
 
 class _Candidate(NamedTuple):
@@ -42,6 +48,12 @@ _Index = dict[tuple[str, ...], list[_Candidate]]
 def output_hash(output: Any) -> str:
     """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
     return f"h{short_digest(_single_spaced(as_text(embedded_json(output))))[:12]}"
+
+
+def _loose_id(id: str) -> str:
+    """The same for `1200` and for what pandas or a spreadsheet makes of it: `1200.0`, `1,200`."""
+    number = _WHOLE_NUMBER.fullmatch(id := id.strip())
+    return re.sub(r"\D", "", number[1]) if number else id
 
 
 def _single_spaced(text: str) -> str:
@@ -62,6 +74,11 @@ def comparable(field: str, value: Any) -> str:
     return unicodedata.normalize("NFC", _single_spaced(as_text(embedded_json(value))))
 
 
+def _last_request(value: Any) -> str:
+    requests = [turn.text for turn in read_chat(value) or () if turn.role == "user"]
+    return comparable("input", requests[-1] if requests else value)
+
+
 class Matcher:
     """Matches by id, or by text where a file has no ids. Text that has changed never matches."""
 
@@ -77,7 +94,11 @@ class Matcher:
 
     def key_of(self, id: Any) -> int | None:
         text = scalar_text(id)
-        return self.keys.get(text) or self._trimmed_keys.get(text.strip())
+        return (
+            self.keys.get(text)
+            or self._loose_keys.get(_loose_id(text))
+            or self._root_spans.get(text)
+        )
 
     def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
         if "id" not in fields and ("output" in fields or "input" in fields):
@@ -103,9 +124,15 @@ class Matcher:
             )
 
     @cached_property
-    def _trimmed_keys(self) -> dict[str, int]:
-        uses = Counter(id.strip() for id in self.keys)
-        return {id.strip(): key for id, key in self.keys.items() if uses[id.strip()] == 1}
+    def _loose_keys(self) -> dict[str, int]:
+        uses = Counter(map(_loose_id, self.keys))
+        return {_loose_id(id): key for id, key in self.keys.items() if uses[_loose_id(id)] == 1}
+
+    @cached_property
+    def _root_spans(self) -> dict[str, int]:
+        """Tools that judge a trace often name its root span."""
+        spans = ((item.metadata.get(ROOT_SPAN), key) for key, item in all_items(self.session))
+        return {as_text(span): key for span, key in spans if span}
 
     def _quotes_item(self, fields: Mapping[str, Any], key: int, place: Place) -> bool:
         """Whether all that the row quotes is this item's. If not, the row is counted as a miss."""
@@ -121,9 +148,12 @@ class Matcher:
             stored = getattr(item, name)
             if fields[name] == stored or (name == "input" and not (fields[name] and stored)):
                 continue
-            theirs, ours = comparable(name, fields[name]), comparable(name, stored)
-            if theirs != ours:
-                self.miss(place, *self._mismatch(name, item.id, theirs, ours, quoted))
+            cell, text = comparable(name, fields[name]), comparable(name, stored)
+            # A file may hold less of a chat's history than the item does.
+            if cell != text and (
+                name != "input" or _last_request(fields[name]) != _last_request(stored)
+            ):
+                self.miss(place, *self._mismatch(name, item.id, cell, text, quoted))
                 return False
         return True
 
@@ -163,11 +193,11 @@ class Matcher:
         return index
 
     def _mismatch(
-        self, field: str, id: str, theirs: str, ours: str, quoted: list[str]
+        self, field: str, id: str, cell: str, text: str, quoted: list[str]
     ) -> tuple[str, str]:
         """The cause and the remedy for a row that quotes other text than its item has."""
-        start = theirs.removesuffix("...").removesuffix("…").rstrip()
-        if start and ours.startswith(start):
+        start = cell.removesuffix("...").removesuffix("…").rstrip()
+        if start and text.startswith(start):
             options = " ".join(f"--map {name}=" for name in quoted)
             remedy = f"If the file is for these very outputs, add {options} to match by id alone."
             return f"its {field} for '{one_line(id)}' is cut short", remedy
@@ -184,7 +214,6 @@ class Matcher:
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
-_FILING_WORDS = {"id", "name", "title", "topic", "category", "tag", "time", "date", "at", "by"}
 _PHRASE = re.compile(r"(?![\[{])\S*[^\W\d]\S* ")  # a word, and then more
 _FORM_LENGTH = 200
 _TELLING_LENGTH = 15  # a shorter text may equal an output by chance
@@ -239,7 +268,7 @@ def unnamed_output(
             key in names_of(ITEM_FIELDS)
             or field_by_parts(column)
             or names_a_remark(column)
-            or _FILING_WORDS.intersection(name_parts(column)[-1:])
+            or names_filing(column)
         )
         if has_meaning or column in {*ignored, *columns.mapping.values()}:
             continue

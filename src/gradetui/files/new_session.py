@@ -14,7 +14,6 @@ from gradetui.files.import_items import (
     Imported,
     load_files,
     self_judged,
-    stored_literally,
     with_usual_map,
 )
 from gradetui.files.reading import Progress, ReadOptions
@@ -24,7 +23,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
 from gradetui.store.cards import Coverage, coverage, queue_indexed_last
 from gradetui.store.connect import create_session, memory_session, open_session, session_path
-from gradetui.store.items import all_items, keys_without_output
+from gradetui.store.items import all_items, item_by_key, keys_without_output
 from gradetui.store.rubrics import (
     active_rubrics,
     add_rubric,
@@ -81,7 +80,6 @@ def new_session(
                 options,
                 progress,
                 carry_labels=lambda: 0 if like is None else carry_labels(session, like),
-                is_stored=stored_literally(earlier) if earlier else None,
             )
         carried_verdicts = 0 if like is None else carry_verdicts(session, like)
         imported.self_judged = self_judged(session)
@@ -110,8 +108,10 @@ def _require_something_to_grade(
         remedy = (
             "Name the column of outputs with --map output=COLUMN, or get them with `gradetui run`."
         )
+        error = one_line(as_text(item_by_key(session, 1).metadata.get("error")), 300)
+        cause = f"no row has an output{where}, so there is nothing to grade."
         raise InputError(
-            f"no row has an output{where}, so there is nothing to grade.", remedy, file=files
+            cause, f"The first has this error: {error}" if error else remedy, file=files
         )
     if covered and not any(rubric.coverage.cards for rubric in covered):
         rubric = active_rubrics(session)[0].rubric

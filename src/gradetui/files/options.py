@@ -1,81 +1,19 @@
-"""The options of every command that reads a user's file, and asking for columns."""
+"""The options of every command that reads a user's file, and asking what it leaves open."""
 
-from collections.abc import Callable, Mapping
-from functools import wraps
+from collections.abc import Callable
+from functools import partial, wraps
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gradetui.errors import InputError
-from gradetui.files.tables.columns import ColumnQuestion, OpenField, map_option
-from gradetui.model.text import command_line, one_line, visible
+from gradetui.files.reading import ReadOptions
+from gradetui.files.tables.questions import Choice, Question
+from gradetui.model.text import command_line
 from gradetui.ui.output import has_terminal, say, typed_words
 from gradetui.ui.terminal import Cell, styled, table
-
-# When a file's columns are unclear: asking in a terminal, or else giving the command to paste.
-
-_FIELD_QUESTIONS = {
-    "output": "the output to grade",
-    "input": "the input: what the model was asked",
-    "context": "the context: what the model was given",
-    "expected": "the expected answer",
-}
-_COLUMNS_SHOWN = 12
-
-
-def ask_for_columns(question: ColumnQuestion) -> dict[str, str]:
-    """Let the user pick each field's column by its number. An empty choice is `none`."""
-    picked: dict[str, str] = {}
-    for field in question.fields:
-        columns = _offered(field, picked)
-        if not columns:
-            continue
-        rows: list[list[Cell]] = [
-            [
-                styled(str(number), "strong"),
-                one_line(name, 40),
-                styled(question.examples[name], "dim"),
-            ]
-            for number, name in enumerate(columns, start=1)
-        ]
-        if field.is_optional:
-            rows.append([styled("0", "strong"), "none of them"])
-        meaning = _FIELD_QUESTIONS.get(field.name, f"the {field.name}")
-        heading = f"Which column of {question.file} is {meaning}?"
-        say("", styled(heading, "strong"), *table(rows, "r"), err=True)
-        choices = click.IntRange(0 if field.is_optional else 1, len(columns))
-        number = click.prompt("Number", default=1, type=choices, err=True)
-        picked[field.name] = columns[number - 1] if number else ""
-    options = " ".join(map_option(name, column) for name, column in picked.items())
-    say(styled(f"Next time, add {options} to skip this.", "dim"), "", err=True)
-    return picked
-
-
-def with_command(question: ColumnQuestion) -> InputError:
-    """The same error, with a sample of each column and the whole command for the likeliest."""
-    picked: dict[str, str] = {}
-    examples: dict[str, str] = {}  # by option
-    for field in question.fields:
-        columns = _offered(field, picked)
-        picked[field.name] = next(iter(columns), "")
-        examples |= {map_option(field.name, name): question.examples[name] for name in columns}
-        if field.is_optional:
-            examples[f"--map {field.name}="] = "(there is none)"
-    width = max(map(len, examples), default=0)
-    lines = [f"  {option:{width}}  {example}".rstrip() for option, example in examples.items()]
-    maps = [word for pair in picked.items() for word in ("--map", "=".join(pair))]
-    command = command_line(*typed_words(), *maps)
-    first = "the first of each" if len(picked) > 1 else "the first"
-    remedy = "\n".join(["Say which you mean:", *lines, f"For {first}, run:", f"  {command}"])
-    return InputError(question.cause, visible(remedy), file=question.file, place=question.place)
-
-
-def _offered(field: OpenField, picked: Mapping[str, str]) -> list[str]:
-    return [name for name in field.columns if name not in picked.values()][:_COLUMNS_SHOWN]
-
-
-# The options of every command that reads a user's file.
 
 Command = Callable[..., Any]
 _MEANINGS = ("pass", "fail", "unsure", "unknown")
@@ -95,57 +33,78 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return pairs
 
 
-def pair_option(*names: str, metavar: str, help: str) -> Callable[[Command], Command]:
-    return click.option(*names, metavar=metavar, multiple=True, callback=_pairs, help=help)
+pair_option = partial(click.option, multiple=True, callback=_pairs)
+
+
+class _ReadingOption(click.Option):
+    """Listed apart by `ReadingCommand`."""
+
+
+class ReadingCommand(click.Command):
+    """A command whose help lists the options for reading a file apart from its own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, for_reading in (("Options", False), ("Reading a file", True)):
+            params = [
+                p for p in self.get_params(ctx) if isinstance(p, _ReadingOption) is for_reading
+            ]
+            with formatter.section(title):
+                formatter.write_dl([row for p in params if (row := p.get_help_record(ctx))])
+
+
+_option = partial(click.option, cls=_ReadingOption)
+_pair_option = partial(pair_option, cls=_ReadingOption)
 
 
 _OPTIONS = {
-    "map": pair_option(
+    "map": _pair_option(
         "--map", metavar="FIELD=COLUMN", help="Take a field from this column or dotted path."
     ),
-    "where": pair_option("--where", metavar="FIELD=VALUE", help="Keep only matching rows."),
-    "judge": click.option("--judge", metavar="NAME", help="The judge of the file's verdicts."),
-    "model": click.option("--model", metavar="MODEL", help="That judge's model."),
-    "judge_version": click.option(
+    "where": _pair_option("--where", metavar="FIELD=VALUE", help="Keep only matching rows."),
+    "judge": _option("--judge", metavar="NAME", help="The judge of the file's verdicts."),
+    "model": _option("--model", metavar="MODEL", help="That judge's model."),
+    "judge_version": _option(
         "--judge-version", metavar="V", help="That judge's version: change it with the prompt."
     ),
-    "pass_if": click.option("--pass-if", metavar="TEST", help="Which scores pass, as in '>=2'."),
-    "words": pair_option(
+    "pass_if": _option("--pass-if", metavar="TEST", help="Which scores pass, as in '>=2'."),
+    "words": _pair_option(
         "--word", "words", metavar="WORD=MEANING", help="What a word means, as in good=pass."
     ),
-    "reviewer": click.option(
+    "reviewer": _option(
         "--reviewer", metavar="NAME", help="Who gave the labels that name no reviewer."
     ),
-    "answers_for": click.option(
+    "answers_for": _option(
         "--answers-for", metavar="ID", help="The rubric that the labels or verdicts answer."
     ),
-    "sheet": click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
-    "encoding": click.option("--encoding", metavar="NAME", help="The encoding, if not UTF-8."),
+    "same_outputs": _option(
+        "--same-outputs", is_flag=True, help="The verdicts are on these outputs, though older."
+    ),
+    "sheet": _option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
+    "encoding": _option("--encoding", metavar="NAME", help="The encoding, if not UTF-8."),
 }
 
 
-def reading_options_except(*left_out: str) -> Callable[[Command], Command]:
-    names = [name for name in _OPTIONS if name not in left_out]
+def reading_options_except(*left_out: str, adding: str = "") -> Callable[[Command], Command]:
+    """Adds the options to a command, which gets them as `options: ReadOptions`."""
+    names = [name for name in _OPTIONS if name == adding or name not in (*left_out, "same_outputs")]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(*args: Any, **given: Any) -> Any:
-            # Loaded late, so that --help need not wait for the readers.
-            from gradetui.files.reading import ReadOptions
-            from gradetui.files.tables.columns import ColumnQuestion
-
             chosen = {name: given.pop(name) for name in names}
+            asked: set[str] = set()
             while True:
                 try:
                     return command(*args, options=ReadOptions(**chosen), **given)
-                except ColumnQuestion as question:
-                    # A pipe cannot be read again, and a choice that was made did not settle it.
-                    can_retry = Path(str(question.file)).is_file() and not any(
-                        field.name in chosen["map"] for field in question.fields
-                    )
-                    if not (can_retry and has_terminal()) or given.get("as_json"):
-                        raise with_command(question) from None
-                    chosen["map"] = chosen["map"] | ask_for_columns(question)
+                except Question as question:
+                    # A pipe cannot be read again, and an answer may not have settled it.
+                    can_retry = Path(str(question.file)).is_file() and question.cause not in asked
+                    can_ask = question.prompts and has_terminal() and not given.get("as_json")
+                    if not (can_retry and can_ask):
+                        raise _with_commands(question) from None
+                    asked.add(question.cause)
+                    for name, value in (pair for c in _ask(question) for pair in c.options.items()):
+                        chosen[name] = chosen[name] | value if isinstance(value, dict) else value
 
         decorated: Command = with_options
         for name in reversed(names):
@@ -155,5 +114,40 @@ def reading_options_except(*left_out: str) -> Callable[[Command], Command]:
     return decorate
 
 
-# Adds all the options to a command, and passes them as `options: ReadOptions`.
 reading_options = reading_options_except()
+
+
+def _ask(question: Question) -> list[Choice]:
+    """Let the user answer each prompt by number."""
+    say("", f"{question.file}: {question.cause}", err=True)
+    picked: list[Choice] = []
+    for prompt in question.prompts:
+        rows: list[list[Cell]] = [
+            [styled(str(number), "strong"), choice.typed, styled(choice.text, "dim")]
+            for number, choice in enumerate(prompt.choices, start=1)
+        ]
+        say("", styled(prompt.text, "strong"), *table(rows, "r"), err=True)
+        clear = [number for number, choice in enumerate(prompt.choices, start=1) if choice.is_clear]
+        default = clear[0] if len(clear) == 1 else None
+        number = click.prompt("Number", default, type=click.IntRange(1, len(rows)), err=True)
+        picked.append(prompt.choices[number - 1])
+    if not all(choice.options for choice in picked):
+        raise InputError("nothing was imported.", file=question.file)
+    options = " ".join(choice.typed for choice in picked)
+    say(styled(f"Next time, add {options} to skip this.", "dim"), "", err=True)
+    return picked
+
+
+def _with_commands(question: Question) -> InputError:
+    """The same error, with whole commands to paste if each prompt has a clear answer."""
+    clear = [
+        [choice for choice in prompt.choices if choice.is_clear] for prompt in question.prompts
+    ]
+    commands = [
+        f"  {command_line(*typed_words(), *(word for choice in choices for word in choice.words))}"
+        for choices in product(*clear)
+        if choices
+    ]
+    heading = ["That is, run one of:" if len(commands) > 1 else "Most likely:"] if commands else []
+    remedy = "\n".join([question.remedy, *heading, *commands])
+    return InputError(question.cause, remedy, file=question.file, place=question.place)

@@ -8,17 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.registry import Source, is_path, memory_table, open_table
+from gradetui.files.registry import Source, open_table
 from gradetui.files.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDICT_FIELDS
 from gradetui.files.tables.column_choice import find_columns
-from gradetui.files.tables.columns import (
-    Aliases,
-    Columns,
-    check_map,
-    map_option,
-    name_key,
-    names_of,
-)
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import Aliases, Columns, check_map, map_option, names_of
 from gradetui.files.tables.item_rows import (
     ITEM_FIELDS,
     ItemMaker,
@@ -26,11 +20,12 @@ from gradetui.files.tables.item_rows import (
     drop_empty_output,
     from_cell,
     split_input,
-    split_input_literally,
     unwrap,
 )
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
-from gradetui.model.items import Item, as_text
+from gradetui.model.chat.envelopes import MODEL_KEY, without_secrets
+from gradetui.model.chat.values import parsed
+from gradetui.model.items import SHOWN_FIELDS, Item, as_text
 from gradetui.model.rubric import matches
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import is_error_cell
@@ -108,6 +103,7 @@ Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
 # A tool says for itself which is the output, the case and so on.
 _USERS_OWN = ("input", "context", "expected", "group", "criteria")
+_BESIDE_PROSE = ("context", "expected")
 _PROGRESS_STEP = 1000
 
 
@@ -125,8 +121,10 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
     answers_for: str | None = None  # the rubric that a label or verdict column answers
     usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
     usual_unmapped: list[str] = []  # columns that an earlier session kept hidden
+    same_outputs: bool = (
+        False  # the verdicts are on the session's outputs, though their file is older
+    )
     keep_undecided: bool = False  # keep rows that have no value for a --where field
-    literal: bool = False  # read rows as format 1 did
 
     def keeps(self, item: Item) -> bool:
         """Whether the item meets every --where."""
@@ -151,7 +149,6 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             encoding=self.encoding,
             sheet=self.sheet,
             expectations=expectations,
-            literal=self.literal,
             cases=required == "input",
         )
 
@@ -170,7 +167,7 @@ def counted(rows: Iterable[Row], progress: Progress | None) -> Iterator[Row]:
 
 
 def label_column(table: Table, options: ReadOptions, rubric_ids: Iterable[str]) -> dict[str, str]:
-    """In a Label Studio export: its only question, or the one named after the rubric."""
+    """Where a tool has people's answers: its only question, or the one named after the rubric."""
     if not table.questions or "label" in options.map:
         return {}
     ids = {name_key(id) for id in ([options.answers_for] if options.answers_for else rubric_ids)}
@@ -192,15 +189,12 @@ class ItemReader:
         need_output: bool = True,
         need_input: bool = False,
         progress: Progress | None = None,
-        is_stored: Callable[[Item], bool] | None = None,
     ) -> None:
-        """Give `is_stored` for a session of format 1: a file that it holds is read as it was."""
         check_map(options.map, [*ITEM_FIELDS, *SHEET_FIELDS])
         self.options = options
         self.rubric_ids = list(rubric_ids)
         self.need_output = need_output
         self.progress = progress
-        self.is_stored = is_stored
         self.need_input = need_input
         self.filter = RowFilter(options.where, options.keep_undecided)
         self._has_chat_output = False
@@ -212,17 +206,8 @@ class ItemReader:
         required = "output" if self.need_output else "input"
         expectations = EXPECTATION_RUBRIC in self.rubric_ids
         wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
-        if not is_path(source):
-            yield self.columns(memory_table(source, wanted))
-            return
-        with open_table(source, wanted, self.has_stored_item if self.is_stored else None) as table:
+        with open_table(source, wanted) as table:
             yield self.columns(table)
-
-    def has_stored_item(self, table: Table) -> bool:
-        """Whether `is_stored` knows any item of the table, whose rows this uses up."""
-        trial = ItemReader(self.options, self.rubric_ids, need_output=self.need_output)
-        reads = trial.items(trial.columns(table))
-        return any(self.is_stored and self.is_stored(read.item) for read in reads)
 
     def columns(self, table: Table) -> Columns:
         options = self.options
@@ -234,6 +219,11 @@ class ItemReader:
         if named.get("label") and name_key(named["label"]) == name_key(named.get("verdict", "")):
             remedy = "Map label to the people's column, and verdict to the judge's."
             raise InputError("label and verdict are mapped to the same column.", remedy)
+        for field in SHOWN_FIELDS:
+            key = options.map.get(field, "").rpartition(".")[2]
+            if MODEL_KEY.fullmatch(key) and name_key(key) not in ("model", "llm"):  # may be answers
+                cause = f"'{options.map[field]}' is a model's name, which reviewers must not see."
+                raise InputError(cause, f"Map {field} to a column of text.", file=table.file)
         # A sheet's answers are read only when asked for: `label` may mean anything there.
         fields: dict[str, tuple[str, ...]] = dict(ITEM_FIELDS)
         if named.get("label"):
@@ -288,15 +278,15 @@ class ItemReader:
         """An item from a row, with a chat split into its input and its output."""
         table = columns.table
         # Our own exports have all three, and must come back with the hashes that their labels name.
-        as_written = table.literal or ("repeat" in fields and "case" in fields and "id" in fields)
+        as_written = "repeat" in fields and "case" in fields and "id" in fields
         if table.header:
             rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
             if not as_written:
                 decode_cells(fields)
-        found = False
+        is_split = False
         if self.need_output and "output" not in columns.mapping:
-            found = split_input_literally(fields) if table.literal else split_input(fields, rest)
-            self._has_chat_output = self._has_chat_output or found
+            is_split = split_input(fields, rest)
+            self._has_chat_output |= is_split
         try:
             item = self._maker.make(fields, rest)
         except ValueError as error:
@@ -304,10 +294,17 @@ class ItemReader:
             remedy = f"Correct that row, or add --map {field}= if the column means something else."
             raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
         is_plain = _is_prose(item.output) and (item.input is None or _is_prose(item.input))
-        if self.need_output and not (is_plain or table.literal or table.unwrapped or found):
+        if self.need_output and not (is_plain or table.unwrapped or is_split):
+            was_empty = item.output == {}
             if not as_written:
                 unwrap(item)
+            if item.output == {} and not was_empty:  # it held only what is hidden
+                item.output = None
             _drop_non_answer(item, table)
+        if self.need_output and (table.has_grades or not as_written):
+            for name in _BESIDE_PROSE if is_plain else SHOWN_FIELDS:
+                if (content := getattr(item, name)) and not _is_prose(content):
+                    setattr(item, name, _guarded(content, item.model, fields, columns))
         return item
 
     def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
@@ -325,6 +322,17 @@ class ItemReader:
 def _is_prose(content: object) -> bool:
     """A quick test for the usual cell, which is neither JSON nor an error such as `Err:502`."""
     return type(content) is str and content[:1].isalnum() and content[:4] != "Err:"
+
+
+def _guarded(content: Any, model: str | None, fields: Mapping[str, Any], columns: Columns) -> Any:
+    """Without a model's name, or the answers that --map takes from inside it."""
+    marks = {
+        path.rpartition(".")[2]: fields.get(field)
+        for field, path in columns.mapping.items()
+        if field in SHEET_FIELDS and "." in path
+    }
+    guarded = without_secrets(value := parsed(content), model, marks)
+    return content if guarded == value else guarded or None
 
 
 def _drop_non_answer(item: Item, table: Table) -> None:

@@ -1,8 +1,8 @@
 """The list of file formats, and opening any source of rows as a table."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeGuard
 
@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.files.tables.columns import name_key
+from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.delimited import empty_file, read_delimited
 from gradetui.files.tables.named_rows import (
     document_rows,
@@ -46,6 +46,16 @@ from gradetui.model.limits import check_row, too_deep
 # The formats that are known by their first row. To add one, write a module and list it here.
 
 
+class DataFrame(Protocol):
+    """A table of pandas, Polars or PyArrow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Source = str | Path | Iterable[Mapping[str, Any]] | DataFrame
+
+
 class RowFormat(Protocol):
     """A module. Its optional `PATHS` say under which keys a JSON document may keep the rows."""
 
@@ -54,11 +64,10 @@ class RowFormat(Protocol):
     def read(self, table: Table, wanted: Wanted) -> Table: ...
 
 
+TOOLS: tuple[RowFormat, ...] = (promptfoo, promptfoo_tests, label_studio)
 # The first that matches reads the file.
 FORMATS: tuple[RowFormat, ...] = (
-    promptfoo,
-    promptfoo_tests,
-    label_studio,
+    *TOOLS,
     langfuse,
     langsmith,
     braintrust,
@@ -73,21 +82,16 @@ FORMATS: tuple[RowFormat, ...] = (
     sharegpt,
     alpaca,
 )
-_KNOWN_TO_FORMAT_1 = FORMATS[:3]
 _SPAN_COLUMNS = "trace_id span_id span_kind run_type parent_observation_id start_time end_time"
 _SPELLINGS = {name_key(name): name for name in _SPAN_COLUMNS.split()}
 SPAN_COLUMNS = set(_SPELLINGS)  # they mark a sheet's header too
-
-
-def formats_for(wanted: Wanted) -> tuple[RowFormat, ...]:
-    return _KNOWN_TO_FORMAT_1 if wanted.literal else FORMATS
 
 
 def format_of(row: dict[str, Any], wanted: Wanted) -> RowFormat | None:
     """The format of a file with this first row."""
     # The items and cases that we write keep a trace's columns, and are not traces again.
     is_export = {"id", "case", "repeat"} <= row.keys()
-    for format in _KNOWN_TO_FORMAT_1 if is_export else formats_for(wanted):
+    for format in TOOLS if is_export else FORMATS:
         if format.matches(row, wanted) and not ("case" in row and hasattr(format, "PATHS")):
             return format
     return None
@@ -110,24 +114,13 @@ _NOT_TABLES = {
 
 
 @contextmanager
-def open_table(
-    path: str | Path, wanted: Wanted, is_stored: Callable[[Table], bool] | None = None
-) -> Iterator[Table]:
-    """The rows can be read once, inside the block.
-
-    `is_stored` is given the file as format 1 read it. If it says yes, the file is read that way.
-    """
-    with open_source(path, wanted.encoding) as source:
-        literally = replace(wanted, literal=True)
-        with suppress(InputError):  # what format 1 could not read, it did not store
-            if is_stored and is_stored(_marked(_read(source, literally), literally)):
-                wanted = literally
-        yield _marked(_read(source, wanted), wanted)
-
-
-def _marked(table: Table, wanted: Wanted) -> Table:
-    table.literal = wanted.literal
-    return table
+def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
+    """A file, or rows in memory. The rows can be read once, inside the block."""
+    if is_path(source):
+        with open_source(source, wanted.encoding) as file:
+            yield _read(file, wanted)
+    else:
+        yield recognise_rows(ROWS_IN_MEMORY, "Python", _rows(_records(source)), wanted)
 
 
 def _read(source: InputFile, wanted: Wanted) -> Table:
@@ -162,13 +155,13 @@ def _read(source: InputFile, wanted: Wanted) -> Table:
 
 def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
     file, first = source.name, start.lstrip()
-    if table := None if wanted.literal else _read_nested(source, start, wanted):
+    if table := _read_nested(source, start, wanted):
         return table
     is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
     if is_named_lines or is_json_lines(source):
         return recognise_rows(file, "JSON Lines", json_lines(source), wanted)
     # A list of spans may be too large to hold, and an SDK prints them one after another.
-    format = None if wanted.literal else format_of(first_row_at(source, ()), wanted)
+    format = format_of(first_row_at(source, ()), wanted)
     if format and hasattr(format, "PATHS"):
         return format.read(_streamed(source, ()), wanted)
     document = json_document(source)
@@ -186,7 +179,7 @@ def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
 def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
     """An export that keeps its rows under some keys, as OTLP keeps its spans."""
     first_rows: dict[tuple[str, ...], dict[str, Any]] = {}
-    for format in formats_for(wanted):
+    for format in FORMATS:
         paths = getattr(format, "PATHS", ())
         for path in paths:
             if path not in first_rows and all(f'"{key}"' in start for key in path):
@@ -233,7 +226,7 @@ def _recognise(table: Table, wanted: Wanted) -> Table:
         return format.read(table, wanted)
     # A spreadsheet's user may have changed the headers' case.
     names = {name: usual_spelling(name) for name in first.values}
-    if table.header and not wanted.literal and len(set(names.values())) == len(names):
+    if table.header and len(set(names.values())) == len(names):
 
         def respelled(row: Row) -> Row:
             return Row(row.place, {names[name]: cell for name, cell in row.values.items()})
@@ -249,23 +242,8 @@ def _recognise(table: Table, wanted: Wanted) -> Table:
 ROWS_IN_MEMORY = "the rows"
 
 
-class DataFrame(Protocol):
-    """A table of pandas, Polars or PyArrow."""
-
-    @property
-    def columns(self) -> Any: ...
-
-
-Source = str | Path | Iterable[Mapping[str, Any]] | DataFrame
-
-
 def is_path(source: Source) -> TypeGuard[str | Path]:
     return isinstance(source, str | os.PathLike)
-
-
-def memory_table(source: Any, wanted: Wanted) -> Table:
-    """The rows are read as the same rows in JSON Lines would be."""
-    return recognise_rows(ROWS_IN_MEMORY, "Python", _rows(_records(source)), wanted)
 
 
 def _records(source: Any) -> Iterable[Any]:

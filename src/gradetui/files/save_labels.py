@@ -20,8 +20,16 @@ from gradetui.files.known_answers import (
 )
 from gradetui.files.reading import ReadOptions
 from gradetui.files.routing import by_rubric
-from gradetui.files.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if
-from gradetui.files.tables.columns import Columns, name_key
+from gradetui.files.tables.answer_rows import (
+    AnswerRow,
+    ValueRead,
+    count_values,
+    grouped,
+    meanings,
+    parse_pass_if,
+)
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import Columns
 from gradetui.files.tables.table import place_text
 from gradetui.model.hashing import digest
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
@@ -50,6 +58,7 @@ class SavedLabels(Struct, kw_only=True):
     repeated: int = 0  # the same reviewer labelled another item with the same content
     differing: list[tuple[str, str]] = []  # ids: a repeat's, and the one whose worse label counts
     reviewers: list[str] = []
+    values: list[ValueRead] = []
 
 
 def save_labels(
@@ -62,9 +71,10 @@ def save_labels(
     """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
     refuse_other_kind("label", columns)
     file = columns.table.file
-    labels = meanings(rows, "label", file, parse_pass_if(options.pass_if), options.words)
+    labels = meanings(rows, "label", columns, parse_pass_if(options.pass_if), options.words)
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
+    saved.values += count_values(rows, labels)
     for session_rubric, group in by_rubric(session, given, options, file):
         _LabelImport(session_rubric, columns, labels, saved).save(group, options)
 
@@ -117,8 +127,17 @@ class _LabelImport:
                 add_events(self.session_rubric, self._count_once(column, others, chosen))
                 self._drop_known(column, own, chosen)
             saved.added += add_events(self.session_rubric, self._events(column.who, chosen))
+            self._pair_with_rows(chosen)
         names = [*saved.reviewers, *(column.who for column, _ in parts)]
         saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
+
+    def _pair_with_rows(self, chosen: Mapping[_Slot, AnswerRow]) -> None:
+        """Where rows share a text, the one whose label counts stands for it, with its verdict."""
+        if len(set(self.hashes.values())) < len(self.hashes):
+            self.session_rubric.db.executemany(
+                "UPDATE cards SET item = ?3 WHERE rubric = ?1 AND content_hash = ?2 AND item != ?3",
+                [(self.session_rubric.key, slot[0], row.item) for slot, row in chosen.items()],
+            )
 
     def _events(self, reviewer: str, chosen: Mapping[_Slot, AnswerRow]) -> Iterator[LabelEvent]:
         for (content_hash, queue, _), row in chosen.items():

@@ -1,6 +1,7 @@
 """Storing the verdicts that a file holds, and the metrics in another tool's results."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,30 @@ from gradetui.files.json_text import embedded_json
 from gradetui.files.known_answers import read_column, refuse_other_kind, remember_columns
 from gradetui.files.reading import ReadOptions
 from gradetui.files.routing import by_rubric
-from gradetui.files.tables.answer_rows import AnswerRow, grouped, meanings, parse_pass_if, score_of
+from gradetui.files.tables.answer_rows import (
+    AnswerRow,
+    ValueRead,
+    count_values,
+    grouped,
+    meanings,
+    parse_pass_if,
+    score_of,
+    values_read,
+)
+from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.columns import Columns
-from gradetui.files.tables.table import EXPECTATION_RUBRIC, Grade, Place, Row, place_text
-from gradetui.files.tools.promptfoo_assertions import names_file
+from gradetui.files.tables.table import (
+    EXPECTATION_RUBRIC,
+    Grade,
+    Place,
+    Row,
+    names_file,
+    place_text,
+)
 from gradetui.model.hashing import digest
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, plural
-from gradetui.model.typed_values import is_nothing, parse_time
+from gradetui.model.typed_values import day_comes_first, is_nothing, parse_time
 from gradetui.model.verdicts import Judge, JudgeKind, Reply, Verdict
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key, keys_without_output
@@ -43,7 +60,7 @@ NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
 
 
 class SavedVerdicts(Struct, kw_only=True):
-    """How many were stored, and never what they say: whoever imports may label next."""
+    """How many were stored, and never which item got which: whoever imports may label next."""
 
     judge: str
     kind: JudgeKind
@@ -53,6 +70,7 @@ class SavedVerdicts(Struct, kw_only=True):
     added: int
     unchanged: int
     too_old: int = 0  # to count in a calibration
+    values: list[ValueRead] = []
 
 
 def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
@@ -74,7 +92,8 @@ def save_judge(
     gaps: Collection[int],
     places: Mapping[int, Place],
     file: str,
-    judged_at: Mapping[int, float | None] | None = None,
+    judged_at: Mapping[int, float | None],
+    values: list[ValueRead],
 ) -> SavedVerdicts:
     """Store replies by item key, unless one differs from a verdict of that fingerprint that counts.
 
@@ -95,7 +114,7 @@ def save_judge(
             file=file,
             place=places[changed[0]],
         )
-    times = _times(replies, judged_at or {}, file)
+    times = _times(replies, judged_at, file)
     added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times)
     add_metric_gaps(session_rubric.session, stored_judge, (key for key in gaps if key not in valid))
     return SavedVerdicts(
@@ -107,6 +126,7 @@ def save_judge(
         added=added,
         unchanged=len(replies) - added,
         too_old=sum(at <= cutoff and key not in valid for key, at in times.items()),
+        values=values,
     )
 
 
@@ -129,7 +149,10 @@ def save_verdicts(
     ):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
-            replies, gaps = _replies(session, own, options, file)
+            verdicts = meanings(
+                own, "verdict", columns, parse_pass_if(options.pass_if), options.words
+            )
+            replies, gaps = _replies(session, own, verdicts, options, file)
             if session.path:
                 _remember(session_rubric, judge.name, own, columns, options.sheet)
             places, times = {row.item: row.place for row in own}, _stated_times(own, file)
@@ -142,6 +165,7 @@ def save_verdicts(
                     places=places,
                     file=file,
                     judged_at=times,
+                    values=count_values(own, verdicts),
                 )
             )
             if judge.kind == "check":
@@ -165,12 +189,12 @@ def _remember(
 
 def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
     """By item key, for the rows that say when they were judged."""
+    groups = {text: own for text, own in grouped(rows, "judged_at").items() if not is_nothing(text)}
+    day_first = day_comes_first(groups)
     times: dict[int, float] = {}
-    for text, group in grouped(rows, "judged_at").items():
-        if is_nothing(text):
-            continue
+    for text, group in groups.items():
         try:
-            times |= dict.fromkeys((row.item for row in group), parse_time(text))
+            times |= dict.fromkeys((row.item for row in group), parse_time(text, day_first))
         except ValueError as error:
             cause = f"the time of this verdict {error}, not '{one_line(text, 40)}'."
             remedy = "Correct it, or add --map judged_at= if the column means something else."
@@ -227,12 +251,14 @@ def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: st
 
 
 def _replies(
-    session: Session, rows: Sequence[AnswerRow], options: ReadOptions, file: str
+    session: Session,
+    rows: Sequence[AnswerRow],
+    verdicts: Mapping[str, Verdict],
+    options: ReadOptions,
+    file: str,
 ) -> tuple[dict[int, Reply], list[int]]:
     """Replies by item key, and the keys that an export marks as never put to the judge."""
-    pass_if = parse_pass_if(options.pass_if)
-    verdicts = meanings(rows, "verdict", file, pass_if, options.words)
-    scores = {value: score_of(value) for value in verdicts} if pass_if else {}
+    scores = {value: score_of(value) for value in verdicts} if options.pass_if else {}
     replies: dict[int, Reply] = {}
     gaps = []
     for row in rows:
@@ -307,7 +333,7 @@ class _MetricVerdicts:
             reason = grade.reason
             if pass_if and grade.score is not None and self._is_scored(grade):
                 verdict: Verdict = pass_if.decide(grade.score)
-            elif grade.verdict is None and grade.needs_pass_if:
+            elif grade.verdict is None and (grade.needs_pass_if or names_a_fault(self.name)):
                 verdict, reason = "unknown", f"{_NO_THRESHOLD} {reason}".strip()
             else:
                 verdict = grade.verdict or self._whole_mark(grade.score, file)
@@ -336,6 +362,10 @@ class _MetricVerdicts:
         if has_expectation_rubric:
             return session_rubric.rubric.id == EXPECTATION_RUBRIC
         return "expected" in session_rubric.rubric.show
+
+
+def _score_and_verdict(reply: Reply) -> tuple[str, str]:
+    return reply.verdict if reply.score is None else f"{reply.score:g}", reply.verdict
 
 
 def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -405,6 +435,7 @@ def save_metrics(
                     places=places,
                     file=file,
                     judged_at=dict.fromkeys(replies, judged_at),
+                    values=values_read(Counter(map(_score_and_verdict, replies.values()))),
                 )
     return list(saved.values())
 

@@ -3,8 +3,9 @@
 from gradetui.files.import_items import FileRead, Imported, SelfJudged
 from gradetui.files.save_labels import SavedLabels
 from gradetui.files.save_verdicts import SavedVerdicts
-from gradetui.files.tables.column_choice import field_by_parts
-from gradetui.files.tables.columns import map_option, name_key
+from gradetui.files.tables.answer_rows import ValueRead
+from gradetui.files.tables.column_names import field_by_parts, name_key
+from gradetui.files.tables.columns import map_option
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.model.chat import plain_text
 from gradetui.model.items import Shown
@@ -43,7 +44,12 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
         lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
     for column in read.other_columns if of_items else ():
         field = field_by_parts(column) or name_key(column)
-        field = _TRACE_SCORES.get(column.partition(".")[0], field) if "." in column else field
+        if "." in column:
+            field = (
+                ""
+                if column.endswith(".comment")
+                else _TRACE_SCORES.get(column.split(".")[0], field)
+            )
         if field in ("label", "verdict") and field not in read.mapping:
             lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
     return lines
@@ -63,17 +69,39 @@ def item_counts(result: Imported) -> str:
     )
 
 
+def no_input_lines(result: Imported) -> list[Line]:
+    if not result.without_input:
+        return []
+    remedy = (
+        " If the file has one, add --map input=COLUMN."
+        if result.without_input == result.items
+        else ""
+    )
+    return _warning(f"No input was found for {plural(result.without_input, 'item')}.{remedy}")
+
+
+def _value_lines(values: list[ValueRead]) -> list[Line]:
+    """Each value of the file, what it became, and how many."""
+    rows: list[list[Cell]] = [
+        [one_line(read.value, 40) or "(blank)", styled("→", "dim"), read.meaning, f"{read.rows:,}"]
+        for read in values
+    ]
+    return table(rows, "lllr")
+
+
 def label_lines(saved: SavedLabels) -> list[Line]:
     by = f" by {_listed(saved.reviewers)}" if saved.reviewers else ""
     rest = counts(
         (saved.reversed, "in place of another answer"),
         (saved.renamed, "in place of the same sheet imported with no name"),
         (saved.unchanged, "already there"),
-        (saved.blank, "blank"),
         (saved.repeated, "repeated"),
         (saved.not_asked, "with no output or outside the rubric"),
     )
-    lines: list[Line] = [f"Added {plural(saved.added, 'label')}{by}{rest}."]
+    lines: list[Line] = [
+        f"Added {plural(saved.added, 'label')}{by}{rest}.",
+        *_value_lines(saved.values),
+    ]
     if saved.outdated:
         lines += _warning(
             f"Skipped {plural(saved.outdated, 'old answer')} that the reviewer has changed since. "
@@ -89,16 +117,13 @@ def label_lines(saved: SavedLabels) -> list[Line]:
 
 def verdict_lines(saved: list[SavedVerdicts]) -> list[Line]:
     several_rubrics = len({entry.rubric for entry in saved}) > 1
-    rows: list[list[Cell]] = [
-        [
-            styled(one_line(entry.judge), "strong"),
-            one_line(entry.model or "code"),
-            *([entry.rubric] if several_rubrics else []),
-            plural(entry.added, "verdict") + counts((entry.unchanged, "already there")),
-        ]
-        for entry in saved
-    ]
-    lines: list[Line] = ["Added verdicts:", *table(rows)] if saved else ["Added 0 verdicts."]
+    lines: list[Line] = [] if saved else ["Added 0 verdicts."]
+    for entry in saved:
+        who = f"{one_line(entry.judge)} ({one_line(entry.model or 'code')})"
+        rubric = f" on {entry.rubric}" if several_rubrics else ""
+        rest = counts((entry.unchanged, "already there"))
+        lines.append(f"Added {plural(entry.added, 'verdict')} by {who}{rubric}{rest}.")
+        lines += _value_lines(entry.values)
     if too_old := sum(entry.too_old for entry in saved if entry.kind != "check"):
         lines += _warning(
             f"Too old to count: {plural(too_old, 'verdict')}, going by the date in the file or of "
@@ -107,16 +132,16 @@ def verdict_lines(saved: list[SavedVerdicts]) -> list[Line]:
     return lines
 
 
-def self_judged_lines(found: list[SelfJudged]) -> list[Line]:
+def self_judged_lines(judges: list[SelfJudged]) -> list[Line]:
     lines: list[Line] = []
-    for one in found:
-        who = f"Judge '{one_line(one.judge)}' is {one_line(one.model)}, the tested model"
-        if one.items == one.all_items:
+    for judge in judges:
+        who = f"Judge '{one_line(judge.judge)}' is {one_line(judge.model)}, the tested model"
+        if judge.items == judge.all_items:
             then = ". It cannot be certified on its own outputs: use another model as the judge."
         else:
             then = (
-                f" of {one.items:,} of the {one.all_items:,} items. Labels on its own outputs will "
-                "not count toward its certificate."
+                f" of {judge.items:,} of the {judge.all_items:,} items. Labels on its own "
+                "outputs will not count toward its certificate."
             )
         lines += _warning(who + then)
     return lines

@@ -7,7 +7,7 @@ import click
 
 from gradetui.calibration.next_step import after_approval
 from gradetui.errors import Exit
-from gradetui.files.options import pair_option, reading_options
+from gradetui.files.options import ReadingCommand, pair_option, reading_options
 from gradetui.files.reading import ReadOptions
 from gradetui.gate.approve import approve
 from gradetui.gate.criteria import LAST_RELEASE
@@ -124,7 +124,7 @@ def _to_settle(
     return None
 
 
-class _GateCommand(click.Command):
+class _GateCommand(ReadingCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A mistyped command line exits 2 as well, so it too leaves no earlier report."""
         typed = list(args)

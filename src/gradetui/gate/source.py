@@ -198,26 +198,20 @@ def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
         return None
     path = find_file(named.file, [criteria.path.parent])
     criteria.files.append(path)
-    pinned = _read(path, named, criteria, literal=False)
+    pinned = _read(path, named, criteria)
     if pinned.sha256.startswith(named.sha256 or ""):
         return pinned
-    # The first release read some files differently, and a hash that it gave still stands.
-    earlier = _read(path, named, criteria, literal=True)
     remedy = "Restore the file. To change the cases, give them a new version and sha256."
-    if earlier.sha256.startswith(named.sha256 or ""):
-        if not _runs_assertions(criteria):
-            return earlier
-        remedy = f"That hash leaves out the tests' assertions. Pin sha256: {pinned.sha256[:12]}."
     cause = f"its cases have the hash {pinned.sha256[:12]}, not the one that {criteria.path} pins."
     raise InputError(cause, remedy, file=path)
 
 
-def _read(path: Path, named: CaseSet, criteria: LoadedCriteria, literal: bool) -> Pinned:
+def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
     cases: ItemSpool[str] = ItemSpool()
     holdout: set[str] = set()
     columns: set[str] = set()
     files: set[str] = set()
-    for case in read_items(path, ReadOptions(map=named.map, literal=literal), need_output=False):
+    for case in read_items(path, ReadOptions(map=named.map), need_output=False):
         if case.case not in cases:
             cases.add({case.case: case})
         elif pinned_hash([cases[case.case]]) != pinned_hash([case]):

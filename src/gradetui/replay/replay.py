@@ -180,7 +180,6 @@ def _resume(
     with open_session(name) as session, session.write():
         refuse_another_run(session, rubrics, tested)
         claim_for_target(session, options.target or options.command or "")
-        reading = replace(reading, literal=bool(session.setting("literal_items")))
         repeats = Repeats(options.repeat, options.repeat_sample)
         cases = load_cases(session, source, with_usual_map(reading, session), tested.model, repeats)
         if cases.added:

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files.reading import ItemReader, ReadOptions
-from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines
 from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash

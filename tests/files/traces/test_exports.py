@@ -26,7 +26,7 @@ from tests.files.traces.exports import (
     REPLY,
     RESULT,
 )
-from tests.support import SHARED, needs_shared, write
+from tests.support import run, write
 
 WORK = [
     Turn("assistant", calls=[ToolCall("lookup", ARGUMENTS, 1)]),
@@ -252,34 +252,6 @@ def test_a_stream_gives_what_parsing_it_whole_does(rows, other, indent):
     assert list(JsonStream(Trickle(text + text)).values_at(["rows"])) == rows * 2
 
 
-@needs_shared
-@pytest.mark.parametrize(
-    ("pattern", "count"),
-    [
-        ("0[1-49]*", 3),
-        ("07*", 4),
-        ("08*", 3),
-        ("10*", 1),
-        ("1[245]*", 3),
-        ("16*", 2),
-        ("traces/agent*", 4),
-        ("traces/[lp]*", 3),
-        ("traces/o[pt]*", 3),
-    ],
-)
-def test_shared_files(pattern, count):
-    files = list((SHARED / "files").glob(pattern))
-    assert files
-    for file in files:
-        found = items(file)
-        assert (
-            len({item.shown(SHOWN_FIELDS).content_hash() for item in found if item.output}) == count
-        )
-        for item in found:
-            assert not any(word in shown(item) for word in ("secret", "gpt-5", "JUDGE", "\\n"))
-            assert bool(item.input) == (bool(item.output) and not file.name.startswith("01"))
-
-
 def test_a_graphs_state_gives_its_steps_answer_and_passages():
     state = {
         "question": ASK,
@@ -295,8 +267,70 @@ def test_a_graphs_state_gives_its_steps_answer_and_passages():
 def test_a_trace_that_ends_in_a_tool_has_each_call_once():
     again = exports.CALL | {"tool_calls": [{"name": "refund", "args": ARGUMENTS}]}
     steps = [
+        ("0", None, "span", "request", None, None),
         ("1", "0", "llm", "chat", exports.HISTORY, again),
         ("2", "0", "tool", "refund", ARGUMENTS, "Paid"),
     ]
     [item] = items(write_lines("spans.jsonl", [exports.observation("t", *step) for step in steps]))
     assert [call.name for call in tool_calls(item)] == ["lookup", "refund"]
+
+
+def root(**more):
+    return exports.otlp_span("t", "0", None, "chain", "POST /chat", "", "") | more
+
+
+def call(id, ask, answer):
+    reply = {"role": "assistant", "content": answer}
+    return exports.otlp_span("t", id, "0", "llm", "chat", [QUESTION | {"content": ask}], reply)
+
+
+@pytest.mark.parametrize(
+    ("spans", "output"),
+    [
+        ([root(), call("1", ASK, ANSWER)], ANSWER),
+        ([root(status={"code": 2}), call("1", ASK, ANSWER)], None),
+        ([root(endTimeUnixNano="0"), call("1", ASK, ANSWER)], None),
+        ([call("1", ASK, ANSWER)], None),
+        ([root(parentSpanId="caller", kind=2), call("1", ASK, ANSWER)], ANSWER),
+        (
+            [
+                root(),
+                call("1", ASK, ANSWER),
+                call("2", f"Give this chat a title: {ASK}", "Returns"),
+            ],
+            ANSWER,
+        ),
+        (
+            [root(), call("1", f"Classify: {ASK}", "returns"), call("2", f"Answer: {ASK}", ANSWER)],
+            ANSWER,
+        ),
+        ([root(), call("1", ASK, ANSWER), call("2", "Pick an icon", "box")], None),
+    ],
+    ids=["sound", "failed", "open", "no root", "called", "titled", "two steps", "unclear"],
+)
+def test_only_a_trace_that_ended_well_has_an_answer(spans, output):
+    [item] = items(write("t.json", json.dumps(exports.otlp(spans))))
+    assert (item.output, "error" in item.metadata) == (output, output is None)
+
+
+def test_spans_without_their_roots_are_refused_with_a_way_through():
+    file = write("t.json", json.dumps(exports.otlp([call("1", ASK, ANSWER)])))
+    assert "root span is not in the file" in new(file, code=2).stderr
+    new(file, "--map", "id=spanId")
+    assert column("items", "output") == [ANSWER]
+
+
+def test_earlier_traces_of_a_chat_are_its_history():
+    def run_of(second, thread):
+        texts = {"question": f"Q{second}"}, {"answer": f"A{second}"}
+        made = exports.langsmith_run(f"t{second}", str(second), None, "chain", "ask", *texts)
+        return made | {"session_id": "the project", "extra": {"metadata": {"thread_id": thread}}}
+
+    file = write_lines("runs.jsonl", [run_of(3, "a"), run_of(2, None), run_of(1, "a")])
+    chat = [Turn("user", "Q1"), Turn("assistant", "A1"), Turn("user", "Q3")]
+    inputs = {item.id: read_chat(item.input) or item.input for item in items(file)}
+    assert inputs == {"t1": "Q1", "t2": "Q2", "t3": chat}
+    assert sorted(item.input for item in items(file, input="input")) == ["Q1", "Q2", "Q3"]
+    new(file)
+    run("import", "verdicts", "s", write("v.csv", "id,input,verdict\nt3,Q3,pass\n"), *JUDGE)
+    assert column("verdicts", "id") == ["t3"]

@@ -42,8 +42,7 @@ def test_only_leading_ids_are_tags(description, tags):
 
 
 def test_released_hashes_of_cases_can_still_be_had():
-    # Both hashes were taken with release 0.1.0.
-    assert pinned_hash(cases(write("tests.yaml", TESTS), literal=True))[:12] == "a7147f5f6558"
+    # The hash was taken with release 0.1.0.
     without_asserts = write("plain.yaml", TESTS.partition("  assert:")[0])
     assert pinned_hash(cases(without_asserts))[:12] == "a7147f5f6558"
 

@@ -1,12 +1,7 @@
-"""Items keep their ids and hashes when their file, or their export, is read again."""
-
-import shutil
-from pathlib import Path
+"""Items keep their ids and hashes when their export is read again."""
 
 import pytest
 
-from gradetui.files.import_items import import_items
-from gradetui.files.reading import ReadOptions
 from gradetui.model.items import as_text
 from tests.files.helpers import exported, new, write_lines
 from tests.files.traces import exports
@@ -21,24 +16,6 @@ FILES = {
         {**row, "id": row["traceId"] + row["id"]} for row in exports.ROWS["langfuse observations"]
     ],
 }
-
-
-@pytest.mark.parametrize("kind", FILES)
-def test_a_file_that_a_session_of_format_1_holds_is_read_as_it_was(kind):
-    Path("sessions").mkdir()
-    shutil.copy(Path(__file__).parents[2] / "released/v1/sessions/s.db", "sessions")
-    file = write_lines("file.jsonl", FILES[kind])
-    import_items("s", [file], ReadOptions(literal=True))
-    before = exported("items")
-    again = import_items("s", [file], ReadOptions())
-    assert (again.items, again.known_items) == (0, len(FILES[kind]))
-    assert exported("items") == before
-
-
-def test_another_file_is_read_in_todays_way_into_such_a_session():
-    Path("sessions").mkdir()
-    shutil.copy(Path(__file__).parents[2] / "released/v1/sessions/s.db", "sessions")
-    assert import_items("s", [write_lines("file.jsonl", FILES["spans"])], ReadOptions()).items == 2
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])

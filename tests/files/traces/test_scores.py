@@ -44,3 +44,37 @@ def test_a_verdict_is_as_old_as_its_score():
     new(words[0], name="t")
     run("import", "verdicts", "t", *words)
     assert ages_in_days("s") == ages_in_days("t") == [200]
+
+
+def langsmith(source):
+    feedback = [{"key": "right", "score": 0, "feedback_source": {"type": source}}]
+    return exports.ROWS["langsmith"][-1] | {"feedback": feedback}
+
+
+def mlflow(source):
+    assessment = {"name": "right", "feedback": {"value": False}, "source": {"source_type": source}}
+    return exports.mlflow_trace("t") | {"info": {"trace_id": "t", "assessments": [assessment]}}
+
+
+def phoenix(source):
+    annotation = {"name": "right", "result": {"label": "incorrect"}, "annotator_kind": source}
+    return exports.ROWS["phoenix"][-1] | {"annotations": [annotation]}
+
+
+@pytest.mark.parametrize("row", [langsmith("app"), mlflow("HUMAN"), phoenix("HUMAN")])
+def test_a_persons_score_is_a_label_and_no_verdict(row):
+    file = write_lines("traces.jsonl", [row])
+    assert "people's scores" in new(file, "--map=verdict=human.right", *JUDGE, code=2).stderr
+    new(file, "--map=label=human.right")
+    assert column("labels", "label") == ["fail"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [langsmith("model"), mlflow("LLM_JUDGE"), mlflow("CODE"), phoenix("LLM"), phoenix("CODE")],
+)
+def test_a_models_score_is_a_verdict_and_no_label(row):
+    file = write_lines("traces.jsonl", [row])
+    assert "a judge's scores" in new(file, "--map=label=scores.right", code=2).stderr
+    new(file, "--map=verdict=scores.right", *JUDGE)
+    assert column("verdicts", "verdict") == ["fail"]

@@ -3,14 +3,17 @@
 import operator
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.files.tables.columns import Aliases
+from gradetui.files.tables.column_names import names_a_fault
+from gradetui.files.tables.columns import Aliases, Columns
+from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import Place
 from gradetui.model.items import as_text
 from gradetui.model.labels import PassFail, pass_or_fail
@@ -49,6 +52,9 @@ _COMPARE = {
 }
 _SPELLINGS = {"≥": ">=", "≤": "<=", "==": "="}
 _VALUES_SHOWN = 12
+_NO_VALUE = ("nan", "na", "n/a", "<na>", "null")
+# Words that answer a question, and so mean pass only if the question is put that way round.
+_YES_AND_NO = (("1", "0"), ("yes", "no"), ("y", "n"), ("true", "false"), ("✓", "✗"))
 _FIELDS_OF = operator.attrgetter("fields")
 
 
@@ -102,35 +108,85 @@ def score_of(text: str) -> float | None:
         return None
 
 
+class ValueRead(Struct):
+    """What a value in a file became, and in how many rows."""
+
+    value: str  # or a range of scores
+    meaning: str
+    rows: int
+
+
 def meanings(
     rows: Sequence[AnswerRow],
     kind: Literal["label", "verdict"],
-    file: str,
+    columns: Columns,
     pass_if: PassIf | None,
     words: Mapping[str, str],
 ) -> dict[str, Any]:
     """What each value in the rows means. A blank label means None."""
     neither = "unsure" if kind == "label" else "unknown"
-    known: dict[str, str | None] = {"": None if kind == "label" else neither, neither: neither}
-    for word, meaning in words.items():
-        known[word.strip().casefold()] = pass_or_fail(meaning) or neither
-    found: dict[str, str | None] = {}
+    blank = None if kind == "label" else neither
+    known = dict.fromkeys(("", *_NO_VALUE), blank) | {neither: neither}
+    known |= {_word(word): pass_or_fail(meaning) or neither for word, meaning in words.items()}
+    column, file = columns.mapping.get(kind, kind), columns.table.file
+    by_value: dict[str, str | None] = {}
     unreadable = set()
     for value in dict.fromkeys(row.value for row in rows):
-        if (word := value.strip().casefold()) in known:
-            found[value] = known[word]
+        if (word := _word(value)) in known:
+            by_value[value] = known[word]
         elif is_error_cell(value):
-            found[value] = known[""]
+            by_value[value] = blank
         elif pass_if and (score := score_of(word)) is not None:
-            found[value] = pass_if.decide(score)
+            by_value[value] = pass_if.decide(score)
+        elif (pair := yes_and_no(word)) and names_a_fault(column):
+            raise _which_way_round(column, *pair, file)
         else:
-            found[value] = pass_or_fail(re.sub(r"^([01])[.,]0+$", r"\1", word))
-            if found[value] is None:
+            by_value[value] = pass_or_fail(word)
+            if by_value[value] is None:
                 unreadable.add(value)
     if unreadable:
         first = next(row for row in rows if row.value in unreadable)
-        raise _unreadable(first, kind, neither, list(found), file)
-    return found
+        raise _unreadable(first, kind, neither, list(by_value), file)
+    return by_value
+
+
+def _word(value: str) -> str:
+    return re.sub(r"^([01])[.,]0+$", r"\1", value.strip().casefold())
+
+
+def yes_and_no(value: str) -> tuple[str, str] | None:
+    """The pair of words, such as `true` and `false`, that the value is one of."""
+    return next((pair for pair in _YES_AND_NO if _word(value) in pair), None)
+
+
+def _which_way_round(column: str, yes: str, no: str, file: str) -> Question:
+    choices = [
+        Choice(f"{yes} means that the output {state}", {"words": {yes: first, no: second}}, True)
+        for state, first, second in (
+            ("has that fault", "fail", "pass"),
+            ("is fine", "pass", "fail"),
+        )
+    ]
+    cause = f"its column '{one_line(column)}' is named after a fault, so {yes} may mean fail."
+    return Question(cause, [Prompt("Which way round is it?", choices)], file=file)
+
+
+def values_read(counts: Mapping[tuple[str, str | None], int]) -> list[ValueRead]:
+    """From the rows of each value and meaning. Many scores are given as ranges."""
+    read: list[ValueRead] = []
+    for meaning in ("pass", "fail", "unsure", "unknown", None):
+        rows = {value: count for (value, meant), count in counts.items() if meant == meaning}
+        scores = {value: score for value in rows if (score := score_of(value)) is not None}
+        if len(scores) > _VALUES_SHOWN // 2:
+            span = f"{min(scores.values()):g} to {max(scores.values()):g}"
+            rows[span] = sum(map(rows.pop, scores))
+        read += [ValueRead(value, meaning or "no label", rows[value]) for value in sorted(rows)]
+    return read
+
+
+def count_values(rows: Iterable[AnswerRow], by_value: Mapping[str, str | None]) -> list[ValueRead]:
+    counts = Counter(row.value for row in rows)
+    return values_read({(value, by_value[value]): count for value, count in counts.items()})
 
 
 def _unreadable(

@@ -1,8 +1,7 @@
 """Which column holds which field."""
 
-import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from statistics import mean
 from typing import Any
@@ -11,7 +10,11 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.files.json_text import embedded_value
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import Place, Row, Table
+from gradetui.model.chat import plain_text, read_chat, read_passages, split_chat, without_envelope
+from gradetui.model.chat.envelopes import without_secrets
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line
@@ -20,6 +23,8 @@ from gradetui.model.typed_values import is_nothing, parse_number
 # What a table's first rows show of its columns.
 
 _ROWS = 50
+_MOST_PATHS = 300  # in one column
+_LIST_ENTRIES = 4
 _GRADING_WORDS = {"unsure", "unknown", "good", "bad", "poor", "ok", "partial", "error"}
 
 
@@ -32,24 +37,32 @@ class ColumnSample:
         table.rows = chain(self.rows, rest)
         self.has_every_column = table.header is not None or len(self.rows) < _ROWS
         self.places: dict[str, Place] = {}  # where each column first appears
-        self.values: dict[str, list[Any]] = {}  # without the blank ones
+        self.values: dict[str, list[Any]] = {}  # by column or path, without the blank ones
+        self._paths: dict[str, dict[str, None]] = {}
         for row in [table.header, *self.rows] if table.header else self.rows:
             for column, value in row.values.items():
                 self.places.setdefault(column, row.place)
                 self._add(column, value)
         self.columns = list(self.places)
-        for column in self.columns:
-            for value in self.values[column]:
-                for key, inner in value.items() if isinstance(value, dict) else ():
-                    self._add(f"{column}.{key}", inner)
 
-    def _add(self, column: str, value: Any) -> None:
-        values = self.values.setdefault(column, [])
+    def _add(self, path: str, value: Any) -> None:
+        values = self.values.setdefault(path, [])
         if value is not None and not (isinstance(value, str) and is_nothing(value)):
             values.append(value)
 
+    def paths(self, column: str) -> list[str]:
+        """The dotted paths inside a column, whose values the sample holds from now on."""
+        if column not in self._paths:
+            paths = self._paths[column] = {}
+            for value in self.values.get(column, []):
+                for path, inner in islice(_flattened(column, embedded_value(value)), _MOST_PATHS):
+                    if path not in self.places and (path in paths or len(paths) < _MOST_PATHS):
+                        paths[path] = None
+                        self._add(path, inner)
+        return list(self._paths[column])
+
     def example(self, column: str) -> str:
-        return one_line(as_text(next(iter(self.values.get(column, [])), "")), 60)
+        return one_line(plain_text(next(iter(self.values.get(column, [])), "")), 60)
 
     def length(self, column: str) -> float:
         return mean([len(as_text(value)) for value in self.values[column]] or [0])
@@ -66,9 +79,38 @@ class ColumnSample:
 
     def holds_prose(self, column: str) -> bool:
         """Whether most of its values are sentences, and not ids, dates or the names of groups."""
+        return self.holds_text(column) and self._mostly(column, _is_sentence)
+
+    def holds_questions(self, column: str) -> bool:
+        return self._mostly(column, lambda text: text.rstrip()[-1] in "?？")
+
+    def holds_passages(self, column: str) -> bool:
+        return any(map(read_passages, self.values[column]))
+
+    def holds_answered_chat(self, column: str) -> bool:
+        chats = (read_chat(embedded_value(value)) for value in self.values.get(column, []))
+        return any(split_chat(turns)[1] for turns in chats if turns)
+
+    def holds_secrets(self, column: str) -> bool:
+        values = map(embedded_value, self.values[column])
+        return any(without_secrets(value) != value for value in values)
+
+    def holds_envelope(self, column: str) -> bool:
+        return any(without_envelope(value) is not value for value in self.values[column])
+
+    def _mostly(self, column: str, test: Callable[[str], bool]) -> bool:
         values = self.values[column]
-        sentences = sum(_is_sentence(as_text(value)) for value in values)
-        return self.holds_text(column) and 2 * sentences >= len(values)
+        return 2 * sum(test(as_text(value)) for value in values) >= len(values)
+
+
+def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each value inside a list or object, with its path. A chat stays whole."""
+    if type(value) in (list, dict) and read_chat(value) is None:
+        for key, inner in (
+            value.items() if type(value) is dict else enumerate(value[:_LIST_ENTRIES])
+        ):
+            yield f"{path}.{key}", inner
+            yield from _flattened(f"{path}.{key}", inner)
 
 
 def _is_mark(text: str) -> bool:
@@ -93,12 +135,12 @@ def _is_sentence(text: str) -> bool:
 # Which column holds which field.
 
 Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
-_COLUMNS_OFFERED = 6
-
-
-def name_key(name: str) -> str:
-    """The same for `Latency (ms)`, `latency_ms` and `latencyMs`."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+_COLUMNS_OFFERED = 10
+_QUESTIONS = {
+    "output": "Which is the output to grade?",
+    "input": "Which is the input that the model was given? (A right answer is `expected`.)",
+    "expected": "Which is the expected answer?",
+}
 
 
 def names_of(fields: Aliases, *only: str) -> set[str]:
@@ -118,43 +160,54 @@ def check_map(chosen: Mapping[str, str], fields: Iterable[str]) -> None:
 
 
 class OpenField(Struct):
-    """A field for which several columns have a fitting name, or none has."""
+    """A field that several columns could be, or that no column is named after."""
 
     name: str
-    columns: list[str]  # the likeliest first
+    columns: list[str]
     is_missing: bool = False
+    clear: str | None = None  # the one that is clearly right, if there is one
 
     @property
     def is_optional(self) -> bool:
         return self.name not in ("output", "label", "verdict")
 
 
-class ColumnQuestion(InputError):
-    """Only the user can say which columns these fields are. A terminal may ask them."""
+class ColumnQuestion(Question):
+    """Only the user can say which columns these fields are."""
 
     def __init__(
         self, fields: list[OpenField], file: str, sample: ColumnSample, place: Place | None = None
     ) -> None:
-        self.fields = fields
-        self.examples = {name: sample.example(name) for field in fields for name in field.columns}
+        if not fields[0].columns:
+            names = ", ".join(one_line(name, 40) for name in sample.columns[:20])
+            cause = "it has no column for 'output': none looks like an answer."
+            remedy = f"If one is, add --map output=COLUMN. Its columns are: {names}."
+            super().__init__(cause, [], remedy, file=file, place=next(iter(sample.places.values())))
+            return
         missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
         causes = [f"it has no column for {missing}."] if missing else []
         causes += [
-            f"{' and '.join(map(repr, field.columns))} could each be the {field.name}."
+            f"{' and '.join(map(repr, field.columns[:3]))} could each be the {field.name}."
             for field in fields
             if not field.is_missing
         ]
-        options = [
-            " or ".join(map_option(field.name, name) for name in field.columns[:_COLUMNS_OFFERED])
-            + (f" (or --map {field.name}= if there is none)" if field.is_optional else "")
-            for field in fields
-        ]
         super().__init__(
             " ".join(causes),
-            f"Add {', and '.join(options)}.",
+            [_column_prompt(field, sample) for field in fields],
             file=file,
             place=place or sample.places.get(fields[0].columns[-1]),
         )
+
+
+def _column_prompt(field: OpenField, sample: ColumnSample) -> Prompt:
+    choices = [
+        Choice(sample.example(column), {"map": {field.name: column}}, column == field.clear)
+        for column in field.columns[:_COLUMNS_OFFERED]
+    ]
+    if field.is_optional:
+        none = Choice("(there is none)", {"map": {field.name: ""}})
+        choices.insert(0 if field.is_missing and not field.clear else len(choices), none)
+    return Prompt(_QUESTIONS.get(field.name, f"Which is the {field.name}?"), choices)
 
 
 class _Plan(Struct):
@@ -190,6 +243,7 @@ class Columns:
                 cause = f"its {field} is the {column}, by which each output was judged."
                 raise InputError(cause, f"Leave --map {field}= out.", file=table.file)
         self.mapping: dict[str, str] = {}
+        self.if_no_output: ColumnQuestion | None = None  # to ask, if no row turns out to have one
         self.others: dict[str, None] = {}  # in the order met
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._only_plan = self._plan(table.header) if table.header else None
@@ -217,13 +271,11 @@ class Columns:
             self.require(*fields)
 
     def missing(self, field: str) -> InputError:
+        if field == "output" and self.if_no_output:
+            return self.if_no_output
         columns = list(dict.fromkeys([*self.mapping.values(), *self.others]))
         wanted = self.chosen.get(field)
         cause = f"it has no column '{wanted}'." if wanted else f"it has no column for '{field}'."
-        if field == "output" and not wanted:
-            columns = [
-                c for c in self.others if c in self.sample.values and self.sample.holds_text(c)
-            ]
         remedy = f"Name one with --map {field}=COLUMN."
         if columns:
             remedy += f" {suggest(wanted or field, columns)}"

@@ -9,8 +9,7 @@ from functools import partial
 from itertools import chain, islice
 
 from gradetui.errors import InputError
-from gradetui.files.tables.column_choice import field_by_parts
-from gradetui.files.tables.columns import name_key
+from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import Place, Row, Table, Wanted
 from gradetui.model.limits import MAX_ITEM_CHARS, too_large

@@ -45,15 +45,6 @@ def split_input(fields: dict[str, Any], metadata: dict[str, Any]) -> bool:
     return True
 
 
-def split_input_literally(fields: dict[str, Any]) -> bool:
-    """As format 1 did it: only a closing message with the role `assistant` is an output."""
-    chat = parsed(fields.get("input"))
-    if not (is_message_list(chat) and chat[-1]["role"] == "assistant"):
-        return False
-    fields.update(input=chat[:-1], output=chat[-1].get("content"))
-    return True
-
-
 def is_message_list(value: Any) -> bool:
     turns = value if isinstance(value, list) else []
     return bool(turns) and all(isinstance(turn, dict) and "role" in turn for turn in turns)
@@ -163,7 +154,7 @@ ITEM_FIELDS: Aliases = {
     "repeat": (),
     "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
 }
-_GROUPED_BY_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}[,.]\d{3}\s*(ms)?\s*")
 _MAX_REPEAT = 10**9
 
 
@@ -176,13 +167,11 @@ class ItemMaker:
 
     def make(self, fields: Mapping[str, Any], metadata: dict[str, Any]) -> Item:
         item = Item(id="", case="", metadata=metadata)
+        if type(latency := fields.get("latency_ms")) is str and not latency.isdecimal():
+            fields = {**fields, "latency_ms": self._without_thousands(latency)}
         for name, value in fields.items():
             if value is not None and (read := _READERS.get(name)):
                 setattr(item, name, read(value))
-        if type(latency := fields.get("latency_ms")) is str:
-            self.decimal_comma = self.decimal_comma or "," in latency
-            if self.decimal_comma and _GROUPED_BY_POINT.fullmatch(latency.strip()):
-                raise ValueError(f"'latency_ms' may mean thousands or decimals by '{latency}'")
         if "id" in fields and not item.id.strip():
             raise ValueError("'id' is blank")
         if not item.output and pass_or_fail(as_text(fields.get("output_missing"))) == "pass":
@@ -196,6 +185,14 @@ class ItemMaker:
             item.repeat = self._repeats[run] = self._repeats.get(run, 0) + 1
         item.id = item.id or item_id(item.case, item.model, item.repeat)
         return item
+
+    def _without_thousands(self, latency: str) -> str:
+        """`1,200` is 1200, unless the file writes decimals with a comma."""
+        if not (match := _MAYBE_THOUSANDS.fullmatch(latency)):
+            self.decimal_comma |= latency.count(",") == 1 and "." not in latency.partition(",")[2]
+        elif self.decimal_comma:
+            raise ValueError(f"'latency_ms' may mean thousands or decimals by '{latency}'")
+        return latency.replace(",", "") if match else latency
 
 
 def from_cell(value: Any) -> Content | None:

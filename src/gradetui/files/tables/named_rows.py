@@ -7,7 +7,7 @@ from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.files.json_text import JsonStream, parse_json
-from gradetui.files.tables.columns import name_key
+from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import Place, Row, Wanted
 from gradetui.model.chat import read_chat
@@ -118,7 +118,7 @@ def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | N
     """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
     if any(name_key(key) in wanted.required or key == "vars" for key in document):
         return None
-    if not wanted.literal and (is_promptfoo_config(document) or _is_one_record(document)):
+    if is_promptfoo_config(document) or _is_one_record(document):
         return None
     lists = [
         key

@@ -10,6 +10,8 @@ from gradetui.model.verdicts import Verdict
 
 Place = int | str  # a line, or words such as `row 3`
 EXPECTATION_RUBRIC = "meets-expectation"
+FILE = "file://"
+ROOT_SPAN = "root_span_id"  # a trace's hidden column
 
 
 def place_text(place: Place) -> str:
@@ -26,7 +28,6 @@ class Wanted(Struct, kw_only=True):
     encoding: str | None = None
     sheet: str | None = None
     expectations: bool = False  # whether the session has the rubric `meets-expectation`
-    literal: bool = False  # read rows as format 1 did: no traces, and chats as they are spelled
     cases: bool = False  # whether the rows are wanted as cases to run or pin, without outputs
 
 
@@ -62,11 +63,10 @@ class Table(Struct, kw_only=True):
     decimal_comma: bool = False  # as in the countries that separate cells with semicolons
     has_grades: bool = False
     has_expectations: bool = False
-    literal: bool = False  # see `Wanted.literal`
     unwrapped: bool = False  # whether its reader has already split chats and removed envelopes
     guess_names: bool = True  # whether a column that no field claims may be guessed to be one
     judged_at: float | None = None  # when the tool's run was made, in seconds since 1970
-    questions: list[str] | None = None  # Label Studio's columns that may hold the label
+    questions: list[str] | None = None  # the columns in which a tool has people's answers
 
 
 def peek(rows: Iterable[Row]) -> tuple[Row | None, Iterable[Row]]:
@@ -74,3 +74,8 @@ def peek(rows: Iterable[Row]) -> tuple[Row | None, Iterable[Row]]:
     rest = iter(rows)
     first = next(rest, None)
     return first, rest if first is None else chain([first], rest)
+
+
+def names_file(value: Any) -> bool:
+    """Whether a tool's setting is the path of a file, whose content its results do not hold."""
+    return isinstance(value, str) and value.startswith(FILE)

@@ -128,7 +128,7 @@ def read_test_run(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
 def _add_expectations(cases: list[tuple[Row, _Expectations]], wanted: Wanted) -> bool:
     """Add their judge's grades, and say whether each case's conditions became its `expected`."""
     texts = {data.text for _, data in cases} - {""}
-    are_own = bool(texts) and (len(texts) > 1 or wanted.expectations) and not wanted.literal
+    are_own = bool(texts) and (len(texts) > 1 or wanted.expectations)
     for row, data in cases:
         statuses = {one.status for one in data.verdicts}
         undecided = "unable_to_evaluate" in statuses and "fail" not in statuses

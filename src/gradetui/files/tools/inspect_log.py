@@ -294,7 +294,7 @@ def _rows(
         sample = shaped(original, InspectSample, "Inspect", file, f"sample {number}")
         check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
         values = _values(header.eval, sample)
-        if not (wanted.literal or wanted.cases):
+        if not wanted.cases:
             values |= _chat_values(sample, values)
         yield Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
     if not number:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.files.tables.table import Row, Table, Wanted, peek
 from gradetui.files.tools.shapes import shaped
@@ -24,6 +25,7 @@ class _Annotation(Struct):
     completed_by: Any = None
     result: list[_AnnotationResult] = []
     was_cancelled: bool = False
+    updated_at: str | None = None
 
 
 class _Task(Struct):
@@ -51,7 +53,13 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
     questions: dict[str, None] = {}
     for row in rows:
         task = shaped(row.values, _Task, "Label Studio", file, row.place)
-        kept = [annotation for annotation in task.annotations if not annotation.was_cancelled]
+        # Of one person's annotations of a task, the latest counts.
+        in_order = sorted(task.annotations, key=lambda annotation: annotation.updated_at or "")
+        kept = [
+            *{
+                _annotator(a.completed_by) or id(a): a for a in in_order if not a.was_cancelled
+            }.values()
+        ]
         for number, annotation in enumerate(kept or [_Annotation()]):
             answers = _answers(annotation)
             questions |= dict.fromkeys(answers)
@@ -71,22 +79,29 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
 
 def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
-    tasks: dict[str, list[Row]] = {}
+    rows = list(rows)
+    tasks: dict[str, dict[object, Row]] = {
+        as_text(row.values.get("id")): {} for row in rows
+    }  # by annotator, whose latest counts
     values_met: dict[str, set[str]] = {}
-    for row in rows:
+    for row in sorted(rows, key=lambda row: as_text(row.values.get("updated_at"))):
         values = {name: value for name, value in row.values.items() if name not in _BOOKKEEPING}
         values["reviewer"] = _annotator(values.pop("annotator", None))
         if pass_or_fail(as_text(row.values.get("was_cancelled"))) == "pass":
             continue
-        task = tasks.setdefault(as_text(row.values.get("id")), [])
-        task.append(Row(row.place, values, original=row.values, same_item=bool(task)))
+        task = tasks[as_text(row.values.get("id"))]
+        task[values["reviewer"] or row.place] = Row(row.place, values, original=row.values)
         for name, value in values.items():
             if isinstance(value, str) and value.strip():
                 values_met.setdefault(name, set()).add(pass_or_fail(value) or "other")
     questions = [
         name for name, met in values_met.items() if name != "reviewer" and "other" not in met
     ]
-    made = [row for task in tasks.values() for row in task]
+    made = [
+        replace(row, same_item=number > 0)
+        for task in tasks.values()
+        for number, row in enumerate(task.values())
+    ]
     return Table(file=file, format=_FORMAT, rows=made, questions=questions)
 
 

@@ -7,15 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.files.json_text import embedded_json
-from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.table import Place, Row, Table, Wanted
+from gradetui.files.tables.table import Place, Row, Table, Wanted, names_file
 from gradetui.files.tools.promptfoo_assertions import (
+    HUMAN,
     GradingResult,
     Test,
     TestGrades,
     blank_template,
-    names_file,
+    human_rating,
     own_expectations,
     usual_template,
 )
@@ -30,11 +32,9 @@ from gradetui.model.items import as_text, item_id
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
 
 
-def case_names(tests: Sequence[Test], wanted: Wanted) -> list[str]:
+def case_names(tests: Sequence[Test]) -> list[str]:
     """A hash of each test's variables, and of what else tells apart tests that share them."""
     plain = [_hash_of_vars(test.vars or {}) for test in tests]
-    if wanted.literal:
-        return plain
     marks = [
         digest(
             [
@@ -93,6 +93,7 @@ def values_of(test: Test, wanted: Wanted) -> dict[str, Any]:
 # promptfoo's results files.
 
 _PROVIDER_ERROR = 2
+_COMMENT = "human.comment"
 
 
 class _Provider(Struct):
@@ -139,7 +140,7 @@ def read(table: Table, wanted: Wanted) -> Table:
     results = [result for _, result, _ in rows]
     files = _recorded_files(results)
     graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
-    cases = case_names([result.test_case for result in results], wanted)
+    cases = case_names([result.test_case for result in results])
     own = own_expectations(graded, always=wanted.expectations)
     repeats: Counter[str] = Counter()
     made = []
@@ -151,12 +152,15 @@ def read(table: Table, wanted: Wanted) -> Table:
             values.setdefault("expected", reference)
         if (rubrics := test.every_rubric()) and rubrics != expected:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
+        if rating := human_rating(result.grading_result):
+            values |= {HUMAN: "pass" if rating.passed else "fail", _COMMENT: rating.comment or ""}
         made.append(Row(place, values, test.grades(own), original))
     return Table(
         file=table.file,
         format="promptfoo results",
         rows=made,
-        preferred=LEFT_OVER,
+        preferred=LEFT_OVER | {"note": _COMMENT},
+        questions=[HUMAN] if any(_COMMENT in row.values for row in made) else None,
         has_grades=True,
         has_expectations=bool(own.names),
         fixed={"expected": own.column} if own.names else {},
@@ -191,7 +195,7 @@ def _result_values(
     values = values_of(test, wanted) | {"case": case}
     if not test.vars and result.prompt:
         values["input"] = embedded_json(result.prompt.raw)
-    elif result.prompt and not (wanted.literal or wanted.cases or "input" in wanted.chosen):
+    elif result.prompt and not (wanted.cases or "input" in wanted.chosen):
         _add_earlier_turns(values, result.prompt)
     prompt_id = result.prompt_id[:8]
     tested = "/".join(filter(None, [provider.id, provider.label, prompt_id]))

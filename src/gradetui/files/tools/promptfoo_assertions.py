@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.files.json_text import embedded_json
-from gradetui.files.tables.table import Grade
+from gradetui.files.tables.table import Grade, names_file
 from gradetui.files.tools.shapes import filled
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
@@ -17,12 +17,7 @@ from gradetui.model.verdicts import Verdict
 
 # promptfoo's `{{variable}}` templates, and the files that its assertions name.
 
-FILE = "file://"
 _VARIABLE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
-
-
-def names_file(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(FILE)
 
 
 def fill_template(template: str, variables: Mapping[str, Any]) -> str:
@@ -54,6 +49,7 @@ def usual_template(blanked: Counter[str]) -> str:
 
 _RUBRIC = "llm-rubric"
 _SET = "assert-set"
+HUMAN = "human"  # the type of a thumb up or down in promptfoo's viewer
 _FACTUALITY = ("factuality", "model-graded-factuality")  # their value is the reference answer
 # Any other type is taken for a judge, so that a new one never skips calibration.
 _CODE_TYPE = re.compile(
@@ -111,6 +107,7 @@ class GradingResult(Struct, rename="camel"):
     passed: bool | None = field(default=None, name="pass")
     score: float | None = None
     reason: str | None = None
+    comment: str | None = None
     assertion: Assertion | None = None
     metadata: _Marks | None = None
     component_results: list["GradingResult"] | None = None
@@ -180,7 +177,7 @@ class TestGrades:
     def _answered(self, grading: GradingResult) -> _Asked | None:
         marks = grading.metadata or _Marks()
         assertion = marks.assertion_set or grading.assertion
-        if assertion is None:
+        if assertion is None or assertion.type == HUMAN:
             return None
         # A set's children follow it in the flat list, so here they only describe it.
         inner = grading.component_results or () if marks.assertion_set else ()
@@ -241,6 +238,14 @@ class TestGrades:
             model=model or None,
             parts=parts,
         )
+
+
+def human_rating(grading: GradingResult | None) -> GradingResult | None:
+    """A person's override, which is a label and no judge's verdict."""
+    for part in reversed(grading.component_results or [grading]) if grading else ():
+        if grading and part.assertion and part.assertion.type == HUMAN and part.passed is not None:
+            return replace(part, comment=part.comment or grading.comment)
+    return None
 
 
 def _without_details(results: list[GradingResult]) -> Iterator[GradingResult]:

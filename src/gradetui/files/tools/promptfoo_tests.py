@@ -21,15 +21,13 @@ from gradetui.files.tables.named_rows import (
     yaml_document,
 )
 from gradetui.files.tables.source import open_source
-from gradetui.files.tables.table import Place, Row, Table, Wanted
+from gradetui.files.tables.table import FILE, Place, Row, Table, Wanted, names_file
 from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
 from gradetui.files.tools.promptfoo_assertions import (
-    FILE,
     OwnExpectations,
     Test,
     TestGrades,
     fill_template,
-    names_file,
 )
 from gradetui.files.tools.shapes import filled, number_or_none, shaped
 from gradetui.model.items import as_text, item_id, lookup
@@ -197,14 +195,12 @@ _NAME = "test name"
 def matches(row: dict[str, Any], wanted: Wanted) -> bool:
     if "output" in wanted.chosen or names_of(ITEM_FIELDS, "output") & row.keys():
         return False
-    return isinstance(row.get("vars"), dict) or (
-        not wanted.literal
-        and (
-            is_promptfoo_config(row)
-            or _has_cells(row)
-            or row.keys() >= {"vars", "assert"}
-            or row.keys() == {"description", "assert"}
-        )
+    return (
+        isinstance(row.get("vars"), dict)
+        or is_promptfoo_config(row)
+        or _has_cells(row)
+        or row.keys() >= {"vars", "assert"}
+        or row.keys() == {"description", "assert"}
     )
 
 
@@ -214,9 +210,9 @@ def _has_cells(row: dict[str, Any]) -> bool:
 
 def read(table: Table, wanted: Wanted) -> Table:
     file = table.file
-    written = list(_tests(table, wanted))
+    written = list(_tests(table))
     tests = [shaped(test, Test, "promptfoo", file, place) for place, test, _ in written]
-    cases = case_names(tests, wanted)
+    cases = case_names(tests)
     rows = []
     for (place, raw, is_whole), test, case in zip(written, tests, cases, strict=True):
         if is_whole:
@@ -226,9 +222,8 @@ def read(table: Table, wanted: Wanted) -> Table:
         if is_whole and raw.get("assert"):
             values |= {"assert": raw["assert"], "assert_options": _assert_options(raw, test)}
         rows.append(Row(place, values, original=raw))
-    has_expectations = not wanted.literal and _add_expectations(rows, tests, file)
-    if not wanted.literal:
-        _name_by_description(rows)
+    has_expectations = _add_expectations(rows, tests, file)
+    _name_by_description(rows)
     return Table(
         file=file,
         format="promptfoo tests",
@@ -241,20 +236,20 @@ def read(table: Table, wanted: Wanted) -> Table:
     )
 
 
-def _tests(table: Table, wanted: Wanted) -> Iterator[tuple[Place, dict[str, Any], bool]]:
+def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
     """Each test, and whether to read it as promptfoo would.
 
     A bare list of variables may be home-made, so its lists and paths stay as they are written.
     """
     for row in table.rows:
         tests: list[tuple[Place, dict[str, Any]]] = [(row.place, row.values)]
-        if not wanted.literal and is_promptfoo_config(row.values):
+        if is_promptfoo_config(row.values):
             numbered = enumerate(tests_of(row.values, table.file), start=1)
             tests = [(f"test {number}", test) for number, test in numbered]
-        elif not wanted.literal and _has_cells(row.values):
+        elif _has_cells(row.values):
             tests = [(row.place, test_of_cells(row.values))]
         for place, test in tests:
-            if wanted.literal or "assert" not in test:
+            if "assert" not in test:
                 yield place, test, False
             else:
                 yield from ((place, one, True) for one in expanded(test, table.file, place))

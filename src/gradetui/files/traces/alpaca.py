@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gradetui.files.tables.columns import name_key, names_of
+from gradetui.files.tables.column_names import name_key
+from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import Row, Table, Wanted
 from gradetui.model.chat.values import parsed

@@ -76,7 +76,10 @@ _LISTS = (
     "gen_ai.prompt.",
     "gen_ai.completion.",
     "retrieval.documents.",
+    "reranker.output_documents.",
+    "reranker.input_documents.",
 )
+_CHAT_KEYS = ("session.id", "gen_ai.conversation.id", "langfuse.session.id")
 _TEXT_KEYS = {*_INPUT_KEYS, *_OUTPUT_KEYS, "gen_ai.system_instructions", "events"}
 _LONGEST_KEPT = 200  # characters of an attribute that is kept as metadata
 
@@ -112,12 +115,17 @@ def fill_span(span: Span, attributes: Attributes, events: Events = ()) -> Span:
     if listed:
         asked = _messages(listed, _LISTS[0], "user") or _messages(listed, _LISTS[2], "user")
         answered = _messages(listed, _LISTS[1]) or _messages(listed, _LISTS[3])
-    span.input = asked or decoded(first_of(attributes, *_INPUT_KEYS))
-    span.output = answered or _entries(listed, _LISTS[4]) or _output(attributes)
+    whole_input = first_of(attributes, *_INPUT_KEYS)
+    # Some tracers list a message's role, and leave its text to the whole input.
+    is_listed = any(message.get("content") for message in asked) or not whole_input
+    span.input = (is_listed and asked) or decoded(whole_input)
+    documents = _entries(listed, _LISTS[4]) or _entries(listed, _LISTS[5])
+    span.output = answered or documents or _output(attributes)
     system = attributes.get("gen_ai.system_instructions")
     if system and type(span.input) is list and read_chat(span.input):
         span.input = [{"role": "system", "content": parsed(system)}, *span.input]
     span.model = quoted_text(text_at(attributes, *_MODEL_KEYS))
+    span.chat = quoted_text(text_at(attributes, *_CHAT_KEYS))
     tool = text_at(attributes, *_TOOL_KEYS)
     if span.kind == "other":
         span.kind = _kind(attributes, tool, span.model)

@@ -34,6 +34,7 @@ def _spans(row: dict[str, Any]) -> list[Span]:
         seconds=None if microseconds is None else microseconds / 1e6,
         error=(text_at(tags, "otel.status_description") or "error") if failed else "",
         columns={"name": name},
+        is_entry=tags.get("span.kind") in ("server", "consumer"),
     )
     logs = [_pairs(log, "fields") for log in objects_at(row, "logs")]
     return [fill_span(span, tags, [(text_at(log, "event"), log) for log in logs])]

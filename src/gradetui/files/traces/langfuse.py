@@ -80,11 +80,15 @@ def _span(row: dict[str, Any], trace: str) -> Span:
         output=decoded(row.get("output")),
         model=text_at(row, *_MODEL_KEYS),
         error=(text_at(row, "statusMessage", "status_message") or "error") if failed else "",
+        chat=text_at(row, "sessionId", "session_id"),
         scores=[_score(score) for score in objects_at(row, "scores")],
         columns=other_columns(
             row, "input", "output", "observations", "scores", "tool_calls", "toolCalls"
         ),
-        **timing(first_of(row, "startTime", "start_time"), first_of(row, "endTime", "end_time")),
+        **timing(
+            first_of(row, "startTime", "start_time", "timestamp"),
+            first_of(row, "endTime", "end_time"),
+        ),
     )
     if span.seconds is None and "trace_name" in row:  # only that export gives it in seconds
         span.seconds = number_or_none(row.get("latency"))

@@ -24,8 +24,14 @@ def read(table: Table, wanted: Wanted) -> Table:
 
 def _spans(run: dict[str, Any], trace: str, parent: str) -> Iterator[Span]:
     id, extra = as_text(run.get("id") or run.get("run_id")), decoded(run.get("extra"))
-    parent = text_at(run, "parent_run_id") or parent
-    trace = trace or text_at(run, "trace_id") or parent or id
+    ancestors = decoded(run.get("parent_run_ids"))  # the root first
+    ancestors = [*map(as_text, ancestors)] if type(ancestors) is list else []
+    parent = text_at(run, "parent_run_id") or "".join(ancestors[-1:]) or parent
+    trace = trace or text_at(run, "trace_id") or "".join(ancestors[:1]) or parent or id
+    # A run's own `session_id` is its project.
+    metadata = object_at(run, "metadata") or (
+        object_at(extra, "metadata") if type(extra) is dict else {}
+    )
     paths = ("metadata.ls_model_name", "invocation_params.model", "invocation_params.model_name")
     kind = span_kind(run.get("run_type"))
     yield Span(
@@ -38,6 +44,8 @@ def _spans(run: dict[str, Any], trace: str, parent: str) -> Iterator[Span]:
         output=decoded(run.get("outputs")),
         model=as_text(next(filter(None, (lookup(extra, path) for path in paths)), None)),
         error=text_at(run, "error"),
+        chat=text_at(run, "thread_id")
+        or text_at(metadata, "thread_id", "session_id", "conversation_id"),
         scores=[
             *_averages(decoded(run.get("feedback_stats"))),
             *map(_score, objects_at(run, "feedback")),

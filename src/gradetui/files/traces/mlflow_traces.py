@@ -8,7 +8,7 @@ from gradetui.files.traces.opentelemetry import otel_span
 from gradetui.files.traces.span import Span, TraceScore, decoded
 from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
-from gradetui.model.items import as_text
+from gradetui.model.items import as_text, lookup
 
 PATHS = [("traces",)]
 
@@ -34,12 +34,17 @@ def _spans(row: dict[str, Any]) -> list[Span]:
     if not spans:
         texts = {"input": decoded(data.get("request")), "output": decoded(data.get("response"))}
         spans = [Span(trace="", id=_id(info), **texts)]
-    assessments = [one for one in objects_at(lists, "assessments") if one.get("valid", True)]
-    spans[0].scores = [_score(one) for one in assessments if object_at(one, "feedback")]
+    assessments = objects_at(lists, "assessments")
+    # A judge's verdict stands, though a person's override marks it as no longer valid.
+    scores = [(_score(entry), entry) for entry in assessments if object_at(entry, "feedback")]
+    spans[0].scores = [
+        score for score, entry in scores if entry.get("valid") is not False or score.by_machine
+    ]
+    spans[0].chat = as_text(lookup(decoded(info.get("trace_metadata")), "mlflow.trace.session"))
     expected = {
-        text_at(one, "assessment_name", "name"): object_at(one, "expectation").get("value")
-        for one in assessments
-        if object_at(one, "expectation")
+        text_at(entry, "assessment_name", "name"): object_at(entry, "expectation").get("value")
+        for entry in assessments
+        if object_at(entry, "expectation") and entry.get("valid") is not False
     }
     for span in spans:
         span.trace = _id(info)
@@ -52,7 +57,7 @@ def _score(assessment: dict[str, Any]) -> TraceScore:
     source = object_at(assessment, "source")
     return TraceScore(
         text_at(assessment, "assessment_name", "name"),
-        object_at(assessment, "feedback").get("value"),
+        decoded(object_at(assessment, "feedback").get("value")),
         by_person=source.get("source_type") == "HUMAN",
         reviewer=as_text(source.get("source_id")),
         comment=text_at(assessment, "rationale"),

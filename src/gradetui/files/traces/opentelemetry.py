@@ -3,6 +3,7 @@
 from typing import Any
 
 from gradetui.files.tables.table import Table, Wanted
+from gradetui.files.tools.shapes import number_or_none
 from gradetui.files.traces.attributes import Attributes, fill_span
 from gradetui.files.traces.span import Span, timing
 from gradetui.files.traces.trace_table import trace_table
@@ -17,6 +18,8 @@ _OTLP = [
 _OTLP.append(("resource_spans", "scope_spans", "spans"))
 PATHS = [*_OTLP, *((outer, *path) for outer in ("trace", "result") for path in _OTLP), ("spans",)]
 PATHS.append(("resourceLogs", "scopeLogs", "logRecords"))  # where some SDKs put the messages
+_ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER", "SpanKind.SERVER")
+_REMOTE_PARENT = 0x200
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR", "error")
 
 
@@ -56,6 +59,8 @@ def otel_span(row: dict[str, Any]) -> Span:
         if failed
         else "",
         columns={"name": name},
+        is_entry=row.get("kind") in _ENTRY_KINDS
+        or int(number_or_none(row.get("flags")) or 0) & _REMOTE_PARENT > 0,
         **timing(
             first_of(row, "startTimeUnixNano", "start_time_unix_nano", "start_time"),
             first_of(row, "endTimeUnixNano", "end_time_unix_nano", "end_time"),

@@ -13,7 +13,7 @@ from gradetui.model.items import as_text
 
 PATHS = [("data",), ("spans",)]
 _HOLDS_OBJECTS = re.compile(
-    r"attributes(\.llm(\.\w+_messages)?|\.retrieval(\.documents)?|\.input|\.output|\.tool)?"
+    r"attributes(\.llm(\.\w+_messages)?|\.(retrieval|reranker)(\.\w*documents)?|\.input|\.output|\.tool)?"
 )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gradetui.files.tables.columns import name_key
+from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.table import Table, Wanted, peek
 from gradetui.model.chat import read_chat
 

@@ -1,5 +1,6 @@
 """One step of a trace: its arguments, its result and its scores."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -15,13 +16,14 @@ from gradetui.model.chat.values import parsed
 # One step of a trace, and what people or judges said of it.
 
 # A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
-SpanKind = Literal["llm", "tool", "retriever", "embedding", "judge", "other"]
+SpanKind = Literal["llm", "tool", "retriever", "reranker", "embedding", "judge", "other"]
 TRACE_AS_SPAN = "trace "  # before the id of a trace that is its own root, as a span may share it
 _NAMES_OF_KIND: dict[SpanKind, str] = {
     "llm": "llm generation chat chat_model text_completion completion generate_content call_llm",
     "tool": "tool execute_tool",
     "retriever": "retriever retrieval",
-    "embedding": "embedding embeddings reranker",
+    "reranker": "reranker",
+    "embedding": "embedding embeddings",
     "judge": "evaluator score scorer guardrail classifier review",
 }
 _KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
@@ -37,7 +39,7 @@ class TraceScore(Struct, array_like=True, gc=False):
     at: float | None = None  # seconds since 1970
 
 
-class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
+class Span(Struct, kw_only=True, eq=False, omit_defaults=True, gc=False):
     trace: str
     id: str
     parent: str = ""
@@ -49,6 +51,8 @@ class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
     output: Any = None
     model: str = ""
     error: str = ""
+    chat: str = ""  # the id of the chat session that its trace belongs to
+    is_entry: bool = False  # another service called it, so its parent is recorded elsewhere
     is_event: bool = False  # a log record, which adds messages to the span of this id
     scores: list[TraceScore] = []
     columns: dict[str, Any] = {}  # hidden metadata, kept if this is the trace's root
@@ -108,6 +112,7 @@ def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: st
 
 _QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
 _QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
+_QUESTION_KEYS |= {"new_message"}
 _ANSWER_KEYS = (
     "answer",
     "output",
@@ -125,6 +130,8 @@ _ANSWER_KEYS = (
 )
 _PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
 _PLUMBING_KEYS = ("self", "config", "callbacks", "run_manager", "tags", "metadata")
+_RUN_KEYS = ("run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id")
+_OBJECT_REPR = re.compile(r"<\w+\(.*\)>|<[\w.]+ object at 0x\w+>|[A-Z]\w+\(\w+=.*\)", re.S)
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -136,6 +143,11 @@ def decoded(value: Any) -> Any:
     return embedded_value(text) if text and value != "null" else None
 
 
+def is_object_repr(value: Any) -> bool:
+    """Whether a tracer printed an object that it could not serialise, with all its settings."""
+    return type(value) is str and _OBJECT_REPR.fullmatch(value) is not None
+
+
 def question_of(value: Any) -> Any:
     """`{"args": ["Why?"], "kwargs": {}}` and `{"question": "Why?"}` are both `Why?`."""
     inner = parsed(value)
@@ -143,7 +155,13 @@ def question_of(value: Any) -> Any:
         return None if value in _EMPTY else value
     if read_chat(inner) is not None:
         return inner
-    said = {k: v for k, v in inner.items() if v not in _EMPTY and k not in _PLUMBING_KEYS}
+    said = {
+        k: v for k, v in inner.items() if v not in _EMPTY and k not in _PLUMBING_KEYS + _RUN_KEYS
+    }
+    if not said.keys().isdisjoint(
+        _QUESTION_KEYS
+    ):  # the other arguments may be a framework's objects
+        said = {k: v for k, v in said.items() if k in _QUESTION_KEYS or not is_object_repr(v)}
     if type(said.get("kwargs")) is dict:
         return question_of(said.pop("kwargs") | said)
     if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
@@ -195,7 +213,11 @@ def passages_of(value: Any) -> list[Any]:
     value = parsed(value)
     if type(value) is dict and len(value) == 1:
         [value] = value.values()
-    return [_stored(passage) for passage in read_passages(value) or ()]
+    return [
+        _stored(passage)
+        for passage in read_passages(value) or ()
+        if not is_object_repr(passage.text)
+    ]
 
 
 def _stored(passage: Passage) -> Any:

@@ -1,7 +1,7 @@
 """Taking off what an API wraps around a chat, an answer or retrieved passages."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -68,6 +68,20 @@ def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
 
 _TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
 _MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
+MODEL_KEY = re.compile(
+    r"(llm_?)?model[_ ]?(name|id|identifier|version|deployment|provider|slug|used)?|llm", re.I
+)
+_MODEL_FAMILY = re.compile(
+    r"\b(gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|phi-|o[134]\b)", re.I
+)
+# A bare `score` or `label` may be the answer itself. These keys say whose grade they hold.
+_GRADE_KEY = re.compile(
+    r"(judge|grader|human|annotator|rater)[\w ]*(score|label|verdict|rating|grade|vote)s?"
+    r"|output[\w ]*(score|verdict|rating)",
+    re.I,
+)
+_VOTER_KEYS = {"user_id", "annotator", "annotator_id", "rater", "rater_id", "completed_by"}
+_VOTE_KEYS = {"value", "vote", "label"}
 _MODEL_HOLDERS = (
     "body",
     "message",
@@ -82,17 +96,55 @@ _MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format"
 
 
 def without_envelope(content: Any, *, passages: bool = False) -> Any:
-    """The content as a reviewer or judge may see it: the same object if it has no envelope.
+    """The content as a reviewer or judge may see it: the same object if it has nothing to hide.
 
     A chat becomes OpenAI-style messages. With `passages`, documents lose their retrieval scores.
     """
     value = parsed(content)
     if type(value) not in (list, dict):
         return content
-    bare = _bare(value)
+    bare = without_secrets(_bare(value))
     if passages and read_passages(bare):
         bare = _unranked(bare)
     return content if bare == value else bare
+
+
+def without_secrets(
+    value: Any, model: str | None = None, marks: Mapping[str, Any] | None = None
+) -> Any:
+    """The guard: a list or object without the models' names, grades and votes inside it.
+
+    They are known by their keys, or by what the row holds elsewhere: its `model`, and its `marks`
+    by key. Prose is never changed.
+    """
+    if type(value) is list:
+        return [without_secrets(entry, model, marks) for entry in value if not _is_vote(entry)]
+    if type(value) is not dict or "role" in value:  # a message has no room for them
+        return value
+    return {
+        key: without_secrets(inner, model, marks)
+        for key, inner in value.items()
+        if not (_is_secret(key, inner, model) or (marks and key in marks and marks[key] == inner))
+    }
+
+
+def _is_secret(key: str, value: Any, model: str | None) -> bool:
+    if _GRADE_KEY.fullmatch(key) or _is_vote(value):
+        return True
+    if type(value) is not str:
+        return False
+    if MODEL_KEY.fullmatch(key):  # without a sign of which, it may be a car's
+        return value == model or bool(_MODEL_FAMILY.search(value))
+    # A name such as `a` or `baseline` may equal an answer by chance.
+    is_telling = model and not model.isalnum()
+    return bool(is_telling) and (value == model or f"model='{model}'" in value)
+
+
+def _is_vote(value: Any) -> bool:
+    keys = value.keys() if type(value) is dict else set()
+    return bool(keys & _VOTER_KEYS and keys & _VOTE_KEYS) and all(
+        key in (*_VOTER_KEYS, *_VOTE_KEYS, "status") or ENVELOPE_KEY.search(key) for key in keys
+    )
 
 
 def _bare(value: Any) -> Any:
@@ -107,8 +159,12 @@ def _bare(value: Any) -> Any:
     return {
         key: _bare(inner)
         for key, inner in value.items()
-        if not wraps or key in _MAY_BE_CONTENT or not ENVELOPE_KEY.search(key)
+        if not wraps or key in _MAY_BE_CONTENT or not _is_envelope_key(key)
     }
+
+
+def _is_envelope_key(key: str) -> bool:
+    return bool(ENVELOPE_KEY.search(key) or MODEL_KEY.fullmatch(key))
 
 
 def _is_envelope(holder: dict[str, Any]) -> bool:
@@ -116,8 +172,10 @@ def _is_envelope(holder: dict[str, Any]) -> bool:
     usage = object_at(holder, "usage", "token_usage", "usage_metadata", "usageMetadata")
     if any("token" in key.lower() for key in usage) or messages_in(holder.get("messages")):
         return True
-    names_model = "model" in holder or "model_name" in holder
-    return names_model and not holder.keys().isdisjoint(_TEXT_KEYS)
+    if not any(map(MODEL_KEY.fullmatch, holder)):
+        return False
+    said = {key for key in holder if not _is_envelope_key(key)}
+    return said in ({"text"}, {"content"}) or not said.isdisjoint(_TEXT_KEYS)
 
 
 def envelope_of(value: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.model.chat.values import first_of, object_at, parsed, spaced_json, text_at
+from gradetui.model.chat.values import first_of, object_at, objects_at, parsed, spaced_json, text_at
 
 # The parts of a conversation.
 
@@ -368,12 +368,31 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
         return None
     if all(map(is_block, entries)):
         return [{"role": "assistant", "content": entries}]
+    if all(
+        type(entry) is dict and entry.get("kind") in ("request", "response") for entry in entries
+    ):
+        return _from_parts(entries)
     messages = []
     for entry in entries:
         if (message := _message(entry)) is None:
             return None
         messages.append(message)
     return messages if any(one["role"] in _NAMES_OF_ROLE for one in messages) else None
+
+
+def _from_parts(entries: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+    """Pydantic AI's messages, in which each part says who speaks."""
+    instructions = text_at(entries[0], "instructions")
+    messages = [{"role": "system", "content": instructions}] if instructions else []
+    for part in (part for entry in entries for part in objects_at(entry, "parts")):
+        kind = text_at(part, "part_kind").removeprefix("builtin-")
+        if kind in ("system-prompt", "user-prompt"):
+            messages.append({"role": kind.removesuffix("-prompt"), "content": part.get("content")})
+        elif kind in ("tool-return", "retry-prompt"):
+            messages.append(part | {"role": "tool", "is_error": kind == "retry-prompt"})
+        elif kind in ("text", "tool-call"):
+            messages.append({"role": "assistant", "content": [part | {"type": kind}]})
+    return messages or None
 
 
 def _role(name: Any) -> str | None:
@@ -444,7 +463,9 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         return _listed(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
-    if "parts" in object_at(body, "content") and _only_envelope(body, "content", "partial"):
+    if "parts" in object_at(body, "content") and _only_envelope(
+        body, "content", "partial", "author"
+    ):
         return messages_in({"role": "assistant"} | body["content"])  # Google's ADK
     if "status_code" in body and type(body.get("body")) is dict:  # a line of a batch
         return _response(body["body"])
