@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.gate.checks.check import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_steps
+from gradetui.gate.checks.values import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_steps
 from gradetui.model.chat import is_answer, question_in, without_envelope
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_text

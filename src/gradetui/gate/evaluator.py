@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gradetui.calibration.certificates import Certificates, Verification
 from gradetui.calibration.next_step import after_verification
 from gradetui.errors import GradetuiError, suggest
-from gradetui.gate.checks.runner import from_reply
+from gradetui.gate.checks.whole_checks import from_reply
 from gradetui.gate.criteria import exactly
 from gradetui.gate.criteria_file import LoadedCriterion
 from gradetui.gate.decision import (

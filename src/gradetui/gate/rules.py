@@ -7,7 +7,6 @@ from math import ceil
 
 from msgspec import Struct, field
 
-from gradetui.gate.checks.check import BUILT_IN
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
 from gradetui.gate.decision import CriterionEvidence, CriterionResult, Excepted, RowResult
 from gradetui.gate.falls import (
@@ -81,7 +80,7 @@ def assess(
         blocks=criterion.required and status != "pass" and (not exception or exception.expired),
         approved=criteria.approval_of(criterion),
         exception=exception,
-        check=check.given(*BUILT_IN, "python", "metric", "latency_p95_ms") if check else [],
+        check=check.tested_keys() if check else [],
         check_sha256=evidence.check_sha256,
         latency_limit_ms=check.latency_p95_ms if check else None,
         latency_p95_ms=p95,

@@ -12,8 +12,9 @@ from gradetui.errors import InputError, suggest
 from gradetui.gate.cases import Pinned, failed_before, gap_of
 from gradetui.gate.checks.asserts import JUDGED_TYPE, assertion_types, assertions_of
 from gradetui.gate.checks.batch import Page
-from gradetui.gate.checks.runner import CheckRunner, from_reply
+from gradetui.gate.checks.runner import CheckRunner
 from gradetui.gate.checks.values import no_answer
+from gradetui.gate.checks.whole_checks import from_reply
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
@@ -191,7 +192,7 @@ class _Scan:
         self.models: set[str] = set()
         self.count = self.unjudged = 0
         written = criteria.written.criteria
-        self.asserting = {one.id for one in written if one.check and one.check.given("asserts")}
+        self.asserting = {one.id for one in written if one.check and one.check.asserts}
         self.judging = {one.id for one in written if one.judge}
         self.answered: set[str] = set()
         self.unpinned_regressions: set[str] = set()

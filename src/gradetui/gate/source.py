@@ -178,11 +178,7 @@ def open_source(
     rubrics = [one.rubric for one in criteria.criteria if one.rubric]
     checks = [one.check for one in criteria.written.criteria if one.check]
     # Users' code is told the file's column names, and those are all known only at its end.
-    if (
-        rubrics
-        or is_session(run)
-        or any(one.given("metric", "python", "asserts") for one in checks)
-    ):
+    if rubrics or is_session(run) or any(one.metric or one.python or one.asserts for one in checks):
         with open_run(run, rubrics, options) as session:
             yield SessionSource(session, run, options)
     else:
@@ -239,7 +235,7 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
 
 
 def _runs_assertions(criteria: LoadedCriteria) -> bool:
-    return any(one.check and one.check.given("asserts") for one in criteria.written.criteria)
+    return any(one.check and one.check.asserts for one in criteria.written.criteria)
 
 
 def _files_hash(files: set[str], cases: Path, criteria: LoadedCriteria) -> str | None:

@@ -17,7 +17,7 @@ from gradetui.files.registry import Source
 from gradetui.files.tables.columns import Columns
 from gradetui.files.tables.item_rows import as_output
 from gradetui.gate.checks.asserts import assertion_types, assertions_of
-from gradetui.gate.checks.check import (
+from gradetui.gate.checks.values import (
     CASE_CONTEXT,
     CITED_SOURCES,
     REPORTED,

@@ -18,7 +18,7 @@ from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines
 from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash
-from gradetui.gate.checks.check import case_metadata
+from gradetui.gate.checks.values import case_metadata
 from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item

@@ -4,10 +4,9 @@ import msgspec
 import pytest
 
 from gradetui.api import gate
-from gradetui.gate.checks import runner
+from gradetui.gate.checks import check as check_table
 from gradetui.gate.checks.batch import PreparedItem
-from gradetui.gate.checks.check import Check
-from gradetui.gate.checks.runner import BuiltIn
+from gradetui.gate.checks.check import Check, KeyTests
 from gradetui.model.items import Item
 from tests.gate.scenes import JUDGED, counts, criteria, first, rows
 from tests.support import SHARED, give_labels, needs_shared, run, run_json, write
@@ -71,7 +70,7 @@ CALL = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
 )
 def test_built_in_checks(check, output, metadata, verdict):
     item = Item(id="a", case="a", output=output, metadata=metadata)
-    assert BuiltIn(msgspec.convert(check, Check))(PreparedItem(item)).verdict == verdict
+    assert KeyTests(msgspec.convert(check, Check))(PreparedItem(item)).verdict == verdict
 
 
 @pytest.mark.parametrize("check", [{"forbidden": "x"}, {"not_regex": "x"}, {"latency_p95_ms": 9}])
@@ -127,7 +126,7 @@ def test_a_missed_example_makes_the_check_unknown():
 
 
 def test_a_regex_that_never_ends_is_stopped(monkeypatch):
-    monkeypatch.setattr(runner, "PATTERN_TIMEOUT", 0.1)
+    monkeypatch.setattr(check_table, "PATTERN_TIMEOUT", 0.1)
     criteria({"id": "C", "check": {"not_regex": "^(a+)+$"}})
     rows("run.jsonl", *["a" * 60 + "!"] * 500)
     result = first()

@@ -200,8 +200,8 @@ class _Scored(NamedTuple):
 
 
 def assertions_of(item: Item) -> list[Any]:
-    found = as_json(item.metadata.get("assert") or [])
-    return found if isinstance(found, list) else [found]
+    assertions = as_json(item.metadata.get("assert") or [])
+    return assertions if isinstance(assertions, list) else [assertions]
 
 
 def assertion_types(assertions: list[Any]) -> Iterator[str]:
@@ -221,7 +221,9 @@ def assertion_files(assertions: list[Any]) -> Iterator[str]:
         elif _type_of(assertion).removeprefix("not-") in RUNNABLE_TYPES:
             value = assertion.get("value")
             values = value if isinstance(value, list) else [value]
-            yield from (one for one in values if isinstance(one, str) and one.startswith(_FILE))
+            yield from (
+                entry for entry in values if isinstance(entry, str) and entry.startswith(_FILE)
+            )
 
 
 def file_contents(value: str, folders: Sequence[Path]) -> object:

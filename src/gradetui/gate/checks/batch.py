@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from gradetui.gate.checks.tool_calls import RecordedCalls, recorded_calls
+from gradetui.gate.checks.tool_calls import RecordedCalls, calls_in_field, recorded_calls
 from gradetui.gate.checks.values import ABSENT, SearchText, as_json, at_path, nested, no_answer
 from gradetui.model.chat import CALL_FIELDS, assistant_text, final_answer
 from gradetui.model.items import Item, as_text
@@ -13,10 +13,10 @@ from gradetui.model.items import Item, as_text
 class Subject:
     """The value that a check looks at: an output, another field, or a part of either."""
 
-    def __init__(self, value: Any, *, is_output: bool) -> None:
-        self.value = value
-        self.is_output = is_output
-        self.text = _assistants_words(value) if is_output else as_text(value)
+    def __init__(self, value: Any, output_of: Item | None = None) -> None:
+        self.value, self._output_of = value, output_of
+        self.is_output = output_of is not None
+        self.text = _assistants_words(value) if self.is_output else as_text(value)
         self._search: SearchText | None = None
 
     @property
@@ -24,7 +24,7 @@ class Subject:
         if self._search is None:
             # In JSON, an escape could hide a phrase, so its strings are searched too.
             inner = nested(as_json(self.text)) if "\\" in self.text else ()
-            self._search = SearchText([self.text, *(one for one in inner if type(one) is str)])
+            self._search = SearchText([self.text, *(text for text in inner if type(text) is str)])
         return self._search
 
     @cached_property
@@ -32,13 +32,17 @@ class Subject:
         """The value as JSON, or ABSENT. Of a chat, it is the last thing the assistant said."""
         return as_json((self.is_output and final_answer(self.value)) or self.value)
 
+    @cached_property
+    def calls(self) -> RecordedCalls:
+        return recorded_calls(self._output_of) if self._output_of else calls_in_field(self.value)
+
     def part(self, path: str) -> "Subject | None":
         """The field at a dotted path in the JSON, or else in the chat's own structure."""
         if (value := at_path(self.json, path)) is ABSENT and self.is_output:
             value = at_path(as_json(self.value), path)
         if value is ABSENT:
             return None
-        part = Subject(value, is_output=False)
+        part = Subject(value)
         part.json = value  # text in a field is text, even if it reads as JSON
         return part
 
@@ -72,12 +76,10 @@ class PreparedItem:
         """The output, or the field that `of:` names. None if the item lacks that field."""
         if of not in self._subjects:
             value = self.item.field(of) if of else self.item.output
-            self._subjects[of] = None if value is None else Subject(value, is_output=not of)
+            self._subjects[of] = (
+                None if value is None else Subject(value, None if of else self.item)
+            )
         return self._subjects[of]
-
-    @cached_property
-    def calls(self) -> RecordedCalls:
-        return recorded_calls(self.item)
 
 
 class Page:
@@ -88,7 +90,7 @@ class Page:
 
     @property
     def items(self) -> list[Item]:
-        return [one.item for one in self.prepared]
+        return [prepared.item for prepared in self.prepared]
 
     def only(self, indexes: Iterable[int]) -> "Page":
         """Some of the items, with what has been prepared for them."""

@@ -1,56 +1,57 @@
-"""An exact check, as a criteria file gives it."""
+"""The table of exact checks: each key, the type that it is read as, and what runs it.
+
+To add one, write its test in `built_in.py` and give it a line in `Check`. A line that does not say
+what runs it stops this module from loading, so no key can be read and then pass every output.
+"""
 
 import re
-from functools import lru_cache
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
 from msgspec import Meta, Struct, field
 
+from gradetui.gate.checks import built_in, whole_checks
+from gradetui.gate.checks.batch import PreparedItem, Subject
+from gradetui.gate.checks.built_in import RequiredCall, pattern_of
+from gradetui.gate.checks.values import CITED_SOURCES, CannotCheck, FromCase
+from gradetui.gate.checks.whole_checks import CheckSetting, InWorkers, ItemTest
+from gradetui.gate.outcomes import PASSED, Outcome, unknown
 from gradetui.model.chat import CALL_FIELDS
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example
 
+PATTERN_TIMEOUT = 5.0
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
-TOOL_KEYS = ("allowed_tools", "required_tools", "max_steps")
-# The keys that gradetui itself tests, in the order in which it tests them.
-BUILT_IN = (
-    *("field", "type", "min", "max", "json_schema", *TOOL_KEYS),
-    *("contains", "forbidden", "cites", "regex", "not_regex", "max_length", "asserts"),
-)
-_WHOLE_CHECKS = ("python", "latency_p95_ms", "metric", "asserts")
-CITED_SOURCES = "cited_sources"
-CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
-REPORTED = "reported"  # whatever else a target returned beside its output
-RUN_STEPS = "run_steps"  # the run's own step columns, where its case has such columns too
-# Case-folded metadata keys that describe an output, so that a case never supplies them.
-RUN_KEYS = {
-    key.casefold() for key in (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT, REPORTED, RUN_STEPS)
-}
-# Columns in which an agent's steps may be kept.
-STEP_COLUMNS = {"metadata", "messages", "steps", "intermediate_steps", "trajectory", "trace"}
-
+Texts = list[str] | FromCase | None
+Bound = float | FromCase | None
+Pattern = str | FromCase | None
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
-_SLASHED = re.compile(r"/.+/[gimsu]*\n?")
-_PYTHON_STRING = re.compile(r"""\s*(re\.\w+\()?[rR](["']).*\2(\)|,.*\))?\s*""", re.DOTALL)
-# Without one of these, a pattern that matches empty text matches any text.
-_POSITION_TEST = re.compile(r"\(\?<?[=!]|\$|\\[ZzB]")
 
 
-class FromCase(Struct, frozen=True, forbid_unknown_fields=True):
-    """A value that each case gives in a field of its own."""
+class Test(NamedTuple):
+    """A key that may stand beside others. An output must pass them all."""
 
-    name: str = field(name="from")
+    run: Callable[..., Outcome | Subject]
+    typed_as: Literal["phrases", "tools", "pattern", None] = None  # for the slips in `mistakes.py`
+    may_hang: bool = False
+    reads: tuple[str, ...] = ("output",)  # which `{from: FIELD}` must not name
 
 
-class RequiredCall(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A tool that must be called with these arguments, among any others."""
+class Whole(NamedTuple):
+    """A key that is a whole check by itself."""
 
-    name: str
-    arguments: dict[str, Any] = {}
+    start: Callable[[Any, CheckSetting], ItemTest | InWorkers]
+    reads_text: bool = True  # so it can take `of` and `examples`
 
-    def __post_init__(self) -> None:
-        if not self.name.strip():
-            raise ValueError("'name' is empty")
+
+class Option(NamedTuple):
+    """A key that tests nothing. A `Test` is given its own options as keyword arguments."""
+
+    belongs_to: str | None = None
+
+
+_ToolTest = partial(Test, typed_as="tools", reads=tuple(CALL_FIELDS))
 
 
 class CheckExample(Example, kw_only=True):
@@ -65,115 +66,145 @@ class CheckExample(Example, kw_only=True):
 
 # `omit_defaults` keeps a check's fingerprint the same when a key is added here.
 class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An exact check. An output must meet every key that is given."""
+    """An exact check. An output must meet every key that is given, and is tested in this order."""
 
-    of: str | None = None
-    field: str | None = None
-    type: JsonType | None = None
-    min: float | FromCase | None = None
-    max: float | FromCase | None = None
-    json_schema: str | dict[str, Any] | None = None
-    allowed_tools: list[str] | FromCase | None = None
-    required_tools: list[str | RequiredCall] | FromCase | None = None
-    in_order: bool = False
-    max_steps: Annotated[int, Meta(ge=0)] | FromCase | None = None
-    contains: list[str] | FromCase | None = None
-    forbidden: list[str] | FromCase | None = None
-    cites: list[str] | FromCase | None = None
-    regex: str | FromCase | None = None
-    not_regex: str | FromCase | None = None
-    max_length: Annotated[int, Meta(gt=0)] | FromCase | None = None
-    asserts: bool | None = None
-    python: str | None = None
-    config: dict[str, Any] | None = None
-    files: list[str] | None = None
-    latency_p95_ms: Annotated[float, Meta(gt=0)] | None = None
-    metric: str | None = None
-    heuristic: bool = False
-    examples: list[CheckExample] = []
+    of: Annotated[str | None, Option()] = None
+    field: Annotated[str | None, Test(built_in.field)] = None
+    type: Annotated[JsonType | None, Test(built_in.json_type)] = None
+    min: Annotated[Bound, Test(built_in.minimum)] = None
+    max: Annotated[Bound, Test(built_in.maximum)] = None
+    json_schema: Annotated[
+        str | dict[str, Any] | None, Test(built_in.json_schema, may_hang=True)
+    ] = None
+    allowed_tools: Annotated[Texts, _ToolTest(built_in.allowed_tools)] = None
+    required_tools: Annotated[
+        list[str | RequiredCall] | FromCase | None, _ToolTest(built_in.required_tools)
+    ] = None
+    in_order: Annotated[bool, Option("required_tools")] = False
+    max_steps: Annotated[
+        Annotated[int, Meta(ge=0)] | FromCase | None, _ToolTest(built_in.max_steps, typed_as=None)
+    ] = None
+    contains: Annotated[Texts, Test(built_in.contains, "phrases")] = None
+    forbidden: Annotated[Texts, Test(built_in.forbidden, "phrases")] = None
+    cites: Annotated[Texts, Test(built_in.cites, "phrases", reads=("output", CITED_SOURCES))] = None
+    regex: Annotated[Pattern, Test(built_in.regex, "pattern", may_hang=True)] = None
+    not_regex: Annotated[Pattern, Test(built_in.not_regex, "pattern", may_hang=True)] = None
+    max_length: Annotated[
+        Annotated[int, Meta(gt=0)] | FromCase | None, Test(built_in.max_length)
+    ] = None
+    asserts: Annotated[bool | None, Whole(whole_checks.asserts)] = None
+    python: Annotated[str | None, Whole(whole_checks.python)] = None
+    config: Annotated[dict[str, Any] | None, Option("python")] = None
+    files: Annotated[list[str] | None, Option("python")] = None
+    latency_p95_ms: Annotated[
+        Annotated[float, Meta(gt=0)] | None, Whole(whole_checks.latency, reads_text=False)
+    ] = None
+    metric: Annotated[str | None, Whole(whole_checks.metric, reads_text=False)] = None
+    heuristic: Annotated[bool, Option()] = False
+    examples: Annotated[list[CheckExample], Option()] = []
 
     def __post_init__(self) -> None:
         self.asserts = self.asserts or None
         if self.of and self.of.casefold() == "output":
             self.of = None
-        keys = self.given(*BUILT_IN, "python", "latency_p95_ms", "metric")
-        if not keys:
+        if not self.tested_keys():
             raise ValueError("a check needs something to check, such as contains, regex or python")
-        self._refuse_mismatched(keys)
-        for key in (*keys, *self.given("of")):
-            _refuse_unusable(key, value := getattr(self, key))
-            if isinstance(value, FromCase) and value.name.casefold() in self._looked_at(key):
-                raise ValueError(f"'{key}' compares '{value.name}' with itself: name another field")
-
-    def given(self, *keys: str) -> list[str]:
-        """Those of the keys that the check sets."""
-        return [key for key in keys if getattr(self, key) is not None]
-
-    def _looked_at(self, key: str) -> list[str]:
-        """The fields that a key examines, in lower case."""
-        if self.of or self.field:
-            return [".".join(filter(None, [self.of or "output", self.field])).casefold()]
-        if key in TOOL_KEYS:
-            return [name.casefold() for name in CALL_FIELDS]
-        return ["output", CITED_SOURCES] if key == "cites" else ["output"]
-
-    def _refuse_mismatched(self, keys: list[str]) -> None:
-        for key in self.given(*_WHOLE_CHECKS):
-            if len(keys) > 1:
-                raise ValueError(f"'{key}' is a whole check: give the rest a criterion each")
-        for key in self.given("latency_p95_ms", "metric"):
-            if self.examples or self.of:
-                raise ValueError(f"'{'of' if self.of else 'examples'}' cannot be put to {key}")
+        for key, role in self.given().items():
+            self._refuse_misplaced(key, role)
+            if key == "of" or not isinstance(role, Option):
+                _refuse_unusable(key, getattr(self, key), role)
         if self.heuristic and self.latency_p95_ms:
             raise ValueError("'heuristic' does not apply to latency")
-        for key in self.given("config", "files"):
-            if not self.python:
-                raise ValueError(f"'{key}' belongs to a check that has `python:`")
-        if self.in_order and self.required_tools is None:
-            raise ValueError("'in_order' belongs to a check that has `required_tools:`")
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("'min' is over max")
 
+    def given(self) -> dict[str, Test | Whole | Option]:
+        """The keys that are set."""
+        values = {key: getattr(self, key) for key in KEYS}
+        return {
+            key: KEYS[key]
+            for key, value in values.items()
+            if value is not None and value is not False
+        }
 
-def _refuse_unusable(key: str, value: object) -> None:
+    def tested_keys(self) -> list[str]:
+        return [key for key, role in self.given().items() if not isinstance(role, Option)]
+
+    def start(self, setting: CheckSetting) -> ItemTest | InWorkers:
+        """What tests an item."""
+        roles = self.given()
+        for key, role in roles.items():
+            if isinstance(role, Whole):
+                return role.start(getattr(self, key), setting)
+        if any(isinstance(role, Test) and role.may_hang for role in roles.values()):
+            return InWorkers(partial(KeyTests, self), "the check", PATTERN_TIMEOUT)
+        return KeyTests(self)
+
+    def _refuse_misplaced(self, key: str, role: Test | Whole | Option) -> None:
+        match role:
+            case Option(belongs_to=str(owner)) if getattr(self, owner) is None:
+                raise ValueError(f"'{key}' belongs to a check that has `{owner}:`")
+            case Whole() if len(self.tested_keys()) > 1:
+                raise ValueError(f"'{key}' is a whole check: give the rest a criterion each")
+            case Whole(reads_text=False) if self.examples or self.of:
+                raise ValueError(f"'{'of' if self.of else 'examples'}' cannot be put to {key}")
+            case Test() if isinstance(value := getattr(self, key), FromCase):
+                part = ".".join(filter(None, [self.of or "output", self.field]))
+                looked_at = [part] if self.of or self.field else role.reads
+                if value.name.casefold() in map(str.casefold, looked_at):
+                    raise ValueError(
+                        f"'{key}' compares '{value.name}' with itself: name another field"
+                    )
+
+
+def keys_of(table: type[Struct]) -> dict[str, Test | Whole | Option]:
+    keys = {}
+    for key, hint in get_type_hints(table, include_extras=True).items():
+        role = getattr(hint, "__metadata__", [None])[-1]
+        if not isinstance(role, Test | Whole | Option):
+            raise TypeError(f"nothing runs the check '{key}': annotate it with a Test")
+        keys[key] = role
+    return keys
+
+
+KEYS = keys_of(Check)
+
+
+def _refuse_unusable(key: str, value: object, role: Test | Whole | Option) -> None:
     entries = value if isinstance(value, list) else [value]
     blank = any(isinstance(entry, str) and not entry.strip() for entry in entries)
     if blank or (not entries and key != "allowed_tools"):
         raise ValueError(f"'{key}' is empty, or has an empty entry")
     if any(isinstance(entry, str) and _QUOTED_FROM.fullmatch(entry) for entry in entries):
         raise ValueError(f"'{key}' is taken as text here: write {{from: FIELD}} without quotes")
-    if key.endswith("regex") and isinstance(value, str):
+    if isinstance(role, Test) and role.typed_as == "pattern" and isinstance(value, str):
         try:
             pattern_of(value)
         except ValueError as error:
             raise ValueError(f"'{key}' {error}") from None
 
 
-@lru_cache(1024)
-def pattern_of(text: str) -> re.Pattern[str]:
-    """Compile a pattern. Raises ValueError too if a slip makes it match nothing, or everything."""
-    if "\b" in text:
-        raise ValueError("holds a backspace: put a pattern with \\b in single quotes")
-    if _SLASHED.fullmatch(text):
-        raise ValueError("is written as /pattern/: leave the slashes out, or write [/] for one")
-    if _PYTHON_STRING.fullmatch(text):
-        raise ValueError('is written as Python\'s r"…": give the pattern alone, in single quotes')
-    try:
-        pattern = re.compile(text.removesuffix("\n"))  # which ends any YAML block
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"is not a regular expression: {error}") from None
-    if pattern.match("") and not _POSITION_TEST.search(text):
-        raise ValueError("matches any text: look for a stray |, * or ?")
-    return pattern
+class KeyTests:
+    """Call it with an item that has what the check looks at. The first key to fail says why."""
 
+    def __init__(self, check: Check) -> None:
+        self._of, self._tests = check.of, []
+        for key, role in check.given().items():
+            if isinstance(role, Test):
+                options = {name: getattr(check, name) for name in KEYS if KEYS[name] == Option(key)}
+                self._tests.append(partial(role.run, getattr(check, key), **options))
 
-def case_metadata(item: Item) -> dict[str, Any]:
-    """The metadata that is not part of the answer."""
-    return {key: value for key, value in item.metadata.items() if key.casefold() not in RUN_KEYS}
-
-
-def run_steps(item: Item) -> dict[str, Any]:
-    """The step columns that came with the output, and not with its case."""
-    if isinstance(own := item.metadata.get(RUN_STEPS), dict):
-        return own
-    return {key: value for key, value in item.metadata.items() if key.casefold() in STEP_COLUMNS}
+    def __call__(self, prepared: PreparedItem) -> Outcome:
+        subject, outcome = prepared.subject(self._of), PASSED
+        for test in self._tests:
+            try:
+                result = test(subject, prepared.item)
+            except CannotCheck as lack:
+                result = unknown(str(lack))
+            if isinstance(result, Subject):
+                subject = result
+            elif result.verdict == "fail":
+                return result
+            elif result is not PASSED:
+                outcome = result
+        return outcome

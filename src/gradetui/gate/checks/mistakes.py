@@ -8,14 +8,20 @@ from typing import NamedTuple
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gradetui.errors import InputError
+from gradetui.gate.checks.check import KEYS, Test
 from gradetui.gate.checks.values import fold
 from gradetui.model.text import one_line
 from gradetui.model.yaml_files import entries, field_name, is_blank, line_of
 
-_TOOLS = ("allowed_tools", "required_tools")
-_PHRASES = ("contains", "forbidden", "cites")
+
+def _typed_as(kind: str) -> tuple[str, ...]:
+    return tuple(
+        key for key, role in KEYS.items() if isinstance(role, Test) and role.typed_as == kind
+    )
+
+
+_TOOLS, _PHRASES, _PATTERNS = map(_typed_as, ("tools", "phrases", "pattern"))
 _LISTS = (*_TOOLS, *_PHRASES)
-_PATTERNS = ("regex", "not_regex")
 _AS_A_LIST = "Write a list as [first, second], or put one phrase in quotes."
 _ON_ONE_LINE = "Write it on one line, as 'first|second', or start it with (?x)."
 
@@ -115,8 +121,9 @@ def _refuse_in_check(check: Node, path: Path) -> None:
             for _, inner_key, inner in _keys(entry, path):
                 _refuse_blank(inner_key, inner, path)
             if isinstance(entry, ScalarNode) and (slip := _slip_in(name, entry, entry is value)):
-                cause = f"in '{name}', '{one_line(entry.value, 60)}' {slip[0]}."
-                raise InputError(cause, slip[1], file=path, place=line_of(entry))
+                fault, remedy = slip
+                cause = f"in '{name}', '{one_line(entry.value, 60)}' {fault}."
+                raise InputError(cause, remedy, file=path, place=line_of(entry))
 
 
 def _slip_in(key: str, node: ScalarNode, is_whole_value: bool) -> tuple[str, str] | None:

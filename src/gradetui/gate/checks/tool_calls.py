@@ -1,4 +1,4 @@
-"""The checks on an agent's tool calls: `allowed_tools`, `required_tools` and `max_steps`."""
+"""Finding the tool calls that an item records, wherever and however it keeps them."""
 
 import re
 from collections.abc import Iterator
@@ -6,20 +6,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gradetui.gate.checks.check import Check, FromCase, RequiredCall, run_steps
 from gradetui.gate.checks.values import (
-    ABSENT,
     NAME_BREAKS,
-    CannotCheck,
     as_json,
     as_list,
-    case_list,
-    case_number,
-    case_value,
     nested,
-    quoted,
+    run_steps,
 )
-from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.model.chat import (
     CALL_FIELDS,
     ToolCall,
@@ -30,11 +23,8 @@ from gradetui.model.chat import (
     split_chat,
     tool_calls,
 )
-from gradetui.model.items import Item, as_text, lookup
-from gradetui.model.text import one_line
+from gradetui.model.items import Item
 
-_NO_RECORD = unknown("there is no record of its tool calls")
-_NAMELESS = unknown("a tool call has no name")
 _CALL_MARKUP = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"executable_?[cC]ode":')
 
 
@@ -73,13 +63,13 @@ def recorded_calls(item: Item, expected: object = None) -> RecordedCalls:
 def _unrecorded(turns: list[Turn], known: list[ToolCall]) -> list[ToolCall]:
     """Calls that left only a trace: a result with no call, or markup left in the text."""
     names = {call.name for call in known}
-    found = []
+    calls = []
     for turn in turns:
         if turn.result and not (turn.result.name in names if turn.result.name else known):
-            found.append(ToolCall(turn.result.name))
+            calls.append(ToolCall(turn.result.name))
         elif turn.role == "assistant" and not turn.calls and _CALL_MARKUP.search(turn.text):
-            found.append(ToolCall(""))
-    return found
+            calls.append(ToolCall(""))
+    return calls
 
 
 def calls_in_field(value: Any) -> RecordedCalls:
@@ -111,107 +101,4 @@ def _calls_inside(holders: list[Any], skip: object = None) -> Iterator[ToolCall]
 
 
 def _is_among(call: ToolCall, calls: list[ToolCall]) -> bool:
-    return any((one.name, one.arguments) == (call.name, call.arguments) for one in calls)
-
-
-def allowed_tools(check: Check, calls: RecordedCalls, item: Item) -> Outcome:
-    entries = case_list(check.allowed_tools, item, NAME_BREAKS, may_be_empty=True)
-    allowed = {read_call(entry).name for entry in entries}
-    if others := [call.name for call in calls.in_chat if call.name and call.name not in allowed]:
-        return failed("it called a tool that is not allowed", quoted(others))
-    if calls.in_answer is None:
-        return _NO_RECORD
-    return PASSED if all(call.name for call in calls.in_chat) else _NAMELESS
-
-
-def max_steps(check: Check, calls: RecordedCalls, item: Item) -> Outcome:
-    most = case_number(check.max_steps, item)
-    if calls.in_answer is None:
-        return _NO_RECORD
-    if len(calls.in_answer) > most:
-        return failed("it made too many tool calls", f"{len(calls.in_answer):,} is over {most:,}")
-    return PASSED
-
-
-def required_tools(check: Check, calls: RecordedCalls, item: Item) -> Outcome:
-    """With `in_order`, other calls may come between, and one that is listed twice is made twice."""
-    wanted = [_wanted(entry, item) for entry in case_list(check.required_tools, item, NAME_BREAKS)]
-    if isinstance(check.required_tools, FromCase) and not (check.of or check.field):
-        listed = lookup(run_steps(item), check.required_tools.name)
-        calls = recorded_calls(item, expected=listed) if listed else calls
-    if (made := calls.in_answer) is None:
-        return _NO_RECORD
-    places = [[at for at, call in enumerate(made) if _matches(one, call)] for one in wanted]
-    for one, found in zip(wanted, places, strict=True):
-        if len(found) < wanted.count(one):
-            return _not_called(one, made)
-    if check.in_order:
-        last = -1
-        for one, found in zip(wanted, places, strict=True):
-            # A refund before the lookup is out of order, even if another refund follows.
-            first = next((at for at in found if at > last), None)
-            if first is None or (wanted.count(one) == 1 and _too_early(one, found, last, wanted)):
-                order = " then ".join(call.name for call in made)
-                return failed("it called the required tools out of order", one_line(order, 200))
-            last = first
-    return PASSED
-
-
-def _too_early(one: ToolCall, found: list[int], last: int, wanted: list[ToolCall]) -> bool:
-    return found[0] < last and sum(other.name == one.name for other in wanted) == 1
-
-
-def _not_called(wanted: ToolCall, made: list[ToolCall]) -> Outcome:
-    others = [call for call in made if call.name == wanted.name and not _matches(wanted, call)]
-    if any(call.arguments is None for call in others):
-        return unknown("the record of a required call lacks its arguments", quoted([wanted.name]))
-    if others:
-        detail = f"{quoted([wanted.name])} got {_difference(others[0].arguments, wanted.arguments)}"
-        return failed("it called a required tool with other arguments", detail)
-    if not all(call.name for call in made):
-        return _NAMELESS
-    return failed("it did not call a required tool", quoted([wanted.name]))
-
-
-def _difference(given: Any, wanted: Any) -> str:
-    """The first argument that is wrong, as in `amount 40, not 125`."""
-    name = ""
-    if isinstance(given, dict) and isinstance(wanted, dict):
-        name = next(key for key, value in wanted.items() if not _includes(given, {key: value}))
-        given, wanted = given.get(name, "nothing"), wanted[name]
-    return f"{name} {one_line(as_text(given), 60)}, not {one_line(as_text(wanted), 60)}".strip()
-
-
-def _wanted(entry: Any, item: Item) -> ToolCall:
-    if not isinstance(entry, RequiredCall):
-        if not (call := read_call(entry)).name:
-            raise CannotCheck("a required tool in the case has no name")
-        return call
-    arguments = {
-        name: case_value(FromCase(str(value["from"])), item)
-        if isinstance(value, dict) and list(value) == ["from"]
-        else value
-        for name, value in entry.arguments.items()
-    }
-    return ToolCall(entry.name, arguments)
-
-
-def _matches(wanted: ToolCall, call: ToolCall) -> bool:
-    return call.name == wanted.name and (
-        not wanted.arguments or _includes(call.arguments, wanted.arguments)
-    )
-
-
-def _includes(given: Any, wanted: Any) -> bool:
-    """Objects may have more keys than are wanted. `40` equals `"40"`, as a cell holds only text."""
-    if isinstance(wanted, dict):
-        return isinstance(given, dict) and all(
-            key in given and _includes(given[key], value) for key, value in wanted.items()
-        )
-    if isinstance(wanted, list):
-        same_length = isinstance(given, list) and len(given) == len(wanted)
-        return same_length and all(map(_includes, given, wanted))
-    if isinstance(given, str) != isinstance(wanted, str):
-        given, wanted = as_json(given), as_json(wanted)
-    same_kind = isinstance(given, bool) == isinstance(wanted, bool)
-    return same_kind and given is not ABSENT and bool(given == wanted)
+    return any((other.name, other.arguments) == (call.name, call.arguments) for other in calls)

@@ -9,10 +9,10 @@ from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
+from msgspec import Struct, field
 
-from gradetui.gate.checks.check import FromCase
 from gradetui.gate.outcomes import Outcome, failed, unknown
-from gradetui.model.chat import is_answer
+from gradetui.model.chat import CALL_FIELDS, is_answer
 from gradetui.model.items import Item, as_text
 from gradetui.model.text import collapse_spaces, one_line
 
@@ -122,6 +122,24 @@ ABSENT: Final[Any] = object()
 # What separates the entries of a list that is typed into one cell.
 PHRASE_BREAKS = ";|\n"
 NAME_BREAKS = PHRASE_BREAKS + ","
+
+
+CITED_SOURCES = "cited_sources"
+CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
+REPORTED = "reported"  # whatever else a target returned beside its output
+RUN_STEPS = "run_steps"  # the run's own step columns, where its case has such columns too
+# Case-folded metadata keys that describe an output, so that a case never supplies them.
+RUN_KEYS = {
+    key.casefold() for key in (*CALL_FIELDS, CITED_SOURCES, CASE_CONTEXT, REPORTED, RUN_STEPS)
+}
+# Columns in which an agent's steps may be kept.
+STEP_COLUMNS = {"metadata", "messages", "steps", "intermediate_steps", "trajectory", "trace"}
+
+
+class FromCase(Struct, frozen=True, forbid_unknown_fields=True):
+    """A value that each case gives in a field of its own."""
+
+    name: str = field(name="from")
 
 
 class CannotCheck(Exception):
@@ -241,3 +259,15 @@ def no_answer(output: Any) -> Outcome | None:
 
 def _says_something(value: Any) -> bool:
     return not is_blank(value) if isinstance(value, str) else isinstance(value, int | float)
+
+
+def case_metadata(item: Item) -> dict[str, Any]:
+    """The metadata that is not part of the answer."""
+    return {key: value for key, value in item.metadata.items() if key.casefold() not in RUN_KEYS}
+
+
+def run_steps(item: Item) -> dict[str, Any]:
+    """The step columns that came with the output, and not with its case."""
+    if isinstance(own := item.metadata.get(RUN_STEPS), dict):
+        return own
+    return {key: value for key, value in item.metadata.items() if key.casefold() in STEP_COLUMNS}
