@@ -2,28 +2,76 @@
 
 import time
 
+from msgspec import Struct
+
 from gradetui.errors import InputError
 from gradetui.judging.llm import batches
 from gradetui.judging.llm.client import ModelClient
 from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.plan import Call, Plan
-from gradetui.judging.recorder import (
-    Batch,
-    VerdictRecorder,
-    close_batch,
-    known_batch_ids,
-    mark_sent,
-    open_batches,
-    reserve_batch,
-    setup_fault,
-)
+from gradetui.judging.recorder import VerdictRecorder, setup_fault
 from gradetui.judging.threads import CallFailure
 from gradetui.model.verdicts import Reply
+from gradetui.store.rubrics import SessionRubric
+from gradetui.store.session import Session, from_json, to_json
 
 # After this long, a run that never finished an upload is taken to have died.
 _UPLOAD_SECONDS = 15 * 60
 _SAVED_AT_ONCE = 2000
 _REST_SECONDS = 0.1  # between saves, for reviewers who are labelling the same file
+
+
+class OpenBatch(Struct):
+    key: int
+    id: str | None
+    sent_at: float
+    sending: bool
+    requests: list[str]
+
+
+def open_batches(session_rubric: SessionRubric, fingerprint: str) -> list[OpenBatch]:
+    rows = session_rubric.db.execute(
+        """SELECT key, id, sent_at, sending, requests FROM batches
+        WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
+        [session_rubric.key, fingerprint],
+    )
+    return [OpenBatch(key, id, at, bool(busy), from_json(ids)) for key, id, at, busy, ids in rows]
+
+
+def open_requests(session_rubric: SessionRubric, fingerprint: str) -> set[str]:
+    return {id for batch in open_batches(session_rubric, fingerprint) for id in batch.requests}
+
+
+def known_batch_ids(session: Session) -> set[str]:
+    return {id for (id,) in session.db.execute("SELECT id FROM batches WHERE id NOT NULL")}
+
+
+def reserve_batch(
+    session_rubric: SessionRubric, fingerprint: str, requests: list[str]
+) -> int | None:
+    """The key of a batch about to be sent, or None if another run has some of its requests."""
+    with session_rubric.session.write():
+        if not open_requests(session_rubric, fingerprint).isdisjoint(requests):
+            return None
+        return session_rubric.db.execute(
+            "INSERT INTO batches VALUES (NULL, ?, ?, NULL, ?, 1, ?)",
+            [session_rubric.key, fingerprint, time.time(), to_json(requests)],
+        ).lastrowid
+
+
+def mark_sent(session: Session, key: int, batch_id: str | None) -> None:
+    """The upload is over. Without an id, nobody knows whether it arrived."""
+    with session.write():
+        session.db.execute(
+            "UPDATE batches SET id = coalesce(?, id), sending = 0 WHERE key = ?", [batch_id, key]
+        )
+
+
+def close_batch(session: Session, key: int) -> None:
+    """Stop waiting for it. Only a batch that reached the API leaves a trace."""
+    with session.write():
+        session.db.execute("UPDATE batches SET requests = NULL WHERE key = ?", [key])
+        session.db.execute("DELETE FROM batches WHERE key = ? AND id IS NULL", [key])
 
 
 def collect(client: ModelClient, recorder: VerdictRecorder) -> set[str]:
@@ -47,29 +95,33 @@ def collect(client: ModelClient, recorder: VerdictRecorder) -> set[str]:
     return collected
 
 
-def _save(recorder: VerdictRecorder, batch: Batch, results: dict[str, Reply | CallFailure]) -> None:
+def _save(
+    recorder: VerdictRecorder, batch: OpenBatch, results: dict[str, Reply | CallFailure]
+) -> None:
     plan = recorder.plan
-    if fault := setup_fault(plan, (one for one in results.values() if isinstance(one, Reply))):
+    if fault := setup_fault(
+        plan, (reply for reply in results.values() if isinstance(reply, Reply))
+    ):
         close_batch(plan.session, batch.key)
         raise fault
     calls = _calls_by_id(plan, batch)
-    found = [(calls[id], result) for id, result in results.items() if id in calls]
-    for start in range(0, len(found), _SAVED_AT_ONCE):
+    answered = [(calls[id], result) for id, result in results.items() if id in calls]
+    for start in range(0, len(answered), _SAVED_AT_ONCE):
         time.sleep(_REST_SECONDS if start else 0)
-        recorder.keep(found[start : start + _SAVED_AT_ONCE])
+        recorder.keep(answered[start : start + _SAVED_AT_ONCE])
 
 
-def _recover(client: ModelClient, plan: Plan, batch: Batch) -> str | None:
+def _recover(client: ModelClient, plan: Plan, batch: OpenBatch) -> str | None:
     known = known_batch_ids(plan.session)
-    found = batches.find_lost(client, batch.sent_at, len(batch.requests), known)
-    if found:
-        mark_sent(plan.session, batch.key, found)
+    batch_id = batches.find_lost(client, batch.sent_at, len(batch.requests), known)
+    if batch_id:
+        mark_sent(plan.session, batch.key, batch_id)
     elif not batch.sending or time.time() - batch.sent_at > _UPLOAD_SECONDS:
         close_batch(plan.session, batch.key)
-    return found
+    return batch_id
 
 
-def _calls_by_id(plan: Plan, batch: Batch) -> dict[str, Call]:
+def _calls_by_id(plan: Plan, batch: OpenBatch) -> dict[str, Call]:
     items = plan.items_by_content()
     named = ((id, *id.split("-")[1:]) for id in batch.requests)
     return {

@@ -25,7 +25,7 @@ def timeout_option(default: str) -> Callable[[Any], Any]:
         type=click.FloatRange(0, 86_400, min_open=True),
         metavar="SECONDS",
         callback=_refuse_nan,
-        help=f"The longest that one call may take ({default}).",
+        help=f"The longest that failure call may take ({default}).",
     )
 
 
@@ -42,7 +42,7 @@ def same_command(without: str = "") -> str:
 
 def failure_lines(failures: Sequence[FailureCount]) -> list[Line]:
     shown = failures[:_CAUSES_SHOWN]
-    lines = table([[f"{one.calls:,}", _described(one)] for one in shown], "r", indent=4)
+    lines = table([[f"{failure.calls:,}", _described(failure)] for failure in shown], "r", indent=4)
     more = len(failures) - len(shown)
     return [*lines, f"    and {plural(more, 'other cause')}"] if more else lines
 

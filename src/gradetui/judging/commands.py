@@ -1,6 +1,5 @@
 """The `judge` command."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.preview import Preview, preview_judging
 from gradetui.judging.python_grader import GRADER_TIMEOUT
 from gradetui.judging.recorder import Consistency, RubricJudging
-from gradetui.model.text import plural, share
+from gradetui.model.text import plural, share, shell_word
 from gradetui.ui.options import FILE, json_option, session_argument
 from gradetui.ui.output import CommandResult, SessionNext
 from gradetui.ui.progress import progress_bar
@@ -31,9 +30,9 @@ from gradetui.ui.terminal import Line, styled
 
 
 def judging_lines(result: Judging) -> Iterator[Line]:
-    for one in result.rubrics:
-        yield _heading(result, one.rubric, one.fingerprint)
-        yield from _rubric_lines(one)
+    for rubric in result.rubrics:
+        yield _heading(result, rubric.rubric, rubric.fingerprint)
+        yield from _rubric_lines(rubric)
     if result.stopped:
         yield styled(f"Stopped early: {result.stopped}.", "unsure")
 
@@ -43,38 +42,45 @@ def _heading(result: Judging | Preview, rubric: str, fingerprint: str) -> Line:
     return [styled(f"{result.judge} on {rubric}", "strong"), styled(facts, "dim")]
 
 
-def _rubric_lines(one: RubricJudging) -> Iterator[Line]:
-    if one.items:
-        progress = f"  {one.items - one.missing:,} of {plural(one.items, 'item')} judged"
-        split = f": {one.judged:,} now, {one.already:,} before." if one.already else "."
-        yield [styled(progress, "unsure" if one.missing else "good"), split]
+def _rubric_lines(rubric: RubricJudging) -> Iterator[Line]:
+    if rubric.items:
+        progress = f"  {rubric.items - rubric.missing:,} of {plural(rubric.items, 'item')} judged"
+        sources = {
+            "now": rubric.judged - rubric.cached,
+            "from the cache": rubric.cached,
+            "before": rubric.already,
+        }
+        counts = ", ".join(f"{count:,} {source}" for source, count in sources.items() if count)
+        split = f": {counts}." if rubric.already or rubric.cached else "."
+        yield [styled(progress, "unsure" if rubric.missing else "good"), split]
     else:
         yield "  There are no items to judge."
-    if one.input_tokens or one.output_tokens:
-        tokens = f"{one.input_tokens:,} tokens in, {one.output_tokens:,} out"
-        models = f", answered by {', '.join(one.answered_by)}" if one.answered_by else ""
-        yield f"  {plural(one.calls, 'call')}{models}: {tokens}."
-    yield from _own_model(one.own_model)
-    if one.unknown or one.unusable:
-        yield f"  {one.unknown:,} unknown. An unknown counts against the judge, and is not retried."
-        yield from failure_lines(one.unusable)
-    for model, count in one.other_models.items():
+    if rubric.input_tokens or rubric.output_tokens:
+        tokens = f"{rubric.input_tokens:,} tokens in, {rubric.output_tokens:,} out"
+        models = f", answered by {', '.join(rubric.answered_by)}" if rubric.answered_by else ""
+        yield f"  {plural(rubric.calls, 'call')}{models}: {tokens}."
+    yield from _own_model(rubric.own_model)
+    if rubric.unknown or rubric.unusable:
+        yield f"  {rubric.unknown:,} unknown, which counts against the judge and is not retried."
+        yield from failure_lines(rubric.unusable)
+    for model, count in rubric.other_models.items():
         yield (
-            f"  {plural(count, 'verdict')} came from {model}, not {one.expected_model}, and cannot "
-            f"count. If that model is here to stay, add --answered-by {shlex.quote(model)} on the "
-            "session that you calibrate, and calibrate again."
+            f"  {plural(count, 'verdict')} came from {model}, not {rubric.expected_model}, "
+            "and cannot count. If that model is here to stay, "
+            f"add --answered-by {shell_word(model)} on the session "
+            "that you calibrate, and calibrate again."
         )
-    if any(failure.cause == NOT_FOUND for failure in one.failures) and one.in_batches:
+    if any(failure.cause == NOT_FOUND for failure in rubric.failures) and rubric.in_batches:
         yield "  Use the key that sent the batch, or add --forget-batches to pay for it again."
-    if one.in_batches:
-        batches = plural(len(one.batches), "batch", "batches")
-        yield f"  {plural(one.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
-        yield from (f"    {batch}" for batch in one.batches)
-    if (left := one.calls_left - one.in_batches) > 0 or one.failures:
+    if rubric.in_batches:
+        batches = plural(len(rubric.batches), "batch", "batches")
+        yield f"  {plural(rubric.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
+        yield from (f"    {batch}" for batch in rubric.batches)
+    if (left := rubric.calls_left - rubric.in_batches) > 0 or rubric.failures:
         yield f"  {plural(max(left, 0), 'call')} left for the next run."
-        yield from failure_lines(one.failures)
-    if one.consistency:
-        yield from _consistency_lines(one.consistency)
+        yield from failure_lines(rubric.failures)
+    if rubric.consistency:
+        yield from _consistency_lines(rubric.consistency)
 
 
 def _own_model(count: int) -> Iterator[Line]:
@@ -82,27 +88,27 @@ def _own_model(count: int) -> Iterator[Line]:
         yield f"  {plural(count, 'item')} skipped, as written by the judge's own model."
 
 
-def _consistency_lines(found: Consistency) -> Iterator[Line]:
-    if found.complete:
-        changed = share(found.contradicted, found.complete)
-        yield f"  Asked {found.repeats} times, it contradicted itself on {changed}."
-    if found.sometimes_unknown:
-        yield f"  {found.sometimes_unknown:,} of those items got an unknown at least once."
+def _consistency_lines(consistency: Consistency) -> Iterator[Line]:
+    if consistency.complete:
+        changed = share(consistency.contradicted, consistency.complete)
+        yield f"  Asked {consistency.repeats} times, it contradicted itself on {changed}."
+    if consistency.sometimes_unknown:
+        yield f"  {consistency.sometimes_unknown:,} of those items got an unknown at least once."
 
 
 def preview_lines(preview: Preview) -> Iterator[Line]:
-    for one in preview.rubrics:
-        if one.system and one.user:
+    for rubric in preview.rubrics:
+        if rubric.system and rubric.user:
             yield styled("── system: the same in every call ──", "dim")
-            yield one.system
+            yield rubric.system
             yield styled("── user: the first item ──", "dim")
-            yield from (one.user, "")
-        yield _heading(preview, one.rubric, one.fingerprint)
-        yield f"  {plural(one.calls, 'call')} to make, for {plural(one.items, 'item')}."
-        if one.input_tokens:
-            tokens = f"{one.input_tokens:,} tokens in and {one.output_tokens:,} out"
+            yield from (rubric.user, "")
+        yield _heading(preview, rubric.rubric, rubric.fingerprint)
+        yield f"  {plural(rubric.calls, 'call')} to make, for {plural(rubric.items, 'item')}."
+        if rubric.input_tokens:
+            tokens = f"{rubric.input_tokens:,} tokens in and {rubric.output_tokens:,} out"
             yield f"  Roughly {tokens}, plus any thinking."
-        yield from _own_model(one.own_model)
+        yield from _own_model(rubric.own_model)
     yield styled("This was a dry run: nothing was sent or saved.", "dim")
 
 
@@ -114,6 +120,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--judge", "judge_file", type=FILE, required=True, help="The judge's YAML file.")
 @click.option("--rubric", metavar="ID", help="Only this rubric, not all of the session's.")
 @click.option("--labelled", is_flag=True, help="Only the items that have labels.")
+@click.option("--coming", type=_COUNT, metavar="N", help="Those, and the next N to be labelled.")
 @click.option("--limit", type=_COUNT, metavar="N", help="Only the first N, in labelling order.")
 @click.option("--dry-run", is_flag=True, help="Show the prompt, calls and tokens. Send nothing.")
 @click.option("--batch", is_flag=True, help="Send Message Batches. Run again to collect.")
@@ -152,8 +159,8 @@ def judge_command(
 ) -> CommandResult:
     """Get the verdicts that SESSION lacks, from a language model or a Python grader.
 
-    Each is saved as it arrives, so running again pays only for what is missing. No verdict is
-    shown. Exits 3 if some are still missing.
+    The project keeps every verdict in a cache, so none is paid for twice. Those in their last 14
+    days are asked for again. No verdict is shown. Exits 3 if some are still missing.
 
     \b
     Example:
@@ -166,6 +173,7 @@ def judge_command(
         return CommandResult(preview, preview_lines(preview), again, as_json)
     with progress_bar("Judging") as advance:
         result = judge_session(session, judge_file, options, rubric=rubric, progress=advance)
-    if not result.complete:
-        return CommandResult(result, judging_lines(result), again, as_json, Exit.NOT_KNOWN)
-    return CommandResult(result, judging_lines(result), SessionNext(session), as_json)
+    has_calls_left = any(rubric.calls_left for rubric in result.rubrics)
+    step = again if has_calls_left else SessionNext(session)
+    code = Exit.DONE if result.complete else Exit.NOT_KNOWN
+    return CommandResult(result, judging_lines(result), step, as_json, code)

@@ -22,20 +22,20 @@ class Grader(Struct, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
     threshold: float | None = None
     files: dict[str, Path] = {}  # what else it depends on, by the name that the judge file gives
-    model: str | None = None  # the language model that it calls, if it declares one
+    model: str | None = None  # the language model that it calls, if it declares example
 
     def sources(self) -> dict[Path, tuple[str, str]]:
         """Name and text of the grader, which is nameless, and each local module that it imports."""
         roots = import_roots(self.path)
-        found: dict[Path, tuple[str, str]] = {}
+        sources: dict[Path, tuple[str, str]] = {}
         waiting = [(self.path, "")]
         waiting += [(path, name) for name, path in self.files.items() if path.suffix == ".py"]
         for path, name in waiting:
-            if path.resolve() not in found:
+            if path.resolve() not in sources:
                 text, tree = _parse(path)
-                found[path.resolve()] = (name, text)
+                sources[path.resolve()] = (name, text)
                 waiting += _local_imports(tree, path.resolve(), roots)
-        return found
+        return sources
 
     def listed_files(self) -> set[Path]:
         """Every file that its fingerprint covers."""
@@ -52,8 +52,12 @@ class Grader(Struct, frozen=True, kw_only=True):
         }
         if self.model:
             context["examples"] = [
-                {**dict(one.shown(rubric.show).sections()), "label": one.label, "why": one.why}
-                for one in rubric.examples
+                {
+                    **dict(example.shown(rubric.show).sections()),
+                    "label": example.label,
+                    "why": example.why,
+                }
+                for example in rubric.examples
             ]
         return context
 
@@ -83,22 +87,22 @@ def find_grader(written: str, folders: Sequence[Path]) -> Grader:
 
 def find_files(names: Iterable[str], folders: Sequence[Path]) -> dict[str, Path]:
     """The files of a `files:` list, by name. A folder gives all but its caches and hidden files."""
-    found = {}
+    files = {}
     for name in names:
         top = next((folder / name for folder in folders if (folder / name).is_dir()), None)
         if top is None:
-            found[name] = find_file(name, folders)
+            files[name] = find_file(name, folders)
             continue
         for path in top.rglob("*"):
             inside = path.relative_to(top)
             hidden = any(part.startswith((".", "__pycache__")) for part in inside.parts)
             if path.is_file() and not hidden:
-                found[(name / inside).as_posix()] = path
-    return dict(sorted(found.items()))
+                files[(name / inside).as_posix()] = path
+    return dict(sorted(files.items()))
 
 
 def find_file(name: str, folders: Sequence[Path]) -> Path:
-    """The file of this name in the first folder that has one."""
+    """The file of this name in the first folder that has example."""
     for folder in folders:
         if (folder / name).is_file():
             return folder / name

@@ -9,23 +9,18 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.judging.batches import collect, send
+from gradetui.judging.batches import collect, open_batches, open_requests, send
 from gradetui.judging.grader_source import Grader
-from gradetui.judging.judge_file import LoadedJudge, read_judge
+from gradetui.judging.judge_file import JudgeSource, LoadedJudge, read_judge
 from gradetui.judging.llm.client import ModelClient
 from gradetui.judging.llm.judge import Llm, ask_verdict
 from gradetui.judging.llm.throttle import FAILURES_IN_A_ROW, GaveUp
 from gradetui.judging.plan import Call, CallKey, JudgeOptions, Plan, first_then_repeats
 from gradetui.judging.python_grader import run_grader
-from gradetui.judging.recorder import (
-    FirstReplies,
-    Results,
-    RubricJudging,
-    VerdictRecorder,
-    open_requests,
-)
+from gradetui.judging.recorder import FirstReplies, Results, RubricJudging, VerdictRecorder
 from gradetui.judging.threads import CallFailure, Progress, backoff_seconds, run_in_threads
 from gradetui.model.verdicts import same_model
 from gradetui.store.connect import open_session
@@ -159,10 +154,15 @@ class Judging(Struct, kw_only=True):
     def __bool__(self) -> bool:
         return self.complete
 
+    def __repr__(self) -> str:
+        items = sum(rubric.items for rubric in self.rubrics)
+        judged = items - sum(rubric.missing for rubric in self.rubrics)
+        return f"<Judging {self.judge} on {self.session}: {judged:,} of {items:,} verdicts>"
+
 
 def judge_session(
     name: str | Path,
-    judge_file: str | Path,
+    judge_file: JudgeSource,
     options: JudgeOptions = DEFAULTS,
     *,
     rubric: str | None = None,
@@ -171,7 +171,8 @@ def judge_session(
     with open_session(name) as session:
         judge, rubrics = read_judge(judge_file), chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
-        return fill_verdicts(session, judge, options, rubrics=rubrics, progress=progress)
+        renewing = replace(options, renew=True)
+        return fill_verdicts(session, judge, renewing, rubrics=rubrics, progress=progress)
 
 
 def chosen_rubrics(session: Session, rubric_id: str | None) -> list[SessionRubric]:
@@ -200,7 +201,7 @@ def fill_verdicts(
     items: Collection[int] | None = None,
     progress: Progress | None = None,
 ) -> Judging:
-    """Get the verdicts that an open session lacks, for all or some rubrics and item keys.
+    """Get the verdicts that an open session lacks: from the project's cache, or else by calls.
 
     A call that a later run may get through is reported. What no run could get past, such as a
     refused key or a grader that does not load, is an InputError.
@@ -209,29 +210,49 @@ def fill_verdicts(
     if options.batch and not (isinstance(engine, Llm) and engine.model.provider == "anthropic"):
         cause = "--batch is for a language model whose provider is anthropic."
         raise InputError(cause, "Leave it out.", file=judge.path)
-    session_rubric = active_rubrics(session) if rubrics is None else rubrics
-    plans = [Plan(one, judge, options, items) for one in session_rubric]
+    chosen = active_rubrics(session) if rubrics is None else rubrics
+    plans = [Plan(session_rubric, judge, options, items) for session_rubric in chosen]
     with ExitStack() as locks:
         for plan in sorted(plans, key=lambda plan: plan.label):  # one order, so no deadlock
             locks.enter_context(run_lock(plan, progress))
         recorders = [VerdictRecorder(plan, progress) for plan in plans]
-        stopped = None
-        try:
-            if isinstance(engine, Llm):
-                _ask_model(engine, recorders, options)
-            else:
-                for recorder in recorders:
-                    call_grader(engine, recorder)
-        except GaveUp as why:
-            stopped = str(why)
-        results = [recorder.close() for recorder in recorders]
+        for recorder in recorders:
+            recorder.reuse()
+        stopped = None if options.cached_only else _make_calls(engine, recorders, options)
+        results = [_summary(recorder) for recorder in recorders]
     return Judging(
         session=session.name,
         judge=judge.name,
         model=judge.model,
-        complete=not any(result.calls_left for result in results),
+        complete=any(result.items for result in results)
+        and not any(result.calls_left for result in results),
         stopped=stopped,
         rubrics=results,
+    )
+
+
+def _make_calls(
+    engine: Llm | Grader, recorders: list[VerdictRecorder], options: JudgeOptions
+) -> str | None:
+    """Returns why it stopped early, if it did."""
+    try:
+        if isinstance(engine, Llm):
+            _ask_model(engine, recorders, options)
+        else:
+            for recorder in recorders:
+                call_grader(engine, recorder)
+    except GaveUp as why:
+        return str(why)
+    return None
+
+
+def _summary(recorder: VerdictRecorder) -> RubricJudging:
+    plan = recorder.plan
+    batches = open_batches(plan.session_rubric, plan.fingerprint)
+    return replace(
+        recorder.close(),
+        batches=[batch.id or "unconfirmed" for batch in batches],
+        in_batches=sum(len(batch.requests) for batch in batches),
     )
 
 
@@ -271,7 +292,7 @@ def _ask_now(client: ModelClient, recorder: VerdictRecorder, calls: list[Call]) 
     if plan.prompt and len(plan.prompt.system) >= _CACHEABLE_CHARACTERS:
         client.throttle.send_next_alone()
     with FirstReplies(recorder) as first:
-        ask = first.limited(partial(ask_verdict, client))
+        ask = first.limited(partial(ask_verdict, client, plan.expected_model))
         for part in first_then_repeats(calls):
             callers = [partial(map, ask)] * client.throttle.most
             run_in_threads(callers, plan.requests(part), first.keep)

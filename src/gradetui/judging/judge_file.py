@@ -1,6 +1,7 @@
 """Judge files. Reading one loads no SDK and runs none of the user's code."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.judging.grader_source import Grader, find_file, find_files, find_grader
-from gradetui.judging.llm.judge import Llm
+from gradetui.judging.llm.judge import ExpertAnswer, Llm
 from gradetui.judging.llm.keys import USUAL_VARIABLES
 from gradetui.judging.llm.model import LanguageModel, ModelSettings, ProviderName
 from gradetui.judging.llm.prompt import whole_template
@@ -18,12 +19,14 @@ from gradetui.judging.llm.providers import PROVIDERS
 from gradetui.model.project import find_project
 from gradetui.model.rubric import Rubric
 from gradetui.model.verdicts import Judge
-from gradetui.model.yaml_files import read_struct
+from gradetui.model.yaml_files import read_mapping, read_struct
 
+JudgeSource = str | Path | Mapping[str, Any]  # a judge file, or its keys
 JUDGES_FOLDER = Path("judges")
 _CLOUD_KEYS = ("region", "project")
 _LLM_KEYS = (
     "prompt",
+    "expert_answers",
     "guidelines",
     "settings",
     "provider",
@@ -50,6 +53,7 @@ class JudgeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     region: str | None = None
     project: str | None = None
     prompt: str | None = None  # a template, or the path of one
+    expert_answers: list[ExpertAnswer] | None = None
     guidelines: list[str] | None = None
     settings: ModelSettings | None = None
     python: str | None = None
@@ -98,7 +102,7 @@ class JudgeFile(Struct, kw_only=True, forbid_unknown_fields=True):
 
 class LoadedJudge(Struct, frozen=True):
     name: str
-    path: Path
+    path: Path | None  # None if it was given as a dict
     engine: Llm | Grader
 
     @property
@@ -132,19 +136,28 @@ def judge_path(name: str | Path) -> Path:
     return path
 
 
-def read_judge(name: str | Path) -> LoadedJudge:
-    path = judge_path(name)
+def read_judge(source: JudgeSource) -> LoadedJudge:
+    if isinstance(source, Mapping):
+        return _load(read_mapping(source, JudgeFile, "the judge"), None, [Path(), find_project()])
+    path = judge_path(source)
     if path.suffix == ".py":
         remedy = f"Write a YAML file with the line `python: {path}`, and pass that."
         raise InputError("this is a grader, not a judge file.", remedy, file=path)
-    written = read_struct(path, JudgeFile)
     folders = [path.parent, path.resolve().parent.parent, Path()]
+    return _load(read_struct(path, JudgeFile), path, folders)
+
+
+def _load(written: JudgeFile, path: Path | None, folders: list[Path]) -> LoadedJudge:
     try:
         engine = _grader(written, folders) if written.python else _llm(written, folders)
     except InputError as error:
         cause = f"{error.file}: {error.cause}" if error.file else error.cause
         raise InputError(cause, error.remedy, file=path) from None
-    return LoadedJudge((written.name or "").strip() or path.stem, path, engine)
+    if path:
+        default_name = path.stem
+    else:
+        default_name = engine.path.stem if isinstance(engine, Grader) else engine.model.name
+    return LoadedJudge((written.name or "").strip() or default_name, path, engine)
 
 
 def _grader(written: JudgeFile, folders: list[Path]) -> Grader:
@@ -175,4 +188,9 @@ def _llm(written: JudgeFile, folders: list[Path]) -> Llm:
         settings=written.settings or ModelSettings(),
     )
     guidelines = tuple(filter(None, map(str.strip, written.guidelines or ())))
-    return Llm(model=model, template=whole_template(prompt), guidelines=guidelines)
+    return Llm(
+        model=model,
+        template=whole_template(prompt),
+        expert_answers=tuple(written.expert_answers or ()),
+        guidelines=guidelines,
+    )

@@ -1,11 +1,14 @@
 """Which calls a judge still has to make. Nothing here writes."""
 
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 from msgspec import Struct
 
+from gradetui.judging.cache import CacheKeys, VerdictCache
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge_file import LoadedJudge
 from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
@@ -15,23 +18,30 @@ from gradetui.judging.python_grader import GRADER_TIMEOUT
 from gradetui.ledger.record_file import read_folder
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
+from gradetui.model.paging import batched
 from gradetui.model.project import CALIBRATIONS
-from gradetui.model.verdicts import Verdict, same_model
+from gradetui.model.verdicts import DatedReply, Verdict, same_model
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.verdicts import (
+    StoredJudge,
     all_judges,
     current_verdicts,
+    dated_replies,
     items_to_judge,
     usual_answering_model,
+    verdict_cutoff,
 )
 
-CallKey = tuple[int, int]
+CallKey = tuple[int, int]  # the first item's key, and the repeat
+RENEWAL_SECONDS = 14 * 86_400
+_PAGE = 2000
 
 
 class JudgeOptions(Struct, frozen=True, kw_only=True):
     labelled: bool = False
+    coming: int | None = None  # the labelled items, and the next so many to be labelled
     limit: int | None = None  # only the first so many, in the seeded order
     repeat: int = 1
     sample: int = 30  # how many are judged `repeat` times
@@ -41,6 +51,8 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
     retries: int = RETRIES
     answered_by: str | None = None  # the model whose verdicts count, if not the usual one
     forget_batches: bool = False
+    renew: bool = False  # ask again for the verdicts that are about to expire
+    cached_only: bool = False  # make no call
 
     def client(self, model: LanguageModel) -> ModelClient:
         return ModelClient(
@@ -57,10 +69,18 @@ class Call(Struct, gc=False):
     content_hash: str
     items: list[int]
     repeat: int = 1
+    cache_key: str = ""  # once it has been worked out
 
     @property
     def key(self) -> CallKey:
         return self.items[0], self.repeat
+
+
+class ReusableVerdicts(Struct):
+    """What the session and the cache can give each other."""
+
+    for_session: list[tuple[Call, DatedReply]]
+    for_cache: list[tuple[Call, DatedReply]]
 
 
 class Plan:
@@ -73,20 +93,19 @@ class Plan:
         options: JudgeOptions,
         only: Collection[int] | None = None,
     ) -> None:
-        self.session, self.session_rubric, self.judge, self.options = (
-            session_rubric.session,
-            session_rubric,
-            judge,
-            options,
-        )
+        self.session_rubric, self.judge, self.options = session_rubric, judge, options
+        self.session = session_rubric.session
         self.identity = judge.identity(session_rubric.rubric)
         self.fingerprint = self.identity.fingerprint
         self.label = digest([session_rubric.rubric.sha256, self.fingerprint])[:16]
         engine = judge.engine
         self.prompt = engine.prompt(session_rubric.rubric) if isinstance(engine, Llm) else None
-        rows = items_to_judge(session_rubric, labelled=options.labelled)
-        wanted = None if only is None else set(only)
-        rows = [row for row in rows if wanted is None or row[0] in wanted]
+        self.cache = VerdictCache(self.session.project)
+        self._cache_keys = CacheKeys(session_rubric, judge)
+        self.cutoff = (
+            _renewal_cutoff(session_rubric) if options.renew else verdict_cutoff(session_rubric)
+        )
+        rows = self._chosen_rows(None if only is None else set(only))
         others = self._by_others(rows)
         self.own_model = len(rows) - len(others)
         # A grader may read hidden fields, so only an LLM's answer serves all of the same content.
@@ -98,9 +117,22 @@ class Plan:
         self.expected_model: str | None = None
         self.find_expected_model()
 
+    def _chosen_rows(self, only: set[int] | None) -> list[tuple[int, str, str | None]]:
+        coming = self.options.coming
+        rows = items_to_judge(self.session_rubric, labelled=self.options.labelled or bool(coming))
+        if coming:
+            every_row, texts = items_to_judge(self.session_rubric), {text for _, text, _ in rows}
+            unlabelled = dict.fromkeys(text for _, text, _ in every_row if text not in texts)
+            texts.update(islice(unlabelled, coming))
+            rows = [row for row in every_row if row[1] in texts]
+        return rows if only is None else [row for row in rows if row[0] in only]
+
+    def stored_judge(self) -> StoredJudge | None:
+        return all_judges(self.session_rubric).get(self.fingerprint)
+
     def _model_in_certificate(self) -> str | None:
         filed, _ = read_folder(self.session.project / CALIBRATIONS)
-        for record in (one.record for one in filed if one.intact):
+        for record in (file.record for file in filed if file.intact):
             if (
                 record.identity == (self.session_rubric.rubric.wording_key, self.fingerprint)
                 and record.outcome == "certified"
@@ -111,7 +143,7 @@ class Plan:
 
     def find_expected_model(self) -> None:
         """Note whose verdicts count. A server may answer with a model of its own choice."""
-        judge = all_judges(self.session_rubric).get(self.fingerprint)
+        judge = self.stored_judge()
         self.expected_model = self.options.answered_by or self._certified_model
         if judge and self.prompt and not self.expected_model:
             self.expected_model = usual_answering_model(self.session_rubric, judge)
@@ -135,8 +167,8 @@ class Plan:
         return any(verdict != "unknown" for _, verdict, _ in self._stored_verdicts())
 
     def _stored_verdicts(self, repeat: int = 1) -> list[tuple[int, Verdict, str | None]]:
-        judge = all_judges(self.session_rubric).get(self.fingerprint)
-        return current_verdicts(self.session_rubric, judge, repeat) if judge else []
+        judge = self.stored_judge()
+        return current_verdicts(self.session, judge, self.cutoff, repeat) if judge else []
 
     def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
         """Key and content hash of the items that the judge's own model did not write."""
@@ -158,19 +190,33 @@ class Plan:
             if not self.is_other_model(model)
         }
 
-    def copies(self) -> list[tuple[int, int]]:
-        """Pairs of an item that has a verdict and one with the same content that lacks it."""
-        judged = self.verdicts() if self.prompt else {}
-        pairs = []
-        for items in self.items_by_content().values() if judged else ():
-            if (source := next((key for key in items if key in judged), None)) is not None:
-                pairs += [(source, key) for key in items if key not in judged]
-        return pairs
+    def cache_key(self, call: Call) -> str:
+        call.cache_key = call.cache_key or self._cache_keys.key(call.content_hash, call.items[0])
+        return call.cache_key
+
+    def reusable(self) -> Iterator[ReusableVerdicts]:
+        """A page at a time. The session's own verdict on a text comes before the cache's."""
+        judge, judged = self.stored_judge(), set(self.verdicts())
+        for page in batched(self.groups, _PAGE):
+            cached = self.cache.get([self.cache_key(call) for call in page], self.cutoff)
+            items = [key for call in page for key in call.items if key in judged]
+            saved = dated_replies(self.session, judge, items) if judge else {}
+            reusable = ReusableVerdicts([], [])
+            for call in page:
+                in_cache = cached.get(call.cache_key)
+                in_session = next((saved[key] for key in call.items if key in saved), None)
+                if in_session and not (in_cache and in_cache.at >= in_session.at):
+                    reusable.for_cache.append((call, in_session))
+                if (dated := in_session or in_cache) and not (
+                    judged.issuperset(call.items) or self.is_other_model(dated.reply.answered_by)
+                ):
+                    reusable.for_session.append((call, dated))
+            yield reusable
 
     def calls(self, skip: Collection[str] = ()) -> list[Call]:
         """Those still to make, less any whose custom id is to be skipped."""
-        judged = self.verdicts().keys() | {target for _, target in self.copies()}
-        calls = [group for group in self.groups if group.items[0] not in judged]
+        judged = set(self.verdicts())
+        calls = [group for group in self.groups if not judged.issuperset(group.items)]
         for repeat in range(2, self.options.repeat + 1):
             again = self.verdicts(repeat)
             calls += [
@@ -194,6 +240,12 @@ class Plan:
         """Read one at a time, since a page of long items would not fit in memory."""
         for call in calls:
             yield call, item_by_key(self.session, call.items[0])
+
+
+def _renewal_cutoff(session_rubric: SessionRubric) -> float:
+    """A short `valid_days` gets a shorter window, or every run would ask for everything again."""
+    life = session_rubric.rubric.calibration.valid_seconds
+    return time.time() - life + min(RENEWAL_SECONDS, life / 2)
 
 
 def first_then_repeats(calls: list[Call]) -> list[list[Call]]:

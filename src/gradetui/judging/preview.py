@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from gradetui.judging.batches import open_requests
 from gradetui.judging.judge import DEFAULTS, chosen_rubrics, refuse_own_model
 from gradetui.judging.judge_file import read_judge
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.plan import JudgeOptions, Plan
-from gradetui.judging.recorder import open_requests
 from gradetui.model.items import as_text
 from gradetui.store.connect import open_session
 
@@ -50,13 +51,17 @@ def preview_judging(
         judge = read_judge(judge_file)
         rubrics = chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
-        plans = [Plan(session_rubric, judge, options) for session_rubric in rubrics]
+        plans = [
+            Plan(session_rubric, judge, replace(options, renew=True)) for session_rubric in rubrics
+        ]
         previews = [_preview(plan) for plan in plans]
         return Preview(session=session.name, judge=judge.name, model=judge.model, rubrics=previews)
 
 
 def _preview(plan: Plan) -> RubricPreview:
-    calls = plan.calls(skip=open_requests(plan.session_rubric, plan.fingerprint))
+    cached = {call.key for page in plan.reusable() for call, _ in page.for_session}
+    in_batches = open_requests(plan.session_rubric, plan.fingerprint)
+    calls = [call for call in plan.calls(skip=in_batches) if call.key not in cached]
     preview = RubricPreview(
         rubric=plan.session_rubric.rubric.id,
         fingerprint=plan.fingerprint,

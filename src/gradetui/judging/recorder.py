@@ -1,7 +1,7 @@
 """Storing a judge's replies as they arrive, once the first ones show a sound set-up."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from threading import Semaphore
@@ -16,75 +16,14 @@ from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.plan import Call, CallKey, Plan
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.model.text import one_line
-from gradetui.model.verdicts import Reply
-from gradetui.store.rubrics import SessionRubric, note_source_file, source_file
-from gradetui.store.session import Session, from_json, to_json
+from gradetui.model.verdicts import DatedReply, Reply
+from gradetui.store.rubrics import note_source_file, source_file
 from gradetui.store.verdicts import (
     StoredJudge,
-    all_judges,
     named_judges,
     register_judge,
     save_replies,
-    share_verdicts,
 )
-
-# The Message Batches that a session is waiting for.
-
-
-class Batch(Struct):
-    key: int
-    id: str | None
-    sent_at: float
-    sending: bool
-    requests: list[str]
-
-
-def open_batches(session_rubric: SessionRubric, fingerprint: str) -> list[Batch]:
-    rows = session_rubric.db.execute(
-        """SELECT key, id, sent_at, sending, requests FROM batches
-        WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
-        [session_rubric.key, fingerprint],
-    )
-    return [Batch(key, id, at, bool(busy), from_json(ids)) for key, id, at, busy, ids in rows]
-
-
-def open_requests(session_rubric: SessionRubric, fingerprint: str) -> set[str]:
-    return {id for batch in open_batches(session_rubric, fingerprint) for id in batch.requests}
-
-
-def known_batch_ids(session: Session) -> set[str]:
-    return {id for (id,) in session.db.execute("SELECT id FROM batches WHERE id NOT NULL")}
-
-
-def reserve_batch(
-    session_rubric: SessionRubric, fingerprint: str, requests: list[str]
-) -> int | None:
-    """The key of a batch about to be sent, or None if another run has some of its requests."""
-    with session_rubric.session.write():
-        if not open_requests(session_rubric, fingerprint).isdisjoint(requests):
-            return None
-        return session_rubric.db.execute(
-            "INSERT INTO batches VALUES (NULL, ?, ?, NULL, ?, 1, ?)",
-            [session_rubric.key, fingerprint, time.time(), to_json(requests)],
-        ).lastrowid
-
-
-def mark_sent(session: Session, key: int, batch_id: str | None) -> None:
-    """The upload is over. Without an id, nobody knows whether it arrived."""
-    with session.write():
-        session.db.execute(
-            "UPDATE batches SET id = coalesce(?, id), sending = 0 WHERE key = ?", [batch_id, key]
-        )
-
-
-def close_batch(session: Session, key: int) -> None:
-    """Stop waiting for it. Only a batch that reached the API leaves a trace."""
-    with session.write():
-        session.db.execute("UPDATE batches SET requests = NULL WHERE key = ?", [key])
-        session.db.execute("DELETE FROM batches WHERE key = ? AND id IS NULL", [key])
-
-
-# Storing a judge's replies as they arrive, and summing up the run.
 
 Results = Sequence[tuple[Call, Reply | CallFailure]]
 
@@ -104,6 +43,7 @@ class RubricJudging(Struct, kw_only=True):
     fingerprint: str
     items: int
     already: int
+    cached: int  # of those judged now, the ones that took no call
     judged: int
     unknown: int
     missing: int
@@ -117,9 +57,9 @@ class RubricJudging(Struct, kw_only=True):
     other_models: dict[str, int]  # verdicts that do not count, by the model that gave them
     unusable: list[FailureCount]
     failures: list[FailureCount]
-    batches: list[str]
-    in_batches: int
     consistency: Consistency | None
+    batches: list[str] = []
+    in_batches: int = 0
 
 
 class VerdictRecorder:
@@ -130,7 +70,7 @@ class VerdictRecorder:
         plan.find_expected_model()  # another run may have finished since the plan was made
         before = plan.verdicts()
         self.already = sum(key in before for key in plan.items)
-        self.expected = 0
+        self.cached = self.expected = 0
         self.counts: Counter[str] = Counter()
         self.models: set[str] = set()
         self.unusable, self.failures = FailureCounter(), FailureCounter()
@@ -140,16 +80,53 @@ class VerdictRecorder:
         """Registered on first use, so that a run that cannot start changes nothing."""
         return register_judge(self.plan.session_rubric, self.plan.identity)
 
+    def reuse(self) -> None:
+        """Copy the cache's verdicts into the session, at their own dates, and the other way."""
+        plan, copied = self.plan, list[int]()
+        for page in plan.reusable():
+            self._cache(page.for_cache)
+            if rows := {key: dated for call, dated in page.for_session for key in call.items}:
+                replies = ((key, dated.reply.without_cost()) for key, dated in rows.items())
+                self._save(replies, dates={key: dated.at for key, dated in rows.items()})
+                copied += rows
+        if copied:
+            plan.find_expected_model()
+            verdicts = plan.verdicts()
+            self.cached = sum(key in verdicts for key in plan.items) - self.already
+
+    def _cache(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
+        """A grader's unknown is left out: it is a crash or a timeout, and no answer."""
+        plan = self.plan
+        plan.cache.put(
+            {
+                plan.cache_key(call): dated
+                for call, dated in replies
+                if call.repeat == 1 and (plan.prompt or dated.reply.verdict != "unknown")
+            }
+        )
+
+    def _save(
+        self, replies: Iterable[tuple[int, Reply]], dates: dict[int, float], repeat: int = 1
+    ) -> None:
+        plan = self.plan
+        save_replies(
+            plan.session_rubric, self.judge, replies, repeat,
+            judged_at=dates, cutoff=plan.cutoff,
+        )  # fmt: skip
+
     def keep(self, results: Results) -> None:
-        rows: dict[int, list[tuple[int, Reply]]] = {}
+        now, rows = time.time(), defaultdict[int, dict[int, Reply]](dict)
+        self._cache(
+            (call, DatedReply(result, now)) for call, result in results if isinstance(result, Reply)
+        )
         for call, result in results:
             if isinstance(result, CallFailure):
                 self.failures.add(result)
             else:
                 self._count(result)
-                rows.setdefault(call.repeat, []).extend(_for_each_item(call, result))
+                rows[call.repeat].update(_for_each_item(call, result))
         for repeat, replies in rows.items():
-            save_replies(self.plan.session_rubric, self.judge, replies, repeat)
+            self._save(replies.items(), dict.fromkeys(replies, now), repeat)
         self.counts["results"] += len(results)
         if self.progress:
             tokens = self.counts["input"] + self.counts["output"]
@@ -166,28 +143,26 @@ class VerdictRecorder:
             self.unusable.add(CallFailure(reply.reason.partition(": ")[0]))
 
     def close(self) -> RubricJudging:
-        """Share out repeated content's verdicts, point the name at this judge, and sum up."""
+        """Point the judge's name at this fingerprint, and sum up."""
         plan, session, session_rubric = self.plan, self.plan.session, self.plan.session_rubric
         plan.find_expected_model()
-        if copies := plan.copies():
-            share_verdicts(session_rubric, self.judge, copies)
-        known = all_judges(session_rubric).get(plan.fingerprint)
+        known = plan.stored_judge()
         named = named_judges(session_rubric).get(plan.identity.name)
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
         if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
             register_judge(session_rubric, plan.identity)
-        path = plan.judge.path.resolve()
+        path = plan.judge.path and plan.judge.path.resolve()
         noted = source_file(session, "judge", plan.judge.name)
-        if (known or named) and not (noted and noted.resolve() == path):
+        if path and (known or named) and not (noted and noted.resolve() == path):
             note_source_file(session, "judge", plan.judge.name, path)
         verdicts = plan.verdicts()
         saved = [verdicts[key] for key in plan.items if key in verdicts]
-        batches = open_batches(session_rubric, plan.fingerprint)
         return RubricJudging(
             rubric=session_rubric.rubric.id,
             fingerprint=plan.fingerprint,
             items=len(plan.items),
             already=self.already,
+            cached=self.cached,
             judged=max(len(saved) - self.already, 0),
             unknown=saved.count("unknown"),
             missing=len(plan.items) - len(saved),
@@ -201,8 +176,6 @@ class VerdictRecorder:
             other_models=dict(plan.other_models()) if len(saved) < len(plan.items) else {},
             unusable=self.unusable.commonest(),
             failures=self.failures.commonest(),
-            batches=[batch.id or "unconfirmed" for batch in batches],
-            in_batches=sum(len(batch.requests) for batch in batches),
             consistency=_consistency(plan) if plan.sample else None,
         )
 
@@ -313,7 +286,7 @@ class FirstReplies:
         self._save()
 
     def _check_rejections(self, at_least: int) -> None:
-        rejected = self._recorder.failures.found.get(BAD_REQUEST)
+        rejected = self._recorder.failures.by_cause.get(BAD_REQUEST)
         if self._unsaved or not rejected or rejected.calls < at_least:
             return
         if rejected.calls == self._recorder.counts["results"] and not self._plan.verdicts():

@@ -162,11 +162,13 @@ class FailureCount(Struct):
 
 class FailureCounter:
     def __init__(self) -> None:
-        self.found: dict[str, FailureCount] = {}
+        self.by_cause: dict[str, FailureCount] = {}
 
     def add(self, failure: CallFailure, calls: int = 1) -> None:
-        count = self.found.setdefault(failure.cause, FailureCount(failure.cause, 0, failure.detail))
+        count = self.by_cause.setdefault(
+            failure.cause, FailureCount(failure.cause, 0, failure.detail)
+        )
         count.calls += calls
 
     def commonest(self) -> list[FailureCount]:
-        return sorted(self.found.values(), key=lambda failure: (-failure.calls, failure.cause))
+        return sorted(self.by_cause.values(), key=lambda failure: (-failure.calls, failure.cause))

@@ -47,8 +47,8 @@ def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
     function = _method_in(module, name) if "." in name else getattr(module, name, None)
     if not callable(function):
         own = [
-            found
-            for found, value in vars(module).items()
+            defined
+            for defined, value in vars(module).items()
             if callable(value) and getattr(value, "__module__", None) == module.__name__
         ]
         remedy = f"Define it, or name another after a colon. {suggest(name, own) if own else ''}"

@@ -30,6 +30,8 @@ def main() -> None:
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     if sys.platform != "win32":  # a forked child that held the pipe would hide this one's death
         os.register_at_fork(after_in_child=answers.close)
+    else:
+        _end_children_with_this_process()
 
     def send(value: object) -> None:
         answers.write(pickle.dumps(value))
@@ -42,7 +44,7 @@ def main() -> None:
     except InputError as error:
         return send(Fatal(error.cause, error.remedy))
     except BaseException as error:
-        return send(_failure(error))
+        return send(failure_of(error))
     send(None)
     while True:
         faulthandler.cancel_dump_traceback_later()
@@ -52,6 +54,20 @@ def main() -> None:
                 _exit_after(timeout)
                 set_again_at = now + timeout * _SLACK
             send(_call(function, question))
+
+
+def _end_children_with_this_process() -> None:
+    """Windows has no process groups to kill. A job ends its members when its last handle closes."""
+    assert sys.platform == "win32"
+    import win32api
+    import win32job
+
+    job = win32job.CreateJobObject(None, "")
+    limits = win32job.QueryInformationJobObject(job, win32job.JobObjectExtendedLimitInformation)
+    limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    win32job.SetInformationJobObject(job, win32job.JobObjectExtendedLimitInformation, limits)
+    win32job.AssignProcessToJobObject(job, win32api.GetCurrentProcess())
+    job.Detach()  # the handle stays open until this process ends
 
 
 @cache
@@ -68,11 +84,12 @@ def _call(function: Callable[[Any], Any], question: object) -> object:
     try:
         return function(question)
     except BaseException as error:
-        return _failure(error)
+        return failure_of(error)
 
 
-def _failure(error: BaseException) -> CallFailure:
-    libraries = (str(Path(__file__).parent), str(Path(os.__file__).parent), "<")
+def failure_of(error: BaseException) -> CallFailure:
+    """An exception from the user's code, placed at the last line of theirs."""
+    libraries = (str(Path(__file__).parents[1]), str(Path(os.__file__).parent), "<")
     places = [
         f" at {Path(frame.filename).name} line {frame.lineno}"
         for frame in traceback.extract_tb(error.__traceback__)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from math import ceil
 
 # Controls, line separators and bidirectional overrides act on a terminal. Zero-width spaces, tag
@@ -52,9 +53,20 @@ def share(part: int, whole: int) -> str:
     return f"{part}/{whole} ({percent(part, whole)})" if whole else "0/0"
 
 
+def shell_word(word: object) -> str:
+    """One word of a command to paste. On Windows, cmd.exe takes single quotes literally."""
+    text = str(word)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w+=:./\\-]+", text):
+        return text
+    # A doubled quote keeps cmd.exe inside the quotes. Backslashes are special only before a quote.
+    return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '""') + '"'
+
+
 def command_line(*words: object) -> str:
     """A gradetui command that can be pasted into a shell, whatever the names in it."""
-    return shlex.join(["gradetui", *map(str, words)])
+    return " ".join(["gradetui", *map(shell_word, words)])
 
 
 def milliseconds(time: float) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -58,6 +58,11 @@ class Reply(Struct, kw_only=True):
     def without_cost(self) -> "Reply":
         """A copy for another item, so that stored tokens add up to what was paid."""
         return replace(self, input_tokens=None, output_tokens=None, seconds=None)
+
+
+class DatedReply(NamedTuple):
+    reply: Reply
+    at: float  # when the judge gave it, in seconds since 1970
 
 
 # A colon leads a provider's prefix, except before a tag such as `llama3:8b` or `qwen:latest`.

@@ -1,9 +1,12 @@
 """Reading YAML settings files into typed values, with errors that name the line."""
 
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import yaml
 from msgspec import inspect as types
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
@@ -149,6 +152,19 @@ _MAPPINGS = (types.StructType, types.DictType)
 def read_struct(path: Path, kind: type[T], root: Node | None = None) -> T:
     result: T = _Reader(path).read(root or read_nodes(path), types.type_info(kind), "the file")
     return result
+
+
+def read_mapping(values: Mapping[str, Any], kind: type[T], name: str) -> T:
+    """A dict from Python, checked just as a file with those keys would be."""
+    try:
+        text = yaml.safe_dump(msgspec.to_builtins(dict(values), enc_hook=os.fspath))
+    except (TypeError, RecursionError):
+        remedy = "Give only text, numbers, paths, lists and dicts, as its file would hold."
+        raise InputError("it holds a value that no file could.", remedy, file=name) from None
+    try:
+        return read_struct(Path(name), kind, compose(text, name))
+    except InputError as error:  # it has no lines to point at
+        raise InputError(error.cause, error.remedy.replace("line", "entry"), file=name) from None
 
 
 def field_name(key: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.carrying import carry_labels, carry_verdicts
+from gradetui.files.carrying import carry_labels
 from gradetui.files.import_items import FileRead, remember_sources, with_usual_map
 from gradetui.files.new_session import note_rubric_files, resolve_rubrics
 from gradetui.files.reading import ReadOptions
@@ -33,7 +33,14 @@ from gradetui.replay.cases import (
     refuse_another_run,
     with_reply,
 )
-from gradetui.replay.targets import Output, command_target, function_target
+from gradetui.replay.targets import (
+    Function,
+    Output,
+    call_in_threads,
+    command_target,
+    function_name,
+    function_target,
+)
 from gradetui.store.connect import create_session, open_session, session_path
 from gradetui.store.items import items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -48,7 +55,7 @@ _LARGEST_CHUNK = 128
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
-    target: str | None = None
+    target: str | Function | None = None
     command: str | None = None
     rubrics: Sequence[str | Path] = ()
     like: str | Path | None = None
@@ -61,6 +68,12 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     reviews: int | None = None
     concurrency: int | None = None
     timeout: float | None = None
+
+    @property
+    def target_name(self) -> str:
+        if callable(self.target):
+            return function_name(self.target)
+        return self.target or self.command or ""
 
 
 class Replay(SystemUnderTest, frozen=True, kw_only=True):
@@ -80,7 +93,10 @@ class Replay(SystemUnderTest, frozen=True, kw_only=True):
     mixed: bool = False  # never true, but programs may read it from `--json`
 
     def __bool__(self) -> bool:
-        return not self.missing
+        return self.items > 0 and not self.missing
+
+    def __repr__(self) -> str:
+        return f"<Replay {self.session}: {self.items - self.missing:,} of {self.items:,} outputs>"
 
 
 def replay(
@@ -91,7 +107,7 @@ def replay(
     progress: Progress | None = None,
 ) -> Replay:
     """Make the session if it is new, and get the outputs that it lacks."""
-    load, reading = _target(options), reading or ReadOptions()
+    load, reading = _loader(options), reading or ReadOptions()
     if options.repeat_sample and options.repeat < 2:
         raise InputError("--repeat-sample has nothing to repeat.", "Add --repeat 3, for example.")
     tested = SystemUnderTest(
@@ -105,8 +121,6 @@ def replay(
         wanted = sorted(keys_without_output(session))
         failures = _get_outputs(session, wanted, load, options, progress)
         missing = len(keys_without_output(session))
-        if options.like is not None:
-            carry_verdicts(session, options.like)
         return Replay(
             **asdict(tested),
             session=session.name,
@@ -123,8 +137,11 @@ def replay(
         )
 
 
-def _target(options: RunOptions) -> Load:
-    if options.target is not None and options.command is None:
+def _loader(options: RunOptions) -> Load | None:
+    """How a worker loads the target. None for a function, which needs no worker."""
+    if options.command is None and callable(options.target):
+        return None
+    if options.command is None and isinstance(options.target, str):
         return function_target(options.target)
     if options.command is not None and options.target is None:
         return command_target(options.command, MAX_ITEM_CHARS)
@@ -138,13 +155,14 @@ def _start(
     options: RunOptions,
     reading: ReadOptions,
     tested: SystemUnderTest,
-    load: Load,
+    load: Load | None,
 ) -> CasesRead:
     rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
     if options.like is not None:
         with open_session(options.like) as earlier:
             reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
-    check_loads(load, options.target)
+    if load:
+        check_loads(load, options.target)
     with create_session(name, new_settings(options.seed, reviews or 1)) as session:
         repeats = Repeats(options.repeat, options.repeat_sample)
         cases = load_cases(session, source, reading, tested.model, repeats)
@@ -174,21 +192,25 @@ def _resume(
     options: RunOptions,
     reading: ReadOptions,
     tested: SystemUnderTest,
-    load: Load,
+    load: Load | None,
 ) -> CasesRead:
     rubrics = resolve_rubrics(options.rubrics, options.like)
     with open_session(name) as session, session.write():
         refuse_another_run(session, rubrics, tested)
-        claim_for_target(session, options.target or options.command or "")
+        claim_for_target(session, options.target_name)
         repeats = Repeats(options.repeat, options.repeat_sample)
         cases = load_cases(session, source, with_usual_map(reading, session), tested.model, repeats)
-        if cases.added:
+        if cases.added and load:
             check_loads(load, options.target)
     return cases
 
 
 def _get_outputs(
-    session: Session, keys: list[int], load: Load, options: RunOptions, progress: Progress | None
+    session: Session,
+    keys: list[int],
+    load: Load | None,
+    options: RunOptions,
+    progress: Progress | None,
 ) -> list[FailureCount]:
     mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
 
@@ -204,20 +226,25 @@ def _get_outputs(
                 finished.append((key, item))
         if finished:
             with session.write():  # another target may have been started on it meanwhile
-                claim_for_target(session, options.target or options.command or "")
+                claim_for_target(session, options.target_name)
                 save_outputs(session, finished)
         done += len(results)
         if progress:
-            failed = sum(failure.calls for failure in failures.found.values())
+            failed = sum(failure.calls for failure in failures.by_cause.values())
             progress(done, len(keys), f"{failed:,} without output" if failed else "")
 
-    workers = options.concurrency or RUN_CONCURRENCY
+    workers, timeout = options.concurrency or RUN_CONCURRENCY, options.timeout or RUN_TIMEOUT
+    jobs = (((key, case), variables(case, mapping)) for key, case in items_by_key(session, keys))
+    if load is None:
+        assert callable(options.target)
+        call_in_threads(options.target, jobs, keep, timeout=timeout, threads=workers)
+        return failures.commonest()
     call_in_workers(
         load,
-        (((key, case), variables(case, mapping)) for key, case in items_by_key(session, keys)),
+        jobs,
         keep,
         name=options.target,
-        timeout=options.timeout or RUN_TIMEOUT,
+        timeout=timeout,
         workers=workers,
         largest_chunk=min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK),
     )

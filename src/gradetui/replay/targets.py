@@ -1,30 +1,43 @@
-"""The system under test, as a Python function or a command. Both are called in workers."""
+"""The system under test: a named function or a command in workers, or any function in threads."""
 
+import json
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Future
+from contextvars import copy_context
+from copy import deepcopy
+from functools import cache, partial
 from importlib import import_module
+from inspect import iscode
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.judging.threads import CallFailure
+from gradetui.judging.threads import CallFailure, Key, run_in_threads
 from gradetui.judging.user_code import function_in, load_file, storable
+from gradetui.judging.worker_main import failure_of
 from gradetui.judging.workers import Load
 from gradetui.model.items import Content, as_content
 from gradetui.model.text import one_line
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_STARTING_LOOP = Lock()
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 _STDERR_BYTES = 2000
 
 Case = dict[str, Any]
+Function = Callable[[Case], object]
 
 
 class Output(NamedTuple):
@@ -49,7 +62,8 @@ def command_target(written: str, most_bytes: int) -> Load:
         words = split_command(written, windows=sys.platform == "win32")
     except ValueError as error:
         raise InputError(f"--command cannot be split: {error}.", "Check its quotes.") from None
-    use_a_shell = "For pipes, redirections or variables, write it as: sh -c '…'"
+    shell = 'cmd /c "…"' if sys.platform == "win32" else "sh -c '…'"
+    use_a_shell = f"For pipes, redirections or variables, write it as: {shell}"
     if shell_words := _SHELL_WORDS.intersection(words, written.split()):
         raise InputError(f"--command has {min(shell_words)}, but no shell runs it.", use_a_shell)
     if not words or not (program := shutil.which(words[0])):
@@ -72,16 +86,84 @@ def _load_function(where: str, name: str) -> Callable[[Case], Output | CallFailu
     sys.path.insert(0, str(Path.cwd()))
     sys.dont_write_bytecode = True  # a cache can outlive an edit made within the same second
     module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
-    function = function_in(module, name)
+    return partial(_call_function, function_in(module, name))
+
+
+def _call_function(function: Function, case: Case) -> Output | CallFailure:
+    began = time.perf_counter()
+    result = function(case)
+    latency_ms = _milliseconds_since(began)
+    content = _checked_result(result)
+    return content if isinstance(content, CallFailure) else Output(content, latency_ms)
+
+
+def function_name(function: Function) -> str:
+    """What tells one function from another when a run is resumed. A lambda has only its code."""
+    while isinstance(function, partial):
+        function = function.func
+    named = function if hasattr(function, "__qualname__") else type(function)
+    name = f"{named.__module__}:{named.__qualname__}"
+    if name.endswith("<lambda>"):
+        code = function.__code__
+        constants = [value for value in code.co_consts if not iscode(value)]
+        return f"{name} {code.co_code.hex()} {code.co_names} {constants}"
+    return name
+
+
+def call_in_threads(
+    function: Function,
+    jobs: Iterable[tuple[Key, Case]],
+    keep: Callable[[list[tuple[Key, Output | CallFailure]]], object],
+    *,
+    timeout: float,
+    threads: int,
+) -> None:
+    """Call a function in this process, where its closure, clients and notebook's state are.
+
+    A thread cannot be killed, so a call that outlasts the timeout is left behind.
+    """
+    context = copy_context()
+
+    def awaited(case: Case) -> object:
+        result = function(deepcopy(case))
+        return _wait_for(result) if isinstance(result, Awaitable) else result
+
+    def settle(outcome: Future[Output | CallFailure], case: Case) -> None:
+        try:
+            outcome.set_result(context.copy().run(_call_function, awaited, case))
+        except BaseException as error:
+            outcome.set_result(failure_of(error))
 
     def call(case: Case) -> Output | CallFailure:
-        began = time.perf_counter()
-        result = function(case)
-        latency_ms = _milliseconds_since(began)
-        content = _checked_result(result)
-        return content if isinstance(content, CallFailure) else Output(content, latency_ms)
+        outcome: Future[Output | CallFailure] = Future()
+        Thread(target=settle, args=[outcome, case], daemon=True).start()
+        try:
+            return outcome.result(timeout)
+        except TimeoutError:
+            return CallFailure(f"took over {timeout:g} s")
 
-    return call
+    run_in_threads([partial(map, call)] * threads, jobs, keep)
+
+
+def _wait_for(awaitable: Awaitable[object]) -> object:
+    """All calls share one event loop, as an async client is tied to the first that it meets."""
+    import asyncio
+
+    async def result() -> object:
+        return await awaitable
+
+    with _STARTING_LOOP:
+        loop = _running_loop()
+    return asyncio.run_coroutine_threadsafe(result(), loop).result()
+
+
+@cache
+def _running_loop() -> "AbstractEventLoop":
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def _checked_result(result: object) -> Content | CallFailure:
@@ -106,13 +188,14 @@ def _dump_model(value: Any) -> Any:
 
 
 def _load_command(words: list[str], most_bytes: int) -> Callable[[Case], Output | CallFailure]:
+    os.environ.setdefault("PYTHONIOENCODING", "utf-8")  # on Windows, Python's pipes are cp1252
     return partial(_run_command, words, most_bytes)
 
 
 def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | CallFailure:
     # With files for the other two streams, one pipe can be read without fear of deadlock.
     with TemporaryFile() as stdin, TemporaryFile() as stderr:
-        stdin.write(msgspec.json.encode(case) + b"\n")
+        stdin.write(_as_json_line(case))
         stdin.seek(0)
         began = time.perf_counter()
         with subprocess.Popen(words, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr) as process:
@@ -129,8 +212,16 @@ def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | Call
     try:
         text = printed.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return CallFailure("printed something other than UTF-8 text")
+        return CallFailure("printed something other than UTF-8 text", "have it write UTF-8")
     return Output(text.removesuffix("\n").removesuffix("\r"), latency_ms)
+
+
+def _as_json_line(case: Case) -> bytes:
+    """On Windows it is all ASCII, which a program reads rightly whatever its code page."""
+    line = msgspec.json.encode(case)
+    if sys.platform == "win32":
+        line = json.dumps(json.loads(line)).encode()
+    return line + b"\n"
 
 
 def _milliseconds_since(began: float) -> float:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
 from gradetui.model.text import command_line
-from gradetui.model.verdicts import Judge, Reply, Verdict
+from gradetui.model.verdicts import DatedReply, Judge, Reply, Verdict
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json, write_rows
 
@@ -101,13 +101,14 @@ def save_replies(
     repeat: int = 1,
     *,
     judged_at: Mapping[int, float] | None = None,
+    cutoff: float | None = None,
 ) -> int:
     """Store replies by item key and count those stored.
 
-    A verdict is replaced only if it is too old, or if another model has answered since.
-    `judged_at` dates the replies that were not made just now.
+    A verdict is replaced only if it is too old or from before `cutoff`, or if another model has
+    answered since. `judged_at` dates the replies that were not made just now.
     """
-    now, stale, times = time.time(), verdict_cutoff(session_rubric), judged_at or {}
+    now, stale, times = time.time(), cutoff or verdict_cutoff(session_rubric), judged_at or {}
     replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
     with session_rubric.session.write():
         return write_rows(
@@ -134,13 +135,26 @@ def timed_verdicts(
 
 
 def current_verdicts(
-    session_rubric: SessionRubric, judge: StoredJudge, repeat: int = 1
+    session: Session, judge: StoredJudge, cutoff: float, repeat: int = 1
 ) -> list[tuple[int, Verdict, str | None]]:
-    """Item key, verdict and answering model of each verdict that is not too old."""
-    return session_rubric.db.execute(
+    """Item key, verdict and answering model of each verdict given after the cutoff."""
+    return session.db.execute(
         "SELECT item, verdict, answered_by FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
-        [judge.key, repeat, verdict_cutoff(session_rubric)],
+        [judge.key, repeat, cutoff],
     ).fetchall()
+
+
+def dated_replies(session: Session, judge: StoredJudge, items: list[int]) -> dict[int, DatedReply]:
+    rows = session.db.execute(
+        f"""SELECT item, at, {_REPLY_COLUMNS} FROM verdicts
+        WHERE judge = ? AND repeat = 1 AND item IN (SELECT value FROM json_each(?))""",
+        [judge.key, to_json(items)],
+    )
+    return {item: DatedReply(_reply(values), at) for item, at, *values in rows}
+
+
+def _reply(values: list[Any]) -> Reply:
+    return Reply(**dict(zip(Reply.__struct_fields__, values, strict=True)))
 
 
 def usual_answering_model(session_rubric: SessionRubric, judge: StoredJudge) -> str | None:
@@ -161,8 +175,7 @@ def replies_by_item(session: Session, judge: StoredJudge, repeat: int = 1) -> di
         f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?",
         [judge.key, repeat],
     )
-    fields = Reply.__struct_fields__
-    return {item: Reply(**dict(zip(fields, values, strict=True))) for item, *values in rows}
+    return {item: _reply(values) for item, *values in rows}
 
 
 def add_metric_gaps(session: Session, judge: StoredJudge, items: Iterable[int]) -> None:
@@ -199,27 +212,6 @@ def tested_models(session_rubric: SessionRubric) -> set[str | None]:
     )
     return {model for (model,) in rows}
 
-
-def share_verdicts(
-    session_rubric: SessionRubric, judge: StoredJudge, pairs: Iterable[tuple[int, int]]
-) -> None:
-    """Give the second item of each pair the verdict of the first, at its age and at no cost."""
-    stale = verdict_cutoff(session_rubric)
-    with session_rubric.session.write():
-        session_rubric.db.executemany(
-            """INSERT OR REPLACE INTO verdicts
-                (judge, repeat, item, verdict, at, score, answered_by, reason, raw)
-            SELECT judge, repeat, ?3, verdict, at, score, answered_by, reason, raw
-            FROM verdicts AS source
-            WHERE judge = ?1 AND repeat = 1 AND item = ?2 AND NOT EXISTS (
-                SELECT * FROM verdicts WHERE judge = ?1 AND repeat = 1 AND item = ?3 AND at > ?4
-                    AND answered_by IS source.answered_by
-            )""",
-            ((judge.key, source, target, stale) for source, target in pairs),
-        )
-
-
-# Reading a judge's verdicts in bulk, to export them.
 
 _PAGE = 500
 

@@ -1,6 +1,5 @@
 """Calling a language model through any provider, and what its errors mean."""
 
-import json
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -11,10 +10,11 @@ from typing import Self, TypeVar
 import msgspec
 
 from gradetui.errors import InputError
+from gradetui.judging.llm.context_window import CUT_PROMPT, ContextWindow
 from gradetui.judging.llm.keys import find_key, sign_in_remedy, usual_variables_hidden
 from gradetui.judging.llm.model import FILTERED, Completion, LanguageModel, ModelRequest
 from gradetui.judging.llm.providers import provider_for
-from gradetui.judging.llm.providers.base import Provider, ServiceError
+from gradetui.judging.llm.providers.base import FILTER_CODE, Provider, Response, ServiceError
 from gradetui.judging.llm.throttle import Throttle
 from gradetui.judging.threads import CallFailure, Key, backoff_seconds, run_in_threads
 from gradetui.judging.user_code import storable
@@ -96,9 +96,21 @@ def _has_no_credit(error: ServiceError) -> bool:
 LLM_CONCURRENCY = 16
 LLM_TIMEOUT = 300.0
 RETRIES = 4
+_LITELLM_MODEL = "x-litellm-model-name"  # such as openai/gpt-4o. The body has only the alias
 _SHORTEST_SECRET = 8  # a stand-in such as "x" is not worth garbling a message for
 
 T = TypeVar("T")
+
+
+def _default_timeout(provider: Provider) -> float:
+    """Long enough to write `max_tokens`, at the pace that Anthropic's SDK allows for."""
+    return max(LLM_TIMEOUT, (provider.max_tokens or 0) * 3600 / 128_000)
+
+
+def _lacks_opening_think(text: str, request: ModelRequest) -> bool:
+    """Some chat templates open the model's thinking for it. The item's own tag is no sign."""
+    is_thinking = not text.lstrip().startswith(("<think>", "{", "```"))
+    return is_thinking and "</think>" in text and "</think>" not in request.user
 
 
 class ModelClient:
@@ -121,8 +133,9 @@ class ModelClient:
         self.retries = retries
         self._key = find_key(self.provider)
         self._answered = False
+        self._window = ContextWindow(self._ask, has_own_address=bool(model.base_url))
         with usual_variables_hidden() if model.base_url else nullcontext():
-            self.provider.connect(self._key, timeout or LLM_TIMEOUT)
+            self.provider.connect(self._key, timeout or _default_timeout(self.provider))
 
     def __enter__(self) -> Self:
         return self
@@ -134,8 +147,10 @@ class ModelClient:
     def ask(self, request: ModelRequest) -> Completion | CallFailure:
         """Make one call. Several threads may do so at once."""
         result = self._ask(request)
+        if isinstance(result, Completion):
+            result = self._window.checked(request, result)
         if isinstance(result, CallFailure):
-            self.throttle.unanswered(rejected=result.cause == BAD_REQUEST)
+            self.throttle.unanswered(rejected=result.cause in (BAD_REQUEST, CUT_PROMPT))
         else:
             self._answered = True
             self.throttle.answered()
@@ -152,20 +167,26 @@ class ModelClient:
     def _ask(self, request: ModelRequest) -> Completion | CallFailure:
         body = self.provider.body(request)
 
-        def timed_send() -> tuple[bytes, float]:
+        def timed_send() -> tuple[Response, float]:
             began = time.perf_counter()
             return self.provider.send(body), time.perf_counter() - began
 
         try:
             response, seconds = self.with_retries(timed_send)
         except ServiceError as error:
-            if error.code == "content_filter":  # Azure's way to refuse, which no retry gets past
+            if error.code == FILTER_CODE:  # a refusal of this item, which no retry gets past
                 return Completion(text="", problem=FILTERED)
             return self.failure(error)
-        try:
-            return self.read(json.loads(response), seconds)
-        except (ValueError, RecursionError):
+        if response.body is None:
             return CallFailure("the server's answer was not JSON")
+        completion = self.read(response.body, seconds)
+        if isinstance(completion, Completion):
+            if behind_alias := response.headers.get(_LITELLM_MODEL):
+                completion.alias = completion.model
+                completion.model = one_line(behind_alias.split("/", 1)[-1], 200)
+            if _lacks_opening_think(completion.text, request):
+                completion.text = f"<think>{completion.text}"
+        return completion
 
     def read(self, response: object, seconds: float | None = None) -> Completion | CallFailure:
         """The completion in a decoded response, as text that a session can store."""
@@ -177,7 +198,8 @@ class ModelClient:
             return CallFailure("the server broke off its reply", str(error))
         completion.text = storable(completion.text)
         completion.problem = one_line(completion.problem, 200)
-        completion.model = one_line(completion.model or self.provider.model.name, 200)
+        if completion.model or completion.problem != FILTERED:  # a filter is no model's answer
+            completion.model = one_line(completion.model or self.provider.model.name, 200)
         completion.seconds = seconds
         return completion
 

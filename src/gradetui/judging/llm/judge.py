@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gradetui.judging.llm.client import ModelClient
 from gradetui.judging.llm.first_frame import FIRST_FRAME
-from gradetui.judging.llm.model import LanguageModel, ModelRequest
+from gradetui.judging.llm.model import Completion, LanguageModel, ModelRequest
 from gradetui.judging.llm.prompt import FRAME, Prompt
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.replies import as_reply
@@ -29,10 +29,26 @@ REPLY_SCHEMA = {
 _FIRST_DEFAULTS = {"max_tokens": 4096}
 
 
+class ExpertAnswer(Struct, frozen=True, forbid_unknown_fields=True):
+    """How an expert settled a question that the rubric leaves open."""
+
+    question: str
+    answer: str
+
+    def __str__(self) -> str:
+        return f"{self.question.strip()} {self.answer.strip()}"
+
+
 class Llm(Struct, frozen=True, kw_only=True):
     model: LanguageModel
     template: str
+    expert_answers: tuple[ExpertAnswer, ...] = ()
     guidelines: tuple[str, ...] = ()
+
+    @property
+    def all_guidelines(self) -> list[str]:
+        """As the judge is told them: the experts' first."""
+        return [*map(str, self.expert_answers), *self.guidelines]
 
     def parts(self, rubric: Rubric) -> dict[str, Any]:
         """All that shapes its verdicts, apart from the model's name. See NOT_USERS_PARTS."""
@@ -45,8 +61,8 @@ class Llm(Struct, frozen=True, kw_only=True):
             "schema": REPLY_SCHEMA,
             "max_tokens": provider_for(model).max_tokens,
         }
-        if self.guidelines:
-            parts["guidelines"] = list(self.guidelines)
+        if self.all_guidelines:
+            parts["guidelines"] = self.all_guidelines
         if model.provider != "anthropic":
             parts["provider"] = model.provider
         if model.base_url:
@@ -54,12 +70,18 @@ class Llm(Struct, frozen=True, kw_only=True):
         return parts
 
     def prompt(self, rubric: Rubric) -> Prompt:
-        return Prompt(self.template, rubric, self.guidelines)
+        return Prompt(self.template, rubric, self.all_guidelines)
 
 
 def verdict_request(prompt: Prompt, shown: Shown) -> ModelRequest:
     return ModelRequest(prompt.system, prompt.message(shown), REPLY_SCHEMA)
 
 
-def ask_verdict(client: ModelClient, request: ModelRequest) -> Reply | CallFailure:
-    return as_reply(client.ask(request))
+def ask_verdict(
+    client: ModelClient, expected_model: str | None, request: ModelRequest
+) -> Reply | CallFailure:
+    """A judge that is known by a proxy's alias goes on under it, so that its certificate stands."""
+    result = client.ask(request)
+    if isinstance(result, Completion) and result.alias and result.alias == expected_model:
+        result.model = result.alias
+    return as_reply(result)

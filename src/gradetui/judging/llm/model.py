@@ -50,9 +50,11 @@ class Completion(Struct, kw_only=True):
     text: str
     problem: str = ""  # a refusal, or why the reply stopped early
     model: str | None = None
+    alias: str | None = None  # what a proxy calls that model
     input_tokens: int | None = None
     output_tokens: int | None = None
     seconds: float | None = None
+    from_ollama: bool = False
 
 
 REFUSED = "the model refused"

@@ -57,9 +57,9 @@ def whole_template(written: str | None) -> str:
 
 def _split(template: str) -> tuple[str, str]:
     """Before and from the paragraph in which the item first appears."""
-    for found in _VARIABLE.finditer(template):
-        if found[1] in _ITEM_VARIABLES:
-            start = max(template.rfind("\n\n", 0, found.start()), 0)
+    for match in _VARIABLE.finditer(template):
+        if match[1] in _ITEM_VARIABLES:
+            start = max(template.rfind("\n\n", 0, match.start()), 0)
             return template[:start], template[start:].lstrip("\n")
     return template, ""
 
@@ -93,7 +93,7 @@ def _listed(guidelines: Sequence[str]) -> str:
 
 def _fill(template: str, values: dict[str, str]) -> str:
     """In one pass, so that a value is never read as a template."""
-    return _VARIABLE.sub(lambda found: values.get(found[1], ""), template)
+    return _VARIABLE.sub(lambda match: values.get(match[1], ""), template)
 
 
 def _rubric_values(rubric: Rubric) -> dict[str, str]:

@@ -9,7 +9,14 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.judging.llm.model import CUT_OFF, REFUSED, Completion, Effort, ModelRequest
-from gradetui.judging.llm.providers.base import CONNECT_SECONDS, Provider, ServiceError
+from gradetui.judging.llm.providers.base import (
+    CONNECT_SECONDS,
+    Provider,
+    Response,
+    ServiceError,
+    decoded,
+    reported_error,
+)
 from gradetui.judging.threads import CallFailure
 from gradetui.model.text import one_line
 
@@ -114,13 +121,19 @@ class AnthropicProvider(Provider):
             raise InputError("there is no API key.", self.sign_in)
         return client
 
-    def send(self, body: dict[str, Any]) -> bytes:
+    def without_schema(self, body: dict[str, Any]) -> dict[str, Any]:
+        rest = {name: part for name, part in body.items() if name != "output_config"}
+        effort = self.model.settings.effort
+        return rest | {"output_config": {"effort": effort}} if effort else rest
+
+    def post(self, body: dict[str, Any]) -> Response:
         sampling = {name: value for name, value in body.items() if name in _SAMPLING}
         arguments = {name: value for name, value in body.items() if name not in _SAMPLING}
         create = self.client.messages.with_raw_response.create
         try:
             with service_errors():
-                return bytes(create(**arguments, extra_body=sampling or None).read())
+                raw = create(**arguments, extra_body=sampling or None)
+                return Response(decoded(raw.read()), raw.headers)
         except self.login_errors as error:
             raise ServiceError(str(error), 401) from None
 
@@ -151,12 +164,8 @@ def service_errors() -> Iterator[None]:
     try:
         yield
     except anthropic.APIStatusError as error:
-        raise ServiceError(
-            error.api_message or error.message,
-            error.status_code,
-            code=error.error_code or error.type or "",
-            headers=error.response.headers,
-        ) from None
+        response = Response(error.body, error.response.headers)
+        raise reported_error(response, error.status_code, error.message) from None
     except anthropic.APIConnectionError as error:
         timed_out = isinstance(error, anthropic.APITimeoutError)
         raise ServiceError(error.request.url.netloc.decode(), timed_out=timed_out) from None
@@ -190,13 +199,13 @@ class MessageBatches:
             return _described(self._api.retrieve(batch_id))
 
     def created_since(self, time: float) -> list[SentBatch]:
-        found = []
+        recent = []
         with service_errors():
             for batch in map(_described, self._api.list(limit=100)):  # newest first
                 if batch.created_at < time:
                     break
-                found.append(batch)
-        return found
+                recent.append(batch)
+        return recent
 
     def results(self, batch_id: str) -> Iterator[tuple[str, dict[str, Any] | CallFailure]]:
         """Each request's custom id, with its response or why it has none."""

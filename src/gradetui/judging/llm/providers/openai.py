@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions API, which many other servers speak too, on the openai SDK."""
 
-import re
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -9,15 +8,22 @@ from msgspec import Meta, Struct
 
 from gradetui.errors import InputError
 from gradetui.judging.llm.model import CUT_OFF, FILTERED, REFUSED, Completion, ModelRequest
-from gradetui.judging.llm.providers.base import CONNECT_SECONDS, Provider, ServiceError
+from gradetui.judging.llm.providers.base import (
+    CONNECT_SECONDS,
+    FILTER_CODE,
+    Provider,
+    Response,
+    ServiceError,
+    decoded,
+    reported_error,
+)
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-_FINISHES = {"stop": "", "eos": "", "eos_token": "", "length": CUT_OFF, "content_filter": FILTERED}
+_FINISHES = {"stop": "", "eos": "", "eos_token": "", "length": CUT_OFF, FILTER_CODE: FILTERED}
 # How OpenRouter, vLLM and DeepSeek say that they failed after sending status 200.
 _SERVER_FAULTS = ("error", "abort", "insufficient_system_resource")
-_ABOUT_THE_SCHEMA = re.compile(r"response.format|json.schema|structured.output", re.IGNORECASE)
 
 
 class _ContentPart(Struct):
@@ -31,7 +37,7 @@ class _ChoiceMessage(Struct):
 
 
 class _ChatChoice(Struct):
-    message: _ChoiceMessage
+    message: _ChoiceMessage | None = None  # Gemini sends none when it blocks a reply
     finish_reason: str | None = None
 
 
@@ -44,6 +50,7 @@ class _ChatResponse(Struct):
     choices: Annotated[list[_ChatChoice], Meta(min_length=1)]
     model: str | None = None
     usage: _ChatUsage | None = None
+    system_fingerprint: str | None = None
 
 
 class OpenAIProvider(Provider):
@@ -51,7 +58,6 @@ class OpenAIProvider(Provider):
     sign_in = "Set OPENAI_API_KEY to a valid key."
     settings = frozenset({"max_tokens", "effort", "temperature", "top_p", "seed"})
     client: "OpenAI"
-    _takes_schema = True
 
     def body(self, request: ModelRequest) -> dict[str, Any]:
         names = {"effort": "reasoning_effort", "max_tokens": self.max_tokens_name()}
@@ -99,30 +105,18 @@ class OpenAIProvider(Provider):
         if self.client.base_url.scheme not in ("http", "https"):
             raise InputError("the API's address is not a web address.", remedy)
 
-    def send(self, body: dict[str, Any]) -> bytes:
-        """A server that refuses structured output is asked without it. The prompt asks for JSON."""
-        if self._takes_schema:
-            try:
-                return self._post(body)
-            except ServiceError as error:
-                if error.status not in (400, 422) or not _ABOUT_THE_SCHEMA.search(str(error)):
-                    raise
-                self._takes_schema = False
-        return self._post({name: part for name, part in body.items() if name != "response_format"})
+    def without_schema(self, body: dict[str, Any]) -> dict[str, Any]:
+        return {name: part for name, part in body.items() if name != "response_format"}
 
-    def _post(self, body: dict[str, Any]) -> bytes:
+    def post(self, body: dict[str, Any]) -> Response:
         import openai
 
         try:
-            return bytes(self.client.chat.completions.with_raw_response.create(**body).content)
+            raw = self.client.chat.completions.with_raw_response.create(**body)
+            return Response(decoded(raw.content), raw.headers)
         except openai.APIStatusError as error:
-            details = error.body if isinstance(error.body, dict) else {}
-            raise ServiceError(
-                str(details.get("message") or error.message),
-                error.status_code,
-                code=error.code or "",
-                headers=error.response.headers,
-            ) from None
+            response = Response(decoded(error.response.content), error.response.headers)
+            raise reported_error(response, error.status_code, error.message) from None
         except openai.APIConnectionError as error:
             timed_out = isinstance(error, openai.APITimeoutError)
             raise ServiceError(error.request.url.netloc.decode(), timed_out=timed_out) from None
@@ -130,19 +124,23 @@ class OpenAIProvider(Provider):
     def read(self, response: object) -> Completion:
         chat = msgspec.convert(response, _ChatResponse)
         choice, usage = chat.choices[0], chat.usage or _ChatUsage()
-        finish = choice.finish_reason or "stop"
+        finish = (choice.finish_reason or "stop").partition(":")[0]  # Gemini adds the category
         if finish in _SERVER_FAULTS:
             raise ServiceError(f"the reply ended with '{finish}'")
-        text = choice.message.content or ""
+        if choice.message is None and finish != FILTER_CODE:
+            raise ServiceError("it held no message")
+        message = choice.message or _ChoiceMessage()
+        text = message.content or ""
         if isinstance(text, list):
             text = "".join(part.text for part in text if part.type == "text")
         problem = _FINISHES.get(finish, f"the reply stopped early ({finish})")
         return Completion(
-            text=choice.message.refusal or text,
-            problem=REFUSED if choice.message.refusal else problem,
+            text=message.refusal or text,
+            problem=REFUSED if message.refusal else problem,
             model=chat.model,
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens,
+            from_ollama=chat.system_fingerprint == "fp_ollama",
         )
 
     def close(self) -> None:
