@@ -1,27 +1,13 @@
 """What `--like` keeps from week to week."""
 
-from datetime import timedelta
-
-import pytest
-import time_machine
-
-from gradetui.model.verdicts import Judge
-from gradetui.store.connect import open_session
-from gradetui.store.rubrics import pick_rubric
-from gradetui.store.verdicts import pick_judge, timed_verdicts
 from tests.files.helpers import column, exported, new, write_lines
-from tests.support import give_labels, give_verdicts, run, run_json, write
+from tests.support import give_labels, run, run_json, write
 
 
 def week(name, like, *rows):
     rows = [row if isinstance(row, dict) else {"id": "a", "output": row} for row in rows]
     file = write_lines(f"{name}.jsonl", rows)
     return run_json("new", name, file, "--like", like) if like else new(file, name=name)
-
-
-def verdict_times(name):
-    with open_session(name) as session:
-        return timed_verdicts(session, pick_judge(pick_rubric(session, None), None))
 
 
 def test_a_fail_is_kept_through_weeks_that_lack_its_output():
@@ -52,26 +38,3 @@ def test_last_weeks_sheet_does_not_undo_last_weeks_correction():
     week("w2", "w1", "Yes")
     run("import", "labels", "w2", "l.csv")
     assert column("labels", "label", "w2") == ["fail"]
-
-
-@pytest.mark.parametrize(
-    ("kind", "kept"), [("llm", ["same", "hidden"]), ("python", ["same"]), ("imported", [])]
-)
-def test_a_verdict_is_kept_where_all_that_its_judge_reads_is_unchanged(kind, kept):
-    rows = {id: {"id": id, "output": id, "tier": 1} for id in ("same", "hidden", "text", "error")}
-    week("w1", None, *rows.values())
-    verdicts = dict.fromkeys(rows, "fail") | {"error": "unknown"}
-    give_verdicts("w1", verdicts, Judge(name="j", kind=kind, model="judge-1"))
-    rows["hidden"]["tier"], rows["text"]["output"] = 2, "other"
-    assert week("w2", "w1", *rows.values())["carried_verdicts"] == len(kept)
-    assert column("verdicts", "id", "w2") == kept
-
-
-def test_a_kept_verdict_keeps_its_age_and_never_serves_the_judges_own_output():
-    week("w1", None, "Yes")
-    give_verdicts("w1", {"a": "pass"}, Judge(name="j", kind="llm", model="judge-1"))
-    with time_machine.travel(timedelta(days=60)):
-        week("w2", "w1", "Yes", {"id": "own", "output": "Yes", "model": "judge-1"})
-    assert verdict_times("w2") == verdict_times("w1")
-    with time_machine.travel(timedelta(days=91)):
-        assert week("w3", "w2", "Yes")["carried_verdicts"] == 0

@@ -1,4 +1,4 @@
-"""`--like`: keeping the labels and verdicts of outputs that have not changed."""
+"""`--like`: keeping the labels of outputs that have not changed."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,8 @@ from uuid import NAMESPACE_OID, uuid5
 
 from msgspec.structs import replace
 
-from gradetui.model.hashing import digest
 from gradetui.model.labels import LabelEvent, reviewer_key
-from gradetui.model.verdicts import same_model
 from gradetui.store.answer_columns import copy_label_columns
-from gradetui.store.cards import hashes_by_item
 from gradetui.store.carried import (
     WaitingLabel,
     hashes_with_text_keys,
@@ -19,28 +16,15 @@ from gradetui.store.carried import (
     waiting_labels,
 )
 from gradetui.store.connect import open_session
-from gradetui.store.items import all_items
 from gradetui.store.labels import add_events, label_events
 from gradetui.store.openings import add_openings, openings
 from gradetui.store.rubrics import (
     SessionRubric,
     active_rubrics,
     all_rubrics,
-    note_source_file,
     rubric_by_wording,
-    source_file,
 )
 from gradetui.store.session import Session
-from gradetui.store.verdicts import (
-    StoredJudge,
-    items_to_judge,
-    named_judges,
-    register_judge,
-    replies_by_item,
-    save_replies,
-    timed_verdicts,
-    verdict_cutoff,
-)
 
 
 def carry_labels(session: Session, like: str | Path) -> int:
@@ -137,62 +121,3 @@ def _carry_openings(earlier: Session, session: Session) -> None:
             by_key = {keys[content_hash]: opening for content_hash, opening in opened.items()}
             ours = hashes_with_text_keys(now)
             add_openings(now, {one: by_key[key] for one, key in ours if key in by_key})
-
-
-def carry_verdicts(session: Session, like: str | Path) -> int:
-    """Copy the verdicts that `judge` would pay for again, at their age, and count them.
-
-    Imported verdicts stay behind: what their judge read is not known, and a new file brings more.
-    """
-    carried = 0
-    with open_session(like) as earlier, earlier.read(), session.write():
-        for before, now in _shared_rubrics(earlier, session):
-            taken = named_judges(now)
-            for name, judge in named_judges(before).items():
-                is_ours = judge.judge.kind in ("llm", "python")
-                same = name not in taken or taken[name].judge.fingerprint == judge.judge.fingerprint
-                if (
-                    is_ours
-                    and same
-                    and (added := _copy_verdicts(earlier, before, session, now, judge))
-                ):
-                    carried += added
-                    if file := source_file(earlier, "judge", name):
-                        note_source_file(session, "judge", name, file)
-    return carried
-
-
-def _copy_verdicts(
-    earlier: Session,
-    before: SessionRubric,
-    session: Session,
-    now: SessionRubric,
-    judge: StoredJudge,
-) -> int:
-    valid = timed_verdicts(earlier, judge, after=verdict_cutoff(now))
-    # A grader may read an item's hidden fields, and a language model sees only the shown ones.
-    read_by_judge = _whole_items if judge.judge.kind == "python" else hashes_by_item
-    sources = {
-        text: key
-        for key, text in read_by_judge(before).items()
-        if key in valid and valid[key][0] != "unknown"
-    }
-    texts = read_by_judge(now) if sources else {}
-    pairs = {
-        key: sources[texts[key]]
-        for key, _, model in items_to_judge(now)
-        if texts.get(key) in sources and not same_model(model, judge.judge.model)
-    }
-    if not pairs:
-        return 0
-    replies = replies_by_item(earlier, judge)
-    return save_replies(
-        now,
-        register_judge(now, judge.judge),
-        ((key, replies[source].without_cost()) for key, source in pairs.items()),
-        judged_at={key: valid[source][1] for key, source in pairs.items()},
-    )
-
-
-def _whole_items(session_rubric: SessionRubric) -> Mapping[int, str]:
-    return {key: digest(item) for key, item in all_items(session_rubric.session)}

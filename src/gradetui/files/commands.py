@@ -125,8 +125,6 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
             lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
     if like is not None:
         kept = plural(made.carried_labels, "label")
-        if made.carried_verdicts:
-            kept += f" and {plural(made.carried_verdicts, 'verdict')}"
         lines.append(f"Kept {kept} from {like}.")
     lines += answer_lines(made) + self_judged_lines(made.self_judged)
     if shown := first_item_shown(made.path):

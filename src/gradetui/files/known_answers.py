@@ -1,6 +1,5 @@
 """Recognising a column of answers that the session has read before, under any file name."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Columns
 from gradetui.model.items import as_text
 from gradetui.model.labels import pass_or_fail
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, shell_word
 from gradetui.store.answer_columns import (
     AnswerColumn,
     AnswerKind,
@@ -182,7 +181,7 @@ def same_sheet(column: AnswerColumn, other: AnswerColumn, file: str) -> set[str]
     if by_option and same and ((is_same_file and same == shared) or (is_copy and same_notes)):
         raise InputError(
             f"it was already imported as {one_line(other.who)}'s labels, and would count twice.",
-            f"Give {one_line(column.who)}'s own file, or use --reviewer {shlex.quote(other.who)}.",
+            f"Give {one_line(column.who)}'s own file, or use --reviewer {shell_word(other.who)}.",
             file=file,
         )
     return set()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.carrying import carry_labels, carry_verdicts
+from gradetui.files.carrying import carry_labels
 from gradetui.files.import_items import (
     Imported,
     load_files,
@@ -44,7 +44,6 @@ class NewSession(Imported, kw_only=True):
     seed: int
     reviews: int
     rubrics: list[RubricCoverage]
-    carried_verdicts: int
 
 
 def new_session(
@@ -81,7 +80,6 @@ def new_session(
                 progress,
                 carry_labels=lambda: 0 if like is None else carry_labels(session, like),
             )
-        carried_verdicts = 0 if like is None else carry_verdicts(session, like)
         imported.self_judged = self_judged(session)
         covered = [
             RubricCoverage(session_rubric.rubric.id, coverage(session_rubric))
@@ -93,7 +91,6 @@ def new_session(
             path=str(session.path),
             seed=settings.seed,
             reviews=settings.reviews,
-            carried_verdicts=carried_verdicts,
             rubrics=covered,
         )
 

@@ -1,14 +1,13 @@
 """The `demo`, `init` and `schema` commands."""
 
 import io
-import shlex
 from contextlib import chdir, nullcontext, redirect_stdout
 from pathlib import Path
 
 import click
 
 from gradetui.errors import Exit
-from gradetui.model.text import command_line
+from gradetui.model.text import command_line, shell_word
 from gradetui.start.example import (
     EXAMPLE_RUBRIC,
     LEFT_TO_GRADE,
@@ -57,7 +56,7 @@ def demo_command(folder: Path | None) -> CommandResult:
         _grade()
         _check_judges()
         _gate()
-    look = f"cd {shlex.quote(str(folder))} && {command_line('review', 'demo')}"
+    look = f"cd {shell_word(str(folder))} && {command_line('review', 'demo')}"
     lines = ["", f"The files are in {folder}. To see where each judge went wrong:", f"  {look}"]
     return CommandResult(None, lines, command_line("init"))
 

@@ -1,6 +1,5 @@
 """A session's copies of its rubrics, and the files that they came from."""
 
-import shlex
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Literal
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric, Wording
+from gradetui.model.text import shell_word
 from gradetui.store.session import Session, from_json, to_json
 
 # A session's copies of its rubrics.
@@ -73,7 +73,7 @@ def require_rubrics(session: Session) -> list[SessionRubric]:
     """The active rubrics, for a command that can do nothing without one."""
     if rubrics := active_rubrics(session):
         return rubrics
-    remedy = f"Read the outputs and write one: gradetui explore {shlex.quote(session.name)}"
+    remedy = f"Read the outputs and write one: gradetui explore {shell_word(session.name)}"
     raise InputError("it has no rubric yet.", remedy, file=session.path)
 
 

@@ -2,7 +2,6 @@
 
 import operator
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import Place
 from gradetui.model.items import as_text
 from gradetui.model.labels import PassFail, pass_or_fail
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, shell_word
 from gradetui.model.typed_values import is_error_cell, parse_number
 
 LABEL_FIELDS: Aliases = {
@@ -197,7 +196,7 @@ def _unreadable(
     if score_of(row.value) is not None:
         remedy = "Say which scores pass, as in --pass-if '>=2'."
     else:
-        word = shlex.quote(f"{one_line(row.value, 40)}=MEANING")
+        word = shell_word(f"{one_line(row.value, 40)}=MEANING")
         remedy = f"Write pass, fail or {neither}, or add --word {word} with one of those."
     cause = f"'{one_line(row.value, 40)}' is not a {kind}. The values found are: {listed}."
     return InputError(cause, remedy, file=file, place=row.place)

@@ -1,6 +1,5 @@
 """Which column holds which field."""
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from statistics import mean
@@ -17,7 +16,7 @@ from gradetui.model.chat import plain_text, read_chat, read_passages, split_chat
 from gradetui.model.chat.envelopes import without_secrets
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, shell_word
 from gradetui.model.typed_values import is_nothing, parse_number
 
 # What a table's first rows show of its columns.
@@ -148,7 +147,7 @@ def names_of(fields: Aliases, *only: str) -> set[str]:
 
 
 def map_option(field: str, column: str) -> str:
-    return f"--map {shlex.quote(f'{field}={column}')}"
+    return f"--map {shell_word(f'{field}={column}')}"
 
 
 def check_map(chosen: Mapping[str, str], fields: Iterable[str]) -> None:
