@@ -251,3 +251,24 @@ def test_an_output_may_first_appear_after_the_sample():
 def test_items_with_no_input_are_always_mentioned():
     assert "No input was found for 1 item." in new(write("a.csv", "input,output\nQ,A\n,B\n")).stdout
     assert "for 1 item" in run("import", "items", "s", write("b.csv", "id,output\nc,C\n")).stdout
+
+
+def test_an_agents_steps_are_not_taken_for_the_item():
+    steps = [
+        {"request": {"query": "open tickets"}, "output": [{"role": "assistant", "content": "Hm"}]}
+    ]
+    said = new(
+        write_lines("a.jsonl", [{"asked": "What is open?", "tool_calls": steps}]), code=2
+    ).stderr
+    assert "none looks like an answer" in said
+
+
+def test_one_entry_of_several_is_never_taken_unasked():
+    row = {"result": {"completion": "Yes."}, "doc": {"references": ["No.", "Yes."]}, "gold": ["A"]}
+    [item] = read_items([row], ReadOptions())
+    assert (item.output, item.expected) == ("Yes.", ["A"])
+    row = {"result": {"completions": ["Yes, it is.", "Yes, it is."]}}
+    assert (
+        "Most likely"
+        not in new(write_lines("a.jsonl", [row | {"x": {"answer": "No"}}]), code=2).stderr
+    )

@@ -315,6 +315,10 @@ class ItemReader:
             remedy += (
                 f" If the id names a test case, add {map_option('case', columns.mapping['id'])}."
             )
+        elif "id" not in columns.mapping and "repeat" in columns.mapping:
+            remedy = (
+                "It is made from the case, model and repeat. Add --map repeat= to number the rows."
+            )
         cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
         return InputError(cause, remedy, file=columns.table.file, place=row.place)
 

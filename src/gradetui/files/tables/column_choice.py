@@ -10,10 +10,19 @@ from gradetui.files.tables.column_names import (
     names_a_model,
     names_a_remark,
     names_a_secret,
+    names_a_step,
     names_filing,
     path_name,
 )
-from gradetui.files.tables.columns import Aliases, ColumnQuestion, Columns, ColumnSample, OpenField
+from gradetui.files.tables.columns import (
+    Aliases,
+    ColumnQuestion,
+    Columns,
+    ColumnSample,
+    OpenField,
+    names_of,
+)
+from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import Table
 from gradetui.model.items import SHOWN_FIELDS, as_text
 
@@ -52,12 +61,14 @@ def find_columns(
     for field, aliases in fields.items():
         choice.match_names(field, aliases)
     if may_guess:
-        choice.match_parts([field for field in fields if field not in chosen])
-        choice.find_missing([field for field in needed if field not in chosen])
+        open_to_guess = [field for field in fields if field not in chosen]
+        choice.match_parts(open_to_guess)
+        choice.find_missing(open_to_guess, needed)
     question = choice.question(table.file)
     # Rows of JSON may lack their output until after the sample.
-    may_wait = not sample.has_every_column and choice.unnamed == {*choice.open_fields}
-    if question and not (may_wait and "output" in choice.unnamed and not choice.wrappers):
+    output = choice.open_fields.get("output")
+    may_wait = output and output.is_missing and not (sample.has_every_column or choice.wrappers)
+    if question and not may_wait:
         raise question
     columns = Columns(table, fields, chosen, choice.guessed | dict(preferred), sample)
     columns.if_no_output = question
@@ -75,7 +86,6 @@ class _ColumnChoice:
         self.settled: set[str] = set()
         self.guessed: dict[str, str] = {}
         self.open_fields: dict[str, OpenField] = {}
-        self.unnamed: set[str] = set()  # open fields that no name speaks of
         self.wrappers: dict[str, str] = {}  # the field that each is named after
 
     @property
@@ -136,7 +146,12 @@ class _ColumnChoice:
         """Whether a nested column holds other things too, and so is not shown whole."""
         sample = self.sample
         paths = sample.paths(column) if self.unwraps and field in SHOWN_FIELDS else []
-        hidden = [path for path in paths if names_a_secret(path.split(".")[-1])]
+        is_guess = bool(paths) and _is_guess(column)
+        hidden = [
+            path
+            for path in paths
+            if names_a_secret(path.split(".")[-1]) or (is_guess and name_parts(path)[-1:] == ["id"])
+        ]
         texts = [path for path in paths if sample.holds_text(path) and path not in hidden]
         if field == "output":
             has_answer = not texts or any(field_of_path(path) == "output" for path in texts)
@@ -153,20 +168,26 @@ class _ColumnChoice:
     def _input_has_answer(self) -> bool:
         return any(map(self.sample.holds_answered_chat, self.candidates.get("input", [])))
 
-    def find_missing(self, needed: list[str]) -> None:
-        """Look for the output and the input among the nested paths and the unnamed columns."""
-        if "output" in needed and "output" not in self.candidates and not self._input_has_answer():
+    def find_missing(self, fields: list[str], needed: Collection[str]) -> None:
+        """Look among the nested paths and the unnamed columns for the fields that lack a column."""
+        if (
+            "output" in fields
+            and "output" in needed
+            and not ("output" in self.candidates or self._input_has_answer())
+        ):
             self._find_output()
-        if self.unwraps and (self.wrappers or "." in "".join(self.candidates.get("output", []))):
-            for field in (
-                f for f in ("input", "context", "expected", "model") if f not in self.candidates
-            ):
-                # The first of a list, such as a question's choices, is not the whole.
+        is_nested = self.wrappers or "." in "".join(self.candidates.get("output", []))
+        for field in ("input", "context", "expected", "model") if self.unwraps else ():
+            # Beside a plain output, only a lone input is looked for inside other columns.
+            is_sought = is_nested or (
+                field == "input" and not set(self._unnamed()) & set(self.free)
+            )
+            if is_sought and field in fields and field not in self.candidates:
                 paths = self._named_paths(field)
-                if len(paths) == 1 and (field in ("input", "model") or ".0" not in paths[0]):
+                if len(paths) == 1 and self.sample.is_usual(paths[0]):
                     self._take(field, paths)
-        if "input" in needed and "input" not in self.candidates:
-            self._find_input()
+        if "input" in fields and "input" in needed and "input" not in self.candidates:
+            self._ask_for_input()
 
     def _find_output(self) -> None:
         sample = self.sample
@@ -177,48 +198,48 @@ class _ColumnChoice:
             column
             for column, field in self.wrappers.items()
             if field == "output" and not sample.holds_envelope(column)
+            if not _is_guess(column) or any(map(sample.holds_text, sample.paths(column)))
         ]
-        is_clear = len(named) == 1 and (
-            named[0].startswith(tuple(self.wrappers)) or not _is_vague(named[0])
+        is_named = any(
+            path.startswith(tuple(self.wrappers)) or not _is_vague(path) for path in named
         )
-        if is_clear and not whole:
+        columns = [*whole, *named, *([] if is_named else chats)]
+        is_lone = len(columns) == 1 and not whole and sample.is_usual(columns[0])
+        if is_lone and is_named:
             self._take("output", named)
-        elif len(chats) == 1 and not (named or whole):
+        elif is_lone and chats:
             self._take("output" if "input" in self.candidates else "input", chats)
         else:
-            is_named = not all(map(_is_vague, named))
-            unnamed = (
-                [] if is_named else [c for c in self._unnamed() if not sample.holds_questions(c)]
-            )
-            columns = [*whole, *named, *chats, *unnamed]
-            clear = named[0] if len(columns) == len(named) == 1 else None
-            self.open_fields["output"] = OpenField("output", columns, not is_named, clear)
             if not is_named:
-                self.unnamed.add("output")
+                columns += [path for path in self._unnamed() if not sample.holds_questions(path)]
+            clear = columns[0] if is_lone and len(columns) == 1 else None
+            self.open_fields["output"] = OpenField("output", columns, not is_named, clear)
 
-    def _find_input(self) -> None:
+    def _ask_for_input(self) -> None:
+        output = self.open_fields.get("output")
+        unnamed = [path for path in self._unnamed() if output or path in self.sample.columns]
+        if output and len(output.columns) == 1:
+            unnamed = [path for path in unnamed if path not in output.columns]
         named = self._named_paths("input")
-        if len(named) == 1:
-            self._take("input", named)
-        elif named:
-            self.open_fields["input"] = OpenField("input", named)
-        elif unnamed := [
-            c for c in self._unnamed() if c in self.sample.columns or self.open_fields
-        ]:
-            questions = [*filter(self.sample.holds_questions, unnamed)]
-            output = self.open_fields.get("output")
-            if questions or not output or len(output.columns) > 1:
-                clear = questions[0] if len(questions) == 1 else None
-                self.open_fields["input"] = OpenField("input", questions or unnamed, True, clear)
-                self.unnamed.add("input")
+        if len(named) == 1 and output:
+            return  # it is taken once the output is settled
+        if columns := named + unnamed:
+            questions = [*filter(self.sample.holds_questions, columns)]
+            clear = questions[0] if len(questions) == 1 else None
+            self.open_fields["input"] = OpenField("input", columns, True, clear)
 
     def _free_paths(self) -> list[str]:
         """The columns and nested paths that no field has, shortest first, less their copies."""
-        sample, distinct = self.sample, {}
+        sample = self.sample
+        distinct: dict[tuple[str | None, str], str] = {}
         taken = {column for columns in self.candidates.values() for column in columns}
         paths = [path for column in self.free for path in (column, *sample.paths(column))]
         for path in sorted(paths, key=lambda path: path.count(".")):
-            if path not in taken and path not in self.unmapped:
+            if (
+                path not in taken
+                and path not in self.unmapped
+                and not names_a_step(path.rpartition(".")[0])
+            ):
                 distinct.setdefault((field_of_path(path), as_text(sample.values[path])), path)
         return list(distinct.values())
 
@@ -254,6 +275,10 @@ class _ColumnChoice:
         self.open_fields = several | self.open_fields
         fields = sorted(self.open_fields.values(), key=lambda field: field.name != "output")
         return ColumnQuestion(fields, file, self.sample) if fields and self.sample.columns else None
+
+
+def _is_guess(column: str) -> bool:
+    return name_key(column) not in names_of(ITEM_FIELDS)
 
 
 def _is_vague(path: str) -> bool:

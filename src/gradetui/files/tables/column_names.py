@@ -73,7 +73,7 @@ def field_by_parts(name: str) -> str | None:
 def field_of_path(path: str) -> str | None:
     """The field that a nested path speaks of: `result.completions.0.text` is an output."""
     steps = [step for step in path.split(".") if not step.isdecimal()]
-    if any(map(names_a_remark, steps)):
+    if not steps or any(map(names_a_remark, steps)):
         return None
     if MODEL_KEY.fullmatch(steps[-1]):
         return "model"
@@ -92,6 +92,11 @@ def path_name(path: str) -> str:
 def names_a_secret(name: str) -> bool:
     """Whether a key may hold what no reviewer should see: a model's name, or a grade."""
     return bool(MODEL_KEY.fullmatch(name) or {*_MARK_WORDS, "reward"} & {*name_parts(name)[-1:]})
+
+
+def names_a_step(path: str) -> bool:
+    """Whether a path leads into an agent's steps, whose inputs and outputs are not the item's."""
+    return not {"tool", "span", "step", "event", "observation"}.isdisjoint(name_parts(path))
 
 
 def names_filing(name: str) -> bool:

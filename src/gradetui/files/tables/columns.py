@@ -1,5 +1,6 @@
 """Which column holds which field."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from statistics import mean
@@ -66,6 +67,14 @@ class ColumnSample:
     def length(self, column: str) -> float:
         return mean([len(as_text(value)) for value in self.values[column]] or [0])
 
+    def is_usual(self, path: str) -> bool:
+        """Whether most rows have it, and it is not just one entry of a longer list."""
+        seconds = (f"{path[: match.start()]}.1" for match in re.finditer(r"\.0\b", path))
+        is_one_of_several = re.search(r"\.[1-9]\d*(\.|$)", path) or any(
+            s in self.values for s in seconds
+        )
+        return 2 * len(self.values[path]) >= len(self.rows) and not is_one_of_several
+
     def holds_marks(self, column: str) -> bool:
         """Whether it has only verdicts and scores, or nothing."""
         return all(_is_mark(as_text(value)) for value in self.values[column])
@@ -88,7 +97,7 @@ class ColumnSample:
 
     def holds_answered_chat(self, column: str) -> bool:
         chats = (read_chat(embedded_value(value)) for value in self.values.get(column, []))
-        return any(split_chat(turns)[1] for turns in chats if turns)
+        return any(all(split_chat(turns)) for turns in chats if turns)
 
     def holds_secrets(self, column: str) -> bool:
         values = map(embedded_value, self.values[column])
@@ -186,7 +195,7 @@ class ColumnQuestion(Question):
         missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
         causes = [f"it has no column for {missing}."] if missing else []
         causes += [
-            f"{' and '.join(map(repr, field.columns[:3]))} could each be the {field.name}."
+            f"{len(field.columns)} columns could each be the {field.name}."
             for field in fields
             if not field.is_missing
         ]

@@ -143,7 +143,8 @@ def _traces(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[_Tra
             chats.setdefault((trace.chat, "" if trace.chat else id), []).append(trace)
         for traces in chats.values():
             for trace in sorted(traces, key=lambda trace: trace.start or 0):
-                spans, rows, places = [], {}, []
+                spans, places = [], []
+                rows: dict[str, Any] = {}
                 for offset, length in trace.extents:
                     spool.seek(offset)
                     place, recorded, values = _decode(spool.read(length))

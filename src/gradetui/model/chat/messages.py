@@ -383,7 +383,9 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
 def _from_parts(entries: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
     """Pydantic AI's messages, in which each part says who speaks."""
     instructions = text_at(entries[0], "instructions")
-    messages = [{"role": "system", "content": instructions}] if instructions else []
+    messages: list[dict[str, Any]] = (
+        [{"role": "system", "content": instructions}] if instructions else []
+    )
     for part in (part for entry in entries for part in objects_at(entry, "parts")):
         kind = text_at(part, "part_kind").removeprefix("builtin-")
         if kind in ("system-prompt", "user-prompt"):
