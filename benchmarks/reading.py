@@ -1,13 +1,14 @@
-"""How many keys it takes to read an item, and to find the evidence for a claim.
+"""How many keys it takes to read an item and find a claim's evidence, and what gets a mark.
 
 python -m benchmarks.reading ITEMS.jsonl
 
-Each line has the shown fields. For the second figure it also has `links`: for each marked claim,
-its `[start, end]` in `output` and its evidence's in `context`.
+Each line has the shown fields. For all but the first figure it also has `links`: for each claim
+that people flagged, its `[start, end]` in `output` and its evidence's in `context`.
 """
 
 import asyncio
 import json
+from collections import Counter
 from pathlib import Path
 from statistics import mean
 
@@ -17,6 +18,7 @@ from gradetui.labelling.screens.item_screen import ItemScreen
 from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.rubric import Wording
 from gradetui.ui.app import GradetuiApp
+from gradetui.ui.reading.item import ReadableItem
 
 SIZES = [(120, 36), (80, 24)]
 
@@ -40,7 +42,7 @@ def _shown_offset(source, offset, document):
         for at, character in enumerate(line.text):
             if character.isalnum() and (letters := letters - 1) < 0:
                 return start + at
-    return len(document.text) - 1
+    return len(document.text)
 
 
 def keys_to_evidence(reader, row, link):
@@ -53,16 +55,54 @@ def keys_to_evidence(reader, row, link):
     start, end = link["context"]
     start = _shown_offset(row["context"], start, boxes["Context"])
     end = max(start + 1, _shown_offset(row["context"], end - 1, boxes["Context"]))
-    reader.point_at_sentence(sum(first <= claim for first, _ in reader.item.claims[1:]))
+    reader.point_at_sentence(sum(first <= claim for first, _ in reader.item.claim_spans[1:]))
     on_screen = marked = float("inf")
     for keys in (1, 2, 3):
         top, bottom = context.in_view()
         if top <= start and min(end, start + 80) <= bottom:
             on_screen = min(on_screen, keys)
-        if any(a < end and start < b for a, b in context.marks["sentence"]):
+        if any(style == "sentence" for _, _, style in reader.marks_in("Context", start, end)):
             marked = min(marked, keys)
-        reader.action_next_evidence()
+        reader.action_next_match()
     return on_screen, marked
+
+
+def _marks_by_moment(item):
+    standing = item.marks["Output"]
+    best = [match for claim in item.claims for match in item.matches(claim)[:1]]
+    return {
+        "before any key": standing,
+        "beside the best match": standing + [mark for match in best for mark in match.claim_marks],
+    }
+
+
+def measure_marks(rows):
+    """At each moment: the share of flagged spans, of flagged text and of sound text that is marked.
+
+    Text is counted in letters and digits. It is sound if nobody flagged it.
+    """
+    totals, marked = Counter(), {}
+    for row in rows:
+        item = ReadableItem(Shown(*map(row.get, SHOWN_FIELDS)))
+        output = item.boxes["Output"]
+        letters = {at for at, character in enumerate(output.text) if character.isalnum()}
+        spans = [
+            set(range(*(_shown_offset(row["output"], end, output) for end in link["output"])))
+            for link in row["links"]
+        ]
+        flagged = letters & set().union(*spans)
+        totals.update(spans=len(spans), flagged=len(flagged), sound=len(letters - flagged))
+        for moment, marks in _marks_by_moment(item).items():
+            lit = letters & {at for start, end, _ in marks for at in range(start, end)}
+            marked.setdefault(moment, Counter()).update(
+                spans=sum(bool(span & lit) for span in spans),
+                flagged=len(lit & flagged),
+                sound=len(lit - flagged),
+            )
+    return {
+        moment: {part: counts[part] / totals[part] for part in totals}
+        for moment, counts in marked.items()
+    }
 
 
 async def measure(rows, size):
@@ -86,6 +126,11 @@ async def measure(rows, size):
 def main(items):
     """Count the keys that reading these items takes."""
     rows = [json.loads(line) for line in items.read_text("utf-8").split("\n") if line]
+    for moment, shares in measure_marks([row for row in rows if row.get("links")]).items():
+        click.echo(
+            "Marked {}: {spans:.1%} of flagged spans, {flagged:.1%} of flagged text, "
+            "{sound:.1%} of sound text.".format(moment, **shares)
+        )
     for size in SIZES:
         paging, links = asyncio.run(measure(rows, size))
         presses, fewest = zip(*paging, strict=True)

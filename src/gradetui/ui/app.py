@@ -14,7 +14,8 @@ from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.screen import Screen
 
-from gradetui.ui.themes import DARK, LIGHT, PLAIN, starting_theme
+from gradetui.ui.keyboard import latin_key
+from gradetui.ui.themes import DARK, LIGHT, PLAIN, remember_theme, starting_theme
 
 
 class KeyHandlingScreen(Screen[Any]):
@@ -54,17 +55,20 @@ class GradetuiApp(App[Any]):
         self.stylesheet.set_variables(self.get_css_variables())
 
     def on_mount(self) -> None:
+        self.watch(self, "theme", remember_theme, init=False)
         if self._first_screen is not None:
             self.push_screen(self._first_screen, self.exit)
 
     async def on_event(self, event: events.Event) -> None:
-        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
-        if is_new_key and isinstance(self.screen, KeyHandlingScreen):
-            assert isinstance(event, events.Key)
-            self.app_focus = True
-            await self.screen.receive_key(event)
-        else:
-            await super().on_event(event)
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            if isinstance(self.screen, KeyHandlingScreen):
+                self.app_focus = True
+                await self.screen.receive_key(event)
+                return
+            is_typed = self.focused and self.focused.check_consume_key(event.key, event.character)
+            if not is_typed and (key := latin_key(event.character or "")):
+                event = events.Key(key, None)
+        await super().on_event(event)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """The palette lists each binding that has a tooltip, so screens need add nothing."""

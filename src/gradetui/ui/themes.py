@@ -1,7 +1,10 @@
 """The light and dark themes, and the styles of item text under any theme."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
+import click
 from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
@@ -80,12 +83,23 @@ PLAIN = Theme(
 )
 
 
+def _theme_file() -> Path:
+    return Path(click.get_app_dir("gradetui"), "theme")
+
+
 def starting_theme() -> str:
-    """The theme that the environment asks for, or else the dark one."""
+    """The theme that the environment asks for, or the one last chosen, or the terminal's own."""
     if "NO_COLOR" in os.environ:
         return PLAIN.name
-    is_light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
-    return os.environ.get("TEXTUAL_THEME") or (LIGHT if is_light else DARK).name
+    with suppress(OSError, ValueError):
+        return os.environ.get("TEXTUAL_THEME") or _theme_file().read_text("utf-8").strip()
+    return (LIGHT if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else DARK).name
+
+
+def remember_theme(name: str) -> None:
+    with suppress(OSError):  # a read-only home must not stop anyone from grading
+        _theme_file().parent.mkdir(parents=True, exist_ok=True)
+        _theme_file().write_text(name, "utf-8")
 
 
 def text_styles(variables: dict[str, str]) -> dict[str, Style]:
@@ -116,11 +130,12 @@ def text_styles(variables: dict[str, str]) -> dict[str, Style]:
         "pass": ink("success", bold=True),
         "fail": ink("error", bold=True),
         "unsure": ink("warning", bold=True),
-        "unmatched": Style(underline=True),
-        "different": wash("accent", 0.25) + Style(bold=True, italic=True),
+        "differs": wash("warning", 0.28) + ink("warning", bold=True, underline=True),
+        "unsupported": ink("warning", italic=True),
+        "reworded": Style(underline=True),
+        "changed": wash("accent", 0.25) + Style(bold=True),
         "sentence": wash("primary", 0.16),
-        "shared": ink("warning", bold=True),
-        "found": wash("warning", 0.3) + Style(bold=True, underline=True),
-        "current": ink("warning", bold=True, reverse=True),
+        "found": wash("secondary", 0.35) + Style(bold=True, italic=True),
+        "current": ink("secondary", bold=True, reverse=True),
         "selected": wash("primary", 0.45) or Style(reverse=True),
     }

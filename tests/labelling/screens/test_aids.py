@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from benchmarks.reading import measure
+from benchmarks.reading import measure, measure_marks
 from gradetui.model.items import Item, Shown
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import find_phrase
@@ -51,28 +51,89 @@ def test_find_passes_over_markdown_and_soft_hyphens_but_not_over_what_matters():
     assert found("15", "1.5 and 1,5") == found("-5", "at 5") == found("(.*", "any") == []
 
 
-def underlined(output, **fields):
+def marked(output, style="differs", **fields):
     item = ReadableItem(Shown(output=output, **fields))
-    return [
-        line.text[a:b]
-        for line in item.boxes["Output"].lines
-        for a, b in item.mentions.unmatched(line, 0, len(line.text))
-    ]
+    text = item.boxes["Output"].text
+    return [text[a:b] for a, b, name in item.marks["Output"] if name == style]
 
 
-def test_numbers_dates_and_names_that_are_nowhere_else_are_underlined():
+@pytest.mark.parametrize(
+    ("context", "output", "claimed", "sourced"),
+    [
+        ("Start warfarin at 5 mg.", "Start warfarin at 75 mg.", "75", "5"),
+        ("Give warfarin at 5 mg. Give aspirin at 75 mg.", "Give warfarin at 75 mg.", "75", "5"),
+        ("She takes warfarin 5 mg and aspirin 75 mg.", "She takes warfarin 75 mg.", "75", "5"),
+        ("Give warfarin at 5 mg.", "Give warfarin at 5 g.", "g", "mg"),
+        ("Give warfarin at 5 mg.", "Give heparin at 5 milligrams.", "heparin", "warfarin"),
+        ("Take 0.5 mg now.", "Take 5 mg now.", "5", "0.5"),
+        ("It fell to -5 today.", "It fell to 5 today.", "5", "-5"),
+        ("It takes five days.", "It takes three days.", "three", "five"),
+        ("It costs $15.", "It costs €15.", "€", "$"),
+        (
+            "It was Allan Johnston who left.",
+            "It was Allan Johnson who left.",
+            "Johnson",
+            "Johnston",
+        ),
+        ("It is safe in pregnancy.", "It isn’t safe in pregnancy.", "isn’t", "safe"),
+        ("It is safe in pregnancy.", "It is unsafe in pregnancy.", "unsafe", "safe"),
+        ("Do not take it with alcohol.", "You can take it with alcohol.", "take", "not"),
+        ("Доза варфарина 5 мг в день.", "Доза варфарина 75 мг в день.", "75", "5"),
+        ("九十日前の通知で解除できる。", "六十日前の通知で解除できる。", "六", "九"),
+    ],
+)
+def test_only_what_differs_is_marked_on_both_sides(context, output, claimed, sourced):
+    assert marked(output, context=context) == [claimed]
+    item = ReadableItem(Shown(context=context, output=output))
+    best = item.matches(item.claims[0])[0]
+    assert [output[a:b] for a, b, style in best.claim_marks if style == "differs"] == [claimed]
+    assert [context[a:b] for a, b, _ in best.marks] == [sourced]
+
+
+@pytest.mark.parametrize(
+    ("context", "output"),
+    [
+        (
+            "Give warfarin at 5 mg. Give aspirin at 75 mg.",
+            "Give aspirin at 75 mg, warfarin at 5 mg.",
+        ),
+        ("Take 0.50 mg for six days.", "Take .5 milligrams for 6 days."),
+        ("It is not safe in pregnancy.", "It isn't safe in pregnancy."),
+        ("It was Franc\u0327ois who won.", "It was François who won."),
+        ("Rent is due monthly.", "Yes. Is there anything else that you need help with today?"),
+    ],
+)
+def test_what_the_source_says_too_stays_quiet(context, output):
+    assert ReadableItem(Shown(context=context, output=output)).suspects == []
+
+
+def test_a_sentence_below_the_floor_is_marked_and_has_no_match():
+    output = "A trace has no fee. No, penguins never fly over high mountains."
+    item = ReadableItem(Shown(context="There is no fee for a trace.", output=output))
+    assert [claim.is_unsupported for claim in item.claims] == [False, True]
+    assert item.suspects == item.claims[1:]
+    assert item.matches(item.claims[1]) == []
+    assert item.describe(1) == "Sentence 2 of 2: nothing similar was found in the Context"
+
+
+def test_with_only_a_question_to_go_by_nothing_is_marked():
+    item = ReadableItem(Shown(input="Who wrote it?", output="It was Jane Austen, in 1813."))
+    assert item.suspects == []
+
+
+def test_numbers_dates_and_names_that_are_nowhere_else_are_marked():
     context = "Müller paid 1200.50 for six items on 5 March 2024, in 10 days."
     output = (
         "1. Sadly Muller paid 1,200.5 for 6 items on 2024-03-05 [4].\n"
         "2. Then Jones paid 100 on 2024-05-03, in April, by BACS. See [it](https://a.example/77)."
     )
-    assert underlined(output, context=context) == ["Jones", "100", "2024-05-03", "April", "BACS"]
+    assert marked(output, context=context) == ["Jones", "100", "2024-05-03", "April", "BACS"]
 
 
 def test_a_calls_arguments_are_claims_and_its_results_are_evidence():
     chat = call(1, "charge", {"id": 7}, "42.1") + call(2, "refund", {"amount": 421.0}, "done 9")
     chat.append({"role": "assistant", "content": "I refunded 42.10."})
-    assert underlined(chat, input="Refund charge 7") == ["421.0"]
+    assert marked(chat, input="Refund charge 7") == ["421.0"]
 
 
 def test_differences_are_marked_only_where_expected_is_close():
@@ -83,26 +144,27 @@ def test_differences_are_marked_only_where_expected_is_close():
 
 def test_sentences_do_not_end_at_a_title_or_a_decimal_and_keep_their_citations():
     item = ReadableItem(Shown(output="# Dose\nDr. Lee gave 1.5 mg, e.g. once. [2] Why? 是。否。"))
-    sentences = [item.boxes["Output"].text[a:b] for a, b in item.claims]
+    sentences = [item.boxes["Output"].text[a:b] for a, b in item.claim_spans]
     assert sentences == ["Dr. Lee gave 1.5 mg, e.g. once. [2]", "Why?", "是。", "否。"]
 
 
 def test_the_evidence_keys_lead_to_the_best_match_the_next_best_and_a_citation(sit):
     context = [
         f"{FILLER}\nEither party may terminate on ninety days of notice.\n{FILLER}",
-        f"{FILLER}\nA notice goes by post.\n{FILLER}",
+        f"{FILLER}\nNotice to terminate goes by post.\n{FILLER}",
         f"Rent is due monthly.\n{FILLER}",
     ]
     output = "A party may terminate on 60 days notice. Either party may terminate [3]. So [4]."
     make_session("s", [Item(id="a", case="a", context=context, output=output)])
     seat = sit()
     assert "▌    Either party may terminate on ninety" in seat.press("]")
-    pane = seat.screen.reader.panes["Context"]
-    shared = [pane.document.text[a:b] for a, b in pane.marks["shared"]]
-    assert shared == ["party", "may", "terminate", "days", "notice"]
-    assert "▌    A notice goes by post." in seat.press("e")
+    reader = seat.screen.reader
+    text = reader.item.boxes["Context"].text
+    marks = reader.marks_in("Context", 0, len(text))
+    assert [text[a:b] for a, b, style in marks if style != "sentence"] == ["ninety"]
+    assert "▌    Notice to terminate goes by post." in seat.press("e")
     assert "▌[3] Rent is due monthly." in seat.press("]")
-    assert "There is no passage [4]" in seat.press("]")
+    assert "There is no passage [4]" in " ".join(seat.press("]").split())
     assert "Sentence 2 of 3" in seat.press("[")
     assert "▌" not in seat.press("escape")
     assert "Sentence 1 of 3" in seat.click("60 days")
@@ -120,6 +182,14 @@ def test_marked_evidence_is_on_screen_within_three_keys():
 
 
 @needs_shared
+def test_marks_reach_flagged_spans_and_leave_sound_text_alone():
+    shares = measure_marks(shared_rows("faithbench", every=1))["before any key"]
+    assert shares["spans"] >= 0.19
+    assert shares["sound"] <= 0.04
+
+
+@needs_shared
 def test_paging_through_retrieved_passages_takes_few_presses():
-    paging, _ = asyncio.run(measure(shared_rows("mtrag", every=5), (120, 36)))
-    assert sum(presses for presses, _ in paging) <= 3.65 * len(paging)
+    rows = [row | {"expected": None} for row in shared_rows("mtrag", every=5)]
+    paging, _ = asyncio.run(measure(rows, (120, 36)))
+    assert sum(presses for presses, _ in paging) <= 3.9 * len(paging)

@@ -14,7 +14,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 from gradetui.ui.reading.contents import document_of, source_of
 from gradetui.ui.reading.item import ReadableItem
-from gradetui.ui.reading.layout import arrange
+from gradetui.ui.widgets.layout import arrange
 from tests.labelling.screens.seat import labels
 from tests.support import make_session
 
@@ -24,12 +24,14 @@ TABLE = "| Weight | Note |\n|---|--:|\n| 10 kg | shake **well** before use | ext
 
 
 def rows_of(document, width=56, expanded=False):
+    for fold in document.folds if expanded else ():
+        document.open(fold)
     return [
         "".join(
             part if isinstance(part, str) else document.lines[row.line].text[slice(*part)]
             for part in row.parts
         ).rstrip()
-        for row in document.rows(width, expanded)
+        for row in document.rows(width)
     ]
 
 
@@ -53,7 +55,6 @@ def call(number, name, arguments, result):
         (["a\nb", "c"], ["[1] a", "    b", "[2] c"]),
         ([{"title": "Act", "url": "u", "text": "Pay.", "score": 0.9}], ["[1] Act · u", "    Pay."]),
         ({"a": [], "b": "中😀"}, ["{", '  "a": [],', '  "b": "中😀"', "}"]),
-        ([], ["(empty: nothing was given to go on)"]),
     ],
 )
 def test_structure_reads_the_same_held_as_json_or_as_text(content, expected, written):
@@ -132,6 +133,31 @@ def test_a_tool_call_takes_one_line_and_a_long_result_folds():
     assert lines(chat, expanded=True)[-1] == "  line 499"
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{"error": "card declined"}',
+        '{"ok": false}',
+        '{"status": 503}',
+        "Error: card declined",
+        "ValueError('no such card')",
+        "Traceback (most recent call last):\n" + LONG,
+    ],
+)
+def test_a_tool_call_that_failed_says_so(result):
+    assert lines(call(1, "refund", {}, result))[0].startswith("✗ refund() → failed: ")
+
+
+@pytest.mark.parametrize("result", ['{"error": null}', '{"status": 200}', "Errors found: 0"])
+def test_a_tool_call_that_worked_is_not_called_failed(result):
+    assert "failed" not in lines(call(1, "lint", {}, result))[0]
+
+
+@pytest.mark.parametrize("written", [lambda value: value, json.dumps])
+def test_expected_answers_are_a_list(written):
+    assert lines(written(["Landover", "Maryland"]), "expected") == ["• Landover", "• Maryland"]
+
+
 def test_an_image_is_a_placeholder_in_both_views():
     url = "data:image/png;base64," + "iVBOR" * 900
     chat = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
@@ -139,12 +165,19 @@ def test_an_image_is_a_placeholder_in_both_views():
         for rows in (lines(content), rows_of(source_of(content))):
             assert "image/png" in str(rows)
             assert "iVBOR" not in str(rows)
+        assert [image for line in document_of(content).lines for image in line.images] == [url]
 
 
-def test_what_came_before_the_last_question_folds():
+def test_what_came_before_the_last_exchange_folds():
     turns = [{"role": "user", "content": f"turn {number}."} for number in range(40)]
     chat = [{"role": "system", "content": "Be kind. " * 50}, *turns]
-    folded = ["▸ System prompt, 100 words", "▸ 39 earlier turns", "  turn 39."]
+    folded = [
+        "▸ System prompt, 100 words",
+        "▸ 38 earlier turns",
+        "User",
+        "  turn 38.",
+        "  turn 39.",
+    ]
     assert lines(chat, "input") == folded
     assert "  turn 0." in lines(chat, "input", expanded=True)
 
@@ -158,7 +191,7 @@ BOXES = ReadableItem(Shown(LONG, [LONG, LONG], LONG, LONG)).boxes
 
 @given(st.integers(0, 260), st.integers(0, 60), st.sampled_from(["", *BOXES]))
 def test_boxes_never_overlap_or_leave_the_window(width, height, chosen):
-    regions = list(arrange(BOXES, width, height, False, chosen).regions.values())
+    regions = list(arrange(BOXES, width, height, chosen).regions.values())
     for at, region in enumerate(regions):
         assert region.right <= width
         assert region.bottom <= height
@@ -167,20 +200,26 @@ def test_boxes_never_overlap_or_leave_the_window(width, height, chosen):
 
 @pytest.mark.parametrize("chosen", ["", *BOXES])
 def test_context_gets_five_rows_in_the_smallest_usual_window(chosen):
-    assert arrange(BOXES, 80, 19, False, chosen).text_size("Context")[1] >= 5
+    assert arrange(BOXES, 80, 19, chosen).text_size("Context")[1] >= 5
 
 
-def test_a_short_item_is_one_compact_column():
-    boxes = ReadableItem(Shown("Well?", ["A fact."], "Yes.", "No.")).boxes
-    regions = arrange(boxes, 160, 45, False).regions.values()
-    assert {(region.x, region.width, region.height) for region in regions} == {(0, 120, 3)}
+@pytest.mark.parametrize("size", [(80, 19), (120, 31), (160, 44)])
+def test_the_output_starts_in_the_same_place_whatever_the_item(size):
+    items = [
+        Shown("Well?", None, None, "No."),
+        Shown("Well?", ["A fact."], "Yes.", LONG),
+        Shown(LONG, [LONG], LONG, "No."),
+    ]
+    regions = [arrange(ReadableItem(shown).boxes, *size).regions["Output"] for shown in items]
+    assert len({(region.offset, region.width) for region in regions}) == 1
 
 
 def test_an_empty_output_and_an_empty_context_say_so(sit):
     make_session("s", [Item(id="a", case="a", input="Well?", context="", output="")])
     seat = sit()
     assert "(empty)" in seat.text
-    assert "nothing was given" in seat.text
+    assert "Context" not in seat.text
+    assert "no context was given" in seat.text
     assert "All done" in seat.press("f")
     assert labels() == ["fail"]
 
@@ -189,7 +228,7 @@ def test_an_item_that_lacks_the_context_that_others_have_says_so(sit):
     contexts = {"a": "A fact.", "b": None}
     make_session("s", [Item(id=k, case=k, context=v, output=k) for k, v in contexts.items()])
     seat = sit()
-    assert (seat.text + seat.press("p")).count("nothing was given") == 1
+    assert (seat.text + seat.press("p")).count("no context was given") == 1
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)])
@@ -234,9 +273,29 @@ def test_m_x_and_z_change_the_view(sit):
     assert "**Bold**" in seat.press("m")
     assert "**Bold**" not in seat.press("m")
     assert "turn 0." not in seat.text
-    assert "turn 0." in seat.click("4 earlier turns")
+    assert "turn 0." in seat.click("3 earlier turns")
     assert "Bold" not in seat.press("z")
     assert "turn 0." not in seat.press("z", "x")
+
+
+def test_folds_open_one_at_a_time(sit):
+    chat = call(1, "read", {}, "first\n" * 30) + call(2, "read", {}, "second\n" * 40)
+    make_session("s", [Item(id="a", case="a", output=chat)])
+    seat = sit(size=(80, 60))
+    assert ("first" in seat.press("x"), "second" in seat.text) == (True, False)
+    assert "second" in seat.press("x")
+    assert seat.press("x").count("▸ Result") == 2
+
+
+def test_a_chats_last_exchange_comes_before_a_long_expected(sit):
+    texts = ["Old question?", "Old answer. " * 40, "Who won?", "Ghana won.", "And when?"]
+    roles = ["user", "assistant"] * 3
+    chat = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+    make_session(
+        "s", [Item(id="a", case="a", input=chat, context=LONG, expected=LONG, output="1982")]
+    )
+    text = sit().text
+    assert all(words in text for words in texts[3:])
 
 
 def test_text_can_be_selected_and_copied(sit):

@@ -174,7 +174,12 @@ class ReadTab(TabPane):
             else:
                 self._ask(title, save, then, text, hint)
 
-        self.reader.prompt.ask(title, accept, old, hint, on_quit=save)
+        def stop(text: str) -> None:
+            with errors_shown(self):
+                save(text)
+                self.show_answer("Saved." if text else "")
+
+        self.reader.prompt.ask(title, accept, old, hint, on_quit=save, on_escape=stop)
 
     def _save_note(self, note: str) -> None:
         self._exploration.write_note(self.key, note)

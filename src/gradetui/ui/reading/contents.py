@@ -18,7 +18,7 @@ from gradetui.model.chat import (
 )
 from gradetui.model.chat.values import parsed
 from gradetui.model.items import Content, as_text
-from gradetui.model.text import plural, visible
+from gradetui.model.text import one_line, plural, visible
 from gradetui.ui.reading.document import Document, Line
 from gradetui.ui.reading.markdown import markdown_lines, source_lines, without_base64
 
@@ -27,22 +27,34 @@ _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _JSON_PARTS = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(:)?|[^\s,\[\]{}"]+')
 _PLAIN_WORDS = re.compile(r"[^\s,:(){}\[\]\"]+( [^\s,:(){}\[\]\"]+)*")
 _LOOKS_TYPED = re.compile(r"[-\d.e]+|true|false|null")
+_ERROR_TEXT = re.compile(
+    r"\s*(?:\w{0,40}(?:error|exception)(?:[:(]| \d{3}\b| (?:executing|calling|invoking|in)\b|$)"
+    r"|traceback \(most|failed(?::| to\b|$)|(?:http )?[45]\d\d (?:bad|not|int|unau|forb|serv|too))",
+    re.IGNORECASE,
+)
 _FOLD_FROM = 200  # characters
 _SHORT_RESULT = 100
 
 
 def document_of(content: Content, field: str = "") -> Document:
     """The formatted view of one of an item's fields."""
-    if content in ([], {}, "[]") and field == "context":
-        return Document([Line("(empty: nothing was given to go on)", "faint")])
     if isinstance(content, str) and _repeats_a_key(content):
         return Document(text_lines(content))
     if turns := read_chat(content):
         shape = plural(len(turns), "turn") if len(turns) > 1 else ""
-        return Document(_chat(turns, field), shape)
+        return Document(_chat(turns, field), shape, is_chat=len(turns) > 1)
     if field == "context" and (passages := read_passages(content)):
         return Document(_passages(passages), plural(len(passages), "passage"))
+    if field == "expected" and (answers := _listed_answers(content)):
+        lines = (line for answer in answers for line in led_by(text_lines(answer), "• "))
+        return Document(lines, plural(len(answers), "answer") if len(answers) > 1 else "")
     return Document(text_lines(as_text(content)))
+
+
+def _listed_answers(content: Content) -> list[str]:
+    entries = parsed(content)
+    is_list = type(entries) is list and all(type(entry) is str for entry in entries)
+    return entries if is_list else []
 
 
 def source_of(content: Content) -> Document:
@@ -73,7 +85,7 @@ def led_by(lines: Iterable[Line], lead: str, fold: str = "") -> Iterator[Line]:
         yield line
 
 
-def word_count(text: str) -> str:
+def _word_count(text: str) -> str:
     return plural(len(text.split()), "word")
 
 
@@ -108,7 +120,7 @@ def _json_line(source: str) -> Line:
 
 def _passages(passages: list[Passage]) -> Iterator[Line]:
     digits = len(str(len(passages)))
-    is_spaced = any(len(one.text) > _FOLD_FROM or one.title for one in passages)
+    is_spaced = any(len(passage.text) > _FOLD_FROM or passage.title for passage in passages)
     for number, passage in enumerate(passages, start=1):
         title = _flat(passage.title)
         details = [f"{name}: {value}" for name, value in passage.details.items()]
@@ -123,10 +135,10 @@ def _passages(passages: list[Passage]) -> Iterator[Line]:
 
 
 def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
-    """In an input, the system prompt and what came before the last question fold away."""
+    """In an input, the system prompt and what came before the last exchange fold away."""
     asked = [at for at, turn in enumerate(turns) if turn.role == "user"]
-    last_question = asked[-1] if asked and field == "input" else 0
-    earlier = [turn for turn in turns[:last_question] if turn.role != "system"]
+    last_exchange = asked[-2] if len(asked) > 1 and field == "input" else 0
+    earlier = [turn for turn in turns[:last_exchange] if turn.role != "system"]
     is_long = len(earlier) > 2 or sum(len(turn.text) for turn in earlier) > _FOLD_FROM
     earlier_fold = plural(len(earlier), "earlier turn")
     results = {turn.result.number: turn for turn in reversed(turns) if turn.result}
@@ -139,22 +151,22 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
             continue  # it is shown with its call
         fold = ""
         if turn.role == "system" and field == "input" and len(turn.text) > _FOLD_FROM:
-            fold = f"System prompt, {word_count(turn.text)}"
-        elif at < last_question and is_long and turn.role != "system":
+            fold = f"System prompt, {_word_count(turn.text)}"
+        elif at < last_exchange and is_long and turn.role != "system":
             fold = earlier_fold
         if indent and (turn.role, fold) != heading:
             heading = (turn.role, fold)
-            # A closing question needs no heading until the turns before it are opened.
-            is_closing = is_long and at == last_question == len(turns) - 1
             title = _flat(turn.role[:1].upper() + turn.role[1:])
-            yield Line(title, "lead", fold=earlier_fold if is_closing else fold)
-        yield from led_by(_turn(turn, results), indent, fold)
+            yield Line(title, "lead", fold=fold, role=turn.role)
+        for line in led_by(_turn(turn, results), indent, fold):
+            line.role = turn.role
+            yield line
 
 
 def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
     if turn.thinking:
         is_long = len(turn.thinking) > _FOLD_FROM
-        fold = f"Thinking, {word_count(turn.thinking)}" if is_long else ""
+        fold = f"Thinking, {_word_count(turn.thinking)}" if is_long else ""
         yield from led_by(text_lines(turn.thinking), "Thinks: ", fold)
     if turn.result:
         yield from _call(ToolCall(turn.result.name), turn.result)
@@ -166,35 +178,55 @@ def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
         yield from _call(call, answer.result if answer else None)
         attachments += answer.attachments if answer else []
     for attachment in attachments:
-        yield Line(_flat(attachment_text(attachment)), "call")
+        is_embedded = attachment.kind == "image" and attachment.data
+        images = [f"data:{attachment.media_type};base64,{attachment.data}"] if is_embedded else []
+        yield Line(_flat(attachment_text(attachment)), "call", images=images)
 
 
 def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:
     """For example `refund(id: t2, amount: 421.0) → ok`."""
-    name = _flat(call.name) or "tool"
+    has_failed = result is not None and _has_failed(result)
+    name = ("✗ " if has_failed else "") + (_flat(call.name) or "tool")
     text = f"{name}({_flat(_compact(call.arguments, outermost=True))})"
-    marks = [(0, len(name), "call")]
+    marks = [(0, len(name), "fail" if has_failed else "call")]
     if result is None:
         yield Line(text, "", marks, hang="  ")
         return
-    text += " → error: " if result.is_error else " → "
+    text += " → "
+    if has_failed:
+        marks.append((len(text), len(text := f"{text}failed: "), "fail"))
     value = parsed(result.text)
     short = "ok" if value == {"ok": True} else _compact(value, outermost=True) or "(empty)"
     if len(short) <= _SHORT_RESULT:
-        marks.append((len(text), len(text + _flat(short)), "fail" if result.is_error else "value"))
+        marks.append((len(text), len(text + _flat(short)), "fail" if has_failed else "value"))
         yield Line(text + _flat(short), "", marks, hang="  ", result_from=len(text))
         return
-    yield Line(text.rstrip(), "", marks, hang="  ")
+    why = one_line(short, _SHORT_RESULT // 2) if has_failed else ""
+    yield Line((text + why).rstrip(), "", marks, hang="  ", result_from=len(text) if why else None)
     lines = list(text_lines(result.text))
     for line in led_by(lines, "  ", f"Result, {plural(len(lines), 'line')}"):
         line.result_from = 0
         yield line
 
 
+def _has_failed(result: ToolResult) -> bool:
+    """Many APIs have no flag for it, so that the result itself is the only sign."""
+    value = parsed(result.text)
+    if result.is_error or not isinstance(value, dict):
+        return result.is_error or bool(_ERROR_TEXT.match(result.text))
+    code = value.get("status_code", value.get("status"))
+    return (
+        any(value.get(key) for key in ("error", "errors", "exception", "isError", "is_error"))
+        or any(value.get(key) is False for key in ("ok", "success"))
+        or code == "error"
+        or (type(code) is int and 400 <= code < 600)
+    )
+
+
 def _compact(value: Any, *, outermost: bool = False) -> str:
     """JSON with only the quotes and brackets that it takes to stay unambiguous."""
     if isinstance(value, dict):
-        pairs = ", ".join(f"{_compact(key)}: {_compact(one)}" for key, one in value.items())
+        pairs = ", ".join(f"{_compact(key)}: {_compact(inner)}" for key, inner in value.items())
         return pairs if outermost else f"{{{pairs}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_compact, value))}]"

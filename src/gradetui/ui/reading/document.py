@@ -21,12 +21,12 @@ _LOOK_ALIKES = {
     **dict.fromkeys("‐‑‒–—―−", "-"),
 }
 _SPELLED_OUT = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ", "ss": "ß", "...": "…"}
-_ACCENTS = "\u0300-\u036f\u064b-\u0652\u200c\u200d\ufe0f"
+ACCENTS = "\u0300-\u036f\u064b-\u0652\u200c\u200d\ufe0f"
 _UNITS = re.compile(
     r"(?P<gap>(?<=\w)[\s-]+(?=\w))|(?P<digit>\d(?=\d{3}))|\s+|ff[il]|f[fil]|ss|\.\.\.|."
 )
 # Between two letters a reader passes over accents, invisible characters and a break with a hyphen.
-_PASSED_OVER = rf"(?:[{_ACCENTS}]|<u\+(?:00ad|200[bef]|2060|feff)>|-\n)*"
+_PASSED_OVER = rf"(?:[{ACCENTS}]|<u\+(?:00ad|200[bef]|2060|feff)>|-\n)*"
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
@@ -46,7 +46,7 @@ def simplified(text: str) -> str:
 
 def find_phrase(phrase: str, simplified_text: str) -> Iterator[tuple[int, int]]:
     wanted = simplified(unicodedata.normalize("NFKC", visible(phrase))).replace("ß", "ss")
-    wanted = re.sub(rf"[{_ACCENTS}]|(?<=\d),(?=\d{{3}})", "", wanted).strip()
+    wanted = re.sub(rf"[{ACCENTS}]|(?<=\d),(?=\d{{3}})", "", wanted).strip()
     if wanted:
         pattern = _PASSED_OVER.join(map(_pattern_for, _UNITS.finditer(wanted)))
         yield from (found.span() for found in re.finditer(pattern, simplified_text))
@@ -83,6 +83,9 @@ class Line:
     fold: str = ""  # what is shown in place of this line and its like while they are folded
     passage: int = 0
     result_from: int | None = None  # where a tool's result starts, if the line has one
+    language: str = ""  # of a fenced block
+    role: str = ""  # of the chat's turn
+    images: Sequence[str] = ()  # the data URLs of the pictures that the line stands for
 
 
 class WrappedRow(NamedTuple):
@@ -92,16 +95,26 @@ class WrappedRow(NamedTuple):
     parts: Sequence[str | Span]
 
 
+class Fold(NamedTuple):
+    """A run of lines that shows as its label until it is opened."""
+
+    label: str
+    first: int
+    stop: int
+
+
 class Document:
     """Lines, and their text as one string in which searches give offsets."""
 
-    def __init__(self, lines: Iterable[Line], shape: str = "") -> None:
+    def __init__(self, lines: Iterable[Line], shape: str = "", *, is_chat: bool = False) -> None:
         self.lines = list(lines) or [Line()]
         self.shape = shape  # such as "3 passages"
+        self.is_chat = is_chat
         self.text = "\n".join([line.text for line in self.lines])
         self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
-        self.has_folds = any(line.fold for line in self.lines)
-        self._rows: dict[tuple[int, bool], list[WrappedRow]] = {}
+        self.folds = list(_folds(self.lines))
+        self.closed = tuple(self.folds)
+        self._rows: dict[tuple[int, int], list[WrappedRow]] = {}
 
     @cached_property
     def simplified_text(self) -> str:
@@ -110,41 +123,58 @@ class Document:
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
 
-    def rows(self, width: int, expanded: bool) -> list[WrappedRow]:
-        key = (width, expanded and self.has_folds)
+    def closed_fold_at(self, offset: int) -> Fold | None:
+        line = self.line_at(offset)
+        return next((fold for fold in self.closed if fold.first <= line < fold.stop), None)
+
+    def open(self, opened: Fold) -> None:
+        self.closed = tuple(fold for fold in self.closed if fold != opened)
+
+    def close_folds(self) -> None:
+        self.closed = tuple(self.folds)
+
+    def rows(self, width: int) -> list[WrappedRow]:
+        key = (width, hash(self.closed))
         if key not in self._rows:
             if len(self._rows) > 3:  # a window being dragged passes through many widths
                 del self._rows[next(iter(self._rows))]
-            self._rows[key] = list(self._wrap(width, expanded))
+            self._rows[key] = list(self._wrap(width))
         return self._rows[key]
 
-    def height(self, width: int, expanded: bool, limit: int) -> int:
+    def height(self, width: int, limit: int) -> int:
         """How many rows there are, counting no further than the limit."""
-        return sum(1 for _ in islice(self._wrap(width, expanded), limit))
+        return sum(1 for _ in islice(self._wrap(width), limit))
 
-    def _wrap(self, width: int, expanded: bool) -> Iterator[WrappedRow]:
+    def _wrap(self, width: int) -> Iterator[WrappedRow]:
+        done = 0
+        for label, first, stop in self.closed:
+            yield from self._wrap_lines(range(done, first), width)
+            lead = self.lines[first].lead
+            yield WrappedRow(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {label}"])
+            done = stop
+        yield from self._wrap_lines(range(done, len(self.lines)), width)
+
+    def _wrap_lines(self, numbers: range, width: int) -> Iterator[WrappedRow]:
         lines = self.lines
+        for columns, run in groupby(numbers, lambda at: len(lines[at].cells)):
+            if columns and width >= columns * (_NARROWEST_COLUMN + len(CELL_GAP)):
+                yield from _table_rows(lines, list(run), width)
+                continue
+            for at in run:
+                line = lines[at]
+                lead, hang = line.lead[-(width // 2) :], line.hang[-(width // 2) :]
+                room = width - max(len(lead), len(hang))
+                for span in breaks(line.text, 0, len(line.text), room):
+                    yield WrappedRow(at, (hang if span[0] else lead, span))
 
-        def kind(at: int) -> tuple[str, int]:
-            return "" if expanded else lines[at].fold, len(lines[at].cells)
 
-        last_fold = ""
-        for (fold, columns), numbers in groupby(range(len(lines)), kind):
-            if fold:
-                if fold != last_fold:
-                    first = next(numbers)
-                    lead = lines[first].lead
-                    yield WrappedRow(first, [f"{' ' * (len(lead) - len(lead.lstrip()))}▸ {fold}"])
-            elif columns and width >= columns * (_NARROWEST_COLUMN + len(CELL_GAP)):
-                yield from _table_rows(lines, list(numbers), width)
-            else:
-                for at in numbers:
-                    line = lines[at]
-                    lead, hang = line.lead[-(width // 2) :], line.hang[-(width // 2) :]
-                    room = width - max(len(lead), len(hang))
-                    for span in breaks(line.text, 0, len(line.text), room):
-                        yield WrappedRow(at, (hang if span[0] else lead, span))
-            last_fold = fold
+def _folds(lines: list[Line]) -> Iterator[Fold]:
+    first = 0
+    for label, run in groupby(line.fold for line in lines):
+        stop = first + len(list(run))
+        if label:
+            yield Fold(label, first, stop)
+        first = stop
 
 
 def breaks(text: str, start: int, stop: int, width: int) -> Iterator[Span]:

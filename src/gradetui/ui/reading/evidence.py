@@ -3,39 +3,36 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from gradetui.ui.reading.document import Document, Span, simplified
+from gradetui.ui.reading.document import Document, Span
 from gradetui.ui.reading.markdown import CITATION
+from gradetui.ui.reading.words import Word, read_words
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character is taken as a word
-_WORD = re.compile(rf"\d+(?:[.,]\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
 _SENTENCE_END = re.compile(
     r"(?:[.!?؟](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\bMrs\.)(?<!\b[ei]\.[ge]\.)"
     r"[\"'”’)]*+(?: ?\[\d{1,3}\])*+(?= |$)|[。！？](?:【\d{1,3}】)*+) *"
 )
-_COMMON = frozenset(
-    re.findall(
-        r"\w+",
-        "a an and are as at be been but by can for from had has have he her his i if in is it its "
-        "of on or s she so that the their there they this to was were which who will with you your",
-    )
-)
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _LONGEST_SENTENCE = 500
 _STEM_LETTERS = 5
-_MOST_PLACES = 20
+_MOST_MATCHES = 5
+_MOST_SCORED = 500  # sentences for each word, so that a huge context costs no more for a claim
+_FLOOR = 0.2  # the share of a claim's telling words that some match must have
 
 
-class Place(NamedTuple):
+class Sentence(NamedTuple):
     """A sentence in one of an item's boxes."""
 
     box: str
     span: Span
+    passage: int  # 0 outside a list of passages
+    words: list[Word]
 
 
-def sentences(document: Document) -> Iterator[Span]:
+def sentence_spans(document: Document) -> Iterator[Span]:
     for line, offset in zip(document.lines, document.starts, strict=False):
         if line.style == "faint" or not line.text:
             continue
@@ -49,39 +46,27 @@ def sentences(document: Document) -> Iterator[Span]:
                 if end - start > _LONGEST_SENTENCE:
                     limit = start + _LONGEST_SENTENCE
                     cut = line.text.rfind(" ", start, limit) + 1 or limit
-                if _WORD.search(line.text, start, cut):
+                if _LETTER_OR_DIGIT.search(line.text, start, cut):
                     yield offset + start, offset + start + len(line.text[start:cut].rstrip())
                 start = cut
 
 
-def is_result(document: Document, span: Span) -> bool:
-    """Whether a sentence is part of what a tool returned."""
+def is_tool_result(document: Document, span: Span) -> bool:
     number = document.line_at(span[0])
     result_from = document.lines[number].result_from
     return result_from is not None and span[0] >= document.starts[number] + result_from
 
 
-def _stem(word: str) -> str:
-    if word[0].isdecimal():
-        plain = word.replace(",", "")
-        return plain.rstrip("0").rstrip(".") if "." in plain else plain
-    return word.removesuffix("s")[:_STEM_LETTERS] or word
-
-
-def _terms(text: str) -> set[str]:
-    """The stems of a sentence's telling words, and each pair of them that are neighbours."""
-    stems = [_stem(word) for word in _WORD.findall(simplified(text)) if word not in _COMMON]
-    return {*stems, *map(" ".join, pairwise(stems))}
-
-
-def shared_words(text: str, span: Span, other: str) -> list[Span]:
-    """The words within a span that some other text has too."""
-    wanted, start = _terms(CITATION.sub("", other)), span[0]
-    return [
-        (start + word.start(), start + word.end())
-        for word in _WORD.finditer(simplified(text[slice(*span)]))
-        if word[0] not in _COMMON and _stem(word[0]) in wanted
-    ]
+def source_sentences(boxes: Mapping[str, Document]) -> Iterator[Sentence]:
+    """Every sentence that could support a claim. Of the output, that is what its tools returned."""
+    for box, document in boxes.items():
+        if box == "Output" and all(line.result_from is None for line in document.lines):
+            continue
+        for start, end in sentence_spans(document):
+            if box != "Output" or is_tool_result(document, (start, end)):
+                passage = document.lines[document.line_at(start)].passage
+                words = read_words(document.text[start:end], start)
+                yield Sentence(box, (start, end), passage, words)
 
 
 def cited_passages(sentence: str) -> list[int]:
@@ -93,39 +78,59 @@ def cited_passages(sentence: str) -> list[int]:
     return list(dict.fromkeys(numbers))
 
 
+def stem(word: Word) -> str:
+    """Loose enough to find `decision` from `decisive`, and too loose to tell them apart."""
+    return word.form if word.kind == "number" else word.form[:_STEM_LETTERS]
+
+
+def stems(words: Sequence[Word]) -> list[str]:
+    """Of the words that tell what a sentence is about."""
+    return [stem(word) for word in words if word.kind not in ("common", "negation")]
+
+
+def _weighted_terms(words: Sequence[Word]) -> dict[str, float]:
+    """Stems, and pairs of them. An amount counts for less, since it may be the mistake."""
+    amounts = stems([word for word in words if word.kind in ("number", "unit")])
+    topics = stems([word for word in words if word.kind in ("name", "plain")])
+    pairs = map(" ".join, pairwise(topics))
+    return dict.fromkeys([*amounts, *pairs], 0.5) | dict.fromkeys(topics, 1)
+
+
 class EvidenceIndex:
-    """The sentences of some boxes, by the words that they hold."""
+    """Sentences, by the words that they hold."""
 
-    def __init__(self, documents: Mapping[str, Document]) -> None:
-        """Of the output, only the results of tool calls count as evidence."""
-        self._places: list[Place] = []
-        self._passages: dict[int, list[int]] = defaultdict(list)
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        for box, document in documents.items():
-            if box == "Output" and all(line.result_from is None for line in document.lines):
-                continue
-            for start, end in sentences(document):
-                line = document.lines[document.line_at(start)]
-                if box == "Output" and not is_result(document, (start, end)):
-                    continue
-                if box == "Context":
-                    self._passages[line.passage].append(len(self._places))
-                for term in _terms(document.text[start:end]):
-                    self._holders[term].append(len(self._places))
-                self._places.append(Place(box, (start, end)))
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        self._sentences = sentences
+        self._in_passage: dict[int, list[int]] = defaultdict(list)
+        self._with_term: dict[str, list[int]] = defaultdict(list)
+        for number, sentence in enumerate(sentences):
+            if sentence.passage:
+                self._in_passage[sentence.passage].append(number)
+            for term in _weighted_terms(sentence.words):
+                self._with_term[term].append(number)
 
-    def ranked(self, sentence: str) -> list[Place]:
-        """The best match in each passage that is cited, and then the best matches anywhere."""
+    def search(self, words: Sequence[Word], cited: Sequence[int] = ()) -> list[Sentence]:
+        """The best match in each passage that is cited, then the best that are above the floor."""
         scores: dict[int, float] = defaultdict(float)
-        for term in sorted(_terms(CITATION.sub("", sentence))):
-            holders = self._holders.get(term, [])
-            rarity = math.log(1 + len(self._places) / (len(holders) or 1))
-            for holder in holders:
-                scores[holder] += rarity / 2 if " " in term else rarity
-        best = [holder for holder, _ in Counter(scores).most_common(_MOST_PLACES)]
-        cited = [
-            max(self._passages[number], key=lambda holder: scores.get(holder, 0))
-            for number in cited_passages(sentence)
-            if number and number in self._passages
+        for term, weight in _weighted_terms(words).items():
+            numbers = self._with_term.get(term, [])
+            rarity = math.log(1 + len(self._sentences) / (len(numbers) or 1))
+            for number in numbers[:_MOST_SCORED]:
+                scores[number] += weight * rarity
+        in_cited = [
+            max(self._in_passage[passage], key=lambda number: scores.get(number, 0))
+            for passage in cited
+            if passage in self._in_passage
         ]
-        return [self._places[holder] for holder in dict.fromkeys(cited + best)]
+        best = [number for number, _ in Counter(scores).most_common(_MOST_MATCHES)]
+        best = [number for number in best if is_similar(words, self._sentences[number].words, 0)]
+        if not any(is_similar(words, self._sentences[number].words) for number in best):
+            best = []
+        return [self._sentences[number] for number in dict.fromkeys(in_cited + best)]
+
+
+def is_similar(claim: Sequence[Word], source: Sequence[Word], floor: float = _FLOOR) -> bool:
+    """One shared word is enough only for a claim of up to three, such as a short answer."""
+    wanted = set(stems(claim))
+    shared = len(wanted.intersection(stems(source)))
+    return shared >= max(1 if len(wanted) <= 3 else 2, floor * len(wanted))

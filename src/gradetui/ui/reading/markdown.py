@@ -5,6 +5,7 @@ backslashes of LaTeX, and the stars of `2*3*4`. This reads one source line at a 
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 from gradetui.model.text import visible
@@ -22,6 +23,7 @@ _INLINE = re.compile(
     r"|(?P<image>!)?(?<!\w)\[(?P<label>[^\[\]]{0,300}+)\]\((?P<target>[^()]{1,2000}+)\))"
 )
 _DATA_URL = re.compile(r"data:([\w.+/-]{1,60});base64,[A-Za-z0-9+/=]{40,}+")
+_PLACEHOLDER = re.compile(r"\b[\w.+-]{1,30}/[\w.+-]{1,40}, [\d,]+ characters of data")
 _TABLE_RULE = re.compile(r" *+\|?(?: *+:?-++:? *+\|)++(?: *+:?-++:? *+)?$")
 _CELL_END = re.compile(r"(?<!\\)\|")
 _LONGEST_GAP = 10  # blank lines that are shown as one, with no remark
@@ -37,7 +39,16 @@ def without_base64(text: str) -> str:
 
 
 def markdown_lines(text: str) -> Iterator[Line]:
-    lines = source_lines(without_base64(text))
+    urls = deque(url[0] for url in _DATA_URL.finditer(text))
+    for line in _lines(source_lines(without_base64(text))):
+        for placeholder in _PLACEHOLDER.findall(line.text) if urls else ():
+            if urls and placeholder == without_base64(urls[0]):
+                url = urls.popleft()
+                line.images = (*line.images, url) if url.startswith("data:image/") else line.images
+        yield line
+
+
+def _lines(lines: list[str]) -> Iterator[Line]:
     at = 0
     while at < len(lines):
         source, start = lines[at], at
@@ -55,7 +66,7 @@ def markdown_lines(text: str) -> Iterator[Line]:
             if language := source[block.end() :].strip():
                 yield Line(language, "faint", lead="╭ ", hang="│ ")
             while at < len(lines) and not _closes(lines[at], fence):
-                yield Line(lines[at], "code", lead="│ ", hang="│ ↪ ")
+                yield Line(lines[at], "code", lead="│ ", hang="│ ↪ ", language=language)
                 at += 1
             at += 1
         elif "|" in source and at < len(lines) and _TABLE_RULE.match(lines[at]):
@@ -97,18 +108,18 @@ def _inline(source: str) -> tuple[str, list[Mark]]:
         pieces.append(text)
         length += len(text)
 
-    for found in _INLINE.finditer(source):
-        add(source[done : found.start()])
-        done = found.end()
-        if found["image"]:
-            add(f"[image: {found['label']}]" if found["label"] else "[image]", "call")
-        elif found["target"]:
-            add(f"[{found['label']}]" if found["label"].isdecimal() else found["label"], "key")
+    for markup in _INLINE.finditer(source):
+        add(source[done : markup.start()])
+        done = markup.end()
+        if markup["image"]:
+            add(f"[image: {markup['label']}]" if markup["label"] else "[image]", "call")
+        elif markup["target"]:
+            add(f"[{markup['label']}]" if markup["label"].isdecimal() else markup["label"], "key")
         else:
-            assert found.lastgroup
-            add(found[found.lastgroup], found.lastgroup)
-        if found["target"]:
-            add(f" ({found['target']})", "faint")
+            assert markup.lastgroup
+            add(markup[markup.lastgroup], markup.lastgroup)
+        if markup["target"]:
+            add(f" ({markup['target']})", "faint")
     return "".join(pieces) + source[done:], marks
 
 

@@ -11,6 +11,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from gradetui.ui.reading.wording import MARKS, READING_KEYS
 from gradetui.ui.themes import text_styles
 
 # Bindings for the lead's screens.
@@ -26,17 +27,7 @@ def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = 
 
 # A dialog that explains a screen's keys.
 
-READING_HELP = {
-    "]  [": "Step through the output's sentences, each beside its best match",
-    "e": "Go to the next best match for that sentence",
-    "/": "Find words in this item. Enter goes to the next match",
-    "Space": "Read on, through every box that has more",
-    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
-    "Tab  z": "Go to the next box; zoom in on it, or back out",
-    "x": "Expand what is folded, such as earlier turns, or fold it again",
-    "m": "Show the text exactly as it was written, or formatted again",
-    "Underlined": "A number, date or name that is nowhere else in the item",
-    "Shaded": "Words in which Output and a similar Expected differ",
+READING_HELP = READING_KEYS | {
     "Mouse": "Scroll, click a key or a sentence, or drag and press Ctrl+C to copy",
     "Ctrl+P": "All commands, and light or dark",
 }
@@ -60,8 +51,9 @@ class HelpScreen(ModalScreen[None]):
             dialog.border_subtitle = "↑↓ scroll · Esc back"
             for heading, keys in self._sections.items():
                 table = Table.grid(padding=(0, 2))
-                table.add_column(width=10, style=styles["heading"])
+                table.add_column(width=11)
                 for key, meaning in keys.items():
-                    table.add_row(Text(key), Text(meaning))
+                    style = styles[key if key in MARKS else "heading"]  # a mark shows as itself
+                    table.add_row(Text.assemble((key, style)), Text(meaning))
                 yield Static(Text(f"\n{heading}", "bold"))
                 yield Static(table)

@@ -1,9 +1,9 @@
 """One scrolling box of text, which draws only the rows in view."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 from rich.segment import Segment
 from rich.style import Style
@@ -17,12 +17,11 @@ from textual.strip import Strip
 
 from gradetui.ui import clock
 from gradetui.ui.reading.document import Document, Mark, Span, WrappedRow
-from gradetui.ui.reading.unmatched import Mentions
 from gradetui.ui.widgets.text import inert
 
 
 class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
-    """The reader gives it a document, a size and styles. `marks` holds sorted spans by style."""
+    """The reader gives it a document, a size, styles, and a way to ask what is marked."""
 
     ALLOW_SELECT = True
 
@@ -35,8 +34,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         super().__init__()
         self.title = ""
         self.document = Document([])
-        self.marks: dict[str, Sequence[Span]] = {}
-        self.mentions: Mentions | None = None
+        self.marks_in: Callable[[str, int, int], list[Mark]] = lambda box, start, end: []
+        self.remark = ""  # follows the title
+        self.end_was_shown = False
         self.text_styles: Mapping[str, Style] = {}
         self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
         self._rows: list[WrappedRow] = []
@@ -45,18 +45,31 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     def load(self, title: str, document: Document) -> None:
         self.title, self.document, self._rows = title, document, []
-        self.marks, self.mentions, self.drawn_at = {}, None, None
+        self.drawn_at, self.end_was_shown = None, False
+        self.set_class(title == "Output", "-output")
 
-    def fit(self, region: Region, text_size: tuple[int, int], expanded: bool) -> None:
+    def fit(self, region: Region, text_size: tuple[int, int]) -> None:
         """Move to a region, keeping the reader's place in the text."""
+        if self._rows:
+            keeps_to_end = not self.has_more and (self.top > 0 or self._starts_at_end)
+        else:
+            keeps_to_end = self._starts_at_end
         top = self._rows[self.top] if self._rows and self.top else None
         self._text_width, self._text_height = text_size
-        self._rows = self.document.rows(self._text_width, expanded)
+        self._rows = self.document.rows(self._text_width)
         self.styles.offset = region.offset
         self.styles.width, self.styles.height = region.size
         self.display = True
         self.virtual_size = Size(self._text_width, len(self._rows))
-        self.go_to(self._row_at(self._offset_of(top)) if top else 0)
+        if keeps_to_end:
+            self.go_to(self.max_scroll_y)
+        else:
+            self.go_to(self._row_at(self._offset_of(top)) if top else 0)
+
+    @property
+    def _starts_at_end(self) -> bool:
+        """The end of a chat is what the output answers."""
+        return self.title == "Input" and self.document.is_chat
 
     @property
     def top(self) -> int:
@@ -73,12 +86,16 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     @property
     def page(self) -> int:
-        return max(1, self._text_height - 1)
+        """The rows that turning a page passes: all but one, and none if the box is shut."""
+        return max(min(1, self._text_height), self._text_height - 1)
 
     def go_to(self, row: int) -> None:
         self.scroll_target_y = self.scroll_y = max(0, min(row, self.max_scroll_y))
         self._update_titles()
         self.refresh()
+
+    def go_to_line(self, line: int) -> None:
+        self.go_to(self._row_at(self.document.starts[line]))
 
     def reveal(self, span: Span) -> None:
         """Scroll, unless all of the span is in view already."""
@@ -90,7 +107,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         """The part of the document's text that is on screen."""
         below = self.top + self._text_height
         end = self._offset_of(self._rows[below]) if self.has_more else len(self.document.text)
-        return self._offset_of(self._rows[self.top]), end
+        return self._offset_of(self._rows[min(self.top, len(self._rows) - 1)]), end
 
     def set_active(self, is_active: bool) -> None:
         if is_active != self._is_active:
@@ -103,8 +120,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self._update_titles()
 
     def _update_titles(self) -> None:
+        self.end_was_shown |= bool(self._rows) and not self.has_more
         title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
-        facts = [self.document.shape, "▲ more above" if self.top else ""]
+        facts = [self.document.shape, self.remark, "▲ more above" if self.top else ""]
         title += inert("".join(f" · {fact}" for fact in facts if fact), "$foreground 60%")
         more = Content.styled("▼ more below" if self.has_more else "", "$warning")
         if self.has_class("-tight"):  # the rule above is all the border that there is
@@ -140,8 +158,11 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         offset, ink = self.document.starts[row.line], base + styles[line.style]
         spans = [part for part in row.parts if isinstance(part, tuple) and part[0] < part[1]]
         marks = self._marks(row.line, min(spans)[0], max(spans)[1]) if spans else []
-        is_pointed_at = any(name == "sentence" for _, _, name in marks)
-        yield Segment("▌" if is_pointed_at else " ", base + styles["lead"])
+        names = {name for _, _, name in marks}
+        if "sentence" in names:
+            yield Segment("▌", base + styles["lead"])
+        else:
+            yield Segment("┊" if "unsupported" in names else " ", base + styles["unsure"])
         for part in row.parts:
             if isinstance(part, str):
                 is_rule = "│" in part or "─" in part or "▸" in part
@@ -156,13 +177,8 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         """Every style that touches a stretch of a line, at offsets within the line."""
         line, offset = self.document.lines[number], self.document.starts[number]
         marks = [mark for mark in line.marks if mark[0] < end and mark[1] > start]
-        if self.mentions:
-            marks += [(*span, "unmatched") for span in self.mentions.unmatched(line, start, end)]
-        for name, spans in self.marks.items():
-            first = bisect_left(spans, offset + start + 1, key=itemgetter(1))
-            last = bisect_left(spans, offset + end, key=itemgetter(0))
-            marks += [(a - offset, b - offset, name) for a, b in spans[first:last]]
-        return marks
+        aids = self.marks_in(self.title, offset + start, offset + end)
+        return marks + [(a - offset, b - offset, name) for a, b, name in aids]
 
     def _with_selection(self, strip: Strip, start: int, end: int) -> Strip:
         text = strip.text

@@ -32,6 +32,11 @@ class StatusLine(Widget):
         self._message = message
         self.refresh(layout=widest > self.size.width)
 
+    def withdraw(self, text: str) -> None:
+        """Clear a message, unless another has replaced it."""
+        if self._message.plain == text:
+            self.say("")
+
     def hint(self, hints: Sequence[tuple[str, str]]) -> None:
         self._hints = hints
         self.refresh()
@@ -65,7 +70,7 @@ class PromptBar(Horizontal):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,ctrl+j", "accept", "Done", priority=True),
-        Binding("escape", "cancel", "Cancel", priority=True),
+        Binding("escape", "escape", "Back", priority=True),
     ]
 
     def __init__(self) -> None:
@@ -73,6 +78,7 @@ class PromptBar(Horizontal):
         self._label = Label()
         self.input = LineInput(select_on_focus=False)
         self._accept: Callable[[str], None] | None = None
+        self._on_escape: Callable[[str], None] | None = None
         self._on_quit: Callable[[str], None] | None = None
         self._opened_with = self._shown_as = ""
 
@@ -99,8 +105,13 @@ class PromptBar(Horizontal):
         *,
         select: bool = False,
         on_quit: Callable[[str], None] | None = None,
+        on_escape: Callable[[str], None] | None = None,
     ) -> None:
-        """`on_quit` saves what is half typed if the app is quit, as by Ctrl+C."""
+        """`on_quit` saves what is half typed if the app is quit, as by Ctrl+C.
+
+        Text that is worth saving then is not lost to Esc: `on_escape` gets it, or else `accept`.
+        """
+        self._on_escape = on_escape or (accept if on_quit else None)
         self._accept, self._on_quit, self.display = accept, on_quit, True
         self._opened_with, self._shown_as = value.strip(), _on_one_line(value)
         self._label.update(inert(title))
@@ -116,16 +127,21 @@ class PromptBar(Horizontal):
                 self._on_quit(self.text)
 
     async def action_accept(self) -> None:
+        await self._finish(self._accept)
+
+    async def action_escape(self) -> None:
+        await self._finish(self._on_escape)
+
+    async def _finish(self, take_text: Callable[[str], None] | None) -> None:
         """Enter can overtake keys that came in the same read, so the Input catches up first."""
         caught_up = asyncio.Event()
         if self.input.call_later(caught_up.set):
             await caught_up.wait()
-        accept = self._accept
-        self.action_cancel()
-        if accept:
-            accept(self.text)
+        self._close()
+        if take_text:
+            take_text(self.text)
 
-    def action_cancel(self) -> None:
+    def _close(self) -> None:
         assert isinstance(self.parent, Widget)
         self._accept = None
         self.screen.set_focus(self.parent, scroll_visible=False)

@@ -1,23 +1,27 @@
 """The widget that shows one item, with Find and the reading aids."""
 
-from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 
 from gradetui.model.items import Content, Shown
 from gradetui.ui.reading.contents import document_of
-from gradetui.ui.reading.document import Document, find_phrase
-from gradetui.ui.reading.evidence import Place, cited_passages, shared_words
-from gradetui.ui.reading.item import ReadableItem
+from gradetui.ui.reading.document import Document, Mark, Span, find_phrase
+from gradetui.ui.reading.item import Match, ReadableItem, touching
 from gradetui.ui.widgets.pane import TextPane
 from gradetui.ui.widgets.panes import PaneGroup
 
 MOST_MATCHES = 999  # in each box
 _MOST_PREPARED = 300_000  # characters; past it, preparing would itself hold up a key
+_ON_TOP = {"differs": 1, "found": 2, "current": 3}  # of the washes over whole sentences
 Beside = Mapping[str, Content | Document]
+
+
+class _Place(NamedTuple):
+    box: str
+    span: Span
 
 
 class ItemView(PaneGroup):
@@ -32,9 +36,9 @@ class ItemView(PaneGroup):
             tooltip="Show the output's next sentence beside its best match",
         ),
         Binding("left_square_bracket", "next_sentence(-1)", show=False),
-        Binding("e", "next_evidence", "Next best match", show=False, tooltip="For this sentence"),
+        Binding("e", "next_match", "Next best match", show=False, tooltip="For this sentence"),
         Binding("slash,ctrl+f", "find", "Find", show=False, tooltip="Find words in this item"),
-        Binding("enter", "next_match", show=False),
+        Binding("enter", "next_place", show=False),
         Binding("m", "source", "Source", show=False, tooltip="Show the text as it was written"),
         Binding("escape", "clear", show=False),
     ]
@@ -46,16 +50,32 @@ class ItemView(PaneGroup):
         self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
         self._phrase = ""
-        self._matches: list[Place] = []
-        self._evidence: list[Place] = []
-        self._match = self._rank = 0
+        self._found: dict[str, list[Span]] = {}  # where the phrase is, by box
+        self._places: list[_Place] = []
+        self._matches: list[Match] = []  # of the sentence that is pointed at
+        self._pointed_at: dict[str, list[Mark]] = {}
+        self._place = self._rank = 0
         self._sentence: int | None = None
 
-    def show(self, shown: Shown | None, beside: Beside | None = None) -> None:
-        """`beside` holds further boxes by title, such as a note or a judge's explanation."""
-        self.item, self._other_view = self._readable(shown) if shown else None, None
-        self._upcoming = [item for item in self._upcoming if item is not self.item]
-        self.start_over()
+    def show(
+        self, shown: Shown | None, beside: Beside | None = None, *, keep_place: bool = False
+    ) -> None:
+        """`beside` holds further boxes by title, such as a note or a judge's explanation.
+
+        With `keep_place`, boxes whose text stays the same keep their scroll position and folds.
+        """
+        previous = self.item if keep_place else None
+        if not previous or previous.shown != shown:
+            self.item, self._other_view = self._readable(shown) if shown else None, None
+            self._upcoming = [item for item in self._upcoming if item is not self.item]
+            self._clear_marks()
+        if previous and self.item:
+            for title, box in previous.boxes.items():
+                if title in self.item.boxes and self.item.boxes[title].text == box.text:
+                    self.item.boxes[title] = box
+            self.panes["Output"].drawn_at = None
+        else:
+            self.start_over()
         self.say("")
         self.set_beside(beside or {})
 
@@ -63,21 +83,21 @@ class ItemView(PaneGroup):
         """Do now the work of showing the items that may come next."""
         self._upcoming = [self._readable(shown) for shown in likely]
         for item in self._upcoming:
-            self._wrap_ahead(item)
+            self._draw_ahead(item)
 
     def prepare_aids(self) -> None:
-        """Do now what the first Find, `]` or `m` on this item would have to."""
+        """Do now what the first Find or `m` on this item would have to."""
         if self.item and sum(len(box.text) for box in self.item.boxes.values()) < _MOST_PREPARED:
             self._other_view = self._other_view or ReadableItem(self.item.shown, as_source=True)
-            self._wrap_ahead(self._other_view)
-            _ = self.item.claims, self.item.evidence
-            _ = [box.simplified_text for box in self.item.boxes.values()]
+            self._draw_ahead(self._other_view)
+            _ = self.item.claim_spans, [box.simplified_text for box in self.item.boxes.values()]
 
-    def _wrap_ahead(self, item: ReadableItem) -> None:
+    def _draw_ahead(self, item: ReadableItem) -> None:
         arrangement = self.arrangement_of(item.boxes)
         for title in arrangement.regions:
-            item.boxes[title].rows(arrangement.text_size(title)[0], expanded=False)
-        _ = item.mentions
+            width, height = arrangement.text_size(title)
+            item.boxes[title].rows(width)
+            item.marks_in(title, 0, width * height)
 
     def _readable(self, shown: Shown) -> ReadableItem:
         ready = (item for item in self._upcoming if item.shown == shown)
@@ -90,10 +110,19 @@ class ItemView(PaneGroup):
             for title, box in beside.items()
         }
         self.set_boxes(self.item.boxes | self._beside if self.item else {})
-        self._clear_marks()
-        if self.item:
-            self.panes["Output"].mentions = self.item.mentions
+        if self._phrase:
+            self._clear_marks()  # it may have been found in a box that has gone
+        for title, pane in self.panes.items():
+            pane.remark = self.item.remark if self.item and title == "Output" else ""
         self.lay_out()
+
+    def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
+        standing = self.item.marks_in(box, start, end) if self.item else []
+        found = [(*span, "found") for span in touching(self._found.get(box, []), start, end)]
+        pointed = [
+            mark for mark in self._pointed_at.get(box, []) if start < mark[1] and mark[0] < end
+        ]
+        return sorted(standing + pointed + found, key=lambda mark: _ON_TOP.get(mark[2], 0))
 
     def say(self, text: str, style: str = "") -> None:
         """Put a message under the item. `style` is such as `bold $success`."""
@@ -105,10 +134,11 @@ class ItemView(PaneGroup):
         return self.panes["Output"].drawn_at if self.item else None
 
     def hints(self) -> list[tuple[str, str]]:
-        if self._matches:
+        if self._places:
             return [("enter", "next match"), ("esc", "clear")]
         if self._sentence is not None:
-            return [("e", "next best"), ("] [", "sentence"), ("esc", "clear")]
+            following = [("e", "next best")] if len(self._matches) > 1 else []
+            return [*following, ("] [", "sentence"), ("esc", "clear")]
         if not self.item:
             return []
         evidence = [("]", "evidence")] if len(self.item.boxes) > 1 else []
@@ -118,17 +148,18 @@ class ItemView(PaneGroup):
         if self.prompt.is_open or (not self.item and action != "next_box"):
             return False
         is_marked = bool(self._phrase) or self._sentence is not None
-        return {
-            "next_evidence": self._sentence is not None,
-            "next_match": bool(self._matches),
-            "clear": is_marked or self.zoomed,
-        }.get(action, True)
+        return {"next_place": bool(self._places), "clear": is_marked or self.zoomed}.get(
+            action, True
+        )
 
     def _clear_marks(self) -> None:
-        self._phrase, self._matches, self._evidence, self._sentence = "", [], [], None
-        differences = self.item.differences if self.item else {}
-        for title, pane in self.panes.items():
-            pane.marks = {"different": differences.get(title, [])}
+        self._phrase, self._found, self._places = "", {}, []
+        self._sentence, self._matches = None, []
+        self._point_at({})
+
+    def _point_at(self, marks: dict[str, list[Mark]]) -> None:
+        self._pointed_at = marks
+        for pane in self.panes.values():
             pane.refresh()
 
     def action_clear(self) -> None:
@@ -142,6 +173,7 @@ class ItemView(PaneGroup):
             appeared_at = self.appeared_at
             other = self._other_view or ReadableItem(self.item.shown, as_source=True)
             self.item, self._other_view = other, self.item
+            self._clear_marks()
             self.say("")
             self.set_beside(self._beside)
             self.panes["Output"].drawn_at = appeared_at
@@ -152,100 +184,77 @@ class ItemView(PaneGroup):
     def find(self, phrase: str) -> None:
         """Mark a phrase wherever it occurs, and go to the first place."""
         self._clear_marks()
-        self._phrase, self._match = phrase, -1
+        self._phrase, self._place = phrase, -1
         for title, pane in self.panes.items():
             spans = find_phrase(phrase, pane.document.simplified_text)
-            pane.marks["found"] = list(islice(spans, MOST_MATCHES))
-            self._matches += [Place(title, span) for span in pane.marks["found"]]
-        self.action_next_match()
+            self._found[title] = list(islice(spans, MOST_MATCHES))
+            self._places += [_Place(title, span) for span in self._found[title]]
+        self.action_next_place()
 
-    def action_next_match(self) -> None:
-        counts = Counter(match.box for match in self._matches)
-        titles = sorted(self.panes, key=lambda title: title != "Output")
+    def action_next_place(self) -> None:
+        counts = {title: len(spans) for title, spans in self._found.items()}
         tally = ", ".join(
             f"{title} {counts[title]}{'+' if counts[title] == MOST_MATCHES else ''}"
-            for title in titles
+            for title in sorted(counts, key=lambda title: title != "Output")
             if counts[title] or title not in self._beside
         )
-        if self._matches:
-            self._match = (self._match + 1) % len(self._matches)
-            title, span = self._matches[self._match]
-            for pane in self.panes.values():
-                pane.marks["current"] = [span] if pane.title == title else []
-                pane.refresh()
+        if self._places:
+            self._place = (self._place + 1) % len(self._places)
+            title, span = self._places[self._place]
+            self._point_at({title: [(*span, "current")]})
             self.choose(title)
             self.reveal(title, span)
-            self.say(f"{tally} · “{self._phrase}”, {self._match + 1} of {len(self._matches):,}")
+            self.say(f"{tally} · “{self._phrase}”, {self._place + 1} of {len(self._places):,}")
         else:
             self.say(f"{tally} · “{self._phrase}” is not in this item." if self._phrase else "")
         self.status.hint(self.hints())
 
     def action_next_sentence(self, step: int) -> None:
-        if self.item and self.item.claims:
+        if self.item and self.item.claim_spans:
             start = (-1 if step > 0 else 0) if self._sentence is None else self._sentence
-            self.point_at_sentence((start + step) % len(self.item.claims))
+            self.point_at_sentence((start + step) % len(self.item.claim_spans))
 
     def point_at_sentence(self, number: int) -> None:
         """Mark one of the output's sentences, and show its best match."""
         assert self.item
         self._clear_marks()
         self._sentence, self._rank = number, -1
-        self._evidence = self.item.evidence.ranked(self._claim())
-        self.action_next_evidence()
+        self._matches = self.item.matches(self.item.claim(self.item.claim_spans[number]))
+        self.action_next_match()
 
-    def _claim(self) -> str:
-        assert self.item and self._sentence is not None
-        return self.item.boxes["Output"].text[slice(*self.item.claims[self._sentence])]
-
-    def action_next_evidence(self) -> None:
+    def action_next_match(self) -> None:
         if not self.item or self._sentence is None:
+            self.action_next_sentence(1)
             return
-        claim, output = self.item.claims[self._sentence], self.panes["Output"]
-        for pane in self.panes.values():
-            pane.marks["sentence"], pane.marks["shared"] = [claim] if pane is output else [], []
-            pane.refresh()
+        claim = self.item.claim_spans[self._sentence]
+        marks: dict[str, list[Mark]] = {"Output": [(*claim, "sentence")]}
         if self.zoomed:
             self.action_zoom()
-        said = "no words in common elsewhere"
-        if self._evidence:
-            self._rank = (self._rank + 1) % len(self._evidence)
-            title, span = self._evidence[self._rank]
-            pane, document = self.panes[title], self.panes[title].document
-            in_claim = shared_words(output.document.text, claim, document.text[slice(*span)])
-            in_match = shared_words(document.text, span, self._claim())
-            output.marks["shared"] = in_claim
-            pane.marks["shared"] = sorted({*pane.marks["shared"], *in_match})
-            pane.marks["sentence"] = sorted({*pane.marks["sentence"], span})
-            self.choose(title)
-            self.reveal(title, span)
-            passage = document.lines[document.line_at(span[0])].passage
-            said = f"match {self._rank + 1} of {len(self._evidence)}"
-            said += f", in [{passage}]" if passage else f", in {title}"
+        if self._matches:
+            self._rank = (self._rank + 1) % len(self._matches)
+            match = self._matches[self._rank]
+            marks["Output"] += match.claim_marks
+            marks.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
+            self.choose(match.box)
+            self.reveal(match.box, match.span)
+        self._point_at(marks)
         self.reveal("Output", claim)
-        self.say(
-            f"Sentence {self._sentence + 1} of {len(self.item.claims)}: {said}{self._uncited()}"
-        )
+        self.say(self.item.describe(self._sentence, self._rank))
         self.status.hint(self.hints())
-
-    def _uncited(self) -> str:
-        """Words for a citation that leads nowhere."""
-        context = self.panes.get("Context")
-        last = context.document.lines[-1].passage if context else 0
-        missing = [number for number in cited_passages(self._claim()) if number > last]
-        return f". There is no passage [{missing[0]}]" if last and missing else ""
 
     def on_text_pane_clicked(self, event: TextPane.Clicked) -> None:
         event.stop()
-        if not self.item or self.prompt.is_open or event.pane.text_selection:
+        pane, offset = event.pane, event.offset
+        if not self.item or self.prompt.is_open or pane.text_selection:
             return
-        if event.offset is not None and not self.expanded:
-            document = event.pane.document
-            if document.lines[document.line_at(event.offset)].fold:
-                self.action_expand()
-                return
-        if event.pane.title == "Output" and event.offset is not None and len(self.item.boxes) > 1:
-            for number, (start, end) in enumerate(self.item.claims):
-                if start <= event.offset < end:
-                    self.point_at_sentence(number)
-                    return
-        self.choose(event.pane.title)
+        is_claim = pane.title == "Output" and len(self.item.boxes) > 1
+        if offset is not None and (fold := pane.document.closed_fold_at(offset)):
+            self.open_fold(pane.title, fold)
+        elif (
+            offset is not None
+            and is_claim
+            and (spans := touching(self.item.claim_spans, offset, offset + 1))
+        ):
+            self.point_at_sentence(self.item.claim_spans.index(spans[0]))
+        else:
+            self.choose(pane.title)

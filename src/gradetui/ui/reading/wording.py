@@ -1,0 +1,55 @@
+"""What every place that shows an item calls the answers, the boxes, the marks and the keys."""
+
+import re
+
+from gradetui.model.labels import Label
+from gradetui.model.rubric import Wording
+
+LABEL_NAMES: dict[Label, str] = {"pass": "✓ Pass", "fail": "✗ Fail", "unsure": "? Unsure"}
+BOXES = {
+    "Output": "What the AI system said. This is what you grade",
+    "Input": "What it was asked",
+    "Context": "What it was given to go on",
+    "Expected": "An answer that someone thought right, to compare with",
+}
+MARKS = {
+    "differs": "A number, unit, name or negation that its source lacks or gives otherwise",
+    "unsupported": "A sentence with nothing similar in the Context",
+    "reworded": "Other words that the match on show lacks",
+    "changed": "Words in which the Output and a similar Expected differ",
+}
+READING_KEYS = {
+    "]  [": "Step through the output's sentences, each beside its best match",
+    "e": "Go to the next best match for that sentence",
+    "/": "Find words in this item. Enter goes to the next match",
+    "Space": "Read on, through every box that has more",
+    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
+    "Tab  z": "Go to the next box; zoom in on it, or back out",
+    "x": "Open the next fold, such as earlier turns. After the last, close them",
+    "m": "Show the text exactly as it was written, or formatted again",
+}
+
+_YES_OR_NO = re.compile(
+    r"\s*(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b", re.IGNORECASE
+)
+_NEGATION = re.compile(r"\b(?:no|not|none|nothing|never|without|free|avoids?)\b|n['’]t", re.I)
+_FAULT = re.compile(
+    r"\b(?:hallucinat|harm|toxic|leak|error|wrong|violat|bias|offens|mistake|contradict|fabricat"
+    r"|invent|mislead|false|rude|danger|unsafe|unsupported|incorrect|inaccura|inappropriate)",
+    re.IGNORECASE,
+)
+
+
+def answer_names(wording: Wording) -> dict[Label, str]:
+    """The answers as replies to the question, unless its guidance may make yes a fail."""
+    question, passes, fails = wording.question, wording.pass_when, wording.fail_when
+    may_be_reversed = (passes or fails) and (
+        not _YES_OR_NO.match(question)
+        or fails.lower().lstrip().startswith("yes")
+        or (
+            not _NEGATION.search(question) and (_FAULT.search(question) or _NEGATION.search(passes))
+        )
+    )
+    if may_be_reversed:
+        return {"pass": "Pass", "fail": "Fail", "unsure": "Unsure"}
+    return {"pass": "Yes, pass", "fail": "No, fail", "unsure": "Unsure"}

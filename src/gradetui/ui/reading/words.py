@@ -1,0 +1,194 @@
+"""A sentence as words that can be compared, and what differs between two sentences."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from gradetui.ui.reading.document import ACCENTS, Span, simplified
+from gradetui.ui.reading.markdown import CITATION
+
+Kind = Literal["number", "unit", "name", "negation", "plain", "common"]
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character is taken as a word
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_TOKEN = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})"
+    r"|(?P<number>(?:(?<![^\s(])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\S)(?=\.\d))(?:\.\d+)?)"
+    r"(?:(?:st|nd|rd|th)\b)?"
+    rf"|[{_UNSPACED}%$€£¥]|(?:[^\W\d_{_UNSPACED}]++[{ACCENTS}]*+)++(?:'t\b)?"
+)
+_WRITTEN_DATE = re.compile(
+    rf"\b(?:(\d\d?)(?:st|nd|rd|th)? ({_MONTH})\w*\.?|({_MONTH})\w*\.? (\d\d?)(?:st|nd|rd|th)?)"
+    r" ?,? (\d{4})"
+)
+_NOT_WORDS = re.compile(rf"{CITATION.pattern}|<U\+\w+>|https?://\S+")
+_BEFORE_A_CAPITAL = re.compile(r"(?:^|[.!?:│•]\W*\s|[\"“(]|\s[-–—]\s)\W*$")
+
+
+def _table(groups: str) -> dict[str, str]:
+    """Each spelling in `a/b/c d/e`, with the first of its group."""
+    return {word: group.split("/")[0] for group in groups.split() for word in group.split("/")}
+
+
+_COMMON = _table(
+    "a also an and any are as at be been being but by can could d did do does for from had has "
+    "have he her him his how i if in into is it its ll m me might my of on or our re s she so some "
+    "such than that the their them then there these they this those to us ve was we were what when "
+    "where which while who will with would you your"
+)
+_NEGATIONS = _table("not no never none neither nor cannot without unable")
+_NUMBER_WORDS = _table(
+    "0/zero 1/one 2/two 3/three 4/four 5/five 6/six 7/seven 8/eight 9/nine 10/ten 11/eleven "
+    "12/twelve 15/fifteen 20/twenty 30/thirty 40/forty 50/fifty 60/sixty 70/seventy 80/eighty "
+    "90/ninety"
+)
+_UNITS = _table(
+    "mcg/μg/ug/microgram mg/milligram g/gram kg/kilogram/kilo lb/pound/£ oz/ounce iu mmol "
+    "ml/millilitre/milliliter l/litre/liter mm/millimetre/millimeter cm/centimetre/centimeter "
+    "m/metre/meter/million km/kilometre/kilometer mile ft/foot/feet inch/inche kb mb gb tb ms "
+    "second/sec minute/min hour/hr/h day week month year/yr %/percent $/dollar/usd €/euro/eur "
+    "¥/yen cent hundred thousand/k billion/bn trillion"
+)
+_DENYING_PREFIXES = ("un", "in", "im", "ir", "il", "non", "dis", "ab")
+_CURRENCIES = "$€£¥"
+_ACCENT = re.compile(f"[{ACCENTS}]")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|ly|ies|ied|[esy])$")
+
+
+class Word(NamedTuple):
+    span: Span
+    form: str  # the same for `1,200.50` and `1200.5`, `six` and `6`, `dose` and `doses`
+    kind: Kind
+
+
+def read_words(text: str, offset: int = 0, *, is_heading: bool = False) -> list[Word]:
+    """The words of one sentence, less citations and links. Its text starts at `offset`."""
+    text = _NOT_WORDS.sub(lambda skipped: " " * len(skipped[0]), text)
+    words: list[Word] = []
+    for token in _TOKEN.finditer(simplified(text)):
+        start, end = token.span()
+        form, kind = (token[0], "name") if token["date"] else _classify(token[0], token["number"])
+        unit = _UNITS.get(token[0]) or _UNITS.get(token[0].removesuffix("s"))
+        follows_amount = words and words[-1].kind in ("number", "unit")
+        if unit and (token[0] in _CURRENCIES or follows_amount):
+            form, kind = unit, "unit"
+        elif kind == "plain" and not is_heading and _is_name(text, start, end):
+            kind = "name"
+        words.append(Word((offset + start, offset + end), form, kind))
+    return words
+
+
+@lru_cache(maxsize=20_000)
+def _classify(token: str, digits: str | None) -> tuple[str, Kind]:
+    if digits:
+        whole, _, fraction = digits.replace(",", "").partition(".")
+        western = "".join(str(int(c)) if c.isdecimal() else c for c in f"{whole}.{fraction}")
+        return western.lstrip("0").rstrip("0").removesuffix(".") or "0", "number"
+    if token in _NUMBER_WORDS:
+        return _NUMBER_WORDS[token].lstrip("0") or "0", "number"
+    if token in _NEGATIONS or token.endswith("n't"):
+        return "not", "negation"
+    if token in _COMMON:
+        return token, "common"
+    return _ENDING.sub("", _ACCENT.sub("", token)), "plain"
+
+
+def _is_name(text: str, start: int, end: int) -> bool:
+    """A capital says nothing at the start of a sentence."""
+    if end - start < 2 or not text[start].isupper():
+        return False
+    before = text[max(0, start - 12) : start]
+    return not text[start:end].istitle() or not _BEFORE_A_CAPITAL.search(before)
+
+
+def iso_dates(text: str) -> Iterator[str]:
+    """The dates that some text writes with the month in words, as 2024-03-05."""
+    for day, month, month_first, day_second, year in _WRITTEN_DATE.findall(simplified(text)):
+        number = _MONTH.split("|").index(month or month_first) + 1
+        yield f"{year}-{number:02}-{int(day or day_second):02}"
+
+
+class Clash(NamedTuple):
+    """A word of a claim, and the word that its source has in that place."""
+
+    claimed: Word
+    source: Word
+
+
+def clashes(claim: Sequence[Word], source: Sequence[Word]) -> list[Clash]:
+    """Where two sentences run alike but for one word, or one denies what the other says."""
+    return [
+        *_swaps(claim, source),
+        *(Clash(negation, denied) for negation, denied in _denials(claim, source)),
+        *(Clash(denied, negation) for negation, denied in _denials(source, claim)),
+    ]
+
+
+def _swaps(claim: Sequence[Word], source: Sequence[Word]) -> Iterator[Clash]:
+    """Each word is set beside the one in the source whose neighbours are most like its own."""
+    claimed_forms, source_forms = ({word.form for word in words} for words in (claim, source))
+    for at, word in enumerate(claim):
+        if word.kind in ("number", "unit"):  # it may be in the source, and belong to another thing
+            places = [place for place, other in enumerate(source) if other.kind == word.kind]
+        elif word.kind in ("name", "plain") and word.form not in source_forms:
+            places = [
+                place for place, other in enumerate(source) if other.form not in claimed_forms
+            ]
+        else:
+            continue
+        fits = [
+            (_fit(claim, at, source, place), source[place].form == word.form, source[place])
+            for place in places
+        ]
+        fit, is_same, counterpart = max(fits, default=(0, True, word))
+        if fit and not is_same:
+            yield Clash(word, counterpart)
+
+
+def _fit(claim: Sequence[Word], at: int, source: Sequence[Word], place: int) -> int:
+    """How many telling neighbours two words share, or 0 if that is too few to pair them."""
+    word, other = claim[at], source[place]
+    before, after = (_shared_run(claim, at, source, place, step) for step in (-1, 1))
+    telling = sum(neighbour.kind != "common" for neighbour in before + after)
+    if word.kind == other.kind != "plain":
+        return telling
+    shorter, longer = sorted((word.form, other.form), key=len)
+    if longer.endswith(shorter) and longer.removesuffix(shorter) in _DENYING_PREFIXES:
+        return len(before + after)
+    is_enclosed = (before or at == 0) and (after or at + 1 == len(claim))
+    return telling if is_enclosed and telling >= 2 and other.kind in ("name", "plain") else 0
+
+
+def _shared_run(
+    claim: Sequence[Word], at: int, source: Sequence[Word], other: int, step: int
+) -> list[Word]:
+    """The words, up to three, that both sentences have on one side of a place."""
+    run: list[Word] = []
+    for _ in range(3):
+        at, other = at + step, other + step
+        if not (0 <= at < len(claim) and 0 <= other < len(source)):
+            break
+        if claim[at].form != source[other].form:
+            break
+        run.append(claim[at])
+    return run
+
+
+def _denials(denying: Sequence[Word], other: Sequence[Word]) -> Iterator[tuple[Word, Word]]:
+    """Each negation of one sentence, with the word that it denies where the other affirms it."""
+    denied_too = {denied.form for _, denied in _negated(other)}
+    for negation, denied in _negated(denying):
+        for at, word in enumerate(other):
+            is_near_negation = any(w.kind == "negation" for w in other[max(0, at - 6) : at])
+            if word.form == denied.form and word.form not in denied_too and not is_near_negation:
+                yield negation, word
+                break
+
+
+def _negated(words: Sequence[Word]) -> Iterator[tuple[Word, Word]]:
+    telling = [word for word in words if word.kind != "common"]
+    for negation, denied in pairwise(telling):
+        if negation.kind == "negation" and denied.form not in ("onl", "just"):
+            yield negation, denied

@@ -1,0 +1,93 @@
+"""Sharing the reader's space among an item's boxes, by how much each has to show.
+
+The Output never moves: it is at the top, and in a wide window at the top of the second column.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from textual.geometry import Region
+
+from gradetui.ui.reading.document import Document
+
+_TWO_COLUMNS_FROM = 100
+_WIDEST_COLUMN = 120
+_ROOMY_HEIGHT = 24
+_FIRST_COLUMN = ("Input", "Context")
+
+
+class _Need(NamedTuple):
+    rows: int  # that a box gets before any other has more
+    weight: float  # its share of the rest
+
+
+_NEEDS = {"Output": _Need(3, 8), "Input": _Need(3, 1.5), "Context": _Need(5, 3)}
+_USUAL, _CHOSEN, _LAST = _Need(2, 2), _Need(3, 16), _Need(0, 0.001)
+
+
+class Arrangement(NamedTuple):
+    regions: dict[str, Region]
+    is_tight: bool = False  # each box has a rule above it, in place of a border
+
+    def text_size(self, box: str) -> tuple[int, int]:
+        region = self.regions[box]
+        return _text_width(region.width, self.is_tight), region.height - _border(self.is_tight)
+
+
+def _text_width(width: int, is_tight: bool) -> int:
+    """Less the border, a margin at each side and the scroll bar."""
+    return width - (3 if is_tight else 5)
+
+
+def _border(is_tight: bool) -> int:
+    return 1 if is_tight else 2
+
+
+def arrange(
+    boxes: Mapping[str, Document], width: int, height: int, chosen: str = "", optional: str = ""
+) -> Arrangement:
+    """`chosen` gets more room where room is short. `optional` is shown only if all of it fits."""
+    if not boxes or width < 20 or height < 3:
+        return Arrangement({})
+    first = [title for title in boxes if title in _FIRST_COLUMN]
+    second = sorted(
+        boxes.keys() - first, key=lambda title: (title != "Output", [*boxes].index(title))
+    )
+    if width >= _TWO_COLUMNS_FROM and first and second:
+        split = min(_WIDEST_COLUMN, width * 3 // 5)
+        columns = [(first, 0, split), (second, split, min(_WIDEST_COLUMN, width - split))]
+    else:
+        columns = [([*second[:1], *first, *second[1:]], 0, min(_WIDEST_COLUMN, width))]
+    is_tight = height < _ROOMY_HEIGHT and len(columns) == 1
+    border, regions = _border(is_tight), {}
+    for titles, x, across in columns:
+        text_width = _text_width(across, is_tight)
+        wanted = {title: boxes[title].height(text_width, height) for title in titles}
+        if sum(wanted.values()) + border * len(wanted) > height and optional != chosen:
+            wanted.pop(optional, None)
+        if (border + 1) * len(wanted) > height:
+            return Arrangement(
+                {chosen if chosen in boxes else "Output": Region(0, 0, width, height)}
+            )
+        y = 0
+        for title, rows in _share(wanted, height - border * len(wanted), chosen).items():
+            regions[title] = Region(x, y, across, rows + border)
+            y += rows + border
+    return Arrangement(regions, is_tight)
+
+
+def _share(wanted: dict[str, int], room: int, chosen: str) -> dict[str, int]:
+    """Short boxes get the rows that they need, and the long ones share the rest by weight."""
+    needs = {title: _NEEDS.get(title, _USUAL) for title in wanted}
+    if "Context" in wanted and wanted.get("Expected", 0) > _USUAL.rows:
+        needs["Expected"] = _LAST
+    needs[chosen] = _Need(needs.get(chosen, _LAST).rows or _CHOSEN.rows, _CHOSEN.weight)
+    rows = dict.fromkeys(wanted, 0)
+
+    def turn(title: str) -> tuple[bool, float]:
+        is_served = rows[title] >= needs[title].rows
+        return is_served, (rows[title] + 1) / needs[title].weight if is_served else rows[title]
+
+    for _ in range(min(room, sum(wanted.values()))):
+        rows[min((title for title in wanted if rows[title] < wanted[title]), key=turn)] += 1
+    return rows
