@@ -66,7 +66,8 @@ def part_graded():
     add_rubric(session, RUBRIC)
     add_items(session, map(invented_item, range(50)))
     grading = sample_grading(session, "Ana")
-    [round] = grading.rounds
+    round = grading.round
+    assert round
     round.deal()
     for _ in range(31):
         round.answer("fail")

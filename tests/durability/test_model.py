@@ -68,7 +68,9 @@ class Team(RuleBasedStateMachine):
         self.clock.shift(1)
         with open_session(file) as session:
             grading = sitting(session)
-            [round] = grading.rounds
+            if grading is None:
+                return None
+            round = grading.round
             round.deal()
             card = round.card if label else round.undo() and round.card
             if card and label:

@@ -13,7 +13,7 @@ def grade(name, *answers, reviewer=None, rubric=None):
     """Give these answers in turn, "undo" among them, and return the cards that were shown."""
     with open_session(name) as session:
         grading = sample_grading(session, reviewer, rubric)
-        round, seen = grading.rounds[0], []
+        round, seen = grading.round, []
         round.deal()
         for answer in answers:
             seen.append(round.card.shown)

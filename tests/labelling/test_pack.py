@@ -155,7 +155,7 @@ def test_only_a_new_reviewer_is_trained_in_a_pack():
     for reviewer, wanted in (("Ana", False), ("Ben", True)):
         with open_session(pack("s", reviewer, f"{reviewer}.db").path) as session:
             grading = sample_grading(session)
-            assert grading.wants_training(grading.rounds[0]) is wanted
+            assert bool(grading.rubrics_to_practise()) is wanted
 
 
 @pytest.mark.parametrize(

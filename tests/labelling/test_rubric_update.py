@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files import commands as import_rubric
 from gradetui.files.rubric_update import Cost, rewording_cost, update_rubric
-from gradetui.labelling.queue import CardQueue
+from gradetui.labelling.queue import RubricCards, SampleDeck
 from gradetui.model.rubric import Example, Policy, Rubric
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
@@ -40,7 +40,7 @@ def labelled(own_folder):
 def labelled_and_left(rubric=None):
     with open_session("s") as session:
         session_rubric = pick_rubric(session, rubric)
-        left = CardQueue(session_rubric, "sample", "someone new").count_left()
+        left = SampleDeck([RubricCards(session_rubric)], "sample", "someone new").count_left()
         return len(current_answers(session_rubric)), left
 
 

@@ -91,7 +91,7 @@ def test_the_db_file_alone_carries_every_label(mode):
     sql("s", "PRAGMA journal_mode = WAL")  # as a database browser may leave it
     grade("s", "pass", reviewer="Ana")
     with open_session("s") as session:
-        [round] = sample_grading(session, "Ana").rounds
+        round = sample_grading(session, "Ana").round
         round.deal()
         round.answer("fail")
         with session.write():

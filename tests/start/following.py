@@ -78,14 +78,14 @@ def truth(text):
 
 def grade(grading):
     """Stands in for the grading screen: answers truly until the screen would say it is enough."""
-    if not grading.rounds:
+    if not grading.round:
         grading.introduce("scripted")
-    for round in grading.rounds:
-        round.deal()
+    round = grading.round
+    round.deal()
+    round.update_target()
+    while round.card and round.wanted:
+        round.answer(truth(plain_text(round.card.shown.output)))
         round.update_target()
-        while round.card and round.wanted:
-            round.answer(truth(plain_text(round.card.shown.output)))
-            round.update_target()
     return grading.close()
 
 

@@ -13,7 +13,7 @@ from gradetui.calibration.certificates import Certificates, Verification
 from gradetui.calibration.judge_status import JudgeState, RubricState
 from gradetui.errors import GradetuiError, InputError
 from gradetui.judging.source_files import changed_judge, changed_rubric, find_source
-from gradetui.labelling.queue import cards_to_assign
+from gradetui.labelling.queue import RubricCards
 from gradetui.labelling.sent_sheets import sent_sheets
 from gradetui.ledger.pooling import PooledSession
 from gradetui.ledger.record import JudgeFacts, Record
@@ -165,7 +165,7 @@ def _workbook_step(session_rubric: SessionRubric, why: str) -> NextStep | None:
             return NextStep("label", why, ["merge", session_rubric.session.name, str(file)])
     for _, sheet, file in reversed(packs):
         is_back = any(item.merged for item in sheet.items)
-        if sheet.file and is_back and cards_to_assign(session_rubric, sheet.reviewer, "needed"):
+        if sheet.file and is_back and RubricCards(session_rubric).to_pack(sheet.reviewer, "needed"):
             options = ["--reviewer", sheet.reviewer, "--out", str(revised_path(file))]
             return NextStep("label", why, ["pack", *picking(session_rubric), *options])
     return None

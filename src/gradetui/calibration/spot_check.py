@@ -13,6 +13,7 @@ from gradetui.errors import Exit, InputError
 from gradetui.labelling.grading import chosen_grading, open_for_grading
 from gradetui.labelling.pack_commands import packed_lines, spot_check_options
 from gradetui.labelling.packing import pack_spot_check
+from gradetui.labelling.queue import RubricCards
 from gradetui.labelling.sent_sheets import SpotCheckAsked
 from gradetui.ledger.pooling import text_keys
 from gradetui.ledger.record import Evidence
@@ -199,9 +200,13 @@ def spot_check_command(
                 )
                 step = f"when it is back, {command_line('merge', session, out)}"
                 return CommandResult(packed, packed_lines(packed), step, as_json)
-            grading = chosen_grading(
-                checking.session_rubric, content_hashes, "spot-check", reviewer
-            )
+            source = RubricCards(checking.session_rubric)
+            done = {
+                one.content_hash for one in current_answers(source.session_rubric, ["spot-check"])
+            }
+            asked_now = set(content_hashes) - done
+            cards = [card for card in source.in_order() if card.content_hash in asked_now]
+            grading = chosen_grading([source], "spot-check", lambda _, cards=cards: cards, reviewer)  # type: ignore[misc]
             require_terminal("Or add --out FILE.xlsx, to send it out in a workbook.")
             from gradetui.labelling.screens import run_grading
 

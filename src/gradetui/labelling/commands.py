@@ -144,7 +144,7 @@ def resolve_command(session: str, reviewer: str | None, rubric: str | None) -> C
     """
     with open_for_grading(session) as opened:
         grading = resolving(opened, reviewer, rubric)
-        if not grading.has_work:
+        if grading is None:
             lines = ["There are no conflicts or unsure items to settle."]
             return CommandResult(None, lines, SessionNext(session))
         require_terminal("`gradetui status` counts what is left to settle.")

@@ -1,36 +1,29 @@
-"""One visit to the grading screen: who grades, and which cards."""
+"""One visit to the grading screen: who grades, and which cards under which rubrics."""
 
 import getpass
-from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.errors import InputError, StoreError, suggest
-from gradetui.labelling.queue import CardQueue, ChosenCardQueue
+from gradetui.errors import InputError, StoreError
+from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard
 from gradetui.labelling.rounds import Round
-from gradetui.model.consensus import final_labels
-from gradetui.model.hashing import place_in_order
-from gradetui.model.labels import Queue, reviewer_key
+from gradetui.labelling.selection import (
+    disputed_cards,
+    rubric_sources,
+    split_cards,
+)
+from gradetui.model.labels import Given, Label, Queue, reviewer_key
+from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
-from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
-from gradetui.store.labels import current_answers
 from gradetui.store.rubric_edits import earlier_answers, earlier_wordings
-from gradetui.store.rubrics import SessionRubric, pick_rubric, require_rubrics, rubric_by_wording
 from gradetui.store.session import Session
-from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
-
-# One visit to the grading screen: who grades, and which cards under which rubrics.
 
 LOCK_WAIT_SECONDS = 4.0  # the screen stands still for this long before it says "locked"
 LONGEST_NAME = 80
-
-# A rubric with the content hashes to grade in that order, or None for all that want a label.
-Work = tuple[SessionRubric, Sequence[str] | None]
-Pooled = list[SessionRubric]  # one rubric, in each of the sessions being graded
 
 
 class GradingSummary(Struct):
@@ -43,135 +36,108 @@ class GradingSummary(Struct):
 
 
 class Grading:
-    """Give one to `tui.grading.run_grading`, which asks for the reviewer if there is none."""
+    """Give one to `screens.run_grading`, which asks for the reviewer if there is none."""
 
     def __init__(
         self,
-        session: Session,
-        work: Sequence[Work],
-        queue: Queue = "sample",
-        reviewer: str | None = None,
+        sources: Sequence[RubricCards],
+        queue: Queue,
+        start_round: Callable[[str], Round],
+        reviewer: str | None,
         *,
-        others: Sequence[Session] = (),
         reconfirm: bool = False,
     ) -> None:
-        """The cards of `others` are mixed in. `reconfirm` keeps to cards answered before."""
-        self._session, self._work, self.queue = session, work, queue
-        self.reconfirm = reconfirm
-        self._pooled = [_pooled(session_rubric, others) for session_rubric, _ in work]
-        self.rounds: list[Round] = []
+        self._sources, self._session, self._start_round = sources, sources[0].session, start_round
+        self.queue, self.reconfirm = queue, reconfirm
+        self.round: Round | None = None
         self._labelled_before = 0
-        packed_for = session.setting("pack_reviewer")
+        packed_for = self._session.setting("pack_reviewer")
         self.is_pack = packed_for is not None
         if packed_for and reviewer and reviewer_key(reviewer) != reviewer_key(packed_for):
             raise InputError(
                 f"this pack was made for {packed_for}, not for {reviewer}.",
                 "Leave out --reviewer, or ask for a pack of your own.",
-                file=session.path,
+                file=self._session.path,
             )
         if (name := packed_for or reviewer) is not None:
-            self._start_rounds(name)
+            self._start(name)
 
-    @property
-    def has_work(self) -> bool:
-        """False where the cards were chosen, and none was."""
-        return any(content_hashes is None or content_hashes for _, content_hashes in self._work)
-
-    def likely_name(self) -> str:
-        """The name last given from this account, else the account's own."""
+    def known_reviewers(self) -> list[str]:
+        """Who has graded in this project. The name last given from this account is first."""
+        query = "SELECT reviewer, max(at) FROM labels GROUP BY reviewer_key ORDER BY 2 DESC"
         with self._session.read():
-            return str(self._session.setting(f"reviewer_at:{_account()}", _account()))
+            names = [self._session.setting(_name_setting(), "")]
+            names += [name for name, _ in self._session.db.execute(query)]
+        spellings: dict[str, str] = {}
+        for name in filter(None, names):
+            spellings.setdefault(reviewer_key(name), name)
+        return [*spellings.values()]
 
     def introduce(self, name: str) -> None:
-        self._start_rounds(name)
+        reviewer = self._start(name).reviewer
         with suppress(StoreError):  # only a convenience: the first label will tell of the fault
-            self._session.set_settings(**{f"reviewer_at:{_account()}": self.rounds[0].reviewer})
+            self._session.set_settings(**{_name_setting(): reviewer})
 
-    def unfinished(self, after: Round | None = None) -> Round | None:
-        later = self.rounds[self.rounds.index(after) + 1 :] if after else self.rounds
-        return next((round for round in later if round.left), None)
+    def rubrics_to_practise(self) -> list[Rubric]:
+        """Those with examples, if the reviewer is new to them."""
+        round = self.round
+        if round is None or not round.left or self.reconfirm or self.queue == "resolve":
+            return []
+        with round.deck.read():
+            familiar = {
+                source.wording
+                for source in self._sources
+                if not source.rubric.examples or source.is_familiar_to(round.reviewer)
+            }
+        return [rubric for rubric in round.rubrics if rubric.wording_key not in familiar]
 
-    def first_round(self) -> Round:
-        return self.unfinished() or self.rounds[-1]
-
-    def wants_training(self, round: Round) -> bool:
-        is_whole = not self.reconfirm and all(hashes is None for _, hashes in self._work)
-        return is_whole and round.is_new and bool(round.rubric.examples) and round.left > 0
+    def end_practice(self, rubric: Rubric) -> None:
+        assert self.round
+        source = next(source for source in self._sources if source.wording == rubric.wording_key)
+        with self.round.deck.briefly():
+            source.mark_practised(self.round.reviewer)
 
     def close(self) -> GradingSummary:
-        """Give open cards back to the pool."""
-        for round in self.rounds:
-            round.release()
-            round.update_target()
-        labelled = sum(len(round.given) for round in self.rounds)
-        has_target = any(round.target for round in self.rounds)
+        """Give the open card back to the pool."""
+        round = self.round
+        if round is None:
+            return GradingSummary(None, labelled=0, added=0, left=0, is_pack=self.is_pack)
+        round.release()
+        round.update_target()
         return GradingSummary(
-            reviewer=self.rounds[0].reviewer if self.rounds else None,
-            labelled=labelled,
-            added=labelled - self._labelled_before,
-            left=sum(round.left + round.skipped for round in self.rounds),
+            reviewer=round.reviewer,
+            labelled=len(round.given),
+            added=len(round.given) - self._labelled_before,
+            left=round.left + round.skipped,
             is_pack=self.is_pack,
-            lacking=sum(round.wanted for round in self.rounds) if has_target else None,
+            lacking=round.wanted if round.target else None,
         )
 
-    def _start_rounds(self, typed: str) -> None:
-        name = " ".join(typed.split())
-        if not 0 < len(name) <= LONGEST_NAME or visible(name) != name:
-            raise InputError(
-                f"a reviewer's name takes 1 to {LONGEST_NAME} characters that can be printed.",
-                "Give the name that your team knows you by.",
-            )
-        self.rounds = [
-            self._round(name, pooled, content_hashes)
-            for pooled, (_, content_hashes) in zip(self._pooled, self._work, strict=True)
-        ]
-        self._labelled_before = sum(len(round.given) for round in self.rounds)
-
-    def _round(self, name: str, pooled: Pooled, content_hashes: Sequence[str] | None) -> Round:
-        if self.reconfirm:
-            answers = [earlier_answers(copy, name) for copy in pooled]
-            chosen = [
-                ChosenCardQueue(copy, self.queue, name, list(found))
-                for copy, found in zip(pooled, answers, strict=True)
-            ]
-            return Round(chosen, earlier=ChainMap(*answers))
-        if content_hashes is not None:
-            return Round([ChosenCardQueue(pooled[0], self.queue, name, content_hashes)])
-        pools = [CardQueue(copy, self.queue, name) for copy in pooled]
-        return Round(pools, has_target=not self.is_pack)
+    def _start(self, name: str) -> Round:
+        self.round = self._start_round(checked_name(name))
+        self._labelled_before = len(self.round.given)
+        return self.round
 
 
-def _pooled(session_rubric: SessionRubric, others: Sequence[Session]) -> Pooled:
-    """Each session with its own copy of the rubric."""
-    pooled = [session_rubric]
-    for other in others:
-        session_rubric.session.refuse_if_pack()
-        other.refuse_if_pack()
-        if (copy := rubric_by_wording(other, session_rubric.rubric)) is None:
-            raise InputError(
-                f"it lacks rubric '{session_rubric.rubric.id}' "
-                f"as {session_rubric.session.name} words it.",
-                "Choose a rubric that both have with --rubric, or bring this one in with "
-                "`gradetui import rubric`.",
-                file=other.path,
-            )
-        pooled.append(copy)
-    return pooled
+def checked_name(typed: str) -> str:
+    name = " ".join(typed.split())
+    if not 0 < len(name) <= LONGEST_NAME or visible(name) != name:
+        raise InputError(
+            f"a reviewer's name takes 1 to {LONGEST_NAME} characters that can be printed.",
+            "Give the name that your team knows you by.",
+        )
+    return name
 
 
-def _account() -> str:
+def _name_setting() -> str:
     try:
-        return getpass.getuser()
+        return f"reviewer_at:{getpass.getuser()}"
     except (KeyError, OSError, ImportError):  # a container's user may have no name
-        return ""
+        return "reviewer_at:"
 
 
 def open_for_grading(name: str | Path) -> Session:
     return open_session(name, LOCK_WAIT_SECONDS)
-
-
-def rubrics_to_grade(session: Session, rubric_id: str | None) -> list[SessionRubric]:
-    return require_rubrics(session) if rubric_id is None else [pick_rubric(session, rubric_id)]
 
 
 def sample_grading(
@@ -180,9 +146,40 @@ def sample_grading(
     rubric_id: str | None = None,
     others: Sequence[Session] = (),
 ) -> Grading:
-    """Every card that wants a label, in the seeded order, one rubric after another."""
-    work = [(session_rubric, None) for session_rubric in rubrics_to_grade(session, rubric_id)]
-    return Grading(session, work, "sample", reviewer, others=others)
+    """Every card that wants a label, in the seeded order."""
+    sources = rubric_sources([session, *others], rubric_id)
+
+    def start_round(name: str) -> Round:
+        return Round(SampleDeck(sources, "sample", name), has_target=not session.is_pack)
+
+    return Grading(sources, "sample", start_round, reviewer)
+
+
+def chosen_grading(
+    sources: Sequence[RubricCards],
+    queue: Queue,
+    choose: Callable[[str], Sequence[SessionCard]],
+    reviewer: str | None = None,
+) -> Grading:
+    """The cards that `choose` gives for the reviewer, once their name is known."""
+    sources[0].session.refuse_if_pack()
+
+    def start_round(name: str) -> Round:
+        return Round(ChosenDeck(sources, queue, name, choose(name)))
+
+    return Grading(sources, queue, start_round, reviewer)
+
+
+def disputed_grading(
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    judge_name: str | None = None,
+) -> Grading:
+    session.refuse_if_pack()
+    sources = rubric_sources([session], rubric_id)
+    cards = disputed_cards(sources, judge_name)
+    return chosen_grading(sources, "disputed", lambda _: cards, reviewer)
 
 
 def reconfirming(
@@ -192,93 +189,58 @@ def reconfirming(
     others: Sequence[Session] = (),
 ) -> Grading:
     """The cards that the reviewer answered before their rubric was reworded."""
-    rubrics = rubrics_to_grade(session, rubric_id)
-    work = [
-        (session_rubric, None) for session_rubric in rubrics if earlier_wordings(session_rubric)
-    ]
-    if not work:
+    sources = rubric_sources([session, *others], rubric_id)
+    sources = [source for source in sources if earlier_wordings(source.session_rubric)]
+    if not sources:
         raise InputError(
             "no rubric here has been reworded, so there is nothing to reconfirm.",
             "Leave out --reconfirm.",
             file=session.path,
         )
-    return Grading(session, work, "sample", reviewer, others=others, reconfirm=True)
 
+    def start_round(name: str) -> Round:
+        cards, earlier = [], {}
+        for source in sources:
+            answers = earlier_answers(source.session_rubric, name)
+            for card in source.in_order():
+                if card.content_hash in answers:
+                    cards.append(card)
+                    earlier[card.key] = answers[card.content_hash]
+        return Round(ChosenDeck(sources, "sample", name, cards), earlier=earlier)
 
-def chosen_grading(
-    session_rubric: SessionRubric,
-    content_hashes: Sequence[str],
-    queue: Queue,
-    reviewer: str | None = None,
-) -> Grading:
-    """These content hashes, in this order, less those that the queue has enough labels for."""
-    return Grading(session_rubric.session, [(session_rubric, content_hashes)], queue, reviewer)
-
-
-# The cards that people could not settle. No verdict has a say in which they are.
-
-
-def split_hashes(session_rubric: SessionRubric) -> list[str]:
-    """Conflicts and unsure cards in the seeded order, with those settled so far among them."""
-    consensus = final_labels(current_answers(session_rubric, ["sample"]))
-    seed = session_rubric.session.settings.seed
-    return sorted(consensus.conflicts | consensus.unsure, key=lambda at: place_in_order(seed, at))
+    return Grading(sources, "sample", start_round, reviewer, reconfirm=True)
 
 
 def resolving(
-    session: Session, reviewer: str | None = None, rubric_id: str | None = None
-) -> Grading:
-    session.refuse_if_pack()
-    work = [
-        (session_rubric, split_hashes(session_rubric))
-        for session_rubric in rubrics_to_grade(session, rubric_id)
-    ]
-    return Grading(session, work, "resolve", reviewer)
-
-
-# The blind queue that gives people the last word on a judge's fails.
-
-
-def disputed_hashes(session_rubric: SessionRubric, judge: StoredJudge) -> list[str]:
-    """The judge's fails and unknowns, mixed with as many of its passes."""
-    content_hashes = hashes_by_item(session_rubric)
-    doubted: set[str] = set()
-    passed: set[str] = set()
-    for item, (verdict, _) in timed_verdicts(session_rubric.session, judge).items():
-        if item in content_hashes:
-            (passed if verdict == "pass" else doubted).add(content_hashes[item])
-
-    def shuffled(hashes: Iterable[str], purpose: str) -> list[str]:
-        return sorted(
-            hashes,
-            key=lambda at: place_in_order(session_rubric.session.settings.seed, purpose + at),
-        )
-
-    # Two unrelated orders: with one, the passes, being the first of theirs, would all come early.
-    decoys = shuffled(passed - doubted, "pick")[: len(doubted)]
-    return shuffled([*doubted, *decoys], "mix")
-
-
-def disputed_grading(
     session: Session,
     reviewer: str | None = None,
     rubric_id: str | None = None,
-    judge_name: str | None = None,
-) -> Grading:
-    """The disputed queue of each rubric that the judge has verdicts for."""
-    rubrics = rubrics_to_grade(session, rubric_id)
-    judges = [(session_rubric, named_judges(session_rubric)) for session_rubric in rubrics]
-    judged = [
-        session_rubric
-        for session_rubric, names in judges
-        if (judge_name in names if judge_name else names)
-    ]
-    known = {name for _, names in judges for name in names}
-    if judge_name and known and not judged:
-        remedy = suggest(judge_name, sorted(known))
-        raise InputError(f"it has no judge '{judge_name}'.", remedy, file=session.path)
-    work = [
-        (session_rubric, disputed_hashes(session_rubric, pick_judge(session_rubric, judge_name)))
-        for session_rubric in judged or rubrics
-    ]
-    return Grading(session, work, "disputed", reviewer)
+    others: Sequence[Session] = (),
+) -> Grading | None:
+    """None if people have been split or unsure on nothing. No verdict has a say in it."""
+    session.refuse_if_pack()
+    sources = rubric_sources([session, *others], rubric_id)
+    cards = split_cards(sources)
+    if not cards:
+        return None
+    answers = {}
+    for card in cards:
+        notes = _notes_on(card)
+        answers[card.key] = sorted(Given(label, note) for (_, label), note in notes.items())
+
+    def start_round(name: str) -> Round:
+        return Round(ChosenDeck(sources, "resolve", name, cards), answers=answers)
+
+    return Grading(sources, "resolve", start_round, reviewer)
+
+
+def _notes_on(card: SessionCard) -> dict[tuple[str, Label], str]:
+    """The note of each reviewer and answer. The ledger has the answers, and holds no note."""
+    rows = card.source.rows(
+        """SELECT answers.reviewer_key, answers.label, note FROM cards
+        JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
+        WHERE rubric = :rubric AND content_hash = :content_hash AND answers.queue = 'sample'
+        AND answers.label NOT NULL""",
+        content_hash=card.content_hash,
+    )
+    return {(reviewer, label): note for reviewer, label, note in rows}

@@ -12,8 +12,9 @@ from msgspec import Struct
 
 from gradetui.calibration.judge_status import RubricState
 from gradetui.errors import InputError
-from gradetui.labelling.grading import chosen_grading, rubrics_to_grade, sample_grading
-from gradetui.labelling.queue import CardQueue, Need, assign_cards, cards_to_assign
+from gradetui.labelling.grading import checked_name
+from gradetui.labelling.queue import Need, RubricCards
+from gradetui.labelling.selection import rubric_sources
 from gradetui.labelling.sent_sheets import SentItem, SentSheet, SpotCheckAsked, save_sent_sheet
 from gradetui.labelling.workbook import GradingSheet, guidance, lay_out, text_hash, workbook_bytes
 from gradetui.model.files import atomic_path
@@ -170,9 +171,8 @@ def pack(
     # One write from choosing to assigning, so that packs made at once take different items.
     with open_session(name) as parent, parent.write():
         parent.refuse_if_pack()
-        rubrics = rubrics_to_grade(parent, rubric)
-        rounds = sample_grading(parent, reviewer, rubric).rounds
-        reviewer = rounds[0].reviewer
+        sources, reviewer = rubric_sources([parent], rubric), checked_name(reviewer)
+        rubrics = [source.session_rubric for source in sources]
         need, waiting = _cards_by_greatest_need(parent, rubrics, reviewer)
         work, shares = [], []
         for session_rubric, content_hashes in zip(rubrics, waiting, strict=True):
@@ -180,7 +180,7 @@ def pack(
             if count is None and is_workbook(path):
                 chosen = _as_many_as_lacking(session_rubric, chosen)
             if chosen:
-                assign_cards(session_rubric, reviewer, chosen)
+                RubricCards(session_rubric).assign(reviewer, chosen)
                 work.append((session_rubric, chosen))
                 shares.append(
                     PackedItems(
@@ -193,7 +193,7 @@ def pack(
             return Packed(
                 path, reviewer, need, shares, write_workbook(parent, path, reviewer, work)
             )
-        trained = {round.rubric.id for round in rounds if not round.is_new}
+        trained = {source.rubric.id for source in sources if source.is_familiar_to(reviewer)}
         _write_session(parent, path, reviewer, work, trained)
         return Packed(path, reviewer, need, shares, long_items=0)
 
@@ -207,7 +207,7 @@ def pack_spot_check(
 ) -> Packed:
     """Write a workbook of the selected content hashes that nobody has spot-checked yet."""
     path = _new_file(out, (".xlsx",))
-    reviewer = chosen_grading(session_rubric, selection, "spot-check", reviewer).rounds[0].reviewer
+    reviewer = checked_name(reviewer)
     answered = {answer.content_hash for answer in current_answers(session_rubric, ["spot-check"])}
     chosen = [content_hash for content_hash in selection if content_hash not in answered]
     long_items = write_workbook(
@@ -236,7 +236,10 @@ def _cards_by_greatest_need(
 ) -> tuple[Need, list[list[str]]]:
     """Each rubric's items that lack a label or, if there are none, those for a second opinion."""
     for need in get_args(Need):
-        waiting = [cards_to_assign(session_rubric, reviewer, need) for session_rubric in rubrics]
+        waiting = [
+            [card.content_hash for card in RubricCards(session_rubric).to_pack(reviewer, need)]
+            for session_rubric in rubrics
+        ]
         if any(waiting):
             return need, waiting
     raise InputError(
@@ -284,4 +287,4 @@ def _write_session(
         file.set_settings(pack_of=parent.settings.uuid, pack_reviewer=reviewer, pack_seal=sealed)
         for session_rubric in fill_pack(file, cards):
             if session_rubric.rubric.id in trained:
-                CardQueue(session_rubric, "sample", reviewer).mark_trained()
+                RubricCards(session_rubric).mark_practised(reviewer)

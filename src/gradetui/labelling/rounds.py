@@ -1,39 +1,39 @@
-"""One reviewer's way through one rubric's cards. Its state moves only after a commit."""
+"""One reviewer's way through a deck of cards. Its state moves only after a commit."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError
-from gradetui.labelling.queue import (
-    CLAIM_SECONDS,
-    CardQueue,
-    ChosenCardQueue,
-    MixedQueues,
-    sample_answers,
-)
+from gradetui.labelling.queue import CLAIM_SECONDS, ChosenDeck, Deck, SampleDeck, SessionCard
 from gradetui.model.items import Shown
 from gradetui.model.labels import Given, Label, LabelEvent
-from gradetui.store.cards import shown_content
+from gradetui.model.rubric import Rubric
 from gradetui.store.labels import add_events
 from gradetui.store.rubric_edits import EarlierAnswer
 
 
-class CardToGrade(NamedTuple):
+class Card(NamedTuple):
+    """What the screen shows."""
+
+    key: str
     content_hash: str
+    rubric: Rubric
     shown: Shown
     answers: list[Given]  # other people's, and so empty except when resolving
     draft: str  # a note that the reviewer wrote without answering
+    earlier: Given | None  # their own answer before a rewording, when reconfirming
+    same_item: bool  # as the card that they have just answered
 
 
 class Target(NamedTuple):
-    """The team's labels that count towards a check of a judge, and about how many it lacks."""
+    """The team's labels that count towards a check of a judge, and how many more to ask for."""
 
     counted: int
-    lacking: int
+    lacking: int  # 0 only when there are enough
 
 
 class Round:
@@ -41,32 +41,30 @@ class Round:
 
     def __init__(
         self,
-        pools: Sequence[CardQueue],
+        deck: Deck,
         *,
         has_target: bool = False,
         earlier: Mapping[str, EarlierAnswer] | None = None,
+        answers: Mapping[str, list[Given]] | None = None,
     ) -> None:
-        """`earlier` holds the reviewer's answers under an earlier wording of the rubric."""
-        self._queues, first = MixedQueues(pools), pools[0]
-        self.rubric, self.queue, self.reviewer = (
-            first.session_rubric.rubric,
-            first.queue,
-            first.reviewer,
-        )
-        self.earlier = earlier or {}
-        self.card: CardToGrade | None = None
-        self._next: CardToGrade | None = None
+        """`earlier` and `answers` are what to show beside each card, by its key."""
+        self.deck, self.queue, self.reviewer = deck, deck.queue, deck.reviewer
+        self.rubrics = [*{source.wording: source.rubric for source in deck.sources}.values()]
+        self.earlier, self._answers = earlier or {}, answers or {}
+        self.card: Card | None = None
+        self._next: Card | None = None
         self.skipped = 0
         self.target: Target | None = None
         self._claimed_at = 0.0
-        with self._queues.read():
-            self.given = self._queues.given()  # the latest last
+        with deck.read():
+            self.given = deck.given()  # the latest last
             self.trail = list(self.given)  # unlike in `given`, a change moves nothing
-            self.left = self._queues.count_left()
-            self._has_context = any(pool.usually_has_context() for pool in pools)
-            self.is_new = not self.given and not first.is_trained()
-        is_large = len(self.given) + self.left > self.rubric.calibration.min_labels
-        self.has_target = has_target and is_large
+            self.left = deck.count_left()
+            self._with_context = {
+                source.wording for source in deck.sources if source.usually_has_context()
+            }
+        fewest = sum(rubric.calibration.min_labels for rubric in self.rubrics)
+        self.has_target = has_target and len(self.given) + self.left > fewest
 
     @property
     def wanted(self) -> int:
@@ -78,95 +76,114 @@ class Round:
         """The reviewer's own answer for the card, if it is being revisited."""
         if self.card is None or self.card is self._next:
             return None
-        return self.given.get(self.card.content_hash)
+        return self.given.get(self.card.key)
 
     @property
     def place(self) -> int | None:
         """Of the card being revisited, among the reviewer's own labels."""
-        return self.trail.index(self.card.content_hash) if self.card and self.own_answer else None
+        return self.trail.index(self.card.key) if self.card and self.own_answer else None
 
     def update_target(self) -> None:
-        """Count again what is lacking. It reads the project's history, so call it when idle."""
-        if self.has_target:
-            from gradetui.ledger.label_progress import sealed_labels  # slow to import
+        """Count again what is lacking. It reads the ledger, so call it when idle."""
+        if not self.has_target or not isinstance(self.deck, SampleDeck):
+            return
+        from gradetui.ledger.label_progress import sealed_labels  # slow to import
 
-            with suppress(GradetuiError), self._queues.briefly():  # `status` tells of such faults
-                sealed = sealed_labels([queue.session_rubric for queue in self._queues.pools])
-                self.target = Target(sealed.total, sealed.lacking())
-            self.has_target = self.target is not None
+        with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
+            sealed = {
+                wording: sealed_labels(
+                    [one.session_rubric for one in self.deck.sources if one.wording == wording]
+                )
+                for wording in {source.wording for source in self.deck.sources}
+            }
+            self.deck.satisfied = {key for key, labels in sealed.items() if not labels.lacking()}
+            self.target = Target(
+                sum(labels.total for labels in sealed.values()),
+                sum(labels.lacking() for labels in sealed.values()),
+            )
+        self.has_target = self.target is not None
 
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
-        with self._queues.write():
-            card = self._claim(self._queues.first_free(even_if_claimed=even_if_claimed))
-            left = self._queues.count_left() if self.skipped or not card else self.left
+        with self.deck.write():
+            free = self.deck.first_free(after=self._last_key, even_if_claimed=even_if_claimed)
+            card = self._claim(free)
+            left = self.deck.count_left() if self.skipped or not card else self.left
         self.card = self._next = card
         self.left = left
 
     def peek(self) -> None:
         """Show that card without a claim, for when the file cannot be written."""
-        with self._queues.read():
-            self.card = self._next = self._load(self._queues.first_free())
+        with self.deck.read():
+            free = self.deck.first_free(after=self._last_key)
+            self.card = self._next = self._load(free) if free else None
 
     def likely_next(self) -> list[Shown]:
-        """The card that each session would deal after this one. Nothing is claimed."""
-        besides, found = self.card.content_hash if self.card else "", []
-        with self._queues.briefly(), self._queues.read():
-            for pool in self._queues.pools:
-                if content_hash := pool.first_free(besides=besides):
-                    found.append(self._shown(pool, content_hash))
-        return found
+        """What would be dealt after this card, if anything. Nothing is claimed."""
+        upcoming = []
+        with self.deck.briefly(), self.deck.read():
+            key = self.card.key if self.card else ""
+            if free := self.deck.first_free(after=key, besides=key):
+                upcoming.append(self._load(free).shown)
+        return upcoming
 
     def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
         """Save a label for the card and claim the next, in one transaction."""
         assert self.card
-        content_hash = self.card.content_hash
-        left = self.left if self.own_answer else self.left - 1
-        with self._queues.write():
-            self._record(content_hash, label, note, seconds)
-            card = self._claim(self._queues.first_free())
+        key, is_change = self.card.key, self.own_answer is not None
+        left = self.left if is_change else self.left - 1
+        with self.deck.write():
+            answered = self._record(key, label, note, seconds)
+            free = self.deck.first_free(after=self._last_key if is_change else key)
+            card = self._claim(free)
+            if card and free and free.item_identity == answered.item_identity:
+                card = card._replace(same_item=True)
             if not card or left <= 0:
-                left = self._queues.count_left()
-        if self.given.pop(content_hash, None) is None:
-            self.trail.append(content_hash)
-        self.given[content_hash] = Given(label, note)
+                left = self.deck.count_left()
+        if self.given.pop(key, None) is None:
+            self.trail.append(key)
+        self.given[key] = Given(label, note)
         self.card = self._next = card
         self.left = left
+
+    def set_note(self, key: str, note: str) -> None:
+        """Change the note on an answered card, and stay where we are."""
+        given = Given(self.given[key].label, note)
+        if given != self.given[key]:
+            with self.deck.write():
+                self._record(key, *given)
+            self.given[key] = given
 
     def save_draft(self, note: str) -> None:
         """Keep a note on the card until it is answered, even if that is another day."""
         assert self.card
-        with self._queues.write():
-            self._queues.with_card(self.card.content_hash)[0].set_draft(
-                self.card.content_hash, note
-            )
+        with self.deck.write():
+            self.deck.set_draft(self._find(self.card.key), note)
         self.card = self._next = self.card._replace(draft=note)
 
     def undo(self) -> Given | None:
         """Bring back, unlabelled, the card being revisited or else the last one labelled."""
         if not self.given:
             return None
-        revisited = self.card.content_hash if self.card and self.own_answer else None
-        content_hash = revisited or next(reversed(self.given))
-        undone = self.given[content_hash]
-        self.restore(content_hash, None)
+        key = self.card.key if self.card and self.own_answer else next(reversed(self.given))
+        undone = self.given[key]
+        self.restore(key, None)
         return undone
 
-    def restore(self, content_hash: str, before: Given | None) -> None:
+    def restore(self, key: str, before: Given | None) -> None:
         """Show an answered card again, with the answer that it had before, or with none."""
         if before:
-            with self._queues.write():
-                self._record(content_hash, *before)
-                card = self._load(content_hash)
-            self.card, self.given[content_hash] = card, before
+            with self.deck.write():
+                revisited = self._load(self._record(key, *before))
+            self.card, self.given[key] = revisited, before
             return
-        with self._queues.write():
-            self._record(content_hash, None, draft=self.given[content_hash].note)
-            card, left = self._claim(content_hash), self._queues.count_left()
+        with self.deck.write():
+            card = self._claim(self._record(key, None, draft=self.given[key].note))
+            left = self.deck.count_left()
         self.card = self._next = card
         self.left = left
-        self.trail.remove(content_hash)
-        del self.given[content_hash]
+        self.trail.remove(key)
+        del self.given[key]
 
     def revisit(self, step: int) -> bool:
         """Move among the reviewer's own labels, and say whether there was anywhere to go."""
@@ -179,57 +196,57 @@ class Round:
             self.card = self.answered_card(self.trail[to])
         return True
 
-    def answered_card(self, content_hash: str) -> CardToGrade:
-        with self._queues.read():
-            card = self._load(content_hash)
-        assert card
-        return card
+    def answered_card(self, key: str) -> Card:
+        with self.deck.read():
+            return self._load(self._find(key))
 
     def stop_revisiting(self) -> None:
         self.card = self._next
 
     def skip(self) -> None:
         """Leave a chosen card as it is until the next visit."""
-        pool = self._queues.pools[0]
-        if self.card and not self.own_answer and isinstance(pool, ChosenCardQueue):
-            pool.drop(self.card.content_hash)
+        if self.card and not self.own_answer and isinstance(self.deck, ChosenDeck):
+            self.deck.drop(self.card.key)
             self.skipped += 1
         self.deal()
 
     def refresh(self, at_work: bool) -> None:
         """Renew the claim of a reviewer at work, and take in what others have done."""
-        with self._queues.briefly():
+        with self.deck.briefly():
             if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
-                self._queues.claim(self._next.content_hash)
+                self.deck.claim(self._next.key)
                 self._claimed_at = time.monotonic()
-            with self._queues.read():
-                self.left = self._queues.count_left()
-                is_free = self.card is None and self.left and self._queues.first_free()
+            with self.deck.read():
+                self.left = self.deck.count_left()
+                is_free = self.card is None and self.left and self.deck.first_free(after=None)
             if is_free:
                 self.deal()
 
     def release(self) -> None:
         """Give the open card back to the pool. If that fails, the claim runs out by itself."""
         if self._next:
-            with self._queues.briefly():
-                self._queues.claim(None)
+            with self.deck.briefly():
+                self.deck.claim(None)
 
-    def end_training(self) -> None:
-        self.is_new = False
-        with self._queues.briefly():
-            self._queues.pools[0].mark_trained()
+    @property
+    def _last_key(self) -> str | None:
+        return self.trail[-1] if self.trail else None
+
+    def _find(self, key: str) -> SessionCard:
+        return self.deck.copies(key)[0]
 
     def _record(
         self,
-        content_hash: str,
+        key: str,
         label: Label | None,
         note: str = "",
         seconds: float | None = None,
         draft: str = "",
-    ) -> None:
-        earlier = self.earlier.get(content_hash)  # an answer that is on show is as blind as it was
+    ) -> SessionCard:
+        copies = self.deck.copies(key)
+        earlier = self.earlier.get(key)  # an answer that is on show is as blind as it was
         event = LabelEvent(
-            content_hash=content_hash,
+            content_hash=copies[0].content_hash,
             reviewer=self.reviewer,
             label=label,
             source="screen",
@@ -238,26 +255,27 @@ class Round:
             note=note,
             seconds=seconds,
         )
-        for pool in self._queues.with_card(content_hash):
-            add_events(pool.session_rubric, [event])
-            pool.set_draft(content_hash, draft)
+        for card in copies:
+            add_events(card.source.session_rubric, [event])
+            self.deck.set_draft(card, draft)
+        return copies[0]
 
-    def _claim(self, content_hash: str | None) -> CardToGrade | None:
-        self._queues.claim(content_hash)
+    def _claim(self, card: SessionCard | None) -> Card | None:
+        self.deck.claim(card.key if card else None)
         self._claimed_at = time.monotonic()
-        return self._load(content_hash)
+        return self._load(card) if card else None
 
-    def _shown(self, pool: CardQueue, content_hash: str) -> Shown:
-        """Where other items have a context, a missing one is shown as empty."""
-        shown = shown_content(pool.session_rubric, content_hash)
-        return replace(shown, context=[]) if self._has_context and shown.context is None else shown
-
-    def _load(self, content_hash: str | None) -> CardToGrade | None:
-        if content_hash is None:
-            return None
-        pool = self._queues.with_card(content_hash)[0]
-        is_resolving = self.queue == "resolve"
-        answers = sample_answers(pool.session_rubric, content_hash) if is_resolving else []
-        return CardToGrade(
-            content_hash, self._shown(pool, content_hash), answers, pool.draft(content_hash)
+    def _load(self, card: SessionCard) -> Card:
+        shown, earlier = card.shown(), self.earlier.get(card.key)
+        if shown.context is None and card.source.wording in self._with_context:
+            shown = replace(shown, context=[])  # so that the screen says that it has none
+        return Card(
+            key=card.key,
+            content_hash=card.content_hash,
+            rubric=card.source.rubric,
+            shown=shown,
+            answers=self._answers.get(card.key, []),
+            draft=self.deck.draft(card),
+            earlier=Given(earlier.label, earlier.note) if earlier else None,
+            same_item=False,
         )

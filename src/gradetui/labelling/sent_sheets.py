@@ -4,7 +4,7 @@ import time
 
 from msgspec import Struct
 
-from gradetui.labelling.queue import ASSIGNMENT_DAYS
+from gradetui.labelling.queue import ASSIGNMENT_SECONDS
 from gradetui.model.labels import Label, Queue
 from gradetui.model.rubric import Rubric
 from gradetui.store.rubrics import SessionRubric, active_rubrics, retired_rubrics
@@ -41,7 +41,7 @@ class SentSheet(Struct, kw_only=True):
     @property
     def is_out(self) -> bool:
         """Whether it is recent, and none of its answers has come back."""
-        is_recent = time.time() - self.at < ASSIGNMENT_DAYS * 86_400
+        is_recent = time.time() - self.at < ASSIGNMENT_SECONDS
         return is_recent and not any(item.merged for item in self.items)
 
     @property

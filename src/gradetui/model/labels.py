@@ -7,8 +7,8 @@ from msgspec import Struct
 
 PassFail = Literal["pass", "fail"]
 Label = Literal["pass", "fail", "unsure"]
-# How the item came to be asked. Only `sample` and `resolve` count in calibration.
-Queue = Literal["sample", "resolve", "disputed", "spot-check"]
+# How the item came to be asked. `disputed` picks by verdict.
+Queue = Literal["sample", "resolve", "disputed", "spot-check", "second-look"]
 
 _PASS_WORDS = ("pass", "passed", "yes", "y", "true", "1", "1.0", "correct", "✓", "✔", "✅")
 _FAIL_WORDS = ("fail", "failed", "no", "n", "false", "0", "0.0", "incorrect", "✗", "✘", "❌")

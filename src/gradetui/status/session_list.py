@@ -6,11 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.errors import GradetuiError, InputError
-from gradetui.labelling.queue import cards_done
 from gradetui.model.consensus import final_labels
 from gradetui.status.status import Status, session_status
 from gradetui.store.connect import open_session, session_files
-from gradetui.store.labels import contested_answers
+from gradetui.store.labels import cards_done, contested_answers
 from gradetui.store.marks import count_explored
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.verdicts import named_judges

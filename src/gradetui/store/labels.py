@@ -37,8 +37,9 @@ WHERE (excluded.at, (SELECT uuid FROM labels WHERE key = excluded.event))
 """
 _REFRESH_WANTED = """
 UPDATE cards SET wanted = (
-    SELECT iif(cards.item IS NULL OR total(queue = 'resolve'), 0, max(0, ?1 - count(*)))
-    FROM answers WHERE card = cards.key AND label NOT NULL AND queue IN ('sample', 'resolve')
+    SELECT iif(cards.item IS NULL OR total(queue = 'resolve'), 0,
+        max(0, ?1 - count(DISTINCT reviewer_key)))
+    FROM answers WHERE card = cards.key AND label NOT NULL
 ) WHERE key IN (SELECT card FROM labels WHERE key > ?2)
 """
 
@@ -184,3 +185,12 @@ def contested_answers(session_rubric: SessionRubric) -> list[Answer]:
         [session_rubric.key],
     )
     return [Answer(*row) for row in rows]
+
+
+def cards_done(session: Session) -> tuple[int, int]:
+    """How many cards have every label that they want, and how many there are."""
+    done, cards = session.db.execute(
+        """SELECT total(cards - (SELECT count(*) FROM cards WHERE rubric = rubrics.key
+            AND wanted > 0)), total(cards) FROM rubrics WHERE active"""
+    ).fetchone()
+    return int(done), int(cards)

@@ -13,18 +13,17 @@ SNAPSHOTS = Path(__file__).with_name("snapshots")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
-def test_the_screens_look_as_they_did(sit, size, monkeypatch):
+def test_the_screens_look_as_they_did(sit, size):
     def compare(seat, name, *keys):
         seat.press(*keys)
         seat.idle()
         assert_snapshot(seat.app, SNAPSHOTS / f"{name}-{size[0]}x{size[1]}.txt")
 
-    monkeypatch.setenv("LOGNAME", "ana")
     make_session("s", [invented_item(0)], [RUBRIC], reviews=2)
     give_labels("s", {"INV-0400": "pass"}, reviewer="Ben")
     seat = sit(None, size=size)
     compare(seat, "name")
-    compare(seat, "grading", "enter")
+    compare(seat, "grading", *["backspace"] * 3, *"ana", "enter")
     compare(seat, "evidence", "]", "]")
     compare(seat, "help", "?")
     compare(seat, "note", "escape", "n", "1", "4")

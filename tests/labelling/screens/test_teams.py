@@ -12,18 +12,17 @@ import time_machine
 from gradetui.errors import InputError
 from gradetui.labelling.grading import (
     disputed_grading,
-    disputed_hashes,
     reconfirming,
     resolving,
     sample_grading,
 )
-from gradetui.labelling.queue import CLAIM_SECONDS
+from gradetui.labelling.queue import CLAIM_SECONDS, RubricCards
+from gradetui.labelling.selection import disputed_cards
 from gradetui.ledger.label_progress import sealed_labels
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.cards import cards_in_order, hashes_by_item
 from gradetui.store.rubrics import pick_rubric
-from gradetui.store.verdicts import pick_judge
 from tests.labelling.screens.seat import labels, stored
 from tests.support import (
     RUBRIC,
@@ -40,7 +39,7 @@ import sys
 from gradetui.labelling.grading import sample_grading
 from gradetui.store.connect import open_session
 with open_session("s") as session:
-    [round] = sample_grading(session, sys.argv[1]).rounds
+    round = sample_grading(session, sys.argv[1]).round
     round.deal()
     while round.card:
         round.answer("pass")
@@ -129,12 +128,14 @@ def test_a_pack_knows_its_reviewer(sit, connect):
     assert stored()[0].reviewer == "Cy"
 
 
-def test_one_rubric_is_finished_before_the_next(sit):
+def test_an_items_questions_follow_one_another(sit):
     make_session("s", numbered_items(2), [RUBRIC, POLITE])
     seat = sit()
-    assert "Press Enter to start it" in seat.press("p", "p", "p")
-    assert "polite (2 of 2)" in seat.press("enter", "f")
-    assert (labels(rubric="correct"), labels(rubric="polite")) == (["pass", "pass"], ["fail"])
+    first = showing(seat)
+    assert POLITE.question in seat.press("p")
+    assert showing(seat) == first
+    assert RUBRIC.question in seat.press("f")
+    assert (labels(rubric="correct"), labels(rubric="polite")) == (["pass"], ["fail"])
 
 
 def test_a_rubric_can_be_picked(sit):
@@ -192,7 +193,7 @@ def known_failures(count, **options):
 def test_known_failures_are_spread_through_the_first_labels(connect):
     make_session("s", numbered_items(1500))
     known_failures(15)
-    [round] = sample_grading(connect(), "Ana", others=[connect("known")]).rounds
+    round = sample_grading(connect(), "Ana", others=[connect("known")]).round
     round.deal()
     places = []
     for place in range(70):
@@ -276,13 +277,13 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
     session = connect()
     session_rubric = pick_rubric(session, None)
     doubted = {content for key, content in hashes_by_item(session_rubric).items() if key <= 30}
-    queue = disputed_hashes(session_rubric, pick_judge(session_rubric, None))
+    queue = [card.content_hash for card in disputed_cards([RubricCards(session_rubric)], None)]
     assert len(set(queue)) == 60
     assert doubted < set(queue)
     assert 9 <= len(doubted & set(queue[:30])) <= 21
 
 
-def test_the_disputed_queue_resumes_and_leaves_the_sample_alone(sit):
+def test_the_disputed_queue_resumes_and_its_items_are_not_asked_again(sit):
     make_session("s", numbered_items(6))
     give_verdicts("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(6)})
     seat = sit(workflow=disputed_grading)
@@ -291,7 +292,7 @@ def test_the_disputed_queue_resumes_and_leaves_the_sample_alone(sit):
     assert showing(again) == showing(seat)
     assert "All done" in again.press("p", "p", "f")
     assert [event.queue for event in stored()] == ["disputed"] * 4
-    assert "0 of 6" in sit().text
+    assert "0 of 2" in sit().text
 
 
 @pytest.mark.parametrize(

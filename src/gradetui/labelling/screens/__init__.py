@@ -12,10 +12,11 @@ class GradingApp(GradetuiApp):
     def __init__(self, grading: Grading) -> None:
         super().__init__()
         self._grading = grading
+        self._practised: set[str] = set()  # in case the session cannot be written
 
     def on_mount(self) -> None:
-        if self._grading.rounds:
-            self._show(self._grading.first_round())
+        if self._grading.round:
+            self._show(self._grading.round)
         else:
             self.push_screen(NameScreen(self._grading), self._show)
 
@@ -23,8 +24,13 @@ class GradingApp(GradetuiApp):
         """Each screen is dismissed with the round to show next, or with None to leave."""
         if round is None:
             self.exit()
-        elif self._grading.wants_training(round):
-            self.push_screen(PracticeScreen(round), self._show)
+        elif new := [
+            rubric
+            for rubric in self._grading.rubrics_to_practise()
+            if rubric.id not in self._practised
+        ]:
+            self._practised.add(new[0].id)
+            self.push_screen(PracticeScreen(self._grading, round, new[0]), self._show)
         else:
             self.push_screen(screen_for(self._grading, round), self._show)
 

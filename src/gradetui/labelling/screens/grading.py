@@ -44,7 +44,7 @@ class _Change(NamedTuple):
     """An answer or an undo, and the card's answer before it."""
 
     press: KeyPress
-    content_hash: str
+    key: str
     before: Given | None
 
 
@@ -54,12 +54,11 @@ class RoundScreen(ItemScreen):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "go_on", "Go on")]
 
     def __init__(self, grading: Grading, round: Round) -> None:
-        rounds = grading.rounds
-        place = f" ({rounds.index(round) + 1} of {len(rounds)})" if len(rounds) > 1 else ""
-        super().__init__(round.rubric, round.rubric.id + place, round.reviewer)
+        title = ", ".join(rubric.id for rubric in round.rubrics)
+        super().__init__(round.rubrics[0], title, round.reviewer)
         self.grading, self.round = grading, round
         self._ending = Static(id="ending")
-        self._unsaved_notes: dict[str, str] = {}  # by content hash, while the file is unwritable
+        self._unsaved_notes: dict[str, str] = {}  # by card, while the file is unwritable
         self._paces: deque[float] = deque(maxlen=15)
         self._changes: deque[_Change] = deque(maxlen=10)
         self._given_at_count = 0  # when the target was last counted
@@ -87,13 +86,17 @@ class RoundScreen(ItemScreen):
         if card is None:
             return ""
         saved = own_answer.note if own_answer else card.draft
-        return self._unsaved_notes.get(card.content_hash, saved)
+        return self._unsaved_notes.get(card.key, saved)
 
     def boxes_beside(self) -> dict[str, Document]:
         return {"Your note": Document(source_of(self.note).lines)} if self.note else {}
 
     def show_card(self, message: str = "", style: str = "") -> None:
         card = self.round.card
+        if card and card.rubric is not self._wording:
+            self._wording = card.rubric
+            self.query_one("#question", Static).update(inert(card.rubric.question.strip()))
+            self.rubric_box = {"Rubric": guidance(card.rubric)} if self.rubric_box else {}
         self.show(card.shown if card else None, self.boxes_beside())
         self.say(message if card else "", style)
         if card is None:
@@ -155,22 +158,22 @@ class RoundScreen(ItemScreen):
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen()) is not None:
             assert self.round.card
-            content_hash, before = self.round.card.content_hash, self.round.own_answer
+            key, before = self.round.card.key, self.round.own_answer
             self.save(label, self.note or usual_note, seconds)
-            self._note_change(content_hash, before)
+            self._note_change(key, before)
 
-    def _note_change(self, content_hash: str, before: Given | None) -> None:
+    def _note_change(self, key: str, before: Given | None) -> None:
         if self.press:
-            self._changes.append(_Change(self.press, content_hash, before))
+            self._changes.append(_Change(self.press, key, before))
         else:
             self._changes.clear()
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
         assert self.round.card
-        content_hash, is_new = self.round.card.content_hash, self.round.own_answer is None
-        self._unsaved_notes[content_hash] = note
+        key, is_new = self.round.card.key, self.round.own_answer is None
+        self._unsaved_notes[key] = note
         self.round.answer(label, note, seconds)
-        del self._unsaved_notes[content_hash]
+        del self._unsaved_notes[key]
         self._is_saved = True
         if is_new and seconds:
             self._paces.append(seconds)
@@ -180,11 +183,11 @@ class RoundScreen(ItemScreen):
     def take_back(self, presses: list[KeyPress]) -> bool:
         found = False
         while self._changes and self._changes[-1].press in presses:
-            _, content_hash, before = self._changes.pop()
-            if before and content_hash not in self.round.given:
+            _, key, before = self._changes.pop()
+            if before and key not in self.round.given:
                 self.round.answer(*before)  # its card is on show, as every later change is undone
             else:
-                self.round.restore(content_hash, before)
+                self.round.restore(key, before)
             self.show_card()
             found = True
         return found
@@ -205,15 +208,15 @@ class RoundScreen(ItemScreen):
 
     def _keep_note(self, text: str) -> None:
         assert self.round.card
-        content_hash, own_answer = self.round.card.content_hash, self.round.own_answer
+        key, own_answer = self.round.card.key, self.round.own_answer
         if own_answer:
             if own_answer.note != text:
                 self.save(own_answer.label, text, None)
             return
-        self._unsaved_notes[content_hash] = text
+        self._unsaved_notes[key] = text
         self.put_beside(self.boxes_beside())
         self.round.save_draft(text)
-        del self._unsaved_notes[content_hash]
+        del self._unsaved_notes[key]
         self.say("Note saved. Now give your answer." if text else "")
 
     def action_undo(self) -> None:
@@ -221,7 +224,7 @@ class RoundScreen(ItemScreen):
             return
         if undone := self.round.undo():
             assert self.round.card
-            self._note_change(self.round.card.content_hash, undone)
+            self._note_change(self.round.card.key, undone)
             self._is_saved = True
             had = LABEL_NAMES[undone.label]
             self.show_card(f"Undone. This item had {had}, and now has no answer.")
@@ -247,10 +250,10 @@ class RoundScreen(ItemScreen):
             AnswerList,  # a DataTable is slow to import
         )
 
-        def revisit(content_hash: str | None) -> None:
-            if content_hash:
+        def revisit(key: str | None) -> None:
+            if key:
                 with self.store_errors_shown():
-                    self.round.card = self.round.answered_card(content_hash)
+                    self.round.card = self.round.answered_card(key)
                     self._show_revisited()
 
         self.app.push_screen(AnswerList(self.round), revisit)
@@ -262,8 +265,6 @@ class RoundScreen(ItemScreen):
                 self.show_card()
         elif self.press and self.press.repeats:
             return
-        elif following := self.grading.unfinished(after=self.round):
-            self.dismiss(following)
         elif self.round.left:
             self.round.deal(even_if_claimed=True)
             self.show_card()
@@ -316,18 +317,18 @@ class ReconfirmScreen(_BlindScreen):
 
     def __init__(self, grading: Grading, round: Round) -> None:
         super().__init__(grading, round)
-        self.rubric_box = {"Rubric": guidance(round.rubric)}  # it is what has changed
+        self.rubric_box = {"Rubric": guidance(round.rubrics[0])}  # it is what has changed
 
     def boxes_beside(self) -> dict[str, Document]:
         if not self.round.card:
             return {}
-        earlier = self.round.earlier[self.round.card.content_hash]
+        earlier = self.round.earlier[self.round.card.key]
         box = Document(answers_given([Given(earlier.label, earlier.note)]).lines, "y keeps it")
         return {"Your earlier answer": box} | super().boxes_beside()
 
     def action_keep(self) -> None:
         assert self.round.card
-        earlier = self.round.earlier[self.round.card.content_hash]
+        earlier = self.round.earlier[self.round.card.key]
         self.action_answer(earlier.label, earlier.note)
 
 

@@ -31,7 +31,7 @@ class NameScreen(Screen[Round | None]):
     def __init__(self, grading: Grading) -> None:
         super().__init__()
         self._grading = grading
-        self._field = _NameInput(visible(grading.likely_name()))
+        self._field = _NameInput(visible(next(iter(grading.known_reviewers()), "")))
         self._problem = Static()
 
     def compose(self) -> ComposeResult:
@@ -49,7 +49,7 @@ class NameScreen(Screen[Round | None]):
             problem = f"That will not do: {error.cause} {error.remedy}"
             self._problem.update(inert(problem, "$error"))
         else:
-            self.dismiss(self._grading.first_round())
+            self.dismiss(self._grading.round)
 
 
 class _NameInput(LineInput):

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from gradetui.labelling.grading import Grading
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.item_screen import FAIL, LAST_BINDINGS, PASS, ItemScreen
 from gradetui.labelling.screens.wording import (
@@ -14,6 +15,7 @@ from gradetui.labelling.screens.wording import (
     answers_given,
 )
 from gradetui.model.labels import Given, Label
+from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 
 
@@ -28,9 +30,10 @@ class PracticeScreen(ItemScreen):
     help_title = "Practise on a few examples. These answers do not count."
     help_keys = PRACTICE_HELP
 
-    def __init__(self, round: Round) -> None:
-        super().__init__(round.rubric, round.rubric.id, round.reviewer)
-        self._round, self._examples = round, round.rubric.examples
+    def __init__(self, grading: Grading, round: Round, rubric: Rubric) -> None:
+        super().__init__(rubric, rubric.id, round.reviewer)
+        self._grading, self._round, self._rubric = grading, round, rubric
+        self._examples = rubric.examples
         self._number, self._is_answered = 0, False
 
     def on_mount(self) -> None:
@@ -40,7 +43,7 @@ class PracticeScreen(ItemScreen):
 
     def _turn_to(self, number: int) -> None:
         self._number, self._is_answered = number, False
-        self.show(self._examples[number].shown(self._round.rubric.show), {})
+        self.show(self._examples[number].shown(self._rubric.show), {})
         words = f" Practice {number + 1} of {len(self._examples)} "
         self.top_bar.show(Content.styled(words, "bold reverse $accent"), None)
         self.refresh_bindings()
@@ -70,5 +73,5 @@ class PracticeScreen(ItemScreen):
             self.action_start_grading()
 
     def action_start_grading(self) -> None:
-        self._round.end_training()
+        self._grading.end_practice(self._rubric)
         self.dismiss(self._round)

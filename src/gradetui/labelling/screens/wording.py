@@ -114,14 +114,6 @@ def ending(grading: Grading, round: Round) -> list[str]:
     offered = [label for label in LABEL_NAMES if label != "unsure" or round.queue != "resolve"]
     tally = "   ".join(f"{LABEL_NAMES[label]} {counts[label]:,}" for label in offered)
     yours = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] if round.given else []
-    if following := grading.unfinished(after=round):
-        return [
-            "That question is done.",
-            *yours,
-            f"The next one has {plural(following.left, 'item')}, and asks something different:",
-            following.rubric.question.strip(),
-            "Press Enter to start it.",
-        ]
     if round.left:
         return [
             "Nothing is free just now.",
@@ -138,4 +130,10 @@ def ending(grading: Grading, round: Round) -> list[str]:
     if not round.given and grading.queue == "sample" and not grading.is_pack:
         return ["Nothing needs an answer.", _NONE_LEFT]
     title = f"All done. Thank you, {round.reviewer}." if round.given else "Nothing needs an answer."
-    return [title, *yours, _SEND_BACK if grading.is_pack else _WHAT_FOLLOWS[grading.queue]]
+    return [
+        title,
+        *yours,
+        _SEND_BACK
+        if grading.is_pack
+        else _WHAT_FOLLOWS.get(grading.queue, _WHAT_FOLLOWS["sample"]),
+    ]

@@ -1,0 +1,308 @@
+"""A pack as a workbook: which text goes in which cell, and writing it."""
+
+import base64
+import io
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any, get_args
+
+import msgspec
+import xlsxwriter
+from msgspec import Struct
+from rich.cells import cell_len
+
+from gradetui.errors import InputError
+from gradetui.labelling.packs.model import Manifest, Pack
+from gradetui.model.chat import plain_text
+from gradetui.model.hashing import short_digest
+from gradetui.model.items import SHOWN_FIELDS, Shown
+from gradetui.model.labels import Label
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import visible
+
+NUMBER, ANSWER, NOTE = "No.", "Answer", "Note"
+CONTINUES = "more below"  # in the answer cell of each row of an item but its last
+KEY_SHEET = "gradetui"
+MOST_ROWS = 100_000
+_KEY_CELL_LENGTH = 30_000  # Excel allows 32,767 characters
+TEXT_WIDTH = 145  # characters, shared among the text columns
+_FEWEST_LINES, _MOST_LINES = 3, 18  # in a row. Excel's limit is 27, and a laptop shows about 25
+_NARROWEST, _NARROWEST_OUTPUT = 20, 34
+# Some programs turn text that looks like one of the format's escapes into that character.
+_ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
+# XlsxWriter and LibreOffice garble two that share an underscore. A word joiner parts them unseen.
+_BETWEEN_ESCAPES = re.compile(r"(?<=_x[0-9A-F]{4}_)(?=x[0-9A-F]{4}_)", re.IGNORECASE)
+
+
+class SheetColumn(Struct):
+    title: str
+    width: int  # in characters
+
+
+class TextGrid(Struct):
+    """Items laid out in columns. A long item takes several rows.
+
+    All rows have one height, because sorting moves their text and leaves their heights behind.
+    """
+
+    columns: list[SheetColumn]
+    lines: int  # of text in a row
+    items: list[list[list[str]]]  # by item, then row, then column
+
+
+def lay_out(items: Sequence[Shown]) -> TextGrid:
+    texts = [_texts(shown) for shown in items]
+    names = [name for name in SHOWN_FIELDS if any(name in item for item in texts)]
+    sizes = [sum(len(item.get(name, "")) for item in texts) for name in names]
+    least = [_NARROWEST_OUTPUT if name == "output" else _NARROWEST for name in names]
+    spare = TEXT_WIDTH - sum(least)
+    widths = [width + spare * size // sum(sizes) for width, size in zip(least, sizes, strict=True)]
+    fields = [[item.get(name, "") for name in names] for item in texts]
+    heights = sorted(max(map(count_lines, row, widths)) for row in fields)
+    lines = min(max(heights[len(heights) * 9 // 10], _FEWEST_LINES), _MOST_LINES)
+    grid = TextGrid([*map(SheetColumn, map(str.capitalize, names), widths)], lines, [])
+    for row in fields:
+        cells = (split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True))
+        grid.items.append([list(row) for row in zip_longest(*cells, fillvalue="")])
+    return grid
+
+
+def _texts(shown: Shown) -> dict[str, str]:
+    texts = {
+        name: plain_text(value, passages=name == "context") for name, value in shown.sections()
+    }
+    return {name: text if text.strip() else "(empty)" for name, text in texts.items()}
+
+
+def guidance(rubric: Rubric) -> list[str]:
+    """The question and guidance, as the cells that stand above the table."""
+    titled = {"": rubric.question, "Pass: ": rubric.pass_when, "Fail: ": rubric.fail_when}
+    texts = [title + text.strip() for title, text in titled.items() if text.strip()]
+    return [cell for text in texts for cell in split_to_fit(text, TEXT_WIDTH)]
+
+
+def split_to_fit(text: str, width: int, lines: int = _MOST_LINES) -> list[str]:
+    """All of the text, with unseen characters shown, in pieces that each fit one row's height."""
+    cells: list[list[str]] = [[]]
+    for line in _wrapped_lines(_seen(text), width):
+        if len(cells[-1]) == lines:
+            cells.append([])
+        cells[-1].append(line)
+    return ["".join(cell).removesuffix("\n") for cell in cells]
+
+
+def count_lines(text: str, width: int) -> int:
+    return sum(1 for _ in _wrapped_lines(_seen(text), width))
+
+
+def _seen(text: str) -> str:
+    """A cell draws no tab, and XML cannot hold the last two code points."""
+    shown = _BETWEEN_ESCAPES.sub("\u2060", visible(text.replace("\r\n", "\n").expandtabs(4)))
+    return shown.replace("\ufffe", "<U+FFFE>").replace("\uffff", "<U+FFFF>")
+
+
+def _wrapped_lines(text: str, width: int) -> Iterator[str]:
+    """About where a spreadsheet will wrap the text. Joined, the lines are the text again."""
+    for paragraph in text.splitlines(keepends=True):
+        # Chinese and emoji take two columns a character, and capitals about one and a half.
+        columns = max(cell_len(paragraph), len(paragraph)) + sum(map(str.isupper, paragraph)) // 2
+        fit = max(1, width * len(paragraph) // columns)
+        yield from re.findall(rf"(?s).{{1,{fit}}}(?:\s|\Z)|.{{1,{fit}}}", paragraph)
+
+
+def text_hash(cells: Iterable[str]) -> str:
+    """The same after a spreadsheet has saved the cells, which may change their white space."""
+    plain = (_ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) for cell in cells)
+    return short_digest(*("".join(unicodedata.normalize("NFC", cell).split()) for cell in plain))
+
+
+_NUMBER_WIDTH, _ANSWER_WIDTH, _NOTE_WIDTH = 6, 12, 24
+_LINE_POINTS = 15
+_MOST_FROZEN_POINTS = 170  # more would leave little of a laptop's screen for the items
+_LINE = "#B8C2CC"
+_CELL = {"text_wrap": True, "valign": "top", "quote_prefix": True}
+_STYLES: dict[str, dict[str, Any]] = {
+    "question": _CELL | {"bold": True, "font_size": 14, "valign": "vcenter"},
+    "guidance": _CELL,
+    "help": _CELL | {"font_color": "#5F6B76", "italic": True},
+    "title": {"bold": True, "font_color": "#FFFFFF", "bg_color": "#2F4A63"},
+    "number": {"valign": "top", "align": "left", "num_format": "0", "font_color": "#5F6B76"},
+    "text": _CELL | {"left": 1, "left_color": _LINE},
+    "output": _CELL | {"left": 1, "left_color": _LINE, "bg_color": "#F1F6FB"},
+    "continues": _CELL | {"font_color": "#8A949E", "italic": True, "valign": "top"},
+    # The text format keeps a note such as "-5% is wrong" from being taken for a formula.
+    "entry": _CELL | {"border": 1, "border_color": _LINE, "bg_color": "#FFFBE6", "num_format": "@"},
+}
+_ANSWER_COLOURS = {"pass": "#D5F0D9", "fail": "#F9D7D5", "unsure": "#FCE8B2"}
+
+
+class SheetKey(Struct):
+    """How to recognise one grading sheet when it comes back."""
+
+    titles: list[str]  # of its text columns
+    guidance_hashes: list[str]
+    questions: list[int]  # each item's place among the manifest's questions
+    row_hashes: list[list[str]]  # for each item
+
+
+class WorkbookKey(Struct):
+    """What `merge` needs, which travels in a hidden sheet."""
+
+    manifest: Manifest
+    sheets: dict[str, SheetKey]  # by the pack code above the items
+
+    def __post_init__(self) -> None:
+        known = range(len(self.manifest.questions))
+        if any(at not in known for sheet in self.sheets.values() for at in sheet.questions):
+            raise ValueError("a sheet has a question that the pack lacks")
+
+    def to_cells(self) -> list[str]:
+        """As base64, which no spreadsheet changes when it saves."""
+        text = base64.b64encode(msgspec.json.encode(self)).decode()
+        return [text[at : at + _KEY_CELL_LENGTH] for at in range(0, len(text), _KEY_CELL_LENGTH)]
+
+    @classmethod
+    def from_cells(cls, cells: Iterable[str]) -> "WorkbookKey | None":
+        try:
+            return msgspec.json.decode(base64.b64decode("".join(cells)), type=cls)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            return None
+
+
+class PackWorkbook:
+    """A sheet for each rubric, each followed by one for its examples if it has any.
+
+    Text is only ever written as a string, so none of it is a formula.
+    """
+
+    def __init__(self, pack: Pack) -> None:
+        self._rubrics, self._key = pack.rubrics, WorkbookKey(pack.manifest, {})
+        self._grids = []
+        questions = pack.manifest.questions
+        for index, rubric in enumerate(pack.rubrics):
+            places = [at for at, question in enumerate(questions) if question.rubric == index]
+            grid = lay_out([pack.shown[questions[at].content_hash] for at in places])
+            self._grids.append(grid)
+            self._key.sheets[os.urandom(6).hex("-", 2).upper()] = SheetKey(
+                titles=[column.title for column in grid.columns],
+                guidance_hashes=[text_hash([text]) for text in guidance(rubric)],
+                questions=places,
+                row_hashes=[[*map(text_hash, rows)] for rows in grid.items],
+            )
+        heights = [len(rows) for grid in self._grids for rows in grid.items]
+        self.long_items = sum(height > 1 for height in heights)
+        if sum(heights) > MOST_ROWS:
+            raise InputError(
+                f"these items would take {sum(heights):,} rows, and the limit is {MOST_ROWS:,}.",
+                "Give a smaller --count, or pack them as a page (.html).",
+            )
+
+    def to_bytes(self) -> bytes:
+        content, reviewer = io.BytesIO(), self._key.manifest.reviewer
+        sheets = zip(self._key.sheets, self._rubrics, self._grids, strict=True)
+        with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+            for number, (code, rubric, grid) in enumerate(sheets, start=1):
+                suffix = f" {number}" if len(self._grids) > 1 else ""
+                _SheetWriter(book, f"Grade{suffix}").write_items(code, rubric, grid, reviewer)
+                if rubric.examples:
+                    _SheetWriter(book, f"Examples{suffix}").write_examples(rubric)
+            key_sheet = book.add_worksheet(KEY_SHEET)
+            key_sheet.hide()
+            for row, text in enumerate(self._key.to_cells()):
+                key_sheet.write_string(row, 0, text)
+        return content.getvalue()
+
+
+class _SheetWriter:
+    def __init__(self, book: xlsxwriter.Workbook, name: str) -> None:
+        self._book, self._sheet = book, book.add_worksheet(name)
+        self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
+        self._last_row_styles = {
+            name: book.add_format(style | {"bottom": 1, "bottom_color": _LINE})
+            for name, style in _STYLES.items()
+        }
+        self._row = self._row_points = 0
+        self._sheet.hide_gridlines(2)
+        self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(1, 0)
+
+    def write_items(self, code: str, rubric: Rubric, grid: TextGrid, reviewer: str | None) -> None:
+        for_whom = f"For {reviewer}. " if reviewer else ""
+        examples = " Graded examples are on the next sheet." if rubric.examples else ""
+        how = (
+            f"{for_whom}Choose pass, fail or unsure for each item, and add a note if you "
+            f"like. You may sort or stop early, but leave the text as it is.{examples} "
+            f"Send it back as .xlsx. Pack code {code}"
+        )
+        self._write_top(grid, [*guidance(rubric), how], NOTE)
+        first, answers = self._row, len(grid.columns) + 1
+        for number, rows in enumerate(grid.items, start=1):
+            for at, cells in enumerate(rows):
+                place = number + at / 1_000_000  # sorting by it puts an item's rows back in order
+                if at < len(rows) - 1:
+                    self._write_row(place, cells, (CONTINUES, ""), "continues", is_last=False)
+                else:
+                    self._write_row(place, cells, ("", ""), "entry", is_last=True)
+        self._sheet.autofilter(first - 1, 0, self._row - 1, answers + 1)
+        self._offer_answers((first, answers, self._row - 1, answers))
+        self._sheet.set_selection(first, answers, first, answers)
+
+    def write_examples(self, rubric: Rubric) -> None:
+        grid = lay_out([example.shown(rubric.show) for example in rubric.examples])
+        self._write_top(grid, [*guidance(rubric), "These are graded already, to show how."], "Why")
+        for number, (example, rows) in enumerate(zip(rubric.examples, grid.items, strict=True), 1):
+            reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH, grid.lines)
+            count = max(len(rows), len(reasons))
+            for at in range(count):
+                cells = rows[at] if at < len(rows) else [""] * len(grid.columns)
+                answer = ("" if at else example.label, reasons[at] if at < len(reasons) else "")
+                self._write_row(number, cells, answer, "text", is_last=at == count - 1)
+
+    def _write_top(self, grid: TextGrid, texts: list[str], note_title: str) -> None:
+        columns = [
+            SheetColumn(NUMBER, _NUMBER_WIDTH),
+            *grid.columns,
+            SheetColumn(ANSWER, _ANSWER_WIDTH),
+            SheetColumn(note_title, _NOTE_WIDTH),
+        ]
+        points = 0.0
+        for row, text in enumerate(texts):
+            name = "question" if row == 0 else "help" if row == len(texts) - 1 else "guidance"
+            scale = 1.4 if name == "question" else 1
+            lines = count_lines(text, int((TEXT_WIDTH + _NOTE_WIDTH) / scale))
+            points += (height := lines * _LINE_POINTS * scale + 4)
+            self._sheet.set_row(row, height)
+            self._sheet.merge_range(row, 0, row, len(columns) - 1, "", self._styles[name])
+            self._sheet.write_string(row, 0, text, self._styles[name])
+        for at, column in enumerate(columns):
+            self._sheet.set_column(at, at, column.width)
+            self._sheet.write_string(len(texts), at, column.title, self._styles["title"])
+        self._row = len(texts) + 1
+        self._row_points = (grid.lines + 1) * _LINE_POINTS  # one spare, as fonts differ
+        self._sheet.freeze_panes(self._row if points <= _MOST_FROZEN_POINTS else 1, 0)
+
+    def _write_row(
+        self, number: float, cells: list[str], answer: tuple[str, str], style: str, *, is_last: bool
+    ) -> None:
+        self._sheet.set_row(self._row, self._row_points)  # LibreOffice would not fit it
+        styles = self._last_row_styles if is_last else self._styles
+        self._sheet.write_number(self._row, 0, number, styles["number"])
+        names = [*["text"] * (len(cells) - 1), "output", style, style]
+        for at, (text, name) in enumerate(zip([*cells, *answer], names, strict=True), start=1):
+            if text:
+                self._sheet.write_string(self._row, at, text, styles[name])
+            else:
+                self._sheet.write_blank(self._row, at, None, styles[name])
+        self._row += 1
+
+    def _offer_answers(self, cells: tuple[int, int, int, int]) -> None:
+        choices = {"validate": "list", "source": list(get_args(Label))}
+        self._sheet.data_validation(*cells, choices | {"error_message": "Choose from the list."})
+        for label, colour in _ANSWER_COLOURS.items():
+            style = self._book.add_format({"bg_color": colour})
+            rule = {"type": "cell", "criteria": "==", "value": f'"{label}"', "format": style}
+            self._sheet.conditional_format(*cells, rule)

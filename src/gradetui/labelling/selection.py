@@ -1,0 +1,105 @@
+"""Which cards each queue asks about. Only the order hides why a card is there."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from gradetui.errors import InputError, suggest
+from gradetui.labelling.queue import RubricCards, SessionCard
+from gradetui.model.consensus import final_labels
+from gradetui.model.hashing import place_in_order
+from gradetui.store.cards import hashes_by_item
+from gradetui.store.labels import current_answers
+from gradetui.store.rubrics import pick_rubric, require_rubrics, rubric_by_wording
+from gradetui.store.session import Session
+from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
+
+
+class JudgedCards(NamedTuple):
+    source: RubricCards
+    judge: StoredJudge
+
+
+def rubric_sources(sessions: Sequence[Session], rubric_id: str | None) -> list[RubricCards]:
+    """The first session's rubrics, or the one named, in each session that has that wording."""
+    first, *others = sessions
+    chosen = require_rubrics(first) if rubric_id is None else [pick_rubric(first, rubric_id)]
+    sources = [RubricCards(session_rubric) for session_rubric in chosen]
+    for other in others:
+        first.refuse_if_pack()
+        other.refuse_if_pack()
+        copies = [rubric_by_wording(other, session_rubric.rubric) for session_rubric in chosen]
+        if not any(copies):
+            raise InputError(
+                f"it lacks rubric '{chosen[0].rubric.id}' as {first.name} words it.",
+                "Leave this session out, or bring that rubric in with `gradetui import rubric`.",
+                file=other.path,
+            )
+        sources += [RubricCards(session_rubric) for session_rubric in copies if session_rubric]
+    return sources
+
+
+def judged_rubrics(sources: Sequence[RubricCards], judge_name: str | None) -> list[JudgedCards]:
+    """Each rubric that this judge, or else the only judge, has verdicts for."""
+    judged: dict[str, JudgedCards] = {}
+    known: set[str] = set()
+    for source in sources:
+        names = named_judges(source.session_rubric)
+        known.update(names)
+        if source.wording not in judged and (judge_name in names if judge_name else names):
+            judge = pick_judge(source.session_rubric, judge_name)
+            judged[source.wording] = JudgedCards(source, judge)
+    if judged:
+        return [*judged.values()]
+    file = sources[0].session.path
+    if judge_name and known:
+        remedy = suggest(judge_name, sorted(known))
+        raise InputError(f"it has no judge '{judge_name}'.", remedy, file=file)
+    remedy = "Get some with `gradetui judge` or `gradetui import verdicts`."
+    raise InputError("it has no verdicts yet.", remedy, file=file)
+
+
+def cards_by_text(sources: Sequence[RubricCards], wording: str) -> dict[str, SessionCard]:
+    """Each text that is at hand under this wording, from the first session that has it."""
+    cards: dict[str, SessionCard] = {}
+    for source in reversed(sources):
+        if source.wording == wording:
+            cards |= source.by_text()
+    return cards
+
+
+def shuffled(texts: Iterable[str], seed: int, purpose: str) -> list[str]:
+    """In an order that is the same each time, and unrelated to that for any other purpose."""
+    return sorted(texts, key=lambda text: place_in_order(seed, purpose + text))
+
+
+def among_decoys(doubted: Collection[str], passed: Iterable[str], seed: int) -> list[str]:
+    """The doubted texts, shuffled among as many of the others."""
+    decoys = shuffled(set(passed).difference(doubted), seed, "pick")[: len(doubted)]
+    return shuffled([*doubted, *decoys], seed, "mix")
+
+
+def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> list[SessionCard]:
+    """A judge's fails and unknowns in one session, mixed with as many of its passes."""
+    chosen = []
+    for source, judge in judged_rubrics(sources, judge_name):
+        content_hashes = hashes_by_item(source.session_rubric)
+        doubted: set[str] = set()
+        passed: set[str] = set()
+        for item, (verdict, _) in timed_verdicts(source.session, judge).items():
+            if item in content_hashes:
+                (passed if verdict == "pass" else doubted).add(content_hashes[item])
+        cards = {card.content_hash: card for card in source.where("true")}
+        chosen += map(
+            cards.__getitem__, among_decoys(doubted, passed, source.session.settings.seed)
+        )
+    return chosen
+
+
+def split_cards(sources: Sequence[RubricCards]) -> list[SessionCard]:
+    """Conflicts and unsure cards, with those settled so far, so that a decision can be changed."""
+    chosen = []
+    for source in sources:
+        consensus = final_labels(current_answers(source.session_rubric, ["sample"]))
+        split = consensus.conflicts | consensus.unsure
+        chosen += [card for card in source.in_order() if card.content_hash in split]
+    return chosen
