@@ -65,9 +65,7 @@ def write_pack(
         workbook = PackWorkbook(pack)
         content, written = workbook.to_bytes(), Written(long_items=workbook.long_items)
     else:
-        from gradetui.labelling.page.write import image_count, page_html
-
-        content, written = page_html(pack).encode(), Written(images=image_count(pack))
+        raise InputError("a page cannot be written yet.", "Name it .xlsx.", file=path)
     with atomic_path(path, overwrite=overwrite) as draft:
         draft.write_bytes(content)
     return written
