@@ -7,6 +7,8 @@ from pathlib import Path
 from textual import events
 
 from gradetui.review.review import open_review
+from gradetui.review.screens.failures import FailuresTab
+from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.review import ReviewScreen
 from gradetui.review.screens.tab import ReviewState
 from gradetui.review.triage import Triage
@@ -73,6 +75,9 @@ class Driver:
         y, row = next(row for row in enumerate(self.press().splitlines()) if words in row[1])
         return self._after(lambda: self.pilot.click(offset=(row.index(words), y)))
 
+    def tabs(self):
+        return self.press().splitlines()[1].split()
+
     def resize(self, width, height):
         return self._after(lambda: self.pilot.resize_terminal(width, height))
 
@@ -101,6 +106,6 @@ def reviewing(size=(80, 24), criteria=None, **options):
     with open_review("s") as review:
         load = criteria and (lambda: Triage(review.session, criteria, **options))
         state = ReviewState("s", review, review.pick(None), load_triage=load)
-        with driving(ReviewScreen(state, failures_first=bool(criteria)), size) as driver:
+        with driving(ReviewScreen(state, FailuresTab if criteria else OverviewTab), size) as driver:
             driver.state = state
             yield driver

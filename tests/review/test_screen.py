@@ -8,7 +8,8 @@ from gradetui.model.items import Item
 from gradetui.model.labels import LabelEvent
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric
-from gradetui.review.review import noted_items, open_review
+from gradetui.review.answers import noted_items
+from gradetui.review.review import open_review
 from gradetui.store.labels import add_events
 from gradetui.store.marks import Finding, findings
 from tests.calibration.scenes import scene
@@ -48,58 +49,64 @@ def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
     with reviewing() as screen:
         for words in ("REJECTED", "50/60", "●", "60 sealed · 0 opened", "Press o", "judge fail"):
             assert words in screen.press()
-        assert "Every label is sealed" in screen.click("2 Disagreements")
+        assert screen.tabs() == ["Overview", "Slices"]
         text = screen.press("o 2 0")
         assert "cannot be undone" in text
         assert "leaves 40 sealed" in text
         assert "0 opened" in screen.press("escape")
         assert "Type a number" in screen.press("o x enter")
         assert "40 sealed · 20 opened" in screen.press("2 0 enter")
+        assert "Disagreements" in screen.tabs()
 
 
 def test_disagreements_are_filtered_searched_and_marked(opened):
     with reviewing((120, 36)) as screen:
-        text = screen.press("right")
+        text = screen.press("t")
         for words in ("1 of 10", "missed failure", "People said ✗ fail", "scripted: ✓ pass"):
             assert words in text
-        assert "10 of 10" in screen.press("end")
-        assert "1 of 4" in screen.press("f f")
+        assert "10 of 10" in screen.press("l end enter")
+        assert "1 of 4" in screen.press("i i")
         screen.press("escape")
-        screen.type("/i57")
+        screen.type("l/i57")
         assert "1 of 1 " in screen.press("enter")
-        screen.type("lnodd, qwu 123")  # none of the note's letters may act as a key
+        screen.type("2nodd, qtl 123")  # none of the note's letters may act as a key
         assert "You: the label is wrong" in screen.press("tab enter")
         review = screen.state.review
-        assert [*findings(review.session_rubric).values()] == [Finding("label", "odd, qwu 123")]
-        assert "of 9" in screen.press("escape m")
-        assert "No disagreement fits" in screen.press("m w n e")
-        assert "People said" not in screen.press("escape enter")
+        assert [*findings(review.session_rubric).values()] == [Finding("label", "odd, qtl 123")]
+        assert "of 9" in screen.press("escape i i i i")
+        assert "No disagreement fits" in screen.press("l / z z enter 1 n a")
+        assert "People said" not in screen.press("escape l")
         assert "10 of 10" in screen.click("no answer  ")
         assert "scripted: ? no answer" in screen.press("enter")
 
 
 def test_an_item_whose_label_is_wrong_becomes_an_example_of_the_opposite(opened):
     with reviewing() as screen:
-        assert "Why it is a pass" in screen.press("2 l e")
+        assert "Why it is a pass" in screen.press("t 2 a")
         screen.press("o k enter")
         [example] = read_rubric("rubrics/correct.yaml").examples
         assert (example.label, example.why) == ("pass", "ok")
-        assert "already" in screen.press("e")
-        assert "Sentence 1 of 1" in screen.press("] e")  # now e is the reader's key
+        assert "already" in screen.press("a")
 
 
-def test_a_rival_is_scored_only_once_asked_to_practise(opened):
+def test_a_rival_is_compared_on_the_opened_labels(opened):
+    run("calibrate", "s", "--judge", "rival", "--practice")
     with reviewing() as screen:
-        for keys in ("5", "c 2", "3", "4"):
-            assert "rival has not been calibrated" in screen.press(keys)
-        assert screen.state.review.practised == set()
-        text = screen.press("c 5 p")
+        text = screen.click("Compare")
         assert "practice, on 25 opened labels" in text
         assert "5 opened items flipped" in text
         assert "rival: ✗ fail" in screen.press("enter")
         assert "McNemar" in screen.press("escape")
-        screen.press("1")
+        screen.click("Overview")
         assert screen.click("rival").startswith(" rival · s")
+
+
+def test_the_items_on_which_people_split_are_read_with_no_label_opened(rejected):
+    give_note(1, "fail", "It names no date.", reviewer="other")
+    with reviewing() as screen:
+        text = screen.click("Splits")
+        for words in ("1 of 1 ", "other ✗ fail: It names no date.", "scripted ✓ pass", "0 opened"):
+            assert words in text
 
 
 def test_notes_are_read_and_no_view_depends_on_which_sealed_items_the_judge_missed():
@@ -116,14 +123,15 @@ def test_notes_are_read_and_no_view_depends_on_which_sealed_items_the_judge_miss
             give_note(2, "fail", "From a queue chosen by verdict.", "disputed", "other")
             run("calibrate", "s", code=1)
             with reviewing((120, 36)) as screen:
-                seen.append([screen.press(keys) for keys in ("2", "7", "/ t e r s enter")])
-                assert len(noted_items(screen.state.review)) == 2
+                assert "Disagreements" not in screen.tabs()
+                seen.append([screen.click("Notes"), screen.press("l / t e r s enter")])
+                assert len(noted_items(screen.state.review.session_rubric)) == 2
             run("report", "s", "--out", "r.md")
             seen[-1].append(Path("r.md").read_text().split("What people noted")[1].split("##")[0])
             run("report", "s", "--out", "r.md", "--no-text")
             assert "invented" not in Path("r.md").read_text()
     assert seen[0] == seen[1]
-    _, notes, found, report = seen[0]
+    notes, found, report = seen[0]
     assert "scripted ✗ fail: The date is invented." in notes
     assert ("Answer 129." in found, "invented" in found) == (True, False)
     assert "**scripted (fail):** The date is invented." in report
@@ -140,13 +148,15 @@ def test_users_text_is_inert_in_every_tab():
     labels = {item.id: "fail" if n < 20 else "pass" for n, item in enumerate(items)}
     give_labels("s", labels, reviewer="[/i]")
     give_note(1, "fail", HOSTILE, reviewer="[/i]")
+    give_note(2, "pass", HOSTILE, reviewer="[/s]")
     for name, verdicts in (("[/u]", labels), ("[/b]", dict.fromkeys(labels, "pass"))):
         give_verdicts("s", verdicts, scripted_judge(name, model=HOSTILE))
         run("calibrate", "s", "--judge", name, code=1 if name == "[/b]" else 0)
     run("review", "s", "--open", 60)
     with reviewing((160, 50)) as screen:
-        for keys in ("1", "2", "3", "5 enter", "7"):
-            text = screen.press(keys)
+        for tab in ("Overview", "Disagreements", "Splits", "Slices", "Compare", "Notes"):
+            screen.click(tab)
+            text = screen.press("enter" if tab == "Compare" else "")
             assert HOSTILE_SHOWN[:24] in text
             assert not {"\x1b", "\u202e"} & set(text)
 
@@ -157,7 +167,7 @@ def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
 
     monkeypatch.setattr("gradetui.review.disagreements.save_finding", locked)
     with reviewing() as screen:
-        text = screen.press("2 w")
+        text = screen.press("t 1")
         assert ("session is locked" in text, "marked" in text) == (True, False)
 
 
@@ -173,7 +183,7 @@ def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
     with reviewing() as screen:
         with monkeypatch.context() as patch:
             patch.setattr("gradetui.review.disagreements.save_finding", locked)
-            screen.press("2 n")
+            screen.press("t n")
             assert "session is locked" in screen.type("too vague\r")
         screen.press("enter")
     assert saved_notes() == ["too vague"]
@@ -181,7 +191,7 @@ def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
 
 def test_a_half_typed_note_outlives_ctrl_c(opened):
     with reviewing() as screen:
-        screen.press("2 n")
+        screen.press("t n")
         screen.type("too vag")
         screen.press("ctrl+c")
     assert saved_notes() == ["too vag"]
@@ -189,11 +199,12 @@ def test_a_half_typed_note_outlives_ctrl_c(opened):
 
 def test_a_long_list_is_paged_without_losing_its_place():
     scene(fp=230)
+    run("calibrate", "s", code=1)
     run("review", "s", "--open", 230)
     with reviewing() as screen:
-        assert "230 of 230" in screen.press("p 2 end w")
-        screen.type("k" * 30)
-        assert "200 of 230" in screen.press("l")
+        assert "230 of 230" in screen.press("t l end enter 1")
+        screen.type("l" + "k" * 30)
+        assert "200 of 230" in screen.press("enter 2")
         review = screen.state.review
         marked = findings(review.session_rubric)
         assert [marked.get(key, Finding()).blame for key in review.opened][199::30] == [
@@ -204,26 +215,30 @@ def test_a_long_list_is_paged_without_losing_its_place():
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 def test_snapshots(opened, size):
+    run("calibrate", "s", "--judge", "rival", "--practice")
     with reviewing(size) as screen:
-        for keys, name in (("1", "overview"), ("2", "disagreements"), ("3", "slices")):
-            screen.press(keys)
-            screen.assert_snapshot(name)
-        for keys, name in (("4", "bias"), ("5 p", "compare")):
-            screen.press(keys)
-            screen.assert_snapshot(name)
+        for tab in ("Overview", "Disagreements", "Slices", "Compare"):
+            screen.click(tab)
+            screen.assert_snapshot(tab.lower())
+
+
+def test_bias_has_a_tab_only_where_one_is_shown():
+    scene(tp=35, tn=10, fp=15)
+    run("calibrate", "s", code=1)
+    with reviewing() as screen:
+        assert "It is more lenient than people overall." in screen.click("Bias")
 
 
 def test_every_tab_survives_a_tiny_window_and_a_session_with_no_judge(opened):
     with reviewing((20, 5)) as screen:
-        screen.press("2 enter end enter z space z 3 end 4 5 p enter escape 6 7 ? escape 1")
+        screen.press("t l end enter z space z t end t c t ? escape")
         assert "60 opened" in screen.resize(80, 24)
     Path("empty").mkdir()
     with chdir("empty"):
         Path("sessions").mkdir()
         make_session("s", numbered_items(3))
         with reviewing() as screen:
-            assert all("no verdicts yet" in screen.press(f"{tab} c p w") for tab in "12345")
-            assert "no criteria.yaml" in screen.press("6 p a g")
-            assert "Nobody has written a note" in screen.press("7 /")
+            assert "no verdicts yet" in screen.press("t c o 1 l")
+            assert screen.tabs() == ["Overview"]
             screen.press("q")
             assert screen.has_quit

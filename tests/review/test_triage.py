@@ -29,10 +29,12 @@ def test_one_key_gives_a_cause_and_the_gate_counts_them():
     session("ok", "no", "nor", "never", "nope")
     with reviewing(criteria="criteria.yaml") as screen:
         assert "it lacks an expected fact" in screen.press()
-        text = screen.press("p down r u down c down t p a W h y enter")
+        text = screen.press("1 right 2 u right 4 right 3 1 a W h y enter")
         assert "1 to add · prompt (2); unclear rule (1); not triaged (1)" in text
-        assert "Saved: my tag." in screen.press("1 6 home g m y - t a g enter").replace("-", " ")
-        screen.press("p")
+        assert "Saved: my tag." in screen.press("t T left left left g m y - t a g enter").replace(
+            "-", " "
+        )
+        screen.press("1")
         assert add_regressions(screen.state.triage).added == ["i4-r1"]
     assert cases("cases/v1.jsonl")[-1]["regression"]["reason"] == "Why"
     text = run(
@@ -48,8 +50,8 @@ def test_broken_criteria_spoil_only_their_own_tab():
     run("review", "s")
     run("review", "s", "--failures", code=2)
     with reviewing(criteria="criteria.yaml") as screen:
-        assert "criteria.yaml, line 1" in screen.press("p a")
-        assert "no verdicts yet" in screen.press("1")
+        assert "criteria.yaml, line 1" in screen.press("1 a")
+        assert "no verdicts yet" in screen.press("t")
 
 
 def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():
@@ -174,7 +176,7 @@ def test_a_newly_failing_case_shows_old_beside_new_with_the_differences_marked()
             for title, pane in screen.app.focused.panes.items()
         }
         assert (marked["Before, when it passed"], marked["Output"]) == (["ok"], ["late"])
-        assert "Before" not in screen.press("down")
+        assert "Before" not in screen.press("right")
 
 
 def test_the_projects_criteria_are_found_from_a_folder_inside_it():
@@ -186,7 +188,7 @@ def test_the_projects_criteria_are_found_from_a_folder_inside_it():
 def test_failures_are_reviewed_in_a_session_with_no_rubric(monkeypatch):
     def press_keys(app):
         with driving(app._first_screen) as screen:
-            assert "Overview" not in screen.press("r a enter c o 2 left")
+            assert "Overview" not in screen.press("2 a enter 4 o t left")
 
     criteria(OK)
     run("new", "s", rows("run.jsonl", "ok", "no"))

@@ -113,7 +113,9 @@ def show_review(
     load_triage: Callable[[], Triage] | None,
     triage: Triage | None,
 ) -> CommandResult:
-    from gradetui.review.screens.review import ReviewScreen  # these load Textual
+    from gradetui.review.screens.failures import FailuresTab  # these load Textual
+    from gradetui.review.screens.overview import OverviewTab
+    from gradetui.review.screens.review import ReviewScreen
     from gradetui.review.screens.tab import ReviewState
     from gradetui.ui.app import GradetuiApp, run_app
 
@@ -121,7 +123,7 @@ def show_review(
         check_rubric_file(rubric_file, review.session_rubric.rubric)
     state = ReviewState(session.name, review, judge, rubric_file, load_triage, triage)
     has_labels = bool(review and review.answers)
-    screen = ReviewScreen(state, failures_first=bool(triage or (load_triage and not has_labels)))
+    screen = ReviewScreen(state, FailuresTab if triage or not has_labels else OverviewTab)
     try:
         run_app(GradetuiApp(screen))
     finally:

@@ -96,8 +96,7 @@ UNMARKED = "unmarked"
 
 
 class ListFilter(Struct):
-    kind: Miss | None = None
-    mark: str | None = None  # a blame, or UNMARKED
+    only: str | None = None  # a kind of disagreement, a blame, or UNMARKED
     search: str = ""
 
 
@@ -123,18 +122,19 @@ class DisagreementList:
     def blame_counts(self) -> Counter[Blame]:
         return Counter(blame for key in self.kinds if (blame := self.finding(key).blame))
 
+    def filters(self) -> list[str]:
+        """The kinds and marks that some item has."""
+        blames = self.blame_counts()
+        return [*self.kind_counts(), *([UNMARKED, *blames] if blames else [])]
+
     def filtered(self, chosen: ListFilter) -> list[str]:
         return [key for key in self.kinds if self._fits(key, chosen)]
 
     def _fits(self, content_hash: str, chosen: ListFilter) -> bool:
         finding = self.finding(content_hash)
-        return (
-            chosen.kind in (None, self.kinds[content_hash])
-            and chosen.mark in (None, finding.blame or UNMARKED)
-            and (
-                chosen.search.casefold() in finding.note.casefold()
-                or self.item(content_hash).mentions(chosen.search)
-            )
+        return chosen.only in (None, self.kinds[content_hash], finding.blame or UNMARKED) and (
+            chosen.search.casefold() in finding.note.casefold()
+            or self.item(content_hash).mentions(chosen.search)
         )
 
     def blame(self, content_hash: str, blame: Blame | None) -> None:

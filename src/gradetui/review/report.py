@@ -18,10 +18,11 @@ from gradetui.model.items import Content
 from gradetui.model.rubric import Policy, Rubric
 from gradetui.model.text import percent, plural, share
 from gradetui.review import wording
+from gradetui.review.answers import ExpertAnswer, noted_items
 from gradetui.review.bias import BiasTest, bias_tests
 from gradetui.review.comparison import JudgeComparison
 from gradetui.review.disagreements import OpenedItem, compare_judges, disagreements, opened_item
-from gradetui.review.review import ExpertNote, JudgeRevision, Review, noted_items, open_review
+from gradetui.review.review import JudgeRevision, Review, open_review
 from gradetui.review.slices import SMALL, Column, slice_columns
 from gradetui.review.wording import MOST_SLICES
 from gradetui.store.marks import Finding, findings
@@ -178,7 +179,7 @@ class Report(Struct, kw_only=True):
     judges: list[JudgeEvidence]
     comparisons: list[JudgeComparison]
     noted: int  # items with a note from an expert
-    expert_notes: list[ExpertNote]  # which name no item, and no verdict
+    expert_notes: list[ExpertAnswer]  # which name no item, and no verdict
 
 
 def write_report(
@@ -204,7 +205,7 @@ def write_report(
 def _report(review: Review, name: str | None, text: bool) -> Report:
     session, session_rubric, first = review.session, review.session_rubric, review.pick(name)
     others = [] if name else [j for j in review.judges if j.current and j is not first]
-    marks, noted = findings(session_rubric), noted_items(review)
+    marks, noted = findings(session_rubric), noted_items(session_rubric)
     return Report(
         session=session.name,
         made_at=review.history.now,
@@ -216,7 +217,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session_rubric)},
         not_blind=sum(not answer.blind for answer in review.answers),
         noted=len(noted),
-        expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.notes] if text else [],
+        expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.answers] if text else [],
         attempts=review.history.attempts,
         judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
         comparisons=[

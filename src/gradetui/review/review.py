@@ -16,14 +16,11 @@ from gradetui.ledger.history import JudgeHistory
 from gradetui.ledger.record import Evidence, JudgeFacts, Record
 from gradetui.ledger.rules import labels_for_new_judge
 from gradetui.ledger.summary import Basis, JudgeSummary, LabelCounts, Score, score_of
-from gradetui.model.items import Shown
-from gradetui.model.labels import Label
+from gradetui.model.rubric import Rubric
 from gradetui.model.verdicts import Reply, same_model
 from gradetui.review.slices import Scored, Traits, traits_by_hash
 from gradetui.store.cards import cards_in_order
 from gradetui.store.connect import open_session
-from gradetui.store.items import item_by_key
-from gradetui.store.labels import reviewer_notes
 from gradetui.store.openings import Opening, add_openings, note_practice, openings
 from gradetui.store.rubrics import SessionRubric, pick_rubric
 from gradetui.store.verdicts import StoredJudge, all_judges, named_judges, replies_by_item
@@ -116,6 +113,13 @@ class Review:
         if name is not None:
             return judges[name]
         return max(judges.values(), key=_recency, default=None)
+
+    @property
+    def rubric(self) -> Rubric:
+        return self.session_rubric.rubric
+
+    def suggested_opening(self, judge: JudgeRevision) -> int:
+        return min(50, len(self._sealed))
 
     def label_counts(self) -> LabelCounts:
         return self.cost_of_opening(0).labels
@@ -282,36 +286,3 @@ def step_for(review: Review, judge: JudgeRevision | None) -> NextStep:
     score = review.summary(judge).score
     practice = score.counts if score and score.basis == "practice" else None
     return rubric_step(review.state, review.judge_state(judge), practice)
-
-
-# Experts' notes, on sealed and opened labels alike. Nothing here reads a verdict.
-
-
-class ExpertNote(Struct):
-    reviewer: str
-    label: Label
-    note: str
-
-
-class NotedItem(Struct):
-    key: int
-    notes: list[ExpertNote]
-
-    def mentions(self, words: str) -> bool:
-        wanted = words.casefold()
-        return any(wanted in f"{one.reviewer}\n{one.note}".casefold() for one in self.notes)
-
-
-def noted_items(review: Review) -> list[NotedItem]:
-    """The items that have a note, those with a failing one first."""
-    by_key: dict[int, NotedItem] = {}
-    for one in reviewer_notes(review.session_rubric):
-        item = by_key.setdefault(one.item, NotedItem(one.item, []))
-        item.notes.append(ExpertNote(one.reviewer, one.label, one.note))
-    return list(by_key.values())
-
-
-def shown_item(review: Review, key: int) -> tuple[str, Shown]:
-    """An item's id, and what reviewers saw of it."""
-    item = item_by_key(review.session, key)
-    return item.id, item.shown(review.session_rubric.rubric.show)

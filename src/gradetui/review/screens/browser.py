@@ -17,9 +17,7 @@ from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import Document, Line
 from gradetui.ui.widgets.dialogs import errors_shown
 from gradetui.ui.widgets.reader import ItemView
-from gradetui.ui.widgets.table import FAR, RowTable, TableCell, TableColumn
-
-# The boxes that stand beside an item: what people and judges said of it.
+from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 
 ANSWERS = {"pass": "✓ pass", "fail": "✗ fail", "unsure": "? unsure", "unknown": "? no answer"}
 
@@ -68,41 +66,34 @@ def opinion_boxes(item: OpenedItem, *, as_one: bool = False) -> dict[str, Docume
     return dict(zip(titles, reasons, strict=True)) | {people_title: people}
 
 
-# A short list of items above the chosen one, which gets the room.
-
 # Screen heights. Below the first the list is one row. Below the second it has no heading, and
 # what people and judges said shares one box.
 SHORT_SCREEN, TALL_SCREEN = 30, 44
-
-
-class ListReader(ItemView):
-    """In `review`, m and / belong to the list, so the source view and Find have other keys."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "source", show=False)]
-
-    def hints(self) -> list[tuple[str, str]]:
-        keys = {"m": "s", "/": "^f"}
-        return [(keys.get(key, key), meaning) for key, meaning in super().hints()]
 
 
 class ItemBrowser(Vertical):
     """`display_item` is called with the place of each item that is chosen, to fill the reader."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", show=False, priority=True),
-        Binding("up,k", "move(-1)", show=False, priority=True),
-        Binding("end", f"move({FAR})", show=False, priority=True),
-        Binding("home", f"move({-FAR})", show=False, priority=True),
-        Binding("enter", "whole_list", "List", show=False, tooltip="The whole list, or the item"),
+        Binding("right", "move(1)", show=False, priority=True),
+        Binding("left", "move(-1)", show=False, priority=True),
+        Binding("l", "whole_list", "List", show=False, priority=True, tooltip="The whole list"),
+        Binding("slash", "search", show=False, priority=True),
         Binding("tab,shift+tab", "stay", show=False),
     ]
 
-    def __init__(self, display_item: Callable[[int], None], keys: str = "") -> None:
-        """`keys` are further hints for the list's border."""
+    def __init__(
+        self,
+        display_item: Callable[[int], None],
+        keys: str = "",
+        search: Callable[[], None] | None = None,
+    ) -> None:
+        """`keys` are further hints for the list's border. `search` asks what to look for in it."""
         super().__init__()
-        self.table, self.reader = RowTable(classes="box"), ListReader()
+        self.table, self.reader = RowTable(classes="box"), ItemView()
         self.table.can_focus = False
         self._display_item, self._keys, self._title = display_item, keys, Content()
+        self._search = search
         self._displayed: int | None = None
 
     def compose(self) -> ComposeResult:
@@ -152,8 +143,10 @@ class ItemBrowser(Vertical):
         self.table.border_subtitle = self._key_hints()
 
     def _key_hints(self) -> str:
-        enter = "enter read" if self.has_class("-whole-list") else "enter list"
-        return " · ".join(filter(None, ["↑↓ choose", enter, self._keys]))
+        hints = ["←→ item", "l list"]
+        if self.has_class("-whole-list"):
+            hints = ["↑↓ choose", "enter read", "/ search" if self._search else ""]
+        return " · ".join(filter(None, [*hints, self._keys]))
 
     def name_item(self, id: str) -> None:
         """On a short screen the list has no bottom border, so its keys are told here instead."""
@@ -178,7 +171,13 @@ class ItemBrowser(Vertical):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "stay":
             return self.is_typing
-        return not self.is_typing and not (action == "move" and self.reader.zoomed)
+        if action == "search":  # beside an item, the key finds words in that item
+            return self._search is not None and self.has_class("-whole-list")
+        return not self.is_typing
+
+    def action_search(self) -> None:
+        if self._search:
+            self._search()
 
     def action_stay(self) -> None:
         """Tab must not take the focus from a half-typed note."""
@@ -220,13 +219,18 @@ class BrowserTab(ReviewTab):
     """A tab whose whole body is a list of items."""
 
     LIST_KEYS: ClassVar[str] = ""
+    CAN_SEARCH: ClassVar[bool] = False
 
     def compose_body(self) -> ComposeResult:
-        self._browser = ItemBrowser(self._display, self.LIST_KEYS)
+        search = self.ask_search if self.CAN_SEARCH else None
+        self._browser = ItemBrowser(self._display, self.LIST_KEYS, search)
         yield self._browser
 
     def main_widget(self) -> Widget:
         return self._browser.main_widget
+
+    def ask_search(self) -> None:
+        raise NotImplementedError
 
     def _display(self, at: int) -> None:
         """Put the item at this place of the list into the reader."""

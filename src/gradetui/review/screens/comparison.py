@@ -48,29 +48,25 @@ class ComparisonTab(ReviewTab):
         return self._browser.main_widget if self._browser.display else self._summary
 
     def _rivals(self) -> list[JudgeRevision]:
-        others = [judge for judge in self.review.judges if judge is not self.state.judge]
-        return sorted(others, key=lambda judge: not self.review.is_scored(judge))
+        """The judges that have been scored on some of the same labels."""
+        others = [judge for judge in self.review.judges if judge is not self.judge]
+        return [other for other in others if compare_judges(self.review, self.judge, other)]
+
+    def has_content(self) -> bool:
+        return bool(self.state.judge and self._rivals())
 
     def fill(self) -> str:
-        state, rivals, self._flips = self.state, self._rivals(), []
+        state, rivals = self.state, self._rivals()
         self._summary.display, self._browser.display = True, False
         self._browser.show(_FLIP_COLUMNS, 0, self._cells)
-        if (why := state.why_no_score(state.judge)) or state.judge is None:
-            return why
-        if not rivals:
-            return "There is no other judge in this session to compare it with."
         state.rival = rival = state.rival if state.rival in rivals else rivals[0]
-        self._pair = [state.judge, rival]
-        both = compare_judges(self.review, state.judge, rival)
-        if both is None:
-            return state.why_no_score(rival) or (
-                f"{state.judge.name} and {rival.name} have not been scored on the same labels.\n"
-                "Press o to open some that both have judged."
-            )
-        won, lost = flips(self.review, state.judge, rival)
+        self._pair = [self.judge, rival]
+        both = compare_judges(self.review, self.judge, rival)
+        assert both
+        won, lost = flips(self.review, self.judge, rival)
         self._flips = [(row.item, rival) for row, _ in lost]
-        self._flips += [(row.item, state.judge) for row, _ in won]
-        alone = f"right alone: {rival.name} {len(lost):,}, {state.judge.name} {len(won):,}"
+        self._flips += [(row.item, self.judge) for row, _ in won]
+        alone = f"right alone: {rival.name} {len(lost):,}, {self.judge.name} {len(won):,}"
         self._browser.set_title(inert(alone))
         self._show_figures(both)
         return ""
@@ -124,7 +120,7 @@ class ComparisonTab(ReviewTab):
         return {
             "read_flips": bool(self._flips) and not self._browser.display,
             "back": self._browser.display,
-            "next_rival": len(self.review.judges) > 2 and not self._browser.display,
+            "next_rival": len(self._rivals()) > 1 and not self._browser.display,
         }.get(action, True)
 
     def action_read_flips(self) -> None:

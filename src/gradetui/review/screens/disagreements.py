@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from gradetui.ledger.summary import MISSES
 from gradetui.model.text import plural
-from gradetui.review.disagreements import UNMARKED, Blame, DisagreementList, ListFilter
+from gradetui.review.disagreements import DisagreementList, ListFilter, disagreements
 from gradetui.review.rubric_examples import add_example
 from gradetui.review.screens.browser import BrowserTab, opinion_boxes, reason_document
 from gradetui.review.wording import BLAMES, MEANINGS
+from gradetui.store.marks import Blame
 from gradetui.ui.widgets.dialogs import errors_shown
 from gradetui.ui.widgets.help import key_binding
 from gradetui.ui.widgets.reader import Beside
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, inert_cell, preview
 
-T = TypeVar("T")
 _KIND_STYLES = {"missed failure": "fail", "false alarm": "unsure", "no answer": "strong"}
 _COLUMNS = [
     TableColumn("Kind", 14),
@@ -33,37 +32,25 @@ _COLUMNS = [
 
 class DisagreementsTab(BrowserTab):
     HEADING = "Disagreements"
-    LIST_KEYS = "f kind · m mark · / search"
+    LIST_KEYS = "i filter"
+    CAN_SEARCH = True
     BINDINGS: ClassVar[list[BindingType]] = [
-        key_binding("w", "mark('judge')", "Judge wrong", "Mark this item: the judge is wrong"),
-        key_binding("l", "mark('label')", "Label wrong", "Mark this item: the label is wrong"),
-        key_binding("r", "mark('rubric')", "Unclear", "Mark this item: the rubric is unclear"),
+        key_binding("1", "mark('judge')", "Judge wrong", "Mark this item: the judge is wrong"),
+        key_binding("2", "mark('label')", "Label wrong", "Mark this item: the label is wrong"),
+        key_binding("3", "mark('rubric')", "Unclear", "Mark this item: the rubric is unclear"),
         key_binding("n", "note", "Note", "Write a note on this item"),
-        Binding("e", "example", "Example", tooltip="Make this item an example in the rubric"),
-        key_binding("u", "mark(None)", "Unmark", "Take your mark back", show=False),
-        key_binding(
-            "f", "filter_kind", "Filter by kind", "Show one kind of disagreement", show=False
-        ),
-        key_binding(
-            "m", "filter_mark", "Filter by mark", "Show the items with one mark", show=False
-        ),
-        key_binding("slash", "search", "Search", "Search the items, notes and reasons", show=False),
+        key_binding("a", "example", "Add example", "Make it an example", show=False),
+        key_binding("u", "mark(None)", "Undo", "Take your mark back", show=False),
+        key_binding("i", "filter", "Filter", "Show one kind, or one mark", show=False),
         Binding("escape", "clear_filters", show=False, priority=True),
     ]
     _shown: Sequence[str] = ()
 
+    def has_content(self) -> bool:
+        return bool(self.state.judge and disagreements(self.review, self.judge))
+
     def fill(self) -> str:
-        judge, opened = self.state.judge, len(self.review.opened)
-        if judge and not opened:
-            return (
-                "Every label is sealed, so which items the judge got wrong is hidden.\n"
-                "Press o to open some. You will be told the cost first."
-            )
-        if (why := self.state.why_no_score(judge)) or judge is None:
-            return why
-        self._list, self._filter = DisagreementList(self.review, judge), ListFilter()
-        if not self._list.kinds:
-            return f"No verdict differs from the {plural(opened, 'opened label')}."
+        self._list, self._filter = DisagreementList(self.review, self.judge), ListFilter()
         self._apply_filter()
         return ""
 
@@ -85,9 +72,9 @@ class DisagreementsTab(BrowserTab):
         chosen, parts = self._filter, []
         for kind, count in self._list.kind_counts().items():
             words = plural(count, kind, "with no answer" if kind == "no answer" else "")
-            parts.append(inert(words, "reverse" if kind == chosen.kind else ""))
-        if chosen.mark:
-            parts.append(inert(BLAMES.get(chosen.mark, chosen.mark), "reverse"))
+            parts.append(inert(words, "reverse" if kind == chosen.only else ""))
+        if chosen.only and chosen.only not in MEANINGS:
+            parts.append(inert(BLAMES.get(chosen.only, chosen.only), "reverse"))
         if chosen.search:
             parts.append(inert(f"/{chosen.search}", "reverse"))
         if marks := self._list.blame_counts():
@@ -124,18 +111,14 @@ class DisagreementsTab(BrowserTab):
             return self._filter != ListFilter()
         return bool(self._shown) if action in ("mark", "note", "example") else True
 
-    def action_filter_kind(self) -> None:
-        counts = self._list.kind_counts()
-        self._filter.kind = kind = _after(self._filter.kind, [k for k in MISSES if k in counts])
+    def action_filter(self) -> None:
+        """Go to the next kind or mark that some item has."""
+        only = self._filter.only = _after(self._filter.only, self._list.filters())
         self._apply_filter()
-        if kind and self._shown:
-            self._browser.reader.say(f"{kind.capitalize()}: {MEANINGS[kind]}.")
+        if meaning := next((words for kind, words in MEANINGS.items() if kind == only), None):
+            self._browser.reader.say(f"{str(only).capitalize()}: {meaning}.")
 
-    def action_filter_mark(self) -> None:
-        self._filter.mark = _after(self._filter.mark, [UNMARKED, *BLAMES])
-        self._apply_filter()
-
-    def action_search(self) -> None:
+    def ask_search(self) -> None:
         def search(words: str) -> None:
             self._filter.search = words
             self._apply_filter()
@@ -193,7 +176,7 @@ class DisagreementsTab(BrowserTab):
         self._browser.ask(f"Why it is a {label}", add, self._list.finding(key).note)
 
 
-def _after(current: T | None, choices: list[T]) -> T | None:
+def _after(current: str | None, choices: list[str]) -> str | None:
     """The next choice, with None before the first and after the last."""
     cycle = [None, *choices, None]
-    return cycle[cycle.index(current) + 1]
+    return cycle[cycle.index(current) + 1] if current in cycle else None

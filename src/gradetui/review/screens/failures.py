@@ -6,12 +6,14 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
+from gradetui.errors import GradetuiError
 from gradetui.gate.rules import causes_text
 from gradetui.model.diff import word_diff
 from gradetui.model.items import SHOWN_FIELDS
 from gradetui.model.tags import parse_tag
 from gradetui.model.text import one_line
 from gradetui.review.screens.browser import BrowserTab, reason_document
+from gradetui.review.triage import Triage
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import Document
 from gradetui.ui.widgets.dialogs import LineDialog, errors_shown
@@ -27,23 +29,31 @@ class FailuresTab(BrowserTab):
     HEADING = "Failures"
     LIST_KEYS = "u unmark"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key_binding("p", "cause('prompt')", "Prompt", "The prompt caused this"),
-        key_binding("r", "cause('retrieval')", "Retrieval", "Retrieval caused this"),
-        key_binding("t", "cause('tool')", "Tool", "A tool caused this"),
-        key_binding("c", "cause('unclear rule')", "Rule", "An unclear rule caused this"),
+        key_binding("1", "cause('prompt')", "Prompt", "The prompt caused this"),
+        key_binding("2", "cause('retrieval')", "Retrieval", "Retrieval caused this"),
+        key_binding("3", "cause('tool')", "Tool", "A tool caused this"),
+        key_binding("4", "cause('unclear rule')", "Rule", "An unclear rule caused this"),
         key_binding("g", "tag", "Tag", "Give any tag as the cause"),
         key_binding("a", "add_case", "Add case", "Make it a regression case when you quit"),
         key_binding("u", "unmark", "Unmark", "Take back its cause and its case", show=False),
     ]
     _keys: Sequence[int] = ()
 
-    def fill(self) -> str:
+    def _load(self) -> Triage:
+        assert self.state.load_triage
+        self.state.triage = self.state.triage or self.state.load_triage()
+        return self.state.triage
+
+    def has_content(self) -> bool:
         if self.state.load_triage is None:
-            return (
-                "Outputs that fail a release's criteria are listed here.\n"
-                "There is no criteria.yaml: name a file with --criteria."
-            )
-        self._triage = triage = self.state.triage = self.state.triage or self.state.load_triage()
+            return False
+        try:
+            return bool(self._load().failures or self._load().caveat()) or not self.state.review
+        except GradetuiError:  # the tab says what is wrong
+            return True
+
+    def fill(self) -> str:
+        self._triage = triage = self._load()
         self._keys = list(triage.failures)
         if not self._keys:
             none = f"No output is known to have failed under {triage.criteria.path}."

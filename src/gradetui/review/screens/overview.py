@@ -70,7 +70,7 @@ class OverviewTab(ReviewTab):
         step, score = step_for(self.review, self.state.judge), judge.score
         action = str(step) if step.command else ""
         if step.command[:1] == ["review"]:
-            action = "Press o." if step.step == "open" else "Press 2."
+            action = "Press o." if step.step == "open" else "Press t."
         self._next.update(inert(f"Next: {step.why} ") + inert(action, "bold $primary"))
         model = f" · {judge.model}" if judge.model and judge.model != judge.name else ""
         earlier = "" if judge.current else " · an earlier revision"

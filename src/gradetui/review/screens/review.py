@@ -7,64 +7,52 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, TabbedContent, Tabs
 
-from gradetui.calibration.next_step import USUAL_BLOCK
 from gradetui.errors import InputError
 from gradetui.model.text import plural
-from gradetui.review.review import JudgeRevision, Review
+from gradetui.review.review import Review
 from gradetui.review.screens.browser import SHORT_SCREEN, TALL_SCREEN
 from gradetui.review.screens.comparison import ComparisonTab
 from gradetui.review.screens.disagreements import DisagreementsTab
 from gradetui.review.screens.failures import FailuresTab
-from gradetui.review.screens.notes import NotesTab
+from gradetui.review.screens.notes import NotesTab, SplitsTab
 from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.slices import BiasTab, SlicesTab
 from gradetui.review.screens.tab import ReviewState, ReviewTab
 from gradetui.review.wording import OPENING_RULE, opening_cost
 from gradetui.ui.app import LEAD_STYLES
-from gradetui.ui.widgets.dialogs import ChoiceDialog, LineDialog, errors_shown
+from gradetui.ui.widgets.dialogs import LineDialog
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding
-from gradetui.ui.widgets.text import TitleBar, inert
+from gradetui.ui.widgets.text import TitleBar
 
-# The review screen's keys, for its help.
-
-_OWN_READING_KEYS = {"/": "Ctrl+F", "m": "s"}
-REVIEW_HELP = {
+_HELP = {
     "Everywhere": {
-        "1…7  ← →": "Go to a tab",
+        "t  T": "Go to the next tab, or back. A tab with nothing in it is not shown",
         "c": "Change to the next judge",
         "o": "Open more labels. You are told the cost first",
-        "p": "Practise: score a judge that is not yet calibrated on the opened labels",
     },
     "Lists of items": {
-        "↑  ↓": "Choose an item. After z they scroll the box",
-        "Enter": "See the whole list, or go back to the item",
-        "/  Esc": "Search the list; clear the search and the filters",
+        "←  →": "Go to the previous item, or the next",
+        "l": "See the whole list. There / searches it, and Enter goes back to the item",
+        "Esc": "Clear the search and the filter",
     },
     "Disagreements": {
-        "w  l  r": "Mark it: the judge is wrong; the label is wrong; the rubric is unclear",
-        "n  u": "Write a note; take your mark back. No mark changes a label",
-        "e": "Make this item an example in the rubric",
-        "f  m": "Filter by kind of disagreement; filter by your mark",
+        "1  2  3": "Mark it: the judge is wrong; the label is wrong; the rubric is unclear",
+        "n  u": "Write a note; undo your mark. No mark changes a label",
+        "a": "Add this item to the rubric as an example",
+        "i": "Show only one kind of disagreement, or one mark",
     },
     "Compare": {"v  Enter": "Compare with another judge; read the items that flipped"},
     "Failures": {
-        "p r t c": "The cause: the prompt; retrieval; a tool; an unclear rule",
+        "1 2 3 4": "The cause: the prompt; retrieval; a tool; an unclear rule",
         "g": "Give any other tag as the cause",
         "a": "Add it to a new version of the cases, as a regression case",
-        "u": "Take both back",
+        "u": "Undo both",
     },
-    "Reading an item": {
-        _OWN_READING_KEYS.get(key, key): meaning
-        for key, meaning in READING_HELP.items()
-        if key != "↑  ↓"
-    },
+    "Reading an item": READING_HELP,
 }
-
-
-# The review screen: its tabs, and the keys that work on all of them.
-
-TABS: list[type[ReviewTab]] = [
-    OverviewTab, DisagreementsTab, SlicesTab, BiasTab, ComparisonTab, FailuresTab, NotesTab,
+_TABS: list[type[ReviewTab]] = [
+    OverviewTab, DisagreementsTab, SplitsTab, SlicesTab, BiasTab, ComparisonTab, FailuresTab,
+    NotesTab,
 ]  # fmt: skip
 
 
@@ -74,26 +62,23 @@ class ReviewScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (128, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (SHORT_SCREEN, "-medium"), (TALL_SCREEN, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            key_binding(str(at + 1), f"tab({at})", tab.HEADING, "Go to this tab", show=False)
-            for at, tab in enumerate(TABS)
-        ),
-        Binding("left", "step_tab(-1)", show=False),
-        Binding("right", "step_tab(1)", show=False),
+        key_binding("t", "step_tab(1)", "Next tab", "Go to the next tab"),
+        key_binding("T", "step_tab(-1)", "Previous tab", "Go back a tab", show=False),
         Binding("o", "open_labels", "Open labels", show=False, tooltip="To read more"),
-        Binding("p", "practise", show=False),
         Binding("c", "next_judge", "Change judge", show=False, tooltip="Go to the next judge"),
-        key_binding("question_mark", "help", "Help", "List every key"),
+        key_binding("question_mark,h", "help", "Help", "List every key"),
         key_binding("q", "dismiss", "Quit", "Leave review"),
     ]
 
-    def __init__(self, state: ReviewState, *, failures_first: bool = False) -> None:
+    def __init__(self, state: ReviewState, start: type[ReviewTab] = OverviewTab) -> None:
+        """It starts at the first tab if `start` has nothing in it."""
         super().__init__()
         self.state = state
-        kinds: list[type[ReviewTab]] = TABS if state.review else [FailuresTab]
-        self._tabs = [kind(state, number) for number, kind in enumerate(kinds, start=1)]
-        self._first = kinds.index(FailuresTab) if failures_first or not state.review else 0
-        self._bar, self._content = TitleBar(), TabbedContent(initial=f"tab-{self._first + 1}")
+        kinds: list[type[ReviewTab]] = _TABS if state.review else [FailuresTab]
+        self._tabs = [kind(state) for kind in kinds]
+        self._shown = [tab for tab in self._tabs if tab.has_content()]
+        self._start = next((tab for tab in self._shown if type(tab) is start), self._shown[0])
+        self._bar, self._content = TitleBar(), TabbedContent(initial=str(self._start.id))
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -103,17 +88,24 @@ class ReviewScreen(Screen[None]):
 
     async def on_mount(self) -> None:
         self.query_one(Tabs).can_focus = False
+        self._hide_empty_tabs()
         await self._activate()
 
     @property
     def tab(self) -> ReviewTab:
-        return next(
-            (tab for tab in self._tabs if tab.id == self._content.active), self._tabs[self._first]
-        )
+        return next((tab for tab in self._tabs if tab.id == self._content.active), self._start)
 
     @property
     def review(self) -> Review:
         return self.tab.review
+
+    def _hide_empty_tabs(self) -> None:
+        for tab in self._tabs:
+            self._content.get_tab(tab).display = tab in self._shown
+
+    def _go_to(self, tab: ReviewTab) -> None:
+        self.set_focus(None)
+        self._content.active = str(tab.id)
 
     async def _activate(self) -> None:
         self._update_bar()
@@ -129,56 +121,54 @@ class ReviewScreen(Screen[None]):
             self._bar.show(self.state.session_name, ["failed outputs"], "")
         else:
             review, judge, labels = self.review, self.state.judge, self.review.label_counts()
-            where = [review.session.name, review.session_rubric.rubric.id]
+            where = [review.session.name, review.rubric.id]
             counts = f"{labels.sealed:,} sealed · {labels.opened:,} opened"
             self._bar.show(judge.name if judge else "no judge", where, counts)
 
     def on_review_tab_changed(self) -> None:
         for tab in self._tabs:
             tab.is_stale |= tab is not self.tab
+        self._shown = [tab for tab in self._tabs if tab is self.tab or tab.has_content()]
+        self._hide_empty_tabs()
         self._update_bar()
         self.refresh_bindings()
 
-    async def _reload(self) -> None:
+    async def _reload(self, kind: type[ReviewTab]) -> None:
+        """After a change of judge or labels. Goes to this tab, if it has anything in it."""
         for tab in self._tabs:
             tab.is_stale = True
+        self._shown = [tab for tab in self._tabs if tab.has_content()]
+        self._hide_empty_tabs()
+        self._go_to(next((tab for tab in self._shown if type(tab) is kind), self._shown[0]))
         await self._activate()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         is_about_judges = not isinstance(self.tab, FailuresTab)
-        if action == "practise":
-            return is_about_judges and bool(self.review.opened and self._to_practise())
         if action == "next_judge":
             return is_about_judges and len(self.review.judges) > 1
-        return is_about_judges if action == "open_labels" else True
-
-    async def action_tab(self, at: int) -> None:
-        if at < len(self._tabs):
-            self.set_focus(None)
-            self._content.active = f"tab-{at + 1}"
-            await self._activate()
+        if action == "open_labels":
+            return is_about_judges and bool(self.state.judge and self.review.label_counts().sealed)
+        return len(self._shown) > 1 if action == "step_tab" else True
 
     async def action_step_tab(self, step: int) -> None:
-        await self.action_tab((self._tabs.index(self.tab) + step) % len(self._tabs))
+        self._go_to(self._shown[(self._shown.index(self.tab) + step) % len(self._shown)])
+        await self._activate()
 
     async def action_help(self) -> None:
-        await self.app.push_screen(HelpScreen(REVIEW_HELP))
+        await self.app.push_screen(HelpScreen(_HELP))
 
     async def action_next_judge(self) -> None:
         judges, judge = self.review.judges, self.state.judge
         self.state.judge = judges[(judges.index(judge) + 1) % len(judges) if judge else 0]
-        await self._reload()
+        await self._reload(type(self.tab))
 
     async def action_open_labels(self) -> None:
         review = self.review
-        if not (sealed := review.label_counts().sealed):
-            self.notify("There are no sealed labels to open.")
-            return
         dialog = LineDialog(
             "How many labels to open?",
             lambda typed: review.open_labels(_count(typed)).count,
             keys="Enter open them · Esc keep them sealed",
-            value=str(min(USUAL_BLOCK, sealed)),
+            value=str(review.suggested_opening(self.tab.judge)),
             about=f"You will see where judges disagreed with them.\n\n{OPENING_RULE}",
             effect=lambda typed: opening_cost(review.cost_of_opening(_count(typed)).labels),
         )
@@ -186,40 +176,11 @@ class ReviewScreen(Screen[None]):
 
     async def _opened(self, count: int | None) -> None:
         if count is not None:
-            self.notify(f"Opened {plural(count, 'label')}.", timeout=2)
-            if isinstance(self.tab, OverviewTab):
-                self.set_focus(None)
-                self._content.active = f"tab-{TABS.index(DisagreementsTab) + 1}"
-            await self._reload()
-
-    def _to_practise(self) -> JudgeRevision | None:
-        """The chosen judge if it has no score yet, or on the Compare tab its rival."""
-        judges = [
-            self.state.judge,
-            self.state.rival if isinstance(self.tab, ComparisonTab) else None,
-        ]
-        return next((one for one in judges if one and not self.review.is_scored(one)), None)
-
-    async def action_practise(self) -> None:
-        if (judge := self._to_practise()) is None:
-            return
-        if self.review.practice_forfeits(judge):
-            about = (
-                f"{judge.name} differs from a certified judge in its model alone, so it can be "
-                "calibrated on that judge's labels. After practice it cannot use the opened ones."
+            await self._reload(DisagreementsTab)
+            none = (
+                "" if isinstance(self.tab, DisagreementsTab) else " No verdict differs from them."
             )
-            options = [inert("Do not practise"), inert("Practise anyway")]
-            dialog = ChoiceDialog("Calibrate it first?", about, options)
-            await self.app.push_screen(dialog, self._practise)
-        else:
-            await self._practise(True)
-
-    async def _practise(self, is_confirmed: int | None) -> None:
-        if is_confirmed and (judge := self._to_practise()):
-            with errors_shown(self):
-                if not self.review.on_opened(judge):
-                    raise InputError(f"'{judge.name}' has no verdicts on the opened labels.")
-                await self._reload()
+            self.notify(f"Opened {plural(count, 'label')}.{none}", timeout=3)
 
 
 def _count(typed: str) -> int:

@@ -13,13 +13,11 @@ from gradetui.calibration.report import span
 from gradetui.model.text import one_line, percent
 from gradetui.review.bias import bias_tests
 from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
-from gradetui.review.slices import FEWEST_NAMED, SMALL, slice_columns
+from gradetui.review.slices import SMALL, slice_columns
 from gradetui.review.wording import MOST_SLICES, basis_words, bias_claim, bias_grounds, bias_method
 from gradetui.ui.terminal import styled
 from gradetui.ui.widgets.table import FAR, RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import inert
-
-# The Slices tab: where the judge does worst.
 
 _KEY = (
     "Missed: failures that it passed. Alarms: sound outputs that it failed. A small slice has "
@@ -31,6 +29,9 @@ class SlicesTab(ReviewTab):
     HEADING = "Slices"
     BINDINGS: ClassVar[list[BindingType]] = JUDGE_KEYS
 
+    def has_content(self) -> bool:
+        return bool(self.state.judge and slice_columns(self.review.scored_items(self.judge)[1]))
+
     def compose_body(self) -> ComposeResult:
         self._table = RowTable(id="slices", classes="box")
         yield self._table
@@ -40,16 +41,8 @@ class SlicesTab(ReviewTab):
         return self._table
 
     def fill(self) -> str:
-        judge = self.state.judge
-        if (why := self.state.why_no_score(judge)) or judge is None:
-            return why
-        basis, scored = self.review.scored_items(judge)
+        basis, scored = self.review.scored_items(self.judge)
         fields = slice_columns(scored)
-        if not fields:
-            return (
-                "There is nothing to slice by.\nNo group, model, length or metadata value sets "
-                f"{FEWEST_NAMED} of this judge's labels apart from the rest."
-            )
         intervals = (part.interval for field in fields for part in field.slices[:MOST_SLICES])
         chart = AgreementChart(intervals, self.agreement_needed)
         rows: list[list[TableCell]] = []
@@ -81,12 +74,13 @@ class SlicesTab(ReviewTab):
         return ""
 
 
-# The Bias tab: whether the judge is more lenient or stricter than people toward some outputs.
-
-
 class BiasTab(ReviewTab):
     HEADING = "Bias"
     BINDINGS: ClassVar[list[BindingType]] = JUDGE_KEYS
+
+    def has_content(self) -> bool:
+        scored = self.review.scored_items(self.judge)[1] if self.state.judge else []
+        return any(test.supported for test in bias_tests(scored))
 
     def compose_body(self) -> ComposeResult:
         self._tests, self._method = Static(), Static(classes="card muted")
@@ -98,12 +92,8 @@ class BiasTab(ReviewTab):
         return self._box
 
     def fill(self) -> str:
-        judge = self.state.judge
-        if (why := self.state.why_no_score(judge)) or judge is None:
-            return why
-        basis, scored = self.review.scored_items(judge)
-        if not (tests := bias_tests(scored)):
-            return bias_method(tests)
+        basis, scored = self.review.scored_items(self.judge)
+        tests = bias_tests(scored)
         paragraphs = []
         for test in tests:
             mark, style = ("! ", "bold $warning") if test.supported else ("", "bold")

@@ -22,8 +22,6 @@ from gradetui.ui.widgets.help import key_binding
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert
 
-# What the review screen's tabs share, and what the command reports once it closes.
-
 
 @dataclass
 class ReviewState:
@@ -36,31 +34,16 @@ class ReviewState:
     rival: JudgeRevision | None = None  # the judge on the other side of the Compare tab
     added: list[AddedExample] = field(default_factory=list)
 
-    def why_no_score(self, judge: JudgeRevision | None) -> str:
-        """Empty if the judge has a score."""
-        if judge is None or self.review is None:
-            return "There are no verdicts yet.\nGet some with `gradetui judge`, or import them."
-        if self.review.is_scored(judge):
-            return ""
-        practice = "press p" if self.review.opened else "open some labels with o and press p"
-        return (
-            f"{judge.name} has not been calibrated, so it has no score.\n"
-            f"Run `gradetui calibrate`, or {practice} to practise on them."
-        )
-
-
-# The base of every tab of the review screen.
 
 # The screen has these keys everywhere. Only a tab with room in its footer lists them.
 JUDGE_KEYS: list[BindingType] = [
     key_binding("o", "screen.open_labels", "Open labels", "Read where a judge went wrong"),
-    key_binding("p", "screen.practise", "Practise", "Score the judge on the opened labels"),
     key_binding("c", "screen.next_judge", "Change judge", "Go to the next judge"),
 ]
 
 
 class Notice(Static, can_focus=True):
-    """Why a tab is empty. It takes the focus, so that the tab's keys still work."""
+    """Why a tab cannot be filled. It takes the focus, so that the tab's keys still work."""
 
     DEFAULT_CLASSES = "notice"
     BINDINGS: ClassVar[list[BindingType]] = JUDGE_KEYS
@@ -74,8 +57,8 @@ class ReviewTab(TabPane):
     class Changed(Message):
         """The judge, the opened labels or the rubric changed, so the other tabs are stale."""
 
-    def __init__(self, state: ReviewState, number: int) -> None:
-        super().__init__(f"{number} {self.HEADING}", id=f"tab-{number}")
+    def __init__(self, state: ReviewState) -> None:
+        super().__init__(self.HEADING, id=self.HEADING.lower())
         self.state = state
         self.is_stale = True
         self.notice, self.body = Notice(), Vertical()
@@ -83,6 +66,10 @@ class ReviewTab(TabPane):
     def compose(self) -> ComposeResult:
         yield self.notice
         yield self.body
+
+    def has_content(self) -> bool:
+        """A tab with nothing in it is not shown."""
+        return True
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
@@ -122,16 +109,21 @@ class ReviewTab(TabPane):
         return self.state.review
 
     @property
+    def judge(self) -> JudgeRevision:
+        assert self.state.judge  # without one, no tab that asks for it has content
+        return self.state.judge
+
+    @property
     def agreement_needed(self) -> float:
         return self.review.session_rubric.rubric.calibration.agreement
 
-
-# A table column that draws each row's agreement, with its interval, against the line.
 
 _NARROWEST, _WIDEST = 12, 64
 
 
 class AgreementChart:
+    """A table column that draws each row's agreement, with its interval, against the line."""
+
     def __init__(self, intervals: Iterable[Interval | None], needed: float) -> None:
         self._scale = Scale.fitting(intervals, needed)
         self.column = TableColumn(lambda width: self._scale.axis(_fit(width)), shown_from=60)
