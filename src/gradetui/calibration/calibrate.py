@@ -1,40 +1,60 @@
-"""`calibrate`: decide on a judge, and write the record."""
+"""`calibrate`: decide on a judge, add the decision to the ledger, and write the record."""
 
+from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gradetui.calibration.certificates import Certificates
-from gradetui.calibration.next_step import NextStep, after_calibration, refuse_changed_files
-from gradetui.errors import InputError
-from gradetui.ledger.certify import as_insufficient, certify
-from gradetui.ledger.history import JudgeHistory
-from gradetui.ledger.pooling import PooledSession, gather, open_sessions, pick_sources
-from gradetui.ledger.project_history import ProjectHistory
-from gradetui.ledger.record import JudgeFacts, Record
-from gradetui.ledger.record_file import (
-    SPOT_CHECKS,
+from gradetui.errors import InputError, suggest
+from gradetui.judging.source_files import changed_judge, changed_rubric
+from gradetui.ledger.entries import Decision, Entry
+from gradetui.ledger.evidence import Ledger, RubricLedger
+from gradetui.ledger.files import read_ledger
+from gradetui.ledger.labels import SessionRef
+from gradetui.ledger.record import (
+    JudgeFacts,
     NotARecord,
-    read_filed,
-    record_json,
-    usual_path,
+    Record,
+    RubricFacts,
+    Withdrawal,
+    read_record,
+)
+from gradetui.ledger.record_writer import (
+    record_of,
+    record_path,
+    sample_of,
+    undecided_record,
     write_record,
 )
-from gradetui.model.project import CALIBRATIONS
+from gradetui.ledger.sessions import add_entries, catch_up, open_sessions, session_ref
+from gradetui.ledger.standing import Assessment, assess, is_own_output, standing
+from gradetui.model.labels import reviewer_key
+from gradetui.model.project import calibrations_folder
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge
-from gradetui.store.history_files import write_attempt
-from gradetui.store.openings import save_attempt
+from gradetui.store.cards import coverage
+from gradetui.store.connect import session_path
+from gradetui.store.rubrics import SessionRubric, pick_rubric, require_rubrics, rubric_by_wording
+from gradetui.store.session import Session
+from gradetui.store.verdicts import all_judges, named_judges, pick_judge, usual_answering_model
 
 
 class Calibration(Struct):
     record: Record
-    next: NextStep
+    assessment: Assessment
+    sessions: list[str]  # their names
     path: Path | None = None  # None where nothing was written
     set_aside: Path | None = None  # where another revision's record was moved to
 
     def __bool__(self) -> bool:
         return self.record.outcome == "certified"
+
+    def __repr__(self) -> str:
+        return f"<Calibration of {self.record.judge.name}: {self.record.outcome}>"
 
 
 def calibrate(
@@ -43,84 +63,276 @@ def calibrate(
     judge: str | None = None,
     out: str | Path | None = None,
     by: str | None = None,
-    folder: str | Path | None = None,
 ) -> Calibration:
-    """Decide on the sessions' pooled labels.
+    """Decide on a judge of one rubric, on all the project's labels that score it.
 
-    The record goes to `folder`, by default the project's calibrations/, and a copy to `out`.
+    Every label in the sessions named needs a verdict. A copy of the record goes to `out`.
     """
     with open_sessions(sessions) as opened:
-        sources, picked = pick_sources(opened, rubric, judge)
-        refuse_changed_files(sources, picked.judge)
-        certificates = Certificates(Path(folder or opened[0].project / CALIBRATIONS), opened)
-        project = certificates.history
-        if project.damaged:  # one that cannot be read may hide a rejection
-            raise project.damaged[0]
-        copy = _checked_out_path(out)
-        record, keep, history = _decide(sources, picked.judge, project, by)
-        if record.outcome == "certified" and project.read_other_sessions():
-            record, keep, history = _decide(sources, picked.judge, project, by)
-        further = []
-        if record.sample.spot_checked_missing:
-            revoking = history.of_rubric.revoking_checks(history.now)
-            further = [check.session or "SPOT_CHECKED_SESSION" for check in revoking]
-        if record.outcome == "certified":
-            # Sessions that were not named may hold labels that overrule it.
-            objections = certificates.objections(record, history)
-            if objections.reasons:
-                record, keep = as_insufficient(record, objections.reasons), False
-                further = objections.sessions
-        result = Calibration(record, after_calibration(record, sources, picked.judge, further))
-        project.save()
-        if keep:
-            _keep(result, sources, certificates, copy)
+        [result] = _calibrate([pick_rubric(opened[0], rubric)], opened, judge, out, by)
         return result
 
 
+def calibrate_all(
+    *sessions: str | Path,
+    rubric: str | None = None,
+    judge: str | None = None,
+    out: str | Path | None = None,
+    by: str | None = None,
+) -> list[Calibration]:
+    """Like `calibrate`, on each of the first session's rubrics that the judge has judged."""
+    with open_sessions(sessions) as opened:
+        rubrics = [pick_rubric(opened[0], rubric)] if rubric else require_rubrics(opened[0])
+        judged = [
+            wanted for wanted in rubrics if _with_judge(_copies(opened, wanted.rubric), judge)
+        ]
+        return _calibrate(judged or rubrics[:1], opened, judge, out, by)
+
+
+def _calibrate(
+    rubrics: Sequence[SessionRubric],
+    sessions: Sequence[Session],
+    judge_name: str | None,
+    out: str | Path | None,
+    by: str | None,
+) -> list[Calibration]:
+    if out and len(rubrics) > 1:
+        names = ", ".join(wanted.rubric.id for wanted in rubrics)
+        raise InputError("--out holds one record.", f"Add --rubric with one of: {names}.")
+    copy = _checked_out_path(out)
+    # All are checked first, so that a refusal leaves nothing decided.
+    judges = [pick_common_judge(sessions, wanted, judge_name) for wanted in rubrics]
+    for wanted, judge in zip(rubrics, judges, strict=True):
+        _refuse_changed_files(_copies(sessions, wanted.rubric), judge)
+    return [
+        _decide(sessions, wanted.rubric, judge, copy, by)
+        for wanted, judge in zip(rubrics, judges, strict=True)
+    ]
+
+
 def _decide(
-    sources: Sequence[PooledSession], judge: Judge, project: ProjectHistory, by: str | None
-) -> tuple[Record, bool, JudgeHistory]:
-    """The record, whether to keep it, and the history that it was decided on."""
-    history = JudgeHistory(project.of(sources[0].session_rubric.rubric), JudgeFacts.of(judge))
-    _refuse_if_revoked(history, project.folder)
-    revoking = history.of_rubric.revoking_checks(history.now)
-    also = {row.text_key or row.item for check in revoking for row in check.evidence}
-    return *certify(gather(sources, also), history, by), history
-
-
-def _refuse_if_revoked(history: JudgeHistory, folder: Path) -> None:
-    if revoked := history.of_rubric.spot_check_tally(history.judge.fingerprint).revoked:
-        raise InputError(
-            f"judge '{history.judge.name}' cannot be certified again. {revoked}",
-            "Revise the judge, and calibrate it with the spot-checked sessions too.",
-            file=folder / SPOT_CHECKS,
+    sessions: Sequence[Session], rubric: Rubric, judge: Judge, copy: Path | None, by: str | None
+) -> Calibration:
+    ledger, facts = catch_up(*sessions), JudgeFacts.of(judge)
+    evidence, names = ledger.of(rubric), [session.name for session in sessions]
+    assessment = assess_sessions(ledger, sessions, rubric, judge)
+    decision = _as_decision(assessment, _copies(sessions, rubric), facts, by)
+    if assessment.outcome == "insufficient":
+        return Calibration(
+            undecided_record(evidence, decision, assessment.scoring), assessment, names
         )
+    if ledger.unsaved:
+        remedy = "Check that the folder can be written to and has room."
+        raise InputError("the ledger cannot be written.", remedy, file=ledger.folder)
+    if _is_news(evidence, decision, assessment):
+        entry = Entry(rubric=rubric.id, wording_key=rubric.wording_key, decisions=[decision])
+        evidence = add_entries(ledger, [entry]).of(rubric)
+    record = record_of(evidence, standing(evidence, facts))
+    assert record is not None
+    set_aside = write_record(record, ledger.folder, copy)
+    path = copy or record_path(ledger.folder, rubric.id, record.judge.name)
+    return Calibration(record, assessment, names, path, set_aside)
+
+
+def assess_sessions(
+    ledger: Ledger, sessions: Sequence[Session], rubric: Rubric, judge: Judge
+) -> Assessment:
+    """What `calibrate` would say. In the sessions named, every label needs a verdict."""
+    evidence, facts, copies = ledger.of(rubric), JudgeFacts.of(judge), _copies(sessions, rubric)
+    stored = [(copy, all_judges(copy).get(facts.fingerprint)) for copy in copies]
+    verdicts = evidence.verdicts(facts.fingerprint)
+    models = {judged.answered_by for judged in set(verdicts.values())}
+    usual = (usual_answering_model(copy, known) for copy, known in stored if known)
+    answered_by = next(filter(None, usual), None) if len(models) > 1 else None
+    unjudged = []
+    if len(models) > 1 or len(verdicts) < len(evidence.labels) or rubric.applies_to:
+        for copy, known in stored:
+            rows = copy.db.execute(
+                """SELECT coalesce(text_key, content_hash), model FROM cards
+                CROSS JOIN items ON items.key = cards.item
+                WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers WHERE label NOT NULL)
+                    AND cards.item NOT IN (SELECT item FROM metric_gaps WHERE judge = ?)""",
+                [copy.key, known and known.key],
+            )
+            unjudged += [
+                text
+                for text, model in rows
+                if not any(is_own_output(facts, model, name) for name in {None, *models} if model)
+            ]
+    return assess(evidence, facts, answered_by=answered_by, unjudged=unjudged)
+
+
+def _as_decision(
+    assessment: Assessment, copies: Sequence[SessionRubric], judge: JudgeFacts, by: str | None
+) -> Decision:
+    rubric, sample = copies[0].rubric, sample_of(assessment.scoring)
+    left_out = Counter(sample.left_out)
+    for covered in map(coverage, copies):
+        left_out.update(
+            no_output=covered.no_output, not_covered=covered.not_covered, repeated=covered.repeated
+        )
+    return Decision(
+        outcome=assessment.outcome,
+        reasons=assessment.reasons,
+        rubric=RubricFacts.of(rubric),
+        judge=judge,
+        policy=rubric.calibration,
+        scope=assessment.scope,
+        renewal=not assessment.earning,
+        counts=assessment.scoring.counts,
+        sample=replace(
+            sample,
+            labels=sample.labels + assessment.unjudged,
+            answered=sample.labels + sample.conflicts + assessment.unjudged + assessment.unsure,
+            unsure=assessment.unsure,
+            without_verdict=assessment.unjudged,
+            left_out=dict(sorted((+left_out).items())),
+            earlier_rejections=assessment.setbacks,
+        ),
+        sessions=[session_ref(copy.session) for copy in copies],
+        by=by,
+        at=datetime.now(UTC),
+    )
+
+
+def _is_news(evidence: RubricLedger, decision: Decision, assessment: Assessment) -> bool:
+    """Calibrating again with nothing changed is no new attempt."""
+    current = standing(evidence, decision.judge)
+    if not (last := current.decision) or current.state != decision.outcome:
+        return True
+    if (last.counts, last.scope, last.policy) != (decision.counts, decision.scope, decision.policy):
+        return True
+    before, after = current.expires_at, assessment.expires_at
+    is_later = before is not None and after is not None and after.date() > before.date()
+    return decision.outcome == "certified" and (is_later or decision.by not in (None, last.by))
+
+
+def _copies(sessions: Sequence[Session], rubric: Rubric) -> list[SessionRubric]:
+    return [copy for session in sessions if (copy := rubric_by_wording(session, rubric))]
+
+
+def _with_judge(copies: Sequence[SessionRubric], name: str | None) -> list[SessionRubric]:
+    return [copy for copy in copies if (name in named_judges(copy) if name else named_judges(copy))]
+
+
+def pick_common_judge(
+    sessions: Sequence[Session], wanted: SessionRubric, name: str | None
+) -> Judge:
+    """The judge that the name means, once sure that the sessions agree on it and on the rubric."""
+    for session in sessions:
+        _refuse_other_rubric(session, wanted)
+    judged = _with_judge(_copies(sessions, wanted.rubric), name) or [wanted]
+    judge, *others = [pick_judge(copy, name).judge for copy in judged]
+    for copy, other in zip(judged[1:], others, strict=True):
+        if other.fingerprint != judge.fingerprint:
+            raise InputError(
+                f"its judge '{other.name}' is not the same as '{judge.name}' "
+                f"in {judged[0].session.name}.",
+                "Get verdicts from one revision of the judge for every session, with "
+                "`gradetui judge SESSION --judge FILE --labelled` or `gradetui import verdicts`.",
+                file=copy.session.path,
+            )
+    return judge
+
+
+def _refuse_other_rubric(session: Session, wanted: SessionRubric) -> None:
+    rubric, origin = wanted.rubric, wanted.session.name
+    if (copy := rubric_by_wording(session, rubric)) is None:
+        raise InputError(
+            f"it lacks rubric '{rubric.id}' as {origin} words it.",
+            "Name only sessions that ask the same question with the same guidance.",
+            file=session.path,
+        )
+    if (copy.rubric.calibration, copy.rubric.applies_to) != (rubric.calibration, rubric.applies_to):
+        raise InputError(
+            f"its '{rubric.id}' has other calibration settings or applies_to than {origin}.",
+            "Bring the same rubric file into both with `gradetui import rubric`.",
+            file=session.path,
+        )
+
+
+def _refuse_changed_files(copies: Sequence[SessionRubric], judge: Judge) -> None:
+    """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
+    for copy in copies:
+        if changed := changed_rubric(copy.session, copy.rubric):
+            command = command_line("import", "rubric", copy.session.name, changed.path)
+            raise InputError(changed.reason, f"Bring it in first: {command}")
+    sessions = [copy.session for copy in copies]
+    if changed := changed_judge(
+        JudgeFacts.of(judge), copies[0].rubric, sessions, [sessions[0].project]
+    ):
+        command = command_line("judge", sessions[0].name, "--judge", changed.path, "--labelled")
+        raise InputError(changed.reason, f"Get its verdicts first: {command}")
 
 
 def _checked_out_path(out: str | Path | None) -> Path | None:
     if out and Path(out).exists():
         try:
-            read_filed(Path(out))
+            read_record(Path(out))
         except NotARecord:
             cause = "it exists, and is not a record."
             raise InputError(cause, "Choose another path for --out.", file=out) from None
     return Path(out) if out else None
 
 
-def _keep(
-    result: Calibration,
-    sources: Sequence[PooledSession],
-    certificates: Certificates,
-    copy: Path | None,
-) -> None:
-    record, folder = result.record, certificates.folder
-    session, session_rubric, _ = sources[0]
-    paths = [path for path in (copy, usual_path(record, folder)) if path]
-    written = record_json(record)
-    # One session keeps a copy, which travels with it. It is committed last, so that a record that
-    # cannot be written costs no attempt.
-    with session.write():
-        save_attempt(session_rubric, record, written)
-        result.set_aside = write_record(record, written, paths, certificates.history.filed)
-        write_attempt(record, written, folder)
-    result.path = paths[0]
+class Withdrawn(Struct):
+    session: str
+    reviewer: str
+    labels: dict[str, int]  # by rubric
+
+
+def withdraw(
+    session: str | Path,
+    reviewer: str,
+    reason: str,
+    rubric: str | None = None,
+    by: str | None = None,
+) -> Withdrawn:
+    """Take back all that one reviewer gave in one session, which need not be at hand."""
+    if not reason.strip():
+        raise InputError("a withdrawal needs a reason, which the record shows.", "Add --reason.")
+    if session_path(session).is_file():
+        with open_sessions([session]) as [opened]:
+            ledger, wanted = catch_up(opened), session_ref(opened)
+    else:
+        ledger = read_ledger(calibrations_folder())
+        wanted = _last_session_named(ledger, str(session))
+    given: dict[tuple[str, str], set[str]] = {}
+    key, reviewers = reviewer_key(reviewer), set()
+    for _, entry in ledger.entries:
+        if entry.session and entry.session.uuid == wanted.uuid and rubric in (None, entry.rubric):
+            for batch in entry.labels:
+                reviewers.add(batch.reviewer)
+                if batch.reviewer == key:
+                    given.setdefault((entry.rubric, entry.wording_key), set()).update(
+                        *batch.texts.values()
+                    )
+    if not given or not key:
+        where = f"{wanted.name} on '{rubric}'" if rubric else wanted.name
+        names = sorted(filter(None, reviewers))
+        raise InputError(
+            f"'{reviewer}' gave no label in {where}.", suggest(key, names) if names else ""
+        )
+    withdrawal = Withdrawal(
+        session=wanted, reviewer=key, reason=reason.strip(), by=by, at=datetime.now(UTC)
+    )
+    add_entries(
+        ledger,
+        [
+            Entry(rubric=rubric_id, wording_key=wording, withdrawals=[withdrawal])
+            for rubric_id, wording in given
+        ],
+    )
+    return Withdrawn(
+        wanted.name, reviewer, {rubric_id: len(texts) for (rubric_id, _), texts in given.items()}
+    )
+
+
+def _last_session_named(ledger: Ledger, name: str) -> SessionRef:
+    known = {entry.session.name: entry.session for _, entry in ledger.entries if entry.session}
+    if name not in known:
+        names = sorted(filter(None, known))
+        raise InputError(
+            f"the ledger has no session '{name}'.", suggest(name, names) if names else ""
+        )
+    return known[name]

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import click
 
-from gradetui.calibration.calibrate import Calibration, calibrate
-from gradetui.calibration.certificates import Verification
-from gradetui.calibration.next_step import after_verification
+from gradetui.calibration.calibrate import Calibration, Withdrawn, calibrate_all, withdraw
 from gradetui.calibration.report import record_lines, span, subject
-from gradetui.calibration.verify import verify
+from gradetui.calibration.verify import Verification, verify
 from gradetui.errors import Exit, InputError
-from gradetui.model.text import share
+from gradetui.model.project import find_project, relative
+from gradetui.model.text import command_line, plural, share
 from gradetui.ui.options import (
     FILE,
     OUT,
@@ -19,10 +18,11 @@ from gradetui.ui.options import (
     rubric_id_option,
     sessions_argument,
 )
-from gradetui.ui.output import CommandResult
+from gradetui.ui.output import CommandResult, SessionNext
 from gradetui.ui.terminal import Line, paragraph, styled
 
-_EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN}
+# The worst comes first.
+_EXITS = {"rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN, "certified": Exit.DONE}
 
 
 @click.command("calibrate")
@@ -34,6 +34,13 @@ _EXITS = {"certified": Exit.DONE, "rejected": Exit.FAILED, "insufficient": Exit.
 @click.option(
     "--practice", is_flag=True, help="Score it on the opened labels only, and write no record."
 )
+@click.option(
+    "--withdraw",
+    "withdrawn",
+    metavar="REVIEWER",
+    help="Take back all that this reviewer gave in the session, and decide nothing.",
+)
+@click.option("--reason", help="Why they are withdrawn, for the record.")
 @json_option
 def calibrate_command(
     sessions: tuple[str, ...],
@@ -42,41 +49,56 @@ def calibrate_command(
     out: Path | None,
     by: str | None,
     practice: bool,
+    withdrawn: str | None,
+    reason: str | None,
     as_json: bool,
 ) -> CommandResult:
     """Certify or reject a judge on people's labels, and write the record.
 
-    Several sessions pool their labels. Exits 0 if certified, 1 if rejected, and 3 if the
-    evidence is insufficient. Practice decides nothing: it exits 0, or 3 with nothing to score.
+    All of the project's labels count, and in the sessions named each needs a verdict. Exits 0 if
+    certified, 1 if rejected, and 3 if the evidence is insufficient. It covers each rubric that the
+    judge has judged. Practice decides nothing: it exits 0, or 3 with nothing to score.
 
     \b
     Example:
       gradetui calibrate week-1 --judge opus --by "Operations lead"
     """
+    if withdrawn is not None or reason is not None:
+        if withdrawn is None or len(sessions) > 1 or judge or out or practice:
+            usage = "gradetui calibrate SESSION --withdraw REVIEWER --reason TEXT"
+            raise InputError("a withdrawal takes one session, a reviewer and a reason.", usage)
+        taken = withdraw(sessions[0], withdrawn, reason or "", rubric, by)
+        return CommandResult(taken, _withdrawal_lines(taken), SessionNext(sessions[0]), as_json)
     if practice:
         if out or by:
             raise InputError("practice writes no record.", "Leave out --out and --by.")
         from gradetui.review.practice import show_practice  # loads all of `review`
 
         return show_practice(sessions, rubric, judge, as_json)
-    result = calibrate(*sessions, rubric=rubric, judge=judge, out=out, by=by)
-    lines = [] if as_json else calibration_lines(result)
-    return CommandResult(
-        result.record, lines, str(result.next), as_json, _EXITS[result.record.outcome]
-    )
+    results = calibrate_all(*sessions, rubric=rubric, judge=judge, out=out, by=by)
+    records = [result.record for result in results]
+    worst = min(records, key=lambda record: list(_EXITS).index(record.outcome))
+    lines = [] if as_json else [line for each in results for line in ["", *calibration_lines(each)]]
+    step = SessionNext(sessions[0], sessions[1:], rubric=worst.rubric.id, judge=worst.judge.name)
+    data = records if len(records) > 1 else worst
+    return CommandResult(data, lines[1:], step, as_json, _EXITS[worst.outcome])
 
 
 def calibration_lines(result: Calibration) -> list[Line]:
     lines = record_lines(result.record)
-    if result.next.step == "revise" and result.record.outcome == "insufficient":
-        lines = [lines[0], *paragraph(result.next.why)]  # more labels would not help
-    if result.path and result.record.outcome == "insufficient":
-        lines.append(f"  Record    The certificate in {result.path} no longer counts.")
-    elif result.path:
+    if result.path:
         lines.append(f"  Record    {result.path}")
     if result.set_aside:
         lines.append(f"  Moved     The earlier revision's record, to {result.set_aside}")
     return lines
+
+
+def _withdrawal_lines(taken: Withdrawn) -> list[Line]:
+    counts = [f"{plural(n, 'label')} on {rubric}" for rubric, n in taken.labels.items()]
+    lines = paragraph(
+        f"Withdrew what {taken.reviewer} gave in {taken.session}: {', '.join(counts)}.", ""
+    )
+    return lines + paragraph("The records show it. A rejection that rested on them stands.", "")
 
 
 @click.command("verify")
@@ -87,9 +109,9 @@ def calibration_lines(result: Calibration) -> list[Line]:
 def verify_command(
     record: Path, rubric: str | None, judge: str | None, as_json: bool
 ) -> CommandResult:
-    """Recompute a record: is it a certificate that counts today?
+    """Check a record: is it a certificate that counts today?
 
-    It is held to the project's rubric and judge files, spot checks and later labels.
+    It is held to the ledger, and to the project's rubric and judge files.
     Exits 0 if it is, and 1 if it is not.
 
     \b
@@ -97,27 +119,39 @@ def verify_command(
       gradetui verify calibrations/grounded.opus.json --judge judges/opus.yaml
     """
     result = verify(record, rubric=rubric, judge=judge)
-    found = result.record
+    expires_at = result.standing and result.standing.expires_at
     summary = {
         "valid": result.valid,
         "reasons": result.reasons,
         "warnings": result.warnings,
         "path": str(record),
-        "expires_at": found and found.expires_at,
+        "expires_at": expires_at or (result.record and result.record.expires_at),
     }
-    step = str(after_verification(result, rubric, judge))
     code = Exit.DONE if result.valid else Exit.FAILED
-    return CommandResult(summary, _verification_lines(result), step, as_json, code)
+    return CommandResult(summary, _verification_lines(result), _after_verify(result), as_json, code)
+
+
+def _after_verify(result: Verification) -> str:
+    """`verify` opens no session, so it sends the lead to the one that the judge was decided on."""
+    if result.valid and not result.warnings:
+        return command_line("gate", relative(find_project(result.path) / "criteria.yaml"), "RUN")
+    decision = result.standing and result.standing.decision
+    session = next((ref.name for ref in decision.sessions if ref.name), None) if decision else None
+    if result.judge_file:
+        return command_line(
+            "judge", session or "SESSION", "--judge", result.judge_file, "--labelled"
+        )
+    return command_line("status" if result.standing else "calibrate", session or "SESSION")
 
 
 def _verification_lines(result: Verification) -> list[Line]:
-    record = result.record
+    record, current = result.record, result.standing
     badge = styled("✓ VALID", "good") if result.valid else styled("✗ NOT VALID", "bad")
     lines: list[Line] = [[badge, "  ", subject(record) if record else str(result.path)]]
     sentences = result.reasons + result.warnings
-    if result.valid and record and record.counts and record.metrics:
+    if result.valid and current and record and record.counts and record.metrics:
         sentences[:0] = [
             f"Certified at {share(record.counts.agree, record.counts.n)}, 95% interval "
-            f"{span(record.metrics.interval)}, until {record.expires_at:%Y-%m-%d}."
+            f"{span(record.metrics.interval)}, until {current.expires_at:%Y-%m-%d}."
         ]
     return lines + [line for sentence in sentences for line in paragraph(sentence)]

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from gradetui.ledger.history import JudgeHistory
+from gradetui.ledger.old_rules import decide
 from gradetui.ledger.pool import PooledLabels
 from gradetui.ledger.record import (
     RECORD_FORMAT,
@@ -16,7 +17,6 @@ from gradetui.ledger.record import (
     count_evidence,
 )
 from gradetui.ledger.reviewers import reviewer_agreement
-from gradetui.ledger.rules import decide
 from gradetui.ledger.sample import count_labels
 from gradetui.ledger.statistics import measure
 from gradetui.model.hashing import digest

@@ -4,10 +4,10 @@ from collections.abc import Container, Sequence
 from functools import cached_property
 
 from gradetui.ledger.history import RubricHistory
+from gradetui.ledger.old_rules import SealedLabels, excess_unsure
 from gradetui.ledger.pool import PooledLabels
 from gradetui.ledger.pooling import example_keys, text_keys
 from gradetui.ledger.project_history import ProjectHistory
-from gradetui.ledger.rules import SealedLabels, excess_unsure
 from gradetui.model.consensus import final_labels
 from gradetui.model.project import CALIBRATIONS
 from gradetui.store.labels import current_answers

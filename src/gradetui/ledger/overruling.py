@@ -3,9 +3,7 @@
 from typing import Literal, NamedTuple
 
 from gradetui.ledger.history import JudgeHistory
-from gradetui.ledger.pool import PooledLabels
-from gradetui.ledger.record import Evidence, Record, count_evidence
-from gradetui.ledger.rules import (
+from gradetui.ledger.old_rules import (
     LEAST_RECALL,
     PICKED_BY_VERDICT,
     is_firm,
@@ -13,6 +11,8 @@ from gradetui.ledger.rules import (
     rejection,
     rules_out_luck,
 )
+from gradetui.ledger.pool import PooledLabels
+from gradetui.ledger.record import Evidence, Record, count_evidence
 from gradetui.ledger.sample import reweighted
 from gradetui.ledger.statistics import Counts
 from gradetui.model.consensus import final_labels

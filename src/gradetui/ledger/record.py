@@ -1,25 +1,41 @@
-"""The record that `calibrate` writes and `gate` reads. It holds no text of any item."""
+"""The record: a summary of one judge's standing for other tooling. It holds no item's text."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import timedelta
 from hashlib import sha256
-from typing import Annotated, Any, Final, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Final, Literal, NamedTuple, get_args
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from gradetui.errors import InputError
+from gradetui.ledger.labels import SessionRef as SessionRef
+from gradetui.ledger.labels import Time as Time
 from gradetui.ledger.reviewers import ReviewerAgreement
 from gradetui.ledger.statistics import Counts, Metrics, count
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Globs, Policy, Rubric, Wording
-from gradetui.model.verdicts import Judge, JudgeKind, Verdict
+from gradetui.model.verdicts import Judge, JudgeKind, Verdict, fingerprint_of
 
-RECORD_FORMAT: Final = "gradetui.calibration/2"
-RecordFormat = Literal["gradetui.calibration/1", "gradetui.calibration/2"]
+RECORD_FORMAT: Final = "gradetui.calibration/3"
+RecordFormat = Literal["gradetui.calibration/1", "gradetui.calibration/2", "gradetui.calibration/3"]
+MAX_RECORD_BYTES = 2**30
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 Outcome = Literal["certified", "rejected", "insufficient"]
-Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Withdrawal(Struct, kw_only=True):
+    """All that one reviewer had given in one session no longer counts."""
+
+    session: SessionRef
+    reviewer: str
+    reason: str
+    by: str | None = None
+    at: Time
 
 
 class Evidence(Struct, omit_defaults=True, gc=False):
@@ -29,9 +45,8 @@ class Evidence(Struct, omit_defaults=True, gc=False):
     human: PassFail
     judge: Verdict
     blind: bool
-    # Only in format 1: whom an earlier attempt rejected on this label.
-    rejected: Literal["this judge", "another judge"] | None = None
-    carried: bool = False  # taken from this judge's earlier rejection, not from the session
+    rejected: Literal["this judge", "another judge"] | None = None  # only in format 1
+    carried: bool = False  # only in format 2
     text_key: str | None = None  # the hash of the normalised text, where that differs
 
 
@@ -50,6 +65,11 @@ class RubricFacts(Wording, kw_only=True):
         facts = cls(**{name: getattr(rubric, name) for name in cls.__struct_fields__})
         return replace(facts, applies_to=dict(sorted(rubric.applies_to.items())))
 
+    def as_rubric(self) -> Rubric:
+        """The rubric, without its examples or its own calibration settings."""
+        wording = {name: getattr(self, name) for name in Wording.__struct_fields__}
+        return Rubric(**wording, id=self.id, version=self.version, applies_to=self.applies_to or {})
+
 
 class JudgeFacts(Struct):
     name: str
@@ -61,6 +81,17 @@ class JudgeFacts(Struct):
     @classmethod
     def of(cls, judge: Judge) -> "JudgeFacts":
         return cls(judge.name, judge.kind, judge.model, judge.fingerprint, judge.part_hashes())
+
+    def differences(self, today: "JudgeFacts") -> str:
+        """What has changed since, for example `its model, prompt`."""
+        then = {"kind": self.kind, "model": self.model, **self.parts}
+        now = {"kind": today.kind, "model": today.model, **today.parts}
+        changed = [name for name in then | now if then.get(name) != now.get(name)]
+        if self.kind == today.kind == "llm" and "wording" in changed:  # an upgrade did that
+            edited = [name for name in changed if name not in ("wording", "schema", "max_tokens")]
+            frame = "the prompt that gradetui adds"
+            return f"its {', '.join(edited)} and {frame}" if edited else frame
+        return "its " + ", ".join(changed or ["fingerprint"])
 
 
 class KnownFailures(Struct):
@@ -80,14 +111,15 @@ class Sample(Struct, kw_only=True):
     conflicts: int = 0
     without_verdict: int = 0
     left_out: dict[str, int] = {}
-    opened_since: Counts | None = None  # on labels opened, uncounted, after it was decided on
-    relabelled: int = 0  # changed to agree with the judge after a decision
-    dropped: int = 0  # absent from these sessions, although others that rejected a judge are here
-    earlier_rejections: int = 0  # judges rejected or revoked before this one was first certified
-    other_model: int = 0  # of those without a verdict: another model answered
-    spot_checked_missing: int = 0  # labels that revoked a judge, on items not in these sessions
-    reweighted: Counts | None = None  # where labels were picked by verdict: at the sessions' mix
+    opened_since: Counts | None = None
+    relabelled: int = 0  # changed to agree with the judge since they were first given
+    dropped: int = 0
+    earlier_rejections: int = 0  # rejections and revocations on the rubric in the last 90 days
+    other_model: int = 0
+    spot_checked_missing: int = 0
+    reweighted: Counts | None = None
     known_failures: KnownFailures | None = None
+    imported: int = 0  # counted labels that were imported, and so taken to be a random sample
 
 
 class Attempt(Struct, frozen=True):
@@ -100,15 +132,16 @@ class Attempt(Struct, frozen=True):
 
 
 class SessionFile(Struct, frozen=True):
-    """Where a session lay, and how far its labels had come, so that later ones can be found."""
-
     uuid: str
     path: str  # from the project's folder
-    last_label: str | None  # the UUID of its last label event
+    last_label: str | None = None  # only in format 2
 
 
 class Record(Struct, kw_only=True):
-    """An insufficient record has no counts or metrics, as it must show no score."""
+    """An insufficient record has no counts or metrics, as it must show no score.
+
+    A revoked judge's outcome is `rejected`, with `revoked_at`.
+    """
 
     format: RecordFormat
     outcome: Outcome
@@ -125,9 +158,12 @@ class Record(Struct, kw_only=True):
     sessions: list[str]  # UUIDs
     session_files: list[SessionFile] = []
     by: str | None
-    oldest_verdict_at: Time
+    oldest_verdict_at: Time  # of those that the expiry is counted from
     created_at: Time
     expires_at: Time
+    revoked_at: Time | None = None
+    withdrawals: list[Withdrawal] = []
+    assumptions: list[str] = []
     checksum: str = ""
     evidence: list[Evidence]
 
@@ -138,8 +174,7 @@ class Record(Struct, kw_only=True):
 
     def as_rubric(self) -> Rubric:
         """The rubric that it was decided under, without the examples."""
-        facts = {name: getattr(self.rubric, name) for name in Wording.__struct_fields__}
-        return Rubric(**facts, id=self.rubric.id, calibration=self.policy)
+        return replace(self.rubric.as_rubric(), calibration=self.policy)
 
     def as_attempt(self) -> Attempt | None:
         if self.counts is None:
@@ -157,7 +192,7 @@ class ParsedRecord(NamedTuple):
 
 def parse_record(written: bytes) -> ParsedRecord:
     """Raises msgspec's errors for what is not a record."""
-    written = written.removeprefix(b"\xef\xbb\xbf")
+    written = written.removeprefix(BYTE_ORDER_MARK)
     record = msgspec.json.decode(written, type=Record)
     fields = msgspec.json.decode(written, type=dict[str, Raw])
     head = {name: msgspec.json.decode(raw) for name, raw in fields.items() if name != "evidence"}
@@ -186,3 +221,60 @@ def _only_written(value: Any, written: Any) -> Any:
     if isinstance(value, list) and isinstance(written, list):
         return list(map(_only_written, value, written))
     return value
+
+
+def edits(record: Record, intact: bool) -> list[str]:
+    """Ways in which a record is not as it was written. `intact`: its checksum matches."""
+    found, judge = [], record.judge
+    if record.expires_at - record.oldest_verdict_at > timedelta(days=record.policy.valid_days):
+        found.append(f"It expires over {record.policy.valid_days} days after its oldest verdict.")
+    if intact:
+        return found
+    if record.rubric.wording_hash() != record.rubric.sha256:
+        found.append("Its rubric's wording does not give its rubric's hash.")
+    if fingerprint_of(judge.kind, judge.model, judge.parts) != judge.fingerprint:
+        found.append("Its judge's model and parts do not give its fingerprint.")
+    if record.counts and count_evidence(record.evidence) != record.counts:
+        found.append("Its counts do not match its evidence.")
+    return found or ["It has been edited: its checksum does not match."]
+
+
+class NotARecord(InputError):
+    """The file never was a record."""
+
+
+class DamagedRecord(InputError):
+    """The file says that it is a record, and cannot be read as one."""
+
+
+def read_record(path: Path) -> Record:
+    return read_checked(path).record
+
+
+def read_checked(path: Path) -> ParsedRecord:
+    if not path.is_file():
+        remedy = "Records are the JSON files under calibrations/."
+        raise NotARecord("there is no such record.", remedy, file=path)
+    content = path.read_bytes() if path.stat().st_size <= MAX_RECORD_BYTES else b""
+    try:
+        return parse_record(content)
+    except UNREADABLE as error:
+        if b"gradetui.calibration/" not in content:
+            remedy = "Records are the JSON files that `gradetui calibrate` writes, up to 1 GB."
+            raise NotARecord("this is not a calibration record.", remedy, file=path) from None
+        if not any(f'{name}"'.encode() in content for name in get_args(RecordFormat)):
+            raise DamagedRecord("its format is newer.", "Upgrade gradetui.", file=path) from None
+        raise DamagedRecord(
+            f"it is damaged or has been edited: {error}.",
+            "Restore it from version control, or delete it and calibrate again.",
+            file=path,
+        ) from None
+
+
+def record_json(record: Record) -> bytes:
+    """Indented, with a line for each row of evidence, so that a change reads well in a diff."""
+    head = msgspec.json.format(msgspec.json.encode(replace(record, evidence=[])))
+    if not record.evidence:
+        return head + b"\n"
+    rows = msgspec.json.Encoder().encode_lines(record.evidence)[:-1].replace(b"\n", b",\n    ")
+    return head.removesuffix(b"[]\n}") + b"[\n    " + rows + b"\n  ]\n}\n"

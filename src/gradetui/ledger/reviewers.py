@@ -1,19 +1,21 @@
 """How far people agree with each other."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import comb
 
 from msgspec import Struct
 
-from gradetui.model.consensus import votes_by_hash
-from gradetui.model.labels import Answer, PassFail
+from gradetui.ledger.labels import TextLabel
+from gradetui.model.labels import PassFail
 
 # Fewer labels than this say little about a reviewer's habits.
 HABIT_LABELS = 20
 FASTEST_PLAUSIBLE_SECONDS = 1.0
 MOST_REVIEWERS_PAIRED = 20  # past this, nobody would read a line for each pair
+
+_Unit = tuple[tuple[str, bool], ...]  # who labelled one item, and whether each passed it
 
 
 class Pair(Struct):
@@ -55,50 +57,67 @@ class ReviewerAgreement(Struct):
         return 10 * agree < 9 * n
 
 
-def reviewer_agreement(answers: Iterable[Answer]) -> ReviewerAgreement:
-    own = [answer for answer in answers if answer.queue == "sample"]
-    labels = dict(sorted(Counter([answer.reviewer for answer in own]).items()))
-    units: dict[str, list[tuple[str, PassFail]]] = {}
-    for content_hash, votes in votes_by_hash(own if len(labels) > 1 else []).items():
-        decided = sorted((name, v.label) for name, v in votes.items() if v.label != "unsure")
-        if len(decided) > 1:
-            units[content_hash] = decided
-    tallies = {
-        content_hash: (sum(label == "pass" for _, label in unit), len(unit))
-        for content_hash, unit in units.items()
-    }
+def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
+    """Only ordinary labels are compared, as second looks and resolutions go to the hard items."""
+    if not isinstance(labels, Mapping):  # only until its callers have moved to the ledger
+        labels = _as_labels(labels)
+    given: Counter[str] = Counter()
+    units: Counter[_Unit] = Counter()
+    split = set()
+    for label, n in Counter(labels.values()).items():
+        given.update({vote.reviewer: n for vote in label.votes if vote.reviewer})
+        ordinary = {vote.reviewer: vote.label for vote in label.votes if vote.queue == "sample"}
+        unit = tuple(sorted((name, a == "pass") for name, a in ordinary.items() if a != "unsure"))
+        if len(unit) > 1:
+            units[unit] += n
+        if len({passed for _, passed in unit}) > 1:
+            split.add(label)
+    tallies: Counter[tuple[int, int]] = Counter()
+    for unit, n in units.items():
+        passes = sum(passed for _, passed in unit)
+        tallies[passes, len(unit) - passes] += n
     return ReviewerAgreement(
-        labels,
-        *_krippendorff_alpha(list(tallies.values())),
-        pairs=_pairs(units) if len(labels) <= MOST_REVIEWERS_PAIRED else [],
-        both_pass=sum(comb(passes, 2) for passes, _ in tallies.values()),
-        both_fail=sum(comb(size - passes, 2) for passes, size in tallies.values()),
-        differ=sum(passes * (size - passes) for passes, size in tallies.values()),
-        split=sorted(
-            content_hash for content_hash, (passes, size) in tallies.items() if 0 < passes < size
-        ),
+        dict(sorted(given.items())),
+        *_krippendorff_alpha(tallies),
+        pairs=_pairs(units) if len(given) <= MOST_REVIEWERS_PAIRED else [],
+        both_pass=sum(n * comb(passes, 2) for (passes, _), n in tallies.items()),
+        both_fail=sum(n * comb(fails, 2) for (_, fails), n in tallies.items()),
+        differ=sum(n * passes * fails for (passes, fails), n in tallies.items()),
+        split=sorted(text for text, label in labels.items() if label in split) if split else [],
     )
 
 
-def _pairs(units: dict[str, list[tuple[str, PassFail]]]) -> list[Pair]:
+def _as_labels(answers):  # type: ignore[no-untyped-def]
+    from gradetui.model.consensus import votes_by_hash
+
+    return {
+        text: TextLabel(step=0, session=None, votes=tuple(votes.values()))
+        for text, votes in votes_by_hash(a for a in answers if a.queue == "sample").items()
+    }
+
+
+def _pairs(units: Counter[_Unit]) -> list[Pair]:
     met: Counter[tuple[str, str]] = Counter()
     agreed: Counter[tuple[str, str]] = Counter()
-    for unit in units.values():
-        for (first, first_label), (second, second_label) in combinations(unit, 2):
-            met[first, second] += 1
-            agreed[first, second] += first_label == second_label
+    for unit, n in units.items():
+        for (first, first_passed), (second, second_passed) in combinations(unit, 2):
+            met[first, second] += n
+            agreed[first, second] += n * (first_passed == second_passed)
     return [Pair(*names, agreed[names], n) for names, n in sorted(met.items())]
 
 
-def _krippendorff_alpha(units: list[tuple[int, int]]) -> tuple[float | None, str | None]:
-    """Nominal alpha from each item's (passes, labels), or why there is none."""
-    if not units:
+def _krippendorff_alpha(tallies: Counter[tuple[int, int]]) -> tuple[float | None, str | None]:
+    """Nominal alpha from how many items had each (passes, fails), or why there is none."""
+    if not tallies:
         return None, "no item has two labels"
-    passes, total = (sum(column) for column in zip(*units, strict=True))
-    if passes in (0, total):
+    all_passes = sum(n * passes for (passes, _), n in tallies.items())
+    all_fails = sum(n * fails for (_, fails), n in tallies.items())
+    if not (all_passes and all_fails):
         return None, "every label is the same"
-    observed = sum(k * (size - k) / (size - 1) for k, size in sorted(units))
-    return 1 - observed * (total - 1) / (passes * (total - passes)), None
+    observed = sum(
+        n * passes * fails / (passes + fails - 1) for (passes, fails), n in sorted(tallies.items())
+    )
+    return 1 - observed * (all_passes + all_fails - 1) / (all_passes * all_fails), None
 
 
 def habits(labels: Counter[str], seconds: Sequence[float]) -> list[str]:

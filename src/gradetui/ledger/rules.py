@@ -1,115 +1,155 @@
-"""The rules that certify or reject a judge."""
+"""Rules 3 to 6: the line, the second look, the budget and trying again, on a judge's pairs."""
 
-from collections.abc import Iterator
-from math import ceil, floor, inf, log
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
+from fractions import Fraction
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
-from msgspec import Struct
-
-from gradetui.ledger.record import Outcome, Sample
-from gradetui.ledger.statistics import Counts
 from gradetui.model.exact_tests import at_least
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Policy
 from gradetui.model.text import percent, plural, share
-
-# After a rejection, luck must be ruled out: a likelihood-ratio test that holds at every look.
-
-_ODDS_PER_REJECTION = 10
-
-
-def rules_out_luck(agree: int, n: int, rejections: int, policy: Policy) -> bool:
-    """Whether the labels are 10k times likelier from a good judge than from a poor one."""
-    return _shortfall(agree, n, rejections, policy) <= 0
-
-
-def labels_to_rule_out_luck(
-    agree: int, n: int, rejections: int, policy: Policy, rate: float | None = None
-) -> int:
-    """About how many more labels it takes, in tens.
-
-    The judge is taken to be right at `rate`, and never less often than the test's good judge.
-    """
-    rate = max(rate or 0, _good(policy))
-    gain = _log_ratio(rate, 1 - rate, policy)
-    return 10 * ceil(max(0, _shortfall(agree, n, rejections, policy)) / gain / 10)
-
-
-def labels_for_new_judge(rejections: int, policy: Policy, rate: float | None = None) -> int:
-    """About how many sealed labels a judge that has not been decided on will need."""
-    return max(policy.min_labels, labels_to_rule_out_luck(0, 0, rejections, policy, rate))
-
-
-def _good(policy: Policy) -> float:
-    return policy.agreement + 0.3 * (1 - policy.agreement)
-
-
-def _shortfall(agree: int, n: int, rejections: int, policy: Policy) -> float:
-    if not rejections:
-        return 0
-    return log(_ODDS_PER_REJECTION * rejections) - _log_ratio(agree, n - agree, policy)
-
-
-def _log_ratio(agreed: float, disagreed: float, policy: Policy) -> float:
-    good, poor = _good(policy), policy.agreement - 0.05
-    if not disagreed:
-        return agreed * log(good / poor)
-    if good == 1:
-        return -inf
-    return agreed * log(good / poor) + disagreed * log((1 - good) / (1 - poor))
-
-
-# The decision. `calibrate` and `verify` both call it, on what the record holds.
+from gradetui.model.verdicts import Verdict
 
 CLASS_SIZE = 10
 FLAWLESS_CLASS_SIZE = 5
-LEAST_RECALL = 0.8
-PICKED_BY_VERDICT = (
-    "The labelled items were picked by the judge's verdict, which flatters it: label more "
-    "in the order that `gradetui label` gives. Known failures go in a session of their own."
-)
-_MILLION = 1_000_000
-_MOST_LABELS_FORESEEN = 5_000
+MISSES_IN_A_CLASS = Fraction(1, 5)
+SETBACKS_LAST = timedelta(days=90)
+RENEWAL_WINDOW = timedelta(days=14)
+DEFAULT_POLICY = Policy()
+
+Outcome = Literal["certified", "rejected", "insufficient"]
+Need = Literal[
+    "labels", "verdicts", "unsure", "class", "conflicts", "second look", "margin", "strict"
+]
+PairLabel = Literal["pass", "fail", "conflict"]
+# How many texts have each (label, verdict). Rule 4 gives some of them a weight.
+Cells = Mapping[tuple[PairLabel, Verdict], int | Fraction]
 
 
-class PolicyResult(NamedTuple):
+class Pair(NamedTuple):
+    """People's label on a text, beside the judge's verdict."""
+
+    step: int  # the one that first labelled the text
+    first: PairLabel  # its label after that step
+    final: PairLabel
+    verdict: Verdict
+    looked_again: bool = False
+
+    @property
+    def agreed(self) -> bool:
+        """At first, before any second look."""
+        return self.first == self.verdict
+
+    @property
+    def disagreed(self) -> bool:
+        return self.first not in (self.verdict, "conflict")
+
+
+Pairs = Counter[Pair]
+LabelOf = Callable[[Pair], PairLabel]
+
+
+class Budget(NamedTuple):
+    misses: Fraction | int
+    missed_fails: Fraction | int
+
+    @property
+    def overspent(self) -> bool:
+        return any(left <= -limit for left, limit in zip(self, BUDGET_LIMITS, strict=True))
+
+
+BUDGET_LIMITS = Budget(4, 2)  # the most that can be saved up, and how far it may be overspent
+
+
+class Ruling(NamedTuple):
     outcome: Outcome
-    rule: int  # the first of the six that applied
-    reasons: list[str]
+    need: Need | None = None  # what an insufficient one lacks
+    reasons: tuple[str, ...] = ()
 
 
-def decide(counts: Counts, sample: Sample, policy: Policy) -> PolicyResult:
-    if reasons := list(_too_little(sample, policy)):
-        return PolicyResult("insufficient", 1, reasons)
-    if rejected := rejection(counts, policy):
-        return rejected
-    if reasons := list(_small_classes(counts)):
-        return PolicyResult("insufficient", 4, reasons)
-    if reasons := list(_doubts(counts, sample, policy)):
-        return PolicyResult("insufficient", 5, reasons)
-    return PolicyResult("certified", 6, [])
+# Rule 3: the line.
 
 
-def rejection(counts: Counts, policy: Policy) -> PolicyResult | None:
-    """Rules 2 and 3: agreement, and recall in each class."""
-    if not reaches_bar(counts.agree, counts.n, policy):
+def decide(
+    pairs: Pairs,
+    policy: Policy = DEFAULT_POLICY,
+    *,
+    setbacks: int = 0,
+    earning: bool = True,
+    unsure: int = 0,
+    unjudged: int = 0,
+) -> Ruling:
+    """The first row of the table that applies.
+
+    `earning` is false for a judge whose last certificate was never lost. `unjudged` counts the
+    labels in the named sessions that have no verdict.
+    """
+    plain = cells_of(pairs)
+    if too_little := _too_little(pairs, policy, unsure, unjudged):
+        return too_little
+    if reasons := shortfalls(plain, policy) or _overspending(pairs, policy, _final_label):
+        return Ruling("rejected", None, reasons)
+    if reasons := tuple(_small_classes(plain)):
+        return Ruling("insufficient", "class", reasons)
+    if falls_short_cautiously(pairs, policy, earning=earning):
+        return _in_doubt(pairs, policy, earning)
+    if setbacks and earning:
+        needed, left = margin_needed(setbacks, policy), spare(cautious_cells(pairs, policy), policy)
+        if left.misses < needed.misses or left.missed_fails < needed.missed_fails:
+            reason = (
+                f"After {plural(setbacks, 'rejection or revocation', 'rejections or revocations')} "
+                f"on this rubric, a judge needs {needed.misses} misses and 1 missed failure to "
+                "spare. These labels do not show that yet."
+            )
+            return Ruling("insufficient", "margin", (reason,))
+    if policy.strict and not is_firm(*_agreement(plain), policy):
         reason = (
-            f"Its agreement with people is {share(counts.agree, counts.n)}, "
-            f"under the {percent(policy.agreement)} needed."
+            "The rubric is `strict`, and these labels do not yet show at 95% confidence that "
+            f"agreement reaches {percent(policy.agreement)}."
         )
-        return PolicyResult("rejected", 2, [reason])
-    reasons = [
-        f"It catches {right} of {size} failures: its recall on fail is under 80%."
+        return Ruling("insufficient", "strict", (reason,))
+    return Ruling("certified")
+
+
+def _too_little(pairs: Pairs, policy: Policy, unsure: int, unjudged: int) -> Ruling | None:
+    labels = unjudged + sum(n for pair, n in pairs.items() if pair.final != "conflict")
+    answered = unjudged + pairs.total() + unsure
+    lacking: dict[Need, str] = {}
+    if labels < policy.min_labels:
+        lacking["labels"] = f"{plural(labels, 'counted label')} so far, {policy.min_labels} needed."
+    if unjudged:
+        lacking["verdicts"] = f"The judge has no verdict on {plural(unjudged, 'labelled item')}."
+    if 10 * unsure > answered:
+        lacking["unsure"] = (
+            f"{unsure:,} of the {answered:,} items answered are unsure, which is over 10%: "
+            f"resolve at least {unsure - answered // 10:,}."
+        )
+    return Ruling("insufficient", next(iter(lacking)), tuple(lacking.values())) if lacking else None
+
+
+def shortfalls(cells: Cells, policy: Policy = DEFAULT_POLICY) -> tuple[str, ...]:
+    """Why these counts reject a judge: its agreement, or its recall in either class."""
+    if spare(cells, policy).misses < 0:
+        needed = percent(policy.agreement)
+        return (
+            f"Its agreement with people is {share(*_agreement(cells))}, under the {needed} needed.",
+        )
+    return tuple(
+        f"It catches {size - misses} of {size} failures: its recall on fail is under 80%."
         if label == "fail"
-        else f"It passes {right} of {size} sound outputs: its recall on pass is under 80%."
-        for label, size, right in _classes(counts)
-        if 5 * (size - right) > max(size, CLASS_SIZE)
-    ]
-    return PolicyResult("rejected", 3, reasons) if reasons else None
+        else f"It passes {size - misses} of {size} sound outputs: its recall on pass is under 80%."
+        for label, (size, misses) in _classes(cells).items()
+        if misses > MISSES_IN_A_CLASS * max(size, CLASS_SIZE)
+    )
 
 
-def reaches_bar(agree: int, n: int, policy: Policy) -> bool:
-    return _MILLION * agree >= round(_MILLION * policy.agreement) * n
+def _small_classes(cells: Cells) -> Iterator[str]:
+    for label, (size, misses) in _classes(cells).items():
+        if size < CLASS_SIZE and (size < FLAWLESS_CLASS_SIZE or misses):
+            yield f"{plural(int(size), f'{label} label')} so far, {CLASS_SIZE} needed."
 
 
 def is_firm(agree: int, n: int, policy: Policy) -> bool:
@@ -117,134 +157,181 @@ def is_firm(agree: int, n: int, policy: Policy) -> bool:
     return at_least(agree, n, policy.agreement) <= 0.05
 
 
-def labels_until_firm(agree: int, n: int, policy: Policy) -> int | None:
-    """How many more labels, in tens, make it firm at its present rate. None if it is too close."""
-    more = range(0, _MOST_LABELS_FORESEEN, 10)
-    return next((m for m in more if is_firm(agree + floor(m * agree / n), n + m, policy)), None)
+def _final_label(pair: Pair) -> PairLabel:
+    return pair.final
 
 
-def labels_for_class(size: int, n: int) -> int | None:
-    """About how many more labels, in tens, bring a class of `size` among n to the size needed."""
-    return ceil((CLASS_SIZE - size) * n / size / 10) * 10 if size else None
+def cells_of(pairs: Pairs, label_of: LabelOf = _final_label) -> Cells:
+    cells: Counter[tuple[PairLabel, Verdict]] = Counter()
+    for pair, n in pairs.items():
+        cells[label_of(pair), pair.verdict] += n
+    return cells
 
 
-def small_class_words(label: str, size: int, n: int) -> str:
-    more = labels_for_class(size, n)
-    pace = f"about {more:,} more at this rate" if more else "label more"
+class _Class(NamedTuple):
+    size: int | Fraction
+    misses: int | Fraction
+
+
+def _classes(cells: Cells) -> dict[PassFail, _Class]:
+    """People's fails and passes. A conflict is in neither, and an unknown verdict is a miss."""
+
+    def counted(label: PassFail) -> _Class:
+        size = sum(n for (people, _), n in cells.items() if people == label)
+        return _Class(size, size - cells.get((label, label), 0))
+
+    return {"fail": counted("fail"), "pass": counted("pass")}
+
+
+def _agreement(cells: Cells) -> tuple[int, int]:
+    fails, passes = _classes(cells).values()
+    size = fails.size + passes.size
+    return int(size - fails.misses - passes.misses), int(size)
+
+
+# Rule 4: a second look.
+
+
+def falls_short_cautiously(pairs: Pairs, policy: Policy, *, earning: bool = True) -> bool:
+    """Whether it is rejected once conflicts, and changes that do not count, go against it."""
+    if not earning:
+        label_of: LabelOf = _cautious_label
+        cells = cells_of(pairs, label_of)
+    else:
+        label_of = partial(_cautious_label, looks_count=is_even_handed(pairs, policy))
+        cells = cautious_cells(pairs, policy)
+    return bool(shortfalls(cells, policy) or _overspending(pairs, policy, label_of))
+
+
+def is_even_handed(pairs: Pairs, policy: Policy) -> bool:
+    """Whether enough agreements were looked at again for changes in its favour to count."""
+    looked, agreements = looked_again(pairs, agreed=True)
+    return looked >= min(policy.min_labels, agreements)
+
+
+def looked_again(pairs: Pairs, *, agreed: bool) -> tuple[int, int]:
+    """How many of the agreements, or of the disagreements, had a second look, and out of what."""
+    some = [pair for pair in pairs if (pair.agreed if agreed else pair.disagreed)]
+    return sum(pairs[pair] for pair in some if pair.looked_again), sum(pairs[pair] for pair in some)
+
+
+def cautious_cells(pairs: Pairs, policy: Policy = DEFAULT_POLICY) -> Cells:
+    """The counts toward earning a certificate.
+
+    Each agreement that was overturned stands for its share of those that were not looked at again.
+    """
+    looks_count = is_even_handed(pairs, policy)
+    of_agreements, of_misses = looked_again(pairs, agreed=True), looked_again(pairs, agreed=False)
+    unseen = Fraction(0)
+    if looks_count and of_agreements[0] and of_misses[0]:
+        unseen = max(unseen, Fraction(*of_misses) / Fraction(*of_agreements) - 1)
+    cells: defaultdict[tuple[PairLabel, Verdict], Fraction] = defaultdict(Fraction)
+    for pair, n in pairs.items():
+        label = _cautious_label(pair, looks_count)
+        cells[label, pair.verdict] += n
+        if pair.looked_again and pair.agreed and label != pair.verdict:
+            cells[label, pair.verdict] += n * unseen
+            cells[pair.first, pair.verdict] -= n * unseen
+    return {cell: max(0, n) for cell, n in cells.items()}
+
+
+def _cautious_label(pair: Pair, looks_count: bool = True) -> PairLabel:
+    if pair.final == "conflict":
+        return "pass" if pair.verdict == "fail" else "fail"
+    is_in_its_favour = pair.disagreed and pair.final == pair.verdict
     return (
-        f"{plural(size, f'{label} label')} so far, {CLASS_SIZE} needed: {pace}, "
-        f"or add outputs that should {label}."
+        pair.first if is_in_its_favour and not (pair.looked_again and looks_count) else pair.final
     )
 
 
-def excess_unsure(unsure: int, answered: int) -> int:
-    """How many unsure items must be resolved to bring them down to a tenth."""
-    return max(0, unsure - answered // 10)
+def _in_doubt(pairs: Pairs, policy: Policy, earning: bool) -> Ruling:
+    """Whether it is the conflicts or the changed labels that keep the judge from the line."""
+    settled = Counter({pair: n for pair, n in pairs.items() if pair.final != "conflict"})
+    conflicts = pairs.total() - settled.total()
+    if conflicts and not falls_short_cautiously(settled, policy, earning=earning):
+        reason = f"{plural(conflicts, 'conflict')} between reviewers could change the outcome."
+        return Ruling("insufficient", "conflicts", (reason,))
+    reason = (
+        "It reaches the line only on labels that were changed in its favour. Those count after a "
+        "second look that covers its agreements too."
+    )
+    return Ruling("insufficient", "second look", (reason,))
 
 
-def _too_little(sample: Sample, policy: Policy) -> Iterator[str]:
-    if sample.labels < policy.min_labels:
-        yield (
-            f"{plural(sample.labels, 'counted label')} so far, {policy.min_labels} needed: "
-            f"label {policy.min_labels - sample.labels} more."
+# Rule 5: the budget.
+
+
+def spare(cells: Cells, policy: Policy = DEFAULT_POLICY) -> Budget:
+    """The misses that the judge could still afford on these counts: in all, and among fails."""
+    fails, passes = _classes(cells).values()
+    allowed = _misses_per_label(policy.agreement) * (fails.size + passes.size)
+    return Budget(
+        allowed - fails.misses - passes.misses, MISSES_IN_A_CLASS * fails.size - fails.misses
+    )
+
+
+@cache
+def _misses_per_label(agreement: float) -> Fraction:
+    return 1 - Fraction(round(agreement * 1_000_000), 1_000_000)
+
+
+def _budget_label(pair: Pair) -> PairLabel:
+    return pair.first if pair.final == "conflict" else _cautious_label(pair)
+
+
+def budgets(pairs: Pairs, policy: Policy, label_of: LabelOf = _budget_label) -> dict[int, Budget]:
+    """Both budgets after each step, in order."""
+    by_step: defaultdict[int, Counter[tuple[PairLabel, Verdict]]] = defaultdict(Counter)
+    for pair, n in pairs.items():
+        by_step[pair.step][label_of(pair), pair.verdict] += n
+    held, after = Budget(0, 0), {}
+    for step in sorted(by_step):
+        gained = spare(by_step[step], policy)
+        held = after[step] = Budget(
+            min(BUDGET_LIMITS.misses, held.misses + gained.misses),
+            min(BUDGET_LIMITS.missed_fails, held.missed_fails + gained.missed_fails),
         )
-    if lacking := sample.without_verdict - sample.other_model:
-        yield (
-            f"No verdict from the last {plural(policy.valid_days, 'day')} for "
-            f"{plural(lacking, 'labelled item')}: judge or import the rest."
-        )
-    if sample.other_model:
-        yield (
-            f"Another model answered for {plural(sample.other_model, 'labelled item')} than for "
-            "the rest: judge those again."
-        )
-    if sample.spot_checked_missing:
-        yield (
-            f"A judge failed spot checks on {plural(sample.spot_checked_missing, 'output')} that "
-            "this one must answer too: name the spot-checked sessions as well."
-        )
-    if excess := excess_unsure(sample.unsure, sample.answered):
-        yield (
-            f"{sample.unsure} of the {sample.answered} items answered are unsure, which is over "
-            f"10%: resolve at least {excess}."
-        )
+    return after
 
 
-def _classes(counts: Counts) -> list[tuple[str, int, int]]:
-    """Each human answer, how often it was given, and how often the judge gave it too."""
-    return [("fail", counts.human_fail, counts.tn), ("pass", counts.human_pass, counts.tp)]
+def _overspending(pairs: Pairs, policy: Policy, label_of: LabelOf) -> tuple[str, ...]:
+    held = next(reversed(budgets(pairs, policy, label_of).values()), Budget(0, 0))
+    return (f"On its latest labels, {overspent_words(held)}.",) if held.overspent else ()
 
 
-def _small_classes(counts: Counts) -> Iterator[str]:
-    for label, size, right in _classes(counts):
-        if size < CLASS_SIZE and not (size >= FLAWLESS_CLASS_SIZE and right == size):
-            yield small_class_words(label, size, counts.n)
+def overspent_words(held: Budget) -> str:
+    if held.missed_fails <= -BUDGET_LIMITS.missed_fails:
+        return "it missed more of people's fails than its budget allows"
+    return "it disagreed with people more often than its budget allows"
 
 
-def _doubts(counts: Counts, sample: Sample, policy: Policy) -> Iterator[str]:
-    agree, n, rejections = counts.agree, counts.n, sample.earlier_rejections
-    if not reaches_bar(agree, n + sample.conflicts, policy):
-        yield (
-            f"{plural(sample.conflicts, 'unresolved conflict')} between reviewers could change "
-            "the outcome: resolve them."
-        )
-    # Opened labels cannot certify, but looking at bad news must not make it go away.
-    if (opened := sample.opened_since) and rejection(counts + opened, policy):
-        yield (
-            f"With the {plural(opened.n, 'label')} opened since it was first decided on, it would "
-            "be rejected: revise it, or label more."
-        )
-    if sample.reweighted and rejection(sample.reweighted, policy):
-        yield PICKED_BY_VERDICT
-    if not rules_out_luck(agree, n, rejections, policy):
-        more = labels_to_rule_out_luck(agree, n, rejections, policy)
-        yield (
-            f"{plural(rejections, 'judge has', 'judges have')} failed on this rubric before, so "
-            f"this result could be luck: label about {more:,} more."
-        )
-    if policy.strict and not is_firm(agree, n, policy):
-        yield (
-            f"The rubric is `strict`, and these labels do not yet show at 95% confidence that "
-            f"agreement reaches {percent(policy.agreement)}: label more."
-        )
+def revoking_step(after_each_step: Mapping[int, Budget], certified_at: int) -> int | None:
+    """The step at which a judge lost the certificate that it was given at that step."""
+    steps = list(after_each_step)
+    watched = [step for step in steps if step > certified_at] or steps[-1:]
+    return next((step for step in watched if after_each_step[step].overspent), None)
 
 
-# What people must still label before a judge can be decided on. It depends on no verdict.
+# Rules 6 and 7: trying again, and renewing.
 
 
-class SealedLabels(Struct, frozen=True):
-    passes: int
-    fails: int
-    min_labels: int
+def margin_needed(setbacks: int, policy: Policy = DEFAULT_POLICY) -> Budget:
+    """What a certificate must have to spare. A bar of 100% leaves no miss to be saved up."""
+    if not setbacks:
+        return Budget(0, 0)
+    return Budget(0 if policy.agreement == 1 else 3 if setbacks == 1 else 4, 1)
 
-    @property
-    def total(self) -> int:
-        return self.passes + self.fails
 
-    @property
-    def rare_class(self) -> tuple[PassFail, int] | None:
-        """The answer that is too rare, and its count, once there are enough labels to tell."""
-        size = min(self.passes, self.fails)
-        if self.total < self.min_labels or size >= CLASS_SIZE:
-            return None
-        return "fail" if size == self.fails else "pass", size
+def renewal_window(policy: Policy) -> timedelta:
+    """How long before it expires a certificate is due for renewal, and a verdict is asked again."""
+    return min(RENEWAL_WINDOW, timedelta(days=policy.valid_days / 2))
 
-    @property
-    def may_be_enough(self) -> bool:
-        """Whether a judge that makes no mistake could be certified on them."""
-        return self.total >= self.min_labels and min(self.passes, self.fails) >= FLAWLESS_CLASS_SIZE
 
-    def lacking(self) -> int:
-        """About how many more labels are needed. With an empty class, the minimum again."""
-        if rare := self.rare_class:
-            return labels_for_class(rare[1], self.total) or self.min_labels
-        return max(0, self.min_labels - self.total)
-
-    def words(self) -> str:
-        """What is lacking, or nothing."""
-        if rare := self.rare_class:
-            words = small_class_words(*rare, self.total)
-            if self.may_be_enough:
-                words += f" A judge that gets all {rare[1]} right needs no more."
-            return words
-        return f"Label {self.lacking():,} more." if self.lacking() else ""
+# Only until their callers have moved to the ledger.
+from gradetui.ledger.old_rules import (  # noqa: E402, F401
+    SealedLabels,
+    excess_unsure,
+    labels_for_new_judge,
+    labels_until_firm,
+    reaches_bar,
+)

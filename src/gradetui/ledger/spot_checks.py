@@ -12,8 +12,8 @@ from typing import Final, Literal
 
 from msgspec import Struct
 
+from gradetui.ledger.old_rules import LEAST_RECALL
 from gradetui.ledger.record import Evidence, Time, count_evidence
-from gradetui.ledger.rules import LEAST_RECALL
 from gradetui.model.hashing import digest
 from gradetui.model.text import percent, plural, share
 

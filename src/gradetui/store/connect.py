@@ -12,7 +12,6 @@ from gradetui.errors import GradetuiError, InputError, StoreError, suggest
 from gradetui.model.files import atomic_path, write_atomically
 from gradetui.model.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
 from gradetui.model.text import one_line
-from gradetui.store.history_files import carry_over
 from gradetui.store.migrations import (
     APPLICATION_ID,
     FORMAT_VERSION,
@@ -126,7 +125,6 @@ def _migrate_in_place(session: Session) -> bool:
     try:
         with session.write():
             migrate(session.db)
-            carry_over(session)
     except StoreError as error:
         if is_read_only(error):
             return False

@@ -11,7 +11,7 @@ from gradetui.model.text_keys import text_key
 from gradetui.store.session import from_json
 
 APPLICATION_ID = int.from_bytes(b"GRTU")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def script(version: int) -> str:

@@ -1,0 +1,293 @@
+"""The ledger in memory, and what it holds on one rubric."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.ledger.entries import Decision, Entry, Labels, Scope, Step, Verdicts
+from gradetui.ledger.labels import Answer, TextLabel, add_answer, draw, stands_in_for
+from gradetui.ledger.record import JudgeFacts, SessionRef, Withdrawal
+from gradetui.model.hashing import digest
+from gradetui.model.labels import PassFail
+from gradetui.model.rubric import Rubric
+from gradetui.model.verdicts import Verdict
+
+_VERSION_AT_END = re.compile(r"[-_.]v?\d+(\.\d+)*$|(?<=[a-z])v\d+$")
+ANY_SCOPE = Scope()
+
+
+class Judged(Struct, frozen=True, eq=False):
+    """A verdict. The texts that got the same one in one batch share it."""
+
+    verdict: Verdict
+    at: datetime
+    answered_by: str | None
+    written_by: str | None  # the model whose output it is on
+
+
+class Decided(NamedTuple):
+    step: int
+    decision: Decision
+
+
+class Ledger:
+    """All the steps, in order. Elsewhere a step is its position in this list."""
+
+    def __init__(
+        self,
+        folder: Path,
+        steps: Sequence[Step],
+        *,
+        only_in_records: Sequence[Step] = (),
+        unsaved: bool = False,
+    ) -> None:
+        self.folder = folder  # calibrations/
+        self.steps = steps
+        self.only_in_records = only_in_records  # steps that rewriting a record would lose
+        self.unsaved = unsaved  # its last step could not be written
+        self._rubrics: dict[str, RubricLedger] = {}
+
+    def of(self, rubric: Rubric) -> "RubricLedger":
+        key = digest(rubric)
+        if key not in self._rubrics:
+            self._rubrics[key] = RubricLedger(self, rubric)
+        return self._rubrics[key]
+
+    def until(self, step: int) -> "Ledger":
+        """The ledger as it was just after this step."""
+        if not any(
+            entry.labels or entry.verdicts or entry.withdrawals or entry.drawn
+            for later in self.steps[step + 1 :]
+            for entry in later.entries
+        ):
+            return self
+        return Ledger(self.folder, self.steps[: step + 1])
+
+    @cached_property
+    def entries(self) -> list[tuple[int, Entry]]:
+        return [(at, entry) for at, step in enumerate(self.steps) for entry in step.entries]
+
+
+def rubric_stem(rubric_id: str) -> str:
+    """An id without the version at its end, such as `-v2` or `_3`."""
+    return _VERSION_AT_END.sub("", rubric_id.casefold()) or rubric_id
+
+
+class RubricLedger:
+    """Labels and verdicts follow the wording. Openings and setbacks follow the id as well."""
+
+    def __init__(self, ledger: Ledger, rubric: Rubric) -> None:
+        self.ledger, self.rubric, self.wording_key = ledger, rubric, rubric.wording_key
+        self.entries = [pair for pair in ledger.entries if pair[1].wording_key == self.wording_key]
+        self.memo: dict[object, Any] = {}  # for results that only this evidence decides
+
+    @cached_property
+    def related_entries(self) -> list[tuple[int, Entry]]:
+        """Those of the same rubric under any wording or version."""
+        stems = set(
+            map(rubric_stem, {self.rubric.id, *(entry.rubric for _, entry in self.entries)})
+        )
+        ids = {entry.rubric for _, entry in self.ledger.entries}
+        related = {rubric_id for rubric_id in ids if rubric_stem(rubric_id) in stems}
+        return [(step, entry) for step, entry in self.ledger.entries if entry.rubric in related]
+
+    def time_of(self, step: int) -> datetime:
+        return self.ledger.steps[step].at
+
+    @cached_property
+    def opened(self) -> dict[str, int]:
+        """The step at which each text was first opened."""
+        return _first_steps((step, entry.opened) for step, entry in self.related_entries)
+
+    @cached_property
+    def examples(self) -> dict[str, int]:
+        """The step at which each text first was one of the rubric's examples."""
+        return _first_steps((step, entry.examples) for step, entry in self.related_entries)
+
+    @cached_property
+    def judges(self) -> dict[str, JudgeFacts]:
+        return {judge.fingerprint: judge for _, entry in self.entries for judge in entry.judges}
+
+    @cached_property
+    def withdrawals(self) -> list[Withdrawal]:
+        return [withdrawal for _, entry in self.entries for withdrawal in entry.withdrawals]
+
+    @cached_property
+    def content_hashes(self) -> dict[str, str]:
+        return {
+            text: content_hash
+            for _, entry in self.entries
+            for text, content_hash in entry.content_hashes.items()
+        }
+
+    @cached_property
+    def decisions(self) -> dict[str, list[Decided]]:
+        """Each fingerprint's, oldest first."""
+        decisions = defaultdict(list)
+        for step, entry in self.entries:
+            for decision in entry.decisions:
+                decisions[decision.judge.fingerprint].append(Decided(step, self._scoped(decision)))
+        return dict(decisions)
+
+    def _scoped(self, decision: Decision) -> Decision:
+        """A record of format 1 has no `applies_to`, so it takes that of its session."""
+        if decision.scope.applies_to is not None:
+            return decision
+        named = {session.uuid for session in decision.sessions}
+        known = (
+            entry.applies_to
+            for _, entry in self.entries
+            if entry.last_label and entry.session and entry.session.uuid in named
+        )
+        return replace(decision, scope=replace(decision.scope, applies_to=next(known, {})))
+
+    def verdicts(
+        self, fingerprint: str, scope: Scope = ANY_SCOPE, until: int | None = None
+    ) -> dict[str, Judged]:
+        """The judge's newest verdict on each text, within a scope and up to a step."""
+        batches = [
+            batch
+            for step, entry in self.entries
+            if (until is None or step <= until)
+            and (not scope.applies_to or entry.applies_to in (None, scope.applies_to))
+            for batch in entry.verdicts
+            if batch.fingerprint == fingerprint
+            and (not scope.answered_by or batch.answered_by in (None, scope.answered_by))
+        ]
+        key = ("verdicts", *map(id, batches))
+        if key not in self.memo:
+            self.memo[key] = newest_verdicts(batches)
+        verdicts: dict[str, Judged] = self.memo[key]
+        return verdicts
+
+    def final_labels(self) -> dict[str, PassFail]:
+        return {
+            text: label.final
+            for text, label in self.labels.items()
+            if label.final == "pass" or label.final == "fail"
+        }
+
+    @cached_property
+    def labels(self) -> dict[str, TextLabel]:
+        """Every answered text, in the order in which they came."""
+        labels: dict[str, TextLabel] = {}
+        for step, entry in self.entries:
+            for batch in entry.labels:
+                for answer, texts in self._answers(step, entry, batch):
+                    if self._is_withdrawn(answer):
+                        _drop_recorded(labels, answer, texts)
+                    else:
+                        self._add_answer(labels, answer, texts)
+            _change(labels, entry.picked, partial(replace, picked=True))
+            _change(labels, entry.drawn, partial(draw, step=step))
+        return labels
+
+    def withdrawn_texts(self, until: int) -> set[str]:
+        """Those with an answer that was given by this step, and was withdrawn after it."""
+        return {
+            text
+            for step, entry in (self.entries if self.withdrawals else [])
+            for batch in entry.labels
+            for answer, texts in self._answers(step, entry, batch)
+            if step <= until and self._is_withdrawn(answer, after=until)
+            for text in texts
+        }
+
+    def _answers(
+        self, step: int, entry: Entry, batch: Labels
+    ) -> Iterator[tuple[Answer, list[str]]]:
+        session = entry.session or SessionRef("", "", self.time_of(step))
+        for word, texts in batch.texts.items():
+            label = None if word == "undone" else word
+            answer = Answer(
+                batch.reviewer,
+                label,
+                batch.queue,
+                batch.blind,
+                batch.day,
+                step,
+                session,
+                batch.saved_at,
+            )
+            yield answer, texts
+
+    @cached_property
+    def _withdrawn_at(self) -> dict[tuple[str, str], int]:
+        return {
+            (withdrawal.session.uuid, withdrawal.reviewer): step
+            for step, entry in self.entries
+            for withdrawal in entry.withdrawals
+        }
+
+    def _is_withdrawn(self, answer: Answer, after: int = -1) -> bool:
+        step = self._withdrawn_at.get((answer.session.uuid, answer.reviewer), -1)
+        return step >= answer.step and step > after
+
+    def _add_answer(self, labels: dict[str, TextLabel], answer: Answer, texts: list[str]) -> None:
+        known = labels.keys() & texts if labels else set()
+        earlier = {text: labels[text] for text in known}
+        if answer.label:
+            labels.update(
+                dict.fromkeys(texts, add_answer(None, answer, scored=False, opened=False))
+            )
+        scoring = self._scoring_judges(answer.step) if known else []
+        changed: dict[tuple[TextLabel, bool, bool], TextLabel] = {}
+        for text, label in earlier.items():
+            scored = any(label.step <= until and text in judged for until, judged in scoring)
+            opened = self.opened.get(text, answer.step) < answer.step
+            if (label, scored, opened) not in changed:
+                changed[label, scored, opened] = add_answer(
+                    label, answer, scored=scored, opened=opened
+                )
+            labels[text] = changed[label, scored, opened]
+
+    def _scoring_judges(self, step: int) -> list[tuple[int, dict[str, Judged]]]:
+        """The last step whose labels had scored each judge by now, with that judge's verdicts.
+
+        A label scores a certified judge at once, and any other at its next decision.
+        """
+        scoring = []
+        for fingerprint, decisions in self.decisions.items():
+            if before := [decided for decided in decisions if decided.step < step]:
+                until = step if before[-1].decision.outcome == "certified" else before[-1].step
+                scoring.append((until, self.verdicts(fingerprint)))
+        return scoring
+
+
+def newest_verdicts(batches: Iterable[Verdicts]) -> dict[str, Judged]:
+    newest: dict[str, Judged] = {}
+    for batch in batches:
+        for verdict, texts in batch.texts.items():
+            judged = Judged(verdict, batch.at, batch.answered_by, batch.written_by)
+            newest.update(dict.fromkeys(texts, judged))
+    return newest
+
+
+def _first_steps(lists: Iterable[tuple[int, list[str]]]) -> dict[str, int]:
+    first: dict[str, int] = {}
+    for step, texts in lists:
+        for text in texts:
+            first.setdefault(text, step)
+    return first
+
+
+def _change(
+    labels: dict[str, TextLabel], texts: list[str], change: Callable[[TextLabel], TextLabel]
+) -> None:
+    present = [text for text in texts if text in labels]
+    changed = {label: change(label) for label in {labels[text] for text in present}}
+    labels.update({text: changed[labels[text]] for text in present})
+
+
+def _drop_recorded(labels: dict[str, TextLabel], withdrawn: Answer, texts: list[str]) -> None:
+    """A withdrawn answer takes a record's summary of it along."""
+    for text in texts:
+        if text in labels and stands_in_for(labels[text], withdrawn):
+            del labels[text]

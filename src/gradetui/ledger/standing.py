@@ -1,0 +1,581 @@
+"""Which labels score a judge (rules 1, 2 and 7), and where it stands. All of it is pure."""
+
+from collections import Counter
+from collections.abc import Collection, Container, Iterator
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate
+from math import ceil
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gradetui.ledger import rules
+from gradetui.ledger.entries import Decision, Scope
+from gradetui.ledger.evidence import Decided, Judged, RubricLedger
+from gradetui.ledger.labels import DECIDED, Consensus, TextLabel
+from gradetui.ledger.record import JudgeFacts, SessionRef
+from gradetui.ledger.rules import BUDGET_LIMITS, Need, Outcome, Pair, Pairs
+from gradetui.ledger.statistics import Counts, count
+from gradetui.model.hashing import digest
+from gradetui.model.items import Item
+from gradetui.model.rubric import Rubric, matches
+from gradetui.model.text import plural
+from gradetui.model.verdicts import NOT_USERS_PARTS, Verdict, same_model
+
+State = Literal["certified", "expired", "outdated", "rejected", "revoked", "undecided"]
+_CLOCK_SLACK = timedelta(days=1)
+_PLAUSIBLE_SLIPS = Fraction(
+    1, 10
+)  # of all labels; real raters differ from their panel about so often
+
+
+# Which labels score a judge.
+
+
+class Scoring:
+    """The labels that score one judge, each paired with its verdict."""
+
+    def __init__(self, labels: dict[str, TextLabel], verdicts: dict[str, Judged]) -> None:
+        self.labels, self.verdicts = labels, verdicts
+        self.tally: Pairs = Counter()
+        self.left_out: Counter[str] = Counter()  # labelled texts, by reason
+        self.unsure = 0
+        # Texts with the same history are counted together, so 100,000 cost little more than 100.
+        self.groups: dict[tuple[TextLabel, Judged | None], tuple[Pair, int]] = {}
+
+    @cached_property
+    def pairs(self) -> dict[str, Pair]:
+        keys = zip(self.labels.values(), map(self.verdicts.get, self.labels), strict=True)
+        groups = zip(self.labels, map(self.groups.get, keys), strict=True)
+        return {text: group[0] for text, group in groups if group}
+
+    @property
+    def counts(self) -> Counts:
+        """At the final labels, without the conflicts."""
+        cells = rules.cells_of(self.tally).items()
+        return count(
+            Counter(
+                {(label, verdict): int(n) for (label, verdict), n in cells if label != "conflict"}
+            )
+        )
+
+    def verdict_times(self, labelled_after: int = -1) -> Counter[datetime]:
+        times: Counter[datetime] = Counter()
+        for (label, judged), (_, n) in self.groups.items():
+            if judged and label.step > labelled_after:
+                times[judged.at] += n
+        return times
+
+
+def scoring(
+    evidence: RubricLedger, judge: JudgeFacts, scope: Scope | None = None, until: int | None = None
+) -> Scoring:
+    """The labels that score this judge. With `until`, the texts and verdicts of that step."""
+    scope = scope or next_scope(evidence, judge).scope
+    verdicts = evidence.verdicts(judge.fingerprint, scope, until)
+    if until is not None and not any(
+        step > until and (entry.labels or entry.drawn) for step, entry in evidence.entries
+    ):
+        until = None
+    key = ("scoring", judge.fingerprint, id(verdicts), scope.since, until)
+    if key not in evidence.memo:
+        evidence.memo[key] = _score(evidence, judge, verdicts, scope.since, until)
+    result: Scoring = evidence.memo[key]
+    return result
+
+
+def _score(
+    evidence: RubricLedger,
+    judge: JudgeFacts,
+    verdicts: dict[str, Judged],
+    since: datetime | None,
+    until: int | None,
+) -> Scoring:
+    seen, labels = _seen_beforehand(evidence, judge), evidence.labels
+    if seen:
+        labels = {text: label for text, label in labels.items() if text not in seen}
+    result = Scoring(labels, verdicts)
+    result.left_out.update(
+        reason
+        for text, reason in seen.items()
+        if text in evidence.labels and evidence.labels[text].final in DECIDED
+    )
+    groups = Counter(zip(labels.values(), map(verdicts.get, labels), strict=True))
+    for (label, judged), n in groups.items():
+        if until is not None and label.step > until:
+            continue
+        if reason := _why_left_out(label, since) or _own_model(judge, judged):
+            if label.final in DECIDED:
+                result.left_out[reason] += n
+        elif judged and (pair := _pair(label, judged.verdict)):
+            result.tally[pair] += n
+            result.groups[label, judged] = pair, n
+        elif judged and label.final == "unsure":
+            result.unsure += n
+    return result
+
+
+def _why_left_out(label: TextLabel, since: datetime | None) -> str | None:
+    if since and label.session.created_at < since:
+        return "before_revocation"
+    return "chosen_by_verdict" if label.picked else None
+
+
+def _own_model(judge: JudgeFacts, judged: Judged | None) -> str | None:
+    is_own = judged and is_own_output(judge, judged.written_by, judged.answered_by)
+    return "own_model" if is_own else None
+
+
+def is_own_output(judge: JudgeFacts, written_by: str | None, answered_by: str | None) -> bool:
+    """A deployment's name may hide the judge's model, which then shows only in who answered."""
+    return same_model(written_by, judge.model) or same_model(written_by, answered_by)
+
+
+def _seen_beforehand(evidence: RubricLedger, judge: JudgeFacts) -> dict[str, str]:
+    """Rule 2: the texts that the judge's author may have learnt from, with the reason.
+
+    A text that has scored the judge goes on doing so, or making it an example would hide a miss.
+    """
+    decisions, end = evidence.decisions.get(judge.fingerprint, []), len(evidence.ledger.steps)
+    appeared = _first_appearance(evidence, judge) if evidence.opened else end
+    first_decided = decisions[0].step if decisions else end
+    seen = {text: "opened" for text, step in evidence.opened.items() if step <= appeared}
+    seen |= {text: "example" for text, step in evidence.examples.items() if step <= first_decided}
+    for _, decision in decisions if seen else []:
+        for text in decision.texts or []:
+            seen.pop(text, None)
+    return seen
+
+
+def _first_appearance(evidence: RubricLedger, judge: JudgeFacts) -> int:
+    """A certified judge's prompt on another model counts as having appeared with it."""
+    known_as = {judge.fingerprint} | {
+        decision.judge.fingerprint
+        for decisions in evidence.decisions.values()
+        for _, decision in decisions
+        if decision.outcome == "certified"
+        and decision.judge.kind == judge.kind == "llm"
+        and _prompt_parts(decision.judge) == _prompt_parts(judge)
+    }
+    steps = (
+        step
+        for step, entry in evidence.entries
+        if any(known.fingerprint in known_as for known in entry.judges)
+    )
+    return next(steps, len(evidence.ledger.steps))
+
+
+def _prompt_parts(judge: JudgeFacts) -> dict[str, str]:
+    return {name: part for name, part in judge.parts.items() if name not in NOT_USERS_PARTS}
+
+
+def _pair(label: TextLabel, verdict: Verdict) -> Pair | None:
+    """Of the label's readings, the judge gets the one that is worst for it."""
+
+    def favour(reading: Consensus | None) -> int:
+        return {verdict: 3, None: 2, "unsure": 2, "conflict": 1}.get(reading, 0)
+
+    first, final = label.first, min(label.readings(), key=favour)
+    if first is None or first == "unsure" or final is None or final == "unsure":
+        return None
+    return Pair(label.step, first, final, verdict, label.looked_again)
+
+
+def sealed_labels(evidence: RubricLedger) -> dict[str, TextLabel]:
+    """The passes and fails on which a new or revised judge could be scored."""
+    since = _revoked_since(evidence)
+    return {
+        text: label
+        for text, label in evidence.labels.items()
+        if label.final in ("pass", "fail")
+        and text not in evidence.opened
+        and text not in evidence.examples
+        and not _why_left_out(label, since)
+    }
+
+
+# Where a judge stands.
+
+
+class BudgetPoint(NamedTuple):
+    step: int
+    at: datetime
+    misses: Fraction | int
+    missed_fails: Fraction | int
+
+
+class Standing(Struct, kw_only=True):
+    state: State
+    reasons: list[str] = []  # why it does not count
+    warnings: list[str] = []
+    judge: JudgeFacts
+    decision: Decision | None = None
+    step: int = -1  # the decision's
+    scoring: Scoring  # in the decision's scope, with all later labels
+    expires_at: datetime | None = None
+    revoked_at: datetime | None = None
+    renewal_due: bool = False
+    budgets: list[BudgetPoint] = []
+
+    @property
+    def counts_today(self) -> bool:
+        return self.state == "certified"
+
+    @property
+    def misses_in_hand(self) -> int | None:
+        """How many more it can make at once, and not be revoked."""
+        return _in_hand(self.budgets[-1].misses, BUDGET_LIMITS.misses) if self.budgets else None
+
+    @property
+    def missed_fails_in_hand(self) -> int | None:
+        limit = BUDGET_LIMITS.missed_fails
+        return _in_hand(self.budgets[-1].missed_fails, limit) if self.budgets else None
+
+    def covers(self, item: Item) -> bool:
+        """Whether the judge was measured on items like this one, and did not write it."""
+        scope = self.decision.scope if self.decision else Scope()
+        is_own = is_own_output(self.judge, item.model, scope.answered_by)
+        return matches(item, scope.applies_to or {}) and not is_own
+
+    def accepts_model(self, answered_by: str | None) -> bool:
+        """Whether a verdict came from the model that was measured, as far as either is known."""
+        measured = self.decision and self.decision.scope.answered_by
+        return not (measured and answered_by) or answered_by == measured
+
+
+def _in_hand(held: Fraction | int, limit: Fraction | int) -> int:
+    return max(0, ceil(held + limit) - 1)
+
+
+def standing(
+    evidence: RubricLedger,
+    judge: JudgeFacts,
+    now: datetime | None = None,
+    *,
+    knows_examples: bool = True,
+) -> Standing:
+    """Where a judge stands today: its last decision that holds, and all that has come since.
+
+    `knows_examples` is false for a rubric that was made from a record, which holds none.
+    """
+    now = now or datetime.now(UTC)
+    decisions = decisions_in_force(evidence, judge.fingerprint)
+    if not decisions:
+        reason = (
+            "Its rejection is void, as a second look has changed the labels."
+            if judge.fingerprint in evidence.decisions
+            else f"Judge '{judge.name}' has not been calibrated on '{evidence.rubric.id}'."
+        )
+        scored = scoring(evidence, judge, _scope_to_earn(evidence, judge, None))
+        return Standing(state="undecided", reasons=[reason], judge=judge, scoring=scored)
+    step, decision = decisions[-1]
+    scored = scoring(evidence, judge, decision.scope)
+    result = Standing(state="undecided", judge=judge, decision=decision, step=step, scoring=scored)
+    if any(earlier.outcome == "certified" for _, earlier in decisions):
+        held = rules.budgets(scored.tally, decision.policy).items()
+        result.budgets = [BudgetPoint(at, evidence.time_of(at), *budget) for at, budget in held]
+    if decision.outcome == "certified":
+        return _as_certificate(evidence, result, decision, now, knows_examples)
+    if decision.outcome == "revoked":
+        return replace(result, state="revoked", reasons=decision.reasons, revoked_at=decision.at)
+    if decision.outcome == "rejected":
+        reasons = [" ".join(["The judge was rejected.", *decision.reasons])]
+        return replace(result, state="rejected", reasons=reasons)
+    return replace(result, reasons=["The evidence no longer supports it.", *decision.reasons])
+
+
+def _as_certificate(
+    evidence: RubricLedger,
+    result: Standing,
+    decision: Decision,
+    now: datetime,
+    knows_examples: bool,
+) -> Standing:
+    """Rules 5 and 7, for a judge whose last decision certified it."""
+    rested_on = scoring(evidence, result.judge, decision.scope, until=result.step)
+    times = rested_on.verdict_times() + result.scoring.verdict_times(labelled_after=result.step)
+    result.expires_at = expires_at = _expiry(
+        times, decision.policy.min_labels, decision.policy.valid_days
+    )
+    held = {point.step: rules.Budget(point.misses, point.missed_fails) for point in result.budgets}
+    if (step := rules.revoking_step(held, result.step)) is not None:
+        at = evidence.time_of(step)
+        reason = f"It was revoked on {at:%Y-%m-%d}: {rules.overspent_words(held[step])}."
+        return replace(result, state="revoked", reasons=[reason], revoked_at=at)
+    if expires_at is None:
+        reason = f"Under {decision.policy.min_labels} of the labels that certified it are left."
+        return replace(result, reasons=[reason])
+    result.renewal_due = expires_at - now <= rules.renewal_window(decision.policy)
+    if reasons := _rubric_mismatches(decision, evidence.rubric, knows_examples):
+        return replace(result, state="outdated", reasons=reasons)
+    if expires_at <= now:
+        return replace(result, state="expired", reasons=[f"It expired on {expires_at:%Y-%m-%d}."])
+    if decision.at > now + _CLOCK_SLACK:
+        return replace(
+            result, reasons=[f"It is dated {decision.at:%Y-%m-%d}, which is in the future."]
+        )
+    if result.renewal_due:
+        result.warnings = [
+            f"The certificate of '{result.judge.name}' expires on {expires_at:%Y-%m-%d}. "
+            "Renewing takes new verdicts, and no new labels."
+        ]
+    return replace(result, state="certified")
+
+
+def _expiry(verdict_times: Counter[datetime], nth: int, valid_days: int) -> datetime | None:
+    """So many days after the nth newest verdict. None if there are fewer."""
+    newest_first = sorted(verdict_times, reverse=True)
+    running = accumulate(verdict_times[at] for at in newest_first)
+    times = (at for at, n in zip(newest_first, running, strict=True) if n >= nth)
+    return next((at + timedelta(days=valid_days) for at in times), None)
+
+
+def _rubric_mismatches(decision: Decision, rubric: Rubric, knows_examples: bool) -> list[str]:
+    reasons = []
+    if not decision.policy.is_as_tight_as(rubric.calibration):
+        reasons.append("The rubric now asks for more than the policy that it was decided under.")
+    shown = decision.judge.parts.get("examples")
+    if knows_examples and shown not in (None, digest(rubric.examples_part())):
+        reasons.append("The judge was shown other examples than the rubric now has.")
+    return reasons
+
+
+def decisions_in_force(evidence: RubricLedger, fingerprint: str) -> list[Decided]:
+    """A judge's decisions, oldest first, without the rejections that are void."""
+    key = ("in force", fingerprint)
+    if key not in evidence.memo:
+        decisions = evidence.decisions.get(fingerprint, [])
+        evidence.memo[key] = [decided for decided in decisions if not _is_void(evidence, decided)]
+    in_force: list[Decided] = evidence.memo[key]
+    return in_force
+
+
+def _is_void(evidence: RubricLedger, decided: Decided) -> bool:
+    """Rule 4: its own items, with the verdicts that they had, would no longer reject the judge."""
+    step, decision = decided
+    if decision.outcome not in ("rejected", "revoked"):
+        return False
+    scored = scoring(evidence, decision.judge, decision.scope, until=step)
+    own, judged = scored.tally, scored.verdicts.keys()
+    if decision.texts is not None:
+        own = Counter(scored.pairs[text] for text in decision.texts if text in scored.pairs)
+        if own.total() < len(decision.texts):  # a withdrawal has taken some
+            return False
+    if all(pair.first == pair.final for pair in own) or judged & evidence.withdrawn_texts(step):
+        return False
+    return not rules.falls_short_cautiously(own, decision.policy)
+
+
+class Setback(NamedTuple):
+    kind: Literal["rejected", "revoked"]
+    judge: JudgeFacts
+    at: datetime
+    since: datetime | None = None  # when the session that revoked it was made
+
+
+def setbacks(evidence: RubricLedger, now: datetime | None = None) -> list[Setback]:
+    """Rule 6: the rejections and revocations on the rubric in the last 90 days."""
+    start = (now or datetime.now(UTC)) - rules.SETBACKS_LAST
+    return [setback for setback in _all_setbacks(evidence) if setback.at > start]
+
+
+def _revoked_since(evidence: RubricLedger) -> datetime | None:
+    """Rule 5: while a revocation stands, older sessions cannot earn a certificate."""
+    return max(filter(None, (setback.since for setback in _all_setbacks(evidence))), default=None)
+
+
+def _all_setbacks(evidence: RubricLedger) -> list[Setback]:
+    if "setbacks" not in evidence.memo:
+        wordings = {
+            entry.wording_key: decision.rubric
+            for _, entry in evidence.related_entries
+            for decision in entry.decisions
+        }
+        views = [
+            evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
+            for key, facts in wordings.items()
+        ]
+        evidence.memo["setbacks"] = [
+            setback
+            for view in views
+            for fingerprint in view.decisions
+            for setback in _setbacks_of(view, decisions_in_force(view, fingerprint))
+        ]
+    found: list[Setback] = evidence.memo["setbacks"]
+    return found
+
+
+def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[Setback]:
+    for (step, decision), following in zip(decisions, [*decisions[1:], None], strict=False):
+        if decision.outcome == "rejected":
+            yield Setback("rejected", decision.judge, decision.at)
+        elif decision.outcome == "revoked":
+            labels = [
+                evidence.labels[text] for text in decision.texts or [] if text in evidence.labels
+            ]
+            since = max((label.session.created_at for label in labels), default=None)
+            yield Setback("revoked", decision.judge, decision.at, since)
+        elif decision.outcome == "certified" and not (following and following.decision.renewal):
+            scored = scoring(evidence, decision.judge, decision.scope, following and following.step)
+            revoking = rules.revoking_step(rules.budgets(scored.tally, decision.policy), step)
+            if revoking is not None:
+                since = min(
+                    label.session.created_at for label, _ in scored.groups if label.step == revoking
+                )
+                yield Setback("revoked", decision.judge, evidence.time_of(revoking), since)
+
+
+# What `calibrate` would say.
+
+
+class NextScope(NamedTuple):
+    scope: Scope
+    earning: bool  # False where a certificate of this scope was never lost
+
+
+def next_scope(
+    evidence: RubricLedger, judge: JudgeFacts, answered_by: str | None = None
+) -> NextScope:
+    """What a decision would cover now. The answering model is by default the latest."""
+    scope, current = _scope_to_earn(evidence, judge, answered_by), standing(evidence, judge)
+    if current.decision and current.state in ("certified", "expired", "outdated"):
+        held = current.decision.scope
+        if held.applies_to == scope.applies_to and current.accepts_model(scope.answered_by):
+            return NextScope(replace(scope, since=held.since), earning=False)
+    return NextScope(scope, earning=True)
+
+
+def _scope_to_earn(evidence: RubricLedger, judge: JudgeFacts, answered_by: str | None) -> Scope:
+    models = (
+        batch.answered_by
+        for _, entry in reversed(evidence.entries)
+        for batch in entry.verdicts
+        if batch.fingerprint == judge.fingerprint and batch.answered_by
+    )
+    model = answered_by or next(models, None)
+    return Scope(evidence.rubric.applies_to, model, _revoked_since(evidence))
+
+
+class Assessment(Struct, kw_only=True):
+    outcome: Outcome
+    need: Need | None
+    reasons: list[str]
+    scoring: Scoring
+    scope: Scope
+    setbacks: int
+    earning: bool
+    unjudged: int  # labels in the named sessions that lack a verdict
+    unsure: int
+    expires_at: datetime | None
+
+
+def assess(
+    evidence: RubricLedger,
+    judge: JudgeFacts,
+    now: datetime | None = None,
+    *,
+    answered_by: str | None = None,
+    unjudged: Collection[str] = (),
+) -> Assessment:
+    """Rule 3 on all the labels that score the judge.
+
+    `unjudged` are the texts that the named sessions hold labels on, and no verdict.
+    """
+    now, policy = now or datetime.now(UTC), evidence.rubric.calibration
+    scope, earning = next_scope(evidence, judge, answered_by)
+    scored, recent = scoring(evidence, judge, scope), len(setbacks(evidence, now))
+    waiting = Counter(
+        label.final
+        for text in set(unjudged).difference(scored.verdicts if unjudged else ())
+        if (label := scored.labels.get(text)) and not _why_left_out(label, scope.since)
+    )
+    lacking, unsure = waiting["pass"] + waiting["fail"], scored.unsure + waiting["unsure"]
+    ruling = rules.decide(
+        scored.tally, policy, setbacks=recent, earning=earning, unsure=unsure, unjudged=lacking
+    )
+    expires_at = _expiry(scored.verdict_times(), policy.min_labels, policy.valid_days)
+    if ruling.outcome == "certified" and expires_at and expires_at <= now:
+        days = plural(policy.valid_days, "day")
+        reason = f"Under {policy.min_labels} of its verdicts are from the last {days}."
+        ruling = rules.Ruling("insufficient", "verdicts", (reason,))
+    return Assessment(
+        outcome=ruling.outcome,
+        need=ruling.need,
+        reasons=list(ruling.reasons),
+        scoring=scored,
+        scope=scope,
+        setbacks=recent,
+        earning=earning,
+        unjudged=lacking,
+        unsure=unsure,
+        expires_at=expires_at,
+    )
+
+
+# Which texts are due a second look.
+
+
+class SecondLook(NamedTuple):
+    texts: list[str]  # disagreements and agreements, shuffled
+    sessions: list[SessionRef]  # where they were labelled
+    could_reverse: bool  # it falls short, and would not if people had slipped as they often do
+
+
+def second_look(
+    evidence: RubricLedger, judge: JudgeFacts, at_hand: Container[str] | None = None
+) -> SecondLook:
+    """Rule 5's for a judge that has or has just lost a certificate, and otherwise rule 4's."""
+    current = standing(evidence, judge)
+    is_watched = current.decision is not None and current.decision.outcome == "certified"
+    scored = current.scoring if is_watched else scoring(evidence, judge)
+    labels, after = evidence.labels, current.step if is_watched else -1
+    waiting = {
+        text: pair
+        for text, pair in scored.pairs.items()
+        if not pair.looked_again and pair.step > after and (at_hand is None or text in at_hand)
+    }
+    disagreements = [text for text, pair in waiting.items() if pair.disagreed]
+    # A text is a hash, so its place in the alphabet is a random draw that every clone makes alike.
+    agreements = sorted(text for text, pair in waiting.items() if pair.agreed)
+    if is_watched:
+        sessions = {labels[text].session for text in disagreements}
+        agreements = [text for text in agreements if labels[text].session in sessions]
+        wanted = len(disagreements)
+    else:
+        wanted = _agreements_wanted(scored.tally, evidence.rubric)
+    texts = sorted([*disagreements, *agreements[:wanted]], key=lambda text: text[::-1])
+    sessions_needed = sorted({labels[text].session for text in texts}, key=lambda s: s.created_at)
+    due = Counter(waiting[text] for text in disagreements)
+    return SecondLook(
+        texts, sessions_needed, bool(texts) and _could_reverse(scored.tally, due, evidence.rubric)
+    )
+
+
+def _agreements_wanted(pairs: Pairs, rubric: Rubric) -> int:
+    """Fifty, or as many as there are disagreements. Then fifty more, if those left a doubt."""
+    policy = rubric.calibration
+    looked, _ = rules.looked_again(pairs, agreed=True)
+    _, disagreements = rules.looked_again(pairs, agreed=False)
+    if (wanted := max(policy.min_labels, disagreements) - looked) > 0:
+        return wanted
+    is_in_doubt = rules.decide(pairs, policy).need == "second look"
+    return policy.min_labels - looked % policy.min_labels if is_in_doubt else 0
+
+
+def _could_reverse(pairs: Pairs, due: Pairs, rubric: Rubric) -> bool:
+    """Whether it would reach the line if a plausible number of these disagreements were slips."""
+    if not {"pass", "fail"} <= {pair.verdict for pair in pairs}:
+        return False
+    cells = dict(rules.cells_of(pairs))
+    slips = ceil(_PLAUSIBLE_SLIPS * pairs.total())
+    for pair in sorted(due, key=lambda pair: pair.final != "fail"):
+        if pair.verdict != "unknown" and pair.final not in (pair.verdict, "conflict"):
+            moved = min(slips, due[pair])
+            slips -= moved
+            cells[pair.final, pair.verdict] -= moved
+            cells[pair.verdict, pair.verdict] = cells.get((pair.verdict, pair.verdict), 0) + moved
+    policy = rubric.calibration
+    return rules.falls_short_cautiously(pairs, policy) and not rules.shortfalls(cells, policy)
