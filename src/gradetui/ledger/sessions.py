@@ -17,7 +17,7 @@ from gradetui.model.hashing import digest
 from gradetui.model.project import CALIBRATIONS, SESSIONS, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text_keys import text_key
-from gradetui.store.connect import open_session, session_path
+from gradetui.store.connect import LOCK_WAIT_SECONDS, open_session, session_path
 from gradetui.store.rubrics import SessionRubric, all_rubrics
 from gradetui.store.session import DAMAGED, Session, to_json
 from gradetui.store.verdicts import all_judges
@@ -27,9 +27,9 @@ _TEXT = "coalesce(text_key, content_hash)"
 
 
 @contextmanager
-def open_recorded(name: str | Path) -> Iterator[Session]:
+def open_recorded(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterator[Session]:
     """Open a session, and see that all it holds is in its project's ledger before and after."""
-    with open_session(name) as session:
+    with open_session(name, lock_wait) as session:
         catch_up(session)  # so that a ledger which cannot be read stops the command at its start
         changes = session.db.total_changes
         try:
