@@ -65,7 +65,9 @@ def write_pack(
         workbook = PackWorkbook(pack)
         content, written = workbook.to_bytes(), Written(long_items=workbook.long_items)
     else:
-        raise InputError("a page cannot be written yet.", "Name it .xlsx.", file=path)
+        from gradetui.labelling.page.write import image_count, page_html
+
+        content, written = page_html(pack, practised).encode(), Written(images=image_count(pack))
     with atomic_path(path, overwrite=overwrite) as draft:
         draft.write_bytes(content)
     return written
