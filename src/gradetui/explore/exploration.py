@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files.rubric_update import update_open_rubric
 from gradetui.labelling.grading import LOCK_WAIT_SECONDS
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.rubric_file import write_rubric
 from gradetui.model.tags import Observation, parse_tag, parse_tags
-from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key, keys_with_output
 from gradetui.store.marks import observations, rename_cause, save_observation
 from gradetui.store.rubrics import active_rubrics, note_source_file
@@ -135,7 +135,7 @@ class Exploration:
 
 @contextmanager
 def open_exploration(name: str | Path) -> Iterator[Exploration]:
-    with open_session(name, LOCK_WAIT_SECONDS) as session:
+    with open_recorded(name, LOCK_WAIT_SECONDS) as session:
         yield Exploration(session)
 
 

@@ -16,8 +16,8 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines, write_table
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.limits import MB
-from gradetui.store.connect import open_session
 from gradetui.store.items import all_items, item_ids, outputs_by_key
 from gradetui.store.labels import current_labels_by_item
 from gradetui.store.marks import observations
@@ -184,7 +184,7 @@ def export(
     `earlier` takes the answers to replaced wordings. `force` replaces a file that is not this
     session's own untouched export.
     """
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         rubrics = _chosen_rubrics(session, rubric)
         replaced = [old for current in rubrics for old in earlier_wordings(current)]
         if earlier:
@@ -209,7 +209,7 @@ def exported_rows(
     """The rows that `export` would write."""
     if what not in COLUMNS:
         raise InputError(f"a session has no '{what}'.", suggest(str(what), COLUMNS))
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         return list(_rows(session, what, _chosen_rubrics(session, rubric), judge))
 
 

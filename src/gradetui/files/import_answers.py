@@ -39,10 +39,10 @@ from gradetui.files.tables.columns import Aliases, Columns, check_map
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row, Table, peek
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import as_text
 from gradetui.model.text import one_line, plural
 from gradetui.store.answer_columns import AnswerKind
-from gradetui.store.connect import open_session
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import require_rubrics
 from gradetui.store.session import Session
@@ -65,7 +65,7 @@ def import_answers(
     fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
     fields[OUTPUT_HASH] = ()
     check_map(options.map, fields)
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
         rubric_ids = [session_rubric.rubric.id for session_rubric in require_rubrics(session)]
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)

@@ -24,10 +24,10 @@ from gradetui.files.tables.columns import Columns, map_option
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import STANDARD_INPUT
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text
 from gradetui.model.text import one_line, visible
 from gradetui.model.verdicts import same_model
-from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_model, last_item_key
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session
@@ -279,7 +279,7 @@ def import_items(
     options: ReadOptions,
     progress: Progress | None = None,
 ) -> Imported:
-    with open_session(name) as session, session.write():
+    with open_recorded(name) as session, session.write():
         result = load_files(
             session,
             sources,

@@ -18,11 +18,12 @@ from gradetui.files.import_items import (
 )
 from gradetui.files.reading import Progress, ReadOptions
 from gradetui.files.registry import Source, is_path
+from gradetui.ledger.sessions import create_recorded, open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Shown, as_text
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
 from gradetui.store.cards import Coverage, coverage, queue_indexed_last
-from gradetui.store.connect import create_session, memory_session, open_session, session_path
+from gradetui.store.connect import memory_session, open_session, session_path
 from gradetui.store.items import all_items, item_by_key, keys_without_output
 from gradetui.store.rubrics import (
     active_rubrics,
@@ -63,12 +64,12 @@ def new_session(
     """
     options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
     with ExitStack() as stack:
-        earlier = None if like is None else stack.enter_context(open_session(like))
+        earlier = None if like is None else stack.enter_context(open_recorded(like))
         if earlier:
             options = replace(options, usual_map=earlier.setting("answer_mapping", {}))
             options, reviews = with_usual_map(options, earlier), reviews or earlier.settings.reviews
         settings = new_settings(seed, reviews or 1)
-        session = stack.enter_context(create_session(name, settings))
+        session = stack.enter_context(create_recorded(name, settings))
         for rubric in resolved:
             add_rubric(session, rubric)
         note_rubric_files(session, rubrics, like)
@@ -124,7 +125,7 @@ def _require_something_to_grade(
 
 def first_item_shown(name: str | Path) -> Shown | None:
     """The first item with an output, as a reviewer will see it under the first rubric."""
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         rubrics = [session_rubric.rubric for session_rubric in active_rubrics(session)]
         for _, item in all_items(session):
             covering = [rubric.show for rubric in rubrics if rubric.covers(item)]
@@ -143,7 +144,7 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
     if like is None:
         return named
     replaced = {mark for rubric in named for mark in (rubric.id, rubric.wording_key)}
-    with open_session(like) as earlier:
+    with open_recorded(like) as earlier:
         kept = [session_rubric.rubric for session_rubric in active_rubrics(earlier)]
         named = [with_stored_text(earlier, rubric) for rubric in named]
     return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
@@ -155,7 +156,7 @@ def note_rubric_files(
     """Record which of the user's files each rubric came from, so that an edit is noticed."""
     files: dict[str, Path | None] = {}
     if like is not None:
-        with open_session(like) as earlier:
+        with open_recorded(like) as earlier:
             ids = [session_rubric.rubric.id for session_rubric in active_rubrics(session)]
             files = {id: source_file(earlier, "rubric", id) for id in ids}
     if names:

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.files.new_session import note_rubric_files
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 from gradetui.store.cards import coverage
-from gradetui.store.connect import open_session
 from gradetui.store.rubric_edits import (
     count_labels,
     count_verdicts,
@@ -58,7 +58,7 @@ class RubricUpdate(Struct):
 
 def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
     """What would stop counting after `update_rubric`. Changes nothing."""
-    with open_session(name) as session, session.read():
+    with open_recorded(name) as session, session.read():
         rubric = with_stored_text(session, rubric)
         return _cost(session, _replaced(session, rubric), rubric)
 
@@ -70,7 +70,7 @@ def update_rubric(
 
     `file` is where the rubric was read from, so that later edits to it are noticed.
     """
-    with open_session(name) as session, session.write():
+    with open_recorded(name) as session, session.write():
         update = update_open_rubric(session, rubric, reword=reword)
         if file is not None:
             forget_source_file(session, "rubric", rubric.id)  # a shipped rubric notes no file

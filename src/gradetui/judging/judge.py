@@ -22,8 +22,8 @@ from gradetui.judging.plan import Call, CallKey, JudgeOptions, Plan, first_then_
 from gradetui.judging.python_grader import run_grader
 from gradetui.judging.recorder import FirstReplies, Results, RubricJudging, VerdictRecorder
 from gradetui.judging.threads import CallFailure, Progress, backoff_seconds, run_in_threads
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.verdicts import same_model
-from gradetui.store.connect import open_session
 from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, require_rubrics
 from gradetui.store.session import Session
 from gradetui.store.verdicts import tested_models
@@ -168,7 +168,7 @@ def judge_session(
     rubric: str | None = None,
     progress: Progress | None = None,
 ) -> Judging:
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         judge, rubrics = read_judge(judge_file), chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
         renewing = replace(options, renew=True)

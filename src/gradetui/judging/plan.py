@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import islice
 
 from msgspec import Struct
@@ -15,7 +14,8 @@ from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import LanguageModel, ModelRequest
 from gradetui.judging.python_grader import GRADER_TIMEOUT
-from gradetui.ledger.record_file import read_folder
+from gradetui.ledger.files import read_ledger
+from gradetui.ledger.standing import standing
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
 from gradetui.model.paging import batched
@@ -131,15 +131,15 @@ class Plan:
         return all_judges(self.session_rubric).get(self.fingerprint)
 
     def _model_in_certificate(self) -> str | None:
-        filed, _ = read_folder(self.session.project / CALIBRATIONS)
-        for record in (file.record for file in filed if file.intact):
-            if (
-                record.identity == (self.session_rubric.rubric.wording_key, self.fingerprint)
-                and record.outcome == "certified"
-                and record.expires_at > datetime.now(UTC)
-            ):
-                return record.answered_by
-        return None
+        evidence = read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
+        if self.fingerprint not in evidence.decisions:
+            return None
+        current = standing(evidence, evidence.decisions[self.fingerprint][-1].decision.judge)
+        return (
+            current.decision.scope.answered_by
+            if current.decision and current.counts_today
+            else None
+        )
 
     def find_expected_model(self) -> None:
         """Note whose verdicts count. A server may answer with a model of its own choice."""

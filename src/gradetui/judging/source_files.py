@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradetui.errors import InputError
-from gradetui.ledger.certify import judge_differences
 from gradetui.ledger.record import JudgeFacts
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
@@ -73,7 +72,7 @@ def changed_judge(
     today = judge_in_file(path, judge, rubric)
     if today.name != judge.name or today.fingerprint == judge.fingerprint:
         return None
-    what = judge_differences(judge, today)
+    what = judge.differences(today)
     return ChangedFile(
         path, f"{path} is no longer the judge that gave these verdicts: {what} changed."
     )

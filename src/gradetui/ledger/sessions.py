@@ -14,12 +14,12 @@ from gradetui.ledger.record import UNREADABLE, JudgeFacts, SessionRef, edits, pa
 from gradetui.ledger.record_writer import refresh_records
 from gradetui.model.exact_tests import fisher_exact
 from gradetui.model.hashing import digest
-from gradetui.model.project import CALIBRATIONS, SESSIONS, relative
+from gradetui.model.project import CALIBRATIONS, SESSIONS, calibrations_folder, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text_keys import text_key
-from gradetui.store.connect import LOCK_WAIT_SECONDS, open_session, session_path
+from gradetui.store.connect import LOCK_WAIT_SECONDS, create_session, open_session, session_path
 from gradetui.store.rubrics import SessionRubric, all_rubrics
-from gradetui.store.session import DAMAGED, Session, to_json
+from gradetui.store.session import DAMAGED, Session, Settings, to_json
 from gradetui.store.verdicts import all_judges
 
 PICKED_BELOW_P = 0.001
@@ -38,6 +38,16 @@ def open_recorded(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Ite
             if session.db.total_changes != changes:
                 with suppress(GradetuiError):  # the work is stored, and the next command adds it
                     catch_up(session)
+
+
+@contextmanager
+def create_recorded(name: str | Path, settings: Settings) -> Iterator[Session]:
+    """Yield a new session to fill, whose labels and verdicts then go into the ledger."""
+    read_ledger(calibrations_folder(session_path(name)))  # if it cannot be read, nothing is made
+    with create_session(name, settings) as session:
+        yield session
+    with suppress(GradetuiError), open_session(name) as session:
+        catch_up(session)
 
 
 @contextmanager

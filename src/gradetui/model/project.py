@@ -27,14 +27,27 @@ def projects_around(folder: Path) -> list[Path]:
     for candidate in (start, *start.parents):
         if _is_project(candidate):
             found.append(candidate)
-        if _has(candidate, SESSIONS) or _has(candidate, ".git"):
+        if _has_sessions(candidate) or _has(candidate, ".git"):
             break
     return found
 
 
 def _is_project(folder: Path) -> bool:
     # Release 0.1 wrote sessions/calibrations/ when it was run from sessions/.
-    return _has(folder, SESSIONS) or (folder.name != SESSIONS and _has(folder, CALIBRATIONS))
+    return _has_sessions(folder) or (folder.name != SESSIONS and _has(folder, CALIBRATIONS))
+
+
+def _has_sessions(folder: Path) -> bool:
+    """An application may have a sessions/ of its own, with other files in it and no session."""
+    try:
+        names = [path.name for path in (folder / SESSIONS).iterdir()]
+    except PermissionError:
+        return _has(folder, SESSIONS)
+    except OSError:
+        return False
+    visible = [name for name in names if not name.startswith(".")]
+    is_ours = not visible or any(name.endswith(".db") for name in visible)
+    return is_ours or _has(folder, CALIBRATIONS)
 
 
 def _has(folder: Path, name: str) -> bool:

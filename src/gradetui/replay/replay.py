@@ -18,6 +18,7 @@ from gradetui.gate.checks.values import as_json
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
 from gradetui.judging.workers import Load, call_in_workers, check_loads
+from gradetui.ledger.sessions import create_recorded, open_recorded
 from gradetui.model.items import Item
 from gradetui.model.limits import MAX_ITEM_CHARS, check_row
 from gradetui.model.rubric import Rubric
@@ -41,7 +42,7 @@ from gradetui.replay.targets import (
     function_name,
     function_target,
 )
-from gradetui.store.connect import create_session, open_session, session_path
+from gradetui.store.connect import session_path
 from gradetui.store.items import items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, new_settings
@@ -117,7 +118,7 @@ def replay(
     )
     prepare = _resume if session_path(name).exists() else _start
     cases = prepare(name, source, options, reading, tested, load)
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         wanted = sorted(keys_without_output(session))
         failures = _get_outputs(session, wanted, load, options, progress)
         missing = len(keys_without_output(session))
@@ -159,11 +160,11 @@ def _start(
 ) -> CasesRead:
     rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
     if options.like is not None:
-        with open_session(options.like) as earlier:
+        with open_recorded(options.like) as earlier:
             reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
     if load:
         check_loads(load, options.target)
-    with create_session(name, new_settings(options.seed, reviews or 1)) as session:
+    with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
         repeats = Repeats(options.repeat, options.repeat_sample)
         cases = load_cases(session, source, reading, tested.model, repeats)
         if cases.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
@@ -195,7 +196,7 @@ def _resume(
     load: Load | None,
 ) -> CasesRead:
     rubrics = resolve_rubrics(options.rubrics, options.like)
-    with open_session(name) as session, session.write():
+    with open_recorded(name) as session, session.write():
         refuse_another_run(session, rubrics, tested)
         claim_for_target(session, options.target_name)
         repeats = Repeats(options.repeat, options.repeat_sample)

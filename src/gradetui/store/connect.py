@@ -208,7 +208,8 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             "Choose another name, or add to a session with `gradetui import items`.",
             file=path,
         )
-    is_new_folder = path.parent.name == SESSIONS and not path.parent.exists()
+    is_new_folder = not path.parent.exists()
+    is_first = path.parent.name == SESSIONS and not any(path.parent.glob("*.db"))
     with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
         # A draft that fails is thrown away, and one that succeeds is synced once.
         session.db.executescript(
@@ -219,8 +220,10 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             migrate(session.db)
             session.set_settings(**msgspec.structs.asdict(settings))
             yield session
-    if is_new_folder:  # as in a fresh clone: git ignores this file too, so no clone has it
-        write_atomically(path.parent / ".gitignore", SESSIONS_GITIGNORE)
+    # Git ignores this file too, so no clone has it. A folder that was there may hold other things.
+    if is_first and not (ignore := path.parent / ".gitignore").exists():
+        only_sessions = SESSIONS_GITIGNORE.replace(b"*", b"*.db")
+        write_atomically(ignore, SESSIONS_GITIGNORE if is_new_folder else only_sessions)
 
 
 def memory_session() -> Session:
