@@ -235,6 +235,7 @@ def test_a_name_or_a_time_is_never_offered_as_the_output():
     row = {
         "question": "Is it?",
         "created": "Mon Jan 5 at noon",
+        "response_model": "gpt-4o",
         "run": {"model_name": "Acme the Second One"},
     }
     file = write_lines("a.jsonl", [row] * 60)

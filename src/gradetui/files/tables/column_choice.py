@@ -7,6 +7,7 @@ from gradetui.files.tables.column_names import (
     field_of_path,
     name_key,
     name_parts,
+    names_a_fault,
     names_a_model,
     names_a_remark,
     names_a_secret,
@@ -136,6 +137,8 @@ class _ColumnChoice:
             return False
         if field in ("label", "verdict"):
             return self.sample.length(column) < 40
+        if name_parts(column)[-1] in ("model", "llm") and self.sample.holds_model_names(column):
+            return False  # `response_model` says who wrote the response
         if not (self.sample.values[column] and self.sample.holds_marks(column)):
             return True
         # A column that is named as an answer may well hold `42` or `yes`, but never `pass`.
@@ -265,7 +268,7 @@ class _ColumnChoice:
             for path in self._free_paths()
             if field_of_path(path) is None
             and self.sample.holds_prose(path)
-            and not (names_a_remark(path) or names_filing(path_name(path)))
+            and not (names_a_remark(path) or names_a_fault(path) or names_filing(path_name(path)))
         ]
 
     def question(self, file: str) -> ColumnQuestion | None:

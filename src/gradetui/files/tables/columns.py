@@ -25,6 +25,7 @@ from gradetui.model.typed_values import is_nothing, parse_number
 _ROWS = 50
 _MOST_PATHS = 300  # in one column
 _LIST_ENTRIES = 4
+_MODEL_NAME = re.compile(r"[A-Za-z][\w.]*([-/:][\w.]+)+|[A-Za-z]+ ?\d[\w.]*")
 _GRADING_WORDS = {"unsure", "unknown", "good", "bad", "poor", "ok", "partial", "error"}
 
 
@@ -91,6 +92,11 @@ class ColumnSample:
 
     def holds_questions(self, column: str) -> bool:
         return self._mostly(column, lambda text: text.rstrip()[-1] in "?？")
+
+    def holds_model_names(self, column: str) -> bool:
+        return bool(self.values[column]) and self._mostly(
+            column, lambda text: bool(_MODEL_NAME.fullmatch(text))
+        )
 
     def holds_passages(self, column: str) -> bool:
         return any(map(read_passages, self.values[column]))
@@ -190,6 +196,8 @@ class ColumnQuestion(Question):
             names = ", ".join(one_line(name, 40) for name in sample.columns[:20])
             cause = "it has no column for 'output': none looks like an answer."
             remedy = f"If one is, add --map output=COLUMN. Its columns are: {names}."
+            if len(sample.rows) == 1 and any(map(sample.paths, sample.columns)):
+                remedy += " It was read as one row: if its rows lie deeper, save their list alone."
             super().__init__(cause, [], remedy, file=file, place=next(iter(sample.places.values())))
             return
         missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)

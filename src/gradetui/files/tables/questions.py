@@ -1,12 +1,12 @@
 """What only the user can say about a file. A terminal asks, and an error lists the options."""
 
-import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.files.tables.table import Place
+from gradetui.model.text import shell_word
 
 _FLAGS = {"words": "--word"}
 
@@ -28,7 +28,7 @@ class Choice(Struct):
 
     @property
     def typed(self) -> str:
-        return shlex.join(self.words)
+        return " ".join(map(shell_word, self.words))
 
 
 class Prompt(Struct):
