@@ -135,6 +135,8 @@ def test_latencies_as_people_type_them():
     write("a.csv", 'output,latency_ms\na,"1,200"\nb,"1,200.5"\nc,"2,000,000"\nd,1.200\n')
     assert [item.latency_ms for item in items("a.csv")] == [1200, 1200.5, 2_000_000, 1.2]
     assert items(write("a.csv", "output;latency_ms\na;1.200,5\n"))[0].latency_ms == 1200.5
+    write("a.csv", "output;latency_ms\na;1.250\nb;830,5\nc;1,250\n")
+    assert [item.latency_ms for item in items("a.csv")] == [1250, 830.5, 1.25]
 
 
 def test_half_an_emoji_is_replaced():

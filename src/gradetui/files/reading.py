@@ -249,7 +249,8 @@ class ItemReader:
             raise InputError("it is given twice.", "Give each file once.", file=table.file)
         places = self._places[table.file] = {}
         earlier = {id for ids in self._places.values() for id in ids}
-        self._maker.decimal_comma = table.decimal_comma
+        latencies = columns.sample.values.get(columns.mapping.get("latency_ms", ""), [])
+        self._maker.learn_decimal_mark(latencies, semicolons=table.semicolons)
         item, kept, self._has_chat_output = None, True, False
         for row in counted(table.rows, self.progress):
             fields, rest = columns.split(row)

@@ -126,7 +126,7 @@ def read_delimited(source: InputFile, start: str, wanted: Wanted) -> Table:
     if any(marks <= set(header) for marks in EXPORT_MARKS):
         grid = ((line, [*map(_unguard, cells)]) for line, cells in grid)
     table = grid_table(source.name, "TSV" if separator == "\t" else "CSV", grid, wanted)
-    table.decimal_comma = separator == ";"
+    table.semicolons = separator == ";"
     return table
 
 

@@ -1,7 +1,7 @@
 """From a row's fields to an item."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gradetui.files.json_text import embedded_json, embedded_value
@@ -154,7 +154,8 @@ ITEM_FIELDS: Aliases = {
     "repeat": (),
     "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
 }
-_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}[,.]\d{3}\s*(ms)?\s*")
+_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.])\d{3}\s*(ms)?\s*")
+_DECIMALS = re.compile(r"([,.])(\d\d?|\d{4,})\b")
 _MAX_REPEAT = 10**9
 
 
@@ -162,7 +163,7 @@ class ItemMaker:
     """Numbers the repeats of each case and model. Raises ValueError with the cause."""
 
     def __init__(self) -> None:
-        self.decimal_comma = False
+        self._decimal_mark = "."
         self._repeats: dict[tuple[str, str | None], int] = {}
 
     def make(self, fields: Mapping[str, Any], metadata: dict[str, Any]) -> Item:
@@ -186,13 +187,18 @@ class ItemMaker:
         item.id = item.id or item_id(item.case, item.model, item.repeat)
         return item
 
+    def learn_decimal_mark(self, latencies: Iterable[Any], *, semicolons: bool) -> None:
+        """From a file's first latencies. Where cells are parted by semicolons, it may be either."""
+        clear = [text for text in map(as_text, latencies) if not _MAYBE_THOUSANDS.fullmatch(text)]
+        marks = {match[1] for text in clear if (match := _DECIMALS.search(text))}
+        self._decimal_mark = marks.pop() if len(marks) == 1 else "" if marks or semicolons else "."
+
     def _without_thousands(self, latency: str) -> str:
-        """`1,200` is 1200, unless the file writes decimals with a comma."""
         if not (match := _MAYBE_THOUSANDS.fullmatch(latency)):
-            self.decimal_comma |= latency.count(",") == 1 and "." not in latency.partition(",")[2]
-        elif self.decimal_comma:
+            return latency
+        if not self._decimal_mark:
             raise ValueError(f"'latency_ms' may mean thousands or decimals by '{latency}'")
-        return latency.replace(",", "") if match else latency
+        return latency.replace(match[1], "." if match[1] == self._decimal_mark else "")
 
 
 def from_cell(value: Any) -> Content | None:
