@@ -106,9 +106,10 @@ def measure_marks(rows):
 
 
 async def measure(rows, size):
-    screen = ItemScreen(Wording(question="Is it right?"), "benchmark", "scripted")
+    screen = ItemScreen("scripted")
     paging, links = [], []
     async with GradetuiApp(screen).run_test(size=size) as pilot:
+        screen.ask(Wording(question="Is it right?"))
         await pilot.pause()
         for row in rows:
             shown = Shown(*map(row.get, SHOWN_FIELDS))

@@ -7,6 +7,11 @@ from gradetui.store.connect import open_session
 from tests.labelling.screens.seat import Seat
 
 
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("click.get_app_dir", lambda name: str(tmp_path / "settings"))
+
+
 @pytest.fixture
 def connect():
     with ExitStack() as stack:

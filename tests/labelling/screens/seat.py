@@ -108,11 +108,11 @@ class Seat:
         y, line = next(row for row in enumerate(self.text.splitlines()) if words in row[1])
         return line.index(words), y
 
-    def click(self, words):
+    def click(self, words, times=1):
         self.now += 2
 
         def simulate_key(key):
             self._send(key, 0)
 
         with patch.object(self.app, "simulate_key", simulate_key):
-            return self.act(lambda: self.pilot.click(offset=self.place_of(words)))
+            return self.act(lambda: self.pilot.click(offset=self.place_of(words), times=times))

@@ -3,6 +3,7 @@
 import pytest
 from textual.events import Paste
 
+from gradetui.model.items import Item
 from tests.labelling.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
 
@@ -19,8 +20,81 @@ def test_each_key_gives_its_label_whatever_caps_lock_says(seat):
     assert {(event.blind, event.source, event.seconds) for event in stored()} == {
         (True, "screen", 2)
     }
-    assert "3 of 12 · saved" in seat.text
-    assert "2 s each · under 1 min left" in seat.text
+    assert "3 of 12" in seat.text
+
+
+@pytest.mark.parametrize("keys", ["заы", "ЗАІ", "πφσ", "פכד", "حبس"])
+def test_the_keys_work_by_their_place_on_other_layouts(seat, keys):
+    seat.press(*keys)
+    assert labels() == ["pass", "fail", "unsure"]
+
+
+def test_an_unknown_layout_is_told_why_its_keys_do_nothing(seat):
+    assert "Switch your keyboard to Latin letters" in seat.press("ย")
+
+
+@pytest.mark.parametrize("keys", [["n", *"wrong dose"], [*"wrong dose"]])
+@pytest.mark.parametrize("closing", ["enter", "escape"])
+def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closing):
+    first = seat.screen.round.card
+    assert "Press n now to say why" in seat.press("f")
+    second = seat.screen.round.card
+    assert "Note on your ✗ Fail" in seat.type(*keys)
+    assert first.shown.output in seat.text
+    assert second.shown.output in seat.press(closing)
+    seat.press("p")
+    assert [(event.label, event.note) for event in stored()] == [
+        ("fail", "wrong dose"),
+        ("pass", ""),
+    ]
+
+
+def test_the_last_answer_can_be_explained_too(sit):
+    make_session("s", numbered_items(1))
+    seat = sit()
+    seat.press("f")
+    assert "All done" in seat.type("n", *"why", "enter")
+    assert [event.note for event in stored()] == ["why"]
+
+
+@pytest.mark.parametrize(("between", "every"), [([], 5), ([" "], 1)])
+def test_a_note_after_a_pause_or_some_reading_is_about_the_item_on_show(seat, between, every):
+    seat.press("f")
+    seat.press(*between, "n", every=every)
+    seat.type(*"odd", "enter")
+    seat.press("p")
+    assert [event.note for event in stored()] == ["", "odd"]
+
+
+def test_escape_keeps_a_note(seat):
+    assert "no answer yet" in seat.type("n", *"ask Lee", "escape")
+    seat.press("s")
+    assert [event.note for event in stored()] == ["ask Lee"]
+
+
+def test_a_stray_letter_and_escape_leave_the_answer_standing(seat):
+    seat.press("p")
+    seat.press("o", "escape", every=0.2)
+    assert labels() == ["pass"]
+    assert "1 of 12" in seat.text
+
+
+def test_an_answer_that_began_a_word_is_not_withdrawn_in_silence(seat):
+    seat.press("p")
+    assert "not an answer" in seat.press(*"oor", every=0.2)
+    assert "no answer yet" in seat.press("escape")
+    assert labels() == []
+
+
+def test_the_first_p_on_an_output_that_is_cut_off_scrolls(sit):
+    long = "\n".join(f"line {number}." for number in range(25))
+    make_session("s", [Item(id=key, case=key, input=key, output=long) for key in "abc"])
+    seat = sit()
+    assert "line 24." not in seat.text
+    assert "line 24." in seat.press("p")
+    assert ("Not passed yet" in seat.text, labels()) == (True, [])
+    seat.press("p", "f", "end", "p")
+    assert labels() == ["pass", "fail", "pass"]
 
 
 def test_a_key_too_soon_after_the_item_is_ignored_visibly(seat):
@@ -79,7 +153,7 @@ def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
     "sentence", ["unsupported", "uses it", "sure it is", "upside", "yes it is"]
 )
 def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat, sentence):
-    seat.press("f")
+    seat.press("f", " ")
     second = seat.screen.round.card.content_hash
     seat.press(sentence[0])
     seat.press(*sentence[1:], "enter", every=0.25)
@@ -109,7 +183,7 @@ def test_a_note_outlasts_quitting(seat, sit, leaving):
 def test_the_list_of_answers_filters_and_leads_to_an_item(seat):
     seat.press("p")
     second = seat.screen.round.card
-    seat.press("s")
+    seat.press("s", " ")
     seat.type("n", *"[/b] odd", "enter")
     assert "All 3" in seat.press("f", "l")
     assert all(words in seat.text for words in ("✓ Pass", "? Unsure", "[/b] odd"))
@@ -123,7 +197,7 @@ def test_the_list_of_answers_filters_and_leads_to_an_item(seat):
 def test_the_palette_lists_the_keys_and_runs_them(seat):
     assert "Find  (/)" in seat.press("ctrl+p") + seat.idle()
     seat.act(lambda: seat.pilot.press(*"rubric"), settle=0.3)
-    assert "If your answer is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
+    assert "question is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
 
 
 @pytest.mark.parametrize("text", ["pfpfpfpf", "please fix\r", "undo", "quit", "note"])
@@ -195,10 +269,15 @@ def test_revisiting_reaches_earlier_sittings_and_changes_a_label(seat, sit):
 
 
 def test_the_keys_can_be_clicked(seat):
-    seat.click("f Fail")
-    seat.click("p Pass")
+    seat.click("f No, fail")
+    seat.click("p Yes, pass")
     seat.click("u Undo")
     assert labels() == ["fail"]
+
+
+def test_a_double_click_counts_once_and_complains_of_nothing(seat):
+    assert "Saved" in seat.click("p Yes, pass", times=2)
+    assert labels() == ["pass"]
 
 
 @pytest.mark.parametrize(

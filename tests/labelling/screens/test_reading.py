@@ -14,6 +14,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 from gradetui.ui.reading.contents import document_of, source_of
 from gradetui.ui.reading.item import ReadableItem
+from gradetui.ui.reading.wording import answer_names
 from gradetui.ui.widgets.layout import arrange
 from tests.labelling.screens.seat import labels
 from tests.support import make_session
@@ -247,12 +248,39 @@ def test_long_text_scrolls_and_can_be_searched(sit, size):
     assert labels() == []
 
 
-def test_guidance_is_one_key_away_and_fields_outside_show_are_not(sit):
+def test_guidance_is_on_show_and_fields_outside_show_are_not(sit):
     rubric = Rubric(id="r", question="[/Q?", pass_when="[/b]Good", fail_when="Bad", show=["output"])
-    make_session("s", [Item(id="a", case="a", input="SECRET", output="Yes.")], [rubric])
-    text = sit("[/Ana").press("r")
-    assert all(words in text for words in ("[/Ana", "[/Q?", "[/b]Good", "Bad", "Yes."))
+    make_session(
+        "s", [Item(id=n, case=n, input="SECRET", output=f"Yes{n}") for n in "ab"], [rubric]
+    )
+    text = sit("[/Ana").press("p")
+    assert all(words in text for words in ("[/Ana", "[/Q?", "[/b]Good", "Bad", "Yes"))
     assert "SECRET" not in text
+
+
+def test_where_room_is_short_guidance_shows_with_the_first_item_and_then_on_r(sit):
+    rubric = Rubric(id="r", question="Is it right?", pass_when="All is sound.", fail_when="Else.")
+    make_session("s", [Item(id=n, case=n, context=LONG, output=n) for n in "ab"], [rubric])
+    seat = sit()
+    assert "All is sound." in seat.text
+    assert "All is sound." not in seat.press("p")
+    assert "All is sound." in seat.press("r")
+    assert "All is sound." not in seat.press("escape")
+
+
+@pytest.mark.parametrize(
+    ("question", "passes", "name"),
+    [
+        ("Is it right?", "", "Yes, pass"),
+        ("Is it right?", "Every claim holds.", "Yes, pass"),
+        ("Is it free of errors?", "It has none.", "Yes, pass"),
+        ("Does it give a phone number?", "It gives no number.", "Pass"),
+        ("Does it hallucinate?", "Every claim holds.", "Pass"),
+        ("Enthält es Fehler?", "Keine.", "Pass"),
+    ],
+)
+def test_a_key_reads_as_yes_only_where_yes_is_a_pass(question, passes, name):
+    assert answer_names(Rubric(id="r", question=question, pass_when=passes))["pass"] == name
 
 
 @pytest.mark.parametrize("length", [70, 300])

@@ -54,7 +54,7 @@ def test_no_hidden_field_is_ever_sent_to_the_terminal(options):
     give_verdicts("s", {"SECRET0": "unknown", "SECRET1": "pass"}, scripted_judge("SECRETjudge"))
     with Terminal([*LABEL, *options], env={"NO_COLOR": "1"}) as terminal:
         terminal.wait_for("[/INST] ␛]0;title␇")
-        for key, then in [("?", "Undo: your"), ("\x1b", "[/INST]"), ("r", "If your answer is no")]:
+        for key, then in [("?", "Undo: your"), ("\x1b", "[/INST]"), ("r", "question is no")]:
             press(terminal, key, then)
         press(terminal, "p", "1 of 2")
         press(terminal, "f", "All done")
@@ -136,7 +136,7 @@ def test_the_home_screen_leads_to_grading():
 def test_the_screenshot_needs_no_network():
     subprocess.run([sys.executable, ROOT / "scripts/screenshot.py", "new.svg"], check=True)
     drawn = Path("new.svg").read_text("utf-8")
-    assert "grounded" in drawn
+    assert "supported" in drawn
     assert re.findall(r"https?://[^\"]+", drawn) == ["http://www.w3.org/2000/svg"]
 
 
@@ -147,7 +147,7 @@ def test_the_screen_follows_its_window_from_tiny_to_large():
         for size in [(1, 1), (10, 3), (300, 100)]:
             terminal.resize(*size)
             terminal.pause(0.15)
-        terminal.wait_for("─" * 100)
+        terminal.wait_for("━" * 100)
         press(terminal, "p", "1 of 3")
         press(terminal, "q", "Next: gradetui")
         assert terminal.exit_code() == 0

@@ -23,7 +23,7 @@ def test_the_screens_look_as_they_did(sit, size):
     give_labels("s", {"INV-0400": "pass"}, reviewer="Ben")
     seat = sit(None, size=size)
     compare(seat, "name")
-    compare(seat, "grading", *["backspace"] * 3, *"ana", "enter")
+    compare(seat, "grading", *"ana", "enter")
     compare(seat, "evidence", "]", "]")
     compare(seat, "help", "?")
     compare(seat, "note", "escape", "n", "1", "4")
@@ -46,3 +46,11 @@ def test_the_environment_chooses_the_theme(sit, monkeypatch, variable, value, ba
     monkeypatch.setenv(variable, value)
     make_session("s", [invented_item(0)], [RUBRIC])
     assert sit().screen.styles.background.hex == background
+
+
+def test_the_theme_is_remembered(sit, monkeypatch):
+    monkeypatch.delenv("TEXTUAL_THEME", raising=False)
+    make_session("s", [invented_item(0)], [RUBRIC])
+    seat = sit()
+    seat.act(lambda: setattr(seat.app, "theme", "gradetui-light"))
+    assert sit().app.theme == "gradetui-light"

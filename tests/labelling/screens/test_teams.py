@@ -107,16 +107,17 @@ def test_eight_processes_give_each_item_exactly_its_labels(reviews):
     assert list(counts.values()) == [reviews] * (80 // reviews)
 
 
-def test_the_name_is_asked_for_checked_and_remembered(sit):
+def test_the_name_is_asked_for_and_those_who_have_graded_are_offered(sit, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "SECRET")
     make_session("s", numbered_items(3))
     seat = sit(None)
-    assert "Who is grading?" in seat.text
-    assert "Who is grading?" in seat.press(" ", "enter")
-    assert "Hello, Fay Poe" in seat.act(
-        lambda: seat.pilot.press("left_shift", *"Fay  Poe", "enter")
-    )
+    assert "SECRET" not in seat.text
+    assert "Give a name first" in seat.press("enter")
+    assert "Hello, Fay Poe" in seat.act(lambda: seat.pilot.press(*"Fay  Poe", "enter"))
     seat.press("p")
-    assert "Welcome back, Fay Poe" in sit(None).press("enter")
+    again = sit(None)
+    assert "Fay Poe" in again.text
+    assert "Welcome back, Fay Poe" in again.press("down", "enter")
 
 
 def test_a_pack_knows_its_reviewer(sit, connect):
@@ -136,6 +137,21 @@ def test_an_items_questions_follow_one_another(sit):
     assert showing(seat) == first
     assert RUBRIC.question in seat.press("f")
     assert (labels(rubric="correct"), labels(rubric="polite")) == (["pass"], ["fail"])
+
+
+def test_the_next_question_keeps_the_readers_place_in_the_item(sit):
+    long = "\n".join(f"line {number}." for number in range(99))
+    narrower = Rubric(id="short", question="Is it short?", show=["output"])
+    items = [Item(id=key, case=key, input=key, output=f"{key}\n{long}") for key in "ab"]
+    make_session("s", items, [RUBRIC, POLITE, narrower])
+    seat = sit()
+    seat.press("end")
+    for rubric in (POLITE, narrower):
+        text = seat.press("p")
+        assert all(words in text for words in ("Same item", rubric.question, "line 98."))
+    assert "Input" not in seat.text
+    assert "line 0." in seat.press("p")
+    assert "Same item" not in seat.text
 
 
 def test_a_rubric_can_be_picked(sit):
@@ -166,11 +182,11 @@ def test_a_large_session_counts_towards_what_a_check_needs(sit):
     give_labels("s", {f"i{n}": ["pass", "fail"][n % 2] for n in range(48)})
     seat = sit()
     seat.press("p", "s")
-    assert "49 of 50 needed" in seat.idle()
+    assert "2 done, 1 to go" in seat.idle()
     assert sit("Ben").grading.close().lacking == 1
     seat.press("f")
-    assert "enough for a first check" in seat.idle()
-    assert "3 of 252 · enough for a check" in seat.text
+    assert "That is enough" in seat.idle()
+    assert "3 done, and that is enough" in seat.text
 
 
 def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, connect):
@@ -181,7 +197,7 @@ def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, conn
     give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
     seat = sit()
     assert lacking > 50
-    assert f"50 of {50 + lacking} needed" in seat.idle()
+    assert f"0 done, {lacking} to go" in seat.idle()
     assert seat.grading.close().lacking == lacking
 
 

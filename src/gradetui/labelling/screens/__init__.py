@@ -1,10 +1,10 @@
 """The screens on which people answer: their name, practice, grading and resolving."""
 
 from gradetui.labelling.grading import Grading, GradingSummary
-from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.grading import screen_for
 from gradetui.labelling.screens.name import NameScreen
 from gradetui.labelling.screens.practice import PracticeScreen
+from gradetui.model.rubric import Rubric
 from gradetui.ui.app import GradetuiApp, run_app
 
 
@@ -12,27 +12,26 @@ class GradingApp(GradetuiApp):
     def __init__(self, grading: Grading) -> None:
         super().__init__()
         self._grading = grading
-        self._practised: set[str] = set()  # in case the session cannot be written
+        self._to_practise: list[Rubric] | None = None
 
     def on_mount(self) -> None:
-        if self._grading.round:
-            self._show(self._grading.round)
-        else:
-            self.push_screen(NameScreen(self._grading), self._show)
+        self._show_next(True)
 
-    def _show(self, round: Round | None) -> None:
-        """Each screen is dismissed with the round to show next, or with None to leave."""
-        if round is None:
+    def _show_next(self, goes_on: bool | None) -> None:
+        """Each screen is dismissed with whether the reviewer wants to go on."""
+        grading = self._grading
+        if not goes_on:
             self.exit()
-        elif new := [
-            rubric
-            for rubric in self._grading.rubrics_to_practise()
-            if rubric.id not in self._practised
-        ]:
-            self._practised.add(new[0].id)
-            self.push_screen(PracticeScreen(self._grading, round, new[0]), self._show)
+            return
+        if grading.round is None:
+            self.push_screen(NameScreen(grading), self._show_next)
+            return
+        if self._to_practise is None:
+            self._to_practise = grading.rubrics_to_practise()
+        if self._to_practise:
+            self.push_screen(PracticeScreen(grading, self._to_practise.pop(0)), self._show_next)
         else:
-            self.push_screen(screen_for(self._grading, round), self._show)
+            self.push_screen(screen_for(grading, grading.round), self._show_next)
 
 
 def run_grading(grading: Grading) -> GradingSummary:

@@ -12,9 +12,9 @@ from textual.widgets import DataTable, Tab, Tabs
 
 from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.wording import LABEL_NAMES
 from gradetui.model.chat import final_answer, plain_text
 from gradetui.model.labels import Given
+from gradetui.ui.reading.wording import LABEL_NAMES
 from gradetui.ui.themes import text_styles
 from gradetui.ui.widgets.text import inert, inert_cell
 
@@ -29,7 +29,7 @@ _FILTERS: dict[str, Callable[[Given], bool]] = {
 
 
 class AnswerList(ModalScreen[str]):
-    """It is dismissed with the content hash of the answer that was chosen, or with None."""
+    """It is dismissed with the key of the answer that was chosen, or with None."""
 
     AUTO_FOCUS = "DataTable"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -77,22 +77,22 @@ class AnswerList(ModalScreen[str]):
         room = max(30, self.app.size.width - 30)
         note_width = room * 2 // 5 if any(given[key].note for _, key in kept) else 4
         table, styles = self._table.clear(columns=True), text_styles(self.app.theme_variables)
-        table.add_columns("#", "Answer", "Output", "Note")
+        has_several = len(self._round.rubrics) > 1
+        question_width = room // 4 if has_several else 0
+        table.add_columns("#", "Answer", *["Question"] * has_several, "Output", "Note")
         if len(kept) > _MOST_ROWS:
             self.notify(f"These are the latest {_MOST_ROWS:,} of {len(kept):,}.")
         for number, key in reversed(kept[-_MOST_ROWS:]):
-            label, note = given[key]
+            (label, note), card = given[key], self._round.answered_card(key)
+            output = final_answer(card.shown.output) or plain_text(card.shown.output)
             table.add_row(
                 Text(f"{number:,}", "dim", justify="right"),
                 Text(LABEL_NAMES[label], styles[label]),
-                inert_cell(self._output_of(key), room - note_width),
+                *[inert_cell(card.rubric.question, question_width)] * has_several,
+                inert_cell(output, room - note_width - question_width),
                 inert_cell(note, note_width),
                 key=key,
             )
-
-    def _output_of(self, content_hash: str) -> str:
-        output = self._round.answered_card(content_hash).shown.output
-        return final_answer(output) or plain_text(output)
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         self.dismiss(event.row_key.value)

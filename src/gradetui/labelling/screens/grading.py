@@ -1,43 +1,63 @@
 """The screens that save answers: grading, reconfirming and resolving."""
 
-import statistics
 from collections import deque
-from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.dom import DOMNode
 from textual.timer import Timer
 from textual.widgets import Static
 
 from gradetui.errors import StoreError
 from gradetui.labelling.grading import Grading
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import FAIL, LAST_BINDINGS, PASS, ItemScreen
+from gradetui.labelling.screens.item_screen import (
+    FAIL,
+    GUIDANCE,
+    HELP_AND_QUIT,
+    PASS,
+    WARNING,
+    ItemScreen,
+)
 from gradetui.labelling.screens.keys import KeyPress
 from gradetui.labelling.screens.wording import (
     GRADING_HELP,
-    LABEL_NAMES,
     LABEL_STYLES,
     RESOLVING_HELP,
     answers_given,
-    duration,
     ending,
-    guidance,
     progress_of,
 )
 from gradetui.model.labels import Given, Label
 from gradetui.ui import clock
 from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
+from gradetui.ui.reading.wording import LABEL_NAMES
 from gradetui.ui.widgets.text import inert
-
-# What the screens that save answers share: notes, undo, revisiting and the ending.
 
 _TICK_SECONDS = 3.0
 _IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer it yet
 _AT_WORK_SECONDS = 60
+_EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answer
+_MAY_EXPLAIN = "Saved. Press n now to say why."
+_ENOUGH = "That is enough. Press q to stop, or go on if you like."
+_OWN_ANSWER_BINDINGS = [
+    Binding("u,ctrl+z", "undo", "Undo", tooltip="Your last item comes back without its answer"),
+    GUIDANCE,
+    Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit your last answer"),
+    Binding("right", "revisit(1)", show=False),
+    Binding("l", "list_answers", "List", tooltip="List your own answers"),
+    *HELP_AND_QUIT,
+]
+_GRADING_BINDINGS = [
+    PASS,
+    FAIL,
+    Binding("s", "answer('unsure')", "Unsure", tooltip="Someone else will settle it"),
+    Binding("n", "note", "Note", tooltip="Write a note, which is saved with your answer"),
+    *_OWN_ANSWER_BINDINGS,
+]
 
 
 class _Change(NamedTuple):
@@ -48,22 +68,26 @@ class _Change(NamedTuple):
     before: Given | None
 
 
-class RoundScreen(ItemScreen):
-    """One round's cards in turn, and then its ending. Subclasses add the keys that answer."""
+class _Answered(NamedTuple):
+    key: str
+    at: float
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "go_on", "Go on")]
+
+class RoundScreen(ItemScreen):
+    """A round's cards in turn, and then its ending. Subclasses add the keys that answer."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "go_on", show=False)]
 
     def __init__(self, grading: Grading, round: Round) -> None:
-        title = ", ".join(rubric.id for rubric in round.rubrics)
-        super().__init__(round.rubrics[0], title, round.reviewer)
+        super().__init__(round.reviewer)
         self.grading, self.round = grading, round
         self._ending = Static(id="ending")
         self._unsaved_notes: dict[str, str] = {}  # by card, while the file is unwritable
-        self._paces: deque[float] = deque(maxlen=15)
         self._changes: deque[_Change] = deque(maxlen=10)
-        self._given_at_count = 0  # when the target was last counted
+        self._just_answered: _Answered | None = None
+        self._wordings_seen: set[str] = set()
         self._is_saved = True
-        self._idle_timer: Timer | None = None
+        self._timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -85,82 +109,93 @@ class RoundScreen(ItemScreen):
         card, own_answer = self.round.card, self.round.own_answer
         if card is None:
             return ""
-        saved = own_answer.note if own_answer else card.draft
-        return self._unsaved_notes.get(card.key, saved)
+        return self._unsaved_notes.get(card.key, own_answer.note if own_answer else card.draft)
 
     def boxes_beside(self) -> dict[str, Document]:
         return {"Your note": Document(source_of(self.note).lines)} if self.note else {}
 
     def show_card(self, message: str = "", style: str = "") -> None:
-        card = self.round.card
-        if card and card.rubric is not self._wording:
-            self._wording = card.rubric
-            self.query_one("#question", Static).update(inert(card.rubric.question.strip()))
-            self.rubric_box = {"Rubric": guidance(card.rubric)} if self.rubric_box else {}
-        self.show(card.shown if card else None, self.boxes_beside())
-        self.say(message if card else "", style)
-        if card is None:
+        card, self._just_answered = self.round.card, None
+        if card:
+            self.ask(card.rubric, "Same item, next question" if card.same_item else "")
+            is_on_show = self.reader.item is not None and self.reader.item.shown == card.shown
+            is_new = card.rubric.question not in self._wordings_seen
+            self._wordings_seen.add(card.rubric.question)
+            keep_place = card.same_item or is_on_show
+            self.show(card.shown, self.boxes_beside(), keep_place=keep_place, with_guidance=is_new)
+        else:
+            self.show(None, {})
             title, *rest = ending(self.grading, self.round)
             paragraphs = [inert(title, "bold $success"), *map(inert, rest)]
             self._ending.update(Content("\n\n").join(paragraphs))
-        if self._ending.has_class("-shown") != (card is None):
-            self._ending.toggle_class("-shown")
+        self.say(message, style)
+        if self.has_class("-ended") != (card is None):
+            self.toggle_class("-ended")
             self.refresh_bindings()
         self._show_progress()
-        if self._idle_timer:
-            self._idle_timer.stop()
-        self._idle_timer = self.set_timer(_IDLE_SECONDS, self._use_idle_time)
+        if self._timer:
+            self._timer.stop()
+        self._timer = self.set_timer(_IDLE_SECONDS, self._use_idle_time)
 
     def _use_idle_time(self) -> None:
-        before = self.round.target
-        if before is None or before.lacking or len(self.round.given) < self._given_at_count:
-            self._given_at_count = len(self.round.given)
-            self.round.update_target()
-            self._show_progress()
-        if before and before.lacking and self.round.target and not self.round.target.lacking:
-            self.say("That is enough for a first check. Stop or go on.", LABEL_STYLES["pass"])
+        self._update_target()
         self.reader.prepare(*self.round.likely_next())
         self.reader.prepare_aids()
+        if self._just_answered:
+            self._timer = self.set_timer(_EXPLAINING_SECONDS - _IDLE_SECONDS, self._stop_explaining)
+
+    def _update_target(self) -> None:
+        before = self.round.target
+        self.round.update_target()
+        self._show_progress()
+        if before and before.lacking and self.round.target and not self.round.target.lacking:
+            self.say(_ENOUGH, LABEL_STYLES["pass"])
+        elif self.round.target and self.round.target.lacking:
+            self.reader.status.withdraw(_ENOUGH)
+
+    def _stop_explaining(self) -> None:
+        self._just_answered = None
+        self.reader.status.withdraw(_MAY_EXPLAIN)
 
     def _show_progress(self) -> None:
-        words, progress = progress_of(self.round)
-        state = Content.styled(" · saved", "$success") if self.round.given else Content()
-        if not self._is_saved:
-            state = Content.styled(" · NOT SAVED", "bold $error")
-        aside = ""
-        if len(self._paces) >= 3 and self.round.card:
-            pace = statistics.median(self._paces)  # a tea break must not count
-            aside = f"{max(1, round(pace))} s each"
-            aside += f" · {duration(pace * self.round.wanted)} left" if self.round.wanted else ""
-        self.top_bar.show(Content(words) + state, progress, aside)
+        state = Content() if self._is_saved else Content.styled(" · NOT SAVED", "bold $error")
+        self.top_bar.show(progress_of(self.round), state)
 
     def tick(self) -> None:
-        was_waiting = self.round.card is None
+        was_waiting, left = self.round.card is None, self.round.left
         self.round.refresh(at_work=clock.now() - self.pressed_at < _AT_WORK_SECONDS)
         if was_waiting and self.round.card:
             self.show_card("An item came back to the pool.")
-        self._show_progress()
+        elif left != self.round.left:  # colleagues have answered
+            self._update_target()
 
     def fail(self, error: StoreError) -> None:
         super().fail(error)
         self._is_saved = False
         self._show_progress()
 
+    async def run_command(self, action: str, node: DOMNode) -> None:
+        if self.press and not self.press.character.isalpha():  # a letter may begin the note
+            self._stop_explaining()
+        await super().run_command(action, node)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if not super().check_action(action, parameters):
             return False
-        if action in ("answer", "note", "skip", "keep", "rubric"):
-            return self.round.card is not None
-        if action == "go_on":
-            return self.round.card is None or (self.press is not None and self.press.key == "enter")
-        return True
+        if action == "note":
+            return bool(self.round.card or self._just_answered)
+        return self.round.card is not None or action not in ("answer", "skip", "keep", "guidance")
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
-        if (seconds := self.seconds_seen()) is not None:
+        if (seconds := self.seconds_seen(None if self.round.own_answer else label)) is not None:
             assert self.round.card
             key, before = self.round.card.key, self.round.own_answer
-            self.save(label, self.note or usual_note, seconds)
+            note = self.note or usual_note
+            self.save(label, note, seconds)
             self._note_change(key, before)
+            if not note:
+                self._just_answered = _Answered(key, self.pressed_at)
+                self.say(_MAY_EXPLAIN, "dim")
 
     def _note_change(self, key: str, before: Given | None) -> None:
         if self.press:
@@ -170,18 +205,15 @@ class RoundScreen(ItemScreen):
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
         assert self.round.card
-        key, is_new = self.round.card.key, self.round.own_answer is None
+        key = self.round.card.key
         self._unsaved_notes[key] = note
         self.round.answer(label, note, seconds)
         del self._unsaved_notes[key]
         self._is_saved = True
-        if is_new and seconds:
-            self._paces.append(seconds)
-        said = f"Last item: {LABEL_NAMES[label]}{', with your note' if note else ''}"
-        self.show_card(said, LABEL_STYLES[label])
+        self.show_card("Saved, with your note.", "dim")
 
     def take_back(self, presses: list[KeyPress]) -> bool:
-        found = False
+        took_back = False
         while self._changes and self._changes[-1].press in presses:
             _, key, before = self._changes.pop()
             if before and key not in self.round.given:
@@ -189,35 +221,46 @@ class RoundScreen(ItemScreen):
             else:
                 self.round.restore(key, before)
             self.show_card()
-            found = True
-        return found
+            took_back = True
+        return took_back
 
     def take_back_repeat(self) -> bool:
-        return self.take_back([one.press for one in self._changes if one.press.was_repeat])
+        return self.take_back([change.press for change in self._changes if change.press.was_repeat])
 
-    def action_note(self, more: str = "") -> None:
-        text = f"{self.note} {more}" if self.note and more else self.note or more
-        hint = "saved with your answer"
-        self.reader.prompt.ask("Note", self._keep_note, text, hint, on_quit=self._save_note_on_quit)
-
-    def _save_note_on_quit(self, text: str) -> None:
-        if (own_answer := self.round.own_answer) is None:
-            self.round.save_draft(text)
-        elif text != own_answer.note:
-            self.round.answer(own_answer.label, text)
-
-    def _keep_note(self, text: str) -> None:
-        assert self.round.card
-        key, own_answer = self.round.card.key, self.round.own_answer
-        if own_answer:
-            if own_answer.note != text:
-                self.save(own_answer.label, text, None)
+    def action_note(self, start: str = "", title: str = "Note") -> None:
+        """Straight after an answer, that item comes back for as long as the note takes."""
+        answered = self._just_answered
+        if answered and self.pressed_at - answered.at < _EXPLAINING_SECONDS:
+            self.round.card = self.round.answered_card(answered.key)
+            self.show_card()
+        elif self.round.card is None:
             return
+        if own_answer := self.round.own_answer:
+            title = f"Note on your {LABEL_NAMES[own_answer.label]}"
+        text = " ".join(filter(None, [self.note, start]))
+        hint = "about the item above"
+        self.reader.prompt.ask(title, self._finish_note, text, hint, on_quit=self._save_note)
+
+    def _save_note(self, text: str) -> None:
+        assert self.round.card
+        key = self.round.card.key
         self._unsaved_notes[key] = text
-        self.put_beside(self.boxes_beside())
-        self.round.save_draft(text)
+        if self.round.own_answer:
+            self.round.set_note(key, text)
+        else:
+            self.round.save_draft(text)
         del self._unsaved_notes[key]
-        self.say("Note saved. Now give your answer." if text else "")
+
+    def _finish_note(self, text: str) -> None:
+        try:
+            self._save_note(text)
+        finally:
+            self.put_beside(self.boxes_beside())
+        if self.round.own_answer:
+            self.round.stop_revisiting()
+            self.show_card("Your note is saved with that answer." if text else "", "dim")
+        elif text:
+            self.say("Note saved. This item has no answer yet.", WARNING)
 
     def action_undo(self) -> None:
         if self.press and self.press.repeats:
@@ -246,9 +289,7 @@ class RoundScreen(ItemScreen):
             self.say(said, LABEL_STYLES[own_answer.label])
 
     def action_list_answers(self) -> None:
-        from gradetui.labelling.screens.answer_list import (
-            AnswerList,  # a DataTable is slow to import
-        )
+        from gradetui.labelling.screens.answer_list import AnswerList  # slow to import
 
         def revisit(key: str | None) -> None:
             if key:
@@ -259,44 +300,23 @@ class RoundScreen(ItemScreen):
         self.app.push_screen(AnswerList(self.round), revisit)
 
     def action_go_on(self) -> None:
-        if self.round.card:
-            if self.round.own_answer:
-                self.round.stop_revisiting()
-                self.show_card()
-        elif self.press and self.press.repeats:
+        if self.round.own_answer:
+            self.round.stop_revisiting()
+            self.show_card()
+        elif self.round.card or (self.press and self.press.repeats):
             return
         elif self.round.left:
             self.round.deal(even_if_claimed=True)
             self.show_card()
         else:
-            self.dismiss(None)
-
-
-# The screens for grading, for reconfirming after a rewording, and for resolving.
-
-_OWN_ANSWER_BINDINGS = [
-    Binding("u,ctrl+z", "undo", "Undo", tooltip="Your last item comes back without its answer"),
-    Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit your last answer"),
-    Binding("right", "revisit(1)", show=False),
-    Binding("l", "list_answers", "List", tooltip="List your own answers"),
-]
-_GRADING_BINDINGS = [
-    PASS,
-    FAIL,
-    Binding("s", "answer('unsure')", "Unsure", tooltip="Someone else will settle it"),
-    Binding("n", "note", "Note", tooltip="Write a note, which is saved with your answer"),
-    *_OWN_ANSWER_BINDINGS,
-    *LAST_BINDINGS,
-]
+            self.action_leave()
 
 
 class _BlindScreen(RoundScreen):
-    def handle_typing(self, typed: list[KeyPress]) -> None:
-        """A second letter makes it a note, where no further key can do harm."""
-        if self.round.card and len(typed) > 1:
-            self.action_note("".join(press.character for press in typed).lstrip())
-        else:
-            self.refuse("that key does nothing here. Press n to write a note, or ? for help.")
+    def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
+        """It becomes a note, where no further key can do harm."""
+        start = "".join(press.character for press in typed).lstrip()
+        self.action_note(start, "Note (not an answer)" if withdrew else "Note")
 
 
 class GradingScreen(_BlindScreen):
@@ -310,26 +330,19 @@ class ReconfirmScreen(_BlindScreen):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "keep", "Keep", tooltip="Keep your earlier answer"),
-        *[replace(one, show=False) if one.key == "l" else one for one in _GRADING_BINDINGS],
+        *_GRADING_BINDINGS,
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
-    help_keys: ClassVar = {"y": "Yes: keep your earlier answer and its note", **GRADING_HELP}
-
-    def __init__(self, grading: Grading, round: Round) -> None:
-        super().__init__(grading, round)
-        self.rubric_box = {"Rubric": guidance(round.rubrics[0])}  # it is what has changed
+    help_keys: ClassVar = {"y": "Keep your earlier answer and its note", **GRADING_HELP}
 
     def boxes_beside(self) -> dict[str, Document]:
-        if not self.round.card:
-            return {}
-        earlier = self.round.earlier[self.round.card.key]
-        box = Document(answers_given([Given(earlier.label, earlier.note)]).lines, "y keeps it")
+        assert self.round.card and self.round.card.earlier
+        box = Document(answers_given([self.round.card.earlier]).lines, "y keeps it")
         return {"Your earlier answer": box} | super().boxes_beside()
 
     def action_keep(self) -> None:
-        assert self.round.card
-        earlier = self.round.earlier[self.round.card.key]
-        self.action_answer(earlier.label, earlier.note)
+        assert self.round.card and self.round.card.earlier
+        self.action_answer(*self.round.card.earlier)
 
 
 class ResolveScreen(RoundScreen):
@@ -341,22 +354,31 @@ class ResolveScreen(RoundScreen):
         Binding("s", "skip", "Skip", tooltip="Leave this item for next time"),
         Binding("n", "note", show=False),
         *_OWN_ANSWER_BINDINGS,
-        *LAST_BINDINGS,
     ]
     help_title = "The reviewers were split or unsure. Your decision becomes the final label."
     help_keys = RESOLVING_HELP
 
     def boxes_beside(self) -> dict[str, Document]:
-        answers = self.round.card.answers if self.round.card else []
-        return {"Reviewers": answers_given(answers)} | super().boxes_beside()
+        assert self.round.card
+        return {"Reviewers": answers_given(self.round.card.answers)} | super().boxes_beside()
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
-        if (seconds := self.seconds_seen()) is None:
+        if (seconds := self.seconds_seen(label)) is None:
             return
 
-        def ask(old: str, hint: str) -> None:
-            on_quit = None if self.round.own_answer else self.round.save_draft
-            self.reader.prompt.ask(f"{label.title()}, because", decide, old, hint, on_quit=on_quit)
+        def ask(reason: str, hint: str) -> None:
+            title = f"{label.title()}, because"
+            if self.round.own_answer:  # its note is the reason for the decision that stands
+                self.reader.prompt.ask(title, decide, reason, hint)
+            else:
+                self.reader.prompt.ask(
+                    title,
+                    decide,
+                    reason,
+                    hint,
+                    on_quit=self._save_note,
+                    on_escape=self._finish_note,
+                )
 
         def decide(reason: str) -> None:
             if reason:
@@ -366,11 +388,9 @@ class ResolveScreen(RoundScreen):
 
         ask(self.note, "your reason")
 
-    def save(self, label: Label, note: str, seconds: float | None) -> None:
-        if note:
-            super().save(label, note, seconds)
-        else:
-            self.say("A decision needs a reason.", "bold $warning")
+    def _save_note(self, text: str) -> None:
+        if text or not self.round.own_answer:  # a decision keeps its reason
+            super()._save_note(text)
 
     def action_skip(self) -> None:
         if self.seconds_seen() is not None:

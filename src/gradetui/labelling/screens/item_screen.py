@@ -11,60 +11,36 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.dom import DOMNode
-from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from gradetui.errors import StoreError
-from gradetui.labelling.screens.keys import SEEN_AFTER, SEEN_AFTER_SAME_KEY, KeyHistory, KeyPress
-from gradetui.labelling.screens.wording import BOXES_HELP, guidance
+from gradetui.labelling.screens.bars import KeyBar, TopBar
+from gradetui.labelling.screens.keys import (
+    SEEN_AFTER,
+    SEEN_AFTER_SAME_KEY,
+    SHORTEST_SENTENCE,
+    KeyHistory,
+    KeyPress,
+)
+from gradetui.labelling.screens.wording import guidance
 from gradetui.model.items import Shown
+from gradetui.model.labels import Label
 from gradetui.model.rubric import Wording
 from gradetui.ui import clock
 from gradetui.ui.app import KeyHandlingScreen
 from gradetui.ui.reading.document import Document
+from gradetui.ui.reading.wording import BOXES, MARKS, answer_names
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen
 from gradetui.ui.widgets.reader import ItemView
 from gradetui.ui.widgets.text import inert
 
-# The top line of a grading screen: who is grading what, and how far they are.
-
-
-class TopBar(Widget):
-    ALLOW_SELECT = False
-
-    def __init__(self, reviewer: str, title: str) -> None:
-        super().__init__(classes="top-bar")
-        self._who = inert(reviewer, "bold") + inert(f" · {title}", "dim")
-        self._progress: tuple[int, int] | None = None
-        self._words, self._aside = Content(), ""
-
-    def show(self, words: Content, progress: tuple[int, int] | None, aside: str = "") -> None:
-        """`progress` is how many are done, of how many. `aside` is left out if room is short."""
-        self._words, self._progress, self._aside = words, progress, aside
-        self.refresh()
-
-    def render(self) -> Content:
-        width, right = self.size.width, self._words
-        if self._progress:
-            (done, total), length = self._progress, min(24, width // 8)
-            # Full only when all is done, and empty only when nothing is.
-            filled = max(min(done, 1), length * done // total) if total else length
-            bar = [("━" * filled, "$primary"), ("─" * (length - filled), "dim")]
-            right = Content.assemble(*bar, " ", right)
-        if self._who.cell_length + right.cell_length + len(self._aside) + 4 <= width:
-            right = inert(f"{self._aside}  ", "dim") + right
-        room = max(1, width - right.cell_length - 1)
-        return self._who.truncate(room, ellipsis=True, pad=True) + Content(" ") + right
-
-
-# What the grading, resolving and practice screens share: one item under its question.
-
 _LOOK_AHEAD_SECONDS = 0.004  # long enough to read the next key of a paste
-_NOT_COUNTED = "bold $warning"
+_GUIDANCE = "What counts"
+WARNING = "bold $warning"
 PASS = Binding("p", "answer('pass')", "Pass", tooltip="It passes")
 FAIL = Binding("f", "answer('fail')", "Fail", tooltip="It fails")
-LAST_BINDINGS = [
-    Binding("r", "rubric", "Rubric", tooltip="Show or hide what counts as a pass and a fail"),
+GUIDANCE = Binding("r", "guidance", "Rubric", tooltip="Show what counts as a pass and a fail")
+HELP_AND_QUIT = [
     Binding("question_mark,h,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
     Binding("q", "leave", "Quit", tooltip="Your answers are saved"),
 ]
@@ -76,43 +52,67 @@ class ItemScreen(KeyHandlingScreen):
     CSS_PATH = Path(__file__).with_name("grading.tcss")
     AUTO_FOCUS = "ItemView"
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-low"), (30, "-tall")]  # type: ignore[misc]
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("e", "first_evidence", show=False),
-        Binding("escape", "back", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", show=False)]
     help_title = ""
     help_keys: ClassVar[Mapping[str, str]] = {}
 
-    def __init__(self, wording: Wording, title: str, reviewer: str) -> None:
+    def __init__(self, reviewer: str) -> None:
         super().__init__()
-        self._wording = wording
-        self.top_bar, self.reader = TopBar(reviewer, title), ItemView()
+        self.top_bar, self.reader, self._key_bar = TopBar(reviewer), ItemView(), KeyBar()
         self.press: KeyPress | None = None  # the key being acted on; None in the palette
         self.pressed_at = clock.now()
+        self._question, self._heading = Static(id="question"), Content()
+        self._wording: Wording | None = None
+        self._guidance = Document([])
         self._history = KeyHistory()
         self._beside: dict[str, Document] = {}
-        self.rubric_box: dict[str, Document] = {}
         self._failed_at = float("-inf")
+        self._was_told_to_read_on = False
 
     def compose(self) -> ComposeResult:
-        yield self.top_bar
-        yield Static(inert(self._wording.question.strip()), id="question")
-        yield self.reader
-        yield Footer(compact=True, show_command_palette=False)
+        yield from (self.top_bar, self._question, self.reader, self._key_bar)
 
-    def show(self, shown: Shown | None, beside: Mapping[str, Document]) -> None:
+    def ask(self, wording: Wording, lead: str = "") -> None:
+        """Put a question at the top. `lead` stands out before it."""
+        if wording is not self._wording:
+            self._wording, self._guidance = wording, guidance(wording)
+            names = answer_names(wording)
+            self._key_bar.rename({f"answer('{label}')": name for label, name in names.items()})
+        heading = inert(wording.question.strip())
+        if lead:
+            heading = Content.assemble((f" {lead} ", "reverse $accent"), " ", heading)
+        if heading != self._heading:
+            self._heading = heading
+            self._question.update(heading)
+
+    def show(
+        self,
+        shown: Shown | None,
+        beside: Mapping[str, Document],
+        *,
+        keep_place: bool = False,
+        with_guidance: bool = False,
+    ) -> None:
+        """The guidance is shown if it fits, and `with_guidance` even if others must give way."""
         self._beside = dict(beside)
-        self.reader.show(shown, self._beside | self.rubric_box)
+        if not keep_place:
+            self._was_told_to_read_on = False
+            self.reader.start_over()
+        self.reader.optional = "" if with_guidance else _GUIDANCE
+        self.reader.show(shown, self._further_boxes(), keep_place=keep_place)
 
     def put_beside(self, beside: Mapping[str, Document]) -> None:
         self._beside = dict(beside)
-        self.reader.set_beside(self._beside | self.rubric_box)
+        self.reader.set_beside(self._further_boxes())
+
+    def _further_boxes(self) -> dict[str, Document]:
+        wording = self._wording
+        is_written = wording and (wording.pass_when.strip() or wording.fail_when.strip())
+        is_wanted = is_written or self.reader.chosen == _GUIDANCE
+        return self._beside | ({_GUIDANCE: self._guidance} if is_wanted else {})
 
     def say(self, text: str, style: str = "") -> None:
         self.reader.say(text, style)
-
-    def refuse(self, why: str) -> None:
-        self.say(f"Not counted: {why}", _NOT_COUNTED)
 
     def fail(self, error: StoreError) -> None:
         self.say(f"NOT SAVED: {error.cause} {error.remedy}", "bold reverse $error")
@@ -170,15 +170,23 @@ class ItemScreen(KeyHandlingScreen):
         if press.is_pasted and (press.character or press.key in ("enter", "ctrl+j")):
             self.take_back(press.burst)
             self._history.forget_typing()
-            self.say("Pasted text was ignored.", _NOT_COUNTED)
+            self.on_paste()
         elif press.repeats and self.take_back_repeat():
-            self.refuse("that key was held down.")
-        elif typed := self._history.typing(press):
-            self.take_back(typed)
-            self.handle_typing(typed)
+            self.say("That key was held down, so it counted only once.", WARNING)
+        elif len(typed := self._history.typing(press)) >= SHORTEST_SENTENCE:
+            self.handle_typing(typed, withdrew=self.take_back(typed))
+        elif typed:  # it may be a slip, which must cost no answer
+            self.take_back([earlier for earlier in typed if earlier.command == "u"])
+            self._explain_stray(press)
         else:
             return False
         return True
+
+    def _explain_stray(self, press: KeyPress) -> None:
+        if press.command.isascii():
+            self.say("That key does nothing here. Press n to write a note, or ? for help.", WARNING)
+        else:
+            self.say("Switch your keyboard to Latin letters, or click the keys below.", WARNING)
 
     def take_back(self, presses: list[KeyPress]) -> bool:
         """Undo the answers that these keys gave, and say whether there were any."""
@@ -188,48 +196,61 @@ class ItemScreen(KeyHandlingScreen):
         """Undo the last answer if it came from a held key's first repeat."""
         return False
 
-    def handle_typing(self, typed: list[KeyPress]) -> None:
-        self.refuse("that looks like typing. Press ? to see the keys.")
+    def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
+        self.say("That looks like typing, so it was ignored. Press ? to see the keys.", WARNING)
 
     def on_paste(self) -> None:
-        self.say("Pasted text was ignored.", _NOT_COUNTED)
+        self.say("Pasted text was ignored.", WARNING)
 
-    def seconds_seen(self) -> float | None:
+    def seconds_seen(self, label: Label | None = None) -> float | None:
         """How long the item has been on show, if this key may answer it. If not, it says why."""
         press, appeared_at = self.press or KeyPress("", "", clock.now()), self.reader.appeared_at
         if press.time < self._failed_at:
             return None  # pressed while we waited for the file, and the fault is still on show
         seconds = 0 if appeared_at is None else press.time - appeared_at
         if appeared_at is None and not self.reader.is_in_view("Output"):
-            self.refuse("the item is out of view. Make the window larger.")
+            self.say("The Output is out of view. Press Esc, or make the window larger.", WARNING)
         elif press.repeats or (press.may_be_first_repeat and seconds < SEEN_AFTER_SAME_KEY):
-            self.refuse("that key was held down, or came too fast.")
+            self.say("That key was held down or pressed twice, so it counted only once.", WARNING)
         elif seconds < SEEN_AFTER:
-            self.refuse("too fast. This item has only just appeared.")
-        else:
+            self.say("That was too fast for this item, which has only just appeared.", WARNING)
+        elif label != "pass" or not self._reads_on():
             return seconds
         return None
+
+    def _reads_on(self) -> bool:
+        """The first attempt to pass an output that is cut off turns its page instead."""
+        output = self.reader.panes["Output"]
+        if output.end_was_shown or self._was_told_to_read_on:
+            return False
+        self._was_told_to_read_on = True
+        self.reader.turn_page("Output")
+        more = " Space reads on." if output.has_more else ""
+        self.say(f"Not passed yet: there was more to read.{more} Press p again to pass.", WARNING)
+        return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not self.reader.prompt.is_open
 
-    def action_first_evidence(self) -> None:
-        self.reader.action_next_sentence(1)
-
-    def action_rubric(self) -> None:
-        self.rubric_box = {} if self.rubric_box else {"Rubric": guidance(self._wording)}
-        self.reader.zoomed = False
-        self.put_beside(self._beside)
-        if self.rubric_box and self.reader.item:
-            self.reader.choose("Rubric")
+    def action_guidance(self) -> None:
+        if self.reader.item:
+            is_open = self.reader.chosen == _GUIDANCE
+            self.reader.zoomed, self.reader.optional = False, _GUIDANCE
+            self.reader.chosen = "" if is_open else _GUIDANCE
+            self.put_beside(self._beside)
 
     def action_back(self) -> None:
-        if self.rubric_box:
-            self.action_rubric()
+        if self.reader.chosen == _GUIDANCE:
+            self.action_guidance()
 
     def action_help(self) -> None:
-        sections = {self.help_title: self.help_keys, "Reading": READING_HELP, "Boxes": BOXES_HELP}
+        sections = {
+            self.help_title: self.help_keys,
+            "Marks compare words only. They say where to look, never what to answer.": MARKS,
+            "Reading": READING_HELP,
+            "Boxes": BOXES,
+        }
         self.app.push_screen(HelpScreen(sections))
 
     def action_leave(self) -> None:
-        self.dismiss(None)
+        self.dismiss(False)

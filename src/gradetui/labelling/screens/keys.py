@@ -1,14 +1,17 @@
 """Telling a deliberate key press from a held key, a paste or a typed sentence.
 
 Terminals send no key release. A held key sends one press, a second after about half a second, and
-then some thirty a second. Likewise only its second letter tells `fails` from `f`. Waiting would
+then some thirty a second. Likewise only its next letters tell `fails` from `f`. Waiting would
 slow every label, so a key counts at once, and is taken back if what follows shows it was not meant.
 """
 
 from dataclasses import dataclass, field
 
+from gradetui.ui.keyboard import latin_key
+
 SEEN_AFTER = 0.2  # seconds that an item must have been on screen before it can be answered
 SEEN_AFTER_SAME_KEY = 0.5  # the usual delay before a held key repeats
+SHORTEST_SENTENCE = 3  # keys. An answer and one stray letter are a slip of the finger.
 _LONGEST_REPEAT_DELAY = 1.2
 _REPEAT_GAP = 0.12
 _STALLED_REPEAT_GAP = 0.3  # a hold that is under way survives a slow connection
@@ -33,13 +36,16 @@ class KeyPress:
 
     @property
     def command(self) -> str:
-        """The key as bindings name it. Caps Lock makes no difference."""
-        return self.character.lower() if self.character.isalpha() else self.key
+        """The key as bindings name it. Caps Lock and the keyboard's layout make no difference."""
+        if not self.character.isalpha():
+            return self.key
+        return latin_key(self.character) or self.character.lower()
 
     @property
     def is_stray(self) -> bool:
         """Whether it is a letter that means nothing on a grading screen."""
-        return self.character.isalpha() and self.command not in _ACTING_LETTERS | _READING_LETTERS
+        is_letter = len(self.command) == 1 and self.command.isalpha()
+        return is_letter and self.command not in _ACTING_LETTERS | _READING_LETTERS
 
     @property
     def is_pasted(self) -> bool:
@@ -54,6 +60,7 @@ class KeyHistory:
     def __init__(self) -> None:
         self._last = self._first_repeat = KeyPress("", "", float("-inf"))
         self._typed: list[KeyPress] = []
+        self._is_typing = False
 
     def arrive(self, press: KeyPress) -> None:
         """Note a key as soon as it is read, so that each is judged with those behind it."""
@@ -72,17 +79,18 @@ class KeyHistory:
     def typing(self, press: KeyPress) -> list[KeyPress]:
         """The start of a sentence that this key belongs to, or nothing if it is a command."""
         if not press.character:
-            self._typed = []
+            self.forget_typing()
             return []
         last = self._typed[-1] if self._typed else None
         gap = press.time - last.time if last else float("inf")
-        follows_stray = last is not None and last.is_stray and gap < _SLOW_TYPING_GAP
+        goes_on = self._is_typing and gap < _SLOW_TYPING_GAP
         begins_word = last is not None and last.command + press.command in _WORD_STARTS
-        is_typing = press.is_stray or follows_stray or (begins_word and gap < _TYPING_GAP)
-        if gap >= (_SLOW_TYPING_GAP if is_typing else _TYPING_GAP):
+        self._is_typing = press.is_stray or goes_on or (begins_word and gap < _TYPING_GAP)
+        is_lone_answer = len(self._typed) == 1 and press.character == " " and not goes_on
+        if is_lone_answer or gap >= (_SLOW_TYPING_GAP if self._is_typing else _TYPING_GAP):
             self._typed = []
         self._typed.append(press)
-        return self._typed if is_typing else []
+        return self._typed if self._is_typing else []
 
     def forget_typing(self) -> None:
-        self._typed = []
+        self._typed, self._is_typing = [], False

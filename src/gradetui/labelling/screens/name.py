@@ -7,50 +7,63 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import OptionList, Static
 
 from gradetui.errors import GradetuiError
 from gradetui.labelling.grading import Grading
-from gradetui.labelling.rounds import Round
-from gradetui.model.text import visible
 from gradetui.ui.widgets.prompt import LineInput
 from gradetui.ui.widgets.text import inert
 
-_EXPLANATION = (
-    "Your answers are saved under your name. Use the same one each time, and you will "
-    "carry on where you stopped. Press Enter if this is you, or type your name."
-)
 
+class NameScreen(Screen[bool]):
+    """No name is filled in, so that Enter alone never grades as a colleague."""
 
-class NameScreen(Screen[Round | None]):
     CSS_PATH = Path(__file__).with_name("grading.tcss")
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", "Quit"),
+        Binding("escape", "dismiss"),
+        Binding("down", "choose(1)"),
+        Binding("up", "choose(-1)"),
     ]
 
     def __init__(self, grading: Grading) -> None:
         super().__init__()
-        self._grading = grading
-        self._field = _NameInput(visible(next(iter(grading.known_reviewers()), "")))
-        self._problem = Static()
+        self._grading, self._names = grading, grading.known_reviewers()
+        self._field, self._problem = LineInput(placeholder="Type your name"), Static()
+        self._known = OptionList(*map(inert, self._names), compact=True)
+        self._known.can_focus = False
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Who is grading?"
-            yield Static(_EXPLANATION)
+            dialog.border_subtitle = "Enter start · Esc quit"
+            yield Static("Use the same name each time, to carry on where you stopped.")
             yield self._field
+            if self._names:
+                yield Static("Or choose with ↓ from those who have graded here:", classes="muted")
+                yield self._known
             yield self._problem
-        yield Footer(compact=True, show_command_palette=False)
 
-    def action_start(self) -> None:
+    def on_mount(self) -> None:
+        self._known.highlighted = None
+
+    def action_choose(self, step: int) -> None:
+        if self._names:
+            at = self._known.highlighted
+            self._known.highlighted = at = 0 if at is None else (at + step) % len(self._names)
+            self._field.value = self._names[at]
+            self._field.select_all()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._start(self._names[event.option_index])
+
+    def on_input_submitted(self) -> None:
+        self._start(self._field.value)
+
+    def _start(self, name: str) -> None:
         try:
-            self._grading.introduce(self._field.value)
+            self._grading.introduce(name)
         except GradetuiError as error:
             problem = f"That will not do: {error.cause} {error.remedy}"
-            self._problem.update(inert(problem, "$error"))
+            self._problem.update(inert(problem if name.strip() else "Give a name first.", "$error"))
         else:
-            self.dismiss(self._grading.round)
-
-
-class _NameInput(LineInput):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start", "Start")]
+            self.dismiss(True)

@@ -6,17 +6,13 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from gradetui.labelling.grading import Grading
-from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import FAIL, LAST_BINDINGS, PASS, ItemScreen
-from gradetui.labelling.screens.wording import (
-    LABEL_NAMES,
-    LABEL_STYLES,
-    PRACTICE_HELP,
-    answers_given,
-)
+from gradetui.labelling.screens.bars import Progress
+from gradetui.labelling.screens.item_screen import FAIL, GUIDANCE, HELP_AND_QUIT, PASS, ItemScreen
+from gradetui.labelling.screens.wording import LABEL_STYLES, PRACTICE_HELP, answers_given
 from gradetui.model.labels import Given, Label
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
+from gradetui.ui.reading.wording import LABEL_NAMES
 
 
 class PracticeScreen(ItemScreen):
@@ -25,27 +21,29 @@ class PracticeScreen(ItemScreen):
         FAIL,
         Binding("enter,right", "next_example", "Next"),
         Binding("escape", "start_grading", "Skip practice", tooltip="Go straight to grading"),
-        *LAST_BINDINGS,
+        GUIDANCE,
+        *HELP_AND_QUIT,
     ]
     help_title = "Practise on a few examples. These answers do not count."
     help_keys = PRACTICE_HELP
 
-    def __init__(self, grading: Grading, round: Round, rubric: Rubric) -> None:
-        super().__init__(rubric, rubric.id, round.reviewer)
-        self._grading, self._round, self._rubric = grading, round, rubric
-        self._examples = rubric.examples
+    def __init__(self, grading: Grading, rubric: Rubric) -> None:
+        assert grading.round
+        super().__init__(grading.round.reviewer)
+        self._grading, self._rubric, self._examples = grading, rubric, rubric.examples
         self._number, self._is_answered = 0, False
 
     def on_mount(self) -> None:
+        self.ask(self._rubric)
         self._turn_to(0)
         count = plural(len(self._examples), "example")
         self.say(f"First, {count} for practice. These answers do not count.")
 
     def _turn_to(self, number: int) -> None:
         self._number, self._is_answered = number, False
-        self.show(self._examples[number].shown(self._rubric.show), {})
+        self.show(self._examples[number].shown(self._rubric.show), {}, with_guidance=True)
         words = f" Practice {number + 1} of {len(self._examples)} "
-        self.top_bar.show(Content.styled(words, "bold reverse $accent"), None)
+        self.top_bar.show(Progress(), Content.styled(words, "bold reverse $accent"))
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -53,7 +51,7 @@ class PracticeScreen(ItemScreen):
         return super().check_action(action, parameters) and is_due.get(action, True)
 
     def action_answer(self, label: Label) -> None:
-        if self.seconds_seen() is None:
+        if self.seconds_seen(label) is None:
             return
         example, self._is_answered = self._examples[self._number], True
         intended = LABEL_NAMES[example.label]
@@ -74,4 +72,4 @@ class PracticeScreen(ItemScreen):
 
     def action_start_grading(self) -> None:
         self._grading.end_practice(self._rubric)
-        self.dismiss(self._round)
+        self.dismiss(True)

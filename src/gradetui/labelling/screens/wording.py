@@ -1,51 +1,30 @@
-"""What the grading screens say."""
+"""What the grading screens say at length."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from gradetui.labelling.grading import Grading
 from gradetui.labelling.rounds import Round
-from gradetui.model.labels import Given, Label
+from gradetui.labelling.screens.bars import Progress
+from gradetui.model.labels import Given
 from gradetui.model.rubric import Wording
 from gradetui.model.text import plural
 from gradetui.ui.reading.contents import led_by, text_lines
 from gradetui.ui.reading.document import Document, Line
+from gradetui.ui.reading.wording import LABEL_NAMES
 
-# How far a reviewer has come, as the top line tells it.
-
-
-def progress_of(round: Round) -> tuple[str, tuple[int, int] | None]:
-    """The words, and the bar's done and total."""
-    done, total = len(round.given), len(round.given) + round.left
-    if not total:
-        return "", None
-    if round.place is not None:
-        return f"revisiting {round.place + 1:,} of {done:,}", (done, total)
-    if round.has_target and round.target is None:
-        return "", None  # it is counted just after the first item is painted
-    if round.target and 0 < round.target.lacking <= round.left:
-        counted, lacking = round.target
-        return f"{counted:,} of {counted + lacking:,} needed", (counted, counted + lacking)
-    enough = " · enough for a check" if round.target and not round.target.lacking else ""
-    return f"{done:,} of {total:,}{enough}", (done, total)
-
-
-# What the grading screens say at length.
-
-LABEL_NAMES: dict[Label, str] = {"pass": "✓ Pass", "fail": "✗ Fail", "unsure": "? Unsure"}
 LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 
 _OWN_ANSWERS_HELP = {
     "u": "Undo: your last item comes back without its answer",
-    "←  →": "Revisit your own answers, and change them. Enter goes back",
-    "l": "List your own answers",
-    "r": "Show or hide what counts as a pass and a fail",
+    "←  →  l": "Revisit or list your answers, and change them. Enter goes back",
+    "r": "Show what counts as a pass and a fail",
     "q": "Quit. You will carry on from here next time",
 }
 GRADING_HELP = {
     "p  f": "Pass or fail, and go to the next item",
     "s": "Unsure: someone else will settle it",
-    "n": "Write a note, which is saved with your answer",
+    "n": "Write a note, before you answer or straight after",
     **_OWN_ANSWERS_HELP,
 }
 RESOLVING_HELP = {
@@ -59,34 +38,19 @@ PRACTICE_HELP = {
     "Esc": "Skip the practice",
     "r": _OWN_ANSWERS_HELP["r"],
 }
-BOXES_HELP = {
-    "Output": "What the AI system said. This is what you grade",
-    "Input": "What it was asked",
-    "Context": "What it was given to go on",
-    "Expected": "An answer that someone thought right, to compare with",
-}
-_WHAT_FOLLOWS = {
-    "sample": "Tell whoever asked you that you have finished. They will compare people's answers "
-    "with an automatic judge's, to learn whether it can be trusted.",
-    "resolve": "Each decision is now that item's final label, and the reviewers' own labels are "
-    "kept. The next step is to calibrate the judge.",
-    "disputed": "Your answers will be used in the release decision. Tell whoever asked you that "
-    "you have finished.",
-    "spot-check": "Your answers will now be compared with an automatic judge's.",
-}
 _NONE_LEFT = (
     "No item is waiting for you: other people may have graded them all. If you expected some, "
     "tell whoever asked you."
 )
-_SEND_BACK = "Close this screen, then send the same file back to whoever sent it to you."
+_LONGEST_UNCUT_QUESTION = 160  # characters
 
 
 def guidance(wording: Wording) -> Document:
-    passes, fails = wording.pass_when.strip(), wording.fail_when.strip()
-    if not passes and not fails:
-        passes, fails = "If your answer to the question at the top is yes.", "If your answer is no."
+    """What counts as a pass and a fail, and the question too if the top line may cut it."""
+    passes = wording.pass_when.strip() or "Your answer to the question is yes."
+    fails = wording.fail_when.strip() or "Your answer to the question is no."
     question = wording.question.strip()
-    may_be_cut = len(question) > 120 or "\n" in question
+    may_be_cut = len(question) > _LONGEST_UNCUT_QUESTION or "\n" in question
     parts = {"Pass  ": passes, "Fail  ": fails, "Asks  ": question if may_be_cut else ""}
     return Document(
         line for lead, text in parts.items() if text for line in led_by(text_lines(text), lead)
@@ -101,39 +65,46 @@ def answers_given(answers: Sequence[Given]) -> Document:
     return Document(lines)
 
 
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if minutes < 1:
-        return "under 1 min"
-    return f"about {minutes} min" if minutes < 90 else f"about {minutes / 60:,.0f} hours"
+def progress_of(round: Round) -> Progress:
+    """Where a check of a judge needs fewer labels than there are items, that is the one number."""
+    done, total = len(round.given), len(round.given) + round.left
+    if round.place is not None:
+        return Progress(f"revisiting {round.place + 1:,} of {done:,}", done, total)
+    if not total or (round.has_target and round.target is None):
+        return Progress()  # the target is counted just after the first item is painted
+    if round.target and not round.target.lacking:
+        return Progress(f"{done:,} done, and that is enough", 1, 1)
+    wanted = done + round.wanted
+    words = f"{done:,} done, {round.wanted:,} to go" if round.target else f"{done:,} of {wanted:,}"
+    return Progress(words, done, wanted)
 
 
 def ending(grading: Grading, round: Round) -> list[str]:
-    """A title, then paragraphs, for when a question has no more items for this reviewer."""
+    """A title, then paragraphs, for when there are no more items for this reviewer."""
     counts = Counter(given.label for given in round.given.values())
-    offered = [label for label in LABEL_NAMES if label != "unsure" or round.queue != "resolve"]
-    tally = "   ".join(f"{LABEL_NAMES[label]} {counts[label]:,}" for label in offered)
-    yours = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] if round.given else []
+    tally = "   ".join(
+        f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items() if counts[label]
+    )
+    saved = [f"{plural(len(round.given), 'answer')} saved:   {tally}"] if round.given else []
     if round.left:
         return [
             "Nothing is free just now.",
-            *yours,
+            *saved,
             f"Others have the last {plural(round.left, 'item')} open. Any left unanswered will "
             "appear here in a few minutes. You may stop now, or press Enter to grade them too.",
         ]
     if round.skipped:
         skipped = f"The {plural(round.skipped, 'item')} that you skipped will be here next time."
-        return ["That was the last one.", *yours, skipped]
+        return ["That was the last one.", *saved, skipped]
     if grading.reconfirm and not round.earlier:
         why = f"{round.reviewer} gave no answer under an earlier wording of this question."
         return ["Nothing to reconfirm.", why]
-    if not round.given and grading.queue == "sample" and not grading.is_pack:
+    if not round.given:
         return ["Nothing needs an answer.", _NONE_LEFT]
-    title = f"All done. Thank you, {round.reviewer}." if round.given else "Nothing needs an answer."
-    return [
-        title,
-        *yours,
-        _SEND_BACK
-        if grading.is_pack
-        else _WHAT_FOLLOWS.get(grading.queue, _WHAT_FOLLOWS["sample"]),
-    ]
+    if grading.is_pack:
+        last_step = "Press q, then send the same file back to whoever sent it to you."
+    elif round.queue == "resolve":
+        last_step = "Each decision is now that item's final label. Press q to leave."
+    else:
+        last_step = "Press q, and tell whoever asked you that you have finished."
+    return [f"All done. Thank you, {round.reviewer}.", *saved, last_step]

@@ -1,0 +1,91 @@
+"""The first and last lines of a grading screen: the progress, and the keys as buttons."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from textual import events
+from textual.binding import Binding
+from textual.content import Content
+from textual.widget import Widget
+
+from gradetui.ui.widgets.text import inert
+
+_BUTTON_COLOURS = {"answer('pass')": "$success", "answer('fail')": "$error"}
+_ALWAYS_SHOWN = 2  # at the end of the bar: help and quit
+
+
+class Progress(NamedTuple):
+    words: str = ""
+    done: int = 0
+    total: int = 0  # 0 for no bar
+
+
+class TopBar(Widget):
+    ALLOW_SELECT = False
+    DEFAULT_CLASSES = "top-bar"
+
+    def __init__(self, reviewer: str) -> None:
+        super().__init__()
+        self._reviewer, self._progress, self._state = inert(reviewer, "bold"), Progress(), Content()
+
+    def show(self, progress: Progress, state: Content) -> None:
+        self._progress, self._state = progress, state
+        self.refresh()
+
+    def render(self) -> Content:
+        width, (words, done, total) = self.size.width, self._progress
+        right = Content(words) + self._state
+        if total:
+            length = min(24, width // 8)
+            # Full only when all is done, and empty only when nothing is.
+            filled = max(min(done, 1), length * done // total)
+            bar = [("━" * filled, "$primary"), ("─" * (length - filled), "dim")]
+            right = Content.assemble(*bar, " ", right)
+        room = max(1, width - right.cell_length - 1)
+        return self._reviewer.truncate(room, ellipsis=True, pad=True) + Content(" ") + right
+
+
+class KeyBar(Widget):
+    """Unlike a Footer, it can word a key as an answer to the question, and knows a double click."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._names: Mapping[str, str] = {}
+        self._key_at: list[str] = []  # for each column
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Give words, by action, to use in place of the bindings' own."""
+        self._names = names
+        self.refresh()
+
+    def _button(self, binding: Binding) -> Content:
+        key = self.app.get_key_display(binding)
+        name = self._names.get(binding.action, binding.description)
+        if colour := _BUTTON_COLOURS.get(binding.action):
+            return Content.styled(f" {key} {name} ", f"bold reverse {colour}")
+        return Content.assemble(" ", (key, "bold $primary"), f" {name}")
+
+    def render(self) -> Content:
+        shown: dict[str, Binding] = {}
+        for active in self.screen.active_bindings.values():
+            if active.binding.show and active.node is not self.app:
+                shown.setdefault(active.binding.action, active.binding)
+        gap = Content(" " if self.size.width < 100 else "  ")
+        buttons = [(binding.key, self._button(binding) + gap) for binding in shown.values()]
+        while len(buttons) > _ALWAYS_SHOWN and _width(buttons) > self.size.width + len(gap):
+            del buttons[-_ALWAYS_SHOWN - 1]
+        self._key_at = [key for key, button in buttons for _ in range(button.cell_length)]
+        return Content("").join(button for _, button in buttons)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 1 and event.x < len(self._key_at):
+            self.app.simulate_key(self._key_at[event.x])
+
+
+def _width(buttons: list[tuple[str, Content]]) -> int:
+    return sum(button.cell_length for _, button in buttons)
