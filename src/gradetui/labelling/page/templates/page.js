@@ -159,13 +159,14 @@ function show(next) {
     ? `Practice ${pack.practice.length + position + 1} of ${pack.practice.length}: this does not count`
     : `Question ${position + 1} of ${total}${before?.about === step.about && before !== step ? ": same item, another question" : ""}`;
   drawAnswer();
+  noteReading();
   outputText().focus({ preventScroll: true });
 }
 
 function showItem(item) {
   $("item").replaceChildren($(`item-${item}`).content.cloneNode(true));
   $("item").classList.remove("as-source");
-  $("item").scrollTop = 0;
+  $("item").scrollTop = document.documentElement.scrollTop = 0;
   for (const chat of all("#item .scroll.chat")) chat.scrollTop = chat.scrollHeight;
   view = { claim: -1, rank: 0, isRead: false };
   $("quote").replaceChildren();
@@ -175,14 +176,16 @@ function showItem(item) {
 }
 
 function noteReading() {
-  if (position === total) return;
-  const end = outputText().lastElementChild.getBoundingClientRect().top;
-  const bottoms = [outputText(), $("item")].map((box) => box.getBoundingClientRect().bottom);
-  view.isRead ||= outputText().offsetHeight > 0 && end <= Math.min(...bottoms) + 4;
+  if (!outputText()) return;
+  const end = outputText().lastElementChild.getBoundingClientRect().top - 4;
+  const [inBox, inItem] = [outputText(), $("item")].map((box) => end <= box.getBoundingClientRect().bottom);
+  outputText().classList.toggle("has-more", !inBox);
+  view.isRead ||= outputText().offsetHeight > 0 && inBox && inItem && end <= innerHeight;
 }
 
-function readOn(direction, boxes = [document.activeElement, ...all("#item .scroll"), $("item")]) {
-  boxes.some((box) => {
+// Scrolls the first box that has more, and then whatever holds the boxes.
+function readOn(direction, boxes = [document.activeElement, ...all("#item .scroll")]) {
+  [...boxes, $("item"), document.documentElement].some((box) => {
     const before = box.scrollTop;
     box.scrollTop += direction * box.clientHeight * 0.85;
     return box.scrollTop !== before;
@@ -244,7 +247,7 @@ function giveAnswer(label) {
   if (label === "pass" && !view.isRead && !view.wasScrolled) {
     view.wasScrolled = true;
     zoom(null);
-    readOn(1, [outputText(), $("item")]);
+    readOn(1, [outputText()]);
     return say("The Output goes on. Read the rest, then answer.", "warning");
   }
   const question = position;
@@ -298,11 +301,12 @@ function closeNote() {
 }
 
 function finishNote() {
+  const hasNote = $("note").value;
   closeNote();
   if (view.afterNote !== position) show(view.afterNote);
   else drawAnswer();
   if (position < total) outputText().focus({ preventScroll: true });
-  say("Note kept.");
+  say(hasNote ? "Note kept." : "");
 }
 
 function openList() {
@@ -385,6 +389,7 @@ function act(action, from) {
   const justAnswered = lastAnswer;
   lastAnswer = null;
   (ANYWHERE[action] ?? (position < total ? ON_ITEM[action] : null))?.(from, justAnswered);
+  noteReading();
 }
 
 // On a layout with no Latin letters, a key means what it would in that place on an English one.
@@ -458,7 +463,8 @@ addEventListener("keydown", onKey);
 addEventListener("click", onClick);
 addEventListener("submit", onSubmit);
 addEventListener("beforeunload", (event) => work.unsaved.length && event.preventDefault());
-$("item").addEventListener("scroll", noteReading, true);
+addEventListener("scroll", noteReading, true);
+addEventListener("resize", noteReading);
 $("item").addEventListener("error", (event) => event.target.replaceWith("(This image is damaged, and cannot be shown.)"), true);
 $("note").addEventListener("input", () => record(position, { note: $("note").value }));
 $("earlier-file").addEventListener("change", (event) => loadFile(event.target.files[0]));
