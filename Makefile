@@ -24,6 +24,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes oxlint@1.89.0 src
 
 check-install: .venv/.installed
 	$(BIN)/python scripts/check_install.py

@@ -6,16 +6,17 @@ decision = gate("criteria.yaml", "week-2", baseline="week-1")
 assert decision.open, decision.reason
 """
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import replace
 
 from gradetui.calibration.calibrate import Calibration, calibrate
-from gradetui.calibration.certificates import Verification
-from gradetui.calibration.verify import verify
+from gradetui.calibration.verify import Verification, verify
 from gradetui.errors import GradetuiError, InputError, StoreError
+from gradetui.files.import_items import Imported
 from gradetui.files.new_session import NewSession, new_session
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source
@@ -26,7 +27,7 @@ from gradetui.gate.history import History, history
 from gradetui.gate.reports.files import ReportFiles
 from gradetui.ledger.record import Record
 from gradetui.ledger.record_file import read_record
-from gradetui.model.project import relative
+from gradetui.model.arguments import checked
 from gradetui.start.schemas import schema
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from gradetui.replay.replay import Replay
     from gradetui.status.status import Status
 
-# These workflows are loaded when first used, so that a script that only gates starts quickly.
+# These are loaded when first used, so that a script that only gates starts quickly.
 _LOADED_LATE = {
     "Judging": "gradetui.judging.judge",
     "Replay": "gradetui.replay.replay",
@@ -48,6 +49,7 @@ __all__ = [
     "Decision",
     "GradetuiError",
     "History",
+    "Imported",
     "InputError",
     "Judging",
     "NewSession",
@@ -60,8 +62,11 @@ __all__ = [
     "Verification",
     "approve",
     "calibrate",
+    "export",
     "gate",
     "history",
+    "import_labels",
+    "import_verdicts",
     "judge",
     "load_record",
     "new",
@@ -72,11 +77,17 @@ __all__ = [
 ]
 
 
+approve, calibrate, gate = checked(approve), checked(calibrate), checked(gate)
+history, schema, verify = checked(history), checked(schema), checked(verify)
+
+
+@checked
 def load_record(path: str | Path) -> Record:
     """Read a record as it stands. Only `verify` says whether it can be trusted."""
     return read_record(Path(path))
 
 
+@checked
 def new(
     session: str | Path,
     *sources: Source,
@@ -89,11 +100,54 @@ def new(
     """Make a session. Each source is a file, a list of dicts or a DataFrame."""
     if not sources:
         raise InputError("a session needs outputs.", "Give a file, a list of dicts or a DataFrame.")
-    _require_positive(reviews=reviews)
     rubrics = _as_list(rubric)
     return new_session(session, sources, rubrics, options, like=like, seed=seed, reviews=reviews)
 
 
+@checked
+def import_labels(
+    session: str | Path,
+    source: Source,
+    *,
+    reviewer: str | None = None,
+    options: ReadOptions | None = None,
+) -> Imported:
+    """Add people's labels from a file or rows. Each row has an `id` and a `label`."""
+    from gradetui.files.import_answers import import_answers
+
+    return import_answers("label", session, source, _with(options, reviewer=reviewer))
+
+
+@checked
+def import_verdicts(
+    session: str | Path,
+    source: Source,
+    *,
+    judge: str | None = None,
+    model: str | None = None,
+    options: ReadOptions | None = None,
+) -> Imported:
+    """Add a judge's verdicts from a file or rows. Each row has an `id` and a `verdict`."""
+    from gradetui.files.import_answers import import_answers
+
+    return import_answers("verdict", session, source, _with(options, judge=judge, model=model))
+
+
+@checked
+def export(
+    session: str | Path,
+    what: Literal["items", "labels", "verdicts", "notes"],
+    *,
+    rubric: str | None = None,
+    judge: str | None = None,
+) -> list[dict[str, Any]]:
+    """The rows that `gradetui export` writes, which `pandas.DataFrame` accepts."""
+    from gradetui.files.export import exported_rows
+
+    return exported_rows(session, what, rubric=rubric, judge=judge)
+
+
+@checked
 def run(
     session: str | Path,
     cases: Source,
@@ -115,19 +169,12 @@ def run(
 ) -> "Replay":
     """Replay cases through the system under test, and get the outputs that the session lacks.
 
-    `target` is `"module:function"`, or a function that a worker process can import.
+    `target` is `"module:function"`, or any function.
     """
     from gradetui.replay.replay import RunOptions, replay
 
-    _require_positive(
-        repeat=repeat,
-        repeat_sample=repeat_sample,
-        reviews=reviews,
-        concurrency=concurrency,
-        timeout=timeout,
-    )
     chosen = RunOptions(
-        target=_import_path(target) if callable(target) else target,
+        target=target,
         command=command,
         rubrics=_as_list(rubric),
         like=like,
@@ -144,28 +191,35 @@ def run(
     return replay(session, cases, chosen, options)
 
 
+@checked
 def judge(
     session: str | Path,
-    judge: str | Path,
+    judge: str | Path | Mapping[str, Any],
     *,
     rubric: str | None = None,
     labelled: bool = False,
+    coming: int | None = None,
     limit: int | None = None,
     batch: bool = False,
     concurrency: int | None = None,
     timeout: float | None = None,
 ) -> "Judging":
-    """Get the verdicts that the session lacks, from the judge in this file."""
+    """Get the verdicts that the session lacks, from a judge file or a dict of its keys."""
     from gradetui.judging.judge import judge_session
     from gradetui.judging.plan import JudgeOptions
 
-    _require_positive(limit=limit, concurrency=concurrency, timeout=timeout)
     options = JudgeOptions(
-        labelled=labelled, limit=limit, batch=batch, concurrency=concurrency, timeout=timeout
+        labelled=labelled,
+        coming=coming,
+        limit=limit,
+        batch=batch,
+        concurrency=concurrency,
+        timeout=timeout,
     )
     return judge_session(session, judge, options, rubric=rubric)
 
 
+@checked
 def status(session: str | Path) -> "Status":
     """A session's progress, whether each of its judges counts, and the next command."""
     from gradetui.status.status import status
@@ -173,28 +227,14 @@ def status(session: str | Path) -> "Status":
     return status(session)
 
 
+def _with(options: ReadOptions | None, **given: str | None) -> ReadOptions:
+    return replace(
+        options or ReadOptions(), **{name: value for name, value in given.items() if value}
+    )
+
+
 def _as_list(rubric: str | Path | Sequence[str | Path]) -> Sequence[str | Path]:
     return [rubric] if isinstance(rubric, str | Path) else rubric
-
-
-def _require_positive(**numbers: float | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and number <= 0:
-            raise InputError(f"{name} is {number}.", "Give a number over 0, or leave it out.")
-
-
-def _import_path(function: Callable[..., object]) -> str:
-    """The `--target` that names this function."""
-    module, name = inspect.getmodule(function), getattr(function, "__name__", "")
-    file = getattr(module, "__file__", None)
-    if not (module and file) or module.__name__ == "__main__" or vars(module).get(name) != function:
-        raise InputError(
-            "the target runs in other processes, which cannot import this function.",
-            "Define it at the top level of a module, other than the script that is running.",
-        )
-    if Path(file).with_name("__init__.py").is_file():
-        return f"{module.__name__}:{name}"
-    return f"{relative(Path(file)).as_posix()}:{name}"
 
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name

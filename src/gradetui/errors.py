@@ -45,6 +45,11 @@ class TryAgain(Exception):
     """Raised by a Python grader that has no verdict for now, for example at a rate limit."""
 
 
+def from_os_error(error: OSError) -> InputError:
+    remedy = "Check the path, its permissions and the space on the disk."
+    return InputError(f"{error.strerror or error}.", remedy, file=error.filename)
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A remedy for a name that is not among the choices."""
     names = list(choices)

@@ -44,7 +44,18 @@ def test_a_function_is_replayed_and_gated(monkeypatch):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: api.run("s", ROWS, lambda case: "ok"), "top level of a module"),
+        (lambda: api.run("s", ROWS, 5), "target is of type int"),
+        (lambda: api.new("s", 5), "sources is of type int"),
+        (lambda: api.new("s", ["text"]), "row 1"),
+        (lambda: api.new("s", ROWS, rubrik="x"), "rubrik"),
+        (lambda: api.new("s", ROWS, rubric=[5]), "rubric"),
+        (lambda: api.new("s", ROWS, options={"where": {}}), "ReadOptions"),
+        (lambda: api.calibrate(), "session"),
+        (lambda: api.calibrate(None), "sessions is of type NoneType"),
+        (lambda: api.gate("criteria.yaml"), "run"),
+        (lambda: api.history(last=0), "last is 0"),
+        (lambda: api.export("s", "item"), "Choose from"),
+        (lambda: api.load_record("."), "no such record"),
         (lambda: api.run("s", ROWS, "app:answer", repeat=0), "repeat is 0"),
         (lambda: api.run("s", ROWS, "app:answer", repeat_sample=2), "nothing to repeat"),
         (lambda: api.new("s"), "needs outputs"),
@@ -54,6 +65,40 @@ def test_a_function_is_replayed_and_gated(monkeypatch):
 def test_a_mistake_is_an_error_that_says_what_to_do(call, words):
     with pytest.raises(api.GradetuiError, match=words):
         call()
+
+
+def test_rows_go_in_and_come_out_of_a_notebook():
+    cases = [{"id": f"c{n}", "input": f"Q{n}"} for n in range(60)]
+    words = {f"Q{n}": "bad" if n % 3 == 0 else "good" for n in range(60)}
+    results = [
+        api.run(
+            "s",
+            cases,
+            lambda case: f"{words[case['input']]} {case['input']}",
+            rubric="answers-the-question",
+            seed=0,
+        )
+    ]
+    items = api.export("s", "items")
+    labels = [
+        {"id": item["id"], "label": "fail" if "bad" in item["output"] else "pass"} for item in items
+    ]
+    results.append(api.import_labels("s", labels, reviewer="scripted"))
+    write("g.py", "def get_assert(output, context): return 'bad' not in output")
+    results.append(api.judge("s", {"name": "g", "python": "g.py"}, concurrency=1))
+    results.append(calibration := api.calibrate("s"))
+    assert calibration.record.counts.agree == 60
+    for what, column in (("labels", "label"), ("verdicts", "verdict")):
+        answers = {row["id"]: row[column] for row in api.export("s", what)}
+        assert answers == {row["id"]: row["label"] for row in labels}
+
+    verdicts = [{"id": row["id"], "verdict": "pass"} for row in labels]
+    results.append(api.import_verdicts("s", verdicts, judge="lenient", model="scripted"))
+    assert not api.calibrate("s", judge="lenient")
+    results += [api.status("s"), api.verify(calibration.path), api.load_record(calibration.path)]
+    results += [api.new("t", ROWS), api.approve(criteria(OK), by="scripted")]
+    results += [api.gate("criteria.yaml", ROWS, keep=True), api.history("criteria.yaml")]
+    assert [type(result) for result in results if len(repr(result)) > 300] == []
 
 
 def test_importing_the_api_loads_no_heavy_library():

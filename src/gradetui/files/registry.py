@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeGuard
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 import msgspec
 from msgspec.structs import replace
@@ -46,6 +46,7 @@ from gradetui.model.limits import check_row, too_deep
 # The formats that are known by their first row. To add one, write a module and list it here.
 
 
+@runtime_checkable
 class DataFrame(Protocol):
     """A table of pandas, Polars or PyArrow."""
 

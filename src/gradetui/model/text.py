@@ -5,6 +5,9 @@ import shlex
 import sys
 from math import ceil
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
 # Controls, line separators and bidirectional overrides act on a terminal. Zero-width spaces, tag
 # characters and surrogates hide in it. Joiners stay, as emoji and Persian are spelled with them.
 _UNSEEN = re.compile(
@@ -71,3 +74,13 @@ def command_line(*words: object) -> str:
 
 def milliseconds(time: float) -> str:
     return f"{ceil(time):,} ms"
+
+
+def short_repr(result: Struct) -> str:
+    """A result on one line, for a notebook: its first plain fields, and the sizes of its lists."""
+    shown = [
+        f"{name}={len(value)}" if isinstance(value, list) else f"{name}={value!r:.40}"
+        for name, value in asdict(result).items()
+        if value and name != "format" and isinstance(value, str | int | list)
+    ]
+    return f"<{type(result).__name__} {', '.join(shown[:5])}>"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from gradetui.errors import Exit, GradetuiError, InputError
+from gradetui.errors import Exit, GradetuiError, InputError, from_os_error
 from gradetui.model.text import visible
 
 
@@ -30,8 +30,7 @@ def _report(error: BaseException) -> Exit:
     if isinstance(error, KeyboardInterrupt | click.Abort):
         return _tell("Stopped. Whatever was saved is kept.", Exit.INTERRUPTED)
     if isinstance(error, OSError) and error.strerror:
-        remedy = "Check the path, its permissions and the space on the disk."
-        error = InputError(f"{error.strerror}.", remedy, file=error.filename)
+        error = from_os_error(error)
     if isinstance(error, GradetuiError):
         return _tell(f"Error: {error}", Exit.BAD_INPUT)
     return _tell(_crash_report(error), Exit.OUR_FAULT)
