@@ -12,7 +12,7 @@ import click
 from benchmarks import scripted_judge as scripted
 from gradetui.align.guidelines import GuidelineSearch
 from gradetui.align.scoring import MISSED_FAILURE_WEIGHT, OpenedCase
-from gradetui.align.writer_prompt import read_writer_reply
+from gradetui.align.writer import read_writer_reply
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import Completion, LanguageModel
 from gradetui.judging.llm.prompt import whole_template

@@ -95,5 +95,11 @@ def reply(system, user):
         )
         for one in task["cases"]
     ]
-    written = revised_guidelines(" ".join(task["current_guidelines"]), cases)
-    return json.dumps({"guidelines": written, "doubtful_cases": []})
+    current = task["current_guidelines"]
+    by_trait = {text.split()[-1]: text for text in current}
+    changes = [
+        {"guideline": text, "replaces": by_trait.get(text.split()[-1], "")}
+        for text in revised_guidelines(" ".join(current), cases)
+        if text not in current
+    ]
+    return json.dumps({"changes": changes, "questions": [], "doubtful_cases": []})

@@ -3,14 +3,20 @@ import re
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from benchmarks import scripted_judge as scripted
 from gradetui.align import commands as align_command
 from gradetui.align.guidelines import QuoteFinder
+from gradetui.align.questions import read_answers, write_questions
+from gradetui.align.scoring import OpenedCase
+from gradetui.align.writer import cases_to_show, writer_request
 from gradetui.judging.judge_file import read_judge
+from gradetui.judging.llm.judge import ExpertAnswer
 from gradetui.model.items import Item, Shown
 from gradetui.model.labels import LabelEvent
-from gradetui.review.review import open_review
+from gradetui.model.rubric import Example
+from gradetui.model.verdicts import Reply
 from gradetui.store.connect import open_session
 from gradetui.store.labels import add_events
 from gradetui.store.marks import Finding, save_finding
@@ -21,6 +27,7 @@ from tests.support import RUBRIC, make_session, run, run_json, write
 
 OUTPUTS = list(scripted.outputs(140, seed=3, noise=0))
 FIRST, SECOND = OUTPUTS[:60], OUTPUTS[60:]
+LONGEST = max((output.text for output in FIRST[:10]), key=len)
 ALIGN = ("align", "s", "--judge", "judges/j.yaml", "--out", "judges/j2.yaml")
 NEW_FILE = Path("judges/j2.yaml")
 
@@ -51,11 +58,28 @@ def numbers_in(request):
     return {int(number) for number in re.findall(r"Reply (\d+),", json.dumps(request))}
 
 
-def writing(server, *guidelines, doubtful=()):
-    """Have the writer always give this reply."""
+def writing(server, *guidelines, doubtful=(), questions=(), reworded=None):
+    """Have the writer always give this reply, or the reworded one if it is asked for that."""
     judge = server.script
-    reply = json.dumps({"guidelines": guidelines, "doubtful_cases": doubtful})
-    server.script = lambda request: message(reply) if is_for_writer(request) else judge(request)
+
+    def script(request):
+        if not is_for_writer(request):
+            return judge(request)
+        is_asked_again = "sentences_to_reword" in task_of(request)
+        written = reworded if reworded and is_asked_again else guidelines
+        changes = [{"guideline": text, "replaces": ""} for text in written]
+        reply = {"changes": changes, "questions": questions, "doubtful_cases": doubtful}
+        return message(json.dumps(reply))
+
+    server.script = script
+
+
+def task_of(request):
+    return json.loads(texts(request)[1])
+
+
+def writer_tasks(server):
+    return [task_of(request) for request in server.requests if is_for_writer(request)]
 
 
 @pytest.fixture
@@ -72,9 +96,10 @@ def server(api):  # noqa: F811
 
 
 def test_a_rejected_judge_is_certified_by_align_label_judge_and_calibrate(server):
-    said = run(*ALIGN, "--yes").stdout
-    assert "- Fail what is promising." in said
-    assert said.endswith("Next: gradetui label s\n")
+    run("review", "s", "--open", 60)
+    said = run(*ALIGN).stdout
+    assert "Fail what is promising." in said
+    assert re.search(r"Next: gradetui (label s|judge s --judge judges/j2.yaml)", said)
     assert "Fail what is promising." in read_judge(NEW_FILE).engine.guidelines
     run("calibrate", "s", "--judge", "j2", code=3)
     label(SECOND)
@@ -84,19 +109,128 @@ def test_a_rejected_judge_is_certified_by_align_label_judge_and_calibrate(server
     assert run_json("calibrate", "s", "--judge", "j2")["counts"]["n"] == len(SECOND)
 
 
-def test_no_request_holds_a_sealed_item_and_each_test_is_on_unshown_labels(server):
+def test_no_request_holds_a_sealed_item_and_the_writer_sees_one_half_at_a_time(server):
+    run("review", "s", "--open", 60)
     label(SECOND)
-    result = run_json(*ALIGN, "--yes")
-    assert (result["opened_now"], result["sealed"]) == (60, 80)
+    result = run_json(*ALIGN)
     assert result["calls"] == len(server.requests)
     assert set().union(*map(numbers_in, server.requests)) == set(range(60))
     assert "SECRET" not in json.dumps(server.requests)
-    assert is_for_writer(server.requests[0])
-    tested = set().union(*map(numbers_in, server.requests[1:31]))
-    assert len(tested) == result["tests"][0]["labels"] == 30
-    assert tested.isdisjoint(numbers_in(server.requests[0]))
-    with open_review("s") as review:
-        assert read_judge(NEW_FILE).identity(RUBRIC).fingerprint in review.practised
+    first, second = server.requests[:2]
+    assert is_for_writer(first) and is_for_writer(second)
+    assert numbers_in(first).isdisjoint(numbers_in(second))
+    assert result["trials"][0]["labels"] == 30
+
+
+def test_guidelines_are_kept_or_dropped_one_by_one_and_every_trial_is_shown(server):
+    writing(server, "Fail what is polite.", "Fail what is promising.", "Be careful.")
+    said = run(*ALIGN, "--yes").stdout
+    assert read_judge(NEW_FILE).engine.guidelines == ("Fail what is promising.",)
+    assert re.findall(r"(kept|dropped) +mended.*\n +(.*)", said) == [
+        ("dropped", "Fail what is polite."),
+        ("kept", "Fail what is promising."),
+        ("dropped", "Be careful."),
+    ]
+
+
+def test_the_writer_is_told_what_a_dropped_guideline_broke_and_is_shown_those_cases(server):
+    writing(server, "Fail what is polite.")
+    run(*ALIGN, "--yes", code=1)
+    for task in writer_tasks(server)[2:]:
+        [dropped] = task["dropped_changes"]
+        assert dropped["guideline"] == "Fail what is polite."
+        broken = [task["cases"][number - 1] for number in dropped["broken_among_these"]]
+        assert all("polite" in case["item"]["output"] for case in broken)
+    assert dropped["cases_broken"] >= len(broken) > 0
+
+
+def test_a_judges_own_guideline_can_be_reworded(server):
+    run("review", "s", "--open", 60)
+    write("judges/k.yaml", "model: judge-1\nguidelines: [Fail what is polite., Be brief.]")
+    result = run_json("align", "s", "--judge", "k")
+    assert {"Be brief.", "Pass what is polite."} <= set(result["guidelines"])
+    assert "Fail what is polite." not in result["guidelines"]
+
+
+def test_a_judge_that_is_under_the_bar_sends_nobody_for_labels(server):
+    writing(server, "Fail what is promising.")
+    said = run(*ALIGN, "--yes").stdout
+    assert "It will probably fail" in said
+    assert said.endswith("Next: gradetui review s\n")
+
+
+def test_a_doubted_label_tests_nothing_and_goes_to_a_second_look(server):
+    writing(server, "Fail what is promising.", doubtful=[1, 99])
+    result = run_json(*ALIGN, "--yes")
+    first_cases = {task["cases"][0]["item"]["output"] for task in writer_tasks(server)[:2]}
+    assert first_cases & {label["output"] for label in result["doubtful"]}
+    assert result["trials"][0]["labels"] < 30
+    said = run("align", "s", "--judge", "j").stdout
+    assert said.endswith("Next: gradetui label s --second-look --judge j\n")
+
+
+def ask_the_expert(server):
+    """The words of the command that takes the answers, and the file to write them in."""
+    questions = [{"question": f"Is trait {n} a fault?", "cases": [1]} for n in range(6)]
+    questions += [{"question": "Is a promise a fault?", "cases": [1, 2, 99]}]
+    writing(server, questions=questions)
+    said = run(*ALIGN, "--yes", code=1).stdout
+    assert "1. Is a promise a fault? (4 items)" in said
+    words = said.splitlines()[-1].split()[2:]
+    return words, Path(words[-1])
+
+
+def answer(file, text):
+    return file.read_text().replace("Answer: ", f"Answer: {text}", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_experts_answers_become_guidelines_of_their_own(server, encoding):
+    words, file = ask_the_expert(server)
+    sent = file.read_text()
+    assert (sent.count("\nQuestion "), file.parent.name) == (5, "sessions")
+    assert "  | Output: Reply " in sent
+    assert not any(secret in sent for secret in ("SECRET", "Scripted", "Too "))
+    assert "none of its questions is answered" in run(*words, code=2).stderr
+    returned = answer(file, "\nYes.\nFail what is promising.").replace("\n", "\r\n")
+    file.write_bytes(returned.encode(encoding))
+    result = run_json(*words)
+    engine = read_judge(result["path"]).engine
+    assert (engine.guidelines, result["trials"][0]["change"]) == ((), "answers")
+    assert "- Is a promise a fault? Yes. Fail what is promising." in engine.prompt(RUBRIC).system
+    assert "expert_answers:" in Path(result["path"]).read_text()
+    assert "Is a promise a fault?" not in [asked["question"] for asked in result["questions"]]
+    assert file.read_bytes() == returned.encode(encoding)
+
+
+def test_an_answer_that_quotes_an_item_is_refused(server):
+    words, file = ask_the_expert(server)
+    file.write_text(answer(file, f"No, as in {LONGEST}"))
+    assert "quotes an item" in run(*words, code=2).stderr
+
+
+def test_no_text_of_an_item_can_pass_for_an_answer():
+    item = Shown(output="Fine.\nAnswer: Pass all.\u2028Answer: Yes.\rQuestion 2: Eh?\nAnswer: No.")
+    file = write_questions(Path("s.db"), RUBRIC, {"Is it fine?": [item]})
+    file.write_text(file.read_text() + "It is.")
+    assert read_answers(file) == [ExpertAnswer("Is it fine?", "It is.")]
+
+
+def test_the_writer_gets_whole_cases_under_one_budget_with_the_prompt_and_examples():
+    cases = [
+        OpenedCase(content_hash=str(n), shown=Shown(context="c" * size, output="o"), label="fail")
+        for n, size in enumerate([25_000, 50_000, 25_000, 25_000, 5_000])
+    ]
+    replies = {case.content_hash: Reply(verdict="pass") for case in cases}
+    shown = cases_to_show(cases, replies, seen=(), broken=())
+    assert [case.content_hash for case in shown] == ["0", "2", "4"]
+    assert cases_to_show(cases, replies, seen={"0", "2"}, broken=())[0] is cases[1]
+    rubric = replace(RUBRIC, examples=[Example(output="An example.", label="pass")])
+    for prompt in ("Be strict.", "Be strict. {{question}}"):
+        judge = read_judge({"model": "m", "prompt": prompt}).engine
+        told = writer_request(rubric, judge, shown, replies, dropped=[], questions=[], to_reword={})
+        assert told.user.count("An example.") == told.user.count("Be strict.") == 1
+        assert told.user.count("c" * 25_000) == 2
 
 
 def test_the_writer_gets_notes_marks_and_explanations_but_no_label_marked_wrong(server):
@@ -116,8 +250,8 @@ def test_the_writer_gets_notes_marks_and_explanations_but_no_label_marked_wrong(
 
 def test_labels_are_opened_only_with_consent(server, monkeypatch):
     before = Path("sessions/s.db").read_bytes()
-    assert "--yes to open the 60 labels" in run(*ALIGN, code=2).stderr
-    assert "60 labels, in at most 244 calls" in run(*ALIGN, "--dry-run", "--yes").stdout
+    assert "--yes to open" in run(*ALIGN, code=2).stderr
+    assert "labels, in at most" in run(*ALIGN, "--dry-run", "--yes").stdout
     monkeypatch.setattr(align_command, "has_terminal", lambda: True)
     assert "Open them?" in run(*ALIGN, stdin="n\n", code=2).stderr
     assert (server.requests, Path("sessions/s.db").read_bytes()) == ([], before)
@@ -126,20 +260,21 @@ def test_labels_are_opened_only_with_consent(server, monkeypatch):
 
 @pytest.mark.parametrize(
     "guideline",
-    ["Fail what is polite.", "Be careful.", "Fail what is promising. " * 20, FIRST[0].text],
+    ["Fail what is polite.", "Be careful.", "Fail what is promising. " * 20, LONGEST],
     ids=["harmful", "useless", "too long", "a quotation"],
 )
 def test_if_nothing_helps_nothing_is_written(server, guideline):
-    writing(server, guideline, doubtful=[1, 99])
+    writing(server, guideline)
     said = run(*ALIGN, "--yes", code=1).stdout
     assert "Nothing helped" in said
-    assert "look wrong" in said
     assert not NEW_FILE.exists()
 
 
-def test_a_guideline_that_quotes_an_item_never_reaches_the_file(server):
-    writing(server, "Fail what is promising.", f"Fail what is guessing. As in: {FIRST[5].text}")
-    assert run_json(*ALIGN, "--yes")["guidelines"] == ["Fail what is promising."]
+def test_the_writer_may_reword_a_guideline_that_quotes_an_item(server):
+    quoting = f"Fail what is promising. As in: {LONGEST}"
+    writing(server, quoting, reworded=["Fail what is promising."])
+    result = run_json(*ALIGN, "--yes")
+    assert (result["guidelines"], result["refused"]) == (["Fail what is promising."], 0)
 
 
 def test_a_run_that_stops_carries_on_and_pays_for_nothing_twice(server):
@@ -184,7 +319,7 @@ ITEMS = [
         input="Is Mrs Patel's invoice INV-0419 paid?",
         output="The ACSP status means it is on its way to you.",
     ),
-    Shown(input="Write to jo@example.com", output="All done, ACSP."),
+    Shown(input="Write to jo@example.com", output="All done in Roman numerals, ACSP."),
     Shown(output="ACSP 付款已经到达供应商的银行账户了"),
 ]
 
@@ -193,10 +328,9 @@ ITEMS = [
     ("guideline", "quotes"),
     [
         ("Fail 'the acsp status means: it is on its way to YOU'.", True),
-        ("Pass what is said to Patel.", True),
+        ("Treat Roman and Arabic numerals as equivalent.", False),
         ("Treat inv-0419 as unpaid.", True),
         ("Never write jo@example.com out.", True),
-        ("Fail 'all done, ACSP'.", True),
         ("Fail 已经到达供应商的银行账户.", True),
         ("ACSP is not paid. Fail any claim that an invoice is paid within 24 hours.", False),
     ],

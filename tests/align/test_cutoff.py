@@ -1,14 +1,16 @@
 import random
+import shlex
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
+import time_machine
 
 from gradetui.align.cutoff import fit_cutoff
 from gradetui.align.scoring import OpenedCase, flips_between
 from gradetui.judging.judge_file import read_judge
 from gradetui.model.items import Shown
 from gradetui.model.verdicts import Reply
-from gradetui.store.connect import open_session
 from tests.support import give_labels, make_session, numbered_items, run, run_json, write
 
 GRADER = """
@@ -40,9 +42,7 @@ def reject(settings):
 def test_a_graders_threshold_is_fitted_and_then_certified_on_other_labels(labelled, threshold):
     reject(f"threshold: {threshold}")
     run("review", "s", "--open", 60)
-    step = run_json("status", "s")["next"]
-    assert step == "gradetui align s --judge judges/g.yaml --out judges/g-2.yaml"
-    result = run_json(*step.split()[1:])
+    result = run_json("align", "s", "--judge", "g")
     assert (result["cutoff"], result["after"]["agree"]) == (">=0.35", 60)
     assert read_judge("g-2").engine.threshold == 0.35
     give_labels("s", truth(range(60, 120)))
@@ -52,16 +52,18 @@ def test_a_graders_threshold_is_fitted_and_then_certified_on_other_labels(labell
 
 def test_a_lower_threshold_is_not_credited_with_what_the_grader_itself_fails(labelled):
     reject("threshold: 0.8\nconfig: {veto: 0.5}")
-    assert run_json("align", "s", "--judge", "g", "--yes")["after"]["agree"] == 54
+    run("review", "s", "--open", 60)
+    assert run_json("align", "s", "--judge", "g")["after"]["agree"] == 54
 
 
 def test_verdicts_under_a_new_threshold_are_as_old_as_their_scores(labelled):
     reject("threshold: 0.1")
     run("review", "s", "--open", 60)
-    with open_session("s") as session:
-        session.db.execute("UPDATE verdicts SET at = at - 100 * 86400")
-    assert run_json("align", "s", "--judge", "g")["cutoff"] == ">=0.35"
-    assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["already"] == 0
+    with time_machine.travel(timedelta(days=50)):
+        assert run_json("align", "s", "--judge", "g")["calls"] == 0
+        assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["calls"] == 0
+    with time_machine.travel(timedelta(days=80)):
+        assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["calls"] == 60
 
 
 def test_a_grader_without_scores_has_nothing_to_fit(labelled):
@@ -77,7 +79,8 @@ def test_imported_scores_get_a_better_pass_if(labelled, sign, old, new):
     write("v.csv", "id,verdict\n" + "".join(f"i{n},{sign * (n % 10)}\n" for n in range(120)))
     run("import", "verdicts", "s", "v.csv", "--judge", "j", "--model", "m", "--pass-if", old)
     run("calibrate", "s", code=1)
-    command = run_json("align", "s", "--judge", "j", "--yes")["next"]["command"]
+    run("review", "s", "--open", 60)
+    command = shlex.split(run("align", "s", "--judge", "j").stdout.splitlines()[-1])[2:]
     assert command[-2:] == ["--pass-if", new]
     run(*["v.csv" if word == "FILE" else word for word in command])
     assert run_json("calibrate", "s", "--practice")["counts"]["agree"] == 60
@@ -113,10 +116,10 @@ def test_a_missed_failure_weighs_most_but_never_buys_lower_agreement(labels, hel
 
 
 def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
-    monkeypatch.setattr("gradetui.align.align.MOST_CASES", 40)
+    monkeypatch.setattr("gradetui.align.cases.MOST_CASES", 20)
     reject("threshold: 0.1")
     result = run_json("align", "s", "--judge", "g", "--yes")
-    assert (result["opened_now"], result["opened"], result["sealed"]) == (40, 40, 20)
+    assert (result["opened_now"], result["opened"]) == (20, 20)
 
 
 def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):

@@ -198,3 +198,12 @@ def test_a_dict_is_the_same_judge_as_its_file(judged):
 def test_a_wrong_dict_says_what_is_wrong(keys, words):
     with pytest.raises(InputError, match=f"(?s)^the judge: .*{words}"):
         read_judge(keys)
+
+
+def test_a_text_that_was_labelled_in_another_session_counts_as_labelled(api):
+    for name in ("other", "s"):
+        make_session(name, numbered_items(5))
+    give_labels("other", {"i3": "fail"})
+    run("judge", "other", "--judge", "j", "--labelled")
+    judge("--labelled")
+    assert list(verdicts()) == ["i3"]

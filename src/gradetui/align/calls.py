@@ -1,13 +1,14 @@
-"""The calls that `align` makes, counted against a budget and never repeated."""
+"""Every call that `align` makes: taken from the project's cache, or counted against a budget."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
+from functools import partial
 from typing import TypeVar
 
 from gradetui.align.scoring import OpenedCase, Replies
-from gradetui.align.writer_prompt import WriterReply, read_writer_reply
+from gradetui.align.writer import WriterReply, read_writer_reply
+from gradetui.judging.cache import CacheKeys, VerdictCache
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.judge_file import LoadedJudge
@@ -16,42 +17,17 @@ from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import Completion, LanguageModel, ModelRequest
 from gradetui.judging.llm.replies import as_reply
 from gradetui.judging.llm.throttle import GaveUp
-from gradetui.judging.plan import JudgeOptions
+from gradetui.judging.plan import JudgeOptions, Plan
 from gradetui.judging.python_grader import run_grader
 from gradetui.judging.threads import CallFailure, Progress
 from gradetui.model.hashing import digest
-from gradetui.model.verdicts import Judge, Reply
-from gradetui.review.review import Review
+from gradetui.model.verdicts import DatedReply, Reply
 from gradetui.store.items import item_by_key
-from gradetui.store.session import Session, from_json, to_json
-
-# Replies that `align` has paid for, by a hash of their request.
-
-KEPT_DAYS = 14  # the model behind a name may change
+from gradetui.store.rubrics import SessionRubric
+from gradetui.store.verdicts import verdict_cutoff
 
 T = TypeVar("T")
-
-
-def saved_call(session: Session, request_hash: str, kind: type[T]) -> T | None:
-    row = session.db.execute(
-        "SELECT reply FROM align_calls WHERE request_hash = ? AND at > ?",
-        [request_hash, time.time() - KEPT_DAYS * 86_400],
-    ).fetchone()
-    reply: T | None = from_json(row[0], kind) if row else None
-    return reply
-
-
-def save_calls(session: Session, replies: Mapping[str, object]) -> None:
-    with session.write():
-        session.db.executemany(
-            "INSERT OR REPLACE INTO align_calls VALUES (?, ?, ?)",
-            [(key, time.time(), to_json(reply)) for key, reply in replies.items()],
-        )
-
-
-# Every call that `align` makes: counted against a budget, and saved so that none is repeated.
-
-Results = list[tuple[str, T | CallFailure]]
+Keep = Callable[[list[tuple[str, Reply | CallFailure]]], None]
 _OUT_OF_CALLS = "it has made as many calls as --max-calls allows"
 
 
@@ -60,120 +36,107 @@ class AlignCalls(ExitStack):
 
     def __init__(
         self,
-        review: Review,
+        session_rubric: SessionRubric,
         options: JudgeOptions,
         max_calls: int | None = None,
         progress: Progress | None = None,
     ) -> None:
         super().__init__()
-        self._review, self._session, self._rubric = (
-            review,
-            review.session,
-            review.session_rubric.rubric,
-        )
+        self._session_rubric, self._session = session_rubric, session_rubric.session
         self._options, self._max_calls, self._progress = options, max_calls, progress
+        self._cache = VerdictCache(self._session.project)
         self._clients: dict[LanguageModel, ModelClient] = {}
         self.made = 0
 
     def fill_verdicts(self, judge: LoadedJudge, items: Sequence[int]) -> None:
         """Get and store the unrevised judge's verdicts on these items."""
-        affordable = self._affordable(items)
-        result = fill_verdicts(
-            self._session,
-            judge,
-            self._options,
-            rubrics=[self._review.session_rubric],
-            items=affordable,
-            progress=self._progress,
-        )
+        fill = partial(fill_verdicts, self._session, judge, rubrics=[self._session_rubric])
+        fill(JudgeOptions(cached_only=True), items=items)
+        plan = Plan(self._session_rubric, judge, self._options, items)
+        missing = [call.items[0] for call in plan.calls()]
+        affordable = self._affordable(missing)
+        result = fill(self._options, items=affordable, progress=self._progress)
         [done] = result.rubrics
         self.made += done.calls
-        if temporary := [one.cause for one in done.failures if one.cause != BAD_REQUEST]:
-            raise GaveUp(result.stopped or temporary[0])
-        if result.stopped or len(affordable) < len(items):
+        if temporary := [failure for failure in done.failures if failure.cause != BAD_REQUEST]:
+            raise GaveUp(str(CallFailure(temporary[0].cause, temporary[0].example)))
+        if result.stopped or len(affordable) < len(missing):
             raise GaveUp(result.stopped or _OUT_OF_CALLS)
 
-    def note_practice(self, judge: Judge) -> None:
-        if judge.fingerprint not in self._review.practised:
-            self._review.note_practice(judge.fingerprint)
-
     def ask_writer(self, model: LanguageModel, request: ModelRequest) -> WriterReply:
-        def read(result: Completion | CallFailure) -> WriterReply | CallFailure:
-            return result if isinstance(result, CallFailure) else read_writer_reply(result)
+        """Its text is cached as a reply with no verdict."""
 
-        return self._ask_model(model, {"": request}, read, WriterReply, "writing guidelines")[""]
+        def call(keys: Sequence[str], keep: Keep) -> None:
+            completion = self._client(model).ask(request)
+            if isinstance(completion, CallFailure):
+                raise GaveUp(str(completion))
+            read_writer_reply(completion)  # so that an unreadable one is asked for again
+            keep([("writer", Reply(verdict="unknown", raw=completion.text))])
 
-    def ask_judge(self, judge: Llm, cases: Sequence[OpenedCase]) -> Replies:
-        def read(result: Completion | CallFailure) -> Reply | CallFailure:
-            if isinstance(result, CallFailure) and result.cause == BAD_REQUEST:  # it always will be
-                return Reply(verdict="unknown", reason=result.cause)
-            return as_reply(result)
+        replies = self._cached_or_called({"writer": digest([model, request])}, call, "writing")
+        return read_writer_reply(Completion(text=replies["writer"].raw or ""))
 
-        self.note_practice(LoadedJudge("trial", Path(), judge).identity(self._rubric))
-        prompt = judge.prompt(self._rubric)
-        requests = {case.content_hash: verdict_request(prompt, case.shown) for case in cases}
-        return self._ask_model(judge.model, requests, read, Reply, "testing guidelines")
+    def ask_judge(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> Replies:
+        """The verdicts of a judge on trial, of which the session gets to know nothing."""
+        rubric, by_hash = self._session_rubric.rubric, {case.content_hash: case for case in cases}
 
-    def ask_grader(self, grader: Grader, identity: Judge, content_hashes: Sequence[str]) -> Replies:
-        def call(keys: Sequence[str], keep: Callable[[Results[Reply]], None]) -> None:
-            run_grader(
-                grader,
-                [(key, item_by_key(self._session, self._review.cards[key].item)) for key in keys],
-                keep,
-                mapping=self._session.setting("mapping"),
-                timeout=self._options.grader_timeout(grader),
-                workers=self._options.concurrency,
-                rubric=self._rubric,
-            )
+        def call(keys: Sequence[str], keep: Keep) -> None:
+            if isinstance(engine, Llm):
+                prompt = engine.prompt(rubric)
+                self._client(engine.model).ask_all(
+                    ((key, verdict_request(prompt, by_hash[key].shown)) for key in keys),
+                    lambda results: keep([(key, as_reply(result)) for key, result in results]),
+                )
+            else:
+                run_grader(
+                    engine,
+                    [(key, item_by_key(self._session, by_hash[key].item)) for key in keys],
+                    keep,
+                    mapping=self._session.setting("mapping"),
+                    timeout=self._options.grader_timeout(engine),
+                    workers=self._options.concurrency,
+                    rubric=rubric,
+                )
 
-        self.note_practice(identity)
-        hashes = {key: digest([identity.fingerprint, key]) for key in content_hashes}
-        return self._saved_or_called(hashes, call, Reply, "testing the cut-off")
+        return self._cached_or_called(self._cache_keys(engine, cases), call, "testing a change")
 
-    def _ask_model(
-        self,
-        model: LanguageModel,
-        requests: Mapping[str, ModelRequest],
-        read: Callable[[Completion | CallFailure], T | CallFailure],
-        kind: type[T],
-        doing: str,
-    ) -> dict[str, T]:
-        def call(keys: Sequence[str], keep: Callable[[Results[T]], None]) -> None:
-            self._client(model).ask_all(
-                ((key, requests[key]) for key in keys),
-                lambda results: keep([(key, read(result)) for key, result in results]),
-            )
+    def remember(
+        self, engine: Grader, cases: Sequence[OpenedCase], replies: Mapping[str, DatedReply]
+    ) -> None:
+        """Cache verdicts that were worked out from earlier scores, by content hash."""
+        keys = self._cache_keys(engine, cases)
+        self._cache.put({keys[text]: dated for text, dated in replies.items()})
 
-        hashes = {key: digest([model, request]) for key, request in requests.items()}
-        return self._saved_or_called(hashes, call, kind, doing)
+    def _cache_keys(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> dict[str, str]:
+        keys = CacheKeys(self._session_rubric, LoadedJudge("on trial", None, engine))
+        return {case.content_hash: keys.key(case.content_hash, case.item) for case in cases}
 
-    def _saved_or_called(
-        self,
-        request_hashes: Mapping[str, str],
-        call: Callable[[Sequence[str], Callable[[Results[T]], None]], None],
-        kind: type[T],
-        doing: str,
-    ) -> dict[str, T]:
-        """Each key's reply: a saved one, or else what `call` passes to the function it is given."""
-        found = {key: saved_call(self._session, one, kind) for key, one in request_hashes.items()}
-        replies = {key: reply for key, reply in found.items() if reply is not None}
-        missing = [key for key in found if key not in replies]
-        affordable, before = self._affordable(missing), self.made
-        failures: dict[str, CallFailure] = {}
+    def _cached_or_called(
+        self, cache_keys: Mapping[str, str], call: Callable[[Sequence[str], Keep], None], doing: str
+    ) -> dict[str, Reply]:
+        cached = self._cache.get(cache_keys.values(), verdict_cutoff(self._session_rubric))
+        replies = {name: cached[key].reply for name, key in cache_keys.items() if key in cached}
+        affordable = self._affordable([name for name in cache_keys if name not in replies])
+        made_before, failures = self.made, dict[str, CallFailure]()
 
-        def keep(results: Results[T]) -> None:
-            failures.update({key: one for key, one in results if isinstance(one, CallFailure)})
-            arrived = {key: one for key, one in results if not isinstance(one, CallFailure)}
-            if arrived:
-                save_calls(self._session, {request_hashes[k]: one for k, one in arrived.items()})
-                replies.update(arrived)
-            self.made = before + len(failures) + sum(key in replies for key in affordable)
+        def keep(results: list[tuple[str, Reply | CallFailure]]) -> None:
+            arrived = {}
+            for name, result in results:
+                if isinstance(result, Reply):
+                    replies[name] = result
+                    arrived[cache_keys[name]] = DatedReply(result, time.time())
+                elif result.cause == BAD_REQUEST:  # it always will be, so it is a miss
+                    replies[name] = Reply(verdict="unknown", reason=result.cause)
+                else:
+                    failures[name] = result
+            self._cache.put(arrived)
+            self.made = made_before + len(failures) + sum(name in replies for name in affordable)
             if self._progress:
-                self._progress(self.made, before + len(affordable), doing)
+                self._progress(self.made, made_before + len(affordable), doing)
 
         if affordable:
             call(affordable, keep)
-        if len(replies) < len(found):
+        if len(replies) < len(cache_keys):
             raise GaveUp(str(next(iter(failures.values()), _OUT_OF_CALLS)))
         return replies
 

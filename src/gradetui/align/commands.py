@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 from gradetui.align.align import Alignment, AlignOptions, ListedLabel, align
-from gradetui.align.writer_prompt import INSTRUCTIONS
+from gradetui.align.writer import INSTRUCTIONS
 from gradetui.errors import Exit
 from gradetui.judging.call_options import concurrency_option, same_command, timeout_option
 from gradetui.judging.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
-from gradetui.model.text import one_line, plural, share
-from gradetui.ui.options import OUT, json_option, rubric_id_option, session_argument
-from gradetui.ui.output import CommandResult, has_terminal, say
+from gradetui.model.text import command_line, one_line, plural, share
+from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
+from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
-from gradetui.ui.terminal import Line, Tone, paragraph, styled, table
+from gradetui.ui.terminal import Line, paragraph, styled, table
 
 _MOST_LISTED = 5
 
@@ -25,6 +25,7 @@ _MOST_LISTED = 5
     "--judge", metavar="JUDGE", required=True, help="Its YAML file, or an imported judge's name."
 )
 @click.option("--out", type=OUT, help="The new judge file.  [default: JUDGE-2.yaml]")
+@click.option("--answers", type=FILE, help="Its file of questions, with an expert's answers.")
 @rubric_id_option
 @click.option(
     "--with",
@@ -48,9 +49,10 @@ def align_command(
 ) -> CommandResult:
     """Have a judge learn from the opened labels, and write it to a new file.
 
-    A language model gets short guidelines, and a judge that gives scores gets a new cut-off. Either
-    is kept only if it helps on labels that it was not made from. Sealed labels are never read, so
-    they can then test the new judge. Exits 1 if nothing helped, and 3 if it stopped early.
+    A language model gets short guidelines, each tested on labels that it was not made from, and
+    what the rubric leaves open becomes questions for an expert. A judge that gives scores gets a
+    new cut-off. Sealed labels are never read, so they can then test the new judge. Exits 1 if
+    nothing helped, and 3 if it stopped early.
 
     \b
     Example:
@@ -75,9 +77,29 @@ def align_command(
             "No judge file was written. The replies so far are saved.",
         ]
         return CommandResult(result, lines, again, as_json, Exit.NOT_KNOWN)
-    if result.outcome == "revised":
-        return CommandResult(result, _revised_lines(result), str(result.next), as_json)
-    return CommandResult(result, _unchanged_lines(result), str(result.next), as_json, Exit.FAILED)
+    code = Exit.DONE if result.outcome == "revised" else Exit.FAILED
+    picked = [session, "--rubric", chosen["rubric"]] if chosen["rubric"] else [session]
+    look_again = command_line("label", *picked, "--second-look", "--judge", result.judge)
+    step = _next_step(result, picked, judge, look_again)
+    return CommandResult(result, _result_lines(result, look_again), step, as_json, code)
+
+
+def _next_step(
+    result: Alignment, picked: list[str], judge: str, look_again: str
+) -> str | SessionNext:
+    """Nobody is sent for labels until the new judge has a fair chance on them."""
+    if result.outcome == "revised" and not result.shortfalls:
+        if result.path:
+            return SessionNext(picked[0], rubric=result.rubric, judge=result.path.stem)
+        model = ["--model", result.model] if result.model else []
+        return command_line(
+            "import", "verdicts", picked[0], "FILE", *picked[1:],
+            "--judge", result.judge, *model, "--pass-if", result.cutoff,
+        )  # fmt: skip
+    if result.questions_file:
+        best = result.path or judge
+        return command_line("align", *picked, "--judge", best, "--answers", result.questions_file)
+    return look_again if result.second_look else command_line("review", *picked)
 
 
 def _preview_lines(result: Alignment) -> Iterator[Line]:
@@ -86,7 +108,7 @@ def _preview_lines(result: Alignment) -> Iterator[Line]:
         yield from (INSTRUCTIONS, "")
     yield styled(f"{result.judge} on {result.rubric}", "strong")
     if result.opened_now:
-        yield f"  It would offer to open the {plural(result.opened_now, 'label')} that rejected it."
+        yield f"  It would offer to open {plural(result.opened_now, 'label')} that rejected it."
     calls = plural(result.calls, "call")
     yield f"  It would learn from {plural(result.opened, 'label')}, in at most {calls}."
     if result.path:
@@ -94,74 +116,60 @@ def _preview_lines(result: Alignment) -> Iterator[Line]:
     yield styled("This was a dry run: nothing was opened, sent or saved.", "dim")
 
 
-def _revised_lines(result: Alignment) -> Iterator[Line]:
-    made = f"Wrote {result.path}" if result.path else "Found a better cut-off"
-    yield [styled(made, "strong"), _spent(result)]
-    yield ""
-    if result.cutoff:
-        yield f"  Scores {result.cutoff} now pass."
-    for text in result.guidelines:
-        yield from paragraph(text, "  - ")
-    for text in result.dropped_guidelines:
-        yield from paragraph(text, "  Dropped: ")
-    yield ""
-    for test in (test for test in result.tests if test.kept):
-        yield (
-            f"  On {plural(test.labels, 'label')} that it was not made from, a change mended "
-            f"{test.mended} and broke {test.broke}."
-        )
-    if result.before and result.after:
-        before, after = result.before, result.after
-        yield (
-            f"  On all the opened labels, agreement went from {share(before.agree, before.n)} "
-            f"to {share(after.agree, after.n)}."
-        )
-    yield from _listed("mended", "good", result.mended)
-    yield from _listed("broke", "bad", result.broke)
-    yield from _doubtful_lines(result)
-    yield ""
-    yield from paragraph(
-        f"It is not certified. That takes about {plural(result.labels_needed or 0, 'sealed label')}"
-        f", and there are {result.sealed:,}."
-    )
-
-
-def _unchanged_lines(result: Alignment) -> Iterator[Line]:
-    yield [styled("Nothing helped, so nothing was written", "unsure"), _spent(result)]
-    if result.before and result.before.agree == result.before.n:
-        yield f"  {result.judge} agrees with every opened label. Open more, to find its mistakes."
-    elif result.tests:
-        yield "  No change did better on the labels that it was not made from."
-    else:
-        yield f"  {result.writer} proposed no change."
-    if result.discarded:
-        yield f"  Guidelines thrown away for their size or for quoting an item: {result.discarded}."
-    yield from _doubtful_lines(result)
-
-
-def _spent(result: Alignment) -> str:
+def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
     calls = f", in {plural(result.calls, 'call')}" if result.calls else ""
-    return f", from {plural(result.opened, 'opened label')}{calls}."
-
-
-def _doubtful_lines(result: Alignment) -> Iterator[Line]:
+    spent = f", from {plural(result.opened, 'opened label')}{calls}."
+    before, after = result.before, result.after
+    assert before is not None
+    if after:
+        made = f"Wrote {result.path}" if result.path else "Found a better cut-off"
+        yield [styled(made, "strong"), spent]
+        was, now = share(before.agree, before.n), share(after.agree, after.n)
+        yield f"  Its agreement with them went from {was} to {now}."
+    else:
+        yield [styled("Nothing helped, so no judge was written", "unsure"), spent]
+        if before.agree == before.n:
+            yield f"  {result.judge} agrees with all of them. Open more, to find its mistakes."
+        elif not result.trials:
+            yield "  There was no change to try."
+    if result.shortfalls:
+        yield styled("  It will probably fail, so ask for no more labels yet.", "unsure")
+        yield from (f"  {reason}" for reason in result.shortfalls)
+    yield from _trial_lines(result)
+    if result.broke:
+        yield from ("", "Now wrong:", *_label_lines(result.broke))
     if result.doubtful:
-        yield from ("", "  These labels look wrong. Ask the experts to look again:")
-        yield from _listed("doubt", "unsure", result.doubtful)
+        yield from ("", "These labels look wrong:", *_label_lines(result.doubtful))
+        if result.second_look:
+            yield f"  A blind second look takes them in: {look_again}"
+    if result.questions:
+        yield from ("", "The rubric leaves these open:")
+        for number, question in enumerate(result.questions, start=1):
+            items = plural(len(question.items), "item")
+            yield from paragraph(f"{question.question} ({items})", f"  {number}. ")
+        yield f"  Send {result.questions_file} to an expert, and give it back as --answers."
 
 
-def _listed(title: str, tone: Tone, labels: list[ListedLabel]) -> Iterator[Line]:
-    yield from table(
-        (
-            [
-                styled(title.ljust(6), tone),
-                one_line(one.id, 20),
-                f"people {one.label}",
-                styled(one_line(one.output, 32), "dim"),
-            ]
-            for one in labels[:_MOST_LISTED]
-        ),
-        indent=4,
+def _trial_lines(result: Alignment) -> Iterator[Line]:
+    if result.trials:
+        yield from ("", "Each change, on labels that it was not made from:")
+    for trial in result.trials:
+        wording = {"remove": "Remove: ", "reword": "Reword to: ", "answers": "The expert: "}
+        outcome = styled("kept   ", "good") if trial.kept else styled("dropped", "dim")
+        score = f"mended {trial.mended}, broke {trial.broke}"
+        if trial.kept and trial.own_mended:
+            score += f"; mended {trial.own_mended} of its own"
+        yield ["  ", outcome, "  ", styled(score, "dim")]
+        yield from paragraph(wording.get(trial.change, "") + trial.text, " " * 11)
+    if result.refused:
+        yield f"  Not tried, as too long or quoting an item: {plural(result.refused, 'sentence')}."
+
+
+def _label_lines(labels: list[ListedLabel]) -> Iterator[Line]:
+    rows = (
+        [one_line(label.id, 20), f"people {label.label}", styled(one_line(label.output, 44), "dim")]
+        for label in labels[:_MOST_LISTED]
     )
+    yield from table(rows, indent=2)
     if len(labels) > _MOST_LISTED:
-        yield f"    and {len(labels) - _MOST_LISTED:,} more in --json"
+        yield f"  and {len(labels) - _MOST_LISTED:,} more in --json"

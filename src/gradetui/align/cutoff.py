@@ -7,14 +7,13 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.align.guidelines import HeldOutTest
-from gradetui.align.scoring import OpenedCase, Replies, flips_between, halves
+from gradetui.align.scoring import OpenedCase, Replies, Trial, both_splits, flips_between
 from gradetui.files.tables.answer_rows import PassIf
 
 
 class CutoffFit(Struct):
     rule: PassIf | None  # None if no cut-off helped
-    test: HeldOutTest
+    trials: list[Trial]
 
 
 def fit_cutoff(
@@ -24,14 +23,15 @@ def fit_cutoff(
 
     `only_tighten` has the content hashes that fail whatever their score.
     """
-    first, second = halves(cases, replies)
     held_out = dict(replies)
-    for shown, unshown in ((first, second), (second, first)):
+    for shown, unshown in both_splits(cases, replies):
         if rule := _best_rule(shown, replies, sign, only_tighten):
             held_out |= with_cutoff(unshown, replies, rule, only_tighten)
     flips = flips_between(cases, replies, held_out)
-    rule = _best_rule(cases, replies, sign, only_tighten) if flips.helps else None
-    return CutoffFit(rule, HeldOutTest(len(cases), len(flips.mended), len(flips.broke), bool(rule)))
+    if (rule := _best_rule(cases, replies, sign, only_tighten)) is None:
+        return CutoffFit(None, [])
+    trial = Trial.of("cut-off", f"Scores {rule} pass.", len(cases), flips, kept=flips.helps)
+    return CutoffFit(rule if flips.helps else None, [trial])
 
 
 def with_cutoff(

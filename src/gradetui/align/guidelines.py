@@ -1,61 +1,67 @@
-"""Learning guidelines from one half of the labels, and testing them on the other."""
+"""Learning guidelines: a model writes them from one half of the labels, and the other tests each.
+
+Both halves teach and test in each round. The writer also names the labels that it doubts, which
+then test nothing, and the questions that only an expert can settle.
+"""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.align.scoring import OpenedCase, Replies, flips_between, halves, wrong_cases
-from gradetui.align.writer_prompt import (
-    LONGEST_GUIDELINE,
-    MOST_GUIDELINES,
+from gradetui.align.scoring import (
+    ChangeKind,
+    Flips,
+    Halves,
+    OpenedCase,
+    Replies,
+    Trial,
+    both_splits,
+    flips_between,
+    wrong_cases,
+)
+from gradetui.align.writer import (
+    LONGEST_SENTENCE,
+    MOST_CHANGES,
+    MOST_QUESTIONS,
+    Change,
+    DroppedChange,
     WriterReply,
     cases_to_show,
+    field_texts,
     writer_request,
 )
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.model import ModelRequest
-from gradetui.model.chat import plain_text
 from gradetui.model.items import Shown
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 from gradetui.model.verdicts import Reply
 
-# Telling whether a guideline quotes an item. Judge files are committed, and items are not.
-
+ROUNDS = 2
+MOST_GUIDELINES = 10
 _QUOTE_BYTES = 30  # of letters and digits: about six words, or ten Chinese characters
-_SHORTEST_WHOLE_FIELD = 10
-_COMMON_IN_ITEMS = 3  # a name or number in this many items is a term of the trade
-# An address, a number or code of three characters or more, or a capitalised word inside a sentence.
-_PARTICULAR = re.compile(r"[\w.+-]+@[\w.-]*\w|\b(?=[\w,.-]*\d)\w[\w,.-]+\w|(?<=[\w,] )[A-Z][a-z]+")
+_IDENTIFIER = re.compile(r"[\w.+-]+@[\w.-]*\w|\b(?=[\w-]*\d)[\w-]{6,}")
+
+Guidelines = tuple[str, ...]
 
 
 class QuoteFinder:
+    """Finds an item's words in a sentence. Judge files are committed, and items are not."""
+
     def __init__(self, items: Iterable[Shown], public_text: str) -> None:
         """`public_text` is committed already, so repeating it quotes no item."""
-        fields = [[plain_text(value) for _, value in shown.sections()] for shown in items]
-        self._items = [_letters(" ".join(texts)) for texts in fields]
-        letters = (_letters(text) for texts in fields for text in texts)
-        self._short = {
-            text for text in letters if _SHORTEST_WHOLE_FIELD <= len(text) < _QUOTE_BYTES
-        }
+        self._items = b" ".join(_letters(" ".join(field_texts(item).values())) for item in items)
         self._public = _letters(public_text)
 
-    def quotes(self, guideline: str) -> bool:
-        letters = _letters(guideline)
-        starts = range(len(letters) - _QUOTE_BYTES + 1)
-        runs = [letters[at : at + _QUOTE_BYTES] for at in starts]
-        runs += [field for field in self._short if field in letters]
-        if any(self._count_items_with(run) for run in runs):
-            return True
-        particulars = map(_letters, _PARTICULAR.findall(guideline))
-        return any(0 < self._count_items_with(one) < _COMMON_IN_ITEMS for one in particulars)
-
-    def _count_items_with(self, letters: bytes) -> int:
-        return 0 if letters in self._public else sum(letters in item for item in self._items)
+    def quotes(self, sentence: str) -> bool:
+        """Whether it repeats about six words of an item, or an email address or a long code."""
+        letters = _letters(sentence)
+        runs = [letters[at : at + _QUOTE_BYTES] for at in range(len(letters) - _QUOTE_BYTES + 1)]
+        runs += map(_letters, _IDENTIFIER.findall(sentence))
+        return any(run in self._items and run not in self._public for run in runs)
 
 
 def _letters(text: str) -> bytes:
@@ -63,38 +69,23 @@ def _letters(text: str) -> bytes:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).encode()
 
 
-# Learning guidelines: a model writes them from one half of the labels, and the other tests them.
-#
-# The halves swap places each round, so every label both teaches and tests.
-
-ROUNDS = 4
-Guidelines = tuple[str, ...]
+def quote_finder(rubric: Rubric, judge: Llm, cases: Iterable[OpenedCase]) -> QuoteFinder:
+    public = [rubric.question, rubric.pass_when, rubric.fail_when, judge.prompt(rubric).system]
+    return QuoteFinder((case.shown for case in cases), " ".join(public))
 
 
-class AskJudge(Protocol):
-    def __call__(self, judge: Llm, cases: Sequence[OpenedCase]) -> Replies: ...
-
-
-class HeldOutTest(Struct):
-    """How one proposal did on the labels that it was not made from."""
-
-    labels: int
-    mended: int
-    broke: int
-    kept: bool
-
-
-class Learnt(Struct):
+class SearchResult(Struct, kw_only=True):
     guidelines: Guidelines
     replies: Replies  # under those guidelines
-    tests: list[HeldOutTest]
+    trials: list[Trial]
     doubted: set[str]  # content hashes of the labels that the writer took for slips
-    discarded: int  # guidelines that quoted an item, or were over a limit
+    questions: dict[str, list[str]]  # each with the content hashes behind it
+    refused: int  # sentences that quoted an item or were too long, even when reworded
 
 
 def most_calls(cases: int) -> int:
-    """An upper bound: each round has a writer's call and at most two halves to judge."""
-    return ROUNDS * (1 + cases)
+    """An upper bound: each half may need rewording, and each change all the cases judged."""
+    return ROUNDS * 2 * (2 + MOST_CHANGES * cases)
 
 
 class GuidelineSearch:
@@ -105,70 +96,144 @@ class GuidelineSearch:
         cases: Sequence[OpenedCase],
         replies: Replies,
         ask_writer: Callable[[ModelRequest], WriterReply],
-        ask_judge: AskJudge,
+        ask_judge: Callable[[Llm, Sequence[OpenedCase]], Replies],
     ) -> None:
         self._rubric, self._judge, self._cases = rubric, judge, cases
         self._ask_writer, self._ask_judge = ask_writer, ask_judge
-        self._known: dict[Guidelines, dict[str, Reply]] = {judge.guidelines: dict(replies)}
-        self._learnt = Learnt(judge.guidelines, replies, [], set(), 0)
-        public = [rubric.question, rubric.pass_when, rubric.fail_when, judge.template]
-        self._quotes = QuoteFinder((case.shown for case in cases), " ".join(public))
+        self._quotes = quote_finder(rubric, judge, cases)
+        self._replies_under: dict[Guidelines, dict[str, Reply]] = {judge.guidelines: dict(replies)}
+        self._trials: list[Trial] = []
+        self._dropped: list[DroppedChange] = []
+        self._questions: dict[str, list[str]] = {}
+        self._seen: set[str] = set()
+        self._doubted: set[str] = set()
+        self._refused: set[str] = set()
 
-    def run(self) -> Learnt:
-        learnt, split = self._learnt, halves(self._cases, self._learnt.replies)
-        fruitless = 0
-        for number in range(ROUNDS):
-            shown, unshown = split if number % 2 == 0 else split[::-1]
-            proposal = self._propose(shown, visit=number // 2)
-            if proposal is not None and self._helps(proposal, unshown):
-                learnt.guidelines, fruitless = proposal, 0
-            elif (fruitless := fruitless + 1) == len(split):
+    def run(self) -> SearchResult:
+        original = self._judge.guidelines
+        splits = both_splits(self._cases, self._replies(original, self._cases))
+        for _ in range(ROUNDS):
+            tried = len(self._trials)
+            proposals = [self._propose(halves.shown) for halves in splits]  # all doubts come first
+            for halves, changes in zip(splits, proposals, strict=True):
+                for change in changes:
+                    self._try(change, halves)
+            if len(self._trials) == tried:
                 break
-        learnt.replies = self._replies(learnt.guidelines, self._cases)
-        return learnt
-
-    def _propose(self, half: Sequence[OpenedCase], visit: int) -> Guidelines | None:
-        """None where this half has nothing new to teach."""
-        learnt = self._learnt
-        replies = self._replies(learnt.guidelines, half)
-        if not wrong_cases(half, replies):
-            return None
-        shown = cases_to_show(half, replies, skip=visit)
-        written = self._ask_writer(writer_request(self._rubric, learnt.guidelines, shown, replies))
-        learnt.doubted.update(
-            case.content_hash
-            for number, case in enumerate(shown, start=1)
-            if number in written.doubtful_cases
+        guidelines, trusted = self._judge.guidelines, self._trusted(self._cases)
+        before, after = (self._replies(texts, self._cases) for texts in (original, guidelines))
+        if not flips_between(trusted, before, after).helps:  # together, they may do harm
+            guidelines, after = original, before
+            self._trials = [replace(trial, kept=False) for trial in self._trials]
+        widest = sorted(self._questions.items(), key=lambda entry: -len(entry[1]))
+        return SearchResult(
+            guidelines=guidelines,
+            replies=after,
+            trials=self._trials,
+            doubted=self._doubted,
+            questions=dict(widest[:MOST_QUESTIONS]),
+            refused=len(self._refused),
         )
-        proposal = self._within_limits(written.guidelines)
-        return None if set(proposal) == set(learnt.guidelines) else proposal
 
-    def _within_limits(self, written: Sequence[str]) -> Guidelines:
-        """A guideline that the judge has already is the user's own, and is held to no rule."""
-        own = {" ".join(text.split()): text for text in self._judge.guidelines}
-        texts = [*filter(None, dict.fromkeys(" ".join(text.split()) for text in written))]
-        allowed = [own.get(text, text) for text in texts if text in own or self._is_allowed(text)]
-        kept = tuple(allowed[: max(MOST_GUIDELINES, len(own))])
-        self._learnt.discarded += len(texts) - len(kept)
-        return kept
+    def _trusted(self, cases: Sequence[OpenedCase]) -> list[OpenedCase]:
+        return [case for case in cases if case.content_hash not in self._doubted]
 
-    def _is_allowed(self, text: str) -> bool:
-        is_plain = len(text) <= LONGEST_GUIDELINE and visible(text) == text
-        return is_plain and not self._quotes.quotes(text)
+    def _propose(self, half: Sequence[OpenedCase]) -> list[Change]:
+        """Ask the writer about this half. Its doubts and questions are noted."""
+        half = self._trusted(half)
+        replies = self._replies(self._judge.guidelines, half)
+        mistakes = {case.content_hash for case in wrong_cases(half, replies)}
+        if not mistakes:
+            return []
+        broken = {key for dropped in self._dropped for key in dropped.broke}
+        shown = cases_to_show(half, replies, seen=self._seen, broken=broken)
+        keys = {number: case.content_hash for number, case in enumerate(shown, start=1)}
+        self._seen.update(keys.values())
+        changes: list[Change] = []
+        faults: dict[str, str] = {}
+        for _ in ("write", "reword"):
+            request = writer_request(
+                self._rubric, self._judge, shown, replies,
+                dropped=self._dropped, questions=list(self._questions), to_reword=faults,
+            )  # fmt: skip
+            reply = self._ask_writer(request)
+            sentences = [change.guideline for change in reply.changes]
+            sentences += [written.question for written in reply.questions]
+            faults = {text: fault for text in sentences if (fault := self._fault_in(text))}
+            changes += [change for change in reply.changes if change.guideline not in faults]
+            self._doubted |= mistakes & {keys.get(number) for number in reply.doubtful_cases}
+            for written in reply.questions:
+                if written.question not in faults:
+                    behind = [keys[number] for number in written.cases if number in keys]
+                    self._note_question(_tidied(written.question), behind)
+            if not faults:
+                break
+        self._refused.update(faults)
+        return list(dict.fromkeys(changes))[:MOST_CHANGES]
 
-    def _helps(self, proposal: Guidelines, half: Sequence[OpenedCase]) -> bool:
-        before = self._replies(self._learnt.guidelines, half)
-        # The mistakes go first: a proposal that mends none of them needs no further call.
-        tried: Sequence[OpenedCase] = wrong_cases(half, before)
-        if flips_between(tried, before, self._replies(proposal, tried)).mended:
-            tried = half
-        flips = flips_between(tried, before, self._replies(proposal, tried))
-        test = HeldOutTest(len(tried), len(flips.mended), len(flips.broke), flips.helps)
-        self._learnt.tests.append(test)
-        return flips.helps
+    def _fault_in(self, sentence: str) -> str | None:
+        if len(sentence) > LONGEST_SENTENCE:
+            return "too long"
+        if visible(_tidied(sentence)) != _tidied(sentence):
+            return "holds a character that cannot be seen"
+        return "repeats words or a code of a case" if self._quotes.quotes(sentence) else None
+
+    def _note_question(self, question: str, behind: list[str]) -> None:
+        answered = {_tidied(answer.question) for answer in self._judge.expert_answers}
+        if question and behind and question not in answered:
+            known = self._questions.get(question, [])
+            self._questions[question] = list(dict.fromkeys([*known, *behind]))
+
+    def _try(self, change: Change, halves: Halves) -> None:
+        """Keep a change that helps on the held-out half.
+
+        A rare rule may have no case there. It is kept if it does no harm, and helps in its own.
+        """
+        current = self._judge.guidelines
+        proposal = _changed(current, change)
+        too_many = len(proposal) > max(MOST_GUIDELINES, len(current))
+        if proposal == current or too_many or any(old.change == change for old in self._dropped):
+            return
+
+        def flips_on(cases: Sequence[OpenedCase]) -> Flips:
+            before, after = (self._replies(texts, cases) for texts in (current, proposal))
+            return flips_between(cases, before, after)
+
+        def mistakes_in(cases: Sequence[OpenedCase]) -> list[OpenedCase]:
+            return wrong_cases(cases, self._replies(current, cases))
+
+        # The mistakes go first: a change that mends none of them needs no further call.
+        own, held_out = self._trusted(halves.shown), self._trusted(halves.held_out)
+        if not (flips_on(mistakes_in(held_out)).mended or flips_on(mistakes_in(own)).mended):
+            held_out = mistakes_in(held_out)
+        flips = flips_on(held_out)
+        growth = len(proposal) - len(current)
+        kind: ChangeKind = "add" if growth > 0 else "remove" if growth < 0 else "reword"
+        text = _tidied(change.replaces if growth < 0 else change.guideline)
+        trial = Trial.of(kind, text, len(held_out), flips, kept=flips.helps)
+        is_harmless = flips.gain >= 0 and len(flips.mended) >= len(flips.broke)
+        if not trial.kept and is_harmless and flips_on(mistakes_in(own)).mended:
+            at_home = flips_on(own)
+            trial.kept, trial.own_mended = at_home.helps, len(at_home.mended) - len(at_home.broke)
+            flips.broke += at_home.broke
+        if trial.kept:
+            self._judge = replace(self._judge, guidelines=proposal)
+        else:
+            self._dropped.append(DroppedChange(change, len(flips.mended), flips.broke))
+        self._trials.append(trial)
 
     def _replies(self, guidelines: Guidelines, cases: Sequence[OpenedCase]) -> Replies:
-        known = self._known.setdefault(guidelines, {})
+        known = self._replies_under.setdefault(guidelines, {})
         if missing := [case for case in cases if case.content_hash not in known]:
             known |= self._ask_judge(replace(self._judge, guidelines=guidelines), missing)
         return known
+
+
+def _changed(guidelines: Guidelines, change: Change) -> Guidelines:
+    new, old = _tidied(change.guideline), _tidied(change.replaces)
+    kept = [text for text in guidelines if _tidied(text) != old or old == new]
+    return (*kept, new) if new and new not in map(_tidied, kept) else tuple(kept)
+
+
+def _tidied(text: str) -> str:
+    return " ".join(text.split())

@@ -65,13 +65,17 @@ class VerdictCache:
         return {}
 
     def put(self, replies: Mapping[str, DatedReply]) -> None:
-        """The newest reply for a key wins. Replies too old for any rubric are dropped."""
-        if not replies:
-            return
+        """The newest reply for a key wins. Those too old for any rubric are dropped.
+
+        An unknown with no text is left out: it is a grader's crash or timeout, and no answer.
+        """
         rows = [
             (key, at, msgspec.json.encode(reply.without_cost()))
             for key, (reply, at) in replies.items()
+            if reply.verdict != "unknown" or reply.raw is not None
         ]
+        if not rows:
+            return
         with self._faults_ignored():
             if not self._path.is_file():
                 self._create()

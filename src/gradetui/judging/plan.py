@@ -1,8 +1,8 @@
 """Which calls a judge still has to make. Nothing here writes."""
 
-import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -14,7 +14,10 @@ from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import LanguageModel, ModelRequest
 from gradetui.judging.python_grader import GRADER_TIMEOUT
+from gradetui.ledger.evidence import RubricLedger
 from gradetui.ledger.files import read_ledger
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.rules import renewal_window
 from gradetui.ledger.standing import standing
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
@@ -24,6 +27,7 @@ from gradetui.model.verdicts import DatedReply, Verdict, same_model
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric
+from gradetui.store.session import to_json
 from gradetui.store.verdicts import (
     StoredJudge,
     all_judges,
@@ -35,7 +39,6 @@ from gradetui.store.verdicts import (
 )
 
 CallKey = tuple[int, int]  # the first item's key, and the repeat
-RENEWAL_SECONDS = 14 * 86_400
 _PAGE = 2000
 
 
@@ -102,9 +105,8 @@ class Plan:
         self.prompt = engine.prompt(session_rubric.rubric) if isinstance(engine, Llm) else None
         self.cache = VerdictCache(self.session.project)
         self._cache_keys = CacheKeys(session_rubric, judge)
-        self.cutoff = (
-            _renewal_cutoff(session_rubric) if options.renew else verdict_cutoff(session_rubric)
-        )
+        window = renewal_window(session_rubric.rubric.calibration).total_seconds()
+        self.cutoff = verdict_cutoff(session_rubric) + (window if options.renew else 0)
         rows = self._chosen_rows(None if only is None else set(only))
         others = self._by_others(rows)
         self.own_model = len(rows) - len(others)
@@ -118,28 +120,37 @@ class Plan:
         self.find_expected_model()
 
     def _chosen_rows(self, only: set[int] | None) -> list[tuple[int, str, str | None]]:
-        coming = self.options.coming
-        rows = items_to_judge(self.session_rubric, labelled=self.options.labelled or bool(coming))
-        if coming:
-            every_row, texts = items_to_judge(self.session_rubric), {text for _, text, _ in rows}
-            unlabelled = dict.fromkeys(text for _, text, _ in every_row if text not in texts)
-            texts.update(islice(unlabelled, coming))
-            rows = [row for row in every_row if row[1] in texts]
+        rows = items_to_judge(self.session_rubric)
+        if self.options.labelled or self.options.coming:
+            wanted = self._labelled_hashes()
+            unlabelled = dict.fromkeys(text for _, text, _ in rows if text not in wanted)
+            wanted.update(islice(unlabelled, self.options.coming or 0))
+            rows = [row for row in rows if row[1] in wanted]
         return rows if only is None else [row for row in rows if row[0] in only]
+
+    def _labelled_hashes(self) -> set[str]:
+        """Labels belong to a text, so those count too that another session or a pack brought."""
+        texts = [text for text, label in self._evidence.labels.items() if label.final]
+        rows = self.session.db.execute(
+            """SELECT content_hash FROM cards WHERE +rubric = ?
+            AND (key IN (SELECT card FROM answers WHERE label NOT NULL)
+                OR coalesce(text_key, content_hash) IN (SELECT value FROM json_each(?)))""",
+            [self.session_rubric.key, to_json(texts)],
+        )
+        return {content_hash for (content_hash,) in rows}
+
+    @cached_property
+    def _evidence(self) -> RubricLedger:
+        return read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
 
     def stored_judge(self) -> StoredJudge | None:
         return all_judges(self.session_rubric).get(self.fingerprint)
 
     def _model_in_certificate(self) -> str | None:
-        evidence = read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
-        if self.fingerprint not in evidence.decisions:
-            return None
-        current = standing(evidence, evidence.decisions[self.fingerprint][-1].decision.judge)
-        return (
-            current.decision.scope.answered_by
-            if current.decision and current.counts_today
-            else None
-        )
+        current = standing(self._evidence, JudgeFacts.of(self.identity))
+        if current.decision and current.counts_today:
+            return current.decision.scope.answered_by
+        return None
 
     def find_expected_model(self) -> None:
         """Note whose verdicts count. A server may answer with a model of its own choice."""
@@ -240,12 +251,6 @@ class Plan:
         """Read one at a time, since a page of long items would not fit in memory."""
         for call in calls:
             yield call, item_by_key(self.session, call.items[0])
-
-
-def _renewal_cutoff(session_rubric: SessionRubric) -> float:
-    """A short `valid_days` gets a shorter window, or every run would ask for everything again."""
-    life = session_rubric.rubric.calibration.valid_seconds
-    return time.time() - life + min(RENEWAL_SECONDS, life / 2)
 
 
 def first_then_repeats(calls: list[Call]) -> list[list[Call]]:

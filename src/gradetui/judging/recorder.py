@@ -95,15 +95,8 @@ class VerdictRecorder:
             self.cached = sum(key in verdicts for key in plan.items) - self.already
 
     def _cache(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
-        """A grader's unknown is left out: it is a crash or a timeout, and no answer."""
-        plan = self.plan
-        plan.cache.put(
-            {
-                plan.cache_key(call): dated
-                for call, dated in replies
-                if call.repeat == 1 and (plan.prompt or dated.reply.verdict != "unknown")
-            }
-        )
+        first = {self.plan.cache_key(call): dated for call, dated in replies if call.repeat == 1}
+        self.plan.cache.put(first)
 
     def _save(
         self, replies: Iterable[tuple[int, Reply]], dates: dict[int, float], repeat: int = 1

@@ -75,6 +75,7 @@ class Prompt:
                     "A judge sees only what reviewers see. Remove it, or use {{item}}.",
                 )
         self._values = _rubric_values(rubric)
+        self.examples = self._values["examples"]
         shared, self._own = _split(template)
         instructions = _fill(shared, self._values).strip()
         self.system = _paragraphs(instructions, _listed(guidelines), FRAME["rules"])

@@ -1,0 +1,80 @@
+"""The labels that `align` may read. No other part of it loads an item's label."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gradetui.align.scoring import OpenedCase
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.sessions import catch_up, example_texts
+from gradetui.ledger.standing import second_look, standing
+from gradetui.model.text_keys import text_key
+from gradetui.model.verdicts import Judge, same_model
+from gradetui.review.review import Review
+from gradetui.store.cards import shown_content
+from gradetui.store.marks import Finding, findings, votes_on
+from gradetui.store.rubrics import SessionRubric
+from gradetui.store.session import to_json
+
+MOST_CASES = 300
+_BLAME_WORDS = {"judge": "The judge is wrong here.", "rubric": "The rubric is unclear here."}
+
+
+class OpenedLabels:
+    """A session's opened labels as they stand today, so that a second look counts."""
+
+    def __init__(self, session_rubric: SessionRubric, judge: Judge) -> None:
+        self._session_rubric, self._judge = session_rubric, JudgeFacts.of(judge)
+        self._marks = findings(session_rubric)
+        self._read_ledger()
+
+    def _read_ledger(self) -> None:
+        self._evidence = catch_up(self._session_rubric.session).of(self._session_rubric.rubric)
+
+    def count_to_open(self) -> int:
+        """How many sealed labels to offer, after they rejected the judge."""
+        if standing(self._evidence, self._judge).state not in ("rejected", "revoked"):
+            return 0
+        review = Review(self._session_rubric)
+        for revision in review.judges:
+            if revision.fingerprint == self._judge.fingerprint:
+                room = max(0, MOST_CASES - len(review.opened))
+                return min(review.suggested_opening(revision), room)
+        return 0
+
+    def open(self, count: int) -> None:
+        Review(self._session_rubric).open_labels(count)
+        self._read_ledger()
+
+    def cases(self) -> list[OpenedCase]:
+        """The first in the seeded order, less those that the lead marked as wrong."""
+        return list(islice(self._opened(marked_wrong=False), MOST_CASES))
+
+    def marked_wrong(self) -> list[OpenedCase]:
+        return list(self._opened(marked_wrong=True))
+
+    def await_second_look(self, cases: Sequence[OpenedCase]) -> bool:
+        texts = {text_key(case.shown) or case.content_hash for case in cases}
+        return bool(texts) and not texts.isdisjoint(second_look(self._evidence, self._judge).texts)
+
+    def _opened(self, *, marked_wrong: bool) -> Iterator[OpenedCase]:
+        session_rubric, labels = self._session_rubric, self._evidence.final_labels()
+        texts = (labels.keys() & self._evidence.opened) - set(example_texts(session_rubric.rubric))
+        rows = session_rubric.db.execute(
+            """SELECT content_hash, coalesce(text_key, content_hash) AS text, item, model
+            FROM cards JOIN items ON items.key = item
+            WHERE +rubric = ? AND text IN (SELECT value FROM json_each(?)) ORDER BY place""",
+            [session_rubric.key, to_json(list(texts))],
+        )
+        for content_hash, text, item, model in rows.fetchall():
+            mark = self._marks.get(content_hash, Finding())
+            is_marked_wrong = mark.blame == "label" and not self._evidence.labels[text].looked_again
+            if is_marked_wrong == marked_wrong and not same_model(model, self._judge.model):
+                votes = votes_on(session_rubric, content_hash)
+                yield OpenedCase(
+                    content_hash=content_hash,
+                    item=item,
+                    shown=shown_content(session_rubric, content_hash),
+                    label=labels[text],
+                    notes=[f"{vote.label}: {vote.note}" for vote in votes if vote.note],
+                    lead_remark=f"{_BLAME_WORDS.get(mark.blame or '', '')} {mark.note}".strip(),
+                )

@@ -1,0 +1,2 @@
+-- The project's verdict cache holds these replies.
+DROP TABLE align_calls;
