@@ -8,6 +8,7 @@ The estimate is set beside ppi_py's and judgy's where those are installed.
 
 import csv
 import random
+from collections import Counter
 from fractions import Fraction
 from importlib.util import find_spec
 from statistics import mean
@@ -16,7 +17,10 @@ import click
 from scipy.special import betaincinv
 
 from gradetui.gate.estimate import Stratum, labelled_rate
-from gradetui.gate.outcomes import PASSED, JudgeReview, RunRow, failed, unearned_lift
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.outcomes import PASSED, RunRow, failed
+from gradetui.gate.rules import likely_misses
+from gradetui.ledger.statistics import count
 
 OUTPUTS, THRESHOLD = 200, Fraction(95, 100)
 CERTIFIED_FAILS = 20
@@ -40,9 +44,12 @@ def opening_rates(true_fails, on_passes, on_fails, runs, seed=0):
         final = verdicts | labels
         if list(final.values()).count("pass") >= THRESHOLD * OUTPUTS:
             results = [(row, PASSED if final[row.key] == "pass" else failed("")) for row in ROWS]
-            review = JudgeReview(verdicts, labels, missed, CERTIFIED_FAILS - missed)
+            cells = Counter({("fail", "pass"): missed, ("fail", "fail"): CERTIFIED_FAILS - missed})
+            evidence = CriterionEvidence(
+                rows=[], outcomes=[], verdicts=verdicts, labels=labels, measured=[count(cells)]
+            )
             without += 1
-            with_rule += unearned_lift(review, results, THRESHOLD) is None
+            with_rule += likely_misses(evidence, results, THRESHOLD) is None
     return without / runs, with_rule / runs
 
 

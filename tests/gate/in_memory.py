@@ -1,20 +1,19 @@
 """A criterion's evidence in memory, so that a rule can be tested without files."""
 
-from datetime import UTC, date, datetime
+from collections import Counter
+from datetime import date
 
 from gradetui.gate.checks.check import Check
-from gradetui.gate.conclusion import conclude
-from gradetui.gate.criteria import Approval, Criteria, Criterion
-from gradetui.gate.decision import CasesFacts, CriteriaFacts, CriterionEvidence, RunFacts
-from gradetui.gate.falls import Baseline, case_results
+from gradetui.gate.criteria import Criteria, Criterion
+from gradetui.gate.decision import RunFacts
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.falls import Baseline, Release, case_results
 from gradetui.gate.outcomes import Outcome, RunRow
-from gradetui.gate.rules import RunContext, assess
+from gradetui.gate.rules import RunContext, assess, gate_ruling
+from gradetui.ledger.statistics import count
 
 TODAY = date(2026, 1, 10)
-NOW = datetime(2026, 1, 10, tzinfo=UTC)
-APPROVAL = Approval(by="Example approver", date=TODAY)
-RUN = RunFacts(name="run", id="run", items=1)
-ONE_CASE = CasesFacts(sha256="", count=1)
+RUN = RunFacts(name="old", id="old", items=1)
 VERDICTS = {"p": "pass", "f": "fail", "u": "unknown"}
 
 
@@ -36,32 +35,34 @@ def evidence(words, each=None, **found):
     return CriterionEvidence(rows=rows, outcomes=outcomes, **found)
 
 
-def baseline_of(found):
-    return Baseline(facts=RUN, results=case_results(found.rows, {"C": found}))
+def reviewed(outputs, each=None, *, missed=1, caught=1, false_alarms=0):
+    """p and f are unchecked verdicts. People confirmed P and F, and overturned O and M."""
+    judged = outputs.lower().replace("o", "f").replace("m", "p")
+    final = outputs.lower().replace("o", "p").replace("m", "f")
+    found = evidence(" ".join(final), each)
+    found.as_judged = evidence(" ".join(judged)).outcomes
+    found.verdicts = {key: VERDICTS[letter] for key, letter in enumerate(judged, 1)}
+    found.labels = {
+        key: VERDICTS[final[key - 1]] for key in found.verdicts if outputs[key - 1].isupper()
+    }
+    found.unsettled = {key for key, letter in enumerate(outputs, 1) if letter == "f"}
+    cells = {("fail", "pass"): missed, ("fail", "fail"): caught, ("pass", "fail"): false_alarms}
+    found.measured = [count(Counter(cells | {("pass", "pass"): 40 - false_alarms}))]
+    return found
+
+
+def release_of(found):
+    return Release(RUN, case_results(found.rows, {"C": found}))
 
 
 def assessed(found, *, baseline=None, veto=None, top=None, **fields):
     criteria = Criteria(criteria=[criterion(**fields)], **(top or {}))
-    context = RunContext(criteria=criteria, today=TODAY, baseline=baseline or Baseline())
-    return assess(criteria.criteria[0], found, context, veto)
+    context = RunContext(criteria=criteria, today=TODAY)
+    return assess(criteria.criteria[0], found, baseline or Baseline(), context, veto)
 
 
-def facts(version="1", changed=()):
-    return CriteriaFacts(path="", version=version, sha256="", approved=None, changed=list(changed))
-
-
-def decided(criteria, *found, changed=(), run=RUN, cases=ONE_CASE):
-    """The decision, given each criterion's evidence."""
+def decided(criteria, *found):
+    """The gate's status and reason, given each criterion's evidence."""
     context = RunContext(criteria=criteria, today=TODAY)
     pairs = zip(criteria.criteria, found, strict=True)
-    return conclude(
-        [(assess(one, own, context), own) for one, own in pairs],
-        context,
-        run=run,
-        rows=[],
-        criteria=facts(criteria.version, changed),
-        cases=cases,
-        warnings=[],
-        now=NOW,
-        text=False,
-    )
+    return gate_ruling([assess(written, own, Baseline(), context) for written, own in pairs])

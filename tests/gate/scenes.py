@@ -1,23 +1,31 @@
 """Small projects to gate."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 
 import yaml
 
-from gradetui.api import calibrate, gate
+from gradetui.api import GradetuiError, approve, calibrate, gate
 from tests.calibration.scenes import scene
 from tests.support import RUBRIC, give_verdicts, make_session, numbered_items, run, write
 
-APPROVED = {"by": "Example approver", "date": "2020-01-01"}
 JUDGED = {"id": "J", "rubric": "rubrics/correct.yaml", "judge": "scripted"}
 OK = {"id": "C", "check": {"contains": "ok"}}
 
 
 def criteria(*entries, **top):
+    """Approved, unless `approved` is given or they cannot be read. Earlier notes are kept."""
     write("rubrics/correct.yaml", f"id: {RUBRIC.id}\nquestion: {RUBRIC.question}\n")
-    content = {"version": "v1", "approved": APPROVED, "criteria": list(entries), **top}
+    path = Path("criteria.yaml")
+    earlier = yaml.safe_load(path.read_text("utf-8")).get("approved") if path.exists() else None
+    content = {"version": "v1", "approved": earlier, "criteria": list(entries), **top}
     given = {key: value for key, value in content.items() if value is not None}
-    return write("criteria.yaml", yaml.safe_dump(given, sort_keys=False))
+    write(path, yaml.safe_dump(given, sort_keys=False))
+    if "approved" not in top:
+        with suppress(GradetuiError):
+            approve(path, by="Example approver")
+    return path
 
 
 def rows(name, *entries):

@@ -1,16 +1,20 @@
 """An approval covers these criteria, and stored hashes outlive new fields."""
 
+from fractions import Fraction
 from pathlib import Path
+from random import Random
 
 import msgspec
 import pytest
 
+from gradetui import api
 from gradetui.api import gate
 from gradetui.gate.checks.check import Check, CheckExample
 from gradetui.gate.criteria import Criterion
 from gradetui.gate.criteria_file import read_criteria
+from gradetui.gate.estimate import chance_closed_by_noise
 from gradetui.model.rubric import Policy
-from tests.gate.scenes import APPROVED, JUDGED, OK, criteria, first, rows
+from tests.gate.scenes import JUDGED, OK, certify, criteria, first, rows
 from tests.support import give_labels, make_session, numbered_items, run, write
 
 BODY = "criteria:\n  - {id: C, check: {contains: ok}}  # the one bar\n"
@@ -58,17 +62,16 @@ def test_approving_keeps_comments_and_opens_the_gate(text, newline):
     [
         ("threshold: 0.5", "threshold: 0.4"),
         ("contains: ok", "forbidden: x"),
-        ("baseline: last", "baseline: none"),
         ("regressions: must_pass", "regressions: report"),
         ("cases.jsonl", "fewer.jsonl"),
         ("- cases\n", "  []\n"),
-        ("version: v1", "version: v2"),
+        ("{C: none}", "{C: after 12345678}"),
     ],
 )
 def test_any_later_change_to_a_bar_is_unapproved(old, new):
     rows("cases.jsonl", {}, {}), rows("fewer.jsonl", {}), rows("run.jsonl", "ok", "ok")
     top = {"baseline": "last", "regressions": "must_pass", "require": ["cases"]}
-    own = {"approved": dict(APPROVED), "threshold": 0.5, "behaviour": "Old words"}
+    own = {"threshold": 0.5, "max_drop": 0, "behaviour": "Old words"}
     criteria(OK | own, cases="cases.jsonl", **top)
     approve()
     edit("Old words", "New words")
@@ -80,39 +83,72 @@ def test_any_later_change_to_a_bar_is_unapproved(old, new):
     assert first().status == "pass"
 
 
-def test_naming_a_baseline_after_the_first_release_needs_no_new_approval():
-    criteria(OK, baseline="none"), rows("run.jsonl", "ok")
+def test_the_version_is_only_a_name_and_plans_set_no_bar():
+    criteria(OK), gate("criteria.yaml", rows("run.jsonl", "ok"), keep=True)
+    edit("version: v1\n", "version: v2\nmonitoring: Weekly\nrollback: Pin v1\n")
+    decision = gate("criteria.yaml", "run.jsonl")
+    assert (decision.open, decision.criteria_file.version) == (True, "v2")
+    assert (decision.criteria_file.monitoring, decision.criteria_file.rollback) == (
+        "Weekly",
+        "Pin v1",
+    )
+
+
+def test_a_typed_approval_is_none_until_approve_has_run():
+    criteria(OK, approved={"by": "Lead", "date": "2020-01-01"}), rows("run.jsonl", "ok")
+    assert "was typed" in first().reason
+    assert "Next: gradetui approve" in run("gate", "criteria.yaml", "run.jsonl", code=3).stdout
     approve()
-    edit("baseline: none", "baseline: last")
     assert first().status == "pass"
 
 
-@pytest.mark.parametrize("names_version", [False, True])
-def test_a_typed_approval_never_carries_over_to_a_new_version(names_version):
-    def under(version, **bars):
-        approval = APPROVED | ({"version": version} if names_version else {})
-        criteria(OK | bars, version=version, approved=approval)
-        return gate("criteria.yaml", rows("run.jsonl", "ok"), keep=True)
-
-    assert under("v1").open
-    for _ in range(2):
-        assert "for version v1, and this is v2" in under("v2", threshold=0.5).criteria[0].reason
-    assert under("v1").open
-
-
-def test_criteria_that_differ_from_a_kept_decision_need_a_new_version():
-    criteria(OK), gate("criteria.yaml", rows("run.jsonl", "ok"), keep=True)
-    before = criteria(OK | {"threshold": 0.5}).read_bytes()
-    assert "C needed 100%, not 50%" in approve(code=2).stderr
-    assert Path("criteria.yaml").read_bytes() == before
-    approve("--version", "2.10")
-    decision = gate("criteria.yaml", "run.jsonl")
-    assert (decision.open, decision.criteria_file.version) == (True, "2.10")
+def test_a_dict_is_approved_and_gated_like_a_file():
+    bars = {"criteria": [{"id": "C", "check": {"forbidden": "paid, in full"}, "max_drop": 0}]}
+    outputs = [{"output": "Pending."}]
+    assert not gate(bars, outputs)
+    api.approve(bars, by="Lead")
+    assert gate(bars, outputs)
+    bars["criteria"][0]["threshold"] = 0.5
+    assert not gate(bars, outputs)
+    with pytest.raises(api.GradetuiError, match="'treshold' is not a known key"):
+        gate({"criteria": [OK | {"treshold": 1}]}, outputs)
 
 
-def test_approve_names_a_criterion_whose_own_approval_is_stale():
-    criteria(OK | {"approved": APPROVED | {"version": "v0"}})
-    assert "is for version v0" in " ".join(approve(code=3).stdout.split())
+def notes(*entries, **top):
+    return " ".join(api.approve(criteria(*entries, **top), by="Lead").notes)
+
+
+def test_approve_says_how_often_noise_would_close_the_gate():
+    certify()  # the judge failed 1 of 40 sound outputs
+    rows("cases.jsonl", *[{}] * 40)
+    assert "on 4 in 20 flawless runs of 40 cases" in notes(
+        JUDGED | {"threshold": 0.95}, cases="cases.jsonl"
+    )
+    assert notes(JUDGED | {"threshold": 0.8}, cases="cases.jsonl") == ""
+
+
+@pytest.mark.parametrize("max_drop", [None, Fraction(2, 100)])
+def test_the_chance_of_a_false_alarm_is_what_a_simulation_finds(max_drop):
+    chance, closed = Random(1), 0
+    for _ in range(4000):
+        before, now = (sum(chance.random() < 0.05 for _ in range(100)) for _ in range(2))
+        closed += now > 6 or (max_drop is not None and now - before > 2)
+    expected = chance_closed_by_noise(100, 0.05, Fraction(94, 100), max_drop)
+    assert closed / 4000 == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("count", "said"), [(40, "one newly"), (50, "two newly"), (100, None)])
+def test_approve_says_when_max_drop_is_under_two_cases(count, said):
+    rows("cases.jsonl", *[{}] * count)
+    text = notes(OK | {"max_drop": "2%"}, cases="cases.jsonl")
+    assert said in text if said else "newly" not in text
+
+
+@pytest.mark.parametrize("label", ["pass", "fail"])
+def test_approve_names_a_python_check_with_no_failing_example(label):
+    write("g.py", "def get_assert(output, context):\n    return True\n")
+    check = {"python": "g.py", "examples": [{"output": "No", "label": label}]}
+    assert ("P's Python check" in notes({"id": "P", "check": check})) is (label == "pass")
 
 
 def every_kind_of_term():

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import time_machine
 
 from gradetui.api import ReadOptions, gate
 from gradetui.review.triage import Triage
@@ -21,18 +23,20 @@ def release(name, *outputs, **options):
 
 
 def first_release(*outputs, entry=WATCHED, **top):
-    """Kept under `baseline: none`, with its file then gone."""
-    criteria(entry, baseline="none", **top)
+    """Kept, with its file then gone."""
+    criteria(entry, **top)
     decision = release("one", *outputs)
     assert decision.open
     Path("one.jsonl").unlink()
-    criteria(entry, baseline="last", **top)
     return decision
+
+
+def run_of(fails, tag=""):
+    return [f"no{tag}"] * fails + [f"ok{tag}"] * (100 - fails)
 
 
 def test_max_drop_needs_a_baseline_other_than_the_run():
     criteria(WATCHED), rows("run.jsonl", {"output": "ok", "model": "new"})
-    assert (first().status, "there is no baseline" in first().reason) == ("unknown", True)
     same = (
         {"baseline": "./run.jsonl"},
         {"baseline": "run.jsonl", "baseline_where": {"model": "n*"}},
@@ -41,16 +45,72 @@ def test_max_drop_needs_a_baseline_other_than_the_run():
         assert "this same run" in first(**own).reason
         assert first(**own).status == "unknown"
     assert first(baseline=rows("equal.jsonl", "ok")).status == "pass"
-    criteria(WATCHED, baseline="last")
-    assert (first().status, "no earlier release" in first().reason) == ("unknown", True)
 
 
-def test_baseline_none_is_shown_and_serves_the_first_release_only():
-    criteria(WATCHED, baseline="none")
+@pytest.mark.parametrize("baseline", [None, "none", "last"])
+def test_nobody_edits_the_baseline_after_the_first_release(baseline):
+    criteria(WATCHED, baseline=baseline)
     for _ in range(2):
-        said = run("gate", "criteria.yaml", rows("one.jsonl", "ok", "ok"), "--keep").stdout
-    assert "none: the criteria declare a first release" in said
-    assert "Write `baseline: last`" in release("two", "ok", "no").criteria[0].reason
+        assert release("one", "ok", "ok")
+    assert "It fell 50 points from one.jsonl" in release("two", "ok", "no").criteria[0].reason
+    run("approve", "criteria.yaml", "--by", "Lead", "--version", "v2")
+    assert release("two", "ok", "no").status == "fail"
+
+
+def test_small_falls_do_not_add_up_until_the_owner_starts_afresh():
+    first_release(*run_of(0), entry=WATCHED | {"max_drop": "2%"})
+    assert [release(f"try{n}", *run_of(n)).open for n in (2, 4, 6)] == [True, True, False]
+    assert "6 points since the first release, one.jsonl" in first("try6.jsonl").reason
+    said = run("approve", "criteria.yaml", "--by", "Lead", "--afresh", "c").stdout
+    assert "C starts afresh" in said
+    assert [release(f"try{n}", *run_of(n)).open for n in (6, 9)] == [True, False]
+    assert (
+        "no criterion 'D'" in run("approve", "criteria.yaml", "--by=L", "--afresh=D", code=2).stderr
+    )
+
+
+def test_a_fall_that_shipped_by_exception_is_not_the_next_baseline():
+    first_release("ok", "ok")
+    waiver = {"criterion": "C", "approver": "Owner", "reason": "Hotfix", "expires": "2999-01-01"}
+    criteria(WATCHED, exceptions=[waiver])
+    assert release("hotfix", "ok", "no")
+    criteria(WATCHED)
+    assert first(rows("run.jsonl", "ok!", "no")).baseline.name == "one.jsonl"
+
+
+def test_a_wrong_clock_does_not_reorder_releases():
+    with time_machine.travel(datetime.now(UTC) + timedelta(365)):
+        first_release("ok", "no")
+    release("two", "ok", "ok")
+    assert first(rows("run.jsonl", "ok!", "no")).status == "fail"
+
+
+def test_a_lost_release_does_not_switch_max_drop_off():
+    kept = first_release("ok", "ok").kept
+    run("approve", "criteria.yaml", "--by", "Lead")
+    Path(kept).unlink()
+    assert "that decisions/ lacks" in first(rows("run.jsonl", "ok", "no")).reason
+    assert "starts afresh" in run("approve", "criteria.yaml", "--by", "Lead").stdout
+    assert first().status == "pass"
+
+
+def test_fresh_cases_close_the_gate_only_where_there_is_a_max_drop():
+    first_release("ok", entry=OK)
+    rows("run.jsonl", {"id": "new", "output": "ok"})
+    assert first().status == "pass"
+    criteria(WATCHED)
+    assert "they share only 0 of" in first().reason
+
+
+@pytest.mark.parametrize("lent", ["one.jsonl", "other.jsonl", None])
+def test_the_old_output_is_shown_only_if_it_is_the_one_that_was_released(lent):
+    criteria(OK), release("one", "ok then"), rows("other.jsonl", "ok otherwise")
+    now = {"input": "Why?", "output": "no", "context": ["First", "Second"]}
+    decision = gate("criteria.yaml", rows("run.jsonl", now), baseline_outputs=lent)
+    excerpt = decision.quoted.outputs["i0"]
+    assert (decision.criteria[0].baseline.change, excerpt.passages) == (-1, ["First", "Second"])
+    assert excerpt.before == ("ok then" if lent == "one.jsonl" else None)
+    assert not gate("criteria.yaml", "run.jsonl", baseline_outputs=lent, text=False).quoted.outputs
 
 
 def test_last_is_the_newest_open_decision_of_another_run():
@@ -61,12 +121,6 @@ def test_last_is_the_newest_open_decision_of_another_run():
         shipped = release("three", "ok", "ok", "ok", "no")
         assert (shipped.open, shipped.baseline.name) == (True, "one.jsonl")
     assert release("four", "ok", "ok", "no", "no ").baseline.name == "three.jsonl"
-
-
-def test_equal_outputs_are_a_new_release_only_as_another_candidate():
-    first_release("ok", "ok")
-    assert "name it with --candidate" in release("two", "ok", "ok").criteria[0].reason
-    assert release("two", "ok", "ok", candidate="abc123").open
 
 
 def test_a_baseline_may_be_named_by_candidate_or_by_path():
@@ -81,15 +135,6 @@ def test_a_baseline_may_be_named_by_candidate_or_by_path():
 
 
 @pytest.mark.parametrize("kept", [False, True])
-def test_cases_that_only_the_baseline_has_are_unknown(kept):
-    first_release("ok", "ok", "ok", entry=OK)
-    baseline = None if kept else rows("old.jsonl", "ok", "ok", "ok")
-    result = first(rows("run.jsonl", "ok"), baseline=baseline)
-    assert counts(result) == ("unknown", 1, 0, 2)
-    assert (result.unknown_items == ["i1", "i2"]) is not kept
-
-
-@pytest.mark.parametrize("kept", [False, True])
 @pytest.mark.parametrize("field", ["input", "expected"])
 def test_a_changed_question_is_not_compared(field, kept):
     old = {"output": "ok", "input": "Paid?", "expected": "It is  paid"}
@@ -99,7 +144,7 @@ def test_a_changed_question_is_not_compared(field, kept):
     assert first(rows("run.jsonl", respaced), baseline=baseline).status == "pass"
     result = first(rows("run.jsonl", respaced | {field: "Other"}), baseline=baseline)
     assert result.status == "unknown"
-    assert "1 case has another input or expectation" in result.reason
+    assert "they share only 0 of 1 case" in result.reason
 
 
 def test_a_new_case_needs_no_replay_and_cannot_hide_a_drop():
@@ -108,14 +153,17 @@ def test_a_new_case_needs_no_replay_and_cannot_hide_a_drop():
     rows("cases.jsonl", {}, {}, added, added)
     result = first(rows("run.jsonl", "ok", "ok", "no", "ok"))
     assert (result.status, result.baseline.new_cases, result.baseline.drop) == ("pass", 2, (0, 0))
-    assert "from 100% to 50%" in first(rows("run.jsonl", "ok", "no", "ok", "ok")).reason
+    assert "It fell 50 points" in first(rows("run.jsonl", "ok", "no", "ok", "ok")).reason
 
 
-def test_a_kept_baseline_from_another_check_is_not_comparable():
-    first_release("ok")
-    criteria(WATCHED | {"check": {"contains": "fine"}}, baseline="last", version="v2")
-    run("approve", "criteria.yaml", "--by", "Lead")
-    assert "the check differs" in first(rows("run.jsonl", "fine")).reason
+def test_approving_another_check_starts_afresh_and_says_so():
+    first_release("ok", "ok")
+    path = Path("criteria.yaml")
+    path.write_text(path.read_text().replace("contains: ok", "contains: fine"))
+    assert "the check differs" in first(rows("run.jsonl", "fine", "no")).reason
+    said = run("approve", path, "--by", "Lead").stdout
+    assert "C starts afresh, from its next release: the check differs." in said
+    assert first().status == "pass"
 
 
 def test_history_leaves_out_the_results_of_cases():
@@ -164,12 +212,11 @@ def test_a_row_without_a_value_for_where_is_unknown():
         assert (counts(result), result.unknown_items) == (("unknown", 1, 0, 2), ["i1", "i2"])
 
 
-def test_a_decision_kept_by_the_first_release_says_how_to_get_a_baseline():
+def test_a_decision_kept_by_0_1_has_no_cases_to_compare():
     shutil.copytree(ROOT / "tests/released/v1/decisions", "decisions")
-    criteria(WATCHED | {"id": "J"}, baseline="last", version="v2")
-    run("approve", "criteria.yaml", "--by", "Lead")
-    result = first(rows("run.jsonl", "ok"))
-    assert (result.status, "give that run with --baseline" in result.reason) == ("unknown", True)
+    criteria(WATCHED | {"id": "J"}, approved=None)
+    assert "without its cases' results" in run("approve", "criteria.yaml", "--by", "Lead").stdout
+    assert first(rows("run.jsonl", "ok")).status == "pass"
 
 
 def test_triage_has_the_old_output_of_each_case_that_newly_fails():

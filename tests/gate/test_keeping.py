@@ -5,11 +5,10 @@ import jsonschema
 import pytest
 
 from gradetui.api import gate, schema
-from tests.gate.scenes import APPROVED, JUDGED, OK, certify, criteria, judged, refused, rows
+from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, refused, rows
 from tests.support import run, run_json, scripted_judge, write
 
-STRICT = {"id": "S", "check": {"python": "grader.py"}, "threshold": 0.9}
-WAIVER = {"approver": "Example approver", "reason": "Known", "expires": "2999-01-01"}
+WATCHED = OK | {"threshold": 0.9, "max_drop": "2%"}
 
 
 def kept():
@@ -48,64 +47,52 @@ def test_keeping_again_adds_a_file_and_nothing_else_writes_there():
 
 
 @pytest.mark.parametrize(
-    ("entries", "said"),
+    ("entries", "lowered", "changed"),
     [
-        ([OK | {"threshold": 0.5}], "C needed 100%, not 50%"),
-        ([OK | {"required": False}], "C was required"),
-        ([], "C was dropped"),
-        ([OK | {"check": {"contains": "o"}}], "C has another check"),
-        ([OK | {"applies_to": {"id": "i0"}}], "C has another applies_to"),
-        ([OK | {"max_drop": 0}], "C has another max_drop"),
+        ([WATCHED | {"threshold": 0.5}], ["C needs 50%, down from 90%"], []),
+        ([WATCHED | {"threshold": 1, "max_drop": 0}], [], []),
+        ([WATCHED | {"required": False}], ["C is now advisory"], []),
+        ([], ["C was dropped"], []),
+        ([WATCHED | {"max_drop": "5%"}], ["C may fall 5%, up from 2%"], []),
+        ([OK], ["C no longer has max_drop"], []),
+        ([WATCHED | {"check": {"contains": "o"}}], [], ["C has another check"]),
     ],
 )
-def test_a_bar_moved_under_the_same_version_is_unapproved(entries, said):
+def test_a_report_says_when_a_bar_is_lower_than_last_time(entries, lowered, changed):
     other = {"id": "D", "check": {"forbidden": ["never"]}}
-    criteria(OK, other), rows("run.jsonl", "ok", "no")
-    assert keep().status == "fail"
-    criteria(*entries, other, exceptions=[{"criterion": one["id"], **WAIVER} for one in [other]])
-    decision = keep()
-    assert (decision.exit_code, decision.criteria_file.changed) == (3, [said])
-    assert {(one.status, one.exception) for one in decision.criteria} == {("unknown", None)}
-    assert said in gate("criteria.yaml", "run.jsonl").reason  # keeping it did not bless it
-    assert "edited, so unapproved" in run("history").stdout
-    criteria(OK, other)
-    assert keep().status == "fail"
-    criteria(*entries, other, version="v2")
-    decision = keep()
-    assert not decision.criteria_file.changed
-    assert "approval is for version v1" in decision.criteria[0].reason
-
-
-def test_a_changed_grader_is_a_difference_and_wording_is_not():
-    write("grader.py", "def get_assert(output, context):\n    return False\n")
-    criteria(OK, STRICT), rows("run.jsonl", "ok")
+    criteria(WATCHED, other), rows("run.jsonl", "ok")
     keep()
-    reordered = dict(reversed(STRICT.items())) | {"threshold": "90%", "behaviour": "Reworded"}
-    excepted = [{"criterion": "S", **WAIVER}]
-    path = criteria(reordered, OK, approved=APPROVED | {"date": "2021-01-01"}, exceptions=excepted)
-    write("renamed.yaml", f"# A comment\n{path.read_text()}")
-    assert gate("renamed.yaml", "run.jsonl").open
-    write("grader.py", "def get_assert(output, context):\n    return True\n")
-    assert gate("renamed.yaml", "run.jsonl").criteria_file.changed == ["S has another check"]
+    criteria(*entries, other)
+    decision = keep()
+    facts = decision.criteria_file
+    assert (decision.open, facts.lowered, facts.changed) == (True, lowered, changed)
+    assert decision.warnings == [f"Lower than in the last kept decision: {bar}." for bar in lowered]
+    assert all(said in run("history").stdout for said in lowered + changed)
+    assert keep().warnings == []
 
 
-def test_pinned_cases_may_only_gain_regression_cases():
+def test_two_criteria_files_share_a_folder_of_decisions():
+    nightly = criteria({"id": "B", "check": {"max_length": 9}}).rename("nightly.yaml")
+    assert gate(nightly, rows("run.jsonl", "ok"), keep=True)
+    decision = gate(criteria(OK), "run.jsonl")
+    assert (decision.open, decision.warnings, decision.baseline) == (True, [], None)
+
+
+def test_pinned_cases_may_gain_regression_cases_and_change_no_further():
     added = {"id": "r", "regression": {"origin": {"case": "i0"}}}
-    rows("run.jsonl", "ok", "no"), rows("v1.jsonl", {}, {}, added)
-    criteria(OK, cases="v1.jsonl")
+    rows("run.jsonl", "ok", "ok")
+    criteria(OK, cases=str(rows("cases.jsonl", {}, {}, added)))
     keep()
 
-    def changed(*cases, **more):
-        criteria(OK, cases={"file": str(rows("v2.jsonl", *cases)), **more})
-        return " ".join(gate("criteria.yaml", "run.jsonl").criteria_file.changed)
+    def with_cases(*cases):
+        rows("cases.jsonl", *cases)
+        decision = gate("criteria.yaml", "run.jsonl")
+        return decision.criteria[0].unapproved, decision.criteria_file.lowered
 
-    assert changed({}, {}, added, added | {"id": "r2"}) == ""
-    assert "1 regression case is gone" in changed({}, {})
-    assert "repeats was 1" in changed({}, {}, added, repeats=2)
+    assert with_cases({}, {}, added, added | {"id": "r2"}) == (False, [])
+    assert with_cases({}, {}) == (False, ["1 regression case is gone"])
     for last in ([], [{}, {}], [{}, added | {"id": "r2", "split": "holdout"}]):
-        assert "pinned cases differ" in changed({}, *last, added)
-    criteria(OK)
-    assert gate("criteria.yaml", "run.jsonl").criteria_file.changed == ["the cases were pinned"]
+        assert with_cases({}, *last, added) == (True, [])
 
 
 @pytest.mark.parametrize(

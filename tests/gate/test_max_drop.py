@@ -1,24 +1,22 @@
 """A run beside its baseline."""
 
 import pytest
-from msgspec.structs import replace
 
-from gradetui.gate.cases import question_mark
-from gradetui.gate.falls import Baseline, case_results, left_out
+from gradetui.gate.cases import question_hash
+from gradetui.gate.falls import Baseline, case_results
 from gradetui.model.items import Item
-from tests.gate.in_memory import RUN, assessed, baseline_of, evidence
-
-PINNED = {"cases": "cases.jsonl"}
+from tests.gate.in_memory import assessed, evidence, release_of, reviewed
 
 
-def held(before, now, max_drop=0.25, **more):
-    before, now = (evidence(one) if isinstance(one, str) else one for one in (before, now))
-    return assessed(now, baseline=baseline_of(before), threshold=0.01, max_drop=max_drop, **more)
+def held(before, now, max_drop=0.25, first=None, **more):
+    before, now = (evidence(run) if isinstance(run, str) else run for run in (before, now))
+    baseline = Baseline(last=release_of(before), first=first and release_of(evidence(first)))
+    return assessed(now, baseline=baseline, threshold=0.01, max_drop=max_drop, **more)
 
 
 def asking(words, **fields):
     item = Item(id="i", case="c0", **fields)
-    return evidence(words, {0: {"question": question_mark(item)}})
+    return evidence(words, {0: {"question": question_hash(item)}})
 
 
 @pytest.mark.parametrize(
@@ -33,6 +31,7 @@ def asking(words, **fields):
         ("p p", "p f p p", "fail"),
         ("p p", "p p f f", "pass"),
         ("p p", "p p p p p", "unknown"),
+        ("p p p p p", "p p", "unknown"),
         ("p p", "pppppp f", "fail"),
     ],
 )
@@ -56,9 +55,7 @@ def test_a_case_flips_only_between_a_clean_pass_and_a_fail():
 @pytest.mark.parametrize("field", ["input", "expected"])
 def test_a_changed_question_is_never_compared(field):
     before, now = asking("f p", **{field: "old"}), asking("f p", **{field: "new"})
-    assert not held(before, now).baseline.comparable
-    pinned = held(before, now, top=PINNED)
-    assert (pinned.status, pinned.baseline.drop) == ("unknown", (0, 0.5))
+    assert held(before, now).baseline.new_cases == 1
     assert held(before, asking("f p", **{field: " old\n"})).status == "pass"
     assert held(before, asking("f p")).status == "pass"
 
@@ -81,7 +78,7 @@ def test_max_drop_is_unknown_without_a_baseline_to_compare_with():
     result = held("p", "p", id="new")
     assert (result.status, result.baseline.comparable) == ("unknown", False)
     assert not held("p", "").baseline.comparable
-    for baseline in (Baseline(problem="there is none"), Baseline(facts=RUN, problem="the same")):
+    for baseline in [Baseline(problem="there is none")]:
         result = assessed(evidence("p"), baseline=baseline, max_drop=0)
         assert result.status == "unknown"
         assert not (result.baseline and result.baseline.comparable)
@@ -89,37 +86,42 @@ def test_max_drop_is_unknown_without_a_baseline_to_compare_with():
 
 
 def test_a_case_that_the_baselines_criterion_did_not_cover_is_new():
-    baseline = baseline_of(evidence("p"))
-    baseline.results = case_results(evidence("p p").rows, {"C": evidence("p")})
+    baseline = Baseline(last=release_of(evidence("p")))
+    baseline.last.results = case_results(evidence("p p").rows, {"C": evidence("p")})
     assert assessed(evidence("p f"), baseline=baseline).baseline.new_cases == 1
-
-
-def test_each_output_of_a_case_that_the_run_dropped_is_owed_to_the_criteria_that_covered_it():
-    whole = evidence("p ppf p")
-    results = case_results(whole.rows, {"C": whole, "D": evidence("p p"), "E": evidence("p")})
-    owed = left_out(Baseline(results=results), evidence("p").rows, ["C", "D", "E", "new"])
-    assert [row.criteria for row in owed] == [{"C", "D"}] * 3 + [{"C"}]
-    assert left_out(Baseline(results=results), evidence("p").rows, ["E"]) == []
-
-
-def test_a_dropped_case_takes_no_result_or_latency_from_a_baseline_run():
-    whole = evidence("p pp", {1: {"latency_ms": 1}})
-    owed = left_out(replace(baseline_of(whole), rows=whole.rows), evidence("p").rows, ["C"])
-    assert [(row.case, row.key, row.latency_ms) for row in owed] == [("c1", None, None)] * 2
-    assert all(row.gap for row in owed)
-
-
-def test_a_dropped_case_that_is_known_only_by_its_hash_may_be_a_drop():
-    baseline, now = baseline_of(evidence("p p")), evidence("p u")
-    now.rows[1:] = left_out(baseline, now.rows[:1], ["C"])
-    assert assessed(now, baseline=baseline, threshold=0.5, max_drop=0.25).status == "unknown"
 
 
 def test_a_case_that_the_run_lacked_is_not_kept_for_the_next_baseline():
     found = evidence("p u")
     found.rows[1].key = None
-    assert list(case_results(found.rows, {"C": found}).letters_of("C").values()) == ["p"]
+    assert case_results(found.rows, {"C": found}).criteria["C"].letters == "p"
 
 
 def test_a_question_is_the_same_as_far_as_both_runs_have_its_fields():
     assert held(asking("p", input="Q"), asking("p", input="Q", expected="E")).status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "drop"),
+    [
+        ("ffpppppppp", "ppffpppppp", 0),  # as many false alarms on each side
+        ("OOpppppppp", "ppffpppppp", 0),  # which labels on the baseline alone do not unbalance
+        ("ffpppppppp", "ppOOffpppp", 0.2),  # nor do those on the run hide a fall
+        ("ffpppppppp", "ppOOOOpppp", 0),  # though a fall that people overturned is none
+        ("FFpppppppp", "ppOOFFpppp", 0),  # and a gain counts once the old fail is confirmed
+        ("PPpppppppp", "MMpppppppp", 0.2),  # where both have a label, those are compared
+    ],
+)
+def test_verdict_is_compared_with_verdict_unless_both_have_a_label(before, now, drop):
+    assert held(reviewed(before), reviewed(now)).baseline.drop == (drop, drop)
+
+
+@pytest.mark.parametrize(
+    ("now", "status"),
+    [("f" * 5, "pass"), ("f" * 6, "fail"), ("f" * 5 + "u", "unknown"), ("f" * 4 + "u", "pass")],
+)
+def test_small_falls_do_not_add_up_beyond_chance(now, status):
+    def words(start):
+        return " ".join(start.ljust(100, "p"))
+
+    assert held(words("ffff"), words(now), max_drop=0.02, first=words("")).status == status

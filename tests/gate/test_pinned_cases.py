@@ -10,12 +10,13 @@ from gradetui.gate.cases import (
     gap_of,
     is_holdout,
     pinned_hash,
-    question_mark,
+    question_hash,
 )
+from gradetui.gate.criteria import Approval
 from gradetui.gate.falls import case_hash
 from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, Scope, skipped_repeats
 from gradetui.model.items import Item
-from tests.gate.in_memory import criterion, evidence
+from tests.gate.in_memory import TODAY, criterion, evidence
 
 FROM_TRIAGE = {"regression": {"origin": {"item": "i1"}, "failed": ["C"]}}
 
@@ -42,7 +43,7 @@ def scope_of(*listed):
 
 def owed(words, cases, last_repeats=None, **more):
     pins = pinned(*(item(f"c{n}") for n in range(cases)), **more)
-    maker = RowMaker(scope_of(criterion()), [], mark_questions=False)
+    maker = RowMaker(scope_of(criterion()), [], hash_cases=False)
     return maker.missing_pinned(evidence(words).rows, pins, last_repeats or {})
 
 
@@ -51,15 +52,12 @@ def owed(words, cases, last_repeats=None, **more):
     [
         ("p p", 2, {}, ""),
         ("", 2, {}, "c0 c1"),
-        ("ppp p", 2, {}, "c1 c1"),
-        ("pp pp p", 4, {}, "c2 c3 c3"),
-        ("p p ppp", 3, {}, ""),
-        ("pp p p p", 2, {}, "c1"),
+        ("ppp p", 3, {}, "c2"),
         ("p pp", 2, {"repeats": 3}, "c0 c0 c1"),
         ("p p pp", 3, {"last_repeats": {"c2": 4}}, "c2 c2"),
     ],
 )
-def test_each_pinned_case_is_owed_as_many_outputs_as_most_have(words, cases, more, expected):
+def test_each_pinned_case_is_owed_an_output_or_its_stated_repeats(words, cases, more, expected):
     rows = owed(words, cases, **more)
     assert [row.case for row in rows] == expected.split()
     assert all(row.gap and row.key is None and row.criteria == {"C"} for row in rows)
@@ -175,7 +173,7 @@ def test_a_regression_case_is_marked_by_triage_or_by_its_group():
 
 @pytest.mark.parametrize("mark", [{"group": "regression"}, {"metadata": FROM_TRIAGE}])
 def test_a_row_is_a_regression_case_by_either_mark_alone(mark):
-    maker = RowMaker(scope_of(criterion()), [], mark_questions=False)
+    maker = RowMaker(scope_of(criterion()), [], hash_cases=False)
     assert maker.row(1, item(), item(**mark), None).failed_before is not None
 
 
@@ -184,7 +182,7 @@ def test_the_marks_hold_the_repeats_that_are_asked_for():
 
 
 def test_a_missing_output_says_why_it_was_owed():
-    rows = owed("pp pp p", 4, last_repeats={"c0": 3})
+    rows = owed("pp pp p", 4, last_repeats={"c0": 3}, repeats=2)
     fewer = "each pinned case needs 2 outputs, and this one has fewer"
     assert [row.gap for row in rows] == [SKIPPED_REPEAT, fewer, NOT_IN_RUN, NOT_IN_RUN]
 
@@ -193,8 +191,13 @@ def test_the_hashes_that_are_stored_never_change():
     asked = item(input="Q", expected="E")
     marks = pinned(asked, item("c1", metadata=FROM_TRIAGE), holdout=["c0"]).marks
     assert (marks.regressions, marks.holdout) == (["022b65879499ddec"], ["8021746b6195"])
-    assert (question_mark(asked), case_hash("c0")) == ("da53dc50.43e6e2be", "868d83cdb9abadea")
-    assert approval_hash("1", {"C": {"threshold": "t"}}, marks, False) == "270366c6235fc3e6"
+    assert (question_hash(asked), case_hash("c0")) == ("da53dc50.43e6e2be", "868d83cdb9abadea")
+    assert (
+        approval_hash(
+            Approval(by="A", date=TODAY, version="1"), {"C": {"threshold": "t"}}, marks, False
+        )
+        == "270366c6235fc3e6"
+    )
 
 
 def test_an_expected_chat_is_compared_to_its_last_turn():

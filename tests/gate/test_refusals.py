@@ -1,16 +1,15 @@
 """Criteria that would ask for less than they seem to."""
 
 import pytest
-from msgspec.structs import replace
 
 from gradetui.gate.checks.check import Check
-from gradetui.gate.criteria import CaseSet, Waiver
-from tests.gate.in_memory import APPROVAL, TODAY, criterion
+from gradetui.gate.criteria import Approval, CaseSet, Waiver
+from tests.gate.in_memory import TODAY, criterion
 
 
 def test_an_approval_needs_a_name():
     with pytest.raises(ValueError, match="'by' is empty"):
-        replace(APPROVAL, by=" ")
+        Approval(by=" ", date=TODAY)
 
 
 @pytest.mark.parametrize("key", ["approver", "reason"])

@@ -4,22 +4,12 @@ from datetime import timedelta
 from fractions import Fraction
 
 import pytest
-from msgspec.structs import replace
 
 from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import Criteria, Waiver
-from gradetui.gate.decision import CasesFacts
-from gradetui.gate.outcomes import (
-    NO_CAUSE,
-    JudgeReview,
-    Outcome,
-    RunRow,
-    Tally,
-    hidden_fails,
-    worse,
-)
+from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, pass_rate, worse
 from gradetui.gate.rules import by_cause, p95_of
-from tests.gate.in_memory import RUN, TODAY, VERDICTS, assessed, criterion, decided, evidence
+from tests.gate.in_memory import TODAY, VERDICTS, assessed, criterion, decided, evidence, reviewed
 
 EDGE, GOLDEN = {"group": "edge"}, {"group": "golden"}
 MUST_PASS = {"regressions": "must_pass"}
@@ -39,7 +29,7 @@ def test_unknowns_decide_only_where_they_could_change_the_status(words, status):
 
 
 def test_nothing_counted_never_passes():
-    assert Tally(0, 0, 0).against(Fraction(1, 2)) == "unknown"
+    assert pass_rate([]).against(Fraction(1, 2)) == "unknown"
 
 
 @pytest.mark.parametrize(("first", "second"), ["pu", "pf", "uf"])
@@ -50,9 +40,14 @@ def test_an_output_that_needs_two_passes_gets_the_worse_outcome(first, second):
 
 @pytest.mark.parametrize(
     ("words", "status"),
-    [("ppp p p f", "pass"), ("pppppp p u f", "unknown"), ("pppppp p f f", "fail")],
+    [
+        ("ppp p p f", "pass"),
+        ("p p p ffffff", "pass"),
+        ("pppppp p u f", "unknown"),
+        ("pppppp p f f", "fail"),
+    ],
 )
-def test_the_threshold_must_hold_with_each_case_counted_once(words, status):
+def test_each_case_weighs_the_same_however_often_it_ran(words, status):
     assert assessed(evidence(words), threshold=0.75).status == status
 
 
@@ -61,7 +56,7 @@ def test_repeating_a_case_that_passes_does_not_lift_its_slice():
     assert assessed(found, threshold=0.75).status == "pass"
     result = assessed(found, threshold=0.75, every_slice=True)
     assert result.status == "fail"
-    assert "50% passed in group 'edge', where 75% is needed" in result.reason
+    assert "Every slice needs 75%, which is missed in edge" in result.reason
 
 
 @pytest.mark.parametrize(("letter", "status"), VERDICTS.items())
@@ -105,26 +100,48 @@ def test_the_p95_is_by_nearest_rank_over_the_deciding_outputs():
     assert list(map(p95_of, (rows, rows[:20], rows[:1], rows[21:]))) == [19, 18, 0, None]
 
 
-@pytest.mark.parametrize("found", [{"doubts": ["Why."]}, {"spot_checks_due": {"j": "command"}}])
+@pytest.mark.parametrize("found", [{"doubts": ["Why."]}, {"spot_checks_due": ["j"]}])
 def test_a_doubt_stops_a_pass_and_excuses_no_fail(found):
     assert assessed(evidence("p", **found)).status == "unknown"
     assert assessed(evidence("f", **found)).status == "fail"
 
 
-def reviewed(outputs, each=None, missed=1, caught=1):
-    """p and f are verdicts that nobody checked. People confirmed P and F, and overturned O."""
-    verdicts = {key: "pass" if o in "pP" else "fail" for key, o in enumerate(outputs, 1)}
-    labels = {k: "fail" if o == "F" else "pass" for k, o in enumerate(outputs, 1) if o.isupper()}
-    review = JudgeReview(verdicts, labels, missed, caught)
-    return evidence(" ".join(outputs.replace("O", "p").lower()), each, reviews=[review])
+def test_hidden_fails_follow_the_published_formula():
+    result = assessed(reviewed("pppPFFOf", missed=1, caught=4), threshold=0.625)
+    assert result.hidden_fails == pytest.approx(2 * (1 + 1) / (4 + 1) * 3 / 4)
 
 
-@pytest.mark.parametrize(
-    ("outputs", "hidden"), [("pppPFFOf", Fraction(3, 5)), ("PF", 0), ("pf", 0), ("OF", 0)]
-)
-def test_hidden_fails_follow_the_published_formula(outputs, hidden):
-    found = reviewed(outputs, missed=1, caught=4)
-    assert hidden_fails(found.reviews[0], found.rows) == hidden
+def test_labelling_the_passes_that_are_asked_for_settles_a_charge():
+    outputs = list("p" * 36 + "OOFF")
+    bar = {"threshold": 0.9375}
+    result = assessed(reviewed("".join(outputs)), **bar)
+    assert (result.status, len(result.to_check)) == ("unknown", 27)
+    for id in result.to_check:
+        assert assessed(reviewed("".join(outputs)), **bar).status == "unknown"
+        outputs[int(id[1:]) - 1] = "P"
+    assert assessed(reviewed("".join(outputs)), **bar).status == "pass"
+
+
+@pytest.mark.parametrize(("fails", "needed", "likely"), [(7, 2, True), (25, 20, False)])
+def test_a_fail_says_how_far_the_judges_mistakes_explain_it(fails, needed, likely):
+    found = reviewed("f" * fails + "p" * (100 - fails), false_alarms=2)
+    result = assessed(found, threshold=0.95)
+    alarm = result.false_alarm
+    assert (result.status, len(result.to_check)) == ("fail", fails)
+    assert (alarm.fails, round(alarm.expected), alarm.needed, alarm.likely) == (
+        fails,
+        6,
+        needed,
+        likely,
+    )
+
+
+def test_nobody_is_asked_where_labels_could_not_help():
+    for result in (
+        assessed(reviewed("FFfp"), threshold=0.75),
+        assessed(reviewed("fp"), required=False),
+    ):
+        assert (result.status, result.to_check, result.false_alarm) == ("fail", [], None)
 
 
 @pytest.mark.parametrize(
@@ -175,19 +192,14 @@ def test_no_exception_excuses_a_missing_approval(words):
 def test_the_gate_takes_the_worst_of_the_required_criteria(required, advisory, status):
     listed = [criterion(f"C{n}") for n in range(len(required))] + [criterion(required=False)]
     decision = decided(Criteria(criteria=listed), *map(evidence, required + advisory))
-    assert (decision.status, decision.open, bool(decision)) == (status, *[status == "pass"] * 2)
+    assert decision.status == status
 
 
 def test_an_excepted_failure_leaves_the_gate_to_the_other_criteria():
     criteria = Criteria(criteria=[criterion(), criterion("D")], exceptions=[waiver()])
     assert decided(criteria, evidence("f"), evidence("u")).status == "unknown"
     decision = decided(criteria, evidence("f"), evidence("p"))
-    assert (decision.open, decision.reason) == (True, "Open by exception: C did not pass.")
-
-
-def test_criteria_that_changed_under_their_version_never_open_the_gate():
-    decision = decided(Criteria(criteria=[criterion()]), evidence("p"), changed=["D was dropped"])
-    assert decision.status == "unknown"
+    assert decision == ("pass", "Open by exception: C did not pass.")
 
 
 def test_an_advisory_criterion_blocks_nothing_and_a_passing_one_shows_no_exception():
@@ -221,40 +233,19 @@ def test_a_result_names_what_failed_again_and_what_is_flaky():
         ("f f", "0/2 (0%) passed, where 50% is needed."),
         ("f f u", "0/3 (0%) passed, where 50% is needed. It falls short even with the 1 unknown."),
         ("f u", "0/2 (0%) passed, where 50% is needed. 1 is unknown. Why."),
-        ("u u", "No output could be counted. Why."),
-        ("", "No deciding case falls under it."),
+        ("u u", "No output has a result. Why."),
+        ("", "No case falls under it."),
     ],
 )
 def test_the_reason_says_what_the_unknowns_mean(words, reason):
     assert assessed(evidence(words, problems=["Why."]), threshold=0.5, max_drop=0).reason == reason
 
 
-def test_the_reason_and_the_statement_name_each_criterion_by_its_status():
+def test_the_reason_names_each_criterion_by_its_status():
     listed = [criterion(id, threshold=0.5) for id in "UFPEX"] + [criterion("A", required=False)]
     criteria = Criteria(criteria=listed, exceptions=[waiver(0, "E"), waiver(-1, "X")])
     decision = decided(criteria, *map(evidence, ["u", "f", "p u", "f", "f", "f"]))
     assert decision.reason == "F failed; X failed; U is not known."
-    assert decision.statement == (
-        "Under criteria 1, on 1 case that the run itself supplied, run passed P and failed "
-        "F, E (excepted), X, A (advisory). Still unknown: U; 1 output under P. "
-        "This says nothing of other cases or behaviours."
-    )
-
-
-def test_the_statement_says_what_was_tested_and_what_went_unchecked():
-    run = replace(RUN, candidate="v7", model="pay-1", where=["locale=en"])
-    cases = CasesFacts(version="v3", sha256="", count=9, holdout=4, missing=2, extra=3)
-    criteria = Criteria(criteria=[criterion(max_drop=0, slice_by=["tier"])])
-    decision = decided(criteria, evidence("p"), run=run, cases=cases)
-    assert decision.statement.startswith(
-        "Under criteria 1, on 4 holdout cases of set v3, from rows where locale=en, "
-        "v7 (model pay-1) passed C. Still unknown: any drop in C, as there is no baseline."
-    )
-    assert decision.warnings == [
-        "The run lacks 2 pinned cases.",
-        "3 cases in the run, not being pinned, did not count.",
-        "No case has a tier, so there are no slices by it.",
-    ]
 
 
 def test_a_latency_result_gives_the_p95_beside_its_limit():
@@ -268,9 +259,3 @@ def test_failures_are_counted_by_cause_with_the_untriaged_last():
     counted = by_cause([1, 2, 3, 4, None, 5], causes)
     assert list(counted.items()) == [("prompt", 2), ("tool", 1), (NO_CAUSE, 3)]
     assert (by_cause([1], causes), by_cause([4], causes)) == ({"tool": 1}, {})
-
-
-@pytest.mark.parametrize("outputs", ["pPF", "FpP"])
-def test_a_missing_output_changes_no_estimate_of_hidden_fails(outputs):
-    found = reviewed(outputs)
-    assert hidden_fails(found.reviews[0], [*found.rows, RunRow("", "", None)]) == 0.5

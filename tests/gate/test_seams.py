@@ -20,14 +20,6 @@ def test_baseline_none_left_in_a_new_version_hides_no_drop():
     assert release("fewer", "ok", "ok", "ok").open
 
 
-def test_baseline_none_starts_afresh_where_the_last_release_is_not_comparable():
-    criteria(WATCHED, baseline="none")
-    release("one", "ok", "ok", "ok", "ok")
-    criteria(WATCHED | {"check": {"contains": "fine"}}, baseline="none", version="v2")
-    approve("criteria.yaml", by="scripted")
-    assert release("two", "fine", "fine", "no", "no").open
-
-
 def test_what_a_laxer_criteria_file_let_through_is_not_the_last_release():
     nightly = criteria(OK | {"threshold": 0.25}, version="n1").rename("nightly.yaml")
     approve(nightly, by="scripted")
@@ -53,7 +45,7 @@ def test_overturning_one_runs_fails_hides_no_drop(kept):
     assert gate("criteria.yaml", "old", keep=True).open
     criteria(watched, baseline="last")
     result = first("new", baseline=None if kept else "old")
-    assert (result.status, "nobody checked the baseline's" in result.reason) == ("unknown", True)
+    assert (result.status, result.baseline.drop) == ("fail", (0.05, 0.05))
 
     give_labels("old", {f"i{n}": "fail" for n in range(10)} | false_alarms, queue="disputed")
     assert first("new", baseline="old").status == "fail"
@@ -77,7 +69,7 @@ LENIENT = OK | {"threshold": 0.5}
     ("entry", "top", "status", "said"),
     [
         (LENIENT, {}, "fail", "failed again"),
-        (LENIENT, {"cases": "cases.jsonl"}, "unknown", "pin the newer version"),
+        (LENIENT, {"cases": "cases.jsonl"}, "fail", "failed again"),
         (LENIENT | {"applies_to": {"group": "edge"}}, {}, "unknown", "No criterion covers"),
     ],
 )

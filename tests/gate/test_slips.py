@@ -10,7 +10,7 @@ from tests.files.samples import inspect_log
 from tests.gate.scenes import OK, certify, counts, criteria, first, refused, rows
 from tests.support import run, write
 
-HEAD = "approved: {by: Example approver, date: 2020-01-01}\ncriteria:\n  - id: C\n"
+HEAD = "criteria:\n  - id: C\n"
 
 
 @pytest.mark.parametrize(
@@ -105,13 +105,3 @@ def test_applies_to_takes_several_values():
     criteria(OK | {"applies_to": {"group": ["edge", "advers*"]}})
     rows("run.jsonl", *({"output": "ok", "group": g} for g in ("edge", "adversarial", "golden")))
     assert counts(first()) == ("pass", 2, 0, 0)
-
-
-def test_stating_one_repeat_lowers_the_bar_and_needs_approval():
-    write("cases.csv", "id,input\na,Q\n")
-    write("run.csv", "case,input,output\na,Q,ok\n")
-    text = "cases: {file: cases.csv}\ncriteria: [{id: C, check: {contains: ok}}]\n"
-    run("approve", path := write("criteria.yaml", text), "--by", "scripted")
-    run("gate", path, "run.csv")
-    path.write_text(path.read_text().replace("cases.csv}", "cases.csv, repeats: 1}"))
-    assert "changed since" in " ".join(run("gate", path, "run.csv", code=3).stdout.split())

@@ -1,9 +1,11 @@
-"""`approve`: writing the approver and the criteria's hash into the criteria file."""
+"""`approve`: writing the approver and the hash of the bars into the criteria file."""
 
 import re
 import sys
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from datetime import UTC, datetime
 from itertools import pairwise
+from math import floor
 from pathlib import Path
 
 import yaml
@@ -11,19 +13,219 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from yaml import MappingNode, Node, ScalarNode
 
-from gradetui.errors import InputError
-from gradetui.gate.approval import ApprovalCheck, approval_hash
-from gradetui.gate.criteria import Approval
-from gradetui.gate.criteria_file import read_criteria
-from gradetui.gate.kept_decisions import DECISIONS_FOLDER, read_kept
-from gradetui.gate.source import read_pinned
+from gradetui.errors import InputError, suggest
+from gradetui.gate.approval import approval_hash
+from gradetui.gate.baselines import AFTER, NONE_YET, Releases
+from gradetui.gate.cases import Pinned
+from gradetui.gate.cases_file import read_pinned
+from gradetui.gate.criteria import Approval, bar_text, exactly, id_key
+from gradetui.gate.criteria_file import (
+    CriteriaSource,
+    LoadedCriteria,
+    LoadedCriterion,
+    read_criteria,
+)
+from gradetui.gate.estimate import chance_closed_by_noise
+from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
+from gradetui.gate.falls import compare, other_instruments
+from gradetui.gate.kept_decisions import DECISIONS_FOLDER, kept_under, lowered_bars, read_kept
+from gradetui.gate.outcomes import PASSED
+from gradetui.gate.rows import RowMaker
+from gradetui.ledger.files import read_ledger
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.standing import Standing, standing
 from gradetui.model.files import write_atomically
+from gradetui.model.project import CALIBRATIONS
+from gradetui.model.text import plural
 from gradetui.model.yaml_files import compose, entries, field_name
 
-# Setting one top-level key of a criteria file, and leaving every other byte as it was.
+_BOM = "\ufeff"
+_USUAL_CASES = 100
+_NOISE_WORTH_SAYING = 0.05
 
 
-def with_key(text: str, key: str, value: object, file: Path) -> str:
+class ApprovedCriteria(Struct, kw_only=True):
+    path: str
+    approval: Approval
+    criteria: list[str]  # their ids
+    notes: list[str]  # what the approver should know of these bars
+
+
+def approve(
+    criteria: CriteriaSource,
+    *,
+    by: str,
+    reference: str | None = None,
+    version: str | None = None,
+    afresh: Collection[str] = (),
+) -> ApprovedCriteria:
+    """Write the approval into a criteria file, or a dict. With `version`, write that too.
+
+    The criteria named in `afresh` are no longer held to any earlier release.
+    """
+    for option, value in (("--by", by), ("--version", version)):
+        if value is not None and not value.strip():
+            raise InputError(f"{option} is empty.", f"Give {option} a value.")
+    if by == "NAME":  # pasted from a Next line
+        raise InputError("NAME stands for who approves.", "Put their name after --by.")
+    loaded = read_criteria(criteria)
+    pinned = read_pinned(loaded)
+    review = _BarReview(loaded, pinned, [afresh] if isinstance(afresh, str) else afresh)
+    approval = Approval(
+        by=" ".join(by.split()),
+        date=datetime.now(UTC).date(),
+        reference=" ".join((reference or "").split()) or None,
+        version=version or loaded.written.version,
+        first_release=review.first_releases,
+    )
+    approval.sha256 = approval_hash(approval, loaded.terms, pinned.marks if pinned else None)
+    written = {name: value for name, value in asdict(approval).items() if value}
+    keys = ({"version": version} if version else {}) | {"approved": written}
+    if isinstance(criteria, MutableMapping):
+        criteria.update(keys)
+    else:
+        _write(loaded.path, keys)
+    return ApprovedCriteria(
+        path=str(loaded.path), approval=approval, criteria=list(loaded.terms), notes=review.notes
+    )
+
+
+class _BarReview:
+    """Works out each criterion's first release, and what the approver should be told."""
+
+    def __init__(
+        self, criteria: LoadedCriteria, pinned: Pinned | None, afresh: Collection[str]
+    ) -> None:
+        self._criteria, self._pinned = criteria, pinned
+        watched = [
+            written.id for written in criteria.written.criteria if written.max_drop is not None
+        ]
+        for name in afresh:
+            if id_key(name) not in map(id_key, watched):
+                remedy = suggest(name, watched) if watched else "Leave out --afresh."
+                raise InputError(
+                    f"no criterion '{name}' has a max_drop.", remedy, file=criteria.path
+                )
+        self._afresh = set(map(id_key, afresh))
+        self._kept = read_kept(criteria.folder / DECISIONS_FOLDER)
+        self._releases = Releases(criteria, self._kept)
+        self._last = next(reversed(kept_under(criteria, self._kept).values()), None)
+        self._rows = RowMaker.of(criteria, True).missing_pinned([], pinned, {}) if pinned else []
+        self.first_releases: dict[str, str] = {}
+        self.notes: list[str] = []
+        marks = pinned.marks if pinned else None
+        if self._last and (lowered := lowered_bars(self._last, criteria, marks)):
+            self.notes.append(f"Lower than in the last kept decision: {'; '.join(lowered)}.")
+        for loaded in criteria.criteria:
+            judge = self._judge(loaded)
+            if loaded.criterion.max_drop is not None:
+                self.first_releases[loaded.criterion.id] = self._first_release(loaded, judge)
+            self.notes += self._weaknesses(loaded, judge)
+
+    def _judge(self, loaded: LoadedCriterion) -> Standing | None:
+        """Of its judge's file, or else of the newest certified judge of that name."""
+        rubric, file = loaded.rubric, loaded.judge_file
+        if not (rubric and (file or loaded.judge_name)):
+            return None
+        recorded = read_ledger(self._criteria.folder / CALIBRATIONS).of(rubric)
+        if file:
+            return standing(recorded, JudgeFacts.of(file.identity(rubric)))
+        named = (
+            judge for judge in reversed(recorded.judges.values()) if judge.name == loaded.judge_name
+        )
+        standings = (standing(recorded, judge) for judge in named)
+        return next((found for found in standings if found.counts_today), None)
+
+    def _first_release(self, loaded: LoadedCriterion, judge: Standing | None) -> str:
+        id, earlier = loaded.criterion.id, self._criteria.written.approved
+        note = (earlier and earlier.first_release.get(id)) or NONE_YET
+        passed = self._releases.passed_since(note, id)
+        why = "decisions/ lacks the release that was noted" if passed is None else ""
+        if passed:
+            why = (
+                "you asked for that"
+                if id_key(id) in self._afresh
+                else self._why_not_comparable(loaded, judge, passed[-1])
+            )
+        if why:
+            self.notes.append(f"{id} starts afresh, from its next release: {why}.")
+            releases = self._releases.paths
+            return AFTER + self._kept[releases[-1]].id if releases else NONE_YET
+        if passed:
+            return self._kept[passed[0]].id
+        if not self._criteria.written.names_baseline:
+            self.notes.append(
+                f"{id} has no release yet. Its max_drop starts from the first that is kept."
+            )
+        return note
+
+    def _why_not_comparable(
+        self, loaded: LoadedCriterion, judge: Standing | None, last: Path
+    ) -> str:
+        id, release = loaded.criterion.id, self._releases.read(last)
+        instruments = loaded.instruments(judge.judge.fingerprint if judge else None)
+        if loaded.judge_name and not judge and release.results and id in release.results.criteria:
+            instruments["judge"] = release.results.criteria[id].instruments.get(
+                "judge"
+            )  # only a run can say
+        if not self._pinned:
+            return "; ".join(other_instruments(id, instruments, release))
+        rows = [row for row in self._rows if id in row.criteria]
+        evidence = CriterionEvidence(
+            rows=rows, outcomes=[PASSED] * len(rows), instruments=instruments
+        )
+        return "; ".join(compare(id, evidence, release).reasons)
+
+    def _weaknesses(self, loaded: LoadedCriterion, judge: Standing | None) -> Iterator[str]:
+        criterion, id, check = loaded.criterion, loaded.criterion.id, loaded.criterion.check
+        if check and check.python and all(example.label != "fail" for example in check.examples):
+            yield f"{id}'s Python check has no failing example, so nothing shows that it can fail."
+        known = self._case_count(criterion.id)
+        max_drop = None if criterion.max_drop is None else exactly(criterion.max_drop)
+        if known and max_drop and (cases := floor(max_drop * known)) < 2:
+            fails = "two newly failing cases break" if cases else "one newly failing case breaks"
+            limit = bar_text(float(max_drop))
+            yield f"{id} has {plural(known, 'case')}, so {fails} its max_drop of {limit}."
+        if (
+            criterion.required
+            and judge
+            and judge.counts_today
+            and judge.decision
+            and judge.decision.counts
+        ):
+            size, rate = known or _USUAL_CASES, false_alarm_rate([judge.decision.counts])
+            chance = chance_closed_by_noise(size, rate, exactly(criterion.bar), max_drop)
+            if chance >= _NOISE_WORTH_SAYING:
+                yield (
+                    f"{id}'s judge fails about {rate:.0%} of sound outputs. That alone would close "
+                    f"the gate on {round(chance * 20)} in 20 flawless runs of {size:,} cases. "
+                    "An expert clears those with `gate --pack`."
+                )
+
+    def _case_count(self, criterion_id: str) -> int:
+        """Of the pinned cases, or else of the last kept run. 0 if neither says."""
+        if self._pinned:
+            return len(
+                {row.case for row in self._rows if row.decides and criterion_id in row.criteria}
+            )
+        result = self._last.criterion(criterion_id) if self._last else None
+        return result.passed + result.failed + result.unknown if result else 0
+
+
+def _write(path: Path, keys: Mapping[str, object]) -> None:
+    """Set these top-level keys, and leave every other byte as it was."""
+    try:
+        original = path.read_bytes().decode()
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text.", "Save it as UTF-8.", file=path) from None
+    text = original.removeprefix(_BOM)
+    for key, value in keys.items():
+        text = _with_key(text, key, value, path)
+    compose(text, path)  # an alias of the old approval would now point nowhere
+    write_atomically(path, text.encode("utf-8-sig" if original.startswith(_BOM) else "utf-8"))
+
+
+def _with_key(text: str, key: str, value: object, file: Path) -> str:
     """The text with `key: value` on one line: in its old place, or else above `criteria`."""
     root = compose(text, file)
     assert isinstance(root, MappingNode)
@@ -62,71 +264,3 @@ def _comments(text: str, name: Node, value: Node) -> list[str]:
         nodes = [name, *(node for pair in value.value for node in pair)]
     gaps = (text[a.end_mark.index : b.start_mark.index] for a, b in pairwise(nodes))
     return [comment for gap in gaps for comment in re.findall(r"#[^\r\n]*", gap)]
-
-
-# `approve`: record who approved the criteria, with the hash of what they approved.
-
-_BOM = "\ufeff"
-
-
-class ApprovedCriteria(Struct, kw_only=True):
-    path: str
-    approval: Approval
-    criteria: list[str]  # the ids of those that are now approved
-    unapproved: dict[str, str]  # criteria whose own `approved` does not count, and why
-
-
-def approve(
-    criteria: str | Path, *, by: str, reference: str | None = None, version: str | None = None
-) -> ApprovedCriteria:
-    """Write the approval into a criteria file. With `version`, give the file that version too."""
-    for option, value in (("--by", by), ("--version", version)):
-        if value is not None and not value.strip():
-            raise InputError(f"{option} is empty.", f"Give {option} a value.")
-    if by == "NAME":  # pasted from a Next line
-        raise InputError("NAME stands for who approves.", "Put their name after --by.")
-    loaded = read_criteria(criteria)
-    written = loaded.written
-    written.version = version or written.version
-    pinned = read_pinned(loaded)
-    marks = pinned.marks if pinned else None
-    kept = list(read_kept(loaded.path.parent / DECISIONS_FOLDER).values())
-    if changes := loaded.changes(kept, marks):
-        raise InputError(
-            f"a decision was kept under version {written.version}, and since then "
-            f"{'; '.join(changes)}.",
-            "Changed criteria need a new version: add --version with its name.",
-            file=loaded.path,
-        )
-    today = datetime.now(UTC).date()
-    written.approved = approval = Approval(
-        by=" ".join(by.split()),
-        date=today,
-        reference=" ".join((reference or "").split()) or None,
-        version=written.version,
-        sha256=approval_hash(written.version, loaded.terms, marks, written.is_first_release),
-    )
-    _write(loaded.path, approval, version)
-    facts = loaded.facts(changed=[])
-    check = ApprovalCheck(written, facts, loaded.terms, marks, kept, today)
-    problems = {one.id: check.problem(one) for one in written.criteria}
-    return ApprovedCriteria(
-        path=facts.path,
-        approval=approval,
-        criteria=[id for id, problem in problems.items() if not problem],
-        unapproved={id: problem for id, problem in problems.items() if problem},
-    )
-
-
-def _write(path: Path, approval: Approval, version: str | None) -> None:
-    try:
-        original = path.read_bytes().decode()
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text.", "Save it as UTF-8.", file=path) from None
-    text = original.removeprefix(_BOM)
-    if version:
-        text = with_key(text, "version", version, path)
-    given = {name: value for name, value in asdict(approval).items() if value is not None}
-    text = with_key(text, "approved", given, path)
-    compose(text, path)  # an alias of the old approval would now point nowhere
-    write_atomically(path, text.encode("utf-8-sig" if original.startswith(_BOM) else "utf-8"))

@@ -1,176 +1,218 @@
-"""Finding what a run is compared with: a kept decision, or an earlier run."""
+"""Finding what each criterion is compared with: the kept releases, or a baseline that is named."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from pathlib import Path, PureWindowsPath
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import UNSET
 
-from gradetui.calibration.certificates import Certificates
-from gradetui.errors import GradetuiError, InputError, suggest
+from gradetui.errors import InputError, suggest
 from gradetui.files.new_session import is_session
 from gradetui.files.reading import ReadOptions
-from gradetui.gate.criteria import LAST_RELEASE, id_key
+from gradetui.gate.cases import output_hash
+from gradetui.gate.criteria import LAST_RELEASE, NO_BASELINE, Criterion, id_key
 from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.gate.decision import RunFacts
-from gradetui.gate.evaluator import CriterionEvaluator
-from gradetui.gate.falls import OWN_BASELINE, Baseline, CaseResults, case_results
-from gradetui.gate.kept_decisions import KeptDecision, is_kept_file, read_decision
+from gradetui.gate.evaluator import evaluators
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare, output_hashes
+from gradetui.gate.kept_decisions import Kept, is_kept_file, kept_under, read_decision
 from gradetui.gate.run import Run, read_run
-from gradetui.gate.source import RunSource, SessionSource, open_source
-from gradetui.model.project import CALIBRATIONS, SESSIONS, find_project
-from gradetui.store.connect import open_session, session_path
+from gradetui.gate.source import open_source
+from gradetui.model.items import Item
+from gradetui.model.project import SESSIONS, find_project
+from gradetui.store.connect import session_path
 
-_NONE_GIVEN = (
-    "there is no baseline. Write `baseline: last` in the criteria, or add --baseline. "
-    "For a first release, write `baseline: none`"
-)
-_NONE_KEPT = "no earlier release is kept in decisions/. For a first one, write `baseline: none`"
-_ONLY_ITSELF = (
-    "the only kept release is this same run. If this file is a new run with the same outputs, "
-    "name it with --candidate"
-)
-_NOT_FIRST = "`baseline: none` is for a first release, and {} has been kept. Write `baseline: last`"
-_NO_RESULTS = "{} was kept without its cases' results, so give that run with --baseline"
+# An approval notes a criterion's first release by its id, or else one of these.
+NONE_YET = "none"
+AFTER = "after "  # and the id of the last release that no longer counts
 
 
-class BaselineFinder:
-    """Sessions that it opens stay open as long as the `stack`."""
+class Baselines:
+    """What one gate compares with. `given` comes before the criteria's own `baseline:`.
+
+    `outputs` is a run that only lends the baseline's text, for reports.
+    """
 
     def __init__(
         self,
         criteria: LoadedCriteria,
-        kept: Mapping[Path, KeptDecision],
-        run: Run,
-        stack: ExitStack,
-        keep_text: bool,
+        kept: Kept,
+        given: str | Path | None = None,
+        options: ReadOptions | None = None,
+        outputs: str | Path | None = None,
     ) -> None:
-        self._criteria, self._run, self._stack, self._keep_text = criteria, run, stack, keep_text
-        # Newest first. Several criteria files may share one folder of decisions.
-        self._kept = {
-            path: one
-            for path, one in reversed(list(kept.items()))
-            if any(result.id in criteria.terms for result in one.criteria)
-        }
-        self.source: RunSource | None = None  # of the baseline's text, where that is at hand
+        self._criteria, self._options = criteria, options or ReadOptions()
+        self._releases, self._named = Releases(criteria, kept), _named(criteria, kept, given)
+        runs = (self._named, outputs)
+        self.runs_named = [run for run in runs if run and not isinstance(run, Release)]
+        if outputs and not _is_at_hand(outputs):
+            raise InputError("there is no such run.", "Correct --baseline-outputs.", file=outputs)
+        self.exist = bool(self._named or self._releases.paths)
+        self.last: Release | None = None  # the one that reports name
+        self.warnings: list[str] = []
+        self._run_id, self._is_own = "", False
+        self._used: dict[str, Release] = {}  # by criterion
+        if given and self._named and (criteria.written.baseline or self._releases.paths):
+            own = (
+                criteria.written.baseline if criteria.written.names_baseline else "the last release"
+            )
+            self.warnings.append(f"--baseline took the place of {own}.")
 
-    def find(self, given: str | Path | None, options: ReadOptions) -> Baseline:
-        """`given` comes before the criteria's own `baseline:`."""
-        written = self._criteria.written
-        if given is not None:
-            exists = session_path(given).is_file() if is_session(given) else Path(given).exists()
-            return self._from_run_or_file(given, options) if exists else self._named(given, options)
-        if written.baseline is None:
-            return Baseline(problem=_NONE_GIVEN)
-        if written.is_first_release:
-            for earlier in self._releases().values():
-                if earlier.criteria_file.version == written.version:
-                    name = earlier.run.candidate or earlier.run.name
-                    return Baseline(problem=_NOT_FIRST.format(name))
-            return self._last_if_comparable()
-        return self._named(written.baseline, options, self._criteria.path)
-
-    def _releases(self) -> dict[Path, KeptDecision]:
-        """The decisions that opened the gate for other runs than this."""
-        kept = self._kept.items()
-        return {path: one for path, one in kept if one.open and not self._is_own(one.run)}
-
-    def _last_release(self) -> Path | None:
-        """Another criteria file's, such as a nightly's, serves only if this file has none."""
-        name = self._criteria.path.name
-        ours = {p for p, one in self._kept.items() if _file_name(one) == name and one.open}
-        return next((path for path in self._releases() if path in ours or not ours), None)
-
-    def _last_if_comparable(self) -> Baseline:
-        """A new version that still says `baseline: none` starts afresh only where it must."""
-        has_max_drop = any(one.max_drop is not None for one in self._criteria.written.criteria)
-        newest = self._last_release() if has_max_drop else None
-        found = self._from_kept(newest) if newest else Baseline()
-        return replace(found, is_optional=True) if found.results else Baseline()
-
-    def _named(self, name: str | Path, options: ReadOptions, file: Path | None = None) -> Baseline:
-        """`file` is the criteria file that gave the name, and that its paths are relative to."""
-        if id_key(str(name)) == LAST_RELEASE:
-            if newest := self._last_release():
-                return self._from_kept(newest)
-            is_only = any(one.open for one in self._kept.values())
-            return Baseline(problem=_ONLY_ITSELF if is_only else _NONE_KEPT)
-        named = [
-            p for p, one in self._kept.items() if str(name) in (one.run.candidate, one.run.name)
-        ]
-        if named:
-            return self._from_kept(min(named, key=lambda path: not self._kept[path].open))
-        if file is None:
-            return self._from_run_or_file(name, options)
-        for path in (file.parent / name, find_project(file) / SESSIONS / f"{name}.db"):
-            if path.is_file():
-                return self._from_run_or_file(path, options)
-        known = dict.fromkeys(one.run.candidate or one.run.name for one in self._kept.values())
-        raise InputError(
-            f"its baseline '{name}' is not a kept decision, a session or a file.",
-            suggest(str(name), [LAST_RELEASE, "none", *known]),
-            file=file,
-        )
-
-    def _from_kept(self, path: Path) -> Baseline:
-        kept = read_decision(path)
-        found = Baseline(facts=kept.run, kept=str(path))
-        if self._is_own(kept.run):
-            found.problem = OWN_BASELINE
-        elif isinstance(kept.case_results, CaseResults):
-            found.results = kept.case_results
-            self._find_text(kept.run)
+    def read_for(self, run: Run) -> None:
+        """Call this once the run has been read. A baseline that is a run is never judged."""
+        self._run_id = run.facts.id
+        if self._named is None:
+            self.last = self._releases.last(run.facts.id)
+        elif isinstance(self._named, Release):
+            self.last = self._named
+            # A file is known by its outputs, so an equal one is new only as another candidate.
+            renamed = run.facts.candidate not in (None, self.last.run.candidate)
+            self._is_own = self.last.run.id == run.facts.id and not (
+                renamed and not run.facts.session
+            )
         else:
-            found.problem = _NO_RESULTS.format(kept.run.name)
-        return found
+            with open_source(self._named, self._options, self._criteria) as source:
+                earlier = read_run(
+                    source,
+                    self._criteria,
+                    run.pinned,
+                    where_option="--baseline-where",
+                    hash_cases=True,
+                )
+                evaluated = evaluators(self._criteria, earlier, is_baseline=True)
+                evidence = {evaluator.criterion.id: evaluator.evidence() for evaluator in evaluated}
+            self.last = Release(earlier.facts, case_results(earlier.rows, evidence))
+            self._is_own = _origin(earlier) == _origin(run)
 
-    def _find_text(self, run: RunFacts) -> None:
-        """A kept decision holds no text, but its session may still be here to show old outputs."""
-        if not (self._keep_text and run.session) or run.where:
-            return
-        with suppress(GradetuiError):
-            session = self._stack.enter_context(open_session(run.name))
-            if session.settings.uuid == run.session:
-                self.source = SessionSource(session, run.name, ReadOptions())
+    def of(self, criterion: Criterion, evidence: CriterionEvidence) -> Baseline:
+        if self._is_own:
+            return Baseline(problem="the baseline is this same run")
+        baseline = Baseline(last=self.last)
+        if self._named is None and criterion.max_drop is not None:
+            baseline = self._releases.for_max_drop(criterion.id, evidence, self._run_id)
+        if baseline.last:
+            self._used[criterion.id] = baseline.last
+        return baseline
 
-    def _from_run_or_file(self, name: str | Path, options: ReadOptions) -> Baseline:
-        if is_kept_file(Path(name)):
-            return self._from_kept(Path(name))
-        criteria, run = self._criteria, self._run
-        source = self._stack.enter_context(open_source(name, options, criteria, self._keep_text))
-        earlier = read_run(
-            source, criteria, run.pinned, where_option="--baseline-where", mark_questions=True
-        )
-        if _origin(earlier) == _origin(run):
-            return Baseline(facts=earlier.facts, problem=OWN_BASELINE)
-        self.source, certificates = source, certificates_for(criteria, earlier)
-        evidence = {
-            one.criterion.id: CriterionEvaluator(one, earlier, certificates).evidence()
-            for one in criteria.criteria
-        }
-        results = case_results(earlier.rows, evidence)
-        present = {row.case for row in run.rows}
-        dropped = [row for row in earlier.rows if row.case not in present]
-        return Baseline(facts=earlier.facts, results=results, rows=dropped)
+    def old_outputs(self, cases: Mapping[str, str]) -> dict[str, Item]:
+        """The baseline's output for each of these cases, as far as a run that was named has it.
 
-    def _is_own(self, kept: RunFacts) -> bool:
-        """A file is known by its outputs, so an equal one is new only as another candidate."""
-        run = self._run.facts
-        renamed = run.session is None and run.candidate not in (None, kept.candidate)
-        return kept.id == run.id and not renamed
+        `cases` gives the criterion under which each one newly fails.
+        """
+        if not (cases and self.runs_named):
+            return {}
+        hashes = {id: output_hashes(self._used[id]) for id in set(cases.values())}
+        outputs: dict[str, Item] = {}
+        with open_source(self.runs_named[-1], self._options) as source:
+            for _, item in source.items():
+                if item.case in cases and item.case not in outputs:
+                    kept_hash = hashes[cases[item.case]].get(case_hash(item.case))
+                    if kept_hash in (None, output_hash(item)):  # 0.2 kept none
+                        outputs[item.case] = item
+        return outputs
 
 
-def _file_name(kept: KeptDecision) -> str:
-    return PureWindowsPath(kept.criteria_file.path).name  # which reads either kind of slash
+class Releases:
+    """The kept decisions that opened the gate under one criteria file."""
+
+    def __init__(self, criteria: LoadedCriteria, kept: Kept) -> None:
+        self._written, self._kept = criteria.written, kept
+        self.paths = [
+            path for path, decision in kept_under(criteria, kept).items() if decision.open
+        ]
+        self.read = lru_cache(2)(read_release)  # the first and the last serve most criteria
+
+    def passed_since(self, note: str, criterion_id: str) -> list[Path] | None:
+        """The releases in which a criterion passed, from where an approval's note says.
+
+        None if the note names a decision that is not here.
+        """
+        paths = list(self._kept)
+        if note != NONE_YET:
+            ids = [decision.id for decision in self._kept.values()]
+            if (named := note.removeprefix(AFTER)) not in ids:
+                return None
+            paths = paths[ids.index(named) + note.startswith(AFTER) :]
+        since = set(paths)
+        results = ((path, self._kept[path].criterion(criterion_id)) for path in self.paths)
+        return [path for path, got in results if path in since and got and got.status == "pass"]
+
+    def last(self, run_id: str) -> Release | None:
+        others = list(self._other_than(run_id, self.paths))
+        return self.read(others[-1]) if others else None
+
+    def for_max_drop(self, criterion_id: str, evidence: CriterionEvidence, run_id: str) -> Baseline:
+        approval = self._written.approved
+        note = approval.first_release.get(criterion_id) if approval else None
+        passed = self.passed_since(note or NONE_YET, criterion_id)
+        if passed is None:
+            return Baseline(problem=f"its approval names a release ({note}) that decisions/ lacks")
+        if not passed:
+            is_first = note or self._written.no_baseline
+            return Baseline(problem=None if is_first else "no release is kept in decisions/")
+        # A run that is gated again is compared as it was before, unless it is the only release.
+        *earlier, last = list(self._other_than(run_id, passed)) or passed
+        # Cases turn over, so the first release is the earliest that can still be compared.
+        releases = map(self.read, earlier)
+        first = next((r for r in releases if compare(criterion_id, evidence, r).comparable), None)
+        return Baseline(last=self.read(last), first=first)
+
+    def _other_than(self, run_id: str, paths: list[Path]) -> Iterator[Path]:
+        return (path for path in paths if self._kept[path].run.id != run_id)
+
+
+def read_release(path: Path) -> Release:
+    kept = read_decision(path)
+    return Release(kept.run, None if kept.case_results is UNSET else kept.case_results, str(path))
+
+
+def _named(
+    criteria: LoadedCriteria, kept: Kept, given: str | Path | None
+) -> Release | str | Path | None:
+    """The kept decision or the run that --baseline names, or else `baseline:`.
+
+    None stands for the last release.
+    """
+    name = str(given or criteria.written.baseline or LAST_RELEASE)
+    if given and _is_at_hand(given):
+        return _kept_or_run(given)
+    if id_key(name) == LAST_RELEASE or (not given and id_key(name) == NO_BASELINE):
+        return None
+    related = {
+        path: decision
+        for path, decision in kept.items()
+        if any(map(decision.criterion, criteria.terms))
+    }
+    if named := [
+        path
+        for path, decision in related.items()
+        if name in (decision.run.candidate, decision.run.name)
+    ]:
+        return read_release(max(reversed(named), key=lambda path: related[path].open))
+    if given:
+        return _kept_or_run(given)
+    for path in (criteria.folder / name, find_project(criteria.path) / SESSIONS / f"{name}.db"):
+        if path.is_file():
+            return _kept_or_run(path)
+    known = dict.fromkeys(
+        decision.run.candidate or decision.run.name for decision in related.values()
+    )
+    raise InputError(
+        f"its baseline '{name}' is not a kept decision, a session or a file.",
+        suggest(name, [LAST_RELEASE, *known]),
+        file=criteria.path,
+    )
+
+
+def _kept_or_run(name: str | Path) -> Release | str | Path:
+    return read_release(Path(name)) if is_kept_file(Path(name)) else name
+
+
+def _is_at_hand(run: str | Path) -> bool:
+    return (session_path(run) if is_session(run) else Path(run)).exists()
 
 
 def _origin(run: Run) -> tuple[object, ...]:
     """Equal for the same rows of one session or file, however it was named or filtered."""
     place = run.facts.session or Path(run.source.name).resolve()
     return place, run.outputs_sha256, [row.id for row in run.rows]
-
-
-def certificates_for(criteria: LoadedCriteria, run: Run) -> Certificates:
-    """The criteria's certificates, which the run's own labels can overrule."""
-    session = run.source.session
-    return Certificates(criteria.path.parent / CALIBRATIONS, [session] if session else [])

@@ -29,7 +29,7 @@ class CaseMarks(Struct, kw_only=True):
     repeats: int
     holdout: list[str]  # the lowest few, enough to recognise it after some cases have changed
     files: str | None = None  # of those that the cases' assertions name
-    repeats_stated: bool = False  # `repeats: 1` asks for less than leaving it out
+    repeats_stated: bool = False  # part of what 0.2 signed
 
 
 class Pinned(Struct, kw_only=True, dict=True):
@@ -112,32 +112,43 @@ def gap_of(item: Item, case: Item | None) -> str | None:
     if not is_answer(item.output):
         return NO_OUTPUT
     for name in _QUESTION if case else ():
-        ours, pinned = _asked(item, name), case and _asked(case, name)
-        if ours and pinned and ours != pinned and _mark(name, ours) != _mark(name, pinned):
+        given, pinned = _asked(item, name), case and _asked(case, name)
+        if (
+            given
+            and pinned
+            and given != pinned
+            and _content_hash(name, given) != _content_hash(name, pinned)
+        ):
             return f"the run's {name} is not the pinned case's"
     return None
 
 
-def question_mark(item: Item) -> str:
+def question_hash(item: Item) -> str:
     """Hashes of the input and of the expectation, around a dot. An absent field has none."""
-    return f"{_mark('input', _asked(item, 'input'))}.{_mark('expected', item.expected)}"
+    return ".".join(
+        [_content_hash("input", _asked(item, "input")), _content_hash("expected", item.expected)]
+    )
 
 
 def same_question(first: str, second: str) -> bool:
-    """Whether two marks agree, as far as both have each field."""
+    """Whether two of those agree, as far as both have each field."""
     if first == second:
         return True
     pairs = zip(first.split("."), second.split("."), strict=True)
-    return all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
+    return all(a == b or not (a and b) for a, b in pairs)
+
+
+def output_hash(item: Item) -> str:
+    return short_digest(as_text(item.output))[:8]
 
 
 def _asked(item: Item, name: str) -> Content | None:
     """The case's own field, where a prompt template or a retriever has replaced it."""
-    found: Content | None = item.metadata.get(f"case_{name}", getattr(item, name))
-    return found
+    asked: Content | None = item.metadata.get(f"case_{name}", getattr(item, name))
+    return asked
 
 
-def _mark(name: str, content: Content | None) -> str:
+def _content_hash(name: str, content: Content | None) -> str:
     """JSON is the same in a spreadsheet cell, and text whatever its white space."""
     if not content:
         return ""

@@ -24,6 +24,7 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     reference: str | None = None
     version: str | None = None
     sha256: str | None = None  # of what was approved; `gradetui approve` writes it
+    first_release: dict[str, str] = {}  # by criterion: what max_drop is measured from
 
     def __post_init__(self) -> None:
         if not self.by.strip():
@@ -57,7 +58,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     slice_by: list[str] | None = None
     max_drop: Annotated[float, Meta(ge=0, le=1)] | None = None
     spot_check: bool | None = None
-    approved: Approval | None = None
+    approved: Approval | None = None  # shown in reports. Only the file's own counts.
 
     def __post_init__(self) -> None:
         self.id = self.id.strip()
@@ -126,25 +127,31 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     version: str = "1"
     approved: Approval | None = None
     cases: str | CaseSet | None = None
-    baseline: str | None = None  # none, last, a kept decision or a run
+    baseline: str | None = None  # a kept decision or a run, in place of the last release
     regressions: Literal["report", "must_pass"] = "report"
     require: list[Requirement] = []
     slice_by: list[str] | None = None
     spot_check: bool = False
     criteria: Annotated[list[Criterion], Meta(min_length=1)]
     exceptions: list[Waiver] = []
+    monitoring: str | None = None  # the owner's plans, for reports to show
+    rollback: str | None = None
 
     def __post_init__(self) -> None:
         if not self.criteria:
             raise ValueError("'criteria' is empty, and a gate needs at least one")
-        for one in self.criteria:
-            if one.spot_check is None:
-                one.spot_check = self.spot_check and one.needs_certificate
-            one.slice_by = one.slice_by or self.slice_by or None
+        for criterion in self.criteria:
+            if criterion.spot_check is None:
+                criterion.spot_check = self.spot_check and criterion.needs_certificate
+            criterion.slice_by = criterion.slice_by or self.slice_by or None
 
     @property
-    def is_first_release(self) -> bool:
+    def no_baseline(self) -> bool:
         return id_key(self.baseline or "") == NO_BASELINE
+
+    @property
+    def names_baseline(self) -> bool:
+        return id_key(self.baseline or LAST_RELEASE) not in (LAST_RELEASE, NO_BASELINE)
 
     @property
     def regressions_must_pass(self) -> bool:
@@ -154,11 +161,10 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
     def case_set(self) -> CaseSet | None:
         return CaseSet(file=self.cases) if isinstance(self.cases, str) else self.cases
 
-    def approval_of(self, criterion: Criterion) -> Approval | None:
-        return criterion.approved or self.approved
-
     def waiver_of(self, criterion: Criterion) -> Waiver | None:
-        own = [one for one in self.exceptions if id_key(one.criterion) == id_key(criterion.id)]
+        own = [
+            waiver for waiver in self.exceptions if id_key(waiver.criterion) == id_key(criterion.id)
+        ]
         return max(own, key=lambda waiver: waiver.expires, default=None)
 
 

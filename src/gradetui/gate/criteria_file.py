@@ -1,7 +1,8 @@
 """Reading a criteria file, with the rubrics, judges, graders and schemas that it names."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from yaml import MappingNode, Node
 
 from gradetui.errors import InputError, suggest
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
-from gradetui.gate.cases import CaseMarks
+from gradetui.gate.approval import terms_of
 from gradetui.gate.checks.asserts import is_code_only
 from gradetui.gate.checks.check import Check
 from gradetui.gate.checks.json_schema import schema_field, validator
@@ -20,7 +21,6 @@ from gradetui.gate.checks.mistakes import refuse_check_slips
 from gradetui.gate.checks.runner import LoadedCheck
 from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
 from gradetui.gate.decision import CriteriaFacts
-from gradetui.gate.kept_decisions import KeptDecision, changes_under_version, terms_of
 from gradetui.judging.grader_source import Grader, find_file, find_files, find_grader
 from gradetui.judging.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.model.hashing import digest
@@ -28,6 +28,7 @@ from gradetui.model.items import Item
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric, rubric_path
 from gradetui.model.yaml_files import (
+    compose,
     entries,
     field_name,
     is_blank,
@@ -38,50 +39,8 @@ from gradetui.model.yaml_files import (
     read_struct,
 )
 
-# The `check:` entries of a criteria file, with the graders and schemas that they name.
-
 _YAML = (".yaml", ".yml")
-
-
-def load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:
-    """Find its grader or read its schema, and add the files that they come from to `files`."""
-    if check.python:
-        grader = msgspec.structs.replace(
-            find_grader(check.python, [folder]),
-            config=check.config or {},
-            files=find_files(check.files or [], [folder]),
-        )
-        files += grader_files(grader)
-        return LoadedCheck(check, grader)
-    schema: Any = check.json_schema
-    if schema is None or schema_field(schema):
-        return LoadedCheck(check, folder=folder)
-    source: object = "json_schema"
-    if isinstance(schema, str):
-        files.append(source := find_file(schema, [folder]))
-        schema = _read_schema(source)
-    try:
-        validator(schema)
-    except ValueError as error:
-        cause = f"this is not a JSON Schema: {error}."
-        raise InputError(cause, "Correct the schema.", file=source) from None
-    return LoadedCheck(msgspec.structs.replace(check, json_schema=schema))
-
-
-def _read_schema(file: Path) -> Any:
-    if file.suffix.lower() in _YAML:
-        return plain(read_nodes(file), file)
-    try:
-        return msgspec.json.decode(file.read_text("utf-8-sig"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"this is not JSON: {error}.", "Correct the schema.", file=file) from None
-
-
-def grader_files(grader: Grader) -> list[Path]:
-    return [*grader.sources(), *grader.files.values()]
-
-
-# Criteria files, with the rubrics, judges, graders and schemas that they name.
+CriteriaSource = str | Path | Mapping[str, Any]  # a file, or what one would hold
 
 
 class LoadedCriterion(Struct, kw_only=True):
@@ -112,11 +71,16 @@ class LoadedCriterion(Struct, kw_only=True):
     def check_fingerprint(self) -> str | None:
         return self.check.identity("").fingerprint if self.check else None
 
-    def terms(self, criteria: Criteria, as_released: bool = False) -> dict[str, str]:
+    def instruments(self, judge_fingerprint: str | None) -> dict[str, str | None]:
+        """What gives its results. Two runs compare only where these are equal."""
+        wording = self.rubric.wording_key if self.rubric and self.criterion.judge else None
+        return {"check": self.check_fingerprint, "rubric": wording, "judge": judge_fingerprint}
+
+    def terms(self, criteria: Criteria, exact_wording: bool = False) -> dict[str, str]:
         file = self.judge_file
         judge = self.judge_name or (file.name if file else self.criterion.judge and HUMAN)
         parts = (self.criterion, self.rubric, self.check_fingerprint, judge)
-        return terms_of(criteria, *parts, as_released=as_released)
+        return terms_of(criteria, *parts, exact_wording=exact_wording)
 
 
 class LoadedCriteria(Struct, dict=True):
@@ -127,21 +91,22 @@ class LoadedCriteria(Struct, dict=True):
 
     @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
-        return {one.criterion.id: one.terms(self.written) for one in self.criteria}
+        return {loaded.criterion.id: loaded.terms(self.written) for loaded in self.criteria}
 
     @cached_property
-    def released_terms(self) -> dict[str, dict[str, str]]:
-        return {one.criterion.id: one.terms(self.written, True) for one in self.criteria}
+    def exact_terms(self) -> dict[str, dict[str, str]]:
+        return {loaded.criterion.id: loaded.terms(self.written, True) for loaded in self.criteria}
 
-    def changes(self, kept: Sequence[KeptDecision], marks: CaseMarks | None) -> list[str]:
-        """How they differ from the criteria that were kept under their version."""
-        return changes_under_version(kept, self.written, [self.terms, self.released_terms], marks)
+    @property
+    def folder(self) -> Path:
+        """Its paths are relative to this, which also holds calibrations/ and decisions/."""
+        return self.path.parent
 
     @cached_property
     def id_keys(self) -> set[str]:
         return set(map(id_key, self.terms))
 
-    def facts(self, changed: list[str]) -> CriteriaFacts:
+    def facts(self) -> CriteriaFacts:
         written = self.written
         return CriteriaFacts(
             path=str(self.path),
@@ -149,25 +114,41 @@ class LoadedCriteria(Struct, dict=True):
             sha256=self.sha256,
             approved=written.approved,
             baseline=written.baseline,
-            changed=changed,
+            monitoring=written.monitoring,
+            rollback=written.rollback,
         )
 
     @property
     def sha256(self) -> str:
         """Of every bar. Judges and cases have hashes of their own."""
         cases = self.written.case_set
-        return digest([self.released_terms, cases and (cases.repeats or 1)])
+        return digest([self.exact_terms, cases and (cases.repeats or 1)])
 
 
-def read_criteria(name: str | Path) -> LoadedCriteria:
-    path = Path(name)
-    if not path.is_file():
-        remedy = (
-            "Give a criteria file first, then the run. "
-            "`gradetui init SESSION` writes one, once the session's judge is certified."
-        )
-        raise InputError("there is no such file.", remedy, file=path)
-    root = read_nodes(path)
+def read_criteria(source: CriteriaSource) -> LoadedCriteria:
+    """A dict stands for a file in the working folder."""
+    if not isinstance(source, Mapping):
+        if not Path(source).is_file():
+            remedy = (
+                "Give a criteria file first, then the run. "
+                "`gradetui init SESSION` writes one, once the session's judge is certified."
+            )
+            raise InputError("there is no such file.", remedy, file=source)
+        return _read(read_nodes(Path(source)), Path(source))
+    path = Path("criteria")
+    try:
+        # As JSON, every text is in quotes, so none is taken for a slip of typing.
+        text = json.dumps(dict(source), default=str, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError):
+        remedy = "Give only text, numbers, paths, lists and dicts, as its file would hold."
+        raise InputError("it holds a value that no file could.", remedy, file=path) from None
+    try:
+        return _read(compose(text, path), path)
+    except InputError as error:  # it has no lines to point at
+        raise InputError(error.cause, error.remedy, file=path) from None
+
+
+def _read(root: Node, path: Path) -> LoadedCriteria:
     written = read_struct(path, Criteria, root)
     nodes = nodes_under(root, "criteria", path)
     lines = list(map(line_of, nodes))
@@ -191,7 +172,7 @@ def _refuse_slips(root: Node, criteria: list[Node], path: Path) -> None:
         if field_name(key) in ("cases", "baseline", "regressions", "require") and is_blank(value):
             remedy = "Give it a value, or remove the line."
             raise InputError(f"'{key}' is empty.", remedy, file=path, place=line_of(name))
-    for value in (found for node in criteria for found in nodes_under(node, "threshold", path)):
+    for value in (given for node in criteria for given in nodes_under(node, "threshold", path)):
         if re.fullmatch(r"0?[.,]\d+\s*%", value.value):
             cause = f"the threshold {value.value} is under one in a hundred."
             raise InputError(cause, "Write 0.95 or 95%.", file=path, place=line_of(value))
@@ -218,7 +199,7 @@ def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriter
         files.append(loaded.rubric_file)
         loaded.rubric = read_rubric(criterion.rubric, folder)
     if criterion.check:
-        loaded.check = load_check(criterion.check, folder, files)
+        loaded.check = _load_check(criterion.check, folder, files)
     judge = (criterion.judge or HUMAN).strip()
     if judge.casefold() == HUMAN:
         return loaded
@@ -231,5 +212,43 @@ def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriter
     if file:
         loaded.judge_file = read_judge(file)
         engine = loaded.judge_file.engine
-        files += [file, *(grader_files(engine) if isinstance(engine, Grader) else ())]
+        files += [file, *(_grader_files(engine) if isinstance(engine, Grader) else ())]
     return loaded
+
+
+def _load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:
+    """Find its grader or read its schema, and add the files that they come from to `files`."""
+    if check.python:
+        grader = msgspec.structs.replace(
+            find_grader(check.python, [folder]),
+            config=check.config or {},
+            files=find_files(check.files or [], [folder]),
+        )
+        files += _grader_files(grader)
+        return LoadedCheck(check, grader)
+    schema: Any = check.json_schema
+    if schema is None or schema_field(schema):
+        return LoadedCheck(check, folder=folder)
+    source: object = "json_schema"
+    if isinstance(schema, str):
+        files.append(source := find_file(schema, [folder]))
+        schema = _read_schema(source)
+    try:
+        validator(schema)
+    except ValueError as error:
+        cause = f"this is not a JSON Schema: {error}."
+        raise InputError(cause, "Correct the schema.", file=source) from None
+    return LoadedCheck(msgspec.structs.replace(check, json_schema=schema))
+
+
+def _read_schema(file: Path) -> Any:
+    if file.suffix.lower() in _YAML:
+        return plain(read_nodes(file), file)
+    try:
+        return msgspec.json.decode(file.read_text("utf-8-sig"))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"this is not JSON: {error}.", "Correct the schema.", file=file) from None
+
+
+def _grader_files(grader: Grader) -> list[Path]:
+    return [*grader.sources(), *grader.files.values()]

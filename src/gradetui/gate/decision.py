@@ -1,20 +1,15 @@
-"""The release decision, and the evidence on each criterion."""
+"""The release decision. Only `quoted` may hold the text of an item."""
 
-from collections.abc import Iterator
 from datetime import date, datetime
-from functools import cached_property
-from itertools import compress
 from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
 from gradetui.errors import Exit
 from gradetui.gate.criteria import Approval
-from gradetui.gate.outcomes import GROUP, JudgeReview, Outcome, RunRow, Source, Tally, tally
+from gradetui.gate.outcomes import GROUP, Source, Tally
 from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import JudgeKind, Verdict
-
-# The release decision. Only `quoted` may hold the text of an item.
 
 DECISION_FORMAT: Final = "gradetui.decision/1"
 Time = Annotated[datetime, Meta(tz=True)]
@@ -38,7 +33,10 @@ class CriteriaFacts(Struct, kw_only=True):
     sha256: str  # of the bars, checks and rubrics; approvals and exceptions are left out
     approved: Approval | None
     baseline: str | None = None  # as the file gives it
-    changed: list[str] = []  # since a decision was kept under this version
+    lowered: list[str] = []  # bars that are lower than in the last kept decision
+    changed: list[str] = []  # other differences from it, which may have moved a bar
+    monitoring: str | None = None
+    rollback: str | None = None
 
 
 class CasesFacts(Struct, kw_only=True):
@@ -50,6 +48,7 @@ class CasesFacts(Struct, kw_only=True):
     holdout_runs: int = 0  # that it has been used on: these, and those of kept decisions
     missing: int = 0  # pinned, and not in the run
     extra: int = 0  # in the run, not pinned, and so not counted
+    unanswered: str | None = None  # a newer version, if the run lacks a regression case of it
     owner: str | None = None
     limitations: str | None = None
 
@@ -124,8 +123,9 @@ class Excepted(Struct, kw_only=True):
 
 
 class BaselineComparison(Struct, kw_only=True):
-    """A criterion beside the baseline. Runs that are not comparable get no figures."""
+    """A criterion beside an earlier release. Runs that are not comparable get no figures."""
 
+    name: str = ""  # the release's
     comparable: bool
     reasons: list[str] = []
     before: Tally | None = None  # on the cases that the runs share
@@ -135,6 +135,17 @@ class BaselineComparison(Struct, kw_only=True):
     newly_passing: list[str] = []
     mcnemar_p: float | None = None
     drop: tuple[float, float] | None = None  # the least and the most, as unknowns may fall
+    change: float | None = None  # 0.02 is two points up. None if unknowns blur it.
+
+
+class FalseAlarm(Struct, kw_only=True):
+    """How far a judge's mistakes could explain a fail. It never decides."""
+
+    fails: int  # the judge's, on outputs that have no label
+    expected: float  # the mistakes to expect on as many sound outputs
+    needed: int  # the fewest that people would have to overturn
+    likely: bool
+    summary: str
 
 
 class CriterionResult(Struct, kw_only=True):
@@ -145,6 +156,7 @@ class CriterionResult(Struct, kw_only=True):
     passed: int
     failed: int
     unknown: int
+    rate: tuple[float, float] | None = None  # the least and the most, with cases weighing the same
     reason: str
     threshold: float
     every_slice: bool
@@ -162,6 +174,9 @@ class CriterionResult(Struct, kw_only=True):
     labelled: int  # outputs that a person had the last word on
     overrides: list[Override]
     hidden_fails: float | None  # the judge's likely misses, where they keep it from passing
+    false_alarm: FalseAlarm | None = None
+    to_check: list[str] = []  # ids of the items whose labels could make it pass
+    uncertified: Tally | None = None  # of an advisory criterion, by a judge that does not count
     unknown_causes: dict[str, int]
     failure_causes: dict[str, int]  # from triage; empty until a failure has one
     spot_check_due: list[str]  # the judges that must be spot-checked on this run
@@ -169,17 +184,18 @@ class CriterionResult(Struct, kw_only=True):
     development: Tally | None
     failing: list[str]  # item ids
     unknown_items: list[str]  # item ids
-    flagged: list[str]  # ids of the items that an uncertified heuristic failed; they decide nothing
+    flagged: list[str]  # ids of the items that an uncertified judge failed; they decide nothing
     regressions: list[str]  # regression cases that failed again
     flaky: list[str]  # cases
     baseline: BaselineComparison | None
+    first_release: BaselineComparison | None = None  # if max_drop holds it to another one too
 
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.unknown
 
 
-class TopFailure(Struct):
+class Finding(Struct):
     criterion: str
     item: str
     case: str
@@ -188,21 +204,23 @@ class TopFailure(Struct):
     reason: str
 
 
-class Quoted(Struct):
-    """Reasons that may quote items. A kept decision has none of them."""
-
-    failures: list[TopFailure] = []
-    unknowns: list[TopFailure] = []
-    newly_failing: list[TopFailure] = []
-    flagged: list[TopFailure] = []
-
-
 class Excerpt(Struct):
-    """An output's text for a report, and the baseline's output if its case newly fails."""
+    """An output's whole text, and the baseline's output if its case newly fails."""
 
     input: str
     output: str
     before: str | None = None
+    passages: list[str] = []  # its context
+
+
+class Quoted(Struct):
+    """All that may quote items. A kept decision has none of them."""
+
+    failures: list[Finding] = []
+    unknowns: list[Finding] = []
+    newly_failing: list[Finding] = []
+    flagged: list[Finding] = []
+    outputs: dict[str, Excerpt] = {}  # of the failed and flagged items, by id
 
 
 class Decision(Struct, kw_only=True):
@@ -227,6 +245,8 @@ class Decision(Struct, kw_only=True):
     case_ids: dict[str, str] = {}  # an output's id for each flipped or flaky case named by a hash
     baseline_kept: str | None = None  # the kept decision that supplied the baseline
     kept: str | None = None  # the file that --keep wrote
+    pack: str | None = None  # the file that --pack wrote
+    seconds: float = 0  # that it took
 
     def __bool__(self) -> bool:
         return self.open
@@ -237,47 +257,3 @@ class Decision(Struct, kw_only=True):
     @property
     def exit_code(self) -> Exit:
         return {"pass": Exit.DONE, "fail": Exit.FAILED, "unknown": Exit.NOT_KNOWN}[self.status]
-
-
-# All that was found out about one criterion on one run, as plain facts.
-
-RowResult = tuple[RunRow, Outcome]
-
-
-class CriterionEvidence(Struct, kw_only=True, dict=True):
-    rows: list[RunRow]  # those that the criterion covers
-    outcomes: list[Outcome]  # one for each row
-    check_sha256: str | None = None
-    rubric: RubricUsed | None = None
-    judges: list[JudgeUsed] = []
-    problems: list[str] = []  # why a check or a judge could not be counted
-    doubts: list[str] = []  # why the criterion cannot pass, whatever its counts
-    labelled: int = 0
-    overrides: list[Override] = []
-    reviews: list[JudgeReview] = []
-    unchecked_fails: int = 0  # a judge's, on outputs that have no label
-    flagged: list[RowResult] = []  # what a heuristic without a certificate failed
-    spot_checks_due: dict[str, str] = {}  # the command to run, by judge
-    # Hashes of what the outcomes came from, by name. Two runs compare only where these are equal.
-    instruments: dict[str, str | None] = {}
-
-    @cached_property
-    def _deciding(self) -> tuple[list[RunRow], list[Outcome]]:
-        """Cached, like `counts`, so the outcomes must be final before either is used."""
-        decides = [row.decides for row in self.rows]
-        if all(decides):
-            return self.rows, self.outcomes
-        return list(compress(self.rows, decides)), list(compress(self.outcomes, decides))
-
-    def deciding(self) -> Iterator[RowResult]:
-        return zip(*self._deciding, strict=True)
-
-    @cached_property
-    def counts(self) -> Tally:
-        return tally(self._deciding[1])
-
-    def with_verdict(self, verdict: Verdict) -> Iterator[RowResult]:
-        """The deciding rows that have this verdict."""
-        counts = {"fail": self.counts.failed, "unknown": self.counts.unknown}
-        results = self.deciding() if counts.get(verdict, 1) else ()
-        return (result for result in results if result[1].verdict == verdict)

@@ -1,11 +1,17 @@
-"""The true pass rate of a run, estimated from a judge's verdicts. It never decides."""
+"""What a judge's known errors mean for a run's true pass rate and noise. Neither decides."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
+from fractions import Fraction
 from itertools import accumulate
-from math import sqrt
+from math import floor, sqrt
 from typing import NamedTuple
 
 from gradetui.gate.decision import Corrected
+from gradetui.ledger.statistics import Counts
+from gradetui.model.exact_tests import at_least
+from gradetui.model.labels import PassFail
+from gradetui.model.verdicts import Verdict
 
 _Z = 1.959963984540054
 Count = tuple[int, int]  # so many, out of so many
@@ -21,6 +27,24 @@ class Stratum(NamedTuple):
     passed: int  # by people
 
 
+def true_rate(
+    verdicts: Mapping[int, Verdict], labels: Mapping[int, PassFail], counts: Counts
+) -> Corrected | None:
+    """From the run's own labels where it has enough, and otherwise from the certificate."""
+
+    def stratum(judge_passed: bool) -> Stratum:
+        keys = [key for key, verdict in verdicts.items() if (verdict == "pass") == judge_passed]
+        given = [labels[key] for key in keys if key in labels]
+        return Stratum(len(keys), len(given), given.count("pass"))
+
+    passes = stratum(judge_passed=True)
+    # As a test of passing, an unknown verdict is one more that is not a pass.
+    recalls = (counts.tp, counts.human_pass), (counts.human_fail - counts.fp, counts.human_fail)
+    return labelled_rate(passes, stratum(judge_passed=False)) or corrected_rate(
+        (passes.size, len(verdicts)), *recalls
+    )
+
+
 def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:
     """From the run's own labels: each stratum is estimated apart, and the two are added up.
 
@@ -29,7 +53,7 @@ def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:
     """
     strata = (passes, others)
     size, labels, known = map(sum, zip(*strata, strict=True))
-    if any(one.size and not one.labelled for one in strata) or not size:
+    if any(stratum.size and not stratum.labelled for stratum in strata) or not size:
         return None
     if labels < min(size, _FEWEST_LABELS):
         return None
@@ -99,3 +123,18 @@ def _adjusted(count: Count, added: float) -> tuple[float, float]:
 
 def _clip(share: float) -> float:
     return min(1.0, max(0.0, share))
+
+
+def chance_closed_by_noise(
+    cases: int, false_alarms: float, threshold: Fraction, max_drop: Fraction | None
+) -> float:
+    """How often a flawless run misses a bar, where the judge fails each case with this chance.
+
+    The baseline is taken to be another such run.
+    """
+    allowed = floor((1 - threshold) * cases)
+    if max_drop is None:
+        return at_least(allowed + 1, cases, false_alarms)
+    tails = [at_least(fails, cases, false_alarms) for fails in range(allowed + 2)]
+    fall = floor(max_drop * cases)
+    return 1 - sum((tails[n] - tails[n + 1]) * tails[max(0, n - fall)] for n in range(allowed + 1))

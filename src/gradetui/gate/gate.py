@@ -1,8 +1,10 @@
 """`gate`: does a run meet the criteria?"""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,19 +13,30 @@ from gradetui.errors import InputError
 from gradetui.files.new_session import is_session
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source, is_path
-from gradetui.gate.approval import ApprovalCheck
-from gradetui.gate.baselines import BaselineFinder, certificates_for
-from gradetui.gate.conclusion import conclude, unchecked_regressions, unmet_requirements
-from gradetui.gate.criteria_file import LoadedCriteria, read_criteria
-from gradetui.gate.decision import CriterionEvidence, Decision
-from gradetui.gate.evaluator import CriterionEvaluator
-from gradetui.gate.excerpts import excerpts
-from gradetui.gate.falls import Baseline, case_results, left_out
+from gradetui.gate.approval import why_unapproved
+from gradetui.gate.baselines import Baselines
+from gradetui.gate.cases_file import read_pinned
+from gradetui.gate.conclusion import case_ids, statement, warnings_on_cases
+from gradetui.gate.criteria import Criteria
+from gradetui.gate.criteria_file import CriteriaSource, LoadedCriteria, read_criteria
+from gradetui.gate.decision import DECISION_FORMAT, CriteriaFacts, Decision
+from gradetui.gate.evaluator import evaluators
+from gradetui.gate.falls import case_results
+from gradetui.gate.findings import (
+    Assessed,
+    check_pack_name,
+    excerpts,
+    findings,
+    write_disputed_pack,
+)
 from gradetui.gate.kept_decisions import (
     DECISIONS_FOLDER,
-    KeptDecision,
+    Kept,
     holdout_runs,
     kept_file,
+    kept_under,
+    lowered_bars,
+    other_changes,
     read_kept,
     to_keep,
     without_own_tags,
@@ -34,27 +47,37 @@ from gradetui.gate.reports.files import (
     remove_earlier_reports,
     write_reports,
 )
-from gradetui.gate.rules import RunContext, assess
+from gradetui.gate.rules import RunContext, assess, by_cause, gate_ruling
 from gradetui.gate.run import Run, read_run
-from gradetui.gate.source import open_source, read_pinned
+from gradetui.gate.source import open_source
 from gradetui.judging.threads import Progress
 from gradetui.model.files import atomic_path
 from gradetui.model.project import CALIBRATIONS
+from gradetui.model.text import plural
 from gradetui.model.verdicts import same_model
+
+_WHERE_TO_NAME = {
+    "candidate": "name it with --candidate",
+    "model": "name it with --tested-model",
+    "prompt": "give `run` its --prompt",
+    "cases": "pin them with `cases:`",
+}
 
 
 def gate(
-    criteria: str | Path,
+    criteria: CriteriaSource,
     run: Source,
     options: ReadOptions | None = None,
     *,
     baseline: str | Path | None = None,
     baseline_where: Mapping[str, str] | None = None,
+    baseline_outputs: str | Path | None = None,
     candidate: str | None = None,
     tested_model: str | None = None,
     run_judges: bool = False,
     keep: bool = False,
     reports: ReportFiles | None = None,
+    pack: str | Path | None = None,
     text: bool = True,
     progress: Progress | None = None,
 ) -> Decision:
@@ -62,59 +85,58 @@ def gate(
 
     Without `run_judges`, no session is changed and no model is called. The baseline is read with
     the run's options, except that `baseline_where` takes the place of their `where`.
-    Without `text`, neither the decision nor a report quotes an input or an output.
+    Without `text`, nothing quotes an input or an output, and no pack is written.
     """
-    options, reports = options or ReadOptions(), reports or ReportFiles()
+    began, options, reports = time.monotonic(), options or ReadOptions(), reports or ReportFiles()
     remove_earlier_reports(reports)
     loaded = read_criteria(criteria)
-    _refuse_unused_options(loaded, run, options, baseline, baseline_where)
     pinned = read_pinned(loaded)
-    folder = loaded.path.parent / DECISIONS_FOLDER
-    kept = read_kept(folder)
-    shows_text = text and bool(reports.html or reports.markdown)
-    with ExitStack() as stack:
-        source = stack.enter_context(open_source(run, options, loaded, shows_text))
-        records = (loaded.path.parent / CALIBRATIONS).glob("**/*.json")
-        runs = [Path(name) for name in (run, baseline) if name is not None and is_path(name)]
-        inputs = [*loaded.files, *records, *kept, *runs]
-        refuse_bad_targets(reports, inputs)
-        compares = bool(keep or baseline or loaded.written.baseline)
-        current = read_run(source, loaded, pinned, mark_questions=compares)
+    kept = read_kept(loaded.folder / DECISIONS_FOLDER)
+    baseline_options = replace(options, where=dict(baseline_where or options.where))
+    baselines = Baselines(loaded, kept, baseline, baseline_options, baseline_outputs)
+    _refuse_unused_options(run, options, baselines, baseline_where)
+    records = (loaded.folder / CALIBRATIONS).glob("**/*.json")
+    runs = [Path(name) for name in (run, *baselines.runs_named) if is_path(name)]
+    refuse_bad_targets(reports, chain(loaded.files, records, kept, runs))
+    if pack:
+        check_pack_name(Path(pack), reports.targets().values())
+    with open_source(run, options, loaded) as source:
+        current = read_run(source, loaded, pinned, hash_cases=keep or baselines.exist)
         _name_run(current, candidate, tested_model)
-        finder = BaselineFinder(loaded, kept, current, stack, shows_text)
-        earlier = finder.find(
-            baseline, replace(options, where=dict(baseline_where or options.where))
-        )
-        decision, evidence = _decide(
-            loaded, current, earlier, list(kept.values()), run_judges, text, progress
-        )
-        if baseline is not None and loaded.written.baseline and not loaded.written.is_first_release:
-            pin = loaded.written.baseline
-            decision.warnings.append(f"--baseline took the place of the criteria's own, {pin}.")
-        shown = excerpts(decision, current, finder.source) if shows_text else {}
+        baselines.read_for(current)
+        warnings = [*baselines.warnings]
+        if run_judges:
+            from gradetui.gate.run_judges import fetch_verdicts  # loads the judges' code
+
+            warnings += fetch_verdicts(evaluators(loaded, current), progress)
+        decision, assessed = _decide(loaded, current, baselines, kept, warnings, text)
+        if text:
+            decision.quoted.outputs = excerpts(decision.quoted, current, baselines)
+        if pack and text:
+            decision.pack = write_disputed_pack(Path(pack), loaded, assessed, current)
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
         if keep:
-            marks, results = pinned.marks if pinned else None, case_results(current.rows, evidence)
-            now = datetime.now(UTC)
-            record = to_keep(decision, loaded.written, loaded.terms, marks, results, now)
-            path, content = kept_file(record, folder)
+            results = case_results(current.rows, {result.id: found for result, found in assessed})
+            record = to_keep(
+                decision, loaded.terms, pinned.marks if pinned else None, results, kept
+            )
+            path, content = kept_file(record, loaded.folder / DECISIONS_FOLDER)
             stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
             decision.kept = str(path)
-        write_reports(decision, reports, shown)
+        decision.seconds = round(time.monotonic() - began, 3)
+        write_reports(decision, reports)
     return decision
 
 
 def _refuse_unused_options(
-    criteria: LoadedCriteria,
     run: Source,
     options: ReadOptions,
-    baseline: str | Path | None,
+    baselines: Baselines,
     baseline_where: Mapping[str, str] | None,
 ) -> None:
-    baseline = baseline or criteria.written.baseline
-    if baseline_where and baseline is None:
-        raise InputError("--baseline-where has no baseline.", "Add --baseline RUN.")
-    only_sessions = is_session(run) and (baseline is None or is_session(baseline))
+    if baseline_where and not baselines.runs_named:
+        raise InputError("--baseline-where has no run to filter.", "Add --baseline RUN.")
+    only_sessions = all(map(is_session, (run, *baselines.runs_named)))
     if only_sessions and replace(options, where={}) != ReadOptions():
         remedy = "Leave them out. The criteria file names each judge."
         raise InputError(f"{run} is a session, so no reading option but --where applies.", remedy)
@@ -132,58 +154,83 @@ def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
 def _decide(
     loaded: LoadedCriteria,
     run: Run,
-    baseline: Baseline,
-    kept: list[KeptDecision],
-    run_judges: bool,
+    baselines: Baselines,
+    kept: Kept,
+    warnings: list[str],
     text: bool,
-    progress: Progress | None,
-) -> tuple[Decision, dict[str, CriterionEvidence]]:
+) -> tuple[Decision, Assessed]:
     written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
     marks = run.pinned.marks if run.pinned else None
-    facts = loaded.facts(loaded.changes(kept, marks))
-    if run.pinned is None:  # pinned cases say for themselves which a run must have
-        run.rows += left_out(baseline, run.rows, list(loaded.terms))
+    unapproved = why_unapproved(written, loaded.terms, marks)
+    veto = unapproved or " ".join(_unmet_requirements(written, run)) or None
     context = RunContext(
-        criteria=written,
-        today=now.date(),
-        baseline=baseline,
-        causes=run.causes,
-        has_repeats=run.has_repeats,
+        criteria=written, today=now.date(), is_approved=not unapproved, causes=run.causes
     )
-    certificates = certificates_for(loaded, run)
-    evaluators = [CriterionEvaluator(one, run, certificates) for one in loaded.criteria]
-    warnings: list[str] = []
-    if run_judges and not facts.changed:
-        from gradetui.gate.fetching import fetch_verdicts  # loads the judges' code
-
-        warnings += fetch_verdicts(evaluators, context, progress)
-    approvals = ApprovalCheck(written, facts, loaded.terms, marks, kept, now.date())
-    unmet = unmet_requirements(written, run.facts)
-    unmet = unmet or unchecked_regressions(written, run.rows, run.unpinned_regressions)
     assessed = []
-    for evaluator in evaluators:
-        evidence, unapproved = evaluator.evidence(), approvals.problem(evaluator.criterion)
-        result = assess(evaluator.criterion, evidence, context, unapproved or unmet)
-        result.unapproved = unapproved is not None
-        assessed.append((result, evidence))
+    for evaluator in evaluators(loaded, run):
+        criterion, evidence = evaluator.criterion, evaluator.evidence()
+        baseline = baselines.of(criterion, evidence)
+        assessed.append((assess(criterion, evidence, baseline, context, veto), evidence))
         warnings += evaluator.warnings
+    results = [result for result, _ in assessed]
+    facts, last = _criteria_facts(loaded, run, kept), baselines.last
+    if facts.lowered:
+        warnings.append(f"Lower than in the last kept decision: {'; '.join(facts.lowered)}.")
     if marks and marks.holdout:
-        runs = [one for one in (run.facts, baseline.facts) if one]
-        run.cases.holdout_runs = holdout_runs(kept, marks, runs)
-    decision = conclude(
-        assessed,
-        context,
+        runs = [run.facts, last.run] if last else [run.facts]
+        run.cases.holdout_runs = holdout_runs(kept.values(), marks, runs)
+    failed = {row.key or 0 for _, evidence in assessed for row, _ in evidence.with_verdict("fail")}
+    status, reason = gate_ruling(results)
+    decision = Decision(
+        format=DECISION_FORMAT,
+        open=status == "pass",
+        status=status,
+        reason=reason,
+        statement="",
+        created_at=now,
         run=run.facts,
-        rows=run.rows,
-        unjudged=run.unjudged,
-        criteria=facts,
+        baseline=last.run if last else None,
+        baseline_kept=last.kept if last else None,
+        criteria_file=facts,
         cases=run.cases,
-        warnings=warnings,
-        now=now,
-        text=text,
+        criteria=results,
+        warnings=list(dict.fromkeys([*warnings, *warnings_on_cases(results, written, run.cases)])),
+        quoted=findings(assessed, text),
+        failure_causes=by_cause(sorted(failed), run.causes),
+        regressions=sorted({case for result in results for case in result.regressions}),
+        uncovered=sum(not row.criteria and row.key is not None for row in run.rows),
+        case_ids=case_ids(results, run.rows),
     )
+    decision.statement = statement(decision, run.unjudged)
     if not text:
         decision.failure_causes = without_own_tags(decision.failure_causes)
-        for result in decision.criteria:
+        for result in results:
             result.failure_causes = without_own_tags(result.failure_causes)
-    return decision, {result.id: evidence for result, evidence in assessed}
+    return decision, assessed
+
+
+def _criteria_facts(loaded: LoadedCriteria, run: Run, kept: Kept) -> CriteriaFacts:
+    facts, marks = loaded.facts(), run.pinned.marks if run.pinned else None
+    if last := next(reversed(kept_under(loaded, kept).values()), None):
+        facts.lowered = lowered_bars(last, loaded, marks)
+        facts.changed = other_changes(last, loaded, marks)
+    return facts
+
+
+def _unmet_requirements(criteria: Criteria, run: Run) -> Iterator[str]:
+    """What the criteria ask of the run as a whole, and it lacks."""
+    has = {
+        "candidate": run.facts.candidate,
+        "model": run.facts.model,
+        "prompt": run.facts.prompt_sha256,
+        "cases": criteria.cases,
+    }
+    for name in dict.fromkeys(criteria.require):
+        if not has[name]:
+            yield f"The criteria require the run's {name}: {_WHERE_TO_NAME[name]}."
+    rows = run.rows if criteria.regressions_must_pass else ()
+    if uncovered := {
+        row.case for row in rows if row.failed_before is not None and not row.criteria
+    }:
+        cases = plural(len(uncovered), "regression case")
+        yield f"No criterion covers {cases}, and each must pass: correct the tags or `applies_to`."

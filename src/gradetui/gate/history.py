@@ -7,9 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptDecision, read_kept
-
-# Kept decisions in a row: what changed between them, and how each criterion has moved.
+from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptCriterion, KeptDecision, read_kept
 
 
 class Change(Struct):
@@ -40,37 +38,43 @@ class History(Struct, kw_only=True):
 
 def history_of(folder: Path, kept: Mapping[Path, KeptDecision], last: int | None) -> History:
     entries: list[Entry] = []
-    for path, one in kept.items():
+    for path, decision in kept.items():
         entries.append(
             Entry(
                 number=len(entries) + 1,
                 path=str(path),
-                latency_p95_ms=one.run.latency_p95_ms,
-                changes=list(_changes(entries[-1].decision, one)) if entries else [],
-                decision=one,
+                latency_p95_ms=decision.run.latency_p95_ms,
+                changes=list(_changes(entries[-1].decision, decision)) if entries else [],
+                decision=decision,
             )
         )
     shown = entries[-last:] if last else entries
-    ids = dict.fromkeys(one.id for entry in reversed(shown) for one in entry.decision.criteria)
+    ids = dict.fromkeys(
+        result.id for entry in reversed(shown) for result in entry.decision.criteria
+    )
     trends = [_trend(id, shown) for id in ids]
     return History(folder=str(folder), kept=len(entries), runs=shown, trends=trends)
 
 
 def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
     old, new = was.criteria_file, now.criteria_file
-    if new.changed and (old.changed, old.version) != (new.changed, new.version):
-        yield Change("criteria", f"{new.version} edited, so unapproved: {'; '.join(new.changed)}")
-    elif old.version != new.version or (old.changed and old.sha256 != new.sha256):
+    if moved := [*new.lowered, *new.changed]:
+        yield Change("criteria", f"{_step(old.version, new.version)}: {'; '.join(moved)}")
+    elif old.version != new.version or (old.sha256 != new.sha256 and _terms(was) != _terms(now)):
         yield Change("criteria", _step(old.version, new.version))
     if (was.cases.version, was.cases.sha256) != (now.cases.version, now.cases.sha256):
         step = _step(was.cases.version or "not pinned", now.cases.version or "not pinned")
         yield Change("cases", f"{step}, {was.cases.count:,} → {now.cases.count:,} cases")
     before, after = _judges(was), _judges(now)
-    moved: dict[str, list[str]] = {}
+    steps: dict[str, list[str]] = {}
     for id in filter(before.__contains__, after):
         if before[id] != after[id]:
-            moved.setdefault(f"{before[id]} → {after[id]}", []).append(id)
-    yield from (Change("judge", f"{step} on {', '.join(ids)}") for step, ids in moved.items())
+            steps.setdefault(f"{before[id]} → {after[id]}", []).append(id)
+    yield from (Change("judge", f"{step} on {', '.join(ids)}") for step, ids in steps.items())
+
+
+def _terms(kept: KeptDecision) -> dict[str, dict[str, str]]:
+    return {result.id: result.terms for result in kept.criteria}
 
 
 def _step(old: str, new: str) -> str:
@@ -79,24 +83,23 @@ def _step(old: str, new: str) -> str:
 
 def _judges(kept: KeptDecision) -> dict[str, str]:
     return {
-        one.id: " + ".join(f"{j.name}@{(j.fingerprint or 'none')[:8]}" for j in one.judges)
+        result.id: " + ".join(f"{j.name}@{(j.fingerprint or 'none')[:8]}" for j in result.judges)
         or "no judge"
-        for one in kept.criteria
+        for result in kept.criteria
     }
 
 
 def _trend(id: str, entries: list[Entry]) -> Trend:
-    found = [
-        next((one.counts for one in entry.decision.criteria if one.id == id), None)
-        for entry in entries
-    ]
-    rates = [one.least if one and one.unknown < one.total else None for one in found]
+    rates = [_rate(entry.decision.criterion(id)) for entry in entries]
     known = [rate for rate in rates if rate is not None]
-    change = float(known[-1] - known[-2]) if len(known) > 1 and rates[-1] is not None else None
-    return Trend(id, [None if rate is None else float(rate) for rate in rates], change)
+    change = round(known[-1] - known[-2], 12) if len(known) > 1 and rates[-1] is not None else None
+    return Trend(id, rates, change)
 
 
-# `history`: the decisions that were kept.
+def _rate(result: KeptCriterion | None) -> float | None:
+    if result is None or not (counted := result.passed + result.failed):
+        return None
+    return result.rate[0] if result.rate else result.passed / (counted + result.unknown)
 
 
 def history(criteria: str | Path = ".", *, last: int | None = None) -> History:

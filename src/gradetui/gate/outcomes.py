@@ -1,4 +1,4 @@
-"""How each output fared, and the counting of outcomes."""
+"""The outputs under test, how each fared, and the counting of them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,18 +7,14 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Verdict
-
-# The outputs under test, how each fared, and the counting of them.
 
 Source = Literal["check", "judge", "people"]
 USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
 NO_CAUSE = "not triaged"
 GROUP = "group"
-REASON_WIDTH = 400
+REASON_WIDTH = 1000
 Slice = tuple[str, str]  # a field, and one of its values
-Ruling = tuple[Verdict, str]  # what one rule makes of a criterion, and why
 _RANK: dict[Verdict, int] = {"fail": 0, "unknown": 1, "pass": 2}
 
 
@@ -31,13 +27,13 @@ class RunRow(Struct, gc=False):
     gap: str | None = None  # why it cannot be assessed
     group: str | None = None
     latency_ms: float | None = None
-    decides: bool = True  # False for a development case beside a holdout
+    decides: bool = True  # False beside a holdout, and for a regression case that is not pinned
     criteria: frozenset[str] = frozenset()  # the ids of those that cover it
     doubted_by: frozenset[str] = frozenset()  # and of those whose `applies_to` it nearly fits
     slices: tuple[Slice, ...] = ()  # by any field but the group
     failed_before: tuple[str, ...] | None = None  # None unless it is a regression case
-    question: str = "."  # see `question_mark`
-    baseline_hash: str | None = None  # of a case that is known only from a kept decision
+    question: str = "."  # see `question_hash`
+    output: str = "-"  # see `output_hash`
 
 
 class Outcome(NamedTuple):
@@ -54,6 +50,14 @@ class Outcome(NamedTuple):
 
 
 PASSED = Outcome("pass")
+RowResult = tuple[RunRow, Outcome]
+
+
+class Ruling(NamedTuple):
+    """What one rule makes of a criterion."""
+
+    status: Verdict
+    reason: str = ""
 
 
 def failed(cause: str, detail: str = "") -> Outcome:
@@ -69,11 +73,16 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def worse(first: Outcome, second: Outcome) -> Outcome:
-    """The outcome of needing both."""
+    """The outcome of needing both. Where a check and a judge both fail it, it has both reasons."""
+    if first.verdict == second.verdict == "fail" and (first.by, second.by) == ("check", "judge"):
+        also = f"the judge says: {second.detail}" if second.detail else second.cause
+        return first._replace(detail="; ".join(filter(None, (first.detail, also))))
     return second if _RANK[second.verdict] < _RANK[first.verdict] else first
 
 
 class Tally(Struct):
+    """Counts of outputs."""
+
     passed: int
     failed: int
     unknown: int
@@ -82,67 +91,35 @@ class Tally(Struct):
     def total(self) -> int:
         return self.passed + self.failed + self.unknown
 
-    @property
-    def least(self) -> Fraction:
-        """The pass rate if every unknown failed."""
-        return Fraction(self.passed, self.total)
-
-    @property
-    def most(self) -> Fraction:
-        return Fraction(self.passed + self.unknown, self.total)
-
-    def against(self, bar: Fraction) -> Verdict:
-        if not self.total:
-            return "unknown"
-        if self.least >= bar:
-            return "pass"
-        return "fail" if self.most < bar else "unknown"
-
 
 def tally(outcomes: Iterable[Outcome]) -> Tally:
     counts = Counter([outcome.verdict for outcome in outcomes])
     return Tally(counts["pass"], counts["fail"], counts["unknown"])
 
 
-# Overturning a judge's fails removes its false alarms and leaves its misses, so those count.
+class PassRate(NamedTuple):
+    least: Fraction  # if every unknown failed
+    most: Fraction  # if every unknown passed
+
+    def against(self, threshold: Fraction) -> Verdict:
+        if self.least >= threshold:
+            return "pass"
+        return "fail" if self.most < threshold else "unknown"
 
 
-class JudgeReview(Struct):
-    """A certified judge's verdicts on a run, and what people said of them, by item key."""
-
-    verdicts: dict[int, Verdict]
-    labels: dict[int, PassFail]
-    missed: int  # the certificate's fp: outputs that the judge passed and people failed
-    caught: int  # its tn: outputs that both failed
-
-    def overturned(self, row: RunRow) -> bool:
-        key = row.key or 0
-        return self.verdicts.get(key) == "fail" and self.labels.get(key) == "pass"
-
-    @property
-    def unchecked_fails(self) -> int:
-        return sum(got == "fail" and key not in self.labels for key, got in self.verdicts.items())
+def letters_by_case(results: Iterable[RowResult]) -> dict[str, str]:
+    """For each case, a letter for each of its repeats: p, f or u."""
+    letters: dict[str, str] = {}
+    for row, outcome in results:
+        letters[row.case] = letters.get(row.case, "") + outcome.verdict[0]
+    return letters
 
 
-def hidden_fails(review: JudgeReview, rows: Iterable[RunRow]) -> Fraction:
-    """How many of the passes that nobody checked are likely to be misses."""
-    pairs = [(review.verdicts.get(row.key or 0), review.labels.get(row.key or 0)) for row in rows]
-    of_passes = [label for verdict, label in pairs if verdict == "pass"]
-    if not of_passes:
-        return Fraction(0)
-    unchecked = Fraction(of_passes.count(None), len(of_passes))
-    confirmed = pairs.count(("fail", "fail"))
-    return confirmed * Fraction(review.missed + 1, review.caught + 1) * unchecked
-
-
-def unearned_lift(
-    review: JudgeReview, results: list[tuple[RunRow, Outcome]], bar: Fraction
-) -> Fraction | None:
-    """The hidden fails, if the bar is reached only by overturning and missed once they count."""
-    passed = [row for row, outcome in results if outcome.verdict == "pass"]
-    overturned = sum(review.verdicts.get(row.key or 0) == "fail" for row in passed)
-    needed = bar * len(results)
-    if not len(passed) - overturned < needed <= len(passed):
-        return None
-    hidden = hidden_fails(review, (row for row, _ in results))
-    return hidden if len(passed) - hidden < needed else None
+def pass_rate(cases: Iterable[str]) -> PassRate:
+    """From each case's letters. A case weighs the same as any other, however often it ran."""
+    alike = Counter(cases)
+    if not alike:
+        return PassRate(Fraction(0), Fraction(1))
+    passed = sum(Fraction(count * word.count("p"), len(word)) for word, count in alike.items())
+    unknown = sum(Fraction(count * word.count("u"), len(word)) for word, count in alike.items())
+    return PassRate(Fraction(passed, alike.total()), Fraction(passed + unknown, alike.total()))

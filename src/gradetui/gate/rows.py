@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from statistics import median_high
 
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.gate.cases import Pinned, failed_before, question_mark
+from gradetui.gate.cases import Pinned, failed_before, output_hash, question_hash
 from gradetui.gate.criteria import Criterion
+from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.outcomes import GROUP, RunRow, Slice
+from gradetui.gate.slices import slice_fields
 from gradetui.model.items import Item, as_text, item_id
 from gradetui.model.rubric import Globs, Rubric, matches
-
-# Which criteria cover a case, and the slips in `applies_to` that would drop cases unseen.
 
 Ids = frozenset[str]
 CaseTest = Callable[[Item], bool]
@@ -24,7 +23,7 @@ _NONE: Ids = frozenset()
 
 
 class Scope:
-    """Show it every case, and then ask for the entries that matched none."""
+    """Which criteria cover a case, and the slips in `applies_to` that would drop cases unseen."""
 
     def __init__(
         self, criteria: Iterable[tuple[Criterion, Rubric | None, CaseTest | None]]
@@ -40,7 +39,9 @@ class Scope:
                 self._narrow.append((criterion, filters, covers))
             else:
                 everywhere.append(criterion.id)
-            self._unmatched += [(criterion.id, *pair) for one in filters for pair in _pairs(one)]
+            self._unmatched += [
+                (criterion.id, *pair) for globs in filters for pair in _pairs(globs)
+            ]
         self._everywhere = frozenset(everywhere)
         self._shared: dict[Ids, Ids] = {}  # so that rows do not each hold a set
 
@@ -48,7 +49,11 @@ class Scope:
         """The criteria that cover a case, and those that may have been meant to."""
         if not self._narrow:
             return self._everywhere, _NONE
-        self._unmatched = [one for one in self._unmatched if not matches(case, {one[1]: one[2]})]
+        self._unmatched = [
+            (id, field, glob)
+            for id, field, glob in self._unmatched
+            if not matches(case, {field: glob})
+        ]
         covering, others = set(self._everywhere), []
         for criterion, filters, covers in self._narrow:
             if covers(case):
@@ -63,6 +68,7 @@ class Scope:
         return self._shared.setdefault(frozen, frozen)
 
     def unmatched(self, criterion_id: str) -> list[str]:
+        """The entries of its `applies_to` that none of the cases so far has matched."""
         return [f"{field}: {glob}" for id, field, glob in self._unmatched if id == criterion_id]
 
 
@@ -93,9 +99,8 @@ def _loosely(text: str) -> str:
     return re.sub(r"[-_\s]+(?![^\[]*\])", "", text.casefold())  # a glob's [a-z] keeps its dash
 
 
-# The rows that a run must account for: its own outputs, and those that it lacks.
-
 NOT_IN_RUN = "the run lacks this pinned case"
+ADDED_NOT_IN_RUN = "the run lacks this regression case"
 SKIPPED_REPEAT = "its repeat numbers show that the run lacks an output"
 MOST_MISSING = 1_000_000
 
@@ -103,10 +108,20 @@ MOST_MISSING = 1_000_000
 class RowMaker:
     """Reduces items to rows, which hold no text, so a run of any size fits in memory."""
 
-    def __init__(self, scope: Scope, slice_by: Sequence[str], mark_questions: bool) -> None:
+    def __init__(self, scope: Scope, slice_by: Sequence[str], hash_cases: bool) -> None:
         self.scope = scope
         self._fields = [name for name in dict.fromkeys(slice_by) if name != GROUP]
-        self._mark_questions = mark_questions
+        self._hash_cases = hash_cases
+
+    @classmethod
+    def of(cls, criteria: LoadedCriteria, hash_cases: bool) -> "RowMaker":
+        """`hash_cases` is needed to compare a run with another."""
+        scope = Scope(
+            (loaded.criterion, loaded.rubric, None if loaded.covers_all else loaded.covers)
+            for loaded in criteria.criteria
+        )
+        fields = [name for written in criteria.written.criteria for name in slice_fields(written)]
+        return cls(scope, fields, hash_cases)
 
     def row(self, key: int | None, item: Item, case: Item, gap: str | None) -> RunRow:
         """`case` says which criteria and slices it falls under: the pinned case, or the item."""
@@ -117,8 +132,8 @@ class RowMaker:
             row.failed_before = failed_before(case)
         if self._fields:
             row.slices = _shared(tuple(self._slices(item)))
-        if self._mark_questions:
-            row.question = question_mark(item)
+        if self._hash_cases:
+            row.question, row.output = question_hash(item), output_hash(item)
         return row
 
     def _slices(self, item: Item) -> Iterator[Slice]:
@@ -130,14 +145,12 @@ class RowMaker:
     def missing_pinned(
         self, rows: Sequence[RunRow], pinned: Pinned, last_repeats: Mapping[str, int]
     ) -> list[RunRow]:
-        """Without `repeats`, a case needs as many outputs as most cases have."""
-        had = Counter(row.case for row in rows if row.case in pinned.cases)
-        usual = pinned.repeats or median_high(had.values() or [1])
-        needed = {name: max(usual, last_repeats.get(name, 1)) for name in pinned.cases}
-        fewer = f"each pinned case needs {usual:,} outputs, and this one has fewer"
+        had, wanted = Counter(row.case for row in rows), pinned.repeats or 1
+        needed = {name: max(wanted, last_repeats.get(name, 1)) for name in pinned.cases}
+        fewer = f"each pinned case needs {wanted:,} outputs, and this one has fewer"
         missing = []
         for name, repeats in _missing_repeats(needed, had):
-            gap = SKIPPED_REPEAT if had[name] >= usual else fewer if had[name] else NOT_IN_RUN
+            gap = SKIPPED_REPEAT if had[name] >= wanted else fewer if had[name] else NOT_IN_RUN
             case = pinned.cases[name]
             row = self.row(None, case, case, gap)
             row.decides = pinned.decides(name)

@@ -1,25 +1,49 @@
-"""From the evidence on one criterion to its status. Nothing is averaged across criteria."""
+"""From the evidence on a criterion to its status, and from the statuses to the gate.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+These are rules 9 and 11 to 14 of docs/rules.md. Nothing is averaged across criteria.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from fractions import Fraction
 from math import ceil
+from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
-from gradetui.gate.decision import CriterionEvidence, CriterionResult, Excepted, RowResult
-from gradetui.gate.falls import (
-    Baseline,
-    compare,
-    hold_overturns_to_max_drop,
-    hold_to_max_drop,
-    letters_by_case,
-    rate_by_case,
+from gradetui.gate.decision import (
+    BaselineComparison,
+    CriterionResult,
+    Excepted,
+    FalseAlarm,
+    SliceResult,
 )
-from gradetui.gate.outcomes import NO_CAUSE, Ruling, RunRow, Tally, tally, unearned_lift, worst
-from gradetui.gate.slices import against_every_slice, slice_fields, slices_of, values_of
+from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
+from gradetui.gate.falls import Baseline, against_first, against_last, compare
+from gradetui.gate.outcomes import (
+    GROUP,
+    NO_CAUSE,
+    PASSED,
+    RowResult,
+    Ruling,
+    RunRow,
+    letters_by_case,
+    pass_rate,
+    tally,
+    worst,
+)
+from gradetui.gate.slices import slice_fields, slices_of
+from gradetui.model.exact_tests import at_least
+from gradetui.model.hashing import place_in_order
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
+from gradetui.model.verdicts import Verdict
+
+_SLICES_NAMED = 5
+_MOST_TO_CHECK = 100  # one sitting, with as many passes mixed in
+_LIKELY = 0.1
 
 
 class RunContext(Struct, kw_only=True):
@@ -27,44 +51,193 @@ class RunContext(Struct, kw_only=True):
 
     criteria: Criteria
     today: date
-    baseline: Baseline = field(default_factory=Baseline)
+    is_approved: bool = True
     causes: Mapping[int, str] = {}  # from triage, by item key
-    has_repeats: bool = True
+
+
+class _LikelyMisses(NamedTuple):
+    fails: float
+    passes_to_check: list[RunRow]  # so many that the rest could not hide enough
+
+
+class _Measured:
+    """One criterion's figures, and what each rule makes of them."""
+
+    def __init__(
+        self,
+        criterion: Criterion,
+        evidence: CriterionEvidence,
+        baseline: Baseline,
+        criteria: Criteria,
+    ) -> None:
+        self.criterion, self.evidence, self._baseline = criterion, evidence, baseline
+        self._regressions_must_pass = criteria.regressions_must_pass
+        self.threshold = exactly(criterion.bar)
+        self.rate = pass_rate(evidence.letters.values())
+        self.p95 = p95_of(evidence.rows) if criterion.is_latency else None
+        self.unknown_causes = Counter(got.cause for _, got in evidence.with_verdict("unknown"))
+        self._slice_rows = list(slices_of(criterion, evidence))
+        self.slices = [self._slice_result(*rows) for rows in self._slice_rows]
+        self.last = compare(criterion.id, evidence, baseline.last) if baseline.last else None
+        self.first = compare(criterion.id, evidence, baseline.first) if baseline.first else None
+        # Beside a holdout too. One slow answer is a regression only if slowness was its fault.
+        self.regressions = [
+            (row, outcome)
+            for row, outcome in evidence.results()
+            if row.failed_before is not None
+            if not criterion.is_latency or criterion.id in row.failed_before
+        ]
+
+    def _slice_result(self, field: str, value: str | None, results: list[RowResult]) -> SliceResult:
+        counts = tally(outcome for _, outcome in results)
+        status = pass_rate(letters_by_case(results).values()).against(self.threshold)
+        return SliceResult(counts.passed, counts.failed, counts.unknown, value, status, field)
+
+    def rulings(self) -> Iterator[Ruling]:
+        """Rules 11 and 13."""
+        if self._regressions_must_pass:
+            yield from self._against_regressions()
+        yield (overall := self._against_threshold())
+        if self.criterion.every_slice and self.evidence.counts.total:
+            yield from self._against_every_slice()
+        if (max_drop := self.criterion.max_drop) is None:
+            return
+        if self._baseline.problem:
+            yield Ruling("unknown", f"Its max_drop cannot be checked: {self._baseline.problem}.")
+        if self.last:
+            ruling = against_last(max_drop, self.last)
+            # Where the run's unknowns leave both open, they are named once.
+            said = self.last.comparable and ruling.status == overall.status == "unknown"
+            yield Ruling("unknown") if said else ruling
+            if self.first and ruling.status != "fail":
+                yield against_first(max_drop, self.first)
+
+    def _against_threshold(self) -> Ruling:
+        criterion, counts = self.criterion, self.evidence.counts
+        if not counts.total:
+            return Ruling("unknown", "No case falls under it.")
+        status, passed = self.rate.against(self.threshold), share(counts.passed, counts.total)
+        if self.rate.least != Fraction(counts.passed, counts.total):
+            passed = f"With each case weighing the same, {percent(float(self.rate.least))}"
+        result = f"{passed} passed, where {bar_text(criterion.bar)} is needed."
+        if self.p95 is not None and criterion.check and (limit := criterion.check.latency_p95_ms):
+            p95 = milliseconds(self.p95)
+            result = f"p95 is {p95}, where the limit is {milliseconds(limit)}. {result}"
+        if status == "pass" or not counts.unknown:
+            return Ruling(status, result)
+        if status == "fail":
+            return Ruling(
+                status, f"{result} It falls short even with the {counts.unknown:,} unknown."
+            )
+        lead = f"{result} {plural(counts.unknown, 'is', 'are')} unknown"
+        if counts.unknown == counts.total:
+            lead = "No output has a result"
+        if self.evidence.problems:
+            return Ruling(status, " ".join([f"{lead}.", *self.evidence.problems]))
+        return Ruling(status, f"{lead}: {causes_text(dict(self.unknown_causes.most_common(3)))}.")
+
+    def _against_every_slice(self) -> Iterator[Ruling]:
+        for field in slice_fields(self.criterion):
+            if all(part.field != field for part in self.slices):
+                yield Ruling(
+                    "unknown", f"It is required of every slice, and no case has a {field}."
+                )
+        verbs: dict[Verdict, str] = {"fail": "is missed", "unknown": "is not yet shown"}
+        for status, verb in verbs.items():
+            if short := [part for part in self.slices if part.status == status]:
+                named = ", ".join(map(_slice_text, short[:_SLICES_NAMED]))
+                if len(short) > _SLICES_NAMED:
+                    named += f" and {len(short) - _SLICES_NAMED:,} more"
+                needed = f"Every slice needs {bar_text(self.criterion.bar)}"
+                yield Ruling(status, f"{needed}, which {verb} in {named}.")
+
+    def regression_cases(self, verdict: Verdict) -> list[str]:
+        return sorted({row.case for row, outcome in self.regressions if outcome.verdict == verdict})
+
+    def _against_regressions(self) -> Iterator[Ruling]:
+        if failed := self.regression_cases("fail"):
+            cases = plural(len(failed), "regression case")
+            yield Ruling("fail", f"{cases} failed again, and each must pass.")
+        if unknown := self.regression_cases("unknown"):
+            cases = plural(len(unknown), "regression case has", "regression cases have")
+            yield Ruling(
+                "unknown",
+                f"{cases} no result ({one_line(', '.join(unknown), 80)}), and each must pass.",
+            )
+
+    def likely_misses(self) -> _LikelyMisses | None:
+        """Rule 12, overall and in each slice that must pass."""
+        if not (self.evidence.labels and self.evidence.measured):
+            return None
+        parts = [list(self.evidence.deciding())]
+        parts += [rows.results for rows in self._slice_rows if self.criterion.every_slice]
+        charges = (likely_misses(self.evidence, results, self.threshold) for results in parts)
+        return next(filter(None, charges), None)
+
+    def overturns_needed(self) -> int:
+        """The fewest fails that would have to be false alarms."""
+        short = [self.threshold - self.rate.most]
+        if self.last and self.last.drop and self.criterion.max_drop is not None:
+            short.append(exactly(self.last.drop[0]) - exactly(self.criterion.max_drop))
+        return max(1, ceil(round(max(short) * self.evidence.counts.total, 6)))
+
+
+def likely_misses(
+    evidence: CriterionEvidence, results: Sequence[RowResult], threshold: Fraction
+) -> _LikelyMisses | None:
+    """The judge's likely misses, if they undo a pass that rests on overturned fails.
+
+    Overturning removes a judge's false alarms and leaves its misses.
+    """
+    repeats = Counter(row.case for row, _ in results)
+    passed = overturned = confirmed = Fraction(0)  # in cases
+    judge_passes, unchecked = 0, []
+    for row, outcome in results:
+        verdict, label = evidence.verdicts.get(row.key or 0), evidence.labels.get(row.key or 0)
+        weight = Fraction(1, repeats[row.case])
+        if outcome.verdict == "pass":
+            passed += weight
+        if verdict == "fail":
+            overturned += weight * (outcome.verdict == "pass")
+            confirmed += weight * (label == "fail")
+        elif verdict == "pass":
+            judge_passes += 1
+            unchecked += [row] * (label is None)
+    to_spare = passed - threshold * len(repeats)
+    if not (0 <= to_spare < overturned and unchecked):
+        return None
+    hidden = confirmed * evidence.misses_per_fail * Fraction(len(unchecked), judge_passes)
+    if hidden <= to_spare:
+        return None
+    # By hash, as the first few in a run's own order are no random sample.
+    unchecked.sort(key=lambda row: place_in_order(0, row.id))
+    return _LikelyMisses(float(hidden), unchecked[: ceil(len(unchecked) * (1 - to_spare / hidden))])
 
 
 def assess(
-    criterion: Criterion, evidence: CriterionEvidence, context: RunContext, veto: str | None = None
+    criterion: Criterion,
+    evidence: CriterionEvidence,
+    baseline: Baseline,
+    context: RunContext,
+    veto: str | None = None,
 ) -> CriterionResult:
     """A `veto`, such as a missing approval, makes it unknown, and no exception excuses that."""
     criteria, counts, check = context.criteria, evidence.counts, criterion.check
-    slices = slices_of(criterion, evidence)
-    causes = Counter(outcome.cause for _, outcome in evidence.with_verdict("unknown"))
-    comparison = compare(criterion.id, evidence, context.baseline, criteria.cases is not None)
-    p95 = p95_of(evidence.rows) if criterion.is_latency else None
-    regressions = regression_results(criterion, evidence)
-    hidden_fails = _hidden_fails(criterion, evidence)
-
-    rulings = [_against_threshold(criterion, counts, p95, evidence.problems, causes)]
-    if context.has_repeats and counts.total:
-        rulings += _against_uneven_repeats(criterion, evidence)
-    if criterion.every_slice and counts.total:
-        rulings += against_every_slice(criterion, slices)
-    if (max_drop := criterion.max_drop) is not None:
-        baseline = context.baseline
-        rulings.append(hold_to_max_drop(max_drop, comparison, baseline.problem))
-        rulings.append(
-            hold_overturns_to_max_drop(criterion.id, max_drop, evidence, baseline, comparison)
-        )
-    if criteria.regressions_must_pass:
-        rulings[:0] = _against_regressions(regressions)
-    rulings += [("unknown", doubt) for doubt in _doubts(evidence, hidden_fails)]
-    status = worst(verdict for verdict, _ in rulings)
+    measured = _Measured(criterion, evidence, baseline, criteria)
+    misses = measured.likely_misses()
+    rulings = [*measured.rulings(), *(Ruling("unknown", why) for why in _doubts(evidence, misses))]
+    status = worst(ruling.status for ruling in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
     if veto:
         status, reasons = "unknown", [veto, *reasons]
-    may_be_excepted = status != "pass" and not veto
-    exception = _exception(criteria, criterion, context.today) if may_be_excepted else None
+    exception = (
+        _exception(criteria, criterion, context.today) if status != "pass" and not veto else None
+    )
+    blocks = criterion.required and status != "pass" and (not exception or exception.expired)
+    to_check = _to_check(measured, misses, baseline, criteria) if blocks and not veto else []
     failed = [row for row, _ in evidence.with_verdict("fail")]
+    development = tally(got for row, got in evidence.results() if not row.decides)
+    uncertified = tally(outcome for row, outcome in evidence.uncertified if row.decides)
     return CriterionResult(
         id=criterion.id,
         behaviour=criterion.behaviour,
@@ -73,160 +246,127 @@ def assess(
         passed=counts.passed,
         failed=counts.failed,
         unknown=counts.unknown,
+        rate=(float(measured.rate.least), float(measured.rate.most)) if counts.total else None,
         reason=" ".join(reasons),
         threshold=criterion.bar,
         every_slice=criterion.every_slice,
         max_drop=criterion.max_drop,
-        blocks=criterion.required and status != "pass" and (not exception or exception.expired),
-        approved=criteria.approval_of(criterion),
+        blocks=blocks,
+        unapproved=not context.is_approved,
+        approved=criterion.approved or criteria.approved,
         exception=exception,
         check=check.tested_keys() if check else [],
-        check_sha256=evidence.check_sha256,
+        check_sha256=evidence.instruments.get("check"),
         latency_limit_ms=check.latency_p95_ms if check else None,
-        latency_p95_ms=p95,
+        latency_p95_ms=measured.p95,
         rubric=evidence.rubric,
         judges=evidence.judges,
-        labelled=evidence.labelled,
+        labelled=sum(row.decides and row.key in evidence.labels for row in evidence.rows),
         overrides=evidence.overrides,
-        hidden_fails=hidden_fails,
-        unknown_causes=dict(causes.most_common()),
+        hidden_fails=misses.fails if misses else None,
+        false_alarm=_false_alarm(measured) if to_check and status == "fail" else None,
+        to_check=[row.id for row in to_check[:_MOST_TO_CHECK]],
+        uncertified=uncertified
+        if uncertified.passed + uncertified.failed and not criterion.required
+        else None,
+        unknown_causes=dict(measured.unknown_causes.most_common()),
         failure_causes=by_cause((row.key for row in failed), context.causes),
-        spot_check_due=list(evidence.spot_checks_due),
-        slices=slices,
-        development=_development(evidence),
+        spot_check_due=evidence.spot_checks_due,
+        slices=measured.slices,
+        development=development if development.total else None,
         failing=[row.id for row in failed],
         unknown_items=[row.id for row, _ in evidence.with_verdict("unknown")],
-        flagged=[row.id for row, _ in evidence.flagged],
-        regressions=sorted({row.case for row, got in regressions if got.verdict == "fail"}),
-        flaky=_flaky(evidence, failed) if context.has_repeats else [],
-        baseline=comparison,
+        flagged=[row.id for row, _ in evidence.flagged()],
+        regressions=measured.regression_cases("fail"),
+        flaky=sorted({row.case for row in failed if "p" in evidence.letters[row.case]}),
+        baseline=measured.last or _no_comparison(baseline),
+        first_release=measured.first,
     )
 
 
-def _development(evidence: CriterionEvidence) -> Tally | None:
-    if evidence.counts.total == len(evidence.rows):
-        return None
-    results = zip(evidence.rows, evidence.outcomes, strict=True)
-    return tally(outcome for row, outcome in results if not row.decides)
-
-
-def _flaky(evidence: CriterionEvidence, failed: list[RunRow]) -> list[str]:
-    failing = {row.case for row in failed}
-    passed = evidence.with_verdict("pass") if failing else ()
-    return sorted({row.case for row, _ in passed if row.case in failing})
-
-
-def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[str, int]:
-    """The commonest first, and then those that have none."""
-    counts = Counter(causes.get(key or 0) for key in failed) if causes else Counter()
-    named: dict[str, int] = {cause: n for cause, n in counts.most_common() if cause}
-    return named | {NO_CAUSE: counts[None]} if named and counts[None] else named
-
-
-def regression_results(criterion: Criterion, evidence: CriterionEvidence) -> list[RowResult]:
-    """Beside a holdout too. One slow answer is a regression only if slowness was its fault."""
-    return [
-        (row, outcome)
-        for row, outcome in zip(evidence.rows, evidence.outcomes, strict=True)
-        if row.failed_before is not None
-        if not criterion.is_latency or criterion.id in row.failed_before
-    ]
-
-
-def _against_regressions(results: list[RowResult]) -> Iterator[Ruling]:
-    if failed := len({row.case for row, outcome in results if outcome.verdict == "fail"}):
-        yield "fail", f"{plural(failed, 'regression case')} failed again, and each must pass."
-    if unknown := len({row.case for row, outcome in results if outcome.verdict == "unknown"}):
-        cases = plural(unknown, "regression case is", "regression cases are")
-        yield "unknown", f"{cases} unknown, and each must pass."
-
-
-def _against_threshold(
-    criterion: Criterion,
-    counts: Tally,
-    p95: float | None,
-    problems: list[str],
-    causes: Counter[str],
-) -> Ruling:
-    if not counts.total:
-        return "unknown", "No deciding case falls under it."
-    status = counts.against(exactly(criterion.bar))
-    got = f"{share(counts.passed, counts.total)} passed, where {bar_text(criterion.bar)} is needed."
-    if p95 is not None and criterion.check and (limit := criterion.check.latency_p95_ms):
-        got = f"p95 is {milliseconds(p95)}, where the limit is {milliseconds(limit)}. {got}"
-    if status == "pass" or not counts.unknown:
-        return status, got
-    if status == "fail":
-        return status, f"{got} It falls short even with the {counts.unknown:,} unknown."
-    some = f"{got} {plural(counts.unknown, 'is', 'are')} unknown"
-    lead = "No output could be counted" if counts.unknown == counts.total else some
-    if problems:
-        return status, " ".join([f"{lead}.", *problems])
-    return status, f"{lead}: {causes_text(dict(causes.most_common(3)))}."
-
-
-def _against_uneven_repeats(criterion: Criterion, evidence: CriterionEvidence) -> Iterator[Ruling]:
-    """Repeating only the cases that pass must not lift the rate: overall or in a slice."""
-    bar, short = exactly(criterion.bar), []
-    for where, results in _held_to_threshold(criterion, evidence):
-        if tally(outcome for _, outcome in results).against(bar) == "pass":
-            least, most = rate_by_case(letters_by_case(results).values())
-            if least < bar:
-                short.append((most, least, where))
-    if short:
-        most, least, where = min(short)
-        got = f"With each case counted once, however often it ran, {percent(float(least))} passed"
-        yield (
-            "fail" if most < bar else "unknown",
-            f"{one_line(got + where, 160)}, where {bar_text(criterion.bar)} is needed.",
-        )
-
-
-def _held_to_threshold(
-    criterion: Criterion, evidence: CriterionEvidence
-) -> Iterable[tuple[str, list[RowResult]]]:
-    """All deciding results and, with `every_slice`, each slice's, with words that say which."""
-    parts = defaultdict(list, {"": list(evidence.deciding())})
-    for name in slice_fields(criterion) if criterion.every_slice else ():
-        for result in evidence.deciding():
-            for key in values_of(result[0], name):
-                parts[f" in {name} '{key}'" if key else f" with no {name}"].append(result)
-    return parts.items()
-
-
-def _hidden_fails(criterion: Criterion, evidence: CriterionEvidence) -> float | None:
-    """The judge's likely misses, where they undo what overturning gained: overall or in a slice."""
-    if not evidence.reviews:
-        return None
-    lifts = (
-        unearned_lift(review, results, exactly(criterion.bar))
-        for _, results in _held_to_threshold(criterion, evidence)
-        for review in evidence.reviews
+def _no_comparison(baseline: Baseline) -> BaselineComparison | None:
+    return (
+        BaselineComparison(comparable=False, reasons=[baseline.problem])
+        if baseline.problem
+        else None
     )
-    return next(map(float, filter(None, lifts)), None)
 
 
-def _doubts(evidence: CriterionEvidence, hidden_fails: float | None) -> Iterator[str]:
+def _doubts(evidence: CriterionEvidence, misses: _LikelyMisses | None) -> Iterator[str]:
     yield from evidence.doubts
-    if hidden_fails:
+    if misses:
         yield (
             "It reaches its threshold only because people overturned the judge's fails. "
-            f"The passes that nobody checked likely hide {ceil(hidden_fails * 10) / 10:g} more "
-            "fails, and with those it falls short. Have more outputs labelled."
+            f"The passes that nobody checked likely hide {ceil(misses.fails * 10) / 10:g} more, "
+            f"which would take it under. Have {len(misses.passes_to_check):,} of them labelled."
         )
-    for judge, command in evidence.spot_checks_due.items():
-        yield f"This run needs a spot check of '{judge}': run `{command}`."
+    for judge in evidence.spot_checks_due:
+        yield f"This run needs a spot check of '{judge}'."
 
 
-def causes_text(causes: dict[str, int]) -> str:
-    return "; ".join(f"{cause} ({count:,})" for cause, count in causes.items())
+def _to_check(
+    measured: _Measured, misses: _LikelyMisses | None, baseline: Baseline, criteria: Criteria
+) -> list[RunRow]:
+    """The outputs whose labels could make a blocking criterion pass. None if no labels could."""
+    evidence = measured.evidence
+    must_pass = {row.key for row, _ in measured.regressions if criteria.regressions_must_pass}
+    rows = [row for row in evidence.rows if row.key in evidence.unsettled]
+    rows = [row for row in rows if row.decides or row.key in must_pass]
+    if evidence.doubts or not (rows or misses):
+        return []
+    if_all_pass = replace(
+        evidence,
+        outcomes=[
+            PASSED if row.key in evidence.unsettled else got for row, got in evidence.results()
+        ],
+        as_judged=evidence.as_judged or evidence.outcomes,
+        labels=evidence.labels | dict.fromkeys(evidence.unsettled, "pass"),
+    )
+    hoped = _Measured(measured.criterion, if_all_pass, baseline, criteria).rulings()
+    if any(ruling.status != "pass" for ruling in hoped):
+        return []
+    if not misses and all(ruling.status == "pass" for ruling in measured.rulings()):
+        return []  # only a spot check is due
+    newly_failing = set(measured.last.newly_failing if measured.last else ())
+    rows.sort(key=lambda row: (row.key not in must_pass, row.case not in newly_failing))
+    return rows + (misses.passes_to_check if misses else [])
 
 
-def p95_of(rows: Iterable[RunRow]) -> float | None:
-    """By nearest rank, over the deciding outputs that have a latency."""
-    times = [row.latency_ms for row in rows if row.decides and not row.gap]
-    known = sorted(time for time in times if time is not None and time >= 0)
-    return known[ceil(exactly(P95) * len(known)) - 1] if known else None
+def _false_alarm(measured: _Measured) -> FalseAlarm | None:
+    evidence = measured.evidence
+    if not (fails := len(evidence.unchecked("fail"))):
+        return None
+    judged, rate = fails + len(evidence.unchecked("pass")), false_alarm_rate(evidence.measured)
+    expected, needed = judged * rate, min(fails, measured.overturns_needed())
+    likely = at_least(needed, judged, rate) >= _LIKELY
+    mistakes = f"about {round(expected):,}" if expected >= 0.5 else "fewer than 1"
+    summary = (
+        f"{'This may be a false alarm' if likely else 'A false alarm is unlikely'}: the judge "
+        f"failed {fails:,} of {plural(judged, 'output')}, and would fail {mistakes} by mistake "
+        f"if all were sound. At least {needed:,} must be overturned."
+    )
+    return FalseAlarm(fails=fails, expected=expected, needed=needed, likely=likely, summary=summary)
+
+
+def gate_ruling(results: Sequence[CriterionResult]) -> Ruling:
+    """Rule 14."""
+    required = [result for result in results if result.required]
+    if not required:
+        return Ruling("unknown", "No criterion is required, so nothing can open the gate.")
+    if all(result.unapproved for result in required):
+        return Ruling("unknown", "The criteria are not approved.")
+    if blocking := [result for result in required if result.blocks]:
+        blocking.sort(key=lambda result: result.status != "fail")
+        parts = [
+            result.id
+            + (f" ({one_line(result.behaviour, 60)})" if result.behaviour else "")
+            + (" failed" if result.status == "fail" else " is not known")
+            for result in blocking
+        ]
+        return Ruling(worst(result.status for result in blocking), f"{'; '.join(parts)}.")
+    if excepted := [result.id for result in required if result.status != "pass"]:
+        return Ruling("pass", f"Open by exception: {', '.join(excepted)} did not pass.")
+    return Ruling("pass", "Every required criterion passed.")
 
 
 def _exception(criteria: Criteria, criterion: Criterion, today: date) -> Excepted | None:
@@ -239,3 +379,27 @@ def _exception(criteria: Criteria, criterion: Criterion, today: date) -> Excepte
         expires=waiver.expires,
         expired=waiver.expires < today,
     )
+
+
+def _slice_text(part: SliceResult) -> str:
+    name = part.group if part.field == GROUP else f"{part.field} {part.group}"
+    name = one_line(name or "", 40) if part.group else f"no {part.field}"
+    return f"{name} at {share(part.passed, part.total)}"
+
+
+def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[str, int]:
+    """The commonest first, and then those that have none."""
+    counts = Counter(causes.get(key or 0) for key in failed) if causes else Counter()
+    named: dict[str, int] = {cause: n for cause, n in counts.most_common() if cause}
+    return named | {NO_CAUSE: counts[None]} if named and counts[None] else named
+
+
+def causes_text(causes: dict[str, int]) -> str:
+    return "; ".join(f"{cause} ({count:,})" for cause, count in causes.items())
+
+
+def p95_of(rows: Iterable[RunRow]) -> float | None:
+    """By nearest rank, over the deciding outputs that have a latency."""
+    times = [row.latency_ms for row in rows if row.decides and not row.gap]
+    known = sorted(time for time in times if time is not None and time >= 0)
+    return known[ceil(exactly(P95) * len(known)) - 1] if known else None

@@ -1,8 +1,7 @@
-"""Where a run's items and the pinned cases come from."""
+"""Where a run's items come from: a session, or a file that is read once from start to end."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 from weakref import finalize
@@ -12,21 +11,16 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.files.new_session import is_session, open_run
-from gradetui.files.reading import ItemReader, ReadOptions, read_items
+from gradetui.files.reading import ItemReader, ReadOptions
 from gradetui.files.registry import Source, is_path
-from gradetui.gate.cases import Pinned, is_holdout, pinned_hash
-from gradetui.gate.checks.asserts import assertion_files, assertions_of, file_contents
-from gradetui.gate.criteria import CaseSet, id_key
 from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.judging.grader_source import find_file
-from gradetui.model.hashing import digest
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import Item, as_text
 from gradetui.model.paging import in_pages, keyed_item_size
+from gradetui.model.project import find_project
 from gradetui.model.text import one_line
 from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
-
-# Items parked in a temporary file, so that their text need not stay in memory.
 
 Key = TypeVar("Key")
 _BYTES_IN_MEMORY = 8 * 2**20
@@ -34,7 +28,7 @@ _decode = msgspec.json.Decoder(Item).decode
 
 
 class ItemSpool(Mapping[Key, Item]):
-    """Each lookup reads the item again. The file goes when the spool does."""
+    """Items parked in a temporary file, so that their text need not stay in memory."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
@@ -64,25 +58,23 @@ class ItemSpool(Mapping[Key, Item]):
         return len(self._offsets)
 
 
-# Where a run's items come from: a session, or a file that is read once from start to end.
-
 KeyedItem = tuple[int, Item]
 _PAGE_ITEMS = 500
 _VALUES_SUGGESTED = 21
 
 
 class RunSource:
-    """A file, streamed. With `keep_text`, its items can be looked up afterwards."""
+    """A file, streamed. Only the items that it is told to `remember` can be looked up later."""
 
     session: Session | None = None
 
-    def __init__(self, run: Source, options: ReadOptions, keep_text: bool = False) -> None:
+    def __init__(self, run: Source, options: ReadOptions) -> None:
         self._run, self.options = run, options
         self.name = str(run) if is_path(run) else "the rows"
         self.file: object = self.name  # what an error names
         self.mapping: Mapping[str, str] = {}  # whole once the items have been read
         self.last_repeats: dict[tuple[str | None, str], int] = {}  # by model and case
-        self._spool: ItemSpool[int] | None = ItemSpool() if keep_text else None
+        self._spool: ItemSpool[int] = ItemSpool()
 
     def setting(self, name: str) -> Any:
         return self.session.setting(name) if self.session else None
@@ -92,22 +84,17 @@ class RunSource:
         """The session, unless it only holds a file for this gate."""
         return self.session if self.session and self.session.path else None
 
-    def item(self, key: int) -> Item:
-        assert self._spool is not None
-        return self._spool[key]
+    def remember(self, items: Mapping[int, Item]) -> None:
+        self._spool.add(items)
 
-    def items_again(self) -> Iterator[Item]:
-        assert self._spool is not None
-        return iter(self._spool.values())
+    def item(self, key: int) -> Item:
+        return self._spool[key]
 
     def pages(self) -> Iterator[list[KeyedItem]]:
         """What --where keeps or cannot decide on, in pages of bounded size."""
-        for page in in_pages(self._items(), _PAGE_ITEMS, keyed_item_size):
-            if self._spool is not None:
-                self._spool.add(dict(page))
-            yield page
+        return in_pages(self.items(), _PAGE_ITEMS, keyed_item_size)
 
-    def _items(self) -> Iterator[KeyedItem]:
+    def items(self) -> Iterator[KeyedItem]:
         reader = ItemReader(replace(self.options, keep_undecided=True))
         with reader.open(self._run) as columns:
             self.mapping = columns.mapping
@@ -138,10 +125,10 @@ class SessionSource(RunSource):
     def item(self, key: int) -> Item:
         return item_by_key(self.session, key)
 
-    def items_again(self) -> Iterator[Item]:
-        return (item for _, item in self._items())
+    def remember(self, items: Mapping[int, Item]) -> None:
+        """The session has them all."""
 
-    def _items(self) -> Iterator[KeyedItem]:
+    def items(self) -> Iterator[KeyedItem]:
         options = self.options
         filtered = bool(options.where and self.saved)  # a file was filtered as it was read
         values: dict[str, set[str]] = {name: set() for name in options.where}
@@ -173,85 +160,19 @@ class SessionSource(RunSource):
 
 @contextmanager
 def open_source(
-    run: Source, options: ReadOptions, criteria: LoadedCriteria, keep_text: bool
+    run: Source, options: ReadOptions, criteria: LoadedCriteria | None = None
 ) -> Iterator[RunSource]:
-    rubrics = [one.rubric for one in criteria.criteria if one.rubric]
-    checks = [one.check for one in criteria.written.criteria if one.check]
+    """Without `criteria`, only its items are wanted."""
+    loaded = criteria.criteria if criteria else []
+    rubrics = [criterion.rubric for criterion in loaded if criterion.rubric]
+    checks = [criterion.check.check for criterion in loaded if criterion.check]
+    if is_session(run):
+        with open_recorded(run) as session:
+            yield SessionSource(session, run, options)
     # Users' code is told the file's column names, and those are all known only at its end.
-    if rubrics or is_session(run) or any(one.metric or one.python or one.asserts for one in checks):
+    elif criteria and (rubrics or any(c.metric or c.python or c.asserts for c in checks)):
         with open_run(run, rubrics, options) as session:
+            session.project = find_project(criteria.path)  # for its verdict cache
             yield SessionSource(session, run, options)
     else:
-        yield RunSource(run, options, keep_text)
-
-
-# Reading the cases that a criteria file pins.
-
-
-def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
-    named = criteria.written.case_set
-    if named is None:
-        return None
-    path = find_file(named.file, [criteria.path.parent])
-    criteria.files.append(path)
-    pinned = _read(path, named, criteria)
-    if pinned.sha256.startswith(named.sha256 or ""):
-        return pinned
-    remedy = "Restore the file. To change the cases, give them a new version and sha256."
-    cause = f"its cases have the hash {pinned.sha256[:12]}, not the one that {criteria.path} pins."
-    raise InputError(cause, remedy, file=path)
-
-
-def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
-    cases: ItemSpool[str] = ItemSpool()
-    holdout: set[str] = set()
-    columns: set[str] = set()
-    files: set[str] = set()
-    for case in read_items(path, ReadOptions(map=named.map), need_output=False):
-        if case.case not in cases:
-            cases.add({case.case: case})
-        elif pinned_hash([cases[case.case]]) != pinned_hash([case]):
-            cause = f"the case '{one_line(case.case)}' is given twice, and differently."
-            raise InputError(cause, "Give each case one row, with its own id.", file=path)
-        if (held_out := is_holdout(case)) is None:
-            split = one_line(as_text(case.field("split")))
-            cause = f"the case '{one_line(case.case)}' has the split '{split}'."
-            raise InputError(cause, "Write development or holdout, or leave it blank.", file=path)
-        if held_out:
-            holdout.add(case.case)
-        columns.update(map(str.casefold, case.metadata))
-        files.update(assertion_files(assertions_of(case)))
-        refuse_unknown_tags(case, criteria, path)
-    return Pinned(
-        path=str(path),
-        version=named.version or path.stem,
-        sha256=pinned_hash(cases.values()),
-        cases=cases,
-        holdout=holdout,
-        repeats=named.repeats,
-        columns=columns,
-        files=_files_hash(files, path, criteria),
-    )
-
-
-def _runs_assertions(criteria: LoadedCriteria) -> bool:
-    return any(one.check and one.check.asserts for one in criteria.written.criteria)
-
-
-def _files_hash(files: set[str], cases: Path, criteria: LoadedCriteria) -> str | None:
-    """A script or word list that an assertion names sets a bar, just as the assertion does."""
-    if not (files and _runs_assertions(criteria)):
-        return None
-    folders = [cases.parent, criteria.path.parent]
-    return digest([file_contents(value, folders) for value in sorted(files)])[:24]
-
-
-def refuse_unknown_tags(case: Item, criteria: LoadedCriteria, file: object) -> None:
-    for tag in case.criteria:
-        if id_key(tag) not in criteria.id_keys:
-            raise InputError(
-                f"it names the criterion '{one_line(tag)}', which {criteria.path} lacks.",
-                f"Correct the name, or add that criterion. {suggest(tag, criteria.terms)}",
-                file=file,
-                place=f"case {one_line(case.case)}",
-            )
+        yield RunSource(run, options)

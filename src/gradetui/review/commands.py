@@ -49,7 +49,7 @@ def mark_failures(
                 triage.want_regression(keys, reason)
                 made = add_regressions(triage)
     rows = [
-        {"item": one.row.item.id, "cause": triage.mark(key).cause, "failed": one.faults}
+        {"item": one.item.id, "cause": triage.mark(key).cause, "failed": one.faults}
         for key, one in triage.failures.items()
         if not keys or key in keys
     ]
@@ -71,7 +71,7 @@ def _failure_lines(triage: Triage, keys: list[int]) -> list[Line]:
     rows = [
         [
             fault.criterion,
-            one_line(triage.failures[key].row.item.id, 60),
+            one_line(triage.failures[key].item.id, 60),
             triage.mark(key).cause or "–",
             one_line(fault.reason, 120),
         ]
@@ -91,8 +91,7 @@ def new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
     text = f"Wrote {made.path}: {plural(made.cases, 'case')}, with {added}."
     if made.development:
         text += " They are development cases, so the holdout still decides alone."
-    pin = f"Pin it under `cases:` in {triage.criteria.path}. Its hash is {made.sha256[:12]}."
-    return [*paragraph(text), *paragraph(pin)]
+    return paragraph(f"{text} Regression cases are in force at once, pinned or not.")
 
 
 def step_after_triage(triage: Triage, made: NewCases | None) -> str:

@@ -1,6 +1,5 @@
 """Making failed outputs into regression cases."""
 
-import re
 import shutil
 from collections.abc import Iterable, Mapping
 from itertools import count
@@ -18,49 +17,33 @@ from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines
 from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash
-from gradetui.gate.checks.values import case_metadata
+from gradetui.gate.cases_file import newest_cases, next_version
+from gradetui.gate.checks.values import CASE_CONTEXT, case_metadata
 from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
 from gradetui.review.triage import Triage
 
-# Versions of a file of cases. Each new one is JSON Lines, beside the last.
-
 _FIELDS = ("case", "input", "context", "expected", "group", "criteria")
 
 
-def next_version(path: Path) -> Path:
-    """`v9.csv` is followed by `v10.jsonl`, and `cases.yaml` by `cases-v2.jsonl`."""
-    stem = Path(path.name.removesuffix(".gz")).stem
-    if numbered := re.fullmatch(r"((?:.*[\W_])?v?)(\d{1,3})", stem, re.IGNORECASE):
-        start, number = numbered.groups()
-        return path.with_name(f"{start}{int(number) + 1:0{len(number)}}.jsonl")
-    return path.with_name(f"{stem}-v2.jsonl")
-
-
-def newest_version(path: Path) -> Path:
-    while (following := next_version(path)).is_file():
-        path = following
-    return path
-
-
-def write_cases(
-    path: Path, cases: Iterable[Item], found: Mapping[str, str], chosen: Mapping[str, str]
+def _write_cases(
+    path: Path, cases: Iterable[Item], mapping: Mapping[str, str], chosen: Mapping[str, str]
 ) -> None:
     """Columns keep their names, as code may use them, wherever they will be recognised again.
 
-    `found` is the column that each field came from, and `chosen` the part of it that was mapped.
+    `mapping` is the column that each field came from, and `chosen` the part of it that was mapped.
     """
     columns = {
         field: chosen.get(field)
         or (
-            found[field]
-            if name_key(found.get(field, "")) in names_of(ITEM_FIELDS, field)
+            mapping[field]
+            if name_key(mapping.get(field, "")) in names_of(ITEM_FIELDS, field)
             else field
         )
         for field in ("id", *_FIELDS)
     }
-    if "id" not in found:
+    if "id" not in mapping:
         del columns["id"]
     with path.open("wb") as stream:
         write_json_lines((_row(case, columns) for case in cases), stream)
@@ -76,11 +59,6 @@ def _row(case: Item, columns: Mapping[str, str]) -> dict[str, Any]:
     return {name: v for name, v in own.items() if v is not None or name in needed} | case.metadata
 
 
-# Making failed outputs into regression cases, in a new version of the cases.
-
-_FIRST_VERSION = Path("cases/v1.jsonl")
-
-
 class NewCases(Struct, kw_only=True):
     path: Path
     added: list[str]  # none, if that version had them all already
@@ -94,15 +72,14 @@ def add_regressions(triage: Triage) -> NewCases | None:
     if not (keys := triage.waiting()):
         return None
     named = triage.criteria.written.case_set
-    chosen, folder = named.map if named else {}, triage.criteria.path.parent
-    base = newest_version(folder / (named.file if named else _FIRST_VERSION))
+    chosen, base = named.map if named else {}, newest_cases(triage.criteria)
     if base.is_file():
-        cases, found = _read(base, chosen)
+        cases, mapping = _read(base, chosen)
     else:
         cases = {}
-        for item in triage.run.source.items_again():
-            cases.setdefault(item.case, _as_case(item))
-        found = {**triage.session.setting("mapping", {})}
+        for _, item in triage.run.source.items():
+            cases.setdefault(item.case, _as_case(item, triage))
+        mapping = {**triage.session.setting("mapping", {})}
     development = any(map(is_holdout, cases.values()))
     had = {_origin_key(case) for case in cases.values() if origin_of(case)}
     added = []
@@ -117,7 +94,7 @@ def add_regressions(triage: Triage) -> NewCases | None:
         pinned_hash(cases.values()),
     )
     if added:
-        _write(path, cases.values(), found, chosen, sha256)
+        _write(path, cases.values(), mapping, chosen, sha256)
     triage.want_regression(keys, None)
     return NewCases(
         path=path, added=added, cases=len(cases), sha256=sha256, development=development
@@ -141,12 +118,12 @@ def _read(path: Path, chosen: Mapping[str, str]) -> tuple[dict[str, Item], dict[
 def _write(
     path: Path,
     cases: Iterable[Item],
-    found: Mapping[str, str],
+    mapping: Mapping[str, str],
     chosen: Mapping[str, str],
     sha256: str,
 ) -> None:
     with atomic_path(path, overwrite=False) as draft, TemporaryDirectory() as folder:
-        write_cases(trial := Path(folder, path.name), cases, found, chosen)
+        _write_cases(trial := Path(folder, path.name), cases, mapping, chosen)
         if pinned_hash(_read(trial, chosen)[0].values()) != sha256:
             raise InputError(
                 "the cases would not read back unchanged, so no new version was written.",
@@ -156,22 +133,28 @@ def _write(
         shutil.copyfile(trial, draft)
 
 
-def _as_case(item: Item) -> Item:
-    """Without the tool calls, which are part of an answer."""
-    return replace(item, id=item.case, metadata=case_metadata(item))
+def _as_case(item: Item, triage: Triage) -> Item:
+    """What was asked, without the tool calls and retrieved context, which are part of an answer.
+
+    Only a replay knows that a context was given with the case.
+    """
+    given = item.context if triage.session.setting("replayed") else None
+    context = item.metadata.get(CASE_CONTEXT, given) or None
+    return replace(item, id=item.case, context=context, metadata=case_metadata(item))
 
 
 def _regression(triage: Triage, key: int, cases: Mapping[str, Item], development: bool) -> Item:
     failure, mark, run = triage.failures[key], triage.mark(key), triage.run.facts
-    source, failed = _as_case(failure.row.case), [fault.criterion for fault in failure.faults]
+    item, failed = failure.item, [fault.criterion for fault in failure.faults]
+    source = (cases.get(item.case) if triage.pinned else None) or _as_case(item, triage)
     name = next(name for n in count(1) if (name := f"{source.case}-r{n}") not in cases)
     first = (origin_of(source) or {}).get("case", source.case)
-    origin = {"case": first, "item": failure.row.item.id, "run": run.name, "run_id": run.id}
+    origin = {"case": first, "item": item.id, "run": run.name, "run_id": run.id}
     notes = {"origin": origin, "failed": failed, "cause": mark.cause, "reason": mark.regression}
     metadata = {key: value for key, value in source.metadata.items() if key.casefold() != "split"}
     # A case that has been studied is no longer held out.
     metadata |= {REGRESSION: notes} | ({"split": "development"} if development else {})
     case = replace(source, id=name, case=name, metadata=metadata)
     regrouped = replace(case, group=REGRESSION)
-    owners = [one for one in triage.criteria.criteria if one.criterion.id in failed]
-    return regrouped if all(one.covers(regrouped) for one in owners) else case
+    owners = [loaded for loaded in triage.criteria.criteria if loaded.criterion.id in failed]
+    return regrouped if all(owner.covers(regrouped) for owner in owners) else case

@@ -1,23 +1,24 @@
 """A run's failed outputs, and the cause that the lead gives to each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.calibration.certificates import Certificates
 from gradetui.errors import InputError, suggest
 from gradetui.files.reading import ReadOptions
+from gradetui.gate.baselines import Baselines
+from gradetui.gate.cases_file import read_pinned
 from gradetui.gate.criteria_file import read_criteria
-from gradetui.gate.evaluator import CriterionEvaluator
-from gradetui.gate.excerpts import outputs_before_failing
-from gradetui.gate.outcomes import USUAL_CAUSES, Outcome, Source
+from gradetui.gate.evaluator import evaluators
+from gradetui.gate.falls import compare
+from gradetui.gate.kept_decisions import DECISIONS_FOLDER, read_kept
+from gradetui.gate.outcomes import USUAL_CAUSES, Source
 from gradetui.gate.rules import by_cause
 from gradetui.gate.run import read_run
-from gradetui.gate.source import SessionSource, read_pinned
+from gradetui.gate.source import SessionSource
 from gradetui.model.items import Item
-from gradetui.model.project import CALIBRATIONS
 from gradetui.model.tags import parse_tag
 from gradetui.model.text import one_line
 from gradetui.store.marks import Mark, marks, observations, save_marks
@@ -37,13 +38,8 @@ class FailedCriterion(Struct):
     reason: str
 
 
-class ItemAndCase(Struct):
-    item: Item
-    case: Item  # the pinned case, or else the item
-
-
 class FailedOutput(Struct):
-    row: ItemAndCase
+    item: Item  # with whatever its pinned case says
     faults: list[FailedCriterion]
     before: Item | None = None  # the baseline's output, where its case newly fails
 
@@ -62,7 +58,7 @@ class Triage:
     ) -> None:
         path = criteria or usual_criteria(session)
         self.session, self.criteria = session, read_criteria(path)
-        if not criteria and any(one.check and one.check.grader for one in self.criteria.criteria):
+        if not criteria and any(c.check and c.check.grader for c in self.criteria.criteria):
             raise InputError(
                 "its checks run Python code, which happens only for a file that you name.",
                 f"Run `gradetui review` with --criteria {path}.",
@@ -70,27 +66,31 @@ class Triage:
             )
         self.pinned = read_pinned(self.criteria)
         source = SessionSource(session, session.name, ReadOptions())
-        self.run = run = read_run(
-            source, self.criteria, self.pinned, where_option=None, mark_questions=True
-        )
-        # Without this session, whose sealed labels would show by overruling the judge.
-        certificates = Certificates(self.criteria.path.parent / CALIBRATIONS, ignoring=[session])
+        self.run = read_run(source, self.criteria, self.pinned, where_option=None, hash_cases=True)
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
-        evidence = {}
-        for loaded in self.criteria.criteria:
-            evaluator, id = CriterionEvaluator(loaded, run, certificates), loaded.criterion.id
-            evidence[id] = evaluator.evidence()
-            for key, outcome in _safe_to_show(evaluator, evidence[id].outcomes):
-                if key not in self.failures:
-                    row = ItemAndCase(*run.with_case(source.item(key)))
-                    self.failures[key] = FailedOutput(row, [])
-                self.failures[key].faults.append(FailedCriterion(id, outcome.by, outcome.reason))
-        self._not_known = [id for id, found in evidence.items() if found.counts.unknown]
-        if baseline or self.criteria.written.baseline:
-            old = outputs_before_failing(self.criteria, run, evidence, baseline)
-            for failure in self.failures.values():
-                failure.before = old.get(failure.row.item.case)
+        self._not_known: list[str] = []
+        kept = read_kept(self.criteria.folder / DECISIONS_FOLDER)
+        baselines = Baselines(self.criteria, kept, baseline)
+        newly_failing: dict[str, str] = {}
+        baselines.read_for(self.run)
+        for evaluator in evaluators(self.criteria, self.run):
+            id, evidence = evaluator.criterion.id, evaluator.evidence()
+            for row, outcome in evidence.results():
+                if row.key is not None and outcome.verdict == "fail":
+                    self._add_failure(row.key, FailedCriterion(id, outcome.by, outcome.reason))
+            if evidence.counts.unknown:
+                self._not_known.append(id)
+            if baselines.runs_named and (last := baselines.of(evaluator.criterion, evidence).last):
+                newly_failing |= dict.fromkeys(compare(id, evidence, last).newly_failing, id)
+        old = baselines.old_outputs(newly_failing)
+        for failure in self.failures.values():
+            failure.before = old.get(failure.item.case)
+
+    def _add_failure(self, key: int, fault: FailedCriterion) -> None:
+        if key not in self.failures:
+            self.failures[key] = FailedOutput(self.run.with_case(self.run.source.item(key)), [])
+        self.failures[key].faults.append(fault)
 
     def mark(self, key: int) -> Mark:
         return self.marks.get(key, Mark())
@@ -101,7 +101,7 @@ class Triage:
 
     def known_causes(self) -> list[str]:
         """The tags from `explore`, the causes given so far, and the usual ones."""
-        explored = [tag for one in observations(self.session).values() for tag in one.tags]
+        explored = [tag for noted in observations(self.session).values() for tag in noted.tags]
         given = [mark.cause for mark in self.marks.values() if mark.cause]
         return list(dict.fromkeys([*explored, *given, *USUAL_CAUSES]))
 
@@ -115,8 +115,8 @@ class Triage:
         """A name is an item's id, or else a case, which stands for each of its failed outputs."""
         by_case: dict[str, list[int]] = {}
         for key, failure in self.failures.items():
-            by_case.setdefault(failure.row.item.case, []).append(key)
-        keys = by_case | {failure.row.item.id: [key] for key, failure in self.failures.items()}
+            by_case.setdefault(failure.item.case, []).append(key)
+        keys = by_case | {failure.item.id: [key] for key, failure in self.failures.items()}
         for name in names:
             if name not in keys:
                 remedy = suggest(name, by_case) if keys else "Nothing failed under these criteria."
@@ -139,18 +139,3 @@ class Triage:
     def _save(self, changed: dict[int, Mark]) -> None:
         save_marks(self.session, changed)
         self.marks |= changed
-
-
-def _safe_to_show(
-    evaluator: CriterionEvaluator, outcomes: list[Outcome]
-) -> Iterator[tuple[int, Outcome]]:
-    """The failures. Of an output with a sealed label, nothing here depends on any verdict."""
-    for row, checked, outcome in zip(evaluator.rows, evaluator.checked, outcomes, strict=True):
-        if row.key is None or row.gap:
-            continue
-        word = evaluator.labels.get(row.key)
-        if word and word.sealed and (checked.verdict != "fail" or evaluator.criterion.heuristic):
-            if word.label == "fail":
-                yield row.key, word.outcome
-        elif outcome.verdict == "fail":
-            yield row.key, outcome

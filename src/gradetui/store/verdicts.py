@@ -238,20 +238,6 @@ def verdicts_by_item(
         last = page[-1][0]
 
 
-# A judge's verdicts without their long text, for the gate.
-
-
-def short_replies(session: Session, judge: StoredJudge, width: int) -> Iterator[tuple[int, Reply]]:
-    """Each item key's verdict, the model that answered, and the start of the reason."""
-    rows = session.db.execute(
-        """SELECT item, verdict, answered_by, iif(verdict = 'pass', '', substr(reason, 1, ?))
-        FROM verdicts WHERE judge = ? AND repeat = 1""",
-        [width, judge.key],
-    )
-    for item, verdict, answered_by, reason in rows:
-        yield item, Reply(verdict=verdict, answered_by=answered_by, reason=reason)
-
-
 # The code assertions of another tool's results file, for every item and without a rubric.
 
 

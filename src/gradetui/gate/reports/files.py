@@ -1,6 +1,6 @@
 """Writing a decision to the files that were asked for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gradetui.errors import InputError
-from gradetui.gate.decision import Decision, Excerpt
+from gradetui.gate.decision import Decision
 from gradetui.model.files import atomic_path
 from gradetui.ui.pages import is_report, marked, refuse_other_file
 
@@ -50,8 +50,8 @@ def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path]) -> None:
         refuse_other_file(target, f"--{kind}")
 
 
-def write_reports(decision: Decision, files: ReportFiles, shown: Mapping[str, Excerpt]) -> None:
-    """All are drafted before any is put in place. `shown` has the text of items, by id."""
+def write_reports(decision: Decision, files: ReportFiles) -> None:
+    """All are drafted before any is put in place."""
     if not (targets := files.targets()):
         return
     from gradetui.gate.reports.junit import junit  # these load XML and template libraries
@@ -60,6 +60,6 @@ def write_reports(decision: Decision, files: ReportFiles, shown: Mapping[str, Ex
     with ExitStack() as stack:
         for kind, target in targets.items():
             page = markdown if kind == "markdown" else html
-            report = junit(decision) if kind == "junit" else page(decision, shown)
+            report = junit(decision) if kind == "junit" else page(decision, decision.quoted.outputs)
             content = marked(report, is_markdown=kind == "markdown")
             stack.enter_context(atomic_path(target)).write_bytes(content)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from gradetui.gate.decision import Decision, Excerpt, TopFailure
+from gradetui.gate.decision import Decision, Excerpt, Finding
 from gradetui.gate.reports import view
 from gradetui.model.diff import split_at, word_diff
 from gradetui.ui.pages import markdown_text, render_page
@@ -19,7 +19,7 @@ _AROUND_A_DIFFERENCE = 120
 class FailureCard(NamedTuple):
     item: str
     remark: str
-    findings: list[TopFailure]
+    findings: list[Finding]
     input: str = ""
     output: list[Piece] | None = None
     before: list[Piece] | None = None
@@ -32,7 +32,7 @@ def failure_cards(
     quoted = decision.quoted
     newly_failing = {one.item for one in quoted.newly_failing}
 
-    def remark(first: TopFailure) -> str:
+    def remark(first: Finding) -> str:
         if first.case in decision.regressions:
             return "regression case"
         return "newly failing" if first.item in newly_failing else ""
@@ -50,15 +50,15 @@ def flagged_cards(
     return [_card(findings, "", shown.get(item), width) for item, findings in found.items()]
 
 
-def _by_item(findings: Iterable[TopFailure]) -> dict[str, list[TopFailure]]:
-    grouped: dict[str, list[TopFailure]] = {}
+def _by_item(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    grouped: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding not in grouped.setdefault(finding.item, []):
             grouped[finding.item].append(finding)
     return grouped
 
 
-def _card(findings: list[TopFailure], remark: str, text: Excerpt | None, width: int) -> FailureCard:
+def _card(findings: list[Finding], remark: str, text: Excerpt | None, width: int) -> FailureCard:
     card = FailureCard(findings[0].item, remark, findings)
     if text is None:
         return card

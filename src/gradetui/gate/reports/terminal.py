@@ -1,6 +1,6 @@
 """A decision for a terminal or a CI log."""
 
-from gradetui.gate.decision import Decision, TopFailure
+from gradetui.gate.decision import Decision, Finding
 from gradetui.gate.reports import view
 from gradetui.model.text import one_line
 from gradetui.ui.terminal import Line, paragraph, styled, table
@@ -39,7 +39,7 @@ def _details(decision: Decision) -> list[Line]:
     return lines
 
 
-def _findings(title: str, found: list[TopFailure]) -> list[Line]:
+def _findings(title: str, found: list[Finding]) -> list[Line]:
     rows = [[one.criterion, one_line(one.item, 30), one_line(one.reason, 120)] for one in found]
     return ["", styled(title, "strong"), *table(rows)] if rows else []
 

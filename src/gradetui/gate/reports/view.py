@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.gate.criteria import NO_BASELINE, Approval, bar_text
-from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts, TopFailure
+from gradetui.gate.criteria import Approval, bar_text
+from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
 from gradetui.gate.kept_decisions import KeptCriterion
 from gradetui.gate.rules import causes_text
 from gradetui.gate.slices import slice_key
@@ -21,7 +21,7 @@ _MARKS: dict[Verdict, tuple[str, Tone]] = {
 }
 _NAMES_SHOWN = 10
 _GROUPS_SHOWN = 12
-FLAGGED_TITLE = "Flagged by an uncertified heuristic, which decides nothing"
+FLAGGED_TITLE = "Flagged by an uncertified judge, which decides nothing"
 
 
 class Grid(NamedTuple):
@@ -127,7 +127,7 @@ def _slices_by(field: str, decision: Decision) -> Grid:
     return Grid([title, *columns], rows, "l" + "r" * len(columns))
 
 
-def findings(found: list[TopFailure]) -> Grid:
+def findings(found: list[Finding]) -> Grid:
     rows = [_plain(one.criterion, one_line(one.item, 60), one.by, one.reason) for one in found]
     return Grid(["Criterion", "Item", "By", "Reason"], rows, "llll")
 
@@ -154,6 +154,15 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, st
         yield "Approved", _approval(result.approved)
     for judge in result.judges:
         yield from _judge_notes(judge)
+    if result.false_alarm:
+        yield "Judge", result.false_alarm.summary
+    if result.to_check:
+        yield "To check", f"{_named(result.to_check, 'output')}."
+    if said := result.uncertified:
+        yield (
+            "Uncertified",
+            f"Its judge passed {share(said.passed, said.total)}, which does not count.",
+        )
     if result.labelled:
         yield "People", _people(result)
     if result.unknown and result.status != "unknown":
@@ -256,12 +265,12 @@ def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
             if run is decision.baseline and decision.baseline_kept:
                 parts.append(f"kept in {decision.baseline_kept}")
             yield title, ", ".join(filter(None, parts))
-    if decision.baseline is None and (criteria.baseline or "").casefold() == NO_BASELINE:
-        yield "Baseline", "none: the criteria declare a first release"
     yield "Criteria", f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}"
     if criteria.approved:
-        typed = "" if criteria.approved.sha256 else " (typed by hand, so not tied to these bars)"
-        yield "Approved", _approval(criteria.approved) + typed
+        yield "Approved", _approval(criteria.approved)
+    for title, plan in (("Monitoring", criteria.monitoring), ("Rollback", criteria.rollback)):
+        if plan:
+            yield title, plan
     source = (
         f"in {cases.path}, version {cases.version}" if cases.path else "from the run, not pinned"
     )

@@ -83,7 +83,7 @@ class FailuresTab(BrowserTab):
     def _cells(self, at: int) -> list[TableCell]:
         key = self._keys[at]
         failure, mark = self._triage.failures[key], self._triage.mark(key)
-        item, more = failure.row.item, " +" if len(failure.faults) > 1 else ""
+        item, more = failure.item, " +" if len(failure.faults) > 1 else ""
         return [
             inert_cell(failure.faults[0].criterion + more, style="fail"),
             inert_cell(mark.cause or "·", style="heading" if mark.cause else "dim"),
@@ -110,7 +110,7 @@ class FailuresTab(BrowserTab):
 
     def _display(self, at: int) -> None:
         key, reader = self._keys[at], self._browser.reader
-        item, boxes = self._triage.failures[key].row.item, self._boxes(key)
+        item, boxes = self._triage.failures[key].item, self._boxes(key)
         reader.show(item.shown(SHOWN_FIELDS))
         if reader.item and _BEFORE in boxes:
             diff = word_diff(boxes[_BEFORE].text, reader.item.boxes["Output"].text)

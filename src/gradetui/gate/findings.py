@@ -1,0 +1,165 @@
+"""The few outputs that a decision shows: its findings, their text, and the pack for an expert."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import nsmallest
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from gradetui.errors import InputError
+from gradetui.gate.baselines import Baselines
+from gradetui.gate.criteria_file import LoadedCriteria
+from gradetui.gate.decision import CriterionResult, Excerpt, Finding, Quoted
+from gradetui.gate.evidence import CriterionEvidence
+from gradetui.gate.outcomes import REASON_WIDTH, RowResult
+from gradetui.gate.run import Run
+from gradetui.model.chat import plain_text, read_passages
+from gradetui.model.hashing import place_in_order
+from gradetui.model.items import SHOWN_FIELDS, Item
+from gradetui.model.text import one_line
+
+TOP_FAILURES = 20
+NEWLY_FAILING = 100
+Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
+
+
+class _Ranked(NamedTuple):
+    tier: tuple[bool, ...]
+    turn: int  # among its criterion's failures
+    place: int  # the criterion's
+    criterion: str
+    result: RowResult
+
+
+def findings(assessed: Assessed, text: bool) -> Quoted:
+    """Without `text`, a reason is only its cause, which never quotes an item."""
+
+    def first(results: Iterator[tuple[str, RowResult]], most: int) -> list[Finding]:
+        return [_finding(id, result, text) for id, result in islice(results, most)]
+
+    flagged = ((result.id, flag) for result, evidence in assessed for flag in evidence.flagged())
+    return Quoted(
+        failures=first(_top_failures(assessed), TOP_FAILURES),
+        unknowns=first(_unknowns(assessed), TOP_FAILURES),
+        newly_failing=first(_newly_failing(assessed), NEWLY_FAILING),
+        flagged=first(flagged, TOP_FAILURES),
+    )
+
+
+def _finding(criterion_id: str, result: RowResult, text: bool) -> Finding:
+    row, outcome = result
+    reason = outcome.reason if text else outcome.cause or f"the {outcome.by} failed it"
+    reason = one_line(reason, REASON_WIDTH)
+    return Finding(criterion_id, row.id, row.case, row.group, outcome.by, reason)
+
+
+def _top_failures(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+    """Regression cases first, then what blocks. Criteria take turns, so none crowds out another."""
+    ranked = []
+    for place, (result, evidence) in enumerate(assessed):
+        again = set(result.regressions)
+        new = set(result.baseline.newly_failing if result.baseline else ())
+        results = evidence.results() if again else evidence.with_verdict("fail")
+        fails = (
+            (row, got)
+            for row, got in results
+            if got.verdict == "fail" and (row.decides or row.case in again)
+        )
+        firsts = nsmallest(
+            TOP_FAILURES,
+            fails,
+            key=lambda fail: (fail[0].case not in again, fail[0].case not in new),
+        )
+        for turn, (row, outcome) in enumerate(firsts):
+            tier = (row.case not in again, not result.blocks, not result.required)
+            ranked.append(_Ranked(tier, turn, place, result.id, (row, outcome)))
+    chosen = nsmallest(TOP_FAILURES, ranked)
+    for failure in sorted(chosen, key=lambda failure: (failure.tier, failure.place)):
+        yield failure.criterion, failure.result
+
+
+def _newly_failing(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+    """One failed output for each such case, those that block first."""
+    for result, evidence in sorted(assessed, key=lambda pair: not pair[0].blocks):
+        waiting = set(result.baseline.newly_failing if result.baseline else ())
+        for row, outcome in evidence.with_verdict("fail") if waiting else ():
+            if row.case in waiting:
+                waiting.remove(row.case)
+                yield result.id, (row, outcome)
+
+
+def _unknowns(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+    """One output for each cause of each criterion's unknowns."""
+    for result, evidence in assessed:
+        waiting = set(result.unknown_causes)
+        for row, outcome in evidence.with_verdict("unknown"):
+            if outcome.cause in waiting:
+                waiting.remove(outcome.cause)
+                yield result.id, (row, outcome)
+
+
+def excerpts(quoted: Quoted, run: Run, baselines: Baselines) -> dict[str, Excerpt]:
+    """By item id."""
+    wanted = {
+        finding.item for finding in (*quoted.failures, *quoted.newly_failing, *quoted.flagged)
+    }
+    keys = (row.key for row in run.rows if row.id in wanted and row.key is not None)
+    items = [run.with_case(run.source.item(key)) for key in keys]
+    old = baselines.old_outputs(
+        {finding.case: finding.criterion for finding in quoted.newly_failing}
+    )
+    return {item.id: _excerpt(item, old.get(item.case)) for item in items}
+
+
+def _excerpt(item: Item, before: Item | None) -> Excerpt:
+    shown = dict(item.shown(SHOWN_FIELDS).sections())
+    context = shown.get("context")
+    passages = [
+        ": ".join(filter(None, (passage.title or passage.source, passage.text)))
+        for passage in read_passages(context) or ()
+    ]
+    return Excerpt(
+        input=plain_text(shown.get("input", "")),
+        output=plain_text(shown.get("output", "")),
+        before=_excerpt(before, None).output if before else None,
+        passages=passages or ([plain_text(context)] if context else []),
+    )
+
+
+def check_pack_name(path: Path, reports: Iterable[Path]) -> None:
+    from gradetui.labelling.packs import writing  # which most gates need not load
+
+    writing.check_pack_name(path, overwrite=True)
+    if path.resolve() in map(Path.resolve, reports):
+        raise InputError(
+            "a report is written there too.", "Choose another name for --pack.", file=path
+        )
+
+
+def write_disputed_pack(
+    path: Path, criteria: LoadedCriteria, assessed: Assessed, run: Run
+) -> str | None:
+    """A blind pack of the outputs to check, if there are any. Returns where it was written.
+
+    An earlier pack may hold answers by now, so this one then takes the next free name.
+    """
+    from gradetui.labelling.packs.writing import Disputed, disputed_pack, write_pack
+
+    work = []
+    for loaded, (result, evidence) in zip(criteria.criteria, assessed, strict=True):
+        if loaded.rubric and (ids := set(result.to_check)):
+            doubted = [row for row in evidence.rows if row.id in ids]
+            others = (row for row in evidence.unchecked("pass") if row.id not in ids)
+            passed = nsmallest(len(doubted), others, key=lambda row: place_in_order(0, row.id))
+            show = loaded.rubric.show
+            shown = (
+                [run.source.item(row.key or 0).shown(show) for row in rows]
+                for rows in (doubted, passed)
+            )
+            work.append(Disputed(loaded.rubric, *shown))
+    if not work:
+        return None
+    names = chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
+    path = next(name for name in names if not name.exists())
+    write_pack(disputed_pack(work), path)
+    return str(path)

@@ -1,0 +1,96 @@
+"""The one thing to do after a gate."""
+
+from pathlib import Path
+
+from gradetui.gate.decision import CriterionResult, Decision
+from gradetui.gate.evaluator import (
+    BY_PEOPLE,
+    NO_LABEL,
+    NO_VERDICT,
+    OTHER_MODEL,
+    TOO_OLD,
+    UNNAMED_MODEL,
+)
+from gradetui.gate.rows import NOT_IN_RUN
+from gradetui.judging.call_options import same_command
+from gradetui.model.text import command_line, plural
+from gradetui.ui.output import typed_words
+
+
+def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
+    if decision.open:
+        if decision.kept:
+            return f"release it, and commit {decision.kept}"
+        return f"release it. To keep it as the next run's baseline: {same_command()} --keep"
+    criteria = decision.criteria_file.path
+    if any(result.unapproved for result in decision.criteria):
+        return command_line("approve", criteria, "--by", "NAME")
+    session = run if decision.run.session else None
+    blocking = [r for r in decision.criteria if r.blocks and r.status == decision.status]
+    if decision.status == "unknown":
+        steps = (_to_settle(result, decision, session, ran_judges) for result in blocking)
+        return next(filter(None, steps), f"settle what is unknown, then {same_command()}")
+    if all(result.to_check for result in blocking):
+        check = _to_have_checked(blocking[0], decision, session)
+        if all(result.false_alarm and result.false_alarm.likely for result in blocking):
+            return f"have an expert check the judge's fails: {check}"
+        return f"mend the failures. If you doubt the judge, have an expert check: {check}"
+    if session:
+        triage = command_line("review", session, "--criteria", criteria)
+        return f"mend the failures. To sort them by cause: {triage}"
+    return f"mend the failures, then {same_command()}"
+
+
+def _to_have_checked(result: CriterionResult, decision: Decision, session: str | None) -> str:
+    """The way to get labels on the outputs that a person could settle."""
+    if decision.pack:
+        is_page = Path(decision.pack).suffix.lower() == ".html"
+        merge = command_line(
+            "merge", "ANSWERS.json" if is_page else decision.pack, "--reviewer", "NAME"
+        )
+        return f"send them {decision.pack}, then {merge}, and commit calibrations/"
+    if session and result.status == "fail":
+        judge = ["--judge", result.judges[-1].name] if result.judges else []
+        return command_line("label", session, "--disputed", *_rubric_option(result), *judge)
+    return command_line(*typed_words(without="no_text"), "--pack", "check.html")
+
+
+def _rubric_option(result: CriterionResult) -> list[str]:
+    return ["--rubric", result.rubric.id] if result.rubric else []
+
+
+def _to_settle(
+    result: CriterionResult, decision: Decision, session: str | None, ran_judges: bool
+) -> str | None:
+    causes, rubric = result.unknown_causes.keys(), _rubric_option(result)
+    if remedy := next((judge.remedy for judge in result.judges if judge.remedy), None):
+        return remedy
+    if UNNAMED_MODEL.cause in causes:
+        return f"{same_command()} --tested-model NAME"
+    if result.judges and causes & {NO_VERDICT.cause, OTHER_MODEL.cause, TOO_OLD.cause}:
+        judge = result.judges[-1]
+        if judge.kind in ("llm", "python"):
+            return None if ran_judges else f"{same_command()} --run-judges"
+        named = ("--judge", judge.name, "--model", judge.model or "MODEL")
+        return session and command_line("import", "verdicts", session, "FILE", *rubric, *named)
+    if session and not decision.pack:
+        if NO_LABEL.cause in causes:
+            return command_line("label", session, *rubric)
+        if causes & {BY_PEOPLE["conflict"].cause, BY_PEOPLE["unsure"].cause}:
+            return command_line("resolve", session, *rubric)
+    if result.to_check:
+        outputs = plural(len(result.to_check), "output")
+        return f"have an expert grade {outputs}: {_to_have_checked(result, decision, session)}"
+    if decision.cases.unanswered or NOT_IN_RUN in causes:
+        replay = command_line(
+            "run", "SESSION", decision.cases.unanswered or decision.cases.path, "--target", "TARGET"
+        )
+        return f"get an output for every case: {replay}"
+    if result.max_drop is not None and result.baseline and not result.baseline.comparable:
+        if (decision.criteria_file.baseline or "last").casefold() not in ("last", "none"):
+            return "name a baseline that this run can be compared with, or remove `baseline:`"
+        approve = ("approve", decision.criteria_file.path, "--by", "NAME", "--afresh", result.id)
+        return f"if {result.id} is to start afresh from this release: {command_line(*approve)}"
+    if due := result.spot_check_due:
+        return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])
+    return None
