@@ -12,7 +12,7 @@ from gradetui.errors import InputError, suggest
 from gradetui.judging.source_files import changed_judge, changed_rubric
 from gradetui.ledger.entries import Decision, Entry
 from gradetui.ledger.evidence import Ledger, RubricLedger
-from gradetui.ledger.files import read_ledger
+from gradetui.ledger.files import next_step, read_ledger, with_unsaved_steps, write_steps
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import (
     JudgeFacts,
@@ -23,6 +23,7 @@ from gradetui.ledger.record import (
     read_record,
 )
 from gradetui.ledger.record_writer import (
+    record_heads,
     record_of,
     record_path,
     sample_of,
@@ -32,13 +33,20 @@ from gradetui.ledger.record_writer import (
 from gradetui.ledger.sessions import add_entries, catch_up, open_sessions, session_ref
 from gradetui.ledger.standing import Assessment, assess, is_own_output, standing
 from gradetui.model.labels import reviewer_key
-from gradetui.model.project import calibrations_folder
+from gradetui.model.project import calibrations_folder, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge
 from gradetui.store.cards import coverage
 from gradetui.store.connect import session_path
-from gradetui.store.rubrics import SessionRubric, pick_rubric, require_rubrics, rubric_by_wording
+from gradetui.store.rubrics import (
+    SessionRubric,
+    SourceKind,
+    pick_rubric,
+    require_rubrics,
+    rubric_by_wording,
+    source_file,
+)
 from gradetui.store.session import Session
 from gradetui.store.verdicts import all_judges, named_judges, pick_judge, usual_answering_model
 
@@ -124,14 +132,17 @@ def _decide(
     if ledger.unsaved:
         remedy = "Check that the folder can be written to and has room."
         raise InputError("the ledger cannot be written.", remedy, file=ledger.folder)
-    if _is_news(evidence, decision, assessment):
-        entry = Entry(rubric=rubric.id, wording_key=rubric.wording_key, decisions=[decision])
-        evidence = add_entries(ledger, [entry]).of(rubric)
-    record = record_of(evidence, standing(evidence, facts))
+    entry = Entry(rubric=rubric.id, wording_key=rubric.wording_key, decisions=[decision])
+    steps = [next_step(ledger, [entry])] if _is_news(evidence, decision, assessment) else []
+    decided = with_unsaved_steps(ledger, steps).of(rubric) if steps else evidence
+    record = record_of(decided, standing(decided, facts))
     assert record is not None
-    set_aside = write_record(record, ledger.folder, copy)
-    path = copy or record_path(ledger.folder, rubric.id, record.judge.name)
-    return Calibration(record, assessment, names, path, set_aside)
+    if copy:  # first, so that a path which cannot be written costs no attempt
+        write_record(record, copy)
+    write_steps(ledger, steps)
+    path = record_path(ledger.folder, rubric.id, record.judge.name)
+    set_aside = write_record(record, path, also=record_heads(ledger.folder))
+    return Calibration(record, assessment, names, copy or path, set_aside)
 
 
 def assess_sessions(
@@ -190,9 +201,21 @@ def _as_decision(
             earlier_rejections=assessment.setbacks,
         ),
         sessions=[session_ref(copy.session) for copy in copies],
+        files=_source_files(copies, judge),
         by=by,
         at=datetime.now(UTC),
     )
+
+
+def _source_files(copies: Sequence[SessionRubric], judge: JudgeFacts) -> dict[SourceKind, str]:
+    """Where `verify` will look for edits, as it opens no session."""
+    names: dict[SourceKind, str] = {"rubric": copies[0].rubric.id, "judge": judge.name}
+    return {
+        kind: relative(path, copies[0].session.project).as_posix()
+        for copy in reversed(copies)
+        for kind, name in names.items()
+        if (path := source_file(copy.session, kind, name))
+    }
 
 
 def _is_news(evidence: RubricLedger, decision: Decision, assessment: Assessment) -> bool:

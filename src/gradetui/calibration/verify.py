@@ -12,9 +12,10 @@ from gradetui.ledger.files import LEDGER, read_ledger, with_record
 from gradetui.ledger.record import DamagedRecord, JudgeFacts, Record, edits, read_checked
 from gradetui.ledger.record_writer import find_record
 from gradetui.ledger.standing import Standing, standing
-from gradetui.model.project import calibrations_folder
+from gradetui.model.project import calibrations_folder, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.verdicts import Judge
+from gradetui.store.rubrics import SourceKind
 from gradetui.store.session import Session
 
 _ANOTHER_WORDING = "It is for another rubric: the question, guidance or shown fields differ."
@@ -56,7 +57,7 @@ def check_judge(
     elif found := find_record(ledger.folder, rubric, facts):
         result.path, result.checksum = found[0], found[1].checksum
     if not from_file:
-        _note_changed_judge(result, facts, rubric, sessions, ledger.folder.parent)
+        _note_changed_judge(result, evidence, facts, rubric, sessions)
     return result
 
 
@@ -75,16 +76,18 @@ def verify(
     ledger = with_record(
         read_ledger(path.parent if is_beside else calibrations_folder(path)), record
     )
-    project = ledger.folder.parent
+    project, as_recorded = ledger.folder.parent, ledger.of(record.as_rubric())
     if rubric:
         from gradetui.model.rubric_file import read_rubric  # loads YAML
 
         today: Rubric | None = read_rubric(rubric)
     else:
-        in_file = rubric_in_file(record.rubric.id, [], [project])
+        in_file = rubric_in_file(
+            record.rubric.id, [], [project], _source_file(as_recorded, record.judge, "rubric")
+        )
         today = in_file[1] if in_file else None
     is_reworded = today is not None and today.wording_key != record.rubric.wording_key
-    evidence = ledger.of(today if today and not is_reworded else record.as_rubric())
+    evidence = ledger.of(today) if today and not is_reworded else as_recorded
     result = _verification(
         evidence, record.judge, knows_examples=today is not None and not is_reworded
     )
@@ -94,7 +97,7 @@ def verify(
     if is_reworded:
         result.reasons.append(_ANOTHER_WORDING)
     if not judge:
-        _note_changed_judge(result, record.judge, today, [], project)
+        _note_changed_judge(result, evidence, record.judge, today)
     elif (
         asked := judge_in_file(Path(judge), record.judge, today)
     ).fingerprint != record.judge.fingerprint:
@@ -135,11 +138,19 @@ def _another_judge(recorded: JudgeFacts, today: JudgeFacts) -> str:
 
 def _note_changed_judge(
     result: Verification,
+    evidence: RubricLedger,
     judge: JudgeFacts,
     rubric: Rubric | None,
-    sessions: Sequence[Session],
-    project: Path,
+    sessions: Sequence[Session] = (),
 ) -> None:
-    if changed := changed_judge(judge, rubric, sessions, [project]):
+    recorded = _source_file(evidence, judge, "judge")
+    if changed := changed_judge(judge, rubric, sessions, [evidence.ledger.folder.parent], recorded):
         result.reasons.append(changed.reason)
         result.judge_file = changed.path
+
+
+def _source_file(evidence: RubricLedger, judge: JudgeFacts, kind: SourceKind) -> Path | None:
+    """The rubric's or the judge's file, as it was when the judge was last decided on."""
+    decisions = evidence.decisions.get(judge.fingerprint)
+    path = decisions[-1].decision.files.get(kind) if decisions else None
+    return relative(evidence.ledger.folder.parent / path) if path else None

@@ -22,10 +22,14 @@ class ChangedFile(NamedTuple):
 
 
 def find_source(
-    kind: SourceKind, name: str, sessions: Iterable[Session], projects: Iterable[Path]
+    kind: SourceKind,
+    name: str,
+    sessions: Iterable[Session],
+    projects: Iterable[Path],
+    recorded: Path | None = None,
 ) -> Path | None:
-    """The file that a session noted, or else one of that name in its usual folder."""
-    noted = [source_file(session, kind, name) for session in sessions]
+    """The file that a session noted or the ledger recorded, or else one in its usual folder."""
+    noted = [*(source_file(session, kind, name) for session in sessions), recorded]
     usual = [
         relative(project / folder / f"{name}{suffix}")
         for project in projects
@@ -36,17 +40,18 @@ def find_source(
 
 
 def rubric_in_file(
-    id: str, sessions: Sequence[Session], projects: Iterable[Path]
+    id: str, sessions: Sequence[Session], projects: Iterable[Path], recorded: Path | None = None
 ) -> tuple[Path, Rubric] | None:
     """The rubric of this id as its file has it today. The file may now hold another rubric."""
-    if (path := find_source("rubric", id, sessions, projects)) is None:
+    if (path := find_source("rubric", id, sessions, projects, recorded)) is None:
         return None
     from gradetui.model.rubric_file import read_rubric  # loads YAML
 
     try:
         rubric = read_rubric(path)
     except InputError:
-        if path.parent.name == "rubrics" or any(source_file(s, "rubric", id) for s in sessions):
+        is_noted = path == recorded or any(source_file(s, "rubric", id) for s in sessions)
+        if is_noted or path.parent.name == "rubrics":
             raise
         return None  # a file that only shares its name
     return (path, rubric) if rubric.id == id else None
@@ -63,11 +68,15 @@ def changed_rubric(session: Session, rubric: Rubric) -> ChangedFile | None:
 
 
 def changed_judge(
-    judge: JudgeFacts, rubric: Rubric | None, sessions: Sequence[Session], projects: Iterable[Path]
+    judge: JudgeFacts,
+    rubric: Rubric | None,
+    sessions: Sequence[Session],
+    projects: Iterable[Path],
+    recorded: Path | None = None,
 ) -> ChangedFile | None:
     if judge.kind not in ("llm", "python"):
         return None
-    if (path := find_source("judge", judge.name, sessions, projects)) is None:
+    if (path := find_source("judge", judge.name, sessions, projects, recorded)) is None:
         return None
     today = judge_in_file(path, judge, rubric)
     if today.name != judge.name or today.fingerprint == judge.fingerprint:

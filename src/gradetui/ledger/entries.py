@@ -59,6 +59,7 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     counts: Counts | None = None
     sample: Sample | None = None
     sessions: list[SessionRef] = []  # those that were named
+    files: dict[Literal["rubric", "judge"], str] = {}  # from the project's folder
     by: str | None = None
     at: Time
     texts: list[str] | None = None  # its own items, where it was read from a record

@@ -156,13 +156,12 @@ def next_step(ledger: Ledger, entries: list[Entry]) -> Step:
     return Step(format=STEP_FORMAT, number=number, at=datetime.now(UTC), entries=entries)
 
 
-def write_steps(ledger: Ledger, steps: Iterable[Step]) -> Ledger:
+def write_steps(ledger: Ledger, steps: Iterable[Step]) -> None:
     """Add the steps, after any that so far only a record holds, as records are rewritten."""
     for step in [*ledger.only_in_records, *steps]:
         content = msgspec.json.encode(step)
         path = ledger.folder / LEDGER / f"{step.number:06d}-{_hash(content)}.json"
         write_atomically(path, content + b"\n")
-    return read_ledger(ledger.folder)
 
 
 def with_unsaved_steps(ledger: Ledger, steps: Iterable[Step]) -> Ledger:

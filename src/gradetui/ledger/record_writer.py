@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from pathlib import Path
 
@@ -118,23 +118,22 @@ def refresh_records(ledger: Ledger, wording_keys: Collection[str]) -> None:
                     write_atomically(path, record_json(record))
 
 
-def write_record(record: Record, folder: Path, copy: Path | None = None) -> Path | None:
-    """Write a record at its usual path, and over each earlier one of its judge.
+def write_record(
+    record: Record, path: Path, also: Mapping[Path, RecordHead] | None = None
+) -> Path | None:
+    """Write a record here, and over those in `also` that are of the same judge.
 
-    Another revision's record is moved to a longer name, which is returned.
+    Another revision's record at the path is moved to a longer name, which is returned.
     """
-    heads, moved = record_heads(folder), None
-    paths = [record_path(folder, record.rubric.id, record.judge.name), *filter(None, [copy])]
-    for path in paths:
-        head = heads.get(path) or _head(path)
-        if head and head.identity != record.identity:
-            hashes = f"{head.rubric.sha256[:6]}-{head.judge.fingerprint[:12]}"
-            moved = path.with_name(f"{path.stem}.{hashes}.json")
-            write_atomically(moved, path.read_bytes())
-    paths += [path for path, head in heads.items() if head.identity == record.identity]
+    also, moved = also or {}, None
+    if (head := also.get(path) or _head(path)) and head.identity != record.identity:
+        hashes = f"{head.rubric.sha256[:6]}-{head.judge.fingerprint[:12]}"
+        moved = path.with_name(f"{path.stem}.{hashes}.json")
+        write_atomically(moved, path.read_bytes())
+    copies = [other for other, head in also.items() if head.identity == record.identity]
     content = record_json(record)
-    for path in dict.fromkeys(paths):
-        write_atomically(path, content)
+    for target in dict.fromkeys([path, *copies]):
+        write_atomically(target, content)
     return moved
 
 

@@ -81,15 +81,15 @@ def catch_up(*sessions: Session, folder: Path | None = None, write: bool = True)
 
 
 def add_entries(ledger: Ledger, entries: list[Entry]) -> Ledger:
-    """Write a step that no session holds: a decision, a withdrawal, or labels from a file."""
+    """Write a step that no session holds: a withdrawal, or labels from a file."""
     saved = read_ledger(ledger.folder)
     return _add_steps(saved, [next_step(saved, entries)])
 
 
 def _add_steps(ledger: Ledger, steps: list[Step]) -> Ledger:
-    ledger = write_steps(ledger, steps)
-    entries = [entry for step in steps for entry in step.entries if not entry.decisions]
-    refresh_records(ledger, {entry.wording_key for entry in entries})
+    write_steps(ledger, steps)
+    ledger = read_ledger(ledger.folder)
+    refresh_records(ledger, {entry.wording_key for step in steps for entry in step.entries})
     return ledger
 
 
@@ -264,6 +264,9 @@ def _newer(
 
     It is not if the ledger has a later one, has this one, or once had it from this session.
     """
+
+    if not newest:
+        return texts
 
     def is_same(other: Judged) -> bool:
         return (other.verdict, other.answered_by, other.written_by, other.at.date()) == (
