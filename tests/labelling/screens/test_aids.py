@@ -68,6 +68,7 @@ def marked(output, style="differs", **fields):
         ("Take 0.5 mg now.", "Take 5 mg now.", "5", "0.5"),
         ("It fell to -5 today.", "It fell to 5 today.", "5", "-5"),
         ("It takes five days.", "It takes three days.", "three", "five"),
+        ("Give vitamin B12 weekly.", "Give vitamin B6 weekly.", "B6", "B12"),
         ("It costs $15.", "It costs €15.", "€", "$"),
         (
             "It was Allan Johnston who left.",
@@ -97,6 +98,7 @@ def test_only_what_differs_is_marked_on_both_sides(context, output, claimed, sou
             "Give warfarin at 5 mg. Give aspirin at 75 mg.",
             "Give aspirin at 75 mg, warfarin at 5 mg.",
         ),
+        ("It is open from 7:00 to 21:00 on weekdays.", "It opens at 07:00 on weekdays."),
         ("Take 0.50 mg for six days.", "Take .5 milligrams for 6 days."),
         ("It is not safe in pregnancy.", "It isn't safe in pregnancy."),
         ("It was Franc\u0327ois who won.", "It was François who won."),

@@ -196,7 +196,7 @@ def test_the_list_of_answers_filters_and_leads_to_an_item(seat):
 
 def test_the_palette_lists_the_keys_and_runs_them(seat):
     assert "Find  (/)" in seat.press("ctrl+p") + seat.idle()
-    seat.act(lambda: seat.pilot.press(*"rubric"), settle=0.3)
+    seat.act(lambda: seat.pilot.press(*"guidance"), settle=0.3)
     assert "question is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
 
 

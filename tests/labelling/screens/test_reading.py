@@ -258,12 +258,12 @@ def test_guidance_is_on_show_and_fields_outside_show_are_not(sit):
     assert "SECRET" not in text
 
 
-def test_where_room_is_short_guidance_shows_with_the_first_item_and_then_on_r(sit):
+def test_where_room_is_short_guidance_is_one_key_away(sit):
     rubric = Rubric(id="r", question="Is it right?", pass_when="All is sound.", fail_when="Else.")
     make_session("s", [Item(id=n, case=n, context=LONG, output=n) for n in "ab"], [rubric])
     seat = sit()
-    assert "All is sound." in seat.text
-    assert "All is sound." not in seat.press("p")
+    assert "All is sound." not in seat.text
+    assert "Press r" in seat.text
     assert "All is sound." in seat.press("r")
     assert "All is sound." not in seat.press("escape")
 

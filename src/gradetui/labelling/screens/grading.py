@@ -85,7 +85,6 @@ class RoundScreen(ItemScreen):
         self._unsaved_notes: dict[str, str] = {}  # by card, while the file is unwritable
         self._changes: deque[_Change] = deque(maxlen=10)
         self._just_answered: _Answered | None = None
-        self._wordings_seen: set[str] = set()
         self._is_saved = True
         self._timer: Timer | None = None
 
@@ -98,7 +97,11 @@ class RoundScreen(ItemScreen):
         greeting = "Welcome back" if self.round.given else "Hello"
         try:
             self.round.deal()
-            self.show_card(f"{greeting}, {self.round.reviewer}. Answers save as you go.")
+            self.show_card()
+            advice = (
+                "Press r to see what counts." if self.has_guidance else "Answers save as you go."
+            )
+            self.say(f"{greeting}, {self.round.reviewer}. {advice}" if self.round.card else "")
         except StoreError as error:
             self.round.peek()
             self.show_card()
@@ -119,10 +122,7 @@ class RoundScreen(ItemScreen):
         if card:
             self.ask(card.rubric, "Same item, next question" if card.same_item else "")
             is_on_show = self.reader.item is not None and self.reader.item.shown == card.shown
-            is_new = card.rubric.question not in self._wordings_seen
-            self._wordings_seen.add(card.rubric.question)
-            keep_place = card.same_item or is_on_show
-            self.show(card.shown, self.boxes_beside(), keep_place=keep_place, with_guidance=is_new)
+            self.show(card.shown, self.boxes_beside(), keep_place=card.same_item or is_on_show)
         else:
             self.show(None, {})
             title, *rest = ending(self.grading, self.round)
@@ -334,6 +334,9 @@ class ReconfirmScreen(_BlindScreen):
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
     help_keys: ClassVar = {"y": "Keep your earlier answer and its note", **GRADING_HELP}
+
+    def on_mount(self) -> None:
+        self.call_later(self.action_guidance)  # it is what has changed
 
     def boxes_beside(self) -> dict[str, Document]:
         assert self.round.card and self.round.card.earlier

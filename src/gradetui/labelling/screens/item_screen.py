@@ -35,11 +35,11 @@ from gradetui.ui.widgets.reader import ItemView
 from gradetui.ui.widgets.text import inert
 
 _LOOK_AHEAD_SECONDS = 0.004  # long enough to read the next key of a paste
-_GUIDANCE = "What counts"
+_GUIDANCE = "Guidance"
 WARNING = "bold $warning"
 PASS = Binding("p", "answer('pass')", "Pass", tooltip="It passes")
 FAIL = Binding("f", "answer('fail')", "Fail", tooltip="It fails")
-GUIDANCE = Binding("r", "guidance", "Rubric", tooltip="Show what counts as a pass and a fail")
+GUIDANCE = Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail")
 HELP_AND_QUIT = [
     Binding("question_mark,h,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
     Binding("q", "leave", "Quit", tooltip="Your answers are saved"),
@@ -59,6 +59,7 @@ class ItemScreen(KeyHandlingScreen):
     def __init__(self, reviewer: str) -> None:
         super().__init__()
         self.top_bar, self.reader, self._key_bar = TopBar(reviewer), ItemView(), KeyBar()
+        self.reader.optional = _GUIDANCE
         self.press: KeyPress | None = None  # the key being acted on; None in the palette
         self.pressed_at = clock.now()
         self._question, self._heading = Static(id="question"), Content()
@@ -86,29 +87,24 @@ class ItemScreen(KeyHandlingScreen):
             self._question.update(heading)
 
     def show(
-        self,
-        shown: Shown | None,
-        beside: Mapping[str, Document],
-        *,
-        keep_place: bool = False,
-        with_guidance: bool = False,
+        self, shown: Shown | None, beside: Mapping[str, Document], *, keep_place: bool = False
     ) -> None:
-        """The guidance is shown if it fits, and `with_guidance` even if others must give way."""
         self._beside = dict(beside)
         if not keep_place:
             self._was_told_to_read_on = False
             self.reader.start_over()
-        self.reader.optional = "" if with_guidance else _GUIDANCE
         self.reader.show(shown, self._further_boxes(), keep_place=keep_place)
 
     def put_beside(self, beside: Mapping[str, Document]) -> None:
         self._beside = dict(beside)
         self.reader.set_beside(self._further_boxes())
 
+    @property
+    def has_guidance(self) -> bool:
+        return bool(self._wording and (self._wording.pass_when + self._wording.fail_when).strip())
+
     def _further_boxes(self) -> dict[str, Document]:
-        wording = self._wording
-        is_written = wording and (wording.pass_when.strip() or wording.fail_when.strip())
-        is_wanted = is_written or self.reader.chosen == _GUIDANCE
+        is_wanted = self.has_guidance or self.reader.chosen == _GUIDANCE
         return self._beside | ({_GUIDANCE: self._guidance} if is_wanted else {})
 
     def say(self, text: str, style: str = "") -> None:
@@ -235,7 +231,7 @@ class ItemScreen(KeyHandlingScreen):
     def action_guidance(self) -> None:
         if self.reader.item:
             is_open = self.reader.chosen == _GUIDANCE
-            self.reader.zoomed, self.reader.optional = False, _GUIDANCE
+            self.reader.zoomed = False
             self.reader.chosen = "" if is_open else _GUIDANCE
             self.put_beside(self._beside)
 

@@ -41,7 +41,7 @@ class PracticeScreen(ItemScreen):
 
     def _turn_to(self, number: int) -> None:
         self._number, self._is_answered = number, False
-        self.show(self._examples[number].shown(self._rubric.show), {}, with_guidance=True)
+        self.show(self._examples[number].shown(self._rubric.show), {})
         words = f" Practice {number + 1} of {len(self._examples)} "
         self.top_bar.show(Progress(), Content.styled(words, "bold reverse $accent"))
         self.refresh_bindings()

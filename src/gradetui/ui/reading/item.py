@@ -1,7 +1,7 @@
 """An item's boxes, with the reading aids that follow from the shown text alone."""
 
 from bisect import bisect_left
-from functools import cached_property
+from functools import cache, cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -68,6 +68,7 @@ class ReadableItem:
         self.boxes = {name: boxes[name] for name in _READING_ORDER if name in boxes}
         self.differences = self._differences_from_expected()
         self._claims: dict[Span, Claim] = {}
+        self._words, self._search = cache(self._read_claim), cache(self._search_for)
 
     def _differences_from_expected(self) -> dict[str, list[Span]]:
         output, expected = self.boxes["Output"], self.boxes.get("Expected")
@@ -168,7 +169,7 @@ class ReadableItem:
     def _text(self, span: Span) -> str:
         return self.boxes["Output"].text[slice(*span)]
 
-    def _words(self, span: Span) -> list[Word]:
+    def _read_claim(self, span: Span) -> list[Word]:
         output = self.boxes["Output"]
         number = output.line_at(span[0])
         line, offset = output.lines[number], output.starts[number]
@@ -183,14 +184,15 @@ class ReadableItem:
             for word in words
         ]
 
-    def _search(self, span: Span) -> list[Sentence]:
+    def _search_for(self, span: Span) -> list[Sentence]:
         return self._index.search(self._words(span), cited_passages(self._text(span)))
 
     def _check(self, span: Span) -> Claim:
         words, output = self._words(span), self.boxes["Output"]
         if output.lines[output.line_at(span[0])].style == "code":
             return Claim(span, False, [])
-        sources = self._index.search(words)
+        is_citing = bool(cited_passages(self._text(span)))  # a citation is no proof of support
+        sources = self._index.search(words) if is_citing else self._search(span)
         differing = [
             word
             for word in words

@@ -43,13 +43,11 @@ _FAULT = re.compile(
 def answer_names(wording: Wording) -> dict[Label, str]:
     """The answers as replies to the question, unless its guidance may make yes a fail."""
     question, passes, fails = wording.question, wording.pass_when, wording.fail_when
-    may_be_reversed = (passes or fails) and (
-        not _YES_OR_NO.match(question)
-        or fails.lower().lstrip().startswith("yes")
-        or (
-            not _NEGATION.search(question) and (_FAULT.search(question) or _NEGATION.search(passes))
-        )
+    passes_on_absence = _NEGATION.search(" ".join(passes.split()[:6]))
+    asks_for_fault = (_FAULT.search(question) or passes_on_absence) and not _NEGATION.search(
+        question
     )
-    if may_be_reversed:
+    fails_on_yes = fails.lower().lstrip().startswith("yes")
+    if (passes or fails) and (asks_for_fault or fails_on_yes or not _YES_OR_NO.match(question)):
         return {"pass": "Pass", "fail": "Fail", "unsure": "Unsure"}
     return {"pass": "Yes, pass", "fail": "No, fail", "unsure": "Unsure"}

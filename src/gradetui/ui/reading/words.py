@@ -14,7 +14,8 @@ Kind = Literal["number", "unit", "name", "negation", "plain", "common"]
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character is taken as a word
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _TOKEN = re.compile(
-    r"(?P<date>\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})"
+    r"(?P<code>\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4}|[a-z]++\d[a-z\d]*+)"  # a date, or as `b12`
+    r"|(?P<time>\d\d?:\d\d)"
     r"|(?P<number>(?:(?<![^\s(])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\S)(?=\.\d))(?:\.\d+)?)"
     r"(?:(?:st|nd|rd|th)\b)?"
     rf"|[{_UNSPACED}%$€£¥]|(?:[^\W\d_{_UNSPACED}]++[{ACCENTS}]*+)++(?:'t\b)?"
@@ -69,7 +70,7 @@ def read_words(text: str, offset: int = 0, *, is_heading: bool = False) -> list[
     words: list[Word] = []
     for token in _TOKEN.finditer(simplified(text)):
         start, end = token.span()
-        form, kind = (token[0], "name") if token["date"] else _classify(token[0], token["number"])
+        form, kind = _classify(token[0], token.lastgroup, token["number"])
         unit = _UNITS.get(token[0]) or _UNITS.get(token[0].removesuffix("s"))
         follows_amount = words and words[-1].kind in ("number", "unit")
         if unit and (token[0] in _CURRENCIES or follows_amount):
@@ -81,7 +82,11 @@ def read_words(text: str, offset: int = 0, *, is_heading: bool = False) -> list[
 
 
 @lru_cache(maxsize=20_000)
-def _classify(token: str, digits: str | None) -> tuple[str, Kind]:
+def _classify(token: str, group: str | None, digits: str | None) -> tuple[str, Kind]:
+    if group == "code":
+        return token, "name"
+    if group == "time":
+        return token.lstrip("0").removesuffix(":00"), "number"
     if digits:
         whole, _, fraction = digits.replace(",", "").partition(".")
         western = "".join(str(int(c)) if c.isdecimal() else c for c in f"{whole}.{fraction}")
@@ -143,7 +148,7 @@ def _swaps(claim: Sequence[Word], source: Sequence[Word]) -> Iterator[Clash]:
             for place in places
         ]
         fit, is_same, counterpart = max(fits, default=(0, True, word))
-        if fit and not is_same:
+        if not is_same and fit >= (2 if word.form in source_forms else 1):
             yield Clash(word, counterpart)
 
 

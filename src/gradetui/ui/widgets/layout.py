@@ -11,9 +11,15 @@ from textual.geometry import Region
 from gradetui.ui.reading.document import Document
 
 _TWO_COLUMNS_FROM = 100
+_READABLE_COLUMN = 72
 _WIDEST_COLUMN = 120
 _ROOMY_HEIGHT = 24
-_FIRST_COLUMN = ("Input", "Context")
+
+
+class _Column(NamedTuple):
+    titles: list[str]
+    x: int
+    width: int
 
 
 class _Need(NamedTuple):
@@ -49,15 +55,7 @@ def arrange(
     """`chosen` gets more room where room is short. `optional` is shown only if all of it fits."""
     if not boxes or width < 20 or height < 3:
         return Arrangement({})
-    first = [title for title in boxes if title in _FIRST_COLUMN]
-    second = sorted(
-        boxes.keys() - first, key=lambda title: (title != "Output", [*boxes].index(title))
-    )
-    if width >= _TWO_COLUMNS_FROM and first and second:
-        split = min(_WIDEST_COLUMN, width * 3 // 5)
-        columns = [(first, 0, split), (second, split, min(_WIDEST_COLUMN, width - split))]
-    else:
-        columns = [([*second[:1], *first, *second[1:]], 0, min(_WIDEST_COLUMN, width))]
+    columns = _columns(boxes, width, height)
     is_tight = height < _ROOMY_HEIGHT and len(columns) == 1
     border, regions = _border(is_tight), {}
     for titles, x, across in columns:
@@ -74,6 +72,28 @@ def arrange(
             regions[title] = Region(x, y, across, rows + border)
             y += rows + border
     return Arrangement(regions, is_tight)
+
+
+def _columns(boxes: Mapping[str, Document], width: int, height: int) -> list[_Column]:
+    """What the output is checked against is on its left. Other boxes go where there is room."""
+    sources = ("Input", "Context" if "Context" in boxes else "Expected")
+    left = [title for title in boxes if title in sources]
+    others = [title for title in boxes if title not in (*sources, "Output")]
+    if width < _TWO_COLUMNS_FROM or not left or "Output" not in boxes:
+        titles = [title for title in ("Output", *left, *others) if title in boxes]
+        return [_Column(titles, 0, min(_WIDEST_COLUMN, width))]
+    split = min(_WIDEST_COLUMN, max(width // 2, min(width * 3 // 5, _READABLE_COLUMN)))
+    first = _Column(left, 0, split)
+    second = _Column(["Output"], split, min(_WIDEST_COLUMN, width - split))
+
+    def rows_with(title: str, column: _Column) -> int:
+        text_width = _text_width(column.width, is_tight=False)
+        return sum(boxes[box].height(text_width, height) + 2 for box in (*column.titles, title))
+
+    for title in others:
+        goes_left = rows_with(title, second) > height >= rows_with(title, first)
+        (first if goes_left else second).titles.append(title)
+    return [first, second]
 
 
 def _share(wanted: dict[str, int], room: int, chosen: str) -> dict[str, int]:

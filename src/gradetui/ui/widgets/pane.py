@@ -19,6 +19,8 @@ from gradetui.ui import clock
 from gradetui.ui.reading.document import Document, Mark, Span, WrappedRow
 from gradetui.ui.widgets.text import inert
 
+FAINT = "$foreground 60%"
+
 
 class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     """The reader gives it a document, a size, styles, and a way to ask what is marked."""
@@ -35,7 +37,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self.title = ""
         self.document = Document([])
         self.marks_in: Callable[[str, int, int], list[Mark]] = lambda box, start, end: []
-        self.remark = ""  # follows the title
+        self.remarks: list[Content] = []  # they follow the title
         self.end_was_shown = False
         self.text_styles: Mapping[str, Style] = {}
         self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
@@ -122,8 +124,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     def _update_titles(self) -> None:
         self.end_was_shown |= bool(self._rows) and not self.has_more
         title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
-        facts = [self.document.shape, self.remark, "▲ more above" if self.top else ""]
-        title += inert("".join(f" · {fact}" for fact in facts if fact), "$foreground 60%")
+        facts = [self.document.shape, "▲ more above" if self.top else ""]
+        title += inert("".join(f" · {fact}" for fact in facts if fact), FAINT)
+        title = inert(" · ", FAINT).join([title, *self.remarks])
         more = Content.styled("▼ more below" if self.has_more else "", "$warning")
         if self.has_class("-tight"):  # the rule above is all the border that there is
             title = Content.assemble(" ", title, " · " if more else "", more, " ")

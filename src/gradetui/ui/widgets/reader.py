@@ -5,18 +5,22 @@ from itertools import islice
 from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
+from textual.content import Content
 
-from gradetui.model.items import Content, Shown
+from gradetui.model import items
+from gradetui.model.items import Shown
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import Document, Mark, Span, find_phrase
 from gradetui.ui.reading.item import Match, ReadableItem, touching
-from gradetui.ui.widgets.pane import TextPane
+from gradetui.ui.widgets.pane import FAINT, TextPane
 from gradetui.ui.widgets.panes import PaneGroup
+from gradetui.ui.widgets.text import inert
 
 MOST_MATCHES = 999  # in each box
+_FIRST_PAGE = 2_000  # characters
 _MOST_PREPARED = 300_000  # characters; past it, preparing would itself hold up a key
 _ON_TOP = {"differs": 1, "found": 2, "current": 3}  # of the washes over whole sentences
-Beside = Mapping[str, Content | Document]
+Beside = Mapping[str, items.Content | Document]
 
 
 class _Place(NamedTuple):
@@ -95,9 +99,8 @@ class ItemView(PaneGroup):
     def _draw_ahead(self, item: ReadableItem) -> None:
         arrangement = self.arrangement_of(item.boxes)
         for title in arrangement.regions:
-            width, height = arrangement.text_size(title)
-            item.boxes[title].rows(width)
-            item.marks_in(title, 0, width * height)
+            item.boxes[title].rows(arrangement.text_size(title)[0])
+        item.marks_in("Output", 0, _FIRST_PAGE)
 
     def _readable(self, shown: Shown) -> ReadableItem:
         ready = (item for item in self._upcoming if item.shown == shown)
@@ -113,8 +116,15 @@ class ItemView(PaneGroup):
         if self._phrase:
             self._clear_marks()  # it may have been found in a box that has gone
         for title, pane in self.panes.items():
-            pane.remark = self.item.remark if self.item and title == "Output" else ""
+            pane.remarks = self._remarks(self.item) if self.item and title == "Output" else []
         self.lay_out()
+
+    def _remarks(self, item: ReadableItem) -> list[Content]:
+        """The marks are explained where they are, for a reader who has no manual."""
+        remarks = [inert(item.remark, FAINT)] if item.remark else []
+        if any(style != "changed" for _, _, style in item.marks_in("Output", 0, _FIRST_PAGE)):
+            remarks.append(inert("marked: no match found", "italic $warning"))
+        return remarks
 
     def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
         standing = self.item.marks_in(box, start, end) if self.item else []
