@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 
 from gradetui.api import GradetuiError, approve, calibrate, gate
 from tests.calibration.scenes import scene
@@ -40,10 +41,14 @@ def certify(judge=None):
     return calibrate("labelled", judge=judge and judge.name).path
 
 
-def judged(name, verdicts, judge=None, **fields):
-    """A session with an item for each letter: p, f, u (unknown) or - (no verdict)."""
+def judged(name, verdicts, judge=None, wording="", **fields):
+    """A session with an item for each letter: p, f, u (unknown) or - (no verdict).
+
+    Labels follow a text, so a session that must not share them takes another `wording`.
+    """
     words = {"p": "pass", "f": "fail", "u": "unknown"}
-    make_session(name, numbered_items(len(verdicts), **fields))
+    items = numbered_items(len(verdicts), **fields)
+    make_session(name, [replace(item, output=item.output + wording) for item in items])
     give_verdicts(name, {f"i{n}": words[v] for n, v in enumerate(verdicts) if v != "-"}, judge)
     return name
 

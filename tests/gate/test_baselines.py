@@ -215,7 +215,7 @@ def test_a_row_without_a_value_for_where_is_unknown():
 def test_a_decision_kept_by_0_1_has_no_cases_to_compare():
     shutil.copytree(ROOT / "tests/released/v1/decisions", "decisions")
     criteria(WATCHED | {"id": "J"}, approved=None)
-    assert "without its cases' results" in run("approve", "criteria.yaml", "--by", "Lead").stdout
+    assert "it was kept without" in run("approve", "criteria.yaml", "--by", "Lead").stdout
     assert first(rows("run.jsonl", "ok")).status == "pass"
 
 

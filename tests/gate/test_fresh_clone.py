@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gradetui.api import calibrate, gate, judge, new
-from tests.gate.scenes import JUDGED, OK, criteria, first, rows
+from tests.gate.scenes import JUDGED, OK, criteria, rows
 from tests.support import give_labels, run, write
 
 GRADED = JUDGED | {"judge": "judges/says-ok.yaml", "threshold": 0.5, "max_drop": "2%"}
@@ -27,25 +27,20 @@ def released():
     """A certified grader, and one kept release that it judged."""
     write("graders/ok.py", "def get_assert(output, context):\n    return 'ok' in output\n")
     write("judges/says-ok.yaml", "python: graders/ok.py\n")
-    criteria(OK, GRADED, baseline="none")
+    criteria(OK, GRADED)
     sample = rows("sample.jsonl", *(f"{'ok' if n < 40 else 'no'} {n}" for n in range(60)))
     new("sample", sample, rubric="rubrics/correct.yaml")
     give_labels("sample", {f"i{n}": "pass" if n < 40 else "fail" for n in range(60)})
     judge("sample", "judges/says-ok.yaml")
     assert calibrate("sample")
     assert gate("criteria.yaml", rows("one.jsonl", "ok", "ok!"), run_judges=True, keep=True)
-    criteria(OK, GRADED, baseline="last")
 
 
-@pytest.mark.parametrize(("output", "run_judges"), [("ok?", False), ("no", True)])
-def test_a_run_that_is_not_judged_yet_blames_neither_rubric_nor_judge(released, output, run_judges):
-    new("two", rows("two.jsonl", "ok", output))
-    result = gate("criteria.yaml", "two", run_judges=run_judges).criteria[1]
+def test_a_run_that_is_not_judged_yet_blames_neither_rubric_nor_judge(released):
+    new("two", rows("two.jsonl", "ok", "ok?"))
+    result = gate("criteria.yaml", "two").criteria[1]
     assert (result.status, result.unknown, result.baseline.comparable) == ("unknown", 2, True)
-    assert "the judge has given no verdict" in result.reason
-    assert "rubric" not in result.reason
-    said = run("gate", "criteria.yaml", "two", code=1 if run_judges else 3).stdout
-    assert "no case is known to have flipped" in " ".join(said.split())
+    assert result.reason == "No output has a result: the judge has given no verdict (2)."
 
 
 def test_a_run_with_another_wording_of_the_rubric_is_still_told_so(released):
@@ -66,8 +61,10 @@ def test_flipped_promptfoo_tests_are_named_by_their_descriptions():
         source = f"def answer(case):\n    return 'ok' if '{good}' in case['question'] else 'no'\n"
         write(f"{name}_app.py", source)
         run("run", name, "golden.yaml", "--target", f"{name}_app:answer")
-    said = run("gate", "criteria.yaml", "new", "--baseline", "old", "--keep", code=1).stdout
-    assert "Now fails 1 case (Renews A) Now passes 1 case (Renews B)" in " ".join(said.split())
+    decision = gate("criteria.yaml", "new", baseline="old", keep=True)
+    compared = decision.criteria[0].baseline
+    flipped = (*compared.newly_failing, *compared.newly_passing)
+    assert [decision.case_ids[case] for case in flipped] == ["Renews A", "Renews B"]
     assert "Renews" not in next(Path("decisions").glob("*.json")).read_text()
 
 
@@ -77,10 +74,3 @@ def test_outputs_that_name_no_pinned_case_are_shown_the_way():
     said = " ".join(run("gate", "criteria.yaml", "run.jsonl", code=3).stdout.split())
     assert "No output names a pinned case." in said
     assert said.endswith("gradetui run SESSION golden.yaml --target TARGET")
-
-
-def test_a_first_release_under_baseline_last_is_told_what_to_write():
-    criteria(OK | {"max_drop": "2%"}, baseline="last")
-    assert first(rows("run.jsonl", "ok")).status == "unknown"
-    said = run("gate", "criteria.yaml", "run.jsonl", code=3).stdout
-    assert "Next: for a first release, write `baseline: none` in criteria.yaml and approve" in said

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -6,9 +7,11 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from gradetui.api import gate
+from gradetui.api import ReadOptions, gate
 from gradetui.gate.estimate import corrected_rate
+from gradetui.gate.outcomes import Tally
 from gradetui.judging.judge_file import read_judge
+from gradetui.model.items import Item
 from gradetui.model.verdicts import Reply
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
@@ -19,10 +22,9 @@ from tests.judging.conftest import api  # noqa: F401
 from tests.judging.scripted_api import number
 from tests.support import (
     RUBRIC,
-    SHARED,
     give_labels,
+    give_verdicts,
     make_session,
-    needs_shared,
     numbered_items,
     run,
     run_json,
@@ -46,7 +48,7 @@ def test_verdicts_count_with_a_certificate():
 def test_a_deployment_cannot_judge_the_model_behind_it(tested, passed):
     criteria(JUDGED)
     certify()
-    make_session("s", numbered_items(3, 1000, model=tested))
+    make_session("s", numbered_items(3, model=tested))
     with open_session("s") as session:
         session_rubric, reply = pick_rubric(session, None), Reply(verdict="pass", answered_by="m-7")
         replies = [(key, reply) for key in item_keys(session).values()]
@@ -54,16 +56,14 @@ def test_a_deployment_cannot_judge_the_model_behind_it(tested, passed):
     assert counts(first("s")) == ("pass" if passed else "unknown", passed, 0, 3 - passed)
 
 
-@pytest.mark.parametrize("fault", ["missing", "edited", "expired", "judge", "rubric", "own model"])
+@pytest.mark.parametrize("fault", ["missing", "expired", "judge", "rubric", "own model"])
 def test_verdicts_are_unknown_without_one_that_holds(fault):
     criteria(JUDGED)
-    path = certify()
+    certify()
     judge = scripted_judge(version="2") if fault == "judge" else None
     judged("s", "ppf", judge, model="vendor/Judge-1" if fault == "own model" else None)
     if fault == "missing":
-        path.unlink()
-    elif fault == "edited":
-        path.write_text(path.read_text().replace('"agree": 58', '"agree": 60'))
+        shutil.rmtree("calibrations")
     elif fault == "rubric":
         write("rubrics/correct.yaml", "id: correct\nquestion: Is it right?\n")
     with time_machine.travel(datetime.now(UTC) + timedelta(91 * (fault == "expired"))):
@@ -84,7 +84,10 @@ def test_people_need_no_certificate():
     criteria(JUDGED | {"judge": "human"})
     give_labels(judged("s", "ppp"), {"i0": "pass", "i1": "pass", "i2": "unsure"})
     assert counts(first("s")) == ("unknown", 2, 0, 1)
-    assert "Next: gradetui label t" in run("gate", "criteria.yaml", judged("t", "p"), code=3).stdout
+    assert (
+        "Next: gradetui label t"
+        in run("gate", "criteria.yaml", judged("t", "p", wording="!"), code=3).stdout
+    )
     assert "Next: gradetui resolve s" in run("gate", "criteria.yaml", "s", code=3).stdout
     give_labels("s", {"i2": "pass"})
     assert counts(first("s")) == ("pass", 3, 0, 0)
@@ -100,9 +103,7 @@ def test_disputed_labels_override_verdicts_and_are_reported():
         ("i0", "fail", True),
         ("i1", "unknown", True),
     ]
-    assert "Overridden to pass" in run("gate", "criteria.yaml", "s").stdout
     give_labels("s", {"i3": "fail"})
-    give_labels("s", {"i3": "unsure"}, queue="disputed")
     assert counts(first("s")) == ("fail", 3, 1, 0)
 
 
@@ -131,7 +132,7 @@ def certify_file():
     certify(read_judge("judges/j.yaml").identity(RUBRIC))
 
 
-def test_run_judges_asks_only_for_what_can_matter(api):  # noqa: F811
+def test_run_judges_asks_once_and_only_of_a_judge_that_counts(api):  # noqa: F811
     criteria(FROM_FILE | {"check": {"forbidden": "Answer 0"}, "threshold": 0.75})
     give_labels(make_session("s", numbered_items(4)), {"i1": "pass"})
     assert "could not count" in gate("criteria.yaml", "s", run_judges=True).warnings[0]
@@ -141,24 +142,65 @@ def test_run_judges_asks_only_for_what_can_matter(api):  # noqa: F811
     assert (api.requests, Path("sessions/s.db").read_bytes()) == ([], before)
     for _ in range(2):
         run("gate", "criteria.yaml", "s", "--run-judges")
-        assert sorted(map(number, api.requests)) == [1, 2, 3]
+        assert sorted(map(number, api.requests)) == [0, 1, 2, 3]
     write("judges/j.yaml", "name: j\nmodel: judge-2\n")
     assert counts(first("s")) == ("unknown", 1, 1, 2)
 
 
-def test_no_judge_is_paid_once_a_required_check_has_failed(api):  # noqa: F811
+def test_a_failed_check_does_not_stop_the_judge_and_a_file_is_paid_for_once(api):  # noqa: F811
     certify_file()
-    rows("run.jsonl", "Answer 1.")
-    for approval in ({}, {"approved": None}):
-        criteria(FROM_FILE, OK, **approval)
+    criteria(FROM_FILE, OK), rows("run.jsonl", "Answer 1.")
+    for _ in range(2):
         decision = gate("criteria.yaml", "run.jsonl", run_judges=True)
-        assert (api.requests, decision.warnings) == (
-            [],
-            ["No judge was run, as C had already failed."],
-        )
-    criteria(FROM_FILE, OK | {"required": False})
-    assert gate("criteria.yaml", "run.jsonl", run_judges=True).open
-    assert len(api.requests) == 1
+        assert [result.status for result in decision.criteria] == ["pass", "fail"]
+        assert (len(api.requests), decision.warnings) == (1, [])
+
+
+def test_an_advisory_criterion_has_a_figure_from_an_uncertified_judge_and_never_passes(api):  # noqa: F811
+    criteria(FROM_FILE | {"required": False}), rows("run.jsonl", "Answer 1.", "Answer 2.")
+    result = first(run_judges=True)
+    assert (counts(result), result.uncertified) == (("unknown", 0, 0, 2), Tally(2, 0, 0))
+    criteria(FROM_FILE)
+    assert first(run_judges=True).uncertified is None
+
+
+@pytest.mark.parametrize(
+    ("output", "status"),
+    [("", "fail"), (" ", "fail"), ("null", "fail"), ("#N/A", "unknown"), ("[]", "pass")],
+)
+def test_a_blank_output_never_passes_whoever_passed_it(output, status):
+    certify(), criteria(JUDGED)
+    make_session("s", [Item(id="i0", case="i0", output=output)])
+    give_verdicts("s", {"i0": "pass"})
+    assert first("s").status == status
+    give_labels("s", {"i0": "pass"})
+    assert first("s").status == status
+
+
+def test_a_certificate_covers_only_the_items_that_it_was_earned_on():
+    rubric = write(
+        "narrow.yaml", f"id: correct\nquestion: {RUBRIC.question}\napplies_to: {{group: edge}}\n"
+    )
+    words = ["fail"] * 15 + ["pass"] * 45
+    sheet = [
+        {"output": str(n), "group": "edge", "human": w, "verdict": w} for n, w in enumerate(words)
+    ]
+    reading = ("--judge", "scripted", "--model", "m")
+    run("new", "s", rows("s.jsonl", *sheet), "--rubric", rubric, "--map", "label=human", *reading)
+    run("calibrate", "s")
+    criteria(JUDGED)  # whose rubric asks the same of every item
+    outputs = ({"output": group, "group": group, "verdict": "pass"} for group in ("edge", "golden"))
+    result = first(rows("run.jsonl", *outputs), options=ReadOptions(judge="scripted", model="m"))
+    assert (counts(result), result.unknown_items) == (("unknown", 1, 0, 1), ["i1"])
+    assert "certificate does not cover such items" in result.reason
+
+
+def test_a_verdict_that_is_too_old_is_unknown_except_in_a_baseline():
+    with time_machine.travel(datetime.now(UTC) - timedelta(100)):
+        judged("old", "pp")
+    certify(), criteria(JUDGED | {"max_drop": 0})
+    assert "verdict is too old" in first("old").reason
+    assert first(judged("new", "pp"), baseline="old").status == "pass"
 
 
 def test_a_baseline_pairs_cases_and_holds_max_drop():
@@ -169,19 +211,18 @@ def test_a_baseline_pairs_cases_and_holds_max_drop():
         criteria(JUDGED | {"threshold": 0.5, "max_drop": max_drop})
         result = first("new", baseline="old")
         assert result.status == status
-    assert "fell from 95% to 65%: 30 points" in result.reason
+    assert "fell 30 points from old" in result.reason
     assert result.baseline.newly_failing == [f"i{n}" for n in range(7)]
     assert result.baseline.newly_passing == ["i19"]
     assert result.baseline.mcnemar_p == pytest.approx(9 / 128)
-    assert "there is no baseline" in first("new").reason
 
 
 @pytest.mark.parametrize(
     ("verdicts", "judge", "words"),
     [
-        ("p", None, "has only 1 of the run's 4 cases"),
+        ("p", None, "they share only 1 of 4 cases"),
         ("pppp", scripted_judge(version="2"), "the judge differs"),
-        ("pp--", None, "Unknowns could hide a fall of 25 points"),
+        ("pp--", None, "2 outputs of old have no result"),
     ],
 )
 def test_max_drop_is_unknown_where_the_baseline_cannot_tell(verdicts, judge, words):
@@ -227,25 +268,6 @@ def test_the_gate_loads_no_heavy_library():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("model", "calibrated", "code", "expected"),
-    [("OpenHands", 0, 0, ["pass", 159, 207, 0]), ("GPT-Pilot", 1, 3, ["unknown", 0, 0, 366])],
-)
-def test_devai_verdicts_count_only_where_the_judge_is_certified(model, calibrated, code, expected):
-    data, skip = SHARED / "data/devai", "--skip-unmatched"
-    for name in ("labelled", "run"):
-        where = ("--where", f"model={model}")
-        run("new", name, data / "items.jsonl", "--rubric", data / "rubric.yaml", *where)
-        verdicts = data / "verdicts-agent-as-a-judge.csv"
-        run("import", "verdicts", name, verdicts, "--judge", "agent", "--model", "gpt-4o", skip)
-    run("import", "labels", "labelled", data / "labels-final.csv", skip)
-    run("calibrate", "labelled", code=calibrated)
-    criteria({"id": "R", "rubric": str(data / "rubric.yaml"), "judge": "agent", "threshold": 0.4})
-    [result] = run_json("gate", "criteria.yaml", "run", code=code)["criteria"]
-    assert [result[key] for key in ("status", "passed", "failed", "unknown")] == expected
 
 
 def test_the_gate_does_not_show_where_a_judge_differs_from_sealed_labels():

@@ -55,7 +55,7 @@ def test_keeping_again_adds_a_file_and_nothing_else_writes_there():
         ([], ["C was dropped"], []),
         ([WATCHED | {"max_drop": "5%"}], ["C may fall 5%, up from 2%"], []),
         ([OK], ["C no longer has max_drop"], []),
-        ([WATCHED | {"check": {"contains": "o"}}], [], ["C has another check"]),
+        ([WATCHED | {"check": {"forbidden": "no"}}], [], ["C has another check"]),
     ],
 )
 def test_a_report_says_when_a_bar_is_lower_than_last_time(entries, lowered, changed):

@@ -22,8 +22,7 @@ def test_a_tie_does_not_fall_to_the_judge(queue):
     give_labels(judged("s", "ppp"), {"i0": "fail"}, reviewer="Ana", queue=queue)
     give_labels("s", {"i0": "pass"}, reviewer="Ben", queue=queue)
     assert (counts(first("s")), first("s").unknown_items) == (("unknown", 2, 0, 1), ["i0"])
-    step = "resolve s" if queue == "sample" else "label s --disputed"
-    assert f"Next: gradetui {step}" in run("gate", "criteria.yaml", "s", code=3).stdout
+    assert "Next: gradetui resolve s" in run("gate", "criteria.yaml", "s", code=3).stdout
     give_labels("s", {"i0": "pass"}, reviewer="Cy", queue=queue)
     assert first("s").status == "pass"
 
@@ -38,7 +37,7 @@ def test_an_unsure_output_is_unknown_until_resolved():
 
 def test_a_label_overrides_no_verdict_that_never_existed():
     criteria(JUDGED)
-    give_labels(judged("s", "-f"), labels("pass", 0, 1), queue="disputed")
+    give_labels(judged("s", "-f" + "p" * 30), labels("pass", 0, 1), queue="disputed")
     assert first("s").overrides == []  # nor one that does not count
     certify()
     assert [one.item for one in first("s").overrides] == ["i1"]
@@ -55,7 +54,9 @@ def test_overturning_is_charged_the_misses_to_be_expected():
     assert result.hidden_fails == pytest.approx(4 * 2 / 20 * 28 / 35)
     give_labels("s", labels("pass", *range(12, 40)), queue="disputed")
     assert first("s").status == "pass"
-    give_labels(judged("t", "f" * 5 + "p" * 35), labels("fail", 0, 1, 2, 3), queue="disputed")
+    give_labels(
+        judged("t", "f" * 5 + "p" * 35, wording="!"), labels("fail", 0, 1, 2, 3), queue="disputed"
+    )
     give_labels("t", labels("pass", 4), queue="disputed")
     for threshold, status in ((0.875, "pass"), (0.89, "pass"), (0.891, "unknown")):
         criteria(JUDGED | {"threshold": threshold})
@@ -68,11 +69,13 @@ def test_the_rule_on_overturning_keeps_most_bad_runs_out_and_lets_good_ones_in()
     assert simulate_gate.opening_rates(8, 0.93, 0.85, runs=200)[1] > 0.9
 
 
-def test_a_judge_that_the_runs_labels_refute_never_passes():
-    certify(), criteria(JUDGED | {"threshold": 0.5})
-    give_labels(judged("s", "p" * 40), labels("fail", *range(10)) | labels("pass", *range(10, 40)))
-    assert counts(first("s")) == ("unknown", 30, 10, 0)
-    assert "write `judge: human`" in first("s").reason
+def test_once_the_runs_labels_revoke_a_judge_only_labels_count():
+    certify(), criteria(JUDGED | {"threshold": 0.7})
+    give_labels(judged("s", "p" * 50), labels("fail", *range(10)) | labels("pass", *range(10, 40)))
+    assert counts(first("s")) == ("unknown", 30, 10, 10)
+    assert "revoked" in first("s").reason
+    give_labels("s", labels("pass", *range(40, 50)))
+    assert first("s").status == "pass"
 
 
 def test_a_run_that_does_not_name_its_model():

@@ -36,7 +36,7 @@ from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.standing import Standing, standing
 from gradetui.model.files import write_atomically
 from gradetui.model.project import CALIBRATIONS
-from gradetui.model.text import plural
+from gradetui.model.text import plural, short_repr
 from gradetui.model.yaml_files import compose, entries, field_name
 
 _BOM = "\ufeff"
@@ -49,6 +49,8 @@ class ApprovedCriteria(Struct, kw_only=True):
     approval: Approval
     criteria: list[str]  # their ids
     notes: list[str]  # what the approver should know of these bars
+
+    __repr__ = short_repr
 
 
 def approve(

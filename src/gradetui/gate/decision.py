@@ -9,6 +9,7 @@ from gradetui.errors import Exit
 from gradetui.gate.criteria import Approval
 from gradetui.gate.outcomes import GROUP, Source, Tally
 from gradetui.model.labels import PassFail
+from gradetui.model.text import short_repr
 from gradetui.model.verdicts import JudgeKind, Verdict
 
 DECISION_FORMAT: Final = "gradetui.decision/1"
@@ -189,6 +190,8 @@ class CriterionResult(Struct, kw_only=True):
     flaky: list[str]  # cases
     baseline: BaselineComparison | None
     first_release: BaselineComparison | None = None  # if max_drop holds it to another one too
+
+    __repr__ = short_repr
 
     @property
     def total(self) -> int:

@@ -177,8 +177,7 @@ def _decide(
     if facts.lowered:
         warnings.append(f"Lower than in the last kept decision: {'; '.join(facts.lowered)}.")
     if marks and marks.holdout:
-        runs = [run.facts, last.run] if last else [run.facts]
-        run.cases.holdout_runs = holdout_runs(kept.values(), marks, runs)
+        run.cases.holdout_runs = holdout_runs(kept, marks, run.facts, last.run if last else None)
     failed = {row.key or 0 for _, evidence in assessed for row, _ in evidence.with_verdict("fail")}
     status, reason = gate_ruling(results)
     decision = Decision(

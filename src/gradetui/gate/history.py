@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptCriterion, KeptDecision, read_kept
+from gradetui.model.text import short_repr
 
 
 class Change(Struct):
@@ -34,6 +35,8 @@ class History(Struct, kw_only=True):
     kept: int
     runs: list[Entry]
     trends: list[Trend]
+
+    __repr__ = short_repr
 
 
 def history_of(folder: Path, kept: Mapping[Path, KeptDecision], last: int | None) -> History:

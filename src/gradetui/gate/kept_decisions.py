@@ -6,7 +6,7 @@ added here. Ids, groups, reasons and warnings stay out, as any of them may quote
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any, Final, Literal
@@ -251,14 +251,10 @@ def other_changes(
     return changes
 
 
-def holdout_runs(kept: Iterable[KeptDecision], marks: CaseMarks, runs: Sequence[RunFacts]) -> int:
+def holdout_runs(kept: Kept, marks: CaseMarks, run: RunFacts, baseline: RunFacts | None) -> int:
     """How many runs this holdout has been used on, under any version of the cases or criteria."""
     holdout = set(marks.holdout)
-    earlier = [
-        run
-        for decision in kept
-        if decision.case_marks and holdout.intersection(decision.case_marks.holdout)
-        for run in (decision.run, decision.baseline)
-        if run
-    ]
-    return len({run.id for run in (*earlier, *runs)})
+    sharing = [d for d in kept.values() if d.case_marks and holdout & set(d.case_marks.holdout)]
+    baselines = {facts.id for facts in (baseline, *(d.baseline for d in sharing)) if facts}
+    baselines -= {decision.run.id for decision in kept.values()}  # those say so themselves
+    return len({run.id, *baselines, *(decision.run.id for decision in sharing)})
