@@ -1,6 +1,5 @@
 """`calibrate`: decide on a judge, add the decision to the ledger, and write the record."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,8 +29,14 @@ from gradetui.ledger.record_writer import (
     undecided_record,
     write_record,
 )
-from gradetui.ledger.sessions import add_entries, catch_up, open_sessions, session_ref
-from gradetui.ledger.standing import Assessment, assess, is_own_output, standing
+from gradetui.ledger.sessions import (
+    add_entries,
+    assess_sessions,
+    catch_up,
+    open_sessions,
+    session_ref,
+)
+from gradetui.ledger.standing import Assessment, standing
 from gradetui.model.labels import reviewer_key
 from gradetui.model.project import calibrations_folder, relative
 from gradetui.model.rubric import Rubric
@@ -48,7 +53,7 @@ from gradetui.store.rubrics import (
     source_file,
 )
 from gradetui.store.session import Session
-from gradetui.store.verdicts import all_judges, named_judges, pick_judge, usual_answering_model
+from gradetui.store.verdicts import named_judges, pick_judge
 
 
 class Calibration(Struct):
@@ -123,7 +128,7 @@ def _decide(
 ) -> Calibration:
     ledger, facts = catch_up(*sessions), JudgeFacts.of(judge)
     evidence, names = ledger.of(rubric), [session.name for session in sessions]
-    assessment = assess_sessions(ledger, sessions, rubric, judge)
+    assessment = assess_sessions(ledger, sessions, rubric, facts)
     decision = _as_decision(assessment, _copies(sessions, rubric), facts, by)
     if assessment.outcome == "insufficient":
         return Calibration(
@@ -145,39 +150,11 @@ def _decide(
     return Calibration(record, assessment, names, copy or path, set_aside)
 
 
-def assess_sessions(
-    ledger: Ledger, sessions: Sequence[Session], rubric: Rubric, judge: Judge
-) -> Assessment:
-    """What `calibrate` would say. In the sessions named, every label needs a verdict."""
-    evidence, facts, copies = ledger.of(rubric), JudgeFacts.of(judge), _copies(sessions, rubric)
-    stored = [(copy, all_judges(copy).get(facts.fingerprint)) for copy in copies]
-    verdicts = evidence.verdicts(facts.fingerprint)
-    models = {judged.answered_by for judged in set(verdicts.values())}
-    usual = (usual_answering_model(copy, known) for copy, known in stored if known)
-    answered_by = next(filter(None, usual), None) if len(models) > 1 else None
-    unjudged = []
-    if len(models) > 1 or len(verdicts) < len(evidence.labels) or rubric.applies_to:
-        for copy, known in stored:
-            rows = copy.db.execute(
-                """SELECT coalesce(text_key, content_hash), model FROM cards
-                CROSS JOIN items ON items.key = cards.item
-                WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers WHERE label NOT NULL)
-                    AND cards.item NOT IN (SELECT item FROM metric_gaps WHERE judge = ?)""",
-                [copy.key, known and known.key],
-            )
-            unjudged += [
-                text
-                for text, model in rows
-                if not any(is_own_output(facts, model, name) for name in {None, *models} if model)
-            ]
-    return assess(evidence, facts, answered_by=answered_by, unjudged=unjudged)
-
-
 def _as_decision(
     assessment: Assessment, copies: Sequence[SessionRubric], judge: JudgeFacts, by: str | None
 ) -> Decision:
     rubric, sample = copies[0].rubric, sample_of(assessment.scoring)
-    left_out = Counter(sample.left_out)
+    left_out = assessment.left_out.copy()
     for covered in map(coverage, copies):
         left_out.update(
             no_output=covered.no_output, not_covered=covered.not_covered, repeated=covered.repeated

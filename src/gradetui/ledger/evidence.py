@@ -167,6 +167,16 @@ class RubricLedger:
         verdicts: dict[str, Judged] = self.memo[key]
         return verdicts
 
+    def answering_models(self, fingerprint: str) -> list[str]:
+        """The models that have answered for a judge, with the latest last."""
+        newest_first = dict.fromkeys(
+            batch.answered_by
+            for _, entry in reversed(self.entries)
+            for batch in entry.verdicts
+            if batch.fingerprint == fingerprint and batch.answered_by
+        )
+        return list(reversed(newest_first))
+
     def final_labels(self) -> dict[str, PassFail]:
         return {
             text: label.final

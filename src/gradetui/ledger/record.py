@@ -17,6 +17,7 @@ from gradetui.ledger.reviewers import ReviewerAgreement
 from gradetui.ledger.statistics import Counts, Metrics, count
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Globs, Policy, Rubric, Wording
+from gradetui.model.text import short_repr
 from gradetui.model.verdicts import Judge, JudgeKind, Verdict, fingerprint_of
 
 RECORD_FORMAT: Final = "gradetui.calibration/3"
@@ -166,6 +167,8 @@ class Record(Struct, kw_only=True):
     assumptions: list[str] = []
     checksum: str = ""
     evidence: list[Evidence]
+
+    __repr__ = short_repr
 
     @property
     def identity(self) -> tuple[str, str]:

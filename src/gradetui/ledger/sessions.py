@@ -1,5 +1,6 @@
 """From a session to the ledger: what it holds and the ledger lacks becomes a step."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, date, datetime
@@ -12,15 +13,16 @@ from gradetui.ledger.evidence import Judged, Ledger, RubricLedger, newest_verdic
 from gradetui.ledger.files import next_step, read_ledger, with_unsaved_steps, write_steps
 from gradetui.ledger.record import UNREADABLE, JudgeFacts, SessionRef, edits, parse_record
 from gradetui.ledger.record_writer import refresh_records
+from gradetui.ledger.standing import Assessment, assess, is_own_output
 from gradetui.model.exact_tests import fisher_exact
 from gradetui.model.hashing import digest
 from gradetui.model.project import CALIBRATIONS, SESSIONS, calibrations_folder, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text_keys import text_key
 from gradetui.store.connect import LOCK_WAIT_SECONDS, create_session, open_session, session_path
-from gradetui.store.rubrics import SessionRubric, all_rubrics
+from gradetui.store.rubrics import SessionRubric, all_rubrics, rubric_by_wording
 from gradetui.store.session import DAMAGED, Session, Settings, to_json
-from gradetui.store.verdicts import all_judges
+from gradetui.store.verdicts import all_judges, usual_answering_model
 
 PICKED_BELOW_P = 0.001
 _TEXT = "coalesce(text_key, content_hash)"
@@ -91,6 +93,35 @@ def _add_steps(ledger: Ledger, steps: list[Step]) -> Ledger:
     ledger = read_ledger(ledger.folder)
     refresh_records(ledger, {entry.wording_key for step in steps for entry in step.entries})
     return ledger
+
+
+def assess_sessions(
+    ledger: Ledger, sessions: Sequence[Session], rubric: Rubric, judge: JudgeFacts
+) -> Assessment:
+    """What `calibrate` would say. In the sessions named, every label needs a verdict."""
+    evidence = ledger.of(rubric)
+    copies = [copy for session in sessions if (copy := rubric_by_wording(session, rubric))]
+    stored = [(copy, all_judges(copy).get(judge.fingerprint)) for copy in copies]
+    models = evidence.answering_models(judge.fingerprint)
+    usual = (usual_answering_model(copy, known) for copy, known in stored if known)
+    answered_by = next(filter(None, usual), models[-1]) if len(models) > 1 else None
+    verdicts = evidence.verdicts(judge.fingerprint, Scope(rubric.applies_to, answered_by))
+    missing = evidence.labels.keys() - verdicts.keys()
+    waiting: defaultdict[str, set[str]] = defaultdict(set)  # by why they lack a verdict
+    for copy, known in stored if missing else []:
+        rows = copy.db.execute(
+            f"""SELECT {_TEXT}, model, cards.item IN (SELECT item FROM metric_gaps WHERE judge = ?)
+            FROM cards CROSS JOIN items ON items.key = cards.item
+            WHERE +rubric = ? AND {_TEXT} IN (SELECT value FROM json_each(?))
+                AND cards.key IN (SELECT card FROM answers WHERE label NOT NULL)""",
+            [known and known.key, copy.key, to_json(list(missing))],
+        )
+        for text, model, has_no_metric in rows:
+            is_own = is_own_output(judge, model, answered_by or next(iter(models), None))
+            waiting["own_model" if is_own else "no_metric" if has_no_metric else ""].add(text)
+    assessment = assess(evidence, judge, answered_by=answered_by, unjudged=waiting.pop("", ()))
+    assessment.left_out.update({reason: len(texts) for reason, texts in waiting.items()})
+    return assessment
 
 
 def session_ref(session: Session) -> SessionRef:

@@ -449,13 +449,7 @@ def next_scope(
 
 
 def _scope_to_earn(evidence: RubricLedger, judge: JudgeFacts, answered_by: str | None) -> Scope:
-    models = (
-        batch.answered_by
-        for _, entry in reversed(evidence.entries)
-        for batch in entry.verdicts
-        if batch.fingerprint == judge.fingerprint and batch.answered_by
-    )
-    model = answered_by or next(models, None)
+    model = answered_by or next(reversed(evidence.answering_models(judge.fingerprint)), None)
     return Scope(evidence.rubric.applies_to, model, _revoked_since(evidence))
 
 
@@ -469,6 +463,7 @@ class Assessment(Struct, kw_only=True):
     earning: bool
     unjudged: int  # labels in the named sessions that lack a verdict
     unsure: int
+    left_out: Counter[str]  # labels that cannot score it, by reason
     expires_at: datetime | None
 
 
@@ -511,6 +506,7 @@ def assess(
         earning=earning,
         unjudged=lacking,
         unsure=unsure,
+        left_out=scored.left_out.copy(),
         expires_at=expires_at,
     )
 
