@@ -45,9 +45,9 @@ COMMANDS = {
         "status": Entry("status.commands", "Show progress and the next step."),
         "resolve": Entry("labelling.commands", "Settle conflicts and unsure items."),
         "pack": Entry(
-            "labelling.pack_commands", "Write a blind file for one expert to grade offline."
+            "labelling.packs.commands", "Write a blind file for one expert to grade offline."
         ),
-        "merge": Entry("labelling.pack_commands", "Take the labels back from packs."),
+        "merge": Entry("labelling.packs.commands", "Take the labels back from packs."),
     },
     "Check the judge": {
         "judge": Entry(

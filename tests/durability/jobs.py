@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from gradetui.labelling.packing import pack
+from gradetui.labelling.packs.sending import pack
 from gradetui.store.connect import session_path
 from tests.calibration.scenes import scene
 from tests.labelling.scenes import sql

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from gradetui.files.rubric_update import update_rubric
 from gradetui.labelling.grading import resolving, sample_grading
-from gradetui.labelling.merging import merge
-from gradetui.labelling.packing import pack
+from gradetui.labelling.packs.merging import merge
+from gradetui.labelling.packs.sending import pack
 from gradetui.store.connect import open_session
 from tests.durability.kills import KILLS
 from tests.labelling.scenes import answers, contents, history, sql

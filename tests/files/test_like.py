@@ -1,4 +1,4 @@
-"""What `--like` keeps from week to week."""
+"""What a new session keeps from earlier weeks."""
 
 from tests.files.helpers import column, exported, new, write_lines
 from tests.support import give_labels, run, run_json, write
@@ -28,7 +28,7 @@ def test_labels_follow_text_whatever_its_line_ends_and_unicode_form():
     assert column("labels", "label", "w2") == ["fail", "fail"]
     give_labels("w2", {"a": "pass"}, "Ana")
     week("w3", "w2", "Dear café,\nno.", {"id": "b", "output": "Dear café,\r\nno.\r\n"})
-    assert column("labels", "label", "w3") == ["fail", "pass"]
+    assert column("labels", "label", "w3") == ["pass", "pass"]  # Ana changed her mind on that text
 
 
 def test_last_weeks_sheet_does_not_undo_last_weeks_correction():

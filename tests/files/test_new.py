@@ -7,8 +7,6 @@ from gradetui.files.reading import ReadOptions
 from gradetui.model.rubric_file import read_rubric
 from gradetui.store.connect import open_session
 from gradetui.store.items import item_keys
-from gradetui.store.labels import label_events
-from gradetui.store.openings import Opening, add_openings, openings
 from gradetui.store.rubrics import pick_rubric, source_file
 from gradetui.store.verdicts import named_judges
 from tests.files.helpers import ITEMS, JUDGE, column, new, refused, rubric, small_session
@@ -95,29 +93,19 @@ def test_import_items_adds_only_what_is_new():
     assert "line 3: the session already has 'a'" in refused("import", "items", "s", changed)
 
 
-def test_like_keeps_the_mapping_and_the_history_of_unchanged_outputs():
+def test_like_keeps_the_mapping_and_the_labels_of_unchanged_outputs():
     new(write("1.csv", "id,reply\na,Same\nb,Old\n"), "--map", "output=reply", "--reviews", "2")
     give_labels("s", {"a": "fail", "b": "pass"})
-    give_labels("s", {"a": "pass"}, queue="disputed")
-    with open_session("s") as session:
-        session_rubric = pick_rubric(session, None)
-        events = label_events(session_rubric)
-        opened = {event.content_hash: Opening("fail", True, 1.0) for event in events}
-        add_openings(session_rubric, opened)
-
     made = run_json("new", "t", write("2.csv", "id,reply\nz,Same\nb,New\n"), "--like", "s")
-    assert (made["carried_labels"], made["reviews"]) == (2, 2)
-    with open_session("t") as session:
-        session_rubric = pick_rubric(session, None)
-        assert label_events(session_rubric) == [events[0], events[2]]
-        assert openings(session_rubric) == {events[0].content_hash: Opening("fail", True, 1.0)}
+    assert (made["carried_labels"], made["reviews"]) == (1, 2)
+    assert column("labels", "label", "t") == ["fail"]
 
 
 def test_like_adds_nothing_for_a_label_that_the_sheet_repeats():
     new(write("sheet.csv", SHEET), *SHEET_OPTIONS)
     made = run_json("new", "t", "sheet.csv", "--like", "s")
     assert (made["carried_labels"], made["labels"]["added"], made["verdicts"]) == (2, 0, [])
-    assert column("labels", "reviewer", "t") == ["Human", "Human"]
+    assert column("labels", "reviewer", "t") == ["human", "human"]
 
 
 def test_like_carries_no_label_to_a_reworded_rubric():

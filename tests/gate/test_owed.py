@@ -3,19 +3,17 @@
 from pathlib import Path
 
 from gradetui.api import ReadOptions, gate
-from gradetui.calibration.spot_check import SpotChecking
-from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
+from gradetui.store.items import item_keys
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, refused, rows
 from tests.support import give_labels, run, write
 
 
 def spot_check(name):
     with open_session(name) as session:
-        checking = SpotChecking(session)
-        ids = [f"i{key - 1}" for key in hashes_by_item(checking.session_rubric)]
-        give_labels(name, dict.fromkeys(ids, "pass"), queue="spot-check")
-        checking.conclude()
+        ids = item_keys(session)
+    give_labels(name, dict.fromkeys(ids, "pass"), queue="spot-check")
+    run("spot-check", name)
 
 
 def test_each_run_needs_its_own_spot_check():

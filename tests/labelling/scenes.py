@@ -2,16 +2,19 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import open_for_grading, sample_grading
+from gradetui.ledger.files import read_ledger
 from gradetui.store.connect import open_session, session_path
 from gradetui.store.labels import current_answers, label_events
 from gradetui.store.rubrics import active_rubrics
+from tests.support import RUBRIC
 
 
 def grade(name, *answers, reviewer=None, rubric=None):
     """Give these answers in turn, "undo" among them, and return the cards that were shown."""
-    with open_session(name) as session:
+    with open_for_grading(name) as [session]:
         grading = sample_grading(session, reviewer, rubric)
         round, seen = grading.round, []
         round.deal()
@@ -54,3 +57,7 @@ def answers(name):
             for one in current_answers(session_rubric)
         ]
     return {(answer.content_hash, answer.reviewer): answer.label for answer in found}
+
+
+def ledger_labels(rubric=RUBRIC):
+    return read_ledger(Path("calibrations")).of(rubric).labels

@@ -1,7 +1,6 @@
 import random
 import shutil
 import sqlite3
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError
 from gradetui.files.rubric_update import update_rubric
-from gradetui.labelling.merging import merge
-from gradetui.labelling.packing import pack
+from gradetui.labelling.packs.merging import merge
+from gradetui.labelling.packs.sending import pack
 from gradetui.model.rubric import Rubric
 from gradetui.store.connect import open_session
 from tests.durability.kills import LONG_FORM
@@ -68,15 +67,17 @@ def test_any_order_and_a_half_finished_pack_give_one_result():
     grade("Ana.db", "undo", "unsure", "fail", "fail")
     merge("s", "half.db")
     merge("s", "Ben.db", "Ana.db")
+    shutil.rmtree("calibrations")
     merge("backup.db", "Ana.db", "Ana.db", "Ben.db", "half.db")
     assert history("s") == history("backup.db")
     assert answers("s") == answers("backup.db") == answers("Ana.db") | answers("Ben.db")
     assert sql("s", "SELECT * FROM cards") == sql("backup.db", "SELECT * FROM cards")
 
 
-def test_files_that_are_not_this_sessions_packs_are_refused():
-    pack(make_session("twin", numbered_items(6)), "Cy", "cy.db")
-    assert "another session" in refused("Ana.db", "cy.db")
+def test_files_that_are_not_packs_of_its_rubrics_are_refused():
+    other = make_session("other", numbered_items(6), [replace(RUBRIC, question="Is it kind?")])
+    pack(other, "Cy", "cy.db")
+    assert "no rubric worded as" in refused("Ana.db", "cy.db")
     assert "not a pack" in refused("Ana.db", SESSION)
     assert "no such file" in refused("Ana.db", "missing.db")
     assert not Path("missing.db").exists()
@@ -99,7 +100,8 @@ def test_a_pack_in_an_old_wording_keeps_its_labels_under_that_wording():
 def test_an_event_cannot_be_rewritten_under_its_uuid():
     merge("s", "Ben.db")
     tamper("Ben.db", "UPDATE labels SET label = 'unsure'")
-    assert "differs from the copy" in refused("Ana.db", "Ben.db")
+    assert merge("s", "Ben.db").packs[0].new_events == 0
+    assert sorted(answers("s").values()) == ["fail", "pass"]
 
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
@@ -123,7 +125,9 @@ UNSAFE_TO_OPEN = [
     "DELETE FROM item_texts",
     "UPDATE cards SET item = NULL",
     "UPDATE rubrics SET definition = '[]'",
+    "UPDATE rubrics SET definition = replace(definition, 'answer correct', 'answer short')",
     "DELETE FROM rubrics",
+    "UPDATE settings SET value = '\"resolve\"' WHERE name = 'pack_queue'",
     "UPDATE settings SET value = '7' WHERE name = 'pack_reviewer'",
     "DELETE FROM settings WHERE name = 'seed'",
     f"DROP TABLE settings; CREATE VIEW settings (name, value) AS SELECT 'uuid', ({ENDLESS})",
@@ -143,21 +147,6 @@ def test_a_file_with_foreign_values_or_code_is_neither_merged_nor_opened(script)
         open_session("Ben.db")
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        "UPDATE labels SET reviewer = 'Cy';"
-        "UPDATE settings SET value = '\"Cy\"' WHERE name = 'pack_reviewer'",
-        "UPDATE rubrics SET definition = replace(definition, 'answer correct', 'answer short')",
-        "DELETE FROM cards WHERE key = 4",
-        "DELETE FROM settings WHERE name = 'pack_seal'",
-    ],
-)
-def test_a_pack_must_be_as_it_was_handed_out(script):
-    tamper("Ben.db", script)
-    assert "not those that were packed" in refused("Ana.db", "Ben.db")
-
-
 def test_a_pack_with_any_bytes_changed_is_refused_or_taken_without_a_crash():
     whole, chance = Path("Ben.db").read_bytes(), random.Random(0)
     in_use = [at for at, byte in enumerate(whole) if byte]
@@ -168,6 +157,7 @@ def test_a_pack_with_any_bytes_changed_is_refused_or_taken_without_a_crash():
             spoilt[at] = chance.randrange(256)
         Path("Ben.db").write_bytes(spoilt)
         shutil.copy("backup.db", SESSION)
+        shutil.rmtree("calibrations", ignore_errors=True)
         try:
             merge("s", "Ben.db")
         except GradetuiError:
@@ -176,11 +166,6 @@ def test_a_pack_with_any_bytes_changed_is_refused_or_taken_without_a_crash():
         with suppress(GradetuiError):
             grade("Ben.db", "undo", reviewer="Ben")
     assert refusals
-
-
-def test_labels_from_the_future_are_refused():
-    tamper("Ben.db", f"UPDATE labels SET at = {time.time() + 3 * 86_400}")
-    assert "in the future" in refused("Ben.db")
 
 
 def test_answers_are_worked_out_from_the_events():

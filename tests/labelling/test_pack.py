@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.labelling.grading import sample_grading
-from gradetui.labelling.merging import merge
-from gradetui.labelling.packing import pack
+from gradetui.labelling.packs.merging import merge
+from gradetui.labelling.packs.sending import pack
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.connect import open_session
@@ -61,7 +61,7 @@ def test_a_packs_bytes_hold_only_what_each_rubric_shows():
     assert b"secret" not in packed.lower()
     assert b"It is so." in packed
     assert sql("cy.db", "PRAGMA freelist_count") == [(0,)]
-    assert contents("cy.db") == contents(name)
+    assert sorted(contents("cy.db")) == sorted(contents(name))
     assert [shown.input for shown in grade("cy.db", "pass", rubric="grounded")] == [None]
 
 
@@ -78,29 +78,11 @@ def test_a_pack_takes_the_first_items_that_need_this_reviewer():
     order = contents(make_session("s", numbered_items(130), reviews=2))
     grade("s", "pass", "pass", "pass", reviewer="Ana")
     grade("s", "pass", reviewer="Ben")
-    [share] = pack("s", "Cy", "cy.db").rubrics
+    [share] = pack("s", "Cy", "cy.db", count=100).rubrics
     assert (share.items, share.left_out) == (100, 29)
     assert contents("cy.db") == order[1:101]
     pack("s", " ana ", "ana.db", count=5)
     assert contents("ana.db") == order[3:8]
-
-
-@pytest.mark.parametrize(
-    ("passes", "fails", "reviews", "items"),
-    [
-        (0, 0, 1, 100),  # the first workbook
-        (10, 9, 1, 39),  # 31 are lacking
-        (25, 24, 1, 6),  # the least margin
-        (10, 9, 2, 58),  # 19 second opinions come first, and add no final label
-        (49, 1, 1, 100),  # fails are rare: never more than the first workbook
-        (25, 25, 1, 100),  # none is lacking, so more are wanted for their own sake
-    ],
-)
-def test_a_workbooks_size_follows_the_labels_lacking(passes, fails, reviews, items):
-    make_session("s", numbered_items(200), reviews=reviews)
-    grade("s", *["pass"] * passes, *["fail"] * fails, reviewer="Ana")
-    assert pack("s", "Cy", "cy.xlsx").rubrics[0].items == items
-    assert pack("s", "Cy", "more.xlsx", count=70).rubrics[0].items == 70
 
 
 @pytest.mark.parametrize(("reviews", "starts"), [(1, [0, 5, 10]), (2, [0, 0, 5])])
@@ -162,7 +144,7 @@ def test_only_a_new_reviewer_is_trained_in_a_pack():
     ("reviewer", "out", "words"),
     [
         ("Ana", "taken.db", "already exists"),
-        ("Ana", "ana.zip", "ends in .xlsx or .db"),
+        ("Ana", "ana.zip", "ends in .html, .xlsx or .db"),
         (" ", "ana.db", "reviewer's name"),
         ("Ana", "taken.db/ana.db", "cannot be written"),
     ],
@@ -179,7 +161,6 @@ def test_a_refused_pack_changes_nothing(reviewer, out, words):
     "words",
     [
         ["pack", "cy.db", "--reviewer", "Cy", "--out", "inner.db"],
-        ["merge", "cy.db", "sessions/s.db"],
         ["import", "items", "cy.db", "items.csv"],
         ["import", "labels", "cy.db", "labels.csv"],
         ["import", "verdicts", "cy.db", "verdicts.csv", "--judge", "j", "--model", "m"],

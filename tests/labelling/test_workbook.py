@@ -1,27 +1,23 @@
 """Workbooks are edited here with openpyxl, which shares no code with what writes or reads them."""
 
-import re
 import shutil
 import subprocess
 import zipfile
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from openpyxl import load_workbook
 
 from gradetui.files.rubric_update import update_rubric
-from gradetui.labelling.merging import merge
-from gradetui.labelling.packing import pack
-from gradetui.labelling.workbook import split_to_fit
+from gradetui.labelling.packs.merging import merge
+from gradetui.labelling.packs.sending import pack
+from gradetui.labelling.packs.workbook import split_to_fit
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.text import visible
-from tests.calibration.scenes import scene
 from tests.labelling.scenes import answers, contents, history
 from tests.labelling.test_pack import secretive_item
 from tests.support import (
@@ -31,7 +27,6 @@ from tests.support import (
     make_session,
     numbered_items,
     run,
-    run_json,
     write,
 )
 
@@ -179,7 +174,8 @@ def put(cell, value):
         (put("D5", "yes"), "row 5: 'yes' is not an answer"),
         (put("A1", "Is it short?"), "question or its guidance was changed"),
         (put("A2", None), "pack code is gone"),
-        (put("A2", "Pack code 0000-0000-0000"), "another session"),
+        (put("A2", "Pack code 0000-0000-0000"), "from another pack"),
+        (lambda sheet: sheet.parent.remove(sheet.parent["gradetui"]), "hidden sheet"),
         (put("D3", "Verdict"), "column titles"),
         (lambda sheet: sheet.parent.copy_worksheet(sheet), "copies of one sheet"),
     ],
@@ -210,43 +206,9 @@ def test_other_files_get_a_plain_refusal(sent, name):
     )
 
 
-def saved_in_turn(*versions):
-    for hour, given_then in enumerate(versions):
-        with time_machine.travel(datetime.now(UTC) + timedelta(hours=hour + 1)):
-            fill("ana.xlsx", *given_then, to=f"v{hour}.xlsx")
-
-
-def without_save_time(name):
-    """As Google Sheets exports it."""
-    with zipfile.ZipFile(name) as archive:
-        parts = {part: archive.read(part) for part in archive.namelist() if "docProps" not in part}
-    with zipfile.ZipFile(name, "w") as archive:
-        for part, content in parts.items():
-            archive.writestr(part, re.sub(rb"<[^<]*docProps[^>]*>", b"", content))
-
-
-@pytest.mark.parametrize("order", ["012", "210", "1201", "0102"])
-def test_the_copy_that_was_saved_last_wins_in_any_order(sent, order):
-    saved_in_turn(["pass"], ["fail", "pass"], ["pass", "fail", "fail"])
-    for number in order:
-        merge("s", f"v{number}.xlsx")
-    assert labels() == ["pass", "fail", "fail", None]
-
-
-def test_an_old_copy_with_no_save_time_undoes_nothing(sent):
-    saved_in_turn(["pass"], ["fail", "pass"])
-    without_save_time("v0.xlsx")
-    without_save_time("v1.xlsx")
-    assert [one.superseded for one in merge("s", "v0.xlsx", "v1.xlsx", "v0.xlsx").packs] == [
-        0,
-        0,
-        1,
-    ]
-    assert labels() == ["fail", "pass", None, None]
-
-
 def test_a_label_given_since_packing_is_never_undone(sent):
-    saved_in_turn(["pass"] * 4, [("pass", "A new note.")] * 4)
+    fill("ana.xlsx", *["pass"] * 4, to="v0.xlsx")
+    fill("ana.xlsx", *[("pass", "A new note.")] * 4, to="v1.xlsx")
     give_labels("s", {"i0": "fail"}, "ana")
     merge("s", "v0.xlsx")
     give_labels("s", {"i1": "fail"}, "ana")
@@ -263,23 +225,3 @@ def test_each_rubric_has_a_sheet_and_a_reworded_one_keeps_its_labels():
     assert merge("s", "ana.xlsx").packs[0].reworded == ["correct"]
     assert list(answers("s").values()) == ["fail"]
     assert update_rubric("s", RUBRIC).labels == 1
-
-
-def follow(result, code=0):
-    return run(*result.stdout.split("gradetui ")[-1].split(), code=code)
-
-
-def test_a_spot_check_goes_out_and_comes_back_by_its_next_steps():
-    scene(tp=35, tn=15)
-    run("calibrate", "s")
-    items = numbered_items(30, 100)
-    give_verdicts(make_session("week", items), {item.id: "pass" for item in items})
-    assert "--reviewer" in run("spot-check", "week", "--out", "a.xlsx", code=2).stderr
-    sent = run("spot-check", "week", "--reviewer", "Ana", "--count", 12, "--out", "a.xlsx")
-    fill("a.xlsx", "unsure", *["pass"] * 10)
-    sent = follow(follow(sent))
-    assert len(item_rows(load_workbook("a-more.xlsx").active)) == 2
-    fill("a-more.xlsx", "pass", "fail")
-    assert "11/12" in follow(follow(sent)).stdout
-    assert {event.queue for event in history("week")} == {"spot-check"}
-    assert run_json("spot-check", "week")["check"]["by"] == ["ana"]

@@ -12,9 +12,16 @@ from gradetui.model.items import Item
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
 from tests.calibration.scenes import scene
-from tests.calibration.test_spot_checks import grade, passed_run
 from tests.gate.scenes import JUDGED, criteria
-from tests.support import give_labels, give_verdicts, run, scripted_judge, write
+from tests.support import (
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+    scripted_judge,
+    write,
+)
 
 CHAT = [{"role": "user", "content": "Arrivé ? 中文"}]
 
@@ -30,7 +37,9 @@ def freeze():
     give_labels("s", {"i0": "pass"}, queue="resolve")
     run("calibrate", "s")
     run("review", "s", "--open", "5")
-    grade(passed_run(1), ["pass"] * 10)
+    items = numbered_items(30, 100)
+    give_verdicts(make_session("week-1", items), {item.id: "pass" for item in items})
+    give_labels("week-1", {item.id: "pass" for item in items[:10]}, queue="spot-check")
     run("spot-check", "week-1")
     run("pack", "week-1", "--reviewer", "scripted", "--out", "pack.db")
     run("pack", "week-1", "--reviewer", "scripted too", "--out", "pack.xlsx", "--count", "3")

@@ -31,7 +31,7 @@ def follow(api, monkeypatch):  # noqa: F811
     api.script = following.good_model
     shutil.rmtree("judges")  # a reader starts with none
     # Patched where they are used: a module first imported meanwhile would keep the stand-in.
-    for module in ("labelling.commands", "explore.commands", "calibration.spot_check"):
+    for module in ("labelling.commands", "explore.commands"):
         monkeypatch.setattr(f"gradetui.{module}.require_terminal", lambda instead: None)
     monkeypatch.setattr("gradetui.explore.commands.open_exploration", following.explore)
     monkeypatch.setattr("gradetui.labelling.screens.run_grading", following.grade)

@@ -13,8 +13,8 @@ from gradetui.calibration.certificates import Certificates, Verification
 from gradetui.calibration.judge_status import JudgeState, RubricState
 from gradetui.errors import GradetuiError, InputError
 from gradetui.judging.source_files import changed_judge, changed_rubric, find_source
+from gradetui.labelling.packs.sending import packs_out, sent_packs
 from gradetui.labelling.queue import RubricCards
-from gradetui.labelling.sent_sheets import sent_sheets
 from gradetui.ledger.pooling import PooledSession
 from gradetui.ledger.record import JudgeFacts, Record
 from gradetui.ledger.rules import SealedLabels, excess_unsure, reaches_bar
@@ -153,20 +153,13 @@ def label_step(session_rubric: SessionRubric, why: str) -> NextStep:
 
 def _workbook_step(session_rubric: SessionRubric, why: str) -> NextStep | None:
     """Merge a workbook that is out, or send the last expert another."""
-    sent = sent_sheets(session_rubric.session, session_rubric.rubric.id)
-    latest = {sheet.reviewer: (key, sheet) for key, sheet in sent if sheet.queue == "sample"}
-    packs = [
-        (key, sheet, relative(session_rubric.session.project / sheet.file))
-        for key, sheet in latest.values()
-    ]
-    for key, sheet, file in packs:
-        if sheet.file and key == session_rubric.key and sheet.is_out:
-            why = f"{sheet.reviewer} has {file}. Merge it when it is back."
-            return NextStep("label", why, ["merge", session_rubric.session.name, str(file)])
-    for _, sheet, file in reversed(packs):
-        is_back = any(item.merged for item in sheet.items)
-        if sheet.file and is_back and RubricCards(session_rubric).to_pack(sheet.reviewer, "needed"):
-            options = ["--reviewer", sheet.reviewer, "--out", str(revised_path(file))]
+    session, rubric = session_rubric.session, session_rubric.rubric
+    for sent in packs_out(session, rubric):
+        why = f"{sent.reviewer} has {sent.file}. Merge it when it is back."
+        return NextStep("label", why, ["merge", session.name, sent.returns_as])
+    for sent in reversed(sent_packs(session, rubric)):
+        if sent.is_back and RubricCards(session_rubric).to_pack(sent.reviewer, "needed"):
+            options = ["--reviewer", sent.reviewer, "--out", str(revised_path(sent.file))]
             return NextStep("label", why, ["pack", *picking(session_rubric), *options])
     return None
 

@@ -1,159 +1,167 @@
-"""`spot-check`: a person grades a few judged outputs, to keep a certificate honest."""
+"""`spot-check`: a person grades a few of a run's judged outputs, to keep a certificate honest."""
 
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 import click
 from msgspec import Struct
-from msgspec.structs import replace
 
-from gradetui.calibration.certificates import Certificates
-from gradetui.calibration.next_step import gate_words
 from gradetui.errors import Exit, InputError
-from gradetui.labelling.grading import chosen_grading, open_for_grading
-from gradetui.labelling.pack_commands import packed_lines, spot_check_options
-from gradetui.labelling.packing import pack_spot_check
-from gradetui.labelling.queue import RubricCards
-from gradetui.labelling.sent_sheets import SpotCheckAsked
-from gradetui.ledger.pooling import text_keys
-from gradetui.ledger.record import Evidence
-from gradetui.ledger.record_file import spot_check_path, write_spot_check
-from gradetui.ledger.spot_checks import (
-    SPOT_CHECK_FORMAT,
-    SPOT_CHECK_SIZE,
-    SpotCheck,
-    SpotCheckTally,
-    run_hash,
-    tally,
+from gradetui.labelling.commands import given_options, show_screen
+from gradetui.labelling.grading import checked_name, chosen_grading, open_for_grading
+from gradetui.labelling.packs.commands import packed_result
+from gradetui.labelling.packs.sending import send
+from gradetui.labelling.packs.writing import check_pack_name
+from gradetui.labelling.queue import SessionCard
+from gradetui.labelling.selection import (
+    JudgedCards,
+    judged_rubrics,
+    rubric_sources,
+    second_look_cards,
+    shuffled,
 )
-from gradetui.model.consensus import final_labels
-from gradetui.model.project import CALIBRATIONS
-from gradetui.model.text import command_line, plural, share
+from gradetui.ledger.labels import TextLabel
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.sessions import catch_up
+from gradetui.ledger.standing import Standing, standing
+from gradetui.model.text import command_line, plural
 from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import cards_in_order
-from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import pick_rubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import pick_judge, timed_verdicts
+from gradetui.store.verdicts import timed_verdicts
 from gradetui.ui.options import (
     OUT,
     json_option,
     judge_name_option,
     rubric_id_option,
-    session_argument,
+    sessions_argument,
 )
-from gradetui.ui.output import CommandResult, require_terminal, reviewer_option
+from gradetui.ui.output import CommandResult, SessionNext, has_terminal, reviewer_option
 from gradetui.ui.terminal import Line, paragraph, styled
 
-# `spot-check`: a person grades a few of a run's judged outputs, to keep a certificate honest.
+SPOT_CHECK_SIZE = 10
+
+
+class CheckedJudge(Struct):
+    rubric: str
+    judge: str
+    checked: int  # outputs of this run
+    agree: int
+    by: list[str]
+    counts_today: bool
+    reasons: list[str]  # why it does not
+    misses_in_hand: int | None
+    missed_fails_in_hand: int | None
 
 
 class SpotCheckResult(Struct):
-    path: Path
-    check: SpotCheck
-    tally: SpotCheckTally  # over every run so far
+    finished: bool
+    judges: list[CheckedJudge]
 
 
-class SpotChecking:
-    """Ask `to_grade` for content hashes until it gives none, and then `conclude`."""
+class SpotCheck:
+    """Of each certified judge in the first session. The others lend texts for second looks."""
 
     def __init__(
         self,
-        session: Session,
+        sessions: Sequence[Session],
         rubric: str | None = None,
         judge: str | None = None,
         size: int = SPOT_CHECK_SIZE,
     ) -> None:
-        self._session, self._size, self._folder = session, size, session.project / CALIBRATIONS
-        self.session_rubric = pick_rubric(session, rubric)
-        stored_judge = pick_judge(self.session_rubric, judge)
-        self._judge = stored_judge.judge
-        certificates = Certificates(self._folder, [session])
-        verification = certificates.check(self.session_rubric.rubric, self._judge)
-        cards = cards_in_order(self.session_rubric)
-        self._run = run_hash(card.content_hash for card in cards)
-        history = certificates.history.of(self.session_rubric.rubric)
-        self._checks = history.spot_checks_of(self._judge.fingerprint)
-        self._done = next((check for check in self._checks if check.run == self._run), None)
-        if verification.record is None or not (verification.valid or self._done):
-            raise InputError(
-                f"there is no certificate to spot-check. {' '.join(verification.reasons)}",
-                "Certify the judge first with `gradetui calibrate`.",
-            )
-        self._bar = history.spot_check_bar(self._judge.fingerprint)
-        verdicts = timed_verdicts(session, stored_judge)
-        examples = self.session_rubric.rubric.example_hashes()
-        own_names = (self._judge.model, verification.record.answered_by)
-        judged = [
+        self._sessions, self._run, self._size = sessions, sessions[0], size
+        self._run.refuse_if_pack()
+        self.sources = rubric_sources(sessions, rubric)
+        self._ledger = catch_up(*sessions)
+        judged = judged_rubrics([one for one in self.sources if one.session is self._run], judge)
+        self._judged = [
+            one for one in judged if self._standing(one).state not in ("undecided", "rejected")
+        ]
+        if not self._judged:
+            reasons = " ".join(self._standing(judged[0]).reasons)
+            remedy = "Certify the judge first with `gradetui calibrate`."
+            raise InputError(f"there is no certificate to spot-check. {reasons}", remedy)
+
+    def to_grade(self, reviewer: str | None) -> list[SessionCard]:
+        """The outputs still to check, with the second looks that are due shuffled among them."""
+        self._ledger = catch_up(*self._sessions)
+        cards = second_look_cards(self.sources, self._judged, self._ledger, reviewer)
+        for judged in self._judged:
+            cards += self._unchecked(judged)
+        by_key = {card.key: card for card in cards}
+        return [by_key[key] for key in shuffled(by_key, self._run.settings.seed, "spot")]
+
+    def result(self) -> SpotCheckResult:
+        self._ledger = catch_up(*self._sessions)
+        finished = not any(map(self._unchecked, self._judged))
+        return SpotCheckResult(finished, [*map(self._outcome, self._judged)])
+
+    def _standing(self, judged: JudgedCards) -> Standing:
+        return standing(self._ledger.of(judged.source.rubric), JudgeFacts.of(judged.judge.judge))
+
+    def _verdicts(self, judged: JudgedCards) -> dict[SessionCard, Verdict]:
+        """On the outputs that could score the judge, in the seeded order."""
+        source, decision = judged.source, self._standing(judged).decision
+        verdicts = timed_verdicts(self._run, judged.judge)
+        own_models = (judged.judge.judge.model, decision.scope.answered_by if decision else None)
+        barred = source.rubric.example_hashes() | {
+            card.content_hash
+            for card in cards_in_order(source.session_rubric)
+            if any(same_model(card.model, name) for name in own_models)
+        }
+        return {
+            card: verdicts[card.item][0]
+            for card in source.in_order()
+            if card.item in verdicts and card.content_hash not in barred
+        }
+
+    def _checkers(self, label: TextLabel | None) -> set[str]:
+        """Who has answered this text in a spot check of this run."""
+        made = date.fromtimestamp(self._run.settings.created_at)
+        return {
+            vote.reviewer
+            for vote in (label.votes if label else ())
+            if vote.queue == "spot-check" and vote.label != "unsure" and vote.day >= made
+            if vote.session.uuid in ("", self._run.settings.uuid)
+        }
+
+    def _unchecked(self, judged: JudgedCards) -> list[SessionCard]:
+        """An unsure answer brings another. Texts that have a label already come last."""
+        labels = self._ledger.of(judged.source.rubric).labels
+        cards = self._verdicts(judged)
+        checked = sum(bool(self._checkers(labels.get(card.text))) for card in cards)
+        fresh = [card for card in cards if card.text not in labels or not labels[card.text].final]
+        labelled = [
             card
             for card in cards
-            if card.item in verdicts
-            and card.content_hash not in examples
-            and not any(same_model(card.model, name) for name in own_names)
+            if (label := labels.get(card.text)) and label.final in ("pass", "fail")
+            if not any(vote.queue == "spot-check" for vote in label.votes)
         ]
-        # Outputs that people have graded before say nothing new, so they come last.
-        known = {row.item for row in verification.record.evidence}
-        known.update(row.item for check in self._checks for row in check.evidence)
-        judged.sort(key=lambda card: card.content_hash in known)
-        self._verdicts: dict[str, Verdict] = {c.content_hash: verdicts[c.item][0] for c in judged}
+        return [*fresh, *labelled][: max(0, self._size - checked)]
 
-    def to_grade(self) -> list[str]:
-        """The whole selection while any of it lacks an answer. An unsure item adds another."""
-        if self._done:
-            return []
-        asked, _, unanswered = self._selection()
-        return asked if unanswered else []
-
-    def conclude(self) -> SpotCheckResult:
-        """Keep the result. A run has one for each judge, and it is never rewritten."""
-        if self._done is None:
-            self._done = self._result()
-            write_spot_check(self._done, self._folder)
-            self._checks.append(self._done)
-        path = spot_check_path(self._done, self._folder)
-        return SpotCheckResult(path, self._done, tally(self._checks, self._bar))
-
-    def _selection(self) -> tuple[list[str], list[Evidence], int]:
-        consensus = final_labels(current_answers(self.session_rubric, ["spot-check"]))
-        evidence: list[Evidence] = []
-        asked, unanswered = [], 0
-        for content_hash, verdict in self._verdicts.items():
-            if len(evidence) + unanswered == self._size:
-                break
-            asked.append(content_hash)
-            if final := consensus.final.get(content_hash):
-                evidence.append(Evidence(content_hash, final.label, verdict, final.blind))
-            elif content_hash not in consensus.unsure and content_hash not in consensus.conflicts:
-                unanswered += 1
-        return asked, evidence, unanswered
-
-    def _result(self) -> SpotCheck:
-        asked, evidence, unanswered = self._selection()
-        if unanswered or not evidence:
-            raise InputError(
-                "the spot check has no result: no judged output has a pass or fail from a person.",
-                "Get verdicts with `gradetui judge`, and grade the items that it shows.",
-                file=self._session.path,
-            )
-        answers = current_answers(self.session_rubric, ["spot-check"])
-        keys = text_keys(self.session_rubric)
-        return SpotCheck(
-            format=SPOT_CHECK_FORMAT,
-            rubric=self.session_rubric.rubric.id,
-            rubric_sha256=self.session_rubric.rubric.sha256,
-            judge=self._judge.name,
-            fingerprint=self._judge.fingerprint,
-            run=self._run,
-            by=sorted({answer.reviewer for answer in answers}),
-            created_at=datetime.now(UTC),
-            unsure=len(asked) - len(evidence),
-            evidence=[replace(row, text_key=keys.get(row.item)) for row in evidence],
-            session=self._session.name,
+    def _outcome(self, judged: JudgedCards) -> CheckedJudge:
+        labels, now = self._ledger.of(judged.source.rubric).labels, self._standing(judged)
+        checked = [
+            (labels[card.text], verdict)
+            for card, verdict in self._verdicts(judged).items()
+            if self._checkers(labels.get(card.text))
+        ]
+        return CheckedJudge(
+            rubric=judged.source.rubric.id,
+            judge=judged.judge.judge.name,
+            checked=len(checked),
+            agree=sum(label.final == verdict for label, verdict in checked),
+            by=sorted({name for label, _ in checked for name in self._checkers(label)}),
+            counts_today=now.counts_today,
+            reasons=now.reasons,
+            misses_in_hand=now.misses_in_hand,
+            missed_fails_in_hand=now.missed_fails_in_hand,
         )
 
 
 @click.command("spot-check")
-@session_argument
+@sessions_argument
 @reviewer_option
 @rubric_id_option
 @judge_name_option
@@ -162,14 +170,12 @@ class SpotChecking:
     type=click.IntRange(min=SPOT_CHECK_SIZE),
     default=SPOT_CHECK_SIZE,
     show_default=True,
-    help="How many outputs to grade.",
+    help="How many outputs of the run to grade.",
 )
-@click.option(
-    "--out", type=OUT, metavar="FILE.xlsx", help="Send it out in a workbook, for `merge`."
-)
+@click.option("--out", type=OUT, metavar="FILE", help="Send it out as a pack: .html, .xlsx or .db.")
 @json_option
 def spot_check_command(
-    session: str,
+    sessions: Sequence[str],
     reviewer: str | None,
     rubric: str | None,
     judge: str | None,
@@ -177,67 +183,59 @@ def spot_check_command(
     out: Path | None,
     as_json: bool,
 ) -> CommandResult:
-    """Grade a few random judged outputs of this run, blind.
+    """Grade a few random judged outputs of a run, blind.
 
-    Results go under calibrations/spot-checks/ and add up across runs. The certificate stops
-    counting once they show that agreement has fallen under the bar. Exits 1 if it has, and 3 if
-    you leave before the end.
+    The first session is the run. Second looks that are due are mixed in, from it and from the
+    other sessions named. Each answer counts at once toward the judge's budget. Exits 1 if the
+    judge no longer counts, and 3 if you leave before the end.
 
     \b
     Example:
-      gradetui spot-check week-7 --reviewer Ana
-      gradetui spot-check week-7 --reviewer Ana --out ana.xlsx
+      gradetui spot-check week-7 week-6 --reviewer Ana
+      gradetui spot-check week-7 --reviewer Ana --out ana.html
     """
-    with open_for_grading(session) as opened:
-        checking = SpotChecking(opened, rubric, judge, count)
-        while content_hashes := checking.to_grade():
-            if out:
-                if reviewer is None:
-                    raise InputError("a workbook is for one person.", "Add --reviewer NAME.")
-                asked = SpotCheckAsked(judge, count)
-                packed = pack_spot_check(
-                    checking.session_rubric, content_hashes, asked, reviewer, out
-                )
-                step = f"when it is back, {command_line('merge', session, out)}"
-                return CommandResult(packed, packed_lines(packed), step, as_json)
-            source = RubricCards(checking.session_rubric)
-            done = {
-                one.content_hash for one in current_answers(source.session_rubric, ["spot-check"])
-            }
-            asked_now = set(content_hashes) - done
-            cards = [card for card in source.in_order() if card.content_hash in asked_now]
-            grading = chosen_grading([source], "spot-check", lambda _, cards=cards: cards, reviewer)  # type: ignore[misc]
-            require_terminal("Or add --out FILE.xlsx, to send it out in a workbook.")
-            from gradetui.labelling.screens import run_grading
-
-            summary = run_grading(grading)
+    if out:
+        if reviewer is None:
+            raise InputError("a pack is for one person.", "Add --reviewer NAME.")
+        check_pack_name(out)
+    with open_for_grading(*sessions) as opened:
+        check = SpotCheck(opened, rubric, judge, count)
+        cards = check.to_grade(reviewer)
+        if cards and out and reviewer:
+            packed = send(cards, "spot-check", checked_name(reviewer), out)
+            return packed_result(packed, sessions, as_json)
+        if check.result().finished and not has_terminal():
+            cards = []  # only second looks are due, and they can wait
+        while cards:
+            grading = chosen_grading(check.sources, "spot-check", check.to_grade, reviewer)
+            summary = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
             reviewer = summary.reviewer
-            if checking.to_grade() == content_hashes or summary.left:
-                words = spot_check_options(rubric, judge, count)
-                if reviewer:
-                    words = ["--reviewer", reviewer, *words]
-                lines = ["The spot check is not finished. Your answers so far are saved."]
-                again = command_line("spot-check", session, *words)
-                return CommandResult({"finished": False}, lines, again, as_json, Exit.NOT_KNOWN)
-        result = checking.conclude()
-        revoked = result.tally.revoked
-        step = command_line("label", session) if revoked else command_line(*gate_words(opened))
+            cards = check.to_grade(reviewer) if summary.added and not summary.left else []
+        result = check.result()
+    lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
+    code = Exit.DONE if result.finished else Exit.NOT_KNOWN
+    if not all(outcome.counts_today for outcome in result.judges):
+        code = Exit.FAILED
+    elif not result.finished:
+        more = count if count > SPOT_CHECK_SIZE else None
+        options = given_options(reviewer=reviewer, rubric=rubric, judge=judge, count=more)
+        lines = ["The spot check is not finished. Your answers so far are saved, and count."]
+        again = command_line("spot-check", *sessions, *options)
+        return CommandResult(result, lines, again, as_json, code)
     return CommandResult(
-        result, _spot_check_lines(result), step, as_json, Exit.FAILED if revoked else Exit.DONE
+        result, lines, SessionNext(sessions[0], sessions[1:], rubric, judge), as_json, code
     )
 
 
-def _spot_check_lines(result: SpotCheckResult) -> list[Line]:
-    check, so_far = result.check, result.tally
-    badge = (
-        styled("✗ NO LONGER COUNTS", "bad") if so_far.revoked else styled("✓ STILL COUNTS", "good")
-    )
-    agree = sum(row.human == row.judge for row in check.evidence)
-    return [
-        [badge, f"  The certificate of {check.judge} on {check.rubric}"],
-        *paragraph(so_far.revoked or "Nothing shows that its agreement has fallen."),
-        "",
-        f"  This run  {share(agree, len(check.evidence))}",
-        f"  In all    {share(so_far.agree, so_far.n)} in {plural(so_far.checks, 'spot check')}",
-        f"  Result    {result.path}",
-    ]
+def _outcome_lines(outcome: CheckedJudge) -> list[Line]:
+    badge = styled("✓ STILL COUNTS", "good")
+    told = f"It agreed on {outcome.agree:,} of {plural(outcome.checked, 'output')} of this run."
+    if not outcome.counts_today:
+        badge = styled("✗ NO LONGER COUNTS", "bad")
+        told = " ".join([told, *outcome.reasons])
+    elif outcome.misses_in_hand is not None and outcome.missed_fails_in_hand is not None:
+        told += (
+            f" It has {plural(outcome.misses_in_hand, 'miss', 'misses')} in hand, or "
+            f"{plural(outcome.missed_fails_in_hand, 'missed failure')}."
+        )
+    return [[badge, f"  {outcome.judge} on {outcome.rubric}"], *paragraph(told)]

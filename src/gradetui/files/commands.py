@@ -99,14 +99,14 @@ def new_command(
             reviews=reviews,
             progress=advance,
         )
-    lines = [] if as_json else _lines(made, like)
+    lines = [] if as_json else _lines(made)
     step = step_after(made, made.path)
     if isinstance(step, SessionNext):
         step = step._replace(offer_pack=True)
     return CommandResult(made, lines, step, as_json)
 
 
-def _lines(made: NewSession, like: str | None) -> list[Line]:
+def _lines(made: NewSession) -> list[Line]:
     lines = [line for read in made.files for line in file_lines(read, of_items=True)]
     items = plural(made.items, "item") + item_counts(made)
     lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
@@ -123,9 +123,8 @@ def _lines(made: NewSession, like: str | None) -> list[Line]:
         lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
         if any(read.has_grades for read in made.files):
             lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
-    if like is not None:
-        kept = plural(made.carried_labels, "label")
-        lines.append(f"Kept {kept} from {like}.")
+    if made.carried_labels:
+        lines.append(f"Kept {plural(made.carried_labels, 'label')} from earlier sessions.")
     lines += answer_lines(made) + self_judged_lines(made.self_judged)
     if shown := first_item_shown(made.path):
         lines += preview_lines(shown)

@@ -1,14 +1,13 @@
 """Adding files of items to a session, with the labels and verdicts that they hold."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.files.carrying import place_waiting_labels
 from gradetui.files.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.files.save_labels import SavedLabels, save_labels
@@ -24,8 +23,11 @@ from gradetui.files.tables.columns import Columns, map_option
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import STANDARD_INPUT
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row
+from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import open_recorded
+from gradetui.ledger.sharing import copy_labels
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text
+from gradetui.model.project import CALIBRATIONS
 from gradetui.model.text import one_line, visible
 from gradetui.model.verdicts import same_model
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_model, last_item_key
@@ -220,7 +222,7 @@ class Imported(Struct, kw_only=True):
     left_out: int = 0  # by --where
     without_value: int = 0  # of those left out: rows that have no value for a --where field
     unmatched: int = 0
-    carried_labels: int = 0  # from an earlier session, through --like
+    carried_labels: int = 0  # that these outputs had in the ledger already
     labels: SavedLabels = field(default_factory=SavedLabels)
     verdicts: list[SavedVerdicts] = []
     self_judged: list[SelfJudged] = []
@@ -280,13 +282,7 @@ def import_items(
     progress: Progress | None = None,
 ) -> Imported:
     with open_recorded(name) as session, session.write():
-        result = load_files(
-            session,
-            sources,
-            with_usual_map(options, session),
-            progress,
-            carry_labels=lambda: place_waiting_labels(session),
-        )
+        result = load_files(session, sources, with_usual_map(options, session), progress)
         result.self_judged = self_judged(session)
         return result
 
@@ -296,13 +292,8 @@ def load_files(
     sources: Sequence[Source],
     options: ReadOptions,
     progress: Progress | None = None,
-    *,
-    carry_labels: Callable[[], int] = lambda: 0,
 ) -> Imported:
-    """Add the files' items, labels and verdicts. Call it inside a transaction.
-
-    `carry_labels` runs before the files' labels are saved, so that a copy of one adds nothing.
-    """
+    """Add the files' items, labels and verdicts. Call it inside a transaction."""
     rubrics = [stored.rubric for stored in active_rubrics(session)]
     shows_input = not rubrics or any("input" in rubric.show for rubric in rubrics)
     reader = ItemReader(
@@ -326,7 +317,8 @@ def load_files(
             result.verdicts += load.save_verdicts()
             result.files.append(file_read(columns))
     reader.require_some()
-    result.carried_labels = carry_labels()
+    if session.path:  # before the files' own labels, so that a copy of one adds nothing
+        result.carried_labels = copy_labels(session, read_ledger(session.project / CALIBRATIONS))
     for load in loads:
         load.save_labels(result.labels)
     if len(loads) > 1:

@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.carrying import carry_labels
 from gradetui.files.import_items import (
     Imported,
     load_files,
@@ -22,6 +21,7 @@ from gradetui.ledger.sessions import create_recorded, open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Shown, as_text
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
+from gradetui.store.answer_columns import copy_label_columns
 from gradetui.store.cards import Coverage, coverage, queue_indexed_last
 from gradetui.store.connect import memory_session, open_session, session_path
 from gradetui.store.items import all_items, item_by_key, keys_without_output
@@ -60,7 +60,7 @@ def new_session(
 ) -> NewSession:
     """Make a session from files or rows in memory. `rubrics` are files or ids, and may be none.
 
-    `like` names an earlier session whose rubrics, mapping, reviews, labels and verdicts are reused.
+    `like` names an earlier session whose rubrics, mapping and reviews are reused.
     """
     options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
     with ExitStack() as stack:
@@ -73,14 +73,10 @@ def new_session(
         for rubric in resolved:
             add_rubric(session, rubric)
         note_rubric_files(session, rubrics, like)
+        if earlier:
+            copy_label_columns(earlier, session)
         with queue_indexed_last(session):
-            imported = load_files(
-                session,
-                sources,
-                options,
-                progress,
-                carry_labels=lambda: 0 if like is None else carry_labels(session, like),
-            )
+            imported = load_files(session, sources, options, progress)
         imported.self_judged = self_judged(session)
         covered = [
             RubricCoverage(session_rubric.rubric.id, coverage(session_rubric))

@@ -248,9 +248,11 @@ class _LabelImport:
                 continue
             label, note, current = self.labels[row.value], row.text("note"), history[-1]
             said = [event.label == label and note in ("", event.note) for event in history]
+            # The ledger brings a label without its history, in which this row may have been.
+            is_copied = current.source == "ledger" and current.label and not self._is_export()
             if said[-1]:
                 self.saved.unchanged += 1
-            elif any(said) and slot[0][:KEY_LENGTH] in seen:
+            elif (any(said) or is_copied) and slot[0][:KEY_LENGTH] in seen:
                 self.saved.outdated += 1
             elif slot[0] in failed and current.label == "fail" != label:
                 self.saved.repeated += 1

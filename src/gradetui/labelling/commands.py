@@ -1,60 +1,89 @@
 """The `label` and `resolve` commands."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 import click
 
 from gradetui.errors import InputError
 from gradetui.labelling.grading import (
+    Grading,
     GradingSummary,
     disputed_grading,
     open_for_grading,
     reconfirming,
     resolving,
     sample_grading,
+    second_look_grading,
 )
+from gradetui.model.labels import Queue
 from gradetui.model.text import command_line, plural
-from gradetui.store.connect import session_path
-from gradetui.store.session import Session
-from gradetui.ui.options import (
-    judge_name_option,
-    rubric_id_option,
-    session_argument,
-    sessions_argument,
+from gradetui.ui.options import judge_name_option, rubric_id_option, sessions_argument
+from gradetui.ui.output import CommandResult, SessionNext, require_terminal, reviewer_option
+
+second_look_option = click.option(
+    "--second-look",
+    is_flag=True,
+    help="Grade again, blind, the labels that a judge disagreed with, among some that it agreed "
+    "with. It takes another person, or another day.",
 )
-from gradetui.ui.output import (
-    CommandResult,
-    SessionNext,
-    require_terminal,
-    reviewer_option,
-    say,
+disputed_option = click.option(
+    "--disputed",
+    is_flag=True,
+    help="Grade a judge's fails and unknowns, among as many passes. The gate takes these labels "
+    "in place of the verdicts.",
 )
+
+
+def chosen_queue(
+    sessions: Sequence[str], second_look: bool, disputed: bool, judge: str | None
+) -> Queue:
+    """The queue that the options ask for."""
+    if second_look and disputed:
+        raise InputError("--second-look and --disputed ask about different items.", "Give one.")
+    if disputed and len(sessions) > 1:
+        raise InputError("--disputed takes one session.", "Run it for each.")
+    if judge is not None and not second_look and not disputed:
+        cause = "--judge goes with --second-look or --disputed."
+        raise InputError(cause, "Add one of them, or leave it out.")
+    return "second-look" if second_look else "disputed" if disputed else "sample"
+
+
+def given_options(**values: object) -> list[object]:
+    """The options that have a value, as words of a command."""
+    words: list[object] = []
+    for name, value in values.items():
+        if value:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
+    return words
+
+
+def show_screen(grading: Grading, without_terminal: str) -> GradingSummary:
+    require_terminal(without_terminal)
+    from gradetui.labelling.screens import run_grading  # Textual is slow to import
+
+    return run_grading(grading)
 
 
 @click.command("label")
 @sessions_argument
 @reviewer_option
 @rubric_id_option
+@second_look_option
+@disputed_option
+@judge_name_option
 @click.option(
     "--reconfirm",
     is_flag=True,
     help="After a rubric was reworded, see your own earlier answers and keep each with one key.",
 )
-@click.option(
-    "--disputed",
-    is_flag=True,
-    help="Grade a judge's fails and unknowns, mixed with as many passes. "
-    "These labels override verdicts in the gate, and never count in calibration.",
-)
-@judge_name_option
 def label_command(
     sessions: Sequence[str],
     reviewer: str | None,
     rubric: str | None,
-    reconfirm: bool,
+    second_look: bool,
     disputed: bool,
     judge: str | None,
+    reconfirm: bool,
 ) -> CommandResult:
     """Grade outputs blind, one at a time: p to pass, f to fail, ? for help.
 
@@ -64,75 +93,66 @@ def label_command(
     \b
     Example:
       gradetui label pilot --reviewer Ana
-      gradetui label prod known
+      gradetui label pilot week-1 --second-look --reviewer Ben
       gradetui label Downloads/ana.db
     """
-    if judge is not None and not disputed:
-        raise InputError("--judge chooses a disputed queue.", "Add --disputed, or leave it out.")
-    if disputed and (reconfirm or len(sessions) > 1):
-        raise InputError("--disputed takes one session, and no --reconfirm.", "Run each by itself.")
-    return label(sessions[0], reviewer, rubric, disputed, judge, sessions[1:], reconfirm)
+    queue = chosen_queue(sessions, second_look, disputed, judge)
+    if reconfirm and queue != "sample":
+        raise InputError(f"--reconfirm does not go with --{queue}.", "Run each by itself.")
+    return label(sessions, reviewer, rubric, queue, judge, reconfirm=reconfirm)
 
 
 def label(
-    name: str,
+    names: Sequence[str],
     reviewer: str | None = None,
     rubric: str | None = None,
-    disputed: bool = False,
+    queue: Queue = "sample",
     judge: str | None = None,
-    other_names: Sequence[str] = (),
+    *,
     reconfirm: bool = False,
 ) -> CommandResult:
-    distinct = {session_path(one).resolve(): one for one in (name, *other_names)}
-    with ExitStack() as stack:
-        session, *others = [stack.enter_context(open_for_grading(one)) for one in distinct.values()]
-        if disputed:
+    with open_for_grading(*names) as (session, *others):
+        names = [opened.name for opened in (session, *others)]
+        if queue == "second-look":
+            grading = second_look_grading(session, reviewer, rubric, judge, others)
+        elif queue == "disputed":
             grading = disputed_grading(session, reviewer, rubric, judge)
         else:
-            workflow = reconfirming if reconfirm else sample_grading
-            grading = workflow(session, reviewer, rubric, others)
-        require_terminal("Labels made elsewhere come in with `gradetui import labels`.")
-        from gradetui.labelling.screens import run_grading
-
-        summary = run_grading(grading)
-        flags = {"--disputed": disputed, "--reconfirm": reconfirm}
-        options = {"--reviewer": summary.reviewer, "--rubric": rubric, "--judge": judge}
-        words = [flag for flag, is_set in flags.items() if is_set]
-        words += [word for option, value in options.items() if value for word in (option, value)]
-        return _report(summary, [session, *others], words, rubric)
-
-
-def _report(
-    summary: GradingSummary, sessions: list[Session], options: list[str], rubric: str | None
-) -> CommandResult:
-    names = [session.name for session in sessions]
-    if not summary.reviewer:
-        return CommandResult(None, [], command_line("label", *names, *options))
-    lines = [f"{summary.reviewer} has {plural(summary.labelled, 'label')} saved. {_to_go(summary)}"]
-    if summary.left and summary.lacking != 0:
-        return CommandResult(None, lines, command_line("label", *names, *options))
+            start = reconfirming if reconfirm else sample_grading
+            grading = start(session, reviewer, rubric, others)
+        if grading is None:
+            return CommandResult(
+                None, ["No second look is due."], SessionNext(names[0], names[1:], rubric, judge)
+            )
+        summary = show_screen(grading, "Or send a page to grade, with `gradetui pack`.")
+    lines = [_progress(summary)] if summary.reviewer else []
+    if not summary.reviewer or (summary.left and summary.lacking != 0):
+        options = given_options(reviewer=summary.reviewer, rubric=rubric, judge=judge)
+        flags = [f"--{queue}"] if queue != "sample" else given_options(reconfirm=reconfirm)
+        return CommandResult(None, lines, command_line("label", *names, *flags, *options))
     if summary.is_pack:
         return CommandResult(None, lines, f"send {names[0]} back to whoever sent it to you")
-    step = SessionNext(names[0], names[1:], rubric, to_gate="--disputed" in options)
+    step = SessionNext(names[0], names[1:], rubric, judge, to_gate=queue == "disputed")
     return CommandResult(None, lines, step)
 
 
-def _to_go(summary: GradingSummary) -> str:
-    """The same count as the screen's top line."""
+def _progress(summary: GradingSummary) -> str:
+    """With the same count as the screen's top line."""
+    saved = f"{summary.reviewer} has {plural(summary.labelled, 'label')} saved."
     if not summary.left:
-        return "None is left to grade."
+        return f"{saved} None is left to grade."
     if summary.lacking == 0:
-        return "That is enough for a first check of a judge."
-    if summary.lacking and summary.lacking < summary.left:
-        return f"About {summary.lacking:,} more needed for a check of a judge."
-    return f"{summary.left:,} to go."
+        return f"{saved} That is enough."
+    return f"{saved} {summary.lacking or summary.left:,} to go."
 
 
 @click.command("resolve")
-@session_argument
+@sessions_argument
 @reviewer_option
 @rubric_id_option
-def resolve_command(session: str, reviewer: str | None, rubric: str | None) -> CommandResult:
+def resolve_command(
+    sessions: Sequence[str], reviewer: str | None, rubric: str | None
+) -> CommandResult:
     """Settle the items that split the reviewers, or that left them all unsure.
 
     Shows their labels and notes without names, and never a verdict. A decision needs a reason.
@@ -142,17 +162,15 @@ def resolve_command(session: str, reviewer: str | None, rubric: str | None) -> C
     Example:
       gradetui resolve pilot --reviewer Lee
     """
-    with open_for_grading(session) as opened:
-        grading = resolving(opened, reviewer, rubric)
+    with open_for_grading(*sessions) as (session, *others):
+        grading = resolving(session, reviewer, rubric, others)
         if grading is None:
             lines = ["There are no conflicts or unsure items to settle."]
-            return CommandResult(None, lines, SessionNext(session))
-        require_terminal("`gradetui status` counts what is left to settle.")
-        from gradetui.labelling.screens import run_grading
-
-        summary = run_grading(grading)
-        if summary.reviewer:
-            say(f"{summary.reviewer} has settled {plural(summary.labelled, 'item')}.")
-        is_unfinished = summary.left or not summary.reviewer
-        step = command_line("resolve", opened.name) if is_unfinished else SessionNext(session)
-        return CommandResult(None, [], step)
+            return CommandResult(None, lines, SessionNext(sessions[0], sessions[1:], rubric))
+        summary = show_screen(grading, "`gradetui status` counts what is left to settle.")
+    settled = f"{summary.reviewer} has settled {plural(summary.labelled, 'item')}."
+    lines = [settled] if summary.reviewer else []
+    if summary.left or not summary.reviewer:
+        options = given_options(reviewer=summary.reviewer, rubric=rubric)
+        return CommandResult(None, lines, command_line("resolve", *sessions, *options))
+    return CommandResult(None, lines, SessionNext(sessions[0], sessions[1:], rubric))

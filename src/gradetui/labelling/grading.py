@@ -2,23 +2,25 @@
 
 import getpass
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.errors import InputError, StoreError
+from gradetui.errors import GradetuiError, InputError, StoreError
 from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.selection import (
     disputed_cards,
+    judged_rubrics,
     rubric_sources,
+    second_look_cards,
     split_cards,
 )
-from gradetui.model.labels import Given, Label, Queue, reviewer_key
+from gradetui.ledger.sessions import catch_up, open_sessions
+from gradetui.model.labels import Given, Queue, reviewer_key
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
-from gradetui.store.connect import open_session
 from gradetui.store.rubric_edits import earlier_answers, earlier_wordings
 from gradetui.store.session import Session
 
@@ -68,6 +70,9 @@ class Grading:
         with self._session.read():
             names = [self._session.setting(_name_setting(), "")]
             names += [name for name, _ in self._session.db.execute(query)]
+        with suppress(GradetuiError):
+            labels = catch_up(self._session).of(self._sources[0].rubric).labels
+            names += sorted({vote.reviewer for label in labels.values() for vote in label.votes})
         spellings: dict[str, str] = {}
         for name in filter(None, names):
             spellings.setdefault(reviewer_key(name), name)
@@ -119,12 +124,13 @@ class Grading:
         return self.round
 
 
-def checked_name(typed: str) -> str:
+def checked_name(typed: str, file: Path | None = None) -> str:
     name = " ".join(typed.split())
     if not 0 < len(name) <= LONGEST_NAME or visible(name) != name:
         raise InputError(
             f"a reviewer's name takes 1 to {LONGEST_NAME} characters that can be printed.",
             "Give the name that your team knows you by.",
+            file=file,
         )
     return name
 
@@ -136,8 +142,8 @@ def _name_setting() -> str:
         return "reviewer_at:"
 
 
-def open_for_grading(name: str | Path) -> Session:
-    return open_session(name, LOCK_WAIT_SECONDS)
+def open_for_grading(*names: str | Path) -> AbstractContextManager[list[Session]]:
+    return open_sessions(names, LOCK_WAIT_SECONDS)
 
 
 def sample_grading(
@@ -182,6 +188,35 @@ def disputed_grading(
     return chosen_grading(sources, "disputed", lambda _: cards, reviewer)
 
 
+def second_look_grading(
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    judge_name: str | None = None,
+    others: Sequence[Session] = (),
+) -> Grading | None:
+    """None if no look is due."""
+    session.refuse_if_pack()
+    sources, ledger = rubric_sources([session, *others], rubric_id), catch_up(session, *others)
+    judged = judged_rubrics(sources, judge_name)
+    if not second_look_cards(sources, judged, ledger, reviewer=None):
+        return None
+
+    def choose(name: str) -> list[SessionCard]:
+        if cards := second_look_cards(sources, judged, ledger, name):
+            return cards
+        raise answered_today(name)
+
+    return chosen_grading(sources, "second-look", choose, reviewer)
+
+
+def answered_today(reviewer: str) -> InputError:
+    return InputError(
+        f"{reviewer} answered these items today, so another answer would be no second look.",
+        "Ask another person, or come back tomorrow.",
+    )
+
+
 def reconfirming(
     session: Session,
     reviewer: str | None = None,
@@ -219,14 +254,18 @@ def resolving(
 ) -> Grading | None:
     """None if people have been split or unsure on nothing. No verdict has a say in it."""
     session.refuse_if_pack()
-    sources = rubric_sources([session, *others], rubric_id)
-    cards = split_cards(sources)
+    sources, ledger = rubric_sources([session, *others], rubric_id), catch_up(session, *others)
+    cards = split_cards(sources, ledger)
     if not cards:
         return None
     answers = {}
     for card in cards:
         notes = _notes_on(card)
-        answers[card.key] = sorted(Given(label, note) for (_, label), note in notes.items())
+        votes = ledger.of(card.source.rubric).labels[card.text].votes
+        # Sorted, so that neither names nor timing can be told.
+        answers[card.key] = sorted(
+            Given(vote.label, notes.get((vote.reviewer, vote.label), "")) for vote in votes
+        )
 
     def start_round(name: str) -> Round:
         return Round(ChosenDeck(sources, "resolve", name, cards), answers=answers)
@@ -234,13 +273,12 @@ def resolving(
     return Grading(sources, "resolve", start_round, reviewer)
 
 
-def _notes_on(card: SessionCard) -> dict[tuple[str, Label], str]:
+def _notes_on(card: SessionCard) -> dict[tuple[str, str], str]:
     """The note of each reviewer and answer. The ledger has the answers, and holds no note."""
     rows = card.source.rows(
         """SELECT answers.reviewer_key, answers.label, note FROM cards
         JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
-        WHERE rubric = :rubric AND content_hash = :content_hash AND answers.queue = 'sample'
-        AND answers.label NOT NULL""",
+        WHERE rubric = :rubric AND content_hash = :content_hash AND note != ''""",
         content_hash=card.content_hash,
     )
     return {(reviewer, label): note for reviewer, label, note in rows}

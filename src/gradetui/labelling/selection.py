@@ -1,14 +1,17 @@
 """Which cards each queue asks about. Only the order hides why a card is there."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from gradetui.errors import InputError, suggest
 from gradetui.labelling.queue import RubricCards, SessionCard
-from gradetui.model.consensus import final_labels
+from gradetui.ledger.evidence import Ledger
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.standing import second_look
 from gradetui.model.hashing import place_in_order
+from gradetui.model.labels import reviewer_key
 from gradetui.store.cards import hashes_by_item
-from gradetui.store.labels import current_answers
 from gradetui.store.rubrics import pick_rubric, require_rubrics, rubric_by_wording
 from gradetui.store.session import Session
 from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
@@ -95,11 +98,40 @@ def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> li
     return chosen
 
 
-def split_cards(sources: Sequence[RubricCards]) -> list[SessionCard]:
+def second_look_cards(
+    sources: Sequence[RubricCards],
+    judged: Iterable[JudgedCards],
+    ledger: Ledger,
+    reviewer: str | None,
+) -> list[SessionCard]:
+    """The looks that are due on each judge's labels, and third looks at their conflicts.
+
+    With a reviewer, only those on which their answer would count as another look today.
+    """
+    chosen = []
+    for source, stored_judge in judged:
+        evidence, cards = ledger.of(source.rubric), cards_by_text(sources, source.wording)
+        due = second_look(evidence, JudgeFacts.of(stored_judge.judge), at_hand=cards).texts
+        conflicts = [text for text, label in evidence.labels.items() if label.final == "conflict"]
+        texts = {*due, *conflicts} & cards.keys()
+        if reviewer is not None:
+            me, today = reviewer_key(reviewer), date.today()
+            texts = {text for text in texts if evidence.labels[text].may_look_again(me, today)}
+        chosen += map(cards.__getitem__, shuffled(texts, source.session.settings.seed, "look"))
+    return chosen
+
+
+def split_cards(sources: Sequence[RubricCards], ledger: Ledger) -> list[SessionCard]:
     """Conflicts and unsure cards, with those settled so far, so that a decision can be changed."""
     chosen = []
-    for source in sources:
-        consensus = final_labels(current_answers(source.session_rubric, ["sample"]))
-        split = consensus.conflicts | consensus.unsure
-        chosen += [card for card in source.in_order() if card.content_hash in split]
+    for wording, source in {source.wording: source for source in sources}.items():
+        labels = ledger.of(source.rubric).labels
+        split = [
+            text
+            for text, label in labels.items()
+            if label.final in ("conflict", "unsure") or label.resolution
+        ]
+        cards = cards_by_text(sources, wording) if split else {}
+        in_order = shuffled(split, source.session.settings.seed, "")
+        chosen += [cards[text] for text in in_order if text in cards]
     return chosen

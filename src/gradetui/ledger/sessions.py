@@ -13,6 +13,7 @@ from gradetui.ledger.evidence import Judged, Ledger, RubricLedger, newest_verdic
 from gradetui.ledger.files import next_step, read_ledger, with_unsaved_steps, write_steps
 from gradetui.ledger.record import UNREADABLE, JudgeFacts, SessionRef, edits, parse_record
 from gradetui.ledger.record_writer import refresh_records
+from gradetui.ledger.sharing import copy_labels
 from gradetui.ledger.standing import Assessment, assess, is_own_output
 from gradetui.model.exact_tests import fisher_exact
 from gradetui.model.hashing import digest
@@ -32,7 +33,9 @@ _TEXT = "coalesce(text_key, content_hash)"
 def open_recorded(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterator[Session]:
     """Open a session, and see that all it holds is in its project's ledger before and after."""
     with open_session(name, lock_wait) as session:
-        catch_up(session)  # so that a ledger which cannot be read stops the command at its start
+        ledger = catch_up(session)  # one that cannot be read stops the command at its start
+        with suppress(StoreError):  # a session that cannot be written takes no labels anyway
+            copy_labels(session, ledger)
         changes = session.db.total_changes
         try:
             yield session
@@ -53,13 +56,15 @@ def create_recorded(name: str | Path, settings: Settings) -> Iterator[Session]:
 
 
 @contextmanager
-def open_sessions(names: Sequence[str | Path]) -> Iterator[list[Session]]:
+def open_sessions(
+    names: Sequence[str | Path], lock_wait: float = LOCK_WAIT_SECONDS
+) -> Iterator[list[Session]]:
     """Each of the named sessions, once."""
     if not names:
         raise InputError("No session was given.", "Name at least one.")
     distinct = {session_path(name).resolve(): name for name in names}
     with ExitStack() as stack:
-        yield [stack.enter_context(open_recorded(name)) for name in distinct.values()]
+        yield [stack.enter_context(open_recorded(name, lock_wait)) for name in distinct.values()]
 
 
 def catch_up(*sessions: Session, folder: Path | None = None, write: bool = True) -> Ledger:

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.carrying import carry_labels
 from gradetui.files.import_items import FileRead, remember_sources, with_usual_map
 from gradetui.files.new_session import note_rubric_files, resolve_rubrics
 from gradetui.files.reading import ReadOptions
@@ -18,7 +17,8 @@ from gradetui.gate.checks.values import as_json
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
 from gradetui.judging.workers import Load, call_in_workers, check_loads
-from gradetui.ledger.sessions import create_recorded, open_recorded
+from gradetui.ledger.sessions import catch_up, create_recorded, open_recorded
+from gradetui.ledger.sharing import copy_labels
 from gradetui.model.items import Item
 from gradetui.model.limits import MAX_ITEM_CHARS, check_row
 from gradetui.model.rubric import Rubric
@@ -42,6 +42,7 @@ from gradetui.replay.targets import (
     function_name,
     function_target,
 )
+from gradetui.store.answer_columns import copy_label_columns
 from gradetui.store.connect import session_path
 from gradetui.store.items import items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -134,7 +135,7 @@ def replay(
             missing=missing,
             failures=failures,
             assertions=cases.assertions,
-            carried_labels=0 if options.like is None else carry_labels(session, options.like),
+            carried_labels=copy_labels(session, catch_up(session)),
         )
 
 
@@ -173,6 +174,9 @@ def _start(
         for rubric in rubrics:
             add_rubric(session, rubric)
         note_rubric_files(session, options.rubrics, options.like)
+        if options.like is not None:
+            with open_recorded(options.like) as earlier:
+                copy_label_columns(earlier, session)
         mapping = {key: column for key, column in cases.read.mapping.items() if key in ITEM_FIELDS}
         known = {key: value for key, value in asdict(tested).items() if value is not None}
         session.set_settings(replayed=True, mapping=mapping, **known)

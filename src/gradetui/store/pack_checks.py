@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gradetui.errors import InputError, StoreError
-from gradetui.model.labels import Label, LabelEvent, reviewer_key
+from gradetui.model.labels import Label, reviewer_key
 from gradetui.model.rubric import Rubric
+from gradetui.model.text_keys import text_key
 from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import DAMAGED, PACK_GUARD, Session
@@ -21,7 +22,7 @@ _Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 _Time = Annotated[float, Meta(ge=1, le=1e11)]
 
 
-class _LabelRow(Struct, array_like=True):
+class PackedLabel(Struct, array_like=True):
     uuid: Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
     card: int
     queue: Literal["sample"]
@@ -34,17 +35,19 @@ class _LabelRow(Struct, array_like=True):
     seconds: _Seconds | None
 
 
-class PackedRubric(Struct):
-    rubric: Rubric
-    content_hashes: list[str] = []
-    events: list[LabelEvent] = []
+class PackedCard(Struct):
+    key: int
+    rubric: int  # its place in the pack's rubrics
+    content_hash: str
+    text_key: str | None
 
 
-class Pack(Struct):
-    parent: _Name
+class PackContents(Struct):
     reviewer: _Name
-    seal: str | None
-    rubrics: list[PackedRubric] = []
+    queue: Literal["sample", "disputed", "spot-check", "second-look"]  # that it was packed from
+    rubrics: list[Rubric] = []
+    cards: list[PackedCard] = []
+    labels: list[PackedLabel] = []
 
 
 def guard_pack(session: Session) -> None:
@@ -69,30 +72,37 @@ def guard_pack(session: Session) -> None:
         )
 
 
-def read_pack(session: Session) -> Pack:
+def read_pack(session: Session) -> PackContents:
     if not session.is_pack:
         raise InputError(
             "this is a whole session, not a pack.",
-            "Give a file that `gradetui pack` wrote. "
-            "To count two sessions' labels together, name both to `gradetui calibrate`.",
+            "Give a file that came back from an expert. A session's own labels join the ledger "
+            "whenever a command is given it.",
             file=session.path,
         )
     if session.db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise StoreError(*DAMAGED, file=session.path)
-    names = {"parent": "pack_of", "reviewer": "pack_reviewer", "seal": "pack_seal"}
-    settings = {field: session.setting(name) for field, name in names.items()}
-    pack: Pack = _checked(session, settings, Pack, "its settings")
-    rubrics = {
-        session_rubric.key: PackedRubric(session_rubric.rubric)
-        for session_rubric in active_rubrics(session)
+    settings = {
+        "reviewer": session.setting("pack_reviewer"),
+        "queue": session.setting("pack_queue", "sample"),
     }
-    cards = _read_cards(session, rubrics)
-    _read_events(session, pack.reviewer, cards)
-    pack.rubrics = list(rubrics.values())
+    pack: PackContents = _checked(session, settings, PackContents, "its settings")
+    rubrics = active_rubrics(session)
+    pack.rubrics = [session_rubric.rubric for session_rubric in rubrics]
+    hashes = _rows(session, "sha256 FROM rubrics", tuple[str], MOST_CARDS)
+    if {(rubric.sha256,) for rubric in pack.rubrics} != set(hashes):
+        raise _altered(session, "its question is not what was packed")
+    pack.cards = _read_cards(session, rubrics)
+    query = f"{', '.join(PackedLabel.__struct_fields__)} FROM labels"
+    pack.labels = _rows(session, query, PackedLabel, MOST_EVENTS)
+    if {reviewer_key(row.reviewer) for row in pack.labels} - {reviewer_key(pack.reviewer)}:
+        raise _altered(session, "it has a label under another reviewer's name")
+    if {row.card for row in pack.labels} - {card.key for card in pack.cards}:
+        raise _altered(session, "it has a label for an item that it lacks")
     return pack
 
 
-def altered(session: Session, what: str) -> InputError:
+def _altered(session: Session, what: str) -> InputError:
     return InputError(
         f"this pack has been changed outside gradetui: {what}.",
         "Ask for the file as `gradetui label` left it, or make a new pack.",
@@ -100,48 +110,28 @@ def altered(session: Session, what: str) -> InputError:
     )
 
 
-def _read_cards(
-    session: Session, rubrics: dict[int, PackedRubric]
-) -> dict[int, tuple[PackedRubric, str]]:
-    cards = {}
+def _read_cards(session: Session, rubrics: list[SessionRubric]) -> list[PackedCard]:
+    places = {session_rubric.key: place for place, session_rubric in enumerate(rubrics)}
+    cards = []
     query = "key, rubric, content_hash, wanted, item IN (SELECT item FROM item_texts) FROM cards"
     rows = _rows(session, query, tuple[int, int, str, int, Literal[1]], MOST_CARDS)
     for key, rubric, content_hash, *_ in rows:
-        if rubric not in rubrics:
-            raise altered(session, "an item has no rubric")
-        packed = rubrics[rubric]
-        shown = shown_content(SessionRubric(session, rubric, packed.rubric), content_hash)
+        if rubric not in places:
+            raise _altered(session, "an item has no rubric")
+        shown = shown_content(rubrics[places[rubric]], content_hash)
         if shown.content_hash() != content_hash:
-            raise altered(session, "an item's text is not what was packed")
-        packed.content_hashes.append(content_hash)
-        cards[key] = packed, content_hash
+            raise _altered(session, "an item's text is not what was packed")
+        cards.append(PackedCard(key, places[rubric], content_hash, text_key(shown)))
     if not cards:
-        raise altered(session, "it has no items")
+        raise _altered(session, "it has no items")
     return cards
-
-
-def _read_events(
-    session: Session, reviewer: str, cards: dict[int, tuple[PackedRubric, str]]
-) -> None:
-    query = f"{', '.join(_LabelRow.__struct_fields__)} FROM labels"
-    for row in _rows(session, query, _LabelRow, MOST_EVENTS):
-        if reviewer_key(row.reviewer) != reviewer_key(reviewer):
-            raise altered(session, "it has a label under another reviewer's name")
-        if row.card not in cards:
-            raise altered(session, "it has a label for an item that it lacks")
-        packed, content_hash = cards[row.card]
-        values = msgspec.structs.asdict(row) | {
-            "content_hash": content_hash,
-            "blind": bool(row.blind),
-        }
-        packed.events.append(msgspec.convert(values, LabelEvent))
 
 
 def _rows(session: Session, query: str, kind: Any, most: int) -> list[Any]:
     table = query.rsplit(maxsplit=1)[-1]
     rows = session.db.execute(f"SELECT {query} LIMIT {most + 1}").fetchall()
     if len(rows) > most:
-        raise altered(session, f"it has more than {most:,} {table}")
+        raise _altered(session, f"it has more than {most:,} {table}")
     checked: list[Any] = _checked(session, rows, list[kind], f"its {table}")
     return checked
 
@@ -150,4 +140,4 @@ def _checked(session: Session, value: object, kind: Any, where: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise altered(session, f"{where} hold a value that gradetui never writes") from error
+        raise _altered(session, f"{where} hold a value that gradetui never writes") from error

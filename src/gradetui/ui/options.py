@@ -43,9 +43,7 @@ judge_name_option = click.option(
 rubrics_option = click.option(
     "--rubric", "rubrics", metavar="RUBRIC", multiple=True, help="A file or a shipped rubric."
 )
-like_option = click.option(
-    "--like", metavar="SESSION", help="Reuse its rubrics, mapping and labels."
-)
+like_option = click.option("--like", metavar="SESSION", help="Reuse its rubrics and mapping.")
 seed_option = click.option("--seed", metavar="N", type=int, help="Fix the random order.")
 reviews_option = click.option(
     "--reviews", metavar="N", type=click.IntRange(1, 1000), help="Labels wanted per item (1)."

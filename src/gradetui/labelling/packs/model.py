@@ -65,6 +65,7 @@ class ReturnedAnswer(Struct):
     at: _Time | None = None  # a workbook does not say
     seconds: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     uuid: str = ""  # of the event, where a session file recorded one
+    blind: bool = True  # False for a label that was imported into a session file
 
 
 class ReturnedPack(Struct):

@@ -5,12 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from gradetui.errors import InputError
-from gradetui.labelling.packs.model import Pack
+from gradetui.labelling.packs.model import Manifest, Pack, Question, ReturnedAnswer, ReturnedPack
 from gradetui.labelling.queue import RubricCards
 from gradetui.model.items import Content, Item
 from gradetui.store.cards import add_cards
-from gradetui.store.connect import create_session
+from gradetui.store.connect import create_session, inspect_session
 from gradetui.store.items import add_items
+from gradetui.store.pack_checks import read_pack
 from gradetui.store.rubrics import add_rubric
 from gradetui.store.session import new_settings
 
@@ -44,3 +45,29 @@ def write_session_file(pack: Pack, path: Path, practised: Collection[str]) -> No
             if rubric.id in practised:
                 RubricCards(session_rubric).mark_practised(manifest.reviewer)
         session.db.execute("UPDATE cards SET place = item")
+
+
+def read_session_file(path: Path) -> ReturnedPack:
+    """Every answer, change and undo in the file, which is only read."""
+    with inspect_session(path) as session:
+        contents, settings = read_pack(session), session.settings
+    questions = [
+        Question(card.rubric, card.content_hash, number, card.text_key)
+        for number, card in enumerate(contents.cards, start=1)
+    ]
+    manifest = Manifest(
+        settings.uuid,
+        settings.created_at,
+        contents.queue,
+        contents.reviewer,
+        contents.rubrics,
+        questions,
+    )
+    numbers = {card.key: number for number, card in enumerate(contents.cards)}
+    answers = [
+        ReturnedAnswer(
+            numbers[row.card], row.label, row.note, row.at, row.seconds, row.uuid, bool(row.blind)
+        )
+        for row in contents.labels
+    ]
+    return ReturnedPack(manifest, contents.reviewer, answers)

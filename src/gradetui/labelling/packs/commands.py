@@ -1,0 +1,201 @@
+"""The `pack` and `merge` commands."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from gradetui.labelling.commands import chosen_queue, disputed_option, second_look_option
+from gradetui.labelling.packs.merging import Merged, MergedPack, merge
+from gradetui.labelling.packs.sending import Packed, pack, returned_name
+from gradetui.labelling.packs.writing import PAGE, WORKBOOK
+from gradetui.model.text import command_line, one_line, plural
+from gradetui.ui.options import (
+    OUT,
+    complete_run,
+    json_option,
+    judge_name_option,
+    sessions_argument,
+)
+from gradetui.ui.output import CommandResult, SessionNext
+from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
+
+_SECOND_OPINIONS = {
+    "lent": "Other people's packs already cover these items, so the labels will be second "
+    "opinions. To split the work instead, make each pack again with a smaller --count.",
+    "labelled": "These items already have the labels they need, so these will be second opinions.",
+}
+_NOTES_SHOWN = 20
+
+
+@click.command("pack")
+@sessions_argument
+@click.option("--reviewer", metavar="NAME", required=True, help="Who will grade it.")
+@click.option(
+    "--out",
+    type=OUT,
+    metavar="FILE",
+    required=True,
+    help="A page (.html), a workbook (.xlsx), or a file for `gradetui label` (.db).",
+)
+@click.option(
+    "--count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Items for each rubric. By default, as many as a check of the judge should need.",
+)
+@click.option("--rubric", metavar="ID", help="Pack this rubric alone.")
+@second_look_option
+@disputed_option
+@judge_name_option
+@json_option
+def pack_command(
+    sessions: Sequence[str],
+    reviewer: str,
+    out: Path,
+    count: int | None,
+    rubric: str | None,
+    second_look: bool,
+    disputed: bool,
+    judge: str | None,
+    as_json: bool,
+) -> CommandResult:
+    """Write a blind file for one expert to grade anywhere, offline.
+
+    A page opens in any browser, and a workbook in any spreadsheet: neither needs gradetui. It
+    holds the rubric and the shown fields of the first items that need this reviewer's label,
+    passing over those that other packs cover. Nothing else of the session is in it.
+
+    \b
+    Example:
+      gradetui pack week-1 --reviewer Ana --out ana.html
+      gradetui pack week-1 --second-look --reviewer Ben --out ben.html
+    """
+    queue = chosen_queue(sessions, second_look, disputed, judge)
+    packed = pack(sessions, reviewer, out, count=count, rubric=rubric, queue=queue, judge=judge)
+    return packed_result(packed, sessions, as_json)
+
+
+def packed_result(packed: Packed, sessions: Sequence[str], as_json: bool) -> CommandResult:
+    rows = [
+        [
+            share.rubric,
+            plural(share.items, "item"),
+            f"({share.left_out:,} more with a larger --count)" if share.left_out else "",
+        ]
+        for share in packed.rubrics
+    ]
+    lines: list[Line] = [f"Packed {packed.path} for {packed.reviewer}.", *table(rows, "lr")]
+    if packed.long_items:
+        long_items = plural(packed.long_items, "long item takes", "long items take")
+        lines.append(f"  {long_items} several rows.")
+    if packed.images:
+        images = plural(packed.images, "image")
+        lines.append(styled(f"{packed.reviewer} will see {images}. A judge sees none.", "unsure"))
+    if packed.need in _SECOND_OPINIONS:
+        lines.append(styled(_SECOND_OPINIONS[packed.need], "unsure"))
+    suffix = packed.path.suffix.lower()
+    if suffix == PAGE:
+        how = "opens it in a browser and sends back the answers file."
+    elif suffix == WORKBOOK:
+        how = "fills it in with Excel, LibreOffice or Google Sheets."
+    else:
+        how = f"runs: {command_line('label', packed.path.name)}"
+    lines.append(f"Send it to {packed.reviewer}, who {how}")
+    step = f"when it is back, {command_line('merge', *sessions, returned_name(packed.path))}"
+    return CommandResult(packed, lines, step, as_json)
+
+
+@click.command("merge")
+@click.argument(
+    "arguments",
+    metavar="[SESSION]... FILE...",
+    nargs=-1,
+    required=True,
+    shell_complete=complete_run,
+)
+@click.option(
+    "--reviewer", metavar="NAME", help="Who filled in the file, in place of the name in it."
+)
+@click.option("--rubric", metavar="ID", help="Take this rubric's labels alone.")
+@json_option
+def merge_command(
+    arguments: Sequence[str], reviewer: str | None, rubric: str | None, as_json: bool
+) -> CommandResult:
+    """Take the labels back from a page's answers (.json), a workbook (.xlsx) or a .db pack.
+
+    With no session they go straight to the ledger, which keeps no notes. Merging again, or before
+    a pack is finished, does no harm. If one file is refused, nothing is merged.
+
+    \b
+    Example:
+      gradetui merge week-1 ana-answers.json ben.xlsx
+      gradetui merge disputed.xlsx --reviewer Ana
+    """
+    merged = merge(*arguments, reviewer=reviewer, rubric=rubric)
+    lines = [
+        f"Merged {plural(len(merged.packs), 'pack')} into "
+        f"{' and '.join(merged.sessions) or 'the ledger'}.",
+        *table(map(_row, merged.packs)),
+        *(line for pack in merged.packs for line in _remarks(pack, merged.sessions)),
+        *(
+            styled(f"✗ These answers revoke the certificate of {one}.", "bad")
+            for one in merged.revoked
+        ),
+    ]
+    return CommandResult(merged, lines, _next_step(merged, rubric), as_json)
+
+
+def _row(pack: MergedPack) -> list[Cell]:
+    progress = f"{pack.labelled:,} of {pack.items:,} labelled"
+    return [
+        str(pack.path),
+        one_line(pack.reviewer),
+        styled(progress, "good" if pack.labelled == pack.items else "unsure"),
+        plural(pack.new_events, "new answer") if pack.new_events else styled("nothing new", "dim"),
+    ]
+
+
+def _remarks(pack: MergedPack, sessions: Sequence[str]) -> Iterator[Line]:
+    if pack.superseded:
+        answers = plural(pack.superseded, "answer")
+        yield f"{pack.path}: {answers} did not replace a later one by {pack.reviewer}."
+    if pack.notes_alone:
+        yield (
+            f"{pack.path}: the notes on {plural(pack.notes_alone, 'item')} with no answer were "
+            "not taken. Choose unsure to keep a note."
+        )
+    for rubric in pack.reworded:
+        yield styled(
+            f"{pack.path}: '{rubric}' was reworded after this was packed. Its labels are kept, "
+            "and count once they are reconfirmed.",
+            "unsure",
+        )
+    if pack.ledger_only and sessions:
+        yield (
+            f"{pack.path}: {plural(pack.ledger_only, 'answer')} went to the ledger alone, "
+            f"for outputs that are not in {' or '.join(sessions)}."
+        )
+    if pack.unsaved_notes:
+        yield ""
+        yield f"The ledger keeps no notes, so these stay only in {pack.path}:"
+        for note in pack.unsaved_notes[:_NOTES_SHOWN]:
+            yield from paragraph(
+                f"Item {note.item}, {note.label}: {one_line(note.note, 300)}", "  "
+            )
+        if len(pack.unsaved_notes) > _NOTES_SHOWN:
+            yield f"  and {len(pack.unsaved_notes) - _NOTES_SHOWN:,} more, which --json prints."
+
+
+def _next_step(merged: Merged, rubric: str | None) -> str | SessionNext:
+    if not merged.sessions:
+        for returned in merged.packs:
+            if returned.queue in ("sample", "spot-check"):
+                again = command_line("merge", "SESSION", returned.path)
+                return f"to score a judge on them, name the session that has its verdicts: {again}"
+        return f"commit {merged.ledger}, so that CI and your colleagues have these labels"
+    for returned in merged.packs:
+        for rubric_id in returned.reworded:
+            options = ("--rubric", rubric_id, "--reviewer", returned.reviewer, "--reconfirm")
+            return command_line("label", merged.sessions[0], *options)
+    return SessionNext(merged.sessions[0], merged.sessions[1:], rubric)

@@ -1,0 +1,228 @@
+"""`pack`: choosing one expert's work from sessions, and remembering that it is out."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from msgspec import Struct
+
+from gradetui.errors import InputError
+from gradetui.labelling.grading import answered_today, checked_name
+from gradetui.labelling.packs.model import ItemToAsk, build_pack
+from gradetui.labelling.packs.writing import PAGE, check_pack_name, write_pack
+from gradetui.labelling.queue import (
+    ASSIGNMENT_SECONDS,
+    ChosenDeck,
+    Need,
+    RubricCards,
+    SessionCard,
+    write_all,
+)
+from gradetui.labelling.selection import (
+    disputed_cards,
+    judged_rubrics,
+    rubric_sources,
+    second_look_cards,
+)
+from gradetui.ledger.evidence import Ledger
+from gradetui.ledger.label_progress import sealed_labels
+from gradetui.ledger.sessions import catch_up, open_sessions
+from gradetui.model.labels import Queue
+from gradetui.model.project import relative
+from gradetui.model.rubric import Rubric
+from gradetui.store.rubrics import rubric_by_wording
+from gradetui.store.session import Session
+
+
+class PackedItems(Struct):
+    rubric: str
+    items: int
+    left_out: int  # more that a larger count would have taken
+
+
+class Packed(Struct):
+    path: Path
+    reviewer: str
+    need: Need  # anything but `needed` means that the labels will be second opinions
+    rubrics: list[PackedItems]
+    long_items: int  # those that take several rows of a workbook
+    images: int  # that the expert will see, and a judge will not
+
+
+class SentPack(Struct):
+    reviewer: str
+    file: Path  # where it was written
+    queue: Queue
+    at: float
+    is_back: bool  # some of its answers have been merged
+
+    @property
+    def returns_as(self) -> str:
+        return returned_name(self.file)
+
+
+def pack(
+    names: str | Path | Sequence[str | Path],
+    reviewer: str,
+    out: str | Path,
+    *,
+    count: int | None = None,
+    rubric: str | None = None,
+    queue: Queue = "sample",
+    judge: str | None = None,
+) -> Packed:
+    """`count` is items for each rubric. By default it is all that the queue needs."""
+    path, reviewer = Path(out), checked_name(reviewer)
+    check_pack_name(path)
+    with open_sessions([names] if isinstance(names, str | Path) else names) as sessions:
+        sessions[0].refuse_if_pack()
+        sources, ledger = rubric_sources(sessions, rubric), catch_up(*sessions)
+        if queue == "sample":
+            return _pack_sample(sources, ledger, reviewer, path, count)
+        if queue == "disputed":
+            cards = ChosenDeck(
+                sources, queue, reviewer, disputed_cards(sources, judge)
+            ).unanswered()
+        else:
+            judged = judged_rubrics(sources, judge)
+            cards = second_look_cards(sources, judged, ledger, reviewer)
+            if not cards and second_look_cards(sources, judged, ledger, reviewer=None):
+                raise answered_today(reviewer)
+        if not cards:
+            cause = f"no {'disputed output' if queue == 'disputed' else 'second look'} is waiting."
+            raise InputError(cause, "`gradetui status` gives the next step.", file=sessions[0].path)
+        waiting = _by_wording(cards)
+        return send(
+            [card for some in waiting for card in some[:count]], queue, reviewer, path, cards
+        )
+
+
+def send(
+    cards: Sequence[SessionCard],
+    queue: Queue,
+    reviewer: str,
+    path: Path,
+    waiting: Sequence[SessionCard] = (),
+    need: Need = "needed",
+) -> Packed:
+    """Write these cards as a pack. `waiting` is all that they were chosen from."""
+    sources = [*dict.fromkeys(card.source for card in cards)]
+    asked = (ItemToAsk(card.source.rubric, card.shown(), card.item_identity) for card in cards)
+    with write_all({source.session for source in sources}):
+        pack = build_pack(asked, queue, reviewer)
+        for source in sources:
+            file = relative(path.resolve(), source.session.project.resolve()).as_posix()
+            source.rows(
+                "INSERT INTO sent_packs VALUES (:id, :rubric, :reviewer, :queue, :file, :now, 0)",
+                id=pack.manifest.id,
+                reviewer=reviewer,
+                queue=queue,
+                file=file,
+            )
+        practised = {source.rubric.id for source in sources if source.is_familiar_to(reviewer)}
+        written = write_pack(pack, path, practised=practised)
+    available = Counter(card.source.wording for card in waiting or cards)
+    shares = [
+        PackedItems(
+            some[0].source.rubric.id, len(some), available[some[0].source.wording] - len(some)
+        )
+        for some in _by_wording(cards)
+    ]
+    return Packed(path, reviewer, need, shares, written.long_items, written.images)
+
+
+def returned_name(file: Path) -> str:
+    """What to merge when this pack is back. The expert's browser names a page's answers."""
+    return "ANSWERS.json" if file.suffix.lower() == PAGE else str(file)
+
+
+def sent_packs(session: Session, rubric: Rubric) -> list[SentPack]:
+    """Each reviewer's latest pack on this wording in each queue, oldest first."""
+    session_rubric = rubric_by_wording(session, rubric)
+    rows = session.db.execute(
+        """SELECT reviewer, file, queue, max(at), is_back FROM sent_packs WHERE rubric = ?
+        GROUP BY reviewer, queue ORDER BY 4""",
+        [session_rubric.key if session_rubric else None],
+    )
+    return [
+        SentPack(reviewer, relative(session.project / file), queue, at, bool(is_back))
+        for reviewer, file, queue, at, is_back in rows
+    ]
+
+
+def packs_out(session: Session, rubric: Rubric) -> list[SentPack]:
+    """Those that are recent, and of which no answer has come back."""
+    since = time.time() - ASSIGNMENT_SECONDS
+    return [sent for sent in sent_packs(session, rubric) if sent.at > since and not sent.is_back]
+
+
+def _pack_sample(
+    sources: Sequence[RubricCards], ledger: Ledger, reviewer: str, path: Path, count: int | None
+) -> Packed:
+    sessions = [*dict.fromkeys(source.session for source in sources)]
+    rubrics = {source.wording: source.rubric for source in reversed(sources)}
+    lacking = {
+        wording: sealed_labels(
+            [s.session_rubric for s in sources if s.wording == wording]
+        ).lacking()
+        for wording in rubrics
+    }
+    # One write from choosing to assigning, so that packs made at once take different items.
+    with write_all(sessions):
+        need, waiting = _cards_by_greatest_need(sources, reviewer)
+        chosen: list[SessionCard] = []
+        for cards in _by_wording(waiting):
+            rubric, wording = cards[0].source.rubric, cards[0].source.wording
+            if count is None and not lacking[wording] and any(lacking.values()):
+                continue
+            size = count or lacking[wording] or rubric.calibration.min_labels
+            taken = {card.item_identity for card in chosen}  # read already, for another question
+            cards = _mixed(sorted(cards, key=lambda card: card.item_identity not in taken), size)
+            if count is None and lacking[wording]:  # a second opinion adds no final label
+                final = ledger.of(rubric).final_labels()
+                ends = [end for end, card in enumerate(cards, 1) if card.text not in final]
+                size = ends[size - 1] if len(ends) >= size else len(cards)
+            chosen += cards[:size]
+        chosen = chosen or waiting[: sources[0].rubric.calibration.min_labels]
+        for source in sources:
+            source.assign(reviewer, [card.content_hash for card in chosen if card.source is source])
+        return send(chosen, "sample", reviewer, path, waiting, need)
+
+
+def _cards_by_greatest_need(
+    sources: Sequence[RubricCards], reviewer: str
+) -> tuple[Need, list[SessionCard]]:
+    """The cards that lack a label or, if there are none, those for a second opinion."""
+    for need in get_args(Need):
+        cards = {card.key: card for source in sources for card in source.to_pack(reviewer, need)}
+        if cards:
+            return need, [*cards.values()]
+    raise InputError(
+        f"no item is left for {reviewer} to label.",
+        "Add some with `gradetui import items`, or pack for someone else.",
+        file=sources[0].session.path,
+    )
+
+
+def _mixed(cards: list[SessionCard], size: int) -> list[SessionCard]:
+    """Each session keeps its order, and up to `size` from each are spread over the first places."""
+    by_session: dict[Session, list[SessionCard]] = {}
+    for card in cards:
+        by_session.setdefault(card.source.session, []).append(card)
+    chance = random.Random(cards[0].source.session.settings.seed)
+    turns = [
+        ((place + chance.random()) / min(len(some), size), card)
+        for some in by_session.values()
+        for place, card in enumerate(some)
+    ]
+    return [card for _, card in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _by_wording(cards: Sequence[SessionCard]) -> list[list[SessionCard]]:
+    groups: dict[str, list[SessionCard]] = {}
+    for card in cards:
+        groups.setdefault(card.source.wording, []).append(card)
+    return [*groups.values()]
