@@ -30,10 +30,12 @@ def _jobs(project):
     scoring = "import verdicts work scores.csv --judge scored --model m --pass-if '>=1'"
     scored = project.prepare(scoring, project.session("labelled"), keep_as="scored")
     opened = project.prepare("review work --open 100", scored, keep_as="opened")
+    grading, plain = "judge work --judge grader.yaml", project.session("plain")
+    project.prepare(grading, plain, keep_as="graded")
+    (project.folder / ".gradetui").rename(project.folder / "prepared/cache")
     return {
-        "`judge`, a trivial grader": job(
-            "judge work --judge grader.yaml", project.session("plain")
-        ),
+        "`judge`, a trivial grader": job(grading, plain),
+        "`judge`, every verdict from the cache": job(grading, plain, cache="prepared/cache"),
         "`align`, a cut-off": job("align work --judge scored", opened),
         "`align`, a model that answers at once": job(
             f"align work --judge {model} --out out/aligned.yaml",

@@ -30,12 +30,13 @@ class Screen(NamedTuple):
 
 @dataclass
 class Job:
-    """Before each run `out/`, `calibrations/` and the session `work` are made afresh."""
+    """Before each run `out/`, `calibrations/`, the cache and the session `work` start afresh."""
 
     command: list
     folder: Path
     copy_of: str | None = None  # the file that `work` starts as
     records: str | None = None  # the folder that `calibrations/` starts as
+    cache: str | None = None  # the folder that `.gradetui/` starts as
     screen: Screen | None = None
     exits: tuple = (0,)
     times_itself: bool = False  # it prints its own seconds
@@ -85,11 +86,13 @@ def run(job):
 
 
 def _reset(job):
-    for name in ("out", "calibrations"):
+    for name in ("out", "calibrations", ".gradetui"):
         shutil.rmtree(job.folder / name, ignore_errors=True)
     (job.folder / "out").mkdir()
     if job.records:
         shutil.copytree(job.folder / job.records, job.folder / "calibrations")
+    if job.cache:
+        shutil.copytree(job.folder / job.cache, job.folder / ".gradetui")
     work = job.folder / "sessions/work.db"
     for path in (work, work.with_suffix(".db-journal")):
         path.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from gradetui.model.text import command_line, one_line, plural, share
 from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
 from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
-from gradetui.ui.terminal import Line, paragraph, styled, table
+from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
 _MOST_LISTED = 5
 
@@ -117,8 +117,8 @@ def _preview_lines(result: Alignment) -> Iterator[Line]:
 
 
 def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
-    calls = f", in {plural(result.calls, 'call')}" if result.calls else ""
-    spent = f", from {plural(result.opened, 'opened label')}{calls}."
+    calls = f", {plural(result.calls, 'call')}" if result.calls else ""
+    spent = f" ({plural(result.opened, 'opened label')}{calls})."
     before, after = result.before, result.after
     assert before is not None
     if after:
@@ -127,7 +127,7 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
         was, now = share(before.agree, before.n), share(after.agree, after.n)
         yield f"  Its agreement with them went from {was} to {now}."
     else:
-        yield [styled("Nothing helped, so no judge was written", "unsure"), spent]
+        yield [styled("Nothing helped", "unsure"), spent, " No judge was written."]
         if before.agree == before.n:
             yield f"  {result.judge} agrees with all of them. Open more, to find its mistakes."
         elif not result.trials:
@@ -152,7 +152,10 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
 
 def _trial_lines(result: Alignment) -> Iterator[Line]:
     if result.trials:
-        yield from ("", "Each change, on labels that it was not made from:")
+        yield from (
+            "",
+            "Each change, on labels it was not made from. A missed failure counts double.",
+        )
     for trial in result.trials:
         wording = {"remove": "Remove: ", "reword": "Reword to: ", "answers": "The expert: "}
         outcome = styled("kept   ", "good") if trial.kept else styled("dropped", "dim")
@@ -166,7 +169,7 @@ def _trial_lines(result: Alignment) -> Iterator[Line]:
 
 
 def _label_lines(labels: list[ListedLabel]) -> Iterator[Line]:
-    rows = (
+    rows: Iterator[list[Cell]] = (
         [one_line(label.id, 20), f"people {label.label}", styled(one_line(label.output, 44), "dim")]
         for label in labels[:_MOST_LISTED]
     )

@@ -49,7 +49,12 @@ def _lines(rubric: Rubric, questions: Mapping[str, Sequence[Shown]]) -> Iterator
         yield from ("", "", f"Question {number}: {question}")
         for example, shown in enumerate(items[:_MOST_EXAMPLES], start=1):
             yield from ("", f"  Example {example}")
-            for name, text in field_texts(shown).items():
+            texts = field_texts(shown)
+            if isinstance(shown.expected, list) and all(
+                type(text) is str for text in shown.expected
+            ):
+                texts["expected"] = "".join(f"\n- {text}" for text in shown.expected)
+            for name, text in texts.items():
                 yield from _quoted(f"{name.capitalize()}: {text}")
         yield from ("", "Answer: ")
     yield ""

@@ -26,8 +26,6 @@ from gradetui.ui.output import CommandResult, SessionNext
 from gradetui.ui.progress import progress_bar
 from gradetui.ui.terminal import Line, styled
 
-# What `judge` prints.
-
 
 def judging_lines(result: Judging) -> Iterator[Line]:
     for rubric in result.rubrics:

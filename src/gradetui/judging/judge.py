@@ -28,117 +28,9 @@ from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, r
 from gradetui.store.session import Session
 from gradetui.store.verdicts import tested_models
 
-# Letting one run at a time make a judge's calls for a session, so that none is paid for twice.
-
-_POLL_SECONDS = 0.1
-
-
-@contextmanager
-def run_lock(plan: Plan, progress: Progress | None) -> Iterator[None]:
-    """Wait for any other run of this judge and rubric. The lock dies with its process."""
-    if plan.session.path is None:
-        yield
-        return
-    session = plan.session.path.resolve()
-    path = session.with_name(f".{session.name}.{plan.label}.lock")
-    lock = FileLock(path, mode=0o666)  # colleagues may share the folder
-    with suppress(OSError):  # where nothing can be saved, the session says why
-        while not _acquire(lock):
-            if progress:
-                progress(0, len(plan.groups), "waiting for another run of this judge")
-    try:
-        yield
-    finally:
-        if lock.is_locked:
-            with suppress(OSError):
-                path.unlink()
-            lock.release()
-
-
-def _acquire(lock: FileLock) -> bool:
-    try:
-        lock.acquire(timeout=_POLL_SECONDS)
-    except Timeout:
-        return False
-    return True
-
-
-# Getting a Python grader's verdicts, with retries where it raises TryAgain.
-
 Keep = Callable[[Results], object]
-
-
-def call_grader(grader: Grader, recorder: VerdictRecorder) -> None:
-    calls = recorder.plan.calls()
-    recorder.expected = len(calls)
-    if not grader.model:
-        return _call_with_retries(grader, recorder.plan, calls, recorder.keep)
-    with FirstReplies(recorder) as first:
-        return _call_with_retries(grader, recorder.plan, calls, first.keep)
-
-
-def _call_with_retries(grader: Grader, plan: Plan, calls: list[Call], keep: Keep) -> None:
-    """A round that gets any reply uses up no retry, so a rate limit only slows the run."""
-    for part in first_then_repeats(calls):
-        left, tries = part, 0
-        while left:
-            attempt = _GraderRound(keep)
-            attempt.run(grader, plan, left)
-            left = [call for call in left if call.key not in attempt.answered]
-            if attempt.answered and plan.options.retries:
-                tries = 0
-            if left and tries == plan.options.retries:
-                keep(attempt.failures)
-                if len(attempt.failures) < len(left):
-                    raise GaveUp("the grader keeps asking to try again")
-                break
-            if left:
-                time.sleep(backoff_seconds(tries))
-            tries += 1
-
-
-class _GraderRound:
-    """One pass over some calls. It ends early if the grader keeps asking to try again."""
-
-    def __init__(self, keep: Keep) -> None:
-        self.answered: set[CallKey] = set()
-        self._failed: dict[CallKey, tuple[Call, CallFailure]] = {}
-        self._keep = keep
-        self._failures_in_a_row = 0
-        self._stopping = False
-
-    @property
-    def failures(self) -> Results:
-        return list(self._failed.values())
-
-    def run(self, grader: Grader, plan: Plan, calls: list[Call]) -> None:
-        run_grader(
-            grader,
-            takewhile(lambda _: not self._stopping, plan.whole_items(calls)),
-            self._on_results,
-            mapping=plan.session.setting("mapping"),
-            timeout=plan.options.grader_timeout(grader),
-            workers=plan.options.concurrency,
-            rubric=plan.session_rubric.rubric,
-        )
-
-    def _on_results(self, results: Results) -> None:
-        replies = []
-        for call, result in results:
-            if isinstance(result, CallFailure):
-                self._failed[call.key] = call, result
-                self._failures_in_a_row += 1
-                self._stopping |= self._failures_in_a_row >= FAILURES_IN_A_ROW
-            else:
-                self.answered.add(call.key)
-                self._failures_in_a_row = 0
-                replies.append((call, result))
-        self._keep(replies)
-
-
-# Filling in a judge's missing verdicts.
-
 DEFAULTS = JudgeOptions()
+_POLL_SECONDS = 0.1
 # A prompt of about this length can be cached, but only once a first call has written the cache.
 _CACHEABLE_CHARACTERS = 4000
 
@@ -296,3 +188,107 @@ def _ask_now(client: ModelClient, recorder: VerdictRecorder, calls: list[Call]) 
         for part in first_then_repeats(calls):
             callers = [partial(map, ask)] * client.throttle.most
             run_in_threads(callers, plan.requests(part), first.keep)
+
+
+# Getting a Python grader's verdicts, with retries where it raises TryAgain.
+
+
+def call_grader(grader: Grader, recorder: VerdictRecorder) -> None:
+    calls = recorder.plan.calls()
+    recorder.expected = len(calls)
+    if not grader.model:
+        return _call_with_retries(grader, recorder.plan, calls, recorder.keep)
+    with FirstReplies(recorder) as first:
+        return _call_with_retries(grader, recorder.plan, calls, first.keep)
+
+
+def _call_with_retries(grader: Grader, plan: Plan, calls: list[Call], keep: Keep) -> None:
+    """A round that gets any reply uses up no retry, so a rate limit only slows the run."""
+    for part in first_then_repeats(calls):
+        left, tries = part, 0
+        while left:
+            attempt = _GraderRound(keep)
+            attempt.run(grader, plan, left)
+            left = [call for call in left if call.key not in attempt.answered]
+            if attempt.answered and plan.options.retries:
+                tries = 0
+            if left and tries == plan.options.retries:
+                keep(attempt.failures)
+                if len(attempt.failures) < len(left):
+                    raise GaveUp("the grader keeps asking to try again")
+                break
+            if left:
+                time.sleep(backoff_seconds(tries))
+            tries += 1
+
+
+class _GraderRound:
+    """One pass over some calls. It ends early if the grader keeps asking to try again."""
+
+    def __init__(self, keep: Keep) -> None:
+        self.answered: set[CallKey] = set()
+        self._failed: dict[CallKey, tuple[Call, CallFailure]] = {}
+        self._keep = keep
+        self._failures_in_a_row = 0
+        self._stopping = False
+
+    @property
+    def failures(self) -> Results:
+        return list(self._failed.values())
+
+    def run(self, grader: Grader, plan: Plan, calls: list[Call]) -> None:
+        run_grader(
+            grader,
+            takewhile(lambda _: not self._stopping, plan.whole_items(calls)),
+            self._on_results,
+            mapping=plan.session.setting("mapping"),
+            timeout=plan.options.grader_timeout(grader),
+            workers=plan.options.concurrency,
+            rubric=plan.session_rubric.rubric,
+        )
+
+    def _on_results(self, results: Results) -> None:
+        replies = []
+        for call, result in results:
+            if isinstance(result, CallFailure):
+                self._failed[call.key] = call, result
+                self._failures_in_a_row += 1
+                self._stopping |= self._failures_in_a_row >= FAILURES_IN_A_ROW
+            else:
+                self.answered.add(call.key)
+                self._failures_in_a_row = 0
+                replies.append((call, result))
+        self._keep(replies)
+
+
+# Letting one run at a time make a judge's calls for a session, so that none is paid for twice.
+
+
+@contextmanager
+def run_lock(plan: Plan, progress: Progress | None) -> Iterator[None]:
+    """Wait for any other run of this judge and rubric. The lock dies with its process."""
+    if plan.session.path is None:
+        yield
+        return
+    session = plan.session.path.resolve()
+    path = session.with_name(f".{session.name}.{plan.label}.lock")
+    lock = FileLock(path, mode=0o666)  # colleagues may share the folder
+    with suppress(OSError):  # where nothing can be saved, the session says why
+        while not _acquire(lock):
+            if progress:
+                progress(0, len(plan.groups), "waiting for another run of this judge")
+    try:
+        yield
+    finally:
+        if lock.is_locked:
+            with suppress(OSError):
+                path.unlink()
+            lock.release()
+
+
+def _acquire(lock: FileLock) -> bool:
+    try:
+        lock.acquire(timeout=_POLL_SECONDS)
+    except Timeout:
+        return False
+    return True

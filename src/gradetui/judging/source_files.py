@@ -58,13 +58,14 @@ def rubric_in_file(
 
 
 def changed_rubric(session: Session, rubric: Rubric) -> ChangedFile | None:
-    def terms(one: Rubric) -> tuple[object, ...]:
-        return one.wording_key, one.examples, one.applies_to, one.calibration
+    def compared(version: Rubric) -> tuple[object, ...]:
+        return version.wording_key, version.examples, version.applies_to, version.calibration
 
-    found = rubric_in_file(rubric.id, [session], [session.project])
-    if found is None or terms(found[1]) == terms(rubric):
-        return None
-    return ChangedFile(found[0], f"{found[0]} has changed since {session.name} read it.", found[1])
+    if in_file := rubric_in_file(rubric.id, [session], [session.project]):
+        path, today = in_file
+        if compared(today) != compared(rubric):
+            return ChangedFile(path, f"{path} has changed since {session.name} read it.", today)
+    return None
 
 
 def changed_judge(

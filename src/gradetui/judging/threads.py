@@ -10,8 +10,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-# Concurrent calls whose results are handed over as they arrive.
-#
 # Jobs are drawn and results are kept on the calling thread, which may therefore use a session, and
 # a slow disk never holds up a call that is under way.
 

@@ -191,15 +191,12 @@ def metric_gaps(session: Session, judge: StoredJudge) -> set[int]:
     return {item for (item,) in rows}
 
 
-def items_to_judge(
-    session_rubric: SessionRubric, *, labelled: bool = False
-) -> list[tuple[int, str, str | None]]:
+def items_to_judge(session_rubric: SessionRubric) -> list[tuple[int, str, str | None]]:
     """Key, content hash and model of each item that a rubric asks about, in the seeded order."""
-    only = "AND card IN (SELECT card FROM answers WHERE label NOT NULL)" if labelled else ""
     return session_rubric.db.execute(
-        f"""SELECT items.key, content_hash, model FROM item_cards
+        """SELECT items.key, content_hash, model FROM item_cards
         CROSS JOIN cards ON cards.key = card CROSS JOIN items ON items.key = item_cards.item
-        WHERE item_cards.rubric = ? {only} ORDER BY place, items.key""",
+        WHERE item_cards.rubric = ? ORDER BY place, items.key""",
         [session_rubric.key],
     ).fetchall()
 

@@ -91,8 +91,6 @@ def _has_no_credit(error: ServiceError) -> bool:
     return error.status == 400 and bool(_NO_CREDIT_WORDS.search(str(error)))
 
 
-# Calling a language model through any provider, with retries under one throttle.
-
 LLM_CONCURRENCY = 16
 LLM_TIMEOUT = 300.0
 RETRIES = 4

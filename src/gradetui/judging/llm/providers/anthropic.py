@@ -20,8 +20,6 @@ from gradetui.judging.llm.providers.base import (
 from gradetui.judging.threads import CallFailure
 from gradetui.model.text import one_line
 
-# Anthropic's Messages API, on the anthropic SDK.
-
 # Thinking counts towards max_tokens, and a model that is given no effort may think hard.
 _TOKENS_BY_EFFORT: dict[Effort | None, int] = {
     None: 16_000,
