@@ -4,7 +4,6 @@ cases:
   file: data/cases-v1.jsonl
   owner: Example operations team
   limitations: Invented payments, asked about in English only.
-baseline: none  # `last`, once a release has been kept
 regressions: must_pass
 require: [model, cases]
 criteria:

@@ -65,7 +65,7 @@ def test_approving_keeps_comments_and_opens_the_gate(text, newline):
         ("regressions: must_pass", "regressions: report"),
         ("cases.jsonl", "fewer.jsonl"),
         ("- cases\n", "  []\n"),
-        ("{C: none}", "{C: after 12345678}"),
+        ("{C: next}", "{C: after 12345678}"),
     ],
 )
 def test_any_later_change_to_a_bar_is_unapproved(old, new):

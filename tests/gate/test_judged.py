@@ -166,7 +166,7 @@ def test_an_advisory_criterion_has_a_figure_from_an_uncertified_judge_and_never_
 
 @pytest.mark.parametrize(
     ("output", "status"),
-    [("", "fail"), (" ", "fail"), ("null", "fail"), ("#N/A", "unknown"), ("[]", "pass")],
+    [*((blank, "unknown") for blank in ("", " ", "null", "#N/A")), ('{"due": []}', "pass")],
 )
 def test_a_blank_output_never_passes_whoever_passed_it(output, status):
     certify(), criteria(JUDGED)

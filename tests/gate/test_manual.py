@@ -46,8 +46,7 @@ def follow(commands, monkeypatch):
 def test_three_releases_in_fresh_checkouts_hold_a_judged_criterion_to_max_drop(monkeypatch):
     printed = follow("".join(blocks(EXAMPLE, "sh")), monkeypatch)
     for shown in blocks(EXAMPLE, "text"):
-        assert shown in printed
-    assert "It lacks 1 newer case" in " ".join(printed.split())
+        assert " ".join(shown.split()) in " ".join(printed.split())
     runs = run_json("history")["runs"]
     decisions = [one["decision"] for one in runs]
     assert [one["open"] for one in decisions] == [True, False, True]
@@ -56,7 +55,7 @@ def test_three_releases_in_fresh_checkouts_hold_a_judged_criterion_to_max_drop(m
         "week-1",
         "week-1",
     ]
-    assert [[change["what"] for change in one["changes"]] for one in runs] == [[], [], ["cases"]]
+    assert [[change["what"] for change in one["changes"]] for one in runs] == [[], [], []]
 
 
 def test_the_python_example_runs_on_the_payment_example(monkeypatch, capsys):
@@ -68,7 +67,7 @@ def test_the_python_example_runs_on_the_payment_example(monkeypatch, capsys):
     assert capsys.readouterr().out.splitlines() == [
         "certified 60 60",
         "True",
-        "AC-3 It fell from 96% to 90%: 6 points, where max_drop allows 2.",
+        "AC-3 It fell 6 points from current, where max_drop allows 2.",
     ]
 
 

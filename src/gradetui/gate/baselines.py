@@ -23,7 +23,7 @@ from gradetui.model.project import SESSIONS, find_project
 from gradetui.store.connect import session_path
 
 # An approval notes a criterion's first release by its id, or else one of these.
-NONE_YET = "none"
+NONE_YET = "next"
 AFTER = "after "  # and the id of the last release that no longer counts
 
 

@@ -57,6 +57,7 @@ BY_PEOPLE = {
     "unsure": Outcome("unknown", "people were unsure of it", by="people"),
 }
 
+BLANK = unknown("the output is blank")
 _UNTRUSTED = unknown("the check cannot be used")
 _NEARLY_COVERED = unknown("a field of its applies_to is blank, or spelt another way")
 _SPOT_CHECK_SIZE = 10
@@ -104,7 +105,7 @@ class RubricEvaluator(Evaluator):
         exact = [gap or PASSED for gap in self.gaps] if self.criterion.heuristic else self.checked
         # What neither a judge nor a person can change.
         self.fixed = [
-            worse(outcome, run.blank[row.key]) if row.key in run.blank else outcome
+            worse(outcome, BLANK) if row.key in run.blank else outcome
             for row, outcome in zip(self.rows, exact, strict=True)
         ]
 

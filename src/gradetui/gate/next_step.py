@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from gradetui.gate.cases import NO_OUTPUT
 from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.gate.evaluator import (
+    BLANK,
     BY_PEOPLE,
     NO_LABEL,
     NO_VERDICT,
@@ -86,6 +88,8 @@ def _to_settle(
             "run", "SESSION", decision.cases.unanswered or decision.cases.path, "--target", "TARGET"
         )
         return f"get an output for every case: {replay}"
+    if causes & {NO_OUTPUT, BLANK.cause}:
+        return f"get the outputs that are missing or blank, then {same_command()}"
     if result.max_drop is not None and result.baseline and not result.baseline.comparable:
         if (decision.criteria_file.baseline or "last").casefold() not in ("last", "none"):
             return "name a baseline that this run can be compared with, or remove `baseline:`"

@@ -55,7 +55,7 @@ class Run(Struct, kw_only=True):
     checked: dict[str, CheckedOutputs]  # by criterion
     scope: Scope
     texts: Texts  # the hashes by which the ledger knows the outputs
-    blank: dict[int, Outcome]  # by item key, if a criterion has a rubric
+    blank: set[int]  # keys of the outputs that say nothing, if a criterion has a rubric
     causes: dict[int, str]  # from triage, by item key
     unjudged: int  # outputs whose code assertions are run, and whose `llm-rubric` nothing judges
     outputs_sha256: str  # of a file's ids and outputs
@@ -195,7 +195,7 @@ class _Scan:
         self.asserting = {c.id for c in written if c.check and c.check.asserts}
         self.judging = {c.id for c in written if c.judge}
         self.texts: Texts = {frozenset(c.rubric.show): {} for c in criteria.criteria if c.rubric}
-        self.blank: dict[int, Outcome] = {}
+        self.blank: set[int] = set()
         self.answered: set[str] = set()
         self.questions: set[str] = set()  # retrieved context may change, so it is left out
         self.outputs = sha256(b"[[")  # of [[[id, output], …], where], a page at a time
@@ -259,10 +259,10 @@ class _Scan:
             shown = item.shown(fields)
             texts[key] = text_key(shown) or shown.content_hash()
         outcome = no_answer(item.output)
-        # `[]` may be the right answer, which is for a judge or a person to say.
+        # JSON with empty fields may be the right answer, which is for a judge or a person to say.
         is_empty_json = outcome is EMPTY_JSON and isinstance(as_json(item.output), list | dict)
         if outcome and not is_empty_json:
-            self.blank[key] = outcome
+            self.blank.add(key)
 
     def add_missing(self) -> None:
         """Repeat numbers count only where the run gave them: an import numbers rows itself."""

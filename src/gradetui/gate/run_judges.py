@@ -36,7 +36,7 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
     if not is_wanted or evaluator.own_model_risk(standing):
         return f"'{judge.name}' was not run on {rubric.id}, as its verdicts could not count."
     rows = zip(evaluator.rows, evaluator.gaps, strict=True)
-    keys = {row.key or 0 for row, gap in rows if not gap} - evaluator.run.blank.keys()
+    keys = {row.key or 0 for row, gap in rows if not gap} - evaluator.run.blank
     if not keys or (session_rubric := _rubric_in_session(evaluator)) is None:
         return None
     options = JudgeOptions(answered_by=answering_model(standing))
