@@ -19,6 +19,7 @@ from gradetui.files.tables.item_rows import (
     decode_cells,
     drop_empty_output,
     from_cell,
+    is_message_list,
     split_input,
     unwrap,
 )
@@ -103,7 +104,6 @@ Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
 # A tool says for itself which is the output, the case and so on.
 _USERS_OWN = ("input", "context", "expected", "group", "criteria")
-_BESIDE_PROSE = ("context", "expected")
 _PROGRESS_STEP = 1000
 
 
@@ -281,7 +281,7 @@ class ItemReader:
         # Our own exports have all three, and must come back with the hashes that their labels name.
         as_written = "repeat" in fields and "case" in fields and "id" in fields
         if table.header:
-            rest = {name: from_cell(cell) for name, cell in rest.items() if cell}
+            rest = rest and {name: from_cell(cell) for name, cell in rest.items() if cell}
             if not as_written:
                 decode_cells(fields)
         is_split = False
@@ -294,18 +294,18 @@ class ItemReader:
             field = str(error).split("'")[1]
             remedy = f"Correct that row, or add --map {field}= if the column means something else."
             raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
+        if not self.need_output:
+            return item
         is_plain = _is_prose(item.output) and (item.input is None or _is_prose(item.input))
-        if self.need_output and not (is_plain or table.unwrapped or is_split):
+        if not (is_plain or table.unwrapped or is_split):
             was_empty = item.output == {}
             if not as_written:
                 unwrap(item)
             if item.output == {} and not was_empty:  # it held only what is hidden
                 item.output = None
             _drop_non_answer(item, table)
-        if self.need_output and (table.has_grades or not as_written):
-            for name in _BESIDE_PROSE if is_plain else SHOWN_FIELDS:
-                if (content := getattr(item, name)) and not _is_prose(content):
-                    setattr(item, name, _guarded(content, item.model, fields, columns))
+        if (item.context or item.expected or not is_plain) and (table.has_grades or not as_written):
+            _guard(item, fields, columns)
         return item
 
     def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
@@ -329,15 +329,18 @@ def _is_prose(content: object) -> bool:
     return type(content) is str and content[:1].isalnum() and content[:4] != "Err:"
 
 
-def _guarded(content: Any, model: str | None, fields: Mapping[str, Any], columns: Columns) -> Any:
-    """Without a model's name, or the answers that --map takes from inside it."""
-    marks = {
-        path.rpartition(".")[2]: fields.get(field)
-        for field, path in columns.mapping.items()
-        if field in SHEET_FIELDS and "." in path
-    }
-    guarded = without_secrets(value := parsed(content), model, marks)
-    return content if guarded == value else guarded or None
+def _guard(item: Item, fields: Mapping[str, Any], columns: Columns) -> None:
+    """Hide the model's name, and any answers that --map takes from inside a shown field."""
+    for name in SHOWN_FIELDS:
+        value = parsed(getattr(item, name))
+        if type(value) in (list, dict) and not is_message_list(value):
+            marks = {
+                path.rpartition(".")[2]: fields.get(field)
+                for field, path in columns.mapping.items()
+                if field in SHEET_FIELDS and "." in path
+            }
+            if (guarded := without_secrets(value, item.model, marks)) != value:
+                setattr(item, name, guarded or None)
 
 
 def _drop_non_answer(item: Item, table: Table) -> None:

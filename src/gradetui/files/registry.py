@@ -41,7 +41,7 @@ from gradetui.files.traces import (
     sharegpt,
 )
 from gradetui.model.items import lookup
-from gradetui.model.limits import check_row, too_deep
+from gradetui.model.limits import MB, check_row, too_deep
 
 # The formats that are known by their first row. To add one, write a module and list it here.
 
@@ -106,6 +106,7 @@ def usual_spelling(column: str) -> str:
 # Opens any file of rows, whichever format or tool it comes from.
 
 _START_CHARS = 2**16
+_LIST_HELD_WHOLE = 64 * MB  # parsing it whole is quicker, and takes twice its size
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _SHEET_SUFFIXES = (".csv", ".tsv", ".tab")
 _NOT_TABLES = {
@@ -161,9 +162,10 @@ def _read_json(source: InputFile, start: str, wanted: Wanted) -> Table:
     is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
     if is_named_lines or is_json_lines(source):
         return recognise_rows(file, "JSON Lines", json_lines(source), wanted)
-    # A list of spans may be too large to hold, and an SDK prints them one after another.
+    if first.startswith("[") and source.size > _LIST_HELD_WHOLE:
+        return _recognise(_streamed(source, ()), wanted)
     format = format_of(first_row_at(source, ()), wanted)
-    if format and hasattr(format, "PATHS"):
+    if format and hasattr(format, "PATHS"):  # an SDK may print spans one after another
         return format.read(_streamed(source, ()), wanted)
     document = json_document(source)
     if inspect_log.is_log(document):

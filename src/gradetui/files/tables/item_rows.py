@@ -130,12 +130,13 @@ def decode_cells(fields: dict[str, Any]) -> None:
     """
     for name in ("input", "output", "context", "expected", "criteria"):
         cell = fields.get(name)
-        text = cell.strip() if type(cell) is str else ""
-        if text[:1] == "[" and type(found := embedded_value(text)) is list:
+        if not (type(cell) is str and cell.lstrip()[:1] == "["):
+            continue
+        if type(entries := embedded_value(cell.strip())) is list:
             is_compared = name == "expected" and str(fields.get("output"))[:1] == "["
-            is_prose = name in ("input", "output") and not is_message_list(found)
+            is_prose = name in ("input", "output") and not is_message_list(entries)
             if not (is_compared or is_prose):
-                fields[name] = found
+                fields[name] = entries
 
 
 # From a row's fields to an item.

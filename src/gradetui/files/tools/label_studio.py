@@ -1,12 +1,14 @@
 """Label Studio's exports, as one row for each annotation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.files.tables.table import Row, Table, Wanted, peek
+from gradetui.files.tables.source import Spool
+from gradetui.files.tables.table import Place, Row, Table, Wanted, peek
 from gradetui.files.tools.shapes import shaped
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
@@ -49,40 +51,40 @@ def _is_task(row: dict[str, Any]) -> bool:
 
 
 def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
-    made = []
+    spool = Spool[tuple[Place, Any]](tuple[Place, Any])
     questions: dict[str, None] = {}
     for row in rows:
-        task = shaped(row.values, _Task, "Label Studio", file, row.place)
-        # Of one person's annotations of a task, the latest counts.
-        in_order = sorted(task.annotations, key=lambda annotation: annotation.updated_at or "")
-        kept = [
-            *{
-                _annotator(a.completed_by) or id(a): a for a in in_order if not a.was_cancelled
-            }.values()
-        ]
-        for number, annotation in enumerate(kept or [_Annotation()]):
-            answers = _answers(annotation)
-            questions |= dict.fromkeys(answers)
-            notes = [
-                _joined(r.value.get("text")) for r in annotation.result if r.type == "textarea"
-            ]
-            who = {"reviewer": _annotator(annotation.completed_by), "note": "\n".join(notes)}
-            # A column of the data may share a question's name, and must not be read as an answer.
-            values = task.data | answers | who
-            made.append(
-                (Row(row.place, values, original=row.values, same_item=number > 0), answers)
-            )
-    for row, answers in made:
-        row.values.update(dict.fromkeys(questions.keys() - answers.keys()))
-    return Table(file=file, format=_FORMAT, rows=[row for row, _ in made], questions=[*questions])
+        for annotation in _counted(shaped(row.values, _Task, "Label Studio", file, row.place)):
+            questions |= dict.fromkeys(_answers(annotation))
+        spool.add((row.place, row.values))
+    made = (row for place, task in spool for row in _task_rows(place, task, questions))
+    return Table(file=file, format=_FORMAT, rows=made, questions=[*questions])
+
+
+def _counted(task: _Task) -> list[_Annotation]:
+    """Each person's latest annotation, less those that were cancelled."""
+    latest: dict[object, _Annotation] = {}
+    for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at or ""):
+        if not annotation.was_cancelled:
+            latest[_annotator(annotation.completed_by) or id(annotation)] = annotation
+    return list(latest.values())
+
+
+def _task_rows(place: Place, original: Any, questions: dict[str, None]) -> Iterator[Row]:
+    task = msgspec.convert(original, _Task, strict=False)
+    for number, annotation in enumerate(_counted(task) or [_Annotation()]):
+        notes = [_joined(r.value.get("text")) for r in annotation.result if r.type == "textarea"]
+        who = {"reviewer": _annotator(annotation.completed_by), "note": "\n".join(notes)}
+        # A column of the data may share a question's name, and must not be read as an answer.
+        values = task.data | questions | _answers(annotation) | who
+        yield Row(place, values, original=original, same_item=number > 0)
 
 
 def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
     rows = list(rows)
-    tasks: dict[str, dict[object, Row]] = {
-        as_text(row.values.get("id")): {} for row in rows
-    }  # by annotator, whose latest counts
+    # By task, and then by annotator, whose latest annotation counts.
+    tasks: dict[str, dict[object, Row]] = {as_text(row.values.get("id")): {} for row in rows}
     values_met: dict[str, set[str]] = {}
     for row in sorted(rows, key=lambda row: as_text(row.values.get("updated_at"))):
         values = {name: value for name, value in row.values.items() if name not in _BOOKKEEPING}

@@ -1,15 +1,17 @@
 """promptfoo's results files."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.files.json_text import embedded_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Place, Row, Table, Wanted, names_file
 from gradetui.files.tools.promptfoo_assertions import (
     HUMAN,
@@ -126,26 +128,38 @@ class _Result(Struct, rename="camel"):
     grading_result: GradingResult | None = None
 
 
+_Waiting = tuple[Place, _Response | None, Any]  # with the file's own row, if --map may need it
+
+
 def matches(row: dict[str, Any], wanted: Wanted) -> bool:
     return isinstance(row.get("testCase"), dict) and "provider" in row
 
 
 def read(table: Table, wanted: Wanted) -> Table:
-    rows: list[tuple[Place, _Result, Any]] = []
+    spool = Spool[_Waiting](_Waiting)
+    results: list[_Result] = []
+    texts: dict[str, Counter[str]] = {}
     for row in table.rows:
         result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
         result.test_case.vars = result.test_case.vars or result.vars
-        rows.append((row.place, result, row.values if wanted.chosen or wanted.usual else None))
-    rows.sort(key=lambda entry: (entry[1].test_idx, entry[1].prompt_idx))
-    results = [result for _, result, _ in rows]
-    files = _recorded_files(results)
+        _note_files(result, texts)
+        spool.add(
+            (row.place, result.response, row.values if wanted.chosen or wanted.usual else None)
+        )
+        results.append(replace(result, response=None))
+    indexes = sorted(
+        range(len(results)), key=lambda i: (results[i].test_idx, results[i].prompt_idx)
+    )
+    results = [results[index] for index in indexes]
+    files = {path: usual_template(blanked) for path, blanked in texts.items()}
     graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
     cases = case_names([result.test_case for result in results])
     own = own_expectations(graded, always=wanted.expectations)
     repeats: Counter[str] = Counter()
-    made = []
-    for (place, result, original), test, case in zip(rows, graded, cases, strict=True):
-        values = _result_values(result, case, wanted, repeats)
+
+    def make_row(index: int, result: _Result, test: TestGrades, case: str) -> Row:
+        place, response, original = spool[index]
+        values = _result_values(replace(result, response=response), case, wanted, repeats)
         if expected := test.expected(own):
             values[own.column] = expected
         elif reference := test.reference():
@@ -154,13 +168,15 @@ def read(table: Table, wanted: Wanted) -> Table:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
         if rating := human_rating(result.grading_result):
             values |= {HUMAN: "pass" if rating.passed else "fail", _COMMENT: rating.comment or ""}
-        made.append(Row(place, values, test.grades(own), original))
+        return Row(place, values, test.grades(own), original)
+
+    is_rated = any(human_rating(result.grading_result) for result in results)
     return Table(
         file=table.file,
         format="promptfoo results",
-        rows=made,
+        rows=map(make_row, indexes, results, graded, cases),
         preferred=LEFT_OVER | {"note": _COMMENT},
-        questions=[HUMAN] if any(_COMMENT in row.values for row in made) else None,
+        questions=[HUMAN] if is_rated else None,
         has_grades=True,
         has_expectations=bool(own.names),
         fixed={"expected": own.column} if own.names else {},
@@ -168,24 +184,21 @@ def read(table: Table, wanted: Wanted) -> Table:
     )
 
 
-def _recorded_files(results: Iterable[_Result]) -> dict[str, str]:
-    """The text behind each `file://` rubric and grading prompt, as far as the results show it."""
-    texts: dict[str, Counter[str]] = {}
-    for result in results:
-        test, grading = result.test_case, result.grading_result
-        output = result.response.output if result.response else None
-        for part in (grading.component_results or [grading]) if grading else ():
-            if not (part.assertion and part.metadata):
-                continue
-            value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
-            if names_file(value) and rubric:
-                texts.setdefault(value, Counter())[as_text(rubric)] += 1
-            prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
-            if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
-                given = [output, rubric or value, *(test.vars or {}).values()]
-                blanked = blank_template(as_text(rendered), given)
-                texts.setdefault(as_text(prompt), Counter())[blanked] += 1
-    return {path: usual_template(found) for path, found in texts.items()}
+def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
+    """Count the text behind each `file://` rubric and grading prompt, as this result shows it."""
+    test, grading = result.test_case, result.grading_result
+    output = result.response.output if result.response else None
+    for part in (grading.component_results or [grading]) if grading else ():
+        if not (part.assertion and part.metadata):
+            continue
+        value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
+        if names_file(value) and rubric:
+            texts.setdefault(value, Counter())[as_text(rubric)] += 1
+        prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
+        if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
+            given = [output, rubric or value, *(test.vars or {}).values()]
+            blanked = blank_template(as_text(rendered), given)
+            texts.setdefault(as_text(prompt), Counter())[blanked] += 1
 
 
 def _result_values(

@@ -2,16 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from tempfile import TemporaryFile
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import ROOT_SPAN, Place, Row, Table, Wanted
 from gradetui.files.traces.span import (
     TRACE_AS_SPAN,
@@ -33,8 +32,6 @@ _SPAN_ID_COLUMNS = {"id", "spanid", "contextspanid"}
 # The trace says what these are, so a column of such a name must not be taken for one.
 _TRACES_OWN = names_of(ITEM_FIELDS, "id", "input", "output", "model", "latency_ms")
 _HISTORY_TURNS = 40
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(tuple[Place, list[Span], Any]).decode
 
 
 class _Trace(Struct):
@@ -47,7 +44,13 @@ class _Trace(Struct):
 class _Spooled(Struct, gc=False):
     start: float | None
     chat: str = ""
-    extents: list[tuple[int, int]] = []  # the offset and length of each row
+    indexes: list[int] = []  # of its rows in the spool
+
+
+class _SpanRow(Struct, array_like=True, gc=False):
+    place: Place
+    spans: list[Span]
+    values: Any  # the file's own row, if --map may need it
 
 
 def trace_table(table: Table, wanted: Wanted, format: str, spans_of: SpanReader) -> Table:
@@ -117,41 +120,35 @@ def _traces(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[_Tra
     """They wait on disk, as their rows may be interleaved. Those of one chat come in order."""
     row_by_row = name_key(wanted.chosen.get("id", "")) in _SPAN_ID_COLUMNS
     keeps_rows = bool(wanted.chosen or wanted.usual)
-    spooled: dict[str, _Spooled] = {}
-    with TemporaryFile() as spool:
-        size = 0
-        for row in table.rows:
-            if not (spans := list(spans_of(row.values))):
-                continue
-            first = spans[0]
-            if not first.trace:
-                remedy = "Export it again with the ids of its traces."
-                raise InputError("this row has no id.", remedy, file=table.file, place=row.place)
-            if row_by_row:
-                first.trace, first.is_entry = first.id.removeprefix(TRACE_AS_SPAN), True
-                yield _Trace(row.place, spans, {span.id: row.values for span in spans})
-                continue
-            length = spool.write(_encode((row.place, spans, row.values if keeps_rows else None)))
-            trace = spooled.get(first.trace) or spooled.setdefault(
-                first.trace, _Spooled(first.start)
-            )
-            trace.extents.append((size, length))
-            trace.chat = trace.chat or first.chat
-            size += length
-        chats: dict[tuple[str, str], list[_Spooled]] = {}
-        for id, trace in spooled.items():
-            chats.setdefault((trace.chat, "" if trace.chat else id), []).append(trace)
-        for traces in chats.values():
-            for trace in sorted(traces, key=lambda trace: trace.start or 0):
-                spans, places = [], []
-                rows: dict[str, Any] = {}
-                for offset, length in trace.extents:
-                    spool.seek(offset)
-                    place, recorded, values = _decode(spool.read(length))
-                    places.append(place)
-                    spans += recorded
-                    rows |= {span.id: values for span in recorded if not span.is_event}
-                yield _Trace(places[0], _merged(spans), rows, trace.chat)
+    spool = Spool[_SpanRow](_SpanRow)
+    traces: dict[str, _Spooled] = {}
+    for row in table.rows:
+        if not (spans := list(spans_of(row.values))):
+            continue
+        first = spans[0]
+        if not first.trace:
+            remedy = "Export it again with the ids of its traces."
+            raise InputError("this row has no id.", remedy, file=table.file, place=row.place)
+        if row_by_row:
+            first.trace, first.is_entry = first.id.removeprefix(TRACE_AS_SPAN), True
+            yield _Trace(row.place, spans, {span.id: row.values for span in spans})
+            continue
+        trace = traces.setdefault(first.trace, _Spooled(first.start))
+        trace.indexes.append(
+            spool.add(_SpanRow(row.place, spans, row.values if keeps_rows else None))
+        )
+        trace.chat = trace.chat or first.chat
+    chats: dict[tuple[str, str], list[_Spooled]] = {}
+    for id, trace in traces.items():
+        chats.setdefault((trace.chat, "" if trace.chat else id), []).append(trace)
+    for chat in chats.values():
+        for trace in sorted(chat, key=lambda trace: trace.start or 0):
+            rows = [spool[index] for index in trace.indexes]
+            by_span = {
+                span.id: row.values for row in rows for span in row.spans if not span.is_event
+            }
+            spans = _merged([span for row in rows for span in row.spans])
+            yield _Trace(rows[0].place, spans, by_span, trace.chat)
 
 
 def _merged(recorded: list[Span]) -> list[Span]:
