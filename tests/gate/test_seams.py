@@ -165,7 +165,7 @@ def test_a_persons_word_against_an_output_counts_in_any_session_or_file(second, 
     assert first("week-2").status == "pass"
     give_labels("week-1", {"i0": "fail", "i1": "pass"})
     give_labels("week-1", {"i0": second}, reviewer="second")
-    run("export", "week-1")  # any command that is given a session adds its labels to the ledger
+    run("export", "week-1", "--what=labels")  # any command adds its labels to the ledger
     assert (first("week-2").status, first("week-2").passed) == (status, 1)
     rows("run.jsonl", {"input": "Question 0?", "output": "Answer 0.\r\n", "verdict": "pass"})
     words = ("gate", "criteria.yaml", "run.jsonl", "--judge", "scripted", "--model", "judge-1")

@@ -38,7 +38,13 @@ def commit():
 def answers(wording, cases, *, wrong=(), odd=()):
     """The scripted judge fails the wrong ones, and by mistake the oddly worded ones."""
     for n in range(cases):
-        words = "has arrived" if n in wrong else "is, oddly, on its way" if n in odd else "is on its way"
+        words = (
+            "has arrived"
+            if n in wrong
+            else "is, oddly, on its way"
+            if n in odd
+            else "is on its way"
+        )
         yield {"input": f"Where is payment {n}?", "output": f"{wording} payment {n} {words}."}
 
 
@@ -94,7 +100,9 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
         sample = list(answers("Sample", 60, wrong=range(15), odd=[20, 21]))
         labelled = (row | {"human": "fail" if n < 15 else "pass"} for n, row in enumerate(sample))
         rows("sample.jsonl", *labelled)
-        run("new", "sample", "sample.jsonl", "--rubric", "rubrics/true.yaml", "--map", "label=human")
+        run(
+            "new", "sample", "sample.jsonl", "--rubric", "rubrics/true.yaml", "--map", "label=human"
+        )
         run("judge", "sample", "--judge", "judges/j.yaml"), run("calibrate", "sample")
         write("criteria.yaml", CRITERIA)
         rows("cases.jsonl", *({"input": row["input"]} for row in answers("", 20)))
@@ -112,7 +120,9 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
         said = team.job(week_3, code=1)
         assert "Next: have an expert check" in said
         calls, merge, seen = len(api.requests), next_command(said), []
-        answer_pack(Path(merge[1]), lambda shown: seen.append(shown.output) or "pass", reviewer="Ana")
+        answer_pack(
+            Path(merge[1]), lambda shown: seen.append(shown.output) or "pass", reviewer="Ana"
+        )
         assert (len(seen), sum("oddly" in output for output in seen)) == (6, 3)
         run(*merge), commit()
         team.job(week_3)
@@ -127,7 +137,16 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
 
         # The judge's model is retired. Its successor is certified on the same labels.
         team.retired.add("judge-1")
-        assert "retired" in run("gate", "criteria.yaml", rows("../w5.jsonl", *answers("Week 5:", 30)), "--run-judges", code=2).stderr
+        assert (
+            "retired"
+            in run(
+                "gate",
+                "criteria.yaml",
+                rows("../w5.jsonl", *answers("Week 5:", 30)),
+                "--run-judges",
+                code=2,
+            ).stderr
+        )
         write("judges/j.yaml", "name: j\nmodel: judge-2\n"), commit()
         follow(team.job(answers("Week 5:", 30), code=3), until="calibrate"), commit()
         assert "starts afresh" in follow(team.job(answers("Week 5:", 30), code=3), until="approve")
