@@ -86,7 +86,7 @@ def _datatui_targets(shape, timings):
 def _huge_timings(bench, markup):
     """Each reading key changes the screen every time, so any byte shows that it was painted."""
     project = bench.project(Shape(SMALL, HUGE, markup))
-    jobs = {BARE: _bare(project), "Label": _label(project)}
+    jobs = {BARE: _bare(project), "Label": _label(project, Screen(_ITEM, "fs"))}
     for name, keys in _READING_KEYS.items():
         jobs[name] = _label(project, Screen(_ITEM, keys, painted=b"\x1b"))
     return bench.time(jobs)

@@ -25,13 +25,11 @@ from gradetui.store.marks import observations, rename_cause, save_observation
 from gradetui.store.rubrics import active_rubrics, note_source_file
 from gradetui.store.session import Session
 
-# Going through a session's outputs, with a note and tags for each. It reads no verdict.
-
 SATURATION = 20  # items in a row with nothing new, after which reading on is unlikely to pay
 
 
 class Exploration:
-    """Items are known by their keys, and come in the session's seeded random order."""
+    """Items, by their keys, in the session's seeded random order. It reads no verdict."""
 
     def __init__(self, session: Session) -> None:
         session.refuse_if_pack()
@@ -72,7 +70,7 @@ class Exploration:
 
     def toggle_tag(self, key: int, tag: str) -> None:
         old = self.observations.get(key, Observation())
-        tags = [one for one in old.tags if one != tag] if tag in old.tags else [*old.tags, tag]
+        tags = [kept for kept in old.tags if kept != tag] if tag in old.tags else [*old.tags, tag]
         self._describe(key, replace(old, tags=tuple(tags)))
 
     def _describe(self, key: int, new: Observation) -> None:
@@ -90,17 +88,23 @@ class Exploration:
 
     def tag_counts(self) -> Counter[str]:
         """How many items have each tag, in the order in which the tags first appear."""
-        return Counter(tag for one in self.observations.values() for tag in one.tags)
+        return Counter(
+            tag for observation in self.observations.values() for tag in observation.tags
+        )
 
     def tagged(self, tag: str) -> list[int]:
-        return [key for key, one in self.observations.items() if tag in one.tags]
+        return [key for key, observation in self.observations.items() if tag in observation.tags]
 
     def untagged(self) -> list[int]:
         """The items that have a note and no tag."""
-        return [key for key, one in self.observations.items() if one.note and not one.tags]
+        return [
+            key
+            for key, observation in self.observations.items()
+            if observation.note and not observation.tags
+        ]
 
     def fine(self) -> list[int]:
-        return [key for key, one in self.observations.items() if one.is_fine]
+        return [key for key, observation in self.observations.items() if observation.is_fine]
 
     def renamed(self, old: str, typed: str) -> str:
         """The name that `rename_tag` would give. If another tag has it, the two would merge."""
@@ -110,10 +114,10 @@ class Exploration:
         """Rename a tag on its items and among the failures' causes, and return the new name."""
         new = self.renamed(old, typed)
         with self.session.write():
-            for key, one in observations(self.session).items():
-                if old in one.tags:
-                    tags = dict.fromkeys(new if tag == old else tag for tag in one.tags)
-                    save_observation(self.session, key, Observation(one.note, tuple(tags)))
+            for key, observation in observations(self.session).items():
+                if old in observation.tags:
+                    tags = dict.fromkeys(new if tag == old else tag for tag in observation.tags)
+                    save_observation(self.session, key, Observation(observation.note, tuple(tags)))
             rename_cause(self.session, old, new)
         self.observations = observations(self.session)
         return new
@@ -122,10 +126,12 @@ class Exploration:
         """How many of the latest answers brought no new tag. A note with no tag may be new."""
         seen: set[str] = set()
         run = 0
-        for one in self.observations.values():
-            is_new = not seen.issuperset(one.tags) or bool(one.note and not one.tags)
+        for observation in self.observations.values():
+            is_new = not seen.issuperset(observation.tags) or bool(
+                observation.note and not observation.tags
+            )
             run = 0 if is_new else run + 1
-            seen.update(one.tags)
+            seen.update(observation.tags)
         return run
 
     @property
@@ -138,8 +144,6 @@ def open_exploration(name: str | Path) -> Iterator[Exploration]:
     with open_recorded(name, LOCK_WAIT_SECONDS) as session:
         yield Exploration(session)
 
-
-# Turning a tag into a rubric: its file is written, and the session takes it.
 
 MOST_OFFERED = 20  # of each label
 

@@ -8,8 +8,8 @@ import pytest
 from benchmarks.reading import measure, measure_marks
 from gradetui.model.items import Item, Shown
 from gradetui.ui.reading.contents import document_of
-from gradetui.ui.reading.document import find_phrase
 from gradetui.ui.reading.item import ReadableItem
+from gradetui.ui.reading.search import find_phrase
 from tests.labelling.screens.test_reading import call
 from tests.support import SHARED, make_session, needs_shared
 

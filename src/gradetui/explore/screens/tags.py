@@ -28,8 +28,6 @@ from gradetui.ui.widgets.prompt import LineInput
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, inert_cell, preview
 
-# The form that turns a tag into a rubric.
-
 
 class RubricForm(ModalScreen[NewRubric]):
     AUTO_FOCUS = "#question"
@@ -97,8 +95,6 @@ class RubricForm(ModalScreen[NewRubric]):
         except GradetuiError as error:
             self._problem.update(inert(error_words(error), "bold $error"))
 
-
-# The Tags tab: how often each tag was given, with its notes.
 
 _TAG_COLUMNS = [
     TableColumn("Tag", weight=3),
@@ -168,7 +164,7 @@ class TagsTab(TabPane):
 
     def _tag_cells(self, at: int) -> list[TableCell]:
         row, answered = self._rows[at], len(self._exploration.observations)
-        count, most = len(row.keys), max(len(one.keys) for one in self._rows)
+        count, most = len(row.keys), max(len(other.keys) for other in self._rows)
         return [
             inert_cell(row.title, style="strong" if row.is_tag else "dim"),
             f"{count:,}",

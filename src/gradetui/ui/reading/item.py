@@ -19,7 +19,7 @@ from gradetui.ui.reading.evidence import (
     stem,
     stems,
 )
-from gradetui.ui.reading.words import Clash, Word, clashes, iso_dates, read_words
+from gradetui.ui.reading.words import Word, clashes, iso_dates, read_words
 
 _READING_ORDER = ("Input", "Context", "Output", "Expected")
 _LONGEST_DIFFED = 20_000  # characters
@@ -143,11 +143,14 @@ class ReadableItem:
     @cached_property
     def _can_be_checked(self) -> bool:
         """With only a question to go by, all that a good answer says would be marked."""
-        lines = (line for box in self.boxes.values() for line in box.lines)
-        has_results = any(line.result_from is not None for line in lines)
-        size = sum(len(box.text) for title, box in self.boxes.items() if title != "Output")
-        has_source = has_results or "Context" in self.boxes or "Expected" in self.boxes
-        return has_source and size <= _LONGEST_MARKED
+        lines = self.boxes["Output"].lines
+        results = [line.text for line in lines if line.result_from is not None]
+        others = [box.text for title, box in self.boxes.items() if title != "Output"]
+        has_source = any(
+            line.result_from is not None for box in self.boxes.values() for line in box.lines
+        )
+        has_source |= "Context" in self.boxes or "Expected" in self.boxes
+        return has_source and sum(map(len, results + others)) <= _LONGEST_MARKED
 
     @cached_property
     def _sources(self) -> list[Sentence]:
@@ -200,31 +203,39 @@ class ReadableItem:
             and word.form not in self._mentioned
             and not (word.kind == "number" and self._text(word.span).isalpha())
         ]
-        if sources:
-            differing += [
-                clash.claimed
-                for clash in clashes(words, sources[0].words)
-                if self._stands(clash, words, sources)
-            ]
+        differing += self._clashing(words, sources)
         is_statement = not self._text(span).endswith(("?", ":", "？", "؟"))
         needs_support = "Context" in self.boxes and len(set(stems(words))) >= _FEWEST_CLAIMED
         is_unsupported = not sources and is_statement and needs_support
         return Claim(span, is_unsupported, sorted({word.span for word in differing}))
 
-    def _stands(self, clash: Clash, words: list[Word], sources: list[Sentence]) -> bool:
-        """A clash with the best match falls if another says the same of the same subject."""
-        word = clash.claimed
-        if word.kind == "plain" and clash.source.kind != "negation":
-            return word.form not in self._mentioned
-        topics = [topic for topic in words if topic.kind in ("name", "plain") and topic != word]
-        subject = set(stems(sorted(topics, key=lambda near: abs(near.span[0] - word.span[0]))[:3]))
-        best, *others = [len(subject.intersection(stems(source.words))) for source in sources]
-        return not any(
-            overlap >= best
-            and any(other.form == word.form for other in source.words)
-            and all(again.claimed != word for again in clashes(words, source.words))
-            for source, overlap in zip(sources[1:], others, strict=True)
-        )
+    def _clashing(self, words: list[Word], sources: list[Sentence]) -> list[Word]:
+        """The words that clash with the best match, less those that another match bears out."""
+        suspects = [
+            claimed
+            for claimed, sourced in (clashes(words, sources[0].words) if sources else [])
+            if claimed.kind != "plain"
+            or sourced.kind == "negation"
+            or claimed.form not in self._mentioned
+        ]
+        for source in sources[1:]:
+            forms = {word.form for word in source.words}
+            if borne_out := {
+                word
+                for word in suspects
+                if word.form in forms
+                and _nearness(word, words, source) >= _nearness(word, words, sources[0])
+            }:
+                borne_out -= {clash.claimed for clash in clashes(words, source.words)}
+                suspects = [word for word in suspects if word not in borne_out]
+        return suspects
+
+
+def _nearness(word: Word, claim: list[Word], source: Sentence) -> int:
+    """How many of the three telling words nearest to one of a claim's a source has too."""
+    topics = [topic for topic in claim if topic.kind in ("name", "plain") and topic != word]
+    nearest = sorted(topics, key=lambda topic: abs(topic.span[0] - word.span[0]))[:3]
+    return len(set(stems(nearest)).intersection(stems(source.words)))
 
 
 def _match(claim: Claim, words: list[Word], source: Sentence) -> Match:

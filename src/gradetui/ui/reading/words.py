@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from gradetui.ui.reading.document import ACCENTS, Span, simplified
+from gradetui.ui.reading.document import Span
 from gradetui.ui.reading.markdown import CITATION
+from gradetui.ui.reading.search import ACCENTS, simplified
 
 Kind = Literal["number", "unit", "name", "negation", "plain", "common"]
 
@@ -53,6 +54,7 @@ _UNITS = _table(
     "¥/yen cent hundred thousand/k billion/bn trillion"
 )
 _DENYING_PREFIXES = ("un", "in", "im", "ir", "il", "non", "dis", "ab")
+_MOST_PAIRS = 10_000  # of words; longer "sentences" are rows of data, and slow to compare
 _CURRENCIES = "$€£¥"
 _ACCENT = re.compile(f"[{ACCENTS}]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|ly|ies|ied|[esy])$")
@@ -124,6 +126,8 @@ class Clash(NamedTuple):
 
 def clashes(claim: Sequence[Word], source: Sequence[Word]) -> list[Clash]:
     """Where two sentences run alike but for one word, or one denies what the other says."""
+    if len(claim) * len(source) > _MOST_PAIRS:
+        return []
     return [
         *_swaps(claim, source),
         *(Clash(negation, denied) for negation, denied in _denials(claim, source)),
@@ -134,6 +138,7 @@ def clashes(claim: Sequence[Word], source: Sequence[Word]) -> list[Clash]:
 def _swaps(claim: Sequence[Word], source: Sequence[Word]) -> Iterator[Clash]:
     """Each word is set beside the one in the source whose neighbours are most like its own."""
     claimed_forms, source_forms = ({word.form for word in words} for words in (claim, source))
+    source_neighbours = [_neighbours(source, place) for place in range(len(source))]
     for at, word in enumerate(claim):
         if word.kind in ("number", "unit"):  # it may be in the source, and belong to another thing
             places = [place for place, other in enumerate(source) if other.kind == word.kind]
@@ -143,13 +148,19 @@ def _swaps(claim: Sequence[Word], source: Sequence[Word]) -> Iterator[Clash]:
             ]
         else:
             continue
+        neighbours = _neighbours(claim, at)
         fits = [
             (_fit(claim, at, source, place), source[place].form == word.form, source[place])
             for place in places
+            if not neighbours.isdisjoint(source_neighbours[place])
         ]
         fit, is_same, counterpart = max(fits, default=(0, True, word))
         if not is_same and fit >= (2 if word.form in source_forms else 1):
             yield Clash(word, counterpart)
+
+
+def _neighbours(words: Sequence[Word], at: int) -> set[str]:
+    return {words[near].form for near in (at - 1, at + 1) if 0 <= near < len(words)}
 
 
 def _fit(claim: Sequence[Word], at: int, source: Sequence[Word], place: int) -> int:

@@ -14,8 +14,6 @@ from textual.widgets import Static
 from gradetui.ui.reading.wording import MARKS, READING_KEYS
 from gradetui.ui.themes import text_styles
 
-# Bindings for the lead's screens.
-
 
 def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = True) -> Binding:
     """Listed in the palette, and run before the next key is read.
@@ -24,8 +22,6 @@ def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = 
     """
     return Binding(key, action, name, show=show, priority=True, tooltip=tooltip)
 
-
-# A dialog that explains a screen's keys.
 
 READING_HELP = READING_KEYS | {
     "Mouse": "Scroll, click a key or a sentence, or drag and press Ctrl+C to copy",

@@ -44,6 +44,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self._rows: list[WrappedRow] = []
         self._text_width = self._text_height = 0
         self._is_active = False
+        self._base_style = Style()
 
     def load(self, title: str, document: Document) -> None:
         self.title, self.document, self._rows = title, document, []
@@ -144,10 +145,14 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
             return max(0, first - (first == end))
         return max(first, bisect_left(self._rows, offset + 1, first, end, key=self._offset_of) - 1)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base_style = self.rich_style  # too slow to work out for every row
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         if self.drawn_at is None:
             self.drawn_at = clock.now()
-        at, base = self.top + y, self.rich_style
+        at, base = self.top + y, self._base_style
         if at >= len(self._rows):
             return Strip.blank(self.size.width, base)
         segments = list(self._segments(self._rows[at], base))

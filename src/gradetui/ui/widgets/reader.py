@@ -10,8 +10,9 @@ from textual.content import Content
 from gradetui.model import items
 from gradetui.model.items import Shown
 from gradetui.ui.reading.contents import document_of
-from gradetui.ui.reading.document import Document, Mark, Span, find_phrase
+from gradetui.ui.reading.document import Document, Mark, Span
 from gradetui.ui.reading.item import Match, ReadableItem, touching
+from gradetui.ui.reading.search import find_phrase
 from gradetui.ui.widgets.pane import FAINT, TextPane
 from gradetui.ui.widgets.panes import PaneGroup
 from gradetui.ui.widgets.text import inert
@@ -87,20 +88,20 @@ class ItemView(PaneGroup):
         """Do now the work of showing the items that may come next."""
         self._upcoming = [self._readable(shown) for shown in likely]
         for item in self._upcoming:
-            self._draw_ahead(item)
+            self._wrap_ahead(item)
+            item.marks_in("Output", 0, _FIRST_PAGE)
 
     def prepare_aids(self) -> None:
         """Do now what the first Find or `m` on this item would have to."""
         if self.item and sum(len(box.text) for box in self.item.boxes.values()) < _MOST_PREPARED:
             self._other_view = self._other_view or ReadableItem(self.item.shown, as_source=True)
-            self._draw_ahead(self._other_view)
+            self._wrap_ahead(self._other_view)
             _ = self.item.claim_spans, [box.simplified_text for box in self.item.boxes.values()]
 
-    def _draw_ahead(self, item: ReadableItem) -> None:
+    def _wrap_ahead(self, item: ReadableItem) -> None:
         arrangement = self.arrangement_of(item.boxes)
         for title in arrangement.regions:
             item.boxes[title].rows(arrangement.text_size(title)[0])
-        item.marks_in("Output", 0, _FIRST_PAGE)
 
     def _readable(self, shown: Shown) -> ReadableItem:
         ready = (item for item in self._upcoming if item.shown == shown)

@@ -11,11 +11,9 @@ from gradetui.model.chat import plain_text, read_chat
 from gradetui.model.text import one_line, visible
 from gradetui.ui.terminal import Line, as_rich
 
-# Users' text for stock widgets, which would read a plain string as markup.
-
 
 def inert(text: str, style: str = "") -> Content:
-    """For a Static, Label, Option, tab or border title. `style` may use `$variables`."""
+    """Users' text for a widget, which would read a string as markup. `style` may use `$names`."""
     content = Content(visible(text).expandtabs(4))
     return content.stylize(style) if style else content
 
@@ -24,8 +22,6 @@ def inert_cell(text: str, width: int = 80, style: str = "") -> Text:
     """The start of some text on one line, for a DataTable's cell or heading."""
     return Text(one_line(text, width), style, no_wrap=True, end="")
 
-
-# One line that stands for an item's text in a list.
 
 _WIDEST = 200
 
@@ -38,9 +34,7 @@ def preview(content: object) -> str:
     return one_line(said[-1] if said else plain_text(content), _WIDEST)
 
 
-# Report lines and table cells in the colours of the app's theme.
-
-# For each tone of `reports.terminal`: its style in a widget, and its name in `text_styles`.
+# For each tone of `ui.terminal`: its style in a widget, and its name in `text_styles`.
 _TONES = {
     "plain": ("", ""),
     "strong": ("bold", "strong"),
@@ -70,9 +64,6 @@ def toned_text(line: Line, styles: Mapping[str, Style]) -> Text:
         for start, end, style in text.spans
     ]
     return text
-
-
-# The first line of a lead's screen.
 
 
 class TitleBar(Widget):
