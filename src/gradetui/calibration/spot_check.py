@@ -21,12 +21,11 @@ from gradetui.labelling.selection import (
     second_look_cards,
     shuffled,
 )
-from gradetui.ledger.labels import TextLabel
+from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.sessions import catch_up
-from gradetui.ledger.standing import Standing, standing
+from gradetui.ledger.sessions import catch_up, example_texts
+from gradetui.ledger.standing import Standing, is_own_output, standing
 from gradetui.model.text import command_line, plural
-from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import cards_in_order
 from gradetui.store.session import Session
 from gradetui.store.verdicts import timed_verdicts
@@ -60,6 +59,73 @@ class SpotCheckResult(Struct):
     judges: list[CheckedJudge]
 
 
+class _RunSample:
+    """The outputs of a run that could score one certified judge, in the seeded order."""
+
+    def __init__(self, judged: JudgedCards, certificate: Standing, size: int) -> None:
+        self.judged, self._judge, self._size = judged, certificate.judge, size
+        source, decision = judged.source, certificate.decision
+        self._run, self._rubric = source.session.settings, source.rubric
+        verdicts = timed_verdicts(source.session, judged.judge)
+        answered_by = decision.scope.answered_by if decision else None
+        examples = example_texts(self._rubric)
+        own = {
+            card.item
+            for card in cards_in_order(source.session_rubric)
+            if card.model and is_own_output(self._judge, card.model, answered_by)
+        }
+        self._verdicts = {
+            card: verdicts[card.item][0]
+            for card in source.in_order()
+            if card.item in verdicts and card.item not in own and card.text not in examples
+        }
+        if not self._verdicts:
+            raise InputError(
+                f"it has no verdict of '{self._judge.name}' that a spot check could test.",
+                "Get verdicts with `gradetui judge`, on outputs that its own model did not write.",
+                file=source.session.path,
+            )
+
+    def unchecked(self, ledger: Ledger) -> list[SessionCard]:
+        """An unsure answer brings another. Texts that have a label already come last."""
+        labels = ledger.of(self._rubric).labels
+        fresh, labelled = [], []
+        for card in self._verdicts:
+            label = labels.get(card.text)
+            if label is None or label.final is None:
+                fresh.append(card)
+            elif all(vote.queue != "spot-check" for vote in label.votes):
+                labelled.append(card)
+        return [*fresh, *labelled][: max(0, self._size - len(self._checked(ledger)))]
+
+    def outcome(self, ledger: Ledger) -> CheckedJudge:
+        evidence, checked = ledger.of(self._rubric), self._checked(ledger)
+        now = standing(evidence, self._judge)
+        return CheckedJudge(
+            rubric=self._rubric.id,
+            judge=self._judge.name,
+            checked=len(checked),
+            agree=sum(evidence.labels[card.text].final == self._verdicts[card] for card in checked),
+            by=sorted({reviewer for reviewers in checked.values() for reviewer in reviewers}),
+            counts_today=now.counts_today,
+            reasons=now.reasons,
+            misses_in_hand=now.misses_in_hand,
+            missed_fails_in_hand=now.missed_fails_in_hand,
+        )
+
+    def _checked(self, ledger: Ledger) -> dict[SessionCard, list[str]]:
+        """Who has passed or failed each output in a spot check of this run."""
+        labels, made = ledger.of(self._rubric).labels, date.fromtimestamp(self._run.created_at)
+        checked: dict[SessionCard, list[str]] = {}
+        for card in self._verdicts:
+            for vote in labels[card.text].votes if card.text in labels else ():
+                # An answer that was merged with no session belongs to none.
+                is_of_run = vote.session.uuid in ("", self._run.uuid) and vote.day >= made
+                if is_of_run and vote.queue == "spot-check" and vote.label != "unsure":
+                    checked.setdefault(card, []).append(vote.reviewer)
+        return checked
+
+
 class SpotCheck:
     """Of each certified judge in the first session. The others lend texts for second looks."""
 
@@ -70,94 +136,33 @@ class SpotCheck:
         judge: str | None = None,
         size: int = SPOT_CHECK_SIZE,
     ) -> None:
-        self._sessions, self._run, self._size = sessions, sessions[0], size
-        self._run.refuse_if_pack()
-        self.sources = rubric_sources(sessions, rubric)
-        self._ledger = catch_up(*sessions)
-        judged = judged_rubrics([one for one in self.sources if one.session is self._run], judge)
-        self._judged = [
-            one for one in judged if self._standing(one).state not in ("undecided", "rejected")
-        ]
-        if not self._judged:
-            reasons = " ".join(self._standing(judged[0]).reasons)
-            remedy = "Certify the judge first with `gradetui calibrate`."
-            raise InputError(f"there is no certificate to spot-check. {reasons}", remedy)
+        self._sessions, run = sessions, sessions[0]
+        run.refuse_if_pack()
+        self.sources, ledger = rubric_sources(sessions, rubric), catch_up(*sessions)
+        self._samples, reasons = [], []
+        for judged in judged_rubrics([each for each in self.sources if each.session is run], judge):
+            now = standing(ledger.of(judged.source.rubric), JudgeFacts.of(judged.judge.judge))
+            reasons += now.reasons
+            if now.state not in ("undecided", "rejected"):  # labels may yet renew or restore it
+                self._samples.append(_RunSample(judged, now, size))
+        if not self._samples:
+            raise InputError(
+                " ".join(["there is no certificate to spot-check.", *reasons]),
+                "Certify the judge first with `gradetui calibrate`.",
+            )
 
     def to_grade(self, reviewer: str | None) -> list[SessionCard]:
         """The outputs still to check, with the second looks that are due shuffled among them."""
-        self._ledger = catch_up(*self._sessions)
-        cards = second_look_cards(self.sources, self._judged, self._ledger, reviewer)
-        for judged in self._judged:
-            cards += self._unchecked(judged)
+        ledger, judged = catch_up(*self._sessions), [sample.judged for sample in self._samples]
+        cards = second_look_cards(self.sources, judged, ledger, reviewer)
+        cards += [card for sample in self._samples for card in sample.unchecked(ledger)]
         by_key = {card.key: card for card in cards}
-        return [by_key[key] for key in shuffled(by_key, self._run.settings.seed, "spot")]
+        return [by_key[key] for key in shuffled(by_key, self._sessions[0].settings.seed, "spot")]
 
     def result(self) -> SpotCheckResult:
-        self._ledger = catch_up(*self._sessions)
-        finished = not any(map(self._unchecked, self._judged))
-        return SpotCheckResult(finished, [*map(self._outcome, self._judged)])
-
-    def _standing(self, judged: JudgedCards) -> Standing:
-        return standing(self._ledger.of(judged.source.rubric), JudgeFacts.of(judged.judge.judge))
-
-    def _verdicts(self, judged: JudgedCards) -> dict[SessionCard, Verdict]:
-        """On the outputs that could score the judge, in the seeded order."""
-        source, decision = judged.source, self._standing(judged).decision
-        verdicts = timed_verdicts(self._run, judged.judge)
-        own_models = (judged.judge.judge.model, decision.scope.answered_by if decision else None)
-        barred = source.rubric.example_hashes() | {
-            card.content_hash
-            for card in cards_in_order(source.session_rubric)
-            if any(same_model(card.model, name) for name in own_models)
-        }
-        return {
-            card: verdicts[card.item][0]
-            for card in source.in_order()
-            if card.item in verdicts and card.content_hash not in barred
-        }
-
-    def _checkers(self, label: TextLabel | None) -> set[str]:
-        """Who has answered this text in a spot check of this run."""
-        made = date.fromtimestamp(self._run.settings.created_at)
-        return {
-            vote.reviewer
-            for vote in (label.votes if label else ())
-            if vote.queue == "spot-check" and vote.label != "unsure" and vote.day >= made
-            if vote.session.uuid in ("", self._run.settings.uuid)
-        }
-
-    def _unchecked(self, judged: JudgedCards) -> list[SessionCard]:
-        """An unsure answer brings another. Texts that have a label already come last."""
-        labels = self._ledger.of(judged.source.rubric).labels
-        cards = self._verdicts(judged)
-        checked = sum(bool(self._checkers(labels.get(card.text))) for card in cards)
-        fresh = [card for card in cards if card.text not in labels or not labels[card.text].final]
-        labelled = [
-            card
-            for card in cards
-            if (label := labels.get(card.text)) and label.final in ("pass", "fail")
-            if not any(vote.queue == "spot-check" for vote in label.votes)
-        ]
-        return [*fresh, *labelled][: max(0, self._size - checked)]
-
-    def _outcome(self, judged: JudgedCards) -> CheckedJudge:
-        labels, now = self._ledger.of(judged.source.rubric).labels, self._standing(judged)
-        checked = [
-            (labels[card.text], verdict)
-            for card, verdict in self._verdicts(judged).items()
-            if self._checkers(labels.get(card.text))
-        ]
-        return CheckedJudge(
-            rubric=judged.source.rubric.id,
-            judge=judged.judge.judge.name,
-            checked=len(checked),
-            agree=sum(label.final == verdict for label, verdict in checked),
-            by=sorted({name for label, _ in checked for name in self._checkers(label)}),
-            counts_today=now.counts_today,
-            reasons=now.reasons,
-            misses_in_hand=now.misses_in_hand,
-            missed_fails_in_hand=now.missed_fails_in_hand,
-        )
+        ledger = catch_up(*self._sessions)
+        finished = not any(sample.unchecked(ledger) for sample in self._samples)
+        return SpotCheckResult(finished, [sample.outcome(ledger) for sample in self._samples])
 
 
 @click.command("spot-check")
@@ -204,7 +209,7 @@ def spot_check_command(
         if cards and out and reviewer:
             packed = send(cards, "spot-check", checked_name(reviewer), out)
             return packed_result(packed, sessions, as_json)
-        if check.result().finished and not has_terminal():
+        if not has_terminal() and check.result().finished:
             cards = []  # only second looks are due, and they can wait
         while cards:
             grading = chosen_grading(check.sources, "spot-check", check.to_grade, reviewer)
@@ -230,6 +235,8 @@ def spot_check_command(
 def _outcome_lines(outcome: CheckedJudge) -> list[Line]:
     badge = styled("✓ STILL COUNTS", "good")
     told = f"It agreed on {outcome.agree:,} of {plural(outcome.checked, 'output')} of this run."
+    if not outcome.checked:
+        told = "No output of this run has a new pass or fail."
     if not outcome.counts_today:
         badge = styled("✗ NO LONGER COUNTS", "bad")
         told = " ".join([told, *outcome.reasons])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gradetui.errors import GradetuiError, InputError, StoreError
+from gradetui.errors import InputError, StoreError
 from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.selection import (
@@ -17,8 +17,10 @@ from gradetui.labelling.selection import (
     second_look_cards,
     split_cards,
 )
+from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import catch_up, open_sessions
 from gradetui.model.labels import Given, Queue, reviewer_key
+from gradetui.model.project import CALIBRATIONS
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 from gradetui.store.rubric_edits import earlier_answers, earlier_wordings
@@ -66,13 +68,13 @@ class Grading:
 
     def known_reviewers(self) -> list[str]:
         """Who has graded in this project. The name last given from this account is first."""
-        query = "SELECT reviewer, max(at) FROM labels GROUP BY reviewer_key ORDER BY 2 DESC"
+        query = """SELECT reviewer, max(at) FROM labels WHERE blind AND source != 'ledger'
+            GROUP BY reviewer_key ORDER BY 2 DESC"""
         with self._session.read():
             names = [self._session.setting(_name_setting(), "")]
             names += [name for name, _ in self._session.db.execute(query)]
-        with suppress(GradetuiError):
-            labels = catch_up(self._session).of(self._sources[0].rubric).labels
-            names += sorted({vote.reviewer for label in labels.values() for vote in label.votes})
+        entries = read_ledger(self._session.project / CALIBRATIONS).entries
+        names += [batch.reviewer for _, entry in entries for batch in entry.labels if batch.blind]
         spellings: dict[str, str] = {}
         for name in filter(None, names):
             spellings.setdefault(reviewer_key(name), name)
@@ -264,7 +266,9 @@ def resolving(
         votes = ledger.of(card.source.rubric).labels[card.text].votes
         # Sorted, so that neither names nor timing can be told.
         answers[card.key] = sorted(
-            Given(vote.label, notes.get((vote.reviewer, vote.label), "")) for vote in votes
+            Given(vote.label, notes.get((vote.reviewer, vote.label), ""))
+            for vote in votes
+            if vote.label
         )
 
     def start_round(name: str) -> Round:

@@ -51,17 +51,16 @@ class RubricCards:
         values |= {"rubric": self.session_rubric.key, "now": time.time()}
         return self.session.db.execute(query, values).fetchall()
 
-    def where(self, condition: str, **values: object) -> list["SessionCard"]:
+    def where(self, condition: str = "true", **values: object) -> list["SessionCard"]:
         query = f"""SELECT content_hash, item, coalesce(text_key, content_hash) FROM cards
             WHERE rubric = :rubric AND item NOT NULL AND {condition}"""
         return [SessionCard(self, *row) for row in self.rows(query, **values)]
 
+    def with_content(self, content_hash: str) -> list["SessionCard"]:
+        return self.where("content_hash = :content_hash", content_hash=content_hash)
+
     def in_order(self) -> list["SessionCard"]:
         return self.where("true ORDER BY place")
-
-    def by_text(self) -> dict[str, "SessionCard"]:
-        """A card for each text, which is what the ledger knows it by."""
-        return {card.text: card for card in self.where("true")}
 
     def to_pack(self, reviewer: str, need: Need) -> list["SessionCard"]:
         """Those with this need or more that the reviewer has not answered, in the seeded order."""
@@ -154,7 +153,7 @@ class Deck(ABC):
             card
             for source in self.sources
             if source.wording == wording
-            for card in source.where("content_hash = :content_hash", content_hash=content_hash)
+            for card in source.with_content(content_hash)
         ]
 
     def given(self, since: float = 0) -> dict[str, Given]:

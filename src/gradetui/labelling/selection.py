@@ -66,7 +66,7 @@ def cards_by_text(sources: Sequence[RubricCards], wording: str) -> dict[str, Ses
     cards: dict[str, SessionCard] = {}
     for source in reversed(sources):
         if source.wording == wording:
-            cards |= source.by_text()
+            cards |= {card.text: card for card in source.where()}
     return cards
 
 
@@ -83,7 +83,7 @@ def among_decoys(doubted: Collection[str], passed: Iterable[str], seed: int) -> 
 
 def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> list[SessionCard]:
     """A judge's fails and unknowns in one session, mixed with as many of its passes."""
-    chosen = []
+    chosen: list[SessionCard] = []
     for source, judge in judged_rubrics(sources, judge_name):
         content_hashes = hashes_by_item(source.session_rubric)
         doubted: set[str] = set()
@@ -91,7 +91,7 @@ def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> li
         for item, (verdict, _) in timed_verdicts(source.session, judge).items():
             if item in content_hashes:
                 (passed if verdict == "pass" else doubted).add(content_hashes[item])
-        cards = {card.content_hash: card for card in source.where("true")}
+        cards = {card.content_hash: card for card in source.where()}
         chosen += map(
             cards.__getitem__, among_decoys(doubted, passed, source.session.settings.seed)
         )
@@ -108,7 +108,7 @@ def second_look_cards(
 
     With a reviewer, only those on which their answer would count as another look today.
     """
-    chosen = []
+    chosen: list[SessionCard] = []
     for source, stored_judge in judged:
         evidence, cards = ledger.of(source.rubric), cards_by_text(sources, source.wording)
         due = second_look(evidence, JudgeFacts.of(stored_judge.judge), at_hand=cards).texts
@@ -123,7 +123,7 @@ def second_look_cards(
 
 def split_cards(sources: Sequence[RubricCards], ledger: Ledger) -> list[SessionCard]:
     """Conflicts and unsure cards, with those settled so far, so that a decision can be changed."""
-    chosen = []
+    chosen: list[SessionCard] = []
     for wording, source in {source.wording: source for source in sources}.items():
         labels = ledger.of(source.rubric).labels
         split = [

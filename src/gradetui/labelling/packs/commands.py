@@ -139,8 +139,8 @@ def merge_command(
         *table(map(_row, merged.packs)),
         *(line for pack in merged.packs for line in _remarks(pack, merged.sessions)),
         *(
-            styled(f"✗ These answers revoke the certificate of {one}.", "bad")
-            for one in merged.revoked
+            styled(f"✗ These answers revoke the certificate of {judge}.", "bad")
+            for judge in merged.revoked
         ),
     ]
     return CommandResult(merged, lines, _next_step(merged, rubric), as_json)

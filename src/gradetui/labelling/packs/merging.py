@@ -7,8 +7,9 @@ there. Any other goes straight to the ledger, which holds no notes.
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from datetime import date, datetime
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from uuid import NAMESPACE_OID, uuid5
@@ -21,6 +22,7 @@ from gradetui.labelling.grading import checked_name
 from gradetui.labelling.packs.model import Question, ReturnedAnswer, ReturnedPack
 from gradetui.labelling.packs.writing import PAGE, SESSION_FILE, WORKBOOK
 from gradetui.labelling.queue import RubricCards, SessionCard, write_all
+from gradetui.labelling.selection import cards_by_text
 from gradetui.ledger.entries import Entry, Labels
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.files import read_ledger
@@ -86,7 +88,8 @@ def merge(*arguments: str | Path, reviewer: str | None = None, rubric: str | Non
     names, paths = _sessions_and_files(arguments)
     if reviewer is not None and len(paths) > 1:
         raise InputError("--reviewer says who filled in one file.", "Merge each by itself.")
-    with open_sessions(names) if names else nullcontext([]) as sessions:
+    with ExitStack() as stack:
+        sessions = stack.enter_context(open_sessions(names)) if names else []
         for session in sessions:
             session.refuse_if_pack()
         files = [(path, _read(path, sessions)) for path in paths]
@@ -160,142 +163,7 @@ def _revoked(ledger: Ledger, rubrics: Sequence[Rubric]) -> set[str]:
     }
 
 
-class _Merger:
-    """Takes files one after another. Sessions are written at once, and `entries` are kept."""
-
-    def __init__(
-        self, sessions: Sequence[Session], ledger: Ledger, reviewer: str | None, only: str | None
-    ) -> None:
-        self._sessions, self._ledger, self._reviewer, self._only = sessions, ledger, reviewer, only
-        self.entries: list[Entry] = []
-        self.rubrics: list[Rubric] = []
-        self._pending: dict[tuple[str, str, str, Queue], _EarlierAnswer] = {}
-
-    def take(self, path: Path, returned: ReturnedPack) -> MergedPack:
-        manifest, name = returned.manifest, self._reviewer or returned.reviewer
-        if not name:
-            remedy = f"Say who answered: {self._again(path, 'NAME')}"
-            raise InputError("it names no reviewer.", remedy, file=path)
-        merged = MergedPack(path, checked_name(name, path), 0, 0, 0, manifest.queue)
-        histories: defaultdict[int, list[ReturnedAnswer]] = defaultdict(list)
-        for answer in sorted(_with_sound_times(returned), key=lambda answer: answer.at or 0):
-            histories[answer.question].append(answer)
-        file = _File(returned, merged, _SOURCES[path.suffix.lower()], histories)
-        taken = [self._take_rubric(file, index) for index in range(len(manifest.rubrics))]
-        if not any(taken):
-            raise InputError(f"it has no rubric '{self._only}'.", "Leave out --rubric.", file=path)
-        if file.clashes and self._reviewer is None:
-            raise InputError(
-                f"{plural(file.clashes, 'answer differs', 'answers differ')} from those in "
-                f"another copy of {merged.reviewer}'s pack.",
-                f"If someone else filled this one in: {self._again(path, 'NAME')}\n"
-                f"If it is {merged.reviewer}'s newest: {self._again(path, merged.reviewer)}",
-                file=path,
-            )
-        for session in self._sessions if merged.labelled else ():
-            session.db.execute("UPDATE sent_packs SET is_back = 1 WHERE id = ?", [manifest.id])
-        return merged
-
-    def _again(self, path: Path, reviewer: str) -> str:
-        names = [session.name for session in self._sessions]
-        return command_line("merge", *names, path, "--reviewer", reviewer)
-
-    def _take_rubric(self, file: "_File", index: int) -> bool:
-        """Say whether the rubric was wanted."""
-        rubric, merged = file.manifest.rubrics[index], file.merged
-        copies = [rubric_by_wording(session, rubric) for session in self._sessions]
-        sources = [RubricCards(copy) for copy in copies if copy]
-        rubric = sources[0].rubric if sources else rubric
-        if self._only not in (None, rubric.id):
-            return False
-        if self._sessions and not sources:
-            raise InputError(
-                f"{self._sessions[0].name} has no rubric worded as its '{rubric.id}' is.",
-                "Name the session that it was packed from, or none.",
-                file=merged.path,
-            )
-        if sources and sources[0].session_rubric not in active_rubrics(sources[0].session):
-            merged.reworded.append(rubric.id)
-        self.rubrics.append(rubric)
-        cards = {card.text: card for source in sources[::-1] for card in source.where("true")}
-        for number, question in enumerate(file.manifest.questions):
-            if question.rubric != index:
-                continue
-            merged.items += 1
-            if history := file.histories.get(number):
-                merged.labelled += history[-1].label is not None
-                if question.text in cards:
-                    self._store_in_session(file, _same_spelling(cards, question), history)
-                else:
-                    self._store_in_ledger(file, rubric, question, history)
-        return True
-
-    def _store_in_session(
-        self, file: "_File", card: SessionCard, history: list[ReturnedAnswer]
-    ) -> None:
-        rows = card.source.rows(
-            """SELECT answers.label, note, answers.at FROM cards
-            JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
-            WHERE rubric = :rubric AND content_hash = :content_hash AND answers.queue = :queue
-            AND answers.reviewer_key = :reviewer AND answers.at >= :since""",
-            content_hash=card.content_hash,
-            queue=file.manifest.queue,
-            reviewer=file.reviewer,
-            since=_start_of(file.day),
-        )
-        earlier = _EarlierAnswer(*rows[0]) if rows else None
-        events = [file.event(card, answer) for answer in file.new_answers(history, earlier)]
-        added = add_events(card.source.session_rubric, events)
-        file.merged.new_events += added
-        file.clashes += added > 0 and file.contradicts(history[-1], earlier)
-
-    def _store_in_ledger(
-        self, file: "_File", rubric: Rubric, question: Question, history: list[ReturnedAnswer]
-    ) -> None:
-        queue, merged, last = file.manifest.queue, file.merged, history[-1]
-        key = (rubric.wording_key, question.text, file.reviewer, queue)
-        known = self._ledger.of(rubric).labels.get(question.text)
-        votes = [
-            _EarlierAnswer(vote.label, "", vote.saved_at or _start_of(vote.day))
-            for vote in (known.votes if known else ())
-            if (vote.reviewer, vote.queue) == (file.reviewer, queue) and vote.day >= file.day
-        ]
-        earlier = self._pending.get(key, votes[-1] if votes else None)
-        merged.ledger_only += last.label is not None
-        if last.label and last.note:
-            merged.unsaved_notes.append(UnsavedNote(question.item, last.label, last.note))
-        file.clashes += file.contradicts(last, earlier)
-        for answer in file.new_answers([last], earlier):
-            assert answer.at
-            is_change = answer.label != (earlier.label if earlier else None)
-            if is_change and not (earlier and earlier.at > answer.at):
-                saved_at = max(file.times, default=answer.at)
-                self._pending[key] = _EarlierAnswer(answer.label, "", saved_at)
-                labels = self._labels(rubric, file, answer, saved_at)
-                labels.texts.setdefault(answer.label or "undone", []).append(question.text)
-                merged.new_events += 1
-
-    def _labels(
-        self, rubric: Rubric, file: "_File", answer: ReturnedAnswer, saved_at: float
-    ) -> Labels:
-        """The last entry's labels, or a new entry's if these differ in more than their texts."""
-        labels = Labels(
-            reviewer=file.reviewer,
-            queue=file.manifest.queue,
-            blind=answer.blind,
-            day=date.fromtimestamp(answer.at or 0),
-            saved_at=saved_at,
-            texts={},
-        )
-        if not self.entries or self.entries[-1].wording_key != rubric.wording_key:
-            self.entries.append(Entry(rubric=rubric.id, wording_key=rubric.wording_key, labels=[]))
-        groups = self.entries[-1].labels
-        if not groups or replace(groups[-1], texts={}) != labels:
-            groups.append(labels)
-        return groups[-1]
-
-
-class _File:
+class _ReturnedFile:
     """One returned file, and what is made of its answers."""
 
     def __init__(
@@ -363,16 +231,153 @@ class _File:
         )
 
 
-def _same_spelling(cards: dict[str, SessionCard], question: Question) -> SessionCard:
-    """A session may hold one text in several spellings. The one that was packed comes first."""
-    card = cards[question.text]
-    exact = card.source.where("content_hash = :content_hash", content_hash=question.content_hash)
-    return exact[0] if exact else card
+class _Merger:
+    """Takes files one after another. Sessions are written at once, and `entries` are kept."""
+
+    def __init__(
+        self, sessions: Sequence[Session], ledger: Ledger, reviewer: str | None, only: str | None
+    ) -> None:
+        self._sessions, self._ledger, self._reviewer, self._only = sessions, ledger, reviewer, only
+        self.entries: list[Entry] = []
+        self.rubrics: list[Rubric] = []
+        self._pending: dict[tuple[str, str, str, Queue], _EarlierAnswer] = {}
+
+    def take(self, path: Path, returned: ReturnedPack) -> MergedPack:
+        manifest, name = returned.manifest, self._reviewer or returned.reviewer
+        if not name:
+            remedy = f"Say who answered: {self._again(path, 'NAME')}"
+            raise InputError("it names no reviewer.", remedy, file=path)
+        merged = MergedPack(path, checked_name(name, path), 0, 0, 0, manifest.queue)
+        histories: defaultdict[int, list[ReturnedAnswer]] = defaultdict(list)
+        for answer in sorted(_with_sound_times(returned), key=lambda answer: answer.at or 0):
+            histories[answer.question].append(answer)
+        file = _ReturnedFile(returned, merged, _SOURCES[path.suffix.lower()], histories)
+        taken = [self._take_rubric(file, index) for index in range(len(manifest.rubrics))]
+        if not any(taken):
+            raise InputError(f"it has no rubric '{self._only}'.", "Leave out --rubric.", file=path)
+        if file.clashes and self._reviewer is None:
+            raise InputError(
+                f"{plural(file.clashes, 'answer differs', 'answers differ')} from those in "
+                f"another copy of {merged.reviewer}'s pack.",
+                f"If someone else filled this one in: {self._again(path, 'NAME')}\n"
+                f"If it is {merged.reviewer}'s newest: {self._again(path, merged.reviewer)}",
+                file=path,
+            )
+        for session in self._sessions if merged.labelled else ():
+            session.db.execute("UPDATE sent_packs SET is_back = 1 WHERE id = ?", [manifest.id])
+        return merged
+
+    def _again(self, path: Path, reviewer: str) -> str:
+        names = [session.name for session in self._sessions]
+        return command_line("merge", *names, path, "--reviewer", reviewer)
+
+    def _take_rubric(self, file: _ReturnedFile, index: int) -> bool:
+        """Say whether the rubric was wanted."""
+        rubric, merged = file.manifest.rubrics[index], file.merged
+        copies = [rubric_by_wording(session, rubric) for session in self._sessions]
+        sources = [RubricCards(copy) for copy in copies if copy]
+        rubric = sources[0].rubric if sources else rubric
+        if self._only not in (None, rubric.id):
+            return False
+        if self._sessions and not sources:
+            raise InputError(
+                f"{self._sessions[0].name} has no rubric worded as its '{rubric.id}' is.",
+                "Name the session that it was packed from, or none.",
+                file=merged.path,
+            )
+        if sources and sources[0].session_rubric not in active_rubrics(sources[0].session):
+            merged.reworded.append(rubric.id)
+        self.rubrics.append(rubric)
+        by_text = cache(lambda: cards_by_text(sources, rubric.wording_key))
+        for number, question in enumerate(file.manifest.questions):
+            if question.rubric != index:
+                continue
+            merged.items += 1
+            if history := file.histories.get(number):
+                merged.labelled += history[-1].label is not None
+                if card := _as_packed(sources, question) or by_text().get(question.text):
+                    self._store_in_session(file, card, history)
+                else:
+                    self._store_in_ledger(file, rubric, question, history)
+        return True
+
+    def _store_in_session(
+        self, file: _ReturnedFile, card: SessionCard, history: list[ReturnedAnswer]
+    ) -> None:
+        rows = card.source.rows(
+            """SELECT answers.label, note, answers.at FROM cards
+            JOIN answers ON answers.card = cards.key JOIN labels ON labels.key = event
+            WHERE rubric = :rubric AND content_hash = :content_hash AND answers.queue = :queue
+            AND answers.reviewer_key = :reviewer AND answers.at >= :since""",
+            content_hash=card.content_hash,
+            queue=file.manifest.queue,
+            reviewer=file.reviewer,
+            since=_start_of(file.day),
+        )
+        earlier = _EarlierAnswer(*rows[0]) if rows else None
+        events = [file.event(card, answer) for answer in file.new_answers(history, earlier)]
+        added = add_events(card.source.session_rubric, events)
+        file.merged.new_events += added
+        file.clashes += added > 0 and file.contradicts(history[-1], earlier)
+
+    def _store_in_ledger(
+        self, file: _ReturnedFile, rubric: Rubric, question: Question, history: list[ReturnedAnswer]
+    ) -> None:
+        queue, merged, last = file.manifest.queue, file.merged, history[-1]
+        key = (rubric.wording_key, question.text, file.reviewer, queue)
+        known = self._ledger.of(rubric).labels.get(question.text)
+        votes = [
+            _EarlierAnswer(vote.label, "", vote.saved_at or _start_of(vote.day))
+            for vote in (known.votes if known else ())
+            if (vote.reviewer, vote.queue) == (file.reviewer, queue) and vote.day >= file.day
+        ]
+        earlier = self._pending.get(key, votes[-1] if votes else None)
+        merged.ledger_only += last.label is not None
+        if last.label and last.note:
+            merged.unsaved_notes.append(UnsavedNote(question.item, last.label, last.note))
+        file.clashes += file.contradicts(last, earlier)
+        for answer in file.new_answers([last], earlier):
+            assert answer.at
+            is_change = answer.label != (earlier.label if earlier else None)
+            if is_change and not (earlier and earlier.at > answer.at):
+                saved_at = max(file.times, default=answer.at)
+                self._pending[key] = _EarlierAnswer(answer.label, "", saved_at)
+                labels = self._labels(rubric, file, answer, saved_at)
+                labels.texts.setdefault(answer.label or "undone", []).append(question.text)
+                merged.new_events += 1
+
+    def _labels(
+        self, rubric: Rubric, file: _ReturnedFile, answer: ReturnedAnswer, saved_at: float
+    ) -> Labels:
+        """The last entry's labels, or a new entry's if these differ in more than their texts."""
+        labels = Labels(
+            reviewer=file.reviewer,
+            queue=file.manifest.queue,
+            blind=answer.blind,
+            day=date.fromtimestamp(answer.at or 0),
+            saved_at=saved_at,
+            texts={},
+        )
+        if not self.entries or self.entries[-1].wording_key != rubric.wording_key:
+            self.entries.append(Entry(rubric=rubric.id, wording_key=rubric.wording_key, labels=[]))
+        groups = self.entries[-1].labels
+        if not groups or replace(groups[-1], texts={}) != labels:
+            groups.append(labels)
+        return groups[-1]
+
+
+def _as_packed(sources: Sequence[RubricCards], question: Question) -> SessionCard | None:
+    """The card with exactly this content. Another may differ in line ends or Unicode form."""
+    cards = (card for source in sources for card in source.with_content(question.content_hash))
+    return next(cards, None)
 
 
 def _with_sound_times(returned: ReturnedPack) -> list[ReturnedAnswer]:
     """If the expert's clock was wrong, their answers are moved to the day of packing."""
-    made_at, times = returned.manifest.made_at, [one.at for one in returned.answers if one.at]
+    made_at, times = (
+        returned.manifest.made_at,
+        [answer.at for answer in returned.answers if answer.at],
+    )
     earliest, latest = made_at - _CLOCK_SLACK_SECONDS, time.time() + _CLOCK_SLACK_SECONDS
     if all(earliest <= at <= latest for at in times):
         return returned.answers

@@ -89,7 +89,7 @@ def build_pack(asked: Iterable[ItemToAsk], queue: Queue, reviewer: str | None) -
     rubrics: dict[str, Rubric] = {}
     shown_by_hash: dict[str, Shown] = {}
     item_numbers: dict[object, int] = {}
-    questions = []
+    questions: list[Question] = []
     for rubric, shown, item in asked:
         if len(questions) == MOST_QUESTIONS:
             cause = f"a pack holds up to {MOST_QUESTIONS:,} items."

@@ -115,7 +115,7 @@ def _wrapped_lines(text: str, width: int) -> Iterator[str]:
 
 def text_hash(cells: Iterable[str]) -> str:
     """The same after a spreadsheet has saved the cells, which may change their white space."""
-    plain = (_ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) for cell in cells)
+    plain = (_ESCAPE.sub(lambda match: chr(int(match[1], 16)), cell) for cell in cells)
     return short_digest(*("".join(unicodedata.normalize("NFC", cell).split()) for cell in plain))
 
 

@@ -81,7 +81,9 @@ def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
             "name the session that it was packed from: gradetui merge SESSION FILE",
             file=path,
         )
-    answers = [one for code, sheet in sheets.items() for one in _answers(sheet, key.sheets[code])]
+    answers = [
+        answer for code, sheet in sheets.items() for answer in _answers(sheet, key.sheets[code])
+    ]
     return ReturnedPack(key.manifest, key.manifest.reviewer, answers)
 
 
