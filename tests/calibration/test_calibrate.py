@@ -7,13 +7,23 @@ import time_machine
 from msgspec.structs import replace
 
 from gradetui.model.items import Item
-from gradetui.model.rubric import Example
+from gradetui.model.rubric import Example, Rubric
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_keys
 from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import add_metric_gaps, pick_judge
 from tests.calibration.scenes import scene
-from tests.support import RUBRIC, give_labels, give_verdicts, run, run_json, scripted_judge, write
+from tests.support import (
+    RUBRIC,
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+    run_json,
+    scripted_judge,
+    write,
+)
 
 RECORD = Path("calibrations/correct.scripted.json")
 GOOD = {"tp": 33, "fn": 1, "fp": 1, "tn": 14, "unknown_on_pass": 1}
@@ -38,7 +48,7 @@ def test_the_report_can_go_into_a_ticket():
     for part in ("CERTIFIED", "47/50 (94%)", "83.4% to 98.7%", "90% needed", "14/15", "33/35"):
         assert part in text
     assert max(map(len, text.splitlines())) <= 80
-    assert text.splitlines()[-1] == "Next: gradetui init s"
+    assert text.splitlines()[-1].startswith("Next: gradetui init")
 
 
 @pytest.mark.parametrize(("cells", "code"), [(GOOD, 0), ({"tp": 30, "fp": 20}, 1)])
@@ -57,7 +67,7 @@ def test_insufficient_shows_no_score_and_spends_nothing():
     record = run_json("calibrate", "s", code=3)
     assert (record["counts"], record["metrics"], record["evidence"]) == (None, None, [])
     assert "20/30" not in run("calibrate", "s", code=3).output
-    assert not RECORD.parent.exists()
+    assert not RECORD.exists()
 
 
 def test_what_is_left_out_is_counted_by_reason():
@@ -77,28 +87,30 @@ def test_what_is_left_out_is_counted_by_reason():
         judge = pick_judge(pick_rubric(session, None), None)
         add_metric_gaps(session, judge, [item_keys(session)["i-gap"]])
     give_labels("s", {"i-gap": "fail"})
-    give_labels("s", {"i-disputed": "fail", "i1": "fail"}, "other", queue="disputed")
+    give_labels("s", {"i-disputed": "fail"}, "other", queue="disputed")
+    with open_session("s") as session:
+        add_items(session, numbered_items(200, 100))  # so that its turn has not come
     record = run_json("calibrate", "s")
     assert record["counts"]["agree"] == record["counts"]["n"] == 50
     assert record["sample"]["left_out"] == {
         **dict.fromkeys(["no_output", "not_covered", "no_metric", "repeated", "example"], 1),
         "own_model": 3,
-        "chosen_by_verdict": 2,
+        "chosen_by_verdict": 1,
     }
 
 
-def test_sessions_pool_their_labels_and_shared_items_count_once():
+def test_labels_count_in_the_whole_project_and_shared_items_count_once():
     scene("a", tp=20, tn=10)
     scene("b", start=25, tn=5, tp=0)
     scene("b", start=30, tp=20)
     run("calibrate", "a", "a", code=3)
     record = run_json("calibrate", "a", "b")
-    assert (record["counts"]["n"], record["sample"]["left_out"]) == (50, {"repeated": 5})
-    run("calibrate", "b", code=3)
+    assert record["counts"]["n"] == 50
+    assert run_json("calibrate", "b") == record
     run("verify", RECORD)
 
 
-def test_pooled_sessions_must_share_the_judge_and_the_rubric():
+def test_named_sessions_must_share_the_judge_and_the_rubric():
     scene("a", tp=30)
     scene("b", start=30, judge=scripted_judge(model="judge-2"), tn=30)
     scene("c", start=60, rubric=replace(RUBRIC, question="Is it kind?"), tn=30)
@@ -106,15 +118,14 @@ def test_pooled_sessions_must_share_the_judge_and_the_rubric():
     assert "lacks rubric" in run("calibrate", "a", "c", code=2).stderr
 
 
-def test_newer_conflicts_withdraw_a_certificate_and_resolving_them_restores_it():
+def test_insufficient_leaves_a_certificate_as_it_was():
     scene(**GOOD)
     scene(tp=5)
     run("calibrate", "s")
+    written = RECORD.read_bytes()
     give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "fail"), "second")
-    assert "no longer counts" in run("calibrate", "s", code=3).stdout
-    assert "conflicts" in run("verify", RECORD, code=1).stdout
-    give_labels("s", dict.fromkeys(["i0", "i1", "i2"], "pass"), "lead", queue="resolve")
-    assert "first thing to fix" in " ".join(run("calibrate", "s").stdout.split())
+    assert "3 conflicts" in run("calibrate", "s", code=3).stdout
+    assert RECORD.read_bytes() == written
     run("verify", RECORD)
 
 
@@ -122,7 +133,7 @@ def test_a_rejection_replaces_every_copy_of_the_certificate():
     scene(**GOOD)
     run("calibrate", "s")
     copy = write("calibrations/copy.json", RECORD.read_text())
-    scene(fp=10)
+    scene(fn=4)
     run("calibrate", "s", "--out", "elsewhere/new.json", code=1)
     for path in (RECORD, copy, "elsewhere/new.json"):
         assert "rejected" in run("verify", path, code=1).stdout
@@ -145,6 +156,7 @@ def test_out_never_overwrites_what_is_not_a_record():
     write("plain", "")
     run("calibrate", "s", "--out", "plain/record.json", code=2)
     assert Path("sessions/s.db").read_bytes() == before
+    assert run_json("calibrate", "s", code=1)["attempts"] == []
 
 
 def test_a_record_that_cannot_be_read_is_not_passed_over():
@@ -157,7 +169,7 @@ def test_a_record_that_cannot_be_read_is_not_passed_over():
 def test_a_judges_name_cannot_steer_the_record_out_of_its_folder():
     scene(judge=scripted_judge("../../No Arrival [GEval]"), **GOOD)
     run("calibrate", "s")
-    assert {path.parent.name for path in Path().rglob("*.json")} == {"calibrations", "attempts"}
+    assert {path.parent.name for path in Path().rglob("*.json")} == {"calibrations", "ledger"}
 
 
 def test_renewing_takes_new_verdicts_and_no_new_labels():
@@ -167,7 +179,68 @@ def test_renewing_takes_new_verdicts_and_no_new_labels():
         assert run_json("verify", RECORD)["warnings"]
     with time_machine.travel(time.time() + 91 * DAY):
         assert "expired" in run("verify", RECORD, code=1).stdout
-        assert run_json("calibrate", "s", code=3)["sample"]["without_verdict"] == 50
+        assert "from the last 90 days" in run("calibrate", "s", code=3).stdout
         give_verdicts("s", labels)
         run("calibrate", "s")
         assert run_json("verify", RECORD)["warnings"] == []
+
+
+def test_every_label_in_a_named_session_needs_a_verdict_and_others_do_not():
+    scene(**GOOD)
+    make_session("other", numbered_items(3, 500))
+    give_labels("other", {"i500": "pass"})
+    assert run_json("calibrate", "s", "other", code=3)["sample"]["without_verdict"] == 1
+    run("calibrate", "s")
+
+
+def test_all_of_a_sessions_rubrics_are_covered_with_the_worst_exit_code():
+    rubrics = [Rubric(id=name, question=f"Is it {name}?") for name in ("true", "kind", "brief")]
+    make_session("s", numbered_items(50), rubrics)
+    labels = {f"i{n}": "pass" if n % 4 else "fail" for n in range(50)}
+    for rubric, verdicts in (("true", labels), ("kind", dict.fromkeys(labels, "pass"))):
+        give_labels("s", labels, rubric=rubric)
+        give_verdicts("s", verdicts, rubric=rubric)
+    assert "--rubric" in run("calibrate", "s", "--out", "copy.json", code=2).stderr
+    records = run_json("calibrate", "s", code=1)
+    outcomes = {record["rubric"]["id"]: record["outcome"] for record in records}
+    assert outcomes == {"true": "certified", "kind": "rejected"}
+    assert run_json("calibrate", "s", "--rubric", "true") == records[0]
+
+
+def test_the_record_says_that_imported_labels_were_taken_to_be_random():
+    labels = scene(**GOOD)
+    assert run_json("calibrate", "s")["assumptions"] == []
+    make_session("more", numbered_items(2, 500))
+    give_verdicts("more", {"i500": "pass", "i501": "pass"})
+    run("import", "labels", "more", write("l.csv", "id,label\ni500,pass\ni501,pass\n"))
+    record = run_json("calibrate", "more")
+    assert record["counts"]["n"] == len(labels) + 2
+    assert record["assumptions"] == [
+        "2 imported labels were taken to be a random sample of the outputs."
+    ]
+
+
+def test_recall_on_a_session_of_known_failures_is_reported_apart():
+    scene(tp=50, tn=5)
+    scene("known", start=100, tn=9, fp=1)
+    known = run_json("calibrate", "s", "known")["sample"]["known_failures"]
+    assert known == {"sessions": ["known"], "fails": 10, "caught": 9}
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_withdrawal_undoes_a_revocation_and_the_record_shows_it(is_lost):
+    scene(**GOOD)
+    run("calibrate", "s")
+    scene("week", start=100, fn=15, fp=5)
+    run("export", "week", "--what", "labels")
+    assert json.loads(RECORD.read_text())["outcome"] == "rejected"
+    if is_lost:
+        Path("sessions/week.db").unlink()
+    withdraw = ("calibrate", "week", "--withdraw")
+    assert "reason" in run(*withdraw, "scripted", code=2).stderr
+    assert "Did you mean 'scripted'" in run(*withdraw, "scriptd", "--reason", "x", code=2).stderr
+    assert "20 labels" in run(*withdraw, "Scripted", "--reason", "An inverted column").stdout
+    record = json.loads(RECORD.read_text())
+    assert (record["outcome"], record["counts"]["n"]) == ("certified", 50)
+    assert record["withdrawals"][0]["reason"] == "An inverted column"
+    run("verify", RECORD)

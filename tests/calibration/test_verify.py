@@ -1,15 +1,18 @@
 import json
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+import time_machine
 from msgspec.structs import replace
 
 from gradetui.judging.judge_file import read_judge
 from gradetui.model.rubric import Example, Policy
 from tests.calibration.scenes import scene
-from tests.support import RUBRIC, run, run_json, write
+from tests.support import RUBRIC, give_labels, make_session, numbered_items, run, run_json, write
 
 RECORD = Path("calibrations/correct.scripted.json")
 RUBRIC_YAML = "id: renamed\nquestion: Is the answer correct?\n"
@@ -33,7 +36,7 @@ def certified():
 @pytest.mark.parametrize(
     ("path", "value", "reason"),
     [
-        (["outcome"], "rejected", "evidence gives certified"),
+        (["outcome"], "rejected", "checksum"),
         (["counts", "tp"], 36, "counts do not match"),
         (["evidence", 0, "judge"], "unknown", "counts do not match"),
         (["evidence"], [], "counts do not match"),
@@ -41,7 +44,7 @@ def certified():
         (["policy", "strict"], False, "checksum"),
         (["policy", "valid_days"], 90, "checksum"),
         (["metrics", "interval"], [0.99, 1], "checksum"),
-        (["sample", "conflicts"], 9, "evidence gives insufficient"),
+        (["sample", "conflicts"], 9, "checksum"),
         (["expires_at"], "2999-01-01T00:00:00Z", "over 30 days"),
         (["rubric", "question"], "Is it kind?", "wording"),
         (["judge", "model"], "judge-2", "fingerprint"),
@@ -56,7 +59,7 @@ def test_a_rejection_cannot_be_edited_into_a_certificate():
     scene(tp=30, fp=20)
     run("calibrate", "s", code=1)
     edit(["outcome"], "certified")
-    assert "evidence gives rejected" in run("verify", RECORD, code=1).stdout
+    assert "edited" in run("verify", RECORD, code=1).stdout
 
 
 def test_reformatting_is_no_edit(certified):
@@ -95,3 +98,31 @@ def test_verify_loads_no_heavy_library(certified):
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "msgspec" in loaded
     assert not loaded & {"scipy", "textual", "anthropic", "yaml", "sqlite_utils"}
+
+
+def test_a_record_with_no_ledger_stands_on_its_own_evidence(certified):
+    shutil.rmtree("calibrations/ledger")
+    run("verify", RECORD)
+    with time_machine.travel(time.time() + 31 * 86_400):
+        assert "expired" in run("verify", RECORD, code=1).stdout
+
+
+def test_where_there_is_a_ledger_it_alone_decides(certified):
+    written = RECORD.read_bytes()
+    scene("week", start=100, fp=10)
+    run("export", "week", "--what", "labels")
+    RECORD.write_bytes(written)  # as when a merge keeps the other branch's record
+    assert "revoked" in run("verify", RECORD, code=1).stdout
+
+
+def test_an_edited_judge_file_is_noticed_wherever_it_lies():
+    write("evals/grader.py", "def get_assert(output, context): return '0.' not in output")
+    judge = write("evals/scripted.yaml", "python: grader.py")
+    make_session("s", numbered_items(100))
+    give_labels("s", {f"i{n}": "pass" if n % 10 else "fail" for n in range(100)})
+    run("judge", "s", "--judge", judge)
+    run("calibrate", "s")
+    shutil.rmtree("sessions")
+    run("verify", RECORD)
+    write("evals/grader.py", "def get_assert(output, context): return True")
+    assert "no longer the judge" in " ".join(run("verify", RECORD, code=1).stdout.split())

@@ -1,22 +1,21 @@
-"""A calibration record as terminal lines."""
+"""A record for a terminal or a release ticket. It fits in 80 columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.ledger.record import Outcome, Record
+from gradetui.ledger.record import Attempt, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
-from gradetui.ledger.rules import is_firm, labels_for_new_judge, labels_until_firm
-from gradetui.ledger.sample import LEFT_OUT
+from gradetui.ledger.rules import is_firm
 from gradetui.ledger.statistics import Counts, Interval, Metrics
 from gradetui.model.text import percent, plural, share
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
-# Intervals on one scale that ends at 100%, with the agreement needed drawn through them.
-
 
 class Scale(NamedTuple):
+    """Intervals on one scale that ends at 100%, with the agreement needed drawn through them."""
+
     start: float
     bar: float
 
@@ -58,9 +57,6 @@ class Scale(NamedTuple):
         ]
 
 
-# Agreement between reviewers, in words.
-
-
 def between_people(people: ReviewerAgreement) -> str:
     alpha = f"undefined, as {people.alpha_undefined}"
     if people.alpha is not None:
@@ -68,8 +64,6 @@ def between_people(people: ReviewerAgreement) -> str:
     text = (
         f"They agree with each other on {share(*people.pooled)}; Krippendorff's alpha is {alpha}."
     )
-    if people.under_ninety_percent:
-        text += " That is under 90%, so the rubric is the first thing to fix."
     by_class = [
         f"{percent(*counts)} on {what}"
         for what, counts in (
@@ -83,14 +77,23 @@ def between_people(people: ReviewerAgreement) -> str:
     return text
 
 
-# A calibration record for a terminal or a release ticket. It fits in 80 columns.
-
 BADGES: dict[Outcome, Text] = {
     "certified": styled("✓ CERTIFIED", "good"),
     "rejected": styled("✗ REJECTED", "bad"),
     "insufficient": styled("? INSUFFICIENT", "unsure"),
 }
 _CHART_WIDTH = 61
+_LEFT_OUT = {
+    "no_output": "with no output",
+    "not_covered": "outside the rubric's applies_to",
+    "no_metric": "without this metric in the results file",
+    "repeated": "repeating an earlier item",
+    "example": "among the rubric's examples",
+    "own_model": "written by the judge's own model",
+    "opened": "opened before this judge was made",
+    "chosen_by_verdict": "picked by verdict, and not at random",
+    "before_revocation": "from sessions older than the one that revoked a judge",
+}
 
 
 def subject(record: Record) -> str:
@@ -120,10 +123,8 @@ def record_lines(record: Record) -> list[Line]:
         lines += paragraph(sentence)
     if record.counts and record.metrics:
         lines += ["", *score_lines(record.counts, record.metrics, record.policy.agreement)]
-    lines.append("")
-    for title, text in notes(record):
-        lines += paragraph(text, f"  {title:<10}")
-    return lines
+    titled = [line for title, text in notes(record) for line in paragraph(text, f"  {title:<10}")]
+    return [*lines, "", *titled] if titled else lines
 
 
 def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
@@ -181,74 +182,80 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     return table(rows)
 
 
-def thin_words(record: Record) -> str:
+def notes(record: Record) -> list[tuple[str, str]]:
+    """Titled sentences on what the figures rest on. A title with nothing to say is left out."""
+    sample, is_certified = record.sample, record.outcome == "certified"
+    unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
+    left_out = [f"{n:,} {_LEFT_OUT.get(reason, reason)}" for reason, n in sample.left_out.items()]
+    left_out += [f"{n:,} {what}" for what, n in unsettled.items() if n]
+    is_other_model = record.answered_by not in (None, record.judge.model)
+    rows = [
+        ("Recall", _known_failure_words(record)),
+        ("People", _people_words(record.reviewers)),
+        ("Assumed", " ".join(record.assumptions) if record.counts else ""),
+        ("Left out", f"{'; '.join(left_out)}." if left_out else ""),
+        ("Changed", _changed_words(sample.relabelled)),
+        *(
+            ("Withdrawn", f"What {taken.reviewer} gave in {taken.session.name}: {taken.reason}")
+            for taken in record.withdrawals
+        ),
+        ("Earlier", _attempt_words(record.attempts)),
+        ("Thin", _thin_words(record) if is_certified else ""),
+        ("Model", f"{record.answered_by} answered." if is_other_model else ""),
+        ("Expires", f"{record.expires_at:%Y-%m-%d}" if is_certified else ""),
+        ("Decided", _decided_words(record) if record.counts else ""),
+    ]
+    return [(title, text) for title, text in rows if text]
+
+
+def _known_failure_words(record: Record) -> str:
+    known, counts = record.sample.known_failures, record.counts
+    if not (known and counts):
+        return ""
+    return (
+        f"It catches {share(counts.tn - known.caught, counts.human_fail - known.fails)} of the "
+        f"sample's failures, and {share(known.caught, known.fails)} of the known ones in "
+        f"{', '.join(known.sessions)}."
+    )
+
+
+def _people_words(people: ReviewerAgreement) -> str:
+    names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
+    if len(people.labels) > MOST_REVIEWERS_PAIRED:
+        names = f"{len(people.labels):,} reviewers"
+    return f"{names}. {between_people(people) if people.pooled[1] else ''}" if names else ""
+
+
+def _changed_words(changed: int) -> str:
+    if not changed:
+        return ""
+    return (
+        f"{plural(changed, 'label')} first disagreed with the judge, and people now agree with it."
+    )
+
+
+def _attempt_words(attempts: Sequence[Attempt]) -> str:
+    recent = [
+        f"{attempt.judge} {attempt.outcome} at {attempt.agree}/{attempt.n} on "
+        f"{attempt.created_at:%Y-%m-%d}"
+        for attempt in attempts[-3:]
+    ]
+    older = [f"and {len(attempts) - 3} before"] if len(attempts) > 3 else []
+    return "; ".join([*recent, *older]) + "." if recent else ""
+
+
+def _thin_words(record: Record) -> str:
     """For a certificate whose labels cannot yet tell its judge from one under the bar."""
     counts, policy = record.counts, record.policy
     if counts is None or policy.agreement == 1 or is_firm(counts.agree, counts.n, policy):
         return ""
-    more = labels_until_firm(counts.agree, counts.n, policy)
-    doubt = f"A judge a little under {percent(policy.agreement)} could have done as well."
-    if more is None:
-        return f"{doubt} At this rate no number of labels would make it firm: improve the judge."
-    return f"{doubt} About {more:,} more labels at this rate would make it firm."
+    return (
+        f"A judge a little under {percent(policy.agreement)} could have done as well on so few "
+        "labels. Spot checks will show if this is one."
+    )
 
 
-def notes(record: Record) -> list[tuple[str, str]]:
-    """Titled sentences on what the figures rest on."""
-    sample, people, evidence = record.sample, record.reviewers, record.evidence
-    found = []
-    if (known := sample.known_failures) and record.counts:
-        on_sample = share(record.counts.tn - known.caught, record.counts.human_fail - known.fails)
-        text = (
-            f"It catches {on_sample} of the sample's failures, and "
-            f"{share(known.caught, known.fails)} of the known ones in {', '.join(known.sessions)}."
-        )
-        found.append(("Recall", text))
-    if people.labels:
-        names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
-        if len(people.labels) > MOST_REVIEWERS_PAIRED:
-            names = f"{len(people.labels):,} reviewers"
-        found.append(("People", f"{names}. {between_people(people) if people.pooled[1] else ''}"))
-    if record.counts and (unblind := sum(not row.blind for row in evidence)):
-        found.append(("Not blind", f"{plural(unblind, 'label')}, imported or resolved."))
-    left_out = [f"{count:,} {LEFT_OUT.get(key, key)}" for key, count in sample.left_out.items()]
-    unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
-    left_out += [f"{count:,} {what}" for what, count in unsettled.items() if count]
-    found.append(("Left out", f"{'; '.join(left_out) or 'Nothing'}."))
-    if record.counts and (carried := sum(row.carried for row in evidence)):
-        text = f"{plural(carried, 'label')} from this judge's earlier rejection count here too."
-        found.append(("Carried", text))
-    if sample.relabelled:
-        text = (
-            f"{plural(sample.relabelled, 'label')} changed to agree with the judge after a "
-            "decision. Such a change counts only if it was made blind."
-        )
-        found.append(("Changed", text))
-    if sample.dropped:
-        text = f"These sessions lack {sample.dropped:,} of the labels that rejected a judge before."
-        found.append(("Dropped", text))
-    if record.attempts:
-        recent = "; ".join(
-            f"{a.judge} {a.outcome} at {a.agree}/{a.n} on {a.created_at:%Y-%m-%d}"
-            for a in record.attempts[-3:]
-        )
-        older = len(record.attempts) - 3
-        found.append(("Earlier", recent + (f"; and {older} before." if older > 0 else ".")))
-    if record.outcome == "rejected":
-        needed = labels_for_new_judge(sample.earlier_rejections + 1, record.policy)
-        text = (
-            f"A revised judge needs about {needed:,} labels. These can serve again, "
-            "except those that you open in `review` or `align`."
-        )
-        found.append(("Retry", text))
-    if record.outcome == "certified" and (thin := thin_words(record)):
-        found.append(("Thin", thin))
-    if record.answered_by and record.answered_by != record.judge.model:
-        found.append(("Model", f"{record.answered_by} answered."))
-    if record.outcome == "certified":
-        found.append(("Expires", f"{record.expires_at:%Y-%m-%d}"))
-    if record.counts:
-        by = f" by {record.by}" if record.by else ""
-        hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
-        found.append(("Decided", f"{record.created_at:%Y-%m-%d}{by}; {hashes}"))
-    return found
+def _decided_words(record: Record) -> str:
+    by = f" by {record.by}" if record.by else ""
+    hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
+    return f"{record.created_at:%Y-%m-%d}{by}; {hashes}"

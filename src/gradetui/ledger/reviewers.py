@@ -51,11 +51,6 @@ class ReviewerAgreement(Struct):
         both = 2 * (self.both_pass if label == "pass" else self.both_fail)
         return both, both + self.differ
 
-    @property
-    def under_ninety_percent(self) -> bool:
-        agree, n = self.pooled
-        return 10 * agree < 9 * n
-
 
 def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
     """Only ordinary labels are compared, as second looks and resolutions go to the hard items."""

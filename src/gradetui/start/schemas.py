@@ -9,6 +9,7 @@ from gradetui.errors import InputError, suggest
 
 _TYPES = {
     "record": ("gradetui.ledger.record", "Record"),
+    "ledger": ("gradetui.ledger.entries", "Step"),
     "decision": ("gradetui.gate.decision", "Decision"),
     "kept-decision": ("gradetui.gate.kept_decisions", "KeptDecision"),
     "rubric": ("gradetui.model.rubric", "Rubric"),
@@ -21,7 +22,7 @@ _PERCENTAGE = {"type": "string", "pattern": r"^\s*(100(\.0+)?|\d{1,2}(\.\d+)?)\s
 
 
 def schema(name: str) -> dict[str, Any]:
-    """The JSON Schema of a record, decision, kept-decision, rubric, judge or criteria file."""
+    """The JSON Schema of one of gradetui's files, such as `record`, `ledger` or `criteria`."""
     if name not in _TYPES:
         raise InputError(f"there is no schema '{name}'.", suggest(name, _TYPES))
     module, kind = _TYPES[name]

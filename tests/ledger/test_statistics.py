@@ -8,10 +8,10 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import contingency_tables, proportion
 
+from benchmarks.scripted_ledger import ScriptedLedger
 from gradetui.ledger.reviewers import habits, reviewer_agreement
 from gradetui.ledger.statistics import count, exact_interval, measure
 from gradetui.model.exact_tests import at_least, mcnemar
-from gradetui.model.labels import Answer
 from gradetui.model.text import percent
 from tests.calibration.scenes import pairs
 
@@ -71,12 +71,11 @@ def test_binomial_tail_matches_scipy(trials, part, rate):
 
 @given(st.lists(st.tuples(*[st.sampled_from(["pass", "fail", "unsure", None])] * 3), min_size=8))
 def test_alpha_matches_the_krippendorff_package(units):
-    people = reviewer_agreement(
-        Answer(str(item), "sample", str(reviewer), label, True, 0)
-        for item, unit in enumerate(units)
-        for reviewer, label in enumerate(unit)
-        if label
-    )
+    ledger = ScriptedLedger()
+    for reviewer in range(3):
+        labels = {str(item): unit[reviewer] for item, unit in enumerate(units) if unit[reviewer]}
+        ledger.label(labels, str(reviewer))
+    people = reviewer_agreement(ledger.evidence.labels)
     assume(people.alpha is not None)
     codes = {"pass": 1, "fail": 0}
     table = [[codes.get(unit[reviewer], float("nan")) for unit in units] for reviewer in range(3)]
