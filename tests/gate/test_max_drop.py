@@ -125,3 +125,9 @@ def test_small_falls_do_not_add_up_beyond_chance(now, status):
         return " ".join(start.ljust(100, "p"))
 
     assert held(words("ffff"), words(now), max_drop=0.02, first=words("")).status == status
+
+
+def test_the_reason_says_when_labels_and_verdicts_tell_different_stories():
+    result = held(reviewed("OOpp"), reviewed("ppff"))
+    assert (result.status, result.baseline.change) == ("pass", -0.5)
+    assert "50 points under old, but verdict for verdict" in result.reason

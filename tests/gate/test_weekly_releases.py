@@ -132,8 +132,8 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
         rows("cases.jsonl", *({"input": row["input"]} for row in answers("", 30))), commit()
         assert "afresh" not in follow(team.job(answers("Week 4:", 30), code=3), until="approve")
         commit()
-        team.job(answers("Week 4:", 30, wrong=range(3)), code=1)
         team.job(answers("Week 4:", 30))
+        assert "max_drop" in team.job(answers("Week 4b:", 30, wrong=range(3)), code=1)
 
         # The judge's model is retired. Its successor is certified on the same labels.
         team.retired.add("judge-1")
@@ -156,7 +156,8 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
         # On day 85 the gate opens and warns. The renewal needs no labels.
         with time_machine.travel(datetime.now(UTC) + timedelta(85)):
             assert "expires on" in " ".join(team.job(answers("Day 85:", 30)).split())
-            follow(run("status", "sample").stdout, until="calibrate"), commit()
+            run("judge", "sample", "--judge", "judges/j.yaml", "--labelled")
+            run("calibrate", "sample"), commit()
         with time_machine.travel(datetime.now(UTC) + timedelta(100)):
             assert "expires on" not in " ".join(team.job(answers("Day 100:", 30)).split())
 

@@ -135,8 +135,8 @@ class BaselineComparison(Struct, kw_only=True):
     newly_failing: list[str] = []
     newly_passing: list[str] = []
     mcnemar_p: float | None = None
-    drop: tuple[float, float] | None = None  # the least and the most, as unknowns may fall
-    change: float | None = None  # 0.02 is two points up. None if unknowns blur it.
+    drop: tuple[float, float] | None = None  # the least and the most that max_drop counts
+    change: float | None = None  # from before to after, if no unknown blurs it
 
 
 class FalseAlarm(Struct, kw_only=True):

@@ -152,6 +152,7 @@ def compare(criterion_id: str, evidence: CriterionEvidence, release: Release) ->
         (old._replace(question=""), new._replace(question="")) for old, new in shared.values()
     )
     fall = min(_fall(_like_with_like(pairs)), _fall(_confirmed_gains_only(pairs)))
+    plain = _fall((old.letters, new.letters, count) for (old, new), count in pairs.items())
     return BaselineComparison(
         name=name,
         comparable=True,
@@ -166,7 +167,7 @@ def compare(criterion_id: str, evidence: CriterionEvidence, release: Release) ->
         ),
         mcnemar_p=mcnemar(fall.worse, fall.better),
         drop=(float(fall.least), float(fall.most)),
-        change=float(-fall.least) if fall.least == fall.most else None,
+        change=float(-plain.least) if plain.least == plain.most else None,
     )
 
 
@@ -225,8 +226,14 @@ def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
     # A drop is an exact fraction rounded once, so one that equals the limit is the same float.
     least, most = last.drop
     if least > max_drop:
-        return Ruling("fail", f"It fell {_points(least)} from {last.name}, {_allowed(max_drop)}.")
+        how = "It" if last.change in (None, -least) else "Verdict for verdict, it"
+        return Ruling(
+            "fail", f"{how} fell {_points(least)} from {last.name}, {_allowed(max_drop)}."
+        )
     if most <= max_drop:
+        if last.change and -last.change > max_drop:
+            under = f"With labels it is {_points(-last.change)} under {last.name}"
+            return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop.")
         return Ruling("pass")
     if last.after.unknown:
         return _needs_results(last.after.unknown, "this run")
