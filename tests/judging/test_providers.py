@@ -206,7 +206,7 @@ def test_the_replies_of_compatible_servers_are_read_for_what_they_are(api):
     make_session("s", numbered_items(len(answers)))
     judge_file("openai", f"base_url: {api.url}")
     api.script = lambda request: answers[number(request)]
-    assert judge(code=3)["missing"] == 2
+    assert judge("--retries", 0, code=3)["missing"] == 2
     assert verdicts() == {"i0": "fail", "i1": "fail", "i2": "unknown", "i3": "unknown"}
 
 

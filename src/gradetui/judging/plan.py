@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -14,7 +13,6 @@ from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import LanguageModel, ModelRequest
 from gradetui.judging.python_grader import GRADER_TIMEOUT
-from gradetui.ledger.evidence import RubricLedger
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import renewal_window
@@ -27,7 +25,6 @@ from gradetui.model.verdicts import DatedReply, Verdict, same_model
 from gradetui.store.cards import shown_content
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric
-from gradetui.store.session import to_json
 from gradetui.store.verdicts import (
     StoredJudge,
     all_judges,
@@ -129,25 +126,19 @@ class Plan:
         return rows if only is None else [row for row in rows if row[0] in only]
 
     def _labelled_hashes(self) -> set[str]:
-        """Labels belong to a text, so those count too that another session or a pack brought."""
-        texts = [text for text, label in self._evidence.labels.items() if label.final]
         rows = self.session.db.execute(
-            """SELECT content_hash FROM cards WHERE +rubric = ?
-            AND (key IN (SELECT card FROM answers WHERE label NOT NULL)
-                OR coalesce(text_key, content_hash) IN (SELECT value FROM json_each(?)))""",
-            [self.session_rubric.key, to_json(texts)],
+            """SELECT content_hash FROM cards
+            WHERE +rubric = ? AND key IN (SELECT card FROM answers WHERE label NOT NULL)""",
+            [self.session_rubric.key],
         )
         return {content_hash for (content_hash,) in rows}
-
-    @cached_property
-    def _evidence(self) -> RubricLedger:
-        return read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
 
     def stored_judge(self) -> StoredJudge | None:
         return all_judges(self.session_rubric).get(self.fingerprint)
 
     def _model_in_certificate(self) -> str | None:
-        current = standing(self._evidence, JudgeFacts.of(self.identity))
+        evidence = read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
+        current = standing(evidence, JudgeFacts.of(self.identity))
         if current.decision and current.counts_today:
             return current.decision.scope.answered_by
         return None

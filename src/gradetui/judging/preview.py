@@ -12,8 +12,8 @@ from gradetui.judging.judge_file import read_judge
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.plan import JudgeOptions, Plan
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import as_text
-from gradetui.store.connect import open_session
 
 # Rough: only the API can count tokens, and asking it would send the items.
 _BYTES_PER_TOKEN = 3.5
@@ -47,7 +47,7 @@ def preview_judging(
     *,
     rubric: str | None = None,
 ) -> Preview:
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         judge = read_judge(judge_file)
         rubrics = chosen_rubrics(session, rubric)
         refuse_own_model(session, judge, rubrics)
