@@ -68,16 +68,17 @@ class Grading:
 
     def known_reviewers(self) -> list[str]:
         """Who has graded in this project. The name last given from this account is first."""
-        query = """SELECT reviewer, max(at) FROM labels WHERE blind AND source != 'ledger'
+        query = """SELECT reviewer, max(at) FROM labels WHERE source != 'ledger'
             GROUP BY reviewer_key ORDER BY 2 DESC"""
         with self._session.read():
             names = [self._session.setting(_name_setting(), "")]
             names += [name for name, _ in self._session.db.execute(query)]
         entries = read_ledger(self._session.project / CALIBRATIONS).entries
-        names += [batch.reviewer for _, entry in entries for batch in entry.labels if batch.blind]
+        names += [batch.reviewer for _, entry in entries for batch in entry.labels]
         spellings: dict[str, str] = {}
         for name in filter(None, names):
             spellings.setdefault(reviewer_key(name), name)
+        spellings.pop("imported", None)  # whom an import with no names stands for
         return [*spellings.values()]
 
     def introduce(self, name: str) -> None:

@@ -129,7 +129,7 @@ def merge_command(
 
     \b
     Example:
-      gradetui merge week-1 ana-answers.json ben.xlsx
+      gradetui merge week-1 answers-Ana.json ben.xlsx
       gradetui merge disputed.xlsx --reviewer Ana
     """
     merged = merge(*arguments, reviewer=reviewer, rubric=rubric)
