@@ -1,4 +1,4 @@
-"""What release 0.1 left behind: it is migrated, carried over and judged by today's rules."""
+"""What release 0.1 left behind: its sessions are migrated and join the ledger as they are named."""
 
 import json
 import os
@@ -18,6 +18,7 @@ import time_machine
 
 from gradetui.api import load_record, verify
 from gradetui.ledger import record as record_module
+from gradetui.ledger.files import read_ledger
 from gradetui.model.rubric import Policy
 from gradetui.store import connect
 from tests.support import run, run_json
@@ -37,26 +38,23 @@ def version_of(path):
         return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def test_its_history_is_carried_over_by_whichever_command_opens_it():
-    run("export", "s", "--what", "labels")
-    assert version_of("sessions/s.db") == 2
-    [opened] = Path("calibrations/history/opened").iterdir()
-    [attempt] = Path("calibrations/history/attempts").iterdir()
-    assert len(json.loads(opened.read_text())["labels"]) == 5
-    assert json.loads(attempt.read_text()) == json.loads(RECORD.read_text())
-
-
-def test_a_neighbours_history_is_carried_over_too():
+def test_only_the_session_that_is_named_is_migrated_and_joins_the_ledger():
     run("status", "week-1")
-    assert len(list(Path("calibrations/history/opened").iterdir())) == 1
+    assert [version_of(f"sessions/{name}.db") for name in ("s", "week-1")] == [1, 3]
+    assert opened() == 0
+    run("export", "s", "--what", "labels")
+    assert (version_of("sessions/s.db"), opened()) == (3, 5)
 
 
-def test_a_neighbour_that_cannot_be_read_is_an_error():
+def opened():
+    return len(read_ledger(RECORD.parent).of(load_record(RECORD).as_rubric()).opened)
+
+
+def test_a_neighbour_that_cannot_be_read_changes_nothing():
     session = Path("sessions/s.db")
     session.write_bytes(session.read_bytes()[:-100])
-    error = run("gate", "criteria.yaml", "week-1", code=2).stderr
-    assert "s.db" in error
-    assert "may hold rejections" in error
+    run("status", "week-1")
+    run("verify", RECORD)
 
 
 def test_a_session_that_cannot_be_written_is_read_and_left_as_it_is(monkeypatch):
@@ -88,7 +86,7 @@ open_session("s")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs SIGKILL")
-@pytest.mark.parametrize("statement", ["DROP TABLE loans", "FROM attempts", "COMMIT"])
+@pytest.mark.parametrize("statement", ["DROP TABLE loans", "opened_before_ledger", "COMMIT"])
 def test_a_killed_migration_leaves_format_1_whole(statement):
     done = subprocess.run([sys.executable, "-c", KILL_AT_STATEMENT, statement])
     assert done.returncode == -signal.SIGKILL
@@ -109,18 +107,16 @@ def test_a_new_field_makes_no_record_edited(monkeypatch):
         assert (parsed.record.policy.later, parsed.intact) == (7, True)
 
 
-def test_a_retry_that_the_old_rule_certified_is_judged_by_todays():
+def test_a_rejection_that_its_record_only_lists_weighs_on_others_and_not_on_its_certificate():
     record = json.loads(RECORD.read_text())
-    for row in [row for row in record["evidence"] if row["human"] == row["judge"] == "pass"][:3]:
-        row["judge"] = "fail"
-    record["counts"] |= {"agree": 55, "tp": 36, "fn": 4}
     earlier = {"judge": "first", "fingerprint": "0" * 64, "outcome": "rejected", "n": 50}
     record["attempts"] = [earlier | {"agree": 40, "created_at": "2027-01-01T00:00:00Z"}]
     covered = record | {"checksum": "", "expires_at": record["created_at"]}
     record["checksum"] = sha256(msgspec.json.encode(covered)).hexdigest()
     RECORD.write_text(json.dumps(record))
-    assert "could be luck" in verify(RECORD).reasons[0]
-    assert run("verify", RECORD, code=1).stdout.endswith("gradetui label s --rubric correct\n")
+    assert verify(RECORD).valid
+    assert run_json("calibrate", "s")["sample"]["earlier_rejections"] == 1
+    assert verify(RECORD).valid
 
 
 @pytest.mark.parametrize(

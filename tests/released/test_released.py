@@ -9,7 +9,9 @@ import pytest
 import time_machine
 
 from gradetui.api import calibrate, gate, load_record, verify
-from tests.support import run, run_json
+from gradetui.ledger.files import read_ledger
+from gradetui.ledger.standing import standing
+from tests.support import RUBRIC, give_verdicts, run, run_json, scripted_judge, write
 
 RECORD = Path("calibrations/correct.scripted.json")
 RELEASES = sorted(folder.name for folder in Path(__file__).parent.glob("v*"))
@@ -32,14 +34,46 @@ def test_a_session_gives_back_all_that_it_held():
             assert json.loads(old).items() <= json.loads(new).items()
 
 
-def test_a_record_holds_and_its_session_still_gives_it():
+def test_a_record_holds_before_and_after_its_sessions_join():
     record = load_record(RECORD)
-    assert verify(RECORD, rubric="rubrics/correct.yaml").spot_checks.n == 10
-    assert verify(RECORD).valid
-    again = calibrate("s", judge="scripted").record
-    for name in ("outcome", "counts", "metrics", "evidence", "created_at", "expires_at"):
-        assert getattr(again, name) == getattr(record, name)
+    for session in ("s", "week-1", "s"):
+        current = verify(RECORD, rubric="rubrics/correct.yaml").standing
+        assert (current.state, current.expires_at) == ("certified", record.expires_at)
+        assert current.scoring.counts.n == 70  # with the spot check
+        run("export", session, "--what", "labels")
+    assert load_record(RECORD) == record
+    again = calibrate("s", judge="scripted")
+    assert (again.record.outcome, again.record.counts.agree) == ("certified", 68)
+    assert not any(pair.looked_again for pair in again.assessment.scoring.tally)
     assert run_json("review", "s")["labels"]["opened"] == 5
+
+
+def test_opened_labels_score_no_new_judge():
+    give_verdicts("s", {f"i{n}": "pass" for n in range(60)}, scripted_judge("new"))
+    assert calibrate("s", judge="new").record.sample.left_out["opened"] == 5
+
+
+def test_a_revocation_by_spot_checks_holds_although_the_budget_would_allow_it():
+    [path] = Path("calibrations/spot-checks").iterdir()
+    check = json.loads(path.read_text())
+    for row in check["evidence"][:6]:
+        row["judge"] = "fail"
+    path.write_text(json.dumps(check))
+    assert verify(RECORD).standing.state == "revoked"
+    assert calibrate("s", judge="scripted").record.sample.left_out["before_revocation"] == 60
+
+
+def test_a_rejection_holds_after_its_record_is_rewritten():
+    record = json.loads(RECORD.read_text())
+    shutil.rmtree("calibrations")
+    for row in record["evidence"][:20]:
+        row["judge"] = "unknown"
+    record |= {"outcome": "rejected", "created_at": "2027-01-02T12:00:00Z"}
+    write(RECORD, json.dumps(record))
+    run("export", "s", "--what", "labels")
+    RECORD.unlink()
+    evidence = read_ledger(RECORD.parent).of(RUBRIC)
+    assert standing(evidence, evidence.judges[record["judge"]["fingerprint"]]).state == "rejected"
 
 
 def test_a_kept_decision_is_read_and_its_criteria_still_open_the_gate():
