@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +13,10 @@ import yaml
 from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
-from gradetui.api import gate
+from gradetui.api import approve, gate
+from gradetui.gate.decision import Excerpt, Finding
+from gradetui.gate.reports.failures import Failure
+from tests.browser import PHONE, chromium, needs_browser, overflows_sideways, tab
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, refused, rows
 from tests.support import ROOT, give_labels, run, run_json, write
 
@@ -30,7 +34,7 @@ def test_users_text_stays_text_in_every_report():
     for text in (page, rendered):
         assert "&lt;script&gt;" in text
         assert not re.search("<script|<a ", text)
-    assert rendered.count("<table>") == 3
+    assert rendered.count("<table>") == 2
     assert not re.search("[\x00\x1b]", shown + page + markdown)
     assert "<script>" in ElementTree.parse("out/g.xml").find(".//failure").text
 
@@ -45,6 +49,8 @@ def test_junit_fails_exactly_what_blocks():
     tags = [case[0].tag for case in suite.iter("testcase")]
     assert tags == ["system-out", "failure", "error", "skipped", "skipped"]
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("5112")
+    assert float(suite.get("time")) > 0
+    assert all(case.get("time") for case in suite.iter("testcase"))
     criteria(OK | {"required": False})
     run("gate", "criteria.yaml", "run.jsonl", "--junit", "g.xml", code=3)
     assert ElementTree.parse("g.xml").find("testsuite").get("errors") == "1"
@@ -143,7 +149,8 @@ def test_files_as_people_type_them_fit_their_schemas():
     validator("criteria").validate(as_json(text))
     assert not validator("criteria").is_valid(as_json(text.replace("95%", "95")))
     run_file = rows("run.jsonl", {"output": '{"a": null, "b": 40}', "level": 3})
-    assert gate(write("criteria.yaml", text), run_file).open
+    approve(write("criteria.yaml", text), by="Example approver")
+    assert gate("criteria.yaml", run_file).open
 
 
 def pages(*words, code=1):
@@ -159,12 +166,107 @@ def test_a_newly_failing_case_shows_old_beside_new(baseline):
     rows("old.jsonl", f"{filler}It is ok <b>.", "no", "ok")
     if baseline == "kept session":
         run("new", "old", "old.jsonl", "--rubric", "rubrics/correct.yaml")
-        baseline = gate("criteria.yaml", "old", keep=True).kept
+        gate("criteria.yaml", "old", keep=True)
+    words = (
+        ["--baseline-outputs", "old"] if baseline == "kept session" else ["--baseline", baseline]
+    )
     rows("run.jsonl", {"input": "Is it?", "output": f"{filler}It is | lost <b>."}, "Still no", "x")
-    for page in pages("run.jsonl", "--baseline", baseline):
+    for page in pages("run.jsonl", *words):
         assert "It is <del>ok</del> &lt;b&gt;." in page
         assert "It is <ins>| lost</ins> &lt;b&gt;." in page
-        assert ("Is it?" in page, "Still no" in page, page.count("<del>")) == (True, True, 2)
+        assert ("Is it?" in page, "Still no" in page, "−66.7 pts" in page) == (True, True, True)
+
+
+def test_an_open_gate_is_short_and_verbose_has_the_rest():
+    criteria(JUDGED, OK | {"check": {"contains": "Answer"}}, rollback="Switch the flag back.")
+    certify()
+    words = ("gate", "criteria.yaml", judged("new", "p" * 20, group="edge", model="tested"))
+    short, verbose = run(*words).stdout, run(*words, "--verbose").stdout
+    assert len(short.splitlines()) <= 14
+    assert re.search(r"GATE OPEN.*✓ J +20/20 +100% +100%.*Switch the flag back", short, re.DOTALL)
+    for detail in ("certified at 58/60", "edge", "Example approver"):
+        assert (detail in short, detail in verbose) == (False, True)
+
+
+def test_newly_failing_cases_come_first_and_the_rest_is_folded():
+    criteria(OK)
+    rows("old.jsonl", "stale", *["ok"] * 7), rows("run.jsonl", "stale", *["fresh"] * 7)
+    words = ("run.jsonl", "--baseline", "old.jsonl")
+    for page in pages(*words):
+        unfolded, folded = page.split("<summary>3 other failed outputs")
+        assert (unfolded.count("newly failing"), folded.count("newly failing")) == (5, 2)
+        assert ("stale" in unfolded, "stale" in folded) == (False, True)
+    printed = run("gate", "criteria.yaml", *words, code=1).stdout
+    assert (printed.count("newly failing"), "stale" in printed) == (3, False)
+    assert "--verbose shows 5 other failed outputs" in printed
+
+
+SOUND = [
+    f"The {thing} is held in the {thing} room of the east wing." for thing in "abcdefghijklmno"
+]
+FALSE = "Adults start warfarin at 75 mg once daily."
+
+
+@pytest.mark.parametrize(
+    ("reason", "before"),
+    [
+        ("Something is unsupported.", None),
+        ("Something is unsupported.", " ".join(SOUND)),
+        ("Something is unsupported.", "Quite other words, as a real system would choose."),
+        ('It says "start warfarin at 75 mg".', None),
+    ],
+)
+def test_the_sentence_at_fault_survives_the_cut_beside_its_passage(reason, before):
+    passages = [" ".join(SOUND), FALSE.replace("75", "5")]
+    text = Excerpt("User:\n  Old?\n\nUser:\n  Dose?", " ".join([*SOUND, FALSE]), before, passages)
+    failure = Failure("i0", "", [Finding("J", "i0", "i0", None, "judge", reason)], text, True)
+    quotes = {quote.title: "".join(part for part, _ in quote.pieces) for quote in failure.quotes}
+    assert FALSE in quotes["Output"]
+    assert len(quotes["Output"]) < len(text.output)
+    assert (quotes["Asked"], quotes["Passage 2"]) == ("Dose?", passages[1])
+
+
+def test_an_uncertified_judge_gives_an_advisory_figure_and_never_a_pass():
+    criteria(OK | {"check": {"contains": "Answer"}}, JUDGED | {"required": False, "threshold": 0.5})
+    printed = run("gate", "criteria.yaml", judged("new", "pppf"), *FILES).stdout
+    for report in (printed, *pages("new", code=0)):
+        assert "75% uncertified" in report
+        assert ("? J (advisory)" in report, "✓ J" in report) == (True, False)
+
+
+def test_pages_list_one_unknown_of_each_kind():
+    criteria({"id": "C", "check": {"contains": {"from": "expected"}}})
+    rows("run.jsonl", "a", "b", {"input": "Lost?", "output": None, "expected": "c"})
+    unknowns = run_json("gate", "criteria.yaml", "run.jsonl", code=3)["quoted"]["unknowns"]
+    assert [finding["item"] for finding in unknowns] == ["i0", "i2"]
+    for page in pages("run.jsonl", code=3):
+        table = page.split("Unknown, one of each kind")[1].split("</table>")[0]
+        cells = [*map(unescape, re.findall("<td.*?>(.*?)</td>", table))]
+        assert cells == [
+            finding[key] for finding in unknowns for key in ("criterion", "item", "reason")
+        ]
+
+
+def test_markdown_fits_a_pull_request():
+    criteria(*({"id": f"C{n}", "check": {"forbidden": {"from": "expected"}}} for n in range(9)))
+    rows("old.jsonl", *[{"output": "fine", "expected": "*" * 900}] * 12)
+    rows("run.jsonl", *[{"output": "*" * 9000, "expected": "*" * 900}] * 12)
+    pages("run.jsonl", "--baseline", "old.jsonl")
+    assert 10_000 < len(Path("out/g.md").read_text("utf-8")) < 65_536
+
+
+@needs_browser
+def test_the_page_can_be_read_on_a_phone():
+    long = "a-name-that-is-far-too-long-for-any-phone" * 2
+    criteria(OK | {"id": long, "behaviour": HOSTILE})
+    rows("old.jsonl", "ok"), rows("run.jsonl", {"output": long + HOSTILE, "group": long})
+    pages("run.jsonl", "--baseline", "old.jsonl")
+    with chromium() as browser, tab(browser.new_context(**PHONE), "out/g.html") as page:
+        for fold in page.locator("summary").all():
+            fold.click()
+        assert not overflows_sideways(page)
+        change = page.locator("text=−100.0 pts").bounding_box()
+        assert change["x"] + change["width"] <= PHONE["viewport"]["width"]
 
 
 def test_no_text_leaves_out_every_quotation():

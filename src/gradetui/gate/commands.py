@@ -67,6 +67,7 @@ class _GateCommand(ReadingCommand):
     metavar="FILE",
     help="If an expert could open the gate, write what to grade.",
 )
+@click.option("--verbose", is_flag=True, help="Print every criterion's details, and more failures.")
 @click.option("--no-text", is_flag=True, help="Quote no input or output, and write no pack.")
 @reading_options
 def gate_command(
@@ -81,6 +82,7 @@ def gate_command(
     keep: bool,
     as_json: bool,
     pack: Path | None,
+    verbose: bool,
     no_text: bool,
     options: ReadOptions,
     **files: Path | None,
@@ -111,7 +113,7 @@ def gate_command(
             text=not no_text,
             progress=advance,
         )
-    lines = [] if as_json else decision_lines(decision)
+    lines = [] if as_json else decision_lines(decision, verbose=verbose)
     if written := ", ".join(str(path) for path in (*files.values(), decision.pack) if path):
         lines += ["", f"Wrote {written}."]
     return CommandResult(

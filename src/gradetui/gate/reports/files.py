@@ -57,9 +57,8 @@ def write_reports(decision: Decision, files: ReportFiles) -> None:
     from gradetui.gate.reports.junit import junit  # these load XML and template libraries
     from gradetui.gate.reports.pages import html, markdown
 
+    writers = {"junit": junit, "markdown": markdown, "html": html}
     with ExitStack() as stack:
         for kind, target in targets.items():
-            page = markdown if kind == "markdown" else html
-            report = junit(decision) if kind == "junit" else page(decision, decision.quoted.outputs)
-            content = marked(report, is_markdown=kind == "markdown")
+            content = marked(writers[kind](decision), is_markdown=kind == "markdown")
             stack.enter_context(atomic_path(target)).write_bytes(content)

@@ -77,7 +77,7 @@ def _results(history: History, width: int) -> Iterator[list[Line]]:
             columns = []
         columns.append(column)
     yield laid_out(columns)
-    if any(one.exception for entry in history.runs for one in entry.decision.criteria):
+    if any(result.exception for entry in history.runs for result in entry.decision.criteria):
         yield [styled(" * An exception was in force.", "dim")]
 
 
@@ -85,17 +85,16 @@ def _column(trend: Trend, entries: list[Entry]) -> list[Cell]:
     cells: list[Cell] = []
     needs = ""
     for entry, rate in zip(entries, trend.rates, strict=True):
-        one = next((one for one in entry.decision.criteria if one.id == trend.criterion), None)
-        if one is None:
+        if (result := entry.decision.criterion(trend.criterion)) is None:
             cells.append(styled("–", "dim"))
             continue
         text = "–" if rate is None else percent(rate)
-        if rate is not None and one.unknown:
+        if rate is not None and result.unknown:
             text = f"≥{text}"
-        if one.exception and not one.exception.expired:
+        if result.exception and not result.exception.expired:
             text += "*"
-        cells.append(view.marked(one.status, text))
-        needs = view.needs(one) if one.required else "advisory"
+        cells.append(view.marked(result.status, text))
+        needs = view.needs(result) if result.required else "advisory"
     title = styled(_cut(trend.criterion, 24), "strong")
     return [title, *cells, styled(needs, "dim"), _sparks(trend.rates), _change(trend.change)]
 

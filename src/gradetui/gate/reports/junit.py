@@ -22,6 +22,9 @@ def junit(decision: Decision) -> str:
         _add(case, "error", message=decision.reason, type="unknown")
     said = [view.regressions(decision), decision.statement, *decision.warnings]
     _add(suite, "system-out", "\n".join(filter(None, said)))
+    # Criteria are decided together, so the whole has a time and each of them has none.
+    for element in (root, suite, *suite.iter("testcase")):
+        element.set("time", "0" if element.tag == "testcase" else f"{decision.seconds:.3f}")
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for name, tag in tags.items():
         suite.set(name, str(len(suite.findall(f".//{tag}"))))
@@ -31,19 +34,19 @@ def junit(decision: Decision) -> str:
 
 def _add_criterion(suite: Element, result: CriterionResult, decision: Decision) -> None:
     case = _add(suite, "testcase", classname="gate", name=f"{result.id} {result.behaviour}".strip())
-    message = f"{view.regressions(result)} {result.reason}".lstrip()
+    message = f"{view.regressions(result)} {view.explanation(result)}".lstrip()
     lines = [message, *(f"{title}: {text}" for title, text in view.notes(result, decision))]
     lines += [
-        f"{one.item}: {one.reason}"
-        for one in (*decision.quoted.failures, *decision.quoted.unknowns)
-        if one.criterion == result.id
+        f"{finding.item}: {finding.reason}"
+        for finding in (*decision.quoted.failures, *decision.quoted.unknowns)
+        if finding.criterion == result.id
     ]
     if result.blocks:
         tag = "failure" if result.status == "fail" else "error"
         _add(case, tag, "\n".join(lines), message=message, type=result.status)
         return
     if result.status != "pass":
-        _add(case, "skipped", message=f"{view.status_of(result).plain}: {message}")
+        _add(case, "skipped", message=f"{result.status}, {view.remark(result)}: {message}")
     _add(case, "system-out", "\n".join(lines))
 
 

@@ -1,47 +1,73 @@
 """A decision for a terminal or a CI log."""
 
-from gradetui.gate.decision import Decision, Finding
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from gradetui.gate.decision import Decision
 from gradetui.gate.reports import view
 from gradetui.model.text import one_line
 from gradetui.ui.terminal import Line, paragraph, styled, table
 
+_FAILURES_SHOWN = 3
+_TITLE_WIDTH = 12
 
-def decision_lines(decision: Decision) -> list[Line]:
+
+def decision_lines(decision: Decision, *, verbose: bool = False) -> list[Line]:
     lines: list[Line] = [[view.badge(decision), "  ", styled(view.subject(decision), "strong")]]
-    lines += paragraph(view.regressions(decision))
-    lines += [*paragraph(decision.reason), "", *_grid(view.summary(decision, behaviours=False))]
-    for result in decision.criteria:
-        behaviour = f"  {one_line(result.behaviour, 200)}".rstrip()
-        lines += ["", [view.marked(result.status, result.id), behaviour]]
-        lines += paragraph(result.reason, "  ")
-        for title, text in view.notes(result, decision):
-            lines += paragraph(text, f"  {title:<12}")
-    lines += _details(decision)
-    for warning in decision.warnings:
-        lines += ["", *paragraph(warning, "! ")]
-    return [*lines, "", *paragraph(decision.statement)]
-
-
-def _details(decision: Decision) -> list[Line]:
-    lines: list[Line] = []
-    for at, slices in enumerate(view.slices(decision)):
-        lines += ["", styled("Slices", "strong")] if at == 0 else [""]
-        lines += _grid(slices)
-    failures = decision.quoted.failures
-    lines += _findings(view.failures_title(decision, len(failures)), failures)
-    if causes := view.failure_causes(decision):
-        lines += ["", *paragraph(causes)]
-    lines += _findings("Unknown, one of each kind", decision.quoted.unknowns)
-    lines += _findings(view.FLAGGED_TITLE, decision.quoted.flagged)
-    lines.append("")
-    for title, text in view.provenance(decision):
-        lines += paragraph(text, f"  {title:<12}")
+    lines += [*paragraph(view.headline(decision)), "", *_grid(view.summary(decision))]
+    if explanations := list(view.explanations(decision)):
+        lines += ["", *_notes(explanations)]
+    if verbose or not decision.open:
+        lines += _failures(decision, verbose)
+    for section in view.details(decision) if verbose else ():
+        lines += ["", styled(one_line(section.title, 200), "strong"), *_notes(section.notes)]
+        lines += _grid(section.grid) if section.grid else []
+    if verbose or decision.open:
+        lines += ["", *paragraph(decision.statement)]
     return lines
 
 
-def _findings(title: str, found: list[Finding]) -> list[Line]:
-    rows = [[one.criterion, one_line(one.item, 30), one_line(one.reason, 120)] for one in found]
-    return ["", styled(title, "strong"), *table(rows)] if rows else []
+def _failures(decision: Decision, verbose: bool) -> list[Line]:
+    from gradetui.gate.reports.failures import failures  # an open gate need not load the reader
+
+    failed = failures(decision)
+    shown = (
+        failed if verbose else [failure for failure in failed if failure.leads][:_FAILURES_SHOWN]
+    )
+    lines: list[Line] = []
+    for failure in shown:
+        remark = f"  {failure.remark}".rstrip()
+        lines += ["", [styled(one_line(failure.item, 60), "strong"), styled(remark, "dim")]]
+        lines += _notes((finding.criterion, finding.reason) for finding in failure.findings)
+        lines += [line for quote in failure.quotes for line in _titled(quote.title, quote.pieces)]
+    if more := len(failed) - len(shown):
+        outputs = view.more_failures(decision, len(shown), more)
+        lines += ["", styled(f"--verbose shows {outputs}.", "dim")]
+    return lines
+
+
+def _notes(notes: Iterable[tuple[str, str]]) -> list[Line]:
+    return [line for title, text in notes for line in _titled(title, [(text, False)])]
+
+
+def _titled(title: str, pieces: list[tuple[str, bool]]) -> list[Line]:
+    """Text that hangs beside its title. A long title has a line to itself."""
+    text = Text.assemble(
+        *(
+            styled(part.replace("\n", " "), "unsure" if stands_out else "plain")
+            for part, stands_out in pieces
+        )
+    )
+    rows = [*text.wrap(Console(), 76 - _TITLE_WIDTH)]
+    rows[:0] = [Text()] * (len(title) >= _TITLE_WIDTH)
+    lines: list[Line] = []
+    for row in rows:
+        line = Text.assemble("  ", styled(f"{'' if lines else title:<{_TITLE_WIDTH}}", "dim"), row)
+        line.rstrip()
+        lines.append(line)
+    return lines
 
 
 def _grid(grid: view.Grid) -> list[Line]:

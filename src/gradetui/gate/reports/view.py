@@ -1,12 +1,12 @@
 """What every report of a decision says, before it is laid out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
 from gradetui.gate.criteria import Approval, bar_text
-from gradetui.gate.decision import CriterionResult, Decision, Finding, JudgeUsed, RunFacts
+from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts
 from gradetui.gate.kept_decisions import KeptCriterion
 from gradetui.gate.rules import causes_text
 from gradetui.gate.slices import slice_key
@@ -20,14 +20,26 @@ _MARKS: dict[Verdict, tuple[str, Tone]] = {
     "unknown": ("?", "unsure"),
 }
 _NAMES_SHOWN = 10
-_GROUPS_SHOWN = 12
-FLAGGED_TITLE = "Flagged by an uncertified judge, which decides nothing"
+_SLICES_SHOWN = 12
+
+
+class Note(NamedTuple):
+    title: str
+    text: str
 
 
 class Grid(NamedTuple):
     head: list[str]
     rows: list[list[Text]]
     align: str  # an `r` for each column of numbers
+
+
+class Section(NamedTuple):
+    """A part of what is folded away, or printed only with --verbose."""
+
+    title: str
+    notes: Sequence[Note] = ()
+    grid: Grid | None = None
 
 
 def marked(status: Verdict, text: str = "") -> Text:
@@ -43,18 +55,19 @@ def subject(decision: Decision) -> str:
     return f"{run_name(decision.run)} under criteria {decision.criteria_file.version}"
 
 
-def regressions(found: Decision | CriterionResult) -> str:
-    """The first thing that every report says, where there is one."""
-    cases = found.regressions
-    return f"Failed again: {_named(cases, 'regression case')}." if cases else ""
-
-
 def run_name(run: RunFacts) -> str:
     return (run.candidate or run.name) + (f" ({run.model})" if run.model else "")
 
 
-def _plain(*texts: str) -> list[Text]:
-    return [styled(text, "plain") for text in texts]
+def headline(decision: Decision) -> str:
+    """Why the gate is as it is, unless every required criterion passed."""
+    is_plain = decision.open and all(r.status == "pass" for r in decision.criteria if r.required)
+    return f"{regressions(decision)} {'' if is_plain else decision.reason}".strip()
+
+
+def regressions(result: Decision | CriterionResult) -> str:
+    cases = result.regressions
+    return f"Failed again: {_named(cases, 'regression case')}." if cases else ""
 
 
 def needs(result: CriterionResult | KeptCriterion) -> str:
@@ -62,143 +75,159 @@ def needs(result: CriterionResult | KeptCriterion) -> str:
     return f"p95 ≤ {limit / 1000:g} s" if limit else bar_text(result.threshold)
 
 
-def rate(result: CriterionResult) -> str:
+def more_failures(decision: Decision, shown: int, folded: int) -> str:
+    """For example `15 of the 40 other failed outputs`."""
+    failed = {item for result in decision.criteria for item in (*result.failing, *result.flagged)}
+    left = len(failed) - shown
+    others = plural(left, "other failed output" if shown else "failed output")
+    return f"{folded} of the {others}" if folded < left else others
+
+
+def remark(result: CriterionResult) -> str:
+    is_excepted = result.exception and not result.exception.expired
+    return "advisory" if not result.required else "excepted" if is_excepted else ""
+
+
+def _result(result: CriterionResult) -> str:
     if result.latency_p95_ms is not None:
         return milliseconds(result.latency_p95_ms)
-    if result.unknown == result.total:
+    if counts := result.uncertified:
+        return f"{percent(counts.passed, counts.total)} uncertified"
+    if result.rate is None or result.unknown == result.total:
         return "–"
-    passed = percent(result.passed, result.total)
-    return f"≥ {passed}" if result.unknown else passed
+    return f"{'≥ ' if result.unknown else ''}{percent(result.rate[0])}"
 
 
-def status_of(result: CriterionResult) -> Text:
-    excepted = result.exception and not result.exception.expired
-    remark = ", advisory" if not result.required else ", excepted" if excepted else ""
-    return marked(result.status, result.status + remark)
+def _change(result: CriterionResult) -> str:
+    if result.baseline is None or (change := result.baseline.change) is None:
+        return "–"
+    return f"{100 * change:+.1f} pts".replace("-", "−") if change else "none"
 
 
-def summary(decision: Decision, *, behaviours: bool = True) -> Grid:
-    head = ["Criterion", "Behaviour", "Status", "Passed", "Failed", "Unknown", "Result", "Needs"]
-    rows = [
-        [
-            styled(result.id, "strong"),
-            *_plain(result.behaviour),
-            status_of(result),
-            *_plain(f"{result.passed:,}", f"{result.failed:,}", f"{result.unknown:,}"),
-            *_plain(rate(result), needs(result)),
+def summary(decision: Decision) -> Grid:
+    """A row for each criterion. With no baseline, there is no column for the change."""
+    columns = 5 if any(result.baseline for result in decision.criteria) else 4
+    rows = []
+    for result in decision.criteria:
+        name = result.id + (f" ({remark(result)})" if remark(result) else "")
+        counts = result.uncertified or result
+        passed = f"{counts.passed:,}/{counts.total:,}"
+        passed += f", {counts.unknown:,} unknown" if counts.unknown else ""
+        cells = map(styled, (passed, _result(result), needs(result), _change(result)))
+        rows.append([marked(result.status, name), *cells][:columns])
+    return Grid(["Criterion", "Passed", "Result", "Needs", "Change"][:columns], rows, "lrrrr")
+
+
+def explanations(decision: Decision) -> Iterator[Note]:
+    """What must be read beside the table: why a required criterion did not pass, and warnings."""
+    for result in sorted(decision.criteria, key=lambda result: not result.blocks):
+        if result.required and result.status != "pass":
+            yield Note(result.id, explanation(result))
+            if result.false_alarm and result.false_alarm.likely:
+                yield Note("To check", f"{_named(result.to_check, 'output')}.")
+        elif result.baseline and (cases := result.baseline.newly_failing):
+            yield Note(result.id, f"Newly failing: {_named_cases(cases, decision)}.")
+    for warning in decision.warnings:
+        yield Note("Note", warning)
+    if decision.open:
+        yield from _plans(decision)
+
+
+def explanation(result: CriterionResult) -> str:
+    text = result.reason + (f" {result.false_alarm.summary}" if result.false_alarm else "")
+    if exception := result.exception:
+        term = "Its exception expired on" if exception.expired else "Excepted until"
+        text += f" {term} {exception.expires}, by {exception.approver}: {exception.reason}"
+    return text
+
+
+def _plans(decision: Decision) -> Iterator[Note]:
+    criteria = decision.criteria_file
+    plans = {"Monitoring": criteria.monitoring, "Rollback": criteria.rollback}
+    return (Note(title, text) for title, text in plans.items() if text)
+
+
+def details(decision: Decision) -> Iterator[Section]:
+    if unknowns := decision.quoted.unknowns:
+        rows = [
+            [styled(finding.criterion), styled(one_line(finding.item, 40)), styled(finding.reason)]
+            for finding in unknowns
         ]
-        for result in decision.criteria
-    ]
-    if behaviours:
-        return Grid(head, rows, "lllrrrrr")
-    return Grid([head[0], *head[2:]], [[row[0], *row[2:]] for row in rows], "llrrrrr")
+        grid = Grid(["Criterion", "Item", "Reason"], rows, "lll")
+        yield Section("Unknown, one of each kind", grid=grid)
+    for result in decision.criteria:
+        title = ": ".join(filter(None, [marked(result.status, result.id).plain, result.behaviour]))
+        yield Section(title, [Note("Result", result.reason), *notes(result, decision)])
+    for field in dict.fromkeys(
+        part.field for result in decision.criteria for part in result.slices
+    ):
+        yield Section(f"Passed, by {field}", grid=_slices(field, decision))
+    yield Section("What this rests on", list(provenance(decision)))
 
 
-def slices(decision: Decision) -> list[Grid]:
-    """A table for each field that the run is sliced by."""
-    fields = dict.fromkeys(one.field for result in decision.criteria for one in result.slices)
-    return [_slices_by(field, decision) for field in fields]
-
-
-def _slices_by(field: str, decision: Decision) -> Grid:
-    """Passed out of all, by criterion and value. Where values are many, the weakest are shown."""
+def _slices(field: str, decision: Decision) -> Grid:
+    """By criterion and value. Where values are many, the weakest are shown."""
     columns: dict[str, dict[str, Text]] = {}
     names: dict[str, str] = {}
     lowest: dict[str, float] = {}
     for result in decision.criteria:
-        for one in (one for one in result.slices if one.field == field):
-            key, text = slice_key(one.group), f"{one.passed}/{one.total}"
-            names.setdefault(key, one.group or f"(no {field})")
-            lowest[key] = min(lowest.get(key, 1), one.passed / one.total)
-            cell = styled(text, "plain") if one.status == "pass" else marked(one.status, text)
+        for part in (part for part in result.slices if part.field == field):
+            key, text = slice_key(part.group), f"{part.passed}/{part.total}"
+            names.setdefault(key, one_line(part.group or f"(no {field})", 30))
+            lowest[key] = min(lowest.get(key, 1), part.passed / part.total)
+            cell = styled(text) if part.status == "pass" else marked(part.status, text)
             columns.setdefault(result.id, {})[key] = cell
-    weakest = set(sorted(lowest, key=lowest.__getitem__)[:_GROUPS_SHOWN])
+    weakest = set(sorted(lowest, key=lowest.__getitem__)[:_SLICES_SHOWN])
     rows = [
-        [
-            *_plain(one_line(name, 30)),
-            *(cells.get(key, styled("–", "dim")) for cells in columns.values()),
-        ]
+        [styled(name), *(cells.get(key, styled("–", "dim")) for cells in columns.values())]
         for key, name in names.items()
         if key in weakest
     ]
-    title = field.capitalize()
-    if len(rows) < len(names):
-        title += f", weakest {len(rows)} of {len(names):,}"
-    return Grid([title, *columns], rows, "l" + "r" * len(columns))
+    cut = f", weakest {len(rows)} of {len(names):,}" if len(rows) < len(names) else ""
+    return Grid([field.capitalize() + cut, *columns], rows, "l" + "r" * len(columns))
 
 
-def findings(found: list[Finding]) -> Grid:
-    rows = [_plain(one.criterion, one_line(one.item, 60), one.by, one.reason) for one in found]
-    return Grid(["Criterion", "Item", "By", "Reason"], rows, "llll")
-
-
-def failures_title(decision: Decision, shown: int) -> str:
-    total = sum(one.failed for one in decision.criteria)
-    return "Failures" if shown >= total else f"Top {shown} of {total:,} failures"
-
-
-def failure_causes(decision: Decision) -> str:
-    causes = decision.failure_causes
-    return f"Failed outputs by cause: {causes_text(causes)}." if causes else ""
-
-
-def notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, str]]:
-    """Titled sentences on what a criterion's status rests on."""
-    if exception := result.exception:
-        term = "Expired on" if exception.expired else "Until"
-        yield (
-            "Exception",
-            f"{term} {exception.expires}, by {exception.approver}: {exception.reason}",
-        )
+def notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
+    """What a criterion's status rests on."""
     if result.approved and result.approved != decision.criteria_file.approved:
-        yield "Approved", _approval(result.approved)
+        yield Note("Approved", _approval(result.approved))
     for judge in result.judges:
         yield from _judge_notes(judge)
-    if result.false_alarm:
-        yield "Judge", result.false_alarm.summary
-    if result.to_check:
-        yield "To check", f"{_named(result.to_check, 'output')}."
-    if said := result.uncertified:
-        yield (
-            "Uncertified",
-            f"Its judge passed {share(said.passed, said.total)}, which does not count.",
-        )
     if result.labelled:
-        yield "People", _people(result)
+        yield Note("People", _people(result))
     if result.unknown and result.status != "unknown":
-        yield "Unknown", f"{causes_text(result.unknown_causes)}."
+        yield Note("Unknown", f"{causes_text(result.unknown_causes)}.")
     if result.failure_causes:
-        yield "Causes", f"{causes_text(result.failure_causes)}."
+        yield Note("Causes", f"{causes_text(result.failure_causes)}.")
     if result.flagged:
-        yield "Flagged", f"{_named(result.flagged, 'output')}. This signal decides nothing."
+        yield Note("Flagged", f"{_named(result.flagged, 'output')}. This signal decides nothing.")
     if result.flaky:
-        yield "Flaky", f"Repeats disagree on {_named_cases(result.flaky, decision)}."
+        yield Note("Flaky", f"Repeats disagree on {_named_cases(result.flaky, decision)}.")
     if tried := result.development:
-        yield "Dev cases", f"{share(tried.passed, tried.total)} passed. They do not decide."
+        yield Note("Dev cases", f"{share(tried.passed, tried.total)} passed. They do not decide.")
     yield from _baseline_notes(result, decision)
 
 
-def _judge_notes(judge: JudgeUsed) -> Iterator[tuple[str, str]]:
+def _judge_notes(judge: JudgeUsed) -> Iterator[Note]:
     name = judge.name + (f" ({judge.model})" if judge.model and judge.model != judge.name else "")
-    if stored := judge.certificate:
-        certified = (
-            f"certified at {share(stored.agree, stored.n)} until {stored.expires_at:%Y-%m-%d}"
-        )
-        yield "Judge", f"{name}, {certified} by {stored.path}"
+    if certificate := judge.certificate:
+        terms = f"{share(certificate.agree, certificate.n)} until {certificate.expires_at:%Y-%m-%d}"
+        yield Note("Judge", f"{name}, certified at {terms} by {certificate.path}")
     else:
-        yield "Judge", f"{name}, not counted."
-    if seen := judge.spot_checks:
-        which = "this run's among them" if seen.this_run else "none on this run"
-        checks = plural(seen.checks, "check")
-        yield "Spot checks", f"{share(seen.agree, seen.n)} agreed in {checks}, {which}."
-    if found := judge.corrected:
-        low, high = map(percent, found.interval)
+        yield Note("Judge", f"{name}, not counted.")
+    if checks := judge.spot_checks:
+        which = "this run's among them" if checks.this_run else "none on this run"
+        count = plural(checks.checks, "check")
+        yield Note("Spot checks", f"{share(checks.agree, checks.n)} agreed in {count}, {which}.")
+    if estimate := judge.corrected:
+        low, high = map(percent, estimate.interval)
         interval = "" if low == high else f" (95% interval {low} to {high})"
-        figures = f"{percent(found.rate)}{interval} of the outputs that it judged"
-        basis = f"this run's {plural(found.labels, 'label')}" if found.labels else "its certificate"
-        yield (
+        labels = plural(estimate.labels, "label")
+        basis = f"this run's {labels}" if estimate.labels else "its certificate"
+        yield Note(
             "True rate",
-            f"About {figures}, by {basis}. The judge passed {percent(found.observed)}.",
+            f"About {percent(estimate.rate)}{interval} of the outputs that it judged, by {basis}. "
+            f"The judge passed {percent(estimate.observed)}.",
         )
 
 
@@ -206,37 +235,29 @@ def _people(result: CriterionResult) -> str:
     labelled = plural(result.labelled, "output has", "outputs have")
     text = f"{labelled} a final label, which overrides any verdict."
     for label in ("pass", "fail"):
-        if items := [one.item for one in result.overrides if one.label == label]:
+        if items := [override.item for override in result.overrides if override.label == label]:
             text += f" Overridden to {label}: {_named(items, 'output')}."
-    if disputed := sum(one.disputed for one in result.overrides):
+    if disputed := sum(override.disputed for override in result.overrides):
         text += f" {plural(disputed, 'override')} came from the disputed queue."
     return text
 
 
-def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[tuple[str, str]]:
+def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
     if (compared := result.baseline) is None:
         return
     if (before := compared.before) is None:
-        yield "Baseline", f"Not comparable: {'; '.join(compared.reasons)}."
+        yield Note("Baseline", f"Not comparable: {'; '.join(compared.reasons)}.")
         return
-    text = f"{share(before.passed, before.total)} passed"
-    text += f" and {before.unknown:,} unknown" if before.unknown else ""
-    moved = compared.newly_failing or compared.newly_passing
-    if moved:
-        text += f"; exact McNemar p = {compared.mcnemar_p:.3g}."
-    elif before.unknown or (compared.after and compared.after.unknown):
-        text += "; no case is known to have flipped."
-    else:
-        text += "; no case flipped."
+    text = f"{share(before.passed, before.total)} passed in {compared.name}"
+    text += f", and {before.unknown:,} unknown" if before.unknown else ""
+    moves = {"Now fails": compared.newly_failing, "Now passes": compared.newly_passing}
+    text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if any(moves.values()) else "."
     if compared.new_cases:
         text += f" It lacks {plural(compared.new_cases, 'newer case')}, which went uncompared."
-    yield "Baseline", text
-    for title, cases in (
-        ("Now fails", compared.newly_failing),
-        ("Now passes", compared.newly_passing),
-    ):
-        if cases:
-            yield title, _named_cases(cases, decision)
+    yield Note("Baseline", text)
+    yield from (
+        Note(title, _named_cases(cases, decision)) for title, cases in moves.items() if cases
+    )
 
 
 def _named_cases(cases: list[str], decision: Decision) -> str:
@@ -253,36 +274,35 @@ def _approval(approval: Approval) -> str:
     return f"{approval.by} on {approval.date}{reference}"
 
 
-def provenance(decision: Decision) -> Iterator[tuple[str, str]]:
+def _run_facts(run: RunFacts) -> str:
+    candidate = run.candidate and run.candidate != run.name and f"candidate {run.candidate}"
+    prompt = run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}"
+    parts = [run.name, candidate, plural(run.items, "output"), run.model, *run.where, prompt]
+    return ", ".join(part for part in parts if part)
+
+
+def provenance(decision: Decision) -> Iterator[Note]:
     criteria, cases = decision.criteria_file, decision.cases
-    for title, run in (("Run", decision.run), ("Baseline", decision.baseline)):
-        if run:
-            parts: list[str | None] = [run.name]
-            if run.candidate and run.candidate != run.name:
-                parts.append(f"candidate {run.candidate}")
-            parts += [plural(run.items, "output"), run.model, *run.where]
-            parts.append(run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}")
-            if run is decision.baseline and decision.baseline_kept:
-                parts.append(f"kept in {decision.baseline_kept}")
-            yield title, ", ".join(filter(None, parts))
-    yield "Criteria", f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}"
-    if criteria.approved:
-        yield "Approved", _approval(criteria.approved)
-    for title, plan in (("Monitoring", criteria.monitoring), ("Rollback", criteria.rollback)):
-        if plan:
-            yield title, plan
+    baseline = decision.baseline and _run_facts(decision.baseline)
+    if decision.baseline_kept:
+        baseline = f"{baseline}, kept in {decision.baseline_kept}"
     source = (
         f"in {cases.path}, version {cases.version}" if cases.path else "from the run, not pinned"
     )
-    holdout = f"; the {cases.holdout:,} held out decide" if cases.holdout else ""
-    yield "Cases", f"{cases.count:,} {source}, hash {cases.sha256[:12]}{holdout}"
-    if cases.owner:
-        yield "Owner", cases.owner
-    if cases.limitations:
-        yield "Limitations", cases.limitations
-    if cases.holdout:
-        used = plural(cases.holdout_runs, "run")
-        yield "Holdout", f"used on {used}, counting this gate and the kept decisions"
-    yield "Decided", f"{decision.created_at:%Y-%m-%d %H:%M} UTC"
-    if decision.kept:
-        yield "Kept", decision.kept
+    runs = plural(cases.holdout_runs, "run")
+    facts = {
+        "Run": _run_facts(decision.run),
+        "Baseline": baseline,
+        "Criteria": f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}",
+        "Approved": criteria.approved and _approval(criteria.approved),
+        "Cases": f"{cases.count:,} {source}, hash {cases.sha256[:12]}",
+        "Holdout": cases.holdout
+        and f"the {cases.holdout:,} held out decide; used on {runs} so far",
+        "Owner": cases.owner,
+        "Limitations": cases.limitations,
+        "Causes": decision.failure_causes and f"{causes_text(decision.failure_causes)}.",
+        "Decided": f"{decision.created_at:%Y-%m-%d %H:%M} UTC",
+        "Kept": decision.kept,
+    }
+    yield from (Note(title, text) for title, text in facts.items() if text)
+    yield from () if decision.open else _plans(decision)
