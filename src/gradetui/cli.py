@@ -15,9 +15,7 @@ from gradetui.ui.output import (
     SessionNext,
     has_terminal,
     print_result,
-    say,
     say_next,
-    workbook_offer,
 )
 
 
@@ -29,7 +27,7 @@ class Entry(NamedTuple):
 COMMANDS = {
     "Start": {
         "demo": Entry("start.commands", "See the whole flow on a bundled example, offline."),
-        "init": Entry("start.commands", "Write a judge or criteria file, or an example project."),
+        "init": Entry("start.init", "Write a judge or criteria file, or an example project."),
     },
     "Bring outputs in and out": {
         "new": Entry("files.commands", "Make a session from files of outputs."),
@@ -114,13 +112,11 @@ def _finish(result: CommandResult | None) -> int:
         return 0
     print_result(result)
     step = result.next
-    if isinstance(wanted := step, SessionNext):
-        from gradetui.calibration.next_step import next_command
+    if isinstance(step, SessionNext):
+        from gradetui.calibration.next_step import step_after
 
-        step = next_command(wanted)
-        if wanted.offer_pack and not result.as_json:
-            say(*workbook_offer(step))
-    say_next(str(step), err=result.as_json)
+        step = step_after(step)
+    say_next(step, err=result.as_json)
     return result.code
 
 

@@ -50,6 +50,7 @@ from gradetui.store.rubrics import (
     pick_rubric,
     require_rubrics,
     rubric_by_wording,
+    rubric_copies,
     source_file,
 )
 from gradetui.store.session import Session
@@ -97,7 +98,7 @@ def calibrate_all(
     with open_sessions(sessions) as opened:
         rubrics = [pick_rubric(opened[0], rubric)] if rubric else require_rubrics(opened[0])
         judged = [
-            wanted for wanted in rubrics if _with_judge(_copies(opened, wanted.rubric), judge)
+            wanted for wanted in rubrics if _with_judge(rubric_copies(opened, wanted.rubric), judge)
         ]
         return _calibrate(judged or rubrics[:1], opened, judge, out, by)
 
@@ -116,7 +117,7 @@ def _calibrate(
     # All are checked first, so that a refusal leaves nothing decided.
     judges = [pick_common_judge(sessions, wanted, judge_name) for wanted in rubrics]
     for wanted, judge in zip(rubrics, judges, strict=True):
-        _refuse_changed_files(_copies(sessions, wanted.rubric), judge)
+        refuse_changed_files(rubric_copies(sessions, wanted.rubric), judge)
     return [
         _decide(sessions, wanted.rubric, judge, copy, by)
         for wanted, judge in zip(rubrics, judges, strict=True)
@@ -129,7 +130,7 @@ def _decide(
     ledger, facts = catch_up(*sessions), JudgeFacts.of(judge)
     evidence, names = ledger.of(rubric), [session.name for session in sessions]
     assessment = assess_sessions(ledger, sessions, rubric, facts)
-    decision = _as_decision(assessment, _copies(sessions, rubric), facts, by)
+    decision = _as_decision(assessment, rubric_copies(sessions, rubric), facts, by)
     if assessment.outcome == "insufficient":
         return Calibration(
             undecided_record(evidence, decision, assessment.scoring), assessment, names
@@ -207,10 +208,6 @@ def _is_news(evidence: RubricLedger, decision: Decision, assessment: Assessment)
     return decision.outcome == "certified" and (is_later or decision.by not in (None, last.by))
 
 
-def _copies(sessions: Sequence[Session], rubric: Rubric) -> list[SessionRubric]:
-    return [copy for session in sessions if (copy := rubric_by_wording(session, rubric))]
-
-
 def _with_judge(copies: Sequence[SessionRubric], name: str | None) -> list[SessionRubric]:
     return [copy for copy in copies if (name in named_judges(copy) if name else named_judges(copy))]
 
@@ -221,7 +218,7 @@ def pick_common_judge(
     """The judge that the name means, once sure that the sessions agree on it and on the rubric."""
     for session in sessions:
         _refuse_other_rubric(session, wanted)
-    judged = _with_judge(_copies(sessions, wanted.rubric), name) or [wanted]
+    judged = _with_judge(rubric_copies(sessions, wanted.rubric), name) or [wanted]
     judge, *others = [pick_judge(copy, name).judge for copy in judged]
     for copy, other in zip(judged[1:], others, strict=True):
         if other.fingerprint != judge.fingerprint:
@@ -251,7 +248,7 @@ def _refuse_other_rubric(session: Session, wanted: SessionRubric) -> None:
         )
 
 
-def _refuse_changed_files(copies: Sequence[SessionRubric], judge: Judge) -> None:
+def refuse_changed_files(copies: Sequence[SessionRubric], judge: Judge) -> None:
     """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
     for copy in copies:
         if changed := changed_rubric(copy.session, copy.rubric):

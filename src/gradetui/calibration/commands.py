@@ -72,9 +72,9 @@ def calibrate_command(
     if practice:
         if out or by:
             raise InputError("practice writes no record.", "Leave out --out and --by.")
-        from gradetui.review.practice import show_practice  # loads all of `review`
+        from gradetui.calibration.practice import practice_result
 
-        return show_practice(sessions, rubric, judge, as_json)
+        return practice_result(sessions, rubric, judge, as_json)
     results = calibrate_all(*sessions, rubric=rubric, judge=judge, out=out, by=by)
     records = [result.record for result in results]
     worst = min(records, key=lambda record: list(_EXITS).index(record.outcome))

@@ -1,118 +1,522 @@
-"""The next step on a session's way to a certificate, as one command."""
+"""What to do next, as one command and the reason for it. Every `Next:` line is picked here."""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from gradetui.calibration.certificates import Certificates, Verification
-from gradetui.calibration.judge_status import JudgeState, RubricState
-from gradetui.errors import GradetuiError, InputError
-from gradetui.judging.source_files import changed_judge, changed_rubric, find_source
-from gradetui.labelling.packs.sending import packs_out, sent_packs
-from gradetui.labelling.queue import RubricCards
-from gradetui.ledger.pooling import PooledSession
-from gradetui.ledger.record import JudgeFacts, Record
-from gradetui.ledger.rules import SealedLabels, excess_unsure, reaches_bar
-from gradetui.ledger.statistics import Counts
-from gradetui.model.project import CALIBRATIONS, SESSIONS, find_project, relative
-from gradetui.model.text import command_line
-from gradetui.model.verdicts import Judge
+from gradetui.calibration.rubric_state import JudgeState, RubricState, rubric_states
+from gradetui.errors import GradetuiError
+from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
+from gradetui.labelling.target import LabelTarget, target_for_new_judge
+from gradetui.ledger.labels import SessionRef
+from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
+from gradetui.ledger.sessions import open_sessions
+from gradetui.ledger.standing import sealed_labels
+from gradetui.model.labels import Queue
+from gradetui.model.project import relative
+from gradetui.model.text import command_line, plural
+from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import coverage
-from gradetui.store.connect import open_session
 from gradetui.store.rubric_edits import has_answers_to_reconfirm
-from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric, rubric_by_wording
+from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session
-from gradetui.store.tallies import answered_without_verdict, cards_by_model, cards_wanting_labels
-from gradetui.store.verdicts import named_judges
-from gradetui.ui.output import SessionNext
+from gradetui.store.tallies import cards_by_model, cards_wanting_labels, unjudged_models
+from gradetui.ui.output import Alternative, NextStep, SessionNext, StepKind
 
-# The steps that a user can be sent to, each with its command. `next_step` chooses among them.
-
-USUAL_BLOCK = 50  # of labels to open
-Step = Literal[
-    "explore", "label", "resolve", "add items", "update rubric", "judge", "calibrate",
-    "open", "revise", "gate", "send back",
-]  # fmt: skip
+_USUAL_JUDGE = "claude.yaml"  # the one that `init` writes
+_VERDICTS_A_LABEL = 2  # judged ahead, so that a sitting that runs long is still covered
+_RARE = 0.08  # a share of fails under which it is quicker to add known ones
 
 
-class NextStep(Struct):
-    step: Step
-    why: str
-    command: list[str]  # the words after `gradetui`; none where no command does it
-
-    def __str__(self) -> str:
-        """The command to paste, or else what to do."""
-        return command_line(*self.command) if self.command else self.why
-
-
-def open_step(session_rubric: SessionRubric, why: str) -> NextStep:
-    return NextStep("open", why, ["review", *picking(session_rubric), "--open", str(USUAL_BLOCK)])
+def step_after(command: SessionNext) -> NextStep:
+    """For a command whose work is saved, and which must not fail now."""
+    try:
+        with open_sessions([command.session, *command.others]) as sessions:
+            if command.to_gate:
+                return NextStep("gate", "", _gate_words(sessions[0]))
+            return next_step(sessions[0], rubric_states(sessions), command.rubric, command.judge)
+    except GradetuiError:  # `status` will report it
+        return NextStep("status", "", ["status", str(command.session)])
 
 
-def get_verdicts(
-    session_rubric: SessionRubric, judge: Judge | JudgeFacts | None, why: str
+def next_step(
+    session: Session,
+    states: Sequence[RubricState],
+    rubric: str | None = None,
+    judge: str | None = None,
 ) -> NextStep:
-    if judge and judge.kind == "imported":
-        name, *rubric = picking(session_rubric)
-        model = ["--model", judge.model] if judge.model else []
-        words = ["import", "verdicts", name, "FILE", *rubric, "--judge", judge.name, *model]
-        return NextStep("judge", why, words)
-    if judge:
-        file = find_source(
-            "judge", judge.name, [session_rubric.session], [session_rubric.session.project]
+    """The step of the rubric in hand until that is done, and then the most pressing of any."""
+    if not states:
+        why = "It has no rubric yet. Read some outputs to find what to ask."
+        return NextStep("explore", why, ["explore", session.name])
+    steps = {state.rubric.id: rubric_step(state, state.judge(judge)) for state in states}
+    if rubric is None or rubric not in steps or steps[rubric].step == "gate":
+        rubric = min(steps, key=lambda name: get_args(StepKind).index(steps[name].step))
+    step = steps[rubric]
+    if len(steps) == 1 or step.step in ("gate", "send back"):
+        return step
+    if together := _for_all_rubrics(list(steps.values())):
+        return together
+    return replace(step, why=f"On {rubric}: {step.why}" if step.why else "")
+
+
+def _for_all_rubrics(steps: Sequence[NextStep]) -> NextStep | None:
+    """One command with no --rubric, where every rubric needs it. An item is then read once."""
+
+    def without(words: list[str], *options: str) -> list[str]:
+        dropped = {
+            at + offset for at, word in enumerate(words) if word in options for offset in (0, 1)
+        }
+        return [word for at, word in enumerate(words) if at not in dropped]
+
+    commands = {tuple(without(step.command, "--rubric", "--coming")) for step in steps}
+    if len(commands) > 1 or steps[0].step not in ("judge", "calibrate", "label", "resolve"):
+        return None
+    step = max(steps, key=lambda step: step.labels)
+    if step.command[0] == "import":
+        return None
+    instead = step.instead and replace(
+        step.instead, command=without(step.instead.command, "--rubric")
+    )
+    return replace(step, command=without(step.command, "--rubric"), instead=instead)
+
+
+def rubric_step(
+    state: RubricState, judge: JudgeState | None, *, in_review: bool = False
+) -> NextStep:
+    """`in_review` says that the lead has just been reading, so it is time to revise."""
+    session = state.session
+    if session.is_pack:
+        if cards_wanting_labels(state.copies[0]):
+            return NextStep("label", "", ["label", session.name])
+        return NextStep("send back", f"send {session.name} back to whoever gave it to you", [])
+    if changed := state.changed_file:
+        words = ["import", "rubric", session.name, str(changed.path)]
+        return NextStep("update rubric", changed.reason, words)
+    if judge is None:
+        return _with_no_judge(state)
+    if changed := judge.changed_file:
+        return verdicts_step(state, judge, changed.reason)
+    if judge.is_tested_model and judge.outcome != "certified":
+        why = (
+            f"Judge '{judge.name}' is {judge.facts.model}, which wrote these outputs. A model "
+            "cannot be certified on its own outputs: use another model as the judge."
         )
-    else:
-        usual = relative(
-            session_rubric.session.project / "judges" / "claude.yaml"
-        )  # the one that `init` writes
-        files = project_judge_files(session_rubric.session) or [usual]
-        file = usual if usual in files else files[0] if len(files) == 1 else None
-    named = str(file or f"judges/{judge.name if judge else 'JUDGE'}.yaml")
-    return NextStep(
-        "judge", why, ["judge", *picking(session_rubric), "--judge", named, "--labelled"]
+        return NextStep("revise", why, ["judge", session.name, "--judge", "judges/OTHER.yaml"])
+    if judge.outcome == "certified":
+        return _renewal_here(judge) or _toward_gate(judge)
+    if judge.outcome in ("rejected", "revoked"):
+        return _after_failure(judge, in_review)
+    practice = Counter[tuple[PairLabel, Verdict]](
+        (row.human, row.judge) for row in judge.on_opened().values()
+    )
+    if (
+        in_review
+        and practice.total() >= CLASS_SIZE
+        and shortfalls(practice, state.rubric.calibration)
+    ):
+        return _revise_step(
+            judge, "It falls short on the opened labels, so it would probably be rejected."
+        )
+    return _toward_decision(judge)
+
+
+# Before a decision.
+
+
+def _with_no_judge(state: RubricState) -> NextStep:
+    """Verdicts are cheaper than people, so they come first wherever it is plain whose to get."""
+    target, files = state.target(None), _judge_files(state.session)
+    if target.counted < state.rubric.calibration.min_labels:
+        if len(files) == 1 and target.more and not _packs_out(state, "sample"):
+            return _judge_ahead(state, files[0], target)
+        return _labels_step(state, target)
+    if not files:
+        return NextStep("judge", "There is no judge yet.", ["init", state.session.name])
+    usual = [file for file in files if file.name == _USUAL_JUDGE] or files
+    file = usual[0] if len(usual) == 1 else "judges/JUDGE.yaml"
+    words = ["judge", *picking(state.copies[0]), "--judge", str(file), "--labelled"]
+    return NextStep("judge", "", words)
+
+
+def _toward_decision(judge: JudgeState) -> NextStep:
+    state, assessment = judge.state, judge.assessment
+    target, policy = state.target(judge), state.rubric.calibration
+    if assessment.unjudged and target.counted >= policy.min_labels:
+        why = f"Judge '{judge.name}' has no verdict on {plural(assessment.unjudged, 'label')}."
+        return verdicts_step(state, judge, why)
+    if assessment.outcome != "insufficient":
+        if assessment.earning and state.label_counts["conflict"]:
+            return _resolve_step(state)
+        return _calibrate_step(judge)
+    if assessment.need == "verdicts" and (step := _fresh_verdicts_step(judge)):
+        return step
+    if assessment.need == "second look" and judge.second_look.texts:
+        return _second_look_step(judge, "")
+    if assessment.need in ("unsure", "conflicts", "second look") and (step := _settle_step(judge)):
+        return step
+    if judge.file and (name := _unjudged_elsewhere(judge)):
+        why = f"The labels in {name} can count too, once it has judged them."
+        return verdicts_step(state, judge, why, name)
+    if not target.left and (name := _home_of(judge)):
+        return NextStep("status", f"Most of its labels are in {name}.", ["status", name])
+    for copy in state.copies if judge.file and not _packs_out(state, "sample") else []:
+        if 2 * _unjudged(copy, judge.facts, coming=target.more) > target.more:
+            return _judge_ahead(state, judge.file, target, copy)
+    return _labels_step(state, target)
+
+
+def _unjudged_elsewhere(judge: JudgeState) -> str | None:
+    """The other session with the most labels that would score the judge, and no verdict of it."""
+    state, scoring = judge.state, judge.assessment.scoring
+    judged = {label.session for label, _ in scoring.groups}
+    waiting = Counter(
+        label.session
+        for text, label in sealed_labels(state.evidence).items()
+        if label.session not in judged and text not in state.labels and text not in scoring.verdicts
+    )
+    return _first_at_hand(state, waiting)
+
+
+def _home_of(judge: JudgeState) -> str | None:
+    """The session that holds most of its labels, unless that is in hand."""
+    state, held = judge.state, Counter[SessionRef]()
+    for (label, _), (_, n) in judge.assessment.scoring.groups.items():
+        held[label.session] += n
+    name = _first_at_hand(state, held)
+    return None if name in [session.name for session in state.sessions] else name
+
+
+def _first_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str | None:
+    """The name of the commonest that is on this machine."""
+    return next(
+        filter(None, (state.name_of(session) for session, _ in sessions.most_common())), None
     )
 
 
-def another_judge_step(session: Session, judge: Judge) -> NextStep:
+def _judge_ahead(
+    state: RubricState, file: Path | None, target: LabelTarget, copy: SessionRubric | None = None
+) -> NextStep:
+    coming = min(_VERDICTS_A_LABEL * target.more, target.left)
     why = (
-        f"Judge '{judge.name}' is {judge.model}, which wrote these outputs. A model cannot be "
-        "certified on its own outputs, and more labels cannot help: use another model as the judge."
+        f"It should take about {plural(target.more, 'more label')}. Have the judge go first, so "
+        "that the expert can stop as soon as there are enough."
     )
-    return NextStep("revise", why, ["judge", session.name, "--judge", "judges/OTHER.yaml"])
+    words = ["judge", *picking(copy or state.copies[0]), "--judge", str(file)]
+    return NextStep("judge", why, [*words, "--coming", str(coming)], labels=target.more)
 
 
-def update_rubric_step(session: Session, path: Path, why: str) -> NextStep:
-    return NextStep("update rubric", why, ["import", "rubric", session.name, str(path)])
+def verdicts_step(state: RubricState, judge: JudgeState, why: str, name: str = "") -> NextStep:
+    """In the named session, or else the first that has labels with no verdict."""
+    lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
+    first, *rubric = picking(next(lacking, state.copies[0]))
+    if name and name != first:
+        first, rubric = name, ["--rubric", state.rubric.id]
+    if judge.facts.kind == "imported":
+        model = ["--model", judge.facts.model] if judge.facts.model else []
+        words = ["import", "verdicts", first, "FILE", *rubric, "--judge", judge.name, *model]
+    else:
+        file = str(judge.file or f"judges/{judge.name}.yaml")
+        words = ["judge", first, *rubric, "--judge", file, "--labelled"]
+    return NextStep("judge", why, words)
 
 
-def gate_step(session: Session) -> NextStep:
+def _unjudged(copy: SessionRubric, judge: JudgeFacts, coming: int | None = None) -> int:
+    models = unjudged_models(copy, judge.fingerprint, coming)
+    return sum(not same_model(model, judge.model) for model in models)
+
+
+def _calibrate_step(judge: JudgeState, why: str = "") -> NextStep:
+    state = judge.state
+    choice = ["--judge", judge.name] if len(state.judges) > 1 else []
+    return NextStep("calibrate", why, ["calibrate", *_picking_all(state), *choice])
+
+
+# Asking people.
+
+
+def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
+    session, unsettled = state.session, state.label_counts
+    if not target.left:
+        if unsettled["conflict"] or unsettled["unsure"]:
+            return _resolve_step(state)
+        if session.setting("replayed") and coverage(state.copies[0]).no_output:
+            return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
+        why = f"Every item is labelled. A judge needs about {target.needed:,} more, so add outputs."
+        return NextStep(
+            "add items", why + _rare_fails(state), ["import", "items", session.name, "FILE"]
+        )
+    if has_answers_to_reconfirm(state.copies[0]):
+        why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
+        return NextStep("label", why, ["label", *_picking_all(state), "--reconfirm"])
+    why = f"Ask for about {plural(target.more, 'more label' if target.counted else 'label')}."
+    if target.needed > target.left:
+        why = (
+            f"Ask for the {plural(target.left, 'item')} still to label. To check a judge may take "
+            "more outputs than that, so add any that you have first."
+        )
+    return _ask(state, _picking_all(state), "sample", why + _rare_fails(state), target.more)
+
+
+def _rare_fails(state: RubricState) -> str:
+    fails, labels = (
+        state.label_counts["fail"],
+        state.label_counts["fail"] + state.label_counts["pass"],
+    )
+    if labels < state.rubric.calibration.min_labels or fails >= min(CLASS_SIZE, _RARE * labels):
+        return ""
+    name = state.session.name
+    new = command_line("new", f"{Path(name).stem}-known", "FAILURES.csv", "--like", name)
+    label = command_line("label", name, f"{Path(name).stem}-known")
+    return (
+        f" People failed only {fails} of {labels:,}, so it is quicker to add about 15 outputs "
+        f"that you know to fail:\n  {new}\n  {label}"
+    )
+
+
+def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: int) -> NextStep:
+    """By the way that the last labels came: in the terminal, or in a pack."""
+    kind: StepKind = "label" if queue == "sample" else "second look"
+    if out := _packs_out(state, queue):
+        why = f"{out[0].reviewer} has {out[0].file}. Merge the answers when they are back."
+        return NextStep(kind, why, ["merge", state.session.name, out[0].returns_as])
+    words = where if queue == "sample" else [*where, f"--{queue}"]
+    returned = [sent for sent in sent_packs(state.session, state.rubric) if sent.is_back]
+    reviewer, file = "NAME", Path("pack.html")
+    if returned and queue == "sample":
+        reviewer, file = returned[-1].reviewer, revised_path(returned[-1].file)
+    elif returned:
+        file = file.with_suffix(returned[-1].file.suffix)
+    pack = ["pack", *words, "--reviewer", reviewer, "--out"]
+    pack.append(str(revised_path(file) if file.exists() else file))
+    if returned:
+        return NextStep(kind, why, pack, labels=labels)
+    instead = Alternative("Or send a page that opens in any browser:", pack)
+    return NextStep(kind, why, ["label", *words], instead, labels)
+
+
+def _packs_out(state: RubricState, queue: Queue) -> list[SentPack]:
+    return [sent for sent in packs_out(state.session, state.rubric) if sent.queue == queue]
+
+
+def _resolve_step(state: RubricState, why: str = "", others: Iterable[str] = ()) -> NextStep:
+    counts = state.label_counts
+    what = "split or unsure" if counts["unsure"] else "split"
+    unsettled = counts["conflict"] + counts["unsure"]
+    ask = (
+        f"People are {what} on {plural(unsettled, 'item') if unsettled else 'some items'}. Have "
+        "a third person settle them, or else wait a day."
+    )
+    return NextStep("resolve", f"{why} {ask}".strip(), ["resolve", *_picking_all(state, others)])
+
+
+def _settle_step(judge: JudgeState, why: str = "") -> NextStep | None:
+    """Resolve the conflicts among the labels that score a judge, wherever they were given."""
+    state, scoring = judge.state, judge.assessment.scoring
+    sessions = {label.session for label, _ in scoring.groups if label.final == "conflict"}
+    names = _names(state, sessions)
+    is_too_unsure = judge.assessment.need == "unsure" and state.label_counts["unsure"]
+    if names or state.label_counts["conflict"] or is_too_unsure:
+        return _resolve_step(state, why, names)
+    return None
+
+
+def _second_look_step(judge: JudgeState, why: str) -> NextStep:
+    state, look = judge.state, judge.second_look
+    where = _picking_all(state, _names(state, look.sessions))
+    where += ["--judge", judge.name] if len(state.judges) > 1 else []
+    ask = (
+        f"A second look takes {plural(len(look.texts), 'label')}, from another person or on "
+        "another day."
+    )
+    return _ask(state, where, "second-look", f"{why} {ask}".strip(), len(look.texts))
+
+
+# After a rejection or a revocation.
+
+
+def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
+    """The labels are checked first, then the question, and only then is the judge revised."""
+    state, assessment, diagnosis = judge.state, judge.assessment, judge.diagnosis
+    if assessment.outcome == "certified":
+        return _calibrate_step(judge, "There are more labels than it was decided on.")
+    assert diagnosis
+    look = judge.second_look
+    is_worth_it = look.could_reverse and diagnosis.cause != "question"
+    if look.texts and (_is_begun(judge) or assessment.need == "second look"):
+        return _second_look_step(judge, "")
+    if look.texts and (is_worth_it or diagnosis.cause == "labels"):
+        hope = " Slips in the labels could explain it." if diagnosis.cause is None else ""
+        return _second_look_step(judge, diagnosis.reason + hope)
+    if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
+        return step
+    if diagnosis.cause == "question":
+        return _clarify_step(state, diagnosis.reason, in_review)
+    why = diagnosis.reason
+    if diagnosis.cause is None:
+        why += " Reading the disagreements is the cheapest way to find out."
+    if not _has_opened_miss(judge) and judge.labels_to_open and _has_sealed_miss(judge):
+        return open_step(judge, why)
+    return _revise_step(judge, why)
+
+
+def _is_begun(judge: JudgeState) -> bool:
+    """A second look counts only once it is finished."""
+    labels = (label for label, _ in judge.standing.scoring.groups)
+    votes = (vote for label in labels for vote in label.votes)
+    is_rejected = judge.outcome == "rejected"
+    return is_rejected and any(
+        v.queue == "second-look" and v.step > judge.standing.step for v in votes
+    )
+
+
+def _has_opened_miss(judge: JudgeState) -> bool:
+    return any(row.human != row.judge for row in judge.on_opened().values())
+
+
+def _has_sealed_miss(judge: JudgeState) -> bool:
+    pairs = judge.standing.scoring.pairs
+    return any(
+        pair.final != pair.verdict for pair in filter(None, map(pairs.get, judge.state.sealed))
+    )
+
+
+def open_step(judge: JudgeState, why: str) -> NextStep:
+    state, count = judge.state, judge.labels_to_open
+    cost = opening_cost(state, state.sealed[:count])
+    why = f"{why} Open {plural(count, 'label')} to read where it went wrong. {cost}"
+    return NextStep(
+        "open", why.strip(), ["review", *picking(state.copies[0]), "--open", str(count)]
+    )
+
+
+def opening_cost(state: RubricState, texts: Sequence[str]) -> str:
+    """What people must do before a revised judge can be decided on, once these are opened."""
+    after = target_for_new_judge(state.copies, state.evidence, texts)
+    if after.enough:
+        return f"The {after.counted:,} that stay sealed should be enough to test a revised judge."
+    if after.needed > after.left:
+        left = f"the {plural(after.left, 'item')} left to label" if after.left else "there are here"
+        return f"Testing a revised judge may then take more outputs than {left}."
+    return f"Testing a revised judge will then take about {plural(after.more, 'new label')}."
+
+
+def _clarify_step(state: RubricState, why: str, in_review: bool) -> NextStep:
+    if not in_review:
+        return NextStep(
+            "revise",
+            f"{why} Read the items on which they split.",
+            ["review", *picking(state.copies[0])],
+        )
+    file = state.rubric_file or f"rubrics/{state.rubric.id}.yaml"
+    why = f"{why} Say in the guidance of {file} how to answer the items on which they split."
+    return NextStep("update rubric", why, ["import", "rubric", state.session.name, str(file)])
+
+
+def _revise_step(judge: JudgeState, why: str) -> NextStep:
+    state, parts, file = judge.state, judge.facts.parts, judge.file
+    where = picking(state.copies[0])
+    if _has_opened_miss(judge) and file and (judge.facts.kind == "llm" or "threshold" in parts):
+        words = ["align", *where, "--judge", str(file), "--out", str(revised_path(file))]
+        return NextStep("revise", f"{why} Have it learn from the opened labels.", words)
+    if _has_opened_miss(judge) and "pass_if" in parts:
+        why = f"{why} Fit its cut-off to the opened labels."
+        return NextStep("revise", why, ["align", *where, "--judge", judge.name])
+    words = verdicts_step(state, judge, why).command
+    words += ["--judge-version", "NEW"] if judge.facts.kind == "imported" else []
+    return NextStep("revise", f"{why} Revise the judge, then get its verdicts.", words)
+
+
+# With a certificate.
+
+
+def _renewal_here(judge: JudgeState) -> NextStep | None:
+    """A release's session is sent to the gate while the certificate lasts."""
+    current = judge.standing
+    if not (current.renewal_due and current.expires_at):
+        return None
+    why, renewed = " ".join(current.warnings), judge.assessment.expires_at
+    if renewed and renewed.date() > current.expires_at.date() and not judge.assessment.need:
+        return _calibrate_step(judge, "Its new verdicts can renew the certificate.")
+    step = _fresh_verdicts_step(judge)
+    return replace(step, why=why) if step and _earned_here(judge) else None
+
+
+def _fresh_verdicts_step(judge: JudgeState) -> NextStep | None:
+    """In the session that holds the most labels whose verdicts are due to be asked for again."""
+    policy = judge.state.rubric.calibration
+    due = datetime.now(UTC) - timedelta(days=policy.valid_days) + renewal_window(policy)
+    stale: Counter[SessionRef] = Counter()
+    for (label, judged), (_, n) in judge.assessment.scoring.groups.items():
+        if judged and judged.at <= due:
+            stale[label.session] += n
+    if name := _first_at_hand(judge.state, stale):
+        why = "Its verdicts are too old. New ones are enough: it needs no new labels."
+        return verdicts_step(judge.state, judge, why, name)
+    return None
+
+
+def _earned_here(judge: JudgeState) -> bool:
+    """Whether this is the session that certified it, and so probably no release."""
+    decision, uuid = judge.standing.decision, judge.state.session.settings.uuid
+    labels = judge.decided_on.groups if decision and judge.decided_on else {}
+    return any(label.session.uuid == uuid for label, _ in labels)
+
+
+def _toward_gate(judge: JudgeState) -> NextStep:
+    state, session, why = judge.state, judge.state.session, " ".join(judge.standing.warnings)
     if not (session.project / "criteria.yaml").exists():
-        why = "Its certificate counts. Now write what a release must meet."
-        return NextStep("gate", why, ["init", session.name])
-    why = "Its certificate counts."
-    if _one_model(session):
-        why += " Several models wrote these outputs, and the gate takes one at a time."
-    return NextStep("gate", why, gate_words(session))
+        return NextStep("gate", "Now write what a release must meet.", ["init", session.name])
+    gate = _gate_words(session)
+    if _unjudged(state.copies[0], judge.facts, coming=cards_wanting_labels(state.copies[0])):
+        if judge.file is None and not _earned_here(judge):
+            return verdicts_step(
+                state, judge, f"Judge '{judge.name}' is certified, and lacks verdicts here."
+            )
+        gate += ["--run-judges"] if judge.file else []
+    if not _earned_here(judge):
+        return NextStep("gate", why, gate)
+    why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
+    instead = Alternative("Or, if these are its outputs:", gate)
+    return NextStep("gate", why, ["new", "RELEASE", "FILE", "--like", session.name], instead)
 
 
-def gate_words(session: Session, criteria: Path | None = None) -> list[str]:
-    criteria = criteria or relative(session.project / "criteria.yaml")
-    return ["gate", str(criteria), session.name, *_one_model(session)]
-
-
-def _one_model(session: Session) -> list[str]:
-    """The option that picks the first model, where the gate would refuse a mix."""
-    models = {model for one in active_rubrics(session) for model in cards_by_model(one)}
+def _gate_words(session: Session) -> list[str]:
+    """The gate takes one model's outputs at a time."""
+    models = {model for copy in active_rubrics(session) for model in cards_by_model(copy)}
     named = sorted(filter(None, models))
-    return ["--where", f"model={named[0]}"] if len(named) > 1 else []
+    where = ["--where", f"model={named[0]}"] if len(named) > 1 else []
+    return ["gate", str(relative(session.project / "criteria.yaml")), session.name, *where]
 
 
-def project_judge_files(session: Session) -> list[Path]:
+# The words of commands.
+
+
+def picking(session_rubric: SessionRubric) -> list[str]:
+    """The words that pick this session and rubric."""
+    session = session_rubric.session
+    if len(active_rubrics(session)) > 1:
+        return [session.name, "--rubric", session_rubric.rubric.id]
+    return [session.name]
+
+
+def _picking_all(state: RubricState, others: Iterable[str] = ()) -> list[str]:
+    names = dict.fromkeys([*(session.name for session in state.sessions), *others])
+    return [*names, *picking(state.copies[0])[1:]]
+
+
+def _names(state: RubricState, sessions: Iterable[SessionRef]) -> list[str]:
+    return sorted(filter(None, map(state.name_of, sessions)))
+
+
+def _judge_files(session: Session) -> list[Path]:
     return [relative(file) for file in sorted((session.project / "judges").glob("*.y*ml"))]
 
 
@@ -121,329 +525,3 @@ def revised_path(file: Path) -> Path:
     stem = re.sub(r"-[2-9]$", "", file.stem)
     paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
     return next(path for path in paths if not path.exists())
-
-
-def calibrate_words(
-    session_rubric: SessionRubric, judge: Judge | None, pooled: Sequence[str]
-) -> list[str]:
-    name, *rubric = picking(session_rubric)
-    choice = ["--judge", judge.name] if judge and len(named_judges(session_rubric)) > 1 else []
-    return ["calibrate", *dict.fromkeys([name, *pooled]), *rubric, *choice]
-
-
-def picking(session_rubric: SessionRubric) -> list[str]:
-    """The words that pick this session and rubric in a command."""
-    if len(active_rubrics(session_rubric.session)) > 1:
-        return [session_rubric.session.name, "--rubric", session_rubric.rubric.id]
-    return [session_rubric.session.name]
-
-
-# How a session gets more labels: the way that it got the last ones, keeping earlier work.
-
-
-def label_step(session_rubric: SessionRubric, why: str) -> NextStep:
-    where = picking(session_rubric)
-    if step := _workbook_step(session_rubric, why):
-        return step
-    if has_answers_to_reconfirm(session_rubric):
-        why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
-        return NextStep("label", why, ["label", *where, "--reconfirm"])
-    return NextStep("label", why, ["label", *where])
-
-
-def _workbook_step(session_rubric: SessionRubric, why: str) -> NextStep | None:
-    """Merge a workbook that is out, or send the last expert another."""
-    session, rubric = session_rubric.session, session_rubric.rubric
-    for sent in packs_out(session, rubric):
-        why = f"{sent.reviewer} has {sent.file}. Merge it when it is back."
-        return NextStep("label", why, ["merge", session.name, sent.returns_as])
-    for sent in reversed(sent_packs(session, rubric)):
-        if sent.is_back and RubricCards(session_rubric).to_pack(sent.reviewer, "needed"):
-            options = ["--reviewer", sent.reviewer, "--out", str(revised_path(sent.file))]
-            return NextStep("label", why, ["pack", *picking(session_rubric), *options])
-    return None
-
-
-# What to do next with a session, as one command. Every command that says so asks here.
-
-
-def next_step(session: Session, states: Sequence[RubricState] | None = None) -> NextStep:
-    """The step of the first rubric that is not finished."""
-    if states is None:
-        certificates = Certificates(session.project / CALIBRATIONS, [session])
-        states = [RubricState(one, certificates) for one in active_rubrics(session)]
-    if not states:
-        why = "It has no rubric yet. Read some outputs to find what to ask."
-        return NextStep("explore", why, ["explore", session.name])
-    steps = [rubric_step(state) for state in states]
-    return next((one for one in steps if one.step not in ("gate", "send back")), steps[0])
-
-
-def next_command(wanted: SessionNext) -> str:
-    """The Next line for a command whose work is saved, and which must not fail now."""
-    try:
-        with ExitStack() as stack:
-            names = [wanted.session, *wanted.others]
-            sessions = [stack.enter_context(open_session(name)) for name in names]
-            if wanted.to_gate:
-                return command_line(*gate_words(sessions[0]))
-            if wanted.others:
-                return after_labelling_together(sessions, wanted.rubric)
-            return str(next_step(sessions[0]))
-    except GradetuiError:  # `status` will report it
-        return command_line("status", wanted.session)
-
-
-def after_approval(criteria: Path) -> str:
-    """The gate, on the project's session if it has only one."""
-    project = relative(find_project(criteria))
-    files = list((project / SESSIONS).glob("*.db"))
-    words = ["gate", str(criteria), "RUN"]
-    if len(files) == 1:
-        name = files[0].stem if project == Path() else files[0]
-        with suppress(GradetuiError), open_session(name) as session:
-            words = gate_words(session, criteria)
-    return command_line(*words)
-
-
-def rubric_step(
-    state: RubricState, chosen: JudgeState | None = None, practice: Counts | None = None
-) -> NextStep:
-    """For the chosen judge, or else the most promising. `practice` is its practice score."""
-    session, labels = state.session, state.labels
-    if session.is_pack:
-        if labels.wanting_labels:
-            return NextStep("label", "Some items are still to grade.", ["label", session.name])
-        return NextStep("send back", f"send {session.name} back to whoever gave it to you", [])
-    if changed := state.changed_file:
-        return update_rubric_step(session, changed.path, changed.reason)
-    judges = [one for one in state.judges if one.judge.kind != "check"]
-    judge = chosen or min(judges, key=_promise, default=None)
-    if judge and (step := _judge_step(judge, practice)):
-        return step
-    if not (judge or labels.answers) and (step := _use_certified_judge(state)):
-        return step
-    if step := _labelling_step(state, judge.usable_labels if judge else labels.sealed):
-        return step
-    if judge is None and not project_judge_files(session):
-        return NextStep("judge", "There is no judge yet.", ["init", session.name])
-    if judge is None:
-        return get_verdicts(state.session_rubric, None, "There are no verdicts yet.")
-    if judge.labelled_without_verdict:
-        return get_verdicts(state.session_rubric, judge.judge, "Some labels have no verdict.")
-    return NextStep(
-        "calibrate", "The labels and verdicts are in. Decide on the judge.", _calibrate(judge)
-    )
-
-
-def _use_certified_judge(state: RubricState) -> NextStep | None:
-    """A later run needs no labels where the project already has a judge for its rubric."""
-    session, rubric, certificates = state.session, state.session_rubric.rubric, state.certificates
-    for filed in certificates.history.filed:
-        record, judge = filed.record, filed.record.judge
-        if record.outcome != "certified" or record.rubric.wording_key != rubric.wording_key:
-            continue
-        if not certificates.check_record(filed, rubric, judge).valid:
-            continue
-        if judge.kind == "imported":
-            why = f"Judge '{judge.name}' is certified, and has no verdicts here yet."
-            return get_verdicts(state.session_rubric, judge, why)
-        why = f"Judge '{judge.name}' is certified, so the gate can ask it."
-        return NextStep("gate", why, [*gate_words(session), "--run-judges"])
-    return None
-
-
-def _promise(judge: JudgeState) -> tuple[int, int]:
-    """A judge that counts comes first, and one that has failed last. Then the newest."""
-    rank = {"certified": 0, "rejected": 2, "revoked": 3}.get(judge.verification.state, 1)
-    return 4 if judge.is_tested_model else rank, -judge.stored_judge.key
-
-
-def _judge_step(judge: JudgeState, practice: Counts | None) -> NextStep | None:
-    """The step where the judge's own state decides it, whatever people have still to label."""
-    state, verification = judge.rubric, judge.verification
-    session, where = state.session, picking(state.session_rubric)
-    if changed := judge.changed_file:
-        return get_verdicts(state.session_rubric, judge.judge, changed.reason)
-    if judge.is_tested_model:
-        return another_judge_step(session, judge.judge)
-    if verification.state == "certified":
-        if judge.newer_labels and state.session.name in verification.sessions:
-            if judge.labelled_without_verdict:
-                return get_verdicts(state.session_rubric, judge.judge, "It has newer labels.")
-            return NextStep("calibrate", "Decide again, with the newer labels.", _calibrate(judge))
-        return gate_step(session)
-    if verification.state == "revoked":
-        return NextStep("revise", "It failed its spot checks. Revise it.", ["review", *where])
-    if verification.state == "rejected" and not judge.newer_labels:
-        return _revise(judge)
-    if verification.state == "insufficient":
-        return _mend_certificate(judge)
-    if practice and not reaches_bar(
-        practice.agree, practice.n, state.session_rubric.rubric.calibration
-    ):
-        return NextStep("revise", "It falls short even in practice.", ["review", *where])
-    return None
-
-
-def _revise(judge: JudgeState) -> NextStep:
-    state = judge.rubric
-    where = picking(state.session_rubric)
-    if not state.labels.opened:
-        why = (
-            "Open some labels, to read where it went wrong. Those that stay sealed can then "
-            "test a revised judge."
-        )
-        return open_step(state.session_rubric, why)
-    why, parts = "Have it learn from the opened labels.", judge.judge.parts
-    if judge.file and (judge.judge.kind == "llm" or "threshold" in parts):
-        files = ["--judge", str(judge.file), "--out", str(revised_path(judge.file))]
-        return NextStep("revise", why, ["align", *where, *files])
-    if "pass_if" in parts:
-        return NextStep("revise", why, ["align", *where, "--judge", judge.judge.name])
-    why = "Revise the judge where it disagrees with people. Then get its verdicts."
-    command = get_verdicts(state.session_rubric, judge.judge, why).command
-    if judge.judge.kind == "imported":
-        command += ["--judge-version", "NEW"]
-    return NextStep("revise", why, command)
-
-
-def _mend_certificate(judge: JudgeState) -> NextStep | None:
-    state, verification = judge.rubric, judge.verification
-    why = " ".join(verification.reasons)
-    if state.session.name not in verification.sessions and verification.sessions:
-        return after_verification(verification)
-    if judge.labelled_without_verdict:
-        return get_verdicts(state.session_rubric, judge.judge, why)
-    if verification.remedy == "resolve" or state.labels.needs_resolving:
-        return NextStep("resolve", why, ["resolve", *picking(state.session_rubric)])
-    if verification.remedy == "label" and not judge.newer_labels:
-        return more_labels(state.session_rubric, why)
-    return NextStep("calibrate", why, _calibrate(judge))
-
-
-def _labelling_step(state: RubricState, usable: SealedLabels) -> NextStep | None:
-    labels, session_rubric = state.labels, state.session_rubric
-    lacking = not usable.may_be_enough
-    if lacking and labels.wanting_labels:
-        return more_labels(session_rubric, usable.words())
-    if labels.needs_resolving or (lacking and labels.consensus.unsure):
-        why = "People are split or unsure on some items."
-        return NextStep("resolve", why, ["resolve", *picking(session_rubric)])
-    return more_labels(session_rubric, usable.words()) if lacking else None
-
-
-def more_labels(session_rubric: SessionRubric, why: str) -> NextStep:
-    if cards_wanting_labels(session_rubric):
-        return label_step(session_rubric, why)
-    if session_rubric.session.setting("replayed") and coverage(session_rubric).no_output:
-        return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
-    why = f"{why} Every item here is labelled, so add more."
-    return NextStep(
-        "add items", why.strip(), ["import", "items", session_rubric.session.name, "FILE"]
-    )
-
-
-def _calibrate(judge: JudgeState) -> list[str]:
-    state = judge.rubric
-    return calibrate_words(state.session_rubric, judge.judge, judge.verification.sessions)
-
-
-def known_failures_route(state: RubricState) -> list[str]:
-    """The commands that pool a session of known failures with this one."""
-    name, *rubric = picking(state.session_rubric)
-    known = f"{Path(name).stem}-known"
-    judge = next((one.judge for one in state.judges if one.judge.kind != "check"), None)
-    verdicts = get_verdicts(state.session_rubric, judge, "").command
-    commands = [
-        ["new", known, "FAILURES.csv", "--like", name],
-        ["label", name, known, *rubric],
-        *([] if judge or project_judge_files(state.session) else [["init", name]]),
-        verdicts,
-        [known if word == name else word for word in verdicts],
-        ["calibrate", name, known, *rubric],
-    ]
-    return [command_line(*words) for words in commands]
-
-
-def after_labelling_together(sessions: Sequence[Session], rubric_id: str | None) -> str:
-    """All the commands up to their joint decision, as no session alone knows of the others."""
-    first = pick_rubric(sessions[0], rubric_id) if rubric_id else active_rubrics(sessions[0])[0]
-    copies = [(one, rubric_by_wording(one, first.rubric)) for one in sessions]
-    states = [RubricState(session_rubric) for session, session_rubric in copies if session_rubric]
-    judges = [one for state in states for one in state.judges if one.judge.kind != "check"]
-    judge = min(judges, key=_promise).judge if judges else None
-    commands = []
-    for state in states:
-        here = next((one for one in state.judges if one.judge == judge), None)
-        if here is None or here.labelled_without_verdict:
-            commands.append(get_verdicts(state.session_rubric, judge, "").command)
-    commands.append(calibrate_words(first, judge, [one.name for one in sessions]))
-    return " && ".join(command_line(*words) for words in commands)
-
-
-def after_calibration(
-    record: Record, sources: Sequence[PooledSession], judge: Judge, further: Sequence[str]
-) -> NextStep:
-    """`further` names other sessions whose labels the decision must take in."""
-    session, session_rubric, _ = sources[0]
-    sample, why = record.sample, " ".join(record.reasons)
-    if record.outcome == "certified":
-        return gate_step(session)
-    if record.outcome == "rejected":
-        return NextStep("revise", "Read where it went wrong.", ["review", *picking(session_rubric)])
-    if further:
-        pooled = [*(source.session.name for source in sources), *further]
-        return NextStep("calibrate", why, calibrate_words(session_rubric, judge, pooled))
-    if sample.left_out.get("own_model") and not sample.labels:
-        return another_judge_step(session, judge)
-    if sample.without_verdict:
-        lacking = next((one for one in sources if _lacks_verdicts(one)), sources[0])
-        return get_verdicts(lacking.session_rubric, judge, why)
-    if sample.conflicts or excess_unsure(sample.unsure, sample.answered):
-        return NextStep("resolve", why, ["resolve", *picking(session_rubric)])
-    return more_labels(session_rubric, why)
-
-
-def _lacks_verdicts(source: PooledSession) -> bool:
-    _, session_rubric, judge = source
-    return judge is None or bool(answered_without_verdict(session_rubric, judge))
-
-
-def after_verification(
-    verification: Verification, rubric_file: str | None = None, judge_file: str | None = None
-) -> NextStep:
-    """The step for a record, with no session in hand. The files are those it was held to."""
-    why, record = " ".join(verification.reasons), verification.record
-    if verification.valid:
-        criteria = relative(find_project(verification.path) / "criteria.yaml")
-        return NextStep("gate", "Its certificate counts.", ["gate", str(criteria), "RUN"])
-    sessions = verification.sessions or ["SESSION"]
-    rubric = ["--rubric", record.rubric.id] if record else []
-    if verification.remedy == "revise":
-        return NextStep("revise", why, ["review", sessions[0], *rubric])
-    if verification.remedy in ("label", "resolve"):
-        return NextStep(verification.remedy, why, [verification.remedy, sessions[0], *rubric])
-    if verification.remedy == "update rubric" and rubric_file:
-        return NextStep("update rubric", why, ["import", "rubric", sessions[0], rubric_file])
-    if verification.remedy == "judge" and (file := judge_file or verification.judge_file):
-        return NextStep("judge", why, ["judge", sessions[0], "--judge", str(file), "--labelled"])
-    if verification.remedy != "calibrate":  # `status` knows the session's files
-        return NextStep(verification.remedy, why, ["status", sessions[0]])
-    judge = ["--judge", record.judge.name] if record else []
-    return NextStep("calibrate", why, ["calibrate", *sessions, *rubric, *judge])
-
-
-def refuse_changed_files(sources: Sequence[PooledSession], judge: Judge) -> None:
-    """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
-    for session, session_rubric, _ in sources:
-        if changed := changed_rubric(session, session_rubric.rubric):
-            step = update_rubric_step(session, changed.path, changed.reason)
-            raise InputError(changed.reason, f"Bring it in first: {step}")
-    session, session_rubric, _ = sources[0]
-    sessions = [source.session for source in sources]
-    if changed := changed_judge(
-        JudgeFacts.of(judge), session_rubric.rubric, sessions, [session.project]
-    ):
-        step = get_verdicts(session_rubric, judge, changed.reason)
-        raise InputError(changed.reason, f"Get its verdicts first: {step}")

@@ -40,4 +40,4 @@ def explore_command(session: str) -> CommandResult:
     say(*table(([f"{n:,}", one_line(tag)] for tag, n in tags.most_common(_TAGS_SHOWN)), "r"))
     for made in screen.made:
         say(f"Wrote {made.path}, and added it to {name}.")
-    return CommandResult(None, [], SessionNext(name, offer_pack=True))
+    return CommandResult(None, [], SessionNext(name))

@@ -101,8 +101,6 @@ def new_command(
         )
     lines = [] if as_json else _lines(made)
     step = step_after(made, made.path)
-    if isinstance(step, SessionNext):
-        step = step._replace(offer_pack=True)
     return CommandResult(made, lines, step, as_json)
 
 

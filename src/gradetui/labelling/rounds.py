@@ -87,19 +87,19 @@ class Round:
         """Count again what is lacking. It reads the ledger, so call it when idle."""
         if not self.has_target or not isinstance(self.deck, SampleDeck):
             return
-        from gradetui.ledger.label_progress import sealed_labels  # slow to import
+        from gradetui.labelling.target import label_target  # slow to import
 
         with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
-            sealed = {
-                wording: sealed_labels(
-                    [one.session_rubric for one in self.deck.sources if one.wording == wording]
-                )
-                for wording in {source.wording for source in self.deck.sources}
+            sources = self.deck.sources
+            targets = {
+                wording: label_target([s.session_rubric for s in sources if s.wording == wording])
+                for wording in {source.wording for source in sources}
             }
-            self.deck.satisfied = {key for key, labels in sealed.items() if not labels.lacking()}
+            self.deck.satisfied = {wording for wording in targets if targets[wording].enough}
             self.target = Target(
-                sum(labels.total for labels in sealed.values()),
-                sum(labels.lacking() for labels in sealed.values()),
+                sum(target.counted for target in targets.values()),
+                # With no item left, it is still not enough.
+                sum(target.more or target.needed for target in targets.values()),
             )
         self.has_target = self.target is not None
 

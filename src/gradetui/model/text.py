@@ -67,6 +67,12 @@ def shell_word(word: object) -> str:
     return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '""') + '"'
 
 
+def chance(p: float) -> str:
+    """Rounded up, so that a result never reads as firmer than it is."""
+    words = "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
+    return words.replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def command_line(*words: object) -> str:
     """A gradetui command that can be pasted into a shell, whatever the names in it."""
     return " ".join(["gradetui", *map(shell_word, words)])

@@ -5,29 +5,30 @@ from functools import partial
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from gradetui.calibration.next_step import next_step, picking
+from gradetui.calibration.next_step import picking
+from gradetui.calibration.rubric_state import JudgeState
 from gradetui.errors import InputError
 from gradetui.gate.rules import causes_text
+from gradetui.ledger.sessions import open_recorded
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.review.regressions import NewCases, add_regressions
 from gradetui.review.report import write_report
-from gradetui.review.review import JudgeRevision, Opened, Overview, Review, overview_of, step_for
+from gradetui.review.review import Opened, Overview, Review
 from gradetui.review.rubric_examples import AddedExample, check_rubric_file
 from gradetui.review.triage import USUAL_CRITERIA, Triage, usual_criteria
 from gradetui.review.wording import (
-    OPENING_RULE,
     STATES,
     judge_summary_lines,
     judges_table,
     label_count_words,
-    opening_cost,
+    people_lines,
 )
-from gradetui.store.connect import open_session
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
-from gradetui.ui.output import CommandResult, has_terminal, say
+from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.terminal import Line, paragraph, styled, table
 
 # The part of `gradetui review` that lists and marks failed outputs with no screen.
@@ -107,22 +108,28 @@ def step_after_triage(triage: Triage, made: NewCases | None) -> str:
 def show_review(
     session: Session,
     review: Review | None,
-    judge: JudgeRevision | None,
+    judge: JudgeState | None,
     rubric_file: Path | None,
     load_triage: Callable[[], Triage] | None,
     triage: Triage | None,
 ) -> CommandResult:
     from gradetui.review.screens.failures import FailuresTab  # these load Textual
+    from gradetui.review.screens.notes import SplitsTab
     from gradetui.review.screens.overview import OverviewTab
     from gradetui.review.screens.review import ReviewScreen
-    from gradetui.review.screens.tab import ReviewState
+    from gradetui.review.screens.tab import ReviewState, ReviewTab
     from gradetui.ui.app import GradetuiApp, run_app
 
     if review and rubric_file:
         check_rubric_file(rubric_file, review.session_rubric.rubric)
     state = ReviewState(session.name, review, judge, rubric_file, load_triage, triage)
-    has_labels = bool(review and review.answers)
-    screen = ReviewScreen(state, FailuresTab if triage or not has_labels else OverviewTab)
+    has_labels = bool(review and review.cards)
+    start: type[ReviewTab] = OverviewTab
+    if triage or not has_labels:
+        start = FailuresTab
+    elif judge and judge.diagnosis and judge.diagnosis.cause == "question":
+        start = SplitsTab
+    screen = ReviewScreen(state, start)
     try:
         run_app(GradetuiApp(screen))
     finally:
@@ -133,8 +140,9 @@ def show_review(
         if made := add_regressions(state.triage):
             say(*new_cases_lines(made, state.triage))
         return CommandResult(None, [], step_after_triage(state.triage, made))
-    step = step_for(review, state.judge) if review else next_step(session)
-    return CommandResult(None, [], str(step))
+    if review is None or state.added:  # a new example makes a new judge of a language model
+        return CommandResult(None, [], SessionNext(session.name))
+    return CommandResult(None, [], review.next_step(state.judge))
 
 
 def _report_examples(examples: list[AddedExample], session: str) -> None:
@@ -207,7 +215,7 @@ def review_command(
     \b
     Example:
       gradetui review week-1
-      gradetui review week-1 --open 50
+      gradetui review week-1 --open 30
       gradetui review week-2 --item PAY-7 --cause prompt --regression 'It guessed a date'
     """
     regression = regression and regression.strip()
@@ -218,7 +226,7 @@ def review_command(
         raise InputError("--open has nothing to do with failures.", "Run it on its own.")
     failures = failures or bool(ids or ((criteria or baseline) and not count))
     on_screen = not (count or ids or as_json) and has_terminal()
-    with open_session(session) as opened:
+    with open_recorded(session) as opened:
         load_triage = partial(Triage, opened, criteria, baseline)
         triage = load_triage() if failures else None
         if triage and not on_screen:
@@ -231,24 +239,27 @@ def review_command(
         if review and count:
             result = review.open_labels(count)
             step = command_line("review", *picking(review.session_rubric))
-            return CommandResult(result, _opened_lines(result), step, as_json)
+            return CommandResult(
+                result, _opened_lines(result, review.cost_of_opening(0)), step, as_json
+            )
         if review and not on_screen:
-            overview = overview_of(review, chosen)
-            return CommandResult(overview, _lines(overview), str(overview.next), as_json)
+            overview = review.overview(chosen)
+            said = chosen.diagnosis.reason if chosen and chosen.diagnosis else ""
+            then = replace(overview.next, why=overview.next.why.replace(said, "").strip())
+            return CommandResult(overview, _lines(overview), then, as_json)
 
         loader = load_triage if has_criteria else None
         return show_review(opened, review, chosen, rubric_file, loader, triage)
 
 
-def _opened_lines(opened: Opened) -> list[Line]:
+def _opened_lines(opened: Opened, cost: str) -> list[Line]:
     if not opened.count:
         return [f"There are no sealed labels to open. {opened.labels.opened:,} are open already."]
     return [
         styled(
             f"Opened {plural(opened.count, 'label')}, {opened.labels.opened:,} in all.", "strong"
         ),
-        *paragraph(opening_cost(opened.labels)),
-        *paragraph(OPENING_RULE),
+        *paragraph(f"They can no longer certify a new or revised judge. {cost}"),
     ]
 
 
@@ -259,7 +270,8 @@ def _lines(overview: Overview) -> list[Line]:
         lines += ["", *judges_table(overview.judges, overview.agreement_needed)]
     for judge in overview.judges:
         lines += ["", *judge_summary_lines(judge, overview.agreement_needed)]
-    return [*lines, "", *paragraph(overview.next.why)]
+    people = people_lines(overview.reviewers, overview.ceiling)
+    return [*lines, "", *people] if people else lines
 
 
 @click.command("report")

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Literal
 
 from msgspec import Struct
 
 from gradetui.ledger.record import Evidence, count_evidence
 from gradetui.ledger.statistics import Counts
-from gradetui.ledger.summary import Basis
 from gradetui.model.exact_tests import mcnemar
 from gradetui.model.verdicts import Reply
 
+# The labels under a figure: those that the judge was decided on, or the opened ones.
+Basis = Literal["decision", "practice"]
 EvidencePair = tuple[Evidence, Evidence]
 
 

@@ -2,22 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gradetui.calibration.rubric_state import JudgeState
 from gradetui.ledger.record import Evidence
-from gradetui.ledger.summary import MISSES, Basis, Miss, miss_of
 from gradetui.model.chat import plain_text
 from gradetui.model.items import Shown
 from gradetui.model.labels import PassFail
-from gradetui.model.verdicts import Verdict
-from gradetui.review.comparison import EvidencePair, JudgeComparison, compare, flipped, paired
-from gradetui.review.review import JudgeRevision, Review
+from gradetui.model.verdicts import Reply, Verdict
+from gradetui.review.comparison import (
+    Basis,
+    EvidencePair,
+    JudgeComparison,
+    compare,
+    flipped,
+    paired,
+)
+from gradetui.review.review import Miss, Review, miss_of
 from gradetui.store.items import item_by_key
 from gradetui.store.marks import Blame, Finding, Vote, findings, save_finding, votes_on
-
-# The opened items on which a judge differs from people, or from another judge.
 
 
 class Opinion(Struct):
@@ -29,7 +35,7 @@ class Opinion(Struct):
 class OpenedItem(Struct):
     id: str
     shown: Shown
-    label: PassFail  # as it stood when it was opened
+    label: PassFail
     votes: list[Vote]
     opinions: list[Opinion]
 
@@ -39,31 +45,35 @@ class OpenedItem(Struct):
         return any(words.casefold() in text.casefold() for text in texts)
 
 
-def disagreements(review: Review, judge: JudgeRevision) -> list[Evidence]:
+def disagreements(review: Review, judge: JudgeState) -> list[Evidence]:
     """Missed failures first, and each kind in the seeded order."""
-    rows = review.on_opened(judge, examples=True) if review.is_scored(judge) else []
-    return [row for kind in MISSES for row in rows if miss_of(row) == kind]
+    rows = review.on_opened(judge, examples=True)
+    return [row for kind in get_args(Miss) for row in rows if miss_of(row) == kind]
 
 
-def opened_item(review: Review, content_hash: str, judges: Sequence[JudgeRevision]) -> OpenedItem:
-    label, key = review.opened[content_hash].label, review.cards[content_hash].item
+def opened_item(review: Review, content_hash: str, judges: Sequence[JudgeState]) -> OpenedItem:
+    label, key = review.opened[content_hash], review.cards[content_hash].item
     item = item_by_key(review.session, key)
-    replies = [(judge.name, review.replies(judge)[key]) for judge in judges]
+    replies = [  # a verdict that was given in another session has no reason here
+        (
+            judge.name,
+            review.replies(judge).get(key) or Reply(verdict=review.verdict(judge, content_hash)),
+        )
+        for judge in judges
+    ]
     return OpenedItem(
         item.id,
-        item.shown(review.session_rubric.rubric.show),
+        item.shown(review.rubric.show),
         label,
         votes_on(review.session_rubric, content_hash),
         [Opinion(name, reply.verdict, reply.reason or reply.raw or "") for name, reply in replies],
     )
 
 
-def compare_judges(
-    review: Review, first: JudgeRevision, second: JudgeRevision
-) -> JudgeComparison | None:
+def compare_judges(review: Review, first: JudgeState, second: JudgeState) -> JudgeComparison | None:
     """On the labels that both were decided on, or failing that on the opened ones."""
     basis: Basis = "decision"
-    pairs = paired(first.decision, second.decision)
+    pairs = paired(review.decided_rows(first), review.decided_rows(second))
     if not pairs:
         basis, pairs = "practice", _opened_pairs(review, first, second)
     if not pairs:
@@ -75,21 +85,15 @@ def compare_judges(
 
 
 def flips(
-    review: Review, first: JudgeRevision, second: JudgeRevision
+    review: Review, first: JudgeState, second: JudgeState
 ) -> tuple[list[EvidencePair], list[EvidencePair]]:
     """The opened items that only the first got right, and those that only the second did."""
     return flipped(_opened_pairs(review, first, second))
 
 
-def _opened_pairs(
-    review: Review, first: JudgeRevision, second: JudgeRevision
-) -> list[EvidencePair]:
-    if not (review.is_scored(first) and review.is_scored(second)):
-        return []
+def _opened_pairs(review: Review, first: JudgeState, second: JudgeState) -> list[EvidencePair]:
     return paired(review.on_opened(first), review.on_opened(second))
 
-
-# One judge's disagreements as a list to filter, with the lead's mark and note on each.
 
 __all__ = ["UNMARKED", "Blame", "DisagreementList", "ListFilter"]
 UNMARKED = "unmarked"
@@ -103,7 +107,7 @@ class ListFilter(Struct):
 class DisagreementList:
     """Items are known by their content hashes. No mark changes a label or a decision."""
 
-    def __init__(self, review: Review, judge: JudgeRevision) -> None:
+    def __init__(self, review: Review, judge: JudgeState) -> None:
         self._review, self._judge = review, judge
         rows = disagreements(review, judge)
         self.kinds = {row.item: kind for row in rows if (kind := miss_of(row))}
@@ -149,7 +153,7 @@ class DisagreementList:
 
     def example_label(self, content_hash: str) -> PassFail:
         """People's label, or its opposite if the lead has marked that label as wrong."""
-        label = self._review.opened[content_hash].label
+        label = self._review.opened[content_hash]
         if self.finding(content_hash).blame == "label":
             return "fail" if label == "pass" else "pass"
         return label

@@ -1,17 +1,22 @@
 """`report`: the evidence on a session's judges, as one page."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gradetui.calibration.report import Scale, between_people, notes, span
+from gradetui.calibration.report import Scale, notes, span
+from gradetui.calibration.rubric_state import JudgeState
 from gradetui.errors import InputError
-from gradetui.ledger.record import Attempt, Evidence
+from gradetui.ledger.diagnosis import Ceiling, ReviewerScore
+from gradetui.ledger.evidence import RubricLedger
+from gradetui.ledger.record import Attempt, Evidence, Withdrawal
+from gradetui.ledger.record_writer import record_of
 from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
+from gradetui.ledger.rules import BUDGET_LIMITS
+from gradetui.ledger.standing import Standing
 from gradetui.ledger.statistics import Interval
-from gradetui.ledger.summary import JudgeSummary, LabelCounts, Miss, Score, miss_of
 from gradetui.model.chat import plain_text, read_chat
 from gradetui.model.files import write_atomically
 from gradetui.model.items import Content
@@ -22,17 +27,24 @@ from gradetui.review.answers import ExpertAnswer, noted_items
 from gradetui.review.bias import BiasTest, bias_tests
 from gradetui.review.comparison import JudgeComparison
 from gradetui.review.disagreements import OpenedItem, compare_judges, disagreements, opened_item
-from gradetui.review.review import JudgeRevision, Review, open_review
+from gradetui.review.review import (
+    JudgeSummary,
+    LabelCounts,
+    Miss,
+    Review,
+    Score,
+    miss_of,
+    open_review,
+)
 from gradetui.review.slices import SMALL, Column, slice_columns
 from gradetui.review.wording import MOST_SLICES
 from gradetui.store.marks import Finding, findings
-from gradetui.store.tallies import reviewers_work
 from gradetui.ui.pages import marked, refuse_other_file, render_page
-
-# The page that `report` writes.
 
 TEMPLATES = {".html": "evidence.html", ".htm": "evidence.html", ".md": "evidence.md"}
 LONGEST_QUOTE = 2_000
+MOST_QUOTED = 100
+_TOLD_ELSEWHERE = ("People", "Earlier", "Withdrawn")
 LIMITS = [
     "It says nothing about other questions, or outputs unlike these. A change to the judge's "
     "model or prompt makes a new judge.",
@@ -41,6 +53,158 @@ LIMITS = [
     "It does not say that the outputs are good, only whether the judge can be trusted to tell.",
     "It guards against honest mistakes. It is not a signature, and no defence against fraud.",
 ]
+
+
+class Disagreement(Struct):
+    id: str
+    kind: Miss | None
+    finding: Finding
+    item: OpenedItem | None  # None where text is left out
+
+
+class Budget(Struct):
+    """The balance after each step. It holds at most `limit`, and is revoked that far overspent."""
+
+    title: str
+    limit: int
+    dates: list[datetime]
+    balances: list[float]
+
+
+class JudgeEvidence(Struct):
+    summary: JudgeSummary = field(name="standing")  # its released name in --json
+    notes: list[tuple[str, str]]
+    budgets: list[Budget]
+    sliced: int  # labels under the slices and the bias tests: those in this session
+    slices: list[Column]
+    bias: list[BiasTest]
+    disagreements: int  # among opened labels
+    quoted: list[Disagreement]
+
+
+class Report(Struct, kw_only=True):
+    session: str
+    made_at: datetime
+    has_text: bool
+    rubric: Rubric
+    examples: int
+    labels: LabelCounts
+    reviewers: ReviewerAgreement
+    reviewer_names: dict[str, str]
+    by_reviewer: list[ReviewerScore]  # beside the first judge, as is the ceiling
+    ceiling: Ceiling | None
+    not_blind: int
+    withdrawals: list[Withdrawal]
+    attempts: list[Attempt]
+    judges: list[JudgeEvidence]
+    comparisons: list[JudgeComparison]
+    noted: int  # items with a note from an expert
+    expert_notes: list[ExpertAnswer]  # which name no item, and no verdict
+
+
+def write_report(
+    name: str | Path,
+    out: str | Path,
+    *,
+    rubric: str | None = None,
+    judge: str | None = None,
+    text: bool = True,
+) -> Report:
+    """Without `text`, neither the page nor the result holds anything that came from an item."""
+    path = Path(out)
+    if path.suffix.lower() not in TEMPLATES:
+        raise InputError("a report is HTML or Markdown.", "End --out in .html or .md.", file=path)
+    refuse_other_file(path, "--out")
+    with open_review(name, rubric) as review:
+        report = _report(review, judge, text)
+    suffix = path.suffix.lower()
+    write_atomically(path, marked(evidence_page(report, suffix), is_markdown=suffix == ".md"))
+    return report
+
+
+def _report(review: Review, name: str | None, text: bool) -> Report:
+    state, rubric, first = review.state, review.rubric, review.pick(name)
+    others = [] if name else [judge for judge in state.judges if judge is not first]
+    marks, noted = findings(review.session_rubric), noted_items(review.session_rubric)
+    answers = [answer for label in state.labels.values() for answer in label.answers]
+    panel = state.panel(first)
+    return Report(
+        session=review.session.name,
+        made_at=datetime.now(UTC),
+        has_text=text,
+        rubric=rubric if text else replace(rubric, examples=[]),
+        examples=len(rubric.examples),
+        labels=review.label_counts(),
+        reviewers=replace(reviewer_agreement(state.labels), split=[]),
+        reviewer_names=state.reviewer_names,
+        by_reviewer=panel.reviewers(),
+        ceiling=panel.ceiling(),
+        not_blind=sum(not answer.blind for answer in answers),
+        withdrawals=state.evidence.withdrawals,
+        noted=len(noted),
+        expert_notes=[note for item in noted[:MOST_QUOTED] for note in item.answers if text],
+        attempts=attempts(state.evidence),
+        judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
+        comparisons=[
+            both for other in others if first and (both := compare_judges(review, first, other))
+        ],
+    )
+
+
+def attempts(evidence: RubricLedger) -> list[Attempt]:
+    return [
+        Attempt(
+            made.judge.name,
+            made.judge.fingerprint,
+            made.outcome,
+            made.counts.n,
+            made.counts.agree,
+            made.at,
+        )
+        for _, entry in evidence.related_entries
+        for made in entry.decisions
+        if made.counts and made.outcome != "revoked"
+    ]
+
+
+def _evidence(
+    review: Review, judge: JudgeState, marks: dict[str, Finding], text: bool
+) -> JudgeEvidence:
+    def quote(row: Evidence) -> Disagreement:
+        item, mark = opened_item(review, row.item, [judge]), marks.get(row.item, Finding())
+        if text:
+            return Disagreement(item.id, miss_of(row), mark, item)
+        return Disagreement(item.id, miss_of(row), Finding(mark.blame), None)
+
+    scored, rows = review.scored_items(judge)[1], disagreements(review, judge)
+    record = record_of(review.state.evidence, judge.standing) if judge.decided_on else None
+    return JudgeEvidence(
+        review.summary(judge),
+        [note for note in (notes(record) if record else []) if note[0] not in _TOLD_ELSEWHERE],
+        _budgets(judge.standing),
+        len(scored),
+        [column for column in slice_columns(scored) if text or not column.is_metadata],
+        bias_tests(scored),
+        len(rows),
+        [quote(row) for row in rows[:MOST_QUOTED]],
+    )
+
+
+def _budgets(standing: Standing) -> list[Budget]:
+    """Both of rule 5's, for a judge that has had a certificate."""
+    points, dates = standing.budgets, [point.at for point in standing.budgets]
+    return [
+        Budget(title, int(limit), dates, [float(held) for held in balances])
+        for title, limit, balances in (
+            ("All misses", BUDGET_LIMITS.misses, [point.misses for point in points]),
+            (
+                "Failures let through",
+                BUDGET_LIMITS.missed_fails,
+                [point.missed_fails for point in points],
+            ),
+        )
+        if points
+    ]
 
 
 def evidence_page(report: object, suffix: str) -> str:
@@ -52,6 +216,7 @@ def evidence_page(report: object, suffix: str) -> str:
         headline=_headline,
         shows=_shows,
         limits=LIMITS,
+        budget_rule=_budget_rule,
         certificate_takes=_certificate_takes,
         blindness=_blindness,
         recall_rows=_recall_rows,
@@ -59,7 +224,6 @@ def evidence_page(report: object, suffix: str) -> str:
         noted_words=_noted_words,
         quote=_quote,
         span=span,
-        between_people=between_people,
         scale_for=Scale.fitting,
         small=SMALL,
         most_slices=MOST_SLICES,
@@ -70,7 +234,7 @@ def _headline(judge: JudgeSummary) -> str:
     return {
         "certified": f"{judge.name} may judge this question for a release",
         "rejected": f"{judge.name} must not judge this question for a release",
-        "revoked": f"After spot checks, the certificate of {judge.name} no longer counts",
+        "revoked": f"The certificate of {judge.name} has been revoked",
         "insufficient": f"The certificate of {judge.name} does not count",
         "undecided": f"It is not yet known whether {judge.name} can be trusted",
     }[judge.outcome]
@@ -96,6 +260,14 @@ def _certificate_takes(policy: Policy) -> str:
         f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
         f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
         "After a rejection it takes more, to rule out luck."
+    )
+
+
+def _budget_rule(policy: Policy) -> str:
+    return (
+        f"Each label earns a judge {1 - policy.agreement:.3g} of a miss, and each of people's "
+        f"fails 0.2 of a failure let through. It can save up {BUDGET_LIMITS.misses} and "
+        f"{BUDGET_LIMITS.missed_fails} of them, and is revoked if it is ever that far overspent."
     )
 
 
@@ -141,109 +313,3 @@ def _quote(content: Content, field: str = "") -> str:
     if read_chat(content):  # the last turn is the question, or the answer
         return f"({cut:,} earlier characters) …{text[cut:]}"
     return f"{text[:LONGEST_QUOTE]}… ({cut:,} more characters)"
-
-
-# `report`: the evidence on a session's judges, as one page.
-
-MOST_QUOTED = 100
-
-
-class Disagreement(Struct):
-    id: str
-    kind: Miss | None
-    finding: Finding
-    item: OpenedItem | None  # None where text is left out
-
-
-class JudgeEvidence(Struct):
-    summary: JudgeSummary = field(name="standing")  # its released name in --json
-    notes: list[tuple[str, str]]
-    sliced: int  # labels under the slices and the bias tests: those in this session
-    slices: list[Column]
-    bias: list[BiasTest]
-    disagreements: int  # among opened labels
-    quoted: list[Disagreement]
-
-
-class Report(Struct, kw_only=True):
-    session: str
-    made_at: datetime
-    has_text: bool
-    rubric: Rubric
-    examples: int
-    labels: LabelCounts
-    reviewers: ReviewerAgreement
-    reviewer_names: dict[str, str]
-    not_blind: int
-    attempts: list[Attempt]
-    judges: list[JudgeEvidence]
-    comparisons: list[JudgeComparison]
-    noted: int  # items with a note from an expert
-    expert_notes: list[ExpertAnswer]  # which name no item, and no verdict
-
-
-def write_report(
-    name: str | Path,
-    out: str | Path,
-    *,
-    rubric: str | None = None,
-    judge: str | None = None,
-    text: bool = True,
-) -> Report:
-    """Without `text`, neither the page nor the result holds anything that came from an item."""
-    path = Path(out)
-    if path.suffix.lower() not in TEMPLATES:
-        raise InputError("a report is HTML or Markdown.", "End --out in .html or .md.", file=path)
-    refuse_other_file(path, "--out")
-    with open_review(name, rubric) as review:
-        report = _report(review, judge, text)
-    suffix = path.suffix.lower()
-    write_atomically(path, marked(evidence_page(report, suffix), is_markdown=suffix == ".md"))
-    return report
-
-
-def _report(review: Review, name: str | None, text: bool) -> Report:
-    session, session_rubric, first = review.session, review.session_rubric, review.pick(name)
-    others = [] if name else [j for j in review.judges if j.current and j is not first]
-    marks, noted = findings(session_rubric), noted_items(session_rubric)
-    return Report(
-        session=session.name,
-        made_at=review.history.now,
-        has_text=text,
-        rubric=session_rubric.rubric if text else replace(session_rubric.rubric, examples=[]),
-        examples=len(session_rubric.rubric.examples),
-        labels=review.label_counts(),
-        reviewers=replace(reviewer_agreement(review.answers), split=[]),
-        reviewer_names={key: typed.strip() for key, typed, *_ in reviewers_work(session_rubric)},
-        not_blind=sum(not answer.blind for answer in review.answers),
-        noted=len(noted),
-        expert_notes=[one for item in noted[:MOST_QUOTED] for one in item.answers] if text else [],
-        attempts=review.history.attempts,
-        judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
-        comparisons=[
-            both for other in others if first and (both := compare_judges(review, first, other))
-        ],
-    )
-
-
-def _evidence(
-    review: Review, judge: JudgeRevision, marks: dict[str, Finding], text: bool
-) -> JudgeEvidence:
-    def quote(row: Evidence) -> Disagreement:
-        item, mark = opened_item(review, row.item, [judge]), marks.get(row.item, Finding())
-        if text:
-            return Disagreement(item.id, miss_of(row), mark, item)
-        return Disagreement(item.id, miss_of(row), Finding(mark.blame), None)
-
-    scored, rows = review.scored_items(judge)[1], disagreements(review, judge)
-    told_elsewhere = ("People", "Earlier")
-    titled = notes(judge.record) if judge.record and judge.decision else []
-    return JudgeEvidence(
-        review.summary(judge),
-        [note for note in titled if note[0] not in told_elsewhere],
-        len(scored),
-        [column for column in slice_columns(scored) if text or not column.is_metadata],
-        bias_tests(scored),
-        len(rows),
-        [quote(row) for row in rows[:MOST_QUOTED]],
-    )

@@ -1,24 +1,23 @@
 """What `review` and `report` say, in sentences and lines."""
 
 from collections.abc import Sequence
-from math import ceil
 
 from rich.text import Text
 
 from gradetui.calibration.report import BADGES, Scale, figure_lines, matrix_lines
+from gradetui.calibration.rubric_state import Outcome
+from gradetui.ledger.diagnosis import Agreement, Ceiling, ReviewerScore
 from gradetui.ledger.statistics import Counts
-from gradetui.ledger.summary import Basis, JudgeSummary, LabelCounts, Miss, State, misses_in
-from gradetui.model.text import one_line, percent, plural, share
+from gradetui.model.text import chance, one_line, percent, plural, share
 from gradetui.review.bias import LEVEL, BiasTest
-from gradetui.review.comparison import JudgeComparison, Side
+from gradetui.review.comparison import Basis, JudgeComparison, Side
+from gradetui.review.review import JudgeSummary, LabelCounts, Miss
 from gradetui.ui.terminal import Cell, Line, as_rich, paragraph, styled, table
 
-# What the review screen and the report say, in sentences.
-
-STATES: dict[State, Text] = {
+STATES: dict[Outcome, Text] = {
     "certified": BADGES["certified"],
     "rejected": BADGES["rejected"],
-    "revoked": styled("✗ NO LONGER COUNTS", "bad"),
+    "revoked": styled("✗ REVOKED", "bad"),
     "insufficient": styled("? DOES NOT COUNT", "unsure"),
     "undecided": styled("? NOT CALIBRATED", "unsure"),
 }
@@ -35,19 +34,21 @@ BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubri
 
 
 def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
-    said = list(judge.reasons)
+    said = [*judge.reasons, *filter(None, [judge.diagnosis])]
     if judge.outcome == "certified" and judge.score:
         said.append(
             f"It agreed with people on {share(judge.score.counts.agree, judge.score.counts.n)} "
             f"labels, where {percent(bar)} is needed, and holds up on both passes and fails. "
             f"The certificate expires on {judge.expires_at:%Y-%m-%d}."
         )
-    if judge.outcome == "undecided":
+    if judge.budget:
+        said.append(judge.budget)
+    if judge.outcome == "undecided" and not judge.reasons:
         said.append("It has not been calibrated yet.")
     if judge.score and judge.score.basis == "practice":
         said.append(basis_words("practice", judge.score.counts.n))
-    if judge.newer_labels:
-        said.append(f"Since then {plural(judge.newer_labels, 'label')} came or changed.")
+    if judge.newer_labels and judge.outcome != "revoked":
+        said.append(f"The figures leave out {plural(judge.newer_labels, 'later label')}.")
     return said
 
 
@@ -58,7 +59,7 @@ def basis_words(basis: Basis, n: int) -> str:
 
 
 def commonest_miss(counts: Counts) -> str:
-    misses = misses_in(counts)
+    misses = dict(zip(MEANINGS, (counts.fp, counts.fn, counts.unknown), strict=True))
     most, total = max(misses.values()), sum(misses.values())
     if not total:
         return "It never disagreed with people."
@@ -68,14 +69,42 @@ def commonest_miss(counts: Counts) -> str:
     return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
 
 
+def ceiling_words(ceiling: Ceiling) -> str:
+    judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
+    return (
+        f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
+        f"each other {percent(ceiling.people)} of the time{judge}."
+    )
+
+
+def reviewer_rows(reviewers: Sequence[ReviewerScore]) -> list[list[str]]:
+    """A heading and a row for each reviewer, with no column that would be empty."""
+
+    def figure(reviewer: ReviewerScore, agreement: Agreement) -> str:
+        return share(*agreement) if agreement.n and not reviewer.breaks_ties else ""
+
+    columns = {
+        "Reviewer": [one_line(reviewer.name, 30) for reviewer in reviewers],
+        "Labels": [f"{reviewer.labels:,}" for reviewer in reviewers],
+        "Agrees with others": [figure(reviewer, reviewer.with_people) for reviewer in reviewers],
+        "With the judge": [figure(reviewer, reviewer.with_judge) for reviewer in reviewers],
+        "": ["breaks ties" if reviewer.breaks_ties else "" for reviewer in reviewers],
+    }
+    filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
+    return [list(row) for row in zip(*filled, strict=True)]
+
+
+def people_lines(reviewers: Sequence[ReviewerScore], ceiling: Ceiling | None) -> list[Line]:
+    """Nothing for one reviewer, whose figures are the judge's own."""
+    if len(reviewers) < 2:
+        return []
+    heading, *rows = reviewer_rows(reviewers)
+    lines = table([[styled(title, "dim") for title in heading], *rows], "lr")
+    return [*lines, "", *paragraph(ceiling_words(ceiling), "  ")] if ceiling else lines
+
+
 def label_count_words(labels: LabelCounts) -> str:
     return f"{plural(labels.sealed, 'label')} sealed and {labels.opened:,} opened."
-
-
-def chance(p: float) -> str:
-    """Rounded up, so that a result never reads as firmer than it is."""
-    words = "p < 0.001" if p < 0.001 else f"p = {ceil(1000 * p - 1e-9) / 1000:g}"
-    return words.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def bias_claim(test: BiasTest) -> str:
@@ -155,16 +184,6 @@ def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
     second = figures(both.second)
     return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
 
-
-def opening_cost(left: LabelCounts) -> str:
-    short = left.needed - left.sealed
-    need = f"so people must label about {short:,} more" if short > 0 else "so that is enough"
-    return (
-        f"That leaves {left.sealed:,} sealed. A revised judge needs about {left.needed:,}, {need}."
-    )
-
-
-# `review`'s overview as lines, for when there is no screen.
 
 MOST_SLICES = 20  # of one field
 _WIDTH, _NARROWEST_CHART = 79, 14

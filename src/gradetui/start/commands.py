@@ -1,4 +1,4 @@
-"""The `demo`, `init` and `schema` commands."""
+"""The `demo` and `schema` commands."""
 
 import io
 from contextlib import chdir, nullcontext, redirect_stdout
@@ -16,23 +16,15 @@ from gradetui.start.example import (
     unused_folder,
     write_demo_files,
 )
-from gradetui.start.init import (
-    CRITERIA_FILE,
-    EXAMPLE_OUTPUTS,
-    RUBRIC_FILE,
-    init_project,
-    init_session,
-)
 from gradetui.start.schemas import SCHEMA_NAMES, schema
 from gradetui.ui.options import FILE, json_option
 from gradetui.ui.output import (
     CommandResult,
-    SessionNext,
     has_terminal,
     run_subcommand,
     say,
 )
-from gradetui.ui.terminal import Line, paragraph, styled
+from gradetui.ui.terminal import paragraph, styled
 
 _STEPS = 6
 
@@ -156,46 +148,6 @@ def _run(words: str, expected: Exit = Exit.DONE, *, quiet: bool = False) -> None
         code = run_subcommand(name, arguments).code
     if code != expected:
         raise RuntimeError(f"`{words}` exited {code}")
-
-
-@click.command("init")
-@click.argument("session", required=False)
-@json_option
-def init_command(session: str | None, as_json: bool) -> CommandResult:
-    """Write the files to start from. A file that is already there is left as it is.
-
-    With SESSION: a judge file, or, once a judge is certified, criteria that name it.
-    With none: an example project, with a rubric, two judges, criteria and outputs.
-
-    \b
-    Example:
-      gradetui init week-1
-      gradetui init
-    """
-    started = init_project() if session is None else init_session(session)
-    lines: list[Line] = [f"  wrote  {path}" for path in started.written]
-    lines += [styled(f"  kept   {path}", "dim") for path in started.kept]
-    step: str | SessionNext
-    if session is None:
-        if CRITERIA_FILE in started.written:
-            approve = command_line("approve", CRITERIA_FILE, "--by", "NAME")
-            lines += ["", f"Once the criteria are yours, approve them: {approve}"]
-        step = command_line("new", "example", EXAMPLE_OUTPUTS, "--rubric", RUBRIC_FILE)
-    elif not started.written:
-        step = SessionNext(session)
-    elif (file := started.written[-1]).name == CRITERIA_FILE.name:
-        lines += ["", f"95% of outputs must pass. To ask for another share, edit {file}."]
-        step = command_line("approve", file, "--by", "NAME")
-    else:
-        named = ("--judge", "NAME", "--model", "MODEL")
-        lines += [
-            "",
-            "It asks Claude, and needs ANTHROPIC_API_KEY. For another model, edit it.",
-            "If you have a judge's verdicts already:",
-            f"  {command_line('import', 'verdicts', session, 'FILE', *named)}",
-        ]
-        step = SessionNext(session)
-    return CommandResult(started, lines, step, as_json)
 
 
 @click.command("schema")

@@ -2,12 +2,12 @@
 
 import click
 
-from gradetui.calibration.next_step import next_command
-from gradetui.calibration.report import between_people
+from gradetui.calibration.next_step import step_after
 from gradetui.errors import Exit, GradetuiError
 from gradetui.model.text import command_line, one_line, plural, share
+from gradetui.review.wording import STATES, ceiling_words
 from gradetui.status.session_list import list_sessions
-from gradetui.status.status import JudgeStatus, RubricStatus, Status, status
+from gradetui.status.status import JudgeStatus, ReviewerStatus, RubricStatus, Status, status
 from gradetui.ui.faults import report_fault
 from gradetui.ui.options import json_option, session_argument
 from gradetui.ui.output import (
@@ -16,27 +16,25 @@ from gradetui.ui.output import (
     run_subcommand,
     say,
     say_next,
-    workbook_offer,
 )
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
 _BAR_WIDTH = 24
 _IDS_SHOWN = 8
-_STATES = {None: "not calibrated", "insufficient": "does not count", "revoked": "no longer counts"}
 
 
 @click.command("status")
 @session_argument
 @json_option
 def status_command(session: str, as_json: bool) -> CommandResult:
-    """Show a session's progress and the next command to run. Never shows a judge's score.
+    """Show a session's progress, whether its judges count, and the next command to run.
 
     \b
     Example:
       gradetui status week-1
     """
     result = status(session)
-    return CommandResult(result, [] if as_json else _lines(result), result.next, as_json)
+    return CommandResult(result, [] if as_json else _lines(result), result.step, as_json)
 
 
 def _lines(result: Status) -> list[Line]:
@@ -51,14 +49,11 @@ def _lines(result: Status) -> list[Line]:
     for rubric in result.rubrics:
         lines += ["", styled(rubric.id, "strong"), *paragraph(rubric.question)]
         lines += _progress(rubric, result.reviews)
-        for part in (_people(rubric), _judges(rubric), _known_failures(rubric)):
+        for part in (_people(rubric), _judges(rubric, result.why)):
             lines += ["", *part] if part else []
-    said = [" ".join(judge.reasons) for rubric in result.rubrics for judge in rubric.judges]
-    if result.why and result.why not in [*said, *(rubric.lacking for rubric in result.rubrics)]:
-        lines += ["", *paragraph(result.why)]
-    is_unlabelled = not any(rubric.reviewers for rubric in result.rubrics)
-    if is_unlabelled and not result.is_pack:
-        lines += workbook_offer(result.next)
+    if not result.is_in_ledger:
+        unsaved = "calibrations/ cannot be written to, so other clones lack some of this work."
+        lines += ["", styled(f"! {unsaved}", "unsure")]
     return lines
 
 
@@ -67,57 +62,45 @@ def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
     done = total - rubric.wanting_labels
     filled = _BAR_WIDTH * done // max(total, 1)
     counts = {"opened": rubric.opened, "in conflict": rubric.conflicts, "unsure": rubric.unsure}
-    facts = [plural(rubric.final_labels, "final label")]
-    facts += [f"{count:,} {what}" for what, count in counts.items() if count]
-    state = "labelled" if reviews == 1 else f"have all {reviews} labels"
-    bar = [styled("█" * filled, "good"), styled("░" * (_BAR_WIDTH - filled), "dim")]
-    return [
-        ["  ", *bar, f" {done:,} of {total:,} {state}"],
-        *paragraph(f"{', '.join(facts)}. {rubric.lacking}", "  "),
+    facts = [
+        f"{done:,} of {total:,} {'labelled' if reviews == 1 else f'have all {reviews} labels'}"
     ]
-
-
-def _known_failures(rubric: RubricStatus) -> list[Line]:
-    if not rubric.known_failures_route:
-        return []
-    offer = "Failures are rare here. It is quicker to add about 15 outputs that you know to fail:"
-    return [*paragraph(offer, "  "), *(f"    {step}" for step in rubric.known_failures_route)]
+    facts += [f"{count:,} {what}" for what, count in counts.items() if count]
+    bar = [styled("█" * filled, "good"), styled("░" * (_BAR_WIDTH - filled), "dim")]
+    return [["  ", *bar, f" {', '.join(facts)}"]]
 
 
 def _people(rubric: RubricStatus) -> list[Line]:
-    lines = table(
-        [
-            one_line(person.name, 30),
-            plural(person.labels, "label"),
-            *(styled(f"! {concern}", "unsure") for concern in person.concerns),
-        ]
-        for person in rubric.reviewers
-    )
-    if rubric.agreement.pooled[1]:
-        lines += ["", *paragraph(between_people(rubric.agreement), "  ")]
-        pairs = rubric.agreement.pairs
-        lines += table(([f"{p.first} and {p.second}", share(p.agree, p.n)] for p in pairs), "", 4)
+    lines = table(map(_reviewer_row, rubric.reviewers))
+    if rubric.ceiling:
+        lines += ["", *paragraph(ceiling_words(rubric.ceiling), "  ")]
     if ids := rubric.split_ids:
         more = f", and {len(ids) - _IDS_SHOWN:,} more in --json" if len(ids) > _IDS_SHOWN else ""
         shown = ", ".join(one_line(id, 40) for id in ids[:_IDS_SHOWN])
-        lines += paragraph(f"Split on {plural(len(ids), 'item')}: {shown}{more}.", "  ")
+        lines += paragraph(f"They split on {plural(len(ids), 'item')}: {shown}{more}.", "  ")
     return lines
 
 
-def _judges(rubric: RubricStatus) -> list[Line]:
+def _reviewer_row(person: ReviewerStatus) -> list[Cell]:
+    row: list[Cell] = [one_line(person.name, 30), plural(person.labels, "label")]
+    if person.breaks_ties:
+        row.append("breaks ties")
+    elif person.with_people.n:
+        row.append(f"agrees with others on {share(*person.with_people)}")
+    return [*row, *(styled(f"! {concern}", "unsure") for concern in person.concerns)]
+
+
+def _judges(rubric: RubricStatus, said_below: str) -> list[Line]:
     lines: list[Line] = []
     for judge, row in zip(rubric.judges, table(map(_judge_row, rubric.judges)), strict=True):
-        lines += [row, *paragraph(" ".join(judge.reasons), "    ")]
+        lines += [row, *paragraph(judge.budget or "", "    ")]
+        lines += paragraph(" ".join(why for why in judge.reasons if why not in said_below), "    ")
     return lines
 
 
 def _judge_row(judge: JudgeStatus) -> list[Cell]:
-    state = _STATES.get(judge.outcome, judge.outcome or "")
-    if judge.labelled_without_verdict:
-        state += f"; {plural(judge.labelled_without_verdict, 'labelled item')} still to judge"
-    elif judge.labels_since_outcome:
-        state += "; there are newer labels"
-    return [f"judge {one_line(judge.name, 30)}", plural(judge.verdicts, "verdict"), state]
+    name, state = f"judge {one_line(judge.name, 30)}", STATES[judge.outcome or "undecided"]
+    return [name, state, plural(judge.verdicts, "verdict") if judge.verdicts else ""]
 
 
 # What `gradetui` alone does in a terminal.
@@ -158,5 +141,5 @@ def _run(words: list[str]) -> int:
         result = run_subcommand(name, [*options, "--", session])
     except GradetuiError as error:
         return report_fault(error)
-    say_next(next_command(result.next) if isinstance(result.next, SessionNext) else result.next)
+    say_next(step_after(result.next) if isinstance(result.next, SessionNext) else result.next)
     return result.code

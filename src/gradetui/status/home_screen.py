@@ -27,8 +27,6 @@ from gradetui.ui.widgets.help import HelpScreen, key_binding
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import TitleBar, inert, inert_cell, toned_text
 
-# What the home screen says of the chosen session. It never shows a judge's score.
-
 TitledLine = tuple[str, Line]
 _KEYS = {
     "label": "Enter",
@@ -50,8 +48,9 @@ def details_table(lines: list[TitledLine], styles: Mapping[str, Style]) -> Table
 
 
 def session_details(session: ListedSession, status: Status) -> list[TitledLine]:
-    command = status.next.removeprefix("gradetui ").partition(" ")[0]
-    key = f"   press {_KEYS[command]}" if command in _KEYS else ""
+    command, *options = status.step.command or [""]
+    is_plain = not {"--second-look", "--reconfirm", "--open"} & {*options}
+    key = f"   press {_KEYS[command]}" if command in _KEYS and is_plain else ""
     lines: list[TitledLine] = [("Next", [styled(status.next, "strong"), styled(key, "dim")])]
     if status.why:
         lines.append(("", status.why))
@@ -68,24 +67,21 @@ def _rubric_lines(rubric: RubricStatus) -> Iterator[TitledLine]:
         (rubric.conflicts, plural(rubric.conflicts, "conflict")),
         (rubric.unsure, f"{rubric.unsure:,} unsure"),
         (rubric.opened, f"{rubric.opened:,} opened"),
-        (rubric.labels_lacking, f"about {rubric.labels_lacking:,} more needed"),
     ]
     said = [f"{rubric.final_labels:,} final", *(words for count, words in counts if count)]
     yield "Labels", " · ".join(said)
     if rubric.reviewers:
-        people = (f"{one_line(one.name, 30)} ({one.labels:,})" for one in rubric.reviewers)
+        people = (f"{one_line(person.name, 30)} ({person.labels:,})" for person in rubric.reviewers)
         yield "People", ", ".join(people)
-    judges = [judge for judge in rubric.judges if judge.kind != "check"]
+    judges = rubric.judges
     if not judges:
         yield "Judges", styled("none yet", "dim")
     width = max((len(one_line(judge.name, 30)) for judge in judges), default=0)
     for at, judge in enumerate(judges):
-        why = " ".join(judge.reasons) or plural(judge.verdicts, "verdict")
+        why = " ".join(judge.reasons) or judge.budget or plural(judge.verdicts, "verdict")
         name, state = one_line(judge.name, 30), STATES[judge.outcome or "undecided"]
         yield "" if at else "Judges", [f"{name:<{width}}  ", state, styled(f"  {why}", "dim")]
 
-
-# The list of sessions, from which a command is chosen to run.
 
 _HELP = {
     "Sessions": {
@@ -124,9 +120,9 @@ class HomeScreen(Screen[list[str]]):
     def __init__(self, sessions: Sequence[ListedSession], chosen: str | None = None) -> None:
         super().__init__()
         self._sessions = sessions
-        unfinished = next((at for at, one in enumerate(sessions) if one.done < one.cards), 0)
+        unfinished = next((at for at, row in enumerate(sessions) if row.done < row.cards), 0)
         self._start = next(
-            (at for at, one in enumerate(sessions) if one.name == chosen), unfinished
+            (at for at, row in enumerate(sessions) if row.name == chosen), unfinished
         )
         self._bar, self._table, self._details = TitleBar(), RowTable(classes="box"), Static()
         self._box = VerticalScroll(self._details, id="details", classes="box")
@@ -139,9 +135,9 @@ class HomeScreen(Screen[list[str]]):
         sessions = self._sessions
         self._bar.show("gradetui", [plural(len(sessions), "session")], "? help")
         columns = [
-            TableColumn("Session", max(7, min(24, max(len(one.name) for one in sessions)))),
+            TableColumn("Session", max(7, min(24, max(len(row.name) for row in sessions)))),
             TableColumn("Graded", 10, shown_from=60),
-            TableColumn("", max(len(_progress(one)) for one in sessions)),
+            TableColumn("", max(len(_progress(row)) for row in sessions)),
             TableColumn("Question"),
         ]
         self._table.show(columns, len(sessions), self._cells, self._start)

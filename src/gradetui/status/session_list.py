@@ -1,4 +1,7 @@
-"""The project's sessions for the home screen: their progress, and the commands that apply."""
+"""The project's sessions for the home screen: their progress, and the commands that apply.
+
+It only looks: no session is migrated, and nothing is added to the ledger.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,12 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from gradetui.errors import GradetuiError, InputError
-from gradetui.model.consensus import final_labels
 from gradetui.status.status import Status, session_status
-from gradetui.store.connect import open_session, session_files
-from gradetui.store.labels import cards_done, contested_answers
+from gradetui.store.connect import inspect_session, session_files, session_path
+from gradetui.store.labels import cards_done
 from gradetui.store.marks import count_explored
 from gradetui.store.rubrics import active_rubrics
+from gradetui.store.tallies import unsettled_cards
 from gradetui.store.verdicts import named_judges
 
 _LOCK_WAIT_SECONDS = 0.5
@@ -54,10 +57,9 @@ def list_sessions() -> list[ListedSession]:
 
 
 def _read(path: Path) -> ListedSession:
-    with open_session(path, _LOCK_WAIT_SECONDS) as session, session.read():
+    with inspect_session(path, _LOCK_WAIT_SECONDS) as session:
         rubrics = active_rubrics(session)
-        votes = (contested_answers(session_rubric) for session_rubric in rubrics)
-        unsettled = sum(len(one.conflicts) + len(one.unsure) for one in map(final_labels, votes))
+        unsettled = sum(map(unsettled_cards, rubrics))
         has_judge = any(named_judges(session_rubric) for session_rubric in rubrics)
         applies = {
             "explore": True,
@@ -79,8 +81,8 @@ def _read(path: Path) -> ListedSession:
 
 
 def listed_status(listed: ListedSession) -> Status:
-    with open_session(listed.name, _LOCK_WAIT_SECONDS) as session:
-        return session_status(session)
+    with inspect_session(session_path(listed.name), _LOCK_WAIT_SECONDS) as session:
+        return session_status(session, write=False)
 
 
 def command_choices(listed: ListedSession, command: str) -> list[CommandChoice]:
@@ -90,14 +92,14 @@ def command_choices(listed: ListedSession, command: str) -> list[CommandChoice]:
         return [CommandChoice(command, start)]
     rubrics = listed_status(listed).rubrics
     if command == "review":
-        return [CommandChoice(one.id, [*start, "--rubric", one.id]) for one in rubrics]
+        return [CommandChoice(rubric.id, [*start, "--rubric", rubric.id]) for rubric in rubrics]
     choices = [
         CommandChoice(
-            f"{judge.name} on {one.id}", [*start, "--rubric", one.id, "--judge", judge.name]
+            f"{judge.name} on {rubric.id}", [*start, "--rubric", rubric.id, "--judge", judge.name]
         )
-        for one in rubrics
-        for judge in one.judges
-        if judge.kind != "check" and (command == "calibrate" or judge.counts)
+        for rubric in rubrics
+        for judge in rubric.judges
+        if judge.verdicts and (command == "calibrate" or judge.counts)
     ]
     if not choices:
         kind = "judge" if command == "calibrate" else "certified judge"

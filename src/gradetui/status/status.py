@@ -1,29 +1,30 @@
-"""`status`: how far a session has come. It never holds a judge's score."""
+"""`status`: how far a session has come. It holds no score that `calibrate` has not shown."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gradetui.calibration.certificates import Certificates
-from gradetui.calibration.judge_status import JudgeState, RubricState
-from gradetui.calibration.next_step import known_failures_route, next_step
+from gradetui.calibration.next_step import next_step
+from gradetui.calibration.rubric_state import JudgeState, Outcome, RubricState, rubric_states
+from gradetui.ledger.diagnosis import Agreement, Cause, Ceiling, Panel
 from gradetui.ledger.reviewers import ReviewerAgreement, habits, reviewer_agreement
-from gradetui.ledger.summary import State
-from gradetui.model.labels import PassFail
-from gradetui.model.project import CALIBRATIONS
+from gradetui.ledger.sessions import open_recorded
+from gradetui.model.text import short_repr
 from gradetui.model.verdicts import JudgeKind
 from gradetui.store import tallies
 from gradetui.store.cards import Coverage, coverage
-from gradetui.store.connect import open_session
 from gradetui.store.items import last_item_key
-from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session
+from gradetui.ui.output import NextStep
 
 
 class ReviewerStatus(Struct):
     name: str
     labels: int
+    with_people: Agreement  # how often a colleague gave the same answer, and out of what
+    breaks_ties: bool
     concerns: list[str]
 
 
@@ -33,9 +34,13 @@ class JudgeStatus(Struct, kw_only=True):
     model: str | None
     verdicts: int
     labelled_without_verdict: int
-    outcome: State | None  # None until it has been decided on
+    outcome: Outcome | None  # None until it has been decided on
     counts: bool  # whether the gate would count its verdicts today
-    reasons: list[str]  # why not, where that gives no score away
+    reasons: list[str]  # why its certificate has lapsed, or is about to
+    cause: Cause | None  # of a rejection, where the evidence can tell
+    misses_in_hand: int | None
+    missed_fails_in_hand: int | None
+    budget: str | None  # those two, in words
     labels_since_outcome: bool
 
 
@@ -46,15 +51,13 @@ class RubricStatus(Struct, kw_only=True):
     wanting_labels: int
     final_labels: int
     min_labels: int
-    labels_lacking: int  # about how many more before a judge can be decided on
-    lacking: str  # the same, in words
-    rare_class: PassFail | None
-    known_failures_route: list[str]  # commands, where failures are too rare to wait for
+    labels_lacking: int  # how many more to ask for
     opened: int
     conflicts: int
     unsure: int
     reviewers: list[ReviewerStatus]
     agreement: ReviewerAgreement
+    ceiling: Ceiling | None
     split_ids: list[str]
     judges: list[JudgeStatus]
 
@@ -65,21 +68,23 @@ class Status(Struct, kw_only=True):
     items: int
     reviews: int
     rubrics: list[RubricStatus]
+    is_in_ledger: bool  # False where the ledger could not be written
     next: str  # the command to run
     why: str
+    step: NextStep
+
+    __repr__ = short_repr
 
 
 def status(name: str | Path) -> Status:
     """A session's progress, whether each of its judges counts, and the next command."""
-    with open_session(name) as session:
+    with open_recorded(name) as session:
         return session_status(session)
 
 
-def session_status(session: Session) -> Status:
-    certificates = Certificates(session.project / CALIBRATIONS, [session])
-    states = [
-        RubricState(session_rubric, certificates) for session_rubric in active_rubrics(session)
-    ]
+def session_status(session: Session, *, write: bool = True) -> Status:
+    """Without `write`, the ledger is left as it is."""
+    states = rubric_states([session], write=write)
     step = next_step(session, states)
     return Status(
         session=session.name,
@@ -87,65 +92,73 @@ def session_status(session: Session) -> Status:
         items=last_item_key(session),
         reviews=session.settings.reviews,
         rubrics=list(map(_rubric_status, states)),
+        is_in_ledger=not any(state.ledger.unsaved for state in states),
         next=str(step),
         why=step.why if step.command else "",
+        step=step,
     )
 
 
 def _rubric_status(state: RubricState) -> RubricStatus:
-    session, session_rubric, labels = state.session, state.session_rubric, state.labels
-    agreement = reviewer_agreement(labels.answers)
-    undecided = [one.usable_labels for one in state.judges if not one.history.latest]
-    sealed = max([labels.sealed, *undecided], key=lambda usable: usable.total)
-    judges = list(map(_judge_status, state.judges))
-    settled = session.is_pack or any(judge.counts for judge in judges)
-    rare = None if settled else sealed.rare_class
+    [session_rubric], counts, judge = state.copies, state.label_counts, state.judge()
+    agreement, panel = reviewer_agreement(state.labels), state.panel(judge)
+    split = [state.content_hashes[text] for text in agreement.split]
+    judges = state.judges or ([judge] if judge else [])
+    ceiling = panel.ceiling()
     return RubricStatus(
-        id=session_rubric.rubric.id,
-        question=session_rubric.rubric.question.strip(),
+        id=state.rubric.id,
+        question=state.rubric.question.strip(),
         coverage=coverage(session_rubric),
-        wanting_labels=labels.wanting_labels,
-        final_labels=len(labels.consensus.final),
-        min_labels=sealed.min_labels,
-        labels_lacking=0 if settled else sealed.lacking(),
-        lacking="" if settled else sealed.words(),
-        rare_class=rare and rare[0],
-        known_failures_route=known_failures_route(state) if rare and rare[0] == "fail" else [],
-        opened=len(labels.opened),
-        conflicts=len(labels.consensus.conflicts),
-        unsure=len(labels.consensus.unsure),
-        reviewers=_reviewers(session_rubric),
+        wanting_labels=tallies.cards_wanting_labels(session_rubric),
+        final_labels=counts["pass"] + counts["fail"],
+        min_labels=state.rubric.calibration.min_labels,
+        labels_lacking=0 if state.session.is_pack else state.target(judge).more,
+        opened=len(state.opened),
+        conflicts=counts["conflict"],
+        unsure=counts["unsure"],
+        reviewers=_reviewers(state),
         agreement=agreement,
-        split_ids=sorted(tallies.ids_of(session_rubric, agreement.split)),
-        judges=judges,
+        ceiling=ceiling and replace(ceiling, judge=None),
+        split_ids=sorted(tallies.ids_of(session_rubric, split)),
+        judges=list(map(_judge_status, judges)),
     )
 
 
-def _reviewers(session_rubric: SessionRubric) -> list[ReviewerStatus]:
-    names: dict[str, str] = {}
+def _reviewers(state: RubricState) -> list[ReviewerStatus]:
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
     seconds: defaultdict[str, list[float]] = defaultdict(list)
-    for (key, name, label, taken), count in tallies.reviewers_work(session_rubric).items():
-        names.setdefault(key, name.strip())
+    for (key, label, taken), count in tallies.reviewers_work(state.copies[0]).items():
         labels[key][label] += count
         if taken is not None:
             seconds[key] += [taken] * count
+    scores = {score.name: score for score in Panel.of_labels(state.labels, {}).reviewers()}
     return [
-        ReviewerStatus(name, labels[key].total(), habits(labels[key], seconds[key]))
-        for key, name in sorted(names.items())
+        ReviewerStatus(
+            state.reviewer_names[key],
+            labels[key].total(),
+            scores[key].with_people if key in scores else Agreement(0, 0),
+            key in scores and scores[key].breaks_ties,
+            habits(labels[key], seconds[key]),
+        )
+        for key in sorted(labels)
     ]
 
 
-def _judge_status(state: JudgeState) -> JudgeStatus:
-    judge, verification = state.judge, state.verification
+def _judge_status(judge: JudgeState) -> JudgeStatus:
+    outcome, current = judge.outcome, judge.standing
+    counts = outcome == "certified"
     return JudgeStatus(
         name=judge.name,
-        kind=judge.kind,
-        model=judge.model,
-        verdicts=tallies.verdict_count(state.rubric.session, state.stored_judge),
-        labelled_without_verdict=state.labelled_without_verdict,
-        outcome=None if verification.state == "undecided" else verification.state,
-        counts=verification.valid,
-        reasons=verification.reasons if verification.state == "insufficient" else [],
-        labels_since_outcome=bool(state.newer_labels),
+        kind=judge.facts.kind,
+        model=judge.facts.model,
+        verdicts=tallies.verdict_count(judge.state.copies[0], judge.fingerprint),
+        labelled_without_verdict=judge.assessment.unjudged,
+        outcome=None if outcome == "undecided" else outcome,
+        counts=counts,
+        reasons=current.warnings if outcome in ("certified", "rejected") else judge.reasons,
+        cause=judge.diagnosis.cause if judge.diagnosis else None,
+        misses_in_hand=current.misses_in_hand if counts else None,
+        missed_fails_in_hand=current.missed_fails_in_hand if counts else None,
+        budget=judge.budget,
+        labels_since_outcome=bool(judge.newer_labels),
     )

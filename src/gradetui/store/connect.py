@@ -86,11 +86,11 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
 
 
 @contextmanager
-def inspect_session(path: Path) -> Iterator[Session]:
-    """One unchanging view of a received file, which is never written to."""
+def inspect_session(path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterator[Session]:
+    """One unchanging view of a file, which is never written to, even to migrate it."""
     if not path.is_file():
         raise InputError("there is no such file.", "Check its path.", file=path)
-    with Session(_connect(path, LOCK_WAIT_SECONDS, "ro"), path) as session:
+    with Session(_connect(path, lock_wait, "ro"), path) as session:
         if _check_format(session, path) < FORMAT_VERSION:
             _switch_to_migrated_copy(session)
         with session.read():

@@ -1,5 +1,6 @@
 """A session's copies of its rubrics, and the files that they came from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Literal
@@ -58,6 +59,10 @@ def rubric_by_wording(session: Session, wording: Wording) -> SessionRubric | Non
     """The session's copy of this wording, white space aside. An active copy comes first."""
     copies = all_rubrics(session)
     return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
+
+
+def rubric_copies(sessions: Iterable[Session], wording: Wording) -> list[SessionRubric]:
+    return [copy for session in sessions if (copy := rubric_by_wording(session, wording))]
 
 
 def with_stored_text(session: Session, rubric: Rubric) -> Rubric:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import click
 import msgspec
@@ -12,7 +12,30 @@ from click.core import ParameterSource
 
 from gradetui.errors import Exit, InputError
 from gradetui.model.text import command_line
-from gradetui.ui.terminal import THEME, Line, as_rich, styled
+from gradetui.ui.terminal import THEME, Line, as_rich, paragraph, styled
+
+# With several rubrics the earliest kind is taken first: machines' work, then people's.
+StepKind = Literal[
+    "explore", "update rubric", "judge", "calibrate", "resolve", "second look", "open", "revise",
+    "add items", "label", "status", "gate", "send back",
+]  # fmt: skip
+
+
+class Alternative(msgspec.Struct):
+    when: str
+    command: list[str]
+
+
+class NextStep(msgspec.Struct):
+    step: StepKind
+    why: str  # a paragraph, then any lines that must not be wrapped
+    command: list[str]  # the words after `gradetui`; none where no command does it
+    instead: Alternative | None = None
+    labels: int = 0  # how many it takes from people
+
+    def __str__(self) -> str:
+        """The command to paste, or else what to do."""
+        return command_line(*self.command) if self.command else self.why
 
 
 class SessionNext(NamedTuple):
@@ -23,7 +46,6 @@ class SessionNext(NamedTuple):
     rubric: str | None = None
     judge: str | None = None
     to_gate: bool = False
-    offer_pack: bool = False
 
 
 class CommandResult(NamedTuple):
@@ -31,7 +53,7 @@ class CommandResult(NamedTuple):
 
     data: object
     lines: Iterable[Line]
-    next: str | SessionNext
+    next: str | NextStep | SessionNext
     as_json: bool = False
     code: Exit = Exit.DONE
 
@@ -50,19 +72,15 @@ def say(*lines: Line, err: bool = False) -> None:
             click.echo(as_rich(line).plain, err=err)
 
 
-def workbook_offer(next_step: str) -> list[Line]:
-    """The other way to get labels, where the next step is to grade in the terminal."""
-    label = f"{command_line('label')} "
-    if not next_step.startswith(label) or " --" in next_step:
-        return []
-    pack = (
-        f"{command_line('pack')} {next_step.removeprefix(label)} --reviewer NAME --out labels.xlsx"
-    )
-    return ["", "For an expert who would rather use a spreadsheet:", f"  {pack}"]
-
-
-def say_next(step: str, *, err: bool = False) -> None:
-    say("", [styled("Next: ", "dim"), styled(step, "strong")], err=err)
+def say_next(step: str | NextStep, *, err: bool = False) -> None:
+    """The reason, and then the command. Beside --json, the command alone goes to stderr."""
+    if isinstance(step, NextStep) and step.command and not err:
+        why, *commands = step.why.split("\n")
+        lines = [*paragraph(why), *commands]
+        if step.instead:
+            lines += [step.instead.when, f"  {command_line(*step.instead.command)}"]
+        say(*(["", *lines] if lines else []))
+    say("", [styled("Next: ", "dim"), styled(str(step), "strong")], err=err)
 
 
 def print_result(result: CommandResult) -> None:

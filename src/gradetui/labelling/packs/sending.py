@@ -27,8 +27,8 @@ from gradetui.labelling.selection import (
     rubric_sources,
     second_look_cards,
 )
+from gradetui.labelling.target import label_target
 from gradetui.ledger.evidence import Ledger
-from gradetui.ledger.label_progress import sealed_labels
 from gradetui.ledger.sessions import catch_up, open_sessions
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
@@ -165,9 +165,7 @@ def _pack_sample(
     sessions = [*dict.fromkeys(source.session for source in sources)]
     rubrics = {source.wording: source.rubric for source in reversed(sources)}
     lacking = {
-        wording: sealed_labels(
-            [s.session_rubric for s in sources if s.wording == wording]
-        ).lacking()
+        wording: label_target([s.session_rubric for s in sources if s.wording == wording]).more
         for wording in rubrics
     }
     # One write from choosing to assigning, so that packs made at once take different items.

@@ -9,11 +9,11 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
+from gradetui.calibration.rubric_state import JudgeState
 from gradetui.ledger.statistics import exact_interval
 from gradetui.model.text import one_line, plural, share
 from gradetui.review.comparison import JudgeComparison
 from gradetui.review.disagreements import OpenedItem, compare_judges, flips, opened_item
-from gradetui.review.review import JudgeRevision
 from gradetui.review.screens.browser import ItemBrowser, opinion_boxes
 from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
 from gradetui.review.wording import comparison_basis, comparison_claim, comparison_rows
@@ -34,7 +34,7 @@ class ComparisonTab(ReviewTab):
     ]
 
     def compose_body(self) -> ComposeResult:
-        self._flips: list[tuple[str, JudgeRevision]] = []  # with the judge that was right
+        self._flips: list[tuple[str, JudgeState]] = []  # with the judge that was right
         self._claim, self._flipped = Static(classes="box card"), Static(classes="card")
         self._charts, self._figures = RowTable(classes="box"), RowTable(classes="box")
         for table in (self._charts, self._figures):
@@ -47,7 +47,7 @@ class ComparisonTab(ReviewTab):
     def main_widget(self) -> Widget:
         return self._browser.main_widget if self._browser.display else self._summary
 
-    def _rivals(self) -> list[JudgeRevision]:
+    def _rivals(self) -> list[JudgeState]:
         """The judges that have been scored on some of the same labels."""
         others = [judge for judge in self.review.judges if judge is not self.judge]
         return [other for other in others if compare_judges(self.review, self.judge, other)]

@@ -9,10 +9,15 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from gradetui.calibration.report import figure_lines, matrix_lines, span
-from gradetui.ledger.summary import JudgeSummary
-from gradetui.review.review import step_for
+from gradetui.review.review import JudgeSummary
 from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
-from gradetui.review.wording import STATES, commonest_miss, judge_summary_words, score_cell
+from gradetui.review.wording import (
+    STATES,
+    commonest_miss,
+    judge_summary_words,
+    people_lines,
+    score_cell,
+)
 from gradetui.ui.terminal import styled
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, toned_content
@@ -29,8 +34,11 @@ class OverviewTab(ReviewTab):
     def compose_body(self) -> ComposeResult:
         self._table, self._next = RowTable(id="judges", classes="box"), Static(id="next")
         self._words, self._matrix, self._figures = Static(), Static(id="matrix"), Static()
+        self._people = Static(id="people")
         self._score = Container(self._matrix, self._figures, id="score")
-        self._details = VerticalScroll(self._words, self._score, classes="box", can_focus=False)
+        self._details = VerticalScroll(
+            self._words, self._score, self._people, classes="box", can_focus=False
+        )
         yield from (self._table, self._next, self._details)
 
     def main_widget(self) -> Widget:
@@ -38,16 +46,16 @@ class OverviewTab(ReviewTab):
 
     def fill(self) -> str:
         if self.state.judge is None:
-            step = step_for(self.review, None)
+            step = self.review.next_step(None)
             return f"There are no verdicts yet.\n\n{step.why}\n{step if step.command else ''}"
         self._judges = self.review.judges
         self._summaries = summaries = [self.review.summary(judge) for judge in self._judges]
-        intervals = (one.score.metrics.interval for one in summaries if one.score)
+        intervals = (summary.score.metrics.interval for summary in summaries if summary.score)
         self._chart = AgreementChart(intervals, self.agreement_needed)
         columns = [
-            TableColumn("Judge", max(5, min(24, max(len(one.name) for one in summaries)))),
-            TableColumn("Outcome", max(len(STATES[one.outcome]) for one in summaries)),
-            TableColumn("Agreement", max(9, *(len(score_cell(one)) for one in summaries))),
+            TableColumn("Judge", max(5, min(24, max(len(summary.name) for summary in summaries)))),
+            TableColumn("Outcome", max(len(STATES[summary.outcome]) for summary in summaries)),
+            TableColumn("Agreement", max(9, *(len(score_cell(summary)) for summary in summaries))),
             TableColumn("95% interval", 14, shown_from=110),
             self._chart.column,
         ]
@@ -67,16 +75,21 @@ class OverviewTab(ReviewTab):
         return [name, STATES[judge.outcome], score_cell(judge), interval, chart]
 
     def _describe(self, judge: JudgeSummary) -> None:
-        step, score = step_for(self.review, self.state.judge), judge.score
+        step, score = self.review.next_step(self.judge), judge.score
         action = str(step) if step.command else ""
         if step.command[:1] == ["review"]:
             action = "Press o." if step.step == "open" else "Press t."
-        self._next.update(inert(f"Next: {step.why} ") + inert(action, "bold $primary"))
+        why = step.why.removeprefix(judge.diagnosis or "").strip()
+        self._next.update(
+            inert(f"Next: {why} ".replace("  ", " ")) + inert(action, "bold $primary")
+        )
         model = f" · {judge.model}" if judge.model and judge.model != judge.name else ""
         earlier = "" if judge.current else " · an earlier revision"
         self._details.border_title = inert(judge.name, "bold") + inert(model + earlier)
         words = " ".join(judge_summary_words(judge, self.agreement_needed))
         self._words.update(inert(f"{words} {commonest_miss(score.counts)}" if score else words))
+        panel = self.review.state.panel(self.judge)
+        self._people.update(toned_content(people_lines(panel.reviewers(), panel.ceiling())))
         self._score.display = score is not None
         if score:
             self._matrix.update(toned_content(matrix_lines(score.counts)))

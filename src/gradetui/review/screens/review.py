@@ -18,7 +18,7 @@ from gradetui.review.screens.notes import NotesTab, SplitsTab
 from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.slices import BiasTab, SlicesTab
 from gradetui.review.screens.tab import ReviewState, ReviewTab
-from gradetui.review.wording import OPENING_RULE, opening_cost
+from gradetui.review.wording import OPENING_RULE
 from gradetui.ui.app import LEAD_STYLES
 from gradetui.ui.widgets.dialogs import LineDialog
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding
@@ -120,9 +120,9 @@ class ReviewScreen(Screen[None]):
         if isinstance(self.tab, FailuresTab):  # failures span the rubrics and judges
             self._bar.show(self.state.session_name, ["failed outputs"], "")
         else:
-            review, judge, labels = self.review, self.state.judge, self.review.label_counts()
+            review, judge = self.review, self.state.judge
             where = [review.session.name, review.rubric.id]
-            counts = f"{labels.sealed:,} sealed · {labels.opened:,} opened"
+            counts = f"{len(review.state.sealed):,} sealed · {len(review.opened):,} opened"
             self._bar.show(judge.name if judge else "no judge", where, counts)
 
     def on_review_tab_changed(self) -> None:
@@ -147,7 +147,7 @@ class ReviewScreen(Screen[None]):
         if action == "next_judge":
             return is_about_judges and len(self.review.judges) > 1
         if action == "open_labels":
-            return is_about_judges and bool(self.state.judge and self.review.label_counts().sealed)
+            return is_about_judges and bool(self.state.judge and self.review.state.sealed)
         return len(self._shown) > 1 if action == "step_tab" else True
 
     async def action_step_tab(self, step: int) -> None:
@@ -170,7 +170,7 @@ class ReviewScreen(Screen[None]):
             keys="Enter open them · Esc keep them sealed",
             value=str(review.suggested_opening(self.tab.judge)),
             about=f"You will see where judges disagreed with them.\n\n{OPENING_RULE}",
-            effect=lambda typed: opening_cost(review.cost_of_opening(_count(typed)).labels),
+            effect=lambda typed: review.cost_of_opening(_count(typed)),
         )
         await self.app.push_screen(dialog, self._opened)
 

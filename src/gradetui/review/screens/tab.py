@@ -13,9 +13,10 @@ from textual.widget import Widget
 from textual.widgets import Static, TabPane
 
 from gradetui.calibration.report import Scale
+from gradetui.calibration.rubric_state import JudgeState
 from gradetui.errors import GradetuiError
 from gradetui.ledger.statistics import Counts, Interval
-from gradetui.review.review import JudgeRevision, Review
+from gradetui.review.review import Review
 from gradetui.review.rubric_examples import AddedExample
 from gradetui.review.triage import Triage
 from gradetui.ui.widgets.help import key_binding
@@ -27,11 +28,11 @@ from gradetui.ui.widgets.text import inert
 class ReviewState:
     session_name: str
     review: Review | None  # None where no rubric was chosen, so that only failures are shown
-    judge: JudgeRevision | None = None
+    judge: JudgeState | None = None
     rubric_file: Path | None = None
     load_triage: Callable[[], Triage] | None = None  # None where there is no criteria file
     triage: Triage | None = None  # loaded when the failures are first shown
-    rival: JudgeRevision | None = None  # the judge on the other side of the Compare tab
+    rival: JudgeState | None = None  # the judge on the other side of the Compare tab
     added: list[AddedExample] = field(default_factory=list)
 
 
@@ -109,7 +110,7 @@ class ReviewTab(TabPane):
         return self.state.review
 
     @property
-    def judge(self) -> JudgeRevision:
+    def judge(self) -> JudgeState:
         assert self.state.judge  # without one, no tab that asks for it has content
         return self.state.judge
 

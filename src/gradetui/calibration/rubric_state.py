@@ -1,0 +1,322 @@
+"""One rubric of the sessions in hand, as `status`, `review`, `init` and the next step see it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import Literal
+
+from gradetui.judging.source_files import ChangedFile, changed_judge, changed_rubric, find_source
+from gradetui.labelling.target import LabelTarget, on_trial, session_judges, target_for
+from gradetui.ledger.diagnosis import Diagnosis, Panel, diagnose
+from gradetui.ledger.evidence import Ledger
+from gradetui.ledger.labels import SessionRef, TextLabel
+from gradetui.ledger.record import Evidence, JudgeFacts
+from gradetui.ledger.sessions import assess_sessions, catch_up, session_ref
+from gradetui.ledger.standing import (
+    Assessment,
+    Scoring,
+    SecondLook,
+    Standing,
+    is_own_output,
+    scoring,
+    second_look,
+    standing,
+)
+from gradetui.model.labels import PassFail
+from gradetui.model.project import SESSIONS, find_project, relative
+from gradetui.model.text import plural
+from gradetui.model.verdicts import same_model
+from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_copies
+from gradetui.store.session import Session
+from gradetui.store.tallies import answered_texts, cards_by_model, reviewer_names
+from gradetui.store.verdicts import all_judges
+
+# `insufficient` is any other reason for which a certificate does not count, such as its age.
+Outcome = Literal["certified", "rejected", "revoked", "insufficient", "undecided"]
+_MISSES_TO_LEARN_FROM = 6
+
+
+def rubric_states(sessions: Sequence[Session], *, write: bool = True) -> list["RubricState"]:
+    """One for each rubric of the first session."""
+    ledger, (first, *others) = catch_up(*sessions, write=write), sessions
+    return [
+        RubricState([own, *rubric_copies(others, own.rubric)], ledger)
+        for own in active_rubrics(first)
+    ]
+
+
+class RubricState:
+    def __init__(self, copies: Sequence[SessionRubric], ledger: Ledger | None = None) -> None:
+        self.copies, self.sessions = copies, [copy.session for copy in copies]
+        self.session, self.rubric = copies[0].session, copies[0].rubric
+        self.ledger = ledger or catch_up(*self.sessions)
+        self.evidence = self.ledger.of(self.rubric)
+
+    def reload(self) -> None:
+        """After labels were opened."""
+        self.ledger = catch_up(*self.sessions)
+        self.evidence = self.ledger.of(self.rubric)
+        for name in ("content_hashes", "labels", "label_counts", "sealed", "opened"):
+            self.__dict__.pop(name, None)
+
+    @property
+    def rubric_file(self) -> Path | None:
+        return find_source("rubric", self.rubric.id, self.sessions, [self.session.project])
+
+    @cached_property
+    def changed_file(self) -> ChangedFile | None:
+        return None if self.session.is_pack else changed_rubric(self.session, self.rubric)
+
+    @cached_property
+    def content_hashes(self) -> dict[str, str]:
+        """Of each text that was answered in these sessions, in the seeded order."""
+        return {text: key for copy in self.copies for text, key in answered_texts(copy).items()}
+
+    @cached_property
+    def labels(self) -> dict[str, TextLabel]:
+        """The project's labels on those texts."""
+        known = self.evidence.labels
+        return {text: known[text] for text in self.content_hashes if text in known}
+
+    @cached_property
+    def label_counts(self) -> Counter[str | None]:
+        """How many texts are a pass, a fail, in conflict, or unsure."""
+        return Counter(label.final for label in self.labels.values())
+
+    @cached_property
+    def sealed(self) -> list[str]:
+        """The texts here whose pass or fail has not been opened."""
+        return [
+            text
+            for text, label in self.labels.items()
+            if label.final in ("pass", "fail") and text not in self.evidence.opened
+        ]
+
+    @cached_property
+    def opened(self) -> dict[str, PassFail]:
+        opened = self.evidence.opened
+        return {
+            text: label.final
+            for text, label in (self.labels.items() if opened else ())
+            if text in opened and (label.final == "pass" or label.final == "fail")
+        }
+
+    @cached_property
+    def reviewer_names(self) -> dict[str, str]:
+        """As they were typed. The ledger has only their keys."""
+        return {
+            key: name for session in self.sessions for key, name in reviewer_names(session).items()
+        }
+
+    def panel(self, judge: "JudgeState | None") -> Panel:
+        """People's answers, beside the judge's verdicts only where it was decided on them."""
+        if judge and judge.decided_on:
+            return Panel.of_scoring(judge.decided_on, self.reviewer_names)
+        return Panel.of_labels(self.labels, self.reviewer_names)
+
+    @cached_property
+    def revisions(self) -> list["JudgeState"]:
+        """Today's judges and those whose name has passed to a later one, oldest first."""
+        stored = {
+            key: known.judge for copy in self.copies for key, known in all_judges(copy).items()
+        }
+        revisions = []
+        for key, judge in stored.items():
+            named = [today for today in self.judges if today.fingerprint == key]
+            if judge.kind != "check":
+                revisions += named or [JudgeState(self, JudgeFacts.of(judge), is_current=False)]
+        return revisions
+
+    @cached_property
+    def judges(self) -> list["JudgeState"]:
+        """Those with verdicts here, oldest first."""
+        return [JudgeState(self, judge) for judge in session_judges(self.copies)]
+
+    def judge(self, name: str | None = None) -> "JudgeState | None":
+        """The one of this name, or the one on trial here, or one that the project has certified."""
+        judges = [judge for judge in self.judges if judge.name == name]
+        judges = judges or [judge for judge in self.judges if not judge.is_tested_model]
+        judges = judges or self.judges or self._certified_elsewhere()
+        chosen = on_trial(self.evidence, [judge.facts for judge in judges])
+        return next((judge for judge in judges if judge.facts is chosen), None)
+
+    def _certified_elsewhere(self) -> list["JudgeState"]:
+        decided = (decisions[-1].decision.judge for decisions in self.evidence.decisions.values())
+        judges = [JudgeState(self, judge) for judge in decided]
+        valid = [judge for judge in judges if judge.outcome == "certified"]
+        expired = (judge for judge in judges if judge.standing.state == "expired")
+        return valid or [judge for judge in expired if not judge.changed_file]
+
+    def target(self, judge: "JudgeState | None") -> LabelTarget:
+        return target_for(self.copies, self.evidence, judge.facts if judge else None)
+
+    def name_of(self, wanted: SessionRef) -> str | None:
+        """What to call a session of the ledger in a command. None if it is not on this machine."""
+        for session in self.sessions:
+            own = session_ref(session)
+            if own.uuid == wanted.uuid or own.name == wanted.name:
+                return session.name if own.uuid == wanted.uuid else None
+        project, is_path = self.session.project, wanted.name.endswith(".db")
+        path = project / (wanted.name if is_path else f"{SESSIONS}/{wanted.name}.db")
+        if not (wanted.name and path.is_file()):
+            return None
+        is_here = find_project().resolve() == project.resolve()
+        return wanted.name if is_here and not is_path else str(relative(path))
+
+
+class JudgeState:
+    def __init__(self, state: RubricState, facts: JudgeFacts, *, is_current: bool = True) -> None:
+        self.state, self.facts, self.fingerprint = state, facts, facts.fingerprint
+        self.is_current = is_current
+        self.name = facts.name if is_current else f"{facts.name}@{facts.fingerprint[:6]}"
+
+    @cached_property
+    def standing(self) -> Standing:
+        return standing(self.state.evidence, self.facts)
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        """What `calibrate` would say. Which way it would go must not be shown."""
+        state = self.state
+        return assess_sessions(state.ledger, state.sessions, state.rubric, self.facts)
+
+    @cached_property
+    def file(self) -> Path | None:
+        state = self.state
+        if self.facts.kind == "imported":
+            return None
+        return find_source(
+            "judge", self.name, state.sessions, [state.session.project], self._recorded_file
+        )
+
+    @property
+    def _recorded_file(self) -> Path | None:
+        decision = self.standing.decision
+        file = decision.files.get("judge") if decision else None
+        return relative(self.state.session.project / file) if file else None
+
+    @cached_property
+    def changed_file(self) -> ChangedFile | None:
+        state = self.state
+        if not self.is_current:
+            return None
+        return changed_judge(
+            self.facts, state.rubric, state.sessions, [state.session.project], self.file
+        )
+
+    @cached_property
+    def _lapses(self) -> list[str]:
+        """Why its certificate does not count, with the files as they are today, as in the gate."""
+        changed, today = self.state.changed_file, self.standing
+        if changed and changed.rubric:
+            today = standing(self.state.ledger.of(changed.rubric), self.facts)
+        reasons = [changed.reason] if changed and not today.counts_today else today.reasons
+        return [*reasons, *([self.changed_file.reason] if self.changed_file else [])]
+
+    @property
+    def outcome(self) -> Outcome:
+        state = self.standing.state
+        if state in ("certified", "expired", "outdated"):
+            return "insufficient" if self._lapses else "certified"
+        return (
+            "rejected" if state == "rejected" else "revoked" if state == "revoked" else "undecided"
+        )
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why a judge that was decided on does not count."""
+        if self.outcome == "insufficient":
+            return self._lapses
+        return (
+            self.standing.reasons if self.facts.fingerprint in self.state.evidence.decisions else []
+        )
+
+    @cached_property
+    def decided_on(self) -> Scoring | None:
+        """The labels behind its rejection or certificate. A revocation rests on later ones too."""
+        current = self.standing
+        if current.decision is None or current.state == "undecided":
+            return None
+        if current.state == "revoked":
+            return current.scoring
+        return scoring(self.state.evidence, self.facts, current.decision.scope, until=current.step)
+
+    @property
+    def newer_labels(self) -> int:
+        """Those that have come to score it since it was decided on."""
+        current = self.standing
+        later = (n for pair, n in current.scoring.tally.items() if pair.step > current.step)
+        return sum(later) if self.decided_on else 0
+
+    @property
+    def budget(self) -> str | None:
+        misses, on_fails = self.standing.misses_in_hand, self.standing.missed_fails_in_hand
+        if self.outcome != "certified" or misses is None or on_fails is None:
+            return None
+        if not misses:
+            return "No miss in hand: the next one may revoke it."
+        let_through = f"{on_fails or 'none'} of them a failure let through"
+        if on_fails > 1:
+            let_through = f"at most {on_fails} of them failures let through"
+        return f"{plural(misses, 'miss', 'misses')} in hand" + (
+            f", {let_through}." if on_fails < misses else "."
+        )
+
+    def on_opened(self, *, examples: bool = False) -> dict[str, Evidence]:
+        """Its verdicts beside the opened labels, which is all that may be seen of them by item."""
+        state, rows = self.state, {}
+        verdicts = state.evidence.verdicts(self.fingerprint)
+        for text, label in state.opened.items():
+            judged = verdicts.get(text)
+            if not judged or is_own_output(self.facts, judged.written_by, judged.answered_by):
+                continue
+            if examples or text not in state.evidence.examples:
+                rows[text] = Evidence(text, label, judged.verdict, state.labels[text].blind)
+        return rows
+
+    @cached_property
+    def is_tested_model(self) -> bool:
+        """Whether its own model wrote so many of the outputs that the rest cannot certify it."""
+        model, copies = self.facts.model, self.state.copies
+        written = (
+            [pair for copy in copies for pair in cards_by_model(copy).items()] if model else []
+        )
+        own = sum(n for author, n in written if same_model(author, model))
+        return (
+            own > 0 and sum(n for _, n in written) - own < self.state.rubric.calibration.min_labels
+        )
+
+    @cached_property
+    def second_look(self) -> SecondLook:
+        """As far as it can be served: a text whose session is lost keeps its label."""
+        state, labels = self.state, self.state.evidence.labels
+        sessions = {label.session for label in set(labels.values())}
+        present = {session for session in sessions if state.name_of(session)}
+        at_hand = {text for text, label in labels.items() if label.session in present}
+        return second_look(state.evidence, self.facts, at_hand | state.labels.keys())
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        if self.outcome not in ("rejected", "revoked") or self.decided_on is None:
+            return None
+        bar = self.state.rubric.calibration.agreement
+        return diagnose(
+            self.state.panel(self),
+            self.decided_on,
+            bar,
+            could_reverse=self.second_look.could_reverse,
+        )
+
+    @property
+    def labels_to_open(self) -> int:
+        """How many more should show enough of its misses to learn from, at the rate that it misses.
+
+        Which labels hold them is not read, or those that stay sealed would flatter it.
+        """
+        state, counts = self.state, self.decided_on.counts if self.decided_on else None
+        wanted = state.rubric.calibration.min_labels
+        if counts and counts.agree < counts.n:
+            wanted = 10 * ceil(_MISSES_TO_LEARN_FROM * counts.n / (counts.n - counts.agree) / 10)
+        return min(wanted, len(state.sealed))

@@ -1,0 +1,263 @@
+"""How far people agree, and whose fault a rejection is: the judge, the labels or the question."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from math import sqrt
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from gradetui.ledger.labels import Answer, TextLabel
+from gradetui.ledger.standing import Scoring
+from gradetui.model.exact_tests import at_least, fisher_exact
+from gradetui.model.text import percent, plural, share
+from gradetui.model.verdicts import Verdict
+
+Cause = Literal["judge", "labels", "question"]
+_FEWEST_ITEMS = 20  # under this, a reviewer's or a team's agreement says little
+_APART = 0.05  # how seldom chance may give so one-sided a result, to blame a reviewer
+_EVEN = 0.2  # how often it must, to rule that out
+_ONE_SIDED = 2.5  # the odds from which a difference matters, however many items show it
+_TOO_CLOSE = 0.3  # standard errors around the bar
+_HOPELESS = 0.75  # people who follow a rubric at all agree with a sound judge more than this
+
+
+class Agreement(NamedTuple):
+    agree: int
+    n: int
+
+
+class ReviewerScore(Struct):
+    name: str
+    labels: int
+    with_people: Agreement
+    with_judge: Agreement
+    breaks_ties: bool  # sees mostly items that split the others, so is in no figure
+
+
+class Ceiling(Struct):
+    """On items that several people labelled: how often one agrees with another, and the judge."""
+
+    items: int
+    people: float
+    judge: float | None
+
+
+class Diagnosis(Struct):
+    cause: Cause | None  # None while the evidence cannot tell
+    reason: str
+
+
+class _Items(NamedTuple):
+    """Items that have the same independent answers and the same verdict."""
+
+    answers: list[Answer]
+    verdict: Verdict | None
+    n: int
+
+    @property
+    def disagreed(self) -> bool:
+        return self.verdict is not None and self.answers[0].label != self.verdict
+
+
+class Panel:
+    """People's independent answers, beside a judge's verdicts if there are any."""
+
+    def __init__(
+        self, counts: Mapping[tuple[TextLabel, Verdict | None], int], names: Mapping[str, str]
+    ) -> None:
+        self._names = names
+        groups = [_Items(_own_answers(label), verdict, n) for (label, verdict), n in counts.items()]
+        self._labels: Counter[str] = Counter()
+        on_splits: Counter[str] = Counter()
+        for answers, _, n in groups:
+            for answer in answers:
+                self._labels[answer.reviewer] += n
+                if len({other.label for other in answers if other is not answer}) > 1:
+                    on_splits[answer.reviewer] += n
+        self._tie_breakers = {name for name, n in on_splits.items() if 2 * n > self._labels[name]}
+        self._groups = [
+            group._replace(answers=answers)
+            for group in groups
+            if (answers := [a for a in group.answers if a.reviewer not in self._tie_breakers])
+        ]
+        self._shared = [group for group in self._groups if len(group.answers) > 1]
+
+    @classmethod
+    def of_labels(cls, labels: Mapping[str, TextLabel], names: Mapping[str, str]) -> "Panel":
+        return cls({(label, None): n for label, n in Counter(labels.values()).items()}, names)
+
+    @classmethod
+    def of_scoring(cls, scoring: Scoring, names: Mapping[str, str]) -> "Panel":
+        counts: Counter[tuple[TextLabel, Verdict | None]] = Counter()
+        for (label, _), (pair, n) in scoring.groups.items():
+            counts[label, pair.verdict] += n
+        return cls(counts, names)
+
+    def _name(self, reviewer: str) -> str:
+        return self._names.get(reviewer, reviewer)
+
+    def _shared_rate(self, disagreed: bool) -> float:
+        """The share of the judge's disagreements, or agreements, that several people labelled."""
+        shared, total = (
+            sum(group.n for group in groups if group.disagreed == disagreed)
+            for groups in (self._shared, self._groups)
+        )
+        return shared / total if shared else 1
+
+    def ceiling(self) -> Ceiling | None:
+        """A second look takes every disagreement and only some agreements, so those weigh more."""
+        if not self._shared:
+            return None
+        rates = {side: self._shared_rate(side) for side in (False, True)}
+        weights = [group.n / rates[group.disagreed] for group in self._shared]
+        people = (
+            fmean([a.label == b.label for a, b in combinations(group.answers, 2)])
+            for group in self._shared
+        )
+        judge = (
+            fmean([answer.label == group.verdict for answer in group.answers])
+            for group in self._shared
+        )
+        return Ceiling(
+            sum(group.n for group in self._shared),
+            fmean(people, weights),
+            fmean(judge, weights) if self._shared[0].verdict else None,
+        )
+
+    def reviewers(self) -> list[ReviewerScore]:
+        people: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+        judge: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+        for answers, verdict, n in self._groups:
+            for answer in answers:
+                if verdict:
+                    judge[answer.reviewer][answer.label == verdict] += n
+                for other in answers:
+                    if other is not answer:
+                        people[answer.reviewer][answer.label == other.label] += n
+        return [
+            ReviewerScore(
+                self._name(name),
+                labels,
+                Agreement(people[name][True], people[name].total()),
+                Agreement(judge[name][True], judge[name].total()),
+                name in self._tie_breakers,
+            )
+            for name, labels in sorted(self._labels.items())
+        ]
+
+    def outliers(self) -> Iterator["_Outlier"]:
+        """Each reviewer who may stand apart, whether on shared items or on their own."""
+        rates = {side: self._shared_rate(side) for side in (False, True)}
+        for name in sorted(self._labels.keys() - self._tie_breakers):
+            yield from self._outvoted(name, rates[True] / sum(rates.values()))
+            yield from self._apart_on_own_items(name)
+
+    def _outvoted(self, name: str, first_loses: float) -> Iterator["_Outlier"]:
+        """Where people split, the judge breaks a tie. Neither side should lose most of the time.
+
+        `first_loses` is how often the first to answer would, given which items were seen twice.
+        """
+        lost, splits, expected = 0, 0, 0.0
+        for answers, verdict, n in self._shared:
+            labels = [answer.label for answer in answers]
+            own = next((answer for answer in answers if answer.reviewer == name), None)
+            if own and len(set(labels)) > 1 and verdict != "unknown":
+                splits += n
+                lost += n * (2 * [*labels, verdict].count(own.label) <= len(labels))
+                expected += n * (first_loses if own is answers[0] else 1 - first_loses)
+        if lost and lost * (splits - expected) >= _ONE_SIDED * expected * (splits - lost):
+            evidence = (
+                f"where people split, {self._name(name)} was against both a colleague and "
+                f"the judge on {lost:,} of {splits:,}"
+            )
+            yield _Outlier(at_least(lost, splits, expected / splits), name, evidence)
+
+    def _apart_on_own_items(self, name: str) -> Iterator["_Outlier"]:
+        """Items are dealt at random, so a judge should do as well on one person's as on any."""
+        own: Counter[bool] = Counter()
+        rest: Counter[bool] = Counter()
+        for group in self._groups:
+            (own if group.answers[0].reviewer == name else rest)[group.disagreed] += group.n
+        is_worse = own[True] * rest[False] > _ONE_SIDED * rest[True] * own[False]
+        if is_worse and min(own.total(), rest.total()) >= _FEWEST_ITEMS:
+            evidence = (
+                f"the judge agrees with {self._name(name)} on {share(own[False], own.total())}, "
+                f"and with the others on {share(rest[False], rest.total())}"
+            )
+            chance = fisher_exact(own[True], own[False], rest[True], rest[False])
+            yield _Outlier(chance * len(self._labels), name, evidence)
+
+
+class _Outlier(NamedTuple):
+    chance: float  # of evidence this strong, were the reviewer like the others
+    name: str
+    evidence: str
+
+
+def _own_answers(label: TextLabel) -> list[Answer]:
+    """Each person's first pass or fail. A third look, like a resolution, sees only hard items."""
+    answers: dict[str, Answer] = {}
+    for vote in sorted(label.votes, key=lambda vote: vote.step):
+        is_third_look = vote.queue == "second-look" and len(answers) > 1
+        if vote.reviewer and vote.label != "unsure" and not is_third_look:
+            answers.setdefault(vote.reviewer, vote)
+    return list(answers.values())
+
+
+def diagnose(panel: Panel, scoring: Scoring, bar: float, *, could_reverse: bool) -> Diagnosis:
+    """`could_reverse` says that a second look could plausibly bring the judge to the line."""
+    ceiling = panel.ceiling()
+    outlier = min(panel.outliers(), default=_Outlier(1, "", ""))
+    is_unsettled = could_reverse or any(pair.final == "conflict" for pair in scoring.tally)
+    cause: Cause | None
+    if outlier.chance < _APART and (is_unsettled or _rests_on(scoring, outlier.name)):
+        cause, reason = "labels", f"The evidence points to the labels: {outlier.evidence}."
+    elif ceiling and ceiling.items >= _FEWEST_ITEMS:
+        is_even = outlier.chance > _EVEN or not is_unsettled
+        cause, reason = _beside_people(ceiling, bar, is_even, could_reverse)
+    else:
+        cause, reason = _with_no_ceiling(scoring, could_reverse)
+    return Diagnosis(cause, reason)
+
+
+def _rests_on(scoring: Scoring, name: str) -> bool:
+    """Whether some of the judge's misses are against this person's word alone."""
+    return any(
+        pair.final != pair.verdict and [answer.reviewer for answer in label.answers] == [name]
+        for (label, _), (pair, _) in scoring.groups.items()
+    )
+
+
+def _beside_people(
+    ceiling: Ceiling, bar: float, is_even: bool, could_reverse: bool
+) -> tuple[Cause | None, str]:
+    figures = (
+        f"on the same {plural(ceiling.items, 'item')} people agree with each other "
+        f"{percent(ceiling.people)} of the time, and with the judge {percent(ceiling.judge or 0)}"
+    )
+    margin = _TOO_CLOSE * sqrt(bar * (1 - bar) / ceiling.items)
+    if ceiling.people <= bar - margin and is_even:
+        return "question", f"The evidence points to the question: {figures}."
+    if ceiling.people <= bar + margin:
+        return None, f"The evidence cannot yet tell whose fault it is: {figures}."
+    if could_reverse:
+        return None, f"It may be the judge, or slips in the labels: {figures}."
+    return "judge", f"The evidence points to the judge: {figures}."
+
+
+def _with_no_ceiling(scoring: Scoring, could_reverse: bool) -> tuple[Cause | None, str]:
+    counts, start = scoring.counts, "The evidence points to the judge:"
+    misses = [pair for pair in scoring.tally if pair.final != pair.verdict]
+    if not (counts.tn and counts.tp):
+        return "judge", f"{start} it never got a {'pass' if counts.tn else 'fail'} right."
+    if not could_reverse and all(pair.looked_again or pair.verdict == "unknown" for pair in misses):
+        return "judge", f"{start} its misses stand, whatever people may have got wrong."
+    if at_least(counts.n - counts.agree, counts.n, 1 - _HOPELESS) < _APART:
+        return "judge", f"{start} it is too far from people for their slips to explain."
+    return None, (
+        "One look at each item cannot tell whether the judge, the labels or the question is "
+        "at fault."
+    )
