@@ -280,7 +280,7 @@ def test_the_writer_may_reword_a_guideline_that_quotes_an_item(server):
 def test_a_run_that_stops_carries_on_and_pays_for_nothing_twice(server):
     assert run_json(*ALIGN, "--yes", "--max-calls", 20, code=3)["calls"] == 20
     assert (len(server.requests), NEW_FILE.exists()) == (20, False)
-    run(*ALIGN, "--max-calls", 30, code=3)
+    assert run_json(*ALIGN, "--yes", "--max-calls", 30, code=3)["opened_now"] == 0
     run(*ALIGN)
     assert NEW_FILE.exists()
     assert len(set(map(json.dumps, server.requests))) == len(server.requests)

@@ -5,14 +5,13 @@ from copy import deepcopy
 
 import pytest
 
-from gradetui.api import gate
+from gradetui.api import approve, gate
 from tests.gate.checks.support import outcomes
 from tests.support import run, write
 
 REFUND = [{"name": "refund", "arguments": {"order": 7}}]
 CRITERIA = """
 version: v1
-approved: {{by: Lead, date: 2020-01-01}}
 {cases}
 criteria: [{{id: T, behaviour: Uses its tools, threshold: 1, check: {check}}}]
 """
@@ -23,7 +22,9 @@ def rows(name, **columns):
 
 
 def is_open(run, check, cases=""):
-    return gate(write("criteria.yaml", CRITERIA.format(cases=cases, check=check)), run).open
+    criteria = write("criteria.yaml", CRITERIA.format(cases=cases, check=check))
+    approve(criteria, by="Lead")
+    return gate(criteria, run).open
 
 
 @pytest.mark.parametrize("column", ["Tool_Calls", "trajectory", "Steps"])

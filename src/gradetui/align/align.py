@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.align.calls import AlignCalls
-from gradetui.align.cases import MOST_CASES, OpenedLabels
+from gradetui.align.cases import FEWEST_CASES, MOST_CASES, OpenedLabels
 from gradetui.align.guidelines import most_calls, quote_finder
 from gradetui.align.questions import read_answers, write_questions
 from gradetui.align.revisions import (
@@ -49,7 +49,6 @@ from gradetui.store.verdicts import (
     replies_by_item,
 )
 
-FEWEST_LABELS = 10
 AlignOutcome = Literal["revised", "nothing helped", "stopped", "dry run"]
 
 
@@ -182,7 +181,7 @@ class _Aligner:
                 )
 
     def _require_enough(self, cases: Sequence[OpenedCase]) -> None:
-        if len(cases) >= FEWEST_LABELS:
+        if len(cases) >= FEWEST_CASES:
             return
         review = ["review", self._session.name, "--rubric", self._rubric.id, "--open", 50]
         remedy = f"Open more: {command_line(*review)}"
@@ -192,7 +191,7 @@ class _Aligner:
                 "The revised judge is then tested on other labels."
             )
         cause = (
-            f"it has {plural(len(cases), 'opened label')} to learn from, of {FEWEST_LABELS} needed."
+            f"it has {plural(len(cases), 'opened label')} to learn from, of {FEWEST_CASES} needed."
         )
         raise InputError(cause, remedy, file=self._session.path)
 

@@ -15,7 +15,7 @@ from gradetui.store.marks import Finding, findings, votes_on
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import to_json
 
-MOST_CASES = 300
+FEWEST_CASES, MOST_CASES = 10, 300
 _BLAME_WORDS = {"judge": "The judge is wrong here.", "rubric": "The rubric is unclear here."}
 
 
@@ -31,8 +31,9 @@ class OpenedLabels:
         self._evidence = catch_up(self._session_rubric.session).of(self._session_rubric.rubric)
 
     def count_to_open(self) -> int:
-        """How many sealed labels to offer, after they rejected the judge."""
-        if standing(self._evidence, self._judge).state not in ("rejected", "revoked"):
+        """How many sealed labels to offer after a rejection. Running again opens no more."""
+        is_rejected = standing(self._evidence, self._judge).state in ("rejected", "revoked")
+        if not is_rejected or len(self.cases()) >= FEWEST_CASES:
             return 0
         review = Review(self._session_rubric)
         for revision in review.judges:

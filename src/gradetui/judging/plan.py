@@ -199,7 +199,10 @@ class Plan:
     def reusable(self) -> Iterator[ReusableVerdicts]:
         """A page at a time. The session's own verdict on a text comes before the cache's."""
         judge, judged = self.stored_judge(), set(self.verdicts())
-        for page in batched(self.groups, _PAGE):
+        groups = self.groups
+        if not self.judge.model:  # caching its stored verdicts would save nothing
+            groups = [call for call in groups if not judged.issuperset(call.items)]
+        for page in batched(groups, _PAGE):
             cached = self.cache.get([self.cache_key(call) for call in page], self.cutoff)
             items = [key for call in page for key in call.items if key in judged]
             saved = dated_replies(self.session, judge, items) if judge else {}
