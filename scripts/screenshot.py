@@ -18,7 +18,12 @@ from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric
 
 SIZE = (112, 30)
-RUBRIC = Rubric(id="grounded", question="Is every claim in the answer supported by the passages?")
+RUBRIC = Rubric(
+    id="grounded",
+    question="Is every claim in the answer supported by the passages?",
+    pass_when="Each claim is in a passage.",
+    fail_when="A claim is missing, or differs.",
+)
 CHAT = [
     ("user", "I paid invoice {reference} this morning."),
     ("assistant", "I can see that payment. How can I help with it?"),

@@ -1,9 +1,17 @@
 """No label lands on an item that the reviewer has not seen, and no deliberate one is lost."""
 
+from importlib import import_module
+from inspect import isclass
+from pkgutil import iter_modules
+
 import pytest
 from textual.events import Paste
 
+from gradetui.labelling.screens.grading import ReconfirmScreen
 from gradetui.model.items import Item
+from gradetui.review import screens as review
+from gradetui.ui.widgets.panes import PaneGroup
+from gradetui.ui.widgets.reader import ItemView
 from tests.labelling.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
 
@@ -329,3 +337,24 @@ def test_changing_an_old_answer_keeps_its_place(seat):
     assert "revisiting 3 of 4" in seat.press("left")
     assert "4 of 12" in seat.press("enter")
     assert "This item had ✗ Fail" in seat.press("u")
+
+
+def test_review_gives_no_letter_of_the_grading_screen_another_meaning():
+    def meanings(*classes):
+        bindings = [binding for owner in classes for binding in vars(owner).get("BINDINGS", [])]
+        pairs = {
+            (key, binding.description) for binding in bindings for key in binding.key.split(",")
+        }
+        return {(key, meaning) for key, meaning in pairs if len(key) == 1}
+
+    modules = [
+        import_module(f"{review.__name__}.{info.name}") for info in iter_modules(review.__path__)
+    ]
+    classes = [owner for module in modules for owner in vars(module).values() if isclass(owner)]
+    in_review = meanings(
+        *(owner for owner in classes if owner.__module__.startswith(review.__name__))
+    )
+    in_grading = meanings(*ReconfirmScreen.__mro__[:4], ItemView, PaneGroup)
+    shared = {(key, meaning) for key, meaning in in_review if key in dict(in_grading)}
+    assert ("n", "Note") in shared
+    assert shared <= in_grading | {("u", "Unmark")}

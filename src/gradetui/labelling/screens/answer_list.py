@@ -74,23 +74,25 @@ class AnswerList(ModalScreen[str]):
     def _fill(self, keeps: Callable[[Given], bool]) -> None:
         given = self._round.given
         kept = [row for row in enumerate(self._round.trail, start=1) if keeps(given[row[1]])]
-        room = max(30, self.app.size.width - 30)
-        note_width = room * 2 // 5 if any(given[key].note for _, key in kept) else 4
+        room = max(30, self.app.size.width - 32)
+        note_width = room // 3 if any(given[key].note for _, key in kept) else 0
+        question_width = room // 4 if len(self._round.rubrics) > 1 else 0
+        output_width = room - note_width - question_width
+        texts = {"Question": question_width, "Output": output_width, "Note": note_width}
+        widths = {title: width for title, width in texts.items() if width}
         table, styles = self._table.clear(columns=True), text_styles(self.app.theme_variables)
-        has_several = len(self._round.rubrics) > 1
-        question_width = room // 4 if has_several else 0
-        table.add_columns("#", "Answer", *["Question"] * has_several, "Output", "Note")
+        for title, width in ({"#": len(f"{len(given):,}"), "Answer": 8} | widths).items():
+            table.add_column(title, width=width)
         if len(kept) > _MOST_ROWS:
             self.notify(f"These are the latest {_MOST_ROWS:,} of {len(kept):,}.")
         for number, key in reversed(kept[-_MOST_ROWS:]):
             (label, note), card = given[key], self._round.answered_card(key)
             output = final_answer(card.shown.output) or plain_text(card.shown.output)
+            cells = {"Question": card.rubric.question, "Output": output, "Note": note}
             table.add_row(
                 Text(f"{number:,}", "dim", justify="right"),
                 Text(LABEL_NAMES[label], styles[label]),
-                *[inert_cell(card.rubric.question, question_width)] * has_several,
-                inert_cell(output, room - note_width - question_width),
-                inert_cell(note, note_width),
+                *(inert_cell(cells[title], width) for title, width in widths.items()),
                 key=key,
             )
 

@@ -124,7 +124,7 @@ class ItemView(PaneGroup):
         """The marks are explained where they are, for a reader who has no manual."""
         remarks = [inert(item.remark, FAINT)] if item.remark else []
         if any(style != "changed" for _, _, style in item.marks_in("Output", 0, _FIRST_PAGE)):
-            remarks.append(inert("marked: no match found", "italic $warning"))
+            remarks.append(inert("check the marked words", "italic $warning"))
         return remarks
 
     def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
