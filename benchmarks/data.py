@@ -32,7 +32,6 @@ _CRITERIA = [
     *({"id": f"check-{n}", "check": check, "threshold": 0.1} for n, check in enumerate(_CHECKS)),
     {"id": "latency", "check": {"latency_p95_ms": 8000}},
 ]
-_APPROVED = {"by": "scripted", "date": "2026-01-01", "reference": "benchmark"}
 _FILES = {
     "status.yaml": "id: status\nquestion: Is the payment's status reported correctly?\n",
     "grader.py": "def get_assert(output, context):\n    return 'payment' in output\n",
@@ -50,10 +49,6 @@ class Shape(NamedTuple):
 
     def __str__(self):
         return f"{self.count:,} long" if self.chars == LONG else f"{self.count:,}"
-
-
-def criteria_text(criteria):
-    return json.dumps({"approved": _APPROVED, "criteria": criteria})
 
 
 def rows(shape):
@@ -174,10 +169,15 @@ class Project:
         run(self.job(f"import labels pack.db {self.labels} --reviewer scripted --skip-unmatched"))
         return "pack.db"
 
+    def approved(self, name, criteria):
+        file = self.file(name, json.dumps({"criteria": criteria}))
+        run(self.job(f"approve {file} --by scripted"))
+        return file
+
     @cached_property
     def criteria(self):
         """Ten criteria, with the judge's certificate and one kept decision beside them."""
         assert self.certified
-        criteria = self.file("release/criteria.yaml", criteria_text(_CRITERIA))
+        criteria = self.approved("release/criteria.yaml", _CRITERIA)
         run(self.job(f"gate {criteria} {self.session('judged')} --keep"))
         return criteria

@@ -1,7 +1,7 @@
 """`run`, and `gate` on a session and on files, beside searching a file in plain Python."""
 
 from benchmarks.bench import LARGE_LONG
-from benchmarks.data import RUBRIC, criteria_text, write_table
+from benchmarks.data import RUBRIC, write_table
 from benchmarks.measure import Job, python
 from benchmarks.samples import agent_run
 from benchmarks.tables import grid
@@ -25,9 +25,11 @@ _APPROVE = "cp phrase.yaml out/ && exec gradetui approve out/phrase.yaml --by sc
 def _jobs(project):
     job, folder = project.job, project.folder
     for name, check in _CHECKS.items():
-        project.file(f"{name}.yaml", criteria_text([{"id": name, "check": check}]))
+        project.approved(f"{name}.yaml", [{"id": name, "check": check}])
     write_table(folder / "chats.jsonl", map(agent_run, project.rows()))
     write_table(folder / "golden.jsonl", (row | {"assert": _ASSERTIONS} for row in project.rows()))
+    strict = {"id": "judged", "rubric": "../status.yaml", "judge": "scripted"}
+    closing = project.criteria and project.approved("release/strict.yaml", [strict])
     outputs, earlier = (
         project.table(name, id="id", input="input", output="output")
         for name in ("outputs.jsonl", "earlier.jsonl")
@@ -35,6 +37,9 @@ def _jobs(project):
     return {
         "`run`, a trivial target": job(f"run work {project.cases} --target system:answer {RUBRIC}"),
         "`gate`, ten criteria": job(f"gate {project.criteria} {project.session('judged')}"),
+        "`gate`, closed, with a pack": job(
+            f"gate {closing} {project.session('judged')} --pack out/check.html", exits=(1,)
+        ),
         PHRASE: job(f"gate phrase.yaml {outputs}"),
         PLAIN: Job(python(_SEARCH), folder),
         "`gate`, with a baseline and a page": job(

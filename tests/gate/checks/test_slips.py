@@ -12,7 +12,7 @@ from tests.gate.checks.support import outcomes, says, user, verdict
 from tests.gate.scenes import first, refused, rows
 from tests.support import write
 
-HEAD = "approved: {by: Example approver, date: 2020-01-01}\ncriteria:\n  - id: C\n    check:\n"
+HEAD = "criteria:\n  - id: C\n    check:\n"
 
 
 def write_check(lines):
