@@ -315,6 +315,14 @@ class ChosenDeck(Deck):
         return [card for key, card in self._cards.items() if key not in done]
 
 
+def copies_by_wording(sources: Iterable[RubricCards]) -> dict[str, list[SessionRubric]]:
+    """Each session's copy of each rubric."""
+    copies: dict[str, list[SessionRubric]] = {}
+    for source in sources:
+        copies.setdefault(source.wording, []).append(source.session_rubric)
+    return copies
+
+
 def write_all(sessions: Iterable[Session]) -> AbstractContextManager[None]:
     """Everyone locks the files in one order, so that two people cannot wait for each other."""
     in_order = sorted(sessions, key=lambda session: session.settings.uuid)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gradetui.ledger.evidence import Ledger, RubricLedger
 from gradetui.ledger.labels import TextLabel
+from gradetui.model.hashing import digest
 from gradetui.model.labels import Label, LabelEvent, Queue
 from gradetui.store.labels import add_events
 from gradetui.store.rubrics import SessionRubric, active_rubrics
@@ -30,23 +31,43 @@ def copy_labels(session: Session, ledger: Ledger) -> int:
     """
     copied = 0
     for session_rubric in () if session.is_pack else active_rubrics(session):
+        evidence, setting = ledger.of(session_rubric.rubric), f"copied:{session_rubric.key}"
         with session.read():
-            events = [*_missing_events(session_rubric, ledger.of(session_rubric.rubric))]
+            count, state = session.setting(setting, (0, ""))
+            seen = count if state == _state(session_rubric, evidence, count) else 0
+            events = [*_missing_events(session_rubric, evidence, seen)]
         if events:
-            add_events(session_rubric, events)
+            count = len(evidence.entries)
+            with session.write():
+                add_events(session_rubric, events)
+                session.set_settings(**{setting: (count, _state(session_rubric, evidence, count))})
         copied += sum(event.label is not None for event in events)
     return copied
 
 
-def _missing_events(session_rubric: SessionRubric, evidence: RubricLedger) -> Iterator[LabelEvent]:
+def _state(session_rubric: SessionRubric, evidence: RubricLedger, count: int) -> str:
+    """While this stays the same, the first `count` entries have nothing more for the session.
+
+    It changes when the session gains cards, or a merged branch puts a step among those entries.
+    """
+    query = "SELECT cards FROM rubrics WHERE key = ?"
+    (cards,) = session_rubric.db.execute(query, [session_rubric.key]).fetchone()
+    times = [evidence.time_of(step) for step, _ in evidence.entries[:count]]
+    return digest([cards, session_rubric.rubric.applies_to, times])
+
+
+def _missing_events(
+    session_rubric: SessionRubric, evidence: RubricLedger, seen: int
+) -> Iterator[LabelEvent]:
     db, entries = session_rubric.db, [entry for _, entry in evidence.entries]
     query = "SELECT uuid, key FROM labels WHERE uuid IN (SELECT value FROM json_each(?))"
     own_marks = dict(db.execute(query, [to_json([entry.last_label for entry in entries])]))
-    withdrawn = {withdrawal.session.uuid for withdrawal in evidence.withdrawals}
+    withdrawn = {taken.session.uuid for entry in entries[seen:] for taken in entry.withdrawals}
     changed_elsewhere = {
         text
-        for entry in entries
-        if entry.last_label not in own_marks or (entry.session and entry.session.uuid in withdrawn)
+        for at, entry in enumerate(entries)
+        if (at >= seen and entry.last_label not in own_marks)
+        or (entry.session and entry.session.uuid in withdrawn)
         for batch in entry.labels
         for texts in batch.texts.values()
         for text in texts

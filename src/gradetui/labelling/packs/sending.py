@@ -3,7 +3,8 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -19,6 +20,7 @@ from gradetui.labelling.queue import (
     Need,
     RubricCards,
     SessionCard,
+    copies_by_wording,
     write_all,
 )
 from gradetui.labelling.selection import (
@@ -94,10 +96,8 @@ def pack(
         if not cards:
             cause = f"no {'disputed output' if queue == 'disputed' else 'second look'} is waiting."
             raise InputError(cause, "`gradetui status` gives the next step.", file=sessions[0].path)
-        waiting = _by_wording(cards)
-        return send(
-            [card for some in waiting for card in some[:count]], queue, reviewer, path, cards
-        )
+        chosen = [card for group in _by_wording(cards).values() for card in group[:count]]
+        return send(chosen, queue, reviewer, path, cards)
 
 
 def send(
@@ -126,10 +126,8 @@ def send(
         written = write_pack(pack, path, practised=practised)
     available = Counter(card.source.wording for card in waiting or cards)
     shares = [
-        PackedItems(
-            some[0].source.rubric.id, len(some), available[some[0].source.wording] - len(some)
-        )
-        for some in _by_wording(cards)
+        PackedItems(group[0].source.rubric.id, len(group), available[wording] - len(group))
+        for wording, group in _by_wording(cards).items()
     ]
     return Packed(path, reviewer, need, shares, written.long_items, written.images)
 
@@ -162,32 +160,34 @@ def packs_out(session: Session, rubric: Rubric) -> list[SentPack]:
 def _pack_sample(
     sources: Sequence[RubricCards], ledger: Ledger, reviewer: str, path: Path, count: int | None
 ) -> Packed:
-    sessions = [*dict.fromkeys(source.session for source in sources)]
-    rubrics = {source.wording: source.rubric for source in reversed(sources)}
     lacking = {
-        wording: label_target([s.session_rubric for s in sources if s.wording == wording]).more
-        for wording in rubrics
+        wording: label_target(copies).more for wording, copies in copies_by_wording(sources).items()
     }
     # One write from choosing to assigning, so that packs made at once take different items.
-    with write_all(sessions):
+    with write_all({source.session for source in sources}):
         need, waiting = _cards_by_greatest_need(sources, reviewer)
+        groups = _by_wording(waiting)
+        if count is None:  # a rubric that has enough labels gets more only if they all have
+            groups = {key: cards for key, cards in groups.items() if lacking[key]} or groups
         chosen: list[SessionCard] = []
-        for cards in _by_wording(waiting):
-            rubric, wording = cards[0].source.rubric, cards[0].source.wording
-            if count is None and not lacking[wording] and any(lacking.values()):
-                continue
+        for wording, cards in groups.items():
+            rubric = cards[0].source.rubric
             size = count or lacking[wording] or rubric.calibration.min_labels
-            taken = {card.item_identity for card in chosen}  # read already, for another question
-            cards = _mixed(sorted(cards, key=lambda card: card.item_identity not in taken), size)
-            if count is None and lacking[wording]:  # a second opinion adds no final label
-                final = ledger.of(rubric).final_labels()
-                ends = [end for end, card in enumerate(cards, 1) if card.text not in final]
-                size = ends[size - 1] if len(ends) >= size else len(cards)
+            if taken := {card.item_identity for card in chosen}:  # read for another question
+                cards.sort(key=lambda card: card.item_identity not in taken)
+            cards = _mixed(cards, size)
+            if count is None and lacking[wording]:
+                size = _size_to_gain(size, cards, ledger.of(rubric).final_labels())
             chosen += cards[:size]
-        chosen = chosen or waiting[: sources[0].rubric.calibration.min_labels]
         for source in sources:
             source.assign(reviewer, [card.content_hash for card in chosen if card.source is source])
         return send(chosen, "sample", reviewer, path, waiting, need)
+
+
+def _size_to_gain(labels: int, cards: Sequence[SessionCard], labelled: Container[str]) -> int:
+    """How many of the first cards bring this many new labels. A second opinion brings none."""
+    ends = (end for end, card in enumerate(cards, start=1) if card.text not in labelled)
+    return max([labels, *islice(ends, labels)])
 
 
 def _cards_by_greatest_need(
@@ -195,9 +195,9 @@ def _cards_by_greatest_need(
 ) -> tuple[Need, list[SessionCard]]:
     """The cards that lack a label or, if there are none, those for a second opinion."""
     for need in get_args(Need):
-        cards = {card.key: card for source in sources for card in source.to_pack(reviewer, need)}
-        if cards:
-            return need, [*cards.values()]
+        cards = [card for source in sources for card in source.to_pack(reviewer, need)]
+        if cards:  # each once, though several sessions have it
+            return need, [*{(card.source.wording, card.text): card for card in cards}.values()]
     raise InputError(
         f"no item is left for {reviewer} to label.",
         "Add some with `gradetui import items`, or pack for someone else.",
@@ -210,6 +210,8 @@ def _mixed(cards: list[SessionCard], size: int) -> list[SessionCard]:
     by_session: dict[Session, list[SessionCard]] = {}
     for card in cards:
         by_session.setdefault(card.source.session, []).append(card)
+    if len(by_session) == 1:
+        return cards
     chance = random.Random(cards[0].source.session.settings.seed)
     turns = [
         ((place + chance.random()) / min(len(some), size), card)
@@ -219,8 +221,8 @@ def _mixed(cards: list[SessionCard], size: int) -> list[SessionCard]:
     return [card for _, card in sorted(turns, key=lambda turn: turn[0])]
 
 
-def _by_wording(cards: Sequence[SessionCard]) -> list[list[SessionCard]]:
+def _by_wording(cards: Sequence[SessionCard]) -> dict[str, list[SessionCard]]:
     groups: dict[str, list[SessionCard]] = {}
     for card in cards:
         groups.setdefault(card.source.wording, []).append(card)
-    return [*groups.values()]
+    return groups
