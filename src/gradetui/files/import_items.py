@@ -28,7 +28,7 @@ from gradetui.ledger.sessions import open_recorded
 from gradetui.ledger.sharing import copy_labels
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text
 from gradetui.model.project import CALIBRATIONS
-from gradetui.model.text import one_line, visible
+from gradetui.model.text import one_line, short_repr, visible
 from gradetui.model.verdicts import same_model
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_model, last_item_key
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -226,6 +226,8 @@ class Imported(Struct, kw_only=True):
     labels: SavedLabels = field(default_factory=SavedLabels)
     verdicts: list[SavedVerdicts] = []
     self_judged: list[SelfJudged] = []
+
+    __repr__ = short_repr
 
 
 def file_read(columns: Columns) -> FileRead:

@@ -1,6 +1,7 @@
 """What a column's name says that it holds, as `generated_answer` or `Expert comment` do."""
 
 import re
+from functools import lru_cache
 
 from gradetui.model.chat.envelopes import MODEL_KEY
 
@@ -40,6 +41,7 @@ _FAULTS = re.compile(
 _NEGATIONS = {"no", "not", "non", "free", "without", "pass", "passed"}
 
 
+@lru_cache(4096)  # some readers ask about the same names in every row
 def name_key(name: str) -> str:
     """The same for `Latency (ms)`, `latency_ms` and `latencyMs`."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()

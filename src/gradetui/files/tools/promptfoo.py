@@ -37,23 +37,19 @@ LEFT_OVER = {"input": "all vars", "context": "other vars"}
 def case_names(tests: Sequence[Test]) -> list[str]:
     """A hash of each test's variables, and of what else tells apart tests that share them."""
     plain = [_hash_of_vars(test.vars or {}) for test in tests]
-    marks = [
-        digest(
-            [
-                as_text(test.description),
-                as_text((test.metadata or {}).get("conversationId")),
-                [(one.type, as_text(one.value)) for one in test.assertions or ()],
-            ]
-        )
-        for test in tests
-    ]
-    sharing: dict[str, set[str]] = {}
-    for name, mark in zip(plain, marks, strict=True):
-        sharing.setdefault(name, set()).add(mark)
+    uses = Counter(plain)
+    marks = [_mark(test) if uses[name] > 1 else "" for name, test in zip(plain, tests, strict=True)]
+    variants = Counter(name for name, _ in set(zip(plain, marks, strict=True)))
     return [
-        name if len(sharing[name]) == 1 else digest([name, mark])[:16]
+        name if variants[name] == 1 else digest([name, mark])[:16]
         for name, mark in zip(plain, marks, strict=True)
     ]
+
+
+def _mark(test: Test) -> str:
+    assertions = [(assertion.type, as_text(assertion.value)) for assertion in test.assertions or ()]
+    conversation = (test.metadata or {}).get("conversationId")
+    return digest([as_text(test.description), as_text(conversation), assertions])
 
 
 def _hash_of_vars(variables: dict[str, Any]) -> str:
@@ -98,7 +94,7 @@ _PROVIDER_ERROR = 2
 _COMMENT = "human.comment"
 
 
-class _Provider(Struct):
+class _Provider(Struct, gc=False):
     id: str | None = None
     label: str | None = None
 
@@ -108,12 +104,12 @@ class _Response(Struct):
     error: Any = None
 
 
-class _Prompt(Struct):
+class _Prompt(Struct, gc=False):
     raw: Any = None
     label: Any = None
 
 
-class _Result(Struct, rename="camel"):
+class _Result(Struct, rename="camel", gc=False):
     test_case: Test
     provider: _Provider
     vars: dict[str, Any] | None = None

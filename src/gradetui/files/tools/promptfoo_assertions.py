@@ -68,7 +68,7 @@ _USUAL_THRESHOLDS = {"g-eval": 0.7, "similar": 0.75}
 _NOT_SETTINGS = re.compile(r"key|token$|secret|password|headers|basePath|url|host", re.IGNORECASE)
 
 
-class Assertion(Struct, rename="camel"):
+class Assertion(Struct, rename="camel", gc=False):
     type: str = ""
     metric: str | None = None
     value: Any = None
@@ -82,13 +82,16 @@ class Assertion(Struct, rename="camel"):
     children: list["Assertion"] = field(default=[], name="assert")
 
 
-class _Options(Struct, rename="camel"):
+class _Options(Struct, rename="camel", gc=False):
     provider: Any = None
     rubric_prompt: Any = None
     factuality: Any = None
 
 
-class Test(Struct):
+_NO_OPTIONS = _Options()
+
+
+class Test(Struct, gc=False):
     description: Any = None
     vars: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
@@ -96,14 +99,14 @@ class Test(Struct):
     assertions: list[Assertion] | None = field(default=None, name="assert")
 
 
-class _Marks(Struct, rename="camel"):
+class _Marks(Struct, rename="camel", gc=False):
     grader_error: Any = None
     rendered_assertion_value: Any = None
     rendered_grading_prompt: Any = None
     assertion_set: Assertion | None = None
 
 
-class GradingResult(Struct, rename="camel"):
+class GradingResult(Struct, rename="camel", gc=False):
     passed: bool | None = field(default=None, name="pass")
     score: float | None = None
     reason: str | None = None
@@ -125,7 +128,7 @@ class OwnExpectations(Struct):
         return next(iter(self.names)) if len(self.names) == 1 else _RUBRIC
 
 
-class _Asked(Struct):
+class _Asked(Struct, gc=False):
     assertion: Assertion
     grade: Grade
     text: str = ""  # the assertion's value, with the test's variables filled in
@@ -135,7 +138,7 @@ class TestGrades:
     """The grades of one test. `files` has the text behind each `file://` path that is known."""
 
     def __init__(self, test: Test, grading: GradingResult | None, files: Mapping[str, str]) -> None:
-        self.options = test.options or _Options()
+        self.options = test.options or _NO_OPTIONS
         self.variables = test.vars or {}
         self.files = files
         components = _without_details(grading.component_results or [grading]) if grading else ()
