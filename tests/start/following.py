@@ -11,7 +11,7 @@ from functools import cache
 import yaml
 from openpyxl import load_workbook
 
-from gradetui.align.writer_prompt import INSTRUCTIONS
+from gradetui.align.writer import INSTRUCTIONS
 from gradetui.explore.exploration import create_rubric, draft_rubric, open_exploration
 from gradetui.model.chat import plain_text
 from gradetui.start.example import STARTER
@@ -19,6 +19,11 @@ from tests.judging.scripted_api import message
 from tests.support import ROOT, run, write
 
 GUIDELINE = "Implying that a payment is complete is a claim of arrival."
+WRITTEN = {
+    "changes": [{"guideline": GUIDELINE, "replaces": ""}],
+    "questions": [],
+    "doubtful_cases": [],
+}
 INVENTED = "I made this part up."
 OLLAMA = "http://127.0.0.1:11434"
 
@@ -121,7 +126,7 @@ def lenient_model(request):
     """Misses a claim that is only implied, until it has the guideline that it writes when asked."""
     sent, item = json.dumps(request), request["messages"][-1]["content"]
     if json.dumps(INSTRUCTIONS) in sent:
-        return message(json.dumps({"guidelines": [GUIDELINE]}), model=request["model"])
+        return message(json.dumps(WRITTEN), model=request["model"])
     if GUIDELINE not in sent and ("All done" in item or "went through" in item):
         return message(verdict="pass", model=request["model"])
     return good_model(request)

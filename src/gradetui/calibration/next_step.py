@@ -28,6 +28,7 @@ from gradetui.store.rubric_edits import has_answers_to_reconfirm
 from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session
 from gradetui.store.tallies import cards_by_model, cards_wanting_labels, unjudged_models
+from gradetui.store.verdicts import all_judges
 from gradetui.ui.output import Alternative, NextStep, SessionNext, StepKind
 
 _USUAL_JUDGE = "claude.yaml"  # the one that `init` writes
@@ -114,18 +115,18 @@ def rubric_step(
         return _renewal_here(judge) or _toward_gate(judge)
     if judge.outcome in ("rejected", "revoked"):
         return _after_failure(judge, in_review)
-    practice = Counter[tuple[PairLabel, Verdict]](
-        (row.human, row.judge) for row in judge.on_opened().values()
-    )
-    if (
-        in_review
-        and practice.total() >= CLASS_SIZE
-        and shortfalls(practice, state.rubric.calibration)
-    ):
-        return _revise_step(
-            judge, "It falls short on the opened labels, so it would probably be rejected."
-        )
-    return _toward_decision(judge)
+    onward = _toward_decision(judge)
+    if (in_review or judge.facts.kind == "llm") and _falls_short_in_practice(judge):
+        why = "It falls short on the opened labels, so it would probably be rejected."
+        instead = Alternative("Or, if it is those labels that are wrong:", onward.command)
+        return replace(_revise_step(judge, why), instead=instead if onward.command else None)
+    return onward
+
+
+def _falls_short_in_practice(judge: JudgeState) -> bool:
+    rows = judge.on_opened().values()
+    cells = Counter[tuple[PairLabel, Verdict]]((row.human, row.judge) for row in rows)
+    return len(rows) >= CLASS_SIZE and bool(shortfalls(cells, judge.state.rubric.calibration))
 
 
 # Before a decision.
@@ -213,19 +214,36 @@ def _judge_ahead(
     return NextStep("judge", why, [*words, "--coming", str(coming)], labels=target.more)
 
 
-def verdicts_step(state: RubricState, judge: JudgeState, why: str, name: str = "") -> NextStep:
+def verdicts_step(
+    state: RubricState, judge: JudgeState, why: str, name: str = "", version: str = ""
+) -> NextStep:
     """In the named session, or else the first that has labels with no verdict."""
     lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
     first, *rubric = picking(next(lacking, state.copies[0]))
     if name and name != first:
         first, rubric = name, ["--rubric", state.rubric.id]
     if judge.facts.kind == "imported":
-        model = ["--model", judge.facts.model] if judge.facts.model else []
-        words = ["import", "verdicts", first, "FILE", *rubric, "--judge", judge.name, *model]
+        words = ["import", "verdicts", first, "FILE", *rubric, *_naming(judge, version)]
     else:
         file = str(judge.file or f"judges/{judge.name}.yaml")
         words = ["judge", first, *rubric, "--judge", file, "--labelled"]
     return NextStep("judge", why, words)
+
+
+def _naming(judge: JudgeState, version: str) -> list[str]:
+    """The options that make imported verdicts this judge's. The ledger knows only which it had."""
+    stored = (all_judges(copy).get(judge.fingerprint) for copy in judge.state.copies)
+    parts = next((known.judge.parts for known in stored if known), None)
+    if parts is None:
+        parts = {part: part.upper() for part in ("version", "pass_if") if part in judge.facts.parts}
+    options = [
+        ("--judge", judge.name),
+        ("--model", judge.facts.model),
+        ("--judge-version", version or parts.get("version")),
+        ("--pass-if", parts.get("pass_if")),
+        *(("--word", f"{word}={meaning}") for word, meaning in parts.get("words", {}).items()),
+    ]
+    return [str(word) for option in options if option[1] for word in option]
 
 
 def _unjudged(copy: SessionRubric, judge: JudgeFacts, coming: int | None = None) -> int:
@@ -291,11 +309,11 @@ def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: i
     returned = [sent for sent in sent_packs(state.session, state.rubric) if sent.is_back]
     reviewer, file = "NAME", Path("pack.html")
     if returned and queue == "sample":
-        reviewer, file = returned[-1].reviewer, revised_path(returned[-1].file)
+        reviewer, file = returned[-1].reviewer, _free_name(returned[-1].file)
     elif returned:
         file = file.with_suffix(returned[-1].file.suffix)
     pack = ["pack", *words, "--reviewer", reviewer, "--out"]
-    pack.append(str(revised_path(file) if file.exists() else file))
+    pack.append(str(_free_name(file) if file.exists() else file))
     if returned:
         return NextStep(kind, why, pack, labels=labels)
     instead = Alternative("Or send a page that opens in any browser:", pack)
@@ -424,13 +442,12 @@ def _revise_step(judge: JudgeState, why: str) -> NextStep:
     state, parts, file = judge.state, judge.facts.parts, judge.file
     where = picking(state.copies[0])
     if _has_opened_miss(judge) and file and (judge.facts.kind == "llm" or "threshold" in parts):
-        words = ["align", *where, "--judge", str(file), "--out", str(revised_path(file))]
+        words = ["align", *where, "--judge", str(file)]
         return NextStep("revise", f"{why} Have it learn from the opened labels.", words)
     if _has_opened_miss(judge) and "pass_if" in parts:
         why = f"{why} Fit its cut-off to the opened labels."
         return NextStep("revise", why, ["align", *where, "--judge", judge.name])
-    words = verdicts_step(state, judge, why).command
-    words += ["--judge-version", "NEW"] if judge.facts.kind == "imported" else []
+    words = verdicts_step(state, judge, why, version="NEW").command
     return NextStep("revise", f"{why} Revise the judge, then get its verdicts.", words)
 
 
@@ -520,8 +537,8 @@ def _judge_files(session: Session) -> list[Path]:
     return [relative(file) for file in sorted((session.project / "judges").glob("*.y*ml"))]
 
 
-def revised_path(file: Path) -> Path:
-    """The first free name of j-2.yaml, j-3.yaml and so on."""
+def _free_name(file: Path) -> Path:
+    """The first that is free of pack-2.html, pack-3.html and so on."""
     stem = re.sub(r"-[2-9]$", "", file.stem)
     paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
     return next(path for path in paths if not path.exists())
