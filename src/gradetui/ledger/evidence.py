@@ -70,6 +70,9 @@ class Ledger:
             return self
         return Ledger(self.folder, self.steps[: step + 1])
 
+    def decisions(self) -> Iterator[Decision]:
+        return (decision for _, entry in self.entries for decision in entry.decisions)
+
     @cached_property
     def entries(self) -> list[tuple[int, Entry]]:
         return [(at, entry) for at, step in enumerate(self.steps) for entry in step.entries]
@@ -198,6 +201,13 @@ class RubricLedger:
             _change(labels, entry.picked, partial(replace, picked=True))
             _change(labels, entry.drawn, partial(draw, step=step))
         return labels
+
+    @cached_property
+    def picked(self) -> set[str]:
+        """The texts whose labels were picked by verdict, and whose turn has not come."""
+        if not any(label.picked for label in set(self.labels.values())):
+            return set()
+        return {text for text, label in self.labels.items() if label.picked}
 
     def withdrawn_texts(self, until: int) -> set[str]:
         """Those with an answer that was given by this step, and was withdrawn after it."""

@@ -20,7 +20,6 @@ from gradetui.ledger.record import (
     UNREADABLE,
     NotARecord,
     Record,
-    edits,
     read_checked,
 )
 from gradetui.model.files import write_atomically
@@ -117,15 +116,12 @@ def _read_step(file: _File) -> Step:
 
 @lru_cache(maxsize=20_000)
 def _read_record(file: _File) -> list[Step]:
-    """An edited certificate is ignored, while an edited rejection still counts."""
     try:
-        record, intact = read_checked(Path(file.path))
+        return releases.trusted_steps(read_checked(Path(file.path)))
     except NotARecord:
         if Path(file.path).parent.name == "attempts":
             raise
         return []
-    is_ignored = record.outcome != "rejected" and edits(record, intact)
-    return [] if is_ignored else list(releases.record_steps(record))
 
 
 def _is_summary(file: _File) -> bool:
@@ -176,9 +172,7 @@ def with_unsaved_steps(ledger: Ledger, steps: Iterable[Step]) -> Ledger:
 def with_record(ledger: Ledger, record: Record) -> Ledger:
     """A record from another folder stands on its own evidence, unless a ledger decides."""
     is_decided = record.format == RECORD_FORMAT and any(step.number for step in ledger.steps)
-    is_known = any(
-        made.at == record.created_at for _, entry in ledger.entries for made in entry.decisions
-    )
+    is_known = any(decision.at == record.created_at for decision in ledger.decisions())
     return (
         ledger
         if is_decided or is_known

@@ -197,7 +197,7 @@ def _build_record(
         metrics=counts and measure(counts),
         sample=sample if counts else replace(sample, relabelled=0, known_failures=None),
         policy=decision.policy,
-        reviewers=reviewer_agreement(evidence.labels),
+        reviewers=reviewer_agreement(scored.scored_labels()),
         attempts=_earlier_attempts(evidence, decision),
         sessions=sorted(session.uuid for session in decision.sessions),
         session_files=[

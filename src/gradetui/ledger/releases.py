@@ -11,7 +11,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.ledger.entries import STEP_FORMAT, Decision, Entry, Labels, Scope, Step, Verdicts
-from gradetui.ledger.record import Evidence, JudgeFacts, Record, SessionRef, Time, count_evidence
+from gradetui.ledger.record import (
+    Evidence,
+    JudgeFacts,
+    ParsedRecord,
+    Record,
+    SessionRef,
+    Time,
+    count_evidence,
+    edits,
+)
 from gradetui.ledger.rules import spare
 from gradetui.model.labels import Queue
 from gradetui.model.project import SESSIONS
@@ -71,6 +80,12 @@ def _with_evidence(
         verdicts=[replace(verdicts, texts=_grouped((row.judge, _text(row)) for row in rows))],
         content_hashes={row.text_key: row.item for row in rows if row.text_key},
     )
+
+
+def trusted_steps(parsed: ParsedRecord) -> list[Step]:
+    """An edited certificate is ignored, while an edited rejection still counts."""
+    is_ignored = parsed.record.outcome != "rejected" and edits(*parsed)
+    return [] if is_ignored else list(record_steps(parsed.record))
 
 
 def record_steps(record: Record) -> Iterator[Step]:

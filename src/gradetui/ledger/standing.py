@@ -62,6 +62,11 @@ class Scoring:
             )
         )
 
+    def scored_labels(self) -> dict[str, TextLabel]:
+        if self.tally.total() == len(self.labels):
+            return self.labels
+        return {text: self.labels[text] for text in self.pairs}
+
     def verdict_times(self, labelled_after: int = -1) -> Counter[datetime]:
         times: Counter[datetime] = Counter()
         for (label, judged), (_, n) in self.groups.items():
@@ -141,7 +146,8 @@ def _seen_beforehand(evidence: RubricLedger, judge: JudgeFacts) -> dict[str, str
     """
     decisions, end = evidence.decisions.get(judge.fingerprint, []), len(evidence.ledger.steps)
     appeared = _first_appearance(evidence, judge) if evidence.opened else end
-    first_decided = decisions[0].step if decisions else end
+    # A record lists its own texts, and its rubric's examples joined the ledger after it.
+    first_decided = next((step for step, made in decisions if made.texts is None), end)
     seen = {text: "opened" for text, step in evidence.opened.items() if step <= appeared}
     seen |= {text: "example" for text, step in evidence.examples.items() if step <= first_decided}
     for _, decision in decisions if seen else []:
