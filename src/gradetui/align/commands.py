@@ -125,7 +125,7 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
         made = f"Wrote {result.path}" if result.path else "Found a better cut-off"
         yield [styled(made, "strong"), spent]
         was, now = share(before.agree, before.n), share(after.agree, after.n)
-        yield f"  Its agreement with them went from {was} to {now}."
+        yield f"  Agreement with them went from {was} to {now}."
     else:
         yield [styled("Nothing helped", "unsure"), spent, " No judge was written."]
         if before.agree == before.n:
@@ -133,7 +133,8 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
         elif not result.trials:
             yield "  There was no change to try."
     if result.shortfalls:
-        yield styled("  It will probably fail, so ask for no more labels yet.", "unsure")
+        yield ""
+        yield styled("It will probably fail, so ask for no more labels yet.", "unsure")
         yield from (f"  {reason}" for reason in result.shortfalls)
     yield from _trial_lines(result)
     if result.broke:
