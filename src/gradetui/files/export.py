@@ -132,15 +132,15 @@ def _output_hashes(session: Session, keys: Iterable[int]) -> dict[int, str]:
 def _judges(
     session: Session, rubrics: Sequence[SessionRubric], name: str | None
 ) -> list[tuple[SessionRubric, StoredJudge]]:
-    found = [
+    judges = [
         (session_rubric, stored_judge)
         for session_rubric in rubrics
         for stored_judge in named_judges(session_rubric).values()
         if name in (None, stored_judge.judge.name)
     ]
-    if name is not None and not found:
+    if name is not None and not judges:
         pick_judge(rubrics[0] if rubrics else pick_rubric(session, None), name)  # raises
-    return found
+    return judges
 
 
 # The notes and tags from `explore`, as rows to export.
@@ -150,8 +150,13 @@ def note_rows(session: Session) -> Iterator[dict[str, Any]]:
     """One row for each answered item, in the order of import. No tag holds a comma."""
     with session.read():
         ids, by_key = item_ids(session), observations(session)
-    for key, one in sorted(by_key.items()):
-        yield {"id": ids[key], "fine": one.is_fine, "note": one.note, "tags": ", ".join(one.tags)}
+    for key, observation in sorted(by_key.items()):
+        yield {
+            "id": ids[key],
+            "fine": observation.is_fine,
+            "note": observation.note,
+            "tags": ", ".join(observation.tags),
+        }
 
 
 # Writing a session's rows to a file or a stream, without replacing anyone's work.

@@ -11,7 +11,8 @@ from typing import Any, TextIO
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, check_row, too_deep
+from gradetui.model.chat.values import parsed
+from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, too_deep
 
 # JSON as tools really write it.
 
@@ -48,31 +49,27 @@ def _parse_loosely(text: str | bytes) -> Any:
     return _decode(halves.decode("utf-16", "replace"))
 
 
-def embedded_json(value: Any) -> Any:
-    """The list or object that some text spells out, or else the value as it came."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        try:
-            parsed = _decode(value)
-            check_row({"": parsed}, None, "")
-            return parsed
-        except (ValueError, RecursionError, InputError):
-            return value
-    return value
-
-
 def embedded_value(value: Any) -> Any:
-    """Like `embedded_json`, and also reads a list or dict as Python and pandas print one."""
-    found = embedded_json(value)
-    if type(found) is not str or not _PYTHON_START.match(found) or len(found) > _LONGEST_LITERAL:
-        return found
+    """Like `parsed`, and also reads a list or dict as Python and pandas print one."""
+    decoded = parsed(value)
+    if (
+        type(decoded) is not str
+        or not _PYTHON_START.match(decoded)
+        or len(decoded) > _LONGEST_LITERAL
+    ):
+        return decoded
     # NumPy prints no commas, and Python would read its strings as one.
-    text = f"[{','.join(re.findall(_STRING, found))}]" if _NUMPY_STRINGS.fullmatch(found) else found
+    text = (
+        f"[{','.join(re.findall(_STRING, decoded))}]"
+        if _NUMPY_STRINGS.fullmatch(decoded)
+        else decoded
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
             literal = ast.literal_eval(text)
         return _decode(msgspec.json.encode(literal))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return found
+        return decoded
 
 
 def quoted_text(text: str) -> str:
@@ -143,12 +140,12 @@ class JsonStream:
 
     def _next(self) -> str:
         """The next character that is not a space, or nothing at the end."""
-        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
+        while not (match := _NOT_SPACE.search(self._buffer, self._at)):
             self._at = len(self._buffer)
             if not self._read_more():
                 return ""
-        self._at = found.start()
-        return found[0]
+        self._at = match.start()
+        return match[0]
 
     def _value(self) -> Any:
         self._next()

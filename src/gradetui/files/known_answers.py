@@ -69,9 +69,11 @@ def remember_columns(
     kind, file = new[0].kind, columns.table.file
     _refuse_shown(session_rubric, new[0], columns)
     opposite = answer_columns(session_rubric, "verdict" if kind == "label" else "label")
-    last_read = {_origin(one): one for one in answer_columns(session_rubric, kind)}
+    last_read = {_origin(imported): imported for imported in answer_columns(session_rubric, kind)}
     for column in new:
-        if twin := next((one for one in opposite if _is_same_column(one, column)), None):
+        if twin := next(
+            (imported for imported in opposite if _is_same_column(imported, column)), None
+        ):
             whose = f"{twin.kind}s of {one_line(twin.who)}"
             cause = f"its column '{one_line(column.column)}' was already imported as the {whose}."
             raise _proves_nothing(cause, kind, file)
@@ -148,13 +150,13 @@ def unchanged_answers(column: AnswerColumn, earlier: Sequence[AnswerColumn]) -> 
 
     None if no earlier import was of this sheet.
     """
-    same_file = [one for one in earlier if column.file and one.file == column.file]
+    same_file = [imported for imported in earlier if column.file and imported.file == column.file]
     if same_file:
         return _agreeing(column, same_file[-1])
-    if any(one.answers == column.answers for one in earlier):
+    if any(imported.answers == column.answers for imported in earlier):
         return set(column.answers)
-    for one in reversed(earlier):
-        if 2 * len(same := _agreeing(column, one)) > len(one.answers):
+    for imported in reversed(earlier):
+        if 2 * len(same := _agreeing(column, imported)) > len(imported.answers):
             # Perhaps an edited copy, and perhaps a new sheet. In doubt, a fail is taken as meant.
             return {key for key in same if column.answers[key] != "0"}
     return None

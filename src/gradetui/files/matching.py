@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from gradetui.errors import InputError
-from gradetui.files.json_text import embedded_json, embedded_value
+from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.column_names import (
     field_by_parts,
     name_key,
@@ -19,6 +19,7 @@ from gradetui.files.tables.columns import Columns, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import ROOT_SPAN, Place
 from gradetui.model.chat import final_answer, question_in, read_chat, without_envelope
+from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text, scalar_text
 from gradetui.model.text import collapse_spaces, one_line, plural
@@ -47,7 +48,7 @@ _Index = dict[tuple[str, ...], list[_Candidate]]
 
 def output_hash(output: Any) -> str:
     """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
-    return f"h{short_digest(_single_spaced(as_text(embedded_json(output))))[:12]}"
+    return f"h{short_digest(_single_spaced(as_text(parsed(output))))[:12]}"
 
 
 def _loose_id(id: str) -> str:
@@ -71,7 +72,7 @@ def comparable(field: str, value: Any) -> str:
         value = final_answer(value) or without_envelope(value)
     elif field == "input" and type(value) is not str:
         value = question_in(value)
-    return unicodedata.normalize("NFC", _single_spaced(as_text(embedded_json(value))))
+    return unicodedata.normalize("NFC", _single_spaced(as_text(parsed(value))))
 
 
 def _last_request(value: Any) -> str:
@@ -162,16 +163,18 @@ class Matcher:
         if names not in self._by_text:
             self._by_text[names] = self._index(names)
         text = tuple(short_digest(comparable(name, fields[name])) for name in names)
-        found = self._by_text[names].get(text)
-        if not found:
+        candidates = self._by_text[names].get(text)
+        if not candidates:
             self.miss(place, f"no item of the session has this {' and '.join(names)}")
             return None
         # Tools spell a model's name differently, so it only settles a tie.
         model = as_text(fields.get("model"))
-        found = (model and [one for one in found if same_model(one.model, model)]) or found
-        if found[0].content_hash != found[-1].content_hash:
+        candidates = (
+            model and [candidate for candidate in candidates if same_model(candidate.model, model)]
+        ) or candidates
+        if candidates[0].content_hash != candidates[-1].content_hash:
             remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
-            cause = f"{len(found)} items have this {' and '.join(names)}."
+            cause = f"{len(candidates)} items have this {' and '.join(names)}."
             raise InputError(cause, remedy, file=self.file, place=place)
         # Items that are alike in all their text are answered in turn.
         turn = (
@@ -180,7 +183,7 @@ class Matcher:
             *(as_text(fields.get(name)) for name in ("reviewer", "judge", "rubric")),
         )
         self._turns[turn] += 1
-        return found[min(self._turns[turn], len(found)) - 1].key
+        return candidates[min(self._turns[turn], len(candidates)) - 1].key
 
     def _index(self, names: tuple[str, ...]) -> _Index:
         index: _Index = {}
@@ -188,8 +191,8 @@ class Matcher:
             text = tuple(short_digest(comparable(name, getattr(item, name))) for name in names)
             content_hash = item.shown(SHOWN_FIELDS).content_hash()
             index.setdefault(text, []).append(_Candidate(content_hash, key, item.model))
-        for found in index.values():
-            found.sort()
+        for alike in index.values():
+            alike.sort()
         return index
 
     def _mismatch(
@@ -239,21 +242,21 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         for column, values in sample.values.items()
         if values and as_text(values[0]).strip() in questions
     }
-    found: dict[str, str] = {}
+    quoted: dict[str, str] = {}
     for field in ("output", "input"):
         if field in columns.fields or field in columns.chosen:
             continue
-        free = [column for column in columns.others if column not in {*ignored, *found.values()}]
+        free = [column for column in columns.others if column not in {*ignored, *quoted.values()}]
         scores = {column: _share_quoted(column, field, rows) for column in free}
         named = [column for column in free if _is_named(column, field, columns, usual)]
         by_text = [c for c in free if scores[c] and not _is_other_field(c, field, rows)]
         if candidates := [column for column in named if scores[column]] or named or by_text:
-            found[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
-    is_settled = "output" in {*found, *columns.fields, *columns.chosen}
+            quoted[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
+    is_settled = "output" in {*quoted, *columns.fields, *columns.chosen}
     if not (is_settled or OUTPUT_HASH in columns.mapping):
-        ignored |= {*found.values(), *(c for c in columns.others if _quotes_other_field(c, rows))}
-        found |= unnamed_output(columns, ignored, [item for _, item in rows])
-    return found
+        ignored |= {*quoted.values(), *(c for c in columns.others if _quotes_other_field(c, rows))}
+        quoted |= unnamed_output(columns, ignored, [item for _, item in rows])
+    return quoted
 
 
 def unnamed_output(
@@ -294,7 +297,7 @@ def _are_like(texts: list[str], outputs: set[str]) -> bool:
 
 def _form(text: str) -> str:
     """A JSON object's keys, or else the order of a text's words, numbers and signs."""
-    if isinstance(value := embedded_json(text), dict):
+    if isinstance(value := parsed(text), dict):
         return str(sorted(value))
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text[:_FORM_LENGTH]))
 

@@ -106,7 +106,7 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
                 file=session.path,
             )
         labels = count_labels(session_rubric)
-        earlier = sum(count_labels(one) for one in earlier_wordings(session_rubric))
+        earlier = sum(count_labels(wording) for wording in earlier_wordings(session_rubric))
     before = _old_values(old.rubric, rubric) if old else {}
     edit: Change = "edited" if before else "unchanged"
     return RubricUpdate(
@@ -123,15 +123,15 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
 
 def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
     """The rubric in use that has this one's id or wording."""
-    found = [
+    matching = [
         session_rubric
         for session_rubric in active_rubrics(session)
         if session_rubric.rubric.id == rubric.id or session_rubric.rubric.sha256 == rubric.sha256
     ]
-    if len(found) > 1:
+    if len(matching) > 1:
         twin = next(
             session_rubric.rubric.id
-            for session_rubric in found
+            for session_rubric in matching
             if session_rubric.rubric.id != rubric.id
         )
         raise InputError(
@@ -139,7 +139,7 @@ def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
             "Give each rubric a question of its own.",
             file=session.path,
         )
-    return found[0] if found else None
+    return matching[0] if matching else None
 
 
 def _cost(session: Session, old: SessionRubric | None, rubric: Rubric) -> Cost:

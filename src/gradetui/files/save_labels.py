@@ -118,7 +118,9 @@ class _LabelImport:
         parts = self._by_reviewer(asked, options)
         remember_columns(self.session_rubric, [column for column, _ in parts], self.columns)
         present = {_reviewer_key(column.who) for column, _ in parts}
-        others = [one for one in self.earlier if _reviewer_key(one.who) not in present]
+        others = [
+            imported for imported in self.earlier if _reviewer_key(imported.who) not in present
+        ]
         resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
         self._refuse_two_labels("Another resolver", sorted(resolutions, key=lambda row: row.item))
         for column, own in parts:
@@ -222,15 +224,15 @@ class _LabelImport:
             if not (same := same_sheet(column, other, self.file)):
                 continue
             for slot in [slot for slot in chosen if slot[0][:KEY_LENGTH] in same]:
-                theirs = _slot(slot[0], slot[1], other.who)
-                current = self.history[theirs][-1] if theirs in self.history else None
-                if current is None or current.label is None or theirs == slot:
+                other_slot = _slot(slot[0], slot[1], other.who)
+                current = self.history[other_slot][-1] if other_slot in self.history else None
+                if current is None or current.label is None or other_slot == slot:
                     continue
                 if column.named_by == "column":
                     del chosen[slot]
                     self.saved.unchanged += 1
-                elif current.label == self.labels[chosen[slot].value] and theirs not in events:
-                    events[theirs] = replace(current, label=None, note="", uuid="", at=0.0)
+                elif current.label == self.labels[chosen[slot].value] and other_slot not in events:
+                    events[other_slot] = replace(current, label=None, note="", uuid="", at=0.0)
                     self.saved.renamed += 1
         return list(events.values())
 
@@ -238,7 +240,11 @@ class _LabelImport:
         self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
     ) -> None:
         """Leave out the rows that change nothing, or that would undo what was said later."""
-        own = [one for one in self.earlier if _reviewer_key(one.who) == _reviewer_key(column.who)]
+        own = [
+            imported
+            for imported in self.earlier
+            if _reviewer_key(imported.who) == _reviewer_key(column.who)
+        ]
         seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
         if seen is None:  # a session of format 1 knows its files only by their paths
             seen = set(column.answers) if self._was_read(column) else set()
@@ -268,7 +274,7 @@ class _LabelImport:
 
     def _unrecorded(self, column: AnswerColumn) -> list[AnswerColumn]:
         """Imports that format 1 made without recording their columns, rebuilt from the labels."""
-        recorded = {_reviewer_key(one.who) for one in (*self.earlier, column)}
+        recorded = {_reviewer_key(imported.who) for imported in (*self.earlier, column)}
         answers: dict[str, dict[str, str]] = {}
         for (content_hash, _, who), (first, *_) in self.history.items():
             if first.source == "import" and who and who not in recorded:

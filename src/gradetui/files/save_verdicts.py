@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.json_text import embedded_json
 from gradetui.files.known_answers import read_column, refuse_other_kind, remember_columns
 from gradetui.files.reading import ReadOptions
 from gradetui.files.routing import by_rubric
@@ -34,6 +33,7 @@ from gradetui.files.tables.table import (
     names_file,
     place_text,
 )
+from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, plural
@@ -228,7 +228,7 @@ def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: st
     described = next((row for row in rows if row.fields.get("judge_parts")), None)
     if described and name == named:
         exported = {"name": name, "kind": described.text("judge_kind"), "model": model}
-        exported_parts = embedded_json(described.fields["judge_parts"])
+        exported_parts = parsed(described.fields["judge_parts"])
         try:
             judge = msgspec.convert({**exported, "parts": exported_parts}, Judge)
         except msgspec.ValidationError as error:
@@ -376,8 +376,8 @@ def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
             if value not in (None, "", {}, []):
                 values.setdefault(name, {})[digest(value)] = value
     return {
-        name: next(iter(found.values())) if len(found) == 1 else digest(sorted(found))
-        for name, found in values.items()
+        name: next(iter(distinct.values())) if len(distinct) == 1 else digest(sorted(distinct))
+        for name, distinct in values.items()
     }
 
 

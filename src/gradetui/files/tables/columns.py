@@ -270,8 +270,8 @@ class Columns:
         plan = self._only_plan or self._plans.get(tuple(values)) or self._plan(row)
         fields = {field: values[column] for field, column in plan.direct}
         for field, path in plan.nested:
-            if (found := _follow(row, path)) is not None:
-                fields[field] = found
+            if (value := _follow(row, path)) is not None:
+                fields[field] = value
                 self.mapping.setdefault(field, path)
         return fields, {column: values[column] for column in plan.rest} if plan.rest else {}
 
@@ -322,8 +322,8 @@ class Columns:
         for field, aliases in self.fields.items():
             taken = {column for _, column in plan.direct}
             for names in () if field in settled else ([field], aliases):
-                found = [column for name in names for column in by_key.get(name_key(name), [])]
-                if self._take(plan, row, field, [name for name in found if name not in taken]):
+                columns = [column for name in names for column in by_key.get(name_key(name), [])]
+                if self._take(plan, row, field, [name for name in columns if name not in taken]):
                     break
         taken = {column for _, column in plan.direct}
         plan.rest = [column for column in row.values if column not in taken]
@@ -346,7 +346,7 @@ class Columns:
 def _follow(row: Row, path: str) -> Any:
     """A dotted path, which may lead into JSON that a cell holds as text."""
     for holder in (row.values, row.original):
-        if (found := lookup(holder, path)) is not None:
-            return found
+        if (value := lookup(holder, path)) is not None:
+            return value
     column, _, inner = path.partition(".")
     return lookup(embedded_value(lookup(row.values, column)), inner) if inner else None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from gradetui.errors import InputError
 from gradetui.files.tables.column_names import field_by_parts, name_key
@@ -24,21 +25,27 @@ _LONGEST_NAME = 200
 _MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
 
 
-def header_fit(cells: Sequence[str], wanted: Wanted) -> tuple[bool, int, int]:
-    """Greater for a row that looks more like the header."""
+class HeaderFit(NamedTuple):
+    """Greater for a row that looks more like the header. The counts stop at 2."""
+
+    has_required: bool
+    known_names: int
+    names: int
+
+
+def header_fit(cells: Sequence[str], wanted: Wanted) -> HeaderFit:
     cells = [cell for cell in cells if '""' not in cell]  # a scrap of a quoted cell is no name
     names = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
     by_parts = {name_key(cell): field_by_parts(cell) for cell in cells if len(cell) <= 40}
     known = len(names & wanted.known | {name for name, field in by_parts.items() if field})
     # One name that only its parts speak for may as well be a title.
     required = names.union(filter(None, by_parts.values()) if known > 1 else ()) & wanted.required
-    return bool(required), min(known, 2), min(len(names), 2)
+    return HeaderFit(bool(required), min(known, 2), min(len(names), 2))
 
 
 def find_header(top: Sequence[Cells], wanted: Wanted) -> int:
     fits = [header_fit(cells, wanted) for _, cells in top]
-    has_required, _, width = fits[0]
-    return 0 if has_required and width > 1 else fits.index(max(fits))
+    return 0 if fits[0].has_required and fits[0].names > 1 else fits.index(max(fits))
 
 
 def top_rows(grid: Iterator[Cells]) -> list[Cells]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gradetui.files.json_text import embedded_json, embedded_value
+from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.columns import Aliases
 from gradetui.model.chat import (
     CALL_FIELDS,
@@ -92,10 +92,10 @@ def _without_repeated_input(
         repeats = bool(questions) and questions[-1:] == last
     if not repeats:
         return asked, answered
-    if not item.input or (asked and len(before) >= len(split_steps(asked)[0])):
+    if not item.input or (asked and len(before) >= len(split_steps(asked).asked)):
         item.input = as_messages(before)
     elif asked:
-        item.input = as_messages(split_steps(asked)[0])
+        item.input = as_messages(split_steps(asked).asked)
     return [], after
 
 
@@ -206,15 +206,15 @@ def from_cell(value: Any) -> Content | None:
     """Text that is exactly how a list or object is exported becomes that again."""
     if type(value) is not str:
         return None if value is None else as_content(value)
-    if value[:1] in ("[", "{") and as_text(parsed := embedded_json(value)) == value:
-        return as_content(parsed)
+    if value[:1] in ("[", "{") and as_text(decoded := parsed(value)) == value:
+        return as_content(decoded)
     return value or None
 
 
 def _input(value: Any) -> Content | None:
     if type(value) is str and value[:1] not in "[{":  # the usual cell, and not an empty one
         return value
-    if type(value) is str and value[:1] == "[" and is_message_list(chat := embedded_json(value)):
+    if type(value) is str and value[:1] == "[" and is_message_list(chat := parsed(value)):
         return as_content(chat)
     return from_cell(value)
 
@@ -226,8 +226,8 @@ def _word(value: Any) -> str | None:
 def _criteria(value: Any) -> list[str]:
     if not value:
         return []
-    parsed = embedded_json(value)
-    names = parsed if isinstance(parsed, list) else re.split(r"[,;|\n]", as_text(parsed))
+    listed = parsed(value)
+    names = listed if isinstance(listed, list) else re.split(r"[,;|\n]", as_text(listed))
     return [name for entry in names if (name := _word(entry))]
 
 

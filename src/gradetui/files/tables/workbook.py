@@ -52,8 +52,8 @@ def inspect_sheet(archive: ZipFile, sheet: str, file: str) -> tuple[str | None, 
     with unzipping(file):
         digits = _padded_styles(archive, file)
         for block in _blocks(archive, _part_of(archive, sheet, file)):
-            if not uncalculated and b"</f>" in block and (found := _UNCALCULATED.search(block)):
-                uncalculated = found[1].decode()
+            if not uncalculated and b"</f>" in block and (formula := _UNCALCULATED.search(block)):
+                uncalculated = formula[1].decode()
             if cells := _FILLED_CELL.findall(block):
                 columns, rows = map(set, zip(*cells, strict=True))
                 last_column = max(last_column, *map(_column_number, columns))
@@ -137,7 +137,9 @@ class Workbook:
         source.content.seek(0)
         with self._reading():
             self._book = CalamineWorkbook.from_filelike(source.content)
-        sheets = [one for one in self._book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
+        sheets = [
+            entry for entry in self._book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet
+        ]
         self.sheets = [sheet.name for sheet in sheets]
         self.visible_sheets = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
 
@@ -212,7 +214,7 @@ def _choose_sheet(tops: dict[str, list[Cells]], wanted: Wanted, file: str) -> st
     fits = {
         name: header_fit(top[find_header(top, wanted)][1], wanted) for name, top in tops.items()
     }
-    fitting = [name for name, (has_required, *_) in fits.items() if has_required]
+    fitting = [name for name, fit in fits.items() if fit.has_required]
     if len(fitting) > 1:
         remedy = f"Add --sheet with one of: {', '.join(fitting)}."
         raise InputError(f"{len(fitting)} of its sheets could be the one.", remedy, file=file)

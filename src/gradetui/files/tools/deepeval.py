@@ -53,7 +53,8 @@ class _Expectations(Struct, rename="camel"):
     def text(self) -> str:
         """For example `Must not: claim arrival`, a line for each condition."""
         lines = [
-            f"{one.kind.replace('_', ' ').capitalize()}: {one.condition}" for one in self.verdicts
+            f"{condition.kind.replace('_', ' ').capitalize()}: {condition.condition}"
+            for condition in self.verdicts
         ]
         return "\n".join(lines)
 
@@ -130,7 +131,7 @@ def _add_expectations(cases: list[tuple[Row, _Expectations]], wanted: Wanted) ->
     texts = {data.text for _, data in cases} - {""}
     are_own = bool(texts) and (len(texts) > 1 or wanted.expectations)
     for row, data in cases:
-        statuses = {one.status for one in data.verdicts}
+        statuses = {condition.status for condition in data.verdicts}
         undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
         usable = not (data.error or undecided or data.success is None)
         grade = Grade(
@@ -196,7 +197,7 @@ def _wording(metric: _Metric) -> dict[str, Any]:
     log = metric.verbose_logs or ""
     if nodes := _DAG_NODE.split(log)[1:]:
         return {
-            "nodes": [found[0].strip() for node in nodes if (found := _NODE_WORDING.search(node))]
+            "nodes": [match[0].strip() for node in nodes if (match := _NODE_WORDING.search(node))]
         }
     if not log.startswith("Criteria:"):
         return {}

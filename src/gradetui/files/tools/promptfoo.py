@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.files.json_text import embedded_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
@@ -25,6 +24,7 @@ from gradetui.files.tools.promptfoo_assertions import (
 )
 from gradetui.files.tools.shapes import filled, shaped
 from gradetui.model.chat import as_messages, read_chat
+from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, item_id
 
@@ -54,7 +54,7 @@ def _mark(test: Test) -> str:
 
 def _hash_of_vars(variables: dict[str, Any]) -> str:
     """promptfoo respaces a variable that holds JSON, and a test list may leave numbers as text."""
-    values = {name: embedded_json(value) for name, value in variables.items() if name[:1] != "_"}
+    values = {name: parsed(value) for name, value in variables.items() if name[:1] != "_"}
     texts = {k: v if isinstance(v, list | dict) else as_text(v).strip() for k, v in values.items()}
     return digest(texts)[:16]
 
@@ -203,7 +203,7 @@ def _result_values(
     test, provider, response = result.test_case, result.provider, result.response or _Response()
     values = values_of(test, wanted) | {"case": case}
     if not test.vars and result.prompt:
-        values["input"] = embedded_json(result.prompt.raw)
+        values["input"] = parsed(result.prompt.raw)
     elif result.prompt and not (wanted.cases or "input" in wanted.chosen):
         _add_earlier_turns(values, result.prompt)
     prompt_id = result.prompt_id[:8]

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gradetui.files.json_text import embedded_json
 from gradetui.files.tables.table import Grade, names_file
 from gradetui.files.tools.shapes import filled
+from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
@@ -24,15 +24,15 @@ def fill_template(template: str, variables: Mapping[str, Any]) -> str:
     """Fill in plain variables. One that the test lacks, or that has a filter, stays as written."""
 
     def value(match: re.Match[str]) -> str:
-        found = lookup(variables, match[1])
-        return match[0] if found is None else as_text(found)
+        variable = lookup(variables, match[1])
+        return match[0] if variable is None else as_text(variable)
 
     return _VARIABLE.sub(value, template)
 
 
 def blank_template(prompt: str, values: Iterable[Any]) -> str:
     """A rendered prompt with these values taken out again, as text or inside a JSON string."""
-    texts = {as_text(form).strip() for value in values for form in (value, embedded_json(value))}
+    texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
     texts |= {as_text([text])[2:-2] for text in texts}
     if not (longest_first := sorted(filter(None, texts), key=len, reverse=True)):
         return prompt

@@ -73,17 +73,17 @@ def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
         if not isinstance(path, str):
             yield _object(entry, file)
             continue
-        for one in _matching(path, file):
-            loaded = load_file(one, file)
-            yield from (_object(test, one) for test in _as_list(loaded))
+        for test_file in _matching(path, file):
+            loaded = load_file(test_file, file)
+            yield from (_object(test, test_file) for test in _as_list(loaded))
 
 
 def _matching(path: str, file: str) -> list[str]:
     if "*" not in path:
         return [path]
     pattern = (Path(file).parent / path.removeprefix(FILE)).absolute()
-    found = Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
-    return sorted(map(str, found)) or [path]
+    matches = Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
+    return sorted(map(str, matches)) or [path]
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -113,11 +113,11 @@ def _resolved(test: dict[str, Any], config: dict[str, Any], file: str) -> dict[s
     def written(assertion: Any) -> Any:
         if not isinstance(path := lookup(assertion, "$ref"), str):
             return assertion
-        if (found := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
+        if (template := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
             raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
-        return found
+        return template
 
-    return test | {"assert": [written(one) for one in test.get("assert") or ()]}
+    return test | {"assert": [written(assertion) for assertion in test.get("assert") or ()]}
 
 
 def expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str, Any]]:
@@ -252,7 +252,7 @@ def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
             if "assert" not in test:
                 yield place, test, False
             else:
-                yield from ((place, one, True) for one in expanded(test, table.file, place))
+                yield from ((place, variant, True) for variant in expanded(test, table.file, place))
 
 
 def _loaded(value: Any, file: str) -> Any:
@@ -273,7 +273,10 @@ def _assert_options(raw: dict[str, Any], test: Test) -> dict[str, Any]:
 def _add_expectations(rows: list[Row], tests: list[Test], file: str) -> bool:
     """Make each test's llm-rubric texts its `expected`, and say whether any has one."""
     rubrics = [
-        one.value for test in tests for one in test.assertions or () if one.type == "llm-rubric"
+        assertion.value
+        for test in tests
+        for assertion in test.assertions or ()
+        if assertion.type == "llm-rubric"
     ]
     files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
     graded = [TestGrades(test, None, files) for test in tests]

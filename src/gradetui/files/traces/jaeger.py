@@ -22,7 +22,7 @@ def read(table: Table, wanted: Wanted) -> Table:
 
 def _spans(row: dict[str, Any]) -> list[Span]:
     tags, name = _pairs(row, "tags"), text_at(row, "operationName")
-    parents = [text_at(one, "spanID") for one in objects_at(row, "references")]
+    parents = [text_at(reference, "spanID") for reference in objects_at(row, "references")]
     failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
     microseconds = number_or_none(row.get("duration"))
     span = Span(

@@ -28,7 +28,7 @@ _TYPES |= {"EMBEDDING", "GUARDRAIL"}
 
 def matches(row: dict[str, Any], wanted: Wanted) -> bool:
     if "observations" in row and ("trace" in row or {"id", "input", "output"} <= row.keys()):
-        return all("type" in one for one in objects_at(row, "observations"))
+        return all("type" in observation for observation in objects_at(row, "observations"))
     is_trace = {"id", "timestamp", "name", "input", "output"} <= row.keys()
     return _is_observation(row) or (is_trace and not row.keys().isdisjoint(_TRACE_MARKS))
 

@@ -55,5 +55,5 @@ def _unwrapped(row: Row) -> Row:
         values["outputs"], passages = answer_of(values["outputs"], row.values.get("inputs"))
         values = filled(context=passages) | values
     if reference := values.pop("reference_outputs", None):
-        values.setdefault("targets", answer_of(decoded(reference), None)[0])
+        values.setdefault("targets", answer_of(decoded(reference), None).value)
     return Row(row.place, values, original=row.values)

@@ -67,7 +67,8 @@ def otel_span(row: dict[str, Any]) -> Span:
         ),
     )
     events = [
-        (text_at(one, "name"), _pairs(one.get("attributes"))) for one in objects_at(row, "events")
+        (text_at(event, "name"), _pairs(event.get("attributes")))
+        for event in objects_at(row, "events")
     ]
     return fill_span(span, _pairs(row.get("attributes")), events)
 
@@ -76,7 +77,7 @@ def _pairs(attributes: Any) -> Attributes:
     if type(attributes) is not list:
         return attributes if type(attributes) is dict else {}
     return {
-        str(one.get("key")): _value(one.get("value")) for one in attributes if type(one) is dict
+        str(pair.get("key")): _value(pair.get("value")) for pair in attributes if type(pair) is dict
     }
 
 
@@ -86,7 +87,7 @@ def _value(typed: Any) -> Any:
         return typed
     for kind, value in typed.items():
         if kind in ("arrayValue", "array_value") and type(value) is dict:
-            return [_value(one) for one in objects_at(value, "values")]
+            return [_value(entry) for entry in objects_at(value, "values")]
         if kind in ("kvlistValue", "kvlist_value") and type(value) is dict:
             return _pairs(value.get("values"))
         return value

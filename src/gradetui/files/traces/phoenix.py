@@ -44,7 +44,7 @@ def _spans(row: dict[str, Any]) -> list[Span]:
         kind=span_kind(row.get("span_kind")),
         name=text_at(row, "name"),
         error=(text_at(row, "status_message") or "error") if failed else "",
-        scores=[_annotation(one) for one in objects_at(row, "annotations")],
+        scores=[_annotation(annotation) for annotation in objects_at(row, "annotations")],
         columns=other_columns(row, *used, "context", "events", "annotations"),
         **timing(row.get("start_time"), row.get("end_time")),
     )

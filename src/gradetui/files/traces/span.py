@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -173,18 +173,23 @@ def question_of(value: Any) -> Any:
     return said or None
 
 
-def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
+class TracedAnswer(NamedTuple):
+    value: Any
+    passages: list[Any]
+
+
+def answer_of(value: Any, given: Any) -> TracedAnswer:
     """The answer without the arguments that a chain hands back, and any passages beside it."""
     inner = parsed(value)
     if type(inner) is not dict or read_chat(inner) is not None:
-        return value, []
+        return TracedAnswer(value, [])
     arguments = given if type(given := parsed(given)) is dict else {}
     key = next((key for key in _ANSWER_KEYS if inner.get(key) not in _EMPTY), None)
     if key is None and not read_chat(inner.get("messages")):
         is_nothing = inner.keys() <= {*_ANSWER_KEYS} and all(v is None for v in inner.values())
-        return None if is_nothing else value, []
+        return TracedAnswer(None if is_nothing else value, [])
     question = question_of(given)
-    passages = [one for name in _PASSAGE_KEYS for one in passages_of(inner.get(name))]
+    passages = [passage for name in _PASSAGE_KEYS for passage in passages_of(inner.get(name))]
     rest = {
         name: part
         for name, part in inner.items()
@@ -197,15 +202,15 @@ def answer_of(value: Any, given: Any) -> tuple[Any, list[Any]]:
         )
     }
     if key is None:  # the state of a graph, whose other keys are its working notes
-        return inner["messages"], passages
+        return TracedAnswer(inner["messages"], passages)
     if len(rest) > 1:
-        return (value if rest == inner else rest), passages
+        return TracedAnswer((value if rest == inner else rest), passages)
     answer, deeper = answer_of(inner[key], given)
     turns = read_chat(inner.get("messages")) or []
     if type(answer) is str and any(turn.calls for turn in turns):  # the steps that led to it
         closing = [] if turns[-1].text == answer else [Turn("assistant", answer)]
         answer = as_messages(turns + closing)
-    return answer, passages + deeper
+    return TracedAnswer(answer, passages + deeper)
 
 
 def passages_of(value: Any) -> list[Any]:

@@ -178,7 +178,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     returned, passages = answer_of(main.output, main.input)
     answering = last if returned is None else main
     if answering is not main:
-        returned = answer_of(last.output, last.input)[0]
+        returned = answer_of(last.output, last.input).value
     error = _failure(tree, root, answering) or main.error
 
     steps = _steps(tree, main, last)
@@ -338,9 +338,11 @@ def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
         elif span.kind == "llm" and span.id not in repeats:
             # Each call repeats the history so far, which would take quadratic time to read.
             if span is last or steps.lacks_a_result():
-                steps.add_history(split_steps(read_chat(question_of(span.input)) or [])[1])
+                steps.add_history(split_steps(read_chat(question_of(span.input)) or []).answered)
             if span is not main:  # its reply is the trace's output, and is added last
-                steps.add_reply(split_chat(read_chat(answer_of(span.output, None)[0]) or [])[1])
+                steps.add_reply(
+                    split_chat(read_chat(answer_of(span.output, None).value) or []).answered
+                )
     return steps
 
 

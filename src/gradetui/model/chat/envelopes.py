@@ -202,7 +202,9 @@ def _unranked(value: Any) -> Any:
     if type(value) is list:
         return [_unranked(entry) for entry in value]
     if type(value) is dict:
-        return {key: _unranked(one) for key, one in value.items() if not RANKING_KEY.search(key)}
+        return {
+            key: _unranked(inner) for key, inner in value.items() if not RANKING_KEY.search(key)
+        }
     return value
 
 

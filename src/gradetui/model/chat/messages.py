@@ -233,7 +233,7 @@ def _result_content(content: Any) -> tuple[str, list[Attachment]]:
         return spaced_json(content), []
     inner = TurnBuilder()
     inner.add_content(content)
-    attached = [one for turn in inner.turns for one in turn.attachments]
+    attached = [attachment for turn in inner.turns for attachment in turn.attachments]
     return "\n".join(turn.text for turn in inner.turns), attached
 
 
@@ -377,7 +377,7 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
         if (message := _message(entry)) is None:
             return None
         messages.append(message)
-    return messages if any(one["role"] in _NAMES_OF_ROLE for one in messages) else None
+    return messages if any(message["role"] in _NAMES_OF_ROLE for message in messages) else None
 
 
 def _from_parts(entries: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
@@ -542,8 +542,8 @@ def _as_list(value: Any) -> list[Any]:
 
 def _unscored(sources: Any) -> list[Any]:
     return [
-        {key: value for key, value in one.items() if "score" not in key}
-        if type(one) is dict
-        else one
-        for one in _as_list(sources)
+        {key: value for key, value in source.items() if "score" not in key}
+        if type(source) is dict
+        else source
+        for source in _as_list(sources)
     ]

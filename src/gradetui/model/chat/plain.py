@@ -14,8 +14,10 @@ def plain_text(content: Any, *, passages: bool = False) -> str:
     """Any field as readable text, without its envelope. Give `passages` for a context."""
     if (turns := read_chat(content)) is not None:
         return chat_text(turns)
-    if passages and (found := read_passages(content)):
-        return "\n\n".join(_passage_text(number, one) for number, one in enumerate(found, start=1))
+    if passages and (documents := read_passages(content)):
+        return "\n\n".join(
+            _passage_text(number, passage) for number, passage in enumerate(documents, start=1)
+        )
     content = without_envelope(content)
     if content is None or type(content) is str:
         return content or ""
@@ -41,7 +43,7 @@ def attachment_text(attachment: Attachment) -> str:
 
 def _turn_text(turn: Turn) -> str:
     speaker = turn.role[:1].upper() + turn.role[1:]
-    attached = [attachment_text(one) for one in turn.attachments]
+    attached = [attachment_text(attachment) for attachment in turn.attachments]
     if result := turn.result:
         heading = "Error from" if result.is_error else "Result of"
         return _headed(f"{heading} {result.name or 'the tool'}", _readable(result.text), *attached)

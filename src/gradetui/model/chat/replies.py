@@ -1,7 +1,7 @@
 """What the assistant said and did."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from gradetui.model.chat.envelopes import as_question, without_envelope
 from gradetui.model.chat.messages import ToolCall, Turn, read_call, read_chat
@@ -19,14 +19,19 @@ class ItemFields(Protocol):
     metadata: dict[str, Any]
 
 
-def split_chat(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+class SplitChat(NamedTuple):
+    asked: list[Turn]
+    answered: list[Turn]
+
+
+def split_chat(turns: Sequence[Turn]) -> SplitChat:
     """The input, and all that the assistant did after the last user turn that it answered.
 
     User turns that follow the answer are in neither. With no answer, all is input.
     """
     answers = [at for at, turn in enumerate(turns) if turn.role == "assistant"]
     if not answers:
-        return list(turns), []
+        return SplitChat(list(turns), [])
     start = end = answers[-1]
     while start and turns[start - 1].role != "user":
         start -= 1
@@ -34,15 +39,15 @@ def split_chat(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
         start += 1
     while end < len(turns) and turns[end].role != "user":
         end += 1
-    return list(turns[:start]), list(turns[start:end])
+    return SplitChat(list(turns[:start]), list(turns[start:end]))
 
 
-def split_steps(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+def split_steps(turns: Sequence[Turn]) -> SplitChat:
     """A request up to its last user turn, and the tool calls and results that follow that turn."""
     asked, after = split_chat(turns)
     if after and len(asked) + len(after) == len(turns) and any(turn.calls for turn in after):
-        return asked, after
-    return list(turns), []
+        return SplitChat(asked, after)
+    return SplitChat(list(turns), [])
 
 
 def _said(output: Any) -> list[str] | None:
@@ -85,7 +90,7 @@ def question_in(content: Any) -> Any:
     turns = read_chat(content)
     if turns is None:
         return without_envelope(content)
-    return as_question(split_steps(turns)[0])
+    return as_question(split_steps(turns).asked)
 
 
 def tool_calls(item: ItemFields) -> list[ToolCall] | None:

@@ -14,17 +14,17 @@ def parsed(value: Any) -> Any:
     if type(value) is not str or value.lstrip()[:1] not in ("[", "{"):
         return value
     try:
-        found = _decode(value)
+        decoded = _decode(value)
     except (ValueError, RecursionError):
         return value
     could_be_deep = value.count("[") + value.count("{") > _MAX_DEPTH
-    return value if could_be_deep and _is_too_deep(found) else found
+    return value if could_be_deep and _is_too_deep(decoded) else decoded
 
 
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(_MAX_DEPTH):
-        holders = (one.values() if type(one) is dict else one for one in level)
+        holders = (entry.values() if type(entry) is dict else entry for entry in level)
         level = [inner for holder in holders for inner in holder if type(inner) in (dict, list)]
         if not level:
             return False
