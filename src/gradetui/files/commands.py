@@ -121,8 +121,6 @@ def _lines(made: NewSession) -> list[Line]:
         lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
         if any(read.has_grades for read in made.files):
             lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
-    if made.carried_labels:
-        lines.append(f"Kept {plural(made.carried_labels, 'label')} from earlier sessions.")
     lines += answer_lines(made) + self_judged_lines(made.self_judged)
     if shown := first_item_shown(made.path):
         lines += preview_lines(shown)
@@ -216,8 +214,6 @@ def items(
     with progress_bar("Reading rows") as advance:
         result = import_items(session, files, options, advance)
     lines: list[Line] = [f"Added {plural(result.items, 'item')}{item_counts(result)}."]
-    if result.carried_labels:
-        lines.append(f"Kept {plural(result.carried_labels, 'label')} from earlier sessions.")
     return _report(result, lines + answer_lines(result) + no_input_lines(result), as_json)
 
 

@@ -26,8 +26,6 @@ from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, verdicts_by_item
 
-# A session's items, labels and verdicts as rows, in the fields that `import` reads.
-
 COLUMNS = {
     "items": list(ITEM_FIELDS),
     "notes": ["id", "fine", "note", "tags"],
@@ -143,9 +141,6 @@ def _judges(
     return judges
 
 
-# The notes and tags from `explore`, as rows to export.
-
-
 def note_rows(session: Session) -> Iterator[dict[str, Any]]:
     """One row for each answered item, in the order of import. No tag holds a comma."""
     with session.read():
@@ -158,8 +153,6 @@ def note_rows(session: Session) -> Iterator[dict[str, Any]]:
             "tags": ", ".join(observation.tags),
         }
 
-
-# Writing a session's rows to a file or a stream, without replacing anyone's work.
 
 What = Literal["items", "labels", "verdicts", "notes"]
 _SQLITE_MARK = b"SQLite format 3\0"

@@ -71,7 +71,7 @@ def import_answers(
         wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         graded: list[tuple[int, Row]] = []
         # The file is read before the session is locked, so that people can go on labelling.
-        reader = _item_reader(session, options, rubric_ids, progress)
+        reader = _item_reader(options, rubric_ids, progress)
         with open_table(source, wanted) as table:
             matcher = Matcher(session, table.file)
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
@@ -124,7 +124,7 @@ def _refuse_older_file(session: Session, path: Path, rows: list[AnswerRow]) -> N
 
 
 def _item_reader(
-    session: Session, options: ReadOptions, rubric_ids: list[str], progress: Progress | None
+    options: ReadOptions, rubric_ids: list[str], progress: Progress | None
 ) -> ItemReader:
     """For another tool's results file, whose verdicts come with their items."""
     known = {*ITEM_FIELDS, *SHEET_FIELDS}

@@ -35,8 +35,6 @@ from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import named_judges
 
-# Putting one file's items into a session, and then the answers that came with them.
-
 _FACTS = ("model", "group", "criteria", "latency_ms")
 
 
@@ -190,9 +188,6 @@ def _comparable(value: object) -> object:
     text = " ".join(as_text(value).casefold().split())
     number = score_of(text) if len(text) < 40 else None
     return text if number is None else f"{number:.9g}"
-
-
-# Adding files of items to a session, with whatever labels and verdicts they hold.
 
 
 class FileRead(Struct, kw_only=True):

@@ -14,8 +14,6 @@ from gradetui.errors import InputError
 from gradetui.model.chat.values import parsed
 from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, too_deep
 
-# JSON as tools really write it.
-
 _decode = msgspec.json.Decoder().decode
 _PYTHON_START = re.compile(r"[\[{]+'|\[\"")
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""

@@ -29,8 +29,6 @@ from gradetui.store.items import all_items, item_by_key, item_keys
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session
 
-# Finding the item that a row of labels or verdicts speaks of.
-
 _TEXT_FIELDS = ("output", "input", "context", "expected")
 TELLING_FIELDS = (*_TEXT_FIELDS, "model")
 OUTPUT_HASH = "output_hash"
@@ -211,8 +209,6 @@ class Matcher:
         )
         return f"the session has another {field} for '{one_line(id)}'", remedy
 
-
-# Which columns of a file of labels or verdicts quote the items, and so must match them.
 
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent

@@ -31,8 +31,6 @@ from gradetui.model.rubric import matches
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import is_error_cell
 
-# `--where`: which rows to keep.
-
 _LACKS = "_where_lacks"  # in the metadata of a row that was kept although it lacks this field
 _VALUES_KEPT = 21
 
@@ -97,8 +95,6 @@ class RowFilter:
             ]
             raise InputError(f"no row has {wanted}.", " ".join(hints), file=files)
 
-
-# Reading items from a user's files, with the options that every reading command shares.
 
 Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")

@@ -43,8 +43,6 @@ from gradetui.files.traces import (
 from gradetui.model.items import lookup
 from gradetui.model.limits import MB, check_row, too_deep
 
-# The formats that are known by their first row. To add one, write a module and list it here.
-
 
 @runtime_checkable
 class DataFrame(Protocol):
@@ -66,7 +64,7 @@ class RowFormat(Protocol):
 
 
 TOOLS: tuple[RowFormat, ...] = (promptfoo, promptfoo_tests, label_studio)
-# The first that matches reads the file.
+# The first that matches the first row reads the file. To add one, write a module and list it here.
 FORMATS: tuple[RowFormat, ...] = (
     *TOOLS,
     langfuse,
@@ -102,8 +100,6 @@ def usual_spelling(column: str) -> str:
     """`Trace ID` and `TRACEID` are `trace_id`."""
     return _SPELLINGS.get(name_key(column)) or "_".join(column.lower().split())
 
-
-# Opens any file of rows, whichever format or tool it comes from.
 
 _START_CHARS = 2**16
 _LIST_HELD_WHOLE = 64 * MB  # parsing it whole is quicker, and takes twice its size
@@ -189,14 +185,10 @@ def _read_nested(source: InputFile, start: str, wanted: Wanted) -> Table | None:
                 first_rows[path] = first_row_at(source, path)
             if first_rows.get(path) and format.matches(first_rows[path], wanted):
                 # Rows that have their own output may carry their spans too.
-                if len(path) == 1 and _has_required(first_row_at(source, ()), wanted):
+                if len(path) == 1 and wanted.required & {*map(name_key, first_row_at(source, ()))}:
                     return None
                 return format.read(_streamed(source, *paths), wanted)
     return None
-
-
-def _has_required(row: dict[str, Any], wanted: Wanted) -> bool:
-    return not wanted.required.isdisjoint(map(name_key, row))
 
 
 def _streamed(source: InputFile, *paths: Sequence[str]) -> Table:
@@ -239,8 +231,6 @@ def _recognise(table: Table, wanted: Wanted) -> Table:
             return format.read(replace(table, rows=rows, header=header), wanted)
     return table
 
-
-# Rows that a program hands over: mappings, or a DataFrame.
 
 ROWS_IN_MEMORY = "the rows"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,7 +43,6 @@ from gradetui.store.session import Session
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
 _SEVERITY = {"pass": 0, "unsure": 1, "fail": 2}
-_Slot = tuple[str, Queue, str]  # content hash, queue and reviewer key: it holds one answer
 _reviewer_key = cache(reviewer_key)
 
 
@@ -84,8 +83,16 @@ def _nameless(heading: str) -> str:
     return "imported" if name_key(heading) == "label" else heading
 
 
+class _Slot(NamedTuple):
+    """Holds one answer."""
+
+    content_hash: str
+    queue: Queue
+    reviewer: str  # its key; empty for the resolution
+
+
 def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
-    return content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer)
+    return _Slot(content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer))
 
 
 class _LabelImport:
@@ -98,11 +105,8 @@ class _LabelImport:
         labels: Mapping[str, Label],
         saved: SavedLabels,
     ) -> None:
-        self.session, self.session_rubric, self.columns = (
-            session_rubric.session,
-            session_rubric,
-            columns,
-        )
+        self.session_rubric, self.columns = session_rubric, columns
+        self.session = session_rubric.session
         self.labels, self.saved, self.file = labels, saved, columns.table.file
         self.hashes = hashes_by_item(session_rubric)
         self.earlier = answer_columns(session_rubric, "label")
@@ -118,9 +122,7 @@ class _LabelImport:
         parts = self._by_reviewer(asked, options)
         remember_columns(self.session_rubric, [column for column, _ in parts], self.columns)
         present = {_reviewer_key(column.who) for column, _ in parts}
-        others = [
-            imported for imported in self.earlier if _reviewer_key(imported.who) not in present
-        ]
+        others = [past for past in self.earlier if _reviewer_key(past.who) not in present]
         resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
         self._refuse_two_labels("Another resolver", sorted(resolutions, key=lambda row: row.item))
         for column, own in parts:
@@ -138,7 +140,10 @@ class _LabelImport:
         if len(set(self.hashes.values())) < len(self.hashes):
             self.session_rubric.db.executemany(
                 "UPDATE cards SET item = ?3 WHERE rubric = ?1 AND content_hash = ?2 AND item != ?3",
-                [(self.session_rubric.key, slot[0], row.item) for slot, row in chosen.items()],
+                [
+                    (self.session_rubric.key, slot.content_hash, row.item)
+                    for slot, row in chosen.items()
+                ],
             )
 
     def _events(self, reviewer: str, chosen: Mapping[_Slot, AnswerRow]) -> Iterator[LabelEvent]:
@@ -223,8 +228,8 @@ class _LabelImport:
         for other in (*others, *self._unrecorded(column)):
             if not (same := same_sheet(column, other, self.file)):
                 continue
-            for slot in [slot for slot in chosen if slot[0][:KEY_LENGTH] in same]:
-                other_slot = _slot(slot[0], slot[1], other.who)
+            for slot in [slot for slot in chosen if slot.content_hash[:KEY_LENGTH] in same]:
+                other_slot = _slot(slot.content_hash, slot.queue, other.who)
                 current = self.history[other_slot][-1] if other_slot in self.history else None
                 if current is None or current.label is None or other_slot == slot:
                     continue
@@ -232,7 +237,9 @@ class _LabelImport:
                     del chosen[slot]
                     self.saved.unchanged += 1
                 elif current.label == self.labels[chosen[slot].value] and other_slot not in events:
-                    events[other_slot] = replace(current, label=None, note="", uuid="", at=0.0)
+                    events[other_slot] = replace(
+                        current, label=None, note="", source="import", uuid="", at=0.0
+                    )
                     self.saved.renamed += 1
         return list(events.values())
 
@@ -240,11 +247,8 @@ class _LabelImport:
         self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
     ) -> None:
         """Leave out the rows that change nothing, or that would undo what was said later."""
-        own = [
-            imported
-            for imported in self.earlier
-            if _reviewer_key(imported.who) == _reviewer_key(column.who)
-        ]
+        reviewer = _reviewer_key(column.who)
+        own = [past for past in self.earlier if _reviewer_key(past.who) == reviewer]
         seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
         if seen is None:  # a session of format 1 knows its files only by their paths
             seen = set(column.answers) if self._was_read(column) else set()
@@ -258,11 +262,11 @@ class _LabelImport:
             is_copied = current.source == "ledger" and current.label and not self._is_export()
             if said[-1]:
                 self.saved.unchanged += 1
-            elif (any(said) or is_copied) and slot[0][:KEY_LENGTH] in seen:
+            elif (any(said) or is_copied) and slot.content_hash[:KEY_LENGTH] in seen:
                 self.saved.outdated += 1
-            elif slot[0] in failed and current.label == "fail" != label:
+            elif slot.content_hash in failed and current.label == "fail" != label:
                 self.saved.repeated += 1
-                self._note_differing(row.item, failed[slot[0]])
+                self._note_differing(row.item, failed[slot.content_hash])
             else:
                 if current.label not in (None, label):
                     self.saved.reversed += 1

@@ -54,8 +54,6 @@ from gradetui.store.verdicts import (
     verdict_cutoff,
 )
 
-# Storing the verdicts that a file holds.
-
 NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
 
 
@@ -143,15 +141,12 @@ def save_verdicts(
     session: Session, rows: Sequence[AnswerRow], options: ReadOptions, columns: Columns
 ) -> list[SavedVerdicts]:
     refuse_other_kind("verdict", columns)
-    saved, file = [], columns.table.file
-    for session_rubric, group in by_rubric(
-        session, _of_chosen_judge(rows, options, file), options, file
-    ):
+    saved, file, pass_if = [], columns.table.file, parse_pass_if(options.pass_if)
+    rows = _of_chosen_judge(rows, options, file)
+    for session_rubric, group in by_rubric(session, rows, options, file):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
-            verdicts = meanings(
-                own, "verdict", columns, parse_pass_if(options.pass_if), options.words
-            )
+            verdicts = meanings(own, "verdict", columns, pass_if, options.words)
             replies, gaps = _replies(session, own, verdicts, options, file)
             if session.path:
                 _remember(session_rubric, judge.name, own, columns, options.sheet)
@@ -281,8 +276,6 @@ def _replies(
             replies[key] = NO_OUTPUT
     return replies, gaps
 
-
-# Turning the metrics in another tool's results file into judges.
 
 _WORST_FIRST: list[Verdict] = ["fail", "unknown", "pass"]
 _NO_THRESHOLD = "The metric has no threshold: say which scores pass with --pass-if."

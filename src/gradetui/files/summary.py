@@ -7,7 +7,7 @@ from gradetui.files.tables.answer_rows import ValueRead
 from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import map_option
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
-from gradetui.model.chat import plain_text
+from gradetui.model.chat import plain_text, read_chat
 from gradetui.model.items import Shown
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.ui.output import SessionNext
@@ -149,7 +149,9 @@ def self_judged_lines(judges: list[SelfJudged]) -> list[Line]:
 
 def answer_lines(result: Imported) -> list[Line]:
     """The labels and verdicts that came with some items."""
-    lines = label_lines(result.labels) if result.labels != SavedLabels() else []
+    kept = f"Kept {plural(result.carried_labels, 'label')} from earlier sessions."
+    lines: list[Line] = [kept] if result.carried_labels else []
+    lines += label_lines(result.labels) if result.labels != SavedLabels() else []
     lines += verdict_lines(result.verdicts) if result.verdicts else []
     judged = {entry.rubric for entry in result.verdicts}
     if any(read.has_expectations for read in result.files) and EXPECTATION_RUBRIC not in judged:
@@ -165,6 +167,8 @@ def preview_lines(shown: Shown) -> list[Line]:
     rows: list[list[Cell]] = []
     for name, content in shown.sections():
         text = plain_text(content, passages=name == "context")
+        if name == "input" and len(turns := read_chat(content) or []) > 1:
+            text = f"({plural(len(turns) - 1, 'earlier turn')})\n{turns[-1].text}"
         parts = [line for line in text[:10_000].splitlines() if line.strip()] or ["(empty)"]
         cut = [one_line(line, _PREVIEW_WIDTH) for line in parts[:_PREVIEW_LINES]]
         if len(parts) > _PREVIEW_LINES:

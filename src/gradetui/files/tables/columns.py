@@ -20,8 +20,6 @@ from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word
 from gradetui.model.typed_values import is_nothing, parse_number
 
-# What a table's first rows show of its columns.
-
 _ROWS = 50
 _MOST_PATHS = 300  # in one column
 _LIST_ENTRIES = 4
@@ -145,8 +143,6 @@ def _is_sentence(text: str) -> bool:
     has_no_spaces = sum(letter >= "\u0e00" for letter in start) > 5  # Thai, Chinese and the like
     return len(words) > 2 or has_no_spaces or (bool(words) and text.rstrip()[-1] in "?？")
 
-
-# Which column holds which field.
 
 Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
 _COLUMNS_OFFERED = 10

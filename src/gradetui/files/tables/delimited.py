@@ -15,8 +15,6 @@ from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import Place, Row, Table, Wanted
 from gradetui.model.limits import MAX_ITEM_CHARS, too_large
 
-# Rows of cells, from CSV or a workbook: finding the header and naming the cells.
-
 Cells = tuple[Place, list[str]]
 HEADER_WITHIN = 50  # rows
 _TOTAL = re.compile(r"((grand )?totals?|average):?( [-\d.,% ]*)?", re.IGNORECASE)
@@ -104,8 +102,6 @@ def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) 
         cause = "the last row is a total, and would be read as one more row."
         raise InputError(cause, "Delete that row.", file=file, place=last[0])
 
-
-# CSV and TSV.
 
 # Only gradetui's exports have these columns, and only their cells were guarded.
 EXPORT_MARKS = ({"repeat", "output_missing"}, {"rubric", "queue"}, {"judge_model", "judge_parts"})

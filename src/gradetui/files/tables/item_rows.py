@@ -24,8 +24,6 @@ from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import is_nothing, parse_number
 
-# Items that come as chats or API responses: finding the output, and hiding the envelope.
-
 
 def split_input(fields: dict[str, Any], metadata: dict[str, Any]) -> bool:
     """For a row with a chat and no output: make what the assistant did last the output."""
@@ -120,9 +118,6 @@ def drop_empty_output(item: Item) -> None:
         item.output = None
 
 
-# Lists that a spreadsheet's cell holds as text: JSON, or as pandas writes them.
-
-
 def decode_cells(fields: dict[str, Any]) -> None:
     """Turn the passages, chats and lists of a sheet's row from text into what they spell.
 
@@ -138,8 +133,6 @@ def decode_cells(fields: dict[str, Any]) -> None:
             if not (is_compared or is_prose):
                 fields[name] = entries
 
-
-# From a row's fields to an item.
 
 ITEM_FIELDS: Aliases = {
     "id": ("item_id",),

@@ -19,8 +19,6 @@ import msgspec
 from gradetui.errors import InputError
 from gradetui.model.limits import MB, check_expansion
 
-# A user's file or standard input, unpacked and ready to be read more than once.
-
 T = TypeVar("T")
 STANDARD_INPUT = "-"
 _ENCODING_REMEDY = (
@@ -104,8 +102,6 @@ def _gunzip(source: InputFile, target: IO[bytes]) -> None:
 def damaged(file: str) -> InputError:
     return InputError("it is damaged or cut short.", "Copy or save it again.", file=file)
 
-
-# Zip files: workbooks and Inspect logs.
 
 if sys.version_info >= (3, 14):
     import zipfile

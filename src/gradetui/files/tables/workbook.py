@@ -29,8 +29,6 @@ from gradetui.files.tables.source import InputFile, ZipFile, damaged, unzipping
 from gradetui.files.tables.table import Table, Wanted
 from gradetui.model.limits import MB
 
-# What calamine does not report of a worksheet, read from the workbook's XML.
-
 MAX_SHEET_CELLS = 30_000_000  # calamine reserves memory for the empty cells between too
 ZeroPadding = dict[int, dict[int, int]]  # digits to show, by row and then by column, from 0
 
@@ -121,8 +119,6 @@ def _padded_styles(archive: ZipFile, file: str) -> dict[int, int]:
     used = (entry.get("numFmtId") for entry in styles.iterfind("{*}cellXfs/{*}xf"))
     return {style: widths[id] for style, id in enumerate(used) if id in widths}
 
-
-# Reading an xlsx workbook.
 
 PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 

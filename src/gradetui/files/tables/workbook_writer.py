@@ -35,8 +35,6 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> int:
     return int(sheet.write_rich_string(row, column, *runs, style))
 
 
-# Writing rows as an xlsx workbook.
-
 _MAX_CELL_CHARS = 32_767
 _MAX_ROWS = 2**20 - 1
 _MAX_COLUMNS = 2**14

@@ -20,8 +20,6 @@ from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import Verdict
 
-# The parts of an Inspect log that are read.
-
 
 class InspectScorer(Struct):
     name: str
@@ -119,8 +117,6 @@ def model_calls(events: list[InspectEvent]) -> Iterator[tuple[str, InspectEvent]
         elif event.event == "model":
             yield scorer_of.get(as_text(event.span_id), ""), event
 
-
-# What the scorers of an Inspect log said of each sample.
 
 _LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
 _NO_GRADE = "Grade not found in model output"
@@ -223,8 +219,6 @@ def _decided(grade: Grade, score: InspectScore | None, value: Any) -> Grade:
         grade, reason=f"'{one_line(word, 40)}' is neither pass nor fail. {grade.reason}".strip()
     )
 
-
-# Inspect's logs, as JSON and as .eval archives.
 
 # A log that was cut short has only the second.
 HEADERS = ("header.json", "_journal/start.json")

@@ -28,8 +28,6 @@ from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, item_id
 
-# From a promptfoo test's variables to an item's fields and case.
-
 # Columns made for the variables that no field's name claims.
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
 
@@ -87,8 +85,6 @@ def values_of(test: Test, wanted: Wanted) -> dict[str, Any]:
         values[LEFT_OVER[free]] = next(iter(rest.values())) if len(rest) == 1 else rest
     return values | filled(description=test.description)
 
-
-# promptfoo's results files.
 
 _PROVIDER_ERROR = 2
 _COMMENT = "human.comment"

@@ -15,8 +15,6 @@ from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
 
-# promptfoo's `{{variable}}` templates, and the files that its assertions name.
-
 _VARIABLE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
 
 
@@ -44,8 +42,6 @@ def usual_template(blanked: Counter[str]) -> str:
     """An output such as `No` also blanks a word of the template, so the tests vote on it."""
     return min(blanked, key=lambda text: (-blanked[text], -len(text), text))
 
-
-# The assertions of a promptfoo test, and what each of them said.
 
 _RUBRIC = "llm-rubric"
 _SET = "assert-set"

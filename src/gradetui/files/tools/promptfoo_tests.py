@@ -33,8 +33,6 @@ from gradetui.files.tools.shapes import filled, number_or_none, shaped
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.limits import MAX_YAML_BYTES, check_document_size
 
-# The tests of a promptfooconfig.yaml, with its defaults applied and the files it names read.
-
 _MOST_COMBINATIONS = 10_000
 _CODE_FILE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
 _TYPED_CELL = re.compile(
@@ -186,8 +184,6 @@ def _assertion_of_cell(cell: str) -> dict[str, Any]:
     bound = number_or_none(threshold)
     return filled(type=_SHORT_TYPES.get(kind, kind), value=values, threshold=bound)
 
-
-# promptfoo's test lists and configurations, as cases that keep their assertions.
 
 _NAME = "test name"
 

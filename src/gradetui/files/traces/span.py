@@ -13,8 +13,6 @@ from gradetui.files.tools.shapes import epoch_seconds, filled
 from gradetui.model.chat import Passage, Turn, as_messages, read_chat, read_passages
 from gradetui.model.chat.values import parsed
 
-# One step of a trace, and what people or judges said of it.
-
 # A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
 SpanKind = Literal["llm", "tool", "retriever", "reranker", "embedding", "judge", "other"]
 TRACE_AS_SPAN = "trace "  # before the id of a trace that is its own root, as a span may share it
@@ -73,9 +71,6 @@ def other_columns(row: dict[str, Any], *used: str) -> dict[str, Any]:
     return {name: value for name, value in row.items() if name not in used}
 
 
-# Scores in a trace as hidden columns: `human.NAME` for people's, else `scores.NAME`.
-
-
 def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: str) -> Iterator[Row]:
     """The row, and one more for each further person who gave the score that is mapped as the label.
 
@@ -107,8 +102,6 @@ def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: st
         answer = {column: score.value} | filled(reviewer=score.reviewer, note=score.comment)
         yield Row(row.place, row.values | answer, original=row.original, same_item=number > 0)
 
-
-# The question and the answer inside the arguments and result of a traced function.
 
 _QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
 _QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}

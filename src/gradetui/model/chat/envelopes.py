@@ -9,8 +9,6 @@ from msgspec import Struct
 from gradetui.model.chat.messages import ENVELOPE_KEY, Attachment, Turn, messages_in, read_chat
 from gradetui.model.chat.values import object_at, parsed, spaced_json, text_at
 
-# Retrieved passages, as retrievers and vector stores write them.
-
 _PASSAGE_KEYS = ("text", "page_content", "pageContent", "content", "chunk", "passage", "snippet")
 _TITLE_KEYS = ("title", "name", "heading", "file_name", "filename")
 _SOURCE_KEYS = ("url", "source", "uri", "link", "doc_uri", "doc_id", "id")
@@ -63,8 +61,6 @@ def _passage(entry: Any) -> Passage | None:
 def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
     return next((details.pop(key) for key in keys if text_at(details, key)), "")
 
-
-# Taking off what an API wraps around a chat or an answer.
 
 _TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
 _MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")

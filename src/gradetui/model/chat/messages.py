@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from gradetui.model.chat.values import first_of, object_at, objects_at, parsed, spaced_json, text_at
 
-# The parts of a conversation.
-
 
 class ToolCall(Struct):
     name: str  # empty if the record gives none
@@ -48,8 +46,6 @@ class Turn(Struct):
         """Whether it says and does nothing. Thinking alone is nothing."""
         return not (self.text.strip() or self.calls or self.result or self.attachments)
 
-
-# The content blocks of a message: text, thinking, tool calls, tool results and attachments.
 
 TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 THINKING_TYPES = {"thinking", "reasoning", "redacted_thinking"}
@@ -294,8 +290,6 @@ def _joined(first: str, second: str) -> str:
         return first + second
     return f"{first}\n{second}"
 
-
-# Reads a chat in the shape of OpenAI, Anthropic, Gemini, LangChain, ShareGPT or OpenTelemetry.
 
 _NAMES_OF_ROLE = {
     "system": "system developer",
