@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, MutableMapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 from math import floor
@@ -83,7 +83,7 @@ def approve(
     approval.sha256 = approval_hash(approval, loaded.terms, pinned.marks if pinned else None)
     written = {name: value for name, value in asdict(approval).items() if value}
     keys = ({"version": version} if version else {}) | {"approved": written}
-    if isinstance(criteria, MutableMapping):
+    if isinstance(criteria, dict):
         criteria.update(keys)
     else:
         _write(loaded.path, keys)

@@ -14,7 +14,6 @@ from gradetui.gate.next_step import next_step
 from gradetui.gate.reports.files import ReportFiles, remove_earlier_reports
 from gradetui.gate.reports.history import history_lines
 from gradetui.gate.reports.terminal import decision_lines
-from gradetui.model.project import SESSIONS, find_project, relative
 from gradetui.model.text import command_line, plural
 from gradetui.ui.options import FILE, OUT, complete_run, json_option
 from gradetui.ui.output import CommandResult
@@ -153,15 +152,7 @@ def approve_command(
     ]
     for note in done.notes:
         lines += paragraph(note, "! ")
-    return CommandResult(
-        done, lines, command_line("gate", criteria, _only_session(criteria)), as_json
-    )
-
-
-def _only_session(criteria: Path) -> str | Path:
-    project = relative(find_project(criteria))
-    files = list((project / SESSIONS).glob("*.db"))
-    return "RUN" if len(files) != 1 else files[0].stem if project == Path() else files[0]
+    return CommandResult(done, lines, command_line("gate", criteria, "RUN"), as_json)
 
 
 _USUALLY_SHOWN = 20

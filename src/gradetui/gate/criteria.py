@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gradetui.gate.checks.check import Check
+from gradetui.gate.outcomes import GROUP
 from gradetui.model.items import Item
 from gradetui.model.rubric import Globs, matches
 
@@ -96,6 +97,11 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     def bar(self) -> float:
         """The share that must pass. A p95 is within a limit when 95% of the outputs are."""
         return self.threshold or (P95 if self.is_latency else 1.0)
+
+    @property
+    def slice_fields(self) -> list[str]:
+        names = (GROUP if name.casefold() == GROUP else name for name in self.slice_by or [GROUP])
+        return list(dict.fromkeys(names))
 
     def covers(self, case: Item) -> bool:
         if isinstance(self.applies_to, dict):

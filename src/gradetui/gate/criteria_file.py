@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ from gradetui.model.yaml_files import (
 )
 
 _YAML = (".yaml", ".yml")
-CriteriaSource = str | Path | Mapping[str, Any]  # a file, or what one would hold
+CriteriaSource = str | Path | dict[str, Any]  # a file, or what one would hold
 
 
 class LoadedCriterion(Struct, kw_only=True):
@@ -127,7 +126,7 @@ class LoadedCriteria(Struct, dict=True):
 
 def read_criteria(source: CriteriaSource) -> LoadedCriteria:
     """A dict stands for a file in the working folder."""
-    if not isinstance(source, Mapping):
+    if not isinstance(source, dict):
         if not Path(source).is_file():
             remedy = (
                 "Give a criteria file first, then the run. "
@@ -138,7 +137,7 @@ def read_criteria(source: CriteriaSource) -> LoadedCriteria:
     path = Path("criteria")
     try:
         # As JSON, every text is in quotes, so none is taken for a slip of typing.
-        text = json.dumps(dict(source), default=str, ensure_ascii=False)
+        text = json.dumps(source, default=str, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError):
         remedy = "Give only text, numbers, paths, lists and dicts, as its file would hold."
         raise InputError("it holds a value that no file could.", remedy, file=path) from None

@@ -337,8 +337,10 @@ class RubricEvaluator(Evaluator):
         for text, label in labelled.items():
             if label.votes and label.votes[0].queue == "spot-check":
                 checks.setdefault(label.session.uuid or label.step, []).append(text)
-        done = sum(len(asked) for asked in checks.values() if texts.issuperset(asked))
-        return done >= _SPOT_CHECK_SIZE or texts <= labelled.keys()
+        done = checks.pop(self.run.facts.session, [])
+        done += [text for asked in checks.values() if texts.issuperset(asked) for text in asked]
+        covered = (row.key for row in self.rows if row.key in self._texts)
+        return len(done) >= _SPOT_CHECK_SIZE or all(key in self.labels for key in covered)
 
     def _spot_checks(self, standing: Standing) -> SpotChecks | None:
         agreed: Counter[bool] = Counter()

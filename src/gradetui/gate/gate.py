@@ -16,7 +16,6 @@ from gradetui.files.registry import Source, is_path
 from gradetui.gate.approval import why_unapproved
 from gradetui.gate.baselines import Baselines
 from gradetui.gate.cases_file import read_pinned
-from gradetui.gate.conclusion import case_ids, statement, warnings_on_cases
 from gradetui.gate.criteria import Criteria
 from gradetui.gate.criteria_file import CriteriaSource, LoadedCriteria, read_criteria
 from gradetui.gate.decision import DECISION_FORMAT, CriteriaFacts, Decision
@@ -24,9 +23,12 @@ from gradetui.gate.evaluator import evaluators
 from gradetui.gate.falls import case_results
 from gradetui.gate.findings import (
     Assessed,
+    case_ids,
     check_pack_name,
     excerpts,
     findings,
+    statement,
+    warnings_on_cases,
     write_disputed_pack,
 )
 from gradetui.gate.kept_decisions import (

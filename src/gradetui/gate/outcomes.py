@@ -123,3 +123,8 @@ def pass_rate(cases: Iterable[str]) -> PassRate:
     passed = sum(Fraction(count * word.count("p"), len(word)) for word, count in alike.items())
     unknown = sum(Fraction(count * word.count("u"), len(word)) for word, count in alike.items())
     return PassRate(Fraction(passed, alike.total()), Fraction(passed + unknown, alike.total()))
+
+
+def slice_key(value: str | None) -> str:
+    """`Edge` and `edge ` are one slice."""
+    return (value or "").strip().casefold()

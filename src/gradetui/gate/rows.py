@@ -13,7 +13,6 @@ from gradetui.gate.cases import Pinned, failed_before, output_hash, question_has
 from gradetui.gate.criteria import Criterion
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.outcomes import GROUP, RunRow, Slice
-from gradetui.gate.slices import slice_fields
 from gradetui.model.items import Item, as_text, item_id
 from gradetui.model.rubric import Globs, Rubric, matches
 
@@ -120,7 +119,7 @@ class RowMaker:
             (loaded.criterion, loaded.rubric, None if loaded.covers_all else loaded.covers)
             for loaded in criteria.criteria
         )
-        fields = [name for written in criteria.written.criteria for name in slice_fields(written)]
+        fields = [name for written in criteria.written.criteria for name in written.slice_fields]
         return cls(scope, fields, hash_cases)
 
     def row(self, key: int | None, item: Item, case: Item, gap: str | None) -> RunRow:
@@ -131,7 +130,7 @@ class RowMaker:
         if case.group or case.metadata:
             row.failed_before = failed_before(case)
         if self._fields:
-            row.slices = _shared(tuple(self._slices(item)))
+            row.slices = tuple(self._slices(item))
         if self._hash_cases:
             row.question, row.output = question_hash(item), output_hash(item)
         return row
@@ -183,9 +182,3 @@ def _missing_repeats(needed: Mapping[str, int], had: Counter[str]) -> list[tuple
 
 def _absent(like: RunRow, repeat: int, gap: str) -> RunRow:
     return replace(like, id=item_id(like.case, None, repeat), key=None, gap=gap, latency_ms=None)
-
-
-@lru_cache(1024)
-def _shared(slices: tuple[Slice, ...]) -> tuple[Slice, ...]:
-    """One copy for all the rows that are in the same slices."""
-    return slices

@@ -35,7 +35,6 @@ from gradetui.gate.outcomes import (
     tally,
     worst,
 )
-from gradetui.gate.slices import slice_fields, slices_of
 from gradetui.model.exact_tests import at_least
 from gradetui.model.hashing import place_in_order
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
@@ -76,7 +75,7 @@ class _Measured:
         self.rate = pass_rate(evidence.letters.values())
         self.p95 = p95_of(evidence.rows) if criterion.is_latency else None
         self.unknown_causes = Counter(got.cause for _, got in evidence.with_verdict("unknown"))
-        self._slice_rows = list(slices_of(criterion, evidence))
+        self._slice_rows = list(evidence.slices(criterion.slice_fields))
         self.slices = [self._slice_result(*rows) for rows in self._slice_rows]
         self.last = compare(criterion.id, evidence, baseline.last) if baseline.last else None
         self.first = compare(criterion.id, evidence, baseline.first) if baseline.first else None
@@ -137,7 +136,7 @@ class _Measured:
         return Ruling(status, f"{lead}: {causes_text(dict(self.unknown_causes.most_common(3)))}.")
 
     def _against_every_slice(self) -> Iterator[Ruling]:
-        for field in slice_fields(self.criterion):
+        for field in self.criterion.slice_fields:
             if all(part.field != field for part in self.slices):
                 yield Ruling(
                     "unknown", f"It is required of every slice, and no case has a {field}."

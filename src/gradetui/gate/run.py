@@ -36,7 +36,6 @@ from gradetui.store.items import item_keys
 from gradetui.store.marks import marks
 from gradetui.store.verdicts import check_names, check_results
 
-_OUTCOMES_SHARED = 10_000
 _canonical_json = msgspec.json.Encoder(order="sorted").encode
 Texts = dict[frozenset[ShownField], dict[int, str]]  # by what a rubric shows, then by item key
 
@@ -123,7 +122,6 @@ class _Checker:
         self.results: dict[str, CheckedOutputs] = {}
         self._source = source
         self._runners: dict[str, CheckRunner] = {}
-        self._shared: dict[Outcome, Outcome] = {}
         for loaded in criteria.criteria:
             if check := loaded.check:
                 name = check.check.metric
@@ -159,19 +157,11 @@ class _Checker:
             outcomes = runner.run(page if len(covered) == len(ready) else page.only(covered))
             for place, outcome in enumerate(outcomes):
                 if outcome is not PASSED:
-                    outcomes[place] = self._small(outcome)
+                    outcomes[place] = outcome._replace(detail=outcome.detail[: REASON_WIDTH + 1])
                     row, item = ready[covered[place]]
                     failures[row.key or 0] = item
             self.results[id].outcomes += outcomes
         self._source.remember(failures)
-
-    def _small(self, outcome: Outcome) -> Outcome:
-        """One copy of each outcome, with no more detail than a report shows."""
-        if len(outcome.detail) > REASON_WIDTH:
-            outcome = outcome._replace(detail=outcome.detail[: REASON_WIDTH + 1])
-        if len(self._shared) < _OUTCOMES_SHARED:
-            self._shared.setdefault(outcome, outcome)
-        return self._shared.get(outcome, outcome)
 
 
 class _Scan:

@@ -10,7 +10,7 @@ from gradetui.gate.checks.runner import LoadedCheck
 from gradetui.gate.checks.values import fold
 from tests.gate.checks.support import outcomes, says, user, verdict
 from tests.gate.scenes import first, refused, rows
-from tests.support import write
+from tests.support import run, write
 
 HEAD = "criteria:\n  - id: C\n    check:\n"
 
@@ -86,6 +86,7 @@ def test_a_check_that_cannot_fail_is_refused(lines, said):
 )
 def test_what_only_looks_like_a_slip_is_taken_at_its_word(lines, status):
     write_check(lines)
+    run("approve", "criteria.yaml", "--by", "Lead")
     assert first().status == status
 
 

@@ -8,8 +8,8 @@ from rich.text import Text
 from gradetui.gate.criteria import Approval, bar_text
 from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts
 from gradetui.gate.kept_decisions import KeptCriterion
+from gradetui.gate.outcomes import slice_key
 from gradetui.gate.rules import causes_text
-from gradetui.gate.slices import slice_key
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
 from gradetui.model.verdicts import Verdict
 from gradetui.ui.terminal import Tone, styled
