@@ -28,7 +28,7 @@ def lay_out():
     scene("s", tp=ROWS - 100, tn=100)
     for reviewer in ("Ana", "Ben"):
         file = pack("s", reviewer, f"{reviewer}.db").path
-        give_labels(file, {str(n): "unsure" for n in range(1, 101)}, reviewer)
+        give_labels(file, {str(n): "unsure" for n in range(1, 51)}, reviewer)
     write("items.csv", "id,input,output\n" + "".join(f"x{n},{n},{TEXT}\n" for n in range(ROWS)))
     write("labels.csv", "id,reviewer,label\n" + "".join(f"i{n},Cy,pass\n" for n in range(ROWS)))
     write("rubric.yaml", "id: correct\nquestion: Is the answer correct?\n")
