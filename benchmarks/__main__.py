@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import api, commands, environments, gating, judging, readers, screens, sheets
+from benchmarks import api, commands, environments, gating, judging, page, readers, screens, sheets
 from benchmarks.bench import LARGE, SMALL, Bench
 from benchmarks.tables import machine, targets_table
 
@@ -15,6 +15,7 @@ from benchmarks.tables import machine, targets_table
 PARTS = {
     "commands": commands.report,
     "sheets": sheets.report,
+    "page": page.report,
     "readers": readers.report,
     "gating": gating.report,
     "judging": judging.report,

@@ -7,8 +7,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import yaml
-
 from gradetui.api import schema
 from tests.support import ROOT, run, run_json
 
@@ -77,13 +75,3 @@ def test_the_reference_names_every_key():
     parts = [criteria, *criteria["$defs"].values()]
     keys = {key for part in parts for key in part["properties"]} - {"why"}
     assert [key for key in keys if not re.search(rf"`{key}\b|\b{key}:", page)] == []
-
-
-def test_the_workflow_uses_options_that_exist():
-    workflow = yaml.safe_load((ROOT / "examples/github-actions/release-gate.yml").read_text())
-    steps = [step.get("run", "").split() for step in workflow["jobs"]["gate"]["steps"]]
-    commands = [words for words in steps if words[:1] == ["gradetui"]]
-    assert [words[1] for words in commands] == ["run", "gate"]
-    for words in commands:
-        offered = run(words[1], "--help").stdout.split()
-        assert [word for word in words if word.startswith("--") and word not in offered] == []

@@ -107,6 +107,7 @@ def ci(tmp_path_factory):
     def job():
         home = tmp_path_factory.mktemp("runner")
         env = {name: value for name, value in os.environ.items() if name != "ANTHROPIC_API_KEY"}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many commands compiles gradetui anew
         env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
         env |= {"GITHUB_EVENT_NAME": "push", "GITHUB_STEP_SUMMARY": str(home / "summary")}
         env["GITHUB_ENV"] = str(write(home / "env", ""))

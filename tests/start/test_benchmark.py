@@ -17,6 +17,7 @@ from gradetui.model.items import as_text
 A_WORK = {
     "commands": "`calibrate`",
     "sheets": "`new`, Parquet",
+    "page": "`pack`, 100 in a page",
     "readers": "`new`, Langfuse",
     "gating": "`approve`",
     "judging": "`align`, a cut-off",

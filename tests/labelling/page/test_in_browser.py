@@ -11,10 +11,13 @@ import pytest
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
 from gradetui.labelling.packs.writing import write_pack
 from gradetui.labelling.page.answers import read_answers
-from gradetui.model.items import Shown
+from gradetui.model.items import Item, Shown
 from gradetui.model.rubric import Example, Rubric
+from gradetui.store.connect import open_session
+from gradetui.store.labels import current_answers
+from gradetui.store.rubrics import pick_rubric
 from tests.browser import LAPTOP, PHONE, chromium, needs_browser, overflows_sideways, tab
-from tests.support import RUBRIC, SHARED, needs_shared
+from tests.support import RUBRIC, SHARED, make_session, needs_shared, run
 
 pytestmark = needs_browser
 MARKUP = "</template></script><script>document.title='ran'</script><img src=x.png> <!-- "
@@ -121,6 +124,38 @@ def test_answers_outlive_the_tab_and_belong_to_whoever_gave_them(browser):
         press(page, "f", "f")
         assert page.inner_text("#ending-title") == "All done. Thank you, Ana."
         assert saved(page) == {0: ("pass", ""), 1: ("fail", ""), 2: ("fail", "")}
+
+
+def test_a_session_goes_out_blind_and_comes_back_half_done_or_twice(browser):
+    hidden = {"model": "hidden-model", "group": "hidden-group", "metadata": {"note": "hidden-note"}}
+    items = [
+        Item(
+            id=f"hidden-{n}",
+            case=f"hidden-{n}",
+            expected="hidden-answer",
+            output=f"Answer {n}.",
+            **hidden,
+        )
+        for n in range(3)
+    ]
+    make_session("s", items, [Rubric(id="r", question="Fine?", show=["output"])])
+    run("pack", "s", "--reviewer", "Ana", "--out", "ana.html")
+    assert "hidden-" not in Path("ana.html").read_text("utf-8")
+
+    def merged(*files):
+        run("merge", "s", *files)
+        with open_session("s") as session:
+            answers = current_answers(pick_rubric(session, None), ["sample"])
+            return sorted(answer.label for answer in answers)
+
+    with tab(browser.new_context(**LAPTOP), "ana.html") as page:
+        page.click("text=I am Ana")
+        press(page, "f", "f")
+        half = save(page).rename("half.json")
+        assert merged(half) == ["fail", "fail"]
+        press(page, "u", "p", "s")
+        whole = save(page)
+    assert merged(whole) == merged(whole, half) == ["fail", "pass", "unsure"]
 
 
 def test_practice_then_each_question_of_an_item_with_its_evidence(browser):
