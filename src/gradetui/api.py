@@ -25,8 +25,7 @@ from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.gate.gate import gate
 from gradetui.gate.history import History, history
 from gradetui.gate.reports.files import ReportFiles
-from gradetui.ledger.record import Record
-from gradetui.ledger.record_file import read_record
+from gradetui.ledger.record import Record, read_record
 from gradetui.model.arguments import checked
 from gradetui.start.schemas import schema
 

@@ -2,7 +2,6 @@
 
 import time_machine
 
-from gradetui.ledger.certify import judge_differences
 from gradetui.ledger.record import JudgeFacts
 from gradetui.model.verdicts import Judge
 from tests.calibration.scenes import scene
@@ -37,8 +36,6 @@ def test_a_change_of_our_own_prompt_is_not_put_down_to_the_user():
         return JudgeFacts.of(Judge(name="j", kind="llm", model=model, parts=parts))
 
     old, new = facts(schema=1), {"schema": 2, "wording": 1, "max_tokens": 9}
-    assert judge_differences(old, facts(**new)) == "the prompt that gradetui adds"
-    assert (
-        judge_differences(old, facts("n", **new)) == "its model and the prompt that gradetui adds"
-    )
-    assert judge_differences(facts(**new), facts(**new | {"max_tokens": 8})) == "its max_tokens"
+    assert old.differences(facts(**new)) == "the prompt that gradetui adds"
+    assert old.differences(facts("n", **new)) == "its model and the prompt that gradetui adds"
+    assert facts(**new).differences(facts(**new | {"max_tokens": 8})) == "its max_tokens"

@@ -7,7 +7,7 @@ from pathlib import Path
 from gradetui.labelling.grading import open_for_grading, sample_grading
 from gradetui.ledger.files import read_ledger
 from gradetui.store.connect import open_session, session_path
-from gradetui.store.labels import current_answers, label_events
+from gradetui.store.labels import label_events
 from gradetui.store.rubrics import active_rubrics
 from tests.support import RUBRIC
 
@@ -50,13 +50,9 @@ def history(name):
 
 def answers(name):
     """{(content, reviewer): label}, where a resolution has no reviewer."""
-    with open_session(name) as session:
-        found = [
-            one
-            for session_rubric in active_rubrics(session)
-            for one in current_answers(session_rubric)
-        ]
-    return {(answer.content_hash, answer.reviewer): answer.label for answer in found}
+    query = """SELECT content_hash, reviewer_key, label FROM answers JOIN cards ON cards.key = card
+        JOIN rubrics ON rubrics.key = rubric WHERE active AND label NOT NULL AND item NOT NULL"""
+    return {(content, reviewer): label for content, reviewer, label in sql(name, query)}
 
 
 def ledger_labels(rubric=RUBRIC):

@@ -12,7 +12,7 @@ from gradetui.model.rubric import Example, Policy, Rubric
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items, item_keys
-from gradetui.store.labels import current_answers
+from gradetui.store.labels import current_labels_by_item
 from gradetui.store.rubric_edits import earlier_answers
 from gradetui.store.rubrics import active_rubrics, pick_rubric, source_file
 from tests.support import (
@@ -41,7 +41,7 @@ def labelled_and_left(rubric=None):
     with open_session("s") as session:
         session_rubric = pick_rubric(session, rubric)
         left = SampleDeck([RubricCards(session_rubric)], "sample", "someone new").count_left()
-        return len(current_answers(session_rubric)), left
+        return len(current_labels_by_item(session_rubric)), left
 
 
 @pytest.mark.parametrize(

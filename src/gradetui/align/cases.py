@@ -5,7 +5,8 @@ from itertools import islice
 
 from gradetui.align.scoring import OpenedCase
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.sessions import catch_up, example_texts
+from gradetui.ledger.session_steps import example_texts
+from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import second_look, standing
 from gradetui.model.text_keys import text_key
 from gradetui.model.verdicts import Judge, same_model

@@ -29,12 +29,12 @@ from gradetui.ledger.record_writer import (
     undecided_record,
     write_record,
 )
+from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import (
     add_entries,
     assess_sessions,
     catch_up,
     open_sessions,
-    session_ref,
 )
 from gradetui.ledger.standing import Assessment, standing
 from gradetui.model.labels import reviewer_key

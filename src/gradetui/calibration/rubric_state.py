@@ -13,7 +13,8 @@ from gradetui.ledger.diagnosis import Diagnosis, Panel, diagnose
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import SessionRef, TextLabel
 from gradetui.ledger.record import Evidence, JudgeFacts
-from gradetui.ledger.sessions import assess_sessions, catch_up, session_ref
+from gradetui.ledger.session_steps import session_ref
+from gradetui.ledger.sessions import assess_sessions, catch_up
 from gradetui.ledger.standing import (
     Assessment,
     Scoring,

@@ -23,7 +23,8 @@ from gradetui.labelling.selection import (
 )
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.sessions import catch_up, example_texts
+from gradetui.ledger.session_steps import example_texts
+from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import Standing, is_own_output, standing
 from gradetui.model.text import command_line, plural
 from gradetui.store.cards import cards_in_order

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple, get_args
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
@@ -104,7 +104,7 @@ class KnownFailures(Struct):
 
 
 class Sample(Struct, kw_only=True):
-    """What the decision knew besides the evidence."""
+    """What the decision knew besides the evidence. Only older formats have the unset fields."""
 
     labels: int  # counted
     answered: int
@@ -112,13 +112,13 @@ class Sample(Struct, kw_only=True):
     conflicts: int = 0
     without_verdict: int = 0
     left_out: dict[str, int] = {}
-    opened_since: Counts | None = None
+    opened_since: Counts | UnsetType | None = UNSET
     relabelled: int = 0  # changed to agree with the judge since they were first given
-    dropped: int = 0
+    dropped: int | UnsetType = UNSET
     earlier_rejections: int = 0  # rejections and revocations on the rubric in the last 90 days
-    other_model: int = 0
-    spot_checked_missing: int = 0
-    reweighted: Counts | None = None
+    other_model: int | UnsetType = UNSET
+    spot_checked_missing: int | UnsetType = UNSET
+    reweighted: Counts | UnsetType | None = UNSET
     known_failures: KnownFailures | None = None
     imported: int = 0  # counted labels that were imported, and so taken to be a random sample
 
@@ -178,14 +178,6 @@ class Record(Struct, kw_only=True):
     def as_rubric(self) -> Rubric:
         """The rubric that it was decided under, without the examples."""
         return replace(self.rubric.as_rubric(), calibration=self.policy)
-
-    def as_attempt(self) -> Attempt | None:
-        if self.counts is None:
-            return None
-        judge, counts = self.judge, self.counts
-        return Attempt(
-            judge.name, judge.fingerprint, self.outcome, counts.n, counts.agree, self.created_at
-        )
 
 
 class ParsedRecord(NamedTuple):

@@ -194,7 +194,7 @@ def _build_record(
         judge=decision.judge,
         answered_by=decision.scope.answered_by,
         counts=counts,
-        metrics=counts and measure(counts),
+        metrics=measure(counts) if counts else None,
         sample=sample if counts else replace(sample, relabelled=0, known_failures=None),
         policy=decision.policy,
         reviewers=reviewer_agreement(scored.scored_labels()),

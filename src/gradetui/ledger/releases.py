@@ -70,9 +70,8 @@ def _with_evidence(
     entry: Entry, rows: Sequence[Evidence], queue: Queue, verdicts: Verdicts
 ) -> Entry:
     labels = [
-        Labels(reviewer="", queue=queue, blind=blind, day=verdicts.at.date(), texts=texts)
-        for blind in (True, False)
-        if (texts := _grouped((row.human, _text(row)) for row in rows if row.blind == blind))
+        Labels(reviewer="", queue=queue, blind=blind, day=verdicts.at.date(), texts={label: texts})
+        for (blind, label), texts in _grouped(((r.blind, r.human), _text(r)) for r in rows).items()
     ]
     return replace(
         entry,

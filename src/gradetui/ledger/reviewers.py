@@ -54,8 +54,6 @@ class ReviewerAgreement(Struct):
 
 def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
     """Only ordinary labels are compared, as second looks and resolutions go to the hard items."""
-    if not isinstance(labels, Mapping):  # only until its callers have moved to the ledger
-        labels = _as_labels(labels)
     given: Counter[str] = Counter()
     units: Counter[_Unit] = Counter()
     split = set()
@@ -80,15 +78,6 @@ def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
         differ=sum(n * passes * fails for (passes, fails), n in tallies.items()),
         split=sorted(text for text, label in labels.items() if label in split) if split else [],
     )
-
-
-def _as_labels(answers):  # type: ignore[no-untyped-def]
-    from gradetui.model.consensus import votes_by_hash
-
-    return {
-        text: TextLabel(step=0, session=None, votes=tuple(votes.values()))
-        for text, votes in votes_by_hash(a for a in answers if a.queue == "sample").items()
-    }
 
 
 def _pairs(units: Counter[_Unit]) -> list[Pair]:

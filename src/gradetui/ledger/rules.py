@@ -232,7 +232,7 @@ def cautious_cells(pairs: Pairs, policy: Policy = DEFAULT_POLICY) -> Cells:
         if pair.looked_again and pair.agreed and label != pair.verdict:
             cells[label, pair.verdict] += n * unseen
             cells[pair.first, pair.verdict] -= n * unseen
-    return {cell: max(0, n) for cell, n in cells.items()}
+    return {cell: max(Fraction(0), n) for cell, n in cells.items()}
 
 
 def _cautious_label(pair: Pair, looks_count: bool = True) -> PairLabel:
@@ -325,13 +325,3 @@ def margin_needed(setbacks: int, policy: Policy = DEFAULT_POLICY) -> Budget:
 def renewal_window(policy: Policy) -> timedelta:
     """How long before it expires a certificate is due for renewal, and a verdict is asked again."""
     return min(RENEWAL_WINDOW, timedelta(days=policy.valid_days / 2))
-
-
-# Only until their callers have moved to the ledger.
-from gradetui.ledger.old_rules import (  # noqa: E402, F401
-    SealedLabels,
-    excess_unsure,
-    labels_for_new_judge,
-    labels_until_firm,
-    reaches_bar,
-)

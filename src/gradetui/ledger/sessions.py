@@ -12,8 +12,6 @@ from gradetui.ledger.files import next_step, read_ledger, with_unsaved_steps, wr
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.record_writer import refresh_records
 from gradetui.ledger.session_steps import TEXT, session_steps
-from gradetui.ledger.session_steps import example_texts as example_texts
-from gradetui.ledger.session_steps import session_ref as session_ref
 from gradetui.ledger.sharing import copy_labels
 from gradetui.ledger.standing import Assessment, assess, is_own_output
 from gradetui.model.project import CALIBRATIONS, calibrations_folder

@@ -57,14 +57,3 @@ class LabelEvent(Struct, kw_only=True):
         if self.label is None:
             return "undo"
         return "resolution" if self.queue == "resolve" else "label"
-
-
-class Answer(Struct, gc=False):
-    """A reviewer's current label, or the current resolution, for some shown content."""
-
-    content_hash: str
-    queue: Queue
-    reviewer: str  # a reviewer_key; empty for a resolution, of which an item has only one
-    label: Label
-    blind: bool
-    at: float

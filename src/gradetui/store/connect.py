@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from gradetui.errors import GradetuiError, InputError, StoreError, suggest
+from gradetui.errors import InputError, StoreError, suggest
 from gradetui.model.files import atomic_path, write_atomically
 from gradetui.model.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
 from gradetui.model.text import one_line
@@ -96,28 +96,6 @@ def inspect_session(path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterato
         with session.read():
             session.load_settings()
             yield session
-
-
-def stored_format(path: Path) -> int | None:
-    """Read from SQLite's file header, so that neither a lock nor damage further in can hide it.
-
-    None for a file that is not a session.
-    """
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        header = file.read(72)
-    is_ours = int.from_bytes(header[68:72]) == APPLICATION_ID
-    return int.from_bytes(header[60:64]) if is_ours else None
-
-
-def peek_session(path: Path) -> str | None:
-    """A session's UUID, read without opening the session. None if it cannot be read just now."""
-    try:
-        with closing(_connect(path, 1, "ro")) as db:
-            return str(Session(db, path).setting("uuid"))
-    except (sqlite3.Error, GradetuiError, UnicodeDecodeError):
-        return None
 
 
 def _migrate_in_place(session: Session) -> bool:

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import count
 
 from msgspec import Struct
 
-from gradetui.model.labels import Answer, Label, LabelEvent, Queue, reviewer_key
+from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, write_rows
 
@@ -81,23 +81,6 @@ def refresh_wanted(session: Session, after_event: int = 0) -> None:
     session.db.execute(_REFRESH_WANTED, [session.settings.reviews, after_event])
 
 
-def current_answers(
-    session_rubric: SessionRubric, queues: Collection[Queue] | None = None
-) -> list[Answer]:
-    """Every current label and resolution, on cards that the rubric still asks about."""
-    rows = session_rubric.db.execute(
-        """SELECT content_hash, queue, reviewer_key, label, blind, at
-        FROM answers CROSS JOIN cards ON cards.key = card
-        WHERE rubric = ? AND label NOT NULL AND item NOT NULL""",
-        [session_rubric.key],
-    )
-    return [
-        Answer(content_hash, queue, reviewer, label, bool(blind), at)
-        for content_hash, queue, reviewer, label, blind, at in rows
-        if queues is None or queue in queues
-    ]
-
-
 def current_labels_by_item(
     session_rubric: SessionRubric,
 ) -> list[tuple[int, str, str, Label, str, Queue]]:
@@ -167,24 +150,6 @@ def reviewer_notes(session_rubric: SessionRubric) -> list[ReviewerNote]:
         [session_rubric.key],
     )
     return [ReviewerNote(*row) for row in rows]
-
-
-# Finding the few cards that may lack a final label, without reading every answer.
-
-_COUNTED = "queue IN ('sample', 'resolve') AND label NOT NULL"
-
-
-def contested_answers(session_rubric: SessionRubric) -> list[Answer]:
-    """The current answers on each card whose answers differ, or include an unsure."""
-    rows = session_rubric.db.execute(
-        f"""SELECT content_hash, queue, reviewer_key, label, blind, at FROM (
-            SELECT card FROM answers WHERE {_COUNTED}
-            GROUP BY card HAVING min(label) != max(label) OR max(label) = 'unsure'
-        ) CROSS JOIN cards ON cards.key = card CROSS JOIN answers USING (card)
-        WHERE rubric = ? AND item NOT NULL AND {_COUNTED}""",
-        [session_rubric.key],
-    )
-    return [Answer(*row) for row in rows]
 
 
 def cards_done(session: Session) -> tuple[int, int]:

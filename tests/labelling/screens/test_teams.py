@@ -18,7 +18,7 @@ from gradetui.labelling.grading import (
 )
 from gradetui.labelling.queue import CLAIM_SECONDS, RubricCards
 from gradetui.labelling.selection import disputed_cards
-from gradetui.ledger.label_progress import sealed_labels
+from gradetui.labelling.target import label_target
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.cards import cards_in_order, hashes_by_item
@@ -193,7 +193,7 @@ def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, conn
     make_session("s", numbered_items(900))
     give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
     session = connect()
-    lacking = sealed_labels([pick_rubric(session, None)]).lacking()
+    lacking = label_target([session], pick_rubric(session, None).rubric).more
     give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
     seat = sit()
     assert lacking > 50
