@@ -40,6 +40,7 @@ from gradetui.ui.widgets.text import inert
 _TICK_SECONDS = 3.0
 _IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer it yet
 _AT_WORK_SECONDS = 60
+_SLOW_COUNT = 0.25  # seconds
 _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answer
 _MAY_EXPLAIN = "Saved. Press n now to say why."
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
@@ -86,6 +87,7 @@ class RoundScreen(ItemScreen):
         self._changes: deque[_Change] = deque(maxlen=10)
         self._just_answered: _Answered | None = None
         self._is_saved = True
+        self._is_target_stale, self._next_count_at = False, 0.0
         self._timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -145,8 +147,14 @@ class RoundScreen(ItemScreen):
             self._timer = self.set_timer(_EXPLAINING_SECONDS - _IDLE_SECONDS, self._stop_explaining)
 
     def _update_target(self) -> None:
-        before = self.round.target
+        """In a project so large that counting holds up the keys, it is left to a later tick."""
+        before, started = self.round.target, clock.now()
+        self._is_target_stale = started < self._next_count_at
+        if self._is_target_stale:
+            return
         self.round.update_target()
+        seconds = clock.now() - started
+        self._next_count_at = started + seconds * 50 if before and seconds > _SLOW_COUNT else 0
         self._show_progress()
         if before and before.lacking and self.round.target and not self.round.target.lacking:
             self.say(_ENOUGH, LABEL_STYLES["pass"])
@@ -166,7 +174,7 @@ class RoundScreen(ItemScreen):
         self.round.refresh(at_work=clock.now() - self.pressed_at < _AT_WORK_SECONDS)
         if was_waiting and self.round.card:
             self.show_card("An item came back to the pool.")
-        elif left != self.round.left:  # colleagues have answered
+        elif self._is_target_stale or left != self.round.left:  # colleagues have answered
             self._update_target()
 
     def fail(self, error: StoreError) -> None:

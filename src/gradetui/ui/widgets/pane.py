@@ -45,6 +45,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self._text_width = self._text_height = 0
         self._is_active = False
         self._base_style = Style()
+        self._titles = ("", "")
 
     def load(self, title: str, document: Document) -> None:
         self.title, self.document, self._rows = title, document, []
@@ -131,7 +132,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         more = Content.styled("▼ more below" if self.has_more else "", "$warning")
         if self.has_class("-tight"):  # the rule above is all the border that there is
             title = Content.assemble(" ", title, " · " if more else "", more, " ")
-        self.border_title, self.border_subtitle = title, more
+        if (title.plain, more.plain) != self._titles:  # setting them is slow
+            self._titles = (title.plain, more.plain)
+            self.border_title, self.border_subtitle = title, more
 
     def _offset_of(self, row: WrappedRow) -> int:
         first = next((part[0] for part in row.parts if isinstance(part, tuple)), 0)

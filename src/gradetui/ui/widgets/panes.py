@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+from rich.style import Style
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
@@ -39,13 +40,18 @@ class PaneGroup(Widget, can_focus=True):
         self.optional = ""  # the title of a box that is left out where room is short
         self._spare = [TextPane(), TextPane()]
         self._arrangement = Arrangement({})
+        self._text_styles: dict[str, Style] = {}
         self.chosen = self._active = ""
 
     def compose(self) -> ComposeResult:
         yield from (*self.panes.values(), *self._spare, self.status, self.prompt)
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self.lay_out))
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._restyle))
+
+    def _restyle(self) -> None:
+        self._text_styles = {}
+        self.lay_out()
 
     def focus_on_click(self) -> bool:
         return not self.prompt.is_open
@@ -89,9 +95,10 @@ class PaneGroup(Widget, can_focus=True):
             return
         shown = [self.chosen] if self.zoomed else list(self.panes)
         arrangement = self.arrangement_of({title: self.panes[title].document for title in shown})
-        self._arrangement, styles = arrangement, text_styles(self.app.theme_variables)
+        self._arrangement = arrangement
+        self._text_styles = self._text_styles or text_styles(self.app.theme_variables)
         for pane in [*self._spare, *self.panes.values()]:
-            pane.text_styles = styles
+            pane.text_styles = self._text_styles
             if pane in self._spare or pane.title not in arrangement.regions:
                 pane.display = False
                 continue
