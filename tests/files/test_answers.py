@@ -163,6 +163,7 @@ def test_help_lists_the_options_for_reading_a_file_apart():
     own, reading = run("import", "verdicts", "--help").stdout.split("Reading a file:")
     assert ("--skip-unmatched" in own, "--encoding" in own) == (True, False)
     assert "--encoding" in reading
+    assert "SESSION\n" not in own.partition("Options:")[2]
 
 
 def test_several_rubrics_need_a_column_or_an_option():
@@ -173,3 +174,15 @@ def test_several_rubrics_need_a_column_or_an_option():
     run(*labels("id,label,rubric\nb,fail,correct\nc,fail,polite\n", "--rubric", "correct"))
     found = [(row["id"], row["rubric"]) for row in exported("labels")]
     assert found == [("a", "polite"), ("b", "correct")]
+
+
+def test_an_import_that_exits_2_has_saved_nothing():
+    small_session()
+    run(*labels("id,label\na,pass\n"))
+    step = next(Path("calibrations/ledger").rglob("*.json"))
+    whole = step.read_bytes()
+    step.write_bytes(whole[:20])
+    assert step.name in refused(*labels("id,label\nb,fail\n"))
+    assert step.name in refused("new", "t", "items.csv", "--rubric", rubric())
+    step.write_bytes(whole)
+    assert column("labels", "id") == ["a"]

@@ -1,5 +1,6 @@
 """Files in the shape of real ones, each with its right result. They lie outside the project."""
 
+import json
 import shlex
 import shutil
 
@@ -196,3 +197,30 @@ def test_one_may_mean_bad():
 def test_a_label_meets_the_verdict_of_its_own_row():
     new(file("more/23"), "--map=label=human", "--map=verdict=judge", *JUDGE)
     assert "50/50" in run("calibrate", "s").stdout
+
+
+def test_a_tools_results_hold_the_chat_that_the_model_saw():
+    follow_ups = [
+        item for item in items("tools/promptfoo-conv") if "Are you sure" in str(item.input)
+    ]
+    assert (
+        len({item.case for item in follow_ups})
+        == len({str(item.input) for item in follow_ups})
+        == 2
+    )
+    assert read_chat(items("tools/inspect-multiturn")[0].input)[-1].text.startswith("FOLLOWUP")
+    assert "tx_status=ACSP" in plain_text(items("tools/inspect-template")[0].input)
+
+
+def test_a_tools_judges():
+    def judges(name, *words):
+        return json.loads(new(file(f"tools/{name}."), *words, "--json", name=name).stdout)[
+            "verdicts"
+        ]
+
+    assert judges("inspect-multi")[0]["model"] == "mockllm/j1 + mockllm/j2"
+    judges("deepeval-nothreshold", "--pass-if", ">=0.5")
+    assert set(column("verdicts", "verdict", "deepeval-nothreshold")) == {"pass", "fail"}
+    # These two files record nothing but their run times differently, so the user must say it.
+    [first], [second] = (judges(f"deepeval-params{n}", "--judge-version", n) for n in "12")
+    assert first["fingerprint"] != second["fingerprint"]

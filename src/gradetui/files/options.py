@@ -13,7 +13,7 @@ from gradetui.files.reading import ReadOptions
 from gradetui.files.tables.questions import Choice, Question
 from gradetui.model.text import command_line
 from gradetui.ui.output import has_terminal, say, typed_words
-from gradetui.ui.terminal import Cell, styled, table
+from gradetui.ui.terminal import Cell, paragraph, styled, table
 
 Command = Callable[..., Any]
 _MEANINGS = ("pass", "fail", "unsure", "unknown")
@@ -44,12 +44,12 @@ class ReadingCommand(click.Command):
     """A command whose help lists the options for reading a file apart from its own."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, for_reading in (("Options", False), ("Reading a file", True)):
-            params = [
-                p for p in self.get_params(ctx) if isinstance(p, _ReadingOption) is for_reading
-            ]
+        for title, kind in (("Options", click.Option), ("Reading a file", _ReadingOption)):
+            options = [param for param in self.get_params(ctx) if type(param) is kind]
             with formatter.section(title):
-                formatter.write_dl([row for p in params if (row := p.get_help_record(ctx))])
+                formatter.write_dl(
+                    [row for option in options if (row := option.get_help_record(ctx))]
+                )
 
 
 _option = partial(click.option, cls=_ReadingOption)
@@ -119,18 +119,20 @@ reading_options = reading_options_except()
 
 def _ask(question: Question) -> list[Choice]:
     """Let the user answer each prompt by number."""
-    say("", f"{question.file}: {question.cause}", err=True)
+    say("", *paragraph(f"{question.file}: {question.cause}"), err=True)
     picked: list[Choice] = []
     for prompt in question.prompts:
+        taken = {choice.column for choice in picked} - {""}
+        choices = [choice for choice in prompt.choices if choice.column not in taken]
         rows: list[list[Cell]] = [
             [styled(str(number), "strong"), choice.typed, styled(choice.text, "dim")]
-            for number, choice in enumerate(prompt.choices, start=1)
+            for number, choice in enumerate(choices, start=1)
         ]
         say("", styled(prompt.text, "strong"), *table(rows, "r"), err=True)
-        clear = [number for number, choice in enumerate(prompt.choices, start=1) if choice.is_clear]
+        clear = [number for number, choice in enumerate(choices, start=1) if choice.is_clear]
         default = clear[0] if len(clear) == 1 else None
         number = click.prompt("Number", default, type=click.IntRange(1, len(rows)), err=True)
-        picked.append(prompt.choices[number - 1])
+        picked.append(choices[number - 1])
     if not all(choice.options for choice in picked):
         raise InputError("nothing was imported.", file=question.file)
     options = " ".join(choice.typed for choice in picked)

@@ -213,7 +213,7 @@ class ColumnQuestion(Question):
 
 def _column_prompt(field: OpenField, sample: ColumnSample) -> Prompt:
     choices = [
-        Choice(sample.example(column), {"map": {field.name: column}}, column == field.clear)
+        Choice(sample.example(column), {"map": {field.name: column}}, column == field.clear, column)
         for column in field.columns[:_COLUMNS_OFFERED]
     ]
     if field.is_optional:

@@ -15,6 +15,7 @@ class Choice(Struct):
     text: str
     options: dict[str, dict[str, str] | bool]  # what it adds to `ReadOptions`; none gives up
     is_clear: bool = False  # safe to offer as a whole command
+    column: str = ""  # that it uses up
 
     @property
     def words(self) -> list[str]:
