@@ -73,8 +73,9 @@ def test_a_run_that_lacks_what_is_required_is_unknown():
     named = {"candidate": "abc", "tested_model": "m"}
     for lacking in named:
         assert gate("criteria.yaml", "run.jsonl", **named | {lacking: " "}).status == "unknown"
-    said = run("gate", "criteria.yaml", "run.jsonl", "--candidate=abc", "--tested-model=m").stdout
-    assert all(words in said for words in ("abc (m)", "Owner       Ops", "English only"))
+    words = ("run.jsonl", "--candidate=abc", "--tested-model=m", "--verbose")
+    said = run("gate", "criteria.yaml", *words).stdout
+    assert all(part in said for part in ("abc (m)", "Owner       Ops", "English only"))
     criteria(OK, **top)
     assert "require the run's cases" in first(**named).reason
     rows("run.jsonl", {"output": "ok", "model": "other"})

@@ -120,7 +120,10 @@ def test_the_holdout_counts_runs_across_versions():
     ]
     criteria(OK, cases=str(rows("v2.jsonl", *holdout[:2])), version="v2")
     run("approve", "criteria.yaml", "--by", "Example approver")
-    assert "used on 3 runs" in run("gate", "criteria.yaml", rows("c.jsonl", "ok", "ok")).stdout
+    assert (
+        "used on 3 runs"
+        in run("gate", "criteria.yaml", rows("c.jsonl", "ok", "ok"), "--verbose").stdout
+    )
     criteria(OK, cases=str(rows("v3.jsonl", {"input": "New", "split": "holdout"})), version="v3")
     assert keep("c.jsonl").cases.holdout_runs == 1
 

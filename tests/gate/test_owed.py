@@ -23,7 +23,7 @@ def test_each_run_needs_its_own_spot_check():
     assert [one.status for one in gate("criteria.yaml", "a").criteria] == ["unknown", "pass"]
     spot_check("a")
     said = "3/3 (100%) agreed in 1 check"
-    assert f"{said}, this run's among" in run("gate", "criteria.yaml", "a").stdout
+    assert f"{said}, this run's among" in run("gate", "criteria.yaml", "a", "--verbose").stdout
     run("gate", "criteria.yaml", judged("b", "pppp"), "--html", "b.html", code=3)
     assert f"{said}, none on this run" in Path("b.html").read_text()
     criteria(JUDGED | {"spot_check": False}, spot_check=True)

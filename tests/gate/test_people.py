@@ -93,7 +93,7 @@ def test_an_uncertified_heuristic_lists_what_it_flagged():
     criteria({"id": "H", "rubric": "rubrics/correct.yaml", "check": check})
     give_labels(judged("s", "-" * 11), {"i10": "pass"})  # sealed, so its flag stays unseen
     assert (counts(first("s")), first("s").flagged) == (("unknown", 1, 0, 10), ["i1"])
-    assert "decides nothing" in run("gate", "criteria.yaml", "s", code=3).stdout
+    assert "decides nothing" in run("gate", "criteria.yaml", "s", "--verbose", code=3).stdout
 
 
 def test_the_true_rate_comes_from_the_runs_labels_once_it_has_enough():

@@ -174,7 +174,7 @@ def test_a_newly_failing_case_shows_old_beside_new(baseline):
     for page in pages("run.jsonl", *words):
         assert "It is <del>ok</del> &lt;b&gt;." in page
         assert "It is <ins>| lost</ins> &lt;b&gt;." in page
-        assert ("Is it?" in page, "Still no" in page, "−66.7 pts" in page) == (True, True, True)
+        assert ("Is it?" in page, "Still no" in page, "▼ 66.7" in page) == (True, True, True)
 
 
 def test_an_open_gate_is_short_and_verbose_has_the_rest():
@@ -265,7 +265,7 @@ def test_the_page_can_be_read_on_a_phone():
         for fold in page.locator("summary").all():
             fold.click()
         assert not overflows_sideways(page)
-        change = page.locator("text=−100.0 pts").bounding_box()
+        change = page.locator("text=▼ 100.0").bounding_box()
         assert change["x"] + change["width"] <= PHONE["viewport"]["width"]
 
 

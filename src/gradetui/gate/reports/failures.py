@@ -37,10 +37,6 @@ class Failure(NamedTuple):
     leads: bool  # whether it is among those that explain the decision
 
     @property
-    def is_long(self) -> bool:
-        return self.text is not None and len(self.text.output) > _SHOWN_WHOLE
-
-    @property
     def quotes(self) -> list[Quote]:
         return _quotes(self.text, self.findings) if self.text else []
 
@@ -99,19 +95,18 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
         return len(_word_pairs(before.text[slice(*span)]) & (blamed_pairs | cited_pairs))
 
     differences = sorted(span for claim in suspects for span in claim.differences)
+    marks = diff.added if is_edited else differences
     asked = one_line(_USER_TURN.split(text.input)[-1], _SHOWN_WHOLE)
     quotes = [Quote("Asked", [(asked, False)])] if asked else []
-    quotes.append(
-        Quote("Output", _cut(output.text, blamed, diff.added if is_edited else differences))
-    )
+    quotes.append(Quote("Output", _cut(output.text, blamed, marks)))
     if is_edited and not diff.removed:
         added = " … ".join(output.text[slice(*span)] for span in diff.added)
         same = f"The same, without “{one_line(added, 36)}”" if added else "The same."
         quotes.append(Quote("Baseline", [(same, False)]))
     elif text.before is not None:
         replaced = _best(list(sentence_spans(before)), likeness, 1)
-        marks = diff.removed if is_edited else []
-        quotes.append(Quote("Baseline", _cut(before.text, replaced, marks), "del"))
+        removed = diff.removed if is_edited else []
+        quotes.append(Quote("Baseline", _cut(before.text, replaced, removed), "del"))
     if text.passages and is_judged and blamed and blame(blamed[0]):
         quotes.append(_closest_passage(item, blamed[0]))
     return quotes
@@ -122,7 +117,7 @@ def _closest_passage(item: ReadableItem, span: Span) -> Quote:
         if match.box == "Context":
             marks = [(start, end) for start, end, _ in match.marks]
             pieces = _marked(item.boxes["Context"].text, match.span, marks)
-            return Quote(f"Passage {match.passage}", pieces, "mark")
+            return Quote(f"Passage {match.passage}", pieces, "b")
     sentence = one_line(item.boxes["Output"].text[slice(*span)], 36)
     return Quote("Passages", [(f"None has anything like “{sentence}”", False)])
 

@@ -96,7 +96,7 @@ def _column(trend: Trend, entries: list[Entry]) -> list[Cell]:
         cells.append(view.marked(result.status, text))
         needs = view.needs(result) if result.required else "advisory"
     title = styled(_cut(trend.criterion, 24), "strong")
-    return [title, *cells, styled(needs, "dim"), _sparks(trend.rates), _change(trend.change)]
+    return [title, *cells, styled(needs, "dim"), _sparks(trend.rates), view.change(trend.change)]
 
 
 def _sparks(rates: list[float | None]) -> str:
@@ -110,13 +110,6 @@ def _sparks(rates: list[float | None]) -> str:
         else _SPARKS[round(7 * (rate - low) / (high - low) if high > low else 3)]
         for rate in shown
     )
-
-
-def _change(change: float | None) -> Cell:
-    if not change:
-        return styled("–" if change is None else "0", "dim")
-    points = f"{abs(change) * 100:.1f}" if abs(change) >= 0.001 else "<0.1"
-    return styled(f"▲ {points}", "good") if change > 0 else styled(f"▼ {points}", "bad")
 
 
 def _width(lines: list[Line]) -> int:

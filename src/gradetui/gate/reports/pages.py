@@ -39,10 +39,9 @@ def _render(template: str, decision: Decision, most: int | None = None) -> str:
 
 def _in_markdown(quote: Quote) -> Markup:
     """On one line, with what stands out inside a tag that code hosts allow."""
-    tag = "b" if quote.tag == "mark" else quote.tag
     parts = []
     for text, stands_out in quote.pieces:
         before, after = (" " if end.isspace() else "" for end in (text[:1], text[-1:]))
         safe = before + markdown_text(text) + after
-        parts.append(f"<{tag}>{safe}</{tag}>" if stands_out else safe)
+        parts.append(f"<{quote.tag}>{safe}</{quote.tag}>" if stands_out else safe)
     return Markup("".join(parts))

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterable
 
-from rich.console import Console
-from rich.text import Text
-
 from gradetui.gate.decision import Decision
 from gradetui.gate.reports import view
 from gradetui.model.text import one_line
 from gradetui.ui.terminal import Line, paragraph, styled, table
 
 _FAILURES_SHOWN = 3
-_TITLE_WIDTH = 12
 
 
 def decision_lines(decision: Decision, *, verbose: bool = False) -> list[Line]:
@@ -33,15 +29,16 @@ def _failures(decision: Decision, verbose: bool) -> list[Line]:
     from gradetui.gate.reports.failures import failures  # an open gate need not load the reader
 
     failed = failures(decision)
-    shown = (
-        failed if verbose else [failure for failure in failed if failure.leads][:_FAILURES_SHOWN]
-    )
+    leading = [failure for failure in failed if failure.leads]
+    shown = failed if verbose else leading[:_FAILURES_SHOWN]
     lines: list[Line] = []
     for failure in shown:
         remark = f"  {failure.remark}".rstrip()
         lines += ["", [styled(one_line(failure.item, 60), "strong"), styled(remark, "dim")]]
         lines += _notes((finding.criterion, finding.reason) for finding in failure.findings)
-        lines += [line for quote in failure.quotes for line in _titled(quote.title, quote.pieces)]
+        for title, pieces, _ in failure.quotes:  # in brackets, as a CI log has no colour
+            text = "".join(f"«{part}»" if stands_out else part for part, stands_out in pieces)
+            lines += _notes([(title, " ".join(text.split()))])
     if more := len(failed) - len(shown):
         outputs = view.more_failures(decision, len(shown), more)
         lines += ["", styled(f"--verbose shows {outputs}.", "dim")]
@@ -49,25 +46,8 @@ def _failures(decision: Decision, verbose: bool) -> list[Line]:
 
 
 def _notes(notes: Iterable[tuple[str, str]]) -> list[Line]:
-    return [line for title, text in notes for line in _titled(title, [(text, False)])]
-
-
-def _titled(title: str, pieces: list[tuple[str, bool]]) -> list[Line]:
-    """Text that hangs beside its title. A long title has a line to itself."""
-    text = Text.assemble(
-        *(
-            styled(part.replace("\n", " "), "unsure" if stands_out else "plain")
-            for part, stands_out in pieces
-        )
-    )
-    rows = [*text.wrap(Console(), 76 - _TITLE_WIDTH)]
-    rows[:0] = [Text()] * (len(title) >= _TITLE_WIDTH)
-    lines: list[Line] = []
-    for row in rows:
-        line = Text.assemble("  ", styled(f"{'' if lines else title:<{_TITLE_WIDTH}}", "dim"), row)
-        line.rstrip()
-        lines.append(line)
-    return lines
+    titled = (paragraph(text, f"  {one_line(title, 30):<11} ") for title, text in notes)
+    return [line for lines in titled for line in lines]
 
 
 def _grid(grid: view.Grid) -> list[Line]:

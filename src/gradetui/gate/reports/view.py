@@ -19,6 +19,7 @@ _MARKS: dict[Verdict, tuple[str, Tone]] = {
     "fail": ("✗", "bad"),
     "unknown": ("?", "unsure"),
 }
+_PLANS = ("Monitoring", "Rollback")  # which matter most as a release goes out
 _NAMES_SHOWN = 10
 _SLICES_SHOWN = 12
 
@@ -42,9 +43,9 @@ class Section(NamedTuple):
     grid: Grid | None = None
 
 
-def marked(status: Verdict, text: str = "") -> Text:
+def marked(status: Verdict, text: str) -> Text:
     mark, tone = _MARKS[status]
-    return styled(f"{mark} {text or status}", tone)
+    return styled(f"{mark} {text}", tone)
 
 
 def badge(decision: Decision) -> Text:
@@ -52,11 +53,9 @@ def badge(decision: Decision) -> Text:
 
 
 def subject(decision: Decision) -> str:
-    return f"{run_name(decision.run)} under criteria {decision.criteria_file.version}"
-
-
-def run_name(run: RunFacts) -> str:
-    return (run.candidate or run.name) + (f" ({run.model})" if run.model else "")
+    run, version = decision.run, decision.criteria_file.version
+    model = f" ({run.model})" if run.model else ""
+    return f"{run.candidate or run.name}{model} under criteria {version}"
 
 
 def headline(decision: Decision) -> str:
@@ -98,10 +97,11 @@ def _result(result: CriterionResult) -> str:
     return f"{'≥ ' if result.unknown else ''}{percent(result.rate[0])}"
 
 
-def _change(result: CriterionResult) -> str:
-    if result.baseline is None or (change := result.baseline.change) is None:
-        return "–"
-    return f"{100 * change:+.1f} pts".replace("-", "−") if change else "none"
+def change(rise: float | None) -> Text:
+    if not rise:
+        return styled("–" if rise is None else "0", "dim")
+    points = f"{abs(rise) * 100:.1f}" if abs(rise) >= 0.001 else "<0.1"
+    return styled(f"▲ {points}", "good") if rise > 0 else styled(f"▼ {points}", "bad")
 
 
 def summary(decision: Decision) -> Grid:
@@ -113,8 +113,9 @@ def summary(decision: Decision) -> Grid:
         counts = result.uncertified or result
         passed = f"{counts.passed:,}/{counts.total:,}"
         passed += f", {counts.unknown:,} unknown" if counts.unknown else ""
-        cells = map(styled, (passed, _result(result), needs(result), _change(result)))
-        rows.append([marked(result.status, name), *cells][:columns])
+        figures = map(styled, (passed, _result(result), needs(result)))
+        moved = change(result.baseline.change if result.baseline else None)
+        rows.append([marked(result.status, name), *figures, moved][:columns])
     return Grid(["Criterion", "Passed", "Result", "Needs", "Change"][:columns], rows, "lrrrr")
 
 
@@ -130,7 +131,7 @@ def explanations(decision: Decision) -> Iterator[Note]:
     for warning in decision.warnings:
         yield Note("Note", warning)
     if decision.open:
-        yield from _plans(decision)
+        yield from (note for note in provenance(decision) if note.title in _PLANS)
 
 
 def explanation(result: CriterionResult) -> str:
@@ -139,12 +140,6 @@ def explanation(result: CriterionResult) -> str:
         term = "Its exception expired on" if exception.expired else "Excepted until"
         text += f" {term} {exception.expires}, by {exception.approver}: {exception.reason}"
     return text
-
-
-def _plans(decision: Decision) -> Iterator[Note]:
-    criteria = decision.criteria_file
-    plans = {"Monitoring": criteria.monitoring, "Rollback": criteria.rollback}
-    return (Note(title, text) for title, text in plans.items() if text)
 
 
 def details(decision: Decision) -> Iterator[Section]:
@@ -158,9 +153,8 @@ def details(decision: Decision) -> Iterator[Section]:
     for result in decision.criteria:
         title = ": ".join(filter(None, [marked(result.status, result.id).plain, result.behaviour]))
         yield Section(title, [Note("Result", result.reason), *notes(result, decision)])
-    for field in dict.fromkeys(
-        part.field for result in decision.criteria for part in result.slices
-    ):
+    fields = [part.field for result in decision.criteria for part in result.slices]
+    for field in dict.fromkeys(fields):
         yield Section(f"Passed, by {field}", grid=_slices(field, decision))
     yield Section("What this rests on", list(provenance(decision)))
 
@@ -199,8 +193,6 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
         yield Note("Unknown", f"{causes_text(result.unknown_causes)}.")
     if result.failure_causes:
         yield Note("Causes", f"{causes_text(result.failure_causes)}.")
-    if result.flagged:
-        yield Note("Flagged", f"{_named(result.flagged, 'output')}. This signal decides nothing.")
     if result.flaky:
         yield Note("Flaky", f"Repeats disagree on {_named_cases(result.flaky, decision)}.")
     if tried := result.development:
@@ -250,14 +242,15 @@ def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[Not
         return
     text = f"{share(before.passed, before.total)} passed in {compared.name}"
     text += f", and {before.unknown:,} unknown" if before.unknown else ""
-    moves = {"Now fails": compared.newly_failing, "Now passes": compared.newly_passing}
-    text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if any(moves.values()) else "."
+    is_moved = compared.newly_failing or compared.newly_passing
+    text += f"; exact McNemar p = {compared.mcnemar_p:.3g}." if is_moved else "."
     if compared.new_cases:
         text += f" It lacks {plural(compared.new_cases, 'newer case')}, which went uncompared."
     yield Note("Baseline", text)
-    yield from (
-        Note(title, _named_cases(cases, decision)) for title, cases in moves.items() if cases
-    )
+    if compared.newly_failing:
+        yield Note("Now fails", _named_cases(compared.newly_failing, decision))
+    if compared.newly_passing:
+        yield Note("Now passes", _named_cases(compared.newly_passing, decision))
 
 
 def _named_cases(cases: list[str], decision: Decision) -> str:
@@ -286,23 +279,21 @@ def provenance(decision: Decision) -> Iterator[Note]:
     baseline = decision.baseline and _run_facts(decision.baseline)
     if decision.baseline_kept:
         baseline = f"{baseline}, kept in {decision.baseline_kept}"
-    source = (
-        f"in {cases.path}, version {cases.version}" if cases.path else "from the run, not pinned"
-    )
-    runs = plural(cases.holdout_runs, "run")
+    source = f"in {cases.path}, version {cases.version}" if cases.path else "not pinned"
+    used = f"used on {plural(cases.holdout_runs, 'run')}"
     facts = {
         "Run": _run_facts(decision.run),
         "Baseline": baseline,
         "Criteria": f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}",
         "Approved": criteria.approved and _approval(criteria.approved),
         "Cases": f"{cases.count:,} {source}, hash {cases.sha256[:12]}",
-        "Holdout": cases.holdout
-        and f"the {cases.holdout:,} held out decide; used on {runs} so far",
+        "Holdout": cases.holdout and f"the {cases.holdout:,} held out decide; {used} so far",
         "Owner": cases.owner,
         "Limitations": cases.limitations,
+        "Monitoring": criteria.monitoring,
+        "Rollback": criteria.rollback,
         "Causes": decision.failure_causes and f"{causes_text(decision.failure_causes)}.",
         "Decided": f"{decision.created_at:%Y-%m-%d %H:%M} UTC",
         "Kept": decision.kept,
     }
     yield from (Note(title, text) for title, text in facts.items() if text)
-    yield from () if decision.open else _plans(decision)
