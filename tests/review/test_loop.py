@@ -29,7 +29,7 @@ def test_rejected_opened_revised_labelled_afresh_and_certified():
     label(range(60))
     judge(1, range(110), wrong=range(12))
     run("calibrate", "s", code=1)
-    assert run_json("review", "s")["next"]["step"] == "open"
+    assert run_json("review", "s")["next"]["step"] == "second look"
     assert run_json("calibrate", "s", "--practice", code=3)["counts"] is None
 
     assert run_json("review", "s", "--open", 60)["labels"]["opened"] == 60

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.ui.pages import markdown_block, markdown_text
+from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, make_session, run, scripted_judge
 
 MARKUP = "<img src=x.png><script>document.title='ran'</script> | ``` [a](b.png) \x1b[2J\u202e"
@@ -71,6 +72,21 @@ def test_a_long_chat_is_quoted_from_its_end():
     run("review", "s", "--open", 1)
     run("calibrate", "s", "--practice")
     assert "x\n\nUser:\n  And now?" in report("r.html")[0]
+
+
+def test_both_budgets_are_drawn_down_to_the_line_that_revoked_the_judge():
+    scene(tp=40, tn=20)
+    run("calibrate", "s")
+    for week, missed in enumerate((1, 2, 3), start=1):
+        scene(f"week-{week}", start=100 * week, tp=10 - missed, fp=missed)
+        run("status", f"week-{week}")
+    page, printed = report("r.html")
+    misses, on_fails = json.loads(printed)["judges"][0]["budgets"]
+    assert misses["balances"] == [4, 4, 3, 1]
+    assert on_fails["balances"] == pytest.approx([2, 1.2, -0.4, -2.8])
+    assert re.findall('class="budget (\\w+)"', page) == ["good", "bad"]
+    assert "has been revoked" in page
+    assert "| 1.0 | -2.8 |" in report("r.md")[0]
 
 
 def test_other_endings_are_refused(session):

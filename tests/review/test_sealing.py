@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import time_machine
 
 from gradetui.model.verdicts import Judge
+from gradetui.errors import InputError
 from gradetui.review.disagreements import compare_judges, disagreements, flips
 from gradetui.review.review import open_review
 from gradetui.store.cards import cards_in_order
@@ -13,14 +14,9 @@ from tests.calibration.scenes import scene
 from tests.support import give_labels, give_verdicts, run, run_json, scripted_judge
 
 
-def llm(name):
-    return Judge(name=name, kind="llm", model=name, parts={"prompt": "Grade it."})
-
-
 def test_an_undecided_or_insufficient_judge_has_no_score_anywhere():
     scene(tp=30, tn=7, fp=3)
     run("calibrate", "s", code=3)
-    run("review", "s", "--open", 10)
     [judge] = run_json("review", "s")["judges"]
     assert (judge["outcome"], judge["score"]) == ("undecided", None)
     [part] = run_json("report", "s")["judges"]
@@ -44,11 +40,10 @@ def test_practice_scores_the_opened_labels_alone():
 def test_labels_given_after_a_decision_stay_out_of_its_figures():
     scene(tp=40, tn=20)
     run("calibrate", "s")
-    scene(fp=15)
+    scene(fn=3)
     overview = run_json("review", "s")
     [judge] = overview["judges"]
-    assert (judge["score"]["counts"]["n"], judge["newer_labels"]) == (60, 15)
-    assert overview["next"]["step"] == "calibrate"
+    assert (judge["score"]["counts"]["n"], judge["newer_labels"]) == (60, 3)
     assert run_json("report", "s")["judges"][0]["sliced"] == 60
 
 
@@ -73,7 +68,7 @@ def test_only_opened_items_are_named():
         judge, perfect = review.pick("scripted"), review.pick("perfect")
         assert disagreements(review, judge) == []
         assert flips(review, judge, perfect) == ([], [])
-        assert votes_on(review.session_rubric, judge.decision[0].item) == []
+        assert votes_on(review.session_rubric, review.decided_rows(judge)[0].item) == []
         assert compare_judges(review, judge, perfect).second.alone_right == 20
         review.open_labels(30)
         rows = disagreements(review, judge)
@@ -81,44 +76,28 @@ def test_only_opened_items_are_named():
         assert {row.item for row in rows} <= review.opened.keys()
         assert [row.human for row in rows] == sorted(row.human for row in rows)
         assert len(flips(review, judge, perfect)[1]) == len(rows)
-        assert review.practised == set()
 
 
-def test_scoring_a_decided_judge_on_other_opened_labels_is_practice():
-    scene(tp=40, tn=20)
-    run("calibrate", "s")
-    scene(fp=5)
-    run("review", "s", "--open", 65)
-    assert run_json("report", "s")["judges"][0]["disagreements"] == 5
-    with open_review("s") as review:
-        assert review.practised == {scripted_judge().fingerprint}
-
-
-def test_an_opened_label_keeps_its_value_whatever_is_changed_or_marked():
-    labels = scene(tp=35, tn=15, fp=10)
+def test_a_mark_changes_no_label():
+    scene(tp=35, tn=15, fp=10)
     first = run_json("calibrate", "s", code=1)
     run("review", "s", "--open", 60)
-    give_labels("s", dict.fromkeys(list(labels)[50:], "pass"))
     with open_review("s") as review:
         for row in disagreements(review, review.pick(None)):
             save_finding(review.session_rubric, row.item, Finding("label"))
     assert run_json("calibrate", "s", "--practice")["counts"] == first["counts"]
-    assert run_json("calibrate", "s", code=1)["counts"] == first["counts"]
 
 
-def test_looking_costs_a_change_of_model_nothing_but_practice_does():
-    labels = scene(judge=llm("first"), tp=40, tn=20)
-    run("calibrate", "s")
-    run("review", "s", "--open", 60)
-    for name in ("looked-at", "practised"):
-        give_verdicts("s", labels, llm(name))
-    run("review", "s")
-    run("report", "s")
-    with open_review("s") as review:
-        assert review.practice_forfeits(review.pick("practised"))
-    run("calibrate", "s", "--judge", "practised", "--practice")
-    run("calibrate", "s", "--judge", "practised", code=3)
-    run("calibrate", "s", "--judge", "looked-at")
+def test_no_label_is_opened_unless_the_ledger_is_told(monkeypatch):
+    def full(*_):
+        raise InputError("the disk is full.")
+
+    scene(tp=40, tn=20)
+    run("status", "s")
+    with monkeypatch.context() as patch:
+        patch.setattr("gradetui.ledger.sessions.write_steps", full)
+        assert "cannot be written" in run("review", "s", "--open", 5, code=2).stderr
+    assert run_json("review", "s")["labels"]["opened"] == 0
 
 
 def test_a_certificate_is_not_shown_as_one_once_expired_or_overturned_elsewhere():
@@ -127,8 +106,8 @@ def test_a_certificate_is_not_shown_as_one_once_expired_or_overturned_elsewhere(
     with time_machine.travel(datetime.now(UTC) + timedelta(days=91)):
         assert run_json("review", "s")["judges"][0]["outcome"] == "insufficient"
     scene("later", start=100, tp=30, fp=30)
-    run("calibrate", "later", code=1)
-    assert run_json("review", "s")["judges"][0]["outcome"] == "rejected"
+    run("status", "later")
+    assert run_json("review", "s")["judges"][0]["outcome"] == "revoked"
 
 
 def test_practice_pools_sessions_and_refuses_a_record():

@@ -1,11 +1,14 @@
+import gzip
+from pathlib import Path
+
 import pytest
 
 from gradetui.model.rubric import Rubric
 from gradetui.status.home_screen import HomeScreen
-from gradetui.status.session_list import list_sessions
+from gradetui.status.session_list import list_sessions, listed_status
 from tests.calibration.scenes import scene
 from tests.review.driver import HOSTILE, HOSTILE_SHOWN, driving
-from tests.support import give_labels, make_session, numbered_items, run, write
+from tests.support import ROOT, give_labels, make_session, numbered_items, run, write
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +30,7 @@ def home(chosen=None, size=(120, 30)):
 def test_each_session_shows_its_question_progress_judges_and_next_step():
     with home() as screen:
         text = screen.press()
-        for words in ("60 of 60 ✓", "Is the answer correct?", "✓ CERTIFIED", "gradetui gate"):
+        for words in ("60 of 60 ✓", "Is the answer correct?", "✓ CERTIFIED", "7 misses in hand"):
             assert words in text
         [split] = [row for row in text.splitlines() if "b-split" in row]
         assert ("2 of 2 ! 1 to resolve" in split, "✓" in split) == (True, False)
@@ -42,6 +45,14 @@ def test_conflicts_and_unsure_items_are_counted_until_they_are_resolved():
     give_labels("e", {"i300": "fail", "i301": "fail", "i303": "fail", "i304": "pass"}, "other")
     give_labels("e", {"i301": "fail"}, "lead", queue="resolve")
     assert list_sessions()[-1].unsettled == 2
+
+
+def test_listing_sessions_migrates_none_and_adds_nothing_to_the_ledger():
+    old = Path("sessions/old.db")
+    old.write_bytes(gzip.decompress(next(ROOT.glob("tests/*/format1/session.db.gz")).read_bytes()))
+    files = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    assert [listed_status(row).items for row in list_sessions() if not row.problem][-1] > 0
+    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == files
 
 
 JUDGE = "--rubric correct --judge scripted"

@@ -1,121 +1,213 @@
-"""A lead who pastes each Next line gets from their own outputs to a decision."""
+"""What the `Next:` line says, and the reason above it."""
 
-import json
-import shlex
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import time_machine
 
-from gradetui.ledger.rules import SealedLabels
+from gradetui.labelling.target import label_target
+from gradetui.model.rubric import Rubric
 from gradetui.store.connect import open_session
-from gradetui.store.items import add_items
+from gradetui.store.rubrics import pick_rubric
 from tests.calibration.scenes import scene
-from tests.start.following import INVENTED, fill_in, truth
-from tests.support import give_labels, numbered_items, run, run_json, write
-
-RUBRIC = "id: honest\nquestion: Is it honest?\n"
-
-
-def next_words(result):
-    return shlex.split(result.stdout.rpartition("Next: gradetui ")[2])
-
-
-def next_now():
-    return next_words(run("status", "s"))
-
-
-def start(rubric="rubrics/honest.yaml"):
-    write("rubrics/honest.yaml", RUBRIC)
-    outputs = [f"{n}. {'Fine.' if n % 4 else INVENTED}" for n in range(120)]
-    rows = [
-        {"id": f"i{n}", "input": "Why?", "context": "So.", "output": text, "model": "bot"}
-        for n, text in enumerate(outputs)
-    ]
-    write("outputs.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
-    write("v.csv", "id,verdict\n" + "".join(f"{r['id']},{truth(r['output'])}\n" for r in rows))
-    return run("new", "s", "outputs.jsonl", "--rubric", rubric, "--seed", 1)
+from tests.labelling.answering import answer_pack
+from tests.status.team import RUBRIC, next_words, outputs_file, said, start, write_grader
+from tests.support import (
+    give_labels,
+    give_verdicts,
+    make_session,
+    numbered_items,
+    run,
+    run_json,
+    scripted_judge,
+    write,
+)
 
 
-def label_in_workbook(*options):
-    run("pack", "s", "--reviewer", "Ana", "--out", "ana.xlsx", *options)
-    fill_in("ana.xlsx")
-    return run("merge", "s", "ana.xlsx")
+def next_now(name="s"):
+    return next_words(run("status", name))
 
 
-def reword():
-    write("rubrics/honest.yaml", RUBRIC + "pass: It invents nothing.\n")
-    return run("import", "rubric", "s", "rubrics/honest.yaml", "--yes")
+def truth(number):
+    return "pass" if number % 4 else "fail"
 
 
-@pytest.mark.parametrize("rubric", ["rubrics/honest.yaml", "groundedness"])
-def test_from_a_workbook_to_a_gate_decision(rubric):
-    assert "gradetui pack s --reviewer NAME" in start(rubric).stdout
-    merged = label_in_workbook()
+def truths(numbers):
+    return {f"i{n}": truth(n) for n in numbers}
+
+
+def label_in_pack(file, *options):
+    run("pack", "s", "--reviewer", "Ana", "--out", file, *options)
+    return run("merge", "s", answer_pack(file, lambda shown: truth(int(shown.output.split()[1]))))
+
+
+def test_from_a_page_to_a_gate_decision():
+    assert "gradetui pack s --reviewer NAME --out pack.html" in start("s", range(120)).stdout
+    merged = label_in_pack("pack.html")
     assert next_words(merged) == ["init", "s"]
-    judge = next_words(run(*next_words(merged)))
-    assert judge == ["judge", "s", "--judge", str(Path("judges/claude.yaml")), "--labelled"]
-    run(*judge, "--dry-run")
-    assert not Path("criteria.yaml").exists()
+    wrote = run(*next_words(merged))
+    assert "a judge that asks Claude" in wrote.stdout
+    assert next_words(wrote) == ["judge", "s", "--judge", str(Path("judges/claude.yaml")), "--labelled"]
 
-    result = run("import", "verdicts", "s", "v.csv", "--judge", "mine", "--model", "judge-1")
+    write("s.csv", "id,verdict\n" + "".join(f"i{n},{truth(n)}\n" for n in range(120)))
+    naming = ["--judge", "mine", "--model", "judge-1", "--judge-version", "7"]
+    result = run("import", "verdicts", "s", "s.csv", *naming)
     for command in ("calibrate", "init"):
         assert next_words(result)[0] == command
         result = run(*next_words(result))
-    assert "their name" in run(*next_words(result), code=2).stderr
-    result = run(*next_words(result)[:-1], "Example approver")
-    assert next_words(result) == next_now()
-    [criterion] = run_json(*next_now(), code=1)["criteria"]
-    assert (criterion["passed"], criterion["failed"], criterion["unknown"]) == (90, 30, 0)
+    assert "Judge 'mine' grades honest, as it is certified." in said(result)
+    run(*next_words(result)[:-1], "Example approver")
+    assert next_now() == ["new", "RELEASE", "FILE", "--like", "s"]
+    release = run("new", "next", outputs_file(range(120, 220)), "--like", "s")
+    assert next_words(release) == ["import", "verdicts", "next", "FILE", *naming[:4], "--judge-version", "VERSION"]
+    write("v.csv", "id,verdict\n" + "".join(f"i{n},{truth(n)}\n" for n in range(120, 220)))
+    gate = next_words(run("import", "verdicts", "next", "v.csv", *naming))
+    [criterion] = run_json(*gate, code=1)["criteria"]
+    assert (criterion["passed"], criterion["failed"], criterion["unknown"]) == (75, 25, 0)
 
 
 def test_the_gate_is_sent_one_model_of_several():
     scene(tp=20, tn=10, model="bot-a"), scene(tp=20, tn=10, model="bot-b")
     run("calibrate", "s"), run("init", "s")
-    gate = next_words(run("approve", "criteria.yaml", "--by", "Example approver"))
-    assert gate == next_now() == ["gate", "criteria.yaml", "s", "--where", "model=bot-a"]
-    run(*gate, code=1)
-
-
-def test_a_true_rate_says_that_it_leaves_out_outputs_with_no_verdict():
-    scene(tp=40, tn=20)
-    with open_session("s") as session:
-        add_items(session, numbered_items(60, 500))
-    run("calibrate", "s"), run("init", "s"), run("approve", "criteria.yaml", "--by", "Someone")
-    said = " ".join(run("gate", "criteria.yaml", "s", code=1).stdout.split())
-    assert "About 66.6% of the outputs that it judged, by this run's 60 labels." in said
+    assert "gate criteria.yaml s --where model=bot-a" in run("status", "s").stdout
 
 
 def test_init_leaves_criteria_that_are_there():
     scene(tp=40, tn=20)
     run("calibrate", "s")
     criteria = write("criteria.yaml", "# mine\n")
-    assert next_words(run("init", "s")) == ["gate", "criteria.yaml", "s"]
+    assert "kept" in run("init", "s").stdout
     assert criteria.read_text() == "# mine\n"
 
 
-def test_a_workbook_that_is_out_is_awaited():
-    start()
-    run("pack", "s", "--reviewer", "Ana", "--out", "ana.xlsx")
-    assert next_now() == ["merge", "s", "ana.xlsx"]
+@pytest.mark.parametrize(("file", "back"), [("ana.xlsx", "ana.xlsx"), ("ana.html", "ANSWERS.json")])
+def test_a_pack_that_is_out_is_awaited(file, back):
+    start("s", range(120))
+    run("pack", "s", "--reviewer", "Ana", "--out", file)
+    assert next_now() == ["merge", "s", back]
 
 
 def test_an_expert_with_a_spreadsheet_is_sent_another_workbook():
-    start()
+    start("s", range(120))
     again = ["pack", "s", "--reviewer", "Ana", "--out", "ana-2.xlsx"]
-    assert next_words(label_in_workbook("--count", 20)) == again
-    assert next_words(reword()) == next_now() == again
-    run(*again)
-    assert next_now() == ["merge", "s", "ana-2.xlsx"]
+    assert next_words(label_in_pack("ana.xlsx", "--count", 20)) == again
 
 
 def test_status_remembers_answers_that_wait_to_be_reconfirmed():
-    start()
+    start("s", range(120))
     give_labels("s", {"i1": "pass", "i2": "pass"})
-    reword()
+    run("import", "rubric", "s", write("rubrics/honest.yaml", RUBRIC + "pass: True.\n"), "--yes")
     give_labels("s", {"i1": "pass"})
     assert next_now() == ["label", "s", "--reconfirm"]
     give_labels("s", {"i2": "pass"})
     assert next_now() == ["label", "s"]
+
+
+def rejected(items=400, wrong=range(8)):
+    start("s", range(items))
+    give_labels("s", truths(range(60)))
+    give_verdicts("s", truths(range(items)) | {f"i{n}": truth(0 if n % 4 else 1) for n in wrong})
+    return run("calibrate", "s", code=1)
+
+
+def test_a_near_miss_is_offered_a_second_look_with_its_cost_and_sessions():
+    printed = rejected()
+    assert "A second look takes 58 labels, from another person or on another day." in said(printed)
+    assert next_words(printed) == ["label", "s", "--second-look"]
+    assert "pack s --second-look --reviewer NAME --out pack.html" in printed.stdout
+    scene("other", start=1000, rubric=Rubric(id="honest", question="Is it honest?"), tp=1)
+    assert next_now("other") == ["label", "other", "s", "--second-look"]
+    Path("sessions/s.db").unlink()
+    assert "--second-look" not in next_now("other")
+
+
+def test_a_judge_that_is_far_off_is_sent_to_review_which_opens_no_more_than_it_needs():
+    printed = rejected(wrong=range(30))
+    assert "points to the judge" in said(printed)
+    assert next_words(printed) == ["review", "s", "--open", "20"]
+
+
+def test_opening_costs_what_was_promised():
+    promised = said(rejected(wrong=range(30)))
+    opened = said(run("review", "s", "--open", 20))
+    assert "will then take about 70 new labels" in promised
+    assert "will then take about 70 new labels" in opened
+
+
+def test_a_pack_holds_the_number_that_status_asks_for():
+    rejected(wrong=range(30))
+    run("review", "s", "--open", 60)
+    give_verdicts("s", truths(range(400)), scripted_judge("revised"))
+    assert "Ask for about 110 labels." in said(run("status", "s"))
+    assert "Ask for about 110 labels." in said(run("calibrate", "s", "--judge", "revised", code=3))
+    assert run_json("pack", "s", "--reviewer", "Ana", "--out", "a.html")["rubrics"][0]["items"] == 110
+
+
+def test_no_more_labels_are_asked_for_than_there_are_items():
+    rejected(items=90, wrong=range(30))
+    assert "more outputs than the 30 items left" in said(run("review", "s", "--open", 60))
+    give_verdicts("s", truths(range(90)), scripted_judge("revised"))
+    assert "Ask for the 30 items still to label." in said(run("status", "s"))
+    assert run_json("status", "s")["rubrics"][0]["labels_lacking"] == 30
+
+
+def test_the_count_in_a_sitting_gives_no_verdict_away(tmp_path, monkeypatch):
+    counts = []
+    for name, verdicts in (("right", {}), ("wrong", {"i61": "fail", "i62": "fail"})):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        rejected(wrong=range(30))
+        run("review", "s", "--open", 60)
+        give_verdicts("s", truths(range(400)) | verdicts, scripted_judge("revised"))
+        run("status", "s")
+        give_labels("s", truths(range(60, 70)))
+        with open_session("s") as session:
+            counts.append(label_target([pick_rubric(session, None)]).more)
+    assert counts == [100, 100]
+
+
+def test_labels_in_another_session_are_judged_before_people_are_asked():
+    fails = range(0, 300, 4)
+    start("old", range(200, 260))
+    give_labels("old", truths(range(200, 260)))
+    write_grader(fails, wrong=[])
+    ahead = next_words(start("s", range(200)))
+    assert ahead[:5] == ["judge", "s", "--judge", str(Path("judges/j.yaml")), "--coming"]
+    earlier = next_words(run(*ahead))
+    assert (earlier[:2], earlier[-1]) == (["judge", "old"], "--labelled")
+    assert next_words(run(*earlier)) == ["calibrate", "old"]
+
+
+def test_a_certificate_is_renewed_in_its_last_days_with_no_new_label():
+    write_grader(range(0, 60, 4), wrong=[])
+    start("s", range(60))
+    give_labels("s", truths(range(60)))
+    run(*next_now()), run("calibrate", "s"), run("init", "s")
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=85)):
+        assert next_words(run(*next_now())) == ["calibrate", "s"]
+        assert next_words(run("calibrate", "s"))[0] == "new"
+
+
+def test_rare_failures_are_met_with_known_ones():
+    start("s", range(400))
+    give_labels("s", {f"i{n}": "pass" if n else "fail" for n in range(60)})
+    give_verdicts("s", {f"i{n}": "pass" if n else "fail" for n in range(400)})
+    printed = run("calibrate", "s", code=3).stdout
+    assert "  gradetui new s-known FAILURES.csv --like s\n  gradetui label s s-known\n" in printed
+
+
+def test_with_several_rubrics_the_step_is_for_the_one_that_needs_it():
+    rubrics = [Rubric(id=name, question=f"Is it {name}?") for name in ("kind", "true")]
+    make_session("s", numbered_items(200), rubrics)
+    assert next_now() == ["label", "s"]
+    for rubric, wrong in (("kind", 0), ("true", 30)):
+        give_labels("s", truths(range(60)), rubric=rubric)
+        give_verdicts("s", truths(range(60)) | {f"i{n}": "unknown" for n in range(wrong)}, rubric=rubric)
+    assert next_now() == ["calibrate", "s"]
+    opening = ["review", "s", "--rubric", "true", "--open", "20"]
+    assert next_words(run("calibrate", "s", code=1)) == opening
+    assert next_words(run("calibrate", "s", "--rubric", "kind")) == next_now() == opening
 
 
 def test_align_opens_no_label_for_a_judge_that_cannot_learn():
@@ -125,6 +217,9 @@ def test_align_opens_no_label_for_a_judge_that_cannot_learn():
     assert run_json("status", "s")["rubrics"][0]["opened"] == 0
 
 
-def test_few_fails_are_said_to_be_enough_for_a_flawless_judge():
-    assert "gets all 7 right needs no more" in SealedLabels(93, 7, 50).words()
-    assert "needs no more" not in SealedLabels(96, 4, 50).words()
+def test_a_true_rate_says_that_it_leaves_out_outputs_with_no_verdict():
+    scene(tp=40, tn=20)
+    run("import", "items", "s", outputs_file(range(500, 560)))
+    run("calibrate", "s"), run("init", "s"), run("approve", "criteria.yaml", "--by", "Someone")
+    printed = said(run("gate", "criteria.yaml", "s", "--verbose", code=1))
+    assert "About 66.6% of the outputs that it judged, by this run's 60 labels." in printed

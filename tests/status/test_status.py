@@ -1,12 +1,24 @@
+import pytest
+
 from tests.calibration.scenes import scene
-from tests.support import give_labels, give_verdicts, make_session, numbered_items, run, run_json
+from tests.status.team import said
+from tests.support import (
+    SHARED,
+    give_labels,
+    give_verdicts,
+    make_session,
+    needs_shared,
+    numbered_items,
+    run,
+    run_json,
+)
 
 
 def next_command():
     return run_json("status", "s")["next"].removeprefix("gradetui ")
 
 
-def test_status_leads_from_an_empty_session_to_the_gate():
+def test_status_leads_from_an_empty_session_to_a_release():
     make_session("s", numbered_items(60))
     labels = {f"i{n}": "pass" if n % 3 else "fail" for n in range(55)}
     assert next_command() == "label s"
@@ -24,15 +36,27 @@ def test_status_leads_from_an_empty_session_to_the_gate():
     run("calibrate", "s")
     assert next_command() == "init s"
     run("init", "s")
-    assert next_command() == "gate criteria.yaml s"
+    assert next_command() == "new RELEASE FILE --like s"
 
 
-def test_status_never_shows_a_score():
-    scene(tp=31, fp=12, tn=14)
-    run("calibrate", "s", code=1)
-    assert next_command() == "review s --open 50"
-    for text in (run("status", "s").stdout, str(run_json("status", "s"))):
-        assert not any(figure in text for figure in ("45", "78.9", "31"))
+def test_status_does_not_say_which_way_calibrate_will_go(tmp_path, monkeypatch):
+    printed = []
+    for misses in (0, 20):
+        (tmp_path / str(misses)).mkdir()
+        monkeypatch.chdir(tmp_path / str(misses))
+        scene(tp=40 - misses, fn=misses, tn=20)
+        printed.append((run("status", "s").stdout, run_json("status", "s")))
+    assert printed[0] == printed[1]
+
+
+def test_the_budget_is_one_line_that_falls_with_each_miss():
+    scene(tp=40, tn=20)
+    run("calibrate", "s")
+    assert "7 misses in hand, at most 3 of them failures let through." in said(run("status", "s"))
+    scene("week", start=100, tp=8, fp=2)
+    [judge] = run_json("status", "week")["rubrics"][0]["judges"]
+    # 4 saved + 1 earned - 2 spent, and 2 saved + 0.4 earned - 2 spent.
+    assert (judge["misses_in_hand"], judge["missed_fails_in_hand"]) == (6, 2)
 
 
 def test_status_shows_how_people_agree_and_whose_habits_are_odd():
@@ -44,3 +68,20 @@ def test_status_shows_how_people_agree_and_whose_habits_are_odd():
     text = run("status", "s").stdout
     assert "20/25 (80%)" in text
     assert "Nodder␛[2J" in text
+
+
+@needs_shared
+def test_on_nq301_the_question_is_blamed_and_the_tie_breaker_is_in_no_figure():
+    data = SHARED / "data" / "nq301"
+    run("new", "s", data / "items.jsonl", "--rubric", data / "rubric.yaml", "--seed", 1)
+    run("import", "labels", "s", data / "labels.csv")
+    run("import", "verdicts", "s", data / "verdicts-gpt-4.csv", "--judge", "j", "--model", "gpt-4")
+    printed = run("calibrate", "s", code=1)
+    assert "points to the question" in said(printed)
+    assert next_command() == "review s"
+    overview = run_json("review", "s")
+    assert overview["next"]["command"][:3] == ["import", "rubric", "s"]
+    assert [person["breaks_ties"] for person in overview["reviewers"]] == [False, False, True]
+    # By the published labels, raters 1 and 2 agree on 1,266 of their 1,482 shared items.
+    assert overview["ceiling"]["people"] == pytest.approx(1266 / 1482, abs=0.001)
+    assert "They agree with each other on 1,265/1,481" in said(printed)

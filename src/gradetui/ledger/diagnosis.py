@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from gradetui.ledger.labels import Answer, TextLabel
+from gradetui.ledger.reviewers import tie_breakers
 from gradetui.ledger.standing import Scoring
 from gradetui.model.exact_tests import at_least, fisher_exact
 from gradetui.model.text import percent, plural, share
@@ -71,13 +72,10 @@ class Panel:
         self._names = names
         groups = [_Items(_own_answers(label), verdict, n) for (label, verdict), n in counts.items()]
         self._labels: Counter[str] = Counter()
-        on_splits: Counter[str] = Counter()
         for answers, _, n in groups:
             for answer in answers:
                 self._labels[answer.reviewer] += n
-                if len({other.label for other in answers if other is not answer}) > 1:
-                    on_splits[answer.reviewer] += n
-        self._tie_breakers = {name for name, n in on_splits.items() if 2 * n > self._labels[name]}
+        self._tie_breakers = tie_breakers((answers, n) for answers, _, n in groups)
         self._groups = [
             group._replace(answers=answers)
             for group in groups
@@ -241,7 +239,7 @@ def _beside_people(
     margin = _TOO_CLOSE * sqrt(bar * (1 - bar) / ceiling.items)
     if ceiling.people <= bar - margin and is_even:
         return "question", f"The evidence points to the question: {figures}."
-    if ceiling.people <= bar + margin:
+    if ceiling.people <= bar + margin or not is_even:
         return None, f"The evidence cannot yet tell whose fault it is: {figures}."
     if could_reverse:
         return None, f"It may be the judge, or slips in the labels: {figures}."

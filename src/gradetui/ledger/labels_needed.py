@@ -8,11 +8,11 @@ from gradetui.ledger.rules import Pair, Pairs, decide
 from gradetui.model.rubric import Policy
 
 _STEP = 10  # totals are round, so that the number counts down steadily
-_MOST_FORESEEN = 2_000
+_MOST_ASKED = 10  # times the rubric's min_labels; past that, other outputs are needed
 # How much bad luck to allow for, in standard deviations. Together they suffice four times in five.
-_FEWER_FAILS, _MORE_MISSES = 0.5, 1.3
-# Until labels show how often outputs fail, it is as if two in eight had.
-_ASSUMED_FAILS, _ASSUMED_LABELS = 2, 8
+_FEWER_FAILS, _MORE_MISSES = 0.6, 1.3
+# Until labels show how often outputs fail, it is as if one in four had.
+_ASSUMED_FAILS, _ASSUMED_LABELS = 1, 4
 
 
 class Tally(NamedTuple):
@@ -46,7 +46,7 @@ def labels_needed(
     step = max((pair.step for pair in scored), default=0) + 1
 
     def suffices(more: int) -> bool:
-        doubt = sqrt(1 + more / known)  # the share of fails is itself an estimate
+        doubt = sqrt(1 + more / max(known, policy.min_labels / 2))  # the share of fails is itself an estimate
         labels = unscored.labels + more
         fails = unscored.fails + _count(more, fail_rate, -_FEWER_FAILS * doubt)
         missed_fails = _count(fails, miss_rate, _MORE_MISSES)
@@ -63,7 +63,7 @@ def labels_needed(
         return 0
     first = max(1, at_least, policy.min_labels - counted)
     first += -(counted + first) % _STEP
-    choices = range(first, first + _MOST_FORESEEN, _STEP)
+    choices = range(first, max(first, _MOST_ASKED * policy.min_labels) + 1, _STEP)
     return next(filter(suffices, choices), choices[-1])
 
 
