@@ -35,7 +35,10 @@ def planted(cause, chance, count):
     unclear = chance.uniform(0.25, 0.45) if cause == "question" else 0
     failing, outputs = chance.choice([0.15, 0.3, 0.45]), {}
     for _ in range(count):
-        truth, is_unclear = "fail" if chance.random() < failing else "pass", chance.random() < unclear
+        truth, is_unclear = (
+            "fail" if chance.random() < failing else "pass",
+            chance.random() < unclear,
+        )
         outputs[chance.randbytes(8).hex()] = {
             who: OTHER[truth] if chance.random() < (0.5 if is_unclear else rate) else truth
             for who, rate in wrong.items()
@@ -62,7 +65,9 @@ def first_cause_named(cause, team, chance):
     if (named := diagnosis_of(ledger).cause) or not look.could_reverse:
         return named
     for who in PEOPLE:
-        fresh = (t for t in look.texts if who == next(p for p in PEOPLE[::-1] if p not in askers[t]))
+        fresh = (
+            t for t in look.texts if who == next(p for p in PEOPLE[::-1] if p not in askers[t])
+        )
         ledger.label({text: outputs[text][who] for text in fresh}, who, "second-look")
     return diagnosis_of(ledger).cause
 
@@ -97,7 +102,9 @@ def main(runs):
     chance = random.Random(0)
     for failing in (0.05, 0.1, 0.2, 0.4):
         asked, suffices = zip(*(retry(failing, chance) for _ in range(5 * runs)), strict=True)
-        print(f"{failing:.0%} fail: a median of {median(asked):.0f} suffices in {mean(suffices):.0%}.")
+        print(
+            f"{failing:.0%} fail: a median of {median(asked):.0f} suffices in {mean(suffices):.0%}."
+        )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,9 @@ def test_one_look_cannot_tell_unless_the_judge_is_far_off():
 def test_a_second_look_does_not_understate_how_far_people_agree():
     """It takes all 30 disagreements and 50 of 170 agreements. People differ on 15 of the 200."""
     ledger, labels, verdicts = rejected(30)
-    again = {text: (verdicts if int(text) < 15 else labels)[text] for text in ledger.second_look().texts}
+    again = {
+        text: (verdicts if int(text) < 15 else labels)[text] for text in ledger.second_look().texts
+    }
     ledger.label(again, "Ben", "second-look")
     ceiling = Panel.of_scoring(ledger.standing().scoring, {}).ceiling()
     assert (ceiling.items, ceiling.people) == (80, pytest.approx(185 / 200))
@@ -69,7 +71,9 @@ def test_the_number_asked_for_suffices_four_times_in_five_and_is_not_lavish(fail
 def test_the_number_counts_down_as_labels_come():
     def needed(labels):
         have = Tally(labels, labels // 3)
-        return labels_needed(Policy(), setbacks=1, unscored=have, seen=Tally(60 + labels, 20 + have.fails))
+        return labels_needed(
+            Policy(), setbacks=1, unscored=have, seen=Tally(60 + labels, 20 + have.fails)
+        )
 
     assert [needed(labels) for labels in (0, 1, 37, 109, 110)] == [110, 109, 73, 1, 0]
 

@@ -4,14 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
-from gradetui.model.verdicts import Judge
 from gradetui.errors import InputError
 from gradetui.review.disagreements import compare_judges, disagreements, flips
 from gradetui.review.review import open_review
 from gradetui.store.cards import cards_in_order
 from gradetui.store.marks import Finding, save_finding, votes_on
 from tests.calibration.scenes import scene
-from tests.support import give_labels, give_verdicts, run, run_json, scripted_judge
+from tests.support import give_verdicts, run, run_json, scripted_judge
 
 
 def test_an_undecided_or_insufficient_judge_has_no_score_anywhere():

@@ -48,7 +48,13 @@ def test_from_a_page_to_a_gate_decision():
     assert next_words(merged) == ["init", "s"]
     wrote = run(*next_words(merged))
     assert "a judge that asks Claude" in wrote.stdout
-    assert next_words(wrote) == ["judge", "s", "--judge", str(Path("judges/claude.yaml")), "--labelled"]
+    assert next_words(wrote) == [
+        "judge",
+        "s",
+        "--judge",
+        str(Path("judges/claude.yaml")),
+        "--labelled",
+    ]
 
     write("s.csv", "id,verdict\n" + "".join(f"i{n},{truth(n)}\n" for n in range(120)))
     naming = ["--judge", "mine", "--model", "judge-1", "--judge-version", "7"]
@@ -60,7 +66,15 @@ def test_from_a_page_to_a_gate_decision():
     run(*next_words(result)[:-1], "Example approver")
     assert next_now() == ["new", "RELEASE", "FILE", "--like", "s"]
     release = run("new", "next", outputs_file(range(120, 220)), "--like", "s")
-    assert next_words(release) == ["import", "verdicts", "next", "FILE", *naming[:4], "--judge-version", "VERSION"]
+    assert next_words(release) == [
+        "import",
+        "verdicts",
+        "next",
+        "FILE",
+        *naming[:4],
+        "--judge-version",
+        "VERSION",
+    ]
     write("v.csv", "id,verdict\n" + "".join(f"i{n},{truth(n)}\n" for n in range(120, 220)))
     gate = next_words(run("import", "verdicts", "next", "v.csv", *naming))
     [criterion] = run_json(*gate, code=1)["criteria"]
@@ -141,7 +155,9 @@ def test_a_pack_holds_the_number_that_status_asks_for():
     give_verdicts("s", truths(range(400)), scripted_judge("revised"))
     assert "Ask for about 110 labels." in said(run("status", "s"))
     assert "Ask for about 110 labels." in said(run("calibrate", "s", "--judge", "revised", code=3))
-    assert run_json("pack", "s", "--reviewer", "Ana", "--out", "a.html")["rubrics"][0]["items"] == 110
+    assert (
+        run_json("pack", "s", "--reviewer", "Ana", "--out", "a.html")["rubrics"][0]["items"] == 110
+    )
 
 
 def test_no_more_labels_are_asked_for_than_there_are_items():
@@ -171,6 +187,7 @@ def test_labels_in_another_session_are_judged_before_people_are_asked():
     fails = range(0, 300, 4)
     start("old", range(200, 260))
     give_labels("old", truths(range(200, 260)))
+    run("status", "old")
     write_grader(fails, wrong=[])
     ahead = next_words(start("s", range(200)))
     assert ahead[:5] == ["judge", "s", "--judge", str(Path("judges/j.yaml")), "--coming"]
@@ -203,7 +220,9 @@ def test_with_several_rubrics_the_step_is_for_the_one_that_needs_it():
     assert next_now() == ["label", "s"]
     for rubric, wrong in (("kind", 0), ("true", 30)):
         give_labels("s", truths(range(60)), rubric=rubric)
-        give_verdicts("s", truths(range(60)) | {f"i{n}": "unknown" for n in range(wrong)}, rubric=rubric)
+        give_verdicts(
+            "s", truths(range(60)) | {f"i{n}": "unknown" for n in range(wrong)}, rubric=rubric
+        )
     assert next_now() == ["calibrate", "s"]
     opening = ["review", "s", "--rubric", "true", "--open", "20"]
     assert next_words(run("calibrate", "s", code=1)) == opening

@@ -1,5 +1,9 @@
+import csv
+from statistics import mean
+
 import pytest
 
+from gradetui.model.text import percent
 from tests.calibration.scenes import scene
 from tests.status.team import said
 from tests.support import (
@@ -82,6 +86,9 @@ def test_on_nq301_the_question_is_blamed_and_the_tie_breaker_is_in_no_figure():
     overview = run_json("review", "s")
     assert overview["next"]["command"][:3] == ["import", "rubric", "s"]
     assert [person["breaks_ties"] for person in overview["reviewers"]] == [False, False, True]
-    # By the published labels, raters 1 and 2 agree on 1,266 of their 1,482 shared items.
-    assert overview["ceiling"]["people"] == pytest.approx(1266 / 1482, abs=0.001)
-    assert "They agree with each other on 1,265/1,481" in said(printed)
+    with (data / "labels.csv").open(encoding="utf-8") as file:
+        given = {(row["id"], row["reviewer"]): row["label"] for row in csv.DictReader(file)}
+    second = {item: label for (item, rater), label in given.items() if rater == "rater-2"}
+    agreement = mean(given[item, "rater-1"] == label for item, label in second.items())
+    assert overview["ceiling"]["people"] == pytest.approx(agreement, abs=0.001)
+    assert f"({percent(agreement)}); Krippendorff" in said(printed)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gradetui.calibration.rubric_state import JudgeState, RubricState, rubric_states
 from gradetui.errors import GradetuiError
 from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
-from gradetui.labelling.target import LabelTarget, target_for_new_judge
+from gradetui.labelling.target import LabelTarget, session_judges, target_for_new_judge
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
@@ -153,6 +153,8 @@ def _toward_decision(judge: JudgeState) -> NextStep:
     if assessment.unjudged and target.counted >= policy.min_labels:
         why = f"Judge '{judge.name}' has no verdict on {plural(assessment.unjudged, 'label')}."
         return verdicts_step(state, judge, why)
+    if not state.judges and not judge.file:  # the sessions must have its verdicts to name it
+        return verdicts_step(state, judge, "")
     if assessment.outcome != "insufficient":
         if assessment.earning and state.label_counts["conflict"]:
             return _resolve_step(state)
@@ -252,9 +254,20 @@ def _unjudged(copy: SessionRubric, judge: JudgeFacts, coming: int | None = None)
 
 
 def _calibrate_step(judge: JudgeState, why: str = "") -> NextStep:
+    """It names only sessions in which the judge's name means this revision."""
     state = judge.state
-    choice = ["--judge", judge.name] if len(state.judges) > 1 else []
-    return NextStep("calibrate", why, ["calibrate", *_picking_all(state), *choice])
+    copies = [copy for copy in state.copies if judge.facts in session_judges([copy])]
+    if not copies:
+        return verdicts_step(state, judge, why)
+    first, *rubric = picking(copies[0])
+    others = [copy.session.name for copy in copies[1:]]
+    return NextStep("calibrate", why, ["calibrate", first, *others, *rubric, *_choosing(judge)])
+
+
+def _choosing(judge: JudgeState) -> list[str]:
+    names = {known.name for known in judge.state.evidence.judges.values()}
+    names.update(known.name for known in judge.state.judges)
+    return ["--judge", judge.name] if len(names) > 1 else []
 
 
 # Asking people.
@@ -349,7 +362,7 @@ def _settle_step(judge: JudgeState, why: str = "") -> NextStep | None:
 def _second_look_step(judge: JudgeState, why: str) -> NextStep:
     state, look = judge.state, judge.second_look
     where = _picking_all(state, _names(state, look.sessions))
-    where += ["--judge", judge.name] if len(state.judges) > 1 else []
+    where += _choosing(judge)
     ask = (
         f"A second look takes {plural(len(look.texts), 'label')}, from another person or on "
         "another day."

@@ -136,19 +136,19 @@ class RubricState:
         return [JudgeState(self, judge) for judge in session_judges(self.copies)]
 
     def judge(self, name: str | None = None) -> "JudgeState | None":
-        """The one of this name, or the one on trial here, or one that the project has certified."""
+        """The one of this name, or the one on trial here, or else one from other sessions."""
         judges = [judge for judge in self.judges if judge.name == name]
         judges = judges or [judge for judge in self.judges if not judge.is_tested_model]
-        judges = judges or self.judges or self._certified_elsewhere()
+        judges = judges or self.judges or self._known_elsewhere()
         chosen = on_trial(self.evidence, [judge.facts for judge in judges])
         return next((judge for judge in judges if judge.facts is chosen), None)
 
-    def _certified_elsewhere(self) -> list["JudgeState"]:
-        decided = (decisions[-1].decision.judge for decisions in self.evidence.decisions.values())
-        judges = [JudgeState(self, judge) for judge in decided]
-        valid = [judge for judge in judges if judge.outcome == "certified"]
-        expired = (judge for judge in judges if judge.standing.state == "expired")
-        return valid or [judge for judge in expired if not judge.changed_file]
+    def _known_elsewhere(self) -> list["JudgeState"]:
+        """The project's certified judges, or else its latest, if that is still as it was."""
+        known = [JudgeState(self, judge) for judge in self.evidence.judges.values()]
+        judges = [judge for judge in known if judge.facts.kind != "check"]
+        certified = [judge for judge in judges if judge.outcome == "certified"]
+        return certified or [judge for judge in judges[-1:] if not judge.changed_file]
 
     def target(self, judge: "JudgeState | None") -> LabelTarget:
         return target_for(self.copies, self.evidence, judge.facts if judge else None)

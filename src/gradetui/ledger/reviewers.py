@@ -1,13 +1,13 @@
 """How far people agree with each other."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
 from math import comb
 
 from msgspec import Struct
 
-from gradetui.ledger.labels import TextLabel
+from gradetui.ledger.labels import Answer, TextLabel
 from gradetui.model.labels import PassFail
 
 # Fewer labels than this say little about a reviewer's habits.
@@ -33,7 +33,7 @@ class ReviewerAgreement(Struct):
     alpha_undefined: str | None = None
     pairs: list[Pair] = []
     split: list[str] = []  # content hashes
-    # Over every two labels on one item. Format 1 records have only `pairs`.
+    # Over every two labels on one item, but a tie-breaker's. Format 1 records have only `pairs`.
     both_pass: int = 0
     both_fail: int = 0
     differ: int = 0
@@ -57,7 +57,8 @@ def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
     given: Counter[str] = Counter()
     units: Counter[_Unit] = Counter()
     split = set()
-    for label, n in Counter(labels.values()).items():
+    counts = Counter(labels.values())
+    for label, n in counts.items():
         given.update({vote.reviewer: n for vote in label.votes if vote.reviewer})
         ordinary = {vote.reviewer: vote.label for vote in label.votes if vote.queue == "sample"}
         unit = tuple(sorted((name, a == "pass") for name, a in ordinary.items() if a != "unsure"))
@@ -65,19 +66,38 @@ def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
             units[unit] += n
         if len({passed for _, passed in unit}) > 1:
             split.add(label)
-    tallies: Counter[tuple[int, int]] = Counter()
-    for unit, n in units.items():
-        passes = sum(passed for _, passed in unit)
-        tallies[passes, len(unit) - passes] += n
+    tallies = _tallies(units, tie_breakers((label.votes, n) for label, n in counts.items()))
     return ReviewerAgreement(
         dict(sorted(given.items())),
-        *_krippendorff_alpha(tallies),
+        *_krippendorff_alpha(_tallies(units)),
         pairs=_pairs(units) if len(given) <= MOST_REVIEWERS_PAIRED else [],
         both_pass=sum(n * comb(passes, 2) for (passes, _), n in tallies.items()),
         both_fail=sum(n * comb(fails, 2) for (_, fails), n in tallies.items()),
         differ=sum(n * passes * fails for (passes, fails), n in tallies.items()),
         split=sorted(text for text, label in labels.items() if label in split) if split else [],
     )
+
+
+def _tallies(units: Counter[_Unit], without: Container[str] = ()) -> Counter[tuple[int, int]]:
+    """How many items had each number of passes and of fails."""
+    tallies: Counter[tuple[int, int]] = Counter()
+    for unit, n in units.items():
+        answers = [passed for name, passed in unit if name not in without]
+        tallies[sum(answers), len(answers) - sum(answers)] += n
+    return tallies
+
+
+def tie_breakers(items: Iterable[tuple[Sequence[Answer], int]]) -> set[str]:
+    """Who sees mostly items that split the others, from sets of answers and how often each came.
+
+    They agree with few, through no fault of theirs or of the rubric.
+    """
+    lead: Counter[str] = Counter()
+    for answers, n in items:
+        for answer in answers:
+            others = {other.label for other in answers if other is not answer}
+            lead[answer.reviewer] += n if {"pass", "fail"} <= others else -n
+    return set(+lead)
 
 
 def _pairs(units: Counter[_Unit]) -> list[Pair]:
