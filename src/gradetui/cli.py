@@ -15,6 +15,7 @@ from gradetui.ui.output import (
     SessionNext,
     has_terminal,
     print_result,
+    say,
     say_next,
 )
 
@@ -117,6 +118,8 @@ def _finish(result: CommandResult | None) -> int:
 
         step = step_after(step)
     say_next(step, err=result.as_json)
+    if result.closing and sys.stdout.isatty():
+        say("", result.closing)
     return result.code
 
 

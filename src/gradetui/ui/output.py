@@ -56,6 +56,7 @@ class CommandResult(NamedTuple):
     next: str | NextStep | SessionNext
     as_json: bool = False
     code: Exit = Exit.DONE
+    closing: str = ""  # follows the step on a terminal, where that step may be someone else's
 
 
 def say(*lines: Line, err: bool = False) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from gradetui.errors import InputError
+from gradetui.errors import Exit, InputError
 from gradetui.labelling.grading import (
     disputed_grading,
     reconfirming,
@@ -193,12 +193,30 @@ def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, conn
     make_session("s", numbered_items(900))
     give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
     session = connect()
-    lacking = label_target([session], pick_rubric(session, None).rubric).more
+    lacking = label_target([pick_rubric(session, None)]).more
     give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
     seat = sit()
     assert lacking > 50
     assert f"0 done, {lacking} to go" in seat.idle()
     assert seat.grading.close().lacking == lacking
+
+
+@pytest.mark.parametrize(("is_right", "code"), [(True, 0), (False, 1)])
+def test_the_screen_says_enough_just_when_calibrate_can_decide_and_not_which_way(
+    sit, is_right, code
+):
+    truth = {f"i{n}": ["pass", "fail"][n % 2] for n in range(300)}
+    make_session("s", numbered_items(300))
+    give_verdicts("s", truth if is_right else dict.fromkeys(truth, "pass"))
+    give_labels("s", dict(list(truth.items())[:47]))
+    seat = sit()
+    for _ in range(20):
+        if "enough" in seat.idle():
+            break
+        run("calibrate", "s", code=Exit.NOT_KNOWN)
+        seat.press("pf"[int(seat.screen.round.card.shown.output[7:-1]) % 2])
+    assert "That is enough. Press q to stop, or go on if you like." in seat.text
+    run("calibrate", "s", code=code)
 
 
 def known_failures(count, **options):
@@ -317,7 +335,7 @@ def test_the_disputed_queue_resumes_and_its_items_are_not_asked_again(sit):
         ([], "needs a terminal"),
         (["--reviewer", " "], "reviewer's name"),
         (["--rubric", "corect"], "Did you mean 'correct'"),
-        (["--judge", "j"], "Add --disputed"),
+        (["--judge", "j"], "goes with --second-look"),
         (["--disputed"], "no verdicts"),
         (["--reconfirm"], "nothing to reconfirm"),
         (["s", "--disputed"], "takes one session"),
