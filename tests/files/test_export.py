@@ -42,7 +42,7 @@ ROWS = [
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_everything_survives_a_round_trip(format):
+def test_everything_survives_a_round_trip(format, monkeypatch, tmp_path_factory):
     both = ("--rubric", rubric("polite"))
     new(write_lines("items.jsonl", ROWS), *both)
     notes = [{"id": f"={n}", "label": "pass", "note": text} for n, text in enumerate(AWKWARD)]
@@ -54,13 +54,15 @@ def test_everything_survives_a_round_trip(format):
     give_verdicts("s", {"007": "fail"}, scripted_judge(pass_if=">=2"), "correct")
     give_verdicts("s", {"007": "pass"}, scripted_judge(), "polite")
 
+    elsewhere, rows = tmp_path_factory.mktemp("with-no-ledger"), {}
     for what in ("items", "labels", "verdicts"):
-        run("export", "s", "--what", what, "--out", f"out/{what}.{format}")
-    new(f"out/items.{format}", *both, name="t")
+        run("export", "s", "--what", what, "--out", elsewhere / f"{what}.{format}")
+        rows[what] = sorted(map(str, exported(what)))
+    monkeypatch.chdir(elsewhere)
+    new(f"items.{format}", "--rubric", rubric("polite"))
     for what in ("labels", "verdicts"):
-        run("import", what, "t", f"out/{what}.{format}")
-    for what in ("items", "labels", "verdicts"):
-        assert sorted(map(str, exported(what, "t"))) == sorted(map(str, exported(what, "s")))
+        run("import", what, "s", f"{what}.{format}")
+    assert {what: sorted(map(str, exported(what))) for what in rows} == rows
 
 
 @pytest.mark.parametrize("text", ["_x0041\r", "_x0041_x0042_\r"])
