@@ -151,10 +151,11 @@ def test_a_session_goes_out_blind_and_comes_back_half_done_or_twice(browser):
     with tab(browser.new_context(**LAPTOP), "ana.html") as page:
         page.click("text=I am Ana")
         press(page, "f", "f")
-        half = save(page).rename("half.json")
+        half = save(page)
         assert merged(half) == ["fail", "fail"]
         press(page, "u", "p", "s")
         whole = save(page)
+    assert whole != half
     assert merged(whole) == merged(whole, half) == ["fail", "pass", "unsure"]
 
 

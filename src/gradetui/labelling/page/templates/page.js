@@ -14,7 +14,8 @@ const total = pack.questions.length;
 
 let reviewer = "";
 // `answers` is by question number. In one, no label is a note alone, and null is an undo.
-let work = { answers: {}, trail: [], unsaved: [], practised: false };
+const noWork = () => ({ answers: {}, trail: [], unsaved: [], saves: 0, practised: false });
+let work = noWork();
 let position = 0; // a question's number; `total` is the ending, and below zero is practice
 let view = {}; // what has happened since this item came on screen
 let lastAnswer = null;
@@ -64,10 +65,15 @@ function record(question, changes) {
 }
 
 const labelOf = (question) => work.answers[question]?.label;
-const fileName = () => `answers-${reviewer.replace(/[^\p{L}\p{N}]+/gu, "-")}-${pack.code}.json`;
+
+// Each save has its own name. A browser would rename a second file, and the first would be sent.
+function fileName() {
+  const name = reviewer.replace(/[^\p{L}\p{N}]+/gu, "-");
+  return `answers-${name}-${pack.code}${work.saves > 1 ? `-v${work.saves}` : ""}.json`;
+}
 
 function saveFile() {
-  changeWork(() => (work.unsaved = []));
+  changeWork(() => Object.assign(work, { unsaved: [], saves: work.saves + 1 }));
   const answers = Object.values(work.answers).filter((answer) => answer.label !== undefined);
   const file = { format: pack.format, manifest: pack.manifest, reviewer, answers };
   const link = document.createElement("a");
@@ -287,7 +293,8 @@ function undo() {
 
 function openNote(justAnswered) {
   const next = position;
-  if (justAnswered && performance.now() - justAnswered.at < EXPLAIN_WITHIN_MS) show(justAnswered.question);
+  const explains = justAnswered && performance.now() - justAnswered.at < EXPLAIN_WITHIN_MS;
+  if (explains || position === total) show(work.trail.at(-1) ?? total);
   if (isPractice() || position === total) return;
   view.afterNote = next;
   const given = labelOf(position) ? `, which you marked ${labelOf(position)}` : "";
@@ -332,7 +339,7 @@ function setTheme(theme) {
 
 function setReviewer(name) {
   reviewer = name.trim().replace(/\s+/g, " ");
-  work = recall(workKey()) ?? { answers: {}, trail: [], unsaved: [], practised: false };
+  work = recall(workKey()) ?? noWork();
   remember(pack.manifest.id, reviewer);
 }
 
