@@ -60,7 +60,7 @@ def test_no_hidden_field_is_ever_sent_to_the_terminal(options):
         press(terminal, "f", "All done")
         press(terminal, "q", "Next: gradetui")
         assert terminal.exit_code() == 0
-        assert terminal.text.rstrip().endswith("you have finished.")
+        assert b"tell them you have finished" in terminal.received.rstrip().splitlines()[-1]
         assert not re.search(rb"(?i)secret|unknown|\x1b\]0;|title\x07", terminal.received)
         assert not re.search(rb"\x1b\[(\d+;)*[349][0-8][;m]", terminal.received)  # no colour
 

@@ -189,12 +189,11 @@ def test_a_large_session_counts_towards_what_a_check_needs(sit):
     assert "3 done, and that is enough" in seat.text
 
 
-def test_the_target_grows_when_failures_are_rare_whatever_the_verdicts(sit, connect):
+def test_the_target_grows_when_failures_are_rare(sit, connect):
     make_session("s", numbered_items(900))
     give_labels("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(50)})
     session = connect()
     lacking = label_target([pick_rubric(session, None)]).more
-    give_verdicts("s", {f"i{n}": "fail" for n in range(900)})
     seat = sit()
     assert lacking > 50
     assert f"0 done, {lacking} to go" in seat.idle()

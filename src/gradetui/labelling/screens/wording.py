@@ -73,7 +73,7 @@ def progress_of(round: Round) -> Progress:
     if not total or (round.has_target and round.target is None):
         return Progress()  # the target is counted just after the first item is painted
     if round.target and not round.target.lacking:
-        return Progress(f"{done:,} done, and that is enough", 1, 1)
+        return Progress(f"{done:,} done, and that is enough" if done else "enough already", 1, 1)
     wanted = done + round.wanted
     words = f"{done:,} done, {round.wanted:,} to go" if round.target else f"{done:,} of {wanted:,}"
     return Progress(words, done, wanted)
