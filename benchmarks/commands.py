@@ -31,6 +31,10 @@ def _jobs(bench, project):
         "`status`, all labelled": job("status work", certified, records=RECORDS),
         "`pack`": job("pack work --reviewer scripted --out out/pack.db", plain),
         "`merge`": job(f"merge work {project.pack}", plain),
+        "`merge`, with no session": job(f"merge {project.pack}"),
+        "`pack --second-look`": job(
+            "pack work --second-look --reviewer second --out out/look.html", labelled
+        ),
         CALIBRATE: job("calibrate work", labelled),
         VERIFY: job(f"verify {RECORD}", certified, records=RECORDS),
         "`report`": job("report work --out out/report.html", certified, records=RECORDS),

@@ -12,7 +12,7 @@ from gradetui.labelling.packs.sending import pack
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.connect import open_session
-from tests.labelling.scenes import contents, grade, sql
+from tests.labelling.scenes import contents, grade, history, sql
 from tests.support import (
     RUBRIC,
     give_labels,
@@ -179,3 +179,56 @@ def test_commands_that_mean_nothing_on_a_pack_say_so(words):
     before = Path("cy.db").read_bytes()
     assert "this is a pack" in run(*words, code=2).stderr
     assert Path("cy.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(("labels", "reviews"), [(0, 1), (20, 1), (20, 2)])
+def test_a_pack_holds_the_number_that_the_screen_asks_for(labels, reviews):
+    make_session("s", numbered_items(400), reviews=reviews)
+    grade("s", *["pass", "fail"] * (labels // 2), reviewer="Ana")
+    with open_session("s") as session:
+        round = sample_grading(session, "Cy").round
+        round.update_target()
+    assert 50 - labels <= round.wanted < 100
+    second_opinions = labels * (reviews - 1)  # they come first, and add no final label
+    assert pack("s", "Cy", "cy.db").rubrics[0].items == round.wanted + second_opinions
+
+
+@pytest.mark.parametrize("misses", [0, 12])
+def test_the_round_says_enough_exactly_when_calibrate_can_decide(misses):
+    items = numbered_items(70)
+    truth = {item.output: "pass" if n % 3 else "fail" for n, item in enumerate(items)}
+    verdicts = {
+        item.id: "unknown" if n < misses else truth[item.output] for n, item in enumerate(items)
+    }
+    give_verdicts(make_session("s", items), verdicts)
+    give_labels("s", {item.id: truth[item.output] for item in items[:47]}, "Ana")
+    with open_session("s") as session:
+        round = sample_grading(session, "Ben").round
+        round.deal()
+        for code in (3, 3, 1 if misses else 0):
+            round.answer(truth[round.card.shown.output])
+            round.update_target()
+            assert (round.target.lacking == 0) == (code != 3)
+            run("calibrate", "s", code=code)
+
+
+def test_a_pack_of_several_sessions_spreads_a_small_one_through_it():
+    make_session("s", numbered_items(300))
+    make_session("known", numbered_items(10, 1000))
+    pack(["s", "known"], "Cy", "cy.db", count=60)
+    places = [
+        at for at, shown in enumerate(grade("cy.db", *["pass"] * 60)) if len(shown.output) > 11
+    ]
+    assert len(places) >= 8
+    assert places[0] < 15 < 45 < places[-1]
+
+
+def test_the_disputed_queue_can_be_packed():
+    items = numbered_items(20)
+    give_verdicts(make_session("s", items), {item.id: "pass" for item in items} | {"i0": "fail"})
+    run("pack", "s", "--disputed", "--reviewer", "Cy", "--out", "cy.db")
+    assert "Answer 0." in {shown.output for shown in grade("cy.db", "pass", "pass")}
+    run("merge", "s", "cy.db")
+    assert {event.queue for event in history("s")} == {"disputed"}
+    again = run("pack", "s", "--disputed", "--reviewer", "Cy", "--out", "more.db", code=2)
+    assert "no disputed output is waiting" in again.stderr

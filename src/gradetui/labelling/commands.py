@@ -8,12 +8,11 @@ from gradetui.errors import InputError
 from gradetui.labelling.grading import (
     Grading,
     GradingSummary,
-    disputed_grading,
+    checking,
     open_for_grading,
     reconfirming,
     resolving,
     sample_grading,
-    second_look_grading,
 )
 from gradetui.model.labels import Queue
 from gradetui.model.text import command_line, plural
@@ -102,40 +101,26 @@ def label_command(
     queue = chosen_queue(sessions, second_look, disputed, judge)
     if reconfirm and queue != "sample":
         raise InputError(f"--reconfirm does not go with --{queue}.", "Run each by itself.")
-    return label(sessions, reviewer, rubric, queue, judge, reconfirm=reconfirm)
-
-
-def label(
-    names: Sequence[str],
-    reviewer: str | None = None,
-    rubric: str | None = None,
-    queue: Queue = "sample",
-    judge: str | None = None,
-    *,
-    reconfirm: bool = False,
-) -> CommandResult:
-    with open_for_grading(*names) as (session, *others):
+    with open_for_grading(*sessions) as (session, *others):
         names = [opened.name for opened in (session, *others)]
-        if queue == "second-look":
-            grading = second_look_grading(session, reviewer, rubric, judge, others)
-        elif queue == "disputed":
-            grading = disputed_grading(session, reviewer, rubric, judge)
-        else:
+        step = SessionNext(names[0], names[1:], rubric, judge, to_gate=disputed)
+        grading: Grading | None
+        if queue == "sample":
             start = reconfirming if reconfirm else sample_grading
             grading = start(session, reviewer, rubric, others)
+        else:
+            grading = checking(session, reviewer, rubric, others, queue=queue, judge_name=judge)
         if grading is None:
-            return CommandResult(
-                None, ["No second look is due."], SessionNext(names[0], names[1:], rubric, judge)
-            )
+            nothing = "The judge failed no output." if disputed else "No second look is due."
+            return CommandResult(None, [nothing], step)
         summary = show_screen(grading, "Or send a page to grade, with `gradetui pack`.")
     lines = [_progress(summary)] if summary.reviewer else []
     if not summary.reviewer or (summary.left and summary.lacking != 0):
+        flags = given_options(second_look=second_look, disputed=disputed, reconfirm=reconfirm)
         options = given_options(reviewer=summary.reviewer, rubric=rubric, judge=judge)
-        flags = [f"--{queue}"] if queue != "sample" else given_options(reconfirm=reconfirm)
         return CommandResult(None, lines, command_line("label", *names, *flags, *options))
     if summary.is_pack:
         return CommandResult(None, lines, f"send {names[0]} back to whoever sent it to you")
-    step = SessionNext(names[0], names[1:], rubric, judge, to_gate=queue == "disputed")
     return CommandResult(None, lines, step, closing=_FOR_THE_EXPERT)
 
 

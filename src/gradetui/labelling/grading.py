@@ -3,6 +3,7 @@
 import getpass
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,13 +11,7 @@ from msgspec import Struct
 from gradetui.errors import InputError, StoreError
 from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.selection import (
-    disputed_cards,
-    judged_rubrics,
-    rubric_sources,
-    second_look_cards,
-    split_cards,
-)
+from gradetui.labelling.selection import cards_to_check, rubric_sources, split_cards
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import catch_up, open_sessions
 from gradetui.model.labels import Given, Queue, reviewer_key
@@ -171,53 +166,24 @@ def chosen_grading(
     reviewer: str | None = None,
 ) -> Grading:
     """The cards that `choose` gives for the reviewer, once their name is known."""
-    sources[0].session.refuse_if_pack()
-
-    def start_round(name: str) -> Round:
-        return Round(ChosenDeck(sources, queue, name, choose(name)))
-
-    return Grading(sources, queue, start_round, reviewer)
-
-
-def disputed_grading(
-    session: Session,
-    reviewer: str | None = None,
-    rubric_id: str | None = None,
-    judge_name: str | None = None,
-) -> Grading:
-    session.refuse_if_pack()
-    sources = rubric_sources([session], rubric_id)
-    cards = disputed_cards(sources, judge_name)
-    return chosen_grading(sources, "disputed", lambda _: cards, reviewer)
-
-
-def second_look_grading(
-    session: Session,
-    reviewer: str | None = None,
-    rubric_id: str | None = None,
-    judge_name: str | None = None,
-    others: Sequence[Session] = (),
-) -> Grading | None:
-    """None if no look is due."""
-    session.refuse_if_pack()
-    sources, ledger = rubric_sources([session, *others], rubric_id), catch_up(session, *others)
-    judged = judged_rubrics(sources, judge_name)
-    if not second_look_cards(sources, judged, ledger, reviewer=None):
-        return None
-
-    def choose(name: str) -> list[SessionCard]:
-        if cards := second_look_cards(sources, judged, ledger, name):
-            return cards
-        raise answered_today(name)
-
-    return chosen_grading(sources, "second-look", choose, reviewer)
-
-
-def answered_today(reviewer: str) -> InputError:
-    return InputError(
-        f"{reviewer} answered these items today, so another answer would be no second look.",
-        "Ask another person, or come back tomorrow.",
+    return Grading(
+        sources, queue, lambda name: Round(ChosenDeck(sources, queue, name, choose(name))), reviewer
     )
+
+
+def checking(
+    session: Session,
+    reviewer: str | None = None,
+    rubric_id: str | None = None,
+    others: Sequence[Session] = (),
+    *,
+    queue: Queue,
+    judge_name: str | None = None,
+) -> Grading | None:
+    """A judge's disputed queue or second look. None if it has no card."""
+    sources = rubric_sources([session, *others], rubric_id)
+    choose = partial(cards_to_check, sources, queue, judge_name)
+    return chosen_grading(sources, queue, choose, reviewer) if choose(None) else None
 
 
 def reconfirming(

@@ -56,6 +56,9 @@ class RubricCards:
             WHERE rubric = :rubric AND item NOT NULL AND {condition}"""
         return [SessionCard(self, *row) for row in self.rows(query, **values)]
 
+    def count(self) -> int:
+        return int(self.rows("SELECT cards FROM rubrics WHERE key = :rubric")[0][0])
+
     def with_content(self, content_hash: str) -> list["SessionCard"]:
         return self.where("content_hash = :content_hash", content_hash=content_hash)
 
@@ -124,7 +127,10 @@ class Deck(ABC):
         self.sessions = [*dict.fromkeys(source.session for source in sources)]
         me = reviewer_key(reviewer)
         # A card has one resolution, which is kept under no name.
-        self._values = {"queue": queue, "me": me, "voter": "" if queue == "resolve" else me}
+        voter = "" if queue == "resolve" else me
+        # These queues ask about texts that have answers already, which must not show or close it.
+        since = time.time() if queue in ("second-look", "spot-check") else 0
+        self._values = {"queue": queue, "me": me, "voter": voter, "since": since}
 
     @abstractmethod
     def first_free(
@@ -156,7 +162,7 @@ class Deck(ABC):
             for card in source.with_content(content_hash)
         ]
 
-    def given(self, since: float = 0) -> dict[str, Given]:
+    def given(self) -> dict[str, Given]:
         """The reviewer's answers, oldest first, so that their order tells no session apart."""
         query = """SELECT answers.at, event, content_hash, answers.label, note FROM answers
             CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
@@ -166,7 +172,7 @@ class Deck(ABC):
         answers = sorted(
             (at, event, f"{source.wording} {content_hash}", Given(*given))
             for source in self.sources
-            for at, event, content_hash, *given in source.rows(query, since=since, **self._values)
+            for at, event, content_hash, *given in source.rows(query, **self._values)
         )
         return {key: given for _, _, key, given in answers}
 
@@ -278,15 +284,12 @@ class ChosenDeck(Deck):
         for card in cards:
             by_item.setdefault(card.item_identity, []).append(card)
         self._cards = {card.key: card for together in by_item.values() for card in together}
-        # These queues ask about texts that have answers already. Those must not show, or close it.
-        self._since = time.time() if queue in ("second-look", "spot-check") else 0
 
     def drop(self, key: str) -> None:
         self._cards.pop(key, None)
 
-    def given(self, since: float = 0) -> dict[str, Given]:
-        answers = super().given(max(since, self._since))
-        return {key: given for key, given in answers.items() if key in self._cards}
+    def given(self) -> dict[str, Given]:
+        return {key: given for key, given in super().given().items() if key in self._cards}
 
     def first_free(
         self, *, after: str | None, besides: str = "", even_if_claimed: bool = False
@@ -310,7 +313,7 @@ class ChosenDeck(Deck):
         done = {
             f"{source.wording} {content_hash}"
             for source in self.sources
-            for (content_hash,) in source.rows(query, since=self._since, **self._values)
+            for (content_hash,) in source.rows(query, **self._values)
         }
         return [card for key, card in self._cards.items() if key not in done]
 

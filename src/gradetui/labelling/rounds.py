@@ -8,7 +8,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError
-from gradetui.labelling.queue import CLAIM_SECONDS, ChosenDeck, Deck, SampleDeck, SessionCard
+from gradetui.labelling.queue import (
+    CLAIM_SECONDS,
+    ChosenDeck,
+    Deck,
+    SampleDeck,
+    SessionCard,
+    copies_by_wording,
+)
 from gradetui.model.items import Shown
 from gradetui.model.labels import Given, Label, LabelEvent
 from gradetui.model.rubric import Rubric
@@ -63,8 +70,9 @@ class Round:
             self._with_context = {
                 source.wording for source in deck.sources if source.usually_has_context()
             }
+            cards = sum(source.count() for source in deck.sources)
         fewest = sum(rubric.calibration.min_labels for rubric in self.rubrics)
-        self.has_target = has_target and len(self.given) + self.left > fewest
+        self.has_target = has_target and cards > fewest  # in a small session, all are wanted
 
     @property
     def wanted(self) -> int:
@@ -90,11 +98,8 @@ class Round:
         from gradetui.labelling.target import label_target  # slow to import
 
         with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
-            sources = self.deck.sources
-            targets = {
-                wording: label_target([s.session_rubric for s in sources if s.wording == wording])
-                for wording in {source.wording for source in sources}
-            }
+            copies = copies_by_wording(self.deck.sources)
+            targets = {wording: label_target(copies[wording]) for wording in copies}
             self.deck.satisfied = {wording for wording in targets if targets[wording].enough}
             self.target = Target(
                 sum(target.counted for target in targets.values()),

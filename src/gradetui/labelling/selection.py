@@ -8,9 +8,10 @@ from gradetui.errors import InputError, suggest
 from gradetui.labelling.queue import RubricCards, SessionCard
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import second_look
 from gradetui.model.hashing import place_in_order
-from gradetui.model.labels import reviewer_key
+from gradetui.model.labels import Queue, reviewer_key
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.rubrics import pick_rubric, require_rubrics, rubric_by_wording
 from gradetui.store.session import Session
@@ -79,6 +80,24 @@ def among_decoys(doubted: Collection[str], passed: Iterable[str], seed: int) -> 
     """The doubted texts, shuffled among as many of the others."""
     decoys = shuffled(set(passed).difference(doubted), seed, "pick")[: len(doubted)]
     return shuffled([*doubted, *decoys], seed, "mix")
+
+
+def cards_to_check(
+    sources: Sequence[RubricCards], queue: Queue, judge_name: str | None, reviewer: str | None
+) -> list[SessionCard]:
+    """The disputed queue or the second look. With no reviewer, what anyone might be asked."""
+    sources[0].session.refuse_if_pack()
+    if queue == "disputed":
+        return disputed_cards(sources, judge_name)
+    judged = judged_rubrics(sources, judge_name)
+    ledger = catch_up(*dict.fromkeys(source.session for source in sources))
+    cards = second_look_cards(sources, judged, ledger, reviewer)
+    if not cards and second_look_cards(sources, judged, ledger, reviewer=None):
+        raise InputError(
+            f"{reviewer} answered these items today, so another answer would be no second look.",
+            "Ask another person, or come back tomorrow.",
+        )
+    return cards
 
 
 def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> list[SessionCard]:

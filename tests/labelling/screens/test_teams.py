@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import time_machine
 
 from gradetui.errors import Exit, InputError
 from gradetui.labelling.grading import (
-    disputed_grading,
+    checking,
     reconfirming,
     resolving,
     sample_grading,
@@ -319,9 +320,9 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
 def test_the_disputed_queue_resumes_and_its_items_are_not_asked_again(sit):
     make_session("s", numbered_items(6))
     give_verdicts("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(6)})
-    seat = sit(workflow=disputed_grading)
+    seat = sit(workflow=partial(checking, queue="disputed"))
     seat.press("p")
-    again = sit(workflow=disputed_grading)
+    again = sit(workflow=partial(checking, queue="disputed"))
     assert showing(again) == showing(seat)
     assert "All done" in again.press("p", "p", "f")
     assert [event.queue for event in stored()] == ["disputed"] * 4

@@ -11,7 +11,7 @@ from typing import get_args
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.labelling.grading import answered_today, checked_name
+from gradetui.labelling.grading import checked_name
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
 from gradetui.labelling.packs.writing import PAGE, check_pack_name, write_pack
 from gradetui.labelling.queue import (
@@ -23,12 +23,7 @@ from gradetui.labelling.queue import (
     copies_by_wording,
     write_all,
 )
-from gradetui.labelling.selection import (
-    disputed_cards,
-    judged_rubrics,
-    rubric_sources,
-    second_look_cards,
-)
+from gradetui.labelling.selection import cards_to_check, rubric_sources
 from gradetui.labelling.target import label_target
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.sessions import catch_up, open_sessions
@@ -81,18 +76,11 @@ def pack(
     check_pack_name(path)
     with open_sessions([names] if isinstance(names, str | Path) else names) as sessions:
         sessions[0].refuse_if_pack()
-        sources, ledger = rubric_sources(sessions, rubric), catch_up(*sessions)
+        sources = rubric_sources(sessions, rubric)
         if queue == "sample":
-            return _pack_sample(sources, ledger, reviewer, path, count)
-        if queue == "disputed":
-            cards = ChosenDeck(
-                sources, queue, reviewer, disputed_cards(sources, judge)
-            ).unanswered()
-        else:
-            judged = judged_rubrics(sources, judge)
-            cards = second_look_cards(sources, judged, ledger, reviewer)
-            if not cards and second_look_cards(sources, judged, ledger, reviewer=None):
-                raise answered_today(reviewer)
+            return _pack_sample(sources, catch_up(*sessions), reviewer, path, count)
+        cards = cards_to_check(sources, queue, judge, reviewer)
+        cards = ChosenDeck(sources, queue, reviewer, cards).unanswered()
         if not cards:
             cause = f"no {'disputed output' if queue == 'disputed' else 'second look'} is waiting."
             raise InputError(cause, "`gradetui status` gives the next step.", file=sessions[0].path)
