@@ -280,3 +280,18 @@ def test_the_gate_does_not_show_where_a_judge_differs_from_sealed_labels():
         seen.append((decision["criteria"][0]["overrides"], decision["quoted"]))
     assert seen[0] == seen[1]
     assert seen[0][0] == []
+
+
+@pytest.mark.parametrize(
+    ("others", "text", "packs"), [([], True, 2), ([], False, 0), ([OK], True, 0)]
+)
+def test_a_pack_is_written_only_where_it_could_open_the_gate_and_replaces_nothing(
+    others, text, packs
+):
+    certify(), criteria(JUDGED, *others), judged("s", "fppp")
+    for _ in range(2):
+        gate("criteria.yaml", "s", pack="check.html", text=text)
+    assert len(list(Path().glob("check*.html"))) == packs
+    assert (
+        "a pack's name ends in" in run("gate", "criteria.yaml", "s", "--pack=a.txt", code=2).stderr
+    )

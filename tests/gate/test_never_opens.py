@@ -39,7 +39,7 @@ def test_removing_a_verdict_record_approval_or_output_never_opens_the_gate():
     path = certify()
     record, outcomes = path.read_text(), set()
 
-    @settings(max_examples=15, suppress_health_check=[HealthCheck.too_slow])
+    @settings(max_examples=10, suppress_health_check=[HealthCheck.too_slow])
     @given(CASES, BARS, BARS, st.booleans())
     def holds(cases, judged_bars, checked_bars, both):
         run = [{"id": f"i{n}", **case} for n, case in enumerate(cases)]

@@ -156,8 +156,7 @@ def test_no_good_release_stays_closed_and_no_bad_one_opens(api):  # noqa: F811
         # On day 85 the gate opens and warns. The renewal needs no labels.
         with time_machine.travel(datetime.now(UTC) + timedelta(85)):
             assert "expires on" in " ".join(team.job(answers("Day 85:", 30)).split())
-            run("judge", "sample", "--judge", "judges/j.yaml", "--labelled")
-            run("calibrate", "sample"), commit()
+            follow(run("status", "sample").stdout, until="calibrate"), commit()
         with time_machine.travel(datetime.now(UTC) + timedelta(100)):
             assert "expires on" not in " ".join(team.job(answers("Day 100:", 30)).split())
 

@@ -39,10 +39,10 @@ def test_one_key_gives_a_cause_and_the_gate_counts_them():
         assert add_regressions(screen.state.triage).added == ["i4-r1"]
     assert cases("cases/v1.jsonl")[-1]["regression"]["reason"] == "Why"
     text = run(
-        "gate", "criteria.yaml", "s", "--html", "g.html", "--markdown", "g.md", code=1
+        "gate", "criteria.yaml", "s", "--verbose", "--html", "g.html", "--markdown", "g.md", code=1
     ).stdout
     for report in (text, Path("g.html").read_text(), Path("g.md").read_text().replace("\\", "")):
-        assert "by cause: prompt (2); unclear rule (1); not triaged (1)." in report
+        assert "prompt (2); unclear rule (1); not triaged (1)." in report
 
 
 def test_broken_criteria_spoil_only_their_own_tab():
@@ -172,10 +172,9 @@ def test_a_newly_failing_case_shows_old_beside_new_with_the_differences_marked()
     with reviewing((120, 36), "criteria.yaml", baseline=old) as screen:
         text = screen.press()
         assert ("Before, when it passed" in text, "It is ok, so no." in text) == (True, True)
-        marked = {
-            title: [pane.document.text[start:end] for start, end in pane.marks["different"]]
-            for title, pane in screen.app.focused.panes.items()
-        }
+        item = screen.app.focused.item
+        texts = {"Before, when it passed": "It is ok, so no.", "Output": "It is late, so no."}
+        marked = {box: [texts[box][a:b] for a, b in item.differences[box]] for box in texts}
         assert (marked["Before, when it passed"], marked["Output"]) == (["ok"], ["late"])
         assert "Before" not in screen.press("right")
 
@@ -197,3 +196,23 @@ def test_failures_are_reviewed_in_a_session_with_no_rubric(monkeypatch):
     monkeypatch.setattr("gradetui.ui.app.run_app", press_keys)
     assert "1 regression case (i1-r1)" in run("review", "s").stdout
     assert cases("cases/v1.jsonl")[-1]["regression"]["cause"] == "unclear rule"
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_regression_case_is_in_force_at_once_and_pins_no_retrieved_context(pinned):
+    def outputs(first, context, name="i0"):
+        asked = {"id": name, "input": "First?", "context": context, "output": first}
+        return rows("next.jsonl", asked, {"input": "Second?", "output": "ok"})
+
+    cases_file = (
+        str(rows("v1.jsonl", {"input": "First?"}, {"input": "Second?"})) if pinned else None
+    )
+    criteria(OK | {"threshold": 0.5}, cases=cases_file, regressions="must_pass")
+    run("new", "s", outputs("no", "Wrong passage"))
+    assert gate("criteria.yaml", "s").open
+    path = regress("i0")["path"]
+    assert all("context" not in case for case in cases(path))
+    assert gate("criteria.yaml", "s").regressions == ["i0"]
+    assert gate("criteria.yaml", outputs("ok", "Right passage")).open
+    said = run("gate", "criteria.yaml", outputs("ok", "Right passage", "other"), code=3).stdout
+    assert f"gradetui run SESSION {path}" in said

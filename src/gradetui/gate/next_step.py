@@ -54,7 +54,8 @@ def _to_have_checked(result: CriterionResult, decision: Decision, session: str |
     if session and result.status == "fail":
         judge = ["--judge", result.judges[-1].name] if result.judges else []
         return command_line("label", session, "--disputed", *_rubric_option(result), *judge)
-    return command_line(*typed_words(without="no_text"), "--pack", "check.html")
+    words = typed_words(without="no_text")
+    return command_line(*words, *([] if "--pack" in words else ["--pack", "check.html"]))
 
 
 def _rubric_option(result: CriterionResult) -> list[str]:

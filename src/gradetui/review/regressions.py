@@ -21,7 +21,7 @@ from gradetui.gate.cases_file import newest_cases, next_version
 from gradetui.gate.checks.values import CASE_CONTEXT, case_metadata
 from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest
-from gradetui.model.items import Item
+from gradetui.model.items import Item, case_of
 from gradetui.review.triage import Triage
 
 _FIELDS = ("case", "input", "context", "expected", "group", "criteria")
@@ -136,9 +136,10 @@ def _write(
 def _as_case(item: Item, triage: Triage) -> Item:
     """What was asked, without the tool calls and retrieved context, which are part of an answer.
 
-    Only a replay knows that a context was given with the case.
+    A context was given with the case if it was replayed with it, or is what names the case.
     """
-    given = item.context if triage.session.setting("replayed") else None
+    is_given = triage.session.setting("replayed") or item.case == case_of(item.input, item.context)
+    given = item.context if is_given else None
     context = item.metadata.get(CASE_CONTEXT, given) or None
     return replace(item, id=item.case, context=context, metadata=case_metadata(item))
 
