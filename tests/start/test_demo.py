@@ -20,6 +20,9 @@ def test_without_a_terminal_it_runs_through_in_a_folder_of_its_own():
     assert places == sorted(places)
     assert "model-labelled" in text
     assert text.count("Next:") == 1
+    ending = text[text.index("What you saw") :].splitlines()
+    assert len(ending) < 24
+    assert ending[-1] == "Next: gradetui new pilot YOUR-FILE.csv"
     run("demo")
     assert sorted(map(str, Path().iterdir())) == ["gradetui-demo", "gradetui-demo-2"]
 
@@ -59,6 +62,7 @@ def test_in_a_terminal_the_newcomer_grades():
             ("Press any key to have it learn", " "),
             ("Press any key to test", " "),
             ("Press any key to gate", " "),
+            ("Press any key to finish", " "),
         ]:
             terminal.wait_for(shown)
             terminal.pause(0.3)

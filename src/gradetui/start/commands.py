@@ -24,7 +24,7 @@ from gradetui.ui.output import (
     run_subcommand,
     say,
 )
-from gradetui.ui.terminal import paragraph, styled
+from gradetui.ui.terminal import Line, paragraph, styled
 
 _STEPS = 6
 
@@ -48,9 +48,31 @@ def demo_command(folder: Path | None) -> CommandResult:
         _grade()
         _check_judges()
         _gate()
-    look = f"cd {shell_word(str(folder))} && {command_line('review', 'demo')}"
-    lines = ["", f"The files are in {folder}. To see where each judge went wrong:", f"  {look}"]
-    return CommandResult(None, lines, command_line("init"))
+    return CommandResult(None, _ending(folder), command_line("new", "pilot", "YOUR-FILE.csv"))
+
+
+def _ending(folder: Path) -> list[Line]:
+    """One screen, since the steps have scrolled away."""
+    shown = [
+        "People graded outputs blind, against one pass/fail question.",
+        "A judge that missed their failures was rejected.",
+        "It learnt from some of the labels, and was certified on the others.",
+        "The gate counted that judge, and stopped a release that made false claims.",
+    ]
+    return [
+        "",
+        _heading("What you saw"),
+        *(f"  {number}. {sentence}" for number, sentence in enumerate(shown, 1)),
+        "",
+        "To see where each judge went wrong:",
+        f"  cd {shell_word(str(folder))} && {command_line('review', 'demo')}",
+        "",
+        _heading("On your own outputs"),
+        *paragraph(
+            "Start from a sheet of questions and answers, or an export of chats or traces. "
+            "Every command ends by naming the next one."
+        ),
+    ]
 
 
 def _set_up() -> None:
@@ -121,6 +143,7 @@ def _gate() -> None:
     _run("judge candidate --judge judges/careful.yaml", quiet=True)
     _run("gate criteria.yaml candidate", Exit.FAILED)
     _sum_up("So the gate is closed, and CI would stop this release: it makes false claims.")
+    _pause("finish")
 
 
 def _sum_up(sentence: str) -> None:
@@ -129,8 +152,11 @@ def _sum_up(sentence: str) -> None:
 
 
 def _step(number: int, title: str, story: str) -> None:
-    say("", styled(f"── {number} of {_STEPS} · {title} ".ljust(78, "─"), "strong"))
-    say(*paragraph(story))
+    say("", _heading(f"{number} of {_STEPS} · {title}"), *paragraph(story))
+
+
+def _heading(title: str) -> Line:
+    return styled(f"── {title} ".ljust(78, "─"), "strong")
 
 
 def _pause(action: str) -> None:
