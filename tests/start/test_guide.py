@@ -71,7 +71,7 @@ def test_the_readme(follow):
 
 def test_the_guide(follow, api):  # noqa: F811
     api.script = following.lenient_model
-    write_outputs("outputs.csv", invent_outputs(150, "", first=0))
+    write_outputs("outputs.csv", invent_outputs(180, "", first=0))
     write_outputs("candidate.csv", payments("pass", 39, 1000) + payments("fail", 1, 2000))
     printed = follow("docs/guide.md")
     assert "Next: gradetui gate criteria.yaml week-1 --run-judges\n" in printed
@@ -136,10 +136,9 @@ def test_rare_failures(follow):
     write_outputs("outputs.csv", payments("pass", 192, 0) + payments("fail", 8, 1000))
     write_outputs("failures.csv", payments("fail", 15, 2000))
     printed = follow(RECIPES, "Rare failures")
-    steps = [f"judge {name} --judge judges/claude.yaml --labelled" for name in ("prod", "known")]
-    assert " && gradetui ".join([*steps, "calibrate prod known"]) in printed
+    for name in ("prod", "known"):
+        assert f"Next: gradetui judge {name} --judge judges/claude.yaml --labelled" in printed
     assert "CERTIFIED" in printed
-    assert run("label", "prod", "known").stdout.endswith("Next: gradetui calibrate prod known\n")
     assert run_json("calibrate", "prod", "known")["sample"]["labels"] < 80
 
 

@@ -153,8 +153,10 @@ def test_a_pack_holds_the_number_that_status_asks_for():
     rejected(wrong=range(30))
     run("review", "s", "--open", 60)
     give_verdicts("s", truths(range(400)), scripted_judge("revised"))
-    assert "Ask for about 110 labels." in said(run("status", "s"))
-    assert "Ask for about 110 labels." in said(run("calibrate", "s", "--judge", "revised", code=3))
+    assert "Ask an expert for about 110 labels." in said(run("status", "s"))
+    assert "Ask an expert for about 110 labels." in said(
+        run("calibrate", "s", "--judge", "revised", code=3)
+    )
     assert (
         run_json("pack", "s", "--reviewer", "Ana", "--out", "a.html")["rubrics"][0]["items"] == 110
     )
@@ -164,7 +166,7 @@ def test_no_more_labels_are_asked_for_than_there_are_items():
     rejected(items=90, wrong=range(30))
     assert "more outputs than the 30 items left" in said(run("review", "s", "--open", 60))
     give_verdicts("s", truths(range(90)), scripted_judge("revised"))
-    assert "Ask for the 30 items still to label." in said(run("status", "s"))
+    assert "Ask an expert for the 30 items still to label." in said(run("status", "s"))
     assert run_json("status", "s")["rubrics"][0]["labels_lacking"] == 30
 
 

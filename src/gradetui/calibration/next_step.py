@@ -17,7 +17,7 @@ from gradetui.labelling.target import LabelTarget, session_judges, target_for_ne
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
-from gradetui.ledger.sessions import open_sessions
+from gradetui.ledger.sessions import open_sessions, session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
@@ -158,16 +158,17 @@ def _toward_decision(judge: JudgeState) -> NextStep:
     if assessment.outcome != "insufficient":
         if assessment.earning and state.label_counts["conflict"]:
             return _resolve_step(state)
-        return _calibrate_step(judge)
+        # A newer session may hold known failures, which it must not be spared.
+        newer = session_ref(state.session).created_at
+        return _judge_elsewhere(judge, since=newer) or _calibrate_step(judge)
     if assessment.need == "verdicts" and (step := _fresh_verdicts_step(judge)):
         return step
     if assessment.need == "second look" and judge.second_look.texts:
         return _second_look_step(judge, "")
     if assessment.need in ("unsure", "conflicts", "second look") and (step := _settle_step(judge)):
         return step
-    if judge.file and (name := _unjudged_elsewhere(judge)):
-        why = f"The labels in {name} can count too, once it has judged them."
-        return verdicts_step(state, judge, why, name)
+    if step := _judge_elsewhere(judge):
+        return step
     if not target.left and (name := _home_of(judge)):
         return NextStep("status", f"Most of its labels are in {name}.", ["status", name])
     for copy in state.copies if judge.file and not _packs_out(state, "sample") else []:
@@ -176,16 +177,22 @@ def _toward_decision(judge: JudgeState) -> NextStep:
     return _labels_step(state, target)
 
 
-def _unjudged_elsewhere(judge: JudgeState) -> str | None:
-    """The other session with the most labels that would score the judge, and no verdict of it."""
+def _judge_elsewhere(judge: JudgeState, since: datetime | None = None) -> NextStep | None:
+    """In the other session with the most labels that would score it, and no verdict of it."""
     state, scoring = judge.state, judge.assessment.scoring
+    if not judge.file or scoring.labels.keys() <= scoring.verdicts.keys():
+        return None
     judged = {label.session for label, _ in scoring.groups}
     waiting = Counter(
         label.session
         for text, label in sealed_labels(state.evidence).items()
-        if label.session not in judged and text not in state.labels and text not in scoring.verdicts
+        if label.session not in judged and text not in state.labels
+        if since is None or label.session.created_at > since
     )
-    return _first_at_hand(state, waiting)
+    if name := _first_at_hand(state, waiting):
+        why = f"The labels in {name} count too, once it has judged them."
+        return verdicts_step(state, judge, why, name)
+    return None
 
 
 def _home_of(judge: JudgeState) -> str | None:
@@ -223,7 +230,7 @@ def verdicts_step(
     lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
     first, *rubric = picking(next(lacking, state.copies[0]))
     if name and name != first:
-        first, rubric = name, ["--rubric", state.rubric.id]
+        first = name
     if judge.facts.kind == "imported":
         words = ["import", "verdicts", first, "FILE", *rubric, *_naming(judge, version)]
     else:
@@ -287,10 +294,10 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
     if has_answers_to_reconfirm(state.copies[0]):
         why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
         return NextStep("label", why, ["label", *_picking_all(state), "--reconfirm"])
-    why = f"Ask for about {plural(target.more, 'more label' if target.counted else 'label')}."
+    why = f"Ask an expert for about {plural(target.more, 'more label' if target.counted else 'label')}."
     if target.needed > target.left:
         why = (
-            f"Ask for the {plural(target.left, 'item')} still to label. To check a judge may take "
+            f"Ask an expert for the {plural(target.left, 'item')} still to label. To check a judge may take "
             "more outputs than that, so add any that you have first."
         )
     return _ask(state, _picking_all(state), "sample", why + _rare_fails(state), target.more)
@@ -329,7 +336,7 @@ def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: i
     pack.append(str(_free_name(file) if file.exists() else file))
     if returned:
         return NextStep(kind, why, pack, labels=labels)
-    instead = Alternative("Or send a page that opens in any browser:", pack)
+    instead = Alternative("If they have no terminal, send a page that opens in any browser:", pack)
     return NextStep(kind, why, ["label", *words], instead, labels)
 
 
@@ -514,7 +521,7 @@ def _toward_gate(judge: JudgeState) -> NextStep:
     if not _earned_here(judge):
         return NextStep("gate", why, gate)
     why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
-    instead = Alternative("Or, if these are its outputs:", gate)
+    instead = Alternative("If they are the ones here:", gate)
     return NextStep("gate", why, ["new", "RELEASE", "FILE", "--like", session.name], instead)
 
 
