@@ -17,7 +17,8 @@ from gradetui.labelling.target import LabelTarget, session_judges, target_for_ne
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
-from gradetui.ledger.sessions import open_sessions, session_ref
+from gradetui.ledger.session_steps import session_ref
+from gradetui.ledger.sessions import open_sessions
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
@@ -294,11 +295,12 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
     if has_answers_to_reconfirm(state.copies[0]):
         why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
         return NextStep("label", why, ["label", *_picking_all(state), "--reconfirm"])
-    why = f"Ask an expert for about {plural(target.more, 'more label' if target.counted else 'label')}."
+    labels = plural(target.more, "more label" if target.counted else "label")
+    why = f"Ask an expert for about {labels}."
     if target.needed > target.left:
         why = (
-            f"Ask an expert for the {plural(target.left, 'item')} still to label. To check a judge may take "
-            "more outputs than that, so add any that you have first."
+            f"Ask an expert for the {plural(target.left, 'item')} still to label. "
+            "A judge may need more outputs than that, so add any that you have first."
         )
     return _ask(state, _picking_all(state), "sample", why + _rare_fails(state), target.more)
 
