@@ -11,11 +11,9 @@ import pytest
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
 from gradetui.labelling.packs.writing import write_pack
 from gradetui.labelling.page.answers import read_answers
+from gradetui.ledger.files import read_ledger
 from gradetui.model.items import Item, Shown
 from gradetui.model.rubric import Example, Rubric
-from gradetui.store.connect import open_session
-from gradetui.store.labels import current_answers
-from gradetui.store.rubrics import pick_rubric
 from tests.browser import LAPTOP, PHONE, chromium, needs_browser, overflows_sideways, tab
 from tests.support import RUBRIC, SHARED, make_session, needs_shared, run
 
@@ -138,15 +136,15 @@ def test_a_session_goes_out_blind_and_comes_back_half_done_or_twice(browser):
         )
         for n in range(3)
     ]
-    make_session("s", items, [Rubric(id="r", question="Fine?", show=["output"])])
+    rubric = Rubric(id="r", question="Fine?", show=["output"])
+    make_session("s", items, [rubric])
     run("pack", "s", "--reviewer", "Ana", "--out", "ana.html")
     assert "hidden-" not in Path("ana.html").read_text("utf-8")
 
     def merged(*files):
         run("merge", "s", *files)
-        with open_session("s") as session:
-            answers = current_answers(pick_rubric(session, None), ["sample"])
-            return sorted(answer.label for answer in answers)
+        labels = read_ledger(Path("calibrations")).of(rubric).labels
+        return sorted(label.final for label in labels.values())
 
     with tab(browser.new_context(**LAPTOP), "ana.html") as page:
         page.click("text=I am Ana")
