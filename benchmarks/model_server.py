@@ -7,7 +7,7 @@ import threading
 from functools import cache, partial
 
 _VERDICT = {"explanation": "Scripted.", "verdict": "pass"}
-_GUIDELINES = {"guidelines": ["Fail a reply that guesses."], "doubtful_cases": []}
+_GUIDELINES = {"changes": [{"guideline": "Fail a reply that guesses."}]}
 
 
 def _response(reply):

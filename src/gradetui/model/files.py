@@ -1,4 +1,4 @@
-"""Writing a file so that it is never seen half written, and leaving no draft behind."""
+"""Writing a file so that it is never seen half written. Drafts may hold items, so none is left."""
 
 import os
 import re
@@ -12,8 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gradetui.errors import InputError
-
-# Drafts: hidden files that are being written. They may hold item text, so none is left behind.
 
 _DRAFT = re.compile(r"\..*\.(?:(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-)?[0-9a-f]{8}\.draft", re.S)
 _ABANDONED_SECONDS = 86_400
@@ -29,7 +27,7 @@ def draft_for(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.name[:50]}.{writer}.draft")
     # Only the main thread may set a handler, and one that the program has set itself stays.
     is_main = threading.current_thread() is threading.main_thread()
-    caught = [one for one in _ENDING_SIGNALS if is_main and signal.getsignal(one) == signal.SIG_DFL]
+    caught = [sig for sig in _ENDING_SIGNALS if is_main and signal.getsignal(sig) == signal.SIG_DFL]
     _open_drafts.add(draft)
     for number in caught:
         signal.signal(number, _delete_drafts_and_end)
@@ -79,9 +77,6 @@ def _delete_drafts_and_end(number: int, frame: object) -> None:
     os._exit(128 + number)  # a container's first process is not ended by that signal
 
 
-# Writing a file so that it is never seen half written.
-
-
 @contextmanager
 def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
     """Yield a draft beside the target, which takes its place only if the block succeeds."""
@@ -89,13 +84,13 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
         raise InputError("it is a folder or a device.", "Give the path of a file.", file=target)
     real = target.resolve() if target.is_symlink() else target
     new_folders = [folder for folder in real.parents if not folder.exists()]
-    ours: list[str | None] = [None, *map(str, (real, *new_folders))]
+    own_paths: list[str | None] = [None, *map(str, (real, *new_folders))]
     try:
         for folder in reversed(new_folders):
             folder.mkdir(exist_ok=True)
             share_with_folder_group(folder)
         with draft_for(real) as draft:
-            ours.append(str(draft))
+            own_paths.append(str(draft))
             draft.touch()
             share_with_folder_group(draft)
             if real.is_file():
@@ -108,7 +103,7 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
         with suppress(OSError):
             for folder in new_folders:
                 folder.rmdir()
-        if isinstance(error, OSError) and error.filename in ours:
+        if isinstance(error, OSError) and error.filename in own_paths:
             raise InputError(
                 f"it cannot be written: {error.strerror}.",
                 "Check that the folder can be written to and has room, or choose another path.",

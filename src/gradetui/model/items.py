@@ -109,10 +109,10 @@ class Item(Fields, kw_only=True):
         own = name.casefold()
         if own in self.__struct_fields__:
             return getattr(self, own)
-        found = lookup(self.metadata, name)
-        if found is None and "." in name:
+        value = lookup(self.metadata, name)
+        if value is None and "." in name:
             return lookup(msgspec.structs.asdict(self), name)
-        return found
+        return value
 
 
 def lookup(value: Any, path: str) -> Any:
@@ -126,9 +126,9 @@ def lookup(value: Any, path: str) -> Any:
             if folded == wanted:
                 return inner
             if wanted.startswith(folded + "."):
-                found = lookup(inner, path.split(".", folded.count(".") + 1)[-1])
-                if found is not None:
-                    return found
+                nested = lookup(inner, path.split(".", folded.count(".") + 1)[-1])
+                if nested is not None:
+                    return nested
     elif isinstance(value, list):
         index, _, rest = path.partition(".")
         if index.removeprefix("-").isdecimal() and -len(value) <= int(index) < len(value):

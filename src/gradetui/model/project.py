@@ -14,8 +14,8 @@ def find_project(file: Path | None = None) -> Path:
     The path is relative to the working folder, so that messages and records stay short.
     """
     starts = [file.resolve().parent, Path.cwd()] if file else [Path.cwd()]
-    found = next((project for start in starts for project in projects_around(start)), Path.cwd())
-    return relative(found)
+    projects = (project for start in starts for project in projects_around(start))
+    return relative(next(projects, Path.cwd()))
 
 
 def projects_around(folder: Path) -> list[Path]:
@@ -23,13 +23,13 @@ def projects_around(folder: Path) -> list[Path]:
 
     The search ends at the first with sessions/, or at the top of a git repository.
     """
-    start, found = folder.resolve(), []
+    start, projects = folder.resolve(), []
     for candidate in (start, *start.parents):
         if _is_project(candidate):
-            found.append(candidate)
+            projects.append(candidate)
         if _has_sessions(candidate) or _has(candidate, ".git"):
             break
-    return found
+    return projects
 
 
 def _is_project(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from textwrap import indent
+from typing import cast
 
 import msgspec
 import yaml
@@ -11,8 +12,6 @@ from gradetui.errors import InputError, suggest
 from gradetui.model.files import write_atomically
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.yaml_files import compose, field_name, line_of, read_nodes, read_struct
-
-# Rubric files, and the rubrics that come with gradetui.
 
 
 def shipped_rubrics() -> dict[str, Path]:
@@ -54,17 +53,13 @@ def _several_questions(root: Node) -> Node | None:
     for key, value in root.value:
         name = field_name(str(key.value))
         if name == "questions" or (name == "question" and (asked or _is_list(value))):
-            found: Node = key
-            return found
+            return cast(Node, key)
         asked = asked or name == "question"
     return None
 
 
 def _is_list(node: Node) -> bool:
     return isinstance(node, SequenceNode) and len(node.value) > 1
-
-
-# Adds an example to a rubric file, leaving every other line as its author wrote it.
 
 
 class _Dumper(yaml.SafeDumper):
@@ -91,7 +86,7 @@ def write_rubric(path: Path, rubric: Rubric) -> None:
 
 
 def append_example(path: Path, example: Example) -> Rubric:
-    """The file changes only if it then reads as its old self with this example last."""
+    """No other line changes. The edit is saved only if it reads back as just this addition."""
     before = read_rubric(path)
     if example in before.examples:
         return before

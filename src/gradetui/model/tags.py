@@ -31,15 +31,15 @@ def tag_key(tag: str) -> str:
 def parse_tags(text: str, known: Iterable[str] = ()) -> tuple[str, ...]:
     """The distinct tags between commas. One that is known already keeps its known spelling."""
     spellings = {tag_key(tag): tag for tag in known}
-    found: dict[str, str] = {}
+    tags: dict[str, str] = {}
     for part in text.split(","):
         tag = " ".join(part.split())
         if len(tag) > LONGEST_TAG:
             cause = f"the tag '{one_line(tag, 30)}' has over {LONGEST_TAG} characters."
             raise InputError(cause, "Shorten it to a few words.")
         if key := tag_key(tag):
-            found.setdefault(key, spellings.get(key, tag))
-    return tuple(found.values())
+            tags.setdefault(key, spellings.get(key, tag))
+    return tuple(tags.values())
 
 
 def parse_tag(text: str, known: Iterable[str] = ()) -> str:

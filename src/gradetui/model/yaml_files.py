@@ -17,14 +17,15 @@ from gradetui.model.limits import MAX_DEPTH
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import parse_date, parse_number
 
-# YAML as a tree of nodes that know their lines, with none of YAML 1.1's retyping.
-
 MAX_SETTINGS_BYTES = 16 * 2**20
 MAX_ALIAS_GROWTH = 10_000_000  # characters that aliases may add
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?")
 _WORDS = {"true": True, "false": False}
+_MAPPINGS = (types.StructType, types.DictType)
+
+T = TypeVar("T")
 
 
 def line_of(node: Node) -> int:
@@ -141,15 +142,8 @@ def plain(node: Node, file: object, *, verbatim: bool = False) -> Any:
     return text
 
 
-# Reads a YAML settings file into a msgspec type, naming the line of whatever does not fit.
-#
-# The wanted type decides how a scalar is read, so `version: 1.10` stays text.
-
-T = TypeVar("T")
-_MAPPINGS = (types.StructType, types.DictType)
-
-
 def read_struct(path: Path, kind: type[T], root: Node | None = None) -> T:
+    """The wanted type decides how a scalar is read, so `version: 1.10` stays text."""
     result: T = _Reader(path).read(root or read_nodes(path), types.type_info(kind), "the file")
     return result
 

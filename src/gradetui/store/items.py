@@ -12,13 +12,12 @@ from gradetui.store.cards import add_cards
 from gradetui.store.rubrics import active_rubrics
 from gradetui.store.session import Session, from_json, to_json, write_rows
 
-# A session's items.
-
 _PAGE = 500
 # JSON is written and read as bytes, which spares long text a round trip through `str`.
-_SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, criteria,
+_COLUMNS = """key, id, case_id, repeat, model, group_name, latency_ms, criteria,
     CAST(metadata AS BLOB), CAST(output AS BLOB), CAST(input AS BLOB), CAST(expected AS BLOB),
-    CAST(context AS BLOB) FROM items JOIN item_texts ON item = key"""
+    CAST(context AS BLOB)"""
+_SELECT = f"SELECT {_COLUMNS} FROM items JOIN item_texts ON item = key"
 
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
@@ -88,27 +87,27 @@ def item_by_key(session: Session, key: int) -> Item:
 
 
 def all_items(session: Session) -> Iterator[tuple[int, Item]]:
-    """Keyed items in the order of import, a page at a time so that no lock is held between."""
+    """Keyed items in the order of import."""
     last = 0
-    query = f"{_SELECT} WHERE key > ? ORDER BY key LIMIT {_PAGE}"
-    while True:
-        with closing(session.db.execute(query, [last])) as rows:
-            page = next(in_pages(rows, _PAGE, _text_size), None)
-        if page is None:
-            return
+    while page := _page(session, f"{_SELECT} WHERE key > ? ORDER BY key", last):
         yield from ((row[0], _item(row)) for row in page)
         last = page[-1][0]
 
 
-def _text_size(row: tuple[Any, ...]) -> int:
-    return sum(map(len, filter(None, row[-5:])))
-
-
 def items_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Item]]:
-    """The items with these keys, which must be in order, read a page at a time."""
-    for page in batched(keys, _PAGE):
-        query = f"{_SELECT} WHERE key IN ({','.join('?' * len(page))}) ORDER BY key"
-        yield from ((row[0], _item(row)) for row in session.db.execute(query, page).fetchall())
+    """Keyed items in the order of these keys, which must all be the session's."""
+    query = f"""SELECT {_COLUMNS} FROM (SELECT value FROM json_each(?))
+        CROSS JOIN items ON key = value CROSS JOIN item_texts ON item = key"""
+    for unread in batched(keys, _PAGE):
+        while page := _page(session, query, to_json(unread)):
+            yield from ((row[0], _item(row)) for row in page)
+            del unread[: len(page)]
+
+
+def _page(session: Session, query: str, value: object) -> list[tuple[Any, ...]]:
+    """The first rows, fewer where they are long. No lock is held while they are used."""
+    with closing(session.db.execute(query, [value])) as rows:
+        return next(in_pages(rows, _PAGE, lambda row: sum(map(len, filter(None, row[-5:])))), [])
 
 
 def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Any]]:
@@ -147,9 +146,6 @@ def keys_with_output(session: Session) -> list[int]:
 
 def keys_without_output(session: Session) -> set[int]:
     return {key for (key,) in session.db.execute("SELECT key FROM items WHERE NOT has_output")}
-
-
-# Filling in the outputs of a replayed run.
 
 
 def has_outputs(session: Session) -> bool:

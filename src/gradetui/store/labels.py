@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import count
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, write_rows
-
-# Label events, and the current answers that follow from them.
 
 # A new event is timed after the card's answers, so it is the latest even if a clock has gone back.
 _INSERT_EVENTS = """
@@ -56,19 +54,13 @@ def add_events(session_rubric: SessionRubric, events: Iterable[LabelEvent]) -> i
     uuids, now, key_of = _rising_uuids(), time.time(), cache(reviewer_key)
     rows = (
         (
-            *(event.uuid or next(uuids), event.queue, event.kind),
-            *(event.reviewer, key_of(event.reviewer), event.label, event.note, event.source),
-            *(
-                event.blind,
-                event.seconds,
-                event.at or None,
-                now,
-                session_rubric.key,
-                event.content_hash,
-            ),
+            event.uuid or next(uuids), event.queue, event.kind,
+            event.reviewer, key_of(event.reviewer), event.label, event.note, event.source,
+            event.blind, event.seconds, event.at or None, now,
+            session_rubric.key, event.content_hash,
         )
         for event in events
-    )
+    )  # fmt: skip
     with session_rubric.session.write():
         last = session_rubric.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
         added = write_rows(session_rubric.session, _INSERT_EVENTS, _GIVEN, rows)
@@ -98,30 +90,13 @@ def label_events(session_rubric: SessionRubric, *, current: bool = False) -> lis
     """The whole history, oldest first, or only each reviewer's current answers."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
     rows = session_rubric.db.execute(
-        f"""SELECT content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at
+        f"""SELECT {", ".join(LabelEvent.__struct_fields__)}
         FROM labels CROSS JOIN cards ON cards.key = card
         WHERE rubric = ? {only} ORDER BY at, uuid""",
         [session_rubric.key],
     )
-    events, known = [], cache(lambda text: text)  # events then share one copy of each word
-    for content_hash, reviewer, label, source, blind, queue, note, seconds, uuid, at in rows:
-        event = LabelEvent(
-            content_hash=content_hash,
-            reviewer=known(reviewer),
-            label=known(label),
-            source=known(source),
-            blind=bool(blind),
-            queue=known(queue),
-            note=note,
-            seconds=seconds,
-            uuid=uuid,
-            at=at,
-        )
-        events.append(event)
-    return events
-
-
-# The notes that reviewers wrote with their labels.
+    events = (dict(zip(LabelEvent.__struct_fields__, row, strict=True)) for row in rows)
+    return [convert(event, LabelEvent, strict=False) for event in events]  # `blind` is 0 or 1
 
 
 class ReviewerNote(Struct):

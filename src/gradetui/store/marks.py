@@ -10,13 +10,13 @@ from gradetui.model.tags import Observation
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json
 
-# The lead's mark and note on each disagreement, and people's answers on its item.
-
 Blame = Literal["judge", "label", "rubric"]
 _OPENED = "FROM cards CROSS JOIN openings ON openings.card = cards.key"
 
 
 class Finding(Struct, frozen=True):
+    """What the lead made of a disagreement."""
+
     blame: Blame | None = None
     note: str = ""
 
@@ -59,9 +59,6 @@ def votes_on(session_rubric: SessionRubric, content_hash: str) -> list[Vote]:
     return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]
 
 
-# The notes and tags that the lead gave to items in `explore`.
-
-
 def observations(session: Session) -> dict[int, Observation]:
     """By item key, in the order in which the items were first answered."""
     rows = session.db.execute("SELECT item, note, tags FROM observations ORDER BY key")
@@ -85,10 +82,9 @@ def count_explored(session: Session) -> int:
     return int(session.db.execute("SELECT count(*) FROM observations").fetchone()[0])
 
 
-# The cause that the lead gave to each failed output, and whether to make it a regression case.
-
-
 class Mark(Struct, frozen=True):
+    """What the lead made of a failed output."""
+
     cause: str | None = None  # a tag
     regression: str | None = None  # the reason, while it waits to be added to the cases
 

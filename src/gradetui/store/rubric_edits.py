@@ -1,4 +1,4 @@
-"""Changing the rubrics of a session that already has items."""
+"""Changing the rubrics of a session that already has items. Call the changes inside a write."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from gradetui.store.labels import refresh_wanted
 from gradetui.store.rubrics import SessionRubric, add_rubric, retired_rubrics, rubric_by_hash
 from gradetui.store.session import Session, to_json
 
-# Labels that were given before a rubric was reworded.
+_PAGE = 500
 
 
 class EarlierAnswer(NamedTuple):
@@ -25,17 +25,14 @@ class EarlierAnswer(NamedTuple):
 
 def earlier_wordings(session_rubric: SessionRubric) -> list[SessionRubric]:
     """The retired wordings of this rubric's id."""
-    return [
-        old
-        for old in retired_rubrics(session_rubric.session)
-        if old.rubric.id == session_rubric.rubric.id
-    ]
+    retired = retired_rubrics(session_rubric.session)
+    return [old for old in retired if old.rubric.id == session_rubric.rubric.id]
 
 
 def has_answers_to_reconfirm(session_rubric: SessionRubric) -> bool:
     """Whether an item that wants a label has an answer that its reviewer has not given again."""
     wordings = [old.key for old in earlier_wordings(session_rubric)]
-    found = session_rubric.db.execute(
+    rows = session_rubric.db.execute(
         f"""SELECT 1 FROM item_cards AS before
         CROSS JOIN answers AS old ON old.card = before.card AND old.queue = 'sample'
             AND old.label NOT NULL
@@ -47,7 +44,7 @@ def has_answers_to_reconfirm(session_rubric: SessionRubric) -> bool:
         LIMIT 1""",
         [session_rubric.key, *wordings],
     )
-    return found.fetchone() is not None
+    return rows.fetchone() is not None
 
 
 def earlier_answers(session_rubric: SessionRubric, reviewer: str) -> dict[str, EarlierAnswer]:
@@ -73,11 +70,6 @@ def earlier_answers(session_rubric: SessionRubric, reviewer: str) -> dict[str, E
         content_hash: EarlierAnswer(label, note, bool(blind), wordings[key])
         for content_hash, label, note, blind, key in rows
     }
-
-
-# Changing the rubrics of a session that already has items. Call these inside a write.
-
-_PAGE = 500
 
 
 def retire_rubric(session_rubric: SessionRubric) -> None:
@@ -113,11 +105,10 @@ def put_rubric(session: Session, rubric: Rubric, *, rebuild_cards: bool) -> Sess
 
 def _rebuild_cards(session_rubric: SessionRubric) -> None:
     """No card is deleted, so its labels come back if the rubric covers it again."""
-    session_rubric.db.execute("DELETE FROM item_cards WHERE rubric = ?", [session_rubric.key])
-    session_rubric.db.execute(
-        "UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [session_rubric.key]
-    )
-    session_rubric.db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [session_rubric.key])
+    db, key = session_rubric.db, session_rubric.key
+    db.execute("DELETE FROM item_cards WHERE rubric = ?", [key])
+    db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [key])
+    db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [key])
     for page in in_pages(all_items(session_rubric.session), _PAGE, keyed_item_size):
         add_cards(session_rubric, page)
     refresh_wanted(session_rubric.session)

@@ -14,7 +14,7 @@ from gradetui.model.rubric import Rubric, Wording
 from gradetui.model.text import shell_word
 from gradetui.store.session import Session, from_json, to_json
 
-# A session's copies of its rubrics.
+SourceKind = Literal["rubric", "judge"]
 
 
 class SessionRubric(Struct, frozen=True):
@@ -58,7 +58,7 @@ def rubric_by_hash(session: Session, sha256: str) -> SessionRubric | None:
 def rubric_by_wording(session: Session, wording: Wording) -> SessionRubric | None:
     """The session's copy of this wording, white space aside. An active copy comes first."""
     copies = all_rubrics(session)
-    return next((one for one in copies if one.rubric.wording_key == wording.wording_key), None)
+    return next((copy for copy in copies if copy.rubric.wording_key == wording.wording_key), None)
 
 
 def rubric_copies(sessions: Iterable[Session], wording: Wording) -> list[SessionRubric]:
@@ -84,9 +84,7 @@ def require_rubrics(session: Session) -> list[SessionRubric]:
 
 def pick_rubric(session: Session, rubric_id: str | None) -> SessionRubric:
     """The rubric with this id, or the only one there is."""
-    rubrics = {
-        session_rubric.rubric.id: session_rubric for session_rubric in require_rubrics(session)
-    }
+    rubrics = {active.rubric.id: active for active in require_rubrics(session)}
     if rubric_id is None and len(rubrics) == 1:
         return next(iter(rubrics.values()))
     if rubric_id in rubrics:
@@ -100,14 +98,10 @@ def pick_rubric(session: Session, rubric_id: str | None) -> SessionRubric:
 
 def add_rubric(session: Session, rubric: Rubric) -> SessionRubric:
     """Add a rubric to a session that has no items yet."""
-    for session_rubric in active_rubrics(session):
-        if (
-            session_rubric.rubric.id == rubric.id
-            or session_rubric.rubric.wording_key == rubric.wording_key
-        ):
+    for other in (active.rubric for active in active_rubrics(session)):
+        if other.id == rubric.id or other.wording_key == rubric.wording_key:
             raise InputError(
-                f"rubrics '{session_rubric.rubric.id}' and '{rubric.id}' "
-                "have the same id or wording.",
+                f"rubrics '{other.id}' and '{rubric.id}' have the same id or wording.",
                 "Give each rubric once, with its own id and question.",
             )
     with session.write():
@@ -119,13 +113,8 @@ def add_rubric(session: Session, rubric: Rubric) -> SessionRubric:
     return SessionRubric(session, key, rubric)
 
 
-# Which file each rubric and judge of a session came from, so that later edits are noticed.
-
-SourceKind = Literal["rubric", "judge"]
-
-
 def note_source_file(session: Session, kind: SourceKind, name: str, path: Path) -> None:
-    """`name` is the rubric's id or the judge's name."""
+    """So that later edits are noticed. `name` is the rubric's id or the judge's name."""
     from_project = relative(path.resolve(), session.project.resolve())
     with session.write():
         session.db.execute(

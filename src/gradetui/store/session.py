@@ -19,48 +19,6 @@ from gradetui.errors import InputError, StoreError
 from gradetui.model.paging import batched
 from gradetui.model.project import find_project, sessions_folder
 
-# The rollback journal of a session that several Unix users write to.
-#
-# SQLite makes the journal in its writer's own group. After a crash nobody else could roll it back,
-# and the session would be shut to the team until that one person returned.
-
-
-def journal_of(path: Path) -> Path:
-    return Path(f"{path.resolve()}-journal")
-
-
-def is_group_writable(path: Path) -> bool:
-    return os.name == "posix" and bool(path.stat().st_mode & stat.S_IWGRP)
-
-
-@contextmanager
-def group_journal(db: sqlite3.Connection, path: Path) -> Iterator[None]:
-    """Create an empty journal, in the session's group, for SQLite to use.
-
-    Enter with the write lock held and nothing written yet: any journal then there is left over.
-    """
-    journal = journal_of(path)
-    with suppress(OSError):  # SQLite then makes its own, or says why it cannot
-        session_file = path.stat()
-        journal.unlink(missing_ok=True)
-        handle = os.open(journal, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
-        try:
-            os.fchmod(handle, session_file.st_mode & 0o666)
-            os.fchown(handle, -1, session_file.st_gid)
-        finally:
-            os.close(handle)
-    changes = db.total_changes
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            # SQLite removes only a journal that it has used.
-            if db.in_transaction and db.total_changes == changes and not journal.stat().st_size:
-                journal.unlink()
-
-
-# What SQLite's errors mean to the person who met them.
-
 NOT_A_SESSION = ("this is not a gradetui session.", "Make one with `gradetui new`.")
 DAMAGED = ("the file is damaged or cut short.", "Copy it again from its source.")
 ONLY_A_PACK = (
@@ -80,43 +38,7 @@ _FAULTS = {
     sqlite3.SQLITE_CORRUPT: DAMAGED,
     sqlite3.SQLITE_NOTADB: NOT_A_SESSION,
 }
-
-
-def explain(error: BaseException | None, path: Path | None) -> None:
-    """Raise a plain error in place of one that the file or its disk caused."""
-    if isinstance(error, StoreError):
-        error.file = error.file or path
-    if not isinstance(error, sqlite3.Error):
-        return
-    if str(error) == PACK_GUARD:
-        raise InputError(*ONLY_A_PACK, file=path) from error
-    if str(error).startswith(_DAMAGE_WITHOUT_A_CODE):
-        raise StoreError(*DAMAGED, file=path) from error
-    code = getattr(error, "sqlite_errorcode", 0)
-    if path and _cannot_roll_back(code, journal_of(path)):
-        raise StoreError(
-            f"a write was cut short, and it cannot be undone from {journal_of(path).name} here.",
-            "Keep that file. Have its owner run `gradetui status` on the session, "
-            "in a folder that they can write to.",
-            file=path,
-        ) from error
-    if fault := _FAULTS.get(code & 0xFF):
-        raise StoreError(*fault, file=path) from error
-
-
-def is_read_only(error: StoreError) -> bool:
-    """Whether `explain` raised this for a file or folder that cannot be written to."""
-    return error.remedy == _NO_ACCESS
-
-
-def _cannot_roll_back(code: int, journal: Path) -> bool:
-    if code == sqlite3.SQLITE_CANTOPEN:
-        return os.access(journal, os.F_OK) and not os.access(journal, os.R_OK | os.W_OK)
-    return code in (sqlite3.SQLITE_READONLY_ROLLBACK, sqlite3.SQLITE_IOERR_DELETE)
-
-
-# An open session: its settings and its transactions.
-
+_PAGE = 500
 _decoder = cache(msgspec.json.Decoder)
 
 
@@ -226,11 +148,6 @@ def from_json(text: str | bytes | None, kind: Any = Any) -> Any:
         raise StoreError(*DAMAGED) from error
 
 
-# Writing many rows with few statements.
-
-_PAGE = 500
-
-
 def write_rows(
     session: Session, sql: str, names: str, rows: Iterable[Sequence[Any]], own: Sequence[Any] = ()
 ) -> int:
@@ -256,3 +173,71 @@ def write_rows(
         values = [*own, *constants, *chain.from_iterable(zip(*varying, strict=True))]
         changed += session.db.execute(sql.format(given=given), values).rowcount
     return changed
+
+
+def explain(error: BaseException | None, path: Path | None) -> None:
+    """Raise a plain error in place of one that the file or its disk caused."""
+    if isinstance(error, StoreError):
+        error.file = error.file or path
+    if not isinstance(error, sqlite3.Error):
+        return
+    if str(error) == PACK_GUARD:
+        raise InputError(*ONLY_A_PACK, file=path) from error
+    if str(error).startswith(_DAMAGE_WITHOUT_A_CODE):
+        raise StoreError(*DAMAGED, file=path) from error
+    code = getattr(error, "sqlite_errorcode", 0)
+    if path and _cannot_roll_back(code, journal_of(path)):
+        raise StoreError(
+            f"a write was cut short, and it cannot be undone from {journal_of(path).name} here.",
+            "Keep that file. Have its owner run `gradetui status` on the session, "
+            "in a folder that they can write to.",
+            file=path,
+        ) from error
+    if fault := _FAULTS.get(code & 0xFF):
+        raise StoreError(*fault, file=path) from error
+
+
+def is_read_only(error: StoreError) -> bool:
+    """Whether `explain` raised this for a file or folder that cannot be written to."""
+    return error.remedy == _NO_ACCESS
+
+
+def _cannot_roll_back(code: int, journal: Path) -> bool:
+    if code == sqlite3.SQLITE_CANTOPEN:
+        return os.access(journal, os.F_OK) and not os.access(journal, os.R_OK | os.W_OK)
+    return code in (sqlite3.SQLITE_READONLY_ROLLBACK, sqlite3.SQLITE_IOERR_DELETE)
+
+
+def journal_of(path: Path) -> Path:
+    return Path(f"{path.resolve()}-journal")
+
+
+def is_group_writable(path: Path) -> bool:
+    return os.name == "posix" and bool(path.stat().st_mode & stat.S_IWGRP)
+
+
+@contextmanager
+def group_journal(db: sqlite3.Connection, path: Path) -> Iterator[None]:
+    """Create an empty journal, in the session's group, for SQLite to use.
+
+    SQLite would make it in the writer's own group, so after a crash nobody else could roll it back.
+    Enter with the write lock held and nothing written yet: any journal then there is left over.
+    """
+    journal = journal_of(path)
+    with suppress(OSError):  # SQLite then makes its own, or says why it cannot
+        session_file = path.stat()
+        journal.unlink(missing_ok=True)
+        handle = os.open(journal, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+        try:
+            os.fchmod(handle, session_file.st_mode & 0o666)
+            os.fchown(handle, -1, session_file.st_gid)
+        finally:
+            os.close(handle)
+    changes = db.total_changes
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            # SQLite removes only a journal that it has used.
+            if db.in_transaction and db.total_changes == changes and not journal.stat().st_size:
+                journal.unlink()

@@ -13,8 +13,7 @@ from gradetui.model.verdicts import DatedReply, Judge, Reply, Verdict
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, to_json, write_rows
 
-# A session's judges and their verdicts.
-
+_PAGE = 500
 _REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
 
 
@@ -25,17 +24,15 @@ class StoredJudge(Struct, frozen=True):
 
 def register_judge(session_rubric: SessionRubric, judge: Judge) -> StoredJudge:
     """Add the judge if its fingerprint is new, and make its name mean that fingerprint."""
+    db, names = session_rubric.db, [session_rubric.key, judge.fingerprint]
     with session_rubric.session.write():
-        session_rubric.db.execute(
+        db.execute(
             """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
             ON CONFLICT (rubric, fingerprint) DO UPDATE SET definition = excluded.definition""",
-            [session_rubric.key, judge.fingerprint, to_json(judge)],
+            [*names, to_json(judge)],
         )
-        (key,) = session_rubric.db.execute(
-            "SELECT key FROM judges WHERE rubric = ? AND fingerprint = ?",
-            [session_rubric.key, judge.fingerprint],
-        ).fetchone()
-        session_rubric.db.execute(
+        [(key,)] = db.execute("SELECT key FROM judges WHERE rubric = ? AND fingerprint = ?", names)
+        db.execute(
             "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)",
             [session_rubric.key, judge.name, key],
         )
@@ -56,7 +53,7 @@ def all_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
 
 def named_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
     """What each name means today."""
-    judges = {found.key: found.judge for found in all_judges(session_rubric).values()}
+    judges = {stored.key: stored.judge for stored in all_judges(session_rubric).values()}
     rows = session_rubric.db.execute(
         "SELECT name, judge FROM judge_names WHERE rubric = ?", [session_rubric.key]
     )
@@ -68,24 +65,22 @@ def named_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
 
 def pick_judge(session_rubric: SessionRubric, name: str | None) -> StoredJudge:
     """The judge of this name, or the only one there is."""
-    judges = named_judges(session_rubric)
+    judges, session = named_judges(session_rubric), session_rubric.session
     if name in judges:
         return judges[name]
     if not judges:
-        session_rubric.session.refuse_if_pack()
+        session.refuse_if_pack()
         raise InputError(
             f"it has no verdicts for rubric '{session_rubric.rubric.id}'.",
             "Get them with `gradetui judge` or `gradetui import verdicts`. "
-            f"For the whole command: {command_line('status', session_rubric.session.name)}",
-            file=session_rubric.session.path,
+            f"For the whole command: {command_line('status', session.name)}",
+            file=session.path,
         )
     if name is not None:
-        raise InputError(
-            f"it has no judge '{name}'.", suggest(name, judges), file=session_rubric.session.path
-        )
+        raise InputError(f"it has no judge '{name}'.", suggest(name, judges), file=session.path)
     if len(judges) > 1:
         remedy = f"Add --judge with one of: {', '.join(judges)}."
-        raise InputError(f"it has {len(judges)} judges.", remedy, file=session_rubric.session.path)
+        raise InputError(f"it has {len(judges)} judges.", remedy, file=session.path)
     return next(iter(judges.values()))
 
 
@@ -124,12 +119,12 @@ def save_replies(
 
 
 def timed_verdicts(
-    session: Session, judge: StoredJudge, *, after: float = 0, repeat: int = 1
+    session: Session, judge: StoredJudge, *, after: float = 0
 ) -> dict[int, tuple[Verdict, float]]:
     """Each item key's verdict and when it was stored."""
     rows = session.db.execute(
-        "SELECT item, verdict, at FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
-        [judge.key, repeat, after],
+        "SELECT item, verdict, at FROM verdicts WHERE judge = ? AND repeat = 1 AND at > ?",
+        [judge.key, after],
     )
     return {item: (verdict, at) for item, verdict, at in rows}
 
@@ -210,9 +205,6 @@ def tested_models(session_rubric: SessionRubric) -> set[str | None]:
     return {model for (model,) in rows}
 
 
-_PAGE = 500
-
-
 def verdicts_by_item(
     session: Session, judge: StoredJudge
 ) -> Iterator[tuple[str, Verdict | None, str, float | None, str, str | None, Any]]:
@@ -235,10 +227,8 @@ def verdicts_by_item(
         last = page[-1][0]
 
 
-# The code assertions of another tool's results file, for every item and without a rubric.
-
-
 def save_check_results(session: Session, name: str, replies: Iterable[tuple[int, Reply]]) -> None:
+    """A code assertion from another tool's results file, which needs no rubric."""
     with session.write():
         session.db.executemany(
             """INSERT INTO check_results VALUES (?1, ?2, ?3, ?4)
