@@ -10,7 +10,9 @@ import time_machine
 from msgspec.structs import replace
 
 from gradetui.judging.judge_file import read_judge
+from gradetui.ledger.record import JudgeFacts
 from gradetui.model.rubric import Example, Policy
+from gradetui.model.verdicts import Judge
 from tests.calibration.scenes import scene
 from tests.support import RUBRIC, give_labels, make_session, numbered_items, run, run_json, write
 
@@ -126,3 +128,13 @@ def test_an_edited_judge_file_is_noticed_wherever_it_lies():
     run("verify", RECORD)
     write("evals/grader.py", "def get_assert(output, context): return True")
     assert "no longer the judge" in " ".join(run("verify", RECORD, code=1).stdout.split())
+
+
+def test_a_change_of_our_own_prompt_is_not_put_down_to_the_user():
+    def facts(model="m", **parts):
+        return JudgeFacts.of(Judge(name="j", kind="llm", model=model, parts=parts))
+
+    old, new = facts(schema=1), {"schema": 2, "wording": 1, "max_tokens": 9}
+    assert old.differences(facts(**new)) == "the prompt that gradetui adds"
+    assert old.differences(facts("n", **new)) == "its model and the prompt that gradetui adds"
+    assert facts(**new).differences(facts(**new | {"max_tokens": 8})) == "its max_tokens"

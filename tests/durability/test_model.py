@@ -39,6 +39,7 @@ class Team(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        (self.folder / "sessions").mkdir()  # a project of its own, as labels are shared in one
         self.session = make_session(self.folder / "s.db", numbered_items(4), reviews=REVIEWS)
         self.order = contents(self.session)
         self.events = {self.session: set()}

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.judging.source_files import changed_judge, changed_rubric
 from gradetui.ledger.entries import Decision, Entry
-from gradetui.ledger.evidence import Ledger, RubricLedger
-from gradetui.ledger.files import next_step, read_ledger, with_unsaved_steps, write_steps
+from gradetui.ledger.evidence import Ledger
+from gradetui.ledger.files import next_step, read_ledger, write_steps
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import (
     JudgeFacts,
@@ -22,11 +22,11 @@ from gradetui.ledger.record import (
     read_record,
 )
 from gradetui.ledger.record_writer import (
+    build_record,
     record_heads,
     record_of,
     record_path,
     sample_of,
-    undecided_record,
     write_record,
 )
 from gradetui.ledger.session_steps import session_ref
@@ -36,7 +36,7 @@ from gradetui.ledger.sessions import (
     catch_up,
     open_sessions,
 )
-from gradetui.ledger.standing import Assessment, standing
+from gradetui.ledger.standing import Assessment, Standing, standing
 from gradetui.model.labels import reviewer_key
 from gradetui.model.project import calibrations_folder, relative
 from gradetui.model.rubric import Rubric
@@ -131,18 +131,19 @@ def _decide(
     evidence, names = ledger.of(rubric), [session.name for session in sessions]
     assessment = assess_sessions(ledger, sessions, rubric, facts)
     decision = _as_decision(assessment, rubric_copies(sessions, rubric), facts, by)
-    if assessment.outcome == "insufficient":
-        return Calibration(
-            undecided_record(evidence, decision, assessment.scoring), assessment, names
-        )
+    scored, outcome = assessment.scoring, assessment.outcome
+    if outcome == "insufficient":
+        return Calibration(build_record(evidence, decision, scored, outcome), assessment, names)
     if ledger.unsaved:
         remedy = "Check that the folder can be written to and has room."
         raise InputError("the ledger cannot be written.", remedy, file=ledger.folder)
-    entry = Entry(rubric=rubric.id, wording_key=rubric.wording_key, decisions=[decision])
-    steps = [next_step(ledger, [entry])] if _is_news(evidence, decision, assessment) else []
-    decided = with_unsaved_steps(ledger, steps).of(rubric) if steps else evidence
-    record = record_of(decided, standing(decided, facts))
-    assert record is not None
+    current, steps = standing(evidence, facts), []
+    record = None if _is_news(current, decision, assessment) else record_of(evidence, current)
+    if record is None:
+        entry = Entry(rubric=rubric.id, wording_key=rubric.wording_key, decisions=[decision])
+        steps = [next_step(ledger, [entry])]
+        expires_at = assessment.expires_at if outcome == "certified" else None
+        record = build_record(evidence, decision, scored, outcome, expires_at)
     if copy:  # first, so that a path which cannot be written costs no attempt
         write_record(record, copy)
     write_steps(ledger, steps)
@@ -196,9 +197,8 @@ def _source_files(copies: Sequence[SessionRubric], judge: JudgeFacts) -> dict[So
     }
 
 
-def _is_news(evidence: RubricLedger, decision: Decision, assessment: Assessment) -> bool:
+def _is_news(current: Standing, decision: Decision, assessment: Assessment) -> bool:
     """Calibrating again with nothing changed is no new attempt."""
-    current = standing(evidence, decision.judge)
     if not (last := current.decision) or current.state != decision.outcome:
         return True
     if (last.counts, last.scope, last.policy) != (decision.counts, decision.scope, decision.policy):

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property, partial
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from gradetui.model.verdicts import Verdict
 
 _VERSION_AT_END = re.compile(r"[-_.]v?\d+(\.\d+)*$|(?<=[a-z])v\d+$")
 ANY_SCOPE = Scope()
+T = TypeVar("T")
 
 
 class Judged(Struct, frozen=True, eq=False):
@@ -89,7 +91,14 @@ class RubricLedger:
     def __init__(self, ledger: Ledger, rubric: Rubric) -> None:
         self.ledger, self.rubric, self.wording_key = ledger, rubric, rubric.wording_key
         self.entries = [pair for pair in ledger.entries if pair[1].wording_key == self.wording_key]
-        self.memo: dict[object, Any] = {}  # for results that only this evidence decides
+        self._results: dict[Hashable, Any] = {}
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Work out once what this evidence alone decides, as one command asks many times."""
+        if key not in self._results:
+            self._results[key] = compute()
+        result: T = self._results[key]
+        return result
 
     @cached_property
     def related_entries(self) -> list[tuple[int, Entry]]:
@@ -164,11 +173,13 @@ class RubricLedger:
             if batch.fingerprint == fingerprint
             and (not scope.answered_by or batch.answered_by in (None, scope.answered_by))
         ]
-        key = ("verdicts", *map(id, batches))
-        if key not in self.memo:
-            self.memo[key] = newest_verdicts(batches)
-        verdicts: dict[str, Judged] = self.memo[key]
-        return verdicts
+        return self.remember(("verdicts", *map(id, batches)), lambda: newest_verdicts(batches))
+
+    def unjudged(self, fingerprint: str, scope: Scope) -> set[str]:
+        """The answered texts on which the judge has no verdict within this scope."""
+        verdicts = self.verdicts(fingerprint, scope)
+        missing = filterfalse(verdicts.__contains__, self.labels)
+        return self.remember(("unjudged", id(verdicts)), lambda: set(missing))
 
     def answering_models(self, fingerprint: str) -> list[str]:
         """The models that have answered for a judge, with the latest last."""

@@ -142,40 +142,27 @@ def record_of(evidence: RubricLedger, current: Standing) -> Record | None:
 
     None for a judge that was never decided on.
     """
-    decisions = evidence.decisions.get(current.judge.fingerprint)
-    if not decisions:
+    if not (decisions := evidence.decisions.get(current.judge.fingerprint)):
         return None
-    decision = current.decision or decisions[-1].decision
-    outcome = _OUTCOMES[current.state]
-    is_lost = current.state in ("revoked", "undecided")
-    if is_lost or decision.sample is None:
-        then, scored = evidence, current.scoring
-        sample = sample_of(scored)
+    decision, scored = current.decision or decisions[-1].decision, current.scoring
+    if current.state in ("revoked", "undecided"):
+        decision = replace(decision, sample=None, reasons=current.reasons)
     else:
         then = evidence.ledger.until(current.step).of(evidence.rubric)
-        scored, sample = scoring(then, decision.judge, decision.scope), decision.sample
-    decision = replace(
-        decision, sample=sample, reasons=current.reasons if is_lost else decision.reasons
-    )
-    record = _build_record(then, decision, scored, outcome, current.expires_at)
-    record = replace(record, revoked_at=current.revoked_at, withdrawals=evidence.withdrawals)
-    return replace(record, checksum=checksum_of(record))
+        scored = scoring(then, decision.judge, decision.scope)
+    outcome = _OUTCOMES[current.state]
+    return build_record(evidence, decision, scored, outcome, current.expires_at, current.revoked_at)
 
 
-def undecided_record(evidence: RubricLedger, decision: Decision, scored: Scoring) -> Record:
-    """What `calibrate` shows where it cannot decide. It is never written."""
-    record = _build_record(evidence, decision, scored, "insufficient")
-    return replace(record, checksum=checksum_of(record))
-
-
-def _build_record(
+def build_record(
     evidence: RubricLedger,
     decision: Decision,
     scored: Scoring,
     outcome: Outcome,
     expires_at: Time | None = None,
+    revoked_at: Time | None = None,
 ) -> Record:
-    """A record with no checksum yet. An insufficient one has nothing in it that shows a score."""
+    """An insufficient record has nothing in it that shows a score."""
     valid_for = timedelta(days=decision.policy.valid_days)
     expires_at = expires_at or min(scored.verdict_times(), default=decision.at) + valid_for
     sample = decision.sample or sample_of(scored)
@@ -186,7 +173,7 @@ def _build_record(
             f"{plural(sample.imported, 'imported label was', 'imported labels were')} taken to "
             "be a random sample of the outputs."
         ]
-    return Record(
+    record = Record(
         format=RECORD_FORMAT,
         outcome=outcome,
         reasons=decision.reasons,
@@ -211,10 +198,12 @@ def _build_record(
         oldest_verdict_at=expires_at - valid_for,
         created_at=decision.at,
         expires_at=expires_at,
+        revoked_at=revoked_at,
         withdrawals=evidence.withdrawals,
         assumptions=assumptions,
         evidence=_evidence_rows(evidence, scored) if counts else [],
     )
+    return replace(record, checksum=checksum_of(record))
 
 
 def _evidence_rows(evidence: RubricLedger, scored: Scoring) -> list[Evidence]:
@@ -283,7 +272,7 @@ def _earlier_attempts(evidence: RubricLedger, decision: Decision) -> list[Attemp
         )
         for _, entry in evidence.related_entries
         for made in entry.decisions
-        if made.counts and made.outcome != "revoked" and made.at != decision.at
+        if made.counts and made.outcome != "revoked" and made.at < decision.at
     ]
     older, recent = attempts[:-_OTHERS_ATTEMPTS_LISTED], attempts[-_OTHERS_ATTEMPTS_LISTED:]
     return [one for one in older if one.fingerprint == decision.judge.fingerprint] + recent

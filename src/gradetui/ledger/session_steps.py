@@ -123,9 +123,10 @@ class _NewEntry:
         for fingerprint, judge in self.judges.items():
             if fingerprint not in evidence.judges:
                 entry.judges.append(JudgeFacts.of(judge.judge))
-            newest = evidence.verdicts(fingerprint, Scope(entry.applies_to))
-            labelled = evidence.labels.keys()
-            if texts := just_labelled.union(labelled - newest.keys() if is_unchanged else labelled):
+            scope = Scope(entry.applies_to)
+            earlier = evidence.unjudged(fingerprint, scope) if is_unchanged else evidence.labels
+            if texts := just_labelled.union(earlier):
+                newest = evidence.verdicts(fingerprint, scope)
                 entry.verdicts += self._newer_verdicts(fingerprint, texts, newest)
 
     def _newer_verdicts(

@@ -103,8 +103,7 @@ def assess_sessions(
     models = evidence.answering_models(judge.fingerprint)
     usual = (usual_answering_model(copy, known) for copy, known in stored if known)
     answered_by = next(filter(None, usual), models[-1]) if len(models) > 1 else None
-    verdicts = evidence.verdicts(judge.fingerprint, Scope(rubric.applies_to, answered_by))
-    missing = evidence.labels.keys() - verdicts.keys()
+    missing = evidence.unjudged(judge.fingerprint, Scope(rubric.applies_to, answered_by))
     waiting: defaultdict[str, set[str]] = defaultdict(set)  # by why they lack a verdict
     for copy, known in stored if missing else []:
         rows = copy.db.execute(

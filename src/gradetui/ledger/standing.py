@@ -86,10 +86,7 @@ def scoring(
     ):
         until = None
     key = ("scoring", judge.fingerprint, id(verdicts), scope.since, until)
-    if key not in evidence.memo:
-        evidence.memo[key] = _score(evidence, judge, verdicts, scope.since, until)
-    result: Scoring = evidence.memo[key]
-    return result
+    return evidence.remember(key, lambda: _score(evidence, judge, verdicts, scope.since, until))
 
 
 def _score(
@@ -351,12 +348,11 @@ def _rubric_mismatches(decision: Decision, rubric: Rubric, knows_examples: bool)
 
 def decisions_in_force(evidence: RubricLedger, fingerprint: str) -> list[Decided]:
     """A judge's decisions, oldest first, without the rejections that are void."""
-    key = ("in force", fingerprint)
-    if key not in evidence.memo:
-        decisions = evidence.decisions.get(fingerprint, [])
-        evidence.memo[key] = [decided for decided in decisions if not _is_void(evidence, decided)]
-    in_force: list[Decided] = evidence.memo[key]
-    return in_force
+    decisions = evidence.decisions.get(fingerprint, [])
+    return evidence.remember(
+        ("in force", fingerprint),
+        lambda: [decided for decided in decisions if not _is_void(evidence, decided)],
+    )
 
 
 def _is_void(evidence: RubricLedger, decided: Decided) -> bool:
@@ -394,24 +390,22 @@ def _revoked_since(evidence: RubricLedger) -> datetime | None:
 
 
 def _all_setbacks(evidence: RubricLedger) -> list[Setback]:
-    if "setbacks" not in evidence.memo:
-        wordings = {
-            entry.wording_key: decision.rubric
-            for _, entry in evidence.related_entries
-            for decision in entry.decisions
-        }
-        views = [
-            evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
-            for key, facts in wordings.items()
-        ]
-        evidence.memo["setbacks"] = [
-            setback
-            for view in views
-            for fingerprint in view.decisions
-            for setback in _setbacks_of(view, decisions_in_force(view, fingerprint))
-        ]
-    found: list[Setback] = evidence.memo["setbacks"]
-    return found
+    wordings = {
+        entry.wording_key: decision.rubric
+        for _, entry in evidence.related_entries
+        for decision in entry.decisions
+    }
+    views = [
+        evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
+        for key, facts in wordings.items()
+    ]
+    every = (
+        setback
+        for view in views
+        for fingerprint in view.decisions
+        for setback in _setbacks_of(view, decisions_in_force(view, fingerprint))
+    )
+    return evidence.remember("setbacks", lambda: list(every))
 
 
 def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[Setback]:
