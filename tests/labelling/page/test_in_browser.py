@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
+from gradetui.labelling.packs.page.answers import read_answers
 from gradetui.labelling.packs.writing import write_pack
-from gradetui.labelling.page.answers import read_answers
 from gradetui.ledger.files import read_ledger
 from gradetui.model.items import Item, Shown
 from gradetui.model.rubric import Example, Rubric

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
-from gradetui.labelling.page.answers import ANSWERS_FORMAT, read_answers
-from gradetui.labelling.page.markup import count_images, render_item
-from gradetui.labelling.page.write import page_html
+from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT, read_answers
+from gradetui.labelling.packs.page.markup import count_images, render_item
+from gradetui.labelling.packs.page.write import page_html
 from gradetui.model.items import Shown
 from gradetui.model.rubric import Example, Rubric
 from gradetui.ui.reading.item import ReadableItem

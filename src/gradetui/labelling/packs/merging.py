@@ -137,7 +137,7 @@ def _read(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
 
         return read_workbook(path, sessions)
     if suffix == _ANSWERS_FILE:
-        from gradetui.labelling.page.answers import read_answers
+        from gradetui.labelling.packs.page.answers import read_answers
 
         return read_answers(path)
     if suffix == PAGE:

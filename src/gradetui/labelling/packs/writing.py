@@ -65,7 +65,7 @@ def write_pack(
         workbook = PackWorkbook(pack)
         content, written = workbook.to_bytes(), Written(long_items=workbook.long_items)
     else:
-        from gradetui.labelling.page.write import image_count, page_html
+        from gradetui.labelling.packs.page.write import image_count, page_html
 
         content, written = page_html(pack, practised).encode(), Written(images=image_count(pack))
     with atomic_path(path, overwrite=overwrite) as draft:

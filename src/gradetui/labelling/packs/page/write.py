@@ -12,13 +12,13 @@ from markupsafe import Markup
 
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Pack
-from gradetui.labelling.page.answers import ANSWERS_FORMAT
-from gradetui.labelling.page.markup import count_images, prose, render_item
+from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT
+from gradetui.labelling.packs.page.markup import count_images, prose, render_item
 from gradetui.model.items import Shown, as_text
 from gradetui.ui.pages import render_page
 from gradetui.ui.reading.wording import BOXES, LABEL_NAMES, MARKS, answer_names
 
-_PACKAGE = "gradetui.labelling.page"
+_PACKAGE = "gradetui.labelling.packs.page"
 # Each makes a page of about 25 MB, which is as much as mail carries.
 _MOST_TEXT = 5_000_000  # characters
 _MOST_WITH_IMAGES = 25_000_000

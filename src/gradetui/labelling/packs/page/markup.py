@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from gradetui.labelling.page.formulas import FORMULA, mathml
+from gradetui.labelling.packs.page.formulas import FORMULA, mathml
 from gradetui.model.items import Shown
 from gradetui.model.text import one_line
 from gradetui.ui.reading.contents import text_lines
