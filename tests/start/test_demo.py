@@ -57,8 +57,8 @@ def test_in_a_terminal_the_newcomer_grades():
         for shown, key in [
             ("Press any key to start", " "),
             ("Practice", "\x1b"),
-            ("0 of 8", "p"),
-            ("1 of 8", "q"),
+            ("Hello, newcomer", "p"),
+            ("1 done", "q"),
             ("Press any key to have it learn", " "),
             ("Press any key to test", " "),
             ("Press any key to gate", " "),
