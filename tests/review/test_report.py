@@ -86,6 +86,7 @@ def test_both_budgets_are_drawn_down_to_the_line_that_revoked_the_judge():
     assert on_fails["balances"] == pytest.approx([2, 1.2, -0.4, -2.8])
     assert re.findall('class="budget (\\w+)"', page) == ["good", "bad"]
     assert "has been revoked" in page
+    assert "Since it was certified it has agreed on 24/30 (80%)." in page
     assert "| 1.0 | -2.8 |" in report("r.md")[0].replace("\\", "")
 
 

@@ -89,6 +89,9 @@ class Team:
             self._ids = _ids_by_content()
         elif words[:2] == ["import", "items"]:
             words[words.index("FILE")] = str(self.more_outputs())
+        elif words[:2] == ["import", "rubric"]:
+            write(words[-1], f"{RUBRIC}pass: Guidance {len(self.typed)}.\n")
+            words.append("--yes")
         elif words[:2] == ["import", "verdicts"]:
             self.version += "NEW" in words
             words = [str(self.version) if word in ("NEW", "VERSION") else word for word in words]
@@ -124,5 +127,7 @@ def _ids_by_content():
 
 
 def start(name, numbers, seed=1):
-    rubric = write("rubrics/honest.yaml", RUBRIC)
+    rubric = Path("rubrics/honest.yaml")
+    if not rubric.exists():
+        write(rubric, RUBRIC)
     return run("new", name, outputs_file(numbers), "--rubric", rubric, "--seed", seed)

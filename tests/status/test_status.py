@@ -56,7 +56,7 @@ def test_status_does_not_say_which_way_calibrate_will_go(tmp_path, monkeypatch):
 def test_the_budget_is_one_line_that_falls_with_each_miss():
     scene(tp=40, tn=20)
     run("calibrate", "s")
-    assert "7 misses in hand, at most 3 of them failures let through." in said(run("status", "s"))
+    assert "7 misses in hand, at most 3 of them on people's fails." in said(run("status", "s"))
     scene("week", start=100, tp=8, fp=2)
     [judge] = run_json("status", "week")["rubrics"][0]["judges"]
     # 4 saved + 1 earned - 2 spent, and 2 saved + 0.4 earned - 2 spent.

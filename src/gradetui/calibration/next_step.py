@@ -397,14 +397,15 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
         return _second_look_step(judge, diagnosis.reason + hope)
     if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
         return step
-    if diagnosis.cause == "question":
-        return _clarify_step(state, diagnosis.reason, in_review)
     why = diagnosis.reason
     if diagnosis.cause is None:
         why += " Reading the disagreements is the cheapest way to find out."
-    if not _has_opened_miss(judge) and judge.labels_to_open and _has_sealed_miss(judge):
-        return open_step(judge, why)
-    return _revise_step(judge, why)
+    can_open = not _has_opened_miss(judge) and _has_sealed_miss(judge)
+    step = open_step(judge, why) if can_open else _revise_step(judge, why)
+    if diagnosis.cause == "question":
+        instead = Alternative("Or leave the question, and work on the judge:", step.command)
+        return replace(_clarify_step(state, diagnosis.reason, in_review), instead=instead)
+    return step
 
 
 def _is_begun(judge: JudgeState) -> bool:

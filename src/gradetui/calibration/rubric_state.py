@@ -9,7 +9,7 @@ from typing import Literal
 
 from gradetui.judging.source_files import ChangedFile, changed_judge, changed_rubric, find_source
 from gradetui.labelling.target import LabelTarget, on_trial, session_judges, target_for
-from gradetui.ledger.diagnosis import Diagnosis, Panel, diagnose
+from gradetui.ledger.diagnosis import Agreement, Diagnosis, Panel, diagnose
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import SessionRef, TextLabel
 from gradetui.ledger.record import Evidence, JudgeFacts
@@ -245,11 +245,13 @@ class JudgeState:
         return scoring(self.state.evidence, self.facts, current.decision.scope, until=current.step)
 
     @property
-    def newer_labels(self) -> int:
-        """Those that have come to score it since it was decided on."""
-        current = self.standing
-        later = (n for pair, n in current.scoring.tally.items() if pair.step > current.step)
-        return sum(later) if self.decided_on else 0
+    def since_decision(self) -> Agreement:
+        """On the labels that have come to score it since it was decided on."""
+        later: Counter[bool] = Counter()
+        for pair, n in self.standing.scoring.tally.items() if self.decided_on else ():
+            if pair.step > self.standing.step:
+                later[pair.final == pair.verdict] += n
+        return Agreement(later[True], later.total())
 
     @property
     def budget(self) -> str | None:
@@ -257,13 +259,10 @@ class JudgeState:
         if self.outcome != "certified" or misses is None or on_fails is None:
             return None
         if not misses:
-            return "No miss in hand: the next one may revoke it."
-        let_through = f"{on_fails or 'none'} of them a failure let through"
-        if on_fails > 1:
-            let_through = f"at most {on_fails} of them failures let through"
-        return f"{plural(misses, 'miss', 'misses')} in hand" + (
-            f", {let_through}." if on_fails < misses else "."
-        )
+            return "It has no miss in hand: the next may revoke it."
+        limit = f"at most {on_fails}" if on_fails else "none"
+        on_failures = f", {limit} of them on people's fails" if on_fails < misses else ""
+        return f"It has {plural(misses, 'miss', 'misses')} in hand{on_failures}."
 
     def on_opened(self, *, examples: bool = False) -> dict[str, Evidence]:
         """Its verdicts beside the opened labels, which is all that may be seen of them by item."""

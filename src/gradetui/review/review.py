@@ -56,6 +56,7 @@ class JudgeSummary(Struct, kw_only=True):
     decided_at: datetime | None
     expires_at: datetime | None
     newer_labels: int
+    newer_agreed: int | None  # of those, where a certificate's budget tells as much
     score: Score | None
 
 
@@ -233,7 +234,8 @@ class Review:
             budget=judge.budget,
             decided_at=current.decision.at if current.decision else None,
             expires_at=current.expires_at,
-            newer_labels=judge.newer_labels,
+            newer_labels=judge.since_decision.n,
+            newer_agreed=judge.since_decision.agree if current.expires_at else None,
             score=Score(basis, counts, measure(counts)) if counts.n else None,
         )
 

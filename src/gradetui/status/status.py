@@ -104,7 +104,8 @@ def _rubric_status(state: RubricState) -> RubricStatus:
     agreement, panel = reviewer_agreement(state.labels), state.panel(judge)
     split = [state.content_hashes[text] for text in agreement.split]
     judges = state.judges or ([judge] if judge else [])
-    ceiling = panel.ceiling()
+    is_shared = any(len(label.votes) > 1 for label in set(state.labels.values()))
+    ceiling = panel.ceiling() if is_shared else None
     return RubricStatus(
         id=state.rubric.id,
         question=state.rubric.question.strip(),
@@ -160,5 +161,5 @@ def _judge_status(judge: JudgeState) -> JudgeStatus:
         misses_in_hand=current.misses_in_hand if counts else None,
         missed_fails_in_hand=current.missed_fails_in_hand if counts else None,
         budget=judge.budget,
-        labels_since_outcome=bool(judge.newer_labels),
+        labels_since_outcome=bool(judge.since_decision.n),
     )

@@ -89,8 +89,8 @@ class SplitsTab(AnswersTab):
     HEADING = "Splits"
     ABOUT = "items on which people differ"
     COLUMNS: ClassVar[list[TableColumn]] = [
-        TableColumn("Passed it", 16),
-        TableColumn("Failed it", 16),
+        TableColumn("Passed it", 18),
+        TableColumn("Failed it", 18),
         TableColumn("Output"),
     ]
 
@@ -99,8 +99,8 @@ class SplitsTab(AnswersTab):
         return split_items(self.review.session_rubric)
 
     def cells(self, answered: AnsweredItem) -> list[TableCell]:
-        def side(label: str) -> Text:
+        def side(label: str, mark: str) -> Text:
             names = (said.reviewer for said in answered.answers if said.label == label)
-            return inert_cell(", ".join(names), style=label)
+            return inert_cell(mark + ", ".join(names), style=label)
 
-        return [side("pass"), side("fail"), self._output_cell(answered)]
+        return [side("pass", "✓ "), side("fail", "✗ "), self._output_cell(answered)]
