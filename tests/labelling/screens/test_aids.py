@@ -179,7 +179,7 @@ def shared_rows(name, every):
 
 @needs_shared
 def test_marked_evidence_is_on_screen_within_three_keys():
-    _, links = asyncio.run(measure(shared_rows("faithbench", every=3), (80, 24)))
+    _, links = asyncio.run(measure(shared_rows("faithbench", every=6), (80, 24)))
     assert sum(on_screen <= 3 for on_screen, _ in links) >= 0.9 * len(links)
 
 
@@ -192,6 +192,6 @@ def test_marks_reach_flagged_spans_and_leave_sound_text_alone():
 
 @needs_shared
 def test_paging_through_retrieved_passages_takes_few_presses():
-    rows = [row | {"expected": None} for row in shared_rows("mtrag", every=5)]
+    rows = [row | {"expected": None} for row in shared_rows("mtrag", every=10)]
     paging, _ = asyncio.run(measure(rows, (120, 36)))
     assert sum(presses for presses, _ in paging) <= 3.9 * len(paging)

@@ -326,6 +326,15 @@ def test_a_chats_last_exchange_comes_before_a_long_expected(sit):
     assert all(words in text for words in texts[3:])
 
 
+def test_a_long_last_question_is_read_from_its_start(sit):
+    chat = [*CHAT, {"role": "user", "content": LONG}]
+    make_session("s", [Item(id="a", case="a", input=chat, output="Yes.")])
+    seat = sit()
+    assert "line 0" in seat.text
+    assert "▸ Input" in seat.text
+    assert "▸ Output" in seat.press("tab")
+
+
 def test_text_can_be_selected_and_copied(sit):
     make_session("s", [Item(id="a", case="a", output="one two three")])
     seat = sit()

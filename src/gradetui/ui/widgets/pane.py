@@ -54,10 +54,8 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     def fit(self, region: Region, text_size: tuple[int, int]) -> None:
         """Move to a region, keeping the reader's place in the text."""
-        if self._rows:
-            keeps_to_end = not self.has_more and (self.top > 0 or self._starts_at_end)
-        else:
-            keeps_to_end = self._starts_at_end
+        is_new, is_chat = not self._rows, self.title == "Input" and self.document.is_chat
+        keeps_to_end = not is_new and not self.has_more and (self.top > 0 or is_chat)
         top = self._rows[self.top] if self._rows and self.top else None
         self._text_width, self._text_height = text_size
         self._rows = self.document.rows(self._text_width)
@@ -65,15 +63,14 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self.styles.width, self.styles.height = region.size
         self.display = True
         self.virtual_size = Size(self._text_width, len(self._rows))
-        if keeps_to_end:
+        if is_new and is_chat:  # its last question is what the output answers
+            lines = enumerate(self.document.lines)
+            headings = [at for at, line in lines if (line.style, line.role) == ("lead", "user")]
+            self.go_to_line(headings[-1] if headings else len(self.document.lines) - 1)
+        elif keeps_to_end:
             self.go_to(self.max_scroll_y)
         else:
             self.go_to(self._row_at(self._offset_of(top)) if top else 0)
-
-    @property
-    def _starts_at_end(self) -> bool:
-        """The end of a chat is what the output answers."""
-        return self.title == "Input" and self.document.is_chat
 
     @property
     def top(self) -> int:

@@ -171,6 +171,7 @@ class PaneGroup(Widget, can_focus=True):
     def action_next_box(self, step: int) -> None:
         """Past the last box, the focus moves on to whatever else the screen has."""
         titles = [title for title in self.panes if title != self.optional or self.is_in_view(title)]
+        titles.sort(key=lambda title: title != "Output")
         at = titles.index(self._active) + step if self._active in titles else -1
         if titles:
             self.choose(titles[at % len(titles)])
