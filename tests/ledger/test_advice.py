@@ -78,6 +78,13 @@ def test_the_number_counts_down_as_labels_come():
     assert [needed(labels) for labels in (0, 1, 37, 109, 110)] == [110, 109, 73, 1, 0]
 
 
+def test_the_first_labels_do_not_move_the_total():
+    def needed(have):
+        return labels_needed(Policy(), unscored=have, seen=have)
+
+    assert [needed(Tally(*have)) for have in ((0, 0), (1, 1), (3, 0), (49, 30))] == [60, 59, 57, 11]
+
+
 def test_misses_so_far_raise_the_number():
     def needed(misses):
         cells = {("pass", "pass"): 40 - misses, ("pass", "fail"): misses, ("fail", "fail"): 20}

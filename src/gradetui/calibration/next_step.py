@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -18,13 +19,13 @@ from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
 from gradetui.ledger.session_steps import session_ref
-from gradetui.ledger.sessions import open_sessions
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
 from gradetui.model.text import command_line, plural
 from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import coverage
+from gradetui.store.connect import open_session, session_path
 from gradetui.store.rubric_edits import has_answers_to_reconfirm
 from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session
@@ -40,7 +41,11 @@ _RARE = 0.08  # a share of fails under which it is quicker to add known ones
 def step_after(command: SessionNext) -> NextStep:
     """For a command whose work is saved, and which must not fail now."""
     try:
-        with open_sessions([command.session, *command.others]) as sessions:
+        with ExitStack() as stack:
+            paths = {
+                session_path(name).resolve(): name for name in (command.session, *command.others)
+            }
+            sessions = [stack.enter_context(open_session(name)) for name in paths.values()]
             if command.to_gate:
                 return NextStep("gate", "", _gate_words(sessions[0]))
             return next_step(sessions[0], rubric_states(sessions), command.rubric, command.judge)

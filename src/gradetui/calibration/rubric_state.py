@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import ceil
+from operator import attrgetter, or_
 from pathlib import Path
 from typing import Literal
 
@@ -73,7 +74,7 @@ class RubricState:
     @cached_property
     def content_hashes(self) -> dict[str, str]:
         """Of each text that was answered in these sessions, in the seeded order."""
-        return {text: key for copy in self.copies for text, key in answered_texts(copy).items()}
+        return reduce(or_, map(answered_texts, self.copies))
 
     @cached_property
     def labels(self) -> dict[str, TextLabel]:
@@ -84,7 +85,7 @@ class RubricState:
     @cached_property
     def label_counts(self) -> Counter[str | None]:
         """How many texts are a pass, a fail, in conflict, or unsure."""
-        return Counter(label.final for label in self.labels.values())
+        return Counter(map(attrgetter("final"), self.labels.values()))
 
     @cached_property
     def sealed(self) -> list[str]:

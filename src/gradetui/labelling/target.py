@@ -119,10 +119,12 @@ def _needed_to_decide(
 
 
 def _answered(copies: Sequence[SessionRubric]) -> set[str]:
-    return {text for copy in copies for text in answered_texts(copy)}
+    return set().union(*map(answered_texts, copies))
 
 
 def _tally(labels: Iterable[TextLabel]) -> Tally:
     """Labels picked by verdict say nothing of how often outputs fail."""
-    finals = Counter(label.final for label in labels if not label.picked)
+    finals: Counter[str | None] = Counter()
+    for label, n in Counter(labels).items():
+        finals[label.final] += 0 if label.picked else n
     return Tally(finals["pass"] + finals["fail"], finals["fail"])

@@ -41,6 +41,8 @@ def labels_needed(
     """
     scored = scored or Counter()
     counted = unscored.labels + sum(n for pair, n in scored.items() if pair.final != "conflict")
+    if 0 < seen.labels < policy.min_labels:  # so few would make the number jump about
+        return labels_needed(policy, setbacks=setbacks) - counted
     known = seen.labels + _ASSUMED_LABELS
     fail_rate, miss_rate = (seen.fails + _ASSUMED_FAILS) / known, (1 - policy.agreement) / 2
     step = max((pair.step for pair in scored), default=0) + 1

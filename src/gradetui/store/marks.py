@@ -52,7 +52,7 @@ def votes_on(session_rubric: SessionRubric, content_hash: str) -> list[Vote]:
         f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
         CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
         WHERE rubric = ? AND content_hash = ? AND labels.label NOT NULL
-            AND labels.queue IN ('sample', 'resolve')
+            AND labels.queue != 'disputed'
         ORDER BY 4 DESC, reviewer""",
         [session_rubric.key, content_hash],
     )
