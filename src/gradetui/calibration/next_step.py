@@ -35,22 +35,22 @@ from gradetui.ui.output import Alternative, NextStep, SessionNext, StepKind
 
 _USUAL_JUDGE = "claude.yaml"  # the one that `init` writes
 _VERDICTS_A_LABEL = 2  # judged ahead, so that a sitting that runs long is still covered
+_COVER_ALL_RUBRICS = {"init", "judge", "calibrate", "label", "pack", "merge", "resolve"}
 _RARE = 0.08  # a share of fails under which it is quicker to add known ones
 
 
 def step_after(command: SessionNext) -> NextStep:
     """For a command whose work is saved, and which must not fail now."""
+    names = {session_path(name).resolve(): name for name in (command.session, *command.others)}
     try:
         with ExitStack() as stack:
-            paths = {
-                session_path(name).resolve(): name for name in (command.session, *command.others)
-            }
-            sessions = [stack.enter_context(open_session(name)) for name in paths.values()]
+            sessions = [stack.enter_context(open_session(name)) for name in names.values()]
             if command.to_gate:
                 return NextStep("gate", "", _gate_words(sessions[0]))
             return next_step(sessions[0], rubric_states(sessions), command.rubric, command.judge)
     except GradetuiError:  # `status` will report it
-        return NextStep("status", "", ["status", str(command.session)])
+        is_lost = not session_path(command.session).is_file()
+        return NextStep("status", "", ["status", "SESSION" if is_lost else str(command.session)])
 
 
 def next_step(
@@ -84,10 +84,8 @@ def _for_all_rubrics(steps: Sequence[NextStep]) -> NextStep | None:
         return [word for at, word in enumerate(words) if at not in dropped]
 
     commands = {tuple(without(step.command, "--rubric", "--coming")) for step in steps}
-    if len(commands) > 1 or steps[0].step not in ("judge", "calibrate", "label", "resolve"):
-        return None
     step = max(steps, key=lambda step: step.labels)
-    if step.command[0] == "import":
+    if len(commands) > 1 or not _COVER_ALL_RUBRICS.intersection(step.command[:1]):
         return None
     instead = step.instead and replace(
         step.instead, command=without(step.instead.command, "--rubric")
@@ -212,9 +210,8 @@ def _home_of(judge: JudgeState) -> str | None:
 
 def _first_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str | None:
     """The name of the commonest that is on this machine."""
-    return next(
-        filter(None, (state.name_of(session) for session, _ in sessions.most_common())), None
-    )
+    names = (state.name_of(session) for session, _ in sessions.most_common())
+    return next(filter(None, names), None)
 
 
 def _judge_ahead(
@@ -235,8 +232,7 @@ def verdicts_step(
     """In the named session, or else the first that has labels with no verdict."""
     lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
     first, *rubric = picking(next(lacking, state.copies[0]))
-    if name and name != first:
-        first = name
+    first = name or first
     if judge.facts.kind == "imported":
         words = ["import", "verdicts", first, "FILE", *rubric, *_naming(judge, version)]
     else:
@@ -311,10 +307,8 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
 
 
 def _rare_fails(state: RubricState) -> str:
-    fails, labels = (
-        state.label_counts["fail"],
-        state.label_counts["fail"] + state.label_counts["pass"],
-    )
+    fails = state.label_counts["fail"]
+    labels = fails + state.label_counts["pass"]
     if labels < state.rubric.calibration.min_labels or fails >= min(CLASS_SIZE, _RARE * labels):
         return ""
     name = state.session.name
@@ -375,8 +369,7 @@ def _settle_step(judge: JudgeState, why: str = "") -> NextStep | None:
 
 def _second_look_step(judge: JudgeState, why: str) -> NextStep:
     state, look = judge.state, judge.second_look
-    where = _picking_all(state, _names(state, look.sessions))
-    where += _choosing(judge)
+    where = [*_picking_all(state, _names(state, look.sessions)), *_choosing(judge)]
     ask = (
         f"A second look takes {plural(len(look.texts), 'label')}, from another person or on "
         "another day."
@@ -398,8 +391,8 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
     if look.texts and (_is_begun(judge) or assessment.need == "second look"):
         return _second_look_step(judge, "")
     if look.texts and (is_worth_it or diagnosis.cause == "labels"):
-        hope = " Slips in the labels could explain it." if diagnosis.cause is None else ""
-        return _second_look_step(judge, diagnosis.reason + hope)
+        hope = " Checking the labels is the cheapest way to find out, and could reverse it."
+        return _second_look_step(judge, diagnosis.reason + ("" if diagnosis.cause else hope))
     if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
         return step
     why = diagnosis.reason
@@ -417,10 +410,8 @@ def _is_begun(judge: JudgeState) -> bool:
     """A second look counts only once it is finished."""
     labels = (label for label, _ in judge.standing.scoring.groups)
     votes = (vote for label in labels for vote in label.votes)
-    is_rejected = judge.outcome == "rejected"
-    return is_rejected and any(
-        v.queue == "second-look" and v.step > judge.standing.step for v in votes
-    )
+    looks = (vote.step for vote in votes if vote.queue == "second-look")
+    return judge.outcome == "rejected" and max(looks, default=-1) > judge.standing.step
 
 
 def _has_opened_miss(judge: JudgeState) -> bool:
@@ -429,18 +420,15 @@ def _has_opened_miss(judge: JudgeState) -> bool:
 
 def _has_sealed_miss(judge: JudgeState) -> bool:
     pairs = judge.standing.scoring.pairs
-    return any(
-        pair.final != pair.verdict for pair in filter(None, map(pairs.get, judge.state.sealed))
-    )
+    sealed = filter(None, map(pairs.get, judge.state.sealed))
+    return any(pair.final != pair.verdict for pair in sealed)
 
 
 def open_step(judge: JudgeState, why: str) -> NextStep:
     state, count = judge.state, judge.labels_to_open
     cost = opening_cost(state, state.sealed[:count])
     why = f"{why} Open {plural(count, 'label')} to read where it went wrong. {cost}"
-    return NextStep(
-        "open", why.strip(), ["review", *picking(state.copies[0]), "--open", str(count)]
-    )
+    return NextStep("open", why, ["review", *picking(state.copies[0]), "--open", str(count)])
 
 
 def opening_cost(state: RubricState, texts: Sequence[str]) -> str:
@@ -456,11 +444,8 @@ def opening_cost(state: RubricState, texts: Sequence[str]) -> str:
 
 def _clarify_step(state: RubricState, why: str, in_review: bool) -> NextStep:
     if not in_review:
-        return NextStep(
-            "revise",
-            f"{why} Read the items on which they split.",
-            ["review", *picking(state.copies[0])],
-        )
+        why += " Read the items on which they split."
+        return NextStep("revise", why, ["review", *picking(state.copies[0])])
     file = state.rubric_file or f"rubrics/{state.rubric.id}.yaml"
     why = f"{why} Say in the guidance of {file} how to answer the items on which they split."
     return NextStep("update rubric", why, ["import", "rubric", state.session.name, str(file)])
@@ -510,8 +495,8 @@ def _fresh_verdicts_step(judge: JudgeState) -> NextStep | None:
 
 def _earned_here(judge: JudgeState) -> bool:
     """Whether this is the session that certified it, and so probably no release."""
-    decision, uuid = judge.standing.decision, judge.state.session.settings.uuid
-    labels = judge.decided_on.groups if decision and judge.decided_on else {}
+    uuid = judge.state.session.settings.uuid
+    labels = judge.decided_on.groups if judge.decided_on else {}
     return any(label.session.uuid == uuid for label, _ in labels)
 
 
@@ -522,9 +507,8 @@ def _toward_gate(judge: JudgeState) -> NextStep:
     gate = _gate_words(session)
     if _unjudged(state.copies[0], judge.facts, coming=cards_wanting_labels(state.copies[0])):
         if judge.file is None and not _earned_here(judge):
-            return verdicts_step(
-                state, judge, f"Judge '{judge.name}' is certified, and lacks verdicts here."
-            )
+            why = f"Judge '{judge.name}' is certified, and lacks verdicts here."
+            return verdicts_step(state, judge, why)
         gate += ["--run-judges"] if judge.file else []
     if not _earned_here(judge):
         return NextStep("gate", why, gate)
