@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec.structs import replace
 
+from gradetui.errors import InputError
 from gradetui.files.rubric_update import update_rubric
 from gradetui.labelling.grading import resolving, sample_grading
 from gradetui.labelling.packs.merging import merge
@@ -139,10 +140,15 @@ class Team(RuleBasedStateMachine):
     @rule(numbers=st.lists(picks, min_size=1, max_size=3))
     def merge(self, numbers):
         files, before = list(map(self.pick, numbers)), len(self.events[self.session])
-        merged = merge(self.session, *files)
+        try:
+            merged = merge(self.session, *files).packs
+        except InputError:  # copies of a pack that differ: say that each is its reviewer's own
+            merged = [
+                merge(self.session, file, reviewer=self.packs[file]).packs[0] for file in files
+            ]
         self.events[self.session].update(*(self.events[file] for file in files))
         added = len(self.events[self.session]) - before
-        assert sum(one.new_events for one in merged.packs) == added
+        assert sum(one.new_events for one in merged) == added
 
     @rule()
     def reword_and_go_back(self):

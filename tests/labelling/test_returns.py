@@ -99,6 +99,7 @@ def test_a_pages_latest_answer_stands_and_a_forwarded_page_is_another_person(ses
     run("merge", *session, filled(sent, "ben", "pass", reviewer="Ben"))
     assert votes() == {("ana", "fail"): 1, ("ana", "unsure"): 1, ("ben", "pass"): 1}
     run("merge", *session, filled(sent, "undone", "fail", (None, "")))
+    run("merge", *session, *files)
     assert votes() == {("ana", "fail"): 1, ("ben", "pass"): 1}
 
 

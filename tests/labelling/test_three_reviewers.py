@@ -38,14 +38,14 @@ class Reviewer:
     def step(self):
         self.terminal.pause(0.01)
         text = self.terminal.text
-        found = re.search(r"Answer (\d+)\.", text)
+        shown = re.search(r"Answer (\d+)\.", text)
         self.done = "All done" in text
-        if found and int(found[1]) != self.number:
-            self.number, self.due = int(found[1]), time.monotonic() + READING_SECONDS
-        elif found and self.due and time.monotonic() > self.due:
+        if shown and int(shown[1]) != self.number:
+            self.number, self.due = int(shown[1]), time.monotonic() + READING_SECONDS
+        elif shown and self.due and time.monotonic() > self.due:
             self.terminal.send(self.slips.get(self.number, truth(self.number)[0]))
             self.due = None
-        elif found and not self.due and "Not counted" in text:
+        elif shown and not self.due and "counted" in text:
             self.due = time.monotonic() + 4 * READING_SECONDS
 
 
@@ -78,7 +78,7 @@ def test_they_label_resolve_and_calibrate():
         ]
         for reviewer in team:
             practise(reviewer.terminal)
-        end = time.monotonic() + 180
+        end = time.monotonic() + 90
         while working := [reviewer for reviewer in team if not reviewer.done]:
             assert time.monotonic() < end, working[0].terminal.text
             for reviewer in working:

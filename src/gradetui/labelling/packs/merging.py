@@ -240,7 +240,6 @@ class _Merger:
         self._sessions, self._ledger, self._reviewer, self._only = sessions, ledger, reviewer, only
         self.entries: list[Entry] = []
         self.rubrics: list[Rubric] = []
-        self._pending: dict[tuple[str, str, str, Queue], _EarlierAnswer] = {}
 
     def take(self, path: Path, returned: ReturnedPack) -> MergedPack:
         manifest, name = returned.manifest, self._reviewer or returned.reviewer
@@ -289,6 +288,7 @@ class _Merger:
             merged.reworded.append(rubric.id)
         self.rubrics.append(rubric)
         by_text = cache(lambda: cards_by_text(sources, rubric.wording_key))
+        elsewhere = []
         for number, question in enumerate(file.manifest.questions):
             if question.rubric != index:
                 continue
@@ -298,7 +298,9 @@ class _Merger:
                 if card := _as_packed(sources, question) or by_text().get(question.text):
                     self._store_in_session(file, card, history)
                 else:
-                    self._store_in_ledger(file, rubric, question, history)
+                    elsewhere.append(number)
+        if elsewhere:
+            self._store_in_ledger(file, rubric, elsewhere)
         return True
 
     def _store_in_session(
@@ -320,50 +322,52 @@ class _Merger:
         file.merged.new_events += added
         file.clashes += added > 0 and file.contradicts(history[-1], earlier)
 
-    def _store_in_ledger(
-        self, file: _ReturnedFile, rubric: Rubric, question: Question, history: list[ReturnedAnswer]
-    ) -> None:
-        queue, merged, last = file.manifest.queue, file.merged, history[-1]
-        key = (rubric.wording_key, question.text, file.reviewer, queue)
-        known = self._ledger.of(rubric).labels.get(question.text)
-        votes = [
-            _EarlierAnswer(vote.label, "", vote.saved_at or _start_of(vote.day))
-            for vote in (known.votes if known else ())
-            if (vote.reviewer, vote.queue) == (file.reviewer, queue) and vote.day >= file.day
-        ]
-        earlier = self._pending.get(key, votes[-1] if votes else None)
-        merged.ledger_only += last.label is not None
-        if last.label and last.note:
-            merged.unsaved_notes.append(UnsavedNote(question.item, last.label, last.note))
-        file.clashes += file.contradicts(last, earlier)
-        for answer in file.new_answers([last], earlier):
-            assert answer.at
-            is_change = answer.label != (earlier.label if earlier else None)
-            if is_change and not (earlier and earlier.at > answer.at):
-                saved_at = max(file.times, default=answer.at)
-                self._pending[key] = _EarlierAnswer(answer.label, "", saved_at)
-                labels = self._labels(rubric, file, answer, saved_at)
-                labels.texts.setdefault(answer.label or "undone", []).append(question.text)
-                merged.new_events += 1
+    def _ledger_answers(self, file: _ReturnedFile, rubric: Rubric) -> dict[str, _EarlierAnswer]:
+        """By text, with those of the files before this one."""
+        saved = [entry for _, entry in self._ledger.of(rubric).entries]
+        pending = [entry for entry in self.entries if entry.wording_key == rubric.wording_key]
+        return {
+            text: _EarlierAnswer(
+                None if word == "undone" else word, "", batch.saved_at or _start_of(batch.day)
+            )
+            for entry in (*saved, *pending)
+            for batch in entry.labels
+            if (batch.reviewer, batch.queue) == (file.reviewer, file.manifest.queue)
+            and batch.day >= file.day
+            for word, texts in batch.texts.items()
+            for text in texts
+        }
 
-    def _labels(
-        self, rubric: Rubric, file: _ReturnedFile, answer: ReturnedAnswer, saved_at: float
-    ) -> Labels:
-        """The last entry's labels, or a new entry's if these differ in more than their texts."""
-        labels = Labels(
-            reviewer=file.reviewer,
-            queue=file.manifest.queue,
-            blind=answer.blind,
-            day=date.fromtimestamp(answer.at or 0),
-            saved_at=saved_at,
-            texts={},
-        )
-        if not self.entries or self.entries[-1].wording_key != rubric.wording_key:
-            self.entries.append(Entry(rubric=rubric.id, wording_key=rubric.wording_key, labels=[]))
-        groups = self.entries[-1].labels
-        if not groups or replace(groups[-1], texts={}) != labels:
-            groups.append(labels)
-        return groups[-1]
+    def _store_in_ledger(self, file: _ReturnedFile, rubric: Rubric, numbers: list[int]) -> None:
+        known, merged = self._ledger_answers(file, rubric), file.merged
+        batches: dict[tuple[bool, date, float], Labels] = {}
+        for number in numbers:
+            question, last = file.manifest.questions[number], file.histories[number][-1]
+            earlier = known.get(question.text)
+            merged.ledger_only += last.label is not None
+            if last.label and last.note:
+                merged.unsaved_notes.append(UnsavedNote(question.item, last.label, last.note))
+            file.clashes += file.contradicts(last, earlier)
+            for answer in file.new_answers([last], earlier):
+                assert answer.at
+                if earlier is None or (earlier.label != answer.label and earlier.at < answer.at):
+                    saved_at = max(file.times, default=answer.at)
+                    batch = Labels(
+                        reviewer=file.reviewer,
+                        queue=file.manifest.queue,
+                        blind=answer.blind,
+                        day=date.fromtimestamp(answer.at),
+                        saved_at=saved_at,
+                        texts={},
+                    )
+                    batch = batches.setdefault((batch.blind, batch.day, saved_at), batch)
+                    batch.texts.setdefault(answer.label or "undone", []).append(question.text)
+                    merged.new_events += 1
+        if batches:
+            labels = [*batches.values()]
+            self.entries.append(
+                Entry(rubric=rubric.id, wording_key=rubric.wording_key, labels=labels)
+            )
 
 
 def _as_packed(sources: Sequence[RubricCards], question: Question) -> SessionCard | None:
