@@ -7,13 +7,25 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import api, commands, environments, gating, judging, page, readers, screens, sheets
+from benchmarks import (
+    api,
+    commands,
+    environments,
+    gating,
+    judging,
+    ledger,
+    page,
+    readers,
+    screens,
+    sheets,
+)
 from benchmarks.bench import LARGE, SMALL, Bench
 from benchmarks.tables import machine, targets_table
 
 # A part takes a Bench, adds to its targets, and yields tables.
 PARTS = {
     "commands": commands.report,
+    "ledger": ledger.report,
     "sheets": sheets.report,
     "page": page.report,
     "readers": readers.report,

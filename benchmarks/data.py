@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -91,6 +92,7 @@ class Project:
     folder: Path
     shape: Shape
     _sessions: dict = field(default_factory=dict)
+    _ledgers: dict = field(default_factory=dict)  # by the path of a prepared session
 
     def __post_init__(self):
         for name in ("release", "sessions", "prepared"):
@@ -101,7 +103,10 @@ class Project:
         self.file("system.py", f"def answer(case):\n    return {answer}\n")
 
     def job(self, words, copy_of=None, **options):
-        """A gradetui command in this folder."""
+        """A gradetui command in this folder, beside the ledger that its prepared session left."""
+        named = [path for path in self._ledgers if path == copy_of or path in words.split()]
+        if named:
+            options.setdefault("records", self._ledgers[named[0]])
         return Job(gradetui(words), self.folder, copy_of, **options)
 
     def statement(self, statement, copy_of=None, setup="pass", **options):
@@ -115,6 +120,9 @@ class Project:
         run(self.job(words, copy_of))
         kept = f"prepared/{keep_as}.db"
         (self.folder / "sessions/work.db").rename(self.folder / kept)
+        if (self.folder / "calibrations").exists():
+            self._ledgers[kept] = f"prepared/{keep_as}-calibrations"
+            shutil.copytree(self.folder / "calibrations", self.folder / self._ledgers[kept])
         return kept
 
     def rows(self):
@@ -146,9 +154,10 @@ class Project:
 
     @cached_property
     def certified(self):
-        """`labelled` after `calibrate`, whose record is then in RECORDS."""
-        words = f"calibrate work --out release/{RECORD}"
-        return self.prepare(words, self.session("labelled"), keep_as="certified")
+        """`labelled` after `calibrate`, whose ledger and record are then in RECORDS."""
+        kept = self.prepare("calibrate work", self.session("labelled"), keep_as="certified")
+        shutil.copytree(self.folder / "calibrations", self.folder / RECORDS, dirs_exist_ok=True)
+        return kept
 
     @cached_property
     def disputed(self):
