@@ -36,6 +36,7 @@ bench: .venv/.installed-dev
 docs: .venv/.installed-dev
 	$(BIN)/python scripts/command_reference.py
 	$(BIN)/python scripts/screenshot.py
+	$(BIN)/python scripts/page_screenshot.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
