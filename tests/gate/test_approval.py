@@ -1,5 +1,6 @@
 """An approval covers these criteria, and stored hashes outlive new fields."""
 
+import re
 from fractions import Fraction
 from pathlib import Path
 from random import Random
@@ -112,6 +113,15 @@ def test_a_dict_is_approved_and_gated_like_a_file():
     assert not gate(bars, outputs)
     with pytest.raises(api.GradetuiError, match="'treshold' is not a known key"):
         gate({"criteria": [OK | {"treshold": 1}]}, outputs)
+
+
+def test_a_python_object_in_a_dict_is_not_searched_for_as_its_repr():
+    bars = {"criteria": [{"id": "C", "check": {"forbidden": {"paid"}}}]}
+    api.approve(bars, by="Lead")
+    assert gate(bars, [{"output": "It is paid."}]).status == "fail"
+    bars["criteria"][0]["check"] = {"not_regex": re.compile("paid")}
+    with pytest.raises(api.GradetuiError, match="no file could"):
+        api.approve(bars, by="Lead")
 
 
 def notes(*entries, **top):

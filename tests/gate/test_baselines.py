@@ -69,6 +69,22 @@ def test_small_falls_do_not_add_up_until_the_owner_starts_afresh():
     )
 
 
+def test_renaming_the_criteria_keeps_the_first_release():
+    first_release(*run_of(0), entry=WATCHED | {"max_drop": "2%"})
+    run("approve", "criteria.yaml", "--by", "Lead")
+    renamed = Path("criteria.yaml").rename("renamed.yaml")
+    tries = (rows(f"try{n}.jsonl", *run_of(n)) for n in (2, 4, 6))
+    assert [gate(renamed, path, keep=True).open for path in tries] == [True, True, False]
+
+
+def test_a_release_that_had_unknowns_is_no_dead_end():
+    first_release("ok", None, None, "ok")
+    said = run("gate", "criteria.yaml", rows("run.jsonl", "ok", "no", "no", "ok"), code=3).stdout
+    assert "--afresh C" in said
+    run("approve", "criteria.yaml", "--by", "Lead", "--afresh", "C")
+    assert first().status == "pass"
+
+
 def test_a_fall_that_shipped_by_exception_is_not_the_next_baseline():
     first_release("ok", "ok")
     waiver = {"criterion": "C", "approver": "Owner", "reason": "Hotfix", "expires": "2999-01-01"}

@@ -109,11 +109,19 @@ def test_a_question_is_the_same_as_far_as_both_runs_have_its_fields():
         ("ffpppppppp", "ppOOffpppp", 0.2),  # nor do those on the run hide a fall
         ("ffpppppppp", "ppOOOOpppp", 0),  # though a fall that people overturned is none
         ("FFpppppppp", "ppOOFFpppp", 0),  # and a gain counts once the old fail is confirmed
+        ("MMpppppppp", "ppffpppppp", 0.2),  # but not where the judge missed it, and may do again
+        ("MMpppppppp", "PPffpppppp", 0),
         ("PPpppppppp", "MMpppppppp", 0.2),  # where both have a label, those are compared
     ],
 )
 def test_verdict_is_compared_with_verdict_unless_both_have_a_label(before, now, drop):
     assert held(reviewed(before), reviewed(now)).baseline.drop == (drop, drop)
+
+
+def test_old_false_alarms_are_no_gain_for_a_run_that_only_people_graded():
+    now = reviewed("PPFFPPPPPP")
+    now.as_judged = evidence("u " * 10).outcomes
+    assert held(reviewed("ffpppppppp"), now).baseline.drop == (0.2, 0.2)
 
 
 @pytest.mark.parametrize(

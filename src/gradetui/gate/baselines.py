@@ -127,15 +127,17 @@ class Releases:
 
         None if the note names a decision that is not here.
         """
-        paths = list(self._kept)
-        if note != NONE_YET:
-            ids = [decision.id for decision in self._kept.values()]
-            if (named := note.removeprefix(AFTER)) not in ids:
-                return None
-            paths = paths[ids.index(named) + note.startswith(AFTER) :]
-        since = set(paths)
-        results = ((path, self._kept[path].criterion(criterion_id)) for path in self.paths)
-        return [path for path, got in results if path in since and got and got.status == "pass"]
+        named, ids = note.removeprefix(AFTER), [decision.id for decision in self._kept.values()]
+        if note != NONE_YET and named not in ids:
+            return None
+        start = 0 if note == NONE_YET else ids.index(named) + note.startswith(AFTER)
+        own = set(self.paths)
+        return [
+            path
+            for path, decision in list(self._kept.items())[start:]
+            if path in own or decision.id == note  # which may be from before the file was renamed
+            if (result := decision.criterion(criterion_id)) and result.status == "pass"
+        ]
 
     def last(self, run_id: str) -> Release | None:
         others = list(self._other_than(run_id, self.paths))

@@ -1,8 +1,9 @@
 """Reading a criteria file, with the rubrics, judges, graders and schemas that it names."""
 
 import json
+import os
 import re
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +138,8 @@ def read_criteria(source: CriteriaSource) -> LoadedCriteria:
     path = Path("criteria")
     try:
         # As JSON, every text is in quotes, so none is taken for a slip of typing.
-        text = json.dumps(source, default=str, ensure_ascii=False)
+        as_plain = partial(msgspec.to_builtins, enc_hook=os.fspath)
+        text = json.dumps(source, default=as_plain, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError):
         remedy = "Give only text, numbers, paths, lists and dicts, as its file would hold."
         raise InputError("it holds a value that no file could.", remedy, file=path) from None

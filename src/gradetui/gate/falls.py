@@ -109,7 +109,7 @@ def _cases_of(evidence: CriterionEvidence) -> dict[str, _Case]:
     for row, final, judged in zip(evidence.rows, evidence.outcomes, as_judged, strict=True):
         letter, verdict = final.verdict[0], judged.verdict[0]
         if row.key in evidence.labels:
-            verdict = (letter if verdict == "u" else verdict).upper()
+            verdict = verdict.upper()
         question, letters, verdicts = cases.get(row.case) or (row.question, "", "")
         cases[row.case] = _Case(question, letters + letter, verdicts + verdict)
     return cases
@@ -185,14 +185,16 @@ def _like_with_like(pairs: _Pairs) -> _Compared:
 
 
 def _confirmed_gains_only(pairs: _Pairs) -> _Compared:
-    """This run's labels stand, and no earlier fail that may have been a false alarm is a gain.
+    """This run's labels stand, and a gain counts only if it cannot be a mistake of the judge's.
 
-    That cannot understate a fall, so it lets people clear a false alarm without the old outputs.
+    It could be an earlier false alarm that is gone, or an earlier miss that is made again.
+    So this lets people clear a false alarm without the old outputs, and hides no fall.
     """
     for (before, now), count in pairs.items():
         gained = pass_rate([now.letters]).least > pass_rate([before.letters]).most
-        unchecked = gained and not before.is_labelled
-        yield now.letters if unchecked else before.letters, now.letters, count
+        was_caught = before.verdicts.lower() == before.letters
+        is_confirmed = before.is_labelled and (was_caught or now.is_labelled)
+        yield now.letters if gained and not is_confirmed else before.letters, now.letters, count
 
 
 def _fall(compared: _Compared) -> _Fall:

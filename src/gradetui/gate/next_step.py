@@ -91,11 +91,18 @@ def _to_settle(
         return f"get an output for every case: {replay}"
     if causes & {NO_OUTPUT, BLANK.cause}:
         return f"get the outputs that are missing or blank, then {same_command()}"
-    if result.max_drop is not None and result.baseline and not result.baseline.comparable:
+    if due := result.spot_check_due:
+        return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])
+    if result.max_drop is not None and _baseline_is_at_fault(result):
         if (decision.criteria_file.baseline or "last").casefold() not in ("last", "none"):
             return "name a baseline that this run can be compared with, or remove `baseline:`"
         approve = ("approve", decision.criteria_file.path, "--by", "NAME", "--afresh", result.id)
         return f"if {result.id} is to start afresh from this release: {command_line(*approve)}"
-    if due := result.spot_check_due:
-        return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])
     return None
+
+
+def _baseline_is_at_fault(result: CriterionResult) -> bool:
+    """It cannot be compared, or the only unknowns are its own, which a kept one keeps for ever."""
+    if not (compared := result.baseline):
+        return False
+    return not compared.before or (compared.before.unknown > 0 and not result.unknown)
