@@ -52,7 +52,7 @@ def with_align(opened):
         for o in opened
     ]
     search = GuidelineSearch(RUBRIC, JUDGE, cases, ask_judge(JUDGE, cases), ask_writer, ask_judge)
-    return " ".join(search.run().guidelines), calls["all"]
+    return " ".join((search.run().engine or JUDGE).guidelines), calls["all"]
 
 
 class _Adapter:

@@ -1,5 +1,7 @@
 import json
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -82,15 +84,25 @@ def writer_tasks(server):
     return [task_of(request) for request in server.requests if is_for_writer(request)]
 
 
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    """Where the first test leaves its project for the others to copy."""
+    return tmp_path_factory.mktemp("align") / "project"
+
+
 @pytest.fixture
-def server(api):  # noqa: F811
+def server(api, template):  # noqa: F811
     """Judge j, rejected on the first 60 labels."""
     api.script = lambda request: message(scripted.reply(*texts(request)))
+    if template.exists():
+        shutil.copytree(template, ".", dirs_exist_ok=True)
+        return api
     items = [Item(id=f"SECRET-{n}", case=f"c{n}", output=o.text) for n, o in enumerate(OUTPUTS)]
     make_session("s", items)
     label(FIRST)
     run("judge", "s", "--judge", "judges/j.yaml", "--labelled")
     run("calibrate", "s", code=1)
+    shutil.copytree(".", template)
     api.requests.clear()
     return api
 
@@ -214,6 +226,14 @@ def test_no_text_of_an_item_can_pass_for_an_answer():
     file = write_questions(Path("s.db"), RUBRIC, {"Is it fine?": [item]})
     file.write_text(file.read_text() + "It is.")
     assert read_answers(file) == [ExpertAnswer("Is it fine?", "It is.")]
+
+
+def test_git_ignores_the_questions_in_a_folder_that_has_other_files_too():
+    write("sessions/.keep", "")
+    make_session("s", [Item(id="a", case="a", output="Private.")])
+    file = write_questions(Path("sessions/s.db"), RUBRIC, {"Fine?": [Shown(output="Private.")]})
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert subprocess.run(["git", "check-ignore", "-q", file]).returncode == 0
 
 
 def test_the_writer_gets_whole_cases_under_one_budget_with_the_prompt_and_examples():

@@ -66,6 +66,14 @@ def test_verdicts_under_a_new_threshold_are_as_old_as_their_scores(labelled):
         assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["calls"] == 60
 
 
+def test_a_pass_without_a_score_is_not_cached_for_the_new_threshold(labelled):
+    write("g.py", GRADER.replace('"score": score,', '"score": "high" if score > 0.8 else score,'))
+    write("judges/g.yaml", "python: g.py")
+    run("review", "s", "--open", 60)
+    assert run_json("align", "s", "--judge", "g")["cutoff"] == ">=0.35"
+    assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["unknown"] == 6
+
+
 def test_a_grader_without_scores_has_nothing_to_fit(labelled):
     run("review", "s", "--open", 60)
     write("g.py", "def get_assert(output, context):\n    return True\n")

@@ -30,13 +30,9 @@ def session_bytes():
 def replies(name="j", rubric=None, repeat=1):
     with open_session("s") as session:
         session_rubric = pick_rubric(session, rubric)
-        found = named_judges(session_rubric).get(name)
-        session_rubric = replies_by_item(session, found, repeat) if found else {}
-        return {
-            id: session_rubric[key]
-            for id, key in item_keys(session).items()
-            if key in session_rubric
-        }
+        stored = named_judges(session_rubric).get(name)
+        by_key = replies_by_item(session, stored, repeat) if stored else {}
+        return {id: by_key[key] for id, key in item_keys(session).items() if key in by_key}
 
 
 def verdicts(**which):

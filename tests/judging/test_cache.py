@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -145,6 +146,43 @@ def test_a_cache_that_cannot_be_written_stops_nothing(api):
 def test_git_ignores_the_cache(judged):
     subprocess.run(["git", "init", "-q"], check=True)
     assert subprocess.run(["git", "check-ignore", "-q", CACHE_FILE]).returncode == 0
+
+
+def test_a_cache_that_lost_its_gitignore_gets_it_back(judged):
+    ignore = CACHE_FILE.with_name(".gitignore")
+    ignore.unlink()
+    start_again(numbered_items(5))
+    judge()
+    assert ignore.read_text().splitlines()[-1] == "*"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.parametrize("link", [".gradetui", CACHE_FILE, ".gradetui/.gitignore"])
+def test_a_link_leads_the_cache_to_no_other_file(api, tmp_path_factory, link):
+    outside = tmp_path_factory.mktemp("outside")
+    (outside / "mine").touch()
+    Path(link).parent.mkdir(exist_ok=True)
+    Path(link).symlink_to(outside if link == ".gradetui" else outside / "mine")
+    make_session("s", numbered_items(2))
+    assert judge()["judged"] == 2
+    assert {path.name: path.read_bytes() for path in outside.iterdir()} == {"mine": b""}
+
+
+def test_verdicts_from_another_address_are_not_taken(judged, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{judged.url}/")
+    start_again(numbered_items(4))
+    assert judge()["cached"] == 4
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{judged.url}/another-service")
+    start_again(numbered_items(4))
+    assert judge()["calls"] == 4
+
+
+def test_verdicts_that_a_wrong_clock_dated_ahead_are_replaced(judged):
+    with days_later(400):
+        judge()
+    for calls in (4, 0):
+        start_again(numbered_items(4))
+        assert judge()["calls"] == calls
 
 
 def test_a_grader_is_asked_again_where_a_hidden_field_differs_or_it_crashed():

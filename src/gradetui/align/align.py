@@ -7,25 +7,19 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from gradetui.align.calls import AlignCalls
 from gradetui.align.cases import FEWEST_CASES, MOST_CASES, OpenedLabels
-from gradetui.align.guidelines import most_calls, quote_finder
+from gradetui.align.cutoff import revise_pass_if, revise_threshold
+from gradetui.align.guidelines import most_calls, quote_finder, revise_guidelines
 from gradetui.align.questions import read_answers, write_questions
-from gradetui.align.revisions import (
-    Revision,
-    revise_guidelines,
-    revise_pass_if,
-    revise_threshold,
-    write_revised_judge,
-)
-from gradetui.align.scoring import OpenedCase, Replies, Trial, flips_between, wrong_cases
+from gradetui.align.scoring import OpenedCase, Replies, Revision, Trial, flips_between, wrong_cases
 from gradetui.errors import InputError
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge import fill_verdicts
-from gradetui.judging.judge_file import LoadedJudge, judge_files, read_judge
+from gradetui.judging.judge_file import JudgeFile, LoadedJudge, judge_files, read_judge
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.model import LanguageModel, ModelSettings
 from gradetui.judging.llm.throttle import GaveUp
@@ -35,10 +29,14 @@ from gradetui.judging.threads import Progress
 from gradetui.ledger.rules import Cells, shortfalls
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.chat import plain_text
+from gradetui.model.files import atomic_path
 from gradetui.model.labels import PassFail
 from gradetui.model.project import relative
+from gradetui.model.rubric import Rubric
+from gradetui.model.rubric_file import yaml_text
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.model.verdicts import DatedReply, Judge, Reply
+from gradetui.model.yaml_files import read_struct
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric, note_source_file, pick_rubric
 from gradetui.store.verdicts import (
@@ -50,6 +48,7 @@ from gradetui.store.verdicts import (
 )
 
 AlignOutcome = Literal["revised", "nothing helped", "stopped", "dry run"]
+_HEADER = "# Revised by `gradetui align`. Edit it freely, then run `judge` and `calibrate`.\n"
 
 
 class AlignOptions(Struct, frozen=True, kw_only=True):
@@ -233,9 +232,8 @@ class _Aligner:
 
     def _stored_replies(self, cases: Sequence[OpenedCase]) -> dict[str, DatedReply]:
         judge = all_judges(self._session_rubric).get(self._judge.fingerprint)
-        replies = (
-            dated_replies(self._session, judge, [case.item for case in cases]) if judge else {}
-        )
+        items = [case.item for case in cases]
+        replies = dated_replies(self._session, judge, items) if judge else {}
         return {case.content_hash: replies[case.item] for case in cases if case.item in replies}
 
     def _conclude(
@@ -250,6 +248,10 @@ class _Aligner:
         still_wrong = wrong_cases(cases, revision.replies)
         doubtful = self.labels.marked_wrong()
         doubtful += [case for case in still_wrong if case.content_hash in revision.doubted]
+        questions, file = revision.questions.items(), None
+        if questions and self._session.path:
+            shown = {text: [by_hash[key].shown for key in keys] for text, keys in questions}
+            file = relative(write_questions(self._session.path, self._rubric, shown))
         result = replace(
             self._result("nothing helped", len(cases), calls),
             trials=revision.trials,
@@ -257,28 +259,22 @@ class _Aligner:
             before=_agreement(cases, before),
             doubtful=[self._listed(case) for case in doubtful],
             second_look=self.labels.await_second_look(doubtful),
-            questions=[
-                OpenQuestion(text, listed(keys)) for text, keys in revision.questions.items()
-            ],
+            questions=[OpenQuestion(text, listed(keys)) for text, keys in questions],
+            questions_file=file,
         )
-        if revision.questions and self._session.path:
-            shown = {
-                text: [by_hash[key].shown for key in keys]
-                for text, keys in revision.questions.items()
-            }
-            file = write_questions(self._session.path, self._rubric, shown)
-            result = replace(result, questions_file=relative(file))
         if not (revision.engine or revision.cutoff):
             return result
-        flips = flips_between(cases, before, revision.replies)
+        after = revision.replies
+        flips = flips_between(cases, before, after)
+        cells: Cells = Counter((case.label, after[case.content_hash].verdict) for case in cases)
         return replace(
             result,
             outcome="revised",
             path=path,
             guidelines=list(revision.engine.guidelines) if isinstance(revision.engine, Llm) else [],
             cutoff=revision.cutoff,
-            after=_agreement(cases, revision.replies),
-            shortfalls=list(shortfalls(_cells(cases, revision.replies), self._rubric.calibration)),
+            after=_agreement(cases, after),
+            shortfalls=list(shortfalls(cells, self._rubric.calibration)),
             mended=listed(flips.mended),
             broke=listed(flips.broke),
         )
@@ -293,7 +289,7 @@ class _Aligner:
         with self._session.write():
             register_judge(session_rubric, judge.identity(self._rubric))
             note_source_file(self._session, "judge", judge.name, self._out)
-            write_revised_judge(self._path, self._out, engine, self._rubric)
+            _write_judge(self._path, self._out, engine, self._rubric)
         options, items = JudgeOptions(cached_only=True), [case.item for case in cases]
         fill_verdicts(self._session, judge, options, rubrics=[session_rubric], items=items)
         return self._out
@@ -310,12 +306,33 @@ class _Aligner:
         )
 
 
-def _cells(cases: Sequence[OpenedCase], replies: Replies) -> Cells:
-    return Counter((case.label, replies[case.content_hash].verdict) for case in cases)
-
-
 def _agreement(cases: Sequence[OpenedCase], replies: Replies) -> Agreement:
     return Agreement(len(cases) - len(wrong_cases(cases, replies)), len(cases))
+
+
+def _write_judge(original: Path, out: Path, engine: Llm | Grader, rubric: Rubric) -> None:
+    """The file appears only if it reads back as the very judge that was tested."""
+    revised = LoadedJudge(out.stem, out, engine)
+    fields = to_builtins(read_struct(original, JudgeFile))
+    fields |= {"name": revised.name, "prompt": (fields["prompt"] or "").strip() or None}
+    if isinstance(engine, Llm):
+        fields["expert_answers"] = list(engine.expert_answers) or None
+        fields["guidelines"] = list(engine.guidelines) or None
+    else:
+        fields["threshold"] = engine.threshold
+    text = _HEADER + yaml_text({key: value for key, value in fields.items() if value is not None})
+    with atomic_path(out, overwrite=False) as draft:
+        draft.write_bytes(text.encode())
+        try:
+            is_same = read_judge(draft).identity(rubric) == revised.identity(rubric)
+        except InputError:
+            is_same = False
+        if not is_same:
+            raise InputError(
+                f"from there, the paths in {original} would not lead to the same files.",
+                f"Give --out a name in {original.parent}. No call will be paid for twice.",
+                file=out,
+            )
 
 
 def _new_file(original: Path, out: Path | None) -> Path:

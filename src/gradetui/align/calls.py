@@ -8,18 +8,16 @@ from typing import TypeVar
 
 from gradetui.align.scoring import OpenedCase, Replies
 from gradetui.align.writer import WriterReply, read_writer_reply
-from gradetui.judging.cache import CacheKeys, VerdictCache
+from gradetui.judging.cache import VerdictCache, cache_keys
 from gradetui.judging.grader_source import Grader
-from gradetui.judging.judge import fill_verdicts
+from gradetui.judging.judge import fill_verdicts, run_grader
 from gradetui.judging.judge_file import LoadedJudge
 from gradetui.judging.llm.client import BAD_REQUEST, ModelClient
-from gradetui.judging.llm.judge import Llm, verdict_request
+from gradetui.judging.llm.judge import Llm, ask_verdict, verdict_request
 from gradetui.judging.llm.model import Completion, LanguageModel, ModelRequest
-from gradetui.judging.llm.replies import as_reply
 from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.plan import JudgeOptions, Plan
-from gradetui.judging.python_grader import run_grader
-from gradetui.judging.threads import CallFailure, Progress
+from gradetui.judging.threads import CallFailure, Progress, run_in_threads
 from gradetui.model.hashing import digest
 from gradetui.model.verdicts import DatedReply, Reply
 from gradetui.store.items import item_by_key
@@ -46,6 +44,7 @@ class AlignCalls(ExitStack):
         self._options, self._max_calls, self._progress = options, max_calls, progress
         self._cache = VerdictCache(self._session.project)
         self._clients: dict[LanguageModel, ModelClient] = {}
+        self._expected_model: str | None = None
         self.made = 0
 
     def fill_verdicts(self, judge: LoadedJudge, items: Sequence[int]) -> None:
@@ -57,7 +56,7 @@ class AlignCalls(ExitStack):
         affordable = self._affordable(missing)
         result = fill(self._options, items=affordable, progress=self._progress)
         [done] = result.rubrics
-        self.made += done.calls
+        self.made, self._expected_model = self.made + done.calls, done.expected_model
         if temporary := [failure for failure in done.failures if failure.cause != BAD_REQUEST]:
             raise GaveUp(str(CallFailure(temporary[0].cause, temporary[0].example)))
         if result.stopped or len(affordable) < len(missing):
@@ -78,25 +77,18 @@ class AlignCalls(ExitStack):
 
     def ask_judge(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> Replies:
         """The verdicts of a judge on trial, of which the session gets to know nothing."""
-        rubric, by_hash = self._session_rubric.rubric, {case.content_hash: case for case in cases}
+        by_hash = {case.content_hash: case for case in cases}
 
         def call(keys: Sequence[str], keep: Keep) -> None:
             if isinstance(engine, Llm):
-                prompt = engine.prompt(rubric)
-                self._client(engine.model).ask_all(
-                    ((key, verdict_request(prompt, by_hash[key].shown)) for key in keys),
-                    lambda results: keep([(key, as_reply(result)) for key, result in results]),
-                )
+                client = self._client(engine.model)
+                prompt = engine.prompt(self._session_rubric.rubric)
+                requests = ((key, verdict_request(prompt, by_hash[key].shown)) for key in keys)
+                ask = partial(ask_verdict, client, self._expected_model)
+                run_in_threads([partial(map, ask)] * client.throttle.most, requests, keep)
             else:
-                run_grader(
-                    engine,
-                    [(key, item_by_key(self._session, by_hash[key].item)) for key in keys],
-                    keep,
-                    mapping=self._session.setting("mapping"),
-                    timeout=self._options.grader_timeout(engine),
-                    workers=self._options.concurrency,
-                    rubric=rubric,
-                )
+                items = ((key, item_by_key(self._session, by_hash[key].item)) for key in keys)
+                run_grader(engine, self._session_rubric, self._options, items, keep)
 
         return self._cached_or_called(self._cache_keys(engine, cases), call, "testing a change")
 
@@ -108,15 +100,16 @@ class AlignCalls(ExitStack):
         self._cache.put({keys[text]: dated for text, dated in replies.items()})
 
     def _cache_keys(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> dict[str, str]:
-        keys = CacheKeys(self._session_rubric, LoadedJudge("on trial", None, engine))
-        return {case.content_hash: keys.key(case.content_hash, case.item) for case in cases}
+        texts = {case.item: case.content_hash for case in cases}
+        keys = cache_keys(self._session_rubric, LoadedJudge("on trial", None, engine), texts)
+        return dict(zip(texts.values(), keys, strict=True))
 
     def _cached_or_called(
-        self, cache_keys: Mapping[str, str], call: Callable[[Sequence[str], Keep], None], doing: str
+        self, keys: Mapping[str, str], call: Callable[[Sequence[str], Keep], None], doing: str
     ) -> dict[str, Reply]:
-        cached = self._cache.get(cache_keys.values(), verdict_cutoff(self._session_rubric))
-        replies = {name: cached[key].reply for name, key in cache_keys.items() if key in cached}
-        affordable = self._affordable([name for name in cache_keys if name not in replies])
+        cached = self._cache.get(keys.values(), verdict_cutoff(self._session_rubric))
+        replies = {name: cached[key].reply for name, key in keys.items() if key in cached}
+        affordable = self._affordable([name for name in keys if name not in replies])
         made_before, failures = self.made, dict[str, CallFailure]()
 
         def keep(results: list[tuple[str, Reply | CallFailure]]) -> None:
@@ -124,7 +117,7 @@ class AlignCalls(ExitStack):
             for name, result in results:
                 if isinstance(result, Reply):
                     replies[name] = result
-                    arrived[cache_keys[name]] = DatedReply(result, time.time())
+                    arrived[keys[name]] = DatedReply(result, time.time())
                 elif result.cause == BAD_REQUEST:  # it always will be, so it is a miss
                     replies[name] = Reply(verdict="unknown", reason=result.cause)
                 else:
@@ -136,7 +129,7 @@ class AlignCalls(ExitStack):
 
         if affordable:
             call(affordable, keep)
-        if len(replies) < len(cache_keys):
+        if len(replies) < len(keys):
             raise GaveUp(str(next(iter(failures.values()), _OUT_OF_CALLS)))
         return replies
 

@@ -153,10 +153,8 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
 
 def _trial_lines(result: Alignment) -> Iterator[Line]:
     if result.trials:
-        yield from (
-            "",
-            "Each change, on labels it was not made from. A missed failure counts double.",
-        )
+        yield ""
+        yield "Each change, on labels it was not made from. A missed failure counts double."
     for trial in result.trials:
         wording = {"remove": "Remove: ", "reword": "Reword to: ", "answers": "The expert: "}
         outcome = styled("kept   ", "good") if trial.kept else styled("dropped", "dim")

@@ -7,16 +7,18 @@ then test nothing, and the questions that only an expert can settle.
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from gradetui.align.calls import AlignCalls
 from gradetui.align.scoring import (
     ChangeKind,
     Flips,
     Halves,
     OpenedCase,
     Replies,
+    Revision,
     Trial,
     both_splits,
     flips_between,
@@ -33,19 +35,45 @@ from gradetui.align.writer import (
     field_texts,
     writer_request,
 )
-from gradetui.judging.llm.judge import Llm
-from gradetui.judging.llm.model import ModelRequest
+from gradetui.judging.llm.judge import ExpertAnswer, Llm
+from gradetui.judging.llm.model import LanguageModel, ModelRequest
 from gradetui.model.items import Shown
+from gradetui.model.paging import batched
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 from gradetui.model.verdicts import Reply
 
 ROUNDS = 2
 MOST_GUIDELINES = 10
+_CASES_A_STEP = 10
 _QUOTE_BYTES = 30  # of letters and digits: about six words, or ten Chinese characters
 _IDENTIFIER = re.compile(r"[\w.+-]+@[\w.-]*\w|\b(?=[\w-]*\d)[\w-]{6,}")
 
 Guidelines = tuple[str, ...]
+
+
+def revise_guidelines(
+    judge: Llm,
+    writer: LanguageModel,
+    answers: Sequence[ExpertAnswer],
+    rubric: Rubric,
+    cases: Sequence[OpenedCase],
+    replies: Replies,
+    calls: AlignCalls,
+) -> Revision:
+    """An expert's answers are kept whatever their trial shows, since people are the standard."""
+    by_question = {answer.question: answer for answer in (*judge.expert_answers, *answers)}
+    informed, trials = replace(judge, expert_answers=tuple(by_question.values())), []
+    if informed != judge:
+        before, replies = replies, calls.ask_judge(informed, cases)
+        flips = flips_between(cases, before, replies)
+        trials = [Trial.of("answers", " ".join(map(str, answers)), len(cases), flips, kept=True)]
+    ask_writer = partial(calls.ask_writer, writer)
+    result = GuidelineSearch(rubric, informed, cases, replies, ask_writer, calls.ask_judge).run()
+    engine = result.engine or informed
+    return replace(
+        result, trials=trials + result.trials, engine=None if engine == judge else engine
+    )
 
 
 class QuoteFinder:
@@ -74,15 +102,6 @@ def quote_finder(rubric: Rubric, judge: Llm, cases: Iterable[OpenedCase]) -> Quo
     return QuoteFinder((case.shown for case in cases), " ".join(public))
 
 
-class SearchResult(Struct, kw_only=True):
-    guidelines: Guidelines
-    replies: Replies  # under those guidelines
-    trials: list[Trial]
-    doubted: set[str]  # content hashes of the labels that the writer took for slips
-    questions: dict[str, list[str]]  # each with the content hashes behind it
-    refused: int  # sentences that quoted an item or were too long, even when reworded
-
-
 def most_calls(cases: int) -> int:
     """An upper bound: each half may need rewording, and each change all the cases judged."""
     return ROUNDS * 2 * (2 + MOST_CHANGES * cases)
@@ -109,7 +128,7 @@ class GuidelineSearch:
         self._doubted: set[str] = set()
         self._refused: set[str] = set()
 
-    def run(self) -> SearchResult:
+    def run(self) -> Revision:
         original = self._judge.guidelines
         splits = both_splits(self._cases, self._replies(original, self._cases))
         for _ in range(ROUNDS):
@@ -126,8 +145,8 @@ class GuidelineSearch:
             guidelines, after = original, before
             self._trials = [replace(trial, kept=False) for trial in self._trials]
         widest = sorted(self._questions.items(), key=lambda entry: -len(entry[1]))
-        return SearchResult(
-            guidelines=guidelines,
+        return Revision(
+            engine=None if guidelines == original else self._judge,
             replies=after,
             trials=self._trials,
             doubted=self._doubted,
@@ -202,18 +221,26 @@ class GuidelineSearch:
         def mistakes_in(cases: Sequence[OpenedCase]) -> list[OpenedCase]:
             return wrong_cases(cases, self._replies(current, cases))
 
-        # The mistakes go first: a change that mends none of them needs no further call.
+        def until_harmful(cases: Sequence[OpenedCase]) -> list[OpenedCase]:
+            """The mistakes, then the rest until harm shows. From there it could only grow."""
+            tested = mistakes_in(cases)
+            for step in batched([case for case in cases if case not in tested], _CASES_A_STEP):
+                if not flips_on(tested).is_harmless:
+                    break
+                tested += step
+            return tested
+
+        # A change that mends none of the mistakes needs no further call.
         own, held_out = self._trusted(halves.shown), self._trusted(halves.held_out)
-        if not (flips_on(mistakes_in(held_out)).mended or flips_on(mistakes_in(own)).mended):
-            held_out = mistakes_in(held_out)
+        mends = flips_on(mistakes_in(held_out)).mended or flips_on(mistakes_in(own)).mended
+        held_out = until_harmful(held_out) if mends else mistakes_in(held_out)
         flips = flips_on(held_out)
         growth = len(proposal) - len(current)
         kind: ChangeKind = "add" if growth > 0 else "remove" if growth < 0 else "reword"
         text = _tidied(change.replaces if growth < 0 else change.guideline)
         trial = Trial.of(kind, text, len(held_out), flips, kept=flips.helps)
-        is_harmless = flips.gain >= 0 and len(flips.mended) >= len(flips.broke)
-        if not trial.kept and is_harmless and flips_on(mistakes_in(own)).mended:
-            at_home = flips_on(own)
+        if not trial.kept and flips.is_harmless and flips_on(mistakes_in(own)).mended:
+            at_home = flips_on(until_harmful(own))
             trial.kept, trial.own_mended = at_home.helps, len(at_home.mended) - len(at_home.broke)
             flips.broke += at_home.broke
         if trial.kept:

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Self
 
 from msgspec import Struct
 
+from gradetui.judging.grader_source import Grader
+from gradetui.judging.llm.judge import Llm
 from gradetui.model.items import Shown
 from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Reply
@@ -39,9 +41,13 @@ class Flips(Struct):
     gain: int  # by weight
 
     @property
-    def helps(self) -> bool:
+    def is_harmless(self) -> bool:
         """The weights never buy a fall in agreement, or failing everything could win."""
-        return self.gain > 0 and len(self.mended) >= len(self.broke)
+        return self.gain >= 0 and len(self.mended) >= len(self.broke)
+
+    @property
+    def helps(self) -> bool:
+        return self.is_harmless and self.gain > 0
 
 
 class Trial(Struct, kw_only=True):
@@ -61,19 +67,31 @@ class Trial(Struct, kw_only=True):
         return cls(change=change, text=text, labels=labels, mended=mended, broke=broke, kept=kept)
 
 
-def weight(case: OpenedCase) -> int:
+class Revision(Struct, kw_only=True):
+    """With neither an engine nor a cut-off, nothing helped, and the replies are as they were."""
+
+    replies: Replies
+    trials: list[Trial]
+    doubted: set[str]  # content hashes of the labels that look like slips
+    engine: Llm | Grader | None = None  # an imported judge has none
+    cutoff: str | None = None
+    questions: dict[str, list[str]] = {}  # each with the content hashes behind it
+    refused: int = 0  # sentences that quoted an item or were too long, even when reworded
+
+
+def _weight(case: OpenedCase) -> int:
     return MISSED_FAILURE_WEIGHT if case.label == "fail" else 1
 
 
 def wrong_cases(cases: Sequence[OpenedCase], replies: Replies) -> list[OpenedCase]:
     """Missed failures first. An unknown verdict is wrong."""
     wrong = [case for case in cases if replies[case.content_hash].verdict != case.label]
-    return sorted(wrong, key=weight, reverse=True)
+    return sorted(wrong, key=_weight, reverse=True)
 
 
 def flips_between(cases: Sequence[OpenedCase], before: Replies, after: Replies) -> Flips:
     was, now = (
-        {case.content_hash: weight(case) for case in wrong_cases(cases, replies)}
+        {case.content_hash: _weight(case) for case in wrong_cases(cases, replies)}
         for replies in (before, after)
     )
     return Flips(

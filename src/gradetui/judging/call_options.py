@@ -25,7 +25,7 @@ def timeout_option(default: str) -> Callable[[Any], Any]:
         type=click.FloatRange(0, 86_400, min_open=True),
         metavar="SECONDS",
         callback=_refuse_nan,
-        help=f"The longest that failure call may take ({default}).",
+        help=f"The longest that one call may take ({default}).",
     )
 
 

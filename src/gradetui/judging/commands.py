@@ -13,11 +13,10 @@ from gradetui.judging.call_options import (
     same_command,
     timeout_option,
 )
-from gradetui.judging.judge import DEFAULTS, Judging, judge_session
+from gradetui.judging.judge import DEFAULTS, Judging, Preview, judge_session, preview_judging
 from gradetui.judging.llm.batches import NOT_FOUND
 from gradetui.judging.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
 from gradetui.judging.plan import JudgeOptions
-from gradetui.judging.preview import Preview, preview_judging
 from gradetui.judging.python_grader import GRADER_TIMEOUT
 from gradetui.judging.recorder import Consistency, RubricJudging
 from gradetui.model.text import plural, share, shell_word

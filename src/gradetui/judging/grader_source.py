@@ -22,7 +22,7 @@ class Grader(Struct, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
     threshold: float | None = None
     files: dict[str, Path] = {}  # what else it depends on, by the name that the judge file gives
-    model: str | None = None  # the language model that it calls, if it declares example
+    model: str | None = None  # the language model that it calls, if it declares one
 
     def sources(self) -> dict[Path, tuple[str, str]]:
         """Name and text of the grader, which is nameless, and each local module that it imports."""
@@ -102,7 +102,7 @@ def find_files(names: Iterable[str], folders: Sequence[Path]) -> dict[str, Path]
 
 
 def find_file(name: str, folders: Sequence[Path]) -> Path:
-    """The file of this name in the first folder that has example."""
+    """The file of this name in the first folder that has one."""
     for folder in folders:
         if (folder / name).is_file():
             return folder / name

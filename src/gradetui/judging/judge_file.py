@@ -24,16 +24,8 @@ from gradetui.model.yaml_files import read_mapping, read_struct
 JudgeSource = str | Path | Mapping[str, Any]  # a judge file, or its keys
 JUDGES_FOLDER = Path("judges")
 _CLOUD_KEYS = ("region", "project")
-_LLM_KEYS = (
-    "prompt",
-    "expert_answers",
-    "guidelines",
-    "settings",
-    "provider",
-    "base_url",
-    "api_key_env",
-    *_CLOUD_KEYS,
-)
+_ADDRESS_KEYS = ("provider", "base_url", "api_key_env", *_CLOUD_KEYS)
+_LLM_KEYS = ("prompt", "expert_answers", "guidelines", "settings", *_ADDRESS_KEYS)
 _GRADER_KEYS = ("config", "threshold", "files")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _REGION = re.compile(r"[a-z0-9-]+")  # it becomes part of a host name

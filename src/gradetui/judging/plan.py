@@ -1,30 +1,27 @@
 """Which calls a judge still has to make. Nothing here writes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
 
-from gradetui.judging.cache import CacheKeys, VerdictCache
-from gradetui.judging.grader_source import Grader
+from gradetui.judging.cache import VerdictCache, cache_keys
 from gradetui.judging.judge_file import LoadedJudge
-from gradetui.judging.llm.client import LLM_TIMEOUT, RETRIES, ModelClient
+from gradetui.judging.llm.client import RETRIES, ModelClient
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import LanguageModel, ModelRequest
-from gradetui.judging.python_grader import GRADER_TIMEOUT
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import renewal_window
 from gradetui.ledger.standing import standing
 from gradetui.model.hashing import digest
-from gradetui.model.items import Item
 from gradetui.model.paging import batched
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.verdicts import DatedReply, Verdict, same_model
 from gradetui.store.cards import shown_content
-from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric
+from gradetui.store.session import from_json
 from gradetui.store.verdicts import (
     StoredJudge,
     all_judges,
@@ -59,9 +56,6 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
             model, concurrency=self.concurrency, timeout=self.timeout, retries=self.retries
         )
 
-    def grader_timeout(self, grader: Grader) -> float:
-        return self.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT)
-
 
 class Call(Struct, gc=False):
     """One question to the judge, and the keys of the items that its answer serves."""
@@ -83,6 +77,14 @@ class ReusableVerdicts(Struct):
     for_cache: list[tuple[Call, DatedReply]]
 
 
+class OpenBatch(Struct):
+    key: int
+    id: str | None  # None until the API confirms it
+    sent_at: float
+    sending: bool
+    requests: list[str]  # custom ids
+
+
 class Plan:
     """The work of one judge under one rubric."""
 
@@ -101,7 +103,6 @@ class Plan:
         engine = judge.engine
         self.prompt = engine.prompt(session_rubric.rubric) if isinstance(engine, Llm) else None
         self.cache = VerdictCache(self.session.project)
-        self._cache_keys = CacheKeys(session_rubric, judge)
         window = renewal_window(session_rubric.rubric.calibration).total_seconds()
         self.cutoff = verdict_cutoff(session_rubric) + (window if options.renew else 0)
         rows = self._chosen_rows(None if only is None else set(only))
@@ -113,7 +114,6 @@ class Plan:
         self.sample = self.groups[: options.sample] if options.repeat > 1 else []
         self.items = [key for group in self.groups for key in group.items]
         self._certified_model = self._model_in_certificate() if self.prompt else None
-        self.expected_model: str | None = None
         self.find_expected_model()
 
     def _chosen_rows(self, only: set[int] | None) -> list[tuple[int, str, str | None]]:
@@ -179,11 +179,6 @@ class Plan:
             (key, content_hash) for key, content_hash, model in rows if not same_model(own, model)
         ]
 
-    def items_by_content(self) -> dict[str, list[int]]:
-        """Every item that the judge may grade, whatever this run was limited to."""
-        rows = self._by_others(items_to_judge(self.session_rubric))
-        return {group.content_hash: group.items for group in _grouped(rows)}
-
     def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
         """Those that count, by item key. One that is too old or another model's is missing."""
         return {
@@ -192,9 +187,13 @@ class Plan:
             if not self.is_other_model(model)
         }
 
-    def cache_key(self, call: Call) -> str:
-        call.cache_key = call.cache_key or self._cache_keys.key(call.content_hash, call.items[0])
-        return call.cache_key
+    def cache_keys(self, calls: Sequence[Call]) -> list[str]:
+        if unnamed := [call for call in calls if not call.cache_key]:
+            texts = {call.items[0]: call.content_hash for call in unnamed}
+            keys = dict(zip(texts, cache_keys(self.session_rubric, self.judge, texts), strict=True))
+            for call in unnamed:
+                call.cache_key = keys[call.items[0]]
+        return [call.cache_key for call in calls]
 
     def reusable(self) -> Iterator[ReusableVerdicts]:
         """A page at a time. The session's own verdict on a text comes before the cache's."""
@@ -203,7 +202,7 @@ class Plan:
         if not self.judge.model:  # caching its stored verdicts would save nothing
             groups = [call for call in groups if not judged.issuperset(call.items)]
         for page in batched(groups, _PAGE):
-            cached = self.cache.get([self.cache_key(call) for call in page], self.cutoff)
+            cached = self.cache.get(self.cache_keys(page), self.cutoff)
             items = [key for call in page for key in call.items if key in judged]
             saved = dated_replies(self.session, judge, items) if judge else {}
             reusable = ReusableVerdicts([], [])
@@ -235,16 +234,29 @@ class Plan:
         """Names a call in a batch, in at most the API's 64 characters."""
         return f"{self.label}-{call.content_hash}-{call.repeat}"
 
+    def calls_by_id(self, custom_ids: Iterable[str]) -> dict[str, Call]:
+        """For every item that the judge may grade, whatever this run was limited to."""
+        groups = _grouped(self._by_others(items_to_judge(self.session_rubric)))
+        items = {group.content_hash: group.items for group in groups}
+        named = ((id, *id.split("-")[1:]) for id in custom_ids)
+        return {id: Call(text, items[text], int(n)) for id, text, n in named if text in items}
+
+    def open_batches(self) -> list[OpenBatch]:
+        rows = self.session.db.execute(
+            """SELECT key, id, sent_at, sending, requests FROM batches
+            WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
+            [self.session_rubric.key, self.fingerprint],
+        )
+        return [OpenBatch(key, id, at, busy, from_json(ids)) for key, id, at, busy, ids in rows]
+
+    def waiting_ids(self) -> set[str]:
+        return {id for batch in self.open_batches() for id in batch.requests}
+
     def requests(self, calls: Iterable[Call]) -> Iterator[tuple[Call, ModelRequest]]:
         assert self.prompt is not None
         for call in calls:
             shown = shown_content(self.session_rubric, call.content_hash)
             yield call, verdict_request(self.prompt, shown)
-
-    def whole_items(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Item]]:
-        """Read one at a time, since a page of long items would not fit in memory."""
-        for call in calls:
-            yield call, item_by_key(self.session, call.items[0])
 
 
 def first_then_repeats(calls: list[Call]) -> list[list[Call]]:

@@ -1,10 +1,10 @@
-"""Running a Python grader."""
+"""Calling a Python grader, which follows promptfoo's `get_assert(output, context)`."""
 
 import math
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -17,127 +17,28 @@ import msgspec
 
 from gradetui.errors import InputError, TryAgain
 from gradetui.judging.grader_source import Grader
-from gradetui.judging.threads import CallFailure, Fatal, Key
+from gradetui.judging.threads import CallFailure, Fatal
 from gradetui.judging.user_code import function_in, import_roots, load_file, storable, variables
-from gradetui.judging.workers import Load, call_in_workers
+from gradetui.judging.workers import Load
 from gradetui.model.items import Item, as_text
 from gradetui.model.project import find_project, relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import Reply
 
-# Noticing a project file that a grader reads and its fingerprint leaves out.
-#
-# This guards against a slip, and is no sandbox. It sees what Python's audit events report.
-
+GRADER_TIMEOUT = 30.0
+ASKED_TO_RETRY = "the grader asked to try again"
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", "node_modules", ".egg-info", ".dist-info")
 _KEY_FILES = (".env", ".netrc")
 
 
-class UnlistedFiles:
-    """Watches this process from when it is made. `first` is the first such file to be read."""
+def grader_loader(grader: Grader, mapping: Mapping[str, str], rubric: Rubric | None = None) -> Load:
+    """What a worker calls to get a function from an item to the grader's reply.
 
-    def __init__(self, grader: Path, project: Path, listed: Collection[Path]) -> None:
-        beside, above = import_roots(grader)
-        self.project = project
-        self.first: Path | None = None
-        self._data_roots = (project, beside)
-        self._code_roots = (project, above)
-        installed = (sys.prefix, sys.base_prefix, Path(__file__).parents[1])
-        folders = (Path(folder).resolve() for folder in installed)
-        self._installed = [folder for folder in folders if not beside.is_relative_to(folder)]
-        self._allowed = set(listed)
-        sys.addaudithook(self._on_event)
-
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            name, _, flags = arguments
-            if flags & (os.O_TRUNC | os.O_EXCL):
-                self._allowed.update(_resolved(name))  # it wrote all of this file itself
-            elif not flags & os.O_WRONLY:
-                self._note(name)
-        elif event == "sqlite3.connect":
-            self._note(str(arguments[0]).removeprefix("file:").partition("?")[0])
-        elif event == "subprocess.Popen":  # a script, or a file that a program is given
-            for word in arguments[1]:
-                self._note(word)
-
-    def _note(self, name: object) -> None:
-        for path in _resolved(name):
-            if self.first is None and path not in self._allowed and self._is_projects(path):
-                self.first = path
-
-    def _is_projects(self, path: Path) -> bool:
-        if path.name.startswith(_KEY_FILES) or any(map(path.is_relative_to, self._installed)):
-            return False
-        roots = self._code_roots if path.suffix == ".py" else self._data_roots
-        ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
-        in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
-        return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)
-
-
-def _is_a_tools_folder(name: str) -> bool:
-    """Libraries keep caches in hidden folders. Listing one would change the fingerprint daily."""
-    return name.startswith(".") or name.endswith(_LIBRARY_FOLDERS)
-
-
-def _resolved(name: object) -> list[Path]:
-    """The file that a name means, if it is a path. A module's cache stands for its source."""
-    if not isinstance(name, str | bytes | os.PathLike):
-        return []
-    with suppress(ValueError, OSError, RuntimeError):
-        text = os.fsdecode(name)
-        if "__pycache__" in text:
-            text = source_from_cache(text)
-        return [Path(text).resolve()]
-    return []
-
-
-# Running a Python grader, which follows promptfoo's `get_assert(output, context)`.
-
-GRADER_TIMEOUT = 30.0
-ASKED_TO_RETRY = "the grader asked to try again"
-
-
-def run_grader(
-    grader: Grader,
-    items: Iterable[tuple[Key, Item]],
-    keep: Callable[[list[tuple[Key, Reply | CallFailure]]], object],
-    *,
-    mapping: Mapping[str, str] | None = None,
-    timeout: float = GRADER_TIMEOUT,
-    workers: int | None = None,
-    rubric: Rubric | None = None,
-) -> None:
-    """Grade keyed items and pass keyed replies to `keep` as they arrive, in any order.
-
-    `mapping` gives each field's original column. A CallFailure means that the grader raised
-    TryAgain. A grader that cannot be loaded is an InputError, and so is one that reads a
-    project file which its fingerprint leaves out.
+    `mapping` gives each field's original column.
     """
-
-    def keep_replies(results: list[tuple[Key, Reply | CallFailure]]) -> None:
-        keep([(key, _as_reply(result, grader)) for key, result in results])
-
-    call_in_workers(
-        grader_loader(grader, mapping or {}, rubric=rubric),
-        items,
-        keep_replies,
-        name=grader.path,
-        timeout=timeout,
-        workers=workers,
-        largest_chunk=1 if grader.model else 256,  # a paid call is made only when its turn comes
-    )
-
-
-def grader_loader(
-    grader: Grader,
-    mapping: Mapping[str, str],
-    rubric: Rubric | None = None,
-) -> Load:
-    """What a worker calls to get a function from an item to the grader's reply."""
     project = find_project(grader.path).resolve()
-    watch = partial(UnlistedFiles, grader.path, project, grader.listed_files())
+    watch = partial(_UnlistedFiles, grader.path, project, grader.listed_files())
     rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
     return partial(_load, grader, dict(mapping), watch, rubric_json)
 
@@ -158,29 +59,14 @@ def assert_context(
     }
 
 
-def _as_reply(result: Reply | CallFailure, grader: Grader) -> Reply | CallFailure:
-    if isinstance(result, CallFailure) and result.cause != ASKED_TO_RETRY:
-        return Reply(verdict="unknown", reason=f"the grader {result}", answered_by=grader.model)
-    return result
-
-
 def _load(
     grader: Grader,
     mapping: dict[str, str],
-    watch: Callable[[], UnlistedFiles],
+    watch: Callable[[], "_UnlistedFiles"],
     rubric_json: bytes | None,
 ) -> Callable[[Item], Reply | CallFailure | Fatal]:
     unlisted = watch()
     function = function_in(load_file(grader.path), grader.function)
-
-    def refusal() -> Fatal | None:
-        if not unlisted.first:
-            return None
-        name = relative(unlisted.first, unlisted.project).as_posix()
-        return Fatal(
-            f"it reads {name}, which could change without anyone noticing.",
-            f"List it beside `python:`, as `files: [{name}]`. A folder may be listed too.",
-        )
 
     def grade(item: Item) -> Reply | CallFailure:
         context = assert_context(item, mapping, grader.config)
@@ -200,13 +86,13 @@ def _load(
         try:
             result = grade(item)
         except BaseException:
-            if fatal := refusal():
-                return fatal
+            if unlisted.refusal:
+                return unlisted.refusal
             raise
-        return refusal() or result
+        return unlisted.refusal or result
 
-    if fatal := refusal():
-        raise InputError(*fatal)
+    if unlisted.refusal:
+        raise InputError(*unlisted.refusal)
     return checked
 
 
@@ -234,3 +120,69 @@ def read_result(result: Any, threshold: float | None = None) -> Reply:
         return Reply(verdict="unknown", reason=why, score=score)
     words = "" if reason is None else storable(str(reason))
     return Reply(verdict="pass" if verdict else "fail", reason=words, score=score)
+
+
+class _UnlistedFiles:
+    """Notices a project file that a grader reads and its fingerprint leaves out.
+
+    This guards against a slip, and is no sandbox. It sees what Python's audit events report.
+    """
+
+    def __init__(self, grader: Path, project: Path, listed: Collection[Path]) -> None:
+        beside, above = import_roots(grader)
+        self._project = project
+        self.refusal: Fatal | None = None  # for the first such file
+        self._data_roots = (project, beside)
+        self._code_roots = (project, above)
+        installed = (sys.prefix, sys.base_prefix, Path(__file__).parents[1])
+        folders = (Path(folder).resolve() for folder in installed)
+        self._installed = [folder for folder in folders if not beside.is_relative_to(folder)]
+        self._allowed = set(listed)
+        sys.addaudithook(self._on_event)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            name, _, flags = arguments
+            if flags & (os.O_TRUNC | os.O_EXCL):
+                self._allowed.update(_resolved(name))  # it wrote all of this file itself
+            elif not flags & os.O_WRONLY:
+                self._note(name)
+        elif event == "sqlite3.connect":
+            self._note(str(arguments[0]).removeprefix("file:").partition("?")[0])
+        elif event == "subprocess.Popen":  # a script, or a file that a program is given
+            for word in arguments[1]:
+                self._note(word)
+
+    def _note(self, name: object) -> None:
+        for path in _resolved(name):
+            if not self.refusal and path not in self._allowed and self._is_projects(path):
+                file = relative(path, self._project).as_posix()
+                self.refusal = Fatal(
+                    f"it reads {file}, which could change without anyone noticing.",
+                    f"List it beside `python:`, as `files: [{file}]`. A folder may be listed too.",
+                )
+
+    def _is_projects(self, path: Path) -> bool:
+        if path.name.startswith(_KEY_FILES) or any(map(path.is_relative_to, self._installed)):
+            return False
+        roots = self._code_roots if path.suffix == ".py" else self._data_roots
+        ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
+        in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
+        return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)
+
+
+def _is_a_tools_folder(name: str) -> bool:
+    """Libraries keep caches in hidden folders. Listing one would change the fingerprint daily."""
+    return name.startswith(".") or name.endswith(_LIBRARY_FOLDERS)
+
+
+def _resolved(name: object) -> list[Path]:
+    """The file that a name means, if it is a path. A module's cache stands for its source."""
+    if not isinstance(name, str | bytes | os.PathLike):
+        return []
+    with suppress(ValueError, OSError, RuntimeError):
+        text = os.fsdecode(name)
+        if "__pycache__" in text:
+            text = source_from_cache(text)
+        return [Path(text).resolve()]
+    return []

@@ -18,14 +18,19 @@ from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, 
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import DatedReply, Reply
 from gradetui.store.rubrics import note_source_file, source_file
-from gradetui.store.verdicts import (
-    StoredJudge,
-    named_judges,
-    register_judge,
-    save_replies,
-)
+from gradetui.store.verdicts import StoredJudge, named_judges, register_judge, save_replies
 
 Results = Sequence[tuple[Call, Reply | CallFailure]]
+TRIAL_CALLS = 20
+_EVERY_THREAD = 1024
+_REMEDIES = {
+    REFUSED: "Reword the judge's prompt or the rubric, or use another model.",
+    CUT_OFF: "Raise `max_tokens` or lower `effort`, under `settings:` in the judge file.",
+    "the grader": "Mend the grader.",
+}
+_ANOTHER_MODEL = "Use a model or server that can reply in JSON. --dry-run shows the prompt."
+
+T = TypeVar("T")
 
 
 class Consistency(Struct, kw_only=True):
@@ -58,8 +63,8 @@ class RubricJudging(Struct, kw_only=True):
     unusable: list[FailureCount]
     failures: list[FailureCount]
     consistency: Consistency | None
-    batches: list[str] = []
-    in_batches: int = 0
+    batches: list[str]
+    in_batches: int
 
 
 class VerdictRecorder:
@@ -82,44 +87,49 @@ class VerdictRecorder:
 
     def reuse(self) -> None:
         """Copy the cache's verdicts into the session, at their own dates, and the other way."""
-        plan, copied = self.plan, list[int]()
+        plan, copied = self.plan, False
         for page in plan.reusable():
             self._cache(page.for_cache)
-            if rows := {key: dated for call, dated in page.for_session for key in call.items}:
-                replies = ((key, dated.reply.without_cost()) for key, dated in rows.items())
-                self._save(replies, dates={key: dated.at for key, dated in rows.items()})
-                copied += rows
+            if page.for_session:
+                self._save((call, _without_cost(dated)) for call, dated in page.for_session)
+                copied = True
         if copied:
             plan.find_expected_model()
             verdicts = plan.verdicts()
             self.cached = sum(key in verdicts for key in plan.items) - self.already
 
     def _cache(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
-        first = {self.plan.cache_key(call): dated for call, dated in replies if call.repeat == 1}
-        self.plan.cache.put(first)
+        first = [(call, dated) for call, dated in replies if call.repeat == 1]
+        keys = self.plan.cache_keys([call for call, _ in first])
+        self.plan.cache.put({key: dated for key, (_, dated) in zip(keys, first, strict=True)})
 
-    def _save(
-        self, replies: Iterable[tuple[int, Reply]], dates: dict[int, float], repeat: int = 1
-    ) -> None:
-        plan = self.plan
-        save_replies(
-            plan.session_rubric, self.judge, replies, repeat,
-            judged_at=dates, cutoff=plan.cutoff,
-        )  # fmt: skip
+    def _save(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
+        """A call's cost goes with its first item alone, and a repeat serves no other."""
+        by_repeat = defaultdict[int, dict[int, DatedReply]](dict)
+        for call, dated in replies:
+            by_repeat[call.repeat][call.items[0]] = dated
+            for key in call.items[1:] if call.repeat == 1 else ():
+                by_repeat[1][key] = _without_cost(dated)
+        for repeat, rows in by_repeat.items():
+            save_replies(
+                self.plan.session_rubric,
+                self.judge,
+                ((key, dated.reply) for key, dated in rows.items()),
+                repeat,
+                judged_at={key: dated.at for key, dated in rows.items()},
+                cutoff=self.plan.cutoff,
+            )
 
     def keep(self, results: Results) -> None:
-        now, rows = time.time(), defaultdict[int, dict[int, Reply]](dict)
-        self._cache(
-            (call, DatedReply(result, now)) for call, result in results if isinstance(result, Reply)
-        )
+        now, replies = time.time(), []
         for call, result in results:
             if isinstance(result, CallFailure):
                 self.failures.add(result)
             else:
                 self._count(result)
-                rows[call.repeat].update(_for_each_item(call, result))
-        for repeat, replies in rows.items():
-            self._save(replies.items(), dict.fromkeys(replies, now), repeat)
+                replies.append((call, DatedReply(result, now)))
+        self._cache(replies)
+        self._save(replies)
         self.counts["results"] += len(results)
         if self.progress:
             tokens = self.counts["input"] + self.counts["output"]
@@ -139,14 +149,14 @@ class VerdictRecorder:
         """Point the judge's name at this fingerprint, and sum up."""
         plan, session, session_rubric = self.plan, self.plan.session, self.plan.session_rubric
         plan.find_expected_model()
-        known = plan.stored_judge()
+        stored = plan.stored_judge()
         named = named_judges(session_rubric).get(plan.identity.name)
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
-        if (known or named) and (not named or named.judge.fingerprint != plan.fingerprint):
+        if (stored or named) and (not named or named.judge.fingerprint != plan.fingerprint):
             register_judge(session_rubric, plan.identity)
         path = plan.judge.path and plan.judge.path.resolve()
         noted = source_file(session, "judge", plan.judge.name)
-        if path and (known or named) and not (noted and noted.resolve() == path):
+        if path and (stored or named) and not (noted and noted.resolve() == path):
             note_source_file(session, "judge", plan.judge.name, path)
         verdicts = plan.verdicts()
         saved = [verdicts[key] for key in plan.items if key in verdicts]
@@ -170,15 +180,13 @@ class VerdictRecorder:
             unusable=self.unusable.commonest(),
             failures=self.failures.commonest(),
             consistency=_consistency(plan) if plan.sample else None,
+            batches=[batch.id or "unconfirmed" for batch in plan.open_batches()],
+            in_batches=len(plan.waiting_ids()),
         )
 
 
-def _for_each_item(call: Call, reply: Reply) -> Iterable[tuple[int, Reply]]:
-    """The cost goes with the first item alone."""
-    first, *others = call.items
-    yield first, reply
-    if others and call.repeat == 1:
-        yield from ((key, reply.without_cost()) for key in others)
+def _without_cost(dated: DatedReply) -> DatedReply:
+    return DatedReply(dated.reply.without_cost(), dated.at)
 
 
 def _consistency(plan: Plan) -> Consistency:
@@ -194,22 +202,8 @@ def _consistency(plan: Plan) -> Consistency:
     )
 
 
-# Checking a run's first replies, so that a faulty set-up is not held against the judge.
-
-TRIAL_CALLS = 20
-_EVERY_THREAD = 1024
-_REMEDIES = {
-    REFUSED: "Reword the judge's prompt or the rubric, or use another model.",
-    CUT_OFF: "Raise `max_tokens` or lower `effort`, under `settings:` in the judge file.",
-    "the grader": "Mend the grader.",
-}
-_ANOTHER_MODEL = "Use a model or server that can reply in JSON. --dry-run shows the prompt."
-
-T = TypeVar("T")
-
-
 class FirstReplies:
-    """Passes replies on to the recorder only once one of them has held a verdict.
+    """Holds replies back until one has a verdict, so that the judge is not blamed for its set-up.
 
     Use it in a `with` block, whose end checks a run that was too short to be stopped.
     """

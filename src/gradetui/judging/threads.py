@@ -1,4 +1,8 @@
-"""Concurrent calls, with their progress and failures."""
+"""Concurrent calls, with their progress and failures.
+
+Jobs are drawn and results are kept on the calling thread, which may therefore use a session, and a
+slow disk never holds up a call that is under way.
+"""
 
 import random
 import time
@@ -10,10 +14,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-# Jobs are drawn and results are kept on the calling thread, which may therefore use a session, and
-# a slow disk never holds up a call that is under way.
-
 Key = TypeVar("Key")
+# Gives one result for each question, in order. An exception ends the whole run.
+Caller = Callable[[list[Any]], Iterator[Any]]
+Progress = Callable[[int, int, str], object]  # told the calls done, the total and a remark
 
 _TICK_SECONDS = 0.1
 # Results gather for this many times as long as the last were in keeping, which leaves the
@@ -42,8 +46,24 @@ class Fatal(NamedTuple):
     remedy: str
 
 
-# Gives one result for each question, in order. An exception ends the whole run.
-Caller = Callable[[list[Any]], Iterator[Any]]
+class FailureCount(Struct):
+    cause: str
+    calls: int
+    example: str = ""
+
+
+class FailureCounter:
+    def __init__(self) -> None:
+        self.by_cause: dict[str, FailureCount] = {}
+
+    def add(self, failure: CallFailure, calls: int = 1) -> None:
+        count = self.by_cause.setdefault(
+            failure.cause, FailureCount(failure.cause, 0, failure.detail)
+        )
+        count.calls += calls
+
+    def commonest(self) -> list[FailureCount]:
+        return sorted(self.by_cause.values(), key=lambda failure: (-failure.calls, failure.cause))
 
 
 def backoff_seconds(tries: int) -> float:
@@ -145,28 +165,3 @@ class _ThreadPool(Generic[Key]):
         self.stopped.set()
         for _ in self.callers:
             self.inbox.put(None)
-
-
-# Keeping account of many calls: their progress, and those that went wrong by cause.
-
-Progress = Callable[[int, int, str], object]  # told the calls done, the total and a remark
-
-
-class FailureCount(Struct):
-    cause: str
-    calls: int
-    example: str = ""
-
-
-class FailureCounter:
-    def __init__(self) -> None:
-        self.by_cause: dict[str, FailureCount] = {}
-
-    def add(self, failure: CallFailure, calls: int = 1) -> None:
-        count = self.by_cause.setdefault(
-            failure.cause, FailureCount(failure.cause, 0, failure.detail)
-        )
-        count.calls += calls
-
-    def commonest(self) -> list[FailureCount]:
-        return sorted(self.by_cause.values(), key=lambda failure: (-failure.calls, failure.cause))

@@ -1,4 +1,4 @@
-"""Loading a function that a user named, and the variables that it is given."""
+"""Loading a user's function in a worker process, and the variables that it is given."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 from gradetui.errors import InputError, suggest
 from gradetui.model.items import Item
 
-# Loading a function that a user named. Only a worker process does this.
-
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _PACKAGE = "_gradetui_user"
+_FIELDS = [name for name in Item.__struct_fields__ if name != "metadata"]
 
 
 def import_roots(file: Path) -> tuple[Path, Path]:
@@ -76,11 +75,6 @@ def _loop() -> "AbstractEventLoop":
     import asyncio
 
     return asyncio.new_event_loop()
-
-
-# An item as variables for a user's code, and that code's text made safe to store.
-
-_FIELDS = [name for name in Item.__struct_fields__ if name != "metadata"]
 
 
 def variables(item: Item, mapping: Mapping[str, str]) -> dict[str, Any]:

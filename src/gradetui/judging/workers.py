@@ -26,21 +26,6 @@ _GONE = (EOFError, OSError, pickle.UnpicklingError)
 Load = Callable[[], Callable[[Any], Any]]
 
 
-def call_in_workers(
-    load: Load,
-    jobs: Iterable[tuple[Key, Any]],
-    keep: Callable[[list[tuple[Key, Any]]], object],
-    *,
-    name: object,
-    timeout: float,
-    workers: int | None = None,
-    largest_chunk: int = 256,
-) -> None:
-    """Answer one batch of keyed questions with a `WorkerPool`, and end its processes."""
-    with WorkerPool(load, name=name, timeout=timeout, workers=workers) as pool:
-        pool.call(jobs, keep, largest_chunk=largest_chunk)
-
-
 class WorkerPool:
     """Processes that each call the function that `load()` returns. They start when first needed.
 
@@ -58,7 +43,7 @@ class WorkerPool:
         jobs: Iterable[tuple[Key, Any]],
         keep: Callable[[list[tuple[Key, Any]]], object],
         *,
-        largest_chunk: int = 256,
+        largest_chunk: int,
     ) -> None:
         """Pass keyed results to `keep` as they arrive. After an error the pool cannot be used."""
         try:

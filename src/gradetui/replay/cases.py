@@ -1,14 +1,12 @@
 """A file of cases as a session's items, and a target's replies as their outputs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from hashlib import sha256
+from collections.abc import Iterable, Iterator
 from heapq import nsmallest
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files.import_items import FileRead, file_read
@@ -29,14 +27,12 @@ from gradetui.judging.threads import CallFailure
 from gradetui.model.chat import CALL_FIELDS, Turn, read_chat, split_chat, without_envelope
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_content, as_text, item_id
-from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
-from gradetui.store.items import add_items, has_outputs, item_by_key, item_keys, items_by_key
-from gradetui.store.rubrics import active_rubrics
+from gradetui.store.items import add_items, item_by_key, item_keys, items_by_key
 from gradetui.store.session import Session
 
-# Splitting what a target returned into an item's output, context and record of tool calls.
-
+MOST_ITEMS = 1_000_000
+NEW_SESSION = "A session holds one run. Give this one a new name, with --like to keep the rubrics."
 _RECORDS = (*CALL_FIELDS, CITED_SOURCES)
 _PARTS = {"output", "messages", "context", "error", *_RECORDS}
 
@@ -114,72 +110,9 @@ def _new_turns(item: Item, turns: list[Turn]) -> list[Turn]:
     return after if sum(turn.role == "assistant" for turn in before) <= given else turns
 
 
-# What a run tests. Outputs of two systems must never be mixed in one session.
-
-NEW_SESSION = "A session holds one run. Give this one a new name, with --like to keep the rubrics."
-
-
-class SystemUnderTest(Struct, frozen=True, kw_only=True):
-    """Each field is a setting of the session."""
-
-    candidate: str | None = None
-    model: str | None = None
-    prompt_sha256: str | None = None
-
-
-def prompt_hash(path: str | Path | None) -> str | None:
-    """Taken with Unix line endings, so that checkouts on two systems agree."""
-    if path is None:
-        return None
-    if not Path(path).is_file():
-        raise InputError("there is no such file.", "Give --prompt the prompt's file.", file=path)
-    return sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-
-
-def refuse_another_run(
-    session: Session, rubrics: Sequence[Rubric], tested: SystemUnderTest
-) -> None:
-    """Raise an InputError unless the session is a run of this system, with these rubrics."""
-    if not session.setting("replayed"):
-        raise InputError("it was not made by `gradetui run`.", NEW_SESSION, file=session.path)
-    for name, given in asdict(tested).items():
-        if (session_rubric := session.setting(name)) != given:
-            was, now = (
-                f"'{one_line(value, 64)}'" if value else "none" for value in (session_rubric, given)
-            )
-            cause = f"its --{name.removesuffix('_sha256')} was {was}, and is now {now}."
-            remedy = f"To resume it, give the same as before. {NEW_SESSION}"
-            raise InputError(cause, remedy, file=session.path)
-    wordings = {session_rubric.rubric.wording_key for session_rubric in active_rubrics(session)}
-    for rubric in rubrics:
-        if rubric.wording_key not in wordings:
-            remedy = "Bring it in with `gradetui import rubric`, or leave --rubric and --like out."
-            raise InputError(f"it lacks this wording of '{rubric.id}'.", remedy, file=session.path)
-
-
-def claim_for_target(session: Session, target: str) -> None:
-    """Note the target, or refuse it if the session has outputs of another.
-
-    Only a hash is kept, since a command may hold a secret.
-    """
-    stored, mark = session.setting("target_sha256"), digest(target)
-    if stored == mark:
-        return
-    if stored is not None and has_outputs(session):
-        remedy = f"To resume it, give the same as before. {NEW_SESSION}"
-        cause = "its outputs came from another --target or --command."
-        raise InputError(cause, remedy, file=session.path)
-    session.set_settings(target_sha256=mark)
-
-
-# Turning a file of cases into a session's items, which then wait for their outputs.
-
-MOST_ITEMS = 1_000_000
-
-
-class Repeats(Struct, frozen=True):
-    times: int = 1
-    sample: int | None = None  # how many of the cases are repeated; all of them if None
+class Repeats(NamedTuple):
+    times: int
+    sample: int | None  # how many of the cases are repeated; all of them if None
 
 
 class CasesRead(Struct, kw_only=True):
@@ -208,7 +141,7 @@ def load_cases(
         remedy = "Add --map input=COLUMN, so that cases can be told apart."
         raise InputError("no case has an input or an id.", remedy, file=read.file)
     added += add_items(session, plan.later_rounds(repeats))
-    if unlisted := plan.session_rubric.keys() - plan.ids:
+    if unlisted := plan.stored.keys() - plan.ids:
         cause = f"it has the item '{one_line(min(unlisted))}', and these cases no longer give it."
         remedy = f"To resume it, give the same cases, --where and --repeat. {NEW_SESSION}"
         raise InputError(cause, remedy, file=session.path)
@@ -240,7 +173,7 @@ class _RunItems:
 
     def __init__(self, session: Session, columns: Columns, model: str | None) -> None:
         self.session, self.columns, self.model = session, columns, model
-        self.session_rubric = item_keys(session)
+        self.stored = item_keys(session)
         self.ids: set[str] = set()
         self.cases: dict[str, str] = {}  # by the id of each item of the first round
         self.assertions: Counter[str] = Counter()
@@ -268,8 +201,8 @@ class _RunItems:
         repeated = sorted(keys[id] for id, case in self.cases.items() if case in chosen)
         self._refuse_too_many(len(self.cases) + len(repeated) * (repeats.times - 1))
         for turn in range(2, repeats.times + 1):
-            for _, session_rubric in items_by_key(self.session, repeated):
-                if self._place(item := as_case(session_rubric), turn):
+            for _, first in items_by_key(self.session, repeated):
+                if self._place(item := as_case(first), turn):
                     yield item
 
     def _place(self, item: Item, turn: int) -> bool:
@@ -286,7 +219,7 @@ class _RunItems:
             cause = f"a repeat would take the id '{one_line(item.id)}', which another case has."
             raise InputError(cause, "Give that case an id without #.", file=file)
         self.ids.add(item.id)
-        if (key := self.session_rubric.get(item.id)) is None:
+        if (key := self.stored.get(item.id)) is None:
             return True
         if digest(as_case(item_by_key(self.session, key))) != digest(as_case(item)):
             cause = f"the case '{one_line(item.id)}' has changed since the run began."

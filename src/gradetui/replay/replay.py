@@ -1,6 +1,7 @@
 """Replaying cases through the system under test."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,24 +17,16 @@ from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.gate.checks.values import as_json
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
-from gradetui.judging.workers import Load, call_in_workers, check_loads
+from gradetui.judging.workers import Load, WorkerPool, check_loads
 from gradetui.ledger.sessions import catch_up, create_recorded, open_recorded
 from gradetui.ledger.sharing import copy_labels
+from gradetui.model.hashing import digest
 from gradetui.model.items import Item
 from gradetui.model.limits import MAX_ITEM_CHARS, check_row
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
-from gradetui.replay.cases import (
-    CasesRead,
-    Repeats,
-    SystemUnderTest,
-    claim_for_target,
-    has_parts,
-    load_cases,
-    prompt_hash,
-    refuse_another_run,
-    with_reply,
-)
+from gradetui.model.text import one_line
+from gradetui.replay.cases import NEW_SESSION, CasesRead, Repeats, has_parts, load_cases, with_reply
 from gradetui.replay.targets import (
     Function,
     Output,
@@ -44,7 +37,7 @@ from gradetui.replay.targets import (
 )
 from gradetui.store.answer_columns import copy_label_columns
 from gradetui.store.connect import session_path
-from gradetui.store.items import items_by_key, keys_without_output, save_outputs
+from gradetui.store.items import has_outputs, items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, new_settings
 
@@ -54,6 +47,7 @@ RUN_TIMEOUT = 120.0
 # chunk is never more than a small share of a worker's cases.
 _CHUNKS_PER_WORKER = 50
 _LARGEST_CHUNK = 128
+_SAME_AS_BEFORE = f"To resume it, give the same as before. {NEW_SESSION}"
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -72,10 +66,22 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
 
     @property
+    def repeats(self) -> Repeats:
+        return Repeats(self.repeat, self.repeat_sample)
+
+    @property
     def target_name(self) -> str:
         if callable(self.target):
             return function_name(self.target)
         return self.target or self.command or ""
+
+
+class SystemUnderTest(Struct, frozen=True, kw_only=True):
+    """Each field is a setting of the session, in which two systems' outputs must never mix."""
+
+    candidate: str | None = None
+    model: str | None = None
+    prompt_sha256: str | None = None
 
 
 class Replay(SystemUnderTest, frozen=True, kw_only=True):
@@ -115,10 +121,21 @@ def replay(
     tested = SystemUnderTest(
         candidate=options.candidate or None,
         model=options.model or None,
-        prompt_sha256=prompt_hash(options.prompt),
+        prompt_sha256=_prompt_hash(options.prompt),
     )
-    prepare = _resume if session_path(name).exists() else _start
-    cases = prepare(name, source, options, reading, tested, load)
+    rubrics = resolve_rubrics(options.rubrics, options.like)
+    if session_path(name).exists():
+        with open_recorded(name) as session, session.write():
+            _refuse_another_run(session, rubrics, tested)
+            _claim_for_target(session, options.target_name)
+            reading = with_usual_map(reading, session)
+            cases = load_cases(session, source, reading, tested.model, options.repeats)
+            if cases.added and load:
+                check_loads(load, options.target)
+    else:
+        if load:
+            check_loads(load, options.target)
+        cases = _create(name, source, options, reading, tested, rubrics)
     with open_recorded(name) as session:
         wanted = sorted(keys_without_output(session))
         failures = _get_outputs(session, wanted, load, options, progress)
@@ -151,23 +168,20 @@ def _loader(options: RunOptions) -> Load | None:
     raise InputError("a run needs one system to test.", remedy)
 
 
-def _start(
+def _create(
     name: str | Path,
     source: Source,
     options: RunOptions,
     reading: ReadOptions,
     tested: SystemUnderTest,
-    load: Load | None,
+    rubrics: Sequence[Rubric],
 ) -> CasesRead:
-    rubrics, reviews = resolve_rubrics(options.rubrics, options.like), options.reviews
+    reviews = options.reviews
     if options.like is not None:
         with open_recorded(options.like) as earlier:
             reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
-    if load:
-        check_loads(load, options.target)
     with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
-        repeats = Repeats(options.repeat, options.repeat_sample)
-        cases = load_cases(session, source, reading, tested.model, repeats)
+        cases = load_cases(session, source, reading, tested.model, options.repeats)
         if cases.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
             others = [rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC]
             rubrics = [*others, _expectation_rubric()]
@@ -191,23 +205,45 @@ def _expectation_rubric() -> Rubric:
     return replace(rubric, applies_to={"expected": "*"}) if is_shipped else rubric
 
 
-def _resume(
-    name: str | Path,
-    source: Source,
-    options: RunOptions,
-    reading: ReadOptions,
-    tested: SystemUnderTest,
-    load: Load | None,
-) -> CasesRead:
-    rubrics = resolve_rubrics(options.rubrics, options.like)
-    with open_recorded(name) as session, session.write():
-        refuse_another_run(session, rubrics, tested)
-        claim_for_target(session, options.target_name)
-        repeats = Repeats(options.repeat, options.repeat_sample)
-        cases = load_cases(session, source, with_usual_map(reading, session), tested.model, repeats)
-        if cases.added and load:
-            check_loads(load, options.target)
-    return cases
+def _prompt_hash(path: str | Path | None) -> str | None:
+    """Taken with Unix line endings, so that checkouts on two systems agree."""
+    if path is None:
+        return None
+    if not Path(path).is_file():
+        raise InputError("there is no such file.", "Give --prompt the prompt's file.", file=path)
+    return sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _refuse_another_run(
+    session: Session, rubrics: Sequence[Rubric], tested: SystemUnderTest
+) -> None:
+    """Raise an InputError unless the session is a run of this system, with these rubrics."""
+    if not session.setting("replayed"):
+        raise InputError("it was not made by `gradetui run`.", NEW_SESSION, file=session.path)
+    for name, given in asdict(tested).items():
+        if (stored := session.setting(name)) != given:
+            was, now = (f"'{one_line(text, 64)}'" if text else "none" for text in (stored, given))
+            cause = f"its --{name.removesuffix('_sha256')} was {was}, and is now {now}."
+            raise InputError(cause, _SAME_AS_BEFORE, file=session.path)
+    wordings = {session_rubric.rubric.wording_key for session_rubric in active_rubrics(session)}
+    for rubric in rubrics:
+        if rubric.wording_key not in wordings:
+            remedy = "Bring it in with `gradetui import rubric`, or leave --rubric and --like out."
+            raise InputError(f"it lacks this wording of '{rubric.id}'.", remedy, file=session.path)
+
+
+def _claim_for_target(session: Session, target: str) -> None:
+    """Note the target, or refuse it if the session has outputs of another.
+
+    Only a hash is kept, since a command may hold a secret.
+    """
+    stored, mark = session.setting("target_sha256"), digest(target)
+    if stored == mark:
+        return
+    if stored is not None and has_outputs(session):
+        cause = "its outputs came from another --target or --command."
+        raise InputError(cause, _SAME_AS_BEFORE, file=session.path)
+    session.set_settings(target_sha256=mark)
 
 
 def _get_outputs(
@@ -231,7 +267,7 @@ def _get_outputs(
                 finished.append((key, item))
         if finished:
             with session.write():  # another target may have been started on it meanwhile
-                claim_for_target(session, options.target_name)
+                _claim_for_target(session, options.target_name)
                 save_outputs(session, finished)
         done += len(results)
         if progress:
@@ -243,16 +279,10 @@ def _get_outputs(
     if load is None:
         assert callable(options.target)
         call_in_threads(options.target, jobs, keep, timeout=timeout, threads=workers)
-        return failures.commonest()
-    call_in_workers(
-        load,
-        jobs,
-        keep,
-        name=options.target,
-        timeout=timeout,
-        workers=workers,
-        largest_chunk=min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK),
-    )
+    else:
+        chunk = min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK)
+        with WorkerPool(load, name=options.target, timeout=timeout, workers=workers) as pool:
+            pool.call(jobs, keep, largest_chunk=chunk)
     return failures.commonest()
 
 

@@ -200,7 +200,7 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             yield session
     # Git ignores this file too, so no clone has it. A folder that was there may hold other things.
     if is_first and not (ignore := path.parent / ".gitignore").exists():
-        only_sessions = SESSIONS_GITIGNORE.replace(b"*", b"*.db")
+        only_sessions = SESSIONS_GITIGNORE.replace(b"*", b"*-questions*.txt\n*.db")
         write_atomically(ignore, SESSIONS_GITIGNORE if is_new_folder else only_sessions)
 
 

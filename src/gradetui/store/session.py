@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 import msgspec
@@ -18,6 +18,9 @@ from msgspec import Struct
 from gradetui.errors import InputError, StoreError
 from gradetui.model.paging import batched
 from gradetui.model.project import find_project, sessions_folder
+
+if TYPE_CHECKING:
+    from sqlite_utils.db import Table
 
 NOT_A_SESSION = ("this is not a gradetui session.", "Make one with `gradetui new`.")
 DAMAGED = ("the file is damaged or cut short.", "Copy it again from its source.")
@@ -90,6 +93,12 @@ class Session:
     def read(self) -> Iterator[None]:
         """One unchanging view for several queries. Writers wait for it, so keep it short."""
         yield from self._transaction("BEGIN")
+
+    def table(self, name: str) -> "Table":
+        """For small tables off the timed paths, since sqlite-utils is slow to load."""
+        from sqlite_utils import Database
+
+        return Database(self.db, recursive_triggers=False, execute_plugins=False).table(name)
 
     def use_small_cache(self) -> None:
         """For reading every item once, which a large page cache does not speed up."""

@@ -1,18 +1,19 @@
-"""Sending calls as batches and fetching their results, so that none is paid for twice."""
+"""Anthropic's Message Batches API."""
 
-from collections.abc import Collection, Iterable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import takewhile
+from typing import Any, TypeVar
 
 import msgspec
 
 from gradetui.errors import InputError
 from gradetui.judging.llm.client import BAD_REQUEST, TURNED_AWAY, ModelClient, can_retry
-from gradetui.judging.llm.providers.anthropic import AnthropicProvider, MessageBatches
+from gradetui.judging.llm.providers.anthropic import AnthropicProvider, service_errors
 from gradetui.judging.llm.providers.base import ServiceError
 from gradetui.judging.llm.replies import as_reply
 from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.threads import CallFailure
+from gradetui.model.text import one_line
 from gradetui.model.verdicts import Reply
 
 MOST_REQUESTS = 100_000
@@ -21,6 +22,8 @@ NOT_FOUND = "the API has no such batch for this key"
 _CLOCK_SKEW_SECONDS = 900
 
 BatchRequest = dict[str, Any]
+BatchResults = dict[str, Reply | CallFailure]  # by custom id
+T = TypeVar("T")
 
 
 class TooLarge(Exception):
@@ -49,7 +52,7 @@ def split(requests: Iterable[BatchRequest]) -> Iterator[list[BatchRequest]]:
 def submit(client: ModelClient, requests: list[BatchRequest]) -> str:
     """Send a batch and return its id. It is sent again only if it was plainly turned away."""
     try:
-        return client.with_retries(partial(_api(client).create, requests), _was_turned_away)
+        return str(_call(client, lambda api: api.create(requests=requests), _was_turned_away).id)
     except ServiceError as error:
         raise _refusal(client, error, len(requests)) from None
 
@@ -74,45 +77,58 @@ def find_lost(client: ModelClient, sent_at: float, size: int, known: Collection[
 
     A wrong guess is harmless, since a result is used only if its id names this judge and content.
     """
-    try:
-        recent = client.with_retries(
-            partial(_api(client).created_since, sent_at - _CLOCK_SKEW_SECONDS)
-        )
+
+    def is_recent(batch: Any) -> bool:
+        return bool(batch.created_at.timestamp() >= sent_at - _CLOCK_SKEW_SECONDS)
+
+    try:  # the API lists the newest first
+        recent = _call(client, lambda api: list(takewhile(is_recent, api.list(limit=100))))
     except ServiceError as error:
         raise GaveUp(str(client.failure(error))) from None
     gaps = {
-        batch.id: abs(batch.created_at - sent_at)
+        batch.id: abs(batch.created_at.timestamp() - sent_at)
         for batch in recent
-        if batch.id not in known and batch.size == size
+        if batch.id not in known and sum(count for _, count in batch.request_counts) == size
     }
     return min(gaps, key=gaps.__getitem__, default=None)
 
 
-def results(
-    client: ModelClient, batch_id: str
-) -> dict[str, Reply | CallFailure] | CallFailure | None:
-    """Results by custom id, None while the batch runs, or why they cannot be had."""
-    api = _api(client)
+def results(client: ModelClient, batch_id: str) -> BatchResults | CallFailure | None:
+    """None while the batch runs, and a CallFailure if its results cannot be had."""
+    import httpx2
 
-    def download() -> dict[str, Reply | CallFailure]:
-        return {
-            id: response if isinstance(response, CallFailure) else as_reply(client.read(response))
-            for id, response in api.results(batch_id)
-        }
+    def download(api: Any) -> BatchResults:
+        try:
+            return {line.custom_id: _read(client, line.result) for line in api.results(batch_id)}
+        except (httpx2.HTTPError, ValueError):
+            raise ServiceError(f"the results of {batch_id} were cut short") from None
 
     try:
-        batch = client.with_retries(partial(api.get, batch_id))
-        if not batch.ended:
+        batch = _call(client, lambda api: api.retrieve(batch_id))
+        if batch.processing_status != "ended":
             return None
-        if batch.archived:
+        if batch.archived_at or not batch.results_url:
             return CallFailure("the API no longer has the batch's results", batch_id)
-        return client.with_retries(download)
+        return _call(client, download)
     except ServiceError as error:
         if error.status == 404:
             return CallFailure(NOT_FOUND, batch_id)
         raise GaveUp(str(client.failure(error))) from None
 
 
-def _api(client: ModelClient) -> MessageBatches:
+def _read(client: ModelClient, result: Any) -> Reply | CallFailure:
+    if result.type == "succeeded":
+        return as_reply(client.read(result.message.to_dict(warnings=False)))
+    if result.type == "errored":
+        words = one_line(result.error.error.message, 300)
+        return CallFailure("the request errored in its batch", words)
+    return CallFailure(f"the request {'expired' if result.type == 'expired' else 'was cancelled'}")
+
+
+def _call(
+    client: ModelClient, use: Callable[[Any], T], retry: Callable[[ServiceError], bool] = can_retry
+) -> T:
+    """Use the SDK's `messages.batches`, with retries, or raise the last ServiceError."""
     assert isinstance(client.provider, AnthropicProvider)  # --batch is refused for the others
-    return MessageBatches(client.provider)
+    api = client.provider.client.messages.batches
+    return client.with_retries(service_errors()(lambda: use(api)), retry)

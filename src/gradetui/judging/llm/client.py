@@ -2,9 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import partial
 from typing import Self, TypeVar
 
 import msgspec
@@ -16,12 +15,13 @@ from gradetui.judging.llm.model import FILTERED, Completion, LanguageModel, Mode
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.providers.base import FILTER_CODE, Provider, Response, ServiceError
 from gradetui.judging.llm.throttle import Throttle
-from gradetui.judging.threads import CallFailure, Key, backoff_seconds, run_in_threads
+from gradetui.judging.threads import CallFailure, backoff_seconds
 from gradetui.judging.user_code import storable
 from gradetui.model.text import one_line
 
-# What an error from any provider means: try again, skip this item, or stop the run.
-
+LLM_CONCURRENCY = 16
+LLM_TIMEOUT = 300.0
+RETRIES = 4
 TURNED_AWAY = (429, 529)
 BAD_REQUEST = "the API rejected the request"
 _REJECTED = (400, 413, 422)
@@ -32,6 +32,10 @@ _NO_CREDIT_WORDS = re.compile(
 )
 _ITEM_TOO_LONG = re.compile(r"context|too long", re.IGNORECASE)
 _SETTING = re.compile(r"max_tokens|effort|thinking|temperature|top_p|\bseed\b")
+_LITELLM_MODEL = "x-litellm-model-name"  # such as openai/gpt-4o. The body has only the alias
+_SHORTEST_SECRET = 8  # a stand-in such as "x" is not worth garbling a message for
+
+T = TypeVar("T")
 
 
 def can_retry(error: ServiceError) -> bool:
@@ -39,7 +43,7 @@ def can_retry(error: ServiceError) -> bool:
     return temporary and not _has_no_credit(error)
 
 
-def asked_pause(error: ServiceError) -> float:
+def _asked_pause(error: ServiceError) -> float:
     """The seconds that the service asked us to wait."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
@@ -47,7 +51,7 @@ def asked_pause(error: ServiceError) -> float:
     return 0.0
 
 
-def as_failure(error: ServiceError, words: str, provider: Provider) -> CallFailure:
+def _as_failure(error: ServiceError, words: str, provider: Provider) -> CallFailure:
     """The failure of one call, with `words` as its detail. One that dooms every call is raised."""
     if error.timed_out:
         return CallFailure("the call timed out")
@@ -70,7 +74,7 @@ def as_failure(error: ServiceError, words: str, provider: Provider) -> CallFailu
     return CallFailure(f"{causes.get(error.status, 'API error')} ({error.status})", words)
 
 
-def raise_if_setting_refused(words: str, provider: Provider) -> None:
+def _raise_if_setting_refused(words: str, provider: Provider) -> None:
     """Raise an InputError if a rejection's words blame one of the model's settings."""
     if _ITEM_TOO_LONG.search(words):
         return
@@ -89,20 +93,6 @@ def _has_no_credit(error: ServiceError) -> bool:
     if error.status == 402 or _NO_CREDIT_CODE.search(error.code):
         return True
     return error.status == 400 and bool(_NO_CREDIT_WORDS.search(str(error)))
-
-
-LLM_CONCURRENCY = 16
-LLM_TIMEOUT = 300.0
-RETRIES = 4
-_LITELLM_MODEL = "x-litellm-model-name"  # such as openai/gpt-4o. The body has only the alias
-_SHORTEST_SECRET = 8  # a stand-in such as "x" is not worth garbling a message for
-
-T = TypeVar("T")
-
-
-def _default_timeout(provider: Provider) -> float:
-    """Long enough to write `max_tokens`, at the pace that Anthropic's SDK allows for."""
-    return max(LLM_TIMEOUT, (provider.max_tokens or 0) * 3600 / 128_000)
 
 
 def _lacks_opening_think(text: str, request: ModelRequest) -> bool:
@@ -132,8 +122,10 @@ class ModelClient:
         self._key = find_key(self.provider)
         self._answered = False
         self._window = ContextWindow(self._ask, has_own_address=bool(model.base_url))
+        # Long enough to write `max_tokens`, at the pace that Anthropic's SDK allows for.
+        timeout = timeout or max(LLM_TIMEOUT, (self.provider.max_tokens or 0) * 3600 / 128_000)
         with usual_variables_hidden() if model.base_url else nullcontext():
-            self.provider.connect(self._key, timeout or _default_timeout(self.provider))
+            self.provider.connect(self._key, timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -153,14 +145,6 @@ class ModelClient:
             self._answered = True
             self.throttle.answered()
         return result
-
-    def ask_all(
-        self,
-        requests: Iterable[tuple[Key, ModelRequest]],
-        keep: Callable[[list[tuple[Key, Completion | CallFailure]]], object],
-    ) -> None:
-        """Make keyed calls side by side, and pass keyed results to `keep` as they arrive."""
-        run_in_threads([partial(map, self.ask)] * self.throttle.most, requests, keep)
 
     def _ask(self, request: ModelRequest) -> Completion | CallFailure:
         body = self.provider.body(request)
@@ -217,7 +201,7 @@ class ModelClient:
             except ServiceError as error:
                 if not can_retry(error):
                     raise
-                pause = asked_pause(error)
+                pause = _asked_pause(error)
                 if error.status in TURNED_AWAY:
                     self.throttle.slow_down(ticket, pause)
                 if tries == self.retries:
@@ -233,7 +217,7 @@ class ModelClient:
         if self._key and len(self._key) >= _SHORTEST_SECRET:  # a server may quote the key back
             words = words.replace(self._key, "[key]")
         words = one_line(words, 300)
-        failure = as_failure(error, words, self.provider)
+        failure = _as_failure(error, words, self.provider)
         if failure.cause == BAD_REQUEST and not self._answered:
-            raise_if_setting_refused(words, self.provider)
+            _raise_if_setting_refused(words, self.provider)
         return failure

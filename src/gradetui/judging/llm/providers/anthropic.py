@@ -1,4 +1,4 @@
-"""Anthropic's Messages and Message Batches APIs."""
+"""Anthropic's Messages API."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,8 +17,6 @@ from gradetui.judging.llm.providers.base import (
     decoded,
     reported_error,
 )
-from gradetui.judging.threads import CallFailure
-from gradetui.model.text import one_line
 
 # Thinking counts towards max_tokens, and a model that is given no effort may think hard.
 _TOKENS_BY_EFFORT: dict[Effort | None, int] = {
@@ -66,6 +64,7 @@ class _MessageResponse(Struct):
 
 class AnthropicProvider(Provider):
     key_variables: ClassVar[tuple[str, ...]] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    address_variable = "ANTHROPIC_BASE_URL"
     sign_in = "Set ANTHROPIC_API_KEY to a valid key."
     settings = frozenset({"max_tokens", "effort", "thinking", *_SAMPLING})
     client: Any  # the SDK's clients for Anthropic, Bedrock and Vertex share no public base
@@ -169,68 +168,3 @@ def service_errors() -> Iterator[None]:
         raise ServiceError(error.request.url.netloc.decode(), timed_out=timed_out) from None
     except anthropic.AnthropicError as error:  # a saved login that gives no token
         raise ServiceError(str(error), 401) from None
-
-
-# Anthropic's Message Batches API.
-
-
-class SentBatch(Struct):
-    id: str
-    created_at: float
-    size: int
-    ended: bool
-    archived: bool  # its results are gone for good
-
-
-class MessageBatches:
-    """Each method makes one attempt, and raises a ServiceError if that fails."""
-
-    def __init__(self, provider: AnthropicProvider) -> None:
-        self._api = provider.client.messages.batches
-
-    def create(self, requests: list[dict[str, Any]]) -> str:
-        with service_errors():
-            return str(self._api.create(requests=requests).id)
-
-    def get(self, batch_id: str) -> SentBatch:
-        with service_errors():
-            return _described(self._api.retrieve(batch_id))
-
-    def created_since(self, time: float) -> list[SentBatch]:
-        recent = []
-        with service_errors():
-            for batch in map(_described, self._api.list(limit=100)):  # newest first
-                if batch.created_at < time:
-                    break
-                recent.append(batch)
-        return recent
-
-    def results(self, batch_id: str) -> Iterator[tuple[str, dict[str, Any] | CallFailure]]:
-        """Each request's custom id, with its response or why it has none."""
-        import httpx2
-
-        try:
-            with service_errors():
-                for line in self._api.results(batch_id):
-                    yield line.custom_id, _response(line.result)
-        except (httpx2.HTTPError, ValueError):
-            raise ServiceError(f"the results of {batch_id} were cut short") from None
-
-
-def _described(batch: Any) -> SentBatch:
-    return SentBatch(
-        id=batch.id,
-        created_at=batch.created_at.timestamp(),
-        size=sum(count for _, count in batch.request_counts),
-        ended=batch.processing_status == "ended",
-        archived=bool(batch.archived_at or not batch.results_url),
-    )
-
-
-def _response(result: Any) -> dict[str, Any] | CallFailure:
-    if result.type == "succeeded":
-        return dict(result.message.to_dict(warnings=False))
-    if result.type == "errored":
-        words = one_line(result.error.error.message, 300)
-        return CallFailure("the request errored in its batch", words)
-    return CallFailure(f"the request {'expired' if result.type == 'expired' else 'was cancelled'}")

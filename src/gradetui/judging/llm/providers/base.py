@@ -1,6 +1,7 @@
 """What a provider must do: write a request, send it once, and read the response."""
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -73,6 +74,7 @@ class Provider(ABC):
     """One service's wire format and SDK. Retries and faults are left to `ModelClient`."""
 
     key_variables: ClassVar[tuple[str, ...]]  # where its key usually is, in order
+    address_variable: ClassVar[str]  # where its address may be, if the judge file gives none
     sign_in: ClassVar[str]  # the remedy when it has no credentials, or they are refused
     settings: ClassVar[frozenset[str]]  # the model settings that it can send
     options: ClassVar[frozenset[str]] = frozenset()  # which of `region` and `project` it takes
@@ -85,6 +87,11 @@ class Provider(ABC):
     def max_tokens(self) -> int | None:
         """The limit that is sent. None leaves it to the server."""
         return self.model.settings.max_tokens
+
+    @property
+    def address(self) -> str | None:
+        """None means the service's own."""
+        return self.model.base_url or os.environ.get(self.address_variable, "").rstrip("/") or None
 
     @abstractmethod
     def body(self, request: ModelRequest) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from gradetui.judging.llm.providers.base import missing_extra
 
 class BedrockProvider(AnthropicProvider):
     key_variables = ("AWS_BEARER_TOKEN_BEDROCK",)
+    address_variable = "ANTHROPIC_BEDROCK_BASE_URL"
     sign_in = "Sign in to AWS as for its command line, or set AWS_BEARER_TOKEN_BEDROCK."
     options = frozenset({"region"})
 

@@ -55,6 +55,7 @@ class _ChatResponse(Struct):
 
 class OpenAIProvider(Provider):
     key_variables: ClassVar[tuple[str, ...]] = ("OPENAI_API_KEY",)
+    address_variable = "OPENAI_BASE_URL"
     sign_in = "Set OPENAI_API_KEY to a valid key."
     settings = frozenset({"max_tokens", "effort", "temperature", "top_p", "seed"})
     client: "OpenAI"

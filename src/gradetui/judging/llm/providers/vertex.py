@@ -12,6 +12,7 @@ _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 class VertexProvider(AnthropicProvider):
     key_variables = ()
+    address_variable = "ANTHROPIC_VERTEX_BASE_URL"
     sign_in = "Sign in to Google Cloud: gcloud auth application-default login"
     options = frozenset({"region", "project"})
 
