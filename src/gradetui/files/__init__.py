@@ -1,1 +1,1 @@
-"""`new`, `import` and `export`. A new file format is a module, and a line in `registry.py`."""
+"""`new`, `import` and `export`. A new file format is a reader, and a line in `registry.py`."""

@@ -12,11 +12,7 @@ from gradetui.files.export import What, export
 from gradetui.files.import_answers import import_answers
 from gradetui.files.import_items import Imported, import_items
 from gradetui.files.new_session import NewSession, first_item_shown, new_session
-from gradetui.files.options import (
-    ReadingCommand,
-    reading_options,
-    reading_options_except,
-)
+from gradetui.files.options import ReadingCommand, reading_options, reading_options_except
 from gradetui.files.reading import ReadOptions
 from gradetui.files.rubric_update import rewording_cost, update_rubric
 from gradetui.files.summary import (
@@ -44,12 +40,7 @@ from gradetui.ui.options import (
     seed_option,
     session_argument,
 )
-from gradetui.ui.output import (
-    CommandResult,
-    SessionNext,
-    has_terminal,
-    say,
-)
+from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
 from gradetui.ui.terminal import Line, styled
 
@@ -67,11 +58,9 @@ def new_command(
     session: str,
     files: tuple[Path, ...],
     rubrics: tuple[str, ...],
-    like: str | None,
-    seed: int | None,
-    reviews: int | None,
     options: ReadOptions,
     as_json: bool,
+    **settings: Any,
 ) -> CommandResult:
     """Make a session from files of outputs.
 
@@ -89,22 +78,12 @@ def new_command(
         --map label=Human --map verdict=Judge --judge opus --model claude-opus-5-5
     """
     with progress_bar("Reading rows") as advance:
-        made = new_session(
-            session,
-            files,
-            rubrics,
-            options,
-            like=like,
-            seed=seed,
-            reviews=reviews,
-            progress=advance,
-        )
-    lines = [] if as_json else _lines(made)
-    step = step_after(made, made.path)
-    return CommandResult(made, lines, step, as_json)
+        made = new_session(session, files, rubrics, options, progress=advance, **settings)
+    lines = [] if as_json else _new_session_lines(made)
+    return CommandResult(made, lines, step_after(made, made.path), as_json)
 
 
-def _lines(made: NewSession) -> list[Line]:
+def _new_session_lines(made: NewSession) -> list[Line]:
     lines = [line for read in made.files for line in file_lines(read, of_items=True)]
     items = plural(made.items, "item") + item_counts(made)
     lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
@@ -127,7 +106,19 @@ def _lines(made: NewSession) -> list[Line]:
     return lines + no_input_lines(made)
 
 
-@click.command("rubric")
+@click.group("import")
+def import_command() -> None:
+    """Add items, labels, verdicts or a rubric to a session.
+
+    An import is all or nothing, and importing a file again changes nothing.
+
+    \b
+    Example:
+      gradetui import labels week-1 labels.csv
+    """
+
+
+@import_command.command("rubric")
 @session_argument
 @click.argument("file", metavar="RUBRIC")
 @click.option("--yes", is_flag=True, help="Accept a new wording without being asked.")
@@ -167,34 +158,16 @@ def import_rubric_command(session: str, file: str, yes: bool, as_json: bool) -> 
         export = command_line("export", session, "--what", "labels", "--earlier")
         lines.append(f"  To write those labels out: {export}")
     if update.labels_uncovered:
-        lines.append(
-            f"  Kept, but now outside applies_to: {plural(update.labels_uncovered, 'label')}."
-        )
-    lines.append(
-        f"  It covers {plural(update.to_grade, 'item')}, with {plural(update.labels, 'label')}."
-    )
+        uncovered = plural(update.labels_uncovered, "label")
+        lines.append(f"  Kept, but now outside applies_to: {uncovered}.")
+    items, labels = plural(update.to_grade, "item"), plural(update.labels, "label")
+    lines.append(f"  It covers {items}, with {labels}.")
     return CommandResult(update, lines, SessionNext(session), as_json)
 
 
-_file_argument = click.argument("file", type=FILE)
 _skip_option = click.option(
     "--skip-unmatched", is_flag=True, help="Skip and count rows for items that the session lacks."
 )
-
-
-@click.group("import")
-def import_command() -> None:
-    """Add items, labels, verdicts or a rubric to a session.
-
-    An import is all or nothing, and importing a file again changes nothing.
-
-    \b
-    Example:
-      gradetui import labels week-1 labels.csv
-    """
-
-
-import_command.add_command(import_rubric_command)
 
 
 @import_command.command("items", cls=ReadingCommand)
@@ -202,7 +175,7 @@ import_command.add_command(import_rubric_command)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 @reading_options
 @json_option
-def items(
+def import_items_command(
     session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool
 ) -> CommandResult:
     """Add outputs, from any file that `new` reads.
@@ -219,12 +192,12 @@ def items(
 
 @import_command.command("labels", cls=ReadingCommand)
 @session_argument
-@_file_argument
+@click.argument("file", type=FILE)
 @rubric_id_option
 @_skip_option
 @reading_options_except("where", "judge", "model", "judge_version")
 @json_option
-def labels(as_json: bool, **given: Any) -> CommandResult:
+def import_labels_command(**given: Any) -> CommandResult:
     """Add people's labels.
 
     FILE has the columns id, reviewer, label and note, or is a Label Studio export.
@@ -234,18 +207,17 @@ def labels(as_json: bool, **given: Any) -> CommandResult:
       gradetui import labels week-1 labels.csv
       gradetui import labels week-1 sheet.xlsx --map label=Grade --reviewer Ana
     """
-    result = _import_answers("label", **given)
-    return _report(result, label_lines(result.labels), as_json)
+    return _import_answers("label", **given)
 
 
 @import_command.command("verdicts", cls=ReadingCommand)
 @session_argument
-@_file_argument
+@click.argument("file", type=FILE)
 @rubric_id_option
 @_skip_option
 @reading_options_except("where", "reviewer", adding="same_outputs")
 @json_option
-def verdicts(as_json: bool, **given: Any) -> CommandResult:
+def import_verdicts_command(**given: Any) -> CommandResult:
     """Add a judge's verdicts.
 
     FILE has the columns id, verdict and reason, or is another tool's results file. A blank verdict
@@ -256,23 +228,17 @@ def verdicts(as_json: bool, **given: Any) -> CommandResult:
       gradetui import verdicts week-1 verdicts.csv --judge opus --model claude-opus-5-5
       gradetui import verdicts week-1 scores.csv --judge grader --model gpt-4 --pass-if '>=4'
     """
-    result = _import_answers("verdict", **given)
-    return _report(result, verdict_lines(result.verdicts), as_json)
+    return _import_answers("verdict", **given)
 
 
 def _import_answers(
-    kind: AnswerKind,
-    session: str,
-    file: Path,
-    rubric: str | None,
-    skip_unmatched: bool,
-    options: ReadOptions,
-) -> Imported:
-    options = replace(options, answers_for=rubric or options.answers_for)
+    kind: AnswerKind, session: str, file: Path, options: ReadOptions, as_json: bool, **given: Any
+) -> CommandResult:
+    options = replace(options, answers_for=given.pop("rubric") or options.answers_for)
     with progress_bar("Reading rows") as advance:
-        return import_answers(
-            kind, session, file, options, skip_unmatched=skip_unmatched, progress=advance
-        )
+        result = import_answers(kind, session, file, options, progress=advance, **given)
+    lines = label_lines(result.labels) if kind == "label" else verdict_lines(result.verdicts)
+    return _report(result, lines, as_json)
 
 
 def _report(result: Imported, added: list[Line], as_json: bool) -> CommandResult:
@@ -294,14 +260,7 @@ def _report(result: Imported, added: list[Line], as_json: bool) -> CommandResult
 @click.option("--force", is_flag=True, help="Replace a file that is not an untouched export.")
 @json_option
 def export_command(
-    session: str,
-    what: What,
-    out: Path | None,
-    rubric: str | None,
-    judge: str | None,
-    earlier: bool,
-    force: bool,
-    as_json: bool,
+    session: str, what: What, out: Path | None, as_json: bool, **given: Any
 ) -> CommandResult:
     """Write out a session's items, labels or verdicts, or the notes and tags from `explore`.
 
@@ -315,15 +274,7 @@ def export_command(
     to_file = out is not None and str(out) != "-"
     if as_json and not to_file:
         raise click.UsageError("--json needs --out. Without it the rows are already JSON Lines.")
-    done = export(
-        session,
-        what,
-        out if out and to_file else sys.stdout.buffer,
-        rubric=rubric,
-        judge=judge,
-        earlier=earlier,
-        force=force,
-    )
+    done = export(session, what, out if out and to_file else sys.stdout.buffer, **given)
     rows, step = plural(done.rows, what.removesuffix("s")), command_line("status", done.session)
     lines = [f"Wrote {rows} to {done.file}." if to_file else f"Wrote {rows}."]
     if done.earlier_labels:

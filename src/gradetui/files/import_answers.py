@@ -22,16 +22,17 @@ from gradetui.files.matching import (
     unnamed_output,
 )
 from gradetui.files.reading import (
-    SHEET_FIELDS,
+    READ_FIELDS,
     ItemReader,
     Progress,
+    ReadItem,
     ReadOptions,
     counted,
     label_column,
 )
 from gradetui.files.registry import Source, is_path, open_table
 from gradetui.files.save_labels import save_labels
-from gradetui.files.save_verdicts import save_metrics, save_verdicts
+from gradetui.files.save_verdicts import GradedItem, save_metrics, save_verdicts
 from gradetui.files.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
 from gradetui.files.tables.column_choice import find_columns
 from gradetui.files.tables.column_names import name_key
@@ -68,19 +69,20 @@ def import_answers(
     with open_recorded(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
         rubric_ids = [session_rubric.rubric.id for session_rubric in require_rubrics(session)]
-        wanted = options.wanted(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
-        graded: list[tuple[int, Row]] = []
+        hints = options.hints(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
+        graded: list[GradedItem] = []
         # The file is read before the session is locked, so that people can go on labelling.
-        reader = _item_reader(options, rubric_ids, progress)
-        with open_table(source, wanted) as table:
+        with open_table(source, hints) as table:
             matcher = Matcher(session, table.file)
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
+                # Another tool's verdicts come with their items.
+                item_map = {f: column for f, column in options.map.items() if f in READ_FIELDS}
+                reader = ItemReader(replace(options, map=item_map), rubric_ids, progress=progress)
                 columns, rows = reader.columns(table), []
-                graded = _graded_rows(session, reader, columns, matcher)
+                graded = _graded_items(reader.items(columns), matcher)
             else:
-                usual = options.usual_map | (
-                    label_column(table, options, rubric_ids) if kind == "label" else {}
-                )
+                asked = label_column(table, options, rubric_ids) if kind == "label" else {}
+                usual = options.usual_map | asked
                 columns = _columns(table, fields, replace(options, usual_map=usual), matcher)
                 rows = _answer_rows(kind, columns, counted(table.rows, progress), matcher)
         if not skip_unmatched:
@@ -91,9 +93,7 @@ def import_answers(
         result.unmatched, result.files = matcher.unmatched, [file_read(columns)]
         with session.write():
             if graded:
-                result.verdicts = save_metrics(
-                    session, graded, options, table.file, judged_at=table.judged_at
-                )
+                result.verdicts = save_metrics(session, graded, options, table)
             elif kind == "verdict":
                 result.verdicts = save_verdicts(session, rows, options, columns)
             else:
@@ -118,18 +118,9 @@ def _refuse_older_file(session: Session, path: Path, rows: list[AnswerRow]) -> N
             f"it is {plural(round(age / seconds), unit)} older than the session's outputs and "
             "quotes none of them, so its verdicts may be on an earlier run.",
             [Prompt("Are they on these outputs?", choices)],
+            str(path),
             "Run the judge on this session's outputs, and import that file.",
-            file=str(path),
         )
-
-
-def _item_reader(
-    options: ReadOptions, rubric_ids: list[str], progress: Progress | None
-) -> ItemReader:
-    """For another tool's results file, whose verdicts come with their items."""
-    known = {*ITEM_FIELDS, *SHEET_FIELDS}
-    options = replace(options, map={f: column for f, column in options.map.items() if f in known})
-    return ItemReader(options, rubric_ids, progress=progress)
 
 
 def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Matcher) -> Columns:
@@ -147,14 +138,14 @@ def _columns(table: Table, fields: Aliases, options: ReadOptions, matcher: Match
         if "input" not in columns.mapping or "output" in {*columns.mapping, *options.map}:
             return columns
         preferred = dict(columns.preferred) | unnamed_output(columns, hidden)
-        return Columns(table, fields, options.map, preferred, columns.sample)
+        return Columns(columns.sample, fields, options.map, preferred)
     # Label Studio's reader has already told the output from the rest.
     text_fields = set(TELLING_FIELDS) - ({"output"} if table.questions is not None else set())
     plain = {name: aliases for name, aliases in fields.items() if name not in text_fields}
     columns = find_columns(table, plain, options.map, options.usual_map)
     quoted = quoted_columns(columns, matcher, options.usual_map)
     preferred = dict(columns.preferred) | quoted
-    return Columns(table, plain | dict.fromkeys(quoted, ()), options.map, preferred, columns.sample)
+    return Columns(columns.sample, plain | dict.fromkeys(quoted, ()), options.map, preferred)
 
 
 def _answer_rows(
@@ -179,18 +170,16 @@ def _answer_rows(
     return answers
 
 
-def _graded_rows(
-    session: Session, reader: ItemReader, columns: Columns, matcher: Matcher
-) -> list[tuple[int, Row]]:
+def _graded_items(reads: Iterable[ReadItem], matcher: Matcher) -> list[GradedItem]:
     graded = []
-    for read in reader.items(columns):
+    for read in reads:
         key = matcher.key({"id": read.item.id}, read.row.place)
-        if key is not None and same_text(item_by_key(session, key), read.item):
-            graded.append((key, read.row))
+        if key is not None and same_text(item_by_key(matcher.session, key), read.item):
+            graded.append(GradedItem(key, read.row.place, read.row.grades or []))
         elif key is not None:
             cause = f"the session has other text for '{one_line(read.item.id)}'"
             matcher.miss(read.row.place, cause)
-    if graded and not any(row.grades for _, row in graded):
+    if graded and not any(item.grades for item in graded):
         remedy = "Give a results file from a run that had assertions or scorers."
-        raise InputError("it holds no verdicts.", remedy, file=columns.table.file)
+        raise InputError("it holds no verdicts.", remedy, file=matcher.file)
     return graded

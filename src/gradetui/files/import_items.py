@@ -1,6 +1,5 @@
 """Adding files of items to a session, with the labels and verdicts that they hold."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -12,17 +11,19 @@ from gradetui.files.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem,
 from gradetui.files.registry import Source, is_path
 from gradetui.files.save_labels import SavedLabels, save_labels
 from gradetui.files.save_verdicts import (
+    GradedItem,
     SavedVerdicts,
     add_gaps_between,
     save_metrics,
     save_verdicts,
+    written_at,
 )
-from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, score_of, yes_and_no
+from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, yes_and_no
 from gradetui.files.tables.column_names import names_a_fault
-from gradetui.files.tables.columns import Columns, map_option
+from gradetui.files.tables.columns import Columns, map_option, score_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import STANDARD_INPUT
-from gradetui.files.tables.table import EXPECTATION_RUBRIC, Row
+from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import open_recorded
 from gradetui.ledger.sharing import copy_labels
@@ -38,159 +39,7 @@ from gradetui.store.verdicts import named_judges
 _FACTS = ("model", "group", "criteria", "latency_ms")
 
 
-class FileLoad:
-    """Streams the items into the store, and keeps their answers until the items are all there."""
-
-    def __init__(self, session: Session, columns: Columns, options: ReadOptions) -> None:
-        self.session, self.columns, self.options = session, columns, options
-        self.file = columns.table.file
-        self.known_items = 0
-        self.without_input = 0
-        self.graded: list[tuple[int, Row]] = []
-        self._labels: list[AnswerRow] = []
-        self._verdicts: list[AnswerRow] = []
-        self._judges_scores: set[float] | None = None  # None if the file has no verdicts
-        asked = [field for field in ("label", "verdict") if options.map.get(field)]
-        if asked and session.path and not active_rubrics(session):
-            remedy = (
-                f"Add --rubric with the question that they answer, or leave --map {asked[0]}= out."
-            )
-            raise InputError(f"its {asked[0]}s need a rubric.", remedy, file=self.file)
-
-    def add_items(self, reads: Iterable[ReadItem]) -> int:
-        return add_items(self.session, self._new_items(reads))
-
-    def save_verdicts(self) -> list[SavedVerdicts]:
-        session, options, saved = self.session, self.options, []
-        if self.graded:
-            judged_at = self.columns.table.judged_at
-            saved += save_metrics(session, self.graded, options, self.file, judged_at=judged_at)
-        if self._verdicts and active_rubrics(session):
-            self.columns.require("verdict")
-            self._refuse_opposite_columns()
-            saved += save_verdicts(session, self._verdicts, options, self.columns)
-        grades = (grade for _, row in self.graded for grade in row.grades or ())
-        if self._verdicts or self.graded:
-            self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
-        self._verdicts.clear()  # to make room for the labels
-        return saved
-
-    def save_labels(self, saved: SavedLabels) -> None:
-        if self._labels and active_rubrics(self.session):
-            options = replace(self.options, pass_if=self._peoples_pass_if())
-            save_labels(self.session, self._labels, options, self.columns, saved)
-
-    def _refuse_opposite_columns(self) -> None:
-        """--word serves both columns, and a 1 under `hallucination` is not a 1 under `correct`."""
-        names = [self.columns.mapping.get(field, "") for field in ("label", "verdict")]
-        pairs = {yes_and_no(word) for word in self.options.words} - {None}
-        if not pairs or names_a_fault(names[0]) == names_a_fault(names[1]):
-            return
-        values = [{row.value for row in rows} for rows in (self._labels, self._verdicts)]
-        if all(pairs.intersection(map(yes_and_no, column)) for column in values):
-            raise InputError(
-                f"only one of '{names[0]}' and '{names[1]}' is named after a fault, so one --word "
-                "may not serve both.",
-                f"Leave {map_option('label', names[0])} out, then "
-                "run `gradetui import labels` with it.",
-                file=self.file,
-            )
-
-    def _peoples_pass_if(self) -> str | None:
-        """Beside a judge's column, --pass-if is people's too only if they used its scale."""
-        pass_if = parse_pass_if(self.options.pass_if)
-        if pass_if is None or self._judges_scores is None:
-            return self.options.pass_if
-        words = {score_of(word) for word in self.options.words}
-        peoples, judges = _scores(self._labels) - words, self._judges_scores
-        if peoples <= {0, 1}:
-            return None  # 1 and 0 are pass and fail
-        splits = len({pass_if.decide(score) for score in peoples}) == 2
-        top, judges_top = max(peoples), max(judges, default=1)
-        if top == judges_top or (splits and max(top, judges_top) < 2 * min(top, judges_top) + 1):
-            return self.options.pass_if
-        label = map_option("label", self.columns.mapping["label"])
-        raise InputError(
-            f"people's scores go up to {top:g} and the judge's to {judges_top:g}, so one --pass-if "
-            "cannot serve both.",
-            f"Leave {label} out, then run `gradetui import labels` with it and people's --pass-if.",
-            file=self.file,
-        )
-
-    def _new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
-        known, key = item_keys(self.session), 0
-        last = last_item_key(self.session)
-        has_verdicts = "verdict" in self.columns.fields
-        # Only these are kept of a row, so that its text does not stay in memory.
-        remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
-        if self.columns.table.header:
-            remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
-        more: dict[str, object] = {}
-        for read in reads:
-            item, row, fields = read.item, read.row, read.fields
-            if not row.same_item:
-                if item.id in known:
-                    key = known[item.id]
-                    self._require_unchanged(item_by_key(self.session, key), read)
-                else:
-                    key = last = last + 1
-                    self.without_input += not item.input and item.output is not None
-                    yield item
-            if row.grades is not None:
-                self.graded.append((key, Row(row.place, {}, row.grades)))
-            if remarks and (has_verdicts or "label" in fields):
-                more = {name: fields[name] for name in remarks if name in fields}
-            if "label" in fields:
-                self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
-            if has_verdicts:
-                self._verdicts.append(
-                    AnswerRow(row.place, key, as_text(fields.get("verdict")), more)
-                )
-
-    def _require_unchanged(self, stored: Item, read: ReadItem) -> None:
-        if changed := _changed_field(stored, read.item):
-            raise InputError(
-                f"the session already has '{one_line(read.item.id)}', with {changed}.",
-                "Give new outputs new ids, or a session of their own with `gradetui new --like`.",
-                file=self.file,
-                place=read.row.place,
-            )
-        self.known_items += 1
-
-
-def _scores(rows: Sequence[AnswerRow]) -> set[float]:
-    scores = (score_of(value.strip()) for value in {row.value for row in rows})
-    return {score for score in scores if score is not None}
-
-
-def same_text(first: Item, second: Item) -> bool:
-    is_equal = all(
-        as_text(getattr(first, name)) == as_text(getattr(second, name)) for name in SHOWN_FIELDS
-    )
-    return is_equal and (first.output is None) == (second.output is None)
-
-
-def _changed_field(stored: Item, read: Item) -> str | None:
-    """Words for the first thing that a row says otherwise. A check may read any hidden field."""
-    if not same_text(stored, read):
-        return "other text"
-    for name in _FACTS:
-        if getattr(read, name) not in (None, [], getattr(stored, name)):
-            return f"another {name}"
-    for name in read.metadata.keys() & stored.metadata.keys():
-        if _comparable(read.metadata[name]) != _comparable(stored.metadata[name]):
-            return f"another '{one_line(name)}'"
-    return None
-
-
-def _comparable(value: object) -> object:
-    """Equal for a value and for what a spreadsheet makes of it."""
-    text = " ".join(as_text(value).casefold().split())
-    number = score_of(text) if len(text) < 40 else None
-    return text if number is None else f"{number:.9g}"
-
-
-class FileRead(Struct, kw_only=True):
+class FileRead(Struct):
     file: str
     format: str
     mapping: dict[str, str]
@@ -226,16 +75,10 @@ class Imported(Struct, kw_only=True):
 
 
 def file_read(columns: Columns) -> FileRead:
-    table = columns.table
-    return FileRead(
-        file=visible(table.file),
-        format=table.format,
-        mapping={name: columns.mapping[name] for name in columns.fields if name in columns.mapping}
-        | columns.mapping,
-        other_columns=list(columns.others),
-        has_expectations=table.has_expectations,
-        has_grades=table.has_grades,
-    )
+    table, mapping = columns.table, columns.mapping
+    ordered = {name: mapping[name] for name in (*columns.fields, *mapping) if name in mapping}
+    facts = table.has_expectations, table.has_grades
+    return FileRead(visible(table.file), table.format, ordered, list(columns.others), *facts)
 
 
 def remember_sources(session: Session, sources: Iterable[Source]) -> None:
@@ -293,31 +136,32 @@ def load_files(
     """Add the files' items, labels and verdicts. Call it inside a transaction."""
     rubrics = [stored.rubric for stored in active_rubrics(session)]
     shows_input = not rubrics or any("input" in rubric.show for rubric in rubrics)
-    reader = ItemReader(
-        options,
-        [rubric.id for rubric in rubrics],
-        need_input=shows_input and session.path is not None,
-        progress=progress,
-    )
+    need_input = shows_input and session.path is not None
+    ids = [rubric.id for rubric in rubrics]
+    reader = ItemReader(options, ids, need_input=need_input, progress=progress)
     result = Imported(session=session.name)
-    loads: list[FileLoad] = []
+    loads: list[_FileLoad] = []
     for source in sources:
         with reader.open(source) as columns:
-            if session.path and columns.table.has_expectations and not last_item_key(session):
-                _add_implied_rubric(session)
-            loads.append(load := FileLoad(session, columns, options))
-            if added := load.add_items(reader.items(columns)):
-                _note_when_written(session, source, last_item_key(session) - added + 1)
+            is_empty = session.path and not (active_rubrics(session) or last_item_key(session))
+            if is_empty and columns.table.has_expectations:
+                from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+                add_rubric(session, read_rubric(EXPECTATION_RUBRIC))
+            loads.append(load := _FileLoad(session, columns, options, result))
+            first_key = last_item_key(session) + 1
+            if added := add_items(session, load.new_items(reader.items(columns))):
+                # How old the outputs from this key on are, to tell verdicts that are older still.
+                noted = session.setting("outputs_written", [])
+                session.set_settings(outputs_written=[*noted, [first_key, written_at(source)]])
             result.items += added
-            result.known_items += load.known_items
-            result.without_input += load.without_input
             result.verdicts += load.save_verdicts()
             result.files.append(file_read(columns))
     reader.require_some()
     if session.path:  # before the files' own labels, so that a copy of one adds nothing
         result.carried_labels = copy_labels(session, read_ledger(session.project / CALIBRATIONS))
     for load in loads:
-        load.save_labels(result.labels)
+        load.save_labels()
     if len(loads) > 1:
         add_gaps_between(session, [load.graded for load in loads], result.verdicts)
     result.left_out, result.without_value = reader.filter.left_out, reader.filter.undecided
@@ -325,15 +169,6 @@ def load_files(
     if session.setting("mapping") is None:
         _remember_mapping(session, result.files[0])
     return result
-
-
-def _note_when_written(session: Session, source: Source, first_key: int) -> None:
-    """Record how old the outputs from this key on are, to tell verdicts that are older still."""
-    written = time.time()
-    if is_path(source) and Path(source).is_file():
-        written = min(written, Path(source).stat().st_mtime)
-    noted = session.setting("outputs_written", [])
-    session.set_settings(outputs_written=[*noted, [first_key, written]])
 
 
 def _remember_mapping(session: Session, read: FileRead) -> None:
@@ -345,9 +180,147 @@ def _remember_mapping(session: Session, read: FileRead) -> None:
     )
 
 
-def _add_implied_rubric(session: Session) -> None:
-    """For a file whose tests each have their own expectation, unless the user gave a rubric."""
-    from gradetui.model.rubric_file import read_rubric  # loads YAML
+class _FileLoad:
+    """Streams the items into the store, and keeps their answers until the items are all there."""
 
-    if not active_rubrics(session):
-        add_rubric(session, read_rubric(EXPECTATION_RUBRIC))
+    def __init__(
+        self, session: Session, columns: Columns, options: ReadOptions, result: Imported
+    ) -> None:
+        self.session, self.columns, self.options = session, columns, options
+        self.file, self.result = columns.table.file, result
+        self.graded: list[GradedItem] = []
+        self._labels: list[AnswerRow] = []
+        self._verdicts: list[AnswerRow] = []
+        self._judges_scores: set[float] | None = None  # None if the file has no verdicts
+        asked = [field for field in ("label", "verdict") if options.map.get(field)]
+        if asked and session.path and not active_rubrics(session):
+            cause, option = f"its {asked[0]}s need a rubric.", map_option(asked[0], "")
+            remedy = f"Add --rubric with the question that they answer, or leave {option} out."
+            raise InputError(cause, remedy, file=self.file)
+
+    def save_verdicts(self) -> list[SavedVerdicts]:
+        session, options, saved = self.session, self.options, []
+        if self.graded:
+            saved += save_metrics(session, self.graded, options, self.columns.table)
+        if self._verdicts and active_rubrics(session):
+            self.columns.require("verdict")
+            self._refuse_opposite_columns()
+            saved += save_verdicts(session, self._verdicts, options, self.columns)
+        grades = (grade for item in self.graded for grade in item.grades)
+        if self._verdicts or self.graded:
+            self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
+        self._verdicts.clear()  # to make room for the labels
+        return saved
+
+    def save_labels(self) -> None:
+        if self._labels and active_rubrics(self.session):
+            options = replace(self.options, pass_if=self._peoples_pass_if())
+            save_labels(self.session, self._labels, options, self.columns, self.result.labels)
+
+    def _refuse_opposite_columns(self) -> None:
+        """--word serves both columns, and a 1 under `hallucination` is not a 1 under `correct`."""
+        names = [self.columns.mapping.get(field, "") for field in ("label", "verdict")]
+        pairs = {yes_and_no(word) for word in self.options.words} - {None}
+        if not pairs or names_a_fault(names[0]) == names_a_fault(names[1]):
+            return
+        values = [{row.value for row in rows} for rows in (self._labels, self._verdicts)]
+        if all(pairs.intersection(map(yes_and_no, column)) for column in values):
+            label = map_option("label", names[0])
+            raise InputError(
+                f"only one of '{names[0]}' and '{names[1]}' is named after a fault, so one --word "
+                "may not serve both.",
+                f"Leave {label} out, then run `gradetui import labels` with it.",
+                file=self.file,
+            )
+
+    def _peoples_pass_if(self) -> str | None:
+        """Beside a judge's column, --pass-if is people's too only if they used its scale."""
+        pass_if = parse_pass_if(self.options.pass_if)
+        if pass_if is None or self._judges_scores is None:
+            return self.options.pass_if
+        words = {score_of(word) for word in self.options.words}
+        peoples, judges = _scores(self._labels) - words, self._judges_scores
+        if peoples <= {0, 1}:
+            return None  # 1 and 0 are pass and fail
+        splits = len({pass_if.decide(score) for score in peoples}) == 2
+        top, judges_top = max(peoples), max(judges, default=1)
+        if top == judges_top or (splits and max(top, judges_top) < 2 * min(top, judges_top) + 1):
+            return self.options.pass_if
+        label = map_option("label", self.columns.mapping["label"])
+        raise InputError(
+            f"people's scores go up to {top:g} and the judge's to {judges_top:g}, so one --pass-if "
+            "cannot serve both.",
+            f"Leave {label} out, then run `gradetui import labels` with it and people's --pass-if.",
+            file=self.file,
+        )
+
+    def new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
+        known, key = item_keys(self.session), 0
+        last = last_item_key(self.session)
+        has_verdicts = "verdict" in self.columns.fields
+        # Only these are kept of a row, so that its text does not stay in memory.
+        remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
+        if self.columns.table.header:
+            remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
+        more: dict[str, object] = {}
+        for read in reads:
+            item, row, fields = read.item, read.row, read.fields
+            if not row.same_item:
+                if item.id in known:
+                    key = known[item.id]
+                    self._require_unchanged(item_by_key(self.session, key), read)
+                else:
+                    key = last = last + 1
+                    self.result.without_input += not item.input and item.output is not None
+                    yield item
+            if row.grades is not None:
+                self.graded.append(GradedItem(key, row.place, row.grades))
+            if remarks and (has_verdicts or "label" in fields):
+                more = {name: fields[name] for name in remarks if name in fields}
+            if "label" in fields:
+                self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
+            if has_verdicts:
+                verdict = as_text(fields.get("verdict"))
+                self._verdicts.append(AnswerRow(row.place, key, verdict, more))
+
+    def _require_unchanged(self, stored: Item, read: ReadItem) -> None:
+        if changed := _changed_field(stored, read.item):
+            raise InputError(
+                f"the session already has '{one_line(read.item.id)}', with {changed}.",
+                "Give new outputs new ids, or a session of their own with `gradetui new --like`.",
+                file=self.file,
+                place=read.row.place,
+            )
+        self.result.known_items += 1
+
+
+def _scores(rows: Sequence[AnswerRow]) -> set[float]:
+    scores = (score_of(value.strip()) for value in {row.value for row in rows})
+    return {score for score in scores if score is not None}
+
+
+def same_text(first: Item, second: Item) -> bool:
+    is_equal = all(
+        as_text(getattr(first, name)) == as_text(getattr(second, name)) for name in SHOWN_FIELDS
+    )
+    return is_equal and (first.output is None) == (second.output is None)
+
+
+def _changed_field(stored: Item, read: Item) -> str | None:
+    """Words for the first thing that a row says otherwise. A check may read any hidden field."""
+    if not same_text(stored, read):
+        return "other text"
+    for name in _FACTS:
+        if getattr(read, name) not in (None, [], getattr(stored, name)):
+            return f"another {name}"
+    for name in read.metadata.keys() & stored.metadata.keys():
+        if _comparable(read.metadata[name]) != _comparable(stored.metadata[name]):
+            return f"another '{one_line(name)}'"
+    return None
+
+
+def _comparable(value: object) -> object:
+    """Equal for a value and for what a spreadsheet makes of it."""
+    text = " ".join(as_text(value).casefold().split())
+    number = score_of(text) if len(text) < 40 else None
+    return text if number is None else f"{number:.9g}"

@@ -18,6 +18,9 @@ _decode = msgspec.json.Decoder().decode
 _PYTHON_START = re.compile(r"[\[{]+'|\[\"")
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _NUMPY_STRINGS = re.compile(rf"\[(?:{_STRING})(?:\s+(?:{_STRING}))+\]")
+_decode_next = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LONGEST_LITERAL = 2**20  # characters; parsing takes a hundred times as many bytes
 
 
@@ -50,18 +53,12 @@ def _parse_loosely(text: str | bytes) -> Any:
 def embedded_value(value: Any) -> Any:
     """Like `parsed`, and also reads a list or dict as Python and pandas print one."""
     decoded = parsed(value)
-    if (
-        type(decoded) is not str
-        or not _PYTHON_START.match(decoded)
-        or len(decoded) > _LONGEST_LITERAL
-    ):
+    is_short_text = type(decoded) is str and len(decoded) <= _LONGEST_LITERAL
+    if not (is_short_text and _PYTHON_START.match(decoded)):
         return decoded
-    # NumPy prints no commas, and Python would read its strings as one.
-    text = (
-        f"[{','.join(re.findall(_STRING, decoded))}]"
-        if _NUMPY_STRINGS.fullmatch(decoded)
-        else decoded
-    )
+    text = decoded
+    if _NUMPY_STRINGS.fullmatch(text):  # it prints no commas, and Python would join its strings
+        text = f"[{','.join(re.findall(_STRING, text))}]"
     try:
         with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
             literal = ast.literal_eval(text)
@@ -78,17 +75,11 @@ def quoted_text(text: str) -> str:
     return text
 
 
-# Reads the objects at some paths of a JSON text, holding only one at a time.
-#
-# Python's own decoder parses each. Unlike ijson's, it takes NaN and refuses deep nesting quickly.
-
-_decode_next = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
-_NOT_SPACE = re.compile(r"[^ \t\r\n]")
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-
-
 class JsonStream:
-    """Raises ValueError or RecursionError for what is not JSON, or past `most` characters."""
+    """Reads the values at some paths of a JSON text, one at a time. Unlike ijson, it takes NaN.
+
+    Raises ValueError or RecursionError for what is not JSON, or past `most` characters.
+    """
 
     def __init__(self, text: TextIO, most: int | None = None) -> None:
         self._text = text

@@ -1,4 +1,4 @@
-"""Finding the item that a row of labels or verdicts speaks of."""
+"""Finding the item and the rubric that a row of labels or verdicts speaks of."""
 
 import re
 import unicodedata
@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from gradetui.errors import InputError
+from gradetui.errors import InputError, suggest
 from gradetui.files.json_text import embedded_value
+from gradetui.files.tables.answer_rows import AnswerRow, grouped
 from gradetui.files.tables.column_names import (
     field_by_parts,
     name_key,
@@ -22,16 +23,18 @@ from gradetui.model.chat import final_answer, question_in, read_chat, without_en
 from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text, scalar_text
-from gradetui.model.text import collapse_spaces, one_line, plural
+from gradetui.model.rubric import Rubric
+from gradetui.model.text import one_line, plural
 from gradetui.model.typed_values import is_error_cell
 from gradetui.model.verdicts import same_model
 from gradetui.store.items import all_items, item_by_key, item_keys
-from gradetui.store.rubrics import active_rubrics
+from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
 
 _TEXT_FIELDS = ("output", "input", "context", "expected")
 TELLING_FIELDS = (*_TEXT_FIELDS, "model")
 OUTPUT_HASH = "output_hash"
+_SKIP = "Check that the file is for this session, or add --skip-unmatched."
 _WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,\s]\d{3})+)(?:[.,]00?)?")
 
 
@@ -42,23 +45,58 @@ class _Candidate(NamedTuple):
 
 
 _Index = dict[tuple[str, ...], list[_Candidate]]
+_RowsAndItems = list[tuple[dict[str, object], Item]]  # a row's other columns, and its item
 
 
 def output_hash(output: Any) -> str:
     """A short hash for an export. The letter in front keeps a spreadsheet from reading a number."""
-    return f"h{short_digest(_single_spaced(as_text(parsed(output))))[:12]}"
+    return "h" + short_digest(_single_spaced(output))[:12]
+
+
+def wording_hash(rubric: Rubric) -> str:
+    return "w" + rubric.wording_key[:12]
+
+
+def _single_spaced(content: Any) -> str:
+    return " ".join(as_text(parsed(content)).split())
+
+
+def by_rubric(
+    session: Session, rows: Sequence[AnswerRow], chosen: str | None, file: str
+) -> list[tuple[SessionRubric, list[AnswerRow]]]:
+    """Rows go to the rubric that they name. `chosen` keeps only one rubric's rows."""
+    named = grouped(rows, "rubric")
+    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
+    if unnamed := named.pop("", None):
+        if chosen is None and len(rubrics) > 1:
+            remedy = (
+                "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of: "
+                f"{', '.join(rubrics)}."
+            )
+            raise InputError("it does not say which rubric it answers.", remedy, file=file)
+        named.setdefault(pick_rubric(session, chosen).rubric.id, []).extend(unnamed)
+    if chosen is not None and pick_rubric(session, chosen).rubric.id in named:
+        named = {chosen: named[chosen]}
+    for id, group in named.items():
+        if id not in rubrics or chosen not in (None, id):
+            cause = f"'{one_line(id)}' is not {'the chosen' if chosen else 'a known'} rubric."
+            hint = suggest(id, [chosen] if chosen else rubrics)
+            remedy = f"{hint} --map rubric= ignores the column."
+            raise InputError(cause, remedy, file=file, place=group[0].place)
+        for wording, worded in grouped(group, "wording_hash").items():
+            if wording not in ("", wording_hash(rubrics[id].rubric)):
+                cause = f"this label answers another wording of '{id}'."
+                remedy = (
+                    "Have its reviewer answer today's wording with `gradetui label --reconfirm`."
+                )
+                raise InputError(cause, remedy, file=file, place=worded[0].place)
+    return [(rubrics[id], group) for id, group in named.items()]
 
 
 def _loose_id(id: str) -> str:
     """The same for `1200` and for what pandas or a spreadsheet makes of it: `1200.0`, `1,200`."""
     number = _WHOLE_NUMBER.fullmatch(id := id.strip())
     return re.sub(r"\D", "", number[1]) if number else id
-
-
-def _single_spaced(text: str) -> str:
-    """Each run of white space as one space, and none at the ends."""
-    text = text.replace("\n", " ")
-    return collapse_spaces(text) if text.isprintable() else " ".join(text.split())
 
 
 def comparable(field: str, value: Any) -> str:
@@ -70,7 +108,7 @@ def comparable(field: str, value: Any) -> str:
         value = final_answer(value) or without_envelope(value)
     elif field == "input" and type(value) is not str:
         value = question_in(value)
-    return unicodedata.normalize("NFC", _single_spaced(as_text(parsed(value))))
+    return unicodedata.normalize("NFC", _single_spaced(value))
 
 
 def _last_request(value: Any) -> str:
@@ -93,11 +131,8 @@ class Matcher:
 
     def key_of(self, id: Any) -> int | None:
         text = scalar_text(id)
-        return (
-            self.keys.get(text)
-            or self._loose_keys.get(_loose_id(text))
-            or self._root_spans.get(text)
-        )
+        key = self.keys.get(text) or self._loose_keys.get(_loose_id(text))
+        return key or self._root_spans.get(text)
 
     def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
         if "id" not in fields and ("output" in fields or "input" in fields):
@@ -109,18 +144,14 @@ class Matcher:
             return None
         return key
 
-    def miss(self, place: Place, cause: str, remedy: str = "") -> None:
+    def miss(self, place: Place, cause: str, remedy: str = _SKIP) -> None:
         self.unmatched += 1
         self._first_miss = self._first_miss or InputError(cause, remedy, place=place)
 
     def refuse_unmatched(self) -> None:
         if first := self._first_miss:
-            raise InputError(
-                f"{first.cause} ({plural(self.unmatched, 'row')} unmatched in all).",
-                first.remedy or "Check that the file is for this session, or add --skip-unmatched.",
-                file=self.file,
-                place=first.place,
-            )
+            cause = f"{first.cause} ({plural(self.unmatched, 'row')} unmatched in all)."
+            raise InputError(cause, first.remedy, file=self.file, place=first.place)
 
     @cached_property
     def _loose_keys(self) -> dict[str, int]:
@@ -149,11 +180,24 @@ class Matcher:
                 continue
             cell, text = comparable(name, fields[name]), comparable(name, stored)
             # A file may hold less of a chat's history than the item does.
-            if cell != text and (
-                name != "input" or _last_request(fields[name]) != _last_request(stored)
-            ):
-                self.miss(place, *self._mismatch(name, item.id, cell, text, quoted))
-                return False
+            is_shorter = name == "input" and _last_request(fields[name]) == _last_request(stored)
+            if cell == text or is_shorter:
+                continue
+            start = cell.removesuffix("...").removesuffix("…").rstrip()
+            if start and text.startswith(start):
+                cause = f"its {name} for '{one_line(item.id)}' is cut short"
+                options = " ".join(f"--map {field}=" for field in quoted)
+                remedy = (
+                    f"If the file is for these very outputs, add {options} to match by id alone."
+                )
+            else:
+                cause = f"the session has another {name} for '{one_line(item.id)}'"
+                column = one_line(self.columns.get(name, name))
+                remedy = (
+                    f"{_SKIP} If its column '{column}' is not the item's {name}, add --map {name}=."
+                )
+            self.miss(place, cause, remedy)
+            return False
         return True
 
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
@@ -167,19 +211,14 @@ class Matcher:
             return None
         # Tools spell a model's name differently, so it only settles a tie.
         model = as_text(fields.get("model"))
-        candidates = (
-            model and [candidate for candidate in candidates if same_model(candidate.model, model)]
-        ) or candidates
+        candidates = [c for c in candidates if model and same_model(c.model, model)] or candidates
         if candidates[0].content_hash != candidates[-1].content_hash:
             remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
             cause = f"{len(candidates)} items have this {' and '.join(names)}."
             raise InputError(cause, remedy, file=self.file, place=place)
         # Items that are alike in all their text are answered in turn.
-        turn = (
-            *text,
-            model,
-            *(as_text(fields.get(name)) for name in ("reviewer", "judge", "rubric")),
-        )
+        who = [as_text(fields.get(name)) for name in ("model", "reviewer", "judge", "rubric")]
+        turn = (*text, *who)
         self._turns[turn] += 1
         return candidates[min(self._turns[turn], len(candidates)) - 1].key
 
@@ -193,23 +232,8 @@ class Matcher:
             alike.sort()
         return index
 
-    def _mismatch(
-        self, field: str, id: str, cell: str, text: str, quoted: list[str]
-    ) -> tuple[str, str]:
-        """The cause and the remedy for a row that quotes other text than its item has."""
-        start = cell.removesuffix("...").removesuffix("…").rstrip()
-        if start and text.startswith(start):
-            options = " ".join(f"--map {name}=" for name in quoted)
-            remedy = f"If the file is for these very outputs, add {options} to match by id alone."
-            return f"its {field} for '{one_line(id)}' is cut short", remedy
-        remedy = (
-            "Check that the file is for this session, or add --skip-unmatched. If its column "
-            f"'{one_line(self.columns.get(field, field))}' is not the item's {field}, "
-            f"add --map {field}=."
-        )
-        return f"the session has another {field} for '{one_line(id)}'", remedy
 
-
+_ITEM_NAMES = names_of(ITEM_FIELDS)
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
@@ -230,14 +254,10 @@ def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str])
         if (key := matcher.key_of(fields.get("id"))) is not None:
             rows.append((rest, item_by_key(matcher.session, key)))
     # The session's hidden columns are not its text, and `question` may be the rubric's.
-    questions = {
-        session_rubric.rubric.question.strip() for session_rubric in active_rubrics(matcher.session)
-    }
-    ignored = {name for _, item in rows for name in item.metadata} | {
-        column
-        for column, values in sample.values.items()
-        if values and as_text(values[0]).strip() in questions
-    }
+    questions = {stored.rubric.question.strip() for stored in active_rubrics(matcher.session)}
+    firsts = {column: as_text(values[0]) for column, values in sample.values.items() if values}
+    ignored = {column for column, text in firsts.items() if text.strip() in questions}
+    ignored |= {name for _, item in rows for name in item.metadata}
     quoted: dict[str, str] = {}
     for field in ("output", "input"):
         if field in columns.fields or field in columns.chosen:
@@ -263,12 +283,8 @@ def unnamed_output(
     outputs = {comparable("output", item.output) for item in items}
     for column in sample.columns:
         key = name_key(column)
-        has_meaning = (
-            key in names_of(ITEM_FIELDS)
-            or field_by_parts(column)
-            or names_a_remark(column)
-            or names_filing(column)
-        )
+        is_field = key in _ITEM_NAMES or field_by_parts(column)
+        has_meaning = is_field or names_a_remark(column) or names_filing(column)
         if has_meaning or column in {*ignored, *columns.mapping.values()}:
             continue
         if not sample.holds_marks(column) and (
@@ -298,11 +314,11 @@ def _form(text: str) -> str:
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text[:_FORM_LENGTH]))
 
 
-def _quotes_other_field(column: str, rows: list[tuple[dict[str, object], Item]]) -> bool:
+def _quotes_other_field(column: str, rows: _RowsAndItems) -> bool:
     return any(_share_quoted(column, field, rows) == 1 for field in ("context", "expected"))
 
 
-def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> float:
+def _share_quoted(column: str, field: str, rows: _RowsAndItems) -> float:
     """The share of the rows in which the column has the item's own text, unless by chance."""
     pairs = [(row.get(column), getattr(item, field)) for row, item in rows]
     texts = [(comparable(field, cell), comparable(field, own)) for cell, own in pairs]
@@ -311,9 +327,9 @@ def _share_quoted(column: str, field: str, rows: list[tuple[dict[str, object], I
     return len(equal) / len(rows) if equal and is_telling else 0
 
 
-def _is_other_field(column: str, field: str, rows: list[tuple[dict[str, object], Item]]) -> bool:
+def _is_other_field(column: str, field: str, rows: _RowsAndItems) -> bool:
     """A right answer equals the expected one, which does not make that column the output."""
-    if name_key(column) in names_of(ITEM_FIELDS) or field_by_parts(column) not in (None, field):
+    if name_key(column) in _ITEM_NAMES or field_by_parts(column) not in (None, field):
         return True
     return all(
         comparable("expected", row.get(column)) == comparable("expected", item.expected)
@@ -327,16 +343,12 @@ def _is_named(column: str, field: str, columns: Columns, usual: Mapping[str, str
         return meaning == field
     if key == field:
         return True
-    if column not in sample.values or (
-        sample.holds_marks(column) and key not in names_of(ITEM_FIELDS)
-    ):
+    if column not in sample.values or (sample.holds_marks(column) and key not in _ITEM_NAMES):
         return False
+    usual_names = names_of(ITEM_FIELDS, field)
     if field == "input":
-        return key in names_of(ITEM_FIELDS, field) - _JUDGES_INPUT_NAMES
-    if key in ("response", "completion") and all(
-        _JUDGES_REPLY.match(as_text(value)) for value in sample.values[column]
-    ):
+        return key in usual_names - _JUDGES_INPUT_NAMES
+    texts = map(as_text, sample.values[column])
+    if key in ("response", "completion") and all(map(_JUDGES_REPLY.match, texts)):
         return False
-    return (
-        key in names_of(ITEM_FIELDS, field) | _VAGUE_OUTPUT_NAMES or field_by_parts(column) == field
-    )
+    return key in usual_names | _VAGUE_OUTPUT_NAMES or field_by_parts(column) == field

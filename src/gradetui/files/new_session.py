@@ -9,12 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.import_items import (
-    Imported,
-    load_files,
-    self_judged,
-    with_usual_map,
-)
+from gradetui.files.import_items import Imported, load_files, self_judged, with_usual_map
 from gradetui.files.reading import Progress, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.ledger.sessions import create_recorded, open_recorded
@@ -78,18 +73,10 @@ def new_session(
         with queue_indexed_last(session):
             imported = load_files(session, sources, options, progress)
         imported.self_judged = self_judged(session)
-        covered = [
-            RubricCoverage(session_rubric.rubric.id, coverage(session_rubric))
-            for session_rubric in active_rubrics(session)
-        ]
+        covered = [RubricCoverage(r.rubric.id, coverage(r)) for r in active_rubrics(session)]
         _require_something_to_grade(session, imported, covered)
-        return NewSession(
-            **asdict(imported),
-            path=str(session.path),
-            seed=settings.seed,
-            reviews=settings.reviews,
-            rubrics=covered,
-        )
+        facts = {"path": str(session.path), "seed": settings.seed, "reviews": settings.reviews}
+        return NewSession(**asdict(imported) | facts, rubrics=covered)
 
 
 def _require_something_to_grade(
@@ -99,24 +86,17 @@ def _require_something_to_grade(
     if len(keys_without_output(session)) == imported.items:
         column = imported.files[0].mapping.get("output")
         where = f" in '{one_line(column)}'" if column else ""
-        remedy = (
-            "Name the column of outputs with --map output=COLUMN, or get them with `gradetui run`."
-        )
-        error = one_line(as_text(item_by_key(session, 1).metadata.get("error")), 300)
         cause = f"no row has an output{where}, so there is nothing to grade."
-        raise InputError(
-            cause, f"The first has this error: {error}" if error else remedy, file=files
-        )
+        if error := one_line(as_text(item_by_key(session, 1).metadata.get("error")), 300):
+            raise InputError(cause, f"The first has this error: {error}", file=files)
+        remedy = "Name the column of outputs with --map output=COLUMN, or get them with"
+        raise InputError(cause, f"{remedy} `gradetui run`.", file=files)
     if covered and not any(rubric.coverage.cards for rubric in covered):
         rubric = active_rubrics(session)[0].rubric
-        wanted = " and ".join(
-            f"{name}: {as_text(globs)}" for name, globs in rubric.applies_to.items()
-        )
-        raise InputError(
-            f"rubric '{rubric.id}' applies to {wanted}, and no output has that.",
-            "Correct its applies_to, or name the column with --map, as in --map group=COLUMN.",
-            file=files,
-        )
+        terms = (f"{name}: {as_text(globs)}" for name, globs in rubric.applies_to.items())
+        cause = f"rubric '{rubric.id}' applies to {' and '.join(terms)}, and no output has that."
+        remedy = "Correct its applies_to, or name the column with --map, as in --map group=COLUMN."
+        raise InputError(cause, remedy, file=files)
 
 
 def first_item_shown(name: str | Path) -> Shown | None:
@@ -132,11 +112,9 @@ def first_item_shown(name: str | Path) -> Shown | None:
 
 def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None) -> list[Rubric]:
     """The rubrics of --like and of --rubric. One that is named replaces its earlier self."""
-    named = []
-    if names:
-        from gradetui.model.rubric_file import read_rubric  # loads YAML
+    from gradetui.model.rubric_file import read_rubric  # loads YAML
 
-        named = [read_rubric(name) for name in names]
+    named = [read_rubric(name) for name in names]
     if like is None:
         return named
     replaced = {mark for rubric in named for mark in (rubric.id, rubric.wording_key)}
@@ -150,17 +128,15 @@ def note_rubric_files(
     session: Session, names: Sequence[str | Path], like: str | Path | None = None
 ) -> None:
     """Record which of the user's files each rubric came from, so that an edit is noticed."""
+    from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
+
     files: dict[str, Path | None] = {}
     if like is not None:
         with open_recorded(like) as earlier:
             ids = [session_rubric.rubric.id for session_rubric in active_rubrics(session)]
             files = {id: source_file(earlier, "rubric", id) for id in ids}
-    if names:
-        from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
-
-        shipped = shipped_rubrics().values()
-        for path in map(rubric_path, names):
-            files[read_rubric(path).id] = None if path in shipped else path
+    for path in map(rubric_path, names):
+        files[read_rubric(path).id] = None if path in shipped_rubrics().values() else path
     for id, file in files.items():
         if file is not None:
             note_source_file(session, "rubric", id, file)
@@ -180,12 +156,7 @@ def is_session(run: Source) -> TypeGuard[str | Path]:
     return not path.suffix or session_path(run).is_file()
 
 
-def open_run(
-    run: Source,
-    rubrics: Sequence[Rubric],
-    options: ReadOptions,
-    progress: Progress | None = None,
-) -> Session:
+def open_run(run: Source, rubrics: Sequence[Rubric], options: ReadOptions) -> Session:
     """A session as it is, or a file or rows in a session in memory. Use it in a `with` block.
 
     --where has been applied only to a file. For a session, ask `options.keeps(item)`. Of either,
@@ -193,13 +164,11 @@ def open_run(
     """
     if is_session(run):
         return open_session(run)
-    session = memory_session()
-    try:
+    with ExitStack() as stack:
+        session = stack.enter_context(memory_session())
         with session.write():
             for rubric in {rubric.wording_key: rubric for rubric in rubrics}.values():
                 add_rubric(session, rubric)
-            load_files(session, [run], replace(options, keep_undecided=True), progress)
-    except BaseException as error:
-        session.__exit__(type(error), error, None)
-        raise
+            load_files(session, [run], replace(options, keep_undecided=True))
+        stack.pop_all()  # it is closed here only if it could not be filled
     return session

@@ -13,17 +13,18 @@ from gradetui.files.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDI
 from gradetui.files.tables.column_choice import find_columns
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Aliases, Columns, check_map, map_option, names_of
+from gradetui.files.tables.delimited import empty_file
 from gradetui.files.tables.item_rows import (
     ITEM_FIELDS,
     ItemMaker,
     decode_cells,
-    drop_empty_output,
     from_cell,
     is_message_list,
     split_input,
     unwrap,
 )
-from gradetui.files.tables.table import EXPECTATION_RUBRIC, Place, Row, Table, Wanted, place_text
+from gradetui.files.tables.table import EXPECTATION_RUBRIC, Place, ReadHints, Row, Table, place_text
+from gradetui.model.chat import is_answer
 from gradetui.model.chat.envelopes import MODEL_KEY, without_secrets
 from gradetui.model.chat.values import parsed
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text
@@ -35,69 +36,9 @@ _LACKS = "_where_lacks"  # in the metadata of a row that was kept although it la
 _VALUES_KEPT = 21
 
 
-def meets(item: Item, where: Mapping[str, str]) -> bool:
-    """Whether each named field has the value, or fits it as a glob."""
-    return all(
-        as_text(item.field(name)) == value or matches(item, {name: value})
-        for name, value in where.items()
-    )
-
-
-def lacking_field(item: Item, where: Mapping[str, str]) -> str | None:
-    """The first field for which the item has no value, if no other field rules the item out."""
-    if _LACKS in item.metadata:
-        return str(item.metadata[_LACKS]) or None
-    unmet = [name for name, value in where.items() if not meets(item, {name: value})]
-    if any(as_text(item.field(name)).strip() for name in unmet):
-        return None
-    return next(iter(unmet), None)
-
-
-class RowFilter:
-    """Applies --where to a file's items, and counts those that it leaves out."""
-
-    def __init__(self, where: Mapping[str, str], keep_undecided: bool) -> None:
-        self.where = where
-        self.keep_undecided = keep_undecided
-        self.matched = 0
-        self.left_out = 0
-        self.undecided = 0  # of those left out: with no value to compare
-        self._values: dict[str, dict[str, None]] = {name: {} for name in where}
-
-    def keeps(self, item: Item, mapping: Mapping[str, str]) -> bool:
-        """`mapping` lets --where name a field by its column in the file."""
-        own = {column: getattr(item, field, None) for field, column in mapping.items()}
-        named = replace(item, metadata=own | item.metadata)
-        if meets(named, self.where):
-            self.matched += 1
-            if self.keep_undecided and not meets(item, self.where):
-                item.metadata[_LACKS] = ""  # it matched under the name of the file's column
-            return True
-        if lacking := lacking_field(named, self.where):
-            if self.keep_undecided:
-                item.metadata[_LACKS] = lacking
-                return True
-            self.undecided += 1
-        self.left_out += 1
-        for name, values in self._values.items():
-            if len(values) < _VALUES_KEPT and (value := named.field(name)) is not None:
-                values[one_line(as_text(value), 40)] = None
-        return False
-
-    def require_match(self, files: str) -> None:
-        if self.where and not self.matched:
-            wanted = " and ".join(f"{name}={value}" for name, value in self.where.items())
-            hints = [
-                f"For {name}: {suggest(self.where[name], values)}"
-                if values
-                else f"No row has a field '{name}'."
-                for name, values in self._values.items()
-            ]
-            raise InputError(f"no row has {wanted}.", " ".join(hints), file=files)
-
-
 Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
+READ_FIELDS = (*ITEM_FIELDS, *SHEET_FIELDS)
 # A tool says for itself which is the output, the case and so on.
 _USERS_OWN = ("input", "context", "expected", "group", "criteria")
 _PROGRESS_STEP = 1000
@@ -117,36 +58,86 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
     answers_for: str | None = None  # the rubric that a label or verdict column answers
     usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
     usual_unmapped: list[str] = []  # columns that an earlier session kept hidden
-    same_outputs: bool = (
-        False  # the verdicts are on the session's outputs, though their file is older
-    )
+    same_outputs: bool = False  # the verdicts are on these outputs, though their file is older
     keep_undecided: bool = False  # keep rows that have no value for a --where field
 
     def keeps(self, item: Item) -> bool:
         """Whether the item meets every --where."""
-        return meets(item, self.where)
+        return not self._unmet(item)
 
     def where_lacks(self, item: Item) -> str | None:
         """The --where field that the item has no value for, so that it may or may not belong."""
-        return lacking_field(item, self.where)
+        if _LACKS in item.metadata:
+            return str(item.metadata[_LACKS]) or None
+        unmet = self._unmet(item)
+        is_ruled_out = any(as_text(item.field(name)).strip() for name in unmet)
+        return unmet[0] if unmet and not is_ruled_out else None
 
-    def wanted(self, fields: Aliases, required: str, *, expectations: bool = False) -> Wanted:
+    def _unmet(self, item: Item) -> list[str]:
+        return [
+            name
+            for name, value in self.where.items()
+            if as_text(item.field(name)) != value and not matches(item, {name: value})
+        ]
+
+    def hints(self, fields: Aliases, required: str, *, expectations: bool = False) -> ReadHints:
         """What to look for in a file that holds these fields."""
         named = {**self.usual_map, **self.map}
         heads = {
             field: {name_key(column), name_key(column.split(".")[0])}
             for field, column in named.items()
         }
-        return Wanted(
+        return ReadHints(
             known=names_of(fields).union(*heads.values()),
             required=names_of(fields, required) | heads.get(required, set()),
-            chosen=self.map,
-            usual=self.usual_map,
+            map=self.map,
+            usual_map=self.usual_map,
             encoding=self.encoding,
             sheet=self.sheet,
             expectations=expectations,
             cases=required == "input",
         )
+
+
+class RowFilter:
+    """Applies --where to a file's items, and counts those that it leaves out."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options, self.where = options, options.where
+        self.matched = self.left_out = 0
+        self.undecided = 0  # of those left out: with no value to compare
+        self._values: dict[str, dict[str, None]] = {name: {} for name in self.where}
+
+    def keeps(self, item: Item, mapping: Mapping[str, str]) -> bool:
+        """`mapping` lets --where name a field by its column in the file."""
+        own = {column: getattr(item, field, None) for field, column in mapping.items()}
+        named = replace(item, metadata=own | item.metadata)
+        if self.options.keeps(named):
+            self.matched += 1
+            if self.options.keep_undecided and not self.options.keeps(item):
+                item.metadata[_LACKS] = ""  # it matched under the name of the file's column
+            return True
+        if lacking := self.options.where_lacks(named):
+            if self.options.keep_undecided:
+                item.metadata[_LACKS] = lacking
+                return True
+            self.undecided += 1
+        self.left_out += 1
+        for name, values in self._values.items():
+            if len(values) < _VALUES_KEPT and (value := named.field(name)) is not None:
+                values[one_line(as_text(value), 40)] = None
+        return False
+
+    def require_match(self, files: str) -> None:
+        if self.where and not self.matched:
+            wanted = " and ".join(f"{name}={value}" for name, value in self.where.items())
+            hints = [
+                f"For {name}: {suggest(self.where[name], values)}"
+                if values
+                else f"No row has a field '{name}'."
+                for name, values in self._values.items()
+            ]
+            raise InputError(f"no row has {wanted}.", " ".join(hints), file=files)
 
 
 class ReadItem(Struct, gc=False):
@@ -186,13 +177,10 @@ class ItemReader:
         need_input: bool = False,
         progress: Progress | None = None,
     ) -> None:
-        check_map(options.map, [*ITEM_FIELDS, *SHEET_FIELDS])
-        self.options = options
-        self.rubric_ids = list(rubric_ids)
-        self.need_output = need_output
-        self.progress = progress
-        self.need_input = need_input
-        self.filter = RowFilter(options.where, options.keep_undecided)
+        check_map(options.map, READ_FIELDS)
+        self.options, self.rubric_ids, self.progress = options, list(rubric_ids), progress
+        self.need_output, self.need_input = need_output, need_input
+        self.filter = RowFilter(options)
         self._has_chat_output = False
         self._maker = ItemMaker()
         self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
@@ -201,8 +189,8 @@ class ItemReader:
     def open(self, source: Source) -> Iterator[Columns]:
         required = "output" if self.need_output else "input"
         expectations = EXPECTATION_RUBRIC in self.rubric_ids
-        wanted = self.options.wanted(ITEM_FIELDS, required, expectations=expectations)
-        with open_table(source, wanted) as table:
+        hints = self.options.hints(ITEM_FIELDS, required, expectations=expectations)
+        with open_table(source, hints) as table:
             yield self.columns(table)
 
     def columns(self, table: Table) -> Columns:
@@ -225,14 +213,10 @@ class ItemReader:
         if named.get("label"):
             fields |= {"label": (), **{name: LABEL_FIELDS[name] for name in ("reviewer", "note")}}
         if options.map.get("verdict") or (options.judge and not table.has_grades):
-            fields |= {
-                "verdict": (),
-                "reason": VERDICT_FIELDS["reason"],
-                "judged_at": JUDGING_TIMES,
-            }
+            fields |= {"verdict": (), "reason": VERDICT_FIELDS["reason"]}
+            fields["judged_at"] = JUDGING_TIMES
         needed = ["output"] if self.need_output else []
-        if self.need_input:
-            needed.append("input")
+        needed += ["input"] if self.need_input else []
         unmapped = options.usual_unmapped
         return find_columns(table, fields, options.map, preferred, unmapped=unmapped, needed=needed)
 
@@ -260,9 +244,7 @@ class ItemReader:
             if kept:
                 yield ReadItem(item, row, fields)
         if item is None:
-            raise InputError(
-                "it has no rows.", "Check that this is the file you meant.", file=table.file
-            )
+            raise empty_file(table.file, "it has no rows.")
         columns.require(*(["output"] if self.need_output and not self._has_chat_output else []))
 
     def require_some(self) -> None:
@@ -299,7 +281,10 @@ class ItemReader:
                 unwrap(item)
             if item.output == {} and not was_empty:  # it held only what is hidden
                 item.output = None
-            _drop_non_answer(item, table)
+            # Text that another tool graded is an answer even if it spells a chat.
+            is_graded = table.has_grades and type(item.output) is str and item.output != "[]"
+            if is_error_cell(item.output) or not (is_graded or is_answer(item.output)):
+                item.output = None
         if (item.context or item.expected or not is_plain) and (table.has_grades or not as_written):
             _guard(item, fields, columns)
         return item
@@ -309,13 +294,11 @@ class ItemReader:
         first = place_text(ids[item.id]) + ("" if file == columns.table.file else f" of {file}")
         remedy = "Give each output its own id."
         if "id" in columns.mapping and "case" not in columns.mapping:
-            remedy += (
-                f" If the id names a test case, add {map_option('case', columns.mapping['id'])}."
-            )
+            option = map_option("case", columns.mapping["id"])
+            remedy += f" If the id names a test case, add {option}."
         elif "id" not in columns.mapping and "repeat" in columns.mapping:
-            remedy = (
-                "It is made from the case, model and repeat. Add --map repeat= to number the rows."
-            )
+            remedy = "It is made from the case, model and repeat."
+            remedy += " Add --map repeat= to number the rows."
         cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
         return InputError(cause, remedy, file=columns.table.file, place=row.place)
 
@@ -337,14 +320,6 @@ def _guard(item: Item, fields: Mapping[str, Any], columns: Columns) -> None:
             }
             if (guarded := without_secrets(value, item.model, marks)) != value:
                 setattr(item, name, guarded or None)
-
-
-def _drop_non_answer(item: Item, table: Table) -> None:
-    if is_error_cell(item.output):
-        item.output = None
-    # Text that another tool graded is an answer even if it spells a chat, as an echo's does.
-    elif not (table.has_grades and type(item.output) is str and item.output != "[]"):
-        drop_empty_output(item)
 
 
 def read_items(source: Source, options: ReadOptions, *, need_output: bool = True) -> Iterator[Item]:

@@ -60,7 +60,7 @@ def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
     """What would stop counting after `update_rubric`. Changes nothing."""
     with open_recorded(name) as session, session.read():
         rubric = with_stored_text(session, rubric)
-        return _cost(session, _replaced(session, rubric), rubric)
+        return _cost(_replaced(session, rubric), rubric)
 
 
 def update_rubric(
@@ -82,7 +82,7 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
     with session.write():
         rubric = with_stored_text(session, rubric)
         old = _replaced(session, rubric)
-        cost = _cost(session, old, rubric)
+        cost = _cost(old, rubric)
         if cost and not reword:
             raise InputError(
                 f"with the new wording of '{rubric.id}', {cost} would stop counting.",
@@ -100,11 +100,8 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         session_rubric = put_rubric(session, rubric, rebuild_cards=not same_items)
         covered = coverage(session_rubric)
         if not same_items and covered.not_covered and not covered.cards:
-            raise InputError(
-                f"the applies_to of '{rubric.id}' matches none of its items.",
-                "Check the field's name and its pattern.",
-                file=session.path,
-            )
+            cause = f"the applies_to of '{rubric.id}' matches none of its items."
+            raise InputError(cause, "Check the field's name and its pattern.", file=session.path)
         labels = count_labels(session_rubric)
         earlier = sum(count_labels(wording) for wording in earlier_wordings(session_rubric))
     before = _old_values(old.rubric, rubric) if old else {}
@@ -123,26 +120,16 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
 
 def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
     """The rubric in use that has this one's id or wording."""
-    matching = [
-        session_rubric
-        for session_rubric in active_rubrics(session)
-        if session_rubric.rubric.id == rubric.id or session_rubric.rubric.sha256 == rubric.sha256
-    ]
-    if len(matching) > 1:
-        twin = next(
-            session_rubric.rubric.id
-            for session_rubric in matching
-            if session_rubric.rubric.id != rubric.id
-        )
-        raise InputError(
-            f"'{rubric.id}' would have the same wording as its rubric '{twin}'.",
-            "Give each rubric a question of its own.",
-            file=session.path,
-        )
-    return matching[0] if matching else None
+    in_use = active_rubrics(session)
+    same_id = next((old for old in in_use if old.rubric.id == rubric.id), None)
+    twin = next((old for old in in_use if old.rubric.sha256 == rubric.sha256), same_id)
+    if same_id and twin and twin is not same_id:
+        cause = f"'{rubric.id}' would have the same wording as its rubric '{twin.rubric.id}'."
+        raise InputError(cause, "Give each rubric a question of its own.", file=session.path)
+    return twin
 
 
-def _cost(session: Session, old: SessionRubric | None, rubric: Rubric) -> Cost:
+def _cost(old: SessionRubric | None, rubric: Rubric) -> Cost:
     if old is None or old.rubric.sha256 == rubric.sha256:
         return Cost()
     return Cost(count_labels(old), count_verdicts(old))

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.known_answers import (
+from gradetui.files.matching import by_rubric
+from gradetui.files.reading import ReadOptions
+from gradetui.files.repeated_imports import (
     KEY_LENGTH,
     read_column,
     refuse_other_kind,
@@ -18,8 +20,6 @@ from gradetui.files.known_answers import (
     spelling,
     unchanged_answers,
 )
-from gradetui.files.reading import ReadOptions
-from gradetui.files.routing import by_rubric
 from gradetui.files.tables.answer_rows import (
     AnswerRow,
     ValueRead,
@@ -42,6 +42,7 @@ from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
+_POINT_CARD = "UPDATE cards SET item = ?3 WHERE rubric = ?1 AND content_hash = ?2 AND item != ?3"
 _SEVERITY = {"pass": 0, "unsure": 1, "fail": 2}
 _reviewer_key = cache(reviewer_key)
 
@@ -74,7 +75,7 @@ def save_labels(
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
     saved.values += count_values(rows, labels)
-    for session_rubric, group in by_rubric(session, given, options, file):
+    for session_rubric, group in by_rubric(session, given, options.answers_for, file):
         _LabelImport(session_rubric, columns, labels, saved).save(group, options)
 
 
@@ -83,12 +84,15 @@ def _nameless(heading: str) -> str:
     return "imported" if name_key(heading) == "label" else heading
 
 
-class _Slot(NamedTuple):
+class _Slot(Struct, frozen=True, gc=False):
     """Holds one answer."""
 
     content_hash: str
     queue: Queue
     reviewer: str  # its key; empty for the resolution
+
+
+_Chosen = dict[_Slot, AnswerRow]  # the row whose label counts
 
 
 def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
@@ -135,22 +139,18 @@ class _LabelImport:
         names = [*saved.reviewers, *(column.who for column, _ in parts)]
         saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
 
-    def _pair_with_rows(self, chosen: Mapping[_Slot, AnswerRow]) -> None:
+    def _pair_with_rows(self, chosen: _Chosen) -> None:
         """Where rows share a text, the one whose label counts stands for it, with its verdict."""
         if len(set(self.hashes.values())) < len(self.hashes):
-            self.session_rubric.db.executemany(
-                "UPDATE cards SET item = ?3 WHERE rubric = ?1 AND content_hash = ?2 AND item != ?3",
-                [
-                    (self.session_rubric.key, slot.content_hash, row.item)
-                    for slot, row in chosen.items()
-                ],
-            )
+            key = self.session_rubric.key
+            rows = ((key, slot.content_hash, row.item) for slot, row in chosen.items())
+            self.session.db.executemany(_POINT_CARD, rows)
 
-    def _events(self, reviewer: str, chosen: Mapping[_Slot, AnswerRow]) -> Iterator[LabelEvent]:
-        for (content_hash, queue, _), row in chosen.items():
+    def _events(self, reviewer: str, chosen: _Chosen) -> Iterator[LabelEvent]:
+        for slot, row in chosen.items():
             yield LabelEvent(
-                content_hash=content_hash,
-                queue=queue,
+                content_hash=slot.content_hash,
+                queue=slot.queue,
                 reviewer=reviewer,
                 label=self.labels[row.value],
                 note=row.text("note"),
@@ -177,9 +177,9 @@ class _LabelImport:
             parts.append((column, own))
         return parts
 
-    def _one_per_slot(self, reviewer: str, rows: Sequence[AnswerRow]) -> dict[_Slot, AnswerRow]:
+    def _one_per_slot(self, reviewer: str, rows: Sequence[AnswerRow]) -> _Chosen:
         """Where items share their content, the worst label serves them all."""
-        chosen: dict[_Slot, AnswerRow] = {}
+        chosen: _Chosen = {}
         repeats: dict[_Slot, list[AnswerRow]] = {}
         for name, group in grouped(rows, "queue").items():
             if (queue := _QUEUES.get(name.casefold())) is None:
@@ -202,23 +202,17 @@ class _LabelImport:
     def _refuse_two_labels(self, reviewer: str, rows: Sequence[AnswerRow]) -> None:
         for before, row in pairwise(rows):
             if before.item == row.item and self.labels[before.value] != self.labels[row.value]:
-                where = place_text(before.place)
-                raise InputError(
-                    f"{one_line(reviewer)} gave this item another label at {where}.",
-                    "Keep one of the two, or name each row's reviewer in a `reviewer` column.",
-                    file=self.file,
-                    place=row.place,
-                )
+                who, where = one_line(reviewer), place_text(before.place)
+                cause = f"{who} gave this item another label at {where}."
+                remedy = "Keep one of the two, or name each row's reviewer in a `reviewer` column."
+                raise InputError(cause, remedy, file=self.file, place=row.place)
 
     def _note_differing(self, overruled: int, worse: int) -> None:
         first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
         self.saved.differing.append((first, second))
 
     def _count_once(
-        self,
-        column: AnswerColumn,
-        others: Sequence[AnswerColumn],
-        chosen: dict[_Slot, AnswerRow],
+        self, column: AnswerColumn, others: Sequence[AnswerColumn], chosen: _Chosen
     ) -> list[LabelEvent]:
         """Give one vote to a sheet that was imported both with a name and without one.
 
@@ -243,9 +237,7 @@ class _LabelImport:
                     self.saved.renamed += 1
         return list(events.values())
 
-    def _drop_known(
-        self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: dict[_Slot, AnswerRow]
-    ) -> None:
+    def _drop_known(self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: _Chosen) -> None:
         """Leave out the rows that change nothing, or that would undo what was said later."""
         reviewer = _reviewer_key(column.who)
         own = [past for past in self.earlier if _reviewer_key(past.who) == reviewer]
@@ -280,9 +272,10 @@ class _LabelImport:
         """Imports that format 1 made without recording their columns, rebuilt from the labels."""
         recorded = {_reviewer_key(imported.who) for imported in (*self.earlier, column)}
         answers: dict[str, dict[str, str]] = {}
-        for (content_hash, _, who), (first, *_) in self.history.items():
-            if first.source == "import" and who and who not in recorded:
-                answers.setdefault(who, {})[content_hash[:KEY_LENGTH]] = spelling(first.label or "")
+        for slot, (first, *_) in self.history.items():
+            if first.source == "import" and slot.reviewer and slot.reviewer not in recorded:
+                key = slot.content_hash[:KEY_LENGTH]
+                answers.setdefault(slot.reviewer, {})[key] = spelling(first.label or "")
         nameless, rebuilt = _reviewer_key(_nameless(column.column)), []
         for who, own in answers.items():
             if who == nameless:

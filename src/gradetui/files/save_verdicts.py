@@ -2,17 +2,20 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.known_answers import read_column, refuse_other_kind, remember_columns
+from gradetui.files.matching import by_rubric
 from gradetui.files.reading import ReadOptions
-from gradetui.files.routing import by_rubric
+from gradetui.files.registry import Source, is_path
+from gradetui.files.repeated_imports import read_column, refuse_other_kind, remember_columns
 from gradetui.files.tables.answer_rows import (
     AnswerRow,
     ValueRead,
@@ -20,16 +23,15 @@ from gradetui.files.tables.answer_rows import (
     grouped,
     meanings,
     parse_pass_if,
-    score_of,
     values_read,
 )
 from gradetui.files.tables.column_names import names_a_fault
-from gradetui.files.tables.columns import Columns
+from gradetui.files.tables.columns import Columns, score_of
 from gradetui.files.tables.table import (
     EXPECTATION_RUBRIC,
     Grade,
     Place,
-    Row,
+    Table,
     names_file,
     place_text,
 )
@@ -54,7 +56,7 @@ from gradetui.store.verdicts import (
     verdict_cutoff,
 )
 
-NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
+_NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
 
 
 class SavedVerdicts(Struct, kw_only=True):
@@ -71,7 +73,7 @@ class SavedVerdicts(Struct, kw_only=True):
     values: list[ValueRead] = []
 
 
-def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
+def _option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
     """What the command line adds to an imported judge's fingerprint."""
     pass_if = parse_pass_if(options.pass_if)
     words = {
@@ -82,39 +84,36 @@ def option_parts(name: str, options: ReadOptions) -> dict[str, Any]:
     return {"name": name} | {part: value for part, value in parts.items() if value}
 
 
-def save_judge(
+def _save_judge(
     session_rubric: SessionRubric,
     judge: Judge,
     replies: Mapping[int, Reply],
-    *,
-    gaps: Collection[int],
     places: Mapping[int, Place],
+    judged_at: Mapping[int, float],
     file: str,
-    judged_at: Mapping[int, float | None],
-    values: list[ValueRead],
 ) -> SavedVerdicts:
     """Store replies by item key, unless one differs from a verdict of that fingerprint that counts.
 
-    A reply is as old as `judged_at` says, or else as old as the file.
+    A reply is as old as `judged_at` says, or else as old as the file. An item that has a place in
+    the file and no reply was never put to the judge.
     """
+    session = session_rubric.session
     stored_judge = named_judges(session_rubric).get(judge.name)
     if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
         stored_judge = register_judge(session_rubric, judge)
     cutoff = verdict_cutoff(session_rubric)
-    valid = timed_verdicts(session_rubric.session, stored_judge, after=cutoff)
+    valid = timed_verdicts(session, stored_judge, after=cutoff)
     changed = [key for key in valid if key in replies and replies[key].verdict != valid[key][0]]
     if changed:
-        raise InputError(
-            f"judge '{judge.name}' already has a different verdict for "
-            f"{plural(len(changed), 'item')}, such as "
-            f"'{one_line(item_by_key(session_rubric.session, changed[0]).id)}'.",
-            "A new prompt or a new run of the judge needs a new --judge-version.",
-            file=file,
-            place=places[changed[0]],
-        )
-    times = _times(replies, judged_at, file)
+        items, id = plural(len(changed), "item"), one_line(item_by_key(session, changed[0]).id)
+        cause = f"judge '{judge.name}' already has a different verdict for {items}, such as '{id}'."
+        remedy = "A new prompt or a new run of the judge needs a new --judge-version."
+        raise InputError(cause, remedy, file=file, place=places[changed[0]])
+    now = time.time()  # none is dated in the future, whatever a clock said
+    times = dict.fromkeys(replies, written_at(file))
+    times |= {key: min(at, now) for key, at in judged_at.items()}
     added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times)
-    add_metric_gaps(session_rubric.session, stored_judge, (key for key in gaps if key not in valid))
+    add_metric_gaps(session, stored_judge, places.keys() - replies.keys() - valid.keys())
     return SavedVerdicts(
         judge=judge.name,
         kind=judge.kind,
@@ -124,17 +123,14 @@ def save_judge(
         added=added,
         unchanged=len(replies) - added,
         too_old=sum(at <= cutoff and key not in valid for key, at in times.items()),
-        values=values,
     )
 
 
-def _times(keys: Iterable[int], stated: Mapping[int, float | None], file: str) -> dict[int, float]:
-    """When each verdict was given. None is dated in the future, whatever a clock said."""
-    now, path = time.time(), Path(file)
-    written = min(path.stat().st_mtime, now) if path.is_file() else now
-    return dict.fromkeys(keys, written) | {
-        key: min(at, now) for key, at in stated.items() if at is not None
-    }
+def written_at(source: Source) -> float:
+    """When a file was last changed. Anything else is taken to be new."""
+    if is_path(source) and Path(source).is_file():
+        return min(Path(source).stat().st_mtime, time.time())
+    return time.time()
 
 
 def save_verdicts(
@@ -142,44 +138,23 @@ def save_verdicts(
 ) -> list[SavedVerdicts]:
     refuse_other_kind("verdict", columns)
     saved, file, pass_if = [], columns.table.file, parse_pass_if(options.pass_if)
-    rows = _of_chosen_judge(rows, options, file)
-    for session_rubric, group in by_rubric(session, rows, options, file):
+    rows, sheet = _of_chosen_judge(rows, options, file), options.sheet
+    for session_rubric, group in by_rubric(session, rows, options.answers_for, file):
         for name, own in grouped(group, "judge").items():
             judge = _judge(name, own, options, file)
             verdicts = meanings(own, "verdict", columns, pass_if, options.words)
-            replies, gaps = _replies(session, own, verdicts, options, file)
-            if session.path:
-                _remember(session_rubric, judge.name, own, columns, options.sheet)
+            replies = _replies(session, own, verdicts, options, file)
+            if session.path:  # so that neither column can come back as people's labels
+                hashes = hashes_by_item(session_rubric)
+                read = partial(read_column, "verdict", judge.name, own, columns, hashes, sheet)
+                scores = [read("score")] if "score" in columns.mapping else []
+                remember_columns(session_rubric, [read(), *scores], columns)
             places, times = {row.item: row.place for row in own}, _stated_times(own, file)
-            saved.append(
-                save_judge(
-                    session_rubric,
-                    judge,
-                    replies,
-                    gaps=gaps,
-                    places=places,
-                    file=file,
-                    judged_at=times,
-                    values=count_values(own, verdicts),
-                )
-            )
+            saved.append(_save_judge(session_rubric, judge, replies, places, times, file))
+            saved[-1].values = count_values(own, verdicts)
             if judge.kind == "check":
                 save_check_results(session, judge.name, replies.items())
     return saved
-
-
-def _remember(
-    session_rubric: SessionRubric,
-    judge: str,
-    rows: Sequence[AnswerRow],
-    columns: Columns,
-    sheet: str | None,
-) -> None:
-    """Record the judge's columns, so that neither can come back as people's labels."""
-    hashes = hashes_by_item(session_rubric)
-    fields = [None, "score"] if "score" in columns.mapping else [None]
-    read = [read_column("verdict", judge, rows, columns, hashes, sheet, field) for field in fields]
-    remember_columns(session_rubric, read, columns)
 
 
 def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
@@ -219,7 +194,7 @@ def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: st
         cause = f"judge '{name}' has several models: {', '.join(sorted(models))}."
         raise InputError(cause, "Give each model's verdicts a judge of their own.", file=file)
     model = next(iter(models), None)
-    parts = option_parts(name, options)
+    parts = _option_parts(name, options)
     described = next((row for row in rows if row.fields.get("judge_parts")), None)
     if described and name == named:
         exported = {"name": name, "kind": described.text("judge_kind"), "model": model}
@@ -231,7 +206,7 @@ def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: st
             cause = "its description of the judge is damaged."
             raise InputError(cause, remedy, file=file, place=described.place) from error
         del parts["name"]
-        return msgspec.structs.replace(judge, parts=judge.parts | parts)
+        return replace(judge, parts=judge.parts | parts)
     if not name or not model:
         remedy = "Add --judge NAME --model MODEL: a certificate holds only for that judge."
         cause = f"it does not say which {'model' if name else 'judge'} gave its verdicts."
@@ -251,43 +226,45 @@ def _replies(
     verdicts: Mapping[str, Verdict],
     options: ReadOptions,
     file: str,
-) -> tuple[dict[int, Reply], list[int]]:
-    """Replies by item key, and the keys that an export marks as never put to the judge."""
+) -> dict[int, Reply]:
+    """By item key, less those that an export marks as never put to the judge."""
     scores = {value: score_of(value) for value in verdicts} if options.pass_if else {}
+    plain = {v: Reply(verdict=verdicts[v], score=scores.get(v)) for v in verdicts}
     replies: dict[int, Reply] = {}
-    gaps = []
     for row in rows:
-        if not row.value and pass_or_fail(row.text("not_judged")) == "pass":
-            gaps.append(row.item)
-            continue
-        score = score_of(row.text("score")) if "score" in row.fields else scores.get(row.value)
-        reply = Reply(
-            verdict=verdicts[row.value],
-            reason=row.text("reason"),
-            score=score,
-            answered_by=row.text("judge_answered_by") or None,
-        )
+        reply = plain[row.value]
+        if row.fields:
+            if not row.value and pass_or_fail(row.text("not_judged")) == "pass":
+                continue
+            score = score_of(row.text("score")) if "score" in row.fields else reply.score
+            model = row.text("judge_answered_by") or None
+            reply = replace(reply, reason=row.text("reason"), score=score, answered_by=model)
         if replies.setdefault(row.item, reply).verdict != reply.verdict:
             first = next(other for other in rows if other.item == row.item)
             cause = f"this item has another verdict at {place_text(first.place)}."
             raise InputError(cause, "Keep one of the two.", file=file, place=row.place)
     for key in keys_without_output(session) & replies.keys():
         if replies[key].verdict != "unknown":
-            replies[key] = NO_OUTPUT
-    return replies, gaps
+            replies[key] = _NO_OUTPUT
+    return replies
 
 
 _WORST_FIRST: list[Verdict] = ["fail", "unknown", "pass"]
 _NO_THRESHOLD = "The metric has no threshold: say which scores pass with --pass-if."
 
 
-class _MetricVerdicts:
-    """All the grades of one name. Several on one item pass only together."""
+class GradedItem(NamedTuple):
+    key: int
+    place: Place
+    grades: list[Grade]
 
-    def __init__(self, name: str, of_expectation: bool) -> None:
-        self.name = name
-        self.of_expectation = of_expectation
-        self.grades: list[tuple[int, Grade]] = []
+
+class _Metric(Struct):
+    """The grades of one name, with their items' keys. Several on one item pass only together."""
+
+    name: str
+    of_expectation: bool
+    grades: list[tuple[int, Grade]] = []
 
     @property
     def is_code(self) -> bool:
@@ -295,7 +272,7 @@ class _MetricVerdicts:
 
     def judge(self, options: ReadOptions, file: str) -> Judge:
         grades = [grade for _, grade in self.grades]
-        parts = _merged(grade.parts for grade in grades) | option_parts(self.name, options)
+        parts = _merged(grade.parts for grade in grades) | _option_parts(self.name, options)
         if not any(self._is_scored(grade) for grade in grades):
             parts.pop("pass_if", None)
         if self.is_code:
@@ -304,11 +281,9 @@ class _MetricVerdicts:
         models = {grade.model for grade in asked if grade.model}
         if not models or any(not grade.model and grade.verdict != "unknown" for grade in asked):
             if not options.model:
-                raise InputError(
-                    f"it does not name the model that judged '{self.name}'.",
-                    "Add --model MODEL: a certificate holds only for that model.",
-                    file=file,
-                )
+                cause = f"it does not name the model that judged '{self.name}'."
+                remedy = "Add --model MODEL: a certificate holds only for that model."
+                raise InputError(cause, remedy, file=file)
             models.add(options.model)
         if len(models) > 1:  # a panel may not have been called in full for every output
             models = {model for panel in models for model in panel.split(" + ")}
@@ -333,7 +308,7 @@ class _MetricVerdicts:
             reply = Reply(verdict=verdict, reason=reason, score=grade.score)
             both = [replies.get(key, reply), reply]
             worst = min(both, key=lambda reply: _WORST_FIRST.index(reply.verdict))
-            replies[key] = NO_OUTPUT if key in missing else worst
+            replies[key] = _NO_OUTPUT if key in missing else worst
         return replies
 
     @staticmethod
@@ -347,14 +322,6 @@ class _MetricVerdicts:
             remedy = "Say which scores pass, as in --pass-if '>=2', or pick a metric with --judge."
             raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy, file=file)
         return "pass" if score == 1 else "fail" if score == 0 else "unknown"
-
-    def answers(self, session_rubric: SessionRubric, has_expectation_rubric: bool) -> bool:
-        """Whether it answers this rubric. A judge of expectations needs one that shows them."""
-        if not self.of_expectation:
-            return True
-        if has_expectation_rubric:
-            return session_rubric.rubric.id == EXPECTATION_RUBRIC
-        return "expected" in session_rubric.rubric.show
 
 
 def _score_and_verdict(reply: Reply) -> tuple[str, str]:
@@ -374,16 +341,39 @@ def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _metrics(
-    rows: Sequence[tuple[int, Row]], chosen: str | None, file: str
-) -> list[_MetricVerdicts]:
-    metrics: dict[tuple[str, bool], _MetricVerdicts] = {}
-    for key, row in rows:
-        for grade in row.grades or ():
+def save_metrics(
+    session: Session, items: Sequence[GradedItem], options: ReadOptions, table: Table
+) -> list[SavedVerdicts]:
+    """Each metric becomes a judge under each rubric. A judge of expectations needs them shown."""
+    file, every_rubric = table.file, active_rubrics(session)
+    rubrics = [pick_rubric(session, options.answers_for)] if options.answers_for else every_rubric
+    expecting = {stored.rubric.id for stored in every_rubric} & {EXPECTATION_RUBRIC} or {
+        stored.rubric.id for stored in every_rubric if "expected" in stored.rubric.show
+    }
+    missing, places = keys_without_output(session), {item.key: item.place for item in items}
+    saved: dict[tuple[str, str], SavedVerdicts] = {}
+    for metric in _metrics(items, options.judge, file):
+        is_chosen = options.judge in (None, metric.name)
+        if metric.is_code and (is_chosen or all(grade.verdict for _, grade in metric.grades)):
+            save_check_results(session, metric.name, metric.replies(options, file, missing).items())
+        for session_rubric in rubrics if is_chosen else ():
+            id = session_rubric.rubric.id
+            if (id, metric.name) in saved or (metric.of_expectation and id not in expecting):
+                continue
+            judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
+            times = {} if table.judged_at is None else dict.fromkeys(replies, table.judged_at)
+            entry = _save_judge(session_rubric, judge, replies, places, times, file)
+            entry.values = values_read(Counter(map(_score_and_verdict, replies.values())))
+            saved[id, metric.name] = entry
+    return list(saved.values())
+
+
+def _metrics(items: Sequence[GradedItem], chosen: str | None, file: str) -> list[_Metric]:
+    metrics: dict[tuple[str, bool], _Metric] = {}
+    for item in items:
+        for grade in item.grades:
             identity = grade.name, grade.of_expectation
-            if identity not in metrics:
-                metrics[identity] = _MetricVerdicts(*identity)
-            metrics[identity].grades.append((key, grade))
+            metrics.setdefault(identity, _Metric(*identity)).grades.append((item.key, grade))
     names = dict.fromkeys(name for name, _ in metrics)
     if chosen is not None and chosen not in names:
         remedy = suggest(chosen, names) if names else "Leave --judge out."
@@ -392,54 +382,13 @@ def _metrics(
     return sorted(metrics.values(), key=lambda metric: not metric.of_expectation)
 
 
-def save_metrics(
-    session: Session,
-    rows: Sequence[tuple[int, Row]],
-    options: ReadOptions,
-    file: str,
-    judged_at: float | None = None,
-) -> list[SavedVerdicts]:
-    """Each metric becomes a judge under each rubric. `rows` come with their items' keys."""
-    rubrics = active_rubrics(session)
-    has_expectation_rubric = any(
-        session_rubric.rubric.id == EXPECTATION_RUBRIC for session_rubric in rubrics
-    )
-    if options.answers_for:
-        rubrics = [pick_rubric(session, options.answers_for)]
-    missing, places = keys_without_output(session), {key: row.place for key, row in rows}
-    saved: dict[tuple[int, str], SavedVerdicts] = {}
-    for metric in _metrics(rows, options.judge, file):
-        is_chosen = options.judge in (None, metric.name)
-        is_check = metric.is_code and (is_chosen or all(g.verdict for _, g in metric.grades))
-        if is_check:
-            save_check_results(session, metric.name, metric.replies(options, file, missing).items())
-        for session_rubric in rubrics if is_chosen else ():
-            if (
-                metric.answers(session_rubric, has_expectation_rubric)
-                and (session_rubric.key, metric.name) not in saved
-            ):
-                judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
-                gaps = places.keys() - replies.keys()
-                saved[session_rubric.key, metric.name] = save_judge(
-                    session_rubric,
-                    judge,
-                    replies,
-                    gaps=gaps,
-                    places=places,
-                    file=file,
-                    judged_at=dict.fromkeys(replies, judged_at),
-                    values=values_read(Counter(map(_score_and_verdict, replies.values()))),
-                )
-    return list(saved.values())
-
-
 def add_gaps_between(
-    session: Session, files: Sequence[Sequence[tuple[int, Row]]], saved: Iterable[SavedVerdicts]
+    session: Session, files: Sequence[Sequence[GradedItem]], saved: Iterable[SavedVerdicts]
 ) -> None:
     """Of several results files, one may lack a metric that another has."""
-    names = [{grade.name for _, row in rows for grade in row.grades or ()} for rows in files]
+    metrics = [{grade.name for item in items for grade in item.grades} for items in files]
     for entry in saved:
-        if any(entry.judge in own for own in names):
+        lacking = [i for i, names in zip(files, metrics, strict=True) if entry.judge not in names]
+        if len(lacking) < len(files):
             judge = all_judges(pick_rubric(session, entry.rubric))[entry.fingerprint]
-            lacking = [r for r, own in zip(files, names, strict=True) if entry.judge not in own]
-            add_metric_gaps(session, judge, (key for rows in lacking for key, _ in rows))
+            add_metric_gaps(session, judge, (item.key for items in lacking for item in items))

@@ -44,12 +44,10 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
         lines.append(styled(f"  {fate}: {_listed(read.other_columns)}", "dim"))
     for column in read.other_columns if of_items else ():
         field = field_by_parts(column) or name_key(column)
+        if column.endswith(".comment"):
+            continue
         if "." in column:
-            field = (
-                ""
-                if column.endswith(".comment")
-                else _TRACE_SCORES.get(column.split(".")[0], field)
-            )
+            field = _TRACE_SCORES.get(column.split(".")[0], field)
         if field in ("label", "verdict") and field not in read.mapping:
             lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
     return lines
@@ -70,14 +68,10 @@ def item_counts(result: Imported) -> str:
 
 
 def no_input_lines(result: Imported) -> list[Line]:
-    if not result.without_input:
-        return []
-    remedy = (
-        " If the file has one, add --map input=COLUMN."
-        if result.without_input == result.items
-        else ""
-    )
-    return _warning(f"No input was found for {plural(result.without_input, 'item')}.{remedy}")
+    text = f"No input was found for {plural(result.without_input, 'item')}."
+    if result.without_input == result.items:
+        text += " If the file has one, add --map input=COLUMN."
+    return _warning(text) if result.without_input else []
 
 
 def _value_lines(values: list[ValueRead]) -> list[Line]:
@@ -98,10 +92,7 @@ def label_lines(saved: SavedLabels) -> list[Line]:
         (saved.repeated, "repeated"),
         (saved.not_asked, "with no output or outside the rubric"),
     )
-    lines: list[Line] = [
-        f"Added {plural(saved.added, 'label')}{by}{rest}.",
-        *_value_lines(saved.values),
-    ]
+    lines = [f"Added {plural(saved.added, 'label')}{by}{rest}.", *_value_lines(saved.values)]
     if saved.outdated:
         lines += _warning(
             f"Skipped {plural(saved.outdated, 'old answer')} that the reviewer has changed since. "
@@ -183,7 +174,6 @@ def step_after(result: Imported, session: str) -> str | SessionNext:
     if result.labels.added >= _PLENTY_OF_LABELS and len(result.verdicts) == 1:
         [saved] = result.verdicts
         if saved.kind != "check" and not (saved.too_old or result.self_judged):
-            return command_line(
-                "calibrate", result.session, "--rubric", saved.rubric, "--judge", saved.judge
-            )
+            options = ("--rubric", saved.rubric, "--judge", saved.judge)
+            return command_line("calibrate", result.session, *options)
     return SessionNext(session)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.files.tables.column_names import names_a_fault
-from gradetui.files.tables.columns import Aliases, Columns
+from gradetui.files.tables.columns import Aliases, Columns, score_of
 from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import Place
 from gradetui.model.items import as_text
@@ -100,13 +100,6 @@ def parse_pass_if(text: str | None) -> PassIf | None:
     raise InputError(f"--pass-if cannot use '{one_line(text)}'.", remedy)
 
 
-def score_of(text: str) -> float | None:
-    try:
-        return parse_number(text) if text else None
-    except ValueError:
-        return None
-
-
 class ValueRead(Struct):
     """What a value in a file became, and in how many rows."""
 
@@ -167,7 +160,7 @@ def _which_way_round(column: str, yes: str, no: str, file: str) -> Question:
         )
     ]
     cause = f"its column '{one_line(column)}' is named after a fault, so {yes} may mean fail."
-    return Question(cause, [Prompt("Which way round is it?", choices)], file=file)
+    return Question(cause, [Prompt("Which way round is it?", choices)], file)
 
 
 def values_read(counts: Mapping[tuple[str, str | None], int]) -> list[ValueRead]:

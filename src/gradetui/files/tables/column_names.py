@@ -6,6 +6,7 @@ from functools import lru_cache
 from gradetui.model.chat.envelopes import MODEL_KEY
 
 _MOST_PARTS = 5
+_PLURAL_S = re.compile(r"(?<=\w\w[^siu])s$")
 # Words that may trail the one that counts, as in `answer_llm` and `user_message`.
 _TRAILING = {
     *("text", "content", "message", "msg", "string", "str", "value", "list", "raw", "final"),
@@ -29,8 +30,6 @@ _PASSAGES = {"context", "passage", "chunk", "document", "doc", "evidence", "snip
 _MARK_WORDS = {"label", "grade", "rating", "score", "verdict", "judgment", "judgement", "decision"}
 _REMARKS = {"note", "comment", "remark", "feedback", "critique"}
 _REASONS = {"reason", "reasoning", "explanation", "rationale", "justification"}
-
-
 _FILING = {"id", "name", "title", "topic", "category", "tag", "time", "timestamp", "date", "url"}
 _FILING |= {"at", "by", "created", "model", "system"}
 _FAULTS = re.compile(
@@ -51,9 +50,7 @@ def name_parts(name: str) -> list[str]:
     """The words of a name, singular and in lower case, whatever joins them. Digits are dropped."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     words = re.findall(r"[^\W\d_]+", re.sub(r"\d+[a-z]?\b", " ", spaced.replace("_", " ")))
-    return [
-        re.sub(r"(?<=\w\w[^siu])s$", "", re.sub("ies$", "y", word.casefold())) for word in words
-    ]
+    return [_PLURAL_S.sub("", re.sub("ies$", "y", word.casefold())) for word in words]
 
 
 def field_by_parts(name: str) -> str | None:
@@ -144,11 +141,8 @@ def _item_field(head: str, others: set[str]) -> str | None:
         return "output" if is_ours and (head in _ANSWERS or others & _MODEL) else None
     if head in _MODEL | {"pred"}:
         has_text = others & {"text", "message", "msg", "content"}
-        return (
-            "output"
-            if has_text or head in ("assistant", "generated", "predicted", "pred")
-            else None
-        )
+        stands_alone = head in ("assistant", "generated", "predicted", "pred")
+        return "output" if has_text or stands_alone else None
     if head in _QUESTIONS or (head in _USER and others) or (head == "request" and others & _USER):
         return None if others & (_NOT_THIS_TURN | _REFERENCE) else "input"
     if head in _PASSAGES or (head in ("source", "retrieved") and others):

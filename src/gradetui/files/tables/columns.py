@@ -1,9 +1,8 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
-from statistics import mean
 from typing import Any
 
 from msgspec import Struct
@@ -13,25 +12,39 @@ from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.questions import Choice, Prompt, Question
 from gradetui.files.tables.table import Place, Row, Table
-from gradetui.model.chat import plain_text, read_chat, read_passages, split_chat, without_envelope
-from gradetui.model.chat.envelopes import without_secrets
+from gradetui.model.chat import plain_text, read_chat, split_chat
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word
 from gradetui.model.typed_values import is_nothing, parse_number
 
+Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
 _ROWS = 50
 _MOST_PATHS = 300  # in one column
 _LIST_ENTRIES = 4
-_MODEL_NAME = re.compile(r"[A-Za-z][\w.]*([-/:][\w.]+)+|[A-Za-z]+ ?\d[\w.]*")
 _GRADING_WORDS = {"unsure", "unknown", "good", "bad", "poor", "ok", "partial", "error"}
+_COLUMNS_OFFERED = 10
+_QUESTIONS = {
+    "output": "Which is the output to grade?",
+    "input": "Which is the input that the model was given? (A right answer is `expected`.)",
+    "expected": "Which is the expected answer?",
+}
+
+
+class OpenField(Struct):
+    """A field that several columns could be, or that no column is named after."""
+
+    name: str
+    columns: list[str]
+    is_missing: bool = False
+    clear: str | None = None  # the one that is clearly right, if there is one
 
 
 class ColumnSample:
     """Looks at the first rows, and leaves them in the table to be read."""
 
     def __init__(self, table: Table) -> None:
-        rest = iter(table.rows)
+        self.table, rest = table, iter(table.rows)
         self.rows = list(islice(rest, _ROWS))
         table.rows = chain(self.rows, rest)
         self.has_every_column = table.header is not None or len(self.rows) < _ROWS
@@ -60,18 +73,10 @@ class ColumnSample:
                         self._add(path, inner)
         return list(self._paths[column])
 
-    def example(self, column: str) -> str:
-        return one_line(plain_text(next(iter(self.values.get(column, [])), "")), 60)
-
-    def length(self, column: str) -> float:
-        return mean([len(as_text(value)) for value in self.values[column]] or [0])
-
     def is_usual(self, path: str) -> bool:
         """Whether most rows have it, and it is not just one entry of a longer list."""
-        seconds = (f"{path[: match.start()]}.1" for match in re.finditer(r"\.0\b", path))
-        is_one_of_several = re.search(r"\.[1-9]\d*(\.|$)", path) or any(
-            s in self.values for s in seconds
-        )
+        seconds = {f"{path[: match.start()]}.1" for match in re.finditer(r"\.0\b", path)}
+        is_one_of_several = re.search(r"\.[1-9]\d*(\.|$)", path) or seconds & self.values.keys()
         return 2 * len(self.values[path]) >= len(self.rows) and not is_one_of_several
 
     def holds_marks(self, column: str) -> bool:
@@ -86,71 +91,86 @@ class ColumnSample:
 
     def holds_prose(self, column: str) -> bool:
         """Whether most of its values are sentences, and not ids, dates or the names of groups."""
-        return self.holds_text(column) and self._mostly(column, _is_sentence)
+        return self.holds_text(column) and self.mostly(column, _is_sentence)
 
     def holds_questions(self, column: str) -> bool:
-        return self._mostly(column, lambda text: text.rstrip()[-1] in "?？")
-
-    def holds_model_names(self, column: str) -> bool:
-        return bool(self.values[column]) and self._mostly(
-            column, lambda text: bool(_MODEL_NAME.fullmatch(text))
-        )
-
-    def holds_passages(self, column: str) -> bool:
-        return any(map(read_passages, self.values[column]))
+        return self.mostly(column, _is_question)
 
     def holds_answered_chat(self, column: str) -> bool:
         chats = (read_chat(embedded_value(value)) for value in self.values.get(column, []))
         return any(all(split_chat(turns)) for turns in chats if turns)
 
-    def holds_secrets(self, column: str) -> bool:
-        values = map(embedded_value, self.values[column])
-        return any(without_secrets(value) != value for value in values)
-
-    def holds_envelope(self, column: str) -> bool:
-        return any(without_envelope(value) is not value for value in self.values[column])
-
-    def _mostly(self, column: str, test: Callable[[str], bool]) -> bool:
+    def mostly(self, column: str, test: Callable[[str], object]) -> bool:
         values = self.values[column]
-        return 2 * sum(test(as_text(value)) for value in values) >= len(values)
+        return 2 * sum(bool(test(as_text(value))) for value in values) >= len(values)
+
+    def question(self, fields: list[OpenField], place: Place | None = None) -> Question:
+        """Only the user can say which columns these fields are."""
+        if not fields[0].columns:
+            names = ", ".join(one_line(name, 40) for name in self.columns[:20])
+            cause = "it has no column for 'output': none looks like an answer."
+            remedy = f"If one is, add --map output=COLUMN. Its columns are: {names}."
+            if len(self.rows) == 1 and any(map(self.paths, self.columns)):
+                remedy += " It was read as one row: if its rows lie deeper, save their list alone."
+            return Question(cause, [], self.table.file, remedy, self.places[self.columns[0]])
+        missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
+        causes = [f"it has no column for {missing}."] if missing else []
+        several = [field for field in fields if not field.is_missing]
+        causes += [f"{len(f.columns)} columns could each be the {f.name}." for f in several]
+        place = place or self.places.get(fields[0].columns[-1])
+        return Question(" ".join(causes), [*map(self._prompt, fields)], self.table.file, "", place)
+
+    def _prompt(self, field: OpenField) -> Prompt:
+        choices = []
+        for column in field.columns[:_COLUMNS_OFFERED]:
+            text = one_line(plain_text(next(iter(self.values.get(column, [])), "")), 60)
+            choices.append(
+                Choice(text, {"map": {field.name: column}}, column == field.clear, column)
+            )
+        if field.name not in ("output", "label", "verdict"):
+            none = Choice("(there is none)", {"map": {field.name: ""}})
+            choices.insert(0 if field.is_missing and not field.clear else len(choices), none)
+        return Prompt(_QUESTIONS.get(field.name, f"Which is the {field.name}?"), choices)
 
 
 def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each value inside a list or object, with its path. A chat stays whole."""
     if type(value) in (list, dict) and read_chat(value) is None:
-        for key, inner in (
-            value.items() if type(value) is dict else enumerate(value[:_LIST_ENTRIES])
-        ):
+        entries = value.items() if type(value) is dict else enumerate(value[:_LIST_ENTRIES])
+        for key, inner in entries:
             yield f"{path}.{key}", inner
             yield from _flattened(f"{path}.{key}", inner)
 
 
 def _is_mark(text: str) -> bool:
-    if len(text) > 40:
-        return False
-    if pass_or_fail(text) or text.strip().casefold() in _GRADING_WORDS:
-        return True
-    try:
-        parse_number(text)
-    except ValueError:
-        return False
-    return True
+    is_word = pass_or_fail(text) or text.strip().casefold() in _GRADING_WORDS
+    return len(text) <= 40 and bool(is_word or score_of(text) is not None)
+
+
+def _is_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？"))
 
 
 def _is_sentence(text: str) -> bool:
-    start = text[:400]
-    words = [word for word in start.split() if any(map(str.isalpha, word))]
-    has_no_spaces = sum(letter >= "\u0e00" for letter in start) > 5  # Thai, Chinese and the like
-    return len(words) > 2 or has_no_spaces or (bool(words) and text.rstrip()[-1] in "?？")
+    words = [word for word in text[:400].split() if any(map(str.isalpha, word))]
+    has_no_spaces = sum(letter >= "\u0e00" for letter in text[:400]) > 5  # Thai, Chinese and so on
+    return len(words) > 2 or has_no_spaces or (bool(words) and _is_question(text))
 
 
-Aliases = Mapping[str, tuple[str, ...]]  # each field's other names
-_COLUMNS_OFFERED = 10
-_QUESTIONS = {
-    "output": "Which is the output to grade?",
-    "input": "Which is the input that the model was given? (A right answer is `expected`.)",
-    "expected": "Which is the expected answer?",
-}
+def score_of(text: str) -> float | None:
+    try:
+        return parse_number(text) if text else None
+    except ValueError:
+        return None
+
+
+def named_columns(columns: Collection[str], *name_lists: Iterable[str]) -> list[str]:
+    """The columns that have a name in the first list that any has, in the order of that list."""
+    for names in name_lists:
+        keys = [name_key(name) for name in names]
+        if named := [column for column in columns if name_key(column) in keys]:
+            return sorted(named, key=lambda column: keys.index(name_key(column)))
+    return []
 
 
 def names_of(fields: Aliases, *only: str) -> set[str]:
@@ -161,65 +181,11 @@ def map_option(field: str, column: str) -> str:
     return f"--map {shell_word(f'{field}={column}')}"
 
 
-def check_map(chosen: Mapping[str, str], fields: Iterable[str]) -> None:
-    known = list(fields)
+def check_map(chosen: Mapping[str, str], fields: Collection[str]) -> None:
     for field in chosen:
-        if field not in known:
-            remedy = f"Write --map FIELD=COLUMN. {suggest(field, known)}"
+        if field not in fields:
+            remedy = f"Write --map FIELD=COLUMN. {suggest(field, fields)}"
             raise InputError(f"--map names '{field}', which is not a field here.", remedy)
-
-
-class OpenField(Struct):
-    """A field that several columns could be, or that no column is named after."""
-
-    name: str
-    columns: list[str]
-    is_missing: bool = False
-    clear: str | None = None  # the one that is clearly right, if there is one
-
-    @property
-    def is_optional(self) -> bool:
-        return self.name not in ("output", "label", "verdict")
-
-
-class ColumnQuestion(Question):
-    """Only the user can say which columns these fields are."""
-
-    def __init__(
-        self, fields: list[OpenField], file: str, sample: ColumnSample, place: Place | None = None
-    ) -> None:
-        if not fields[0].columns:
-            names = ", ".join(one_line(name, 40) for name in sample.columns[:20])
-            cause = "it has no column for 'output': none looks like an answer."
-            remedy = f"If one is, add --map output=COLUMN. Its columns are: {names}."
-            if len(sample.rows) == 1 and any(map(sample.paths, sample.columns)):
-                remedy += " It was read as one row: if its rows lie deeper, save their list alone."
-            super().__init__(cause, [], remedy, file=file, place=next(iter(sample.places.values())))
-            return
-        missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
-        causes = [f"it has no column for {missing}."] if missing else []
-        causes += [
-            f"{len(field.columns)} columns could each be the {field.name}."
-            for field in fields
-            if not field.is_missing
-        ]
-        super().__init__(
-            " ".join(causes),
-            [_column_prompt(field, sample) for field in fields],
-            file=file,
-            place=place or sample.places.get(fields[0].columns[-1]),
-        )
-
-
-def _column_prompt(field: OpenField, sample: ColumnSample) -> Prompt:
-    choices = [
-        Choice(sample.example(column), {"map": {field.name: column}}, column == field.clear, column)
-        for column in field.columns[:_COLUMNS_OFFERED]
-    ]
-    if field.is_optional:
-        none = Choice("(there is none)", {"map": {field.name: ""}})
-        choices.insert(0 if field.is_missing and not field.clear else len(choices), none)
-    return Prompt(_QUESTIONS.get(field.name, f"Which is the {field.name}?"), choices)
 
 
 class _Plan(Struct):
@@ -239,23 +205,20 @@ class Columns:
 
     def __init__(
         self,
-        table: Table,
+        sample: ColumnSample,
         fields: Aliases,
         chosen: Mapping[str, str],
         preferred: Mapping[str, str],
-        sample: ColumnSample,
     ) -> None:
-        self.table = table
-        self.sample = sample
-        self.fields = fields
-        self.chosen = chosen
+        self.sample, self.fields, self.chosen = sample, fields, chosen
+        self.table = table = sample.table
         self.preferred = [*table.fixed.items(), *preferred.items(), *table.preferred.items()]
         for field, column in table.fixed.items():
             if chosen.get(field, column) != column:
                 cause = f"its {field} is the {column}, by which each output was judged."
                 raise InputError(cause, f"Leave --map {field}= out.", file=table.file)
         self.mapping: dict[str, str] = {}
-        self.if_no_output: ColumnQuestion | None = None  # to ask, if no row turns out to have one
+        self.if_no_output: Question | None = None  # to ask, if no row turns out to have one
         self.others: dict[str, None] = {}  # in the order met
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._only_plan = self._plan(table.header) if table.header else None
@@ -275,54 +238,42 @@ class Columns:
         """Once the rows are read: these fields, and all that the user chose, must have been met."""
         for field in (*(field for field, column in self.chosen.items() if column), *fields):
             if field not in self.mapping:
-                raise self.missing(field)
+                raise self._missing(field)
 
     def require_in_header(self, *fields: str) -> None:
         """Fail before the rows are read, where a header already shows that `require` would."""
         if self._only_plan and not self._only_plan.nested:
             self.require(*fields)
 
-    def missing(self, field: str) -> InputError:
+    def _missing(self, field: str) -> InputError:
         if field == "output" and self.if_no_output:
             return self.if_no_output
         columns = list(dict.fromkeys([*self.mapping.values(), *self.others]))
-        wanted = self.chosen.get(field)
-        cause = f"it has no column '{wanted}'." if wanted else f"it has no column for '{field}'."
+        name = self.chosen.get(field)
+        cause = f"it has no column '{name}'." if name else f"it has no column for '{field}'."
         remedy = f"Name one with --map {field}=COLUMN."
         if columns:
-            remedy += f" {suggest(wanted or field, columns)}"
+            remedy += f" {suggest(name or field, columns)}"
         place = self.table.header.place if self.table.header else None
         return InputError(cause, remedy, file=self.table.file, place=place)
 
     def _plan(self, row: Row) -> _Plan:
-        plan = self._plans[tuple(row.values)] = _Plan()
-        by_key: dict[str, list[str]] = {}
-        for column in row.values:
-            by_key.setdefault(name_key(column), []).append(column)
-
-        def named(name: str) -> list[str]:
-            return [name] if name in row.values else by_key.get(name_key(name), [])
-
+        plan = self._plans[tuple(row.values)] = _Plan(rest=list(row.values))
         settled = set(self.chosen)
         for field, name in self.chosen.items():
-            if name and not self._take(plan, row, field, named(name)):
+            if name and not self._take(plan, row, field, _columns_called(name, row)):
                 plan.nested.append((field, name))
         for field, name in self.preferred:
             if field not in self.fields or field in settled or name in self.chosen.values():
                 continue
-            if self._take(plan, row, field, named(name)):
+            if self._take(plan, row, field, _columns_called(name, row)):
                 settled.add(field)
             elif "." in name and (name.split(".")[0] in row.values or _follow(row, name)):
                 plan.nested.append((field, name))
                 settled.add(field)
         for field, aliases in self.fields.items():
-            taken = {column for _, column in plan.direct}
-            for names in () if field in settled else ([field], aliases):
-                columns = [column for name in names for column in by_key.get(name_key(name), [])]
-                if self._take(plan, row, field, [name for name in columns if name not in taken]):
-                    break
-        taken = {column for _, column in plan.direct}
-        plan.rest = [column for column in row.values if column not in taken]
+            if field not in settled:
+                self._take(plan, row, field, named_columns(plan.rest, [field], aliases))
         self.others.update(dict.fromkeys(plan.rest))
         return plan
 
@@ -333,10 +284,14 @@ class Columns:
         if name_key(earlier) != name_key(candidates[0]):
             candidates = list(dict.fromkeys([earlier, *candidates]))
         if len(candidates) > 1:
-            open_field = OpenField(field, candidates)
-            raise ColumnQuestion([open_field], self.table.file, self.sample, row.place)
+            raise self.sample.question([OpenField(field, candidates)], row.place)
         plan.direct.append((field, candidates[0]))
+        plan.rest = [column for column in plan.rest if column != candidates[0]]
         return True
+
+
+def _columns_called(name: str, row: Row) -> list[str]:
+    return [name] if name in row.values else named_columns(row.values, [name])
 
 
 def _follow(row: Row, path: str) -> Any:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,13 +13,16 @@ from typing import NamedTuple
 from gradetui.errors import InputError
 from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.source import InputFile
-from gradetui.files.tables.table import Place, Row, Table, Wanted
+from gradetui.files.tables.table import Place, ReadHints, Row, Table
 from gradetui.model.limits import MAX_ITEM_CHARS, too_large
 
 Cells = tuple[Place, list[str]]
 HEADER_WITHIN = 50  # rows
 _TOTAL = re.compile(r"((grand )?totals?|average):?( [-\d.,% ]*)?", re.IGNORECASE)
 _LONGEST_NAME = 200
+# Only gradetui's exports have these columns, and only their cells were guarded.
+_EXPORT_MARKS = ({"repeat", "output_missing"}, {"rubric", "queue"}, {"judge_model", "judge_parts"})
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 # People who type a file leave these off the end of a line when they have nothing to say.
 _MAY_BE_LEFT_OFF = {"", "note", "notes", "comment", "reason"}
 
@@ -31,18 +35,18 @@ class HeaderFit(NamedTuple):
     names: int
 
 
-def header_fit(cells: Sequence[str], wanted: Wanted) -> HeaderFit:
+def header_fit(cells: Sequence[str], hints: ReadHints) -> HeaderFit:
     cells = [cell for cell in cells if '""' not in cell]  # a scrap of a quoted cell is no name
     names = {name_key(cell) for cell in cells if len(cell) <= _LONGEST_NAME} - {""}
     by_parts = {name_key(cell): field_by_parts(cell) for cell in cells if len(cell) <= 40}
-    known = len(names & wanted.known | {name for name, field in by_parts.items() if field})
+    known = len(names & hints.known | {name for name, field in by_parts.items() if field})
     # One name that only its parts speak for may as well be a title.
-    required = names.union(filter(None, by_parts.values()) if known > 1 else ()) & wanted.required
+    required = names.union(filter(None, by_parts.values()) if known > 1 else ()) & hints.required
     return HeaderFit(bool(required), min(known, 2), min(len(names), 2))
 
 
-def find_header(top: Sequence[Cells], wanted: Wanted) -> int:
-    fits = [header_fit(cells, wanted) for _, cells in top]
+def find_header(top: Sequence[Cells], hints: ReadHints) -> int:
+    fits = [header_fit(cells, hints) for _, cells in top]
     return 0 if fits[0].has_required and fits[0].names > 1 else fits.index(max(fits))
 
 
@@ -54,26 +58,23 @@ def _is_blank(cells: list[str]) -> bool:
     return not any(map(str.strip, cells))
 
 
-def grid_table(file: str, format: str, grid: Iterator[Cells], wanted: Wanted) -> Table:
+def grid_table(file: str, format: str, grid: Iterator[Cells], hints: ReadHints) -> Table:
     top = top_rows(grid)
     if not top:
         raise empty_file(file)
-    at = find_header(top, wanted)
+    at = find_header(top, hints)
     place, header = top[at]
     names = [cell.strip() for cell in header]
-    seen: set[str] = set()
-    for name in filter(None, names):
-        if name in seen:
-            remedy = "Give each column a name of its own."
-            raise InputError(f"two columns are named '{name}'.", remedy, file=file, place=place)
-        seen.add(name)
+    if twice := [name for name, uses in Counter(names).items() if name and uses > 1]:
+        remedy = "Give each column a name of its own."
+        raise InputError(f"two columns are named '{twice[0]}'.", remedy, file=file, place=place)
     rows = _rows(file, header, chain(top[at + 1 :], grid), ragged=format == "xlsx")
     columns = Row(place, dict.fromkeys(filter(None, names)))
-    return Table(file=file, format=format, rows=rows, header=columns)
+    return Table(file, format, rows, header=columns)
 
 
-def empty_file(file: str) -> InputError:
-    return InputError("it is empty.", "Check that this is the file you meant.", file=file)
+def empty_file(file: str, cause: str = "it is empty.") -> InputError:
+    return InputError(cause, "Check that this is the file you meant.", file=file)
 
 
 def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) -> Iterator[Row]:
@@ -103,11 +104,6 @@ def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) 
         raise InputError(cause, "Delete that row.", file=file, place=last[0])
 
 
-# Only gradetui's exports have these columns, and only their cells were guarded.
-EXPORT_MARKS = ({"repeat", "output_missing"}, {"rubric", "queue"}, {"judge_model", "judge_parts"})
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
-
-
 def guard_formula(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the text."""
     return f"'{text}" if _FORMULA.match(text) else text
@@ -117,26 +113,26 @@ def _unguard(text: str) -> str:
     return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
 
 
-def read_delimited(source: InputFile, start: str, wanted: Wanted) -> Table:
+def read_delimited(source: InputFile, start: str, hints: ReadHints) -> Table:
     """`start` is the first part of the text, in which the header shows the separator."""
     csv.field_size_limit(MAX_ITEM_CHARS)
     separators = "\t,;|" if source.suffix in (".tsv", ".tab") else ",;\t|"
-    headers = {separator: _header(start, separator, wanted) for separator in separators}
-    separator = max(headers, key=lambda choice: header_fit(headers[choice], wanted))
+    headers = {separator: _header(start, separator, hints) for separator in separators}
+    separator = max(headers, key=lambda choice: header_fit(headers[choice], hints))
     header = headers[separator]
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     grid = _cells(source, separator, spaced)
-    if any(marks <= set(header) for marks in EXPORT_MARKS):
+    if any(marks <= set(header) for marks in _EXPORT_MARKS):
         grid = ((line, [*map(_unguard, cells)]) for line, cells in grid)
-    table = grid_table(source.name, "TSV" if separator == "\t" else "CSV", grid, wanted)
+    table = grid_table(source.name, "TSV" if separator == "\t" else "CSV", grid, hints)
     table.semicolons = separator == ";"
     return table
 
 
-def _header(start: str, separator: str, wanted: Wanted) -> list[str]:
+def _header(start: str, separator: str, hints: ReadHints) -> list[str]:
     with suppress(csv.Error):
         if top := top_rows(enumerate(csv.reader(io.StringIO(start, ""), delimiter=separator))):
-            return top[find_header(top, wanted)][1]
+            return top[find_header(top, hints)][1]
     return []
 
 

@@ -11,7 +11,6 @@ from gradetui.model.chat import (
     Turn,
     as_messages,
     has_answer,
-    is_answer,
     read_chat,
     split_chat,
     split_steps,
@@ -23,6 +22,24 @@ from gradetui.model.items import Content, Item, as_content, as_text, case_of, it
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import is_nothing, parse_number
+
+ITEM_FIELDS: Aliases = {
+    "id": ("item_id",),
+    "case": ("case_id",),
+    "input": ("question", "prompt", "messages", "query", "user_input", "conversation"),
+    "output": ("answer", "response", "completion", "actual_output", "model_output"),
+    "context": ("contexts", "retrieved_contexts", "retrieval_context", "passages"),
+    "expected": ("reference", "expected_output", "expected_answer", "ground_truth", "ideal"),
+    "model": ("model_name",),
+    "group": (),
+    "criteria": (),
+    "latency_ms": (),
+    "repeat": (),
+    "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
+}
+_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.])\d{3}\s*(ms)?\s*")
+_DECIMALS = re.compile(r"([,.])(\d\d?|\d{4,})\b")
+_MAX_REPEAT = 10**9
 
 
 def split_input(fields: dict[str, Any], metadata: dict[str, Any]) -> bool:
@@ -112,12 +129,6 @@ def as_output(turns: list[Turn]) -> Content | None:
     return as_messages(turns)
 
 
-def drop_empty_output(item: Item) -> None:
-    """An empty list, or a chat in which the assistant does nothing, is a missing output."""
-    if not is_answer(item.output):
-        item.output = None
-
-
 def decode_cells(fields: dict[str, Any]) -> None:
     """Turn the passages, chats and lists of a sheet's row from text into what they spell.
 
@@ -132,25 +143,6 @@ def decode_cells(fields: dict[str, Any]) -> None:
             is_prose = name in ("input", "output") and not is_message_list(entries)
             if not (is_compared or is_prose):
                 fields[name] = entries
-
-
-ITEM_FIELDS: Aliases = {
-    "id": ("item_id",),
-    "case": ("case_id",),
-    "input": ("question", "prompt", "messages", "query", "user_input", "conversation"),
-    "output": ("answer", "response", "completion", "actual_output", "model_output"),
-    "context": ("contexts", "retrieved_contexts", "retrieval_context", "passages"),
-    "expected": ("reference", "expected_output", "expected_answer", "ground_truth", "ideal"),
-    "model": ("model_name",),
-    "group": (),
-    "criteria": (),
-    "latency_ms": (),
-    "repeat": (),
-    "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
-}
-_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.])\d{3}\s*(ms)?\s*")
-_DECIMALS = re.compile(r"([,.])(\d\d?|\d{4,})\b")
-_MAX_REPEAT = 10**9
 
 
 class ItemMaker:
@@ -226,8 +218,6 @@ def _criteria(value: Any) -> list[str]:
 
 def _number(value: Any, field: str = "latency_ms") -> float | None:
     if type(value) is str and value.isdecimal() and len(value) < 16:  # the usual cell
-        return float(value)
-    if type(value) is int and 0 <= value < 10**15:
         return float(value)
     if is_nothing(text := as_text(value)):
         return None

@@ -9,7 +9,7 @@ from gradetui.errors import InputError
 from gradetui.files.json_text import JsonStream, parse_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
-from gradetui.files.tables.table import Place, Row, Wanted
+from gradetui.files.tables.table import Place, ReadHints, Row
 from gradetui.model.chat import read_chat
 from gradetui.model.chat.values import objects_at
 from gradetui.model.limits import (
@@ -26,9 +26,8 @@ from gradetui.model.limits import (
 
 def json_lines(source: InputFile) -> Iterator[Row]:
     with source.text(newline=None) as text:
-        for number, line in enumerate(
-            iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""), start=1
-        ):
+        lines = iter(partial(text.readline, MAX_ITEM_JSON_CHARS), "")
+        for number, line in enumerate(lines, start=1):
             if len(line) == MAX_ITEM_JSON_CHARS:
                 raise too_large(source.name, number)
             if not line.isspace():
@@ -76,15 +75,15 @@ def json_document(source: InputFile) -> Any:
         return parse_json(text.read(), source.name)
 
 
-def document_rows(document: Any, file: str, wanted: Wanted) -> list[Row]:
+def document_rows(document: Any, file: str, hints: ReadHints) -> list[Row]:
     if isinstance(document, dict):
-        key = _key_of_rows(document, file, wanted)
+        key = _key_of_rows(document, file, hints)
         document = [document] if key is None else document[key]
     entries = document if isinstance(document, list) else [document]
     return [_row(entry, file, f"row {number}") for number, entry in enumerate(entries, start=1)]
 
 
-def yaml_rows(source: InputFile, wanted: Wanted) -> list[Row]:
+def yaml_rows(source: InputFile, hints: ReadHints) -> list[Row]:
     from yaml import MappingNode, SequenceNode
 
     from gradetui.model.yaml_files import compose, entries, line_of, plain
@@ -94,7 +93,7 @@ def yaml_rows(source: InputFile, wanted: Wanted) -> list[Row]:
     with source.text() as text:
         root = compose(text.read(), file)
     if isinstance(root, MappingNode):
-        key = _key_of_rows(plain(root, file), file, wanted)
+        key = _key_of_rows(plain(root, file), file, hints)
         root = root if key is None else entries(root, file)[key][1]
     nodes = root.value if isinstance(root, SequenceNode) else [root]
     return [_row(plain(node, file, verbatim=True), file, line_of(node)) for node in nodes]
@@ -108,15 +107,13 @@ def yaml_document(source: InputFile) -> Any:
 
 
 def is_promptfoo_config(document: dict[str, Any]) -> bool:
-    marks = ("prompts", "providers", "targets", "defaultTest")
-    return ("tests" in document or "scenarios" in document) and not document.keys().isdisjoint(
-        marks
-    )
+    keys, marks = document.keys(), {"prompts", "providers", "targets", "defaultTest"}
+    return bool(keys & {"tests", "scenarios"} and keys & marks)
 
 
-def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | None:
+def _key_of_rows(document: dict[str, Any], file: str, hints: ReadHints) -> str | None:
     """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
-    if any(name_key(key) in wanted.required or key == "vars" for key in document):
+    if any(name_key(key) in hints.required or key == "vars" for key in document):
         return None
     if is_promptfoo_config(document) or _is_one_record(document):
         return None
@@ -135,13 +132,11 @@ def _key_of_rows(document: dict[str, Any], file: str, wanted: Wanted) -> str | N
 
 def _is_one_record(document: dict[str, Any]) -> bool:
     """A single trace, chat or file of Ragas annotations, whose lists are its parts."""
-    if not document.keys().isdisjoint(("observations", "run_type", "conversations")):
-        return (
-            read_chat(document.get("conversations")) is not None or "conversations" not in document
-        )
-    return any(
-        "metric_input" in first for key in document for first in objects_at(document, key)[:1]
-    )
+    if "conversations" in document:
+        return read_chat(document["conversations"]) is not None
+    firsts = (first for key in document for first in objects_at(document, key)[:1])
+    is_trace = "observations" in document or "run_type" in document
+    return is_trace or any("metric_input" in first for first in firsts)
 
 
 def _row(entry: Any, file: str, place: Place) -> Row:

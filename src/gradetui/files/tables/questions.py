@@ -1,7 +1,5 @@
 """What only the user can say about a file. A terminal asks, and an error lists the options."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from gradetui.errors import InputError
@@ -41,22 +39,17 @@ class Question(InputError):
     def __init__(
         self,
         cause: str,
-        prompts: Sequence[Prompt],
-        remedy: str = "",
-        *,
+        prompts: list[Prompt],
         file: str,
+        remedy: str = "",
         place: Place | None = None,
     ) -> None:
         self.prompts = prompts
-        width = max(
-            (len(choice.typed) for prompt in prompts for choice in prompt.choices), default=0
-        )
+        offered = [choice for prompt in prompts for choice in prompt.choices]
+        width = max((len(choice.typed) for choice in offered), default=0)
         lines = [remedy] if remedy else []
         for prompt in prompts:
             lines.append(f"{prompt.text} Say so with an option:")
-            lines += [
-                f"  {choice.typed:{width}}  {choice.text}".rstrip()
-                for choice in prompt.choices
-                if choice.options
-            ]
+            choices = [choice for choice in prompt.choices if choice.options]
+            lines += [f"  {choice.typed:{width}}  {choice.text}".rstrip() for choice in choices]
         super().__init__(cause, "\n".join(lines), file=file, place=place)

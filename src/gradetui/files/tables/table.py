@@ -1,6 +1,6 @@
 """What every reader is asked for, and what it gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 from gradetui.model.verdicts import Verdict
 
 Place = int | str  # a line, or words such as `row 3`
+KeyPaths = Sequence[tuple[str, ...]]
 EXPECTATION_RUBRIC = "meets-expectation"
 FILE = "file://"
 ROOT_SPAN = "root_span_id"  # a trace's hidden column
@@ -18,17 +19,21 @@ def place_text(place: Place) -> str:
     return f"line {place}" if isinstance(place, int) else place
 
 
-class Wanted(Struct, kw_only=True):
-    """Column names are given as their `name_key`."""
+class ReadHints(Struct, kw_only=True):
+    """What a reader should look for in a file. Column names are given as their `name_key`."""
 
     known: set[str]  # names that mark a row as the header
     required: set[str]  # names of the one column that the file must have
-    chosen: dict[str, str] = {}  # the user's --map
-    usual: dict[str, str] = {}  # an earlier session's
+    map: dict[str, str] = {}  # the user's --map
+    usual_map: dict[str, str] = {}  # an earlier session's
     encoding: str | None = None
     sheet: str | None = None
     expectations: bool = False  # whether the session has the rubric `meets-expectation`
     cases: bool = False  # whether the rows are wanted as cases to run or pin, without outputs
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        return self.usual_map | self.map
 
 
 class Grade(Struct, kw_only=True, gc=False):
@@ -53,7 +58,7 @@ class Row(Struct, gc=False):
     same_item: bool = False  # one more annotation of the row before
 
 
-class Table(Struct, kw_only=True):
+class Table(Struct):
     file: str
     format: str
     rows: Iterable[Row]
@@ -67,6 +72,14 @@ class Table(Struct, kw_only=True):
     guess_names: bool = True  # whether a column that no field claims may be guessed to be one
     judged_at: float | None = None  # when the tool's run was made, in seconds since 1970
     questions: list[str] | None = None  # the columns in which a tool has people's answers
+
+
+class Format(Struct, frozen=True):
+    """Another tool's rows, known by the first of them."""
+
+    matches: Callable[[dict[str, Any], ReadHints], bool]
+    read: Callable[[Table, ReadHints], Table]
+    paths: KeyPaths = ()  # where a JSON document may keep them
 
 
 def peek(rows: Iterable[Row]) -> tuple[Row | None, Iterable[Row]]:

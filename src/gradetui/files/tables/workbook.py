@@ -26,9 +26,10 @@ from gradetui.files.tables.delimited import (
     top_rows,
 )
 from gradetui.files.tables.source import InputFile, ZipFile, damaged, unzipping
-from gradetui.files.tables.table import Table, Wanted
+from gradetui.files.tables.table import ReadHints, Table
 from gradetui.model.limits import MB
 
+PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 MAX_SHEET_CELLS = 30_000_000  # calamine reserves memory for the empty cells between too
 ZeroPadding = dict[int, dict[int, int]]  # digits to show, by row and then by column, from 0
 
@@ -40,7 +41,7 @@ _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _STYLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]* s="(\d+)"')
 
 
-def inspect_sheet(archive: ZipFile, sheet: str, file: str) -> tuple[str | None, ZeroPadding]:
+def _inspect_sheet(archive: ZipFile, sheet: str, file: str) -> tuple[str | None, ZeroPadding]:
     """The first formula that was never calculated, and the cells with a format such as `000`.
 
     Refuses a sheet whose cells are spread too far to load.
@@ -120,9 +121,6 @@ def _padded_styles(archive: ZipFile, file: str) -> dict[int, int]:
     return {style: widths[id] for style, id in enumerate(used) if id in widths}
 
 
-PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
-
-
 class Workbook:
     """An xlsx file whose sheets can be read as text."""
 
@@ -133,9 +131,7 @@ class Workbook:
         source.content.seek(0)
         with self._reading():
             self._book = CalamineWorkbook.from_filelike(source.content)
-        sheets = [
-            entry for entry in self._book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet
-        ]
+        sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         self.sheets = [sheet.name for sheet in sheets]
         self.visible_sheets = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
 
@@ -147,7 +143,7 @@ class Workbook:
 
     def rows(self, name: str) -> Iterator[list[str]]:
         """A sheet's cells as its owner sees them, without rounding, from row 1."""
-        self._uncalculated[name], padding = inspect_sheet(self._archive, name, self.file)
+        self._uncalculated[name], padding = _inspect_sheet(self._archive, name, self.file)
         with self._reading():
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.start is None:
@@ -179,17 +175,17 @@ class Workbook:
             raise damaged(self.file) from error
 
 
-def read_workbook(source: InputFile, archive: ZipFile, wanted: Wanted) -> Table:
+def read_workbook(source: InputFile, archive: ZipFile, hints: ReadHints) -> Table:
     book = Workbook(source, archive)
     names = book.visible_sheets
-    if wanted.sheet is not None:
-        names = [name for name in book.sheets if name.casefold() == wanted.sheet.casefold()]
+    if hints.sheet is not None:
+        names = [name for name in book.sheets if name.casefold() == hints.sheet.casefold()]
         if not names:
-            remedy = suggest(wanted.sheet, book.sheets)
-            raise InputError(f"it has no sheet '{wanted.sheet}'.", remedy, file=book.file)
+            remedy = suggest(hints.sheet, book.sheets)
+            raise InputError(f"it has no sheet '{hints.sheet}'.", remedy, file=book.file)
     grids = {name: _with_places(book.rows(name)) for name in names}
     tops = {name: top for name, grid in grids.items() if (top := top_rows(grid))}
-    name = _choose_sheet(tops, wanted, book.file)
+    name = _choose_sheet(tops, hints, book.file)
     book.refuse_uncalculated(name)
     if any(PACK_CODE.search(cell) for top in tops.values() for _, cells in top for cell in cells):
         raise InputError(
@@ -197,19 +193,17 @@ def read_workbook(source: InputFile, archive: ZipFile, wanted: Wanted) -> Table:
             "Take its labels with `gradetui merge SESSION FILE`, and use that session.",
             file=book.file,
         )
-    return grid_table(book.file, "xlsx", chain(tops[name], grids[name]), wanted)
+    return grid_table(book.file, "xlsx", chain(tops[name], grids[name]), hints)
 
 
 def _with_places(rows: Iterator[list[str]]) -> Iterator[Cells]:
     return ((f"row {number}", cells) for number, cells in enumerate(rows, start=1))
 
 
-def _choose_sheet(tops: dict[str, list[Cells]], wanted: Wanted, file: str) -> str:
+def _choose_sheet(tops: dict[str, list[Cells]], hints: ReadHints, file: str) -> str:
     if not tops:
         raise empty_file(file)
-    fits = {
-        name: header_fit(top[find_header(top, wanted)][1], wanted) for name, top in tops.items()
-    }
+    fits = {name: header_fit(top[find_header(top, hints)][1], hints) for name, top in tops.items()}
     fitting = [name for name, fit in fits.items() if fit.has_required]
     if len(fitting) > 1:
         remedy = f"Add --sheet with one of: {', '.join(fitting)}."

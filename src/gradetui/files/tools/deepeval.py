@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.files.tables.table import Grade, Row, Table, Wanted
+from gradetui.files.tables.table import Grade, ReadHints, Row, Table
 from gradetui.files.tools.shapes import filled, shaped
 from gradetui.model.items import as_text, case_of, item_id, lookup
 from gradetui.model.limits import check_row
@@ -95,7 +95,7 @@ def is_test_run(document: Any) -> bool:
     )
 
 
-def read_test_run(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
+def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
     run = shaped(document.get("testRunData", document), _Run, "DeepEval", file)
     check_row(run.hyperparameters or {}, file, "hyperparameters")
     model = as_text(lookup(run.hyperparameters, "model")) or None
@@ -110,7 +110,7 @@ def read_test_run(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
     grades = [grade for row in rows for grade in row.grades or ()]
     _drop_generated_steps(grades)
     _pool_nodes(grades)
-    are_own = _add_expectations(expectations, wanted)
+    are_own = _add_expectations(expectations, hints)
     by_text = [case_of(row.values["input"], row.values.get("context")) for row in rows]
     # One test function lends its name to all the cases that it makes.
     named = {(row.values.get("name"), text) for row, text in zip(rows, by_text, strict=True)}
@@ -121,15 +121,13 @@ def read_test_run(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
         repeats[key] += 1
         row.values.update(id=item_id(key, model, repeats[key]), case=key, repeat=repeats[key])
         row.values.update(filled(model=model))
-    return Table(
-        file=file, format="DeepEval test run", rows=rows, has_grades=True, has_expectations=are_own
-    )
+    return Table(file, "DeepEval test run", rows, has_grades=True, has_expectations=are_own)
 
 
-def _add_expectations(cases: list[tuple[Row, _Expectations]], wanted: Wanted) -> bool:
+def _add_expectations(cases: list[tuple[Row, _Expectations]], hints: ReadHints) -> bool:
     """Add their judge's grades, and say whether each case's conditions became its `expected`."""
     texts = {data.text for _, data in cases} - {""}
-    are_own = bool(texts) and (len(texts) > 1 or wanted.expectations)
+    are_own = bool(texts) and (len(texts) > 1 or hints.expectations)
     for row, data in cases:
         statuses = {condition.status for condition in data.verdicts}
         undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
@@ -196,9 +194,8 @@ def _wording(metric: _Metric) -> dict[str, Any]:
     """A metric's own words are recorded only in its log: at the head, or at each node of a DAG."""
     log = metric.verbose_logs or ""
     if nodes := _DAG_NODE.split(log)[1:]:
-        return {
-            "nodes": [match[0].strip() for node in nodes if (match := _NODE_WORDING.search(node))]
-        }
+        wordings = filter(None, map(_NODE_WORDING.search, nodes))
+        return {"nodes": [match[0].strip() for match in wordings]}
     if not log.startswith("Criteria:"):
         return {}
     pieces = _SECTION.split(log)[1:]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files.json_text import parse_json
 from gradetui.files.tables.source import ZipFile, unzipping
-from gradetui.files.tables.table import Grade, Row, Table, Wanted
+from gradetui.files.tables.table import Grade, ReadHints, Row, Table
 from gradetui.files.tools.shapes import epoch_seconds, filled, shaped
 from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
 from gradetui.model.items import as_text, item_id, lookup
@@ -20,8 +20,15 @@ from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import Verdict
 
+# A log that was cut short has only the second.
+HEADERS = ("header.json", "_journal/start.json")
+_ATTACHMENT = "attachment://"
+_MOST_MISSING = 1_000_000
+_LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
+_NO_GRADE = "Grade not found in model output"
 
-class InspectScorer(Struct):
+
+class _Scorer(Struct):
     name: str
     options: dict[str, Any] | None = None
 
@@ -34,23 +41,23 @@ class _Config(Struct):
     epochs: int | None = None
 
 
-class InspectEval(Struct):
+class _Eval(Struct):
     task: str
     model: str
     created: str | None = None
     dataset: _Dataset | None = None
     config: _Config | None = None
-    scorers: list[InspectScorer] | None = None
+    scorers: list[_Scorer] | None = None
     model_roles: dict[str, Any] | None = None
 
 
-class InspectHeader(Struct):
-    eval: InspectEval
+class _Header(Struct):
+    eval: _Eval
     status: str = "started"
     results: dict[str, Any] | None = None
 
 
-class InspectMessage(Struct):
+class _Message(Struct):
     role: str
     content: str | list[dict[str, Any]] = ""
     tool_calls: list[dict[str, Any]] | None = None
@@ -60,26 +67,26 @@ class InspectMessage(Struct):
 
 
 class _Choice(Struct):
-    message: InspectMessage
+    message: _Message
 
 
-class InspectOutput(Struct):
+class _Output(Struct):
     completion: str | None = None
     choices: list[_Choice] = []
     time: float | None = None
     error: Any = None
 
 
-class InspectScore(Struct):
+class _Score(Struct):
     value: Any = None
     explanation: str | None = None
     reason: str | None = None
     metadata: Any = None
-    history: list["InspectScore"] = []  # once it is edited: the first score, then each edit
+    history: list["_Score"] = []  # once it is edited: the first score, then each edit
     provenance: Any = None  # who made an edit
 
 
-class InspectEvent(Struct):
+class _Event(Struct):
     event: str = ""
     type: Any = None
     id: Any = None
@@ -90,42 +97,37 @@ class InspectEvent(Struct):
     output: Any = None
 
 
-class InspectSample(Struct):
+class _Sample(Struct):
     id: str | int
-    input: str | list[InspectMessage]
+    input: str | list[_Message]
     epoch: int = 1
     target: Any = None
     choices: list[str] | None = None
-    messages: list[InspectMessage] = []
-    output: InspectOutput | None = None
-    scores: dict[str, InspectScore] | None = None
+    messages: list[_Message] = []
+    output: _Output | None = None
+    scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
     attachments: dict[str, str] = {}
-    events: list[InspectEvent] = []
+    events: list[_Event] = []
     error: dict[str, Any] | None = None
 
 
-def model_calls(events: list[InspectEvent]) -> Iterator[tuple[str, InspectEvent]]:
+def _model_calls(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
     """Each call, with the scorer that made it, or no name if it was part of the answer."""
     scorer_of: dict[str, str] = {}
     for event in events:
         if event.event == "span_begin":
             inherited = scorer_of.get(as_text(event.parent_id), "")
-            scorer_of[as_text(event.id)] = (
-                as_text(event.name) if event.type == "scorer" else inherited
-            )
+            scorer = as_text(event.name) if event.type == "scorer" else inherited
+            scorer_of[as_text(event.id)] = scorer
         elif event.event == "model":
             yield scorer_of.get(as_text(event.span_id), ""), event
 
 
-_LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
-_NO_GRADE = "Grade not found in model output"
-
-
-class Scorers:
+class _Scorers:
     """A log's scorers. One whose value is a dict is a judge for each key."""
 
-    def __init__(self, header: InspectHeader) -> None:
+    def __init__(self, header: _Header) -> None:
         self.run = header.eval
         self.by_name = _by_score_name(self.run.scorers or [])
         self._keys: dict[str, dict[str, None]] = {}  # of each scorer's dict
@@ -136,16 +138,16 @@ class Scorers:
             if scorer and key != scorer:
                 self._keys.setdefault(scorer, {})[key] = None
 
-    def grades(self, sample: InspectSample) -> Iterator[Grade]:
+    def grades(self, sample: _Sample) -> Iterator[Grade]:
         scores = sample.scores or {}
         # A call to a model is all that shows a custom scorer to be a judge.
         called: dict[str, set[str]] = {}
-        for name, call in model_calls(sample.events):
+        for name, call in _model_calls(sample.events):
             called.setdefault(name, set()).add(as_text(call.model))
         # A scorer that an error kept from running leaves no score.
         for name in scores | self.by_name if sample.error or not scores else scores:
             score = _scorers_own(scores.get(name))
-            scorer = self.by_name.get(name) or InspectScorer(name)
+            scorer = self.by_name.get(name) or _Scorer(name)
             grade = _unknown_grade(name, scorer, score, self.run, called.get(name, set()))
             value = score.value if score else None
             if isinstance(value, dict):
@@ -154,25 +156,21 @@ class Scorers:
                 yield _decided(grade, score, value)
                 continue
             for key in self._keys[name]:
-                is_free = self._owners.setdefault(key, name) == name
-                part = replace(
-                    grade,
-                    name=key if is_free else f"{name}/{key}",
-                    parts=grade.parts | {"key": key},
-                )
+                own = key if self._owners.setdefault(key, name) == name else f"{name}/{key}"
+                part = replace(grade, name=own, parts=grade.parts | {"key": key})
                 yield _decided(part, score, value.get(key) if isinstance(value, dict) else None)
 
 
-def _scorers_own(score: InspectScore | None) -> InspectScore | None:
+def _scorers_own(score: _Score | None) -> _Score | None:
     """The score before a person edited it. One that a person added is nobody's verdict."""
     if score is None or not score.history:
         return score
     return None if score.history[0].provenance else score.history[0]
 
 
-def _by_score_name(scorers: list[InspectScorer]) -> dict[str, InspectScorer]:
+def _by_score_name(scorers: list[_Scorer]) -> dict[str, _Scorer]:
     """Inspect numbers the scores of a scorer that is used again: `match`, `match1`."""
-    named: dict[str, InspectScorer] = {}
+    named: dict[str, _Scorer] = {}
     uses: dict[str, int] = {}
     for scorer in scorers:
         name = scorer.name.rpartition("/")[2]
@@ -182,7 +180,7 @@ def _by_score_name(scorers: list[InspectScorer]) -> dict[str, InspectScorer]:
 
 
 def _unknown_grade(
-    name: str, scorer: InspectScorer, score: InspectScore | None, run: InspectEval, called: set[str]
+    name: str, scorer: _Scorer, score: _Score | None, run: _Eval, called: set[str]
 ) -> Grade:
     options = dict(scorer.options or {})
     named = options.pop("model", None)
@@ -207,7 +205,7 @@ def _model_name(model: Any) -> str:
     return as_text(model.get("model") if isinstance(model, dict) else model)
 
 
-def _decided(grade: Grade, score: InspectScore | None, value: Any) -> Grade:
+def _decided(grade: Grade, score: _Score | None, value: Any) -> Grade:
     if not score or score.reason == "grader_failed" or _NO_GRADE in grade.reason[:40]:
         return grade
     if type(value) in (int, float) and abs(value) < 1e300:
@@ -215,27 +213,20 @@ def _decided(grade: Grade, score: InspectScore | None, value: Any) -> Grade:
     word = as_text(value)
     if verdict := _LETTERS.get(word) or pass_or_fail(word):
         return replace(grade, verdict=verdict)
-    return replace(
-        grade, reason=f"'{one_line(word, 40)}' is neither pass nor fail. {grade.reason}".strip()
-    )
-
-
-# A log that was cut short has only the second.
-HEADERS = ("header.json", "_journal/start.json")
-_ATTACHMENT = "attachment://"
-_MOST_MISSING = 1_000_000
+    reason = f"'{one_line(word, 40)}' is neither pass nor fail. {grade.reason}"
+    return replace(grade, reason=reason.strip())
 
 
 def is_log(document: Any) -> bool:
     return isinstance(lookup(document, "eval.task"), str) and "version" in document
 
 
-def read_json_log(file: str, document: dict[str, Any], wanted: Wanted) -> Table:
+def read_json_log(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
     samples = shaped(document.get("samples") or [], list[Any], "Inspect", file)
-    return _table(file, document, samples, wanted)
+    return _table(file, document, samples, hints)
 
 
-def read_archived_log(file: str, archive: ZipFile, wanted: Wanted) -> Table:
+def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
     def member(name: str) -> Any:
         check_document_size(archive.getinfo(name).file_size, MAX_JSON_BYTES, file)
         with unzipping(file):
@@ -245,25 +236,20 @@ def read_archived_log(file: str, archive: ZipFile, wanted: Wanted) -> Table:
     names = dict.fromkeys(archive.namelist())  # a retried sample is stored again under its name
     header = member(next(name for name in HEADERS if name in names))
     samples = sorted(n for n in names if n.startswith("samples/") and n.endswith(".json"))
-    return _table(file, header, map(member, samples), wanted)
+    return _table(file, header, map(member, samples), hints)
 
 
-def _table(file: str, header: Any, samples: Iterable[Any], wanted: Wanted) -> Table:
-    shape = shaped(header, InspectHeader, "Inspect", file)
+def _table(file: str, header: Any, samples: Iterable[Any], hints: ReadHints) -> Table:
+    shape = shaped(header, _Header, "Inspect", file)
     run = shape.eval
     if shape.status != "success":
         samples = _with_unfinished(samples, run, file)
     check_row({"eval": header["eval"]}, file, "the header")
-    return Table(
-        file=file,
-        format="Inspect log",
-        rows=_rows(file, shape, samples, wanted),
-        has_grades=True,
-        judged_at=epoch_seconds(run.created),
-    )
+    rows = _rows(file, shape, samples, hints)
+    return Table(file, "Inspect log", rows, has_grades=True, judged_at=epoch_seconds(run.created))
 
 
-def _with_unfinished(samples: Iterable[Any], run: InspectEval, file: str) -> Iterator[Any]:
+def _with_unfinished(samples: Iterable[Any], run: _Eval, file: str) -> Iterator[Any]:
     """A run that was cut short gives each sample that it lacks with no output."""
     done = set()
     for sample in samples:
@@ -279,30 +265,25 @@ def _with_unfinished(samples: Iterable[Any], run: InspectEval, file: str) -> Ite
             yield {"id": id, "epoch": epoch, "input": "", "error": {"message": "It was never run."}}
 
 
-def _rows(
-    file: str, header: InspectHeader, samples: Iterable[Any], wanted: Wanted
-) -> Iterator[Row]:
-    scorers = Scorers(header)
+def _rows(file: str, header: _Header, samples: Iterable[Any], hints: ReadHints) -> Iterator[Row]:
+    scorers = _Scorers(header)
     number = 0
     for number, original in enumerate(samples, start=1):
-        sample = shaped(original, InspectSample, "Inspect", file, f"sample {number}")
+        sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
         check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
         values = _values(header.eval, sample)
-        if not wanted.cases:
+        if not hints.cases:
             values |= _chat_values(sample, values)
         yield Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
     if not number:
         raise InputError("it holds no samples.", "Run it again with samples logged.", file=file)
 
 
-def _chat_values(sample: InspectSample, values: dict[str, Any]) -> dict[str, Any]:
+def _chat_values(sample: _Sample, values: dict[str, Any]) -> dict[str, Any]:
     """The chat that the model saw, where solvers changed the input, and the steps that it took."""
     asked, answered = split_chat(_turns(sample, sample.messages))
-    given = (
-        [Turn("user", sample.input)]
-        if isinstance(sample.input, str)
-        else _turns(sample, sample.input)
-    )
+    text = sample.input
+    given = [Turn("user", text)] if isinstance(text, str) else _turns(sample, text)
     changed: dict[str, Any] = {"tool_calls": values.get("tool_calls", [])}
     seen = [turn for turn in asked if turn.role != "system"]
     if seen and seen != [turn for turn in given if turn.role != "system"]:
@@ -317,40 +298,40 @@ def _chat_values(sample: InspectSample, values: dict[str, Any]) -> dict[str, Any
     return changed
 
 
-def _turns(sample: InspectSample, messages: list[InspectMessage]) -> list[Turn]:
-    def resolved(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: resolved(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [resolved(inner) for inner in value]
-        if isinstance(value, str) and value.startswith(_ATTACHMENT):
-            return sample.attachments.get(value.removeprefix(_ATTACHMENT), value)
-        return value
-
-    return read_chat(resolved(msgspec.to_builtins(messages))) or []
+def _turns(sample: _Sample, messages: list[_Message]) -> list[Turn]:
+    return read_chat(_resolved(msgspec.to_builtins(messages), sample)) or []
 
 
-def _latency_ms(sample: InspectSample) -> float | None:
+def _resolved(value: Any, sample: _Sample) -> Any:
+    """With the text of each attachment in place of its address."""
+    if isinstance(value, dict):
+        return {key: _resolved(inner, sample) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_resolved(inner, sample) for inner in value]
+    if isinstance(value, str) and value.startswith(_ATTACHMENT):
+        return sample.attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
+
+
+def _latency_ms(sample: _Sample) -> float | None:
     """All the calls that the answer took. The output's own time covers only the last."""
     if sample.output is None or sample.output.time is None:
         return None
-    times = (lookup(call.output, "time") for by, call in model_calls(sample.events) if not by)
+    times = (lookup(call.output, "time") for by, call in _model_calls(sample.events) if not by)
     seconds = sum(time for time in times if isinstance(time, float))
     return round(max(seconds, sample.output.time) * 1000, 3)
 
 
-def _values(run: InspectEval, sample: InspectSample) -> dict[str, Any]:
-    def turn(message: InspectMessage) -> dict[str, Any]:
-        text = _text(message)
-        if text.startswith(_ATTACHMENT):
-            text = sample.attachments.get(text.removeprefix(_ATTACHMENT), text)
+def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
+    def turn(message: _Message) -> dict[str, Any]:
+        text = _resolved(_text(message), sample)
         calls = [
             f"{as_text(call.get('function'))}({as_text(call.get('arguments'))})"
             for call in message.tool_calls or ()
         ]
         return {"role": message.role, "content": "\n".join(filter(None, [text, *calls]))}
 
-    output, case = sample.output or InspectOutput(), f"{run.task}/{sample.id}"
+    output, case = sample.output or _Output(), f"{run.task}/{sample.id}"
     reply = turn(output.choices[0].message)["content"] if output.choices else None
     asked = sample.input if isinstance(sample.input, str) else [*map(turn, sample.input)]
     # What the model was told or looked up, beyond the sample's own input.
@@ -381,7 +362,7 @@ def _values(run: InspectEval, sample: InspectSample) -> dict[str, Any]:
     )
 
 
-def _text(message: InspectMessage) -> str:
+def _text(message: _Message) -> str:
     if isinstance(message.content, str):
         return message.content
     parts = [part for part in message.content if part.get("type") != "reasoning"]

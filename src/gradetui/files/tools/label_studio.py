@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.files.tables.source import Spool
-from gradetui.files.tables.table import Place, Row, Table, Wanted, peek
+from gradetui.files.tables.table import Place, ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
@@ -35,11 +35,11 @@ class _Task(Struct):
     annotations: list[_Annotation]
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any], hints: ReadHints) -> bool:
     return _is_task(row) or ("annotation_id" in row and "annotator" in row)
 
 
-def read(table: Table, wanted: Wanted) -> Table:
+def read(table: Table, hints: ReadHints) -> Table:
     first, rows = peek(table.rows)
     if first and _is_task(first.values):
         return _read_tasks(table.file, rows)
@@ -58,7 +58,7 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
             questions |= dict.fromkeys(_answers(annotation))
         spool.add((row.place, row.values))
     made = (row for place, task in spool for row in _task_rows(place, task, questions))
-    return Table(file=file, format=_FORMAT, rows=made, questions=[*questions])
+    return Table(file, _FORMAT, made, questions=[*questions])
 
 
 def _counted(task: _Task) -> list[_Annotation]:
@@ -82,29 +82,32 @@ def _task_rows(place: Place, original: Any, questions: dict[str, None]) -> Itera
 
 def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
+
+    def task_of(row: Row) -> object:
+        return as_text(row.values.get("id")) or ("no id", row.place)
+
     rows = list(rows)
     # By task, and then by annotator, whose latest annotation counts.
-    tasks: dict[str, dict[object, Row]] = {as_text(row.values.get("id")): {} for row in rows}
+    tasks: dict[object, dict[object, Row]] = {task_of(row): {} for row in rows}
     values_met: dict[str, set[str]] = {}
     for row in sorted(rows, key=lambda row: as_text(row.values.get("updated_at"))):
         values = {name: value for name, value in row.values.items() if name not in _BOOKKEEPING}
         values["reviewer"] = _annotator(values.pop("annotator", None))
         if pass_or_fail(as_text(row.values.get("was_cancelled"))) == "pass":
             continue
-        task = tasks[as_text(row.values.get("id"))]
-        task[values["reviewer"] or row.place] = Row(row.place, values, original=row.values)
+        who = values["reviewer"] or row.place
+        tasks[task_of(row)][who] = Row(row.place, values, original=row.values)
         for name, value in values.items():
             if isinstance(value, str) and value.strip():
                 values_met.setdefault(name, set()).add(pass_or_fail(value) or "other")
-    questions = [
-        name for name, met in values_met.items() if name != "reviewer" and "other" not in met
-    ]
+    values_met.pop("reviewer", None)
+    questions = [name for name, met in values_met.items() if "other" not in met]
     made = [
         replace(row, same_item=number > 0)
         for task in tasks.values()
         for number, row in enumerate(task.values())
     ]
-    return Table(file=file, format=_FORMAT, rows=made, questions=questions)
+    return Table(file, _FORMAT, made, questions=questions)
 
 
 def _answers(annotation: _Annotation) -> dict[str, str]:

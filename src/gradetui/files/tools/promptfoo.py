@@ -11,7 +11,7 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import Spool
-from gradetui.files.tables.table import Place, Row, Table, Wanted, names_file
+from gradetui.files.tables.table import Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo_assertions import (
     HUMAN,
     GradingResult,
@@ -30,6 +30,8 @@ from gradetui.model.items import as_text, item_id
 
 # Columns made for the variables that no field's name claims.
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
+_PROVIDER_ERROR = 2
+_COMMENT = "human.comment"
 
 
 def case_names(tests: Sequence[Test]) -> list[str]:
@@ -57,7 +59,7 @@ def _hash_of_vars(variables: dict[str, Any]) -> str:
     return digest(texts)[:16]
 
 
-def values_of(test: Test, wanted: Wanted) -> dict[str, Any]:
+def values_of(test: Test, hints: ReadHints) -> dict[str, Any]:
     """A test's variables are what the model was given, so those left over become its context."""
     variables = {name: value for name, value in (test.vars or {}).items() if name[:1] != "_"}
     # The test's own id or model is not the item's.
@@ -71,23 +73,17 @@ def values_of(test: Test, wanted: Wanted) -> dict[str, Any]:
     shown = ("input", "context", "expected")
     mapped = {
         field: key
-        for field, column in (wanted.usual | wanted.chosen).items()
-        if (key := name_key(column.removeprefix("vars."))) in keys or field in wanted.chosen
+        for field, column in hints.mapping.items()
+        if (key := name_key(column.removeprefix("vars."))) in keys or field in hints.map
     }
     usual = {field: names_of(ITEM_FIELDS, field) for field in shown if field not in mapped}
     # A reference answer is no part of what the model was given.
-    claimed = set(mapped.values()).union(
-        *usual.values(), names_of(ITEM_FIELDS, "output", "group", "criteria")
-    )
+    claimed = names_of(ITEM_FIELDS, *usual, "output", "group", "criteria") | set(mapped.values())
     rest = {name: value for name, value in variables.items() if name_key(name) not in claimed}
     free = next((field for field in LEFT_OVER if field in usual and not usual[field] & keys), None)
     if rest and free:
         values[LEFT_OVER[free]] = next(iter(rest.values())) if len(rest) == 1 else rest
     return values | filled(description=test.description)
-
-
-_PROVIDER_ERROR = 2
-_COMMENT = "human.comment"
 
 
 class _Provider(Struct, gc=False):
@@ -123,11 +119,11 @@ class _Result(Struct, rename="camel", gc=False):
 _Waiting = tuple[Place, _Response | None, Any]  # with the file's own row, if --map may need it
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any], hints: ReadHints) -> bool:
     return isinstance(row.get("testCase"), dict) and "provider" in row
 
 
-def read(table: Table, wanted: Wanted) -> Table:
+def read(table: Table, hints: ReadHints) -> Table:
     spool = Spool[_Waiting](_Waiting)
     results: list[_Result] = []
     texts: dict[str, Counter[str]] = {}
@@ -135,23 +131,20 @@ def read(table: Table, wanted: Wanted) -> Table:
         result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
         result.test_case.vars = result.test_case.vars or result.vars
         _note_files(result, texts)
-        spool.add(
-            (row.place, result.response, row.values if wanted.chosen or wanted.usual else None)
-        )
+        spool.add((row.place, result.response, row.values if hints.mapping else None))
         results.append(replace(result, response=None))
-    indexes = sorted(
-        range(len(results)), key=lambda i: (results[i].test_idx, results[i].prompt_idx)
-    )
+    order = [(result.test_idx, result.prompt_idx) for result in results]
+    indexes = sorted(range(len(results)), key=order.__getitem__)
     results = [results[index] for index in indexes]
     files = {path: usual_template(blanked) for path, blanked in texts.items()}
     graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
     cases = case_names([result.test_case for result in results])
-    own = own_expectations(graded, always=wanted.expectations)
+    own = own_expectations(graded, always=hints.expectations)
     repeats: Counter[str] = Counter()
 
     def make_row(index: int, result: _Result, test: TestGrades, case: str) -> Row:
         place, response, original = spool[index]
-        values = _result_values(replace(result, response=response), case, wanted, repeats)
+        values = _result_values(replace(result, response=response), case, hints, repeats)
         if expected := test.expected(own):
             values[own.column] = expected
         elif reference := test.reference():
@@ -164,9 +157,9 @@ def read(table: Table, wanted: Wanted) -> Table:
 
     is_rated = any(human_rating(result.grading_result) for result in results)
     return Table(
-        file=table.file,
-        format="promptfoo results",
-        rows=map(make_row, indexes, results, graded, cases),
+        table.file,
+        "promptfoo results",
+        map(make_row, indexes, results, graded, cases),
         preferred=LEFT_OVER | {"note": _COMMENT},
         questions=[HUMAN] if is_rated else None,
         has_grades=True,
@@ -194,13 +187,13 @@ def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
 
 
 def _result_values(
-    result: _Result, case: str, wanted: Wanted, repeats: Counter[str]
+    result: _Result, case: str, hints: ReadHints, repeats: Counter[str]
 ) -> dict[str, Any]:
     test, provider, response = result.test_case, result.provider, result.response or _Response()
-    values = values_of(test, wanted) | {"case": case}
+    values = values_of(test, hints) | {"case": case}
     if not test.vars and result.prompt:
         values["input"] = parsed(result.prompt.raw)
-    elif result.prompt and not (wanted.cases or "input" in wanted.chosen):
+    elif result.prompt and not (hints.cases or "input" in hints.map):
         _add_earlier_turns(values, result.prompt)
     prompt_id = result.prompt_id[:8]
     tested = "/".join(filter(None, [provider.id, provider.label, prompt_id]))

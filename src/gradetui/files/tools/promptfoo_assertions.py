@@ -16,33 +16,6 @@ from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
 
 _VARIABLE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
-
-
-def fill_template(template: str, variables: Mapping[str, Any]) -> str:
-    """Fill in plain variables. One that the test lacks, or that has a filter, stays as written."""
-
-    def value(match: re.Match[str]) -> str:
-        variable = lookup(variables, match[1])
-        return match[0] if variable is None else as_text(variable)
-
-    return _VARIABLE.sub(value, template)
-
-
-def blank_template(prompt: str, values: Iterable[Any]) -> str:
-    """A rendered prompt with these values taken out again, as text or inside a JSON string."""
-    texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
-    texts |= {as_text([text])[2:-2] for text in texts}
-    if not (longest_first := sorted(filter(None, texts), key=len, reverse=True)):
-        return prompt
-    pattern = "|".join(map(re.escape, longest_first))
-    return re.sub(rf"(?:(?<!\w)|(?<=\\n))(?:{pattern})(?!\w)", "{{…}}", prompt)
-
-
-def usual_template(blanked: Counter[str]) -> str:
-    """An output such as `No` also blanks a word of the template, so the tests vote on it."""
-    return min(blanked, key=lambda text: (-blanked[text], -len(text), text))
-
-
 _RUBRIC = "llm-rubric"
 _SET = "assert-set"
 HUMAN = "human"  # the type of a thumb up or down in promptfoo's viewer
@@ -82,9 +55,6 @@ class _Options(Struct, rename="camel", gc=False):
     provider: Any = None
     rubric_prompt: Any = None
     factuality: Any = None
-
-
-_NO_OPTIONS = _Options()
 
 
 class Test(Struct, gc=False):
@@ -134,7 +104,7 @@ class TestGrades:
     """The grades of one test. `files` has the text behind each `file://` path that is known."""
 
     def __init__(self, test: Test, grading: GradingResult | None, files: Mapping[str, str]) -> None:
-        self.options = test.options or _NO_OPTIONS
+        self.options = test.options or _Options()
         self.variables = test.vars or {}
         self.files = files
         components = _without_details(grading.component_results or [grading]) if grading else ()
@@ -147,9 +117,8 @@ class TestGrades:
         texts: dict[str, set[str]] = {}
         for asked in self.asked:
             if asked.assertion.type == _RUBRIC:
-                texts.setdefault(asked.grade.name, set()).add(
-                    as_text(self._loaded(asked.assertion.value))
-                )
+                text = as_text(self._loaded(asked.assertion.value))
+                texts.setdefault(asked.grade.name, set()).add(text)
         return texts
 
     def expected(self, own: OwnExpectations) -> str:
@@ -303,3 +272,28 @@ def own_expectations(tests: Iterable[TestGrades], *, always: bool) -> OwnExpecta
     if varying or not always:
         return OwnExpectations(varying, vary=True)
     return OwnExpectations(frozenset([_RUBRIC] if _RUBRIC in seen else seen), vary=False)
+
+
+def fill_template(template: str, variables: Mapping[str, Any]) -> str:
+    """Fill in plain variables. One that the test lacks, or that has a filter, stays as written."""
+
+    def value(match: re.Match[str]) -> str:
+        variable = lookup(variables, match[1])
+        return match[0] if variable is None else as_text(variable)
+
+    return _VARIABLE.sub(value, template)
+
+
+def blank_template(prompt: str, values: Iterable[Any]) -> str:
+    """A rendered prompt with these values taken out again, as text or inside a JSON string."""
+    texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
+    texts |= {as_text([text])[2:-2] for text in texts}
+    if not (longest_first := sorted(filter(None, texts), key=len, reverse=True)):
+        return prompt
+    pattern = "|".join(map(re.escape, longest_first))
+    return re.sub(rf"(?:(?<!\w)|(?<=\\n))(?:{pattern})(?!\w)", "{{…}}", prompt)
+
+
+def usual_template(blanked: Counter[str]) -> str:
+    """An output such as `No` also blanks a word of the template, so the tests vote on it."""
+    return min(blanked, key=lambda text: (-blanked[text], -len(text), text))

@@ -21,7 +21,7 @@ from gradetui.files.tables.named_rows import (
     yaml_document,
 )
 from gradetui.files.tables.source import open_source
-from gradetui.files.tables.table import FILE, Place, Row, Table, Wanted, names_file
+from gradetui.files.tables.table import FILE, Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
 from gradetui.files.tools.promptfoo_assertions import (
     OwnExpectations,
@@ -33,6 +33,7 @@ from gradetui.files.tools.shapes import filled, number_or_none, shaped
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.limits import MAX_YAML_BYTES, check_document_size
 
+_NAME = "test name"
 _MOST_COMBINATIONS = 10_000
 _CODE_FILE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
 _TYPED_CELL = re.compile(
@@ -51,18 +52,16 @@ class _TestParts(Struct):
     assertions: list[dict[str, Any]] | None = field(default=None, name="assert")
 
 
-def tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
+def _tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
     default: Any = config.get("defaultTest") or {}
-    default = _object(load_file(default, file) if names_file(default) else default, file)
-    for test in _listed(config.get("tests"), file):
-        yield _with_default(_resolved(test, config, file), _resolved(default, config, file))
+    default = _object(_load_file(default, file) if names_file(default) else default, file)
+    tests = list(_listed(config.get("tests"), file))
     for scenario in _listed(config.get("scenarios"), file):
         settings = list(_listed(scenario.get("config"), file)) or [{}]
         for setting, test in product(settings, _listed(scenario.get("tests") or [{}], file)):
-            yield _with_default(
-                _resolved(_with_default(test, setting), config, file),
-                _resolved(default, config, file),
-            )
+            tests.append(_with_default(test, setting))
+    for test in tests:
+        yield _with_default(_resolved(test, config, file), _resolved(default, config, file))
 
 
 def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
@@ -72,8 +71,9 @@ def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
             yield _object(entry, file)
             continue
         for test_file in _matching(path, file):
-            loaded = load_file(test_file, file)
-            yield from (_object(test, test_file) for test in _as_list(loaded))
+            loaded = _load_file(test_file, file)
+            tests = loaded if isinstance(loaded, list) else [loaded]
+            yield from (_object(test, test_file) for test in tests)
 
 
 def _matching(path: str, file: str) -> list[str]:
@@ -84,14 +84,10 @@ def _matching(path: str, file: str) -> list[str]:
     return sorted(map(str, matches)) or [path]
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _object(value: Any, file: str) -> dict[str, Any]:
     test = shaped(value, dict[str, Any], "promptfoo", file)
     if isinstance(variables := test.get("vars"), str):
-        test["vars"] = load_file(variables, file)
+        test["vars"] = _load_file(variables, file)
     shaped(test, _TestParts, "promptfoo", file)
     return test
 
@@ -118,7 +114,7 @@ def _resolved(test: dict[str, Any], config: dict[str, Any], file: str) -> dict[s
     return test | {"assert": [written(assertion) for assertion in test.get("assert") or ()]}
 
 
-def expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str, Any]]:
+def _expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str, Any]]:
     """As promptfoo runs it: once for each value of a variable that is a list of texts."""
     variables = _object(test, file).get("vars") or {}
     as_written = lookup(test, "options.disableVarExpansion")
@@ -128,20 +124,15 @@ def expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str
     ]
     if prod(map(len, choices)) > _MOST_COMBINATIONS:
         cause = f"this test's lists of variables make over {_MOST_COMBINATIONS:,} tests."
-        raise InputError(
-            cause, "Set `options: {disableVarExpansion: true}`.", file=file, place=place
-        )
+        remedy = "Set `options: {disableVarExpansion: true}`."
+        raise InputError(cause, remedy, file=file, place=place)
     for values in product(*choices):
         yield test | {"vars": dict(zip(variables, values, strict=True))}
 
 
-def is_code_file(path: str) -> bool:
-    return _CODE_FILE.search(path) is not None
-
-
-def load_file(path: str, named_in: str) -> Any:
+def _load_file(path: str, named_in: str) -> Any:
     """What a path beside the configuration holds: YAML, JSON, CSV tests, or else text."""
-    if is_code_file(path) or "://" in path.removeprefix(FILE):
+    if _CODE_FILE.search(path) or "://" in path.removeprefix(FILE):
         cause = f"it takes tests or variables from '{path}', which only promptfoo can load."
         raise InputError(cause, "Write them out as YAML, JSON or CSV.", file=named_in)
     with open_source(Path(named_in).parent / path.removeprefix(FILE)) as source:
@@ -156,11 +147,11 @@ def load_file(path: str, named_in: str) -> Any:
             text = stream.read()
         if source.suffix != ".csv":
             return text.strip()
-        table = read_delimited(source, text, Wanted(known=set(), required=set()))
-        return [test_of_cells(row.values) for row in table.rows]
+        table = read_delimited(source, text, ReadHints(known=set(), required=set()))
+        return [_test_of_cells(row.values) for row in table.rows]
 
 
-def test_of_cells(cells: dict[str, Any]) -> dict[str, Any]:
+def _test_of_cells(cells: dict[str, Any]) -> dict[str, Any]:
     """A row of a CSV file of tests, whose `__expected` columns are assertions."""
     named = filled(metric=cells.get("__metric"))
     checks = [cell for name, cell in cells.items() if name.startswith("__expected") and cell]
@@ -173,23 +164,19 @@ def test_of_cells(cells: dict[str, Any]) -> dict[str, Any]:
 
 
 def _assertion_of_cell(cell: str) -> dict[str, Any]:
-    if names_file(cell) and is_code_file(cell):
+    if names_file(cell) and _CODE_FILE.search(cell):
         return {"type": "python" if ".py" in cell else "javascript", "value": cell}
     if not (match := _TYPED_CELL.fullmatch(cell)):
         return {"type": "equals", "value": cell}
     kind, threshold, value = match[1], match[2], (match[3] or "").strip()
-    values = (
-        [part.strip() for part in value.split(",")] if kind.endswith(("-all", "-any")) else value
-    )
-    bound = number_or_none(threshold)
-    return filled(type=_SHORT_TYPES.get(kind, kind), value=values, threshold=bound)
+    is_list = kind.endswith(("-all", "-any"))
+    values = [part.strip() for part in value.split(",")] if is_list else value
+    kind = _SHORT_TYPES.get(kind, kind)
+    return filled(type=kind, value=values, threshold=number_or_none(threshold))
 
 
-_NAME = "test name"
-
-
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
-    if "output" in wanted.chosen or names_of(ITEM_FIELDS, "output") & row.keys():
+def matches(row: dict[str, Any], hints: ReadHints) -> bool:
+    if "output" in hints.map or names_of(ITEM_FIELDS, "output") & row.keys():
         return False
     return (
         isinstance(row.get("vars"), dict)
@@ -204,7 +191,7 @@ def _has_cells(row: dict[str, Any]) -> bool:
     return any(name.startswith("__expected") for name in row)
 
 
-def read(table: Table, wanted: Wanted) -> Table:
+def read(table: Table, hints: ReadHints) -> Table:
     file = table.file
     written = list(_tests(table))
     tests = [shaped(test, Test, "promptfoo", file, place) for place, test, _ in written]
@@ -214,22 +201,16 @@ def read(table: Table, wanted: Wanted) -> Table:
         if is_whole:
             test.vars = {name: _loaded(value, file) for name, value in (test.vars or {}).items()}
         given = {name: raw[name] for name in raw.keys() & ITEM_FIELDS.keys()}
-        values = values_of(test, wanted) | {"case": case} | given
+        values = values_of(test, hints) | {"case": case} | given
         if is_whole and raw.get("assert"):
             values |= {"assert": raw["assert"], "assert_options": _assert_options(raw, test)}
         rows.append(Row(place, values, original=raw))
-    has_expectations = _add_expectations(rows, tests, file)
     _name_by_description(rows)
-    return Table(
-        file=file,
-        format="promptfoo tests",
-        rows=rows,
-        preferred=LEFT_OVER
-        | {"id": _NAME}
-        | ({"expected": OwnExpectations.column} if has_expectations else {}),
-        has_expectations=has_expectations,
-        guess_names=False,
-    )
+    table = Table(file, "promptfoo tests", rows, guess_names=False)
+    table.preferred = LEFT_OVER | {"id": _NAME}
+    if _add_expectations(rows, tests, file):
+        table.has_expectations, table.preferred["expected"] = True, OwnExpectations.column
+    return table
 
 
 def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
@@ -240,21 +221,23 @@ def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
     for row in table.rows:
         tests: list[tuple[Place, dict[str, Any]]] = [(row.place, row.values)]
         if is_promptfoo_config(row.values):
-            numbered = enumerate(tests_of(row.values, table.file), start=1)
+            numbered = enumerate(_tests_of(row.values, table.file), start=1)
             tests = [(f"test {number}", test) for number, test in numbered]
         elif _has_cells(row.values):
-            tests = [(row.place, test_of_cells(row.values))]
+            tests = [(row.place, _test_of_cells(row.values))]
         for place, test in tests:
             if "assert" not in test:
                 yield place, test, False
             else:
-                yield from ((place, variant, True) for variant in expanded(test, table.file, place))
+                yield from (
+                    (place, variant, True) for variant in _expanded(test, table.file, place)
+                )
 
 
 def _loaded(value: Any, file: str) -> Any:
     """The text of a `file://` value. Code, images and the like are for the target to load."""
     is_text = names_file(value) and value.endswith((".txt", ".md", ".json", ".yaml", ".yml"))
-    return load_file(value, file) if is_text else value
+    return _load_file(value, file) if is_text else value
 
 
 def _assert_options(raw: dict[str, Any], test: Test) -> dict[str, Any]:
@@ -268,12 +251,8 @@ def _assert_options(raw: dict[str, Any], test: Test) -> dict[str, Any]:
 
 def _add_expectations(rows: list[Row], tests: list[Test], file: str) -> bool:
     """Make each test's llm-rubric texts its `expected`, and say whether any has one."""
-    rubrics = [
-        assertion.value
-        for test in tests
-        for assertion in test.assertions or ()
-        if assertion.type == "llm-rubric"
-    ]
+    assertions = (assertion for test in tests for assertion in test.assertions or ())
+    rubrics = [assertion.value for assertion in assertions if assertion.type == "llm-rubric"]
     files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
     graded = [TestGrades(test, None, files) for test in tests]
     for row, test in zip(rows, graded, strict=True):

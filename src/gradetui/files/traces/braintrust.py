@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from gradetui.files.tables.table import Table, Wanted
 from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
-from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import text_at
 from gradetui.model.items import as_text
 
@@ -12,15 +10,11 @@ PATHS = [("events",), ("data",)]
 _SPAN_MARKS = ("root_span_id", "span_attributes", "_xact_id")
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any]) -> bool:
     return "input" in row and "span_id" in row and not row.keys().isdisjoint(_SPAN_MARKS)
 
 
-def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "Braintrust spans", _spans)
-
-
-def _spans(row: dict[str, Any]) -> list[Span]:
+def spans_of(row: dict[str, Any]) -> list[Span]:
     about, metrics, metadata, scores = (
         value if type(value := decoded(row.get(name))) is dict else {}
         for name in ("span_attributes", "metrics", "metadata", "scores")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gradetui.files.json_text import quoted_text
-from gradetui.files.tables.table import Row, Table, Wanted
+from gradetui.files.tables.table import ReadHints, Row, Table
 from gradetui.files.tools.shapes import epoch_seconds, number_or_none
 from gradetui.files.traces.span import (
     TRACE_AS_SPAN,
@@ -26,7 +26,7 @@ _TYPES = {"SPAN", "GENERATION", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", 
 _TYPES |= {"EMBEDDING", "GUARDRAIL"}
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any], hints: ReadHints) -> bool:
     if "observations" in row and ("trace" in row or {"id", "input", "output"} <= row.keys()):
         return all("type" in observation for observation in objects_at(row, "observations"))
     is_trace = {"id", "timestamp", "name", "input", "output"} <= row.keys()
@@ -38,12 +38,12 @@ def _is_observation(row: dict[str, Any]) -> bool:
     return has_trace and "id" in row and quoted_text(text_at(row, "type")) in _TYPES
 
 
-def read(table: Table, wanted: Wanted) -> Table:
+def read(table: Table, hints: ReadHints) -> Table:
     if table.header:  # so that --map can reach into the cells
         table.rows = (
             Row(row.place, {k: _cell(v) for k, v in row.values.items()}) for row in table.rows
         )
-    return trace_table(table, wanted, "Langfuse traces", _spans)
+    return trace_table(table, hints, "Langfuse traces", _spans)
 
 
 def _cell(cell: Any) -> Any:

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gradetui.files.tables.table import Table, Wanted
 from gradetui.files.tools.shapes import epoch_seconds
 from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
-from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import object_at, objects_at, text_at
 from gradetui.model.items import as_text, lookup
 
@@ -14,15 +12,11 @@ PATHS = [("runs",)]
 _BULKY = ("inputs", "outputs", "child_runs", "events", "serialized", "feedback", "feedback_stats")
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any]) -> bool:
     return {"run_type", "inputs"} <= row.keys() and ("id" in row or "run_id" in row)
 
 
-def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "LangSmith runs", lambda row: _spans(row, "", ""))
-
-
-def _spans(run: dict[str, Any], trace: str, parent: str) -> Iterator[Span]:
+def spans_of(run: dict[str, Any], trace: str = "", parent: str = "") -> Iterator[Span]:
     id, extra = as_text(run.get("id") or run.get("run_id")), decoded(run.get("extra"))
     ancestors = decoded(run.get("parent_run_ids"))  # the root first
     ancestors = [*map(as_text, ancestors)] if type(ancestors) is list else []
@@ -54,7 +48,7 @@ def _spans(run: dict[str, Any], trace: str, parent: str) -> Iterator[Span]:
         **timing(run.get("start_time"), run.get("end_time")),
     )
     for child in objects_at(run, "child_runs"):
-        yield from _spans(child, trace, id)
+        yield from spans_of(child, trace, id)
 
 
 def _averages(stats: Any) -> Iterator[TraceScore]:

@@ -1,12 +1,10 @@
-"""OpenTelemetry spans: OTLP JSON from a collector, Tempo or Jaeger, and the SDK's own JSON."""
+"""OpenTelemetry spans: OTLP JSON from a collector or Tempo, the SDK's own JSON, and Jaeger's."""
 
 from typing import Any
 
-from gradetui.files.tables.table import Table, Wanted
-from gradetui.files.tools.shapes import number_or_none
+from gradetui.files.tools.shapes import epoch_seconds, number_or_none
 from gradetui.files.traces.attributes import Attributes, fill_span
 from gradetui.files.traces.span import Span, timing
-from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
 from gradetui.model.items import as_text
 
@@ -18,23 +16,20 @@ _OTLP = [
 _OTLP.append(("resource_spans", "scope_spans", "spans"))
 PATHS = [*_OTLP, *((outer, *path) for outer in ("trace", "result") for path in _OTLP), ("spans",)]
 PATHS.append(("resourceLogs", "scopeLogs", "logRecords"))  # where some SDKs put the messages
+JAEGER_PATHS = [("data", "spans"), ("spans",)]
 _ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER", "SpanKind.SERVER")
 _REMOTE_PARENT = 0x200
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR", "error")
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any]) -> bool:
     ids = object_at(row, "context") or row
     is_span = first_of(ids, "traceId", "trace_id") and first_of(ids, "spanId", "span_id")
     has_times = "startTimeUnixNano" in row or "start_time_unix_nano" in row
     return bool(is_span) and (has_times or type(row.get("attributes")) in (list, dict))
 
 
-def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "OpenTelemetry spans", _spans)
-
-
-def _spans(row: dict[str, Any]) -> list[Span]:
+def spans_of(row: dict[str, Any]) -> list[Span]:
     if "name" in row or row.keys().isdisjoint(("body", "eventName", "timeUnixNano")):
         return [otel_span(row)]
     attributes, body = _pairs(row.get("attributes")), _value(row.get("body"))
@@ -71,6 +66,31 @@ def otel_span(row: dict[str, Any]) -> Span:
         for event in objects_at(row, "events")
     ]
     return fill_span(span, _pairs(row.get("attributes")), events)
+
+
+def is_jaeger_span(row: dict[str, Any]) -> bool:
+    return {"traceID", "spanID", "operationName"} <= row.keys()
+
+
+def jaeger_spans(row: dict[str, Any]) -> list[Span]:
+    """As Jaeger's page and its query API give a span."""
+    tags, name = _pairs(row.get("tags")), text_at(row, "operationName")
+    parents = [text_at(reference, "spanID") for reference in objects_at(row, "references")]
+    failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
+    microseconds = number_or_none(row.get("duration"))
+    span = Span(
+        trace=text_at(row, "traceID"),
+        id=text_at(row, "spanID"),
+        parent=parents[0] if parents else text_at(row, "parentSpanID"),
+        name=name,
+        start=epoch_seconds(row.get("startTime")),
+        seconds=None if microseconds is None else microseconds / 1e6,
+        error=(text_at(tags, "otel.status_description") or "error") if failed else "",
+        columns={"name": name},
+        is_entry=tags.get("span.kind") in ("server", "consumer"),
+    )
+    logs = [_pairs(log.get("fields")) for log in objects_at(row, "logs")]
+    return [fill_span(span, tags, [(text_at(log, "event"), log) for log in logs])]
 
 
 def _pairs(attributes: Any) -> Attributes:

@@ -3,11 +3,9 @@
 import re
 from typing import Any
 
-from gradetui.files.tables.table import Table, Wanted
 from gradetui.files.tools.shapes import epoch_seconds
 from gradetui.files.traces.attributes import Attributes, fill_span, flattened
 from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
-from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
 from gradetui.model.items import as_text
 
@@ -17,16 +15,12 @@ _HOLDS_OBJECTS = re.compile(
 )
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any]) -> bool:
     is_span = "span_kind" in row or "context.trace_id" in row or "context.span_id" in row
     return is_span and any(name.startswith("attributes") for name in row)
 
 
-def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "Phoenix spans", _spans)
-
-
-def _spans(row: dict[str, Any]) -> list[Span]:
+def spans_of(row: dict[str, Any]) -> list[Span]:
     attributes: Attributes = {}
     used = [name for name in row if name.startswith("attributes")]
     for name in used:

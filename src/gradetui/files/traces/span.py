@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_value, quoted_text
-from gradetui.files.tables.table import Row, Wanted
+from gradetui.files.tables.table import ReadHints, Row
 from gradetui.files.tools.shapes import epoch_seconds, filled
 from gradetui.model.chat import Passage, Turn, as_messages, read_chat, read_passages
 from gradetui.model.chat.values import parsed
@@ -25,6 +25,29 @@ _NAMES_OF_KIND: dict[SpanKind, str] = {
     "judge": "evaluator score scorer guardrail classifier review",
 }
 _KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
+_QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
+_QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
+_QUESTION_KEYS |= {"new_message"}
+_ANSWER_KEYS = (
+    "answer",
+    "output",
+    "outputs",
+    "response",
+    "result",
+    "generation",
+    "completion",
+    "final_answer",
+    "final_output",
+    "output_text",
+    "reply",
+    "text",
+    "content",
+)
+_PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
+_PLUMBING_KEYS = ("self", "config", "callbacks", "run_manager", "tags", "metadata")
+_RUN_KEYS = ("run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id")
+_OBJECT_REPR = re.compile(r"<\w+\(.*\)>|<[\w.]+ object at 0x\w+>|[A-Z]\w+\(\w+=.*\)", re.S)
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
 class TraceScore(Struct, array_like=True, gc=False):
@@ -71,7 +94,9 @@ def other_columns(row: dict[str, Any], *used: str) -> dict[str, Any]:
     return {name: value for name, value in row.items() if name not in used}
 
 
-def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: str) -> Iterator[Row]:
+def scored_rows(
+    row: Row, scores: Sequence[TraceScore], hints: ReadHints, file: str
+) -> Iterator[Row]:
     """The row, and one more for each further person who gave the score that is mapped as the label.
 
     Of a judge's or a person's several scores of one name, the latest counts.
@@ -79,7 +104,7 @@ def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: st
     if not scores:
         yield row
         return
-    mapped = {field: name.casefold() for field, name in (wanted.usual | wanted.chosen).items()}
+    mapped = {field: name.casefold() for field, name in hints.mapping.items()}
     labels: dict[str, tuple[str, TraceScore]] = {}
     for score in sorted(scores, key=lambda score: score.at or 0):
         column = f"{'human' if score.by_person else 'scores'}.{score.name}"
@@ -103,31 +128,6 @@ def scored_rows(row: Row, scores: Sequence[TraceScore], wanted: Wanted, file: st
         yield Row(row.place, row.values | answer, original=row.original, same_item=number > 0)
 
 
-_QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
-_QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
-_QUESTION_KEYS |= {"new_message"}
-_ANSWER_KEYS = (
-    "answer",
-    "output",
-    "outputs",
-    "response",
-    "result",
-    "generation",
-    "completion",
-    "final_answer",
-    "final_output",
-    "output_text",
-    "reply",
-    "text",
-    "content",
-)
-_PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
-_PLUMBING_KEYS = ("self", "config", "callbacks", "run_manager", "tags", "metadata")
-_RUN_KEYS = ("run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id")
-_OBJECT_REPR = re.compile(r"<\w+\(.*\)>|<[\w.]+ object at 0x\w+>|[A-Z]\w+\(\w+=.*\)", re.S)
-_EMPTY: tuple[Any, ...] = (None, "", [], {})
-
-
 def decoded(value: Any) -> Any:
     """A value that an export may have written as JSON, once or twice."""
     if type(value) is not str:
@@ -136,7 +136,7 @@ def decoded(value: Any) -> Any:
     return embedded_value(text) if text and value != "null" else None
 
 
-def is_object_repr(value: Any) -> bool:
+def _is_object_repr(value: Any) -> bool:
     """Whether a tracer printed an object that it could not serialise, with all its settings."""
     return type(value) is str and _OBJECT_REPR.fullmatch(value) is not None
 
@@ -148,13 +148,10 @@ def question_of(value: Any) -> Any:
         return None if value in _EMPTY else value
     if read_chat(inner) is not None:
         return inner
-    said = {
-        k: v for k, v in inner.items() if v not in _EMPTY and k not in _PLUMBING_KEYS + _RUN_KEYS
-    }
-    if not said.keys().isdisjoint(
-        _QUESTION_KEYS
-    ):  # the other arguments may be a framework's objects
-        said = {k: v for k, v in said.items() if k in _QUESTION_KEYS or not is_object_repr(v)}
+    plumbing = _PLUMBING_KEYS + _RUN_KEYS
+    said = {k: v for k, v in inner.items() if v not in _EMPTY and k not in plumbing}
+    if said.keys() & _QUESTION_KEYS:  # the other arguments may be a framework's objects
+        said = {k: v for k, v in said.items() if k in _QUESTION_KEYS or not _is_object_repr(v)}
     if type(said.get("kwargs")) is dict:
         return question_of(said.pop("kwargs") | said)
     if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
@@ -214,7 +211,7 @@ def passages_of(value: Any) -> list[Any]:
     return [
         _stored(passage)
         for passage in read_passages(value) or ()
-        if not is_object_repr(passage.text)
+        if not _is_object_repr(passage.text)
     ]
 
 

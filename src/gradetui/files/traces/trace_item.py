@@ -8,13 +8,7 @@ from msgspec import Struct
 
 from gradetui.files.tables.item_rows import as_output
 from gradetui.files.tools.shapes import filled
-from gradetui.files.traces.span import (
-    TRACE_AS_SPAN,
-    Span,
-    answer_of,
-    passages_of,
-    question_of,
-)
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span, answer_of, passages_of, question_of
 from gradetui.model.chat import (
     ToolCall,
     ToolResult,
@@ -55,7 +49,7 @@ class _Step(Struct, eq=False):
     has_span: bool = False
 
 
-class Steps:
+class _Steps:
     """Merges what model calls asked for, what tool spans did, and what chat histories repeat.
 
     A trace records most calls two or three times.
@@ -87,9 +81,8 @@ class Steps:
         step = step or self._add(call)
         step.has_span = True
         if span.error or span.output is not None:
-            step.result = ToolResult(
-                call.name, _result(span.output) or span.error, bool(span.error)
-            )
+            text = _result(span.output) or span.error
+            step.result = ToolResult(call.name, text, bool(span.error))
 
     def turns(self) -> list[Turn]:
         turns = []
@@ -137,9 +130,8 @@ def _arguments(value: Any) -> Any:
     if type(value) is not dict:
         return value
     if "kwargs" in value and value.keys() <= {"args", "kwargs"}:
-        return (
-            value if value.get("args") and value["kwargs"] else value["kwargs"] or value.get("args")
-        )
+        args, kwargs = value.get("args"), value["kwargs"]
+        return value if args and kwargs else kwargs or args
     if value.get("type") == "tool_call" or "input_str" in value:
         return parsed(value.get("args") or value.get("inputs") or value.get("input_str"))
     inner = parsed(value.get("input")) if len(value) == 1 else None
@@ -154,6 +146,46 @@ def _result(value: Any) -> str:
     if turns and len(turns) == 1:  # LangChain returns a tool's message, and MCP its text blocks
         return turns[0].result.text if turns[0].result else turns[0].text
     return spaced_json(value)
+
+
+class _SpanTree:
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._children: dict[str, list[Span]] = {}
+        for span in spans:
+            if span.parent:
+                self._children.setdefault(span.parent, []).append(span)
+        judges = [span for span in spans if span.kind == "judge"]
+        left_out = self.below(judges) | {span.id for span in judges}
+        self.own = [span for span in spans if span.id not in left_out]
+        self.inside_tools = self.below([span for span in spans if span.kind in _STEP_KINDS])
+
+    def below(self, spans: list[Span]) -> set[str]:
+        ids: set[str] = set()
+        waiting = list(spans)
+        while waiting:
+            for child in self._children.get(waiting.pop().id, ()):
+                if child.id not in ids:
+                    ids.add(child.id)
+                    waiting.append(child)
+        return ids
+
+    def own_calls(self) -> list[Span]:
+        """The calls of a model that no tool made, each once however many layers traced it."""
+        calls = [span for span in self.own if span.kind == "llm"]
+        inner = self.below(calls) | self.inside_tools
+        return [span for span in calls if span.id not in inner]
+
+    def outermost(self) -> list[Span]:
+        """The spans that recorded text and are not inside another that did."""
+        spoken = [
+            span
+            for span in self.own
+            if span.kind not in _STEP_KINDS and (span.input is not None or span.output is not None)
+        ]
+        if len(spoken) > 1:
+            inner = self.below(spoken)
+            spoken = [span for span in spoken if span.id not in inner] or spoken
+        return spoken
 
 
 def root_of(spans: Sequence[Span]) -> Span:
@@ -207,7 +239,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     return fields | filled(context=list(unique.values()), error=error)
 
 
-def _failure(tree: "_SpanTree", root: Span, answering: Span) -> str:
+def _failure(tree: _SpanTree, root: Span, answering: Span) -> str:
     """Why the trace has no answer, if it failed or never ended."""
     for span in tree.own:
         if span.error and (span in (root, answering) or answering.id in tree.below([span])):
@@ -222,7 +254,7 @@ def _failure(tree: "_SpanTree", root: Span, answering: Span) -> str:
     return _UNCLEAR if is_unclear else ""
 
 
-def _housekeeping(tree: "_SpanTree", root: Span) -> list[Span]:
+def _housekeeping(tree: _SpanTree, root: Span) -> list[Span]:
     """The calls after the answer that only title, tag or sum up the chat."""
     calls = tree.own_calls()
     if len(calls) < 2:
@@ -245,7 +277,7 @@ def _request(span: Span) -> str:
     return said[-1] if said else spaced_json(given)
 
 
-def _follows(call: Span, earlier: Sequence[Span], tree: "_SpanTree") -> bool:
+def _follows(call: Span, earlier: Sequence[Span], tree: _SpanTree) -> bool:
     """Whether a call carries on the work: it comes after a step, or repeats words from before."""
     between = tree.own[tree.own.index(earlier[-1]) : tree.own.index(call)]
     if call.input is None or any(span.kind in _STEP_KINDS for span in between):
@@ -260,7 +292,7 @@ def _follows(call: Span, earlier: Sequence[Span], tree: "_SpanTree") -> bool:
     return False
 
 
-def _retrieved(tree: "_SpanTree") -> list[Any]:
+def _retrieved(tree: _SpanTree) -> list[Any]:
     """The passages that reached the model: a reranker drops some of those before it."""
     finders = [span for span in tree.own if span.kind in ("retriever", "reranker") and span.output]
     inner = tree.below([span for span in finders if passages_of(span.output)])
@@ -269,54 +301,11 @@ def _retrieved(tree: "_SpanTree") -> list[Any]:
     for span in (span for span in finders if span.id not in inner):
         passages = passages_of(span.output)
         if span.kind == "retriever":
-            unranked += (
-                passages if read_passages(span.output) else passages or [spaced_json(span.output)]
-            )
+            is_read = passages or read_passages(span.output)
+            unranked += passages if is_read else [spaced_json(span.output)]
         elif passages:
             ranked, unranked = ranked + passages, []
     return ranked + unranked
-
-
-class _SpanTree:
-    def __init__(self, spans: Sequence[Span]) -> None:
-        self._children: dict[str, list[Span]] = {}
-        for span in spans:
-            if span.parent:
-                self._children.setdefault(span.parent, []).append(span)
-        judges = [span for span in spans if span.kind == "judge"]
-        left_out = self.below(judges) | {span.id for span in judges}
-        self.own = [span for span in spans if span.id not in left_out]
-        self.inside_tools = self.below([span for span in spans if span.kind in _STEP_KINDS])
-
-    def below(self, spans: list[Span]) -> set[str]:
-        ids: set[str] = set()
-        waiting = list(spans)
-        while waiting:
-            for child in self._children.get(waiting.pop().id, ()):
-                if child.id not in ids:
-                    ids.add(child.id)
-                    waiting.append(child)
-        return ids
-
-    def own_calls(self) -> list[Span]:
-        """The calls of a model that no tool made, each once however many layers traced it."""
-        calls = [
-            span for span in self.own if span.kind == "llm" and span.id not in self.inside_tools
-        ]
-        inner = self.below(calls)
-        return [span for span in calls if span.id not in inner]
-
-    def outermost(self) -> list[Span]:
-        """The spans that recorded text and are not inside another that did."""
-        spoken = [
-            span
-            for span in self.own
-            if span.kind not in _STEP_KINDS and (span.input is not None or span.output is not None)
-        ]
-        if len(spoken) > 1:
-            inner = self.below(spoken)
-            spoken = [span for span in spoken if span.id not in inner] or spoken
-        return spoken
 
 
 def _before_handover(last: list[Turn], first: list[Turn] | None) -> list[Turn]:
@@ -327,8 +316,8 @@ def _before_handover(last: list[Turn], first: list[Turn] | None) -> list[Turn]:
     return first if first and is_briefing else last
 
 
-def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
-    steps, spans = Steps(), tree.own
+def _steps(tree: _SpanTree, main: Span, last: Span) -> _Steps:
+    steps, spans = _Steps(), tree.own
     tools = {span.id: span.name for span in spans if span.kind == "tool"}
     # A framework and the provider's SDK below it may each trace the same call.
     repeats = tree.below([span for span in spans if span.kind == "llm" and span.output is not None])
@@ -340,13 +329,12 @@ def _steps(tree: _SpanTree, main: Span, last: Span) -> Steps:
             if span is last or steps.lacks_a_result():
                 steps.add_history(split_steps(read_chat(question_of(span.input)) or []).answered)
             if span is not main:  # its reply is the trace's output, and is added last
-                steps.add_reply(
-                    split_chat(read_chat(answer_of(span.output, None).value) or []).answered
-                )
+                reply = read_chat(answer_of(span.output, None).value) or []
+                steps.add_reply(split_chat(reply).answered)
     return steps
 
 
-def _output(steps: Steps, answered: list[Turn] | None, returned: Any) -> Any:
+def _output(steps: _Steps, answered: list[Turn] | None, returned: Any) -> Any:
     if answered is None:
         if not steps:
             return without_envelope(returned) if is_answer(returned) else None

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -11,19 +12,10 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import Spool
-from gradetui.files.tables.table import ROOT_SPAN, Place, Row, Table, Wanted
-from gradetui.files.traces.span import (
-    TRACE_AS_SPAN,
-    Span,
-    scored_rows,
-)
+from gradetui.files.tables.table import ROOT_SPAN, Format, KeyPaths, Place, ReadHints, Row, Table
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span, scored_rows
 from gradetui.files.traces.trace_item import root_of, trace_fields
-from gradetui.model.chat import (
-    Turn,
-    as_messages,
-    final_answer,
-    read_chat,
-)
+from gradetui.model.chat import Turn, as_messages, final_answer, read_chat
 from gradetui.model.chat.values import spaced_json
 from gradetui.model.limits import check_row
 
@@ -53,47 +45,51 @@ class _SpanRow(Struct, array_like=True, gc=False):
     values: Any  # the file's own row, if --map may need it
 
 
-def trace_table(table: Table, wanted: Wanted, format: str, spans_of: SpanReader) -> Table:
+def trace_format(
+    name: str, matches: Callable[[dict[str, Any]], bool], spans_of: SpanReader, paths: KeyPaths
+) -> Format:
+    read = partial(trace_table, format=name, spans_of=spans_of)
+    return Format(lambda row, _: matches(row), read, paths)
+
+
+def trace_table(table: Table, hints: ReadHints, format: str, spans_of: SpanReader) -> Table:
     """`spans_of` gives the spans in one of the file's rows."""
-    rows = _rows(table, wanted, spans_of)
-    mapped = wanted.usual | wanted.chosen
+    rows = _rows(table, hints, spans_of)
+    mapped = hints.mapping
     unwrapped = all(mapped.get(field, field) == field for field in ("input", "output"))
-    return Table(file=table.file, format=format, rows=rows, guess_names=False, unwrapped=unwrapped)
+    return Table(table.file, format, rows, guess_names=False, unwrapped=unwrapped)
 
 
-def _rows(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[Row]:
+def _rows(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[Row]:
     has_traces = has_text = False
-    is_own: dict[str, bool] = {}
     chat, history = "", deque[Turn](maxlen=_HISTORY_TURNS)
-    for trace in _traces(table, wanted, spans_of):
+    for trace in _traces(table, hints, spans_of):
         spans = sorted(trace.spans, key=lambda span: span.start or 0)
         root = root_of(spans)
         fields = trace_fields(spans, root)
         if trace.chat != chat:
             chat = trace.chat
             history.clear()
-        if chat and fields["input"] and "input" not in wanted.chosen:
+        if chat and fields["input"] and "input" not in hints.map:
             _continue_chat(fields, history)
         if len(trace.rows) > 1 or chat:
             check_row(fields, table.file, trace.place)
         has_traces, has_text = True, has_text or bool(fields["input"] or fields["output"])
-        for name in root.columns.keys() - is_own.keys():
-            is_own[name] = name_key(name) in _TRACES_OWN
-        values = {name: value for name, value in root.columns.items() if not is_own[name]} | fields
-        top = (
-            root
-            if not root.id.startswith(TRACE_AS_SPAN)
-            else next((s for s in spans if s.parent == root.id), None)
-        )
+        columns = root.columns.items()
+        values = {
+            name: cell for name, cell in columns if name_key(name) not in _TRACES_OWN
+        } | fields
+        children = (span for span in spans if span.parent == root.id)
+        top = next(children, None) if root.id.startswith(TRACE_AS_SPAN) else root
         if top and top.id != root.trace:
             values[ROOT_SPAN] = top.id
         for field in ("input", "output"):
-            if wanted.chosen.get(field, field) != field:
+            if hints.map.get(field, field) != field:
                 del values[field]
         scores = [score for span in spans for score in span.scores]
         row = Row(trace.place, values, original=trace.rows.get(root.id))
-        yield from scored_rows(row, scores, wanted, table.file)
-    if has_traces and not has_text and not wanted.chosen:
+        yield from scored_rows(row, scores, hints, table.file)
+    if has_traces and not has_text and not hints.map:
         raise InputError(
             "none of its traces holds an input or an output.",
             "Turn on the recording of message content in your tracing, and export them again.",
@@ -116,10 +112,9 @@ def _continue_chat(fields: dict[str, Any], history: deque[Turn]) -> None:
         history.append(Turn("assistant", text))
 
 
-def _traces(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[_Trace]:
+def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_Trace]:
     """They wait on disk, as their rows may be interleaved. Those of one chat come in order."""
-    row_by_row = name_key(wanted.chosen.get("id", "")) in _SPAN_ID_COLUMNS
-    keeps_rows = bool(wanted.chosen or wanted.usual)
+    row_by_row = name_key(hints.map.get("id", "")) in _SPAN_ID_COLUMNS
     spool = Spool[_SpanRow](_SpanRow)
     traces: dict[str, _Spooled] = {}
     for row in table.rows:
@@ -134,9 +129,8 @@ def _traces(table: Table, wanted: Wanted, spans_of: SpanReader) -> Iterator[_Tra
             yield _Trace(row.place, spans, {span.id: row.values for span in spans})
             continue
         trace = traces.setdefault(first.trace, _Spooled(first.start))
-        trace.indexes.append(
-            spool.add(_SpanRow(row.place, spans, row.values if keeps_rows else None))
-        )
+        original = row.values if hints.mapping else None
+        trace.indexes.append(spool.add(_SpanRow(row.place, spans, original)))
         trace.chat = trace.chat or first.chat
     chats: dict[tuple[str, str], list[_Spooled]] = {}
     for id, trace in traces.items():
@@ -157,10 +151,8 @@ def _merged(recorded: list[Span]) -> list[Span]:
     logged: dict[str, Span] = {}
     for event in recorded:
         if event.is_event and (first := logged.setdefault(event.id, event)) is not event:
-            first.input, first.output = (
-                _both(first.input, event.input),
-                _both(first.output, event.output),
-            )
+            first.input = _both(first.input, event.input)
+            first.output = _both(first.output, event.output)
     for id, event in logged.items():
         span = spans.setdefault(id, event)
         span.input, span.output = span.input or event.input, span.output or event.output

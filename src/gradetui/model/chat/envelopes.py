@@ -12,7 +12,34 @@ from gradetui.model.chat.values import object_at, parsed, spaced_json, text_at
 _PASSAGE_KEYS = ("text", "page_content", "pageContent", "content", "chunk", "passage", "snippet")
 _TITLE_KEYS = ("title", "name", "heading", "file_name", "filename")
 _SOURCE_KEYS = ("url", "source", "uri", "link", "doc_uri", "doc_id", "id")
-RANKING_KEY = re.compile(r"score|similarity|distance|embedding|^(rank|relevance|vector)$", re.I)
+_RANKING_KEY = re.compile(r"score|similarity|distance|embedding|^(rank|relevance|vector)$", re.I)
+_TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
+_MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
+MODEL_KEY = re.compile(
+    r"(llm_?)?model[_ ]?(name|id|identifier|version|deployment|provider|slug|used)?|llm", re.I
+)
+_MODEL_FAMILY = re.compile(
+    r"\b(gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|phi-|o[134]\b)", re.I
+)
+# A bare `score` or `label` may be the answer itself. These keys say whose grade they hold.
+_GRADE_KEY = re.compile(
+    r"(judge|grader|human|annotator|rater)[\w ]*(score|label|verdict|rating|grade|vote)s?"
+    r"|output[\w ]*(score|verdict|rating)",
+    re.I,
+)
+_VOTER_KEYS = {"user_id", "annotator", "annotator_id", "rater", "rater_id", "completed_by"}
+_VOTE_KEYS = {"value", "vote", "label"}
+_MODEL_HOLDERS = (
+    "body",
+    "message",
+    "messages",
+    "kwargs",
+    "data",
+    "response_metadata",
+    "llm_output",
+)
+# Beside an answer in an envelope, these may well be part of the answer.
+_MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
 
 
 class Passage(Struct):
@@ -52,7 +79,7 @@ def _passage(entry: Any) -> Passage | None:
     details = {
         name: spaced_json(value)
         for name, value in own.items()
-        if value not in (None, "", [], {}) and not RANKING_KEY.search(name)
+        if value not in (None, "", [], {}) and not _RANKING_KEY.search(name)
     }
     title, source = _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS)
     return Passage(text, title, source, details)
@@ -60,35 +87,6 @@ def _passage(entry: Any) -> Passage | None:
 
 def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
     return next((details.pop(key) for key in keys if text_at(details, key)), "")
-
-
-_TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
-_MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
-MODEL_KEY = re.compile(
-    r"(llm_?)?model[_ ]?(name|id|identifier|version|deployment|provider|slug|used)?|llm", re.I
-)
-_MODEL_FAMILY = re.compile(
-    r"\b(gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|phi-|o[134]\b)", re.I
-)
-# A bare `score` or `label` may be the answer itself. These keys say whose grade they hold.
-_GRADE_KEY = re.compile(
-    r"(judge|grader|human|annotator|rater)[\w ]*(score|label|verdict|rating|grade|vote)s?"
-    r"|output[\w ]*(score|verdict|rating)",
-    re.I,
-)
-_VOTER_KEYS = {"user_id", "annotator", "annotator_id", "rater", "rater_id", "completed_by"}
-_VOTE_KEYS = {"value", "vote", "label"}
-_MODEL_HOLDERS = (
-    "body",
-    "message",
-    "messages",
-    "kwargs",
-    "data",
-    "response_metadata",
-    "llm_output",
-)
-# Beside an answer in an envelope, these may well be part of the answer.
-_MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
 
 
 def without_envelope(content: Any, *, passages: bool = False) -> Any:
@@ -111,11 +109,11 @@ def without_secrets(
     """The guard: a list or object without the models' names, grades and votes inside it.
 
     They are known by their keys, or by what the row holds elsewhere: its `model`, and its `marks`
-    by key. Prose is never changed.
+    by key. Prose is never changed, and nor is a message, whose turn has no room for them.
     """
     if type(value) is list:
         return [without_secrets(entry, model, marks) for entry in value if not _is_vote(entry)]
-    if type(value) is not dict or "role" in value:  # a message has no room for them
+    if type(value) is not dict or ("role" in value and messages_in(value)):
         return value
     return {
         key: without_secrets(inner, model, marks)
@@ -199,7 +197,7 @@ def _unranked(value: Any) -> Any:
         return [_unranked(entry) for entry in value]
     if type(value) is dict:
         return {
-            key: _unranked(inner) for key, inner in value.items() if not RANKING_KEY.search(key)
+            key: _unranked(inner) for key, inner in value.items() if not _RANKING_KEY.search(key)
         }
     return value
 

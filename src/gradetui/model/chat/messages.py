@@ -47,8 +47,8 @@ class Turn(Struct):
         return not (self.text.strip() or self.calls or self.result or self.attachments)
 
 
-TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
-THINKING_TYPES = {"thinking", "reasoning", "redacted_thinking"}
+_TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
+_THINKING_TYPES = {"thinking", "reasoning", "redacted_thinking"}
 _CALL_TYPE = re.compile(
     r"(\w+_)?tool[-_](use|call)|(function|mcp|web_search|file_search|code_interpreter|computer"
     r"|image_generation|(local_)?shell|apply_patch)_call"
@@ -81,15 +81,15 @@ _TEXT_KEYS |= {"cache_control", "index", "id", "extras", "parsed_output"}
 _NO_CONTENT = {"step-start", "step-finish", "item_reference", "mcp_list_tools"}
 
 
-def block_type(block: dict[str, Any]) -> str:
+def _block_type(block: dict[str, Any]) -> str:
     if "type" not in block and "toolName" in block and "toolCallId" in block:
         return "tool-call"  # as Vercel's AI SDK traces one
     return text_at(block, "type")
 
 
-def is_call(block: dict[str, Any]) -> bool:
+def _is_call(block: dict[str, Any]) -> bool:
     """Whether a block or Responses item is a tool call. A `phone_call` in some data is not."""
-    kind = block_type(block)
+    kind = _block_type(block)
     if kind == "function":
         return "arguments" in object_at(block, "function")
     return _CALL_TYPE.fullmatch(kind) is not None or _is_ui_call(block)
@@ -97,17 +97,14 @@ def is_call(block: dict[str, Any]) -> bool:
 
 def _is_ui_call(block: dict[str, Any]) -> bool:
     """A part of a message in Vercel's AI SDK UI, whose type is `tool-NAME` or `dynamic-tool`."""
-    kind = block_type(block)
+    kind = _block_type(block)
     is_tool = kind.startswith("tool-") or kind == "dynamic-tool"
-    return (
-        is_tool
-        and kind not in ("tool-result", "tool-error")
-        and not block.keys().isdisjoint(_UI_CALL_KEYS)
-    )
+    has_call = not block.keys().isdisjoint(_UI_CALL_KEYS)
+    return is_tool and has_call and kind not in ("tool-result", "tool-error")
 
 
-def is_result(block: dict[str, Any]) -> bool:
-    return block_type(block).endswith(_RESULT_ENDINGS)
+def _is_result(block: dict[str, Any]) -> bool:
+    return _block_type(block).endswith(_RESULT_ENDINGS)
 
 
 def read_call(entry: Any) -> ToolCall:
@@ -117,7 +114,7 @@ def read_call(entry: Any) -> ToolCall:
     inner = object_at(entry, "function", "custom", "tool_call", "toolInvocation") or entry
     if type(spelled := parsed(entry.get("value"))) is dict:  # as LLaMA-Factory writes a call
         inner = spelled
-    kind = block_type(entry)
+    kind = _block_type(entry)
     name = text_at(inner, "name", "tool_name", "toolName", "tool", "function")
     if not name and kind.endswith("_call") and kind not in ("tool_call", "function_call"):
         name = kind.removesuffix("_call")  # a tool that the provider runs, such as web_search
@@ -127,7 +124,7 @@ def read_call(entry: Any) -> ToolCall:
     return ToolCall(name, parsed(arguments))
 
 
-class TurnBuilder:
+class _TurnBuilder:
     """Collects a chat's turns, and pairs each tool result with its call."""
 
     def __init__(self) -> None:
@@ -202,17 +199,17 @@ class TurnBuilder:
 
     def _add_block(self, block: dict[str, Any]) -> None:
         block = _typed(block)
-        kind = block_type(block)
-        if kind in TEXT_TYPES:
+        kind = _block_type(block)
+        if kind in _TEXT_TYPES:
             text = first_of(block, "text", "content", "refusal", "value")
             self.add_text(text_at(text, "value") if type(text) is dict else spaced_json(text))
-        elif kind in THINKING_TYPES:
+        elif kind in _THINKING_TYPES:
             self.add_thinking(_thinking(block))
-        elif is_call(block):
+        elif _is_call(block):
             self.add_call(block)
             if (result := first_of(block, "output", "results", "outputs")) is not None:
                 self.add_result(block, result)
-        elif is_result(block):
+        elif _is_result(block):
             self.add_result(block, first_of(block, "content", "output", "response", "result"))
         elif object_at(block, "source").get("type") == "text":  # a document given as plain text
             self.add_text(_joined(text_at(block, "title"), text_at(block["source"], "data")))
@@ -225,26 +222,26 @@ class TurnBuilder:
 
 
 def _result_content(content: Any) -> tuple[str, list[Attachment]]:
-    if not (type(content) is list and content and all(map(is_block, content))):
+    if not (type(content) is list and content and all(map(_is_block, content))):
         return spaced_json(content), []
-    inner = TurnBuilder()
+    inner = _TurnBuilder()
     inner.add_content(content)
     attached = [attachment for turn in inner.turns for attachment in turn.attachments]
     return "\n".join(turn.text for turn in inner.turns), attached
 
 
-def is_block(block: Any) -> bool:
+def _is_block(block: Any) -> bool:
     """Whether a value is a content block, as opposed to some data with a `type`."""
     if type(block) is not dict:
         return False
-    kind = block_type(block)
-    if kind in TEXT_TYPES:
+    kind = _block_type(block)
+    if kind in _TEXT_TYPES:
         return block.keys() <= _TEXT_KEYS and len(block) > 1
-    if kind in THINKING_TYPES:
+    if kind in _THINKING_TYPES:
         return not block.keys().isdisjoint(("thinking", "signature", "summary", "data"))
     if _ATTACHMENT_TYPE.match(kind):
         return type(first_of(block, "source", "image_url", "input_audio", "file")) is dict
-    return is_call(block) or is_result(block) or kind == "web_search_result"
+    return _is_call(block) or _is_result(block) or kind == "web_search_result"
 
 
 def _typed(block: dict[str, Any]) -> dict[str, Any]:
@@ -270,7 +267,7 @@ def _thinking(block: dict[str, Any]) -> str:
 
 
 def _attachment(block: dict[str, Any], kind: str) -> Attachment:
-    inner = block | object_at(block, "source", block_type(block))
+    inner = block | object_at(block, "source", _block_type(block))
     media_type = text_at(inner, "media_type", "mime_type", "mimeType", "mediaType")
     address = text_at(inner, "url", "uri", "fileUri", "file_uri", "image_url", "image", "audio")
     data = text_at(inner, "data", "file_data", "base64", "bytes", "content")
@@ -312,7 +309,7 @@ _ROLE_KEYS = {
     "sender": ("content", "text", "message"),
     "author": ("content",),
 }
-CHAT_KEYS = ("messages", "conversations", "conversation", "contents", "all_messages")
+_CHAT_KEYS = ("messages", "conversations", "conversation", "contents", "all_messages")
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 # What an API puts around a chat or an answer, and settings that would tell the provider.
 ENVELOPE_KEY = re.compile(
@@ -335,7 +332,7 @@ def read_chat(content: Any) -> list[Turn] | None:
     messages = messages_in(value) if type(value) in (list, dict) else None
     if messages is None:
         return None
-    builder = TurnBuilder()
+    builder = _TurnBuilder()
     for message in messages:
         _add_message(builder, message)
     return builder.turns
@@ -360,11 +357,9 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
         return batch  # LangChain sends a batch of one chat
     if not entries or type(entries[0]) not in (dict, list):
         return None
-    if all(map(is_block, entries)):
+    if all(map(_is_block, entries)):
         return [{"role": "assistant", "content": entries}]
-    if all(
-        type(entry) is dict and entry.get("kind") in ("request", "response") for entry in entries
-    ):
+    if all(type(e) is dict and e.get("kind") in ("request", "response") for e in entries):
         return _from_parts(entries)
     messages = []
     for entry in entries:
@@ -377,9 +372,7 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
 def _from_parts(entries: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
     """Pydantic AI's messages, in which each part says who speaks."""
     instructions = text_at(entries[0], "instructions")
-    messages: list[dict[str, Any]] = (
-        [{"role": "system", "content": instructions}] if instructions else []
-    )
+    messages: list[Any] = [{"role": "system", "content": instructions}] if instructions else []
     for part in (part for entry in entries for part in objects_at(entry, "parts")):
         kind = text_at(part, "part_kind").removeprefix("builtin-")
         if kind in ("system-prompt", "user-prompt"):
@@ -416,7 +409,11 @@ def _message(entry: Any) -> dict[str, Any] | None:
                 return entry if entry.get("role") == role else entry | {"role": role}
     if entry.get("role") == "assistant" and entry.keys() <= {"role", "finish_reason"}:
         return entry
-    if is_call(entry) or is_result(entry) or (entry.get("type") == "reasoning" and is_block(entry)):
+    if (
+        _is_call(entry)
+        or _is_result(entry)
+        or (entry.get("type") == "reasoning" and _is_block(entry))
+    ):
         return {"role": "assistant", "content": [entry], "type": entry["type"]}
     return _wrapped_message(entry)
 
@@ -480,7 +477,7 @@ def _choice(choice: Any, from_api: bool) -> dict[str, Any] | None:
 
 def _request(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     """A chat with its settings. An object that says more than that is not just a chat."""
-    key = next((key for key in (*CHAT_KEYS, "input") if key in body), None)
+    key = next((key for key in (*_CHAT_KEYS, "input") if key in body), None)
     if key is None or not (
         _only_envelope(body, key, *_SYSTEM_KEYS) or {"model", "messages"} <= body.keys()
     ):
@@ -495,7 +492,7 @@ def _request(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     return messages
 
 
-def _add_message(builder: TurnBuilder, message: dict[str, Any]) -> None:
+def _add_message(builder: _TurnBuilder, message: dict[str, Any]) -> None:
     role, content = message["role"], first_of(message, *_CONTENT_KEYS)
     before = len(builder.turns)
     builder.start(role)
@@ -520,7 +517,7 @@ def _add_message(builder: TurnBuilder, message: dict[str, Any]) -> None:
 
 def _holds_results(content: Any) -> bool:
     return type(content) is list and any(
-        type(block) is dict and (is_result(block) or "functionResponse" in block)
+        type(block) is dict and (_is_result(block) or "functionResponse" in block)
         for block in content
     )
 

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from gradetui.files.tables.table import Table, Wanted
 from gradetui.files.tools.shapes import epoch_seconds
 from gradetui.files.traces.opentelemetry import otel_span
 from gradetui.files.traces.span import Span, TraceScore, decoded
-from gradetui.files.traces.trace_table import trace_table
 from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
 from gradetui.model.items import as_text, lookup
 
 PATHS = [("traces",)]
 
 
-def matches(row: dict[str, Any], wanted: Wanted) -> bool:
+def matches(row: dict[str, Any]) -> bool:
     if "spans" in object_at(row, "data") and "info" in row:
         return True
     return {"spans", "request", "response"} <= row.keys() and bool(_id(row))
@@ -23,11 +21,7 @@ def _id(info: dict[str, Any]) -> str:
     return text_at(info, "trace_id", "request_id")
 
 
-def read(table: Table, wanted: Wanted) -> Table:
-    return trace_table(table, wanted, "MLflow traces", _spans)
-
-
-def _spans(row: dict[str, Any]) -> list[Span]:
+def spans_of(row: dict[str, Any]) -> list[Span]:
     info, data = object_at(row, "info") or row, object_at(row, "data") or row
     lists = {"spans": decoded(data.get("spans")), "assessments": decoded(info.get("assessments"))}
     spans = [otel_span(span) for span in objects_at(lists, "spans")]

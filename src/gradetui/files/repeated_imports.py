@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from gradetui.errors import InputError
-from gradetui.files.tables.answer_rows import AnswerRow, score_of
+from gradetui.files.tables.answer_rows import AnswerRow
 from gradetui.files.tables.column_names import name_key
-from gradetui.files.tables.columns import Columns
+from gradetui.files.tables.columns import Columns, score_of
 from gradetui.model.items import as_text
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word
@@ -71,34 +71,26 @@ def remember_columns(
     opposite = answer_columns(session_rubric, "verdict" if kind == "label" else "label")
     last_read = {_origin(imported): imported for imported in answer_columns(session_rubric, kind)}
     for column in new:
-        if twin := next(
-            (imported for imported in opposite if _is_same_column(imported, column)), None
-        ):
-            whose = f"{twin.kind}s of {one_line(twin.who)}"
-            cause = f"its column '{one_line(column.column)}' was already imported as the {whose}."
-            raise _proves_nothing(cause, kind, file)
+        for twin in opposite:
+            if _is_same_column(twin, column):
+                name, whose = one_line(column.column), f"{twin.kind}s of {one_line(twin.who)}"
+                cause = f"its column '{name}' was already imported as the {whose}."
+                raise _proves_nothing(cause, kind, file)
         if column.answers and last_read.get(_origin(column)) != column:
             add_answer_column(session_rubric, column)
 
 
 def _refuse_shown(session_rubric: SessionRubric, column: AnswerColumn, columns: Columns) -> None:
     """Refuse answers that are part of the items, where reviewers and judges read them."""
-    mapping = session_rubric.session.setting(
-        "mapping", columns.mapping
-    )  # `new` has not stored it yet
+    session, answers = session_rubric.session, column.answers
+    mapping = session.setting("mapping", columns.mapping)  # `new` has not stored it yet
     for field in {"expected", "context"}.intersection(session_rubric.rubric.show):
-        if name_key(mapping.get(field, field)) != name_key(column.column):
-            continue
-        hashes = hashes_by_item(session_rubric).items()
-        pairs = (
-            (
-                column.answers[key],
-                as_text(getattr(item_by_key(session_rubric.session, item), field)),
-            )
-            for item, content_hash in hashes
-            if (key := content_hash[:KEY_LENGTH]) in column.answers
-        )
-        if column.answers and all(answer == spelling(shown) for answer, shown in pairs):
+        is_that_column = answers and name_key(mapping.get(field, field)) == name_key(column.column)
+        if is_that_column and all(
+            answers[key] == spelling(as_text(getattr(item_by_key(session, item), field)))
+            for item, content_hash in hashes_by_item(session_rubric).items()
+            if (key := content_hash[:KEY_LENGTH]) in answers
+        ):
             raise InputError(
                 f"its column '{one_line(column.column)}' is also the items' {field}, so reviewers "
                 "and judges see the answer.",
