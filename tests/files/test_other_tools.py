@@ -207,3 +207,18 @@ def test_deepeval_chats_and_criteria():
     assert fingerprint("b", [deepeval_run(steps=["Skim it."] * 2)]) != first
     generated = [fingerprint(steps, [deepeval_run(steps=steps)]) for steps in ("cd", "ef")]
     assert generated[0] == generated[1]
+
+
+@pytest.mark.parametrize("values", [(1, 0), (True, False), ("yes", "no")])
+def test_an_inspect_scorer_named_after_a_fault_waits_for_pass_if(values):
+    file = write("a.json", json.dumps(inspect_log(*values)).replace('"mine"', '"hallucination"'))
+    new(file)
+    assert column("verdicts", "verdict") == ["unknown", "unknown"]
+    new(file, "--pass-if", "=0", name="t")
+    assert column("verdicts", "verdict", "t") == ["fail", "pass"]
+
+
+def test_label_studio_rows_without_their_task_ids_stay_apart():
+    new(write("a.csv", "annotation_id,annotator,answer,right\n1,ana,A,Fail\n2,ana,B,Pass\n"))
+    assert column("items", "output") == ["A", "B"]
+    assert column("labels", "label") == ["fail", "pass"]

@@ -347,9 +347,9 @@ def save_metrics(
     """Each metric becomes a judge under each rubric. A judge of expectations needs them shown."""
     file, every_rubric = table.file, active_rubrics(session)
     rubrics = [pick_rubric(session, options.answers_for)] if options.answers_for else every_rubric
-    expecting = {stored.rubric.id for stored in every_rubric} & {EXPECTATION_RUBRIC} or {
-        stored.rubric.id for stored in every_rubric if "expected" in stored.rubric.show
-    }
+    shown = {stored.rubric.id: stored.rubric.show for stored in every_rubric}
+    expecting = [id for id in shown if "expected" in shown[id]]
+    expecting = [EXPECTATION_RUBRIC] if EXPECTATION_RUBRIC in shown else expecting
     missing, places = keys_without_output(session), {item.key: item.place for item in items}
     saved: dict[tuple[str, str], SavedVerdicts] = {}
     for metric in _metrics(items, options.judge, file):

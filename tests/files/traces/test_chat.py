@@ -217,3 +217,8 @@ def test_passages_keep_their_titles_and_lose_their_scores():
     [passage] = read_passages(json.dumps(context))
     assert (passage.title, passage.text, passage.details) == ("s.4", "Rent is due.", {"page": "2"})
     assert "0.8" not in json.dumps(Shown(context=context).sections())
+
+
+def test_an_answer_that_has_a_role_is_guarded_like_any_other():
+    answer = {"role": "engineer", "years": 4}
+    assert without_envelope(answer | {"judge_score": 0.9, "model_name": "gpt-4o"}) == answer

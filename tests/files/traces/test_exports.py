@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gradetui.errors import InputError
@@ -241,7 +241,6 @@ LEAVES = (
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(LEAVES | st.dictionaries(st.text(), LEAVES), max_size=4),
     LEAVES,

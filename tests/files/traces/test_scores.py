@@ -78,3 +78,9 @@ def test_a_models_score_is_a_verdict_and_no_label(row):
     assert "a judge's scores" in new(file, "--map=label=scores.right", code=2).stderr
     new(file, "--map=verdict=scores.right", *JUDGE)
     assert column("verdicts", "verdict") == ["fail"]
+
+
+def test_a_verdict_never_has_the_reason_of_an_earlier_score():
+    earlier = score(1, "EVAL", 2) | {"comment": "It is right."}
+    new(traces(earlier, score(0, "EVAL", 1)), "--map", "verdict=scores.right", *JUDGE)
+    assert (column("verdicts", "verdict"), column("verdicts", "reason")) == (["fail"], [""])

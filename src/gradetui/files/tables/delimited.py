@@ -17,7 +17,7 @@ from gradetui.files.tables.table import Place, ReadHints, Row, Table
 from gradetui.model.limits import MAX_ITEM_CHARS, too_large
 
 Cells = tuple[Place, list[str]]
-HEADER_WITHIN = 50  # rows
+_HEADER_WITHIN = 50  # rows
 _TOTAL = re.compile(r"((grand )?totals?|average):?( [-\d.,% ]*)?", re.IGNORECASE)
 _LONGEST_NAME = 200
 # Only gradetui's exports have these columns, and only their cells were guarded.
@@ -51,7 +51,7 @@ def find_header(top: Sequence[Cells], hints: ReadHints) -> int:
 
 
 def top_rows(grid: Iterator[Cells]) -> list[Cells]:
-    return list(islice((row for row in grid if not _is_blank(row[1])), HEADER_WITHIN))
+    return list(islice((row for row in grid if not _is_blank(row[1])), _HEADER_WITHIN))
 
 
 def _is_blank(cells: list[str]) -> bool:

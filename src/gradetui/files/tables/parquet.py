@@ -1,6 +1,5 @@
 """Parquet files, a batch of rows at a time."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,6 @@ from gradetui.files.tables.table import Row
 from gradetui.model.limits import check_row
 
 _BATCH_ROWS = 500
-_PLAIN = (str, int, bool, type(None))
 
 
 def parquet_rows(source: InputFile) -> Iterator[Row]:
@@ -24,7 +22,7 @@ def parquet_rows(source: InputFile) -> Iterator[Row]:
             batch = batch.cast(_in_microseconds(batch.schema), safe=False)
             for record in batch.to_pylist(maps_as_pydicts="lossy"):
                 number += 1
-                values = {k: v if type(v) in _PLAIN else _as_json(v) for k, v in record.items()}
+                values = {name: _as_json(value) for name, value in record.items()}
                 check_row(values, source.name, f"row {number}")
                 yield Row(f"row {number}", values)
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -43,8 +41,6 @@ def _in_microseconds(schema: pa.Schema) -> pa.Schema:
 
 def _as_json(value: Any) -> Any:
     """As the row would be in JSON Lines: times as ISO text, and NaN as nothing."""
-    if type(value) is float:
-        return value if math.isfinite(value) else None
     if type(value) is bytes:
         return value.decode(errors="replace")
     return msgspec.json.decode(msgspec.json.encode(value, enc_hook=str))

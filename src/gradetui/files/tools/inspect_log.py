@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files.json_text import parse_json
+from gradetui.files.tables.answer_rows import yes_and_no
+from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table
 from gradetui.files.tools.shapes import epoch_seconds, filled, shaped
@@ -211,6 +213,8 @@ def _decided(grade: Grade, score: _Score | None, value: Any) -> Grade:
     if type(value) in (int, float) and abs(value) < 1e300:
         return replace(grade, verdict=None, score=float(value))
     word = as_text(value)
+    if yes_and_no(word) and names_a_fault(grade.name):  # like 1 and 0, they wait for --pass-if
+        return replace(grade, verdict=None, score=float(pass_or_fail(word) == "pass"))
     if verdict := _LETTERS.get(word) or pass_or_fail(word):
         return replace(grade, verdict=verdict)
     reason = f"'{one_line(word, 40)}' is neither pass nor fail. {grade.reason}"

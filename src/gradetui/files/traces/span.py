@@ -118,7 +118,8 @@ def scored_rows(
             if score.by_person:
                 remedy = "Map verdict to a judge's scores, which are named scores.NAME."
                 raise InputError(f"'{column}' holds people's scores.", remedy, file=file)
-            row.values |= filled(reason=score.comment, judged_at=score.at and f"{score.at:.0f}")
+            row.values |= filled(judged_at=score.at and f"{score.at:.0f}")
+            row.values["reason"] = score.comment  # even if empty, in place of an earlier score's
         elif score.comment:
             row.values[f"{column}.comment"] = score.comment
     if not labels:

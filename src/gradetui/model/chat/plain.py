@@ -13,7 +13,7 @@ from gradetui.model.chat.values import parsed, spaced_json
 def plain_text(content: Any, *, passages: bool = False) -> str:
     """Any field as readable text, without its envelope. Give `passages` for a context."""
     if (turns := read_chat(content)) is not None:
-        return chat_text(turns)
+        return _chat_text(turns)
     if passages and (documents := read_passages(content)):
         return "\n\n".join(
             _passage_text(number, passage) for number, passage in enumerate(documents, start=1)
@@ -24,12 +24,12 @@ def plain_text(content: Any, *, passages: bool = False) -> str:
     return msgspec.json.format(msgspec.json.encode(content), indent=1).decode()
 
 
-def chat_text(turns: Iterable[Turn]) -> str:
+def _chat_text(turns: Iterable[Turn]) -> str:
     """Headings start a line and what was said is indented, so no text can pose as a turn."""
     return "\n\n".join(map(_turn_text, turns))
 
 
-def call_text(call: ToolCall) -> str:
+def _call_text(call: ToolCall) -> str:
     """For example `lookup_order({"order": 1})`."""
     return f"{call.name}({spaced_json(call.arguments)})"
 
@@ -50,7 +50,7 @@ def _turn_text(turn: Turn) -> str:
     parts = [_headed(f"{speaker} thinks", turn.thinking)] if turn.thinking else []
     if turn.text or attached or not (turn.calls or parts):
         parts.append(_headed(speaker, turn.text, *attached))
-    parts += [_headed(f"{speaker} calls", call_text(call)) for call in turn.calls]
+    parts += [_headed(f"{speaker} calls", _call_text(call)) for call in turn.calls]
     return "\n\n".join(parts)
 
 
