@@ -75,8 +75,10 @@ def new_session(
         imported.self_judged = self_judged(session)
         covered = [RubricCoverage(r.rubric.id, coverage(r)) for r in active_rubrics(session)]
         _require_something_to_grade(session, imported, covered)
-        facts = {"path": str(session.path), "seed": settings.seed, "reviews": settings.reviews}
-        return NewSession(**asdict(imported) | facts, rubrics=covered)
+        path, seed, reviews = str(session.path), settings.seed, settings.reviews
+        return NewSession(
+            **asdict(imported), path=path, seed=seed, reviews=reviews, rubrics=covered
+        )
 
 
 def _require_something_to_grade(
