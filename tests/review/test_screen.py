@@ -47,7 +47,14 @@ def give_note(item, label, note, queue="sample", reviewer="scripted"):
 
 def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
     with reviewing() as screen:
-        for words in ("REJECTED", "50/60", "●", "60 sealed · 0 opened", "Press o", "judge fail"):
+        for words in (
+            "REJECTED",
+            "50/60",
+            "●",
+            "60 sealed · 0 opened",
+            "second look",
+            "judge fail",
+        ):
             assert words in screen.press()
         assert screen.tabs() == ["Overview", "Slices"]
         text = screen.press("o 2 0")

@@ -136,6 +136,14 @@ def test_a_near_miss_is_offered_a_second_look_with_its_cost_and_sessions():
     assert "--second-look" not in next_now("other")
 
 
+def test_a_lead_who_opens_labels_instead_is_sent_to_revise_the_judge():
+    rejected()
+    run("review", "s", "--open", 60)
+    printed = run("review", "s")
+    assert next_words(printed)[-2:] == ["--judge-version", "NEW"]
+    assert "gradetui label s --second-look" in printed.stdout
+
+
 def test_a_judge_that_is_far_off_is_sent_to_review_which_opens_no_more_than_it_needs():
     printed = rejected(wrong=range(30))
     assert "points to the judge" in said(printed)

@@ -391,12 +391,17 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
     if look.texts and (_is_begun(judge) or assessment.need == "second look"):
         return _second_look_step(judge, "")
     if look.texts and (is_worth_it or diagnosis.cause == "labels"):
+        if _has_opened_miss(judge):  # the lead has chosen to read its misses first
+            instead = Alternative(
+                "Or, if it is the labels that are wrong:", _second_look_step(judge, "").command
+            )
+            return replace(_revise_step(judge, ""), instead=instead)
         hope = " Checking the labels is the cheapest way to find out, and could reverse it."
         return _second_look_step(judge, diagnosis.reason + ("" if diagnosis.cause else hope))
     if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
         return step
     why = diagnosis.reason
-    if diagnosis.cause is None:
+    if diagnosis.cause is None and not _has_opened_miss(judge):
         why += " Reading the disagreements is the cheapest way to find out."
     can_open = not _has_opened_miss(judge) and _has_sealed_miss(judge)
     step = open_step(judge, why) if can_open else _revise_step(judge, why)
@@ -456,12 +461,12 @@ def _revise_step(judge: JudgeState, why: str) -> NextStep:
     where = picking(state.copies[0])
     if _has_opened_miss(judge) and file and (judge.facts.kind == "llm" or "threshold" in parts):
         words = ["align", *where, "--judge", str(file)]
-        return NextStep("revise", f"{why} Have it learn from the opened labels.", words)
+        return NextStep("revise", f"{why} Have it learn from the opened labels.".strip(), words)
     if _has_opened_miss(judge) and "pass_if" in parts:
-        why = f"{why} Fit its cut-off to the opened labels."
+        why = f"{why} Fit its cut-off to the opened labels.".strip()
         return NextStep("revise", why, ["align", *where, "--judge", judge.name])
     words = verdicts_step(state, judge, why, version="NEW").command
-    return NextStep("revise", f"{why} Revise the judge, then get its verdicts.", words)
+    return NextStep("revise", f"{why} Revise the judge, then get its verdicts.".strip(), words)
 
 
 # With a certificate.
