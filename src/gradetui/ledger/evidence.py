@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property, partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -164,7 +163,19 @@ class RubricLedger:
         self, fingerprint: str, scope: Scope = ANY_SCOPE, until: int | None = None
     ) -> dict[str, Judged]:
         """The judge's newest verdict on each text, within a scope and up to a step."""
-        batches = [
+        batches = self._batches(fingerprint, scope, until)
+        return self.remember(("verdicts", *map(id, batches)), lambda: newest_verdicts(batches))
+
+    def unjudged(self, fingerprint: str, scope: Scope) -> set[str]:
+        """The answered texts on which the judge has no verdict within this scope."""
+        batches = self._batches(fingerprint, scope)
+        lists = (texts for batch in batches for texts in batch.texts.values())
+        return self.remember(
+            ("unjudged", *map(id, batches)), lambda: self.answered.difference(*lists)
+        )
+
+    def _batches(self, fingerprint: str, scope: Scope, until: int | None = None) -> list[Verdicts]:
+        return [
             batch
             for step, entry in self.entries
             if (until is None or step <= until)
@@ -173,13 +184,11 @@ class RubricLedger:
             if batch.fingerprint == fingerprint
             and (not scope.answered_by or batch.answered_by in (None, scope.answered_by))
         ]
-        return self.remember(("verdicts", *map(id, batches)), lambda: newest_verdicts(batches))
 
-    def unjudged(self, fingerprint: str, scope: Scope) -> set[str]:
-        """The answered texts on which the judge has no verdict within this scope."""
-        verdicts = self.verdicts(fingerprint, scope)
-        missing = filterfalse(verdicts.__contains__, self.labels)
-        return self.remember(("unjudged", id(verdicts)), lambda: set(missing))
+    @cached_property
+    def answered(self) -> set[str]:
+        """Every text that anyone ever answered. It is quicker to find than their labels."""
+        return texts_of(batch for _, entry in self.entries for batch in entry.labels)
 
     def answering_models(self, fingerprint: str) -> list[str]:
         """The models that have answered for a judge, with the latest last."""
@@ -216,7 +225,8 @@ class RubricLedger:
     @cached_property
     def picked(self) -> set[str]:
         """The texts whose labels were picked by verdict, and whose turn has not come."""
-        if not any(label.picked for label in set(self.labels.values())):
+        queues = {batch.queue for _, entry in self.entries for batch in entry.labels}
+        if "disputed" not in queues and not any(entry.picked for _, entry in self.entries):
             return set()
         return {text for text, label in self.labels.items() if label.picked}
 
@@ -290,6 +300,10 @@ class RubricLedger:
                 until = step if before[-1].decision.outcome == "certified" else before[-1].step
                 scoring.append((until, self.verdicts(fingerprint)))
         return scoring
+
+
+def texts_of(batches: Iterable[Labels]) -> set[str]:
+    return set[str]().union(*(texts for batch in batches for texts in batch.texts.values()))
 
 
 def newest_verdicts(batches: Iterable[Verdicts]) -> dict[str, Judged]:

@@ -35,6 +35,7 @@ class _File(NamedTuple):
     """One version of a file. A command asks for the ledger several times, and reads it once."""
 
     path: str
+    name: str
     inode: int
     size: int
     modified: int
@@ -64,7 +65,7 @@ def _list(folder: Path) -> Iterator[_File]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.endswith(".json") and not entry.name.startswith(".") and entry.is_file():
             status = entry.stat()
-            yield _File(entry.path, status.st_ino, status.st_size, status.st_mtime_ns)
+            yield _File(entry.path, entry.name, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=1)
@@ -108,7 +109,7 @@ def _read_step(file: _File) -> Step:
     content = _content(file)
     step = _decode(file.path, content, Step)
     # Compacted first, as git or an editor may have changed its white space.
-    if _hash(msgspec.json.format(content, indent=-1)) not in Path(file.path).name:
+    if _hash(msgspec.json.format(content, indent=-1)) not in file.name:
         cause = "it has been edited, and a file of the ledger is written only once."
         raise InputError(cause, "Restore it from version control.", file=file.path)
     return step
@@ -125,14 +126,13 @@ def _read_record(file: _File) -> list[Step]:
 
 
 def _is_summary(file: _File) -> bool:
-    with Path(file.path).open("rb") as record:
-        return f'"{RECORD_FORMAT}"'.encode() in (
-            record.read(200) if file.size > 2**20 else record.read()
-        )
+    """Whether it is a record of today's format, even one that a conflict in git has damaged."""
+    return f'"{RECORD_FORMAT}"'.encode() in _content(file)
 
 
 def _content(file: _File) -> bytes:
-    return Path(file.path).read_bytes().removeprefix(BYTE_ORDER_MARK)
+    with open(file.path, "rb") as opened:  # noqa: PTH123 (a Path for each of 1,000s takes longer)
+        return opened.read().removeprefix(BYTE_ORDER_MARK)
 
 
 def _decode(path: str, content: bytes, kind: type[T]) -> T:

@@ -281,16 +281,23 @@ def _budget_label(pair: Pair) -> PairLabel:
 
 def budgets(pairs: Pairs, policy: Policy, label_of: LabelOf = _budget_label) -> dict[int, Budget]:
     """Both budgets after each step, in order."""
-    by_step: defaultdict[int, Counter[tuple[PairLabel, Verdict]]] = defaultdict(Counter)
+    # In whole parts of a miss, since adding fractions is slow.
+    allowed = _misses_per_label(policy.agreement)
+    parts, fail_parts = allowed.denominator, MISSES_IN_A_CLASS.denominator
+    gained: Counter[int] = Counter()
+    gained_on_fails: Counter[int] = Counter()
     for pair, n in pairs.items():
-        by_step[pair.step][label_of(pair), pair.verdict] += n
-    held, after = Budget(0, 0), {}
-    for step in sorted(by_step):
-        gained = spare(by_step[step], policy)
-        held = after[step] = Budget(
-            min(BUDGET_LIMITS.misses, held.misses + gained.misses),
-            min(BUDGET_LIMITS.missed_fails, held.missed_fails + gained.missed_fails),
+        label = label_of(pair)
+        is_miss = label != pair.verdict
+        gained[pair.step] += n * (allowed.numerator - parts * is_miss) * (label != "conflict")
+        gained_on_fails[pair.step] += n * (1 - fail_parts * is_miss) * (label == "fail")
+    misses, missed_fails, after = 0, 0, {}
+    for step in sorted(gained):
+        misses = min(parts * int(BUDGET_LIMITS.misses), misses + gained[step])
+        missed_fails = min(
+            fail_parts * int(BUDGET_LIMITS.missed_fails), missed_fails + gained_on_fails[step]
         )
+        after[step] = Budget(Fraction(misses, parts), Fraction(missed_fails, fail_parts))
     return after
 
 

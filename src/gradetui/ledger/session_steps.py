@@ -1,6 +1,6 @@
 """What a session holds and the ledger lacks, as steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from itertools import takewhile
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from gradetui.errors import StoreError
 from gradetui.ledger import releases
 from gradetui.ledger.entries import Entry, Labels, Scope, Step, Verdicts
-from gradetui.ledger.evidence import Judged, Ledger, RubricLedger, newest_verdicts
+from gradetui.ledger.evidence import Ledger, RubricLedger, newest_verdicts, texts_of
 from gradetui.ledger.files import next_step, with_unsaved_steps
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import UNREADABLE, JudgeFacts, parse_record
@@ -119,18 +119,17 @@ class _NewEntry:
         totals = [self.db.execute(query, [judge.key]).fetchone() for judge in self.judges.values()]
         entry.verdicts_hash = digest([totals, entry.applies_to])[:16]
         is_unchanged = any(known.verdicts_hash == entry.verdicts_hash for known in self.earlier)
-        just_labelled = _texts(entry.labels)
+        just_labelled = texts_of(entry.labels)
         for fingerprint, judge in self.judges.items():
             if fingerprint not in evidence.judges:
                 entry.judges.append(JudgeFacts.of(judge.judge))
             scope = Scope(entry.applies_to)
-            earlier = evidence.unjudged(fingerprint, scope) if is_unchanged else evidence.labels
+            earlier = evidence.unjudged(fingerprint, scope) if is_unchanged else evidence.answered
             if texts := just_labelled.union(earlier):
-                newest = evidence.verdicts(fingerprint, scope)
-                entry.verdicts += self._newer_verdicts(fingerprint, texts, newest)
+                entry.verdicts += self._newer_verdicts(fingerprint, texts, scope)
 
     def _newer_verdicts(
-        self, fingerprint: str, texts: set[str], newest: dict[str, Judged]
+        self, fingerprint: str, texts: set[str], scope: Scope
     ) -> Iterator[Verdicts]:
         """Those that the ledger lacks, unless it has a later one."""
         rows = self.db.execute(
@@ -141,6 +140,7 @@ class _NewEntry:
             [self.judges[fingerprint].key, self.key, to_json(list(texts))],
         )
         for verdict, answered_by, written_by, oldest, latest, listed in rows:
+            newest = self.evidence.verdicts(fingerprint, scope)
             at, same = datetime.fromtimestamp(oldest, UTC), (verdict, answered_by, written_by)
             staying = {
                 known
@@ -160,7 +160,7 @@ class _NewEntry:
 
         They were not if a judge failed a far larger or smaller share of them than of the rest.
         """
-        imported = _texts(
+        imported = texts_of(
             batch
             for entry in (*self.earlier, self.entry)
             for batch in entry.labels
@@ -186,21 +186,16 @@ class _NewEntry:
 
     def _drawn(self) -> list[str]:
         """The picked labels that the session's random order has reached, with no gap."""
-        labels, entry = self.evidence.labels, self.entry
-        disputed = _texts(batch for batch in entry.labels if batch.queue == "disputed")
-        picked = self.evidence.picked.union(
-            entry.picked, disputed - labels.keys() if disputed else ()
-        )
-        if not picked:
+        evidence, entry = self.evidence, self.entry
+        disputed = texts_of(batch for batch in entry.labels if batch.queue == "disputed")
+        if not (picked := evidence.picked.union(entry.picked, disputed - evidence.answered)):
             return []
-        answered = _texts(entry.labels).union(labels)
+        answered = texts_of(entry.labels).union(
+            text for text, label in evidence.labels.items() if label.final
+        )
         query = f"SELECT {TEXT} FROM cards WHERE rubric = ? AND item NOT NULL ORDER BY place"
         in_order = [text for (text,) in self.db.execute(query, [self.key])]
         return [text for text in takewhile(answered.__contains__, in_order) if text in picked]
-
-
-def _texts(batches: Iterable[Labels]) -> set[str]:
-    return set[str]().union(*(texts for batch in batches for texts in batch.texts.values()))
 
 
 def _new_openings(
