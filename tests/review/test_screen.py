@@ -59,7 +59,7 @@ def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
         assert screen.tabs() == ["Overview", "Slices"]
         text = screen.press("o 2 0")
         assert "cannot be undone" in text
-        assert "leaves 40 sealed" in text
+        assert "may then take more outputs than" in text
         assert "0 opened" in screen.press("escape")
         assert "Type a number" in screen.press("o x enter")
         assert "40 sealed · 20 opened" in screen.press("2 0 enter")

@@ -12,7 +12,7 @@ from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
 from tests.calibration.scenes import scene
 from tests.labelling.answering import answer_pack
-from tests.status.team import RUBRIC, next_words, outputs_file, said, start, write_grader
+from tests.status.team import RUBRIC, Team, next_words, outputs_file, said, start, write_grader
 from tests.support import (
     give_labels,
     give_verdicts,
@@ -214,6 +214,15 @@ def test_a_certificate_is_renewed_in_its_last_days_with_no_new_label():
     with time_machine.travel(datetime.now(UTC) + timedelta(days=85)):
         assert next_words(run(*next_now())) == ["calibrate", "s"]
         assert next_words(run("calibrate", "s"))[0] == "new"
+
+
+def test_an_imported_judge_is_renewed_by_a_new_file_of_verdicts(monkeypatch):
+    team = Team(monkeypatch, None, lambda item: truth(int(item[1:])))
+    start("s", range(60))
+    give_labels("s", truths(range(60)))
+    team.follow(team.do("import", "verdicts", "s", "FILE", "--judge", "j", "--model", "m"))
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=85)):
+        assert next_words(team.do(*next_now())) == ["calibrate", "s"]
 
 
 def test_rare_failures_are_met_with_known_ones():

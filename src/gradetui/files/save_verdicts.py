@@ -35,6 +35,7 @@ from gradetui.files.tables.table import (
     names_file,
     place_text,
 )
+from gradetui.ledger.rules import renewal_window
 from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
 from gradetui.model.labels import pass_or_fail
@@ -102,7 +103,9 @@ def _save_judge(
     if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
         stored_judge = register_judge(session_rubric, judge)
     cutoff = verdict_cutoff(session_rubric)
-    valid = timed_verdicts(session, stored_judge, after=cutoff)
+    # One in its last days can be replaced, which is how a certificate is renewed.
+    due = cutoff + renewal_window(session_rubric.rubric.calibration).total_seconds()
+    valid = timed_verdicts(session, stored_judge, after=due)
     changed = [key for key in valid if key in replies and replies[key].verdict != valid[key][0]]
     if changed:
         items, id = plural(len(changed), "item"), one_line(item_by_key(session, changed[0]).id)
@@ -112,7 +115,7 @@ def _save_judge(
     now = time.time()  # none is dated in the future, whatever a clock said
     times = dict.fromkeys(replies, written_at(file))
     times |= {key: min(at, now) for key, at in judged_at.items()}
-    added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times)
+    added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times, cutoff=due)
     add_metric_gaps(session, stored_judge, places.keys() - replies.keys() - valid.keys())
     return SavedVerdicts(
         judge=judge.name,
