@@ -37,7 +37,8 @@ from gradetui.store.verdicts import all_judges
 
 # `insufficient` is any other reason for which a certificate does not count, such as its age.
 Outcome = Literal["certified", "rejected", "revoked", "insufficient", "undecided"]
-_MISSES_TO_LEARN_FROM = 6
+# With few misses to learn from, a slip or two among them hides what would help.
+_FEWEST_MISSES, _AMPLE_MISSES = 6, 10
 
 
 def rubric_states(sessions: Sequence[Session], *, write: bool = True) -> list["RubricState"]:
@@ -319,5 +320,7 @@ class JudgeState:
         state, counts = self.state, self.decided_on.counts if self.decided_on else None
         wanted = state.rubric.calibration.min_labels
         if counts and counts.agree < counts.n:
-            wanted = 10 * ceil(_MISSES_TO_LEARN_FROM * counts.n / (counts.n - counts.agree) / 10)
+            per_miss = counts.n / (counts.n - counts.agree)
+            labels = max(_FEWEST_MISSES * per_miss, min(_AMPLE_MISSES * per_miss, wanted))
+            wanted = 10 * ceil(labels / 10)
         return min(wanted, len(state.sealed))
