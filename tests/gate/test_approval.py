@@ -162,6 +162,7 @@ def test_approve_names_a_python_check_with_no_failing_example(label):
 
 
 def every_kind_of_term():
+    rows("cases.jsonl", {})
     write("g.py", "def get_assert(output, context):\n    return True\n")
     examples = [{"output": "ok", "label": "pass", "why": "Plain"}]
     judged = {"id": "J", "rubric": "strict.yaml", "judge": "j", "max_drop": 0, "every_slice": True}

@@ -13,8 +13,9 @@ from gradetui.gate.cases import (
     question_hash,
 )
 from gradetui.gate.criteria import Approval
+from gradetui.gate.criteria_file import LoadedCriterion
 from gradetui.gate.falls import case_hash
-from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, Scope, skipped_repeats
+from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, skipped_repeats
 from gradetui.model.items import Item
 from tests.gate.in_memory import TODAY, criterion, evidence
 
@@ -37,13 +38,9 @@ def pinned(*cases, holdout=(), repeats=None):
     )
 
 
-def scope_of(*listed):
-    return Scope([(one, None, one.covers) for one in listed])
-
-
 def owed(words, cases, last_repeats=None, **more):
     pins = pinned(*(item(f"c{n}") for n in range(cases)), **more)
-    maker = RowMaker(scope_of(criterion()), [], hash_cases=False)
+    maker = RowMaker([LoadedCriterion(criterion())])
     return maker.missing_pinned(evidence(words).rows, pins, last_repeats or {})
 
 
@@ -173,7 +170,7 @@ def test_a_regression_case_is_marked_by_triage_or_by_its_group():
 
 @pytest.mark.parametrize("mark", [{"group": "regression"}, {"metadata": FROM_TRIAGE}])
 def test_a_row_is_a_regression_case_by_either_mark_alone(mark):
-    maker = RowMaker(scope_of(criterion()), [], hash_cases=False)
+    maker = RowMaker([LoadedCriterion(criterion())])
     assert maker.row(1, item(), item(**mark), None).failed_before is not None
 
 

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import Criteria
-from gradetui.gate.rows import Scope
+from gradetui.gate.criteria_file import LoadedCriterion
+from gradetui.gate.rows import RowMaker
 from gradetui.model.items import Item
-from gradetui.model.rubric import matches
 from tests.gate.in_memory import criterion
 from tests.support import RUBRIC
 
@@ -18,9 +18,14 @@ def case(group=None, **metadata):
     return Item(id="i", case="c", group=group, metadata=metadata)
 
 
-def narrow(id, applies_to):
-    one = criterion(id, applies_to=applies_to)
-    return one, None, one.covers
+def narrow(id, applies_to, rubric=None):
+    return LoadedCriterion(criterion(id, applies_to=applies_to), rubric)
+
+
+def scope(item, *criteria):
+    """The criteria that cover the item, and those that may have been meant to."""
+    row = RowMaker(criteria).row(1, item, item, None)
+    return row.criteria, row.doubted_by
 
 
 @pytest.mark.parametrize(
@@ -38,33 +43,33 @@ def narrow(id, applies_to):
 def test_a_case_is_doubted_if_it_misses_by_spelling_or_by_a_blank_and_nothing_covers_it(
     item, alone, beside_another
 ):
-    for others, expected in (([], alone), ([(criterion("D"), None, None)], beside_another)):
-        covering, doubting = Scope([narrow("C", BOTH), *others]).of(item)
+    for others, expected in (([], alone), ([narrow("D", "all")], beside_another)):
+        covering, doubting = scope(item, narrow("C", BOTH), *others)
         assert ("C" in covering, "C" in doubting) == (expected == "covered", expected == "doubted")
 
 
 def test_a_star_asks_for_a_value_so_a_blank_is_outside_it():
-    assert Scope([narrow("C", {"group": "*"})]).of(case()) == (set(), set())
+    assert scope(case(), narrow("C", {"group": "*"})) == (set(), set())
 
 
 def test_a_rubrics_applies_to_is_doubted_like_the_criterions():
     rubric = replace(RUBRIC, applies_to={"locale": "en-GB"})
-    one = criterion(applies_to={"group": "edge"})
-    scope = Scope([(one, rubric, lambda item: matches(item, rubric.applies_to))])
-    assert scope.of(case("edge", locale="en_GB")) == (set(), {"C"})
+    both = narrow("C", {"group": "edge"}, rubric)
+    assert scope(case("edge", locale="en_GB"), both) == (set(), {"C"})
 
 
 def test_a_case_that_is_left_out_for_another_reason_is_not_doubted():
-    rubric = replace(RUBRIC, applies_to={"group": "edge"})
-    for applies_to, item in (("tagged", case()), ("all", case("edge"))):
-        scope = Scope([(criterion(applies_to=applies_to), rubric, lambda _: False)])
-        assert scope.of(item) == (set(), set())
+    rubric = replace(RUBRIC, id="meets-expectation", applies_to={"group": "edge"})
+    code_only = case("edge", **{"assert": [{"type": "is-json"}]})
+    for applies_to, item in (("tagged", case()), ("all", code_only)):
+        assert scope(item, narrow("C", applies_to, rubric)) == (set(), set())
 
 
 def test_each_criterion_is_told_its_own_entries_that_matched_no_case():
-    scope = Scope([narrow("C", BOTH), narrow("D", {"tier": "gold"})])
-    scope.of(case("edge-case", locale="en"))
-    assert (scope.unmatched("C"), scope.unmatched("D")) == (["group: advers*"], ["tier: gold"])
+    maker = RowMaker([narrow("C", BOTH), narrow("D", {"tier": "gold"})])
+    item = case("edge-case", locale="en")
+    maker.row(1, item, item, None)
+    assert (maker.unmatched("C"), maker.unmatched("D")) == (["group: advers*"], ["tier: gold"])
 
 
 def test_top_level_settings_reach_the_criteria_that_can_use_them():

@@ -16,8 +16,6 @@ from yaml import MappingNode, Node, ScalarNode
 from gradetui.errors import InputError, suggest
 from gradetui.gate.approval import approval_hash
 from gradetui.gate.baselines import AFTER, NONE_YET, Releases
-from gradetui.gate.cases import Pinned
-from gradetui.gate.cases_file import read_pinned
 from gradetui.gate.criteria import Approval, bar_text, exactly, id_key
 from gradetui.gate.criteria_file import (
     CriteriaSource,
@@ -28,7 +26,13 @@ from gradetui.gate.criteria_file import (
 from gradetui.gate.estimate import chance_closed_by_noise
 from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
 from gradetui.gate.falls import compare, other_instruments
-from gradetui.gate.kept_decisions import DECISIONS_FOLDER, kept_under, lowered_bars, read_kept
+from gradetui.gate.kept_decisions import (
+    DECISIONS_FOLDER,
+    last_kept,
+    lowered_bars,
+    lowered_note,
+    read_kept,
+)
 from gradetui.gate.outcomes import PASSED
 from gradetui.gate.rows import RowMaker
 from gradetui.ledger.files import read_ledger
@@ -44,7 +48,7 @@ _USUAL_CASES = 100
 _NOISE_WORTH_SAYING = 0.05
 
 
-class ApprovedCriteria(Struct, kw_only=True):
+class ApprovedCriteria(Struct):
     path: str
     approval: Approval
     criteria: list[str]  # their ids
@@ -71,8 +75,7 @@ def approve(
     if by == "NAME":  # pasted from a Next line
         raise InputError("NAME stands for who approves.", "Put their name after --by.")
     loaded = read_criteria(criteria)
-    pinned = read_pinned(loaded)
-    review = _BarReview(loaded, pinned, [afresh] if isinstance(afresh, str) else afresh)
+    review = _BarReview(loaded, [afresh] if isinstance(afresh, str) else afresh)
     approval = Approval(
         by=" ".join(by.split()),
         date=datetime.now(UTC).date(),
@@ -80,44 +83,35 @@ def approve(
         version=version or loaded.written.version,
         first_release=review.first_releases,
     )
-    approval.sha256 = approval_hash(approval, loaded.terms, pinned.marks if pinned else None)
+    approval.sha256 = approval_hash(approval, loaded.terms, loaded.marks)
     written = {name: value for name, value in asdict(approval).items() if value}
     keys = ({"version": version} if version else {}) | {"approved": written}
     if isinstance(criteria, dict):
         criteria.update(keys)
     else:
         _write(loaded.path, keys)
-    return ApprovedCriteria(
-        path=str(loaded.path), approval=approval, criteria=list(loaded.terms), notes=review.notes
-    )
+    return ApprovedCriteria(str(loaded.path), approval, list(loaded.terms), review.notes)
 
 
 class _BarReview:
     """Works out each criterion's first release, and what the approver should be told."""
 
-    def __init__(
-        self, criteria: LoadedCriteria, pinned: Pinned | None, afresh: Collection[str]
-    ) -> None:
-        self._criteria, self._pinned = criteria, pinned
-        watched = [
-            written.id for written in criteria.written.criteria if written.max_drop is not None
-        ]
+    def __init__(self, criteria: LoadedCriteria, afresh: Collection[str]) -> None:
+        self._criteria, pinned = criteria, criteria.pinned
+        watched = [c.id for c in criteria.written.criteria if c.max_drop is not None]
         for name in afresh:
             if id_key(name) not in map(id_key, watched):
+                cause = f"no criterion '{name}' has a max_drop."
                 remedy = suggest(name, watched) if watched else "Leave out --afresh."
-                raise InputError(
-                    f"no criterion '{name}' has a max_drop.", remedy, file=criteria.path
-                )
+                raise InputError(cause, remedy, file=criteria.path)
         self._afresh = set(map(id_key, afresh))
         self._kept = read_kept(criteria.folder / DECISIONS_FOLDER)
         self._releases = Releases(criteria, self._kept)
-        self._last = next(reversed(kept_under(criteria, self._kept).values()), None)
-        self._rows = RowMaker.of(criteria, True).missing_pinned([], pinned, {}) if pinned else []
+        self._last = last_kept(criteria, self._kept)
+        maker = RowMaker(criteria.criteria, hash_cases=True)
+        self._rows = maker.missing_pinned([], pinned, {}) if pinned else []
         self.first_releases: dict[str, str] = {}
-        self.notes: list[str] = []
-        marks = pinned.marks if pinned else None
-        if self._last and (lowered := lowered_bars(self._last, criteria, marks)):
-            self.notes.append(f"Lower than in the last kept decision: {'; '.join(lowered)}.")
+        self.notes = lowered_note(lowered_bars(self._last, criteria)) if self._last else []
         for loaded in criteria.criteria:
             judge = self._judge(loaded)
             if loaded.criterion.max_drop is not None:
@@ -132,23 +126,19 @@ class _BarReview:
         recorded = read_ledger(self._criteria.folder / CALIBRATIONS).of(rubric)
         if file:
             return standing(recorded, JudgeFacts.of(file.identity(rubric)))
-        named = (
-            judge for judge in reversed(recorded.judges.values()) if judge.name == loaded.judge_name
-        )
-        standings = (standing(recorded, judge) for judge in named)
-        return next((found for found in standings if found.counts_today), None)
+        newest_first = reversed(recorded.judges.values())
+        named = (standing(recorded, j) for j in newest_first if j.name == loaded.judge_name)
+        return next((judge for judge in named if judge.counts_today), None)
 
     def _first_release(self, loaded: LoadedCriterion, judge: Standing | None) -> str:
         id, earlier = loaded.criterion.id, self._criteria.written.approved
         note = (earlier and earlier.first_release.get(id)) or NONE_YET
         passed = self._releases.passed_since(note, id)
         why = "decisions/ lacks the release that was noted" if passed is None else ""
-        if passed:
-            why = (
-                "you asked for that"
-                if id_key(id) in self._afresh
-                else self._why_not_comparable(loaded, judge, passed[-1])
-            )
+        if passed and id_key(id) in self._afresh:
+            why = "you asked for that"
+        elif passed:
+            why = self._why_not_comparable(loaded, judge, passed[-1])
         if why:
             self.notes.append(f"{id} starts afresh, from its next release: {why}.")
             releases = self._releases.paths
@@ -156,9 +146,8 @@ class _BarReview:
         if passed:
             return self._kept[passed[0]].id
         if not self._criteria.written.names_baseline:
-            self.notes.append(
-                f"{id} has no release yet. Its max_drop starts from the first that is kept."
-            )
+            starts = "Its max_drop starts from the first that is kept."
+            self.notes.append(f"{id} has no release yet. {starts}")
         return note
 
     def _why_not_comparable(
@@ -166,16 +155,14 @@ class _BarReview:
     ) -> str:
         id, release = loaded.criterion.id, self._releases.read(last)
         instruments = loaded.instruments(judge.judge.fingerprint if judge else None)
-        if loaded.judge_name and not judge and release.results and id in release.results.criteria:
-            instruments["judge"] = release.results.criteria[id].instruments.get(
-                "judge"
-            )  # only a run can say
-        if not self._pinned:
+        then = release.results.criteria.get(id) if release.results else None
+        if loaded.judge_name and not judge and then:  # only a run can say which judge that is
+            instruments["judge"] = then.instruments.get("judge")
+        if not self._criteria.pinned:
             return "; ".join(other_instruments(id, instruments, release))
         rows = [row for row in self._rows if id in row.criteria]
-        evidence = CriterionEvidence(
-            rows=rows, outcomes=[PASSED] * len(rows), instruments=instruments
-        )
+        passes = [PASSED] * len(rows)
+        evidence = CriterionEvidence(rows=rows, outcomes=passes, instruments=instruments)
         return "; ".join(compare(id, evidence, release).reasons)
 
     def _weaknesses(self, loaded: LoadedCriterion, judge: Standing | None) -> Iterator[str]:
@@ -188,14 +175,9 @@ class _BarReview:
             fails = "two newly failing cases break" if cases else "one newly failing case breaks"
             limit = bar_text(float(max_drop))
             yield f"{id} has {plural(known, 'case')}, so {fails} its max_drop of {limit}."
-        if (
-            criterion.required
-            and judge
-            and judge.counts_today
-            and judge.decision
-            and judge.decision.counts
-        ):
-            size, rate = known or _USUAL_CASES, false_alarm_rate([judge.decision.counts])
+        decision = judge.decision if judge and judge.counts_today else None
+        if criterion.required and decision and decision.counts:
+            size, rate = known or _USUAL_CASES, false_alarm_rate([decision.counts])
             chance = chance_closed_by_noise(size, rate, exactly(criterion.bar), max_drop)
             if chance >= _NOISE_WORTH_SAYING:
                 yield (
@@ -206,12 +188,10 @@ class _BarReview:
 
     def _case_count(self, criterion_id: str) -> int:
         """Of the pinned cases, or else of the last kept run. 0 if neither says."""
-        if self._pinned:
-            return len(
-                {row.case for row in self._rows if row.decides and criterion_id in row.criteria}
-            )
+        if self._criteria.pinned:
+            return len({r.case for r in self._rows if r.decides and criterion_id in r.criteria})
         result = self._last.criterion(criterion_id) if self._last else None
-        return result.passed + result.failed + result.unknown if result else 0
+        return result.total if result else 0
 
 
 def _write(path: Path, keys: Mapping[str, object]) -> None:

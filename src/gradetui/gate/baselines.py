@@ -1,6 +1,6 @@
 """Finding what each criterion is compared with: the kept releases, or a baseline that is named."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from gradetui.files.reading import ReadOptions
 from gradetui.gate.cases import output_hash
 from gradetui.gate.criteria import LAST_RELEASE, NO_BASELINE, Criterion, id_key
 from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.gate.evaluator import evaluators
+from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare, output_hashes
 from gradetui.gate.kept_decisions import Kept, is_kept_file, kept_under, read_decision
-from gradetui.gate.run import Run, read_run
+from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.model.items import Item
 from gradetui.model.project import SESSIONS, find_project
@@ -52,10 +52,9 @@ class Baselines:
         self.warnings: list[str] = []
         self._run_id, self._is_own = "", False
         self._used: dict[str, Release] = {}  # by criterion
-        if given and self._named and (criteria.written.baseline or self._releases.paths):
-            own = (
-                criteria.written.baseline if criteria.written.names_baseline else "the last release"
-            )
+        written = criteria.written
+        if given and self._named and (written.baseline or self._releases.paths):
+            own = written.baseline if written.names_baseline else "the last release"
             self.warnings.append(f"--baseline took the place of {own}.")
 
     def read_for(self, run: Run) -> None:
@@ -67,22 +66,16 @@ class Baselines:
             self.last = self._named
             # A file is known by its outputs, so an equal one is new only as another candidate.
             renamed = run.facts.candidate not in (None, self.last.run.candidate)
-            self._is_own = self.last.run.id == run.facts.id and not (
-                renamed and not run.facts.session
-            )
+            is_new = renamed and not run.facts.session
+            self._is_own = self.last.run.id == run.facts.id and not is_new
         else:
             with open_source(self._named, self._options, self._criteria) as source:
-                earlier = read_run(
-                    source,
-                    self._criteria,
-                    run.pinned,
-                    where_option="--baseline-where",
-                    hash_cases=True,
+                earlier = Run(
+                    source, self._criteria, where_option="--baseline-where", hash_cases=True
                 )
-                evaluated = evaluators(self._criteria, earlier, is_baseline=True)
-                evidence = {evaluator.criterion.id: evaluator.evidence() for evaluator in evaluated}
+                evidence = gather_evidence(earlier, is_baseline=True)
             self.last = Release(earlier.facts, case_results(earlier.rows, evidence))
-            self._is_own = _origin(earlier) == _origin(run)
+            self._is_own = earlier.origin == run.origin
 
     def of(self, criterion: Criterion, evidence: CriterionEvidence) -> Baseline:
         if self._is_own:
@@ -117,9 +110,7 @@ class Releases:
 
     def __init__(self, criteria: LoadedCriteria, kept: Kept) -> None:
         self._written, self._kept = criteria.written, kept
-        self.paths = [
-            path for path, decision in kept_under(criteria, kept).items() if decision.open
-        ]
+        self.paths = [path for path in kept_under(criteria, kept) if kept[path].open]
         self.read = lru_cache(2)(read_release)  # the first and the last serve most criteria
 
     def passed_since(self, note: str, criterion_id: str) -> list[Path] | None:
@@ -140,7 +131,7 @@ class Releases:
         ]
 
     def last(self, run_id: str) -> Release | None:
-        others = list(self._other_than(run_id, self.paths))
+        others = self._other_than(run_id, self.paths)
         return self.read(others[-1]) if others else None
 
     def for_max_drop(self, criterion_id: str, evidence: CriterionEvidence, run_id: str) -> Baseline:
@@ -153,14 +144,14 @@ class Releases:
             is_first = note or self._written.no_baseline
             return Baseline(problem=None if is_first else "no release is kept in decisions/")
         # A run that is gated again is compared as it was before, unless it is the only release.
-        *earlier, last = list(self._other_than(run_id, passed)) or passed
+        *earlier, last = self._other_than(run_id, passed) or passed
         # Cases turn over, so the first release is the earliest that can still be compared.
         releases = map(self.read, earlier)
         first = next((r for r in releases if compare(criterion_id, evidence, r).comparable), None)
         return Baseline(last=self.read(last), first=first)
 
-    def _other_than(self, run_id: str, paths: list[Path]) -> Iterator[Path]:
-        return (path for path in paths if self._kept[path].run.id != run_id)
+    def _other_than(self, run_id: str, paths: list[Path]) -> list[Path]:
+        return [path for path in paths if self._kept[path].run.id != run_id]
 
 
 def read_release(path: Path) -> Release:
@@ -181,24 +172,16 @@ def _named(
     if id_key(name) == LAST_RELEASE or (not given and id_key(name) == NO_BASELINE):
         return None
     related = {
-        path: decision
-        for path, decision in kept.items()
-        if any(map(decision.criterion, criteria.terms))
+        path: kept[path].run for path in kept if any(map(kept[path].criterion, criteria.terms))
     }
-    if named := [
-        path
-        for path, decision in related.items()
-        if name in (decision.run.candidate, decision.run.name)
-    ]:
-        return read_release(max(reversed(named), key=lambda path: related[path].open))
+    if named := [path for path, run in related.items() if name in (run.candidate, run.name)]:
+        return read_release(max(reversed(named), key=lambda path: kept[path].open))
     if given:
         return _kept_or_run(given)
     for path in (criteria.folder / name, find_project(criteria.path) / SESSIONS / f"{name}.db"):
         if path.is_file():
             return _kept_or_run(path)
-    known = dict.fromkeys(
-        decision.run.candidate or decision.run.name for decision in related.values()
-    )
+    known = dict.fromkeys(run.candidate or run.name for run in related.values())
     raise InputError(
         f"its baseline '{name}' is not a kept decision, a session or a file.",
         suggest(name, [LAST_RELEASE, *known]),
@@ -212,9 +195,3 @@ def _kept_or_run(name: str | Path) -> Release | str | Path:
 
 def _is_at_hand(run: str | Path) -> bool:
     return (session_path(run) if is_session(run) else Path(run)).exists()
-
-
-def _origin(run: Run) -> tuple[object, ...]:
-    """Equal for the same rows of one session or file, however it was named or filtered."""
-    place = run.facts.session or Path(run.source.name).resolve()
-    return place, run.outputs_sha256, [row.id for row in run.rows]

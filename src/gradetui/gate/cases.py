@@ -111,23 +111,20 @@ def gap_of(item: Item, case: Item | None) -> str | None:
     """Why an item cannot be assessed: it has no answer, or answers another question."""
     if not is_answer(item.output):
         return NO_OUTPUT
-    for name in _QUESTION if case else ():
-        given, pinned = _asked(item, name), case and _asked(case, name)
-        if (
-            given
-            and pinned
-            and given != pinned
-            and _content_hash(name, given) != _content_hash(name, pinned)
-        ):
+    if case is None:
+        return None
+    for name in _QUESTION:
+        given, pinned = _asked(item, name), _asked(case, name)
+        differs = given and pinned and given != pinned
+        if differs and _content_hash(name, given) != _content_hash(name, pinned):
             return f"the run's {name} is not the pinned case's"
     return None
 
 
 def question_hash(item: Item) -> str:
     """Hashes of the input and of the expectation, around a dot. An absent field has none."""
-    return ".".join(
-        [_content_hash("input", _asked(item, "input")), _content_hash("expected", item.expected)]
-    )
+    asked = _content_hash("input", _asked(item, "input"))
+    return f"{asked}.{_content_hash('expected', item.expected)}"
 
 
 def same_question(first: str, second: str) -> bool:

@@ -6,10 +6,9 @@ from pathlib import Path
 from gradetui.errors import InputError, suggest
 from gradetui.files.reading import ReadOptions, read_items
 from gradetui.gate.cases import Pinned, failed_before, is_holdout, origin_of, pinned_hash
-from gradetui.gate.checks.asserts import assertion_files, assertions_of, file_contents
-from gradetui.gate.criteria import CaseSet, id_key
-from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.gate.source import ItemSpool
+from gradetui.gate.checks.asserts import assertion_files, file_contents
+from gradetui.gate.criteria import CriteriaFile, id_key
+from gradetui.gate.spool import ItemSpool
 from gradetui.judging.grader_source import find_file
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item, as_text
@@ -18,21 +17,11 @@ from gradetui.model.text import one_line
 _FIRST_VERSION = Path("cases/v1.jsonl")
 
 
-def read_pinned(criteria: LoadedCriteria) -> Pinned | None:
+def read_pinned(criteria: CriteriaFile) -> Pinned | None:
     named = criteria.written.case_set
     if named is None:
         return None
     path = find_file(named.file, [criteria.folder])
-    criteria.files.append(path)
-    pinned = _read(path, named, criteria)
-    if pinned.sha256.startswith(named.sha256 or ""):
-        return pinned
-    remedy = "Restore the file. To change the cases, give them a new version and sha256."
-    cause = f"its cases have the hash {pinned.sha256[:12]}, not the one that {criteria.path} pins."
-    raise InputError(cause, remedy, file=path)
-
-
-def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
     cases: ItemSpool[str] = ItemSpool()
     holdout: set[str] = set()
     columns: set[str] = set()
@@ -50,12 +39,16 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
         if held_out:
             holdout.add(case.case)
         columns.update(map(str.casefold, case.metadata))
-        files.update(assertion_files(assertions_of(case)))
+        files.update(assertion_files(case))
         refuse_unknown_tags(case, criteria, path)
+    if not (sha256 := pinned_hash(cases.values())).startswith(named.sha256 or ""):
+        remedy = "Restore the file. To change the cases, give them a new version and sha256."
+        cause = f"its cases have the hash {sha256[:12]}, not the one that {criteria.path} pins."
+        raise InputError(cause, remedy, file=path)
     return Pinned(
         path=str(path),
         version=named.version or path.stem,
-        sha256=pinned_hash(cases.values()),
+        sha256=sha256,
         cases=cases,
         holdout=holdout,
         repeats=named.repeats,
@@ -64,24 +57,20 @@ def _read(path: Path, named: CaseSet, criteria: LoadedCriteria) -> Pinned:
     )
 
 
-def _runs_assertions(criteria: LoadedCriteria) -> bool:
-    return any(c.check and c.check.asserts for c in criteria.written.criteria)
-
-
-def _files_hash(files: set[str], cases: Path, criteria: LoadedCriteria) -> str | None:
+def _files_hash(files: set[str], cases: Path, criteria: CriteriaFile) -> str | None:
     """A script or word list that an assertion names sets a bar, just as the assertion does."""
-    if not (files and _runs_assertions(criteria)):
+    if not (files and any(c.check and c.check.asserts for c in criteria.written.criteria)):
         return None
     folders = [cases.parent, criteria.folder]
     return digest([file_contents(value, folders) for value in sorted(files)])[:24]
 
 
-def refuse_unknown_tags(case: Item, criteria: LoadedCriteria, file: object) -> None:
+def refuse_unknown_tags(case: Item, criteria: CriteriaFile, file: object) -> None:
     for tag in case.criteria:
-        if id_key(tag) not in criteria.id_keys:
+        if id_key(tag) not in criteria.ids:
             raise InputError(
                 f"it names the criterion '{one_line(tag)}', which {criteria.path} lacks.",
-                f"Correct the name, or add that criterion. {suggest(tag, criteria.terms)}",
+                f"Correct the name, or add that criterion. {suggest(tag, criteria.ids.values())}",
                 file=file,
                 place=f"case {one_line(case.case)}",
             )
@@ -96,7 +85,7 @@ def next_version(path: Path) -> Path:
     return path.with_name(f"{stem}-v2.jsonl")
 
 
-def newest_cases(criteria: LoadedCriteria) -> Path:
+def newest_cases(criteria: CriteriaFile) -> Path:
     """The newest version of the cases, where `review` adds to them. There may be none yet."""
     named = criteria.written.case_set
     path = criteria.folder / (named.file if named else _FIRST_VERSION)
@@ -105,7 +94,7 @@ def newest_cases(criteria: LoadedCriteria) -> Path:
     return path
 
 
-def added_regressions(criteria: LoadedCriteria, pinned: Pinned | None) -> list[Item]:
+def added_regressions(criteria: CriteriaFile, pinned: Pinned | None) -> list[Item]:
     """The cases that `review` has added and nobody has pinned yet. They are in force already."""
     path, named = newest_cases(criteria), criteria.written.case_set
     if not path.is_file() or (pinned and path.samefile(pinned.path)):
@@ -115,4 +104,4 @@ def added_regressions(criteria: LoadedCriteria, pinned: Pinned | None) -> list[I
     if pinned:
         return [case for case in added if case.case not in pinned.cases]
     # The usual place may hold the cases of another criteria file.
-    return [case for case in added if criteria.terms.keys() & set(failed_before(case) or ())]
+    return [case for case in added if criteria.ids.keys() & map(id_key, failed_before(case) or ())]

@@ -3,6 +3,8 @@
 import datetime
 import re
 from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -168,10 +170,23 @@ class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):
         return CaseSet(file=self.cases) if isinstance(self.cases, str) else self.cases
 
     def waiver_of(self, criterion: Criterion) -> Waiver | None:
-        own = [
-            waiver for waiver in self.exceptions if id_key(waiver.criterion) == id_key(criterion.id)
-        ]
+        own = (w for w in self.exceptions if id_key(w.criterion) == id_key(criterion.id))
         return max(own, key=lambda waiver: waiver.expires, default=None)
+
+
+class CriteriaFile(Struct, dict=True):
+    path: Path
+    written: Criteria
+
+    @property
+    def folder(self) -> Path:
+        """Its paths are relative to this, which also holds calibrations/ and decisions/."""
+        return self.path.parent
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """Each criterion's, by its `id_key`."""
+        return {id_key(criterion.id): criterion.id for criterion in self.written.criteria}
 
 
 def id_key(criterion_id: str) -> str:

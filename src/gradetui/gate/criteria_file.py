@@ -14,13 +14,14 @@ from yaml import MappingNode, Node
 from gradetui.errors import InputError, suggest
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.gate.approval import terms_of
+from gradetui.gate.cases import CaseMarks, Pinned
+from gradetui.gate.cases_file import read_pinned
 from gradetui.gate.checks.asserts import is_code_only
 from gradetui.gate.checks.check import Check
 from gradetui.gate.checks.json_schema import schema_field, validator
 from gradetui.gate.checks.mistakes import refuse_check_slips
 from gradetui.gate.checks.runner import LoadedCheck
-from gradetui.gate.criteria import HUMAN, Criteria, Criterion, id_key
-from gradetui.gate.decision import CriteriaFacts
+from gradetui.gate.criteria import HUMAN, Criteria, CriteriaFile, Criterion, id_key
 from gradetui.judging.grader_source import Grader, find_file, find_files, find_grader
 from gradetui.judging.judge_file import JUDGES_FOLDER, LoadedJudge, read_judge
 from gradetui.model.hashing import digest
@@ -43,13 +44,14 @@ _YAML = (".yaml", ".yml")
 CriteriaSource = str | Path | dict[str, Any]  # a file, or what one would hold
 
 
-class LoadedCriterion(Struct, kw_only=True):
+class LoadedCriterion(Struct):
     criterion: Criterion
     rubric: Rubric | None = None
     rubric_file: Path | None = None
     check: LoadedCheck | None = None
     judge_file: LoadedJudge | None = None
     judge_name: str | None = None  # a judge of this name in the run comes before the file
+    files: list[Path] = []  # every file that was read for it
 
     def covers(self, case: Item) -> bool:
         if self._judges_expectations and is_code_only(case):
@@ -62,6 +64,12 @@ class LoadedCriterion(Struct, kw_only=True):
         filtered = self.criterion.applies_to != "all" or (self.rubric and self.rubric.applies_to)
         runs_assertions = self.check and self.check.check.asserts
         return not (filtered or runs_assertions or self._judges_expectations)
+
+    @property
+    def needs_session(self) -> bool:
+        """Users' code does too: it is told a file's column names, known only at the file's end."""
+        check = self.criterion.check
+        return bool(self.rubric or (check and (check.metric or check.python or check.asserts)))
 
     @property
     def _judges_expectations(self) -> bool:
@@ -83,11 +91,9 @@ class LoadedCriterion(Struct, kw_only=True):
         return terms_of(criteria, *parts, exact_wording=exact_wording)
 
 
-class LoadedCriteria(Struct, dict=True):
-    path: Path
-    written: Criteria
+class LoadedCriteria(CriteriaFile):
     criteria: list[LoadedCriterion]
-    files: list[Path]  # every file that was read
+    pinned: Pinned | None
 
     @cached_property
     def terms(self) -> dict[str, dict[str, str]]:
@@ -98,25 +104,14 @@ class LoadedCriteria(Struct, dict=True):
         return {loaded.criterion.id: loaded.terms(self.written, True) for loaded in self.criteria}
 
     @property
-    def folder(self) -> Path:
-        """Its paths are relative to this, which also holds calibrations/ and decisions/."""
-        return self.path.parent
+    def marks(self) -> CaseMarks | None:
+        return self.pinned.marks if self.pinned else None
 
-    @cached_property
-    def id_keys(self) -> set[str]:
-        return set(map(id_key, self.terms))
-
-    def facts(self) -> CriteriaFacts:
-        written = self.written
-        return CriteriaFacts(
-            path=str(self.path),
-            version=written.version,
-            sha256=self.sha256,
-            approved=written.approved,
-            baseline=written.baseline,
-            monitoring=written.monitoring,
-            rollback=written.rollback,
-        )
+    @property
+    def files(self) -> list[Path]:
+        """Every file that was read."""
+        cases = [Path(self.pinned.path)] if self.pinned else []
+        return [self.path, *cases, *(file for loaded in self.criteria for file in loaded.files)]
 
     @property
     def sha256(self) -> str:
@@ -145,8 +140,9 @@ def read_criteria(source: CriteriaSource) -> LoadedCriteria:
         raise InputError("it holds a value that no file could.", remedy, file=path) from None
     try:
         return _read(compose(text, path), path)
-    except InputError as error:  # it has no lines to point at
-        raise InputError(error.cause, error.remedy, file=path) from None
+    except InputError as error:
+        place = None if error.file == path else error.place  # a dict has no lines to point at
+        raise InputError(error.cause, error.remedy, file=error.file, place=place) from None
 
 
 def _read(root: Node, path: Path) -> LoadedCriteria:
@@ -156,15 +152,15 @@ def _read(root: Node, path: Path) -> LoadedCriteria:
     _refuse_bad_ids(written, lines, list(map(line_of, nodes_under(root, "exceptions", path))), path)
     refuse_check_slips(nodes, path)
     _refuse_slips(root, nodes, path)
-    loaded = LoadedCriteria(path, written, [], [path])
+    criteria = []
     for criterion, line in zip(written.criteria, lines, strict=True):
         try:
-            loaded.criteria.append(_load(criterion, path.parent, loaded.files))
+            criteria.append(_load(criterion, path.parent))
         except InputError as error:
             where = ", ".join(str(part) for part in (error.file, error.place) if part)
             cause = f"in {criterion.id}, {where}: {error.cause}"
             raise InputError(cause, error.remedy, file=path, place=line) from None
-    return loaded
+    return LoadedCriteria(path, written, criteria, read_pinned(CriteriaFile(path, written)))
 
 
 def _refuse_slips(root: Node, criteria: list[Node], path: Path) -> None:
@@ -193,28 +189,22 @@ def _refuse_bad_ids(written: Criteria, lines: list[int], waivers: list[int], pat
             raise InputError(cause, remedy, file=path, place=line)
 
 
-def _load(criterion: Criterion, folder: Path, files: list[Path]) -> LoadedCriterion:
-    loaded = LoadedCriterion(criterion=criterion)
-    if criterion.rubric:
-        loaded.rubric_file = rubric_path(criterion.rubric, folder)
-        files.append(loaded.rubric_file)
-        loaded.rubric = read_rubric(criterion.rubric, folder)
-    if criterion.check:
-        loaded.check = _load_check(criterion.check, folder, files)
-    judge = (criterion.judge or HUMAN).strip()
-    if judge.casefold() == HUMAN:
-        return loaded
+def _load(criterion: Criterion, folder: Path) -> LoadedCriterion:
+    rubric_file = rubric_path(criterion.rubric, folder) if criterion.rubric else None
+    rubric = read_rubric(criterion.rubric, folder) if criterion.rubric else None
+    files = [rubric_file] if rubric_file else []
+    check = _load_check(criterion.check, folder, files) if criterion.check else None
+    judge, judge_name, path = (criterion.judge or HUMAN).strip(), None, None
     if Path(judge).suffix.lower() in (*_YAML, ".py"):
-        file: Path | None = find_file(judge, [folder])
-    else:
-        loaded.judge_name = judge
+        path = find_file(judge, [folder])
+    elif judge.casefold() != HUMAN:
         usual = (folder / JUDGES_FOLDER / f"{judge}{suffix}" for suffix in _YAML)
-        file = next(filter(Path.is_file, usual), None)
-    if file:
-        loaded.judge_file = read_judge(file)
-        engine = loaded.judge_file.engine
-        files += [file, *(_grader_files(engine) if isinstance(engine, Grader) else ())]
-    return loaded
+        judge_name, path = judge, next(filter(Path.is_file, usual), None)
+    judge_file = read_judge(path) if path else None
+    if path and judge_file:
+        engine = judge_file.engine
+        files += [path, *(_grader_files(engine) if isinstance(engine, Grader) else ())]
+    return LoadedCriterion(criterion, rubric, rubric_file, check, judge_file, judge_name, files)
 
 
 def _load_check(check: Check, folder: Path, files: list[Path]) -> LoadedCheck:

@@ -60,7 +60,7 @@ class RubricUsed(Struct):
     sha256: str
 
 
-class SpotChecks(Struct, kw_only=True):
+class SpotChecks(Struct):
     """What a judge's spot checks add up to, over every run."""
 
     checks: int
@@ -69,7 +69,7 @@ class SpotChecks(Struct, kw_only=True):
     this_run: bool
 
 
-class Certificate(Struct, kw_only=True):
+class Certificate(Struct):
     path: str
     checksum: str
     agree: int
@@ -116,7 +116,7 @@ class SliceResult(Tally):
     field: str = GROUP
 
 
-class Excepted(Struct, kw_only=True):
+class Excepted(Struct):
     approver: str
     reason: str
     expires: date
@@ -139,7 +139,7 @@ class BaselineComparison(Struct, kw_only=True):
     change: float | None = None  # from before to after, if no unknown blurs it
 
 
-class FalseAlarm(Struct, kw_only=True):
+class FalseAlarm(Struct):
     """How far a judge's mistakes could explain a fail. It never decides."""
 
     fails: int  # the judge's, on outputs that have no label
@@ -149,7 +149,9 @@ class FalseAlarm(Struct, kw_only=True):
     summary: str
 
 
-class CriterionResult(Struct, kw_only=True):
+class CriterionSummary(Struct, kw_only=True):
+    """The part of a result that --keep writes too, so no field here may quote an item."""
+
     id: str
     behaviour: str
     required: bool
@@ -158,20 +160,28 @@ class CriterionResult(Struct, kw_only=True):
     failed: int
     unknown: int
     rate: tuple[float, float] | None = None  # the least and the most, with cases weighing the same
-    reason: str
     threshold: float
-    every_slice: bool
-    max_drop: float | None
+    max_drop: float | None = None
     blocks: bool
-    unapproved: bool = False
     approved: Approval | None
     exception: Excepted | None
-    check: list[str]  # its keys
     check_sha256: str | None  # of the check and of any grader's source
     latency_limit_ms: float | None
     latency_p95_ms: float | None
     rubric: RubricUsed | None
     judges: list[JudgeUsed]
+    failure_causes: dict[str, int]  # from triage; empty until a failure has one
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.unknown
+
+
+class CriterionResult(CriterionSummary, kw_only=True):
+    reason: str
+    every_slice: bool
+    unapproved: bool = False
+    check: list[str]  # its keys
     labelled: int  # outputs that a person had the last word on
     overrides: list[Override]
     hidden_fails: float | None  # the judge's likely misses, where they keep it from passing
@@ -179,7 +189,6 @@ class CriterionResult(Struct, kw_only=True):
     to_check: list[str] = []  # ids of the items whose labels could make it pass
     uncertified: Tally | None = None  # of an advisory criterion, by a judge that does not count
     unknown_causes: dict[str, int]
-    failure_causes: dict[str, int]  # from triage; empty until a failure has one
     spot_check_due: list[str]  # the judges that must be spot-checked on this run
     slices: list[SliceResult]
     development: Tally | None
@@ -192,10 +201,6 @@ class CriterionResult(Struct, kw_only=True):
     first_release: BaselineComparison | None = None  # if max_drop holds it to another one too
 
     __repr__ = short_repr
-
-    @property
-    def total(self) -> int:
-        return self.passed + self.failed + self.unknown
 
 
 class Finding(Struct):
@@ -226,19 +231,25 @@ class Quoted(Struct):
     outputs: dict[str, Excerpt] = {}  # of the failed and flagged items, by id
 
 
-class Decision(Struct, kw_only=True):
-    """What `gradetui gate --json` prints."""
+class DecisionSummary(Struct, kw_only=True):
+    """The part of a decision that --keep writes too."""
 
-    format: Literal["gradetui.decision/1"]
+    format: str
     open: bool
     status: Verdict
     reason: str
-    statement: str
     created_at: Time
     run: RunFacts
     baseline: RunFacts | None
     criteria_file: CriteriaFacts
     cases: CasesFacts
+
+
+class Decision(DecisionSummary, kw_only=True):
+    """What `gradetui gate --json` prints."""
+
+    format: Literal["gradetui.decision/1"]
+    statement: str
     criteria: list[CriterionResult]
     warnings: list[str]
     quoted: Quoted

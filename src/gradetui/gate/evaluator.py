@@ -3,31 +3,31 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gradetui.calibration.verify import Verification, check_judge
 from gradetui.errors import suggest
 from gradetui.gate.checks.whole_checks import NO_METRIC, from_reply
-from gradetui.gate.criteria_file import LoadedCriteria, LoadedCriterion
+from gradetui.gate.criteria_file import LoadedCriterion
 from gradetui.gate.decision import Certificate, JudgeUsed, Override, RubricUsed, SpotChecks
 from gradetui.gate.estimate import true_rate
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, unknown, worse
-from gradetui.gate.run import CheckedOutputs, Run
+from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RowResult, unknown, worse
+from gradetui.gate.run import Run
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import TextLabel
 from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import Standing, is_own_output
+from gradetui.ledger.statistics import Counts
+from gradetui.model.labels import PassFail
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.rubric import Rubric, matches
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge, Reply, Verdict
 from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_by_wording
-from gradetui.store.verdicts import (
-    all_judges,
-    metric_gaps,
-    named_judges,
-    verdict_cutoff,
-)
+from gradetui.store.verdicts import all_judges, metric_gaps, named_judges, verdict_cutoff
 
 _uncounted = partial(Outcome, "unknown", by="judge")
 UNCERTIFIED = _uncounted("the judge has no certificate that counts")
@@ -37,16 +37,8 @@ OWN_MODEL = _uncounted("the judge's own model wrote the output")
 UNNAMED_MODEL = _uncounted("the run's model column is blank, so it may be the judge's own model")
 OTHER_MODEL = _uncounted("another model answered than the certified one")
 NOT_MEASURED = _uncounted("the judge's certificate does not cover such items")
-_NOT_JUDGED = {
-    UNCERTIFIED,
-    NO_VERDICT,
-    TOO_OLD,
-    OWN_MODEL,
-    UNNAMED_MODEL,
-    OTHER_MODEL,
-    NOT_MEASURED,
-    NO_METRIC,
-}
+_FOR_ITS_MODEL = {OWN_MODEL, UNNAMED_MODEL, OTHER_MODEL}
+_NOT_JUDGED = {UNCERTIFIED, NO_VERDICT, TOO_OLD, NOT_MEASURED, NO_METRIC, *_FOR_ITS_MODEL}
 _JUDGE_PASSED = Outcome("pass", by="judge")
 
 NO_LABEL = Outcome("unknown", "nobody has labelled it", by="people")
@@ -63,6 +55,16 @@ _NEARLY_COVERED = unknown("a field of its applies_to is blank, or spelt another 
 _SPOT_CHECK_SIZE = 10
 
 
+class _Opinion(NamedTuple):
+    """What a judge, or a heuristic check, said of each row."""
+
+    judge: JudgeUsed
+    said: list[Outcome]
+    counted: list[Outcome]  # the same, as far as its certificate covers it
+    measured: Counts | None = None  # by that certificate
+    warnings: tuple[str, ...] = ()
+
+
 class Evaluator:
     """A criterion that its exact check alone decides, on a run that has been read."""
 
@@ -70,23 +72,22 @@ class Evaluator:
         self.loaded, self.criterion, self.run = loaded, loaded.criterion, run
         id = self.criterion.id
         self.rows = [row for row in run.rows if id in row.criteria or id in row.doubted_by]
-        results = run.checked.get(id, CheckedOutputs())
-        self._check_problem, outcomes = results.problem, iter(results.outcomes)
-        unchecked, for_gap = _UNTRUSTED if loaded.check else PASSED, cache(unknown)
+        outcomes, for_gap = iter(run.checked[id]), cache(unknown)
+        unchecked = _UNTRUSTED if loaded.check else PASSED
         self.gaps = [
             (for_gap(row.gap) if row.gap else None) if id in row.criteria else _NEARLY_COVERED
             for row in self.rows
         ]
         self.checked = [gap or next(outcomes, unchecked) for gap in self.gaps]
-        self.warnings: list[str] = []
 
     def evidence(self) -> CriterionEvidence:
-        unmatched = self.run.scope.unmatched(self.criterion.id)
+        problem = self.run.check_problems.get(self.criterion.id)
+        unmatched = self.run.maker.unmatched(self.criterion.id)
         return CriterionEvidence(
             rows=self.rows,
             outcomes=self.checked,
             instruments=self.loaded.instruments(None),
-            problems=[self._check_problem] if self._check_problem else [],
+            problems=[problem] if problem else [],
             doubts=[f"No case matches `{entry}` in its applies_to." for entry in unmatched],
         )
 
@@ -134,12 +135,10 @@ class RubricEvaluator(Evaluator):
             return self._named_judges().get(check.check.metric)
         return check.identity(self.criterion.id)
 
-    def verify(self, judge: Judge) -> tuple[Verification, Standing]:
+    def verify(self, judge: Judge) -> Verification:
         from_file = judge is self.heuristic or not self.loaded.judge_name
         sessions = [self.session] if self.session.path else []
-        verification = check_judge(self._ledger, self.rubric, judge, sessions, from_file=from_file)
-        assert verification.standing is not None
-        return verification, verification.standing
+        return check_judge(self._ledger, self.rubric, judge, sessions, from_file=from_file)
 
     @cached_property
     def labels(self) -> dict[int, TextLabel]:
@@ -148,38 +147,66 @@ class RubricEvaluator(Evaluator):
         texts = ((key, text) for key, text in self._texts.items() if text in labelled)
         return {key: labelled[text] for key, text in texts if labelled[text].final}
 
-    def is_sealed(self, key: int) -> bool:
+    @cached_property
+    def _final_labels(self) -> dict[int, PassFail]:
+        finals = ((key, label.final) for key, label in self.labels.items())
+        return {key: final for key, final in finals if final == "pass" or final == "fail"}
+
+    def _is_sealed(self, key: int) -> bool:
         """Whether its label may yet score a revised judge, so that its verdict stays hidden."""
         label = self.labels.get(key)
         return bool(label and not label.picked and self._texts[key] not in self._recorded.opened)
 
     def evidence(self) -> CriterionEvidence:
-        evidence, rubric = super().evidence(), self.rubric
-        evidence.rubric = RubricUsed(rubric.id, rubric.version, rubric.sha256)
-        evidence.instruments = self.loaded.instruments(
-            self.judge.fingerprint if self.judge else None
-        )
-        for key, label in self.labels.items():
-            if label.final == "pass" or label.final == "fail":
-                evidence.labels[key] = label.final
-        said, counted = self._verdicts(evidence)
-        evidence.verdicts = self._given(counted) if evidence.measured else {}
-        evidence.outcomes = self._with_fixed(self._with_labels(counted))
-        evidence.as_judged = self._with_fixed(counted) if evidence.labels else None
-        is_shown = self.criterion.heuristic or not self.criterion.required
-        if is_shown and any(not judge.certificate for judge in evidence.judges):
-            outcomes = self._with_fixed(self._with_labels(said))
-            evidence.uncertified = list(zip(self.rows, outcomes, strict=True))
-        evidence.overrides = list(self._overrides(evidence))
-        evidence.unsettled = {
+        exact, rubric, labels = super().evidence(), self.rubric, self._final_labels
+        opinions = list(self._opinions())
+        judges = [opinion.judge for opinion in opinions]
+        certified = [judge.name for judge in judges if judge.certificate]
+        counted = self._needing_all([opinion.counted for opinion in opinions])
+        verdicts = self._given(counted) if certified else {}
+        outcomes = self._with_fixed(self._with_labels(counted))
+        uncertified: list[RowResult] = []
+        if len(certified) < len(judges) and (
+            self.criterion.heuristic or not self.criterion.required
+        ):
+            said = self._with_labels(self._needing_all([opinion.said for opinion in opinions]))
+            uncertified += zip(self.rows, self._with_fixed(said), strict=True)
+        problems = exact.problems + [problem for judge in judges for problem in judge.problems]
+        if NO_VERDICT in outcomes or NO_LABEL in outcomes:
+            problems += self._why_no_verdicts()
+        unsettled = {
             row.key
-            for row, fixed, outcome in zip(self.rows, self.fixed, evidence.outcomes, strict=True)
+            for row, fixed, outcome in zip(self.rows, self.fixed, outcomes, strict=True)
             if outcome.verdict != "pass" and fixed.verdict == "pass" and outcome not in _NOT_JUDGED
-            if row.key is not None and row.key not in evidence.labels
+            if row.key is not None and row.key not in labels
         }
-        if NO_VERDICT in evidence.outcomes or NO_LABEL in evidence.outcomes:
-            evidence.problems += self._why_no_verdicts()
-        return evidence
+        is_due = self.criterion.spot_check and certified and not self._is_spot_checked
+        return replace(
+            exact,
+            outcomes=outcomes,
+            as_judged=self._with_fixed(counted) if labels else None,
+            instruments=self.loaded.instruments(self.judge.fingerprint if self.judge else None),
+            rubric=RubricUsed(rubric.id, rubric.version, rubric.sha256),
+            judges=judges,
+            measured=[opinion.measured for opinion in opinions if opinion.measured],
+            verdicts=verdicts,
+            labels=labels,
+            unsettled=unsettled,
+            overrides=list(self._overrides(verdicts)),
+            uncertified=uncertified,
+            problems=problems,
+            spot_checks_due=certified if is_due else [],
+            warnings=[warning for opinion in opinions for warning in opinion.warnings],
+        )
+
+    def _needing_all(self, opinions: list[list[Outcome]]) -> list[Outcome]:
+        is_for_people = self.criterion.judge and not (
+            self.loaded.judge_name or self.loaded.judge_file
+        )
+        outcomes = [NO_LABEL if is_for_people else _JUDGE_PASSED] * len(self.rows)
+        for said in opinions:
+            outcomes = list(map(worse, outcomes, said))
+        return outcomes
 
     def _with_fixed(self, opinions: list[Outcome]) -> list[Outcome]:
         outcomes = zip(self.gaps, self.fixed, opinions, strict=True)
@@ -190,15 +217,15 @@ class RubricEvaluator(Evaluator):
         outcomes = list(opinions)
         for at, row in enumerate(self.rows if self.labels else ()):
             label = self.labels.get(key := row.key or 0)
-            if label and (label.final != opinions[at].verdict or self.is_sealed(key)):
+            if label and (label.final != opinions[at].verdict or self._is_sealed(key)):
                 outcomes[at] = BY_PEOPLE[str(label.final)]
         return outcomes
 
-    def _overrides(self, evidence: CriterionEvidence) -> Iterator[Override]:
-        for row in self.rows if evidence.labels else ():
+    def _overrides(self, verdicts: dict[int, Verdict]) -> Iterator[Override]:
+        for row in self.rows if self.labels else ():
             key = row.key or 0
-            verdict, label = evidence.verdicts.get(key), evidence.labels.get(key)
-            if verdict and label and verdict != label and not self.is_sealed(key):
+            verdict, label = verdicts.get(key), self._final_labels.get(key)
+            if verdict and label and verdict != label and not self._is_sealed(key):
                 yield Override(row.id, verdict, label, disputed=self.labels[key].picked)
 
     def _given(self, outcomes: list[Outcome]) -> dict[int, Verdict]:
@@ -206,38 +233,57 @@ class RubricEvaluator(Evaluator):
         return {
             row.key: outcome.verdict
             for row, gap, outcome in zip(self.rows, self.gaps, outcomes, strict=True)
-            if row.key
-            and row.decides
-            and not gap
-            and outcome.by == "judge"
-            and outcome not in _NOT_JUDGED
+            if row.key and row.decides and not gap
+            if outcome.by == "judge" and outcome not in _NOT_JUDGED
         }
 
-    def _verdicts(self, evidence: CriterionEvidence) -> tuple[list[Outcome], list[Outcome]]:
-        """What the heuristic and the judge said of each row, and the same as far as it counts."""
-        check, loaded = self.criterion.check, self.loaded
-        judges = [(self.heuristic, check.metric)] if check and check.heuristic else []
-        has_judge = loaded.judge_name or loaded.judge_file
-        judges += [(self.judge, loaded.judge_name)] if has_judge else []
-        is_for_people = self.criterion.judge and not has_judge
-        said = counted = [NO_LABEL if is_for_people else _JUDGE_PASSED] * len(self.rows)
-        for judge, name in judges:
-            if judge is None:
-                own = own_counted = self._no_such_judge(name or "", evidence)
-            else:
-                verification, standing = self.verify(judge)
-                own = self._said_by(judge, standing)
-                own_counted = self._if_certified(judge, verification, own, evidence)
-            said, counted = list(map(worse, said, own)), list(map(worse, counted, own_counted))
-        return said, counted
+    def _opinions(self) -> Iterator[_Opinion]:
+        if (check := self.criterion.check) and check.heuristic:
+            yield self._opinion(self.heuristic) if self.heuristic else self._absent(check.metric)
+        if self.loaded.judge_name or self.loaded.judge_file:
+            yield self._opinion(self.judge) if self.judge else self._absent(self.loaded.judge_name)
 
-    def _no_such_judge(self, name: str, evidence: CriterionEvidence) -> list[Outcome]:
-        lack, names = f"The run has no verdicts from a judge called '{name}'.", self._named_judges()
-        problems = [lack, suggest(name, names)] if names else [lack]
+    def _absent(self, name: str | None) -> _Opinion:
+        name, names = name or "", self._named_judges()
+        problems = [f"The run has no verdicts from a judge called '{name}'."]
+        problems += [suggest(name, names)] if names else []
         used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
-        evidence.judges.append(used)
-        evidence.problems += problems
-        return [NO_VERDICT] * len(self.rows)
+        nothing = [NO_VERDICT] * len(self.rows)
+        return _Opinion(used, nothing, nothing)
+
+    def _opinion(self, judge: Judge) -> _Opinion:
+        verification = self.verify(judge)
+        standing = verification.standing
+        assert standing is not None
+        said, decision = self._said_by(judge, standing), standing.decision
+        used = partial(
+            JudgeUsed,
+            name=judge.name,
+            kind=judge.kind,
+            model=judge.model,
+            fingerprint=judge.fingerprint,
+            spot_checks=self._spot_checks(standing),
+        )
+        if not (verification.valid and decision and decision.counts and standing.expires_at):
+            problems = [f"'{judge.name}' has no certificate that counts.", *verification.reasons]
+            remedy, why = self._remedy(standing), UNCERTIFIED.cause
+            uncertified = used(problems=problems, remedy=remedy, corrected_undefined=why)
+            return _Opinion(uncertified, said, [UNCERTIFIED] * len(said))
+        counted, counts = said, decision.counts
+        if (scope := decision.scope.applies_to) and scope != self.rubric.applies_to:
+            items = self.run.source.items()
+            outside = {key for key, item in items if not matches(self.run.with_case(item), scope)}
+            pairs = zip(self.rows, said, strict=True)
+            counted = [NOT_MEASURED if row.key in outside else outcome for row, outcome in pairs]
+        path, checksum = str(verification.path), verification.checksum
+        corrected = true_rate(self._given(counted), self._final_labels, counts)
+        certified = used(
+            certificate=Certificate(path, checksum, counts.agree, counts.n, standing.expires_at),
+            corrected=corrected,
+            corrected_undefined=None if corrected else "the judge has given no verdicts",
+        )
+        warnings = tuple(f"{why} See {self._remedy(standing)}" for why in verification.warnings)
+        return _Opinion(certified, said, counted, counts, warnings)
 
     def own_model_risk(self, standing: Standing) -> Outcome | None:
         """Why none of a judge's verdicts on this run can count, if that is so."""
@@ -277,50 +323,6 @@ class RubricEvaluator(Evaluator):
                 given[key] = outcome._replace(by="judge")
         return [given.get(row.key or 0, NO_VERDICT) for row in self.rows]
 
-    def _if_certified(
-        self,
-        judge: Judge,
-        verification: Verification,
-        said: list[Outcome],
-        evidence: CriterionEvidence,
-    ) -> list[Outcome]:
-        standing = verification.standing
-        assert standing is not None
-        used = JudgeUsed(
-            name=judge.name, kind=judge.kind, model=judge.model, fingerprint=judge.fingerprint
-        )
-        evidence.judges.append(used)
-        used.spot_checks = self._spot_checks(standing)
-        decision = standing.decision
-        if not (verification.valid and decision and decision.counts and standing.expires_at):
-            used.problems = [
-                f"'{judge.name}' has no certificate that counts.",
-                *verification.reasons,
-            ]
-            used.remedy, used.corrected_undefined = self._remedy(standing), UNCERTIFIED.cause
-            evidence.problems += used.problems
-            return [UNCERTIFIED] * len(said)
-        self.warnings += [f"{why} See {self._remedy(standing)}" for why in verification.warnings]
-        used.certificate = Certificate(
-            path=str(verification.path),
-            checksum=verification.checksum,
-            agree=decision.counts.agree,
-            n=decision.counts.n,
-            expires_at=standing.expires_at,
-        )
-        evidence.measured.append(decision.counts)
-        if self.criterion.spot_check and not self._is_spot_checked:
-            evidence.spot_checks_due.append(judge.name)
-        if (scope := decision.scope.applies_to) and scope != self.rubric.applies_to:
-            items = self.run.source.items()
-            outside = {key for key, item in items if not matches(self.run.with_case(item), scope)}
-            pairs = zip(self.rows, said, strict=True)
-            said = [NOT_MEASURED if row.key in outside else outcome for row, outcome in pairs]
-        used.corrected = true_rate(self._given(said), evidence.labels, decision.counts)
-        if used.corrected is None:
-            used.corrected_undefined = "the judge has given no verdicts"
-        return said
-
     def _remedy(self, standing: Standing) -> str:
         """The command that says what the judge needs. It is for whoever has that session."""
         labelled_in = {label.session for label in self._recorded.labels.values()}
@@ -349,10 +351,10 @@ class RubricEvaluator(Evaluator):
             if label.votes and label.votes[0].queue == "spot-check":
                 agreed[pair.final == pair.verdict] += count
                 steps.add(label.step)
-        if not steps:
-            return None
-        return SpotChecks(
-            checks=len(steps), agree=agreed[True], n=agreed.total(), this_run=self._is_spot_checked
+        return (
+            SpotChecks(len(steps), agreed[True], agreed.total(), self._is_spot_checked)
+            if steps
+            else None
         )
 
     def _why_no_verdicts(self) -> Iterator[str]:
@@ -374,7 +376,12 @@ def answering_model(standing: Standing) -> str | None:
     return standing.decision.scope.answered_by if standing.decision else None
 
 
-def evaluators(criteria: LoadedCriteria, run: Run, is_baseline: bool = False) -> list[Evaluator]:
+def gather_evidence(run: Run, is_baseline: bool = False) -> dict[str, CriterionEvidence]:
+    """By criterion."""
+    return {each.criterion.id: each.evidence() for each in evaluators(run, is_baseline)}
+
+
+def evaluators(run: Run, is_baseline: bool = False) -> list[Evaluator]:
     """With the ledger beside the criteria, and whatever the run holds that it lacks.
 
     A baseline's verdicts count at any age.
@@ -383,11 +390,11 @@ def evaluators(criteria: LoadedCriteria, run: Run, is_baseline: bool = False) ->
     @cache
     def ledger() -> Ledger:
         assert run.source.session is not None
-        return catch_up(run.source.session, folder=criteria.folder / CALIBRATIONS, write=False)
+        return catch_up(run.source.session, folder=run.criteria.folder / CALIBRATIONS, write=False)
 
     return [
         RubricEvaluator(loaded, loaded.rubric, run, ledger(), is_baseline)
         if loaded.rubric
         else Evaluator(loaded, run)
-        for loaded in criteria.criteria
+        for loaded in run.criteria.criteria
     ]

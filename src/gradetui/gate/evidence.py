@@ -48,6 +48,7 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
     problems: list[str] = []  # why a check or a judge could not be counted
     doubts: list[str] = []  # why the criterion cannot pass, whatever its counts
     spot_checks_due: list[str] = []  # by the judge's name
+    warnings: list[str] = []
 
     def results(self) -> Iterator[RowResult]:
         return zip(self.rows, self.outcomes, strict=True)
@@ -72,11 +73,8 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
 
     def flagged(self) -> Iterator[RowResult]:
         """What a judge that does not count failed."""
-        return (
-            (row, got)
-            for row, got in self.uncertified
-            if (got.verdict, got.by) == ("fail", "judge")
-        )
+        fails = (result for result in self.uncertified if result[1].verdict == "fail")
+        return ((row, outcome) for row, outcome in fails if outcome.by == "judge")
 
     def unchecked(self, verdict: Verdict) -> list[RunRow]:
         """The deciding rows that the judge gave this verdict, and that have no label."""

@@ -56,9 +56,8 @@ class Baseline(Struct, kw_only=True):
 
 
 class _Case(NamedTuple):
-    question: str
     letters: str
-    verdicts: str
+    verdicts: str  # as in `CriterionLetters`
 
     @property
     def is_labelled(self) -> bool:
@@ -82,13 +81,13 @@ def case_results(rows: Sequence[RunRow], evidence: Mapping[str, CriterionEvidenc
     for row in rows:
         if row.key is not None:
             firsts.setdefault(row.case, row)
-    criteria, absent = {}, _Case("", NOT_COVERED, NOT_COVERED)
-    for id, found in evidence.items():
-        cases = _cases_of(found)
+    criteria, absent = {}, _Case(NOT_COVERED, NOT_COVERED)
+    for id, gathered in evidence.items():
+        cases = _cases_of(gathered)
         words = [cases.get(name, absent) for name in firsts]
-        verdicts = " ".join(case.verdicts for case in words) if found.labels else ""
+        verdicts = " ".join(case.verdicts for case in words) if gathered.labels else ""
         letters = " ".join(case.letters for case in words)
-        criteria[id] = CriterionLetters(found.instruments, letters, verdicts)
+        criteria[id] = CriterionLetters(gathered.instruments, letters, verdicts)
     return CaseResults(
         cases=" ".join(map(case_hash, firsts)),
         questions=" ".join(row.question for row in firsts.values()),
@@ -107,19 +106,17 @@ def _cases_of(evidence: CriterionEvidence) -> dict[str, _Case]:
     cases: dict[str, _Case] = {}
     as_judged = evidence.as_judged or evidence.outcomes
     for row, final, judged in zip(evidence.rows, evidence.outcomes, as_judged, strict=True):
-        letter, verdict = final.verdict[0], judged.verdict[0]
-        if row.key in evidence.labels:
-            verdict = verdict.upper()
-        question, letters, verdicts = cases.get(row.case) or (row.question, "", "")
-        cases[row.case] = _Case(question, letters + letter, verdicts + verdict)
+        verdict = judged.verdict[0].upper() if row.key in evidence.labels else judged.verdict[0]
+        letters, verdicts = cases.get(row.case, ("", ""))
+        cases[row.case] = _Case(letters + final.verdict[0], verdicts + verdict)
     return cases
 
 
 def _kept_cases(results: CaseResults, criterion_id: str) -> dict[str, _Case]:
     """By the hash of each case that the criterion covered."""
     kept = results.criteria[criterion_id]
-    columns = (results.questions, kept.letters, kept.verdicts or kept.letters)
-    cases = zip(results.cases.split(), map(_Case, *map(str.split, columns)), strict=True)
+    words = map(_Case, kept.letters.split(), (kept.verdicts or kept.letters).split())
+    cases = zip(results.cases.split(), words, strict=True)
     return {name: case for name, case in cases if case.letters != NOT_COVERED}
 
 
@@ -140,31 +137,30 @@ def compare(criterion_id: str, evidence: CriterionEvidence, release: Release) ->
         return BaselineComparison(name=name, comparable=False, reasons=reasons)
     assert release.results is not None
     earlier, shared = _kept_cases(release.results, criterion_id), {}
+    questions = dict(
+        zip(release.results.cases.split(), release.results.questions.split(), strict=True)
+    )
+    asked = {row.case: row.question for row in reversed(evidence.rows)}
     for case, now in _cases_of(evidence).items():
-        before = earlier.pop(case_hash(case), None)
-        if before and case in evidence.letters and same_question(before.question, now.question):
+        before = earlier.pop(hashed := case_hash(case), None)
+        if before and case in evidence.letters and same_question(questions[hashed], asked[case]):
             shared[case] = before, now
     size = max(len(evidence.letters), len(shared) + len(earlier))
     if not shared or 2 * len(shared) < size:
         reason = f"they share only {len(shared):,} of {plural(size, 'case')}"
         return BaselineComparison(name=name, comparable=False, reasons=[reason])
-    pairs = Counter(
-        (old._replace(question=""), new._replace(question="")) for old, new in shared.values()
-    )
+    pairs = Counter(shared.values())
     fall = min(_fall(_like_with_like(pairs)), _fall(_confirmed_gains_only(pairs)))
     plain = _fall((old.letters, new.letters, count) for (old, new), count in pairs.items())
+    letters = {case: (old.letters, new.letters) for case, (old, new) in shared.items()}
     return BaselineComparison(
         name=name,
         comparable=True,
         before=_tally(before.letters for before, _ in shared.values()),
         after=_tally(now.letters for _, now in shared.values()),
         new_cases=len(evidence.letters) - len(shared),
-        newly_failing=sorted(
-            c for c, (old, new) in shared.items() if _fell(old.letters, new.letters)
-        ),
-        newly_passing=sorted(
-            c for c, (old, new) in shared.items() if _fell(new.letters, old.letters)
-        ),
+        newly_failing=sorted(case for case, (old, new) in letters.items() if _fell(old, new)),
+        newly_passing=sorted(case for case, (old, new) in letters.items() if _fell(new, old)),
         mcnemar_p=mcnemar(fall.worse, fall.better),
         drop=(float(fall.least), float(fall.most)),
         change=float(-plain.least) if plain.least == plain.most else None,
@@ -229,9 +225,8 @@ def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
     least, most = last.drop
     if least > max_drop:
         how = "It" if last.change in (None, -least) else "Verdict for verdict, it"
-        return Ruling(
-            "fail", f"{how} fell {_points(least)} from {last.name}, {_allowed(max_drop)}."
-        )
+        fall = f"{how} fell {_points(least)} from {last.name}"
+        return Ruling("fail", f"{fall}, {_allowed(max_drop)}.")
     if most <= max_drop:
         if last.change and -last.change > max_drop:
             under = f"With labels it is {_points(-last.change)} under {last.name}"

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
 from itertools import chain, count, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from gradetui.errors import InputError
 from gradetui.gate.baselines import Baselines
 from gradetui.gate.criteria import Criteria
-from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import CasesFacts, CriterionResult, Decision, Excerpt, Finding, Quoted
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import REASON_WIDTH, RowResult, RunRow
@@ -24,29 +24,28 @@ TOP_FAILURES = 20
 NEWLY_FAILING = 100
 _HASH = re.compile(r"[0-9a-f]{16,}")
 Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
+_Shown = tuple[str, RowResult]  # with its criterion's id
 
 
 class _Ranked(NamedTuple):
     tier: tuple[bool, ...]
     turn: int  # among its criterion's failures
     place: int  # the criterion's
-    criterion: str
-    result: RowResult
+    shown: _Shown
 
 
-def findings(assessed: Assessed, text: bool) -> Quoted:
+def quote(assessed: Assessed, run: Run, baselines: Baselines, text: bool) -> Quoted:
     """Without `text`, a reason is only its cause, which never quotes an item."""
 
-    def first(results: Iterator[tuple[str, RowResult]], most: int) -> list[Finding]:
+    def first(results: Iterator[_Shown], most: int = TOP_FAILURES) -> list[Finding]:
         return [_finding(id, result, text) for id, result in islice(results, most)]
 
-    flagged = ((result.id, flag) for result, evidence in assessed for flag in evidence.flagged())
-    return Quoted(
-        failures=first(_top_failures(assessed), TOP_FAILURES),
-        unknowns=first(_unknowns(assessed), TOP_FAILURES),
-        newly_failing=first(_newly_failing(assessed), NEWLY_FAILING),
-        flagged=first(flagged, TOP_FAILURES),
+    failures, newly = first(_top_failures(assessed)), first(_newly_failing(assessed), NEWLY_FAILING)
+    flagged = first(
+        (result.id, flag) for result, evidence in assessed for flag in evidence.flagged()
     )
+    outputs = _excerpts([*failures, *flagged], newly, run, baselines) if text else {}
+    return Quoted(failures, first(_unknowns(assessed)), newly, flagged, outputs)
 
 
 def _finding(criterion_id: str, result: RowResult, text: bool) -> Finding:
@@ -56,32 +55,26 @@ def _finding(criterion_id: str, result: RowResult, text: bool) -> Finding:
     return Finding(criterion_id, row.id, row.case, row.group, outcome.by, reason)
 
 
-def _top_failures(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+def _top_failures(assessed: Assessed) -> Iterator[_Shown]:
     """Regression cases first, then what blocks. Criteria take turns, so none crowds out another."""
     ranked = []
     for place, (result, evidence) in enumerate(assessed):
         again = set(result.regressions)
         new = set(result.baseline.newly_failing if result.baseline else ())
-        results = evidence.results() if again else evidence.with_verdict("fail")
-        fails = (
-            (row, got)
-            for row, got in results
-            if got.verdict == "fail" and (row.decides or row.case in again)
-        )
-        firsts = nsmallest(
-            TOP_FAILURES,
-            fails,
-            key=lambda fail: (fail[0].case not in again, fail[0].case not in new),
-        )
-        for turn, (row, outcome) in enumerate(firsts):
-            tier = (row.case not in again, not result.blocks, not result.required)
-            ranked.append(_Ranked(tier, turn, place, result.id, (row, outcome)))
+        fails = [
+            (row, outcome)
+            for row, outcome in (evidence.results() if again else evidence.with_verdict("fail"))
+            if outcome.verdict == "fail" and (row.decides or row.case in again)
+        ]
+        fails.sort(key=lambda fail: (fail[0].case not in again, fail[0].case not in new))
+        for turn, fail in enumerate(fails[:TOP_FAILURES]):
+            tier = (fail[0].case not in again, not result.blocks, not result.required)
+            ranked.append(_Ranked(tier, turn, place, (result.id, fail)))
     chosen = nsmallest(TOP_FAILURES, ranked)
-    for failure in sorted(chosen, key=lambda failure: (failure.tier, failure.place)):
-        yield failure.criterion, failure.result
+    return (failure.shown for failure in sorted(chosen, key=attrgetter("tier", "place")))
 
 
-def _newly_failing(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+def _newly_failing(assessed: Assessed) -> Iterator[_Shown]:
     """One failed output for each such case, those that block first."""
     for result, evidence in sorted(assessed, key=lambda pair: not pair[0].blocks):
         waiting = set(result.baseline.newly_failing if result.baseline else ())
@@ -91,7 +84,7 @@ def _newly_failing(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
                 yield result.id, (row, outcome)
 
 
-def _unknowns(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
+def _unknowns(assessed: Assessed) -> Iterator[_Shown]:
     """One output for each cause of each criterion's unknowns."""
     for result, evidence in assessed:
         waiting = set(result.unknown_causes)
@@ -101,16 +94,13 @@ def _unknowns(assessed: Assessed) -> Iterator[tuple[str, RowResult]]:
                 yield result.id, (row, outcome)
 
 
-def excerpts(quoted: Quoted, run: Run, baselines: Baselines) -> dict[str, Excerpt]:
-    """By item id."""
-    wanted = {
-        finding.item for finding in (*quoted.failures, *quoted.newly_failing, *quoted.flagged)
-    }
+def _excerpts(
+    findings: list[Finding], newly_failing: list[Finding], run: Run, baselines: Baselines
+) -> dict[str, Excerpt]:
+    wanted = {finding.item for finding in (*findings, *newly_failing)}
     keys = (row.key for row in run.rows if row.id in wanted and row.key is not None)
     items = [run.with_case(run.source.item(key)) for key in keys]
-    old = baselines.old_outputs(
-        {finding.case: finding.criterion for finding in quoted.newly_failing}
-    )
+    old = baselines.old_outputs({finding.case: finding.criterion for finding in newly_failing})
     return {item.id: _excerpt(item, old.get(item.case)) for item in items}
 
 
@@ -134,35 +124,28 @@ def check_pack_name(path: Path, reports: Iterable[Path]) -> None:
 
     writing.check_pack_name(path, overwrite=True)
     if path.resolve() in map(Path.resolve, reports):
-        raise InputError(
-            "a report is written there too.", "Choose another name for --pack.", file=path
-        )
+        remedy = "Choose another name for --pack."
+        raise InputError("a report is written there too.", remedy, file=path)
 
 
-def write_disputed_pack(
-    path: Path, criteria: LoadedCriteria, assessed: Assessed, run: Run
-) -> str | None:
+def write_disputed_pack(path: Path, assessed: Assessed, run: Run) -> str | None:
     """A blind pack of the outputs to check, if there are any. Returns where it was written.
 
     An earlier pack may hold answers by now, so this one then takes the next free name.
     """
     from gradetui.labelling.packs.writing import Disputed, disputed_pack, write_pack
 
-    if any(
-        result.blocks and result.status == "fail" and not result.to_check for result, _ in assessed
-    ):
+    failing = (result for result, _ in assessed if result.blocks and result.status == "fail")
+    if not all(result.to_check for result in failing):
         return None  # these outputs will be replaced, so an expert's time would be wasted
     work = []
-    for loaded, (result, evidence) in zip(criteria.criteria, assessed, strict=True):
+    for loaded, (result, evidence) in zip(run.criteria.criteria, assessed, strict=True):
         if loaded.rubric and (ids := set(result.to_check)):
             doubted = [row for row in evidence.rows if row.id in ids]
             others = (row for row in evidence.unchecked("pass") if row.id not in ids)
             passed = nsmallest(len(doubted), others, key=lambda row: place_in_order(0, row.id))
-            show = loaded.rubric.show
-            shown = (
-                [run.source.item(row.key or 0).shown(show) for row in rows]
-                for rows in (doubted, passed)
-            )
+            items = ([run.source.item(row.key or 0) for row in rows] for rows in (doubted, passed))
+            shown = ([item.shown(loaded.rubric.show) for item in part] for part in items)
             work.append(Disputed(loaded.rubric, *shown))
     if not work:
         return None

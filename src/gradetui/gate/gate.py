@@ -13,31 +13,22 @@ from gradetui.errors import InputError
 from gradetui.files.new_session import is_session
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source, is_path
+from gradetui.gate import findings
 from gradetui.gate.approval import why_unapproved
 from gradetui.gate.baselines import Baselines
-from gradetui.gate.cases_file import read_pinned
 from gradetui.gate.criteria import Criteria
 from gradetui.gate.criteria_file import CriteriaSource, LoadedCriteria, read_criteria
 from gradetui.gate.decision import DECISION_FORMAT, CriteriaFacts, Decision
-from gradetui.gate.evaluator import evaluators
+from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import case_results
-from gradetui.gate.findings import (
-    Assessed,
-    case_ids,
-    check_pack_name,
-    excerpts,
-    findings,
-    statement,
-    warnings_on_cases,
-    write_disputed_pack,
-)
 from gradetui.gate.kept_decisions import (
     DECISIONS_FOLDER,
     Kept,
     holdout_runs,
     kept_file,
-    kept_under,
+    last_kept,
     lowered_bars,
+    lowered_note,
     other_changes,
     read_kept,
     to_keep,
@@ -50,7 +41,7 @@ from gradetui.gate.reports.files import (
     write_reports,
 )
 from gradetui.gate.rules import RunContext, assess, by_cause, gate_ruling
-from gradetui.gate.run import Run, read_run
+from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.judging.threads import Progress
 from gradetui.model.files import atomic_path
@@ -92,7 +83,6 @@ def gate(
     began, options, reports = time.monotonic(), options or ReadOptions(), reports or ReportFiles()
     remove_earlier_reports(reports)
     loaded = read_criteria(criteria)
-    pinned = read_pinned(loaded)
     kept = read_kept(loaded.folder / DECISIONS_FOLDER)
     baseline_options = replace(options, where=dict(baseline_where or options.where))
     baselines = Baselines(loaded, kept, baseline, baseline_options, baseline_outputs)
@@ -101,27 +91,24 @@ def gate(
     runs = [Path(name) for name in (run, *baselines.runs_named) if is_path(name)]
     refuse_bad_targets(reports, chain(loaded.files, records, kept, runs))
     if pack:
-        check_pack_name(Path(pack), reports.targets().values())
+        findings.check_pack_name(Path(pack), reports.targets().values())
     with open_source(run, options, loaded) as source:
-        current = read_run(source, loaded, pinned, hash_cases=keep or baselines.exist)
+        current = Run(source, loaded, hash_cases=keep or baselines.exist)
         _name_run(current, candidate, tested_model)
         baselines.read_for(current)
         warnings = [*baselines.warnings]
         if run_judges:
             from gradetui.gate.run_judges import fetch_verdicts  # loads the judges' code
 
-            warnings += fetch_verdicts(evaluators(loaded, current), progress)
-        decision, assessed = _decide(loaded, current, baselines, kept, warnings, text)
-        if text:
-            decision.quoted.outputs = excerpts(decision.quoted, current, baselines)
+            warnings += fetch_verdicts(current, progress)
+        assessed = _assess(current, baselines)
+        decision = _decide(current, assessed, baselines, kept, warnings, text)
         if pack and text:
-            decision.pack = write_disputed_pack(Path(pack), loaded, assessed, current)
+            decision.pack = findings.write_disputed_pack(Path(pack), assessed, current)
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
         if keep:
-            results = case_results(current.rows, {result.id: found for result, found in assessed})
-            record = to_keep(
-                decision, loaded.terms, pinned.marks if pinned else None, results, kept
-            )
+            by_id = {result.id: evidence for result, evidence in assessed}
+            record = to_keep(decision, loaded, case_results(current.rows, by_id), kept)
             path, content = kept_file(record, loaded.folder / DECISIONS_FOLDER)
             stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
             decision.kept = str(path)
@@ -153,32 +140,31 @@ def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
     facts.candidate = (candidate or "").strip() or facts.candidate
 
 
+def _assess(run: Run, baselines: Baselines) -> findings.Assessed:
+    written, evidence = run.criteria.written, gather_evidence(run).values()
+    unapproved = why_unapproved(written, run.criteria.terms, run.criteria.marks)
+    veto = unapproved or " ".join(_unmet_requirements(written, run)) or None
+    context = RunContext(written, datetime.now(UTC).date(), not unapproved, run.causes)
+    return [
+        (assess(criterion, own, baselines.of(criterion, own), context, veto), own)
+        for criterion, own in zip(written.criteria, evidence, strict=True)
+    ]
+
+
 def _decide(
-    loaded: LoadedCriteria,
     run: Run,
+    assessed: findings.Assessed,
     baselines: Baselines,
     kept: Kept,
     warnings: list[str],
     text: bool,
-) -> tuple[Decision, Assessed]:
-    written, now = loaded.written, datetime.now(UTC).replace(microsecond=0)
-    marks = run.pinned.marks if run.pinned else None
-    unapproved = why_unapproved(written, loaded.terms, marks)
-    veto = unapproved or " ".join(_unmet_requirements(written, run)) or None
-    context = RunContext(
-        criteria=written, today=now.date(), is_approved=not unapproved, causes=run.causes
-    )
-    assessed = []
-    for evaluator in evaluators(loaded, run):
-        criterion, evidence = evaluator.criterion, evaluator.evidence()
-        baseline = baselines.of(criterion, evidence)
-        assessed.append((assess(criterion, evidence, baseline, context, veto), evidence))
-        warnings += evaluator.warnings
-    results = [result for result, _ in assessed]
-    facts, last = _criteria_facts(loaded, run, kept), baselines.last
-    if facts.lowered:
-        warnings.append(f"Lower than in the last kept decision: {'; '.join(facts.lowered)}.")
-    if marks and marks.holdout:
+) -> Decision:
+    results, facts = [result for result, _ in assessed], _criteria_facts(run.criteria, kept)
+    last = baselines.last
+    warnings = warnings + [warning for _, evidence in assessed for warning in evidence.warnings]
+    warnings += lowered_note(facts.lowered)
+    warnings += findings.warnings_on_cases(results, run.criteria.written, run.cases)
+    if (marks := run.criteria.marks) and marks.holdout:
         run.cases.holdout_runs = holdout_runs(kept, marks, run.facts, last.run if last else None)
     failed = {row.key or 0 for _, evidence in assessed for row, _ in evidence.with_verdict("fail")}
     status, reason = gate_ruling(results)
@@ -188,34 +174,41 @@ def _decide(
         status=status,
         reason=reason,
         statement="",
-        created_at=now,
+        created_at=datetime.now(UTC).replace(microsecond=0),
         run=run.facts,
         baseline=last.run if last else None,
         baseline_kept=last.kept if last else None,
         criteria_file=facts,
         cases=run.cases,
         criteria=results,
-        warnings=list(dict.fromkeys([*warnings, *warnings_on_cases(results, written, run.cases)])),
-        quoted=findings(assessed, text),
+        warnings=list(dict.fromkeys(warnings)),
+        quoted=findings.quote(assessed, run, baselines, text),
         failure_causes=by_cause(sorted(failed), run.causes),
         regressions=sorted({case for result in results for case in result.regressions}),
         uncovered=sum(not row.criteria and row.key is not None for row in run.rows),
-        case_ids=case_ids(results, run.rows),
+        case_ids=findings.case_ids(results, run.rows),
     )
-    decision.statement = statement(decision, run.unjudged)
+    decision.statement = findings.statement(decision, run.unjudged)
     if not text:
         decision.failure_causes = without_own_tags(decision.failure_causes)
         for result in results:
             result.failure_causes = without_own_tags(result.failure_causes)
-    return decision, assessed
+    return decision
 
 
-def _criteria_facts(loaded: LoadedCriteria, run: Run, kept: Kept) -> CriteriaFacts:
-    facts, marks = loaded.facts(), run.pinned.marks if run.pinned else None
-    if last := next(reversed(kept_under(loaded, kept).values()), None):
-        facts.lowered = lowered_bars(last, loaded, marks)
-        facts.changed = other_changes(last, loaded, marks)
-    return facts
+def _criteria_facts(criteria: LoadedCriteria, kept: Kept) -> CriteriaFacts:
+    written, last = criteria.written, last_kept(criteria, kept)
+    return CriteriaFacts(
+        path=str(criteria.path),
+        version=written.version,
+        sha256=criteria.sha256,
+        approved=written.approved,
+        baseline=written.baseline,
+        lowered=lowered_bars(last, criteria) if last else [],
+        changed=other_changes(last, criteria) if last else [],
+        monitoring=written.monitoring,
+        rollback=written.rollback,
+    )
 
 
 def _unmet_requirements(criteria: Criteria, run: Run) -> Iterator[str]:
@@ -230,8 +223,7 @@ def _unmet_requirements(criteria: Criteria, run: Run) -> Iterator[str]:
         if not has[name]:
             yield f"The criteria require the run's {name}: {_WHERE_TO_NAME[name]}."
     rows = run.rows if criteria.regressions_must_pass else ()
-    if uncovered := {
-        row.case for row in rows if row.failed_before is not None and not row.criteria
-    }:
+    uncovered = {row.case for row in rows if row.failed_before is not None and not row.criteria}
+    if uncovered:
         cases = plural(len(uncovered), "regression case")
         yield f"No criterion covers {cases}, and each must pass: correct the tags or `applies_to`."

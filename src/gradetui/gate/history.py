@@ -1,6 +1,6 @@
 """`history`: what changed between kept decisions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,7 @@ class Change(Struct):
     detail: str
 
 
-class Entry(Struct, kw_only=True):
+class Entry(Struct):
     number: int
     path: str
     latency_p95_ms: float | None
@@ -39,18 +39,19 @@ class History(Struct, kw_only=True):
     __repr__ = short_repr
 
 
-def history_of(folder: Path, kept: Mapping[Path, KeptDecision], last: int | None) -> History:
+def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
+    """`criteria` is a criteria file, its folder, or the decisions folder itself."""
+    path = Path(criteria)
+    if not path.exists():
+        remedy = "Give a criteria file, or nothing for the decisions in this folder."
+        raise InputError("there is no such file or folder.", remedy, file=path)
+    folder = (path if path.is_dir() else path.parent) / DECISIONS_FOLDER
+    if path.resolve().name == DECISIONS_FOLDER.name and path.is_dir() and not folder.is_dir():
+        folder = path
     entries: list[Entry] = []
-    for path, decision in kept.items():
-        entries.append(
-            Entry(
-                number=len(entries) + 1,
-                path=str(path),
-                latency_p95_ms=decision.run.latency_p95_ms,
-                changes=list(_changes(entries[-1].decision, decision)) if entries else [],
-                decision=decision,
-            )
-        )
+    for number, (file, decision) in enumerate(read_kept(folder).items(), start=1):
+        changes = list(_changes(entries[-1].decision, decision)) if entries else []
+        entries.append(Entry(number, str(file), decision.run.latency_p95_ms, changes, decision))
     shown = entries[-last:] if last else entries
     ids = dict.fromkeys(
         result.id for entry in reversed(shown) for result in entry.decision.criteria
@@ -100,18 +101,6 @@ def _trend(id: str, entries: list[Entry]) -> Trend:
 
 
 def _rate(result: KeptCriterion | None) -> float | None:
-    if result is None or not (counted := result.passed + result.failed):
+    if result is None or not result.passed + result.failed:
         return None
-    return result.rate[0] if result.rate else result.passed / (counted + result.unknown)
-
-
-def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
-    """`criteria` is a criteria file, its folder, or the decisions folder itself."""
-    path = Path(criteria)
-    if not path.exists():
-        remedy = "Give a criteria file, or nothing for the decisions in this folder."
-        raise InputError("there is no such file or folder.", remedy, file=path)
-    folder = (path if path.is_dir() else path.parent) / DECISIONS_FOLDER
-    if path.resolve().name == DECISIONS_FOLDER.name and path.is_dir() and not folder.is_dir():
-        folder = path
-    return history_of(folder, read_kept(folder), last)
+    return result.rate[0] if result.rate else result.passed / result.total

@@ -1,7 +1,6 @@
 """Kept decisions: the files in decisions/, and how today's criteria differ from the last one's.
 
-A kept decision is built from named fields, so a new field of `Decision` stays out until it is
-added here. Ids, groups, reasons and warnings stay out, as any of them may quote an item.
+Item ids, groups, reasons and warnings are never kept, as any of them may quote an item.
 """
 
 import re
@@ -12,74 +11,41 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Final, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.gate.approval import Terms
 from gradetui.gate.cases import CaseMarks
-from gradetui.gate.criteria import Approval, Criterion, bar_text
+from gradetui.gate.criteria import Criterion, bar_text
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import (
-    CasesFacts,
-    CriteriaFacts,
     CriterionResult,
+    CriterionSummary,
     Decision,
-    Excepted,
-    JudgeUsed,
-    RubricUsed,
+    DecisionSummary,
     RunFacts,
-    Time,
 )
 from gradetui.gate.falls import CaseResults
 from gradetui.gate.outcomes import NO_CAUSE, USUAL_CAUSES
 from gradetui.model.hashing import digest
 from gradetui.model.text import plural
-from gradetui.model.verdicts import Verdict
 
 KEPT_FORMAT: Final = "gradetui.kept-decision/1"
 DECISIONS_FOLDER = Path("decisions")
 _ONLY_RAISE_A_BAR = ("max_drop", "every_slice", "spot_check", "regressions", "require")
 
 
-class KeptCriterion(Struct, kw_only=True):
-    id: str
-    behaviour: str
-    required: bool
-    status: Verdict
-    passed: int
-    failed: int
-    unknown: int
-    rate: tuple[float, float] | None = None
-    threshold: float
-    max_drop: float | None = None
-    blocks: bool
-    approved: Approval | None
+class KeptCriterion(CriterionSummary, kw_only=True):
     own_approval: bool = False  # of 0.2, where a criterion could have one
-    exception: Excepted | None
-    check_sha256: str | None
-    latency_limit_ms: float | None
-    latency_p95_ms: float | None
-    rubric: RubricUsed | None
-    judges: list[JudgeUsed]
     overridden: int
-    failure_causes: dict[str, int]
     terms: dict[str, str]
 
 
-class KeptDecision(Struct, kw_only=True):
+class KeptDecision(DecisionSummary, kw_only=True):
     """What `gradetui gate --keep` writes."""
 
     format: Literal["gradetui.kept-decision/1"]
     number: int = 0  # one over the highest that it saw. 0.1 and 0.2 wrote none.
-    open: bool
-    status: Verdict
-    reason: str
-    created_at: Time
-    run: RunFacts
-    baseline: RunFacts | None
-    criteria_file: CriteriaFacts
-    cases: CasesFacts
     case_marks: CaseMarks | None
     criteria: list[KeptCriterion]
     case_results: CaseResults | UnsetType = UNSET  # large, so read only for a baseline
@@ -98,7 +64,7 @@ Kept = Mapping[Path, KeptDecision]  # oldest first
 
 
 def to_keep(
-    decision: Decision, terms: Terms, marks: CaseMarks | None, results: CaseResults, kept: Kept
+    decision: Decision, criteria: LoadedCriteria, results: CaseResults, kept: Kept
 ) -> KeptDecision:
     return KeptDecision(
         format=KEPT_FORMAT,
@@ -111,9 +77,11 @@ def to_keep(
         baseline=decision.baseline and _unquoted(decision.baseline),
         criteria_file=decision.criteria_file,
         cases=decision.cases,
-        case_marks=marks,
+        case_marks=criteria.marks,
         case_results=results,
-        criteria=[_kept_criterion(result, terms[result.id]) for result in decision.criteria],
+        criteria=[
+            _kept_criterion(result, criteria.terms[result.id]) for result in decision.criteria
+        ],
     )
 
 
@@ -130,8 +98,9 @@ def without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
 
 
 def _kept_criterion(result: CriterionResult, terms: dict[str, str]) -> KeptCriterion:
-    shared = set(KeptCriterion.__struct_fields__).intersection(result.__struct_fields__)
-    values: dict[str, Any] = {name: getattr(result, name) for name in shared} | {
+    values: dict[str, Any] = {
+        name: getattr(result, name) for name in CriterionSummary.__struct_fields__
+    } | {
         "judges": [replace(judge, problems=[], remedy=None) for judge in result.judges],
         "failure_causes": without_own_tags(result.failure_causes),
     }
@@ -199,9 +168,16 @@ def kept_under(criteria: LoadedCriteria, kept: Kept) -> dict[Path, KeptDecision]
     }
 
 
-def lowered_bars(was: KeptDecision, criteria: LoadedCriteria, marks: CaseMarks | None) -> list[str]:
+def last_kept(criteria: LoadedCriteria, kept: Kept) -> KeptDecision | None:
+    return next(reversed(kept_under(criteria, kept).values()), None)
+
+
+def lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
     """The bars that are lower than those of a kept decision."""
-    now = {criterion.id: criterion for criterion in criteria.written.criteria}
+    now, marks = (
+        {criterion.id: criterion for criterion in criteria.written.criteria},
+        criteria.marks,
+    )
     lowered: list[str] = []
     for before in (result for result in was.criteria if result.required):
         if before.id in now:
@@ -216,6 +192,10 @@ def lowered_bars(was: KeptDecision, criteria: LoadedCriteria, marks: CaseMarks |
         if lost := len(set(was.case_marks.regressions) - set(marks.regressions)):
             lowered.append(f"{plural(lost, 'regression case is', 'regression cases are')} gone")
     return lowered
+
+
+def lowered_note(lowered: list[str]) -> list[str]:
+    return [f"Lower than in the last kept decision: {'; '.join(lowered)}."] if lowered else []
 
 
 def _lowered(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> Iterator[str]:
@@ -233,9 +213,7 @@ def _lowered(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> It
             yield f"{now.id} no longer has {name}"
 
 
-def other_changes(
-    was: KeptDecision, criteria: LoadedCriteria, marks: CaseMarks | None
-) -> list[str]:
+def other_changes(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
     """The differences from a kept decision that may have moved a bar either way."""
     changes = [
         f"{before.id} has another {name}"
@@ -245,7 +223,7 @@ def other_changes(
         if before.terms.get(name) != criteria.terms[before.id].get(name)
         if before.terms.get(name) != criteria.exact_terms[before.id].get(name)
     ]
-    then = was.case_marks
+    then, marks = was.case_marks, criteria.marks
     if then and marks and (then.original, then.files) != (marks.original, marks.files):
         changes.append("the pinned cases differ")
     return changes

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -10,136 +10,77 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.gate.cases import Pinned, failed_before, output_hash, question_hash
-from gradetui.gate.criteria import Criterion
-from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.gate.outcomes import GROUP, RunRow, Slice
+from gradetui.gate.criteria_file import LoadedCriterion
+from gradetui.gate.outcomes import GROUP, RunRow
 from gradetui.model.items import Item, as_text, item_id
-from gradetui.model.rubric import Globs, Rubric, matches
-
-Ids = frozenset[str]
-CaseTest = Callable[[Item], bool]
-_NONE: Ids = frozenset()
-
-
-class Scope:
-    """Which criteria cover a case, and the slips in `applies_to` that would drop cases unseen."""
-
-    def __init__(
-        self, criteria: Iterable[tuple[Criterion, Rubric | None, CaseTest | None]]
-    ) -> None:
-        """Each criterion comes with its rubric, and its test of a case unless it covers all."""
-        self._narrow: list[tuple[Criterion, list[Globs], CaseTest]] = []
-        self._unmatched: list[tuple[str, str, str]] = []  # criterion, field and glob
-        everywhere = []
-        for criterion, rubric, covers in criteria:
-            both = (criterion.applies_to, rubric and rubric.applies_to)
-            filters = [globs for globs in both if isinstance(globs, dict) and globs]
-            if covers:
-                self._narrow.append((criterion, filters, covers))
-            else:
-                everywhere.append(criterion.id)
-            self._unmatched += [
-                (criterion.id, *pair) for globs in filters for pair in _pairs(globs)
-            ]
-        self._everywhere = frozenset(everywhere)
-        self._shared: dict[Ids, Ids] = {}  # so that rows do not each hold a set
-
-    def of(self, case: Item) -> tuple[Ids, Ids]:
-        """The criteria that cover a case, and those that may have been meant to."""
-        if not self._narrow:
-            return self._everywhere, _NONE
-        self._unmatched = [
-            (id, field, glob)
-            for id, field, glob in self._unmatched
-            if not matches(case, {field: glob})
-        ]
-        covering, others = set(self._everywhere), []
-        for criterion, filters, covers in self._narrow:
-            if covers(case):
-                covering.add(criterion.id)
-            elif criterion.applies_to != "tagged" and not all(matches(case, g) for g in filters):
-                others.append((criterion.id, filters))
-        doubting = (id for id, filters in others if _nearly_fits(case, filters, not covering))
-        return self._one_copy(covering), self._one_copy(doubting)
-
-    def _one_copy(self, ids: Iterable[str]) -> Ids:
-        frozen = frozenset(ids)
-        return self._shared.setdefault(frozen, frozen)
-
-    def unmatched(self, criterion_id: str) -> list[str]:
-        """The entries of its `applies_to` that none of the cases so far has matched."""
-        return [f"{field}: {glob}" for id, field, glob in self._unmatched if id == criterion_id]
-
-
-def _pairs(globs: Globs) -> Iterator[tuple[str, str]]:
-    for field, some in globs.items():
-        yield from ((field, glob) for glob in _listed(some))
-
-
-def _listed(some: str | list[str]) -> list[str]:
-    return [some] if isinstance(some, str) else some
-
-
-def _nearly_fits(case: Item, filters: list[Globs], blank_fits: bool) -> bool:
-    """Whether it would fit but for dashes and spaces, or but for a field that was left blank."""
-    for field, some in (pair for globs in filters for pair in globs.items()):
-        value, wanted = case.field(field), _listed(some)
-        entries = value if isinstance(value, list) else [value]
-        words = [word for entry in entries if (word := _loosely(as_text(entry)))]
-        if not words and blank_fits and "*" not in wanted:
-            continue
-        if not any(fnmatchcase(word, _loosely(glob)) for word in words for glob in wanted):
-            return False
-    return True
-
-
-@lru_cache(256)
-def _loosely(text: str) -> str:
-    return re.sub(r"[-_\s]+(?![^\[]*\])", "", text.casefold())  # a glob's [a-z] keeps its dash
-
+from gradetui.model.rubric import matches
 
 NOT_IN_RUN = "the run lacks this pinned case"
 ADDED_NOT_IN_RUN = "the run lacks this regression case"
 SKIPPED_REPEAT = "its repeat numbers show that the run lacks an output"
 MOST_MISSING = 1_000_000
+_shared_set = lru_cache(1024)(frozenset[str])  # so that rows do not each hold a set
 
 
 class RowMaker:
-    """Reduces items to rows, which hold no text, so a run of any size fits in memory."""
+    """Reduces items to rows, which hold no text, so a run of any size fits in memory.
 
-    def __init__(self, scope: Scope, slice_by: Sequence[str], hash_cases: bool) -> None:
-        self.scope = scope
-        self._fields = [name for name in dict.fromkeys(slice_by) if name != GROUP]
+    It notes the slips in `applies_to` that would drop cases unseen. `hash_cases` is needed to
+    compare a run with another.
+    """
+
+    def __init__(self, criteria: Sequence[LoadedCriterion], hash_cases: bool = False) -> None:
         self._hash_cases = hash_cases
-
-    @classmethod
-    def of(cls, criteria: LoadedCriteria, hash_cases: bool) -> "RowMaker":
-        """`hash_cases` is needed to compare a run with another."""
-        scope = Scope(
-            (loaded.criterion, loaded.rubric, None if loaded.covers_all else loaded.covers)
-            for loaded in criteria.criteria
-        )
-        fields = [name for written in criteria.written.criteria for name in written.slice_fields]
-        return cls(scope, fields, hash_cases)
+        fields = (name for loaded in criteria for name in loaded.criterion.slice_fields)
+        self._fields = [name for name in dict.fromkeys(fields) if name != GROUP]
+        self._narrow = [loaded for loaded in criteria if not loaded.covers_all]
+        self._everywhere = frozenset(c.criterion.id for c in criteria if c.covers_all)
+        self._unmatched = [
+            (loaded.criterion.id, field, glob)
+            for loaded in criteria
+            for field, globs in _filters(loaded)
+            for glob in globs
+        ]
 
     def row(self, key: int | None, item: Item, case: Item, gap: str | None) -> RunRow:
         """`case` says which criteria and slices it falls under: the pinned case, or the item."""
         name = item.id if item.case == item.id else item.case  # one string where one will do
-        row = RunRow(item.id, name, key, gap, case.group, item.latency_ms)
-        row.criteria, row.doubted_by = self.scope.of(case)
+        row = RunRow(item.id, name, key, gap, case.group, item.latency_ms, True, self._everywhere)
+        if self._narrow:
+            row.criteria = self._covering(case)
+            row.doubted_by = self._doubting(case, row.criteria)
         if case.group or case.metadata:
             row.failed_before = failed_before(case)
         if self._fields:
-            row.slices = tuple(self._slices(item))
+            row.slices = tuple(
+                (name, value) for name in self._fields for value in _values(item, name)
+            )
         if self._hash_cases:
             row.question, row.output = question_hash(item), output_hash(item)
         return row
 
-    def _slices(self, item: Item) -> Iterator[Slice]:
-        for name in self._fields:
-            value = item.field(name)
-            for entry in value if isinstance(value, list) else [value]:
-                yield name, as_text(entry)
+    def _covering(self, case: Item) -> frozenset[str]:
+        self._unmatched = [
+            (id, field, glob)
+            for id, field, glob in self._unmatched
+            if not matches(case, {field: glob})
+        ]
+        covering = (loaded.criterion.id for loaded in self._narrow if loaded.covers(case))
+        return _shared_set((*self._everywhere, *covering))
+
+    def _doubting(self, case: Item, covering: frozenset[str]) -> frozenset[str]:
+        """The criteria that may have been meant to cover a case."""
+        doubting = (
+            loaded.criterion.id
+            for loaded in self._narrow
+            if loaded.criterion.id not in covering and loaded.criterion.applies_to != "tagged"
+            if _nearly_fits(case, _filters(loaded), blank_fits=not covering)
+        )
+        return _shared_set(tuple(doubting))
+
+    def unmatched(self, criterion_id: str) -> list[str]:
+        """The entries of its `applies_to` that none of the cases so far has matched."""
+        return [f"{field}: {glob}" for id, field, glob in self._unmatched if id == criterion_id]
 
     def missing_pinned(
         self, rows: Sequence[RunRow], pinned: Pinned, last_repeats: Mapping[str, int]
@@ -155,6 +96,39 @@ class RowMaker:
             row.decides = pinned.decides(name)
             missing += [_absent(row, repeat, gap) for repeat in repeats]
         return missing
+
+
+def _filters(loaded: LoadedCriterion) -> list[tuple[str, list[str]]]:
+    """Each field that the criterion or its rubric filters by, with the globs that it may match."""
+    return [
+        (field, [globs] if isinstance(globs, str) else globs)
+        for applies_to in (loaded.criterion.applies_to, loaded.rubric and loaded.rubric.applies_to)
+        if isinstance(applies_to, dict)
+        for field, globs in applies_to.items()
+    ]
+
+
+def _values(item: Item, field: str) -> list[str]:
+    value = item.field(field)
+    return list(map(as_text, value if isinstance(value, list) else [value]))
+
+
+def _nearly_fits(case: Item, filters: list[tuple[str, list[str]]], blank_fits: bool) -> bool:
+    """Whether it misses only by dashes and spaces, or by a field that was left blank."""
+    if all(matches(case, {field: wanted}) for field, wanted in filters):
+        return False
+    for field, wanted in filters:
+        words = [word for value in _values(case, field) if (word := _loosely(value))]
+        if not words and blank_fits and "*" not in wanted:
+            continue
+        if not any(fnmatchcase(word, _loosely(glob)) for word in words for glob in wanted):
+            return False
+    return True
+
+
+@lru_cache(256)
+def _loosely(text: str) -> str:
+    return re.sub(r"[-_\s]+(?![^\[]*\])", "", text.casefold())  # a glob's [a-z] keeps its dash
 
 
 def skipped_repeats(rows: Sequence[RunRow], last_repeats: Mapping[str, int]) -> list[RunRow]:

@@ -45,7 +45,7 @@ _MOST_TO_CHECK = 100  # one sitting, with as many passes mixed in
 _LIKELY = 0.1
 
 
-class RunContext(Struct, kw_only=True):
+class RunContext(Struct):
     """What every criterion of one gate is assessed with."""
 
     criteria: Criteria
@@ -67,14 +67,16 @@ class _Measured:
         criterion: Criterion,
         evidence: CriterionEvidence,
         baseline: Baseline,
-        criteria: Criteria,
+        regressions_must_pass: bool,
     ) -> None:
         self.criterion, self.evidence, self._baseline = criterion, evidence, baseline
-        self._regressions_must_pass = criteria.regressions_must_pass
+        self._must_pass = regressions_must_pass
         self.threshold = exactly(criterion.bar)
         self.rate = pass_rate(evidence.letters.values())
         self.p95 = p95_of(evidence.rows) if criterion.is_latency else None
-        self.unknown_causes = Counter(got.cause for _, got in evidence.with_verdict("unknown"))
+        self.unknown_causes = Counter(
+            outcome.cause for _, outcome in evidence.with_verdict("unknown")
+        )
         self._slice_rows = list(evidence.slices(criterion.slice_fields))
         self.slices = [self._slice_result(*rows) for rows in self._slice_rows]
         self.last = compare(criterion.id, evidence, baseline.last) if baseline.last else None
@@ -94,7 +96,7 @@ class _Measured:
 
     def rulings(self) -> Iterator[Ruling]:
         """Rules 11 and 13."""
-        if self._regressions_must_pass:
+        if self._must_pass:
             yield from self._against_regressions()
         yield (overall := self._against_threshold())
         if self.criterion.every_slice and self.evidence.counts.total:
@@ -125,9 +127,8 @@ class _Measured:
         if status == "pass" or not counts.unknown:
             return Ruling(status, result)
         if status == "fail":
-            return Ruling(
-                status, f"{result} It falls short even with the {counts.unknown:,} unknown."
-            )
+            even_so = f"It falls short even with the {counts.unknown:,} unknown."
+            return Ruling(status, f"{result} {even_so}")
         lead = f"{result} {plural(counts.unknown, 'is', 'are')} unknown"
         if counts.unknown == counts.total:
             lead = "No output has a result"
@@ -138,9 +139,8 @@ class _Measured:
     def _against_every_slice(self) -> Iterator[Ruling]:
         for field in self.criterion.slice_fields:
             if all(part.field != field for part in self.slices):
-                yield Ruling(
-                    "unknown", f"It is required of every slice, and no case has a {field}."
-                )
+                why = f"It is required of every slice, and no case has a {field}."
+                yield Ruling("unknown", why)
         verbs: dict[Verdict, str] = {"fail": "is missed", "unknown": "is not yet shown"}
         for status, verb in verbs.items():
             if short := [part for part in self.slices if part.status == status]:
@@ -159,10 +159,8 @@ class _Measured:
             yield Ruling("fail", f"{cases} failed again, and each must pass.")
         if unknown := self.regression_cases("unknown"):
             cases = plural(len(unknown), "regression case has", "regression cases have")
-            yield Ruling(
-                "unknown",
-                f"{cases} no result ({one_line(', '.join(unknown), 80)}), and each must pass.",
-            )
+            names = one_line(", ".join(unknown), 80)
+            yield Ruling("unknown", f"{cases} no result ({names}), and each must pass.")
 
     def likely_misses(self) -> _LikelyMisses | None:
         """Rule 12, overall and in each slice that must pass."""
@@ -173,12 +171,47 @@ class _Measured:
         charges = (likely_misses(self.evidence, results, self.threshold) for results in parts)
         return next(filter(None, charges), None)
 
-    def overturns_needed(self) -> int:
-        """The fewest fails that would have to be false alarms."""
-        short = [self.threshold - self.rate.most]
-        if self.last and self.last.drop and self.criterion.max_drop is not None:
-            short.append(exactly(self.last.drop[0]) - exactly(self.criterion.max_drop))
-        return max(1, ceil(round(max(short) * self.evidence.counts.total, 6)))
+    def to_check(self, misses: _LikelyMisses | None) -> list[RunRow]:
+        """The outputs whose labels could make a blocking criterion pass, if any could."""
+        evidence, unsettled = self.evidence, self.evidence.unsettled
+        must_pass = {row.key for row, _ in self.regressions if self._must_pass}
+        rows = [row for row in evidence.rows if row.key in unsettled]
+        rows = [row for row in rows if row.decides or row.key in must_pass]
+        if evidence.doubts or not (misses or rows):
+            return []
+        if_all_pass = replace(
+            evidence,
+            outcomes=[PASSED if row.key in unsettled else now for row, now in evidence.results()],
+            as_judged=evidence.as_judged or evidence.outcomes,
+            labels=evidence.labels | dict.fromkeys(unsettled, "pass"),
+        )
+        hoped = _Measured(self.criterion, if_all_pass, self._baseline, self._must_pass)
+        if not hoped.passes() or (self.passes() and not misses):  # or only a spot check is due
+            return []
+        newly_failing = set(self.last.newly_failing if self.last else ())
+        rows.sort(key=lambda row: (row.key not in must_pass, row.case not in newly_failing))
+        return rows + (misses.passes_to_check if misses else [])
+
+    def passes(self) -> bool:
+        return all(ruling.status == "pass" for ruling in self.rulings())
+
+    def false_alarm(self) -> FalseAlarm | None:
+        evidence, max_drop = self.evidence, self.criterion.max_drop
+        if not (fails := len(evidence.unchecked("fail"))):
+            return None
+        short = self.threshold - self.rate.most
+        if self.last and self.last.drop and max_drop is not None:
+            short = max(short, exactly(self.last.drop[0]) - exactly(max_drop))
+        needed = min(fails, max(1, ceil(round(short * evidence.counts.total, 6))))
+        judged, rate = fails + len(evidence.unchecked("pass")), false_alarm_rate(evidence.measured)
+        expected, likely = judged * rate, at_least(needed, judged, rate) >= _LIKELY
+        mistakes = f"about {round(expected):,}" if expected >= 0.5 else "fewer than 1"
+        summary = (
+            f"{'This may be a false alarm' if likely else 'A false alarm is unlikely'}: the judge "
+            f"failed {fails:,} of {plural(judged, 'output')}, and would fail {mistakes} by mistake "
+            f"if all were sound. At least {needed:,} must be overturned."
+        )
+        return FalseAlarm(fails, expected, needed, likely, summary)
 
 
 def likely_misses(
@@ -222,21 +255,26 @@ def assess(
 ) -> CriterionResult:
     """A `veto`, such as a missing approval, makes it unknown, and no exception excuses that."""
     criteria, counts, check = context.criteria, evidence.counts, criterion.check
-    measured = _Measured(criterion, evidence, baseline, criteria)
+    measured = _Measured(criterion, evidence, baseline, criteria.regressions_must_pass)
     misses = measured.likely_misses()
     rulings = [*measured.rulings(), *(Ruling("unknown", why) for why in _doubts(evidence, misses))]
     status = worst(ruling.status for ruling in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
     if veto:
         status, reasons = "unknown", [veto, *reasons]
-    exception = (
-        _exception(criteria, criterion, context.today) if status != "pass" and not veto else None
-    )
+    exception = None
+    if status != "pass" and not veto and (waiver := criteria.waiver_of(criterion)):
+        expired = waiver.expires < context.today
+        exception = Excepted(waiver.approver, waiver.reason, waiver.expires, expired)
     blocks = criterion.required and status != "pass" and (not exception or exception.expired)
-    to_check = _to_check(measured, misses, baseline, criteria) if blocks and not veto else []
+    to_check = measured.to_check(misses) if blocks and not veto else []
     failed = [row for row, _ in evidence.with_verdict("fail")]
-    development = tally(got for row, got in evidence.results() if not row.decides)
+    development = tally(outcome for row, outcome in evidence.results() if not row.decides)
     uncertified = tally(outcome for row, outcome in evidence.uncertified if row.decides)
+    shows_uncertified = uncertified.passed + uncertified.failed and not criterion.required
+    compared = measured.last
+    if baseline.problem:
+        compared = BaselineComparison(comparable=False, reasons=[baseline.problem])
     return CriterionResult(
         id=criterion.id,
         behaviour=criterion.behaviour,
@@ -263,11 +301,9 @@ def assess(
         labelled=sum(row.decides and row.key in evidence.labels for row in evidence.rows),
         overrides=evidence.overrides,
         hidden_fails=misses.fails if misses else None,
-        false_alarm=_false_alarm(measured) if to_check and status == "fail" else None,
+        false_alarm=measured.false_alarm() if to_check and status == "fail" else None,
         to_check=[row.id for row in to_check[:_MOST_TO_CHECK]],
-        uncertified=uncertified
-        if uncertified.passed + uncertified.failed and not criterion.required
-        else None,
+        uncertified=uncertified if shows_uncertified else None,
         unknown_causes=dict(measured.unknown_causes.most_common()),
         failure_causes=by_cause((row.key for row in failed), context.causes),
         spot_check_due=evidence.spot_checks_due,
@@ -278,16 +314,8 @@ def assess(
         flagged=[row.id for row, _ in evidence.flagged()],
         regressions=measured.regression_cases("fail"),
         flaky=sorted({row.case for row in failed if "p" in evidence.letters[row.case]}),
-        baseline=measured.last or _no_comparison(baseline),
+        baseline=compared,
         first_release=measured.first,
-    )
-
-
-def _no_comparison(baseline: Baseline) -> BaselineComparison | None:
-    return (
-        BaselineComparison(comparable=False, reasons=[baseline.problem])
-        if baseline.problem
-        else None
     )
 
 
@@ -301,50 +329,6 @@ def _doubts(evidence: CriterionEvidence, misses: _LikelyMisses | None) -> Iterat
         )
     for judge in evidence.spot_checks_due:
         yield f"This run needs a spot check of '{judge}'."
-
-
-def _to_check(
-    measured: _Measured, misses: _LikelyMisses | None, baseline: Baseline, criteria: Criteria
-) -> list[RunRow]:
-    """The outputs whose labels could make a blocking criterion pass. None if no labels could."""
-    evidence = measured.evidence
-    must_pass = {row.key for row, _ in measured.regressions if criteria.regressions_must_pass}
-    rows = [row for row in evidence.rows if row.key in evidence.unsettled]
-    rows = [row for row in rows if row.decides or row.key in must_pass]
-    if evidence.doubts or not (rows or misses):
-        return []
-    if_all_pass = replace(
-        evidence,
-        outcomes=[
-            PASSED if row.key in evidence.unsettled else got for row, got in evidence.results()
-        ],
-        as_judged=evidence.as_judged or evidence.outcomes,
-        labels=evidence.labels | dict.fromkeys(evidence.unsettled, "pass"),
-    )
-    hoped = _Measured(measured.criterion, if_all_pass, baseline, criteria).rulings()
-    if any(ruling.status != "pass" for ruling in hoped):
-        return []
-    if not misses and all(ruling.status == "pass" for ruling in measured.rulings()):
-        return []  # only a spot check is due
-    newly_failing = set(measured.last.newly_failing if measured.last else ())
-    rows.sort(key=lambda row: (row.key not in must_pass, row.case not in newly_failing))
-    return rows + (misses.passes_to_check if misses else [])
-
-
-def _false_alarm(measured: _Measured) -> FalseAlarm | None:
-    evidence = measured.evidence
-    if not (fails := len(evidence.unchecked("fail"))):
-        return None
-    judged, rate = fails + len(evidence.unchecked("pass")), false_alarm_rate(evidence.measured)
-    expected, needed = judged * rate, min(fails, measured.overturns_needed())
-    likely = at_least(needed, judged, rate) >= _LIKELY
-    mistakes = f"about {round(expected):,}" if expected >= 0.5 else "fewer than 1"
-    summary = (
-        f"{'This may be a false alarm' if likely else 'A false alarm is unlikely'}: the judge "
-        f"failed {fails:,} of {plural(judged, 'output')}, and would fail {mistakes} by mistake "
-        f"if all were sound. At least {needed:,} must be overturned."
-    )
-    return FalseAlarm(fails=fails, expected=expected, needed=needed, likely=likely, summary=summary)
 
 
 def gate_ruling(results: Sequence[CriterionResult]) -> Ruling:
@@ -366,18 +350,6 @@ def gate_ruling(results: Sequence[CriterionResult]) -> Ruling:
     if excepted := [result.id for result in required if result.status != "pass"]:
         return Ruling("pass", f"Open by exception: {', '.join(excepted)} did not pass.")
     return Ruling("pass", "Every required criterion passed.")
-
-
-def _exception(criteria: Criteria, criterion: Criterion, today: date) -> Excepted | None:
-    waiver = criteria.waiver_of(criterion)
-    if waiver is None:
-        return None
-    return Excepted(
-        approver=waiver.approver,
-        reason=waiver.reason,
-        expires=waiver.expires,
-        expired=waiver.expires < today,
-    )
 
 
 def _slice_text(part: SliceResult) -> str:

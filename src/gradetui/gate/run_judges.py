@@ -1,11 +1,13 @@
 """`gate --run-judges`: get the verdicts that are missing, from the cache or else from the judge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack
 
 from gradetui.files.rubric_update import update_open_rubric
-from gradetui.gate.checks.batch import Page
 from gradetui.gate.checks.runner import CheckRunner
-from gradetui.gate.evaluator import Evaluator, RubricEvaluator, answering_model
+from gradetui.gate.checks.subject import PreparedItem
+from gradetui.gate.evaluator import RubricEvaluator, answering_model, evaluators
+from gradetui.gate.run import Run
 from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.threads import Progress
@@ -15,9 +17,9 @@ from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.verdicts import register_judge, save_replies
 
 
-def fetch_verdicts(evaluators: Sequence[Evaluator], progress: Progress | None) -> Iterator[str]:
+def fetch_verdicts(run: Run, progress: Progress | None) -> Iterator[str]:
     """Yields warnings for the report."""
-    for evaluator in evaluators:
+    for evaluator in evaluators(run):
         if isinstance(evaluator, RubricEvaluator):
             _store_heuristic_results(evaluator)
             if warning := _run_judge(evaluator, progress):
@@ -31,7 +33,9 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
         return None
     if file.identity(rubric).fingerprint != judge.fingerprint:
         return f"'{judge.name}' was not run, as {file.path} is not the judge of that name here."
-    verification, standing = evaluator.verify(judge)
+    verification = evaluator.verify(judge)
+    standing = verification.standing
+    assert standing is not None
     is_wanted = verification.valid or not evaluator.criterion.required
     if not is_wanted or evaluator.own_model_risk(standing):
         return f"'{judge.name}' was not run on {rubric.id}, as its verdicts could not count."
@@ -69,12 +73,13 @@ def _store_heuristic_results(evaluator: RubricEvaluator) -> None:
     if (session_rubric := _rubric_in_session(evaluator)) is None:
         return
     covered, replies = hashes_by_item(session_rubric), {}
-    with CheckRunner(check, run.source.mapping) as runner:
-        if runner.problem:
+    with ExitStack() as stack:
+        runner = CheckRunner(check, stack, run.source.mapping)
+        if runner.wrong_example():
             return
         for page in run.source.pages():
-            items = {key: run.with_case(item) for key, item in page if key in covered}
-            for key, outcome in zip(items, runner.run(Page(items.values())), strict=True):
+            items = {key: PreparedItem(run.with_case(item)) for key, item in page if key in covered}
+            for key, outcome in zip(items, runner.run([*items.values()]), strict=True):
                 replies[key] = Reply(verdict=outcome.verdict, reason=outcome.reason)
     with evaluator.session.write():
         save_replies(session_rubric, register_judge(session_rubric, judge), replies.items())

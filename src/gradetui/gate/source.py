@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar
-from weakref import finalize
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
@@ -14,6 +11,7 @@ from gradetui.files.new_session import is_session, open_run
 from gradetui.files.reading import ItemReader, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.gate.criteria_file import LoadedCriteria
+from gradetui.gate.spool import ItemSpool
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import Item, as_text
 from gradetui.model.paging import in_pages, keyed_item_size
@@ -21,42 +19,6 @@ from gradetui.model.project import find_project
 from gradetui.model.text import one_line
 from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
-
-Key = TypeVar("Key")
-_BYTES_IN_MEMORY = 8 * 2**20
-_decode = msgspec.json.Decoder(Item).decode
-
-
-class ItemSpool(Mapping[Key, Item]):
-    """Items parked in a temporary file, so that their text need not stay in memory."""
-
-    def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        finalize(self, self._file.close)
-        self._offsets: dict[Key, int] = {}
-        self._size = 0
-
-    def add(self, items: Mapping[Key, Item]) -> None:
-        lines = [msgspec.json.encode(item) + b"\n" for item in items.values()]
-        self._file.seek(self._size)
-        self._file.write(b"".join(lines))
-        for key, line in zip(items, lines, strict=True):
-            self._offsets[key] = self._size
-            self._size += len(line)
-
-    def __getitem__(self, key: Key) -> Item:
-        self._file.seek(self._offsets[key])
-        return _decode(self._file.readline())
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._offsets
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._offsets)
-
-    def __len__(self) -> int:
-        return len(self._offsets)
-
 
 KeyedItem = tuple[int, Item]
 _PAGE_ITEMS = 500
@@ -163,14 +125,11 @@ def open_source(
     run: Source, options: ReadOptions, criteria: LoadedCriteria | None = None
 ) -> Iterator[RunSource]:
     """Without `criteria`, only its items are wanted."""
-    loaded = criteria.criteria if criteria else []
-    rubrics = [criterion.rubric for criterion in loaded if criterion.rubric]
-    checks = [criterion.check.check for criterion in loaded if criterion.check]
     if is_session(run):
         with open_recorded(run) as session:
             yield SessionSource(session, run, options)
-    # Users' code is told the file's column names, and those are all known only at its end.
-    elif criteria and (rubrics or any(c.metric or c.python or c.asserts for c in checks)):
+    elif criteria and any(loaded.needs_session for loaded in criteria.criteria):
+        rubrics = [loaded.rubric for loaded in criteria.criteria if loaded.rubric]
         with open_run(run, rubrics, options) as session:
             session.project = find_project(criteria.path)  # for its verdict cache
             yield SessionSource(session, run, options)

@@ -14,7 +14,7 @@ from gradetui.files.reading import ItemReader, ReadOptions
 from gradetui.files.registry import Source
 from gradetui.files.tables.columns import Columns
 from gradetui.files.tables.item_rows import as_output
-from gradetui.gate.checks.asserts import assertion_types, assertions_of
+from gradetui.gate.checks.asserts import assertion_types
 from gradetui.gate.checks.values import (
     CASE_CONTEXT,
     CITED_SOURCES,
@@ -184,7 +184,7 @@ class _RunItems:
         for row in rows:
             self.has_question |= row.input is not None or row.context is not None
             if "assert" in row.metadata:
-                self.assertions.update(assertion_types(assertions_of(row)))
+                self.assertions.update(assertion_types(row))
             is_new = self._place(row, turn=1)
             self.cases[row.id] = row.case
             self._refuse_too_many(len(self.cases) * (1 if repeats.sample else repeats.times))

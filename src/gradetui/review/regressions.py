@@ -147,7 +147,7 @@ def _as_case(item: Item, triage: Triage) -> Item:
 def _regression(triage: Triage, key: int, cases: Mapping[str, Item], development: bool) -> Item:
     failure, mark, run = triage.failures[key], triage.mark(key), triage.run.facts
     item, failed = failure.item, [fault.criterion for fault in failure.faults]
-    source = (cases.get(item.case) if triage.pinned else None) or _as_case(item, triage)
+    source = (cases.get(item.case) if triage.criteria.pinned else None) or _as_case(item, triage)
     name = next(name for n in count(1) if (name := f"{source.case}-r{n}") not in cases)
     first = (origin_of(source) or {}).get("case", source.case)
     origin = {"case": first, "item": item.id, "run": run.name, "run_id": run.id}

@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.files.reading import ReadOptions
 from gradetui.gate.baselines import Baselines
-from gradetui.gate.cases_file import read_pinned
 from gradetui.gate.criteria_file import read_criteria
-from gradetui.gate.evaluator import evaluators
+from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import compare
 from gradetui.gate.kept_decisions import DECISIONS_FOLDER, read_kept
 from gradetui.gate.outcomes import USUAL_CAUSES, Source
 from gradetui.gate.rules import by_cause
-from gradetui.gate.run import read_run
+from gradetui.gate.run import Run
 from gradetui.gate.source import SessionSource
 from gradetui.model.items import Item
 from gradetui.model.tags import parse_tag
@@ -64,9 +63,8 @@ class Triage:
                 f"Run `gradetui review` with --criteria {path}.",
                 file=path,
             )
-        self.pinned = read_pinned(self.criteria)
         source = SessionSource(session, session.name, ReadOptions())
-        self.run = read_run(source, self.criteria, self.pinned, where_option=None, hash_cases=True)
+        self.run = Run(source, self.criteria, where_option=None, hash_cases=True)
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         self._not_known: list[str] = []
@@ -74,14 +72,15 @@ class Triage:
         baselines = Baselines(self.criteria, kept, baseline)
         newly_failing: dict[str, str] = {}
         baselines.read_for(self.run)
-        for evaluator in evaluators(self.criteria, self.run):
-            id, evidence = evaluator.criterion.id, evaluator.evidence()
+        gathered = gather_evidence(self.run)
+        for criterion in self.criteria.written.criteria:
+            id, evidence = criterion.id, gathered[criterion.id]
             for row, outcome in evidence.results():
                 if row.key is not None and outcome.verdict == "fail":
                     self._add_failure(row.key, FailedCriterion(id, outcome.by, outcome.reason))
             if evidence.counts.unknown:
                 self._not_known.append(id)
-            if baselines.runs_named and (last := baselines.of(evaluator.criterion, evidence).last):
+            if baselines.runs_named and (last := baselines.of(criterion, evidence).last):
                 newly_failing |= dict.fromkeys(compare(id, evidence, last).newly_failing, id)
         old = baselines.old_outputs(newly_failing)
         for failure in self.failures.values():

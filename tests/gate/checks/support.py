@@ -1,19 +1,21 @@
 """Running one check on one output, and building chats."""
 
 import json
+from contextlib import ExitStack
 
 import msgspec
 
-from gradetui.gate.checks.batch import Page
 from gradetui.gate.checks.check import Check
 from gradetui.gate.checks.runner import CheckRunner, LoadedCheck
+from gradetui.gate.checks.subject import PreparedItem
 from gradetui.model.items import Item
 
 
 def outcomes(check, *fields):
     items = [Item(id="a", case="a", **one) for one in fields]
-    with CheckRunner(LoadedCheck(msgspec.convert(check, Check)), {}) as runner:
-        return runner.run(Page(items))
+    with ExitStack() as stack:
+        runner = CheckRunner(LoadedCheck(msgspec.convert(check, Check)), stack, {})
+        return runner.run(list(map(PreparedItem, items)))
 
 
 def verdict(check, output, **fields):

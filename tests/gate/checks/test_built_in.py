@@ -5,8 +5,8 @@ import pytest
 
 from gradetui.api import gate
 from gradetui.gate.checks import check as check_table
-from gradetui.gate.checks.batch import PreparedItem
 from gradetui.gate.checks.check import Check, KeyTests
+from gradetui.gate.checks.subject import PreparedItem
 from gradetui.model.items import Item
 from tests.gate.scenes import JUDGED, counts, criteria, first, rows
 from tests.support import SHARED, give_labels, needs_shared, run, run_json, write

@@ -1,4 +1,8 @@
-"""`asserts: true`: the code assertions that a promptfoo test gave its case."""
+"""`asserts: true`: the code assertions of a promptfoo test, as promptfoo defines them.
+
+They run users' Python and patterns, so only in a worker process. Unlike gradetui's own phrases,
+they are literal: `contains` heeds case, spacing and Markdown.
+"""
 
 import csv
 import json
@@ -9,9 +13,11 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, NamedTuple
 
+import yaml
+
 from gradetui.errors import InputError
-from gradetui.gate.checks.batch import PreparedItem
 from gradetui.gate.checks.json_schema import check_against, validator
+from gradetui.gate.checks.subject import PreparedItem, Subject
 from gradetui.gate.checks.values import ABSENT, CannotCheck, as_json
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown, worse
 from gradetui.judging.grader_source import find_file, find_grader
@@ -19,10 +25,6 @@ from gradetui.judging.python_grader import assert_context, read_result
 from gradetui.judging.user_code import function_in, load_file, variables
 from gradetui.model.items import Item, as_text, lookup, scalar_text
 from gradetui.model.text import one_line
-
-# promptfoo's assertion types that compare an output with a value, as promptfoo defines them.
-#
-# Unlike gradetui's own phrases, these are literal: `contains` heeds case, spacing and Markdown.
 
 _JS_SPACE = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _JS_TOKEN = re.compile(r"\\k<\w+>|\\.|\(\?<?[=!:]|\(\?.|\[\^?|\{,|[*+?}]\+|.", re.DOTALL)
@@ -66,11 +68,9 @@ def _contains(
 def _equals(text: str, value: Any) -> bool:
     if value is None:
         raise CannotCheck("needs a value")
-    return (
-        _same(as_json(text), value)
-        if isinstance(value, list | dict)
-        else text == scalar_text(value)
-    )
+    if isinstance(value, list | dict):
+        return _same(as_json(text), value)
+    return text == scalar_text(value)
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -117,16 +117,14 @@ def _fits(document: Any, schema: Any) -> bool:
 
 def _schema(value: Any) -> Any:
     """promptfoo reads a schema as draft 7, and as YAML if it is text."""
-    schema = load_yaml(value) if isinstance(value, str) else value
+    schema = _load_yaml(value) if isinstance(value, str) else value
     if not isinstance(schema, dict):
         return schema
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
 
 
 @lru_cache(256)
-def load_yaml(text: str) -> Any:
-    import yaml
-
+def _load_yaml(text: str) -> Any:
     try:
         return yaml.safe_load(text) if (value := as_json(text)) is ABSENT else value
     except (yaml.YAMLError, RecursionError):
@@ -177,12 +175,6 @@ COMPARISONS: dict[str, Callable[[str, Any], bool]] = {
     "contains-json": _contains_json,
     "word-count": _word_count,
 }
-
-
-# `asserts: true`: runs the code assertions that a promptfoo test gave its case.
-#
-# It runs users' Python and patterns, so only a worker process calls it.
-
 RUNNABLE_TYPES = {*COMPARISONS, "latency", "python"}
 JUDGED_TYPE = "llm-rubric"  # its text is the case's `expected`, for a judge
 _VARIABLE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
@@ -199,31 +191,38 @@ class _Scored(NamedTuple):
     most: float = 1
 
 
-def assertions_of(item: Item) -> list[Any]:
+class _Match(NamedTuple):
+    matched: bool  # before any `not-` turns it round
+    detail: str
+    score: float | None = None
+
+
+def _assertions_of(item: Item) -> list[Any]:
     assertions = as_json(item.metadata.get("assert") or [])
     return assertions if isinstance(assertions, list) else [assertions]
 
 
-def assertion_types(assertions: list[Any]) -> Iterator[str]:
-    """The type of each assertion, with those of a set in the set's place."""
+def _flattened(assertions: list[Any]) -> Iterator[Any]:
+    """With those of a set in the set's place."""
     for assertion in assertions:
         if _type_of(assertion) == "assert-set" and isinstance(assertion.get("assert"), list):
-            yield from assertion_types(assertion["assert"])
+            yield from _flattened(assertion["assert"])
         else:
-            yield _type_of(assertion)
+            yield assertion
 
 
-def assertion_files(assertions: list[Any]) -> Iterator[str]:
-    """Each `file://` value of the code assertions, those of a set included."""
-    for assertion in assertions:
-        if _type_of(assertion) == "assert-set" and isinstance(assertion.get("assert"), list):
-            yield from assertion_files(assertion["assert"])
-        elif _type_of(assertion).removeprefix("not-") in RUNNABLE_TYPES:
+def assertion_types(item: Item) -> list[str]:
+    return list(map(_type_of, _flattened(_assertions_of(item))))
+
+
+def assertion_files(item: Item) -> Iterator[str]:
+    """Each `file://` value of its code assertions."""
+    for assertion in _flattened(_assertions_of(item)):
+        if _type_of(assertion).removeprefix("not-") in RUNNABLE_TYPES:
             value = assertion.get("value")
-            values = value if isinstance(value, list) else [value]
-            yield from (
-                entry for entry in values if isinstance(entry, str) and entry.startswith(_FILE)
-            )
+            for entry in value if isinstance(value, list) else [value]:
+                if isinstance(entry, str) and entry.startswith(_FILE):
+                    yield entry
 
 
 def file_contents(value: str, folders: Sequence[Path]) -> object:
@@ -238,14 +237,12 @@ def file_contents(value: str, folders: Sequence[Path]) -> object:
 
 
 def is_judged_only(item: Item) -> bool:
-    return set(assertion_types(assertions_of(item))) == {JUDGED_TYPE}
+    return set(assertion_types(item)) == {JUDGED_TYPE}
 
 
 def is_code_only(item: Item) -> bool:
     """Whether it is a promptfoo test with assertions, but nothing for a judge to expect."""
-    if item.expected is not None or "assert" not in item.metadata:
-        return False
-    types = set(assertion_types(assertions_of(item)))
+    types = assertion_types(item) if item.expected is None else []
     return bool(types) and JUDGED_TYPE not in types
 
 
@@ -268,11 +265,11 @@ class Asserts:
         self._of, self._mapping, self._folders = of, mapping, tuple(folders)
 
     def __call__(self, prepared: PreparedItem) -> Outcome:
-        assertions, options = assertions_of(prepared.item), _options(prepared.item)
+        assertions, options = _assertions_of(prepared.item), _options(prepared.item)
         for name in ("transform", "assertScoringFunction"):
             if options.get(name):
                 return unknown(f"gradetui cannot run the test's '{name}'")
-        if all(name == JUDGED_TYPE for name in assertion_types(assertions)):
+        if all(name == JUDGED_TYPE for name in assertion_types(prepared.item)):
             return unknown("the case has no code assertions")
         return self._combined(assertions, options.get("threshold"), prepared).outcome
 
@@ -313,19 +310,21 @@ class Asserts:
             return _Scored(unknown(f"gradetui cannot run the assertion '{name}'"))
         if assertion.get("transform"):
             raise CannotCheck("has a 'transform', which gradetui cannot run")
-        if kind == "python":
-            matched, score, detail = self._python(assertion, prepared)
-        elif kind == "latency":
-            matched, score, detail = _latency(assertion, prepared.item)
-        else:
-            subject = prepared.subject(self._of)
-            assert subject is not None
-            value = self._rendered(assertion.get("value"), prepared.item)
-            matched, score, detail = COMPARISONS[kind](subject.text, value), None, as_text(value)
-        passed = matched != inverse
-        score = float(passed) if score is None else score
-        outcome = PASSED if passed else failed(f"it failed '{name}'", one_line(detail, 200))
+        match = self._match(kind, assertion, prepared)
+        passed = match.matched != inverse
+        score = float(passed) if match.score is None else match.score
+        outcome = PASSED if passed else failed(f"it failed '{name}'", one_line(match.detail, 200))
         return _Scored(outcome, score, score)
+
+    def _match(self, kind: str, assertion: Any, prepared: PreparedItem) -> _Match:
+        item, subject = prepared.item, prepared.subject(self._of)
+        assert subject is not None
+        if kind == "python":
+            return self._python(assertion, subject, item)
+        if kind == "latency":
+            return _latency(assertion, item)
+        value = self._rendered(assertion.get("value"), item)
+        return _Match(COMPARISONS[kind](subject.text, value), as_text(value))
 
     def _rendered(self, value: Any, item: Item) -> Any:
         """A value with its `file://` read in, or its `{{variables}}` filled in."""
@@ -349,9 +348,8 @@ class Asserts:
             raise CannotCheck("names a variable that the case lacks, or that is an object")
         return ",".join(map(scalar_text, value)) if isinstance(value, list) else scalar_text(value)
 
-    def _python(self, assertion: Any, prepared: PreparedItem) -> tuple[bool, float | None, str]:
-        code, item, subject = assertion.get("value"), prepared.item, prepared.subject(self._of)
-        if not (isinstance(code, str) and subject):
+    def _python(self, assertion: Any, subject: Subject, item: Item) -> _Match:
+        if not isinstance(code := assertion.get("value"), str):
             raise CannotCheck("needs code or a file:// as its value")
         source = code if code.startswith(_FILE) else self._rendered(code, item)
         threshold = _number(assertion, "threshold", None)
@@ -367,11 +365,11 @@ class Asserts:
         if isinstance(result, str) and (parsed := as_json(_BOOLEANS.get(result, result))) != ABSENT:
             result = parsed
         if threshold is None and type(result) in (int, float):
-            return result > 0, result, one_line(code)
+            return _Match(result > 0, one_line(code), result)
         reply = read_result(result, threshold)
         if reply.verdict == "unknown":
             raise CannotCheck("returned neither a boolean, a score nor a result")
-        return reply.verdict == "pass", reply.score, reply.reason or one_line(code)
+        return _Match(reply.verdict == "pass", reply.reason or one_line(code), reply.score)
 
 
 def _number(assertion: dict[str, Any], key: str, default: float | None) -> Any:
@@ -382,12 +380,12 @@ def _number(assertion: dict[str, Any], key: str, default: float | None) -> Any:
     return value
 
 
-def _latency(assertion: dict[str, Any], item: Item) -> tuple[bool, None, str]:
+def _latency(assertion: dict[str, Any], item: Item) -> _Match:
     if (limit := _number(assertion, "threshold", None)) is None:
         raise CannotCheck("needs a threshold")
     if item.latency_ms is None:
         raise CannotCheck("needs the item's latency_ms")
-    return item.latency_ms <= limit, None, f"{item.latency_ms:g} ms against {limit:g}"
+    return _Match(item.latency_ms <= limit, f"{item.latency_ms:g} ms against {limit:g}")
 
 
 @cache
@@ -398,7 +396,7 @@ def _file_value(name: str, folders: tuple[Path, ...]) -> Any:
         text = find_file(name, folders).read_text("utf-8-sig")
     except (InputError, OSError, UnicodeDecodeError):
         raise CannotCheck("names a file that cannot be read") from None
-    return text.strip() if name.endswith(".txt") else load_yaml(text)
+    return text.strip() if name.endswith(".txt") else _load_yaml(text)
 
 
 @lru_cache(1024)

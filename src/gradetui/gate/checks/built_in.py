@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.gate.checks.batch import Subject
 from gradetui.gate.checks.json_schema import check_against, schema_field, validator
+from gradetui.gate.checks.subject import Subject
 from gradetui.gate.checks.tool_calls import recorded_calls
 from gradetui.gate.checks.values import (
     ABSENT,

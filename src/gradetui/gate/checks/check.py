@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 from msgspec import Meta, Struct, field
 
 from gradetui.gate.checks import built_in, whole_checks
-from gradetui.gate.checks.batch import PreparedItem, Subject
 from gradetui.gate.checks.built_in import RequiredCall, pattern_of
+from gradetui.gate.checks.subject import PreparedItem, Subject
 from gradetui.gate.checks.values import CITED_SOURCES, CannotCheck, FromCase
 from gradetui.gate.checks.whole_checks import CheckSetting, InWorkers, ItemTest
 from gradetui.gate.outcomes import PASSED, Outcome, unknown

@@ -1,4 +1,7 @@
-"""JSON Schema for exact checks."""
+"""JSON Schema for exact checks. No schema can make it read a file or an address.
+
+jsonschema is slow to import, so it is loaded only when a schema is used.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,11 +17,7 @@ from gradetui.errors import suggest
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.model.text import one_line
 
-# The values of JSON Schema's `format` that a check enforces.
-#
-# jsonschema enforces most of them only if some optional package is installed. These need none, so
-# every machine gives the same answer.
-
+# jsonschema enforces other formats only if an optional package is there, so machines would differ.
 _FROM_JSONSCHEMA = ("date", "ipv4", "ipv6", "uuid", "regex")
 # msgspec reads these as RFC 3339, ISO 8601 and base64 define them.
 _TYPES: dict[str, Any] = {
@@ -67,10 +66,6 @@ def _fits_in(bits: int, value: Any) -> bool:
     limit = 1 << (bits - 1)
     return not isinstance(value, int | float) or -limit <= value < limit
 
-
-# JSON Schema for exact checks. No schema can make it read a file or an address.
-#
-# jsonschema is slow to import, so it is loaded only when a schema is used.
 
 # Keywords that only describe, or that another keyword reads.
 _PASSIVE_KEYWORDS = (

@@ -1,19 +1,19 @@
 """Running an exact check over many outputs, in workers where it may hang."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.gate.checks.asserts import is_judged_only
-from gradetui.gate.checks.batch import Page, PreparedItem
 from gradetui.gate.checks.check import Check
+from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.checks.whole_checks import CheckSetting, InWorkers
 from gradetui.gate.outcomes import PASSED, Outcome, unknown
@@ -37,10 +37,10 @@ class _TooSlow(Exception):
 class WorkerCheck:
     """Runs a test in worker processes: a user's code or pattern may never end."""
 
-    def __init__(self, test: InWorkers) -> None:
-        self.pool = WorkerPool(
-            partial(_batch_test, test.load), name=test.name, timeout=test.timeout
-        )
+    def __init__(self, test: InWorkers, stack: ExitStack) -> None:
+        load = partial(_batch_test, test.load)
+        self._pool = WorkerPool(load, name=test.name, timeout=test.timeout)
+        stack.enter_context(self._pool)
         self._batch = 1
         self._batch_failed = False
         self._timeouts = 0
@@ -76,7 +76,7 @@ class WorkerCheck:
 
         batches = (places[start : start + size] for start in range(0, len(places), size))
         jobs = ((batch, [waiting[at] for at in batch]) for batch in batches if self._batch == size)
-        self.pool.call(jobs, keep, largest_chunk=_BATCH // size)
+        self._pool.call(jobs, keep, largest_chunk=_BATCH // size)
 
 
 def _batch_test(load: Load) -> Callable[[list[Item]], list[Outcome | None] | Fatal]:
@@ -115,7 +115,7 @@ class LoadedCheck(Struct, frozen=True):
 
 
 class CheckRunner:
-    """Runs one check. Use it in a `with`, which ends its worker processes.
+    """Runs one check. Its worker processes, if it has any, live as long as the `stack`.
 
     `mapping` gives each field's original column. `cases_folder` holds the pinned cases.
     """
@@ -123,46 +123,32 @@ class CheckRunner:
     def __init__(
         self,
         loaded: LoadedCheck,
+        stack: ExitStack,
         mapping: Mapping[str, str],
         cases_folder: Path | None = None,
         metric: Mapping[str, Reply] | None = None,
     ) -> None:
         self._check = check = loaded.check
-        self._exit = ExitStack()
         folders = [*filter(None, [cases_folder]), loaded.folder]
         test = check.start(CheckSetting(check.of, loaded.grader, mapping, folders, metric or {}))
-        self._test = WorkerCheck(test) if isinstance(test, InWorkers) else test
+        self._test = WorkerCheck(test, stack) if isinstance(test, InWorkers) else test
 
-    def __enter__(self) -> Self:
-        if isinstance(self._test, WorkerCheck):
-            self._exit.enter_context(self._test.pool)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exit.close()
-
-    @cached_property
-    def problem(self) -> str | None:
-        """Why the check cannot be trusted: it got one of its own examples wrong."""
-        examples = dict(enumerate(self._check.examples, start=1))
-        page = Page(example.as_item(f"example-{at}") for at, example in examples.items())
-        for (at, example), got in zip(examples.items(), self.run(page), strict=True):
-            if got.verdict != example.label:
-                why = f" ({got.cause})" if got.cause else ""
-                return (
-                    f"The check's example {at} should {example.label}, and gave {got.verdict}{why}."
-                )
+    def wrong_example(self) -> str | None:
+        """Why the check cannot be trusted, if it gets one of its own examples wrong."""
+        for number, example in enumerate(self._check.examples, start=1):
+            [outcome] = self.run([PreparedItem(example.as_item(f"example-{number}"))])
+            if outcome.verdict != example.label:
+                gave = outcome.verdict + (f" ({outcome.cause})" if outcome.cause else "")
+                return f"The check's example {number} should {example.label}, and gave {gave}."
         return None
 
-    def run(self, page: Page) -> list[Outcome]:
+    def run(self, page: Sequence[PreparedItem]) -> list[Outcome]:
         """An outcome for each item, in order."""
-        test, obstacles = self._test, list(map(self._obstacle, page.prepared))
-        pairs = zip(page.prepared, obstacles, strict=True)
-        todo = [prepared for prepared, obstacle in pairs if not obstacle]
-        if isinstance(test, WorkerCheck):
-            outcomes = iter(test.run([prepared.item for prepared in todo]))
-        else:
-            outcomes = map(test, todo)
+        if not isinstance(test := self._test, WorkerCheck):
+            return [self._obstacle(prepared) or test(prepared) for prepared in page]
+        obstacles = list(map(self._obstacle, page))
+        pairs = zip(page, obstacles, strict=True)
+        outcomes = iter(test.run([prepared.item for prepared, obstacle in pairs if not obstacle]))
         return [obstacle or next(outcomes) for obstacle in obstacles]
 
     def _obstacle(self, prepared: PreparedItem) -> Outcome | None:

@@ -6,13 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gradetui.gate.checks.values import (
-    NAME_BREAKS,
-    as_json,
-    as_list,
-    nested,
-    run_steps,
-)
+from gradetui.gate.checks.values import NAME_BREAKS, as_json, as_list, nested, run_steps
 from gradetui.model.chat import (
     CALL_FIELDS,
     ToolCall,

@@ -16,8 +16,6 @@ from gradetui.model.chat import CALL_FIELDS, is_answer
 from gradetui.model.items import Item, as_text
 from gradetui.model.text import collapse_spaces, one_line
 
-# Finding a phrase as a reader would: whatever its letter case, spacing, typography or emphasis.
-
 _HIDDEN_CHARACTERS = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _HIDDEN = re.compile(f"[{_HIDDEN_CHARACTERS}]")
 _VISIBLE = re.compile(f"[^\\s{_HIDDEN_CHARACTERS}]")
@@ -44,6 +42,8 @@ def is_blank(text: str) -> bool:
 
 def fold(text: str) -> str:
     """Text without the letter case, spacing and typography that do not change what is said."""
+    if text.isascii():
+        return collapse_spaces(text.encode().translate(_FOLD_ASCII).decode())
     text = _plain_punctuation(text)
     encoded = text.encode(errors="surrogatepass")
     others = encoded.translate(None, _ASCII).decode(errors="surrogatepass")
@@ -56,9 +56,8 @@ def fold(text: str) -> str:
 
 
 def _plain_punctuation(text: str) -> str:
-    if not text.isascii():
-        for typeset, plain in _PUNCTUATION.items():  # many times quicker than str.translate
-            text = text.replace(typeset, plain)
+    for typeset, plain in _PUNCTUATION.items():  # many times quicker than str.translate
+        text = text.replace(typeset, plain)
     return text
 
 
@@ -66,7 +65,7 @@ _fold_phrase = lru_cache(1024)(fold)  # the same few phrases are sought in every
 
 
 class SearchText:
-    """Texts prepared for finding phrases. A phrase never runs from one text into the next."""
+    """Finds phrases as a reader would. A phrase never runs from one text into the next."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._as_written = "\n".join(map(fold, texts))
@@ -116,14 +115,10 @@ def _in_word(character: str) -> bool:
     return character == "_" or (character.isalnum() and character < _FIRST_UNSPACED_SCRIPT)
 
 
-# Reading JSON for a check, and the values that `{from: FIELD}` takes from a case.
-
 ABSENT: Final[Any] = object()
 # What separates the entries of a list that is typed into one cell.
 PHRASE_BREAKS = ";|\n"
 NAME_BREAKS = PHRASE_BREAKS + ","
-
-
 CITED_SOURCES = "cited_sources"
 CASE_CONTEXT = "case_context"  # a case's own context, where the target reported another
 REPORTED = "reported"  # whatever else a target returned beside its output
@@ -204,11 +199,11 @@ def case_value(source: FromCase, item: Item) -> Any:
 
 
 def case_list(
-    source: list[Any] | FromCase | None, item: Item, separators: str, may_be_empty: bool = False
+    source: list[Any] | FromCase, item: Item, separators: str, may_be_empty: bool = False
 ) -> list[Any]:
     """A check's own list, or the one that it takes from the case."""
     if not isinstance(source, FromCase):
-        return source or []
+        return source
     value = case_value(source, item)
     entries = (_cell_as_list if isinstance(value, str) else as_list)(value, separators)
     if not entries and not may_be_empty:
@@ -216,7 +211,7 @@ def case_list(
     return entries
 
 
-def case_number(source: float | FromCase | None, item: Item) -> Any:
+def case_number(source: float | FromCase, item: Item) -> Any:
     """A check's own number, or the one that it takes from the case."""
     if not isinstance(source, FromCase):
         return source
@@ -230,8 +225,6 @@ def quoted(texts: Iterable[str]) -> str:
     return ", ".join(f"'{one_line(text, 60)}'" for text in [*dict.fromkeys(texts)][:5])
 
 
-# Outputs that are no answer, and so must not pass a check by holding nothing forbidden.
-
 BLANK = failed("the output is blank")
 EMPTY_JSON = failed("the output is JSON with nothing in it")
 _PLACEHOLDER = unknown("the output is a placeholder for a missing value, such as #N/A")
@@ -244,7 +237,7 @@ _MAY_BE_JSON = re.compile(r'\s*([\[{"]|null\s*$)')
 
 
 def no_answer(output: Any) -> Outcome | None:
-    """The outcome of any check on an output that is no answer. None for a real answer."""
+    """The outcome of an output that is no answer, which must not pass for saying nothing wrong."""
     if isinstance(output, str):
         if is_blank(output):
             return BLANK

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gradetui.gate.checks.asserts import Asserts
-from gradetui.gate.checks.batch import PreparedItem
+from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.python_grader import GRADER_TIMEOUT, grader_loader

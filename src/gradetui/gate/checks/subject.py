@@ -1,6 +1,5 @@
-"""Items prepared for checking, so that several checks parse and fold each text only once."""
+"""What a check looks at. Several checks share it, so each text is parsed and folded once."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -22,9 +21,10 @@ class Subject:
     @property
     def search(self) -> SearchText:
         if self._search is None:
-            # In JSON, an escape could hide a phrase, so its strings are searched too.
-            inner = nested(as_json(self.text)) if "\\" in self.text else ()
-            self._search = SearchText([self.text, *(text for text in inner if type(text) is str)])
+            texts = [self.text]
+            if "\\" in self.text:  # in JSON, an escape could hide a phrase
+                texts += [text for text in nested(as_json(self.text)) if type(text) is str]
+            self._search = SearchText(texts)
         return self._search
 
     @cached_property
@@ -80,20 +80,3 @@ class PreparedItem:
                 None if value is None else Subject(value, None if of else self.item)
             )
         return self._subjects[of]
-
-
-class Page:
-    """A batch of items that have an output. Share one among all the checks of a gate."""
-
-    def __init__(self, items: Iterable[Item]) -> None:
-        self.prepared = [PreparedItem(item) for item in items]
-
-    @property
-    def items(self) -> list[Item]:
-        return [prepared.item for prepared in self.prepared]
-
-    def only(self, indexes: Iterable[int]) -> "Page":
-        """Some of the items, with what has been prepared for them."""
-        page = Page(())
-        page.prepared = [self.prepared[index] for index in indexes]
-        return page
