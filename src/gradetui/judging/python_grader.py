@@ -18,12 +18,12 @@ import msgspec
 from gradetui.errors import InputError, TryAgain
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.threads import CallFailure, Fatal
-from gradetui.judging.user_code import function_in, import_roots, load_file, storable, variables
+from gradetui.judging.user_code import function_in, import_roots, load_file, variables
 from gradetui.judging.workers import Load
 from gradetui.model.items import Item, as_text
 from gradetui.model.project import find_project, relative
 from gradetui.model.rubric import Rubric
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, storable
 from gradetui.model.verdicts import Reply
 
 GRADER_TIMEOUT = 30.0

@@ -85,8 +85,3 @@ def variables(item: Item, mapping: Mapping[str, str]) -> dict[str, Any]:
     # A promptfoo variable that does is kept as `vars.NAME`.
     own = item.metadata | columns
     return fields | {name.removeprefix("vars."): value for name, value in own.items()}
-
-
-def storable(text: str) -> str:
-    """Half of a surrogate pair, which no file can hold, is spelled out."""
-    return text.encode(errors="backslashreplace").decode()

@@ -14,7 +14,7 @@ from gradetui.labelling.rounds import Round
 from gradetui.labelling.selection import cards_to_check, rubric_sources, split_cards
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import catch_up, open_sessions
-from gradetui.model.labels import Given, Queue, reviewer_key
+from gradetui.model.labels import NotedLabel, Queue, reviewer_key
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
@@ -233,7 +233,7 @@ def resolving(
         votes = ledger.of(card.source.rubric).labels[card.text].votes
         # Sorted, so that neither names nor timing can be told.
         answers[card.key] = sorted(
-            Given(vote.label, notes.get((vote.reviewer, vote.label), ""))
+            NotedLabel(vote.label, notes.get((vote.reviewer, vote.label), ""))
             for vote in votes
             if vote.label
         )

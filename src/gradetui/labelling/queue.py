@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from gradetui.errors import StoreError
 from gradetui.model.items import Shown
-from gradetui.model.labels import Given, Queue, reviewer_key
+from gradetui.model.labels import NotedLabel, Queue, reviewer_key
 from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session
@@ -162,7 +162,7 @@ class Deck(ABC):
             for card in source.with_content(content_hash)
         ]
 
-    def given(self) -> dict[str, Given]:
+    def given(self) -> dict[str, NotedLabel]:
         """The reviewer's answers, oldest first, so that their order tells no session apart."""
         query = """SELECT answers.at, event, content_hash, answers.label, note FROM answers
             CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
@@ -170,7 +170,7 @@ class Deck(ABC):
             AND answers.label NOT NULL AND labels.reviewer_key = :me
             AND rubric = :rubric AND item NOT NULL"""
         answers = sorted(
-            (at, event, f"{source.wording} {content_hash}", Given(*given))
+            (at, event, f"{source.wording} {content_hash}", NotedLabel(*given))
             for source in self.sources
             for at, event, content_hash, *given in source.rows(query, **self._values)
         )
@@ -288,7 +288,7 @@ class ChosenDeck(Deck):
     def drop(self, key: str) -> None:
         self._cards.pop(key, None)
 
-    def given(self) -> dict[str, Given]:
+    def given(self) -> dict[str, NotedLabel]:
         return {key: given for key, given in super().given().items() if key in self._cards}
 
     def first_free(

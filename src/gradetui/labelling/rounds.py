@@ -17,7 +17,7 @@ from gradetui.labelling.queue import (
     copies_by_wording,
 )
 from gradetui.model.items import Shown
-from gradetui.model.labels import Given, Label, LabelEvent
+from gradetui.model.labels import Label, LabelEvent, NotedLabel
 from gradetui.model.rubric import Rubric
 from gradetui.store.labels import add_events
 from gradetui.store.rubric_edits import EarlierAnswer
@@ -30,9 +30,9 @@ class Card(NamedTuple):
     content_hash: str
     rubric: Rubric
     shown: Shown
-    answers: list[Given]  # other people's, and so empty except when resolving
+    answers: list[NotedLabel]  # other people's, and so empty except when resolving
     draft: str  # a note that the reviewer wrote without answering
-    earlier: Given | None  # their own answer before a rewording, when reconfirming
+    earlier: NotedLabel | None  # their own answer before a rewording, when reconfirming
     same_item: bool  # as the card that they have just answered
 
 
@@ -52,7 +52,7 @@ class Round:
         *,
         has_target: bool = False,
         earlier: Mapping[str, EarlierAnswer] | None = None,
-        answers: Mapping[str, list[Given]] | None = None,
+        answers: Mapping[str, list[NotedLabel]] | None = None,
     ) -> None:
         """`earlier` and `answers` are what to show beside each card, by its key."""
         self.deck, self.queue, self.reviewer = deck, deck.queue, deck.reviewer
@@ -80,7 +80,7 @@ class Round:
         return min(self.left, self.target.lacking) if self.target else self.left
 
     @property
-    def own_answer(self) -> Given | None:
+    def own_answer(self) -> NotedLabel | None:
         """The reviewer's own answer for the card, if it is being revisited."""
         if self.card is None or self.card is self._next:
             return None
@@ -147,13 +147,13 @@ class Round:
                 left = self.deck.count_left()
         if self.given.pop(key, None) is None:
             self.trail.append(key)
-        self.given[key] = Given(label, note)
+        self.given[key] = NotedLabel(label, note)
         self.card = self._next = card
         self.left = left
 
     def set_note(self, key: str, note: str) -> None:
         """Change the note on an answered card, and stay where we are."""
-        given = Given(self.given[key].label, note)
+        given = NotedLabel(self.given[key].label, note)
         if given != self.given[key]:
             with self.deck.write():
                 self._record(key, *given)
@@ -166,7 +166,7 @@ class Round:
             self.deck.set_draft(self._find(self.card.key), note)
         self.card = self._next = self.card._replace(draft=note)
 
-    def undo(self) -> Given | None:
+    def undo(self) -> NotedLabel | None:
         """Bring back, unlabelled, the card being revisited or else the last one labelled."""
         if not self.given:
             return None
@@ -175,7 +175,7 @@ class Round:
         self.restore(key, None)
         return undone
 
-    def restore(self, key: str, before: Given | None) -> None:
+    def restore(self, key: str, before: NotedLabel | None) -> None:
         """Show an answered card again, with the answer that it had before, or with none."""
         if before:
             with self.deck.write():
@@ -281,6 +281,6 @@ class Round:
             shown=shown,
             answers=self._answers.get(card.key, []),
             draft=self.deck.draft(card),
-            earlier=Given(earlier.label, earlier.note) if earlier else None,
+            earlier=NotedLabel(earlier.label, earlier.note) if earlier else None,
             same_item=False,
         )

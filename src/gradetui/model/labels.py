@@ -28,7 +28,7 @@ def reviewer_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-class Given(NamedTuple):
+class NotedLabel(NamedTuple):
     """An answer and its note, with nothing that tells who gave it."""
 
     label: Label

@@ -27,6 +27,11 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(_symbol, text)
 
 
+def storable(text: str) -> str:
+    """Half of a surrogate pair, which no file can hold, is spelled out."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def one_line(text: str, width: int = 80) -> str:
     """The start of some text, safe for a message or a table cell."""
     line = visible(" ".join(text[: width * 8].split()))

@@ -23,11 +23,11 @@ import msgspec
 
 from gradetui.errors import InputError
 from gradetui.judging.threads import CallFailure, Key, run_in_threads
-from gradetui.judging.user_code import function_in, load_file, storable
+from gradetui.judging.user_code import function_in, load_file
 from gradetui.judging.worker_main import failure_of
 from gradetui.judging.workers import Load
 from gradetui.model.items import Content, as_content
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, storable
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

@@ -16,8 +16,7 @@ from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.providers.base import FILTER_CODE, Provider, Response, ServiceError
 from gradetui.judging.llm.throttle import Throttle
 from gradetui.judging.threads import CallFailure, backoff_seconds
-from gradetui.judging.user_code import storable
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, storable
 
 LLM_CONCURRENCY = 16
 LLM_TIMEOUT = 300.0

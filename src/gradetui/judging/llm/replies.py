@@ -6,7 +6,7 @@ import unicodedata
 
 from gradetui.judging.llm.model import Completion
 from gradetui.judging.threads import CallFailure
-from gradetui.judging.user_code import storable
+from gradetui.model.text import storable
 from gradetui.model.verdicts import Reply, Verdict
 
 NOT_JSON = "the reply was not a JSON object"

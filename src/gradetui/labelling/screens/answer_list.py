@@ -13,13 +13,13 @@ from textual.widgets import DataTable, Tab, Tabs
 from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
 from gradetui.model.chat import final_answer, plain_text
-from gradetui.model.labels import Given
+from gradetui.model.labels import NotedLabel
 from gradetui.ui.reading.wording import LABEL_NAMES
 from gradetui.ui.themes import text_styles
 from gradetui.ui.widgets.text import inert, inert_cell
 
 _MOST_ROWS = 1_000
-_FILTERS: dict[str, Callable[[Given], bool]] = {
+_FILTERS: dict[str, Callable[[NotedLabel], bool]] = {
     "All": lambda given: True,
     "Unsure": lambda given: given.label == "unsure",
     "Noted": lambda given: bool(given.note),
@@ -71,7 +71,7 @@ class AnswerList(ModalScreen[str]):
         except StoreError as error:
             self.notify(inert(error.cause).plain, severity="error", markup=False)
 
-    def _fill(self, keeps: Callable[[Given], bool]) -> None:
+    def _fill(self, keeps: Callable[[NotedLabel], bool]) -> None:
         given = self._round.given
         kept = [row for row in enumerate(self._round.trail, start=1) if keeps(given[row[1]])]
         room = max(30, self.app.size.width - 32)

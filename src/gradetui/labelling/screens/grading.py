@@ -30,7 +30,7 @@ from gradetui.labelling.screens.wording import (
     ending,
     progress_of,
 )
-from gradetui.model.labels import Given, Label
+from gradetui.model.labels import Label, NotedLabel
 from gradetui.ui import clock
 from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
@@ -66,7 +66,7 @@ class _Change(NamedTuple):
 
     press: KeyPress
     key: str
-    before: Given | None
+    before: NotedLabel | None
 
 
 class _Answered(NamedTuple):
@@ -205,7 +205,7 @@ class RoundScreen(ItemScreen):
                 self._just_answered = _Answered(key, self.pressed_at)
                 self.say(_MAY_EXPLAIN, "dim")
 
-    def _note_change(self, key: str, before: Given | None) -> None:
+    def _note_change(self, key: str, before: NotedLabel | None) -> None:
         if self.press:
             self._changes.append(_Change(self.press, key, before))
         else:

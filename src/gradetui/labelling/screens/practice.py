@@ -9,7 +9,7 @@ from gradetui.labelling.grading import Grading
 from gradetui.labelling.screens.bars import Progress
 from gradetui.labelling.screens.item_screen import FAIL, GUIDANCE, HELP_AND_QUIT, PASS, ItemScreen
 from gradetui.labelling.screens.wording import LABEL_STYLES, PRACTICE_HELP, answers_given
-from gradetui.model.labels import Given, Label
+from gradetui.model.labels import Label, NotedLabel
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 from gradetui.ui.reading.wording import LABEL_NAMES
@@ -56,7 +56,9 @@ class PracticeScreen(ItemScreen):
         example, self._is_answered = self._examples[self._number], True
         intended = LABEL_NAMES[example.label]
         self.reader.zoomed = False
-        self.put_beside({"Intended answer": answers_given([Given(example.label, example.why)])})
+        self.put_beside(
+            {"Intended answer": answers_given([NotedLabel(example.label, example.why)])}
+        )
         if label == example.label:
             self.say(f"You said {intended} too.", LABEL_STYLES["pass"])
         else:

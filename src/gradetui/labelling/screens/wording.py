@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gradetui.labelling.grading import Grading
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.bars import Progress
-from gradetui.model.labels import Given
+from gradetui.model.labels import NotedLabel
 from gradetui.model.rubric import Wording
 from gradetui.model.text import plural
 from gradetui.ui.reading.contents import led_by, text_lines
@@ -57,7 +57,7 @@ def guidance(wording: Wording) -> Document:
     )
 
 
-def answers_given(answers: Sequence[Given]) -> Document:
+def answers_given(answers: Sequence[NotedLabel]) -> Document:
     lines: list[Line] = []
     for label, note in answers:
         lines.append(Line(LABEL_NAMES[label], label))

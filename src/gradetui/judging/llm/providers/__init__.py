@@ -2,10 +2,9 @@
 
 from gradetui.judging.llm.model import LanguageModel, ProviderName
 from gradetui.judging.llm.providers.anthropic import AnthropicProvider
-from gradetui.judging.llm.providers.azure import AzureProvider
 from gradetui.judging.llm.providers.base import Provider
 from gradetui.judging.llm.providers.bedrock import BedrockProvider
-from gradetui.judging.llm.providers.openai import OpenAIProvider
+from gradetui.judging.llm.providers.openai import AzureProvider, OpenAIProvider
 from gradetui.judging.llm.providers.vertex import VertexProvider
 
 PROVIDERS: dict[ProviderName, type[Provider]] = {

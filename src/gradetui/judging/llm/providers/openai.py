@@ -146,3 +146,20 @@ class OpenAIProvider(Provider):
 
     def close(self) -> None:
         self.client.close()
+
+
+class AzureProvider(OpenAIProvider):
+    """Azure's v1 API, for which Microsoft recommends this client. `model` is the deployment."""
+
+    key_variables = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
+    address_variable = "AZURE_OPENAI_ENDPOINT"
+    sign_in = "Set AZURE_OPENAI_API_KEY to a valid key."
+
+    def max_tokens_name(self) -> str:
+        return "max_completion_tokens"
+
+    def base_url(self) -> str:
+        if not self.address:
+            remedy = "Set AZURE_OPENAI_ENDPOINT to https://YOUR-RESOURCE.openai.azure.com"
+            raise InputError("Azure needs the address of your resource.", remedy)
+        return self.address.removesuffix("/v1").removesuffix("/openai") + "/openai/v1"
