@@ -1,11 +1,15 @@
 import json
 import time
+from datetime import date
 from pathlib import Path
 
 import pytest
 import time_machine
 from msgspec.structs import replace
 
+from gradetui.ledger.entries import Entry, Labels
+from gradetui.ledger.files import read_ledger
+from gradetui.ledger.sessions import add_entries
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.connect import open_session
@@ -244,3 +248,15 @@ def test_a_withdrawal_undoes_a_revocation_and_the_record_shows_it(is_lost):
     assert (record["outcome"], record["counts"]["n"]) == ("certified", 50)
     assert record["withdrawals"][0]["reason"] == "An inverted column"
     run("verify", RECORD)
+
+
+def test_labels_that_were_merged_with_no_session_can_be_withdrawn():
+    given = Labels(
+        reviewer="ana", queue="sample", blind=True, day=date.today(), texts={"fail": ["a"]}
+    )
+    entry = Entry(rubric=RUBRIC.id, wording_key=RUBRIC.wording_key, labels=[given])
+    add_entries(read_ledger(RECORD.parent), [entry])
+    withdraw = ("--withdraw", "Ana", "--reason", "She misread the question")
+    assert "no-session" in run("calibrate", "lost", *withdraw, code=2).stderr
+    run("calibrate", "no-session", *withdraw)
+    assert read_ledger(RECORD.parent).of(RUBRIC).labels == {}

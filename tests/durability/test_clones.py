@@ -12,7 +12,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from gradetui.calibration.calibrate import calibrate, withdraw
+from gradetui.calibration.calibrate import calibrate
+from gradetui.calibration.withdraw import withdraw
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.sessions import catch_up, open_recorded, open_sessions

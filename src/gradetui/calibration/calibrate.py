@@ -7,18 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.errors import InputError, suggest
+from gradetui.errors import InputError
 from gradetui.judging.source_files import changed_judge, changed_rubric
 from gradetui.ledger.entries import Decision, Entry
-from gradetui.ledger.evidence import Ledger
-from gradetui.ledger.files import next_step, read_ledger, write_steps
-from gradetui.ledger.labels import SessionRef
+from gradetui.ledger.files import next_step, write_steps
 from gradetui.ledger.record import (
     JudgeFacts,
     NotARecord,
     Record,
     RubricFacts,
-    Withdrawal,
     read_record,
 )
 from gradetui.ledger.record_writer import (
@@ -31,19 +28,16 @@ from gradetui.ledger.record_writer import (
 )
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import (
-    add_entries,
     assess_sessions,
     catch_up,
     open_sessions,
 )
 from gradetui.ledger.standing import Assessment, Standing, standing
-from gradetui.model.labels import reviewer_key
-from gradetui.model.project import calibrations_folder, relative
+from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge
 from gradetui.store.cards import coverage
-from gradetui.store.connect import session_path
 from gradetui.store.rubrics import (
     SessionRubric,
     SourceKind,
@@ -205,7 +199,9 @@ def _is_news(current: Standing, decision: Decision, assessment: Assessment) -> b
         return True
     before, after = current.expires_at, assessment.expires_at
     is_later = before is not None and after is not None and after.date() > before.date()
-    return decision.outcome == "certified" and (is_later or decision.by not in (None, last.by))
+    is_from_record = last.texts is not None  # it names no reviewer and no file
+    is_signed = decision.by not in (None, last.by)
+    return decision.outcome == "certified" and (is_later or is_from_record or is_signed)
 
 
 def _with_judge(copies: Sequence[SessionRubric], name: str | None) -> list[SessionRubric]:
@@ -270,66 +266,3 @@ def _checked_out_path(out: str | Path | None) -> Path | None:
             cause = "it exists, and is not a record."
             raise InputError(cause, "Choose another path for --out.", file=out) from None
     return Path(out) if out else None
-
-
-class Withdrawn(Struct):
-    session: str
-    reviewer: str
-    labels: dict[str, int]  # by rubric
-
-
-def withdraw(
-    session: str | Path,
-    reviewer: str,
-    reason: str,
-    rubric: str | None = None,
-    by: str | None = None,
-) -> Withdrawn:
-    """Take back all that one reviewer gave in one session, which need not be at hand."""
-    if not reason.strip():
-        raise InputError("a withdrawal needs a reason, which the record shows.", "Add --reason.")
-    if session_path(session).is_file():
-        with open_sessions([session]) as [opened]:
-            ledger, wanted = catch_up(opened), session_ref(opened)
-    else:
-        ledger = read_ledger(calibrations_folder())
-        wanted = _last_session_named(ledger, str(session))
-    given: dict[tuple[str, str], set[str]] = {}
-    key, reviewers = reviewer_key(reviewer), set()
-    for _, entry in ledger.entries:
-        if entry.session and entry.session.uuid == wanted.uuid and rubric in (None, entry.rubric):
-            for batch in entry.labels:
-                reviewers.add(batch.reviewer)
-                if batch.reviewer == key:
-                    given.setdefault((entry.rubric, entry.wording_key), set()).update(
-                        *batch.texts.values()
-                    )
-    if not given or not key:
-        where = f"{wanted.name} on '{rubric}'" if rubric else wanted.name
-        names = sorted(filter(None, reviewers))
-        raise InputError(
-            f"'{reviewer}' gave no label in {where}.", suggest(key, names) if names else ""
-        )
-    withdrawal = Withdrawal(
-        session=wanted, reviewer=key, reason=reason.strip(), by=by, at=datetime.now(UTC)
-    )
-    add_entries(
-        ledger,
-        [
-            Entry(rubric=rubric_id, wording_key=wording, withdrawals=[withdrawal])
-            for rubric_id, wording in given
-        ],
-    )
-    return Withdrawn(
-        wanted.name, reviewer, {rubric_id: len(texts) for (rubric_id, _), texts in given.items()}
-    )
-
-
-def _last_session_named(ledger: Ledger, name: str) -> SessionRef:
-    known = {entry.session.name: entry.session for _, entry in ledger.entries if entry.session}
-    if name not in known:
-        names = sorted(filter(None, known))
-        raise InputError(
-            f"the ledger has no session '{name}'.", suggest(name, names) if names else ""
-        )
-    return known[name]

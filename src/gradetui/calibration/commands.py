@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from gradetui.calibration.calibrate import Calibration, Withdrawn, calibrate_all, withdraw
+from gradetui.calibration.calibrate import Calibration, calibrate_all
 from gradetui.calibration.report import record_lines, span, subject
 from gradetui.calibration.verify import Verification, verify
+from gradetui.calibration.withdraw import Withdrawn, withdraw
 from gradetui.errors import Exit, InputError
 from gradetui.model.project import find_project, relative
 from gradetui.model.text import command_line, plural, share

@@ -220,18 +220,18 @@ def _only_written(value: Any, written: Any) -> Any:
 
 def edits(record: Record, intact: bool) -> list[str]:
     """Ways in which a record is not as it was written. `intact`: its checksum matches."""
-    found, judge = [], record.judge
+    reasons, judge = [], record.judge
     if record.expires_at - record.oldest_verdict_at > timedelta(days=record.policy.valid_days):
-        found.append(f"It expires over {record.policy.valid_days} days after its oldest verdict.")
+        reasons.append(f"It expires over {record.policy.valid_days} days after its oldest verdict.")
     if intact:
-        return found
+        return reasons
     if record.rubric.wording_hash() != record.rubric.sha256:
-        found.append("Its rubric's wording does not give its rubric's hash.")
+        reasons.append("Its rubric's wording does not give its rubric's hash.")
     if fingerprint_of(judge.kind, judge.model, judge.parts) != judge.fingerprint:
-        found.append("Its judge's model and parts do not give its fingerprint.")
+        reasons.append("Its judge's model and parts do not give its fingerprint.")
     if record.counts and count_evidence(record.evidence) != record.counts:
-        found.append("Its counts do not match its evidence.")
-    return found or ["It has been edited: its checksum does not match."]
+        reasons.append("Its counts do not match its evidence.")
+    return reasons or ["It has been edited: its checksum does not match."]
 
 
 class NotARecord(InputError):

@@ -261,18 +261,20 @@ def _known_failures(scored: Scoring) -> KnownFailures | None:
 
 def _earlier_attempts(evidence: RubricLedger, decision: Decision) -> list[Attempt]:
     """The judge's own, and the latest of the others on the rubric."""
+    earlier = [
+        past
+        for _, entry in evidence.related_entries
+        for past in entry.decisions
+        if past.at < decision.at
+    ]
     attempts = [
         Attempt(
-            made.judge.name,
-            made.judge.fingerprint,
-            made.outcome,
-            made.counts.n,
-            made.counts.agree,
-            made.at,
+            past.judge.name, past.judge.fingerprint, past.outcome, counts.n, counts.agree, past.at
         )
-        for _, entry in evidence.related_entries
-        for made in entry.decisions
-        if made.counts and made.outcome != "revoked" and made.at < decision.at
+        for past in earlier
+        if (counts := past.counts) and past.outcome != "revoked"
     ]
     older, recent = attempts[:-_OTHERS_ATTEMPTS_LISTED], attempts[-_OTHERS_ATTEMPTS_LISTED:]
-    return [one for one in older if one.fingerprint == decision.judge.fingerprint] + recent
+    return [
+        attempt for attempt in older if attempt.fingerprint == decision.judge.fingerprint
+    ] + recent

@@ -163,14 +163,20 @@ def spot_check_steps(checks: Iterable[SpotCheck], steps: Sequence[Step]) -> Iter
 
     A spot check is of a certified judge, whose decision among `steps` gives the wording.
     """
-    decisions = [made for step in steps for entry in step.entries for made in entry.decisions]
+    decisions = [
+        decision for step in steps for entry in step.entries for decision in entry.decisions
+    ]
     by_judge = defaultdict(list)
     for check in sorted(checks, key=lambda check: check.created_at):
         by_judge[check.rubric, check.fingerprint].append(check)
     for (rubric_id, fingerprint), own_checks in by_judge.items():
-        own = [made for made in decisions if made.judge.fingerprint == fingerprint and made.counts]
-        by_wording = {made.rubric.sha256: made for made in own}
-        by_id = next((made for made in own if made.rubric.id == rubric_id), None)
+        own = [
+            decision
+            for decision in decisions
+            if decision.judge.fingerprint == fingerprint and decision.counts
+        ]
+        by_wording = {decision.rubric.sha256: decision for decision in own}
+        by_id = next((decision for decision in own if decision.rubric.id == rubric_id), None)
         revoking = _revoking_check(own_checks, max((d.policy.agreement for d in own), default=0.9))
         for number, check in enumerate(own_checks):
             if (certificate := by_wording.get(check.rubric_sha256, by_id)) is None:
@@ -242,7 +248,9 @@ def with_text_keys(step: Step, text_keys: Mapping[str, str]) -> Step:
             labels=[replace(batch, texts=all_keyed(batch.texts)) for batch in entry.labels],
             verdicts=[replace(batch, texts=all_keyed(batch.texts)) for batch in entry.verdicts],
             opened=keyed(entry.opened),
-            decisions=[replace(made, texts=keyed(made.texts or [])) for made in entry.decisions],
+            decisions=[
+                replace(decision, texts=keyed(decision.texts or [])) for decision in entry.decisions
+            ],
         )
         for entry in step.entries
     ]

@@ -230,7 +230,11 @@ def _old_openings(session: Session, rubrics: list[SessionRubric], ledger: Ledger
 def _old_decisions(session: Session, ledger: Ledger) -> Iterator[Step]:
     """Those releases kept each record in its session, and 0.1 nowhere else for long."""
     rows = session.db.execute("SELECT rowid, created_at, fingerprint FROM attempts").fetchall()
-    known = {(made.at, made.judge.fingerprint) for made in ledger.decisions() if made.sample}
+    known = {
+        (decision.at, decision.judge.fingerprint)
+        for decision in ledger.decisions()
+        if decision.sample
+    }
     for rowid, created_at, fingerprint in rows:
         if (datetime.fromisoformat(created_at), fingerprint) not in known:
             query = "SELECT CAST(record AS BLOB) FROM attempts WHERE rowid = ?"

@@ -144,7 +144,7 @@ def _seen_beforehand(evidence: RubricLedger, judge: JudgeFacts) -> dict[str, str
     decisions, end = evidence.decisions.get(judge.fingerprint, []), len(evidence.ledger.steps)
     appeared = _first_appearance(evidence, judge) if evidence.opened else end
     # A record lists its own texts, and its rubric's examples joined the ledger after it.
-    first_decided = next((step for step, made in decisions if made.texts is None), end)
+    first_decided = next((step for step, decision in decisions if decision.texts is None), end)
     seen = {text: "opened" for text, step in evidence.opened.items() if step <= appeared}
     seen |= {text: "example" for text, step in evidence.examples.items() if step <= first_decided}
     for _, decision in decisions if seen else []:

@@ -259,7 +259,7 @@ def _certificate_takes(policy: Policy) -> str:
     return (
         f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
         f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
-        "After a rejection it takes more, to rule out luck."
+        "After a rejection it needs three misses to spare."
     )
 
 

@@ -45,8 +45,8 @@ def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
 
     Views, triggers and index expressions are code, which a received file must not get to run.
     """
-    found, ours = _schema(connection), _our_schema(version)
-    strange = [part for part in found - ours if part[0] != "table"] + list(ours - found)
+    actual, expected = _schema(connection), _our_schema(version)
+    strange = [part for part in actual - expected if part[0] != "table"] + list(expected - actual)
     return min((f"{kind} '{name}'" for kind, name, _ in strange), default=None)
 
 
