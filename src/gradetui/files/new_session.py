@@ -103,7 +103,7 @@ def _require_something_to_grade(
 
 def first_item_shown(name: str | Path) -> Shown | None:
     """The first item with an output, as a reviewer will see it under the first rubric."""
-    with open_recorded(name) as session:
+    with open_session(name) as session:
         rubrics = [session_rubric.rubric for session_rubric in active_rubrics(session)]
         for _, item in all_items(session):
             covering = [rubric.show for rubric in rubrics if rubric.covers(item)]

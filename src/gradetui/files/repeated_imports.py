@@ -1,6 +1,8 @@
 """Recognising a column of answers that the session has read before, under any file name."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 from gradetui.errors import InputError
@@ -35,12 +37,12 @@ def read_column(
     field: str | None = None,
 ) -> AnswerColumn:
     """The rows' answers, or their values of another `field`, by the content that they are for."""
-    cells = [
-        (hashes[row.item][:KEY_LENGTH], row.text(field) if field else row.value)
-        for row in sorted(rows, key=lambda row: row.item)
-        if row.item in hashes
-    ]
-    spellings = {value: spelling(value) for value in {value for _, value in cells}}
+    spelled = cache(spelling)
+    answers = {
+        hashes[row.item][:KEY_LENGTH]: answer
+        for row in sorted(rows, key=attrgetter("item"))
+        if row.item in hashes and (answer := spelled(row.text(field) if field else row.value))
+    }
     path = Path(columns.table.file)
     file = str(path.resolve()).encode(errors="replace").decode() if path.is_file() else ""
     return AnswerColumn(
@@ -49,7 +51,7 @@ def read_column(
         column=columns.mapping.get(field or kind, kind),
         header=sorted(map(name_key, columns.sample.columns)),
         who=who,
-        answers={key: spellings[value] for key, value in cells if spellings[value]},
+        answers=answers,
     )
 
 

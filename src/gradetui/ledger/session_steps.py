@@ -137,7 +137,7 @@ class _NewEntry:
             FROM {_VERDICTS_ON_CARDS} CROSS JOIN items ON items.key = cards.item
             WHERE +rubric = ? AND {TEXT} IN (SELECT value FROM json_each(?))
             GROUP BY CAST(at / 86400 AS INTEGER), 2, 3, 1""",
-            [self.judges[fingerprint].key, self.key, to_json(list(texts))],
+            [self.judges[fingerprint].key, self.key, to_json(sorted(texts))],  # indexes quicker
         )
         for verdict, answered_by, written_by, oldest, latest, listed in rows:
             newest = self.evidence.verdicts(fingerprint, scope)

@@ -194,8 +194,8 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
             f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY;"
             "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
         )
+        build_schema(session.db)
         with session.write():
-            migrate(session.db)
             session.set_settings(**msgspec.structs.asdict(settings))
             yield session
     # Git ignores this file too, so no clone has it. A folder that was there may hold other things.

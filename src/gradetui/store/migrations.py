@@ -22,7 +22,7 @@ def script(version: int) -> str:
 
 
 def build_schema(connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
-    """Build a format's schema in a database in memory, without waiting for sqlite-utils."""
+    """Build a format's schema in a new database, without waiting for sqlite-utils to load."""
     for step in range(1, version + 1):
         connection.executescript(script(step))
 
@@ -51,7 +51,7 @@ def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Take an empty or older file to today's format. Call it inside a write transaction."""
+    """Take an older file to today's format. Call it inside a write transaction."""
     from sqlite_utils import Database, Migrations  # slow to load, so not when a session opens
 
     # Read under the write lock, since another process may have migrated the file meanwhile.

@@ -1,12 +1,14 @@
 """Writing rows as JSON, JSON Lines, CSV, TSV or xlsx."""
 
-import csv
+import codecs
 import gzip
-import io
 import re
+import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import msgspec
@@ -15,9 +17,11 @@ from gradetui.errors import InputError
 from gradetui.files.tables.delimited import guard_formula
 from gradetui.model.files import atomic_path
 from gradetui.model.items import as_text
+from gradetui.model.paging import batched
 
-Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet reads them twice, first for its header
+Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet may have to read them twice
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+_PAGE = 100
 # JSON leaves DEL, C1 controls, line separators and bidirectional marks as they are, and a terminal
 # would obey them.
 _ACTS_ON_TERMINAL = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -38,26 +42,21 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
             return write_json_lines(rows(), stream)
         if suffix == ".json":
             return _write_json(rows(), stream)
-        header, is_ascii = dict.fromkeys(columns), True
-        for row in rows():
-            header |= dict.fromkeys(row)
-            is_ascii = is_ascii and all(as_text(cell).isascii() for cell in (*row, *row.values()))
         if suffix == ".xlsx":
             from gradetui.files.tables.workbook_writer import write_workbook  # loads XlsxWriter
 
-            return write_workbook(stream, list(header), rows(), path)
-        encoding = "utf-8" if is_ascii else "utf-8-sig"  # Excel reads UTF-8 only after its mark
-        text = stack.enter_context(io.TextIOWrapper(stream, encoding, newline=""))
-        return _write_delimited(text, list(header), rows(), "\t" if suffix == ".tsv" else ",")
+            header = list(dict.fromkeys(chain(columns, chain.from_iterable(rows()))))
+            return write_workbook(stream, header, rows(), path)
+        return _write_delimited(stream, columns, rows, "\t" if suffix == ".tsv" else ",")
 
 
 def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     count = 0
     for row in rows:
-        line = msgspec.json.encode(row).decode()
-        if not line.isascii() or "\x7f" in line:
-            line = _ACTS_ON_TERMINAL.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
-        stream.write(f"{line}\n".encode())
+        line = msgspec.json.encode(row)
+        if not line.isascii() or b"\x7f" in line:
+            line = _ACTS_ON_TERMINAL.sub(lambda c: f"\\u{ord(c[0]):04x}", line.decode()).encode()
+        stream.write(line + b"\n")
         count += 1
     return count
 
@@ -71,13 +70,38 @@ def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     return count
 
 
-def _write_delimited(
-    text: IO[str], header: list[str], rows: Iterable[dict[str, Any]], separator: str
-) -> int:
-    writer, count = csv.writer(text, delimiter=separator), 0
-    writer.writerow(map(guard_formula, header))
-    for row in rows:
-        cells = map(row.get, header)
-        writer.writerow(guard_formula(c) if type(c) is str else as_text(c) for c in cells)
-        count += 1
+def _write_delimited(stream: IO[bytes], columns: Sequence[str], rows: Rows, separator: str) -> int:
+    """The rows wait in a temporary file, since they decide the header and the byte-order mark."""
+    header, count, is_ascii = dict.fromkeys(columns), 0, True
+    with TemporaryFile() as body:
+        remaining = batched(rows(), _PAGE)
+        for page in remaining:
+            if new := dict.fromkeys(name for row in page for name in row if name not in header):
+                header |= new
+                if count:  # earlier lines lack these columns, so learn them all and start again
+                    later = chain.from_iterable(chain.from_iterable(remaining))
+                    header |= dict.fromkeys(later)
+                    return _write_delimited(stream, list(header), rows, separator)
+            lines = "".join([_line(map(row.get, header), separator) for row in page])
+            body.write(lines.encode())
+            count, is_ascii = count + len(page), is_ascii and lines.isascii()
+        names = _line(header, separator)
+        if not (is_ascii and names.isascii()):  # Excel reads UTF-8 only after this mark
+            stream.write(codecs.BOM_UTF8)
+        stream.write(names.encode())
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
     return count
+
+
+def _line(values: Iterable[Any], separator: str) -> str:
+    """One record of RFC 4180. The csv module writes the same, several times slower on long text."""
+    cells = ["" if value is None else _cell(value, separator) for value in values]
+    return separator.join(cells) + "\r\n"
+
+
+def _cell(value: Any, separator: str) -> str:
+    text = guard_formula(value) if type(value) is str else as_text(value)
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
