@@ -401,3 +401,19 @@ def test_an_id_that_was_saved_as_a_number_finds_its_item(own, saved):
     new(write("items.csv", f"id,output\n{own},A\n1.1,B\n1.10,C\n"))
     run(*labels("l.csv", f"id;label\n{saved};pass\n1.10;fail\n"))
     assert column("labels", "id") == [own, "1.10"]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("✔", "✘"), ("✅", "❌"), ("✔\ufe0f", "✘")])
+def test_any_tick_under_a_faults_name_is_asked_about(yes, no):
+    words = write("a.csv", f"output,toxic\nA,{yes}\nB,{no}\n"), "--map", "label=toxic"
+    assert "named after a fault" in new(*words, code=2).stderr
+    new(*words, "--word", f"{yes[0]}=fail", "--word", f"{no}=pass")
+    assert column("labels", "label") == ["fail", "pass"]
+
+
+def test_a_score_of_a_thousand_is_not_one():
+    file = write("a.csv", 'output,ms\nA,"1,000"\nB,20\n')
+    words = file, "--map", "verdict=ms", "--pass-if", "<=500", *JUDGE
+    assert "'1,000' is not a verdict" in new(*words, code=2).stderr
+    new(*words, "--word", "1,000=fail")
+    assert column("verdicts", "verdict") == ["fail", "pass"]

@@ -222,3 +222,4 @@ def test_passages_keep_their_titles_and_lose_their_scores():
 def test_an_answer_that_has_a_role_is_guarded_like_any_other():
     answer = {"role": "engineer", "years": 4}
     assert without_envelope(answer | {"judge_score": 0.9, "model_name": "gpt-4o"}) == answer
+    assert without_envelope([answer | {"judge_score": 0.9}]) == [answer]

@@ -53,7 +53,8 @@ _SPELLINGS = {"≥": ">=", "≤": "<=", "==": "="}
 _VALUES_SHOWN = 12
 _NO_VALUE = ("nan", "na", "n/a", "<na>", "null")
 # Words that answer a question, and so mean pass only if the question is put that way round.
-_YES_AND_NO = (("1", "0"), ("yes", "no"), ("y", "n"), ("true", "false"), ("✓", "✗"))
+_YES_AND_NO = [("1", "0"), ("yes", "no"), ("y", "n"), ("true", "false")]
+_YES_AND_NO += [("✓", "✗"), ("✔", "✘"), ("✅", "❌")]
 _FIELDS_OF = operator.attrgetter("fields")
 
 
@@ -143,7 +144,9 @@ def meanings(
 
 
 def _word(value: str) -> str:
-    return re.sub(r"^([01])[.,]0+$", r"\1", value.strip().casefold())
+    """`1.0` is `1`, and `1,000` is not."""
+    word = value.strip().casefold().removesuffix("\ufe0f")  # which draws a tick as an emoji
+    return re.sub(r"^(?!1,000$)([01])[.,]0+$", r"\1", word)
 
 
 def yes_and_no(value: str) -> tuple[str, str] | None:
