@@ -66,8 +66,23 @@ def test_a_report_says_when_a_bar_is_lower_than_last_time(entries, lowered, chan
     decision = keep()
     facts = decision.criteria_file
     assert (decision.open, facts.lowered, facts.changed) == (True, lowered, changed)
-    assert decision.warnings == [f"Lower than in the last kept decision: {bar}." for bar in lowered]
+    assert decision.warnings == [
+        f"Lower than in an earlier kept decision: {bar}." for bar in lowered
+    ]
     assert all(said in run("history").stdout for said in lowered + changed)
+    assert keep().warnings == []
+
+
+@pytest.mark.parametrize("first_output", ["ok", "no"])
+def test_a_closed_run_under_a_lower_bar_does_not_hide_that_it_is_lower(first_output):
+    criteria(OK), rows("run.jsonl", first_output), keep()
+    criteria(OK | {"threshold": 0.5}, approved=None), rows("run.jsonl", "ok", "no")
+    assert not keep()
+    lower = "C needs 50%, down from 100%"
+    assert lower in run("approve", "criteria.yaml", "--by", "Lead").stdout
+    decision = keep()
+    assert (decision.open, decision.criteria_file.lowered) == (True, [lower])
+    assert run("history").stdout.count(lower) == 1
     assert keep().warnings == []
 
 

@@ -1,8 +1,11 @@
 """People's labels beside a judge's verdicts: ties, overturning and the true rate."""
 
 import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
+import time_machine
 from scipy.stats import betabinom
 
 from benchmarks import simulate_gate
@@ -76,6 +79,15 @@ def test_once_the_runs_labels_revoke_a_judge_only_labels_count():
     assert "revoked" in first("s").reason
     give_labels("s", labels("pass", *range(40, 50)))
     assert first("s").status == "pass"
+
+
+def test_a_clone_is_not_sent_to_a_session_that_it_lacks():
+    certify(), criteria(JUDGED)
+    judged("s", "p")
+    with time_machine.travel(datetime.now(UTC) + timedelta(91)):
+        assert "Next: gradetui status labelled" in run("gate", "criteria.yaml", "s", code=3).stdout
+        Path("sessions/labelled.db").unlink()
+        assert "Next: on a machine that has" in run("gate", "criteria.yaml", "s", code=3).stdout
 
 
 def test_a_run_that_does_not_name_its_model():

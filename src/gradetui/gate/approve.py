@@ -15,7 +15,6 @@ from yaml import MappingNode, Node, ScalarNode
 
 from gradetui.errors import InputError, suggest
 from gradetui.gate.approval import approval_hash
-from gradetui.gate.baselines import AFTER, NONE_YET, Releases
 from gradetui.gate.criteria import Approval, bar_text, exactly, id_key
 from gradetui.gate.criteria_file import (
     CriteriaSource,
@@ -26,13 +25,7 @@ from gradetui.gate.criteria_file import (
 from gradetui.gate.estimate import chance_closed_by_noise
 from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
 from gradetui.gate.falls import compare, other_instruments
-from gradetui.gate.kept_decisions import (
-    DECISIONS_FOLDER,
-    last_kept,
-    lowered_bars,
-    lowered_note,
-    read_kept,
-)
+from gradetui.gate.kept_decisions import AFTER, NONE_YET, KeptDecisions, lowered_note
 from gradetui.gate.outcomes import PASSED
 from gradetui.gate.rows import RowMaker
 from gradetui.ledger.files import read_ledger
@@ -105,13 +98,11 @@ class _BarReview:
                 remedy = suggest(name, watched) if watched else "Leave out --afresh."
                 raise InputError(cause, remedy, file=criteria.path)
         self._afresh = set(map(id_key, afresh))
-        self._kept = read_kept(criteria.folder / DECISIONS_FOLDER)
-        self._releases = Releases(criteria, self._kept)
-        self._last = last_kept(criteria, self._kept)
+        self._kept = KeptDecisions(criteria)
         maker = RowMaker(criteria.criteria, hash_cases=True)
         self._rows = maker.missing_pinned([], pinned, {}) if pinned else []
         self.first_releases: dict[str, str] = {}
-        self.notes = lowered_note(lowered_bars(self._last, criteria)) if self._last else []
+        self.notes = lowered_note(self._kept.lowered_bars())
         for loaded in criteria.criteria:
             judge = self._judge(loaded)
             if loaded.criterion.max_drop is not None:
@@ -133,7 +124,7 @@ class _BarReview:
     def _first_release(self, loaded: LoadedCriterion, judge: Standing | None) -> str:
         id, earlier = loaded.criterion.id, self._criteria.written.approved
         note = (earlier and earlier.first_release.get(id)) or NONE_YET
-        passed = self._releases.passed_since(note, id)
+        passed = self._kept.passed_since(note, id)
         why = "decisions/ lacks the release that was noted" if passed is None else ""
         if passed and id_key(id) in self._afresh:
             why = "you asked for that"
@@ -141,10 +132,10 @@ class _BarReview:
             why = self._why_not_comparable(loaded, judge, passed[-1])
         if why:
             self.notes.append(f"{id} starts afresh, from its next release: {why}.")
-            releases = self._releases.paths
-            return AFTER + self._kept[releases[-1]].id if releases else NONE_YET
+            releases = self._kept.releases
+            return AFTER + self._kept.all[releases[-1]].id if releases else NONE_YET
         if passed:
-            return self._kept[passed[0]].id
+            return self._kept.all[passed[0]].id
         if not self._criteria.written.names_baseline:
             starts = "Its max_drop starts from the first that is kept."
             self.notes.append(f"{id} has no release yet. {starts}")
@@ -153,7 +144,7 @@ class _BarReview:
     def _why_not_comparable(
         self, loaded: LoadedCriterion, judge: Standing | None, last: Path
     ) -> str:
-        id, release = loaded.criterion.id, self._releases.read(last)
+        id, release = loaded.criterion.id, self._kept.release(last)
         instruments = loaded.instruments(judge.judge.fingerprint if judge else None)
         then = release.results.criteria.get(id) if release.results else None
         if loaded.judge_name and not judge and then:  # only a run can say which judge that is
@@ -190,7 +181,7 @@ class _BarReview:
         """Of the pinned cases, or else of the last kept run. 0 if neither says."""
         if self._criteria.pinned:
             return len({r.case for r in self._rows if r.decides and criterion_id in r.criteria})
-        result = self._last.criterion(criterion_id) if self._last else None
+        result = self._kept.own[-1].criterion(criterion_id) if self._kept.own else None
         return result.total if result else 0
 
 

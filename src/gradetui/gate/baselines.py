@@ -1,30 +1,22 @@
 """Finding what each criterion is compared with: the kept releases, or a baseline that is named."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
-
-from msgspec import UNSET
 
 from gradetui.errors import InputError, suggest
 from gradetui.files.new_session import is_session
 from gradetui.files.reading import ReadOptions
 from gradetui.gate.cases import output_hash
 from gradetui.gate.criteria import LAST_RELEASE, NO_BASELINE, Criterion, id_key
-from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare, output_hashes
-from gradetui.gate.kept_decisions import Kept, is_kept_file, kept_under, read_decision
+from gradetui.gate.kept_decisions import NONE_YET, KeptDecisions, is_kept_file, read_release
 from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.model.items import Item
 from gradetui.model.project import SESSIONS, find_project
 from gradetui.store.connect import session_path
-
-# An approval notes a criterion's first release by its id, or else one of these.
-NONE_YET = "next"
-AFTER = "after "  # and the id of the last release that no longer counts
 
 
 class Baselines:
@@ -35,33 +27,32 @@ class Baselines:
 
     def __init__(
         self,
-        criteria: LoadedCriteria,
-        kept: Kept,
+        kept: KeptDecisions,
         given: str | Path | None = None,
         options: ReadOptions | None = None,
         outputs: str | Path | None = None,
     ) -> None:
-        self._criteria, self._options = criteria, options or ReadOptions()
-        self._releases, self._named = Releases(criteria, kept), _named(criteria, kept, given)
+        self._kept, self._written = kept, kept.criteria.written
+        self._named, self._options = _named(kept, given), options or ReadOptions()
         runs = (self._named, outputs)
         self.runs_named = [run for run in runs if run and not isinstance(run, Release)]
         if outputs and not _is_at_hand(outputs):
             raise InputError("there is no such run.", "Correct --baseline-outputs.", file=outputs)
-        self.exist = bool(self._named or self._releases.paths)
+        self.exist = bool(self._named or kept.releases)
         self.last: Release | None = None  # the one that reports name
         self.warnings: list[str] = []
         self._run_id, self._is_own = "", False
         self._used: dict[str, Release] = {}  # by criterion
-        written = criteria.written
-        if given and self._named and (written.baseline or self._releases.paths):
-            own = written.baseline if written.names_baseline else "the last release"
+        if given and self._named and (self._written.baseline or kept.releases):
+            own = self._written.baseline if self._written.names_baseline else "the last release"
             self.warnings.append(f"--baseline took the place of {own}.")
 
     def read_for(self, run: Run) -> None:
         """Call this once the run has been read. A baseline that is a run is never judged."""
         self._run_id = run.facts.id
         if self._named is None:
-            self.last = self._releases.last(run.facts.id)
+            others = self._of_other_runs(self._kept.releases)
+            self.last = self._kept.release(others[-1]) if others else None
         elif isinstance(self._named, Release):
             self.last = self._named
             # A file is known by its outputs, so an equal one is new only as another candidate.
@@ -69,9 +60,9 @@ class Baselines:
             is_new = renamed and not run.facts.session
             self._is_own = self.last.run.id == run.facts.id and not is_new
         else:
-            with open_source(self._named, self._options, self._criteria) as source:
+            with open_source(self._named, self._options, run.criteria) as source:
                 earlier = Run(
-                    source, self._criteria, where_option="--baseline-where", hash_cases=True
+                    source, run.criteria, where_option="--baseline-where", hash_cases=True
                 )
                 evidence = gather_evidence(earlier, is_baseline=True)
             self.last = Release(earlier.facts, case_results(earlier.rows, evidence))
@@ -82,7 +73,7 @@ class Baselines:
             return Baseline(problem="the baseline is this same run")
         baseline = Baseline(last=self.last)
         if self._named is None and criterion.max_drop is not None:
-            baseline = self._releases.for_max_drop(criterion.id, evidence, self._run_id)
+            baseline = self._for_max_drop(criterion.id, evidence)
         if baseline.last:
             self._used[criterion.id] = baseline.last
         return baseline
@@ -104,78 +95,40 @@ class Baselines:
                         outputs[item.case] = item
         return outputs
 
-
-class Releases:
-    """The kept decisions that opened the gate under one criteria file."""
-
-    def __init__(self, criteria: LoadedCriteria, kept: Kept) -> None:
-        self._written, self._kept = criteria.written, kept
-        self.paths = [path for path in kept_under(criteria, kept) if kept[path].open]
-        self.read = lru_cache(2)(read_release)  # the first and the last serve most criteria
-
-    def passed_since(self, note: str, criterion_id: str) -> list[Path] | None:
-        """The releases in which a criterion passed, from where an approval's note says.
-
-        None if the note names a decision that is not here.
-        """
-        named, ids = note.removeprefix(AFTER), [decision.id for decision in self._kept.values()]
-        if note != NONE_YET and named not in ids:
-            return None
-        start = 0 if note == NONE_YET else ids.index(named) + note.startswith(AFTER)
-        own = set(self.paths)
-        return [
-            path
-            for path, decision in list(self._kept.items())[start:]
-            if path in own or decision.id == note  # which may be from before the file was renamed
-            if (result := decision.criterion(criterion_id)) and result.status == "pass"
-        ]
-
-    def last(self, run_id: str) -> Release | None:
-        others = self._other_than(run_id, self.paths)
-        return self.read(others[-1]) if others else None
-
-    def for_max_drop(self, criterion_id: str, evidence: CriterionEvidence, run_id: str) -> Baseline:
+    def _for_max_drop(self, criterion_id: str, evidence: CriterionEvidence) -> Baseline:
         approval = self._written.approved
         note = approval.first_release.get(criterion_id) if approval else None
-        passed = self.passed_since(note or NONE_YET, criterion_id)
+        passed = self._kept.passed_since(note or NONE_YET, criterion_id)
         if passed is None:
             return Baseline(problem=f"its approval names a release ({note}) that decisions/ lacks")
         if not passed:
             is_first = note or self._written.no_baseline
             return Baseline(problem=None if is_first else "no release is kept in decisions/")
         # A run that is gated again is compared as it was before, unless it is the only release.
-        *earlier, last = self._other_than(run_id, passed) or passed
+        *earlier, last = self._of_other_runs(passed) or passed
         # Cases turn over, so the first release is the earliest that can still be compared.
-        releases = map(self.read, earlier)
+        releases = map(self._kept.release, earlier)
         first = next((r for r in releases if compare(criterion_id, evidence, r).comparable), None)
-        return Baseline(last=self.read(last), first=first)
+        return Baseline(last=self._kept.release(last), first=first)
 
-    def _other_than(self, run_id: str, paths: list[Path]) -> list[Path]:
-        return [path for path in paths if self._kept[path].run.id != run_id]
-
-
-def read_release(path: Path) -> Release:
-    kept = read_decision(path)
-    return Release(kept.run, None if kept.case_results is UNSET else kept.case_results, str(path))
+    def _of_other_runs(self, paths: list[Path]) -> list[Path]:
+        return [path for path in paths if self._kept.all[path].run.id != self._run_id]
 
 
-def _named(
-    criteria: LoadedCriteria, kept: Kept, given: str | Path | None
-) -> Release | str | Path | None:
+def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Path | None:
     """The kept decision or the run that --baseline names, or else `baseline:`.
 
     None stands for the last release.
     """
+    criteria = kept.criteria
     name = str(given or criteria.written.baseline or LAST_RELEASE)
     if given and _is_at_hand(given):
         return _kept_or_run(given)
     if id_key(name) == LAST_RELEASE or (not given and id_key(name) == NO_BASELINE):
         return None
-    related = {
-        path: kept[path].run for path in kept if any(map(kept[path].criterion, criteria.terms))
-    }
+    related = {path: decision.run for path, decision in kept.related.items()}
     if named := [path for path, run in related.items() if name in (run.candidate, run.name)]:
-        return read_release(max(reversed(named), key=lambda path: kept[path].open))
+        return read_release(max(reversed(named), key=lambda path: kept.all[path].open))
     if given:
         return _kept_or_run(given)
     for path in (criteria.folder / name, find_project(criteria.path) / SESSIONS / f"{name}.db"):

@@ -34,8 +34,8 @@ class CriteriaFacts(Struct, kw_only=True):
     sha256: str  # of the bars, checks and rubrics; approvals and exceptions are left out
     approved: Approval | None
     baseline: str | None = None  # as the file gives it
-    lowered: list[str] = []  # bars that are lower than in the last kept decision
-    changed: list[str] = []  # other differences from it, which may have moved a bar
+    lowered: list[str] = []  # bars that are lower than in the last release or kept decision
+    changed: list[str] = []  # other differences from the latter, which may have moved a bar
     monitoring: str | None = None
     rollback: str | None = None
 

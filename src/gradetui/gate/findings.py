@@ -205,7 +205,7 @@ def _still_unknown(decision: Decision) -> Iterator[str]:
     if decision.uncovered:
         yield f"{plural(decision.uncovered, 'output')} that no criterion covers"
     if drops := [r.id for r in results if r.max_drop is not None and not r.baseline]:
-        yield f"any fall in {', '.join(drops)}, as this is its first release"
+        yield f"any fall in {', '.join(drops)}, which has no release to compare with"
     counted = (judge for result in results for judge in result.judges if judge.certificate)
     if not decision.run.model and any(judge.model for judge in counted):
         yield "whether a judge graded its own model, as the run names none"

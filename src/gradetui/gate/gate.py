@@ -17,23 +17,11 @@ from gradetui.gate import findings
 from gradetui.gate.approval import why_unapproved
 from gradetui.gate.baselines import Baselines
 from gradetui.gate.criteria import Criteria
-from gradetui.gate.criteria_file import CriteriaSource, LoadedCriteria, read_criteria
+from gradetui.gate.criteria_file import CriteriaSource, read_criteria
 from gradetui.gate.decision import DECISION_FORMAT, CriteriaFacts, Decision
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import case_results
-from gradetui.gate.kept_decisions import (
-    DECISIONS_FOLDER,
-    Kept,
-    holdout_runs,
-    kept_file,
-    last_kept,
-    lowered_bars,
-    lowered_note,
-    other_changes,
-    read_kept,
-    to_keep,
-    without_own_tags,
-)
+from gradetui.gate.kept_decisions import KeptDecisions, lowered_note, without_own_tags
 from gradetui.gate.reports.files import (
     ReportFiles,
     refuse_bad_targets,
@@ -44,7 +32,6 @@ from gradetui.gate.rules import RunContext, assess, by_cause, gate_ruling
 from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.judging.threads import Progress
-from gradetui.model.files import atomic_path
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.text import plural
 from gradetui.model.verdicts import same_model
@@ -83,13 +70,13 @@ def gate(
     began, options, reports = time.monotonic(), options or ReadOptions(), reports or ReportFiles()
     remove_earlier_reports(reports)
     loaded = read_criteria(criteria)
-    kept = read_kept(loaded.folder / DECISIONS_FOLDER)
+    kept = KeptDecisions(loaded)
     baseline_options = replace(options, where=dict(baseline_where or options.where))
-    baselines = Baselines(loaded, kept, baseline, baseline_options, baseline_outputs)
+    baselines = Baselines(kept, baseline, baseline_options, baseline_outputs)
     _refuse_unused_options(run, options, baselines, baseline_where)
     records = (loaded.folder / CALIBRATIONS).glob("**/*.json")
     runs = [Path(name) for name in (run, *baselines.runs_named) if is_path(name)]
-    refuse_bad_targets(reports, chain(loaded.files, records, kept, runs))
+    refuse_bad_targets(reports, chain(loaded.files, records, kept.all, runs))
     if pack:
         findings.check_pack_name(Path(pack), reports.targets().values())
     with open_source(run, options, loaded) as source:
@@ -107,21 +94,15 @@ def gate(
             decision.pack = findings.write_disputed_pack(Path(pack), assessed, current)
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
         if keep:
-            by_id = {result.id: evidence for result, evidence in assessed}
-            record = to_keep(decision, loaded, case_results(current.rows, by_id), kept)
-            path, content = kept_file(record, loaded.folder / DECISIONS_FOLDER)
-            stack.enter_context(atomic_path(path, overwrite=False)).write_bytes(content)
-            decision.kept = str(path)
+            results = case_results(current.rows, {result.id: own for result, own in assessed})
+            decision.kept = str(stack.enter_context(kept.keeping(decision, results)))
         decision.seconds = round(time.monotonic() - began, 3)
         write_reports(decision, reports)
     return decision
 
 
 def _refuse_unused_options(
-    run: Source,
-    options: ReadOptions,
-    baselines: Baselines,
-    baseline_where: Mapping[str, str] | None,
+    run: Source, options: ReadOptions, baselines: Baselines, baseline_where: object
 ) -> None:
     if baseline_where and not baselines.runs_named:
         raise InputError("--baseline-where has no run to filter.", "Add --baseline RUN.")
@@ -155,17 +136,16 @@ def _decide(
     run: Run,
     assessed: findings.Assessed,
     baselines: Baselines,
-    kept: Kept,
+    kept: KeptDecisions,
     warnings: list[str],
     text: bool,
 ) -> Decision:
-    results, facts = [result for result, _ in assessed], _criteria_facts(run.criteria, kept)
+    results, facts = [result for result, _ in assessed], _criteria_facts(kept)
     last = baselines.last
+    baseline = last.run if last else None
     warnings = warnings + [warning for _, evidence in assessed for warning in evidence.warnings]
     warnings += lowered_note(facts.lowered)
     warnings += findings.warnings_on_cases(results, run.criteria.written, run.cases)
-    if (marks := run.criteria.marks) and marks.holdout:
-        run.cases.holdout_runs = holdout_runs(kept, marks, run.facts, last.run if last else None)
     failed = {row.key or 0 for _, evidence in assessed for row, _ in evidence.with_verdict("fail")}
     status, reason = gate_ruling(results)
     decision = Decision(
@@ -176,10 +156,10 @@ def _decide(
         statement="",
         created_at=datetime.now(UTC).replace(microsecond=0),
         run=run.facts,
-        baseline=last.run if last else None,
+        baseline=baseline,
         baseline_kept=last.kept if last else None,
         criteria_file=facts,
-        cases=run.cases,
+        cases=replace(run.cases, holdout_runs=kept.holdout_runs(run.facts, baseline)),
         criteria=results,
         warnings=list(dict.fromkeys(warnings)),
         quoted=findings.quote(assessed, run, baselines, text),
@@ -196,16 +176,16 @@ def _decide(
     return decision
 
 
-def _criteria_facts(criteria: LoadedCriteria, kept: Kept) -> CriteriaFacts:
-    written, last = criteria.written, last_kept(criteria, kept)
+def _criteria_facts(kept: KeptDecisions) -> CriteriaFacts:
+    criteria, written = kept.criteria, kept.criteria.written
     return CriteriaFacts(
         path=str(criteria.path),
         version=written.version,
         sha256=criteria.sha256,
         approved=written.approved,
         baseline=written.baseline,
-        lowered=lowered_bars(last, criteria) if last else [],
-        changed=other_changes(last, criteria) if last else [],
+        lowered=kept.lowered_bars(),
+        changed=kept.other_changes(),
         monitoring=written.monitoring,
         rollback=written.rollback,
     )

@@ -6,7 +6,9 @@ Item ids, groups, reasons and warnings are never kept, as any of them may quote 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, Final, Literal
 
@@ -25,13 +27,17 @@ from gradetui.gate.decision import (
     DecisionSummary,
     RunFacts,
 )
-from gradetui.gate.falls import CaseResults
+from gradetui.gate.falls import CaseResults, Release
 from gradetui.gate.outcomes import NO_CAUSE, USUAL_CAUSES
+from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest
 from gradetui.model.text import plural
 
 KEPT_FORMAT: Final = "gradetui.kept-decision/1"
 DECISIONS_FOLDER = Path("decisions")
+# An approval notes a criterion's first release by its id, or else one of these.
+NONE_YET = "next"
+AFTER = "after "  # and the id of the last release that no longer counts
 _ONLY_RAISE_A_BAR = ("max_drop", "every_slice", "spot_check", "regressions", "require")
 
 
@@ -60,29 +66,108 @@ class KeptDecision(DecisionSummary, kw_only=True):
         return next((result for result in self.criteria if result.id == criterion_id), None)
 
 
-Kept = Mapping[Path, KeptDecision]  # oldest first
+class KeptDecisions:
+    """Those beside one criteria file, oldest first. A release is one that opened the gate.
 
+    Several files may share the folder, and a file may be renamed. So another file's decisions on
+    the same criteria serve as its own until it has a release.
+    """
 
-def to_keep(
-    decision: Decision, criteria: LoadedCriteria, results: CaseResults, kept: Kept
-) -> KeptDecision:
-    return KeptDecision(
-        format=KEPT_FORMAT,
-        number=1 + max((earlier.number for earlier in kept.values()), default=0),
-        open=decision.open,
-        status=decision.status,
-        reason=decision.reason,
-        created_at=datetime.now(UTC),
-        run=_unquoted(decision.run),
-        baseline=decision.baseline and _unquoted(decision.baseline),
-        criteria_file=decision.criteria_file,
-        cases=decision.cases,
-        case_marks=criteria.marks,
-        case_results=results,
-        criteria=[
-            _kept_criterion(result, criteria.terms[result.id]) for result in decision.criteria
-        ],
-    )
+    def __init__(self, criteria: LoadedCriteria) -> None:
+        self.criteria, self._folder = criteria, criteria.folder / DECISIONS_FOLDER
+        self.all = read_kept(self._folder)
+        self.related = {
+            path: kept
+            for path, kept in self.all.items()
+            if any(map(kept.criterion, criteria.terms))
+        }
+        own = {  # a Windows path reads either kind of slash
+            path
+            for path, kept in self.all.items()
+            if PureWindowsPath(kept.criteria_file.path).name == criteria.path.name
+        }
+        if not any(self.all[path].open for path in own):
+            own.update(self.related)
+        self.own = [kept for path, kept in self.all.items() if path in own]
+        self.releases = [path for path, kept in self.all.items() if path in own and kept.open]
+        self.release = lru_cache(2)(read_release)  # the first and the last serve most criteria
+
+    def passed_since(self, note: str, criterion_id: str) -> list[Path] | None:
+        """The releases in which a criterion passed, from where an approval's note says.
+
+        None if the note names a decision that is not here.
+        """
+        named, ids = note.removeprefix(AFTER), [kept.id for kept in self.all.values()]
+        if note != NONE_YET and named not in ids:
+            return None
+        start = 0 if note == NONE_YET else ids.index(named) + note.startswith(AFTER)
+        releases = set(self.releases)
+        return [
+            path
+            for path, kept in list(self.all.items())[start:]
+            if path in releases or kept.id == note  # which may be from before the file was renamed
+            if (result := kept.criterion(criterion_id)) and result.status == "pass"
+        ]
+
+    def lowered_bars(self) -> list[str]:
+        """Since the last release too, as a closed run under a lower bar may have been kept."""
+        earlier = [self.all[self.releases[-1]]] if self.releases else self.own[:1]
+        lowered = (_lowered_bars(kept, self.criteria) for kept in earlier + self.own[-1:])
+        return list(dict.fromkeys(bar for bars in lowered for bar in bars))
+
+    def other_changes(self) -> list[str]:
+        """The differences from the last one that may have moved a bar either way."""
+        if not self.own:
+            return []
+        terms, then, marks = self.criteria.terms, self.own[-1].case_marks, self.criteria.marks
+        changes = [
+            f"{before.id} has another {name}"
+            for before in self.own[-1].criteria
+            if before.id in terms
+            for name in ("check", "rubric", "judge", "applies_to")
+            if before.terms.get(name) != terms[before.id].get(name)
+            if before.terms.get(name) != self.criteria.exact_terms[before.id].get(name)
+        ]
+        if then and marks and (then.original, then.files) != (marks.original, marks.files):
+            changes.append("the pinned cases differ")
+        return changes
+
+    def holdout_runs(self, run: RunFacts, baseline: RunFacts | None) -> int:
+        """How many runs the holdout has been used on, under any version of cases or criteria."""
+        if not (holdout := set(self.criteria.marks.holdout if self.criteria.marks else ())):
+            return 0
+        kept = self.all.values()
+        sharing = [d for d in kept if d.case_marks and holdout & set(d.case_marks.holdout)]
+        baselines = {facts.id for facts in (baseline, *(d.baseline for d in sharing)) if facts}
+        baselines -= {decision.run.id for decision in kept}  # those say so themselves
+        return len({run.id, *baselines, *(decision.run.id for decision in sharing)})
+
+    @contextmanager
+    def keeping(self, decision: Decision, results: CaseResults) -> Iterator[Path]:
+        """Its file appears if the block ends well. No two share a name, so branches merge."""
+        terms = self.criteria.terms
+        kept = KeptDecision(
+            format=KEPT_FORMAT,
+            number=1 + max((earlier.number for earlier in self.all.values()), default=0),
+            open=decision.open,
+            status=decision.status,
+            reason=decision.reason,
+            created_at=datetime.now(UTC),
+            run=_unquoted(decision.run),
+            baseline=decision.baseline and _unquoted(decision.baseline),
+            criteria_file=decision.criteria_file,
+            cases=decision.cases,
+            case_marks=self.criteria.marks,
+            case_results=results,
+            criteria=[_kept_criterion(result, terms[result.id]) for result in decision.criteria],
+        )
+        written = msgspec.to_builtins(kept)
+        written["checksum"] = checksum = digest(written)
+        run = re.sub(r"[^\w.-]+", "-", Path(kept.run.name).name, flags=re.ASCII)[:60]
+        path = self._folder / f"{kept.created_at:%Y-%m-%d-%H%M%S}.{run}.{checksum[:8]}.json"
+        with atomic_path(path, overwrite=False) as temporary:
+            temporary.write_bytes(msgspec.json.format(msgspec.json.encode(written)) + b"\n")
+            yield path
 
 
 def _unquoted(run: RunFacts) -> RunFacts:
@@ -107,22 +192,13 @@ def _kept_criterion(result: CriterionResult, terms: dict[str, str]) -> KeptCrite
     return KeptCriterion(**values, overridden=len(result.overrides), terms=terms)
 
 
-def kept_file(kept: KeptDecision, folder: Path) -> tuple[Path, bytes]:
-    """Its name and content. No two share a name, so branches merge without a conflict."""
-    written = msgspec.to_builtins(kept)
-    written["checksum"] = checksum = digest(written)
-    run = re.sub(r"[^\w.-]+", "-", Path(kept.run.name).name, flags=re.ASCII)[:60]
-    path = folder / f"{kept.created_at:%Y-%m-%d-%H%M%S}.{run}.{checksum[:8]}.json"
-    return path, msgspec.json.format(msgspec.json.encode(written)) + b"\n"
-
-
 def read_kept(folder: Path) -> dict[Path, KeptDecision]:
     """Oldest first, without their cases' results. One that cannot be read may be the baseline.
 
     The order is by number and then by hash, so that a wrong clock cannot change it.
     """
     paths = (path for path in folder.glob("*.json") if not path.name.startswith("."))
-    kept = {path: replace(read_decision(path), case_results=UNSET) for path in paths}
+    kept = {path: replace(_read_decision(path), case_results=UNSET) for path in paths}
 
     def order(path: Path) -> tuple[int, str]:
         decision = kept[path]
@@ -138,7 +214,7 @@ def is_kept_file(path: Path) -> bool:
         return KEPT_FORMAT.encode() in file.read(100)
 
 
-def read_decision(path: Path) -> KeptDecision:
+def _read_decision(path: Path) -> KeptDecision:
     remedy = "Restore it from version control. Only `gate --keep` should put JSON in this folder."
     try:
         written = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
@@ -151,29 +227,12 @@ def read_decision(path: Path) -> KeptDecision:
     return kept
 
 
-def kept_under(criteria: LoadedCriteria, kept: Kept) -> dict[Path, KeptDecision]:
-    """Several criteria files may share one folder of decisions, and a file may be renamed.
-
-    So another file's decisions on the same criteria serve until this file has a release.
-    """
-
-    def is_own(decision: KeptDecision) -> bool:  # a Windows path reads either kind of slash
-        return PureWindowsPath(decision.criteria_file.path).name == criteria.path.name
-
-    has_release = any(decision.open and is_own(decision) for decision in kept.values())
-    return {
-        path: decision
-        for path, decision in kept.items()
-        if is_own(decision) or (not has_release and any(map(decision.criterion, criteria.terms)))
-    }
+def read_release(path: Path) -> Release:
+    kept = _read_decision(path)
+    return Release(kept.run, None if kept.case_results is UNSET else kept.case_results, str(path))
 
 
-def last_kept(criteria: LoadedCriteria, kept: Kept) -> KeptDecision | None:
-    return next(reversed(kept_under(criteria, kept).values()), None)
-
-
-def lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
-    """The bars that are lower than those of a kept decision."""
+def _lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
     now, marks = (
         {criterion.id: criterion for criterion in criteria.written.criteria},
         criteria.marks,
@@ -195,7 +254,7 @@ def lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
 
 
 def lowered_note(lowered: list[str]) -> list[str]:
-    return [f"Lower than in the last kept decision: {'; '.join(lowered)}."] if lowered else []
+    return [f"Lower than in an earlier kept decision: {'; '.join(lowered)}."] if lowered else []
 
 
 def _lowered(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> Iterator[str]:
@@ -211,28 +270,3 @@ def _lowered(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> It
     for name in _ONLY_RAISE_A_BAR:
         if name in before.terms and name not in terms:
             yield f"{now.id} no longer has {name}"
-
-
-def other_changes(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
-    """The differences from a kept decision that may have moved a bar either way."""
-    changes = [
-        f"{before.id} has another {name}"
-        for before in was.criteria
-        if before.id in criteria.terms
-        for name in ("check", "rubric", "judge", "applies_to")
-        if before.terms.get(name) != criteria.terms[before.id].get(name)
-        if before.terms.get(name) != criteria.exact_terms[before.id].get(name)
-    ]
-    then, marks = was.case_marks, criteria.marks
-    if then and marks and (then.original, then.files) != (marks.original, marks.files):
-        changes.append("the pinned cases differ")
-    return changes
-
-
-def holdout_runs(kept: Kept, marks: CaseMarks, run: RunFacts, baseline: RunFacts | None) -> int:
-    """How many runs this holdout has been used on, under any version of the cases or criteria."""
-    holdout = set(marks.holdout)
-    sharing = [d for d in kept.values() if d.case_marks and holdout & set(d.case_marks.holdout)]
-    baselines = {facts.id for facts in (baseline, *(d.baseline for d in sharing)) if facts}
-    baselines -= {decision.run.id for decision in kept.values()}  # those say so themselves
-    return len({run.id, *baselines, *(decision.run.id for decision in sharing)})

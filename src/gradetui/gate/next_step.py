@@ -1,5 +1,6 @@
 """The one thing to do after a gate."""
 
+import shlex
 from pathlib import Path
 
 from gradetui.gate.cases import NO_OUTPUT
@@ -16,6 +17,7 @@ from gradetui.gate.evaluator import (
 from gradetui.gate.rows import NOT_IN_RUN
 from gradetui.judging.call_options import same_command
 from gradetui.model.text import command_line, plural
+from gradetui.store.connect import session_path
 from gradetui.ui.output import typed_words
 
 
@@ -67,7 +69,10 @@ def _to_settle(
 ) -> str | None:
     causes, rubric = result.unknown_causes.keys(), _rubric_option(result)
     if remedy := next((judge.remedy for judge in result.judges if judge.remedy), None):
-        return remedy
+        is_here = session_path(shlex.split(remedy)[-1]).exists()  # as it is not in a fresh clone
+        return (
+            remedy if is_here else f"on a machine that has the judge's labelled session: {remedy}"
+        )
     if UNNAMED_MODEL.cause in causes:
         return f"{same_command()} --tested-model NAME"
     if result.judges and causes & {NO_VERDICT.cause, OTHER_MODEL.cause, TOO_OLD.cause}:

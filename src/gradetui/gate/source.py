@@ -21,7 +21,7 @@ from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
 
 KeyedItem = tuple[int, Item]
-_PAGE_ITEMS = 500
+_PAGE_ITEMS = 100  # a larger page sets off the garbage collector, which costs a tenth of the time
 _VALUES_SUGGESTED = 21
 
 

@@ -12,7 +12,7 @@ from gradetui.gate.baselines import Baselines
 from gradetui.gate.criteria_file import read_criteria
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import compare
-from gradetui.gate.kept_decisions import DECISIONS_FOLDER, read_kept
+from gradetui.gate.kept_decisions import KeptDecisions
 from gradetui.gate.outcomes import USUAL_CAUSES, Source
 from gradetui.gate.rules import by_cause
 from gradetui.gate.run import Run
@@ -68,8 +68,7 @@ class Triage:
         self.marks = marks(session)
         self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         self._not_known: list[str] = []
-        kept = read_kept(self.criteria.folder / DECISIONS_FOLDER)
-        baselines = Baselines(self.criteria, kept, baseline)
+        baselines = Baselines(KeptDecisions(self.criteria), baseline)
         newly_failing: dict[str, str] = {}
         baselines.read_for(self.run)
         gathered = gather_evidence(self.run)

@@ -26,7 +26,7 @@ from gradetui.model.verdicts import Judge, Reply
 _TIMEOUTS_TO_STOP = 3
 _NOT_RUN = unknown(f"the check was stopped after {_TIMEOUTS_TO_STOP} outputs took too long")
 # Sending items one by one takes longer than a quick check does, so those get them in batches.
-_BATCH = 125
+_BATCH = 50
 _QUICK_SECONDS = 0.005
 
 
