@@ -236,7 +236,7 @@ def test_a_withdrawal_undoes_a_revocation_and_the_record_shows_it(is_lost):
     scene(**GOOD)
     run("calibrate", "s")
     scene("week", start=100, fn=15, fp=5)
-    run("export", "week", "--what", "labels")
+    assert "Judge 'scripted' is revoked." in run("status", "week").stdout
     assert json.loads(RECORD.read_text())["outcome"] == "rejected"
     if is_lost:
         Path("sessions/week.db").unlink()

@@ -118,7 +118,10 @@ def rubric_step(
     if judge.outcome == "certified":
         return _renewal_here(judge) or _toward_gate(judge)
     if judge.outcome in ("rejected", "revoked"):
-        return _after_failure(judge, in_review)
+        step = _after_failure(judge, in_review)
+        # Any command that brings labels can revoke a judge, and says nothing else of it.
+        news = f"Judge '{judge.name}' is revoked. " if judge.outcome == "revoked" else ""
+        return replace(step, why=f"{news}{step.why}".strip())
     onward = _toward_decision(judge)
     if (in_review or judge.facts.kind == "llm") and _falls_short_in_practice(judge):
         why = "It falls short on the opened labels, so it would probably be rejected."
@@ -397,7 +400,9 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
             )
             return replace(_revise_step(judge, ""), instead=instead)
         hope = " Checking the labels is the cheapest way to find out, and could reverse it."
-        return _second_look_step(judge, diagnosis.reason + ("" if diagnosis.cause else hope))
+        wholesale = " If they are wrong wholesale, see `calibrate --withdraw`."
+        more = wholesale if diagnosis.cause == "labels" else "" if diagnosis.cause else hope
+        return _second_look_step(judge, diagnosis.reason + more)
     if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
         return step
     why = diagnosis.reason
