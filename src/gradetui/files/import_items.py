@@ -122,9 +122,7 @@ def import_items(
     progress: Progress | None = None,
 ) -> Imported:
     with open_recorded(name) as session, session.write():
-        result = load_files(session, sources, with_usual_map(options, session), progress)
-        result.self_judged = self_judged(session)
-        return result
+        return load_files(session, sources, with_usual_map(options, session), progress)
 
 
 def load_files(
@@ -165,19 +163,16 @@ def load_files(
     if len(loads) > 1:
         add_gaps_between(session, [load.graded for load in loads], result.verdicts)
     result.left_out, result.without_value = reader.filter.left_out, reader.filter.undecided
+    result.self_judged = self_judged(session)
     remember_sources(session, sources)
     if session.setting("mapping") is None:
-        _remember_mapping(session, result.files[0])
+        mapping = result.files[0].mapping.items()
+        session.set_settings(
+            mapping={name: column for name, column in mapping if name in ITEM_FIELDS},
+            answer_mapping={name: column for name, column in mapping if name not in ITEM_FIELDS},
+            unmapped=result.files[0].other_columns,
+        )
     return result
-
-
-def _remember_mapping(session: Session, read: FileRead) -> None:
-    chosen = read.mapping.items()
-    session.set_settings(
-        mapping={name: column for name, column in chosen if name in ITEM_FIELDS},
-        answer_mapping={name: column for name, column in chosen if name not in ITEM_FIELDS},
-        unmapped=read.other_columns,
-    )
 
 
 class _FileLoad:

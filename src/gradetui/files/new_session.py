@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
-from gradetui.files.import_items import Imported, load_files, self_judged, with_usual_map
+from gradetui.files.import_items import Imported, load_files, with_usual_map
 from gradetui.files.reading import Progress, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.ledger.sessions import create_recorded, open_recorded
@@ -72,7 +72,6 @@ def new_session(
             copy_label_columns(earlier, session)
         with queue_indexed_last(session):
             imported = load_files(session, sources, options, progress)
-        imported.self_judged = self_judged(session)
         covered = [RubricCoverage(r.rubric.id, coverage(r)) for r in active_rubrics(session)]
         _require_something_to_grade(session, imported, covered)
         path, seed, reviews = str(session.path), settings.seed, settings.reviews

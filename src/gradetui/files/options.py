@@ -54,8 +54,6 @@ class ReadingCommand(click.Command):
 
 _option = partial(click.option, cls=_ReadingOption)
 _pair_option = partial(pair_option, cls=_ReadingOption)
-
-
 _OPTIONS = {
     "map": _pair_option(
         "--map", metavar="FIELD=COLUMN", help="Take a field from this column or dotted path."

@@ -88,9 +88,10 @@ class _ColumnChoice:
         self.open_fields: dict[str, OpenField] = {}
         self.wrappers: dict[str, str] = {}  # the field that each is named after
 
-    def _free(self, columns: Collection[str] = ()) -> list[str]:
+    def _free(self, paths: Collection[str] = ()) -> list[str]:
+        """The columns, or else these paths, that no field has."""
         taken = {column for columns in self.candidates.values() for column in columns}
-        return [column for column in columns or self.sample.columns if column not in taken]
+        return [column for column in paths or self.sample.columns if column not in taken]
 
     def match_names(
         self, fields: Aliases, named: Mapping[str, str], chosen: Collection[str]

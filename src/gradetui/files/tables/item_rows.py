@@ -197,8 +197,6 @@ def from_cell(value: Any) -> Content | None:
 
 
 def _input(value: Any) -> Content | None:
-    if type(value) is str and value[:1] not in "[{":  # the usual cell, and not an empty one
-        return value
     if type(value) is str and value[:1] == "[" and is_message_list(chat := parsed(value)):
         return as_content(chat)
     return from_cell(value)

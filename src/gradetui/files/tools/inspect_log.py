@@ -1,5 +1,6 @@
 """Inspect's logs, as JSON and as .eval archives."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
@@ -172,12 +173,11 @@ def _scorers_own(score: _Score | None) -> _Score | None:
 
 def _by_score_name(scorers: list[_Scorer]) -> dict[str, _Scorer]:
     """Inspect numbers the scores of a scorer that is used again: `match`, `match1`."""
-    named: dict[str, _Scorer] = {}
-    uses: dict[str, int] = {}
+    named, uses = {}, Counter[str]()
     for scorer in scorers:
         name = scorer.name.rpartition("/")[2]
-        uses[name] = uses.get(name, -1) + 1
         named[f"{name}{uses[name] or ''}"] = scorer
+        uses[name] += 1
     return named
 
 

@@ -194,15 +194,15 @@ def _has_cells(row: dict[str, Any]) -> bool:
 def read(table: Table, hints: ReadHints) -> Table:
     file = table.file
     written = list(_tests(table))
-    tests = [shaped(test, Test, "promptfoo", file, place) for place, test, _ in written]
+    tests = [shaped(test, Test, "promptfoo", file, place) for place, test in written]
     cases = case_names(tests)
     rows = []
-    for (place, raw, is_whole), test, case in zip(written, tests, cases, strict=True):
-        if is_whole:
+    for (place, raw), test, case in zip(written, tests, cases, strict=True):
+        if "assert" in raw:
             test.vars = {name: _loaded(value, file) for name, value in (test.vars or {}).items()}
         given = {name: raw[name] for name in raw.keys() & ITEM_FIELDS.keys()}
         values = values_of(test, hints) | {"case": case} | given
-        if is_whole and raw.get("assert"):
+        if raw.get("assert"):
             values |= {"assert": raw["assert"], "assert_options": _assert_options(raw, test)}
         rows.append(Row(place, values, original=raw))
     _name_by_description(rows)
@@ -213,11 +213,8 @@ def read(table: Table, hints: ReadHints) -> Table:
     return table
 
 
-def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
-    """Each test, and whether to read it as promptfoo would.
-
-    A bare list of variables may be home-made, so its lists and paths stay as they are written.
-    """
+def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any]]]:
+    """A test without `assert` may be home-made, so its lists and paths stay as written."""
     for row in table.rows:
         tests: list[tuple[Place, dict[str, Any]]] = [(row.place, row.values)]
         if is_promptfoo_config(row.values):
@@ -226,12 +223,8 @@ def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any], bool]]:
         elif _has_cells(row.values):
             tests = [(row.place, _test_of_cells(row.values))]
         for place, test in tests:
-            if "assert" not in test:
-                yield place, test, False
-            else:
-                yield from (
-                    (place, variant, True) for variant in _expanded(test, table.file, place)
-                )
+            for variant in _expanded(test, table.file, place) if "assert" in test else [test]:
+                yield place, variant
 
 
 def _loaded(value: Any, file: str) -> Any:

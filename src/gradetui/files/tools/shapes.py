@@ -42,8 +42,6 @@ def epoch_seconds(value: Any) -> float | None:
 
 
 def number_or_none(value: Any) -> float | None:
-    if value is None:
-        return None
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -55,8 +55,7 @@ def trace_format(
 def trace_table(table: Table, hints: ReadHints, format: str, spans_of: SpanReader) -> Table:
     """`spans_of` gives the spans in one of the file's rows."""
     rows = _rows(table, hints, spans_of)
-    mapped = hints.mapping
-    unwrapped = all(mapped.get(field, field) == field for field in ("input", "output"))
+    unwrapped = all(hints.mapping.get(field, field) == field for field in ("input", "output"))
     return Table(table.file, format, rows, guess_names=False, unwrapped=unwrapped)
 
 

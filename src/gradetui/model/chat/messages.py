@@ -276,9 +276,8 @@ def _attachment(block: dict[str, Any], kind: str) -> Attachment:
     if kind not in ("image", "audio", "video"):
         kind = text_at(block, "modality") or media_type.partition("/")[0]
     kind = kind if kind in ("image", "audio", "video") else "file"
-    return Attachment(
-        kind, address or text_at(inner, "filename", "title", "name"), media_type, data
-    )
+    name = address or text_at(inner, "filename", "title", "name")
+    return Attachment(kind, name, media_type, data)
 
 
 def _joined(first: str, second: str) -> str:
@@ -456,9 +455,8 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         return _listed(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
-    if "parts" in object_at(body, "content") and _only_envelope(
-        body, "content", "partial", "author"
-    ):
+    has_parts = "parts" in object_at(body, "content")
+    if has_parts and _only_envelope(body, "content", "partial", "author"):
         return messages_in({"role": "assistant"} | body["content"])  # Google's ADK
     if "status_code" in body and type(body.get("body")) is dict:  # a line of a batch
         return _response(body["body"])
