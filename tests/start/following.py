@@ -7,15 +7,16 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import yaml
-from openpyxl import load_workbook
 
 from gradetui.align.writer import INSTRUCTIONS
 from gradetui.explore.exploration import create_rubric, draft_rubric, open_exploration
 from gradetui.model.chat import plain_text
 from gradetui.start.example import STARTER
 from tests.judging.scripted_api import message
+from tests.labelling.answering import answer_pack
 from tests.support import ROOT, run, write
 
 GUIDELINE = "Implying that a payment is complete is a claim of arrival."
@@ -65,7 +66,10 @@ def _run(words, code):
     if words[0] in ("new", "run"):
         words += ["--seed", "1"]  # so that the figures that a page shows come out again
     if words[0] == "merge":
-        fill_in(words[-1])
+        [page] = Path().glob("*.html")
+        answers = answer_pack(page, lambda shown: truth(plain_text(shown.output)), "Ana")
+        assert answers.match(words[-1])
+        words[-1] = answers
     return run(*words, code=code).stdout
 
 
@@ -107,14 +111,6 @@ def explore(session):
         draft.examples = draft.examples[:1]
         create_rubric(exploration, draft)
         yield exploration
-
-
-def fill_in(workbook):
-    book = load_workbook(workbook)
-    for row in book.active.iter_rows():
-        if isinstance(row[0].value, int):
-            row[-2].value = truth(row[-3].value)
-    book.save(workbook)
 
 
 def good_model(request):
