@@ -1,4 +1,4 @@
-"""HTML and Markdown pages, and the files that they are written to."""
+"""HTML and Markdown pages, and their files. Whatever a template prints stays text."""
 
 import re
 from collections.abc import Callable
@@ -10,8 +10,6 @@ from markupsafe import Markup
 
 from gradetui.errors import InputError
 from gradetui.model.text import percent, plural, share, visible
-
-# HTML and Markdown pages from `templates/`. Whatever a template prints stays text.
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -86,8 +86,8 @@ def test_no_key_surprises(browser):
         page.dispatch_event("body", "keydown", {"key": "p", "code": "KeyP", "repeat": True})
         press(page, "f", "u")
         assert "Answer 4." in page.inner_text(".output")
-        page.keyboard.type("it fails up front")
-        assert "press N" in page.inner_text("#status")
+        press(page, "Escape", "o")
+        assert "Press N" in page.inner_text("#status")
         assert saved(page) == {
             0: ("fail", "wrong sum"),
             1: ("pass", ""),
@@ -97,13 +97,42 @@ def test_no_key_surprises(browser):
         }
 
 
+@pytest.mark.parametrize("sentence", ["wrong dose", "fails, surely", "unsupported", "seems off"])
+def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(browser, sentence):
+    with tab(browser.new_context(**LAPTOP), pack(numbered(3))) as page:
+        page.click("text=I am Ana")
+        press(page, "f")
+        page.wait_for_timeout(500)
+        page.keyboard.type(sentence)
+        press(page, "Enter")
+        assert "Answer 1." in page.inner_text(".output")
+        assert saved(page) == {0: ("fail", sentence)}
+
+
+def test_the_output_has_room_before_the_expected_and_a_missing_context_is_told(browser):
+    lines = "A line.\n" * 9
+    items = [
+        Shown("Well?", ["A fact."], "Others.\n" * 40, lines),
+        Shown("Well?", output="No."),
+    ]
+    with tab(browser.new_context(**LAPTOP), pack(items)) as page:
+        page.click("text=I am Ana")
+        assert not page.locator(".has-more").count()
+        assert "no context" not in page.inner_text(".output")
+        press(page, "p")
+        assert "no context was given" in page.inner_text(".output")
+    with tab(browser.new_context(**PHONE), "pack.html") as page:
+        page.click("text=I am Ana")
+        assert page.locator("main.has-more").count()
+
+
 def test_answers_outlive_the_tab_and_belong_to_whoever_gave_them(browser):
     context, file = browser.new_context(**LAPTOP), pack(numbered(3))
     with tab(context, file) as page:
         page.click("text=I am Ana")
         press(page, "p")
     with tab(context, file) as page:
-        page.click("text=I am Ana")
+        page.click("text=I am Ana: carry on, with 1 of 3 answered")
         assert page.inner_text("#unsaved") == "1 answer not yet in a file"
         assert "Answer 1." in page.inner_text(".output")
         anas = save(page)
@@ -180,6 +209,9 @@ def test_practice_then_each_question_of_an_item_with_its_evidence(browser):
         assert page.inner_text(".output .scroll").strip() == MARKUP.strip()
         assert page.title() == "4 questions to grade"
         assert saved(page) == {0: ("fail", ""), 1: ("pass", "")}
+        press(page, "l")
+        assert RUBRIC.question in page.inner_text("#rows li:nth-child(2)")
+        press(page, "Escape")
         assert page.get_attribute("html", "data-theme") == "dark"
         page.tap("[data-do=theme]")
     with tab(context, "pack.html") as page:

@@ -18,7 +18,7 @@ FILLER = "\n".join(f"Clause {number} is about something else." for number in ran
 
 def found(phrase, text):
     document = document_of(text)
-    return [document.text[a:b] for a, b in find_phrase(phrase, document.simplified_text)]
+    return [document.text[a:b] for a, b in find_phrase(phrase, document.text)]
 
 
 @pytest.mark.parametrize(

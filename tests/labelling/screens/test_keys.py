@@ -10,7 +10,7 @@ from textual.events import Paste
 from gradetui.labelling.screens.grading import ReconfirmScreen
 from gradetui.model.items import Item
 from gradetui.review import screens as review
-from gradetui.ui.widgets.panes import PaneGroup
+from gradetui.ui.widgets.pane_group import PaneGroup
 from gradetui.ui.widgets.reader import ItemView
 from tests.labelling.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
@@ -55,6 +55,16 @@ def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closin
         ("fail", "wrong dose"),
         ("pass", ""),
     ]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "pause"), [("fails, p", 1.5), ("unsupported", 1.5), ("wrong dose", 0.6)]
+)
+def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(seat, sentence, pause):
+    seat.press("f")
+    seat.press(sentence[0], every=pause)
+    seat.press(*sentence[1:], "enter", every=0.15)
+    assert [(event.label, event.note) for event in stored()] == [("fail", sentence)]
 
 
 def test_the_last_answer_can_be_explained_too(sit):

@@ -16,6 +16,7 @@ from gradetui.ui.reading.contents import document_of, source_of
 from gradetui.ui.reading.item import ReadableItem
 from gradetui.ui.reading.wording import answer_names
 from gradetui.ui.widgets.layout import arrange
+from gradetui.ui.widgets.text import preview
 from tests.labelling.screens.seat import labels
 from tests.support import make_session
 
@@ -106,6 +107,16 @@ def test_controls_are_symbols():
     assert lines("\x1b[2J\x07 \u202eabc") == ["␛[2J␇ <U+202E>abc"]
 
 
+def test_direction_marks_are_symbols_only_where_no_text_runs_right_to_left():
+    assert lines("5\u200f 7") == ["5<U+200F> 7"]
+    assert lines("שלום.\u200f 7") == ["שלום. 7"]
+    assert rows_of(source_of("שלום.\u200f")) == ["שלום.<U+200F>"]
+
+
+def test_a_preview_has_no_markdown():
+    assert preview("## Dose\n\n**15** mg") == "Dose 15 mg"
+
+
 PIECES = [*" \n\t中😀א\u0301\x1b*`|#>[]()!7ab-", "\n|-|-|\n", "```", "**", "\n1. ", "](u)"]
 
 
@@ -167,6 +178,12 @@ def test_an_image_is_a_placeholder_in_both_views():
             assert "image/png" in str(rows)
             assert "iVBOR" not in str(rows)
         assert [image for line in document_of(content).lines for image in line.images] == [url]
+
+
+def test_the_screen_says_how_to_see_an_image(sit):
+    url = "data:image/png;base64," + "iVBOR" * 20
+    make_session("s", [Item(id="a", case="a", input=f"![wound]({url})", output="Infected.")])
+    assert "Input · to see its image, ask for a web page" in sit().text
 
 
 def test_what_came_before_the_last_exchange_folds():

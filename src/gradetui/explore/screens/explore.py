@@ -8,8 +8,8 @@ from textual.screen import Screen
 from textual.widgets import Footer, TabbedContent, Tabs
 
 from gradetui.explore.exploration import Exploration, NewRubric
-from gradetui.explore.screens.reading import ReadTab
-from gradetui.explore.screens.tags import TagsTab
+from gradetui.explore.screens.read_tab import ReadTab
+from gradetui.explore.screens.tags_tab import TagsTab
 from gradetui.model.text import plural
 from gradetui.ui.app import LEAD_STYLES
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding

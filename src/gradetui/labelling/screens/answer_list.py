@@ -8,17 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import DataTable, Tab, Tabs
+from textual.widgets import Tab, Tabs
 
-from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
-from gradetui.model.chat import final_answer, plain_text
 from gradetui.model.labels import NotedLabel
 from gradetui.ui.reading.wording import LABEL_NAMES
-from gradetui.ui.themes import text_styles
-from gradetui.ui.widgets.text import inert, inert_cell
+from gradetui.ui.widgets.dialogs import errors_shown
+from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
+from gradetui.ui.widgets.text import inert_cell, preview
 
-_MOST_ROWS = 1_000
 _FILTERS: dict[str, Callable[[NotedLabel], bool]] = {
     "All": lambda given: True,
     "Unsure": lambda given: given.label == "unsure",
@@ -42,7 +40,8 @@ class AnswerList(ModalScreen[str]):
     def __init__(self, round: Round) -> None:
         super().__init__(classes="centred")
         self._round = round
-        self._table: DataTable[Text] = DataTable(cursor_type="row")
+        self._table = RowTable()
+        self._listed: list[tuple[int, str]] = []  # the number and key of each row's answer
         answers = round.given.values()
         self._tabs = Tabs(
             *[
@@ -66,35 +65,26 @@ class AnswerList(ModalScreen[str]):
         (self._tabs.action_next_tab if step > 0 else self._tabs.action_previous_tab)()
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        try:
-            self._fill(_FILTERS[str(event.tab.id)])
-        except StoreError as error:
-            self.notify(inert(error.cause).plain, severity="error", markup=False)
+        keeps, given = _FILTERS[str(event.tab.id)], self._round.given
+        numbered = enumerate(self._round.trail, start=1)
+        self._listed = [(number, key) for number, key in numbered if keeps(given[key])][::-1]
+        columns = [
+            TableColumn("#", len(f"{len(given):,}"), right=True),
+            TableColumn("Answer", 8),
+            TableColumn("Output", weight=2),
+            TableColumn("Note"),
+        ]
+        columns += [TableColumn("Question")] if len(self._round.rubrics) > 1 else []
+        self._table.show(columns, len(self._listed), self._cells)
 
-    def _fill(self, keeps: Callable[[NotedLabel], bool]) -> None:
-        given = self._round.given
-        kept = [row for row in enumerate(self._round.trail, start=1) if keeps(given[row[1]])]
-        room = max(30, self.app.size.width - 32)
-        note_width = room // 3 if any(given[key].note for _, key in kept) else 0
-        question_width = room // 4 if len(self._round.rubrics) > 1 else 0
-        output_width = room - note_width - question_width
-        texts = {"Question": question_width, "Output": output_width, "Note": note_width}
-        widths = {title: width for title, width in texts.items() if width}
-        table, styles = self._table.clear(columns=True), text_styles(self.app.theme_variables)
-        for title, width in ({"#": len(f"{len(given):,}"), "Answer": 8} | widths).items():
-            table.add_column(title, width=width)
-        if len(kept) > _MOST_ROWS:
-            self.notify(f"These are the latest {_MOST_ROWS:,} of {len(kept):,}.")
-        for number, key in reversed(kept[-_MOST_ROWS:]):
-            (label, note), card = given[key], self._round.answered_card(key)
-            output = final_answer(card.shown.output) or plain_text(card.shown.output)
-            cells = {"Question": card.rubric.question, "Output": output, "Note": note}
-            table.add_row(
-                Text(f"{number:,}", "dim", justify="right"),
-                Text(LABEL_NAMES[label], styles[label]),
-                *(inert_cell(cells[title], width) for title, width in widths.items()),
-                key=key,
-            )
+    def _cells(self, at: int) -> list[TableCell]:
+        number, key = self._listed[at]
+        (label, note), output, question = self._round.given[key], "", ""
+        with errors_shown(self):
+            card = self._round.answered_card(key)
+            output, question = preview(card.shown.output), card.rubric.question
+        answer = Text(LABEL_NAMES[label], label)
+        return [Text(f"{number:,}", "dim"), answer, output, inert_cell(note), inert_cell(question)]
 
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.dismiss(event.row_key.value)
+    def on_data_table_row_selected(self) -> None:
+        self.dismiss(self._listed[self._table.at][1])

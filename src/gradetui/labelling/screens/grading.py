@@ -23,9 +23,8 @@ from gradetui.labelling.screens.item_screen import (
 )
 from gradetui.labelling.screens.keys import KeyPress
 from gradetui.labelling.screens.wording import (
-    GRADING_HELP,
     LABEL_STYLES,
-    RESOLVING_HELP,
+    RESOLVING_KEYS,
     answers_given,
     ending,
     progress_of,
@@ -34,7 +33,7 @@ from gradetui.model.labels import Label, NotedLabel
 from gradetui.ui import clock
 from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
-from gradetui.ui.reading.wording import LABEL_NAMES
+from gradetui.ui.reading.wording import GRADING_KEYS, LABEL_NAMES
 from gradetui.ui.widgets.text import inert
 
 _TICK_SECONDS = 3.0
@@ -61,17 +60,18 @@ _GRADING_BINDINGS = [
 ]
 
 
+class _Answered(NamedTuple):
+    key: str
+    at: float
+
+
 class _Change(NamedTuple):
-    """An answer or an undo, and the card's answer before it."""
+    """An answer or an undo, and how things stood before it."""
 
     press: KeyPress
     key: str
     before: NotedLabel | None
-
-
-class _Answered(NamedTuple):
-    key: str
-    at: float
+    just_answered: _Answered | None
 
 
 class RoundScreen(ItemScreen):
@@ -142,7 +142,6 @@ class RoundScreen(ItemScreen):
     def _use_idle_time(self) -> None:
         self._update_target()
         self.reader.prepare(*self.round.likely_next())
-        self.reader.prepare_aids()
         if self._just_answered:
             self._timer = self.set_timer(_EXPLAINING_SECONDS - _IDLE_SECONDS, self._stop_explaining)
 
@@ -197,17 +196,19 @@ class RoundScreen(ItemScreen):
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen(None if self.round.own_answer else label)) is not None:
             assert self.round.card
-            key, before = self.round.card.key, self.round.own_answer
+            key, before, earlier = self.round.card.key, self.round.own_answer, self._just_answered
             note = self.note or usual_note
             self.save(label, note, seconds)
-            self._note_change(key, before)
+            self._remember_change(key, before, earlier)
             if not note:
                 self._just_answered = _Answered(key, self.pressed_at)
                 self.say(_MAY_EXPLAIN, "dim")
 
-    def _note_change(self, key: str, before: NotedLabel | None) -> None:
+    def _remember_change(
+        self, key: str, before: NotedLabel | None, earlier: _Answered | None
+    ) -> None:
         if self.press:
-            self._changes.append(_Change(self.press, key, before))
+            self._changes.append(_Change(self.press, key, before, earlier))
         else:
             self._changes.clear()
 
@@ -223,17 +224,22 @@ class RoundScreen(ItemScreen):
     def take_back(self, presses: list[KeyPress]) -> bool:
         took_back = False
         while self._changes and self._changes[-1].press in presses:
-            _, key, before = self._changes.pop()
+            _, key, before, just_answered = self._changes.pop()
             if before and key not in self.round.given:
                 self.round.answer(*before)  # its card is on show, as every later change is undone
             else:
                 self.round.restore(key, before)
             self.show_card()
-            took_back = True
+            self._just_answered, took_back = just_answered, True
         return took_back
 
     def take_back_repeat(self) -> bool:
         return self.take_back([change.press for change in self._changes if change.press.was_repeat])
+
+    def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
+        """It becomes a note, where no further key can do harm."""
+        start = "".join(press.character for press in typed).lstrip()
+        self.action_note(start, "Note (not an answer)" if withdrew else "Note")
 
     def action_note(self, start: str = "", title: str = "Note") -> None:
         """Straight after an answer, that item comes back for as long as the note takes."""
@@ -275,7 +281,7 @@ class RoundScreen(ItemScreen):
             return
         if undone := self.round.undo():
             assert self.round.card
-            self._note_change(self.round.card.key, undone)
+            self._remember_change(self.round.card.key, undone, self._just_answered)
             self._is_saved = True
             had = LABEL_NAMES[undone.label]
             self.show_card(f"Undone. This item had {had}, and now has no answer.")
@@ -320,20 +326,13 @@ class RoundScreen(ItemScreen):
             self.action_leave()
 
 
-class _BlindScreen(RoundScreen):
-    def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
-        """It becomes a note, where no further key can do harm."""
-        start = "".join(press.character for press in typed).lstrip()
-        self.action_note(start, "Note (not an answer)" if withdrew else "Note")
-
-
-class GradingScreen(_BlindScreen):
+class GradingScreen(RoundScreen):
     BINDINGS: ClassVar[list[BindingType]] = [*_GRADING_BINDINGS]
     help_title = "Answer the question at the top. Each answer is saved at once."
-    help_keys = GRADING_HELP
+    help_keys = GRADING_KEYS
 
 
-class ReconfirmScreen(_BlindScreen):
+class ReconfirmScreen(RoundScreen):
     """Shows the reviewer's own earlier answer, under today's wording."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -341,7 +340,7 @@ class ReconfirmScreen(_BlindScreen):
         *_GRADING_BINDINGS,
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
-    help_keys: ClassVar = {"y": "Keep your earlier answer and its note", **GRADING_HELP}
+    help_keys: ClassVar = {"y": "Keep your earlier answer and its note", **GRADING_KEYS}
 
     def on_mount(self) -> None:
         self.call_later(self.action_guidance)  # it is what has changed
@@ -367,7 +366,7 @@ class ResolveScreen(RoundScreen):
         *_OWN_ANSWER_BINDINGS,
     ]
     help_title = "The reviewers were split or unsure. Your decision becomes the final label."
-    help_keys = RESOLVING_HELP
+    help_keys = RESOLVING_KEYS
 
     def boxes_beside(self) -> dict[str, Document]:
         assert self.round.card

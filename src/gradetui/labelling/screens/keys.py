@@ -89,6 +89,10 @@ class KeyHistory:
         is_lone_answer = len(self._typed) == 1 and press.character == " " and not goes_on
         if is_lone_answer or gap >= (_SLOW_TYPING_GAP if self._is_typing else _TYPING_GAP):
             self._typed = []
+        if len(self._typed) == 2 and last:
+            pause = last.time - self._typed[0].time
+            if pause >= max(_TYPING_GAP, 2 * gap) and not self._typed[0].is_stray:
+                del self._typed[0]  # a command, and then a sentence at a quicker pace
         self._typed.append(press)
         return self._typed if self._is_typing else []
 

@@ -8,7 +8,7 @@ from textual.content import Content
 from gradetui.labelling.grading import Grading
 from gradetui.labelling.screens.bars import Progress
 from gradetui.labelling.screens.item_screen import FAIL, GUIDANCE, HELP_AND_QUIT, PASS, ItemScreen
-from gradetui.labelling.screens.wording import LABEL_STYLES, PRACTICE_HELP, answers_given
+from gradetui.labelling.screens.wording import LABEL_STYLES, PRACTICE_KEYS, answers_given
 from gradetui.model.labels import Label, NotedLabel
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
@@ -25,7 +25,7 @@ class PracticeScreen(ItemScreen):
         *HELP_AND_QUIT,
     ]
     help_title = "Practise on a few examples. These answers do not count."
-    help_keys = PRACTICE_HELP
+    help_keys = PRACTICE_KEYS
 
     def __init__(self, grading: Grading, rubric: Rubric) -> None:
         assert grading.round

@@ -11,32 +11,20 @@ from gradetui.model.rubric import Wording
 from gradetui.model.text import plural
 from gradetui.ui.reading.contents import led_by, text_lines
 from gradetui.ui.reading.document import Document, Line
-from gradetui.ui.reading.wording import LABEL_NAMES
+from gradetui.ui.reading.wording import LABEL_NAMES, OWN_ANSWER_KEYS
 
 LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 
-_OWN_ANSWERS_HELP = {
-    "u": "Undo: your last item comes back without its answer",
-    "←  →  l": "Revisit or list your answers, and change them. Enter goes back",
-    "r": "Show what counts as a pass and a fail",
-    "q": "Quit. You will carry on from here next time",
-}
-GRADING_HELP = {
-    "p  f": "Pass or fail, and go to the next item",
-    "s": "Unsure: someone else will settle it",
-    "n": "Write a note, before you answer or straight after",
-    **_OWN_ANSWERS_HELP,
-}
-RESOLVING_HELP = {
+RESOLVING_KEYS = {
     "p  f": "Decide on pass or fail. Then type your reason, and press Enter",
     "s": "Skip: leave this item for next time",
-    **_OWN_ANSWERS_HELP,
+    **OWN_ANSWER_KEYS,
 }
-PRACTICE_HELP = {
+PRACTICE_KEYS = {
     "p  f": "Pass or fail. Then you see the intended answer, and why",
     "Enter": "Go to the next example",
     "Esc": "Skip the practice",
-    "r": _OWN_ANSWERS_HELP["r"],
+    "r": OWN_ANSWER_KEYS["r"],
 }
 _NONE_LEFT = (
     "No item is waiting for you: other people may have graded them all. If you expected some, "

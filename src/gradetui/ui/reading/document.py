@@ -3,13 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, groupby, islice, zip_longest
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
-
-from gradetui.ui.reading.search import simplified
 
 Span = tuple[int, int]
 Mark = tuple[int, int, str]  # a span and the name of a style in `themes.text_styles`
@@ -61,11 +58,8 @@ class Document:
         self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
         self.folds = list(_folds(self.lines))
         self.closed = tuple(self.folds)
-        self._rows: dict[tuple[int, int], list[WrappedRow]] = {}
-
-    @cached_property
-    def simplified_text(self) -> str:
-        return simplified(self.text)
+        self._rows: list[WrappedRow] = []
+        self._wrapped_for = (-1, self.closed)
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
@@ -81,12 +75,9 @@ class Document:
         self.closed = tuple(self.folds)
 
     def rows(self, width: int) -> list[WrappedRow]:
-        key = (width, hash(self.closed))
-        if key not in self._rows:
-            if len(self._rows) > 3:  # a window being dragged passes through many widths
-                del self._rows[next(iter(self._rows))]
-            self._rows[key] = list(self._wrap(width))
-        return self._rows[key]
+        if self._wrapped_for != (width, self.closed):
+            self._wrapped_for, self._rows = (width, self.closed), list(self._wrap(width))
+        return self._rows
 
     def height(self, width: int, limit: int) -> int:
         """How many rows there are, counting no further than the limit."""
@@ -111,7 +102,7 @@ class Document:
                 line = lines[at]
                 lead, hang = line.lead[-(width // 2) :], line.hang[-(width // 2) :]
                 room = width - max(len(lead), len(hang))
-                for span in breaks(line.text, 0, len(line.text), room):
+                for span in _row_spans(line.text, 0, len(line.text), room):
                     yield WrappedRow(at, (hang if span[0] else lead, span))
 
 
@@ -124,7 +115,7 @@ def _folds(lines: list[Line]) -> Iterator[Fold]:
         first = stop
 
 
-def breaks(text: str, start: int, stop: int, width: int) -> Iterator[Span]:
+def _row_spans(text: str, start: int, stop: int, width: int) -> Iterator[Span]:
     """Where each row of a stretch of text starts and ends."""
     width = max(2, width)
     while True:
@@ -153,7 +144,7 @@ def _table_rows(lines: list[Line], numbers: list[int], width: int) -> Iterator[W
         if at != numbers[0] and (at == numbers[1] or widths != wanted):
             yield WrappedRow(at, [rule])
         cells = zip(lines[at].cells, widths, strict=True)
-        for spans in zip_longest(*[breaks(text, *cell, room) for cell, room in cells]):
+        for spans in zip_longest(*[_row_spans(text, *cell, room) for cell, room in cells]):
             parts: list[str | Span] = []
             for span, room in zip(spans, widths, strict=True):
                 start, end = span or (0, 0)

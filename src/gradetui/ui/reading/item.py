@@ -123,6 +123,16 @@ class ReadableItem:
         words, sources = self._words(claim.span), self._search(claim.span)
         return [_match(claim, words, source) for source in sources]
 
+    def pair_marks(self, number: int, rank: int) -> dict[str, list[Mark]]:
+        """What to mark, by box, while one of the claims is on show beside one of its matches."""
+        claim = self.claim(self.claim_spans[number])
+        marks: dict[str, list[Mark]] = {"Output": [(*claim.span, "sentence")]}
+        if sources := self._search(claim.span):
+            match = _match(claim, self._words(claim.span), sources[rank])
+            marks["Output"] += match.claim_marks
+            marks.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
+        return marks
+
     def describe(self, number: int, rank: int = 0) -> str:
         """Words for one of the claims, while one of its matches is on show."""
         span = self.claim_spans[number]

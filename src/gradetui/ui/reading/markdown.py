@@ -26,6 +26,8 @@ _DATA_URL = re.compile(r"data:([\w.+/-]{1,60});base64,[A-Za-z0-9+/=]{40,}+")
 _PLACEHOLDER = re.compile(r"\b[\w.+-]{1,30}/[\w.+-]{1,40}, [\d,]+ characters of data")
 _TABLE_RULE = re.compile(r" *+\|?(?: *+:?-++:? *+\|)++(?: *+:?-++:? *+)?$")
 _CELL_END = re.compile(r"(?<!\\)\|")
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u06d3]")
+_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f]")
 _LONGEST_GAP = 10  # blank lines that are shown as one, with no remark
 
 
@@ -39,6 +41,8 @@ def without_base64(text: str) -> str:
 
 
 def markdown_lines(text: str) -> Iterator[Line]:
+    if _RIGHT_TO_LEFT.search(text):  # there they are ordinary, and symbols would litter the text
+        text = _DIRECTION_MARKS.sub("", text)
     urls = deque(url[0] for url in _DATA_URL.finditer(text))
     for line in _lines(source_lines(without_base64(text))):
         for placeholder in _PLACEHOLDER.findall(line.text) if urls else ():

@@ -36,12 +36,12 @@ def simplified(text: str) -> str:
     return text.lower()
 
 
-def find_phrase(phrase: str, simplified_text: str) -> Iterator[tuple[int, int]]:
+def find_phrase(phrase: str, text: str) -> Iterator[tuple[int, int]]:
     wanted = simplified(unicodedata.normalize("NFKC", visible(phrase))).replace("ß", "ss")
     wanted = re.sub(rf"[{ACCENTS}]|(?<=\d),(?=\d{{3}})", "", wanted).strip()
     if wanted:
         pattern = _PASSED_OVER.join(map(_pattern_for, _UNITS.finditer(wanted)))
-        yield from (match.span() for match in re.finditer(pattern, simplified_text))
+        yield from (match.span() for match in re.finditer(pattern, simplified(text)))
 
 
 def _pattern_for(unit: re.Match[str]) -> str:

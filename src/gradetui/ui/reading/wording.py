@@ -18,14 +18,24 @@ MARKS = {
     "reworded": "Other words that the match on show lacks",
     "changed": "Words in which the Output and a similar Expected differ",
 }
+OWN_ANSWER_KEYS = {
+    "u": "Undo: your last item comes back without its answer",
+    "←  →  l": "Revisit or list your answers, and change them. Enter goes back",
+    "r": "Show what counts as a pass and a fail",
+    "q": "Quit. You will carry on from here next time",
+}
+GRADING_KEYS = {
+    "p  f": "Pass or fail, and go to the next item",
+    "s": "Unsure: someone else will settle it",
+    "n": "Write a note, before you answer or straight after",
+    **OWN_ANSWER_KEYS,
+}
 READING_KEYS = {
     "]  [": "Step through the output's sentences, each beside its best match",
     "e": "Go to the next best match for that sentence",
-    "/": "Find words in this item. Enter goes to the next match",
     "Space": "Read on, through every box that has more",
-    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
     "Tab  z": "Go to the next box; zoom in on it, or back out",
-    "x": "Open the next fold, such as earlier turns. After the last, close them",
+    "x": "Open the next fold, such as earlier turns",
     "m": "Show the text exactly as it was written, or formatted again",
 }
 

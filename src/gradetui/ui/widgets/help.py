@@ -24,6 +24,8 @@ def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = 
 
 
 READING_HELP = READING_KEYS | {
+    "/": "Find words in this item. Enter goes to the next match",
+    "↑  ↓": "Scroll the box marked ▸. So do PgUp, PgDn, Home and End",
     "Mouse": "Scroll, click a key or a sentence, or drag and press Ctrl+C to copy",
     "Ctrl+P": "All commands, and light or dark",
 }

@@ -14,12 +14,11 @@ from gradetui.ui.reading.document import Document, Mark, Span
 from gradetui.ui.reading.item import Match, ReadableItem, touching
 from gradetui.ui.reading.search import find_phrase
 from gradetui.ui.widgets.pane import FAINT, TextPane
-from gradetui.ui.widgets.panes import PaneGroup
+from gradetui.ui.widgets.pane_group import PaneGroup
 from gradetui.ui.widgets.text import inert
 
 MOST_MATCHES = 999  # in each box
 _FIRST_PAGE = 2_000  # characters
-_MOST_PREPARED = 300_000  # characters; past it, preparing would itself hold up a key
 _ON_TOP = {"differs": 1, "found": 2, "current": 3}  # of the washes over whole sentences
 Beside = Mapping[str, items.Content | Document]
 
@@ -51,7 +50,7 @@ class ItemView(PaneGroup):
     def __init__(self) -> None:
         super().__init__()
         self.item: ReadableItem | None = None
-        self._other_view: ReadableItem | None = None
+        self._is_source = False
         self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
         self._phrase = ""
@@ -71,7 +70,7 @@ class ItemView(PaneGroup):
         """
         previous = self.item if keep_place else None
         if not previous or previous.shown != shown:
-            self.item, self._other_view = self._readable(shown) if shown else None, None
+            self.item, self._is_source = self._readable(shown) if shown else None, False
             self._upcoming = [item for item in self._upcoming if item is not self.item]
             self._clear_marks()
         if previous and self.item:
@@ -88,20 +87,10 @@ class ItemView(PaneGroup):
         """Do now the work of showing the items that may come next."""
         self._upcoming = [self._readable(shown) for shown in likely]
         for item in self._upcoming:
-            self._wrap_ahead(item)
+            arrangement = self.arrangement_of(item.boxes)
+            for title in arrangement.regions:
+                item.boxes[title].rows(arrangement.text_size(title)[0])
             item.marks_in("Output", 0, _FIRST_PAGE)
-
-    def prepare_aids(self) -> None:
-        """Do now what the first Find or `m` on this item would have to."""
-        if self.item and sum(len(box.text) for box in self.item.boxes.values()) < _MOST_PREPARED:
-            self._other_view = self._other_view or ReadableItem(self.item.shown, as_source=True)
-            self._wrap_ahead(self._other_view)
-            _ = self.item.claim_spans, [box.simplified_text for box in self.item.boxes.values()]
-
-    def _wrap_ahead(self, item: ReadableItem) -> None:
-        arrangement = self.arrangement_of(item.boxes)
-        for title in arrangement.regions:
-            item.boxes[title].rows(arrangement.text_size(title)[0])
 
     def _readable(self, shown: Shown) -> ReadableItem:
         ready = (item for item in self._upcoming if item.shown == shown)
@@ -117,14 +106,18 @@ class ItemView(PaneGroup):
         if self._phrase:
             self._clear_marks()  # it may have been found in a box that has gone
         for title, pane in self.panes.items():
-            pane.remarks = self._remarks(self.item) if self.item and title == "Output" else []
+            pane.remarks = self._remarks(title)
         self.lay_out()
 
-    def _remarks(self, item: ReadableItem) -> list[Content]:
+    def _remarks(self, box: str) -> list[Content]:
         """The marks are explained where they are, for a reader who has no manual."""
-        remarks = [inert(item.remark, FAINT)] if item.remark else []
-        if any(style != "changed" for _, _, style in item.marks_in("Output", 0, _FIRST_PAGE)):
-            remarks.append(inert("check the marked words", "italic $warning"))
+        remarks = []
+        if any(line.images for line in self.panes[box].document.lines):
+            remarks.append(inert("to see its image, ask for a web page", "$warning"))
+        if self.item and box == "Output":
+            remarks += [inert(self.item.remark, FAINT)] if self.item.remark else []
+            if any(style != "changed" for _, _, style in self.item.marks_in(box, 0, _FIRST_PAGE)):
+                remarks.append(inert("check the marked words", "italic $warning"))
         return remarks
 
     def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
@@ -181,9 +174,8 @@ class ItemView(PaneGroup):
 
     def action_source(self) -> None:
         if self.item:
-            appeared_at = self.appeared_at
-            other = self._other_view or ReadableItem(self.item.shown, as_source=True)
-            self.item, self._other_view = other, self.item
+            appeared_at, self._is_source = self.appeared_at, not self._is_source
+            self.item = ReadableItem(self.item.shown, as_source=self._is_source)
             self._clear_marks()
             self.say("")
             self.set_beside(self._beside)
@@ -197,7 +189,7 @@ class ItemView(PaneGroup):
         self._clear_marks()
         self._phrase, self._place = phrase, -1
         for title, pane in self.panes.items():
-            spans = find_phrase(phrase, pane.document.simplified_text)
+            spans = find_phrase(phrase, pane.document.text)
             self._found[title] = list(islice(spans, MOST_MATCHES))
             self._places += [_Place(title, span) for span in self._found[title]]
         self.action_next_place()
@@ -237,19 +229,15 @@ class ItemView(PaneGroup):
         if not self.item or self._sentence is None:
             self.action_next_sentence(1)
             return
-        claim = self.item.claim_spans[self._sentence]
-        marks: dict[str, list[Mark]] = {"Output": [(*claim, "sentence")]}
         if self.zoomed:
             self.action_zoom()
         if self._matches:
             self._rank = (self._rank + 1) % len(self._matches)
             match = self._matches[self._rank]
-            marks["Output"] += match.claim_marks
-            marks.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
             self.choose(match.box)
             self.reveal(match.box, match.span)
-        self._point_at(marks)
-        self.reveal("Output", claim)
+        self._point_at(self.item.pair_marks(self._sentence, self._rank))
+        self.reveal("Output", self.item.claim_spans[self._sentence])
         self.say(self.item.describe(self._sentence, self._rank))
         self.status.hint(self.hints())
 

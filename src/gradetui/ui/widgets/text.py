@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from gradetui.model.chat import plain_text, read_chat
 from gradetui.model.text import one_line, visible
+from gradetui.ui.reading.markdown import markdown_lines
 from gradetui.ui.terminal import Line, as_rich
 
 
@@ -31,7 +32,8 @@ def preview(content: object) -> str:
     if content is None:
         return ""
     said = [turn.text for turn in read_chat(content) or [] if turn.text]
-    return one_line(said[-1] if said else plain_text(content), _WIDEST)
+    start = (said[-1] if said else plain_text(content))[: _WIDEST * 8]
+    return one_line(" ".join(line.text for line in markdown_lines(start)), _WIDEST)
 
 
 # For each tone of `ui.terminal`: its style in a widget, and its name in `text_styles`.

@@ -37,7 +37,7 @@ _TOKEN_STYLES = {
 }
 
 
-class Box(NamedTuple):
+class RenderedBox(NamedTuple):
     about: str
     html: Markup
     source: str
@@ -45,7 +45,7 @@ class Box(NamedTuple):
 
 
 class RenderedItem(NamedTuple):
-    boxes: dict[str, Box]
+    boxes: dict[str, RenderedBox]
     links: list[list[str]]  # for each sentence of the output, what to say of each of its matches
     preview: str
     legend: dict[str, str]  # for the marks that the output has
@@ -59,20 +59,16 @@ def render_item(shown: Shown) -> RenderedItem:
     legend = {style: words for style, words in _LEGEND.items() if style in used}
     links = []
     for number, claim in enumerate(item.claims[:_MOST_LINKED]):
-        matches = item.matches(claim)
-        ranks = range(len(matches) or 1)
+        ranks = range(len(item.matches(claim)) or 1)
         links.append([item.describe(number, rank) for rank in ranks])
         marks["Output"].append((*claim.span, f"claim:{number}"))
-        marks["Output"] += [(*claim.span, f"sentence:{number}.{rank}") for rank in ranks]
-        for rank, match in enumerate(matches):
-            sides = {"Output": list(match.claim_marks)}
-            sides.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
-            for name, side in sides.items():
+        for rank in ranks:
+            for name, side in item.pair_marks(number, rank).items():
                 marks[name] += [(a, b, f"{style}:{number}.{rank}") for a, b, style in side]
     boxes = {
-        name: Box(
+        name: RenderedBox(
             about=_about(item, name),
-            html=_Writer(document, marks[name]).html(),
+            html=_HtmlWriter(document, marks[name]).html(),
             source=sources[name].text if name in sources else "",
             starts_at_end=name == "Input" and document.is_chat,
         )
@@ -82,7 +78,7 @@ def render_item(shown: Shown) -> RenderedItem:
 
 
 def prose(text: str) -> Markup:
-    return _Writer(Document(text_lines(text)), []).html()
+    return _HtmlWriter(Document(text_lines(text)), []).html()
 
 
 def count_images(shown: Shown) -> int:
@@ -106,7 +102,7 @@ class _Formula(NamedTuple):
     html: Markup
 
 
-class _Writer:
+class _HtmlWriter:
     """Marks overlap freely, so the text is cut at every edge of one, into spans that never nest."""
 
     def __init__(self, document: Document, marks: Iterable[Mark]) -> None:

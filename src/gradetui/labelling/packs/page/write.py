@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Pack
@@ -16,26 +17,20 @@ from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT
 from gradetui.labelling.packs.page.markup import count_images, prose, render_item
 from gradetui.model.items import Shown, as_text
 from gradetui.ui.pages import render_page
-from gradetui.ui.reading.wording import BOXES, LABEL_NAMES, MARKS, answer_names
+from gradetui.ui.reading.wording import (
+    BOXES,
+    GRADING_KEYS,
+    LABEL_NAMES,
+    MARKS,
+    READING_KEYS,
+    answer_names,
+)
 
 _PACKAGE = "gradetui.labelling.packs.page"
 # Each makes a page of about 25 MB, which is as much as mail carries.
 _MOST_TEXT = 5_000_000  # characters
 _MOST_WITH_IMAGES = 25_000_000
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}+")
-_KEYS = {
-    "P F": "Pass or fail, and go on",
-    "S": "Unsure: someone else will settle it",
-    "N": "Write a note. Straight after an answer, the note is on that answer",
-    "U": "Undo your last answer",
-    "← → L": "Go back, go forward, or list your answers. Answer again to change one",
-    "] [": "Step through the Output's sentences, each with its closest match. Or click one",
-    "E": "The next best match",
-    "R": "Show or hide what passes and what fails",
-    "Space": "Read on",
-    "Z X M": "Enlarge a box; open what is folded; show the text as it was written",
-    "Q": "Stop, and save your answers",
-}
 
 
 class _Inlined(NamedTuple):
@@ -55,7 +50,7 @@ def page_html(pack: Pack, practised: Collection[str] = ()) -> str:
     texts = pack.shown | {shown.content_hash(): shown for _, _, shown in examples}
     _check_size(texts.values())
     numbers = {content_hash: number for number, content_hash in enumerate(texts)}
-    items = [render_item(shown) for shown in texts.values()]
+    items = [render_item(shown) for shown in (texts | _lacking_context(pack)).values()]
     data = {
         "format": ANSWERS_FORMAT,
         "manifest": msgspec.to_builtins(pack.manifest),
@@ -94,13 +89,24 @@ def page_html(pack: Pack, practised: Collection[str] = ()) -> str:
         labels=LABEL_NAMES,
         boxes=BOXES,
         marks=MARKS,
-        keys=_KEYS,
+        keys=GRADING_KEYS | READING_KEYS,
     )
 
 
 def image_count(pack: Pack) -> int:
     """How many images the page draws. A judge sees none of them."""
     return sum(map(count_images, pack.shown.values()))
+
+
+def _lacking_context(pack: Pack) -> dict[str, Shown]:
+    """Where others have a context, these get an empty one, so that the page says they have none."""
+    asked = {
+        question.content_hash: pack.shown[question.content_hash]
+        for question in pack.manifest.questions
+        if "context" in pack.rubrics[question.rubric].show
+    }
+    lacking = {key: replace(shown, context=[]) for key, shown in asked.items() if not shown.context}
+    return lacking if len(lacking) < len(asked) else {}
 
 
 def _check_size(items: Iterable[Shown]) -> None:

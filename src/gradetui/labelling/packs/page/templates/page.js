@@ -2,7 +2,10 @@
 // It writes only text nodes and clones, so nothing in an item or a note can become markup.
 
 const SEEN_AFTER_MS = 200; // nobody reads an item faster
-const TYPING_GAP_MS = 1000;
+const WORD_GAP_MS = 450; // between the letters of a word
+const SENTENCE_GAP_MS = 1000; // once it is plain that someone is typing
+const SHORTEST_SENTENCE = 3; // keys. An answer and one stray letter are a slip of the finger.
+const WORD_STARTS = ["pe", "fe", "se", "un", "us"]; // two commands that nobody gives so close together
 const EXPLAIN_WITHIN_MS = 4000; // a note begun this soon is about the answer just given
 const PAIR_STYLES = ["sentence", "differs", "reworded"];
 
@@ -11,6 +14,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const pack = JSON.parse($("pack").textContent);
 const total = pack.questions.length;
+const look = document.documentElement.dataset;
 
 let reviewer = "";
 // `answers` is by question number. In one, no label is a note alone, and null is an undo.
@@ -19,7 +23,7 @@ let work = noWork();
 let position = 0; // a question's number; `total` is the ending, and below zero is practice
 let view = {}; // what has happened since this item came on screen
 let lastAnswer = null;
-let typedAt = -Infinity;
+let typed = []; // the latest run of keys, each with how things stood before it
 
 // Storage
 
@@ -42,7 +46,7 @@ function remember(key, value) {
 }
 
 const nameKey = (name) => name.normalize("NFKC").toLowerCase();
-const workKey = () => `${pack.manifest.id} by ${nameKey(reviewer)}`;
+const workKey = (name = reviewer) => `${pack.manifest.id} by ${nameKey(name)}`;
 
 // Reads before it writes, as the page may be open in another tab too.
 function changeWork(change) {
@@ -120,8 +124,9 @@ function drawProgress() {
     button.disabled = work.trail.length + unsaved === 0;
     button.classList.toggle("due", unsaved > 0);
   }
+  const given = work.unsaved.filter(labelOf).length;
   const inFile = work.trail.length ? "All answers are in your file" : "";
-  $("unsaved").textContent = unsaved ? `${plural(unsaved, "answer")} not yet in a file` : inFile;
+  $("unsaved").textContent = unsaved ? `${given ? plural(given, "answer") : "An undo is"} not yet in a file` : inFile;
   $("no-storage").hidden = storageWorks;
   const left = total - work.trail.length;
   $("ending-title").textContent = left ? `${plural(left, "question")} still to answer` : `All done. Thank you, ${reviewer}.`;
@@ -144,7 +149,7 @@ function drawAnswer() {
 function show(next) {
   const before = position < total && view.shownAt ? current() : null;
   position = next;
-  closeNote();
+  $("note-form").hidden = true;
   $("intended").hidden = true;
   document.body.dataset.stage = position === total ? "ending" : isPractice() ? "practice" : "grading";
   drawProgress();
@@ -157,13 +162,13 @@ function show(next) {
     const guidance = document.querySelector("#question details");
     if (guidance && $("question").offsetHeight > innerHeight / 5) guidance.open = false;
   }
-  $("question").classList.toggle("changed", Boolean(before) && before.rubric !== step.rubric);
   if (before?.item !== step.item) showItem(step.item);
   view.shownAt = performance.now();
   view.wasScrolled = false;
+  const isFollowUp = before === pack.questions[position - 1] && before?.about === step.about;
   $("place").textContent = isPractice()
     ? `Practice ${pack.practice.length + position + 1} of ${pack.practice.length}: this does not count`
-    : `Question ${position + 1} of ${total}${before?.about === step.about && before !== step ? ": same item, another question" : ""}`;
+    : `Question ${position + 1} of ${total}${isFollowUp ? ": same item, next question" : ""}`;
   drawAnswer();
   noteReading();
   outputText().focus({ preventScroll: true });
@@ -186,6 +191,8 @@ function noteReading() {
   const end = outputText().lastElementChild.getBoundingClientRect().top - 4;
   const [inBox, inItem] = [outputText(), $("item")].map((box) => end <= box.getBoundingClientRect().bottom);
   outputText().classList.toggle("has-more", !inBox);
+  const below = $("item").scrollHeight - $("item").scrollTop - $("item").clientHeight;
+  $("item").parentElement.classList.toggle("has-more", position < total && below > 24); // on a phone
   view.isRead ||= outputText().offsetHeight > 0 && inBox && inItem && end <= innerHeight;
 }
 
@@ -291,7 +298,7 @@ function undo() {
   say(`Answer ${question + 1} is taken back. Answer it again.`, "warning");
 }
 
-function openNote(justAnswered) {
+function openNote(justAnswered, start = "") {
   const next = position;
   const explains = justAnswered && performance.now() - justAnswered.at < EXPLAIN_WITHIN_MS;
   if (explains || position === total) show(work.trail.at(-1) ?? total);
@@ -301,15 +308,14 @@ function openNote(justAnswered) {
   $("note-title").textContent = `Note on question ${position + 1}${given}`;
   $("note-form").hidden = false;
   $("note").focus();
-}
-
-function closeNote() {
-  $("note-form").hidden = true;
+  if (!start) return;
+  $("note").value = `${$("note").value} ${start}`.trimStart();
+  record(position, { note: $("note").value });
 }
 
 function finishNote() {
   const hasNote = $("note").value;
-  closeNote();
+  $("note-form").hidden = true;
   if (view.afterNote !== position) show(view.afterNote);
   else drawAnswer();
   if (position < total) outputText().focus({ preventScroll: true });
@@ -319,11 +325,12 @@ function finishNote() {
 function openList() {
   const rows = pack.questions.map((step, question) => {
     const row = $("list-row").content.cloneNode(true);
-    const [number, label, text, note] = all("span", row);
+    const [number, label, text, asked, note] = all("span", row);
     number.textContent = question + 1;
     label.textContent = pack.labels[labelOf(question)] ?? "–";
     label.className = labelOf(question) ?? "";
     text.textContent = pack.previews[step.item];
+    asked.textContent = pack.rubrics.length > 1 ? $(`rubric-${step.rubric}`).content.firstChild.textContent : "";
     note.textContent = work.answers[question]?.note ?? "";
     row.querySelector("button").value = question;
     return row;
@@ -331,10 +338,6 @@ function openList() {
   $("rows").replaceChildren(...rows);
   $("list").showModal();
   all("#rows button").at(Math.max(0, Math.min(position, total - 1))).focus();
-}
-
-function setTheme(theme) {
-  document.documentElement.dataset.theme = theme;
 }
 
 function setReviewer(name) {
@@ -380,8 +383,8 @@ const ANYWHERE = {
   finish: () => show(total),
   help: () => $("help").showModal(),
   theme: () => {
-    setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
-    remember("theme", document.documentElement.dataset.theme);
+    look.theme = look.theme === "dark" ? "light" : "dark";
+    remember("theme", look.theme);
   },
 };
 const KEYS = {
@@ -407,6 +410,31 @@ function keyOf(event) {
   return place ?? event.code.replace("Key", "").toLowerCase();
 }
 
+// Only its next letters tell "fails" from F. So a key acts at once, and if it proves to have begun
+// a sentence, what it did is taken back and the sentence becomes a note.
+function isTyping(event, key) {
+  const last = typed.at(-1);
+  const gap = event.timeStamp - (last?.at ?? -Infinity);
+  const goesOn = gap < (last?.isText ? SENTENCE_GAP_MS : WORD_GAP_MS);
+  if (!goesOn || key.length > 1 || (key === " " && !last.isText)) typed = [];
+  if (key.length > 1 || event.repeat) return false;
+  const isStray = /^[a-z]$/.test(key) && !KEYS[key];
+  const isText = isStray || (goesOn && (last.isText || WORD_STARTS.includes(last.key + key)));
+  const before = { work: structuredClone(work), position, lastAnswer };
+  typed.push({ key, character: event.key, at: event.timeStamp, isText, before });
+  if (!isText) return false;
+  if (typed.length < SHORTEST_SENTENCE || isPractice()) {
+    say("That key does nothing here. Press N to write a note, or ? for help.", "warning");
+    return true;
+  }
+  const [{ before: start }] = typed;
+  changeWork(() => (work = start.work));
+  show(start.position);
+  openNote(start.lastAnswer, typed.map((press) => press.character).join(""));
+  [typed, lastAnswer] = [[], null];
+  return true;
+}
+
 function onKey(event) {
   if (event.target === $("note")) {
     const ends = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey);
@@ -420,15 +448,7 @@ function onKey(event) {
   const isBusy = document.body.dataset.stage === "welcome" || document.querySelector("dialog[open]");
   if (isShortcut || isBusy) return;
   if (pressesButton) return event.repeat && event.preventDefault();
-
-  // Once a letter with no meaning shows that a sentence is being typed, no letter of it acts.
-  const isTyping = key.length === 1 && event.timeStamp - typedAt < TYPING_GAP_MS;
-  if (isTyping || (/^[a-z]$/.test(key) && !KEYS[key])) {
-    typedAt = event.timeStamp;
-    event.preventDefault();
-    const kept = lastAnswer ? `Answer ${lastAnswer.question + 1} is recorded as ${labelOf(lastAnswer.question)}; U takes it back. ` : "";
-    return say(`${kept}To write a note, stop and press N.`, "warning");
-  }
+  if (isTyping(event, key)) return event.preventDefault();
   if (!KEYS[key]) return;
   event.preventDefault();
   if (!event.repeat || MAY_REPEAT.includes(KEYS[key])) act(KEYS[key], event.target);
@@ -455,11 +475,13 @@ function onSubmit(event) {
 }
 
 function welcome() {
-  setTheme(recall("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+  look.theme = recall("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   const known = recall(pack.manifest.id) ?? pack.manifest.reviewer;
   $("known").hidden = !known;
   $("known").elements.reviewer.value = known ?? "";
   $("known-name").textContent = known;
+  const kept = known && recall(workKey(known))?.trail.length;
+  $("kept").textContent = kept ? `: carry on, with ${kept} of ${total} answered` : "";
   $("name-title").textContent = known ? "Someone else? Your name" : "Your name";
   $("no-script").remove();
   document.body.dataset.stage = "welcome";
