@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -5,6 +6,15 @@ import pytest
 from gradetui.labelling.grading import sample_grading
 from gradetui.store.connect import open_session
 from tests.labelling.screens.seat import Seat
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fewer_collections():
+    """An app makes so many objects that collecting them would take a seventh of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    yield
+    gc.set_threshold(*before)
 
 
 @pytest.fixture(autouse=True)

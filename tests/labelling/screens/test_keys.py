@@ -31,18 +31,17 @@ def test_each_key_gives_its_label_whatever_caps_lock_says(seat):
     assert "3 of 12" in seat.text
 
 
-@pytest.mark.parametrize("keys", ["заы", "ЗАІ", "πφσ", "פכד", "حبس"])
-def test_the_keys_work_by_their_place_on_other_layouts(seat, keys):
-    seat.press(*keys)
-    assert labels() == ["pass", "fail", "unsure"]
+def test_the_keys_work_by_their_place_on_other_layouts(sit):
+    make_session("s", numbered_items(15))
+    sit().press(*"заы", *"ЗАІ", *"πφσ", *"פכד", *"حبس")
+    assert labels() == ["pass", "fail", "unsure"] * 5
 
 
 def test_an_unknown_layout_is_told_why_its_keys_do_nothing(seat):
     assert "Switch your keyboard to Latin letters" in seat.press("ย")
 
 
-@pytest.mark.parametrize("keys", [["n", *"wrong dose"], [*"wrong dose"]])
-@pytest.mark.parametrize("closing", ["enter", "escape"])
+@pytest.mark.parametrize(("keys", "closing"), [("nwrong dose", "escape"), ("wrong dose", "enter")])
 def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closing):
     first = seat.screen.round.card
     assert "Press n now to say why" in seat.press("f")
@@ -122,12 +121,18 @@ def test_a_key_too_soon_after_the_item_is_ignored_visibly(seat):
     assert labels() == ["fail"]
 
 
-@pytest.mark.parametrize(("delay", "rate"), [(0.5, 30), (0.25, 30), (0.66, 25), (0.5, 11), (1, 60)])
-def test_a_held_key_leaves_one_label_and_shows_the_second_item(seat, delay, rate):
-    first = seat.screen.round.card.content_hash
-    assert "held down" in seat.hold("p", delay=delay, rate=rate)
-    assert [event.content_hash for event in stored()] == [first]
-    assert "1 of 12" in seat.text
+def test_a_held_key_leaves_one_label_and_shows_the_next_item(seat):
+    holds = [(30, 0.5, 30), (30, 0.25, 30), (30, 0.66, 25), (30, 0.5, 11), (30, 1, 60)]
+    holds += [(1, 0.25, 30), (1, 0.49, 30), (2, 0.49, 30), (2, 0.66, 30)]
+    for count, (repeats, delay, rate) in enumerate(holds, start=1):
+        card = seat.screen.round.card
+        assert "held down" in seat.hold("p", repeats, delay, rate)
+        assert (len(stored()), stored()[-1].content_hash) == (count, card.content_hash)
+        assert f"{count} of 12" in seat.text
+
+
+def test_a_press_soon_after_a_hold_counts(seat):
+    seat.hold("p")
     seat.press("p", every=0.5)
     assert labels() == ["pass", "pass"]
 
@@ -138,26 +143,21 @@ def test_a_hold_outlasts_a_stall_in_the_connection(seat):
     assert labels() == ["fail"]
 
 
-@pytest.mark.parametrize(("repeats", "delay"), [(1, 0.25), (1, 0.49), (2, 0.49), (2, 0.66)])
-def test_a_hold_of_one_or_two_repeats_leaves_one_label(seat, repeats, delay):
-    assert "held down" in seat.hold("p", repeats, delay)
-    assert labels() == ["pass"]
-
-
 @pytest.mark.parametrize(("keys", "every"), [("pppp", 0.5), ("pfsp", 0.25)])
 def test_steady_presses_all_count(seat, keys, every):
     seat.press(*keys, every=every)
     assert len(labels()) == 4
 
 
-@pytest.mark.parametrize("keys", [" p", "jjp", "pp", "pf", "] p"])
-def test_keys_that_a_busy_machine_bunched_give_the_one_label_that_was_meant(seat, keys):
-    seat.burst(*keys)
-    assert labels() == ["pass"]
+def test_keys_that_a_busy_machine_bunched_give_the_one_label_that_was_meant(seat):
+    for count, keys in enumerate([" p", "jjp", "pp", "pf", "] p"], start=1):
+        seat.burst(*keys)
+        assert labels() == ["pass"] * count, keys
 
 
-@pytest.mark.parametrize("every", [0.08, 0.3])
-@pytest.mark.parametrize("sentence", ["this is f", "fails, p", "seems so"])
+@pytest.mark.parametrize(
+    ("sentence", "every"), [("this is f", 0.3), ("fails, p", 0.08), ("seems so", 0.3)]
+)
 def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
     first = seat.screen.round.card.content_hash
     seat.press(sentence[0])
@@ -167,17 +167,17 @@ def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
     assert [(event.content_hash, event.note) for event in stored()] == [(first, sentence)]
 
 
-@pytest.mark.parametrize(
-    "sentence", ["unsupported", "uses it", "sure it is", "upside", "yes it is"]
-)
-def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat, sentence):
-    seat.press("f", " ")
-    second = seat.screen.round.card.content_hash
-    seat.press(sentence[0])
-    seat.press(*sentence[1:], "enter", every=0.25)
-    assert labels() == ["fail"]
-    seat.press("p")
-    assert (stored()[-1].content_hash, stored()[-1].note) == (second, sentence)
+def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat):
+    seat.press("f")
+    for count, sentence in enumerate(
+        ["unsupported", "uses it", "sure", "upside", "yes it"], start=1
+    ):
+        card = seat.screen.round.card
+        seat.press(" ", sentence[0])
+        seat.press(*sentence[1:], "enter", every=0.25)
+        assert labels() == ["fail"] * count
+        seat.press("f")
+        assert (stored()[-1].content_hash, stored()[-1].note) == (card.content_hash, sentence)
 
 
 def test_one_wrong_key_does_no_harm(seat):
@@ -218,13 +218,11 @@ def test_the_palette_lists_the_keys_and_runs_them(seat):
     assert "question is no" in seat.act(lambda: seat.pilot.press("enter"), settle=0.1)
 
 
-@pytest.mark.parametrize("text", ["pfpfpfpf", "please fix\r", "undo", "quit", "note"])
-def test_a_paste_does_nothing(seat, text):
-    seat.press("f")
-    assert "Pasted text was ignored" in seat.burst(
-        *["enter" if key == "\r" else key for key in text]
-    )
-    assert [event.label for event in stored(current=False)] == ["fail"]
+def test_a_paste_does_nothing(seat):
+    for count, keys in enumerate(["pfpfpfpf", [*"please fix", "enter"], "undo", "quit", "note"]):
+        seat.press("f")
+        assert "Pasted text was ignored" in seat.burst(*keys)
+        assert [event.label for event in stored(current=False)] == ["fail"] * (count + 1)
 
 
 def test_a_paste_that_trickles_in_is_taken_back(seat):

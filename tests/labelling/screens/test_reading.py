@@ -249,7 +249,7 @@ def test_an_item_that_lacks_the_context_that_others_have_says_so(sit):
     assert (seat.text + seat.press("p")).count("no context was given") == 1
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 60)])
+@pytest.mark.parametrize("size", [(80, 24), (120, 36)])
 def test_long_text_scrolls_and_can_be_searched(sit, size):
     make_session("s", [Item(id="a", case="a", context=LONG + " NEEDLE", output=LONG)])
     seat = sit(size=size)

@@ -65,20 +65,20 @@ def test_no_hidden_field_is_ever_sent_to_the_terminal(options):
         assert not re.search(rb"\x1b\[(\d+;)*[349][0-8][;m]", terminal.received)  # no colour
 
 
-@pytest.mark.parametrize("stop", ["kill", "hang_up"])
-def test_every_label_that_advanced_the_screen_survives(stop, connect):
+def test_every_label_that_advanced_the_screen_survives(connect):
     make_session("s", numbered_items(5))
     session = connect()
-    third = item_by_key(session, cards_in_order(pick_rubric(session, None))[2].item)
-    with Terminal(LABEL) as terminal:
-        terminal.wait_for("0 of 5")
-        press(terminal, "p", "1 of 5")
-        press(terminal, "f", third.output)
-        getattr(terminal, stop)()
-        assert terminal.process.wait(30) != 0
+    cards = cards_in_order(pick_rubric(session, None))
+    outputs = [item_by_key(session, card.item).output for card in cards]
+    for done, (key, stop) in enumerate([("p", Terminal.kill), ("f", Terminal.hang_up)]):
+        with Terminal(LABEL) as terminal:
+            terminal.wait_for(outputs[done])
+            press(terminal, key, outputs[done + 1])
+            stop(terminal)
+            assert terminal.process.wait(30) != 0
     assert labels() == ["pass", "fail"]
     with Terminal(LABEL) as terminal:
-        terminal.wait_for(third.output)
+        terminal.wait_for(outputs[2])
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.exit_code() == 130
         assert b"\x1b[?1049l" in terminal.received
