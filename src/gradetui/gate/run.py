@@ -10,7 +10,7 @@ from gradetui.errors import InputError, suggest
 from gradetui.gate.cases import failed_before, gap_of, origin_of, question_hash, same_question
 from gradetui.gate.cases_file import added_regressions, newest_cases, refuse_unknown_tags
 from gradetui.gate.checks.asserts import JUDGED_TYPE, assertion_types
-from gradetui.gate.checks.runner import CheckRunner
+from gradetui.gate.checks.runner import SMALL_PAGE, CheckRunner
 from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.criteria_file import LoadedCriteria
@@ -71,7 +71,8 @@ class Run:
         self._added = origins | self._owed
         with ExitStack() as stack:
             runners = self._start_checks(stack)
-            for page in source.pages():
+            size = max((runner.page_size for runner in runners.values()), default=SMALL_PAGE)
+            for page in source.pages(size):
                 self._note_page([item for _, item in page])
                 ready = self._add_rows(page)
                 if runners and (len(self._models) <= 1 or not where_option):

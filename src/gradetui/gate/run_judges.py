@@ -77,7 +77,7 @@ def _store_heuristic_results(evaluator: RubricEvaluator) -> None:
         runner = CheckRunner(check, stack, run.source.mapping)
         if runner.wrong_example():
             return
-        for page in run.source.pages():
+        for page in run.source.pages(runner.page_size):
             items = {key: PreparedItem(run.with_case(item)) for key, item in page if key in covered}
             for key, outcome in zip(items, runner.run([*items.values()]), strict=True):
                 replies[key] = Reply(verdict=outcome.verdict, reason=outcome.reason)

@@ -21,7 +21,6 @@ from gradetui.store.items import all_items, item_by_key
 from gradetui.store.session import Session
 
 KeyedItem = tuple[int, Item]
-_PAGE_ITEMS = 100  # a larger page sets off the garbage collector, which costs a tenth of the time
 _VALUES_SUGGESTED = 21
 
 
@@ -52,9 +51,9 @@ class RunSource:
     def item(self, key: int) -> Item:
         return self._spool[key]
 
-    def pages(self) -> Iterator[list[KeyedItem]]:
+    def pages(self, most: int) -> Iterator[list[KeyedItem]]:
         """What --where keeps or cannot decide on, in pages of bounded size."""
-        return in_pages(self.items(), _PAGE_ITEMS, keyed_item_size)
+        return in_pages(self.items(), most, keyed_item_size)
 
     def items(self) -> Iterator[KeyedItem]:
         reader = ItemReader(replace(self.options, keep_undecided=True))

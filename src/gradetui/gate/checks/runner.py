@@ -26,8 +26,9 @@ from gradetui.model.verdicts import Judge, Reply
 _TIMEOUTS_TO_STOP = 3
 _NOT_RUN = unknown(f"the check was stopped after {_TIMEOUTS_TO_STOP} outputs took too long")
 # Sending items one by one takes longer than a quick check does, so those get them in batches.
-_BATCH = 50
+_BATCH = 125
 _QUICK_SECONDS = 0.005
+SMALL_PAGE = 100
 
 
 class _TooSlow(Exception):
@@ -132,6 +133,8 @@ class CheckRunner:
         folders = [*filter(None, [cases_folder]), loaded.folder]
         test = check.start(CheckSetting(check.of, loaded.grader, mapping, folders, metric or {}))
         self._test = WorkerCheck(test, stack) if isinstance(test, InWorkers) else test
+        # Workers idle between pages. Otherwise a large page only feeds the garbage collector.
+        self.page_size = 4 * _BATCH if isinstance(test, InWorkers) else SMALL_PAGE
 
     def wrong_example(self) -> str | None:
         """Why the check cannot be trusted, if it gets one of its own examples wrong."""
