@@ -4,10 +4,12 @@
 # To release: commit the file in decisions/ from the `release-gate` artifact of a job on main.
 # To clear a false alarm: send the page in the `outputs-to-check` artifact to an expert, run
 # `gradetui merge ANSWERS.json`, and commit calibrations/ to the same branch.
+# If main's code has moved meanwhile, the outputs are new, and those labels do not cover them.
 name: Release gate
 
 on:
   pull_request:
+  merge_group: # a merge queue waits for every required check
   push:
     branches: [main] # pull requests can read only main's cache, which holds the baseline's outputs
   schedule:

@@ -226,6 +226,16 @@ def test_the_sentence_at_fault_survives_the_cut_beside_its_passage(reason, befor
     assert (quotes["Asked"], quotes["Passage 2"]) == ("Dose?", passages[1])
 
 
+@pytest.mark.parametrize("before", [None, "Hi. Return it within 10 days. Your ticket is 9300."])
+def test_what_the_reason_quotes_is_marked_and_nothing_else(before):
+    output = "Hello. Return it within 10 days. Your ticket is 2240. It has a lifetime warranty."
+    text = Excerpt("Can I?", output, before, ["Return it within 10 days.", "Warranty is a year."])
+    finding = Finding("J", "i0", "i0", None, "judge", "No passage promises a lifetime warranty.")
+    pieces = Failure("i0", "", [finding], text, True).quotes[1].pieces
+    [marked] = [part for part, stands_out in pieces if stands_out]
+    assert ("lifetime warranty" in marked, "2240" in marked) == (True, False)
+
+
 def test_an_uncertified_judge_gives_an_advisory_figure_and_never_a_pass():
     criteria(OK | {"check": {"contains": "Answer"}}, JUDGED | {"required": False, "threshold": 0.5})
     printed = run("gate", "criteria.yaml", judged("new", "pppf"), *FILES).stdout

@@ -53,7 +53,7 @@ def check_judge(
     evidence, facts = ledger.of(rubric), JudgeFacts.of(judge)
     result = _verification(evidence, facts)
     if facts.fingerprint not in evidence.decisions:
-        result.reasons += _what_changed(evidence, facts)
+        result.reasons = _what_changed(evidence, facts) or result.reasons
     elif found := find_record(ledger.folder, rubric, facts):
         result.path, result.checksum = found[0], found[1].checksum
     if not from_file:

@@ -18,6 +18,7 @@ Piece = tuple[str, bool]  # some text, and whether it stands out
 _SHOWN_WHOLE = 300  # characters of an output
 _MOST_SHOWN = 700
 _SURE = 3  # the blame of an edited sentence, or one from which the reason quotes four words
+_CITED = 2  # pairs of words that a reason shares with a sentence that it quotes
 _USER_TURN = re.compile(r"^User:", re.MULTILINE)  # as `plain_text` writes a chat
 _LONGEST_COMPARED = 20_000  # characters of an output that is held against its passages
 _SIMILAR = 0.6  # the share of words in common below which an output was simply worded anew
@@ -96,6 +97,11 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
 
     differences = sorted(span for claim in suspects for span in claim.differences)
     marks = diff.added if is_edited else differences
+    if blamed and len(_word_pairs(output.text[slice(*blamed[0])]) & cited_pairs) >= _CITED:
+        # What the reason quotes is the fault, whatever else is new or unsupported.
+        start, end = blamed[0]
+        inside = [(max(a, start), min(b, end)) for a, b in touching(marks, start, end)]
+        marks = inside or [(start, end)]
     asked = one_line(_USER_TURN.split(text.input)[-1], _SHOWN_WHOLE)
     quotes = [Quote("Asked", [(asked, False)])] if asked else []
     quotes.append(Quote("Output", _cut(output.text, blamed, marks)))

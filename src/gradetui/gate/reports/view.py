@@ -1,6 +1,7 @@
 """What every report of a decision says, before it is laid out."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from rich.text import Text
@@ -279,7 +280,9 @@ def provenance(decision: Decision) -> Iterator[Note]:
     baseline = decision.baseline and _run_facts(decision.baseline)
     if decision.baseline_kept:
         baseline = f"{baseline}, kept in {decision.baseline_kept}"
-    source = f"in {cases.path}, version {cases.version}" if cases.path else "not pinned"
+    source = f"in {cases.path}" if cases.path else "not pinned"
+    if cases.path and cases.version != PurePath(cases.path).stem:
+        source += f", version {cases.version}"
     used = f"used on {plural(cases.holdout_runs, 'run')}"
     facts = {
         "Run": _run_facts(decision.run),

@@ -65,7 +65,9 @@ def _as_failure(error: ServiceError, words: str, provider: Provider) -> CallFail
         remedy = "Check that the key or login may use this model."
         raise InputError(f"the API refused this key's calls: {words}", remedy)
     if error.status == 404:
-        remedy = "Correct `model:` in the judge file, or the base URL."
+        remedy = (
+            "Correct `model:` or the base URL in the judge file. A new model needs calibrating."
+        )
         raise InputError(f"the API knows no model '{provider.model.name}': {words}", remedy)
     if error.status in _REJECTED:
         return CallFailure(BAD_REQUEST, words)
