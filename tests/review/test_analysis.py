@@ -6,9 +6,8 @@ from scipy.stats import fisher_exact, hypergeom
 
 from gradetui.ledger.record import Evidence, count_evidence
 from gradetui.model.verdicts import Reply
-from gradetui.review.bias import bias_tests, passes_at_least
 from gradetui.review.comparison import compare, paired
-from gradetui.review.slices import RARE, Traits, slice_columns
+from gradetui.review.slices import RARE, Traits, bias_tests, passes_at_least, slice_columns
 from tests.calibration.scenes import pairs
 
 _numbers = count()

@@ -259,22 +259,20 @@ def _known_failures(scored: Scoring) -> KnownFailures | None:
     return KnownFailures(sorted(known), fails, caught)
 
 
-def _earlier_attempts(evidence: RubricLedger, decision: Decision) -> list[Attempt]:
-    """The judge's own, and the latest of the others on the rubric."""
-    earlier = [
-        past
-        for _, entry in evidence.related_entries
-        for past in entry.decisions
-        if past.at < decision.at
-    ]
-    attempts = [
+def attempts(evidence: RubricLedger) -> list[Attempt]:
+    """Every decision on the rubric, oldest first."""
+    return [
         Attempt(
             past.judge.name, past.judge.fingerprint, past.outcome, counts.n, counts.agree, past.at
         )
-        for past in earlier
+        for _, entry in evidence.related_entries
+        for past in entry.decisions
         if (counts := past.counts) and past.outcome != "revoked"
     ]
-    older, recent = attempts[:-_OTHERS_ATTEMPTS_LISTED], attempts[-_OTHERS_ATTEMPTS_LISTED:]
-    return [
-        attempt for attempt in older if attempt.fingerprint == decision.judge.fingerprint
-    ] + recent
+
+
+def _earlier_attempts(evidence: RubricLedger, decision: Decision) -> list[Attempt]:
+    """The judge's own, and the latest of the others on the rubric."""
+    earlier = [attempt for attempt in attempts(evidence) if attempt.created_at < decision.at]
+    older, recent = earlier[:-_OTHERS_ATTEMPTS_LISTED], earlier[-_OTHERS_ATTEMPTS_LISTED:]
+    return [own for own in older if own.fingerprint == decision.judge.fingerprint] + recent

@@ -31,8 +31,6 @@ from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, sessio
 from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.terminal import Line, paragraph, styled, table
 
-# The part of `gradetui review` that lists and marks failed outputs with no screen.
-
 _FAILURES_SHOWN = 50
 
 
@@ -100,9 +98,6 @@ def step_after_triage(triage: Triage, made: NewCases | None) -> str:
     if made:
         return command_line("run", "SESSION", made.path, "--like", name, "--target", "TARGET")
     return command_line("gate", triage.criteria.path, name)
-
-
-# The part of `gradetui review` that opens the screen, and reports what was done in it.
 
 
 def show_review(

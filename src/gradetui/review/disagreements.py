@@ -95,7 +95,6 @@ def _opened_pairs(review: Review, first: JudgeState, second: JudgeState) -> list
     return paired(review.on_opened(first), review.on_opened(second))
 
 
-__all__ = ["UNMARKED", "Blame", "DisagreementList", "ListFilter"]
 UNMARKED = "unmarked"
 
 

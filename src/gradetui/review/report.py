@@ -10,9 +10,8 @@ from gradetui.calibration.report import Scale, notes, span
 from gradetui.calibration.rubric_state import JudgeState
 from gradetui.errors import InputError
 from gradetui.ledger.diagnosis import Ceiling, ReviewerScore
-from gradetui.ledger.evidence import RubricLedger
 from gradetui.ledger.record import Attempt, Evidence, Withdrawal
-from gradetui.ledger.record_writer import record_of
+from gradetui.ledger.record_writer import attempts, record_of
 from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
 from gradetui.ledger.rules import BUDGET_LIMITS
 from gradetui.ledger.standing import Standing
@@ -24,7 +23,6 @@ from gradetui.model.rubric import Policy, Rubric
 from gradetui.model.text import percent, plural, share
 from gradetui.review import wording
 from gradetui.review.answers import ExpertAnswer, noted_items
-from gradetui.review.bias import BiasTest, bias_tests
 from gradetui.review.comparison import JudgeComparison
 from gradetui.review.disagreements import OpenedItem, compare_judges, disagreements, opened_item
 from gradetui.review.review import (
@@ -36,7 +34,7 @@ from gradetui.review.review import (
     miss_of,
     open_review,
 )
-from gradetui.review.slices import SMALL, Column, slice_columns
+from gradetui.review.slices import SMALL, BiasTest, Column, bias_tests, slice_columns
 from gradetui.review.wording import MOST_SLICES
 from gradetui.store.marks import Finding, findings
 from gradetui.ui.pages import marked, refuse_other_file, render_page
@@ -149,22 +147,6 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
             both for other in others if first and (both := compare_judges(review, first, other))
         ],
     )
-
-
-def attempts(evidence: RubricLedger) -> list[Attempt]:
-    return [
-        Attempt(
-            made.judge.name,
-            made.judge.fingerprint,
-            made.outcome,
-            made.counts.n,
-            made.counts.agree,
-            made.at,
-        )
-        for _, entry in evidence.related_entries
-        for made in entry.decisions
-        if made.counts and made.outcome != "revoked"
-    ]
 
 
 def _evidence(

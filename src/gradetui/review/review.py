@@ -29,7 +29,6 @@ from gradetui.model.verdicts import Reply, Verdict
 from gradetui.review.comparison import Basis
 from gradetui.review.slices import Scored, Traits, traits_by_hash
 from gradetui.store.cards import cards_in_order
-from gradetui.store.openings import Opening, add_openings, openings
 from gradetui.store.rubrics import SessionRubric, pick_rubric
 from gradetui.store.verdicts import all_judges, replies_by_item
 from gradetui.ui.output import NextStep
@@ -107,22 +106,27 @@ class Review:
 
     def _store_openings(self) -> None:
         """A label that was opened in another session can be read and marked in this one too."""
-        stored = openings(self.session_rubric)
-        texts = [
-            text for text in self.state.opened if self.state.content_hashes[text] not in stored
-        ]
-        if texts:
-            with suppress(StoreError):  # a read-only session can still be read
+        query = "SELECT content_hash FROM openings JOIN cards ON key = card WHERE rubric = ?"
+        stored = {key for (key,) in self.session.db.execute(query, [self.session_rubric.key])}
+        hashes = self.state.content_hashes
+        if texts := [text for text in self.state.opened if hashes[text] not in stored]:
+            with suppress(StoreError), self.session.write():  # a read-only one can still be read
                 self._open(texts)
 
     def _open(self, texts: list[str]) -> None:
-        now, state = time.time(), self.state
-        block = {
-            state.content_hashes[text]: Opening(final, label.blind, now)
-            for text in texts
-            if (final := (label := state.labels[text]).final) == "pass" or final == "fail"
-        }
-        add_openings(self.session_rubric, block)
+        labels, hashes, rubric = (
+            self.state.labels,
+            self.state.content_hashes,
+            self.session_rubric.key,
+        )
+        self.session.db.executemany(
+            """INSERT OR IGNORE INTO openings
+            SELECT key, ?, ?, ? FROM cards WHERE rubric = ? AND content_hash = ?""",
+            [
+                (labels[text].final, labels[text].blind, time.time(), rubric, hashes[text])
+                for text in texts
+            ],
+        )
 
     def open_labels(self, count: int) -> Opened:
         """Open the next sealed labels in the seeded order."""

@@ -9,9 +9,9 @@ from gradetui.calibration.rubric_state import Outcome
 from gradetui.ledger.diagnosis import Agreement, Ceiling, ReviewerScore
 from gradetui.ledger.statistics import Counts
 from gradetui.model.text import chance, one_line, percent, plural, share
-from gradetui.review.bias import LEVEL, BiasTest
 from gradetui.review.comparison import Basis, JudgeComparison, Side
 from gradetui.review.review import JudgeSummary, LabelCounts, Miss
+from gradetui.review.slices import LEVEL, BiasTest
 from gradetui.ui.terminal import Cell, Line, as_rich, paragraph, styled, table
 
 STATES: dict[Outcome, Text] = {
@@ -169,7 +169,7 @@ def comparison_basis(both: JudgeComparison) -> str:
 
 
 def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
-    """A title, and a figure for each judge."""
+    """A title and a figure for each judge, where either has one."""
 
     def figures(side: Side) -> dict[str, str]:
         counts, tokens = side.counts, (side.input_tokens, side.output_tokens)
@@ -185,7 +185,8 @@ def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
         }
 
     second = figures(both.second)
-    return [(title, figure, second[title]) for title, figure in figures(both.first).items()]
+    rows = [(title, figure, second[title]) for title, figure in figures(both.first).items()]
+    return [row for row in rows if not {*row[1:]} <= {"0", "not recorded"}]
 
 
 MOST_SLICES = 20  # of one field

@@ -6,20 +6,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
 from gradetui.calibration.rubric_state import JudgeState
-from gradetui.ledger.statistics import exact_interval
-from gradetui.model.text import one_line, plural, share
+from gradetui.model.text import one_line, plural
 from gradetui.review.comparison import JudgeComparison
 from gradetui.review.disagreements import OpenedItem, compare_judges, flips, opened_item
 from gradetui.review.screens.browser import ItemBrowser, opinion_boxes
-from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
+from gradetui.review.screens.tab import JUDGE_KEYS, ReviewTab
 from gradetui.review.wording import comparison_basis, comparison_claim, comparison_rows
-from gradetui.ui.terminal import styled
-from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
-from gradetui.ui.widgets.text import inert, inert_cell, preview
+from gradetui.ui.terminal import styled, table
+from gradetui.ui.widgets.table import TableCell, TableColumn
+from gradetui.ui.widgets.text import inert, preview, toned_content
 
 _FLIP_COLUMNS = [TableColumn("Right", 20), TableColumn("Input"), TableColumn("Output", weight=2)]
 
@@ -35,11 +35,8 @@ class ComparisonTab(ReviewTab):
 
     def compose_body(self) -> ComposeResult:
         self._flips: list[tuple[str, JudgeState]] = []  # with the judge that was right
-        self._claim, self._flipped = Static(classes="box card"), Static(classes="card")
-        self._charts, self._figures = RowTable(classes="box"), RowTable(classes="box")
-        for table in (self._charts, self._figures):
-            table.can_focus = table.show_cursor = False
-        self._summary = VerticalScroll(self._claim, self._charts, self._figures, self._flipped)
+        self._figures = Static()
+        self._summary = VerticalScroll(self._figures, id="figures", classes="box")
         self._browser = ItemBrowser(self._display)
         yield self._summary
         yield self._browser
@@ -72,34 +69,20 @@ class ComparisonTab(ReviewTab):
         return ""
 
     def _show_figures(self, both: JudgeComparison) -> None:
-        sides = (both.first, both.second)
-        self._claim.border_title = inert(comparison_basis(both))
-        self._claim.update(inert(comparison_claim(both), "bold"))
-        intervals = [exact_interval(side.counts.agree, side.counts.n) for side in sides]
-        chart = AgreementChart(intervals, self.agreement_needed)
-        names = [inert_cell(side.name, 26, "strong") for side in sides]
-        charted: list[list[TableCell]] = [
-            [name, share(side.counts.agree, side.counts.n), chart.cell(side.counts, interval)]
-            for name, side, interval in zip(names, sides, intervals, strict=True)
-        ]
-        width = max(16, *map(len, names))
-        columns = [TableColumn("Judge", width), TableColumn("Agreement", 18), chart.column]
-        self._charts.show(columns, 2, charted.__getitem__)
-        rows: list[list[TableCell]] = [
-            [styled(title, "dim"), *pair] for title, *pair in comparison_rows(both)[1:]
-        ]
-        columns = [
-            TableColumn("", width),
-            *(TableColumn(name, max(18, len(name))) for name in names),
-        ]
-        self._figures.show(columns, len(rows), rows.__getitem__)
         if self._flips:
             words = f"{plural(len(self._flips), 'opened item')} flipped. Press Enter to read them."
         elif self.review.opened:
             words = "No opened item flipped."
         else:
             words = "Which items flipped is shown for opened labels only. Press o to open some."
-        self._flipped.update(inert(words, "bold"))
+        names = [styled(one_line(judge.name, 26), "strong") for judge in self._pair]
+        rows = [[styled(title, "dim"), *figures] for title, *figures in comparison_rows(both)]
+        claim, figures = (
+            inert(comparison_claim(both), "bold"),
+            table([["", *names], *rows], indent=0),
+        )
+        self._summary.border_title = inert(comparison_basis(both))
+        self._figures.update(Content("\n\n").join([claim, toned_content(figures), inert(words)]))
 
     def _item(self, at: int) -> OpenedItem:
         return opened_item(self.review, self._flips[at][0], self._pair)

@@ -11,9 +11,8 @@ from textual.widgets import Static
 
 from gradetui.calibration.report import span
 from gradetui.model.text import one_line, percent
-from gradetui.review.bias import bias_tests
 from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
-from gradetui.review.slices import SMALL, slice_columns
+from gradetui.review.slices import SMALL, bias_tests, slice_columns
 from gradetui.review.wording import MOST_SLICES, basis_words, bias_claim, bias_grounds, bias_method
 from gradetui.ui.terminal import styled
 from gradetui.ui.widgets.table import FAR, RowTable, TableCell, TableColumn
