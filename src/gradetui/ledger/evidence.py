@@ -272,13 +272,12 @@ class RubricLedger:
         return step >= answer.step and step > after
 
     def _add_answer(self, labels: dict[str, TextLabel], answer: Answer, texts: list[str]) -> None:
-        known = labels.keys() & texts if labels else set()
-        earlier = {text: labels[text] for text in known}
+        earlier = {text: labels[text] for text in filter(labels.__contains__, texts)}
         if answer.label:
             labels.update(
                 dict.fromkeys(texts, add_answer(None, answer, scored=False, opened=False))
             )
-        scoring = self._scoring_judges(answer.step) if known else []
+        scoring = self._scoring_judges(answer.step) if earlier else []
         changed: dict[tuple[TextLabel, bool, bool], TextLabel] = {}
         for text, label in earlier.items():
             scored = any(label.step <= until and text in judged for until, judged in scoring)

@@ -108,8 +108,11 @@ def _in_order(first: Sequence[Step], later: Sequence[Step]) -> list[Step]:
 def _read_step(file: _File) -> Step:
     content = _content(file)
     step = _decode(file.path, content, Step)
-    # Compacted first, as git or an editor may have changed its white space.
-    if _hash(msgspec.json.format(content, indent=-1)) not in file.name:
+    # Git or an editor may have changed its white space.
+    if (
+        _hash(content[:-1]) not in file.name
+        and _hash(msgspec.json.format(content, indent=-1)) not in file.name
+    ):
         cause = "it has been edited, and a file of the ledger is written only once."
         raise InputError(cause, "Restore it from version control.", file=file.path)
     return step
