@@ -86,6 +86,16 @@ def test_a_closed_run_under_a_lower_bar_does_not_hide_that_it_is_lower(first_out
     assert keep().warnings == []
 
 
+def test_the_report_that_opens_says_that_a_check_was_loosened():
+    criteria(OK | {"check": {"max_length": 5}}), rows("run.jsonl", "ok"), keep()
+    criteria(OK | {"check": {"max_length": 500}}, approved=None), rows("run.jsonl", "Far too long")
+    words, changed = ("gate", "criteria.yaml", "run.jsonl", "--keep"), "C has another check"
+    assert changed in run(*words, code=3).stdout
+    run("approve", "criteria.yaml", "--by", "Lead")
+    assert (changed in run(*words).stdout, changed in run(*words).stdout) == (True, False)
+    assert run("history").stdout.count(changed) == 1
+
+
 def test_two_criteria_files_share_a_folder_of_decisions():
     nightly = criteria({"id": "B", "check": {"max_length": 9}}).rename("nightly.yaml")
     assert gate(nightly, rows("run.jsonl", "ok"), keep=True)

@@ -62,8 +62,8 @@ def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
 
 def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
     old, new = was.criteria_file, now.criteria_file
-    lowered = [bar for bar in new.lowered if was.open or bar not in old.lowered]
-    if moved := lowered + new.changed:
+    said = [] if was.open else old.lowered + old.changed
+    if moved := [change for change in new.lowered + new.changed if change not in said]:
         yield Change("criteria", f"{_step(old.version, new.version)}: {'; '.join(moved)}")
     elif old.version != new.version or (old.sha256 != new.sha256 and _terms(was) != _terms(now)):
         yield Change("criteria", _step(old.version, new.version))

@@ -5,10 +5,11 @@ Item ids, groups, reasons and warnings are never kept, as any of them may quote 
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any, Final, Literal
 
@@ -110,27 +111,17 @@ class KeptDecisions:
         ]
 
     def lowered_bars(self) -> list[str]:
-        """Since the last release too, as a closed run under a lower bar may have been kept."""
-        earlier = [self.all[self.releases[-1]]] if self.releases else self.own[:1]
-        lowered = (_lowered_bars(kept, self.criteria) for kept in earlier + self.own[-1:])
-        return list(dict.fromkeys(bar for bars in lowered for bar in bars))
+        return self._differences(_lowered_bars)
 
     def other_changes(self) -> list[str]:
-        """The differences from the last one that may have moved a bar either way."""
-        if not self.own:
-            return []
-        terms, then, marks = self.criteria.terms, self.own[-1].case_marks, self.criteria.marks
-        changes = [
-            f"{before.id} has another {name}"
-            for before in self.own[-1].criteria
-            if before.id in terms
-            for name in ("check", "rubric", "judge", "applies_to")
-            if before.terms.get(name) != terms[before.id].get(name)
-            if before.terms.get(name) != self.criteria.exact_terms[before.id].get(name)
-        ]
-        if then and marks and (then.original, then.files) != (marks.original, marks.files):
-            changes.append("the pinned cases differ")
-        return changes
+        """Those that may have moved a bar either way."""
+        return self._differences(_other_changes)
+
+    def _differences(self, find: Callable[[KeptDecision, LoadedCriteria], list[str]]) -> list[str]:
+        """From the last release too, as a closed run under the new criteria may have been kept."""
+        earlier = [self.all[self.releases[-1]]] if self.releases else self.own[:1]
+        found = (find(kept, self.criteria) for kept in earlier + self.own[-1:])
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def holdout_runs(self, run: RunFacts, baseline: RunFacts | None) -> int:
         """How many runs the holdout has been used on, under any version of cases or criteria."""
@@ -251,6 +242,21 @@ def _lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
         if lost := len(set(was.case_marks.regressions) - set(marks.regressions)):
             lowered.append(f"{plural(lost, 'regression case is', 'regression cases are')} gone")
     return lowered
+
+
+def _other_changes(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
+    terms, then, marks = criteria.terms, was.case_marks, criteria.marks
+    changes = [
+        f"{before.id} has another {name}"
+        for before in was.criteria
+        if before.id in terms
+        for name in ("check", "rubric", "judge", "applies_to")
+        if before.terms.get(name) != terms[before.id].get(name)
+        if before.terms.get(name) != criteria.exact_terms[before.id].get(name)
+    ]
+    if then and marks and (then.original, then.files) != (marks.original, marks.files):
+        changes.append("the pinned cases differ")
+    return changes
 
 
 def lowered_note(lowered: list[str]) -> list[str]:

@@ -129,6 +129,8 @@ def explanations(decision: Decision) -> Iterator[Note]:
                 yield Note("To check", f"{_named(result.to_check, 'output')}.")
         elif result.baseline and (cases := result.baseline.newly_failing):
             yield Note(result.id, f"Newly failing: {_named_cases(cases, decision)}.")
+    if changed := decision.criteria_file.changed:
+        yield Note("Changed", f"Since an earlier kept decision: {'; '.join(changed)}.")
     for warning in decision.warnings:
         yield Note("Note", warning)
     if decision.open:
