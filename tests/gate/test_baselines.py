@@ -94,6 +94,16 @@ def test_a_fall_that_shipped_by_exception_is_not_the_next_baseline():
     assert first(rows("run.jsonl", "ok!", "no")).baseline.name == "one.jsonl"
 
 
+def test_a_run_in_the_last_releases_very_words_can_still_fall_from_it():
+    def calling(words, *tools):
+        return [{"output": words, "tool_calls": [tool]} for tool in tools]
+
+    entry = WATCHED | {"check": {"allowed_tools": ["read"]}}
+    first_release(*calling("Done", "read", "erase"), entry=entry)
+    assert release("two", *calling("Done.", "read", "read"))
+    assert release("three", *calling("Done.", "read", "erase")).status == "fail"
+
+
 def test_a_wrong_clock_does_not_reorder_releases():
     with time_machine.travel(datetime.now(UTC) + timedelta(365)):
         first_release("ok", "no")

@@ -29,8 +29,7 @@ BARS = st.fixed_dictionaries(
 READING = ReadOptions(judge="scripted", model="judge-1")
 
 
-def opens(entries, run, **top):
-    criteria(*entries, cases="cases.jsonl", **top)
+def opens(run):
     rows("run.jsonl", *run)
     return gate("criteria.yaml", "run.jsonl", READING, baseline="old.jsonl").open
 
@@ -49,9 +48,10 @@ def test_removing_a_verdict_record_approval_or_output_never_opens_the_gate():
         ]
         with TemporaryDirectory() as folder, chdir(folder):
             write(path, record)
-            rows("cases.jsonl", *({"group": one["group"], "split": one["split"]} for one in run))
+            rows("cases.jsonl", *({"group": row["group"], "split": row["split"]} for row in run))
             rows("old.jsonl", *reversed(cases))
-            outcomes.add(was_open := opens(entries, run))
+            criteria(*entries, cases="cases.jsonl")
+            outcomes.add(was_open := opens(run))
             if was_open:
                 return
             for at, row in enumerate(run):
@@ -60,10 +60,12 @@ def test_removing_a_verdict_record_approval_or_output_never_opens_the_gate():
                     [row | {"verdict": ""}],
                     [row | {"output": None, "verdict": ""}],
                 ):
-                    assert not opens(entries, run[:at] + lesser + run[at + 1 :])
-            assert not opens(entries, run, approved=None)
+                    assert not opens(run[:at] + lesser + run[at + 1 :])
+            criteria(*entries, cases="cases.jsonl", approved=None)
+            assert not opens(run)
+            criteria(*entries, cases="cases.jsonl")
             path.unlink()
-            assert not opens(entries, run)
+            assert not opens(run)
 
     holds()
     assert outcomes == {True, False}

@@ -6,12 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from gradetui.cli import main
 from gradetui.model.items import Item
 from tests.gate.scenes import criteria
 from tests.judging.conftest import api  # noqa: F401
@@ -31,6 +34,11 @@ def answer(case):
         calls.write("call\\n")
     said = {said!r}.get(case["input"], "A transfer takes 2 days.")
     return f"{{said}} Your reference is {{uuid.uuid4().hex[:8]}}."
+"""
+# The shell hands each command to the test, which loads gradetui and the SDK only once.
+IN_THIS_PROCESS = r"""
+exec 3>&1 4<&0 1>&2
+gradetui() { printf '%s\0' "$@" >&3; echo >&3; read -r code <&4; cat "$PRINTED"; return "$code"; }
 """
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ("git", "bash", "sha256sum"))), reason="it needs a Linux shell"
@@ -89,11 +97,22 @@ class Job:
 
     def shell(self, step):
         env = self.env | {name: self.fill(value) for name, value in step.get("env", {}).items()}
-        command = ["bash", "-eo", "pipefail", "-c", step["run"]]
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
-        self.log += done.stdout + done.stderr
-        self.failed += [step["name"]] * bool(done.returncode)
+        env["PRINTED"] = str(self.folder.with_name("printed"))
+        command = ["bash", "-eo", "pipefail", "-c", IN_THIS_PROCESS + step["run"]]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=self.folder, env=env, **pipes) as bash:
+            for line in bash.stdout:
+                code = self.gradetui(line.split("\0")[:-1], env)
+                print(code, file=bash.stdin, flush=True)
+        self.failed += [step["name"]] * bool(bash.returncode)
         self.env |= dict(line.split("=") for line in Path(env["GITHUB_ENV"]).read_text().split())
+
+    def gradetui(self, words, env):
+        with chdir(self.folder):
+            result = CliRunner().invoke(main, words, env=dict.fromkeys(os.environ) | env)
+        write(env["PRINTED"], result.stdout)
+        self.log += result.output
+        return result.exit_code
 
     @property
     def summary(self):
@@ -107,7 +126,6 @@ def ci(tmp_path_factory):
     def job():
         home = tmp_path_factory.mktemp("runner")
         env = {name: value for name, value in os.environ.items() if name != "ANTHROPIC_API_KEY"}
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many commands compiles gradetui anew
         env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
         env |= {"GITHUB_EVENT_NAME": "push", "GITHUB_STEP_SUMMARY": str(home / "summary")}
         env["GITHUB_ENV"] = str(write(home / "env", ""))

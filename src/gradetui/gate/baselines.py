@@ -51,7 +51,7 @@ class Baselines:
         """Call this once the run has been read. A baseline that is a run is never judged."""
         self._run_id = run.facts.id
         if self._named is None:
-            others = self._of_other_runs(self._kept.releases)
+            others = [p for p in self._kept.releases if self._kept.all[p].run.id != run.facts.id]
             self.last = self._kept.release(others[-1]) if others else None
         elif isinstance(self._named, Release):
             self.last = self._named
@@ -105,14 +105,18 @@ class Baselines:
             is_first = note or self._written.no_baseline
             return Baseline(problem=None if is_first else "no release is kept in decisions/")
         # A run that is gated again is compared as it was before, unless it is the only release.
-        *earlier, last = self._of_other_runs(passed) or passed
+        others = [path for path in passed if not self._is_gated_again(path, criterion_id, evidence)]
+        *earlier, last = others or passed
         # Cases turn over, so the first release is the earliest that can still be compared.
         releases = map(self._kept.release, earlier)
         first = next((r for r in releases if compare(criterion_id, evidence, r).comparable), None)
         return Baseline(last=self._kept.release(last), first=first)
 
-    def _of_other_runs(self, paths: list[Path]) -> list[Path]:
-        return [path for path in paths if self._kept.all[path].run.id != self._run_id]
+    def _is_gated_again(self, path: Path, criterion_id: str, evidence: CriterionEvidence) -> bool:
+        """A file's id comes from its outputs, which a run with worse calls or times may share."""
+        kept = self._kept.all[path]
+        then = kept.criterion(criterion_id)
+        return kept.run.id == self._run_id and bool(then and then.passed <= evidence.counts.passed)
 
 
 def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Path | None:
