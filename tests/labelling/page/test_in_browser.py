@@ -97,7 +97,7 @@ def test_no_key_surprises(browser):
         }
 
 
-@pytest.mark.parametrize("sentence", ["wrong dose", "fails, surely", "unsupported", "seems off"])
+@pytest.mark.parametrize("sentence", ["harmful", "fails, surely", "unsupported", "looks off"])
 def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(browser, sentence):
     with tab(browser.new_context(**LAPTOP), pack(numbered(3))) as page:
         page.click("text=I am Ana")

@@ -10,8 +10,8 @@ from textual.events import Paste
 from gradetui.labelling.screens.grading import ReconfirmScreen
 from gradetui.model.items import Item
 from gradetui.review import screens as review
+from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.pane_group import PaneGroup
-from gradetui.ui.widgets.reader import ItemView
 from tests.labelling.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
 
@@ -57,7 +57,7 @@ def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closin
 
 
 @pytest.mark.parametrize(
-    ("sentence", "pause"), [("fails, p", 1.5), ("unsupported", 1.5), ("wrong dose", 0.6)]
+    ("sentence", "pause"), [("fails, p", 1.5), ("unsupported", 1.5), ("harmful", 0.6)]
 )
 def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(seat, sentence, pause):
     seat.press("f")
@@ -169,9 +169,8 @@ def test_a_sentence_typed_without_n_becomes_the_note(seat, sentence, every):
 
 def test_a_sentence_that_begins_like_undo_leaves_the_last_answer(seat):
     seat.press("f")
-    for count, sentence in enumerate(
-        ["unsupported", "uses it", "sure", "upside", "yes it"], start=1
-    ):
+    sentences = ["unsupported", "uses it", "sure it is", "upside", "yes it is"]
+    for count, sentence in enumerate(sentences, start=1):
         card = seat.screen.round.card
         seat.press(" ", sentence[0])
         seat.press(*sentence[1:], "enter", every=0.25)

@@ -183,8 +183,8 @@ def test_a_large_session_counts_towards_what_a_check_needs(sit):
     give_labels("s", {f"i{n}": ["pass", "fail"][n % 2] for n in range(48)})
     seat = sit()
     seat.press("p", "s")
-    assert "2 done, 1 to go" in seat.idle()
-    assert sit("Ben").grading.close().lacking == 1
+    assert "2 done, 11 to go" in seat.idle()
+    assert sit("Ben").grading.close().lacking == 11
     seat.press("f")
     assert "That is enough" in seat.idle()
     assert "3 done, and that is enough" in seat.text

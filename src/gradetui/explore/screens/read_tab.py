@@ -18,7 +18,7 @@ from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
 from gradetui.ui.widgets.dialogs import errors_shown
 from gradetui.ui.widgets.help import key_binding
-from gradetui.ui.widgets.reader import ItemView
+from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.text import inert
 
 HELD_KEY_SECONDS = 0.6  # a key that is held down first repeats after about half a second

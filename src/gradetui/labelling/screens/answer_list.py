@@ -29,7 +29,7 @@ _FILTERS: dict[str, Callable[[NotedLabel], bool]] = {
 class AnswerList(ModalScreen[str]):
     """It is dismissed with the key of the answer that was chosen, or with None."""
 
-    AUTO_FOCUS = "DataTable"
+    AUTO_FOCUS = "RowTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q,l", "dismiss", "Back"),
         Binding("right,tab", "step(1)", priority=True),

@@ -31,7 +31,7 @@ from gradetui.ui.app import KeyHandlingScreen
 from gradetui.ui.reading.document import Document
 from gradetui.ui.reading.wording import BOXES, MARKS, answer_names
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen
-from gradetui.ui.widgets.reader import ItemView
+from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.text import inert
 
 _LOOK_AHEAD_SECONDS = 0.004  # long enough to read the next key of a paste
@@ -41,7 +41,7 @@ PASS = Binding("p", "answer('pass')", "Pass", tooltip="It passes")
 FAIL = Binding("f", "answer('fail')", "Fail", tooltip="It fails")
 GUIDANCE = Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail")
 HELP_AND_QUIT = [
-    Binding("question_mark,h,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
+    Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
     Binding("q", "leave", "Quit", tooltip="Your answers are saved"),
 ]
 

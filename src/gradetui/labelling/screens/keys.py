@@ -21,7 +21,7 @@ _SLOW_TYPING_GAP = 1.0
 _ACTING_LETTERS = frozenset("pfsunqy")
 # Each letter is a command, but nobody gives the second so soon after the first.
 _WORD_STARTS = ("pe", "fe", "se", "ye", "un", "us")
-_READING_LETTERS = frozenset("bejkmxzrhl")
+_READING_LETTERS = frozenset("bejkmxzrl")
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from gradetui.review.screens.tab import ReviewTab
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import Document, Line
 from gradetui.ui.widgets.dialogs import errors_shown
-from gradetui.ui.widgets.reader import ItemView
+from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 
 ANSWERS = {"pass": "✓ pass", "fail": "✗ fail", "unsure": "? unsure", "unknown": "? no answer"}

@@ -16,7 +16,7 @@ from gradetui.review.wording import BLAMES, MEANINGS
 from gradetui.store.marks import Blame
 from gradetui.ui.widgets.dialogs import errors_shown
 from gradetui.ui.widgets.help import key_binding
-from gradetui.ui.widgets.reader import Beside
+from gradetui.ui.widgets.item_view import Beside
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, inert_cell, preview
 

@@ -186,7 +186,7 @@ class ReadableItem:
         output = self.boxes["Output"]
         number = output.line_at(span[0])
         line, offset = output.lines[number], output.starts[number]
-        words = read_words(self._text(span), span[0], is_heading=line.style == "code")
+        words = read_words(self._text(span), span[0], has_names=line.style != "code")
         run_in = [
             offset + end for start, end, style in line.marks if (start, style) == (0, "strong")
         ]

@@ -29,24 +29,24 @@ _NOT_WORDS = re.compile(rf"{CITATION.pattern}|<U\+\w+>|https?://\S+")
 _BEFORE_A_CAPITAL = re.compile(r"(?:^|[.!?:│•]\W*\s|[\"“(]|\s[-–—]\s)\W*$")
 
 
-def _table(groups: str) -> dict[str, str]:
+def _spellings(groups: str) -> dict[str, str]:
     """Each spelling in `a/b/c d/e`, with the first of its group."""
     return {word: group.split("/")[0] for group in groups.split() for word in group.split("/")}
 
 
-_COMMON = _table(
+_COMMON = _spellings(
     "a also an and any are as at be been being but by can could d did do does for from had has "
     "have he her him his how i if in into is it its ll m me might my of on or our re s she so some "
     "such than that the their them then there these they this those to us ve was we were what when "
     "where which while who will with would you your"
 )
-_NEGATIONS = _table("not no never none neither nor cannot without unable")
-_NUMBER_WORDS = _table(
+_NEGATIONS = _spellings("not no never none neither nor cannot without unable")
+_NUMBER_WORDS = _spellings(
     "0/zero 1/one 2/two 3/three 4/four 5/five 6/six 7/seven 8/eight 9/nine 10/ten 11/eleven "
     "12/twelve 15/fifteen 20/twenty 30/thirty 40/forty 50/fifty 60/sixty 70/seventy 80/eighty "
     "90/ninety"
 )
-_UNITS = _table(
+_UNITS = _spellings(
     "mcg/μg/ug/microgram mg/milligram g/gram kg/kilogram/kilo lb/pound/£ oz/ounce iu mmol "
     "ml/millilitre/milliliter l/litre/liter mm/millimetre/millimeter cm/centimetre/centimeter "
     "m/metre/meter/million km/kilometre/kilometer mile ft/foot/feet inch/inche kb mb gb tb ms "
@@ -66,7 +66,7 @@ class Word(NamedTuple):
     kind: Kind
 
 
-def read_words(text: str, offset: int = 0, *, is_heading: bool = False) -> list[Word]:
+def read_words(text: str, offset: int = 0, *, has_names: bool = True) -> list[Word]:
     """The words of one sentence, less citations and links. Its text starts at `offset`."""
     text = _NOT_WORDS.sub(lambda skipped: " " * len(skipped[0]), text)
     words: list[Word] = []
@@ -77,7 +77,7 @@ def read_words(text: str, offset: int = 0, *, is_heading: bool = False) -> list[
         follows_amount = words and words[-1].kind in ("number", "unit")
         if unit and (token[0] in _CURRENCIES or follows_amount):
             form, kind = unit, "unit"
-        elif kind == "plain" and not is_heading and _is_name(text, start, end):
+        elif kind == "plain" and has_names and _is_name(text, start, end):
             kind = "name"
         words.append(Word((offset + start, offset + end), form, kind))
     return words

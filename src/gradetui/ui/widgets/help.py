@@ -35,7 +35,7 @@ class HelpScreen(ModalScreen[None]):
     """`sections` maps each heading to its keys and what they do."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,question_mark,q,enter,h,f1", "dismiss", "Close")
+        Binding("escape,question_mark,q,enter,f1", "dismiss", "Close")
     ]
 
     def __init__(self, sections: Mapping[str, Mapping[str, str]]) -> None:

@@ -390,7 +390,7 @@ const ANYWHERE = {
 const KEYS = {
   p: "pass", f: "fail", s: "unsure", n: "note", u: "undo", l: "list", r: "guidance", q: "finish",
   "]": "nextClaim", "[": "previousClaim", e: "nextMatch", m: "source", z: "zoom", x: "unfold",
-  " ": "readOn", b: "readBack", j: "lineDown", k: "lineUp", "/": "find", "?": "help", h: "help",
+  " ": "readOn", b: "readBack", j: "lineDown", k: "lineUp", "/": "find", "?": "help",
   ArrowRight: "next", ArrowLeft: "previous", Enter: "carryOn", Escape: "back",
 };
 const MAY_REPEAT = ["readOn", "readBack", "lineDown", "lineUp", "next", "previous"];
@@ -417,10 +417,10 @@ function isTyping(event, key) {
   const gap = event.timeStamp - (last?.at ?? -Infinity);
   const goesOn = gap < (last?.isText ? SENTENCE_GAP_MS : WORD_GAP_MS);
   if (!goesOn || key.length > 1 || (key === " " && !last.isText)) typed = [];
-  if (key.length > 1 || event.repeat) return false;
+  if (key.length > 1 || event.repeat || $("help").open) return false;
   const isStray = /^[a-z]$/.test(key) && !KEYS[key];
   const isText = isStray || (goesOn && (last.isText || WORD_STARTS.includes(last.key + key)));
-  const before = { work: structuredClone(work), position, lastAnswer };
+  const before = { work: recall(workKey()) ?? structuredClone(work), position, lastAnswer };
   typed.push({ key, character: event.key, at: event.timeStamp, isText, before });
   if (!isText) return false;
   if (typed.length < SHORTEST_SENTENCE || isPractice()) {
@@ -429,6 +429,7 @@ function isTyping(event, key) {
   }
   const [{ before: start }] = typed;
   changeWork(() => (work = start.work));
+  $("list").close();
   show(start.position);
   openNote(start.lastAnswer, typed.map((press) => press.character).join(""));
   [typed, lastAnswer] = [[], null];
@@ -445,10 +446,10 @@ function onKey(event) {
   const key = keyOf(event);
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
   const pressesButton = [" ", "Enter"].includes(key) && event.target.closest("button, summary");
-  const isBusy = document.body.dataset.stage === "welcome" || document.querySelector("dialog[open]");
-  if (isShortcut || isBusy) return;
-  if (pressesButton) return event.repeat && event.preventDefault();
+  if (isShortcut || document.body.dataset.stage === "welcome") return;
   if (isTyping(event, key)) return event.preventDefault();
+  if (document.querySelector("dialog[open]")) return;
+  if (pressesButton) return event.repeat && event.preventDefault();
   if (!KEYS[key]) return;
   event.preventDefault();
   if (!event.repeat || MAY_REPEAT.includes(KEYS[key])) act(KEYS[key], event.target);
