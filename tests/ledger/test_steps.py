@@ -217,3 +217,14 @@ def test_an_applications_own_sessions_folder_is_no_project(monkeypatch):
     monkeypatch.chdir("..")
     make_session("beside", numbered_items(1))
     assert Path("sessions/.gitignore").read_text().splitlines()[-1] == "*.db"
+
+
+def test_a_name_is_shown_as_typed_and_compared_without_its_case():
+    scene(tp=40, tn=10)
+    give_labels("s", {"i0": "pass"}, "Ana")
+    name_it("s")
+    give_labels("s", {"i1": "pass"}, "ANA ")
+    assert "Ana (2)" in run("calibrate", "s").stdout
+    assert json.loads(RECORD.read_text())["reviewers"]["labels"]["ana"] == 2
+    make_session("other", numbered_items(1))
+    assert '"Ana"' in run("export", "other", "--what", "labels").stdout

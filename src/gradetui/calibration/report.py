@@ -220,7 +220,7 @@ def _known_failure_words(record: Record) -> str:
 
 
 def _people_words(people: ReviewerAgreement) -> str:
-    names = ", ".join(f"{name} ({count:,})" for name, count in people.labels.items())
+    names = ", ".join(f"{people.names.get(key, key)} ({n:,})" for key, n in people.labels.items())
     if len(people.labels) > MOST_REVIEWERS_PAIRED:
         names = f"{len(people.labels):,} reviewers"
     return f"{names}. {between_people(people) if people.pooled[1] else ''}" if names else ""

@@ -48,7 +48,7 @@ def withdraw(
         remedy = suggest(session, names) if names else ""
         raise InputError(f"the ledger has no label from '{session}'.", remedy)
     given_in = {
-        batch.reviewer: ref
+        reviewer_key(batch.reviewer): ref
         for ref in sorted(named, key=lambda ref: (ref.uuid == uuid, ref.created_at))
         for entry in labelled[ref]
         for batch in entry.labels
@@ -59,9 +59,11 @@ def withdraw(
         raise InputError(f"'{reviewer}' gave no label in {session}.", remedy)
     texts: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in (entry for ref in named if ref.uuid == wanted.uuid for entry in labelled[ref]):
-        if given := texts_of(batch for batch in entry.labels if batch.reviewer == key):
+        if given := texts_of(
+            batch for batch in entry.labels if reviewer_key(batch.reviewer) == key
+        ):
             texts[entry.rubric, entry.wording_key] |= given
-    taken = [Withdrawal(session=wanted, reviewer=key, reason=reason.strip(), by=by, at=now)]
+    taken = [Withdrawal(session=wanted, reviewer=reviewer, reason=reason.strip(), by=by, at=now)]
     add_entries(
         ledger, [Entry(rubric=id, wording_key=wording, withdrawals=taken) for id, wording in texts]
     )

@@ -20,7 +20,7 @@ class Labels(Struct, kw_only=True, omit_defaults=True):
     A label that is known only from a record has no reviewer.
     """
 
-    reviewer: str
+    reviewer: str  # as typed; letter case and spacing make no other person
     queue: Queue
     blind: bool
     day: date

@@ -15,7 +15,7 @@ from gradetui.ledger.entries import Decision, Entry, Labels, Scope, Step, Verdic
 from gradetui.ledger.labels import Answer, TextLabel, add_answer, draw, stands_in_for
 from gradetui.ledger.record import JudgeFacts, SessionRef, Withdrawal
 from gradetui.model.hashing import digest
-from gradetui.model.labels import PassFail
+from gradetui.model.labels import PassFail, reviewer_key
 from gradetui.model.rubric import Rubric
 from gradetui.model.verdicts import Verdict
 
@@ -125,6 +125,12 @@ class RubricLedger:
     @cached_property
     def judges(self) -> dict[str, JudgeFacts]:
         return {judge.fingerprint: judge for _, entry in self.entries for judge in entry.judges}
+
+    @cached_property
+    def reviewer_names(self) -> dict[str, str]:
+        """Each reviewer's name as it was first typed, by its key."""
+        typed = [batch.reviewer for _, entry in self.entries for batch in entry.labels]
+        return {reviewer_key(name): name for name in reversed(dict.fromkeys(typed)) if name}
 
     @cached_property
     def withdrawals(self) -> list[Withdrawal]:
@@ -248,7 +254,7 @@ class RubricLedger:
         for word, texts in batch.texts.items():
             label = None if word == "undone" else word
             answer = Answer(
-                batch.reviewer,
+                reviewer_key(batch.reviewer),
                 label,
                 batch.queue,
                 batch.blind,
@@ -262,7 +268,7 @@ class RubricLedger:
     @cached_property
     def _withdrawn_at(self) -> dict[tuple[str, str], int]:
         return {
-            (withdrawal.session.uuid, withdrawal.reviewer): step
+            (withdrawal.session.uuid, reviewer_key(withdrawal.reviewer)): step
             for step, entry in self.entries
             for withdrawal in entry.withdrawals
         }

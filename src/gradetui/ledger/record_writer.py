@@ -173,6 +173,7 @@ def build_record(
             f"{plural(sample.imported, 'imported label was', 'imported labels were')} taken to "
             "be a random sample of the outputs."
         ]
+    people = reviewer_agreement(scored.scored_labels())
     record = Record(
         format=RECORD_FORMAT,
         outcome=outcome,
@@ -184,7 +185,9 @@ def build_record(
         metrics=measure(counts) if counts else None,
         sample=sample if counts else replace(sample, relabelled=0, known_failures=None),
         policy=decision.policy,
-        reviewers=reviewer_agreement(scored.scored_labels()),
+        reviewers=replace(
+            people, names={key: evidence.reviewer_names[key] for key in people.labels}
+        ),
         attempts=_earlier_attempts(evidence, decision),
         sessions=sorted(session.uuid for session in decision.sessions),
         session_files=[

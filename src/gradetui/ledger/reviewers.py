@@ -37,6 +37,7 @@ class ReviewerAgreement(Struct):
     both_pass: int = 0
     both_fail: int = 0
     differ: int = 0
+    names: dict[str, str] = {}  # as they were typed
 
     @property
     def pooled(self) -> tuple[int, int]:

@@ -92,7 +92,7 @@ class _NewEntry:
             CROSS JOIN answers ON answers.card = labels.card AND event = labels.key
             WHERE labels.key > ? AND rubric = ? AND source != 'ledger'"""
         rows = self.db.execute(
-            f"""SELECT labels.reviewer_key, labels.queue, labels.blind,
+            f"""SELECT labels.reviewer, labels.queue, labels.blind,
                 date(labels.at, 'unixepoch', 'localtime'), coalesce(labels.label, 'undone'),
                 group_concat({TEXT}, ' '), count(text_key)
             {new} GROUP BY 1, 2, 3, 4, 5 ORDER BY min(labels.at), 5""",

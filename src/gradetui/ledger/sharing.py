@@ -89,11 +89,16 @@ def _missing_events(
         if queue:
             answers[queue, voter] = _SessionAnswer(*answer)
     for (content_hash, text), answers in cards.items():
-        yield from _changes(content_hash, answers, evidence.labels.get(text))
+        yield from _changes(
+            content_hash, answers, evidence.labels.get(text), evidence.reviewer_names
+        )
 
 
 def _changes(
-    content_hash: str, here: dict[tuple[Queue, str], _SessionAnswer], known: TextLabel | None
+    content_hash: str,
+    here: dict[tuple[Queue, str], _SessionAnswer],
+    known: TextLabel | None,
+    names: dict[str, str],
 ) -> Iterator[LabelEvent]:
     """`here` is by queue and reviewer. A resolution is kept under no name."""
 
@@ -102,7 +107,7 @@ def _changes(
     ) -> LabelEvent:
         return LabelEvent(
             content_hash=content_hash,
-            reviewer=reviewer or _ONLY_IN_A_RECORD,
+            reviewer=names.get(reviewer, reviewer) or _ONLY_IN_A_RECORD,
             label=label,
             source=_SOURCE,
             blind=blind,

@@ -332,7 +332,7 @@ class _Merger:
             )
             for entry in (*saved, *pending)
             for batch in entry.labels
-            if (batch.reviewer, batch.queue) == (file.reviewer, file.manifest.queue)
+            if (reviewer_key(batch.reviewer), batch.queue) == (file.reviewer, file.manifest.queue)
             and batch.day >= file.day
             for word, texts in batch.texts.items()
             for text in texts
@@ -353,7 +353,7 @@ class _Merger:
                 if earlier is None or (earlier.label != answer.label and earlier.at < answer.at):
                     saved_at = max(file.times, default=answer.at)
                     batch = Labels(
-                        reviewer=file.reviewer,
+                        reviewer=merged.reviewer,
                         queue=file.manifest.queue,
                         blind=answer.blind,
                         day=date.fromtimestamp(answer.at),
