@@ -120,8 +120,8 @@ class KeptDecisions:
     def _differences(self, find: Callable[[KeptDecision, LoadedCriteria], list[str]]) -> list[str]:
         """From the last release too, as a closed run under the new criteria may have been kept."""
         earlier = [self.all[self.releases[-1]]] if self.releases else self.own[:1]
-        found = (find(kept, self.criteria) for kept in earlier + self.own[-1:])
-        return list(dict.fromkeys(chain.from_iterable(found)))
+        differences = (find(kept, self.criteria) for kept in earlier + self.own[-1:])
+        return list(dict.fromkeys(chain.from_iterable(differences)))
 
     def holdout_runs(self, run: RunFacts, baseline: RunFacts | None) -> int:
         """How many runs the holdout has been used on, under any version of cases or criteria."""
