@@ -92,3 +92,18 @@ def test_misses_so_far_raise_the_number():
         return labels_needed(Policy(), setbacks=1, scored=scored, seen=Tally(60, 20), at_least=1)
 
     assert 0 < needed(4) < needed(6)
+
+
+@pytest.mark.parametrize(("passed", "cause"), [(0, "question"), (8, "question"), (30, "judge")])
+def test_a_vague_question_does_not_excuse_misses_on_which_people_agree(passed, cause):
+    """Both fail the first 40, and split on the next 40. The judge passes some of the first 40."""
+    ledger, texts = ScriptedLedger(), range(200)
+    for who, side in (("Ana", 0), ("Ben", 1)):
+        fails = {n for n in texts if n < 40 or (n < 80 and n % 2 == side)}
+        ledger.label({f"{n:03}": "fail" if n in fails else "pass" for n in texts}, who)
+    fails = {n for n in texts if passed <= n < 60 or n >= 180}
+    ledger.judge({f"{n:03}": "fail" if n in fails else "pass" for n in texts})
+    assert ledger.calibrate().outcome == "rejected"
+    diagnosis = diagnosis_of(ledger)
+    assert diagnosis.cause == cause
+    assert ("passed 30 outputs that two people both failed" in diagnosis.reason) is (passed == 30)

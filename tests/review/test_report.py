@@ -115,3 +115,27 @@ def test_a_browser_draws_the_page_and_runs_nothing(session, tmp_path):
     assert done.stdout.count("<svg") > 5
     assert not re.search("<(img|script)\\b", done.stdout)
     assert "CONSOLE" not in done.stderr  # where a blocked request or a broken chart is logged
+
+
+def test_a_later_sessions_report_tells_of_every_label_behind_the_figures():
+    labels = scene(tp=40, tn=20)
+    Path("more.csv").write_text(f"id,label\ni0,{labels['i0']}\n")
+    run("import", "labels", "s", "more.csv", "--reviewer", "Di")
+    run("calibrate", "s")
+    scene("week", start=100, tp=10)
+    run("report", "week", "--out", "r.html")
+    assert "1 label came by import" in Path("r.html").read_text("utf-8")
+
+
+def test_the_page_names_who_broke_ties_and_says_which_misses_were_overturned():
+    scene(tp=40, tn=20)
+    run("calibrate", "s")
+    later = scene(tp=8, fp=2)
+    run("status", "s")
+    overturned = {item: "pass" for item, label in later.items() if label == "fail"}
+    for who in ("Ben", "Cy"):
+        give_labels("s", overturned, who, queue="second-look")
+        run("status", "s")
+    assert "10/10 (100%), 2 of them only after a second look." in report("r.html")[0]
+    run("calibrate", "s")
+    assert "| Cy | 2 |  |  | breaks ties |" in report("r.md")[0]

@@ -92,3 +92,26 @@ def test_on_nq301_the_question_is_blamed_and_the_tie_breaker_is_in_no_figure():
     agreement = mean(given[item, "rater-1"] == label for item, label in second.items())
     assert overview["ceiling"]["people"] == pytest.approx(agreement, abs=0.001)
     assert f"({percent(agreement)}); Krippendorff" in said(printed)
+
+
+def test_labels_that_spend_the_budget_say_so_once():
+    scene(tp=40, tn=20)
+    run("calibrate", "s")
+    run("init", "s")
+    scene("week", start=100, tp=8, fp=2)
+    printed = said(run("status", "week"))
+    assert "has agreed with people on 8/10 (80%) since it was certified." in printed
+    assert printed.count("in hand") == 1
+
+
+def test_a_judge_that_declines_does_not_make_people_seem_to_agree_less():
+    labels = scene(tp=38, fn=2, tn=20)
+    run("calibrate", "s")
+    give_labels("s", dict.fromkeys(labels, "fail") | dict(list(labels.items())[:38]), "Ben")
+    before = run_json("status", "s")["rubrics"][0]["ceiling"]["people"]
+    scene("week", start=100, tp=5, fn=12)
+    run("status", "week")
+    [rubric] = run_json("status", "s")["rubrics"]
+    assert rubric["judges"][0]["outcome"] == "revoked"
+    assert rubric["ceiling"]["people"] == before == pytest.approx(58 / 60)
+    assert rubric["judges"][0]["cause"] != "question"

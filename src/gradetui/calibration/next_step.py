@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -22,7 +22,7 @@ from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
-from gradetui.model.text import command_line, plural
+from gradetui.model.text import command_line, plural, share
 from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session, session_path
@@ -69,13 +69,14 @@ def next_step(
     step = steps[rubric]
     if len(steps) == 1 or step.step in ("gate", "send back"):
         return step
-    if together := _for_all_rubrics(list(steps.values())):
-        return together
-    return replace(step, why=f"On {rubric}: {step.why}" if step.why else "")
+    if together := _for_all_rubrics(steps):
+        rubric, step = together
+    is_for_all = together and len({each.why for each in steps.values()}) == 1
+    return step if is_for_all or not step.why else replace(step, why=f"On {rubric}: {step.why}")
 
 
-def _for_all_rubrics(steps: Sequence[NextStep]) -> NextStep | None:
-    """One command with no --rubric, where every rubric needs it. An item is then read once."""
+def _for_all_rubrics(steps: Mapping[str, NextStep]) -> tuple[str, NextStep] | None:
+    """One command with no --rubric, where every rubric needs it, and the rubric that needs most."""
 
     def without(words: list[str], *options: str) -> list[str]:
         dropped = {
@@ -83,14 +84,14 @@ def _for_all_rubrics(steps: Sequence[NextStep]) -> NextStep | None:
         }
         return [word for at, word in enumerate(words) if at not in dropped]
 
-    commands = {tuple(without(step.command, "--rubric", "--coming")) for step in steps}
-    step = max(steps, key=lambda step: step.labels)
+    commands = {tuple(without(step.command, "--rubric", "--coming")) for step in steps.values()}
+    rubric, step = max(steps.items(), key=lambda each: each[1].labels)
     if len(commands) > 1 or not _COVER_ALL_RUBRICS.intersection(step.command[:1]):
         return None
     instead = step.instead and replace(
         step.instead, command=without(step.instead.command, "--rubric")
     )
-    return replace(step, command=without(step.command, "--rubric"), instead=instead)
+    return rubric, replace(step, command=without(step.command, "--rubric"), instead=instead)
 
 
 def rubric_step(
@@ -350,11 +351,11 @@ def _packs_out(state: RubricState, queue: Queue) -> list[SentPack]:
 
 def _resolve_step(state: RubricState, why: str = "", others: Iterable[str] = ()) -> NextStep:
     counts = state.label_counts
-    what = "split or unsure" if counts["unsure"] else "split"
+    what = "tied or unsure" if counts["unsure"] else "tied"
     unsettled = counts["conflict"] + counts["unsure"]
     ask = (
         f"People are {what} on {plural(unsettled, 'item') if unsettled else 'some items'}. Have "
-        "a third person settle them, or else wait a day."
+        "a third person decide, or one of them on another day."
     )
     return NextStep("resolve", f"{why} {ask}".strip(), ["resolve", *_picking_all(state, others)])
 
@@ -521,6 +522,10 @@ def _toward_gate(judge: JudgeState) -> NextStep:
             return verdicts_step(state, judge, why)
         gate += ["--run-judges"] if judge.file else []
     if not _earned_here(judge):
+        agreed, labels = judge.since_decision
+        if agreed < labels:  # any command that brings labels spends the budget, and is silent on it
+            since = f"has agreed with people on {share(agreed, labels)} since it was certified."
+            why = f"Judge '{judge.name}' {since} {judge.budget} {why}".strip()
         return NextStep("gate", why, gate)
     why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
     instead = Alternative("If they are the ones here:", gate)

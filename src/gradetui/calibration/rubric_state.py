@@ -14,6 +14,7 @@ from gradetui.ledger.diagnosis import Agreement, Diagnosis, Panel, diagnose
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import SessionRef, TextLabel
 from gradetui.ledger.record import Evidence, JudgeFacts
+from gradetui.ledger.rules import Pair
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import assess_sessions, catch_up
 from gradetui.ledger.standing import (
@@ -249,11 +250,18 @@ class JudgeState:
     @property
     def since_decision(self) -> Agreement:
         """On the labels that have come to score it since it was decided on."""
-        later: Counter[bool] = Counter()
-        for pair, n in self.standing.scoring.tally.items() if self.decided_on else ():
-            if pair.step > self.standing.step:
-                later[pair.final == pair.verdict] += n
-        return Agreement(later[True], later.total())
+        later = self._later_pairs
+        return Agreement(sum(pair.final == pair.verdict for pair in later), len(later))
+
+    @property
+    def overturned_since_decision(self) -> int:
+        """How many of those were a miss until people looked again."""
+        return sum(pair.disagreed and pair.final == pair.verdict for pair in self._later_pairs)
+
+    @property
+    def _later_pairs(self) -> list[Pair]:
+        pairs = self.standing.scoring.tally.items() if self.decided_on else ()
+        return [pair for pair, n in pairs if pair.step > self.standing.step for _ in range(n)]
 
     @property
     def budget(self) -> str | None:

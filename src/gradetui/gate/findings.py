@@ -186,12 +186,12 @@ def statement(decision: Decision, unjudged: int) -> str:
     unknown = [*_still_unknown(decision)]
     if unjudged:
         unknown.append(f"the llm-rubric of {plural(unjudged, 'output')}, which no criterion judges")
+    still = f"Still unknown: {'; '.join(unknown)}. " if unknown else ""
     return (
         f"Under criteria {decision.criteria_file.version}, on {on}, "
         f"{run.candidate or run.name}{model} passed "
         f"{passed or 'no criterion'}{f' and failed {failed}' if failed else ''}. "
-        f"Still unknown: {'; '.join(unknown) or 'nothing on these cases'}. "
-        "This says nothing of other cases or behaviours."
+        f"{still}This says nothing of other cases or behaviours."
     )
 
 

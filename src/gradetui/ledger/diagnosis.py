@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from math import sqrt
+from math import comb, sqrt
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from gradetui.ledger.labels import Answer, TextLabel
 from gradetui.ledger.reviewers import tie_breakers
+from gradetui.ledger.rules import MISSES_IN_A_CLASS
 from gradetui.ledger.standing import Scoring
 from gradetui.model.exact_tests import at_least, fisher_exact
 from gradetui.model.text import percent, plural, share
@@ -22,6 +23,7 @@ _APART = 0.05  # how seldom chance may give so one-sided a result, to blame a re
 _EVEN = 0.2  # how often it must, to rule that out
 _ONE_SIDED = 2.5  # the odds from which a difference matters, however many items show it
 _TOO_CLOSE = 0.3  # standard errors around the bar
+_OVERSAMPLED = 1.01  # past this, weighting shows in the figure
 _HOPELESS = 0.75  # people who follow a rubric at all agree with a sound judge more than this
 
 
@@ -44,6 +46,7 @@ class Ceiling(Struct):
     items: int
     people: float
     judge: float | None
+    is_estimate: bool  # scaled up from items that held more than their share of the judge's misses
 
 
 class Diagnosis(Struct):
@@ -72,16 +75,23 @@ class Panel:
         self._names = names
         groups = [_Items(_own_answers(label), verdict, n) for (label, verdict), n in counts.items()]
         self._labels: Counter[str] = Counter()
-        for answers, _, n in groups:
-            for answer in answers:
-                self._labels[answer.reviewer] += n
-        self._tie_breakers = tie_breakers((answers, n) for answers, _, n in groups)
+        for (label, _), n in counts.items():
+            self._labels.update(
+                {answer.reviewer: n for answer in label.answers if _is_decided(answer)}
+            )
+        left_out = tie_breakers((answers, n) for answers, _, n in groups)
         self._groups = [
             group._replace(answers=answers)
             for group in groups
-            if (answers := [a for a in group.answers if a.reviewer not in self._tie_breakers])
+            if (answers := [a for a in group.answers if a.reviewer not in left_out])
         ]
         self._shared = [group for group in self._groups if len(group.answers) > 1]
+        self._people = {answer.reviewer for group in self._groups for answer in group.answers}
+        # Shared items stand for their own sessions only, or a judge that declines later would
+        # seem to show that people had come to agree less.
+        sessions = {group.answers[0].session for group in self._shared}
+        self._sampled = [group for group in self._groups if group.answers[0].session in sessions]
+        self._rates = {disagreed: self._shared_rate(disagreed) for disagreed in (False, True)}
 
     @classmethod
     def of_labels(cls, labels: Mapping[str, TextLabel], names: Mapping[str, str]) -> "Panel":
@@ -101,7 +111,7 @@ class Panel:
         """The share of the judge's disagreements, or agreements, that several people labelled."""
         shared, total = (
             sum(group.n for group in groups if group.disagreed == disagreed)
-            for groups in (self._shared, self._groups)
+            for groups in (self._shared, self._sampled)
         )
         return shared / total if shared else 1
 
@@ -109,8 +119,10 @@ class Panel:
         """A second look takes every disagreement and only some agreements, so those weigh more."""
         if not self._shared:
             return None
-        rates = {side: self._shared_rate(side) for side in (False, True)}
-        weights = [group.n / rates[group.disagreed] for group in self._shared]
+        rates = self._rates
+        weights = [
+            group.n * comb(len(group.answers), 2) / rates[group.disagreed] for group in self._shared
+        ]
         people = (
             fmean([a.label == b.label for a, b in combinations(group.answers, 2)])
             for group in self._shared
@@ -123,7 +135,37 @@ class Panel:
             sum(group.n for group in self._shared),
             fmean(people, weights),
             fmean(judge, weights) if self._shared[0].verdict else None,
+            is_estimate=rates[True] > _OVERSAMPLED * rates[False],
         )
+
+    def speaks_for_misses(self) -> bool:
+        """Whether most of the judge's misses are in sessions in which people were compared."""
+        sampled, total = (
+            sum(group.n for group in groups if group.disagreed)
+            for groups in (self._sampled, self._groups)
+        )
+        return 2 * sampled >= total
+
+    def undisputed_misses(self) -> str | None:
+        """Evidence that the judge errs where people do not, which a clearer question cannot mend.
+
+        A judge like any reviewer would be the odd one out as often as the first to answer is.
+        """
+        cells = Counter[tuple[str | None, str | None, Verdict | None]]()
+        for (first, second, *_), verdict, n in self._shared:
+            cells[first.label, second.label, verdict] += n
+        for label, other in (("fail", "pass"), ("pass", "fail")):
+            missed, outvoted = cells[label, label, other], cells[other, label, label]
+            agreed_on = sum(
+                group.n / self._rates[group.disagreed]
+                for group in self._shared
+                if group.answers[0].label == group.answers[1].label == label
+            )
+            is_too_many = missed / self._rates[True] > MISSES_IN_A_CLASS * agreed_on
+            is_odd = missed > _ONE_SIDED * outvoted
+            if is_too_many and is_odd and at_least(missed, missed + outvoted, 0.5) < _APART:
+                return f"it {other}ed {plural(missed, 'output')} that two people both {label}ed"
+        return None
 
     def reviewers(self) -> list[ReviewerScore]:
         people: defaultdict[str, Counter[bool]] = defaultdict(Counter)
@@ -141,15 +183,15 @@ class Panel:
                 labels,
                 Agreement(people[name][True], people[name].total()),
                 Agreement(judge[name][True], judge[name].total()),
-                name in self._tie_breakers,
+                name not in self._people,
             )
             for name, labels in sorted(self._labels.items())
         ]
 
     def outliers(self) -> Iterator["_Outlier"]:
         """Each reviewer who may stand apart, whether on shared items or on their own."""
-        rates = {side: self._shared_rate(side) for side in (False, True)}
-        for name in sorted(self._labels.keys() - self._tie_breakers):
+        rates = self._rates
+        for name in sorted(self._people):
             yield from self._outvoted(name, rates[True] / sum(rates.values()))
             yield from self._apart_on_own_items(name)
 
@@ -186,7 +228,7 @@ class Panel:
                 f"and with the others on {share(rest[False], rest.total())}"
             )
             chance = fisher_exact(own[True], own[False], rest[True], rest[False])
-            yield _Outlier(chance * len(self._labels), name, evidence)
+            yield _Outlier(chance * len(self._people), name, evidence)
 
 
 class _Outlier(NamedTuple):
@@ -195,12 +237,16 @@ class _Outlier(NamedTuple):
     evidence: str
 
 
+def _is_decided(answer: Answer) -> bool:
+    return bool(answer.reviewer) and answer.label != "unsure"
+
+
 def _own_answers(label: TextLabel) -> list[Answer]:
     """Each person's first pass or fail. A third look, like a resolution, sees only hard items."""
     answers: dict[str, Answer] = {}
     for vote in sorted(label.votes, key=lambda vote: vote.step):
         is_third_look = vote.queue == "second-look" and len(answers) > 1
-        if vote.reviewer and vote.label != "unsure" and not is_third_look:
+        if _is_decided(vote) and not is_third_look:
             answers.setdefault(vote.reviewer, vote)
     return list(answers.values())
 
@@ -213,9 +259,12 @@ def diagnose(panel: Panel, scoring: Scoring, bar: float, *, could_reverse: bool)
     cause: Cause | None
     if outlier.chance < _APART and (is_unsettled or _rests_on(scoring, outlier.name)):
         cause, reason = "labels", f"The evidence points to the labels: {outlier.evidence}."
-    elif ceiling and ceiling.items >= _FEWEST_ITEMS:
+    elif ceiling and ceiling.items >= _FEWEST_ITEMS and panel.speaks_for_misses():
         is_even = outlier.chance > _EVEN or not is_unsettled
         cause, reason = _beside_people(ceiling, bar, is_even, could_reverse)
+        if cause != "judge" and (evidence := panel.undisputed_misses()):
+            also = f" The question may be unclear too: {_figures(ceiling)}." if cause else ""
+            cause, reason = "judge", f"The evidence points to the judge: {evidence}.{also}"
     else:
         cause, reason = _with_no_ceiling(scoring, could_reverse)
     return Diagnosis(cause, reason)
@@ -229,13 +278,17 @@ def _rests_on(scoring: Scoring, name: str) -> bool:
     )
 
 
-def _beside_people(
-    ceiling: Ceiling, bar: float, is_even: bool, could_reverse: bool
-) -> tuple[Cause | None, str]:
-    figures = (
+def _figures(ceiling: Ceiling) -> str:
+    return (
         f"on the same {plural(ceiling.items, 'item')} people agree with each other "
         f"{percent(ceiling.people)} of the time, and with the judge {percent(ceiling.judge or 0)}"
     )
+
+
+def _beside_people(
+    ceiling: Ceiling, bar: float, is_even: bool, could_reverse: bool
+) -> tuple[Cause | None, str]:
+    figures = _figures(ceiling)
     margin = _TOO_CLOSE * sqrt(bar * (1 - bar) / ceiling.items)
     if ceiling.people <= bar - margin and is_even:
         return "question", f"The evidence points to the question: {figures}."

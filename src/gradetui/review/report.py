@@ -124,7 +124,9 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
     state, rubric, first = review.state, review.rubric, review.pick(name)
     others = [] if name else [judge for judge in state.judges if judge is not first]
     marks, noted = findings(review.session_rubric), noted_items(review.session_rubric)
-    answers = [answer for label in state.labels.values() for answer in label.answers]
+    # A judge's figures may rest on labels from other sessions.
+    labels = state.labels | (first.decided_on.scored_labels() if first and first.decided_on else {})
+    answers = [answer for label in labels.values() for answer in label.answers]
     panel = state.panel(first)
     return Report(
         session=review.session.name,
@@ -133,7 +135,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         rubric=rubric if text else replace(rubric, examples=[]),
         examples=len(rubric.examples),
         labels=review.label_counts(),
-        reviewers=replace(reviewer_agreement(state.labels), split=[]),
+        reviewers=replace(reviewer_agreement(labels), split=[]),
         reviewer_names=state.reviewer_names,
         by_reviewer=panel.reviewers(),
         ceiling=panel.ceiling(),
@@ -249,7 +251,8 @@ def _budget_rule(policy: Policy) -> str:
     return (
         f"Each label earns a judge {1 - policy.agreement:.3g} of a miss, and each of people's "
         f"fails 0.2 of a failure let through. It can save up {BUDGET_LIMITS.misses} and "
-        f"{BUDGET_LIMITS.missed_fails} of them, and is revoked if it is ever that far overspent."
+        f"{BUDGET_LIMITS.missed_fails} of them, and is revoked if it is ever that far overspent. "
+        "Misses in hand count both what it has saved and what it may overspend."
     )
 
 

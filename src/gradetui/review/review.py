@@ -56,6 +56,7 @@ class JudgeSummary(Struct, kw_only=True):
     expires_at: datetime | None
     newer_labels: int
     newer_agreed: int | None  # of those, where a certificate's budget tells as much
+    newer_overturned: int  # how many of these were a miss until people looked again
     score: Score | None
 
 
@@ -240,6 +241,7 @@ class Review:
             expires_at=current.expires_at,
             newer_labels=judge.since_decision.n,
             newer_agreed=judge.since_decision.agree if current.expires_at else None,
+            newer_overturned=judge.overturned_since_decision if current.expires_at else 0,
             score=Score(basis, counts, measure(counts)) if counts.n else None,
         )
 

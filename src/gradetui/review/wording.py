@@ -49,6 +49,8 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
         said.append(basis_words("practice", judge.score.counts.n))
     if judge.newer_labels and judge.newer_agreed is not None:
         since = share(judge.newer_agreed, judge.newer_labels)
+        if judge.newer_overturned:
+            since += f", {judge.newer_overturned:,} of them only after a second look"
         said.append(f"Since it was certified it has agreed on {since}.")
     elif judge.newer_labels:
         said.append(f"The figures leave out {plural(judge.newer_labels, 'later label')}.")
@@ -58,14 +60,14 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
 def basis_words(basis: Basis, n: int) -> str:
     if basis == "practice":
         return f"These figures are practice, on {plural(n, 'opened label')}. They certify nothing."
-    return f"These figures are from {plural(n, 'label')} that it was calibrated on."
+    return f"These figures are from {plural(n, 'label')} that it was decided on."
 
 
 def commonest_miss(counts: Counts) -> str:
     misses = dict(zip(MEANINGS, (counts.fp, counts.fn, counts.unknown), strict=True))
     most, total = max(misses.values()), sum(misses.values())
     if not total:
-        return "It never disagreed with people."
+        return "It agrees with every one."
     kinds = [kind for kind, count in misses.items() if count == most]
     if len(kinds) > 1:
         return f"It disagreed {total:,} times, as often by {' as by '.join(kinds)}."
@@ -74,9 +76,10 @@ def commonest_miss(counts: Counts) -> str:
 
 def ceiling_words(ceiling: Ceiling) -> str:
     judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
+    scaled = " That allows for their being the harder items." if ceiling.is_estimate else ""
     return (
         f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
-        f"each other {percent(ceiling.people)} of the time{judge}."
+        f"each other {percent(ceiling.people)} of the time{judge}.{scaled}"
     )
 
 
@@ -143,8 +146,9 @@ def bias_grounds(test: BiasTest) -> str:
 def bias_method(tests: list[BiasTest]) -> str:
     if not tests:
         return "There are too few readable verdicts to test for bias."
+    adjusted = ", with each p adjusted for their number" if len(tests) > 1 else ""
     return (
-        f"{plural(len(tests), 'exact test')}, with each p adjusted for their number. A bias that "
+        f"{plural(len(tests), 'exact test')} on this session's labels{adjusted}. A bias that "
         "is not shown may still be there: few labels reveal only a large one."
     )
 

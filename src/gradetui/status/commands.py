@@ -93,8 +93,8 @@ def _reviewer_row(person: ReviewerStatus) -> list[Cell]:
 def _judges(rubric: RubricStatus, said_below: str) -> list[Line]:
     lines: list[Line] = []
     for judge, row in zip(rubric.judges, table(map(_judge_row, rubric.judges)), strict=True):
-        lines += [row, *paragraph(judge.budget or "", "    ")]
-        lines += paragraph(" ".join(why for why in judge.reasons if why not in said_below), "    ")
+        facts = [fact for fact in (judge.budget or "", *judge.reasons) if fact not in said_below]
+        lines += [row, *paragraph(" ".join(facts), "    ")]
     return lines
 
 

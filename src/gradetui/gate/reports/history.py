@@ -24,11 +24,13 @@ def history_lines(history: History, width: int = 80) -> list[Line]:
 
 
 def _runs(entries: list[Entry], width: int) -> Iterator[Line]:
-    """The longest names give way until the table fits."""
+    """The longest names give way until the table fits. A column with nothing in it is left out."""
     titles = ("#", "Date", "Gate", "Candidate", "Model", "Prompt", "Cases", "p95")
     head: list[Cell] = [styled(title, "dim") for title in titles]
     for room in range(40, _NARROWEST_NAME - 1, -1):
-        lines = table([head, *(_run(entry, room) for entry in entries)], "rllllllr", indent=1)
+        columns = zip("rllllllr", head, *(_run(entry, room) for entry in entries), strict=True)
+        sides, *rows = zip(*(c for c in columns if any(x != "–" for x in c[2:])), strict=True)
+        lines = table(rows, "".join(sides), indent=1)
         if _width(lines) <= width:
             break
     yield lines[0]
