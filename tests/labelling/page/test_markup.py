@@ -103,7 +103,7 @@ def test_only_embedded_images_are_drawn():
     blocks = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     shown = Shown(input=[{"role": "user", "content": blocks}], output="Fine.")
     assert re.findall('<img src="(.*?)" alt', render_item(shown).boxes["Input"].html) == urls[:1]
-    assert count_images(shown) == 1
+    assert count_images([shown]) == 1
 
 
 def test_examples_are_left_out_once_they_are_known():

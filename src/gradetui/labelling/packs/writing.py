@@ -65,9 +65,11 @@ def write_pack(
         workbook = PackWorkbook(pack)
         content, written = workbook.to_bytes(), Written(long_items=workbook.long_items)
     else:
-        from gradetui.labelling.packs.page.write import image_count, page_html
+        from gradetui.labelling.packs.page.markup import count_images
+        from gradetui.labelling.packs.page.write import page_html
 
-        content, written = page_html(pack, practised).encode(), Written(images=image_count(pack))
+        content = page_html(pack, practised).encode()
+        written = Written(images=count_images(pack.shown.values()))
     with atomic_path(path, overwrite=overwrite) as draft:
         draft.write_bytes(content)
     return written

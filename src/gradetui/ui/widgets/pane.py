@@ -43,7 +43,6 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
         self._rows: list[WrappedRow] = []
         self._text_width = self._text_height = 0
-        self._is_active = False
         self._base_style = Style()
         self._titles = ("", "")
 
@@ -111,8 +110,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         return self._offset_of(self._rows[min(self.top, len(self._rows) - 1)]), end
 
     def set_active(self, is_active: bool) -> None:
-        if is_active != self._is_active:
-            self._is_active = is_active
+        if is_active != self.has_class("-active"):
             self.set_class(is_active, "-active")
             self._update_titles()
 
@@ -122,7 +120,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     def _update_titles(self) -> None:
         self.end_was_shown |= bool(self._rows) and not self.has_more
-        title = inert(f"▸ {self.title}" if self._is_active else self.title, "bold")
+        title = inert(f"▸ {self.title}" if self.has_class("-active") else self.title, "bold")
         facts = [self.document.shape, "▲ more above" if self.top else ""]
         title += inert("".join(f" · {fact}" for fact in facts if fact), FAINT)
         title = inert(" · ", FAINT).join([title, *self.remarks])

@@ -20,12 +20,12 @@ class PaneGroup(Widget, can_focus=True):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "read_on", "Read on", show=False, tooltip="Page through every box"),
-        Binding("down,j", "scroll_rows(1)", show=False),
-        Binding("up,k", "scroll_rows(-1)", show=False),
-        Binding("pagedown", "scroll_pages(1)", show=False),
-        Binding("pageup,b", "scroll_pages(-1)", show=False),
-        Binding("end", "scroll_pages(1000000000)", show=False),
-        Binding("home", "scroll_pages(-1000000000)", show=False),
+        Binding("down,j", "scroll(1, 0)", show=False),
+        Binding("up,k", "scroll(-1, 0)", show=False),
+        Binding("pagedown", "scroll(0, 1)", show=False),
+        Binding("pageup,b", "scroll(0, -1)", show=False),
+        Binding("end", "scroll(0, 1000000000)", show=False),
+        Binding("home", "scroll(0, -1000000000)", show=False),
         Binding("tab", "next_box(1)", "Next box", show=False, tooltip="Go to the next box"),
         Binding("shift+tab", "next_box(-1)", show=False),
         Binding("z", "zoom", "Zoom", show=False, tooltip="Give the whole window to one box"),
@@ -143,15 +143,9 @@ class PaneGroup(Widget, can_focus=True):
             self.open_fold(title, fold)
         self.panes[title].reveal(span)
 
-    def _scroll(self, rows: int, pages: int) -> None:
+    def action_scroll(self, rows: int, pages: int) -> None:
         if pane := self.panes.get(self._active):
             pane.go_to(pane.top + rows + pages * pane.page)
-
-    def action_scroll_rows(self, rows: int) -> None:
-        self._scroll(rows, 0)
-
-    def action_scroll_pages(self, pages: int) -> None:
-        self._scroll(0, pages)
 
     def action_read_on(self) -> None:
         """Turn a page of this box, or else of the next one that has more."""

@@ -81,9 +81,9 @@ def prose(text: str) -> Markup:
     return _HtmlWriter(Document(text_lines(text)), []).html()
 
 
-def count_images(shown: Shown) -> int:
-    """How many images the page draws for an item."""
-    documents = ReadableItem(shown).boxes.values()
+def count_images(items: Iterable[Shown]) -> int:
+    """How many images the page draws. A judge sees none of them."""
+    documents = (document for shown in items for document in ReadableItem(shown).boxes.values())
     return sum(len(_images(line)) for document in documents for line in document.lines)
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Pack
 from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT
-from gradetui.labelling.packs.page.markup import count_images, prose, render_item
+from gradetui.labelling.packs.page.markup import prose, render_item
 from gradetui.model.items import Shown, as_text
 from gradetui.ui.pages import render_page
 from gradetui.ui.reading.wording import (
@@ -91,11 +91,6 @@ def page_html(pack: Pack, practised: Collection[str] = ()) -> str:
         marks=MARKS,
         keys=GRADING_KEYS | READING_KEYS,
     )
-
-
-def image_count(pack: Pack) -> int:
-    """How many images the page draws. A judge sees none of them."""
-    return sum(map(count_images, pack.shown.values()))
 
 
 def _lacking_context(pack: Pack) -> dict[str, Shown]:

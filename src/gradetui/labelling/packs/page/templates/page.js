@@ -298,7 +298,7 @@ function undo() {
   say(`Answer ${question + 1} is taken back. Answer it again.`, "warning");
 }
 
-function openNote(justAnswered, start = "") {
+function openNote(justAnswered, begun = "") {
   const next = position;
   const explains = justAnswered && performance.now() - justAnswered.at < EXPLAIN_WITHIN_MS;
   if (explains || position === total) show(work.trail.at(-1) ?? total);
@@ -308,8 +308,8 @@ function openNote(justAnswered, start = "") {
   $("note-title").textContent = `Note on question ${position + 1}${given}`;
   $("note-form").hidden = false;
   $("note").focus();
-  if (!start) return;
-  $("note").value = `${$("note").value} ${start}`.trimStart();
+  if (!begun) return;
+  $("note").value = `${$("note").value} ${begun}`.trimStart();
   record(position, { note: $("note").value });
 }
 
@@ -427,11 +427,11 @@ function isTyping(event, key) {
     say("That key does nothing here. Press N to write a note, or ? for help.", "warning");
     return true;
   }
-  const [{ before: start }] = typed;
-  changeWork(() => (work = start.work));
+  const earlier = typed[0].before;
+  changeWork(() => (work = earlier.work));
   $("list").close();
-  show(start.position);
-  openNote(start.lastAnswer, typed.map((press) => press.character).join(""));
+  show(earlier.position);
+  openNote(earlier.lastAnswer, typed.map((press) => press.character).join(""));
   [typed, lastAnswer] = [[], null];
   return true;
 }
