@@ -231,6 +231,12 @@ def test_recall_on_a_session_of_known_failures_is_reported_apart():
     assert known == {"sessions": ["known"], "fails": 10, "caught": 9}
 
 
+def test_a_sample_in_which_half_fail_is_not_called_known_failures():
+    scene(tp=27, tn=32)
+    scene("week", start=100, tp=6, tn=4)
+    assert run_json("calibrate", "s", "week")["sample"]["known_failures"] is None
+
+
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_a_withdrawal_undoes_a_revocation_and_the_record_shows_it(is_lost):
     scene(**GOOD)

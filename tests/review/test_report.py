@@ -139,3 +139,12 @@ def test_the_page_names_who_broke_ties_and_says_which_misses_were_overturned():
     assert "10/10 (100%), 2 of them only after a second look." in report("r.html")[0]
     run("calibrate", "s")
     assert "| Cy | 2 |  |  | breaks ties |" in report("r.md")[0]
+
+
+def test_people_read_several_expected_answers_as_a_list():
+    Path("in.jsonl").write_text('{"id": "a", "output": "No.", "expected": ["Yes", "Aye"]}\n')
+    assert "• Aye" in run("new", "s", "in.jsonl", "--rubric", "correct-against-reference").stdout
+    give_labels("s", {"a": "fail"})
+    give_verdicts("s", {"a": "pass"})
+    run("review", "s", "--open", 1)
+    assert "• Yes\n• Aye" in report("r.html")[0]

@@ -213,9 +213,9 @@ def _known_failure_words(record: Record) -> str:
     if not (known and counts):
         return ""
     return (
-        f"It catches {share(counts.tn - known.caught, counts.human_fail - known.fails)} of the "
-        f"sample's failures, and {share(known.caught, known.fails)} of the known ones in "
-        f"{', '.join(known.sessions)}."
+        f"It catches {share(known.caught, known.fails)} of the failures in "
+        f"{', '.join(known.sessions)}, where most outputs fail, and "
+        f"{share(counts.tn - known.caught, counts.human_fail - known.fails)} of the others."
     )
 
 

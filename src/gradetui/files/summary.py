@@ -7,7 +7,7 @@ from gradetui.files.tables.answer_rows import ValueRead
 from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import map_option
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
-from gradetui.model.chat import plain_text, read_chat
+from gradetui.model.chat import field_text, read_chat
 from gradetui.model.items import Shown
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.ui.output import SessionNext
@@ -157,7 +157,7 @@ def preview_lines(shown: Shown) -> list[Line]:
     """The start of each field that a reviewer will see."""
     rows: list[list[Cell]] = []
     for name, content in shown.sections():
-        text = plain_text(content, passages=name == "context")
+        text = field_text(name, content)
         if name == "input" and len(turns := read_chat(content) or []) > 1:
             text = f"({plural(len(turns) - 1, 'earlier turn')})\n{turns[-1].text}"
         parts = [line for line in text[:10_000].splitlines() if line.strip()] or ["(empty)"]

@@ -247,14 +247,16 @@ def sample_of(scored: Scoring) -> Sample:
 
 
 def _known_failures(scored: Scoring) -> KnownFailures | None:
-    """Sessions in which people failed most outputs, beside one in which they did not."""
+    """Sessions made up of failures, beside one that is not. A bad week's spot check is none."""
     cells: defaultdict[str, Counter[tuple[PassFail, Verdict]]] = defaultdict(Counter)
     for (label, _), (pair, n) in scored.groups.items():
-        if pair.final != "conflict":
+        if pair.final != "conflict" and not any(v.queue == "spot-check" for v in label.votes):
             cells[label.session.name][pair.final, pair.verdict] += n
     counts = {name: count(some) for name, some in cells.items()}
     known = {
-        name: some for name, some in counts.items() if name and some.human_fail > some.human_pass
+        name: some
+        for name, some in counts.items()
+        if name and some.human_fail > 2 * some.human_pass
     }
     if not 0 < len(known) < len(counts):
         return None

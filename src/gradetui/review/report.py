@@ -16,7 +16,7 @@ from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
 from gradetui.ledger.rules import BUDGET_LIMITS
 from gradetui.ledger.standing import Standing
 from gradetui.ledger.statistics import Interval
-from gradetui.model.chat import plain_text, read_chat
+from gradetui.model.chat import field_text, read_chat
 from gradetui.model.files import write_atomically
 from gradetui.model.items import Content
 from gradetui.model.rubric import Policy, Rubric
@@ -291,7 +291,7 @@ def _noted_words(items: int, quoted: int) -> str:
 
 
 def _quote(content: Content, field: str = "") -> str:
-    text = plain_text(content, passages=field == "context") or "(empty)"
+    text = field_text(field, content) or "(empty)"
     cut = len(text) - LONGEST_QUOTE
     if cut <= 0:
         return text

@@ -16,7 +16,7 @@ from rich.cells import cell_len
 
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Manifest, Pack
-from gradetui.model.chat import plain_text
+from gradetui.model.chat import field_text
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.labels import Label
@@ -71,9 +71,7 @@ def lay_out(items: Sequence[Shown]) -> TextGrid:
 
 
 def _texts(shown: Shown) -> dict[str, str]:
-    texts = {
-        name: plain_text(value, passages=name == "context") for name, value in shown.sections()
-    }
+    texts = {name: field_text(name, value) for name, value in shown.sections()}
     return {name: text if text.strip() else "(empty)" for name, text in texts.items()}
 
 

@@ -12,7 +12,7 @@ from gradetui.model.chat.messages import (
     read_call,
     read_chat,
 )
-from gradetui.model.chat.plain import attachment_text, plain_text
+from gradetui.model.chat.plain import attachment_text, field_text, plain_text
 from gradetui.model.chat.replies import (
     CALL_FIELDS,
     assistant_text,
@@ -35,6 +35,7 @@ __all__ = [
     "as_messages",
     "assistant_text",
     "attachment_text",
+    "field_text",
     "final_answer",
     "has_answer",
     "is_answer",

@@ -24,6 +24,14 @@ def plain_text(content: Any, *, passages: bool = False) -> str:
     return msgspec.json.format(msgspec.json.encode(content), indent=1).decode()
 
 
+def field_text(name: str, content: Any) -> str:
+    """For people. A judge's prompt keeps a list of answers as JSON, since it may not change."""
+    is_list = name == "expected" and type(content) is list and content
+    if is_list and all(type(entry) is str for entry in content):
+        return "\n".join(f"• {entry}" for entry in content)
+    return plain_text(content, passages=name == "context")
+
+
 def _chat_text(turns: Iterable[Turn]) -> str:
     """Headings start a line and what was said is indented, so no text can pose as a turn."""
     return "\n\n".join(map(_turn_text, turns))
