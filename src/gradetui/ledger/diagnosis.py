@@ -151,7 +151,7 @@ class Panel:
 
         A judge like any reviewer would be the odd one out as often as the first to answer is.
         """
-        cells = Counter[tuple[str | None, str | None, Verdict | None]]()
+        cells: Counter[tuple[str | None, ...]] = Counter()
         for (first, second, *_), verdict, n in self._shared:
             cells[first.label, second.label, verdict] += n
         for label, other in (("fail", "pass"), ("pass", "fail")):
