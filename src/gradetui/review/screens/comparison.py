@@ -17,7 +17,7 @@ from gradetui.review.disagreements import OpenedItem, compare_judges, flips, ope
 from gradetui.review.screens.browser import ItemBrowser, opinion_boxes
 from gradetui.review.screens.tab import JUDGE_KEYS, ReviewTab
 from gradetui.review.wording import comparison_basis, comparison_claim, comparison_rows
-from gradetui.ui.terminal import styled, table
+from gradetui.ui.terminal import Cell, styled, table
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, preview, toned_content
 
@@ -76,7 +76,9 @@ class ComparisonTab(ReviewTab):
         else:
             words = "Which items flipped is shown for opened labels only. Press o to open some."
         names = [styled(one_line(judge.name, 26), "strong") for judge in self._pair]
-        rows = [[styled(title, "dim"), *figures] for title, *figures in comparison_rows(both)]
+        rows: list[list[Cell]] = [
+            [styled(title, "dim"), *figures] for title, *figures in comparison_rows(both)
+        ]
         claim, figures = (
             inert(comparison_claim(both), "bold"),
             table([["", *names], *rows], indent=0),
