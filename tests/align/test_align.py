@@ -278,6 +278,20 @@ def test_labels_are_opened_only_with_consent(server, monkeypatch):
     run(*ALIGN, stdin="y\n")
 
 
+def test_no_label_is_opened_without_a_key(server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "")
+    assert "ANTHROPIC_API_KEY" in run(*ALIGN, "--yes", code=2).stderr
+    assert run_json("status", "s")["rubrics"][0]["opened"] == 0
+
+
+def test_a_refusal_after_labels_were_opened_stops_it_and_is_no_exit_2(server):
+    server.script = lambda request: error(401)
+    result = run_json(*ALIGN, "--yes", code=3)
+    assert "key was refused" in result["stopped"]
+    assert result["opened_now"] == run_json("status", "s")["rubrics"][0]["opened"] > 0
+    run(*ALIGN, "--yes", code=2)
+
+
 @pytest.mark.parametrize(
     "guideline",
     ["Fail what is polite.", "Be careful.", "Fail what is promising. " * 20, LONGEST],

@@ -130,6 +130,14 @@ def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
     assert (result["opened_now"], result["opened"]) == (20, 20)
 
 
+def test_too_few_labels_to_learn_from_stay_sealed(labelled):
+    reject("threshold: 0.1")
+    make_session("few", numbered_items(6))
+    run("judge", "few", "--judge", "g")
+    assert "of 10 needed" in run("align", "few", "--judge", "g", "--yes", code=2).stderr
+    assert run_json("status", "few")["rubrics"][0]["opened"] == 0
+
+
 def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):
     run("import", "rubric", "s", write("r.yaml", "id: correct\nquestion: Is the answer correct?"))
     reject("threshold: 0.1")

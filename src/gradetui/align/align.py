@@ -122,10 +122,11 @@ def align(
         to_open = aligner.labels.count_to_open()
         if options.dry_run:
             return aligner.preview(to_open)
-        if not (to_open and may_open(to_open)):
-            return aligner.run(progress)
-        aligner.labels.open(to_open)
-        return replace(aligner.run(progress), opened_now=to_open)
+        limits = JudgeOptions(concurrency=options.concurrency, timeout=options.timeout)
+        with AlignCalls(session_rubric, limits, options.max_calls, progress) as calls:
+            if not (to_open and may_open(to_open)):
+                return aligner.run(calls)
+            return replace(aligner.open_and_run(to_open, calls), opened_now=to_open)
 
 
 class _Aligner:
@@ -206,28 +207,39 @@ class _Aligner:
         result = self._result("dry run", labels, min(calls, self._options.max_calls or calls))
         return replace(result, opened_now=to_open, path=self._out if self._file else None)
 
-    def run(self, progress: Progress | None) -> Alignment:
+    def open_and_run(self, to_open: int, calls: AlignCalls) -> Alignment:
+        """An error promises that nothing has changed, so once labels are open it only stops."""
+        for model in {self._llm.model, self._writer} if self._llm and self._writer else ():
+            calls.client(model)  # raises if there is no key
+        self.labels.open(to_open)
+        try:
+            return self.run(calls)
+        except InputError as error:
+            why = one_line(str(error), 1000).removesuffix(".")
+            return replace(
+                self._result("stopped", len(self.labels.cases()), calls.made), stopped=why
+            )
+
+    def run(self, calls: AlignCalls) -> Alignment:
         cases = self.labels.cases()
         self._require_enough(cases)
-        options = JudgeOptions(concurrency=self._options.concurrency, timeout=self._options.timeout)
-        with AlignCalls(self._session_rubric, options, self._options.max_calls, progress) as calls:
-            try:
-                if self._file:
-                    calls.fill_verdicts(self._file, [case.item for case in cases])
-                stored = self._stored_replies(cases)
-                cases = [case for case in cases if case.content_hash in stored]
-                before = {key: dated.reply for key, dated in stored.items()}
-                self._require_scores(before.values())
-                if self._llm and self._writer:
-                    revision = revise_guidelines(
-                        self._llm, self._writer, self._answers, self._rubric, cases, before, calls
-                    )
-                elif self._file and isinstance(self._file.engine, Grader):
-                    revision = revise_threshold(self._file.engine, cases, stored, calls)
-                else:
-                    revision = revise_pass_if(self._judge, cases, before)
-            except GaveUp as why:
-                return replace(self._result("stopped", len(cases), calls.made), stopped=str(why))
+        try:
+            if self._file:
+                calls.fill_verdicts(self._file, [case.item for case in cases])
+            stored = self._stored_replies(cases)
+            cases = [case for case in cases if case.content_hash in stored]
+            before = {key: dated.reply for key, dated in stored.items()}
+            self._require_scores(before.values())
+            if self._llm and self._writer:
+                revision = revise_guidelines(
+                    self._llm, self._writer, self._answers, self._rubric, cases, before, calls
+                )
+            elif self._file and isinstance(self._file.engine, Grader):
+                revision = revise_threshold(self._file.engine, cases, stored, calls)
+            else:
+                revision = revise_pass_if(self._judge, cases, before)
+        except GaveUp as why:
+            return replace(self._result("stopped", len(cases), calls.made), stopped=str(why))
         return self._conclude(cases, before, revision, calls.made)
 
     def _stored_replies(self, cases: Sequence[OpenedCase]) -> dict[str, DatedReply]:

@@ -66,7 +66,7 @@ class AlignCalls(ExitStack):
         """Its text is cached as a reply with no verdict."""
 
         def call(keys: Sequence[str], keep: Keep) -> None:
-            completion = self._client(model).ask(request)
+            completion = self.client(model).ask(request)
             if isinstance(completion, CallFailure):
                 raise GaveUp(str(completion))
             read_writer_reply(completion)  # so that an unreadable one is asked for again
@@ -81,7 +81,7 @@ class AlignCalls(ExitStack):
 
         def call(keys: Sequence[str], keep: Keep) -> None:
             if isinstance(engine, Llm):
-                client = self._client(engine.model)
+                client = self.client(engine.model)
                 prompt = engine.prompt(self._session_rubric.rubric)
                 requests = ((key, verdict_request(prompt, by_hash[key].shown)) for key in keys)
                 ask = partial(ask_verdict, client, self._expected_model)
@@ -136,7 +136,7 @@ class AlignCalls(ExitStack):
     def _affordable(self, wanted: Sequence[T]) -> Sequence[T]:
         return wanted if self._max_calls is None else wanted[: max(0, self._max_calls - self.made)]
 
-    def _client(self, model: LanguageModel) -> ModelClient:
+    def client(self, model: LanguageModel) -> ModelClient:
         if model not in self._clients:
             self._clients[model] = self.enter_context(self._options.client(model))
         return self._clients[model]

@@ -34,13 +34,14 @@ class OpenedLabels:
     def count_to_open(self) -> int:
         """How many sealed labels to offer after a rejection. Running again opens no more."""
         is_rejected = standing(self._evidence, self._judge).state in ("rejected", "revoked")
-        if not is_rejected or len(self.cases()) >= FEWEST_CASES:
+        if not is_rejected or (lacking := FEWEST_CASES - len(self.cases())) <= 0:
             return 0
         review = Review(self._session_rubric)
         for revision in review.judges:
             if revision.fingerprint == self._judge.fingerprint:
                 room = max(0, MOST_CASES - len(review.opened))
-                return min(review.suggested_opening(revision), room)
+                count = min(review.suggested_opening(revision), room)
+                return count if count >= lacking else 0
         return 0
 
     def open(self, count: int) -> None:

@@ -76,6 +76,8 @@ def align_command(
             styled(f"Stopped after {plural(result.calls, 'call')}: {result.stopped}.", "unsure"),
             "No judge file was written. The replies so far are saved.",
         ]
+        if result.opened_now:
+            lines.append(f"It opened {plural(result.opened_now, 'label')}, for the next run.")
         return CommandResult(result, lines, again, as_json, Exit.NOT_KNOWN)
     code = Exit.DONE if result.outcome == "revised" else Exit.FAILED
     picked = [session, "--rubric", chosen["rubric"]] if chosen["rubric"] else [session]
