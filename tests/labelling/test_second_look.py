@@ -141,6 +141,14 @@ def test_a_spot_check_passes_over_what_is_labelled_already(certified, screen):
     assert sorted(number(card.shown) for card in screen.seen) == [*range(130, 140)]
 
 
+def test_a_spot_check_does_not_ask_again_what_its_reviewer_answered_today(certified, screen):
+    screen.answer = lambda shown: truth(shown) if len(screen.seen) < 30 else None
+    run("spot-check", "cal", "--reviewer", "Ana")
+    assert not screen.seen
+    with tomorrow():
+        assert run_json("spot-check", "cal", "--reviewer", "Ana")["judges"][0]["checked"] == 10
+
+
 def test_last_weeks_disagreements_ride_along_among_as_many_agreements(certified, screen):
     slipped = []
 

@@ -26,6 +26,7 @@ from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.session_steps import example_texts
 from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import Standing, is_own_output, standing
+from gradetui.model.labels import reviewer_key
 from gradetui.model.text import command_line, plural
 from gradetui.store.cards import cards_in_order
 from gradetui.store.session import Session
@@ -87,15 +88,20 @@ class _RunSample:
                 file=source.session.path,
             )
 
-    def unchecked(self, ledger: Ledger) -> list[SessionCard]:
-        """An unsure answer brings another. Texts that have a label already come last."""
-        labels = ledger.of(self._rubric).labels
+    def unchecked(self, ledger: Ledger, reviewer: str | None) -> list[SessionCard]:
+        """An unsure answer brings another.
+
+        Texts that have a label already come last, and only where this would be another look.
+        """
+        labels, me = ledger.of(self._rubric).labels, reviewer and reviewer_key(reviewer)
         fresh, labelled = [], []
         for card in self._verdicts:
             label = labels.get(card.text)
             if label is None or label.final is None:
                 fresh.append(card)
-            elif all(vote.queue != "spot-check" for vote in label.votes):
+            elif all(vote.queue != "spot-check" for vote in label.votes) and (
+                not me or label.may_look_again(me, date.today())
+            ):
                 labelled.append(card)
         return [*fresh, *labelled][: max(0, self._size - len(self._checked(ledger)))]
 
@@ -156,13 +162,13 @@ class SpotCheck:
         """The outputs still to check, with the second looks that are due shuffled among them."""
         ledger, judged = catch_up(*self._sessions), [sample.judged for sample in self._samples]
         cards = second_look_cards(self.sources, judged, ledger, reviewer)
-        cards += [card for sample in self._samples for card in sample.unchecked(ledger)]
+        cards += [card for sample in self._samples for card in sample.unchecked(ledger, reviewer)]
         by_key = {card.key: card for card in cards}
         return [by_key[key] for key in shuffled(by_key, self._sessions[0].settings.seed, "spot")]
 
-    def result(self) -> SpotCheckResult:
+    def result(self, reviewer: str | None) -> SpotCheckResult:
         ledger = catch_up(*self._sessions)
-        finished = not any(sample.unchecked(ledger) for sample in self._samples)
+        finished = not any(sample.unchecked(ledger, reviewer) for sample in self._samples)
         return SpotCheckResult(finished, [sample.outcome(ledger) for sample in self._samples])
 
 
@@ -210,14 +216,14 @@ def spot_check_command(
         if cards and out and reviewer:
             packed = send(cards, "spot-check", checked_name(reviewer), out)
             return packed_result(packed, sessions, as_json)
-        if not has_terminal() and check.result().finished:
+        if not has_terminal() and check.result(reviewer).finished:
             cards = []  # only second looks are due, and they can wait
         while cards:
             grading = chosen_grading(check.sources, "spot-check", check.to_grade, reviewer)
             summary = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
             reviewer = summary.reviewer
             cards = check.to_grade(reviewer) if summary.added and not summary.left else []
-        result = check.result()
+        result = check.result(reviewer)
     lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
     code = Exit.DONE if result.finished else Exit.NOT_KNOWN
     if not all(outcome.counts_today for outcome in result.judges):
