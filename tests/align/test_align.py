@@ -322,7 +322,7 @@ def test_a_run_that_stops_carries_on_and_pays_for_nothing_twice(server):
 
 def test_a_writer_that_fails_is_named_and_can_be_replaced(server):
     judge = server.script
-    for failure, code, words in [(message("Sure!"), 2, "not the JSON"), (error(500), 3, "Stopped")]:
+    for failure, code, words in [(message("Sure!"), 3, "not the JSON"), (error(500), 3, "Stopped")]:
         server.script = lambda request, failure=failure: failure
         assert words in run(*ALIGN, "--yes", code=code).output
     server.script = judge
