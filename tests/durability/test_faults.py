@@ -10,6 +10,7 @@ import pytest
 
 from gradetui.errors import InputError, StoreError
 from gradetui.model.files import atomic_path, write_atomically
+from gradetui.store import connect
 from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
 from tests.durability.confined import confined
@@ -95,11 +96,13 @@ def test_every_command_refuses_a_spoilt_file_and_leaves_it_as_it_was(kind):
 
 @pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])
 def test_a_locked_session_is_named(lock, monkeypatch):
-    monkeypatch.setattr(open_session, "__defaults__", (0.01,))
+    connect_to = connect._connect
+    monkeypatch.setattr(connect, "_connect", lambda path, _, *rest: connect_to(path, 0.01, *rest))
+    only_read = {"export", "calibrate"} if lock == "BEGIN IMMEDIATE" else set()
     before = state()
     with closing(sqlite3.connect(SESSION)) as other:
         other.execute(lock)
-        for job in JOBS.keys() - {"new", "export", "judge"}:
+        for job in JOBS.keys() - {"new", "judge"} - only_read:
             assert "another program has it locked" in run(*JOBS[job], code=2).stderr
     assert state() == before
 

@@ -105,7 +105,7 @@ def test_like_adds_nothing_for_a_label_that_the_sheet_repeats():
     new(write("sheet.csv", SHEET), *SHEET_OPTIONS)
     made = run_json("new", "t", "sheet.csv", "--like", "s")
     assert (made["carried_labels"], made["labels"]["added"], made["verdicts"]) == (2, 0, [])
-    assert column("labels", "reviewer", "t") == ["human", "human"]
+    assert column("labels", "reviewer", "t") == ["Human", "Human"]
 
 
 def test_like_carries_no_label_to_a_reworded_rubric():

@@ -13,6 +13,7 @@ from gradetui.store.connect import open_session
 from gradetui.store.items import add_items
 from tests.calibration.scenes import scene
 from tests.gate.scenes import JUDGED, criteria
+from tests.labelling.answering import answer_pack
 from tests.support import (
     give_labels,
     give_verdicts,
@@ -43,6 +44,9 @@ def freeze():
     run("spot-check", "week-1")
     run("pack", "week-1", "--reviewer", "scripted", "--out", "pack.db")
     run("pack", "week-1", "--reviewer", "scripted too", "--out", "pack.xlsx", "--count", "3")
+    run("pack", "week-1", "--reviewer", "scripted page", "--out", "page.html", "--count", "3")
+    answer_pack("page.html", lambda shown: "unsure", "scripted page").rename("page-answers.json")
+    Path("page.html").unlink()
     run("approve", criteria(JUDGED | {"spot_check": True}, approved=None), "--by", "scripted")
     run("gate", "criteria.yaml", "week-1", "--keep")
     give_verdicts("s", {f"i{n}": "pass" for n in range(60)}, scripted_judge("rival"))
@@ -60,3 +64,4 @@ if __name__ == "__main__":
     (folder / "sessions").mkdir(parents=True)  # so that it is a project of its own
     with chdir(folder):
         freeze()
+    (folder / "sessions/.gitignore").unlink()  # these sessions are to be committed

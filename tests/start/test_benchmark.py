@@ -22,6 +22,7 @@ A_WORK = {
     "gating": "`approve`",
     "judging": "`align`, a cut-off",
     "screens": "`explore`",
+    "ledger": "`import labels`",
     "api": "`load_record`",
 }
 
@@ -45,6 +46,7 @@ def run_in_this_process(job, in_its_own=measure._run_command):
 def test_every_job_of_the_benchmark_runs(part, monkeypatch):
     monkeypatch.setattr(measure, "_run_command", run_in_this_process)
     monkeypatch.setattr(measure, "_KEYS_A_RUN", 1)
+    monkeypatch.setattr("benchmarks.ledger.WEEKS", 2)
     monkeypatch.setattr(environments, "_COMPILE", "pass")
     words = ["--peers=none", "--size=100", "--no-long", "--runs=1", f"--part={part}"]
     with mock.patch.dict(os.environ):
