@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradetui.gate.decision import Corrected
 from gradetui.ledger.statistics import Counts
-from gradetui.model.exact_tests import at_least
+from gradetui.model.exact_tests import at_least, beta_binomial
 from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Verdict
 
@@ -78,10 +78,7 @@ def _unlabelled_passes(stratum: Stratum) -> list[float]:
     """The beta-binomial chance of each number of passes among its unlabelled outputs."""
     if not (left := stratum.size - stratum.labelled):
         return [1.0]
-    from scipy.stats import betabinom  # slow to load, and only a partly labelled run needs it
-
-    a, b = stratum.passed + 0.5, stratum.labelled - stratum.passed + 0.5
-    return list(map(float, betabinom.pmf(range(left + 1), left, a, b)))
+    return beta_binomial(left, stratum.passed + 0.5, stratum.labelled - stratum.passed + 0.5)
 
 
 def corrected_rate(passes: Count, on_passes: Count, on_fails: Count) -> Corrected | None:

@@ -51,8 +51,12 @@ class RubricCards:
         values |= {"rubric": self.session_rubric.key, "now": time.time()}
         return self.session.db.execute(query, values).fetchall()
 
-    def where(self, condition: str = "true", **values: object) -> list["SessionCard"]:
-        query = f"""SELECT content_hash, item, coalesce(text_key, content_hash) FROM cards
+    def where(
+        self, condition: str = "true", *, indexed: bool = False, **values: object
+    ) -> list["SessionCard"]:
+        """`indexed` is for finding a few. Many are found sooner by reading the whole table."""
+        query = f"""SELECT content_hash, item, coalesce(text_key, content_hash)
+            FROM cards {"" if indexed else "NOT INDEXED"}
             WHERE rubric = :rubric AND item NOT NULL AND {condition}"""
         return [SessionCard(self, *row) for row in self.rows(query, **values)]
 
@@ -60,7 +64,7 @@ class RubricCards:
         return int(self.rows("SELECT cards FROM rubrics WHERE key = :rubric")[0][0])
 
     def with_content(self, content_hash: str) -> list["SessionCard"]:
-        return self.where("content_hash = :content_hash", content_hash=content_hash)
+        return self.where("content_hash = :content_hash", indexed=True, content_hash=content_hash)
 
     def in_order(self) -> list["SessionCard"]:
         return self.where("true ORDER BY place")
@@ -215,6 +219,7 @@ class SampleDeck(Deck):
                 f"""wanted > 0 AND {condition} AND {_NOT_ANSWERED_BY_ME}
                 AND (:anyway OR wanted > ({_CLAIMS})) AND :wording || content_hash != :besides
                 ORDER BY place LIMIT 1""",
+                indexed=True,
                 anyway=even_if_claimed,
                 wording=f"{source.wording} ",
                 besides=besides,

@@ -82,8 +82,8 @@ def target_for_new_judge(
     copies: Sequence[SessionRubric], evidence: RubricLedger, opening: Iterable[str] = ()
 ) -> LabelTarget:
     """`opening` names texts that are about to be opened."""
-    sealed = sealed_labels(evidence)
-    usable = _tally(sealed[text] for text in (_answered(copies) - {*opening}) & sealed.keys())
+    at_hand = _answered(copies).difference(opening)
+    usable = _tally(label for text, label in sealed_labels(evidence).items() if text in at_hand)
     needed = labels_needed(
         evidence.rubric.calibration,
         setbacks=len(setbacks(evidence)),

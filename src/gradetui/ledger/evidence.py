@@ -53,6 +53,7 @@ class Ledger:
         self.steps = steps
         self.only_in_records = only_in_records  # steps that rewriting a record would lose
         self.unsaved = unsaved  # its last step could not be written
+        self.caught_up: set[Hashable] = set()  # states of sessions that have nothing to add to it
         self._rubrics: dict[str, RubricLedger] = {}
 
     def of(self, rubric: Rubric) -> "RubricLedger":

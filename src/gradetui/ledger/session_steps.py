@@ -138,13 +138,14 @@ class _NewEntry:
             WHERE +rubric = ? AND {TEXT} IN (SELECT value FROM json_each(?))
             GROUP BY CAST(at / 86400 AS INTEGER), 2, 3, 1""",
             [self.judges[fingerprint].key, self.key, to_json(sorted(texts))],  # indexes quicker
-        )
+        ).fetchall()
+        newest = self.evidence.verdicts(fingerprint, scope) if rows else {}
+        distinct = set(newest.values())
         for verdict, answered_by, written_by, oldest, latest, listed in rows:
-            newest = self.evidence.verdicts(fingerprint, scope)
             at, same = datetime.fromtimestamp(oldest, UTC), (verdict, answered_by, written_by)
             staying = {
                 known
-                for known in set(newest.values())
+                for known in distinct
                 if known.at > datetime.fromtimestamp(latest, UTC)
                 or (
                     (known.verdict, known.answered_by, known.written_by) == same

@@ -71,12 +71,17 @@ def catch_up(*sessions: Session, folder: Path | None = None, write: bool = True)
         if session.is_pack:
             continue
         with session.read():
-            steps = session_steps(session, ledger)
-        if steps and write and session.path and not ledger.unsaved:
+            (others_writes,) = session.db.execute("PRAGMA data_version").fetchone()
+            state = session, session.db.total_changes, others_writes
+            steps = [] if state in ledger.caught_up else session_steps(session, ledger)
+        if not steps:
+            ledger.caught_up.add(state)
+            continue
+        if write and session.path and not ledger.unsaved:
             with suppress(InputError):  # a folder that is read-only or full
                 ledger = _add_steps(ledger, steps)
                 continue
-        ledger = with_unsaved_steps(ledger, steps) if steps else ledger
+        ledger = with_unsaved_steps(ledger, steps)
     return ledger
 
 

@@ -21,15 +21,14 @@ from gradetui.ledger.rules import BUDGET_LIMITS, Need, Outcome, Pair, Pairs
 from gradetui.ledger.statistics import Counts, count
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
-from gradetui.model.rubric import Rubric, matches
+from gradetui.model.rubric import Policy, Rubric, matches
 from gradetui.model.text import plural
 from gradetui.model.verdicts import NOT_USERS_PARTS, Verdict, same_model
 
 State = Literal["certified", "expired", "outdated", "rejected", "revoked", "undecided"]
 _CLOCK_SLACK = timedelta(days=1)
-_PLAUSIBLE_SLIPS = Fraction(
-    1, 10
-)  # of all labels; real raters differ from their panel about so often
+# Of all labels. Real raters differ from their panel about so often.
+_PLAUSIBLE_SLIPS = Fraction(1, 10)
 
 
 # Which labels score a judge.
@@ -278,7 +277,7 @@ def standing(
     scored = scoring(evidence, judge, decision.scope)
     result = Standing(state="undecided", judge=judge, decision=decision, step=step, scoring=scored)
     if any(earlier.outcome == "certified" for _, earlier in decisions):
-        held = rules.budgets(scored.tally, decision.policy).items()
+        held = _budgets(evidence, scored, decision.policy).items()
         result.budgets = [BudgetPoint(at, evidence.time_of(at), *budget) for at, budget in held]
     if decision.outcome == "certified":
         return _as_certificate(evidence, result, decision, now, knows_examples)
@@ -288,6 +287,11 @@ def standing(
         reasons = [" ".join(["The judge was rejected.", *decision.reasons])]
         return replace(result, state="rejected", reasons=reasons)
     return replace(result, reasons=["The evidence no longer supports it.", *decision.reasons])
+
+
+def _budgets(evidence: RubricLedger, scored: Scoring, policy: Policy) -> dict[int, rules.Budget]:
+    key = ("budgets", scored, policy.agreement)
+    return evidence.remember(key, lambda: rules.budgets(scored.tally, policy))
 
 
 def _as_certificate(
@@ -303,7 +307,7 @@ def _as_certificate(
     result.expires_at = expires_at = _expiry(
         times, decision.policy.min_labels, decision.policy.valid_days
     )
-    held = {point.step: rules.Budget(point.misses, point.missed_fails) for point in result.budgets}
+    held = _budgets(evidence, result.scoring, decision.policy)
     if (step := rules.revoking_step(held, result.step)) is not None:
         at = evidence.time_of(step)
         reason = f"It was revoked on {at:%Y-%m-%d}: {rules.overspent_words(held[step])}."
@@ -390,22 +394,19 @@ def _revoked_since(evidence: RubricLedger) -> datetime | None:
 
 
 def _all_setbacks(evidence: RubricLedger) -> list[Setback]:
+    return evidence.remember("setbacks", lambda: list(_find_setbacks(evidence)))
+
+
+def _find_setbacks(evidence: RubricLedger) -> Iterator[Setback]:
     wordings = {
         entry.wording_key: decision.rubric
         for _, entry in evidence.related_entries
         for decision in entry.decisions
     }
-    views = [
-        evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
-        for key, facts in wordings.items()
-    ]
-    every = (
-        setback
-        for view in views
-        for fingerprint in view.decisions
-        for setback in _setbacks_of(view, decisions_in_force(view, fingerprint))
-    )
-    return evidence.remember("setbacks", lambda: list(every))
+    for key, facts in wordings.items():
+        view = evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
+        for fingerprint in view.decisions:
+            yield from _setbacks_of(view, decisions_in_force(view, fingerprint))
 
 
 def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[Setback]:
@@ -420,7 +421,7 @@ def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[S
             yield Setback("revoked", decision.judge, decision.at, since)
         elif decision.outcome == "certified" and not (following and following.decision.renewal):
             scored = scoring(evidence, decision.judge, decision.scope, following and following.step)
-            revoking = rules.revoking_step(rules.budgets(scored.tally, decision.policy), step)
+            revoking = rules.revoking_step(_budgets(evidence, scored, decision.policy), step)
             if revoking is not None:
                 since = min(
                     label.session.created_at for label, _ in scored.groups if label.step == revoking

@@ -37,6 +37,17 @@ def hypergeometric(inside: int, outside: int, drawn: int) -> dict[int, float]:
     return dict(zip(counts.tolist(), softmax(log_ways).tolist(), strict=True))
 
 
+def beta_binomial(trials: int, a: float, b: float) -> list[float]:
+    """The chance of each number of successes, where their rate follows Beta(a, b)."""
+    import numpy
+    from scipy.special import betaln, softmax
+
+    counts = numpy.arange(trials + 1)
+    rest = trials - counts
+    log_chances = betaln(counts + a, rest + b) - betaln(counts + 1, rest + 1)
+    return list(map(float, softmax(log_chances)))
+
+
 def fisher_exact(a: int, b: int, c: int, d: int) -> float:
     """The two-sided p-value for the table [[a, b], [c, d]]."""
     chances = hypergeometric(a + b, c + d, a + c)

@@ -28,7 +28,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.verdicts import Reply, Verdict
 from gradetui.review.comparison import Basis
 from gradetui.review.slices import Scored, Traits, traits_by_hash
-from gradetui.store.cards import cards_in_order
+from gradetui.store.cards import Card, cards_in_order
 from gradetui.store.rubrics import SessionRubric, pick_rubric
 from gradetui.store.verdicts import all_judges, replies_by_item
 from gradetui.ui.output import NextStep
@@ -89,9 +89,6 @@ class Review:
     def __init__(self, session_rubric: SessionRubric) -> None:
         self.session, self.session_rubric = session_rubric.session, session_rubric
         self.state = RubricState([session_rubric])
-        self.cards = {
-            card.content_hash: card for card in cards_in_order(session_rubric, answered=True)
-        }
         self._replies: dict[str, dict[int, Reply]] = {}
         self._decided_rows: dict[str, list[Evidence]] = {}
         self._store_openings()
@@ -99,6 +96,12 @@ class Review:
     @property
     def rubric(self) -> Rubric:
         return self.session_rubric.rubric
+
+    @cached_property
+    def cards(self) -> dict[str, Card]:
+        """Those that someone has answered."""
+        answered = cards_in_order(self.session_rubric, answered=True)
+        return {card.content_hash: card for card in answered}
 
     @cached_property
     def opened(self) -> dict[str, PassFail]:
