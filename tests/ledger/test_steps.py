@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.ledger import files
@@ -139,6 +140,32 @@ def test_imported_labels_picked_by_verdict_score_once_the_rest_are_labelled(labe
     assert run_json("calibrate", "s", code=3)["sample"]["left_out"]["chosen_by_verdict"] > 55
     import_labels("s", verdicts)
     assert run_json("calibrate", "s")["counts"]["n"] == 400
+
+
+@pytest.mark.parametrize(("prefix", "code"), [("i", 1), ("x", 0)])
+def test_a_narrow_certificate_answers_for_its_items_under_a_wider_rubric(prefix, code):
+    scene("cal", rubric=replace(RUBRIC, applies_to={"id": "i*"}), tp=45, tn=15)
+    run("calibrate", "cal")
+    items = [replace(item, id=f"{prefix}{item.id}") for item in numbered_items(15, 100)]
+    give_verdicts(make_session("week", items), {item.id: "pass" for item in items})
+    import_labels("week", {item.id: "fail" for item in items})
+    written = steps()
+    run("verify", RECORD, code=code)
+    name_it("week")
+    assert steps() == written
+
+
+def test_a_record_that_cannot_be_rewritten_fails_no_command_that_saved_its_step(monkeypatch):
+    scene(tp=45, tn=15)
+    run("calibrate", "s")
+
+    def refuse(*_):
+        raise InputError("it is read-only.")
+
+    monkeypatch.setattr("gradetui.ledger.record_writer.write_atomically", refuse)
+    [reviewer] = evidence().reviewer_names
+    run("calibrate", "s", "--withdraw", reviewer, "--reason", "inverted")
+    run("verify", RECORD, code=1)
 
 
 def test_an_imported_random_sample_scores_at_once():

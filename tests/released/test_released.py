@@ -10,6 +10,7 @@ import time_machine
 
 from gradetui.api import calibrate, gate, load_record, verify
 from gradetui.ledger.files import read_ledger
+from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.standing import standing
 from tests.support import RUBRIC, give_verdicts, run, run_json, scripted_judge, write
 
@@ -63,6 +64,18 @@ def test_a_revocation_by_spot_checks_holds_although_the_budget_would_allow_it():
     path.write_text(json.dumps(check))
     assert verify(RECORD).standing.state == "revoked"
     assert calibrate("s", judge="scripted").record.sample.left_out["before_revocation"] == 60
+
+
+def test_what_was_left_under_sessions_reaches_a_clone():
+    if load_record(RECORD).format != "gradetui.calibration/1":
+        pytest.skip("only release 0.1 wrote there")
+    shutil.move("calibrations", "sessions")
+    run("status", "s")
+    on_laptop = read_ledger(Path("calibrations")).steps
+    shutil.rmtree("sessions")
+    in_clone = read_ledger(Path("calibrations"))
+    assert standing(in_clone.of(RUBRIC), JudgeFacts.of(scripted_judge())).scoring.counts.n == 70
+    assert len(in_clone.steps) == len(on_laptop)
 
 
 def test_a_rejection_holds_after_its_record_is_rewritten():

@@ -83,11 +83,15 @@ def _read_listed(folder: Path, listing: _Listing) -> Ledger:
         if not (later and _is_summary(file)):  # where there is a ledger, it alone decides
             first += _read_record(file)
     first = releases.without_repeats(first)
-    only_in_records = [step for step in first if id(step) not in kept]
     checks = [
         _decode(file.path, _content(file), releases.SpotCheck) for file in listing.spot_checks
     ]
-    first += list(releases.spot_check_steps(checks, first))
+    checked = list(releases.spot_check_steps(checks, first))
+    # Git ignores what is under sessions/, so a clone would lack those.
+    if all(Path(file.path).parent.parent == folder for file in listing.spot_checks):
+        kept.update(map(id, checked))
+    first = releases.without_repeats([*first, *checked])
+    only_in_records = [step for step in first if id(step) not in kept]
     return Ledger(folder, _in_order(first, later), only_in_records=only_in_records)
 
 

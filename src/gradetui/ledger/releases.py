@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from gradetui.ledger.entries import STEP_FORMAT, Decision, Entry, Labels, Scope, Step, Verdicts
@@ -148,12 +149,12 @@ def opening_steps(rubric: str, wording_key: str, rows: Iterable[OpenedLabel]) ->
 
 
 def without_repeats(steps: Iterable[Step]) -> list[Step]:
-    """Each decision once, with its evidence where any copy has that."""
+    """Each step and each decision once, with its evidence where any copy has that."""
     distinct: dict[object, Step] = {}
     for step in steps:
         decisions = step.entries[0].decisions
-        key = (step.at, decisions[0].judge.fingerprint) if decisions else id(step)
-        if key not in distinct or not distinct[key].entries[0].judges:
+        key = (step.at, decisions[0].judge.fingerprint) if decisions else encode(step)
+        if key not in distinct or (step.entries[0].judges and not distinct[key].entries[0].judges):
             distinct[key] = step
     return list(distinct.values())
 

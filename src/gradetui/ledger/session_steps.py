@@ -15,8 +15,9 @@ from gradetui.ledger.record import UNREADABLE, JudgeFacts, parse_record
 from gradetui.model.exact_tests import fisher_exact
 from gradetui.model.hashing import digest
 from gradetui.model.project import SESSIONS, relative
-from gradetui.model.rubric import Rubric
+from gradetui.model.rubric import Rubric, matches
 from gradetui.model.text_keys import text_key
+from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric, all_rubrics
 from gradetui.store.session import DAMAGED, Session, to_json
 from gradetui.store.verdicts import all_judges
@@ -31,8 +32,8 @@ def session_steps(session: Session, ledger: Ledger) -> list[Step]:
     rubrics = all_rubrics(session)
     steps = [*_old_decisions(session, ledger), *_old_openings(session, rubrics, ledger)]
     known = with_unsaved_steps(ledger, steps) if steps else ledger
-    entries = [_NewEntry(copy, known.of(copy.rubric)).build() for copy in rubrics]
-    return [*steps, next_step(known, list(filter(None, entries)))] if any(entries) else steps
+    entries = [new for copy in rubrics for new in _NewEntries(copy, known.of(copy.rubric)).build()]
+    return [*steps, next_step(known, entries)] if entries else steps
 
 
 def session_ref(session: Session) -> SessionRef:
@@ -47,7 +48,7 @@ def example_texts(rubric: Rubric) -> set[str]:
     return rubric.example_hashes() | set(filter(None, keys))
 
 
-class _NewEntry:
+class _NewEntries:
     """Compares one rubric of a session with the ledger."""
 
     def __init__(self, session_rubric: SessionRubric, evidence: RubricLedger) -> None:
@@ -66,7 +67,7 @@ class _NewEntry:
             applies_to=rubric.applies_to,
         )
 
-    def build(self) -> Entry | None:
+    def build(self) -> Iterator[Entry]:
         entry, evidence = self.entry, self.evidence
         self._add_labels()
         self._add_verdicts()
@@ -78,7 +79,9 @@ class _NewEntry:
                 example_texts(self.session_rubric.rubric) - evidence.examples.keys()
             )
         news = entry.labels, entry.verdicts, entry.judges, entry.drawn, entry.opened, entry.examples
-        return entry if any(news) else None
+        if any(news):
+            yield entry
+        yield from filter(None, map(self._under_certificate, self.judges))
 
     def _add_labels(self) -> None:
         """The current answers that came after the last label event that the ledger knows of."""
@@ -127,6 +130,34 @@ class _NewEntry:
             earlier = evidence.unjudged(fingerprint, scope) if is_unchanged else evidence.answered
             if texts := just_labelled.union(earlier):
                 entry.verdicts += self._newer_verdicts(fingerprint, texts, scope)
+
+    def _under_certificate(self, fingerprint: str) -> Entry | None:
+        """A certificate of another `applies_to` counts on the items that it covers, in a gate.
+
+        So its budget must be given their verdicts too.
+        """
+        entry, decisions = self.entry, self.evidence.decisions.get(fingerprint, [])
+        certified = [decision for _, decision in decisions if decision.outcome == "certified"]
+        applies_to = certified[-1].scope.applies_to if certified else None
+        if not applies_to or applies_to == entry.applies_to:
+            return None
+        scope, session = Scope(applies_to), self.session_rubric.session
+        lacking = texts_of(entry.labels) | self.evidence.unjudged(fingerprint, scope)
+        rows = self.db.execute(
+            f"""SELECT {TEXT}, item FROM cards WHERE +rubric = ? AND item NOT NULL
+            AND {TEXT} IN (SELECT value FROM json_each(?))""",
+            [self.key, to_json(list(lacking))],
+        )
+        covered = {text for text, item in rows if matches(item_by_key(session, item), applies_to)}
+        if not (verdicts := list(self._newer_verdicts(fingerprint, covered, scope))):
+            return None
+        return Entry(
+            rubric=entry.rubric,
+            wording_key=entry.wording_key,
+            session=entry.session,
+            applies_to=applies_to,
+            verdicts=verdicts,
+        )
 
     def _newer_verdicts(
         self, fingerprint: str, texts: set[str], scope: Scope

@@ -94,7 +94,8 @@ def add_entries(ledger: Ledger, entries: list[Entry]) -> Ledger:
 def _add_steps(ledger: Ledger, steps: list[Step]) -> Ledger:
     write_steps(ledger, steps)
     ledger = read_ledger(ledger.folder)
-    refresh_records(ledger, {entry.wording_key for step in steps for entry in step.entries})
+    with suppress(InputError):  # the steps are saved, and they alone decide
+        refresh_records(ledger, {entry.wording_key for step in steps for entry in step.entries})
     return ledger
 
 
