@@ -111,6 +111,24 @@ def test_a_read_only_folder_loses_no_label_and_gives_no_certificate(monkeypatch)
     assert run_json("calibrate", "s")["reviewers"]["labels"] == {"b": 1, "scripted": 50}
 
 
+def test_a_decision_and_its_records_are_written_together_or_not_at_all(monkeypatch):
+    def refuse(path, content):
+        raise InputError("it cannot be written.", file=path)
+
+    scene(tp=40, tn=10)
+    name_it("s")
+    before = steps()
+    with monkeypatch.context() as read_only:
+        read_only.setattr(files, "write_atomically", refuse)
+        run("calibrate", "s", "--out", "copy.json", code=2)
+    RECORD.mkdir()
+    run("calibrate", "s", "--out", "copy.json", code=2)
+    assert (steps(), Path("copy.json").exists()) == (before, False)
+    RECORD.rmdir()
+    run("calibrate", "s", "--out", RECORD)
+    run("verify", RECORD)
+
+
 def test_an_old_copy_of_a_session_takes_nothing_back():
     scene(tp=2)
     name_it("s")

@@ -1,6 +1,7 @@
 """`calibrate`: decide on a judge, add the decision to the ledger, and write the record."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from gradetui.ledger.record_writer import (
     record_of,
     record_path,
     sample_of,
-    write_record,
+    writing_record,
 )
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import (
@@ -138,11 +139,13 @@ def _decide(
         steps = [next_step(ledger, [entry])]
         expires_at = assessment.expires_at if outcome == "certified" else None
         record = build_record(evidence, decision, scored, outcome, expires_at)
-    if copy:  # first, so that a path which cannot be written costs no attempt
-        write_record(record, copy)
-    write_steps(ledger, steps)
     path = record_path(ledger.folder, rubric.id, record.judge.name)
-    set_aside = write_record(record, path, also=record_heads(ledger.folder))
+    # If any of them cannot be written, none is: an error costs no attempt, and shows no outcome.
+    with (
+        writing_record(record, copy) if copy else nullcontext(),
+        writing_record(record, path, also=record_heads(ledger.folder)) as set_aside,
+    ):
+        write_steps(ledger, steps)
     return Calibration(record, assessment, names, copy or path, set_aside)
 
 

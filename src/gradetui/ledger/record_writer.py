@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -33,7 +34,7 @@ from gradetui.ledger.record import (
 from gradetui.ledger.reviewers import reviewer_agreement
 from gradetui.ledger.standing import Scoring, Standing, scoring, standing
 from gradetui.ledger.statistics import count, measure
-from gradetui.model.files import write_atomically
+from gradetui.model.files import atomic_path, write_atomically
 from gradetui.model.labels import PassFail
 from gradetui.model.project import SESSIONS
 from gradetui.model.rubric import Rubric
@@ -118,23 +119,25 @@ def refresh_records(ledger: Ledger, wording_keys: Collection[str]) -> None:
                     write_atomically(path, record_json(record))
 
 
-def write_record(
+@contextmanager
+def writing_record(
     record: Record, path: Path, also: Mapping[Path, RecordHead] | None = None
-) -> Path | None:
-    """Write a record here, and over those in `also` that are of the same judge.
+) -> Iterator[Path | None]:
+    """If the block succeeds, write a record here and over those in `also` of the same judge.
 
-    Another revision's record at the path is moved to a longer name, which is returned.
+    Another revision's record at the path is moved to a longer name, which is yielded.
     """
     also, moved = also or {}, None
+    copies = [other for other, head in also.items() if head.identity == record.identity]
+    contents = dict.fromkeys([path, *copies], record_json(record))
     if (head := also.get(path) or _head(path)) and head.identity != record.identity:
         hashes = f"{head.rubric.sha256[:6]}-{head.judge.fingerprint[:12]}"
         moved = path.with_name(f"{path.stem}.{hashes}.json")
-        write_atomically(moved, path.read_bytes())
-    copies = [other for other, head in also.items() if head.identity == record.identity]
-    content = record_json(record)
-    for target in dict.fromkeys([path, *copies]):
-        write_atomically(target, content)
-    return moved
+        contents[moved] = path.read_bytes()  # the last draft is the first to take its place
+    with ExitStack() as drafts:
+        for target, content in contents.items():
+            drafts.enter_context(atomic_path(target)).write_bytes(content)
+        yield moved
 
 
 def record_of(evidence: RubricLedger, current: Standing) -> Record | None:
