@@ -48,7 +48,8 @@ def planted(cause, chance, count):
 
 def diagnosis_of(ledger):
     scoring, look = ledger.standing().scoring, ledger.second_look()
-    return diagnose(Panel.of_scoring(scoring, {}), scoring, 0.9, could_reverse=look.could_reverse)
+    panel = Panel.of_scoring(scoring, ledger.evidence.reviewer_names)
+    return diagnose(panel, scoring, 0.9, could_reverse=look.could_reverse)
 
 
 def first_cause_named(cause, team, chance):

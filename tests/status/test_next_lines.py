@@ -1,5 +1,6 @@
 """What the `Next:` line says, and the reason above it."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,7 +13,16 @@ from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
 from tests.calibration.scenes import scene
 from tests.labelling.answering import answer_pack
-from tests.status.team import RUBRIC, Team, next_words, outputs_file, said, start, write_grader
+from tests.status.team import (
+    RUBRIC,
+    Team,
+    next_words,
+    other,
+    outputs_file,
+    said,
+    start,
+    write_grader,
+)
 from tests.support import (
     give_labels,
     give_verdicts,
@@ -261,3 +271,78 @@ def test_a_true_rate_says_that_it_leaves_out_outputs_with_no_verdict():
     run("calibrate", "s"), run("init", "s"), run("approve", "criteria.yaml", "--by", "Someone")
     printed = said(run("gate", "criteria.yaml", "s", "--verbose", code=1))
     assert "About 66.6% of the outputs that it judged, by this run's 60 labels." in printed
+
+
+@pytest.mark.parametrize("sealed", [20, 40])
+def test_the_number_for_a_retry_is_the_same_once_the_judge_has_gone_first(sealed):
+    rejected(wrong=range(30))
+    run("review", "s", "--open", 60 - sealed)
+    write_grader(range(0, 400, 4), wrong=[])
+    promised = run_json("status", "s")["rubrics"][0]["labels_lacking"]
+    run("judge", "s", "--judge", "judges/j.yaml", "--coming", 200)
+    assert f"Ask an expert for about {promised} more labels." in said(run("status", "s"))
+
+
+def test_an_unfinished_second_look_leaves_a_rejection_standing_and_both_commands_say_so():
+    rejected()
+    slips = {f"i{n}": truth(0 if n % 4 else 1) for n in range(8)}
+    give_labels("s", slips, "Ben", queue="second-look")
+    stays = "Judge 'scripted' stays rejected while the new evidence is insufficient."
+    status, calibrated = said(run("status", "s")), said(run("calibrate", "s", code=3))
+    assert "REJECTED" in status and stays in status
+    assert "INSUFFICIENT" in calibrated and stays in calibrated
+
+
+def looked_again(wrong, slips):
+    """A second person looks at every label of a rejected judge, and sides with it on some."""
+    rejected(wrong=wrong)
+    changed = {f"i{n}": truth(0 if n % 4 else 1) for n in slips}
+    give_labels("s", truths(range(60)) | changed, "Ben", queue="second-look")
+    return run("status", "s")
+
+
+def test_ties_that_could_save_a_judge_can_be_settled_by_a_pack():
+    printed = looked_again(range(8), slips=range(5))
+    assert next_words(printed) == ["resolve", "s"]
+    assert "gradetui pack s --second-look --reviewer NAME --out pack.html" in printed.stdout
+    run("pack", "s", "--second-look", "--reviewer", "Cy", "--out", "pack.html")
+    assert next_now() == ["merge", "s", "ANSWERS.json"]
+    answers = answer_pack("pack.html", lambda shown: other(truth(int(shown.output.split()[1]))))
+    assert next_words(run("merge", "s", answers)) == ["calibrate", "s"]
+    assert "CERTIFIED" in run("calibrate", "s").stdout
+
+
+def test_nobody_is_called_for_a_tie_that_cannot_save_the_judge():
+    assert next_words(looked_again(range(12), slips=[1]))[0] == "review"
+
+
+def test_after_a_second_look_calibrate_shows_the_peoples_agreement_as_status_does():
+    figure = "60 items that several people labelled, they agree with each other 98.3% of the time"
+    assert figure in said(looked_again(range(12), slips=[1]))
+    assert figure in said(run("calibrate", "s", code=1))
+
+
+def test_a_revocation_is_listed_among_the_attempts():
+    scene(tp=40, tn=20)
+    run("calibrate", "s")
+    scene("week", start=100, tp=10, fp=15)
+    run("status", "week")
+    scene("later", start=200, judge=scripted_judge("revised"), tp=70, tn=40)
+    earlier = r"Earlier scripted certified at 60/60 on \S+; scripted revoked on \S+\."
+    assert re.search(earlier, said(run("calibrate", "later")))
+    for file, outcome in (("r.md", r"\| ([a-z]+) \|$"), ("r.html", r">(\w+)</b></td></tr>$")):
+        run("report", "later", "--out", file)
+        table = Path(file).read_text("utf-8").partition("Attempts")[2]
+        assert re.findall(outcome, table, re.M)[:3] == ["certified", "revoked", "certified"]
+
+
+def test_a_release_that_was_kept_is_not_sent_to_the_gate_again():
+    scene(tp=40, tn=20)
+    run("calibrate", "s"), run("init", "s"), run("approve", "criteria.yaml", "--by", "Someone")
+    make_session("release", numbered_items(100, 500))
+    give_verdicts("release", {f"i{n}": "pass" for n in range(500, 600)})
+    run(*next_now("release"))
+    run(*next_now("release"), "--keep")
+    assert next_now("release") == ["new", "RELEASE", "FILE", "--like", "release"]
+    scene("release", start=700, tp=1)
+    assert next_now("release")[0] == "gate"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.judging.source_files import changed_judge, changed_rubric
+from gradetui.ledger.diagnosis import Ceiling, Panel
 from gradetui.ledger.entries import Decision, Entry
 from gradetui.ledger.files import next_step, write_steps
 from gradetui.ledger.record import (
@@ -33,7 +34,7 @@ from gradetui.ledger.sessions import (
     catch_up,
     open_sessions,
 )
-from gradetui.ledger.standing import Assessment, Standing, standing
+from gradetui.ledger.standing import Assessment, Revocation, Standing, revocations, standing
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import command_line
@@ -58,6 +59,8 @@ class Calibration(Struct):
     sessions: list[str]  # their names
     path: Path | None = None  # None where nothing was written
     set_aside: Path | None = None  # where another revision's record was moved to
+    revocations: list[Revocation] = []  # of any judge on the rubric
+    ceiling: Ceiling | None = None  # after a second look, which the record's agreement leaves out
 
     def __bool__(self) -> bool:
         return self.record.outcome == "certified"
@@ -126,9 +129,10 @@ def _decide(
     evidence, names = ledger.of(rubric), [session.name for session in sessions]
     assessment = assess_sessions(ledger, sessions, rubric, facts)
     decision = _as_decision(assessment, rubric_copies(sessions, rubric), facts, by)
-    scored, outcome = assessment.scoring, assessment.outcome
+    scored, outcome, revoked = assessment.scoring, assessment.outcome, revocations(evidence)
     if outcome == "insufficient":
-        return Calibration(build_record(evidence, decision, scored, outcome), assessment, names)
+        unscored = build_record(evidence, decision, scored, outcome)
+        return Calibration(unscored, assessment, names, revocations=revoked)
     if ledger.unsaved:
         remedy = "Check that the folder can be written to and has room."
         raise InputError("the ledger cannot be written.", remedy, file=ledger.folder)
@@ -146,7 +150,9 @@ def _decide(
         writing_record(record, path, also=record_heads(ledger.folder)) as set_aside,
     ):
         write_steps(ledger, steps)
-    return Calibration(record, assessment, names, copy or path, set_aside)
+    looked_again = any(pair.looked_again for pair in scored.tally)
+    ceiling = Panel.of_scoring(scored, {}).ceiling() if looked_again else None
+    return Calibration(record, assessment, names, copy or path, set_aside, revoked, ceiling)
 
 
 def _as_decision(

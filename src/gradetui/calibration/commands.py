@@ -86,7 +86,7 @@ def calibrate_command(
 
 
 def calibration_lines(result: Calibration) -> list[Line]:
-    lines = record_lines(result.record)
+    lines = record_lines(result.record, result.revocations, result.ceiling)
     if result.path:
         lines.append(f"  Record    {result.path}")
     if result.set_aside:

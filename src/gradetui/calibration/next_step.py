@@ -17,7 +17,7 @@ from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
 from gradetui.labelling.target import LabelTarget, session_judges, target_for_new_judge
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.rules import CLASS_SIZE, PairLabel, renewal_window, shortfalls
+from gradetui.ledger.rules import CLASS_SIZE, PairLabel, Pairs, decide, renewal_window, shortfalls
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
@@ -122,6 +122,8 @@ def rubric_step(
         step = _after_failure(judge, in_review)
         # Any command that brings labels can revoke a judge, and says nothing else of it.
         news = f"Judge '{judge.name}' is revoked. " if judge.outcome == "revoked" else ""
+        if not news and judge.assessment.outcome == "insufficient":
+            news = f"Judge '{judge.name}' stays rejected while the new evidence is insufficient. "
         return replace(step, why=f"{news}{step.why}".strip())
     onward = _toward_decision(judge)
     if (in_review or judge.facts.kind == "llm") and _falls_short_in_practice(judge):
@@ -328,21 +330,33 @@ def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: i
     """By the way that the last labels came: in the terminal, or in a pack."""
     kind: StepKind = "label" if queue == "sample" else "second look"
     if out := _packs_out(state, queue):
-        why = f"{out[0].reviewer} has {out[0].file}. Merge the answers when they are back."
-        return NextStep(kind, why, ["merge", state.session.name, out[0].returns_as])
+        return _merge_step(state, kind, out[0])
     words = where if queue == "sample" else [*where, f"--{queue}"]
-    returned = [sent for sent in sent_packs(state.session, state.rubric) if sent.is_back]
-    reviewer, file = "NAME", Path("pack.html")
-    if returned and queue == "sample":
-        reviewer, file = returned[-1].reviewer, _free_name(returned[-1].file)
-    elif returned:
-        file = file.with_suffix(returned[-1].file.suffix)
-    pack = ["pack", *words, "--reviewer", reviewer, "--out"]
-    pack.append(str(_free_name(file) if file.exists() else file))
-    if returned:
+    pack = _pack_words(state, words, same_reviewer=queue == "sample")
+    if _last_pack_back(state):
         return NextStep(kind, why, pack, labels=labels)
     instead = Alternative("If they have no terminal, send a page that opens in any browser:", pack)
     return NextStep(kind, why, ["label", *words], instead, labels)
+
+
+def _pack_words(state: RubricState, words: list[str], *, same_reviewer: bool = False) -> list[str]:
+    reviewer, file = "NAME", Path("pack.html")
+    if (last := _last_pack_back(state)) and same_reviewer:
+        reviewer, file = last.reviewer, _free_name(last.file)
+    elif last:
+        file = file.with_suffix(last.file.suffix)
+    out = _free_name(file) if file.exists() else file
+    return ["pack", *words, "--reviewer", reviewer, "--out", str(out)]
+
+
+def _last_pack_back(state: RubricState) -> SentPack | None:
+    newest_first = reversed(sent_packs(state.session, state.rubric))
+    return next((sent for sent in newest_first if sent.is_back), None)
+
+
+def _merge_step(state: RubricState, kind: StepKind, sent: SentPack) -> NextStep:
+    why = f"{sent.reviewer} has {sent.file}. Merge the answers when they are back."
+    return NextStep(kind, why, ["merge", state.session.name, sent.returns_as])
 
 
 def _packs_out(state: RubricState, queue: Queue) -> list[SentPack]:
@@ -351,13 +365,19 @@ def _packs_out(state: RubricState, queue: Queue) -> list[SentPack]:
 
 def _resolve_step(state: RubricState, why: str = "", others: Iterable[str] = ()) -> NextStep:
     counts = state.label_counts
+    if counts["conflict"] and (out := _packs_out(state, "second-look")):
+        return _merge_step(state, "resolve", out[0])
     what = "tied or unsure" if counts["unsure"] else "tied"
     unsettled = counts["conflict"] + counts["unsure"]
     ask = (
         f"People are {what} on {plural(unsettled, 'item') if unsettled else 'some items'}. Have "
         "a third person decide, or one of them on another day."
     )
-    return NextStep("resolve", f"{why} {ask}".strip(), ["resolve", *_picking_all(state, others)])
+    where, instead = _picking_all(state, others), None
+    if counts["conflict"] and state.judges and (judge := state.judge()):
+        pack = _pack_words(state, [*where, *_choosing(judge), "--second-look"])
+        instead = Alternative("If they have no terminal, a second-look pack holds the ties:", pack)
+    return NextStep("resolve", f"{why} {ask}".strip(), ["resolve", *where], instead)
 
 
 def _settle_step(judge: JudgeState, why: str = "") -> NextStep | None:
@@ -404,7 +424,8 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
         wholesale = " If they are wrong wholesale, see `calibrate --withdraw`."
         more = wholesale if diagnosis.cause == "labels" else "" if diagnosis.cause else hope
         return _second_look_step(judge, diagnosis.reason + more)
-    if step := _settle_step(judge, diagnosis.reason if diagnosis.cause else ""):
+    why = diagnosis.reason if diagnosis.cause else ""
+    if _ties_could_save(judge) and (step := _settle_step(judge, why)):
         return step
     why = diagnosis.reason
     if diagnosis.cause is None and not _has_opened_miss(judge):
@@ -415,6 +436,18 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
         instead = Alternative("Or leave the question, and work on the judge:", step.command)
         return replace(_clarify_step(state, diagnosis.reason, in_review), instead=instead)
     return step
+
+
+def _ties_could_save(judge: JudgeState) -> bool:
+    """Whether it would escape rejection if every tie went its way."""
+    hoped: Pairs = Counter()
+    for pair, n in judge.assessment.scoring.tally.items():
+        if pair.final == "conflict" and pair.verdict != "unknown":
+            hoped[pair._replace(final=pair.verdict, looked_again=True)] += n
+        else:
+            hoped[pair] += n
+    ruling = decide(hoped, judge.state.rubric.calibration, unsure=judge.assessment.unsure)
+    return ruling.outcome != "rejected"
 
 
 def _is_begun(judge: JudgeState) -> bool:

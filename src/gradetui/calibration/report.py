@@ -1,13 +1,16 @@
 """A record for a terminal or a release ticket. It fits in 80 columns."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
+from gradetui.ledger.diagnosis import Ceiling
 from gradetui.ledger.record import Attempt, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
 from gradetui.ledger.rules import is_firm
+from gradetui.ledger.standing import Revocation
 from gradetui.ledger.statistics import Counts, Interval, Metrics
 from gradetui.model.text import percent, plural, share
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
@@ -77,6 +80,15 @@ def between_people(people: ReviewerAgreement) -> str:
     return text
 
 
+def ceiling_words(ceiling: Ceiling) -> str:
+    judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
+    scaled = " That allows for their being the harder items." if ceiling.is_estimate else ""
+    return (
+        f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
+        f"each other {percent(ceiling.people)} of the time{judge}.{scaled}"
+    )
+
+
 BADGES: dict[Outcome, Text] = {
     "certified": styled("✓ CERTIFIED", "good"),
     "rejected": styled("✗ REJECTED", "bad"),
@@ -117,13 +129,16 @@ def span(interval: Interval | None) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "undefined"
 
 
-def record_lines(record: Record) -> list[Line]:
+def record_lines(
+    record: Record, revoked: Sequence[Revocation], ceiling: Ceiling | None
+) -> list[Line]:
     lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
     for sentence in why(record):
         lines += paragraph(sentence)
     if record.counts and record.metrics:
         lines += ["", *score_lines(record.counts, record.metrics, record.policy.agreement)]
-    titled = [line for title, text in notes(record) for line in paragraph(text, f"  {title:<10}")]
+    rows = notes(record, revoked, ceiling)
+    titled = [line for title, text in rows for line in paragraph(text, f"  {title:<10}")]
     return [*lines, "", *titled] if titled else lines
 
 
@@ -182,7 +197,9 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     return table(rows)
 
 
-def notes(record: Record) -> list[tuple[str, str]]:
+def notes(
+    record: Record, revoked: Sequence[Revocation] = (), ceiling: Ceiling | None = None
+) -> list[tuple[str, str]]:
     """Titled sentences on what the figures rest on. A title with nothing to say is left out."""
     sample, is_certified = record.sample, record.outcome == "certified"
     unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
@@ -191,7 +208,7 @@ def notes(record: Record) -> list[tuple[str, str]]:
     is_other_model = record.answered_by not in (None, record.judge.model)
     rows = [
         ("Recall", _known_failure_words(record)),
-        ("People", _people_words(record.reviewers)),
+        ("People", _people_words(record.reviewers, ceiling)),
         ("Assumed", " ".join(record.assumptions) if record.counts else ""),
         ("Left out", f"{'; '.join(left_out)}." if left_out else ""),
         ("Changed", _changed_words(sample.relabelled)),
@@ -199,7 +216,7 @@ def notes(record: Record) -> list[tuple[str, str]]:
             ("Withdrawn", f"What {taken.reviewer} gave in {taken.session.name}: {taken.reason}")
             for taken in record.withdrawals
         ),
-        ("Earlier", _attempt_words(record.attempts)),
+        ("Earlier", _attempt_words([*record.attempts, *revoked])),
         ("Thin", _thin_words(record) if is_certified else ""),
         ("Model", f"{record.answered_by} answered." if is_other_model else ""),
         ("Expires", f"{record.expires_at:%Y-%m-%d}" if is_certified else ""),
@@ -219,10 +236,12 @@ def _known_failure_words(record: Record) -> str:
     )
 
 
-def _people_words(people: ReviewerAgreement) -> str:
+def _people_words(people: ReviewerAgreement, ceiling: Ceiling | None) -> str:
     names = ", ".join(f"{people.names.get(key, key)} ({n:,})" for key, n in people.labels.items())
     if len(people.labels) > MOST_REVIEWERS_PAIRED:
         names = f"{len(people.labels):,} reviewers"
+    if ceiling:
+        return f"{names}. {ceiling_words(ceiling)}"
     return f"{names}. {between_people(people) if people.pooled[1] else ''}" if names else ""
 
 
@@ -234,14 +253,15 @@ def _changed_words(changed: int) -> str:
     )
 
 
-def _attempt_words(attempts: Sequence[Attempt]) -> str:
-    recent = [
-        f"{attempt.judge} {attempt.outcome} at {attempt.agree}/{attempt.n} on "
-        f"{attempt.created_at:%Y-%m-%d}"
-        for attempt in attempts[-3:]
-    ]
-    older = [f"and {len(attempts) - 3} before"] if len(attempts) > 3 else []
-    return "; ".join([*recent, *older]) + "." if recent else ""
+def _attempt_words(history: list[Attempt | Revocation]) -> str:
+    history = sorted(history, key=lambda past: past.created_at)
+    said = []
+    for past in history[-3:]:
+        score = f" at {past.agree}/{past.n}" if isinstance(past, Attempt) else ""
+        said.append(f"{past.judge} {past.outcome}{score} on {past.created_at:%Y-%m-%d}")
+    if older := Counter(past.outcome for past in history[:-3]):
+        said.append("before those, " + ", ".join(f"{n:,} {what}" for what, n in older.items()))
+    return "; ".join(said) + "." if said else ""
 
 
 def _thin_words(record: Record) -> str:

@@ -33,7 +33,7 @@ from gradetui.model.text import plural
 from gradetui.model.verdicts import same_model
 from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_copies
 from gradetui.store.session import Session
-from gradetui.store.tallies import answered_texts, cards_by_model, reviewer_names
+from gradetui.store.tallies import answered_texts, cards_by_model
 from gradetui.store.verdicts import all_judges
 
 # `insufficient` is any other reason for which a certificate does not count, such as its age.
@@ -107,18 +107,11 @@ class RubricState:
             if text in opened and (label.final == "pass" or label.final == "fail")
         }
 
-    @cached_property
-    def reviewer_names(self) -> dict[str, str]:
-        """As they were typed. The ledger has only their keys."""
-        return {
-            key: name for session in self.sessions for key, name in reviewer_names(session).items()
-        }
-
     def panel(self, judge: "JudgeState | None") -> Panel:
         """People's answers, beside the judge's verdicts only where it was decided on them."""
         if judge and judge.decided_on:
-            return Panel.of_scoring(judge.decided_on, self.reviewer_names)
-        return Panel.of_labels(self.labels, self.reviewer_names)
+            return Panel.of_scoring(judge.decided_on, self.evidence.reviewer_names)
+        return Panel.of_labels(self.labels, self.evidence.reviewer_names)
 
     @cached_property
     def revisions(self) -> list["JudgeState"]:

@@ -131,7 +131,9 @@ def _progress(summary: GradingSummary) -> str:
         return f"{saved} None is left to grade."
     if summary.lacking == 0:
         return f"{saved} That is enough."
-    return f"{saved} {summary.lacking or summary.left:,} to go."
+    if summary.lacking:
+        return f"{saved} About {summary.lacking:,} to go."
+    return f"{saved} {summary.left:,} to go."
 
 
 @click.command("resolve")

@@ -11,6 +11,7 @@ from gradetui.ledger.files import read_ledger
 from gradetui.ledger.labels import TextLabel
 from gradetui.ledger.labels_needed import Tally, labels_needed
 from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.rules import Pairs
 from gradetui.ledger.sessions import assess_sessions, catch_up
 from gradetui.ledger.standing import Assessment, sealed_labels, setbacks, standing
 from gradetui.store.rubrics import SessionRubric
@@ -96,26 +97,34 @@ def target_for_new_judge(
 def _needed_to_decide(
     copies: Sequence[SessionRubric], evidence: RubricLedger, assessment: Assessment
 ) -> int:
-    """A sitting's own verdicts are not read: a number that jumped would give one away."""
+    """Earlier misses can raise the number that was promised, but earlier hits never lower it.
+
+    A sitting's own verdicts are not read: a number that jumped would give one away.
+    """
     ledger, scoring, policy = evidence.ledger, assessment.scoring, evidence.rubric.calibration
     saved = len((read_ledger(ledger.folder) if ledger.unsaved else ledger).steps)
     earlier = Counter({pair: n for pair, n in scoring.tally.items() if pair.step < saved})
-    sitting = Counter(pair.final for pair in (scoring.tally - earlier).elements())
     waiting = (_answered(copies) - scoring.verdicts.keys()) if assessment.unjudged else set()
     waiting_fails = _tally(scoring.labels[text] for text in waiting & scoring.labels.keys()).fails
     cutoff = datetime.now(UTC) - timedelta(days=policy.valid_days)
     recent = sum(n for at, n in scoring.verdict_times().items() if at > cutoff)
-    return labels_needed(
-        policy,
-        setbacks=assessment.setbacks if assessment.earning else 0,
-        scored=earlier,
-        unscored=Tally(
-            sitting["pass"] + sitting["fail"] + assessment.unjudged,
-            sitting["fail"] + min(waiting_fails, assessment.unjudged),
-        ),
-        seen=_tally(evidence.labels.values()),
-        at_least=0 if assessment.unjudged else max(1, policy.min_labels - recent),
-    )
+    seen = _tally(evidence.labels.values())
+
+    def needed(scored: Pairs) -> int:
+        unread = Counter(pair.final for pair in (scoring.tally - scored).elements())
+        return labels_needed(
+            policy,
+            setbacks=assessment.setbacks if assessment.earning else 0,
+            scored=scored,
+            unscored=Tally(
+                unread["pass"] + unread["fail"] + assessment.unjudged,
+                unread["fail"] + min(waiting_fails, assessment.unjudged),
+            ),
+            seen=seen,
+            at_least=0 if assessment.unjudged else max(1, policy.min_labels - recent),
+        )
+
+    return max(needed(earlier), needed(Counter()))
 
 
 def _answered(copies: Sequence[SessionRubric]) -> set[str]:

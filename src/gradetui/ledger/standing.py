@@ -388,6 +388,20 @@ def setbacks(evidence: RubricLedger, now: datetime | None = None) -> list[Setbac
     return [setback for setback in _all_setbacks(evidence) if setback.at > start]
 
 
+class Revocation(Struct):
+    """It is listed among a rubric's attempts, though no record stores it as one."""
+
+    judge: str
+    fingerprint: str
+    created_at: datetime
+    outcome: Literal["revoked"] = "revoked"
+
+
+def revocations(evidence: RubricLedger) -> list[Revocation]:
+    revoked = (setback for setback in _all_setbacks(evidence) if setback.kind == "revoked")
+    return [Revocation(each.judge.name, each.judge.fingerprint, each.at) for each in revoked]
+
+
 def _revoked_since(evidence: RubricLedger) -> datetime | None:
     """Rule 5: while a revocation stands, older sessions cannot earn a certificate."""
     return max(filter(None, (setback.since for setback in _all_setbacks(evidence))), default=None)

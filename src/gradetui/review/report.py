@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gradetui.calibration.report import Scale, notes, span
+from gradetui.calibration.report import Scale, ceiling_words, notes, span
 from gradetui.calibration.rubric_state import JudgeState
 from gradetui.errors import InputError
 from gradetui.ledger.diagnosis import Ceiling, ReviewerScore
@@ -14,7 +14,7 @@ from gradetui.ledger.record import Attempt, Evidence, Withdrawal
 from gradetui.ledger.record_writer import attempts, record_of
 from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
 from gradetui.ledger.rules import BUDGET_LIMITS
-from gradetui.ledger.standing import Standing
+from gradetui.ledger.standing import Revocation, Standing, revocations
 from gradetui.ledger.statistics import Interval
 from gradetui.model.chat import field_text, read_chat
 from gradetui.model.files import write_atomically
@@ -94,6 +94,7 @@ class Report(Struct, kw_only=True):
     not_blind: int
     withdrawals: list[Withdrawal]
     attempts: list[Attempt]
+    revocations: list[Revocation]
     judges: list[JudgeEvidence]
     comparisons: list[JudgeComparison]
     noted: int  # items with a note from an expert
@@ -136,7 +137,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         examples=len(rubric.examples),
         labels=review.label_counts(),
         reviewers=replace(reviewer_agreement(labels), split=[]),
-        reviewer_names=state.reviewer_names,
+        reviewer_names=state.evidence.reviewer_names,
         by_reviewer=panel.reviewers(),
         ceiling=panel.ceiling(),
         not_blind=sum(not answer.blind for answer in answers),
@@ -144,6 +145,7 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         noted=len(noted),
         expert_notes=[note for item in noted[:MOST_QUOTED] for note in item.answers if text],
         attempts=attempts(state.evidence),
+        revocations=revocations(state.evidence),
         judges=[_evidence(review, judge, marks, text) for judge in [first, *others] if judge],
         comparisons=[
             both for other in others if first and (both := compare_judges(review, first, other))
@@ -199,6 +201,7 @@ def evidence_page(report: object, suffix: str) -> str:
         words=wording,
         headline=_headline,
         shows=_shows,
+        ceiling_words=ceiling_words,
         limits=LIMITS,
         budget_rule=_budget_rule,
         certificate_takes=_certificate_takes,

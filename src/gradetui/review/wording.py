@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from gradetui.calibration.report import BADGES, Scale, figure_lines, matrix_lines
+from gradetui.calibration.report import BADGES, Scale, ceiling_words, figure_lines, matrix_lines
 from gradetui.calibration.rubric_state import Outcome
 from gradetui.ledger.diagnosis import Agreement, Ceiling, ReviewerScore
 from gradetui.ledger.statistics import Counts
@@ -72,15 +72,6 @@ def commonest_miss(counts: Counts) -> str:
     if len(kinds) > 1:
         return f"It disagreed {total:,} times, as often by {' as by '.join(kinds)}."
     return f"Commonest disagreement, {most:,} of {total:,}: {kinds[0]} ({MEANINGS[kinds[0]]})."
-
-
-def ceiling_words(ceiling: Ceiling) -> str:
-    judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
-    scaled = " That allows for their being the harder items." if ceiling.is_estimate else ""
-    return (
-        f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
-        f"each other {percent(ceiling.people)} of the time{judge}.{scaled}"
-    )
 
 
 def reviewer_rows(reviewers: Sequence[ReviewerScore]) -> list[list[str]]:

@@ -3,9 +3,10 @@
 import click
 
 from gradetui.calibration.next_step import step_after
+from gradetui.calibration.report import ceiling_words
 from gradetui.errors import Exit, GradetuiError
 from gradetui.model.text import command_line, one_line, plural, share
-from gradetui.review.wording import STATES, ceiling_words
+from gradetui.review.wording import STATES
 from gradetui.status.session_list import list_sessions
 from gradetui.status.status import JudgeStatus, ReviewerStatus, RubricStatus, Status, status
 from gradetui.ui.faults import report_fault

@@ -1,6 +1,7 @@
 """`status`: how far a session has come. It holds no score that `calibrate` has not shown."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from gradetui.calibration.next_step import next_step
 from gradetui.calibration.rubric_state import JudgeState, Outcome, RubricState, rubric_states
+from gradetui.errors import InputError
 from gradetui.ledger.diagnosis import Agreement, Cause, Ceiling, Panel
 from gradetui.ledger.reviewers import ReviewerAgreement, habits, reviewer_agreement
 from gradetui.ledger.sessions import open_recorded
@@ -86,6 +88,8 @@ def session_status(session: Session, *, write: bool = True) -> Status:
     """Without `write`, the ledger is left as it is."""
     states = rubric_states([session], write=write)
     step = next_step(session, states)
+    if step.step == "gate":
+        step = _after_release(session) or step
     return Status(
         session=session.name,
         is_pack=session.is_pack,
@@ -97,6 +101,19 @@ def session_status(session: Session, *, write: bool = True) -> Status:
         why=step.why if step.command else "",
         step=step,
     )
+
+
+def _after_release(session: Session) -> NextStep | None:
+    """If the last decision kept on these very outputs opened the gate."""
+    from gradetui.gate.kept_decisions import DECISIONS_FOLDER, read_kept  # slow to import
+
+    with suppress(InputError):  # `gate` reports a decision that cannot be read
+        kept = read_kept(session.project / DECISIONS_FOLDER).values()
+        own = [decision for decision in kept if decision.run.session == session.settings.uuid]
+        if own and own[-1].open and own[-1].run.items == last_item_key(session):
+            why = f"It passed the gate on {own[-1].created_at:%Y-%m-%d}. For the next release:"
+            return NextStep("gate", why, ["new", "RELEASE", "FILE", "--like", session.name])
+    return None
 
 
 def _rubric_status(state: RubricState) -> RubricStatus:
@@ -135,7 +152,7 @@ def _reviewers(state: RubricState) -> list[ReviewerStatus]:
     scores = {score.name: score for score in Panel.of_labels(state.labels, {}).reviewers()}
     return [
         ReviewerStatus(
-            state.reviewer_names[key],
+            state.evidence.reviewer_names.get(key, key),
             labels[key].total(),
             scores[key].with_people if key in scores else Agreement(0, 0),
             key in scores and scores[key].breaks_ties,

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from gradetui.model.labels import Label
 from gradetui.store.rubrics import SessionRubric
-from gradetui.store.session import Session
 
 _JUDGE = "SELECT key FROM judges WHERE rubric = ?1 AND fingerprint = ?2"
 
@@ -32,13 +31,6 @@ def answered_texts(session_rubric: SessionRubric) -> dict[str, str]:
         WHERE key IN (SELECT card FROM answers WHERE label NOT NULL)
             AND +rubric = ? AND item NOT NULL ORDER BY place"""
     return dict(session_rubric.db.execute(query, [session_rubric.key]))
-
-
-def reviewer_names(session: Session) -> dict[str, str]:
-    """By key, as each was typed."""
-    return dict(
-        session.db.execute("SELECT reviewer_key, min(trim(reviewer)) FROM labels GROUP BY 1")
-    )
 
 
 def reviewers_work(session_rubric: SessionRubric) -> Counter[tuple[str, Label, float | None]]:

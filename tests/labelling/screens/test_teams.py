@@ -183,7 +183,7 @@ def test_a_large_session_counts_towards_what_a_check_needs(sit):
     give_labels("s", {f"i{n}": ["pass", "fail"][n % 2] for n in range(48)})
     seat = sit()
     seat.press("p", "s")
-    assert "2 done, 11 to go" in seat.idle()
+    assert "2 done, about 11 to go" in seat.idle()
     assert sit("Ben").grading.close().lacking == 11
     seat.press("f")
     assert "That is enough" in seat.idle()
@@ -197,7 +197,7 @@ def test_the_target_grows_when_failures_are_rare(sit, connect):
     lacking = label_target([pick_rubric(session, None)]).more
     seat = sit()
     assert lacking > 50
-    assert f"0 done, {lacking} to go" in seat.idle()
+    assert f"0 done, about {lacking} to go" in seat.idle()
     assert seat.grading.close().lacking == lacking
 
 

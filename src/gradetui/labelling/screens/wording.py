@@ -63,8 +63,9 @@ def progress_of(round: Round) -> Progress:
     if round.target and not round.target.lacking:
         return Progress(f"{done:,} done, and that is enough" if done else "enough already", 1, 1)
     wanted = done + round.wanted
-    words = f"{done:,} done, {round.wanted:,} to go" if round.target else f"{done:,} of {wanted:,}"
-    return Progress(words, done, wanted)
+    if round.target:  # an estimate: the answers may make it enough sooner, or later
+        return Progress(f"{done:,} done, about {round.wanted:,} to go", done, wanted)
+    return Progress(f"{done:,} of {wanted:,}", done, wanted)
 
 
 def ending(grading: Grading, round: Round) -> list[str]:
