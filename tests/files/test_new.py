@@ -24,6 +24,12 @@ def test_new_prints_its_mapping_and_the_next_command():
     assert column("labels", "label") == []
 
 
+def test_a_large_sheet_that_cannot_be_decided_on_is_not_sent_to_calibrate():
+    rows = "".join(f"{n},Answer {n},PASS,2\n" for n in range(1000))
+    said = new(write("a.csv", f"id,output,Human,Judge\n{rows}"), *SHEET_OPTIONS).stdout
+    assert said.endswith("Next: gradetui import items s FILE\n")
+
+
 def test_one_sheet_is_ready_to_calibrate():
     more = "".join(f"{n},Answer {n},{n % 2},{n % 3}\n" for n in range(50))
     said = new(write("full.csv", SHEET + more), *SHEET_OPTIONS, name="full").stdout

@@ -24,7 +24,6 @@ from gradetui.files.summary import (
     no_input_lines,
     preview_lines,
     self_judged_lines,
-    step_after,
     verdict_lines,
 )
 from gradetui.model.text import command_line, plural
@@ -80,7 +79,7 @@ def new_command(
     with progress_bar("Reading rows") as advance:
         made = new_session(session, files, rubrics, options, progress=advance, **settings)
     lines = [] if as_json else _new_session_lines(made)
-    return CommandResult(made, lines, step_after(made, made.path), as_json)
+    return CommandResult(made, lines, SessionNext(made.path), as_json)
 
 
 def _new_session_lines(made: NewSession) -> list[Line]:
@@ -247,7 +246,7 @@ def _report(result: Imported, added: list[Line], as_json: bool) -> CommandResult
     lines += ["", *added, *self_judged_lines(result.self_judged)]
     if result.unmatched:
         lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
-    return CommandResult(result, lines, step_after(result, result.session), as_json)
+    return CommandResult(result, lines, SessionNext(result.session), as_json)
 
 
 @click.command("export")

@@ -9,13 +9,11 @@ from gradetui.files.tables.columns import map_option
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.model.chat import field_text, read_chat
 from gradetui.model.items import Shown
-from gradetui.model.text import command_line, one_line, plural
-from gradetui.ui.output import SessionNext
+from gradetui.model.text import one_line, plural
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
 _NAMES_SHOWN = 12
 _TRACE_SCORES = {"human": "label", "scores": "verdict"}  # as in `human.helpful`
-_PLENTY_OF_LABELS = 1000
 _PREVIEW_LINES = 3
 _PREVIEW_WIDTH = 66
 
@@ -167,13 +165,3 @@ def preview_lines(shown: Shown) -> list[Line]:
         titles = [name.capitalize(), *[""] * (len(cut) - 1)]
         rows += [[styled(title, "strong"), line] for title, line in zip(titles, cut, strict=True)]
     return ["", "A reviewer will see, for example:", *table(rows)]
-
-
-def step_after(result: Imported, session: str) -> str | SessionNext:
-    """The next command. Weighing a large sheet's answers to find it would be calibrating twice."""
-    if result.labels.added >= _PLENTY_OF_LABELS and len(result.verdicts) == 1:
-        [saved] = result.verdicts
-        if saved.kind != "check" and not (saved.too_old or result.self_judged):
-            options = ("--rubric", saved.rubric, "--judge", saved.judge)
-            return command_line("calibrate", result.session, *options)
-    return SessionNext(session)
