@@ -50,6 +50,8 @@ def sweep_drafts(folder: Path) -> None:
 
 def _is_abandoned(path: Path, name: re.Match[str]) -> bool:
     """Its writer has ended. Where that cannot be told, as on a shared drive, it is a day old."""
+    if any(path.name == draft.name for draft in list(_open_drafts)):
+        return False  # this process's own, whatever the disk's clock says
     if os.name == "posix" and name["host"] == _host():
         try:
             os.kill(int(name["pid"]), 0)  # signal 0 only asks whether the process exists
