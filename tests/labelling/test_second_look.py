@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import time_machine
 
+from gradetui.store.connect import open_session
+from gradetui.store.items import add_items
 from tests.labelling.answering import answer_pack
 from tests.labelling.scenes import ledger_labels
 from tests.support import (
@@ -109,6 +111,31 @@ def test_a_session_that_is_not_at_hand_blocks_nothing(rejected, screen):
     Path("sessions/a.db").unlink()
     run("label", "b", "--second-look", "--reviewer", "Ben")
     assert {number(card.shown) for card in screen.seen} & SLIPS == {6, 7, 9, 10}
+
+
+def test_new_labels_make_up_for_the_agreements_of_a_lost_session(screen):
+    def step():
+        return run_json("status", "b")["next"]
+
+    judged_session("a", 40, 100, slips=())
+    judged_session("b", 30, slips=SLIPS)
+    run("calibrate", "a", "b", code=1)
+    Path("sessions/a.db").unlink()
+    screen.answer = truth
+    for reviewer in ("Ben", "Cy"):
+        run("label", "b", "--second-look", "--reviewer", reviewer)
+    assert "import items b" in step()
+    items = numbered_items(28, 200)
+    with open_session("b") as session:
+        add_items(session, items)
+    assert "label b" in step()
+    run("label", "b", "--reviewer", "Ana")
+    assert "import verdicts b" in step()
+    give_verdicts("b", {item.id: truth(item) for item in items})
+    assert "--second-look" in step()
+    run("label", "b", "--second-look", "--reviewer", "Ben")
+    assert "calibrate b" in step()
+    run("calibrate", "b")
 
 
 @pytest.mark.parametrize("kind", ["html", "xlsx", "db"])

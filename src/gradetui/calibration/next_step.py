@@ -17,7 +17,16 @@ from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
 from gradetui.labelling.target import LabelTarget, session_judges, target_for_new_judge
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.rules import CLASS_SIZE, PairLabel, Pairs, decide, renewal_window, shortfalls
+from gradetui.ledger.rules import (
+    CLASS_SIZE,
+    PairLabel,
+    Pairs,
+    decide,
+    is_even_handed,
+    looked_again,
+    renewal_window,
+    shortfalls,
+)
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
@@ -427,6 +436,8 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
     why = diagnosis.reason if diagnosis.cause else ""
     if _ties_could_save(judge) and (step := _settle_step(judge, why)):
         return step
+    if step := _more_agreements_step(judge):
+        return step
     why = diagnosis.reason
     if diagnosis.cause is None and not _has_opened_miss(judge):
         why += " Reading the disagreements is the cheapest way to find out."
@@ -436,6 +447,21 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
         instead = Alternative("Or leave the question, and work on the judge:", step.command)
         return replace(_clarify_step(state, diagnosis.reason, in_review), instead=instead)
     return step
+
+
+def _more_agreements_step(judge: JudgeState) -> NextStep | None:
+    """For a second look that has cleared the judge, and ran out as some sessions are lost."""
+    state, pairs = judge.state, judge.assessment.scoring.tally
+    policy = state.rubric.calibration
+    if decide(pairs, policy).need != "second look" or is_even_handed(pairs, policy):
+        return None
+    why = "Its second look must cover more agreements, and no more are in the sessions here."
+    if judge.assessment.unjudged:
+        return verdicts_step(state, judge, why)
+    looked, _ = looked_again(pairs, agreed=True)
+    left = sum(map(cards_wanting_labels, state.copies))
+    step = _labels_step(state, LabelTarget(pairs.total(), policy.min_labels - looked, left))
+    return replace(step, why=f"{why} {step.why}")
 
 
 def _ties_could_save(judge: JudgeState) -> bool:
