@@ -7,12 +7,15 @@ demo: .venv/.installed
 	$(BIN)/gradetui demo
 	@echo 'To use gradetui in this shell: source .venv/bin/activate'
 
+# Hundreds of tests start gradetui, which would compile it each time where Python keeps no bytecode.
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto
 
 # A thousand kills, and far more fuzzing.
 test-long: .venv/.installed-dev
-	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -s tests/durability tests/labelling tests/files tests/ledger
+	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -s tests/durability tests/labelling tests/files tests/ledger \
+		tests/status/test_following.py
 
 # Needs python3.11 to python3.14 on PATH. To narrow it: make test-matrix ARGS='--only 3.14 tests/gate'
 test-matrix:

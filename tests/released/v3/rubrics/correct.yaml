@@ -1,0 +1,2 @@
+id: correct
+question: Is the answer correct?
