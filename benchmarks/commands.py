@@ -33,7 +33,7 @@ def _jobs(bench, project):
         "`merge`": job(f"merge work {project.pack}", plain),
         "`merge`, with no session": job(f"merge {project.pack}"),
         "`pack --second-look`": job(
-            "pack work --second-look --reviewer second --out out/look.html", labelled
+            "pack work --second-look --count 100 --reviewer second --out out/look.html", labelled
         ),
         CALIBRATE: job("calibrate work", labelled),
         VERIFY: job(f"verify {RECORD}", certified, records=RECORDS),
