@@ -103,6 +103,9 @@ def test_disputed_labels_override_verdicts_and_are_reported():
         ("i0", "fail", True),
         ("i1", "unknown", True),
     ]
+    printed = run("gate", "criteria.yaml", "s", "--html", "g.html", "--markdown", "g.md").stdout
+    for text in (printed, Path("g.html").read_text("utf-8"), Path("g.md").read_text("utf-8")):
+        assert "People overruled the judge, changing 2 verdicts to pass" in text
     give_labels("s", {"i3": "fail"})
     assert counts(first("s")) == ("fail", 3, 1, 0)
 

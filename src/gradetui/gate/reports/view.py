@@ -1,5 +1,6 @@
 """What every report of a decision says, before it is laid out."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -129,6 +130,8 @@ def explanations(decision: Decision) -> Iterator[Note]:
                 yield Note("To check", f"{_named(result.to_check, 'output')}.")
         elif result.baseline and (cases := result.baseline.newly_failing):
             yield Note(result.id, f"Newly failing: {_named_cases(cases, decision)}.")
+        if result.overrides:
+            yield Note(result.id, _overruled(result))
     if changed := decision.criteria_file.changed:
         yield Note("Changed", f"Since an earlier kept decision: {'; '.join(changed)}.")
     for warning in decision.warnings:
@@ -228,13 +231,19 @@ def _judge_notes(judge: JudgeUsed) -> Iterator[Note]:
 
 def _people(result: CriterionResult) -> str:
     labelled = plural(result.labelled, "output has", "outputs have")
-    text = f"{labelled} a final label, which overrides any verdict."
+    text = f"{labelled} a label from people, which counts in place of any verdict."
     for label in ("pass", "fail"):
         if items := [override.item for override in result.overrides if override.label == label]:
-            text += f" Overridden to {label}: {_named(items, 'output')}."
+            text += f" Changed to {label}: {_named(items, 'output')}."
     if disputed := sum(override.disputed for override in result.overrides):
-        text += f" {plural(disputed, 'override')} came from the disputed queue."
+        text += f" People saw {disputed:,} of these because of the verdict, not at random."
     return text
+
+
+def _overruled(result: CriterionResult) -> str:
+    labels = Counter(override.label for override in result.overrides)
+    changes = [f"{plural(n, 'verdict')} to {label}" for label, n in labels.most_common()]
+    return f"People overruled the judge, changing {' and '.join(changes)}."
 
 
 def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
