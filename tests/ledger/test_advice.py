@@ -1,6 +1,7 @@
 """Whose fault a rejection is, and how many labels to ask for."""
 
 import random
+import re
 from collections import Counter
 from statistics import mean
 
@@ -8,6 +9,7 @@ import pytest
 
 from benchmarks.scripted_ledger import ScriptedLedger
 from benchmarks.simulate_advice import diagnoses, diagnosis_of, retry
+from gradetui.calibration.report import ceiling_words
 from gradetui.ledger.diagnosis import Panel
 from gradetui.ledger.labels_needed import Tally, labels_needed
 from gradetui.ledger.rules import Pair
@@ -48,6 +50,7 @@ def test_a_second_look_does_not_understate_how_far_people_agree():
     ledger.label(again, "Ben", "second-look")
     ceiling = Panel.of_scoring(ledger.standing().scoring, {}).ceiling()
     assert (ceiling.items, ceiling.people) == (80, pytest.approx(185 / 200))
+    assert re.search(r"65/80 \(81.\d%\).* all items the estimate is 92.5%", ceiling_words(ceiling))
 
 
 def test_a_strict_rater_is_told_apart_on_their_own_items():

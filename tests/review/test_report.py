@@ -64,6 +64,15 @@ def test_item_text_can_be_left_out(session, name):
     assert json.loads(printed)["judges"][0]["disagreements"] == 20
 
 
+@pytest.mark.parametrize("name", ["r.html", "r.md"])
+def test_the_report_has_the_concerns_that_status_has(name):
+    give_labels("s", dict.fromkeys(scene(tp=20, tn=5), "pass"), "Nodder")
+    assert "gave one answer to all 25 items" in run("status", "s").stdout
+    page, _ = report(name)
+    assert "Nodder gave one answer to all 25 items" in page
+    assert page.count("Concern:") == 1
+
+
 def test_a_long_chat_is_quoted_from_its_end():
     chat = [{"role": "system", "content": "x" * 3000}, {"role": "user", "content": "And now?"}]
     make_session("s", [Item(id="a", case="a", input=chat, output="No.")])

@@ -8,6 +8,7 @@ import pytest
 import time_machine
 
 from gradetui.labelling.target import label_target
+from gradetui.ledger.record import read_record
 from gradetui.model.rubric import Rubric
 from gradetui.store.connect import open_session
 from gradetui.store.rubrics import pick_rubric
@@ -58,6 +59,7 @@ def test_from_a_page_to_a_gate_decision():
     assert next_words(merged) == ["init", "s"]
     wrote = run(*next_words(merged))
     assert "a judge that asks Claude" in wrote.stdout
+    assert "asks Claude" not in run("init", "s").stdout  # a kept file may have been rewritten
     assert next_words(wrote) == [
         "judge",
         "s",
@@ -317,9 +319,17 @@ def test_nobody_is_called_for_a_tie_that_cannot_save_the_judge():
 
 
 def test_after_a_second_look_calibrate_shows_the_peoples_agreement_as_status_does():
-    figure = "60 items that several people labelled, they agree with each other 98.3% of the time"
+    figure = "60 items that several people labelled, they agree with each other in 59/60 (98.3%)"
     assert figure in said(looked_again(range(12), slips=[1]))
     assert figure in said(run("calibrate", "s", code=1))
+
+
+def test_calibrate_and_the_record_name_a_resolver():
+    looked_again(range(8), slips=range(5))
+    give_labels("s", {f"i{n}": other(truth(n)) for n in range(5)}, "Cy", queue="resolve")
+    assert "; resolved by Cy (5)." in said(run("calibrate", "s"))
+    people = read_record(next(Path("calibrations").glob("*.json"))).reviewers
+    assert (people.resolved, people.names["cy"]) == ({"cy": 5}, "Cy")
 
 
 def test_a_revocation_is_listed_among_the_attempts():

@@ -81,12 +81,17 @@ def between_people(people: ReviewerAgreement) -> str:
 
 
 def ceiling_words(ceiling: Ceiling) -> str:
-    judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
-    scaled = " That allows for their being the harder items." if ceiling.is_estimate else ""
-    return (
+    text = (
         f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
-        f"each other {percent(ceiling.people)} of the time{judge}.{scaled}"
+        f"each other in {share(*ceiling.counted)} comparisons"
     )
+    if ceiling.is_estimate:
+        text += (
+            ". Those are not typical items, so for all items the estimate is "
+            f"{percent(ceiling.people)}"
+        )
+    judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
+    return f"{text}{judge}."
 
 
 BADGES: dict[Outcome, Text] = {
@@ -237,9 +242,14 @@ def _known_failure_words(record: Record) -> str:
 
 
 def _people_words(people: ReviewerAgreement, ceiling: Ceiling | None) -> str:
-    names = ", ".join(f"{people.names.get(key, key)} ({n:,})" for key, n in people.labels.items())
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{people.names.get(key, key)} ({n:,})" for key, n in counts.items())
+
+    names = listed(people.labels)
     if len(people.labels) > MOST_REVIEWERS_PAIRED:
         names = f"{len(people.labels):,} reviewers"
+    if people.resolved:
+        names += f"{'; resolved' if names else 'Resolved'} by {listed(people.resolved)}"
     if ceiling:
         return f"{names}. {ceiling_words(ceiling)}"
     return f"{names}. {between_people(people) if people.pooled[1] else ''}" if names else ""

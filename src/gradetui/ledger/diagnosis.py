@@ -46,7 +46,8 @@ class Ceiling(Struct):
     items: int
     people: float
     judge: float | None
-    is_estimate: bool  # scaled up from items that held more than their share of the judge's misses
+    is_estimate: bool  # for all items, from ones with more or less than their share of its misses
+    counted: Agreement  # over every two answers on one item, with no weighting
 
 
 class Diagnosis(Struct):
@@ -123,19 +124,25 @@ class Panel:
         weights = [
             group.n * comb(len(group.answers), 2) / rates[group.disagreed] for group in self._shared
         ]
-        people = (
-            fmean([a.label == b.label for a, b in combinations(group.answers, 2)])
+        alike = [
+            [a.label == b.label for a, b in combinations(group.answers, 2)]
             for group in self._shared
-        )
+        ]
+        counted: Counter[bool] = Counter()
+        for group, pairs in zip(self._shared, alike, strict=True):
+            for is_alike in pairs:
+                counted[is_alike] += group.n
+        applied = [rates[group.disagreed] for group in self._shared]
         judge = (
             fmean([answer.label == group.verdict for answer in group.answers])
             for group in self._shared
         )
         return Ceiling(
             sum(group.n for group in self._shared),
-            fmean(people, weights),
+            fmean(map(fmean, alike), weights),
             fmean(judge, weights) if self._shared[0].verdict else None,
-            is_estimate=rates[True] > _OVERSAMPLED * rates[False],
+            is_estimate=max(applied) > _OVERSAMPLED * min(applied),
+            counted=Agreement(counted[True], counted.total()),
         )
 
     def speaks_for_misses(self) -> bool:
@@ -279,8 +286,9 @@ def _rests_on(scoring: Scoring, name: str) -> bool:
 
 
 def _figures(ceiling: Ceiling) -> str:
+    basis = "by an estimate from" if ceiling.is_estimate else "on the same"
     return (
-        f"on the same {plural(ceiling.items, 'item')} people agree with each other "
+        f"{basis} {plural(ceiling.items, 'item')} people agree with each other "
         f"{percent(ceiling.people)} of the time, and with the judge {percent(ceiling.judge or 0)}"
     )
 

@@ -189,7 +189,8 @@ def build_record(
         sample=sample if counts else replace(sample, relabelled=0, known_failures=None),
         policy=decision.policy,
         reviewers=replace(
-            people, names={key: evidence.reviewer_names[key] for key in people.labels}
+            people,
+            names={key: evidence.reviewer_names[key] for key in people.labels | people.resolved},
         ),
         attempts=_earlier_attempts(evidence, decision),
         sessions=sorted(session.uuid for session in decision.sessions),

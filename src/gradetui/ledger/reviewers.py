@@ -1,14 +1,15 @@
 """How far people agree with each other."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import combinations
 from math import comb
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from gradetui.ledger.labels import Answer, TextLabel
-from gradetui.model.labels import PassFail
+from gradetui.model.labels import Label, PassFail
 
 # Fewer labels than this say little about a reviewer's habits.
 HABIT_LABELS = 20
@@ -38,6 +39,7 @@ class ReviewerAgreement(Struct):
     both_fail: int = 0
     differ: int = 0
     names: dict[str, str] = {}  # as they were typed
+    resolved: dict[str, int] = {}  # how many labels each resolver decided
 
     @property
     def pooled(self) -> tuple[int, int]:
@@ -56,11 +58,14 @@ class ReviewerAgreement(Struct):
 def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
     """Only ordinary labels are compared, as second looks and resolutions go to the hard items."""
     given: Counter[str] = Counter()
+    resolved: Counter[str] = Counter()
     units: Counter[_Unit] = Counter()
     split = set()
     counts = Counter(labels.values())
     for label, n in counts.items():
         given.update({vote.reviewer: n for vote in label.votes if vote.reviewer})
+        if (last := label.resolution) and last.reviewer and last.label != "unsure":
+            resolved[last.reviewer] += n
         ordinary = {vote.reviewer: vote.label for vote in label.votes if vote.queue == "sample"}
         unit = tuple(sorted((name, a == "pass") for name, a in ordinary.items() if a != "unsure"))
         if len(unit) > 1:
@@ -76,6 +81,7 @@ def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
         both_fail=sum(n * comb(fails, 2) for (_, fails), n in tallies.items()),
         differ=sum(n * passes * fails for (passes, fails), n in tallies.items()),
         split=sorted(text for text, label in labels.items() if label in split) if split else [],
+        resolved=dict(sorted(resolved.items())),
     )
 
 
@@ -123,6 +129,24 @@ def _krippendorff_alpha(tallies: Counter[tuple[int, int]]) -> tuple[float | None
         n * passes * fails / (passes + fails - 1) for (passes, fails), n in sorted(tallies.items())
     )
     return 1 - observed * (all_passes + all_fails - 1) / (all_passes * all_fails), None
+
+
+class Work(NamedTuple):
+    labels: int
+    concerns: list[str]
+
+
+def work_by_reviewer(tally: Mapping[tuple[str, Label, float | None], int]) -> dict[str, Work]:
+    """From how often each reviewer gave each label in each number of seconds."""
+    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    seconds: defaultdict[str, list[float]] = defaultdict(list)
+    for (key, label, taken), count in tally.items():
+        labels[key][label] += count
+        if taken is not None:
+            seconds[key] += [taken] * count
+    return {
+        key: Work(labels[key].total(), habits(labels[key], seconds[key])) for key in sorted(labels)
+    }
 
 
 def habits(labels: Counter[str], seconds: Sequence[float]) -> list[str]:

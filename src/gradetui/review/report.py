@@ -12,7 +12,7 @@ from gradetui.errors import InputError
 from gradetui.ledger.diagnosis import Ceiling, ReviewerScore
 from gradetui.ledger.record import Attempt, Evidence, Withdrawal
 from gradetui.ledger.record_writer import attempts, record_of
-from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement
+from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement, work_by_reviewer
 from gradetui.ledger.rules import BUDGET_LIMITS
 from gradetui.ledger.standing import Revocation, Standing, revocations
 from gradetui.ledger.statistics import Interval
@@ -37,6 +37,7 @@ from gradetui.review.review import (
 from gradetui.review.slices import SMALL, BiasTest, Column, bias_tests, slice_columns
 from gradetui.review.wording import MOST_SLICES
 from gradetui.store.marks import Finding, findings
+from gradetui.store.tallies import reviewers_work
 from gradetui.ui.pages import marked, refuse_other_file, render_page
 
 TEMPLATES = {".html": "evidence.html", ".htm": "evidence.html", ".md": "evidence.md"}
@@ -91,6 +92,7 @@ class Report(Struct, kw_only=True):
     reviewer_names: dict[str, str]
     by_reviewer: list[ReviewerScore]  # beside the first judge, as is the ceiling
     ceiling: Ceiling | None
+    concerns: list[str]  # about people's work in this session, as `status` has them
     not_blind: int
     withdrawals: list[Withdrawal]
     attempts: list[Attempt]
@@ -140,6 +142,11 @@ def _report(review: Review, name: str | None, text: bool) -> Report:
         reviewer_names=state.evidence.reviewer_names,
         by_reviewer=panel.reviewers(),
         ceiling=panel.ceiling(),
+        concerns=[
+            f"{state.evidence.reviewer_names.get(key, key)} {concern}."
+            for key, work in work_by_reviewer(reviewers_work(review.session_rubric)).items()
+            for concern in work.concerns
+        ],
         not_blind=sum(not answer.blind for answer in answers),
         withdrawals=state.evidence.withdrawals,
         noted=len(noted),

@@ -41,16 +41,16 @@ _CRITERIA_HEAD = """\
 class Started(Struct):
     written: list[Path] = []
     kept: list[Path] = []  # already there, and left as they were
-    purposes: dict[str, str] = {}  # what each file is for
+    purposes: dict[str, str] = {}  # what each written file is for
     graded_by: dict[str, str | None] = {}  # each rubric's judge in new criteria; None for people
 
     def add(self, path: Path, content: bytes, purpose: str) -> None:
-        self.purposes[str(path)] = purpose
         if path.exists():
             self.kept.append(path)
         else:
             write_atomically(path, content)
             self.written.append(path)
+            self.purposes[str(path)] = purpose
 
 
 def init_project() -> Started:
@@ -139,7 +139,7 @@ def init_command(session: str | None, as_json: bool) -> CommandResult:
     """
     started = init_project() if session is None else init_session(session)
     lines = table(
-        [verb, str(path), styled(started.purposes[str(path)], "dim")]
+        [verb, str(path), styled(started.purposes.get(str(path), ""), "dim")]
         for verb, paths in (("wrote", started.written), ("kept", started.kept))
         for path in paths
     )

@@ -1,6 +1,5 @@
 """`status`: how far a session has come. It holds no score that `calibrate` has not shown."""
 
-from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from gradetui.calibration.next_step import next_step
 from gradetui.calibration.rubric_state import JudgeState, Outcome, RubricState, rubric_states
 from gradetui.errors import InputError
 from gradetui.ledger.diagnosis import Agreement, Cause, Ceiling, Panel
-from gradetui.ledger.reviewers import ReviewerAgreement, habits, reviewer_agreement
+from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement, work_by_reviewer
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.text import short_repr
 from gradetui.model.verdicts import JudgeKind
@@ -143,22 +142,16 @@ def _rubric_status(state: RubricState) -> RubricStatus:
 
 
 def _reviewers(state: RubricState) -> list[ReviewerStatus]:
-    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    seconds: defaultdict[str, list[float]] = defaultdict(list)
-    for (key, label, taken), count in tallies.reviewers_work(state.copies[0]).items():
-        labels[key][label] += count
-        if taken is not None:
-            seconds[key] += [taken] * count
     scores = {score.name: score for score in Panel.of_labels(state.labels, {}).reviewers()}
     return [
         ReviewerStatus(
             state.evidence.reviewer_names.get(key, key),
-            labels[key].total(),
+            work.labels,
             scores[key].with_people if key in scores else Agreement(0, 0),
             key in scores and scores[key].breaks_ties,
-            habits(labels[key], seconds[key]),
+            work.concerns,
         )
-        for key in sorted(labels)
+        for key, work in work_by_reviewer(tallies.reviewers_work(state.copies[0])).items()
     ]
 
 
