@@ -106,7 +106,7 @@ class VerdictCache:
                 share_with_folder_group(path)
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, _LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
+        return sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
 
     @contextmanager
     def _faults_ignored(self) -> Iterator[None]:
