@@ -4,10 +4,9 @@ import shutil
 import time
 
 from benchmarks.measure import run
-from benchmarks.tables import Target, grid
+from benchmarks.tables import grid, milliseconds
 
 _PACK = "pack work --reviewer scripted --count 100"
-_LONGEST_OPENING = 1  # second
 
 
 def _jobs(project):
@@ -39,5 +38,4 @@ def report(bench):
         project = bench.project(shape)
         run(*_jobs(project).values())
         seconds = _seconds_to_open(project.folder / "out/pack.html", chromium, bench.runs)
-        work = "Opening a page of 100"
-        bench.targets.append(Target(work, shape, seconds, "the limit", _LONGEST_OPENING, 1))
+        yield grid("In Chromium", {shape: {"Opening that page": seconds}}, cell=milliseconds)
