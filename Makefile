@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Hundreds of tests start gradetui, which would be compiled each time if Python kept no bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-long test-matrix lint check-install bench docs
 
 demo: .venv/.installed
 	$(BIN)/gradetui demo
 	@echo 'To use gradetui in this shell: source .venv/bin/activate'
 
-# Hundreds of tests start gradetui, which would compile it each time where Python keeps no bytecode.
 test: .venv/.installed-dev
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto
 
 # A thousand kills, and far more fuzzing.
@@ -48,5 +49,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@ .venv/.installed

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tomllib
 from argparse import ArgumentParser
+from itertools import chain
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -21,21 +22,24 @@ _VERSIONS = "import sqlite3, sys; print(sys.version.split()[0], 'SQLite', sqlite
 def lowest_versions() -> list[str]:
     """Each requirement that has a lower bound, pinned to it."""
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
-    extras = (one for group in project["optional-dependencies"].values() for one in group)
-    bounded = (one for one in [*project["dependencies"], *extras] if ">=" in one.split(";")[0])
-    return [re.sub(r">=([^,;]+)[^;]*", r"==\1", one, count=1) for one in bounded]
+    requirements = chain(project["dependencies"], *project["optional-dependencies"].values())
+    return [
+        re.sub(r">=([^,;]+)[^;]*", r"==\1", requirement, count=1)
+        for requirement in requirements
+        if ">=" in requirement.split(";")[0]
+    ]
 
 
 def test_in(name: str, pytest_arguments: list[str]) -> str | None:
     """What went wrong in this environment, or None if its tests pass."""
     interpreter = f"python{PYTHONS[0] if name == 'lowest' else name}"
-    if not (found := shutil.which(interpreter)):
+    if not (program := shutil.which(interpreter)):
         return f"there is no {interpreter} on PATH"
     folder = CHECKOUT / ".venv" / "matrix" / name
     python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
     pins = lowest_versions() if name == "lowest" else []
     steps: dict[str, list[str | Path]] = {
-        "venv": [found, "-m", "venv", folder],
+        "venv": [program, "-m", "venv", folder],
         "pip": [python, "-m", "pip", "install", "-q", "--only-binary=scipy", "-e", ".[dev]", *pins],
         "python": [python, "-c", _VERSIONS],
         "pytest": [python, "-m", "pytest", "-q", *pytest_arguments],

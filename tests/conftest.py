@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -8,6 +9,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl+C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# With every library loaded, collecting garbage at the usual rate takes a tenth of the suite's time.
+gc.set_threshold(50_000)
 
 CLOUD_PREFIXES = ("ANTHROPIC_", "OPENAI_", "AZURE_", "AWS_", "GOOGLE_", "GCE_", "CLOUD_ML_")
 BASE_URLS = (

@@ -16,13 +16,8 @@ gradetui.cli.main(["demo"])
 """
 
 
-def test_nothing_needs_a_unix_only_module_to_start():
-    done = subprocess.run([sys.executable, "-c", WITHOUT_UNIX], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "CERTIFIED" in done.stdout
-
-
-def test_a_pipe_in_another_encoding_gets_utf_8(monkeypatch):
+def test_the_demo_needs_no_unix_only_module_and_gives_utf_8_to_any_pipe(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    done = subprocess.run([sys.executable, "-m", "gradetui", "demo"], capture_output=True)
+    done = subprocess.run([sys.executable, "-c", WITHOUT_UNIX], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
     assert "✓ CERTIFIED".encode() in done.stdout
