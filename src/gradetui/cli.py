@@ -158,6 +158,6 @@ def main(ctx: click.Context) -> CommandResult | None:
     if not has_terminal():
         click.echo(ctx.get_help())
         return None
-    from gradetui.status.commands import show_home
+    from gradetui.status.home_screen import show_home
 
     return show_home()

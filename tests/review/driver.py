@@ -6,12 +6,14 @@ from pathlib import Path
 
 from textual import events
 
-from gradetui.review.review import open_review
+from gradetui.ledger.sessions import open_recorded
+from gradetui.review.review import Review
 from gradetui.review.screens.failures import FailuresTab
 from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.review import ReviewScreen
 from gradetui.review.screens.tab import ReviewState
 from gradetui.review.triage import Triage
+from gradetui.store.rubrics import pick_rubric
 from gradetui.ui.app import GradetuiApp
 from tests.labelling.screens.pictures import assert_snapshot, screen_text
 
@@ -101,11 +103,17 @@ def driving(screen, size=(80, 24)):
 
 
 @contextmanager
+def open_review(name):
+    with open_recorded(name) as session:
+        yield Review(pick_rubric(session, None))
+
+
+@contextmanager
 def reviewing(size=(80, 24), criteria=None, **options):
     """Session `s`. With criteria, it starts at the failures."""
     with open_review("s") as review:
-        load = criteria and (lambda: Triage(review.session, criteria, **options))
-        state = ReviewState("s", review, review.pick(None), load_triage=load)
+        state = ReviewState("s", review, review.pick(None))
+        state.triage = criteria and Triage(review.session, criteria, **options)
         with driving(ReviewScreen(state, FailuresTab if criteria else OverviewTab), size) as driver:
             driver.state = state
             yield driver

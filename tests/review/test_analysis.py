@@ -1,25 +1,26 @@
-from itertools import count
 from random import Random
 
 import pytest
 from scipy.stats import fisher_exact, hypergeom
 
-from gradetui.ledger.record import Evidence, count_evidence
+from gradetui.calibration.rubric_state import Scored
+from gradetui.ledger.statistics import count
 from gradetui.model.verdicts import Reply
-from gradetui.review.comparison import compare, paired
-from gradetui.review.slices import RARE, Traits, bias_tests, passes_at_least, slice_columns
-from tests.calibration.scenes import pairs
-
-_numbers = count()
+from gradetui.review.comparison import compare_judges
+from gradetui.review.slices import RARE, ScoredItem, bias_tests, passes_at_least, slice_columns
+from gradetui.store.verdicts import register_judge, save_replies
+from tests.calibration.scenes import pairs, scene
+from tests.review.driver import open_review
+from tests.support import run, scripted_judge
 
 
 def scored(group=None, model=None, length=10, metadata=None, **cells):
-    traits = Traits(group, model, length, metadata or {})
-    return [(Evidence(f"c{next(_numbers)}", *pair, True), traits) for pair in pairs(**cells)]
+    traits = group, model, length, metadata or {}
+    return [ScoredItem(Scored(*pair), *traits) for pair in pairs(**cells)]
 
 
 def counts(**cells):
-    return count_evidence(row for row, _ in scored(**cells))
+    return count(pairs(**cells))
 
 
 def claims(rows):
@@ -89,10 +90,17 @@ def test_a_fair_judge_is_seldom_accused_however_many_models_there_are():
 
 
 def test_judges_are_compared_on_shared_labels_with_what_they_cost():
-    first = [Evidence(f"c{n}", "pass", "fail" if n < 7 else "pass", True) for n in range(21)]
-    second = [Evidence(f"c{n}", "pass", "unknown" if n == 7 else "pass", True) for n in range(20)]
-    costly = [Reply(verdict="pass", input_tokens=n, output_tokens=4, seconds=2) for n in (10, 30)]
-    both = compare("ab", paired(first, second), [costly, [Reply(verdict="pass")]], "decision")
+    scene(fn=7, tp=14)
+    with open_review("s") as review:
+        rival = register_judge(review.session_rubric, scripted_judge("rival"))
+        replies = {
+            key: Reply(verdict="unknown" if key == 8 else "pass", input_tokens=key, seconds=2)
+            for key in range(1, 21)
+        }
+        save_replies(review.session_rubric, rival, replies.items())
+    run("review", "s", "--open", 21)
+    with open_review("s") as review:
+        both = compare_judges(review.pick("scripted"), review.pick("rival"))
     assert (both.first.counts.n, both.first.alone_right, both.second.alone_right) == (20, 1, 7)
     assert both.p == pytest.approx(9 / 128)
-    assert (both.first.input_tokens, both.first.seconds, both.second.seconds) == (20, 2, None)
+    assert (both.second.input_tokens, both.second.seconds, both.first.seconds) == (10.5, 2, None)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from gradetui.errors import InputError
 from gradetui.model.rubric import Example
 from gradetui.model.rubric_file import append_example, read_rubric
-from gradetui.review.review import open_review
 from gradetui.review.rubric_examples import add_example
 from tests.calibration.scenes import scene
+from tests.review.driver import open_review
 from tests.support import run, write
 
 HEAD = "# Ours\nid: correct  # keep\nquestion: Is the answer correct?\n"
@@ -49,10 +49,10 @@ def added(**options):
     scene(fp=3)
     run("review", "s", "--open", 3)
     with open_review("s") as review:
-        result = add_example(review, next(iter(review.opened)), "fail", "Wrong.", **options)
+        result = add_example(review, next(iter(review.state.opened)), "fail", "Wrong.", **options)
     with open_review("s") as review:
         assert review.label_counts().opened == 3
-        assert review.examples() & review.opened.keys()
+        assert review.state.evidence.examples.keys() & review.state.opened.keys()
         return result, review.session_rubric.rubric
 
 
@@ -82,4 +82,4 @@ def test_a_file_that_cannot_take_it_is_left_alone(text):
 def test_a_sealed_item_cannot_become_an_example():
     scene(fp=1)
     with open_review("s") as review, pytest.raises(InputError, match="sealed"):
-        add_example(review, next(iter(review.cards)), "fail", "")
+        add_example(review, review.state.sealed[0], "fail", "")

@@ -9,11 +9,11 @@ from gradetui.model.labels import LabelEvent
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric
 from gradetui.review.answers import noted_items
-from gradetui.review.review import open_review
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.labels import add_events
 from gradetui.store.marks import Finding, findings
 from tests.calibration.scenes import scene
-from tests.review.driver import HOSTILE, HOSTILE_SHOWN, reviewing
+from tests.review.driver import HOSTILE, HOSTILE_SHOWN, open_review, reviewing
 from tests.support import (
     give_labels,
     give_verdicts,
@@ -39,7 +39,7 @@ def opened(rejected):
 
 def give_note(item, label, note, queue="sample", reviewer="scripted"):
     with open_review("s") as review:
-        [content_hash] = [key for key, card in review.cards.items() if card.item == item]
+        content_hash = hashes_by_item(review.session_rubric)[item]
         how = {"source": "screen", "blind": True, "queue": queue, "reviewer": reviewer}
         event = LabelEvent(content_hash=content_hash, label=label, note=note, **how)
         add_events(review.session_rubric, [event])
@@ -81,7 +81,7 @@ def test_disagreements_are_filtered_searched_and_marked(opened):
         review = screen.state.review
         assert [*findings(review.session_rubric).values()] == [Finding("label", "odd, qtl 123")]
         assert "of 9" in screen.press("escape i i i i")
-        assert "No disagreement fits" in screen.press("l / z z enter 1 n a")
+        assert "Nothing fits" in screen.press("l / z z enter 1 n a")
         assert "People said" not in screen.press("escape l")
         assert "10 of 10" in screen.click("no answer  ")
         assert "scripted: ? no answer" in screen.press("enter")
@@ -172,7 +172,7 @@ def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
     def locked(*_):
         raise StoreError("the session is locked.", "Try again.")
 
-    monkeypatch.setattr("gradetui.review.disagreements.save_finding", locked)
+    monkeypatch.setattr("gradetui.review.review.save_finding", locked)
     with reviewing() as screen:
         text = screen.press("t 1")
         assert ("session is locked" in text, "marked" in text) == (True, False)
@@ -189,7 +189,7 @@ def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
 
     with reviewing() as screen:
         with monkeypatch.context() as patch:
-            patch.setattr("gradetui.review.disagreements.save_finding", locked)
+            patch.setattr("gradetui.review.review.save_finding", locked)
             screen.press("t n")
             assert "session is locked" in screen.type("too vague\r")
         screen.press("enter")
@@ -213,11 +213,8 @@ def test_a_long_list_is_paged_without_losing_its_place():
         screen.type("l" + "k" * 30)
         assert "200 of 230" in screen.press("enter 2")
         review = screen.state.review
-        marked = findings(review.session_rubric)
-        assert [marked.get(key, Finding()).blame for key in review.opened][199::30] == [
-            "label",
-            "judge",
-        ]
+        blames = [review.finding(text).blame for text in review.state.opened]
+    assert blames[199::30] == ["label", "judge"]
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])

@@ -2,14 +2,17 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import time_machine
 
+from gradetui.calibration.rubric_state import right_alone
 from gradetui.errors import InputError
-from gradetui.review.disagreements import compare_judges, disagreements, flips
-from gradetui.review.review import open_review
+from gradetui.review.comparison import compare_judges
+from gradetui.review.review import disagreements
 from gradetui.store.cards import cards_in_order
-from gradetui.store.marks import Finding, save_finding, votes_on
+from gradetui.store.marks import Finding, votes_on
 from tests.calibration.scenes import scene
+from tests.review.driver import open_review
 from tests.support import give_verdicts, run, run_json, scripted_judge
 
 
@@ -52,7 +55,8 @@ def test_opening_follows_the_seeded_order_and_skips_items_with_no_final_label():
     run("review", "s", "--open", 4)
     with open_review("s") as review:
         cards = cards_in_order(review.session_rubric)
-        assert list(review.opened) == [card.content_hash for card in cards if card.item <= 20][:9]
+        opened = [review.state.content_hashes[text] for text in review.state.opened]
+        assert opened == [card.content_hash for card in cards if card.item <= 20][:9]
     assert run_json("review", "s", "--open", 999)["count"] == 11
     assert "no sealed labels" in run("review", "s", "--open", 1).stdout
     run("review", "s", "--open", 0, code=2)
@@ -65,16 +69,18 @@ def test_only_opened_items_are_named():
     run("calibrate", "s", "--judge", "perfect")
     with open_review("s") as review:
         judge, perfect = review.pick("scripted"), review.pick("perfect")
-        assert disagreements(review, judge) == []
-        assert flips(review, judge, perfect) == ([], [])
-        assert votes_on(review.session_rubric, review.decided_rows(judge)[0].item) == []
-        assert compare_judges(review, judge, perfect).second.alone_right == 20
+        assert disagreements(judge) == judge.on_opened() == perfect.on_opened() == {}
+        sealed = review.state.sealed[0]
+        assert votes_on(review.session_rubric, review.state.content_hashes[sealed]) == []
+        with pytest.raises(KeyError):
+            review.opened_item(sealed, [judge])
+        assert compare_judges(judge, perfect).second.alone_right == 20
         review.open_labels(30)
-        rows = disagreements(review, judge)
-        assert rows
-        assert {row.item for row in rows} <= review.opened.keys()
-        assert [row.human for row in rows] == sorted(row.human for row in rows)
-        assert len(flips(review, judge, perfect)[1]) == len(rows)
+        missed = disagreements(judge)
+        assert missed
+        assert missed.keys() <= review.state.opened.keys()
+        assert list(missed.values()) == sorted(missed.values(), reverse=True)
+        assert set(right_alone(perfect.on_opened(), judge.on_opened())) == missed.keys()
 
 
 def test_a_mark_changes_no_label():
@@ -82,8 +88,8 @@ def test_a_mark_changes_no_label():
     first = run_json("calibrate", "s", code=1)
     run("review", "s", "--open", 60)
     with open_review("s") as review:
-        for row in disagreements(review, review.pick(None)):
-            save_finding(review.session_rubric, row.item, Finding("label"))
+        for text in disagreements(review.pick(None)):
+            review.mark(text, Finding("label"))
     assert run_json("calibrate", "s", "--practice")["counts"] == first["counts"]
 
 

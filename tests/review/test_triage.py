@@ -45,14 +45,28 @@ def test_one_key_gives_a_cause_and_the_gate_counts_them():
         assert "prompt (2); unclear rule (1); not triaged (1)." in report
 
 
-def test_broken_criteria_spoil_only_their_own_tab():
+def review_on_screen(monkeypatch, look):
+    """Run `review` as in a terminal, where `look` works the screen."""
+
+    def run_app(app):
+        with driving(app._first_screen) as screen:
+            look(screen)
+
+    monkeypatch.setattr("gradetui.review.commands.has_terminal", lambda: True)
+    monkeypatch.setattr("gradetui.ui.app.run_app", run_app)
+    return run("review", "s").stdout
+
+
+def test_broken_criteria_spoil_only_their_own_tab(monkeypatch):
+    def look(screen):
+        assert "criteria.yaml, line 1" in screen.press("1 a")
+        assert "no verdicts yet" in screen.press("t")
+
     session("no")
     write("criteria.yaml", "criteria: []")
     run("review", "s")
     run("review", "s", "--failures", code=2)
-    with reviewing(criteria="criteria.yaml") as screen:
-        assert "criteria.yaml, line 1" in screen.press("1 a")
-        assert "no verdicts yet" in screen.press("t")
+    review_on_screen(monkeypatch, look)
 
 
 def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():
@@ -186,15 +200,12 @@ def test_the_projects_criteria_are_found_from_a_folder_inside_it():
 
 
 def test_failures_are_reviewed_in_a_session_with_no_rubric(monkeypatch):
-    def press_keys(app):
-        with driving(app._first_screen) as screen:
-            assert "Overview" not in screen.press("2 a enter 4 o t left")
+    def look(screen):
+        assert "Overview" not in screen.press("2 a enter 4 o t left")
 
     criteria(OK)
     run("new", "s", rows("run.jsonl", "ok", "no"))
-    monkeypatch.setattr("gradetui.review.commands.has_terminal", lambda: True)
-    monkeypatch.setattr("gradetui.ui.app.run_app", press_keys)
-    assert "1 regression case (i1-r1)" in run("review", "s").stdout
+    assert "1 regression case (i1-r1)" in review_on_screen(monkeypatch, look)
     assert cases("cases/v1.jsonl")[-1]["regression"]["cause"] == "unclear rule"
 
 

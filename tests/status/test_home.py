@@ -23,7 +23,7 @@ def project():
     write("sessions/d-broken.db", "Not a session.")
 
 
-def home(chosen=None, size=(120, 30)):
+def home(chosen="", size=(120, 30)):
     return driving(HomeScreen(list_sessions(), chosen), size)
 
 
@@ -35,7 +35,7 @@ def test_each_session_shows_its_question_progress_judges_and_next_step():
         [split] = [row for row in text.splitlines() if "b-split" in row]
         assert ("2 of 2 ! 1 to resolve" in split, "✓" in split) == (True, False)
         text = screen.click("b-split")
-        assert ("1 conflict" in text, text.count(HOSTILE_SHOWN)) == (True, 2)
+        assert ("1 in conflict" in text, text.count(HOSTILE_SHOWN)) == (True, 2)
         assert "not a gradetui session" in screen.press("end")
 
 

@@ -82,6 +82,7 @@ def test_on_nq301_the_question_is_blamed_and_the_tie_breaker_is_in_no_figure():
     run("import", "verdicts", "s", data / "verdicts-gpt-4.csv", "--judge", "j", "--model", "gpt-4")
     printed = run("calibrate", "s", code=1)
     assert "points to the question" in said(printed)
+    assert "Krippendorff's alpha is 0.7" in said(printed)
     assert next_command() == "review s"
     overview = run_json("review", "s")
     assert overview["next"]["command"][:3] == ["import", "rubric", "s"]
@@ -91,7 +92,7 @@ def test_on_nq301_the_question_is_blamed_and_the_tie_breaker_is_in_no_figure():
     second = {item: label for (item, rater), label in given.items() if rater == "rater-2"}
     agreement = mean(given[item, "rater-1"] == label for item, label in second.items())
     assert overview["ceiling"]["people"] == pytest.approx(agreement, abs=0.001)
-    assert f"({percent(agreement)}); Krippendorff" in said(printed)
+    assert f"({percent(agreement)}): " in said(printed)
 
 
 def test_labels_that_spend_the_budget_say_so_once():

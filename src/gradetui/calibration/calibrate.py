@@ -13,13 +13,7 @@ from gradetui.judging.source_files import changed_judge, changed_rubric
 from gradetui.ledger.diagnosis import Ceiling, Panel
 from gradetui.ledger.entries import Decision, Entry
 from gradetui.ledger.files import next_step, write_steps
-from gradetui.ledger.record import (
-    JudgeFacts,
-    NotARecord,
-    Record,
-    RubricFacts,
-    read_record,
-)
+from gradetui.ledger.record import JudgeFacts, NotARecord, Record, RubricFacts, read_record
 from gradetui.ledger.record_writer import (
     build_record,
     record_heads,
@@ -29,11 +23,7 @@ from gradetui.ledger.record_writer import (
     writing_record,
 )
 from gradetui.ledger.session_steps import session_ref
-from gradetui.ledger.sessions import (
-    assess_sessions,
-    catch_up,
-    open_sessions,
-)
+from gradetui.ledger.sessions import assess_sessions, catch_up, open_sessions
 from gradetui.ledger.standing import Assessment, Revocation, Standing, revocations, standing
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
@@ -81,29 +71,18 @@ def calibrate(
     Every label in the sessions named needs a verdict. A copy of the record goes to `out`.
     """
     with open_sessions(sessions) as opened:
-        [result] = _calibrate([pick_rubric(opened[0], rubric)], opened, judge, out, by)
-        return result
+        return calibrate_each(opened, [pick_rubric(opened[0], rubric)], judge, out, by)[0]
 
 
-def calibrate_all(
-    *sessions: str | Path,
-    rubric: str | None = None,
-    judge: str | None = None,
-    out: str | Path | None = None,
-    by: str | None = None,
-) -> list[Calibration]:
-    """Like `calibrate`, on each of the first session's rubrics that the judge has judged."""
-    with open_sessions(sessions) as opened:
-        rubrics = [pick_rubric(opened[0], rubric)] if rubric else require_rubrics(opened[0])
-        judged = [
-            wanted for wanted in rubrics if _with_judge(rubric_copies(opened, wanted.rubric), judge)
-        ]
-        return _calibrate(judged or rubrics[:1], opened, judge, out, by)
+def judged_rubrics(sessions: Sequence[Session], judge: str | None) -> list[SessionRubric]:
+    """Those of the first session that the judge has judged. With none, one to explain that by."""
+    rubrics = require_rubrics(sessions[0])
+    return [each for each in rubrics if _with_judge(sessions, each.rubric, judge)] or rubrics[:1]
 
 
-def _calibrate(
-    rubrics: Sequence[SessionRubric],
+def calibrate_each(
     sessions: Sequence[Session],
+    rubrics: Sequence[SessionRubric],
     judge_name: str | None,
     out: str | Path | None,
     by: str | None,
@@ -113,9 +92,7 @@ def _calibrate(
         raise InputError("--out holds one record.", f"Add --rubric with one of: {names}.")
     copy = _checked_out_path(out)
     # All are checked first, so that a refusal leaves nothing decided.
-    judges = [pick_common_judge(sessions, wanted, judge_name) for wanted in rubrics]
-    for wanted, judge in zip(rubrics, judges, strict=True):
-        refuse_changed_files(rubric_copies(sessions, wanted.rubric), judge)
+    judges = [checked_judge(sessions, wanted, judge_name) for wanted in rubrics]
     return [
         _decide(sessions, wanted.rubric, judge, copy, by)
         for wanted, judge in zip(rubrics, judges, strict=True)
@@ -213,17 +190,18 @@ def _is_news(current: Standing, decision: Decision, assessment: Assessment) -> b
     return decision.outcome == "certified" and (is_later or is_from_record or is_signed)
 
 
-def _with_judge(copies: Sequence[SessionRubric], name: str | None) -> list[SessionRubric]:
+def _with_judge(
+    sessions: Sequence[Session], rubric: Rubric, name: str | None
+) -> list[SessionRubric]:
+    copies = rubric_copies(sessions, rubric)
     return [copy for copy in copies if (name in named_judges(copy) if name else named_judges(copy))]
 
 
-def pick_common_judge(
-    sessions: Sequence[Session], wanted: SessionRubric, name: str | None
-) -> Judge:
-    """The judge that the name means, once sure that the sessions agree on it and on the rubric."""
+def checked_judge(sessions: Sequence[Session], wanted: SessionRubric, name: str | None) -> Judge:
+    """The judge that the name means, once sure that the sessions and files agree on it all."""
     for session in sessions:
         _refuse_other_rubric(session, wanted)
-    judged = _with_judge(rubric_copies(sessions, wanted.rubric), name) or [wanted]
+    judged = _with_judge(sessions, wanted.rubric, name) or [wanted]
     judge, *others = [pick_judge(copy, name).judge for copy in judged]
     for copy, other in zip(judged[1:], others, strict=True):
         if other.fingerprint != judge.fingerprint:
@@ -234,6 +212,10 @@ def pick_common_judge(
                 "`gradetui judge SESSION --judge FILE --labelled` or `gradetui import verdicts`.",
                 file=copy.session.path,
             )
+    first, facts = sessions[0], JudgeFacts.of(judge)
+    if changed := changed_judge(facts, wanted.rubric, sessions, [first.project]):
+        command = command_line("judge", first.name, "--judge", changed.path, "--labelled")
+        raise InputError(changed.reason, f"Get its verdicts first: {command}")
     return judge
 
 
@@ -251,20 +233,9 @@ def _refuse_other_rubric(session: Session, wanted: SessionRubric) -> None:
             "Bring the same rubric file into both with `gradetui import rubric`.",
             file=session.path,
         )
-
-
-def refuse_changed_files(copies: Sequence[SessionRubric], judge: Judge) -> None:
-    """Stop with the command to run, if a rubric's or the judge's file is not what was measured."""
-    for copy in copies:
-        if changed := changed_rubric(copy.session, copy.rubric):
-            command = command_line("import", "rubric", copy.session.name, changed.path)
-            raise InputError(changed.reason, f"Bring it in first: {command}")
-    sessions = [copy.session for copy in copies]
-    if changed := changed_judge(
-        JudgeFacts.of(judge), copies[0].rubric, sessions, [sessions[0].project]
-    ):
-        command = command_line("judge", sessions[0].name, "--judge", changed.path, "--labelled")
-        raise InputError(changed.reason, f"Get its verdicts first: {command}")
+    if changed := changed_rubric(session, copy.rubric):
+        command = command_line("import", "rubric", session.name, changed.path)
+        raise InputError(changed.reason, f"Bring it in first: {command}")
 
 
 def _checked_out_path(out: str | Path | None) -> Path | None:

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 
-from gradetui.calibration.calibrate import Calibration, calibrate_all
+from gradetui.calibration.calibrate import Calibration, calibrate_each, judged_rubrics
 from gradetui.calibration.report import record_lines, span, subject
 from gradetui.calibration.verify import Verification, verify
 from gradetui.calibration.withdraw import Withdrawn, withdraw
 from gradetui.errors import Exit, InputError
+from gradetui.ledger.sessions import open_sessions
 from gradetui.model.project import find_project, relative
 from gradetui.model.text import command_line, plural, share
+from gradetui.store.rubrics import pick_rubric
 from gradetui.ui.options import (
     FILE,
     OUT,
@@ -73,19 +75,23 @@ def calibrate_command(
     if practice:
         if out or by:
             raise InputError("practice writes no record.", "Leave out --out and --by.")
-        from gradetui.calibration.practice import practice_result
+        from gradetui.calibration.practice import practise
 
-        return practice_result(sessions, rubric, judge, as_json)
-    results = calibrate_all(*sessions, rubric=rubric, judge=judge, out=out, by=by)
+        return practise(sessions, rubric, judge, as_json)
+    with open_sessions(sessions) as opened:
+        rubrics = [pick_rubric(opened[0], rubric)] if rubric else judged_rubrics(opened, judge)
+        results = calibrate_each(opened, rubrics, judge, out, by)
     records = [result.record for result in results]
     worst = min(records, key=lambda record: list(_EXITS).index(record.outcome))
-    lines = [] if as_json else [line for each in results for line in ["", *calibration_lines(each)]]
+    lines = (
+        [] if as_json else [line for each in results for line in ["", *_calibration_lines(each)]]
+    )
     step = SessionNext(sessions[0], sessions[1:], rubric=worst.rubric.id, judge=worst.judge.name)
     data = records if len(records) > 1 else worst
     return CommandResult(data, lines[1:], step, as_json, _EXITS[worst.outcome])
 
 
-def calibration_lines(result: Calibration) -> list[Line]:
+def _calibration_lines(result: Calibration) -> list[Line]:
     lines = record_lines(result.record, result.revocations, result.ceiling)
     if result.path:
         lines.append(f"  Record    {result.path}")
@@ -95,11 +101,11 @@ def calibration_lines(result: Calibration) -> list[Line]:
 
 
 def _withdrawal_lines(taken: Withdrawn) -> list[Line]:
-    counts = [f"{plural(n, 'label')} on {rubric}" for rubric, n in taken.labels.items()]
-    lines = paragraph(
-        f"Withdrew what {taken.reviewer} gave in {taken.session}: {', '.join(counts)}.", ""
+    counts = ", ".join(f"{plural(n, 'label')} on {rubric}" for rubric, n in taken.labels.items())
+    return paragraph(
+        f"Withdrew what {taken.reviewer} gave in {taken.session}: {counts}. "
+        "The records show it. A rejection that rested on them stands."
     )
-    return lines + paragraph("The records show it. A rejection that rested on them stands.", "")
 
 
 @click.command("verify")
@@ -137,22 +143,20 @@ def _after_verify(result: Verification) -> str:
     if result.valid and not result.warnings:
         return command_line("gate", relative(find_project(result.path) / "criteria.yaml"), "RUN")
     decision = result.standing and result.standing.decision
-    session = next((ref.name for ref in decision.sessions if ref.name), None) if decision else None
+    sessions = decision.sessions if decision else []
+    session = next((ref.name for ref in sessions if ref.name), "SESSION")
     if result.judge_file:
-        return command_line(
-            "judge", session or "SESSION", "--judge", result.judge_file, "--labelled"
-        )
-    return command_line("status" if result.standing else "calibrate", session or "SESSION")
+        return command_line("judge", session, "--judge", result.judge_file, "--labelled")
+    return command_line("status" if result.standing else "calibrate", session)
 
 
 def _verification_lines(result: Verification) -> list[Line]:
     record, current = result.record, result.standing
     badge = styled("✓ VALID", "good") if result.valid else styled("✗ NOT VALID", "bad")
     lines: list[Line] = [[badge, "  ", subject(record) if record else str(result.path)]]
-    sentences = result.reasons + result.warnings
     if result.valid and current and record and record.counts and record.metrics:
-        sentences[:0] = [
+        lines += paragraph(
             f"Certified at {share(record.counts.agree, record.counts.n)}, 95% interval "
             f"{span(record.metrics.interval)}, until {current.expires_at:%Y-%m-%d}."
-        ]
-    return lines + [line for sentence in sentences for line in paragraph(sentence)]
+        )
+    return lines + [line for said in result.reasons + result.warnings for line in paragraph(said)]

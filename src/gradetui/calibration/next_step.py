@@ -5,34 +5,26 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from gradetui.calibration.rubric_state import JudgeState, RubricState, rubric_states
 from gradetui.errors import GradetuiError
+from gradetui.judging.source_files import find_source
 from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
 from gradetui.labelling.target import LabelTarget, session_judges, target_for_new_judge
+from gradetui.ledger import rules
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.rules import (
-    CLASS_SIZE,
-    PairLabel,
-    Pairs,
-    decide,
-    is_even_handed,
-    looked_again,
-    renewal_window,
-    shortfalls,
-)
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
 from gradetui.model.text import command_line, plural, share
-from gradetui.model.verdicts import Verdict, same_model
+from gradetui.model.verdicts import same_model
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session, session_path
 from gradetui.store.rubric_edits import has_answers_to_reconfirm
@@ -86,21 +78,18 @@ def next_step(
 
 def _for_all_rubrics(steps: Mapping[str, NextStep]) -> tuple[str, NextStep] | None:
     """One command with no --rubric, where every rubric needs it, and the rubric that needs most."""
-
-    def without(words: list[str], *options: str) -> list[str]:
-        dropped = {
-            at + offset for at, word in enumerate(words) if word in options for offset in (0, 1)
-        }
-        return [word for at, word in enumerate(words) if at not in dropped]
-
-    commands = {tuple(without(step.command, "--rubric", "--coming")) for step in steps.values()}
+    commands = {tuple(_without(step.command, "--rubric", "--coming")) for step in steps.values()}
     rubric, step = max(steps.items(), key=lambda each: each[1].labels)
     if len(commands) > 1 or not _COVER_ALL_RUBRICS.intersection(step.command[:1]):
         return None
-    instead = step.instead and replace(
-        step.instead, command=without(step.instead.command, "--rubric")
-    )
-    return rubric, replace(step, command=without(step.command, "--rubric"), instead=instead)
+    if instead := step.instead:
+        instead = Alternative(instead.when, _without(instead.command, "--rubric"))
+    return rubric, replace(step, command=_without(step.command, "--rubric"), instead=instead)
+
+
+def _without(words: list[str], *options: str) -> list[str]:
+    """A command, less these options and their values."""
+    return [word for last, word in pairwise(["", *words]) if not {last, word} & {*options}]
 
 
 def rubric_step(
@@ -118,7 +107,7 @@ def rubric_step(
     if judge is None:
         return _with_no_judge(state)
     if changed := judge.changed_file:
-        return verdicts_step(state, judge, changed.reason)
+        return verdicts_step(judge, changed.reason)
     if judge.is_tested_model and judge.outcome != "certified":
         why = (
             f"Judge '{judge.name}' is {judge.facts.model}, which wrote these outputs. A model "
@@ -143,9 +132,9 @@ def rubric_step(
 
 
 def _falls_short_in_practice(judge: JudgeState) -> bool:
-    rows = judge.on_opened().values()
-    cells = Counter[tuple[PairLabel, Verdict]]((row.human, row.judge) for row in rows)
-    return len(rows) >= CLASS_SIZE and bool(shortfalls(cells, judge.state.rubric.calibration))
+    cells = Counter[Any](judge.on_opened().values())
+    shortfalls = rules.shortfalls(cells, judge.state.rubric.calibration)
+    return cells.total() >= rules.CLASS_SIZE and bool(shortfalls)
 
 
 # Before a decision.
@@ -171,9 +160,9 @@ def _toward_decision(judge: JudgeState) -> NextStep:
     target, policy = state.target(judge), state.rubric.calibration
     if assessment.unjudged and target.counted >= policy.min_labels:
         why = f"Judge '{judge.name}' has no verdict on {plural(assessment.unjudged, 'label')}."
-        return verdicts_step(state, judge, why)
+        return verdicts_step(judge, why)
     if not state.judges and not judge.file:  # the sessions must have its verdicts to name it
-        return verdicts_step(state, judge, "")
+        return verdicts_step(judge, "")
     if assessment.outcome != "insufficient":
         if assessment.earning and state.label_counts["conflict"]:
             return _resolve_step(state)
@@ -188,8 +177,9 @@ def _toward_decision(judge: JudgeState) -> NextStep:
         return step
     if step := _judge_elsewhere(judge):
         return step
-    if not target.left and (name := _home_of(judge)):
-        return NextStep("status", f"Most of its labels are in {name}.", ["status", name])
+    home = None if target.left else _home_of(judge)
+    if home and home not in [session.name for session in state.sessions]:
+        return NextStep("status", f"Most of its labels are in {home}.", ["status", home])
     for copy in state.copies if judge.file and not _packs_out(state, "sample") else []:
         if 2 * _unjudged(copy, judge.facts, coming=target.more) > target.more:
             return _judge_ahead(state, judge.file, target, copy)
@@ -210,17 +200,17 @@ def _judge_elsewhere(judge: JudgeState, since: datetime | None = None) -> NextSt
     )
     if name := _first_at_hand(state, waiting):
         why = f"The labels in {name} count too, once it has judged them."
-        return verdicts_step(state, judge, why, name)
+        return verdicts_step(judge, why, name)
     return None
 
 
-def _home_of(judge: JudgeState) -> str | None:
-    """The session that holds most of its labels, unless that is in hand."""
-    state, held = judge.state, Counter[SessionRef]()
-    for (label, _), (_, n) in judge.assessment.scoring.groups.items():
-        held[label.session] += n
-    name = _first_at_hand(state, held)
-    return None if name in [session.name for session in state.sessions] else name
+def _home_of(judge: JudgeState, judged_by: datetime | None = None) -> str | None:
+    """The session that holds most of its labels, or most of those judged by that time."""
+    held = Counter[SessionRef]()
+    for (label, judged), (_, n) in judge.assessment.scoring.groups.items():
+        if judged_by is None or (judged and judged.at <= judged_by):
+            held[label.session] += n
+    return _first_at_hand(judge.state, held)
 
 
 def _first_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str | None:
@@ -241,10 +231,9 @@ def _judge_ahead(
     return NextStep("judge", why, [*words, "--coming", str(coming)], labels=target.more)
 
 
-def verdicts_step(
-    state: RubricState, judge: JudgeState, why: str, name: str = "", version: str = ""
-) -> NextStep:
+def verdicts_step(judge: JudgeState, why: str, name: str = "", version: str = "") -> NextStep:
     """In the named session, or else the first that has labels with no verdict."""
+    state = judge.state
     lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
     first, *rubric = picking(next(lacking, state.copies[0]))
     first = name or first
@@ -282,7 +271,7 @@ def _calibrate_step(judge: JudgeState, why: str = "") -> NextStep:
     state = judge.state
     copies = [copy for copy in state.copies if judge.facts in session_judges([copy])]
     if not copies:
-        return verdicts_step(state, judge, why)
+        return verdicts_step(judge, why)
     first, *rubric = picking(copies[0])
     others = [copy.session.name for copy in copies[1:]]
     return NextStep("calibrate", why, ["calibrate", first, *others, *rubric, *_choosing(judge)])
@@ -305,9 +294,8 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
         if session.setting("replayed") and coverage(state.copies[0]).no_output:
             return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
         why = f"Every item is labelled. A judge needs about {target.needed:,} more, so add outputs."
-        return NextStep(
-            "add items", why + _rare_fails(state), ["import", "items", session.name, "FILE"]
-        )
+        words = ["import", "items", session.name, "FILE"]
+        return NextStep("add items", why + _rare_fails(state), words)
     if has_answers_to_reconfirm(state.copies[0]):
         why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
         return NextStep("label", why, ["label", *_picking_all(state), "--reconfirm"])
@@ -324,7 +312,9 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
 def _rare_fails(state: RubricState) -> str:
     fails = state.label_counts["fail"]
     labels = fails + state.label_counts["pass"]
-    if labels < state.rubric.calibration.min_labels or fails >= min(CLASS_SIZE, _RARE * labels):
+    if labels < state.rubric.calibration.min_labels or fails >= min(
+        rules.CLASS_SIZE, _RARE * labels
+    ):
         return ""
     name = state.session.name
     new = command_line("new", f"{Path(name).stem}-known", "FAILURES.csv", "--like", name)
@@ -425,9 +415,8 @@ def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
         return _second_look_step(judge, "")
     if look.texts and (is_worth_it or diagnosis.cause == "labels"):
         if _has_opened_miss(judge):  # the lead has chosen to read its misses first
-            instead = Alternative(
-                "Or, if it is the labels that are wrong:", _second_look_step(judge, "").command
-            )
+            command = _second_look_step(judge, "").command
+            instead = Alternative("Or, if it is the labels that are wrong:", command)
             return replace(_revise_step(judge, ""), instead=instead)
         hope = " Checking the labels is the cheapest way to find out, and could reverse it."
         wholesale = " If they are wrong wholesale, see `calibrate --withdraw`."
@@ -453,12 +442,12 @@ def _more_agreements_step(judge: JudgeState) -> NextStep | None:
     """For a second look that has cleared the judge, and ran out as some sessions are lost."""
     state, pairs = judge.state, judge.assessment.scoring.tally
     policy = state.rubric.calibration
-    if decide(pairs, policy).need != "second look" or is_even_handed(pairs, policy):
+    if rules.decide(pairs, policy).need != "second look" or rules.is_even_handed(pairs, policy):
         return None
     why = "Its second look must cover more agreements, and no more are in the sessions here."
     if judge.assessment.unjudged:
-        return verdicts_step(state, judge, why)
-    looked, _ = looked_again(pairs, agreed=True)
+        return verdicts_step(judge, why)
+    looked, _ = rules.looked_again(pairs, agreed=True)
     left = sum(map(cards_wanting_labels, state.copies))
     step = _labels_step(state, LabelTarget(pairs.total(), policy.min_labels - looked, left))
     return replace(step, why=f"{why} {step.why}")
@@ -466,13 +455,13 @@ def _more_agreements_step(judge: JudgeState) -> NextStep | None:
 
 def _ties_could_save(judge: JudgeState) -> bool:
     """Whether it would escape rejection if every tie went its way."""
-    hoped: Pairs = Counter()
+    hoped: rules.Pairs = Counter()
     for pair, n in judge.assessment.scoring.tally.items():
         if pair.final == "conflict" and pair.verdict != "unknown":
             hoped[pair._replace(final=pair.verdict, looked_again=True)] += n
         else:
             hoped[pair] += n
-    ruling = decide(hoped, judge.state.rubric.calibration, unsure=judge.assessment.unsure)
+    ruling = rules.decide(hoped, judge.state.rubric.calibration, unsure=judge.assessment.unsure)
     return ruling.outcome != "rejected"
 
 
@@ -485,7 +474,7 @@ def _is_begun(judge: JudgeState) -> bool:
 
 
 def _has_opened_miss(judge: JudgeState) -> bool:
-    return any(row.human != row.judge for row in judge.on_opened().values())
+    return any(row.miss for row in judge.on_opened().values())
 
 
 def _has_sealed_miss(judge: JudgeState) -> bool:
@@ -496,14 +485,14 @@ def _has_sealed_miss(judge: JudgeState) -> bool:
 
 def open_step(judge: JudgeState, why: str) -> NextStep:
     state, count = judge.state, judge.labels_to_open
-    cost = opening_cost(state, state.sealed[:count])
+    cost = opening_cost(state, count)
     why = f"{why} Open {plural(count, 'label')} to read where it went wrong. {cost}"
     return NextStep("open", why, ["review", *picking(state.copies[0]), "--open", str(count)])
 
 
-def opening_cost(state: RubricState, texts: Sequence[str]) -> str:
-    """What people must do before a revised judge can be decided on, once these are opened."""
-    after = target_for_new_judge(state.copies, state.evidence, texts)
+def opening_cost(state: RubricState, count: int) -> str:
+    """What people must do before a revised judge can be decided on, once so many are opened."""
+    after = target_for_new_judge(state.copies, state.evidence, state.sealed[:count])
     if after.enough:
         return f"The {after.counted:,} that stay sealed should be enough to test a revised judge."
     if after.needed > after.left:
@@ -516,7 +505,8 @@ def _clarify_step(state: RubricState, why: str, in_review: bool) -> NextStep:
     if not in_review:
         why += " Read the items on which they split."
         return NextStep("revise", why, ["review", *picking(state.copies[0])])
-    file = state.rubric_file or f"rubrics/{state.rubric.id}.yaml"
+    file = find_source("rubric", state.rubric.id, state.sessions, [state.session.project])
+    file = file or Path("rubrics", f"{state.rubric.id}.yaml")
     why = f"{why} Say in the guidance of {file} how to answer the items on which they split."
     return NextStep("update rubric", why, ["import", "rubric", state.session.name, str(file)])
 
@@ -530,7 +520,7 @@ def _revise_step(judge: JudgeState, why: str) -> NextStep:
     if _has_opened_miss(judge) and "pass_if" in parts:
         why = f"{why} Fit its cut-off to the opened labels.".strip()
         return NextStep("revise", why, ["align", *where, "--judge", judge.name])
-    words = verdicts_step(state, judge, why, version="NEW").command
+    words = verdicts_step(judge, why, version="NEW").command
     return NextStep("revise", f"{why} Revise the judge, then get its verdicts.".strip(), words)
 
 
@@ -552,14 +542,10 @@ def _renewal_here(judge: JudgeState) -> NextStep | None:
 def _fresh_verdicts_step(judge: JudgeState) -> NextStep | None:
     """In the session that holds the most labels whose verdicts are due to be asked for again."""
     policy = judge.state.rubric.calibration
-    due = datetime.now(UTC) - timedelta(days=policy.valid_days) + renewal_window(policy)
-    stale: Counter[SessionRef] = Counter()
-    for (label, judged), (_, n) in judge.assessment.scoring.groups.items():
-        if judged and judged.at <= due:
-            stale[label.session] += n
-    if name := _first_at_hand(judge.state, stale):
+    due = datetime.now(UTC) - timedelta(days=policy.valid_days) + rules.renewal_window(policy)
+    if name := _home_of(judge, due):
         why = "Its verdicts are too old. New ones are enough: it needs no new labels."
-        return verdicts_step(judge.state, judge, why, name)
+        return verdicts_step(judge, why, name)
     return None
 
 
@@ -578,10 +564,11 @@ def _toward_gate(judge: JudgeState) -> NextStep:
     if _unjudged(state.copies[0], judge.facts, coming=cards_wanting_labels(state.copies[0])):
         if judge.file is None and not _earned_here(judge):
             why = f"Judge '{judge.name}' is certified, and lacks verdicts here."
-            return verdicts_step(state, judge, why)
+            return verdicts_step(judge, why)
         gate += ["--run-judges"] if judge.file else []
     if not _earned_here(judge):
-        agreed, labels = judge.since_decision
+        labels = len(judge.later_pairs)
+        agreed = sum(pair.final == pair.verdict for pair in judge.later_pairs)
         if agreed < labels:  # any command that brings labels spends the budget, and is silent on it
             since = f"has agreed with people on {share(agreed, labels)} since it was certified."
             why = f"Judge '{judge.name}' {since} {judge.budget} {why}".strip()

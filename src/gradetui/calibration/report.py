@@ -10,7 +10,7 @@ from gradetui.ledger.diagnosis import Ceiling
 from gradetui.ledger.record import Attempt, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
 from gradetui.ledger.rules import is_firm
-from gradetui.ledger.standing import Revocation
+from gradetui.ledger.standing import Revocation, Standing
 from gradetui.ledger.statistics import Counts, Interval, Metrics
 from gradetui.model.text import percent, plural, share
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
@@ -60,36 +60,25 @@ class Scale(NamedTuple):
         ]
 
 
-def between_people(people: ReviewerAgreement) -> str:
-    alpha = f"undefined, as {people.alpha_undefined}"
-    if people.alpha is not None:
-        alpha = f"{people.alpha:.2f}"
-    text = (
-        f"They agree with each other on {share(*people.pooled)}; Krippendorff's alpha is {alpha}."
-    )
-    by_class = [
-        f"{percent(*counts)} on {what}"
-        for what, counts in (
-            ("passes", people.on_class("pass")),
-            ("fails", people.on_class("fail")),
-        )
-        if counts[1]
-    ]
-    if by_class:
-        text += f" They agree {' and '.join(by_class)}."
-    return text
+def budget_words(standing: Standing) -> str | None:
+    misses, on_fails = standing.misses_in_hand, standing.missed_fails_in_hand
+    if misses is None or on_fails is None:
+        return None
+    if not misses:
+        return "It has no miss in hand: the next may revoke it."
+    limit = f"at most {on_fails}" if on_fails else "none"
+    on_failures = f", {limit} of them on people's fails" if on_fails < misses else ""
+    return f"It has {plural(misses, 'miss', 'misses')} in hand{on_failures}."
 
 
 def ceiling_words(ceiling: Ceiling) -> str:
+    people = percent(ceiling.people)
     text = (
         f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
         f"each other in {share(*ceiling.counted)} comparisons"
     )
     if ceiling.is_estimate:
-        text += (
-            ". Those are not typical items, so for all items the estimate is "
-            f"{percent(ceiling.people)}"
-        )
+        text += f". Those are not typical items, so for all items the estimate is {people}"
     judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
     return f"{text}{judge}."
 
@@ -119,54 +108,27 @@ def subject(record: Record) -> str:
     return f"{judge.name}{model} on {rubric.id}, version {rubric.version}"
 
 
-def why(record: Record) -> list[str]:
-    """The reasons for any outcome, in sentences."""
-    if record.outcome == "certified" and record.counts:
-        return [
-            f"It agreed with people on {share(record.counts.agree, record.counts.n)} labels, "
-            f"where {percent(record.policy.agreement)} is needed, and holds up on both passes "
-            "and fails."
-        ]
-    return record.reasons
+def certified_words(counts: Counts, bar: float) -> str:
+    return (
+        f"It agreed with people on {share(counts.agree, counts.n)} labels, "
+        f"where {percent(bar)} is needed, and holds up on both passes and fails."
+    )
 
 
 def span(interval: Interval | None) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "undefined"
 
 
-def record_lines(
-    record: Record, revoked: Sequence[Revocation], ceiling: Ceiling | None
-) -> list[Line]:
-    lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
-    for sentence in why(record):
-        lines += paragraph(sentence)
-    if record.counts and record.metrics:
-        lines += ["", *score_lines(record.counts, record.metrics, record.policy.agreement)]
-    rows = notes(record, revoked, ceiling)
-    titled = [line for title, text in rows for line in paragraph(text, f"  {title:<10}")]
-    return [*lines, "", *titled] if titled else lines
-
-
 def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
-    return [
-        *interval_chart(metrics, bar),
-        "",
-        *matrix_lines(counts),
-        "",
-        *figure_lines(counts, metrics),
-    ]
-
-
-def interval_chart(metrics: Metrics, bar: float) -> list[Line]:
-    """Agreement and its interval on a scale that ends at 100%, with the bar drawn through it."""
-    if metrics.interval is None or metrics.agreement is None:
-        return []
+    """Agreement drawn against the bar, then the counts, then the figures."""
+    assert metrics.interval  # there are labels
     scale = Scale.fitting([metrics.interval], bar)
-    drawn = scale.draw(metrics.agreement, metrics.interval, _CHART_WIDTH)
-    return [
+    drawn = scale.draw(counts.agree / counts.n, metrics.interval, _CHART_WIDTH)
+    chart: list[Line] = [
         " " * (7 + scale.column(bar, _CHART_WIDTH)) + f"╷ {percent(bar)} needed",
         [styled(f"  {percent(scale.start):>4} ", "dim"), *drawn, styled(" 100%", "dim")],
     ]
+    return [*chart, "", *matrix_lines(counts), "", *figure_lines(counts, metrics)]
 
 
 def matrix_lines(counts: Counts) -> list[Line]:
@@ -184,14 +146,19 @@ def matrix_lines(counts: Counts) -> list[Line]:
     return table(rows, "lrrr")
 
 
+def figure_rows(counts: Counts, metrics: Metrics) -> list[tuple[str, str, Interval | None]]:
+    """The title, share and interval of each figure that can reject a judge."""
+    return [
+        ("Agreement", share(counts.agree, counts.n), metrics.interval),
+        ("Recall on fail", share(counts.tn, counts.human_fail), metrics.fail_recall_interval),
+        ("Recall on pass", share(counts.tp, counts.human_pass), metrics.pass_recall_interval),
+    ]
+
+
 def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     rows: list[list[Cell]] = [
-        [title, share(part, whole), styled(f"95% interval {span(interval)}", "dim")]
-        for title, part, whole, interval in (
-            ("Agreement", counts.agree, counts.n, metrics.interval),
-            ("Recall on fail", counts.tn, counts.human_fail, metrics.fail_recall_interval),
-            ("Recall on pass", counts.tp, counts.human_pass, metrics.pass_recall_interval),
-        )
+        [title, figure, styled(f"95% interval {span(interval)}", "dim")]
+        for title, figure, interval in figure_rows(counts, metrics)
     ]
     for title, name, figure in (
         ("Precision on fail", "fail_precision", share(counts.tn, counts.tn + counts.fn)),
@@ -202,26 +169,42 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     return table(rows)
 
 
-def notes(
-    record: Record, revoked: Sequence[Revocation] = (), ceiling: Ceiling | None = None
-) -> list[tuple[str, str]]:
+def record_lines(
+    record: Record, revoked: Sequence[Revocation], ceiling: Ceiling | None
+) -> list[Line]:
+    counts, bar = record.counts, record.policy.agreement
+    lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
+    is_certified = record.outcome == "certified"
+    for sentence in [certified_words(counts, bar)] if counts and is_certified else record.reasons:
+        lines += paragraph(sentence)
+    if counts and record.metrics:
+        lines += ["", *score_lines(counts, record.metrics, bar)]
+    rows = [
+        ("People", _people_words(record.reviewers, ceiling)),
+        *(
+            ("Withdrawn", f"What {taken.reviewer} gave in {taken.session.name}: {taken.reason}")
+            for taken in record.withdrawals
+        ),
+        ("Earlier", _attempt_words([*record.attempts, *revoked])),
+        *notes(record),
+    ]
+    titled = [line for title, text in rows for line in paragraph(text, f"  {title:<10}")]
+    return [*lines, "", *titled] if titled else lines
+
+
+def notes(record: Record) -> list[tuple[str, str]]:
     """Titled sentences on what the figures rest on. A title with nothing to say is left out."""
     sample, is_certified = record.sample, record.outcome == "certified"
     unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
     left_out = [f"{n:,} {_LEFT_OUT.get(reason, reason)}" for reason, n in sample.left_out.items()]
     left_out += [f"{n:,} {what}" for what, n in unsettled.items() if n]
     is_other_model = record.answered_by not in (None, record.judge.model)
+    changed = "first disagreed with the judge, and people now agree with it."
     rows = [
         ("Recall", _known_failure_words(record)),
-        ("People", _people_words(record.reviewers, ceiling)),
         ("Assumed", " ".join(record.assumptions) if record.counts else ""),
         ("Left out", f"{'; '.join(left_out)}." if left_out else ""),
-        ("Changed", _changed_words(sample.relabelled)),
-        *(
-            ("Withdrawn", f"What {taken.reviewer} gave in {taken.session.name}: {taken.reason}")
-            for taken in record.withdrawals
-        ),
-        ("Earlier", _attempt_words([*record.attempts, *revoked])),
+        ("Changed", f"{plural(sample.relabelled, 'label')} {changed}" if sample.relabelled else ""),
         ("Thin", _thin_words(record) if is_certified else ""),
         ("Model", f"{record.answered_by} answered." if is_other_model else ""),
         ("Expires", f"{record.expires_at:%Y-%m-%d}" if is_certified else ""),
@@ -252,15 +235,15 @@ def _people_words(people: ReviewerAgreement, ceiling: Ceiling | None) -> str:
         names += f"{'; resolved' if names else 'Resolved'} by {listed(people.resolved)}"
     if ceiling:
         return f"{names}. {ceiling_words(ceiling)}"
-    return f"{names}. {between_people(people) if people.pooled[1] else ''}" if names else ""
-
-
-def _changed_words(changed: int) -> str:
-    if not changed:
-        return ""
-    return (
-        f"{plural(changed, 'label')} first disagreed with the judge, and people now agree with it."
-    )
+    if not people.pooled[1]:
+        return names
+    alpha = f"undefined, as {people.alpha_undefined}"
+    if people.alpha is not None:
+        alpha = f"{people.alpha:.2f}"
+    classes = {"passes": people.on_class("pass"), "fails": people.on_class("fail")}
+    by_class = [f"{percent(agree, n)} on {name}" for name, (agree, n) in classes.items() if n]
+    pooled = f"They agree with each other on {share(*people.pooled)}"
+    return f"{names}. {pooled}: {' and '.join(by_class)}. Krippendorff's alpha is {alpha}."
 
 
 def _attempt_words(history: list[Attempt | Revocation]) -> str:

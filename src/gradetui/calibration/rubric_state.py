@@ -6,14 +6,16 @@ from functools import cached_property, reduce
 from math import ceil
 from operator import attrgetter, or_
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
+from gradetui.calibration.report import budget_words
+from gradetui.calibration.verify import recorded_file
 from gradetui.judging.source_files import ChangedFile, changed_judge, changed_rubric, find_source
 from gradetui.labelling.target import LabelTarget, on_trial, session_judges, target_for
-from gradetui.ledger.diagnosis import Agreement, Diagnosis, Panel, diagnose
+from gradetui.ledger.diagnosis import Diagnosis, Panel, diagnose
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import SessionRef, TextLabel
-from gradetui.ledger.record import Evidence, JudgeFacts
+from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.rules import Pair
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import assess_sessions, catch_up
@@ -27,19 +29,48 @@ from gradetui.ledger.standing import (
     second_look,
     standing,
 )
+from gradetui.model.items import Item
 from gradetui.model.labels import PassFail
 from gradetui.model.project import SESSIONS, find_project, relative
-from gradetui.model.text import plural
-from gradetui.model.verdicts import same_model
+from gradetui.model.verdicts import Verdict, same_model
+from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_copies
 from gradetui.store.session import Session
-from gradetui.store.tallies import answered_texts, cards_by_model
+from gradetui.store.tallies import answered_texts, cards_by_model, item_of
 from gradetui.store.verdicts import all_judges
 
 # `insufficient` is any other reason for which a certificate does not count, such as its age.
 Outcome = Literal["certified", "rejected", "revoked", "insufficient", "undecided"]
+# The labels under a figure: those that the judge was decided on, or the opened ones.
+Basis = Literal["decision", "practice"]
+Miss = Literal["missed failure", "false alarm", "no answer"]
+_MISSES: dict[Verdict, Miss] = {
+    "pass": "missed failure",
+    "fail": "false alarm",
+    "unknown": "no answer",
+}
+_DECIDED = get_args(PassFail)
 # With few misses to learn from, a slip or two among them hides what would help.
 _FEWEST_MISSES, _AMPLE_MISSES = 6, 10
+
+
+class Scored(NamedTuple):
+    """People's label on a text, beside a judge's verdict."""
+
+    label: PassFail
+    verdict: Verdict
+
+    @property
+    def miss(self) -> Miss | None:
+        return None if self.verdict == self.label else _MISSES[self.verdict]
+
+
+Scores = dict[str, Scored]  # by text
+
+
+def right_alone(own: Scores, other: Scores) -> list[str]:
+    """The texts that the first judge got right, and the other wrong."""
+    return [text for text, row in own.items() if not row.miss and other.get(text, row).miss]
 
 
 def rubric_states(sessions: Sequence[Session], *, write: bool = True) -> list["RubricState"]:
@@ -65,10 +96,6 @@ class RubricState:
         for name in ("content_hashes", "labels", "label_counts", "sealed", "opened"):
             self.__dict__.pop(name, None)
 
-    @property
-    def rubric_file(self) -> Path | None:
-        return find_source("rubric", self.rubric.id, self.sessions, [self.session.project])
-
     @cached_property
     def changed_file(self) -> ChangedFile | None:
         return None if self.session.is_pack else changed_rubric(self.session, self.rubric)
@@ -92,11 +119,8 @@ class RubricState:
     @cached_property
     def sealed(self) -> list[str]:
         """The texts here whose pass or fail has not been opened."""
-        return [
-            text
-            for text, label in self.labels.items()
-            if label.final in ("pass", "fail") and text not in self.evidence.opened
-        ]
+        labels, opened = self.labels.items(), self.evidence.opened
+        return [text for text, label in labels if label.final in _DECIDED and text not in opened]
 
     @cached_property
     def opened(self) -> dict[str, PassFail]:
@@ -107,6 +131,11 @@ class RubricState:
             if text in opened and (label.final == "pass" or label.final == "fail")
         }
 
+    def item(self, text: str) -> Item:
+        """The first here that has this answered text."""
+        keys = ((copy, item_of(copy, self.content_hashes[text])) for copy in self.copies)
+        return next(item_by_key(copy.session, key) for copy, key in keys if key)
+
     def panel(self, judge: "JudgeState | None") -> Panel:
         """People's answers, beside the judge's verdicts only where it was decided on them."""
         if judge and judge.decided_on:
@@ -116,9 +145,7 @@ class RubricState:
     @cached_property
     def revisions(self) -> list["JudgeState"]:
         """Today's judges and those whose name has passed to a later one, oldest first."""
-        stored = {
-            key: known.judge for copy in self.copies for key, known in all_judges(copy).items()
-        }
+        stored = {key: row.judge for copy in self.copies for key, row in all_judges(copy).items()}
         revisions = []
         for key, judge in stored.items():
             named = [today for today in self.judges if today.fingerprint == key]
@@ -181,27 +208,16 @@ class JudgeState:
 
     @cached_property
     def file(self) -> Path | None:
-        state = self.state
         if self.facts.kind == "imported":
             return None
-        return find_source(
-            "judge", self.name, state.sessions, [state.session.project], self._recorded_file
-        )
-
-    @property
-    def _recorded_file(self) -> Path | None:
-        decision = self.standing.decision
-        file = decision.files.get("judge") if decision else None
-        return relative(self.state.session.project / file) if file else None
+        state, recorded = self.state, recorded_file(self.state.evidence, self.facts, "judge")
+        return find_source("judge", self.name, state.sessions, [state.session.project], recorded)
 
     @cached_property
     def changed_file(self) -> ChangedFile | None:
-        state = self.state
-        if not self.is_current:
+        if not (self.is_current and self.file):
             return None
-        return changed_judge(
-            self.facts, state.rubric, state.sessions, [state.session.project], self.file
-        )
+        return changed_judge(self.facts, self.state.rubric, [], [], self.file)
 
     @cached_property
     def _lapses(self) -> list[str]:
@@ -215,20 +231,16 @@ class JudgeState:
     @property
     def outcome(self) -> Outcome:
         state = self.standing.state
-        if state in ("certified", "expired", "outdated"):
-            return "insufficient" if self._lapses else "certified"
-        return (
-            "rejected" if state == "rejected" else "revoked" if state == "revoked" else "undecided"
-        )
+        if state == "rejected" or state == "revoked" or state == "undecided":
+            return state
+        return "insufficient" if self._lapses else "certified"
 
     @property
     def reasons(self) -> list[str]:
         """Why a judge that was decided on does not count."""
-        if self.outcome == "insufficient":
-            return self._lapses
-        return (
-            self.standing.reasons if self.facts.fingerprint in self.state.evidence.decisions else []
-        )
+        if self.fingerprint not in self.state.evidence.decisions:
+            return []
+        return self._lapses if self.outcome == "insufficient" else self.standing.reasons
 
     @cached_property
     def decided_on(self) -> Scoring | None:
@@ -240,56 +252,55 @@ class JudgeState:
             return current.scoring
         return scoring(self.state.evidence, self.facts, current.decision.scope, until=current.step)
 
-    @property
-    def since_decision(self) -> Agreement:
-        """On the labels that have come to score it since it was decided on."""
-        later = self._later_pairs
-        return Agreement(sum(pair.final == pair.verdict for pair in later), len(later))
-
-    @property
-    def overturned_since_decision(self) -> int:
-        """How many of those were a miss until people looked again."""
-        return sum(pair.disagreed and pair.final == pair.verdict for pair in self._later_pairs)
-
-    @property
-    def _later_pairs(self) -> list[Pair]:
-        pairs = self.standing.scoring.tally.items() if self.decided_on else ()
-        return [pair for pair, n in pairs if pair.step > self.standing.step for _ in range(n)]
+    @cached_property
+    def later_pairs(self) -> list[Pair]:
+        """Of the labels that have come to score it since it was decided on."""
+        pairs = self.standing.scoring.tally.elements() if self.decided_on else ()
+        return [pair for pair in pairs if pair.step > self.standing.step]
 
     @property
     def budget(self) -> str | None:
-        misses, on_fails = self.standing.misses_in_hand, self.standing.missed_fails_in_hand
-        if self.outcome != "certified" or misses is None or on_fails is None:
-            return None
-        if not misses:
-            return "It has no miss in hand: the next may revoke it."
-        limit = f"at most {on_fails}" if on_fails else "none"
-        on_failures = f", {limit} of them on people's fails" if on_fails < misses else ""
-        return f"It has {plural(misses, 'miss', 'misses')} in hand{on_failures}."
+        return budget_words(self.standing) if self.outcome == "certified" else None
 
-    def on_opened(self, *, examples: bool = False) -> dict[str, Evidence]:
+    @cached_property
+    def on_decided(self) -> Scores:
+        """The labels and verdicts that it was decided on. Nothing may name their items."""
+        pairs = self.decided_on.pairs if self.decided_on else {}
+        alike = {
+            pair: Scored(pair.final, pair.verdict)
+            for pair in set(pairs.values())
+            if pair.final != "conflict"
+        }
+        return {text: alike[pair] for text, pair in pairs.items() if pair in alike}
+
+    def on_opened(self, *, examples: bool = False) -> Scores:
         """Its verdicts beside the opened labels, which is all that may be seen of them by item."""
-        state, rows = self.state, {}
-        verdicts = state.evidence.verdicts(self.fingerprint)
-        for text, label in state.opened.items():
-            judged = verdicts.get(text)
-            if not judged or is_own_output(self.facts, judged.written_by, judged.answered_by):
-                continue
-            if examples or text not in state.evidence.examples:
-                rows[text] = Evidence(text, label, judged.verdict, state.labels[text].blind)
-        return rows
+        evidence = self.state.evidence
+        verdicts = evidence.verdicts(self.fingerprint)
+        return {
+            text: Scored(label, judged.verdict)
+            for text, label in self.state.opened.items()
+            if (judged := verdicts.get(text)) and (examples or text not in evidence.examples)
+            if not is_own_output(self.facts, judged.written_by, judged.answered_by)
+        }
+
+    @property
+    def scored(self) -> Scores:
+        """What its figures may be worked out from."""
+        return self.on_decided or self.on_opened()
+
+    @property
+    def basis(self) -> Basis:
+        return "decision" if self.on_decided else "practice"
 
     @cached_property
     def is_tested_model(self) -> bool:
         """Whether its own model wrote so many of the outputs that the rest cannot certify it."""
-        model, copies = self.facts.model, self.state.copies
-        written = (
-            [pair for copy in copies for pair in cards_by_model(copy).items()] if model else []
-        )
-        own = sum(n for author, n in written if same_model(author, model))
-        return (
-            own > 0 and sum(n for _, n in written) - own < self.state.rubric.calibration.min_labels
-        )
+        is_own: Counter[bool] = Counter()
+        for copy in self.state.copies if self.facts.model else []:
+            for author, n in cards_by_model(copy).items():
+                is_own[same_model(author, self.facts.model)] += n
+        return is_own[True] > 0 and is_own[False] < self.state.rubric.calibration.min_labels
 
     @cached_property
     def second_look(self) -> SecondLook:
@@ -304,13 +315,8 @@ class JudgeState:
     def diagnosis(self) -> Diagnosis | None:
         if self.outcome not in ("rejected", "revoked") or self.decided_on is None:
             return None
-        bar = self.state.rubric.calibration.agreement
-        return diagnose(
-            self.state.panel(self),
-            self.decided_on,
-            bar,
-            could_reverse=self.second_look.could_reverse,
-        )
+        panel, bar = self.state.panel(self), self.state.rubric.calibration.agreement
+        return diagnose(panel, self.decided_on, bar, could_reverse=self.second_look.could_reverse)
 
     @property
     def labels_to_open(self) -> int:

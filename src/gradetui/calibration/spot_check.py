@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
+from gradetui.calibration.report import budget_words
 from gradetui.errors import Exit, InputError
 from gradetui.labelling.commands import given_options, show_screen
 from gradetui.labelling.grading import checked_name, chosen_grading, open_for_grading
@@ -54,6 +55,7 @@ class CheckedJudge(Struct):
     reasons: list[str]  # why it does not
     misses_in_hand: int | None
     missed_fails_in_hand: int | None
+    budget: str | None  # those two, in words
 
 
 class SpotCheckResult(Struct):
@@ -118,6 +120,7 @@ class _RunSample:
             reasons=now.reasons,
             misses_in_hand=now.misses_in_hand,
             missed_fails_in_hand=now.missed_fails_in_hand,
+            budget=budget_words(now),
         )
 
     def _checked(self, ledger: Ledger) -> dict[SessionCard, list[str]]:
@@ -225,6 +228,7 @@ def spot_check_command(
             cards = check.to_grade(reviewer) if summary.added and not summary.left else []
         result = check.result(reviewer)
     lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
+    step: str | SessionNext = SessionNext(sessions[0], sessions[1:], rubric, judge)
     code = Exit.DONE if result.finished else Exit.NOT_KNOWN
     if not all(outcome.counts_today for outcome in result.judges):
         code = Exit.FAILED
@@ -232,24 +236,15 @@ def spot_check_command(
         more = count if count > SPOT_CHECK_SIZE else None
         options = given_options(reviewer=reviewer, rubric=rubric, judge=judge, count=more)
         lines = ["The spot check is not finished. Your answers so far are saved, and count."]
-        again = command_line("spot-check", *sessions, *options)
-        return CommandResult(result, lines, again, as_json, code)
-    return CommandResult(
-        result, lines, SessionNext(sessions[0], sessions[1:], rubric, judge), as_json, code
-    )
+        step = command_line("spot-check", *sessions, *options)
+    return CommandResult(result, lines, step, as_json, code)
 
 
 def _outcome_lines(outcome: CheckedJudge) -> list[Line]:
-    badge = styled("✓ STILL COUNTS", "good")
     told = f"It agreed on {outcome.agree:,} of {plural(outcome.checked, 'output')} of this run."
     if not outcome.checked:
         told = "No output of this run has a new pass or fail."
+    badge, then = styled("✓ STILL COUNTS", "good"), outcome.budget or ""
     if not outcome.counts_today:
-        badge = styled("✗ NO LONGER COUNTS", "bad")
-        told = " ".join([told, *outcome.reasons])
-    elif outcome.misses_in_hand is not None and outcome.missed_fails_in_hand is not None:
-        told += (
-            f" It has {plural(outcome.misses_in_hand, 'miss', 'misses')} in hand, or "
-            f"{plural(outcome.missed_fails_in_hand, 'missed failure')}."
-        )
-    return [[badge, f"  {outcome.judge} on {outcome.rubric}"], *paragraph(told)]
+        badge, then = styled("✗ NO LONGER COUNTS", "bad"), " ".join(outcome.reasons)
+    return [[badge, f"  {outcome.judge} on {outcome.rubric}"], *paragraph(f"{told} {then}")]

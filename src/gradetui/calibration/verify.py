@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gradetui.judging.source_files import changed_judge, judge_in_file, rubric_in_file
 from gradetui.ledger.evidence import Ledger, RubricLedger
@@ -18,7 +17,7 @@ from gradetui.model.verdicts import Judge
 from gradetui.store.rubrics import SourceKind
 from gradetui.store.session import Session
 
-_ANOTHER_WORDING = "It is for another rubric: the question, guidance or shown fields differ."
+_ANOTHER_RUBRIC = "another rubric: the question, guidance or shown fields differ"
 
 
 class Verification(Struct):
@@ -51,7 +50,8 @@ def check_judge(
 ) -> Verification:
     """`from_file` says that the judge was just read from its file, which cannot then differ."""
     evidence, facts = ledger.of(rubric), JudgeFacts.of(judge)
-    result = _verification(evidence, facts)
+    current = standing(evidence, facts)
+    result = Verification([*current.reasons], current.warnings, current)
     if facts.fingerprint not in evidence.decisions:
         result.reasons = _what_changed(evidence, facts) or result.reasons
     elif found := find_record(ledger.folder, rubric, facts):
@@ -76,41 +76,39 @@ def verify(
     ledger = with_record(
         read_ledger(path.parent if is_beside else calibrations_folder(path)), record
     )
-    project, as_recorded = ledger.folder.parent, ledger.of(record.as_rubric())
-    if rubric:
-        from gradetui.model.rubric_file import read_rubric  # loads YAML
-
-        today: Rubric | None = read_rubric(rubric)
-    else:
-        in_file = rubric_in_file(
-            record.rubric.id, [], [project], _source_file(as_recorded, record.judge, "rubric")
-        )
-        today = in_file[1] if in_file else None
+    as_recorded = ledger.of(record.as_rubric())
+    today = _rubric_today(as_recorded, record, rubric)
     is_reworded = today is not None and today.wording_key != record.rubric.wording_key
-    evidence = ledger.of(today) if today and not is_reworded else as_recorded
-    result = _verification(
-        evidence, record.judge, knows_examples=today is not None and not is_reworded
+    same_wording = None if is_reworded else today
+    evidence = ledger.of(same_wording) if same_wording else as_recorded
+    current = standing(evidence, record.judge, knows_examples=same_wording is not None)
+    result = Verification(
+        [*current.reasons], current.warnings, current, path, record.checksum, record
     )
-    result = replace(result, path=path, record=record, checksum=record.checksum)
     if result.valid and record.outcome != "certified":
         result.reasons.append(f"It says {record.outcome}, and a later decision has replaced it.")
     if is_reworded:
-        result.reasons.append(_ANOTHER_WORDING)
+        result.reasons.append(f"It is for {_ANOTHER_RUBRIC}.")
     if not judge:
         _note_changed_judge(result, evidence, record.judge, today)
-    elif (
-        asked := judge_in_file(Path(judge), record.judge, today)
-    ).fingerprint != record.judge.fingerprint:
-        result.reasons.append(_another_judge(record.judge, asked))
+        return result
+    asked = judge_in_file(Path(judge), record.judge, today)
+    if asked.fingerprint != record.judge.fingerprint:
+        result.reasons.append(
+            f"It is for another judge: {record.judge.differences(asked)} changed."
+        )
         result.judge_file = Path(judge)
     return result
 
 
-def _verification(
-    evidence: RubricLedger, judge: JudgeFacts, knows_examples: bool = True
-) -> Verification:
-    current = standing(evidence, judge, knows_examples=knows_examples)
-    return Verification([*current.reasons], [*current.warnings], current)
+def _rubric_today(evidence: RubricLedger, record: Record, file: str | Path | None) -> Rubric | None:
+    if file:
+        from gradetui.model.rubric_file import read_rubric  # loads YAML
+
+        return read_rubric(file)
+    recorded = recorded_file(evidence, record.judge, "rubric")
+    in_file = rubric_in_file(record.rubric.id, [], [evidence.ledger.folder.parent], recorded)
+    return in_file[1] if in_file else None
 
 
 def _what_changed(evidence: RubricLedger, judge: JudgeFacts) -> list[str]:
@@ -124,16 +122,9 @@ def _what_changed(evidence: RubricLedger, judge: JudgeFacts) -> list[str]:
     if not namesakes:
         return []
     if namesakes[-1].rubric.wording_key != evidence.wording_key:
-        return [
-            "Its certificate is for another rubric: the question, guidance or shown fields differ."
-        ]
-    return [
-        f"Its certificate is for another judge: {namesakes[-1].judge.differences(judge)} changed."
-    ]
-
-
-def _another_judge(recorded: JudgeFacts, today: JudgeFacts) -> str:
-    return f"It is for another judge: {recorded.differences(today)} changed."
+        return [f"Its certificate is for {_ANOTHER_RUBRIC}."]
+    changes = namesakes[-1].judge.differences(judge)
+    return [f"Its certificate is for another judge: {changes} changed."]
 
 
 def _note_changed_judge(
@@ -143,13 +134,13 @@ def _note_changed_judge(
     rubric: Rubric | None,
     sessions: Sequence[Session] = (),
 ) -> None:
-    recorded = _source_file(evidence, judge, "judge")
+    recorded = recorded_file(evidence, judge, "judge")
     if changed := changed_judge(judge, rubric, sessions, [evidence.ledger.folder.parent], recorded):
         result.reasons.append(changed.reason)
         result.judge_file = changed.path
 
 
-def _source_file(evidence: RubricLedger, judge: JudgeFacts, kind: SourceKind) -> Path | None:
+def recorded_file(evidence: RubricLedger, judge: JudgeFacts, kind: SourceKind) -> Path | None:
     """The rubric's or the judge's file, as it was when the judge was last decided on."""
     decisions = evidence.decisions.get(judge.fingerprint)
     path = decisions[-1].decision.files.get(kind) if decisions else None

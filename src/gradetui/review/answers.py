@@ -1,9 +1,12 @@
 """Experts' notes, and the items on which they differ. Nothing here reads a verdict."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gradetui.model.labels import Label
-from gradetui.store.labels import current_labels_by_item, reviewer_notes
+from gradetui.store.labels import reviewer_notes
 from gradetui.store.rubrics import SessionRubric
 
 
@@ -24,10 +27,7 @@ class AnsweredItem(Struct):
 
 def noted_items(session_rubric: SessionRubric) -> list[AnsweredItem]:
     """The items that have a note, those with a failing one first."""
-    by_key: dict[int, list[ExpertAnswer]] = {}
-    for note in reviewer_notes(session_rubric):
-        by_key.setdefault(note.item, []).append(ExpertAnswer(note.reviewer, note.label, note.note))
-    return [AnsweredItem(*item) for item in by_key.items()]
+    return _by_item(map(astuple, reviewer_notes(session_rubric)))
 
 
 def split_items(session_rubric: SessionRubric) -> list[AnsweredItem]:
@@ -35,12 +35,21 @@ def split_items(session_rubric: SessionRubric) -> list[AnsweredItem]:
 
     An answer in the disputed queue would hint at a verdict, so it is left out.
     """
+    rows = session_rubric.db.execute(
+        """SELECT item, trim(reviewer), answers.label, note FROM answers
+        CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
+        WHERE rubric = ? AND item NOT NULL AND answers.label NOT NULL
+        AND answers.queue != 'disputed' AND answers.card IN (
+            SELECT card FROM answers WHERE queue != 'disputed'
+            GROUP BY card HAVING total(label = 'pass') AND total(label = 'fail')
+        ) ORDER BY item, answers.at""",
+        [session_rubric.key],
+    )
+    return _by_item(rows)
+
+
+def _by_item(rows: Iterable[tuple[int, str, Label, str]]) -> list[AnsweredItem]:
     by_key: dict[int, list[ExpertAnswer]] = {}
-    for key, _, reviewer, label, note, queue in current_labels_by_item(session_rubric):
-        if queue != "disputed":
-            by_key.setdefault(key, []).append(ExpertAnswer(reviewer.strip(), label, note))
-    return [
-        AnsweredItem(key, answers)
-        for key, answers in by_key.items()
-        if {"pass", "fail"} <= {said.label for said in answers}
-    ]
+    for key, reviewer, label, note in rows:
+        by_key.setdefault(key, []).append(ExpertAnswer(reviewer, label, note))
+    return [AnsweredItem(*item) for item in by_key.items()]

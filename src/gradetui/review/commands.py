@@ -1,30 +1,24 @@
 """The `review` and `report` commands."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
-from gradetui.calibration.next_step import picking
+from gradetui.calibration.next_step import opening_cost, picking
+from gradetui.calibration.report import score_lines
 from gradetui.calibration.rubric_state import JudgeState
-from gradetui.errors import InputError
+from gradetui.errors import GradetuiError, InputError
 from gradetui.gate.rules import causes_text
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.text import command_line, one_line, plural
+from gradetui.review import wording
 from gradetui.review.regressions import NewCases, add_regressions
 from gradetui.review.report import write_report
-from gradetui.review.review import Opened, Overview, Review
+from gradetui.review.review import Review, summarise
 from gradetui.review.rubric_examples import AddedExample, check_rubric_file
 from gradetui.review.triage import USUAL_CRITERIA, Triage, usual_criteria
-from gradetui.review.wording import (
-    STATES,
-    judge_summary_lines,
-    judges_table,
-    label_count_words,
-    people_lines,
-)
+from gradetui.store.connect import session_files, session_path
 from gradetui.store.rubrics import active_rubrics, pick_rubric
 from gradetui.store.session import Session
 from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
@@ -34,18 +28,17 @@ from gradetui.ui.terminal import Line, paragraph, styled, table
 _FAILURES_SHOWN = 50
 
 
-def mark_failures(
+def _mark_failures(
     triage: Triage, ids: Sequence[str], cause: str | None, reason: str | None, as_json: bool
 ) -> CommandResult:
     """List the failures, or mark those that are named."""
-    keys = triage.keys_of(ids)
-    made = None
+    keys, made = triage.keys_of(ids), None
     if keys:
         with triage.session.write():  # if the cases cannot be written, nothing is marked
             if cause:
                 triage.give_cause(keys, cause)
             if reason:
-                triage.want_regression(keys, reason)
+                triage.update(keys, regression=reason)
                 made = add_regressions(triage)
     rows = [
         {"item": one.item.id, "cause": triage.mark(key).cause, "failed": one.faults}
@@ -54,8 +47,8 @@ def mark_failures(
     ]
     result = {"failures": rows, "causes": triage.causes(), "new_cases": made}
     lines = _failure_lines(triage, keys or list(triage.failures))
-    lines += ["", *new_cases_lines(made, triage)] if made else []
-    step = step_after_triage(triage, made)
+    lines += ["", *_new_cases_lines(made, triage)] if made else []
+    step = _step_after_triage(triage, made)
     if rows and not ids:
         words = ["--criteria", triage.criteria.path, "--item", rows[0]["item"], "--cause", "CAUSE"]
         step = command_line("review", triage.session.name, *words)
@@ -83,7 +76,7 @@ def _failure_lines(triage: Triage, keys: list[int]) -> list[Line]:
     return [*lines, "", *paragraph(caveat, "! ")] if (caveat := triage.caveat()) else lines
 
 
-def new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
+def _new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
     if not made.added:
         return [f"{made.path} has those regression cases already."]
     added = f"{plural(len(made.added), 'regression case')} ({one_line(', '.join(made.added))})"
@@ -93,21 +86,21 @@ def new_cases_lines(made: NewCases, triage: Triage) -> list[Line]:
     return paragraph(f"{text} Regression cases are in force at once, pinned or not.")
 
 
-def step_after_triage(triage: Triage, made: NewCases | None) -> str:
+def _step_after_triage(triage: Triage, made: NewCases | None) -> str:
     name = triage.session.name
     if made:
         return command_line("run", "SESSION", made.path, "--like", name, "--target", "TARGET")
     return command_line("gate", triage.criteria.path, name)
 
 
-def show_review(
+def _show_screen(
     session: Session,
     review: Review | None,
     judge: JudgeState | None,
     rubric_file: Path | None,
-    load_triage: Callable[[], Triage] | None,
     triage: Triage | None,
 ) -> CommandResult:
+    """With a triage it starts at the failures. With none, it tries the usual criteria file."""
     from gradetui.review.screens.failures import FailuresTab  # these load Textual
     from gradetui.review.screens.notes import SplitsTab
     from gradetui.review.screens.overview import OverviewTab
@@ -117,24 +110,27 @@ def show_review(
 
     if review and rubric_file:
         check_rubric_file(rubric_file, review.session_rubric.rubric)
-    state = ReviewState(session.name, review, judge, rubric_file, load_triage, triage)
-    has_labels = bool(review and review.cards)
+    state = ReviewState(session.name, review, judge, rubric_file, triage)
+    if not triage and usual_criteria(session).is_file():
+        try:
+            state.triage = Triage(session)
+        except GradetuiError as error:  # the other tabs still work
+            state.criteria_problem = str(error)
     start: type[ReviewTab] = OverviewTab
-    if triage or not has_labels:
+    if triage or not (review and review.state.labels):
         start = FailuresTab
     elif judge and judge.diagnosis and judge.diagnosis.cause == "question":
         start = SplitsTab
-    screen = ReviewScreen(state, start)
     try:
-        run_app(GradetuiApp(screen))
+        run_app(GradetuiApp(ReviewScreen(state, start)))
     finally:
         _report_examples(state.added, session.name)
     if review is None and active_rubrics(session):
         say("The session has several rubrics. To review a judge, add --rubric ID.")
     if state.triage and (state.triage.marks or review is None):
         if made := add_regressions(state.triage):
-            say(*new_cases_lines(made, state.triage))
-        return CommandResult(None, [], step_after_triage(state.triage, made))
+            say(*_new_cases_lines(made, state.triage))
+        return CommandResult(None, [], _step_after_triage(state.triage, made))
     if review is None or state.added:  # a new example makes a new judge of a language model
         return CommandResult(None, [], SessionNext(session.name))
     return CommandResult(None, [], review.next_step(state.judge))
@@ -222,51 +218,57 @@ def review_command(
     failures = failures or bool(ids or ((criteria or baseline) and not count))
     on_screen = not (count or ids or as_json) and has_terminal()
     with open_recorded(session) as opened:
-        load_triage = partial(Triage, opened, criteria, baseline)
-        triage = load_triage() if failures else None
+        triage = Triage(opened, criteria, baseline) if failures else None
         if triage and not on_screen:
-            return mark_failures(triage, ids, cause, regression, as_json)
-        has_criteria = on_screen and (failures or usual_criteria(opened).is_file())
-        review = None  # failures span the rubrics, so they can be shown without a choice of one
-        if not has_criteria or rubric or judge or len(active_rubrics(opened)) == 1:
-            review = Review(pick_rubric(opened, rubric))
-        chosen = review.pick(judge) if review else None
-        if review and count:
-            result = review.open_labels(count)
-            step = command_line("review", *picking(review.session_rubric))
-            return CommandResult(
-                result, _opened_lines(result, review.cost_of_opening(0)), step, as_json
-            )
-        if review and not on_screen:
-            overview = review.overview(chosen)
-            said = chosen.diagnosis.reason if chosen and chosen.diagnosis else ""
-            then = replace(overview.next, why=overview.next.why.replace(said, "").strip())
-            return CommandResult(overview, _lines(overview), then, as_json)
-
-        loader = load_triage if has_criteria else None
-        return show_review(opened, review, chosen, rubric_file, loader, triage)
+            return _mark_failures(triage, ids, cause, regression, as_json)
+        has_failures = on_screen and (failures or usual_criteria(opened).is_file())
+        if has_failures and not (rubric or judge or len(active_rubrics(opened)) == 1):
+            return _show_screen(opened, None, None, rubric_file, triage)  # they span the rubrics
+        review = Review(pick_rubric(opened, rubric))
+        chosen = review.pick(judge)
+        if on_screen:
+            return _show_screen(opened, review, chosen, rubric_file, triage)
+        return _open_labels(review, count, as_json) if count else _overview(review, chosen, as_json)
 
 
-def _opened_lines(opened: Opened, cost: str) -> list[Line]:
-    if not opened.count:
-        return [f"There are no sealed labels to open. {opened.labels.opened:,} are open already."]
-    return [
-        styled(
-            f"Opened {plural(opened.count, 'label')}, {opened.labels.opened:,} in all.", "strong"
-        ),
-        *paragraph(f"They can no longer certify a new or revised judge. {cost}"),
-    ]
+def _open_labels(review: Review, most: int, as_json: bool) -> CommandResult:
+    count, labels = review.open_labels(most), review.label_counts()
+    lines: list[Line] = [f"There are no sealed labels to open. {labels.opened:,} are open already."]
+    if count:
+        cost = opening_cost(review.state, 0)
+        lines = [styled(f"Opened {plural(count, 'label')}, {labels.opened:,} in all.", "strong")]
+        lines += paragraph(f"They can no longer certify a new or revised judge. {cost}")
+    step = command_line("review", *picking(review.session_rubric))
+    return CommandResult({"count": count, "labels": labels}, lines, step, as_json)
 
 
-def _lines(overview: Overview) -> list[Line]:
-    lines: list[Line] = [[styled(overview.session, "strong"), f"  {overview.rubric}"]]
-    lines += paragraph(label_count_words(overview.labels))
-    if overview.judges:
-        lines += ["", *judges_table(overview.judges, overview.agreement_needed)]
-    for judge in overview.judges:
-        lines += ["", *judge_summary_lines(judge, overview.agreement_needed)]
-    people = people_lines(overview.reviewers, overview.ceiling)
-    return [*lines, "", *people] if people else lines
+def _overview(review: Review, chosen: JudgeState | None, as_json: bool) -> CommandResult:
+    rubric, panel, labels = review.state.rubric, review.state.panel(chosen), review.label_counts()
+    judges, bar = list(map(summarise, review.judges)), rubric.calibration.agreement
+    reviewers, ceiling, step = panel.reviewers(), panel.ceiling(), review.next_step(chosen)
+    overview = {
+        "session": review.session.name,
+        "rubric": rubric.id,
+        "question": rubric.question.strip(),
+        "agreement_needed": bar,
+        "labels": labels,
+        "judges": judges,
+        "reviewers": reviewers,  # beside the chosen judge, as is the ceiling
+        "ceiling": ceiling,
+        "next": step,
+    }
+    lines: list[Line] = [[styled(review.session.name, "strong"), f"  {rubric.id}"]]
+    lines += paragraph(wording.label_count_words(labels))
+    for judge in judges:
+        title = [styled(judge.name, "strong"), styled(wording.judge_remarks(judge), "dim")]
+        lines += ["", [wording.STATES[judge.outcome], "  ", *title]]
+        lines += paragraph(" ".join(wording.judge_summary_words(judge, bar)))
+        if score := judge.score:
+            lines += paragraph(wording.commonest_miss(score.counts))
+            lines += ["", *score_lines(score.counts, score.metrics, bar)]
+    if people := wording.people_lines(reviewers, ceiling):
+        lines += ["", *people]
+    return CommandResult(overview, lines, step, as_json)
 
 
 @click.command("report")
@@ -293,11 +295,17 @@ def report_command(
     Example:
       gradetui report week-1 --out report.html
     """
-    report = write_report(session, out, rubric=rubric, judge=judge, text=not no_text)
+    if not (session_files() or session_path(session).is_file()):
+        raise InputError(
+            "there is no such session. A report needs one, and sessions are not committed.",
+            "Ask for the file or its report. In a clone, `gradetui verify` checks a record.",
+            file=session_path(session),
+        )
+    with open_recorded(session) as opened:
+        report = write_report(Review(pick_rubric(opened, rubric)), out, judge, has_text=not no_text)
+    judges = [part.summary for part in report.judges]
     lines: list[Line] = [f"Wrote {out}."]
-    lines += table(
-        [one_line(part.summary.name, 40), STATES[part.summary.outcome]] for part in report.judges
-    )
+    lines += table([one_line(each.name, 40), wording.STATES[each.outcome]] for each in judges)
     if not no_text:
         lines.append("It may quote items and notes. Add --no-text to leave those out.")
     return CommandResult(report, lines, f"open {out} and read it before you share it", as_json)

@@ -24,32 +24,23 @@ from gradetui.model.hashing import digest
 from gradetui.model.items import Item, case_of
 from gradetui.review.triage import Triage
 
+_Row = dict[str, Any]
 _FIELDS = ("case", "input", "context", "expected", "group", "criteria")
 
 
-def _write_cases(
-    path: Path, cases: Iterable[Item], mapping: Mapping[str, str], chosen: Mapping[str, str]
-) -> None:
+def _columns(mapping: Mapping[str, str], chosen: Mapping[str, str]) -> dict[str, str]:
     """Columns keep their names, as code may use them, wherever they will be recognised again.
 
     `mapping` is the column that each field came from, and `chosen` the part of it that was mapped.
     """
-    columns = {
-        field: chosen.get(field)
-        or (
-            mapping[field]
-            if name_key(mapping.get(field, "")) in names_of(ITEM_FIELDS, field)
-            else field
-        )
-        for field in ("id", *_FIELDS)
-    }
-    if "id" not in mapping:
-        del columns["id"]
-    with path.open("wb") as stream:
-        write_json_lines((_row(case, columns) for case in cases), stream)
+    columns = {}
+    for field in ("id", *_FIELDS) if "id" in mapping else _FIELDS:
+        is_recognised = name_key(mapping.get(field, "")) in names_of(ITEM_FIELDS, field)
+        columns[field] = chosen.get(field) or (mapping[field] if is_recognised else field)
+    return columns
 
 
-def _row(case: Item, columns: Mapping[str, str]) -> dict[str, Any]:
+def _row(case: Item, columns: Mapping[str, str]) -> _Row:
     own = {column: getattr(case, field) for field, column in columns.items()}
     if not case.criteria:
         own[columns["criteria"]] = None
@@ -59,7 +50,7 @@ def _row(case: Item, columns: Mapping[str, str]) -> dict[str, Any]:
     return {name: v for name, v in own.items() if v is not None or name in needed} | case.metadata
 
 
-class NewCases(Struct, kw_only=True):
+class NewCases(Struct):
     path: Path
     added: list[str]  # none, if that version had them all already
     cases: int
@@ -89,16 +80,13 @@ def add_regressions(triage: Triage) -> NewCases | None:
             had.add(_origin_key(case))
             cases[case.case] = case
             added.append(case.case)
-    path, sha256 = (
-        next_version(base) if added and base.is_file() else base,
-        pinned_hash(cases.values()),
-    )
+    path = next_version(base) if added and base.is_file() else base
+    sha256 = pinned_hash(cases.values())
     if added:
-        _write(path, cases.values(), mapping, chosen, sha256)
-    triage.want_regression(keys, None)
-    return NewCases(
-        path=path, added=added, cases=len(cases), sha256=sha256, development=development
-    )
+        columns = _columns(mapping, chosen)
+        _write(path, (_row(case, columns) for case in cases.values()), chosen, sha256)
+    triage.update(keys, regression=None)
+    return NewCases(path, added, len(cases), sha256, development)
 
 
 def _origin_key(case: Item) -> str:
@@ -115,15 +103,11 @@ def _read(path: Path, chosen: Mapping[str, str]) -> tuple[dict[str, Item], dict[
         return cases, columns.mapping
 
 
-def _write(
-    path: Path,
-    cases: Iterable[Item],
-    mapping: Mapping[str, str],
-    chosen: Mapping[str, str],
-    sha256: str,
-) -> None:
+def _write(path: Path, rows: Iterable[_Row], chosen: Mapping[str, str], sha256: str) -> None:
     with atomic_path(path, overwrite=False) as draft, TemporaryDirectory() as folder:
-        _write_cases(trial := Path(folder, path.name), cases, mapping, chosen)
+        trial = Path(folder, path.name)  # a draft's name would not tell its format
+        with trial.open("wb") as stream:
+            write_json_lines(rows, stream)
         if pinned_hash(_read(trial, chosen)[0].values()) != sha256:
             raise InputError(
                 "the cases would not read back unchanged, so no new version was written.",

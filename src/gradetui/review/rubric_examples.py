@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files.rubric_update import update_open_rubric
@@ -12,7 +12,6 @@ from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.rubric_file import append_example, read_rubric, write_rubric, yaml_text
 from gradetui.review.review import Review
-from gradetui.store.cards import shown_content
 from gradetui.store.rubrics import (
     SessionRubric,
     note_source_file,
@@ -31,20 +30,18 @@ class AddedExample(Struct):
 
 
 def add_example(
-    review: Review, content_hash: str, label: PassFail, why: str, file: Path | None = None
+    review: Review, text: str, label: PassFail, why: str, file: Path | None = None
 ) -> AddedExample:
     """Labels are unaffected. Without `file`, the rubric's file is looked for by its id."""
-    session = review.session
-    if content_hash not in review.opened:
+    session, held = review.session, review.session_rubric
+    if text not in review.state.opened:
         raise InputError("that item's label is sealed.", "Open it first.", file=session.path)
-    example = Example.of(shown_content(review.session_rubric, content_hash), label, why)
-    with session.write():
-        old = (
-            rubric_by_hash(session, review.session_rubric.rubric.sha256) or review.session_rubric
-        ).rubric
-        rubric = msgspec.structs.replace(old, examples=[*old.examples, example])
+    example = Example.of(review.state.item(text).shown(held.rubric.show), label, why)
+    with session.write():  # another process may have added one meanwhile
+        old = (rubric_by_hash(session, held.rubric.sha256) or held).rubric
+        rubric = replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
-    review.session_rubric = SessionRubric(review.session, review.session_rubric.key, rubric)
+    review.session_rubric = SessionRubric(session, held.key, rubric)
     folder = session.project / "rubrics"
     noted = source_file(session, "rubric", rubric.id)
     path = file or (noted if noted and noted.is_file() else _find(rubric, folder))

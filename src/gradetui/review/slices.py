@@ -2,16 +2,18 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from math import isfinite
+from operator import sub
 from statistics import median_low
 from typing import Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import astuple
 
-from gradetui.ledger.record import Evidence, count_evidence
-from gradetui.ledger.statistics import Counts, Interval, exact_interval
+from gradetui.calibration.rubric_state import Scored, Scores
+from gradetui.ledger.statistics import Counts, Interval, count, exact_interval
 from gradetui.model.exact_tests import hypergeometric, mcnemar
 from gradetui.model.items import as_text
 from gradetui.store.rubrics import SessionRubric
@@ -24,16 +26,21 @@ MOST_NUMBERS = 8  # past this many distinct numbers, a column is cut at its quar
 RARE, BLANK = "(rarer values)", "(blank)"
 
 
-class Traits(Struct, gc=False):
-    """What an item can be sliced by."""
+class ScoredItem(Struct, gc=False, eq=False):
+    """A label and a verdict, with what their item can be sliced by."""
 
+    scored: Scored
     group: str | None
     model: str | None
     length: int  # of the output, in characters
     metadata: dict[str, Any]
 
 
-Scored = tuple[Evidence, Traits]
+Groups = dict[str, list[ScoredItem]]  # by their value in one column
+
+
+def _counts(items: Iterable[ScoredItem]) -> Counts:
+    return count(item.scored for item in items)
 
 
 class Slice(Struct):
@@ -49,17 +56,16 @@ class Column(Struct):
     slices: list[Slice]  # the worst first
 
 
-def slice_columns(scored: Sequence[Scored]) -> list[Column]:
+def slice_columns(items: Sequence[ScoredItem]) -> list[Column]:
     """Every column that tells items apart, the one with the worst sizeable slice first."""
-    cells: defaultdict[tuple[str, bool], list[tuple[Evidence, Any]]] = defaultdict(list)
-    for row, traits in scored:
-        cells["group", False].append((row, traits.group))
-        cells["model", False].append((row, traits.model))
-        cells["characters of output", False].append((row, traits.length))
-        for name, value in _flat(traits.metadata):
-            cells[name, True].append((row, value))
-    columns = [Column(*key, _slices(values)) for key, values in cells.items()]
-    telling = [c for c in columns if any(part.counts.n < len(scored) for part in c.slices)]
+    cells: defaultdict[tuple[str, bool], Groups] = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        own = {"group": item.group, "model": item.model, "characters of output": item.length}
+        for is_metadata, fields in ((False, own.items()), (True, _flat(item.metadata))):
+            for name, value in fields:
+                cells[name, is_metadata][as_text(value).strip() or BLANK].append(item)
+    columns = [Column(*key, _slices(_banded(groups) or groups)) for key, groups in cells.items()]
+    telling = [c for c in columns if any(part.counts.n < len(items) for part in c.slices)]
     return sorted(telling, key=lambda c: min((part.small, _rate(part)) for part in c.slices))
 
 
@@ -74,26 +80,21 @@ def _flat(metadata: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield prefix + name, value
 
 
-def _slices(cells: list[tuple[Evidence, Any]]) -> list[Slice]:
-    by_value: defaultdict[Any, list[Evidence]] = defaultdict(list)
-    for row, value in cells:
-        by_value[as_text(value).strip() or BLANK].append(row)
-    groups = _banded(by_value) or by_value
-    named = {value: rows for value, rows in groups.items() if len(rows) >= FEWEST_NAMED}
+def _slices(groups: Groups) -> list[Slice]:
+    named = {value: _counts(items) for value, items in groups.items() if len(items) >= FEWEST_NAMED}
     if not named.keys() - {BLANK}:
         return []
-    rare = {id(row): row for value in groups if value not in named for row in groups[value]}
+    rare = {item for value in groups if value not in named for item in groups[value]}
     if len(rare) >= FEWEST_NAMED:
-        named[RARE] = list(rare.values())
-    slices = []
-    for value, rows in named.items():
-        counts = count_evidence(rows)
-        interval = exact_interval(counts.agree, counts.n) or (0.0, 1.0)
-        slices.append(Slice(value, counts, interval, counts.n < SMALL))
+        named[RARE] = _counts(rare)
+    slices = [
+        Slice(value, counts, exact_interval(counts.agree, counts.n) or (0, 1), counts.n < SMALL)
+        for value, counts in named.items()
+    ]
     return sorted(slices, key=lambda part: (_rate(part), -part.counts.n, part.value))
 
 
-def _banded(by_value: dict[str, list[Evidence]]) -> dict[str, list[Evidence]] | None:
+def _banded(by_value: Groups) -> Groups | None:
     """A column of many numbers in up to four ranges, each named by its ends."""
     try:
         numbers = sorted((float(text), text) for text in by_value if text != BLANK)
@@ -117,31 +118,17 @@ def _rate(part: Slice) -> float:
     return part.counts.agree / part.counts.n
 
 
-def traits_by_hash(session_rubric: SessionRubric) -> dict[str, Traits]:
-    rows = session_rubric.db.execute(
-        """SELECT content_hash, group_name, model, output, metadata FROM cards
-        CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
-        WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)""",
-        [session_rubric.key],
-    )
-    return {
-        content_hash: Traits(
-            group, model, len(as_text(from_json(output))), from_json(metadata) or {}
-        )
-        for content_hash, group, model, output, metadata in rows
-    }
-
-
 # Long outputs may simply be worse, so a group is compared with the rest among the outputs that
 # people failed, and again among those that they passed. One exact test covers both tables.
 
 LEVEL = 0.05
 FEWEST_TESTED = 10
 Lean = Literal["lenient", "strict"]
+Toward = Literal["everything", "long outputs", "model"]
 
 
 class BiasTest(Struct, kw_only=True):
-    toward: Literal["everything", "long outputs", "model"]
+    toward: Toward
     value: str = ""  # the model, or the length in characters that a long output is over
     counts: Counts
     rest: Counts | None = None
@@ -150,41 +137,35 @@ class BiasTest(Struct, kw_only=True):
     supported: bool = False
 
 
-def bias_tests(scored: Sequence[Scored]) -> list[BiasTest]:
+def bias_tests(items: Sequence[ScoredItem]) -> list[BiasTest]:
     """Overall, by length and by model, on readable verdicts. Holm's method allows for all three."""
-    readable = [(row, traits) for row, traits in scored if row.judge != "unknown"]
+    readable = [item for item in items if item.scored.verdict != "unknown"]
     if len(readable) < FEWEST_TESTED:
         return []
-    whole = count_evidence(row for row, _ in readable)
+    whole = _counts(readable)
     lean: Lean = "lenient" if whole.fp > whole.fn else "strict"
     tests = [BiasTest(toward="everything", counts=whole, lean=lean, p=mcnemar(whole.fp, whole.fn))]
-    middle = median_low(traits.length for _, traits in readable)
-    long = [row for row, traits in readable if traits.length > middle]
+    middle = median_low(item.length for item in readable)
+    long = _counts(item for item in readable if item.length > middle)
     tests += _against_rest("long outputs", f"{middle:,}", long, whole)
-    by_model: defaultdict[str | None, list[Evidence]] = defaultdict(list)
-    for row, traits in readable:
-        by_model[traits.model].append(row)
+    by_model: Groups = defaultdict(list)
+    for item in readable:
+        by_model[item.model or ""].append(item)
     models = [
         test
         for model in sorted(filter(None, by_model))
-        for test in _against_rest("model", model, by_model[model], whole)
+        for test in _against_rest("model", model, _counts(by_model[model]), whole)
     ]
     if len(by_model) == len(models) == 2:  # one test, seen from either side
         models = [min(models, key=lambda test: test.lean != "lenient")]
     return _adjusted(tests + models)
 
 
-def _against_rest(
-    toward: Literal["long outputs", "model"], value: str, rows: list[Evidence], whole: Counts
-) -> list[BiasTest]:
-    if min(len(rows), whole.n - len(rows)) < FEWEST_TESTED:
+def _against_rest(toward: Toward, value: str, counts: Counts, whole: Counts) -> list[BiasTest]:
+    rest = Counts(*map(sub, astuple(whole), astuple(counts)))
+    if min(counts.n, rest.n) < FEWEST_TESTED:
         return []
-    counts = count_evidence(rows)
-    rest = Counts(
-        *(a - b for a, b in zip(structs.astuple(whole), structs.astuple(counts), strict=True))
-    )
-    more = passes_at_least(counts, rest)
-    fewer = passes_at_least(rest, counts)
+    more, fewer = passes_at_least(counts, rest), passes_at_least(rest, counts)
     lean: Lean = "lenient" if more < fewer else "strict"
     p = min(1.0, 2 * more, 2 * fewer)
     return [BiasTest(toward=toward, value=value, counts=counts, rest=rest, lean=lean, p=p)]
@@ -209,3 +190,24 @@ def _adjusted(tests: list[BiasTest]) -> list[BiasTest]:
         test.p = floor = max(floor, min(1.0, test.p * (len(tests) - rank)))
         test.supported = test.p <= LEVEL
     return ranked
+
+
+class Breakdown(Struct):
+    labels: int  # under the slices and the bias tests: those whose items are in this session
+    slices: list[Column]
+    bias: list[BiasTest]
+
+
+def break_down(session_rubric: SessionRubric, scores: Scores) -> Breakdown:
+    query = """SELECT coalesce(text_key, content_hash), group_name, model, output, metadata
+        FROM cards CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
+        WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)"""
+    items = {}  # by text, as cards that differ only in white space score once
+    for text, group, model, output, metadata in session_rubric.db.execute(
+        query, [session_rubric.key]
+    ):
+        if text in scores:
+            length = len(as_text(from_json(output)))
+            items[text] = ScoredItem(scores[text], group, model, length, from_json(metadata) or {})
+    scored = list(items.values())
+    return Breakdown(len(scored), slice_columns(scored), bias_tests(scored))

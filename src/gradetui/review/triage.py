@@ -105,9 +105,7 @@ class Triage:
 
     def caveat(self) -> str:
         ids = one_line(", ".join(self._not_known))
-        if not ids:
-            return ""
-        return f"Some outputs are unknown under {ids}, so more may have failed."
+        return f"Some outputs are unknown under {ids}, so more may have failed." if ids else ""
 
     def keys_of(self, names: Sequence[str]) -> list[int]:
         """A name is an item's id, or else a case, which stands for each of its failed outputs."""
@@ -122,18 +120,14 @@ class Triage:
                 raise InputError(cause, remedy, file=self.session.path)
         return list(dict.fromkeys(key for name in names for key in keys[name]))
 
-    def give_cause(self, keys: Sequence[int], typed: str | None) -> None:
-        """The cause is any tag. None takes it back."""
-        cause = None if typed is None else parse_tag(typed, self.known_causes())
-        self._save({key: replace(self.mark(key), cause=cause) for key in keys})
+    def give_cause(self, keys: Sequence[int], typed: str) -> None:
+        self.update(keys, cause=parse_tag(typed, self.known_causes()))
 
-    def want_regression(self, keys: Sequence[int], reason: str | None) -> None:
-        """Note the reason for `add_regressions`. None takes it back."""
-        self._save({key: replace(self.mark(key), regression=reason) for key in keys})
+    def update(self, keys: Sequence[int], **fields: str | None) -> None:
+        """Change these fields of the outputs' marks. None takes one back."""
+        changed = {key: replace(self.mark(key), **fields) for key in keys}
+        save_marks(self.session, changed)
+        self.marks |= changed
 
     def waiting(self) -> list[int]:
         return sorted(k for k, mark in self.marks.items() if mark.regression and k in self.failures)
-
-    def _save(self, changed: dict[int, Mark]) -> None:
-        save_marks(self.session, changed)
-        self.marks |= changed

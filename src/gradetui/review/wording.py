@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from gradetui.calibration.report import BADGES, Scale, ceiling_words, figure_lines, matrix_lines
-from gradetui.calibration.rubric_state import Outcome
+from gradetui.calibration.report import BADGES, ceiling_words, certified_words
+from gradetui.calibration.rubric_state import Basis, Outcome
 from gradetui.ledger.diagnosis import Agreement, Ceiling, ReviewerScore
 from gradetui.ledger.statistics import Counts
-from gradetui.model.text import chance, one_line, percent, plural, share
-from gradetui.review.comparison import Basis, JudgeComparison, Side
-from gradetui.review.review import JudgeSummary, LabelCounts, Miss
-from gradetui.review.slices import LEVEL, BiasTest
-from gradetui.ui.terminal import Cell, Line, as_rich, paragraph, styled, table
+from gradetui.model.text import chance, one_line, plural, share
+from gradetui.review.comparison import JudgeComparison, Side
+from gradetui.review.review import JudgeSummary, LabelCounts
+from gradetui.review.slices import LEVEL, SMALL, BiasTest
+from gradetui.ui.terminal import Line, paragraph, styled, table
 
 STATES: dict[Outcome, Text] = {
     "certified": BADGES["certified"],
@@ -21,26 +21,36 @@ STATES: dict[Outcome, Text] = {
     "insufficient": styled("? DOES NOT COUNT", "unsure"),
     "undecided": styled("? NOT CALIBRATED", "unsure"),
 }
-MEANINGS: dict[Miss, str] = {
+HEADLINES: dict[Outcome, str] = {
+    "certified": "{} may judge this question for a release",
+    "rejected": "{} must not judge this question for a release",
+    "revoked": "The certificate of {} has been revoked",
+    "insufficient": "The certificate of {} does not count",
+    "undecided": "It is not yet known whether {} can be trusted",
+}
+MEANINGS = {
     "missed failure": "it passed an output that people failed",
     "false alarm": "it failed an output that people passed",
     "no answer": "its reply could not be read as pass or fail",
 }
-OPENING_RULE = (
-    "Opening cannot be undone. An opened label cannot certify a new or revised judge, which may "
-    "have been tuned to it."
+MOST_SLICES = 20  # of one field
+SLICES_CAVEAT = (
+    f"A small slice has under {SMALL} labels. Among many slices, some look bad by chance."
 )
 BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
+
+
+def judge_remarks(judge: JudgeSummary) -> str:
+    """What follows its name."""
+    model = f" · {judge.model}" if judge.model and judge.model != judge.name else ""
+    return model if judge.current else f"{model} · an earlier revision"
 
 
 def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
     said = [*judge.reasons, *filter(None, [judge.diagnosis])]
     if judge.outcome == "certified" and judge.score:
-        said.append(
-            f"It agreed with people on {share(judge.score.counts.agree, judge.score.counts.n)} "
-            f"labels, where {percent(bar)} is needed, and holds up on both passes and fails. "
-            f"The certificate expires on {judge.expires_at:%Y-%m-%d}."
-        )
+        said.append(certified_words(judge.score.counts, bar))
+        said.append(f"The certificate expires on {judge.expires_at:%Y-%m-%d}.")
     if judge.budget:
         said.append(judge.budget)
     if judge.outcome == "undecided" and not judge.reasons:
@@ -57,10 +67,10 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
     return said
 
 
-def basis_words(basis: Basis, n: int) -> str:
+def basis_words(basis: Basis, n: int, who: str = "it was") -> str:
     if basis == "practice":
         return f"These figures are practice, on {plural(n, 'opened label')}. They certify nothing."
-    return f"These figures are from {plural(n, 'label')} that it was decided on."
+    return f"These figures are from {plural(n, 'label')} that {who} decided on."
 
 
 def commonest_miss(counts: Counts) -> str:
@@ -157,10 +167,7 @@ def comparison_claim(both: JudgeComparison) -> str:
 
 
 def comparison_basis(both: JudgeComparison) -> str:
-    n = both.first.counts.n
-    if both.basis == "practice":
-        return basis_words("practice", n)
-    return f"These figures are from the {plural(n, 'label')} that both were calibrated on."
+    return basis_words(both.basis, both.first.counts.n, "both were")
 
 
 def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
@@ -182,44 +189,3 @@ def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
     second = figures(both.second)
     rows = [(title, figure, second[title]) for title, figure in figures(both.first).items()]
     return [row for row in rows if not {*row[1:]} <= {"0", "not recorded"}]
-
-
-MOST_SLICES = 20  # of one field
-_WIDTH, _NARROWEST_CHART = 79, 14
-
-
-def score_cell(judge: JudgeSummary) -> Text:
-    if judge.score is None:
-        return styled("no score", "dim")
-    figure = share(judge.score.counts.agree, judge.score.counts.n)
-    return styled(f"practice {figure}" if judge.score.basis == "practice" else figure)
-
-
-def judges_table(judges: Sequence[JudgeSummary], bar: float) -> list[Line]:
-    """A row for each judge, which ends in its interval drawn against the agreement needed."""
-    rows: list[list[Cell]] = [[styled(title, "dim") for title in ("Judge", "Outcome", "Agreement")]]
-    for judge in judges:
-        name = styled(one_line(judge.name, 20), "strong" if judge.current else "dim")
-        rows.append([name, STATES[judge.outcome], score_cell(judge)])
-    scores = [judge.score for judge in judges]
-    if any(scores):
-        used = max(as_rich(line).cell_len for line in table(rows))
-        room = max(_NARROWEST_CHART, _WIDTH - used - 2)
-        scale = Scale.fitting((score.metrics.interval for score in scores if score), bar)
-        rows[0].append(scale.axis(room))
-        for row, score in zip(rows[1:], scores, strict=True):
-            if score and score.metrics.interval:
-                agreement = score.counts.agree / score.counts.n
-                row.append(as_rich(scale.draw(agreement, score.metrics.interval, room)))
-    return table(rows)
-
-
-def judge_summary_lines(judge: JudgeSummary, bar: float) -> list[Line]:
-    model = f"  {judge.model}" if judge.model and judge.model != judge.name else ""
-    earlier = "" if judge.current else "  an earlier revision"
-    lines: list[Line] = [["  ", styled(judge.name, "strong"), styled(model + earlier, "dim")]]
-    lines += paragraph(" ".join(judge_summary_words(judge, bar)), "  ")
-    if score := judge.score:
-        lines += [*paragraph(commonest_miss(score.counts), "  "), "", *matrix_lines(score.counts)]
-        lines += ["", *figure_lines(score.counts, score.metrics)]
-    return lines

@@ -1,23 +1,13 @@
-"""The `status` command, and what `gradetui` alone does in a terminal."""
+"""The `status` command, and its lines, which the home screen shows too."""
 
 import click
 
-from gradetui.calibration.next_step import step_after
 from gradetui.calibration.report import ceiling_words
-from gradetui.errors import Exit, GradetuiError
-from gradetui.model.text import command_line, one_line, plural, share
+from gradetui.model.text import one_line, plural, share
 from gradetui.review.wording import STATES
-from gradetui.status.session_list import list_sessions
 from gradetui.status.status import JudgeStatus, ReviewerStatus, RubricStatus, Status, status
-from gradetui.ui.faults import report_fault
 from gradetui.ui.options import json_option, session_argument
-from gradetui.ui.output import (
-    CommandResult,
-    SessionNext,
-    run_subcommand,
-    say,
-    say_next,
-)
+from gradetui.ui.output import CommandResult
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
 _BAR_WIDTH = 24
@@ -35,10 +25,10 @@ def status_command(session: str, as_json: bool) -> CommandResult:
       gradetui status week-1
     """
     result = status(session)
-    return CommandResult(result, [] if as_json else _lines(result), result.step, as_json)
+    return CommandResult(result, status_lines(result), result.step, as_json)
 
 
-def _lines(result: Status) -> list[Line]:
+def status_lines(result: Status) -> list[Line]:
     facts = [plural(result.items, "item")]
     if result.rubrics and (missing := result.rubrics[0].coverage.no_output):
         facts.append(f"{missing:,} with no output")
@@ -63,9 +53,8 @@ def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
     done = total - rubric.wanting_labels
     filled = _BAR_WIDTH * done // max(total, 1)
     counts = {"opened": rubric.opened, "in conflict": rubric.conflicts, "unsure": rubric.unsure}
-    facts = [
-        f"{done:,} of {total:,} {'labelled' if reviews == 1 else f'have all {reviews} labels'}"
-    ]
+    state = "labelled" if reviews == 1 else f"have all {reviews} labels"
+    facts = [f"{done:,} of {total:,} {state}"]
     facts += [f"{count:,} {what}" for what, count in counts.items() if count]
     bar = [styled("█" * filled, "good"), styled("░" * (_BAR_WIDTH - filled), "dim")]
     return [["  ", *bar, f" {', '.join(facts)}"]]
@@ -102,45 +91,3 @@ def _judges(rubric: RubricStatus, said_below: str) -> list[Line]:
 def _judge_row(judge: JudgeStatus) -> list[Cell]:
     name, state = f"judge {one_line(judge.name, 30)}", STATES[judge.outcome or "undecided"]
     return [name, state, plural(judge.verdicts, "verdict") if judge.verdicts else ""]
-
-
-# What `gradetui` alone does in a terminal.
-
-_FIRST_STEPS = [
-    ("gradetui demo", "see the whole flow in two minutes, offline"),
-    ("gradetui new NAME FILE", "make a session from your own outputs"),
-    ("gradetui label FILE.db", "grade a file that someone sent you"),
-    ("gradetui --help", "list every command"),
-]
-_PRINTS_A_RESULT = ("calibrate", "spot-check")
-
-
-def show_home() -> CommandResult:
-    """Run each command that is chosen, and come back to the list until the user quits."""
-    sessions = list_sessions()
-    if not sessions:
-        steps = table([styled(command, "strong"), job] for command, job in _FIRST_STEPS)
-        lines = ["There are no sessions in this folder yet.", "", *steps]
-        return CommandResult(None, lines, command_line("demo"))
-    from gradetui.status.home_screen import HomeScreen
-    from gradetui.ui.app import GradetuiApp, run_app
-
-    screen = HomeScreen(sessions)
-    while words := run_app(GradetuiApp(screen)):
-        say("", styled(command_line(*words), "dim"))
-        if _run(words) != Exit.DONE or words[0] in _PRINTS_A_RESULT:
-            click.pause("\nPress any key to go back to the sessions.")
-        if not (sessions := list_sessions()):
-            break
-        screen = HomeScreen(sessions, chosen=words[1])
-    return CommandResult(None, [], SessionNext(screen.chosen.name))
-
-
-def _run(words: list[str]) -> int:
-    name, session, *options = words
-    try:  # the session comes last and after `--`, since a file's name may start with a dash
-        result = run_subcommand(name, [*options, "--", session])
-    except GradetuiError as error:
-        return report_fault(error)
-    say_next(step_after(result.next) if isinstance(result.next, SessionNext) else result.next)
-    return result.code

@@ -1,103 +1,56 @@
-"""The home screen: a project's sessions, and the commands that apply to each."""
+"""What `gradetui` alone does: list a project's sessions, and run the commands that apply."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from asyncio import to_thread
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
-from rich.style import Style
-from rich.table import Table
+import click
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from gradetui.errors import GradetuiError
-from gradetui.model.text import one_line, plural
-from gradetui.review.wording import STATES
-from gradetui.status.session_list import ListedSession, command_choices, listed_status
-from gradetui.status.status import RubricStatus, Status
-from gradetui.ui.app import LEAD_STYLES
-from gradetui.ui.terminal import Line, styled
-from gradetui.ui.themes import text_styles
+from gradetui.calibration.next_step import step_after
+from gradetui.errors import Exit, GradetuiError
+from gradetui.model.text import command_line, plural
+from gradetui.status.commands import status_lines
+from gradetui.status.session_list import (
+    ListedSession,
+    command_choices,
+    list_sessions,
+    listed_status,
+)
+from gradetui.ui.app import LEAD_STYLES, GradetuiApp, run_app
+from gradetui.ui.faults import report_fault
+from gradetui.ui.output import CommandResult, SessionNext, run_subcommand, say, say_next
+from gradetui.ui.terminal import Line, styled, table
 from gradetui.ui.widgets.dialogs import ChoiceDialog, errors_shown
 from gradetui.ui.widgets.help import HelpScreen, key_binding
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
-from gradetui.ui.widgets.text import TitleBar, inert, inert_cell, toned_text
-
-TitledLine = tuple[str, Line]
-_KEYS = {
-    "label": "Enter",
-    "explore": "e",
-    "resolve": "r",
-    "calibrate": "c",
-    "review": "v",
-    "spot-check": "s",
-}
+from gradetui.ui.widgets.text import TitleBar, inert, inert_cell, toned_content
 
 
-def details_table(lines: list[TitledLine], styles: Mapping[str, Style]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for title, line in lines:
-        table.add_row(title, toned_text(line, styles))
-    return table
+class _Action(NamedTuple):
+    key: str
+    name: str
+    meaning: str
+    question: str = ""  # where there are several ways to run it
 
 
-def session_details(session: ListedSession, status: Status) -> list[TitledLine]:
-    command, *options = status.step.command or [""]
-    is_plain = not {"--second-look", "--reconfirm", "--open"} & {*options}
-    key = f"   press {_KEYS[command]}" if command in _KEYS and is_plain else ""
-    lines: list[TitledLine] = [("Next", [styled(status.next, "strong"), styled(key, "dim")])]
-    if status.why:
-        lines.append(("", status.why))
-    for rubric in status.rubrics:
-        lines += [("", ""), *_rubric_lines(rubric)]
-    if session.explored or not status.rubrics:
-        lines += [("", ""), ("Explored", f"{session.explored:,} of {plural(status.items, 'item')}")]
-    return lines
-
-
-def _rubric_lines(rubric: RubricStatus) -> Iterator[TitledLine]:
-    yield "Question", styled(" ".join(rubric.question.split()), "strong")
-    counts = [
-        (rubric.conflicts, plural(rubric.conflicts, "conflict")),
-        (rubric.unsure, f"{rubric.unsure:,} unsure"),
-        (rubric.opened, f"{rubric.opened:,} opened"),
-    ]
-    said = [f"{rubric.final_labels:,} final", *(words for count, words in counts if count)]
-    yield "Labels", " · ".join(said)
-    if rubric.reviewers:
-        people = (f"{one_line(person.name, 30)} ({person.labels:,})" for person in rubric.reviewers)
-        yield "People", ", ".join(people)
-    judges = rubric.judges
-    if not judges:
-        yield "Judges", styled("none yet", "dim")
-    width = max((len(one_line(judge.name, 30)) for judge in judges), default=0)
-    for at, judge in enumerate(judges):
-        why = " ".join(judge.reasons) or judge.budget or plural(judge.verdicts, "verdict")
-        name, state = one_line(judge.name, 30), STATES[judge.outcome or "undecided"]
-        yield "" if at else "Judges", [f"{name:<{width}}  ", state, styled(f"  {why}", "dim")]
-
-
-_HELP = {
-    "Sessions": {
-        "↑  ↓": "Choose a session",
-        "Enter": "Grade its outputs, blind. With no rubric yet, explore them",
-        "e": "Explore: read outputs, and tag what went wrong",
-        "r": "Resolve: settle conflicts and unsure items",
-        "c": "Calibrate: certify or reject a judge on the labels",
-        "v": "Review: see why a judge disagrees, or outputs fail",
-        "s": "Spot-check: grade a few outputs to keep a certificate honest",
-    }
-}
-_QUESTIONS = {
-    "calibrate": "This certifies or rejects the judge, and writes the record.",
-    "review": "Which rubric?",
-    "spot-check": "Which judge?",
+_ACTIONS = {
+    "label": _Action(
+        "Enter", "Grade", "Grade its outputs, blind. With no rubric yet, explore them"
+    ),
+    "explore": _Action("e", "Explore", "Read outputs, and tag what went wrong"),
+    "resolve": _Action("r", "Resolve", "Settle conflicts and unsure items"),
+    "calibrate": _Action(
+        "c", "Calibrate", "Certify or reject a judge", "This decides, and writes the record."
+    ),
+    "review": _Action("v", "Review", "See why a judge disagrees, or outputs fail", "Which rubric?"),
+    "spot-check": _Action("s", "Spot-check", "Keep a certificate honest", "Which judge?"),
 }
 
 
@@ -107,28 +60,23 @@ class HomeScreen(Screen[list[str]]):
     CSS_PATH = [LEAD_STYLES, "home.tcss"]  # noqa: RUF012
     AUTO_FOCUS = "RowTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key_binding("enter,g", "run('label')", "Grade", "Grade its outputs, blind"),
-        key_binding("e", "run('explore')", "Explore", "Read outputs, and tag what went wrong"),
-        key_binding("r", "run('resolve')", "Resolve", "Settle conflicts and unsure items"),
-        key_binding("c", "run('calibrate')", "Calibrate", "Certify or reject a judge"),
-        key_binding("v", "run('review')", "Review", "See why a judge disagrees"),
-        key_binding("s", "run('spot-check')", "Spot-check", "Keep a certificate honest"),
+        *(
+            key_binding(action.key.lower(), f"run('{command}')", action.name, action.meaning)
+            for command, action in _ACTIONS.items()
+        ),
         key_binding("question_mark", "help", "Help", "List every key", show=False),
         Binding("q,escape", "dismiss", "Quit"),
     ]
 
-    def __init__(self, sessions: Sequence[ListedSession], chosen: str | None = None) -> None:
+    def __init__(self, sessions: Sequence[ListedSession], chosen: str = "") -> None:
         super().__init__()
         self._sessions = sessions
         unfinished = next((at for at, row in enumerate(sessions) if row.done < row.cards), 0)
-        self._start = next(
-            (at for at, row in enumerate(sessions) if row.name == chosen), unfinished
-        )
+        self._start = {row.name: at for at, row in enumerate(sessions)}.get(chosen, unfinished)
         self._bar, self._table, self._details = TitleBar(), RowTable(classes="box"), Static()
-        self._box = VerticalScroll(self._details, id="details", classes="box")
 
     def compose(self) -> ComposeResult:
-        yield from (self._bar, self._table, self._box)
+        yield from (self._bar, self._table, VerticalScroll(self._details, id="details"))
         yield Footer(show_command_palette=False, compact=True)
 
     def on_mount(self) -> None:
@@ -142,7 +90,6 @@ class HomeScreen(Screen[list[str]]):
         ]
         self._table.show(columns, len(sessions), self._cells, self._start)
         self.on_row_table_moved()
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._load_details(self.chosen))
 
     @property
     def chosen(self) -> ListedSession:
@@ -160,36 +107,18 @@ class HomeScreen(Screen[list[str]]):
         ]
         more = f" (+{len(session.questions) - 1})" if len(session.questions) > 1 else ""
         question = session.questions[0] + more if session.questions else "No rubric yet"
-        return [
-            name,
-            bar if session.questions else "",
-            _progress(session),
-            inert_cell(question, 200),
-        ]
+        graded = bar if session.questions else ""
+        return [name, graded, _progress(session), inert_cell(question, 200)]
 
     def on_row_table_moved(self) -> None:
-        self._box.border_title = inert(self.chosen.name)
         self._details.update()
         self._load_details(self.chosen)
         self.refresh_bindings()
 
-    @work(thread=True, exclusive=True)
-    def _load_details(self, session: ListedSession) -> None:
+    @work(exclusive=True)
+    async def _load_details(self, session: ListedSession) -> None:
         """In a thread, as whether a judge counts may take a moment to work out."""
-        try:
-            lines = session_details(session, listed_status(session))
-        except GradetuiError as error:
-            lines = [("Problem", str(error))]
-        self.post_message(self.Loaded(session, lines))
-
-    class Loaded(Message):
-        def __init__(self, session: ListedSession, lines: list[TitledLine]) -> None:
-            super().__init__()
-            self.session, self.lines = session, lines
-
-    def on_home_screen_loaded(self, event: Loaded) -> None:
-        if event.session is self.chosen:
-            self._details.update(details_table(event.lines, text_styles(self.app.theme_variables)))
+        self._details.update(toned_content(await to_thread(_details, session)))
 
     async def on_data_table_row_selected(self) -> None:
         await self.run_action("run('label')")
@@ -206,20 +135,35 @@ class HomeScreen(Screen[list[str]]):
             command = "explore"
         with errors_shown(self):
             choices = command_choices(session, command)
+            commands = list(choices.values())
             if len(choices) == 1 and command != "calibrate":
-                self.dismiss(choices[0].words)
+                self.dismiss(commands[0])
                 return
 
             def chosen(at: int | None) -> None:
                 if at is not None:
-                    self.dismiss(choices[at].words)
+                    self.dismiss(commands[at])
 
-            options = [inert(choice.title) for choice in choices]
-            dialog = ChoiceDialog(command.capitalize(), _QUESTIONS[command], options)
+            action = _ACTIONS[command]
+            dialog = ChoiceDialog(action.name, action.question, list(map(inert, choices)))
             await self.app.push_screen(dialog, chosen)
 
     async def action_help(self) -> None:
-        await self.app.push_screen(HelpScreen(_HELP))
+        keys = {action.key: action.meaning for action in _ACTIONS.values()}
+        await self.app.push_screen(HelpScreen({"Sessions": {"↑  ↓": "Choose a session", **keys}}))
+
+
+def _details(session: ListedSession) -> list[Line]:
+    """The next step, and then what `status` prints."""
+    try:
+        status = listed_status(session)
+    except GradetuiError as error:
+        return [str(error)]
+    command, *options = status.step.command or [""]
+    is_plain = command in _ACTIONS and not {"--second-look", "--reconfirm", "--open"} & {*options}
+    key = f"   press {_ACTIONS[command].key}" if is_plain else ""
+    step: Line = [styled("Next: ", "dim"), styled(status.next, "strong"), styled(key, "dim")]
+    return [step, *status.why.splitlines(), "", *status_lines(status)]
 
 
 def _progress(session: ListedSession) -> Text:
@@ -231,3 +175,40 @@ def _progress(session: ListedSession) -> Text:
     if session.unsettled:
         return Text.assemble(count, (f" ! {session.unsettled:,} to resolve", "unsure"))
     return Text.assemble(count, (" ✓" if session.is_finished else "", "pass"))
+
+
+_FIRST_STEPS = [
+    ("gradetui demo", "see the whole flow in two minutes, offline"),
+    ("gradetui new NAME FILE", "make a session from your own outputs"),
+    ("gradetui label FILE.db", "grade a file that someone sent you"),
+    ("gradetui --help", "list every command"),
+]
+_PRINTS_A_RESULT = ("calibrate", "spot-check")
+
+
+def show_home() -> CommandResult:
+    """Run each command that is chosen, and come back to the list until the user quits."""
+    sessions = list_sessions()
+    if not sessions:
+        steps = table([styled(command, "strong"), job] for command, job in _FIRST_STEPS)
+        lines = ["There are no sessions in this folder yet.", "", *steps]
+        return CommandResult(None, lines, command_line("demo"))
+    screen = HomeScreen(sessions)
+    while words := run_app(GradetuiApp(screen)):
+        say("", styled(command_line(*words), "dim"))
+        if _run(words) != Exit.DONE or words[0] in _PRINTS_A_RESULT:
+            click.pause("\nPress any key to go back to the sessions.")
+        if not (sessions := list_sessions()):
+            break
+        screen = HomeScreen(sessions, chosen=words[1])
+    return CommandResult(None, [], SessionNext(screen.chosen.name))
+
+
+def _run(words: list[str]) -> int:
+    name, session, *options = words
+    try:  # the session comes last and after `--`, since a file's name may start with a dash
+        result = run_subcommand(name, [*options, "--", session])
+    except GradetuiError as error:
+        return report_fault(error)
+    say_next(step_after(result.next) if isinstance(result.next, SessionNext) else result.next)
+    return result.code

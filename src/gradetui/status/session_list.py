@@ -35,11 +35,6 @@ class ListedSession(Struct, kw_only=True):
         return 0 < self.cards == self.done and not self.unsettled
 
 
-class CommandChoice(Struct):
-    title: str
-    words: list[str]  # after `gradetui`
-
-
 def list_sessions() -> list[ListedSession]:
     """Those under sessions/, then any that lie loose here, as an emailed one may."""
     listed, files = [], session_files()
@@ -85,22 +80,20 @@ def listed_status(listed: ListedSession) -> Status:
         return session_status(session, write=False)
 
 
-def command_choices(listed: ListedSession, command: str) -> list[CommandChoice]:
-    """The ways to run a command on a session: one for each rubric or judge that it must be told."""
+def command_choices(listed: ListedSession, command: str) -> dict[str, list[str]]:
+    """The words of each way to run a command on a session, by the rubric or judge that it names."""
     start = [command, listed.name]
     if command not in ("review", "calibrate", "spot-check"):
-        return [CommandChoice(command, start)]
+        return {command: start}
     rubrics = listed_status(listed).rubrics
     if command == "review":
-        return [CommandChoice(rubric.id, [*start, "--rubric", rubric.id]) for rubric in rubrics]
-    choices = [
-        CommandChoice(
-            f"{judge.name} on {rubric.id}", [*start, "--rubric", rubric.id, "--judge", judge.name]
-        )
+        return {rubric.id: [*start, "--rubric", rubric.id] for rubric in rubrics}
+    choices = {
+        f"{judge.name} on {rubric.id}": [*start, "--rubric", rubric.id, "--judge", judge.name]
         for rubric in rubrics
         for judge in rubric.judges
         if judge.verdicts and (command == "calibrate" or judge.counts)
-    ]
+    }
     if not choices:
         kind = "judge" if command == "calibrate" else "certified judge"
         raise InputError(f"This session has no {kind} to {command}.")

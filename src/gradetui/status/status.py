@@ -171,5 +171,5 @@ def _judge_status(judge: JudgeState) -> JudgeStatus:
         misses_in_hand=current.misses_in_hand if counts else None,
         missed_fails_in_hand=current.missed_fails_in_hand if counts else None,
         budget=judge.budget,
-        labels_since_outcome=bool(judge.since_decision.n),
+        labels_since_outcome=bool(judge.later_pairs),
     )

@@ -1,21 +1,19 @@
 """The Failures tab: reading the outputs that failed the criteria, and giving each a cause."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import BindingType
+from textual.content import Content
 
-from gradetui.errors import GradetuiError
 from gradetui.gate.rules import causes_text
 from gradetui.model.diff import word_diff
 from gradetui.model.items import SHOWN_FIELDS
 from gradetui.model.tags import parse_tag
 from gradetui.model.text import one_line
-from gradetui.review.screens.browser import BrowserTab, reason_document
+from gradetui.review.screens.browser import BrowserTab, Reading, reason_document
 from gradetui.review.triage import Triage
 from gradetui.ui.reading.contents import document_of
-from gradetui.ui.reading.document import Document
 from gradetui.ui.widgets.dialogs import LineDialog, errors_shown
 from gradetui.ui.widgets.help import key_binding
 from gradetui.ui.widgets.table import TableCell, TableColumn
@@ -25,9 +23,18 @@ _BY = {"check": "the check", "judge": "the judge", "people": "people"}
 _BEFORE = "Before, when it passed"
 
 
-class FailuresTab(BrowserTab):
-    HEADING = "Failures"
-    LIST_KEYS = "u unmark"
+class FailuresTab(BrowserTab[int]):
+    """A row is an item's key."""
+
+    HEADING, LIST_KEYS = "Failures", "u unmark"
+    COLUMNS = (
+        TableColumn("Failed", 12),
+        TableColumn("Cause", 14),
+        TableColumn("", 7),
+        TableColumn("Item", 14, shown_from=100),
+        TableColumn("Input", weight=2),
+        TableColumn("Output", weight=3),
+    )
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("1", "cause('prompt')", "Prompt", "The prompt caused this"),
         key_binding("2", "cause('retrieval')", "Retrieval", "Retrieval caused this"),
@@ -37,105 +44,73 @@ class FailuresTab(BrowserTab):
         key_binding("a", "add_case", "Add case", "Make it a regression case when you quit"),
         key_binding("u", "unmark", "Unmark", "Take back its cause and its case", show=False),
     ]
-    _keys: Sequence[int] = ()
 
-    def _load(self) -> Triage:
-        assert self.state.load_triage
-        self.state.triage = self.state.triage or self.state.load_triage()
+    @property
+    def _triage(self) -> Triage:
+        assert self.state.triage  # without one, the tab is hidden or holds a notice
         return self.state.triage
 
     def has_content(self) -> bool:
-        if self.state.load_triage is None:
-            return False
-        try:
-            return bool(self._load().failures or self._load().caveat()) or not self.state.review
-        except GradetuiError:  # the tab says what is wrong
-            return True
+        if triage := self.state.triage:
+            return bool(triage.failures or triage.caveat()) or not self.state.review
+        return bool(self.state.criteria_problem)
 
-    def fill(self) -> str:
-        self._triage = triage = self._load()
-        self._keys = list(triage.failures)
-        if not self._keys:
+    def notice(self) -> str:
+        if (triage := self.state.triage) and not triage.failures:
             none = f"No output is known to have failed under {triage.criteria.path}."
             return f"{none}\n{triage.caveat()}"
-        longest_id = max(len(one.id) for one in triage.criteria.written.criteria)
-        columns = [
-            TableColumn("Failed", max(6, min(14, longest_id + 2))),
-            TableColumn("Cause", 14),
-            TableColumn("", 7),
-            TableColumn("Item", 14, shown_from=100),
-            TableColumn("Input", weight=2),
-            TableColumn("Output", weight=3),
-        ]
-        self._browser.show(columns, len(self._keys), self._cells, self._browser.at)
-        self._update_title()
-        if caveat := triage.caveat():
-            self._browser.reader.say(caveat, "$warning")
-        return ""
+        return self.state.criteria_problem
 
-    def _update_title(self) -> None:
+    def fill(self) -> None:
+        super().fill()
+        if caveat := self._triage.caveat():
+            self.reader.say(caveat, "$warning")
+
+    def rows(self) -> list[int]:
+        return list(self._triage.failures)
+
+    def list_title(self) -> Content:
         triage = self._triage
         waiting = len(triage.waiting())
         parts = [f"{waiting:,} to add" if waiting else "", causes_text(triage.causes())]
-        title = " · ".join(filter(None, parts)) or f"failed under {triage.criteria.path}"
-        self._browser.set_title(inert(title))
+        return inert(" · ".join(filter(None, parts)) or f"failed under {triage.criteria.path}")
 
-    def _cells(self, at: int) -> list[TableCell]:
-        key = self._keys[at]
-        failure, mark = self._triage.failures[key], self._triage.mark(key)
+    def cells(self, row: int) -> list[TableCell]:
+        failure, mark = self._triage.failures[row], self._triage.mark(row)
         item, more = failure.item, " +" if len(failure.faults) > 1 else ""
+        is_new = "new " if failure.before else ""
         return [
             inert_cell(failure.faults[0].criterion + more, style="fail"),
             inert_cell(mark.cause or "·", style="heading" if mark.cause else "dim"),
-            [
-                Text("new " if failure.before else "", "unsure"),
-                Text("add" if mark.regression else "", "heading"),
-            ],
+            [Text(is_new, "unsure"), Text("add" if mark.regression else "", "heading")],
             inert_cell(item.id, style="dim"),
             Text(preview(item.input), "dim"),
             preview(item.output),
         ]
 
-    def _boxes(self, key: int) -> dict[str, Document]:
-        failure, boxes = self._triage.failures[key], {}
+    def reading(self, row: int) -> Reading:
+        failure, boxes = self._triage.failures[row], {}
         if failure.before:
             old = dict(failure.before.shown(["output"]).sections())
             boxes[_BEFORE] = document_of(old.get("output", ""), "output")
         for fault in failure.faults:
             title = f"✗ {one_line(fault.criterion, 30)}, by {_BY[fault.by]}"
             boxes[title] = reason_document(fault.reason)
-        if reason := self._triage.mark(key).regression:
+        if reason := self._triage.mark(row).regression:
             boxes["To add as a regression case"] = reason_document(reason)
-        return boxes
+        return Reading(failure.item.id, failure.item.shown(SHOWN_FIELDS), boxes)
 
-    def _display(self, at: int) -> None:
-        key, reader = self._keys[at], self._browser.reader
-        item, boxes = self._triage.failures[key].item, self._boxes(key)
-        reader.show(item.shown(SHOWN_FIELDS))
-        if reader.item and _BEFORE in boxes:
-            diff = word_diff(boxes[_BEFORE].text, reader.item.boxes["Output"].text)
-            reader.item.differences = {_BEFORE: diff.removed, "Output": diff.added}
-        reader.set_beside(boxes)
-        self._browser.name_item(item.id)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self._keys) and not self._browser.is_typing
-
-    @property
-    def _chosen(self) -> int:
-        return self._keys[self._browser.at]
-
-    def _saved(self, words: str) -> None:
-        self._browser.table.redraw_row()
-        self._browser.reader.set_beside(self._boxes(self._chosen))
-        self._browser.reader.say(words, "$success")
-        self._update_title()
+    def show_reading(self, reading: Reading) -> None:
+        super().show_reading(reading)
+        if (item := self.reader.item) and _BEFORE in reading.boxes:
+            diff = word_diff(reading.boxes[_BEFORE].text, item.boxes["Output"].text)
+            item.differences = {_BEFORE: diff.removed, "Output": diff.added}
 
     def action_cause(self, cause: str | None) -> None:
         if cause is not None:
             with errors_shown(self):
-                self._triage.give_cause([self._chosen], cause)
-                self._saved(f"Saved: {self._triage.mark(self._chosen).cause}.")
+                self._triage.give_cause([self.chosen], cause)
+                self.saved(f"Saved: {self._triage.mark(self.chosen).cause}.")
 
     async def action_tag(self) -> None:
         known = self._triage.known_causes()
@@ -150,16 +125,15 @@ class FailuresTab(BrowserTab):
 
     def action_unmark(self) -> None:
         with errors_shown(self):
-            self._triage.give_cause([self._chosen], None)
-            self._triage.want_regression([self._chosen], None)
-            self._saved("Saved, with no mark.")
+            self._triage.update([self.chosen], cause=None, regression=None)
+            self.saved("Saved, with no mark.")
 
     def action_add_case(self) -> None:
-        key, triage = self._chosen, self._triage
+        key, triage = self.chosen, self._triage
 
         def add(why: str) -> None:
-            triage.want_regression([key], why or None)
-            self._saved("It is added when you quit." if why else "Not added: it needs a reason.")
+            triage.update([key], regression=why or None)
+            self.saved("It is added when you quit." if why else "Not added: it needs a reason.")
 
         reason = triage.mark(key).regression or triage.failures[key].faults[0].reason
-        self._browser.ask("Why add it", add, one_line(reason, 400), select=True)
+        self.ask("Why add it", add, one_line(reason, 400), select=True)

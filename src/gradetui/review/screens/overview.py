@@ -5,19 +5,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
-from textual.widget import Widget
 from textual.widgets import Static
 
 from gradetui.calibration.report import figure_lines, matrix_lines, span
-from gradetui.review.review import JudgeSummary
+from gradetui.model.text import share
+from gradetui.review import wording
+from gradetui.review.review import JudgeSummary, summarise
 from gradetui.review.screens.tab import JUDGE_KEYS, AgreementChart, ReviewTab
-from gradetui.review.wording import (
-    STATES,
-    commonest_miss,
-    judge_summary_words,
-    people_lines,
-    score_cell,
-)
 from gradetui.ui.terminal import styled
 from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, toned_content
@@ -31,7 +25,7 @@ class OverviewTab(ReviewTab):
         Binding("pageup", "read_on(-1)", show=False, priority=True),
     ]
 
-    def compose_body(self) -> ComposeResult:
+    def widgets(self) -> ComposeResult:
         self._table, self._next = RowTable(id="judges", classes="box"), Static(id="next")
         self._words, self._matrix, self._figures = Static(), Static(id="matrix"), Static()
         self._people = Static(id="people")
@@ -39,57 +33,53 @@ class OverviewTab(ReviewTab):
         self._details = VerticalScroll(
             self._words, self._score, self._people, classes="box", can_focus=False
         )
-        yield from (self._table, self._next, self._details)
+        return [self._table, self._next, self._details]
 
-    def main_widget(self) -> Widget:
-        return self._table
+    def notice(self) -> str:
+        if self.state.judge:
+            return ""
+        step = self.review.next_step(None)
+        return f"There are no verdicts yet.\n\n{step.why}\n{step if step.command else ''}"
 
-    def fill(self) -> str:
-        if self.state.judge is None:
-            step = self.review.next_step(None)
-            return f"There are no verdicts yet.\n\n{step.why}\n{step if step.command else ''}"
+    def fill(self) -> None:
         self._judges = self.review.judges
-        self._summaries = summaries = [self.review.summary(judge) for judge in self._judges]
+        self._summaries = summaries = list(map(summarise, self._judges))
         intervals = (summary.score.metrics.interval for summary in summaries if summary.score)
         self._chart = AgreementChart(intervals, self.agreement_needed)
         columns = [
             TableColumn("Judge", max(5, min(24, max(len(summary.name) for summary in summaries)))),
-            TableColumn("Outcome", max(len(STATES[summary.outcome]) for summary in summaries)),
-            TableColumn("Agreement", max(9, *(len(score_cell(summary)) for summary in summaries))),
+            TableColumn("Outcome", max(len(wording.STATES[each.outcome]) for each in summaries)),
+            TableColumn("Agreement", max(9, *(len(_agreement(summary)) for summary in summaries))),
             TableColumn("95% interval", 14, shown_from=110),
             self._chart.column,
         ]
-        self._table.border_title = inert(
-            " ".join(self.review.session_rubric.rubric.question.split())
-        )
-        at = self._judges.index(self.state.judge)
+        self._table.border_title = inert(" ".join(self.review.state.rubric.question.split()))
+        at = self._judges.index(self.judge)
         self._table.show(columns, len(summaries), self._cells, at)
         self._describe(summaries[at])
-        return ""
 
     def _cells(self, at: int) -> list[TableCell]:
         judge = self._summaries[at]
-        score, name = judge.score, styled(judge.name, "strong" if judge.current else "dim")
-        interval = styled(span(score.metrics.interval) if score else "", "dim")
-        chart = self._chart.cell(score.counts, score.metrics.interval) if score else ""
-        return [name, STATES[judge.outcome], score_cell(judge), interval, chart]
+        name = styled(judge.name, "strong" if judge.current else "dim")
+        cells: list[TableCell] = [name, wording.STATES[judge.outcome], _agreement(judge)]
+        if not (judge.score and (interval := judge.score.metrics.interval)):
+            return [*cells, "", ""]
+        chart = self._chart.cell(judge.score.counts, interval)
+        return [*cells, styled(span(interval), "dim"), chart]
 
     def _describe(self, judge: JudgeSummary) -> None:
         step, score = self.review.next_step(self.judge), judge.score
         action = str(step) if step.command else ""
         if step.command[:1] == ["review"]:
             action = "Press o." if step.step == "open" else "Press t."
-        why = step.why.removeprefix(judge.diagnosis or "").strip()
-        self._next.update(
-            inert(f"Next: {why} ".replace("  ", " ")) + inert(action, "bold $primary")
+        self._next.update(inert(f"Next: {step.why}".strip()) + inert(f" {action}", "bold $primary"))
+        self._details.border_title = inert(judge.name, "bold") + inert(wording.judge_remarks(judge))
+        words = " ".join(wording.judge_summary_words(judge, self.agreement_needed))
+        self._words.update(
+            inert(f"{words} {wording.commonest_miss(score.counts)}" if score else words)
         )
-        model = f" · {judge.model}" if judge.model and judge.model != judge.name else ""
-        earlier = "" if judge.current else " · an earlier revision"
-        self._details.border_title = inert(judge.name, "bold") + inert(model + earlier)
-        words = " ".join(judge_summary_words(judge, self.agreement_needed))
-        self._words.update(inert(f"{words} {commonest_miss(score.counts)}" if score else words))
         panel = self.review.state.panel(self.judge)
-        self._people.update(toned_content(people_lines(panel.reviewers(), panel.ceiling())))
+        self._people.update(toned_content(wording.people_lines(panel.reviewers(), panel.ceiling())))
         self._score.display = score is not None
         if score:
             self._matrix.update(toned_content(matrix_lines(score.counts)))
@@ -102,3 +92,10 @@ class OverviewTab(ReviewTab):
 
     def action_read_on(self, pages: int) -> None:
         self._details.scroll_relative(y=pages * (self._details.size.height - 1), animate=False)
+
+
+def _agreement(judge: JudgeSummary) -> str:
+    if judge.score is None:
+        return "no score"
+    figure = share(judge.score.counts.agree, judge.score.counts.n)
+    return f"practice {figure}" if judge.score.basis == "practice" else figure

@@ -7,9 +7,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, TabbedContent, Tabs
 
+from gradetui.calibration.next_step import opening_cost
 from gradetui.errors import InputError
 from gradetui.model.text import plural
-from gradetui.review.review import Review
 from gradetui.review.screens.browser import SHORT_SCREEN, TALL_SCREEN
 from gradetui.review.screens.comparison import ComparisonTab
 from gradetui.review.screens.disagreements import DisagreementsTab
@@ -17,10 +17,9 @@ from gradetui.review.screens.failures import FailuresTab
 from gradetui.review.screens.notes import NotesTab, SplitsTab
 from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.slices import BiasTab, SlicesTab
-from gradetui.review.screens.tab import ReviewState, ReviewTab
-from gradetui.review.wording import OPENING_RULE
+from gradetui.review.screens.tab import JUDGE_KEYS, ReviewState, ReviewTab
 from gradetui.ui.app import LEAD_STYLES
-from gradetui.ui.widgets.dialogs import LineDialog
+from gradetui.ui.widgets.dialogs import LineDialog, errors_shown
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding
 from gradetui.ui.widgets.text import TitleBar
 
@@ -35,18 +34,13 @@ _HELP = {
         "l": "See the whole list. There / searches it, and Enter goes back to the item",
         "Esc": "Clear the search and the filter",
     },
-    "Disagreements": {
-        "1  2  3": "Mark it: the judge is wrong; the label is wrong; the rubric is unclear",
-        "n  u": "Write a note; undo your mark. No mark changes a label",
-        "a": "Add this item to the rubric as an example",
-        "i": "Show only one kind of disagreement, or one mark",
-    },
-    "Compare": {"v  Enter": "Compare with another judge; read the items that flipped"},
-    "Failures": {
-        "1 2 3 4": "The cause: the prompt; retrieval; a tool; an unclear rule",
-        "g": "Give any other tag as the cause",
-        "a": "Add it to a new version of the cases, as a regression case",
-        "u": "Undo both",
+    **{
+        tab.HEADING: {
+            key.key.replace("enter", "Enter"): key.tooltip
+            for key in Binding.make_bindings(tab.BINDINGS)
+            if key.tooltip and key not in JUDGE_KEYS
+        }
+        for tab in (DisagreementsTab, ComparisonTab, FailuresTab)
     },
     "Reading an item": READING_HELP,
 }
@@ -71,13 +65,12 @@ class ReviewScreen(Screen[None]):
     ]
 
     def __init__(self, state: ReviewState, start: type[ReviewTab] = OverviewTab) -> None:
-        """It starts at the first tab if `start` has nothing in it."""
         super().__init__()
         self.state = state
         kinds: list[type[ReviewTab]] = _TABS if state.review else [FailuresTab]
         self._tabs = [kind(state) for kind in kinds]
         self._shown = [tab for tab in self._tabs if tab.has_content()]
-        self._start = next((tab for tab in self._shown if type(tab) is start), self._shown[0])
+        self._start = self._first_shown(start)
         self._bar, self._content = TitleBar(), TabbedContent(initial=str(self._start.id))
 
     def compose(self) -> ComposeResult:
@@ -95,21 +88,19 @@ class ReviewScreen(Screen[None]):
     def tab(self) -> ReviewTab:
         return next((tab for tab in self._tabs if tab.id == self._content.active), self._start)
 
-    @property
-    def review(self) -> Review:
-        return self.tab.review
-
     def _hide_empty_tabs(self) -> None:
         for tab in self._tabs:
             self._content.get_tab(tab).display = tab in self._shown
 
-    def _go_to(self, tab: ReviewTab) -> None:
+    async def _go_to(self, tab: ReviewTab) -> None:
         self.set_focus(None)
         self._content.active = str(tab.id)
+        await self._activate()
 
     async def _activate(self) -> None:
         self._update_bar()
-        await self.tab.activate()
+        with errors_shown(self):
+            await self.tab.activate()
         self.refresh_bindings()
 
     async def on_tabbed_content_tab_activated(self) -> None:
@@ -120,66 +111,64 @@ class ReviewScreen(Screen[None]):
         if isinstance(self.tab, FailuresTab):  # failures span the rubrics and judges
             self._bar.show(self.state.session_name, ["failed outputs"], "")
         else:
-            review, judge = self.review, self.state.judge
-            where = [review.session.name, review.rubric.id]
-            counts = f"{len(review.state.sealed):,} sealed · {len(review.opened):,} opened"
+            review, judge = self.tab.review, self.state.judge
+            where = [review.session.name, review.state.rubric.id]
+            counts = f"{len(review.state.sealed):,} sealed · {len(review.state.opened):,} opened"
             self._bar.show(judge.name if judge else "no judge", where, counts)
 
     def on_review_tab_changed(self) -> None:
-        for tab in self._tabs:
-            tab.is_stale |= tab is not self.tab
-        self._shown = [tab for tab in self._tabs if tab is self.tab or tab.has_content()]
-        self._hide_empty_tabs()
+        self._mark_stale(but=self.tab)
         self._update_bar()
+
+    def _mark_stale(self, but: ReviewTab | None = None) -> None:
+        for tab in self._tabs:
+            tab.is_stale |= tab is not but
+        self._shown = [tab for tab in self._tabs if tab is but or tab.has_content()]
+        self._hide_empty_tabs()
         self.refresh_bindings()
 
-    async def _reload(self, kind: type[ReviewTab]) -> None:
-        """After a change of judge or labels. Goes to this tab, if it has anything in it."""
-        for tab in self._tabs:
-            tab.is_stale = True
-        self._shown = [tab for tab in self._tabs if tab.has_content()]
-        self._hide_empty_tabs()
-        self._go_to(next((tab for tab in self._shown if type(tab) is kind), self._shown[0]))
-        await self._activate()
+    def _first_shown(self, kind: type[ReviewTab]) -> ReviewTab:
+        """The tab of this kind, or the first if that has nothing in it."""
+        return next((tab for tab in self._shown if type(tab) is kind), self._shown[0])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         is_about_judges = not isinstance(self.tab, FailuresTab)
         if action == "next_judge":
-            return is_about_judges and len(self.review.judges) > 1
+            return is_about_judges and len(self.tab.review.judges) > 1
         if action == "open_labels":
-            return is_about_judges and bool(self.state.judge and self.review.state.sealed)
+            return is_about_judges and bool(self.state.judge and self.tab.review.state.sealed)
         return len(self._shown) > 1 if action == "step_tab" else True
 
     async def action_step_tab(self, step: int) -> None:
-        self._go_to(self._shown[(self._shown.index(self.tab) + step) % len(self._shown)])
-        await self._activate()
+        await self._go_to(self._shown[(self._shown.index(self.tab) + step) % len(self._shown)])
 
     async def action_help(self) -> None:
         await self.app.push_screen(HelpScreen(_HELP))
 
     async def action_next_judge(self) -> None:
-        judges, judge = self.review.judges, self.state.judge
-        self.state.judge = judges[(judges.index(judge) + 1) % len(judges) if judge else 0]
-        await self._reload(type(self.tab))
+        judges = self.tab.review.judges
+        self.state.judge = judges[(judges.index(self.tab.judge) + 1) % len(judges)]
+        self._mark_stale()
+        await self._go_to(self._first_shown(type(self.tab)))
 
     async def action_open_labels(self) -> None:
-        review = self.review
+        review = self.tab.review
         dialog = LineDialog(
             "How many labels to open?",
-            lambda typed: review.open_labels(_count(typed)).count,
+            lambda typed: review.open_labels(_count(typed)),
             keys="Enter open them · Esc keep them sealed",
-            value=str(review.suggested_opening(self.tab.judge)),
-            about=f"You will see where judges disagreed with them.\n\n{OPENING_RULE}",
-            effect=lambda typed: review.cost_of_opening(_count(typed)),
+            value=str(self.tab.judge.labels_to_open),
+            about="You will see where judges disagreed with them.\n\nOpening cannot be undone. An "
+            "opened label cannot certify a new or revised judge, which may have been tuned to it.",
+            effect=lambda typed: opening_cost(review.state, _count(typed)),
         )
         await self.app.push_screen(dialog, self._opened)
 
     async def _opened(self, count: int | None) -> None:
         if count is not None:
-            await self._reload(DisagreementsTab)
-            none = (
-                "" if isinstance(self.tab, DisagreementsTab) else " No verdict differs from them."
-            )
+            self._mark_stale()
+            await self._go_to(self._first_shown(DisagreementsTab))
+            none = "" if type(self.tab) is DisagreementsTab else " No verdict differs from them."
             self.notify(f"Opened {plural(count, 'label')}.{none}", timeout=3)
 
 

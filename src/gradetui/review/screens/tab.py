@@ -1,20 +1,17 @@
 """The base of the review screen's tabs, and what they share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Vertical
 from textual.message import Message
-from textual.widget import Widget
 from textual.widgets import Static, TabPane
 
 from gradetui.calibration.report import Scale
 from gradetui.calibration.rubric_state import JudgeState
-from gradetui.errors import GradetuiError
 from gradetui.ledger.statistics import Counts, Interval
 from gradetui.review.review import Review
 from gradetui.review.rubric_examples import AddedExample
@@ -30,9 +27,8 @@ class ReviewState:
     review: Review | None  # None where no rubric was chosen, so that only failures are shown
     judge: JudgeState | None = None
     rubric_file: Path | None = None
-    load_triage: Callable[[], Triage] | None = None  # None where there is no criteria file
-    triage: Triage | None = None  # loaded when the failures are first shown
-    rival: JudgeState | None = None  # the judge on the other side of the Compare tab
+    triage: Triage | None = None
+    criteria_problem: str = ""  # why there is no triage, though there is a criteria file
     added: list[AddedExample] = field(default_factory=list)
 
 
@@ -43,66 +39,45 @@ JUDGE_KEYS: list[BindingType] = [
 ]
 
 
-class Notice(Static, can_focus=True):
-    """Why a tab cannot be filled. It takes the focus, so that the tab's keys still work."""
-
-    DEFAULT_CLASSES = "notice"
-    BINDINGS: ClassVar[list[BindingType]] = JUDGE_KEYS
-
-
 class ReviewTab(TabPane):
     """Its widgets are made when it is first shown, and filled again after any change."""
 
     HEADING: ClassVar[str]
 
     class Changed(Message):
-        """The judge, the opened labels or the rubric changed, so the other tabs are stale."""
+        """The judge or the rubric changed, so the other tabs are stale."""
 
     def __init__(self, state: ReviewState) -> None:
         super().__init__(self.HEADING, id=self.HEADING.lower())
-        self.state = state
-        self.is_stale = True
-        self.notice, self.body = Notice(), Vertical()
-
-    def compose(self) -> ComposeResult:
-        yield self.notice
-        yield self.body
+        self.state, self.is_stale = state, True
 
     def has_content(self) -> bool:
         """A tab with nothing in it is not shown."""
         return True
 
-    def compose_body(self) -> ComposeResult:
+    def notice(self) -> str:
+        """Words to show in place of the widgets."""
+        return ""
+
+    def widgets(self) -> ComposeResult:
         raise NotImplementedError
 
-    def fill(self) -> str:
-        """Fill the body, or return why there is nothing to show."""
-        raise NotImplementedError
-
-    def main_widget(self) -> Widget:
-        """The one that takes the focus."""
+    def fill(self) -> None:
         raise NotImplementedError
 
     async def activate(self) -> None:
-        if not self.body.children:
-            await self.body.mount_compose(self.compose_body())
-        if self.is_stale:
+        notice = self.notice()
+        if not self.children:
+            await self.mount_compose(
+                [Static(inert(notice), classes="notice")] if notice else self.widgets()
+            )
+        if self.is_stale and not notice:
+            self.fill()
             self.is_stale = False
-            try:
-                self.show_notice(self.fill())
-            except GradetuiError as error:  # the other tabs may still work
-                self.is_stale = True
-                self.show_notice(str(error))
         self.take_focus()
 
-    def show_notice(self, words: str) -> None:
-        """Show the words in place of the body, or with none the body again."""
-        self.notice.update(inert(words))
-        self.notice.display, self.body.display = bool(words), not words
-
     def take_focus(self) -> None:
-        target = self.main_widget() if self.body.display else self.notice
-        self.screen.set_focus(target, scroll_visible=False)
+        self.screen.set_focus(next(iter(self.screen.focus_chain), None), scroll_visible=False)
 
     @property
     def review(self) -> Review:
@@ -116,7 +91,7 @@ class ReviewTab(TabPane):
 
     @property
     def agreement_needed(self) -> float:
-        return self.review.session_rubric.rubric.calibration.agreement
+        return self.review.state.rubric.calibration.agreement
 
 
 _NARROWEST, _WIDEST = 12, 64
@@ -129,9 +104,7 @@ class AgreementChart:
         self._scale = Scale.fitting(intervals, needed)
         self.column = TableColumn(lambda width: self._scale.axis(_fit(width)), shown_from=60)
 
-    def cell(self, counts: Counts, interval: Interval | None) -> TableCell:
-        if interval is None:
-            return ""
+    def cell(self, counts: Counts, interval: Interval) -> TableCell:
         return lambda width: self._scale.draw(counts.agree / counts.n, interval, _fit(width))
 
 
