@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 Span = tuple[int, int]  # start and end, as offsets into a text
 # Thai, Chinese and Japanese have no spaces, so each of their characters is a word.
@@ -41,17 +41,12 @@ def split_at(text: str, spans: Iterable[Span]) -> list[tuple[str, bool]]:
 
 def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
     """Each changed stretch, as its start and end among the old words and among the new."""
-    head = _common_start(old, new)
-    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    head = Prefix.similarity(old, new)
+    tail = Postfix.similarity(old[head:], new[head:])
     if (len(old) - head - tail) * (len(new) - head - tail) > _MOST_PAIRS:
         return [(head, len(old) - tail, head, len(new) - tail)]
     steps = Indel.opcodes(old, new)
     return [(s.src_start, s.src_end, s.dest_start, s.dest_end) for s in steps if s.tag != "equal"]
-
-
-def _common_start(old: list[str], new: list[str]) -> int:
-    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(old), len(new)))
 
 
 def _offsets(words: list[re.Match[str]], stretches: list[Span]) -> list[Span]:

@@ -106,11 +106,9 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
             for folder in new_folders:
                 folder.rmdir()
         if isinstance(error, OSError) and error.filename in own_paths:
-            raise InputError(
-                f"it cannot be written: {error.strerror}.",
-                "Check that the folder can be written to and has room, or choose another path.",
-                file=target,
-            ) from error
+            cause = f"it cannot be written: {error.strerror}."
+            remedy = "Check that the folder can be written to and has room, or choose another path."
+            raise InputError(cause, remedy, file=target) from error
         raise
 
 

@@ -59,12 +59,8 @@ class Shown(Struct, frozen=True, omit_defaults=True):
         return [
             (name, without_envelope(value, passages=name == "context"))
             for name, value in values
-            if _worth_showing(name, value)
+            if value is not None and (name == "output" or value != "")
         ]
-
-
-def _worth_showing(name: ShownField, value: Content | None) -> bool:
-    return value is not None and (name == "output" or value != "")
 
 
 class Fields(Struct, kw_only=True, omit_defaults=True):

@@ -26,11 +26,9 @@ def too_deep(file: object, place: int | str | None = None) -> InputError:
 
 def check_expansion(packed: int, unpacked: int, file: object) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION):
-        raise InputError(
-            f"it expands to over {MAX_EXPANSION} times its size, which is the limit.",
-            "If you trust it, unpack it or save it as CSV, and give that file.",
-            file=file,
-        )
+        cause = f"it expands to over {MAX_EXPANSION} times its size, which is the limit."
+        remedy = "If you trust it, unpack it or save it as CSV, and give that file."
+        raise InputError(cause, remedy, file=file)
 
 
 def check_document_size(size: int, limit: int, file: object) -> None:

@@ -25,16 +25,13 @@ def projects_around(folder: Path) -> list[Path]:
     """
     start, projects = folder.resolve(), []
     for candidate in (start, *start.parents):
-        if _is_project(candidate):
+        # Release 0.1 wrote sessions/calibrations/ when it was run from sessions/.
+        has_ledger = candidate.name != SESSIONS and _has(candidate, CALIBRATIONS)
+        if (has_sessions := _has_sessions(candidate)) or has_ledger:
             projects.append(candidate)
-        if _has_sessions(candidate) or _has(candidate, ".git"):
+        if has_sessions or _has(candidate, ".git"):
             break
     return projects
-
-
-def _is_project(folder: Path) -> bool:
-    # Release 0.1 wrote sessions/calibrations/ when it was run from sessions/.
-    return _has_sessions(folder) or (folder.name != SESSIONS and _has(folder, CALIBRATIONS))
 
 
 def _has_sessions(folder: Path) -> bool:

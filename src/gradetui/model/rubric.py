@@ -113,15 +113,12 @@ class Rubric(Wording, kw_only=True, forbid_unknown_fields=True):
 
 def matches(item: Item, globs: Mapping[str, str | list[str]]) -> bool:
     """Whether each named field fits its glob. Of a list on either side, one entry is enough."""
-    return all(
-        any(_fits(item.field(name), glob) for glob in ([some] if isinstance(some, str) else some))
-        for name, some in globs.items()
-    )
+    return all(_fits(item.field(name), wanted) for name, wanted in globs.items())
 
 
-def _fits(value: object, glob: str) -> bool:
-    entries = value if isinstance(value, list) else [value]
+def _fits(value: object, globs: str | list[str]) -> bool:
     return any(
         entry is not None and fnmatchcase(as_text(entry).strip().casefold(), glob.casefold())
-        for entry in entries
+        for entry in (value if isinstance(value, list) else [value])
+        for glob in ([globs] if isinstance(globs, str) else globs)
     )

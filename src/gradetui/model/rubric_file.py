@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from textwrap import indent
-from typing import cast
 
 import msgspec
 import yaml
@@ -36,30 +35,21 @@ def rubric_path(name: str | Path, folder: Path = Path()) -> Path:
 def read_rubric(name: str | Path, folder: Path = Path()) -> Rubric:
     path = rubric_path(name, folder)
     root = read_nodes(path)
-    if several := _several_questions(root):
-        raise InputError(
-            "a rubric asks one question, and this has several.",
-            "Put each question in a file of its own, and repeat --rubric.",
-            file=path,
-            place=line_of(several),
-        )
+    if line := _line_of_several_questions(root):
+        cause = "a rubric asks one question, and this has several."
+        remedy = "Put each question in a file of its own, and repeat --rubric."
+        raise InputError(cause, remedy, file=path, place=line)
     return read_struct(path, Rubric, root)
 
 
-def _several_questions(root: Node) -> Node | None:
-    if not isinstance(root, MappingNode):
-        return root if isinstance(root, SequenceNode) else None
-    asked = False
-    for key, value in root.value:
-        name = field_name(str(key.value))
-        if name == "questions" or (name == "question" and (asked or _is_list(value))):
-            return cast(Node, key)
-        asked = asked or name == "question"
-    return None
-
-
-def _is_list(node: Node) -> bool:
-    return isinstance(node, SequenceNode) and len(node.value) > 1
+def _line_of_several_questions(root: Node) -> int | None:
+    asked = 0
+    for key, value in root.value if isinstance(root, MappingNode) else ():
+        if (name := field_name(str(key.value))) == "question":
+            asked += len(value.value) if isinstance(value, SequenceNode) else 1
+        if name == "questions" or asked > 1:
+            return line_of(key)
+    return line_of(root) if isinstance(root, SequenceNode) else None
 
 
 class _Dumper(yaml.SafeDumper):
@@ -109,17 +99,17 @@ def _with_example(text: str, example: Example, path: Path) -> str:
     lines = text.removesuffix(newline).split(newline)
     keys = [key for key, _ in root.value]
     at = next((at for at, key in enumerate(keys) if field_name(key.value) == "examples"), None)
-    margin, end = keys[0].start_mark.column + 2, len(lines)
+    margin = keys[0].start_mark.column + 2
     if at is None:
         lines.append(" " * (margin - 2) + "examples:")
-        end += 1
+        end = len(lines)
     else:
         listed, first = root.value[at][1], line_of(keys[at]) - 1
         if isinstance(listed, SequenceNode) and listed.value:
             margin = listed.start_mark.column
         else:
             lines[first] = lines[first].replace(" []", "", 1)
-        end = line_of(keys[at + 1]) - 1 if at + 1 < len(keys) else end
+        end = line_of(keys[at + 1]) - 1 if at + 1 < len(keys) else len(lines)
         # Blank lines and outer comments belong to whatever comes next.
         while not lines[end - 1].strip() or lines[end - 1][: margin + 1].lstrip().startswith("#"):
             end -= 1

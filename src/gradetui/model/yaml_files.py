@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import yaml
@@ -13,11 +13,11 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from gradetui.errors import InputError, suggest
 from gradetui.model.labels import pass_or_fail
-from gradetui.model.limits import MAX_DEPTH
+from gradetui.model.limits import MAX_DEPTH, MB, too_deep
 from gradetui.model.text import one_line
 from gradetui.model.typed_values import parse_date, parse_number
 
-MAX_SETTINGS_BYTES = 16 * 2**20
+MAX_SETTINGS_BYTES = 16 * MB
 MAX_ALIAS_GROWTH = 10_000_000  # characters that aliases may add
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -28,8 +28,8 @@ _MAPPINGS = (types.StructType, types.DictType)
 T = TypeVar("T")
 
 
-def line_of(node: Node) -> int:
-    return int(node.start_mark.line) + 1
+def line_of(node: Node | yaml.Event) -> int:
+    return int(node.start_mark.line) + 1 if node.start_mark else 0
 
 
 def read_nodes(path: Path) -> Node:
@@ -80,38 +80,37 @@ def _check_limits(source: str | bytes, file: object) -> None:
         elif isinstance(event, yaml.AliasEvent):
             size += sizes.get(event.anchor, 0)
             growth += sizes.get(event.anchor, 0)
-        if growth > MAX_ALIAS_GROWTH or len(open_collections) > MAX_DEPTH:
-            cause = (
-                f"its aliases add over {MAX_ALIAS_GROWTH:,} characters."
-                if growth > MAX_ALIAS_GROWTH
-                else f"it nests over {MAX_DEPTH} levels deep."
-            )
-            line = event.start_mark.line + 1 if event.start_mark else None
-            raise InputError(cause, "Write the values out more simply.", file=file, place=line)
+        if len(open_collections) > MAX_DEPTH:
+            raise too_deep(file, line_of(event))
+        if growth > MAX_ALIAS_GROWTH:
+            cause = f"its aliases add over {MAX_ALIAS_GROWTH:,} characters."
+            remedy = "Write the values out more simply."
+            raise InputError(cause, remedy, file=file, place=line_of(event))
 
 
-def entries(node: MappingNode, file: object) -> dict[str, tuple[Node, Node]]:
-    """Each key's own node and its value, with `<<` merged in. A repeated key is an error."""
+def entries(
+    node: Node, file: object, name_of: Callable[[str], str] = str
+) -> dict[str, tuple[Node, Node]]:
+    """By name, each key of a mapping and its value, with `<<` merged in. No name may come twice."""
     merged: dict[str, tuple[Node, Node]] = {}
     own: dict[str, tuple[Node, Node]] = {}
-    for key, value in node.value:
+    for key, value in node.value if isinstance(node, MappingNode) else ():
         if not isinstance(key, ScalarNode):
             remedy = "Put quotes around text that starts with { or [."
             raise InputError("a key must be plain text.", remedy, file=file, place=line_of(key))
         if key.value == "<<" and not key.style:
-            for parent in value.value if isinstance(value, SequenceNode) else [value]:
-                if isinstance(parent, MappingNode):
-                    merged = entries(parent, file) | merged
-        elif key.value in own:
-            raise repeated_key(key, own[key.value][0], file)
+            for parent in _listed(value):
+                merged = entries(parent, file, name_of) | merged
+        elif (name := name_of(key.value)) in own:
+            cause = f"'{key.value}' is given twice; the first is on line {line_of(own[name][0])}."
+            raise InputError(cause, "Keep one of them.", file=file, place=line_of(key))
         else:
-            own[key.value] = key, value
+            own[name] = key, value
     return merged | own
 
 
-def repeated_key(key: Node, first: Node, file: object) -> InputError:
-    cause = f"'{key.value}' is given twice; the first is on line {line_of(first)}."
-    return InputError(cause, "Keep one of them.", file=file, place=line_of(key))
+def _listed(node: Node) -> list[Node]:
+    return list(node.value) if isinstance(node, SequenceNode) else [node]
 
 
 def is_blank(node: Node) -> bool:
@@ -144,8 +143,7 @@ def plain(node: Node, file: object, *, verbatim: bool = False) -> Any:
 
 def read_struct(path: Path, kind: type[T], root: Node | None = None) -> T:
     """The wanted type decides how a scalar is read, so `version: 1.10` stays text."""
-    result: T = _Reader(path).read(root or read_nodes(path), types.type_info(kind), "the file")
-    return result
+    return cast(T, _Reader(path).read(root or read_nodes(path), types.type_info(kind), "the file"))
 
 
 def read_mapping(values: Mapping[str, Any], kind: type[T], name: str) -> T:
@@ -165,16 +163,10 @@ def field_name(key: str) -> str:
     return re.sub(r"[-\s]+", "_", key.strip().casefold())
 
 
-def given_values(node: Node, path: Path) -> dict[str, Node]:
-    """A mapping's values by field name, without the blank ones."""
-    pairs = entries(node, path) if isinstance(node, MappingNode) else {}
-    return {field_name(key): value for key, (_, value) in pairs.items() if not is_blank(value)}
-
-
 def nodes_under(node: Node, key: str, path: Path) -> list[Node]:
     """The entries of a key's list, or its one value."""
-    value = given_values(node, path).get(key)
-    return list(value.value if isinstance(value, SequenceNode) else filter(None, [value]))
+    _, value = entries(node, path, field_name).get(key, (None, None))
+    return [] if value is None or is_blank(value) else _listed(value)
 
 
 class _Reader:
@@ -196,20 +188,19 @@ class _Reader:
             case types.UnionType():
                 return self.read(node, _fitting_choice(node, kind), name)
             case types.ListType():
-                nodes = node.value if isinstance(node, SequenceNode) else [node]
-                return [self.read(entry, kind.item_type, name) for entry in nodes]
+                return [self.read(entry, kind.item_type, name) for entry in _listed(node)]
             case types.StructType() | types.DictType() if not isinstance(node, MappingNode):
                 raise self.fault(node, f"{name} needs `key: value` entries.")
-            case types.StructType() if isinstance(node, MappingNode):
+            case types.StructType():
                 return self.struct(node, kind)
-            case types.DictType() if isinstance(node, MappingNode):
+            case types.DictType():
                 return {
                     key: self.read(value, kind.value_type, f"'{key}'")
                     for key, (_, value) in entries(node, self.path).items()
                 }
         if not isinstance(node, ScalarNode):
             remedy = "Give one value, in quotes if it starts with { or [."
-            if isinstance(node, MappingNode) and "from" in entries(node, self.path):
+            if "from" in entries(node, self.path):
                 remedy = "Write {from: FIELD} on its own, outside any list."
             raise self.fault(node, f"{name} takes a single value.", remedy)
         try:
@@ -217,17 +208,12 @@ class _Reader:
         except ValueError as error:
             raise self.fault(node, f"{name} {error}, not '{one_line(node.value)}'.") from None
 
-    def struct(self, node: MappingNode, kind: types.StructType) -> Any:
+    def struct(self, node: Node, kind: types.StructType) -> Any:
         fields = {field.encode_name: field for field in kind.fields}
-        keys: dict[str, Node] = {}
-        values = {}
-        for written, (key, value) in entries(node, self.path).items():
-            name = field_name(written)
+        given, values = entries(node, self.path, field_name), {}
+        for name, (key, value) in given.items():
             if name not in fields:
-                raise self.fault(key, f"'{written}' is not a known key.", suggest(name, fields))
-            if name in keys:
-                raise repeated_key(key, keys[name], self.path)
-            keys[name] = key
+                raise self.fault(key, f"'{key.value}' is not a known key.", suggest(name, fields))
             if not is_blank(value):
                 values[fields[name].name] = self.read(value, fields[name].type, f"'{name}'")
         for name, field in fields.items():
@@ -237,7 +223,7 @@ class _Reader:
             return kind.cls(**values)
         except ValueError as error:
             # A check that quotes a key is placed on that key's line.
-            named = next((key for name, key in keys.items() if f"'{name}'" in str(error)), node)
+            named = next((given[name][0] for name in given if f"'{name}'" in str(error)), node)
             raise self.fault(named, f"{error}.", "Correct that entry.") from None
 
 

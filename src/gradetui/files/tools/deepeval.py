@@ -1,17 +1,23 @@
 """DeepEval's test runs."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
 
+from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table
-from gradetui.files.tools.shapes import filled, shaped
+from gradetui.files.tools.shapes import records, shaped
+from gradetui.model.chat.values import as_object, filled, object_at
 from gradetui.model.items import as_text, case_of, item_id, lookup
 from gradetui.model.limits import check_row
-from gradetui.model.verdicts import Verdict
 
+_CASE_KEYS = ("testCases", "conversationalTestCases")
+LISTS = [(*outer, key) for outer in ((), ("testRunData",)) for key in _CASE_KEYS]
 _MADE_UP_NAME = re.compile(r"(conversational_)?test_case_\d+|.*\[\w+?\d+\]")  # by position
 _SECTION = re.compile(r"^(Criteria|Evaluation Steps|Rubric|Score|Reason):", re.MULTILINE)
 _WORDING = {"Criteria": "rubric", "Evaluation Steps": "steps", "Rubric": "scale"}
@@ -20,18 +26,28 @@ _NODE_WORDING = re.compile(
     r"^Criteria:\n.*?(?=^Verdict:|^Evaluation Steps:|\Z)|^Instructions:\n.*?(?=\n\n[^\n]*:\n|\Z)",
     re.MULTILINE | re.DOTALL,
 )
-_EXPECTATIONS = "Expectations"
 
 
-class _Metric(Struct, rename="camel"):
-    name: str
-    success: bool | None = None
+class _Outcome(Struct, rename="camel", kw_only=True):
+    success: bool | None = None  # None for a metric that has no threshold
     score: float | None = None
-    threshold: float | None = None
-    strict_mode: bool | None = None
     reason: str | None = None
     error: str | None = None
     evaluation_model: str | None = None
+
+    def grade(self, name: str, parts: dict[str, Any], *, is_usable: bool) -> Grade:
+        grade = Grade(name=name, verdict="unknown", model=self.evaluation_model, parts=parts)
+        grade.reason = self.error or self.reason or ""
+        if is_usable and not self.error:
+            grade.verdict = None if self.success is None else "pass" if self.success else "fail"
+            grade.score = self.score
+        return grade
+
+
+class _Metric(_Outcome):
+    name: str
+    threshold: float | None = None
+    strict_mode: bool | None = None
     verbose_logs: str | None = None
 
 
@@ -41,22 +57,8 @@ class _Condition(Struct):
     status: str = ""
 
 
-class _Expectations(Struct, rename="camel"):
-    success: bool | None = None
-    score: float | None = None
-    reason: str | None = None
-    error: str | None = None
-    evaluation_model: str | None = None
+class _Expectations(_Outcome):
     verdicts: list[_Condition] = []
-
-    @property
-    def text(self) -> str:
-        """For example `Must not: claim arrival`, a line for each condition."""
-        lines = [
-            f"{condition.kind.replace('_', ' ').capitalize()}: {condition.condition}"
-            for condition in self.verdicts
-        ]
-        return "\n".join(lines)
 
 
 class _Turn(Struct, rename="camel"):
@@ -82,70 +84,52 @@ class _Case(Struct, rename="camel"):
     metrics_data: list[_Metric] | None = None
 
 
-class _Run(Struct, rename="camel"):
-    test_cases: list[Any] = []
-    conversational_test_cases: list[Any] = []
-    hyperparameters: dict[str, Any] | None = None
-
-
 def is_test_run(document: Any) -> bool:
+    keys = as_object(document).keys()
     marks = {"conversationalTestCases", "metricsScores", "testPassed"}
-    return isinstance(document, dict) and (
-        "testRunData" in document or ("testCases" in document and bool(marks & document.keys()))
-    )
+    return "testRunData" in keys or ("testCases" in keys and bool(marks & keys))
 
 
 def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
-    run = shaped(document.get("testRunData", document), _Run, "DeepEval", file)
-    check_row(run.hyperparameters or {}, file, "hyperparameters")
-    model = as_text(lookup(run.hyperparameters, "model")) or None
-    rows, expectations, repeats = [], [], Counter[str]()
-    for number, original in enumerate(run.test_cases + run.conversational_test_cases, start=1):
-        place = f"test case {number}"
-        case = shaped(original, _Case, "DeepEval", file, place)
+    run = shaped(document.get("testRunData", document), dict[str, Any], "DeepEval", file)
+    check_row(settings := object_at(run, "hyperparameters"), file, "hyperparameters")
+    model = as_text(lookup(settings, "model")) or None
+    spool, repeats = Spool[Row](Row), Counter[str]()
+    names, metrics, expectations = [], [], []  # of each case
+    originals = chain(*(records(run, key, "DeepEval", file) for key in _CASE_KEYS))
+    for number, original in enumerate(originals, start=1):
+        case = shaped(original, _Case, "DeepEval", file, place := f"test case {number}")
         check_row(original, file, place)
-        rows.append(Row(place, _values(case), [*map(_grade, case.metrics_data or ())], original))
-        if case.expectations_data:
-            expectations.append((rows[-1], case.expectations_data))
-    grades = [grade for row in rows for grade in row.grades or ()]
-    _drop_generated_steps(grades)
-    _pool_nodes(grades)
-    are_own = _add_expectations(expectations, hints)
-    by_text = [case_of(row.values["input"], row.values.get("context")) for row in rows]
-    # One test function lends its name to all the cases that it makes.
-    named = {(row.values.get("name"), text) for row, text in zip(rows, by_text, strict=True)}
-    uses = Counter(name for name, _ in named)
-    for row, text in zip(rows, by_text, strict=True):
-        name = row.values.get("name")
-        key = name if name and uses[name] == 1 and not _MADE_UP_NAME.fullmatch(name) else text
-        repeats[key] += 1
-        row.values.update(id=item_id(key, model, repeats[key]), case=key, repeat=repeats[key])
-        row.values.update(filled(model=model))
+        values = _values(case) | filled(model=model)
+        spool.add(Row(place, values, original=original if hints.mapping else None))
+        names.append((case.name or "", case_of(values["input"], values.get("context"))))
+        metrics.append([_grade(metric) for metric in case.metrics_data or ()])
+        expectations.append(_expectations_grade(data) if (data := case.expectations_data) else None)
+    _settle_wording([*chain(*metrics)])
+    # Conditions that differ between cases are each case's `expected`, and no part of the judge.
+    texts = {grade.parts["rubric"] for grade in expectations if grade} - {""}
+    are_own = bool(texts) and (len(texts) > 1 or hints.expectations)
+
+    def finished(row: Row, case: str, grades: list[Grade], expectation: Grade | None) -> Row:
+        repeats[case] += 1
+        row.values.update(id=item_id(case, model, repeats[case]), case=case, repeat=repeats[case])
+        row.grades = [*grades, expectation] if expectation else grades
+        if expectation and are_own:
+            expectation.of_expectation = True
+            if text := expectation.parts.pop("rubric"):
+                both = [as_text(row.values.get("expected")), text]
+                row.values["expected"] = "\n\n".join(filter(None, both))
+        return row
+
+    rows = map(finished, spool, _cases(names), metrics, expectations)
     return Table(file, "DeepEval test run", rows, has_grades=True, has_expectations=are_own)
 
 
-def _add_expectations(cases: list[tuple[Row, _Expectations]], hints: ReadHints) -> bool:
-    """Add their judge's grades, and say whether each case's conditions became its `expected`."""
-    texts = {data.text for _, data in cases} - {""}
-    are_own = bool(texts) and (len(texts) > 1 or hints.expectations)
-    for row, data in cases:
-        statuses = {condition.status for condition in data.verdicts}
-        undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
-        usable = not (data.error or undecided or data.success is None)
-        grade = Grade(
-            name=_EXPECTATIONS,
-            verdict=("pass" if data.success else "fail") if usable else "unknown",
-            reason=data.error or data.reason or "",
-            score=data.score if usable else None,
-            model=data.evaluation_model,
-            parts={} if are_own else {"rubric": data.text},
-            of_expectation=are_own,
-        )
-        row.grades = [*(row.grades or ()), grade]
-        if are_own and data.text:
-            both = [as_text(row.values.get("expected")), data.text]
-            row.values["expected"] = "\n\n".join(filter(None, both))
-    return are_own
+def _cases(names_and_hashes: list[tuple[str, str]]) -> Iterator[str]:
+    """A name that is the case's own, else the hash. A test function lends its name to many."""
+    uses = Counter(name for name, _ in set(names_and_hashes))
+    for name, text_hash in names_and_hashes:
+        yield name if name and uses[name] == 1 and not _MADE_UP_NAME.fullmatch(name) else text_hash
 
 
 def _values(case: _Case) -> dict[str, Any]:
@@ -173,58 +157,51 @@ def _values(case: _Case) -> dict[str, Any]:
     }
 
 
+def _expectations_grade(data: _Expectations) -> Grade:
+    """Its rubric has a line for each condition, such as `Must not: claim arrival`."""
+    lines = (f"{v.kind.replace('_', ' ').capitalize()}: {v.condition}" for v in data.verdicts)
+    statuses = {condition.status for condition in data.verdicts}
+    is_undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
+    is_usable = not is_undecided and data.success is not None
+    return data.grade("Expectations", {"rubric": "\n".join(lines)}, is_usable=is_usable)
+
+
 def _grade(metric: _Metric) -> Grade:
-    usable = not metric.error and metric.score is not None
-    verdict: Verdict | None = "pass" if metric.success else "fail"
-    if metric.success is None:  # it has no threshold
-        verdict = None
-    return Grade(
-        name=metric.name,
-        verdict=verdict if usable else "unknown",
-        needs_pass_if=True,
-        reason=metric.error or metric.reason or "",
-        score=metric.score if usable else None,
-        is_code=not metric.evaluation_model and "GEval" not in metric.name,
-        model=metric.evaluation_model,
-        parts=filled(threshold=metric.threshold, strict=metric.strict_mode) | _wording(metric),
-    )
+    parts = filled(threshold=metric.threshold, strict=metric.strict_mode) | _wording(metric)
+    grade = metric.grade(metric.name, parts, is_usable=metric.score is not None)
+    grade.needs_pass_if = True
+    grade.is_code = not metric.evaluation_model and "GEval" not in metric.name
+    return grade
 
 
 def _wording(metric: _Metric) -> dict[str, Any]:
-    """A metric's own words are recorded only in its log: at the head, or at each node of a DAG."""
+    """A metric's own words are recorded only in its log: at the head, or at each node of a DAG.
+
+    Every case repeats them, so they are interned.
+    """
     log = metric.verbose_logs or ""
     if nodes := _DAG_NODE.split(log)[1:]:
         wordings = filter(None, map(_NODE_WORDING.search, nodes))
-        return {"nodes": [match[0].strip() for match in wordings]}
-    if not log.startswith("Criteria:"):
-        return {}
-    pieces = _SECTION.split(log)[1:]
+        return {"nodes": [intern(match[0].strip()) for match in wordings]}
+    pieces = _SECTION.split(log)[1:] if log.startswith("Criteria:") else []
     wording: dict[str, str] = {}
     for title, text in zip(pieces[::2], pieces[1::2], strict=True):
         if title not in _WORDING and "steps" in wording:
             break  # the rest is about one output
         part = _WORDING.get(title) or next(reversed(wording))
-        wording[part] = wording.get(part, "") + text.strip()
+        wording[part] = intern(wording.get(part, "") + text.strip())
     return wording
 
 
-def _pool_nodes(grades: list[Grade]) -> None:
-    """Each case logs only the path that it took through a DAG, so the metric is all of them."""
-    of_dags = [grade for grade in grades if "nodes" in grade.parts]
-    nodes: dict[str, set[str]] = {}
-    for grade in of_dags:
-        nodes.setdefault(grade.name, set()).update(grade.parts["nodes"])
-    pooled = {name: "\n\n".join(sorted(texts)) for name, texts in nodes.items()}
-    for grade in of_dags:
-        grade.parts["nodes"] = pooled[grade.name]
-
-
-def _drop_generated_steps(grades: list[Grade]) -> None:
-    """Steps that differ under one criterion were written by the model, and are no setting."""
-    steps: dict[tuple[str, str], set[str]] = {}
-    with_steps = [g for g in grades if "steps" in g.parts and g.parts["rubric"] != "None"]
-    for grade in with_steps:
-        steps.setdefault((grade.name, grade.parts["rubric"]), set()).add(grade.parts["steps"])
-    for grade in with_steps:
-        if len(steps[grade.name, grade.parts["rubric"]]) > 1:
-            del grade.parts["steps"]
+def _settle_wording(grades: list[Grade]) -> None:
+    """Give each metric the same wording in all its cases."""
+    nodes, steps = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], set[str]](set)
+    for grade in grades:
+        nodes[grade.name].update(grade.parts.get("nodes", ()))
+        if "steps" in grade.parts and grade.parts["rubric"] != "None":
+            steps[grade.name, grade.parts["rubric"]].add(grade.parts["steps"])
+    for grade in grades:
+        if "nodes" in grade.parts:  # a case logs only the path that it took through a DAG
+            grade.parts["nodes"] = intern("\n\n".join(sorted(nodes[grade.name])))
+        if "steps" in grade.parts and len(steps[grade.name, grade.parts["rubric"]]) > 1:
+            del grade.parts["steps"]  # the model wrote them, so they are no setting

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 import msgspec
@@ -14,9 +14,10 @@ from gradetui.files.json_text import parse_json
 from gradetui.files.tables.answer_rows import yes_and_no
 from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.source import ZipFile, unzipping
-from gradetui.files.tables.table import Grade, ReadHints, Row, Table
-from gradetui.files.tools.shapes import epoch_seconds, filled, shaped
+from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
+from gradetui.files.tools.shapes import epoch_seconds, records, shaped
 from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
+from gradetui.model.chat.values import filled, object_at, objects_at, text_at
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
@@ -25,6 +26,7 @@ from gradetui.model.verdicts import Verdict
 
 # A log that was cut short has only the second.
 HEADERS = ("header.json", "_journal/start.json")
+LISTS = [("samples",), ("reductions", "samples")]
 _ATTACHMENT = "attachment://"
 _MOST_MISSING = 1_000_000
 _LETTERS: dict[str, Verdict] = {"C": "pass", "I": "fail", "P": "unknown", "N": "unknown"}
@@ -89,17 +91,6 @@ class _Score(Struct):
     provenance: Any = None  # who made an edit
 
 
-class _Event(Struct):
-    event: str = ""
-    type: Any = None
-    id: Any = None
-    name: Any = None
-    span_id: Any = None
-    parent_id: Any = None
-    model: Any = None
-    output: Any = None
-
-
 class _Sample(Struct):
     id: str | int
     input: str | list[_Message]
@@ -111,47 +102,48 @@ class _Sample(Struct):
     scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
     attachments: dict[str, str] = {}
-    events: list[_Event] = []
+    events: list[dict[str, Any]] = []
     error: dict[str, Any] | None = None
 
 
-def _model_calls(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
-    """Each call, with the scorer that made it, or no name if it was part of the answer."""
+def _model_calls(sample: _Sample) -> dict[str, list[dict[str, Any]]]:
+    """The calls that each scorer made. Those that were part of the answer are under no name."""
     scorer_of: dict[str, str] = {}
-    for event in events:
-        if event.event == "span_begin":
-            inherited = scorer_of.get(as_text(event.parent_id), "")
-            scorer = as_text(event.name) if event.type == "scorer" else inherited
-            scorer_of[as_text(event.id)] = scorer
-        elif event.event == "model":
-            yield scorer_of.get(as_text(event.span_id), ""), event
+    calls: dict[str, list[dict[str, Any]]] = {}
+    for event in sample.events:
+        if event.get("event") == "span_begin":
+            own = event.get("type") == "scorer" and text_at(event, "name")
+            scorer_of[text_at(event, "id")] = own or scorer_of.get(text_at(event, "parent_id"), "")
+        elif event.get("event") == "model":
+            calls.setdefault(scorer_of.get(text_at(event, "span_id"), ""), []).append(event)
+    return calls
 
 
 class _Scorers:
     """A log's scorers. One whose value is a dict is a judge for each key."""
 
     def __init__(self, header: _Header) -> None:
-        self.run = header.eval
-        self.by_name = _by_score_name(self.run.scorers or [])
+        self._roles = header.eval.model_roles or {}
+        self._by_name: dict[str, _Scorer] = {}
+        uses = Counter[str]()
+        for scorer in header.eval.scorers or ():  # one that is used again: `match`, `match1`
+            name = scorer.name.rpartition("/")[2]
+            self._by_name[f"{name}{uses[name] or ''}"] = scorer
+            uses[name] += 1
+        self._owners = {name: name for name in self._by_name}  # the scorer behind each judge's name
         self._keys: dict[str, dict[str, None]] = {}  # of each scorer's dict
-        self._owners = {name: name for name in self.by_name}  # the scorer behind each judge's name
-        totals = lookup(header.results, "scores")
-        for total in totals if isinstance(totals, list) else ():
-            scorer, key = as_text(lookup(total, "scorer")), as_text(lookup(total, "name"))
-            if scorer and key != scorer:
-                self._keys.setdefault(scorer, {})[key] = None
+        for total in objects_at(header.results or {}, "scores"):
+            if (name := text_at(total, "scorer")) and (key := text_at(total, "name")) != name:
+                self._keys.setdefault(name, {})[key] = None
 
     def grades(self, sample: _Sample) -> Iterator[Grade]:
-        scores = sample.scores or {}
-        # A call to a model is all that shows a custom scorer to be a judge.
-        called: dict[str, set[str]] = {}
-        for name, call in _model_calls(sample.events):
-            called.setdefault(name, set()).add(as_text(call.model))
+        scores, calls = sample.scores or {}, _model_calls(sample)
         # A scorer that an error kept from running leaves no score.
-        for name in scores | self.by_name if sample.error or not scores else scores:
-            score = _scorers_own(scores.get(name))
-            scorer = self.by_name.get(name) or _Scorer(name)
-            grade = _unknown_grade(name, scorer, score, self.run, called.get(name, set()))
+        for name in scores | self._by_name if sample.error or not scores else scores:
+            score = scores.get(name)
+            if score and score.history:  # a person's edit or addition is nobody's verdict
+                score = None if score.history[0].provenance else score.history[0]
+            grade = self._unknown_grade(name, score, calls.get(name, []))
             value = score.value if score else None
             if isinstance(value, dict):
                 self._keys.setdefault(name, {}).update(dict.fromkeys(value))
@@ -161,44 +153,25 @@ class _Scorers:
             for key in self._keys[name]:
                 own = key if self._owners.setdefault(key, name) == name else f"{name}/{key}"
                 part = replace(grade, name=own, parts=grade.parts | {"key": key})
-                yield _decided(part, score, value.get(key) if isinstance(value, dict) else None)
+                yield _decided(part, score, value.get(key) if value else None)
 
-
-def _scorers_own(score: _Score | None) -> _Score | None:
-    """The score before a person edited it. One that a person added is nobody's verdict."""
-    if score is None or not score.history:
-        return score
-    return None if score.history[0].provenance else score.history[0]
-
-
-def _by_score_name(scorers: list[_Scorer]) -> dict[str, _Scorer]:
-    """Inspect numbers the scores of a scorer that is used again: `match`, `match1`."""
-    named, uses = {}, Counter[str]()
-    for scorer in scorers:
-        name = scorer.name.rpartition("/")[2]
-        named[f"{name}{uses[name] or ''}"] = scorer
-        uses[name] += 1
-    return named
-
-
-def _unknown_grade(
-    name: str, scorer: _Scorer, score: _Score | None, run: _Eval, called: set[str]
-) -> Grade:
-    options = dict(scorer.options or {})
-    named = options.pop("model", None)
-    is_model_graded = "model_graded" in scorer.name
-    role_name = as_text(options.get("model_role", "grader"))
-    role = (run.model_roles or {}).get(role_name) if is_model_graded and not named else None
-    graded_by = lookup(score and score.metadata, "grading.-1.model")
-    model = _model_name(named or role) or " + ".join(sorted(called)) or as_text(graded_by)
-    return Grade(
-        name=name,
-        verdict="unknown",
-        reason=(score.explanation or "") if score else "It was not scored.",
-        is_code=not (model or is_model_graded),
-        model=model or None,
-        parts=filled(scorer=scorer.name, options=options, settings=lookup(named or role, "config")),
-    )
+    def _unknown_grade(self, name: str, score: _Score | None, calls: list[dict[str, Any]]) -> Grade:
+        scorer = self._by_name.get(name) or _Scorer(name)
+        options, is_model_graded = dict(scorer.options or {}), "model_graded" in scorer.name
+        role = self._roles.get(as_text(options.get("model_role", "grader")))
+        grader = options.pop("model", None) or (role if is_model_graded else None)
+        # A call to a model is all that shows a custom scorer to be a judge.
+        called = " + ".join(sorted({as_text(call.get("model")) for call in calls}))
+        graded_by = as_text(lookup(score and score.metadata, "grading.-1.model"))
+        model = _model_name(grader) or called or graded_by
+        return Grade(
+            name=name,
+            verdict="unknown",
+            reason=(score.explanation or "") if score else "It was not scored.",
+            is_code=not (model or is_model_graded),
+            model=model or None,
+            parts=filled(scorer=scorer.name, options=options, settings=lookup(grader, "config")),
+        )
 
 
 def _model_name(model: Any) -> str:
@@ -226,8 +199,7 @@ def is_log(document: Any) -> bool:
 
 
 def read_json_log(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
-    samples = shaped(document.get("samples") or [], list[Any], "Inspect", file)
-    return _table(file, document, samples, hints)
+    return _table(file, document, records(document, "samples", "Inspect", file), hints)
 
 
 def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
@@ -243,13 +215,24 @@ def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
     return _table(file, header, map(member, samples), hints)
 
 
-def _table(file: str, header: Any, samples: Iterable[Any], hints: ReadHints) -> Table:
-    shape = shaped(header, _Header, "Inspect", file)
-    run = shape.eval
-    if shape.status != "success":
+def _table(file: str, document: Any, samples: Iterable[Any], hints: ReadHints) -> Table:
+    header = shaped(document, _Header, "Inspect", file)
+    check_row({"eval": document["eval"]}, file, "the header")
+    run, scorers = header.eval, _Scorers(header)
+
+    def row(number: int, original: Any) -> Row:
+        sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
+        check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
+        values = _values(run, sample)
+        if not hints.cases:
+            values |= _chat_values(sample, values)
+        return Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
+
+    if header.status != "success":
         samples = _with_unfinished(samples, run, file)
-    check_row({"eval": header["eval"]}, file, "the header")
-    rows = _rows(file, shape, samples, hints)
+    first, rows = peek(map(row, count(1), samples))
+    if first is None:
+        raise InputError("it holds no samples.", "Run it again with samples logged.", file=file)
     return Table(file, "Inspect log", rows, has_grades=True, judged_at=epoch_seconds(run.created))
 
 
@@ -267,20 +250,6 @@ def _with_unfinished(samples: Iterable[Any], run: _Eval, file: str) -> Iterator[
     for id, epoch in product(ids, range(1, epochs + 1)) if done else ():
         if (id, epoch) not in done:
             yield {"id": id, "epoch": epoch, "input": "", "error": {"message": "It was never run."}}
-
-
-def _rows(file: str, header: _Header, samples: Iterable[Any], hints: ReadHints) -> Iterator[Row]:
-    scorers = _Scorers(header)
-    number = 0
-    for number, original in enumerate(samples, start=1):
-        sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
-        check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
-        values = _values(header.eval, sample)
-        if not hints.cases:
-            values |= _chat_values(sample, values)
-        yield Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
-    if not number:
-        raise InputError("it holds no samples.", "Run it again with samples logged.", file=file)
 
 
 def _chat_values(sample: _Sample, values: dict[str, Any]) -> dict[str, Any]:
@@ -321,53 +290,42 @@ def _latency_ms(sample: _Sample) -> float | None:
     """All the calls that the answer took. The output's own time covers only the last."""
     if sample.output is None or sample.output.time is None:
         return None
-    times = (lookup(call.output, "time") for by, call in _model_calls(sample.events) if not by)
+    times = (object_at(call, "output").get("time") for call in _model_calls(sample).get("", ()))
     seconds = sum(time for time in times if isinstance(time, float))
     return round(max(seconds, sample.output.time) * 1000, 3)
 
 
 def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
-    def turn(message: _Message) -> dict[str, Any]:
-        text = _resolved(_text(message), sample)
-        calls = [
-            f"{as_text(call.get('function'))}({as_text(call.get('arguments'))})"
-            for call in message.tool_calls or ()
-        ]
-        return {"role": message.role, "content": "\n".join(filter(None, [text, *calls]))}
-
     output, case = sample.output or _Output(), f"{run.task}/{sample.id}"
-    reply = turn(output.choices[0].message)["content"] if output.choices else None
-    asked = sample.input if isinstance(sample.input, str) else [*map(turn, sample.input)]
-    # What the model was told or looked up, beyond the sample's own input.
-    told = [turn(m) for m in sample.messages if m.role in ("system", "tool")]
-    context = [t["content"] for t in told if isinstance(asked, str) or t not in asked]
-    metadata = {name: value for name, value in (sample.metadata or {}).items() if name != "repeat"}
+    replies = [choice.message for choice in output.choices[:1]]
     given = [] if isinstance(sample.input, str) else sample.input
-    tools = [
-        as_text(call.get("function"))
-        for message in [*sample.messages, *(choice.message for choice in output.choices[:1])]
-        if message not in given
-        for call in message.tool_calls or ()
-    ]
-    return (
-        filled(context=context[0] if len(context) == 1 else context, choices=sample.choices)
-        | metadata
-        | filled(expected=sample.target, error=lookup(sample.error, "message"))
-        | filled(tool_calls=list(dict.fromkeys(tools)))
-        | {
-            "id": item_id(case, run.model, sample.epoch),
-            "case": case,
-            "repeat": sample.epoch,
-            "input": asked,
-            "output": None if output.error else output.completion or reply,
-            "model": run.model,
-            "latency_ms": _latency_ms(sample),
-        }
-    )
+    asked = [_as_text_message(message, sample) for message in given]
+    # What the model was told or looked up, beyond the sample's own input.
+    told = [_as_text_message(m, sample) for m in sample.messages if m.role in ("system", "tool")]
+    context = [message["content"] for message in told if message not in asked]
+    own = [message for message in sample.messages + replies if message not in given]
+    tools = [as_text(call.get("function")) for message in own for call in message.tool_calls or ()]
+    reply = _as_text_message(replies[0], sample)["content"] if replies else None
+    return {
+        **filled(context=context[0] if len(context) == 1 else context, choices=sample.choices),
+        **{name: value for name, value in (sample.metadata or {}).items() if name != "repeat"},
+        **filled(expected=sample.target, error=lookup(sample.error, "message")),
+        **filled(tool_calls=list(dict.fromkeys(tools))),
+        "id": item_id(case, run.model, sample.epoch),
+        "case": case,
+        "repeat": sample.epoch,
+        "input": sample.input if isinstance(sample.input, str) else asked,
+        "output": None if output.error else output.completion or reply,
+        "model": run.model,
+        "latency_ms": _latency_ms(sample),
+    }
 
 
-def _text(message: _Message) -> str:
-    if isinstance(message.content, str):
-        return message.content
-    parts = [part for part in message.content if part.get("type") != "reasoning"]
-    return "\n".join(as_text(part.get("text", f"[{part.get('type')}]")) for part in parts)
+def _as_text_message(message: _Message, sample: _Sample) -> dict[str, str]:
+    if not isinstance(text := message.content, str):
+        parts = [part for part in text if part.get("type") != "reasoning"]
+        text = "\n".join(as_text(part.get("text", f"[{part.get('type')}]")) for part in parts)
+    lines = [_resolved(text, sample)]
+    for call in message.tool_calls or ():
+        lines.append(f"{as_text(call.get('function'))}({as_text(call.get('arguments'))})")
+    return {"role": message.role, "content": "\n".join(filter(None, lines))}

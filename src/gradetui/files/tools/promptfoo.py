@@ -1,11 +1,10 @@
 """promptfoo's results files."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
@@ -20,30 +19,25 @@ from gradetui.files.tools.promptfoo_assertions import (
     blank_template,
     human_rating,
     own_expectations,
-    usual_template,
 )
-from gradetui.files.tools.shapes import filled, shaped
+from gradetui.files.tools.shapes import shaped
 from gradetui.model.chat import as_messages, read_chat
-from gradetui.model.chat.values import parsed
+from gradetui.model.chat.values import filled, parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, item_id
 
+LISTS = [("results", "results"), ("config", "tests")]
 # Columns made for the variables that no field's name claims.
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
 _PROVIDER_ERROR = 2
 _COMMENT = "human.comment"
 
 
-def case_names(tests: Sequence[Test]) -> list[str]:
+def case_names(tests: Iterable[Test]) -> list[str]:
     """A hash of each test's variables, and of what else tells apart tests that share them."""
-    plain = [_hash_of_vars(test.vars or {}) for test in tests]
-    uses = Counter(plain)
-    marks = [_mark(test) if uses[name] > 1 else "" for name, test in zip(plain, tests, strict=True)]
-    variants = Counter(name for name, _ in set(zip(plain, marks, strict=True)))
-    return [
-        name if variants[name] == 1 else digest([name, mark])[:16]
-        for name, mark in zip(plain, marks, strict=True)
-    ]
+    hashes = [(_hash_of_vars(test.vars or {}), _mark(test)) for test in tests]
+    variants = Counter(name for name, _ in set(hashes))
+    return [name if variants[name] == 1 else digest([name, mark])[:16] for name, mark in hashes]
 
 
 def _mark(test: Test) -> str:
@@ -116,7 +110,7 @@ class _Result(Struct, rename="camel", gc=False):
     grading_result: GradingResult | None = None
 
 
-_Waiting = tuple[Place, _Response | None, Any]  # with the file's own row, if --map may need it
+_Waiting = tuple[Place, _Result, Any]  # with the file's own row, if --map may need it
 
 
 def matches(row: dict[str, Any], hints: ReadHints) -> bool:
@@ -124,42 +118,38 @@ def matches(row: dict[str, Any], hints: ReadHints) -> bool:
 
 
 def read(table: Table, hints: ReadHints) -> Table:
-    spool = Spool[_Waiting](_Waiting)
-    results: list[_Result] = []
-    texts: dict[str, Counter[str]] = {}
+    spool, order, is_rated = Spool[_Waiting](_Waiting), [], False
+    texts = defaultdict[str, Counter[str]](Counter)
     for row in table.rows:
         result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
         result.test_case.vars = result.test_case.vars or result.vars
         _note_files(result, texts)
-        spool.add((row.place, result.response, row.values if hints.mapping else None))
-        results.append(replace(result, response=None))
-    order = [(result.test_idx, result.prompt_idx) for result in results]
-    indexes = sorted(range(len(results)), key=order.__getitem__)
-    results = [results[index] for index in indexes]
-    files = {path: usual_template(blanked) for path, blanked in texts.items()}
-    graded = [TestGrades(result.test_case, result.grading_result, files) for result in results]
-    cases = case_names([result.test_case for result in results])
-    own = own_expectations(graded, always=hints.expectations)
-    repeats: Counter[str] = Counter()
+        is_rated = is_rated or human_rating(result.grading_result) is not None
+        index = spool.add((row.place, result, row.values if hints.mapping else None))
+        order.append((result.test_idx, result.prompt_idx, index))
+    files = {path: _usual_text(blanked) for path, blanked in texts.items()}
+    cases = case_names(result.test_case for _, result, _ in spool)
+    tests = (TestGrades(result.test_case, result.grading_result, files) for _, result, _ in spool)
+    own, repeats = own_expectations(tests, always=hints.expectations), Counter[str]()
 
-    def make_row(index: int, result: _Result, test: TestGrades, case: str) -> Row:
-        place, response, original = spool[index]
-        values = _result_values(replace(result, response=response), case, hints, repeats)
-        if expected := test.expected(own):
+    def make_row(index: int) -> Row:
+        place, result, original = spool[index]
+        test = TestGrades(result.test_case, result.grading_result, files)
+        values = _result_values(result, cases[index], hints, repeats)
+        if expected := test.expected(own.names):
             values[own.column] = expected
         elif reference := test.reference():
             values.setdefault("expected", reference)
-        if (rubrics := test.every_rubric()) and rubrics != expected:
+        if (rubrics := test.expected()) and rubrics != expected:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
         if rating := human_rating(result.grading_result):
             values |= {HUMAN: "pass" if rating.passed else "fail", _COMMENT: rating.comment or ""}
-        return Row(place, values, test.grades(own), original)
+        return Row(place, values, [*test.grades(own)], original)
 
-    is_rated = any(human_rating(result.grading_result) for result in results)
     return Table(
         table.file,
         "promptfoo results",
-        map(make_row, indexes, results, graded, cases),
+        (make_row(index) for _, _, index in sorted(order)),
         preferred=LEFT_OVER | {"note": _COMMENT},
         questions=[HUMAN] if is_rated else None,
         has_grades=True,
@@ -169,21 +159,25 @@ def read(table: Table, hints: ReadHints) -> Table:
     )
 
 
+def _usual_text(blanked: Counter[str]) -> str:
+    """An output such as `No` also blanks a word of the template, so the tests vote on it."""
+    return min(blanked, key=lambda text: (-blanked[text], -len(text), text))
+
+
 def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
     """Count the text behind each `file://` rubric and grading prompt, as this result shows it."""
     test, grading = result.test_case, result.grading_result
     output = result.response.output if result.response else None
-    for part in (grading.component_results or [grading]) if grading else ():
+    for part in grading.parts if grading else ():
         if not (part.assertion and part.metadata):
             continue
         value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
         if names_file(value) and rubric:
-            texts.setdefault(value, Counter())[as_text(rubric)] += 1
+            texts[value][as_text(rubric)] += 1
         prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
         if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
             given = [output, rubric or value, *(test.vars or {}).values()]
-            blanked = blank_template(as_text(rendered), given)
-            texts.setdefault(as_text(prompt), Counter())[blanked] += 1
+            texts[as_text(prompt)][blank_template(as_text(rendered), given)] += 1
 
 
 def _result_values(
@@ -198,7 +192,7 @@ def _result_values(
     prompt_id = result.prompt_id[:8]
     tested = "/".join(filter(None, [provider.id, provider.label, prompt_id]))
     repeats[run := item_id(case, tested, 1)] += 1
-    failed = result.failure_reason == _PROVIDER_ERROR
+    error = result.error if result.failure_reason == _PROVIDER_ERROR else None
     return values | {
         "id": item_id(case, tested, repeats[run]),
         "repeat": repeats[run],
@@ -206,23 +200,16 @@ def _result_values(
         "model": provider.id,
         # How quickly a call failed is no latency.
         "latency_ms": None if response.error or response.output is None else result.latency_ms,
-        **filled(
-            provider_label=provider.label,
-            prompt_id=prompt_id,
-            error=(failed and result.error) or None,
-        ),
+        **filled(provider_label=provider.label, prompt_id=prompt_id, error=error),
     }
 
 
 def _add_earlier_turns(values: dict[str, Any], prompt: _Prompt) -> None:
     """A prompt that uses `_conversation` holds the turns before this test's own question."""
     turns = read_chat(prompt.raw) or []
-    if not (
-        "_conversation" in as_text(prompt.label)
-        or ("conversationId" in values and any(turn.role == "assistant" for turn in turns))
-    ):
-        return
-    usual = names_of(ITEM_FIELDS, "input") | {name_key(LEFT_OVER["input"])}
-    for name in [name for name in values if name_key(name) in usual]:
-        values["case_input"] = values.pop(name)
-    values["input"] = as_messages(turns) or prompt.raw
+    has_history = "conversationId" in values and any(turn.role == "assistant" for turn in turns)
+    if has_history or "_conversation" in as_text(prompt.label):
+        usual = names_of(ITEM_FIELDS, "input") | {name_key(LEFT_OVER["input"])}
+        for name in [name for name in values if name_key(name) in usual]:
+            values["case_input"] = values.pop(name)
+        values["input"] = as_messages(turns) or prompt.raw

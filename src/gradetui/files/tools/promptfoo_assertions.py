@@ -1,16 +1,14 @@
 """promptfoo's assertions and templates, and what each assertion said."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.files.tables.table import Grade, names_file
-from gradetui.files.tools.shapes import filled
-from gradetui.model.chat.values import parsed
+from gradetui.model.chat.values import filled, parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
@@ -81,6 +79,10 @@ class GradingResult(Struct, rename="camel", gc=False):
     metadata: _Marks | None = None
     component_results: list["GradingResult"] | None = None
 
+    @property
+    def parts(self) -> list["GradingResult"]:
+        return self.component_results or [self]
+
 
 class OwnExpectations(Struct):
     """The llm-rubric metrics whose text belongs to each test, and not to the judge."""
@@ -96,8 +98,9 @@ class OwnExpectations(Struct):
 
 class _Asked(Struct, gc=False):
     assertion: Assertion
-    grade: Grade
-    text: str = ""  # the assertion's value, with the test's variables filled in
+    result: GradingResult
+    marks: _Marks
+    name: str  # of its metric
 
 
 class TestGrades:
@@ -107,110 +110,105 @@ class TestGrades:
         self.options = test.options or _Options()
         self.variables = test.vars or {}
         self.files = files
-        components = _without_details(grading.component_results or [grading]) if grading else ()
-        self.asked = [asked for part in components if (asked := self._answered(part))]
+        answered = self._asked(_without_details(grading.parts) if grading else ())
         # After a provider's error the assertions were never run, and only the test lists them.
-        if not self.asked:
-            self.asked = list(self._unanswered(test.assertions or ()))
+        self.asked = answered or self._asked(_not_run(test.assertions or ()))
+        self.rubrics = [asked for asked in self.asked if asked.assertion.type == _RUBRIC]
 
     def rubric_texts(self) -> dict[str, set[str]]:
+        """By metric, before any variable is filled in."""
         texts: dict[str, set[str]] = {}
-        for asked in self.asked:
-            if asked.assertion.type == _RUBRIC:
-                text = as_text(self._loaded(asked.assertion.value))
-                texts.setdefault(asked.grade.name, set()).add(text)
+        for asked in self.rubrics:
+            texts.setdefault(asked.name, set()).add(as_text(self._loaded(asked.assertion.value)))
         return texts
 
-    def expected(self, own: OwnExpectations) -> str:
-        return "\n\n".join(dict.fromkeys(asked.text for asked in self._own(own)))
-
-    def every_rubric(self) -> str:
-        """All its llm-rubric texts, whether or not other tests share them."""
-        return self.expected(OwnExpectations(frozenset(self.rubric_texts()), vary=True))
+    def expected(self, names: Container[str] | None = None) -> str:
+        """The llm-rubric texts of these metrics, or of all."""
+        rubrics = (asked for asked in self.rubrics if names is None or asked.name in names)
+        return "\n\n".join(dict.fromkeys(map(self._text, rubrics)))
 
     def reference(self) -> str:
-        return "\n\n".join(a.text for a in self.asked if a.assertion.type in _FACTUALITY)
+        return "\n\n".join(self._text(a) for a in self.asked if a.assertion.type in _FACTUALITY)
 
-    def grades(self, own: OwnExpectations) -> list[Grade]:
-        moved = self._own(own)
-        grades = [asked.grade for asked in self.asked if not (own.vary and asked in moved)]
-        for asked in moved:
-            parts = {name: part for name, part in asked.grade.parts.items() if name != "rubric"}
-            grades.append(replace(asked.grade, name=own.judge, parts=parts, of_expectation=True))
-        return grades
+    def grades(self, own: OwnExpectations) -> Iterator[Grade]:
+        for asked in self.asked:
+            grade = self._grade(asked)
+            is_own = asked.assertion.type == _RUBRIC and asked.name in own.names
+            if not (is_own and own.vary):
+                yield grade
+            if is_own:
+                parts = {name: part for name, part in grade.parts.items() if name != "rubric"}
+                yield replace(grade, name=own.judge, parts=parts, of_expectation=True)
 
-    def _own(self, own: OwnExpectations) -> list[_Asked]:
-        return [a for a in self.asked if a.assertion.type == _RUBRIC and a.grade.name in own.names]
+    def _asked(self, results: Iterable[GradingResult]) -> list[_Asked]:
+        asked = []
+        for result in results:
+            marks = result.metadata or _Marks()
+            if (assertion := marks.assertion_set or result.assertion) and assertion.type != HUMAN:
+                name = fill_template(assertion.metric or "", self.variables) or assertion.type
+                asked.append(_Asked(assertion, result, marks, name))
+        return asked
 
-    def _answered(self, grading: GradingResult) -> _Asked | None:
-        marks = grading.metadata or _Marks()
-        assertion = marks.assertion_set or grading.assertion
-        if assertion is None or assertion.type == HUMAN:
-            return None
-        # A set's children follow it in the flat list, so here they only describe it.
-        inner = grading.component_results or () if marks.assertion_set else ()
-        children = [asked.grade for part in inner if (asked := self._answered(part))]
-        grade = self._grade(assertion, children)
-        reason = grading.reason or ""
-        unusable = (
-            grading.passed is None
-            or marks.grader_error
-            or (not grading.score and _FAULT.match(reason))
-            or any(child.verdict == "unknown" for child in children)
-        )
-        verdict: Verdict | None = "unknown" if unusable else "pass" if grading.passed else "fail"
-        if verdict == "pass" and assertion.weight == 0 and assertion.type != _SET:
-            verdict = _verdict_of_score(assertion, grading.score)
-        score = None if unusable else grading.score
-        text = as_text(marks.rendered_assertion_value or self._loaded(assertion.value))
-        return _Asked(assertion, replace(grade, verdict=verdict, reason=reason, score=score), text)
-
-    def _unanswered(self, assertions: Iterable[Assertion]) -> Iterator[_Asked]:
-        for assertion in assertions:
-            inner = list(self._unanswered(assertion.children))
-            grade = self._grade(assertion, [asked.grade for asked in inner])
-            text = as_text(self._loaded(assertion.value))
-            yield _Asked(assertion, grade, text)
-            yield from inner
+    def _text(self, asked: _Asked) -> str:
+        return as_text(asked.marks.rendered_assertion_value or self._loaded(asked.assertion.value))
 
     def _loaded(self, value: Any) -> Any:
         return self.files.get(value, value) if names_file(value) else value
 
-    def _grade(self, assertion: Assertion, children: list[Grade]) -> Grade:
-        """A grade with its judge's model and settings, and the verdict unknown."""
+    def _grade(self, asked: _Asked) -> Grade:
+        assertion, result = asked.assertion, asked.result
         parts = filled(type=assertion.type, threshold=assertion.threshold, weight=assertion.weight)
+        grade = Grade(name=asked.name, verdict="unknown", reason=result.reason or "", parts=parts)
+        has_fault = asked.marks.grader_error or (not result.score and _FAULT.match(grade.reason))
         if assertion.type == _SET:
-            judges = [child for child in children if not child.is_code]
-            is_code, models = not judges, {child.model or "" for child in judges}
-            model = " + ".join(sorted(models)) if all(models) else None
-            parts["assertions"] = digest([child.parts for child in children])
-            unread = [v for child in judges for v in child.parts.values() if names_file(v)]
-            parts |= filled(file=min(unread, default=None))
+            # Its children follow it in the flat list, so here they only describe it.
+            children = [*map(self._grade, self._asked(result.component_results or ()))]
+            has_fault = has_fault or any(child.verdict == "unknown" for child in children)
+            _describe_set(grade, children)
         else:
-            is_code, model = bool(_CODE_TYPE.fullmatch(assertion.type)), None
-            parts |= filled(
-                rubric=None if assertion.type in _FACTUALITY else self._loaded(assertion.value),
-                transform=assertion.transform,
-                context_transform=assertion.context_transform,
-                config=_settings(assertion.config),
-            )
-            if not is_code:
-                model, settings = _provider(assertion.provider or self.options.provider)
-                prompt = self._loaded(assertion.rubric_prompt or self.options.rubric_prompt)
-                parts |= filled(settings=settings, prompt=prompt, scores=self.options.factuality)
-        return Grade(
-            name=fill_template(assertion.metric or "", self.variables) or assertion.type,
-            verdict="unknown",
-            reason="It was not run.",
-            is_code=is_code,
-            model=model or None,
-            parts=parts,
+            self._describe(grade, assertion)
+        if result.passed is not None and not has_fault:
+            grade.verdict, grade.score = "pass" if result.passed else "fail", result.score
+            if result.passed and assertion.weight == 0 and assertion.type != _SET:
+                grade.verdict = _verdict_of_score(assertion, result.score)
+        return grade
+
+    def _describe(self, grade: Grade, assertion: Assertion) -> None:
+        """Add its judge's model and settings."""
+        grade.is_code = bool(_CODE_TYPE.fullmatch(assertion.type))
+        grade.parts |= filled(
+            rubric=None if assertion.type in _FACTUALITY else self._loaded(assertion.value),
+            transform=assertion.transform,
+            context_transform=assertion.context_transform,
+            config=_settings(assertion.config),
         )
+        if not grade.is_code:
+            grade.model, settings = _provider(assertion.provider or self.options.provider)
+            prompt = self._loaded(assertion.rubric_prompt or self.options.rubric_prompt)
+            grade.parts |= filled(settings=settings, prompt=prompt, scores=self.options.factuality)
+
+
+def _describe_set(grade: Grade, children: list[Grade]) -> None:
+    judges = [child for child in children if not child.is_code]
+    models = {child.model or "" for child in judges}
+    grade.is_code = not judges
+    grade.model = " + ".join(sorted(models)) if judges and all(models) else None
+    unread = [part for child in judges for part in child.parts.values() if names_file(part)]
+    grade.parts["assertions"] = digest([child.parts for child in children])
+    grade.parts |= filled(file=min(unread, default=None))
+
+
+def _not_run(assertions: Iterable[Assertion]) -> Iterator[GradingResult]:
+    """Results as promptfoo would list them."""
+    for assertion in assertions:
+        inner = list(_not_run(assertion.children))
+        yield GradingResult(reason="It was not run.", assertion=assertion, component_results=inner)
+        yield from inner
 
 
 def human_rating(grading: GradingResult | None) -> GradingResult | None:
     """A person's override, which is a label and no judge's verdict."""
-    for part in reversed(grading.component_results or [grading]) if grading else ():
+    for part in reversed(grading.parts) if grading else ():
         if grading and part.assertion and part.assertion.type == HUMAN and part.passed is not None:
             return replace(part, comment=part.comment or grading.comment)
     return None
@@ -292,8 +290,3 @@ def blank_template(prompt: str, values: Iterable[Any]) -> str:
         return prompt
     pattern = "|".join(map(re.escape, longest_first))
     return re.sub(rf"(?:(?<!\w)|(?<=\\n))(?:{pattern})(?!\w)", "{{…}}", prompt)
-
-
-def usual_template(blanked: Counter[str]) -> str:
-    """An output such as `No` also blanks a word of the template, so the tests vote on it."""
-    return min(blanked, key=lambda text: (-blanked[text], -len(text), text))

@@ -11,15 +11,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from gradetui.errors import InputError
+from gradetui.files.tables import named_rows
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.delimited import read_delimited
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.named_rows import (
-    is_promptfoo_config,
-    json_document,
-    json_lines,
-    yaml_document,
-)
 from gradetui.files.tables.source import open_source
 from gradetui.files.tables.table import FILE, Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
@@ -29,7 +24,8 @@ from gradetui.files.tools.promptfoo_assertions import (
     TestGrades,
     fill_template,
 )
-from gradetui.files.tools.shapes import filled, number_or_none, shaped
+from gradetui.files.tools.shapes import number_or_none, shaped
+from gradetui.model.chat.values import filled, list_of
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.limits import MAX_YAML_BYTES, check_document_size
 
@@ -53,35 +49,40 @@ class _TestParts(Struct):
 
 
 def _tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
-    default: Any = config.get("defaultTest") or {}
-    default = _object(_load_file(default, file) if names_file(default) else default, file)
+    """Each test and scenario, with the defaults, and with each `$ref` written out."""
+
+    def written(assertion: Any) -> Any:
+        if not isinstance(path := lookup(assertion, "$ref"), str):
+            return assertion
+        if (template := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
+            raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
+        return template
+
+    default = next(_listed(config.get("defaultTest"), file), {})
     tests = list(_listed(config.get("tests"), file))
     for scenario in _listed(config.get("scenarios"), file):
         settings = list(_listed(scenario.get("config"), file)) or [{}]
         for setting, test in product(settings, _listed(scenario.get("tests") or [{}], file)):
             tests.append(_with_default(test, setting))
-    for test in tests:
-        yield _with_default(_resolved(test, config, file), _resolved(default, config, file))
+    for test in (_with_default(test, default) for test in tests):
+        yield test | {"assert": [written(assertion) for assertion in test["assert"]]}
 
 
 def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
-    for entry in entries if isinstance(entries, list) else [entries] if entries else []:
+    """The objects that are written out, or are in the files that a path or a glob names."""
+    for entry in list_of(entries):
         path = entry if isinstance(entry, str) else lookup(entry, "path")
         if not isinstance(path, str):
             yield _object(entry, file)
             continue
         for test_file in _matching(path, file):
-            loaded = _load_file(test_file, file)
-            tests = loaded if isinstance(loaded, list) else [loaded]
-            yield from (_object(test, test_file) for test in tests)
+            yield from (_object(test, test_file) for test in list_of(_load_file(test_file, file)))
 
 
 def _matching(path: str, file: str) -> list[str]:
-    if "*" not in path:
-        return [path]
     pattern = (Path(file).parent / path.removeprefix(FILE)).absolute()
     matches = Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
-    return sorted(map(str, matches)) or [path]
+    return sorted(map(str, matches if "*" in path else ())) or [path]
 
 
 def _object(value: Any, file: str) -> dict[str, Any]:
@@ -99,19 +100,6 @@ def _with_default(test: dict[str, Any], default: dict[str, Any]) -> dict[str, An
     shared = [] if lookup(test, "options.disableDefaultAsserts") else default.get("assert")
     merged["assert"] = [*(shared or ()), *(test.get("assert") or ())]
     return merged
-
-
-def _resolved(test: dict[str, Any], config: dict[str, Any], file: str) -> dict[str, Any]:
-    """With each `$ref` to the configuration's `assertionTemplates` written out."""
-
-    def written(assertion: Any) -> Any:
-        if not isinstance(path := lookup(assertion, "$ref"), str):
-            return assertion
-        if (template := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
-            raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
-        return template
-
-    return test | {"assert": [written(assertion) for assertion in test.get("assert") or ()]}
 
 
 def _expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[str, Any]]:
@@ -138,11 +126,11 @@ def _load_file(path: str, named_in: str) -> Any:
     with open_source(Path(named_in).parent / path.removeprefix(FILE)) as source:
         check_document_size(source.size, MAX_YAML_BYTES, source.name)
         if source.suffix in (".yaml", ".yml"):
-            return yaml_document(source)
+            return named_rows.yaml_document(source)
         if source.suffix == ".json":
-            return json_document(source)
+            return named_rows.json_document(source)
         if source.suffix == ".jsonl":
-            return [row.values for row in json_lines(source)]
+            return [row.values for row in named_rows.json_lines(source)]
         with source.text() as stream:
             text = stream.read()
         if source.suffix != ".csv":
@@ -180,7 +168,7 @@ def matches(row: dict[str, Any], hints: ReadHints) -> bool:
         return False
     return (
         isinstance(row.get("vars"), dict)
-        or is_promptfoo_config(row)
+        or named_rows.is_promptfoo_config(row)
         or _has_cells(row)
         or row.keys() >= {"vars", "assert"}
         or row.keys() == {"description", "assert"}
@@ -192,24 +180,28 @@ def _has_cells(row: dict[str, Any]) -> bool:
 
 
 def read(table: Table, hints: ReadHints) -> Table:
-    file = table.file
-    written = list(_tests(table))
-    tests = [shaped(test, Test, "promptfoo", file, place) for place, test in written]
-    cases = case_names(tests)
-    rows = []
-    for (place, raw), test, case in zip(written, tests, cases, strict=True):
+    file, written = table.file, list(_tests(table))
+    tests = [shaped(raw, Test, "promptfoo", file, place) for place, raw in written]
+    rubrics = (a.value for test in tests for a in test.assertions or () if a.type == "llm-rubric")
+    files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
+    rows, preferred = [], LEFT_OVER | {"id": _NAME}
+    for (place, raw), test, case in zip(written, tests, case_names(tests), strict=True):
         if "assert" in raw:
             test.vars = {name: _loaded(value, file) for name, value in (test.vars or {}).items()}
         given = {name: raw[name] for name in raw.keys() & ITEM_FIELDS.keys()}
         values = values_of(test, hints) | {"case": case} | given
         if raw.get("assert"):
             values |= {"assert": raw["assert"], "assert_options": _assert_options(raw, test)}
+        graded = TestGrades(test, None, files)
+        if expected := graded.expected():
+            preferred["expected"] = OwnExpectations.column
+            values[OwnExpectations.column] = fill_template(expected, graded.variables)
+        elif reference := graded.reference():
+            values.setdefault("expected", fill_template(reference, graded.variables))
         rows.append(Row(place, values, original=raw))
     _name_by_description(rows)
-    table = Table(file, "promptfoo tests", rows, guess_names=False)
-    table.preferred = LEFT_OVER | {"id": _NAME}
-    if _add_expectations(rows, tests, file):
-        table.has_expectations, table.preferred["expected"] = True, OwnExpectations.column
+    table = Table(file, "promptfoo tests", rows, preferred=preferred, guess_names=False)
+    table.has_expectations = "expected" in preferred
     return table
 
 
@@ -217,7 +209,7 @@ def _tests(table: Table) -> Iterator[tuple[Place, dict[str, Any]]]:
     """A test without `assert` may be home-made, so its lists and paths stay as written."""
     for row in table.rows:
         tests: list[tuple[Place, dict[str, Any]]] = [(row.place, row.values)]
-        if is_promptfoo_config(row.values):
+        if named_rows.is_promptfoo_config(row.values):
             numbered = enumerate(_tests_of(row.values, table.file), start=1)
             tests = [(f"test {number}", test) for number, test in numbered]
         elif _has_cells(row.values):
@@ -240,20 +232,6 @@ def _assert_options(raw: dict[str, Any], test: Test) -> dict[str, Any]:
         transform=lookup(raw, "options.transform") or lookup(raw, "options.postprocess"),
         assertScoringFunction=raw.get("assertScoringFunction"),
     )
-
-
-def _add_expectations(rows: list[Row], tests: list[Test], file: str) -> bool:
-    """Make each test's llm-rubric texts its `expected`, and say whether any has one."""
-    assertions = (assertion for test in tests for assertion in test.assertions or ())
-    rubrics = [assertion.value for assertion in assertions if assertion.type == "llm-rubric"]
-    files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
-    graded = [TestGrades(test, None, files) for test in tests]
-    for row, test in zip(rows, graded, strict=True):
-        if expected := test.every_rubric():
-            row.values[OwnExpectations.column] = fill_template(expected, test.variables)
-        elif reference := test.reference():
-            row.values.setdefault("expected", fill_template(reference, test.variables))
-    return any(OwnExpectations.column in row.values for row in rows)
 
 
 def _name_by_description(rows: list[Row]) -> None:

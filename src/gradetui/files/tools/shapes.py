@@ -1,12 +1,14 @@
 """Checking that part of another tool's file has the shape that its reader expects."""
 
 import math
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
 
 from gradetui.errors import InputError
+from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Place
 from gradetui.model.limits import too_deep
 
@@ -19,12 +21,15 @@ def shaped(value: Any, kind: type[T], tool: str, file: str, place: Place | None 
     except RecursionError:
         raise too_deep(file, place) from None
     except msgspec.ValidationError as error:
-        raise InputError(
-            f"this is not as {tool} writes it: {error}.",
-            f"Give the file as {tool} wrote it, or save its rows as CSV or JSON Lines.",
-            file=file,
-            place=place,
-        ) from None
+        cause = f"this is not as {tool} writes it: {error}."
+        remedy = f"Give the file as {tool} wrote it, or save its rows as CSV or JSON Lines."
+        raise InputError(cause, remedy, file=file, place=place) from None
+
+
+def records(document: dict[str, Any], key: str, tool: str, file: str) -> Iterable[Any]:
+    """One of a document's lists, which waits on disk if the file is long."""
+    listed = [] if document.get(key) is None else document[key]
+    return listed if isinstance(listed, Spool) else shaped(listed, list[Any], tool, file, key)
 
 
 def epoch_seconds(value: Any) -> float | None:
@@ -47,8 +52,3 @@ def number_or_none(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
-
-
-def filled(**values: Any) -> dict[str, Any]:
-    """The values that are not empty."""
-    return {name: value for name, value in values.items() if value not in (None, "", [], {})}

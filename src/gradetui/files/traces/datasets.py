@@ -11,7 +11,7 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import Place, ReadHints, Row, Table, peek
-from gradetui.files.tools.shapes import filled, shaped
+from gradetui.files.tools.shapes import shaped
 from gradetui.files.traces.span import (
     TraceScore,
     answer_of,
@@ -21,7 +21,7 @@ from gradetui.files.traces.span import (
     scored_rows,
 )
 from gradetui.model.chat import read_chat
-from gradetui.model.chat.values import first_of, object_at, objects_at, parsed, text_at
+from gradetui.model.chat.values import filled, first_of, object_at, objects_at, parsed, text_at
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text
 
@@ -227,5 +227,5 @@ def _ragas_scores(metric: str, sample: dict[str, Any]) -> list[TraceScore]:
     score, accepted, own = map(sample.get, ("metric_output", "is_accepted", "target"))
     if own is None and accepted is not None and score in (0, 1):
         own = score if accepted else 1 - score
-    human = [] if own is None else [TraceScore(metric, own, by_person=True)]
-    return [TraceScore(metric, score, by_machine=True), *human]
+    human = [] if own is None else [TraceScore(metric, own, "HUMAN")]
+    return [TraceScore(metric, score, "LLM"), *human]

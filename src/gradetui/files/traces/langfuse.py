@@ -4,13 +4,13 @@ from typing import Any
 
 from gradetui.files.json_text import quoted_text
 from gradetui.files.tables.table import ReadHints, Row, Table
-from gradetui.files.tools.shapes import epoch_seconds, number_or_none
+from gradetui.files.tools.shapes import number_or_none
 from gradetui.files.traces.span import (
     TRACE_AS_SPAN,
     Span,
-    TraceScore,
     decoded,
     other_columns,
+    read_score,
     span_kind,
     timing,
 )
@@ -20,8 +20,7 @@ from gradetui.model.items import as_text
 
 PATHS = [("data",), ("traces",)]
 _TRACE_MARKS = ("sessionId", "session_id", "userId", "projectId", "htmlPath", "bookmarked", "tags")
-_PARENT_KEYS = ("parentObservationId", "parent_observation_id")
-_MODEL_KEYS = ("model", "providedModelName", "provided_model_name")
+_BULKY = ("input", "output", "observations", "scores", "tool_calls", "toolCalls")
 _TYPES = {"SPAN", "GENERATION", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"}
 _TYPES |= {"EMBEDDING", "GUARDRAIL"}
 
@@ -70,38 +69,22 @@ def _spans(row: dict[str, Any]) -> list[Span]:
 
 def _span(row: dict[str, Any], trace: str) -> Span:
     failed = row.get("level") == "ERROR"
+    start = first_of(row, "startTime", "start_time", "timestamp")
     span = Span(
         trace=trace,
         id=as_text(row.get("id")),
-        parent=text_at(row, *_PARENT_KEYS),
+        parent=text_at(row, "parentObservationId", "parent_observation_id"),
         kind=span_kind(row.get("type")),
         name=text_at(row, "name"),
         input=decoded(row.get("input")),
         output=decoded(row.get("output")),
-        model=text_at(row, *_MODEL_KEYS),
+        model=text_at(row, "model", "providedModelName", "provided_model_name"),
         error=(text_at(row, "statusMessage", "status_message") or "error") if failed else "",
         chat=text_at(row, "sessionId", "session_id"),
-        scores=[_score(score) for score in objects_at(row, "scores")],
-        columns=other_columns(
-            row, "input", "output", "observations", "scores", "tool_calls", "toolCalls"
-        ),
-        **timing(
-            first_of(row, "startTime", "start_time", "timestamp"),
-            first_of(row, "endTime", "end_time"),
-        ),
+        scores=[read_score(score) for score in objects_at(row, "scores")],
+        columns=other_columns(row, *_BULKY),
+        **timing(start, first_of(row, "endTime", "end_time")),
     )
     if span.seconds is None and "trace_name" in row:  # only that export gives it in seconds
         span.seconds = number_or_none(row.get("latency"))
     return span
-
-
-def _score(score: dict[str, Any]) -> TraceScore:
-    return TraceScore(
-        text_at(score, "name"),
-        text_at(score, "stringValue", "string_value") or score.get("value"),
-        by_person=score.get("source") == "ANNOTATION",
-        reviewer=text_at(score, "authorUserId", "author_user_id"),
-        comment=text_at(score, "comment"),
-        by_machine=score.get("source") == "EVAL",
-        at=epoch_seconds(score.get("timestamp")),
-    )

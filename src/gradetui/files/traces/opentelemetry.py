@@ -5,7 +5,7 @@ from typing import Any
 from gradetui.files.tools.shapes import epoch_seconds, number_or_none
 from gradetui.files.traces.attributes import Attributes, fill_span
 from gradetui.files.traces.span import Span, timing
-from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
+from gradetui.model.chat.values import as_object, first_of, object_at, objects_at, text_at
 from gradetui.model.items import as_text
 
 _OTLP = [
@@ -37,34 +37,26 @@ def spans_of(row: dict[str, Any]) -> list[Span]:
     if not (name.startswith("gen_ai.") and row.get("traceId")):
         return []
     span = Span(trace=text_at(row, "traceId"), id=text_at(row, "spanId"), is_event=True)
-    return [fill_span(span, {}, [(name, attributes | (body if type(body) is dict else {}))])]
+    return [fill_span(span, {}, [(name, attributes | as_object(body))])]
 
 
 def otel_span(row: dict[str, Any]) -> Span:
     ids, status = object_at(row, "context") or row, object_at(row, "status") or row
-    failed = first_of(status, "code", "status_code") in _FAILED
-    name = text_at(row, "name")
+    parent = text_at(row, "parentSpanId", "parent_span_id", "parent_id")
+    error = text_at(status, "message", "description", "status_message") or "error"
+    flags = int(number_or_none(row.get("flags")) or 0)
+    start = first_of(row, "startTimeUnixNano", "start_time_unix_nano", "start_time")
     span = Span(
         trace=as_text(first_of(ids, "traceId", "trace_id")),
         id=as_text(first_of(ids, "spanId", "span_id")),
-        parent=text_at(row, "parentSpanId", "parent_span_id", "parent_id")
-        or as_text(object_at(row, "parent").get("span_id")),
-        name=name,
-        error=(text_at(status, "message", "description", "status_message") or "error")
-        if failed
-        else "",
-        columns={"name": name},
-        is_entry=row.get("kind") in _ENTRY_KINDS
-        or int(number_or_none(row.get("flags")) or 0) & _REMOTE_PARENT > 0,
-        **timing(
-            first_of(row, "startTimeUnixNano", "start_time_unix_nano", "start_time"),
-            first_of(row, "endTimeUnixNano", "end_time_unix_nano", "end_time"),
-        ),
+        parent=parent or as_text(object_at(row, "parent").get("span_id")),
+        name=text_at(row, "name"),
+        error=error if first_of(status, "code", "status_code") in _FAILED else "",
+        columns={"name": text_at(row, "name")},
+        is_entry=row.get("kind") in _ENTRY_KINDS or bool(flags & _REMOTE_PARENT),
+        **timing(start, first_of(row, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
     )
-    events = [
-        (text_at(event, "name"), _pairs(event.get("attributes")))
-        for event in objects_at(row, "events")
-    ]
+    events = [(text_at(e, "name"), _pairs(e.get("attributes"))) for e in objects_at(row, "events")]
     return fill_span(span, _pairs(row.get("attributes")), events)
 
 
@@ -95,20 +87,17 @@ def jaeger_spans(row: dict[str, Any]) -> list[Span]:
 
 def _pairs(attributes: Any) -> Attributes:
     if type(attributes) is not list:
-        return attributes if type(attributes) is dict else {}
-    return {
-        str(pair.get("key")): _value(pair.get("value")) for pair in attributes if type(pair) is dict
-    }
+        return as_object(attributes)
+    pairs = filter(None, map(as_object, attributes))
+    return {str(pair.get("key")): _value(pair.get("value")) for pair in pairs}
 
 
 def _value(typed: Any) -> Any:
     """OTLP wraps each value in an object that names its type."""
     if type(typed) is not dict:
         return typed
-    for kind, value in typed.items():
-        if kind in ("arrayValue", "array_value") and type(value) is dict:
-            return [_value(entry) for entry in objects_at(value, "values")]
-        if kind in ("kvlistValue", "kvlist_value") and type(value) is dict:
-            return _pairs(value.get("values"))
-        return value
-    return None
+    kind, value = next(iter(typed.items()), ("", None))
+    if kind in ("arrayValue", "array_value"):
+        return [_value(entry) for entry in objects_at(as_object(value), "values")]
+    is_object = kind in ("kvlistValue", "kvlist_value")
+    return _pairs(as_object(value).get("values")) if is_object else value

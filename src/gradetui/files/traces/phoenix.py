@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from gradetui.files.tools.shapes import epoch_seconds
-from gradetui.files.traces.attributes import Attributes, fill_span, flattened
-from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
-from gradetui.model.chat.values import first_of, object_at, objects_at, text_at
+from gradetui.files.traces.attributes import Attributes, fill_span, flatten
+from gradetui.files.traces.span import Span, decoded, other_columns, read_score, span_kind, timing
+from gradetui.model.chat.values import as_object, first_of, object_at, objects_at, text_at
 from gradetui.model.items import as_text
 
 PATHS = [("data",), ("spans",)]
@@ -26,9 +25,8 @@ def spans_of(row: dict[str, Any]) -> list[Span]:
     for name in used:
         value = decoded(row[name]) if _HOLDS_OBJECTS.fullmatch(name) else row[name]
         key = name.removeprefix("attributes").removeprefix(".")
-        flattened({key: value} if key else value, "", attributes)
-    context = decoded(row.get("context"))
-    ids = row | context if type(context) is dict else row
+        flatten({key: value} if key else value, "", attributes)
+    ids = row | as_object(decoded(row.get("context")))
     id = as_text(first_of(ids, "context.span_id", "span_id", "id"))
     failed = "ERROR" in text_at(object_at(row, "status") or row, "status_code")
     span = Span(
@@ -38,21 +36,8 @@ def spans_of(row: dict[str, Any]) -> list[Span]:
         kind=span_kind(row.get("span_kind")),
         name=text_at(row, "name"),
         error=(text_at(row, "status_message") or "error") if failed else "",
-        scores=[_annotation(annotation) for annotation in objects_at(row, "annotations")],
+        scores=[read_score(annotation) for annotation in objects_at(row, "annotations")],
         columns=other_columns(row, *used, "context", "events", "annotations"),
         **timing(row.get("start_time"), row.get("end_time")),
     )
     return [fill_span(span, attributes)]
-
-
-def _annotation(annotation: dict[str, Any]) -> TraceScore:
-    result = object_at(annotation, "result") or annotation
-    return TraceScore(
-        text_at(annotation, "name"),
-        first_of(result, "label", "score"),
-        by_person=annotation.get("annotator_kind") == "HUMAN",
-        reviewer=text_at(annotation, "user_id"),
-        comment=text_at(result, "explanation"),
-        by_machine=annotation.get("annotator_kind") in ("LLM", "CODE"),
-        at=epoch_seconds(annotation.get("created_at")),
-    )

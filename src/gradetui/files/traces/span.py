@@ -9,9 +9,18 @@ from msgspec import Struct
 from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_value, quoted_text
 from gradetui.files.tables.table import ReadHints, Row
-from gradetui.files.tools.shapes import epoch_seconds, filled
-from gradetui.model.chat import Passage, Turn, as_messages, read_chat, read_passages
-from gradetui.model.chat.values import parsed
+from gradetui.files.tools.shapes import epoch_seconds
+from gradetui.model.chat import Turn, as_messages, read_chat, read_passages
+from gradetui.model.chat.values import (
+    EMPTY,
+    as_object,
+    filled,
+    first_of,
+    object_at,
+    parsed,
+    text_at,
+)
+from gradetui.model.items import as_text
 
 # A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
 SpanKind = Literal["llm", "tool", "retriever", "reranker", "embedding", "judge", "other"]
@@ -28,36 +37,29 @@ _KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names
 _QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
 _QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
 _QUESTION_KEYS |= {"new_message"}
-_ANSWER_KEYS = (
-    "answer",
-    "output",
-    "outputs",
-    "response",
-    "result",
-    "generation",
-    "completion",
-    "final_answer",
-    "final_output",
-    "output_text",
-    "reply",
-    "text",
-    "content",
-)
+# Of several, the first is the answer.
+_ANSWER_KEYS = ["answer", "output", "outputs", "response", "result", "generation", "completion"]
+_ANSWER_KEYS += ["final_answer", "final_output", "output_text", "reply", "text", "content"]
 _PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
-_PLUMBING_KEYS = ("self", "config", "callbacks", "run_manager", "tags", "metadata")
-_RUN_KEYS = ("run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id")
+_PLUMBING_KEYS = {"self", "config", "callbacks", "run_manager", "tags", "metadata"}
+_RUN_KEYS = {"run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id"}
 _OBJECT_REPR = re.compile(r"<\w+\(.*\)>|<[\w.]+ object at 0x\w+>|[A-Z]\w+\(\w+=.*\)", re.S)
-_EMPTY: tuple[Any, ...] = (None, "", [], {})
+_SCORE_TIME_KEYS = ("timestamp", "created_at", "create_time", "create_time_ms")
+_PEOPLE = ("ANNOTATION", "HUMAN", "app")
+_MACHINES = ("EVAL", "LLM", "CODE", "LLM_JUDGE", "AI_JUDGE", "model")
 
 
 class TraceScore(Struct, array_like=True, gc=False):
     name: str
     value: Any
-    by_person: bool = False
+    source: str = ""  # one of _PEOPLE or _MACHINES, if the tool says who gave it
     reviewer: str = ""
     comment: str = ""
-    by_machine: bool = False  # with `by_person`, false where the tool does not say
     at: float | None = None  # seconds since 1970
+
+    @property
+    def by_machine(self) -> bool:
+        return self.source in _MACHINES
 
 
 class Span(Struct, kw_only=True, eq=False, omit_defaults=True, gc=False):
@@ -90,6 +92,22 @@ def timing(start: Any, end: Any) -> dict[str, Any]:
     return {"start": began, "seconds": lasted}
 
 
+def read_score(entry: dict[str, Any]) -> TraceScore:
+    """Langfuse's score, Phoenix's annotation, MLflow's assessment or LangSmith's feedback."""
+    result = object_at(entry, "result", "feedback") or entry
+    giver = object_at(entry, "source", "feedback_source") or entry
+    word = text_at(result, "stringValue", "string_value")
+    user = text_at(giver, "authorUserId", "author_user_id", "user_name", "user_id")
+    return TraceScore(
+        name=text_at(entry, "assessment_name", "name", "key"),
+        value=word or decoded(first_of(result, "label", "score", "value")),
+        source=text_at(giver, "annotator_kind", "source_type", "source", "type"),
+        reviewer=user or as_text(giver.get("source_id")),
+        comment=text_at(entry | result, "comment", "explanation", "rationale"),
+        at=epoch_seconds(first_of(entry, *_SCORE_TIME_KEYS)),
+    )
+
+
 def other_columns(row: dict[str, Any], *used: str) -> dict[str, Any]:
     return {name: value for name, value in row.items() if name not in used}
 
@@ -101,13 +119,10 @@ def scored_rows(
 
     Of a judge's or a person's several scores of one name, the latest counts.
     """
-    if not scores:
-        yield row
-        return
     mapped = {field: name.casefold() for field, name in hints.mapping.items()}
     labels: dict[str, tuple[str, TraceScore]] = {}
     for score in sorted(scores, key=lambda score: score.at or 0):
-        column = f"{'human' if score.by_person else 'scores'}.{score.name}"
+        column = f"{'human' if score.source in _PEOPLE else 'scores'}.{score.name}"
         row.values[column] = score.value
         if column.casefold() == mapped.get("label"):
             if score.by_machine:
@@ -115,7 +130,7 @@ def scored_rows(
                 raise InputError(f"'{column}' holds a judge's scores.", remedy, file=file)
             labels[score.reviewer] = column, score
         elif column.casefold() == mapped.get("verdict"):
-            if score.by_person:
+            if score.source in _PEOPLE:
                 remedy = "Map verdict to a judge's scores, which are named scores.NAME."
                 raise InputError(f"'{column}' holds people's scores.", remedy, file=file)
             row.values |= filled(judged_at=score.at and f"{score.at:.0f}")
@@ -146,11 +161,11 @@ def question_of(value: Any) -> Any:
     """`{"args": ["Why?"], "kwargs": {}}` and `{"question": "Why?"}` are both `Why?`."""
     inner = parsed(value)
     if type(inner) is not dict:
-        return None if value in _EMPTY else value
+        return None if value in EMPTY else value
     if read_chat(inner) is not None:
         return inner
-    plumbing = _PLUMBING_KEYS + _RUN_KEYS
-    said = {k: v for k, v in inner.items() if v not in _EMPTY and k not in plumbing}
+    plumbing = _PLUMBING_KEYS | _RUN_KEYS
+    said = {k: v for k, v in inner.items() if v not in EMPTY and k not in plumbing}
     if said.keys() & _QUESTION_KEYS:  # the other arguments may be a framework's objects
         said = {k: v for k, v in said.items() if k in _QUESTION_KEYS or not _is_object_repr(v)}
     if type(said.get("kwargs")) is dict:
@@ -174,30 +189,24 @@ def answer_of(value: Any, given: Any) -> TracedAnswer:
     inner = parsed(value)
     if type(inner) is not dict or read_chat(inner) is not None:
         return TracedAnswer(value, [])
-    arguments = given if type(given := parsed(given)) is dict else {}
-    key = next((key for key in _ANSWER_KEYS if inner.get(key) not in _EMPTY), None)
-    if key is None and not read_chat(inner.get("messages")):
-        is_nothing = inner.keys() <= {*_ANSWER_KEYS} and all(v is None for v in inner.values())
-        return TracedAnswer(None if is_nothing else value, [])
-    question = question_of(given)
+    key = next((key for key in _ANSWER_KEYS if inner.get(key) not in EMPTY), None)
     passages = [passage for name in _PASSAGE_KEYS for passage in passages_of(inner.get(name))]
+    turns = read_chat(inner.get("messages")) or []
+    if key is None and turns:  # the state of a graph, whose other keys are its working notes
+        return TracedAnswer(inner["messages"], passages)
+    if key is None:
+        is_nothing = all(name in _ANSWER_KEYS and part is None for name, part in inner.items())
+        return TracedAnswer(None if is_nothing else value, [])
+    question, arguments = question_of(given), as_object(parsed(given))
+    aside = {"messages", *_PLUMBING_KEYS, *(_PASSAGE_KEYS if passages else ())}
     rest = {
         name: part
         for name, part in inner.items()
-        if name == key
-        or not (
-            part in _EMPTY
-            or name in ("messages", *_PLUMBING_KEYS)
-            or part in (question, arguments.get(name))
-            or (name in _PASSAGE_KEYS and passages)
-        )
+        if name == key or not (name in aside or part in (*EMPTY, question, arguments.get(name)))
     }
-    if key is None:  # the state of a graph, whose other keys are its working notes
-        return TracedAnswer(inner["messages"], passages)
     if len(rest) > 1:
         return TracedAnswer((value if rest == inner else rest), passages)
     answer, deeper = answer_of(inner[key], given)
-    turns = read_chat(inner.get("messages")) or []
     if type(answer) is str and any(turn.calls for turn in turns):  # the steps that led to it
         closing = [] if turns[-1].text == answer else [Turn("assistant", answer)]
         answer = as_messages(turns + closing)
@@ -209,13 +218,9 @@ def passages_of(value: Any) -> list[Any]:
     value = parsed(value)
     if type(value) is dict and len(value) == 1:
         [value] = value.values()
-    return [
-        _stored(passage)
-        for passage in read_passages(value) or ()
-        if not _is_object_repr(passage.text)
-    ]
-
-
-def _stored(passage: Passage) -> Any:
-    about = filled(title=passage.title, source=passage.source) | passage.details
-    return about | {"text": passage.text} if about else passage.text
+    passages = []
+    for passage in read_passages(value) or ():
+        about = filled(title=passage.title, source=passage.source) | passage.details
+        if not _is_object_repr(passage.text):
+            passages.append(about | {"text": passage.text} if about else passage.text)
+    return passages

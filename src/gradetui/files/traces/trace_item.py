@@ -5,25 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.files.tables.item_rows import as_output
-from gradetui.files.tools.shapes import filled
 from gradetui.files.traces.span import TRACE_AS_SPAN, Span, answer_of, passages_of, question_of
-from gradetui.model.chat import (
-    ToolCall,
-    ToolResult,
-    Turn,
-    final_answer,
-    is_answer,
-    plain_text,
-    read_chat,
-    read_passages,
-    split_chat,
-    split_steps,
-    without_envelope,
-)
-from gradetui.model.chat.envelopes import as_question, model_in
-from gradetui.model.chat.values import parsed, spaced_json
+from gradetui.model.chat.envelopes import as_question, model_in, read_passages, without_envelope
+from gradetui.model.chat.messages import ToolCall, ToolResult, Turn, read_chat
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.replies import final_answer, is_answer, split_chat, split_steps
+from gradetui.model.chat.values import filled, parsed, spaced_json
 
 _STEP_KINDS = ("tool", "retriever", "reranker", "embedding", "judge")
 # How an app asks a model to file the chat, once the user has been answered.
@@ -43,81 +33,47 @@ _UNCLEAR = (
 
 
 class _Step(Struct, eq=False):
+    """One tool call. A trace records most of them two or three times, and they are merged here."""
+
     call: ToolCall
     said: str = ""  # by the assistant, as it made the call
     result: ToolResult | None = None
     has_span: bool = False
 
 
-class _Steps:
-    """Merges what model calls asked for, what tool spans did, and what chat histories repeat.
+def _add_tool_span(steps: list[_Step], span: Span) -> None:
+    call = ToolCall(span.name.removeprefix("execute_tool "), _arguments(span.input))
+    waiting = [step for step in steps if not step.has_span and step.call.name == call.name]
+    if not (step := _same(call, waiting) or next((s for s in waiting if not s.result), None)):
+        steps.append(step := _Step(call))
+    step.has_span = True
+    if span.error or span.output is not None:
+        step.result = ToolResult(call.name, _result(span.output) or span.error, bool(span.error))
 
-    A trace records most calls two or three times.
-    """
 
-    def __init__(self) -> None:
-        self._steps: list[_Step] = []
-        self._by_name: dict[str, list[_Step]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._steps)
-
-    def lacks_a_result(self) -> bool:
-        """Whether the latest call has none."""
-        return bool(self._steps) and self._steps[-1].result is None
-
-    def add_reply(self, turns: Iterable[Turn]) -> None:
-        """What a model has just returned. Its calls are new, even if they repeat earlier ones."""
-        self._add_turns(turns, {})
-
-    def add_history(self, turns: Iterable[Turn]) -> None:
-        """Turns that may already be known."""
-        self._add_turns(turns, {name: list(steps) for name, steps in self._by_name.items()})
-
-    def add_tool_span(self, span: Span) -> None:
-        call = ToolCall(span.name.removeprefix("execute_tool "), _arguments(span.input))
-        waiting = [step for step in self._by_name.get(call.name, ()) if not step.has_span]
-        step = _same(call, waiting) or next((s for s in waiting if not s.result), None)
-        step = step or self._add(call)
-        step.has_span = True
-        if span.error or span.output is not None:
-            text = _result(span.output) or span.error
-            step.result = ToolResult(call.name, text, bool(span.error))
-
-    def turns(self) -> list[Turn]:
-        turns = []
-        for number, step in enumerate(self._steps, start=1):
-            step.call.number = number
-            turns.append(Turn("assistant", step.said, calls=[step.call]))
-            if step.result:
-                step.result.number = number
-                turns.append(Turn("tool", result=step.result))
-        return turns
-
-    def _add(self, call: ToolCall) -> _Step:
-        step = _Step(ToolCall(call.name, call.arguments))
-        self._steps.append(step)
-        self._by_name.setdefault(call.name, []).append(step)
-        return step
-
-    def _add_turns(self, turns: Iterable[Turn], unmatched: dict[str, list[_Step]]) -> None:
-        by_number: dict[int, _Step] = {}
-        said = ""
-        for turn in turns:
-            said = "\n\n".join(filter(None, [said, turn.text]))
-            for call in turn.calls:
-                known = unmatched.get(call.name, [])
-                # A tool's span may spell the arguments its own way.
-                step = _same(call, known) or next((s for s in known if s.has_span), None)
-                if step:
-                    known.remove(step)
-                    step.call.arguments = step.call.arguments or call.arguments
-                step = by_number[call.number] = step or self._add(call)
-                step.said, said = step.said or said, ""
-            if turn.result and (step := by_number.get(turn.result.number)):
-                # Google's ADK writes {} for a result that it does not record.
-                is_recorded = step.result and step.result.text != "{}"
-                step.result = step.result if is_recorded else turn.result
+def _add_turns(steps: list[_Step], turns: Iterable[Turn], *, are_new: bool = False) -> None:
+    """A history repeats known calls. Those that a model has just returned `are_new`."""
+    unmatched: dict[str, list[_Step]] = {}
+    for earlier in () if are_new else steps:
+        unmatched.setdefault(earlier.call.name, []).append(earlier)
+    by_number: dict[int, _Step] = {}
+    said = ""
+    for turn in turns:
+        said = "\n\n".join(filter(None, [said, turn.text]))
+        for call in turn.calls:
+            known = unmatched.get(call.name, [])
+            # A tool's span may spell the arguments its own way.
+            if step := _same(call, known) or next((s for s in known if s.has_span), None):
+                known.remove(step)
+                step.call.arguments = step.call.arguments or call.arguments
+            else:
+                steps.append(step := _Step(ToolCall(call.name, call.arguments)))
+            by_number[call.number] = step
+            step.said, said = step.said or said, ""
+        if turn.result and (step := by_number.get(turn.result.number)):
+            # Google's ADK writes {} for a result that it does not record.
+            is_recorded = step.result and step.result.text != "{}"
+            step.result = step.result if is_recorded else turn.result
 
 
 def _same(call: ToolCall, steps: list[_Step]) -> _Step | None:
@@ -154,44 +110,28 @@ class _SpanTree:
         for span in spans:
             if span.parent:
                 self._children.setdefault(span.parent, []).append(span)
-        judges = [span for span in spans if span.kind == "judge"]
-        left_out = self.below(judges) | {span.id for span in judges}
-        self.own = [span for span in spans if span.id not in left_out]
-        self.inside_tools = self.below([span for span in spans if span.kind in _STEP_KINDS])
+        judging = self.below(span for span in spans if span.kind == "judge")
+        self.own = [span for span in spans if span.kind != "judge" and span not in judging]
+        self.calls = [span for span in self.own if span.kind == "llm"]
+        self.inside_tools = self.below(span for span in spans if span.kind in _STEP_KINDS)
 
-    def below(self, spans: list[Span]) -> set[str]:
-        ids: set[str] = set()
+    def below(self, spans: Iterable[Span]) -> set[Span]:
+        descendants: set[Span] = set()
         waiting = list(spans)
         while waiting:
-            for child in self._children.get(waiting.pop().id, ()):
-                if child.id not in ids:
-                    ids.add(child.id)
-                    waiting.append(child)
-        return ids
+            children = set(self._children.get(waiting.pop().id, ())) - descendants
+            descendants |= children
+            waiting += children
+        return descendants
+
+    def outermost(self, spans: list[Span]) -> list[Span]:
+        """Those that are not inside another, as when a framework and its SDK trace one call."""
+        inner = self.below(spans)
+        return [span for span in spans if span not in inner]
 
     def own_calls(self) -> list[Span]:
-        """The calls of a model that no tool made, each once however many layers traced it."""
-        calls = [span for span in self.own if span.kind == "llm"]
-        inner = self.below(calls) | self.inside_tools
-        return [span for span in calls if span.id not in inner]
-
-    def outermost(self) -> list[Span]:
-        """The spans that recorded text and are not inside another that did."""
-        spoken = [
-            span
-            for span in self.own
-            if span.kind not in _STEP_KINDS and (span.input is not None or span.output is not None)
-        ]
-        if len(spoken) > 1:
-            inner = self.below(spoken)
-            spoken = [span for span in spoken if span.id not in inner] or spoken
-        return spoken
-
-
-def root_of(spans: Sequence[Span]) -> Span:
-    """The first span whose parent is not in the trace."""
-    ids = {span.id for span in spans}
-    return next((span for span in spans if not span.parent or span.parent not in ids), spans[0])
+        """The calls of a model that no tool made."""
+        return [span for span in self.outermost(self.calls) if span not in self.inside_tools]
 
 
 def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
@@ -199,12 +139,14 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     tree = _SpanTree(spans)
     if root.output is None and (chores := _housekeeping(tree, root)):
         tree = _SpanTree([span for span in spans if span not in chores])
-    calls = [span for span in tree.own if span.kind == "llm"]
-    outermost = tree.outermost()
+    calls = tree.calls
+    with_text = [span for span in tree.own if (span.input, span.output) != (None, None)]
+    spoken = [span for span in with_text if span.kind not in _STEP_KINDS]
+    outermost = tree.outermost(spoken) or spoken
     ended = [span for span in outermost if span.output is not None or span.error]
     main = (ended or outermost or [root])[-1]
     # A root that was not told its input or output leaves them to the last call of a model.
-    last = next((span for span in reversed(calls) if span.id not in tree.inside_tools), main)
+    last = next((span for span in reversed(calls) if span not in tree.inside_tools), main)
     inputs = (question_of(span.input) for span in (main, last, *calls))
     given = next(filter(None, inputs), None)
     returned, passages = answer_of(main.output, main.input)
@@ -222,7 +164,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
         asked = _before_handover(asked, read_chat(question_of(outermost[0].input)))
     asked, history = split_steps(asked) if asked else (None, [])
     done = answered or []
-    steps.add_history(done if done[: len(history)] == history else history + done)
+    _add_turns(steps, done if done[: len(history)] == history else history + done)
 
     models = [span.model for span in (main, last, *calls, root) if span.model]
     seconds = root.seconds if root.seconds is not None else main.seconds
@@ -242,7 +184,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
 def _failure(tree: _SpanTree, root: Span, answering: Span) -> str:
     """Why the trace has no answer, if it failed or never ended."""
     for span in tree.own:
-        if span.error and (span in (root, answering) or answering.id in tree.below([span])):
+        if span.error and (span in (root, answering) or answering in tree.below([span])):
             return span.error
     if root.parent and not root.is_entry:
         return _NO_ROOT
@@ -298,7 +240,7 @@ def _retrieved(tree: _SpanTree) -> list[Any]:
     inner = tree.below([span for span in finders if passages_of(span.output)])
     ranked: list[Any] = []
     unranked: list[Any] = []
-    for span in (span for span in finders if span.id not in inner):
+    for span in (span for span in finders if span not in inner):
         passages = passages_of(span.output)
         if span.kind == "retriever":
             is_read = passages or read_passages(span.output)
@@ -316,31 +258,33 @@ def _before_handover(last: list[Turn], first: list[Turn] | None) -> list[Turn]:
     return first if first and is_briefing else last
 
 
-def _steps(tree: _SpanTree, main: Span, last: Span) -> _Steps:
-    steps, spans = _Steps(), tree.own
-    tools = {span.id: span.name for span in spans if span.kind == "tool"}
-    # A framework and the provider's SDK below it may each trace the same call.
-    repeats = tree.below([span for span in spans if span.kind == "llm" and span.output is not None])
-    for span in spans:
+def _steps(tree: _SpanTree, main: Span, last: Span) -> list[_Step]:
+    steps: list[_Step] = []
+    tools = {span.id: span.name for span in tree.own if span.kind == "tool"}
+    repeats = tree.below(span for span in tree.calls if span.output is not None)
+    for span in tree.own:
         if span.kind == "tool" and tools.get(span.parent) != span.name:  # not traced twice over
-            steps.add_tool_span(span)
-        elif span.kind == "llm" and span.id not in repeats:
+            _add_tool_span(steps, span)
+        elif span.kind == "llm" and span not in repeats:
             # Each call repeats the history so far, which would take quadratic time to read.
-            if span is last or steps.lacks_a_result():
-                steps.add_history(split_steps(read_chat(question_of(span.input)) or []).answered)
+            if span is last or (steps and steps[-1].result is None):
+                _add_turns(steps, split_steps(read_chat(question_of(span.input)) or []).answered)
             if span is not main:  # its reply is the trace's output, and is added last
                 reply = read_chat(answer_of(span.output, None).value) or []
-                steps.add_reply(split_chat(reply).answered)
+                _add_turns(steps, split_chat(reply).answered, are_new=True)
     return steps
 
 
-def _output(steps: _Steps, answered: list[Turn] | None, returned: Any) -> Any:
+def _output(steps: list[_Step], answered: list[Turn] | None, returned: Any) -> Any:
+    if answered is None and not steps:
+        return without_envelope(returned) if is_answer(returned) else None
+    turns = []
+    for number, step in enumerate(steps, start=1):
+        turns.append(Turn("assistant", step.said, calls=[replace(step.call, number=number)]))
+        if step.result:
+            turns.append(Turn("tool", result=replace(step.result, number=number)))
     if answered is None:
-        if not steps:
-            return without_envelope(returned) if is_answer(returned) else None
         text = spaced_json(without_envelope(returned))
-        closing = [Turn("assistant", text)] if text else []
-    else:
-        last_step = max((at for at, t in enumerate(answered) if t.calls or t.result), default=-1)
-        closing = answered[last_step + 1 :] if steps else answered
-    return as_output(steps.turns() + closing)
+        answered = [Turn("assistant", text)] if text else []
+    last_step = max((at for at, t in enumerate(answered) if t.calls or t.result), default=-1)
+    return as_output(turns + answered[last_step + 1 :] if steps else answered)

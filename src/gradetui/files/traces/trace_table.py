@@ -13,8 +13,8 @@ from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import ROOT_SPAN, Format, KeyPaths, Place, ReadHints, Row, Table
-from gradetui.files.traces.span import TRACE_AS_SPAN, Span, scored_rows
-from gradetui.files.traces.trace_item import root_of, trace_fields
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span, other_columns, scored_rows
+from gradetui.files.traces.trace_item import trace_fields
 from gradetui.model.chat import Turn, as_messages, final_answer, read_chat
 from gradetui.model.chat.values import spaced_json
 from gradetui.model.limits import check_row
@@ -26,23 +26,19 @@ _TRACES_OWN = names_of(ITEM_FIELDS, "id", "input", "output", "model", "latency_m
 _HISTORY_TURNS = 40
 
 
-class _Trace(Struct):
-    place: Place  # of its first row
-    spans: list[Span]
-    rows: dict[str, Any]  # the file's own, by span id
-    chat: str = ""
-
-
-class _Spooled(Struct, gc=False):
-    start: float | None
-    chat: str = ""
-    indexes: list[int] = []  # of its rows in the spool
-
-
 class _SpanRow(Struct, array_like=True, gc=False):
     place: Place
     spans: list[Span]
     values: Any  # the file's own row, if --map may need it
+
+
+class _Spooled(Struct, gc=False):
+    start: float
+    chat: str = ""
+    indexes: list[int] = []  # of its rows in the spool
+
+
+_Trace = tuple[str, list[_SpanRow]]  # the id of its chat, and its rows
 
 
 def trace_format(
@@ -61,39 +57,33 @@ def trace_table(table: Table, hints: ReadHints, format: str, spans_of: SpanReade
 
 def _rows(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[Row]:
     has_traces = has_text = False
-    chat, history = "", deque[Turn](maxlen=_HISTORY_TURNS)
-    for trace in _traces(table, hints, spans_of):
-        spans = sorted(trace.spans, key=lambda span: span.start or 0)
-        root = root_of(spans)
+    last_chat, history = "", deque[Turn](maxlen=_HISTORY_TURNS)
+    remapped = [field for field in ("input", "output") if hints.map.get(field, field) != field]
+    for chat, rows in _traces(table, hints, spans_of):
+        place, spans = rows[0].place, _merged([span for row in rows for span in row.spans])
+        ids = {span.id for span in spans}
+        root = next((span for span in spans if not span.parent or span.parent not in ids), spans[0])
         fields = trace_fields(spans, root)
-        if trace.chat != chat:
-            chat = trace.chat
+        if chat != last_chat:
+            last_chat = chat
             history.clear()
         if chat and fields["input"] and "input" not in hints.map:
             _continue_chat(fields, history)
-        if len(trace.rows) > 1 or chat:
-            check_row(fields, table.file, trace.place)
+        if len(spans) > 1 or chat:
+            check_row(fields, table.file, place)
         has_traces, has_text = True, has_text or bool(fields["input"] or fields["output"])
-        columns = root.columns.items()
-        values = {
-            name: cell for name, cell in columns if name_key(name) not in _TRACES_OWN
-        } | fields
+        values = {k: v for k, v in root.columns.items() if name_key(k) not in _TRACES_OWN}
+        values |= other_columns(fields, *remapped)
         children = (span for span in spans if span.parent == root.id)
         top = next(children, None) if root.id.startswith(TRACE_AS_SPAN) else root
         if top and top.id != root.trace:
             values[ROOT_SPAN] = top.id
-        for field in ("input", "output"):
-            if hints.map.get(field, field) != field:
-                del values[field]
+        original = next(row.values for row in rows if root in row.spans)
         scores = [score for span in spans for score in span.scores]
-        row = Row(trace.place, values, original=trace.rows.get(root.id))
-        yield from scored_rows(row, scores, hints, table.file)
+        yield from scored_rows(Row(place, values, original=original), scores, hints, table.file)
     if has_traces and not has_text and not hints.map:
-        raise InputError(
-            "none of its traces holds an input or an output.",
-            "Turn on the recording of message content in your tracing, and export them again.",
-            file=table.file,
-        )
+        remedy = "Turn on the recording of message content in your tracing, and export them again."
+        raise InputError("none of its traces holds an input or an output.", remedy, file=table.file)
 
 
 def _continue_chat(fields: dict[str, Any], history: deque[Turn]) -> None:
@@ -125,9 +115,9 @@ def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_T
             raise InputError("this row has no id.", remedy, file=table.file, place=row.place)
         if row_by_row:
             first.trace, first.is_entry = first.id.removeprefix(TRACE_AS_SPAN), True
-            yield _Trace(row.place, spans, {span.id: row.values for span in spans})
+            yield "", [_SpanRow(row.place, spans, row.values)]
             continue
-        trace = traces.setdefault(first.trace, _Spooled(first.start))
+        trace = traces.setdefault(first.trace, _Spooled(first.start or 0))
         original = row.values if hints.mapping else None
         trace.indexes.append(spool.add(_SpanRow(row.place, spans, original)))
         trace.chat = trace.chat or first.chat
@@ -135,17 +125,12 @@ def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_T
     for id, trace in traces.items():
         chats.setdefault((trace.chat, "" if trace.chat else id), []).append(trace)
     for chat in chats.values():
-        for trace in sorted(chat, key=lambda trace: trace.start or 0):
-            rows = [spool[index] for index in trace.indexes]
-            by_span = {
-                span.id: row.values for row in rows for span in row.spans if not span.is_event
-            }
-            spans = _merged([span for row in rows for span in row.spans])
-            yield _Trace(rows[0].place, spans, by_span, trace.chat)
+        for trace in sorted(chat, key=lambda trace: trace.start):
+            yield trace.chat, [spool[index] for index in trace.indexes]
 
 
 def _merged(recorded: list[Span]) -> list[Span]:
-    """Each span once, though an exporter that retries repeats it, and with its events' messages."""
+    """Each span once, with its events' messages, in order. Exporters that retry repeat some."""
     spans = {span.id or str(at): span for at, span in enumerate(recorded) if not span.is_event}
     logged: dict[str, Span] = {}
     for event in recorded:
@@ -155,7 +140,7 @@ def _merged(recorded: list[Span]) -> list[Span]:
     for id, event in logged.items():
         span = spans.setdefault(id, event)
         span.input, span.output = span.input or event.input, span.output or event.output
-    return list(spans.values())
+    return sorted(spans.values(), key=lambda span: span.start or 0)
 
 
 def _both(first: Any, second: Any) -> Any:

@@ -24,28 +24,3 @@ from gradetui.model.chat.replies import (
     split_steps,
     tool_calls,
 )
-
-__all__ = [
-    "CALL_FIELDS",
-    "Attachment",
-    "Passage",
-    "ToolCall",
-    "ToolResult",
-    "Turn",
-    "as_messages",
-    "assistant_text",
-    "attachment_text",
-    "field_text",
-    "final_answer",
-    "has_answer",
-    "is_answer",
-    "plain_text",
-    "question_in",
-    "read_call",
-    "read_chat",
-    "read_passages",
-    "split_chat",
-    "split_steps",
-    "tool_calls",
-    "without_envelope",
-]

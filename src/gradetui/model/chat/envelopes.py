@@ -6,8 +6,23 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.model.chat.messages import ENVELOPE_KEY, Attachment, Turn, messages_in, read_chat
-from gradetui.model.chat.values import object_at, parsed, spaced_json, text_at
+from gradetui.model.chat.messages import (
+    ENVELOPE_KEY,
+    Attachment,
+    ToolCall,
+    Turn,
+    messages_in,
+    read_chat,
+)
+from gradetui.model.chat.values import (
+    EMPTY,
+    as_object,
+    filled,
+    object_at,
+    parsed,
+    spaced_json,
+    text_at,
+)
 
 _PASSAGE_KEYS = ("text", "page_content", "pageContent", "content", "chunk", "passage", "snippet")
 _TITLE_KEYS = ("title", "name", "heading", "file_name", "filename")
@@ -51,15 +66,10 @@ class Passage(Struct):
 
 def read_passages(content: Any) -> list[Passage] | None:
     """The passages of a list of texts or documents, which may be JSON text. Else None."""
-    entries = parsed(content)
-    if type(entries) is not list or not entries:
+    if type(entries := parsed(content)) is not list:
         return None
-    passages = []
-    for entry in entries:
-        if (passage := _passage(entry)) is None:
-            return None
-        passages.append(passage)
-    return passages
+    passages = list(filter(None, map(_passage, entries)))
+    return passages if passages and len(passages) == len(entries) else None
 
 
 def _passage(entry: Any) -> Passage | None:
@@ -79,7 +89,7 @@ def _passage(entry: Any) -> Passage | None:
     details = {
         name: spaced_json(value)
         for name, value in own.items()
-        if value not in (None, "", [], {}) and not _RANKING_KEY.search(name)
+        if value not in EMPTY and not _RANKING_KEY.search(name)
     }
     title, source = _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS)
     return Passage(text, title, source, details)
@@ -135,7 +145,7 @@ def _is_secret(key: str, value: Any, model: str | None) -> bool:
 
 
 def _is_vote(value: Any) -> bool:
-    keys = value.keys() if type(value) is dict else set()
+    keys = as_object(value).keys()
     return bool(keys & _VOTER_KEYS and keys & _VOTE_KEYS) and all(
         key in (*_VOTER_KEYS, *_VOTE_KEYS, "status") or ENVELOPE_KEY.search(key) for key in keys
     )
@@ -174,7 +184,7 @@ def _is_envelope(holder: dict[str, Any]) -> bool:
 
 def envelope_of(value: Any) -> dict[str, Any]:
     """The ids, usage and settings at the top of a request or response."""
-    holder = (object_at(value, "body") or value) if type(value) is dict else {}
+    holder = object_at(as_object(value), "body") or as_object(value)
     return {
         key: inner
         for key, inner in holder.items()
@@ -195,11 +205,9 @@ def model_in(value: Any) -> str | None:
 def _unranked(value: Any) -> Any:
     if type(value) is list:
         return [_unranked(entry) for entry in value]
-    if type(value) is dict:
-        return {
-            key: _unranked(inner) for key, inner in value.items() if not _RANKING_KEY.search(key)
-        }
-    return value
+    if type(value) is not dict:
+        return value
+    return {key: _unranked(inner) for key, inner in value.items() if not _RANKING_KEY.search(key)}
 
 
 def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
@@ -220,30 +228,23 @@ def _message(turn: Turn) -> dict[str, Any]:
     if turn.attachments:
         said = [{"type": "text", "text": text}] if text else []
         message["content"] = [*said, *map(_part, turn.attachments)]
-    if turn.thinking:
-        message["reasoning_content"] = turn.thinking
-    if turn.calls:
-        message["tool_calls"] = [
-            {
-                "id": f"call_{call.number}",
-                "type": "function",
-                "function": {"name": call.name, "arguments": spaced_json(call.arguments) or None},
-            }
-            for call in turn.calls
-        ]
+    details = filled(reasoning_content=turn.thinking, tool_calls=[*map(_call, turn.calls)])
     if result:
-        message |= {"tool_call_id": f"call_{result.number}"} if result.number else {}
-        message |= {"name": result.name} if result.name else {}
-        message |= {"is_error": True} if result.is_error else {}
-    return message
+        call_id = f"call_{result.number}" if result.number else ""
+        details |= filled(tool_call_id=call_id, name=result.name, is_error=result.is_error or None)
+    return message | details
+
+
+def _call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": spaced_json(call.arguments) or None}
+    return {"id": f"call_{call.number}", "type": "function", "function": function}
 
 
 def _part(attachment: Attachment) -> dict[str, Any]:
     if attachment.data:
-        source = {"url": f"data:{attachment.media_type};base64,{attachment.data}"}
-        source |= {"filename": attachment.name} if attachment.name else {}
+        url = f"data:{attachment.media_type};base64,{attachment.data}"
+        source = filled(url=url, filename=attachment.name)
     else:
-        source = {"url": attachment.name}
-        source |= {"media_type": attachment.media_type} if attachment.media_type else {}
+        source = {"url": attachment.name} | filled(media_type=attachment.media_type)
     kind = "file" if attachment.kind == "file" else f"{attachment.kind}_url"
     return {"type": kind, kind: source}

@@ -5,7 +5,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.model.chat.values import first_of, object_at, objects_at, parsed, spaced_json, text_at
+from gradetui.model.chat.values import (
+    EMPTY,
+    as_object,
+    first_of,
+    list_of,
+    object_at,
+    objects_at,
+    parsed,
+    spaced_json,
+    text_at,
+)
 
 
 class ToolCall(Struct):
@@ -55,25 +65,18 @@ _CALL_TYPE = re.compile(
 )
 _RESULT_ENDINGS = ("tool_result", "_call_output", "_call_response", "tool-result")
 # Gemini and Bedrock name a block by its only key.
-_TYPE_OF_KEY = {
-    "functionCall": "tool_call",
-    "function_call": "tool_call",
-    "toolUse": "tool_call",
-    "functionResponse": "tool_result",
-    "function_response": "tool_result",
-    "toolResult": "tool_result",
-    "inlineData": "blob",
-    "inline_data": "blob",
-    "fileData": "uri",
-    "file_data": "uri",
-    "image": "image",
-    "document": "document",
-    "reasoningContent": "reasoning",
+_KEYS_OF_TYPE = {
+    "tool_call": ("functionCall", "function_call", "toolUse"),
+    "tool_result": ("functionResponse", "function_response", "toolResult"),
+    "blob": ("inlineData", "inline_data"),
+    "uri": ("fileData", "file_data"),
+    "image": ("image",),
+    "document": ("document",),
+    "reasoning": ("reasoningContent",),
 }
 _ATTACHMENT_TYPE = re.compile(r"(?:input_|output_)?(image|audio|video|file|document|blob|uri)")
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
-_UI_CALL_KEYS = ("toolCallId", "toolInvocation")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "inputParameters", "parameters")
 _BLOCK_ENVELOPE = re.compile(r"(^|_)(id|signature|model|usage|index)$|^(encrypted_|cache_control)")
 _TEXT_KEYS = {"type", "text", "content", "refusal", "citations", "annotations", "logprobs"}
@@ -99,7 +102,7 @@ def _is_ui_call(block: dict[str, Any]) -> bool:
     """A part of a message in Vercel's AI SDK UI, whose type is `tool-NAME` or `dynamic-tool`."""
     kind = _block_type(block)
     is_tool = kind.startswith("tool-") or kind == "dynamic-tool"
-    has_call = not block.keys().isdisjoint(_UI_CALL_KEYS)
+    has_call = "toolCallId" in block or "toolInvocation" in block
     return is_tool and has_call and kind not in ("tool-result", "tool-error")
 
 
@@ -112,8 +115,7 @@ def read_call(entry: Any) -> ToolCall:
     if type(entry) is not dict:
         return ToolCall(entry if type(entry) is str else "")
     inner = object_at(entry, "function", "custom", "tool_call", "toolInvocation") or entry
-    if type(spelled := parsed(entry.get("value"))) is dict:  # as LLaMA-Factory writes a call
-        inner = spelled
+    inner = as_object(parsed(entry.get("value"))) or inner  # as LLaMA-Factory writes a call
     kind = _block_type(entry)
     name = text_at(inner, "name", "tool_name", "toolName", "tool", "function")
     if not name and kind.endswith("_call") and kind not in ("tool_call", "function_call"):
@@ -134,41 +136,54 @@ class _TurnBuilder:
         self._by_id: dict[str, ToolCall] = {}
         self._unanswered: dict[int, ToolCall] = {}
         self._role = ""
-        self._turn: Turn | None = None
+        self._open_turn: Turn | None = None
 
-    def start(self, role: str) -> None:
-        """Begin a message. It has a turn only once something is added."""
-        self._role, self._turn, self._calls_before = role, None, self._calls
+    def add_message(self, message: dict[str, Any]) -> None:
+        self._role, self._open_turn, self._calls_before = message["role"], None, self._calls
+        content, before = first_of(message, *_CONTENT_KEYS), len(self.turns)
+        if self._role == "tool" and not _holds_results(content):
+            self._add_result(message, content)
+        elif len(message) == 2 and type(content) is str:  # the usual message
+            self._turn().text = content
+        else:
+            extra = object_at(message, "additional_kwargs")
+            self._add_thinking(text_at(extra | message, *_THINKING_KEYS))
+            self.add_content(content or message.get("refusal") or content)
+            for key in filter(message.get, ("sources", "citations", "references")):
+                sources = [_unscored(source) for source in list_of(parsed(message[key]))]
+                self._add_text(f"{key.capitalize()}: {spaced_json(sources)}")
+            for call in _calls_in(message, "invalid_tool_calls") or _calls_in(extra):
+                self._add_call(call)
+        if len(self.turns) == before and message.get("type") != "reasoning":
+            self._turn()  # an empty message is still a turn
 
-    def turn(self) -> Turn:
-        if self._turn is None:
-            self._turn = Turn(self._role)
-            self.turns.append(self._turn)
-        return self._turn
+    def _turn(self) -> Turn:
+        """The turn that is being added to, which is begun when it is first needed."""
+        if self._open_turn is None:
+            self._open_turn = Turn(self._role)
+            self.turns.append(self._open_turn)
+        return self._open_turn
 
     def add_content(self, content: Any) -> None:
         for block in content if type(content) is list else [content]:
             if type(block) is dict:
                 self._add_block(block)
             elif block is not None:
-                self.add_text(spaced_json(block))
+                self._add_text(spaced_json(block))
 
-    def add_text(self, text: str) -> None:
-        if not text:
-            return
-        if self._turn and self._turn.calls:  # keep the order in which things happened
-            self._turn = None
-        turn = self.turn()
-        turn.text = _joined(turn.text, text)
-
-    def add_thinking(self, text: str) -> None:
+    def _add_text(self, text: str) -> None:
         if text:
-            turn = self.turn()
-            turn.thinking = _joined(turn.thinking, text)
+            if self._turn().calls:  # keep the order in which things happened
+                self._open_turn = None
+            self._turn().text = _joined(self._turn().text, text)
 
-    def add_call(self, entry: Any) -> None:
+    def _add_thinking(self, text: str) -> None:
+        if text:
+            self._turn().thinking = _joined(self._turn().thinking, text)
+
+    def _add_call(self, entry: Any) -> None:
         call = read_call(entry)
-        id = text_at(entry, *_CALL_ID_KEYS) if type(entry) is dict else ""
+        id = text_at(as_object(entry), *_CALL_ID_KEYS)
         # LangChain repeats a message's calls among its content blocks.
         earlier = self._by_id.get(id)
         if earlier and earlier.number > self._calls_before and earlier.name == call.name:
@@ -179,46 +194,44 @@ class _TurnBuilder:
         self._unanswered[call.number] = call
         if id:
             self._by_id[id] = call
-        self.turn().calls.append(call)
+        self._turn().calls.append(call)
 
-    def add_result(self, holder: dict[str, Any], content: Any) -> None:
+    def _add_result(self, holder: dict[str, Any], content: Any) -> None:
         name = text_at(holder, "name", "tool_name", "toolName", "function")
-        call = self._by_id.get(text_at(holder, *_CALL_ID_KEYS))
-        oldest = next(iter(self._unanswered.values()), None)
-        if call is None and oldest and name in ("", oldest.name):
-            call = oldest
-        if call:
-            self._unanswered.pop(call.number, None)
+        oldest = next(iter(self._unanswered.values()), ToolCall(name))
+        likeliest = oldest if name in ("", oldest.name) else ToolCall(name)
+        call = self._by_id.get(text_at(holder, *_CALL_ID_KEYS), likeliest)
+        self._unanswered.pop(call.number, None)
         text, attached = _result_content(content)
         error = holder.get("error")
         text = text or (text_at(error, "message") if type(error) is dict else spaced_json(error))
         failed = bool(error or holder.get("is_error") or holder.get("status") == "error")
-        result = ToolResult(call.name if call else name, text, failed, call.number if call else 0)
+        result = ToolResult(call.name, text, failed, call.number)
         self.turns.append(Turn("tool", result=result, attachments=attached))
-        self._turn = None
+        self._open_turn = None
 
     def _add_block(self, block: dict[str, Any]) -> None:
         block = _typed(block)
         kind = _block_type(block)
         if kind in _TEXT_TYPES:
             text = first_of(block, "text", "content", "refusal", "value")
-            self.add_text(text_at(text, "value") if type(text) is dict else spaced_json(text))
+            self._add_text(text_at(text, "value") if type(text) is dict else spaced_json(text))
         elif kind in _THINKING_TYPES:
-            self.add_thinking(_thinking(block))
+            self._add_thinking(_thinking(block))
         elif _is_call(block):
-            self.add_call(block)
+            self._add_call(block)
             if (result := first_of(block, "output", "results", "outputs")) is not None:
-                self.add_result(block, result)
+                self._add_result(block, result)
         elif _is_result(block):
-            self.add_result(block, first_of(block, "content", "output", "response", "result"))
+            self._add_result(block, first_of(block, "content", "output", "response", "result"))
         elif object_at(block, "source").get("type") == "text":  # a document given as plain text
-            self.add_text(_joined(text_at(block, "title"), text_at(block["source"], "data")))
+            self._add_text(_joined(text_at(block, "title"), text_at(block["source"], "data")))
         elif match := _ATTACHMENT_TYPE.match(kind):
-            self.turn().attachments.append(_attachment(block, match[1]))
+            self._turn().attachments.append(_attachment(block, match[1]))
         elif kind not in _NO_CONTENT:
             # An unknown block may be the answer itself, so only a typed one loses any keys.
             kept = {k: v for k, v in block.items() if not (kind and _BLOCK_ENVELOPE.search(k))}
-            self.add_text(spaced_json(kept))
+            self._add_text(spaced_json(kept))
 
 
 def _result_content(content: Any) -> tuple[str, list[Attachment]]:
@@ -247,8 +260,8 @@ def _is_block(block: Any) -> bool:
 def _typed(block: dict[str, Any]) -> dict[str, Any]:
     if "type" in block:
         return block
-    for key, kind in _TYPE_OF_KEY.items():
-        if type(inner := block.get(key)) is dict:
+    for kind, keys in _KEYS_OF_TYPE.items():
+        if type(inner := first_of(block, *keys)) is dict:
             return inner | {"type": kind}
     said = {key for key, value in block.items() if value is not None}
     if "text" in said and said <= {"text", "thought", "thoughtSignature", "thought_signature"}:
@@ -259,8 +272,7 @@ def _typed(block: dict[str, Any]) -> dict[str, Any]:
 def _thinking(block: dict[str, Any]) -> str:
     if block.get("redacted"):
         return text_at(block, "summary")
-    parts = block.get("summary") or block.get("content")
-    if type(parts) is list:
+    if type(parts := block.get("summary") or block.get("content")) is list:
         return "\n".join(text_at(part, "text") for part in parts if type(part) is dict)
     inner = object_at(block, "reasoningText") or block
     return text_at(inner, "thinking", "reasoning", "text", "content")
@@ -273,9 +285,8 @@ def _attachment(block: dict[str, Any], kind: str) -> Attachment:
     data = text_at(inner, "data", "file_data", "base64", "bytes", "content")
     if match := _DATA_URL.match(data or address):
         media_type, data, address = match[1], (data or address)[match.end() :], ""
-    if kind not in ("image", "audio", "video"):
-        kind = text_at(block, "modality") or media_type.partition("/")[0]
-    kind = kind if kind in ("image", "audio", "video") else "file"
+    signs = (kind, text_at(block, "modality") or media_type.partition("/")[0])
+    kind = next((sign for sign in signs if sign in ("image", "audio", "video")), "file")
     name = address or text_at(inner, "filename", "title", "name")
     return Attachment(kind, name, media_type, data)
 
@@ -298,7 +309,7 @@ _CLASS_ENDING = re.compile(r"(message)?(chunk)?$")
 _CONTENT_KEYS = ("content", "parts", "contents", "value", "text", "message", "refusal")
 _CALL_KEYS = ("tool_calls", "toolCalls", "toolInvocations", "function_call")
 _OTHER_MESSAGE_KEYS = ("name", "status", "example", "artifact", "invalid_tool_calls", "is_error")
-_SOURCE_KEYS = ("sources", "citations", "references")
+_THINKING_KEYS = ("reasoning_content", "reasoning", "thinking")
 # `speaker`, `from` and `type` also occur in plain data, so they need a content key to match.
 _ROLE_KEYS = {
     "role": (*_CONTENT_KEYS, *_CALL_KEYS),
@@ -327,13 +338,11 @@ def read_chat(content: Any) -> list[Turn] | None:
 
     None for anything else, such as prose, passages or a structured answer.
     """
-    value = parsed(content)
-    messages = messages_in(value) if type(value) in (list, dict) else None
-    if messages is None:
+    if (messages := messages_in(parsed(content))) is None:
         return None
     builder = _TurnBuilder()
     for message in messages:
-        _add_message(builder, message)
+        builder.add_message(message)
     return builder.turns
 
 
@@ -346,9 +355,7 @@ def messages_in(value: Any) -> list[dict[str, Any]] | None:
     if (message := _message(value)) and message["role"] in _NAMES_OF_ROLE:
         # An answer may describe a person: {"role": "customer", "text": ..., "mood": ...}.
         return [message] if message["role"] == "assistant" or _is_just_message(message) else None
-    if (replies := _response(value)) is not None:
-        return replies
-    return _request(value)
+    return _request(value) if (replies := _response(value)) is None else replies
 
 
 def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
@@ -358,7 +365,7 @@ def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
         return None
     if all(map(_is_block, entries)):
         return [{"role": "assistant", "content": entries}]
-    if all(type(e) is dict and e.get("kind") in ("request", "response") for e in entries):
+    if all(as_object(entry).get("kind") in ("request", "response") for entry in entries):
         return _from_parts(entries)
     messages = []
     for entry in entries:
@@ -391,9 +398,8 @@ def _role(name: Any) -> str | None:
 
 def _message(entry: Any) -> dict[str, Any] | None:
     """One message, with its role under `role` and in our words."""
-    if type(entry) is list:
-        role = _role(entry[0]) if len(entry) == 2 else None
-        return {"role": role, "content": entry[1]} if role else None
+    if type(entry) is list and len(entry) == 2 and (role := _role(entry[0])):
+        return {"role": role, "content": entry[1]}
     if type(entry) is not dict:
         return None
     if "content" in entry and entry.get("role") in ("user", "assistant", "system", "tool"):
@@ -401,33 +407,27 @@ def _message(entry: Any) -> dict[str, Any] | None:
     for key, content_keys in _ROLE_KEYS.items():
         if type(name := entry.get(key)) is str and not entry.keys().isdisjoint(content_keys):
             if name == "function_call" and key == "from":  # ShareGPT
-                calls = parsed(entry["value"])
-                return {"role": "assistant", "tool_calls": calls}
-            role = _role(name) or (name if key in ("role", "from") else None)
-            if role and (key in ("role", "from") or _is_just_message(entry)):
-                return entry if entry.get("role") == role else entry | {"role": role}
+                return {"role": "assistant", "tool_calls": entry["value"]}
+            if (name and key in ("role", "from")) or (_role(name) and _is_just_message(entry)):
+                return entry | {"role": _role(name) or name}
     if entry.get("role") == "assistant" and entry.keys() <= {"role", "finish_reason"}:
         return entry
-    if (
-        _is_call(entry)
-        or _is_result(entry)
-        or (entry.get("type") == "reasoning" and _is_block(entry))
-    ):
-        return {"role": "assistant", "content": [entry], "type": entry["type"]}
-    return _wrapped_message(entry)
+    is_thinking = entry.get("type") == "reasoning" and _is_block(entry)
+    if is_thinking or _is_call(entry) or _is_result(entry):
+        return {"role": "assistant", "content": [entry], "type": _block_type(entry)}
+    return _message(inner) if (inner := _unwrapped(entry)) else None
 
 
-def _wrapped_message(entry: dict[str, Any]) -> dict[str, Any] | None:
-    """As LangChain serialises one, or Phoenix, or as one choice of a response."""
+def _unwrapped(entry: dict[str, Any]) -> dict[str, Any]:
+    """A message as LangChain serialises one, or Phoenix, or as one choice of a response."""
     if "lc" in entry and type(path := entry.get("id")) is list and path:
-        return _message({"role": _role(path[-1])} | object_at(entry, "kwargs"))
+        return {"role": _role(path[-1])} | object_at(entry, "kwargs")
     if entry.keys() == {"type", "data"} and _role(entry["type"]):
-        return _message({"role": entry["type"]} | object_at(entry, "data"))
+        return {"role": entry["type"]} | object_at(entry, "data")
     if "message.role" in entry:
-        return _message({key.removeprefix("message."): value for key, value in entry.items()})
-    if type(entry.get("message")) is dict and _only_envelope(entry, "message", "index", "type"):
-        return _message(entry["message"])
-    return None
+        return {key.removeprefix("message."): value for key, value in entry.items()}
+    inner = object_at(entry, "message")
+    return inner if inner and _only_envelope(entry, "message", "index", "type") else {}
 
 
 def _is_just_message(entry: dict[str, Any]) -> bool:
@@ -436,8 +436,7 @@ def _is_just_message(entry: dict[str, Any]) -> bool:
 
 def _only_envelope(holder: dict[str, Any], *but: str) -> bool:
     return all(
-        key in but or value in (None, "", [], {}) or ENVELOPE_KEY.search(key)
-        for key, value in holder.items()
+        key in but or value in EMPTY or ENVELOPE_KEY.search(key) for key, value in holder.items()
     )
 
 
@@ -448,24 +447,21 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         if len(choices) == 1 and type(choices[0]) is list:
             choices = choices[0]
         from_api = "generations" in body or not body.keys().isdisjoint(("model", "usage", "object"))
-        replies = [reply for choice in choices if (reply := _choice(choice, from_api))]
+        replies = [reply for choice in choices if (reply := _choice(as_object(choice), from_api))]
         return replies if len(replies) == len(choices) and (replies or "model" in body) else None
     output = body.get("output")
     if type(output) is list and (body.get("object") == "response" or {"model", "id"} <= set(body)):
         return _listed(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
-    has_parts = "parts" in object_at(body, "content")
-    if has_parts and _only_envelope(body, "content", "partial", "author"):
+    if "parts" in object_at(body, "content") and _only_envelope(
+        body, "content", "partial", "author"
+    ):
         return messages_in({"role": "assistant"} | body["content"])  # Google's ADK
-    if "status_code" in body and type(body.get("body")) is dict:  # a line of a batch
-        return _response(body["body"])
-    return None
+    return _response(object_at(body, "body")) if "status_code" in body else None  # from a batch
 
 
-def _choice(choice: Any, from_api: bool) -> dict[str, Any] | None:
-    if type(choice) is not dict:
-        return None
+def _choice(choice: dict[str, Any], from_api: bool) -> dict[str, Any] | None:
     if inner := object_at(choice, "message", "delta", "content"):
         return _message(inner) or _message(inner | {"role": "assistant"})
     if "finishReason" in choice or ("text" in choice and (from_api or "finish_reason" in choice)):
@@ -476,9 +472,8 @@ def _choice(choice: Any, from_api: bool) -> dict[str, Any] | None:
 def _request(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     """A chat with its settings. An object that says more than that is not just a chat."""
     key = next((key for key in (*_CHAT_KEYS, "input") if key in body), None)
-    if key is None or not (
-        _only_envelope(body, key, *_SYSTEM_KEYS) or {"model", "messages"} <= body.keys()
-    ):
+    is_from_api = "model" in body and "messages" in body
+    if key is None or not (is_from_api or _only_envelope(body, key, *_SYSTEM_KEYS)):
         return None
     chat = parsed(body[key])
     if type(chat) is str and key in ("input", "contents") and "model" in body:
@@ -490,49 +485,17 @@ def _request(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     return messages
 
 
-def _add_message(builder: _TurnBuilder, message: dict[str, Any]) -> None:
-    role, content = message["role"], first_of(message, *_CONTENT_KEYS)
-    before = len(builder.turns)
-    builder.start(role)
-    if role == "tool" and not _holds_results(content):
-        builder.add_result(message, content)
-        return
-    if len(message) == 2 and type(content) is str:  # the usual message
-        builder.turn().text = content
-        return
-    extra = object_at(message, "additional_kwargs")
-    builder.add_thinking(text_at(extra | message, "reasoning_content", "reasoning", "thinking"))
-    builder.add_content(content or message.get("refusal") or (None if content == [] else content))
-    for key in _SOURCE_KEYS:
-        if message.get(key):
-            builder.add_text(f"{key.capitalize()}: {spaced_json(_unscored(message[key]))}")
-    calls = _calls(message) + _as_list(message.get("invalid_tool_calls"))
-    for call in calls or _calls(extra):
-        builder.add_call(call)
-    if len(builder.turns) == before and message.get("type") != "reasoning":
-        builder.turn()  # an empty message is still a turn
-
-
 def _holds_results(content: Any) -> bool:
-    return type(content) is list and any(
-        type(block) is dict and (_is_result(block) or "functionResponse" in block)
-        for block in content
-    )
+    blocks = map(as_object, content if type(content) is list else ())
+    return any(_is_result(block) or "functionResponse" in block for block in blocks)
 
 
-def _calls(message: dict[str, Any]) -> list[Any]:
-    return [call for key in _CALL_KEYS if key in message for call in _as_list(message[key])]
+def _calls_in(message: dict[str, Any], *more_keys: str) -> list[Any]:
+    keys = filter(message.get, _CALL_KEYS + more_keys)
+    return [call for key in keys for call in list_of(parsed(message[key]))]
 
 
-def _as_list(value: Any) -> list[Any]:
-    value = parsed(value)
-    return value if type(value) is list else [value] if value else []
-
-
-def _unscored(sources: Any) -> list[Any]:
-    return [
-        {key: value for key, value in source.items() if "score" not in key}
-        if type(source) is dict
-        else source
-        for source in _as_list(sources)
-    ]
+def _unscored(source: Any) -> Any:
+    if type(source) is not dict:
+        return source
+    return {key: value for key, value in source.items() if "score" not in key}

@@ -1,23 +1,21 @@
 """Chats and passages as plain text, for prompts, reports and workbooks."""
 
-from collections.abc import Iterable
+from itertools import starmap
 from typing import Any
 
 import msgspec
 
 from gradetui.model.chat.envelopes import Passage, read_passages, without_envelope
-from gradetui.model.chat.messages import Attachment, ToolCall, Turn, read_chat
+from gradetui.model.chat.messages import Attachment, Turn, read_chat
 from gradetui.model.chat.values import parsed, spaced_json
 
 
 def plain_text(content: Any, *, passages: bool = False) -> str:
     """Any field as readable text, without its envelope. Give `passages` for a context."""
     if (turns := read_chat(content)) is not None:
-        return _chat_text(turns)
+        return "\n\n".join(map(_turn_text, turns))
     if passages and (documents := read_passages(content)):
-        return "\n\n".join(
-            _passage_text(number, passage) for number, passage in enumerate(documents, start=1)
-        )
+        return "\n\n".join(starmap(_passage_text, enumerate(documents, start=1)))
     content = without_envelope(content)
     if content is None or type(content) is str:
         return content or ""
@@ -30,16 +28,6 @@ def field_text(name: str, content: Any) -> str:
     if is_list and all(type(entry) is str for entry in content):
         return "\n".join(f"• {entry}" for entry in content)
     return plain_text(content, passages=name == "context")
-
-
-def _chat_text(turns: Iterable[Turn]) -> str:
-    """Headings start a line and what was said is indented, so no text can pose as a turn."""
-    return "\n\n".join(map(_turn_text, turns))
-
-
-def _call_text(call: ToolCall) -> str:
-    """For example `lookup_order({"order": 1})`."""
-    return f"{call.name}({spaced_json(call.arguments)})"
 
 
 def attachment_text(attachment: Attachment) -> str:
@@ -58,7 +46,8 @@ def _turn_text(turn: Turn) -> str:
     parts = [_headed(f"{speaker} thinks", turn.thinking)] if turn.thinking else []
     if turn.text or attached or not (turn.calls or parts):
         parts.append(_headed(speaker, turn.text, *attached))
-    parts += [_headed(f"{speaker} calls", _call_text(call)) for call in turn.calls]
+    for call in turn.calls:
+        parts.append(_headed(f"{speaker} calls", f"{call.name}({spaced_json(call.arguments)})"))
     return "\n\n".join(parts)
 
 
@@ -68,6 +57,7 @@ def _readable(text: str) -> str:
 
 
 def _headed(heading: str, *texts: str) -> str:
+    """A heading starts a line and what was said is indented, so no text can pose as a turn."""
     lines = [f"  {line}" if line else "" for text in texts for line in text.splitlines()]
     return "\n".join([" ".join(heading.split()) + ":", *lines])
 

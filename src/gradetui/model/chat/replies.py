@@ -1,22 +1,18 @@
 """What the assistant said and did."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gradetui.model.chat.envelopes import as_question, without_envelope
 from gradetui.model.chat.messages import ToolCall, Turn, read_call, read_chat
-from gradetui.model.chat.values import parsed
+from gradetui.model.chat.values import as_object, parsed
+
+if TYPE_CHECKING:
+    from gradetui.model.items import Item
 
 CALL_FIELDS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
 _CALL_FIELDS = {name.casefold() for name in CALL_FIELDS}
 _NOT_ASSISTANT = ("system", "user", "tool")
-
-
-class ItemFields(Protocol):
-    input: Any
-    context: Any
-    output: Any
-    metadata: dict[str, Any]
 
 
 class SplitChat(NamedTuple):
@@ -50,34 +46,26 @@ def split_steps(turns: Sequence[Turn]) -> SplitChat:
     return SplitChat(list(turns), [])
 
 
-def _said(output: Any) -> list[str] | None:
-    turns = read_chat(output)
-    if turns is None:
-        return None
+def _said(turns: Sequence[Turn]) -> list[str]:
     return [turn.text for turn in turns if turn.role not in _NOT_ASSISTANT and turn.text]
 
 
 def assistant_text(output: Any) -> str | None:
     """All that the assistant said in a chat, without thinking, calls or results. Else None."""
-    said = _said(output)
-    return None if said is None else "\n\n".join(said)
+    turns = read_chat(output)
+    return None if turns is None else "\n\n".join(_said(turns))
 
 
 def final_answer(output: Any) -> str | None:
     """The last thing that the assistant said in a chat, or empty text. None if it is no chat."""
-    said = _said(output)
-    return None if said is None else "".join(said[-1:])
+    turns = read_chat(output)
+    return None if turns is None else "".join(_said(turns)[-1:])
 
 
 def is_answer(output: Any) -> bool:
     """False for None, for an empty list, and for a chat in which the assistant does nothing."""
-    value = parsed(output)
-    if type(value) not in (list, dict):
-        return value is not None
-    turns = read_chat(value)
-    if turns is None:
-        return type(value) is dict or bool(value)
-    return has_answer(turns)
+    turns = read_chat(value := parsed(output))
+    return value not in (None, []) if turns is None else has_answer(turns)
 
 
 def has_answer(turns: Sequence[Turn]) -> bool:
@@ -88,12 +76,10 @@ def has_answer(turns: Sequence[Turn]) -> bool:
 def question_in(content: Any) -> Any:
     """An input in a form that is equal for equal requests, whatever API spelled them."""
     turns = read_chat(content)
-    if turns is None:
-        return without_envelope(content)
-    return as_question(split_steps(turns).asked)
+    return without_envelope(content) if turns is None else as_question(split_steps(turns).asked)
 
 
-def tool_calls(item: ItemFields) -> list[ToolCall] | None:
+def tool_calls(item: "Item") -> list[ToolCall] | None:
     """Every call of an item in order, whichever field holds it. None if it has no record.
 
     An output that is a chat is a record, even of no calls, and so is `tool_calls: []`. A call that
@@ -105,8 +91,8 @@ def tool_calls(item: ItemFields) -> list[ToolCall] | None:
     turns = [turn for chat in (asked, given, answered) if chat for turn in chat]
     calls = [call for turn in turns for call in turn.calls]
     recorded = bool(calls or answered)
-    structured = parsed(item.output) if answered is None else None
-    for holder in (item.metadata, structured if type(structured) is dict else {}):
+    structured = as_object(parsed(item.output)) if answered is None else {}
+    for holder in (item.metadata, structured):
         for name, value in holder.items():
             if name.casefold() in _CALL_FIELDS and value not in (None, ""):
                 recorded = True

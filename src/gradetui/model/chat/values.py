@@ -5,8 +5,11 @@ from typing import Any
 
 import msgspec
 
+from gradetui.errors import InputError
+from gradetui.model.limits import MAX_DEPTH, check_row
+
+EMPTY: tuple[Any, ...] = (None, "", [], {})
 _decode = msgspec.json.Decoder().decode
-_MAX_DEPTH = 100
 
 
 def parsed(value: Any) -> Any:
@@ -15,20 +18,25 @@ def parsed(value: Any) -> Any:
         return value
     try:
         decoded = _decode(value)
-    except (ValueError, RecursionError):
+        if value.count("[") + value.count("{") >= MAX_DEPTH:
+            check_row({"value": decoded}, None, "")
+    except (ValueError, RecursionError, InputError):
         return value
-    could_be_deep = value.count("[") + value.count("{") > _MAX_DEPTH
-    return value if could_be_deep and _is_too_deep(decoded) else decoded
+    return decoded
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        holders = (entry.values() if type(entry) is dict else entry for entry in level)
-        level = [inner for holder in holders for inner in holder if type(inner) in (dict, list)]
-        if not level:
-            return False
-    return True
+def list_of(value: Any) -> list[Any]:
+    """A list as it stands, one value as a list of one, and nothing as an empty list."""
+    return value if type(value) is list else [value] if value else []
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    return value if type(value) is dict else {}
+
+
+def filled(**values: Any) -> dict[str, Any]:
+    """The values that are not empty."""
+    return {name: value for name, value in values.items() if value not in EMPTY}
 
 
 def first_of(holder: Mapping[str, Any], *keys: str) -> Any:
@@ -41,8 +49,7 @@ def first_of(holder: Mapping[str, Any], *keys: str) -> Any:
 
 def object_at(holder: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """The object under the first of these keys that is set, or an empty one."""
-    value = first_of(holder, *keys)
-    return value if type(value) is dict else {}
+    return as_object(first_of(holder, *keys))
 
 
 def objects_at(holder: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
