@@ -2,8 +2,6 @@ import re
 
 import pytest
 
-from gradetui.judging.llm import batches
-from gradetui.store.connect import open_session
 from tests.judging.helpers import JUDGE, judge, verdicts
 from tests.judging.scripted_api import error, message, number
 from tests.support import make_session, numbered_items, run
@@ -54,15 +52,12 @@ def test_what_a_batch_left_undone_is_reported_and_then_sent_again(api):
     assert sizes(api) == [10, 3]
 
 
-def test_batches_are_split_by_count(api, monkeypatch):
-    monkeypatch.setattr(batches, "MOST_REQUESTS", 4)
+def test_batches_are_split_by_count_and_by_size(api, monkeypatch):
+    monkeypatch.setattr("gradetui.judging.batches._MOST_REQUESTS", 4)
     judge("--batch", code=3)
-    assert sizes(api) == [4, 4, 2]
-
-
-def test_batches_are_split_by_bytes(monkeypatch):
-    monkeypatch.setattr(batches, "MOST_BYTES", 250)
-    assert [len(part) for part in batches.split([{"x": "é" * 50}] * 5)] == [2, 2, 1]
+    make_session("long", numbered_items(3, context="word " * 400_000))
+    run("judge", "long", "--judge", "j", "--batch", code=3)
+    assert sizes(api) == [4, 4, 2, 2, 1]
 
 
 def test_a_batch_that_the_api_finds_too_large_is_halved(api):
@@ -78,12 +73,9 @@ def test_a_batch_that_was_turned_away_is_tried_again(api):
     assert sizes(api) == [10]
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_a_batch_whose_confirmation_was_lost_is_found_again(api, killed):
+def test_a_batch_whose_confirmation_was_lost_is_found_again(api):
     api.confirm_batch = False
     assert judge("--batch", code=3)["batches"] == ["unconfirmed"]
-    with open_session("s") as session:
-        session.db.execute("UPDATE batches SET sending = ?", [killed])
     api.batches_ended = True
     assert judge("--batch")["judged"] == 10
     assert sizes(api) == [10]

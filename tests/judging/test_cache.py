@@ -1,6 +1,5 @@
 """No verdict is paid for twice, in any session of a project."""
 
-import shutil
 import subprocess
 import sys
 import time
@@ -125,16 +124,11 @@ def test_another_models_verdicts_are_not_taken(judged):
     assert judge("--answered-by", "judge-2")["calls"] == 4
 
 
-@pytest.mark.parametrize("fault", ["deleted", "damaged"])
-def test_a_lost_cache_is_filled_again_from_a_session(judged, fault):
-    if fault == "deleted":
-        shutil.rmtree(CACHE_FILE.parent)
-    else:
-        CACHE_FILE.write_bytes(b"not a database" * 1000)
-    judge()
-    start_again(numbered_items(4))
-    assert judge()["cached"] == 4
-    assert judged.requests == []
+def test_a_damaged_cache_starts_afresh(judged):
+    CACHE_FILE.write_bytes(b"not a database" * 1000)
+    for calls in (4, 0):
+        start_again(numbered_items(4))
+        assert judge()["calls"] == calls
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(api):
@@ -173,8 +167,20 @@ def test_verdicts_from_another_address_are_not_taken(judged, monkeypatch):
     start_again(numbered_items(4))
     assert judge()["cached"] == 4
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{judged.url}/another-service")
+    assert judge()["already"] == 4  # and the session must not pass them off as this service's
     start_again(numbered_items(4))
     assert judge()["calls"] == 4
+
+
+def test_nor_are_those_of_a_grader_whose_sdk_had_another_address(monkeypatch):
+    write("g.py", "import os\ndef get_assert(o, c): return 'mock' in os.environ['OPENAI_BASE_URL']")
+    write("judges/j.yaml", "python: g.py")
+    make_session("s", numbered_items(1))
+    for server, verdict in [("mock", "pass"), ("real", "fail")]:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:9/{server}")
+        start_again(numbered_items(1))
+        judge()
+        assert verdicts() == {"i0": verdict}
 
 
 def test_verdicts_that_a_wrong_clock_dated_ahead_are_replaced(judged):

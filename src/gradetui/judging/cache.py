@@ -11,7 +11,7 @@ import msgspec
 
 from gradetui.judging.judge_file import LoadedJudge
 from gradetui.judging.llm.judge import Llm
-from gradetui.judging.llm.providers import provider_for
+from gradetui.judging.llm.providers import PROVIDERS, provider_for
 from gradetui.model.files import share_with_folder_group
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.rubric import Policy
@@ -42,7 +42,8 @@ def cache_keys(
     if isinstance(judge.engine, Llm):
         question = digest([*asked, provider_for(judge.engine.model).address])
         return [short_digest(question, content_hash) for content_hash in texts.values()]
-    question = digest([*asked, rubric.id, session.setting("mapping")])
+    addresses = [os.environ.get(provider.address_variable) for provider in PROVIDERS.values()]
+    question = digest([*asked, addresses, rubric.id, session.setting("mapping")])
     return [digest([question, item])[:32] for _, item in items_by_key(session, texts)]
 
 

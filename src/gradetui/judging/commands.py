@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gradetui.errors import Exit
+from gradetui.judging.batches import NOT_FOUND
 from gradetui.judging.call_options import (
     concurrency_option,
     failure_lines,
@@ -14,7 +15,6 @@ from gradetui.judging.call_options import (
     timeout_option,
 )
 from gradetui.judging.judge import DEFAULTS, Judging, Preview, judge_session, preview_judging
-from gradetui.judging.llm.batches import NOT_FOUND
 from gradetui.judging.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
 from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.python_grader import GRADER_TIMEOUT

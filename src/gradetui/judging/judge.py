@@ -1,30 +1,36 @@
 """Filling in a judge's missing verdicts."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.judging.batches import use_batches
+from gradetui.judging.batches import Batches
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge_file import JudgeSource, LoadedJudge, read_judge
 from gradetui.judging.llm.client import LLM_TIMEOUT, ModelClient
 from gradetui.judging.llm.judge import Llm, ask_verdict
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.throttle import FAILURES_IN_A_ROW, GaveUp
-from gradetui.judging.plan import Call, CallKey, JudgeOptions, Plan, first_then_repeats
+from gradetui.judging.plan import Call, JudgeOptions, Plan, first_then_repeats
 from gradetui.judging.python_grader import ASKED_TO_RETRY, GRADER_TIMEOUT, grader_loader
-from gradetui.judging.recorder import FirstReplies, Results, RubricJudging, VerdictRecorder
-from gradetui.judging.threads import CallFailure, Key, Progress, backoff_seconds, run_in_threads
-from gradetui.judging.workers import WorkerPool
+from gradetui.judging.recorder import FirstReplies, RubricJudging, VerdictRecorder
+from gradetui.judging.threads import (
+    CallFailure,
+    Keep,
+    Key,
+    Progress,
+    backoff_seconds,
+    run_in_threads,
+)
+from gradetui.judging.workers import Worker, WorkerPool
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import Item, as_text
 from gradetui.model.verdicts import Reply, same_model
@@ -120,8 +126,9 @@ def _rubrics_to_judge(
 
 
 def _preview(plan: Plan) -> RubricPreview:
-    cached = {call.key for page in plan.reusable() for call, _ in page.for_session}
-    calls = [call for call in plan.calls(skip=plan.waiting_ids()) if call.key not in cached]
+    cached = {call.items[0] for page in plan.reusable() for call, _ in page}
+    calls = plan.calls(skip=plan.waiting_ids())
+    calls = [call for call in calls if call.repeat > 1 or call.items[0] not in cached]
     preview = RubricPreview(
         rubric=plan.session_rubric.rubric.id,
         fingerprint=plan.fingerprint,
@@ -161,111 +168,51 @@ def fill_verdicts(
         raise InputError(cause, "Leave it out.", file=judge.path)
     chosen = active_rubrics(session) if rubrics is None else rubrics
     plans = [Plan(session_rubric, judge, options, items) for session_rubric in chosen]
-    with ExitStack() as locks:
-        for plan in sorted(plans, key=lambda plan: plan.label):  # one order, so no deadlock
-            locks.enter_context(_run_lock(plan, progress))
-        recorders = [VerdictRecorder(plan, progress) for plan in plans]
-        for recorder in recorders:
+    results, stopped = [], None
+    for plan in plans:
+        with _run_lock(plan, progress):
+            recorder = VerdictRecorder(plan, progress)
             recorder.reuse()
-        stopped = None if options.cached_only else _make_calls(engine, recorders, options)
-        results = [recorder.close() for recorder in recorders]
+            try:
+                if not (stopped or options.cached_only):
+                    _make_calls(engine, recorder)
+            except GaveUp as why:
+                stopped = str(why)
+            results.append(recorder.close())
+    has_items = any(result.items for result in results)
     return Judging(
         session=session.name,
         judge=judge.name,
         model=judge.model,
-        complete=any(result.items for result in results)
-        and not any(result.calls_left for result in results),
+        complete=has_items and not any(result.calls_left for result in results),
         stopped=stopped,
         rubrics=results,
     )
 
 
-def _make_calls(
-    engine: Llm | Grader, recorders: list[VerdictRecorder], options: JudgeOptions
-) -> str | None:
-    """Returns why it stopped early, if it did."""
-    try:
-        if isinstance(engine, Grader):
-            for recorder in recorders:
-                _call_grader(engine, recorder)
-        elif busy := [
-            recorder
-            for recorder in recorders
-            if recorder.plan.calls() or recorder.plan.open_batches()
-        ]:
-            with options.client(engine.model) as client:
-                for recorder in busy:
-                    _ask_model(client, recorder)
-    except GaveUp as why:
-        return str(why)
-    return None
+def _make_calls(engine: Llm | Grader, recorder: VerdictRecorder) -> None:
+    plan, calls = recorder.plan, recorder.plan.calls()
+    recorder.expected = len(calls)
+    if isinstance(engine, Grader):
+        with FirstReplies(recorder) if engine.model else nullcontext(recorder) as keeper:
+            for part in first_then_repeats(calls):
+                items = items_by_key(plan.session, (call.items[0] for call in part))
+                jobs = ((call, item) for call, (_, item) in zip(part, items, strict=True))
+                run_grader(engine, plan.session_rubric, plan.options, jobs, keeper.keep)
+    elif calls or plan.open_batches():
+        with plan.options.client(engine.model) as client:
+            _ask_model(client, Batches(client, recorder).collect_and_send(), recorder)
 
 
-def _ask_model(client: ModelClient, recorder: VerdictRecorder) -> None:
+def _ask_model(client: ModelClient, calls: list[Call], recorder: VerdictRecorder) -> None:
     plan = recorder.plan
-    if not (calls := use_batches(client, recorder)):
-        return
-    recorder.expected = recorder.counts["results"] + len(calls)
     if plan.prompt and len(plan.prompt.system) >= _CACHEABLE_CHARACTERS:
         client.throttle.send_next_alone()
     with FirstReplies(recorder) as first:
-        ask = first.limited(partial(ask_verdict, client, plan.expected_model))
+        ask = partial(first.limited, partial(ask_verdict, client, plan.expected_model))
         callers = [partial(map, ask)] * client.throttle.most
         for part in first_then_repeats(calls):
             run_in_threads(callers, plan.requests(part), first.keep)
-
-
-def _call_grader(grader: Grader, recorder: VerdictRecorder) -> None:
-    """Retries where it raises TryAgain.
-
-    A round that gets any reply uses up no retry, so a rate limit only slows the run.
-    """
-    plan, calls = recorder.plan, recorder.plan.calls()
-    recorder.expected = len(calls)
-    with FirstReplies(recorder) if grader.model else nullcontext(recorder) as keeper:
-        for left in first_then_repeats(calls):
-            tries = 0
-            while left:
-                answered, failures = _grader_round(grader, plan, left, keeper.keep)
-                left = [call for call in left if call.key not in answered]
-                if answered and plan.options.retries:
-                    tries = 0
-                if left and tries == plan.options.retries:
-                    keeper.keep(failures)
-                    if len(failures) < len(left):
-                        raise GaveUp("the grader keeps asking to try again")
-                    break
-                time.sleep(backoff_seconds(tries) if left else 0)
-                tries += 1
-
-
-class _GraderRound(NamedTuple):
-    answered: set[CallKey]
-    failures: list[tuple[Call, CallFailure]]
-
-
-def _grader_round(
-    grader: Grader, plan: Plan, calls: list[Call], keep: Callable[[Results], object]
-) -> _GraderRound:
-    """One pass over the calls. It ends early if the grader keeps asking to try again."""
-    outcome, failures_in_a_row = _GraderRound(set(), []), 0
-
-    def sort_results(results: Results) -> None:
-        nonlocal failures_in_a_row
-        for call, result in results:
-            if isinstance(result, CallFailure):
-                outcome.failures.append((call, result))
-                failures_in_a_row += 1
-            else:
-                outcome.answered.add(call.key)
-                failures_in_a_row = 0
-        keep([pair for pair in results if isinstance(pair[1], Reply)])
-
-    items = items_by_key(plan.session, (call.items[0] for call in calls))
-    jobs = ((call, item) for call, (_, item) in zip(calls, items, strict=True))
-    jobs_while_answering = takewhile(lambda _: failures_in_a_row < FAILURES_IN_A_ROW, jobs)
-    run_grader(grader, plan.session_rubric, plan.options, jobs_while_answering, sort_results)
-    return outcome
 
 
 def run_grader(
@@ -273,24 +220,38 @@ def run_grader(
     session_rubric: SessionRubric,
     options: JudgeOptions,
     items: Iterable[tuple[Key, Item]],
-    keep: Callable[[list[tuple[Key, Reply | CallFailure]]], object],
+    keep: Keep[Key],
 ) -> None:
-    """Pass keyed replies to `keep` as they arrive. A CallFailure means that it raised TryAgain."""
+    """Pass keyed replies to `keep` as they arrive. A CallFailure means TryAgain at every try."""
+    failures_in_a_row = 0
 
-    def as_reply(result: Reply | CallFailure) -> Reply | CallFailure:
-        if isinstance(result, CallFailure) and result.cause != ASKED_TO_RETRY:
-            return Reply(verdict="unknown", reason=f"the grader {result}", answered_by=grader.model)
-        return result
+    def grade(worker: Worker, chunk: list[Item]) -> Iterator[Reply | CallFailure]:
+        nonlocal failures_in_a_row
+        for item, result in zip(chunk, list(worker.answer(chunk)), strict=True):
+            tries = 0
+            while _asks_to_retry(result) and tries < options.retries:
+                time.sleep(backoff_seconds(tries))
+                [result] = worker.answer([item])
+                tries += 1
+            failures_in_a_row = failures_in_a_row + 1 if _asks_to_retry(result) else 0
+            if isinstance(result, CallFailure) and not _asks_to_retry(result):
+                reason = f"the grader {result}"
+                result = Reply(verdict="unknown", reason=reason, answered_by=grader.model)
+            yield result
+            if failures_in_a_row >= FAILURES_IN_A_ROW:
+                raise GaveUp("the grader keeps asking to try again")
 
     mapping = session_rubric.session.setting("mapping", {})
     load = grader_loader(grader, mapping, session_rubric.rubric)
     timeout = options.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT)
     with WorkerPool(load, name=grader.path, timeout=timeout, workers=options.concurrency) as pool:
-        pool.call(
-            items,
-            lambda results: keep([(key, as_reply(result)) for key, result in results]),
-            largest_chunk=1 if grader.model else 256,  # a paid call waits for its turn
-        )
+        callers = [partial(grade, worker) for worker in pool.workers]
+        # A paid call waits for its turn.
+        run_in_threads(callers, items, keep, largest_chunk=1 if grader.model else 256)
+
+
+def _asks_to_retry(result: Reply | CallFailure) -> bool:
+    return isinstance(result, CallFailure) and result.cause == ASKED_TO_RETRY
 
 
 @contextmanager

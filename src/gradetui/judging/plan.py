@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gradetui.judging.cache import VerdictCache, cache_keys
 from gradetui.judging.judge_file import LoadedJudge
-from gradetui.judging.llm.client import RETRIES, ModelClient
+from gradetui.judging.llm.client import ModelClient
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import LanguageModel, ModelRequest
 from gradetui.ledger.files import read_ledger
@@ -32,7 +32,7 @@ from gradetui.store.verdicts import (
     verdict_cutoff,
 )
 
-CallKey = tuple[int, int]  # the first item's key, and the repeat
+ItemRow = tuple[int, str, str | None]  # an item's key, content hash and model
 _PAGE = 2000
 
 
@@ -45,16 +45,14 @@ class JudgeOptions(Struct, frozen=True, kw_only=True):
     batch: bool = False
     concurrency: int | None = None
     timeout: float | None = None
-    retries: int = RETRIES
+    retries: int = 4
     answered_by: str | None = None  # the model whose verdicts count, if not the usual one
     forget_batches: bool = False
     renew: bool = False  # ask again for the verdicts that are about to expire
     cached_only: bool = False  # make no call
 
     def client(self, model: LanguageModel) -> ModelClient:
-        return ModelClient(
-            model, concurrency=self.concurrency, timeout=self.timeout, retries=self.retries
-        )
+        return ModelClient(model, self.concurrency, self.timeout, self.retries)
 
 
 class Call(Struct, gc=False):
@@ -65,23 +63,11 @@ class Call(Struct, gc=False):
     repeat: int = 1
     cache_key: str = ""  # once it has been worked out
 
-    @property
-    def key(self) -> CallKey:
-        return self.items[0], self.repeat
-
-
-class ReusableVerdicts(Struct):
-    """What the session and the cache can give each other."""
-
-    for_session: list[tuple[Call, DatedReply]]
-    for_cache: list[tuple[Call, DatedReply]]
-
 
 class OpenBatch(Struct):
     key: int
-    id: str | None  # None until the API confirms it
+    id: str  # empty until the API confirms it
     sent_at: float
-    sending: bool
     requests: list[str]  # custom ids
 
 
@@ -105,33 +91,40 @@ class Plan:
         self.cache = VerdictCache(self.session.project)
         window = renewal_window(session_rubric.rubric.calibration).total_seconds()
         self.cutoff = verdict_cutoff(session_rubric) + (window if options.renew else 0)
-        rows = self._chosen_rows(None if only is None else set(only))
-        others = self._by_others(rows)
-        self.own_model = len(rows) - len(others)
-        # A grader may read hidden fields, so only an LLM's answer serves all of the same content.
-        groups = _grouped(others) if self.prompt else [Call(text, [key]) for key, text in others]
+        rows = self._chosen_rows(only)
+        groups = self._grouped(rows)
+        self.own_model = len(rows) - sum(len(group.items) for group in groups)
         self.groups = groups[: options.limit]
         self.sample = self.groups[: options.sample] if options.repeat > 1 else []
         self.items = [key for group in self.groups for key in group.items]
         self._certified_model = self._model_in_certificate() if self.prompt else None
         self.find_expected_model()
 
-    def _chosen_rows(self, only: set[int] | None) -> list[tuple[int, str, str | None]]:
+    def _chosen_rows(self, only: Collection[int] | None) -> list[ItemRow]:
         rows = items_to_judge(self.session_rubric)
         if self.options.labelled or self.options.coming:
-            wanted = self._labelled_hashes()
+            labelled = self.session.db.execute(
+                """SELECT content_hash FROM cards
+                WHERE +rubric = ? AND key IN (SELECT card FROM answers WHERE label NOT NULL)""",
+                [self.session_rubric.key],
+            )
+            wanted = {text for (text,) in labelled}
             unlabelled = dict.fromkeys(text for _, text, _ in rows if text not in wanted)
             wanted.update(islice(unlabelled, self.options.coming or 0))
             rows = [row for row in rows if row[1] in wanted]
-        return rows if only is None else [row for row in rows if row[0] in only]
+        keys = set(only or ())
+        return rows if only is None else [row for row in rows if row[0] in keys]
 
-    def _labelled_hashes(self) -> set[str]:
-        rows = self.session.db.execute(
-            """SELECT content_hash FROM cards
-            WHERE +rubric = ? AND key IN (SELECT card FROM answers WHERE label NOT NULL)""",
-            [self.session_rubric.key],
-        )
-        return {content_hash for (content_hash,) in rows}
+    def _grouped(self, rows: list[ItemRow]) -> list[Call]:
+        """The first calls for the items that the judge's own model did not write.
+
+        A grader may read hidden fields, so only an LLM's answer serves all of the same content.
+        """
+        calls: dict[str | int, Call] = {}
+        for key, text, model in rows:
+            if not same_model(self.identity.model, model):
+                calls.setdefault(text if self.prompt else key, Call(text, [])).items.append(key)
+        return list(calls.values())
 
     def stored_judge(self) -> StoredJudge | None:
         return all_judges(self.session_rubric).get(self.fingerprint)
@@ -139,9 +132,8 @@ class Plan:
     def _model_in_certificate(self) -> str | None:
         evidence = read_ledger(self.session.project / CALIBRATIONS).of(self.session_rubric.rubric)
         current = standing(evidence, JudgeFacts.of(self.identity))
-        if current.decision and current.counts_today:
-            return current.decision.scope.answered_by
-        return None
+        decision = current.decision
+        return decision.scope.answered_by if decision and current.counts_today else None
 
     def find_expected_model(self) -> None:
         """Note whose verdicts count. A server may answer with a model of its own choice."""
@@ -155,37 +147,22 @@ class Plan:
 
     def other_models(self) -> Counter[str]:
         """How many of this run's items have a verdict from each unexpected model."""
-        items = set(self.items)
-        return Counter(
-            model
-            for key, _, model in self._stored_verdicts()
-            if model and key in items and self.is_other_model(model)
-        )
+        models = {key: model or "" for key, _, model in self._stored_verdicts()}
+        return Counter(models[key] for key in self.items if self.is_other_model(models.get(key)))
 
     def has_worked(self) -> bool:
         """Whether this judge has given a pass or a fail, here or for its certificate."""
-        if self._certified_model:
-            return True
-        return any(verdict != "unknown" for _, verdict, _ in self._stored_verdicts())
+        verdicts = {verdict for _, verdict, _ in self._stored_verdicts()}
+        return bool(self._certified_model or verdicts - {"unknown"})
 
     def _stored_verdicts(self, repeat: int = 1) -> list[tuple[int, Verdict, str | None]]:
         judge = self.stored_judge()
         return current_verdicts(self.session, judge, self.cutoff, repeat) if judge else []
 
-    def _by_others(self, rows: list[tuple[int, str, str | None]]) -> list[tuple[int, str]]:
-        """Key and content hash of the items that the judge's own model did not write."""
-        own = self.identity.model
-        return [
-            (key, content_hash) for key, content_hash, model in rows if not same_model(own, model)
-        ]
-
     def verdicts(self, repeat: int = 1) -> dict[int, Verdict]:
         """Those that count, by item key. One that is too old or another model's is missing."""
-        return {
-            key: verdict
-            for key, verdict, model in self._stored_verdicts(repeat)
-            if not self.is_other_model(model)
-        }
+        stored = self._stored_verdicts(repeat)
+        return {key: verdict for key, verdict, model in stored if not self.is_other_model(model)}
 
     def cache_keys(self, calls: Sequence[Call]) -> list[str]:
         if unnamed := [call for call in calls if not call.cache_key]:
@@ -195,26 +172,22 @@ class Plan:
                 call.cache_key = keys[call.items[0]]
         return [call.cache_key for call in calls]
 
-    def reusable(self) -> Iterator[ReusableVerdicts]:
-        """A page at a time. The session's own verdict on a text comes before the cache's."""
+    def reusable(self) -> Iterator[list[tuple[Call, DatedReply]]]:
+        """Pages of the verdicts that take no call: the session's on the same text, or the cache's.
+
+        The session's never go into the cache, since it does not record which server gave them.
+        """
         judge, judged = self.stored_judge(), set(self.verdicts())
-        groups = self.groups
-        if not self.judge.model:  # caching its stored verdicts would save nothing
-            groups = [call for call in groups if not judged.issuperset(call.items)]
-        for page in batched(groups, _PAGE):
+        missing = (call for call in self.groups if not judged.issuperset(call.items))
+        for page in batched(missing, _PAGE):
             cached = self.cache.get(self.cache_keys(page), self.cutoff)
-            items = [key for call in page for key in call.items if key in judged]
-            saved = dated_replies(self.session, judge, items) if judge else {}
-            reusable = ReusableVerdicts([], [])
+            alike = [key for call in page for key in call.items if key in judged]
+            saved = dated_replies(self.session, judge, alike) if judge else {}
+            reusable = []
             for call in page:
-                in_cache = cached.get(call.cache_key)
-                in_session = next((saved[key] for key in call.items if key in saved), None)
-                if in_session and not (in_cache and in_cache.at >= in_session.at):
-                    reusable.for_cache.append((call, in_session))
-                if (dated := in_session or in_cache) and not (
-                    judged.issuperset(call.items) or self.is_other_model(dated.reply.answered_by)
-                ):
-                    reusable.for_session.append((call, dated))
+                dated = next(filter(None, map(saved.get, call.items)), cached.get(call.cache_key))
+                if dated and not self.is_other_model(dated.reply.answered_by):
+                    reusable.append((call, DatedReply(dated.reply.without_cost(), dated.at)))
             yield reusable
 
     def calls(self, skip: Collection[str] = ()) -> list[Call]:
@@ -223,11 +196,8 @@ class Plan:
         calls = [group for group in self.groups if not judged.issuperset(group.items)]
         for repeat in range(2, self.options.repeat + 1):
             again = self.verdicts(repeat)
-            calls += [
-                Call(group.content_hash, group.items[:1], repeat)
-                for group in self.sample
-                if group.items[0] not in again
-            ]
+            unasked = (group for group in self.sample if group.items[0] not in again)
+            calls += [Call(group.content_hash, group.items, repeat) for group in unasked]
         return [call for call in calls if self.custom_id(call) not in skip] if skip else calls
 
     def custom_id(self, call: Call) -> str:
@@ -236,18 +206,18 @@ class Plan:
 
     def calls_by_id(self, custom_ids: Iterable[str]) -> dict[str, Call]:
         """For every item that the judge may grade, whatever this run was limited to."""
-        groups = _grouped(self._by_others(items_to_judge(self.session_rubric)))
+        groups = self._grouped(items_to_judge(self.session_rubric))
         items = {group.content_hash: group.items for group in groups}
         named = ((id, *id.split("-")[1:]) for id in custom_ids)
         return {id: Call(text, items[text], int(n)) for id, text, n in named if text in items}
 
     def open_batches(self) -> list[OpenBatch]:
         rows = self.session.db.execute(
-            """SELECT key, id, sent_at, sending, requests FROM batches
+            """SELECT key, id, sent_at, requests FROM batches
             WHERE rubric = ? AND fingerprint = ? AND requests NOT NULL ORDER BY key""",
             [self.session_rubric.key, self.fingerprint],
         )
-        return [OpenBatch(key, id, at, busy, from_json(ids)) for key, id, at, busy, ids in rows]
+        return [OpenBatch(key, id or "", sent_at, from_json(ids)) for key, id, sent_at, ids in rows]
 
     def waiting_ids(self) -> set[str]:
         return {id for batch in self.open_batches() for id in batch.requests}
@@ -262,10 +232,3 @@ class Plan:
 def first_then_repeats(calls: list[Call]) -> list[list[Call]]:
     """Two rounds, so that the verdict that counts is the first that the judge gave."""
     return [[call for call in calls if (call.repeat == 1) is first] for first in (True, False)]
-
-
-def _grouped(rows: list[tuple[int, str]]) -> list[Call]:
-    groups: dict[str, list[int]] = {}
-    for key, content_hash in rows:
-        groups.setdefault(content_hash, []).append(key)
-    return [Call(content_hash, items) for content_hash, items in groups.items()]

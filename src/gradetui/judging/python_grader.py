@@ -4,8 +4,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
 from importlib.util import source_from_cache
@@ -15,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from gradetui.errors import InputError, TryAgain
+from gradetui.errors import TryAgain
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.threads import CallFailure, Fatal
 from gradetui.judging.user_code import function_in, import_roots, load_file, variables
@@ -38,9 +37,8 @@ def grader_loader(grader: Grader, mapping: Mapping[str, str], rubric: Rubric | N
     `mapping` gives each field's original column.
     """
     project = find_project(grader.path).resolve()
-    watch = partial(_UnlistedFiles, grader.path, project, grader.listed_files())
     rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
-    return partial(_load, grader, dict(mapping), watch, rubric_json)
+    return partial(_load, grader, dict(mapping), rubric_json, project, grader.listed_files())
 
 
 def assert_context(
@@ -60,50 +58,34 @@ def assert_context(
 
 
 def _load(
-    grader: Grader,
-    mapping: dict[str, str],
-    watch: Callable[[], "_UnlistedFiles"],
-    rubric_json: bytes | None,
-) -> Callable[[Item], Reply | CallFailure | Fatal]:
-    unlisted = watch()
+    grader: Grader, mapping: dict[str, str], rubric: bytes | None, project: Path, listed: set[Path]
+) -> Callable[[Item], Reply | CallFailure]:
+    unlisted = _UnlistedFiles(grader.path, project, listed)
     function = function_in(load_file(grader.path), grader.function)
 
     def grade(item: Item) -> Reply | CallFailure:
         context = assert_context(item, mapping, grader.config)
-        if rubric_json:
-            context["rubric"] = msgspec.json.decode(rubric_json)  # a copy that it may change
+        if rubric:
+            context["rubric"] = msgspec.json.decode(rubric)  # a copy that it may change
         began = time.perf_counter()
         try:
-            result = function(item.output, context)
+            reply = read_result(function(item.output, context), grader.threshold)
         except TryAgain as error:
             return CallFailure(ASKED_TO_RETRY, one_line(str(error), 300))
-        reply = read_result(result, grader.threshold)
-        reply.seconds = time.perf_counter() - began
-        reply.answered_by = grader.model
+        finally:
+            unlisted.refuse_if_any()
+        reply.seconds, reply.answered_by = time.perf_counter() - began, grader.model
         return reply
 
-    def checked(item: Item) -> Reply | CallFailure | Fatal:
-        try:
-            result = grade(item)
-        except BaseException:
-            if unlisted.refusal:
-                return unlisted.refusal
-            raise
-        return unlisted.refusal or result
-
-    if unlisted.refusal:
-        raise InputError(*unlisted.refusal)
-    return checked
+    return grade
 
 
 def read_result(result: Any, threshold: float | None = None) -> Reply:
     """Only a real boolean decides, or a score where there is a threshold to hold it against."""
     passed, score, reason = result, result, None
-    if not isinstance(result, bool):
-        fields = result if isinstance(result, Mapping) else getattr(result, "__dict__", None)
-        if fields:
-            passed = fields.get("pass", fields.get("pass_"))
-            score, reason = fields.get("score"), fields.get("reason")
+    if fields := (result if isinstance(result, Mapping) else getattr(result, "__dict__", None)):
+        passed = fields.get("pass", fields.get("pass_"))
+        score, reason = fields.get("score"), fields.get("reason")
     is_number = not isinstance(score, bool) and isinstance(score, Real) and math.isfinite(score)
     is_unreadable = not (is_number or score is None or score is passed)
     score = float(score) if is_number else None
@@ -128,17 +110,22 @@ class _UnlistedFiles:
     This guards against a slip, and is no sandbox. It sees what Python's audit events report.
     """
 
-    def __init__(self, grader: Path, project: Path, listed: Collection[Path]) -> None:
-        beside, above = import_roots(grader)
-        self._project = project
-        self.refusal: Fatal | None = None  # for the first such file
-        self._data_roots = (project, beside)
-        self._code_roots = (project, above)
+    def __init__(self, grader: Path, project: Path, listed: set[Path]) -> None:
+        self._project, self._allowed = project, listed
+        self._beside, self._above = import_roots(grader)
         installed = (sys.prefix, sys.base_prefix, Path(__file__).parents[1])
         folders = (Path(folder).resolve() for folder in installed)
-        self._installed = [folder for folder in folders if not beside.is_relative_to(folder)]
-        self._allowed = set(listed)
+        self._installed = [folder for folder in folders if not self._beside.is_relative_to(folder)]
+        self._read: list[Path] = []
         sys.addaudithook(self._on_event)
+
+    def refuse_if_any(self) -> None:
+        if self._read:
+            file = relative(self._read[0], self._project).as_posix()
+            raise Fatal(
+                f"it reads {file}, which could change without anyone noticing.",
+                f"List it beside `python:`, as `files: [{file}]`. A folder may be listed too.",
+            )
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -154,18 +141,13 @@ class _UnlistedFiles:
                 self._note(word)
 
     def _note(self, name: object) -> None:
-        for path in _resolved(name):
-            if not self.refusal and path not in self._allowed and self._is_projects(path):
-                file = relative(path, self._project).as_posix()
-                self.refusal = Fatal(
-                    f"it reads {file}, which could change without anyone noticing.",
-                    f"List it beside `python:`, as `files: [{file}]`. A folder may be listed too.",
-                )
+        self._read += filter(self._is_unlisted, _resolved(name))
 
-    def _is_projects(self, path: Path) -> bool:
-        if path.name.startswith(_KEY_FILES) or any(map(path.is_relative_to, self._installed)):
+    def _is_unlisted(self, path: Path) -> bool:
+        is_installed = any(map(path.is_relative_to, self._installed))
+        if path in self._allowed or is_installed or path.name.startswith(_KEY_FILES):
             return False
-        roots = self._code_roots if path.suffix == ".py" else self._data_roots
+        roots = self._project, self._above if path.suffix == ".py" else self._beside
         ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
         in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
         return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)
@@ -176,13 +158,10 @@ def _is_a_tools_folder(name: str) -> bool:
     return name.startswith(".") or name.endswith(_LIBRARY_FOLDERS)
 
 
-def _resolved(name: object) -> list[Path]:
+def _resolved(name: Any) -> list[Path]:
     """The file that a name means, if it is a path. A module's cache stands for its source."""
-    if not isinstance(name, str | bytes | os.PathLike):
-        return []
-    with suppress(ValueError, OSError, RuntimeError):
+    try:
         text = os.fsdecode(name)
-        if "__pycache__" in text:
-            text = source_from_cache(text)
-        return [Path(text).resolve()]
-    return []
+        return [Path(source_from_cache(text) if "__pycache__" in text else text).resolve()]
+    except (TypeError, ValueError, OSError, RuntimeError):
+        return []

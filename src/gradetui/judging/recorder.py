@@ -1,19 +1,19 @@
 """Storing a judge's replies as they arrive, once the first ones show a sound set-up."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Semaphore
-from typing import Self, TypeVar
+from typing import Self
 
 from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.judging.llm.client import BAD_REQUEST
-from gradetui.judging.llm.model import CUT_OFF, REFUSED
+from gradetui.judging.llm.model import CUT_OFF, REFUSED, ModelRequest
 from gradetui.judging.llm.throttle import GaveUp
-from gradetui.judging.plan import Call, CallKey, Plan
+from gradetui.judging.plan import Call, Plan
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.model.text import one_line
 from gradetui.model.verdicts import DatedReply, Reply
@@ -29,8 +29,6 @@ _REMEDIES = {
     "the grader": "Mend the grader.",
 }
 _ANOTHER_MODEL = "Use a model or server that can reply in JSON. --dry-run shows the prompt."
-
-T = TypeVar("T")
 
 
 class Consistency(Struct, kw_only=True):
@@ -72,13 +70,15 @@ class VerdictRecorder:
 
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self.plan, self.progress = plan, progress
-        plan.find_expected_model()  # another run may have finished since the plan was made
-        before = plan.verdicts()
-        self.already = sum(key in before for key in plan.items)
-        self.cached = self.expected = 0
-        self.counts: Counter[str] = Counter()
-        self.models: set[str] = set()
+        self.already = self._count_judged()  # another run may have finished since the plan was made
+        self.cached = self.expected = self.results = self.calls = 0
+        self.input_tokens = self.output_tokens = 0
+        self.models: set[str | None] = set()
         self.unusable, self.failures = FailureCounter(), FailureCounter()
+
+    def _count_judged(self) -> int:
+        self.plan.find_expected_model()
+        return len(self.plan.verdicts().keys() & self.plan.items)
 
     @cached_property
     def judge(self) -> StoredJudge:
@@ -86,64 +86,45 @@ class VerdictRecorder:
         return register_judge(self.plan.session_rubric, self.plan.identity)
 
     def reuse(self) -> None:
-        """Copy the cache's verdicts into the session, at their own dates, and the other way."""
-        plan, copied = self.plan, False
-        for page in plan.reusable():
-            self._cache(page.for_cache)
-            if page.for_session:
-                self._save((call, _without_cost(dated)) for call, dated in page.for_session)
-                copied = True
-        if copied:
-            plan.find_expected_model()
-            verdicts = plan.verdicts()
-            self.cached = sum(key in verdicts for key in plan.items) - self.already
+        """Store the verdicts that take no call, at their own dates."""
+        for page in self.plan.reusable():
+            self._save(page)
+        self.cached = self._count_judged() - self.already
 
-    def _cache(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
-        first = [(call, dated) for call, dated in replies if call.repeat == 1]
-        keys = self.plan.cache_keys([call for call, _ in first])
-        self.plan.cache.put({key: dated for key, (_, dated) in zip(keys, first, strict=True)})
-
-    def _save(self, replies: Iterable[tuple[Call, DatedReply]]) -> None:
+    def _save(self, replies: list[tuple[Call, DatedReply]]) -> None:
         """A call's cost goes with its first item alone, and a repeat serves no other."""
-        by_repeat = defaultdict[int, dict[int, DatedReply]](dict)
-        for call, dated in replies:
-            by_repeat[call.repeat][call.items[0]] = dated
-            for key in call.items[1:] if call.repeat == 1 else ():
-                by_repeat[1][key] = _without_cost(dated)
-        for repeat, rows in by_repeat.items():
-            save_replies(
-                self.plan.session_rubric,
-                self.judge,
-                ((key, dated.reply) for key, dated in rows.items()),
-                repeat,
-                judged_at={key: dated.at for key, dated in rows.items()},
-                cutoff=self.plan.cutoff,
-            )
+        for repeat in {call.repeat for call, _ in replies}:
+            rows, dates = [], {}
+            for call, (reply, at) in replies:
+                if call.repeat == repeat:
+                    first, *alike = call.items if repeat == 1 else call.items[:1]
+                    rows += [(first, reply), *((key, reply.without_cost()) for key in alike)]
+                    dates.update(dict.fromkeys(call.items, at))
+            rubric, cutoff = self.plan.session_rubric, self.plan.cutoff
+            save_replies(rubric, self.judge, rows, repeat, judged_at=dates, cutoff=cutoff)
 
     def keep(self, results: Results) -> None:
         now, replies = time.time(), []
         for call, result in results:
             if isinstance(result, CallFailure):
                 self.failures.add(result)
-            else:
-                self._count(result)
-                replies.append((call, DatedReply(result, now)))
-        self._cache(replies)
+                continue
+            replies.append((call, DatedReply(result, now)))
+            self.models.add(result.answered_by)
+            self.input_tokens += result.input_tokens or 0
+            self.output_tokens += result.output_tokens or 0
+            if result.verdict == "unknown":  # what follows the colon may give a verdict away
+                self.unusable.add(CallFailure(result.reason.partition(": ")[0]))
+        first = [(call, dated) for call, dated in replies if call.repeat == 1]
+        keys = self.plan.cache_keys([call for call, _ in first])
+        self.plan.cache.put({key: dated for key, (_, dated) in zip(keys, first, strict=True)})
         self._save(replies)
-        self.counts["results"] += len(results)
+        self.calls += len(replies)
+        self.results += len(results)
         if self.progress:
-            tokens = self.counts["input"] + self.counts["output"]
-            total = max(self.expected, self.counts["results"])
-            self.progress(self.counts["results"], total, f"{tokens:,} tokens" if tokens else "")
-
-    def _count(self, reply: Reply) -> None:
-        self.counts["calls"] += 1
-        if reply.answered_by:
-            self.models.add(reply.answered_by)
-        self.counts["input"] += reply.input_tokens or 0
-        self.counts["output"] += reply.output_tokens or 0
-        if reply.verdict == "unknown":  # what follows the colon may give a verdict away
-            self.unusable.add(CallFailure(reply.reason.partition(": ")[0]))
+            tokens = self.input_tokens + self.output_tokens
+            remark = f"{tokens:,} tokens" if tokens else ""
+            self.progress(self.results, max(self.expected, self.results), remark)
 
     def close(self) -> RubricJudging:
         """Point the judge's name at this fingerprint, and sum up."""
@@ -170,11 +151,11 @@ class VerdictRecorder:
             unknown=saved.count("unknown"),
             missing=len(plan.items) - len(saved),
             own_model=plan.own_model,
-            calls=self.counts["calls"],
+            calls=self.calls,
             calls_left=len(plan.calls()) if plan.sample or len(saved) < len(plan.items) else 0,
-            input_tokens=self.counts["input"],
-            output_tokens=self.counts["output"],
-            answered_by=sorted(self.models),
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            answered_by=sorted(filter(None, self.models)),
             expected_model=plan.expected_model,
             other_models=dict(plan.other_models()) if len(saved) < len(plan.items) else {},
             unusable=self.unusable.commonest(),
@@ -183,10 +164,6 @@ class VerdictRecorder:
             batches=[batch.id or "unconfirmed" for batch in plan.open_batches()],
             in_batches=len(plan.waiting_ids()),
         )
-
-
-def _without_cost(dated: DatedReply) -> DatedReply:
-    return DatedReply(dated.reply.without_cost(), dated.at)
 
 
 def _consistency(plan: Plan) -> Consistency:
@@ -209,9 +186,8 @@ class FirstReplies:
     """
 
     def __init__(self, recorder: VerdictRecorder) -> None:
-        self._recorder = recorder
-        self._plan = recorder.plan
-        self._unsaved: dict[CallKey, tuple[Call, Reply]] = {}
+        self._recorder, self._plan = recorder, recorder.plan
+        self._held: list[tuple[Call, Reply]] = []
         self._slots = Semaphore(TRIAL_CALLS)
         self._passed = self._over = False
 
@@ -226,82 +202,61 @@ class FirstReplies:
             self._save_or_refuse()
 
     def limited(
-        self, ask: Callable[[T], Reply | CallFailure]
-    ) -> Callable[[T], Reply | CallFailure]:
-        """Wrap a call so that, until one gives a verdict, at most TRIAL_CALLS are paid for."""
-
-        def call(request: T) -> Reply | CallFailure:
-            if not self._passed:
-                self._slots.acquire()
-            if self._over:
-                raise GaveUp("the run is over")
-            result = ask(request)
-            if isinstance(result, CallFailure):
-                self._slots.release()
-            elif not self._passed and self._counts(result):
-                self._slots.release(_EVERY_THREAD)
-            return result
-
-        return call
+        self, ask: Callable[[ModelRequest], Reply | CallFailure], request: ModelRequest
+    ) -> Reply | CallFailure:
+        """Make a call, so that until one gives a verdict at most TRIAL_CALLS are paid for."""
+        self._slots.acquire()
+        if self._over:
+            raise GaveUp("the run is over")
+        result = ask(request)
+        if self._passed or isinstance(result, CallFailure):
+            self._slots.release()
+        elif self._counts(result):
+            self._slots.release(_EVERY_THREAD)
+        return result
 
     def keep(self, results: Results) -> None:
         if self._passed:
             return self._recorder.keep(results)
         self._recorder.keep([pair for pair in results if isinstance(pair[1], CallFailure)])
-        for call, result in results:
-            if isinstance(result, Reply):
-                self._unsaved[call.key] = call, result
-        if any(self._counts(reply) for _, reply in self._unsaved.values()):
-            self._passed = True
-            self._save()
-        elif len(self._unsaved) >= TRIAL_CALLS:
+        self._held += [(call, result) for call, result in results if isinstance(result, Reply)]
+        self._passed = any(self._counts(reply) for _, reply in self._held)
+        if self._passed or len(self._held) >= TRIAL_CALLS:
             self._save_or_refuse()
-            others = ", ".join(self._plan.other_models())
-            raise GaveUp(f"{others} keeps answering in place of {self._plan.expected_model}")
+            if not self._passed:
+                others = ", ".join(self._plan.other_models())
+                raise GaveUp(f"{others} keeps answering in place of {self._plan.expected_model}")
         return self._check_rejections(at_least=TRIAL_CALLS)
 
     def _counts(self, reply: Reply) -> bool:
         return reply.verdict != "unknown" and not self._plan.is_other_model(reply.answered_by)
 
-    def _save(self) -> None:
-        self._recorder.keep(list(self._unsaved.values()))
-        self._unsaved.clear()
-
     def _save_or_refuse(self) -> None:
-        if fault := setup_fault(self._plan, (reply for _, reply in self._unsaved.values())):
+        if fault := setup_fault(self._plan, [reply for _, reply in self._held]):
             raise fault
-        self._save()
+        self._recorder.keep(self._held)
+        self._held = []
 
     def _check_rejections(self, at_least: int) -> None:
         rejected = self._recorder.failures.by_cause.get(BAD_REQUEST)
-        if self._unsaved or not rejected or rejected.calls < at_least:
+        if self._held or not rejected or rejected.calls < at_least:
             return
-        if rejected.calls == self._recorder.counts["results"] and not self._plan.verdicts():
+        if rejected.calls == self._recorder.results and not self._plan.verdicts():
             remedy = "Check the judge file's model and settings."
             raise InputError(f"the API rejected every request: {rejected.example}", remedy)
 
 
-def setup_fault(plan: Plan, replies: Iterable[Reply]) -> InputError | None:
+def setup_fault(plan: Plan, replies: list[Reply]) -> InputError | None:
     """The error to stop with, if none of these replies holds a verdict.
 
     A few such replies from a judge that is known to work are its own misses.
     """
-    reasons: Counter[str] = Counter()
-    for reply in replies:
-        if reply.verdict != "unknown":
-            return None
-        reasons[reply.reason] += 1
-    total = reasons.total()
-    if not total or (total < TRIAL_CALLS and plan.has_worked()):
+    if not replies or any(reply.verdict != "unknown" for reply in replies):
         return None
-    causes = "; ".join(
-        f"{one_line(reason, 300)}{f', {count:,} times' if count > 1 else ''}"
-        for reason, count in reasons.most_common(3)
-    )
-    commonest = reasons.most_common(1)[0][0]
-    remedy = next((words for start, words in _REMEDIES.items() if commonest.startswith(start)), "")
-    return InputError(
-        f"no reply held a verdict, so nothing was stored: {causes}.",
-        remedy or _ANOTHER_MODEL,
-        file=plan.judge.path,
-    )
+    if len(replies) < TRIAL_CALLS and plan.has_worked():
+        return None
+    reasons = Counter(one_line(reply.reason, 300) for reply in replies).most_common(3)
+    causes = "; ".join(why if count == 1 else f"{why}, {count:,} times" for why, count in reasons)
+    remedies = (remedy for start, remedy in _REMEDIES.items() if causes.startswith(start))
+    cause = f"no reply held a verdict, so nothing was stored: {causes}."
+    return InputError(cause, next(remedies, _ANOTHER_MODEL), file=plan.judge.path)

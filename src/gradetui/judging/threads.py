@@ -7,9 +7,10 @@ slow disk never holds up a call that is under way.
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Thread
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -17,13 +18,10 @@ from msgspec import Struct
 Key = TypeVar("Key")
 # Gives one result for each question, in order. An exception ends the whole run.
 Caller = Callable[[list[Any]], Iterator[Any]]
+Keep = Callable[[list[tuple[Key, Any]]], object]
 Progress = Callable[[int, int, str], object]  # told the calls done, the total and a remark
 
-_TICK_SECONDS = 0.1
-# Results gather for this many times as long as the last were in keeping, which leaves the
-# session file free for reviewers most of the time.
-_REST_FACTOR = 3
-_LONGEST_REST_SECONDS = 0.5
+_GATHER_SECONDS = 0.2  # between saves, which leaves the session file free for reviewers
 _MOST_GATHERED = 2000  # results, so that quick calls with long answers do not fill the memory
 _CHUNK_SECONDS = 0.01  # which also keeps a chunk of long items small
 _LONGEST_BACKOFF_SECONDS = 8.0
@@ -39,11 +37,8 @@ class CallFailure(NamedTuple):
         return f"{self.cause}: {self.detail}" if self.detail else self.cause
 
 
-class Fatal(NamedTuple):
-    """What a worker process answers to end the whole run, with an InputError in these words."""
-
-    cause: str
-    remedy: str
+class Fatal(Exception):
+    """Raised in a worker process, with a cause and a remedy, to end the whole run."""
 
 
 class FailureCount(Struct):
@@ -57,10 +52,8 @@ class FailureCounter:
         self.by_cause: dict[str, FailureCount] = {}
 
     def add(self, failure: CallFailure, calls: int = 1) -> None:
-        count = self.by_cause.setdefault(
-            failure.cause, FailureCount(failure.cause, 0, failure.detail)
-        )
-        count.calls += calls
+        cause, example = failure
+        self.by_cause.setdefault(cause, FailureCount(cause, 0, example)).calls += calls
 
     def commonest(self) -> list[FailureCount]:
         return sorted(self.by_cause.values(), key=lambda failure: (-failure.calls, failure.cause))
@@ -74,82 +67,65 @@ def backoff_seconds(tries: int) -> float:
 def run_in_threads(
     callers: Sequence[Caller],
     jobs: Iterable[tuple[Key, Any]],
-    keep: Callable[[list[tuple[Key, Any]]], object],
+    keep: Keep[Key],
     *,
     largest_chunk: int = 1,
 ) -> None:
     """Answer keyed questions, and pass keyed results to `keep`.
 
     While none arrives, `keep` is called with an empty list, so that it can show progress.
-    On Ctrl-C or an error, whatever has arrived is kept first. `keep` may then see a result twice.
+    On Ctrl-C or an error, whatever has arrived is kept first.
     """
-    run = _ThreadPool[Key](callers, largest_chunk)
+    pool = _ThreadPool(callers, iter(jobs), largest_chunk)
     try:
-        run.drive(iter(jobs), keep)
-    except BaseException:
-        run.stop()
-        run.gather(0)
-        if run.results:
-            keep(run.results)
-        raise
-    run.stop()
+        while pool.gather():
+            arrived, pool.results = pool.results, []
+            keep(arrived)
+    finally:
+        pool.stop()
+        if pool.results:
+            keep(pool.results)
 
 
 class _ThreadPool(Generic[Key]):
-    def __init__(self, callers: Sequence[Caller], largest_chunk: int) -> None:
-        self.callers = callers
-        self.largest_chunk = largest_chunk
+    def __init__(
+        self, callers: Sequence[Caller], jobs: Iterator[tuple[Key, Any]], largest_chunk: int
+    ) -> None:
+        self.callers, self.jobs, self.largest_chunk = callers, jobs, largest_chunk
         self.chunk = 1
         self.started = self.unanswered = 0
-        self.stopped = Event()
-        self.inbox: SimpleQueue[list[tuple[Key, Any]] | None] = SimpleQueue()
+        self.stopped = False
+        self.inbox: SimpleQueue[list[tuple[Key, Any]]] = SimpleQueue()
         self.outbox: SimpleQueue[tuple[Key, Any] | BaseException] = SimpleQueue()
         self.results: list[tuple[Key, Any]] = []
-        self.error: BaseException | None = None
 
-    def drive(
-        self, jobs: Iterator[tuple[Key, Any]], keep: Callable[[list[tuple[Key, Any]]], object]
-    ) -> None:
-        keep_at = 0.0
-        self.feed(jobs)
-        while self.unanswered:
-            rest = keep_at - time.monotonic() if self.results else _TICK_SECONDS
-            self.gather(min(max(rest, 0), _TICK_SECONDS))
-            if self.error:
-                raise self.error
-            self.feed(jobs)
-            began = time.monotonic()
-            if began >= keep_at or not self.unanswered or len(self.results) >= _MOST_GATHERED:
-                keep(self.results)
-                self.results = []
-                ended = time.monotonic()
-                keep_at = ended + min(_REST_FACTOR * (ended - began), _LONGEST_REST_SECONDS)
+    def gather(self) -> bool:
+        """Hand out jobs and take in results for a moment. Returns whether more are to come."""
+        until = time.monotonic() + _GATHER_SECONDS
+        self.feed()
+        with suppress(Empty):
+            while self.unanswered and len(self.results) < _MOST_GATHERED:
+                arrived = self.outbox.get(timeout=max(until - time.monotonic(), 0))
+                if isinstance(arrived, BaseException):
+                    raise arrived
+                self.results.append(arrived)
+                self.unanswered -= 1
+                self.feed()
+        return self.unanswered > 0
 
-    def feed(self, jobs: Iterator[tuple[Key, Any]]) -> None:
+    def feed(self) -> None:
         """Keep a chunk waiting for each thread, and no more, so that memory stays flat."""
-        while self.inbox.qsize() < len(self.callers) and (chunk := list(islice(jobs, self.chunk))):
+        threads = len(self.callers)
+        while self.inbox.qsize() < threads and (chunk := list(islice(self.jobs, self.chunk))):
             self.unanswered += len(chunk)
             self.inbox.put(chunk)
-            if self.started < len(self.callers):
+            if self.started < threads:
                 Thread(target=self.serve, args=[self.callers[self.started]], daemon=True).start()
                 self.started += 1
 
-    def gather(self, wait: float) -> None:
-        try:
-            while True:
-                arrived = self.outbox.get(timeout=wait)
-                wait = 0
-                if isinstance(arrived, BaseException):
-                    self.error = self.error or arrived
-                else:
-                    self.results.append(arrived)
-                    self.unanswered -= 1
-        except Empty:
-            return
-
     def serve(self, caller: Caller) -> None:
         try:
-            while (chunk := self.inbox.get()) and not self.stopped.is_set():
+            while (chunk := self.inbox.get()) and not self.stopped:
                 began = time.monotonic()
                 answers = caller([question for _, question in chunk])
                 for (key, _), answer in zip(chunk, answers, strict=True):
@@ -158,10 +134,14 @@ class _ThreadPool(Generic[Key]):
                 size = 2 * len(chunk) if quick else len(chunk) // 2
                 self.chunk = max(1, min(size, self.largest_chunk))
         except BaseException as error:
+            self.stopped = True
             self.outbox.put(error)
-            self.stopped.set()
 
     def stop(self) -> None:
-        self.stopped.set()
+        """End each thread after its call, and take in the results that have already arrived."""
+        self.stopped = True
         for _ in self.callers:
-            self.inbox.put(None)
+            self.inbox.put([])
+        while not self.outbox.empty():
+            if not isinstance(arrived := self.outbox.get(), BaseException):
+                self.results.append(arrived)

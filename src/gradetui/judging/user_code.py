@@ -8,13 +8,10 @@ from importlib.util import module_from_spec, spec_from_file_location
 from inspect import getattr_static, isfunction
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gradetui.errors import InputError, suggest
 from gradetui.model.items import Item
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
 
 _PACKAGE = "_gradetui_user"
 _FIELDS = [name for name in Item.__struct_fields__ if name != "metadata"]
@@ -43,7 +40,11 @@ def load_file(file: Path) -> ModuleType:
 
 def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
     """The function or `Class.method`, wrapped so that an async one is awaited."""
-    function = _method_in(module, name) if "." in name else getattr(module, name, None)
+    class_name, _, attribute = name.rpartition(".")
+    owner = getattr(module, class_name, None) if class_name else module
+    if isinstance(owner, type) and isfunction(getattr_static(owner, attribute, None)):
+        owner = owner()  # a plain method needs an instance
+    function = getattr(owner, attribute, None)
     if not callable(function):
         own = [
             defined
@@ -60,17 +61,8 @@ def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
     return call
 
 
-def _method_in(module: ModuleType, name: str) -> object:
-    """A static or class method as it is, and a plain one on an instance made with no arguments."""
-    class_name, _, method = name.partition(".")
-    owner = getattr(module, class_name, None)
-    if isinstance(owner, type) and isfunction(getattr_static(owner, method, None)):
-        owner = owner()
-    return getattr(owner, method, None)
-
-
 @cache
-def _loop() -> "AbstractEventLoop":
+def _loop() -> Any:
     """One for every call, since an async client is tied to the loop that first used it."""
     import asyncio
 

@@ -7,11 +7,9 @@ import pickle
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.judging.threads import CallFailure, Fatal
@@ -53,7 +51,11 @@ def main() -> None:
             if (now := time.monotonic()) >= set_again_at:
                 _exit_after(timeout)
                 set_again_at = now + timeout * _SLACK
-            send(_call(function, question))
+            try:
+                answer = function(question)
+            except BaseException as error:
+                answer = error if isinstance(error, Fatal) else failure_of(error)
+            send(answer)
 
 
 def _end_children_with_this_process() -> None:
@@ -80,13 +82,6 @@ def _exit_after(seconds: float) -> None:
     faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=_nowhere())
 
 
-def _call(function: Callable[[Any], Any], question: object) -> object:
-    try:
-        return function(question)
-    except BaseException as error:
-        return failure_of(error)
-
-
 def failure_of(error: BaseException) -> CallFailure:
     """An exception from the user's code, placed at the last line of theirs."""
     libraries = (str(Path(__file__).parents[1]), str(Path(os.__file__).parent), "<")
@@ -95,9 +90,8 @@ def failure_of(error: BaseException) -> CallFailure:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith(libraries) and "site-packages" not in frame.filename
     ]
-    return CallFailure(
-        f"raised {type(error).__name__}{''.join(places[-1:])}", one_line(str(error), 500)
-    )
+    cause = f"raised {type(error).__name__}{places[-1] if places else ''}"
+    return CallFailure(cause, one_line(str(error), 500))
 
 
 if __name__ == "__main__":

@@ -11,17 +11,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from threading import Lock
-from typing import IO, Any, Self, cast
+from typing import Any, Self
 
 from gradetui.errors import InputError
-from gradetui.judging.threads import CallFailure, Fatal, Key, run_in_threads
+from gradetui.judging.threads import CallFailure, Fatal, Keep, Key, run_in_threads
 
 _EXIT_SECONDS = 2.0
-DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
+_DEFAULT_WORKERS = min(os.cpu_count() or 1, 4)
 _LOAD_SECONDS = 120.0
-_GONE = (EOFError, OSError, pickle.UnpicklingError)
 
 Load = Callable[[], Callable[[Any], Any]]
 
@@ -36,133 +35,98 @@ class WorkerPool:
     def __init__(
         self, load: Load, *, name: object, timeout: float, workers: int | None = None
     ) -> None:
-        self._workers = [_Worker(load, name, timeout) for _ in range(workers or DEFAULT_WORKERS)]
+        self.workers = [Worker(load, name, timeout) for _ in range(workers or _DEFAULT_WORKERS)]
 
-    def call(
-        self,
-        jobs: Iterable[tuple[Key, Any]],
-        keep: Callable[[list[tuple[Key, Any]]], object],
-        *,
-        largest_chunk: int,
-    ) -> None:
+    def call(self, jobs: Iterable[tuple[Key, Any]], keep: Keep[Key], *, largest_chunk: int) -> None:
         """Pass keyed results to `keep` as they arrive. After an error the pool cannot be used."""
-        try:
-            callers = [worker.answer for worker in self._workers]
-            run_in_threads(callers, jobs, keep, largest_chunk=largest_chunk)
-        except BaseException:
-            self._kill()
-            raise
+        callers = [worker.answer for worker in self.workers]
+        run_in_threads(callers, jobs, keep, largest_chunk=largest_chunk)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        try:
-            for worker in self._workers:
-                worker.finish()
-        finally:
-            self._kill()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.close(patience=0 if error_type else _EXIT_SECONDS)
 
-    def _kill(self) -> None:
-        for worker in self._workers:
-            worker.close()
+    def close(self, patience: float = 0) -> None:
+        for worker in self.workers:
+            worker.close(patience)
 
 
 def check_loads(load: Load, name: object) -> None:
     """Raise now the InputError that the first call would."""
-    with closing(_Worker(load, name, _LOAD_SECONDS)) as worker:
-        worker.start()
-        worker.finish()
+    with WorkerPool(load, name=name, timeout=_LOAD_SECONDS, workers=1) as pool:
+        pool.workers[0].start()
 
 
-class _Worker:
+class Worker:
     def __init__(self, load: Load, name: object, timeout: float) -> None:
         self.load, self.name, self.timeout = load, name, timeout
         self.process: subprocess.Popen[bytes] | None = None
         self.closed = False
-        self.lock = Lock()
+        self.lock = Lock()  # so that no process starts while another thread closes the worker
 
     def answer(self, questions: list[Any]) -> Iterator[Any]:
-        done = 0
-        while done < len(questions):
+        """Where the process dies, a new one takes the questions that are left."""
+        while questions:
             process = self.process or self.start()
-            began = time.monotonic()
-            try:
-                _send(process, questions[done:])
-                while done < len(questions):
-                    yield self.receive(process)
-                    done, began = done + 1, time.monotonic()
-            except _GONE:
-                yield CallFailure(self.kill_and_explain(process, began, self.timeout))
-                done += 1
+            for answer in self._exchange(process, questions, len(questions), self.timeout):
+                questions = questions[1:]
+                yield answer
 
     def start(self) -> "subprocess.Popen[bytes]":
         with self.lock:
-            self.refuse_if_closed()
+            if self.closed:
+                raise RuntimeError("the run is over")
             process = self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "gradetui.judging.worker_main"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,  # so that whatever it starts can be ended with it
             )
-        began, patience = time.monotonic(), max(self.timeout, _LOAD_SECONDS)
-        try:
-            _send(process, (self.load, patience, self.timeout))
-            fault = self.receive(process)
-        except _GONE:
-            fault = CallFailure(self.kill_and_explain(process, began, patience))
-        if isinstance(fault, CallFailure):
+        patience = max(self.timeout, _LOAD_SECONDS)
+        [fault] = self._exchange(process, (self.load, patience, self.timeout), 1, patience)
+        if fault:
             remedy = "Mend it, or install what it needs beside gradetui."
             raise InputError(f"it cannot be loaded, as it {fault}.", remedy, file=self.name)
         return process
 
-    def receive(self, process: "subprocess.Popen[bytes]") -> Any:
-        answer = pickle.load(cast(IO[bytes], process.stdout))
-        if isinstance(answer, Fatal):
-            raise InputError(*answer, file=self.name)
-        return answer
+    def _exchange(
+        self, process: "subprocess.Popen[bytes]", message: object, answers: int, timeout: float
+    ) -> Iterator[Any]:
+        """Send a message, and yield so many answers. If the process dies, the last says why."""
+        assert process.stdin and process.stdout
+        began = time.monotonic()
+        try:
+            process.stdin.write(pickle.dumps(message))
+            process.stdin.flush()
+            for _ in range(answers):
+                if isinstance(answer := pickle.load(process.stdout), Fatal):
+                    raise InputError(*answer.args, file=self.name)
+                yield answer
+                began = time.monotonic()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            is_late = time.monotonic() - began >= timeout
+            self._kill()
+            died = f"ended its process with code {process.returncode}"
+            yield CallFailure(f"took over {timeout:g} s" if is_late else died)
 
-    def kill_and_explain(
-        self, process: "subprocess.Popen[bytes]", began: float, timeout: float
-    ) -> str:
-        """Clear up after a worker that died, and say why it did."""
-        late = time.monotonic() - began >= timeout
+    def close(self, patience: float) -> None:
+        """Give it time to exit by itself, so that the user's code can flush its logs."""
+        self.closed = True
+        with suppress(OSError, subprocess.TimeoutExpired):
+            if patience and (process := self.process) and process.stdin:
+                process.stdin.close()
+                process.wait(patience)
+        self._kill()
+
+    def _kill(self) -> None:
         with self.lock:
-            self.refuse_if_closed()
-            self.end()
-        if late:
-            return f"took over {timeout:g} s"
-        return f"ended its process with code {process.returncode}"
-
-    def refuse_if_closed(self) -> None:
-        if self.closed:
-            raise RuntimeError("the run is over")  # a call that we cut short has no result
-
-    def finish(self) -> None:
-        """Let an idle worker exit by itself, so that the user's code can flush its logs."""
-        if self.process:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                cast(IO[bytes], self.process.stdin).close()
-                self.process.wait(_EXIT_SECONDS)
-
-    def close(self) -> None:
-        with self.lock:
-            self.closed = True
-            self.end()
-
-    def end(self) -> None:
-        process, self.process = self.process, None
-        if process is None:
-            return
-        with suppress(OSError), process:
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def _send(process: "subprocess.Popen[bytes]", value: object) -> None:
-    pipe = cast(IO[bytes], process.stdin)
-    pipe.write(pickle.dumps(value))
-    pipe.flush()
+            process, self.process = self.process, None
+        if process:
+            with suppress(OSError), process:
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

@@ -13,17 +13,15 @@ from gradetui.judging.llm.context_window import CUT_PROMPT, ContextWindow
 from gradetui.judging.llm.keys import find_key, sign_in_remedy, usual_variables_hidden
 from gradetui.judging.llm.model import FILTERED, Completion, LanguageModel, ModelRequest
 from gradetui.judging.llm.providers import provider_for
-from gradetui.judging.llm.providers.base import FILTER_CODE, Provider, Response, ServiceError
+from gradetui.judging.llm.providers.base import FILTER_CODE, ServiceError
 from gradetui.judging.llm.throttle import Throttle
 from gradetui.judging.threads import CallFailure, backoff_seconds
 from gradetui.model.text import one_line, storable
 
 LLM_CONCURRENCY = 16
 LLM_TIMEOUT = 300.0
-RETRIES = 4
 TURNED_AWAY = (429, 529)
 BAD_REQUEST = "the API rejected the request"
-_REJECTED = (400, 413, 422)
 _NO_CREDIT_CODE = re.compile(r"insufficient_quota|billing|spend_limit")
 # Anthropic's empty balance, and a limit that the user set, are a plain 400 with no code.
 _NO_CREDIT_WORDS = re.compile(
@@ -42,58 +40,18 @@ def can_retry(error: ServiceError) -> bool:
     return temporary and not _has_no_credit(error)
 
 
+def _has_no_credit(error: ServiceError) -> bool:
+    if error.status == 402 or _NO_CREDIT_CODE.search(error.code):
+        return True
+    return error.status == 400 and bool(_NO_CREDIT_WORDS.search(error.message))
+
+
 def _asked_pause(error: ServiceError) -> float:
     """The seconds that the service asked us to wait."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(error.headers[name]) * unit)
     return 0.0
-
-
-def _as_failure(error: ServiceError, words: str, provider: Provider) -> CallFailure:
-    """The failure of one call, with `words` as its detail. One that dooms every call is raised."""
-    if error.timed_out:
-        return CallFailure("the call timed out")
-    if not error.status:
-        return CallFailure("the server could not be reached", words)
-    if _has_no_credit(error):
-        remedy = "Add credit or raise the limit, and run this again."
-        raise InputError(f"the account is out of credit, or at its limit: {words}", remedy)
-    if error.status == 401:
-        raise InputError(f"the API key was refused: {words}", sign_in_remedy(provider))
-    if error.status == 403:
-        remedy = "Check that the key or login may use this model."
-        raise InputError(f"the API refused this key's calls: {words}", remedy)
-    if error.status == 404:
-        remedy = (
-            "Correct `model:` or the base URL in the judge file. A new model needs calibrating."
-        )
-        raise InputError(f"the API knows no model '{provider.model.name}': {words}", remedy)
-    if error.status in _REJECTED:
-        return CallFailure(BAD_REQUEST, words)
-    causes = {429: "rate limited", 529: "the service was overloaded"}
-    return CallFailure(f"{causes.get(error.status, 'API error')} ({error.status})", words)
-
-
-def _raise_if_setting_refused(words: str, provider: Provider) -> None:
-    """Raise an InputError if a rejection's words blame one of the model's settings."""
-    if _ITEM_TOO_LONG.search(words):
-        return
-    given = provider.model.settings.given()
-    for name in _SETTING.findall(words.replace("max_completion_", "max_")):
-        if name in given:
-            remedy = f"Change or remove `{name}` under `settings:` in the judge file."
-        elif name == "max_tokens":
-            remedy = "Give a `max_tokens` that it takes, under `settings:` in the judge file."
-        else:
-            continue
-        raise InputError(f"{provider.model.name} refuses the setting `{name}`: {words}", remedy)
-
-
-def _has_no_credit(error: ServiceError) -> bool:
-    if error.status == 402 or _NO_CREDIT_CODE.search(error.code):
-        return True
-    return error.status == 400 and bool(_NO_CREDIT_WORDS.search(str(error)))
 
 
 def _lacks_opening_think(text: str, request: ModelRequest) -> bool:
@@ -110,16 +68,10 @@ class ModelClient:
     """
 
     def __init__(
-        self,
-        model: LanguageModel,
-        *,
-        concurrency: int | None = None,
-        timeout: float | None = None,
-        retries: int = RETRIES,
+        self, model: LanguageModel, concurrency: int | None, timeout: float | None, retries: int
     ) -> None:
-        self.provider = provider_for(model)
+        self.model, self.provider, self.retries = model, provider_for(model), retries
         self.throttle = Throttle(concurrency or LLM_CONCURRENCY)
-        self.retries = retries
         self._key = find_key(self.provider)
         self._answered = False
         self._window = ContextWindow(self._ask, has_own_address=bool(model.base_url))
@@ -133,7 +85,7 @@ class ModelClient:
 
     def __exit__(self, *error: object) -> None:
         self.throttle.stop("the run is over")
-        self.provider.close()
+        self.provider.client.close()
 
     def ask(self, request: ModelRequest) -> Completion | CallFailure:
         """Make one call. Several threads may do so at once."""
@@ -148,22 +100,21 @@ class ModelClient:
         return result
 
     def _ask(self, request: ModelRequest) -> Completion | CallFailure:
-        body = self.provider.body(request)
-
-        def timed_send() -> tuple[Response, float]:
-            began = time.perf_counter()
-            return self.provider.send(body), time.perf_counter() - began
-
         try:
-            response, seconds = self.with_retries(timed_send)
+            return self.with_retries(lambda: self._attempt(request))
         except ServiceError as error:
             if error.code == FILTER_CODE:  # a refusal of this item, which no retry gets past
                 return Completion(text="", problem=FILTERED)
             return self.failure(error)
+
+    def _attempt(self, request: ModelRequest) -> Completion | CallFailure:
+        began = time.perf_counter()
+        response = self.provider.send(request)
         if response.body is None:
             return CallFailure("the server's answer was not JSON")
-        completion = self.read(response.body, seconds)
+        completion = self.read(response.body)
         if isinstance(completion, Completion):
+            completion.seconds = time.perf_counter() - began
             if behind_alias := response.headers.get(_LITELLM_MODEL):
                 completion.alias = completion.model
                 completion.model = one_line(behind_alias.split("/", 1)[-1], 200)
@@ -171,19 +122,18 @@ class ModelClient:
                 completion.text = f"<think>{completion.text}"
         return completion
 
-    def read(self, response: object, seconds: float | None = None) -> Completion | CallFailure:
+    def read(self, response: object) -> Completion | CallFailure:
         """The completion in a decoded response, as text that a session can store."""
         try:
             completion = self.provider.read(response)
         except msgspec.ValidationError as error:
             return CallFailure("the server's answer was not a message", str(error))
         except ServiceError as error:
-            return CallFailure("the server broke off its reply", str(error))
+            return CallFailure("the server broke off its reply", error.message)
         completion.text = storable(completion.text)
         completion.problem = one_line(completion.problem, 200)
         if completion.model or completion.problem != FILTERED:  # a filter is no model's answer
-            completion.model = one_line(completion.model or self.provider.model.name, 200)
-        completion.seconds = seconds
+            completion.model = one_line(completion.model or self.model.name, 200)
         return completion
 
     def with_retries(
@@ -214,11 +164,39 @@ class ModelClient:
 
     def failure(self, error: ServiceError) -> CallFailure:
         """What an error means for one call. One that dooms every call is an InputError."""
-        words = str(error)
+        words = error.message
         if self._key and len(self._key) >= _SHORTEST_SECRET:  # a server may quote the key back
             words = words.replace(self._key, "[key]")
         words = one_line(words, 300)
-        failure = _as_failure(error, words, self.provider)
-        if failure.cause == BAD_REQUEST and not self._answered:
-            _raise_if_setting_refused(words, self.provider)
-        return failure
+        if _has_no_credit(error):
+            remedy = "Add credit or raise the limit, and run this again."
+            raise InputError(f"the account is out of credit, or at its limit: {words}", remedy)
+        match error.status:
+            case 0 if error.timed_out:
+                return CallFailure("the call timed out")
+            case 0:
+                return CallFailure("the server could not be reached", words)
+            case 401:
+                raise InputError(f"the API key was refused: {words}", sign_in_remedy(self.provider))
+            case 403:
+                remedy = "Check that the key or login may use this model."
+                raise InputError(f"the API refused this key's calls: {words}", remedy)
+            case 404:
+                remedy = "Correct `model:` or `base_url:`. A new model needs calibrating."
+                raise InputError(f"the API knows no model '{self.model.name}': {words}", remedy)
+            case 400 | 413 | 422:
+                if not self._answered and not _ITEM_TOO_LONG.search(words):
+                    self._raise_if_setting_refused(words)
+                return CallFailure(BAD_REQUEST, words)
+        causes = {429: "rate limited", 529: "the service was overloaded"}
+        return CallFailure(f"{causes.get(error.status, 'API error')} ({error.status})", words)
+
+    def _raise_if_setting_refused(self, words: str) -> None:
+        for name in _SETTING.findall(words.replace("max_completion_", "max_")):
+            if name in self.model.settings.given():
+                remedy = f"Change or remove `{name}` under `settings:` in the judge file."
+            elif name == "max_tokens":
+                remedy = "Give a `max_tokens` that it takes, under `settings:` in the judge file."
+            else:
+                continue
+            raise InputError(f"{self.model.name} refuses the setting `{name}`: {words}", remedy)
