@@ -12,7 +12,7 @@ import click
 from benchmarks import scripted_judge as scripted
 from gradetui.align.guidelines import GuidelineSearch
 from gradetui.align.scoring import MISSED_FAILURE_WEIGHT, OpenedCase
-from gradetui.align.writer import read_writer_reply
+from gradetui.align.writer import QuoteFinder, Writer, read_writer_reply
 from gradetui.judging.llm.judge import Llm, verdict_request
 from gradetui.judging.llm.model import Completion, LanguageModel
 from gradetui.judging.llm.prompt import whole_template
@@ -42,16 +42,14 @@ def with_align(opened):
 
     def ask_judge(judge, cases):
         prompt = judge.prompt(RUBRIC)
-        return {c.content_hash: as_reply(complete(verdict_request(prompt, c.shown))) for c in cases}
+        return {c: as_reply(complete(verdict_request(prompt, c.shown))) for c in cases}
 
     def ask_writer(request):
         return read_writer_reply(complete(request))
 
-    cases = [
-        OpenedCase(content_hash=o.text, shown=Shown(output=o.text), label=o.label, notes=[o.note])
-        for o in opened
-    ]
-    search = GuidelineSearch(RUBRIC, JUDGE, cases, ask_judge(JUDGE, cases), ask_writer, ask_judge)
+    cases = [OpenedCase(shown=Shown(output=o.text), label=o.label, notes=[o.note]) for o in opened]
+    writer = Writer(RUBRIC, QuoteFinder(cases, RUBRIC, JUDGE), ask_writer)
+    search = GuidelineSearch(JUDGE, ask_judge(JUDGE, cases), writer, ask_judge)
     return " ".join((search.run().engine or JUDGE).guidelines), calls["all"]
 
 

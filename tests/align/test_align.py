@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from benchmarks import scripted_judge as scripted
 from gradetui.align import commands as align_command
-from gradetui.align.guidelines import QuoteFinder
 from gradetui.align.questions import read_answers, write_questions
 from gradetui.align.scoring import OpenedCase
-from gradetui.align.writer import cases_to_show, writer_request
+from gradetui.align.writer import QuoteFinder, Writer, WriterReply
 from gradetui.judging.judge_file import read_judge
 from gradetui.judging.llm.judge import ExpertAnswer
 from gradetui.model.items import Item, Shown
@@ -237,20 +236,16 @@ def test_git_ignores_the_questions_in_a_folder_that_has_other_files_too():
 
 
 def test_the_writer_gets_whole_cases_under_one_budget_with_the_prompt_and_examples():
-    cases = [
-        OpenedCase(content_hash=str(n), shown=Shown(context="c" * size, output="o"), label="fail")
-        for n, size in enumerate([25_000, 50_000, 25_000, 25_000, 5_000])
-    ]
-    replies = {case.content_hash: Reply(verdict="pass") for case in cases}
-    shown = cases_to_show(cases, replies, seen=(), broken=())
-    assert [case.content_hash for case in shown] == ["0", "2", "4"]
-    assert cases_to_show(cases, replies, seen={"0", "2"}, broken=())[0] is cases[1]
-    rubric = replace(RUBRIC, examples=[Example(output="An example.", label="pass")])
+    sizes = [25_000, 50_000, 25_001, 25_002, 5_000]
+    cases = [OpenedCase(shown=Shown(context="c" * n, output="o"), label="fail") for n in sizes]
+    replies = dict.fromkeys(cases, Reply(verdict="pass"))
+    rubric, requests = replace(RUBRIC, examples=[Example(output="An example.", label="pass")]), []
+    writer = Writer(rubric, None, lambda request: requests.append(request.user) or WriterReply([]))
     for prompt in ("Be strict.", "Be strict. {{question}}"):
-        judge = read_judge({"model": "m", "prompt": prompt}).engine
-        told = writer_request(rubric, judge, shown, replies, dropped=[], questions=[], to_reword={})
-        assert told.user.count("An example.") == told.user.count("Be strict.") == 1
-        assert told.user.count("c" * 25_000) == 2
+        writer.propose(read_judge({"model": "m", "prompt": prompt}).engine, replies)
+        assert requests[-1].count("An example.") == requests[-1].count("Be strict.") == 1
+    shown = [[len(text) for text in re.findall("c{99,}", request)] for request in requests]
+    assert shown == [[25_000, 25_001, 5_000], [50_000, 5_000]]  # first those that it has not seen
 
 
 def test_the_writer_gets_notes_marks_and_explanations_but_no_label_marked_wrong(server):
@@ -370,4 +365,5 @@ ITEMS = [
     ],
 )
 def test_quotations_are_told_from_general_rules(guideline, quotes):
-    assert QuoteFinder(ITEMS, "Is it right?").quotes(guideline) is quotes
+    cases = [OpenedCase(shown=shown, label="pass") for shown in ITEMS]
+    assert QuoteFinder(cases, RUBRIC, read_judge({"model": "m"}).engine).quotes(guideline) is quotes

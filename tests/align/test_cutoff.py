@@ -94,14 +94,8 @@ def test_imported_scores_get_a_better_pass_if(labelled, sign, old, new):
     assert run_json("calibrate", "s", "--practice")["counts"]["agree"] == 60
 
 
-def scored(labels, scores, threshold):
-    cases = [
-        OpenedCase(content_hash=str(n), shown=Shown(), label=one) for n, one in enumerate(labels)
-    ]
-    return cases, {
-        str(n): Reply(verdict="pass" if score >= threshold else "fail", score=score)
-        for n, score in enumerate(scores)
-    }
+def cases_of(labels):
+    return [OpenedCase(shown=Shown(), label=label) for label in labels]
 
 
 def test_a_cutoff_that_is_right_already_is_seldom_moved_by_noise():
@@ -109,7 +103,8 @@ def test_a_cutoff_that_is_right_already_is_seldom_moved_by_noise():
     for chance in map(random.Random, range(40)):
         scores = [chance.random() for _ in range(50)]
         labels = ["pass" if (s >= 0.4) != (chance.random() < 0.1) else "fail" for s in scores]
-        moved += fit_cutoff(*scored(labels, scores, 0.4), ">=", set()).rule is not None
+        replies = [Reply(verdict="pass" if s >= 0.4 else "fail", score=s) for s in scores]
+        moved += bool(fit_cutoff(dict(zip(cases_of(labels), replies, strict=True)), ">=").cutoff)
     assert moved <= 4
 
 
@@ -117,10 +112,9 @@ def test_a_cutoff_that_is_right_already_is_seldom_moved_by_noise():
     ("labels", "helps"), [("fp", True), ("ffppp", False), ("fpp", False), ("p", False)]
 )
 def test_a_missed_failure_weighs_most_but_never_buys_lower_agreement(labels, helps):
-    words = [{"f": "fail", "p": "pass"}[letter] for letter in labels]
-    cases, passing = scored(words, [0.5] * len(words), 0)
-    _, failing = scored(words, [0.5] * len(words), 1)
-    assert flips_between(cases, passing, failing).helps is helps
+    cases = cases_of({"f": "fail", "p": "pass"}[letter] for letter in labels)
+    passing, failing = (dict.fromkeys(cases, Reply(verdict=word)) for word in ("pass", "fail"))
+    assert flips_between(passing, failing).helps is helps
 
 
 def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -12,15 +13,16 @@ from msgspec.structs import replace
 
 from gradetui.align.calls import AlignCalls
 from gradetui.align.cases import FEWEST_CASES, MOST_CASES, OpenedLabels
-from gradetui.align.cutoff import revise_pass_if, revise_threshold
-from gradetui.align.guidelines import most_calls, quote_finder, revise_guidelines
+from gradetui.align.cutoff import fit_cutoff, passing_side, revise_threshold
+from gradetui.align.guidelines import GuidelineSearch, most_calls
 from gradetui.align.questions import read_answers, write_questions
-from gradetui.align.scoring import OpenedCase, Replies, Revision, Trial, flips_between, wrong_cases
+from gradetui.align.scoring import Cases, Replies, Revision, Trial, flips_between, wrong_cases
+from gradetui.align.writer import QuoteFinder, Writer
 from gradetui.errors import InputError
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.judge_file import JudgeFile, LoadedJudge, judge_files, read_judge
-from gradetui.judging.llm.judge import Llm
+from gradetui.judging.llm.judge import ExpertAnswer, Llm
 from gradetui.judging.llm.model import LanguageModel, ModelSettings
 from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.plan import JudgeOptions
@@ -35,19 +37,12 @@ from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import yaml_text
 from gradetui.model.text import command_line, one_line, plural
-from gradetui.model.verdicts import DatedReply, Judge, Reply
+from gradetui.model.verdicts import Reply
 from gradetui.model.yaml_files import read_struct
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric, note_source_file, pick_rubric
-from gradetui.store.verdicts import (
-    all_judges,
-    dated_replies,
-    named_judges,
-    register_judge,
-    replies_by_item,
-)
+from gradetui.store.verdicts import all_judges, named_judges, register_judge, replies_by_item
 
-AlignOutcome = Literal["revised", "nothing helped", "stopped", "dry run"]
 _HEADER = "# Revised by `gradetui align`. Edit it freely, then run `judge` and `calibrate`.\n"
 
 
@@ -79,11 +74,11 @@ class Agreement(Struct):
 
 
 class Alignment(Struct, kw_only=True):
-    outcome: AlignOutcome
+    outcome: Literal["revised", "nothing helped", "stopped", "dry run"] = "nothing helped"
     rubric: str
     judge: str
     model: str | None
-    opened: int  # labels that it learnt from
+    opened: int = 0  # labels that it learnt from
     opened_now: int = 0  # that it opened, or in a dry run would offer to
     calls: int = 0  # made, or in a dry run the most that it would make
     writer: str | None = None
@@ -109,7 +104,7 @@ def align(
     judge: str,
     options: AlignOptions,
     may_open: Callable[[int], bool],
-    progress: Progress | None = None,
+    progress: Progress,
 ) -> Alignment:
     """`may_open` is asked whether so many labels, which rejected the judge, may be opened."""
     with open_recorded(name) as session:
@@ -124,64 +119,60 @@ def align(
             return aligner.preview(to_open)
         limits = JudgeOptions(concurrency=options.concurrency, timeout=options.timeout)
         with AlignCalls(session_rubric, limits, options.max_calls, progress) as calls:
-            if not (to_open and may_open(to_open)):
-                return aligner.run(calls)
-            return replace(aligner.open_and_run(to_open, calls), opened_now=to_open)
+            return aligner.run(calls, to_open if to_open and may_open(to_open) else 0)
 
 
 class _Aligner:
     """Making one checks all that can be checked before a label is opened, which is for good."""
 
-    def __init__(self, session_rubric: SessionRubric, judge: str, options: AlignOptions) -> None:
+    def __init__(self, session_rubric: SessionRubric, name: str, options: AlignOptions) -> None:
         self._session_rubric, self._options = session_rubric, options
         self._session, self._rubric = session_rubric.session, session_rubric.rubric
-        named = named_judges(session_rubric).get(judge)
         self._file: LoadedJudge | None = None
-        if named and named.judge.kind == "imported":
-            self._judge: Judge = named.judge
+        if (named := named_judges(session_rubric).get(name)) and named.judge.kind == "imported":
+            self._judge, self._engine, self._out = named.judge, None, None
             if options.out:
-                cause = f"'{judge}' was imported, so it has no file to revise."
+                cause = f"'{name}' was imported, so it has no file to revise."
                 raise InputError(cause, "Leave out --out, to get the best --pass-if.")
         else:
-            self._file = read_judge(judge)
-            self._judge = self._file.identity(self._rubric)
-            assert self._file.path is not None
-            self._path, self._out = self._file.path, _new_file(self._file.path, options.out)
-        engine = self._file.engine if self._file else None
-        self._llm = engine if isinstance(engine, Llm) else None
-        if (options.writer or options.answers) and not self._llm:
+            self._file = read_judge(name)
+            self._judge, self._engine = self._file.identity(self._rubric), self._file.engine
+            assert self._file.path
+            self._out = _new_file(self._file.path, options.out)
+        self.labels = OpenedLabels(session_rubric, self._judge)
+        self._result = Alignment(
+            rubric=self._rubric.id, judge=self._judge.name, model=self._judge.model
+        )
+        if isinstance(self._engine, Llm):
+            self._writer = _writer_model(self._engine, options.writer)
+            self._result.writer = self._writer.name
+            self._answers = self._read_answers(self._engine)
+        elif options.writer or options.answers:
             cause = "this judge gets a cut-off, and no guidelines."
             raise InputError(cause, "Leave out --with and --answers.")
-        self._writer = _writer_model(self._llm, options.writer) if self._llm else None
-        self._answers = read_answers(options.answers) if options.answers else []
-        self.labels = OpenedLabels(session_rubric, self._judge)
-        stored = all_judges(session_rubric).get(self._judge.fingerprint)
-        if stored and not self._llm and (replies := replies_by_item(self._session, stored)):
-            self._require_scores(replies.values())
-        self._refuse_quoting_answers()
+        elif stored := all_judges(session_rubric).get(self._judge.fingerprint):
+            self._require_scores(replies_by_item(self._session, stored).values())
+
+    def _read_answers(self, judge: Llm) -> list[ExpertAnswer]:
+        file, finder = self._options.answers, QuoteFinder(self.labels.cases, self._rubric, judge)
+        answers = read_answers(file) if file else []
+        for answer in answers:
+            if finder.quotes(answer.answer):
+                cause = f"the answer to '{one_line(answer.question)}' quotes an item."
+                remedy = "Reword it as a general rule, since judge files are committed."
+                raise InputError(cause, remedy, file=file)
+        return answers
 
     def _require_scores(self, replies: Iterable[Reply]) -> None:
-        if not self._llm and all(reply.score is None for reply in replies):
+        if {reply.score for reply in replies} == {None}:
             raise InputError(
                 f"'{self._judge.name}' is no language model and gave no scores, "
                 "so there is nothing to fit.",
                 f"Read its mistakes, and revise it: {command_line('review', self._session.name)}",
             )
 
-    def _refuse_quoting_answers(self) -> None:
-        if not (self._llm and self._answers):
-            return
-        finder = quote_finder(self._rubric, self._llm, self.labels.cases())
-        for answer in self._answers:
-            if finder.quotes(answer.answer):
-                raise InputError(
-                    f"the answer to '{one_line(answer.question)}' quotes an item.",
-                    "Reword it as a general rule, since judge files are committed.",
-                    file=self._options.answers,
-                )
-
-    def _require_enough(self, cases: Sequence[OpenedCase]) -> None:
-        if len(cases) >= FEWEST_CASES:
+    def _require_enough(self) -> None:
+        if len(self.labels.cases) >= FEWEST_CASES:
             return
         review = ["review", self._session.name, "--rubric", self._rubric.id, "--open", 50]
         remedy = f"Open more: {command_line(*review)}"
@@ -190,136 +181,112 @@ class _Aligner:
                 f"Add --yes to open {plural(to_open, 'label')} that rejected this judge. "
                 "The revised judge is then tested on other labels."
             )
-        cause = (
-            f"it has {plural(len(cases), 'opened label')} to learn from, of {FEWEST_CASES} needed."
-        )
+        opened = plural(len(self.labels.cases), "opened label")
+        cause = f"it has {opened} to learn from, of {FEWEST_CASES} needed."
         raise InputError(cause, remedy, file=self._session.path)
 
     def preview(self, to_open: int) -> Alignment:
-        cases = self.labels.cases()
         if not to_open:
-            self._require_enough(cases)
-        labels = min(len(cases) + to_open, MOST_CASES)
-        calls = 0
-        if self._file:
-            calls = len(cases) - len(self._stored_replies(cases)) + labels * bool(self._answers)
-            calls += most_calls(labels) if self._llm else labels
-        result = self._result("dry run", labels, min(calls, self._options.max_calls or calls))
-        return replace(result, opened_now=to_open, path=self._out if self._file else None)
+            self._require_enough()
+        labels = min(len(self.labels.cases) + to_open, MOST_CASES)
+        unjudged = len(self.labels.cases) - len(self.labels.stored_replies())
+        calls = unjudged + labels if self._engine else 0
+        if isinstance(self._engine, Llm):
+            calls = unjudged + most_calls(labels) + labels * bool(self._answers)
+        result = replace(self._result, outcome="dry run", opened=labels, opened_now=to_open)
+        return replace(result, calls=min(calls, self._options.max_calls or calls), path=self._out)
 
-    def open_and_run(self, to_open: int, calls: AlignCalls) -> Alignment:
-        """An error promises that nothing has changed, so once labels are open it only stops."""
-        for model in {self._llm.model, self._writer} if self._llm and self._writer else ():
-            calls.client(model)  # raises if there is no key
-        self.labels.open(to_open)
+    def run(self, calls: AlignCalls, to_open: int) -> Alignment:
+        if to_open:
+            if isinstance(self._engine, Llm):  # each raises if there is no key
+                calls.client(self._engine.model)
+                calls.client(self._writer)
+            self.labels.open(to_open)
+        self._result.opened, self._result.opened_now = len(self.labels.cases), to_open
         try:
-            return self.run(calls)
-        except InputError as error:
+            self._require_enough()
+            result = self._revise(calls)
+        except (GaveUp, InputError) as error:
+            if isinstance(error, InputError) and not to_open:
+                raise  # an error promises that nothing has changed, which opening labels belies
             why = one_line(str(error), 1000).removesuffix(".")
-            return replace(
-                self._result("stopped", len(self.labels.cases()), calls.made), stopped=why
-            )
+            result = replace(self._result, outcome="stopped", stopped=why)
+        return replace(result, calls=calls.made)
 
-    def run(self, calls: AlignCalls) -> Alignment:
-        cases = self.labels.cases()
-        self._require_enough(cases)
-        try:
-            if self._file:
-                calls.fill_verdicts(self._file, [case.item for case in cases])
-            stored = self._stored_replies(cases)
-            cases = [case for case in cases if case.content_hash in stored]
-            before = {key: dated.reply for key, dated in stored.items()}
+    def _revise(self, calls: AlignCalls) -> Alignment:
+        if self._file:
+            calls.fill_verdicts(self._file, [case.item for case in self.labels.cases])
+        engine, stored = self._engine, self.labels.stored_replies()
+        before = {case: dated.reply for case, dated in stored.items()}
+        if isinstance(engine, Llm):
+            quotes = QuoteFinder(before, self._rubric, engine)
+            writer = Writer(self._rubric, quotes, partial(calls.ask_writer, self._writer))
+            revision = GuidelineSearch(engine, before, writer, calls.ask_judge).run(self._answers)
+        else:
             self._require_scores(before.values())
-            if self._llm and self._writer:
-                revision = revise_guidelines(
-                    self._llm, self._writer, self._answers, self._rubric, cases, before, calls
-                )
-            elif self._file and isinstance(self._file.engine, Grader):
-                revision = revise_threshold(self._file.engine, cases, stored, calls)
+            if engine:
+                revision = revise_threshold(engine, stored, calls)
             else:
-                revision = revise_pass_if(self._judge, cases, before)
-        except GaveUp as why:
-            return replace(self._result("stopped", len(cases), calls.made), stopped=str(why))
-        return self._conclude(cases, before, revision, calls.made)
+                revision = fit_cutoff(before, passing_side(self._judge, before))
+        return self._conclude(before, revision)
 
-    def _stored_replies(self, cases: Sequence[OpenedCase]) -> dict[str, DatedReply]:
-        judge = all_judges(self._session_rubric).get(self._judge.fingerprint)
-        items = [case.item for case in cases]
-        replies = dated_replies(self._session, judge, items) if judge else {}
-        return {case.content_hash: replies[case.item] for case in cases if case.item in replies}
-
-    def _conclude(
-        self, cases: list[OpenedCase], before: Replies, revision: Revision, calls: int
-    ) -> Alignment:
-        by_hash = {case.content_hash: case for case in cases}
-
-        def listed(content_hashes: Iterable[str]) -> list[ListedLabel]:
-            return [self._listed(by_hash[key]) for key in content_hashes]
-
-        path = self._save(revision.engine, cases) if revision.engine else None
-        still_wrong = wrong_cases(cases, revision.replies)
+    def _conclude(self, before: Replies, revision: Revision) -> Alignment:
+        engine, after, questions = revision.engine, revision.replies, revision.questions
+        if engine:
+            self._save(engine)
         doubtful = self.labels.marked_wrong()
-        doubtful += [case for case in still_wrong if case.content_hash in revision.doubted]
-        questions, file = revision.questions.items(), None
-        if questions and self._session.path:
-            shown = {text: [by_hash[key].shown for key in keys] for text, keys in questions}
-            file = relative(write_questions(self._session.path, self._rubric, shown))
+        doubtful += [case for case in wrong_cases(after) if case in revision.doubted]
         result = replace(
-            self._result("nothing helped", len(cases), calls),
+            self._result,
+            opened=len(before),
             trials=revision.trials,
             refused=revision.refused,
-            before=_agreement(cases, before),
-            doubtful=[self._listed(case) for case in doubtful],
+            before=_agreement(before),
+            doubtful=self._listed(doubtful),
             second_look=self.labels.await_second_look(doubtful),
-            questions=[OpenQuestion(text, listed(keys)) for text, keys in questions],
-            questions_file=file,
+            questions=[OpenQuestion(text, self._listed(questions[text])) for text in questions],
         )
-        if not (revision.engine or revision.cutoff):
+        if questions and self._session.path:
+            shown = {text: [case.shown for case in cases] for text, cases in questions.items()}
+            result.questions_file = relative(
+                write_questions(self._session.path, self._rubric, shown)
+            )
+        if not (engine or revision.cutoff):
             return result
-        after = revision.replies
-        flips = flips_between(cases, before, after)
-        cells: Cells = Counter((case.label, after[case.content_hash].verdict) for case in cases)
+        flips = flips_between(before, after)
+        cells: Cells = Counter((case.label, reply.verdict) for case, reply in after.items())
         return replace(
             result,
             outcome="revised",
-            path=path,
-            guidelines=list(revision.engine.guidelines) if isinstance(revision.engine, Llm) else [],
+            path=self._out,
+            guidelines=list(engine.guidelines) if isinstance(engine, Llm) else [],
             cutoff=revision.cutoff,
-            after=_agreement(cases, after),
+            after=_agreement(after),
             shortfalls=list(shortfalls(cells, self._rubric.calibration)),
-            mended=listed(flips.mended),
-            broke=listed(flips.broke),
+            mended=self._listed(flips.mended),
+            broke=self._listed(flips.broke),
         )
 
-    def _listed(self, case: OpenedCase) -> ListedLabel:
-        item = item_by_key(self._session, case.item)
-        return ListedLabel(item.id, case.label, one_line(plain_text(item.output)))
+    def _listed(self, cases: Cases) -> list[ListedLabel]:
+        items = ((item_by_key(self._session, case.item), case.label) for case in cases)
+        return [
+            ListedLabel(item.id, label, one_line(plain_text(item.output))) for item, label in items
+        ]
 
-    def _save(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> Path:
+    def _save(self, engine: Llm | Grader) -> None:
         """Write the file, and give the session the new judge with its verdicts so far."""
+        assert self._file and self._file.path and self._out
         judge, session_rubric = LoadedJudge(self._out.stem, self._out, engine), self._session_rubric
         with self._session.write():
             register_judge(session_rubric, judge.identity(self._rubric))
             note_source_file(self._session, "judge", judge.name, self._out)
-            _write_judge(self._path, self._out, engine, self._rubric)
-        options, items = JudgeOptions(cached_only=True), [case.item for case in cases]
+            _write_judge(self._file.path, self._out, engine, self._rubric)
+        options, items = JudgeOptions(cached_only=True), [case.item for case in self.labels.cases]
         fill_verdicts(self._session, judge, options, rubrics=[session_rubric], items=items)
-        return self._out
-
-    def _result(self, outcome: AlignOutcome, opened: int, calls: int) -> Alignment:
-        return Alignment(
-            outcome=outcome,
-            rubric=self._rubric.id,
-            judge=self._judge.name,
-            model=self._judge.model,
-            opened=opened,
-            calls=calls,
-            writer=self._writer.name if self._writer else None,
-        )
 
 
-def _agreement(cases: Sequence[OpenedCase], replies: Replies) -> Agreement:
-    return Agreement(len(cases) - len(wrong_cases(cases, replies)), len(cases))
+def _agreement(replies: Replies) -> Agreement:
+    return Agreement(len(replies) - len(wrong_cases(replies)), len(replies))
 
 
 def _write_judge(original: Path, out: Path, engine: Llm | Grader, rubric: Rubric) -> None:

@@ -1,12 +1,12 @@
 """Every call that `align` makes: taken from the project's cache, or counted against a budget."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
 
-from gradetui.align.scoring import OpenedCase, Replies
+from gradetui.align.scoring import Cases, OpenedCase, Replies
 from gradetui.align.writer import WriterReply, read_writer_reply
 from gradetui.judging.cache import VerdictCache, cache_keys
 from gradetui.judging.grader_source import Grader
@@ -15,6 +15,7 @@ from gradetui.judging.judge_file import LoadedJudge
 from gradetui.judging.llm.client import BAD_REQUEST, ModelClient
 from gradetui.judging.llm.judge import Llm, ask_verdict, verdict_request
 from gradetui.judging.llm.model import Completion, LanguageModel, ModelRequest
+from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.throttle import GaveUp
 from gradetui.judging.plan import JudgeOptions, Plan
 from gradetui.judging.threads import CallFailure, Progress, run_in_threads
@@ -25,7 +26,6 @@ from gradetui.store.rubrics import SessionRubric
 from gradetui.store.verdicts import verdict_cutoff
 
 T = TypeVar("T")
-Keep = Callable[[list[tuple[str, Reply | CallFailure]]], None]
 _OUT_OF_CALLS = "it has made as many calls as --max-calls allows"
 
 
@@ -36,13 +36,14 @@ class AlignCalls(ExitStack):
         self,
         session_rubric: SessionRubric,
         options: JudgeOptions,
-        max_calls: int | None = None,
-        progress: Progress | None = None,
+        max_calls: int | None,
+        progress: Progress,
     ) -> None:
         super().__init__()
         self._session_rubric, self._session = session_rubric, session_rubric.session
         self._options, self._max_calls, self._progress = options, max_calls, progress
         self._cache = VerdictCache(self._session.project)
+        self._cutoff = verdict_cutoff(session_rubric)
         self._clients: dict[LanguageModel, ModelClient] = {}
         self._expected_model: str | None = None
         self.made = 0
@@ -63,75 +64,67 @@ class AlignCalls(ExitStack):
             raise GaveUp(result.stopped or _OUT_OF_CALLS)
 
     def ask_writer(self, model: LanguageModel, request: ModelRequest) -> WriterReply:
-        """Its text is cached as a reply with no verdict."""
+        """Its text is cached as a reply with no verdict, unless it cannot be read."""
+        key = digest([model, provider_for(model).address, request])
+        if cached := self._cache.get([key], self._cutoff):
+            return read_writer_reply(Completion(text=cached[key].reply.raw or ""))
+        if not self._affordable([request]):
+            raise GaveUp(_OUT_OF_CALLS)
+        self._progress(self.made, self.made + 1, "writing")
+        completion = self.client(model).ask(request)
+        if isinstance(completion, CallFailure):
+            raise GaveUp(str(completion))
+        self.made += 1
+        written, reply = (
+            read_writer_reply(completion),
+            Reply(verdict="unknown", raw=completion.text),
+        )
+        self._cache.put({key: DatedReply(reply, time.time())})
+        return written
 
-        def call(keys: Sequence[str], keep: Keep) -> None:
-            completion = self.client(model).ask(request)
-            if isinstance(completion, CallFailure):
-                raise GaveUp(str(completion))
-            read_writer_reply(completion)  # so that an unreadable one is asked for again
-            keep([("writer", Reply(verdict="unknown", raw=completion.text))])
-
-        replies = self._cached_or_called({"writer": digest([model, request])}, call, "writing")
-        return read_writer_reply(Completion(text=replies["writer"].raw or ""))
-
-    def ask_judge(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> Replies:
+    def ask_judge(self, engine: Llm | Grader, cases: Cases) -> Replies:
         """The verdicts of a judge on trial, of which the session gets to know nothing."""
-        by_hash = {case.content_hash: case for case in cases}
-
-        def call(keys: Sequence[str], keep: Keep) -> None:
-            if isinstance(engine, Llm):
-                client = self.client(engine.model)
-                prompt = engine.prompt(self._session_rubric.rubric)
-                requests = ((key, verdict_request(prompt, by_hash[key].shown)) for key in keys)
-                ask = partial(ask_verdict, client, self._expected_model)
-                run_in_threads([partial(map, ask)] * client.throttle.most, requests, keep)
-            else:
-                items = ((key, item_by_key(self._session, by_hash[key].item)) for key in keys)
-                run_grader(engine, self._session_rubric, self._options, items, keep)
-
-        return self._cached_or_called(self._cache_keys(engine, cases), call, "testing a change")
-
-    def remember(
-        self, engine: Grader, cases: Sequence[OpenedCase], replies: Mapping[str, DatedReply]
-    ) -> None:
-        """Cache verdicts that were worked out from earlier scores, by content hash."""
         keys = self._cache_keys(engine, cases)
-        self._cache.put({keys[text]: dated for text, dated in replies.items()})
+        cached = self._cache.get(keys.values(), self._cutoff)
+        replies = {case: cached[key].reply for case, key in keys.items() if key in cached}
+        wanted = self._affordable([case for case in cases if case not in replies])
+        made_before, failures = self.made, dict[OpenedCase, CallFailure]()
 
-    def _cache_keys(self, engine: Llm | Grader, cases: Sequence[OpenedCase]) -> dict[str, str]:
-        texts = {case.item: case.content_hash for case in cases}
-        keys = cache_keys(self._session_rubric, LoadedJudge("on trial", None, engine), texts)
-        return dict(zip(texts.values(), keys, strict=True))
-
-    def _cached_or_called(
-        self, keys: Mapping[str, str], call: Callable[[Sequence[str], Keep], None], doing: str
-    ) -> dict[str, Reply]:
-        cached = self._cache.get(keys.values(), verdict_cutoff(self._session_rubric))
-        replies = {name: cached[key].reply for name, key in keys.items() if key in cached}
-        affordable = self._affordable([name for name in keys if name not in replies])
-        made_before, failures = self.made, dict[str, CallFailure]()
-
-        def keep(results: list[tuple[str, Reply | CallFailure]]) -> None:
+        def keep(results: list[tuple[OpenedCase, Reply | CallFailure]]) -> None:
             arrived = {}
-            for name, result in results:
+            for case, result in results:
                 if isinstance(result, Reply):
-                    replies[name] = result
-                    arrived[keys[name]] = DatedReply(result, time.time())
+                    replies[case] = result
+                    arrived[keys[case]] = DatedReply(result, time.time())
                 elif result.cause == BAD_REQUEST:  # it always will be, so it is a miss
-                    replies[name] = Reply(verdict="unknown", reason=result.cause)
+                    replies[case] = Reply(verdict="unknown", reason=result.cause)
                 else:
-                    failures[name] = result
+                    failures[case] = result
             self._cache.put(arrived)
-            self.made = made_before + len(failures) + sum(name in replies for name in affordable)
-            if self._progress:
-                self._progress(self.made, made_before + len(affordable), doing)
+            self.made = made_before + len(failures) + sum(case in replies for case in wanted)
+            self._progress(self.made, made_before + len(wanted), "testing a change")
 
-        if affordable:
-            call(affordable, keep)
-        if len(replies) < len(keys):
+        if wanted and isinstance(engine, Llm):
+            client, prompt = self.client(engine.model), engine.prompt(self._session_rubric.rubric)
+            requests = ((case, verdict_request(prompt, case.shown)) for case in wanted)
+            ask = partial(ask_verdict, client, self._expected_model)
+            run_in_threads([partial(map, ask)] * client.throttle.most, requests, keep)
+        elif wanted and isinstance(engine, Grader):
+            items = ((case, item_by_key(self._session, case.item)) for case in wanted)
+            run_grader(engine, self._session_rubric, self._options, items, keep)
+        if len(replies) < len(cases):
             raise GaveUp(str(next(iter(failures.values()), _OUT_OF_CALLS)))
         return replies
+
+    def remember(self, engine: Grader, replies: Mapping[OpenedCase, DatedReply]) -> None:
+        """Cache verdicts that were worked out from earlier scores."""
+        keys = self._cache_keys(engine, list(replies))
+        self._cache.put({key: replies[case] for case, key in keys.items()})
+
+    def _cache_keys(self, engine: Llm | Grader, cases: Cases) -> dict[OpenedCase, str]:
+        texts = {case.item: case.content_hash for case in cases}
+        keys = cache_keys(self._session_rubric, LoadedJudge("on trial", None, engine), texts)
+        return dict(zip(cases, keys, strict=True))
 
     def _affordable(self, wanted: Sequence[T]) -> Sequence[T]:
         return wanted if self._max_calls is None else wanted[: max(0, self._max_calls - self.made)]

@@ -50,9 +50,7 @@ def _lines(rubric: Rubric, questions: Mapping[str, Sequence[Shown]]) -> Iterator
         for example, shown in enumerate(items[:_MOST_EXAMPLES], start=1):
             yield from ("", f"  Example {example}")
             texts = field_texts(shown)
-            if isinstance(shown.expected, list) and all(
-                type(text) is str for text in shown.expected
-            ):
+            if isinstance(shown.expected, list) and set(map(type, shown.expected)) == {str}:
                 texts["expected"] = "".join(f"\n- {text}" for text in shown.expected)
             for name, text in texts.items():
                 yield from _quoted(f"{name.capitalize()}: {text}")

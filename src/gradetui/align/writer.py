@@ -1,12 +1,14 @@
-"""What the model that writes guidelines and questions is asked, and how its reply is read."""
+"""The model that writes guidelines and questions: what it is asked, and what it may publish."""
 
-from collections.abc import Container, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from gradetui.align.scoring import OpenedCase, Replies, wrong_cases
+from gradetui.align.scoring import Cases, Flips, OpenedCase, Replies, wrong_cases
 from gradetui.errors import InputError
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.model import Completion, ModelRequest
@@ -14,12 +16,15 @@ from gradetui.judging.llm.replies import json_text
 from gradetui.model.chat import plain_text
 from gradetui.model.items import Shown, as_text
 from gradetui.model.rubric import Rubric
+from gradetui.model.text import visible
 
 MOST_CHANGES = 4  # in one reply, as each has a trial of its own
 MOST_QUESTIONS = 5
 LONGEST_SENTENCE = 300  # characters, of a guideline or a question
 CASES_BUDGET = 60_000  # characters, of all the cases in one request
 _MOST_MISTAKES, _MOST_AGREEMENTS = 12, 4
+_QUOTE_BYTES = 30  # of letters and digits: about six words, or ten Chinese characters
+_IDENTIFIER = re.compile(r"[\w.+-]+@[\w.-]*\w|\b(?=[\w-]*\d)[\w-]{6,}")
 
 INSTRUCTIONS = f"""\
 An automatic judge answers one pass/fail question about outputs of an AI system. It sometimes \
@@ -85,89 +90,140 @@ class WriterReply(Struct):
     doubtful_cases: list[int] = []
 
 
-class DroppedChange(Struct):
-    change: Change
-    mended: int
-    broke: list[str]  # content hashes
+class Writer:
+    """It is told what it proposed before, and keeps note of its doubts and questions."""
 
+    def __init__(
+        self, rubric: Rubric, quotes: "QuoteFinder", ask: Callable[[ModelRequest], WriterReply]
+    ) -> None:
+        self._rubric, self._quotes, self._ask = rubric, quotes, ask
+        self._seen: set[OpenedCase] = set()
+        self.dropped: dict[Change, Flips] = {}
+        self.questions: dict[str, Cases] = {}
+        self.doubted: set[OpenedCase] = set()
+        self.refused: set[str] = set()
 
-def cases_to_show(
-    cases: Sequence[OpenedCase], replies: Replies, *, seen: Container[str], broken: Container[str]
-) -> list[OpenedCase]:
-    """As many whole cases as the budget holds, and always one mistake.
+    def propose(self, judge: Llm, replies: Replies) -> list[Change]:
+        """Ask about these cases, and once more if a sentence must be reworded."""
+        if not (mistakes := wrong_cases(replies)):
+            return []
+        shown = self._cases_to_show(replies)
+        self._seen.update(shown)
+        numbered = dict(enumerate(shown, start=1))
+        unwanted = {"", *(tidied(answer.question) for answer in judge.expert_answers)}
+        changes: list[Change] = []
+        faults: dict[str, str] = {}
+        for _ in ("write", "reword"):
+            reply = self._ask(self._request(judge, shown, faults))
+            sentences = [change.guideline for change in reply.changes]
+            sentences += [written.question for written in reply.questions]
+            faults = {text: fault for text in sentences if (fault := self._fault_in(text))}
+            changes += [change for change in reply.changes if change.guideline not in faults]
+            self.doubted |= set(mistakes).intersection(map(numbered.get, reply.doubtful_cases))
+            for written in reply.questions:
+                question = tidied(written.question)
+                behind = [numbered[number] for number in written.cases if number in numbered]
+                if behind and question not in unwanted and written.question not in faults:
+                    known = self.questions.get(question, [])
+                    self.questions[question] = list(dict.fromkeys(known + behind))
+            if not faults:
+                break
+        self.refused.update(faults)
+        return list(dict.fromkeys(changes))[:MOST_CHANGES]
 
-    Mistakes that the writer has not seen come first, and so do agreements that a change broke.
-    """
-    mistakes = sorted(wrong_cases(cases, replies), key=lambda case: case.content_hash in seen)
-    agreed = [case for case in cases if replies[case.content_hash].verdict == case.label]
-    by_label = [[case for case in agreed if case.label == label] for label in ("pass", "fail")]
-    agreements = [case for case in agreed if case.content_hash in broken][:_MOST_AGREEMENTS]
-    for turn in range(_MOST_AGREEMENTS // 2):
-        agreements += [case for same in by_label for case in same[turn : turn + 1]]
-    wanted = [*mistakes[:3], *agreements[:2], *mistakes[3:_MOST_MISTAKES], *agreements[2:]]
-    shown: dict[str, OpenedCase] = {}
-    room = CASES_BUDGET
-    for case in wanted:
-        size = len(as_text(_described(case, replies)))
-        if case.content_hash not in shown and (size <= room or not shown):
-            shown[case.content_hash], room = case, room - size
-    return list(shown.values())
+    def _fault_in(self, sentence: str) -> str | None:
+        if len(sentence) > LONGEST_SENTENCE:
+            return "too long"
+        if visible(tidied(sentence)) != tidied(sentence):
+            return "holds a character that cannot be seen"
+        return "repeats words or a code of a case" if self._quotes.quotes(sentence) else None
 
+    def _cases_to_show(self, replies: Replies) -> dict[OpenedCase, dict[str, object]]:
+        """As many whole cases as the budget holds, and always one mistake.
 
-def writer_request(
-    rubric: Rubric,
-    judge: Llm,
-    cases: Sequence[OpenedCase],
-    replies: Replies,
-    *,
-    dropped: Sequence[DroppedChange],
-    questions: Sequence[str],
-    to_reword: Mapping[str, str],
-) -> ModelRequest:
-    numbers = {case.content_hash: number for number, case in enumerate(cases, start=1)}
-    prompt = judge.prompt(rubric)
-    placeholders = Shown(**{name: f"(the item's {name})" for name in rubric.show})
-    task = {
-        "judge_prompt": f"{prompt.system}\n\n{prompt.message(placeholders)}",
-        "rubric": {"question": rubric.question, "pass": rubric.pass_when, "fail": rubric.fail_when},
-        "current_guidelines": judge.guidelines,
-        "dropped_changes": [
-            {
-                **msgspec.structs.asdict(trial.change),
-                "cases_mended": trial.mended,
-                "cases_broken": len(trial.broke),
-                "broken_among_these": [numbers[key] for key in trial.broke if key in numbers],
+        Mistakes that it has not seen come first, and so do agreements that a change broke.
+        """
+        mistakes = sorted(wrong_cases(replies), key=self._seen.__contains__)
+        agreed = [case for case, reply in replies.items() if reply.verdict == case.label]
+        broken = {case for flips in self.dropped.values() for case in flips.broke}
+        agreements = [case for case in agreed if case in broken][:_MOST_AGREEMENTS]
+        by_label = [[case for case in agreed if case.label == label] for label in ("pass", "fail")]
+        for turn in range(_MOST_AGREEMENTS // 2):
+            agreements += [case for same in by_label for case in same[turn : turn + 1]]
+        shown: dict[OpenedCase, dict[str, object]] = {}
+        room = CASES_BUDGET
+        for case in mistakes[:3] + agreements[:2] + mistakes[3:_MOST_MISTAKES] + agreements[2:]:
+            described = {
+                "item": field_texts(case.shown),
+                "experts_label": case.label,
+                "experts_notes": case.notes,
+                "lead_remark": case.lead_remark,
+                "judge_verdict": replies[case].verdict,
+                "judge_explanation": replies[case].reason,
             }
-            for trial in dropped
-        ],
-        "questions_so_far": questions,
-        "cases": [
-            {"number": numbers[case.content_hash], **_described(case, replies)} for case in cases
-        ],
-    }
-    if rubric.examples and prompt.examples not in task["judge_prompt"]:
-        task["rubric_examples"] = prompt.examples
-    if to_reword:
-        task["sentences_to_reword"] = to_reword
-    user = msgspec.json.format(msgspec.json.encode(task), indent=1).decode()
-    return ModelRequest(INSTRUCTIONS, user, _SCHEMA)
+            size = len(as_text(described))
+            if case not in shown and (size <= room or not shown):
+                shown[case], room = {"number": len(shown) + 1, **described}, room - size
+        return shown
+
+    def _request(
+        self, judge: Llm, shown: Mapping[OpenedCase, dict[str, object]], faults: Mapping[str, str]
+    ) -> ModelRequest:
+        rubric, prompt = self._rubric, judge.prompt(self._rubric)
+        placeholders = Shown(**{name: f"(the item's {name})" for name in rubric.show})
+        wording = {"question": rubric.question, "pass": rubric.pass_when, "fail": rubric.fail_when}
+        task = {
+            "judge_prompt": f"{prompt.system}\n\n{prompt.message(placeholders)}",
+            "rubric": wording,
+            "current_guidelines": judge.guidelines,
+            "dropped_changes": [
+                {
+                    **msgspec.structs.asdict(change),
+                    "cases_mended": len(flips.mended),
+                    "cases_broken": len(flips.broke),
+                    "broken_among_these": [shown[c]["number"] for c in flips.broke if c in shown],
+                }
+                for change, flips in self.dropped.items()
+            ],
+            "questions_so_far": list(self.questions),
+            "cases": list(shown.values()),
+        }
+        if rubric.examples and prompt.examples not in task["judge_prompt"]:
+            task["rubric_examples"] = prompt.examples
+        if faults:
+            task["sentences_to_reword"] = faults
+        user = msgspec.json.format(msgspec.json.encode(task), indent=1).decode()
+        return ModelRequest(INSTRUCTIONS, user, _SCHEMA)
+
+
+class QuoteFinder:
+    """Finds an item's words in a sentence. Judge files are committed, and items are not."""
+
+    def __init__(self, cases: Iterable[OpenedCase], rubric: Rubric, judge: Llm) -> None:
+        texts = (" ".join(field_texts(case.shown).values()) for case in cases)
+        public = [rubric.question, rubric.pass_when, rubric.fail_when, judge.prompt(rubric).system]
+        self._items, self._public = b" ".join(map(_letters, texts)), _letters(" ".join(public))
+
+    def quotes(self, sentence: str) -> bool:
+        """Whether it repeats about six words of an item, or an email address or a long code."""
+        letters = _letters(sentence)
+        runs = [letters[at : at + _QUOTE_BYTES] for at in range(len(letters) - _QUOTE_BYTES + 1)]
+        runs += map(_letters, _IDENTIFIER.findall(sentence))
+        return any(run in self._items and run not in self._public for run in runs)
+
+
+def _letters(text: str) -> bytes:
+    """Without case, spaces and punctuation, which a loose quotation changes."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).encode()
+
+
+def tidied(text: str) -> str:
+    return " ".join(text.split())
 
 
 def field_texts(shown: Shown) -> dict[str, str]:
     """Each field as the judge reads it."""
     return {name: plain_text(value, passages=name == "context") for name, value in shown.sections()}
-
-
-def _described(case: OpenedCase, replies: Replies) -> dict[str, object]:
-    reply = replies[case.content_hash]
-    return {
-        "item": field_texts(case.shown),
-        "experts_label": case.label,
-        "experts_notes": case.notes,
-        "lead_remark": case.lead_remark,
-        "judge_verdict": reply.verdict,
-        "judge_explanation": reply.reason,
-    }
 
 
 def read_writer_reply(completion: Completion) -> WriterReply:
