@@ -29,7 +29,7 @@ def test_a_pasted_command_is_quoted_for_cmd(monkeypatch, word, pasted):
 
 def test_a_command_reads_its_case_whatever_its_code_page(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
-    load = command_target(f'"{sys.executable}" -c "{ECHO}"', 1000)
+    load = command_target(f'"{sys.executable}" -c "{ECHO}"')
     call, case = load(), {"input": "café € 日本"}
     monkeypatch.setattr(sys, "platform", "win32")
     assert json.loads(call(case).content) == case

@@ -3,16 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nsmallest
-from typing import Any, NamedTuple
+from typing import Any, TypeGuard
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.files.import_items import FileRead, file_read
+from gradetui.files.import_items import file_read
 from gradetui.files.reading import ItemReader, ReadOptions
 from gradetui.files.registry import Source
-from gradetui.files.tables.columns import Columns
 from gradetui.files.tables.item_rows import as_output
 from gradetui.gate.checks.asserts import assertion_types
 from gradetui.gate.checks.values import (
@@ -20,6 +18,7 @@ from gradetui.gate.checks.values import (
     CITED_SOURCES,
     REPORTED,
     RUN_STEPS,
+    as_json,
     case_metadata,
     run_steps,
 )
@@ -27,6 +26,7 @@ from gradetui.judging.threads import CallFailure
 from gradetui.model.chat import CALL_FIELDS, Turn, read_chat, split_chat, without_envelope
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_content, as_text, item_id
+from gradetui.model.limits import check_row
 from gradetui.model.text import one_line
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_key
 from gradetui.store.session import Session
@@ -45,12 +45,7 @@ def as_case(item: Item) -> Item:
     )
 
 
-def has_parts(reply: Any) -> bool:
-    """Whether a reply is a chat or `{output, context, tool_calls}`, and not just an answer."""
-    return _is_report(reply) or read_chat(reply) is not None
-
-
-def _is_report(reply: Any) -> bool:
+def _is_report(reply: Any) -> TypeGuard[dict[str, Any]]:
     """`{"output": 3, "unit": "kg"}` is an answer: nothing else in it speaks of a run."""
     if not isinstance(reply, dict):
         return False
@@ -59,19 +54,28 @@ def _is_report(reply: Any) -> bool:
     return read_chat(reply.get("messages")) is not None
 
 
-def with_reply(case: Item, reply: Content) -> Item | CallFailure:
-    """The item that a reply completes. A record of calls that came with the case is dropped."""
-    item = as_case(case)
+def with_reply(
+    case: Item, reply: Content, latency_ms: float | None = None, is_printed: bool = False
+) -> Item | CallFailure:
+    """The item that a reply completes. A record of calls that came with the case is dropped.
+
+    A command can only print text, so its JSON is read where it is a chat or a report.
+    """
+    if is_printed and (_is_report(document := as_json(reply)) or read_chat(document) is not None):
+        reply = document
+    try:
+        check_row({"output": reply}, None, "")
+    except InputError as error:
+        return CallFailure("gave too large or deep an output", error.cause)
+    item = replace(as_case(case), latency_ms=latency_ms)
     if run_steps(item):
         item.metadata[RUN_STEPS] = {}  # those columns are the case's
     if isinstance(reply, str):
         item.output = reply
         return item
-    report: dict[str, Any] = {"output": reply}
-    if isinstance(reply, dict) and _is_report(reply):
-        report = reply
-    if error := report.get("error"):
-        return CallFailure("returned an error", as_text(error)[:300])
+    report: dict[str, Any] = reply if _is_report(reply) else {"output": reply}
+    if reported := report.get("error"):
+        return CallFailure("returned an error", as_text(reported)[:300])
     item.metadata |= {key: report[key] for key in _RECORDS if report.get(key) is not None}
     if rest := {key: value for key, value in report.items() if key not in _PARTS}:
         item.metadata[REPORTED] = rest
@@ -110,50 +114,6 @@ def _new_turns(item: Item, turns: list[Turn]) -> list[Turn]:
     return after if sum(turn.role == "assistant" for turn in before) <= given else turns
 
 
-class Repeats(NamedTuple):
-    times: int
-    sample: int | None  # how many of the cases are repeated; all of them if None
-
-
-class CasesRead(Struct, kw_only=True):
-    read: FileRead
-    cases: int
-    items: int
-    added: int
-    assertions: dict[str, int]  # promptfoo's, counted by type
-
-
-def load_cases(
-    session: Session, source: Source, options: ReadOptions, model: str | None, repeats: Repeats
-) -> CasesRead:
-    """Add an item for each output that is still to be planned. The others must be as they were.
-
-    Call it inside a transaction. The cases are streamed, and read back for their repeats.
-    """
-    reader = ItemReader(options, need_output=False)
-    with reader.open(source) as columns:
-        plan = _RunItems(session, columns, model)
-        rows = (read.item for read in reader.items(columns) if not read.row.same_item)
-        added = add_items(session, plan.first_round(_distinct(rows), repeats))
-        read = file_read(columns)
-    reader.require_some()
-    if not (plan.has_question or read.mapping.keys() & {"id", "case"}):
-        remedy = "Add --map input=COLUMN, so that cases can be told apart."
-        raise InputError("no case has an input or an id.", remedy, file=read.file)
-    added += add_items(session, plan.later_rounds(repeats))
-    if unlisted := plan.stored.keys() - plan.ids:
-        cause = f"it has the item '{one_line(min(unlisted))}', and these cases no longer give it."
-        remedy = f"To resume it, give the same cases, --where and --repeat. {NEW_SESSION}"
-        raise InputError(cause, remedy, file=session.path)
-    return CasesRead(
-        read=read,
-        cases=len(set(plan.cases.values())),
-        items=len(plan.ids),
-        added=added,
-        assertions=dict(plan.assertions),
-    )
-
-
 def _distinct(rows: Iterable[Item]) -> Iterator[Item]:
     """Every row that is a case, and one row for each case in an earlier run's results."""
     seen: set[str] = set()
@@ -168,60 +128,79 @@ def _distinct(rows: Iterable[Item]) -> Iterator[Item]:
             yield case
 
 
-class _RunItems:
+class RunItems:
     """Names the items round by round, so that a run cut short has tried each case once first."""
 
-    def __init__(self, session: Session, columns: Columns, model: str | None) -> None:
-        self.session, self.columns, self.model = session, columns, model
-        self.stored = item_keys(session)
+    def __init__(self, session: Session, model: str | None, times: int, sample: int | None) -> None:
+        """Each case is run so many times, or only a sample of the cases is."""
+        self._session, self._model, self._times, self._sample = session, model, times, sample
+        self._stored = item_keys(session)
+        self._outputs: Counter[tuple[str, str | None]] = Counter()
+        self._has_question = False
         self.ids: set[str] = set()
         self.cases: dict[str, str] = {}  # by the id of each item of the first round
-        self.assertions: Counter[str] = Counter()
-        self.has_question = False
-        self._outputs: dict[tuple[str, str | None], int] = {}
+        self.assertions: Counter[str] = Counter()  # promptfoo's, by type
 
-    def first_round(self, rows: Iterable[Item], repeats: Repeats) -> Iterator[Item]:
+    def load(self, source: Source, options: ReadOptions) -> None:
+        """Add the items that the session lacks. The others must be as they were.
+
+        Call it inside a transaction. The cases are streamed, and read back for their repeats.
+        """
+        reader = ItemReader(options, need_output=False)
+        with reader.open(source) as self._columns:
+            rows = (read.item for read in reader.items(self._columns) if not read.row.same_item)
+            add_items(self._session, self._first_round(_distinct(rows)))
+            self.read = file_read(self._columns)
+        reader.require_some()
+        if not (self._has_question or self.read.mapping.keys() & {"id", "case"}):
+            remedy = "Add --map input=COLUMN, so that cases can be told apart."
+            raise InputError("no case has an input or an id.", remedy, file=self.read.file)
+        if self._times > 1:
+            add_items(self._session, self._later_rounds())
+        if unlisted := self._stored.keys() - self.ids:
+            cause = f"it has the item '{one_line(min(unlisted))}', which these cases do not give."
+            remedy = f"To resume it, give the same cases, --where and --repeat. {NEW_SESSION}"
+            raise InputError(cause, remedy, file=self._session.path)
+
+    def _first_round(self, rows: Iterable[Item]) -> Iterator[Item]:
         for row in rows:
-            self.has_question |= row.input is not None or row.context is not None
+            self._has_question |= row.input is not None or row.context is not None
             if "assert" in row.metadata:
                 self.assertions.update(assertion_types(row))
             is_new = self._place(row, turn=1)
             self.cases[row.id] = row.case
-            self._refuse_too_many(len(self.cases) * (1 if repeats.sample else repeats.times))
+            self._refuse_too_many(len(self.cases) * (1 if self._sample else self._times))
             if is_new:
                 yield row
 
-    def later_rounds(self, repeats: Repeats) -> Iterator[Item]:
-        if repeats.times == 1:
-            return
+    def _later_rounds(self) -> Iterator[Item]:
+        names, keys = set(self.cases.values()), item_keys(self._session)
         # By hash, so that every run of these cases repeats the same ones.
-        names = set(self.cases.values())
-        chosen = set(nsmallest(repeats.sample, names, short_digest)) if repeats.sample else names
-        keys = item_keys(self.session)
+        chosen = set(nsmallest(self._sample, names, short_digest)) if self._sample else names
         repeated = sorted(keys[id] for id, case in self.cases.items() if case in chosen)
-        self._refuse_too_many(len(self.cases) + len(repeated) * (repeats.times - 1))
-        for turn in range(2, repeats.times + 1):
-            for _, first in items_by_key(self.session, repeated):
+        self._refuse_too_many(len(self.cases) + len(repeated) * (self._times - 1))
+        for turn in range(2, self._times + 1):
+            for _, first in items_by_key(self._session, repeated):
                 if self._place(item := as_case(first), turn):
                     yield item
 
     def _place(self, item: Item, turn: int) -> bool:
         """Give the item its model, repeat number and id, and say whether the session lacks it."""
-        item.model = self.model or item.model
-        tested = item.case, item.model
-        item.repeat = self._outputs[tested] = self._outputs.get(tested, 0) + 1
-        if "id" in self.columns.mapping:
+        item.model = self._model or item.model
+        self._outputs[item.case, item.model] += 1
+        item.repeat = self._outputs[item.case, item.model]
+        if "id" in self._columns.mapping:
             item.id = item_id(item.id, None, turn)
         else:
             item.id = item_id(item.case, item.model, item.repeat)
-        file = self.columns.table.file
+        file = self._columns.table.file
         if item.id in self.ids:
             cause = f"a repeat would take the id '{one_line(item.id)}', which another case has."
             raise InputError(cause, "Give that case an id without #.", file=file)
         self.ids.add(item.id)
-        if (key := self.stored.get(item.id)) is None:
+        if (key := self._stored.get(item.id)) is None:
             return True
-        if digest(as_case(item_by_key(self.session, key))) != digest(as_case(item)):
+        if digest(as_case(item_by_key(self._session, key))) != digest(as_case(item)):
             cause = f"the case '{one_line(item.id)}' has changed since the run began."
             raise InputError(cause, NEW_SESSION, file=file)
         return False
@@ -229,4 +208,4 @@ class _RunItems:
     def _refuse_too_many(self, items: int) -> None:
         if items > MOST_ITEMS:
             cause = f"the run would have more items than the limit of {MOST_ITEMS:,}."
-            raise InputError(cause, "Use fewer cases or repeats.", file=self.columns.table.file)
+            raise InputError(cause, "Use fewer cases or repeats.", file=self._columns.table.file)

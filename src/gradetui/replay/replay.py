@@ -14,7 +14,6 @@ from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
-from gradetui.gate.checks.values import as_json
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
 from gradetui.judging.workers import Load, WorkerPool, check_loads
@@ -22,14 +21,13 @@ from gradetui.ledger.sessions import catch_up, create_recorded, open_recorded
 from gradetui.ledger.sharing import copy_labels
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
-from gradetui.model.limits import MAX_ITEM_CHARS, check_row
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
 from gradetui.model.text import one_line
-from gradetui.replay.cases import NEW_SESSION, CasesRead, Repeats, has_parts, load_cases, with_reply
+from gradetui.replay.cases import NEW_SESSION, RunItems, with_reply
 from gradetui.replay.targets import (
     Function,
-    Output,
+    Result,
     call_in_threads,
     command_target,
     function_name,
@@ -66,10 +64,6 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
 
     @property
-    def repeats(self) -> Repeats:
-        return Repeats(self.repeat, self.repeat_sample)
-
-    @property
     def target_name(self) -> str:
         if callable(self.target):
             return function_name(self.target)
@@ -98,7 +92,6 @@ class Replay(SystemUnderTest, frozen=True, kw_only=True):
     failures: list[FailureCount]
     assertions: dict[str, int]  # promptfoo's, counted by type
     carried_labels: int
-    mixed: bool = False  # never true, but programs may read it from `--json`
 
     def __bool__(self) -> bool:
         return self.items > 0 and not self.missing
@@ -124,18 +117,16 @@ def replay(
         prompt_sha256=_prompt_hash(options.prompt),
     )
     rubrics = resolve_rubrics(options.rubrics, options.like)
+    if load:
+        check_loads(load, options.target)
     if session_path(name).exists():
         with open_recorded(name) as session, session.write():
             _refuse_another_run(session, rubrics, tested)
             _claim_for_target(session, options.target_name)
-            reading = with_usual_map(reading, session)
-            cases = load_cases(session, source, reading, tested.model, options.repeats)
-            if cases.added and load:
-                check_loads(load, options.target)
+            items = RunItems(session, tested.model, options.repeat, options.repeat_sample)
+            items.load(source, with_usual_map(reading, session))
     else:
-        if load:
-            check_loads(load, options.target)
-        cases = _create(name, source, options, reading, tested, rubrics)
+        items = _create(name, source, options, reading, tested, rubrics)
     with open_recorded(name) as session:
         wanted = sorted(keys_without_output(session))
         failures = _get_outputs(session, wanted, load, options, progress)
@@ -143,15 +134,15 @@ def replay(
         return Replay(
             **asdict(tested),
             session=session.name,
-            read=cases.read,
+            read=items.read,
             rubrics=[session_rubric.rubric.id for session_rubric in active_rubrics(session)],
-            cases=cases.cases,
-            items=cases.items,
-            already=cases.items - len(wanted),
+            cases=len(set(items.cases.values())),
+            items=len(items.ids),
+            already=len(items.ids) - len(wanted),
             outputs=len(wanted) - missing,
             missing=missing,
             failures=failures,
-            assertions=cases.assertions,
+            assertions=dict(items.assertions),
             carried_labels=copy_labels(session, catch_up(session)),
         )
 
@@ -163,7 +154,7 @@ def _loader(options: RunOptions) -> Load | None:
     if options.command is None and isinstance(options.target, str):
         return function_target(options.target)
     if options.command is not None and options.target is None:
-        return command_target(options.command, MAX_ITEM_CHARS)
+        return command_target(options.command)
     remedy = "Give --target module:function or --command 'program arguments', and not both."
     raise InputError("a run needs one system to test.", remedy)
 
@@ -175,14 +166,15 @@ def _create(
     reading: ReadOptions,
     tested: SystemUnderTest,
     rubrics: Sequence[Rubric],
-) -> CasesRead:
+) -> RunItems:
     reviews = options.reviews
     if options.like is not None:
         with open_recorded(options.like) as earlier:
             reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
     with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
-        cases = load_cases(session, source, reading, tested.model, options.repeats)
-        if cases.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
+        items = RunItems(session, tested.model, options.repeat, options.repeat_sample)
+        items.load(source, reading)
+        if items.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
             others = [rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC]
             rubrics = [*others, _expectation_rubric()]
         for rubric in rubrics:
@@ -191,11 +183,11 @@ def _create(
         if options.like is not None:
             with open_recorded(options.like) as earlier:
                 copy_label_columns(earlier, session)
-        mapping = {key: column for key, column in cases.read.mapping.items() if key in ITEM_FIELDS}
+        mapping = {key: column for key, column in items.read.mapping.items() if key in ITEM_FIELDS}
         known = {key: value for key, value in asdict(tested).items() if value is not None}
         session.set_settings(replayed=True, mapping=mapping, **known)
         remember_sources(session, [source])
-    return cases
+    return items
 
 
 def _expectation_rubric() -> Rubric:
@@ -255,11 +247,11 @@ def _get_outputs(
 ) -> list[FailureCount]:
     mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
 
-    def keep(results: list[tuple[tuple[int, Item], Output | CallFailure]]) -> None:
+    def keep(results: list[tuple[tuple[int, Item], Result]]) -> None:
         nonlocal done
         finished = []
         for (key, case), result in results:
-            item = _finished(case, result, printed=options.command is not None)
+            item = result if isinstance(result, CallFailure) else with_reply(case, *result)
             if isinstance(item, CallFailure):
                 where = f"{item.detail} (item {case.id})" if item.detail else f"item {case.id}"
                 failures.add(CallFailure(item.cause, where))
@@ -284,20 +276,3 @@ def _get_outputs(
         with WorkerPool(load, name=options.target, timeout=timeout, workers=workers) as pool:
             pool.call(jobs, keep, largest_chunk=chunk)
     return failures.commonest()
-
-
-def _finished(case: Item, result: Output | CallFailure, printed: bool) -> Item | CallFailure:
-    """A command can only print text, so its JSON is read where it holds the parts of a reply."""
-    if isinstance(result, CallFailure):
-        return result
-    reply = result.content
-    if printed and has_parts(document := as_json(reply)):
-        reply = document
-    try:
-        check_row({"output": reply}, None, "")
-    except InputError as error:
-        return CallFailure("gave too large or deep an output", error.cause)
-    item = with_reply(case, reply)
-    if isinstance(item, Item):
-        item.latency_ms = result.latency_ms
-    return item

@@ -16,8 +16,8 @@ from importlib import import_module
 from inspect import iscode
 from pathlib import Path
 from tempfile import TemporaryFile
-from threading import Lock, Thread
-from typing import TYPE_CHECKING, Any, NamedTuple
+from threading import Thread
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -27,12 +27,9 @@ from gradetui.judging.user_code import function_in, load_file
 from gradetui.judging.worker_main import failure_of
 from gradetui.judging.workers import Load
 from gradetui.model.items import Content, as_content
+from gradetui.model.limits import MAX_ITEM_CHARS
 from gradetui.model.text import one_line, storable
 
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-_STARTING_LOOP = Lock()
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 _STDERR_BYTES = 2000
 
@@ -43,6 +40,10 @@ Function = Callable[[Case], object]
 class Output(NamedTuple):
     content: Content
     latency_ms: float
+    is_printed: bool = False
+
+
+Result = Output | CallFailure
 
 
 def function_target(written: str) -> Load:
@@ -56,7 +57,7 @@ def function_target(written: str) -> Load:
     return partial(_load_function, where, function)
 
 
-def command_target(written: str, most_bytes: int) -> Load:
+def command_target(written: str) -> Load:
     """Split as a shell would, but run without one. A case travels on stdin alone."""
     try:
         words = split_command(written, windows=sys.platform == "win32")
@@ -70,7 +71,7 @@ def command_target(written: str, most_bytes: int) -> Load:
         remedy = f"Give a program on the PATH, or the path of an executable file. {use_a_shell}"
         raise InputError(f"there is no program '{''.join(words[:1])}' to run.", remedy)
     # Windows itself would not find `npx`, which is npx.cmd there.
-    return partial(_load_command, [program, *words[1:]], most_bytes)
+    return partial(_load_command, [program, *words[1:]])
 
 
 def split_command(written: str, windows: bool) -> list[str]:
@@ -82,19 +83,27 @@ def split_command(written: str, windows: bool) -> list[str]:
     return list(lexer)
 
 
-def _load_function(where: str, name: str) -> Callable[[Case], Output | CallFailure]:
+def _load_function(where: str, name: str) -> Callable[[Case], Result]:
     sys.path.insert(0, str(Path.cwd()))
     sys.dont_write_bytecode = True  # a cache can outlive an edit made within the same second
     module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
     return partial(_call_function, function_in(module, name))
 
 
-def _call_function(function: Function, case: Case) -> Output | CallFailure:
+def _call_function(function: Function, case: Case) -> Result:
     began = time.perf_counter()
     result = function(case)
     latency_ms = _milliseconds_since(began)
-    content = _checked_result(result)
-    return content if isinstance(content, CallFailure) else Output(content, latency_ms)
+    if isinstance(result, str):
+        return Output(storable(result), latency_ms)
+    wrong = f"returned {'None' if result is None else type(result).__name__}, not text or JSON"
+    if result is None or isinstance(result, bytes):
+        return CallFailure(wrong)
+    try:
+        value = msgspec.json.decode(msgspec.json.encode(result, enc_hook=_dump_model))
+    except (TypeError, ValueError, RecursionError) as error:
+        return CallFailure(wrong, one_line(str(error)))
+    return Output(as_content(value), latency_ms)
 
 
 def function_name(function: Function) -> str:
@@ -113,7 +122,7 @@ def function_name(function: Function) -> str:
 def call_in_threads(
     function: Function,
     jobs: Iterable[tuple[Key, Case]],
-    keep: Callable[[list[tuple[Key, Output | CallFailure]]], object],
+    keep: Callable[[list[tuple[Key, Result]]], object],
     *,
     timeout: float,
     threads: int,
@@ -122,20 +131,20 @@ def call_in_threads(
 
     A thread cannot be killed, so a call that outlasts the timeout is left behind.
     """
-    context = copy_context()
+    context, wait_for = copy_context(), _event_loop()
 
     def awaited(case: Case) -> object:
         result = function(deepcopy(case))
-        return _wait_for(result) if isinstance(result, Awaitable) else result
+        return wait_for(result) if isinstance(result, Awaitable) else result
 
-    def settle(outcome: Future[Output | CallFailure], case: Case) -> None:
+    def settle(outcome: Future[Result], case: Case) -> None:
         try:
             outcome.set_result(context.copy().run(_call_function, awaited, case))
         except BaseException as error:
             outcome.set_result(failure_of(error))
 
-    def call(case: Case) -> Output | CallFailure:
-        outcome: Future[Output | CallFailure] = Future()
+    def call(case: Case) -> Result:
+        outcome: Future[Result] = Future()
         Thread(target=settle, args=[outcome, case], daemon=True).start()
         try:
             return outcome.result(timeout)
@@ -145,39 +154,14 @@ def call_in_threads(
     run_in_threads([partial(map, call)] * threads, jobs, keep)
 
 
-def _wait_for(awaitable: Awaitable[object]) -> object:
-    """All calls share one event loop, as an async client is tied to the first that it meets."""
-    import asyncio
-
-    async def result() -> object:
-        return await awaitable
-
-    with _STARTING_LOOP:
-        loop = _running_loop()
-    return asyncio.run_coroutine_threadsafe(result(), loop).result()
-
-
 @cache
-def _running_loop() -> "AbstractEventLoop":
-    import asyncio
+def _event_loop() -> Callable[[Awaitable[object]], object]:
+    """A function that awaits on one loop, as an async client is tied to the first that it meets."""
+    import asyncio  # late, as every worker loads this module
 
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def _checked_result(result: object) -> Content | CallFailure:
-    if isinstance(result, str):
-        return storable(result)
-    if result is None or isinstance(result, bytes):
-        return CallFailure(f"returned {'None' if result is None else 'bytes'}, not text or JSON")
-    try:
-        value = msgspec.json.decode(msgspec.json.encode(result, enc_hook=_dump_model))
-    except (TypeError, ValueError, RecursionError) as error:
-        return CallFailure(
-            f"returned {type(result).__name__}, not text or JSON", one_line(str(error))
-        )
-    return as_content(value)
+    return lambda job: asyncio.run_coroutine_threadsafe(asyncio.wait_for(job, None), loop).result()
 
 
 def _dump_model(value: Any) -> Any:
@@ -187,23 +171,26 @@ def _dump_model(value: Any) -> Any:
     return value.model_dump()
 
 
-def _load_command(words: list[str], most_bytes: int) -> Callable[[Case], Output | CallFailure]:
+def _load_command(words: list[str]) -> Callable[[Case], Result]:
     os.environ.setdefault("PYTHONIOENCODING", "utf-8")  # on Windows, Python's pipes are cp1252
-    return partial(_run_command, words, most_bytes)
+    return partial(_run_command, words)
 
 
-def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | CallFailure:
+def _run_command(words: list[str], case: Case) -> Result:
+    line = msgspec.json.encode(case)
+    if sys.platform == "win32":  # all ASCII, which a program reads whatever its code page
+        line = json.dumps(json.loads(line)).encode()
     # With files for the other two streams, one pipe can be read without fear of deadlock.
     with TemporaryFile() as stdin, TemporaryFile() as stderr:
-        stdin.write(_as_json_line(case))
+        stdin.write(line + b"\n")
         stdin.seek(0)
         began = time.perf_counter()
         with subprocess.Popen(words, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr) as process:
             assert process.stdout is not None
-            printed = process.stdout.read(most_bytes + 1)
-            if len(printed) > most_bytes:
+            printed = process.stdout.read(MAX_ITEM_CHARS + 1)
+            if len(printed) > MAX_ITEM_CHARS:
                 process.kill()
-                return CallFailure(f"printed over {most_bytes:,} bytes")
+                return CallFailure(f"printed over {MAX_ITEM_CHARS:,} bytes")
         latency_ms = _milliseconds_since(began)
         if process.returncode:
             stderr.seek(max(0, stderr.seek(0, 2) - _STDERR_BYTES))
@@ -213,15 +200,7 @@ def _run_command(words: list[str], most_bytes: int, case: Case) -> Output | Call
         text = printed.decode("utf-8-sig")
     except UnicodeDecodeError:
         return CallFailure("printed something other than UTF-8 text", "have it write UTF-8")
-    return Output(text.removesuffix("\n").removesuffix("\r"), latency_ms)
-
-
-def _as_json_line(case: Case) -> bytes:
-    """On Windows it is all ASCII, which a program reads rightly whatever its code page."""
-    line = msgspec.json.encode(case)
-    if sys.platform == "win32":
-        line = json.dumps(json.loads(line)).encode()
-    return line + b"\n"
+    return Output(text.removesuffix("\n").removesuffix("\r"), latency_ms, is_printed=True)
 
 
 def _milliseconds_since(began: float) -> float:

@@ -8,22 +8,11 @@ import click
 
 from gradetui.errors import Exit
 from gradetui.model.text import command_line, shell_word
-from gradetui.start.example import (
-    EXAMPLE_RUBRIC,
-    LEFT_TO_GRADE,
-    OUTPUTS,
-    SEED,
-    unused_folder,
-    write_demo_files,
-)
+from gradetui.start import example
+from gradetui.start.example import EXAMPLE_RUBRIC, LEFT_TO_GRADE, OUTPUTS, SEED
 from gradetui.start.schemas import SCHEMA_NAMES, schema
 from gradetui.ui.options import FILE, json_option
-from gradetui.ui.output import (
-    CommandResult,
-    has_terminal,
-    run_subcommand,
-    say,
-)
+from gradetui.ui.output import CommandResult, has_terminal, run_subcommand, say
 from gradetui.ui.terminal import Line, paragraph, styled
 
 _STEPS = 6
@@ -41,8 +30,8 @@ def demo_command(folder: Path | None) -> CommandResult:
     Example:
       gradetui demo
     """
-    folder = folder or unused_folder()
-    write_demo_files(folder)
+    folder = folder or example.unused_folder()
+    example.write_demo_files(folder)
     with chdir(folder):
         _set_up()
         _grade()
@@ -53,25 +42,20 @@ def demo_command(folder: Path | None) -> CommandResult:
 
 def _ending(folder: Path) -> list[Line]:
     """One screen, since the steps have scrolled away."""
-    shown = [
-        "People graded outputs blind, against one pass/fail question.",
-        "A judge that missed their failures was rejected.",
-        "It learnt from some of the labels, and was certified on the others.",
-        "The gate counted that judge, and stopped a release that made false claims.",
-    ]
     return [
         "",
         _heading("What you saw"),
-        *(f"  {number}. {sentence}" for number, sentence in enumerate(shown, 1)),
+        "  1. People graded outputs blind, against one pass/fail question.",
+        "  2. A judge that missed their failures was rejected.",
+        "  3. It learnt from some of the labels, and was certified on the others.",
+        "  4. The gate counted that judge, and stopped a release that made false claims.",
         "",
         "To see where each judge went wrong:",
         f"  cd {shell_word(str(folder))} && {command_line('review', 'demo')}",
         "",
         _heading("On your own outputs"),
-        *paragraph(
-            "Start from a sheet of questions and answers, or an export of chats or traces. "
-            "Every command ends by naming the next one."
-        ),
+        "Start from a sheet of questions and answers, or an export of chats or traces.",
+        "Every command ends by naming the next one.",
     ]
 
 

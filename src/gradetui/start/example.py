@@ -1,7 +1,5 @@
-"""The bundled example, and the files that `demo` makes from it."""
+"""The bundled example, a payment-status assistant, and the files that `demo` makes from it."""
 
-import csv
-import io
 import random
 from collections.abc import Iterable
 from itertools import count
@@ -18,8 +16,6 @@ from gradetui.model.labels import PassFail
 from gradetui.model.project import SESSIONS
 from gradetui.model.rubric_file import read_rubric, shipped_rubrics
 from gradetui.model.yaml_files import read_struct
-
-# The bundled example: invented outputs of a payment-status assistant.
 
 STARTER = Path(__file__).with_name("starter")
 EXAMPLE_RUBRIC = "no-false-arrival"
@@ -114,7 +110,5 @@ def write_demo_files(folder: Path) -> None:
 
 
 def _labels(outputs: Iterable[Invented]) -> bytes:
-    rows = [(entry.item.id, "model-labelled", entry.label) for entry in outputs]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([("id", "reviewer", "label"), *rows])
-    return text.getvalue().encode()
+    rows = (f"{entry.item.id},model-labelled,{entry.label}\n" for entry in outputs)
+    return "".join(["id,reviewer,label\n", *rows]).encode()

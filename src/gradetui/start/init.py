@@ -19,7 +19,7 @@ from gradetui.start.example import EXAMPLE_RUBRIC, STARTER, as_json_lines, inven
 from gradetui.store.rubrics import require_rubrics
 from gradetui.ui.options import json_option
 from gradetui.ui.output import CommandResult, SessionNext
-from gradetui.ui.terminal import Line, paragraph, styled, table
+from gradetui.ui.terminal import paragraph, styled, table
 
 CRITERIA_FILE = Path("criteria.yaml")
 EXAMPLE_OUTPUTS = Path("example-outputs.jsonl")
@@ -36,6 +36,10 @@ _CRITERIA_HEAD = """\
 # `threshold` is the share of outputs that must pass. Set your own, and then run:
 #   gradetui approve criteria.yaml --by NAME
 """
+_NO_JUDGE = (
+    "No judge is certified yet, and criteria need one. Edit the file to use another model. "
+    "If you have a judge's verdicts already:"
+)
 
 
 class Started(Struct):
@@ -77,16 +81,12 @@ def init_session(name: str | Path) -> Started:
         if not any(judges):
             content = (STARTER / _JUDGE_FILE).read_bytes()
             started.add(relative(session.project / _JUDGE_FILE), content, _COPIED[_JUDGE_FILE])
-            return started
-        path, text = relative(session.project / CRITERIA_FILE), ""
-        if not path.exists():
+        elif (path := relative(session.project / CRITERIA_FILE)).exists():
+            started.kept.append(path)
+        else:
             criteria = [_criterion(*pair, started) for pair in zip(states, judges, strict=True)]
             text = _CRITERIA_HEAD + yaml_text({"version": "v1", "criteria": criteria})
-            started.graded_by = {
-                state.rubric.id: judge.name if judge else None
-                for state, judge in zip(states, judges, strict=True)
-            }
-        started.add(path, text.encode(), _COPIED[CRITERIA_FILE])
+            started.add(path, text.encode(), _COPIED[CRITERIA_FILE])
         return started
 
 
@@ -98,6 +98,7 @@ def _certified_judge(state: RubricState) -> JudgeState | None:
 def _criterion(state: RubricState, judge: JudgeState | None, started: Started) -> dict[str, str]:
     """People decide a rubric that has no certified judge."""
     project, named = state.session.project, HUMAN
+    started.graded_by[state.rubric.id] = judge.name if judge else None
     if judge:
         named = relative(judge.file, project).as_posix() if judge.file else judge.name
     return {
@@ -143,35 +144,20 @@ def init_command(session: str | None, as_json: bool) -> CommandResult:
         for verb, paths in (("wrote", started.written), ("kept", started.kept))
         for path in paths
     )
-    step: str | SessionNext
     if session is None:
         step = command_line("new", "example", EXAMPLE_OUTPUTS, "--rubric", RUBRIC_FILE)
-    elif started.graded_by:
-        lines += ["", *_criteria_lines(started.graded_by)]
+        return CommandResult(started, lines, step, as_json)
+    if started.graded_by:
+        grades = (
+            f"Judge '{judge}' grades {rubric}, as it is certified."
+            if judge
+            else f"People grade {rubric}, as it has no certified judge."
+            for rubric, judge in started.graded_by.items()
+        )
+        lines += ["", *grades, "95% of outputs must pass: edit the file for another share."]
         step = command_line("approve", started.written[-1], "--by", "NAME")
-    else:
-        if started.written:
-            lines += ["", *_judge_lines(session)]
-        step = SessionNext(session)
-    return CommandResult(started, lines, step, as_json)
-
-
-def _criteria_lines(graded_by: dict[str, str | None]) -> list[Line]:
-    sentences = [
-        f"Judge '{judge}' grades {rubric}, as it is certified."
-        if judge
-        else f"People grade {rubric}, as it has no certified judge."
-        for rubric, judge in graded_by.items()
-    ]
-    return paragraph(
-        " ".join([*sentences, "95% of outputs must pass: edit the file for another share."])
-    )
-
-
-def _judge_lines(session: str) -> list[Line]:
-    words = ["import", "verdicts", session, "FILE", "--judge", "NAME", "--model", "MODEL"]
-    why = (
-        "No judge is certified yet, and criteria need one. Edit the file to use another model. "
-        "If you have a judge's verdicts already:"
-    )
-    return [*paragraph(why), f"  {command_line(*words)}"]
+        return CommandResult(started, lines, step, as_json)
+    if started.written:
+        words = ["import", "verdicts", session, "FILE", "--judge", "NAME", "--model", "MODEL"]
+        lines += ["", *paragraph(_NO_JUDGE), f"  {command_line(*words)}"]
+    return CommandResult(started, lines, SessionNext(session), as_json)

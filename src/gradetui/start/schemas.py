@@ -1,6 +1,6 @@
 """JSON Schemas of gradetui's files, generated from the types that read and write them."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -8,13 +8,13 @@ import msgspec
 from gradetui.errors import InputError, suggest
 
 _TYPES = {
-    "record": ("gradetui.ledger.record", "Record"),
-    "ledger": ("gradetui.ledger.entries", "Step"),
-    "decision": ("gradetui.gate.decision", "Decision"),
-    "kept-decision": ("gradetui.gate.kept_decisions", "KeptDecision"),
-    "rubric": ("gradetui.model.rubric", "Rubric"),
-    "judge": ("gradetui.judging.judge_file", "JudgeFile"),
-    "criteria": ("gradetui.gate.criteria", "Criteria"),
+    "record": "gradetui.ledger.record:Record",
+    "ledger": "gradetui.ledger.entries:Step",
+    "decision": "gradetui.gate.decision:Decision",
+    "kept-decision": "gradetui.gate.kept_decisions:KeptDecision",
+    "rubric": "gradetui.model.rubric:Rubric",
+    "judge": "gradetui.judging.judge_file:JudgeFile",
+    "criteria": "gradetui.gate.criteria:Criteria",
 }
 SCHEMA_NAMES = tuple(_TYPES)
 _TYPED_BY_PEOPLE = ("rubric", "judge", "criteria")
@@ -25,15 +25,16 @@ def schema(name: str) -> dict[str, Any]:
     """The JSON Schema of one of gradetui's files, such as `record`, `ledger` or `criteria`."""
     if name not in _TYPES:
         raise InputError(f"there is no schema '{name}'.", suggest(name, _TYPES))
-    module, kind = _TYPES[name]
-    generated = msgspec.json.schema(getattr(import_module(module), kind))
-    definitions: dict[str, dict[str, Any]] = generated["$defs"]
+    kind = resolve_name(_TYPES[name])
+    definitions: dict[str, dict[str, Any]] = msgspec.json.schema(kind)["$defs"]
     if name in _TYPED_BY_PEOPLE:
         for definition in definitions.values():
             properties = definition["properties"]
             properties.update({key: _as_typed(value) for key, value in properties.items()})
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return head | definitions.pop(kind) | {"title": f"gradetui {name}", "$defs": definitions}
+    return (
+        head | definitions.pop(kind.__name__) | {"title": f"gradetui {name}", "$defs": definitions}
+    )
 
 
 def _as_typed(strict: dict[str, Any]) -> dict[str, Any]:
