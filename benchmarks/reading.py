@@ -45,6 +45,19 @@ def _shown_offset(source, offset, document):
     return len(document.text)
 
 
+def _in_view(pane):
+    """The start and end of the part of a pane's text that is on screen."""
+    document, width = pane.document, pane.virtual_size.width
+    offsets = [
+        document.starts[row.line] + offset
+        for row in document.rows(width)[pane.top : pane.top + pane.page + 1]
+        for part in row.parts
+        if not isinstance(part, str)
+        for offset in part
+    ]
+    return min(offsets, default=0), max(offsets, default=0) + 1
+
+
 def keys_to_evidence(reader, row, link):
     """After how many keys the evidence is on screen, and after how many it is the marked sentence.
 
@@ -58,7 +71,7 @@ def keys_to_evidence(reader, row, link):
     reader.point_at_sentence(sum(first <= claim for first, _ in reader.item.claim_spans[1:]))
     on_screen = marked = float("inf")
     for keys in (1, 2, 3):
-        top, bottom = context.in_view()
+        top, bottom = _in_view(context)
         if top <= start and min(end, start + 80) <= bottom:
             on_screen = min(on_screen, keys)
         if any(style == "sentence" for _, _, style in reader.marks_in("Context", start, end)):

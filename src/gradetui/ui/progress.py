@@ -1,10 +1,8 @@
 """A progress bar on stderr, for work that turns out to be long."""
 
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 _QUIET_SECONDS = 0.7
@@ -17,21 +15,9 @@ class Advance(Protocol):
 @contextmanager
 def progress_bar(title: str) -> Iterator[Advance]:
     """Yield a function to call with how much is done. Nothing is drawn without a terminal."""
-    show_at = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
-    update: Callable[..., None] | None = None
-
-    def advance(done: int, total: int | None = None, detail: str = "") -> None:
-        nonlocal update
-        if update is None and time.monotonic() >= show_at:
-            update = _start_bar(title, stack)
-        if update:
-            update(completed=done, total=total, detail=detail)
-
-    with ExitStack() as stack:
-        yield advance
-
-
-def _start_bar(title: str, stack: ExitStack) -> Callable[..., None]:
+    if not sys.stderr.isatty():
+        yield lambda done, total=None, detail="": None
+        return
     from rich import progress
     from rich.console import Console
 
@@ -46,5 +32,13 @@ def _start_bar(title: str, stack: ExitStack) -> Callable[..., None]:
         redirect_stdout=False,
     )
     task = bar.add_task(title, total=None, detail="")
-    stack.enter_context(bar)
-    return partial(bar.update, task)
+
+    def advance(done: int, total: int | None = None, detail: str = "") -> None:
+        bar.update(task, completed=done, total=total, detail=detail)
+        if (bar.tasks[task].elapsed or 0) >= _QUIET_SECONDS:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        bar.live.stop()

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import click
@@ -22,9 +23,7 @@ DARK = Theme(
     surface="#1d2027",
     panel="#262a33",
     variables={
-        "border": "#7aa2f7",
         "border-blurred": "#3a404d",
-        "footer-background": "#262a33",
         "footer-key-foreground": "#7aa2f7",
         "block-cursor-background": "#34436b",
         "block-cursor-foreground": "#f0f3fa",
@@ -47,9 +46,7 @@ LIGHT = Theme(
     surface="#f2f1ec",
     panel="#e7e6e0",
     variables={
-        "border": "#2456b8",
         "border-blurred": "#c4c4bf",
-        "footer-background": "#e7e6e0",
         "footer-key-foreground": "#2456b8",
         "block-cursor-background": "#cbd9f5",
         "block-cursor-foreground": "#14171c",
@@ -103,39 +100,44 @@ def remember_theme(name: str) -> None:
 
 
 def text_styles(variables: dict[str, str]) -> dict[str, Style]:
-    """Styles by the names that documents use. Each mark can be told apart without colour."""
-    background = Color.parse(variables["background"])
+    """Styles by the names that documents use."""
+    return _text_styles(**variables)
 
-    def ink(name: str, **attributes: bool) -> Style:
-        colour = Style(color=Color.parse(variables[name]).rich_color)
-        return colour + Style.parse(" ".join(attributes) or "none")
+
+@cache
+def _text_styles(**colours: str) -> dict[str, Style]:
+    """Each mark can be told apart without colour."""
+    background = Color.parse(colours["background"])
+
+    def ink(name: str, attributes: str = "none") -> Style:
+        return Style(color=Color.parse(colours[name]).rich_color) + Style.parse(attributes)
 
     def wash(name: str, strength: float) -> Style:
         if background.ansi is not None:
             return Style()
-        return Style(bgcolor=background.blend(Color.parse(variables[name]), strength).rich_color)
+        return Style(bgcolor=background.blend(Color.parse(colours[name]), strength).rich_color)
 
     return {
         "": Style(),
         "strong": Style(bold=True),
         "emphasis": Style(italic=True),
         "faint": Style(dim=True),
-        "heading": ink("primary", bold=True),
+        "heading": ink("primary", "bold"),
         "lead": ink("primary"),
         "code": ink("secondary"),
         "key": ink("primary"),
         "value": ink("secondary"),
-        "call": ink("accent", bold=True),
+        "call": ink("accent", "bold"),
         "citation": ink("accent"),
-        "pass": ink("success", bold=True),
-        "fail": ink("error", bold=True),
-        "unsure": ink("warning", bold=True),
-        "differs": wash("warning", 0.28) + ink("warning", bold=True, underline=True),
-        "unsupported": ink("warning", italic=True),
+        "pass": ink("success", "bold"),
+        "fail": ink("error", "bold"),
+        "unsure": ink("warning", "bold"),
+        "differs": wash("warning", 0.28) + ink("warning", "bold underline"),
+        "unsupported": ink("warning", "italic"),
         "reworded": Style(underline=True),
         "changed": wash("accent", 0.25) + Style(bold=True),
         "sentence": wash("primary", 0.16),
         "found": wash("secondary", 0.35) + Style(bold=True, italic=True),
-        "current": ink("secondary", bold=True, reverse=True),
+        "current": ink("secondary", "bold reverse"),
         "selected": wash("primary", 0.45) or Style(reverse=True),
     }

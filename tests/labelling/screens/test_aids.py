@@ -132,6 +132,12 @@ def test_numbers_dates_and_names_that_are_nowhere_else_are_marked():
     assert marked(output, context=context) == ["Jones", "100", "2024-05-03", "April", "BACS"]
 
 
+def test_in_a_table_only_a_clash_is_marked():
+    table = "| Month | Balance |\n|-|-|\n| First | 9,189 |\n| Second | 8,378 |\n| Rate | 7% |"
+    assert marked(table, context="The rate is 6%. The loan is 10,000.") == ["7"]
+    assert marked(table, "unsupported", context="The loan is 10,000.") == []
+
+
 def test_a_calls_arguments_are_claims_and_its_results_are_evidence():
     chat = call(1, "charge", {"id": 7}, "42.1") + call(2, "refund", {"amount": 421.0}, "done 9")
     chat.append({"role": "assistant", "content": "I refunded 42.10."})
@@ -186,7 +192,7 @@ def test_marked_evidence_is_on_screen_within_three_keys():
 @needs_shared
 def test_marks_reach_flagged_spans_and_leave_sound_text_alone():
     shares = measure_marks(shared_rows("faithbench", every=1))["before any key"]
-    assert shares["spans"] >= 0.18
+    assert shares["spans"] >= 0.24
     assert shares["sound"] <= 0.04
 
 

@@ -11,7 +11,6 @@ from gradetui.labelling.screens.grading import ReconfirmScreen
 from gradetui.model.items import Item
 from gradetui.review import screens as review
 from gradetui.ui.widgets.item_view import ItemView
-from gradetui.ui.widgets.pane_group import PaneGroup
 from tests.labelling.screens.seat import labels, stored
 from tests.support import make_session, numbered_items
 
@@ -361,7 +360,7 @@ def test_review_gives_no_letter_of_the_grading_screen_another_meaning():
     in_review = meanings(
         *(owner for owner in classes if owner.__module__.startswith(review.__name__))
     )
-    in_grading = meanings(*ReconfirmScreen.__mro__[:4], ItemView, PaneGroup)
+    in_grading = meanings(*ReconfirmScreen.__mro__[:4], ItemView)
     shared = {(key, meaning) for key, meaning in in_review if key in dict(in_grading)}
     assert ("n", "Note") in shared
     assert shared <= in_grading | {("u", "Unmark")}

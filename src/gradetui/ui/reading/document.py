@@ -56,13 +56,15 @@ class Document:
         self.is_chat = is_chat
         self.text = "\n".join([line.text for line in self.lines])
         self.starts = list(accumulate([len(line.text) + 1 for line in self.lines], initial=0))
-        self.folds = list(_folds(self.lines))
-        self.closed = tuple(self.folds)
+        self.folds = self.closed = tuple(_folds(self.lines))
         self._rows: list[WrappedRow] = []
         self._wrapped_for = (-1, self.closed)
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
+
+    def line_of(self, offset: int) -> Line:
+        return self.lines[self.line_at(offset)]
 
     def closed_fold_at(self, offset: int) -> Fold | None:
         line = self.line_at(offset)
@@ -70,9 +72,6 @@ class Document:
 
     def open(self, opened: Fold) -> None:
         self.closed = tuple(fold for fold in self.closed if fold != opened)
-
-    def close_folds(self) -> None:
-        self.closed = tuple(self.folds)
 
     def rows(self, width: int) -> list[WrappedRow]:
         if self._wrapped_for != (width, self.closed):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradetui.ui.reading.document import Document, Span
 from gradetui.ui.reading.markdown import CITATION
-from gradetui.ui.reading.words import Word, read_words
+from gradetui.ui.reading.words import Kind, Word, read_words
 
 _SENTENCE_END = re.compile(
     r"(?:[.!?؟](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\bMrs\.)(?<!\b[ei]\.[ge]\.)"
@@ -18,6 +18,8 @@ _SENTENCE_END = re.compile(
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _LONGEST_SENTENCE = 500
 _STEM_LETTERS = 5
+_TOPICS: list[Kind] = ["name", "plain"]
+_AMOUNTS: list[Kind] = ["number", "unit"]
 _MOST_MATCHES = 5
 _MOST_SCORED = 500  # sentences for each word, so that a huge context costs no more for a claim
 _FLOOR = 0.2  # the share of a claim's telling words that some match must have
@@ -60,13 +62,10 @@ def is_tool_result(document: Document, span: Span) -> bool:
 def source_sentences(boxes: Mapping[str, Document]) -> Iterator[Sentence]:
     """Every sentence that could support a claim. Of the output, that is what its tools returned."""
     for box, document in boxes.items():
-        if box == "Output" and all(line.result_from is None for line in document.lines):
-            continue
         for start, end in sentence_spans(document):
             if box != "Output" or is_tool_result(document, (start, end)):
-                passage = document.lines[document.line_at(start)].passage
                 words = read_words(document.text[start:end], start)
-                yield Sentence(box, (start, end), passage, words)
+                yield Sentence(box, (start, end), document.line_of(start).passage, words)
 
 
 def cited_passages(sentence: str) -> list[int]:
@@ -78,20 +77,18 @@ def cited_passages(sentence: str) -> list[int]:
     return list(dict.fromkeys(numbers))
 
 
-def stem(word: Word) -> str:
+def stems(words: Sequence[Word], kinds: Sequence[Kind] = _TOPICS + _AMOUNTS) -> list[str]:
     """Loose enough to find `decision` from `decisive`, and too loose to tell them apart."""
-    return word.form if word.kind == "number" else word.form[:_STEM_LETTERS]
-
-
-def stems(words: Sequence[Word]) -> list[str]:
-    """Of the words that tell what a sentence is about."""
-    return [stem(word) for word in words if word.kind not in ("common", "negation")]
+    return [
+        word.form if word.kind == "number" else word.form[:_STEM_LETTERS]
+        for word in words
+        if word.kind in kinds
+    ]
 
 
 def _weighted_terms(words: Sequence[Word]) -> dict[str, float]:
     """Stems, and pairs of them. An amount counts for less, since it may be the mistake."""
-    amounts = stems([word for word in words if word.kind in ("number", "unit")])
-    topics = stems([word for word in words if word.kind in ("name", "plain")])
+    amounts, topics = stems(words, _AMOUNTS), stems(words, _TOPICS)
     pairs = map(" ".join, pairwise(topics))
     return dict.fromkeys([*amounts, *pairs], 0.5) | dict.fromkeys(topics, 1)
 
@@ -101,32 +98,32 @@ class EvidenceIndex:
 
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self._sentences = sentences
-        self._in_passage: dict[int, list[int]] = defaultdict(list)
+        self._in_passage: dict[int, list[Sentence]] = defaultdict(list)
         self._with_term: dict[str, list[int]] = defaultdict(list)
         for number, sentence in enumerate(sentences):
-            if sentence.passage:
-                self._in_passage[sentence.passage].append(number)
+            self._in_passage[sentence.passage].append(sentence)
             for term in _weighted_terms(sentence.words):
                 self._with_term[term].append(number)
 
-    def search(self, words: Sequence[Word], cited: Sequence[int] = ()) -> list[Sentence]:
-        """The best match in each passage that is cited, then the best that are above the floor."""
+    def search(self, words: Sequence[Word]) -> list[Sentence]:
+        """The best matches, if any of them is above the floor. A rare word counts for more."""
         scores: dict[int, float] = defaultdict(float)
         for term, weight in _weighted_terms(words).items():
             numbers = self._with_term.get(term, [])
-            rarity = math.log(1 + len(self._sentences) / (len(numbers) or 1))
             for number in numbers[:_MOST_SCORED]:
-                scores[number] += weight * rarity
-        in_cited = [
-            max(self._in_passage[passage], key=lambda number: scores.get(number, 0))
-            for passage in cited
-            if passage in self._in_passage
+                scores[number] += weight * math.log(1 + len(self._sentences) / len(numbers))
+        best = [self._sentences[at] for at, _ in Counter(scores).most_common(_MOST_MATCHES)]
+        best = [sentence for sentence in best if is_similar(words, sentence.words, floor=0)]
+        return best if any(is_similar(words, sentence.words) for sentence in best) else []
+
+    def best_in(self, passages: Sequence[int], words: Sequence[Word]) -> list[Sentence]:
+        """For each of these passages, its sentence with the most of these words."""
+        wanted = set(stems(words))
+        return [
+            max(sentences, key=lambda source: len(wanted & set(stems(source.words))))
+            for passage in passages
+            if passage and (sentences := self._in_passage.get(passage))
         ]
-        best = [number for number, _ in Counter(scores).most_common(_MOST_MATCHES)]
-        best = [number for number in best if is_similar(words, self._sentences[number].words, 0)]
-        if not any(is_similar(words, self._sentences[number].words) for number in best):
-            best = []
-        return [self._sentences[number] for number in dict.fromkeys(in_cited + best)]
 
 
 def is_similar(claim: Sequence[Word], source: Sequence[Word], floor: float = _FLOOR) -> bool:

@@ -16,14 +16,13 @@ from gradetui.ui.reading.evidence import (
     is_tool_result,
     sentence_spans,
     source_sentences,
-    stem,
     stems,
 )
 from gradetui.ui.reading.words import Word, clashes, iso_dates, read_words
 
 _READING_ORDER = ("Input", "Context", "Output", "Expected")
 _LONGEST_DIFFED = 20_000  # characters
-_LONGEST_MARKED = 500_000  # characters of source; past it, the marks would hold up the item
+_LONGEST_MARKED = 500_000  # characters in all; past it, the marks would hold up the item
 _HEADINGS = ("heading", "lead", "strong")
 _CLOSE = 0.6  # the share of words in common from which an Expected is worth comparing
 _FEWEST_CLAIMED = 3  # telling words; "Yes." and "Happy to help." need no support
@@ -33,6 +32,8 @@ class Claim(NamedTuple):
     """One of the output's own sentences, and what is marked in it before any key."""
 
     span: Span
+    words: list[Word]
+    sources: list[Sentence]  # the best first: those in the passages that it cites, then the similar
     is_unsupported: bool
     differences: list[Span]
 
@@ -57,18 +58,16 @@ class ReadableItem:
 
     def __init__(self, shown: Shown, *, as_source: bool = False) -> None:
         self.shown = shown
-        fields = dict(shown.sections())
         self.remark = "no context was given" if shown.context in ("", [], {}, "[]") else ""
         boxes = {
             name.title(): source_of(content) if as_source else document_of(content, name)
-            for name, content in fields.items()
+            for name, content in shown.sections()
             if name == "output" or content not in ([], {}, "[]")
         }
         boxes.setdefault("Output", Document([]))
         self.boxes = {name: boxes[name] for name in _READING_ORDER if name in boxes}
         self.differences = self._differences_from_expected()
-        self._claims: dict[Span, Claim] = {}
-        self._words, self._search = cache(self._read_claim), cache(self._search_for)
+        self.claim = cache(self._read_claim)
 
     def _differences_from_expected(self) -> dict[str, list[Span]]:
         output, expected = self.boxes["Output"], self.boxes.get("Expected")
@@ -84,10 +83,7 @@ class ReadableItem:
         """The output's own sentences, without its headings and what its tools returned."""
         output = self.boxes["Output"]
         own = [span for span in sentence_spans(output) if not is_tool_result(output, span)]
-        said = [
-            span for span in own if output.lines[output.line_at(span[0])].style not in _HEADINGS
-        ]
-        return said or own
+        return [span for span in own if output.line_of(span[0]).style not in _HEADINGS] or own
 
     @property
     def claims(self) -> list[Claim]:
@@ -112,55 +108,42 @@ class ReadableItem:
                 marks += self.claim(span).marks
         return marks
 
-    def claim(self, span: Span) -> Claim:
-        if span not in self._claims:
-            is_checked = self._can_be_checked
-            self._claims[span] = self._check(span) if is_checked else Claim(span, False, [])
-        return self._claims[span]
-
     def matches(self, claim: Claim) -> list[Match]:
         """The best first. There is none if nothing is similar and no passage is cited."""
-        words, sources = self._words(claim.span), self._search(claim.span)
-        return [_match(claim, words, source) for source in sources]
+        return [_match(claim, source) for source in claim.sources]
 
     def pair_marks(self, number: int, rank: int) -> dict[str, list[Mark]]:
         """What to mark, by box, while one of the claims is on show beside one of its matches."""
         claim = self.claim(self.claim_spans[number])
         marks: dict[str, list[Mark]] = {"Output": [(*claim.span, "sentence")]}
-        if sources := self._search(claim.span):
-            match = _match(claim, self._words(claim.span), sources[rank])
+        if claim.sources:
+            match = _match(claim, claim.sources[rank])
             marks["Output"] += match.claim_marks
             marks.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
         return marks
 
     def describe(self, number: int, rank: int = 0) -> str:
         """Words for one of the claims, while one of its matches is on show."""
-        span = self.claim_spans[number]
-        sources, context = self._search(span), self.boxes.get("Context")
-        if sources:
-            source = sources[rank]
+        claim, context = self.claim(self.claim_spans[number]), self.boxes.get("Context")
+        said = f"nothing similar was found{' in the Context' if context else ''}"
+        if claim.sources:
+            source = claim.sources[rank]
             place = f"[{source.passage}]" if source.passage else source.box
-            said = f"match {rank + 1} of {len(sources)}, in {place}"
-            if not is_similar(self._words(span), source.words, floor=0):
+            said = f"match {rank + 1} of {len(claim.sources)}, in {place}"
+            if not is_similar(claim.words, source.words, floor=0):
                 said = f"it cites {place}, which has nothing similar"
-        else:
-            said = f"nothing similar was found{' in the Context' if context else ''}"
         last = context.lines[-1].passage if context else 0
-        missing = [cited for cited in cited_passages(self._text(span)) if 0 < last < cited]
+        missing = [cited for cited in cited_passages(self._text(claim.span)) if 0 < last < cited]
         said += f". There is no passage [{missing[0]}]" if missing else ""
         return f"Sentence {number + 1} of {len(self.claim_spans)}: {said}"
 
     @cached_property
     def _can_be_checked(self) -> bool:
         """With only a question to go by, all that a good answer says would be marked."""
-        lines = self.boxes["Output"].lines
-        results = [line.text for line in lines if line.result_from is not None]
-        others = [box.text for title, box in self.boxes.items() if title != "Output"]
-        has_source = any(
-            line.result_from is not None for box in self.boxes.values() for line in box.lines
-        )
-        has_source |= "Context" in self.boxes or "Expected" in self.boxes
-        return has_source and sum(map(len, results + others)) <= _LONGEST_MARKED
+        boxes = self.boxes.values()
+        has_results = any(line.result_from is not None for box in boxes for line in box.lines)
+        has_source = has_results or "Context" in self.boxes or "Expected" in self.boxes
+        return has_source and sum(len(box.text) for box in boxes) <= _LONGEST_MARKED
 
     @cached_property
     def _sources(self) -> list[Sentence]:
@@ -182,81 +165,57 @@ class ReadableItem:
     def _text(self, span: Span) -> str:
         return self.boxes["Output"].text[slice(*span)]
 
-    def _read_claim(self, span: Span) -> list[Word]:
-        output = self.boxes["Output"]
-        number = output.line_at(span[0])
-        line, offset = output.lines[number], output.starts[number]
-        words = read_words(self._text(span), span[0], has_names=line.style != "code")
-        run_in = [
-            offset + end for start, end, style in line.marks if (start, style) == (0, "strong")
-        ]
-        return [
-            word._replace(kind="plain")  # a heading in bold has capitals of its own
-            if word.kind == "name" and run_in and word.span[1] <= run_in[0]
-            else word
-            for word in words
-        ]
-
-    def _search_for(self, span: Span) -> list[Sentence]:
-        return self._index.search(self._words(span), cited_passages(self._text(span)))
-
-    def _check(self, span: Span) -> Claim:
-        words, output = self._words(span), self.boxes["Output"]
-        if output.lines[output.line_at(span[0])].style == "code":
-            return Claim(span, False, [])
-        is_citing = bool(cited_passages(self._text(span)))  # a citation is no proof of support
-        sources = self._index.search(words) if is_citing else self._search(span)
-        differing = [
-            word
-            for word in words
-            if word.kind in ("number", "name")
-            and word.form not in self._mentioned
-            and not (word.kind == "number" and self._text(word.span).isalpha())
-        ]
-        differing += self._clashing(words, sources)
-        is_statement = not self._text(span).endswith(("?", ":", "？", "؟"))
+    def _read_claim(self, span: Span) -> Claim:
+        text, line = self._text(span), self.boxes["Output"].line_of(span[0])
+        words = read_words(text, span[0])
+        similar, cited = self._index.search(words), self._index.best_in(cited_passages(text), words)
+        sources = cited + [source for source in similar if source not in cited]
+        if line.style == "code" or not self._can_be_checked:
+            return Claim(span, words, sources, False, [])
+        clashing = clashes(words, *(source.words for source in similar)) if similar else {}
+        differences = {
+            word.span
+            for word, other in clashing.items()
+            if not self._is_rewording(word, similar[0]) or other.kind == "negation"
+        }
+        if line.cells:  # a table is mostly worked out, so only a clash is news
+            return Claim(span, words, sources, False, sorted(differences))
+        differences.update(word.span for word in words if self._is_invented(word))
+        is_statement = not text.endswith(("?", ":", "？", "؟"))
         needs_support = "Context" in self.boxes and len(set(stems(words))) >= _FEWEST_CLAIMED
-        is_unsupported = not sources and is_statement and needs_support
-        return Claim(span, is_unsupported, sorted({word.span for word in differing}))
+        is_unsupported = is_statement and needs_support and not similar  # a citation is no proof
+        return Claim(span, words, sources, is_unsupported, sorted(differences))
 
-    def _clashing(self, words: list[Word], sources: list[Sentence]) -> list[Word]:
-        """The words that clash with the best match, less those that another match bears out."""
-        suspects = [
-            claimed
-            for claimed, sourced in (clashes(words, sources[0].words) if sources else [])
-            if claimed.kind != "plain"
-            or sourced.kind == "negation"
-            or claimed.form not in self._mentioned
-        ]
-        for source in sources[1:]:
-            forms = {word.form for word in source.words}
-            if borne_out := {
-                word
-                for word in suspects
-                if word.form in forms
-                and _nearness(word, words, source) >= _nearness(word, words, sources[0])
-            }:
-                borne_out -= {clash.claimed for clash in clashes(words, source.words)}
-                suspects = [word for word in suspects if word not in borne_out]
-        return suspects
+    def _is_rewording(self, word: Word, source: Sentence) -> bool:
+        """Whether it may just stand in another place. An amount may belong to another thing."""
+        if word.kind == "name":
+            return any(word.form == other.form for other in source.words)
+        return word.kind == "plain" and word.form in self._mentioned
 
-
-def _nearness(word: Word, claim: list[Word], source: Sentence) -> int:
-    """How many of the three telling words nearest to one of a claim's a source has too."""
-    topics = [topic for topic in claim if topic.kind in ("name", "plain") and topic != word]
-    nearest = sorted(topics, key=lambda topic: abs(topic.span[0] - word.span[0]))[:3]
-    return len(set(stems(nearest)).intersection(stems(source.words)))
+    def _is_invented(self, word: Word) -> bool:
+        """Whether it is a figure or a name that the rest of the item lacks."""
+        if word.form in self._mentioned:
+            return False
+        if word.kind == "number":
+            return not self._text(word.span).isalpha()
+        output = self.boxes["Output"]
+        number = output.line_at(word.span[0])
+        at = word.span[0] - output.starts[number]
+        return word.kind == "name" and not any(  # a heading in bold has capitals of its own
+            (start, style) == (0, "strong") and at < end
+            for start, end, style in output.lines[number].marks
+        )
 
 
-def _match(claim: Claim, words: list[Word], source: Sentence) -> Match:
+def _match(claim: Claim, source: Sentence) -> Match:
     """What both say stays quiet. Facts that differ are loud, and other words less so."""
     shared = set(stems(source.words))
-    unshared = [word.span for word in words if stems([word]) and stem(word) not in shared]
+    unshared = [word.span for word in claim.words if not shared.issuperset(stems([word]))]
     styles = dict.fromkeys(unshared, "reworded") | dict.fromkeys(claim.differences, "differs")
     counterparts = {
-        clash.source.span: styles[clash.claimed.span]
-        for clash in clashes(words, source.words)
-        if clash.claimed.span in styles
+        other.span: styles[word.span]
+        for word, other in clashes(claim.words, source.words).items()
+        if word.span in styles
     }
     claim_marks, marks = (
         sorted((*span, style) for span, style in side.items()) for side in (styles, counterparts)

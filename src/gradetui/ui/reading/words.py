@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from gradetui.ui.reading.document import Span
@@ -53,8 +52,7 @@ _UNITS = _spellings(
     "second/sec minute/min hour/hr/h day week month year/yr %/percent $/dollar/usd €/euro/eur "
     "¥/yen cent hundred thousand/k billion/bn trillion"
 )
-_DENYING_PREFIXES = ("un", "in", "im", "ir", "il", "non", "dis", "ab")
-_MOST_PAIRS = 10_000  # of words; longer "sentences" are rows of data, and slow to compare
+_NEGATION_REACH = 3  # telling words
 _CURRENCIES = "$€£¥"
 _ACCENT = re.compile(f"[{ACCENTS}]")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|ly|ies|ied|[esy])$")
@@ -66,7 +64,7 @@ class Word(NamedTuple):
     kind: Kind
 
 
-def read_words(text: str, offset: int = 0, *, has_names: bool = True) -> list[Word]:
+def read_words(text: str, offset: int = 0) -> list[Word]:
     """The words of one sentence, less citations and links. Its text starts at `offset`."""
     text = _NOT_WORDS.sub(lambda skipped: " " * len(skipped[0]), text)
     words: list[Word] = []
@@ -77,7 +75,7 @@ def read_words(text: str, offset: int = 0, *, has_names: bool = True) -> list[Wo
         follows_amount = words and words[-1].kind in ("number", "unit")
         if unit and (token[0] in _CURRENCIES or follows_amount):
             form, kind = unit, "unit"
-        elif kind == "plain" and has_names and _is_name(text, start, end):
+        elif kind == "plain" and _is_name(text, start, end):
             kind = "name"
         words.append(Word((offset + start, offset + end), form, kind))
     return words
@@ -117,94 +115,36 @@ def iso_dates(text: str) -> Iterator[str]:
         yield f"{year}-{number:02}-{int(day or day_second):02}"
 
 
-class Clash(NamedTuple):
-    """A word of a claim, and the word that its source has in that place."""
+class _Fact(NamedTuple):
+    """What a sentence has in one place, such as the number after `warfarin`."""
 
-    claimed: Word
-    source: Word
-
-
-def clashes(claim: Sequence[Word], source: Sequence[Word]) -> list[Clash]:
-    """Where two sentences run alike but for one word, or one denies what the other says."""
-    if len(claim) * len(source) > _MOST_PAIRS:
-        return []
-    return [
-        *_swaps(claim, source),
-        *(Clash(negation, denied) for negation, denied in _denials(claim, source)),
-        *(Clash(denied, negation) for negation, denied in _denials(source, claim)),
-    ]
+    place: tuple[str, str]
+    value: str
+    word: Word
 
 
-def _swaps(claim: Sequence[Word], source: Sequence[Word]) -> Iterator[Clash]:
-    """Each word is set beside the one in the source whose neighbours are most like its own."""
-    claimed_forms, source_forms = ({word.form for word in words} for words in (claim, source))
-    source_neighbours = [_neighbours(source, place) for place in range(len(source))]
-    for at, word in enumerate(claim):
-        if word.kind in ("number", "unit"):  # it may be in the source, and belong to another thing
-            places = [place for place, other in enumerate(source) if other.kind == word.kind]
-        elif word.kind in ("name", "plain") and word.form not in source_forms:
-            places = [
-                place for place, other in enumerate(source) if other.form not in claimed_forms
-            ]
-        else:
-            continue
-        neighbours = _neighbours(claim, at)
-        fits = [
-            (_fit(claim, at, source, place), source[place].form == word.form, source[place])
-            for place in places
-            if not neighbours.isdisjoint(source_neighbours[place])
-        ]
-        fit, is_same, counterpart = max(fits, default=(0, True, word))
-        if not is_same and fit >= (2 if word.form in source_forms else 1):
-            yield Clash(word, counterpart)
-
-
-def _neighbours(words: Sequence[Word], at: int) -> set[str]:
-    return {words[near].form for near in (at - 1, at + 1) if 0 <= near < len(words)}
-
-
-def _fit(claim: Sequence[Word], at: int, source: Sequence[Word], place: int) -> int:
-    """How many telling neighbours two words share, or 0 if that is too few to pair them."""
-    word, other = claim[at], source[place]
-    before, after = (_shared_run(claim, at, source, place, step) for step in (-1, 1))
-    telling = sum(neighbour.kind != "common" for neighbour in before + after)
-    if word.kind == other.kind != "plain":
-        return telling
-    shorter, longer = sorted((word.form, other.form), key=len)
-    if longer.endswith(shorter) and longer.removesuffix(shorter) in _DENYING_PREFIXES:
-        return len(before + after)
-    is_enclosed = (before or at == 0) and (after or at + 1 == len(claim))
-    return telling if is_enclosed and telling >= 2 and other.kind in ("name", "plain") else 0
-
-
-def _shared_run(
-    claim: Sequence[Word], at: int, source: Sequence[Word], other: int, step: int
-) -> list[Word]:
-    """The words, up to three, that both sentences have on one side of a place."""
-    run: list[Word] = []
-    for _ in range(3):
-        at, other = at + step, other + step
-        if not (0 <= at < len(claim) and 0 <= other < len(source)):
-            break
-        if claim[at].form != source[other].form:
-            break
-        run.append(claim[at])
-    return run
-
-
-def _denials(denying: Sequence[Word], other: Sequence[Word]) -> Iterator[tuple[Word, Word]]:
-    """Each negation of one sentence, with the word that it denies where the other affirms it."""
-    denied_too = {denied.form for _, denied in _negated(other)}
-    for negation, denied in _negated(denying):
-        for at, word in enumerate(other):
-            is_near_negation = any(w.kind == "negation" for w in other[max(0, at - 6) : at])
-            if word.form == denied.form and word.form not in denied_too and not is_near_negation:
-                yield negation, word
-                break
-
-
-def _negated(words: Sequence[Word]) -> Iterator[tuple[Word, Word]]:
+def _facts(words: Sequence[Word]) -> Iterator[_Fact]:
+    """A number, unit or name is placed by the word before it, and a plain word by both sides."""
     telling = [word for word in words if word.kind != "common"]
-    for negation, denied in pairwise(telling):
-        if negation.kind == "negation" and denied.form not in ("onl", "just"):
-            yield negation, denied
+    forms = ["", *(word.form for word in telling), ""]
+    for at, word in enumerate(telling, start=1):
+        before, after = forms[at - 1], forms[at + 1]
+        if word.kind != "negation":
+            yield _Fact((before, after if word.kind == "plain" else word.kind), word.form, word)
+            if "not" not in forms[max(0, at - _NEGATION_REACH) : at]:
+                yield _Fact(("whether", word.form), "affirmed", word)
+        elif after not in ("onl", "just"):
+            yield _Fact(("whether", after), "denied", word)
+
+
+def clashes(
+    claim: Sequence[Word], best: Sequence[Word], *others: Sequence[Word]
+) -> dict[Word, Word]:
+    """The words of a claim that no source bears out, each with what the best has in its place."""
+    borne_out = {(fact.place, fact.value) for words in (best, *others) for fact in _facts(words)}
+    in_best = {fact.place: fact.word for fact in _facts(best)}
+    return {
+        word: in_best[place]
+        for place, value, word in _facts(claim)
+        if place in in_best and (place, value) not in borne_out
+    }

@@ -1,20 +1,25 @@
-"""The widget that shows one item, with Find and the reading aids."""
+"""The widget that shows one item: its boxes, scrolling and folds, Find and the evidence."""
 
+from collections import deque
 from collections.abc import Mapping
 from itertools import islice
 from typing import ClassVar, NamedTuple
 
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.widget import Widget
 
 from gradetui.model import items
 from gradetui.model.items import Shown
 from gradetui.ui.reading.contents import document_of
-from gradetui.ui.reading.document import Document, Mark, Span
-from gradetui.ui.reading.item import Match, ReadableItem, touching
+from gradetui.ui.reading.document import Document, Fold, Mark, Span
+from gradetui.ui.reading.item import ReadableItem, touching
 from gradetui.ui.reading.search import find_phrase
+from gradetui.ui.themes import text_styles
+from gradetui.ui.widgets.layout import Arrangement, arrange
 from gradetui.ui.widgets.pane import FAINT, TextPane
-from gradetui.ui.widgets.pane_group import PaneGroup
+from gradetui.ui.widgets.prompt import PromptBar, StatusLine
 from gradetui.ui.widgets.text import inert
 
 MOST_MATCHES = 999  # in each box
@@ -23,43 +28,81 @@ _ON_TOP = {"differs": 1, "found": 2, "current": 3}  # of the washes over whole s
 Beside = Mapping[str, items.Content | Document]
 
 
-class _Place(NamedTuple):
+class _Stop(NamedTuple):
+    """A place to which Find or the evidence keys lead, with what to mark and say there."""
+
     box: str
     span: Span
+    marks: dict[str, list[Mark]]
+    message: str
 
 
-class ItemView(PaneGroup):
-    """Give it an item with `show`. Every text that it is given stays inert."""
+def _command(keys: str, action: str, name: str = "", tooltip: str = "") -> Binding:
+    """The status line hints at these, and the palette lists those with a tooltip."""
+    return Binding(keys, action, name, show=False, tooltip=tooltip)
+
+
+class ItemView(Widget, can_focus=True):
+    """Give it an item with `show`. It keeps the focus, and its keys act on the box marked ▸."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "right_square_bracket",
-            "next_sentence(1)",
-            "Next sentence",
-            show=False,
-            tooltip="Show the output's next sentence beside its best match",
-        ),
-        Binding("left_square_bracket", "next_sentence(-1)", show=False),
-        Binding("e", "next_match", "Next best match", show=False, tooltip="For this sentence"),
-        Binding("slash,ctrl+f", "find", "Find", show=False, tooltip="Find words in this item"),
-        Binding("enter", "next_place", show=False),
-        Binding("m", "source", "Source", show=False, tooltip="Show the text as it was written"),
-        Binding("escape", "clear", show=False),
+        _command("space", "read_on", "Read on", "Page through every box"),
+        _command("down,j", "scroll(1, 0)"),
+        _command("up,k", "scroll(-1, 0)"),
+        _command("pagedown", "scroll(0, 1)"),
+        _command("pageup,b", "scroll(0, -1)"),
+        _command("end", "scroll(0, 1000000000)"),
+        _command("home", "scroll(0, -1000000000)"),
+        _command("tab", "next_box(1)", "Next box", "Go to the next box"),
+        _command("shift+tab", "next_box(-1)"),
+        _command("z", "zoom", "Zoom", "Give the whole window to one box"),
+        _command("x", "open_fold", "Open a fold", "Such as earlier turns"),
+        _command("right_square_bracket", "next_sentence(1)", "Next sentence", "Beside its match"),
+        _command("left_square_bracket", "next_sentence(-1)"),
+        _command("e", "next_match", "Next best match", "For this sentence"),
+        _command("slash,ctrl+f", "find", "Find", "Find words in this item"),
+        _command("enter", "next_place"),
+        _command("m", "source", "Source", "Show the text as it was written"),
+        _command("escape", "clear"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self.item: ReadableItem | None = None
-        self._is_source = False
+        self.panes: dict[str, TextPane] = {}
+        self.status, self.prompt = StatusLine(), PromptBar()
+        self.chosen = self._active = ""
+        self.zoomed = self._is_source = False
+        self.optional = ""  # the title of a box that is left out where room is short
+        self._spare = [TextPane(self.marks_in), TextPane(self.marks_in)]  # mounting one is slow
         self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
-        self._phrase = ""
-        self._found: dict[str, list[Span]] = {}  # where the phrase is, by box
-        self._places: list[_Place] = []
-        self._matches: list[Match] = []  # of the sentence that is pointed at
-        self._pointed_at: dict[str, list[Mark]] = {}
-        self._place = self._rank = 0
-        self._sentence: int | None = None
+        self._clear_marks()
+
+    def compose(self) -> ComposeResult:
+        yield from (*self.panes.values(), *self._spare, self.status, self.prompt)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._lay_out))
+
+    def focus_on_click(self) -> bool:
+        return not self.prompt.is_open
+
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def on_show(self) -> None:
+        """While hidden it has no size, so what it was given then has yet to be laid out."""
+        self._lay_out()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self.prompt.is_open or (not self.item and action != "next_box"):
+            return False
+        if action == "next_place":
+            return bool(self._phrase and self._stops)
+        return action != "clear" or bool(self._phrase or self._stops or self.zoomed)
+
+    # What is on show
 
     def show(
         self, shown: Shown | None, beside: Beside | None = None, *, keep_place: bool = False
@@ -83,11 +126,15 @@ class ItemView(PaneGroup):
         self.say("")
         self.set_beside(beside or {})
 
+    def start_over(self) -> None:
+        """Forget what the reader chose and zoomed in on."""
+        self.chosen, self.zoomed = "", False
+
     def prepare(self, *likely: Shown) -> None:
         """Do now the work of showing the items that may come next."""
         self._upcoming = [self._readable(shown) for shown in likely]
         for item in self._upcoming:
-            arrangement = self.arrangement_of(item.boxes)
+            arrangement = self._arrange(item.boxes)
             for title in arrangement.regions:
                 item.boxes[title].rows(arrangement.text_size(title)[0])
             item.marks_in("Output", 0, _FIRST_PAGE)
@@ -97,17 +144,30 @@ class ItemView(PaneGroup):
         return next(ready, None) or ReadableItem(shown)
 
     def set_beside(self, beside: Beside) -> None:
-        """Replace the further boxes, and keep the reader's place in the item."""
+        """Replace the further boxes. A pane that still has the same document keeps its place."""
         self._beside = {
             title: box if isinstance(box, Document) else document_of(box)
             for title, box in beside.items()
         }
-        self.set_boxes(self.item.boxes | self._beside if self.item else {})
+        boxes = self.item.boxes | self._beside if self.item else {}
+        self._spare += [pane for title, pane in self.panes.items() if title not in boxes]
+        self.panes = {title: self.panes.get(title) or self._take_pane() for title in boxes}
+        for title, pane in self.panes.items():
+            pane.load(title, boxes[title])
+            pane.remarks = self._remarks(title)
+        if self.chosen not in boxes:
+            self.start_over()
         if self._phrase:
             self._clear_marks()  # it may have been found in a box that has gone
-        for title, pane in self.panes.items():
-            pane.remarks = self._remarks(title)
-        self.lay_out()
+        self._lay_out()
+
+    def _take_pane(self) -> TextPane:
+        if self._spare:
+            return self._spare.pop(0)
+        pane = TextPane(self.marks_in)
+        if self.status.is_attached:
+            self.mount(pane)
+        return pane
 
     def _remarks(self, box: str) -> list[Content]:
         """The marks are explained where they are, for a reader who has no manual."""
@@ -121,12 +181,12 @@ class ItemView(PaneGroup):
         return remarks
 
     def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
-        standing = self.item.marks_in(box, start, end) if self.item else []
-        found = [(*span, "found") for span in touching(self._found.get(box, []), start, end)]
-        pointed = [
-            mark for mark in self._pointed_at.get(box, []) if start < mark[1] and mark[0] < end
-        ]
-        return sorted(standing + pointed + found, key=lambda mark: _ON_TOP.get(mark[2], 0))
+        """What is marked in a stretch of a box's text."""
+        marks = self.item.marks_in(box, start, end) if self.item else []
+        pointed_at = self._stops[0].marks.get(box, []) if self._stops else []
+        marks += [mark for mark in pointed_at if start < mark[1] and mark[0] < end]
+        marks += [(*span, "found") for span in touching(self._found.get(box, []), start, end)]
+        return sorted(marks, key=lambda mark: _ON_TOP.get(mark[2], 0))
 
     def say(self, text: str, style: str = "") -> None:
         """Put a message under the item. `style` is such as `bold $success`."""
@@ -137,41 +197,6 @@ class ItemView(PaneGroup):
         """When the output was first drawn, on the clock of `Event.time`."""
         return self.panes["Output"].drawn_at if self.item else None
 
-    def hints(self) -> list[tuple[str, str]]:
-        if self._places:
-            return [("enter", "next match"), ("esc", "clear")]
-        if self._sentence is not None:
-            following = [("e", "next best")] if len(self._matches) > 1 else []
-            return [*following, ("] [", "sentence"), ("esc", "clear")]
-        if not self.item:
-            return []
-        evidence = [("]", "evidence")] if len(self.item.boxes) > 1 else []
-        return [*evidence, *super().hints(), ("/", "find"), ("m", "source")]
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if self.prompt.is_open or (not self.item and action != "next_box"):
-            return False
-        is_marked = bool(self._phrase) or self._sentence is not None
-        return {"next_place": bool(self._places), "clear": is_marked or self.zoomed}.get(
-            action, True
-        )
-
-    def _clear_marks(self) -> None:
-        self._phrase, self._found, self._places = "", {}, []
-        self._sentence, self._matches = None, []
-        self._point_at({})
-
-    def _point_at(self, marks: dict[str, list[Mark]]) -> None:
-        self._pointed_at = marks
-        for pane in self.panes.values():
-            pane.refresh()
-
-    def action_clear(self) -> None:
-        self._clear_marks()
-        self.zoomed = False
-        self.say("")
-        self.lay_out()
-
     def action_source(self) -> None:
         if self.item:
             appeared_at, self._is_source = self.appeared_at, not self._is_source
@@ -181,36 +206,182 @@ class ItemView(PaneGroup):
             self.set_beside(self._beside)
             self.panes["Output"].drawn_at = appeared_at
 
+    # Sharing the room, and moving about
+
+    def _arrange(self, boxes: Mapping[str, Document]) -> Arrangement:
+        return arrange(boxes, self.size.width, self.size.height - 1, self.chosen, self.optional)
+
+    def _lay_out(self) -> None:
+        if not self.is_attached:
+            return
+        shown = [self.chosen] if self.zoomed else self.panes
+        arrangement = self._arrange({title: self.panes[title].document for title in shown})
+        styles = text_styles(self.app.theme_variables)
+        for pane in self._spare:
+            pane.display = False
+        for pane in self.panes.values():
+            pane.fit(arrangement, styles)
+        self._active = self.chosen or next(filter(self.is_in_view, self._unread()), "Output")
+        for title, pane in self.panes.items():
+            pane.set_active(title == self._active)
+        self.status.hint(self._hints())
+
+    def _hints(self) -> list[tuple[str, str]]:
+        """The keys that would do something now, most useful first."""
+        if self._stops and self._phrase:
+            return [("enter", "next match"), ("esc", "clear")]
+        if self._stops:
+            following = [("e", "next best")] if len(self._stops) > 1 else []
+            return [*following, ("] [", "sentence"), ("esc", "clear")]
+        if not self.item:
+            return []
+        documents = [pane.document for pane in self.panes.values()]
+        is_folded = any(document.closed for document in documents)
+        is_useful = {
+            ("]", "evidence"): len(self.item.boxes) > 1,
+            ("z", "back"): self.zoomed,
+            ("space", "read on"): self._unread(),
+            ("x", "open ▸" if is_folded else "fold"): any(box.folds for box in documents),
+            ("tab", "next box"): any(pane.max_scroll_y for pane in self.panes.values()),
+        }
+        return [*filter(is_useful.get, is_useful), ("/", "find"), ("m", "source")]
+
+    def is_in_view(self, title: str) -> bool:
+        return title in self.panes and self.panes[title].display
+
+    def _titles(self) -> list[str]:
+        """Of the boxes that keys lead to, with the Output first."""
+        titles = [title for title in self.panes if title != self.optional or self.is_in_view(title)]
+        return sorted(titles, key=lambda title: title != "Output")
+
+    def _unread(self) -> list[str]:
+        return [title for title in self._titles() if self.panes[title].has_more]
+
+    def _choose(self, title: str) -> None:
+        if title != self.chosen:
+            self.chosen = title
+            self._lay_out()
+
+    def action_scroll(self, rows: int, pages: int) -> None:
+        if pane := self.panes.get(self._active):
+            pane.go_to(pane.top + rows + pages * pane.page)
+
+    def action_read_on(self) -> None:
+        """Turn a page of this box, or else of the next one that has more."""
+        if unread := self._unread():
+            self.turn_page(self._active if self._active in unread else unread[0])
+
+    def turn_page(self, box: str) -> None:
+        pane, unread = self.panes[box], self._unread()
+        next_top = pane.top + pane.page if pane.display else pane.top
+        self._choose(box)
+        pane.go_to(next_top)
+        for title, other in self.panes.items():
+            if title not in unread:  # giving up its room must not make a box unread again
+                other.go_to(other.max_scroll_y)
+        self.status.hint(self._hints())
+
+    def action_next_box(self, step: int) -> None:
+        """Past the last box, the focus moves on to whatever else the screen has."""
+        titles = self._titles()
+        at = titles.index(self._active) + step if self._active in titles else -1
+        if titles:
+            self._choose(titles[at % len(titles)])
+        if not 0 <= at < len(titles):
+            (self.screen.focus_next if step > 0 else self.screen.focus_previous)()
+
+    def action_zoom(self) -> None:
+        if self.panes:
+            self.chosen, self.zoomed = self._active, not self.zoomed
+            self._lay_out()
+
+    def action_open_fold(self) -> None:
+        """Open the next fold, of this box first. When none is left, close them all."""
+        for title in sorted(self.panes, key=lambda title: title != self._active):
+            if closed := self.panes[title].document.closed:
+                self._open_fold(title, closed[0])
+                return
+        for pane in self.panes.values():
+            pane.document.closed = pane.document.folds
+        self.chosen = self.chosen if self.zoomed else ""
+        self._lay_out()
+
+    def _open_fold(self, title: str, fold: Fold) -> None:
+        self.panes[title].document.open(fold)
+        self.chosen = title
+        self._lay_out()
+        self.panes[title].go_to_line(max(0, fold.first - 1))
+
+    def on_text_pane_clicked(self, event: TextPane.Clicked) -> None:
+        event.stop()
+        pane, offset = event.pane, event.offset
+        if not self.item or self.prompt.is_open or pane.text_selection:
+            return
+        has_evidence = pane.title == "Output" and len(self.item.boxes) > 1
+        if offset is None:
+            self._choose(pane.title)
+        elif fold := pane.document.closed_fold_at(offset):
+            self._open_fold(pane.title, fold)
+        elif has_evidence and (spans := touching(self.item.claim_spans, offset, offset + 1)):
+            self.point_at_sentence(self.item.claim_spans.index(spans[0]))
+        else:
+            self._choose(pane.title)
+
+    # Find and the evidence: each is a round of stops, of which the first is on show
+
+    def _clear_marks(self) -> None:
+        self._phrase = ""
+        self._found: dict[str, list[Span]] = {}  # where the phrase is, by box
+        self._sentence: int | None = None
+        self._stops: deque[_Stop] = deque()
+
+    def action_clear(self) -> None:
+        self._clear_marks()
+        self.zoomed = False
+        self.say("")
+        self._lay_out()
+
+    def _show_stop(self) -> None:
+        stop = self._stops[0]
+        self.chosen = stop.box
+        self._lay_out()
+        self._reveal(stop.box, stop.span)
+        if self.item and self._sentence is not None:
+            self._reveal("Output", self.item.claim_spans[self._sentence])
+        self.say(stop.message)
+
+    def _reveal(self, title: str, span: Span) -> None:
+        if fold := self.panes[title].document.closed_fold_at(span[0]):
+            self._open_fold(title, fold)
+        self.panes[title].reveal(span)
+
+    def action_next_place(self) -> None:
+        self._stops.rotate(-1)
+        self._show_stop()
+
     def action_find(self) -> None:
         self.prompt.ask("Find", self.find, self._phrase, "words in this item", select=True)
 
     def find(self, phrase: str) -> None:
         """Mark a phrase wherever it occurs, and go to the first place."""
         self._clear_marks()
-        self._phrase, self._place = phrase, -1
+        self._phrase = phrase
         for title, pane in self.panes.items():
-            spans = find_phrase(phrase, pane.document.text)
-            self._found[title] = list(islice(spans, MOST_MATCHES))
-            self._places += [_Place(title, span) for span in self._found[title]]
-        self.action_next_place()
-
-    def action_next_place(self) -> None:
-        counts = {title: len(spans) for title, spans in self._found.items()}
+            self._found[title] = list(islice(find_phrase(phrase, pane.document.text), MOST_MATCHES))
         tally = ", ".join(
-            f"{title} {counts[title]}{'+' if counts[title] == MOST_MATCHES else ''}"
-            for title in sorted(counts, key=lambda title: title != "Output")
-            if counts[title] or title not in self._beside
+            f"{title} {len(spans)}{'+' if len(spans) == MOST_MATCHES else ''}"
+            for title, spans in sorted(self._found.items(), key=lambda pair: pair[0] != "Output")
+            if spans or title not in self._beside
         )
-        if self._places:
-            self._place = (self._place + 1) % len(self._places)
-            title, span = self._places[self._place]
-            self._point_at({title: [(*span, "current")]})
-            self.choose(title)
-            self.reveal(title, span)
-            self.say(f"{tally} · “{self._phrase}”, {self._place + 1} of {len(self._places):,}")
+        places = [(title, span) for title, spans in self._found.items() for span in spans]
+        for number, (title, span) in enumerate(places, start=1):
+            message = f"{tally} · “{phrase}”, {number} of {len(places):,}"
+            self._stops.append(_Stop(title, span, {title: [(*span, "current")]}, message))
+        if places:
+            self._show_stop()
         else:
-            self.say(f"{tally} · “{self._phrase}” is not in this item." if self._phrase else "")
-        self.status.hint(self.hints())
+            self.say(f"{tally} · “{phrase}” is not in this item." if phrase else "")
+            self._lay_out()
 
     def action_next_sentence(self, step: int) -> None:
         if self.item and self.item.claim_spans:
@@ -221,39 +392,17 @@ class ItemView(PaneGroup):
         """Mark one of the output's sentences, and show its best match."""
         assert self.item
         self._clear_marks()
-        self._sentence, self._rank = number, -1
-        self._matches = self.item.matches(self.item.claim(self.item.claim_spans[number]))
-        self.action_next_match()
+        self._sentence, self.zoomed = number, False
+        claim = self.item.claim(self.item.claim_spans[number])
+        places = [(source.box, source.span) for source in claim.sources]
+        for rank, (box, span) in enumerate(places or [("Output", claim.span)]):
+            marks, message = self.item.pair_marks(number, rank), self.item.describe(number, rank)
+            self._stops.append(_Stop(box, span, marks, message))
+        self._show_stop()
 
     def action_next_match(self) -> None:
-        if not self.item or self._sentence is None:
+        if self._sentence is None:
             self.action_next_sentence(1)
-            return
-        if self.zoomed:
-            self.action_zoom()
-        if self._matches:
-            self._rank = (self._rank + 1) % len(self._matches)
-            match = self._matches[self._rank]
-            self.choose(match.box)
-            self.reveal(match.box, match.span)
-        self._point_at(self.item.pair_marks(self._sentence, self._rank))
-        self.reveal("Output", self.item.claim_spans[self._sentence])
-        self.say(self.item.describe(self._sentence, self._rank))
-        self.status.hint(self.hints())
-
-    def on_text_pane_clicked(self, event: TextPane.Clicked) -> None:
-        event.stop()
-        pane, offset = event.pane, event.offset
-        if not self.item or self.prompt.is_open or pane.text_selection:
-            return
-        is_claim = pane.title == "Output" and len(self.item.boxes) > 1
-        if offset is not None and (fold := pane.document.closed_fold_at(offset)):
-            self.open_fold(pane.title, fold)
-        elif (
-            offset is not None
-            and is_claim
-            and (spans := touching(self.item.claim_spans, offset, offset + 1))
-        ):
-            self.point_at_sentence(self.item.claim_spans.index(spans[0]))
         else:
-            self.choose(pane.title)
+            self.zoomed = False
+            self.action_next_place()

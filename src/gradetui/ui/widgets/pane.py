@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
@@ -17,29 +18,27 @@ from textual.strip import Strip
 
 from gradetui.ui import clock
 from gradetui.ui.reading.document import Document, Mark, Span, WrappedRow
+from gradetui.ui.widgets.layout import Arrangement
 from gradetui.ui.widgets.text import inert
 
 FAINT = "$foreground 60%"
 
 
 class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
-    """The reader gives it a document, a size, styles, and a way to ask what is marked."""
-
     ALLOW_SELECT = True
 
+    @dataclass
     class Clicked(Message):
-        def __init__(self, pane: "TextPane", offset: int | None) -> None:
-            super().__init__()
-            self.pane, self.offset = pane, offset
+        pane: "TextPane"
+        offset: int | None  # in the document's text
 
-    def __init__(self) -> None:
+    def __init__(self, marks_in: Callable[[str, int, int], list[Mark]]) -> None:
+        """`marks_in` says what is marked in a stretch of the box with a title."""
         super().__init__()
-        self.title = ""
-        self.document = Document([])
-        self.marks_in: Callable[[str, int, int], list[Mark]] = lambda box, start, end: []
+        self.title, self.document, self._marks_in = "", Document([]), marks_in
         self.remarks: list[Content] = []  # they follow the title
         self.end_was_shown = False
-        self.text_styles: Mapping[str, Style] = {}
+        self._text_styles: Mapping[str, Style] = {}
         self.drawn_at: float | None = None  # when this document was first drawn, on events' clock
         self._rows: list[WrappedRow] = []
         self._text_width = self._text_height = 0
@@ -47,20 +46,25 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self._titles = ("", "")
 
     def load(self, title: str, document: Document) -> None:
-        self.title, self.document, self._rows = title, document, []
-        self.drawn_at, self.end_was_shown = None, False
-        self.set_class(title == "Output", "-output")
+        if title != self.title or document is not self.document:
+            self.title, self.document, self._rows = title, document, []
+            self.drawn_at, self.end_was_shown = None, False
+            self.set_class(title == "Output", "-output")
 
-    def fit(self, region: Region, text_size: tuple[int, int]) -> None:
-        """Move to a region, keeping the reader's place in the text."""
+    def fit(self, arrangement: Arrangement, styles: Mapping[str, Style]) -> None:
+        """Move to its region, if it has one, keeping the reader's place in the text."""
+        region = arrangement.regions.get(self.title)
+        self.display, self._text_styles = region is not None, styles
+        if region is None:
+            return
         is_new, is_chat = not self._rows, self.title == "Input" and self.document.is_chat
         keeps_to_end = not is_new and not self.has_more and (self.top > 0 or is_chat)
         top = self._rows[self.top] if self._rows and self.top else None
-        self._text_width, self._text_height = text_size
+        self._text_width, self._text_height = arrangement.text_size(self.title)
         self._rows = self.document.rows(self._text_width)
         self.styles.offset = region.offset
         self.styles.width, self.styles.height = region.size
-        self.display = True
+        self.set_class(arrangement.is_tight, "-tight")
         self.virtual_size = Size(self._text_width, len(self._rows))
         if is_new and is_chat:  # its last question is what the output answers
             lines = enumerate(self.document.lines)
@@ -102,12 +106,6 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         first, last = self._row_at(span[0]), self._row_at(max(span[0], span[1] - 1))
         if first < self.top or last >= self.top + self._text_height:
             self.go_to(first - max(0, self._text_height - (last - first + 1)) // 3)
-
-    def in_view(self) -> Span:
-        """The part of the document's text that is on screen."""
-        below = self.top + self._text_height
-        end = self._offset_of(self._rows[below]) if self.has_more else len(self.document.text)
-        return self._offset_of(self._rows[min(self.top, len(self._rows) - 1)]), end
 
     def set_active(self, is_active: bool) -> None:
         if is_active != self.has_class("-active"):
@@ -160,7 +158,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         return strip.apply_offsets(0, at)
 
     def _segments(self, row: WrappedRow, base: Style) -> Iterator[Segment]:
-        styles, line = self.text_styles, self.document.lines[row.line]
+        styles, line = self._text_styles, self.document.lines[row.line]
         offset, ink = self.document.starts[row.line], base + styles[line.style]
         spans = [part for part in row.parts if isinstance(part, tuple) and part[0] < part[1]]
         marks = self._marks(row.line, min(spans)[0], max(spans)[1]) if spans else []
@@ -183,13 +181,13 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         """Every style that touches a stretch of a line, at offsets within the line."""
         line, offset = self.document.lines[number], self.document.starts[number]
         marks = [mark for mark in line.marks if mark[0] < end and mark[1] > start]
-        aids = self.marks_in(self.title, offset + start, offset + end)
+        aids = self._marks_in(self.title, offset + start, offset + end)
         return marks + [(a - offset, b - offset, name) for a, b, name in aids]
 
     def _with_selection(self, strip: Strip, start: int, end: int) -> Strip:
         text = strip.text
         cuts = [Content(text[:at]).cell_length for at in (start, len(text) if end < 0 else end)]
-        selected = Segment.apply_style(strip.crop(*cuts), post_style=self.text_styles["selected"])
+        selected = Segment.apply_style(strip.crop(*cuts), post_style=self._text_styles["selected"])
         return Strip.join([strip.crop(0, cuts[0]), Strip(selected), strip.crop(cuts[1])])
 
     def _row_text(self, row: WrappedRow) -> str:

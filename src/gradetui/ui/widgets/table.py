@@ -1,6 +1,7 @@
 """A DataTable that fits its columns to its width, and holds one page of a list of any length."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -39,16 +40,11 @@ class RowTable(DataTable[Text], inherit_bindings=False):
         Binding("home", f"move({-FAR})", show=False, priority=True),
     ]
 
+    @dataclass
     class Moved(Message):
         """The cursor has gone to another row."""
 
-        def __init__(self, table: "RowTable") -> None:
-            super().__init__()
-            self.table = table
-
-        @property
-        def control(self) -> "RowTable":
-            return self.table
+        table: "RowTable"
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(
