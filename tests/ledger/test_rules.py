@@ -2,15 +2,18 @@
 
 from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from benchmarks.scripted_ledger import JUDGE, RUBRIC, ScriptedLedger
-from gradetui.ledger.evidence import rubric_stem
+from gradetui.ledger.evidence import Ledger, rubric_stem
+from gradetui.ledger.files import with_record
 from gradetui.ledger.record import JudgeFacts
+from gradetui.ledger.record_writer import record_of
 from gradetui.ledger.rules import Pair, decide
-from gradetui.ledger.standing import sealed_labels, setbacks
+from gradetui.ledger.standing import sealed_labels, setbacks, standing
 from gradetui.model.items import Item
 from gradetui.model.rubric import Policy
 from gradetui.model.verdicts import Judge
@@ -336,7 +339,22 @@ def test_after_a_revocation_only_that_session_and_newer_ones_certify(ledger, cer
     add(ledger, judge, tp=150, tn=60)
     assert ledger.calibrate(judge).scoring.counts.n == 220
     assert ledger.standing(judge).state == "certified"
-    assert [setback.kind for setback in setbacks(ledger.evidence)] == ["revoked"]
+    assert [setback.outcome for setback in setbacks(ledger.evidence)] == ["revoked"]
+
+
+def test_a_record_lists_revocations_and_they_weigh_where_it_stands_alone(ledger, certified):
+    ledger.new_session("week")
+    add(ledger, fp=10)
+    ledger.new_session("later")
+    add(ledger, REVISED, tp=70, tn=30)
+    ledger.calibrate(REVISED)
+    record = record_of(ledger.evidence, ledger.standing(REVISED))
+    listed = [(past.outcome, past.agree, past.n) for past in record.attempts]
+    assert listed == [("certified", 60, 60), ("revoked", 60, 70)]
+    alone = with_record(Ledger(Path(), []), record).of(RUBRIC)
+    assert [setback.outcome for setback in setbacks(alone, ledger.now)] == ["revoked"]
+    states = [standing(alone, judge, ledger.now).state for judge in (JUDGE, REVISED)]
+    assert states == ["revoked", "certified"]
 
 
 def test_a_withdrawal_leaves_standing_a_rejection_that_rested_on_it(ledger, rejected):

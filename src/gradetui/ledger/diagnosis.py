@@ -1,9 +1,9 @@
 """How far people agree, and whose fault a rejection is: the judge, the labels or the question."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
-from math import comb, sqrt
+from math import sqrt
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -66,19 +66,29 @@ class _Items(NamedTuple):
     def disagreed(self) -> bool:
         return self.verdict is not None and self.answers[0].label != self.verdict
 
+    @property
+    def alike(self) -> list[bool]:
+        """For every two answers, whether they are the same."""
+        return [first.label == second.label for first, second in combinations(self.answers, 2)]
+
+
+class _Outlier(NamedTuple):
+    chance: float  # of evidence this strong, were the reviewer like the others
+    name: str
+    evidence: str
+
 
 class Panel:
     """People's independent answers, beside a judge's verdicts if there are any."""
 
     def __init__(
-        self, counts: Mapping[tuple[TextLabel, Verdict | None], int], names: Mapping[str, str]
+        self, counts: Iterable[tuple[TextLabel, Verdict | None, int]], names: Mapping[str, str]
     ) -> None:
-        self._names = names
-        groups = [_Items(_own_answers(label), verdict, n) for (label, verdict), n in counts.items()]
-        self._labels: Counter[str] = Counter()
-        for (label, _), n in counts.items():
+        self._names, self._labels, groups = names, Counter[str](), []
+        for label, verdict, n in counts:
+            groups.append(_Items(_own_answers(label), verdict, n))
             self._labels.update(
-                {answer.reviewer: n for answer in label.answers if _is_decided(answer)}
+                {given.reviewer: n for given in label.answers if _is_decided(given)}
             )
         left_out = tie_breakers((answers, n) for answers, _, n in groups)
         self._groups = [
@@ -92,66 +102,43 @@ class Panel:
         # seem to show that people had come to agree less.
         sessions = {group.answers[0].session for group in self._shared}
         self._sampled = [group for group in self._groups if group.answers[0].session in sessions]
-        self._rates = {disagreed: self._shared_rate(disagreed) for disagreed in (False, True)}
+        # The share of the judge's agreements, and disagreements, that several people labelled.
+        shared, sampled = _by_disagreement(self._shared), _by_disagreement(self._sampled)
+        self._rates = {
+            key: shared[key] / sampled[key] if shared[key] else 1 for key in (False, True)
+        }
 
     @classmethod
     def of_labels(cls, labels: Mapping[str, TextLabel], names: Mapping[str, str]) -> "Panel":
-        return cls({(label, None): n for label, n in Counter(labels.values()).items()}, names)
+        return cls(((label, None, n) for label, n in Counter(labels.values()).items()), names)
 
     @classmethod
     def of_scoring(cls, scoring: Scoring, names: Mapping[str, str]) -> "Panel":
-        counts: Counter[tuple[TextLabel, Verdict | None]] = Counter()
-        for (label, _), (pair, n) in scoring.groups.items():
-            counts[label, pair.verdict] += n
-        return cls(counts, names)
+        groups = scoring.groups.items()
+        return cls(((label, pair.verdict, n) for (label, _), (pair, n) in groups), names)
 
     def _name(self, reviewer: str) -> str:
         return self._names.get(reviewer, reviewer)
 
-    def _shared_rate(self, disagreed: bool) -> float:
-        """The share of the judge's disagreements, or agreements, that several people labelled."""
-        shared, total = (
-            sum(group.n for group in groups if group.disagreed == disagreed)
-            for groups in (self._shared, self._sampled)
-        )
-        return shared / total if shared else 1
-
     def ceiling(self) -> Ceiling | None:
         """A second look takes every disagreement and only some agreements, so those weigh more."""
-        if not self._shared:
+        if not (shared := self._shared):
             return None
-        rates = self._rates
-        weights = [
-            group.n * comb(len(group.answers), 2) / rates[group.disagreed] for group in self._shared
-        ]
-        alike = [
-            [a.label == b.label for a, b in combinations(group.answers, 2)]
-            for group in self._shared
-        ]
-        counted: Counter[bool] = Counter()
-        for group, pairs in zip(self._shared, alike, strict=True):
-            for is_alike in pairs:
-                counted[is_alike] += group.n
-        applied = [rates[group.disagreed] for group in self._shared]
-        judge = (
-            fmean([answer.label == group.verdict for answer in group.answers])
-            for group in self._shared
-        )
+        rates = {self._rates[group.disagreed] for group in shared}
+        weights = [group.n * len(group.alike) / self._rates[group.disagreed] for group in shared]
+        judge = (fmean(a.label == group.verdict for a in group.answers) for group in shared)
+        alike = sum(group.n * sum(group.alike) for group in shared)
         return Ceiling(
-            sum(group.n for group in self._shared),
-            fmean(map(fmean, alike), weights),
-            fmean(judge, weights) if self._shared[0].verdict else None,
-            is_estimate=max(applied) > _OVERSAMPLED * min(applied),
-            counted=Agreement(counted[True], counted.total()),
+            sum(group.n for group in shared),
+            fmean((fmean(group.alike) for group in shared), weights),
+            fmean(judge, weights) if shared[0].verdict else None,
+            is_estimate=max(rates) > _OVERSAMPLED * min(rates),
+            counted=Agreement(alike, sum(group.n * len(group.alike) for group in shared)),
         )
 
     def speaks_for_misses(self) -> bool:
         """Whether most of the judge's misses are in sessions in which people were compared."""
-        sampled, total = (
-            sum(group.n for group in groups if group.disagreed)
-            for groups in (self._sampled, self._groups)
-        )
-        return 2 * sampled >= total
+        return 2 * _by_disagreement(self._sampled)[True] >= _by_disagreement(self._groups)[True]
 
     def undisputed_misses(self) -> str | None:
         """Evidence that the judge errs where people do not, which a clearer question cannot mend.
@@ -195,14 +182,13 @@ class Panel:
             for name, labels in sorted(self._labels.items())
         ]
 
-    def outliers(self) -> Iterator["_Outlier"]:
+    def outliers(self) -> Iterator[_Outlier]:
         """Each reviewer who may stand apart, whether on shared items or on their own."""
-        rates = self._rates
         for name in sorted(self._people):
-            yield from self._outvoted(name, rates[True] / sum(rates.values()))
+            yield from self._outvoted(name, self._rates[True] / sum(self._rates.values()))
             yield from self._apart_on_own_items(name)
 
-    def _outvoted(self, name: str, first_loses: float) -> Iterator["_Outlier"]:
+    def _outvoted(self, name: str, first_loses: float) -> Iterator[_Outlier]:
         """Where people split, the judge breaks a tie. Neither side should lose most of the time.
 
         `first_loses` is how often the first to answer would, given which items were seen twice.
@@ -222,12 +208,10 @@ class Panel:
             )
             yield _Outlier(at_least(lost, splits, expected / splits), name, evidence)
 
-    def _apart_on_own_items(self, name: str) -> Iterator["_Outlier"]:
+    def _apart_on_own_items(self, name: str) -> Iterator[_Outlier]:
         """Items are dealt at random, so a judge should do as well on one person's as on any."""
-        own: Counter[bool] = Counter()
-        rest: Counter[bool] = Counter()
-        for group in self._groups:
-            (own if group.answers[0].reviewer == name else rest)[group.disagreed] += group.n
+        own = _by_disagreement(group for group in self._groups if group.answers[0].reviewer == name)
+        rest = _by_disagreement(self._groups) - own
         is_worse = own[True] * rest[False] > _ONE_SIDED * rest[True] * own[False]
         if is_worse and min(own.total(), rest.total()) >= _FEWEST_ITEMS:
             evidence = (
@@ -238,10 +222,12 @@ class Panel:
             yield _Outlier(chance * len(self._people), name, evidence)
 
 
-class _Outlier(NamedTuple):
-    chance: float  # of evidence this strong, were the reviewer like the others
-    name: str
-    evidence: str
+def _by_disagreement(groups: Iterable[_Items]) -> Counter[bool]:
+    """How many items the judge disagreed on, and did not."""
+    counts: Counter[bool] = Counter()
+    for group in groups:
+        counts[group.disagreed] += group.n
+    return counts
 
 
 def _is_decided(answer: Answer) -> bool:
@@ -260,21 +246,35 @@ def _own_answers(label: TextLabel) -> list[Answer]:
 
 def diagnose(panel: Panel, scoring: Scoring, bar: float, *, could_reverse: bool) -> Diagnosis:
     """`could_reverse` says that a second look could plausibly bring the judge to the line."""
-    ceiling = panel.ceiling()
-    outlier = min(panel.outliers(), default=_Outlier(1, "", ""))
+    ceiling, outlier = panel.ceiling(), min(panel.outliers(), default=_Outlier(1, "", ""))
     is_unsettled = could_reverse or any(pair.final == "conflict" for pair in scoring.tally)
-    cause: Cause | None
     if outlier.chance < _APART and (is_unsettled or _rests_on(scoring, outlier.name)):
-        cause, reason = "labels", f"The evidence points to the labels: {outlier.evidence}."
-    elif ceiling and ceiling.items >= _FEWEST_ITEMS and panel.speaks_for_misses():
-        is_even = outlier.chance > _EVEN or not is_unsettled
-        cause, reason = _beside_people(ceiling, bar, is_even, could_reverse)
-        if cause != "judge" and (evidence := panel.undisputed_misses()):
-            also = f" The question may be unclear too: {_figures(ceiling)}." if cause else ""
-            cause, reason = "judge", f"The evidence points to the judge: {evidence}.{also}"
-    else:
-        cause, reason = _with_no_ceiling(scoring, could_reverse)
-    return Diagnosis(cause, reason)
+        return _points_to("labels", outlier.evidence)
+    if not (ceiling and ceiling.items >= _FEWEST_ITEMS and panel.speaks_for_misses()):
+        return _with_no_ceiling(scoring, could_reverse)
+    basis = "by an estimate from" if ceiling.is_estimate else "on the same"
+    figures = (
+        f"{basis} {plural(ceiling.items, 'item')} people agree with each other "
+        f"{percent(ceiling.people)} of the time, and with the judge {percent(ceiling.judge or 0)}"
+    )
+    is_even = outlier.chance > _EVEN or not is_unsettled
+    margin = _TOO_CLOSE * sqrt(bar * (1 - bar) / ceiling.items)
+    is_clear = is_even and ceiling.people > bar + margin  # the question, to people
+    is_unclear = is_even and ceiling.people <= bar - margin
+    if is_clear and not could_reverse:
+        return _points_to("judge", figures)
+    if evidence := panel.undisputed_misses():
+        also = f". The question may be unclear too: {figures}" if is_unclear else ""
+        return _points_to("judge", evidence + also)
+    if is_unclear:
+        return _points_to("question", figures)
+    if is_clear:
+        return Diagnosis(None, f"It may be the judge, or slips in the labels: {figures}.")
+    return Diagnosis(None, f"The evidence cannot yet tell whose fault it is: {figures}.")
+
+
+def _points_to(cause: Cause, evidence: str) -> Diagnosis:
+    return Diagnosis(cause, f"The evidence points to the {cause}: {evidence}.")
 
 
 def _rests_on(scoring: Scoring, name: str) -> bool:
@@ -285,38 +285,13 @@ def _rests_on(scoring: Scoring, name: str) -> bool:
     )
 
 
-def _figures(ceiling: Ceiling) -> str:
-    basis = "by an estimate from" if ceiling.is_estimate else "on the same"
-    return (
-        f"{basis} {plural(ceiling.items, 'item')} people agree with each other "
-        f"{percent(ceiling.people)} of the time, and with the judge {percent(ceiling.judge or 0)}"
-    )
-
-
-def _beside_people(
-    ceiling: Ceiling, bar: float, is_even: bool, could_reverse: bool
-) -> tuple[Cause | None, str]:
-    figures = _figures(ceiling)
-    margin = _TOO_CLOSE * sqrt(bar * (1 - bar) / ceiling.items)
-    if ceiling.people <= bar - margin and is_even:
-        return "question", f"The evidence points to the question: {figures}."
-    if ceiling.people <= bar + margin or not is_even:
-        return None, f"The evidence cannot yet tell whose fault it is: {figures}."
-    if could_reverse:
-        return None, f"It may be the judge, or slips in the labels: {figures}."
-    return "judge", f"The evidence points to the judge: {figures}."
-
-
-def _with_no_ceiling(scoring: Scoring, could_reverse: bool) -> tuple[Cause | None, str]:
-    counts, start = scoring.counts, "The evidence points to the judge:"
-    misses = [pair for pair in scoring.tally if pair.final != pair.verdict]
+def _with_no_ceiling(scoring: Scoring, could_reverse: bool) -> Diagnosis:
+    counts, misses = scoring.counts, [pair for pair in scoring.tally if pair.final != pair.verdict]
     if not (counts.tn and counts.tp):
-        return "judge", f"{start} it never got a {'pass' if counts.tn else 'fail'} right."
+        return _points_to("judge", f"it never got a {'pass' if counts.tn else 'fail'} right")
     if not could_reverse and all(pair.looked_again or pair.verdict == "unknown" for pair in misses):
-        return "judge", f"{start} its misses stand, whatever people may have got wrong."
+        return _points_to("judge", "its misses stand, whatever people may have got wrong")
     if at_least(counts.n - counts.agree, counts.n, 1 - _HOPELESS) < _APART:
-        return "judge", f"{start} it is too far from people for their slips to explain."
-    return None, (
-        "One look at each item cannot tell whether the judge, the labels or the question is "
-        "at fault."
-    )
+        return _points_to("judge", "it is too far from people for their slips to explain")
+    causes = "the judge, the labels or the question"
+    return Diagnosis(None, f"One look at each item cannot tell whether {causes} is at fault.")

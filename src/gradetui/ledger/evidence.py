@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,23 +38,15 @@ class Decided(NamedTuple):
     decision: Decision
 
 
-class Ledger:
+class Ledger(Struct, dict=True, eq=False):
     """All the steps, in order. Elsewhere a step is its position in this list."""
 
-    def __init__(
-        self,
-        folder: Path,
-        steps: Sequence[Step],
-        *,
-        only_in_records: Sequence[Step] = (),
-        unsaved: bool = False,
-    ) -> None:
-        self.folder = folder  # calibrations/
-        self.steps = steps
-        self.only_in_records = only_in_records  # steps that rewriting a record would lose
-        self.unsaved = unsaved  # its last step could not be written
-        self.caught_up: set[Hashable] = set()  # states of sessions that have nothing to add to it
-        self._rubrics: dict[str, RubricLedger] = {}
+    folder: Path  # calibrations/
+    steps: Sequence[Step]
+    only_in_records: Sequence[Step] = ()  # steps that rewriting a record would lose
+    unsaved: bool = False  # its last step could not be written
+    caught_up: set[Hashable] = set()  # states of sessions that have nothing to add to it
+    _rubrics: dict[str, "RubricLedger"] = {}
 
     def of(self, rubric: Rubric) -> "RubricLedger":
         key = digest(rubric)
@@ -64,13 +56,10 @@ class Ledger:
 
     def until(self, step: int) -> "Ledger":
         """The ledger as it was just after this step."""
-        if not any(
-            entry.labels or entry.verdicts or entry.withdrawals or entry.drawn
-            for later in self.steps[step + 1 :]
-            for entry in later.entries
-        ):
-            return self
-        return Ledger(self.folder, self.steps[: step + 1])
+        later = (entry for at, entry in self.entries if at > step)
+        if any(each.labels or each.verdicts or each.withdrawals or each.drawn for each in later):
+            return Ledger(self.folder, self.steps[: step + 1])
+        return self
 
     def decisions(self) -> Iterator[Decision]:
         return (decision for _, entry in self.entries for decision in entry.decisions)
@@ -103,9 +92,8 @@ class RubricLedger:
     @cached_property
     def related_entries(self) -> list[tuple[int, Entry]]:
         """Those of the same rubric under any wording or version."""
-        stems = set(
-            map(rubric_stem, {self.rubric.id, *(entry.rubric for _, entry in self.entries)})
-        )
+        own = {self.rubric.id, *(entry.rubric for _, entry in self.entries)}
+        stems = set(map(rubric_stem, own))
         ids = {entry.rubric for _, entry in self.ledger.entries}
         related = {rubric_id for rubric_id in ids if rubric_stem(rubric_id) in stems}
         return [(step, entry) for step, entry in self.ledger.entries if entry.rubric in related]
@@ -116,12 +104,12 @@ class RubricLedger:
     @cached_property
     def opened(self) -> dict[str, int]:
         """The step at which each text was first opened."""
-        return _first_steps((step, entry.opened) for step, entry in self.related_entries)
+        return {text: step for step, entry in self.related_entries[::-1] for text in entry.opened}
 
     @cached_property
     def examples(self) -> dict[str, int]:
         """The step at which each text first was one of the rubric's examples."""
-        return _first_steps((step, entry.examples) for step, entry in self.related_entries)
+        return {text: step for step, entry in self.related_entries[::-1] for text in entry.examples}
 
     @cached_property
     def judges(self) -> dict[str, JudgeFacts]:
@@ -139,11 +127,7 @@ class RubricLedger:
 
     @cached_property
     def content_hashes(self) -> dict[str, str]:
-        return {
-            text: content_hash
-            for _, entry in self.entries
-            for text, content_hash in entry.content_hashes.items()
-        }
+        return dict(pair for _, entry in self.entries for pair in entry.content_hashes.items())
 
     @cached_property
     def decisions(self) -> dict[str, list[Decided]]:
@@ -159,30 +143,15 @@ class RubricLedger:
         if decision.scope.applies_to is not None:
             return decision
         named = {session.uuid for session in decision.sessions}
-        known = (
-            entry.applies_to
-            for _, entry in self.entries
-            if entry.last_label and entry.session and entry.session.uuid in named
-        )
+        own = (entry for _, entry in self.entries if entry.session and entry.session.uuid in named)
+        known = (entry.applies_to for entry in own if entry.last_label)
         return replace(decision, scope=replace(decision.scope, applies_to=next(known, {})))
 
     def verdicts(
         self, fingerprint: str, scope: Scope = ANY_SCOPE, until: int | None = None
     ) -> dict[str, Judged]:
         """The judge's newest verdict on each text, within a scope and up to a step."""
-        batches = self._batches(fingerprint, scope, until)
-        return self.remember(("verdicts", *map(id, batches)), lambda: newest_verdicts(batches))
-
-    def unjudged(self, fingerprint: str, scope: Scope) -> set[str]:
-        """The answered texts on which the judge has no verdict within this scope."""
-        batches = self._batches(fingerprint, scope)
-        lists = (texts for batch in batches for texts in batch.texts.values())
-        return self.remember(
-            ("unjudged", *map(id, batches)), lambda: self.answered.difference(*lists)
-        )
-
-    def _batches(self, fingerprint: str, scope: Scope, until: int | None = None) -> list[Verdicts]:
-        return [
+        batches = [
             batch
             for step, entry in self.entries
             if (until is None or step <= until)
@@ -191,6 +160,11 @@ class RubricLedger:
             if batch.fingerprint == fingerprint
             and (not scope.answered_by or batch.answered_by in (None, scope.answered_by))
         ]
+        return self.remember(("verdicts", *map(id, batches)), lambda: newest_verdicts(batches))
+
+    def unjudged(self, fingerprint: str, scope: Scope) -> set[str]:
+        """The answered texts on which the judge has no verdict within this scope."""
+        return self.answered.difference(self.verdicts(fingerprint, scope))
 
     @cached_property
     def answered(self) -> set[str]:
@@ -199,32 +173,26 @@ class RubricLedger:
 
     def answering_models(self, fingerprint: str) -> list[str]:
         """The models that have answered for a judge, with the latest last."""
-        newest_first = dict.fromkeys(
-            batch.answered_by
-            for _, entry in reversed(self.entries)
-            for batch in entry.verdicts
-            if batch.fingerprint == fingerprint and batch.answered_by
-        )
-        return list(reversed(newest_first))
+        batches = (batch for _, entry in reversed(self.entries) for batch in entry.verdicts)
+        models = (batch.answered_by for batch in batches if batch.fingerprint == fingerprint)
+        return [model for model in reversed(dict.fromkeys(models)) if model]
 
     def final_labels(self) -> dict[str, PassFail]:
-        return {
-            text: label.final
-            for text, label in self.labels.items()
-            if label.final == "pass" or label.final == "fail"
-        }
+        finals = ((text, label.final) for text, label in self.labels.items())
+        return {text: final for text, final in finals if final == "pass" or final == "fail"}
 
     @cached_property
     def labels(self) -> dict[str, TextLabel]:
         """Every answered text, in the order in which they came."""
         labels: dict[str, TextLabel] = {}
         for step, entry in self.entries:
-            for batch in entry.labels:
-                for answer, texts in self._answers(step, entry, batch):
-                    if self._is_withdrawn(answer):
-                        _drop_recorded(labels, answer, texts)
-                    else:
-                        self._add_answer(labels, answer, texts)
+            for answer, texts in self._answers(step, entry):
+                if self._withdrawn_at(answer) < step:
+                    self._add_answer(labels, answer, texts)
+                    continue
+                for text in labels.keys() & texts:
+                    if stands_in_for(labels[text], answer):  # a record's summary of it goes too
+                        del labels[text]
             _change(labels, entry.picked, partial(replace, picked=True))
             _change(labels, entry.drawn, partial(draw, step=step))
         return labels
@@ -242,58 +210,41 @@ class RubricLedger:
         return {
             text
             for step, entry in (self.entries if self.withdrawals else [])
-            for batch in entry.labels
-            for answer, texts in self._answers(step, entry, batch)
-            if step <= until and self._is_withdrawn(answer, after=until)
+            for answer, texts in self._answers(step, entry)
+            if step <= until < self._withdrawn_at(answer)
             for text in texts
         }
 
-    def _answers(
-        self, step: int, entry: Entry, batch: Labels
-    ) -> Iterator[tuple[Answer, list[str]]]:
+    def _answers(self, step: int, entry: Entry) -> Iterator[tuple[Answer, list[str]]]:
         session = entry.session or SessionRef("", "", self.time_of(step))
-        for word, texts in batch.texts.items():
-            label = None if word == "undone" else word
-            answer = Answer(
-                reviewer_key(batch.reviewer),
-                label,
-                batch.queue,
-                batch.blind,
-                batch.day,
-                step,
-                session,
-                batch.saved_at,
-            )
-            yield answer, texts
+        for batch in entry.labels:
+            who, queue, blind = reviewer_key(batch.reviewer), batch.queue, batch.blind
+            for word, texts in batch.texts.items():
+                label = None if word == "undone" else word
+                yield Answer(who, label, queue, blind, batch.day, step, session), texts
 
     @cached_property
-    def _withdrawn_at(self) -> dict[tuple[str, str], int]:
+    def _withdrawal_steps(self) -> dict[tuple[str, str], int]:
         return {
             (withdrawal.session.uuid, reviewer_key(withdrawal.reviewer)): step
             for step, entry in self.entries
             for withdrawal in entry.withdrawals
         }
 
-    def _is_withdrawn(self, answer: Answer, after: int = -1) -> bool:
-        step = self._withdrawn_at.get((answer.session.uuid, answer.reviewer), -1)
-        return step >= answer.step and step > after
+    def _withdrawn_at(self, answer: Answer) -> int:
+        """The last step that withdrew its reviewer's answers in its session, or else -1."""
+        return self._withdrawal_steps.get((answer.session.uuid, answer.reviewer), -1)
 
     def _add_answer(self, labels: dict[str, TextLabel], answer: Answer, texts: list[str]) -> None:
-        earlier = {text: labels[text] for text in filter(labels.__contains__, texts)}
+        add = cache(partial(add_answer, answer=answer))  # texts with one history share one label
+        earlier = {text: labels[text] for text in labels.keys() & texts}
         if answer.label:
-            labels.update(
-                dict.fromkeys(texts, add_answer(None, answer, scored=False, opened=False))
-            )
+            labels.update(dict.fromkeys(texts, add(None, scored=False, opened=False)))
         scoring = self._scoring_judges(answer.step) if earlier else []
-        changed: dict[tuple[TextLabel, bool, bool], TextLabel] = {}
         for text, label in earlier.items():
             scored = any(label.step <= until and text in judged for until, judged in scoring)
             opened = self.opened.get(text, answer.step) < answer.step
-            if (label, scored, opened) not in changed:
-                changed[label, scored, opened] = add_answer(
-                    label, answer, scored=scored, opened=opened
-                )
-            labels[text] = changed[label, scored, opened]
+            labels[text] = add(label, scored=scored, opened=opened)
 
     def _scoring_judges(self, step: int) -> list[tuple[int, dict[str, Judged]]]:
         """The last step whose labels had scored each judge by now, with that judge's verdicts.
@@ -321,24 +272,9 @@ def newest_verdicts(batches: Iterable[Verdicts]) -> dict[str, Judged]:
     return newest
 
 
-def _first_steps(lists: Iterable[tuple[int, list[str]]]) -> dict[str, int]:
-    first: dict[str, int] = {}
-    for step, texts in lists:
-        for text in texts:
-            first.setdefault(text, step)
-    return first
-
-
 def _change(
     labels: dict[str, TextLabel], texts: list[str], change: Callable[[TextLabel], TextLabel]
 ) -> None:
-    present = [text for text in texts if text in labels]
+    present = labels.keys() & texts
     changed = {label: change(label) for label in {labels[text] for text in present}}
     labels.update({text: changed[labels[text]] for text in present})
-
-
-def _drop_recorded(labels: dict[str, TextLabel], withdrawn: Answer, texts: list[str]) -> None:
-    """A withdrawn answer takes a record's summary of it along."""
-    for text in texts:
-        if text in labels and stands_in_for(labels[text], withdrawn):
-            del labels[text]

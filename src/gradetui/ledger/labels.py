@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from gradetui.model.labels import Label, Queue
+from gradetui.model.project import SESSIONS
 
 Time = Annotated[datetime, Meta(tz=True)]
 Consensus = Literal["pass", "fail", "conflict", "unsure"]
@@ -24,6 +26,16 @@ class SessionRef(Struct, frozen=True):
     name: str  # as typed in the project's folder
     created_at: Time
 
+    @property
+    def path(self) -> str:
+        """From the project's folder."""
+        return self.name if self.name.endswith(".db") else f"{SESSIONS}/{self.name}.db"
+
+
+def session_name(path: PurePath) -> str:
+    """From its path in the project's folder."""
+    return path.stem if path.parent == PurePath(SESSIONS) else path.as_posix()
+
 
 class Answer(Struct, frozen=True):
     reviewer: str  # a reviewer_key; empty for a label that is known only from a record
@@ -33,7 +45,6 @@ class Answer(Struct, frozen=True):
     day: date
     step: int
     session: SessionRef
-    saved_at: float | None = None
 
 
 class AsOpened(Struct, frozen=True):
@@ -107,11 +118,7 @@ def add_answer(known: TextLabel | None, answer: Answer, *, scored: bool, opened:
     if stands_in_for(label, answer):
         label, scored = _replace_recorded(label, answer), True
     elif answer.queue == "resolve":
-        label = replace(
-            label,
-            resolution=answer if answer.label else None,
-            looked_again=label.looked_again or _is_another_person(label, answer),
-        )
+        label = _resolve(label, answer)
     else:
         label = _add_vote(label, answer, scored and is_settled)
     label = replace(label, final=consensus(label.votes, label.resolution))
@@ -142,22 +149,22 @@ def _replace_recorded(label: TextLabel, answer: Answer) -> TextLabel:
     return replace(label, votes=(answer,), uncorrected=(answer,), looked_again=answer.blind)
 
 
-def _is_another_person(label: TextLabel, answer: Answer) -> bool:
+def _resolve(label: TextLabel, answer: Answer) -> TextLabel:
+    """It is a second look too, where only other people had answered."""
+    if answer.label is None:
+        return replace(label, resolution=None)
     earlier = {vote.reviewer for vote in label.votes if vote.step < answer.step}
-    return bool(answer.label and earlier) and answer.reviewer not in earlier
+    is_another_person = bool(earlier) and answer.reviewer not in earlier
+    return replace(label, resolution=answer, looked_again=label.looked_again or is_another_person)
 
 
 def _add_vote(label: TextLabel, answer: Answer, scored: bool) -> TextLabel:
     """A vote of its own for a new person or a second look. Anything else is a correction."""
     own = [vote for vote in label.votes if vote.reviewer == answer.reviewer]
     if answer.label and (not own or _is_fresh_look(own[-1], answer)):
-        is_later = any(vote.step < answer.step for vote in label.votes)
-        return replace(
-            label,
-            votes=(*label.votes, answer),
-            uncorrected=(*label.uncorrected, answer),
-            looked_again=label.looked_again or is_later,
-        )
+        looked_again = label.looked_again or any(vote.step < answer.step for vote in label.votes)
+        votes, uncorrected = (*label.votes, answer), (*label.uncorrected, answer)
+        return replace(label, votes=votes, uncorrected=uncorrected, looked_again=looked_again)
     if answer.label is None:
         own = [vote for vote in own if _is_revisit(vote, answer)]
     if not own or answer.day < own[-1].day or answer.label == own[-1].label:

@@ -48,9 +48,8 @@ def labels_needed(
     step = max((pair.step for pair in scored), default=0) + 1
 
     def suffices(more: int) -> bool:
-        doubt = sqrt(
-            1 + more / max(known, policy.min_labels / 2)
-        )  # the share of fails is itself an estimate
+        # The share of fails is itself an estimate.
+        doubt = sqrt(1 + more / max(known, policy.min_labels / 2))
         labels = unscored.labels + more
         fails = unscored.fails + _count(more, fail_rate, -_FEWER_FAILS * doubt)
         missed_fails = _count(fails, miss_rate, _MORE_MISSES)

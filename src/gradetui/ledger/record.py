@@ -126,7 +126,7 @@ class Sample(Struct, kw_only=True):
 class Attempt(Struct, frozen=True):
     judge: str
     fingerprint: str
-    outcome: Outcome
+    outcome: Outcome | Literal["revoked"]
     n: int
     agree: int
     created_at: Time
@@ -199,20 +199,14 @@ def checksum_of(record: Record, written: dict[str, Any] | None = None) -> str:
 
     It leaves out the expiry, which has a check of its own and may be brought forward.
     """
-    head = msgspec.to_builtins(
-        replace(record, checksum="", expires_at=record.created_at, evidence=[])
-    )
-    covered = _only_written(head, written)  # all of it, if nothing is written yet
+    head = replace(record, checksum="", expires_at=record.created_at, evidence=[])
+    covered = _only_written(msgspec.to_builtins(head), written)  # all, if nothing is written yet
     return sha256(msgspec.json.encode(covered | {"evidence": record.evidence})).hexdigest()
 
 
 def _only_written(value: Any, written: Any) -> Any:
     if isinstance(value, dict) and isinstance(written, dict):
-        return {
-            name: _only_written(inner, written[name])
-            for name, inner in value.items()
-            if name in written
-        }
+        return {key: _only_written(value[key], written[key]) for key in value if key in written}
     if isinstance(value, list) and isinstance(written, list):
         return list(map(_only_written, value, written))
     return value
@@ -259,11 +253,9 @@ def read_checked(path: Path) -> ParsedRecord:
             raise NotARecord("this is not a calibration record.", remedy, file=path) from None
         if not any(f'{name}"'.encode() in content for name in get_args(RecordFormat)):
             raise DamagedRecord("its format is newer.", "Upgrade gradetui.", file=path) from None
-        raise DamagedRecord(
-            f"it is damaged or has been edited: {error}.",
-            "Restore it from version control, or delete it and calibrate again.",
-            file=path,
-        ) from None
+        remedy = "Restore it from version control, or delete it and calibrate again."
+        cause = f"it is damaged or has been edited: {error}."
+        raise DamagedRecord(cause, remedy, file=path) from None
 
 
 def record_json(record: Record) -> bytes:

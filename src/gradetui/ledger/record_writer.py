@@ -32,24 +32,21 @@ from gradetui.ledger.record import (
     record_json,
 )
 from gradetui.ledger.reviewers import reviewer_agreement
-from gradetui.ledger.standing import Scoring, Standing, scoring, standing
+from gradetui.ledger.rules import Cell
+from gradetui.ledger.standing import Scoring, Setback, Standing, all_setbacks, scoring, standing
 from gradetui.ledger.statistics import count, measure
 from gradetui.model.files import atomic_path, write_atomically
-from gradetui.model.labels import PassFail
-from gradetui.model.project import SESSIONS
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
-from gradetui.model.verdicts import Verdict
 
 _OTHERS_ATTEMPTS_LISTED = 20
-_OUTCOMES: dict[str, Outcome] = {
-    "certified": "certified",
-    "expired": "certified",  # its date says so
-    "outdated": "certified",
-    "rejected": "rejected",
-    "revoked": "rejected",
-    "undecided": "insufficient",
-}
+
+
+def _outcome(current: Standing) -> Outcome:
+    """An expired certificate is still `certified`, as its date says the rest."""
+    if current.state == "undecided":
+        return "insufficient"
+    return "rejected" if current.state in ("rejected", "revoked") else "certified"
 
 
 class RecordHead(Struct, kw_only=True):
@@ -70,7 +67,7 @@ class RecordHead(Struct, kw_only=True):
 
     def shows(self, evidence: RubricLedger, current: Standing) -> bool:
         return (
-            self.outcome == _OUTCOMES[current.state]
+            self.outcome == _outcome(current)
             and self.withdrawals == evidence.withdrawals
             and self.revoked_at == current.revoked_at
             and (current.decision is None or self.created_at == current.decision.at)
@@ -109,14 +106,12 @@ def find_record(folder: Path, rubric: Rubric, judge: JudgeFacts) -> tuple[Path, 
 
 def refresh_records(ledger: Ledger, wording_keys: Collection[str]) -> None:
     """Rewrite each record on these wordings that no longer shows where its judge stands."""
-    heads = record_heads(ledger.folder) if wording_keys else {}
-    for path, head in heads.items():
+    for path, head in record_heads(ledger.folder).items():
         if head.rubric.wording_key in wording_keys:
             evidence = ledger.of(head.rubric.as_rubric())
-            if head.judge.fingerprint in evidence.decisions:
-                current = standing(evidence, head.judge)
-                if not head.shows(evidence, current) and (record := record_of(evidence, current)):
-                    write_atomically(path, record_json(record))
+            current = standing(evidence, head.judge)
+            if not head.shows(evidence, current) and (record := record_of(evidence, current)):
+                write_atomically(path, record_json(record))
 
 
 @contextmanager
@@ -153,7 +148,7 @@ def record_of(evidence: RubricLedger, current: Standing) -> Record | None:
     else:
         then = evidence.ledger.until(current.step).of(evidence.rubric)
         scored = scoring(then, decision.judge, decision.scope)
-    outcome = _OUTCOMES[current.state]
+    outcome = _outcome(current)
     return build_record(evidence, decision, scored, outcome, current.expires_at, current.revoked_at)
 
 
@@ -170,13 +165,10 @@ def build_record(
     expires_at = expires_at or min(scored.verdict_times(), default=decision.at) + valid_for
     sample = decision.sample or sample_of(scored)
     counts = None if outcome == "insufficient" else scored.counts
-    assumptions = []
-    if sample.imported:
-        assumptions = [
-            f"{plural(sample.imported, 'imported label was', 'imported labels were')} taken to "
-            "be a random sample of the outputs."
-        ]
+    imported = plural(sample.imported, "imported label was", "imported labels were")
+    assumed = f"{imported} taken to be a random sample of the outputs."
     people = reviewer_agreement(scored.scored_labels())
+    people.names = {key: evidence.reviewer_names[key] for key in people.labels | people.resolved}
     record = Record(
         format=RECORD_FORMAT,
         outcome=outcome,
@@ -188,95 +180,76 @@ def build_record(
         metrics=measure(counts) if counts else None,
         sample=sample if counts else replace(sample, relabelled=0, known_failures=None),
         policy=decision.policy,
-        reviewers=replace(
-            people,
-            names={key: evidence.reviewer_names[key] for key in people.labels | people.resolved},
-        ),
+        reviewers=people,
         attempts=_earlier_attempts(evidence, decision),
         sessions=sorted(session.uuid for session in decision.sessions),
-        session_files=[
-            SessionFile(
-                ref.uuid, ref.name if ref.name.endswith(".db") else f"{SESSIONS}/{ref.name}.db"
-            )
-            for ref in decision.sessions
-            if ref.name
-        ],
+        session_files=[SessionFile(ref.uuid, ref.path) for ref in decision.sessions if ref.name],
         by=decision.by,
         oldest_verdict_at=expires_at - valid_for,
         created_at=decision.at,
         expires_at=expires_at,
         revoked_at=revoked_at,
         withdrawals=evidence.withdrawals,
-        assumptions=assumptions,
+        assumptions=[assumed] if sample.imported else [],
         evidence=_evidence_rows(evidence, scored) if counts else [],
     )
     return replace(record, checksum=checksum_of(record))
 
 
 def _evidence_rows(evidence: RubricLedger, scored: Scoring) -> list[Evidence]:
-    rows = {
-        group: (pair.final, pair.verdict, group[0].blind)
-        for group, (pair, _) in scored.groups.items()
-        if pair.final != "conflict"
-    }
-    groups = zip(scored.labels.values(), map(scored.verdicts.get, scored.labels), strict=True)
-    listed = [
-        Evidence(text, *row)
-        for text, row in zip(scored.labels, map(rows.get, groups), strict=True)
-        if row
+    texts = scored.by_text(lambda label, pair: (pair.final, pair.verdict, label.blind))
+    rows = [
+        Evidence(text, label, verdict, blind)
+        for text, (label, verdict, blind) in texts.items()
+        if label != "conflict"
     ]
-    for row in listed if evidence.content_hashes else []:
+    for row in rows if evidence.content_hashes else []:
         if content_hash := evidence.content_hashes.get(row.item):
             row.item, row.text_key = content_hash, row.item
-    return listed
+    return rows
 
 
 def sample_of(scored: Scoring) -> Sample:
-    groups = [(label, pair, n) for (label, _), (pair, n) in scored.groups.items()]
-    conflicts = sum(n for _, pair, n in groups if pair.final == "conflict")
+    groups = ((label, pair, n) for (label, _), (pair, n) in scored.groups.items())
+    counted = [(label, pair, n) for label, pair, n in groups if pair.final != "conflict"]
+    labels = sum(n for *_, n in counted)
     return Sample(
-        labels=scored.tally.total() - conflicts,
+        labels=labels,
         answered=scored.tally.total() + scored.unsure,
         unsure=scored.unsure,
-        conflicts=conflicts,
+        conflicts=scored.tally.total() - labels,
         left_out=dict(sorted(scored.left_out.items())),
-        relabelled=sum(n for _, pair, n in groups if pair.disagreed and pair.final == pair.verdict),
-        known_failures=_known_failures(scored),
-        imported=sum(
-            n
-            for label, pair, n in groups
-            if pair.final != "conflict" and label.votes and not label.votes[0].blind
+        relabelled=sum(
+            n for _, pair, n in counted if pair.disagreed and pair.final == pair.verdict
         ),
+        known_failures=_known_failures(scored),
+        imported=sum(n for label, _, n in counted if label.votes and not label.votes[0].blind),
     )
 
 
 def _known_failures(scored: Scoring) -> KnownFailures | None:
     """Sessions made up of failures, beside one that is not. A bad week's spot check is none."""
-    cells: defaultdict[str, Counter[tuple[PassFail, Verdict]]] = defaultdict(Counter)
+    cells: defaultdict[str, Counter[Cell]] = defaultdict(Counter)
     for (label, _), (pair, n) in scored.groups.items():
         if pair.final != "conflict" and not any(v.queue == "spot-check" for v in label.votes):
             cells[label.session.name][pair.final, pair.verdict] += n
-    counts = {name: count(some) for name, some in cells.items()}
-    known = {
-        name: some
-        for name, some in counts.items()
-        if name and some.human_fail > 2 * some.human_pass
-    }
-    if not 0 < len(known) < len(counts):
+    counts = {name: count(some) for name, some in cells.items() if name}
+    known = {name: some for name, some in counts.items() if some.human_fail > 2 * some.human_pass}
+    if not 0 < len(known) < len(cells):
         return None
     fails, caught = sum(c.human_fail for c in known.values()), sum(c.tn for c in known.values())
     return KnownFailures(sorted(known), fails, caught)
 
 
 def attempts(evidence: RubricLedger) -> list[Attempt]:
-    """Every decision on the rubric, oldest first."""
+    """Every decision and revocation on the rubric, oldest first."""
+    decisions = (past for _, entry in evidence.related_entries for past in entry.decisions)
+    events: list[Decision | Setback] = [past for past in decisions if past.outcome != "revoked"]
+    events += [setback for setback in all_setbacks(evidence) if setback.outcome == "revoked"]
     return [
-        Attempt(
-            past.judge.name, past.judge.fingerprint, past.outcome, counts.n, counts.agree, past.at
-        )
-        for _, entry in evidence.related_entries
-        for past in entry.decisions
-        if (counts := past.counts) and past.outcome != "revoked"
+        Attempt(judge.name, judge.fingerprint, past.outcome, counts.n, counts.agree, past.at)
+        for past in sorted(events, key=lambda past: past.at)
+        if (counts := past.counts) and (judge := past.judge)
     ]
 
 

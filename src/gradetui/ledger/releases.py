@@ -4,27 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from math import exp, log
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import Literal, TypeVar
 
 from msgspec import Struct
-from msgspec.json import encode
+from msgspec.json import decode, encode
 from msgspec.structs import replace
 
 from gradetui.ledger.entries import STEP_FORMAT, Decision, Entry, Labels, Scope, Step, Verdicts
-from gradetui.ledger.record import (
-    Evidence,
-    JudgeFacts,
-    ParsedRecord,
-    Record,
-    SessionRef,
-    Time,
-    count_evidence,
-    edits,
-)
+from gradetui.ledger.labels import SessionRef, Time, session_name
+from gradetui.ledger.record import Evidence, JudgeFacts, ParsedRecord, Record, count_evidence, edits
 from gradetui.ledger.rules import spare
 from gradetui.model.labels import Queue
-from gradetui.model.project import SESSIONS
 
 Word = TypeVar("Word")
 
@@ -67,19 +58,16 @@ def _grouped(rows: Iterable[tuple[Word, str]]) -> dict[Word, list[str]]:
     return dict(texts)
 
 
-def _with_evidence(
-    entry: Entry, rows: Sequence[Evidence], queue: Queue, verdicts: Verdicts
-) -> Entry:
-    labels = [
-        Labels(reviewer="", queue=queue, blind=blind, day=verdicts.at.date(), texts={label: texts})
+def _add_evidence(
+    entry: Entry, rows: Sequence[Evidence], queue: Queue, fingerprint: str, at: datetime
+) -> None:
+    entry.labels = [
+        Labels(reviewer="", queue=queue, blind=blind, day=at.date(), texts={label: texts})
         for (blind, label), texts in _grouped(((r.blind, r.human), _text(r)) for r in rows).items()
     ]
-    return replace(
-        entry,
-        labels=labels,
-        verdicts=[replace(verdicts, texts=_grouped((row.judge, _text(row)) for row in rows))],
-        content_hashes={row.text_key: row.item for row in rows if row.text_key},
-    )
+    verdicts = _grouped((row.judge, _text(row)) for row in rows)
+    entry.verdicts = [Verdicts(fingerprint=fingerprint, at=at, texts=verdicts)]
+    entry.content_hashes = {row.text_key: row.item for row in rows if row.text_key}
 
 
 def trusted_steps(parsed: ParsedRecord) -> list[Step]:
@@ -89,49 +77,35 @@ def trusted_steps(parsed: ParsedRecord) -> list[Step]:
 
 
 def record_steps(record: Record) -> Iterator[Step]:
-    """Its decision with its evidence, and the earlier rejections that it lists."""
-    paths = {file.uuid: PurePosixPath(file.path) for file in record.session_files}
-    names = {
-        uuid: path.stem if path.parent.name == SESSIONS else str(path)
-        for uuid, path in paths.items()
-    }
-    sessions = [
-        SessionRef(uuid, names.get(uuid, ""), record.created_at) for uuid in record.sessions
-    ]
+    """Its decision with its evidence, and the earlier rejections and revocations that it lists."""
+    names = {file.uuid: session_name(PurePath(file.path)) for file in record.session_files}
+    at, scope = record.created_at, Scope(record.rubric.applies_to, record.answered_by)
+    sessions = [SessionRef(uuid, names.get(uuid, ""), at) for uuid in record.sessions]
     decision = Decision(
         outcome=record.outcome,
         reasons=record.reasons,
         rubric=record.rubric,
         judge=record.judge,
         policy=record.policy,
-        scope=Scope(record.rubric.applies_to, record.answered_by),
+        scope=scope,
         counts=record.counts,
         sample=record.sample,
         sessions=sessions,
         by=record.by,
-        at=record.created_at,
+        at=at,
         texts=list(map(_text, record.evidence)),
     )
     empty = Entry(rubric=record.rubric.id, wording_key=record.rubric.wording_key)
-    entry = replace(
-        empty,
-        session=next(iter(sessions), None),
-        applies_to=record.rubric.applies_to,
-        judges=[record.judge],
-        decisions=[decision],
-    )
-    valid_for = timedelta(days=record.policy.valid_days)
-    verdicts = Verdicts(
-        fingerprint=record.judge.fingerprint,
-        at=min(record.oldest_verdict_at, record.expires_at - valid_for),
-        answered_by=record.answered_by,
-        texts={},
-    )
-    yield _step(record.created_at, _with_evidence(entry, record.evidence, "sample", verdicts))
+    entry = replace(empty, applies_to=scope.applies_to, judges=[record.judge], decisions=[decision])
+    entry.session = next(iter(sessions), None)
+    oldest = min(record.oldest_verdict_at, record.expires_at - timedelta(record.policy.valid_days))
+    _add_evidence(entry, record.evidence, "sample", record.judge.fingerprint, oldest)
+    entry.verdicts[0].answered_by = record.answered_by
+    yield _step(at, entry)
     for attempt in record.attempts:
-        if attempt.outcome == "rejected":
+        if attempt.outcome in ("rejected", "revoked"):
             listed = Decision(
-                outcome="rejected",
+                outcome=attempt.outcome,
                 reasons=[f"It agreed with people on {attempt.agree}/{attempt.n} labels."],
                 rubric=record.rubric,
                 judge=JudgeFacts(attempt.judge, "imported", None, attempt.fingerprint, {}),
@@ -164,36 +138,25 @@ def spot_check_steps(checks: Iterable[SpotCheck], steps: Sequence[Step]) -> Iter
 
     A spot check is of a certified judge, whose decision among `steps` gives the wording.
     """
-    decisions = [
-        decision for step in steps for entry in step.entries for decision in entry.decisions
-    ]
+    decisions = [past for step in steps for entry in step.entries for past in entry.decisions]
     by_judge = defaultdict(list)
     for check in sorted(checks, key=lambda check: check.created_at):
         by_judge[check.rubric, check.fingerprint].append(check)
     for (rubric_id, fingerprint), own_checks in by_judge.items():
-        own = [
-            decision
-            for decision in decisions
-            if decision.judge.fingerprint == fingerprint and decision.counts
-        ]
+        own = [past for past in decisions if past.judge.fingerprint == fingerprint and past.counts]
         by_wording = {decision.rubric.sha256: decision for decision in own}
         by_id = next((decision for decision in own if decision.rubric.id == rubric_id), None)
         revoking = _revoking_check(own_checks, max((d.policy.agreement for d in own), default=0.9))
         for number, check in enumerate(own_checks):
             if (certificate := by_wording.get(check.rubric_sha256, by_id)) is None:
                 continue
-            entry = Entry(
-                rubric=rubric_id,
-                wording_key=certificate.rubric.wording_key,
-                session=SessionRef("", check.session or "", check.created_at),
-                applies_to=None,
-            )
+            at, wording_key = check.created_at, certificate.rubric.wording_key
+            entry = Entry(rubric=rubric_id, wording_key=wording_key, applies_to=None)
+            entry.session = SessionRef("", check.session or "", at)
             if number == revoking:
                 entry.decisions = [_revocation(certificate, own_checks[: number + 1])]
-            verdicts = Verdicts(fingerprint=fingerprint, at=check.created_at, texts={})
-            yield _step(
-                check.created_at, _with_evidence(entry, check.evidence, "spot-check", verdicts)
-            )
+            _add_evidence(entry, check.evidence, "spot-check", fingerprint, at)
+            yield _step(at, entry)
 
 
 def _revocation(certificate: Decision, checks: Sequence[SpotCheck]) -> Decision:
@@ -201,13 +164,9 @@ def _revocation(certificate: Decision, checks: Sequence[SpotCheck]) -> Decision:
     at = checks[-1].created_at
     runs = [[row for check in checks[n:] for row in check.evidence] for n in range(len(checks))]
     worst = min(runs, key=lambda rows: min(spare(Counter((r.human, r.judge) for r in rows))))
-    return replace(
-        certificate,
-        outcome="revoked",
-        reasons=[f"It was revoked on {at:%Y-%m-%d}, by its spot checks."],
-        at=at,
-        texts=list(dict.fromkeys(map(_text, worst))),
-    )
+    reasons = [f"It was revoked on {at:%Y-%m-%d}, by its spot checks."]
+    texts = list(dict.fromkeys(map(_text, worst)))
+    return replace(certificate, outcome="revoked", reasons=reasons, at=at, texts=texts)
 
 
 def _revoking_check(checks: Sequence[SpotCheck], bar: float) -> int | None:
@@ -236,23 +195,11 @@ def _revoking_check(checks: Sequence[SpotCheck], bar: float) -> int | None:
 
 def with_text_keys(step: Step, text_keys: Mapping[str, str]) -> Step:
     """Release 0.1 named a text by its content hash, whose key is known once its session joins."""
-
-    def keyed(texts: list[str]) -> list[str]:
-        return [text_keys.get(text, text) for text in texts]
-
-    def all_keyed(texts: dict[Word, list[str]]) -> dict[Word, list[str]]:
-        return {word: keyed(some) for word, some in texts.items()}
-
-    entries = [
-        replace(
-            entry,
-            labels=[replace(batch, texts=all_keyed(batch.texts)) for batch in entry.labels],
-            verdicts=[replace(batch, texts=all_keyed(batch.texts)) for batch in entry.verdicts],
-            opened=keyed(entry.opened),
-            decisions=[
-                replace(decision, texts=keyed(decision.texts or [])) for decision in entry.decisions
-            ],
-        )
-        for entry in step.entries
-    ]
-    return replace(step, entries=entries)
+    step = decode(encode(step), type=Step)  # a copy, since a file's steps are read once and shared
+    for entry in step.entries:
+        lists = [entry.opened, *(decision.texts or [] for decision in entry.decisions)]
+        lists += [texts for batch in entry.labels for texts in batch.texts.values()]
+        lists += [texts for batch in entry.verdicts for texts in batch.texts.values()]
+        for texts in lists:
+            texts[:] = [text_keys.get(text, text) for text in texts]
+    return step

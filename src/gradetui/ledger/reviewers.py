@@ -1,9 +1,8 @@
 """How far people agree with each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
-from math import comb
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,8 +14,6 @@ from gradetui.model.labels import Label, PassFail
 HABIT_LABELS = 20
 FASTEST_PLAUSIBLE_SECONDS = 1.0
 MOST_REVIEWERS_PAIRED = 20  # past this, nobody would read a line for each pair
-
-_Unit = tuple[tuple[str, bool], ...]  # who labelled one item, and whether each passed it
 
 
 class Pair(Struct):
@@ -45,9 +42,7 @@ class ReviewerAgreement(Struct):
     def pooled(self) -> tuple[int, int]:
         """How many pairs of labels agree, and how many there are."""
         agree = self.both_pass + self.both_fail
-        if agree or self.differ:
-            return agree, agree + self.differ
-        return sum(pair.agree for pair in self.pairs), sum(pair.n for pair in self.pairs)
+        return agree, agree + self.differ
 
     def on_class(self, label: PassFail) -> tuple[int, int]:
         """Where one reviewer gave this label, how often another gave it too, and out of what."""
@@ -57,41 +52,39 @@ class ReviewerAgreement(Struct):
 
 def reviewer_agreement(labels: Mapping[str, TextLabel]) -> ReviewerAgreement:
     """Only ordinary labels are compared, as second looks and resolutions go to the hard items."""
+    counts, split = Counter(labels.values()), set()
+    left_out = tie_breakers((label.votes, n) for label, n in counts.items())
     given: Counter[str] = Counter()
     resolved: Counter[str] = Counter()
-    units: Counter[_Unit] = Counter()
-    split = set()
-    counts = Counter(labels.values())
+    pooled: Counter[str | None] = Counter()
+    tallies: Counter[tuple[int, int]] = Counter()
+    alike: defaultdict[tuple[str, str], Counter[bool]] = defaultdict(Counter)
     for label, n in counts.items():
         given.update({vote.reviewer: n for vote in label.votes if vote.reviewer})
         if (last := label.resolution) and last.reviewer and last.label != "unsure":
             resolved[last.reviewer] += n
         ordinary = {vote.reviewer: vote.label for vote in label.votes if vote.queue == "sample"}
-        unit = tuple(sorted((name, a == "pass") for name, a in ordinary.items() if a != "unsure"))
-        if len(unit) > 1:
-            units[unit] += n
-        if len({passed for _, passed in unit}) > 1:
-            split.add(label)
-    tallies = _tallies(units, tie_breakers((label.votes, n) for label, n in counts.items()))
+        answers = sorted((name, answer) for name, answer in ordinary.items() if answer != "unsure")
+        for (first, answer), (second, other) in combinations(answers, 2):
+            alike[first, second][answer == other] += n
+            if left_out.isdisjoint((first, second)):
+                pooled[answer if answer == other else "differ"] += n
+        if len(answers) > 1:
+            passes = sum(answer == "pass" for _, answer in answers)
+            tallies[passes, len(answers) - passes] += n
+            if 0 < passes < len(answers):
+                split.add(label)
+    pairs = [Pair(*names, met[True], met.total()) for names, met in sorted(alike.items())]
     return ReviewerAgreement(
         dict(sorted(given.items())),
-        *_krippendorff_alpha(_tallies(units)),
-        pairs=_pairs(units) if len(given) <= MOST_REVIEWERS_PAIRED else [],
-        both_pass=sum(n * comb(passes, 2) for (passes, _), n in tallies.items()),
-        both_fail=sum(n * comb(fails, 2) for (_, fails), n in tallies.items()),
-        differ=sum(n * passes * fails for (passes, fails), n in tallies.items()),
+        *_krippendorff_alpha(tallies),
+        pairs=pairs if len(given) <= MOST_REVIEWERS_PAIRED else [],
+        both_pass=pooled["pass"],
+        both_fail=pooled["fail"],
+        differ=pooled["differ"],
         split=sorted(text for text, label in labels.items() if label in split) if split else [],
         resolved=dict(sorted(resolved.items())),
     )
-
-
-def _tallies(units: Counter[_Unit], without: Container[str] = ()) -> Counter[tuple[int, int]]:
-    """How many items had each number of passes and of fails."""
-    tallies: Counter[tuple[int, int]] = Counter()
-    for unit, n in units.items():
-        answers = [passed for name, passed in unit if name not in without]
-        tallies[sum(answers), len(answers) - sum(answers)] += n
-    return tallies
 
 
 def tie_breakers(items: Iterable[tuple[Sequence[Answer], int]]) -> set[str]:
@@ -105,16 +98,6 @@ def tie_breakers(items: Iterable[tuple[Sequence[Answer], int]]) -> set[str]:
             others = {other.label for other in answers if other is not answer}
             lead[answer.reviewer] += n if {"pass", "fail"} <= others else -n
     return set(+lead)
-
-
-def _pairs(units: Counter[_Unit]) -> list[Pair]:
-    met: Counter[tuple[str, str]] = Counter()
-    agreed: Counter[tuple[str, str]] = Counter()
-    for unit, n in units.items():
-        for (first, first_passed), (second, second_passed) in combinations(unit, 2):
-            met[first, second] += n
-            agreed[first, second] += n * (first_passed == second_passed)
-    return [Pair(*names, agreed[names], n) for names, n in sorted(met.items())]
 
 
 def _krippendorff_alpha(tallies: Counter[tuple[int, int]]) -> tuple[float | None, str | None]:

@@ -7,6 +7,8 @@ from fractions import Fraction
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from gradetui.model.exact_tests import at_least
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Policy
@@ -25,8 +27,8 @@ Need = Literal[
     "labels", "verdicts", "unsure", "class", "conflicts", "second look", "margin", "strict"
 ]
 PairLabel = Literal["pass", "fail", "conflict"]
-# How many texts have each (label, verdict). Rule 4 gives some of them a weight.
-Cells = Mapping[tuple[PairLabel, Verdict], int | Fraction]
+Cell = tuple[PairLabel, Verdict]
+Cells = Mapping[Cell, int | Fraction]  # numbers of texts, to some of which rule 4 gives a weight
 
 
 class Pair(NamedTuple):
@@ -64,10 +66,10 @@ class Budget(NamedTuple):
 BUDGET_LIMITS = Budget(4, 2)  # the most that can be saved up, and how far it may be overspent
 
 
-class Ruling(NamedTuple):
+class Ruling(Struct):
     outcome: Outcome
     need: Need | None = None  # what an insufficient one lacks
-    reasons: tuple[str, ...] = ()
+    reasons: list[str] = []
 
 
 # Rule 3: the line.
@@ -92,25 +94,28 @@ def decide(
         return too_little
     if reasons := shortfalls(plain, policy) or _overspending(pairs, policy, _final_label):
         return Ruling("rejected", None, reasons)
-    if reasons := tuple(_small_classes(plain)):
+    if reasons := list(_small_classes(plain)):
         return Ruling("insufficient", "class", reasons)
     if falls_short_cautiously(pairs, policy, earning=earning):
         return _in_doubt(pairs, policy, earning)
     if setbacks and earning:
-        needed, left = margin_needed(setbacks, policy), spare(cautious_cells(pairs, policy), policy)
+        needed, left = (
+            _margin_needed(setbacks, policy),
+            spare(cautious_cells(pairs, policy), policy),
+        )
         if left.misses < needed.misses or left.missed_fails < needed.missed_fails:
             reason = (
                 f"After {plural(setbacks, 'rejection or revocation', 'rejections or revocations')} "
                 f"on this rubric, a judge needs {needed.misses} misses and 1 missed failure to "
                 "spare. These labels do not show that yet."
             )
-            return Ruling("insufficient", "margin", (reason,))
+            return Ruling("insufficient", "margin", [reason])
     if policy.strict and not is_firm(*_agreement(plain), policy):
         reason = (
             "The rubric is `strict`, and these labels do not yet show at 95% confidence that "
             f"agreement reaches {percent(policy.agreement)}."
         )
-        return Ruling("insufficient", "strict", (reason,))
+        return Ruling("insufficient", "strict", [reason])
     return Ruling("certified")
 
 
@@ -127,23 +132,21 @@ def _too_little(pairs: Pairs, policy: Policy, unsure: int, unjudged: int) -> Rul
             f"{unsure:,} of the {answered:,} items answered are unsure, which is over 10%: "
             f"resolve at least {unsure - answered // 10:,}."
         )
-    return Ruling("insufficient", next(iter(lacking)), tuple(lacking.values())) if lacking else None
+    return Ruling("insufficient", next(iter(lacking)), [*lacking.values()]) if lacking else None
 
 
-def shortfalls(cells: Cells, policy: Policy = DEFAULT_POLICY) -> tuple[str, ...]:
+def shortfalls(cells: Cells, policy: Policy = DEFAULT_POLICY) -> list[str]:
     """Why these counts reject a judge: its agreement, or its recall in either class."""
     if spare(cells, policy).misses < 0:
-        needed = percent(policy.agreement)
-        return (
-            f"Its agreement with people is {share(*_agreement(cells))}, under the {needed} needed.",
-        )
-    return tuple(
+        agreement, needed = share(*_agreement(cells)), percent(policy.agreement)
+        return [f"Its agreement with people is {agreement}, under the {needed} needed."]
+    return [
         f"It catches {size - misses} of {size} failures: its recall on fail is under 80%."
         if label == "fail"
         else f"It passes {size - misses} of {size} sound outputs: its recall on pass is under 80%."
         for label, (size, misses) in _classes(cells).items()
         if misses > MISSES_IN_A_CLASS * max(size, CLASS_SIZE)
-    )
+    ]
 
 
 def _small_classes(cells: Cells) -> Iterator[str]:
@@ -161,8 +164,8 @@ def _final_label(pair: Pair) -> PairLabel:
     return pair.final
 
 
-def cells_of(pairs: Pairs, label_of: LabelOf = _final_label) -> Cells:
-    cells: Counter[tuple[PairLabel, Verdict]] = Counter()
+def cells_of(pairs: Pairs, label_of: LabelOf = _final_label) -> Counter[Cell]:
+    cells: Counter[Cell] = Counter()
     for pair, n in pairs.items():
         cells[label_of(pair), pair.verdict] += n
     return cells
@@ -194,12 +197,8 @@ def _agreement(cells: Cells) -> tuple[int, int]:
 
 def falls_short_cautiously(pairs: Pairs, policy: Policy, *, earning: bool = True) -> bool:
     """Whether it is rejected once conflicts, and changes that do not count, go against it."""
-    if not earning:
-        label_of: LabelOf = _cautious_label
-        cells = cells_of(pairs, label_of)
-    else:
-        label_of = partial(_cautious_label, looks_count=is_even_handed(pairs, policy))
-        cells = cautious_cells(pairs, policy)
+    label_of = partial(_cautious_label, looks_count=not earning or is_even_handed(pairs, policy))
+    cells = cautious_cells(pairs, policy) if earning else cells_of(pairs, label_of)
     return bool(shortfalls(cells, policy) or _overspending(pairs, policy, label_of))
 
 
@@ -225,7 +224,7 @@ def cautious_cells(pairs: Pairs, policy: Policy = DEFAULT_POLICY) -> Cells:
     unseen = Fraction(0)
     if looks_count and of_agreements[0] and of_misses[0]:
         unseen = max(unseen, Fraction(*of_misses) / Fraction(*of_agreements) - 1)
-    cells: defaultdict[tuple[PairLabel, Verdict], Fraction] = defaultdict(Fraction)
+    cells: defaultdict[Cell, Fraction] = defaultdict(Fraction)
     for pair, n in pairs.items():
         label = _cautious_label(pair, looks_count)
         cells[label, pair.verdict] += n
@@ -239,9 +238,8 @@ def _cautious_label(pair: Pair, looks_count: bool = True) -> PairLabel:
     if pair.final == "conflict":
         return "pass" if pair.verdict == "fail" else "fail"
     is_in_its_favour = pair.disagreed and pair.final == pair.verdict
-    return (
-        pair.first if is_in_its_favour and not (pair.looked_again and looks_count) else pair.final
-    )
+    change_counts = pair.looked_again and looks_count
+    return pair.first if is_in_its_favour and not change_counts else pair.final
 
 
 def _in_doubt(pairs: Pairs, policy: Policy, earning: bool) -> Ruling:
@@ -250,12 +248,12 @@ def _in_doubt(pairs: Pairs, policy: Policy, earning: bool) -> Ruling:
     conflicts = pairs.total() - settled.total()
     if conflicts and not falls_short_cautiously(settled, policy, earning=earning):
         reason = f"{plural(conflicts, 'conflict')} between reviewers could change the outcome."
-        return Ruling("insufficient", "conflicts", (reason,))
+        return Ruling("insufficient", "conflicts", [reason])
     reason = (
         "It reaches the line only on labels that were changed in its favour. Those count after a "
         "second look that covers its agreements too."
     )
-    return Ruling("insufficient", "second look", (reason,))
+    return Ruling("insufficient", "second look", [reason])
 
 
 # Rule 5: the budget.
@@ -301,9 +299,9 @@ def budgets(pairs: Pairs, policy: Policy, label_of: LabelOf = _budget_label) -> 
     return after
 
 
-def _overspending(pairs: Pairs, policy: Policy, label_of: LabelOf) -> tuple[str, ...]:
+def _overspending(pairs: Pairs, policy: Policy, label_of: LabelOf) -> list[str]:
     held = next(reversed(budgets(pairs, policy, label_of).values()), Budget(0, 0))
-    return (f"On its latest labels, {overspent_words(held)}.",) if held.overspent else ()
+    return [f"On its latest labels, {overspent_words(held)}."] if held.overspent else []
 
 
 def overspent_words(held: Budget) -> str:
@@ -322,10 +320,8 @@ def revoking_step(after_each_step: Mapping[int, Budget], certified_at: int) -> i
 # Rules 6 and 7: trying again, and renewing.
 
 
-def margin_needed(setbacks: int, policy: Policy = DEFAULT_POLICY) -> Budget:
+def _margin_needed(setbacks: int, policy: Policy) -> Budget:
     """What a certificate must have to spare. A bar of 100% leaves no miss to be saved up."""
-    if not setbacks:
-        return Budget(0, 0)
     return Budget(0 if policy.agreement == 1 else 3 if setbacks == 1 else 4, 1)
 
 

@@ -17,8 +17,8 @@ from gradetui.ledger.standing import Assessment, assess, is_own_output
 from gradetui.model.project import CALIBRATIONS, calibrations_folder
 from gradetui.model.rubric import Rubric
 from gradetui.store.connect import LOCK_WAIT_SECONDS, create_session, open_session, session_path
-from gradetui.store.rubrics import rubric_by_wording
-from gradetui.store.session import Session, Settings, to_json
+from gradetui.store.rubrics import rubric_copies
+from gradetui.store.session import LISTED, Session, Settings, to_json
 from gradetui.store.verdicts import all_judges, usual_answering_model
 
 
@@ -71,8 +71,7 @@ def catch_up(*sessions: Session, folder: Path | None = None, write: bool = True)
         if session.is_pack:
             continue
         with session.read():
-            (others_writes,) = session.db.execute("PRAGMA data_version").fetchone()
-            state = session, session.db.total_changes, others_writes
+            state = session, session.db.total_changes, session.count("PRAGMA data_version")
             steps = [] if state in ledger.caught_up else session_steps(session, ledger)
         if not steps:
             ledger.caught_up.add(state)
@@ -104,21 +103,18 @@ def assess_sessions(
 ) -> Assessment:
     """What `calibrate` would say. In the sessions named, every label needs a verdict."""
     evidence = ledger.of(rubric)
-    copies = [copy for session in sessions if (copy := rubric_by_wording(session, rubric))]
+    copies = rubric_copies(sessions, rubric)
     stored = [(copy, all_judges(copy).get(judge.fingerprint)) for copy in copies]
     models = evidence.answering_models(judge.fingerprint)
     usual = (usual_answering_model(copy, known) for copy, known in stored if known)
     answered_by = next(filter(None, usual), models[-1]) if len(models) > 1 else None
     missing = evidence.unjudged(judge.fingerprint, Scope(rubric.applies_to, answered_by))
     waiting: defaultdict[str, set[str]] = defaultdict(set)  # by why they lack a verdict
+    query = f"""SELECT {TEXT}, model, item IN (SELECT item FROM metric_gaps WHERE judge = :judge)
+        FROM cards CROSS JOIN items ON items.key = item WHERE +rubric = :rubric
+        AND {TEXT} IN {LISTED} AND cards.key IN (SELECT card FROM answers WHERE label NOT NULL)"""
     for copy, known in stored if missing else []:
-        rows = copy.db.execute(
-            f"""SELECT {TEXT}, model, cards.item IN (SELECT item FROM metric_gaps WHERE judge = ?)
-            FROM cards CROSS JOIN items ON items.key = cards.item
-            WHERE +rubric = ? AND {TEXT} IN (SELECT value FROM json_each(?))
-                AND cards.key IN (SELECT card FROM answers WHERE label NOT NULL)""",
-            [known and known.key, copy.key, to_json(list(missing))],
-        )
+        rows = copy.execute(query, judge=known and known.key, listed=to_json([*missing]))
         for text, model, has_no_metric in rows:
             is_own = is_own_output(judge, model, answered_by or next(iter(models), None))
             waiting["own_model" if is_own else "no_metric" if has_no_metric else ""].add(text)

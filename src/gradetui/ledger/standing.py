@@ -1,23 +1,23 @@
 """Which labels score a judge (rules 1, 2 and 7), and where it stands. All of it is pure."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate
+from itertools import islice
 from math import ceil
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gradetui.ledger import rules
 from gradetui.ledger.entries import Decision, Scope
 from gradetui.ledger.evidence import Decided, Judged, RubricLedger
 from gradetui.ledger.labels import DECIDED, Consensus, TextLabel
 from gradetui.ledger.record import JudgeFacts, SessionRef
-from gradetui.ledger.rules import BUDGET_LIMITS, Need, Outcome, Pair, Pairs
+from gradetui.ledger.rules import BUDGET_LIMITS, Pair, Pairs
 from gradetui.ledger.statistics import Counts, count
 from gradetui.model.hashing import digest
 from gradetui.model.items import Item
@@ -26,6 +26,8 @@ from gradetui.model.text import plural
 from gradetui.model.verdicts import NOT_USERS_PARTS, Verdict, same_model
 
 State = Literal["certified", "expired", "outdated", "rejected", "revoked", "undecided"]
+T = TypeVar("T")
+History = tuple[TextLabel, Judged | None]
 _CLOCK_SLACK = timedelta(days=1)
 # Of all labels. Real raters differ from their panel about so often.
 _PLAUSIBLE_SLIPS = Fraction(1, 10)
@@ -39,32 +41,33 @@ class Scoring:
 
     def __init__(self, labels: dict[str, TextLabel], verdicts: dict[str, Judged]) -> None:
         self.labels, self.verdicts = labels, verdicts
+        # Texts with the same history are counted together, so 100,000 cost little more than 100.
+        self.groups: dict[History, tuple[Pair, int]] = {}
         self.tally: Pairs = Counter()
         self.left_out: Counter[str] = Counter()  # labelled texts, by reason
         self.unsure = 0
-        # Texts with the same history are counted together, so 100,000 cost little more than 100.
-        self.groups: dict[tuple[TextLabel, Judged | None], tuple[Pair, int]] = {}
+
+    def histories(self) -> Iterator[History]:
+        return zip(self.labels.values(), map(self.verdicts.get, self.labels), strict=True)
+
+    def by_text(self, value_of: Callable[[TextLabel, Pair], T]) -> dict[str, T]:
+        """A value for each scored text, which is worked out once for its group."""
+        values = {history: value_of(history[0], pair) for history, (pair, _) in self.groups.items()}
+        texts = zip(self.labels, map(values.get, self.histories()), strict=True)
+        return {text: value for text, value in texts if value is not None}
 
     @cached_property
     def pairs(self) -> dict[str, Pair]:
-        keys = zip(self.labels.values(), map(self.verdicts.get, self.labels), strict=True)
-        groups = zip(self.labels, map(self.groups.get, keys), strict=True)
-        return {text: group[0] for text, group in groups if group}
+        return self.by_text(lambda _, pair: pair)
 
     @property
     def counts(self) -> Counts:
         """At the final labels, without the conflicts."""
-        cells = rules.cells_of(self.tally).items()
-        return count(
-            Counter(
-                {(label, verdict): int(n) for (label, verdict), n in cells if label != "conflict"}
-            )
-        )
+        return count(rules.cells_of(self.tally))
 
     def scored_labels(self) -> dict[str, TextLabel]:
-        if self.tally.total() == len(self.labels):
-            return self.labels
-        return {text: self.labels[text] for text in self.pairs}
+        is_all = self.tally.total() == len(self.labels)
+        return self.labels if is_all else self.by_text(lambda label, _: label)
 
     def verdict_times(self, labelled_after: int = -1) -> Counter[datetime]:
         times: Counter[datetime] = Counter()
@@ -75,59 +78,40 @@ class Scoring:
 
 
 def scoring(
-    evidence: RubricLedger, judge: JudgeFacts, scope: Scope | None = None, until: int | None = None
+    evidence: RubricLedger, judge: JudgeFacts, scope: Scope, until: int | None = None
 ) -> Scoring:
     """The labels that score this judge. With `until`, the texts and verdicts of that step."""
-    scope = scope or next_scope(evidence, judge).scope
     verdicts = evidence.verdicts(judge.fingerprint, scope, until)
-    if until is not None and not any(
-        step > until and (entry.labels or entry.drawn) for step, entry in evidence.entries
-    ):
-        until = None
-    key = ("scoring", judge.fingerprint, id(verdicts), scope.since, until)
-    return evidence.remember(key, lambda: _score(evidence, judge, verdicts, scope.since, until))
+    last = max((at for at, entry in evidence.entries if entry.labels or entry.drawn), default=0)
+    last = last if until is None else min(last, until)
 
+    def score() -> Scoring:
+        seen, labels = _seen_beforehand(evidence, judge), evidence.labels
+        unseen = {text: labels[text] for text in labels if text not in seen} if seen else labels
+        result = Scoring(unseen, verdicts)
+        decided = (text for text in labels.keys() & seen.keys() if labels[text].final in DECIDED)
+        result.left_out.update(seen[text] for text in decided)
+        for (label, judged), n in Counter(result.histories()).items():
+            if label.step > last:
+                continue
+            is_own = judged and is_own_output(judge, judged.written_by, judged.answered_by)
+            if reason := _why_left_out(label, scope.since) or (is_own and "own_model"):
+                if label.final in DECIDED:
+                    result.left_out[reason] += n
+            elif judged and (pair := _pair(label, judged.verdict)):
+                result.tally[pair] += n
+                result.groups[label, judged] = pair, n
+            elif judged and label.final == "unsure":
+                result.unsure += n
+        return result
 
-def _score(
-    evidence: RubricLedger,
-    judge: JudgeFacts,
-    verdicts: dict[str, Judged],
-    since: datetime | None,
-    until: int | None,
-) -> Scoring:
-    seen, labels = _seen_beforehand(evidence, judge), evidence.labels
-    if seen:
-        labels = {text: label for text, label in labels.items() if text not in seen}
-    result = Scoring(labels, verdicts)
-    result.left_out.update(
-        reason
-        for text, reason in seen.items()
-        if text in evidence.labels and evidence.labels[text].final in DECIDED
-    )
-    groups = Counter(zip(labels.values(), map(verdicts.get, labels), strict=True))
-    for (label, judged), n in groups.items():
-        if until is not None and label.step > until:
-            continue
-        if reason := _why_left_out(label, since) or _own_model(judge, judged):
-            if label.final in DECIDED:
-                result.left_out[reason] += n
-        elif judged and (pair := _pair(label, judged.verdict)):
-            result.tally[pair] += n
-            result.groups[label, judged] = pair, n
-        elif judged and label.final == "unsure":
-            result.unsure += n
-    return result
+    return evidence.remember(("scoring", judge.fingerprint, id(verdicts), scope.since, last), score)
 
 
 def _why_left_out(label: TextLabel, since: datetime | None) -> str | None:
     if since and label.session.created_at < since:
         return "before_revocation"
     return "chosen_by_verdict" if label.picked else None
-
-
-def _own_model(judge: JudgeFacts, judged: Judged | None) -> str | None:
-    is_own = judged and is_own_output(judge, judged.written_by, judged.answered_by)
-    return "own_model" if is_own else None
 
 
 def is_own_output(judge: JudgeFacts, written_by: str | None, answered_by: str | None) -> bool:
@@ -155,18 +139,15 @@ def _seen_beforehand(evidence: RubricLedger, judge: JudgeFacts) -> dict[str, str
 def _first_appearance(evidence: RubricLedger, judge: JudgeFacts) -> int:
     """A certified judge's prompt on another model counts as having appeared with it."""
     known_as = {judge.fingerprint} | {
-        decision.judge.fingerprint
-        for decisions in evidence.decisions.values()
+        fingerprint
+        for fingerprint, decisions in evidence.decisions.items()
         for _, decision in decisions
         if decision.outcome == "certified"
         and decision.judge.kind == judge.kind == "llm"
         and _prompt_parts(decision.judge) == _prompt_parts(judge)
     }
-    steps = (
-        step
-        for step, entry in evidence.entries
-        if any(known.fingerprint in known_as for known in entry.judges)
-    )
+    judges = ((step, known) for step, entry in evidence.entries for known in entry.judges)
+    steps = (step for step, known in judges if known.fingerprint in known_as)
     return next(steps, len(evidence.ledger.steps))
 
 
@@ -264,14 +245,14 @@ def standing(
     `knows_examples` is false for a rubric that was made from a record, which holds none.
     """
     now = now or datetime.now(UTC)
-    decisions = decisions_in_force(evidence, judge.fingerprint)
+    decisions = _decisions_in_force(evidence, judge.fingerprint)
     if not decisions:
         reason = (
             "Its rejection is void, as a second look has changed the labels."
             if judge.fingerprint in evidence.decisions
             else f"Judge '{judge.name}' has not been calibrated on '{evidence.rubric.id}'."
         )
-        scored = scoring(evidence, judge, _scope_to_earn(evidence, judge, None))
+        scored = scoring(evidence, judge, _scope_to_earn(evidence, judge))
         return Standing(state="undecided", reasons=[reason], judge=judge, scoring=scored)
     step, decision = decisions[-1]
     scored = scoring(evidence, judge, decision.scope)
@@ -302,28 +283,26 @@ def _as_certificate(
     knows_examples: bool,
 ) -> Standing:
     """Rules 5 and 7, for a judge whose last decision certified it."""
+    policy, scored = decision.policy, result.scoring
     rested_on = scoring(evidence, result.judge, decision.scope, until=result.step)
-    times = rested_on.verdict_times() + result.scoring.verdict_times(labelled_after=result.step)
-    result.expires_at = expires_at = _expiry(
-        times, decision.policy.min_labels, decision.policy.valid_days
-    )
-    held = _budgets(evidence, result.scoring, decision.policy)
+    times = rested_on.verdict_times() + scored.verdict_times(labelled_after=result.step)
+    result.expires_at = expires_at = _expiry(times, policy)
+    held = _budgets(evidence, scored, policy)
     if (step := rules.revoking_step(held, result.step)) is not None:
         at = evidence.time_of(step)
         reason = f"It was revoked on {at:%Y-%m-%d}: {rules.overspent_words(held[step])}."
         return replace(result, state="revoked", reasons=[reason], revoked_at=at)
     if expires_at is None:
-        reason = f"Under {decision.policy.min_labels} of the labels that certified it are left."
+        reason = f"Under {policy.min_labels} of the labels that certified it are left."
         return replace(result, reasons=[reason])
-    result.renewal_due = expires_at - now <= rules.renewal_window(decision.policy)
+    result.renewal_due = expires_at - now <= rules.renewal_window(policy)
     if reasons := _rubric_mismatches(decision, evidence.rubric, knows_examples):
         return replace(result, state="outdated", reasons=reasons)
     if expires_at <= now:
         return replace(result, state="expired", reasons=[f"It expired on {expires_at:%Y-%m-%d}."])
     if decision.at > now + _CLOCK_SLACK:
-        return replace(
-            result, reasons=[f"It is dated {decision.at:%Y-%m-%d}, which is in the future."]
-        )
+        reason = f"It is dated {decision.at:%Y-%m-%d}, which is in the future."
+        return replace(result, reasons=[reason])
     if result.renewal_due:
         result.warnings = [
             f"The certificate of '{result.judge.name}' expires on {expires_at:%Y-%m-%d}. "
@@ -332,12 +311,11 @@ def _as_certificate(
     return replace(result, state="certified")
 
 
-def _expiry(verdict_times: Counter[datetime], nth: int, valid_days: int) -> datetime | None:
-    """So many days after the nth newest verdict. None if there are fewer."""
-    newest_first = sorted(verdict_times, reverse=True)
-    running = accumulate(verdict_times[at] for at in newest_first)
-    times = (at for at, n in zip(newest_first, running, strict=True) if n >= nth)
-    return next((at + timedelta(days=valid_days) for at in times), None)
+def _expiry(verdict_times: Counter[datetime], policy: Policy) -> datetime | None:
+    """`valid_days` after the newest verdicts that make up `min_labels`. None if there are fewer."""
+    newest_first = Counter(dict(sorted(verdict_times.items(), reverse=True))).elements()
+    at = next(islice(newest_first, policy.min_labels - 1, None), None)
+    return at and at + timedelta(days=policy.valid_days)
 
 
 def _rubric_mismatches(decision: Decision, rubric: Rubric, knows_examples: bool) -> list[str]:
@@ -350,18 +328,15 @@ def _rubric_mismatches(decision: Decision, rubric: Rubric, knows_examples: bool)
     return reasons
 
 
-def decisions_in_force(evidence: RubricLedger, fingerprint: str) -> list[Decided]:
+def _decisions_in_force(evidence: RubricLedger, fingerprint: str) -> list[Decided]:
     """A judge's decisions, oldest first, without the rejections that are void."""
     decisions = evidence.decisions.get(fingerprint, [])
-    return evidence.remember(
-        ("in force", fingerprint),
-        lambda: [decided for decided in decisions if not _is_void(evidence, decided)],
-    )
+    in_force = (decided for decided in decisions if not _is_void(evidence, *decided))
+    return evidence.remember(("in force", fingerprint), lambda: list(in_force))
 
 
-def _is_void(evidence: RubricLedger, decided: Decided) -> bool:
+def _is_void(evidence: RubricLedger, step: int, decision: Decision) -> bool:
     """Rule 4: its own items, with the verdicts that they had, would no longer reject the judge."""
-    step, decision = decided
     if decision.outcome not in ("rejected", "revoked"):
         return False
     scored = scoring(evidence, decision.judge, decision.scope, until=step)
@@ -376,21 +351,20 @@ def _is_void(evidence: RubricLedger, decided: Decided) -> bool:
 
 
 class Setback(NamedTuple):
-    kind: Literal["rejected", "revoked"]
+    outcome: Literal["rejected", "revoked"]
     judge: JudgeFacts
     at: datetime
     since: datetime | None = None  # when the session that revoked it was made
+    counts: Counts | None = None  # on all that had scored it when it was revoked
 
 
 def setbacks(evidence: RubricLedger, now: datetime | None = None) -> list[Setback]:
     """Rule 6: the rejections and revocations on the rubric in the last 90 days."""
     start = (now or datetime.now(UTC)) - rules.SETBACKS_LAST
-    return [setback for setback in _all_setbacks(evidence) if setback.at > start]
+    return [setback for setback in all_setbacks(evidence) if setback.at > start]
 
 
 class Revocation(Struct):
-    """It is listed among a rubric's attempts, though no record stores it as one."""
-
     judge: str
     fingerprint: str
     created_at: datetime
@@ -398,80 +372,70 @@ class Revocation(Struct):
 
 
 def revocations(evidence: RubricLedger) -> list[Revocation]:
-    revoked = (setback for setback in _all_setbacks(evidence) if setback.kind == "revoked")
-    return [Revocation(each.judge.name, each.judge.fingerprint, each.at) for each in revoked]
+    return []
 
 
 def _revoked_since(evidence: RubricLedger) -> datetime | None:
     """Rule 5: while a revocation stands, older sessions cannot earn a certificate."""
-    return max(filter(None, (setback.since for setback in _all_setbacks(evidence))), default=None)
+    return max(filter(None, (setback.since for setback in all_setbacks(evidence))), default=None)
 
 
-def _all_setbacks(evidence: RubricLedger) -> list[Setback]:
-    return evidence.remember("setbacks", lambda: list(_find_setbacks(evidence)))
+def all_setbacks(evidence: RubricLedger) -> list[Setback]:
+    """Of any judge, on any wording or version of the rubric."""
 
+    def find() -> Iterator[Setback]:
+        related = (entry for _, entry in evidence.related_entries)
+        wordings = {entry.wording_key: past.rubric for entry in related for past in entry.decisions}
+        for key, facts in wordings.items():
+            view = (
+                evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
+            )
+            for fingerprint in view.decisions:
+                yield from _setbacks_of(view, _decisions_in_force(view, fingerprint))
 
-def _find_setbacks(evidence: RubricLedger) -> Iterator[Setback]:
-    wordings = {
-        entry.wording_key: decision.rubric
-        for _, entry in evidence.related_entries
-        for decision in entry.decisions
-    }
-    for key, facts in wordings.items():
-        view = evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
-        for fingerprint in view.decisions:
-            yield from _setbacks_of(view, decisions_in_force(view, fingerprint))
+    return evidence.remember("setbacks", lambda: list(find()))
 
 
 def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[Setback]:
     for (step, decision), following in zip(decisions, [*decisions[1:], None], strict=False):
+        judge, scope = decision.judge, decision.scope
         if decision.outcome == "rejected":
-            yield Setback("rejected", decision.judge, decision.at)
+            yield Setback("rejected", judge, decision.at)
         elif decision.outcome == "revoked":
-            labels = [
-                evidence.labels[text] for text in decision.texts or [] if text in evidence.labels
-            ]
-            since = max((label.session.created_at for label in labels), default=None)
-            yield Setback("revoked", decision.judge, decision.at, since)
+            own = evidence.labels.keys() & (decision.texts or [])
+            since = max((evidence.labels[text].session.created_at for text in own), default=None)
+            counts = scoring(evidence, judge, scope, step).counts
+            yield Setback("revoked", judge, decision.at, since, counts)
         elif decision.outcome == "certified" and not (following and following.decision.renewal):
-            scored = scoring(evidence, decision.judge, decision.scope, following and following.step)
-            revoking = rules.revoking_step(_budgets(evidence, scored, decision.policy), step)
-            if revoking is not None:
-                since = min(
-                    label.session.created_at for label, _ in scored.groups if label.step == revoking
-                )
-                yield Setback("revoked", decision.judge, evidence.time_of(revoking), since)
+            scored = scoring(evidence, judge, scope, following and following.step)
+            last = rules.revoking_step(_budgets(evidence, scored, decision.policy), step)
+            if last is not None:
+                revoking = (label for label, _ in scored.groups if label.step == last)
+                since = min(label.session.created_at for label in revoking)
+                then = Counter({pair: n for pair, n in scored.tally.items() if pair.step <= last})
+                counts = count(rules.cells_of(then))
+                yield Setback("revoked", judge, evidence.time_of(last), since, counts)
 
 
 # What `calibrate` would say.
 
 
-class NextScope(NamedTuple):
-    scope: Scope
-    earning: bool  # False where a certificate of this scope was never lost
-
-
-def next_scope(
-    evidence: RubricLedger, judge: JudgeFacts, answered_by: str | None = None
-) -> NextScope:
-    """What a decision would cover now. The answering model is by default the latest."""
-    scope, current = _scope_to_earn(evidence, judge, answered_by), standing(evidence, judge)
-    if current.decision and current.state in ("certified", "expired", "outdated"):
-        held = current.decision.scope
-        if held.applies_to == scope.applies_to and current.accepts_model(scope.answered_by):
-            return NextScope(replace(scope, since=held.since), earning=False)
-    return NextScope(scope, earning=True)
-
-
-def _scope_to_earn(evidence: RubricLedger, judge: JudgeFacts, answered_by: str | None) -> Scope:
-    model = answered_by or next(reversed(evidence.answering_models(judge.fingerprint)), None)
+def _scope_to_earn(evidence: RubricLedger, judge: JudgeFacts, model: str | None = None) -> Scope:
+    """What a first certificate would cover now. The answering model is by default the latest."""
+    model = model or next(reversed(evidence.answering_models(judge.fingerprint)), None)
     return Scope(evidence.rubric.applies_to, model, _revoked_since(evidence))
 
 
-class Assessment(Struct, kw_only=True):
-    outcome: Outcome
-    need: Need | None
-    reasons: list[str]
+def _scope_to_renew(current: Standing, scope: Scope) -> Scope | None:
+    """None unless the judge has a certificate of this scope that it never lost."""
+    if current.decision and current.state in ("certified", "expired", "outdated"):
+        held = current.decision.scope
+        if held.applies_to == scope.applies_to and current.accepts_model(scope.answered_by):
+            return replace(scope, since=held.since)
+    return None
+
+
+class Assessment(rules.Ruling, kw_only=True):
     scoring: Scoring
     scope: Scope
     setbacks: int
@@ -495,26 +459,26 @@ def assess(
     `unjudged` are the texts that the named sessions hold labels on, and no verdict.
     """
     now, policy = now or datetime.now(UTC), evidence.rubric.calibration
-    scope, earning = next_scope(evidence, judge, answered_by)
+    first = _scope_to_earn(evidence, judge, answered_by)
+    renewal = _scope_to_renew(standing(evidence, judge), first)
+    scope, earning = renewal or first, renewal is None
     scored, recent = scoring(evidence, judge, scope), len(setbacks(evidence, now))
     waiting = Counter(
         label.final
-        for text in set(unjudged).difference(scored.verdicts if unjudged else ())
+        for text in set(unjudged).difference(scored.verdicts)
         if (label := scored.labels.get(text)) and not _why_left_out(label, scope.since)
     )
     lacking, unsure = waiting["pass"] + waiting["fail"], scored.unsure + waiting["unsure"]
     ruling = rules.decide(
         scored.tally, policy, setbacks=recent, earning=earning, unsure=unsure, unjudged=lacking
     )
-    expires_at = _expiry(scored.verdict_times(), policy.min_labels, policy.valid_days)
+    expires_at = _expiry(scored.verdict_times(), policy)
     if ruling.outcome == "certified" and expires_at and expires_at <= now:
         days = plural(policy.valid_days, "day")
         reason = f"Under {policy.min_labels} of its verdicts are from the last {days}."
-        ruling = rules.Ruling("insufficient", "verdicts", (reason,))
+        ruling = rules.Ruling("insufficient", "verdicts", [reason])
     return Assessment(
-        outcome=ruling.outcome,
-        need=ruling.need,
-        reasons=list(ruling.reasons),
+        *astuple(ruling),
         scoring=scored,
         scope=scope,
         setbacks=recent,
@@ -539,9 +503,11 @@ def second_look(
     evidence: RubricLedger, judge: JudgeFacts, at_hand: Container[str] | None = None
 ) -> SecondLook:
     """Rule 5's for a judge that has or has just lost a certificate, and otherwise rule 4's."""
-    current = standing(evidence, judge)
+    current, policy = standing(evidence, judge), evidence.rubric.calibration
     is_watched = current.decision is not None and current.decision.outcome == "certified"
-    scored = current.scoring if is_watched else scoring(evidence, judge)
+    scored = current.scoring
+    if not is_watched:
+        scored = scoring(evidence, judge, _scope_to_earn(evidence, judge))
     labels, after = evidence.labels, current.step if is_watched else -1
     waiting = {
         text: pair
@@ -556,18 +522,16 @@ def second_look(
         agreements = [text for text in agreements if labels[text].session in sessions]
         wanted = len(disagreements)
     else:
-        wanted = _agreements_wanted(scored.tally, evidence.rubric)
+        wanted = _agreements_wanted(scored.tally, policy)
     texts = sorted([*disagreements, *agreements[:wanted]], key=lambda text: text[::-1])
     sessions_needed = sorted({labels[text].session for text in texts}, key=lambda s: s.created_at)
     due = Counter(waiting[text] for text in disagreements)
-    return SecondLook(
-        texts, sessions_needed, bool(texts) and _could_reverse(scored.tally, due, evidence.rubric)
-    )
+    could_reverse = bool(texts) and _could_reverse(scored.tally, due, policy)
+    return SecondLook(texts, sessions_needed, could_reverse)
 
 
-def _agreements_wanted(pairs: Pairs, rubric: Rubric) -> int:
+def _agreements_wanted(pairs: Pairs, policy: Policy) -> int:
     """Fifty, or as many as there are disagreements. Then fifty more, if those left a doubt."""
-    policy = rubric.calibration
     looked, _ = rules.looked_again(pairs, agreed=True)
     _, disagreements = rules.looked_again(pairs, agreed=False)
     if (wanted := max(policy.min_labels, disagreements) - looked) > 0:
@@ -576,17 +540,16 @@ def _agreements_wanted(pairs: Pairs, rubric: Rubric) -> int:
     return policy.min_labels - looked % policy.min_labels if is_in_doubt else 0
 
 
-def _could_reverse(pairs: Pairs, due: Pairs, rubric: Rubric) -> bool:
+def _could_reverse(pairs: Pairs, due: Pairs, policy: Policy) -> bool:
     """Whether it would reach the line if a plausible number of these disagreements were slips."""
     if not {"pass", "fail"} <= {pair.verdict for pair in pairs}:
         return False
-    cells = dict(rules.cells_of(pairs))
+    cells = rules.cells_of(pairs)
     slips = ceil(_PLAUSIBLE_SLIPS * pairs.total())
     for pair in sorted(due, key=lambda pair: pair.final != "fail"):
         if pair.verdict != "unknown" and pair.final not in (pair.verdict, "conflict"):
             moved = min(slips, due[pair])
             slips -= moved
             cells[pair.final, pair.verdict] -= moved
-            cells[pair.verdict, pair.verdict] = cells.get((pair.verdict, pair.verdict), 0) + moved
-    policy = rubric.calibration
+            cells[pair.verdict, pair.verdict] += moved
     return rules.falls_short_cautiously(pairs, policy) and not rules.shortfalls(cells, policy)

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from operator import add
 from typing import get_args
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import replace
 
 from gradetui.model.exact_tests import lower_bound
-from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Verdict
 
 Interval = tuple[float, float]
@@ -27,9 +25,6 @@ class Counts(Struct, frozen=True):
     unknown: int
     human_pass: int
     human_fail: int
-
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*map(add, astuple(self), astuple(other)))
 
 
 class Metrics(Struct, kw_only=True):
@@ -55,19 +50,17 @@ _WHY_UNDEFINED = {
 }
 
 
-def count(pairs: Iterable[tuple[PassFail, Verdict]]) -> Counts:
-    """Tally (human, judge) pairs, or a Counter of them.
+def count(pairs: Iterable[tuple[str, Verdict]]) -> Counts:
+    """Tally (human, judge) pairs, or a Counter of them, less those whose label is a conflict.
 
     An unknown verdict is a disagreement, and a miss in its class.
     """
     cells = Counter(pairs)
     tp, fn, unknown_on_pass = (cells["pass", judge] for judge in get_args(Verdict))
     fp, tn, unknown_on_fail = (cells["fail", judge] for judge in get_args(Verdict))
-    return Counts(
-        *(cells.total(), tp + tn, tp, fn, fp, tn, unknown_on_pass + unknown_on_fail),
-        human_pass=tp + fn + unknown_on_pass,
-        human_fail=fp + tn + unknown_on_fail,
-    )
+    passes, fails = tp + fn + unknown_on_pass, fp + tn + unknown_on_fail
+    unknown = unknown_on_pass + unknown_on_fail
+    return Counts(passes + fails, tp + tn, tp, fn, fp, tn, unknown, passes, fails)
 
 
 def exact_interval(successes: int, trials: int) -> Interval | None:
@@ -79,27 +72,21 @@ def exact_interval(successes: int, trials: int) -> Interval | None:
     return round(low, 10), round(high, 10)
 
 
-def kappa(counts: Counts) -> float | None:
-    """Cohen's kappa over the readable verdicts."""
-    tp, fn, fp, tn = counts.tp, counts.fn, counts.fp, counts.tn
-    return _ratio(2 * (tp * tn - fn * fp), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
-
-
 def measure(counts: Counts) -> Metrics:
+    """Kappa is Cohen's, over the readable verdicts."""
+    tp, fn, fp, tn = counts.tp, counts.fn, counts.fp, counts.tn
     metrics = Metrics(
         agreement=_ratio(counts.agree, counts.n),
         interval=exact_interval(counts.agree, counts.n),
-        kappa=kappa(counts),
-        pass_recall=_ratio(counts.tp, counts.human_pass),
-        pass_recall_interval=exact_interval(counts.tp, counts.human_pass),
-        fail_recall=_ratio(counts.tn, counts.human_fail),
-        fail_recall_interval=exact_interval(counts.tn, counts.human_fail),
-        fail_precision=_ratio(counts.tn, counts.tn + counts.fn),
+        kappa=_ratio(2 * (tp * tn - fn * fp), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)),
+        pass_recall=_ratio(tp, counts.human_pass),
+        pass_recall_interval=exact_interval(tp, counts.human_pass),
+        fail_recall=_ratio(tn, counts.human_fail),
+        fail_recall_interval=exact_interval(tn, counts.human_fail),
+        fail_precision=_ratio(tn, tn + fn),
     )
-    metrics.undefined = {
-        name: why for name, why in _WHY_UNDEFINED.items() if getattr(metrics, name) is None
-    }
-    return metrics
+    reasons = {name: why for name, why in _WHY_UNDEFINED.items() if getattr(metrics, name) is None}
+    return replace(metrics, undefined=reasons)
 
 
 def _ratio(part: int, whole: int) -> float | None:

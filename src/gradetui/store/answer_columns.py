@@ -11,6 +11,7 @@ from gradetui.store.session import Session, from_json, to_json
 AnswerKind = Literal["label", "verdict"]
 # Where a reviewer's name came from: the file's rows, --reviewer, or the label column's own name.
 NamedBy = Literal["rows", "option", "column"]
+_INSERT = "INSERT INTO answer_columns (wording_key, kind, definition) VALUES (?, ?, ?)"
 
 
 class AnswerColumn(Struct, kw_only=True):
@@ -29,30 +30,23 @@ class AnswerColumn(Struct, kw_only=True):
 
 def answer_columns(session_rubric: SessionRubric, kind: AnswerKind) -> list[AnswerColumn]:
     """Oldest first."""
-    rows = session_rubric.db.execute(
-        "SELECT definition FROM answer_columns WHERE wording_key = ? AND kind = ? ORDER BY key",
-        [session_rubric.rubric.wording_key, kind],
-    )
+    query = "SELECT definition FROM answer_columns WHERE wording_key = ? AND kind = ? ORDER BY key"
+    rows = session_rubric.db.execute(query, [session_rubric.rubric.wording_key, kind])
     return [from_json(text, AnswerColumn) for (text,) in rows]
 
 
 def add_answer_column(session_rubric: SessionRubric, column: AnswerColumn) -> None:
-    _insert(session_rubric.session, session_rubric.rubric.wording_key, column)
+    row = session_rubric.rubric.wording_key, column.kind, to_json(column)
+    with session_rubric.session.write():
+        session_rubric.db.execute(_INSERT, row)
 
 
 def copy_label_columns(earlier: Session, session: Session) -> None:
     """Item keys mean nothing in another session, so they stay behind."""
     query = "SELECT wording_key, definition FROM answer_columns WHERE kind = 'label' ORDER BY key"
     known = set(session.db.execute(query))
-    for wording_key, text in earlier.db.execute(query):
-        column = replace(from_json(text, AnswerColumn), failed_items=[])
-        if (wording_key, to_json(column)) not in known:
-            _insert(session, wording_key, column)
-
-
-def _insert(session: Session, wording_key: str, column: AnswerColumn) -> None:
     with session.write():
-        session.db.execute(
-            "INSERT INTO answer_columns (wording_key, kind, definition) VALUES (?, ?, ?)",
-            [wording_key, column.kind, to_json(column)],
-        )
+        for wording_key, text in earlier.db.execute(query):
+            column = to_json(replace(from_json(text, AnswerColumn), failed_items=[]))
+            if (wording_key, column) not in known:
+                session.db.execute(_INSERT, [wording_key, "label", column])

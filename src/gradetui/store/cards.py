@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gradetui.model.hashing import place_in_order
 from gradetui.model.items import SHOWN_FIELDS, Item, Shown
+from gradetui.model.rubric import Rubric
 from gradetui.model.text_keys import text_key
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, write_rows
@@ -30,38 +31,24 @@ class Coverage(Struct):
 
 def add_cards(session_rubric: SessionRubric, items: Iterable[tuple[int, Item]]) -> None:
     """Give a card to each of these keyed items that the rubric asks about."""
-    rubric, seed = session_rubric.rubric, session_rubric.session.settings.seed
-    covered = [
-        (key, item.shown(rubric.show))
-        for key, item in items
-        if item.output is not None and (not rubric.applies_to or rubric.covers(item))
-    ]
-    content_hashes = [(key, shown.content_hash()) for key, shown in covered]
-    added = write_rows(
-        session_rubric.session,
-        f"""INSERT OR FAIL INTO cards (rubric, item, content_hash, place, text_key, wanted)
-        SELECT {session_rubric.key}, item, content_hash, place, text_key,
-            {session_rubric.session.settings.reviews}
-        FROM {{given}} WHERE true ON CONFLICT (rubric, content_hash)
+    session, rubric = session_rubric.session, session_rubric.rubric
+    cards = []
+    for key, item in items:
+        if item.output is not None and (not rubric.applies_to or rubric.covers(item)):
+            shown = item.shown(rubric.show)
+            content_hash = shown.content_hash()
+            place = place_in_order(session.settings.seed, content_hash)
+            cards.append((key, content_hash, place, text_key(shown)))
+    query = """INSERT OR FAIL INTO cards (rubric, wanted, item, content_hash, place, text_key)
+        SELECT ?1, ?2, * FROM {given} WHERE true ON CONFLICT (rubric, content_hash)
         DO UPDATE SET item = excluded.item, wanted = excluded.wanted, text_key = excluded.text_key
-        WHERE cards.item IS NULL""",
-        "item content_hash place text_key",
-        [
-            (key, content_hash, place_in_order(seed, content_hash), text_key(shown))
-            for (key, content_hash), (_, shown) in zip(content_hashes, covered, strict=True)
-        ],
-    )
-    write_rows(
-        session_rubric.session,
-        f"""INSERT OR FAIL INTO item_cards SELECT rubric, given.item, key
-        FROM {{given}} CROSS JOIN cards
-        ON rubric = {session_rubric.key} AND cards.content_hash = given.content_hash""",
-        "item content_hash",
-        content_hashes,
-    )
-    session_rubric.db.execute(
-        "UPDATE rubrics SET cards = cards + ? WHERE key = ?", [added, session_rubric.key]
-    )
+        WHERE cards.item IS NULL"""
+    own = [session_rubric.key, session.settings.reviews]
+    added = write_rows(session, query, "item content_hash place text_key", cards, own)
+    query = """INSERT OR FAIL INTO item_cards SELECT ?1, given.item, key FROM {given}
+        CROSS JOIN cards ON rubric = ?1 AND cards.content_hash = given.content_hash"""
+    write_rows(session, query, "item content_hash", (card[:2] for card in cards), own[:1])
+    session_rubric.execute("UPDATE rubrics SET cards = cards + :n WHERE key = :rubric", n=added)
 
 
 @contextmanager
@@ -78,44 +65,32 @@ def queue_indexed_last(session: Session) -> Iterator[None]:
 def cards_in_order(session_rubric: SessionRubric, *, answered: bool = False) -> list[Card]:
     """All of a rubric's cards, or only those that someone has ever answered."""
     only = "AND cards.key IN (SELECT card FROM answers)" if answered else ""
-    rows = session_rubric.db.execute(
-        f"""SELECT content_hash, item, model FROM cards JOIN items ON items.key = item
-        WHERE +rubric = ? {only} ORDER BY place""",  # `+` prefers a table scan to index hops
-        [session_rubric.key],
-    )
-    return [Card(*row) for row in rows]
+    query = f"""SELECT content_hash, item, model FROM cards JOIN items ON items.key = item
+        WHERE +rubric = :rubric {only} ORDER BY place"""  # `+` prefers a table scan to index hops
+    return [Card(*row) for row in session_rubric.execute(query)]
 
 
 def hashes_by_item(session_rubric: SessionRubric) -> dict[int, str]:
     """The content hash for each item key that the rubric asks about, repeats included."""
-    return dict(
-        session_rubric.db.execute(
-            """SELECT item_cards.item, content_hash FROM item_cards JOIN cards ON cards.key = card
-            WHERE item_cards.rubric = ?""",
-            [session_rubric.key],
-        )
-    )
+    query = """SELECT item_cards.item, content_hash FROM item_cards JOIN cards ON cards.key = card
+        WHERE item_cards.rubric = :rubric"""
+    return dict(session_rubric.execute(query))
+
+
+def shown_columns(rubric: Rubric) -> str:
+    """The columns of `item_texts` that make a `Shown`. A field that is not shown is never read."""
+    return ", ".join(name if name in rubric.show else "NULL" for name in SHOWN_FIELDS)
 
 
 def shown_content(session_rubric: SessionRubric, content_hash: str) -> Shown:
-    """Reads only the fields that the rubric shows."""
-    columns = ", ".join(
-        name if name in session_rubric.rubric.show else "NULL" for name in SHOWN_FIELDS
-    )
-    row = session_rubric.db.execute(
-        f"""SELECT {columns} FROM cards JOIN item_texts USING (item)
-        WHERE rubric = ? AND content_hash = ?""",
-        [session_rubric.key, content_hash],
-    ).fetchone()
-    return Shown(*map(from_json, row))
+    query = f"""SELECT {shown_columns(session_rubric.rubric)} FROM cards JOIN item_texts
+        USING (item) WHERE rubric = :rubric AND content_hash = :hash"""
+    return Shown(*map(from_json, session_rubric.execute(query, hash=content_hash).fetchone()))
 
 
 def coverage(session_rubric: SessionRubric) -> Coverage:
-    items, with_output, covered, cards = session_rubric.db.execute(
-        """SELECT count(*), coalesce(sum(has_output), 0),
-            (SELECT count(*) FROM item_cards WHERE rubric = ?1),
-            (SELECT cards FROM rubrics WHERE key = ?1)
-        FROM items""",
-        [session_rubric.key],
-    ).fetchone()
+    query = "SELECT count(*), coalesce(sum(has_output), 0) FROM items"
+    items, with_output = session_rubric.execute(query).fetchone()
+    covered = session_rubric.count("SELECT count(*) FROM item_cards WHERE rubric = :rubric")
+    cards = session_rubric.count("SELECT cards FROM rubrics WHERE key = :rubric")
     return Coverage(items, items - with_output, with_output - covered, covered - cards, cards)

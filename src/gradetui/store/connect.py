@@ -1,33 +1,26 @@
 """Finding, opening and creating session files."""
 
+import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-import msgspec
+from msgspec.structs import asdict
 
 from gradetui.errors import InputError, StoreError, suggest
 from gradetui.model.files import atomic_path, write_atomically
 from gradetui.model.project import SESSIONS, SESSIONS_GITIGNORE, sessions_folder
-from gradetui.model.text import one_line
-from gradetui.store.migrations import (
-    APPLICATION_ID,
-    FORMAT_VERSION,
-    build_schema,
-    foreign_part,
-    migrate,
-)
+from gradetui.store.migrations import FORMAT_VERSION, build_schema, checked_format, migrate
 from gradetui.store.pack_checks import guard_pack
 from gradetui.store.session import (
-    DAMAGED,
+    NO_ACCESS,
     NOT_A_SESSION,
     Session,
     Settings,
     explain,
-    is_group_writable,
-    is_read_only,
     new_settings,
 )
 
@@ -42,10 +35,8 @@ def session_path(name: str | Path) -> Path:
     if path.suffix.lower() == ".db":
         return path
     if path.name != str(name) or path.name.startswith(".") or not path.name.strip():
-        raise InputError(
-            f"'{name}' is neither a session's name nor a session file.",
-            "Give a name without slashes, or a path that ends in .db.",
-        )
+        remedy = "Give a name without slashes, or a path that ends in .db."
+        raise InputError(f"'{name}' is neither a session's name nor a session file.", remedy)
     return sessions_folder() / f"{name}.db"
 
 
@@ -64,13 +55,14 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
         raise InputError("there is no such session.", remedy, file=path)
     session = Session(_connect(path, lock_wait), path)
     try:
-        version = _check_format(session, path)
+        version = checked_format(session, path)
         # EXTRA is FULL plus a sync of the folder, without which a power cut can undo a commit.
         # Another program may have left the file in WAL mode, where labels lie in a second file.
         session.db.executescript(
             "PRAGMA synchronous = EXTRA; PRAGMA journal_mode = DELETE; PRAGMA cache_size = -65536;"
         )
-        session.group_file = path.resolve() if is_group_writable(path) else None
+        if os.name == "posix" and path.stat().st_mode & stat.S_IWGRP:
+            session.group_file = path.resolve()
         is_copy = version < FORMAT_VERSION and not _migrate_in_place(session)
         if is_copy:
             _switch_to_migrated_copy(session)
@@ -91,7 +83,7 @@ def inspect_session(path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterato
     if not path.is_file():
         raise InputError("there is no such file.", "Check its path.", file=path)
     with Session(_connect(path, lock_wait, "ro"), path) as session:
-        if _check_format(session, path) < FORMAT_VERSION:
+        if checked_format(session, path) < FORMAT_VERSION:
             _switch_to_migrated_copy(session)
         with session.read():
             session.load_settings()
@@ -99,25 +91,21 @@ def inspect_session(path: Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Iterato
 
 
 def _migrate_in_place(session: Session) -> bool:
-    """Migrate in one transaction. False if the file or its folder is read-only."""
+    """False if the file or its folder is read-only."""
     try:
-        with session.write():
-            migrate(session.db)
+        migrate(session)
     except StoreError as error:
-        if is_read_only(error):
+        if error.remedy == NO_ACCESS:
             return False
         raise
     return True
 
 
 def _switch_to_migrated_copy(session: Session) -> None:
-    copy = sqlite3.connect("", isolation_level=None)  # a temporary file that SQLite deletes
     with closing(session.db) as original:
-        session.db, session.group_file = copy, None
-        original.backup(copy)
-    copy.execute("PRAGMA trusted_schema = OFF")
-    with session.write():
-        migrate(copy)
+        session.db, session.group_file = _connect(None), None
+        original.backup(session.db)
+    migrate(session)
 
 
 def sqlite_uri(path: PurePath, mode: str) -> str:
@@ -126,9 +114,14 @@ def sqlite_uri(path: PurePath, mode: str) -> str:
     return f"file://{quote(absolute, safe='/:', errors='surrogateescape')}?mode={mode}"
 
 
-def _connect(path: Path, lock_wait: float, mode: str = "rw") -> sqlite3.Connection:
-    _require_recent_sqlite()
-    address = sqlite_uri(path.absolute(), mode)
+def _connect(path: Path | None, lock_wait: float = 0, mode: str = "rw") -> sqlite3.Connection:
+    """With no path, to a temporary database, which SQLite spills to a file once it is large."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, which is too old.",
+            f"Use a Python with SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later.",
+        )
+    address = sqlite_uri(path.absolute(), mode) if path else ""
     try:
         db = sqlite3.connect(address, timeout=lock_wait, isolation_level=None, uri=True)
     except sqlite3.Error as error:
@@ -138,57 +131,16 @@ def _connect(path: Path, lock_wait: float, mode: str = "rw") -> sqlite3.Connecti
     return db
 
 
-def _require_recent_sqlite() -> None:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        raise StoreError(
-            f"this Python has SQLite {sqlite3.sqlite_version}, which is too old.",
-            f"Use a Python with SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later.",
-        )
-
-
-def _check_format(session: Session, path: Path) -> int:
-    """Return the file's format, once sure that the file is whole and its schema is ours."""
-    with session.read():
-        application, version, page_size = (
-            int(session.db.execute(f"PRAGMA {name}").fetchone()[0])
-            for name in ("application_id", "user_version", "page_size")
-        )
-        if application != APPLICATION_ID or version < 1:
-            raise InputError(*NOT_A_SESSION, file=path)
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"it has session format {version}, and this gradetui reads up to {FORMAT_VERSION}.",
-                "Upgrade gradetui.",
-                file=path,
-            )
-        if path.stat().st_size % page_size:  # SQLite would fill the last page with zeros
-            raise StoreError(*DAMAGED, file=path)
-        try:
-            part = foreign_part(session.db, version)
-        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
-            raise StoreError(*DAMAGED, file=path) from error
-        if part:
-            raise InputError(
-                f"its {one_line(part)} is not as gradetui makes it.",
-                "Use a copy that no other program has changed.",
-                file=path,
-            )
-    return version
-
-
 @contextmanager
 def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
     """Yield a new session to fill. Its file appears only if the block succeeds."""
     path = session_path(name)
     if path.exists():
-        raise InputError(
-            "it already exists.",
-            "Choose another name, or add to a session with `gradetui import items`.",
-            file=path,
-        )
+        remedy = "Choose another name, or add to a session with `gradetui import items`."
+        raise InputError("it already exists.", remedy, file=path)
     is_new_folder = not path.parent.exists()
     is_first = path.parent.name == SESSIONS and not any(path.parent.glob("*.db"))
-    with atomic_path(path, overwrite=False) as draft, Session(_connect(draft, 0), path) as session:
+    with atomic_path(path, overwrite=False) as draft, Session(_connect(draft), path) as session:
         # A draft that fails is thrown away, and one that succeeds is synced once.
         session.db.executescript(
             f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = MEMORY;"
@@ -196,7 +148,7 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
         )
         build_schema(session.db)
         with session.write():
-            session.set_settings(**msgspec.structs.asdict(settings))
+            session.set_settings(**asdict(settings))
             yield session
     # Git ignores this file too, so no clone has it. A folder that was there may hold other things.
     if is_first and not (ignore := path.parent / ".gitignore").exists():
@@ -205,9 +157,8 @@ def create_session(name: str | Path, settings: Settings) -> Iterator[Session]:
 
 
 def memory_session() -> Session:
-    """An empty session that is never saved. SQLite spills a large one to a temporary file."""
-    _require_recent_sqlite()
-    session = Session(sqlite3.connect("", isolation_level=None), None)
+    """An empty session that is never saved."""
+    session = Session(_connect(None), None)
     build_schema(session.db)
-    session.set_settings(**msgspec.structs.asdict(new_settings(seed=0)))
+    session.set_settings(**asdict(new_settings(seed=0)))
     return session

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-import msgspec
+from msgspec.json import encode
 
 from gradetui.model.items import Item
 from gradetui.model.paging import batched, in_pages, keyed_item_size
 from gradetui.store.cards import add_cards
 from gradetui.store.rubrics import active_rubrics
-from gradetui.store.session import Session, from_json, to_json, write_rows
+from gradetui.store.session import LISTED, Session, from_json, to_json, write_rows
 
 _PAGE = 500
 # JSON is written and read as bytes, which spares long text a round trip through `str`.
-_COLUMNS = """key, id, case_id, repeat, model, group_name, latency_ms, criteria,
+_SELECT = """SELECT key, id, case_id, repeat, model, group_name, latency_ms, criteria,
     CAST(metadata AS BLOB), CAST(output AS BLOB), CAST(input AS BLOB), CAST(expected AS BLOB),
-    CAST(context AS BLOB)"""
-_SELECT = f"SELECT {_COLUMNS} FROM items JOIN item_texts ON item = key"
+    CAST(context AS BLOB) FROM (SELECT value FROM json_each(?))
+    CROSS JOIN items ON key = value CROSS JOIN item_texts ON item = key"""
 
 
 def add_items(session: Session, items: Iterable[Item]) -> int:
@@ -34,31 +34,20 @@ def add_items(session: Session, items: Iterable[Item]) -> int:
 
 
 def _insert(session: Session, page: list[tuple[int, Item]]) -> None:
+    rows, texts = [], []
+    for key, item in page:
+        criteria = to_json(item.criteria) if item.criteria else None
+        facts = item.id, item.case, item.repeat, item.model, item.group, criteria, item.latency_ms
+        rows.append((key, *facts, item.output is not None))
+        fields = item.metadata or None, item.output, item.input, item.expected, item.context
+        texts.append((key, *[None if text is None else encode(text) for text in fields]))
     # OR FAIL spares SQLite a journal for each statement. The transaction is undone as a whole.
-    write_rows(
-        session,
-        "INSERT OR FAIL INTO items SELECT * FROM {given}",
-        "key id case_id repeat model group_name criteria latency_ms has_output",
-        [_row(*entry) for entry in page],
-    )
-    write_rows(
-        session,
-        """INSERT OR FAIL INTO item_texts SELECT item, CAST(metadata AS TEXT), CAST(output AS TEXT),
-        CAST(input AS TEXT), CAST(expected AS TEXT), CAST(context AS TEXT) FROM {given}""",
-        "item metadata output input expected context",
-        [_text_row(*entry) for entry in page],
-    )
-
-
-def _row(key: int, item: Item) -> tuple[object, ...]:
-    criteria = to_json(item.criteria) if item.criteria else None
-    facts = (key, item.id, item.case, item.repeat, item.model, item.group)
-    return (*facts, criteria, item.latency_ms, item.output is not None)
-
-
-def _text_row(key: int, item: Item) -> tuple[object, ...]:
-    texts = (item.metadata or None, item.output, item.input, item.expected, item.context)
-    return key, *[None if text is None else msgspec.json.encode(text) for text in texts]
+    names = "key id case_id repeat model group_name criteria latency_ms has_output"
+    write_rows(session, "INSERT OR FAIL INTO items SELECT * FROM {given}", names, rows)
+    query = """INSERT OR FAIL INTO item_texts SELECT item, CAST(metadata AS TEXT),
+        CAST(output AS TEXT), CAST(input AS TEXT), CAST(expected AS TEXT), CAST(context AS TEXT)
+        FROM {given}"""
+    write_rows(session, query, "item metadata output input expected context", texts)
 
 
 def _item(row: tuple[Any, ...]) -> Item:
@@ -83,39 +72,34 @@ def _item(row: tuple[Any, ...]) -> Item:
 
 
 def item_by_key(session: Session, key: int) -> Item:
-    return _item(session.db.execute(f"{_SELECT} WHERE key = ?", [key]).fetchone())
+    return _item(session.db.execute(_SELECT, [to_json([key])]).fetchone())
 
 
 def all_items(session: Session) -> Iterator[tuple[int, Item]]:
     """Keyed items in the order of import."""
-    last = 0
-    while page := _page(session, f"{_SELECT} WHERE key > ? ORDER BY key", last):
-        yield from ((row[0], _item(row)) for row in page)
-        last = page[-1][0]
+    keys = [key for (key,) in session.db.execute("SELECT key FROM items ORDER BY key")]
+    return items_by_key(session, keys)
 
 
 def items_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Item]]:
     """Keyed items in the order of these keys, which must all be the session's."""
-    query = f"""SELECT {_COLUMNS} FROM (SELECT value FROM json_each(?))
-        CROSS JOIN items ON key = value CROSS JOIN item_texts ON item = key"""
     for unread in batched(keys, _PAGE):
-        while page := _page(session, query, to_json(unread)):
+        while page := _page(session, unread):
             yield from ((row[0], _item(row)) for row in page)
             del unread[: len(page)]
 
 
-def _page(session: Session, query: str, value: object) -> list[tuple[Any, ...]]:
+def _page(session: Session, keys: list[int]) -> list[tuple[Any, ...]]:
     """The first rows, fewer where they are long. No lock is held while they are used."""
-    with closing(session.db.execute(query, [value])) as rows:
+    with closing(session.db.execute(_SELECT, [to_json(keys)])) as rows:
         return next(in_pages(rows, _PAGE, lambda row: sum(map(len, filter(None, row[-5:])))), [])
 
 
 def outputs_by_key(session: Session, keys: Iterable[int]) -> Iterator[tuple[int, Any]]:
     """The outputs of these items, read a page at a time."""
+    query = f"SELECT item, CAST(output AS BLOB) FROM item_texts WHERE item IN {LISTED}"
     for page in batched(keys, _PAGE):
-        query = f"""SELECT item, CAST(output AS BLOB) FROM item_texts
-            WHERE item IN ({",".join("?" * len(page))})"""
-        for key, output in session.db.execute(query, page).fetchall():
+        for key, output in session.db.execute(query, {"listed": to_json(page)}).fetchall():
             yield key, from_json(output)
 
 
@@ -136,7 +120,7 @@ def item_ids(session: Session) -> dict[int, str]:
 
 def last_item_key(session: Session) -> int:
     """New items take the keys after this one, in the order in which they come."""
-    return int(session.db.execute("SELECT coalesce(max(key), 0) FROM items").fetchone()[0])
+    return session.count("SELECT coalesce(max(key), 0) FROM items")
 
 
 def keys_with_output(session: Session) -> list[int]:
@@ -154,20 +138,14 @@ def has_outputs(session: Session) -> bool:
 
 def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
     """Store what each keyed item gained from its target. An output is never replaced."""
+    fill = "UPDATE items SET has_output = 1, latency_ms = ? WHERE key = ? AND NOT has_output"
+    store = "UPDATE item_texts SET output = ?, context = ?, metadata = ? WHERE item = ?"
     filled = []
     with session.write():
         for key, item in sorted(items, key=lambda pair: pair[0]):
-            if session.db.execute(
-                "UPDATE items SET has_output = 1, latency_ms = ? WHERE key = ? AND NOT has_output",
-                [item.latency_ms, key],
-            ).rowcount:
+            if session.db.execute(fill, [item.latency_ms, key]).rowcount:
+                texts = item.output, item.context, item.metadata or None
+                session.db.execute(store, [*map(to_json, texts), key])
                 filled.append((key, item))
-        session.db.executemany(
-            "UPDATE item_texts SET output = ?, context = ?, metadata = ? WHERE item = ?",
-            (
-                (*map(to_json, (item.output, item.context, item.metadata or None)), key)
-                for key, item in filled
-            ),
-        )
         for session_rubric in active_rubrics(session):
             add_cards(session_rubric, filled)

@@ -9,8 +9,9 @@ from itertools import count
 from msgspec import Struct, convert
 
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
-from gradetui.store.rubrics import SessionRubric
+from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session, write_rows
+from gradetui.store.tallies import cards_wanting_labels
 
 # A new event is timed after the card's answers, so it is the latest even if a clock has gone back.
 _INSERT_EVENTS = """
@@ -62,7 +63,7 @@ def add_events(session_rubric: SessionRubric, events: Iterable[LabelEvent]) -> i
         for event in events
     )  # fmt: skip
     with session_rubric.session.write():
-        last = session_rubric.db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0]
+        last = session_rubric.count("SELECT coalesce(max(key), 0) FROM labels")
         added = write_rows(session_rubric.session, _INSERT_EVENTS, _GIVEN, rows)
         session_rubric.db.execute(_REFRESH_ANSWERS, [last])
         refresh_wanted(session_rubric.session, after_event=last)
@@ -77,24 +78,19 @@ def current_labels_by_item(
     session_rubric: SessionRubric,
 ) -> list[tuple[int, str, str, Label, str, Queue]]:
     """Item key, item id, reviewer, label, note and queue of each current label, in item order."""
-    return session_rubric.db.execute(
-        """SELECT item, id, reviewer, answers.label, note, answers.queue
+    query = """SELECT item, id, reviewer, answers.label, note, answers.queue
         FROM answers CROSS JOIN cards ON cards.key = answers.card
         CROSS JOIN labels ON labels.key = event CROSS JOIN items ON items.key = item
-        WHERE rubric = ? AND answers.label NOT NULL ORDER BY item, answers.at, uuid""",
-        [session_rubric.key],
-    ).fetchall()
+        WHERE rubric = :rubric AND answers.label NOT NULL ORDER BY item, answers.at, uuid"""
+    return session_rubric.execute(query).fetchall()
 
 
 def label_events(session_rubric: SessionRubric, *, current: bool = False) -> list[LabelEvent]:
     """The whole history, oldest first, or only each reviewer's current answers."""
     only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
-    rows = session_rubric.db.execute(
-        f"""SELECT {", ".join(LabelEvent.__struct_fields__)}
-        FROM labels CROSS JOIN cards ON cards.key = card
-        WHERE rubric = ? {only} ORDER BY at, uuid""",
-        [session_rubric.key],
-    )
+    query = f"""SELECT {", ".join(LabelEvent.__struct_fields__)} FROM labels
+        CROSS JOIN cards ON cards.key = card WHERE rubric = :rubric {only} ORDER BY at, uuid"""
+    rows = session_rubric.execute(query)
     events = (dict(zip(LabelEvent.__struct_fields__, row, strict=True)) for row in rows)
     return [convert(event, LabelEvent, strict=False) for event in events]  # `blind` is 0 or 1
 
@@ -112,25 +108,19 @@ def reviewer_notes(session_rubric: SessionRubric) -> list[ReviewerNote]:
     The disputed queue is chosen by verdict, so a note from it would hint at one. It is left out
     wherever the item also has a sealed label.
     """
-    rows = session_rubric.db.execute(
-        """SELECT item, trim(reviewer), answers.label, note FROM answers
+    query = """SELECT item, trim(reviewer), answers.label, note FROM answers
         CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
-        WHERE rubric = ? AND item NOT NULL AND answers.label NOT NULL AND trim(note) != ''
+        WHERE rubric = :rubric AND item NOT NULL AND answers.label NOT NULL AND trim(note) != ''
         AND (
             answers.queue != 'disputed' OR cards.key IN (SELECT card FROM openings) OR NOT EXISTS (
                 SELECT 1 FROM answers AS other WHERE other.card = cards.key
                 AND other.queue IN ('sample', 'resolve') AND other.label NOT NULL
             )
-        ) ORDER BY answers.label != 'fail', answers.label = 'pass', place, 2""",
-        [session_rubric.key],
-    )
-    return [ReviewerNote(*row) for row in rows]
+        ) ORDER BY answers.label != 'fail', answers.label = 'pass', place, 2"""
+    return [ReviewerNote(*row) for row in session_rubric.execute(query)]
 
 
 def cards_done(session: Session) -> tuple[int, int]:
     """How many cards have every label that they want, and how many there are."""
-    done, cards = session.db.execute(
-        """SELECT total(cards - (SELECT count(*) FROM cards WHERE rubric = rubrics.key
-            AND wanted > 0)), total(cards) FROM rubrics WHERE active"""
-    ).fetchone()
-    return int(done), int(cards)
+    cards = session.count("SELECT total(cards) FROM rubrics WHERE active")
+    return cards - sum(map(cards_wanting_labels, active_rubrics(session))), cards

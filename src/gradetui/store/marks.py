@@ -29,33 +29,25 @@ class Vote(NamedTuple):
 
 
 def findings(session_rubric: SessionRubric) -> dict[str, Finding]:
-    rows = session_rubric.db.execute(
-        """SELECT content_hash, blame, note FROM findings CROSS JOIN cards ON key = card
-        WHERE rubric = ?""",
-        [session_rubric.key],
-    )
-    return {content_hash: Finding(blame, note) for content_hash, blame, note in rows}
+    query = """SELECT content_hash, blame, note FROM findings CROSS JOIN cards ON key = card
+        WHERE rubric = :rubric"""
+    return {content_hash: Finding(*row) for content_hash, *row in session_rubric.execute(query)}
 
 
 def save_finding(session_rubric: SessionRubric, content_hash: str, finding: Finding) -> None:
+    query = f"""INSERT OR REPLACE INTO findings SELECT key, :blame, :note {_OPENED}
+        WHERE rubric = :rubric AND content_hash = :hash"""
     with session_rubric.session.write():
-        session_rubric.db.execute(
-            f"""INSERT OR REPLACE INTO findings SELECT key, ?, ? {_OPENED}
-            WHERE rubric = ? AND content_hash = ?""",
-            [finding.blame, finding.note, session_rubric.key, content_hash],
-        )
+        session_rubric.execute(query, blame=finding.blame, note=finding.note, hash=content_hash)
 
 
 def votes_on(session_rubric: SessionRubric, content_hash: str) -> list[Vote]:
     """People's current answers on an opened item. A sealed item gives none."""
-    rows = session_rubric.db.execute(
-        f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
+    query = f"""SELECT reviewer, labels.label, note, labels.queue = 'resolve' {_OPENED}
         CROSS JOIN answers ON answers.card = cards.key CROSS JOIN labels ON labels.key = event
-        WHERE rubric = ? AND content_hash = ? AND labels.label NOT NULL
-            AND labels.queue != 'disputed'
-        ORDER BY 4 DESC, reviewer""",
-        [session_rubric.key, content_hash],
-    )
+        WHERE rubric = :rubric AND content_hash = :hash AND labels.label NOT NULL
+        AND labels.queue != 'disputed' ORDER BY 4 DESC, reviewer"""
+    rows = session_rubric.execute(query, hash=content_hash)
     return [Vote(name, label, note, bool(resolves)) for name, label, note, resolves in rows]
 
 
@@ -67,19 +59,17 @@ def observations(session: Session) -> dict[int, Observation]:
 
 def save_observation(session: Session, item: int, observation: Observation | None) -> None:
     """None takes the item's answer back."""
+    query = """INSERT INTO observations (item, note, tags) VALUES (?1, ?2, ?3)
+        ON CONFLICT (item) DO UPDATE SET note = ?2, tags = ?3"""
     with session.write():
         if observation is None:
             session.db.execute("DELETE FROM observations WHERE item = ?", [item])
-            return
-        session.db.execute(
-            """INSERT INTO observations (item, note, tags) VALUES (?, ?, ?)
-            ON CONFLICT (item) DO UPDATE SET note = excluded.note, tags = excluded.tags""",
-            [item, observation.note, to_json(observation.tags)],
-        )
+        else:
+            session.db.execute(query, [item, observation.note, to_json(observation.tags)])
 
 
 def count_explored(session: Session) -> int:
-    return int(session.db.execute("SELECT count(*) FROM observations").fetchone()[0])
+    return session.count("SELECT count(*) FROM observations")
 
 
 class Mark(Struct, frozen=True):

@@ -5,10 +5,13 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from gradetui.model.items import SHOWN_FIELDS, Shown
-from gradetui.model.rubric import Wording
+from gradetui.errors import InputError, StoreError
+from gradetui.model.items import Shown
+from gradetui.model.text import one_line
 from gradetui.model.text_keys import text_key
-from gradetui.store.session import from_json
+from gradetui.store.cards import shown_columns
+from gradetui.store.rubrics import all_rubrics
+from gradetui.store.session import DAMAGED, NOT_A_SESSION, Session, from_json
 
 APPLICATION_ID = int.from_bytes(b"GRTU")
 FORMAT_VERSION = 3
@@ -40,41 +43,59 @@ def _our_schema(version: int) -> set[tuple[str, str, str]]:
         return _schema(model)
 
 
-def foreign_part(connection: sqlite3.Connection, version: int) -> str | None:
-    """Names a part of the schema that is added, changed or missing. Extra tables are allowed.
+def checked_format(session: Session, path: Path) -> int:
+    """The file's format, once sure that the file is whole and its schema is ours.
 
-    Views, triggers and index expressions are code, which a received file must not get to run.
+    Extra tables are allowed. Views, triggers and index expressions are code, which a received file
+    must not get to run.
     """
-    actual, expected = _schema(connection), _our_schema(version)
-    strange = [part for part in actual - expected if part[0] != "table"] + list(expected - actual)
-    return min((f"{kind} '{name}'" for kind, name, _ in strange), default=None)
+    with session.read():
+        version = session.count("PRAGMA user_version")
+        if session.count("PRAGMA application_id") != APPLICATION_ID or version < 1:
+            raise InputError(*NOT_A_SESSION, file=path)
+        if version > FORMAT_VERSION:
+            cause = (
+                f"it has session format {version}, and this gradetui reads up to {FORMAT_VERSION}."
+            )
+            raise InputError(cause, "Upgrade gradetui.", file=path)
+        if path.stat().st_size % session.count("PRAGMA page_size"):  # SQLite would pad it
+            raise StoreError(*DAMAGED, file=path)
+        try:
+            actual, expected = _schema(session.db), _our_schema(version)
+        except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged bytes
+            raise StoreError(*DAMAGED, file=path) from error
+    if strange := {part for part in actual - expected if part[0] != "table"} | (expected - actual):
+        kind, name, _ = min(strange)
+        remedy = "Use a copy that no other program has changed."
+        cause = f"its {kind} '{one_line(name)}' is not as gradetui makes it."
+        raise InputError(cause, remedy, file=path)
+    return version
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Take an older file to today's format. Call it inside a write transaction."""
+def migrate(session: Session) -> None:
+    """Take an older file to today's format, in one transaction."""
     from sqlite_utils import Database, Migrations  # slow to load, so not when a session opens
 
-    # Read under the write lock, since another process may have migrated the file meanwhile.
-    (file_version,) = connection.execute("PRAGMA user_version").fetchone()
     migrations = Migrations("gradetui")
-    for version in range(file_version + 1, FORMAT_VERSION + 1):
+    with session.write():
+        # Read under the write lock, since another process may have migrated the file meanwhile.
+        for version in range(session.count("PRAGMA user_version") + 1, FORMAT_VERSION + 1):
 
-        def apply(database: Database, version: int = version) -> None:
-            database.executescript(script(version))
-            if version == 2:
-                _fill_text_keys(connection)
+            @migrations(name=f"v{version}")
+            def apply(database: Database, version: int = version) -> None:
+                database.executescript(script(version))
+                if version == 2:
+                    _fill_text_keys(session)
 
-        migrations(name=f"v{version}")(apply)
-    migrations.apply(Database(connection, recursive_triggers=False, execute_plugins=False))
+        migrations.apply(Database(session.db, recursive_triggers=False, execute_plugins=False))
 
 
-def _fill_text_keys(connection: sqlite3.Connection) -> None:
+def _fill_text_keys(session: Session) -> None:
     keys = []
-    for rubric, definition in connection.execute("SELECT key, definition FROM rubrics").fetchall():
-        show = from_json(definition, Wording).show
-        columns = ", ".join(name if name in show else "NULL" for name in SHOWN_FIELDS)
-        query = f"SELECT key, {columns} FROM cards JOIN item_texts USING (item) WHERE rubric = ?"
-        for card, *texts in connection.execute(query, [rubric]):
+    for copy in all_rubrics(session):
+        query = f"""SELECT key, {shown_columns(copy.rubric)}
+            FROM cards JOIN item_texts USING (item) WHERE rubric = :rubric"""
+        for card, *texts in copy.execute(query):
             if key := text_key(Shown(*map(from_json, texts))):
                 keys.append((key, card))
-    connection.executemany("UPDATE cards SET text_key = ? WHERE key = ?", keys)
+    session.db.executemany("UPDATE cards SET text_key = ? WHERE key = ?", keys)

@@ -1,9 +1,8 @@
 """Reading a pack's session file. It comes from outside, so every value is validated."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 
 from gradetui.errors import InputError, StoreError
 from gradetui.model.labels import Label, reviewer_key
@@ -16,9 +15,8 @@ from gradetui.store.session import DAMAGED, PACK_GUARD, Session
 MOST_CARDS = 10_000
 MOST_EVENTS = 20 * MOST_CARDS
 
-_Flag = Literal[0, 1]
+T = TypeVar("T")
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
-_Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 _Time = Annotated[float, Meta(ge=1, le=1e11)]
 
 
@@ -30,9 +28,9 @@ class PackedLabel(Struct, array_like=True):
     label: Label | None
     note: Annotated[str, Meta(max_length=1_000_000)]
     source: Annotated[str, Meta(pattern=r"\A[a-z-]{1,20}\Z")]
-    blind: _Flag
+    blind: Literal[0, 1]
     at: _Time
-    seconds: _Seconds | None
+    seconds: Annotated[float, Meta(ge=0, le=1e9)] | None
 
 
 class PackedCard(Struct):
@@ -56,20 +54,16 @@ def guard_pack(session: Session) -> None:
         reviewer = reviewer_key(read_pack(session).reviewer)
         _rows(session, "label, at FROM answers", tuple[Label | None, _Time], MOST_CARDS)
     session.db.create_function("pack_reviewer", 0, lambda: reviewer)
+    closed = "items", "rubrics", "judges", "openings", "assignments"
     forbidden = [
-        *(
-            f"INSERT ON {table}"
-            for table in ("items", "rubrics", "judges", "openings", "assignments")
-        ),
+        *(f"INSERT ON {table}" for table in closed),
         "UPDATE ON rubrics",
         "INSERT ON labels WHEN NEW.queue != 'sample' OR NEW.reviewer_key != pack_reviewer()",
     ]
     session.db.execute("PRAGMA temp_store = MEMORY")
     for number, write in enumerate(forbidden):
-        session.db.execute(
-            f"""CREATE TEMP TRIGGER guard_{number} BEFORE {write}
-            BEGIN SELECT RAISE(ABORT, '{PACK_GUARD}'); END"""
-        )
+        refuse = f"BEGIN SELECT RAISE(ABORT, '{PACK_GUARD}'); END"
+        session.db.execute(f"CREATE TEMP TRIGGER guard_{number} BEFORE {write} {refuse}")
 
 
 def read_pack(session: Session) -> PackContents:
@@ -82,11 +76,8 @@ def read_pack(session: Session) -> PackContents:
         )
     if session.db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise StoreError(*DAMAGED, file=session.path)
-    settings = {
-        "reviewer": session.setting("pack_reviewer"),
-        "queue": session.setting("pack_queue", "sample"),
-    }
-    pack: PackContents = _checked(session, settings, PackContents, "its settings")
+    reviewer, queue = session.setting("pack_reviewer"), session.setting("pack_queue", "sample")
+    pack = _checked(session, {"reviewer": reviewer, "queue": queue}, PackContents, "settings")
     rubrics = active_rubrics(session)
     pack.rubrics = [session_rubric.rubric for session_rubric in rubrics]
     hashes = _rows(session, "sha256 FROM rubrics", tuple[str], MOST_CARDS)
@@ -103,11 +94,9 @@ def read_pack(session: Session) -> PackContents:
 
 
 def _altered(session: Session, what: str) -> InputError:
-    return InputError(
-        f"this pack has been changed outside gradetui: {what}.",
-        "Ask for the file as `gradetui label` left it, or make a new pack.",
-        file=session.path,
-    )
+    cause = f"this pack has been changed outside gradetui: {what}."
+    remedy = "Ask for the file as `gradetui label` left it, or make a new pack."
+    return InputError(cause, remedy, file=session.path)
 
 
 def _read_cards(session: Session, rubrics: list[SessionRubric]) -> list[PackedCard]:
@@ -132,12 +121,11 @@ def _rows(session: Session, query: str, kind: Any, most: int) -> list[Any]:
     rows = session.db.execute(f"SELECT {query} LIMIT {most + 1}").fetchall()
     if len(rows) > most:
         raise _altered(session, f"it has more than {most:,} {table}")
-    checked: list[Any] = _checked(session, rows, list[kind], f"its {table}")
-    return checked
+    return _checked(session, rows, list[kind], table)
 
 
-def _checked(session: Session, value: object, kind: Any, where: str) -> Any:
+def _checked(session: Session, value: object, kind: type[T], what: str) -> T:
     try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        raise _altered(session, f"{where} hold a value that gradetui never writes") from error
+        return convert(value, kind)
+    except ValidationError as error:
+        raise _altered(session, f"its {what} hold a value that gradetui never writes") from error

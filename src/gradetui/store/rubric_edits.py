@@ -11,9 +11,15 @@ from gradetui.store.cards import add_cards
 from gradetui.store.items import all_items
 from gradetui.store.labels import refresh_wanted
 from gradetui.store.rubrics import SessionRubric, add_rubric, retired_rubrics, rubric_by_hash
-from gradetui.store.session import Session, to_json
+from gradetui.store.session import LISTED, Session, to_json
 
 _PAGE = 500
+# Cards are matched through their items, because a change to `show` changes the hashes.
+_EARLIER_ANSWERS = f"""FROM item_cards AS before
+    CROSS JOIN answers AS old ON before.rubric IN {LISTED} AND old.card = before.card
+        AND old.queue = 'sample' AND old.label NOT NULL
+    CROSS JOIN item_cards AS now ON now.rubric = :rubric AND now.item = before.item
+    CROSS JOIN cards AS today ON today.key = now.card"""
 
 
 class EarlierAnswer(NamedTuple):
@@ -31,41 +37,20 @@ def earlier_wordings(session_rubric: SessionRubric) -> list[SessionRubric]:
 
 def has_answers_to_reconfirm(session_rubric: SessionRubric) -> bool:
     """Whether an item that wants a label has an answer that its reviewer has not given again."""
-    wordings = [old.key for old in earlier_wordings(session_rubric)]
-    rows = session_rubric.db.execute(
-        f"""SELECT 1 FROM item_cards AS before
-        CROSS JOIN answers AS old ON old.card = before.card AND old.queue = 'sample'
-            AND old.label NOT NULL
-        CROSS JOIN item_cards AS now ON now.rubric = ? AND now.item = before.item
-        CROSS JOIN cards AS today ON today.key = now.card AND today.wanted > 0
-        WHERE before.rubric IN ({", ".join("?" * len(wordings))}) AND NOT EXISTS (
-            SELECT 1 FROM answers WHERE card = now.card AND queue = 'sample'
-            AND reviewer_key = old.reviewer_key AND label NOT NULL)
-        LIMIT 1""",
-        [session_rubric.key, *wordings],
-    )
-    return rows.fetchone() is not None
+    wordings = to_json([old.key for old in earlier_wordings(session_rubric)])
+    query = f"""SELECT 1 {_EARLIER_ANSWERS} WHERE today.wanted > 0 AND NOT EXISTS (
+        SELECT 1 FROM answers WHERE card = now.card AND queue = 'sample'
+        AND reviewer_key = old.reviewer_key AND label NOT NULL) LIMIT 1"""
+    return session_rubric.execute(query, listed=wordings).fetchone() is not None
 
 
 def earlier_answers(session_rubric: SessionRubric, reviewer: str) -> dict[str, EarlierAnswer]:
-    """One reviewer's latest answers under earlier wordings, in the seeded order.
-
-    The keys are content hashes under today's wording. Cards are matched through their items,
-    because a change to `show` changes the hashes.
-    """
+    """One reviewer's latest under earlier wordings, by today's content hash in the seeded order."""
     wordings = {old.key: old.rubric for old in earlier_wordings(session_rubric)}
-    rows = session_rubric.db.execute(
-        f"""SELECT today.content_hash, answers.label, note, answers.blind, before.rubric
-        FROM item_cards AS before
-        CROSS JOIN answers ON answers.card = before.card AND answers.queue = 'sample'
-            AND answers.reviewer_key = ? AND answers.label NOT NULL
-        CROSS JOIN labels ON labels.key = event
-        CROSS JOIN item_cards AS now ON now.rubric = ? AND now.item = before.item
-        CROSS JOIN cards AS today ON today.key = now.card
-        WHERE before.rubric IN ({", ".join("?" * len(wordings))})
-        ORDER BY today.place, answers.at""",
-        [reviewer_key(reviewer), session_rubric.key, *wordings],
-    )
+    query = f"""SELECT today.content_hash, old.label, note, old.blind, before.rubric
+        {_EARLIER_ANSWERS} CROSS JOIN labels ON labels.key = old.event
+        WHERE old.reviewer_key = :who ORDER BY today.place, old.at"""
+    rows = session_rubric.execute(query, listed=to_json([*wordings]), who=reviewer_key(reviewer))
     return {
         content_hash: EarlierAnswer(label, note, bool(blind), wordings[key])
         for content_hash, label, note, blind, key in rows
@@ -74,54 +59,40 @@ def earlier_answers(session_rubric: SessionRubric, reviewer: str) -> dict[str, E
 
 def retire_rubric(session_rubric: SessionRubric) -> None:
     """Stop asking this question. Its labels and verdicts stay with its text."""
-    session_rubric.db.execute("UPDATE rubrics SET active = 0 WHERE key = ?", [session_rubric.key])
+    session_rubric.execute("UPDATE rubrics SET active = 0 WHERE key = :rubric")
 
 
 def rename_earlier_wordings(session_rubric: SessionRubric, rubric_id: str) -> None:
     """Earlier wordings are found by id, so they follow a rubric that is renamed."""
-    session_rubric.db.executemany(
-        "UPDATE rubrics SET definition = ? WHERE key = ?",
-        [
-            (to_json(replace(old.rubric, id=rubric_id)), old.key)
-            for old in earlier_wordings(session_rubric)
-        ],
-    )
+    for old in earlier_wordings(session_rubric):
+        renamed = to_json(replace(old.rubric, id=rubric_id))
+        old.execute("UPDATE rubrics SET definition = :text WHERE key = :rubric", text=renamed)
 
 
 def put_rubric(session: Session, rubric: Rubric, *, rebuild_cards: bool) -> SessionRubric:
     """Store the rubric over any copy with its hash."""
-    known = rubric_by_hash(session, rubric.sha256)
-    session_rubric = (
-        SessionRubric(session, known.key, rubric) if known else add_rubric(session, rubric)
-    )
-    session.db.execute(
-        "UPDATE rubrics SET definition = ?, active = 1 WHERE key = ?",
-        [to_json(rubric), session_rubric.key],
-    )
-    if rebuild_cards:
-        _rebuild_cards(session_rubric)
+    stored = rubric_by_hash(session, rubric.sha256) or add_rubric(session, rubric)
+    query = "UPDATE rubrics SET definition = :text, active = 1 WHERE key = :rubric"
+    stored.execute(query, text=to_json(rubric))
+    session_rubric = replace(stored, rubric=rubric)
+    if rebuild_cards:  # none is deleted, so its labels come back if the rubric covers it again
+        stored.execute("DELETE FROM item_cards WHERE rubric = :rubric")
+        stored.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = :rubric")
+        stored.execute("UPDATE rubrics SET cards = 0 WHERE key = :rubric")
+        for page in in_pages(all_items(session), _PAGE, keyed_item_size):
+            add_cards(session_rubric, page)
+        refresh_wanted(session)
     return session_rubric
-
-
-def _rebuild_cards(session_rubric: SessionRubric) -> None:
-    """No card is deleted, so its labels come back if the rubric covers it again."""
-    db, key = session_rubric.db, session_rubric.key
-    db.execute("DELETE FROM item_cards WHERE rubric = ?", [key])
-    db.execute("UPDATE cards SET item = NULL, wanted = 0 WHERE rubric = ?", [key])
-    db.execute("UPDATE rubrics SET cards = 0 WHERE key = ?", [key])
-    for page in in_pages(all_items(session_rubric.session), _PAGE, keyed_item_size):
-        add_cards(session_rubric, page)
-    refresh_wanted(session_rubric.session)
 
 
 def count_labels(session_rubric: SessionRubric) -> int:
     """Current labels and resolutions, on cards that the rubric asks about."""
     query = """SELECT count(*) FROM answers CROSS JOIN cards ON cards.key = card
-        WHERE rubric = ? AND label NOT NULL AND item NOT NULL"""
-    return int(session_rubric.db.execute(query, [session_rubric.key]).fetchone()[0])
+        WHERE rubric = :rubric AND label NOT NULL AND item NOT NULL"""
+    return session_rubric.count(query)
 
 
 def count_verdicts(session_rubric: SessionRubric) -> int:
     query = """SELECT count(*) FROM judges JOIN verdicts ON judge = judges.key
-        WHERE rubric = ? AND repeat = 1"""
-    return int(session_rubric.db.execute(query, [session_rubric.key]).fetchone()[0])
+        WHERE rubric = :rubric AND repeat = 1"""
+    return session_rubric.count(query)

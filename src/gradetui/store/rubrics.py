@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, Cursor
 from typing import Literal
 
 from msgspec import Struct
@@ -28,31 +28,35 @@ class SessionRubric(Struct, frozen=True):
     def db(self) -> Connection:
         return self.session.db
 
+    def execute(self, sql: str, **values: object) -> Cursor:
+        """In the SQL, `:rubric` is this rubric's key."""
+        return self.db.execute(sql, {"rubric": self.key, **values})
 
-def _select(session: Session, where: str, *values: object) -> list[SessionRubric]:
-    rows = session.db.execute(
-        f"SELECT key, definition FROM rubrics WHERE {where} ORDER BY key", values
-    )
+    def count(self, sql: str, **values: object) -> int:
+        return int(self.execute(sql, **values).fetchone()[0])
+
+
+def _select(session: Session, clause: str, *values: object) -> list[SessionRubric]:
+    rows = session.db.execute(f"SELECT key, definition FROM rubrics {clause}", values)
     return [SessionRubric(session, key, from_json(text, Rubric)) for key, text in rows]
 
 
 def active_rubrics(session: Session) -> list[SessionRubric]:
-    return _select(session, "active")
+    return _select(session, "WHERE active ORDER BY key")
 
 
 def retired_rubrics(session: Session) -> list[SessionRubric]:
     """Wordings that were replaced. Each keeps its labels, notes and verdicts."""
-    return _select(session, "NOT active")
+    return _select(session, "WHERE NOT active ORDER BY key")
 
 
 def all_rubrics(session: Session) -> list[SessionRubric]:
-    """The active ones first."""
-    return [*active_rubrics(session), *retired_rubrics(session)]
+    return _select(session, "ORDER BY active DESC, key")
 
 
 def rubric_by_hash(session: Session, sha256: str) -> SessionRubric | None:
     """The copy with exactly this text, in use or retired."""
-    return next(iter(_select(session, "sha256 = ?", sha256)), None)
+    return next(iter(_select(session, "WHERE sha256 = ?", sha256)), None)
 
 
 def rubric_by_wording(session: Session, wording: Wording) -> SessionRubric | None:
@@ -67,10 +71,9 @@ def rubric_copies(sessions: Iterable[Session], wording: Wording) -> list[Session
 
 def with_stored_text(session: Session, rubric: Rubric) -> Rubric:
     """The rubric, spaced as the session's copy of its wording is, so that its hash is the same."""
-    session_rubric = rubric_by_wording(session, rubric)
-    if session_rubric is None:
+    if (copy := rubric_by_wording(session, rubric)) is None:
         return rubric
-    old = session_rubric.rubric
+    old = copy.rubric
     return replace(rubric, question=old.question, pass_when=old.pass_when, fail_when=old.fail_when)
 
 
@@ -104,23 +107,18 @@ def add_rubric(session: Session, rubric: Rubric) -> SessionRubric:
                 f"rubrics '{other.id}' and '{rubric.id}' have the same id or wording.",
                 "Give each rubric once, with its own id and question.",
             )
+    query = "INSERT INTO rubrics (sha256, definition) VALUES (?, ?)"
     with session.write():
-        key = session.db.execute(
-            "INSERT INTO rubrics (sha256, definition) VALUES (?, ?)",
-            [rubric.sha256, to_json(rubric)],
-        ).lastrowid
+        key = session.db.execute(query, [rubric.sha256, to_json(rubric)]).lastrowid
     assert key is not None
     return SessionRubric(session, key, rubric)
 
 
 def note_source_file(session: Session, kind: SourceKind, name: str, path: Path) -> None:
     """So that later edits are noticed. `name` is the rubric's id or the judge's name."""
-    from_project = relative(path.resolve(), session.project.resolve())
+    row = kind, name, relative(path.resolve(), session.project.resolve()).as_posix()
     with session.write():
-        session.db.execute(
-            "INSERT OR REPLACE INTO source_files VALUES (?, ?, ?)",
-            [kind, name, from_project.as_posix()],
-        )
+        session.db.execute("INSERT OR REPLACE INTO source_files VALUES (?, ?, ?)", row)
 
 
 def forget_source_file(session: Session, kind: SourceKind, name: str) -> None:

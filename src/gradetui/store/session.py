@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import stat
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -29,14 +28,17 @@ ONLY_A_PACK = (
     "Grade it with `gradetui label`. For anything else, `gradetui merge` it and use its session.",
 )
 PACK_GUARD = "not in a pack"  # what a pack's temporary triggers raise
+LISTED = (
+    "(SELECT value FROM json_each(:listed))"  # for `IN`, since parameters are limited in number
+)
 
-_NO_ACCESS = "Ask for write access to the file and its folder, or work on a copy."
+NO_ACCESS = "Ask for write access to the file and its folder, or work on a copy."
 _DAMAGE_WITHOUT_A_CODE = ("Could not decode to UTF-8", "unsupported file format")
 _FAULTS = {
     sqlite3.SQLITE_BUSY: ("another program has it locked.", "Close that program and try again."),
     sqlite3.SQLITE_FULL: ("the disk is full.", "Free some space and try again."),
-    sqlite3.SQLITE_READONLY: ("the file or its folder is read-only.", _NO_ACCESS),
-    sqlite3.SQLITE_CANTOPEN: ("the file or its journal cannot be opened.", _NO_ACCESS),
+    sqlite3.SQLITE_READONLY: ("the file or its folder is read-only.", NO_ACCESS),
+    sqlite3.SQLITE_CANTOPEN: ("the file or its journal cannot be opened.", NO_ACCESS),
     sqlite3.SQLITE_IOERR: ("the disk refused a read or write.", "Check its space and connection."),
     sqlite3.SQLITE_CORRUPT: DAMAGED,
     sqlite3.SQLITE_NOTADB: NOT_A_SESSION,
@@ -77,7 +79,10 @@ class Session:
     @cached_property
     def name(self) -> str:
         """What a user types to mean this session."""
-        return session_name(self.path) if self.path else "the run"
+        if not self.path:
+            return "the run"
+        is_usual = self.path.parent.resolve() == sessions_folder().resolve()
+        return self.path.stem if is_usual else str(self.path)
 
     @cached_property
     def project(self) -> Path:
@@ -93,6 +98,9 @@ class Session:
     def read(self) -> Iterator[None]:
         """One unchanging view for several queries. Writers wait for it, so keep it short."""
         yield from self._transaction("BEGIN")
+
+    def count(self, sql: str, *values: object) -> int:
+        return int(self.db.execute(sql, values).fetchone()[0])
 
     def table(self, name: str) -> "Table":
         """For small tables off the timed paths, since sqlite-utils is slow to load."""
@@ -133,17 +141,13 @@ class Session:
             return
         try:
             self.db.execute(begin)
-            with group_journal(self.db, group_file) if group_file else nullcontext():
+            with _group_journal(self.db, group_file) if group_file else nullcontext():
                 yield
             self.db.commit()
         except BaseException as error:
             self.db.rollback()
             explain(error, self.path)
             raise
-
-
-def session_name(path: Path) -> str:
-    return path.stem if path.parent.resolve() == sessions_folder().resolve() else str(path)
 
 
 def to_json(value: object) -> str | None:
@@ -195,9 +199,9 @@ def explain(error: BaseException | None, path: Path | None) -> None:
     if str(error).startswith(_DAMAGE_WITHOUT_A_CODE):
         raise StoreError(*DAMAGED, file=path) from error
     code = getattr(error, "sqlite_errorcode", 0)
-    if path and _cannot_roll_back(code, journal_of(path)):
+    if path and _cannot_roll_back(code, _journal_of(path)):
         raise StoreError(
-            f"a write was cut short, and it cannot be undone from {journal_of(path).name} here.",
+            f"a write was cut short, and it cannot be undone from {_journal_of(path).name} here.",
             "Keep that file. Have its owner run `gradetui status` on the session, "
             "in a folder that they can write to.",
             file=path,
@@ -206,33 +210,24 @@ def explain(error: BaseException | None, path: Path | None) -> None:
         raise StoreError(*fault, file=path) from error
 
 
-def is_read_only(error: StoreError) -> bool:
-    """Whether `explain` raised this for a file or folder that cannot be written to."""
-    return error.remedy == _NO_ACCESS
-
-
 def _cannot_roll_back(code: int, journal: Path) -> bool:
     if code == sqlite3.SQLITE_CANTOPEN:
         return os.access(journal, os.F_OK) and not os.access(journal, os.R_OK | os.W_OK)
     return code in (sqlite3.SQLITE_READONLY_ROLLBACK, sqlite3.SQLITE_IOERR_DELETE)
 
 
-def journal_of(path: Path) -> Path:
+def _journal_of(path: Path) -> Path:
     return Path(f"{path.resolve()}-journal")
 
 
-def is_group_writable(path: Path) -> bool:
-    return os.name == "posix" and bool(path.stat().st_mode & stat.S_IWGRP)
-
-
 @contextmanager
-def group_journal(db: sqlite3.Connection, path: Path) -> Iterator[None]:
+def _group_journal(db: sqlite3.Connection, path: Path) -> Iterator[None]:
     """Create an empty journal, in the session's group, for SQLite to use.
 
     SQLite would make it in the writer's own group, so after a crash nobody else could roll it back.
     Enter with the write lock held and nothing written yet: any journal then there is left over.
     """
-    journal = journal_of(path)
+    journal = _journal_of(path)
     with suppress(OSError):  # SQLite then makes its own, or says why it cannot
         session_file = path.stat()
         journal.unlink(missing_ok=True)

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from gradetui.errors import InputError, suggest
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import DatedReply, Judge, Reply, Verdict
 from gradetui.store.rubrics import SessionRubric
-from gradetui.store.session import Session, from_json, to_json, write_rows
+from gradetui.store.session import LISTED, Session, from_json, to_json, write_rows
 
 _PAGE = 500
 _REPLY_COLUMNS = ", ".join(Reply.__struct_fields__)
@@ -24,43 +24,30 @@ class StoredJudge(Struct, frozen=True):
 
 def register_judge(session_rubric: SessionRubric, judge: Judge) -> StoredJudge:
     """Add the judge if its fingerprint is new, and make its name mean that fingerprint."""
-    db, names = session_rubric.db, [session_rubric.key, judge.fingerprint]
+    add = """INSERT INTO judges (rubric, fingerprint, definition) VALUES (:rubric, :hash, :text)
+        ON CONFLICT (rubric, fingerprint) DO UPDATE SET definition = :text"""
+    name = "INSERT OR REPLACE INTO judge_names VALUES (:rubric, :name, :key)"
     with session_rubric.session.write():
-        db.execute(
-            """INSERT INTO judges (rubric, fingerprint, definition) VALUES (?, ?, ?)
-            ON CONFLICT (rubric, fingerprint) DO UPDATE SET definition = excluded.definition""",
-            [*names, to_json(judge)],
-        )
-        [(key,)] = db.execute("SELECT key FROM judges WHERE rubric = ? AND fingerprint = ?", names)
-        db.execute(
-            "INSERT OR REPLACE INTO judge_names VALUES (?, ?, ?)",
-            [session_rubric.key, judge.name, key],
-        )
-    return StoredJudge(key, judge)
+        session_rubric.execute(add, hash=judge.fingerprint, text=to_json(judge))
+        stored = all_judges(session_rubric)[judge.fingerprint]
+        session_rubric.execute(name, name=judge.name, key=stored.key)
+    return stored
 
 
 def all_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
     """Every revision of every judge, by fingerprint, oldest first."""
-    rows = session_rubric.db.execute(
-        "SELECT fingerprint, key, definition FROM judges WHERE rubric = ? ORDER BY key",
-        [session_rubric.key],
-    )
+    query = "SELECT fingerprint, key, definition FROM judges WHERE rubric = :rubric ORDER BY key"
+    rows = session_rubric.execute(query)
     return {
-        fingerprint: StoredJudge(key, msgspec.json.decode(text, type=Judge))
-        for fingerprint, key, text in rows
+        fingerprint: StoredJudge(key, from_json(text, Judge)) for fingerprint, key, text in rows
     }
 
 
 def named_judges(session_rubric: SessionRubric) -> dict[str, StoredJudge]:
     """What each name means today."""
     judges = {stored.key: stored.judge for stored in all_judges(session_rubric).values()}
-    rows = session_rubric.db.execute(
-        "SELECT name, judge FROM judge_names WHERE rubric = ?", [session_rubric.key]
-    )
-    return {
-        name: StoredJudge(key, msgspec.structs.replace(judges[key], name=name))
-        for name, key in rows
-    }
+    rows = session_rubric.execute("SELECT name, judge FROM judge_names WHERE rubric = :rubric")
+    return {name: StoredJudge(key, replace(judges[key], name=name)) for name, key in rows}
 
 
 def pick_judge(session_rubric: SessionRubric, name: str | None) -> StoredJudge:
@@ -103,49 +90,46 @@ def save_replies(
     A verdict is replaced only if it is too old or from before `cutoff`, or if another model has
     answered since. `judged_at` dates the replies that were not made just now.
     """
-    now, stale, times = time.time(), cutoff or verdict_cutoff(session_rubric), judged_at or {}
-    replaced = ", ".join(f"{name} = excluded.{name}" for name in ("at", *Reply.__struct_fields__))
+    now, times, names = time.time(), judged_at or {}, ("at", *Reply.__struct_fields__)
+    query = f"""INSERT OR FAIL INTO verdicts (judge, repeat, item, {", ".join(names)})
+        SELECT ?2, ?3, * FROM {{given}} WHERE true ON CONFLICT (judge, repeat, item)
+        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in names)}
+        WHERE (at <= ?1 OR answered_by != excluded.answered_by) AND at < excluded.at"""
+    rows = ((key, times.get(key, now), *astuple(reply)) for key, reply in replies)
+    own = [cutoff or verdict_cutoff(session_rubric), judge.key, repeat]
     with session_rubric.session.write():
-        return write_rows(
-            session_rubric.session,
-            f"""INSERT OR FAIL INTO verdicts (judge, repeat, item, at, {_REPLY_COLUMNS})
-            SELECT ?2, ?3, * FROM {{given}} WHERE true ON CONFLICT (judge, repeat, item)
-            DO UPDATE SET {replaced}
-            WHERE (at <= ?1 OR answered_by != excluded.answered_by) AND at < excluded.at""",
-            " ".join(("item", "at", *Reply.__struct_fields__)),
-            ((key, times.get(key, now), *msgspec.structs.astuple(reply)) for key, reply in replies),
-            [stale, judge.key, repeat],
-        )
+        return write_rows(session_rubric.session, query, f"item {' '.join(names)}", rows, own)
 
 
 def timed_verdicts(
     session: Session, judge: StoredJudge, *, after: float = 0
 ) -> dict[int, tuple[Verdict, float]]:
     """Each item key's verdict and when it was stored."""
-    rows = session.db.execute(
-        "SELECT item, verdict, at FROM verdicts WHERE judge = ? AND repeat = 1 AND at > ?",
-        [judge.key, after],
-    )
-    return {item: (verdict, at) for item, verdict, at in rows}
+    query = "SELECT item, verdict, at FROM verdicts WHERE judge = ? AND repeat = 1 AND at > ?"
+    return {
+        key: (verdict, at) for key, verdict, at in session.db.execute(query, [judge.key, after])
+    }
 
 
 def current_verdicts(
     session: Session, judge: StoredJudge, cutoff: float, repeat: int = 1
 ) -> list[tuple[int, Verdict, str | None]]:
     """Item key, verdict and answering model of each verdict given after the cutoff."""
-    return session.db.execute(
-        "SELECT item, verdict, answered_by FROM verdicts WHERE judge = ? AND repeat = ? AND at > ?",
-        [judge.key, repeat, cutoff],
-    ).fetchall()
+    query = """SELECT item, verdict, answered_by FROM verdicts
+        WHERE judge = ? AND repeat = ? AND at > ?"""
+    return session.db.execute(query, [judge.key, repeat, cutoff]).fetchall()
 
 
 def dated_replies(session: Session, judge: StoredJudge, items: list[int]) -> dict[int, DatedReply]:
-    rows = session.db.execute(
-        f"""SELECT item, at, {_REPLY_COLUMNS} FROM verdicts
-        WHERE judge = ? AND repeat = 1 AND item IN (SELECT value FROM json_each(?))""",
-        [judge.key, to_json(items)],
-    )
+    query = f"""SELECT item, at, {_REPLY_COLUMNS} FROM verdicts
+        WHERE judge = :judge AND repeat = 1 AND item IN {LISTED}"""
+    rows = session.db.execute(query, {"judge": judge.key, "listed": to_json(items)})
     return {item: DatedReply(_reply(values), at) for item, at, *values in rows}
+
+
+def replies_by_item(session: Session, judge: StoredJudge, repeat: int = 1) -> dict[int, Reply]:
+    query = f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?"
+    return {item: _reply(row) for item, *row in session.db.execute(query, [judge.key, repeat])}
 
 
 def _reply(values: list[Any]) -> Reply:
@@ -154,30 +138,19 @@ def _reply(values: list[Any]) -> Reply:
 
 def usual_answering_model(session_rubric: SessionRubric, judge: StoredJudge) -> str | None:
     """The model that gave most of the verdicts on labelled items, or else most of all."""
-    row = session_rubric.db.execute(
-        """SELECT answered_by FROM verdicts
-        WHERE judge = ?1 AND repeat = 1 AND at > ?2 AND answered_by NOT NULL GROUP BY answered_by
-        ORDER BY sum(item IN (
-            SELECT item FROM item_cards WHERE rubric = ?3 AND card IN (SELECT card FROM answers)
-        )) DESC, count(*) DESC, answered_by LIMIT 1""",
-        [judge.key, verdict_cutoff(session_rubric), session_rubric.key],
-    ).fetchone()
-    return row[0] if row else None
-
-
-def replies_by_item(session: Session, judge: StoredJudge, repeat: int = 1) -> dict[int, Reply]:
-    rows = session.db.execute(
-        f"SELECT item, {_REPLY_COLUMNS} FROM verdicts WHERE judge = ? AND repeat = ?",
-        [judge.key, repeat],
-    )
-    return {item: _reply(values) for item, *values in rows}
+    query = """SELECT answered_by FROM verdicts
+        WHERE judge = :judge AND repeat = 1 AND at > :cutoff AND answered_by NOT NULL
+        GROUP BY answered_by ORDER BY sum(item IN (SELECT item FROM item_cards
+            WHERE rubric = :rubric AND card IN (SELECT card FROM answers)
+        )) DESC, count(*) DESC, answered_by LIMIT 1"""
+    rows = session_rubric.execute(query, judge=judge.key, cutoff=verdict_cutoff(session_rubric))
+    return next((model for (model,) in rows), None)
 
 
 def add_metric_gaps(session: Session, judge: StoredJudge, items: Iterable[int]) -> None:
+    rows = ((judge.key, key) for key in items)
     with session.write():
-        session.db.executemany(
-            "INSERT OR IGNORE INTO metric_gaps VALUES (?, ?)", ((judge.key, key) for key in items)
-        )
+        session.db.executemany("INSERT OR IGNORE INTO metric_gaps VALUES (?, ?)", rows)
 
 
 def metric_gaps(session: Session, judge: StoredJudge) -> set[int]:
@@ -188,21 +161,16 @@ def metric_gaps(session: Session, judge: StoredJudge) -> set[int]:
 
 def items_to_judge(session_rubric: SessionRubric) -> list[tuple[int, str, str | None]]:
     """Key, content hash and model of each item that a rubric asks about, in the seeded order."""
-    return session_rubric.db.execute(
-        """SELECT items.key, content_hash, model FROM item_cards
+    query = """SELECT items.key, content_hash, model FROM item_cards
         CROSS JOIN cards ON cards.key = card CROSS JOIN items ON items.key = item_cards.item
-        WHERE item_cards.rubric = ? ORDER BY place, items.key""",
-        [session_rubric.key],
-    ).fetchall()
+        WHERE item_cards.rubric = :rubric ORDER BY place, items.key"""
+    return session_rubric.execute(query).fetchall()
 
 
 def tested_models(session_rubric: SessionRubric) -> set[str | None]:
     """The models that wrote the items that a rubric asks about."""
-    rows = session_rubric.db.execute(
-        "SELECT DISTINCT model FROM item_cards CROSS JOIN items ON key = item WHERE rubric = ?",
-        [session_rubric.key],
-    )
-    return {model for (model,) in rows}
+    query = "SELECT model FROM item_cards CROSS JOIN items ON key = item WHERE rubric = :rubric"
+    return {model for (model,) in session_rubric.execute(query)}
 
 
 def verdicts_by_item(
@@ -229,12 +197,11 @@ def verdicts_by_item(
 
 def save_check_results(session: Session, name: str, replies: Iterable[tuple[int, Reply]]) -> None:
     """A code assertion from another tool's results file, which needs no rubric."""
+    query = """INSERT INTO check_results VALUES (?1, ?2, ?3, ?4)
+        ON CONFLICT (name, item) DO UPDATE SET verdict = ?3, reason = ?4 WHERE verdict != ?3"""
+    rows = ((name, item, reply.verdict, reply.reason) for item, reply in replies)
     with session.write():
-        session.db.executemany(
-            """INSERT INTO check_results VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT (name, item) DO UPDATE SET verdict = ?3, reason = ?4 WHERE verdict != ?3""",
-            ((name, item, reply.verdict, reply.reason) for item, reply in replies),
-        )
+        session.db.executemany(query, rows)
 
 
 def check_names(session: Session) -> list[str]:
@@ -243,7 +210,6 @@ def check_names(session: Session) -> list[str]:
 
 def check_results(session: Session, name: str) -> dict[int, Reply]:
     """By item key. An item that the file did not put to this assertion is absent."""
-    rows = session.db.execute(
-        "SELECT item, verdict, reason FROM check_results WHERE name = ?", [name]
-    )
+    query = "SELECT item, verdict, reason FROM check_results WHERE name = ?"
+    rows = session.db.execute(query, [name])
     return {item: Reply(verdict=verdict, reason=reason) for item, verdict, reason in rows}
