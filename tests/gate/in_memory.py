@@ -57,8 +57,8 @@ def release_of(found):
 
 def assessed(found, *, baseline=None, veto=None, top=None, **fields):
     criteria = Criteria(criteria=[criterion(**fields)], **(top or {}))
-    context = RunContext(criteria=criteria, today=TODAY)
-    return assess(criteria.criteria[0], found, baseline or Baseline(), context, veto)
+    context = RunContext(criteria=criteria, today=TODAY, veto=veto)
+    return assess(criteria.criteria[0], found, baseline or Baseline(), context)
 
 
 def decided(criteria, *found):

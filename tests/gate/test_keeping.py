@@ -41,7 +41,7 @@ def test_keeping_again_adds_a_file_and_nothing_else_writes_there():
     first = Path(keep().kept)
     before = first.read_bytes()
     keep(), gate("criteria.yaml", "run.jsonl")
-    assert "the gate reads this file" in refused("run.jsonl", "--keep", "--html", first)
+    assert "not an earlier report" in refused("run.jsonl", "--keep", "--html", first)
     assert "cannot be written" in refused("run.jsonl", "--keep", "--html", "run.jsonl/x.html")
     assert (len(kept()), first.read_bytes()) == (2, before)
 

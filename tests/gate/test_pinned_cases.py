@@ -3,7 +3,6 @@
 import pytest
 from msgspec.structs import replace
 
-from gradetui.gate.approval import approval_hash
 from gradetui.gate.cases import (
     Pinned,
     failed_before,
@@ -13,9 +12,9 @@ from gradetui.gate.cases import (
     question_hash,
 )
 from gradetui.gate.criteria import Approval
-from gradetui.gate.criteria_file import LoadedCriterion
+from gradetui.gate.criteria_file import LoadedCriterion, approval_hash
 from gradetui.gate.falls import case_hash
-from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker, skipped_repeats
+from gradetui.gate.rows import NOT_IN_RUN, SKIPPED_REPEAT, RowMaker
 from gradetui.model.items import Item
 from tests.gate.in_memory import TODAY, criterion, evidence
 
@@ -41,7 +40,7 @@ def pinned(*cases, holdout=(), repeats=None):
 def owed(words, cases, last_repeats=None, **more):
     pins = pinned(*(item(f"c{n}") for n in range(cases)), **more)
     maker = RowMaker([LoadedCriterion(criterion())])
-    return maker.missing_pinned(evidence(words).rows, pins, last_repeats or {})
+    return maker.missing(evidence(words).rows, pins, last_repeats or {})
 
 
 @pytest.mark.parametrize(
@@ -67,7 +66,7 @@ def test_a_missing_case_decides_unless_it_is_beside_a_holdout():
 
 def test_a_skipped_repeat_takes_no_result_or_latency_from_its_sibling():
     rows = evidence("pp p pp", {0: {"latency_ms": 1}}).rows
-    [absent] = skipped_repeats(rows, {"c0": 3, "c2": 2})
+    [absent] = RowMaker([]).missing(rows, None, {"c0": 3, "c2": 2})
     assert (absent.case, absent.key, absent.latency_ms) == ("c0", None, None)
     assert absent.gap
     assert absent.id not in {row.id for row in rows}

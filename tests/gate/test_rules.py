@@ -7,8 +7,8 @@ import pytest
 
 from gradetui.gate.checks.check import Check
 from gradetui.gate.criteria import Criteria, Waiver
-from gradetui.gate.outcomes import NO_CAUSE, Outcome, RunRow, Tally, pass_rate, worse
-from gradetui.gate.rules import by_cause, p95_of
+from gradetui.gate.outcomes import Outcome, RunRow, Tally, pass_rate, worse
+from gradetui.gate.rules import NO_CAUSE, by_cause, p95_of
 from tests.gate.in_memory import TODAY, VERDICTS, assessed, criterion, decided, evidence, reviewed
 
 EDGE, GOLDEN = {"group": "edge"}, {"group": "golden"}

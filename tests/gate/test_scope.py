@@ -69,7 +69,7 @@ def test_each_criterion_is_told_its_own_entries_that_matched_no_case():
     maker = RowMaker([narrow("C", BOTH), narrow("D", {"tier": "gold"})])
     item = case("edge-case", locale="en")
     maker.row(1, item, item, None)
-    assert (maker.unmatched("C"), maker.unmatched("D")) == (["group: advers*"], ["tier: gold"])
+    assert maker.unmatched == {"C": [("group", "advers*")], "D": [("tier", "gold")]}
 
 
 def test_top_level_settings_reach_the_criteria_that_can_use_them():

@@ -14,18 +14,13 @@ from msgspec.structs import asdict
 from yaml import MappingNode, Node, ScalarNode
 
 from gradetui.errors import InputError, suggest
-from gradetui.gate.approval import approval_hash
+from gradetui.gate import criteria_file
 from gradetui.gate.criteria import Approval, bar_text, exactly, id_key
-from gradetui.gate.criteria_file import (
-    CriteriaSource,
-    LoadedCriteria,
-    LoadedCriterion,
-    read_criteria,
-)
+from gradetui.gate.criteria_file import CriteriaSource, LoadedCriteria, LoadedCriterion
 from gradetui.gate.estimate import chance_closed_by_noise
 from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
-from gradetui.gate.falls import compare, other_instruments
-from gradetui.gate.kept_decisions import AFTER, NONE_YET, KeptDecisions, lowered_note
+from gradetui.gate.falls import Release, compare
+from gradetui.gate.kept_decisions import AFTER, NONE_YET, KeptDecisions
 from gradetui.gate.outcomes import PASSED
 from gradetui.gate.rows import RowMaker
 from gradetui.ledger.files import read_ledger
@@ -67,7 +62,7 @@ def approve(
             raise InputError(f"{option} is empty.", f"Give {option} a value.")
     if by == "NAME":  # pasted from a Next line
         raise InputError("NAME stands for who approves.", "Put their name after --by.")
-    loaded = read_criteria(criteria)
+    loaded = criteria_file.read_criteria(criteria)
     review = _BarReview(loaded, [afresh] if isinstance(afresh, str) else afresh)
     approval = Approval(
         by=" ".join(by.split()),
@@ -76,7 +71,7 @@ def approve(
         version=version or loaded.written.version,
         first_release=review.first_releases,
     )
-    approval.sha256 = approval_hash(approval, loaded.terms, loaded.marks)
+    approval.sha256 = criteria_file.approval_hash(approval, loaded.terms, loaded.marks)
     written = {name: value for name, value in asdict(approval).items() if value}
     keys = ({"version": version} if version else {}) | {"approved": written}
     if isinstance(criteria, dict):
@@ -90,23 +85,22 @@ class _BarReview:
     """Works out each criterion's first release, and what the approver should be told."""
 
     def __init__(self, criteria: LoadedCriteria, afresh: Collection[str]) -> None:
-        self._criteria, pinned = criteria, criteria.pinned
+        self._criteria, self._afresh = criteria, set(map(id_key, afresh))
         watched = [c.id for c in criteria.written.criteria if c.max_drop is not None]
         for name in afresh:
             if id_key(name) not in map(id_key, watched):
                 cause = f"no criterion '{name}' has a max_drop."
                 remedy = suggest(name, watched) if watched else "Leave out --afresh."
                 raise InputError(cause, remedy, file=criteria.path)
-        self._afresh = set(map(id_key, afresh))
         self._kept = KeptDecisions(criteria)
         maker = RowMaker(criteria.criteria, hash_cases=True)
-        self._rows = maker.missing_pinned([], pinned, {}) if pinned else []
+        self._rows = maker.missing([], criteria.pinned, {})
         self.first_releases: dict[str, str] = {}
-        self.notes = lowered_note(self._kept.lowered_bars())
+        self.notes = [*self._kept.warnings]
         for loaded in criteria.criteria:
             judge = self._judge(loaded)
             if loaded.criterion.max_drop is not None:
-                self.first_releases[loaded.criterion.id] = self._first_release(loaded, judge)
+                self.first_releases[loaded.id] = self._first_release(loaded, judge)
             self.notes += self._weaknesses(loaded, judge)
 
     def _judge(self, loaded: LoadedCriterion) -> Standing | None:
@@ -122,14 +116,14 @@ class _BarReview:
         return next((judge for judge in named if judge.counts_today), None)
 
     def _first_release(self, loaded: LoadedCriterion, judge: Standing | None) -> str:
-        id, earlier = loaded.criterion.id, self._criteria.written.approved
+        id, earlier = loaded.id, self._criteria.written.approved
         note = (earlier and earlier.first_release.get(id)) or NONE_YET
         passed = self._kept.passed_since(note, id)
         why = "decisions/ lacks the release that was noted" if passed is None else ""
         if passed and id_key(id) in self._afresh:
             why = "you asked for that"
         elif passed:
-            why = self._why_not_comparable(loaded, judge, passed[-1])
+            why = "; ".join(self._mismatches(loaded, judge, self._kept.release(passed[-1])))
         if why:
             self.notes.append(f"{id} starts afresh, from its next release: {why}.")
             releases = self._kept.releases
@@ -141,23 +135,23 @@ class _BarReview:
             self.notes.append(f"{id} has no release yet. {starts}")
         return note
 
-    def _why_not_comparable(
-        self, loaded: LoadedCriterion, judge: Standing | None, last: Path
-    ) -> str:
-        id, release = loaded.criterion.id, self._kept.release(last)
+    def _mismatches(
+        self, loaded: LoadedCriterion, judge: Standing | None, old: Release
+    ) -> list[str]:
+        """Why no run under these criteria could be compared with a release."""
         instruments = loaded.instruments(judge.judge.fingerprint if judge else None)
-        then = release.results.criteria.get(id) if release.results else None
+        then = old.results.criteria.get(loaded.id)
         if loaded.judge_name and not judge and then:  # only a run can say which judge that is
             instruments["judge"] = then.instruments.get("judge")
         if not self._criteria.pinned:
-            return "; ".join(other_instruments(id, instruments, release))
-        rows = [row for row in self._rows if id in row.criteria]
+            return old.other_instruments(loaded.id, instruments)
+        rows = [row for row in self._rows if loaded.id in row.criteria]
         passes = [PASSED] * len(rows)
         evidence = CriterionEvidence(rows=rows, outcomes=passes, instruments=instruments)
-        return "; ".join(compare(id, evidence, release).reasons)
+        return compare(loaded.id, evidence, old).reasons
 
     def _weaknesses(self, loaded: LoadedCriterion, judge: Standing | None) -> Iterator[str]:
-        criterion, id, check = loaded.criterion, loaded.criterion.id, loaded.criterion.check
+        criterion, id, check = loaded.criterion, loaded.id, loaded.criterion.check
         if check and check.python and all(example.label != "fail" for example in check.examples):
             yield f"{id}'s Python check has no failing example, so nothing shows that it can fail."
         known = self._case_count(criterion.id)

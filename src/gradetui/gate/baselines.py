@@ -10,7 +10,7 @@ from gradetui.gate.cases import output_hash
 from gradetui.gate.criteria import LAST_RELEASE, NO_BASELINE, Criterion, id_key
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare, output_hashes
+from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare
 from gradetui.gate.kept_decisions import NONE_YET, KeptDecisions, is_kept_file, read_release
 from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
@@ -61,9 +61,7 @@ class Baselines:
             self._is_own = self.last.run.id == run.facts.id and not is_new
         else:
             with open_source(self._named, self._options, run.criteria) as source:
-                earlier = Run(
-                    source, run.criteria, where_option="--baseline-where", hash_cases=True
-                )
+                earlier = Run(source, run.criteria, "--baseline-where", hash_cases=True)
                 evidence = gather_evidence(earlier, is_baseline=True)
             self.last = Release(earlier.facts, case_results(earlier.rows, evidence))
             self._is_own = earlier.origin == run.origin
@@ -85,7 +83,8 @@ class Baselines:
         """
         if not (cases and self.runs_named):
             return {}
-        hashes = {id: output_hashes(self._used[id]) for id in set(cases.values())}
+        results = {id: self._used[id].results for id in set(cases.values())}
+        hashes = {id: kept.by_case(kept.outputs) for id, kept in results.items()}
         outputs: dict[str, Item] = {}
         with open_source(self.runs_named[-1], self._options) as source:
             for _, item in source.items():
@@ -104,19 +103,22 @@ class Baselines:
         if not passed:
             is_first = note or self._written.no_baseline
             return Baseline(problem=None if is_first else "no release is kept in decisions/")
-        # A run that is gated again is compared as it was before, unless it is the only release.
+        # A run that is gated again is compared as it was before, and so never with itself.
         others = [path for path in passed if not self._is_gated_again(path, criterion_id, evidence)]
-        *earlier, last = others or passed
+        if not others:
+            return Baseline()
         # Cases turn over, so the first release is the earliest that can still be compared.
-        releases = map(self._kept.release, earlier)
-        first = next((r for r in releases if compare(criterion_id, evidence, r).comparable), None)
-        return Baseline(last=self._kept.release(last), first=first)
+        earlier = map(self._kept.release, others[:-1])
+        first = next((r for r in earlier if compare(criterion_id, evidence, r).comparable), None)
+        return Baseline(last=self._kept.release(others[-1]), first=first)
 
     def _is_gated_again(self, path: Path, criterion_id: str, evidence: CriterionEvidence) -> bool:
         """A file's id comes from its outputs, which a run with worse calls or times may share."""
         kept = self._kept.all[path]
         then = kept.criterion(criterion_id)
-        return kept.run.id == self._run_id and bool(then and then.passed <= evidence.counts.passed)
+        if kept.run.id != self._run_id or not then or then.passed > evidence.counts.passed:
+            return False
+        return not self._kept.release(path).other_instruments(criterion_id, evidence.instruments)
 
 
 def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Path | None:
@@ -130,7 +132,7 @@ def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Pat
         return _kept_or_run(given)
     if id_key(name) == LAST_RELEASE or (not given and id_key(name) == NO_BASELINE):
         return None
-    related = {path: decision.run for path, decision in kept.related.items()}
+    related = {path: kept.all[path].run for path in kept.related}
     if named := [path for path, run in related.items() if name in (run.candidate, run.name)]:
         return read_release(max(reversed(named), key=lambda path: kept.all[path].open))
     if given:
@@ -138,7 +140,7 @@ def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Pat
     for path in (criteria.folder / name, find_project(criteria.path) / SESSIONS / f"{name}.db"):
         if path.is_file():
             return _kept_or_run(path)
-    known = dict.fromkeys(run.candidate or run.name for run in related.values())
+    known = dict.fromkeys(run.title for run in related.values())
     raise InputError(
         f"its baseline '{name}' is not a kept decision, a session or a file.",
         suggest(name, [LAST_RELEASE, *known]),

@@ -1,12 +1,13 @@
 """The `gate`, `approve` and `history` commands."""
 
 import shutil
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from gradetui.files.options import ReadingCommand, pair_option, reading_options
-from gradetui.files.reading import ReadOptions
 from gradetui.gate.approve import approve
 from gradetui.gate.gate import gate
 from gradetui.gate.history import history
@@ -31,61 +32,37 @@ class _GateCommand(ReadingCommand):
             lenient = self.make_context(
                 self.name, typed, resilient_parsing=True, ignore_unknown_options=True
             )
-            given = {kind: lenient.params.get(kind) for kind in ReportFiles.__struct_fields__}
-            remove_earlier_reports(ReportFiles(**given))
+            remove_earlier_reports(_take_reports(lenient.params))
             raise
+
+
+def _take_reports(given: dict[str, Any]) -> ReportFiles:
+    return ReportFiles(**{kind: given.pop(kind, None) for kind in ReportFiles.__struct_fields__})
+
+
+_run_option = partial(click.option, metavar="RUN", shell_complete=complete_run)
+_file_option = partial(click.option, type=OUT, metavar="FILE")
 
 
 @click.command("gate", cls=_GateCommand)
 @click.argument("criteria", type=FILE)
 @click.argument("run", shell_complete=complete_run)
-@click.option(
-    "--baseline",
-    metavar="RUN",
-    shell_complete=complete_run,
-    help="An earlier run or kept decision, in place of the criteria's own.",
-)
+@_run_option("--baseline", help="An earlier run or kept decision, in place of the criteria's own.")
 @pair_option("--baseline-where", metavar="FIELD=VALUE", help="The baseline's own --where.")
-@click.option(
-    "--baseline-outputs",
-    metavar="RUN",
-    shell_complete=complete_run,
-    help="The last release's outputs, to show old beside new.",
-)
+@_run_option("--baseline-outputs", help="The last release's outputs, to show old beside new.")
 @click.option("--candidate", metavar="NAME", help="What was tested, such as a commit.")
 @click.option("--tested-model", metavar="NAME", help="The tested model, if the run names none.")
 @click.option("--run-judges", is_flag=True, help="Get the verdicts that are missing.")
 @click.option("--keep", is_flag=True, help="Keep the decision in decisions/, beside CRITERIA.")
 @json_option
-@click.option("--junit", type=OUT, metavar="FILE", help="Write JUnit XML, for CI.")
-@click.option("--markdown", type=OUT, metavar="FILE", help="Write Markdown, for a pull request.")
-@click.option("--html", type=OUT, metavar="FILE", help="Write one page, for an auditor.")
-@click.option(
-    "--pack",
-    type=OUT,
-    metavar="FILE",
-    help="If an expert could open the gate, write what to grade.",
-)
+@_file_option("--junit", help="Write JUnit XML, for CI.")
+@_file_option("--markdown", help="Write Markdown, for a pull request.")
+@_file_option("--html", help="Write one page, for an auditor.")
+@_file_option("--pack", help="If an expert could open the gate, write what to grade.")
 @click.option("--verbose", is_flag=True, help="Print every criterion's details, and more failures.")
 @click.option("--no-text", is_flag=True, help="Quote no input or output, and write no pack.")
 @reading_options
-def gate_command(
-    criteria: Path,
-    run: str,
-    baseline: str | None,
-    baseline_where: dict[str, str],
-    baseline_outputs: str | None,
-    candidate: str | None,
-    tested_model: str | None,
-    run_judges: bool,
-    keep: bool,
-    as_json: bool,
-    pack: Path | None,
-    verbose: bool,
-    no_text: bool,
-    options: ReadOptions,
-    **files: Path | None,
-) -> CommandResult:
+def gate_command(as_json: bool, verbose: bool, no_text: bool, **given: Any) -> CommandResult:
     """Decide whether RUN, a session or any file of outputs, meets the CRITERIA.
 
     Exits 0 if the gate is open, 1 if a required criterion failed, and 3 if one is not known.
@@ -95,29 +72,14 @@ def gate_command(
     Example:
       gradetui gate criteria.yaml week-2 --run-judges --keep --html gate.html
     """
+    reports = _take_reports(given)
     with progress_bar("Judging") as advance:
-        decision = gate(
-            criteria,
-            run,
-            options,
-            baseline=baseline,
-            baseline_where=baseline_where,
-            baseline_outputs=baseline_outputs,
-            candidate=candidate,
-            tested_model=tested_model,
-            run_judges=run_judges,
-            keep=keep,
-            reports=ReportFiles(**files),
-            pack=pack,
-            text=not no_text,
-            progress=advance,
-        )
+        decision = gate(**given, reports=reports, text=not no_text, progress=advance)
     lines = [] if as_json else decision_lines(decision, verbose=verbose)
-    if written := ", ".join(str(path) for path in (*files.values(), decision.pack) if path):
-        lines += ["", f"Wrote {written}."]
-    return CommandResult(
-        decision, lines, next_step(decision, run, run_judges), as_json, decision.exit_code
-    )
+    if written := [str(path) for path in (*reports.targets().values(), decision.pack) if path]:
+        lines += ["", f"Wrote {', '.join(written)}."]
+    step = next_step(decision, given["run"], given["run_judges"])
+    return CommandResult(decision, lines, step, as_json, decision.exit_code)
 
 
 @click.command("approve")
@@ -129,14 +91,7 @@ def gate_command(
     "--afresh", multiple=True, metavar="ID", help="Measure its max_drop from the next release."
 )
 @json_option
-def approve_command(
-    criteria: Path,
-    by: str,
-    reference: str | None,
-    version: str | None,
-    afresh: tuple[str, ...],
-    as_json: bool,
-) -> CommandResult:
+def approve_command(criteria: Path, as_json: bool, **given: Any) -> CommandResult:
     """Approve the CRITERIA as they are now. Any later change to a bar is unapproved.
 
     It writes one line into the file, and keeps the comments.
@@ -145,26 +100,18 @@ def approve_command(
     Example:
       gradetui approve criteria.yaml --by "Operations lead" --reference CHG-1042
     """
-    done = approve(criteria, by=by, reference=reference, version=version, afresh=afresh)
-    what = f"{plural(len(done.criteria), 'criterion', 'criteria')} in {done.path}"
-    lines: list[Line] = [
-        [styled("✓ Approved", "good"), f"  {what}, version {done.approval.version}"]
-    ]
-    for note in done.notes:
-        lines += paragraph(note, "! ")
+    done = approve(criteria, **given)
+    count = plural(len(done.criteria), "criterion", "criteria")
+    what = f"  {count} in {done.path}, version {done.approval.version}"
+    lines: list[Line] = [[styled("✓ Approved", "good"), what]]
+    lines += [line for note in done.notes for line in paragraph(note, "! ")]
     return CommandResult(done, lines, command_line("gate", criteria, "RUN"), as_json)
-
-
-_USUALLY_SHOWN = 20
 
 
 @click.command("history")
 @click.argument("criteria", type=FILE, default=".")
 @click.option(
-    "--last",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help=f"How many to show ({_USUALLY_SHOWN}, or with --json all).",
+    "--last", type=click.IntRange(1), metavar="N", help="How many to show (20, or with --json all)."
 )
 @json_option
 def history_command(criteria: Path, last: int | None, as_json: bool) -> CommandResult:
@@ -178,7 +125,7 @@ def history_command(criteria: Path, last: int | None, as_json: bool) -> CommandR
       gradetui history
       gradetui history release/criteria.yaml --last 5
     """
-    kept = history(criteria, last=last or (None if as_json else _USUALLY_SHOWN))
+    kept = history(criteria, last=last or (None if as_json else 20))
     lines = [] if as_json else history_lines(kept, shutil.get_terminal_size().columns)
     usual = kept.runs[-1].decision.criteria_file.path if kept.runs else "criteria.yaml"
     step = command_line("gate", criteria if criteria.is_file() else usual, "RUN", "--keep")

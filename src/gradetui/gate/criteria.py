@@ -75,7 +75,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("a heuristic 'check' needs a rubric beside it, to be calibrated on")
         if self.rubric and not (self.judge or self.heuristic):
             raise ValueError("'rubric' needs a judge beside it: a file, a name or human")
-        if self.is_latency and (self.judge or self.threshold not in (None, P95)):
+        if self.latency_limit_ms and (self.judge or self.threshold not in (None, P95)):
             key = "judge" if self.judge else "threshold"
             raise ValueError(f"'{key}' does not go with latency_p95_ms, which sets its own bar")
         if self.max_drop == 1:
@@ -92,13 +92,13 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
         return bool(self.check and self.check.heuristic)
 
     @property
-    def is_latency(self) -> bool:
-        return bool(self.check and self.check.latency_p95_ms)
+    def latency_limit_ms(self) -> float | None:
+        return self.check.latency_p95_ms if self.check else None
 
     @property
     def bar(self) -> float:
         """The share that must pass. A p95 is within a limit when 95% of the outputs are."""
-        return self.threshold or (P95 if self.is_latency else 1.0)
+        return self.threshold or (P95 if self.latency_limit_ms else 1.0)
 
     @property
     def slice_fields(self) -> list[str]:

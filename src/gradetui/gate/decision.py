@@ -1,7 +1,7 @@
 """The release decision. Only `quoted` may hold the text of an item."""
 
 from datetime import date, datetime
-from typing import Annotated, Final, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -12,7 +12,6 @@ from gradetui.model.labels import PassFail
 from gradetui.model.text import short_repr
 from gradetui.model.verdicts import JudgeKind, Verdict
 
-DECISION_FORMAT: Final = "gradetui.decision/1"
 Time = Annotated[datetime, Meta(tz=True)]
 
 
@@ -26,6 +25,10 @@ class RunFacts(Struct, kw_only=True):
     where: list[str] = []
     items: int
     latency_p95_ms: float | None = None
+
+    @property
+    def title(self) -> str:
+        return self.candidate or self.name
 
 
 class CriteriaFacts(Struct, kw_only=True):
@@ -176,6 +179,16 @@ class CriterionSummary(Struct, kw_only=True):
     def total(self) -> int:
         return self.passed + self.failed + self.unknown
 
+    @property
+    def remark(self) -> str:
+        """Why it cannot block, if that is so."""
+        is_excepted = self.exception and not self.exception.expired
+        return "advisory" if not self.required else "excepted" if is_excepted else ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.id} ({self.remark})" if self.remark else self.id
+
 
 class CriterionResult(CriterionSummary, kw_only=True):
     reason: str
@@ -201,6 +214,10 @@ class CriterionResult(CriterionSummary, kw_only=True):
     first_release: BaselineComparison | None = None  # if max_drop holds it to another one too
 
     __repr__ = short_repr
+
+    @property
+    def newly_failing(self) -> list[str]:
+        return self.baseline.newly_failing if self.baseline else []
 
 
 class Finding(Struct):

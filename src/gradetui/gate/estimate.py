@@ -1,9 +1,7 @@
 """What a judge's known errors mean for a run's true pass rate and noise. Neither decides."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from fractions import Fraction
-from itertools import accumulate
 from math import floor, sqrt
 from typing import NamedTuple
 
@@ -15,7 +13,6 @@ from gradetui.model.verdicts import Verdict
 
 _Z = 1.959963984540054
 Count = tuple[int, int]  # so many, out of so many
-_TAIL = 0.025
 _FEWEST_LABELS = 10
 
 
@@ -53,32 +50,20 @@ def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:
     """
     strata = (passes, others)
     size, labels, known = map(sum, zip(*strata, strict=True))
-    if any(stratum.size and not stratum.labelled for stratum in strata) or not size:
+    is_unseen = any(stratum.size and not stratum.labelled for stratum in strata)
+    if is_unseen or not size or labels < min(size, _FEWEST_LABELS):
         return None
-    if labels < min(size, _FEWEST_LABELS):
-        return None
-    expected = sum((s.size - s.labelled) * (s.passed + 0.5) / (s.labelled + 1) for s in strata)
-    fewer, more = sorted(map(_unlabelled_passes, strata), key=len)
-    up_to = list(accumulate(more))
+    from numpy.fft import irfft, rfft  # slow to load
 
-    def chance_up_to(total: int) -> float:
-        return sum(
-            chance * up_to[min(total - count, len(up_to) - 1)]
-            for count, chance in enumerate(fewer[: total + 1])
-        )
-
-    totals = range(size - labels + 1)
-    low, high = (known + bisect_left(totals, q, key=chance_up_to) for q in (_TAIL, 1 - _TAIL))
-    return Corrected(
-        passes.size / size, (known + expected) / size, (low / size, high / size), labels
-    )
-
-
-def _unlabelled_passes(stratum: Stratum) -> list[float]:
-    """The beta-binomial chance of each number of passes among its unlabelled outputs."""
-    if not (left := stratum.size - stratum.labelled):
-        return [1.0]
-    return beta_binomial(left, stratum.passed + 0.5, stratum.labelled - stratum.passed + 0.5)
+    # The chance of each number of passes among the unlabelled: the convolution of the strata's.
+    totals, expected, spectra = size - labels + 1, float(known), []
+    for outputs, labelled, passed in strata:
+        expected += (outputs - labelled) * (passed + 0.5) / (labelled + 1)
+        chances = beta_binomial(outputs - labelled, passed + 0.5, labelled - passed + 0.5)
+        spectra.append(rfft(chances, totals))
+    up_to = irfft(spectra[0] * spectra[1], totals).cumsum()
+    low, high = ((known + int(up_to.searchsorted(tail))) / size for tail in (0.025, 0.975))
+    return Corrected(passes.size / size, expected / size, (low, high), labels)
 
 
 def corrected_rate(passes: Count, on_passes: Count, on_fails: Count) -> Corrected | None:

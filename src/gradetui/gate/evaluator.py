@@ -1,7 +1,6 @@
 """Rule 10: each output's outcome under one criterion, from its check, its label or its verdict."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from gradetui.gate.criteria_file import LoadedCriterion
 from gradetui.gate.decision import Certificate, JudgeUsed, Override, RubricUsed, SpotChecks
 from gradetui.gate.estimate import true_rate
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RowResult, unknown, worse
+from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow, unknown, worse
 from gradetui.gate.run import Run
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import TextLabel
@@ -23,7 +22,8 @@ from gradetui.ledger.standing import Standing, is_own_output
 from gradetui.ledger.statistics import Counts
 from gradetui.model.labels import PassFail
 from gradetui.model.project import CALIBRATIONS
-from gradetui.model.rubric import Rubric, matches
+from gradetui.model.rubric import matches
+from gradetui.model.rubric_file import rubric_path
 from gradetui.model.text import command_line
 from gradetui.model.verdicts import Judge, Reply, Verdict
 from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_by_wording
@@ -37,8 +37,8 @@ OWN_MODEL = _uncounted("the judge's own model wrote the output")
 UNNAMED_MODEL = _uncounted("the run's model column is blank, so it may be the judge's own model")
 OTHER_MODEL = _uncounted("another model answered than the certified one")
 NOT_MEASURED = _uncounted("the judge's certificate does not cover such items")
-_FOR_ITS_MODEL = {OWN_MODEL, UNNAMED_MODEL, OTHER_MODEL}
-_NOT_JUDGED = {UNCERTIFIED, NO_VERDICT, TOO_OLD, NOT_MEASURED, NO_METRIC, *_FOR_ITS_MODEL}
+WANT_JUDGING = {NO_VERDICT, TOO_OLD, OTHER_MODEL}
+_NOT_JUDGED = {*WANT_JUDGING, UNCERTIFIED, NOT_MEASURED, NO_METRIC, OWN_MODEL, UNNAMED_MODEL}
 _JUDGE_PASSED = Outcome("pass", by="judge")
 
 NO_LABEL = Outcome("unknown", "nobody has labelled it", by="people")
@@ -53,62 +53,67 @@ BLANK = unknown("the output is blank")
 _UNTRUSTED = unknown("the check cannot be used")
 _NEARLY_COVERED = unknown("a field of its applies_to is blank, or spelt another way")
 _SPOT_CHECK_SIZE = 10
+_Outcomes = dict[int, Outcome]  # by item key, for each output that can be assessed
 
 
 class _Opinion(NamedTuple):
-    """What a judge, or a heuristic check, said of each row."""
+    """What a judge, or a heuristic check, said."""
 
     judge: JudgeUsed
-    said: list[Outcome]
-    counted: list[Outcome]  # the same, as far as its certificate covers it
+    said: _Outcomes
+    counted: _Outcomes  # the same, as far as its certificate covers it
     measured: Counts | None = None  # by that certificate
     warnings: tuple[str, ...] = ()
 
 
-class Evaluator:
-    """A criterion that its exact check alone decides, on a run that has been read."""
+def _exact_evidence(loaded: LoadedCriterion, run: Run) -> CriterionEvidence:
+    """As far as the criterion's check decides."""
+    id, for_gap = loaded.id, cache(unknown)
+    checked, unchecked = iter(run.checked[id]), _UNTRUSTED if loaded.check else PASSED
 
-    def __init__(self, loaded: LoadedCriterion, run: Run) -> None:
-        self.loaded, self.criterion, self.run = loaded, loaded.criterion, run
-        id = self.criterion.id
-        self.rows = [row for row in run.rows if id in row.criteria or id in row.doubted_by]
-        outcomes, for_gap = iter(run.checked[id]), cache(unknown)
-        unchecked = _UNTRUSTED if loaded.check else PASSED
-        self.gaps = [
-            (for_gap(row.gap) if row.gap else None) if id in row.criteria else _NEARLY_COVERED
-            for row in self.rows
-        ]
-        self.checked = [gap or next(outcomes, unchecked) for gap in self.gaps]
+    def outcome(row: RunRow) -> Outcome:
+        if id in row.doubted_by:
+            return _NEARLY_COVERED
+        return for_gap(row.gap) if row.gap else next(checked, unchecked)
 
-    def evidence(self) -> CriterionEvidence:
-        problem = self.run.check_problems.get(self.criterion.id)
-        unmatched = self.run.maker.unmatched(self.criterion.id)
-        return CriterionEvidence(
-            rows=self.rows,
-            outcomes=self.checked,
-            instruments=self.loaded.instruments(None),
-            problems=[problem] if problem else [],
-            doubts=[f"No case matches `{entry}` in its applies_to." for entry in unmatched],
-        )
+    rows = [row for row in run.rows if id in row.criteria or id in row.doubted_by]
+    unmatched = (f"{field}: {glob}" for field, glob in run.maker.unmatched[id])
+    return CriterionEvidence(
+        rows=rows,
+        outcomes=list(map(outcome, rows)),
+        instruments=loaded.instruments(),
+        problems=[run.check_problems[id]] if id in run.check_problems else [],
+        doubts=[f"No case matches `{entry}` in its applies_to." for entry in unmatched],
+    )
 
 
-class RubricEvaluator(Evaluator):
+class RubricEvaluator:
     """A criterion with a rubric. A label takes the place of a verdict, never of an exact check."""
 
     def __init__(
-        self, loaded: LoadedCriterion, rubric: Rubric, run: Run, ledger: Ledger, is_baseline: bool
+        self, loaded: LoadedCriterion, run: Run, ledger: Ledger, is_baseline: bool
     ) -> None:
-        super().__init__(loaded, run)
-        assert run.source.session is not None  # a run is read into one if there is a rubric
-        self.rubric, self.session, self._is_baseline = rubric, run.source.session, is_baseline
-        self._ledger, self._recorded = ledger, ledger.of(rubric)
-        self._texts = run.texts[frozenset(rubric.show)]
-        exact = [gap or PASSED for gap in self.gaps] if self.criterion.heuristic else self.checked
+        assert loaded.rubric and run.source.session  # a run is read into one if there is a rubric
+        self.loaded, self.criterion, self.rubric = loaded, loaded.criterion, loaded.rubric
+        self.run, self.session, self._is_baseline = run, run.source.session, is_baseline
+        self._ledger, self._recorded = ledger, ledger.of(self.rubric)
+        self._texts = run.texts[frozenset(self.rubric.show)]
+        self._session_name = self.session.name if self.session.path else "SESSION"
+        self._has_judge = bool(loaded.judge_name or loaded.judge_file)
+        self._exact = _exact_evidence(loaded, run)
+        self.checked: _Outcomes = {
+            row.key: outcome
+            for row, outcome in self._exact.results()
+            if row.key and not row.gap and loaded.id in row.criteria
+        }
+        self._deciding = {row.key for row in self._exact.rows if row.decides}
         # What neither a judge nor a person can change.
-        self.fixed = [
-            worse(outcome, BLANK) if row.key in run.blank else outcome
-            for row, outcome in zip(self.rows, exact, strict=True)
-        ]
+        self._fixed = self._all(PASSED) if self.criterion.heuristic else dict(self.checked)
+        for key in run.blank.intersection(self._fixed):
+            self._fixed[key] = worse(self._fixed[key], BLANK)
+
+    def _all(self, outcome: Outcome) -> _Outcomes:
+        return dict.fromkeys(self.checked, outcome)
 
     def session_rubric(self) -> SessionRubric | None:
         """The session's key for the rubric, with the criteria's own copy of it."""
@@ -158,33 +163,26 @@ class RubricEvaluator(Evaluator):
         return bool(label and not label.picked and self._texts[key] not in self._recorded.opened)
 
     def evidence(self) -> CriterionEvidence:
-        exact, rubric, labels = super().evidence(), self.rubric, self._final_labels
-        opinions = list(self._opinions())
+        rubric, labels, opinions = self.rubric, self._final_labels, list(self._opinions())
         judges = [opinion.judge for opinion in opinions]
         certified = [judge.name for judge in judges if judge.certificate]
-        counted = self._needing_all([opinion.counted for opinion in opinions])
-        verdicts = self._given(counted) if certified else {}
-        outcomes = self._with_fixed(self._with_labels(counted))
-        uncertified: list[RowResult] = []
-        if len(certified) < len(judges) and (
-            self.criterion.heuristic or not self.criterion.required
-        ):
-            said = self._with_labels(self._needing_all([opinion.said for opinion in opinions]))
-            uncertified += zip(self.rows, self._with_fixed(said), strict=True)
-        problems = exact.problems + [problem for judge in judges for problem in judge.problems]
+        counted = self._needing_all(opinion.counted for opinion in opinions)
+        verdicts, final = self._verdicts(counted) if certified else {}, self._with_labels(counted)
+        outcomes = self._by_row(final)
+        problems = self._exact.problems + [why for judge in judges for why in judge.problems]
         if NO_VERDICT in outcomes or NO_LABEL in outcomes:
             problems += self._why_no_verdicts()
         unsettled = {
-            row.key
-            for row, fixed, outcome in zip(self.rows, self.fixed, outcomes, strict=True)
-            if outcome.verdict != "pass" and fixed.verdict == "pass" and outcome not in _NOT_JUDGED
-            if row.key is not None and row.key not in labels
+            key
+            for key, outcome in final.items()
+            if outcome.verdict != "pass" and outcome not in _NOT_JUDGED
+            if self._fixed[key].verdict == "pass" and key not in labels
         }
         is_due = self.criterion.spot_check and certified and not self._is_spot_checked
-        return replace(
-            exact,
+        evidence = replace(
+            self._exact,
             outcomes=outcomes,
-            as_judged=self._with_fixed(counted) if labels else None,
+            as_judged=self._by_row(counted) if labels else None,
             instruments=self.loaded.instruments(self.judge.fingerprint if self.judge else None),
             rubric=RubricUsed(rubric.id, rubric.version, rubric.sha256),
             judges=judges,
@@ -193,54 +191,61 @@ class RubricEvaluator(Evaluator):
             labels=labels,
             unsettled=unsettled,
             overrides=list(self._overrides(verdicts)),
-            uncertified=uncertified,
             problems=problems,
             spot_checks_due=certified if is_due else [],
             warnings=[warning for opinion in opinions for warning in opinion.warnings],
         )
+        is_advisory = not self.criterion.required
+        if len(certified) < len(judges) and (self.criterion.heuristic or is_advisory):
+            said = self._with_labels(self._needing_all(opinion.said for opinion in opinions))
+            shown = replace(self._exact, outcomes=self._by_row(said))
+            fails = ((row, got) for row, got in shown.results() if got.verdict == "fail")
+            evidence.flagged = [(row, outcome) for row, outcome in fails if outcome.by == "judge"]
+            if is_advisory and shown.counts.unknown < shown.counts.total:
+                evidence.uncertified = shown.counts
+        return evidence
 
-    def _needing_all(self, opinions: list[list[Outcome]]) -> list[Outcome]:
-        is_for_people = self.criterion.judge and not (
-            self.loaded.judge_name or self.loaded.judge_file
-        )
-        outcomes = [NO_LABEL if is_for_people else _JUDGE_PASSED] * len(self.rows)
+    def _needing_all(self, opinions: Iterable[_Outcomes]) -> _Outcomes:
+        is_for_people = self.criterion.judge and not self._has_judge
+        outcomes = self._all(NO_LABEL if is_for_people else _JUDGE_PASSED)
         for said in opinions:
-            outcomes = list(map(worse, outcomes, said))
+            outcomes = {key: worse(outcome, said[key]) for key, outcome in outcomes.items()}
         return outcomes
 
-    def _with_fixed(self, opinions: list[Outcome]) -> list[Outcome]:
-        outcomes = zip(self.gaps, self.fixed, opinions, strict=True)
-        return [gap or worse(fixed, opinion) for gap, fixed, opinion in outcomes]
-
-    def _with_labels(self, opinions: list[Outcome]) -> list[Outcome]:
+    def _with_labels(self, said: _Outcomes) -> _Outcomes:
         """A judge that a person agrees with keeps its reason, unless that label is sealed."""
-        outcomes = list(opinions)
-        for at, row in enumerate(self.rows if self.labels else ()):
-            label = self.labels.get(key := row.key or 0)
-            if label and (label.final != opinions[at].verdict or self._is_sealed(key)):
-                outcomes[at] = BY_PEOPLE[str(label.final)]
-        return outcomes
+        return said | {
+            key: BY_PEOPLE[str(label.final)]
+            for key, label in self.labels.items()
+            if key in said and (label.final != said[key].verdict or self._is_sealed(key))
+        }
+
+    def _by_row(self, said: _Outcomes) -> list[Outcome]:
+        """A row that cannot be assessed keeps the unknown that says why."""
+        return [
+            worse(self._fixed[row.key], said[row.key]) if row.key in said else gap
+            for row, gap in self._exact.results()
+        ]
+
+    def _verdicts(self, said: _Outcomes) -> dict[int, Verdict]:
+        """Those on the deciding outputs."""
+        return {
+            key: outcome.verdict
+            for key, outcome in said.items()
+            if key in self._deciding and outcome.by == "judge" and outcome not in _NOT_JUDGED
+        }
 
     def _overrides(self, verdicts: dict[int, Verdict]) -> Iterator[Override]:
-        for row in self.rows if self.labels else ():
+        for row in self._exact.rows:
             key = row.key or 0
             verdict, label = verdicts.get(key), self._final_labels.get(key)
             if verdict and label and verdict != label and not self._is_sealed(key):
                 yield Override(row.id, verdict, label, disputed=self.labels[key].picked)
 
-    def _given(self, outcomes: list[Outcome]) -> dict[int, Verdict]:
-        """The verdicts among these, on the deciding outputs."""
-        return {
-            row.key: outcome.verdict
-            for row, gap, outcome in zip(self.rows, self.gaps, outcomes, strict=True)
-            if row.key and row.decides and not gap
-            if outcome.by == "judge" and outcome not in _NOT_JUDGED
-        }
-
     def _opinions(self) -> Iterator[_Opinion]:
         if (check := self.criterion.check) and check.heuristic:
             yield self._opinion(self.heuristic) if self.heuristic else self._absent(check.metric)
-        if self.loaded.judge_name or self.loaded.judge_file:
+        if self._has_judge:
             yield self._opinion(self.judge) if self.judge else self._absent(self.loaded.judge_name)
 
     def _absent(self, name: str | None) -> _Opinion:
@@ -248,42 +253,31 @@ class RubricEvaluator(Evaluator):
         problems = [f"The run has no verdicts from a judge called '{name}'."]
         problems += [suggest(name, names)] if names else []
         used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
-        nothing = [NO_VERDICT] * len(self.rows)
-        return _Opinion(used, nothing, nothing)
+        return _Opinion(used, self._all(NO_VERDICT), self._all(NO_VERDICT))
 
     def _opinion(self, judge: Judge) -> _Opinion:
         verification = self.verify(judge)
         standing = verification.standing
         assert standing is not None
         said, decision = self._said_by(judge, standing), standing.decision
-        used = partial(
-            JudgeUsed,
-            name=judge.name,
-            kind=judge.kind,
-            model=judge.model,
-            fingerprint=judge.fingerprint,
-            spot_checks=self._spot_checks(standing),
-        )
+        used = JudgeUsed(name=judge.name, kind=judge.kind, model=judge.model)
+        used.fingerprint, used.spot_checks = judge.fingerprint, self._spot_checks(standing)
         if not (verification.valid and decision and decision.counts and standing.expires_at):
-            problems = [f"'{judge.name}' has no certificate that counts.", *verification.reasons]
-            remedy, why = self._remedy(standing), UNCERTIFIED.cause
-            uncertified = used(problems=problems, remedy=remedy, corrected_undefined=why)
-            return _Opinion(uncertified, said, [UNCERTIFIED] * len(said))
-        counted, counts = said, decision.counts
+            used.problems = [f"'{judge.name}' has no certificate that counts."]
+            used.problems += verification.reasons
+            used.remedy, used.corrected_undefined = self._remedy(standing), UNCERTIFIED.cause
+            return _Opinion(used, said, self._all(UNCERTIFIED))
+        counted, counts = dict(said), decision.counts
         if (scope := decision.scope.applies_to) and scope != self.rubric.applies_to:
-            items = self.run.source.items()
-            outside = {key for key, item in items if not matches(self.run.with_case(item), scope)}
-            pairs = zip(self.rows, said, strict=True)
-            counted = [NOT_MEASURED if row.key in outside else outcome for row, outcome in pairs]
+            for key, item in self.run.source.items():
+                if key in said and not matches(self.run.with_case(item), scope):
+                    counted[key] = NOT_MEASURED
         path, checksum = str(verification.path), verification.checksum
-        corrected = true_rate(self._given(counted), self._final_labels, counts)
-        certified = used(
-            certificate=Certificate(path, checksum, counts.agree, counts.n, standing.expires_at),
-            corrected=corrected,
-            corrected_undefined=None if corrected else "the judge has given no verdicts",
-        )
+        used.certificate = Certificate(path, checksum, counts.agree, counts.n, standing.expires_at)
+        used.corrected = true_rate(self._verdicts(counted), self._final_labels, counts)
+        used.corrected_undefined = None if used.corrected else "the judge has given no verdicts"
         warnings = tuple(f"{why} See {self._remedy(standing)}" for why in verification.warnings)
-        return _Opinion(certified, said, counted, counts, warnings)
+        return _Opinion(used, said, counted, counts, warnings)
 
     def own_model_risk(self, standing: Standing) -> Outcome | None:
         """Why none of a judge's verdicts on this run can count, if that is so."""
@@ -293,14 +287,14 @@ class RubricEvaluator(Evaluator):
         is_blank = not tested and "model" in self.run.source.mapping
         return UNNAMED_MODEL if is_blank and (standing.judge.model or measured) else None
 
-    def _said_by(self, judge: Judge, standing: Standing) -> list[Outcome]:
+    def _said_by(self, judge: Judge, standing: Standing) -> _Outcomes:
         if judge is self.heuristic:
-            return [outcome._replace(by="judge") for outcome in self.checked]
+            return {key: outcome._replace(by="judge") for key, outcome in self.checked.items()}
         copy = self.session_rubric()
         stored = all_judges(copy).get(judge.fingerprint) if copy else None
         risk = self.own_model_risk(standing)
         if risk or not (copy and stored):
-            return [risk or NO_VERDICT] * len(self.rows)
+            return self._all(risk or NO_VERDICT)
         given = dict.fromkeys(metric_gaps(self.session, stored), NO_METRIC)
         is_tested_model = cache(partial(is_own_output, standing.judge, self.run.facts.model))
         cutoff = 0 if self._is_baseline else verdict_cutoff(copy)
@@ -321,15 +315,14 @@ class RubricEvaluator(Evaluator):
             else:
                 outcome = from_reply(Reply(verdict=verdict, reason=reason), "the judge")
                 given[key] = outcome._replace(by="judge")
-        return [given.get(row.key or 0, NO_VERDICT) for row in self.rows]
+        return {key: given.get(key, NO_VERDICT) for key in self.checked}
 
     def _remedy(self, standing: Standing) -> str:
         """The command that says what the judge needs. It is for whoever has that session."""
         labelled_in = {label.session for label in self._recorded.labels.values()}
         sessions = (standing.decision and standing.decision.sessions) or labelled_in
         named = sorted((session.created_at, session.name) for session in sessions if session.name)
-        fallback = self.session.name if self.session.path else "SESSION"
-        return command_line("status", named[-1][1] if named else fallback)
+        return command_line("status", named[-1][1] if named else self._session_name)
 
     @cached_property
     def _is_spot_checked(self) -> bool:
@@ -341,21 +334,16 @@ class RubricEvaluator(Evaluator):
                 checks.setdefault(label.session.uuid or label.step, []).append(text)
         done = checks.pop(self.run.facts.session, [])
         done += [text for asked in checks.values() if texts.issuperset(asked) for text in asked]
-        covered = (row.key for row in self.rows if row.key in self._texts)
+        covered = (row.key for row in self._exact.rows if row.key in self._texts)
         return len(done) >= _SPOT_CHECK_SIZE or all(key in self.labels for key in covered)
 
     def _spot_checks(self, standing: Standing) -> SpotChecks | None:
-        agreed: Counter[bool] = Counter()
-        steps = set()
+        agree, n, steps = 0, 0, set()
         for (label, _), (pair, count) in standing.scoring.groups.items():
             if label.votes and label.votes[0].queue == "spot-check":
-                agreed[pair.final == pair.verdict] += count
+                agree, n = agree + count * (pair.final == pair.verdict), n + count
                 steps.add(label.step)
-        return (
-            SpotChecks(len(steps), agreed[True], agreed.total(), self._is_spot_checked)
-            if steps
-            else None
-        )
+        return SpotChecks(len(steps), agree, n, self._is_spot_checked) if steps else None
 
     def _why_no_verdicts(self) -> Iterator[str]:
         """Nothing, if all that the run needs is to be judged or labelled."""
@@ -366,8 +354,8 @@ class RubricEvaluator(Evaluator):
             if judge and same_name and judge.fingerprint not in all_judges(copy):
                 yield f"The run's verdicts are from an earlier version of '{judge.name}'."
         elif copy or not (is_new and self.loaded.judge_file):  # or --run-judges would add it
-            name = self.session.name if self.session.path else "SESSION"
-            command = command_line("import", "rubric", name, str(self.loaded.rubric_file))
+            file = rubric_path(str(self.criterion.rubric), self.run.criteria.folder)
+            command = command_line("import", "rubric", self._session_name, file)
             yield f"The run lacks rubric '{self.rubric.id}' as it now stands: run `{command}`."
 
 
@@ -377,24 +365,17 @@ def answering_model(standing: Standing) -> str | None:
 
 
 def gather_evidence(run: Run, is_baseline: bool = False) -> dict[str, CriterionEvidence]:
-    """By criterion."""
-    return {each.criterion.id: each.evidence() for each in evaluators(run, is_baseline)}
-
-
-def evaluators(run: Run, is_baseline: bool = False) -> list[Evaluator]:
-    """With the ledger beside the criteria, and whatever the run holds that it lacks.
-
-    A baseline's verdicts count at any age.
-    """
-
-    @cache
-    def ledger() -> Ledger:
-        assert run.source.session is not None
-        return catch_up(run.source.session, folder=run.criteria.folder / CALIBRATIONS, write=False)
-
-    return [
-        RubricEvaluator(loaded, loaded.rubric, run, ledger(), is_baseline)
-        if loaded.rubric
-        else Evaluator(loaded, run)
+    """By criterion. A baseline's verdicts count at any age."""
+    judged = {each.loaded.id: each.evidence() for each in rubric_evaluators(run, is_baseline)}
+    return {
+        loaded.id: judged[loaded.id] if loaded.rubric else _exact_evidence(loaded, run)
         for loaded in run.criteria.criteria
-    ]
+    }
+
+
+def rubric_evaluators(run: Run, is_baseline: bool = False) -> Iterator[RubricEvaluator]:
+    """With the ledger beside the criteria, and whatever the run holds that it lacks."""
+    judged = [loaded for loaded in run.criteria.criteria if loaded.rubric]
+    if judged and (session := run.source.session):
+        ledger = catch_up(session, folder=run.criteria.folder / CALIBRATIONS, write=False)
+        yield from (RubricEvaluator(loaded, run, ledger, is_baseline) for loaded in judged)

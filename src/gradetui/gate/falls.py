@@ -1,8 +1,8 @@
 """Rule 13: a run beside an earlier release, on the cases that they share."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -12,13 +12,14 @@ from gradetui.gate.cases import same_question
 from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import BaselineComparison, RunFacts
 from gradetui.gate.evidence import CriterionEvidence, Instruments
-from gradetui.gate.outcomes import Ruling, RunRow, Tally, pass_rate
+from gradetui.gate.outcomes import Ruling, RunRow, pass_rate, tally
 from gradetui.model.exact_tests import mcnemar
 from gradetui.model.hashing import short_digest
 from gradetui.model.text import plural
 
 NOT_COVERED = "-"
 _SIGNIFICANCE = 0.05
+_Change = tuple[str, str]  # a case's letters, before and now
 
 
 class CriterionLetters(Struct):
@@ -36,15 +37,28 @@ class CaseResults(Struct):
     cases: str  # the hash of each case's name
     questions: str  # the hashes of its input and expectation
     criteria: dict[str, CriterionLetters]
-    outputs: str = ""  # the hash of its first output
+    outputs: str = ""  # the hash of its first output. 0.2 kept none.
+
+    def by_case(self, words: str) -> dict[str, str]:
+        """One of these strings, by the hash of each case."""
+        return dict(zip(self.cases.split(), words.split(), strict=bool(words)))
 
 
 class Release(Struct):
     """A run to compare with: a kept decision, or an earlier session or file."""
 
     run: RunFacts
-    results: CaseResults | None  # 0.1 kept none
+    results: CaseResults  # empty if 0.1 kept it
     kept: str | None = None  # the kept decision's path
+
+    def other_instruments(self, criterion_id: str, now: Instruments) -> list[str]:
+        """Why its results were not measured as this run's are, if they were not."""
+        if not self.results.criteria:
+            return ["it was kept without its cases' results"]
+        if criterion_id not in self.results.criteria:
+            return ["it lacks this criterion"]
+        then = self.results.criteria[criterion_id].instruments
+        return [f"the {name} differs" for name in now | then if then.get(name) != now.get(name)]
 
 
 class Baseline(Struct, kw_only=True):
@@ -53,6 +67,12 @@ class Baseline(Struct, kw_only=True):
     last: Release | None = None
     first: Release | None = None  # if that is another release
     problem: str | None = None
+
+    def comparisons(self, id: str, evidence: CriterionEvidence) -> list[BaselineComparison | None]:
+        """With the last release, and with the first."""
+        if self.problem:
+            return [BaselineComparison(comparable=False, reasons=[self.problem]), None]
+        return [release and compare(id, evidence, release) for release in (self.last, self.first)]
 
 
 class _Case(NamedTuple):
@@ -96,12 +116,6 @@ def case_results(rows: Sequence[RunRow], evidence: Mapping[str, CriterionEvidenc
     )
 
 
-def output_hashes(release: Release) -> dict[str, str]:
-    """By the hash of each case."""
-    results = release.results or CaseResults("", "", {})
-    return dict(zip(results.cases.split(), results.outputs.split(), strict=False))
-
-
 def _cases_of(evidence: CriterionEvidence) -> dict[str, _Case]:
     cases: dict[str, _Case] = {}
     as_judged = evidence.as_judged or evidence.outcomes
@@ -112,97 +126,68 @@ def _cases_of(evidence: CriterionEvidence) -> dict[str, _Case]:
     return cases
 
 
-def _kept_cases(results: CaseResults, criterion_id: str) -> dict[str, _Case]:
-    """By the hash of each case that the criterion covered."""
-    kept = results.criteria[criterion_id]
-    words = map(_Case, kept.letters.split(), (kept.verdicts or kept.letters).split())
-    cases = zip(results.cases.split(), words, strict=True)
-    return {name: case for name, case in cases if case.letters != NOT_COVERED}
-
-
-def other_instruments(criterion_id: str, now: Instruments, release: Release) -> list[str]:
-    """Why the release's results were not measured as this run's are, if they were not."""
-    if release.results is None:
-        return ["it was kept without its cases' results"]
-    if criterion_id not in release.results.criteria:
-        return ["it lacks this criterion"]
-    then = release.results.criteria[criterion_id].instruments
-    return [f"the {name} differs" for name in now | then if then.get(name) != now.get(name)]
-
-
 def compare(criterion_id: str, evidence: CriterionEvidence, release: Release) -> BaselineComparison:
     """A case is shared if both runs have it, with the same input and expectation."""
-    name = release.run.candidate or release.run.name
-    if reasons := other_instruments(criterion_id, evidence.instruments, release):
+    name = release.run.title
+    if reasons := release.other_instruments(criterion_id, evidence.instruments):
         return BaselineComparison(name=name, comparable=False, reasons=reasons)
-    assert release.results is not None
-    earlier, shared = _kept_cases(release.results, criterion_id), {}
-    questions = dict(
-        zip(release.results.cases.split(), release.results.questions.split(), strict=True)
-    )
+    results, kept = release.results, release.results.criteria[criterion_id]
+    letters, verdicts = map(results.by_case, (kept.letters, kept.verdicts or kept.letters))
+    earlier = {case: word for case, word in letters.items() if word != NOT_COVERED}
+    questions, shared = results.by_case(results.questions), {}
     asked = {row.case: row.question for row in reversed(evidence.rows)}
     for case, now in _cases_of(evidence).items():
         before = earlier.pop(hashed := case_hash(case), None)
         if before and case in evidence.letters and same_question(questions[hashed], asked[case]):
-            shared[case] = before, now
+            shared[case] = _Case(before, verdicts[hashed]), now
     size = max(len(evidence.letters), len(shared) + len(earlier))
     if not shared or 2 * len(shared) < size:
         reason = f"they share only {len(shared):,} of {plural(size, 'case')}"
         return BaselineComparison(name=name, comparable=False, reasons=[reason])
-    pairs = Counter(shared.values())
-    fall = min(_fall(_like_with_like(pairs)), _fall(_confirmed_gains_only(pairs)))
-    plain = _fall((old.letters, new.letters, count) for (old, new), count in pairs.items())
-    letters = {case: (old.letters, new.letters) for case, (old, new) in shared.items()}
+    finals = {case: (before.letters, now.letters) for case, (before, now) in shared.items()}
+    plain = _fall(finals.values())
+    fall = min(
+        _fall([_like_with_like(*pair) for pair in shared.values()]),
+        _fall([_confirmed_gains_only(*pair) for pair in shared.values()]),
+    )
     return BaselineComparison(
         name=name,
         comparable=True,
-        before=_tally(before.letters for before, _ in shared.values()),
-        after=_tally(now.letters for _, now in shared.values()),
+        before=tally(before for before, _ in finals.values()),
+        after=tally(now for _, now in finals.values()),
         new_cases=len(evidence.letters) - len(shared),
-        newly_failing=sorted(case for case, (old, new) in letters.items() if _fell(old, new)),
-        newly_passing=sorted(case for case, (old, new) in letters.items() if _fell(new, old)),
+        newly_failing=sorted(case for case, (old, new) in finals.items() if _fell(old, new)),
+        newly_passing=sorted(case for case, (old, new) in finals.items() if _fell(new, old)),
         mcnemar_p=mcnemar(fall.worse, fall.better),
         drop=(float(fall.least), float(fall.most)),
         change=float(-plain.least) if plain.least == plain.most else None,
     )
 
 
-_Pairs = Counter[tuple[_Case, _Case]]  # before and now, with the number of cases
-_Compared = Iterator[tuple[str, str, int]]  # the letters that stand for those
-
-
-def _like_with_like(pairs: _Pairs) -> _Compared:
+def _like_with_like(before: _Case, now: _Case) -> _Change:
     """Verdict with verdict unless both have labels, so that each side has its false alarms."""
-    for (before, now), count in pairs.items():
-        if before.is_labelled and now.is_labelled:
-            yield before.letters, now.letters, count
-        else:
-            yield before.verdicts.lower(), now.verdicts.lower(), count
+    if before.is_labelled and now.is_labelled:
+        return before.letters, now.letters
+    return before.verdicts.lower(), now.verdicts.lower()
 
 
-def _confirmed_gains_only(pairs: _Pairs) -> _Compared:
+@lru_cache
+def _confirmed_gains_only(before: _Case, now: _Case) -> _Change:
     """This run's labels stand, and a gain counts only if it cannot be a mistake of the judge's.
 
     It could be an earlier false alarm that is gone, or an earlier miss that is made again.
     So this lets people clear a false alarm without the old outputs, and hides no fall.
     """
-    for (before, now), count in pairs.items():
-        gained = pass_rate([now.letters]).least > pass_rate([before.letters]).most
-        was_caught = before.verdicts.lower() == before.letters
-        is_confirmed = before.is_labelled and (was_caught or now.is_labelled)
-        yield now.letters if gained and not is_confirmed else before.letters, now.letters, count
+    gained = pass_rate([now.letters]).least > pass_rate([before.letters]).most
+    was_caught = before.verdicts.lower() == before.letters
+    is_confirmed = before.is_labelled and (was_caught or now.is_labelled)
+    return now.letters if gained and not is_confirmed else before.letters, now.letters
 
 
-def _fall(compared: _Compared) -> _Fall:
-    earlier: Counter[str] = Counter()
-    later: Counter[str] = Counter()
-    worse = better = 0
-    for before, now, count in compared:
-        earlier[before] += count
-        later[now] += count
-        worse += count * _fell(before, now)
-        better += count * _fell(now, before)
-    was, is_now = pass_rate(earlier.elements()), pass_rate(later.elements())
+def _fall(changes: Collection[_Change]) -> _Fall:
+    was, is_now = pass_rate(old for old, _ in changes), pass_rate(new for _, new in changes)
+    worse = sum(_fell(old, new) for old, new in changes)
+    better = sum(_fell(new, old) for old, new in changes)
     return _Fall(was.most - is_now.least, was.least - is_now.most, worse, better)
 
 
@@ -211,16 +196,11 @@ def _fell(before: str, now: str) -> bool:
     return "f" in now and not before.strip("p")
 
 
-def _tally(cases: Iterable[str]) -> Tally:
-    letters = "".join(cases)
-    return Tally(letters.count("p"), letters.count("f"), letters.count("u"))
-
-
 def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
     """An unknown on either side may have gone either way, so it never hides a fall."""
     if not (last.before and last.after and last.drop):
-        why = "; ".join(last.reasons)
-        return Ruling("unknown", f"It cannot be compared with {last.name} for max_drop: {why}.")
+        against, why = last.name and f" against {last.name}", "; ".join(last.reasons)
+        return Ruling("unknown", f"Its max_drop cannot be checked{against}: {why}.")
     # A drop is an exact fraction rounded once, so one that equals the limit is the same float.
     least, most = last.drop
     if least > max_drop:

@@ -4,14 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
 from itertools import chain, count, islice
-from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
-from gradetui.errors import InputError
 from gradetui.gate.baselines import Baselines
-from gradetui.gate.criteria import Criteria
-from gradetui.gate.decision import CasesFacts, CriterionResult, Decision, Excerpt, Finding, Quoted
+from gradetui.gate.decision import CriterionResult, Decision, Excerpt, Finding, Quoted
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import REASON_WIDTH, RowResult, RunRow
 from gradetui.gate.run import Run
@@ -23,62 +19,51 @@ from gradetui.model.text import one_line, plural
 TOP_FAILURES = 20
 NEWLY_FAILING = 100
 _HASH = re.compile(r"[0-9a-f]{16,}")
+Evidence = dict[str, CriterionEvidence]  # by criterion
 Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
 _Shown = tuple[str, RowResult]  # with its criterion's id
-
-
-class _Ranked(NamedTuple):
-    tier: tuple[bool, ...]
-    turn: int  # among its criterion's failures
-    place: int  # the criterion's
-    shown: _Shown
 
 
 def quote(assessed: Assessed, run: Run, baselines: Baselines, text: bool) -> Quoted:
     """Without `text`, a reason is only its cause, which never quotes an item."""
 
-    def first(results: Iterator[_Shown], most: int = TOP_FAILURES) -> list[Finding]:
-        return [_finding(id, result, text) for id, result in islice(results, most)]
+    def first(shown: Iterable[_Shown], most: int = TOP_FAILURES) -> list[Finding]:
+        findings = []
+        for id, (row, outcome) in islice(shown, most):
+            reason = outcome.reason if text else outcome.cause or f"the {outcome.by} failed it"
+            reason = one_line(reason, REASON_WIDTH)
+            findings.append(Finding(id, row.id, row.case, row.group, outcome.by, reason))
+        return findings
 
     failures, newly = first(_top_failures(assessed)), first(_newly_failing(assessed), NEWLY_FAILING)
-    flagged = first(
-        (result.id, flag) for result, evidence in assessed for flag in evidence.flagged()
-    )
+    flagged = first((result.id, flag) for result, evidence in assessed for flag in evidence.flagged)
     outputs = _excerpts([*failures, *flagged], newly, run, baselines) if text else {}
     return Quoted(failures, first(_unknowns(assessed)), newly, flagged, outputs)
 
 
-def _finding(criterion_id: str, result: RowResult, text: bool) -> Finding:
-    row, outcome = result
-    reason = outcome.reason if text else outcome.cause or f"the {outcome.by} failed it"
-    reason = one_line(reason, REASON_WIDTH)
-    return Finding(criterion_id, row.id, row.case, row.group, outcome.by, reason)
-
-
-def _top_failures(assessed: Assessed) -> Iterator[_Shown]:
+def _top_failures(assessed: Assessed) -> list[_Shown]:
     """Regression cases first, then what blocks. Criteria take turns, so none crowds out another."""
     ranked = []
     for place, (result, evidence) in enumerate(assessed):
-        again = set(result.regressions)
-        new = set(result.baseline.newly_failing if result.baseline else ())
+        again, new = set(result.regressions), set(result.newly_failing)
         fails = [
             (row, outcome)
-            for row, outcome in (evidence.results() if again else evidence.with_verdict("fail"))
+            for row, outcome in (evidence.results() if again else evidence.failures)
             if outcome.verdict == "fail" and (row.decides or row.case in again)
         ]
         fails.sort(key=lambda fail: (fail[0].case not in again, fail[0].case not in new))
-        for turn, fail in enumerate(fails[:TOP_FAILURES]):
-            tier = (fail[0].case not in again, not result.blocks, not result.required)
-            ranked.append(_Ranked(tier, turn, place, (result.id, fail)))
-    chosen = nsmallest(TOP_FAILURES, ranked)
-    return (failure.shown for failure in sorted(chosen, key=attrgetter("tier", "place")))
+        for turn, (row, outcome) in enumerate(fails[:TOP_FAILURES]):
+            tier = (row.case not in again, not result.blocks, not result.required)
+            ranked.append((tier, turn, place, (result.id, (row, outcome))))
+    chosen = [(tier, place, turn, shown) for tier, turn, place, shown in sorted(ranked)]
+    return [shown for *_, shown in sorted(chosen[:TOP_FAILURES])]  # by criterion within a tier
 
 
 def _newly_failing(assessed: Assessed) -> Iterator[_Shown]:
     """One failed output for each such case, those that block first."""
     for result, evidence in sorted(assessed, key=lambda pair: not pair[0].blocks):
-        waiting = set(result.baseline.newly_failing if result.baseline else ())
-        for row, outcome in evidence.with_verdict("fail") if waiting else ():
+        waiting = set(result.newly_failing)
+        for row, outcome in evidence.failures:
             if row.case in waiting:
                 waiting.remove(row.case)
                 yield result.id, (row, outcome)
@@ -87,11 +72,10 @@ def _newly_failing(assessed: Assessed) -> Iterator[_Shown]:
 def _unknowns(assessed: Assessed) -> Iterator[_Shown]:
     """One output for each cause of each criterion's unknowns."""
     for result, evidence in assessed:
-        waiting = set(result.unknown_causes)
-        for row, outcome in evidence.with_verdict("unknown"):
-            if outcome.cause in waiting:
-                waiting.remove(outcome.cause)
-                yield result.id, (row, outcome)
+        firsts: dict[str, RowResult] = {}
+        for row, outcome in evidence.unknowns:
+            firsts.setdefault(outcome.cause, (row, outcome))
+        yield from ((result.id, first) for first in firsts.values())
 
 
 def _excerpts(
@@ -119,30 +103,20 @@ def _excerpt(item: Item, before: Item | None) -> Excerpt:
     )
 
 
-def check_pack_name(path: Path, reports: Iterable[Path]) -> None:
-    from gradetui.labelling.packs import writing  # which most gates need not load
-
-    writing.check_pack_name(path, overwrite=True)
-    if path.resolve() in map(Path.resolve, reports):
-        remedy = "Choose another name for --pack."
-        raise InputError("a report is written there too.", remedy, file=path)
-
-
-def write_disputed_pack(path: Path, assessed: Assessed, run: Run) -> str | None:
+def write_disputed_pack(path: Path, decision: Decision, evidence: Evidence, run: Run) -> str | None:
     """A blind pack of the outputs to check, if there are any. Returns where it was written.
 
     An earlier pack may hold answers by now, so this one then takes the next free name.
     """
     from gradetui.labelling.packs.writing import Disputed, disputed_pack, write_pack
 
-    failing = (result for result, _ in assessed if result.blocks and result.status == "fail")
-    if not all(result.to_check for result in failing):
+    if any(r.blocks and r.status == "fail" and not r.to_check for r in decision.criteria):
         return None  # these outputs will be replaced, so an expert's time would be wasted
     work = []
-    for loaded, (result, evidence) in zip(run.criteria.criteria, assessed, strict=True):
+    for loaded, result in zip(run.criteria.criteria, decision.criteria, strict=True):
         if loaded.rubric and (ids := set(result.to_check)):
-            doubted = [row for row in evidence.rows if row.id in ids]
-            others = (row for row in evidence.unchecked("pass") if row.id not in ids)
+            doubted = [row for row in evidence[result.id].rows if row.id in ids]
+            others = (row for row in evidence[result.id].unchecked("pass") if row.id not in ids)
             passed = nsmallest(len(doubted), others, key=lambda row: place_in_order(0, row.id))
             items = ([run.source.item(row.key or 0) for row in rows] for rows in (doubted, passed))
             shown = ([item.shown(loaded.rubric.show) for item in part] for part in items)
@@ -165,14 +139,8 @@ def case_ids(results: list[CriterionResult], rows: Sequence[RunRow]) -> dict[str
     return {row.case: row.id for row in named if row.case not in row.id}
 
 
-def _ids(results: Iterable[CriterionResult], status: str) -> str:
-    return ", ".join(
-        result.id
-        + ("" if result.required else " (advisory)")
-        + (" (excepted)" if result.exception and not result.exception.expired else "")
-        for result in results
-        if result.status == status
-    )
+def _names(results: Iterable[CriterionResult], status: str) -> str:
+    return ", ".join(result.name for result in results if result.status == status)
 
 
 def statement(decision: Decision, unjudged: int) -> str:
@@ -182,22 +150,17 @@ def statement(decision: Decision, unjudged: int) -> str:
     on = plural(cases.holdout, "holdout case") if cases.holdout else plural(cases.count, "case")
     on += f" in {cases.path}" if cases.path else " that the run itself supplied"
     on += f", from rows where {' and '.join(run.where)}" if run.where else ""
-    passed, failed = _ids(decision.criteria, "pass"), _ids(decision.criteria, "fail")
-    unknown = [*_still_unknown(decision)]
-    if unjudged:
-        unknown.append(f"the llm-rubric of {plural(unjudged, 'output')}, which no criterion judges")
-    still = f"Still unknown: {'; '.join(unknown)}. " if unknown else ""
-    return (
-        f"Under criteria {decision.criteria_file.version}, on {on}, "
-        f"{run.candidate or run.name}{model} passed "
-        f"{passed or 'no criterion'}{f' and failed {failed}' if failed else ''}. "
-        f"{still}This says nothing of other cases or behaviours."
-    )
+    passed, failed = _names(decision.criteria, "pass"), _names(decision.criteria, "fail")
+    text = f"Under criteria {decision.criteria_file.version}, on {on}, {run.title}{model} passed "
+    text += (passed or "no criterion") + (f" and failed {failed}." if failed else ".")
+    if unknown := "; ".join(_still_unknown(decision, unjudged)):
+        text += f" Still unknown: {unknown}."
+    return f"{text} This says nothing of other cases or behaviours."
 
 
-def _still_unknown(decision: Decision) -> Iterator[str]:
+def _still_unknown(decision: Decision, unjudged: int) -> Iterator[str]:
     results = decision.criteria
-    if unknown := _ids(results, "unknown"):
+    if unknown := _names(results, "unknown"):
         yield unknown
     for result in results:
         if result.unknown and result.status != "unknown":
@@ -209,11 +172,12 @@ def _still_unknown(decision: Decision) -> Iterator[str]:
     counted = (judge for result in results for judge in result.judges if judge.certificate)
     if not decision.run.model and any(judge.model for judge in counted):
         yield "whether a judge graded its own model, as the run names none"
+    if unjudged:
+        yield f"the llm-rubric of {plural(unjudged, 'output')}, which no criterion judges"
 
 
-def warnings_on_cases(
-    results: list[CriterionResult], criteria: Criteria, cases: CasesFacts
-) -> Iterator[str]:
+def warnings_on_cases(results: list[CriterionResult], run: Run) -> Iterator[str]:
+    cases = run.cases
     if cases.missing:
         yield f"The run lacks {plural(cases.missing, 'pinned case')}."
     if cases.extra:
@@ -224,7 +188,7 @@ def warnings_on_cases(
             "A promptfoo test's is a hash, so replay those with `gradetui run`."
         )
     sliced = {part.field for result in results for part in result.slices}
-    for criterion in criteria.criteria:
+    for criterion in run.criteria.written.criteria:
         for field in criterion.slice_fields if criterion.slice_by else ():
             if field not in sliced:
                 yield f"No case has a {field}, so there are no slices by it."

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,36 +11,20 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files.new_session import is_session
 from gradetui.files.reading import ReadOptions
-from gradetui.files.registry import Source, is_path
-from gradetui.gate import findings
-from gradetui.gate.approval import why_unapproved
+from gradetui.files.registry import Source
+from gradetui.gate import findings, rules
 from gradetui.gate.baselines import Baselines
-from gradetui.gate.criteria import Criteria
 from gradetui.gate.criteria_file import CriteriaSource, read_criteria
-from gradetui.gate.decision import DECISION_FORMAT, CriteriaFacts, Decision
+from gradetui.gate.decision import CriteriaFacts, Decision
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import case_results
-from gradetui.gate.kept_decisions import KeptDecisions, lowered_note, without_own_tags
-from gradetui.gate.reports.files import (
-    ReportFiles,
-    refuse_bad_targets,
-    remove_earlier_reports,
-    write_reports,
-)
-from gradetui.gate.rules import RunContext, assess, by_cause, gate_ruling
+from gradetui.gate.kept_decisions import KeptDecisions
+from gradetui.gate.reports.files import ReportFiles, clear_the_way, write_reports
 from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.judging.threads import Progress
-from gradetui.model.project import CALIBRATIONS
 from gradetui.model.text import plural
 from gradetui.model.verdicts import same_model
-
-_WHERE_TO_NAME = {
-    "candidate": "name it with --candidate",
-    "model": "name it with --tested-model",
-    "prompt": "give `run` its --prompt",
-    "cases": "pin them with `cases:`",
-}
 
 
 def gate(
@@ -68,48 +51,36 @@ def gate(
     Without `text`, nothing quotes an input or an output, and no pack is written.
     """
     began, options, reports = time.monotonic(), options or ReadOptions(), reports or ReportFiles()
-    remove_earlier_reports(reports)
-    loaded = read_criteria(criteria)
-    kept = KeptDecisions(loaded)
+    clear_the_way(reports, pack)
+    kept = KeptDecisions(loaded := read_criteria(criteria))
     baseline_options = replace(options, where=dict(baseline_where or options.where))
     baselines = Baselines(kept, baseline, baseline_options, baseline_outputs)
-    _refuse_unused_options(run, options, baselines, baseline_where)
-    records = (loaded.folder / CALIBRATIONS).glob("**/*.json")
-    runs = [Path(name) for name in (run, *baselines.runs_named) if is_path(name)]
-    refuse_bad_targets(reports, chain(loaded.files, records, kept.all, runs))
-    if pack:
-        findings.check_pack_name(Path(pack), reports.targets().values())
-    with open_source(run, options, loaded) as source:
-        current = Run(source, loaded, hash_cases=keep or baselines.exist)
-        _name_run(current, candidate, tested_model)
-        baselines.read_for(current)
-        warnings = [*baselines.warnings]
-        if run_judges:
-            from gradetui.gate.run_judges import fetch_verdicts  # loads the judges' code
-
-            warnings += fetch_verdicts(current, progress)
-        assessed = _assess(current, baselines)
-        decision = _decide(current, assessed, baselines, kept, warnings, text)
-        if pack and text:
-            decision.pack = findings.write_disputed_pack(Path(pack), assessed, current)
-    with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
-        if keep:
-            results = case_results(current.rows, {result.id: own for result, own in assessed})
-            decision.kept = str(stack.enter_context(kept.keeping(decision, results)))
-        decision.seconds = round(time.monotonic() - began, 3)
-        write_reports(decision, reports)
-    return decision
-
-
-def _refuse_unused_options(
-    run: Source, options: ReadOptions, baselines: Baselines, baseline_where: object
-) -> None:
     if baseline_where and not baselines.runs_named:
         raise InputError("--baseline-where has no run to filter.", "Add --baseline RUN.")
     only_sessions = all(map(is_session, (run, *baselines.runs_named)))
     if only_sessions and replace(options, where={}) != ReadOptions():
         remedy = "Leave them out. The criteria file names each judge."
         raise InputError(f"{run} is a session, so no reading option but --where applies.", remedy)
+    with open_source(run, options, loaded) as source:
+        current = Run(source, loaded, hash_cases=keep or baselines.exist)
+        _name_run(current, candidate, tested_model)
+        baselines.read_for(current)
+        warnings = [*baselines.warnings, *kept.warnings]
+        if run_judges:
+            from gradetui.gate.run_judges import fetch_verdicts  # loads the judges' code
+
+            warnings += fetch_verdicts(current, progress)
+        evidence = gather_evidence(current)
+        decision = _decide(current, evidence, baselines, kept, warnings, text)
+        if pack and text:
+            decision.pack = findings.write_disputed_pack(Path(pack), decision, evidence, current)
+    with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
+        if keep:
+            results = case_results(current.rows, evidence)
+            decision.kept = str(stack.enter_context(kept.keeping(decision, results)))
+        decision.seconds = round(time.monotonic() - began, 3)
+        write_reports(decision, reports)
+    return decision
 
 
 def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
@@ -121,87 +92,72 @@ def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
     facts.candidate = (candidate or "").strip() or facts.candidate
 
 
-def _assess(run: Run, baselines: Baselines) -> findings.Assessed:
-    written, evidence = run.criteria.written, gather_evidence(run).values()
-    unapproved = why_unapproved(written, run.criteria.terms, run.criteria.marks)
-    veto = unapproved or " ".join(_unmet_requirements(written, run)) or None
-    context = RunContext(written, datetime.now(UTC).date(), not unapproved, run.causes)
-    return [
-        (assess(criterion, own, baselines.of(criterion, own), context, veto), own)
-        for criterion, own in zip(written.criteria, evidence, strict=True)
-    ]
-
-
 def _decide(
     run: Run,
-    assessed: findings.Assessed,
+    evidence: findings.Evidence,
     baselines: Baselines,
     kept: KeptDecisions,
     warnings: list[str],
     text: bool,
 ) -> Decision:
-    results, facts = [result for result, _ in assessed], _criteria_facts(kept)
-    last = baselines.last
-    baseline = last.run if last else None
-    warnings = warnings + [warning for _, evidence in assessed for warning in evidence.warnings]
-    warnings += lowered_note(facts.lowered)
-    warnings += findings.warnings_on_cases(results, run.criteria.written, run.cases)
-    failed = {row.key or 0 for _, evidence in assessed for row, _ in evidence.with_verdict("fail")}
-    status, reason = gate_ruling(results)
+    now, criteria = datetime.now(UTC).replace(microsecond=0), run.criteria
+    written, unapproved = criteria.written, criteria.why_unapproved()
+    veto = unapproved or " ".join(_unmet_requirements(run)) or None
+    causes = {key: tag if text else rules.unquoted_cause(tag) for key, tag in run.causes.items()}
+    context = rules.RunContext(written, now.date(), veto, not unapproved, causes)
+    results = [
+        rules.assess(criterion, own, baselines.of(criterion, own), context)
+        for criterion, own in zip(written.criteria, evidence.values(), strict=True)
+    ]
+    warnings = warnings + [warning for own in evidence.values() for warning in own.warnings]
+    failed = {row.key or 0 for own in evidence.values() for row, _ in own.failures}
+    status, reason = rules.gate_ruling(results, veto)
+    baseline = baselines.last.run if baselines.last else None
     decision = Decision(
-        format=DECISION_FORMAT,
+        format="gradetui.decision/1",
         open=status == "pass",
         status=status,
         reason=reason,
         statement="",
-        created_at=datetime.now(UTC).replace(microsecond=0),
+        created_at=now,
         run=run.facts,
         baseline=baseline,
-        baseline_kept=last.kept if last else None,
-        criteria_file=facts,
+        baseline_kept=baselines.last.kept if baselines.last else None,
+        criteria_file=CriteriaFacts(
+            path=str(criteria.path),
+            version=written.version,
+            sha256=criteria.sha256,
+            approved=written.approved,
+            baseline=written.baseline,
+            lowered=kept.lowered,
+            changed=kept.changed,
+            monitoring=written.monitoring,
+            rollback=written.rollback,
+        ),
         cases=replace(run.cases, holdout_runs=kept.holdout_runs(run.facts, baseline)),
         criteria=results,
-        warnings=list(dict.fromkeys(warnings)),
-        quoted=findings.quote(assessed, run, baselines, text),
-        failure_causes=by_cause(sorted(failed), run.causes),
+        warnings=list(dict.fromkeys([*warnings, *findings.warnings_on_cases(results, run)])),
+        quoted=findings.quote([(r, evidence[r.id]) for r in results], run, baselines, text),
+        failure_causes=rules.by_cause(sorted(failed), causes),
         regressions=sorted({case for result in results for case in result.regressions}),
         uncovered=sum(not row.criteria and row.key is not None for row in run.rows),
         case_ids=findings.case_ids(results, run.rows),
     )
     decision.statement = findings.statement(decision, run.unjudged)
-    if not text:
-        decision.failure_causes = without_own_tags(decision.failure_causes)
-        for result in results:
-            result.failure_causes = without_own_tags(result.failure_causes)
     return decision
 
 
-def _criteria_facts(kept: KeptDecisions) -> CriteriaFacts:
-    criteria, written = kept.criteria, kept.criteria.written
-    return CriteriaFacts(
-        path=str(criteria.path),
-        version=written.version,
-        sha256=criteria.sha256,
-        approved=written.approved,
-        baseline=written.baseline,
-        lowered=kept.lowered_bars(),
-        changed=kept.other_changes(),
-        monitoring=written.monitoring,
-        rollback=written.rollback,
-    )
-
-
-def _unmet_requirements(criteria: Criteria, run: Run) -> Iterator[str]:
+def _unmet_requirements(run: Run) -> Iterator[str]:
     """What the criteria ask of the run as a whole, and it lacks."""
-    has = {
-        "candidate": run.facts.candidate,
-        "model": run.facts.model,
-        "prompt": run.facts.prompt_sha256,
-        "cases": criteria.cases,
-    }
-    for name in dict.fromkeys(criteria.require):
-        if not has[name]:
-            yield f"The criteria require the run's {name}: {_WHERE_TO_NAME[name]}."
+    criteria = run.criteria.written
+    for name, given, remedy in (
+        ("candidate", run.facts.candidate, "name it with --candidate"),
+        ("model", run.facts.model, "name it with --tested-model"),
+        ("prompt", run.facts.prompt_sha256, "give `run` its --prompt"),
+        ("cases", criteria.cases, "pin them with `cases:`"),
+    ):
+        if name in criteria.require and not given:
+            yield f"The criteria require the run's {name}: {remedy}."
     rows = run.rows if criteria.regressions_must_pass else ()
     uncovered = {row.case for row in rows if row.failed_before is not None and not row.criteria}
     if uncovered:

@@ -53,10 +53,8 @@ def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
         changes = list(_changes(entries[-1].decision, decision)) if entries else []
         entries.append(Entry(number, str(file), decision.run.latency_p95_ms, changes, decision))
     shown = entries[-last:] if last else entries
-    ids = dict.fromkeys(
-        result.id for entry in reversed(shown) for result in entry.decision.criteria
-    )
-    trends = [_trend(id, shown) for id in ids]
+    ids = (result.id for entry in reversed(shown) for result in entry.decision.criteria)
+    trends = [_trend(id, shown) for id in dict.fromkeys(ids)]
     return History(folder=str(folder), kept=len(entries), runs=shown, trends=trends)
 
 

@@ -5,31 +5,24 @@ Item ids, groups, reasons and warnings are never kept, as any of them may quote 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any, Final, Literal
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.gate.cases import CaseMarks
 from gradetui.gate.criteria import Criterion, bar_text
 from gradetui.gate.criteria_file import LoadedCriteria
-from gradetui.gate.decision import (
-    CriterionResult,
-    CriterionSummary,
-    Decision,
-    DecisionSummary,
-    RunFacts,
-)
+from gradetui.gate.decision import CriterionSummary, Decision, DecisionSummary, RunFacts
 from gradetui.gate.falls import CaseResults, Release
-from gradetui.gate.outcomes import NO_CAUSE, USUAL_CAUSES
+from gradetui.gate.rules import unquoted_cause
 from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest
 from gradetui.model.text import plural
@@ -77,21 +70,21 @@ class KeptDecisions:
     def __init__(self, criteria: LoadedCriteria) -> None:
         self.criteria, self._folder = criteria, criteria.folder / DECISIONS_FOLDER
         self.all = read_kept(self._folder)
-        self.related = {
-            path: kept
-            for path, kept in self.all.items()
-            if any(map(kept.criterion, criteria.terms))
-        }
-        own = {  # a Windows path reads either kind of slash
-            path
-            for path, kept in self.all.items()
-            if PureWindowsPath(kept.criteria_file.path).name == criteria.path.name
-        }
+        decisions = self.all.items()
+        self.related = [p for p, kept in decisions if any(map(kept.criterion, criteria.terms))]
+        name = criteria.path.name  # a Windows path reads either kind of slash
+        own = {p for p, kept in decisions if PureWindowsPath(kept.criteria_file.path).name == name}
         if not any(self.all[path].open for path in own):
             own.update(self.related)
-        self.own = [kept for path, kept in self.all.items() if path in own]
-        self.releases = [path for path, kept in self.all.items() if path in own and kept.open]
+        self.own = [kept for path, kept in decisions if path in own]
+        self.releases = [path for path, kept in decisions if path in own and kept.open]
         self.release = lru_cache(2)(read_release)  # the first and the last serve most criteria
+        # From the last release too, as a closed run under the new criteria may have been kept.
+        earlier = ([self.all[self.releases[-1]]] if self.releases else self.own[:1]) + self.own[-1:]
+        self.lowered = [*dict.fromkeys(bar for was in earlier for bar in _lowered(was, criteria))]
+        self.changed = [*dict.fromkeys(part for was in earlier for part in _changed(was, criteria))]
+        lowered = f"Lower than in an earlier kept decision: {'; '.join(self.lowered)}."
+        self.warnings = [lowered] if self.lowered else []
 
     def passed_since(self, note: str, criterion_id: str) -> list[Path] | None:
         """The releases in which a criterion passed, from where an approval's note says.
@@ -110,19 +103,6 @@ class KeptDecisions:
             if (result := kept.criterion(criterion_id)) and result.status == "pass"
         ]
 
-    def lowered_bars(self) -> list[str]:
-        return self._differences(_lowered_bars)
-
-    def other_changes(self) -> list[str]:
-        """Those that may have moved a bar either way."""
-        return self._differences(_other_changes)
-
-    def _differences(self, find: Callable[[KeptDecision, LoadedCriteria], list[str]]) -> list[str]:
-        """From the last release too, as a closed run under the new criteria may have been kept."""
-        earlier = [self.all[self.releases[-1]]] if self.releases else self.own[:1]
-        differences = (find(kept, self.criteria) for kept in earlier + self.own[-1:])
-        return list(dict.fromkeys(chain.from_iterable(differences)))
-
     def holdout_runs(self, run: RunFacts, baseline: RunFacts | None) -> int:
         """How many runs the holdout has been used on, under any version of cases or criteria."""
         if not (holdout := set(self.criteria.marks.holdout if self.criteria.marks else ())):
@@ -136,22 +116,24 @@ class KeptDecisions:
     @contextmanager
     def keeping(self, decision: Decision, results: CaseResults) -> Iterator[Path]:
         """Its file appears if the block ends well. No two share a name, so branches merge."""
-        terms = self.criteria.terms
-        kept = KeptDecision(
-            format=KEPT_FORMAT,
-            number=1 + max((earlier.number for earlier in self.all.values()), default=0),
-            open=decision.open,
-            status=decision.status,
-            reason=decision.reason,
-            created_at=datetime.now(UTC),
-            run=_unquoted(decision.run),
-            baseline=decision.baseline and _unquoted(decision.baseline),
-            criteria_file=decision.criteria_file,
-            cases=decision.cases,
-            case_marks=self.criteria.marks,
-            case_results=results,
-            criteria=[_kept_criterion(result, terms[result.id]) for result in decision.criteria],
-        )
+        criteria = []
+        for result in decision.criteria:
+            causes = Counter(map(unquoted_cause, Counter(result.failure_causes).elements()))
+            summary = _part(result, CriterionSummary) | {
+                "judges": [replace(judge, problems=[], remedy=None) for judge in result.judges],
+                "failure_causes": dict(causes),
+            }
+            terms = self.criteria.terms[result.id]
+            criteria.append(KeptCriterion(**summary, overridden=len(result.overrides), terms=terms))
+        summary = _part(decision, DecisionSummary) | {
+            "format": KEPT_FORMAT,
+            "created_at": datetime.now(UTC),
+            "run": _unquoted(decision.run),
+            "baseline": decision.baseline and _unquoted(decision.baseline),
+        }
+        kept = KeptDecision(**summary, case_marks=self.criteria.marks, criteria=criteria)
+        kept.number = 1 + max((earlier.number for earlier in self.all.values()), default=0)
+        kept.case_results = results
         written = msgspec.to_builtins(kept)
         written["checksum"] = checksum = digest(written)
         run = re.sub(r"[^\w.-]+", "-", Path(kept.run.name).name, flags=re.ASCII)[:60]
@@ -165,22 +147,8 @@ def _unquoted(run: RunFacts) -> RunFacts:
     return replace(run, where=[f"{test.partition('=')[0]}=…" for test in run.where])
 
 
-def without_own_tags(causes: Mapping[str, int]) -> dict[str, int]:
-    """A tag in the lead's own words may quote an item, so those are counted as `other`."""
-    kept: Counter[str] = Counter()
-    for cause, count in causes.items():
-        kept[cause if cause in (*USUAL_CAUSES, NO_CAUSE) else "other"] += count
-    return dict(kept)
-
-
-def _kept_criterion(result: CriterionResult, terms: dict[str, str]) -> KeptCriterion:
-    values: dict[str, Any] = {
-        name: getattr(result, name) for name in CriterionSummary.__struct_fields__
-    } | {
-        "judges": [replace(judge, problems=[], remedy=None) for judge in result.judges],
-        "failure_causes": without_own_tags(result.failure_causes),
-    }
-    return KeptCriterion(**values, overridden=len(result.overrides), terms=terms)
+def _part(whole: Struct, part: type[Struct]) -> dict[str, Any]:
+    return {name: getattr(whole, name) for name in part.__struct_fields__}
 
 
 def read_kept(folder: Path) -> dict[Path, KeptDecision]:
@@ -220,59 +188,48 @@ def _read_decision(path: Path) -> KeptDecision:
 
 def read_release(path: Path) -> Release:
     kept = _read_decision(path)
-    return Release(kept.run, None if kept.case_results is UNSET else kept.case_results, str(path))
+    return Release(kept.run, kept.case_results or CaseResults("", "", {}), str(path))
 
 
-def _lowered_bars(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
-    now, marks = (
-        {criterion.id: criterion for criterion in criteria.written.criteria},
-        criteria.marks,
-    )
-    lowered: list[str] = []
+def _lowered(was: KeptDecision, criteria: LoadedCriteria) -> Iterator[str]:
+    written = {criterion.id: criterion for criterion in criteria.written.criteria}
     for before in (result for result in was.criteria if result.required):
-        if before.id in now:
-            lowered += _lowered(before, now[before.id], criteria.terms[before.id])
+        if before.id in written:
+            yield from _lowered_in(before, written[before.id], criteria.terms[before.id])
         else:
-            lowered.append(f"{before.id} was dropped")
-    if was.case_marks and not marks:
-        lowered.append("the cases are no longer pinned")
-    elif was.case_marks and marks:
-        if marks.repeats < was.case_marks.repeats:
-            lowered.append(f"repeats was {was.case_marks.repeats}")
-        if lost := len(set(was.case_marks.regressions) - set(marks.regressions)):
-            lowered.append(f"{plural(lost, 'regression case is', 'regression cases are')} gone")
-    return lowered
+            yield f"{before.id} was dropped"
+    then, marks = was.case_marks, criteria.marks
+    if then and not marks:
+        yield "the cases are no longer pinned"
+    elif then and marks:
+        if marks.repeats < then.repeats:
+            yield f"repeats was {then.repeats}"
+        if lost := len(set(then.regressions) - set(marks.regressions)):
+            yield f"{plural(lost, 'regression case is', 'regression cases are')} gone"
 
 
-def _other_changes(was: KeptDecision, criteria: LoadedCriteria) -> list[str]:
-    terms, then, marks = criteria.terms, was.case_marks, criteria.marks
-    changes = [
-        f"{before.id} has another {name}"
-        for before in was.criteria
-        if before.id in terms
-        for name in ("check", "rubric", "judge", "applies_to")
-        if before.terms.get(name) != terms[before.id].get(name)
-        if before.terms.get(name) != criteria.exact_terms[before.id].get(name)
-    ]
-    if then and marks and (then.original, then.files) != (marks.original, marks.files):
-        changes.append("the pinned cases differ")
-    return changes
-
-
-def lowered_note(lowered: list[str]) -> list[str]:
-    return [f"Lower than in an earlier kept decision: {'; '.join(lowered)}."] if lowered else []
-
-
-def _lowered(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> Iterator[str]:
+def _lowered_in(before: KeptCriterion, now: Criterion, terms: dict[str, str]) -> Iterator[str]:
     if not now.required:
         yield f"{now.id} is now advisory"
     if now.bar < before.threshold:
         yield f"{now.id} needs {bar_text(now.bar)}, down from {bar_text(before.threshold)}"
     if now.max_drop is not None and before.max_drop is not None and now.max_drop > before.max_drop:
         yield f"{now.id} may fall {bar_text(now.max_drop)}, up from {bar_text(before.max_drop)}"
-    limit = now.check and now.check.latency_p95_ms
-    if limit and before.latency_limit_ms and limit > before.latency_limit_ms:
-        yield f"{now.id} allows {limit:,g} ms, up from {before.latency_limit_ms:,g}"
+    limit, old_limit = now.latency_limit_ms, before.latency_limit_ms
+    if limit and old_limit and limit > old_limit:
+        yield f"{now.id} allows {limit:,g} ms, up from {old_limit:,g}"
     for name in _ONLY_RAISE_A_BAR:
         if name in before.terms and name not in terms:
             yield f"{now.id} no longer has {name}"
+
+
+def _changed(was: KeptDecision, criteria: LoadedCriteria) -> Iterator[str]:
+    """What may have moved a bar either way."""
+    for before in (result for result in was.criteria if result.id in criteria.terms):
+        terms, exact_terms = criteria.terms[before.id], criteria.exact_terms[before.id]
+        for name in ("check", "rubric", "judge", "applies_to"):
+            if before.terms.get(name) not in (terms.get(name), exact_terms.get(name)):
+                yield f"{before.id} has another {name}"
+    then, marks = was.case_marks, criteria.marks
+    if then and marks and (then.original, then.files) != (marks.original, marks.files):
+        yield "the pinned cases differ"

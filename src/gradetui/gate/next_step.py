@@ -1,19 +1,10 @@
 """The one thing to do after a gate."""
 
 import shlex
-from pathlib import Path
 
 from gradetui.gate.cases import NO_OUTPUT
 from gradetui.gate.decision import CriterionResult, Decision
-from gradetui.gate.evaluator import (
-    BLANK,
-    BY_PEOPLE,
-    NO_LABEL,
-    NO_VERDICT,
-    OTHER_MODEL,
-    TOO_OLD,
-    UNNAMED_MODEL,
-)
+from gradetui.gate.evaluator import BLANK, BY_PEOPLE, NO_LABEL, UNNAMED_MODEL, WANT_JUDGING
 from gradetui.gate.rows import NOT_IN_RUN
 from gradetui.judging.call_options import same_command
 from gradetui.model.text import command_line, plural
@@ -48,10 +39,8 @@ def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
 def _to_have_checked(result: CriterionResult, decision: Decision, session: str | None) -> str:
     """The way to get labels on the outputs that a person could settle."""
     if decision.pack:
-        is_page = Path(decision.pack).suffix.lower() == ".html"
-        merge = command_line(
-            "merge", "ANSWERS.json" if is_page else decision.pack, "--reviewer", "NAME"
-        )
+        answers = "ANSWERS.json" if decision.pack.lower().endswith(".html") else decision.pack
+        merge = command_line("merge", answers, "--reviewer", "NAME")
         return f"send them {decision.pack}, then {merge}, and commit calibrations/"
     if session and result.status == "fail":
         judge = ["--judge", result.judges[-1].name] if result.judges else []
@@ -70,12 +59,10 @@ def _to_settle(
     causes, rubric = result.unknown_causes.keys(), _rubric_option(result)
     if remedy := next((judge.remedy for judge in result.judges if judge.remedy), None):
         is_here = session_path(shlex.split(remedy)[-1]).exists()  # as it is not in a fresh clone
-        return (
-            remedy if is_here else f"on a machine that has the judge's labelled session: {remedy}"
-        )
+        return remedy if is_here else f"on a machine that has the judge's session: {remedy}"
     if UNNAMED_MODEL.cause in causes:
         return f"{same_command()} --tested-model NAME"
-    if result.judges and causes & {NO_VERDICT.cause, OTHER_MODEL.cause, TOO_OLD.cause}:
+    if result.judges and any(outcome.cause in causes for outcome in WANT_JUDGING):
         judge = result.judges[-1]
         if judge.kind in ("llm", "python"):
             return None if ran_judges else f"{same_command()} --run-judges"
@@ -90,9 +77,8 @@ def _to_settle(
         outputs = plural(len(result.to_check), "output")
         return f"have an expert grade {outputs}: {_to_have_checked(result, decision, session)}"
     if decision.cases.unanswered or NOT_IN_RUN in causes:
-        replay = command_line(
-            "run", "SESSION", decision.cases.unanswered or decision.cases.path, "--target", "TARGET"
-        )
+        cases = decision.cases.unanswered or decision.cases.path
+        replay = command_line("run", "SESSION", cases, "--target", "TARGET")
         return f"get an output for every case: {replay}"
     if causes & {NO_OUTPUT, BLANK.cause}:
         return f"get the outputs that are missing or blank, then {same_command()}"

@@ -10,8 +10,6 @@ from msgspec import Struct
 from gradetui.model.verdicts import Verdict
 
 Source = Literal["check", "judge", "people"]
-USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
-NO_CAUSE = "not triaged"
 GROUP = "group"
 REASON_WIDTH = 1000
 Slice = tuple[str, str]  # a field, and one of its values
@@ -92,9 +90,10 @@ class Tally(Struct):
         return self.passed + self.failed + self.unknown
 
 
-def tally(outcomes: Iterable[Outcome]) -> Tally:
-    counts = Counter([outcome.verdict for outcome in outcomes])
-    return Tally(counts["pass"], counts["fail"], counts["unknown"])
+def tally(cases: Iterable[str]) -> Tally:
+    """From each case's letters."""
+    letters = "".join(cases)
+    return Tally(letters.count("p"), letters.count("f"), letters.count("u"))
 
 
 class PassRate(NamedTuple):
@@ -105,14 +104,6 @@ class PassRate(NamedTuple):
         if self.least >= threshold:
             return "pass"
         return "fail" if self.most < threshold else "unknown"
-
-
-def letters_by_case(results: Iterable[RowResult]) -> dict[str, str]:
-    """For each case, a letter for each of its repeats: p, f or u."""
-    letters: dict[str, str] = {}
-    for row, outcome in results:
-        letters[row.case] = letters.get(row.case, "") + outcome.verdict[0]
-    return letters
 
 
 def pass_rate(cases: Iterable[str]) -> PassRate:

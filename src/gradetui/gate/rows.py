@@ -34,67 +34,67 @@ class RowMaker:
         fields = (name for loaded in criteria for name in loaded.criterion.slice_fields)
         self._fields = [name for name in dict.fromkeys(fields) if name != GROUP]
         self._narrow = [loaded for loaded in criteria if not loaded.covers_all]
-        self._everywhere = frozenset(c.criterion.id for c in criteria if c.covers_all)
-        self._unmatched = [
-            (loaded.criterion.id, field, glob)
+        self._everywhere = frozenset(loaded.id for loaded in criteria if loaded.covers_all)
+        # By criterion: each field and glob of its `applies_to` that no case so far has matched.
+        self.unmatched = {
+            loaded.id: [(field, glob) for field, globs in _filters(loaded) for glob in globs]
             for loaded in criteria
-            for field, globs in _filters(loaded)
-            for glob in globs
-        ]
+        }
 
     def row(self, key: int | None, item: Item, case: Item, gap: str | None) -> RunRow:
         """`case` says which criteria and slices it falls under: the pinned case, or the item."""
         name = item.id if item.case == item.id else item.case  # one string where one will do
         row = RunRow(item.id, name, key, gap, case.group, item.latency_ms, True, self._everywhere)
         if self._narrow:
-            row.criteria = self._covering(case)
-            row.doubted_by = self._doubting(case, row.criteria)
+            self._place(row, case)
         if case.group or case.metadata:
             row.failed_before = failed_before(case)
         if self._fields:
-            row.slices = tuple(
-                (name, value) for name in self._fields for value in _values(item, name)
-            )
+            row.slices = tuple((field, v) for field in self._fields for v in _values(item, field))
         if self._hash_cases:
             row.question, row.output = question_hash(item), output_hash(item)
         return row
 
-    def _covering(self, case: Item) -> frozenset[str]:
-        self._unmatched = [
-            (id, field, glob)
-            for id, field, glob in self._unmatched
-            if not matches(case, {field: glob})
-        ]
-        covering = (loaded.criterion.id for loaded in self._narrow if loaded.covers(case))
-        return _shared_set((*self._everywhere, *covering))
-
-    def _doubting(self, case: Item, covering: frozenset[str]) -> frozenset[str]:
-        """The criteria that may have been meant to cover a case."""
+    def _place(self, row: RunRow, case: Item) -> None:
+        """Under the criteria that cover its case, and those that may have been meant to."""
+        for left in self.unmatched.values():
+            left[:] = [(field, glob) for field, glob in left if not matches(case, {field: glob})]
+        covering = (loaded.id for loaded in self._narrow if loaded.covers(case))
+        row.criteria = _shared_set((*self._everywhere, *covering))
         doubting = (
-            loaded.criterion.id
+            loaded.id
             for loaded in self._narrow
-            if loaded.criterion.id not in covering and loaded.criterion.applies_to != "tagged"
-            if _nearly_fits(case, _filters(loaded), blank_fits=not covering)
+            if loaded.id not in row.criteria and loaded.criterion.applies_to != "tagged"
+            if _nearly_fits(case, _filters(loaded), blank_fits=not row.criteria)
         )
-        return _shared_set(tuple(doubting))
+        row.doubted_by = _shared_set(tuple(doubting))
 
-    def unmatched(self, criterion_id: str) -> list[str]:
-        """The entries of its `applies_to` that none of the cases so far has matched."""
-        return [f"{field}: {glob}" for id, field, glob in self._unmatched if id == criterion_id]
-
-    def missing_pinned(
-        self, rows: Sequence[RunRow], pinned: Pinned, last_repeats: Mapping[str, int]
+    def missing(
+        self, rows: Sequence[RunRow], pinned: Pinned | None, last_repeats: Mapping[str, int]
     ) -> list[RunRow]:
-        had, wanted = Counter(row.case for row in rows), pinned.repeats or 1
-        needed = {name: max(wanted, last_repeats.get(name, 1)) for name in pinned.cases}
+        """A row for each output that is owed: to a pinned case, or below a case's last repeat."""
+        siblings = {row.case: row for row in rows if row.case in last_repeats}
+        owing, wanted = (pinned.cases, pinned.repeats or 1) if pinned else (siblings, 1)
+        needed = {name: max(wanted, last_repeats.get(name, 1)) for name in owing}
+        had = Counter(row.case for row in rows if row.case in needed)
+        short = Counter(needed) - had
+        if short.total() > MOST_MISSING:
+            raise InputError(
+                f"At up to {max(needed.values()):,} outputs a case, "
+                f"the run lacks over {MOST_MISSING:,}.",
+                "Check `repeats` in the criteria, and the run's `case` and `repeat` fields.",
+            )
         fewer = f"each pinned case needs {wanted:,} outputs, and this one has fewer"
         missing = []
-        for name, repeats in _missing_repeats(needed, had):
+        for name in short:
             gap = SKIPPED_REPEAT if had[name] >= wanted else fewer if had[name] else NOT_IN_RUN
-            case = pinned.cases[name]
-            row = self.row(None, case, case, gap)
-            row.decides = pinned.decides(name)
-            missing += [_absent(row, repeat, gap) for repeat in repeats]
+            like = (
+                self.row(None, case := pinned.cases[name], case, gap) if pinned else siblings[name]
+            )
+            absent = replace(like, key=None, gap=gap, latency_ms=None)
+            absent.decides = not pinned or pinned.decides(name)
+            repeats = range(had[name] + 1, needed[name] + 1)
+            missing += [replace(absent, id=item_id(name, None, repeat)) for repeat in repeats]
         return missing
 
 
@@ -129,30 +129,3 @@ def _nearly_fits(case: Item, filters: list[tuple[str, list[str]]], blank_fits: b
 @lru_cache(256)
 def _loosely(text: str) -> str:
     return re.sub(r"[-_\s]+(?![^\[]*\])", "", text.casefold())  # a glob's [a-z] keeps its dash
-
-
-def skipped_repeats(rows: Sequence[RunRow], last_repeats: Mapping[str, int]) -> list[RunRow]:
-    """A row for each number below a case's last repeat that has no output."""
-    repeated = [row for row in rows if row.case in last_repeats]
-    by_case = {row.case: row for row in repeated}
-    needed = {name: last_repeats[name] for name in by_case}
-    return [
-        _absent(by_case[name], repeat, SKIPPED_REPEAT)
-        for name, repeats in _missing_repeats(needed, Counter(row.case for row in repeated))
-        for repeat in repeats
-    ]
-
-
-def _missing_repeats(needed: Mapping[str, int], had: Counter[str]) -> list[tuple[str, range]]:
-    short = [(name, range(had[name] + 1, n + 1)) for name, n in needed.items() if n > had[name]]
-    if sum(len(repeats) for _, repeats in short) > MOST_MISSING:
-        raise InputError(
-            f"At up to {max(needed.values()):,} outputs a case, "
-            f"the run lacks over {MOST_MISSING:,}.",
-            "Check `repeats` in the criteria, and the run's `case` and `repeat` fields.",
-        )
-    return short
-
-
-def _absent(like: RunRow, repeat: int, gap: str) -> RunRow:
-    return replace(like, id=item_id(like.case, None, repeat), key=None, gap=gap, latency_ms=None)

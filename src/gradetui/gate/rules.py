@@ -11,35 +11,20 @@ from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
-from gradetui.gate.decision import (
-    BaselineComparison,
-    CriterionResult,
-    Excepted,
-    FalseAlarm,
-    SliceResult,
-)
-from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate
-from gradetui.gate.falls import Baseline, against_first, against_last, compare
-from gradetui.gate.outcomes import (
-    GROUP,
-    NO_CAUSE,
-    PASSED,
-    RowResult,
-    Ruling,
-    RunRow,
-    letters_by_case,
-    pass_rate,
-    tally,
-    worst,
-)
+from gradetui.gate.decision import CriterionResult, Excepted, FalseAlarm, SliceResult
+from gradetui.gate.evidence import CriterionEvidence, SliceRows, false_alarm_rate, letters_by_case
+from gradetui.gate.falls import Baseline, against_first, against_last
+from gradetui.gate.outcomes import GROUP, PASSED, RowResult, Ruling, RunRow, pass_rate, tally, worst
 from gradetui.model.exact_tests import at_least
 from gradetui.model.hashing import place_in_order
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
 from gradetui.model.verdicts import Verdict
 
+USUAL_CAUSES = ("prompt", "retrieval", "tool", "unclear rule")  # a cause may be any other tag too
+NO_CAUSE = "not triaged"
 _SLICES_NAMED = 5
 _MOST_TO_CHECK = 100  # one sitting, with as many passes mixed in
 _LIKELY = 0.1
@@ -50,6 +35,7 @@ class RunContext(Struct):
 
     criteria: Criteria
     today: date
+    veto: str | None = None  # makes each one unknown, and no exception excuses that
     is_approved: bool = True
     causes: Mapping[int, str] = {}  # from triage, by item key
 
@@ -63,49 +49,40 @@ class _Measured:
     """One criterion's figures, and what each rule makes of them."""
 
     def __init__(
-        self,
-        criterion: Criterion,
-        evidence: CriterionEvidence,
-        baseline: Baseline,
-        regressions_must_pass: bool,
+        self, criterion: Criterion, evidence: CriterionEvidence, baseline: Baseline, must_pass: bool
     ) -> None:
+        """`must_pass` says whether every regression case must."""
         self.criterion, self.evidence, self._baseline = criterion, evidence, baseline
-        self._must_pass = regressions_must_pass
-        self.threshold = exactly(criterion.bar)
+        self._must_pass, self.threshold = must_pass, exactly(criterion.bar)
         self.rate = pass_rate(evidence.letters.values())
-        self.p95 = p95_of(evidence.rows) if criterion.is_latency else None
-        self.unknown_causes = Counter(
-            outcome.cause for _, outcome in evidence.with_verdict("unknown")
-        )
-        self._slice_rows = list(evidence.slices(criterion.slice_fields))
-        self.slices = [self._slice_result(*rows) for rows in self._slice_rows]
-        self.last = compare(criterion.id, evidence, baseline.last) if baseline.last else None
-        self.first = compare(criterion.id, evidence, baseline.first) if baseline.first else None
+        self.p95 = p95_of(evidence.rows) if criterion.latency_limit_ms else None
+        self.unknown_causes = Counter(outcome.cause for _, outcome in evidence.unknowns)
+        self._slices = [part for field in criterion.slice_fields for part in evidence.slices(field)]
+        self.slices = list(map(self._slice_result, self._slices))
+        self.last, self.first = baseline.comparisons(criterion.id, evidence)
         # Beside a holdout too. One slow answer is a regression only if slowness was its fault.
-        self.regressions = [
+        self._regressions = [
             (row, outcome)
             for row, outcome in evidence.results()
             if row.failed_before is not None
-            if not criterion.is_latency or criterion.id in row.failed_before
+            if not criterion.latency_limit_ms or criterion.id in row.failed_before
         ]
+        self.rulings = list(self._rulings())
+        self.passes = all(ruling.status == "pass" for ruling in self.rulings)
 
-    def _slice_result(self, field: str, value: str | None, results: list[RowResult]) -> SliceResult:
-        counts = tally(outcome for _, outcome in results)
-        status = pass_rate(letters_by_case(results).values()).against(self.threshold)
-        return SliceResult(counts.passed, counts.failed, counts.unknown, value, status, field)
+    def _slice_result(self, part: SliceRows) -> SliceResult:
+        cases = letters_by_case(part.results).values()
+        status = pass_rate(cases).against(self.threshold)
+        return SliceResult(*astuple(tally(cases)), part.value, status, part.field)
 
-    def rulings(self) -> Iterator[Ruling]:
+    def _rulings(self) -> Iterator[Ruling]:
         """Rules 11 and 13."""
         if self._must_pass:
             yield from self._against_regressions()
         yield (overall := self._against_threshold())
         if self.criterion.every_slice and self.evidence.counts.total:
             yield from self._against_every_slice()
-        if (max_drop := self.criterion.max_drop) is None:
-            return
-        if self._baseline.problem:
-            yield Ruling("unknown", f"Its max_drop cannot be checked: {self._baseline.problem}.")
-        if self.last:
+        if (max_drop := self.criterion.max_drop) is not None and self.last:
             ruling = against_last(max_drop, self.last)
             # Where the run's unknowns leave both open, they are named once.
             said = self.last.comparable and ruling.status == overall.status == "unknown"
@@ -121,14 +98,13 @@ class _Measured:
         if self.rate.least != Fraction(counts.passed, counts.total):
             passed = f"With each case weighing the same, {percent(float(self.rate.least))}"
         result = f"{passed} passed, where {bar_text(criterion.bar)} is needed."
-        if self.p95 is not None and criterion.check and (limit := criterion.check.latency_p95_ms):
+        if self.p95 is not None and (limit := criterion.latency_limit_ms):
             p95 = milliseconds(self.p95)
             result = f"p95 is {p95}, where the limit is {milliseconds(limit)}. {result}"
-        if status == "pass" or not counts.unknown:
+        if status == "fail" and counts.unknown:
+            result += f" It falls short even with the {counts.unknown:,} unknown."
+        if status != "unknown":
             return Ruling(status, result)
-        if status == "fail":
-            even_so = f"It falls short even with the {counts.unknown:,} unknown."
-            return Ruling(status, f"{result} {even_so}")
         lead = f"{result} {plural(counts.unknown, 'is', 'are')} unknown"
         if counts.unknown == counts.total:
             lead = "No output has a result"
@@ -150,14 +126,15 @@ class _Measured:
                 needed = f"Every slice needs {bar_text(self.criterion.bar)}"
                 yield Ruling(status, f"{needed}, which {verb} in {named}.")
 
-    def regression_cases(self, verdict: Verdict) -> list[str]:
-        return sorted({row.case for row, outcome in self.regressions if outcome.verdict == verdict})
+    def regressions(self, verdict: Verdict) -> list[str]:
+        """The regression cases that have an output with this verdict."""
+        return sorted({row.case for row, got in self._regressions if got.verdict == verdict})
 
     def _against_regressions(self) -> Iterator[Ruling]:
-        if failed := self.regression_cases("fail"):
+        if failed := self.regressions("fail"):
             cases = plural(len(failed), "regression case")
             yield Ruling("fail", f"{cases} failed again, and each must pass.")
-        if unknown := self.regression_cases("unknown"):
+        if unknown := self.regressions("unknown"):
             cases = plural(len(unknown), "regression case has", "regression cases have")
             names = one_line(", ".join(unknown), 80)
             yield Ruling("unknown", f"{cases} no result ({names}), and each must pass.")
@@ -167,17 +144,17 @@ class _Measured:
         if not (self.evidence.labels and self.evidence.measured):
             return None
         parts = [list(self.evidence.deciding())]
-        parts += [rows.results for rows in self._slice_rows if self.criterion.every_slice]
+        parts += [part.results for part in self._slices if self.criterion.every_slice]
         charges = (likely_misses(self.evidence, results, self.threshold) for results in parts)
         return next(filter(None, charges), None)
 
     def to_check(self, misses: _LikelyMisses | None) -> list[RunRow]:
         """The outputs whose labels could make a blocking criterion pass, if any could."""
         evidence, unsettled = self.evidence, self.evidence.unsettled
-        must_pass = {row.key for row, _ in self.regressions if self._must_pass}
+        must_pass = {row.key for row, _ in self._regressions if self._must_pass}
         rows = [row for row in evidence.rows if row.key in unsettled]
         rows = [row for row in rows if row.decides or row.key in must_pass]
-        if evidence.doubts or not (misses or rows):
+        if evidence.doubts or not (misses or (rows and not self.passes)):
             return []
         if_all_pass = replace(
             evidence,
@@ -185,15 +162,11 @@ class _Measured:
             as_judged=evidence.as_judged or evidence.outcomes,
             labels=evidence.labels | dict.fromkeys(unsettled, "pass"),
         )
-        hoped = _Measured(self.criterion, if_all_pass, self._baseline, self._must_pass)
-        if not hoped.passes() or (self.passes() and not misses):  # or only a spot check is due
+        if not _Measured(self.criterion, if_all_pass, self._baseline, self._must_pass).passes:
             return []
         newly_failing = set(self.last.newly_failing if self.last else ())
         rows.sort(key=lambda row: (row.key not in must_pass, row.case not in newly_failing))
         return rows + (misses.passes_to_check if misses else [])
-
-    def passes(self) -> bool:
-        return all(ruling.status == "pass" for ruling in self.rulings())
 
     def false_alarm(self) -> FalseAlarm | None:
         evidence, max_drop = self.evidence, self.criterion.max_drop
@@ -238,7 +211,8 @@ def likely_misses(
     to_spare = passed - threshold * len(repeats)
     if not (0 <= to_spare < overturned and unchecked):
         return None
-    hidden = confirmed * evidence.misses_per_fail * Fraction(len(unchecked), judge_passes)
+    misses_per_fail = max(Fraction(counts.fp + 1, counts.tn + 1) for counts in evidence.measured)
+    hidden = confirmed * misses_per_fail * Fraction(len(unchecked), judge_passes)
     if hidden <= to_spare:
         return None
     # By hash, as the first few in a run's own order are no random sample.
@@ -247,34 +221,25 @@ def likely_misses(
 
 
 def assess(
-    criterion: Criterion,
-    evidence: CriterionEvidence,
-    baseline: Baseline,
-    context: RunContext,
-    veto: str | None = None,
+    criterion: Criterion, evidence: CriterionEvidence, baseline: Baseline, context: RunContext
 ) -> CriterionResult:
-    """A `veto`, such as a missing approval, makes it unknown, and no exception excuses that."""
-    criteria, counts, check = context.criteria, evidence.counts, criterion.check
+    criteria, veto, counts = context.criteria, context.veto, evidence.counts
     measured = _Measured(criterion, evidence, baseline, criteria.regressions_must_pass)
     misses = measured.likely_misses()
-    rulings = [*measured.rulings(), *(Ruling("unknown", why) for why in _doubts(evidence, misses))]
-    status = worst(ruling.status for ruling in rulings)
+    rulings = [Ruling("unknown", veto)] if veto else []
+    rulings += [*measured.rulings, *(Ruling("unknown", why) for why in _doubts(evidence, misses))]
+    status = "unknown" if veto else worst(ruling.status for ruling in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
-    if veto:
-        status, reasons = "unknown", [veto, *reasons]
     exception = None
     if status != "pass" and not veto and (waiver := criteria.waiver_of(criterion)):
         expired = waiver.expires < context.today
         exception = Excepted(waiver.approver, waiver.reason, waiver.expires, expired)
     blocks = criterion.required and status != "pass" and (not exception or exception.expired)
     to_check = measured.to_check(misses) if blocks and not veto else []
-    failed = [row for row, _ in evidence.with_verdict("fail")]
-    development = tally(outcome for row, outcome in evidence.results() if not row.decides)
-    uncertified = tally(outcome for row, outcome in evidence.uncertified if row.decides)
-    shows_uncertified = uncertified.passed + uncertified.failed and not criterion.required
-    compared = measured.last
-    if baseline.problem:
-        compared = BaselineComparison(comparable=False, reasons=[baseline.problem])
+    failed = [row for row, _ in evidence.failures]
+    development = tally(
+        outcome.verdict[0] for row, outcome in evidence.results() if not row.decides
+    )
     return CriterionResult(
         id=criterion.id,
         behaviour=criterion.behaviour,
@@ -292,9 +257,9 @@ def assess(
         unapproved=not context.is_approved,
         approved=criterion.approved or criteria.approved,
         exception=exception,
-        check=check.tested_keys() if check else [],
+        check=criterion.check.tested_keys() if criterion.check else [],
         check_sha256=evidence.instruments.get("check"),
-        latency_limit_ms=check.latency_p95_ms if check else None,
+        latency_limit_ms=criterion.latency_limit_ms,
         latency_p95_ms=measured.p95,
         rubric=evidence.rubric,
         judges=evidence.judges,
@@ -303,18 +268,18 @@ def assess(
         hidden_fails=misses.fails if misses else None,
         false_alarm=measured.false_alarm() if to_check and status == "fail" else None,
         to_check=[row.id for row in to_check[:_MOST_TO_CHECK]],
-        uncertified=uncertified if shows_uncertified else None,
+        uncertified=evidence.uncertified,
         unknown_causes=dict(measured.unknown_causes.most_common()),
         failure_causes=by_cause((row.key for row in failed), context.causes),
         spot_check_due=evidence.spot_checks_due,
         slices=measured.slices,
         development=development if development.total else None,
         failing=[row.id for row in failed],
-        unknown_items=[row.id for row, _ in evidence.with_verdict("unknown")],
-        flagged=[row.id for row, _ in evidence.flagged()],
-        regressions=measured.regression_cases("fail"),
+        unknown_items=[row.id for row, _ in evidence.unknowns],
+        flagged=[row.id for row, _ in evidence.flagged],
+        regressions=measured.regressions("fail"),
         flaky=sorted({row.case for row in failed if "p" in evidence.letters[row.case]}),
-        baseline=compared,
+        baseline=measured.last,
         first_release=measured.first,
     )
 
@@ -331,13 +296,13 @@ def _doubts(evidence: CriterionEvidence, misses: _LikelyMisses | None) -> Iterat
         yield f"This run needs a spot check of '{judge}'."
 
 
-def gate_ruling(results: Sequence[CriterionResult]) -> Ruling:
+def gate_ruling(results: Sequence[CriterionResult], veto: str | None = None) -> Ruling:
     """Rule 14."""
     required = [result for result in results if result.required]
     if not required:
         return Ruling("unknown", "No criterion is required, so nothing can open the gate.")
-    if all(result.unapproved for result in required):
-        return Ruling("unknown", "The criteria are not approved.")
+    if veto:
+        return Ruling("unknown", veto)
     if blocking := [result for result in required if result.blocks]:
         blocking.sort(key=lambda result: result.status != "fail")
         parts = [
@@ -363,6 +328,11 @@ def by_cause(failed: Iterable[int | None], causes: Mapping[int, str]) -> dict[st
     counts = Counter(causes.get(key or 0) for key in failed) if causes else Counter()
     named: dict[str, int] = {cause: n for cause, n in counts.most_common() if cause}
     return named | {NO_CAUSE: counts[None]} if named and counts[None] else named
+
+
+def unquoted_cause(cause: str) -> str:
+    """A tag in the lead's own words may quote an item."""
+    return cause if cause in (*USUAL_CAUSES, NO_CAUSE) else "other"
 
 
 def causes_text(causes: dict[str, int]) -> str:

@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 
 from gradetui.errors import InputError, suggest
-from gradetui.gate.cases import failed_before, gap_of, origin_of, question_hash, same_question
-from gradetui.gate.cases_file import added_regressions, newest_cases, refuse_unknown_tags
+from gradetui.gate import cases
 from gradetui.gate.checks.asserts import JUDGED_TYPE, assertion_types
 from gradetui.gate.checks.runner import SMALL_PAGE, CheckRunner
 from gradetui.gate.checks.subject import PreparedItem
@@ -16,11 +15,12 @@ from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
-from gradetui.gate.rows import ADDED_NOT_IN_RUN, RowMaker, skipped_repeats
+from gradetui.gate.rows import ADDED_NOT_IN_RUN, RowMaker
 from gradetui.gate.rules import p95_of
 from gradetui.gate.source import KeyedItem, RunSource
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Item, ShownField, as_text
+from gradetui.model.paging import in_pages, keyed_item_size
 from gradetui.model.text_keys import text_key
 from gradetui.model.verdicts import Reply
 from gradetui.store.items import item_keys
@@ -44,7 +44,6 @@ class Run:
         self,
         source: RunSource,
         criteria: LoadedCriteria,
-        *,
         where_option: str | None = "--where",
         hash_cases: bool = False,
     ) -> None:
@@ -65,14 +64,16 @@ class Run:
         self._answered: set[str] = set()
         self._questions: set[str] = set()  # retrieved context may change, so it is left out
         self._outputs = sha256(b"[[")  # of [[[id, output], …], where], a page at a time
-        self._owed = {case.case: case for case in added_regressions(criteria, criteria.pinned)}
+        self._owed = {
+            case.case: case for case in cases.added_regressions(criteria, criteria.pinned)
+        }
         # Until it is pinned, an output for the case that it was made from answers it too.
-        origins = {as_text((origin_of(c) or {}).get("case")): c for c in self._owed.values()}
+        origins = {as_text((cases.origin_of(c) or {}).get("case")): c for c in self._owed.values()}
         self._added = origins | self._owed
         with ExitStack() as stack:
             runners = self._start_checks(stack)
             size = max((runner.page_size for runner in runners.values()), default=SMALL_PAGE)
-            for page in source.pages(size):
+            for page in in_pages(source.items(), size, keyed_item_size):
                 self._note_page([item for _, item in page])
                 ready = self._add_rows(page)
                 if runners and (len(self._models) <= 1 or not where_option):
@@ -88,10 +89,8 @@ class Run:
 
     def with_case(self, item: Item) -> Item:
         """The item as checks see it, with whatever its pinned case says."""
-        pinned = self.criteria.pinned
-        return (
-            pinned.merge(item, case) if pinned and (case := pinned.cases.get(item.case)) else item
-        )
+        case = pinned.cases.get(item.case) if (pinned := self.criteria.pinned) else None
+        return pinned.merge(item, case) if pinned and case else item
 
     @property
     def origin(self) -> object:
@@ -109,25 +108,22 @@ class Run:
             metric = _metric(session, name) if session and name else {}
             runner = CheckRunner(check, stack, self.source.mapping, cases_folder, metric)
             if session and name and not metric:
-                self.check_problems[loaded.criterion.id] = _no_such_metric(session, name)
+                self.check_problems[loaded.id] = _no_such_metric(session, name)
             elif problem := runner.wrong_example():
-                self.check_problems[loaded.criterion.id] = problem
+                self.check_problems[loaded.id] = problem
             else:
-                runners[loaded.criterion.id] = runner
+                runners[loaded.id] = runner
         return runners
 
     def _check(self, ready: list[_Checkable], runners: dict[str, CheckRunner]) -> None:
-        failures: dict[int, Item] = {}
         for id, runner in runners.items():
             covered = [pair for pair in ready if id in pair[0].criteria]
             outcomes = runner.run([prepared for _, prepared in covered])
-            for at, outcome in enumerate(outcomes):
+            for (row, prepared), outcome in zip(covered, outcomes, strict=True):
                 if outcome is not PASSED:
-                    outcomes[at] = outcome._replace(detail=outcome.detail[: REASON_WIDTH + 1])
-                    row, prepared = covered[at]
-                    failures[row.key or 0] = prepared.item
-            self.checked[id] += outcomes
-        self.source.remember(failures)
+                    outcome = outcome._replace(detail=outcome.detail[: REASON_WIDTH + 1])
+                    self.source.remember(row.key or 0, prepared.item)
+                self.checked[id].append(outcome)
 
     def _note_page(self, items: list[Item]) -> None:
         if not self.source.saved:
@@ -163,21 +159,27 @@ class Run:
     def _row(self, key: int, item: Item, merged: Item, case: Item | None) -> RunRow | None:
         """A regression case is never left out, though only a pinned one counts toward a rate."""
         pinned, options = self.criteria.pinned, self.source.options
-        gap = gap_of(item, case)
+        gap = cases.gap_of(item, case)
         if options.where and (field := options.where_lacks(item)):
             gap = f"it has no {field} for --where to go by"
         if pinned is None and item.criteria:
-            refuse_unknown_tags(item, self.criteria, self.source.file)
+            cases.refuse_unknown_tags(item, self.criteria, self.source.file)
         added = self._added.get(item.case)
-        if added and not same_question(question_hash(merged), question_hash(added)):
+        if added and not cases.same_question(
+            cases.question_hash(merged), cases.question_hash(added)
+        ):
             added = None
-        if pinned and not (case or added or self._every_output) and failed_before(item) is None:
+        if (
+            pinned
+            and not (case or added or self._every_output)
+            and cases.failed_before(item) is None
+        ):
             return None
         row = self.maker.row(key, merged, case or (added if pinned else None) or item, gap)
         if pinned:
             row.decides = case is not None and pinned.decides(item.case)
         if added:
-            row.failed_before = failed_before(added)
+            row.failed_before = cases.failed_before(added)
             self._owed.pop(added.case, None)
         return row
 
@@ -197,10 +199,7 @@ class Run:
             for (model, name), repeat in self.source.last_repeats.items():
                 if model is None or model in self._models:
                     last[name] = max(repeat, last.get(name, 1))
-        if pinned := self.criteria.pinned:
-            self.rows += self.maker.missing_pinned(self.rows, pinned, last)
-        elif last:
-            self.rows += skipped_repeats(self.rows, last)
+        self.rows += self.maker.missing(self.rows, self.criteria.pinned, last)
         for case in self._owed.values() if self.criteria.written.regressions_must_pass else ():
             self.rows.append(row := self.maker.row(None, case, case, ADDED_NOT_IN_RUN))
             row.decides = False
@@ -226,7 +225,7 @@ class Run:
     def _cases_facts(self) -> CasesFacts:
         pinned, named = self.criteria.pinned, self.criteria.written.case_set
         is_owed = self._owed and self.criteria.written.regressions_must_pass
-        unanswered = str(newest_cases(self.criteria)) if is_owed else None
+        unanswered = str(cases.newest_cases(self.criteria)) if is_owed else None
         if not (pinned and named):
             sha256 = digest(sorted(self._questions))
             return CasesFacts(sha256=sha256, count=len(self._answered), unanswered=unanswered)

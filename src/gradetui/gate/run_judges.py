@@ -6,11 +6,12 @@ from contextlib import ExitStack
 from gradetui.files.rubric_update import update_open_rubric
 from gradetui.gate.checks.runner import CheckRunner
 from gradetui.gate.checks.subject import PreparedItem
-from gradetui.gate.evaluator import RubricEvaluator, answering_model, evaluators
+from gradetui.gate.evaluator import RubricEvaluator, answering_model, rubric_evaluators
 from gradetui.gate.run import Run
 from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.threads import Progress
+from gradetui.model.paging import in_pages, keyed_item_size
 from gradetui.model.verdicts import Reply
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.rubrics import SessionRubric, active_rubrics
@@ -19,11 +20,10 @@ from gradetui.store.verdicts import register_judge, save_replies
 
 def fetch_verdicts(run: Run, progress: Progress | None) -> Iterator[str]:
     """Yields warnings for the report."""
-    for evaluator in evaluators(run):
-        if isinstance(evaluator, RubricEvaluator):
-            _store_heuristic_results(evaluator)
-            if warning := _run_judge(evaluator, progress):
-                yield warning
+    for evaluator in rubric_evaluators(run):
+        _store_heuristic_results(evaluator)
+        if warning := _run_judge(evaluator, progress):
+            yield warning
 
 
 def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | None:
@@ -39,8 +39,7 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
     is_wanted = verification.valid or not evaluator.criterion.required
     if not is_wanted or evaluator.own_model_risk(standing):
         return f"'{judge.name}' was not run on {rubric.id}, as its verdicts could not count."
-    rows = zip(evaluator.rows, evaluator.gaps, strict=True)
-    keys = {row.key or 0 for row, gap in rows if not gap} - evaluator.run.blank
+    keys = set(evaluator.checked) - evaluator.run.blank
     if not keys or (session_rubric := _rubric_in_session(evaluator)) is None:
         return None
     options = JudgeOptions(answered_by=answering_model(standing))
@@ -57,7 +56,7 @@ def _rubric_in_session(evaluator: RubricEvaluator) -> SessionRubric | None:
     """A rubric that is new to the session is added. Rewording one is left to `import rubric`."""
     rubric, session = evaluator.rubric, evaluator.session
     in_use = {session_rubric.rubric.id for session_rubric in active_rubrics(session)}
-    if not (evaluator.session_rubric() or rubric.id in in_use or all(evaluator.gaps)):
+    if evaluator.checked and not (evaluator.session_rubric() or rubric.id in in_use):
         update_open_rubric(session, rubric)
     return evaluator.session_rubric()
 
@@ -77,7 +76,7 @@ def _store_heuristic_results(evaluator: RubricEvaluator) -> None:
         runner = CheckRunner(check, stack, run.source.mapping)
         if runner.wrong_example():
             return
-        for page in run.source.pages(runner.page_size):
+        for page in in_pages(run.source.items(), runner.page_size, keyed_item_size):
             items = {key: PreparedItem(run.with_case(item)) for key, item in page if key in covered}
             for key, outcome in zip(items, runner.run([*items.values()]), strict=True):
                 replies[key] = Reply(verdict=outcome.verdict, reason=outcome.reason)

@@ -1,6 +1,7 @@
 """Items parked in a temporary file, so that their text need not stay in memory."""
 
 from collections.abc import Iterator, Mapping
+from os import SEEK_END
 from tempfile import SpooledTemporaryFile
 from typing import TypeVar
 from weakref import finalize
@@ -19,15 +20,10 @@ class ItemSpool(Mapping[Key, Item]):
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         finalize(self, self._file.close)
         self._offsets: dict[Key, int] = {}
-        self._size = 0
 
-    def add(self, items: Mapping[Key, Item]) -> None:
-        lines = [msgspec.json.encode(item) + b"\n" for item in items.values()]
-        self._file.seek(self._size)
-        self._file.write(b"".join(lines))
-        for key, line in zip(items, lines, strict=True):
-            self._offsets[key] = self._size
-            self._size += len(line)
+    def add(self, key: Key, item: Item) -> None:
+        self._offsets[key] = self._file.seek(0, SEEK_END)
+        self._file.write(msgspec.json.encode(item) + b"\n")
 
     def __getitem__(self, key: Key) -> Item:
         self._file.seek(self._offsets[key])

@@ -1,6 +1,5 @@
 """Writing a decision to the files that were asked for."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -29,24 +28,23 @@ def remove_earlier_reports(files: ReportFiles) -> None:
             target.resolve().unlink()
 
 
-def refuse_bad_targets(files: ReportFiles, inputs: Iterable[Path]) -> None:
+def clear_the_way(files: ReportFiles, pack: str | Path | None) -> None:
     """A report takes the place of an earlier report, and of nothing else."""
-    if not (targets := files.targets()):
-        return
-    read = [path for path in inputs if path.exists()]
+    remove_earlier_reports(files)
     taken: dict[Path, str] = {}
-    for kind, target in targets.items():
-        cause = None
+    if pack:
+        from gradetui.labelling.packs.writing import check_pack_name  # most gates need not load it
+
+        check_pack_name(Path(pack), overwrite=True)
+        taken[Path(pack).resolve()] = "pack"
+    for kind, target in files.targets().items():
+        remedy = f"Choose another name for --{kind}."
         if (other := taken.setdefault(target.resolve(), kind)) != kind:
-            cause = f"--{other} is written there too."
-        elif target.suffix.lower() == ".db":
-            cause = "a name that ends in .db means a session."
-        elif str(target) == "-" or (target.exists() and not target.is_file()):
-            cause = "a report needs a plain file."
-        elif target.exists() and any(map(target.samefile, read)):
-            cause = "the gate reads this file."
-        if cause:
-            raise InputError(cause, f"Choose another name for --{kind}.", file=target)
+            raise InputError(f"--{other} is written there too.", remedy, file=target)
+        if target.suffix.lower() == ".db":
+            raise InputError("a name that ends in .db means a session.", remedy, file=target)
+        if str(target) == "-" or (target.exists() and not target.is_file()):
+            raise InputError("a report needs a plain file.", remedy, file=target)
         refuse_other_file(target, f"--{kind}")
 
 

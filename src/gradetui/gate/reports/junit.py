@@ -46,7 +46,7 @@ def _add_criterion(suite: Element, result: CriterionResult, decision: Decision) 
         _add(case, tag, "\n".join(lines), message=message, type=result.status)
         return
     if result.status != "pass":
-        _add(case, "skipped", message=f"{result.status}, {view.remark(result)}: {message}")
+        _add(case, "skipped", message=f"{result.status}, {result.remark}: {message}")
     _add(case, "system-out", "\n".join(lines))
 
 

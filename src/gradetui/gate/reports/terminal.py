@@ -12,14 +12,14 @@ _FAILURES_SHOWN = 3
 
 def decision_lines(decision: Decision, *, verbose: bool = False) -> list[Line]:
     lines: list[Line] = [[view.badge(decision), "  ", styled(view.subject(decision), "strong")]]
-    lines += [*paragraph(view.headline(decision)), "", *_grid(view.summary(decision))]
+    lines += [*paragraph(view.headline(decision)), "", *grid_lines(view.summary(decision))]
     if explanations := list(view.explanations(decision)):
         lines += ["", *_notes(explanations)]
     if verbose or not decision.open:
         lines += _failures(decision, verbose)
     for section in view.details(decision) if verbose else ():
         lines += ["", styled(one_line(section.title, 200), "strong"), *_notes(section.notes)]
-        lines += _grid(section.grid) if section.grid else []
+        lines += grid_lines(section.grid) if section.grid else []
     if verbose or decision.open:
         lines += ["", *paragraph(decision.statement)]
     return lines
@@ -50,5 +50,5 @@ def _notes(notes: Iterable[tuple[str, str]]) -> list[Line]:
     return [line for lines in titled for line in lines]
 
 
-def _grid(grid: view.Grid) -> list[Line]:
-    return table([[styled(title, "dim") for title in grid.head], *grid.rows], grid.align)
+def grid_lines(grid: view.Grid, indent: int = 2) -> list[Line]:
+    return table([[styled(title, "dim") for title in grid.head], *grid.rows], grid.align, indent)

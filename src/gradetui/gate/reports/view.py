@@ -8,8 +8,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from gradetui.gate.criteria import Approval, bar_text
-from gradetui.gate.decision import CriterionResult, Decision, JudgeUsed, RunFacts
-from gradetui.gate.kept_decisions import KeptCriterion
+from gradetui.gate.decision import CriterionResult, CriterionSummary, Decision, JudgeUsed, RunFacts
 from gradetui.gate.outcomes import slice_key
 from gradetui.gate.rules import causes_text
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
@@ -22,6 +21,7 @@ _MARKS: dict[Verdict, tuple[str, Tone]] = {
     "unknown": ("?", "unsure"),
 }
 _PLANS = ("Monitoring", "Rollback")  # which matter most as a release goes out
+NOTHING = "–"
 _NAMES_SHOWN = 10
 _SLICES_SHOWN = 12
 
@@ -57,7 +57,7 @@ def badge(decision: Decision) -> Text:
 def subject(decision: Decision) -> str:
     run, version = decision.run, decision.criteria_file.version
     model = f" ({run.model})" if run.model else ""
-    return f"{run.candidate or run.name}{model} under criteria {version}"
+    return f"{run.title}{model} under criteria {version}"
 
 
 def headline(decision: Decision) -> str:
@@ -71,7 +71,7 @@ def regressions(result: Decision | CriterionResult) -> str:
     return f"Failed again: {_named(cases, 'regression case')}." if cases else ""
 
 
-def needs(result: CriterionResult | KeptCriterion) -> str:
+def needs(result: CriterionSummary) -> str:
     limit = result.latency_limit_ms
     return f"p95 ≤ {limit / 1000:g} s" if limit else bar_text(result.threshold)
 
@@ -84,58 +84,64 @@ def more_failures(decision: Decision, shown: int, folded: int) -> str:
     return f"{folded} of the {others}" if folded < left else others
 
 
-def remark(result: CriterionResult) -> str:
-    is_excepted = result.exception and not result.exception.expired
-    return "advisory" if not result.required else "excepted" if is_excepted else ""
-
-
 def _result(result: CriterionResult) -> str:
+    """With unknowns, from the least that it could be to the most."""
     if result.latency_p95_ms is not None:
         return milliseconds(result.latency_p95_ms)
     if counts := result.uncertified:
         return f"{percent(counts.passed, counts.total)} uncertified"
     if result.rate is None or result.unknown == result.total:
-        return "–"
-    return f"{'≥ ' if result.unknown else ''}{percent(result.rate[0])}"
+        return NOTHING
+    return " to ".join(map(percent, result.rate if result.unknown else result.rate[:1]))
 
 
 def change(rise: float | None) -> Text:
     if not rise:
-        return styled("–" if rise is None else "0", "dim")
+        return styled(NOTHING if rise is None else "0", "dim")
     points = f"{abs(rise) * 100:.1f}" if abs(rise) >= 0.001 else "<0.1"
     return styled(f"▲ {points}", "good") if rise > 0 else styled(f"▼ {points}", "bad")
 
 
+def grid(rows: list[dict[str, Text]], *left: str) -> Grid:
+    """From each row's cells by title. Empty columns go, and only those named are set `left`."""
+    head = [title for title in rows[0] if any(row[title].plain != NOTHING for row in rows)]
+    align = "".join("l" if title in left else "r" for title in head)
+    return Grid(head, [[row[title] for title in head] for row in rows], align)
+
+
 def summary(decision: Decision) -> Grid:
-    """A row for each criterion. With no baseline, there is no column for the change."""
-    columns = 5 if any(result.baseline for result in decision.criteria) else 4
-    rows = []
-    for result in decision.criteria:
-        name = result.id + (f" ({remark(result)})" if remark(result) else "")
-        counts = result.uncertified or result
-        passed = f"{counts.passed:,}/{counts.total:,}"
-        passed += f", {counts.unknown:,} unknown" if counts.unknown else ""
-        figures = map(styled, (passed, _result(result), needs(result)))
-        moved = change(result.baseline.change if result.baseline else None)
-        rows.append([marked(result.status, name), *figures, moved][:columns])
-    return Grid(["Criterion", "Passed", "Result", "Needs", "Change"][:columns], rows, "lrrrr")
+    return grid(list(map(_summary_row, decision.criteria)), "Criterion")
+
+
+def _summary_row(result: CriterionResult) -> dict[str, Text]:
+    counts = result.uncertified or result
+    return {
+        "Criterion": marked(result.status, result.name),
+        "Passed": styled(f"{counts.passed:,}/{counts.total:,}"),
+        "Unknown": styled(f"{counts.unknown:,}" if counts.unknown else NOTHING),
+        "Result": styled(_result(result)),
+        "Needs": styled(needs(result)),
+        "Change": change(result.baseline.change if result.baseline else None),
+    }
 
 
 def explanations(decision: Decision) -> Iterator[Note]:
     """What must be read beside the table: why a required criterion did not pass, and warnings."""
     for result in sorted(decision.criteria, key=lambda result: not result.blocks):
-        if result.required and result.status != "pass":
-            yield Note(result.id, explanation(result))
+        # What holds for the whole gate, such as a missing approval, is said once, in the headline.
+        why = explanation(result).removeprefix(decision.reason).strip()
+        if result.required and result.status != "pass" and why:
+            yield Note(result.id, why)
             if result.false_alarm and result.false_alarm.likely:
                 yield Note("To check", f"{_named(result.to_check, 'output')}.")
-        elif result.baseline and (cases := result.baseline.newly_failing):
+        elif cases := result.newly_failing:
             yield Note(result.id, f"Newly failing: {_named_cases(cases, decision)}.")
-        if result.overrides:
-            yield Note(result.id, _overruled(result))
+        if labels := Counter(override.label for override in result.overrides):
+            changes = " and ".join(f"{plural(n, 'verdict')} to {to}" for to, n in labels.items())
+            yield Note(result.id, f"People overruled the judge, changing {changes}.")
     if changed := decision.criteria_file.changed:
         yield Note("Changed", f"Since an earlier kept decision: {'; '.join(changed)}.")
-    for warning in decision.warnings:
-        yield Note("Note", warning)
+    yield from (Note("Note", warning) for warning in decision.warnings)
     if decision.open:
         yield from (note for note in provenance(decision) if note.title in _PLANS)
 
@@ -150,12 +156,9 @@ def explanation(result: CriterionResult) -> str:
 
 def details(decision: Decision) -> Iterator[Section]:
     if unknowns := decision.quoted.unknowns:
-        rows = [
-            [styled(finding.criterion), styled(one_line(finding.item, 40)), styled(finding.reason)]
-            for finding in unknowns
-        ]
-        grid = Grid(["Criterion", "Item", "Reason"], rows, "lll")
-        yield Section("Unknown, one of each kind", grid=grid)
+        rows = [[*map(styled, (f.criterion, one_line(f.item, 40), f.reason))] for f in unknowns]
+        head = ["Criterion", "Item", "Reason"]
+        yield Section("Unknown, one of each kind", grid=Grid(head, rows, "lll"))
     for result in decision.criteria:
         title = ": ".join(filter(None, [marked(result.status, result.id).plain, result.behaviour]))
         yield Section(title, [Note("Result", result.reason), *notes(result, decision)])
@@ -179,7 +182,7 @@ def _slices(field: str, decision: Decision) -> Grid:
             columns.setdefault(result.id, {})[key] = cell
     weakest = set(sorted(lowest, key=lowest.__getitem__)[:_SLICES_SHOWN])
     rows = [
-        [styled(name), *(cells.get(key, styled("–", "dim")) for cells in columns.values())]
+        [styled(name), *(cells.get(key, styled(NOTHING, "dim")) for cells in columns.values())]
         for key, name in names.items()
         if key in weakest
     ]
@@ -238,12 +241,6 @@ def _people(result: CriterionResult) -> str:
     if disputed := sum(override.disputed for override in result.overrides):
         text += f" People saw {disputed:,} of these because of the verdict, not at random."
     return text
-
-
-def _overruled(result: CriterionResult) -> str:
-    labels = Counter(override.label for override in result.overrides)
-    changes = [f"{plural(n, 'verdict')} to {label}" for label, n in labels.most_common()]
-    return f"People overruled the judge, changing {' and '.join(changes)}."
 
 
 def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
