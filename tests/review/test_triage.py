@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gradetui.api import gate
-from gradetui.gate.cases_file import next_version
+from gradetui.gate.cases import next_version
 from gradetui.review.regressions import add_regressions
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
 from tests.review.driver import driving, reviewing

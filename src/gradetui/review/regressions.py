@@ -16,8 +16,14 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines
-from gradetui.gate.cases import REGRESSION, is_holdout, origin_of, pinned_hash
-from gradetui.gate.cases_file import newest_cases, next_version
+from gradetui.gate.cases import (
+    REGRESSION,
+    is_holdout,
+    newest_cases,
+    next_version,
+    origin_of,
+    pinned_hash,
+)
 from gradetui.gate.checks.values import CASE_CONTEXT, case_metadata
 from gradetui.model.files import atomic_path
 from gradetui.model.hashing import digest

@@ -13,8 +13,8 @@ from gradetui.gate.criteria_file import read_criteria
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.falls import compare
 from gradetui.gate.kept_decisions import KeptDecisions
-from gradetui.gate.outcomes import USUAL_CAUSES, Source
-from gradetui.gate.rules import by_cause
+from gradetui.gate.outcomes import Source
+from gradetui.gate.rules import USUAL_CAUSES, by_cause
 from gradetui.gate.run import Run
 from gradetui.gate.source import SessionSource
 from gradetui.model.items import Item
