@@ -17,7 +17,7 @@ from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import epoch_seconds, records, shaped
 from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
-from gradetui.model.chat.values import filled, object_at, objects_at, text_at
+from gradetui.model.chat.values import filled, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
@@ -308,7 +308,7 @@ def _values(run: _Eval, sample: _Sample) -> dict[str, Any]:
     reply = _as_text_message(replies[0], sample)["content"] if replies else None
     return {
         **filled(context=context[0] if len(context) == 1 else context, choices=sample.choices),
-        **{name: value for name, value in (sample.metadata or {}).items() if name != "repeat"},
+        **without(sample.metadata or {}, "repeat"),
         **filled(expected=sample.target, error=lookup(sample.error, "message")),
         **filled(tool_calls=list(dict.fromkeys(tools))),
         "id": item_id(case, run.model, sample.epoch),

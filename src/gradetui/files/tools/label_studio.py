@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.files.tables.source import Spool
-from gradetui.files.tables.table import Place, ReadHints, Row, Table, peek
+from gradetui.files.tables.table import ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
+from gradetui.model.chat.values import without
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
 
@@ -29,6 +29,14 @@ class _Annotation(Struct):
     was_cancelled: bool = False
     updated_at: str | None = None
 
+    def answers(self) -> dict[str, str]:
+        choices = (r for r in self.result if r.type in ("choices", "rating", "number"))
+        return {result.from_name: _joined(result.value.get(result.type)) for result in choices}
+
+    def remarks(self) -> dict[str, str]:
+        notes = [_joined(r.value.get("text")) for r in self.result if r.type == "textarea"]
+        return {"reviewer": _annotator(self.completed_by), "note": "\n".join(notes)}
+
 
 class _Task(Struct):
     data: dict[str, Any]
@@ -39,83 +47,65 @@ def matches(row: dict[str, Any], hints: ReadHints) -> bool:
     return _is_task(row) or ("annotation_id" in row and "annotator" in row)
 
 
-def read(table: Table, hints: ReadHints) -> Table:
-    first, rows = peek(table.rows)
-    if first and _is_task(first.values):
-        return _read_tasks(table.file, rows)
-    return _read_flat_annotations(table.file, rows)
-
-
 def _is_task(row: dict[str, Any]) -> bool:
     return isinstance(row.get("data"), dict) and isinstance(row.get("annotations"), list)
 
 
+def read(table: Table, hints: ReadHints) -> Table:
+    first, rows = peek(table.rows)
+    reader = _read_tasks if first and _is_task(first.values) else _read_flat_annotations
+    return reader(table.file, rows)
+
+
 def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
-    spool = Spool[tuple[Place, Any]](tuple[Place, Any])
+    spool = Spool[tuple[Row, list[_Annotation]]](tuple[Row, list[_Annotation]])
     questions: dict[str, None] = {}
     for row in rows:
-        for annotation in _counted(shaped(row.values, _Task, "Label Studio", file, row.place)):
-            questions |= dict.fromkeys(_answers(annotation))
-        spool.add((row.place, row.values))
-    made = (row for place, task in spool for row in _task_rows(place, task, questions))
-    return Table(file, _FORMAT, made, questions=[*questions])
+        task = shaped(row.values, _Task, "Label Studio", file, row.place)
+        latest = {  # of each annotator
+            _annotator(annotation.completed_by) or id(annotation): annotation
+            for annotation in sorted(task.annotations, key=lambda each: each.updated_at or "")
+            if not annotation.was_cancelled
+        }
+        questions |= {name: None for counted in latest.values() for name in counted.answers()}
+        spool.add((row, [*latest.values()]))
 
+    def annotation_rows() -> Iterator[Row]:
+        for row, annotations in spool:
+            for number, annotation in enumerate(annotations or [_Annotation()]):
+                # A column of the data may share a question's name, and is no answer.
+                values = (
+                    row.values["data"] | questions | annotation.answers() | annotation.remarks()
+                )
+                yield Row(row.place, values, original=row.values, same_item=number > 0)
 
-def _counted(task: _Task) -> list[_Annotation]:
-    """Each person's latest annotation, less those that were cancelled."""
-    latest: dict[object, _Annotation] = {}
-    for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at or ""):
-        if not annotation.was_cancelled:
-            latest[_annotator(annotation.completed_by) or id(annotation)] = annotation
-    return list(latest.values())
-
-
-def _task_rows(place: Place, original: Any, questions: dict[str, None]) -> Iterator[Row]:
-    task = msgspec.convert(original, _Task, strict=False)
-    for number, annotation in enumerate(_counted(task) or [_Annotation()]):
-        notes = [_joined(r.value.get("text")) for r in annotation.result if r.type == "textarea"]
-        who = {"reviewer": _annotator(annotation.completed_by), "note": "\n".join(notes)}
-        # A column of the data may share a question's name, and must not be read as an answer.
-        values = task.data | questions | _answers(annotation) | who
-        yield Row(place, values, original=original, same_item=number > 0)
+    return Table(file, _FORMAT, annotation_rows(), questions=[*questions])
 
 
 def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
-
-    def task_of(row: Row) -> object:
-        return as_text(row.values.get("id")) or ("no id", row.place)
-
-    rows = list(rows)
-    # By task, and then by annotator, whose latest annotation counts.
-    tasks: dict[object, dict[object, Row]] = {task_of(row): {} for row in rows}
-    values_met: dict[str, set[str]] = {}
-    for row in sorted(rows, key=lambda row: as_text(row.values.get("updated_at"))):
-        values = {name: value for name, value in row.values.items() if name not in _BOOKKEEPING}
-        values["reviewer"] = _annotator(values.pop("annotator", None))
+    spool = Spool[Row](Row)
+    tasks: dict[object, list[tuple[str, int, object]]] = {}  # the time, index and annotator of each
+    is_question: dict[str, bool] = {}
+    for row in rows:
+        task = tasks.setdefault(as_text(row.values.get("id")) or ("no id", row.place), [])
         if pass_or_fail(as_text(row.values.get("was_cancelled"))) == "pass":
             continue
-        who = values["reviewer"] or row.place
-        tasks[task_of(row)][who] = Row(row.place, values, original=row.values)
+        values = without(row.values, "annotator", *_BOOKKEEPING)
         for name, value in values.items():
-            if isinstance(value, str) and value.strip():
-                values_met.setdefault(name, set()).add(pass_or_fail(value) or "other")
-    values_met.pop("reviewer", None)
-    questions = [name for name, met in values_met.items() if "other" not in met]
-    made = [
-        replace(row, same_item=number > 0)
-        for task in tasks.values()
-        for number, row in enumerate(task.values())
-    ]
-    return Table(file, _FORMAT, made, questions=questions)
-
-
-def _answers(annotation: _Annotation) -> dict[str, str]:
-    return {
-        result.from_name: _joined(result.value.get(result.type))
-        for result in annotation.result
-        if result.type in ("choices", "rating", "number")
-    }
+            if isinstance(value, str) and value.strip() and name != "reviewer":
+                is_question[name] = is_question.get(name, True) and bool(pass_or_fail(value))
+        values["reviewer"] = _annotator(row.values.get("annotator"))
+        index = spool.add(Row(row.place, values, original=row.values))
+        task.append((as_text(row.values.get("updated_at")), index, values["reviewer"] or index))
+    # Each annotator's latest annotation counts.
+    latest = ({who: index for _, index, who in sorted(task)} for task in tasks.values())
+    made = (
+        replace(spool[index], same_item=number > 0)
+        for task in latest
+        for number, index in enumerate(task.values())
+    )
+    return Table(file, _FORMAT, made, questions=[*filter(is_question.get, is_question)])
 
 
 def _joined(value: Any) -> str:

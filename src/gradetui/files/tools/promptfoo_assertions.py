@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.files.tables.table import Grade, names_file
-from gradetui.model.chat.values import filled, parsed
+from gradetui.model.chat.values import filled, parsed, without
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
@@ -137,7 +137,7 @@ class TestGrades:
             if not (is_own and own.vary):
                 yield grade
             if is_own:
-                parts = {name: part for name, part in grade.parts.items() if name != "rubric"}
+                parts = without(grade.parts, "rubric")
                 yield replace(grade, name=own.judge, parts=parts, of_expectation=True)
 
     def _asked(self, results: Iterable[GradingResult]) -> list[_Asked]:

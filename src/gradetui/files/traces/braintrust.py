@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gradetui.files.traces.span import Span, TraceScore, decoded, other_columns, span_kind, timing
-from gradetui.model.chat.values import as_object, list_of, text_at
+from gradetui.files.traces.span import Span, TraceScore, decoded, span_kind, timing
+from gradetui.model.chat.values import as_object, list_of, text_at, without
 from gradetui.model.items import as_text
 
 PATHS = [("events",), ("data",)]
@@ -31,6 +31,6 @@ def spans_of(row: dict[str, Any]) -> Iterator[Span]:
         error=as_text(row.get("error")),
         scores=[TraceScore(name, value) for name, value in scores.items()],
         # Its `context` is the line of code that logged the span.
-        columns=other_columns(row, "input", "output", "context", "scores"),
+        columns=without(row, "input", "output", "context", "scores"),
         **timing(metrics.get("start"), metrics.get("end")),
     )

@@ -12,16 +12,18 @@ from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import Place, ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
-from gradetui.files.traces.span import (
-    TraceScore,
-    answer_of,
-    decoded,
-    other_columns,
-    question_of,
-    scored_rows,
-)
+from gradetui.files.traces.arguments import answer_of, question_of
+from gradetui.files.traces.span import TraceScore, decoded, scored_rows
 from gradetui.model.chat import read_chat
-from gradetui.model.chat.values import filled, first_of, object_at, objects_at, parsed, text_at
+from gradetui.model.chat.values import (
+    filled,
+    first_of,
+    object_at,
+    objects_at,
+    parsed,
+    text_at,
+    without,
+)
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text
 
@@ -121,7 +123,7 @@ def _batch_row(row: Row) -> Row:
     message = text_at(error, "message") if type(error) is dict else ""
     request = first_of(line, *_BATCH_REQUEST_KEYS)  # there only if the user joined the two files
     used = ("id", "custom_id", "response", "result", "error", *_BATCH_REQUEST_KEYS)
-    values = other_columns(line, *used) | {"id": line.get("custom_id"), "output": output}
+    values = without(line, *used) | {"id": line.get("custom_id"), "output": output}
     values |= filled(input=request, error=message or as_text(error))
     return Row(row.place, values, original=line)
 

@@ -5,17 +5,9 @@ from typing import Any
 from gradetui.files.json_text import quoted_text
 from gradetui.files.tables.table import ReadHints, Row, Table
 from gradetui.files.tools.shapes import number_or_none
-from gradetui.files.traces.span import (
-    TRACE_AS_SPAN,
-    Span,
-    decoded,
-    other_columns,
-    read_score,
-    span_kind,
-    timing,
-)
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span, decoded, read_score, span_kind, timing
 from gradetui.files.traces.trace_table import trace_table
-from gradetui.model.chat.values import first_of, objects_at, text_at
+from gradetui.model.chat.values import first_of, objects_at, text_at, without
 from gradetui.model.items import as_text
 
 PATHS = [("data",), ("traces",)]
@@ -82,7 +74,7 @@ def _span(row: dict[str, Any], trace: str) -> Span:
         error=(text_at(row, "statusMessage", "status_message") or "error") if failed else "",
         chat=text_at(row, "sessionId", "session_id"),
         scores=[read_score(score) for score in objects_at(row, "scores")],
-        columns=other_columns(row, *_BULKY),
+        columns=without(row, *_BULKY),
         **timing(start, first_of(row, "endTime", "end_time")),
     )
     if span.seconds is None and "trace_name" in row:  # only that export gives it in seconds

@@ -3,16 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gradetui.files.traces.span import (
-    Span,
-    TraceScore,
-    decoded,
-    other_columns,
-    read_score,
-    span_kind,
-    timing,
-)
-from gradetui.model.chat.values import as_object, list_of, object_at, objects_at, text_at
+from gradetui.files.traces.span import Span, TraceScore, decoded, read_score, span_kind, timing
+from gradetui.model.chat.values import as_object, list_of, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text
 
 PATHS = [("runs",)]
@@ -44,7 +36,7 @@ def spans_of(run: dict[str, Any], trace: str = "", parent: str = "") -> Iterator
         error=text_at(run, "error"),
         chat=text_at(run, "thread_id") or thread,
         scores=[*_averages(run), *map(read_score, objects_at(run, "feedback"))],
-        columns=other_columns(run, *_BULKY),
+        columns=without(run, *_BULKY),
         **timing(run.get("start_time"), run.get("end_time")),
     )
     for child in objects_at(run, "child_runs"):

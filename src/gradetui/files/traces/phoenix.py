@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from gradetui.files.traces.attributes import Attributes, fill_span, flatten
-from gradetui.files.traces.span import Span, decoded, other_columns, read_score, span_kind, timing
-from gradetui.model.chat.values import as_object, first_of, object_at, objects_at, text_at
+from gradetui.files.traces.span import Span, decoded, read_score, span_kind, timing
+from gradetui.model.chat.values import as_object, first_of, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text
 
 PATHS = [("data",), ("spans",)]
@@ -37,7 +37,7 @@ def spans_of(row: dict[str, Any]) -> list[Span]:
         name=text_at(row, "name"),
         error=(text_at(row, "status_message") or "error") if failed else "",
         scores=[read_score(annotation) for annotation in objects_at(row, "annotations")],
-        columns=other_columns(row, *used, "context", "events", "annotations"),
+        columns=without(row, *used, "context", "events", "annotations"),
         **timing(row.get("start_time"), row.get("end_time")),
     )
     return [fill_span(span, attributes)]

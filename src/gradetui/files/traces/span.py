@@ -1,8 +1,7 @@
-"""One step of a trace: its arguments, its result and its scores."""
+"""One step of a trace, and its scores."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -10,16 +9,7 @@ from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_value, quoted_text
 from gradetui.files.tables.table import ReadHints, Row
 from gradetui.files.tools.shapes import epoch_seconds
-from gradetui.model.chat import Turn, as_messages, read_chat, read_passages
-from gradetui.model.chat.values import (
-    EMPTY,
-    as_object,
-    filled,
-    first_of,
-    object_at,
-    parsed,
-    text_at,
-)
+from gradetui.model.chat.values import filled, first_of, object_at, text_at
 from gradetui.model.items import as_text
 
 # A `judge` span is an evaluator's or a guardrail's. It and the spans below it are not the answer.
@@ -34,16 +24,6 @@ _NAMES_OF_KIND: dict[SpanKind, str] = {
     "judge": "evaluator score scorer guardrail classifier review",
 }
 _KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
-_QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}
-_QUESTION_KEYS |= {"user_input", "user_query", "user_message", "query_str", "task", "request"}
-_QUESTION_KEYS |= {"new_message"}
-# Of several, the first is the answer.
-_ANSWER_KEYS = ["answer", "output", "outputs", "response", "result", "generation", "completion"]
-_ANSWER_KEYS += ["final_answer", "final_output", "output_text", "reply", "text", "content"]
-_PASSAGE_KEYS = ("context", "contexts", "documents", "docs", "source_documents", "source_nodes")
-_PLUMBING_KEYS = {"self", "config", "callbacks", "run_manager", "tags", "metadata"}
-_RUN_KEYS = {"run_config", "session_id", "thread_id", "conversation_id", "run_id", "user_id"}
-_OBJECT_REPR = re.compile(r"<\w+\(.*\)>|<[\w.]+ object at 0x\w+>|[A-Z]\w+\(\w+=.*\)", re.S)
 _SCORE_TIME_KEYS = ("timestamp", "created_at", "create_time", "create_time_ms")
 _PEOPLE = ("ANNOTATION", "HUMAN", "app")
 _MACHINES = ("EVAL", "LLM", "CODE", "LLM_JUDGE", "AI_JUDGE", "model")
@@ -108,10 +88,6 @@ def read_score(entry: dict[str, Any]) -> TraceScore:
     )
 
 
-def other_columns(row: dict[str, Any], *used: str) -> dict[str, Any]:
-    return {name: value for name, value in row.items() if name not in used}
-
-
 def scored_rows(
     row: Row, scores: Sequence[TraceScore], hints: ReadHints, file: str
 ) -> Iterator[Row]:
@@ -150,77 +126,3 @@ def decoded(value: Any) -> Any:
         return value
     text = quoted_text(value)
     return embedded_value(text) if text and value != "null" else None
-
-
-def _is_object_repr(value: Any) -> bool:
-    """Whether a tracer printed an object that it could not serialise, with all its settings."""
-    return type(value) is str and _OBJECT_REPR.fullmatch(value) is not None
-
-
-def question_of(value: Any) -> Any:
-    """`{"args": ["Why?"], "kwargs": {}}` and `{"question": "Why?"}` are both `Why?`."""
-    inner = parsed(value)
-    if type(inner) is not dict:
-        return None if value in EMPTY else value
-    if read_chat(inner) is not None:
-        return inner
-    plumbing = _PLUMBING_KEYS | _RUN_KEYS
-    said = {k: v for k, v in inner.items() if v not in EMPTY and k not in plumbing}
-    if said.keys() & _QUESTION_KEYS:  # the other arguments may be a framework's objects
-        said = {k: v for k, v in said.items() if k in _QUESTION_KEYS or not _is_object_repr(v)}
-    if type(said.get("kwargs")) is dict:
-        return question_of(said.pop("kwargs") | said)
-    if said.keys() == {"args"} and type(said["args"]) is list and len(said["args"]) == 1:
-        return question_of(said["args"][0])
-    if said.keys() == {"prompts"} and type(said["prompts"]) is list and len(said["prompts"]) == 1:
-        return said["prompts"][0]
-    if len(said) == 1 and said.keys() <= _QUESTION_KEYS | {"messages"}:
-        return question_of(*said.values())
-    return said or None
-
-
-class TracedAnswer(NamedTuple):
-    value: Any
-    passages: list[Any]
-
-
-def answer_of(value: Any, given: Any) -> TracedAnswer:
-    """The answer without the arguments that a chain hands back, and any passages beside it."""
-    inner = parsed(value)
-    if type(inner) is not dict or read_chat(inner) is not None:
-        return TracedAnswer(value, [])
-    key = next((key for key in _ANSWER_KEYS if inner.get(key) not in EMPTY), None)
-    passages = [passage for name in _PASSAGE_KEYS for passage in passages_of(inner.get(name))]
-    turns = read_chat(inner.get("messages")) or []
-    if key is None and turns:  # the state of a graph, whose other keys are its working notes
-        return TracedAnswer(inner["messages"], passages)
-    if key is None:
-        is_nothing = all(name in _ANSWER_KEYS and part is None for name, part in inner.items())
-        return TracedAnswer(None if is_nothing else value, [])
-    question, arguments = question_of(given), as_object(parsed(given))
-    aside = {"messages", *_PLUMBING_KEYS, *(_PASSAGE_KEYS if passages else ())}
-    rest = {
-        name: part
-        for name, part in inner.items()
-        if name == key or not (name in aside or part in (*EMPTY, question, arguments.get(name)))
-    }
-    if len(rest) > 1:
-        return TracedAnswer((value if rest == inner else rest), passages)
-    answer, deeper = answer_of(inner[key], given)
-    if type(answer) is str and any(turn.calls for turn in turns):  # the steps that led to it
-        closing = [] if turns[-1].text == answer else [Turn("assistant", answer)]
-        answer = as_messages(turns + closing)
-    return TracedAnswer(answer, passages + deeper)
-
-
-def passages_of(value: Any) -> list[Any]:
-    """Retrieved documents as texts, or as objects where they have a title or source."""
-    value = parsed(value)
-    if type(value) is dict and len(value) == 1:
-        [value] = value.values()
-    passages = []
-    for passage in read_passages(value) or ():
-        about = filled(title=passage.title, source=passage.source) | passage.details
-        if not _is_object_repr(passage.text):
-            passages.append(about | {"text": passage.text} if about else passage.text)
-    return passages

@@ -8,11 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.files.tables.item_rows import as_output
-from gradetui.files.traces.span import TRACE_AS_SPAN, Span, answer_of, passages_of, question_of
-from gradetui.model.chat.envelopes import as_question, model_in, read_passages, without_envelope
-from gradetui.model.chat.messages import ToolCall, ToolResult, Turn, read_chat
+from gradetui.files.traces.arguments import answer_of, passages_of, question_of
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span
+from gradetui.model.chat.envelopes import model_in, read_passages, without_envelope
+from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.plain import plain_text
 from gradetui.model.chat.replies import final_answer, is_answer, split_chat, split_steps
+from gradetui.model.chat.turns import ToolCall, ToolResult, Turn, as_question
 from gradetui.model.chat.values import filled, parsed, spaced_json
 
 _STEP_KINDS = ("tool", "retriever", "reranker", "embedding", "judge")

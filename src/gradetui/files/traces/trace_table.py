@@ -13,10 +13,10 @@ from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import ROOT_SPAN, Format, KeyPaths, Place, ReadHints, Row, Table
-from gradetui.files.traces.span import TRACE_AS_SPAN, Span, other_columns, scored_rows
+from gradetui.files.traces.span import TRACE_AS_SPAN, Span, scored_rows
 from gradetui.files.traces.trace_item import trace_fields
 from gradetui.model.chat import Turn, as_messages, final_answer, read_chat
-from gradetui.model.chat.values import spaced_json
+from gradetui.model.chat.values import spaced_json, without
 from gradetui.model.limits import check_row
 
 SpanReader = Callable[[dict[str, Any]], Iterable[Span]]
@@ -73,7 +73,7 @@ def _rows(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[Row]
             check_row(fields, table.file, place)
         has_traces, has_text = True, has_text or bool(fields["input"] or fields["output"])
         values = {k: v for k, v in root.columns.items() if name_key(k) not in _TRACES_OWN}
-        values |= other_columns(fields, *remapped)
+        values |= without(fields, *remapped)
         children = (span for span in spans if span.parent == root.id)
         top = next(children, None) if root.id.startswith(TRACE_AS_SPAN) else root
         if top and top.id != root.trace:

@@ -3,15 +3,8 @@
 Turns have no room for an envelope: model names, ids, usage, signatures and scores.
 """
 
-from gradetui.model.chat.envelopes import Passage, as_messages, read_passages, without_envelope
-from gradetui.model.chat.messages import (
-    Attachment,
-    ToolCall,
-    ToolResult,
-    Turn,
-    read_call,
-    read_chat,
-)
+from gradetui.model.chat.envelopes import Passage, read_passages, without_envelope
+from gradetui.model.chat.messages import read_call, read_chat
 from gradetui.model.chat.plain import attachment_text, field_text, plain_text
 from gradetui.model.chat.replies import (
     CALL_FIELDS,
@@ -24,3 +17,4 @@ from gradetui.model.chat.replies import (
     split_steps,
     tool_calls,
 )
+from gradetui.model.chat.turns import Attachment, ToolCall, ToolResult, Turn, as_messages

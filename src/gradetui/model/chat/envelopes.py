@@ -1,28 +1,14 @@
 """Taking off what an API wraps around a chat, an answer or retrieved passages."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
-from gradetui.model.chat.messages import (
-    ENVELOPE_KEY,
-    Attachment,
-    ToolCall,
-    Turn,
-    messages_in,
-    read_chat,
-)
-from gradetui.model.chat.values import (
-    EMPTY,
-    as_object,
-    filled,
-    object_at,
-    parsed,
-    spaced_json,
-    text_at,
-)
+from gradetui.model.chat.messages import ENVELOPE_KEY, messages_in, read_chat
+from gradetui.model.chat.turns import as_messages
+from gradetui.model.chat.values import as_object, filled, object_at, parsed, spaced_json, text_at
 
 _PASSAGE_KEYS = ("text", "page_content", "pageContent", "content", "chunk", "passage", "snippet")
 _TITLE_KEYS = ("title", "name", "heading", "file_name", "filename")
@@ -30,6 +16,7 @@ _SOURCE_KEYS = ("url", "source", "uri", "link", "doc_uri", "doc_id", "id")
 _RANKING_KEY = re.compile(r"score|similarity|distance|embedding|^(rank|relevance|vector)$", re.I)
 _TEXT_KEYS = ("answer", "response", "completion", "reply", "output", "prompt", "query", "question")
 _MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version", "modelId")
+_WRAPPERS = ("body", "message", "messages", "kwargs", "data", "response_metadata", "llm_output")
 MODEL_KEY = re.compile(
     r"(llm_?)?model[_ ]?(name|id|identifier|version|deployment|provider|slug|used)?|llm", re.I
 )
@@ -44,15 +31,6 @@ _GRADE_KEY = re.compile(
 )
 _VOTER_KEYS = {"user_id", "annotator", "annotator_id", "rater", "rater_id", "completed_by"}
 _VOTE_KEYS = {"value", "vote", "label"}
-_MODEL_HOLDERS = (
-    "body",
-    "message",
-    "messages",
-    "kwargs",
-    "data",
-    "response_metadata",
-    "llm_output",
-)
 # Beside an answer in an envelope, these may well be part of the answer.
 _MAY_BE_CONTENT = {"reasoning", "thinking", "user", "options", "tools", "format", "cost"}
 
@@ -86,13 +64,8 @@ def _passage(entry: Any) -> Passage | None:
         own = metadata | {name: value for name, value in own.items() if value is not None}
     if own.get("type") == "Document":
         del own["type"]
-    details = {
-        name: spaced_json(value)
-        for name, value in own.items()
-        if value not in EMPTY and not _RANKING_KEY.search(name)
-    }
-    title, source = _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS)
-    return Passage(text, title, source, details)
+    details = {k: spaced_json(v) for k, v in filled(**own).items() if not _RANKING_KEY.search(k)}
+    return Passage(text, _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS), details)
 
 
 def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
@@ -196,9 +169,9 @@ def model_in(value: Any) -> str | None:
     """The model that an envelope or the last of a chat's messages names."""
     if type(value) is list:
         return next(filter(None, map(model_in, reversed(value))), None)
-    if type(value) is not dict or value.keys().isdisjoint(_MODEL_KEYS + _MODEL_HOLDERS):
+    if type(value) is not dict or value.keys().isdisjoint(_MODEL_KEYS + _WRAPPERS):
         return None
-    inner = (model_in(value[key]) for key in _MODEL_HOLDERS if key in value)
+    inner = (model_in(value[key]) for key in _WRAPPERS if key in value)
     return text_at(value, *_MODEL_KEYS) or next(filter(None, inner), None)
 
 
@@ -208,43 +181,3 @@ def _unranked(value: Any) -> Any:
     if type(value) is not dict:
         return value
     return {key: _unranked(inner) for key, inner in value.items() if not _RANKING_KEY.search(key)}
-
-
-def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
-    """Turns as OpenAI chat messages, which `read_chat` reads back. Calls are numbered."""
-    return [_message(turn) for turn in turns]
-
-
-def as_question(turns: Sequence[Turn]) -> Any:
-    """A lone user turn as its text, and any other request as messages."""
-    is_lone = len(turns) == 1 and turns[0] == Turn("user", turns[0].text)
-    return turns[0].text if is_lone else as_messages(turns)
-
-
-def _message(turn: Turn) -> dict[str, Any]:
-    result = turn.result
-    text = result.text if result else turn.text
-    message: dict[str, Any] = {"role": turn.role, "content": text or (None if turn.calls else "")}
-    if turn.attachments:
-        said = [{"type": "text", "text": text}] if text else []
-        message["content"] = [*said, *map(_part, turn.attachments)]
-    details = filled(reasoning_content=turn.thinking, tool_calls=[*map(_call, turn.calls)])
-    if result:
-        call_id = f"call_{result.number}" if result.number else ""
-        details |= filled(tool_call_id=call_id, name=result.name, is_error=result.is_error or None)
-    return message | details
-
-
-def _call(call: ToolCall) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": spaced_json(call.arguments) or None}
-    return {"id": f"call_{call.number}", "type": "function", "function": function}
-
-
-def _part(attachment: Attachment) -> dict[str, Any]:
-    if attachment.data:
-        url = f"data:{attachment.media_type};base64,{attachment.data}"
-        source = filled(url=url, filename=attachment.name)
-    else:
-        source = {"url": attachment.name} | filled(media_type=attachment.media_type)
-    kind = "file" if attachment.kind == "file" else f"{attachment.kind}_url"
-    return {"type": kind, kind: source}

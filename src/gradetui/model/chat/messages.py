@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from msgspec import Struct
-
+from gradetui.model.chat.turns import Attachment, ToolCall, ToolResult, Turn
 from gradetui.model.chat.values import (
     EMPTY,
     as_object,
@@ -17,52 +16,13 @@ from gradetui.model.chat.values import (
     text_at,
 )
 
-
-class ToolCall(Struct):
-    name: str  # empty if the record gives none
-    arguments: Any = None  # parsed JSON, or the text as written if it is not JSON
-    number: int = 0  # counts a chat's calls from 1, in place of the provider's id
-
-
-class ToolResult(Struct):
-    name: str  # of the tool, or empty if the chat does not tell
-    text: str
-    is_error: bool = False
-    number: int = 0  # of the call that it answers, or 0
-
-
-class Attachment(Struct):
-    kind: str  # image, audio, video or file
-    name: str = ""  # a file name or an address
-    media_type: str = ""
-    data: str = ""  # base64
-
-
-class Turn(Struct):
-    """`role` is system, user, assistant or tool, or else another speaker as the chat names it.
-
-    A tool's turn has a `result` and no `text`.
-    """
-
-    role: str
-    text: str = ""
-    thinking: str = ""
-    calls: list[ToolCall] = []
-    result: ToolResult | None = None
-    attachments: list[Attachment] = []
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether it says and does nothing. Thinking alone is nothing."""
-        return not (self.text.strip() or self.calls or self.result or self.attachments)
-
-
 _TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THINKING_TYPES = {"thinking", "reasoning", "redacted_thinking"}
 _CALL_TYPE = re.compile(
     r"(\w+_)?tool[-_](use|call)|(function|mcp|web_search|file_search|code_interpreter|computer"
     r"|image_generation|(local_)?shell|apply_patch)_call"
 )
+_UI_TYPE = re.compile(r"tool-(?!(call|result|error)$).*|dynamic-tool")  # of Vercel's AI SDK
 _RESULT_ENDINGS = ("tool_result", "_call_output", "_call_response", "tool-result")
 # Gemini and Bedrock name a block by its only key.
 _KEYS_OF_TYPE = {
@@ -95,15 +55,8 @@ def _is_call(block: dict[str, Any]) -> bool:
     kind = _block_type(block)
     if kind == "function":
         return "arguments" in object_at(block, "function")
-    return _CALL_TYPE.fullmatch(kind) is not None or _is_ui_call(block)
-
-
-def _is_ui_call(block: dict[str, Any]) -> bool:
-    """A part of a message in Vercel's AI SDK UI, whose type is `tool-NAME` or `dynamic-tool`."""
-    kind = _block_type(block)
-    is_tool = kind.startswith("tool-") or kind == "dynamic-tool"
-    has_call = "toolCallId" in block or "toolInvocation" in block
-    return is_tool and has_call and kind not in ("tool-result", "tool-error")
+    is_ui_call = _UI_TYPE.fullmatch(kind) and ("toolCallId" in block or "toolInvocation" in block)
+    return bool(is_ui_call or _CALL_TYPE.fullmatch(kind))
 
 
 def _is_result(block: dict[str, Any]) -> bool:
@@ -120,7 +73,7 @@ def read_call(entry: Any) -> ToolCall:
     name = text_at(inner, "name", "tool_name", "toolName", "tool", "function")
     if not name and kind.endswith("_call") and kind not in ("tool_call", "function_call"):
         name = kind.removesuffix("_call")  # a tool that the provider runs, such as web_search
-    if not name and kind != "tool-call" and _is_ui_call(entry):
+    if not name and _UI_TYPE.fullmatch(kind):
         name = kind.removeprefix("tool-")
     arguments = first_of(inner, *_ARGUMENT_KEYS, "tool_input", "action", "queries", "code")
     return ToolCall(name, parsed(arguments))
@@ -454,10 +407,9 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         return _listed(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
-    if "parts" in object_at(body, "content") and _only_envelope(
-        body, "content", "partial", "author"
-    ):
-        return messages_in({"role": "assistant"} | body["content"])  # Google's ADK
+    content = object_at(body, "content")
+    if "parts" in content and _only_envelope(body, "content", "partial", "author"):  # Google's ADK
+        return messages_in({"role": "assistant"} | content)
     return _response(object_at(body, "body")) if "status_code" in body else None  # from a batch
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from gradetui.model.chat.envelopes import Passage, read_passages, without_envelope
-from gradetui.model.chat.messages import Attachment, Turn, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.turns import Attachment, Turn
 from gradetui.model.chat.values import parsed, spaced_json
 
 

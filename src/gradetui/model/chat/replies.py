@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gradetui.model.chat.envelopes import as_question, without_envelope
-from gradetui.model.chat.messages import ToolCall, Turn, read_call, read_chat
+from gradetui.model.chat.envelopes import without_envelope
+from gradetui.model.chat.messages import read_call, read_chat
+from gradetui.model.chat.turns import ToolCall, Turn, as_question
 from gradetui.model.chat.values import as_object, parsed
 
 if TYPE_CHECKING:

@@ -39,6 +39,10 @@ def filled(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in EMPTY}
 
 
+def without(holder: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
 def first_of(holder: Mapping[str, Any], *keys: str) -> Any:
     """The value of the first of these keys that is present and not null."""
     for key in keys:
