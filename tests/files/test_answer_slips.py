@@ -388,8 +388,8 @@ def test_one_word_does_not_turn_two_opposite_columns_round():
     ],
 )
 def test_dates_of_verdicts_as_people_save_them(cells, ages):
-    small_session()
     with time_machine.travel(datetime(2026, 6, 15, 3).timestamp()):
+        small_session()
         run(*verdicts("v.csv", "id,verdict,judged_at\na,1,{}\nb,1,{}\n".format(*cells)))
         assert ages_in_days() == ages
 

@@ -93,7 +93,7 @@ def test_an_apostrophe_in_anyone_elses_file_is_text():
 @given(st.text(), st.sampled_from(["csv", "xlsx"]))
 def test_any_text_comes_back(text, format):
     path = Path(f"out.{format}")
-    write_table(path, ["repeat", "output_missing"], lambda: [{"id": "a", "output": text}])
+    write_table(path, ["repeat", "output_missing"], [{"id": "a", "output": text}])
     assert [item.output for item in read_items(path, ReadOptions())] == [text]
 
 

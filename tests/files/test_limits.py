@@ -146,7 +146,7 @@ def test_fuzzed_archives(name):
     members = {"header.json": log, "samples/0_epoch_1.json": log["samples"][0]}
     members = {part: json.dumps(value).encode() for part, value in members.items()}
     if name == "a.xlsx":
-        write_table(Path(name), ["id"], lambda: [{"id": 1, "output": "A"}])
+        write_table(Path(name), ["id"], [{"id": 1, "output": "A"}])
         with zipfile.ZipFile(name) as book:
             members = {part: book.read(part) for part in book.namelist()}
 

@@ -10,22 +10,12 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files.export import What, export
 from gradetui.files.import_answers import import_answers
-from gradetui.files.import_items import Imported, import_items
-from gradetui.files.new_session import NewSession, first_item_shown, new_session
+from gradetui.files.import_items import import_items
+from gradetui.files.new_session import new_session
 from gradetui.files.options import ReadingCommand, reading_options, reading_options_except
 from gradetui.files.reading import ReadOptions
 from gradetui.files.rubric_update import rewording_cost, update_rubric
-from gradetui.files.summary import (
-    answer_lines,
-    counts,
-    file_lines,
-    item_counts,
-    label_lines,
-    no_input_lines,
-    preview_lines,
-    self_judged_lines,
-    verdict_lines,
-)
+from gradetui.files.summary import import_lines
 from gradetui.model.text import command_line, plural
 from gradetui.store.answer_columns import AnswerKind
 from gradetui.ui.options import (
@@ -41,7 +31,6 @@ from gradetui.ui.options import (
 )
 from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
-from gradetui.ui.terminal import Line, styled
 
 
 @click.command("new", cls=ReadingCommand)
@@ -54,12 +43,7 @@ from gradetui.ui.terminal import Line, styled
 @reading_options
 @json_option
 def new_command(
-    session: str,
-    files: tuple[Path, ...],
-    rubrics: tuple[str, ...],
-    options: ReadOptions,
-    as_json: bool,
-    **settings: Any,
+    session: str, files: tuple[Path, ...], as_json: bool, **given: Any
 ) -> CommandResult:
     """Make a session from files of outputs.
 
@@ -77,32 +61,8 @@ def new_command(
         --map label=Human --map verdict=Judge --judge opus --model claude-opus-5-5
     """
     with progress_bar("Reading rows") as advance:
-        made = new_session(session, files, rubrics, options, progress=advance, **settings)
-    lines = [] if as_json else _new_session_lines(made)
-    return CommandResult(made, lines, SessionNext(made.path), as_json)
-
-
-def _new_session_lines(made: NewSession) -> list[Line]:
-    lines = [line for read in made.files for line in file_lines(read, of_items=True)]
-    items = plural(made.items, "item") + item_counts(made)
-    lines += ["", [styled(f"Made {made.path}", "good"), f" with {items}."]]
-    for rubric in made.rubrics:
-        coverage = rubric.coverage
-        rest = counts(
-            (coverage.no_output, "with no output"),
-            (coverage.not_covered, "outside its applies_to"),
-            (coverage.repeated, "repeated"),
-        )
-        line = f"  {rubric.id}: {coverage.cards:,} to grade{rest}"
-        lines.append(line if coverage.cards else styled(line, "unsure"))
-    if not made.rubrics:
-        lines.append("It has no rubric yet. Read the outputs first, to find the question to ask.")
-        if any(read.has_grades for read in made.files):
-            lines.append("Once it has one, `gradetui import verdicts` takes this file's verdicts.")
-    lines += answer_lines(made) + self_judged_lines(made.self_judged)
-    if shown := first_item_shown(made.path):
-        lines += preview_lines(shown)
-    return lines + no_input_lines(made)
+        made = new_session(session, files, progress=advance, **given)
+    return CommandResult(made, import_lines(made, "item"), SessionNext(made.path), as_json)
 
 
 @click.group("import")
@@ -185,8 +145,7 @@ def import_items_command(
     """
     with progress_bar("Reading rows") as advance:
         result = import_items(session, files, options, advance)
-    lines: list[Line] = [f"Added {plural(result.items, 'item')}{item_counts(result)}."]
-    return _report(result, lines + answer_lines(result) + no_input_lines(result), as_json)
+    return CommandResult(result, import_lines(result, "item"), SessionNext(result.session), as_json)
 
 
 @import_command.command("labels", cls=ReadingCommand)
@@ -236,17 +195,7 @@ def _import_answers(
     options = replace(options, answers_for=given.pop("rubric") or options.answers_for)
     with progress_bar("Reading rows") as advance:
         result = import_answers(kind, session, file, options, progress=advance, **given)
-    lines = label_lines(result.labels) if kind == "label" else verdict_lines(result.verdicts)
-    return _report(result, lines, as_json)
-
-
-def _report(result: Imported, added: list[Line], as_json: bool) -> CommandResult:
-    of_items = bool(result.items or result.known_items)
-    lines = [line for read in result.files for line in file_lines(read, of_items=of_items)]
-    lines += ["", *added, *self_judged_lines(result.self_judged)]
-    if result.unmatched:
-        lines.append(f"Skipped {plural(result.unmatched, 'unmatched row')}.")
-    return CommandResult(result, lines, SessionNext(result.session), as_json)
+    return CommandResult(result, import_lines(result, kind), SessionNext(result.session), as_json)
 
 
 @click.command("export")

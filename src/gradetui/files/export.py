@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -72,13 +71,13 @@ def export(
         if earlier and not replaced:
             cause = "its rubric has never been reworded."
             raise InputError(cause, "Leave --earlier out.", file=session.path)
-        rows = partial(_rows, session, what, replaced if earlier else rubrics, judge, earlier)
+        rows = _rows(session, what, replaced if earlier else rubrics, judge, earlier)
         if isinstance(out, Path):
             _refuse_to_overwrite(session, out, force)
             done = Exported(session.name, what, write_table(out, COLUMNS[what], rows), str(out))
             _remember_export(session, out)
         else:
-            done = Exported(session.name, what, write_json_lines(rows(), out), None)
+            done = Exported(session.name, what, write_json_lines(rows, out), None)
         if what == "labels" and not earlier:
             done.earlier_labels = sum(len(current_labels_by_item(old)) for old in replaced)
         return done

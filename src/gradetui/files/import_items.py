@@ -7,27 +7,22 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.files import save_verdicts
+from gradetui.files.matching import same_text
 from gradetui.files.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.files.save_labels import SavedLabels, save_labels
-from gradetui.files.save_verdicts import (
-    GradedItem,
-    SavedVerdicts,
-    add_gaps_between,
-    save_metrics,
-    save_verdicts,
-    written_at,
-)
+from gradetui.files.save_verdicts import GradedItem, SavedVerdicts, written_at
 from gradetui.files.tables.answer_rows import AnswerRow, parse_pass_if, yes_and_no
 from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.columns import Columns, map_option, score_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.source import STANDARD_INPUT
+from gradetui.files.tables.source import STANDARD_INPUT, errors_name
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.sessions import open_recorded
 from gradetui.ledger.sharing import copy_labels
-from gradetui.model.items import SHOWN_FIELDS, Item, as_text
+from gradetui.model.items import Item, as_text
 from gradetui.model.project import CALIBRATIONS
 from gradetui.model.text import one_line, short_repr, visible
 from gradetui.model.verdicts import same_model
@@ -36,6 +31,9 @@ from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import named_judges
 
+# Only these are kept of a row, so that its text does not stay in memory.
+_REMARKS = set(SHEET_FIELDS) - {"label", "verdict"}
+_NO_REMARKS: dict[str, object] = {}  # one for all the rows that have none
 _FACTS = ("model", "group", "criteria", "latency_ms")
 
 
@@ -159,9 +157,10 @@ def load_files(
     if session.path:  # before the files' own labels, so that a copy of one adds nothing
         result.carried_labels = copy_labels(session, read_ledger(session.project / CALIBRATIONS))
     for load in loads:
-        load.save_labels()
+        with errors_name(load.columns.table.file):
+            load.save_labels()
     if len(loads) > 1:
-        add_gaps_between(session, [load.graded for load in loads], result.verdicts)
+        save_verdicts.add_gaps_between(session, [load.graded for load in loads], result.verdicts)
     result.left_out, result.without_value = reader.filter.left_out, reader.filter.undecided
     result.self_judged = self_judged(session)
     remember_sources(session, sources)
@@ -181,8 +180,7 @@ class _FileLoad:
     def __init__(
         self, session: Session, columns: Columns, options: ReadOptions, result: Imported
     ) -> None:
-        self.session, self.columns, self.options = session, columns, options
-        self.file, self.result = columns.table.file, result
+        self.session, self.columns, self.options, self.result = session, columns, options, result
         self.graded: list[GradedItem] = []
         self._labels: list[AnswerRow] = []
         self._verdicts: list[AnswerRow] = []
@@ -191,16 +189,16 @@ class _FileLoad:
         if asked and session.path and not active_rubrics(session):
             cause, option = f"its {asked[0]}s need a rubric.", map_option(asked[0], "")
             remedy = f"Add --rubric with the question that they answer, or leave {option} out."
-            raise InputError(cause, remedy, file=self.file)
+            raise InputError(cause, remedy)
 
     def save_verdicts(self) -> list[SavedVerdicts]:
         session, options, saved = self.session, self.options, []
         if self.graded:
-            saved += save_metrics(session, self.graded, options, self.columns.table)
+            saved += save_verdicts.save_metrics(session, self.graded, options, self.columns.table)
         if self._verdicts and active_rubrics(session):
             self.columns.require("verdict")
             self._refuse_opposite_columns()
-            saved += save_verdicts(session, self._verdicts, options, self.columns)
+            saved += save_verdicts.save_verdicts(session, self._verdicts, options, self.columns)
         grades = (grade for item in self.graded for grade in item.grades)
         if self._verdicts or self.graded:
             self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
@@ -225,7 +223,6 @@ class _FileLoad:
                 f"only one of '{names[0]}' and '{names[1]}' is named after a fault, so one --word "
                 "may not serve both.",
                 f"Leave {label} out, then run `gradetui import labels` with it.",
-                file=self.file,
             )
 
     def _peoples_pass_if(self) -> str | None:
@@ -246,47 +243,30 @@ class _FileLoad:
             f"people's scores go up to {top:g} and the judge's to {judges_top:g}, so one --pass-if "
             "cannot serve both.",
             f"Leave {label} out, then run `gradetui import labels` with it and people's --pass-if.",
-            file=self.file,
         )
 
     def new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
         known, key = item_keys(self.session), 0
         last = last_item_key(self.session)
         has_verdicts = "verdict" in self.columns.fields
-        # Only these are kept of a row, so that its text does not stay in memory.
-        remarks = [name for name in SHEET_FIELDS if name not in ("label", "verdict")]
-        if self.columns.table.header:
-            remarks = [n for n in remarks if n in self.columns.mapping or n in self.options.map]
-        more: dict[str, object] = {}
         for read in reads:
             item, row, fields = read.item, read.row, read.fields
             if not row.same_item:
-                if item.id in known:
-                    key = known[item.id]
-                    self._require_unchanged(item_by_key(self.session, key), read)
+                if key := known.get(item.id, 0):
+                    _require_unchanged(item_by_key(self.session, key), item, row.place)
+                    self.result.known_items += 1
                 else:
                     key = last = last + 1
                     self.result.without_input += not item.input and item.output is not None
                     yield item
             if row.grades is not None:
                 self.graded.append(GradedItem(key, row.place, row.grades))
-            if remarks and (has_verdicts or "label" in fields):
-                more = {name: fields[name] for name in remarks if name in fields}
+            more = {name: fields[name] for name in fields.keys() & _REMARKS} or _NO_REMARKS
             if "label" in fields:
                 self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
             if has_verdicts:
                 verdict = as_text(fields.get("verdict"))
                 self._verdicts.append(AnswerRow(row.place, key, verdict, more))
-
-    def _require_unchanged(self, stored: Item, read: ReadItem) -> None:
-        if changed := _changed_field(stored, read.item):
-            raise InputError(
-                f"the session already has '{one_line(read.item.id)}', with {changed}.",
-                "Give new outputs new ids, or a session of their own with `gradetui new --like`.",
-                file=self.file,
-                place=read.row.place,
-            )
-        self.result.known_items += 1
 
 
 def _scores(rows: Sequence[AnswerRow]) -> set[float]:
@@ -294,24 +274,19 @@ def _scores(rows: Sequence[AnswerRow]) -> set[float]:
     return {score for score in scores if score is not None}
 
 
-def same_text(first: Item, second: Item) -> bool:
-    is_equal = all(
-        as_text(getattr(first, name)) == as_text(getattr(second, name)) for name in SHOWN_FIELDS
-    )
-    return is_equal and (first.output is None) == (second.output is None)
-
-
-def _changed_field(stored: Item, read: Item) -> str | None:
-    """Words for the first thing that a row says otherwise. A check may read any hidden field."""
-    if not same_text(stored, read):
-        return "other text"
+def _require_unchanged(stored: Item, read: Item, place: int | str) -> None:
+    """Hidden fields count too, since a check may read any of them."""
+    changes = [] if same_text(stored, read) else ["other text"]
     for name in _FACTS:
         if getattr(read, name) not in (None, [], getattr(stored, name)):
-            return f"another {name}"
+            changes.append(f"another {name}")
     for name in read.metadata.keys() & stored.metadata.keys():
         if _comparable(read.metadata[name]) != _comparable(stored.metadata[name]):
-            return f"another '{one_line(name)}'"
-    return None
+            changes.append(f"another '{one_line(name)}'")
+    if changes:
+        cause = f"the session already has '{one_line(read.id)}', with {changes[0]}."
+        remedy = "Give new outputs new ids, or a session of their own with `gradetui new --like`."
+        raise InputError(cause, remedy, place=place)
 
 
 def _comparable(value: object) -> object:

@@ -4,18 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from gradetui.errors import InputError, suggest
 from gradetui.files.json_text import embedded_value
+from gradetui.files.tables import column_names
 from gradetui.files.tables.answer_rows import AnswerRow, grouped
-from gradetui.files.tables.column_names import (
-    field_by_parts,
-    name_key,
-    names_a_remark,
-    names_filing,
-)
+from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import Columns, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import ROOT_SPAN, Place
@@ -45,7 +41,6 @@ class _Candidate(NamedTuple):
 
 
 _Index = dict[tuple[str, ...], list[_Candidate]]
-_RowsAndItems = list[tuple[dict[str, object], Item]]  # a row's other columns, and its item
 
 
 def output_hash(output: Any) -> str:
@@ -62,35 +57,36 @@ def _single_spaced(content: Any) -> str:
 
 
 def by_rubric(
-    session: Session, rows: Sequence[AnswerRow], chosen: str | None, file: str
+    session: Session, rows: Sequence[AnswerRow], chosen: str | None
 ) -> list[tuple[SessionRubric, list[AnswerRow]]]:
     """Rows go to the rubric that they name. `chosen` keeps only one rubric's rows."""
     named = grouped(rows, "rubric")
-    rubrics = {stored.rubric.id: stored for stored in active_rubrics(session)}
+    in_use = active_rubrics(session) if chosen is None else [pick_rubric(session, chosen)]
+    rubrics = {stored.rubric.id: stored for stored in in_use}
     if unnamed := named.pop("", None):
-        if chosen is None and len(rubrics) > 1:
-            remedy = (
-                "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of: "
-                f"{', '.join(rubrics)}."
-            )
-            raise InputError("it does not say which rubric it answers.", remedy, file=file)
-        named.setdefault(pick_rubric(session, chosen).rubric.id, []).extend(unnamed)
-    if chosen is not None and pick_rubric(session, chosen).rubric.id in named:
+        if len(rubrics) > 1:
+            remedy = "Add a `rubric` column, or --answers-for (--rubric for `import`) with one of:"
+            cause = "it does not say which rubric it answers."
+            raise InputError(cause, f"{remedy} {', '.join(rubrics)}.")
+        named.setdefault(in_use[0].rubric.id, []).extend(unnamed)
+    if chosen in named:
         named = {chosen: named[chosen]}
     for id, group in named.items():
-        if id not in rubrics or chosen not in (None, id):
+        if id not in rubrics:
             cause = f"'{one_line(id)}' is not {'the chosen' if chosen else 'a known'} rubric."
-            hint = suggest(id, [chosen] if chosen else rubrics)
-            remedy = f"{hint} --map rubric= ignores the column."
-            raise InputError(cause, remedy, file=file, place=group[0].place)
+            remedy = f"{suggest(id, rubrics)} --map rubric= ignores the column."
+            raise InputError(cause, remedy, place=group[0].place)
         for wording, worded in grouped(group, "wording_hash").items():
             if wording not in ("", wording_hash(rubrics[id].rubric)):
                 cause = f"this label answers another wording of '{id}'."
-                remedy = (
-                    "Have its reviewer answer today's wording with `gradetui label --reconfirm`."
-                )
-                raise InputError(cause, remedy, file=file, place=worded[0].place)
+                remedy = "Have its reviewer answer today's, with `gradetui label --reconfirm`."
+                raise InputError(cause, remedy, place=worded[0].place)
     return [(rubrics[id], group) for id, group in named.items()]
+
+
+def same_text(first: Item, second: Item) -> bool:
+    is_equal = all(as_text(getattr(first, f)) == as_text(getattr(second, f)) for f in SHOWN_FIELDS)
+    return is_equal and (first.output is None) == (second.output is None)
 
 
 def _loose_id(id: str) -> str:
@@ -111,22 +107,45 @@ def comparable(field: str, value: Any) -> str:
     return unicodedata.normalize("NFC", _single_spaced(value))
 
 
-def _last_request(value: Any) -> str:
+def _request(value: Any) -> str:
+    """The user's last turn, or all of an input that is no chat."""
     requests = [turn.text for turn in read_chat(value) or () if turn.role == "user"]
     return comparable("input", requests[-1] if requests else value)
+
+
+def _misquote(
+    item: Item, fields: Mapping[str, Any], columns: Mapping[str, str]
+) -> tuple[str, str] | None:
+    """The cause and the remedy, if a row quotes anything that is not this item's."""
+    id, given_hash = one_line(item.id), as_text(fields.get(OUTPUT_HASH)).strip().lower()
+    if given_hash and "output" not in fields and given_hash != output_hash(item.output):
+        return f"the session has another output for '{id}'", _SKIP
+    quoted = [name for name in ("output", "input") if name in fields]
+    for name in quoted:
+        given, stored = fields[name], getattr(item, name)
+        if given == stored or (cell := comparable(name, given)) == comparable(name, stored):
+            continue
+        # A file may hold less of a chat's history than the item does.
+        if name == "input" and (not (given and stored) or _request(given) == _request(stored)):
+            continue
+        start = cell.removesuffix("...").removesuffix("…").rstrip()
+        if start and comparable(name, stored).startswith(start):
+            options = " ".join(f"--map {field}=" for field in quoted)
+            remedy = f"If the file is for these very outputs, add {options} to match by id alone."
+            return f"its {name} for '{id}' is cut short", remedy
+        column = one_line(columns.get(name, name))
+        remedy = f"{_SKIP} If its column '{column}' is not the item's {name}, add --map {name}=."
+        return f"the session has another {name} for '{id}'", remedy
+    return None
 
 
 class Matcher:
     """Matches by id, or by text where a file has no ids. Text that has changed never matches."""
 
-    def __init__(self, session: Session, file: str) -> None:
-        self.session = session
-        self.file = file
-        self.keys = item_keys(session)
-        self.unmatched = 0
-        self.columns: Mapping[str, str] = {}  # by field, for messages
+    def __init__(self, session: Session) -> None:
+        self.session, self.keys, self.unmatched = session, item_keys(session), 0
         self._first_miss: InputError | None = None
-        self._by_text: dict[tuple[str, ...], _Index] = {}
+        self._index = cache(self._new_index)
         self._turns: Counter[tuple[str, ...]] = Counter()
 
     def key_of(self, id: Any) -> int | None:
@@ -134,24 +153,34 @@ class Matcher:
         key = self.keys.get(text) or self._loose_keys.get(_loose_id(text))
         return key or self._root_spans.get(text)
 
-    def key(self, fields: Mapping[str, Any], place: Place) -> int | None:
+    def key(self, fields: dict[str, Any], place: Place, columns: dict[str, str]) -> int | None:
+        """None for a row that is counted as unmatched. `columns` are by field, for messages."""
         if "id" not in fields and ("output" in fields or "input" in fields):
             return self._key_by_text(fields, place)
-        key = self.key_of(fields.get("id"))
-        if key is None:
-            self.miss(place, f"the session has no item '{one_line(scalar_text(fields.get('id')))}'")
-        elif not self._quotes_item(fields, key, place):
+        if (key := self.key_of(id := fields.get("id"))) is None:
+            self._miss(place, f"the session has no item '{one_line(scalar_text(id))}'")
+            return None
+        quotes_item = not fields.keys().isdisjoint(("output", "input", OUTPUT_HASH))
+        if quotes_item and (fault := _misquote(item_by_key(self.session, key), fields, columns)):
+            self._miss(place, *fault)
             return None
         return key
 
-    def miss(self, place: Place, cause: str, remedy: str = _SKIP) -> None:
+    def key_of_item(self, item: Item, place: Place) -> int | None:
+        key = self.key({"id": item.id}, place, {})
+        if key is None or same_text(item_by_key(self.session, key), item):
+            return key
+        self._miss(place, f"the session has other text for '{one_line(item.id)}'")
+        return None
+
+    def _miss(self, place: Place, cause: str, remedy: str = _SKIP) -> None:
         self.unmatched += 1
         self._first_miss = self._first_miss or InputError(cause, remedy, place=place)
 
     def refuse_unmatched(self) -> None:
         if first := self._first_miss:
-            cause = f"{first.cause} ({plural(self.unmatched, 'row')} unmatched in all)."
-            raise InputError(cause, first.remedy, file=self.file, place=first.place)
+            first.cause += f" ({plural(self.unmatched, 'row')} unmatched in all)."
+            raise first
 
     @cached_property
     def _loose_keys(self) -> dict[str, int]:
@@ -164,50 +193,11 @@ class Matcher:
         spans = ((item.metadata.get(ROOT_SPAN), key) for key, item in all_items(self.session))
         return {as_text(span): key for span, key in spans if span}
 
-    def _quotes_item(self, fields: Mapping[str, Any], key: int, place: Place) -> bool:
-        """Whether all that the row quotes is this item's. If not, the row is counted as a miss."""
-        quoted = [name for name in ("output", "input") if name in fields]
-        given_hash = as_text(fields.get(OUTPUT_HASH)).strip().lower()
-        if not (quoted or given_hash):
-            return True
-        item = item_by_key(self.session, key)
-        if given_hash and "output" not in fields and given_hash != output_hash(item.output):
-            self.miss(place, f"the session has another output for '{one_line(item.id)}'")
-            return False
-        for name in quoted:
-            stored = getattr(item, name)
-            if fields[name] == stored or (name == "input" and not (fields[name] and stored)):
-                continue
-            cell, text = comparable(name, fields[name]), comparable(name, stored)
-            # A file may hold less of a chat's history than the item does.
-            is_shorter = name == "input" and _last_request(fields[name]) == _last_request(stored)
-            if cell == text or is_shorter:
-                continue
-            start = cell.removesuffix("...").removesuffix("…").rstrip()
-            if start and text.startswith(start):
-                cause = f"its {name} for '{one_line(item.id)}' is cut short"
-                options = " ".join(f"--map {field}=" for field in quoted)
-                remedy = (
-                    f"If the file is for these very outputs, add {options} to match by id alone."
-                )
-            else:
-                cause = f"the session has another {name} for '{one_line(item.id)}'"
-                column = one_line(self.columns.get(name, name))
-                remedy = (
-                    f"{_SKIP} If its column '{column}' is not the item's {name}, add --map {name}=."
-                )
-            self.miss(place, cause, remedy)
-            return False
-        return True
-
     def _key_by_text(self, fields: Mapping[str, Any], place: Place) -> int | None:
         names = tuple(name for name in _TEXT_FIELDS if name in fields)
-        if names not in self._by_text:
-            self._by_text[names] = self._index(names)
         text = tuple(short_digest(comparable(name, fields[name])) for name in names)
-        candidates = self._by_text[names].get(text)
-        if not candidates:
-            self.miss(place, f"no item of the session has this {' and '.join(names)}")
+        if not (candidates := self._index(names).get(text)):
+            self._miss(place, f"no item of the session has this {' and '.join(names)}")
             return None
         # Tools spell a model's name differently, so it only settles a tie.
         model = as_text(fields.get("model"))
@@ -215,14 +205,14 @@ class Matcher:
         if candidates[0].content_hash != candidates[-1].content_hash:
             remedy = "Add the items' ids to the file, or name their column with --map id=COLUMN."
             cause = f"{len(candidates)} items have this {' and '.join(names)}."
-            raise InputError(cause, remedy, file=self.file, place=place)
+            raise InputError(cause, remedy, place=place)
         # Items that are alike in all their text are answered in turn.
         who = [as_text(fields.get(name)) for name in ("model", "reviewer", "judge", "rubric")]
         turn = (*text, *who)
         self._turns[turn] += 1
         return candidates[min(self._turns[turn], len(candidates)) - 1].key
 
-    def _index(self, names: tuple[str, ...]) -> _Index:
+    def _new_index(self, names: tuple[str, ...]) -> _Index:
         index: _Index = {}
         for key, item in all_items(self.session):
             text = tuple(short_digest(comparable(name, getattr(item, name))) for name in names)
@@ -240,63 +230,51 @@ _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|sco
 _PHRASE = re.compile(r"(?![\[{])\S*[^\W\d]\S* ")  # a word, and then more
 _FORM_LENGTH = 200
 _TELLING_LENGTH = 15  # a shorter text may equal an output by chance
+_RowsAndItems = list[tuple[dict[str, object], Item]]  # a row's cells, and its item
 
 
-def quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str]) -> dict[str, str]:
-    """For a file with ids: the columns that hold the output and the input, if there are any.
+def take_quoted_columns(columns: Columns, matcher: Matcher, usual: Mapping[str, str]) -> None:
+    """For a file with ids: take the columns that hold the output and the input, if it has any.
 
     A column is known by holding the session's own text in the first rows, or else by its name.
     """
-    sample = columns.sample
-    rows = []
-    for row in sample.rows:
-        fields, rest = columns.split(row)
-        if (key := matcher.key_of(fields.get("id"))) is not None:
-            rows.append((rest, item_by_key(matcher.session, key)))
+    keys = [(row, matcher.key_of(columns.split(row)[0].get("id"))) for row in columns.sample.rows]
+    rows = [(row.values, item_by_key(matcher.session, key)) for row, key in keys if key]
     # The session's hidden columns are not its text, and `question` may be the rubric's.
     questions = {stored.rubric.question.strip() for stored in active_rubrics(matcher.session)}
-    firsts = {column: as_text(values[0]) for column, values in sample.values.items() if values}
+    firsts = {c: as_text(values[0]) for c, values in columns.sample.values.items() if values}
     ignored = {column for column, text in firsts.items() if text.strip() in questions}
     ignored |= {name for _, item in rows for name in item.metadata}
-    quoted: dict[str, str] = {}
-    for field in ("output", "input"):
-        if field in columns.fields or field in columns.chosen:
-            continue
-        free = [column for column in columns.others if column not in {*ignored, *quoted.values()}]
-        scores = {column: _share_quoted(column, field, rows) for column in free}
-        named = [column for column in free if _is_named(column, field, columns, usual)]
-        by_text = [c for c in free if scores[c] and not _is_other_field(c, field, rows)]
-        if candidates := [column for column in named if scores[column]] or named or by_text:
-            quoted[field] = max(candidates, key=lambda c: (name_key(c) == field, scores[c]))
-    is_settled = "output" in {*quoted, *columns.fields, *columns.chosen}
-    if not (is_settled or OUTPUT_HASH in columns.mapping):
-        ignored |= {*quoted.values(), *(c for c in columns.others if _quotes_other_field(c, rows))}
-        quoted |= unnamed_output(columns, ignored, [item for _, item in rows])
-    return quoted
+    settled = {*columns.fields, *columns.chosen}
+    for field in (field for field in ("output", "input") if field not in settled):
+        shares = {c: _share_quoted(c, field, rows) for c in columns.others if c not in ignored}
+        named = [column for column in shares if _is_named(column, field, columns, usual)]
+        by_text = [c for c in shares if shares[c] and not _is_other_field(c, field, rows)]
+        if candidates := [column for column in named if shares[column]] or named or by_text:
+            columns.take(field, max(candidates, key=lambda c: (name_key(c) == field, shares[c])))
+    if "output" not in settled and columns.mapping.keys().isdisjoint(("output", OUTPUT_HASH)):
+        for field in ("context", "expected"):
+            ignored |= {c for c in columns.others if _share_quoted(c, field, rows) == 1}
+        take_unnamed_output(columns, ignored, {comparable("output", i.output) for _, i in rows})
 
 
-def unnamed_output(
-    columns: Columns, ignored: Collection[str], items: Sequence[Item] = ()
-) -> dict[str, str]:
+def take_unnamed_output(
+    columns: Columns, ignored: Collection[str], outputs: Collection[str] = ()
+) -> None:
     """A column that nothing explains may quote other outputs than the items', under any name."""
     sample = columns.sample
-    outputs = {comparable("output", item.output) for item in items}
-    for column in sample.columns:
-        key = name_key(column)
-        is_field = key in _ITEM_NAMES or field_by_parts(column)
-        has_meaning = is_field or names_a_remark(column) or names_filing(column)
-        if has_meaning or column in {*ignored, *columns.mapping.values()}:
+    for column in columns.others:
+        is_field = name_key(column) in _ITEM_NAMES or field_by_parts(column)
+        is_aside = column_names.names_a_remark(column) or column_names.names_filing(column)
+        if is_field or is_aside or column in ignored or sample.holds_marks(column):
             continue
-        if not sample.holds_marks(column) and (
-            key in _VAGUE_OUTPUT_NAMES
-            or sample.holds_prose(column)
-            or _are_like([comparable("output", cell) for cell in sample.values[column]], outputs)
-        ):
-            return {"output": column}
-    return {}
+        is_text = name_key(column) in _VAGUE_OUTPUT_NAMES or sample.holds_prose(column)
+        if is_text or _are_like([comparable("output", v) for v in sample.values[column]], outputs):
+            columns.take("output", column)
+            return
 
 
-def _are_like(texts: list[str], outputs: set[str]) -> bool:
+def _are_like(texts: list[str], outputs: Collection[str]) -> bool:
     """Whether most could be outputs, where those are JSON or too short to be sentences."""
     forms = set(map(_form, outputs))
     is_varied = 2 * len(set(texts)) > len(texts)
@@ -312,10 +290,6 @@ def _form(text: str) -> str:
     if isinstance(value := parsed(text), dict):
         return str(sorted(value))
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", text[:_FORM_LENGTH]))
-
-
-def _quotes_other_field(column: str, rows: _RowsAndItems) -> bool:
-    return any(_share_quoted(column, field, rows) == 1 for field in ("context", "expected"))
 
 
 def _share_quoted(column: str, field: str, rows: _RowsAndItems) -> float:
@@ -343,7 +317,7 @@ def _is_named(column: str, field: str, columns: Columns, usual: Mapping[str, str
         return meaning == field
     if key == field:
         return True
-    if column not in sample.values or (sample.holds_marks(column) and key not in _ITEM_NAMES):
+    if sample.holds_marks(column) and key not in _ITEM_NAMES:
         return False
     usual_names = names_of(ITEM_FIELDS, field)
     if field == "input":

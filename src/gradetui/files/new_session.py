@@ -74,10 +74,8 @@ def new_session(
             imported = load_files(session, sources, options, progress)
         covered = [RubricCoverage(r.rubric.id, coverage(r)) for r in active_rubrics(session)]
         _require_something_to_grade(session, imported, covered)
-        path, seed, reviews = str(session.path), settings.seed, settings.reviews
-        return NewSession(
-            **asdict(imported), path=path, seed=seed, reviews=reviews, rubrics=covered
-        )
+    path, seed, reviews = str(session.path), settings.seed, settings.reviews
+    return NewSession(**asdict(imported), path=path, seed=seed, reviews=reviews, rubrics=covered)
 
 
 def _require_something_to_grade(
@@ -100,15 +98,15 @@ def _require_something_to_grade(
         raise InputError(cause, remedy, file=files)
 
 
-def first_item_shown(name: str | Path) -> Shown | None:
-    """The first item with an output, as a reviewer will see it under the first rubric."""
+def first_item_shown(name: str | Path) -> Shown:
+    """The first item to grade, as a reviewer will see it under the first rubric that covers it."""
     with open_session(name) as session:
         rubrics = [session_rubric.rubric for session_rubric in active_rubrics(session)]
         for _, item in all_items(session):
             covering = [rubric.show for rubric in rubrics if rubric.covers(item)]
             if item.output is not None and (covering or not rubrics):
                 return item.shown(covering[0] if covering else SHOWN_FIELDS)
-    return None
+    return Shown()
 
 
 def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None) -> list[Rubric]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from gradetui.ui.output import has_terminal, say, typed_words
 from gradetui.ui.terminal import Cell, paragraph, styled, table
 
 Command = Callable[..., Any]
+_TYPED = "gradetui.typed"  # the key in `ctx.meta` of the command's own words
 _MEANINGS = ("pass", "fail", "unsure", "unknown")
 
 
@@ -41,7 +42,22 @@ class _ReadingOption(click.Option):
 
 
 class ReadingCommand(click.Command):
-    """A command whose help lists the options for reading a file apart from its own."""
+    """Lists the options for reading a file apart from its own, and asks what a file leaves open."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_TYPED] = list(args)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Question as question:
+            can_retry = Path(str(question.file)).is_file()  # a pipe cannot be read again
+            if not (can_retry and has_terminal()) or ctx.params.get("as_json"):
+                raise _with_commands(question) from None
+            words = [*_ask(question), *ctx.meta[_TYPED]]
+        with self.make_context(ctx.info_name, words, ctx.parent) as answered:
+            return self.invoke(answered)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, kind in (("Options", click.Option), ("Reading a file", _ReadingOption)):
@@ -89,20 +105,8 @@ def reading_options_except(*left_out: str, adding: str = "") -> Callable[[Comman
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_options(*args: Any, **given: Any) -> Any:
-            chosen = {name: given.pop(name) for name in names}
-            asked: set[str] = set()
-            while True:
-                try:
-                    return command(*args, options=ReadOptions(**chosen), **given)
-                except Question as question:
-                    # A pipe cannot be read again, and an answer may not have settled it.
-                    can_retry = Path(str(question.file)).is_file() and question.cause not in asked
-                    can_ask = question.prompts and has_terminal() and not given.get("as_json")
-                    if not (can_retry and can_ask):
-                        raise _with_commands(question) from None
-                    asked.add(question.cause)
-                    for name, value in (pair for c in _ask(question) for pair in c.options.items()):
-                        chosen[name] = chosen[name] | value if isinstance(value, dict) else value
+            options = ReadOptions(**{name: given.pop(name) for name in names})
+            return command(*args, options=options, **given)
 
         decorated: Command = with_options
         for name in reversed(names):
@@ -115,39 +119,33 @@ def reading_options_except(*left_out: str, adding: str = "") -> Callable[[Comman
 reading_options = reading_options_except()
 
 
-def _ask(question: Question) -> list[Choice]:
-    """Let the user answer each prompt by number."""
+def _ask(question: Question) -> list[str]:
+    """Let the user answer each prompt by number. Returns the options that say the same."""
     say("", *paragraph(f"{question.file}: {question.cause}"), err=True)
     picked: list[Choice] = []
-    for prompt in question.prompts:
+    for prompt, offered in question.prompts.items():
         taken = {choice.column for choice in picked} - {""}
-        choices = [choice for choice in prompt.choices if choice.column not in taken]
+        choices = [choice for choice in offered if choice.column not in taken]
         rows: list[list[Cell]] = [
             [styled(str(number), "strong"), choice.typed, styled(choice.text, "dim")]
             for number, choice in enumerate(choices, start=1)
         ]
-        say("", styled(prompt.text, "strong"), *table(rows, "r"), err=True)
+        say("", styled(prompt, "strong"), *table(rows, "r"), err=True)
         clear = [number for number, choice in enumerate(choices, start=1) if choice.is_clear]
         default = clear[0] if len(clear) == 1 else None
         number = click.prompt("Number", default, type=click.IntRange(1, len(rows)), err=True)
         picked.append(choices[number - 1])
-    if not all(choice.options for choice in picked):
+    if not all(choice.words for choice in picked):
         raise InputError("nothing was imported.", file=question.file)
     options = " ".join(choice.typed for choice in picked)
     say(styled(f"Next time, add {options} to skip this.", "dim"), "", err=True)
-    return picked
+    return [word for choice in picked for word in choice.words]
 
 
-def _with_commands(question: Question) -> InputError:
+def _with_commands(question: Question) -> Question:
     """The same error, with whole commands to paste if each prompt has a clear answer."""
-    clear = [
-        [choice for choice in prompt.choices if choice.is_clear] for prompt in question.prompts
-    ]
-    commands = [
-        f"  {command_line(*typed_words(), *(word for choice in choices for word in choice.words))}"
-        for choices in product(*clear)
-        if choices
-    ]
-    heading = ["That is, run one of:" if len(commands) > 1 else "Most likely:"] if commands else []
-    remedy = "\n".join([question.remedy, *heading, *commands])
-    return InputError(question.cause, remedy, file=question.file, place=question.place)
+    clear = [[c.words for c in choices if c.is_clear] for choices in question.prompts.values()]
+    if commands := [command_line(*typed_words(), *chain(*words)) for words in product(*clear)]:
+        heading = "That is, run one of:" if len(commands) > 1 else "Most likely:"
+        question.remedy += "\n  ".join([f"\n{heading}", *commands])
+    return question

@@ -13,29 +13,16 @@ from gradetui.files.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDI
 from gradetui.files.tables.column_choice import find_columns
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Aliases, Columns, check_map, map_option, names_of
-from gradetui.files.tables.delimited import empty_file
-from gradetui.files.tables.item_rows import (
-    ITEM_FIELDS,
-    ItemMaker,
-    decode_cells,
-    from_cell,
-    is_message_list,
-    split_input,
-    unwrap,
-)
+from gradetui.files.tables.item_rows import ITEM_FIELDS, ItemMaker
+from gradetui.files.tables.source import empty_file
 from gradetui.files.tables.table import EXPECTATION_RUBRIC, Place, ReadHints, Row, Table, place_text
-from gradetui.model.chat import is_answer
-from gradetui.model.chat.envelopes import MODEL_KEY, without_secrets
-from gradetui.model.chat.values import parsed
+from gradetui.model.chat.envelopes import MODEL_KEY
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text
 from gradetui.model.rubric import matches
 from gradetui.model.text import one_line
-from gradetui.model.typed_values import is_error_cell
 
 _LACKS = "_where_lacks"  # in the metadata of a row that was kept although it lacks this field
 _VALUES_KEPT = 21
-
-
 Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
 READ_FIELDS = (*ITEM_FIELDS, *SHEET_FIELDS)
@@ -98,6 +85,17 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             cases=required == "input",
         )
 
+    def label_column(self, table: Table, rubric_ids: Iterable[str]) -> dict[str, str]:
+        """Where a tool has people's answers: its only question, or that named after the rubric."""
+        if not table.questions or "label" in self.map:
+            return {}
+        ids = {name_key(id) for id in ([self.answers_for] if self.answers_for else rubric_ids)}
+        named = [name for name in table.questions if name_key(name) in ids] or table.questions
+        if len(named) > 1:
+            remedy = f"Add {' or '.join(map_option('label', name) for name in named)}."
+            raise InputError(f"it has {len(named)} questions.", remedy)
+        return {"label": named[0]}
+
 
 class RowFilter:
     """Applies --where to a file's items, and counts those that it leaves out."""
@@ -153,18 +151,6 @@ def counted(rows: Iterable[Row], progress: Progress | None) -> Iterator[Row]:
         yield row
 
 
-def label_column(table: Table, options: ReadOptions, rubric_ids: Iterable[str]) -> dict[str, str]:
-    """Where a tool has people's answers: its only question, or the one named after the rubric."""
-    if not table.questions or "label" in options.map:
-        return {}
-    ids = {name_key(id) for id in ([options.answers_for] if options.answers_for else rubric_ids)}
-    named = [name for name in table.questions if name_key(name) in ids] or table.questions
-    if len(named) > 1:
-        remedy = f"Add {' or '.join(map_option('label', name) for name in named)}."
-        raise InputError(f"it has {len(named)} questions.", remedy, file=table.file)
-    return {"label": named[0]}
-
-
 class ItemReader:
     """Reads one run's items from one or more files, and refuses an id that comes twice."""
 
@@ -181,9 +167,9 @@ class ItemReader:
         self.options, self.rubric_ids, self.progress = options, list(rubric_ids), progress
         self.need_output, self.need_input = need_output, need_input
         self.filter = RowFilter(options)
-        self._has_chat_output = False
-        self._maker = ItemMaker()
-        self._places: dict[str, dict[str, Place]] = {}  # by file, then by id
+        self._files: list[str] = []
+        self._firsts: dict[str, tuple[str, Place]] = {}  # the file and place of each id
+        self._repeats: dict[tuple[str, str | None], int] = {}
 
     @contextmanager
     def open(self, source: Source) -> Iterator[Columns]:
@@ -198,7 +184,7 @@ class ItemReader:
         usual = options.usual_map.items()
         preferred = {
             field: column for field, column in usual if not table.has_grades or field in _USERS_OWN
-        } | label_column(table, options, self.rubric_ids)
+        } | options.label_column(table, self.rubric_ids)
         named = preferred | options.map
         if named.get("label") and name_key(named["label"]) == name_key(named.get("verdict", "")):
             remedy = "Map label to the people's column, and verdict to the judge's."
@@ -207,7 +193,7 @@ class ItemReader:
             key = options.map.get(field, "").rpartition(".")[2]
             if MODEL_KEY.fullmatch(key) and name_key(key) not in ("model", "llm"):  # may be answers
                 cause = f"'{options.map[field]}' is a model's name, which reviewers must not see."
-                raise InputError(cause, f"Map {field} to a column of text.", file=table.file)
+                raise InputError(cause, f"Map {field} to a column of text.")
         # A sheet's answers are read only when asked for: `label` may mean anything there.
         fields: dict[str, tuple[str, ...]] = dict(ITEM_FIELDS)
         if named.get("label"):
@@ -222,76 +208,35 @@ class ItemReader:
 
     def items(self, columns: Columns) -> Iterator[ReadItem]:
         """Each row that --where keeps. Rows that annotate one item come with the same item."""
-        table, filtered = columns.table, bool(self.options.where)
-        needs = ["output"] if self.need_output and "input" not in columns.mapping else []
-        columns.require_in_header(*needs)
-        if table.file in self._places:
-            raise InputError("it is given twice.", "Give each file once.", file=table.file)
-        places = self._places[table.file] = {}
-        earlier = {id for ids in self._places.values() for id in ids}
-        latencies = columns.sample.values.get(columns.mapping.get("latency_ms", ""), [])
-        self._maker.learn_decimal_mark(latencies, semicolons=table.semicolons)
-        item, kept, self._has_chat_output = None, True, False
-        for row in counted(table.rows, self.progress):
+        file, filtered = columns.table.file, bool(self.options.where)
+        needs = ["output"] if self.need_output else []
+        columns.require_in_header(*([] if "input" in columns.mapping else needs))
+        if file in self._files:
+            raise InputError("it is given twice.", "Give each file once.")
+        self._files.append(file)
+        maker = ItemMaker(columns, self._repeats, need_output=self.need_output)
+        item, kept = None, True
+        for row in counted(columns.table.rows, self.progress):
             fields, rest = columns.split(row)
             if item is None or not row.same_item:
-                item = self._make(fields, rest, columns, row)
-                kept = not filtered or self.filter.keeps(item, columns.mapping)
-                if kept and (item.id in places or item.id in earlier):
-                    raise self._repeated(item, columns, row)
-                if kept:
-                    places[item.id] = row.place
+                item = maker.make(fields, rest, row.place)
+                if kept := not filtered or self.filter.keeps(item, columns.mapping):
+                    if item.id in self._firsts:
+                        raise self._repeated(item.id, columns, row)
+                    self._firsts[item.id] = file, row.place
             if kept:
                 yield ReadItem(item, row, fields)
         if item is None:
-            raise empty_file(table.file, "it has no rows.")
-        columns.require(*(["output"] if self.need_output and not self._has_chat_output else []))
+            raise empty_file("it has no rows.")
+        columns.require(*([] if maker.has_chat_output else needs))
 
     def require_some(self) -> None:
         """After the last file: --where must have kept something."""
-        self.filter.require_match(", ".join(self._places))
+        self.filter.require_match(", ".join(self._files))
 
-    def _make(
-        self, fields: dict[str, Any], rest: dict[str, Any], columns: Columns, row: Row
-    ) -> Item:
-        """An item from a row, with a chat split into its input and its output."""
-        table = columns.table
-        # Our own exports have all three, and must come back with the hashes that their labels name.
-        as_written = "repeat" in fields and "case" in fields and "id" in fields
-        if table.header:
-            rest = rest and {name: from_cell(cell) for name, cell in rest.items() if cell}
-            if not as_written:
-                decode_cells(fields)
-        is_split = False
-        if self.need_output and "output" not in columns.mapping:
-            is_split = split_input(fields, rest)
-            self._has_chat_output |= is_split
-        try:
-            item = self._maker.make(fields, rest)
-        except ValueError as error:
-            field = str(error).split("'")[1]
-            remedy = f"Correct that row, or add --map {field}= if the column means something else."
-            raise InputError(f"{error}.", remedy, file=table.file, place=row.place) from None
-        if not self.need_output:
-            return item
-        is_plain = _is_prose(item.output) and (item.input is None or _is_prose(item.input))
-        if not (is_plain or table.unwrapped or is_split):
-            was_empty = item.output == {}
-            if not as_written:
-                unwrap(item)
-            if item.output == {} and not was_empty:  # it held only what is hidden
-                item.output = None
-            # Text that another tool graded is an answer even if it spells a chat.
-            is_graded = table.has_grades and type(item.output) is str and item.output != "[]"
-            if is_error_cell(item.output) or not (is_graded or is_answer(item.output)):
-                item.output = None
-        if (item.context or item.expected or not is_plain) and (table.has_grades or not as_written):
-            _guard(item, fields, columns)
-        return item
-
-    def _repeated(self, item: Item, columns: Columns, row: Row) -> InputError:
-        file, ids = next((file, ids) for file, ids in self._places.items() if item.id in ids)
-        first = place_text(ids[item.id]) + ("" if file == columns.table.file else f" of {file}")
+    def _repeated(self, id: str, columns: Columns, row: Row) -> InputError:
+        file, place = self._firsts[id]
+        first = place_text(place) + ("" if file == columns.table.file else f" of {file}")
         remedy = "Give each output its own id."
         if "id" in columns.mapping and "case" not in columns.mapping:
             option = map_option("case", columns.mapping["id"])
@@ -299,27 +244,8 @@ class ItemReader:
         elif "id" not in columns.mapping and "repeat" in columns.mapping:
             remedy = "It is made from the case, model and repeat."
             remedy += " Add --map repeat= to number the rows."
-        cause = f"the id '{one_line(item.id)}' is repeated; the first is at {first}."
-        return InputError(cause, remedy, file=columns.table.file, place=row.place)
-
-
-def _is_prose(content: object) -> bool:
-    """A quick test for the usual cell, which is neither JSON nor an error such as `Err:502`."""
-    return type(content) is str and content[:1].isalnum() and content[:4] != "Err:"
-
-
-def _guard(item: Item, fields: Mapping[str, Any], columns: Columns) -> None:
-    """Hide the model's name, and any answers that --map takes from inside a shown field."""
-    for name in SHOWN_FIELDS:
-        value = parsed(getattr(item, name))
-        if type(value) in (list, dict) and not is_message_list(value):
-            marks = {
-                path.rpartition(".")[2]: fields.get(field)
-                for field, path in columns.mapping.items()
-                if field in SHEET_FIELDS and "." in path
-            }
-            if (guarded := without_secrets(value, item.model, marks)) != value:
-                setattr(item, name, guarded or None)
+        cause = f"the id '{one_line(id)}' is repeated; the first is at {first}."
+        return InputError(cause, remedy, place=row.place)
 
 
 def read_items(source: Source, options: ReadOptions, *, need_output: bool = True) -> Iterator[Item]:

@@ -6,22 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeGuard, runtime_checkable
 
-import msgspec
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.files.tables import named_rows
 from gradetui.files.tables.column_names import name_key
-from gradetui.files.tables.delimited import empty_file, read_delimited
-from gradetui.files.tables.named_rows import (
-    document_rows,
-    first_row_at,
-    is_json_lines,
-    json_document,
-    json_lines,
-    streamed_rows,
-    yaml_rows,
+from gradetui.files.tables.delimited import read_delimited
+from gradetui.files.tables.frames import parquet_records, python_rows
+from gradetui.files.tables.source import (
+    InputFile,
+    empty_file,
+    errors_name,
+    open_archive,
+    open_source,
 )
-from gradetui.files.tables.source import InputFile, open_archive, open_source
 from gradetui.files.tables.table import Format, ReadHints, Row, Table, peek
 from gradetui.files.tools import deepeval, inspect_log, label_studio, promptfoo, promptfoo_tests
 from gradetui.files.tools.shapes import epoch_seconds
@@ -29,7 +27,7 @@ from gradetui.files.traces import braintrust, datasets, langfuse, langsmith, mlf
 from gradetui.files.traces import opentelemetry as otel
 from gradetui.files.traces.trace_table import trace_format
 from gradetui.model.items import lookup
-from gradetui.model.limits import MB, check_row, too_deep
+from gradetui.model.limits import MB
 
 
 @runtime_checkable
@@ -84,7 +82,8 @@ def open_table(source: Source, hints: ReadHints) -> Iterator[Table]:
         with open_source(source, hints.encoding) as file:
             yield _read(file, hints)
     else:
-        yield _recognise(Table(_ROWS_IN_MEMORY, "Python", _rows(_records(source))), hints)
+        with errors_name(_ROWS_IN_MEMORY):
+            yield _recognise(Table(_ROWS_IN_MEMORY, "Python", python_rows(source)), hints)
 
 
 def _read(source: InputFile, hints: ReadHints) -> Table:
@@ -92,11 +91,11 @@ def _read(source: InputFile, hints: ReadHints) -> Table:
     magic = source.start(16)
     for mark, fault in _NOT_TABLES.items():
         if magic.startswith(mark):
-            raise InputError(*fault, file=source.name)
+            raise InputError(*fault)
     if magic.startswith(b"PAR1\x15"):
-        from gradetui.files.tables.parquet import parquet_rows  # loads pyarrow
-
-        return _recognise(Table(source.name, "Parquet", parquet_rows(source)), hints)
+        return _recognise(
+            Table(source.name, "Parquet", python_rows(parquet_records(source))), hints
+        )
     if magic.startswith(b"PK\x03\x04"):
         return _read_archive(source, hints)
     with source.text() as text:
@@ -105,11 +104,11 @@ def _read(source: InputFile, hints: ReadHints) -> Table:
         raise source.wrong_encoding()
     first = start.lstrip()
     if source.suffix in (".yaml", ".yml") or (not source.suffix and first[:2] in ("- ", "--")):
-        return _recognise(Table(source.name, "YAML", yaml_rows(source, hints)), hints)
+        return _recognise(Table(source.name, "YAML", named_rows.yaml_rows(source, hints)), hints)
     if source.suffix in _LINES_SUFFIXES:
         return _read_json(source, start, hints)
     if not first and source.suffix:
-        raise empty_file(source.name)
+        raise empty_file()
     if not first:  # an export of no rows, through a pipe
         return Table(source.name, "JSON Lines", [])
     if source.suffix == ".json" or (source.suffix not in _SHEET_SUFFIXES and first[0] in "[{"):
@@ -122,14 +121,14 @@ def _read_json(source: InputFile, start: str, hints: ReadHints) -> Table:
     if table := _read_nested(source, start, hints):
         return table
     is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
-    if is_named_lines or is_json_lines(source):
-        return _recognise(Table(file, "JSON Lines", json_lines(source)), hints)
+    if is_named_lines or named_rows.is_json_lines(source):
+        return _recognise(Table(file, "JSON Lines", named_rows.json_lines(source)), hints)
     if first.startswith("[") and source.size > _LIST_HELD_WHOLE:
         return _recognise(_streamed(source, ()), hints)
-    format = _format_of(first_row_at(source, ()), hints)
+    format = _format_of(named_rows.first_row_at(source, ()), hints)
     if format and format.paths:  # an SDK may print spans one after another
         return format.read(_streamed(source, ()), hints)
-    document = json_document(source)
+    document = named_rows.json_document(source)
     if inspect_log.is_log(document):
         return inspect_log.read_json_log(file, document, hints)
     if deepeval.is_test_run(document):
@@ -137,7 +136,7 @@ def _read_json(source: InputFile, start: str, hints: ReadHints) -> Table:
     judged_at = None
     if isinstance(results := lookup(document, "results.results"), list):  # promptfoo
         document, judged_at = results, epoch_seconds(lookup(document, "results.timestamp"))
-    rows = document_rows(document, file, hints)
+    rows = named_rows.document_rows(document, hints)
     return _recognise(Table(file, "JSON", rows, judged_at=judged_at), hints)
 
 
@@ -147,17 +146,19 @@ def _read_nested(source: InputFile, start: str, hints: ReadHints) -> Table | Non
     for format in FORMATS:
         for path in format.paths:
             if path not in first_rows and all(f'"{key}"' in start for key in path):
-                first_rows[path] = first_row_at(source, path)
+                first_rows[path] = named_rows.first_row_at(source, path)
             if first_rows.get(path) and format.matches(first_rows[path], hints):
                 # Rows that have their own output may carry their spans too.
-                if len(path) == 1 and hints.required & {*map(name_key, first_row_at(source, ()))}:
+                if len(path) == 1 and hints.required & {
+                    *map(name_key, named_rows.first_row_at(source, ()))
+                }:
                     return None
                 return format.read(_streamed(source, *format.paths), hints)
     return None
 
 
 def _streamed(source: InputFile, *paths: Sequence[str]) -> Table:
-    return Table(source.name, "JSON", streamed_rows(source, *paths))
+    return Table(source.name, "JSON", named_rows.streamed_rows(source, *paths))
 
 
 def _read_archive(source: InputFile, hints: ReadHints) -> Table:
@@ -167,8 +168,8 @@ def _read_archive(source: InputFile, hints: ReadHints) -> Table:
         return inspect_log.read_archived_log(source.name, archive, hints)
     if not any(name.startswith("xl/") for name in names):
         cause = "this zip is neither an xlsx workbook nor an Inspect log."
-        raise InputError(cause, "Unpack it, or save it as xlsx or CSV.", file=source.name)
-    from gradetui.files.tables.workbook import read_workbook  # loads calamine
+        raise InputError(cause, "Unpack it, or save it as xlsx or CSV.")
+    from gradetui.files.tables.workbook import read_workbook  # loads an XML parser
 
     return _recognise(read_workbook(source, archive, hints), hints)
 
@@ -204,51 +205,3 @@ def _recognise(table: Table, hints: ReadHints) -> Table:
 
 def is_path(source: Source) -> TypeGuard[str | Path]:
     return isinstance(source, str | os.PathLike)
-
-
-def _records(source: Any) -> Any:
-    if hasattr(source, "iter_rows"):  # Polars
-        return source.iter_rows(named=True)
-    if hasattr(source, "to_pylist"):  # PyArrow
-        return source.to_pylist()
-    if hasattr(source, "itertuples"):  # pandas, where a named index is a column too
-        unlisted = [name for name in source.index.names if name and name not in source.columns]
-        frame = source.reset_index(unlisted) if unlisted else source
-        if frame.columns.has_duplicates:
-            remedy = "Give each column a name of its own."
-            raise InputError("two columns have one name.", remedy, file=_ROWS_IN_MEMORY)
-        names = [*map(str, frame.columns)]
-        return (dict(zip(names, row, strict=True)) for row in frame.itertuples(False, None))
-    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
-        cause = f"rows cannot be read from a {type(source).__name__}."
-        raise InputError(cause, "Give a path, a list of dicts or a DataFrame.")
-    return source
-
-
-def _rows(records: Iterable[Any]) -> Iterator[Row]:
-    encode = msgspec.json.Encoder(enc_hook=_plain).encode
-    remedy = 'Give each row as a dict of plain values, as in {"id": "a1", "output": "Yes."}.'
-    for number, record in enumerate(records, start=1):
-        place = f"row {number}"
-        try:
-            values = msgspec.json.decode(encode(record))
-        except RecursionError:
-            raise too_deep(_ROWS_IN_MEMORY, place) from None
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{error}.", remedy, file=_ROWS_IN_MEMORY, place=place) from None
-        if not isinstance(values, dict):
-            raise InputError("this row is not a dict.", remedy, file=_ROWS_IN_MEMORY, place=place)
-        check_row(values, _ROWS_IN_MEMORY, place)
-        yield Row(place, values)
-
-
-def _plain(value: Any) -> Any:
-    """The JSON value for one of NumPy, pandas or pydantic."""
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(value, Mapping):
-        return dict(value)
-    for method in ("tolist", "isoformat", "model_dump"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    raise TypeError(f"it holds a {type(value).__name__}, which is not text, a number or JSON")

@@ -12,43 +12,40 @@ from gradetui.files.tables.columns import Columns, score_of
 from gradetui.model.items import as_text
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word
-from gradetui.store.answer_columns import (
-    AnswerColumn,
-    AnswerKind,
-    add_answer_column,
-    answer_columns,
-)
+from gradetui.store import answer_columns as stored
+from gradetui.store.answer_columns import AnswerColumn, AnswerKind
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric
 
 KEY_LENGTH = 12  # of a content hash
 _BEYOND_CHANCE = 20  # equal answers in files that share only some of their rows
+_origin = attrgetter("file", "column", "who")
 _TOOLS_GRADES = {"success", "score", "scores", "gradingresult", "namedscores", "metricsdata"}
 
 
 def read_column(
-    kind: AnswerKind,
+    field: str,
     who: str,
     rows: Iterable[AnswerRow],
     columns: Columns,
     hashes: Mapping[int, str],
     sheet: str | None,
-    field: str | None = None,
 ) -> AnswerColumn:
-    """The rows' answers, or their values of another `field`, by the content that they are for."""
+    """The rows' labels, verdicts or scores, by the content that they are for."""
     spelled = cache(spelling)
     answers = {
         hashes[row.item][:KEY_LENGTH]: answer
         for row in sorted(rows, key=attrgetter("item"))
-        if row.item in hashes and (answer := spelled(row.text(field) if field else row.value))
+        if row.item in hashes
+        if (answer := spelled(row.text(field) if field == "score" else row.value))
     }
     path = Path(columns.table.file)
     file = str(path.resolve()).encode(errors="replace").decode() if path.is_file() else ""
     return AnswerColumn(
-        kind=kind,
+        kind="label" if field == "label" else "verdict",
         file=f"{file}#{sheet.casefold()}" if file and sheet else file,
-        column=columns.mapping.get(field or kind, kind),
+        column=columns.mapping.get(field, field),
         header=sorted(map(name_key, columns.sample.columns)),
         who=who,
         answers=answers,
@@ -68,18 +65,18 @@ def remember_columns(
     """Record these columns. Refuses one that was imported as the other kind of answer."""
     if session_rubric.session.path is None or not new:
         return
-    kind, file = new[0].kind, columns.table.file
+    kind = new[0].kind
     _refuse_shown(session_rubric, new[0], columns)
-    opposite = answer_columns(session_rubric, "verdict" if kind == "label" else "label")
-    last_read = {_origin(imported): imported for imported in answer_columns(session_rubric, kind)}
+    opposite = stored.answer_columns(session_rubric, "verdict" if kind == "label" else "label")
+    last_read = {_origin(past): past for past in stored.answer_columns(session_rubric, kind)}
     for column in new:
         for twin in opposite:
             if _is_same_column(twin, column):
                 name, whose = one_line(column.column), f"{twin.kind}s of {one_line(twin.who)}"
                 cause = f"its column '{name}' was already imported as the {whose}."
-                raise _proves_nothing(cause, kind, file)
+                raise _proves_nothing(cause, kind)
         if column.answers and last_read.get(_origin(column)) != column:
-            add_answer_column(session_rubric, column)
+            stored.add_answer_column(session_rubric, column)
 
 
 def _refuse_shown(session_rubric: SessionRubric, column: AnswerColumn, columns: Columns) -> None:
@@ -97,12 +94,7 @@ def _refuse_shown(session_rubric: SessionRubric, column: AnswerColumn, columns: 
                 f"its column '{one_line(column.column)}' is also the items' {field}, so reviewers "
                 "and judges see the answer.",
                 f"Make the session again with --map {field}= to keep it hidden.",
-                file=columns.table.file,
             )
-
-
-def _origin(column: AnswerColumn) -> tuple[str, str, str]:
-    return column.file, column.column, column.who
 
 
 def _is_same_column(first: AnswerColumn, second: AnswerColumn) -> bool:
@@ -127,16 +119,16 @@ def refuse_other_kind(kind: AnswerKind, columns: Columns) -> None:
     else:
         is_other, whose = name == "label" and {"queue", "reviewer"} <= header, "people's labels"
     if is_other:
-        raise _proves_nothing(f"its column '{name}' holds {whose}.", kind, columns.table.file)
+        raise _proves_nothing(f"its column '{name}' holds {whose}.", kind)
 
 
-def _proves_nothing(cause: str, kind: AnswerKind, file: str) -> InputError:
+def _proves_nothing(cause: str, kind: AnswerKind) -> InputError:
     giver = "people" if kind == "label" else "the judge"
     remedy = (
         f"Answers always agree with themselves, so that would prove nothing. Import the {kind}s "
         f"that {giver} gave, from a column of their own such as `{kind}`."
     )
-    return InputError(cause, remedy, file=file)
+    return InputError(cause, remedy)
 
 
 def unchanged_answers(column: AnswerColumn, earlier: Sequence[AnswerColumn]) -> set[str] | None:
@@ -160,7 +152,7 @@ def _agreeing(first: AnswerColumn, second: AnswerColumn) -> set[str]:
     return {key for key, answer in first.answers.items() if second.answers.get(key) == answer}
 
 
-def same_sheet(column: AnswerColumn, other: AnswerColumn, file: str) -> set[str]:
+def same_sheet(column: AnswerColumn, other: AnswerColumn) -> set[str]:
     """The answers that are one sheet's, where one of its two imports named nobody.
 
     Raises if both named someone. Two files that merely agree may well be two people's.
@@ -178,6 +170,5 @@ def same_sheet(column: AnswerColumn, other: AnswerColumn, file: str) -> set[str]
         raise InputError(
             f"it was already imported as {one_line(other.who)}'s labels, and would count twice.",
             f"Give {one_line(column.who)}'s own file, or use --reviewer {shell_word(other.who)}.",
-            file=file,
         )
     return set()

@@ -9,28 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
+from gradetui.files import repeated_imports as repeats
 from gradetui.files.matching import by_rubric
 from gradetui.files.reading import ReadOptions
-from gradetui.files.repeated_imports import (
-    KEY_LENGTH,
-    read_column,
-    refuse_other_kind,
-    remember_columns,
-    same_sheet,
-    spelling,
-    unchanged_answers,
-)
-from gradetui.files.tables.answer_rows import (
-    AnswerRow,
-    ValueRead,
-    count_values,
-    grouped,
-    meanings,
-    parse_pass_if,
-)
+from gradetui.files.repeated_imports import KEY_LENGTH
+from gradetui.files.tables.answer_rows import AnswerRow, ValueRead, grouped, meanings, values_read
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Columns
-from gradetui.files.tables.table import place_text
 from gradetui.model.hashing import digest
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.model.text import one_line
@@ -69,13 +54,13 @@ def save_labels(
     saved: SavedLabels,
 ) -> None:
     """Add an event for each row that changes its reviewer's answer, and count into `saved`."""
-    refuse_other_kind("label", columns)
-    file = columns.table.file
-    labels = meanings(rows, "label", columns, parse_pass_if(options.pass_if), options.words)
+    repeats.refuse_other_kind("label", columns)
+    heading = columns.mapping.get("label", "label")
+    labels = meanings(rows, "label", heading, options.pass_if, options.words)
     given = [row for row in rows if labels[row.value]]
     saved.blank += len(rows) - len(given)
-    saved.values += count_values(rows, labels)
-    for session_rubric, group in by_rubric(session, given, options.answers_for, file):
+    saved.values += values_read((row.value, labels[row.value]) for row in rows)
+    for session_rubric, group in by_rubric(session, given, options.answers_for):
         _LabelImport(session_rubric, columns, labels, saved).save(group, options)
 
 
@@ -92,6 +77,7 @@ class _Slot(Struct, frozen=True, gc=False):
     reviewer: str  # its key; empty for the resolution
 
 
+_Labels = Mapping[str, Label]  # what each value in the file means
 _Chosen = dict[_Slot, AnswerRow]  # the row whose label counts
 
 
@@ -103,15 +89,10 @@ class _LabelImport:
     """One file's labels for one rubric."""
 
     def __init__(
-        self,
-        session_rubric: SessionRubric,
-        columns: Columns,
-        labels: Mapping[str, Label],
-        saved: SavedLabels,
+        self, session_rubric: SessionRubric, columns: Columns, labels: _Labels, saved: SavedLabels
     ) -> None:
         self.session_rubric, self.columns = session_rubric, columns
-        self.session = session_rubric.session
-        self.labels, self.saved, self.file = labels, saved, columns.table.file
+        self.session, self.labels, self.saved = session_rubric.session, labels, saved
         self.hashes = hashes_by_item(session_rubric)
         self.earlier = answer_columns(session_rubric, "label")
         self.history: dict[_Slot, list[LabelEvent]] = {}
@@ -124,7 +105,7 @@ class _LabelImport:
         asked = [row for row in rows if row.item in self.hashes]
         saved.not_asked += len(rows) - len(asked)
         parts = self._by_reviewer(asked, options)
-        remember_columns(self.session_rubric, [column for column, _ in parts], self.columns)
+        repeats.remember_columns(self.session_rubric, [column for column, _ in parts], self.columns)
         present = {_reviewer_key(column.who) for column, _ in parts}
         others = [past for past in self.earlier if _reviewer_key(past.who) not in present]
         resolutions = [row for row in asked if row.fields and row.text("queue") == "resolve"]
@@ -170,7 +151,9 @@ class _LabelImport:
             groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
         parts = []
         for who, named_by, own in groups.values():
-            column = read_column("label", who, own, self.columns, self.hashes, options.sheet)
+            column = repeats.read_column(
+                "label", who, own, self.columns, self.hashes, options.sheet
+            )
             notes = sorted(filter(None, grouped(own, "note")))
             column.named_by, column.notes = named_by, digest(notes) if notes else ""
             column.failed_items = [row.item for row in own if self.labels[row.value] == "fail"]
@@ -180,17 +163,16 @@ class _LabelImport:
     def _one_per_slot(self, reviewer: str, rows: Sequence[AnswerRow]) -> _Chosen:
         """Where items share their content, the worst label serves them all."""
         chosen: _Chosen = {}
-        repeats: dict[_Slot, list[AnswerRow]] = {}
+        alike: dict[_Slot, list[AnswerRow]] = {}
         for name, group in grouped(rows, "queue").items():
             if (queue := _QUEUES.get(name.casefold())) is None:
                 remedy = f"{suggest(name, get_args(Queue))} --map queue= ignores the column."
-                cause = "this queue is not known."
-                raise InputError(cause, remedy, file=self.file, place=group[0].place)
+                raise InputError("this queue is not known.", remedy, place=group[0].place)
             for row in sorted(group, key=lambda row: row.item):
                 slot = _slot(self.hashes[row.item], queue, reviewer)
                 if (first := chosen.setdefault(slot, row)) is not row:
-                    repeats.setdefault(slot, [first]).append(row)
-        for slot, group in repeats.items():
+                    alike.setdefault(slot, [first]).append(row)
+        for slot, group in alike.items():
             self._refuse_two_labels(reviewer, group)
             worst = chosen[slot] = max(group, key=lambda row: _SEVERITY[self.labels[row.value]])
             self.saved.repeated += len(group) - 1
@@ -202,10 +184,9 @@ class _LabelImport:
     def _refuse_two_labels(self, reviewer: str, rows: Sequence[AnswerRow]) -> None:
         for before, row in pairwise(rows):
             if before.item == row.item and self.labels[before.value] != self.labels[row.value]:
-                who, where = one_line(reviewer), place_text(before.place)
-                cause = f"{who} gave this item another label at {where}."
+                cause = f"{one_line(reviewer)} gave this item another label at {before.where}."
                 remedy = "Keep one of the two, or name each row's reviewer in a `reviewer` column."
-                raise InputError(cause, remedy, file=self.file, place=row.place)
+                raise InputError(cause, remedy, place=row.place)
 
     def _note_differing(self, overruled: int, worse: int) -> None:
         first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
@@ -220,7 +201,7 @@ class _LabelImport:
         """
         events: dict[_Slot, LabelEvent] = {}
         for other in (*others, *self._unrecorded(column)):
-            if not (same := same_sheet(column, other, self.file)):
+            if not (same := repeats.same_sheet(column, other)):
                 continue
             for slot in [slot for slot in chosen if slot.content_hash[:KEY_LENGTH] in same]:
                 other_slot = _slot(slot.content_hash, slot.queue, other.who)
@@ -241,7 +222,8 @@ class _LabelImport:
         """Leave out the rows that change nothing, or that would undo what was said later."""
         reviewer = _reviewer_key(column.who)
         own = [past for past in self.earlier if _reviewer_key(past.who) == reviewer]
-        seen = set(column.answers) if self._is_export() else unchanged_answers(column, own)
+        is_export = self.columns.mapping.keys() >= {"output_hash", "queue"}
+        seen = set(column.answers) if is_export else repeats.unchanged_answers(column, own)
         if seen is None:  # a session of format 1 knows its files only by their paths
             seen = set(column.answers) if self._was_read(column) else set()
         failed = self._failed_elsewhere(own, {row.item for row in rows})
@@ -251,7 +233,7 @@ class _LabelImport:
             label, note, current = self.labels[row.value], row.text("note"), history[-1]
             said = [event.label == label and note in ("", event.note) for event in history]
             # The ledger brings a label without its history, in which this row may have been.
-            is_copied = current.source == "ledger" and current.label and not self._is_export()
+            is_copied = current.source == "ledger" and current.label and not is_export
             if said[-1]:
                 self.saved.unchanged += 1
             elif (any(said) or is_copied) and slot.content_hash[:KEY_LENGTH] in seen:
@@ -260,8 +242,7 @@ class _LabelImport:
                 self.saved.repeated += 1
                 self._note_differing(row.item, failed[slot.content_hash])
             else:
-                if current.label not in (None, label):
-                    self.saved.reversed += 1
+                self.saved.reversed += current.label not in (None, label)
                 continue
             del chosen[slot]
 
@@ -275,7 +256,7 @@ class _LabelImport:
         for slot, (first, *_) in self.history.items():
             if first.source == "import" and slot.reviewer and slot.reviewer not in recorded:
                 key = slot.content_hash[:KEY_LENGTH]
-                answers.setdefault(slot.reviewer, {})[key] = spelling(first.label or "")
+                answers.setdefault(slot.reviewer, {})[key] = repeats.spelling(first.label or "")
         nameless, rebuilt = _reviewer_key(_nameless(column.column)), []
         for who, own in answers.items():
             if who == nameless:
@@ -284,9 +265,6 @@ class _LabelImport:
             elif column.who == _nameless("label"):
                 rebuilt.append(replace(column, who=who, answers=own, named_by="rows", file=""))
         return rebuilt
-
-    def _is_export(self) -> bool:
-        return "output_hash" in self.columns.mapping and "queue" in self.columns.mapping
 
     def _failed_elsewhere(self, own: Sequence[AnswerColumn], answered: set[int]) -> dict[str, int]:
         """By content hash: an item that the reviewer failed before, and that this file omits."""

@@ -1,9 +1,7 @@
 """Storing the verdicts that a file holds, and the metrics in another tool's results."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,25 +14,11 @@ from gradetui.files.matching import by_rubric
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.files.repeated_imports import read_column, refuse_other_kind, remember_columns
-from gradetui.files.tables.answer_rows import (
-    AnswerRow,
-    ValueRead,
-    count_values,
-    grouped,
-    meanings,
-    parse_pass_if,
-    values_read,
-)
+from gradetui.files.tables import answer_rows
+from gradetui.files.tables.answer_rows import AnswerRow, ValueRead, grouped, parse_pass_if
 from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.columns import Columns, score_of
-from gradetui.files.tables.table import (
-    EXPECTATION_RUBRIC,
-    Grade,
-    Place,
-    Table,
-    names_file,
-    place_text,
-)
+from gradetui.files.tables.table import EXPECTATION_RUBRIC, Grade, Place, Table, names_file
 from gradetui.ledger.rules import renewal_window
 from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import digest
@@ -42,20 +26,11 @@ from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, plural
 from gradetui.model.typed_values import day_comes_first, is_nothing, parse_time
 from gradetui.model.verdicts import Judge, JudgeKind, Reply, Verdict
+from gradetui.store import verdicts as store
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key, keys_without_output
 from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
 from gradetui.store.session import Session
-from gradetui.store.verdicts import (
-    add_metric_gaps,
-    all_judges,
-    named_judges,
-    register_judge,
-    save_check_results,
-    save_replies,
-    timed_verdicts,
-    verdict_cutoff,
-)
 
 _NO_OUTPUT = Reply(verdict="unknown", reason="There is no output.")
 
@@ -90,33 +65,30 @@ def _save_judge(
     judge: Judge,
     replies: Mapping[int, Reply],
     places: Mapping[int, Place],
-    judged_at: Mapping[int, float],
-    file: str,
+    times: Mapping[int, float],
 ) -> SavedVerdicts:
     """Store replies by item key, unless one differs from a verdict of that fingerprint that counts.
 
-    A reply is as old as `judged_at` says, or else as old as the file. An item that has a place in
-    the file and no reply was never put to the judge.
+    An item that has a place in the file and no reply was never put to the judge.
     """
     session = session_rubric.session
-    stored_judge = named_judges(session_rubric).get(judge.name)
-    if stored_judge is None or stored_judge.judge.fingerprint != judge.fingerprint:
-        stored_judge = register_judge(session_rubric, judge)
-    cutoff = verdict_cutoff(session_rubric)
+    stored = store.named_judges(session_rubric).get(judge.name)
+    if stored is None or stored.judge.fingerprint != judge.fingerprint:
+        stored = store.register_judge(session_rubric, judge)
+    cutoff = store.verdict_cutoff(session_rubric)
     # One in its last days can be replaced, which is how a certificate is renewed.
     due = cutoff + renewal_window(session_rubric.rubric.calibration).total_seconds()
-    valid = timed_verdicts(session, stored_judge, after=due)
+    valid = store.timed_verdicts(session, stored, after=due)
     changed = [key for key in valid if key in replies and replies[key].verdict != valid[key][0]]
     if changed:
         items, id = plural(len(changed), "item"), one_line(item_by_key(session, changed[0]).id)
         cause = f"judge '{judge.name}' already has a different verdict for {items}, such as '{id}'."
         remedy = "A new prompt or a new run of the judge needs a new --judge-version."
-        raise InputError(cause, remedy, file=file, place=places[changed[0]])
-    now = time.time()  # none is dated in the future, whatever a clock said
-    times = dict.fromkeys(replies, written_at(file))
-    times |= {key: min(at, now) for key, at in judged_at.items()}
-    added = save_replies(session_rubric, stored_judge, replies.items(), judged_at=times, cutoff=due)
-    add_metric_gaps(session, stored_judge, places.keys() - replies.keys() - valid.keys())
+        raise InputError(cause, remedy, place=places[changed[0]])
+    now = time.time()
+    times = {key: min(times[key], now) for key in replies}  # whatever a clock said
+    added = store.save_replies(session_rubric, stored, replies.items(), judged_at=times, cutoff=due)
+    store.add_metric_gaps(session, stored, places.keys() - replies.keys() - valid.keys())
     return SavedVerdicts(
         judge=judge.name,
         kind=judge.kind,
@@ -140,64 +112,57 @@ def save_verdicts(
     session: Session, rows: Sequence[AnswerRow], options: ReadOptions, columns: Columns
 ) -> list[SavedVerdicts]:
     refuse_other_kind("verdict", columns)
-    saved, file, pass_if = [], columns.table.file, parse_pass_if(options.pass_if)
-    rows, sheet = _of_chosen_judge(rows, options, file), options.sheet
-    for session_rubric, group in by_rubric(session, rows, options.answers_for, file):
+    saved, heading = [], columns.mapping.get("verdict", "verdict")
+    # --judge picks among a file's several judges, and names its only one.
+    if options.judge is not None and len(by_judge := grouped(rows, "judge")) > 1:
+        if options.judge not in by_judge:
+            remedy = f"Leave --judge out to take them all. {suggest(options.judge, by_judge)}"
+            raise InputError(f"none of its judges is '{options.judge}'.", remedy)
+        rows = by_judge[options.judge]
+    for session_rubric, group in by_rubric(session, rows, options.answers_for):
         for name, own in grouped(group, "judge").items():
-            judge = _judge(name, own, options, file)
-            verdicts = meanings(own, "verdict", columns, pass_if, options.words)
-            replies = _replies(session, own, verdicts, options, file)
+            judge = _judge(name, own, options)
+            verdicts = answer_rows.meanings(own, "verdict", heading, options.pass_if, options.words)
+            replies = _replies(session, own, verdicts, options)
             if session.path:  # so that neither column can come back as people's labels
                 hashes = hashes_by_item(session_rubric)
-                read = partial(read_column, "verdict", judge.name, own, columns, hashes, sheet)
-                scores = [read("score")] if "score" in columns.mapping else []
-                remember_columns(session_rubric, [read(), *scores], columns)
-            places, times = {row.item: row.place for row in own}, _stated_times(own, file)
-            saved.append(_save_judge(session_rubric, judge, replies, places, times, file))
-            saved[-1].values = count_values(own, verdicts)
+                read = [
+                    read_column(field, judge.name, own, columns, hashes, options.sheet)
+                    for field in ("verdict", "score")
+                    if field in columns.mapping
+                ]
+                remember_columns(session_rubric, read, columns)
+            places, times = {row.item: row.place for row in own}, _times(own, columns.table.file)
+            saved.append(_save_judge(session_rubric, judge, replies, places, times))
+            saved[-1].values = answer_rows.values_read((r.value, verdicts[r.value]) for r in own)
             if judge.kind == "check":
-                save_check_results(session, judge.name, replies.items())
+                store.save_check_results(session, judge.name, replies.items())
     return saved
 
 
-def _stated_times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
-    """By item key, for the rows that say when they were judged."""
+def _times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
+    """By item key. A verdict is as old as its row says, or else as old as the file."""
     groups = {text: own for text, own in grouped(rows, "judged_at").items() if not is_nothing(text)}
     day_first = day_comes_first(groups)
-    times: dict[int, float] = {}
+    times = dict.fromkeys((row.item for row in rows), written_at(file))
     for text, group in groups.items():
         try:
             times |= dict.fromkeys((row.item for row in group), parse_time(text, day_first))
         except ValueError as error:
             cause = f"the time of this verdict {error}, not '{one_line(text, 40)}'."
             remedy = "Correct it, or add --map judged_at= if the column means something else."
-            raise InputError(cause, remedy, file=file, place=group[0].place) from None
+            raise InputError(cause, remedy, place=group[0].place) from None
     return times
 
 
-def _of_chosen_judge(
-    rows: Sequence[AnswerRow], options: ReadOptions, file: str
-) -> Sequence[AnswerRow]:
-    """--judge picks among a file's several judges, and names its only one."""
-    if options.judge is None or len(groups := grouped(rows, "judge")) < 2:
-        return rows
-    if options.judge not in groups:
-        remedy = f"Leave --judge out to take them all. {suggest(options.judge, groups)}"
-        raise InputError(f"none of its judges is '{options.judge}'.", remedy, file=file)
-    return groups[options.judge]
-
-
-def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: str) -> Judge:
+def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions) -> Judge:
     """The judge that an export describes, unless the options describe another."""
     name = (options.judge or named).strip()
-    models = grouped(rows, "judge_model").keys() - {""}
-    if options.model:
-        models.add(options.model)
+    models = {*grouped(rows, "judge_model"), options.model or ""} - {""}
     if len(models) > 1:
         cause = f"judge '{name}' has several models: {', '.join(sorted(models))}."
-        raise InputError(cause, "Give each model's verdicts a judge of their own.", file=file)
-    model = next(iter(models), None)
-    parts = _option_parts(name, options)
+        raise InputError(cause, "Give each model's verdicts a judge of their own.")
+    model, parts = next(iter(models), None), _option_parts(name, options)
     described = next((row for row in rows if row.fields.get("judge_parts")), None)
     if described and name == named:
         exported = {"name": name, "kind": described.text("judge_kind"), "model": model}
@@ -207,28 +172,24 @@ def _judge(named: str, rows: Sequence[AnswerRow], options: ReadOptions, file: st
         except msgspec.ValidationError as error:
             remedy = "Export the verdicts again, or add --map judge_parts= to ignore the column."
             cause = "its description of the judge is damaged."
-            raise InputError(cause, remedy, file=file, place=described.place) from error
+            raise InputError(cause, remedy, place=described.place) from error
         del parts["name"]
         return replace(judge, parts=judge.parts | parts)
     if not name or not model:
         remedy = "Add --judge NAME --model MODEL: a certificate holds only for that judge."
         cause = f"it does not say which {'model' if name else 'judge'} gave its verdicts."
-        raise InputError(cause, remedy, file=file)
+        raise InputError(cause, remedy)
     if name.casefold() == "human":
         remedy = "Choose another name. People's answers go in with `gradetui import labels`."
         raise InputError("a judge cannot be called 'human'.", remedy)
     if options.pass_if and all(score_of(value) is None for value in {row.value for row in rows}):
         remedy = "Name the column of scores with --map verdict=COLUMN, or leave --pass-if out."
-        raise InputError("--pass-if is given, and no verdict is a number.", remedy, file=file)
+        raise InputError("--pass-if is given, and no verdict is a number.", remedy)
     return Judge(name=name, kind="imported", model=model, parts=parts)
 
 
 def _replies(
-    session: Session,
-    rows: Sequence[AnswerRow],
-    verdicts: Mapping[str, Verdict],
-    options: ReadOptions,
-    file: str,
+    session: Session, rows: Sequence[AnswerRow], verdicts: dict[str, Verdict], options: ReadOptions
 ) -> dict[int, Reply]:
     """By item key, less those that an export marks as never put to the judge."""
     scores = {value: score_of(value) for value in verdicts} if options.pass_if else {}
@@ -244,8 +205,8 @@ def _replies(
             reply = replace(reply, reason=row.text("reason"), score=score, answered_by=model)
         if replies.setdefault(row.item, reply).verdict != reply.verdict:
             first = next(other for other in rows if other.item == row.item)
-            cause = f"this item has another verdict at {place_text(first.place)}."
-            raise InputError(cause, "Keep one of the two.", file=file, place=row.place)
+            cause = f"this item has another verdict at {first.where}."
+            raise InputError(cause, "Keep one of the two.", place=row.place)
     for key in keys_without_output(session) & replies.keys():
         if replies[key].verdict != "unknown":
             replies[key] = _NO_OUTPUT
@@ -273,7 +234,7 @@ class _Metric(Struct):
     def is_code(self) -> bool:
         return all(grade.is_code for _, grade in self.grades)
 
-    def judge(self, options: ReadOptions, file: str) -> Judge:
+    def judge(self, options: ReadOptions) -> Judge:
         grades = [grade for _, grade in self.grades]
         parts = _merged(grade.parts for grade in grades) | _option_parts(self.name, options)
         if not any(self._is_scored(grade) for grade in grades):
@@ -286,7 +247,7 @@ class _Metric(Struct):
             if not options.model:
                 cause = f"it does not name the model that judged '{self.name}'."
                 remedy = "Add --model MODEL: a certificate holds only for that model."
-                raise InputError(cause, remedy, file=file)
+                raise InputError(cause, remedy)
             models.add(options.model)
         if len(models) > 1:  # a panel may not have been called in full for every output
             models = {model for panel in models for model in panel.split(" + ")}
@@ -297,7 +258,7 @@ class _Metric(Struct):
             parts["unrecorded"] = f"{', '.join(unread)} in run {run}; give --judge-version"
         return Judge(name=self.name, kind="imported", model=" + ".join(sorted(models)), parts=parts)
 
-    def replies(self, options: ReadOptions, file: str, missing: set[int]) -> dict[int, Reply]:
+    def replies(self, options: ReadOptions, missing: set[int]) -> dict[int, Reply]:
         pass_if = parse_pass_if(options.pass_if)
         replies: dict[int, Reply] = {}
         for key, grade in self.grades:
@@ -307,7 +268,7 @@ class _Metric(Struct):
             elif grade.verdict is None and (grade.needs_pass_if or names_a_fault(self.name)):
                 verdict, reason = "unknown", f"{_NO_THRESHOLD} {reason}".strip()
             else:
-                verdict = grade.verdict or self._whole_mark(grade.score, file)
+                verdict = grade.verdict or self._whole_mark(grade.score)
             reply = Reply(verdict=verdict, reason=reason, score=grade.score)
             both = [replies.get(key, reply), reply]
             worst = min(both, key=lambda reply: _WORST_FIRST.index(reply.verdict))
@@ -320,10 +281,10 @@ class _Metric(Struct):
         decided_by_model = not grade.is_code and grade.verdict != "unknown"
         return grade.score is not None and (grade.verdict is None or decided_by_model)
 
-    def _whole_mark(self, score: float | None, file: str) -> Verdict:
+    def _whole_mark(self, score: float | None) -> Verdict:
         if score is not None and not 0 <= score <= 1:
             remedy = "Say which scores pass, as in --pass-if '>=2', or pick a metric with --judge."
-            raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy, file=file)
+            raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy)
         return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
 
@@ -348,30 +309,30 @@ def save_metrics(
     session: Session, items: Sequence[GradedItem], options: ReadOptions, table: Table
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. A judge of expectations needs them shown."""
-    file, every_rubric = table.file, active_rubrics(session)
+    every_rubric, judged_at = active_rubrics(session), table.judged_at or written_at(table.file)
     rubrics = [pick_rubric(session, options.answers_for)] if options.answers_for else every_rubric
     shown = {stored.rubric.id: stored.rubric.show for stored in every_rubric}
     expecting = [id for id in shown if "expected" in shown[id]]
     expecting = [EXPECTATION_RUBRIC] if EXPECTATION_RUBRIC in shown else expecting
     missing, places = keys_without_output(session), {item.key: item.place for item in items}
     saved: dict[tuple[str, str], SavedVerdicts] = {}
-    for metric in _metrics(items, options.judge, file):
+    for metric in _metrics(items, options.judge):
         is_chosen = options.judge in (None, metric.name)
         if metric.is_code and (is_chosen or all(grade.verdict for _, grade in metric.grades)):
-            save_check_results(session, metric.name, metric.replies(options, file, missing).items())
+            store.save_check_results(session, metric.name, metric.replies(options, missing).items())
         for session_rubric in rubrics if is_chosen else ():
             id = session_rubric.rubric.id
             if (id, metric.name) in saved or (metric.of_expectation and id not in expecting):
                 continue
-            judge, replies = metric.judge(options, file), metric.replies(options, file, missing)
-            times = {} if table.judged_at is None else dict.fromkeys(replies, table.judged_at)
-            entry = _save_judge(session_rubric, judge, replies, places, times, file)
-            entry.values = values_read(Counter(map(_score_and_verdict, replies.values())))
+            judge, replies = metric.judge(options), metric.replies(options, missing)
+            times = dict.fromkeys(replies, judged_at)
+            entry = _save_judge(session_rubric, judge, replies, places, times)
+            entry.values = answer_rows.values_read(map(_score_and_verdict, replies.values()))
             saved[id, metric.name] = entry
     return list(saved.values())
 
 
-def _metrics(items: Sequence[GradedItem], chosen: str | None, file: str) -> list[_Metric]:
+def _metrics(items: Sequence[GradedItem], chosen: str | None) -> list[_Metric]:
     metrics: dict[tuple[str, bool], _Metric] = {}
     for item in items:
         for grade in item.grades:
@@ -380,7 +341,7 @@ def _metrics(items: Sequence[GradedItem], chosen: str | None, file: str) -> list
     names = dict.fromkeys(name for name, _ in metrics)
     if chosen is not None and chosen not in names:
         remedy = suggest(chosen, names) if names else "Leave --judge out."
-        raise InputError(f"it has no metric '{chosen}'.", remedy, file=file)
+        raise InputError(f"it has no metric '{chosen}'.", remedy)
     # Where one name is both, the judge of expectations comes first and takes it.
     return sorted(metrics.values(), key=lambda metric: not metric.of_expectation)
 
@@ -393,5 +354,5 @@ def add_gaps_between(
     for entry in saved:
         lacking = [i for i, names in zip(files, metrics, strict=True) if entry.judge not in names]
         if len(lacking) < len(files):
-            judge = all_judges(pick_rubric(session, entry.rubric))[entry.fingerprint]
-            add_metric_gaps(session, judge, (item.key for items in lacking for item in items))
+            judge = store.all_judges(pick_rubric(session, entry.rubric))[entry.fingerprint]
+            store.add_metric_gaps(session, judge, (item.key for items in lacking for item in items))

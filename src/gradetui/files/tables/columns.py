@@ -1,7 +1,7 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -10,9 +10,9 @@ from msgspec import Struct
 from gradetui.errors import InputError, suggest
 from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.column_names import name_key
-from gradetui.files.tables.questions import Choice, Prompt, Question
+from gradetui.files.tables.questions import Choice, Question
 from gradetui.files.tables.table import Place, Row, Table
-from gradetui.model.chat import plain_text, read_chat, split_chat
+from gradetui.model.chat import Turn, plain_text, read_chat
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word
@@ -44,18 +44,17 @@ class ColumnSample:
     """Looks at the first rows, and leaves them in the table to be read."""
 
     def __init__(self, table: Table) -> None:
-        self.table, rest = table, iter(table.rows)
+        rest = iter(table.rows)
         self.rows = list(islice(rest, _ROWS))
         table.rows = chain(self.rows, rest)
         self.has_every_column = table.header is not None or len(self.rows) < _ROWS
-        self.places: dict[str, Place] = {}  # where each column first appears
+        self.columns: dict[str, Place] = {}  # with where each first appears
         self.values: dict[str, list[Any]] = {}  # by column or path, without the blank ones
         self._paths: dict[str, dict[str, None]] = {}
         for row in [table.header, *self.rows] if table.header else self.rows:
             for column, value in row.values.items():
-                self.places.setdefault(column, row.place)
+                self.columns.setdefault(column, row.place)
                 self._add(column, value)
-        self.columns = list(self.places)
 
     def _add(self, path: str, value: Any) -> None:
         values = self.values.setdefault(path, [])
@@ -68,7 +67,7 @@ class ColumnSample:
             paths = self._paths[column] = {}
             for value in self.values.get(column, []):
                 for path, inner in islice(_flattened(column, embedded_value(value)), _MOST_PATHS):
-                    if path not in self.places and (path in paths or len(paths) < _MOST_PATHS):
+                    if path not in self.columns and (path in paths or len(paths) < _MOST_PATHS):
                         paths[path] = None
                         self._add(path, inner)
         return list(self._paths[column])
@@ -96,41 +95,42 @@ class ColumnSample:
     def holds_questions(self, column: str) -> bool:
         return self.mostly(column, _is_question)
 
-    def holds_answered_chat(self, column: str) -> bool:
-        chats = (read_chat(embedded_value(value)) for value in self.values.get(column, []))
-        return any(all(split_chat(turns)) for turns in chats if turns)
+    def chats(self, column: str) -> list[list[Turn]]:
+        return [*filter(None, map(read_chat, map(embedded_value, self.values.get(column, []))))]
 
     def mostly(self, column: str, test: Callable[[str], object]) -> bool:
         values = self.values[column]
         return 2 * sum(bool(test(as_text(value))) for value in values) >= len(values)
 
-    def question(self, fields: list[OpenField], place: Place | None = None) -> Question:
+    def question(self, fields: list[OpenField], place: Place | None = None) -> InputError:
         """Only the user can say which columns these fields are."""
         if not fields[0].columns:
-            names = ", ".join(one_line(name, 40) for name in self.columns[:20])
+            names = ", ".join(one_line(name, 40) for name in islice(self.columns, 20))
             cause = "it has no column for 'output': none looks like an answer."
             remedy = f"If one is, add --map output=COLUMN. Its columns are: {names}."
             if len(self.rows) == 1 and any(map(self.paths, self.columns)):
                 remedy += " It was read as one row: if its rows lie deeper, save their list alone."
-            return Question(cause, [], self.table.file, remedy, self.places[self.columns[0]])
+            return InputError(cause, remedy, place=next(iter(self.columns.values())))
         missing = " or ".join(f"'{field.name}'" for field in fields if field.is_missing)
         causes = [f"it has no column for {missing}."] if missing else []
         several = [field for field in fields if not field.is_missing]
         causes += [f"{len(f.columns)} columns could each be the {f.name}." for f in several]
-        place = place or self.places.get(fields[0].columns[-1])
-        return Question(" ".join(causes), [*map(self._prompt, fields)], self.table.file, "", place)
+        prompts = {
+            _QUESTIONS.get(field.name, f"Which is the {field.name}?"): self._choices(field)
+            for field in fields
+        }
+        return Question(" ".join(causes), prompts, place or self.columns.get(fields[0].columns[-1]))
 
-    def _prompt(self, field: OpenField) -> Prompt:
+    def _choices(self, field: OpenField) -> list[Choice]:
         choices = []
         for column in field.columns[:_COLUMNS_OFFERED]:
             text = one_line(plain_text(next(iter(self.values.get(column, [])), "")), 60)
-            choices.append(
-                Choice(text, {"map": {field.name: column}}, column == field.clear, column)
-            )
-        if field.name not in ("output", "label", "verdict"):
-            none = Choice("(there is none)", {"map": {field.name: ""}})
-            choices.insert(0 if field.is_missing and not field.clear else len(choices), none)
-        return Prompt(_QUESTIONS.get(field.name, f"Which is the {field.name}?"), choices)
+            words = ["--map", f"{field.name}={column}"]
+            choices.append(Choice(words, text, column == field.clear, column))
+        if field.name in ("output", "label", "verdict"):
+            return choices
+        none = Choice(["--map", f"{field.name}="], "(there is none)")
+        return [none, *choices] if field.is_missing and not field.clear else [*choices, none]
 
 
 def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -164,13 +164,9 @@ def score_of(text: str) -> float | None:
         return None
 
 
-def named_columns(columns: Collection[str], *name_lists: Iterable[str]) -> list[str]:
-    """The columns that have a name in the first list that any has, in the order of that list."""
-    for names in name_lists:
-        keys = [name_key(name) for name in names]
-        if named := [column for column in columns if name_key(column) in keys]:
-            return sorted(named, key=lambda column: keys.index(name_key(column)))
-    return []
+def _named(columns: Collection[str], *names: str) -> list[str]:
+    """The columns that have one of these names, in the order of the names."""
+    return [column for name in names for column in columns if name_key(column) == name_key(name)]
 
 
 def names_of(fields: Aliases, *only: str) -> set[str]:
@@ -188,51 +184,90 @@ def check_map(chosen: Mapping[str, str], fields: Collection[str]) -> None:
             raise InputError(f"--map names '{field}', which is not a field here.", remedy)
 
 
-class _Plan(Struct):
-    """How to read the rows that have one particular list of columns."""
-
-    direct: list[tuple[str, str]] = []
-    nested: list[tuple[str, str]] = []
-    rest: list[str] = []
-
-
 class Columns:
-    """Finds fields in rows. Rows of JSON may each have other keys, so it learns as it reads.
-
-    A field takes the user's choice, else a preferred column that is there, else the column of its
-    own name, else one of its usual names. A choice of nothing leaves the field out.
-    """
+    """Finds fields in rows. Rows of JSON may each have other keys, so it learns as it reads."""
 
     def __init__(
-        self,
-        sample: ColumnSample,
-        fields: Aliases,
-        chosen: Mapping[str, str],
-        preferred: Mapping[str, str],
+        self, table: Table, fields: Aliases, chosen: Mapping[str, str], preferred: Mapping[str, str]
     ) -> None:
-        self.sample, self.fields, self.chosen = sample, fields, chosen
-        self.table = table = sample.table
-        self.preferred = [*table.fixed.items(), *preferred.items(), *table.preferred.items()]
         for field, column in table.fixed.items():
             if chosen.get(field, column) != column:
                 cause = f"its {field} is the {column}, by which each output was judged."
-                raise InputError(cause, f"Leave --map {field}= out.", file=table.file)
-        self.mapping: dict[str, str] = {}
-        self.if_no_output: Question | None = None  # to ask, if no row turns out to have one
-        self.others: dict[str, None] = {}  # in the order met
-        self._plans: dict[tuple[str, ...], _Plan] = {}
-        self._only_plan = self._plan(table.header) if table.header else None
+                raise InputError(cause, f"Leave --map {field}= out.")
+        self.table, self.sample = table, ColumnSample(table)
+        self.fields, self.chosen = fields, chosen
+        self.preferred = [
+            (field, name)
+            for field, name in (*table.fixed.items(), *preferred.items(), *table.preferred.items())
+            if field in fields and field not in chosen and name not in chosen.values()
+        ]
+        self.mapping: dict[str, str] = {}  # the column or path of each field that has been met
+        self.others = dict.fromkeys(self.sample.columns)
+        self.if_no_output: InputError | None = None  # to raise, if no row turns out to have one
+        self._seen = dict(self.others)
+        names = [*chosen.values(), *(name for _, name in self.preferred)]
+        self._names = names_of(fields).union(map(name_key, names))
+        # Tried in any row that lacks the field, since the first rows may all lack the path.
+        self._paths = {f: n for f, n in self.preferred if "." in n and n == preferred.get(f)}
+        self._paths |= {field: name for field, name in chosen.items() if name}
+
+    def by_name(self) -> dict[str, list[str]]:
+        """The columns or paths that could be each field, as far as whole names tell.
+
+        A field takes the user's choice, else a preferred column that is there, else the column of
+        its own name, else one of its usual names. A choice of nothing leaves the field out.
+        """
+        found = {field: self._called(name) if name else [] for field, name in self.chosen.items()}
+        for field, name in self.preferred:
+            if field not in found and (columns := self._called(name)):
+                found[field] = columns
+        for field, aliases in self.fields.items():
+            free = [column for column in self._seen if column not in chain(*found.values())]
+            if field not in found and (columns := _named(free, field) or _named(free, *aliases)):
+                found[field] = columns
+        return found
+
+    def _called(self, name: str) -> list[str]:
+        """The columns of this name, or else the name itself if it is a path into the rows."""
+        if name not in self._seen and (columns := _named(self._seen, name)):
+            return columns
+        is_path = "." in name and any(_follow(row, name) for row in self.sample.rows)
+        return [name] if is_path or {name, name.split(".")[0]} & self._seen.keys() else []
+
+    def take(self, field: str, column: str) -> None:
+        """Read a field from this column or path."""
+        if column not in self._seen:
+            self._paths[field] = column
+        if column in self._seen or any(_follow(row, column) for row in self.sample.rows):
+            self.mapping[field] = column
+        self.others.pop(column, None)
 
     def split(self, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row's fields, and its other columns."""
         values = row.values
-        plan = self._only_plan or self._plans.get(tuple(values)) or self._plan(row)
-        fields = {field: values[column] for field, column in plan.direct}
-        for field, path in plan.nested:
-            if (value := _follow(row, path)) is not None:
+        if not (self.table.header or values.keys() <= self._seen.keys()):
+            self._learn(row)
+        fields = {field: values[name] for field, name in self.mapping.items() if name in values}
+        for field, path in self._paths.items():
+            if field not in fields and (value := _follow(row, path)) is not None:
                 fields[field] = value
                 self.mapping.setdefault(field, path)
-        return fields, {column: values[column] for column in plan.rest} if plan.rest else {}
+        others = self.others
+        return fields, {name: values[name] for name in values if name in others} if others else {}
+
+    def _learn(self, row: Row) -> None:
+        """Take in the columns that no earlier row had."""
+        new = dict.fromkeys(column for column in row.values if column not in self._seen)
+        self._seen |= new
+        self.others |= new
+        if self._names.isdisjoint(map(name_key, new)):
+            return
+        for field, columns in self.by_name().items():
+            if new.keys() & columns:
+                rivals = [*dict.fromkeys([self.mapping.get(field, columns[0]), *columns])]
+                if len(rivals) > 1:
+                    raise self.sample.question([OpenField(field, rivals)], row.place)
+                self.take(field, rivals[0])
 
     def require(self, *fields: str) -> None:
         """Once the rows are read: these fields, and all that the user chose, must have been met."""
@@ -242,56 +277,19 @@ class Columns:
 
     def require_in_header(self, *fields: str) -> None:
         """Fail before the rows are read, where a header already shows that `require` would."""
-        if self._only_plan and not self._only_plan.nested:
+        if self.table.header and not any("." in path for path in self._paths.values()):
             self.require(*fields)
 
     def _missing(self, field: str) -> InputError:
         if field == "output" and self.if_no_output:
             return self.if_no_output
-        columns = list(dict.fromkeys([*self.mapping.values(), *self.others]))
         name = self.chosen.get(field)
         cause = f"it has no column '{name}'." if name else f"it has no column for '{field}'."
         remedy = f"Name one with --map {field}=COLUMN."
-        if columns:
-            remedy += f" {suggest(name or field, columns)}"
+        if self._seen:
+            remedy += f" {suggest(name or field, self._seen)}"
         place = self.table.header.place if self.table.header else None
-        return InputError(cause, remedy, file=self.table.file, place=place)
-
-    def _plan(self, row: Row) -> _Plan:
-        plan = self._plans[tuple(row.values)] = _Plan(rest=list(row.values))
-        settled = set(self.chosen)
-        for field, name in self.chosen.items():
-            if name and not self._take(plan, row, field, _columns_called(name, row)):
-                plan.nested.append((field, name))
-        for field, name in self.preferred:
-            if field not in self.fields or field in settled or name in self.chosen.values():
-                continue
-            if self._take(plan, row, field, _columns_called(name, row)):
-                settled.add(field)
-            elif "." in name and (name.split(".")[0] in row.values or _follow(row, name)):
-                plan.nested.append((field, name))
-                settled.add(field)
-        for field, aliases in self.fields.items():
-            if field not in settled:
-                self._take(plan, row, field, named_columns(plan.rest, [field], aliases))
-        self.others.update(dict.fromkeys(plan.rest))
-        return plan
-
-    def _take(self, plan: _Plan, row: Row, field: str, candidates: list[str]) -> bool:
-        if not candidates:
-            return False
-        earlier = self.mapping.setdefault(field, candidates[0])
-        if name_key(earlier) != name_key(candidates[0]):
-            candidates = list(dict.fromkeys([earlier, *candidates]))
-        if len(candidates) > 1:
-            raise self.sample.question([OpenField(field, candidates)], row.place)
-        plan.direct.append((field, candidates[0]))
-        plan.rest = [column for column in plan.rest if column != candidates[0]]
-        return True
-
-
-def _columns_called(name: str, row: Row) -> list[str]:
-    return [name] if name in row.values else named_columns(row.values, [name])
+        return InputError(cause, remedy, place=place)
 
 
 def _follow(row: Row, path: str) -> Any:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gradetui.errors import InputError
 from gradetui.files.tables.column_names import field_by_parts, name_key
-from gradetui.files.tables.source import InputFile
+from gradetui.files.tables.source import InputFile, empty_file
 from gradetui.files.tables.table import Place, ReadHints, Row, Table
 from gradetui.model.limits import MAX_ITEM_CHARS, too_large
 
@@ -45,9 +45,9 @@ def header_fit(cells: Sequence[str], hints: ReadHints) -> HeaderFit:
     return HeaderFit(bool(required), min(known, 2), min(len(names), 2))
 
 
-def find_header(top: Sequence[Cells], hints: ReadHints) -> int:
+def find_header(top: Sequence[Cells], hints: ReadHints) -> Cells:
     fits = [header_fit(cells, hints) for _, cells in top]
-    return 0 if fits[0].has_required and fits[0].names > 1 else fits.index(max(fits))
+    return top[0 if fits[0].has_required and fits[0].names > 1 else fits.index(max(fits))]
 
 
 def top_rows(grid: Iterator[Cells]) -> list[Cells]:
@@ -59,27 +59,20 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def grid_table(file: str, format: str, grid: Iterator[Cells], hints: ReadHints) -> Table:
-    top = top_rows(grid)
-    if not top:
-        raise empty_file(file)
-    at = find_header(top, hints)
-    place, header = top[at]
-    names = [cell.strip() for cell in header]
-    if twice := [name for name, uses in Counter(names).items() if name and uses > 1]:
+    if not (top := top_rows(grid)):
+        raise empty_file()
+    place, header = find_header(top, hints)
+    names = [cell.strip() for cell in header if cell.strip()]
+    if twice := [name for name, uses in Counter(names).items() if uses > 1]:
         remedy = "Give each column a name of its own."
-        raise InputError(f"two columns are named '{twice[0]}'.", remedy, file=file, place=place)
-    rows = _rows(file, header, chain(top[at + 1 :], grid), ragged=format == "xlsx")
-    columns = Row(place, dict.fromkeys(filter(None, names)))
-    return Table(file, format, rows, header=columns)
+        raise InputError(f"two columns are named '{twice[0]}'.", remedy, place=place)
+    body = chain(top[top.index((place, header)) + 1 :], grid)
+    rows = _rows(header, body, ragged=format == "xlsx")
+    return Table(file, format, rows, header=Row(place, dict.fromkeys(names)))
 
 
-def empty_file(file: str, cause: str = "it is empty.") -> InputError:
-    return InputError(cause, "Check that this is the file you meant.", file=file)
-
-
-def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) -> Iterator[Row]:
-    names = [cell.strip() for cell in header]
-    width = len(names)
+def _rows(header: list[str], grid: Iterator[Cells], *, ragged: bool) -> Iterator[Row]:
+    names, width = [cell.strip() for cell in header], len(header)
     last: Cells = (0, [])
     for place, cells in grid:
         if not (cells and cells[0].strip()) and _is_blank(cells):
@@ -87,21 +80,18 @@ def _rows(file: str, header: list[str], grid: Iterator[Cells], *, ragged: bool) 
         if len(cells) != width:
             lacks = {name.casefold() for name in names[len(cells) :]} - _MAY_BE_LEFT_OFF
             if not ragged and (lacks or not _is_blank(cells[width:])):
-                raise InputError(
-                    f"the header has {width} columns, and this row has {len(cells)}.",
-                    "Give every column a cell, and put quotes around text that holds a separator.",
-                    file=file,
-                    place=place,
-                )
+                cause = f"the header has {width} columns, and this row has {len(cells)}."
+                remedy = "Give every column a cell, and put quotes around text with a separator."
+                raise InputError(cause, remedy, place=place)
             cells = cells[:width] + [""] * (width - len(cells))
         if sum(map(len, cells)) > MAX_ITEM_CHARS:
-            raise too_large(file, place)
+            raise too_large(None, place)
         if cells != header or width == 1:  # files that were joined repeat their header
             yield Row(place, dict(zip(names, cells, strict=False)))
         last = place, cells
     if width > 1 and _TOTAL.fullmatch(" ".join(last[1]).strip()):
         cause = "the last row is a total, and would be read as one more row."
-        raise InputError(cause, "Delete that row.", file=file, place=last[0])
+        raise InputError(cause, "Delete that row.", place=last[0])
 
 
 def guard_formula(text: str) -> str:
@@ -132,7 +122,7 @@ def read_delimited(source: InputFile, start: str, hints: ReadHints) -> Table:
 def _header(start: str, separator: str, hints: ReadHints) -> list[str]:
     with suppress(csv.Error):
         if top := top_rows(enumerate(csv.reader(io.StringIO(start, ""), delimiter=separator))):
-            return top[find_header(top, hints)][1]
+            return find_header(top, hints)[1]
     return []
 
 
@@ -152,8 +142,6 @@ def _cells(source: InputFile, separator: str, spaced: bool) -> Iterator[Cells]:
             cause = "a cell in this row opens a quote and does not end with one."
             remedy = 'Put quotes around the whole cell, and write each quote inside it twice ("").'
             if "expected after" in str(error):
-                cause = (
-                    "a quoted cell in this row has a space or other text after its closing quote."
-                )
+                cause = "a cell in this row has a space or other text after its closing quote."
                 remedy = 'Delete that, or if the quote belongs to the text, write it twice ("").'
-            raise InputError(cause, remedy, file=source.name, place=line) from None
+            raise InputError(cause, remedy, place=line) from None

@@ -31,7 +31,7 @@ def json_lines(source: InputFile) -> Iterator[Row]:
             if len(line) == MAX_ITEM_JSON_CHARS:
                 raise too_large(source.name, number)
             if not line.isspace():
-                yield _row(parse_json(line, source.name, number), source.name, number)
+                yield named_row(parse_json(line, source.name, number), number)
 
 
 def is_json_lines(source: InputFile) -> bool:
@@ -44,20 +44,18 @@ def is_json_lines(source: InputFile) -> bool:
 
 def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
     """The rows under these paths of keys in a JSON document, or in each of several."""
-    with source.text() as text:
-        number = 0
-        try:
-            for number, entry in enumerate(JsonStream(text).values_at(*paths), start=1):
-                yield _row(entry, source.name, f"row {number}")
-            return
-        except RecursionError:
-            raise too_deep(source.name, f"row {number + 1}") from None
-        except UnicodeError:
-            raise
-        except ValueError as error:
-            problem = getattr(error, "msg", str(error)).removesuffix(" at")
-    cause = f"this is not valid JSON, or it is cut short: {problem}."
-    raise InputError(cause, "Export it again.", file=source.name, place=f"row {number + 1}")
+    number = 1
+    try:
+        with source.text() as text:
+            for entry in JsonStream(text).values_at(*paths):
+                yield named_row(entry, f"row {number}")
+                number += 1
+    except RecursionError:
+        raise too_deep(source.name, f"row {number}") from None
+    except ValueError as error:
+        problem = getattr(error, "msg", str(error)).removesuffix(" at")
+        cause = f"this is not valid JSON, or it is cut short: {problem}."
+        raise InputError(cause, "Export it again.", place=f"row {number}") from None
 
 
 def first_row_at(source: InputFile, path: Sequence[str]) -> dict[str, Any]:
@@ -75,12 +73,12 @@ def json_document(source: InputFile) -> Any:
         return parse_json(text.read(), source.name)
 
 
-def document_rows(document: Any, file: str, hints: ReadHints) -> list[Row]:
+def document_rows(document: Any, hints: ReadHints) -> list[Row]:
     if isinstance(document, dict):
-        key = _key_of_rows(document, file, hints)
+        key = _key_of_rows(document, hints)
         document = [document] if key is None else document[key]
     entries = document if isinstance(document, list) else [document]
-    return [_row(entry, file, f"row {number}") for number, entry in enumerate(entries, start=1)]
+    return [named_row(entry, f"row {number}") for number, entry in enumerate(entries, start=1)]
 
 
 def yaml_rows(source: InputFile, hints: ReadHints) -> list[Row]:
@@ -93,10 +91,10 @@ def yaml_rows(source: InputFile, hints: ReadHints) -> list[Row]:
     with source.text() as text:
         root = compose(text.read(), file)
     if isinstance(root, MappingNode):
-        key = _key_of_rows(plain(root, file), file, hints)
+        key = _key_of_rows(plain(root, file), hints)
         root = root if key is None else entries(root, file)[key][1]
     nodes = root.value if isinstance(root, SequenceNode) else [root]
-    return [_row(plain(node, file, verbatim=True), file, line_of(node)) for node in nodes]
+    return [named_row(plain(node, file, verbatim=True), line_of(node)) for node in nodes]
 
 
 def yaml_document(source: InputFile) -> Any:
@@ -111,7 +109,7 @@ def is_promptfoo_config(document: dict[str, Any]) -> bool:
     return bool(keys & {"tests", "scenarios"} and keys & marks)
 
 
-def _key_of_rows(document: dict[str, Any], file: str, hints: ReadHints) -> str | None:
+def _key_of_rows(document: dict[str, Any], hints: ReadHints) -> str | None:
     """Where an object such as `{"items": [...]}` keeps its rows. None if it is a row itself."""
     if any(name_key(key) in hints.required or key == "vars" for key in document):
         return None
@@ -126,7 +124,7 @@ def _key_of_rows(document: dict[str, Any], file: str, hints: ReadHints) -> str |
         return "tests"
     if len(lists) > 1:
         cause = f"it has several lists of rows: {', '.join(lists)}."
-        raise InputError(cause, "Keep one list to a file.", file=file)
+        raise InputError(cause, "Keep one list to a file.")
     return next(iter(lists), None)
 
 
@@ -139,9 +137,9 @@ def _is_one_record(document: dict[str, Any]) -> bool:
     return is_trace or any("metric_input" in first for first in firsts)
 
 
-def _row(entry: Any, file: str, place: Place) -> Row:
+def named_row(entry: Any, place: Place) -> Row:
     if not isinstance(entry, dict):
         remedy = 'Write each row with named fields, as in {"id": "a1", "output": "Yes."}.'
-        raise InputError("this row is not an object.", remedy, file=file, place=place)
-    check_row(entry, file, place)
+        raise InputError("this row is not an object.", remedy, place=place)
+    check_row(entry, None, place)
     return Row(place, entry)

@@ -19,6 +19,16 @@ import msgspec
 from gradetui.errors import InputError
 from gradetui.model.limits import MB, check_expansion
 
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+ZipFile = zipfile.ZipFile
+# What a zip raises for a bad checksum, offset, name or method, or for a password.
+_FAULTS = (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 T = TypeVar("T")
 STANDARD_INPUT = "-"
 _ENCODING_REMEDY = (
@@ -27,11 +37,9 @@ _ENCODING_REMEDY = (
 
 
 class InputFile:
-    def __init__(self, name: str, suffix: str, content: IO[bytes], encoding: str | None) -> None:
-        self.name = name
-        self.suffix = suffix
-        self.content = content
-        self.encoding = encoding or "UTF-8"
+    def __init__(self, name: str, content: IO[bytes], encoding: str | None) -> None:
+        self.name, self.content, self.encoding = name, content, encoding or "UTF-8"
+        self.suffix = Path(name.lower().removesuffix(".gz")).suffix
         self.size = content.seek(0, io.SEEK_END)
 
     def start(self, size: int) -> bytes:
@@ -58,69 +66,61 @@ class InputFile:
                 stream.detach()
 
     def wrong_encoding(self) -> InputError:
-        return InputError(f"this is not {self.encoding} text.", _ENCODING_REMEDY, file=self.name)
+        return InputError(f"this is not {self.encoding} text.", _ENCODING_REMEDY)
+
+
+@contextmanager
+def errors_name(file: str) -> Iterator[None]:
+    """An InputError in the block is about this file, unless it names another."""
+    try:
+        yield
+    except InputError as error:
+        error.file = error.file or file
+        raise
 
 
 @contextmanager
 def open_source(path: str | Path, encoding: str | None = None) -> Iterator[InputFile]:
     piped = str(path) == STANDARD_INPUT
     name = "standard input" if piped else str(path)
-    with ExitStack() as stack:
-        content: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(_open(Path(path)))
+    with errors_name(name), ExitStack() as stack:
+        try:
+            content = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
+        except OSError as error:
+            remedy = "Give the path of a file that you can read."
+            raise InputError(f"it cannot be read: {error.strerror}.", remedy) from error
         if piped or not content.seekable():
-            copy = stack.enter_context(TemporaryFile())
-            shutil.copyfileobj(content, copy)
+            shutil.copyfileobj(content, copy := stack.enter_context(TemporaryFile()))
             content = copy
-        suffix = Path(name.lower().removesuffix(".gz")).suffix
-        source = InputFile(name, suffix, content, encoding)
+        source = InputFile(name, content, encoding)
         if source.start(2) == b"\x1f\x8b":
             unpacked = stack.enter_context(TemporaryFile())
-            _gunzip(source, unpacked)
-            source = InputFile(name, suffix, unpacked, encoding)
+            for block in _gunzipped(source):
+                check_expansion(source.size, unpacked.tell() + len(block), name)
+                unpacked.write(block)
+            source = InputFile(name, unpacked, encoding)
         yield source
 
 
-def _open(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        remedy = "Give the path of a file that you can read."
-        raise InputError(f"it cannot be read: {error.strerror}.", remedy, file=path) from error
-
-
-def _gunzip(source: InputFile, target: IO[bytes]) -> None:
+def _gunzipped(source: InputFile) -> Iterator[bytes]:
     source.content.seek(0)
-    try:
-        with gzip.GzipFile(fileobj=source.content, mode="rb") as packed:
-            while block := packed.read(MB):
-                check_expansion(source.size, target.tell() + len(block), source.name)
-                target.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise damaged(source.name) from error
+    with unzipping(source.name), gzip.GzipFile(fileobj=source.content, mode="rb") as packed:
+        while block := packed.read(MB):
+            yield block
 
 
-def damaged(file: str) -> InputError:
-    return InputError("it is damaged or cut short.", "Copy or save it again.", file=file)
-
-
-if sys.version_info >= (3, 14):
-    import zipfile
-
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError, zipfile
-
-ZipFile = zipfile.ZipFile
-# What a zip raises for a bad checksum, offset, name or method, or for a password.
-_FAULTS = (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+def empty_file(cause: str = "it is empty.") -> InputError:
+    return InputError(cause, "Check that this is the file you meant.")
 
 
 @contextmanager
-def unzipping(file: str) -> Iterator[None]:
+def unzipping(file: str, *other_faults: type[Exception]) -> Iterator[None]:
+    """For a block that reads a packed file, whose faults all mean that it is damaged."""
     try:
         yield
-    except _FAULTS as error:
-        raise damaged(file) from error
+    except (*_FAULTS, *other_faults) as error:
+        remedy = "Copy or save it again."
+        raise InputError("it is damaged or cut short.", remedy, file=file) from error
 
 
 def open_archive(source: InputFile) -> ZipFile:

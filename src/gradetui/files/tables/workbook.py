@@ -1,178 +1,151 @@
-"""Reading an xlsx workbook."""
+"""Reading an xlsx workbook a row at a time. The libraries hold a sheet, or all its text, whole."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime, time
-from itertools import chain
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from posixpath import join, normpath
-from xml.etree.ElementTree import Element, ParseError, fromstring
-
-from python_calamine import (
-    CalamineError,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.tables.delimited import (
-    Cells,
-    empty_file,
-    find_header,
-    grid_table,
-    header_fit,
-    top_rows,
-)
-from gradetui.files.tables.source import InputFile, ZipFile, damaged, unzipping
+from gradetui.files.tables.delimited import Cells, find_header, grid_table, header_fit, top_rows
+from gradetui.files.tables.source import InputFile, Spool, ZipFile, empty_file, unzipping
 from gradetui.files.tables.table import ReadHints, Table
-from gradetui.model.limits import MB
 
 PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
-MAX_SHEET_CELLS = 30_000_000  # calamine reserves memory for the empty cells between too
-ZeroPadding = dict[int, dict[int, int]]  # digits to show, by row and then by column, from 0
-
-# A formula with no stored result. One whose result is empty text has the type `str`.
-_UNCALCULATED = re.compile(
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
-_STYLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]* s="(\d+)"')
-
-
-def _inspect_sheet(archive: ZipFile, sheet: str, file: str) -> tuple[str | None, ZeroPadding]:
-    """The first formula that was never calculated, and the cells with a format such as `000`.
-
-    Refuses a sheet whose cells are spread too far to load.
-    """
-    uncalculated, last_row, last_column = None, 0, 0
-    padding: ZeroPadding = {}
-    with unzipping(file):
-        digits = _padded_styles(archive, file)
-        for block in _blocks(archive, _part_of(archive, sheet, file)):
-            if not uncalculated and b"</f>" in block and (formula := _UNCALCULATED.search(block)):
-                uncalculated = formula[1].decode()
-            if cells := _FILLED_CELL.findall(block):
-                columns, rows = map(set, zip(*cells, strict=True))
-                last_column = max(last_column, *map(_column_number, columns))
-                last_row = max(last_row, *map(int, rows))
-            for column, row, style in _STYLED_CELL.findall(block) if digits else ():
-                if width := digits.get(int(style)):
-                    padding.setdefault(int(row) - 1, {})[_column_number(column) - 1] = width
-    if last_row * last_column > MAX_SHEET_CELLS:
-        raise InputError(
-            f"its sheet '{sheet}' spans {last_row:,} rows and {last_column:,} columns, over the "
-            f"limit of {MAX_SHEET_CELLS:,} cells.",
-            "Delete any stray cell far from the table, or save the sheet as CSV.",
-            file=file,
-        )
-    return uncalculated, padding
-
-
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters:
-        number = number * 26 + letter - ord("A") + 1
-    return number
-
-
-def _blocks(archive: ZipFile, part: str) -> Iterator[bytes]:
-    """The part in pieces that overlap, so that each tag is whole in one of them."""
-    with archive.open(part) as stream:
-        overlap = b""
-        while block := stream.read(MB):
-            yield overlap + block
-            overlap = block[-(2**14) :]
-
-
-def _xml(archive: ZipFile, part: str, file: str) -> Element:
-    try:
-        return fromstring(archive.read(part))
-    except (LookupError, ParseError) as error:
-        raise damaged(file) from error
-
-
-def _part_of(archive: ZipFile, sheet: str, file: str) -> str:
-    link_ids = [
-        value
-        for entry in _xml(archive, "xl/workbook.xml", file).iterfind(".//{*}sheet")
-        for name, value in entry.items()
-        if entry.get("name") == sheet and name.endswith("}id")
-    ]
-    for link in _xml(archive, "xl/_rels/workbook.xml.rels", file):
-        part = normpath(join("/xl", link.get("Target", ""))).lstrip("/")
-        if link.get("Id") in link_ids and part in archive.namelist():
-            return part
-    raise damaged(file)
-
-
-def _padded_styles(archive: ZipFile, file: str) -> dict[int, int]:
-    """The digits that each style shows, for those that pad a number with zeros."""
-    if "xl/styles.xml" not in archive.namelist():
-        return {}
-    styles = _xml(archive, "xl/styles.xml", file)
-    widths = {
-        entry.get("numFmtId"): len(code)
-        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
-        if re.fullmatch("00+", code := entry.get("formatCode", ""))
-    }
-    used = (entry.get("numFmtId") for entry in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {style: widths[id] for style, id in enumerate(used) if id in widths}
+MAX_SHEET_CELLS = 30_000_000  # empty ones take time and memory too
+_XML_FAULTS = (ParseError, LookupError, OverflowError)
+_ESCAPE = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")  # never half a surrogate pair
+_BUILT_IN_FORMATS = {str(id): "date" for id in (*range(14, 23), 45, 47)} | {"46": "[h]"}
+_FORMAT_DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\[\]]*\]|general')
 
 
 class Workbook:
     """An xlsx file whose sheets can be read as text."""
 
     def __init__(self, source: InputFile, archive: ZipFile) -> None:
-        self.file = source.name
-        self._archive = archive
-        self._uncalculated: dict[str, str | None] = {}
-        source.content.seek(0)
-        with self._reading():
-            self._book = CalamineWorkbook.from_filelike(source.content)
-        sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        self.sheets = [sheet.name for sheet in sheets]
-        self.visible_sheets = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
+        self._file, self._archive = source.name, archive
+        self._shared_texts: Spool[str] = Spool(str)
+        self._formats: dict[str, str] = {}  # for numbers, by style
+        with unzipping(self._file, *_XML_FAULTS):
+            book = fromstring(archive.read("xl/workbook.xml"))
+            self._namespace = book.tag.removesuffix("workbook")
+            parts = {}  # of worksheets, as against charts
+            for link in fromstring(archive.read("xl/_rels/workbook.xml.rels")):
+                part = normpath(join("/xl", link.attrib["Target"])).lstrip("/")
+                match link.attrib["Type"].rpartition("/")[2]:
+                    case "worksheet":
+                        parts[link.attrib["Id"]] = part
+                    case "sharedStrings":
+                        for entry in self._elements(part, "si"):
+                            self._shared_texts.add(self._rich_text(entry))
+                    case "styles":
+                        self._formats = _number_formats(fromstring(archive.read(part)))
+            self.sheets = {  # the part of the archive for each name
+                sheet.attrib["name"]: parts[id]
+                for sheet in book.iterfind(".//{*}sheet")
+                for attribute, id in sheet.items()
+                if attribute.endswith("}id") and id in parts
+            }
+        states = {sheet.get("name"): sheet.get("state") for sheet in book.iterfind(".//{*}sheet")}
+        self.visible_sheets = [name for name in self.sheets if states[name] in (None, "visible")]
+        is_1904 = any(s.get("date1904") in ("1", "true") for s in book.iterfind("{*}workbookPr"))
+        self._day_zero = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
 
-    @property
-    def saved_at(self) -> datetime | None:
-        """When it was last saved, if it says."""
-        with self._reading():
-            return self._book.workbook_properties.modified
+    def rows(self, name: str, *, calculated: bool = False) -> Iterator[list[str]]:
+        """A sheet's cells as its owner sees them, without rounding, from row 1.
 
-    def rows(self, name: str) -> Iterator[list[str]]:
-        """A sheet's cells as its owner sees them, without rounding, from row 1."""
-        self._uncalculated[name], padding = _inspect_sheet(self._archive, name, self.file)
-        with self._reading():
-            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
-        if sheet.start is None:
-            return
-        margin = [""] * sheet.start[1]  # calamine leaves out empty columns at the left
-        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
-        for number, values in enumerate(rows):
-            cells = margin + [value if type(value) is str else _text(value) for value in values]
-            for column, digits in padding.get(number, {}).items():
-                if column < len(cells) and type(values[column - len(margin)]) in (int, float):
-                    cells[column] = cells[column].zfill(digits)
-            yield cells
+        `calculated` refuses a formula with no stored result, which is otherwise read as empty.
+        """
+        given = width = 0
+        with unzipping(self._file, *_XML_FAULTS):
+            for row in self._elements(self.sheets[name], "row"):
+                if not (cells := self._cells(row, calculated)):
+                    continue
+                number, width = max(int(row.get("r", 0)), given + 1), max(width, len(cells))
+                if number * width > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"its sheet '{name}' spans {number:,} rows and {width:,} columns, over the "
+                        f"limit of {MAX_SHEET_CELLS:,} cells.",
+                        "Delete any stray cell far from the table, or save the sheet as CSV.",
+                    )
+                yield from ([] for _ in range(given + 1, number))
+                yield cells
+                given = number
 
-    def refuse_uncalculated(self, name: str) -> None:
-        """For a sheet whose rows were asked for. Such a cell would be read as empty."""
-        if cell := self._uncalculated[name]:
-            raise InputError(
-                "this cell is a formula that has never been calculated.",
-                "Open and save the workbook in a spreadsheet, or store the cell as text.",
-                file=self.file,
-                place=f"cell {cell}",
-            )
+    def _elements(self, part: str, name: str) -> Iterator[Element]:
+        """Each is emptied once it has been used."""
+        tag = self._namespace + name
+        with self._archive.open(part) as stream:
+            for _, element in iterparse(stream):
+                if element.tag == tag:
+                    yield element
+                    element.clear()
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (CalamineError, OSError) as error:
-            raise damaged(self.file) from error
+    def _cells(self, row: Element, calculated: bool) -> list[str]:
+        cells: list[str] = []
+        column = 0
+        for cell in row:
+            address = cell.get("r")
+            column = _column_number(address) if address else column + 1
+            if text := self._text(cell):
+                cells += [""] * (column - len(cells))
+                cells[column - 1] = text
+            # A formula whose result is empty text has the type `str`.
+            elif calculated and cell.get("t") != "str" and cell.find("{*}f") is not None:
+                cause = "this cell is a formula that has never been calculated."
+                remedy = "Open and save the workbook in a spreadsheet, or store the cell as text."
+                raise InputError(cause, remedy, place=f"cell {address}")
+        return cells
+
+    def _text(self, cell: Element) -> str:
+        kind = cell.get("t", "n")
+        if kind == "inlineStr":
+            return "".join(map(self._rich_text, cell))
+        if not (value := cell.findtext(self._namespace + "v")):
+            return ""
+        if kind == "s":
+            return self._shared_texts[int(value)]
+        if kind == "b":
+            return "TRUE" if value == "1" else "FALSE"
+        if kind != "n":  # a formula's text, an error such as #N/A, or an ISO date
+            return _unescaped(value)
+        return self._number(float(value), self._formats.get(cell.get("s", "0"), ""))
+
+    def _rich_text(self, element: Element) -> str:
+        """Its text, or that of its runs. A guide to pronunciation is not part of it."""
+        tag = self._namespace + "t"
+        holders = [element, *element.findall(self._namespace + "r")]
+        return "".join([_unescaped(holder.findtext(tag, "")) for holder in holders])
+
+    def _number(self, number: float, format: str) -> str:
+        if 0 <= number < 2_900_000 and re.search("[dmyhs]", format):  # days, up to the year 9999
+            since = timedelta(milliseconds=round(number * 86_400_000))
+            if "[" in format or number < 1:  # a duration, or a time of day
+                return str(since)
+            return str(self._day_zero + since).removesuffix(" 00:00:00")
+        text = str(int(number) if number.is_integer() else number)
+        return text if format.strip("0") else text.zfill(len(format))
+
+
+def _number_formats(styles: Element) -> dict[str, str]:
+    codes = _BUILT_IN_FORMATS | {
+        entry.attrib["numFmtId"]: _FORMAT_DECORATION.sub(" ", entry.attrib["formatCode"].lower())
+        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
+    }
+    used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(number): codes.get(style.get("numFmtId", ""), "") for number, style in used}
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "_x" in text else text
+
+
+def _column_number(address: str) -> int:
+    """2 for `B7`. No column has more than three letters."""
+    number = 0
+    for letter in address.rstrip("0123456789")[:3]:
+        number = number * 26 + int(letter, 36) - 9
+    return number
 
 
 def read_workbook(source: InputFile, archive: ZipFile, hints: ReadHints) -> Table:
@@ -181,43 +154,21 @@ def read_workbook(source: InputFile, archive: ZipFile, hints: ReadHints) -> Tabl
     if hints.sheet is not None:
         names = [name for name in book.sheets if name.casefold() == hints.sheet.casefold()]
         if not names:
-            remedy = suggest(hints.sheet, book.sheets)
-            raise InputError(f"it has no sheet '{hints.sheet}'.", remedy, file=book.file)
-    grids = {name: _with_places(book.rows(name)) for name in names}
-    tops = {name: top for name, grid in grids.items() if (top := top_rows(grid))}
-    name = _choose_sheet(tops, hints, book.file)
-    book.refuse_uncalculated(name)
+            raise InputError(f"it has no sheet '{hints.sheet}'.", suggest(hints.sheet, book.sheets))
+    tops = {name: top for name in names if (top := top_rows(enumerate(book.rows(name))))}
     if any(PACK_CODE.search(cell) for top in tops.values() for _, cells in top for cell in cells):
-        raise InputError(
-            "this is a reviewer's workbook, which holds only some items.",
-            "Take its labels with `gradetui merge SESSION FILE`, and use that session.",
-            file=book.file,
-        )
-    return grid_table(book.file, "xlsx", chain(tops[name], grids[name]), hints)
+        remedy = "Take its labels with `gradetui merge SESSION FILE`, and use that session."
+        raise InputError("this is a reviewer's workbook, which holds only some items.", remedy)
+    rows = book.rows(_choose_sheet(tops, hints), calculated=True)
+    grid = ((f"row {number}", cells) for number, cells in enumerate(rows, start=1))
+    return grid_table(source.name, "xlsx", grid, hints)
 
 
-def _with_places(rows: Iterator[list[str]]) -> Iterator[Cells]:
-    return ((f"row {number}", cells) for number, cells in enumerate(rows, start=1))
-
-
-def _choose_sheet(tops: dict[str, list[Cells]], hints: ReadHints, file: str) -> str:
+def _choose_sheet(tops: dict[str, list[Cells]], hints: ReadHints) -> str:
     if not tops:
-        raise empty_file(file)
-    fits = {name: header_fit(top[find_header(top, hints)][1], hints) for name, top in tops.items()}
-    fitting = [name for name, fit in fits.items() if fit.has_required]
-    if len(fitting) > 1:
+        raise empty_file()
+    fits = {name: header_fit(find_header(top, hints)[1], hints) for name, top in tops.items()}
+    if len(fitting := [name for name, fit in fits.items() if fit.has_required]) > 1:
         remedy = f"Add --sheet with one of: {', '.join(fitting)}."
-        raise InputError(f"{len(fitting)} of its sheets could be the one.", remedy, file=file)
+        raise InputError(f"{len(fitting)} of its sheets could be the one.", remedy)
     return max(fits, key=lambda name: fits[name])
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, CellError):
-        return value.value
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return str(value)

@@ -3,26 +3,23 @@
 import codecs
 import gzip
 import re
-import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import msgspec
 
 from gradetui.errors import InputError
 from gradetui.files.tables.delimited import guard_formula
+from gradetui.files.tables.source import Spool, errors_name
 from gradetui.model.files import atomic_path
 from gradetui.model.items import as_text
-from gradetui.model.paging import batched
 from gradetui.model.text import one_line
 
-Rows = Callable[[], Iterable[dict[str, Any]]]  # a sheet may have to read them twice
+Rows = Iterable[dict[str, Any]]
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
-_PAGE = 100
 # JSON leaves DEL, C1 controls, line separators and bidirectional marks as they are, and a terminal
 # would obey them.
 _ACTS_ON_TERMINAL = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -46,21 +43,30 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
     if suffix not in _SUFFIXES:
         remedy = "End its name with .csv, .tsv, .xlsx, .json or .jsonl."
         raise InputError("its name does not say which format to write.", remedy, file=path)
-    with atomic_path(path) as draft, ExitStack() as stack:
+    with errors_name(str(path)), atomic_path(path) as draft, ExitStack() as stack:
         stream: Any = stack.enter_context(draft.open("wb"))
         if name.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         if suffix in (".jsonl", ".ndjson"):
-            return write_json_lines(rows(), stream)
+            return write_json_lines(rows, stream)
         if suffix == ".json":
-            return _write_json(rows(), stream)
+            return _write_json(rows, stream)
+        # The rows wait on disk, since they decide the header and the byte-order mark.
+        waiting: Spool[dict[str, Any]] = Spool()
+        header, count, is_ascii = dict.fromkeys(columns), 0, True
+        for row in rows:
+            count = waiting.add(row) + 1
+            header |= dict.fromkeys(row)
+            is_ascii = is_ascii and msgspec.json.encode(row).isascii()
         if suffix == ".xlsx":
-            header = list(dict.fromkeys(chain(columns, chain.from_iterable(rows()))))
-            return _write_workbook(stream, header, rows(), path)
-        return _write_delimited(stream, columns, rows, "\t" if suffix == ".tsv" else ",")
+            _write_workbook(stream, list(header), waiting)
+        else:
+            stream.write(b"" if is_ascii else codecs.BOM_UTF8)  # Excel needs it to read UTF-8
+            _write_delimited(stream, list(header), waiting, "\t" if suffix == ".tsv" else ",")
+        return count
 
 
-def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+def write_json_lines(rows: Rows, stream: IO[bytes]) -> int:
     count = 0
     for row in rows:
         line = msgspec.json.encode(row)
@@ -71,7 +77,7 @@ def write_json_lines(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     return count
 
 
-def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
+def _write_json(rows: Rows, stream: IO[bytes]) -> int:
     count = 0
     for count, row in enumerate(rows, start=1):
         indented = msgspec.json.format(msgspec.json.encode([row]))
@@ -80,34 +86,16 @@ def _write_json(rows: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
     return count
 
 
-def _write_delimited(stream: IO[bytes], columns: Sequence[str], rows: Rows, separator: str) -> int:
-    """The rows wait in a temporary file, since they decide the header and the byte-order mark."""
-    header, count, is_ascii = dict.fromkeys(columns), 0, True
-    with TemporaryFile() as body:
-        remaining = batched(rows(), _PAGE)
-        for page in remaining:
-            if new := dict.fromkeys(name for row in page for name in row if name not in header):
-                header |= new
-                if count:  # earlier lines lack these columns, so learn them all and start again
-                    later = chain.from_iterable(chain.from_iterable(remaining))
-                    header |= dict.fromkeys(later)
-                    return _write_delimited(stream, list(header), rows, separator)
-            lines = "".join([_line(map(row.get, header), separator) for row in page])
-            body.write(lines.encode())
-            count, is_ascii = count + len(page), is_ascii and lines.isascii()
-        names = _line(header, separator)
-        if not (is_ascii and names.isascii()):  # Excel reads UTF-8 only after this mark
-            stream.write(codecs.BOM_UTF8)
-        stream.write(names.encode())
-        body.seek(0)
-        shutil.copyfileobj(body, stream)
-    return count
+def _write_delimited(stream: IO[bytes], header: list[str], rows: Rows, separator: str) -> None:
+    """RFC 4180. The csv module writes the same, several times slower on long text."""
 
+    def write(values: Iterable[Any]) -> None:
+        cells = ["" if value is None else _cell(value, separator) for value in values]
+        stream.write((separator.join(cells) + "\r\n").encode())
 
-def _line(values: Iterable[Any], separator: str) -> str:
-    """One record of RFC 4180. The csv module writes the same, several times slower on long text."""
-    cells = ["" if value is None else _cell(value, separator) for value in values]
-    return separator.join(cells) + "\r\n"
+    write(header)
+    for row in rows:
+        write(map(row.get, header))
 
 
 def _cell(value: Any, separator: str) -> str:
@@ -117,15 +105,12 @@ def _cell(value: Any, separator: str) -> str:
     return text
 
 
-def _write_workbook(
-    stream: IO[bytes], header: list[str], rows: Iterable[dict[str, Any]], path: Path
-) -> int:
-    """Write one sheet and count its rows. Text is never cut, and never becomes a formula."""
+def _write_workbook(stream: IO[bytes], header: list[str], rows: Rows) -> None:
+    """Write one sheet. Text is never cut, and never becomes a formula."""
     import xlsxwriter  # slow to load
 
     if len(header) > _MAX_COLUMNS:
-        raise InputError(f"a sheet holds at most {_MAX_COLUMNS:,} columns.", _REMEDY, file=path)
-    count = 0
+        raise InputError(f"a sheet holds at most {_MAX_COLUMNS:,} columns.", _REMEDY)
     flags: dict[str, Any] = {"constant_memory": True, "use_zip64": True}
     with TemporaryDirectory() as tmp, xlsxwriter.Workbook(stream, flags | {"tmpdir": tmp}) as book:
         sheet, bold = book.add_worksheet("gradetui"), book.add_format({"bold": True})
@@ -133,18 +118,17 @@ def _write_workbook(
         sheet.freeze_panes(1, 0)
         for column, name in enumerate(header):
             _write_text(sheet, 0, column, name, bold)
-        for count, row in enumerate(rows, start=1):
-            if count > _MAX_ROWS:
-                raise InputError(f"a sheet holds at most {_MAX_ROWS:,} rows.", _REMEDY, file=path)
+        for number, row in enumerate(rows, start=1):
+            if number > _MAX_ROWS:
+                raise InputError(f"a sheet holds at most {_MAX_ROWS:,} rows.", _REMEDY)
             for column, value in enumerate(map(row.get, header)):
                 if type(value) in (int, float) and len(repr(value)) <= _EXACT_DIGITS:
-                    sheet.write_number(count, column, value)
+                    sheet.write_number(number, column, value)
                 elif value is None:
                     continue
-                elif fault := _write_text(sheet, count, column, as_text(value), plain):
+                elif fault := _write_text(sheet, number, column, as_text(value), plain):
                     cause = f"the {one_line(header[column])} of '{one_line(row['id'])}' {fault}."
-                    raise InputError(cause, _REMEDY, file=path)
-    return count
+                    raise InputError(cause, _REMEDY)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> str | None:
