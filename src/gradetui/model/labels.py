@@ -10,17 +10,14 @@ Label = Literal["pass", "fail", "unsure"]
 # How the item came to be asked. `disputed` picks by verdict.
 Queue = Literal["sample", "resolve", "disputed", "spot-check", "second-look"]
 
-_PASS_WORDS = ("pass", "passed", "yes", "y", "true", "1", "1.0", "correct", "✓", "✔", "✅")
-_FAIL_WORDS = ("fail", "failed", "no", "n", "false", "0", "0.0", "incorrect", "✗", "✘", "❌")
-_ANSWERS: dict[str, PassFail] = {
-    **dict.fromkeys(_PASS_WORDS, "pass"),
-    **dict.fromkeys(_FAIL_WORDS, "fail"),
-}
+_PASS_WORDS = {"pass", "passed", "yes", "y", "true", "1", "1.0", "correct", "✓", "✔", "✅"}
+_FAIL_WORDS = {"fail", "failed", "no", "n", "false", "0", "0.0", "incorrect", "✗", "✘", "❌"}
 
 
 def pass_or_fail(word: str) -> PassFail | None:
     """What a typed answer such as `PASS`, `no` or `✓` means, if it means either."""
-    return _ANSWERS.get(word.strip().casefold().removesuffix("\ufe0f"))
+    word = word.strip().casefold().removesuffix("\ufe0f")
+    return "pass" if word in _PASS_WORDS else "fail" if word in _FAIL_WORDS else None
 
 
 def reviewer_key(name: str) -> str:

@@ -17,7 +17,7 @@ from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import epoch_seconds, records, shaped
 from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
-from gradetui.model.chat.values import filled, object_at, objects_at, text_at, without
+from gradetui.model.chat.values import as_object, filled, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.limits import MAX_JSON_BYTES, check_document_size, check_row
@@ -38,28 +38,14 @@ class _Scorer(Struct):
     options: dict[str, Any] | None = None
 
 
-class _Dataset(Struct):
-    sample_ids: list[str | int] | None = None
-
-
-class _Config(Struct):
-    epochs: int | None = None
-
-
 class _Eval(Struct):
     task: str
     model: str
     created: str | None = None
-    dataset: _Dataset | None = None
-    config: _Config | None = None
+    dataset: Any = None
+    config: Any = None
     scorers: list[_Scorer] | None = None
     model_roles: dict[str, Any] | None = None
-
-
-class _Header(Struct):
-    eval: _Eval
-    status: str = "started"
-    results: dict[str, Any] | None = None
 
 
 class _Message(Struct):
@@ -122,17 +108,17 @@ def _model_calls(sample: _Sample) -> dict[str, list[dict[str, Any]]]:
 class _Scorers:
     """A log's scorers. One whose value is a dict is a judge for each key."""
 
-    def __init__(self, header: _Header) -> None:
-        self._roles = header.eval.model_roles or {}
+    def __init__(self, run: _Eval, results: dict[str, Any]) -> None:
+        self._roles = run.model_roles or {}
         self._by_name: dict[str, _Scorer] = {}
         uses = Counter[str]()
-        for scorer in header.eval.scorers or ():  # one that is used again: `match`, `match1`
+        for scorer in run.scorers or ():  # one that is used again: `match`, `match1`
             name = scorer.name.rpartition("/")[2]
             self._by_name[f"{name}{uses[name] or ''}"] = scorer
             uses[name] += 1
         self._owners = {name: name for name in self._by_name}  # the scorer behind each judge's name
         self._keys: dict[str, dict[str, None]] = {}  # of each scorer's dict
-        for total in objects_at(header.results or {}, "scores"):
+        for total in objects_at(results, "scores"):
             if (name := text_at(total, "scorer")) and (key := text_at(total, "name")) != name:
                 self._keys.setdefault(name, {})[key] = None
 
@@ -210,15 +196,15 @@ def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
         return parse_json(content, f"{file}, {name}")
 
     names = dict.fromkeys(archive.namelist())  # a retried sample is stored again under its name
-    header = member(next(name for name in HEADERS if name in names))
+    header = as_object(member(next(name for name in HEADERS if name in names)))
     samples = sorted(n for n in names if n.startswith("samples/") and n.endswith(".json"))
     return _table(file, header, map(member, samples), hints)
 
 
-def _table(file: str, document: Any, samples: Iterable[Any], hints: ReadHints) -> Table:
-    header = shaped(document, _Header, "Inspect", file)
-    check_row({"eval": document["eval"]}, file, "the header")
-    run, scorers = header.eval, _Scorers(header)
+def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: ReadHints) -> Table:
+    run = shaped(header.get("eval"), _Eval, "Inspect", file, "the header")
+    check_row({"eval": header["eval"]}, file, "the header")
+    scorers = _Scorers(run, object_at(header, "results"))
 
     def row(number: int, original: Any) -> Row:
         sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
@@ -228,7 +214,7 @@ def _table(file: str, document: Any, samples: Iterable[Any], hints: ReadHints) -
             values |= _chat_values(sample, values)
         return Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
 
-    if header.status != "success":
+    if header.get("status") != "success":
         samples = _with_unfinished(samples, run, file)
     first, rows = peek(map(row, count(1), samples))
     if first is None:
@@ -242,8 +228,8 @@ def _with_unfinished(samples: Iterable[Any], run: _Eval, file: str) -> Iterator[
     for sample in samples:
         yield sample
         done.add((sample["id"], sample.get("epoch", 1)))
-    ids = (run.dataset and run.dataset.sample_ids) or []
-    epochs = (run.config and run.config.epochs) or 1
+    ids = shaped(lookup(run.dataset, "sample_ids") or [], list[str | int], "Inspect", file)
+    epochs = shaped(lookup(run.config, "epochs") or 1, int, "Inspect", file)
     if not ids or len(ids) * epochs > _MOST_MISSING:
         cause = "its run did not finish, and the samples that it lacks cannot be listed."
         raise InputError(cause, "Finish it with `inspect eval-retry`.", file=file)

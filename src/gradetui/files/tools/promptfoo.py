@@ -1,5 +1,6 @@
 """promptfoo's results files."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -12,12 +13,9 @@ from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo_assertions import (
-    HUMAN,
     GradingResult,
     Test,
     TestGrades,
-    blank_template,
-    human_rating,
     own_expectations,
 )
 from gradetui.files.tools.shapes import shaped
@@ -30,7 +28,6 @@ LISTS = [("results", "results"), ("config", "tests")]
 # Columns made for the variables that no field's name claims.
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
 _PROVIDER_ERROR = 2
-_COMMENT = "human.comment"
 
 
 def case_names(tests: Iterable[Test]) -> list[str]:
@@ -109,6 +106,10 @@ class _Result(Struct, rename="camel", gc=False):
     error: str | None = None
     grading_result: GradingResult | None = None
 
+    @property
+    def grading(self) -> GradingResult:
+        return self.grading_result or GradingResult()
+
 
 _Waiting = tuple[Place, _Result, Any]  # with the file's own row, if --map may need it
 
@@ -124,17 +125,17 @@ def read(table: Table, hints: ReadHints) -> Table:
         result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
         result.test_case.vars = result.test_case.vars or result.vars
         _note_files(result, texts)
-        is_rated = is_rated or human_rating(result.grading_result) is not None
+        is_rated = is_rated or bool(result.grading.human_rating())
         index = spool.add((row.place, result, row.values if hints.mapping else None))
         order.append((result.test_idx, result.prompt_idx, index))
     files = {path: _usual_text(blanked) for path, blanked in texts.items()}
     cases = case_names(result.test_case for _, result, _ in spool)
-    tests = (TestGrades(result.test_case, result.grading_result, files) for _, result, _ in spool)
+    tests = (TestGrades(result.test_case, result.grading, files) for _, result, _ in spool)
     own, repeats = own_expectations(tests, always=hints.expectations), Counter[str]()
 
     def make_row(index: int) -> Row:
         place, result, original = spool[index]
-        test = TestGrades(result.test_case, result.grading_result, files)
+        test = TestGrades(result.test_case, result.grading, files)
         values = _result_values(result, cases[index], hints, repeats)
         if expected := test.expected(own.names):
             values[own.column] = expected
@@ -142,16 +143,14 @@ def read(table: Table, hints: ReadHints) -> Table:
             values.setdefault("expected", reference)
         if (rubrics := test.expected()) and rubrics != expected:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
-        if rating := human_rating(result.grading_result):
-            values |= {HUMAN: "pass" if rating.passed else "fail", _COMMENT: rating.comment or ""}
-        return Row(place, values, [*test.grades(own)], original)
+        return Row(place, values | result.grading.human_rating(), [*test.grades(own)], original)
 
     return Table(
         table.file,
         "promptfoo results",
         (make_row(index) for _, _, index in sorted(order)),
-        preferred=LEFT_OVER | {"note": _COMMENT},
-        questions=[HUMAN] if is_rated else None,
+        preferred=LEFT_OVER | {"note": "human.comment"},
+        questions=["human"] if is_rated else None,
         has_grades=True,
         has_expectations=bool(own.names),
         fixed={"expected": own.column} if own.names else {},
@@ -166,9 +165,8 @@ def _usual_text(blanked: Counter[str]) -> str:
 
 def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
     """Count the text behind each `file://` rubric and grading prompt, as this result shows it."""
-    test, grading = result.test_case, result.grading_result
-    output = result.response.output if result.response else None
-    for part in grading.parts if grading else ():
+    test, output = result.test_case, result.response and result.response.output
+    for part in result.grading.parts:
         if not (part.assertion and part.metadata):
             continue
         value, rubric = part.assertion.value, part.metadata.rendered_assertion_value
@@ -177,7 +175,17 @@ def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
         prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
         if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
             given = [output, rubric or value, *(test.vars or {}).values()]
-            texts[as_text(prompt)][blank_template(as_text(rendered), given)] += 1
+            texts[as_text(prompt)][_blanked(as_text(rendered), given)] += 1
+
+
+def _blanked(prompt: str, values: Iterable[Any]) -> str:
+    """A rendered prompt with these values taken out again, as text or inside a JSON string."""
+    texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
+    texts |= {as_text([text])[2:-2] for text in texts}
+    if not (longest_first := sorted(filter(None, texts), key=len, reverse=True)):
+        return prompt
+    pattern = "|".join(map(re.escape, longest_first))
+    return re.sub(rf"(?:(?<!\w)|(?<=\\n))(?:{pattern})(?!\w)", "{{…}}", prompt)
 
 
 def _result_values(

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gradetui.files.tables.table import Grade, names_file
-from gradetui.model.chat.values import filled, parsed, without
+from gradetui.model.chat.values import filled, without
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup
 from gradetui.model.verdicts import Verdict
@@ -16,7 +16,7 @@ from gradetui.model.verdicts import Verdict
 _VARIABLE = re.compile(r"\{\{\s*([\w.]+)\s*\}\}")
 _RUBRIC = "llm-rubric"
 _SET = "assert-set"
-HUMAN = "human"  # the type of a thumb up or down in promptfoo's viewer
+_HUMAN = "human"  # the type of a thumb up or down in promptfoo's viewer
 _FACTUALITY = ("factuality", "model-graded-factuality")  # their value is the reference answer
 # Any other type is taken for a judge, so that a new one never skips calibration.
 _CODE_TYPE = re.compile(
@@ -83,6 +83,14 @@ class GradingResult(Struct, rename="camel", gc=False):
     def parts(self) -> list["GradingResult"]:
         return self.component_results or [self]
 
+    def human_rating(self) -> dict[str, str]:
+        """A person's override, as columns. It is a label, and no judge's verdict."""
+        for part in reversed(self.parts):
+            if part.assertion and part.assertion.type == _HUMAN and part.passed is not None:
+                comment = part.comment or self.comment or ""
+                return {"human": "pass" if part.passed else "fail", "human.comment": comment}
+        return {}
+
 
 class OwnExpectations(Struct):
     """The llm-rubric metrics whose text belongs to each test, and not to the judge."""
@@ -90,10 +98,6 @@ class OwnExpectations(Struct):
     names: frozenset[str]
     vary: bool
     column = "llm-rubric text"
-
-    @property
-    def judge(self) -> str:
-        return next(iter(self.names)) if len(self.names) == 1 else _RUBRIC
 
 
 class _Asked(Struct, gc=False):
@@ -115,13 +119,6 @@ class TestGrades:
         self.asked = answered or self._asked(_not_run(test.assertions or ()))
         self.rubrics = [asked for asked in self.asked if asked.assertion.type == _RUBRIC]
 
-    def rubric_texts(self) -> dict[str, set[str]]:
-        """By metric, before any variable is filled in."""
-        texts: dict[str, set[str]] = {}
-        for asked in self.rubrics:
-            texts.setdefault(asked.name, set()).add(as_text(self._loaded(asked.assertion.value)))
-        return texts
-
     def expected(self, names: Container[str] | None = None) -> str:
         """The llm-rubric texts of these metrics, or of all."""
         rubrics = (asked for asked in self.rubrics if names is None or asked.name in names)
@@ -137,22 +134,32 @@ class TestGrades:
             if not (is_own and own.vary):
                 yield grade
             if is_own:
+                judge = asked.name if len(own.names) == 1 else _RUBRIC
                 parts = without(grade.parts, "rubric")
-                yield replace(grade, name=own.judge, parts=parts, of_expectation=True)
+                yield replace(grade, name=judge, parts=parts, of_expectation=True)
+
+    def filled_in(self, template: str) -> str:
+        """With the test's variables. One that it lacks, or that has a filter, stays as written."""
+
+        def value(match: re.Match[str]) -> str:
+            variable = lookup(self.variables, match[1])
+            return match[0] if variable is None else as_text(variable)
+
+        return _VARIABLE.sub(value, template)
 
     def _asked(self, results: Iterable[GradingResult]) -> list[_Asked]:
         asked = []
         for result in results:
             marks = result.metadata or _Marks()
-            if (assertion := marks.assertion_set or result.assertion) and assertion.type != HUMAN:
-                name = fill_template(assertion.metric or "", self.variables) or assertion.type
+            if (assertion := marks.assertion_set or result.assertion) and assertion.type != _HUMAN:
+                name = self.filled_in(assertion.metric or "") or assertion.type
                 asked.append(_Asked(assertion, result, marks, name))
         return asked
 
     def _text(self, asked: _Asked) -> str:
-        return as_text(asked.marks.rendered_assertion_value or self._loaded(asked.assertion.value))
+        return as_text(asked.marks.rendered_assertion_value or self.loaded(asked.assertion.value))
 
-    def _loaded(self, value: Any) -> Any:
+    def loaded(self, value: Any) -> Any:
         return self.files.get(value, value) if names_file(value) else value
 
     def _grade(self, asked: _Asked) -> Grade:
@@ -177,14 +184,14 @@ class TestGrades:
         """Add its judge's model and settings."""
         grade.is_code = bool(_CODE_TYPE.fullmatch(assertion.type))
         grade.parts |= filled(
-            rubric=None if assertion.type in _FACTUALITY else self._loaded(assertion.value),
+            rubric=None if assertion.type in _FACTUALITY else self.loaded(assertion.value),
             transform=assertion.transform,
             context_transform=assertion.context_transform,
             config=_settings(assertion.config),
         )
         if not grade.is_code:
             grade.model, settings = _provider(assertion.provider or self.options.provider)
-            prompt = self._loaded(assertion.rubric_prompt or self.options.rubric_prompt)
+            prompt = self.loaded(assertion.rubric_prompt or self.options.rubric_prompt)
             grade.parts |= filled(settings=settings, prompt=prompt, scores=self.options.factuality)
 
 
@@ -204,14 +211,6 @@ def _not_run(assertions: Iterable[Assertion]) -> Iterator[GradingResult]:
         inner = list(_not_run(assertion.children))
         yield GradingResult(reason="It was not run.", assertion=assertion, component_results=inner)
         yield from inner
-
-
-def human_rating(grading: GradingResult | None) -> GradingResult | None:
-    """A person's override, which is a label and no judge's verdict."""
-    for part in reversed(grading.parts) if grading else ():
-        if grading and part.assertion and part.assertion.type == HUMAN and part.passed is not None:
-            return replace(part, comment=part.comment or grading.comment)
-    return None
 
 
 def _without_details(results: list[GradingResult]) -> Iterator[GradingResult]:
@@ -264,29 +263,10 @@ def own_expectations(tests: Iterable[TestGrades], *, always: bool) -> OwnExpecta
     """
     seen: dict[str, set[frozenset[str]]] = {}
     for test in tests:
-        for name, texts in test.rubric_texts().items():
-            seen.setdefault(name, set()).add(frozenset(texts))
+        for name in {asked.name for asked in test.rubrics}:
+            values = (test.loaded(a.assertion.value) for a in test.rubrics if a.name == name)
+            seen.setdefault(name, set()).add(frozenset(map(as_text, values)))
     varying = frozenset(name for name, texts in seen.items() if len(texts) > 1)
     if varying or not always:
         return OwnExpectations(varying, vary=True)
     return OwnExpectations(frozenset([_RUBRIC] if _RUBRIC in seen else seen), vary=False)
-
-
-def fill_template(template: str, variables: Mapping[str, Any]) -> str:
-    """Fill in plain variables. One that the test lacks, or that has a filter, stays as written."""
-
-    def value(match: re.Match[str]) -> str:
-        variable = lookup(variables, match[1])
-        return match[0] if variable is None else as_text(variable)
-
-    return _VARIABLE.sub(value, template)
-
-
-def blank_template(prompt: str, values: Iterable[Any]) -> str:
-    """A rendered prompt with these values taken out again, as text or inside a JSON string."""
-    texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
-    texts |= {as_text([text])[2:-2] for text in texts}
-    if not (longest_first := sorted(filter(None, texts), key=len, reverse=True)):
-        return prompt
-    pattern = "|".join(map(re.escape, longest_first))
-    return re.sub(rf"(?:(?<!\w)|(?<=\\n))(?:{pattern})(?!\w)", "{{…}}", prompt)

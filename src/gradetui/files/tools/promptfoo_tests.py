@@ -8,8 +8,6 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
-
 from gradetui.errors import InputError
 from gradetui.files.tables import named_rows
 from gradetui.files.tables.columns import names_of
@@ -18,12 +16,7 @@ from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.source import open_source
 from gradetui.files.tables.table import FILE, Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
-from gradetui.files.tools.promptfoo_assertions import (
-    OwnExpectations,
-    Test,
-    TestGrades,
-    fill_template,
-)
+from gradetui.files.tools.promptfoo_assertions import OwnExpectations, Test, TestGrades
 from gradetui.files.tools.shapes import number_or_none, shaped
 from gradetui.model.chat.values import filled, list_of
 from gradetui.model.items import as_text, item_id, lookup
@@ -41,13 +34,6 @@ _TYPED_CELL = re.compile(
 _SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
 
 
-class _TestParts(Struct):
-    vars: dict[str, Any] | None = None
-    metadata: dict[str, Any] | None = None
-    options: dict[str, Any] | None = None
-    assertions: list[dict[str, Any]] | None = field(default=None, name="assert")
-
-
 def _tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
     """Each test and scenario, with the defaults, and with each `$ref` written out."""
 
@@ -58,7 +44,8 @@ def _tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
             raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
         return template
 
-    default = next(_listed(config.get("defaultTest"), file), {})
+    default: Any = config.get("defaultTest") or {}
+    default = _object(_load_file(default, file) if names_file(default) else default, file)
     tests = list(_listed(config.get("tests"), file))
     for scenario in _listed(config.get("scenarios"), file):
         settings = list(_listed(scenario.get("config"), file)) or [{}]
@@ -75,21 +62,26 @@ def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
         if not isinstance(path, str):
             yield _object(entry, file)
             continue
-        for test_file in _matching(path, file):
-            yield from (_object(test, test_file) for test in list_of(_load_file(test_file, file)))
+        for match in _matching(path, file) if "*" in path else [path]:
+            test_file = str(_beside(match, file))  # the files that its tests name lie beside it
+            yield from (_object(test, test_file) for test in list_of(_load_file(match, file)))
 
 
-def _matching(path: str, file: str) -> list[str]:
-    pattern = (Path(file).parent / path.removeprefix(FILE)).absolute()
+def _beside(path: str, named_in: str) -> Path:
+    return Path(named_in).parent / path.removeprefix(FILE)
+
+
+def _matching(glob: str, file: str) -> list[str]:
+    pattern = _beside(glob, file).absolute()
     matches = Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
-    return sorted(map(str, matches if "*" in path else ())) or [path]
+    return sorted(map(str, matches)) or [glob]
 
 
 def _object(value: Any, file: str) -> dict[str, Any]:
     test = shaped(value, dict[str, Any], "promptfoo", file)
     if isinstance(variables := test.get("vars"), str):
         test["vars"] = _load_file(variables, file)
-    shaped(test, _TestParts, "promptfoo", file)
+    shaped(test, Test, "promptfoo", file)
     return test
 
 
@@ -123,7 +115,7 @@ def _load_file(path: str, named_in: str) -> Any:
     if _CODE_FILE.search(path) or "://" in path.removeprefix(FILE):
         cause = f"it takes tests or variables from '{path}', which only promptfoo can load."
         raise InputError(cause, "Write them out as YAML, JSON or CSV.", file=named_in)
-    with open_source(Path(named_in).parent / path.removeprefix(FILE)) as source:
+    with open_source(_beside(path, named_in)) as source:
         check_document_size(source.size, MAX_YAML_BYTES, source.name)
         if source.suffix in (".yaml", ".yml"):
             return named_rows.yaml_document(source)
@@ -195,9 +187,9 @@ def read(table: Table, hints: ReadHints) -> Table:
         graded = TestGrades(test, None, files)
         if expected := graded.expected():
             preferred["expected"] = OwnExpectations.column
-            values[OwnExpectations.column] = fill_template(expected, graded.variables)
+            values[OwnExpectations.column] = graded.filled_in(expected)
         elif reference := graded.reference():
-            values.setdefault("expected", fill_template(reference, graded.variables))
+            values.setdefault("expected", graded.filled_in(reference))
         rows.append(Row(place, values, original=raw))
     _name_by_description(rows)
     table = Table(file, "promptfoo tests", rows, preferred=preferred, guess_names=False)
