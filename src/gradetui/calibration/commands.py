@@ -1,20 +1,17 @@
-"""The `calibrate` and `verify` commands."""
+"""The `calibrate` command."""
 
 from pathlib import Path
 
 import click
 
 from gradetui.calibration.calibrate import Calibration, calibrate_each, judged_rubrics
-from gradetui.calibration.report import record_lines, span, subject
-from gradetui.calibration.verify import Verification, verify
+from gradetui.calibration.report import record_lines
 from gradetui.calibration.withdraw import Withdrawn, withdraw
 from gradetui.errors import Exit, InputError
 from gradetui.ledger.sessions import open_sessions
-from gradetui.model.project import find_project, relative
-from gradetui.model.text import command_line, plural, share
+from gradetui.model.text import plural
 from gradetui.store.rubrics import pick_rubric
 from gradetui.ui.options import (
-    FILE,
     OUT,
     json_option,
     judge_name_option,
@@ -22,7 +19,7 @@ from gradetui.ui.options import (
     sessions_argument,
 )
 from gradetui.ui.output import CommandResult, SessionNext
-from gradetui.ui.terminal import Line, paragraph, styled
+from gradetui.ui.terminal import Line, paragraph
 
 # The worst comes first.
 _EXITS = {"rejected": Exit.FAILED, "insufficient": Exit.NOT_KNOWN, "certified": Exit.DONE}
@@ -106,57 +103,3 @@ def _withdrawal_lines(taken: Withdrawn) -> list[Line]:
         f"Withdrew what {taken.reviewer} gave in {taken.session}: {counts}. "
         "The records show it. A rejection that rested on them stands."
     )
-
-
-@click.command("verify")
-@click.argument("record", type=FILE)
-@click.option("--rubric", metavar="R.yaml", help="The rubric that it must be for.")
-@click.option("--judge", metavar="J.yaml", help="The judge that it must be for.")
-@json_option
-def verify_command(
-    record: Path, rubric: str | None, judge: str | None, as_json: bool
-) -> CommandResult:
-    """Check a record: is it a certificate that counts today?
-
-    It is held to the ledger, and to the project's rubric and judge files.
-    Exits 0 if it is, and 1 if it is not.
-
-    \b
-    Example:
-      gradetui verify calibrations/grounded.opus.json --judge judges/opus.yaml
-    """
-    result = verify(record, rubric=rubric, judge=judge)
-    expires_at = result.standing and result.standing.expires_at
-    summary = {
-        "valid": result.valid,
-        "reasons": result.reasons,
-        "warnings": result.warnings,
-        "path": str(record),
-        "expires_at": expires_at or (result.record and result.record.expires_at),
-    }
-    code = Exit.DONE if result.valid else Exit.FAILED
-    return CommandResult(summary, _verification_lines(result), _after_verify(result), as_json, code)
-
-
-def _after_verify(result: Verification) -> str:
-    """`verify` opens no session, so it sends the lead to the one that the judge was decided on."""
-    if result.valid and not result.warnings:
-        return command_line("gate", relative(find_project(result.path) / "criteria.yaml"), "RUN")
-    decision = result.standing and result.standing.decision
-    sessions = decision.sessions if decision else []
-    session = next((ref.name for ref in sessions if ref.name), "SESSION")
-    if result.judge_file:
-        return command_line("judge", session, "--judge", result.judge_file, "--labelled")
-    return command_line("status" if result.standing else "calibrate", session)
-
-
-def _verification_lines(result: Verification) -> list[Line]:
-    record, current = result.record, result.standing
-    badge = styled("✓ VALID", "good") if result.valid else styled("✗ NOT VALID", "bad")
-    lines: list[Line] = [[badge, "  ", subject(record) if record else str(result.path)]]
-    if result.valid and current and record and record.counts and record.metrics:
-        lines += paragraph(
-            f"Certified at {share(record.counts.agree, record.counts.n)}, 95% interval "
-            f"{span(record.metrics.interval)}, until {current.expires_at:%Y-%m-%d}."
-        )
-    return lines + [line for said in result.reasons + result.warnings for line in paragraph(said)]

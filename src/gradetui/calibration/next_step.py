@@ -293,7 +293,8 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
             return _resolve_step(state)
         if session.setting("replayed") and coverage(state.copies[0]).no_output:
             return NextStep("add items", "get the missing outputs, by the same `gradetui run`", [])
-        why = f"Every item is labelled. A judge needs about {target.needed:,} more, so add outputs."
+        more = plural(target.needed, "more label")
+        why = f"Every item is labelled. Testing a judge should take about {more}, so add outputs."
         words = ["import", "items", session.name, "FILE"]
         return NextStep("add items", why + _rare_fails(state), words)
     if has_answers_to_reconfirm(state.copies[0]):

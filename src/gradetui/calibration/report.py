@@ -131,17 +131,16 @@ def score_lines(counts: Counts, metrics: Metrics, bar: float) -> list[Line]:
     return [*chart, "", *matrix_lines(counts), "", *figure_lines(counts, metrics)]
 
 
-def matrix_lines(counts: Counts) -> list[Line]:
-    rows: list[list[Cell]] = [
-        ["", *(styled(f"judge {verdict}", "dim") for verdict in ("pass", "fail", "unknown"))]
-    ]
+def matrix_lines(counts: Counts, *, remark: bool = True) -> list[Line]:
+    verdicts = ("pass", "fail", "unknown") if counts.unknown else ("pass", "fail")
+    rows: list[list[Cell]] = [["", *(styled(f"judge {verdict}", "dim") for verdict in verdicts)]]
     for label, size, passed, failed in (
         ("pass", counts.human_pass, counts.tp, counts.fn),
         ("fail", counts.human_fail, counts.fp, counts.tn),
     ):
-        cells = (passed, failed, size - passed - failed)
+        cells = (passed, failed, size - passed - failed)[: len(verdicts)]
         rows.append([styled(f"people {label}", "dim"), *map(str, cells)])
-    if counts.fp:
+    if remark and counts.fp:
         rows[-1].append(styled(f"← {plural(counts.fp, 'failure')} let through", "dim"))
     return table(rows, "lrrr")
 
@@ -205,7 +204,7 @@ def notes(record: Record) -> list[tuple[str, str]]:
         ("Assumed", " ".join(record.assumptions) if record.counts else ""),
         ("Left out", f"{'; '.join(left_out)}." if left_out else ""),
         ("Changed", f"{plural(sample.relabelled, 'label')} {changed}" if sample.relabelled else ""),
-        ("Thin", _thin_words(record) if is_certified else ""),
+        ("Caution", _thin_words(record) if is_certified else ""),
         ("Model", f"{record.answered_by} answered." if is_other_model else ""),
         ("Expires", f"{record.expires_at:%Y-%m-%d}" if is_certified else ""),
         ("Decided", _decided_words(record) if record.counts else ""),

@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
 from msgspec import Struct
 
+from gradetui.calibration.report import span, subject
+from gradetui.errors import Exit
 from gradetui.judging.source_files import changed_judge, judge_in_file, rubric_in_file
 from gradetui.ledger.evidence import Ledger, RubricLedger
 from gradetui.ledger.files import LEDGER, read_ledger, with_record
 from gradetui.ledger.record import DamagedRecord, JudgeFacts, Record, edits, read_checked
 from gradetui.ledger.record_writer import find_record
 from gradetui.ledger.standing import Standing, standing
-from gradetui.model.project import calibrations_folder, relative
+from gradetui.model.project import calibrations_folder, find_project, relative
 from gradetui.model.rubric import Rubric
+from gradetui.model.text import command_line, share
 from gradetui.model.verdicts import Judge
 from gradetui.store.rubrics import SourceKind
 from gradetui.store.session import Session
+from gradetui.ui.options import FILE, json_option
+from gradetui.ui.output import CommandResult
+from gradetui.ui.terminal import Line, paragraph, styled
 
 _ANOTHER_RUBRIC = "another rubric: the question, guidance or shown fields differ"
 
@@ -145,3 +152,58 @@ def recorded_file(evidence: RubricLedger, judge: JudgeFacts, kind: SourceKind) -
     decisions = evidence.decisions.get(judge.fingerprint)
     path = decisions[-1].decision.files.get(kind) if decisions else None
     return relative(evidence.ledger.folder.parent / path) if path else None
+
+
+@click.command("verify")
+@click.argument("record", type=FILE)
+@click.option("--rubric", metavar="R.yaml", help="The rubric that it must be for.")
+@click.option("--judge", metavar="J.yaml", help="The judge that it must be for.")
+@json_option
+def verify_command(
+    record: Path, rubric: str | None, judge: str | None, as_json: bool
+) -> CommandResult:
+    """Check a record: is it a certificate that counts today?
+
+    It is held to the ledger, and to the project's rubric and judge files.
+    Exits 0 if it is, and 1 if it is not.
+
+    \b
+    Example:
+      gradetui verify calibrations/grounded.opus.json --judge judges/opus.yaml
+    """
+    result = verify(record, rubric=rubric, judge=judge)
+    expires_at = result.standing and result.standing.expires_at
+    summary = {
+        "valid": result.valid,
+        "reasons": result.reasons,
+        "warnings": result.warnings,
+        "path": str(record),
+        "expires_at": expires_at or (result.record and result.record.expires_at),
+    }
+    code = Exit.DONE if result.valid else Exit.FAILED
+    return CommandResult(summary, _verification_lines(result), _after_verify(result), as_json, code)
+
+
+def _after_verify(result: Verification) -> str:
+    """`verify` opens no session, so it sends the lead to the one that the judge was decided on."""
+    if result.valid and not result.warnings:
+        return command_line("gate", relative(find_project(result.path) / "criteria.yaml"), "RUN")
+    decision = result.standing and result.standing.decision
+    sessions = decision.sessions if decision else []
+    session = next((ref.name for ref in sessions if ref.name), "SESSION")
+    if result.judge_file:
+        return command_line("judge", session, "--judge", result.judge_file, "--labelled")
+    return command_line("status" if result.standing else "calibrate", session)
+
+
+def _verification_lines(result: Verification) -> list[Line]:
+    record, current = result.record, result.standing
+    badge = styled("✓ VALID", "good") if result.valid else styled("✗ NOT VALID", "bad")
+    lines: list[Line] = [[badge, "  ", subject(record) if record else str(result.path)]]
+    if result.valid and current and record and record.counts and record.metrics:
+        lines += paragraph(
+            f"It agreed with people on {share(record.counts.agree, record.counts.n)} labels, with "
+            f"a 95% interval of {span(record.metrics.interval)}. "
+            f"The certificate expires on {current.expires_at:%Y-%m-%d}."
+        )
+    return lines + [line for said in result.reasons + result.warnings for line in paragraph(said)]

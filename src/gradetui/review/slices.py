@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from math import isfinite
 from operator import sub
@@ -199,15 +200,18 @@ class Breakdown(Struct):
 
 
 def break_down(session_rubric: SessionRubric, scores: Scores) -> Breakdown:
-    query = """SELECT coalesce(text_key, content_hash), group_name, model, output, metadata
+    rows = session_rubric.db.execute(
+        """SELECT coalesce(text_key, content_hash), group_name, model,
+            length(json_extract(output, '$')), metadata
         FROM cards CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
-        WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)"""
-    items = {}  # by text, as cards that differ only in white space score once
-    for text, group, model, output, metadata in session_rubric.db.execute(
-        query, [session_rubric.key]
-    ):
-        if text in scores:
-            length = len(as_text(from_json(output)))
-            items[text] = ScoredItem(scores[text], group, model, length, from_json(metadata) or {})
-    scored = list(items.values())
-    return Breakdown(len(scored), slice_columns(scored), bias_tests(scored))
+        WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)""",
+        [session_rubric.key],
+    )
+    decode = lru_cache(from_json)  # many items have the same metadata
+    by_text = {  # cards that differ only in white space are one text
+        text: ScoredItem(scores[text], group, model, length, decode(metadata or "{}"))
+        for text, group, model, length, metadata in (rows if scores else [])
+        if text in scores
+    }
+    items = list(by_text.values())
+    return Breakdown(len(items), slice_columns(items), bias_tests(items))

@@ -61,7 +61,7 @@ def _progress(rubric: RubricStatus, reviews: int) -> list[Line]:
 
 
 def _people(rubric: RubricStatus) -> list[Line]:
-    lines = table(map(_reviewer_row, rubric.reviewers))
+    lines = table(_reviewer_row(person, len(rubric.reviewers)) for person in rubric.reviewers)
     if rubric.ceiling:
         lines += ["", *paragraph(ceiling_words(rubric.ceiling), "  ")]
     if ids := rubric.split_ids:
@@ -71,11 +71,11 @@ def _people(rubric: RubricStatus) -> list[Line]:
     return lines
 
 
-def _reviewer_row(person: ReviewerStatus) -> list[Cell]:
+def _reviewer_row(person: ReviewerStatus, people: int) -> list[Cell]:
     row: list[Cell] = [one_line(person.name, 30), plural(person.labels, "label")]
     if person.breaks_ties:
         row.append("breaks ties")
-    elif person.with_people.n:
+    elif person.with_people.n and people > 2:  # two have one figure, which is given below
         row.append(f"agrees with others on {share(*person.with_people)}")
     return [*row, *(styled(f"! {concern}", "unsure") for concern in person.concerns)]
 

@@ -82,7 +82,7 @@ class OverviewTab(ReviewTab):
         self._people.update(toned_content(wording.people_lines(panel.reviewers(), panel.ceiling())))
         self._score.display = score is not None
         if score:
-            self._matrix.update(toned_content(matrix_lines(score.counts)))
+            self._matrix.update(toned_content(matrix_lines(score.counts, remark=False)))
             self._figures.update(toned_content(figure_lines(score.counts, score.metrics)))
 
     def on_row_table_moved(self) -> None:

@@ -69,8 +69,9 @@ class ReviewScreen(Screen[None]):
         self.state = state
         kinds: list[type[ReviewTab]] = _TABS if state.review else [FailuresTab]
         self._tabs = [kind(state) for kind in kinds]
-        self._shown = [tab for tab in self._tabs if tab.has_content()]
-        self._start = self._first_shown(start)
+        preferred = sorted(self._tabs, key=lambda tab: type(tab) is not start)
+        self._start = next(tab for tab in preferred if tab.has_content())
+        self._shown = [self._start]
         self._bar, self._content = TitleBar(), TabbedContent(initial=str(self._start.id))
 
     def compose(self) -> ComposeResult:
@@ -83,6 +84,7 @@ class ReviewScreen(Screen[None]):
         self.query_one(Tabs).can_focus = False
         self._hide_empty_tabs()
         await self._activate()
+        self.call_after_refresh(self._update_tabs, self._start)  # slicing many labels takes a while
 
     @property
     def tab(self) -> ReviewTab:
@@ -117,13 +119,14 @@ class ReviewScreen(Screen[None]):
             self._bar.show(judge.name if judge else "no judge", where, counts)
 
     def on_review_tab_changed(self) -> None:
-        self._mark_stale(but=self.tab)
+        self._update_tabs(keep=self.tab)
         self._update_bar()
 
-    def _mark_stale(self, but: ReviewTab | None = None) -> None:
+    def _update_tabs(self, keep: ReviewTab | None = None) -> None:
+        """Show those that have content. All but `keep` will be filled again."""
         for tab in self._tabs:
-            tab.is_stale |= tab is not but
-        self._shown = [tab for tab in self._tabs if tab is but or tab.has_content()]
+            tab.is_stale |= tab is not keep
+        self._shown = [tab for tab in self._tabs if tab is keep or tab.has_content()]
         self._hide_empty_tabs()
         self.refresh_bindings()
 
@@ -148,7 +151,7 @@ class ReviewScreen(Screen[None]):
     async def action_next_judge(self) -> None:
         judges = self.tab.review.judges
         self.state.judge = judges[(judges.index(self.tab.judge) + 1) % len(judges)]
-        self._mark_stale()
+        self._update_tabs()
         await self._go_to(self._first_shown(type(self.tab)))
 
     async def action_open_labels(self) -> None:
@@ -166,7 +169,7 @@ class ReviewScreen(Screen[None]):
 
     async def _opened(self, count: int | None) -> None:
         if count is not None:
-            self._mark_stale()
+            self._update_tabs()
             await self._go_to(self._first_shown(DisagreementsTab))
             none = "" if type(self.tab) is DisagreementsTab else " No verdict differs from them."
             self.notify(f"Opened {plural(count, 'label')}.{none}", timeout=3)
