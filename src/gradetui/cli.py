@@ -61,7 +61,7 @@ COMMANDS = {
         "align": Entry("align.commands", "Have a judge learn from the opened labels."),
         "report": Entry("review.commands", "Write the evidence as one page to share."),
         "verify": Entry(
-            "calibration.commands", "Check that a record is a certificate that holds today."
+            "calibration.verify", "Check that a record is a certificate that holds today."
         ),
         "spot-check": Entry(
             "calibration.spot_check", "Grade a few judged outputs to keep a certificate honest."

@@ -42,8 +42,8 @@ class OpenedLabels:
         review = Review(self._session_rubric)
         for revision in review.judges:
             if revision.fingerprint == self._judge.fingerprint:
-                room = max(0, MOST_CASES - len(review.opened))
-                count = min(review.suggested_opening(revision), room)
+                room = max(0, MOST_CASES - len(review.state.opened))
+                count = min(revision.labels_to_open, room)
                 return count if count >= lacking else 0
         return 0
 

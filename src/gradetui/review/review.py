@@ -144,13 +144,6 @@ class Review:
         self.breakdown.cache_clear()
         return len(texts)
 
-    @property
-    def opened(self) -> dict[str, PassFail]:
-        return self.state.opened
-
-    def suggested_opening(self, judge: JudgeState) -> int:
-        return judge.labels_to_open
-
     def label_counts(self) -> LabelCounts:
         state = self.state
         target = target_for_new_judge(state.copies, state.evidence)
