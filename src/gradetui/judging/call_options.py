@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gradetui.judging.threads import FailureCount
+from gradetui.judging.threads import CallFailure, FailureCount
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.ui.output import typed_words
 from gradetui.ui.terminal import Line, table
@@ -41,12 +41,9 @@ def same_command(without: str = "") -> str:
 
 
 def failure_lines(failures: Sequence[FailureCount]) -> list[Line]:
-    shown = failures[:_CAUSES_SHOWN]
-    lines = table([[f"{failure.calls:,}", _described(failure)] for failure in shown], "r", indent=4)
-    more = len(failures) - len(shown)
+    rows = [
+        [f"{failure.calls:,}", str(CallFailure(failure.cause, one_line(failure.example, 200)))]
+        for failure in failures[:_CAUSES_SHOWN]
+    ]
+    lines, more = table(rows, "r", indent=4), len(failures) - len(rows)
     return [*lines, f"    and {plural(more, 'other cause')}"] if more else lines
-
-
-def _described(failure: FailureCount) -> str:
-    example = one_line(failure.example, 200)
-    return f"{failure.cause}: {example}" if example else failure.cause

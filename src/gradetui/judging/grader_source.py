@@ -52,11 +52,7 @@ class Grader(Struct, frozen=True, kw_only=True):
         }
         if self.model:
             context["examples"] = [
-                {
-                    **dict(example.shown(rubric.show).sections()),
-                    "label": example.label,
-                    "why": example.why,
-                }
+                dict(example.shown(rubric.show).sections(), label=example.label, why=example.why)
                 for example in rubric.examples
             ]
         return context

@@ -15,11 +15,11 @@ from gradetui.errors import InputError
 from gradetui.judging.batches import Batches
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.judge_file import JudgeSource, LoadedJudge, read_judge
-from gradetui.judging.llm.client import LLM_TIMEOUT, ModelClient
+from gradetui.judging.llm.client import LLM_TIMEOUT
 from gradetui.judging.llm.judge import Llm, ask_verdict
 from gradetui.judging.llm.providers import provider_for
 from gradetui.judging.llm.throttle import FAILURES_IN_A_ROW, GaveUp
-from gradetui.judging.plan import Call, JudgeOptions, Plan, first_then_repeats
+from gradetui.judging.plan import JudgeOptions, Plan, first_then_repeats
 from gradetui.judging.python_grader import ASKED_TO_RETRY, GRADER_TIMEOUT, grader_loader
 from gradetui.judging.recorder import FirstReplies, RubricJudging, VerdictRecorder
 from gradetui.judging.threads import (
@@ -41,8 +41,6 @@ from gradetui.store.verdicts import tested_models
 
 DEFAULTS = JudgeOptions()
 _POLL_SECONDS = 0.1
-# A prompt of about this length can be cached, but only once a first call has written the cache.
-_CACHEABLE_CHARACTERS = 4000
 # Rough: only the API can count tokens, and asking it would send the items.
 _BYTES_PER_TOKEN = 3.5
 _REPLY_TOKENS = 150
@@ -201,18 +199,12 @@ def _make_calls(engine: Llm | Grader, recorder: VerdictRecorder) -> None:
                 run_grader(engine, plan.session_rubric, plan.options, jobs, keeper.keep)
     elif calls or plan.open_batches():
         with plan.options.client(engine.model) as client:
-            _ask_model(client, Batches(client, recorder).collect_and_send(), recorder)
-
-
-def _ask_model(client: ModelClient, calls: list[Call], recorder: VerdictRecorder) -> None:
-    plan = recorder.plan
-    if plan.prompt and len(plan.prompt.system) >= _CACHEABLE_CHARACTERS:
-        client.throttle.send_next_alone()
-    with FirstReplies(recorder) as first:
-        ask = partial(first.limited, partial(ask_verdict, client, plan.expected_model))
-        callers = [partial(map, ask)] * client.throttle.most
-        for part in first_then_repeats(calls):
-            run_in_threads(callers, plan.requests(part), first.keep)
+            calls = Batches(client, recorder).collect_and_send()
+            with FirstReplies(recorder) as first:
+                ask = partial(first.limited, partial(ask_verdict, client, plan.expected_model))
+                callers = [partial(map, ask)] * client.throttle.most
+                for part in first_then_repeats(calls):
+                    run_in_threads(callers, plan.requests(part), first.keep)
 
 
 def run_grader(

@@ -54,7 +54,8 @@ class JudgeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     files: list[str] | None = None  # other files or folders that the grader depends on
 
     def __post_init__(self) -> None:
-        if not (self.python or (self.model or "").strip()):
+        self.model = (self.model or "").strip() or None
+        if not (self.python or self.model):
             raise ValueError("a judge needs either 'model' or 'python'")
         for key in _LLM_KEYS if self.python else _GRADER_KEYS:
             if getattr(self, key) is not None:
@@ -102,13 +103,11 @@ class LoadedJudge(Struct, frozen=True):
         return self.engine.model.name if isinstance(self.engine, Llm) else self.engine.model
 
     def identity(self, rubric: Rubric) -> Judge:
-        engine = self.engine
+        engine, name, model = self.engine, self.name, self.model
         if isinstance(engine, Llm):
-            return Judge(name=self.name, kind="llm", model=self.model, parts=engine.parts(rubric))
-        examples = {"examples": rubric.examples_part()} if engine.model else {}
-        return Judge(
-            name=self.name, kind="python", model=self.model, parts=engine.parts() | examples
-        )
+            return Judge(name=name, kind="llm", model=model, parts=engine.parts(rubric))
+        examples = {"examples": rubric.examples_part()} if model else {}
+        return Judge(name=name, kind="python", model=model, parts=engine.parts() | examples)
 
 
 def judge_files() -> list[Path]:
@@ -145,11 +144,9 @@ def _load(written: JudgeFile, path: Path | None, folders: list[Path]) -> LoadedJ
     except InputError as error:
         cause = f"{error.file}: {error.cause}" if error.file else error.cause
         raise InputError(cause, error.remedy, file=path) from None
-    if path:
-        default_name = path.stem
-    else:
-        default_name = engine.path.stem if isinstance(engine, Grader) else engine.model.name
-    return LoadedJudge((written.name or "").strip() or default_name, path, engine)
+    engine_name = engine.path.stem if isinstance(engine, Grader) else engine.model.name
+    name = (written.name or "").strip() or (path.stem if path else engine_name)
+    return LoadedJudge(name, path, engine)
 
 
 def _grader(written: JudgeFile, folders: list[Path]) -> Grader:
@@ -158,7 +155,7 @@ def _grader(written: JudgeFile, folders: list[Path]) -> Grader:
         config=written.config or {},
         threshold=written.threshold,
         files=find_files(written.files or [], folders),
-        model=(written.model or "").strip() or None,
+        model=written.model,
     )
 
 
@@ -171,7 +168,7 @@ def _llm(written: JudgeFile, folders: list[Path]) -> Llm:
         except UnicodeDecodeError:
             raise InputError("this is not UTF-8 text.", "Save it as UTF-8.", file=file) from None
     model = LanguageModel(
-        name=(written.model or "").strip(),
+        name=written.model or "",
         provider=written.provider or "anthropic",
         base_url=(written.base_url or "").strip().rstrip("/") or None,
         api_key_env=written.api_key_env,
@@ -180,9 +177,5 @@ def _llm(written: JudgeFile, folders: list[Path]) -> Llm:
         settings=written.settings or ModelSettings(),
     )
     guidelines = tuple(filter(None, map(str.strip, written.guidelines or ())))
-    return Llm(
-        model=model,
-        template=whole_template(prompt),
-        expert_answers=tuple(written.expert_answers or ()),
-        guidelines=guidelines,
-    )
+    answers, template = tuple(written.expert_answers or ()), whole_template(prompt)
+    return Llm(model=model, template=template, expert_answers=answers, guidelines=guidelines)

@@ -3,9 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from threading import Semaphore
-from typing import Self
 
 from msgspec import Struct
 
@@ -130,15 +130,14 @@ class VerdictRecorder:
         """Point the judge's name at this fingerprint, and sum up."""
         plan, session, session_rubric = self.plan, self.plan.session, self.plan.session_rubric
         plan.find_expected_model()
-        stored = plan.stored_judge()
-        named = named_judges(session_rubric).get(plan.identity.name)
+        name, named = plan.judge.name, named_judges(session_rubric).get(plan.judge.name)
         # A name must not go on meaning an older judge, even if this one has no verdict yet.
-        if (stored or named) and (not named or named.judge.fingerprint != plan.fingerprint):
-            register_judge(session_rubric, plan.identity)
-        path = plan.judge.path and plan.judge.path.resolve()
-        noted = source_file(session, "judge", plan.judge.name)
-        if path and (stored or named) and not (noted and noted.resolve() == path):
-            note_source_file(session, "judge", plan.judge.name, path)
+        if named or plan.stored_judge():
+            if not named or named.judge.fingerprint != plan.fingerprint:
+                register_judge(session_rubric, plan.identity)
+            path, noted = plan.judge.path, source_file(session, "judge", name)
+            if path and not (noted and noted.resolve() == path.resolve()):
+                note_source_file(session, "judge", name, path.resolve())
         verdicts = plan.verdicts()
         saved = [verdicts[key] for key in plan.items if key in verdicts]
         return RubricJudging(
@@ -179,7 +178,7 @@ def _consistency(plan: Plan) -> Consistency:
     )
 
 
-class FirstReplies:
+class FirstReplies(AbstractContextManager["FirstReplies"]):
     """Holds replies back until one has a verdict, so that the judge is not blamed for its set-up.
 
     Use it in a `with` block, whose end checks a run that was too short to be stopped.
@@ -190,9 +189,6 @@ class FirstReplies:
         self._held: list[tuple[Call, Reply]] = []
         self._slots = Semaphore(TRIAL_CALLS)
         self._passed = self._over = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, kind: object, *error: object) -> None:
         self._over = True

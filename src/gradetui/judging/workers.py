@@ -11,9 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.judging.threads import CallFailure, Fatal, Keep, Key, run_in_threads
@@ -25,7 +25,7 @@ _LOAD_SECONDS = 120.0
 Load = Callable[[], Callable[[Any], Any]]
 
 
-class WorkerPool:
+class WorkerPool(AbstractContextManager["WorkerPool"]):
     """Processes that each call the function that `load()` returns. They start when first needed.
 
     `load` must pickle: a module's function, or a `partial` of one. If it fails, an InputError
@@ -41,9 +41,6 @@ class WorkerPool:
         """Pass keyed results to `keep` as they arrive. After an error the pool cannot be used."""
         callers = [worker.answer for worker in self.workers]
         run_in_threads(callers, jobs, keep, largest_chunk=largest_chunk)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
         self.close(patience=0 if error_type else _EXIT_SECONDS)

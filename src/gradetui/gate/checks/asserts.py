@@ -8,16 +8,17 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from textwrap import indent
 from typing import Any, NamedTuple
 
 import yaml
+from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.gate.checks.json_schema import check_against, validator
-from gradetui.gate.checks.subject import PreparedItem, Subject
+from gradetui.gate.checks.subject import Subject
 from gradetui.gate.checks.values import ABSENT, CannotCheck, as_json
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown, worse
 from gradetui.judging.grader_source import find_file, find_grader
@@ -25,7 +26,9 @@ from gradetui.judging.python_grader import assert_context, read_result
 from gradetui.judging.user_code import function_in, load_file, variables
 from gradetui.model.items import Item, as_text, lookup, scalar_text
 from gradetui.model.text import one_line
+from gradetui.model.verdicts import Reply
 
+_DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 _JS_SPACE = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _JS_TOKEN = re.compile(r"\\k<\w+>|\\.|\(\?<?[=!:]|\(\?.|\[\^?|\{,|[*+?}]\+|.", re.DOTALL)
 _JS_OUTSIDE_CLASS = {
@@ -56,13 +59,10 @@ def _several(value: Any) -> list[str]:
     return [_scalar(entry) for entry in value]
 
 
-def _contains(
-    combine: Callable[[Iterator[bool]], bool] | None, ignore_case: bool, text: str, value: Any
-) -> bool:
-    wanted = _several(value) if combine else [_scalar(value)]
-    if ignore_case:
-        text, wanted = text.lower(), [entry.lower() for entry in wanted]
-    return (combine or all)(entry in text for entry in wanted)
+def _found(text: str, value: Any, fold: Callable[[str], str] = str) -> list[bool]:
+    """Whether the text holds each of several entries."""
+    text = fold(text)
+    return [fold(entry) in text for entry in _several(value)]
 
 
 def _equals(text: str, value: Any) -> bool:
@@ -103,24 +103,18 @@ def _js_pattern(source: str) -> re.Pattern[str]:
         raise CannotCheck("has a pattern that cannot be compiled") from None
 
 
-def _fits(document: Any, schema: Any) -> bool:
-    if schema in (None, ""):
+def _fits(document: Any, value: Any) -> bool:
+    """promptfoo reads a schema as draft 7, and as YAML if it is text."""
+    if value in (None, ""):
         return True
+    schema = _load_yaml(value) if isinstance(value, str) else value
     try:
-        outcome = check_against(validator(_schema(schema)), document)
-    except ValueError:
+        outcome = check_against(validator(_DRAFT_7 | schema), document)
+    except (TypeError, ValueError):
         raise CannotCheck("has a value that is not a JSON Schema") from None
     if outcome.verdict == "unknown":
         raise CannotCheck("has a schema with a $ref to something outside it")
     return outcome.verdict == "pass"
-
-
-def _schema(value: Any) -> Any:
-    """promptfoo reads a schema as draft 7, and as YAML if it is text."""
-    schema = _load_yaml(value) if isinstance(value, str) else value
-    if not isinstance(schema, dict):
-        return schema
-    return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
 
 
 @lru_cache(256)
@@ -137,18 +131,14 @@ def _is_json(text: str, schema: Any) -> bool:
 
 def _contains_json(text: str, schema: Any) -> bool:
     """promptfoo also takes YAML or unclosed braces for JSON, which is not guessed at here."""
-    at, doubtful = text.find("{"), False
-    while at >= 0:
+    end = 0
+    while (start := text.find("{", end)) >= 0:
         try:
-            document, end = json.JSONDecoder().raw_decode(text, at)
+            document, end = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError):
-            doubtful = True
-            break
+            raise CannotCheck("found braces around something other than strict JSON") from None
         if _fits(document, schema):
             return True
-        at = text.find("{", end)
-    if doubtful:
-        raise CannotCheck("found braces around something other than strict JSON")
     return False
 
 
@@ -162,12 +152,12 @@ def _word_count(text: str, value: Any) -> bool:
 
 # Each takes the output as text, and the assertion's value. It raises CannotCheck with the cause.
 COMPARISONS: dict[str, Callable[[str, Any], bool]] = {
-    "contains": partial(_contains, None, False),
-    "icontains": partial(_contains, None, True),
-    "contains-any": partial(_contains, any, False),
-    "icontains-any": partial(_contains, any, True),
-    "contains-all": partial(_contains, all, False),
-    "icontains-all": partial(_contains, all, True),
+    "contains": lambda text, value: _scalar(value) in text,
+    "icontains": lambda text, value: _scalar(value).lower() in text.lower(),
+    "contains-any": lambda text, value: any(_found(text, value)),
+    "icontains-any": lambda text, value: any(_found(text, value, str.lower)),
+    "contains-all": lambda text, value: all(_found(text, value)),
+    "icontains-all": lambda text, value: all(_found(text, value, str.lower)),
     "equals": _equals,
     "starts-with": lambda text, value: text.startswith(_scalar(value)),
     "regex": lambda text, value: bool(_js_pattern(_scalar(value)).search(text)),
@@ -189,12 +179,6 @@ class _Scored(NamedTuple):
     outcome: Outcome
     least: float = 0
     most: float = 1
-
-
-class _Match(NamedTuple):
-    matched: bool  # before any `not-` turns it round
-    detail: str
-    score: float | None = None
 
 
 def _assertions_of(item: Item) -> list[Any]:
@@ -246,34 +230,35 @@ def is_code_only(item: Item) -> bool:
     return bool(types) and JUDGED_TYPE not in types
 
 
-def _options(item: Item) -> dict[str, Any]:
-    """The test's `vars`, `threshold`, `transform` and `assertScoringFunction`."""
-    options = as_json(item.metadata.get("assert_options"))
-    return options if isinstance(options, dict) else {}
-
-
 def _type_of(assertion: Any) -> str:
     """Safe for an outcome's cause, which must never quote a case."""
     name = assertion.get("type") if isinstance(assertion, dict) else None
     return name if isinstance(name, str) and re.fullmatch(r"[\w:-]{1,60}", name) else "untyped"
 
 
-class Asserts:
-    """Call it with an item. `folders` are where a `file://` value is looked for."""
+class Asserts(Struct):
+    """One item's assertions, put to its subject. A `file://` value is looked for in `folders`."""
 
-    def __init__(self, of: str | None, mapping: Mapping[str, str], folders: Sequence[Path]) -> None:
-        self._of, self._mapping, self._folders = of, mapping, tuple(folders)
+    item: Item
+    subject: Subject
+    mapping: Mapping[str, str]
+    folders: tuple[Path, ...]
 
-    def __call__(self, prepared: PreparedItem) -> Outcome:
-        assertions, options = _assertions_of(prepared.item), _options(prepared.item)
+    def outcome(self) -> Outcome:
         for name in ("transform", "assertScoringFunction"):
-            if options.get(name):
+            if self._option(name):
                 return unknown(f"gradetui cannot run the test's '{name}'")
-        if all(name == JUDGED_TYPE for name in assertion_types(prepared.item)):
+        if all(name == JUDGED_TYPE for name in assertion_types(self.item)):
             return unknown("the case has no code assertions")
-        return self._combined(assertions, options.get("threshold"), prepared).outcome
+        return self._combined(_assertions_of(self.item), self._option("threshold")).outcome
 
-    def _combined(self, assertions: list[Any], threshold: Any, prepared: PreparedItem) -> _Scored:
+    def _option(self, name: str) -> Any:
+        return lookup(as_json(self.item.metadata.get("assert_options")), name)
+
+    def _variables(self) -> dict[str, Any]:
+        return {**variables(self.item, self.mapping), **(self._option("vars") or {})}
+
+    def _combined(self, assertions: list[Any], threshold: Any) -> _Scored:
         """All must pass or, with a threshold, their weighted mean score must reach it."""
         outcome, least, most, weights = PASSED, 0.0, 0.0, 0.0
         unscored = None
@@ -281,7 +266,7 @@ class Asserts:
             name = _type_of(assertion)
             try:
                 weight = _number(assertion, "weight", 1) if name != "untyped" else 1
-                scored = self._scored(name, assertion, prepared)
+                scored = self._scored(name, assertion)
             except CannotCheck as cause:
                 weight, scored = 1, _Scored(unknown(f"the assertion '{name}' {cause}"))
             if name != JUDGED_TYPE:
@@ -300,76 +285,73 @@ class Asserts:
             return _Scored(failed("its assertions score too low", detail), least, most)
         return _Scored(PASSED if least >= threshold else unscored or outcome, least, most)
 
-    def _scored(self, name: str, assertion: Any, prepared: PreparedItem) -> _Scored:
-        kind, inverse = name.removeprefix("not-"), name.startswith("not-")
+    def _scored(self, name: str, assertion: Any) -> _Scored:
+        kind = name.removeprefix("not-")
         if name == "assert-set" and isinstance(inner := assertion.get("assert"), list) and inner:
-            return self._combined(inner, assertion.get("threshold"), prepared)
+            return self._combined(inner, assertion.get("threshold"))
         if name == JUDGED_TYPE:
             return _Scored(unknown(f"the threshold depends on the score of '{name}'"))
         if kind not in RUNNABLE_TYPES:
             return _Scored(unknown(f"gradetui cannot run the assertion '{name}'"))
         if assertion.get("transform"):
             raise CannotCheck("has a 'transform', which gradetui cannot run")
-        match = self._match(kind, assertion, prepared)
-        passed = match.matched != inverse
-        score = float(passed) if match.score is None else match.score
-        outcome = PASSED if passed else failed(f"it failed '{name}'", one_line(match.detail, 200))
+        score = None
+        if kind == "python":
+            reply = self._python(assertion)
+            matched, score = reply.verdict == "pass", reply.score
+            detail = reply.reason or one_line(assertion["value"])
+        elif kind == "latency":
+            limit, latency = _number(assertion, "threshold", None), self.item.latency_ms
+            if limit is None or latency is None:
+                raise CannotCheck("needs a threshold, and the item's latency_ms")
+            matched, detail = latency <= limit, f"{latency:g} ms against {limit:g}"
+        else:
+            value = self._rendered(assertion.get("value"))
+            matched, detail = COMPARISONS[kind](self.subject.text, value), as_text(value)
+        passed = matched != name.startswith("not-")
+        score = float(passed) if score is None else score
+        outcome = PASSED if passed else failed(f"it failed '{name}'", one_line(detail, 200))
         return _Scored(outcome, score, score)
 
-    def _match(self, kind: str, assertion: Any, prepared: PreparedItem) -> _Match:
-        item, subject = prepared.item, prepared.subject(self._of)
-        assert subject is not None
-        if kind == "python":
-            return self._python(assertion, subject, item)
-        if kind == "latency":
-            return _latency(assertion, item)
-        value = self._rendered(assertion.get("value"), item)
-        return _Match(COMPARISONS[kind](subject.text, value), as_text(value))
-
-    def _rendered(self, value: Any, item: Item) -> Any:
+    def _rendered(self, value: Any) -> Any:
         """A value with its `file://` read in, or its `{{variables}}` filled in."""
         if isinstance(value, list):
-            return [self._rendered(entry, item) for entry in value]
+            return list(map(self._rendered, value))
         if not isinstance(value, str):
             return value
         if value.startswith(_FILE):
-            return _file_value(value.removeprefix(_FILE), self._folders)
+            return _file_value(value.removeprefix(_FILE), self.folders)
         if _TEMPLATE_SYNTAX.search(_VARIABLE.sub("", value)):
             raise CannotCheck("has a template that is more than {{variable}}")
-        return _VARIABLE.sub(lambda match: self._variable(match[1], item), value)
+        return _VARIABLE.sub(self._variable, value)
 
-    def _variables(self, item: Item) -> dict[str, Any]:
-        own: dict[str, Any] = _options(item).get("vars") or {}
-        return variables(item, self._mapping) | own
-
-    def _variable(self, name: str, item: Item) -> str:
-        value = lookup(self._variables(item), name)
+    def _variable(self, match: re.Match[str]) -> str:
+        value = lookup(self._variables(), match[1])
         if value is None or isinstance(value, dict):
             raise CannotCheck("names a variable that the case lacks, or that is an object")
         return ",".join(map(scalar_text, value)) if isinstance(value, list) else scalar_text(value)
 
-    def _python(self, assertion: Any, subject: Subject, item: Item) -> _Match:
+    def _python(self, assertion: Any) -> Reply:
         if not isinstance(code := assertion.get("value"), str):
             raise CannotCheck("needs code or a file:// as its value")
-        source = code if code.startswith(_FILE) else self._rendered(code, item)
-        threshold = _number(assertion, "threshold", None)
+        source = code if code.startswith(_FILE) else self._rendered(code)
+        threshold, subject = _number(assertion, "threshold", None), self.subject
         output = subject.value if as_text(subject.value) == subject.text else subject.text
-        context = assert_context(item, self._mapping, assertion.get("config"))
-        context["vars"].update(self._variables(item))
+        context = assert_context(self.item, self.mapping, assertion.get("config"))
+        context["vars"].update(self._variables())
         try:
-            result = _function(source, self._folders)(output, context)
+            result = _function(source, self.folders)(output, context)
         except InputError:
             raise CannotCheck("names a file or function that cannot be found") from None
         except Exception as error:
             raise CannotCheck(f"raised {type(error).__name__}") from None
-        if isinstance(result, str) and (parsed := as_json(_BOOLEANS.get(result, result))) != ABSENT:
-            result = parsed
+        if isinstance(result, str):
+            result = as_json(_BOOLEANS.get(result, result))
         if threshold is None and type(result) in (int, float):
-            return _Match(result > 0, one_line(code), result)
-        reply = read_result(result, threshold)
-        if reply.verdict == "unknown":
+            return Reply(verdict="pass" if result > 0 else "fail", score=result)
+        if (reply := read_result(result, threshold)).verdict == "unknown":
             raise CannotCheck("returned neither a boolean, a score nor a result")
-        return _Match(reply.verdict == "pass", reply.reason or one_line(code), reply.score)
+        return reply
 
 
 def _number(assertion: dict[str, Any], key: str, default: float | None) -> Any:
@@ -378,14 +360,6 @@ def _number(assertion: dict[str, Any], key: str, default: float | None) -> Any:
     if type(value) not in (int, float):
         raise CannotCheck(f"has a {key} that is not a number")
     return value
-
-
-def _latency(assertion: dict[str, Any], item: Item) -> _Match:
-    if (limit := _number(assertion, "threshold", None)) is None:
-        raise CannotCheck("needs a threshold")
-    if item.latency_ms is None:
-        raise CannotCheck("needs the item's latency_ms")
-    return _Match(item.latency_ms <= limit, f"{item.latency_ms:g} ms against {limit:g}")
 
 
 @cache

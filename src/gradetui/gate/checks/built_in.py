@@ -4,7 +4,8 @@ Each takes the key's value, what it is to look at, and the item. `check.py` list
 """
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -83,19 +84,15 @@ def json_type(wanted: str, subject: Subject, item: Item) -> Outcome:
     return failed(f"it is not of type {wanted}", f"it is of type {actual}")
 
 
-def minimum(bound: float | FromCase, subject: Subject, item: Item) -> Outcome:
-    return _bounded(subject, case_number(bound, item), "under")
-
-
-def maximum(bound: float | FromCase, subject: Subject, item: Item) -> Outcome:
-    return _bounded(subject, case_number(bound, item), "over")
-
-
-def _bounded(subject: Subject, bound: float, side: str) -> Outcome:
+def _bounded(side: str, limit: float | FromCase, subject: Subject, item: Item) -> Outcome:
+    bound = case_number(limit, item)
     if type(number := subject.json) not in (int, float):
         return failed("it is not a number", one_line(subject.text, 60))
     within = number >= bound if side == "under" else number <= bound
     return PASSED if within else failed("it is out of range", f"{number} is {side} {bound:.15g}")
+
+
+minimum, maximum = partial(_bounded, "under"), partial(_bounded, "over")
 
 
 def json_schema(schema: Any, subject: Subject, item: Item) -> Outcome:
@@ -143,11 +140,8 @@ def _cited_sources(subject: Subject, item: Item) -> list[str] | None:
         passages = read_passages(subject.value)
         if not (passages and all(passage.source for passage in passages)):
             return None
-        return [
-            name
-            for passage in passages
-            for name in (passage.source, passage.title, *passage.details.values())
-        ]
+        names = [(passage.source, passage.title, *passage.details.values()) for passage in passages]
+        return list(chain.from_iterable(names))
     for holder in (item.metadata, subject.json):
         if (cited := lookup(holder, CITED_SOURCES)) is not None:
             return [name for entry in as_list(cited, NAME_BREAKS) for name in _names(entry)]
@@ -244,28 +238,25 @@ def required_tools(
         calls = recorded_calls(item, expected=listed) if listed else calls
     if (made := calls.in_answer) is None:
         return _NO_RECORD
-    places = [
-        [at for at, call in enumerate(made) if _matches(expected, call)] for expected in wanted
-    ]
-    for expected, positions in zip(wanted, places, strict=True):
-        if len(positions) < wanted.count(expected):
+    for expected in wanted:
+        if sum(_matches(expected, call) for call in made) < wanted.count(expected):
             return _not_called(expected, made)
-    if in_order:
-        last = -1
-        for expected, positions in zip(wanted, places, strict=True):
-            # A refund before the lookup is out of order, even if another refund follows.
-            first = next((at for at in positions if at > last), None)
-            if first is None or (
-                wanted.count(expected) == 1 and _too_early(expected, positions, last, wanted)
-            ):
-                order = " then ".join(call.name for call in made)
-                return failed("it called the required tools out of order", one_line(order, 200))
-            last = first
+    if in_order and not _are_in_order(wanted, made):
+        order = " then ".join(call.name for call in made)
+        return failed("it called the required tools out of order", one_line(order, 200))
     return PASSED
 
 
-def _too_early(expected: ToolCall, positions: list[int], last: int, wanted: list[ToolCall]) -> bool:
-    return positions[0] < last and sum(other.name == expected.name for other in wanted) == 1
+def _are_in_order(wanted: list[ToolCall], made: list[ToolCall]) -> bool:
+    """A refund before the lookup is too early even if another follows, unless two are listed."""
+    names, last = [call.name for call in wanted], -1
+    for expected in wanted:
+        start = last + 1 if names.count(expected.name) > 1 else 0
+        at = next((at for at in range(start, len(made)) if _matches(expected, made[at])), -1)
+        if at <= last:
+            return False
+        last = at
+    return True
 
 
 def _not_called(wanted: ToolCall, made: list[ToolCall]) -> Outcome:
@@ -294,19 +285,16 @@ def _wanted(entry: Any, item: Item) -> ToolCall:
         if not (call := read_call(entry)).name:
             raise CannotCheck("a required tool in the case has no name")
         return call
-    arguments = {
-        name: case_value(FromCase(str(value["from"])), item)
-        if isinstance(value, dict) and list(value) == ["from"]
-        else value
-        for name, value in entry.arguments.items()
-    }
+    arguments = dict(entry.arguments)
+    for name, value in entry.arguments.items():
+        if source := schema_field(value):
+            arguments[name] = case_value(FromCase(source), item)
     return ToolCall(entry.name, arguments)
 
 
 def _matches(wanted: ToolCall, call: ToolCall) -> bool:
-    return call.name == wanted.name and (
-        not wanted.arguments or _includes(call.arguments, wanted.arguments)
-    )
+    has_arguments = not wanted.arguments or _includes(call.arguments, wanted.arguments)
+    return call.name == wanted.name and has_arguments
 
 
 def _includes(given: Any, wanted: Any) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, get_type_hints
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, to_builtins
 
 from gradetui.gate.checks import built_in, whole_checks
 from gradetui.gate.checks.built_in import RequiredCall, pattern_of
@@ -26,6 +26,11 @@ JsonType = Literal["string", "number", "integer", "boolean", "array", "object", 
 Texts = list[str] | FromCase | None
 Bound = float | FromCase | None
 Pattern = str | FromCase | None
+Count = Annotated[int, Meta(ge=0)] | FromCase | None
+Length = Annotated[int, Meta(gt=0)] | FromCase | None
+Duration = Annotated[float, Meta(gt=0)] | None
+Calls = list[str | RequiredCall] | FromCase | None
+Schema = str | dict[str, Any] | None
 _QUOTED_FROM = re.compile(r"\s*\{\s*from:.*\}\s*")
 
 
@@ -51,6 +56,7 @@ class Option(NamedTuple):
     belongs_to: str | None = None
 
 
+Role = Test | Whole | Option
 _ToolTest = partial(Test, typed_as="tools", reads=tuple(CALL_FIELDS))
 
 
@@ -73,32 +79,22 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     type: Annotated[JsonType | None, Test(built_in.json_type)] = None
     min: Annotated[Bound, Test(built_in.minimum)] = None
     max: Annotated[Bound, Test(built_in.maximum)] = None
-    json_schema: Annotated[
-        str | dict[str, Any] | None, Test(built_in.json_schema, may_hang=True)
-    ] = None
+    json_schema: Annotated[Schema, Test(built_in.json_schema, may_hang=True)] = None
     allowed_tools: Annotated[Texts, _ToolTest(built_in.allowed_tools)] = None
-    required_tools: Annotated[
-        list[str | RequiredCall] | FromCase | None, _ToolTest(built_in.required_tools)
-    ] = None
+    required_tools: Annotated[Calls, _ToolTest(built_in.required_tools)] = None
     in_order: Annotated[bool, Option("required_tools")] = False
-    max_steps: Annotated[
-        Annotated[int, Meta(ge=0)] | FromCase | None, _ToolTest(built_in.max_steps, typed_as=None)
-    ] = None
+    max_steps: Annotated[Count, _ToolTest(built_in.max_steps, typed_as=None)] = None
     contains: Annotated[Texts, Test(built_in.contains, "phrases")] = None
     forbidden: Annotated[Texts, Test(built_in.forbidden, "phrases")] = None
     cites: Annotated[Texts, Test(built_in.cites, "phrases", reads=("output", CITED_SOURCES))] = None
     regex: Annotated[Pattern, Test(built_in.regex, "pattern", may_hang=True)] = None
     not_regex: Annotated[Pattern, Test(built_in.not_regex, "pattern", may_hang=True)] = None
-    max_length: Annotated[
-        Annotated[int, Meta(gt=0)] | FromCase | None, Test(built_in.max_length)
-    ] = None
+    max_length: Annotated[Length, Test(built_in.max_length)] = None
     asserts: Annotated[bool | None, Whole(whole_checks.asserts)] = None
     python: Annotated[str | None, Whole(whole_checks.python)] = None
     config: Annotated[dict[str, Any] | None, Option("python")] = None
     files: Annotated[list[str] | None, Option("python")] = None
-    latency_p95_ms: Annotated[
-        Annotated[float, Meta(gt=0)] | None, Whole(whole_checks.latency, reads_text=False)
-    ] = None
+    latency_p95_ms: Annotated[Duration, Whole(whole_checks.latency, reads_text=False)] = None
     metric: Annotated[str | None, Whole(whole_checks.metric, reads_text=False)] = None
     heuristic: Annotated[bool, Option()] = False
     examples: Annotated[list[CheckExample], Option()] = []
@@ -118,14 +114,9 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("'min' is over max")
 
-    def given(self) -> dict[str, Test | Whole | Option]:
+    def given(self) -> dict[str, Role]:
         """The keys that are set."""
-        values = {key: getattr(self, key) for key in KEYS}
-        return {
-            key: KEYS[key]
-            for key, value in values.items()
-            if value is not None and value is not False
-        }
+        return {key: KEYS[key] for key in to_builtins(self)}
 
     def tested_keys(self) -> list[str]:
         return [key for key, role in self.given().items() if not isinstance(role, Option)]
@@ -140,7 +131,7 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
             return InWorkers(partial(KeyTests, self), "the check", PATTERN_TIMEOUT)
         return KeyTests(self)
 
-    def _refuse_misplaced(self, key: str, role: Test | Whole | Option) -> None:
+    def _refuse_misplaced(self, key: str, role: Role) -> None:
         match role:
             case Option(belongs_to=str(owner)) if getattr(self, owner) is None:
                 raise ValueError(f"'{key}' belongs to a check that has `{owner}:`")
@@ -152,16 +143,14 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
                 part = ".".join(filter(None, [self.of or "output", self.field]))
                 looked_at = [part] if self.of or self.field else role.reads
                 if value.name.casefold() in map(str.casefold, looked_at):
-                    raise ValueError(
-                        f"'{key}' compares '{value.name}' with itself: name another field"
-                    )
+                    raise ValueError(f"'{key}' compares '{value.name}' with itself: name another")
 
 
-def keys_of(table: type[Struct]) -> dict[str, Test | Whole | Option]:
+def keys_of(table: type[Struct]) -> dict[str, Role]:
     keys = {}
     for key, hint in get_type_hints(table, include_extras=True).items():
         role = getattr(hint, "__metadata__", [None])[-1]
-        if not isinstance(role, Test | Whole | Option):
+        if not isinstance(role, Role):
             raise TypeError(f"nothing runs the check '{key}': annotate it with a Test")
         keys[key] = role
     return keys
@@ -170,7 +159,7 @@ def keys_of(table: type[Struct]) -> dict[str, Test | Whole | Option]:
 KEYS = keys_of(Check)
 
 
-def _refuse_unusable(key: str, value: object, role: Test | Whole | Option) -> None:
+def _refuse_unusable(key: str, value: object, role: Role) -> None:
     entries = value if isinstance(value, list) else [value]
     blank = any(isinstance(entry, str) and not entry.strip() for entry in entries)
     if blank or (not entries and key != "allowed_tools"):

@@ -3,8 +3,7 @@
 jsonschema is slow to import, so it is loaded only when a schema is used.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from fractions import Fraction
 from functools import cache, lru_cache, partial
@@ -19,13 +18,6 @@ from gradetui.model.text import one_line
 
 # jsonschema enforces other formats only if an optional package is there, so machines would differ.
 _FROM_JSONSCHEMA = ("date", "ipv4", "ipv6", "uuid", "regex")
-# msgspec reads these as RFC 3339, ISO 8601 and base64 define them.
-_TYPES: dict[str, Any] = {
-    "date-time": Annotated[datetime, Meta(tz=True)],
-    "time": Annotated[time, Meta(tz=True)],
-    "duration": timedelta,
-    "byte": bytes,
-}
 _URI_CHARACTERS = r"([-\w.~:/?#\[\]@!$&'()*+,;=]|%[\dA-Fa-f]{2})*"
 _HOST_LABEL = r"[^\W_]([-a-zA-Z\d]{0,61}[^\W_])?"
 _PATTERNS = {
@@ -34,32 +26,32 @@ _PATTERNS = {
     "uri-reference": _URI_CHARACTERS,
     "hostname": rf"(?!.{{254}}){_HOST_LABEL}(\.{_HOST_LABEL})*\.?",
 }
+# What msgspec must be able to read a text as. It follows RFC 3339, ISO 8601 and base64.
+_TYPES: dict[str, Any] = {
+    "date-time": Annotated[datetime, Meta(tz=True)],
+    "time": Annotated[time, Meta(tz=True)],
+    "duration": timedelta,
+    "byte": bytes,
+    **{name: Annotated[str, Meta(pattern=rf"(?a)^{rule}\Z")] for name, rule in _PATTERNS.items()},
+    **dict.fromkeys(("float", "double", "binary", "password"), str),  # OpenAPI's only describe
+}
 _INTEGER_BITS = {"int32": 32, "int64": 64}
-_ANY_VALUE = ("float", "double", "binary", "password")  # OpenAPI's, which only describe
 
 
 @cache
 def format_checker() -> Any:
     from jsonschema import FormatChecker
 
-    tests: dict[str, Callable[[Any], bool]] = {
-        **{name: partial(_converts, kind) for name, kind in _TYPES.items()},
-        **{name: partial(_matches, pattern) for name, pattern in _PATTERNS.items()},
-        **{name: partial(_fits_in, bits) for name, bits in _INTEGER_BITS.items()},
-        **dict.fromkeys(_ANY_VALUE, lambda value: True),
-    }
     checker = FormatChecker(_FROM_JSONSCHEMA)
-    for name, test in tests.items():
-        checker.checks(name, raises=msgspec.ValidationError)(test)
+    for name, kind in _TYPES.items():
+        checker.checks(name, raises=msgspec.ValidationError)(partial(_converts, kind))
+    for name, bits in _INTEGER_BITS.items():
+        checker.checks(name)(partial(_fits_in, bits))
     return checker
 
 
 def _converts(kind: Any, value: Any) -> bool:
     return not isinstance(value, str) or msgspec.convert(value, kind) is not None
-
-
-def _matches(pattern: str, value: Any) -> bool:
-    return not isinstance(value, str) or bool(re.fullmatch(pattern, value, re.ASCII))
 
 
 def _fits_in(bits: int, value: Any) -> bool:
@@ -76,8 +68,6 @@ _PASSIVE_KEYWORDS = (
 )
 # Keywords that could refuse a null, which OpenAPI's `nullable: true` allows.
 _REFUSING_NULL = ("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf")
-
-_Keyword = Callable[[Any, Any, Any, dict[str, Any]], Iterator[Any]]
 
 
 def schema_field(schema: object) -> str | None:
@@ -100,6 +90,7 @@ def _validator(encoded: bytes) -> Any:
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
+    from referencing.jsonschema import specification_with
 
     schema = msgspec.json.decode(encoded)
     draft = validator_for(schema, default=Draft202012Validator)
@@ -107,21 +98,14 @@ def _validator(encoded: bytes) -> Any:
         draft.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"at {error.json_path}, {one_line(error.message, 160)}") from None
-    for part in _subschemas(schema, draft):
-        _refuse_ignored(part, draft)
-        part.pop("$schema", None)  # which would switch back to the draft's own keywords
+    specification, parts = specification_with(draft.ID_OF(draft.META_SCHEMA)), [schema]
+    while parts:
+        if isinstance(part := parts.pop(), dict):
+            _refuse_ignored(part, draft)
+            part.pop("$schema", None)  # which would switch back to the draft's own keywords
+            parts += specification.subresources_of(part)
     # Without a registry of its own, jsonschema fetches whatever a `$ref` names.
     return _extended(draft)(schema, registry=Registry(), format_checker=format_checker())
-
-
-def _subschemas(schema: dict[str, Any], draft: Any) -> Iterator[dict[str, Any]]:
-    from referencing.jsonschema import specification_with
-
-    specification, waiting = specification_with(draft.ID_OF(draft.META_SCHEMA)), [schema]
-    while waiting:
-        if isinstance(part := waiting.pop(), dict):
-            yield part
-            waiting += specification.subresources_of(part)
 
 
 def _refuse_ignored(part: dict[str, Any], draft: Any) -> None:
@@ -143,20 +127,16 @@ def _extended(draft: Any) -> Any:
     from jsonschema.validators import extend
 
     keywords = {
-        name: _unless_nullable(draft.VALIDATORS[name])
-        for name in _REFUSING_NULL
-        if name in draft.VALIDATORS
+        name: partial(_unless_nullable, keyword)
+        for name, keyword in draft.VALIDATORS.items()
+        if name in _REFUSING_NULL
     }
     return extend(draft, keywords | {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
 
 
-def _unless_nullable(keyword: _Keyword) -> _Keyword:
-    def check(checker: Any, wanted: Any, value: Any, schema: dict[str, Any]) -> Iterator[Any]:
-        if value is None and schema.get("nullable") is True:
-            return iter(())
-        return keyword(checker, wanted, value, schema)
-
-    return check
+def _unless_nullable(keyword: Any, checker: Any, wanted: Any, value: Any, schema: Any) -> Any:
+    is_allowed = value is None and schema.get("nullable") is True
+    return () if is_allowed else keyword(checker, wanted, value, schema)
 
 
 def _multiple_of(checker: Any, step: float, value: Any, schema: dict[str, Any]) -> Iterator[Any]:

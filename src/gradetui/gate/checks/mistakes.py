@@ -1,7 +1,7 @@
 """Refuses checks that are valid YAML, but by a slip of typing would look for the wrong thing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,21 +13,16 @@ from gradetui.gate.checks.values import fold
 from gradetui.model.text import one_line
 from gradetui.model.yaml_files import entries, field_name, is_blank, line_of
 
-
-def _typed_as(kind: str) -> tuple[str, ...]:
-    return tuple(
-        key for key, role in KEYS.items() if isinstance(role, Test) and role.typed_as == kind
-    )
-
-
-_TOOLS, _PHRASES, _PATTERNS = map(_typed_as, ("tools", "phrases", "pattern"))
-_LISTS = (*_TOOLS, *_PHRASES)
+_TYPED_AS = {key: role.typed_as for key, role in KEYS.items() if isinstance(role, Test)}
+_TOOLS = [key for key, kind in _TYPED_AS.items() if kind == "tools"]
+_PATTERNS = [key for key, kind in _TYPED_AS.items() if kind == "pattern"]
+_LISTS = [key for key, kind in _TYPED_AS.items() if kind in ("tools", "phrases")]
 _AS_A_LIST = "Write a list as [first, second], or put one phrase in quotes."
 _ON_ONE_LINE = "Write it on one line, as 'first|second', or start it with (?x)."
 
 
 class _Slip(NamedTuple):
-    keys: tuple[str, ...]
+    keys: Sequence[str]
     pattern: str
     cause: str
     remedy: str
@@ -94,36 +89,32 @@ _SLIPS = (
 def refuse_check_slips(criteria: list[Node], path: Path) -> None:
     """Raise an InputError at the first slip in the `check:` of any of these criteria."""
     for criterion in criteria:
-        for name, key, check in _keys(criterion, path):
-            if name == "check":
-                _refuse_blank(key, check, path)
-                _refuse_in_check(check, path)
+        for _, check in _filled_keys(criterion, path, only="check"):
+            for name, value in _filled_keys(check, path):
+                if _TYPED_AS.get(name):
+                    _refuse_in_value(name, value, path)
 
 
-def _keys(node: Node, path: Path) -> Iterator[tuple[str, Node, Node]]:
-    if isinstance(node, MappingNode):
-        for written, (key, value) in entries(node, path).items():
-            yield field_name(written), key, value
-
-
-def _refuse_blank(key: Node, value: Node, path: Path) -> None:
-    if is_blank(value):
-        remedy = "Give it a value, or remove the line. Text that starts with # needs quotes."
-        raise InputError(f"'{key.value}' is empty.", remedy, file=path, place=line_of(key))
-
-
-def _refuse_in_check(check: Node, path: Path) -> None:
-    for name, key, value in _keys(check, path):
-        _refuse_blank(key, value, path)
-        if name not in (*_LISTS, *_PATTERNS):
+def _filled_keys(node: Node, path: Path, only: str = "") -> list[tuple[str, Node]]:
+    """A mapping's names and values. A key that is left blank is refused."""
+    filled = []
+    for written, (key, value) in entries(node, path).items() if type(node) is MappingNode else ():
+        if only and field_name(written) != only:
             continue
-        for entry in value.value if isinstance(value, SequenceNode) else [value]:
-            for _, inner_key, inner in _keys(entry, path):
-                _refuse_blank(inner_key, inner, path)
-            if isinstance(entry, ScalarNode) and (slip := _slip_in(name, entry, entry is value)):
-                fault, remedy = slip
-                cause = f"in '{name}', '{one_line(entry.value, 60)}' {fault}."
-                raise InputError(cause, remedy, file=path, place=line_of(entry))
+        if is_blank(value):
+            remedy = "Give it a value, or remove the line. Text that starts with # needs quotes."
+            raise InputError(f"'{written}' is empty.", remedy, file=path, place=line_of(key))
+        filled.append((field_name(written), value))
+    return filled
+
+
+def _refuse_in_value(name: str, value: Node, path: Path) -> None:
+    for entry in value.value if isinstance(value, SequenceNode) else [value]:
+        _filled_keys(entry, path)
+        if isinstance(entry, ScalarNode) and (slip := _slip_in(name, entry, entry is value)):
+            fault, remedy = slip
+            cause = f"in '{name}', '{one_line(entry.value, 60)}' {fault}."
+            raise InputError(cause, remedy, file=path, place=line_of(entry))
 
 
 def _slip_in(key: str, node: ScalarNode, is_whole_value: bool) -> tuple[str, str] | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,11 @@ from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.checks.whole_checks import CheckSetting, InWorkers
 from gradetui.gate.outcomes import PASSED, Outcome, unknown
 from gradetui.judging.grader_source import Grader
-from gradetui.judging.threads import CallFailure, Fatal
+from gradetui.judging.llm.throttle import GaveUp
+from gradetui.judging.threads import CallFailure
 from gradetui.judging.workers import Load, WorkerPool
 from gradetui.model.items import Item
+from gradetui.model.paging import batched
 from gradetui.model.verdicts import Judge, Reply
 
 _TIMEOUTS_TO_STOP = 3
@@ -31,68 +33,43 @@ _QUICK_SECONDS = 0.005
 SMALL_PAGE = 100
 
 
-class _TooSlow(Exception):
-    pass
-
-
 class WorkerCheck:
     """Runs a test in worker processes: a user's code or pattern may never end."""
 
     def __init__(self, test: InWorkers, stack: ExitStack) -> None:
-        load = partial(_batch_test, test.load)
-        self._pool = WorkerPool(load, name=test.name, timeout=test.timeout)
-        stack.enter_context(self._pool)
+        pool = WorkerPool(partial(_batch_test, test.load), name=test.name, timeout=test.timeout)
+        self._pool = stack.enter_context(pool)
         self._batch = 1
-        self._batch_failed = False
         self._timeouts = 0
 
     def run(self, items: list[Item]) -> list[Outcome]:
-        waiting = dict(enumerate(items))
-        outcomes, began = [_NOT_RUN] * len(waiting), time.monotonic()
-        with suppress(_TooSlow):
-            while waiting and self._timeouts < _TIMEOUTS_TO_STOP:
-                self._try(waiting, outcomes)
-        quick = time.monotonic() - began < _QUICK_SECONDS * len(outcomes)
-        self._batch = _BATCH if quick and not self._batch_failed else 1
-        return outcomes
+        """A batch that fails is tried again singly, to find the item at fault."""
+        outcomes, began = dict[int, Outcome](), time.monotonic()
+        try:
+            for size in (self._batch, 1) if self._timeouts < _TIMEOUTS_TO_STOP else ():
+                batches = batched([at for at in range(len(items)) if at not in outcomes], size)
+                jobs = ((places, [items[at] for at in places]) for places in batches)
+                self._pool.call(jobs, partial(self._keep, outcomes), largest_chunk=_BATCH // size)
+        except GaveUp:
+            self._pool.close()
+        self._batch = _BATCH if time.monotonic() - began < _QUICK_SECONDS * len(items) else 1
+        return [outcomes.get(at, _NOT_RUN) for at in range(len(items))]
 
-    def _try(self, waiting: dict[int, Item], outcomes: list[Outcome]) -> None:
-        """A batch that fails stays waiting, and is then tried singly to find the item at fault."""
-        places, size = tuple(waiting), self._batch
-
-        def keep(results: list[tuple[tuple[int, ...], Any]]) -> None:
-            for batch, result in results:
-                if isinstance(result, CallFailure):
-                    if len(batch) > 1:
-                        self._batch, self._batch_failed = 1, True
-                        continue
-                    if result.cause.startswith("took over"):
-                        self._timeouts += 1
-                    result = [unknown(f"the check {result.cause}", result.detail)]
-                for at, outcome in zip(batch, result, strict=True):
-                    outcomes[at] = outcome or PASSED
-                    waiting.pop(at, None)
-            if self._timeouts >= _TIMEOUTS_TO_STOP:
-                raise _TooSlow
-
-        batches = (places[start : start + size] for start in range(0, len(places), size))
-        jobs = ((batch, [waiting[at] for at in batch]) for batch in batches if self._batch == size)
-        self._pool.call(jobs, keep, largest_chunk=_BATCH // size)
+    def _keep(self, outcomes: dict[int, Outcome], results: list[tuple[list[int], Any]]) -> None:
+        for places, result in results:
+            if not isinstance(result, CallFailure):
+                for at, outcome in zip(places, result, strict=True):
+                    outcomes[at] = PASSED if outcome == PASSED else outcome  # one object for all
+            elif len(places) == 1:
+                outcomes[places[0]] = unknown(f"the check {result.cause}", result.detail)
+                self._timeouts += result.cause.startswith("took over")
+        if self._timeouts >= _TIMEOUTS_TO_STOP:
+            raise GaveUp
 
 
-def _batch_test(load: Load) -> Callable[[list[Item]], list[Outcome | None] | Fatal]:
-    """A pass travels back as None, so that all passes stay one object."""
+def _batch_test(load: Load) -> Callable[[list[Item]], list[Outcome]]:
     test = load()
-
-    def run(items: list[Item]) -> list[Outcome | None] | Fatal:
-        outcomes = []
-        for item in items:
-            if isinstance(outcome := test(PreparedItem(item)), Fatal):
-                return outcome
-            outcomes.append(None if outcome is PASSED else outcome)
-        return outcomes
-
-    return run
+    return lambda items: [test(PreparedItem(item)) for item in items]
 
 
 class LoadedCheck(Struct, frozen=True):
@@ -130,8 +107,9 @@ class CheckRunner:
         metric: Mapping[str, Reply] | None = None,
     ) -> None:
         self._check = check = loaded.check
-        folders = [*filter(None, [cases_folder]), loaded.folder]
-        test = check.start(CheckSetting(check.of, loaded.grader, mapping, folders, metric or {}))
+        folders = (cases_folder, loaded.folder) if cases_folder else (loaded.folder,)
+        setting = CheckSetting(check.of, loaded.grader, dict(mapping), folders, metric or {})
+        test = check.start(setting)
         self._test = WorkerCheck(test, stack) if isinstance(test, InWorkers) else test
         # Workers idle between pages. Otherwise a large page only feeds the garbage collector.
         self.page_size = 4 * _BATCH if isinstance(test, InWorkers) else SMALL_PAGE

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gradetui.gate.checks.values import NAME_BREAKS, as_json, as_list, nested, run_steps
+from gradetui.gate.checks.values import NAME_BREAKS, as_json, as_list, run_steps
 from gradetui.model.chat import (
     CALL_FIELDS,
     ToolCall,
@@ -46,12 +46,13 @@ def recorded_calls(item: Item, expected: object = None) -> RecordedCalls:
     elif any(turn.calls for turn in asked):
         last_user = max((at for at, turn in enumerate(asked) if turn.role == "user"), default=-1)
         in_answer = tool_calls(replace(item, input=as_messages(asked[last_user + 1 :])))
-    holders = [value for value in run_steps(item).values() if value is not expected]
-    buried = [*_calls_inside(holders if answered else [item.output, *holders], expected)]
-    more = [call for call in buried if not _is_among(call, in_chat or [])]
-    if more := more + _unrecorded(answered, [*(in_chat or []), *more]):
-        return RecordedCalls([*(in_chat or []), *more], [*(in_answer or []), *more])
-    return RecordedCalls(in_chat or [], in_answer)
+    known, holders = in_chat or [], list(run_steps(item).values())
+    buried = _calls_inside(holders if answered else [item.output, *holders], expected)
+    seen = [(call.name, call.arguments) for call in known]
+    more = [call for call in buried if (call.name, call.arguments) not in seen]
+    if more := more + _unrecorded(answered, known + more):
+        return RecordedCalls(known + more, (in_answer or []) + more)
+    return RecordedCalls(known, in_answer)
 
 
 def _unrecorded(turns: list[Turn], known: list[ToolCall]) -> list[ToolCall]:
@@ -77,22 +78,17 @@ def calls_in_field(value: Any) -> RecordedCalls:
 
 def _calls_inside(holders: list[Any], skip: object = None) -> Iterator[ToolCall]:
     """Calls at any depth of JSON that is not simply a chat."""
-    for holder in holders:
-        seen = set(map(id, nested(skip)))
-        for value in nested(as_json(holder)):
-            if not isinstance(value, dict) or id(value) in seen:
-                continue
-            if turns := read_chat(value):
-                yield from (call for turn in turns for call in turn.calls)
-                seen.update(map(id, nested(value)))
-            elif value.keys() >= {"name", "arguments"} or value.keys() >= {"tool", "tool_input"}:
-                yield read_call(value)
-                seen.update(map(id, nested(value)))
-            else:
-                for calls in filter(None, map(value.get, CALL_FIELDS)):
-                    yield from map(read_call, as_list(calls, NAME_BREAKS))
-                    seen.update(map(id, nested(calls)))
-
-
-def _is_among(call: ToolCall, calls: list[ToolCall]) -> bool:
-    return any((other.name, other.arguments) == (call.name, call.arguments) for other in calls)
+    waiting = [as_json(holder) for holder in reversed(holders) if holder is not skip]
+    while waiting:
+        if (value := waiting.pop()) is skip or not isinstance(value, list | dict):
+            continue
+        if isinstance(value, list):
+            waiting += reversed(value)
+        elif turns := read_chat(value):
+            yield from (call for turn in turns for call in turn.calls)
+        elif value.keys() >= {"name", "arguments"} or value.keys() >= {"tool", "tool_input"}:
+            yield read_call(value)
+        else:
+            for calls in filter(None, map(value.get, CALL_FIELDS)):
+                yield from map(read_call, as_list(calls, NAME_BREAKS))
+            waiting += [value[key] for key in reversed(value) if key not in CALL_FIELDS]

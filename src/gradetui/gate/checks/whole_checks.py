@@ -12,7 +12,6 @@ from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.python_grader import GRADER_TIMEOUT, grader_loader
-from gradetui.judging.threads import CallFailure, Fatal
 from gradetui.judging.workers import Load
 from gradetui.model.text import milliseconds
 from gradetui.model.verdicts import Reply
@@ -35,7 +34,7 @@ class CheckSetting(NamedTuple):
     of: str | None
     grader: Grader | None
     mapping: Mapping[str, str]  # each field's original column
-    folders: list[Path]  # where an assertion's files are looked for
+    folders: tuple[Path, ...]  # where an assertion's files are looked for
     metric: Mapping[str, Reply]  # what another tool's results file says, by item id
 
 
@@ -45,31 +44,34 @@ def python(_: str, setting: CheckSetting) -> InWorkers:
     return InWorkers(load, setting.grader.path, GRADER_TIMEOUT)
 
 
-def _grader_test(load: Load, of: str | None) -> Callable[[PreparedItem], Outcome | Fatal]:
+def _grader_test(load: Load, of: str | None) -> ItemTest:
     """A Python grader as a test. With `of`, it gets that field as the output."""
     grade = load()
 
-    def test(prepared: PreparedItem) -> Outcome | Fatal:
+    def test(prepared: PreparedItem) -> Outcome:
         item = prepared.item
         result = grade(replace(item, output=item.field(of)) if of else item)
-        if isinstance(result, CallFailure):
-            return unknown(*result)
-        return result if isinstance(result, Fatal) else from_reply(result, "the grader")
+        return from_reply(result, "the grader") if isinstance(result, Reply) else unknown(*result)
 
     return test
 
 
 def asserts(_: bool, setting: CheckSetting) -> InWorkers:
-    load = partial(Asserts, setting.of, dict(setting.mapping), setting.folders)
-    return InWorkers(load, "the assertions", GRADER_TIMEOUT)
+    return InWorkers(partial(_asserts_test, setting), "the assertions", GRADER_TIMEOUT)
+
+
+def _asserts_test(setting: CheckSetting) -> ItemTest:
+    def test(prepared: PreparedItem) -> Outcome:
+        subject = prepared.subject(setting.of)
+        assert subject is not None
+        return Asserts(prepared.item, subject, setting.mapping, setting.folders).outcome()
+
+    return test
 
 
 def metric(_: str, setting: CheckSetting) -> ItemTest:
-    def test(prepared: PreparedItem) -> Outcome:
-        reply = setting.metric.get(prepared.item.id)
-        return from_reply(reply, "the assertion") if reply else NO_METRIC
-
-    return test
+    outcomes = {id: from_reply(reply, "the assertion") for id, reply in setting.metric.items()}
+    return lambda prepared: outcomes.get(prepared.item.id, NO_METRIC)
 
 
 def latency(limit: float, _: CheckSetting) -> ItemTest:

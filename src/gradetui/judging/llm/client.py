@@ -3,8 +3,8 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from typing import Self, TypeVar
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import TypeVar
 
 import msgspec
 
@@ -60,7 +60,7 @@ def _lacks_opening_think(text: str, request: ModelRequest) -> bool:
     return is_thinking and "</think>" in text and "</think>" not in request.user
 
 
-class ModelClient:
+class ModelClient(AbstractContextManager["ModelClient"]):
     """One connection for a run. Use it in a `with` block.
 
     A call that a later run may get through gives a CallFailure. What no call could get past, such
@@ -79,9 +79,6 @@ class ModelClient:
         timeout = timeout or max(LLM_TIMEOUT, (self.provider.max_tokens or 0) * 3600 / 128_000)
         with usual_variables_hidden() if model.base_url else nullcontext():
             self.provider.connect(self._key, timeout)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.throttle.stop("the run is over")

@@ -11,23 +11,12 @@ from gradetui.errors import InputError
 from gradetui.judging.llm.providers import PROVIDERS
 from gradetui.judging.llm.providers.base import Provider
 
-# The SDKs add these to every request by themselves. The custom headers often hold a key.
-_SENT_AS_HEADERS = (
-    "ANTHROPIC_CUSTOM_HEADERS",
-    "OPENAI_CUSTOM_HEADERS",
-    "OPENAI_ORG_ID",
-    "OPENAI_PROJECT_ID",
-)
-USUAL_VARIABLES = frozenset(
-    {
-        *(name for provider in PROVIDERS.values() for name in provider.key_variables),
-        *_SENT_AS_HEADERS,
-        "ANTHROPIC_ADMIN_KEY",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_SESSION_TOKEN",
-        "OPENAI_ADMIN_KEY",
-    }
-)
+USUAL_VARIABLES = {
+    *(name for provider in PROVIDERS.values() for name in provider.key_variables),
+    *("ANTHROPIC_ADMIN_KEY", "OPENAI_ADMIN_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    # The SDKs add these to every request by themselves. The custom headers often hold a key.
+    *("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"),
+}
 # The SDKs insist on a key, and would fall back on the usual one. A local server ignores this.
 NO_KEY = "gradetui-no-key"
 

@@ -78,18 +78,13 @@ class Prompt:
         self.examples = self._values["examples"]
         shared, self._own = _split(template)
         instructions = _fill(shared, self._values).strip()
-        self.system = _paragraphs(instructions, _listed(guidelines), FRAME["rules"])
+        listed = "\n- ".join([FRAME["guidelines"], *guidelines]) if guidelines else ""
+        self.system = _paragraphs(instructions, listed, FRAME["rules"])
 
     def message(self, shown: Shown) -> str:
         fences = _fences(shown)
         item = _paragraphs(FRAME["item"], *fences.values())
         return _fill(self._own, self._values | fences | {"item": item})
-
-
-def _listed(guidelines: Sequence[str]) -> str:
-    if not guidelines:
-        return ""
-    return "\n".join([FRAME["guidelines"], *(f"- {guideline}" for guideline in guidelines)])
 
 
 def _fill(template: str, values: dict[str, str]) -> str:
@@ -98,14 +93,12 @@ def _fill(template: str, values: dict[str, str]) -> str:
 
 
 def _rubric_values(rubric: Rubric) -> dict[str, str]:
-    question, guidance = rubric.question.strip(), (rubric.pass_when, rubric.fail_when)
-    passing, failing = map(str.strip, guidance)
+    question = rubric.question.strip()
+    guidance = {"pass": rubric.pass_when.strip(), "fail": rubric.fail_when.strip()}
     examples = [_example(example, rubric) for example in rubric.examples]
-    return {
+    return guidance | {
         "question": question,
-        "pass": passing,
-        "fail": failing,
-        "rubric": _lines({"rubric": question, "pass": passing, "fail": failing}),
+        "rubric": _lines({"rubric": question} | guidance),
         "examples": _paragraphs(FRAME["examples"], *examples) if examples else "",
     }
 
@@ -117,13 +110,11 @@ def _example(example: Example, rubric: Rubric) -> str:
 
 def _fences(shown: Shown) -> dict[str, str]:
     """The code is a hash of the text, so the text cannot hold the tag that would close it."""
-    code = shown.content_hash()[:16]
-    return {
-        name: FRAME["fence"].format(
-            name=name, code=code, text=plain_text(value, passages=name == "context")
-        )
-        for name, value in shown.sections()
-    }
+    code, fences = shown.content_hash()[:16], dict[str, str]()
+    for name, value in shown.sections():
+        text = plain_text(value, passages=name == "context")
+        fences[name] = FRAME["fence"].format(name=name, code=code, text=text)
+    return fences
 
 
 def _lines(values: dict[str, str]) -> str:

@@ -13,7 +13,6 @@ NOT_JSON = "the reply was not a JSON object"
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # Some servers leave a reasoning model's thinking at the start of its text.
 _THINKING = re.compile(r"\A<think>.*?</think>", re.DOTALL)
-_SPACE = re.compile(r"\s*")
 # An object is read as a tuple of its pairs, so that a repeated key is not lost.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, strict=False)
 _VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
@@ -24,10 +23,8 @@ def as_reply(result: Completion | CallFailure) -> Reply | CallFailure:
     """The verdict in a completion. A failure stays as it is."""
     if isinstance(result, CallFailure):
         return result
-    verdict: Verdict = "unknown"
-    reason = result.problem
-    if not reason:
-        verdict, reason = read_verdict(result.text)
+    verdict: Verdict
+    verdict, reason = ("unknown", result.problem) if result.problem else read_verdict(result.text)
     return Reply(
         verdict=verdict,
         reason=reason,
@@ -41,8 +38,7 @@ def as_reply(result: Completion | CallFailure) -> Reply | CallFailure:
 
 def read_verdict(text: str) -> tuple[Verdict, str]:
     """A verdict and its reason. JSON amid prose gives none, as it may be a quote of the item."""
-    text = json_text(text)
-    if not text:
+    if not (text := json_text(text)):
         return "unknown", "the reply was empty"
     try:
         pairs = [(_word(key), value) for key, value in _pairs(text)]
@@ -65,11 +61,8 @@ def json_text(text: str) -> str:
 
 
 def _trimmed(text: str) -> str:
-    return text.strip("".join(filter(_is_invisible, set(text))))
-
-
-def _is_invisible(character: str) -> bool:
-    return character.isspace() or unicodedata.category(character) in ("Cc", "Cf")
+    invisible = (c for c in set(text) if c.isspace() or unicodedata.category(c) in ("Cc", "Cf"))
+    return text.strip("".join(invisible))
 
 
 def _word(text: str) -> str:
@@ -79,12 +72,10 @@ def _word(text: str) -> str:
 def _pairs(text: str) -> list[tuple[str, object]]:
     """The entries of the JSON objects that make up the whole of a text."""
     pairs: list[tuple[str, object]] = []
-    at = 0
-    while at < len(text):
-        value, end = _DECODER.raw_decode(text, at)
+    while text := text.lstrip():
+        value, end = _DECODER.raw_decode(text)
         if not isinstance(value, tuple):
             raise ValueError("not an object")
         pairs += value
-        space = _SPACE.match(text, end)
-        at = space.end() if space else end
+        text = text[end:]
     return pairs

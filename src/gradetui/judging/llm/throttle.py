@@ -23,20 +23,15 @@ class Throttle:
         self._changed = Condition()
         self._active = self._round = self._pauses = self._failures = 0
         self._resume_at = self._paused_since = 0.0
-        self._alone = False
         self._stopped = ""
         self._over = Event()
-
-    def send_next_alone(self) -> None:
-        """Hold other calls back until the next has ended, so that it can fill the prompt cache."""
-        self._alone = True
 
     def enter(self) -> int:
         """Wait for a turn. The ticket goes back to `slow_down`."""
         with self._changed:
             while not self._stopped:
                 pause = self._resume_at - time.monotonic()
-                if pause <= 0 and self._active < (1 if self._alone else int(self.limit)):
+                if pause <= 0 and self._active < int(self.limit):
                     self._active += 1
                     return self._round
                 self._changed.wait(pause if pause > 0 else None)
@@ -45,7 +40,6 @@ class Throttle:
     def leave(self) -> None:
         with self._changed:
             self._active -= 1
-            self._alone = False
             self._changed.notify_all()
 
     def wait(self, seconds: float) -> None:
