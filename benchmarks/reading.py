@@ -82,10 +82,10 @@ def keys_to_evidence(reader, row, link):
 
 def _marks_by_moment(item):
     standing = item.marks["Output"]
-    best = [match for claim in item.claims for match in item.matches(claim)[:1]]
+    best = [mark for span in item.claim_spans for mark in item.matches(span)[0].marks["Output"]]
     return {
         "before any key": standing,
-        "beside the best match": standing + [mark for match in best for mark in match.claim_marks],
+        "beside the best match": standing + [mark for mark in best if mark[2] != "sentence"],
     }
 
 

@@ -2,17 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from gradetui.errors import InputError
 from gradetui.model.text import percent, plural, share, visible
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 # Syntax anywhere in a line, counting what code hosts add: maths, mentions, emoji and bare links.
 _INLINE = re.compile(r"[\\`*_\[\]<>|~&#$@!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -34,13 +29,9 @@ def markdown_block(text: str) -> str:
 
 def render_page(package: str, template: str, /, **values: object) -> str:
     """Fill one of a package's templates, escaping for Markdown if it is `.md`, else for HTML."""
-    return _environment(package, template.endswith(".md")).get_template(template).render(values)
-
-
-@cache
-def _environment(package: str, markdown: bool) -> "Environment":
     from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+    markdown = template.endswith(".md")
     # Autoescape is on for Markdown too, as it is what marks a macro's output as finished.
     harmless: Callable[[str], str] = (lambda t: Markup(markdown_text(t))) if markdown else visible
     environment = Environment(
@@ -55,7 +46,7 @@ def _environment(package: str, markdown: bool) -> "Environment":
     environment.globals.update(percent=percent, plural=plural, share=share)
     if markdown:
         environment.filters["fenced"] = lambda text: Markup(markdown_block(text))
-    return environment
+    return environment.get_template(template).render(values)
 
 
 # Report files end in a comment, so that a later report replaces them and no other file.

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from textwrap import wrap
+from textwrap import TextWrapper
 from typing import Literal
 
 from rich.text import Text
@@ -37,17 +37,9 @@ def as_rich(line: Line) -> Text:
 
 def paragraph(text: str, indent: str = "") -> list[Line]:
     """Wrapped to fit 80 columns. The indent may hold a title, which only the first line shows."""
-    hanging = " " * len(indent)
-    return [
-        *wrap(
-            text,
-            78,
-            initial_indent=indent,
-            subsequent_indent=hanging,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    ]
+    wrapper = TextWrapper(78, indent, " " * len(indent))
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    return [*wrapper.wrap(text)]
 
 
 def table(rows: Iterable[Sequence[Cell]], align: str = "", indent: int = 2) -> list[Line]:

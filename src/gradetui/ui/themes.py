@@ -100,7 +100,7 @@ def remember_theme(name: str) -> None:
 
 
 def text_styles(variables: dict[str, str]) -> dict[str, Style]:
-    """Styles by the names that documents use."""
+    """Styles by the names that documents use, and by the tones of `ui.terminal`."""
     return _text_styles(**variables)
 
 
@@ -119,6 +119,7 @@ def _text_styles(**colours: str) -> dict[str, Style]:
 
     return {
         "": Style(),
+        "plain": Style(),
         "strong": Style(bold=True),
         "emphasis": Style(italic=True),
         "faint": Style(dim=True),
@@ -131,6 +132,8 @@ def _text_styles(**colours: str) -> dict[str, Style]:
         "citation": ink("accent"),
         "pass": ink("success", "bold"),
         "fail": ink("error", "bold"),
+        "good": ink("success", "bold"),
+        "bad": ink("error", "bold"),
         "unsure": ink("warning", "bold"),
         "differs": wash("warning", 0.28) + ink("warning", "bold underline"),
         "unsupported": ink("warning", "italic"),

@@ -86,9 +86,9 @@ def marked(output, style="differs", **fields):
 def test_only_what_differs_is_marked_on_both_sides(context, output, claimed, sourced):
     assert marked(output, context=context) == [claimed]
     item = ReadableItem(Shown(context=context, output=output))
-    best = item.matches(item.claims[0])[0]
-    assert [output[a:b] for a, b, style in best.claim_marks if style == "differs"] == [claimed]
-    assert [context[a:b] for a, b, _ in best.marks] == [sourced]
+    best = item.matches(item.claim_spans[0])[0].marks
+    assert [output[a:b] for a, b, style in best["Output"] if style == "differs"] == [claimed]
+    assert [context[a:b] for a, b, style in best["Context"] if style != "sentence"] == [sourced]
 
 
 @pytest.mark.parametrize(
@@ -112,10 +112,10 @@ def test_what_the_source_says_too_stays_quiet(context, output):
 def test_a_sentence_below_the_floor_is_marked_and_has_no_match():
     output = "A trace has no fee. No, penguins never fly over high mountains."
     item = ReadableItem(Shown(context="There is no fee for a trace.", output=output))
-    assert [claim.is_unsupported for claim in item.claims] == [False, True]
-    assert item.suspects == item.claims[1:]
-    assert item.matches(item.claims[1]) == []
-    assert item.describe(1) == "Sentence 2 of 2: nothing similar was found in the Context"
+    [claim] = item.suspects
+    assert (claim.span, claim.is_unsupported, claim.sources) == (item.claim_spans[1], True, [])
+    [match] = item.matches(claim.span)
+    assert match.description == "Sentence 2 of 2: nothing similar was found in the Context"
 
 
 def test_with_only_a_question_to_go_by_nothing_is_marked():

@@ -119,9 +119,9 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
 
 
 def _closest_passage(item: ReadableItem, span: Span) -> Quote:
-    for match in item.matches(item.claim(span)):
+    for match in item.matches(span):
         if match.box == "Context":
-            marks = [(start, end) for start, end, _ in match.marks]
+            marks = sorted((a, b) for a, b, style in match.marks["Context"] if style != "sentence")
             pieces = _marked(item.boxes["Context"].text, match.span, marks)
             return Quote(f"Passage {match.passage}", pieces, "b")
     sentence = one_line(item.boxes["Output"].text[slice(*span)], 36)

@@ -6,16 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from rich.text import Text
 
-from gradetui.model.chat import (
-    Passage,
-    ToolCall,
-    ToolResult,
-    Turn,
-    attachment_text,
-    read_chat,
-    read_passages,
-)
+from gradetui.model import chat
+from gradetui.model.chat import Passage, ToolCall, ToolResult, Turn
 from gradetui.model.chat.values import parsed
 from gradetui.model.items import Content, as_text
 from gradetui.model.text import one_line, plural, visible
@@ -40,21 +34,19 @@ def document_of(content: Content, field: str = "") -> Document:
     """The formatted view of one of an item's fields."""
     if isinstance(content, str) and _repeats_a_key(content):
         return Document(text_lines(content))
-    if turns := read_chat(content):
+    if turns := chat.read_chat(content):
         shape = plural(len(turns), "turn") if len(turns) > 1 else ""
         return Document(_chat(turns, field), shape, is_chat=len(turns) > 1)
-    if field == "context" and (passages := read_passages(content)):
+    if field == "context" and (passages := chat.read_passages(content)):
         return Document(_passages(passages), plural(len(passages), "passage"))
-    if field == "expected" and (answers := _listed_answers(content)):
+    if field == "expected" and _is_list_of_text(answers := parsed(content)):
         lines = (line for answer in answers for line in led_by(text_lines(answer), "• "))
         return Document(lines, plural(len(answers), "answer") if len(answers) > 1 else "")
     return Document(text_lines(as_text(content)))
 
 
-def _listed_answers(content: Content) -> list[str]:
-    entries = parsed(content)
-    is_list = type(entries) is list and all(type(entry) is str for entry in entries)
-    return entries if is_list else []
+def _is_list_of_text(value: Any) -> bool:
+    return type(value) is list and set(map(type, value)) == {str}
 
 
 def source_of(content: Content) -> Document:
@@ -180,29 +172,27 @@ def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
     for attachment in attachments:
         is_embedded = attachment.kind == "image" and attachment.data
         images = [f"data:{attachment.media_type};base64,{attachment.data}"] if is_embedded else []
-        yield Line(_flat(attachment_text(attachment)), "call", images=images)
+        yield Line(_flat(chat.attachment_text(attachment)), "call", images=images)
 
 
 def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:
     """For example `refund(id: t2, amount: 421.0) → ok`."""
     has_failed = result is not None and _has_failed(result)
-    name = ("✗ " if has_failed else "") + (_flat(call.name) or "tool")
-    text = f"{name}({_flat(_compact(call.arguments, outermost=True))})"
-    marks = [(0, len(name), "fail" if has_failed else "call")]
+    name = _flat(call.name) or "tool"
+    text = Text.assemble((f"✗ {name}", "fail") if has_failed else (name, "call"))
+    text.append(f"({_flat(_compact(call.arguments, outermost=True))})")
     if result is None:
-        yield Line(text, "", marks, hang="  ")
+        yield Line.of(text, hang="  ")
         return
-    text += " → "
-    if has_failed:
-        marks.append((len(text), len(text := f"{text}failed: "), "fail"))
+    start = len(text.append(" → ").append("failed: " if has_failed else "", "fail"))
     value = parsed(result.text)
     short = "ok" if value == {"ok": True} else _compact(value, outermost=True) or "(empty)"
     if len(short) <= _SHORT_RESULT:
-        marks.append((len(text), len(text + _flat(short)), "fail" if has_failed else "value"))
-        yield Line(text + _flat(short), "", marks, hang="  ", result_from=len(text))
+        text.append(_flat(short), "fail" if has_failed else "value")
+        yield Line.of(text, hang="  ", result_from=start)
         return
-    why = one_line(short, _SHORT_RESULT // 2) if has_failed else ""
-    yield Line((text + why).rstrip(), "", marks, hang="  ", result_from=len(text) if why else None)
+    text.append(one_line(short, _SHORT_RESULT // 2) if has_failed else "").rstrip()
+    yield Line.of(text, hang="  ", result_from=start if has_failed else None)
     lines = list(text_lines(result.text))
     for line in led_by(lines, "  ", f"Result, {plural(len(lines), 'line')}"):
         line.result_from = 0

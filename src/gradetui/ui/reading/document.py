@@ -4,9 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from rich.cells import cell_len, chop_cells
+from rich.text import Text
 
 Span = tuple[int, int]
 Mark = tuple[int, int, str]  # a span and the name of a style in `themes.text_styles`
@@ -30,6 +31,10 @@ class Line:
     language: str = ""  # of a fenced block
     role: str = ""  # of the chat's turn
     images: Sequence[str] = ()  # the data URLs of the pictures that the line stands for
+
+    @classmethod
+    def of(cls, text: Text, style: str = "", **fields: Any) -> Self:
+        return cls(text.plain, style, [(a, b, str(name)) for a, b, name in text.spans], **fields)
 
 
 class WrappedRow(NamedTuple):

@@ -16,7 +16,7 @@ _SENTENCE_END = re.compile(
     r"[\"'”’)]*+(?: ?\[\d{1,3}\])*+(?= |$)|[。！？](?:【\d{1,3}】)*+) *"
 )
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-_LONGEST_SENTENCE = 500
+_PIECE = re.compile(r".{1,500}$|.{1,499} |.{500}")  # a longer sentence is cut, at a space
 _STEM_LETTERS = 5
 _TOPICS: list[Kind] = ["name", "plain"]
 _AMOUNTS: list[Kind] = ["number", "unit"]
@@ -43,14 +43,9 @@ def sentence_spans(document: Document) -> Iterator[Span]:
         else:
             ends = [end.end() for end in _SENTENCE_END.finditer(line.text)]
         for start, end in pairwise([0, *ends, len(line.text)]):
-            while start < end:
-                cut = end
-                if end - start > _LONGEST_SENTENCE:
-                    limit = start + _LONGEST_SENTENCE
-                    cut = line.text.rfind(" ", start, limit) + 1 or limit
-                if _LETTER_OR_DIGIT.search(line.text, start, cut):
-                    yield offset + start, offset + start + len(line.text[start:cut].rstrip())
-                start = cut
+            for piece in _PIECE.finditer(line.text, start, end):
+                if _LETTER_OR_DIGIT.search(piece[0]):
+                    yield offset + piece.start(), offset + piece.start() + len(piece[0].rstrip())
 
 
 def is_tool_result(document: Document, span: Span) -> bool:

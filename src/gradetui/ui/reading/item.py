@@ -44,13 +44,13 @@ class Claim(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A sentence that is like a claim, and what to mark in each while both are on show."""
+    """A place that is like a claim or a phrase, with what to mark and say while it is on show."""
 
     box: str
     span: Span
-    passage: int
-    claim_marks: list[Mark]
-    marks: list[Mark]
+    marks: dict[str, list[Mark]]  # by box
+    description: str
+    passage: int = 0
 
 
 class ReadableItem:
@@ -86,13 +86,9 @@ class ReadableItem:
         return [span for span in own if output.line_of(span[0]).style not in _HEADINGS] or own
 
     @property
-    def claims(self) -> list[Claim]:
-        return [self.claim(span) for span in self.claim_spans]
-
-    @property
     def suspects(self) -> list[Claim]:
         """The claims that have a mark, the most suspect first."""
-        marked = [claim for claim in self.claims if claim.marks]
+        marked = [claim for claim in map(self.claim, self.claim_spans) if claim.marks]
         return sorted(marked, key=lambda claim: (-len(claim.differences), -claim.is_unsupported))
 
     @property
@@ -108,34 +104,23 @@ class ReadableItem:
                 marks += self.claim(span).marks
         return marks
 
-    def matches(self, claim: Claim) -> list[Match]:
-        """The best first. There is none if nothing is similar and no passage is cited."""
-        return [_match(claim, source) for source in claim.sources]
-
-    def pair_marks(self, number: int, rank: int) -> dict[str, list[Mark]]:
-        """What to mark, by box, while one of the claims is on show beside one of its matches."""
-        claim = self.claim(self.claim_spans[number])
-        marks: dict[str, list[Mark]] = {"Output": [(*claim.span, "sentence")]}
-        if claim.sources:
-            match = _match(claim, claim.sources[rank])
-            marks["Output"] += match.claim_marks
-            marks.setdefault(match.box, []).extend([(*match.span, "sentence"), *match.marks])
-        return marks
-
-    def describe(self, number: int, rank: int = 0) -> str:
-        """Words for one of the claims, while one of its matches is on show."""
-        claim, context = self.claim(self.claim_spans[number]), self.boxes.get("Context")
-        said = f"nothing similar was found{' in the Context' if context else ''}"
-        if claim.sources:
-            source = claim.sources[rank]
-            place = f"[{source.passage}]" if source.passage else source.box
-            said = f"match {rank + 1} of {len(claim.sources)}, in {place}"
-            if not is_similar(claim.words, source.words, floor=0):
-                said = f"it cites {place}, which has nothing similar"
+    def matches(self, span: Span) -> list[Match]:
+        """For one of the claims, the best first. With no source, it only points at the claim."""
+        claim, context = self.claim(span), self.boxes.get("Context")
+        which = f"Sentence {bisect_left(self.claim_spans, span) + 1} of {len(self.claim_spans)}"
         last = context.lines[-1].passage if context else 0
-        missing = [cited for cited in cited_passages(self._text(claim.span)) if 0 < last < cited]
-        said += f". There is no passage [{missing[0]}]" if missing else ""
-        return f"Sentence {number + 1} of {len(self.claim_spans)}: {said}"
+        missing = [cited for cited in cited_passages(self._text(span)) if 0 < last < cited]
+        remark = f". There is no passage [{missing[0]}]" if missing else ""
+        matches = []
+        for rank, source in enumerate(claim.sources, start=1):
+            place = f"[{source.passage}]" if source.passage else source.box
+            said = f"{which}: match {rank} of {len(claim.sources)}, in {place}"
+            if not is_similar(claim.words, source.words, floor=0):
+                said = f"{which}: it cites {place}, which has nothing similar"
+            marks = _pair_marks(claim, source)
+            matches.append(Match(source.box, source.span, marks, said + remark, source.passage))
+        said = f"{which}: nothing similar was found{' in the Context' if context else ''}"
+        return matches or [Match("Output", span, {"Output": [(*span, "sentence")]}, said + remark)]
 
     @cached_property
     def _can_be_checked(self) -> bool:
@@ -207,20 +192,17 @@ class ReadableItem:
         )
 
 
-def _match(claim: Claim, source: Sentence) -> Match:
+def _pair_marks(claim: Claim, source: Sentence) -> dict[str, list[Mark]]:
     """What both say stays quiet. Facts that differ are loud, and other words less so."""
     shared = set(stems(source.words))
     unshared = [word.span for word in claim.words if not shared.issuperset(stems([word]))]
     styles = dict.fromkeys(unshared, "reworded") | dict.fromkeys(claim.differences, "differs")
-    counterparts = {
-        other.span: styles[word.span]
-        for word, other in clashes(claim.words, source.words).items()
-        if word.span in styles
-    }
-    claim_marks, marks = (
-        sorted((*span, style) for span, style in side.items()) for side in (styles, counterparts)
-    )
-    return Match(source.box, source.span, source.passage, claim_marks, marks)
+    marks = {"Output": [(*claim.span, "sentence"), *((*span, styles[span]) for span in styles)]}
+    marks.setdefault(source.box, []).append((*source.span, "sentence"))
+    for word, other in clashes(claim.words, source.words).items():
+        if word.span in styles:
+            marks[source.box].append((*other.span, styles[word.span]))
+    return marks
 
 
 def touching(spans: list[Span], start: int, end: int) -> list[Span]:

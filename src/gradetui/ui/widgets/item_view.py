@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from itertools import islice
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,7 +14,7 @@ from gradetui.model import items
 from gradetui.model.items import Shown
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.reading.document import Document, Fold, Mark, Span
-from gradetui.ui.reading.item import ReadableItem, touching
+from gradetui.ui.reading.item import Match, ReadableItem, touching
 from gradetui.ui.reading.search import find_phrase
 from gradetui.ui.themes import text_styles
 from gradetui.ui.widgets.layout import Arrangement, arrange
@@ -26,15 +26,6 @@ MOST_MATCHES = 999  # in each box
 _FIRST_PAGE = 2_000  # characters
 _ON_TOP = {"differs": 1, "found": 2, "current": 3}  # of the washes over whole sentences
 Beside = Mapping[str, items.Content | Document]
-
-
-class _Stop(NamedTuple):
-    """A place to which Find or the evidence keys lead, with what to mark and say there."""
-
-    box: str
-    span: Span
-    marks: dict[str, list[Mark]]
-    message: str
 
 
 def _command(keys: str, action: str, name: str = "", tooltip: str = "") -> Binding:
@@ -74,13 +65,13 @@ class ItemView(Widget, can_focus=True):
         self.chosen = self._active = ""
         self.zoomed = self._is_source = False
         self.optional = ""  # the title of a box that is left out where room is short
-        self._spare = [TextPane(self.marks_in), TextPane(self.marks_in)]  # mounting one is slow
+        self._made = {title: TextPane(title, self.marks_in) for title in ("Output", "Input")}
         self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
         self._clear_marks()
 
     def compose(self) -> ComposeResult:
-        yield from (*self.panes.values(), *self._spare, self.status, self.prompt)
+        yield from (*self._made.values(), self.status, self.prompt)
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._lay_out))
@@ -99,8 +90,8 @@ class ItemView(Widget, can_focus=True):
         if self.prompt.is_open or (not self.item and action != "next_box"):
             return False
         if action == "next_place":
-            return bool(self._phrase and self._stops)
-        return action != "clear" or bool(self._phrase or self._stops or self.zoomed)
+            return bool(self._phrase and self._matches)
+        return action != "clear" or bool(self._phrase or self._matches or self.zoomed)
 
     # What is on show
 
@@ -150,10 +141,9 @@ class ItemView(Widget, can_focus=True):
             for title, box in beside.items()
         }
         boxes = self.item.boxes | self._beside if self.item else {}
-        self._spare += [pane for title, pane in self.panes.items() if title not in boxes]
-        self.panes = {title: self.panes.get(title) or self._take_pane() for title in boxes}
+        self.panes = {title: self._pane(title) for title in boxes}
         for title, pane in self.panes.items():
-            pane.load(title, boxes[title])
+            pane.load(boxes[title])
             pane.remarks = self._remarks(title)
         if self.chosen not in boxes:
             self.start_over()
@@ -161,13 +151,13 @@ class ItemView(Widget, can_focus=True):
             self._clear_marks()  # it may have been found in a box that has gone
         self._lay_out()
 
-    def _take_pane(self) -> TextPane:
-        if self._spare:
-            return self._spare.pop(0)
-        pane = TextPane(self.marks_in)
-        if self.status.is_attached:
-            self.mount(pane)
-        return pane
+    def _pane(self, title: str) -> TextPane:
+        """Mounting is slow, so a pane stays for the next item that has such a box."""
+        if title not in self._made:
+            self._made[title] = TextPane(title, self.marks_in)
+            if self.status.is_attached:
+                self.mount(self._made[title])
+        return self._made[title]
 
     def _remarks(self, box: str) -> list[Content]:
         """The marks are explained where they are, for a reader who has no manual."""
@@ -183,7 +173,7 @@ class ItemView(Widget, can_focus=True):
     def marks_in(self, box: str, start: int, end: int) -> list[Mark]:
         """What is marked in a stretch of a box's text."""
         marks = self.item.marks_in(box, start, end) if self.item else []
-        pointed_at = self._stops[0].marks.get(box, []) if self._stops else []
+        pointed_at = self._matches[0].marks.get(box, []) if self._matches else []
         marks += [mark for mark in pointed_at if start < mark[1] and mark[0] < end]
         marks += [(*span, "found") for span in touching(self._found.get(box, []), start, end)]
         return sorted(marks, key=lambda mark: _ON_TOP.get(mark[2], 0))
@@ -217,9 +207,7 @@ class ItemView(Widget, can_focus=True):
         shown = [self.chosen] if self.zoomed else self.panes
         arrangement = self._arrange({title: self.panes[title].document for title in shown})
         styles = text_styles(self.app.theme_variables)
-        for pane in self._spare:
-            pane.display = False
-        for pane in self.panes.values():
+        for pane in self._made.values():
             pane.fit(arrangement, styles)
         self._active = self.chosen or next(filter(self.is_in_view, self._unread()), "Output")
         for title, pane in self.panes.items():
@@ -228,10 +216,10 @@ class ItemView(Widget, can_focus=True):
 
     def _hints(self) -> list[tuple[str, str]]:
         """The keys that would do something now, most useful first."""
-        if self._stops and self._phrase:
+        if self._matches and self._phrase:
             return [("enter", "next match"), ("esc", "clear")]
-        if self._stops:
-            following = [("e", "next best")] if len(self._stops) > 1 else []
+        if self._matches:
+            following = [("e", "next best")] if len(self._matches) > 1 else []
             return [*following, ("] [", "sentence"), ("esc", "clear")]
         if not self.item:
             return []
@@ -327,13 +315,13 @@ class ItemView(Widget, can_focus=True):
         else:
             self._choose(pane.title)
 
-    # Find and the evidence: each is a round of stops, of which the first is on show
+    # Find and the evidence: each is a round of matches, of which the first is on show
 
     def _clear_marks(self) -> None:
         self._phrase = ""
         self._found: dict[str, list[Span]] = {}  # where the phrase is, by box
         self._sentence: int | None = None
-        self._stops: deque[_Stop] = deque()
+        self._matches: deque[Match] = deque()
 
     def action_clear(self) -> None:
         self._clear_marks()
@@ -341,14 +329,14 @@ class ItemView(Widget, can_focus=True):
         self.say("")
         self._lay_out()
 
-    def _show_stop(self) -> None:
-        stop = self._stops[0]
-        self.chosen = stop.box
+    def _show_match(self) -> None:
+        match = self._matches[0]
+        self.chosen = match.box
         self._lay_out()
-        self._reveal(stop.box, stop.span)
+        self._reveal(match.box, match.span)
         if self.item and self._sentence is not None:
             self._reveal("Output", self.item.claim_spans[self._sentence])
-        self.say(stop.message)
+        self.say(match.description)
 
     def _reveal(self, title: str, span: Span) -> None:
         if fold := self.panes[title].document.closed_fold_at(span[0]):
@@ -356,8 +344,8 @@ class ItemView(Widget, can_focus=True):
         self.panes[title].reveal(span)
 
     def action_next_place(self) -> None:
-        self._stops.rotate(-1)
-        self._show_stop()
+        self._matches.rotate(-1)
+        self._show_match()
 
     def action_find(self) -> None:
         self.prompt.ask("Find", self.find, self._phrase, "words in this item", select=True)
@@ -376,9 +364,9 @@ class ItemView(Widget, can_focus=True):
         places = [(title, span) for title, spans in self._found.items() for span in spans]
         for number, (title, span) in enumerate(places, start=1):
             message = f"{tally} · “{phrase}”, {number} of {len(places):,}"
-            self._stops.append(_Stop(title, span, {title: [(*span, "current")]}, message))
+            self._matches.append(Match(title, span, {title: [(*span, "current")]}, message))
         if places:
-            self._show_stop()
+            self._show_match()
         else:
             self.say(f"{tally} · “{phrase}” is not in this item." if phrase else "")
             self._lay_out()
@@ -393,12 +381,8 @@ class ItemView(Widget, can_focus=True):
         assert self.item
         self._clear_marks()
         self._sentence, self.zoomed = number, False
-        claim = self.item.claim(self.item.claim_spans[number])
-        places = [(source.box, source.span) for source in claim.sources]
-        for rank, (box, span) in enumerate(places or [("Output", claim.span)]):
-            marks, message = self.item.pair_marks(number, rank), self.item.describe(number, rank)
-            self._stops.append(_Stop(box, span, marks, message))
-        self._show_stop()
+        self._matches += self.item.matches(self.item.claim_spans[number])
+        self._show_match()
 
     def action_next_match(self) -> None:
         if self._sentence is None:

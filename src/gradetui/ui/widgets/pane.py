@@ -32,10 +32,10 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         pane: "TextPane"
         offset: int | None  # in the document's text
 
-    def __init__(self, marks_in: Callable[[str, int, int], list[Mark]]) -> None:
+    def __init__(self, title: str, marks_in: Callable[[str, int, int], list[Mark]]) -> None:
         """`marks_in` says what is marked in a stretch of the box with a title."""
-        super().__init__()
-        self.title, self.document, self._marks_in = "", Document([]), marks_in
+        super().__init__(classes="-output" if title == "Output" else "")
+        self.title, self.document, self._marks_in = title, Document([]), marks_in
         self.remarks: list[Content] = []  # they follow the title
         self.end_was_shown = False
         self._text_styles: Mapping[str, Style] = {}
@@ -45,11 +45,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         self._base_style = Style()
         self._titles = ("", "")
 
-    def load(self, title: str, document: Document) -> None:
-        if title != self.title or document is not self.document:
-            self.title, self.document, self._rows = title, document, []
-            self.drawn_at, self.end_was_shown = None, False
-            self.set_class(title == "Output", "-output")
+    def load(self, document: Document) -> None:
+        if document is not self.document:
+            self.document, self._rows, self.drawn_at, self.end_was_shown = document, [], None, False
 
     def fit(self, arrangement: Arrangement, styles: Mapping[str, Style]) -> None:
         """Move to its region, if it has one, keeping the reader's place in the text."""

@@ -137,15 +137,12 @@ class PromptBar(Horizontal):
         caught_up = asyncio.Event()
         if self.input.call_later(caught_up.set):
             await caught_up.wait()
-        self._close()
-        if take_text:
-            take_text(self.text)
-
-    def _close(self) -> None:
         assert isinstance(self.parent, Widget)
         self._accept = None
         self.screen.set_focus(self.parent, scroll_visible=False)
         self.display = False
+        if take_text:
+            take_text(self.text)
 
 
 def _on_one_line(text: str) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from rich.text import Text
+from rich.text import Span, Text
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import DataTable
 
-from gradetui.ui.terminal import Line
+from gradetui.ui.terminal import Line, as_rich
 from gradetui.ui.themes import text_styles
-from gradetui.ui.widgets.text import toned_text
 
 PAGE = 100  # rows; a DataTable measures every row that it holds
 FAR = 10**9
@@ -109,10 +108,11 @@ class RowTable(DataTable[Text], inherit_bindings=False):
         return {at: c.width or max(4, spare * c.weight // weights) for at, c in shown.items()}
 
     def _fitted(self, cells: Sequence[TableCell]) -> list[Text]:
-        fitted = []
+        fitted, styles = [], self._styles
         for at, width in self._widths.items():
             cell = cells[at]
-            text = toned_text(cell(width) if callable(cell) else cell, self._styles)
+            text = as_rich(cell(width) if callable(cell) else cell)
+            text.spans = [Span(a, b, styles.get(str(name), name)) for a, b, name in text.spans]
             text.plain = text.plain.replace("\n", " ").replace("\t", " ")
             text.truncate(width, overflow="ellipsis")
             text.no_wrap, text.justify = True, "right" if self._layout[at].right else None

@@ -1,16 +1,24 @@
 """Users' text and report lines, made safe for stock widgets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from rich.style import Style
-from rich.text import Span, Text
-from textual.content import Content
+from rich.text import Text
+from textual.content import Content, Span
 from textual.widget import Widget
 
 from gradetui.model.chat import plain_text, read_chat
 from gradetui.model.text import one_line, visible
 from gradetui.ui.reading.markdown import markdown_lines
 from gradetui.ui.terminal import Line, as_rich
+
+_WIDEST = 200
+_TONES = {
+    "plain": "",
+    "strong": "bold",
+    "good": "bold $success",
+    "bad": "bold $error",
+    "unsure": "bold $warning",
+}
 
 
 def inert(text: str, style: str = "") -> Content:
@@ -24,9 +32,6 @@ def inert_cell(text: str, width: int = 80, style: str = "") -> Text:
     return Text(one_line(text, width), style, no_wrap=True, end="")
 
 
-_WIDEST = 200
-
-
 def preview(content: object) -> str:
     """The start of some content. A chat is known by the last turn in which something was said."""
     if content is None:
@@ -36,36 +41,11 @@ def preview(content: object) -> str:
     return one_line(" ".join(line.text for line in markdown_lines(start)), _WIDEST)
 
 
-# For each tone of `ui.terminal`: its style in a widget, and its name in `text_styles`.
-_TONES = {
-    "plain": ("", ""),
-    "strong": ("bold", "strong"),
-    "dim": ("dim", "faint"),
-    "good": ("bold $success", "pass"),
-    "bad": ("bold $error", "fail"),
-    "unsure": ("bold $warning", "unsure"),
-}
-
-
 def toned_content(lines: Iterable[Line]) -> Content:
-    """For a Static. Users' text in the lines stays inert."""
+    """Report lines for a Static. Users' text in them stays inert."""
     text = Text("\n").join(map(as_rich, lines))
-    content = Content(text.plain)
-    for start, end, style in text.spans:
-        if name := _TONES[style][0] if isinstance(style, str) and style in _TONES else str(style):
-            content = content.stylize(name, start, end)
-    return content
-
-
-def toned_text(line: Line, styles: Mapping[str, Style]) -> Text:
-    """For a DataTable. A style may be a tone, or a name among `styles`."""
-    text = as_rich(line)
-    names = {tone: name for tone, (_, name) in _TONES.items()}
-    text.spans = [
-        Span(start, end, styles[names.get(style, style)] if isinstance(style, str) else style)
-        for start, end, style in text.spans
-    ]
-    return text
+    spans = [Span(a, b, _TONES.get(str(tone), str(tone))) for a, b, tone in text.spans]
+    return Content(text.plain, [span for span in spans if span.style])
 
 
 class TitleBar(Widget):

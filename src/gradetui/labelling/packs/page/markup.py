@@ -58,12 +58,12 @@ def render_item(shown: Shown) -> RenderedItem:
     used = {style for _, _, style in marks["Output"]}
     legend = {style: words for style, words in _LEGEND.items() if style in used}
     links = []
-    for number, claim in enumerate(item.claims[:_MOST_LINKED]):
-        ranks = range(len(item.matches(claim)) or 1)
-        links.append([item.describe(number, rank) for rank in ranks])
-        marks["Output"].append((*claim.span, f"claim:{number}"))
-        for rank in ranks:
-            for name, side in item.pair_marks(number, rank).items():
+    for number, span in enumerate(item.claim_spans[:_MOST_LINKED]):
+        matches = item.matches(span)
+        links.append([match.description for match in matches])
+        marks["Output"].append((*span, f"claim:{number}"))
+        for rank, match in enumerate(matches):
+            for name, side in match.marks.items():
                 marks[name] += [(a, b, f"{style}:{number}.{rank}") for a, b, style in side]
     boxes = {
         name: RenderedBox(
