@@ -1,14 +1,11 @@
+"""The `explore` command."""
+
 import click
 
 from gradetui.explore.exploration import open_exploration
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.ui.options import session_argument
-from gradetui.ui.output import (
-    CommandResult,
-    SessionNext,
-    require_terminal,
-    say,
-)
+from gradetui.ui.output import CommandResult, SessionNext, require_terminal
 from gradetui.ui.terminal import table
 
 _TAGS_SHOWN = 10
@@ -36,8 +33,7 @@ def explore_command(session: str) -> CommandResult:
         screen = ExploreScreen(exploration)
         run_app(GradetuiApp(screen))
     tags, answered = exploration.tag_counts(), plural(len(exploration.observations), "output")
-    say(f"You have answered {answered}, with {plural(len(tags), 'tag')}.")
-    say(*table(([f"{n:,}", one_line(tag)] for tag, n in tags.most_common(_TAGS_SHOWN)), "r"))
-    for made in screen.made:
-        say(f"Wrote {made.path}, and added it to {name}.")
-    return CommandResult(None, [], SessionNext(name))
+    counts = table(([f"{n:,}", one_line(tag)] for tag, n in tags.most_common(_TAGS_SHOWN)), "r")
+    made = [f"Wrote {path}, and added it to {name}." for path in screen.tags_tab.made]
+    lines = [f"You have answered {answered}, with {plural(len(tags), 'tag')}.", *counts, *made]
+    return CommandResult(None, lines, SessionNext(name))

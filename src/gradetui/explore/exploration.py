@@ -2,30 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from random import Random
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
 from gradetui.files.rubric_update import update_open_rubric
 from gradetui.labelling.grading import LOCK_WAIT_SECONDS
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Shown
-from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.rubric_file import write_rubric
-from gradetui.model.tags import Observation, parse_tag, parse_tags
+from gradetui.model.tags import LONGEST_TAG, Observation, parse_tag, parse_tags
 from gradetui.store.items import item_by_key, keys_with_output
 from gradetui.store.marks import observations, rename_cause, save_observation
 from gradetui.store.rubrics import active_rubrics, note_source_file
 from gradetui.store.session import Session
 
 SATURATION = 20  # items in a row with nothing new, after which reading on is unlikely to pay
+MOST_OFFERED = 20  # examples of each label
 
 
 class Exploration:
@@ -57,25 +56,28 @@ class Exploration:
         places = chain(range(after + 1, len(self.order)), range(after + 1))
         return next((at for at in places if self.order[at] not in self.observations), None)
 
+    def observation(self, key: int) -> Observation:
+        return self.observations.get(key, Observation())
+
     def mark_fine(self, key: int) -> None:
         self.save(key, Observation())
 
     def write_note(self, key: int, note: str) -> None:
-        self._describe(key, replace(self.observations.get(key, Observation()), note=note.strip()))
+        self._describe(key, note=note.strip())
 
     def set_tags(self, key: int, typed: str) -> None:
         """The tags are as typed, between commas."""
-        tags = parse_tags(typed, self.tag_counts())
-        self._describe(key, replace(self.observations.get(key, Observation()), tags=tags))
+        self._describe(key, tags=parse_tags(typed, self.tag_counts()))
 
     def toggle_tag(self, key: int, tag: str) -> None:
-        old = self.observations.get(key, Observation())
-        tags = [kept for kept in old.tags if kept != tag] if tag in old.tags else [*old.tags, tag]
-        self._describe(key, replace(old, tags=tuple(tags)))
+        old = self.observation(key).tags
+        tags = [kept for kept in old if kept != tag] if tag in old else [*old, tag]
+        self._describe(key, tags=tuple(tags))
 
-    def _describe(self, key: int, new: Observation) -> None:
+    def _describe(self, key: int, **changes: object) -> None:
         """An item that loses its last tag and its note is unanswered again, not fine."""
-        if new != self.observations.get(key, Observation()):
+        new = replace(self.observation(key), **changes)
+        if new != self.observation(key):
             self.save(key, None if new.is_fine else new)
 
     def save(self, key: int, observation: Observation | None) -> None:
@@ -88,23 +90,17 @@ class Exploration:
 
     def tag_counts(self) -> Counter[str]:
         """How many items have each tag, in the order in which the tags first appear."""
-        return Counter(
-            tag for observation in self.observations.values() for tag in observation.tags
-        )
+        return Counter(tag for seen in self.observations.values() for tag in seen.tags)
 
     def tagged(self, tag: str) -> list[int]:
-        return [key for key, observation in self.observations.items() if tag in observation.tags]
+        return [key for key, seen in self.observations.items() if tag in seen.tags]
 
     def untagged(self) -> list[int]:
         """The items that have a note and no tag."""
-        return [
-            key
-            for key, observation in self.observations.items()
-            if observation.note and not observation.tags
-        ]
+        return [key for key, seen in self.observations.items() if seen.note and not seen.tags]
 
     def fine(self) -> list[int]:
-        return [key for key, observation in self.observations.items() if observation.is_fine]
+        return [key for key, seen in self.observations.items() if seen.is_fine]
 
     def renamed(self, old: str, typed: str) -> str:
         """The name that `rename_tag` would give. If another tag has it, the two would merge."""
@@ -124,14 +120,12 @@ class Exploration:
 
     def since_anything_new(self) -> int:
         """How many of the latest answers brought no new tag. A note with no tag may be new."""
-        seen: set[str] = set()
+        known: set[str] = set()
         run = 0
-        for observation in self.observations.values():
-            is_new = not seen.issuperset(observation.tags) or bool(
-                observation.note and not observation.tags
-            )
-            run = 0 if is_new else run + 1
-            seen.update(observation.tags)
+        for seen in self.observations.values():
+            is_known = known.issuperset(seen.tags) if seen.tags else seen.is_fine
+            run = run + 1 if is_known else 0
+            known.update(seen.tags)
         return run
 
     @property
@@ -145,74 +139,39 @@ def open_exploration(name: str | Path) -> Iterator[Exploration]:
         yield Exploration(session)
 
 
-MOST_OFFERED = 20  # of each label
-
-
-class ExampleChoice(Struct, frozen=True):
-    key: int
-    label: PassFail
-    why: str
-
-
-class RubricDraft(Struct, kw_only=True):
-    id: str
-    question: str
-    pass_when: str = ""
-    fail_when: str = ""
-    examples: Sequence[ExampleChoice] = ()
-
-
-class NewRubric(Struct):
-    id: str
-    path: Path
-
-
-def draft_rubric(exploration: Exploration, tag: str) -> RubricDraft:
+def draft_rubric(exploration: Exploration, tag: str) -> Rubric:
     """A first wording, with the items that could be its examples: the tagged, then the fine."""
-    notes = exploration.observations
-    fails = [ExampleChoice(key, "fail", notes[key].note) for key in exploration.tagged(tag)]
-    passes = [ExampleChoice(key, "pass", "") for key in exploration.fine()]
-    return RubricDraft(
-        id="-".join(re.findall(r"\w+", tag.casefold())),
+    fails, passes = exploration.tagged(tag)[:MOST_OFFERED], exploration.fine()[:MOST_OFFERED]
+    shown, notes = exploration.shown, exploration.observations
+    examples = [Example.of(shown(key), "fail", notes[key].note) for key in fails]
+    examples += [Example.of(shown(key), "pass", "") for key in passes]
+    return Rubric(
+        id="-".join(re.findall(r"\w+", tag.casefold()))[:LONGEST_TAG] or "problem",
         question=f"Is the output free of this problem: {tag}?",
-        examples=fails[:MOST_OFFERED] + passes[:MOST_OFFERED],
+        examples=examples,
     )
 
 
-def create_rubric(exploration: Exploration, draft: RubricDraft) -> NewRubric:
+def create_rubric(exploration: Exploration, draft: Rubric) -> Path:
     """Either the file and the session both get the rubric, or neither does. Nothing is replaced."""
-    session, rubric = exploration.session, _rubric(exploration, draft)
+    if not draft.question.strip():
+        raise InputError("there is no question.", "Write one to which yes means pass.")
+    try:
+        session, rubric = exploration.session, Rubric(**asdict(draft))  # checked as it now stands
+    except ValueError as error:
+        remedy = "Use up to 80 letters, digits, dots, dashes and underscores."
+        raise InputError("that cannot be a rubric's name.", remedy) from error
     path = session.project / "rubrics" / f"{rubric.id}.yaml"
     with session.write():
-        for session_rubric in active_rubrics(session):
-            if session_rubric.rubric.id == rubric.id:
+        for other in (active.rubric for active in active_rubrics(session)):
+            if other.id == rubric.id:
                 raise InputError(f"the session has a rubric '{rubric.id}'.", "Choose another name.")
-            if session_rubric.rubric.wording_key == rubric.wording_key:
-                cause = f"the rubric '{session_rubric.rubric.id}' asks this already."
+            if other.wording_key == rubric.wording_key:
+                cause = f"the rubric '{other.id}' asks this already."
                 raise InputError(cause, "Ask another question.")
         if path.exists():
             raise InputError("it already exists.", "Choose another name.", file=path)
         update_open_rubric(session, rubric)
         write_rubric(path, rubric)
         note_source_file(session, "rubric", rubric.id, path)
-    return NewRubric(rubric.id, path)
-
-
-def _rubric(exploration: Exploration, draft: RubricDraft) -> Rubric:
-    if not draft.question.strip():
-        raise InputError("there is no question.", "Write one to which yes means pass.")
-    examples = [
-        Example.of(exploration.shown(choice.key), choice.label, choice.why)
-        for choice in draft.examples
-    ]
-    try:
-        return Rubric(
-            id=draft.id.strip(),
-            question=draft.question.strip(),
-            pass_when=draft.pass_when.strip(),
-            fail_when=draft.fail_when.strip(),
-            examples=examples,
-        )
-    except ValueError as error:
-        remedy = "Use up to 80 letters, digits, dots, dashes and underscores."
-        raise InputError("that cannot be a rubric's name.", remedy) from error
+    return path

@@ -1,23 +1,31 @@
 """The `label` and `resolve` commands."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from gradetui.errors import InputError
 from gradetui.labelling.grading import (
     Grading,
-    GradingSummary,
-    checking,
+    chosen_grading,
     open_for_grading,
     reconfirming,
     resolving,
     sample_grading,
 )
+from gradetui.labelling.rounds import Round
+from gradetui.labelling.selection import cards_to_check, rubric_sources
 from gradetui.model.labels import Queue
 from gradetui.model.text import command_line, plural
 from gradetui.ui.options import judge_name_option, rubric_id_option, sessions_argument
-from gradetui.ui.output import CommandResult, SessionNext, require_terminal, reviewer_option
+from gradetui.ui.output import (
+    CommandResult,
+    SessionNext,
+    require_terminal,
+    reviewer_option,
+    typed_words,
+)
 
 second_look_option = click.option(
     "--second-look",
@@ -47,19 +55,16 @@ def chosen_queue(
     return "second-look" if second_look else "disputed" if disputed else "sample"
 
 
-def given_options(**values: object) -> list[object]:
-    """The options that have a value, as words of a command."""
-    words: list[object] = []
-    for name, value in values.items():
-        if value:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
-    return words
+def command_to_carry_on(reviewer: str | None) -> str:
+    """The command that is running, with the name that was given to it or to its screen."""
+    named = ["--reviewer", reviewer] if reviewer else []
+    return command_line(*typed_words(without="reviewer"), *named)
 
 
 _FOR_THE_EXPERT = "Thank you. If someone asked you to grade, just tell them you have finished."
 
 
-def show_screen(grading: Grading, without_terminal: str) -> GradingSummary:
+def show_screen(grading: Grading, without_terminal: str) -> Round | None:
     require_terminal(without_terminal)
     from gradetui.labelling.screens import run_grading  # Textual is slow to import
 
@@ -101,39 +106,28 @@ def label_command(
     queue = chosen_queue(sessions, second_look, disputed, judge)
     if reconfirm and queue != "sample":
         raise InputError(f"--reconfirm does not go with --{queue}.", "Run each by itself.")
-    with open_for_grading(*sessions) as (session, *others):
-        names = [opened.name for opened in (session, *others)]
-        step = SessionNext(names[0], names[1:], rubric, judge, to_gate=disputed)
-        grading: Grading | None
+    with open_for_grading(*sessions) as opened:
+        sources, name = rubric_sources(opened, rubric), opened[0].name
+        step = SessionNext(name, [other.name for other in opened[1:]], rubric, judge, disputed)
+        choose = partial(cards_to_check, sources, queue, judge)
         if queue == "sample":
-            start = reconfirming if reconfirm else sample_grading
-            grading = start(session, reviewer, rubric, others)
+            grading = (reconfirming if reconfirm else sample_grading)(sources, reviewer)
+        elif choose(None):
+            grading = chosen_grading(sources, queue, choose, reviewer)
         else:
-            grading = checking(session, reviewer, rubric, others, queue=queue, judge_name=judge)
-        if grading is None:
             nothing = "The judge failed no output." if disputed else "No second look is due."
             return CommandResult(None, [nothing], step)
-        summary = show_screen(grading, "Or send a page to grade, with `gradetui pack`.")
-    lines = [_progress(summary)] if summary.reviewer else []
-    if not summary.reviewer or (summary.left and summary.lacking != 0):
-        flags = given_options(second_look=second_look, disputed=disputed, reconfirm=reconfirm)
-        options = given_options(reviewer=summary.reviewer, rubric=rubric, judge=judge)
-        return CommandResult(None, lines, command_line("label", *names, *flags, *options))
-    if summary.is_pack:
-        return CommandResult(None, lines, f"send {names[0]} back to whoever sent it to you")
+        round = show_screen(grading, "Or send a page to grade, with `gradetui pack`.")
+    if round is None:
+        return CommandResult(None, [], command_to_carry_on(None))
+    saved = f"{round.reviewer} has {plural(len(round.given), 'label')} saved."
+    if round.wanted:  # the same count as on the screen's top line
+        to_go = f"{'About ' if round.lacking else ''}{round.wanted:,} to go."
+        return CommandResult(None, [f"{saved} {to_go}"], command_to_carry_on(round.reviewer))
+    lines = [f"{saved} {'That is enough.' if round.left else 'None is left to grade.'}"]
+    if round.is_pack:
+        return CommandResult(None, lines, f"send {name} back to whoever sent it to you")
     return CommandResult(None, lines, step, closing=_FOR_THE_EXPERT)
-
-
-def _progress(summary: GradingSummary) -> str:
-    """With the same count as the screen's top line."""
-    saved = f"{summary.reviewer} has {plural(summary.labelled, 'label')} saved."
-    if not summary.left:
-        return f"{saved} None is left to grade."
-    if summary.lacking == 0:
-        return f"{saved} That is enough."
-    if summary.lacking:
-        return f"{saved} About {summary.lacking:,} to go."
-    return f"{saved} {summary.left:,} to go."
 
 
 @click.command("resolve")
@@ -152,15 +146,13 @@ def resolve_command(
     Example:
       gradetui resolve pilot --reviewer Lee
     """
-    with open_for_grading(*sessions) as (session, *others):
-        grading = resolving(session, reviewer, rubric, others)
+    step = SessionNext(sessions[0], sessions[1:], rubric)
+    with open_for_grading(*sessions) as opened:
+        grading = resolving(rubric_sources(opened, rubric), reviewer)
         if grading is None:
-            lines = ["There are no conflicts or unsure items to settle."]
-            return CommandResult(None, lines, SessionNext(sessions[0], sessions[1:], rubric))
-        summary = show_screen(grading, "`gradetui status` counts what is left to settle.")
-    settled = f"{summary.reviewer} has settled {plural(summary.labelled, 'item')}."
-    lines = [settled] if summary.reviewer else []
-    if summary.left or not summary.reviewer:
-        options = given_options(reviewer=summary.reviewer, rubric=rubric)
-        return CommandResult(None, lines, command_line("resolve", *sessions, *options))
-    return CommandResult(None, lines, SessionNext(sessions[0], sessions[1:], rubric))
+            return CommandResult(None, ["There are no conflicts or unsure items to settle."], step)
+        round = show_screen(grading, "`gradetui status` counts what is left to settle.")
+    if round is None:
+        return CommandResult(None, [], command_to_carry_on(None))
+    lines = [f"{round.reviewer} has settled {plural(len(round.given), 'item')}."]
+    return CommandResult(None, lines, command_to_carry_on(round.reviewer) if round.left else step)

@@ -14,7 +14,7 @@ from gradetui.labelling.queue import (
     Deck,
     SampleDeck,
     SessionCard,
-    copies_by_wording,
+    write_all,
 )
 from gradetui.model.items import Shown
 from gradetui.model.labels import Label, LabelEvent, NotedLabel
@@ -30,17 +30,8 @@ class Card(NamedTuple):
     content_hash: str
     rubric: Rubric
     shown: Shown
-    answers: list[NotedLabel]  # other people's, and so empty except when resolving
     draft: str  # a note that the reviewer wrote without answering
-    earlier: NotedLabel | None  # their own answer before a rewording, when reconfirming
-    same_item: bool  # as the card that they have just answered
-
-
-class Target(NamedTuple):
-    """The team's labels that count towards a check of a judge, and how many more to ask for."""
-
-    counted: int
-    lacking: int  # 0 only when there are enough
+    same_item: bool = False  # as the card that they have just answered
 
 
 class Round:
@@ -49,97 +40,79 @@ class Round:
     def __init__(
         self,
         deck: Deck,
-        *,
-        has_target: bool = False,
         earlier: Mapping[str, EarlierAnswer] | None = None,
         answers: Mapping[str, list[NotedLabel]] | None = None,
     ) -> None:
-        """`earlier` and `answers` are what to show beside each card, by its key."""
+        """By a card's key: one's own `earlier` answer to reconfirm, or the `answers` to resolve."""
         self.deck, self.queue, self.reviewer = deck, deck.queue, deck.reviewer
         self.rubrics = [*{source.wording: source.rubric for source in deck.sources}.values()]
-        self.earlier, self._answers = earlier or {}, answers or {}
+        self.earlier, self.answers = earlier or {}, answers or {}
         self.card: Card | None = None
-        self._next: Card | None = None
+        self._dealt: Card | None = None
         self.skipped = 0
-        self.target: Target | None = None
+        self.lacking: int | None = None  # labels, before a judge can be checked; None if all count
         self._claimed_at = 0.0
+        sources, count = deck.sources, "SELECT cards FROM rubrics WHERE key = :rubric"
         with deck.read():
             self.given = deck.given()  # the latest last
             self.trail = list(self.given)  # unlike in `given`, a change moves nothing
             self.left = deck.count_left()
-            self._with_context = {
-                source.wording for source in deck.sources if source.usually_has_context()
-            }
-            cards = sum(source.count() for source in deck.sources)
+            self._with_context = {each.wording for each in sources if each.usually_has_context()}
+            cards = sum(source.rows(count)[0][0] for source in sources)
+            self.is_pack = sources[0].session.is_pack
         fewest = sum(rubric.calibration.min_labels for rubric in self.rubrics)
-        self.has_target = has_target and cards > fewest  # in a small session, all are wanted
+        # In a pack or a small session, all are wanted.
+        self.has_target = isinstance(deck, SampleDeck) and not self.is_pack and cards > fewest
 
     @property
     def wanted(self) -> int:
         """How many more labels to ask of this reviewer."""
-        return min(self.left, self.target.lacking) if self.target else self.left
+        return self.left if self.lacking is None else min(self.left, self.lacking)
 
     @property
     def own_answer(self) -> NotedLabel | None:
         """The reviewer's own answer for the card, if it is being revisited."""
-        if self.card is None or self.card is self._next:
-            return None
-        return self.given.get(self.card.key)
+        return self.given.get(self.card.key) if self.card and self.card is not self._dealt else None
 
     @property
-    def place(self) -> int | None:
-        """Of the card being revisited, among the reviewer's own labels."""
-        return self.trail.index(self.card.key) if self.card and self.own_answer else None
+    def place(self) -> int:
+        """Of the card among the reviewer's own labels. One that has no answer comes after them."""
+        return self.trail.index(self.card.key) if self.card and self.own_answer else len(self.trail)
 
     def update_target(self) -> None:
         """Count again what is lacking. It reads the ledger, so call it when idle."""
-        if not self.has_target or not isinstance(self.deck, SampleDeck):
-            return
-        from gradetui.labelling.target import label_target  # slow to import
+        if self.has_target and isinstance(self.deck, SampleDeck):
+            from gradetui.labelling.target import label_targets  # slow to import
 
-        with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
-            copies = copies_by_wording(self.deck.sources)
-            targets = {wording: label_target(copies[wording]) for wording in copies}
-            self.deck.satisfied = {wording for wording in targets if targets[wording].enough}
-            self.target = Target(
-                sum(target.counted for target in targets.values()),
+            with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
+                targets = label_targets(self.deck.sources)
+                self.deck.satisfied = {wording for wording in targets if targets[wording].enough}
                 # With no item left, it is still not enough.
-                sum(target.more or target.needed for target in targets.values()),
-            )
-        self.has_target = self.target is not None
+                self.lacking = sum(target.more or target.needed for target in targets.values())
+            self.has_target = self.lacking is not None
 
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
-        with self.deck.write():
-            free = self.deck.first_free(after=self._last_key, even_if_claimed=even_if_claimed)
-            card = self._claim(free)
+        with write_all(self.deck.sessions):
+            card = self._claim(self.deck.first_free(self._last_key, anyway=even_if_claimed))
             left = self.deck.count_left() if self.skipped or not card else self.left
-        self.card = self._next = card
-        self.left = left
+        self.show(card, left)
 
-    def peek(self) -> None:
-        """Show that card without a claim, for when the file cannot be written."""
+    def peek(self) -> Card | None:
+        """What would be dealt after the card on show, if any is. Nothing is claimed."""
+        key = self.card.key if self.card else ""
         with self.deck.read():
-            free = self.deck.first_free(after=self._last_key)
-            self.card = self._next = self._load(free) if free else None
-
-    def likely_next(self) -> list[Shown]:
-        """What would be dealt after this card, if anything. Nothing is claimed."""
-        upcoming = []
-        with self.deck.briefly(), self.deck.read():
-            key = self.card.key if self.card else ""
-            if free := self.deck.first_free(after=key, besides=key):
-                upcoming.append(self._load(free).shown)
-        return upcoming
+            free = self.deck.first_free(key or self._last_key, besides=key)
+            return self._load(free) if free else None
 
     def answer(self, label: Label, note: str = "", seconds: float | None = None) -> None:
         """Save a label for the card and claim the next, in one transaction."""
         assert self.card
         key, is_change = self.card.key, self.own_answer is not None
         left = self.left if is_change else self.left - 1
-        with self.deck.write():
+        with write_all(self.deck.sessions):
             answered = self._record(key, label, note, seconds)
-            free = self.deck.first_free(after=self._last_key if is_change else key)
+            free = self.deck.first_free(self._last_key if is_change else key)
             card = self._claim(free)
             if card and free and free.item_identity == answered.item_identity:
                 card = card._replace(same_item=True)
@@ -148,106 +121,87 @@ class Round:
         if self.given.pop(key, None) is None:
             self.trail.append(key)
         self.given[key] = NotedLabel(label, note)
-        self.card = self._next = card
-        self.left = left
+        self.show(card, left)
 
-    def set_note(self, key: str, note: str) -> None:
-        """Change the note on an answered card, and stay where we are."""
-        given = NotedLabel(self.given[key].label, note)
-        if given != self.given[key]:
-            with self.deck.write():
-                self._record(key, *given)
-            self.given[key] = given
-
-    def save_draft(self, note: str) -> None:
-        """Keep a note on the card until it is answered, even if that is another day."""
+    def save_note(self, note: str) -> None:
+        """With the card's answer, or else until it has one, even if that is another day."""
         assert self.card
-        with self.deck.write():
-            self.deck.set_draft(self._find(self.card.key), note)
-        self.card = self._next = self.card._replace(draft=note)
+        key, own_answer = self.card.key, self.own_answer
+        if own_answer is None:
+            self.deck.set_draft(self.deck.copies(key)[0], note)
+            self.show(self.card._replace(draft=note), self.left)
+        elif note != own_answer.note:
+            self.restore(key, NotedLabel(own_answer.label, note))
 
     def undo(self) -> NotedLabel | None:
         """Bring back, unlabelled, the card being revisited or else the last one labelled."""
-        if not self.given:
-            return None
-        key = self.card.key if self.card and self.own_answer else next(reversed(self.given))
-        undone = self.given[key]
-        self.restore(key, None)
+        key = self.card.key if self.card and self.own_answer else next(reversed(self.given), "")
+        if undone := self.given.get(key):
+            self.restore(key, None)
         return undone
 
-    def restore(self, key: str, before: NotedLabel | None) -> None:
-        """Show an answered card again, with the answer that it had before, or with none."""
-        if before:
-            with self.deck.write():
-                revisited = self._load(self._record(key, *before))
-            self.card, self.given[key] = revisited, before
+    def restore(self, key: str, answer: NotedLabel | None) -> None:
+        """Show an answered card again, with this answer or with none."""
+        if answer:
+            with write_all(self.deck.sessions):
+                revisited = self._load(self._record(key, *answer))
+            self.card, self.given[key] = revisited, answer
             return
-        with self.deck.write():
-            card = self._claim(self._record(key, None, draft=self.given[key].note))
+        with write_all(self.deck.sessions):
+            card = self._claim(self._record(key, None, self.given[key].note))
             left = self.deck.count_left()
-        self.card = self._next = card
-        self.left = left
+        self.show(card, left)
         self.trail.remove(key)
         del self.given[key]
 
-    def revisit(self, step: int) -> bool:
-        """Move among the reviewer's own labels, and say whether there was anywhere to go."""
-        to = (len(self.trail) if self.place is None else self.place) + step
-        if not 0 <= to <= len(self.trail):
-            return False
-        if to == len(self.trail):
-            self.stop_revisiting()
-        else:
-            self.card = self.answered_card(self.trail[to])
-        return True
+    def revisit(self, place: int) -> None:
+        """Show one of the reviewer's own labels. Past the last is the card that was dealt."""
+        self.card = self.answered_card(place) if place < len(self.trail) else self._dealt
 
-    def answered_card(self, key: str) -> Card:
+    def answered_card(self, place: int) -> Card:
         with self.deck.read():
-            return self._load(self._find(key))
+            return self._load(self.deck.copies(self.trail[place])[0])
 
     def stop_revisiting(self) -> None:
-        self.card = self._next
+        self.card = self._dealt
 
     def skip(self) -> None:
         """Leave a chosen card as it is until the next visit."""
         if self.card and not self.own_answer and isinstance(self.deck, ChosenDeck):
-            self.deck.drop(self.card.key)
+            self.deck.cards.pop(self.card.key, None)
             self.skipped += 1
         self.deal()
 
     def refresh(self, at_work: bool) -> None:
         """Renew the claim of a reviewer at work, and take in what others have done."""
         with self.deck.briefly():
-            if at_work and self._next and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
-                self.deck.claim(self._next.key)
+            if at_work and self._dealt and time.monotonic() - self._claimed_at > CLAIM_SECONDS / 5:
+                self.deck.claim(self._dealt.key)
                 self._claimed_at = time.monotonic()
             with self.deck.read():
                 self.left = self.deck.count_left()
-                is_free = self.card is None and self.left and self.deck.first_free(after=None)
-            if is_free:
+            if self.card is None and self.left and self.peek():
                 self.deal()
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Give the open card back to the pool. If that fails, the claim runs out by itself."""
-        if self._next:
+        if self._dealt:
             with self.deck.briefly():
-                self.deck.claim(None)
+                self.deck.claim("")
+        self.left += self.skipped
+        self.update_target()
 
     @property
-    def _last_key(self) -> str | None:
-        return self.trail[-1] if self.trail else None
+    def _last_key(self) -> str:
+        return self.trail[-1] if self.trail else ""
 
-    def _find(self, key: str) -> SessionCard:
-        return self.deck.copies(key)[0]
+    def show(self, card: Card | None, left: int) -> None:
+        self.card, self._dealt, self.left = card, card, left
 
     def _record(
-        self,
-        key: str,
-        label: Label | None,
-        note: str = "",
-        seconds: float | None = None,
-        draft: str = "",
+        self, key: str, label: Label | None, note: str, seconds: float | None = None
     ) -> SessionCard:
+        """With no label the answer is taken back, and its note becomes a draft."""
         copies = self.deck.copies(key)
         earlier = self.earlier.get(key)  # an answer that is on show is as blind as it was
         event = LabelEvent(
@@ -257,30 +211,21 @@ class Round:
             source="screen",
             blind=earlier.blind if earlier else self.queue != "resolve",
             queue=self.queue,
-            note=note,
+            note=note if label else "",
             seconds=seconds,
         )
         for card in copies:
             add_events(card.source.session_rubric, [event])
-            self.deck.set_draft(card, draft)
+            self.deck.set_draft(card, "" if label else note)
         return copies[0]
 
     def _claim(self, card: SessionCard | None) -> Card | None:
-        self.deck.claim(card.key if card else None)
+        self.deck.claim(card.key if card else "")
         self._claimed_at = time.monotonic()
         return self._load(card) if card else None
 
     def _load(self, card: SessionCard) -> Card:
-        shown, earlier = card.shown(), self.earlier.get(card.key)
+        shown = card.shown()
         if shown.context is None and card.source.wording in self._with_context:
             shown = replace(shown, context=[])  # so that the screen says that it has none
-        return Card(
-            key=card.key,
-            content_hash=card.content_hash,
-            rubric=card.source.rubric,
-            shown=shown,
-            answers=self._answers.get(card.key, []),
-            draft=self.deck.draft(card),
-            earlier=NotedLabel(earlier.label, earlier.note) if earlier else None,
-            same_item=False,
-        )
+        return Card(card.key, card.content_hash, card.source.rubric, shown, self.deck.draft(card))

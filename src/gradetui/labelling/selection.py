@@ -14,7 +14,7 @@ from gradetui.model.hashing import place_in_order
 from gradetui.model.labels import Queue, reviewer_key
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.rubrics import pick_rubric, require_rubrics, rubric_by_wording
-from gradetui.store.session import Session
+from gradetui.store.session import Session, to_json
 from gradetui.store.verdicts import StoredJudge, named_judges, pick_judge, timed_verdicts
 
 
@@ -23,7 +23,7 @@ class JudgedCards(NamedTuple):
     judge: StoredJudge
 
 
-def rubric_sources(sessions: Sequence[Session], rubric_id: str | None) -> list[RubricCards]:
+def rubric_sources(sessions: Sequence[Session], rubric_id: str | None = None) -> list[RubricCards]:
     """The first session's rubrics, or the one named, in each session that has that wording."""
     first, *others = sessions
     chosen = require_rubrics(first) if rubric_id is None else [pick_rubric(first, rubric_id)]
@@ -62,13 +62,13 @@ def judged_rubrics(sources: Sequence[RubricCards], judge_name: str | None) -> li
     raise InputError("it has no verdicts yet.", remedy, file=file)
 
 
-def cards_by_text(sources: Sequence[RubricCards], wording: str) -> dict[str, SessionCard]:
-    """Each text that is at hand under this wording, from the first session that has it."""
-    cards: dict[str, SessionCard] = {}
-    for source in reversed(sources):
-        if source.wording == wording:
-            cards |= {card.text: card for card in source.where()}
-    return cards
+def cards_by_text(
+    sources: Sequence[RubricCards], wording: str, texts: Iterable[str]
+) -> dict[str, SessionCard]:
+    """Those of these texts that are at hand, each from the first session that has it."""
+    condition, wanted = "text IN (SELECT value FROM json_each(:texts))", to_json(list(texts))
+    copies = (source for source in reversed(sources) if source.wording == wording)
+    return {card.text: card for copy in copies for card in copy.where(condition, texts=wanted)}
 
 
 def shuffled(texts: Iterable[str], seed: int, purpose: str) -> list[str]:
@@ -110,18 +110,13 @@ def disputed_cards(sources: Sequence[RubricCards], judge_name: str | None) -> li
         for item, (verdict, _) in timed_verdicts(source.session, judge).items():
             if item in content_hashes:
                 (passed if verdict == "pass" else doubted).add(content_hashes[item])
-        cards = {card.content_hash: card for card in source.where()}
-        chosen += map(
-            cards.__getitem__, among_decoys(doubted, passed, source.session.settings.seed)
-        )
+        for content_hash in among_decoys(doubted, passed, source.session.settings.seed):
+            chosen += source.with_content(content_hash)
     return chosen
 
 
 def second_look_cards(
-    sources: Sequence[RubricCards],
-    judged: Iterable[JudgedCards],
-    ledger: Ledger,
-    reviewer: str | None,
+    sources: Sequence[RubricCards], judged: list[JudgedCards], ledger: Ledger, reviewer: str | None
 ) -> list[SessionCard]:
     """The looks that are due on each judge's labels, and third looks at their conflicts.
 
@@ -129,7 +124,8 @@ def second_look_cards(
     """
     chosen: list[SessionCard] = []
     for source, stored_judge in judged:
-        evidence, cards = ledger.of(source.rubric), cards_by_text(sources, source.wording)
+        evidence = ledger.of(source.rubric)
+        cards = cards_by_text(sources, source.wording, evidence.labels)
         due = second_look(evidence, JudgeFacts.of(stored_judge.judge), at_hand=cards).texts
         conflicts = [text for text, label in evidence.labels.items() if label.final == "conflict"]
         texts = {*due, *conflicts} & cards.keys()
@@ -144,13 +140,11 @@ def split_cards(sources: Sequence[RubricCards], ledger: Ledger) -> list[SessionC
     """Conflicts and unsure cards, with those settled so far, so that a decision can be changed."""
     chosen: list[SessionCard] = []
     for wording, source in {source.wording: source for source in sources}.items():
-        labels = ledger.of(source.rubric).labels
-        split = [
+        split = (
             text
-            for text, label in labels.items()
+            for text, label in ledger.of(source.rubric).labels.items()
             if label.final in ("conflict", "unsure") or label.resolution
-        ]
-        cards = cards_by_text(sources, wording) if split else {}
-        in_order = shuffled(split, source.session.settings.seed, "")
-        chosen += [cards[text] for text in in_order if text in cards]
+        )
+        cards = cards_by_text(sources, wording, split)
+        chosen += [cards[text] for text in shuffled(cards, source.session.settings.seed, "")]
     return chosen

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
+from gradetui.labelling.queue import RubricCards, grouped
 from gradetui.ledger.evidence import RubricLedger
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.labels import TextLabel
@@ -44,6 +45,15 @@ def label_target(copies: Sequence[SessionRubric], judge: str | None = None) -> L
     judges = session_judges(copies)
     named = [facts for facts in judges if facts.name == judge]
     return target_for(copies, evidence, on_trial(evidence, named or judges))
+
+
+def label_targets(sources: Iterable[RubricCards]) -> dict[str, LabelTarget]:
+    """By wording."""
+    by_wording = grouped(sources, lambda source: source.wording)
+    return {
+        wording: label_target([source.session_rubric for source in copies])
+        for wording, copies in by_wording.items()
+    }
 
 
 def session_judges(copies: Sequence[SessionRubric]) -> list[JudgeFacts]:

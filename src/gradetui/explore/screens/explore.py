@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, TabbedContent, Tabs
 
-from gradetui.explore.exploration import Exploration, NewRubric
+from gradetui.explore.exploration import Exploration
 from gradetui.explore.screens.read_tab import ReadTab
 from gradetui.explore.screens.tags_tab import TagsTab
 from gradetui.model.text import plural
@@ -46,14 +46,13 @@ class ExploreScreen(Screen[None]):
 
     def __init__(self, exploration: Exploration) -> None:
         super().__init__()
-        self.made: list[NewRubric] = []
         self._exploration, self._bar, self._content = exploration, TitleBar(), TabbedContent()
-        self._read, self._tags = ReadTab(exploration), TagsTab(exploration, self.made)
+        self._read, self.tags_tab = ReadTab(exploration), TagsTab(exploration, self._read_item)
 
     def compose(self) -> ComposeResult:
         yield self._bar
         with self._content:
-            yield from (self._read, self._tags)
+            yield from (self._read, self.tags_tab)
         yield Footer(show_command_palette=False, compact=True)
 
     def on_mount(self) -> None:
@@ -73,8 +72,8 @@ class ExploreScreen(Screen[None]):
         if pane and (self.focused is None or pane not in self.focused.ancestors):  # a click
             self.action_show(self._content.active)
 
-    def on_tags_tab_item_chosen(self, event: TagsTab.ItemChosen) -> None:
-        self._read.go_to(self._exploration.order.index(event.key))
+    def _read_item(self, key: int) -> None:
+        self._read.go_to(self._exploration.order.index(key))
         self.action_show("read")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -84,8 +83,8 @@ class ExploreScreen(Screen[None]):
         self.set_focus(None)
         self._content.active = tab
         if tab == "tags":
-            self._tags.fill()
-            self.set_focus(self._tags.tags)
+            self.tags_tab.fill()
+            self.set_focus(self.tags_tab.tags)
         else:
             self._read.show_answer()
             prompt = self._read.reader.prompt

@@ -1,6 +1,7 @@
 """The Read tab: one output at a time, to call fine or to describe and tag."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from typing import ClassVar
 
@@ -60,7 +61,7 @@ class ReadTab(TabPane):
 
     @property
     def _observation(self) -> Observation:
-        return self._exploration.observations.get(self.key, Observation())
+        return self._exploration.observation(self.key)
 
     def go_to(self, at: int, said: str = "") -> None:
         with errors_shown(self):
@@ -71,10 +72,8 @@ class ReadTab(TabPane):
 
     def show_answer(self, said: str = "") -> None:
         exploration, observation = self._exploration, self._observation
-        boxes: dict[str, Document] = {}
-        if observation.note:
-            boxes[_NOTE] = Document(source_of(observation.note).lines)
-        self.reader.set_beside(boxes)
+        note = Document(source_of(observation.note).lines)
+        self.reader.set_beside({_NOTE: note} if observation.note else {})
         if self.key in exploration.observations and observation.is_fine:
             self.reader.say("✓ You called this fine.", "$success")
         elif exploration.is_saturated:
@@ -148,7 +147,8 @@ class ReadTab(TabPane):
                 self.go_to(exploration.order.index(key), "Taken back. Press u again to restore it.")
 
     def action_describe(self) -> None:
-        self._ask(_NOTE, self._save_note, self._ask_for_tags, self._observation.note, "")
+        save = partial(self._exploration.write_note, self.key)
+        self._ask(_NOTE, save, self._ask_for_tags, self._observation.note, "")
 
     def _ask_for_tags(self) -> None:
         def finish() -> None:
@@ -161,18 +161,13 @@ class ReadTab(TabPane):
     def _ask(
         self, title: str, save: Callable[[str], None], then: Callable[[], None], old: str, hint: str
     ) -> None:
-        """If the text cannot be saved, it is offered again."""
-
         def accept(text: str) -> None:
-            is_saved = False
             with errors_shown(self):
                 save(text)
-                is_saved = True
-            if is_saved:
                 self.show_answer()
                 then()
-            else:
-                self._ask(title, save, then, text, hint)
+                return
+            self._ask(title, save, then, text, hint)  # it was not saved, so it is offered again
 
         def stop(text: str) -> None:
             with errors_shown(self):
@@ -180,9 +175,6 @@ class ReadTab(TabPane):
                 self.show_answer("Saved." if text else "")
 
         self.reader.prompt.ask(title, accept, old, hint, on_quit=save, on_escape=stop)
-
-    def _save_note(self, note: str) -> None:
-        self._exploration.write_note(self.key, note)
 
     def _save_tags(self, typed: str) -> None:
         numbered = list(self._exploration.tag_counts())[:NUMBERED_TAGS]

@@ -1,5 +1,7 @@
 """The Tags tab, and the form that turns a tag into a rubric."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -7,20 +9,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label, SelectionList, Static, TabPane
 
 from gradetui.errors import GradetuiError
-from gradetui.explore.exploration import (
-    SATURATION,
-    ExampleChoice,
-    Exploration,
-    NewRubric,
-    RubricDraft,
-    create_rubric,
-    draft_rubric,
-)
+from gradetui.explore.exploration import SATURATION, Exploration, create_rubric, draft_rubric
+from gradetui.model.rubric import Example
 from gradetui.model.text import one_line, percent, plural, visible
 from gradetui.ui.widgets.dialogs import LineDialog, error_words
 from gradetui.ui.widgets.help import key_binding
@@ -29,7 +23,13 @@ from gradetui.ui.widgets.table import RowTable, TableCell, TableColumn
 from gradetui.ui.widgets.text import inert, inert_cell, preview
 
 
-class RubricForm(ModalScreen[NewRubric]):
+def _example_line(example: Example) -> Content:
+    label = inert(example.label, "bold $error" if example.label == "fail" else "bold $success")
+    why = inert(f" {one_line(example.why, 50)}" if example.why else "")
+    return label + why + inert(f" {preview(example.output)}", "dim")
+
+
+class RubricForm(ModalScreen[Path]):
     AUTO_FOCUS = "#question"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", "Save"),
@@ -46,15 +46,11 @@ class RubricForm(ModalScreen[NewRubric]):
             "Fail when": LineInput(placeholder="what a bad one does", compact=True),
             "Name": LineInput(draft.id, compact=True),
         }
-        self._prompts = [self._prompt(choice) for choice in draft.examples]
+        self._offered = draft.examples
+        self._prompts = [_example_line(example) for example in draft.examples]
         options = [(prompt, at) for at, prompt in enumerate(self._prompts)]
         self._examples = SelectionList[int](*options, classes="box")
         self._problem = Static(classes="problem")
-
-    def _prompt(self, choice: ExampleChoice) -> Content:
-        label = inert(choice.label, "bold $error" if choice.label == "fail" else "bold $success")
-        why = inert(f" {one_line(choice.why, 50)}" if choice.why else "")
-        return label + why + inert(f" {preview(self._exploration.shown(choice.key).output)}", "dim")
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as dialog:
@@ -85,11 +81,9 @@ class RubricForm(ModalScreen[NewRubric]):
         self.action_save()
 
     def action_save(self) -> None:
-        question, pass_when, fail_when, name = (field.value for field in self._fields.values())
-        examples = [self._draft.examples[at] for at in sorted(self._examples.selected)]
-        draft = RubricDraft(
-            id=name, question=question, pass_when=pass_when, fail_when=fail_when, examples=examples
-        )
+        draft, typed = self._draft, (field.value.strip() for field in self._fields.values())
+        draft.question, draft.pass_when, draft.fail_when, draft.id = typed
+        draft.examples = [self._offered[at] for at in sorted(self._examples.selected)]
         try:
             self.dismiss(create_rubric(self._exploration, draft))
         except GradetuiError as error:
@@ -116,18 +110,14 @@ class TagsTab(TabPane):
         key_binding("r", "make_rubric", "Make a rubric", "Turn this tag into a rubric"),
         key_binding("m", "rename", "Rename or merge", "Give this tag another's name to merge them"),
         Binding("enter", "open_row", show=False, priority=True),
-        Binding("escape,left", "focus_tags", show=False),
-        Binding("right", "focus_notes", show=False),
+        Binding("escape,left", "app.focus('tag-counts')", show=False),
+        Binding("right", "app.focus('tag-notes')", show=False),
     ]
 
-    class ItemChosen(Message):
-        def __init__(self, key: int) -> None:
-            super().__init__()
-            self.key = key
-
-    def __init__(self, exploration: Exploration, made: list[NewRubric]) -> None:
+    def __init__(self, exploration: Exploration, read_item: Callable[[int], None]) -> None:
         super().__init__("Tags", id="tags")
-        self._exploration, self._made = exploration, made
+        self._exploration, self._read_item = exploration, read_item
+        self.made: list[Path] = []  # the rubrics' files
         self._progress = Static(id="progress", classes="card")
         self.tags = RowTable(id="tag-counts", classes="box")
         self._notes = RowTable(id="tag-notes", classes="box")
@@ -139,14 +129,10 @@ class TagsTab(TabPane):
 
     def fill(self, chosen: str | None = None) -> None:
         exploration = self._exploration
-        rows = [
-            TagRow(tag, exploration.tagged(tag))
-            for tag, _ in exploration.tag_counts().most_common()
-        ]
-        rows += [
-            TagRow("(no tag)", exploration.untagged(), False),
-            TagRow("(fine)", exploration.fine(), False),
-        ]
+        tags = (tag for tag, _ in exploration.tag_counts().most_common())
+        rows = [TagRow(tag, exploration.tagged(tag)) for tag in tags]
+        rows.append(TagRow("(no tag)", exploration.untagged(), False))
+        rows.append(TagRow("(fine)", exploration.fine(), False))
         self._rows = [row for row in rows if row.keys]
         at = next((at for at, row in enumerate(self._rows) if row.title == chosen), self.tags.at)
         self.tags.border_title, self.tags.border_subtitle = "Tags", "enter its notes"
@@ -165,14 +151,12 @@ class TagsTab(TabPane):
     def _tag_cells(self, at: int) -> list[TableCell]:
         row, answered = self._rows[at], len(self._exploration.observations)
         count, most = len(row.keys), max(len(other.keys) for other in self._rows)
-        return [
-            inert_cell(row.title, style="strong" if row.is_tag else "dim"),
-            f"{count:,}",
-            Text(percent(count, answered), "dim"),
-            lambda width: Text(
-                "━" * max(1, width * count // most), "fail" if row.is_tag else "dim"
-            ),
-        ]
+        title = inert_cell(row.title, style="strong" if row.is_tag else "dim")
+
+        def bar(width: int) -> Text:
+            return Text("━" * max(1, width * count // most), "fail" if row.is_tag else "dim")
+
+        return [title, f"{count:,}", Text(percent(count, answered), "dim"), bar]
 
     @property
     def _row(self) -> TagRow:
@@ -200,18 +184,12 @@ class TagsTab(TabPane):
 
     def action_open_row(self) -> None:
         if self.screen.focused is self.tags:
-            self.action_focus_notes()
+            self.screen.set_focus(self._notes)
         elif self._row.keys:
-            self.post_message(self.ItemChosen(self._row.keys[self._notes.at]))
+            self._read_item(self._row.keys[self._notes.at])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return (self._row.is_tag or None) if action in ("make_rubric", "rename") else True
-
-    def action_focus_tags(self) -> None:
-        self.screen.set_focus(self.tags)
-
-    def action_focus_notes(self) -> None:
-        self.screen.set_focus(self._notes)
 
     async def action_rename(self) -> None:
         exploration, old = self._exploration, self._row.title
@@ -234,12 +212,10 @@ class TagsTab(TabPane):
         await self.app.push_screen(dialog, lambda new: self.fill(new or old))
 
     async def action_make_rubric(self) -> None:
-        await self.app.push_screen(
-            RubricForm(self._exploration, self._row.title), self._rubric_made
-        )
+        await self.app.push_screen(RubricForm(self._exploration, self._row.title), self._tell_of)
 
-    def _rubric_made(self, made: NewRubric | None) -> None:
-        if made:
-            self._made.append(made)
-            words = f"✓ Wrote {made.path}, and added it to the session. Press q when you are done."
+    def _tell_of(self, path: Path | None) -> None:
+        if path:
+            self.made.append(path)
+            words = f"✓ Wrote {path}, and added it to the session. Press q when you are done."
             self._progress.update(inert(words, "bold $success"))

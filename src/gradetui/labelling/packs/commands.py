@@ -7,8 +7,8 @@ import click
 
 from gradetui.labelling.commands import chosen_queue, disputed_option, second_look_option
 from gradetui.labelling.packs.merging import Merged, MergedPack, merge
+from gradetui.labelling.packs.model import PAGE, WORKBOOK
 from gradetui.labelling.packs.sending import Packed, pack, returned_name
-from gradetui.labelling.packs.writing import PAGE, WORKBOOK
 from gradetui.model.text import command_line, one_line, plural
 from gradetui.ui.options import (
     OUT,
@@ -77,14 +77,10 @@ def pack_command(
 
 
 def packed_result(packed: Packed, sessions: Sequence[str], as_json: bool) -> CommandResult:
-    rows = [
-        [
-            share.rubric,
-            plural(share.items, "item"),
-            f"({share.left_out:,} more with a larger --count)" if share.left_out else "",
-        ]
-        for share in packed.rubrics
-    ]
+    rows = []
+    for share in packed.rubrics:
+        more = f"({share.left_out:,} more with a larger --count)" if share.left_out else ""
+        rows.append([share.rubric, plural(share.items, "item"), more])
     lines: list[Line] = [f"Packed {packed.path} for {packed.reviewer}.", *table(rows, "lr")]
     if packed.long_items:
         long_items = plural(packed.long_items, "long item takes", "long items take")
@@ -94,13 +90,10 @@ def packed_result(packed: Packed, sessions: Sequence[str], as_json: bool) -> Com
         lines.append(styled(f"{packed.reviewer} will see {images}. A judge sees none.", "unsure"))
     if packed.need in _SECOND_OPINIONS:
         lines.append(styled(_SECOND_OPINIONS[packed.need], "unsure"))
-    suffix = packed.path.suffix.lower()
-    if suffix == PAGE:
-        how = "opens it in a browser and sends back the answers file."
-    elif suffix == WORKBOOK:
-        how = "fills it in with Excel, LibreOffice or Google Sheets."
-    else:
-        how = f"runs: {command_line('label', packed.path.name)}"
+    how = {
+        PAGE: "opens it in a browser and sends back the answers file.",
+        WORKBOOK: "fills it in with Excel, LibreOffice or Google Sheets.",
+    }.get(packed.path.suffix.lower(), f"runs: {command_line('label', packed.path.name)}")
     lines.append(f"Send it to {packed.reviewer}, who {how}")
     step = f"when it is back, {command_line('merge', *sessions, returned_name(packed.path))}"
     return CommandResult(packed, lines, step, as_json)
@@ -133,16 +126,12 @@ def merge_command(
       gradetui merge disputed.xlsx --reviewer Ana
     """
     merged = merge(*arguments, reviewer=reviewer, rubric=rubric)
-    lines = [
-        f"Merged {plural(len(merged.packs), 'pack')} into "
-        f"{' and '.join(merged.sessions) or 'the ledger'}.",
-        *table(map(_row, merged.packs)),
-        *(line for pack in merged.packs for line in _remarks(pack, merged.sessions)),
-        *(
-            styled(f"✗ These answers revoke the certificate of {judge}.", "bad")
-            for judge in merged.revoked
-        ),
-    ]
+    count, into = plural(len(merged.packs), "pack"), " and ".join(merged.sessions) or "the ledger"
+    lines = [f"Merged {count} into {into}.", *table(map(_row, merged.packs))]
+    for returned in merged.packs:
+        lines += _remarks(returned, merged.sessions)
+    for judge in merged.revoked:
+        lines.append(styled(f"✗ These answers revoke the certificate of {judge}.", "bad"))
     return CommandResult(merged, lines, _next_step(merged, rubric), as_json)
 
 
@@ -161,41 +150,32 @@ def _remarks(pack: MergedPack, sessions: Sequence[str]) -> Iterator[Line]:
         answers = plural(pack.superseded, "answer")
         yield f"{pack.path}: {answers} did not replace a later one by {pack.reviewer}."
     if pack.notes_alone:
-        yield (
-            f"{pack.path}: the notes on {plural(pack.notes_alone, 'item')} with no answer were "
-            "not taken. Choose unsure to keep a note."
-        )
+        notes = f"the notes on {plural(pack.notes_alone, 'item')} with no answer"
+        yield f"{pack.path}: {notes} were not taken. Choose unsure to keep a note."
     for rubric in pack.reworded:
-        yield styled(
-            f"{pack.path}: '{rubric}' was reworded after this was packed. Its labels are kept, "
-            "and count once they are reconfirmed.",
-            "unsure",
-        )
+        what = f"{pack.path}: '{rubric}' was reworded after this was packed."
+        yield styled(f"{what} Its labels are kept, and count once they are reconfirmed.", "unsure")
     if pack.ledger_only and sessions:
-        yield (
-            f"{pack.path}: {plural(pack.ledger_only, 'answer')} went to the ledger alone, "
-            f"for outputs that are not in {' or '.join(sessions)}."
-        )
+        why = f"for outputs that are not in {' or '.join(sessions)}"
+        yield f"{pack.path}: {plural(pack.ledger_only, 'answer')} went to the ledger alone, {why}."
     if pack.unsaved_notes:
         yield ""
         yield f"The ledger keeps no notes, so these stay only in {pack.path}:"
         for note in pack.unsaved_notes[:_NOTES_SHOWN]:
-            yield from paragraph(
-                f"Item {note.item}, {note.label}: {one_line(note.note, 300)}", "  "
-            )
+            words = f"Item {note.item}, {note.label}: {one_line(note.note, 300)}"
+            yield from paragraph(words, "  ")
         if len(pack.unsaved_notes) > _NOTES_SHOWN:
             yield f"  and {len(pack.unsaved_notes) - _NOTES_SHOWN:,} more, which --json prints."
 
 
 def _next_step(merged: Merged, rubric: str | None) -> str | SessionNext:
-    if not merged.sessions:
-        for returned in merged.packs:
-            if returned.queue in ("sample", "spot-check"):
-                again = command_line("merge", "SESSION", returned.path)
-                return f"to score a judge on them, name the session that has its verdicts: {again}"
-        return f"commit {merged.ledger}, so that CI and your colleagues have these labels"
     for returned in merged.packs:
-        for rubric_id in returned.reworded:
-            options = ("--rubric", rubric_id, "--reviewer", returned.reviewer, "--reconfirm")
-            return command_line("label", merged.sessions[0], *options)
-    return SessionNext(merged.sessions[0], merged.sessions[1:], rubric)
+        if returned.reworded:
+            options = ("--rubric", returned.reworded[0], "--reviewer", returned.reviewer)
+            return command_line("label", merged.sessions[0], *options, "--reconfirm")
+        if not merged.sessions and returned.queue in ("sample", "spot-check"):
+            again = command_line("merge", "SESSION", returned.path)
+            return f"to score a judge on them, name the session that has its verdicts: {again}"
+    if merged.sessions:
+        return SessionNext(merged.sessions[0], merged.sessions[1:], rubric)
+    return f"commit {merged.ledger}, so that CI and your colleagues have these labels"

@@ -14,6 +14,8 @@ from gradetui.model.labels import Label, Queue
 from gradetui.model.rubric import Example, Rubric
 from gradetui.model.text_keys import text_key
 
+PAGE, WORKBOOK, SESSION_FILE = ".html", ".xlsx", ".db"
+ANSWERS_FORMAT = "gradetui.answers/1"  # of the file that a page saves
 MOST_QUESTIONS = 10_000
 
 _Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]

@@ -6,32 +6,42 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Literal
 
 from msgspec import Struct
 
 from gradetui.errors import InputError
 from gradetui.labelling.grading import checked_name
-from gradetui.labelling.packs.model import ItemToAsk, build_pack
-from gradetui.labelling.packs.writing import PAGE, check_pack_name, write_pack
+from gradetui.labelling.packs.model import PAGE, ItemToAsk, build_pack
+from gradetui.labelling.packs.writing import check_pack_name, write_pack
 from gradetui.labelling.queue import (
     ASSIGNMENT_SECONDS,
+    LABELS_OUT_IN_PACKS,
+    NOT_ANSWERED_BY_ME,
     ChosenDeck,
-    Need,
     RubricCards,
     SessionCard,
-    copies_by_wording,
+    grouped,
     write_all,
 )
 from gradetui.labelling.selection import cards_to_check, rubric_sources
-from gradetui.labelling.target import label_target
+from gradetui.labelling.target import label_targets
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.sessions import catch_up, open_sessions
-from gradetui.model.labels import Queue
+from gradetui.model.labels import Queue, reviewer_key
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.store.rubrics import rubric_by_wording
 from gradetui.store.session import Session
+
+# Why a card is packed; `pack --json` prints these words. needed: no other pack will bring the
+# label that it lacks. lent: it is in other people's packs. labelled: it lacks no label.
+Need = Literal["needed", "lent", "labelled"]
+_HAS_NEED: dict[Need, str] = {
+    "needed": f"wanted > 0 AND wanted > ({LABELS_OUT_IN_PACKS})",
+    "lent": "wanted > 0",
+    "labelled": "true",
+}
 
 
 class PackedItems(Struct):
@@ -65,7 +75,6 @@ def pack(
     names: str | Path | Sequence[str | Path],
     reviewer: str,
     out: str | Path,
-    *,
     count: int | None = None,
     rubric: str | None = None,
     queue: Queue = "sample",
@@ -103,13 +112,8 @@ def send(
         pack = build_pack(asked, queue, reviewer)
         for source in sources:
             file = relative(path.resolve(), source.session.project.resolve()).as_posix()
-            source.rows(
-                "INSERT INTO sent_packs VALUES (:id, :rubric, :reviewer, :queue, :file, :now, 0)",
-                id=pack.manifest.id,
-                reviewer=reviewer,
-                queue=queue,
-                file=file,
-            )
+            sent = "INSERT INTO sent_packs VALUES (:id, :rubric, :reviewer, :queue, :file, :now, 0)"
+            source.rows(sent, id=pack.manifest.id, reviewer=reviewer, queue=queue, file=file)
         practised = {source.rubric.id for source in sources if source.is_familiar_to(reviewer)}
         written = write_pack(pack, path, practised=practised)
     available = Counter(card.source.wording for card in waiting or cards)
@@ -148,9 +152,7 @@ def packs_out(session: Session, rubric: Rubric) -> list[SentPack]:
 def _pack_sample(
     sources: Sequence[RubricCards], ledger: Ledger, reviewer: str, path: Path, count: int | None
 ) -> Packed:
-    lacking = {
-        wording: label_target(copies).more for wording, copies in copies_by_wording(sources).items()
-    }
+    lacking = {wording: target.more for wording, target in label_targets(sources).items()}
     # One write from choosing to assigning, so that packs made at once take different items.
     with write_all({source.session for source in sources}):
         need, waiting = _cards_by_greatest_need(sources, reviewer)
@@ -167,9 +169,17 @@ def _pack_sample(
             if count is None and lacking[wording]:
                 size = _size_to_gain(size, cards, ledger.of(rubric).final_labels())
             chosen += cards[:size]
-        for source in sources:
-            source.assign(reviewer, [card.content_hash for card in chosen if card.source is source])
+        _assign(sources, chosen, reviewer_key(reviewer))
         return send(chosen, "sample", reviewer, path, waiting, need)
+
+
+def _assign(sources: Sequence[RubricCards], cards: Sequence[SessionCard], me: str) -> None:
+    """Record these cards as the reviewer's pack, in place of their earlier one."""
+    of_rubric = "(SELECT rubric FROM cards WHERE key = card) = :rubric"
+    for source in sources:
+        source.rows(f"DELETE FROM assignments WHERE reviewer_key = :me AND {of_rubric}", me=me)
+    for card in cards:
+        card.source.rows("INSERT INTO assignments VALUES (:card, :me, :now)", card=card.row, me=me)
 
 
 def _size_to_gain(labels: int, cards: Sequence[SessionCard], labelled: Container[str]) -> int:
@@ -182,22 +192,19 @@ def _cards_by_greatest_need(
     sources: Sequence[RubricCards], reviewer: str
 ) -> tuple[Need, list[SessionCard]]:
     """The cards that lack a label or, if there are none, those for a second opinion."""
-    for need in get_args(Need):
-        cards = [card for source in sources for card in source.to_pack(reviewer, need)]
+    for need, has_need in _HAS_NEED.items():
+        query, me = f"{has_need} AND {NOT_ANSWERED_BY_ME} ORDER BY place", reviewer_key(reviewer)
+        cards = [card for source in sources for card in source.where(query, me=me)]
         if cards:  # each once, though several sessions have it
             return need, [*{(card.source.wording, card.text): card for card in cards}.values()]
-    raise InputError(
-        f"no item is left for {reviewer} to label.",
-        "Add some with `gradetui import items`, or pack for someone else.",
-        file=sources[0].session.path,
-    )
+    remedy = "Add some with `gradetui import items`, or pack for someone else."
+    cause = f"no item is left for {reviewer} to label."
+    raise InputError(cause, remedy, file=sources[0].session.path)
 
 
 def _mixed(cards: list[SessionCard], size: int) -> list[SessionCard]:
     """Each session keeps its order, and up to `size` from each are spread over the first places."""
-    by_session: dict[Session, list[SessionCard]] = {}
-    for card in cards:
-        by_session.setdefault(card.source.session, []).append(card)
+    by_session = grouped(cards, lambda card: card.source.session)
     if len(by_session) == 1:
         return cards
     chance = random.Random(cards[0].source.session.settings.seed)
@@ -210,7 +217,4 @@ def _mixed(cards: list[SessionCard], size: int) -> list[SessionCard]:
 
 
 def _by_wording(cards: Sequence[SessionCard]) -> dict[str, list[SessionCard]]:
-    groups: dict[str, list[SessionCard]] = {}
-    for card in cards:
-        groups.setdefault(card.source.wording, []).append(card)
-    return groups
+    return grouped(cards, lambda card: card.source.wording)

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -16,6 +17,7 @@ from rich.cells import cell_len
 
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Manifest, Pack
+from gradetui.labelling.queue import grouped
 from gradetui.model.chat import field_text
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Shown
@@ -37,18 +39,13 @@ _ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
 _BETWEEN_ESCAPES = re.compile(r"(?<=_x[0-9A-F]{4}_)(?=x[0-9A-F]{4}_)", re.IGNORECASE)
 
 
-class SheetColumn(Struct):
-    title: str
-    width: int  # in characters
-
-
 class TextGrid(Struct):
     """Items laid out in columns. A long item takes several rows.
 
     All rows have one height, because sorting moves their text and leaves their heights behind.
     """
 
-    columns: list[SheetColumn]
+    widths: dict[str, int]  # in characters, by the column's title
     lines: int  # of text in a row
     items: list[list[list[str]]]  # by item, then row, then column
 
@@ -63,7 +60,7 @@ def lay_out(items: Sequence[Shown]) -> TextGrid:
     fields = [[item.get(name, "") for name in names] for item in texts]
     heights = sorted(max(map(count_lines, row, widths)) for row in fields)
     lines = min(max(heights[len(heights) * 9 // 10], _FEWEST_LINES), _MOST_LINES)
-    grid = TextGrid([*map(SheetColumn, map(str.capitalize, names), widths)], lines, [])
+    grid = TextGrid(dict(zip(map(str.capitalize, names), widths, strict=True)), lines, [])
     for row in fields:
         cells = (split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True))
         grid.items.append([list(row) for row in zip_longest(*cells, fillvalue="")])
@@ -119,6 +116,7 @@ def text_hash(cells: Iterable[str]) -> str:
 
 _NUMBER_WIDTH, _ANSWER_WIDTH, _NOTE_WIDTH = 6, 12, 24
 _LINE_POINTS = 15
+_ROW_STEP = 1e-6  # added to an item's number, so that sorting by it puts its rows back in order
 _MOST_FROZEN_POINTS = 170  # more would leave little of a laptop's screen for the items
 _LINE = "#B8C2CC"
 _CELL = {"text_wrap": True, "valign": "top", "quote_prefix": True}
@@ -157,116 +155,91 @@ class WorkbookKey(Struct):
         if any(at not in known for sheet in self.sheets.values() for at in sheet.questions):
             raise ValueError("a sheet has a question that the pack lacks")
 
-    def to_cells(self) -> list[str]:
-        """As base64, which no spreadsheet changes when it saves."""
-        text = base64.b64encode(msgspec.json.encode(self)).decode()
-        return [text[at : at + _KEY_CELL_LENGTH] for at in range(0, len(text), _KEY_CELL_LENGTH)]
 
-    @classmethod
-    def from_cells(cls, cells: Iterable[str]) -> "WorkbookKey | None":
-        try:
-            return msgspec.json.decode(base64.b64decode("".join(cells)), type=cls)
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            return None
-
-
-class PackWorkbook:
-    """A sheet for each rubric, each followed by one for its examples if it has any.
+def write_workbook(pack: Pack, path: Path) -> int:
+    """A sheet for each rubric, and one for its examples. Returns how many items take several rows.
 
     Text is only ever written as a string, so none of it is a formula.
     """
-
-    def __init__(self, pack: Pack) -> None:
-        self._rubrics, self._key = pack.rubrics, WorkbookKey(pack.manifest, {})
-        self._grids = []
-        questions = pack.manifest.questions
+    questions, key, content = pack.manifest.questions, WorkbookKey(pack.manifest, {}), io.BytesIO()
+    by_rubric = grouped(range(len(questions)), lambda at: questions[at].rubric)
+    grids = {
+        index: lay_out([pack.shown[questions[at].content_hash] for at in places])
+        for index, places in by_rubric.items()
+    }
+    heights = [len(rows) for grid in grids.values() for rows in grid.items]
+    if sum(heights) > MOST_ROWS:
+        cause = f"these items would take {sum(heights):,} rows, and the limit is {MOST_ROWS:,}."
+        raise InputError(cause, "Give a smaller --count, or pack them as a page (.html).")
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         for index, rubric in enumerate(pack.rubrics):
-            places = [at for at, question in enumerate(questions) if question.rubric == index]
-            grid = lay_out([pack.shown[questions[at].content_hash] for at in places])
-            self._grids.append(grid)
-            self._key.sheets[os.urandom(6).hex("-", 2).upper()] = SheetKey(
-                titles=[column.title for column in grid.columns],
+            grid, code = grids[index], os.urandom(6).hex("-", 2).upper()
+            key.sheets[code] = SheetKey(
+                titles=list(grid.widths),
                 guidance_hashes=[text_hash([text]) for text in guidance(rubric)],
-                questions=places,
+                questions=by_rubric[index],
                 row_hashes=[[*map(text_hash, rows)] for rows in grid.items],
             )
-        heights = [len(rows) for grid in self._grids for rows in grid.items]
-        self.long_items = sum(height > 1 for height in heights)
-        if sum(heights) > MOST_ROWS:
-            raise InputError(
-                f"these items would take {sum(heights):,} rows, and the limit is {MOST_ROWS:,}.",
-                "Give a smaller --count, or pack them as a page (.html).",
-            )
-
-    def to_bytes(self) -> bytes:
-        content, reviewer = io.BytesIO(), self._key.manifest.reviewer
-        sheets = zip(self._key.sheets, self._rubrics, self._grids, strict=True)
-        with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-            for number, (code, rubric, grid) in enumerate(sheets, start=1):
-                suffix = f" {number}" if len(self._grids) > 1 else ""
-                _SheetWriter(book, f"Grade{suffix}").write_items(code, rubric, grid, reviewer)
-                if rubric.examples:
-                    _SheetWriter(book, f"Examples{suffix}").write_examples(rubric)
-            key_sheet = book.add_worksheet(KEY_SHEET)
-            key_sheet.hide()
-            for row, text in enumerate(self._key.to_cells()):
-                key_sheet.write_string(row, 0, text)
-        return content.getvalue()
+            suffix = f" {index + 1}" if len(grids) > 1 else ""
+            _SheetWriter(book, f"Grade{suffix}", grid).write_items(code, rubric, key.manifest)
+            if rubric.examples:
+                grid = lay_out([example.shown(rubric.show) for example in rubric.examples])
+                _SheetWriter(book, f"Examples{suffix}", grid).write_examples(rubric)
+        key_sheet = book.add_worksheet(KEY_SHEET)
+        key_sheet.hide()
+        # As base64, which no spreadsheet changes when it saves.
+        text = base64.b64encode(msgspec.json.encode(key)).decode()
+        for row, at in enumerate(range(0, len(text), _KEY_CELL_LENGTH)):
+            key_sheet.write_string(row, 0, text[at : at + _KEY_CELL_LENGTH])
+    path.write_bytes(content.getvalue())
+    return sum(height > 1 for height in heights)
 
 
 class _SheetWriter:
-    def __init__(self, book: xlsxwriter.Workbook, name: str) -> None:
-        self._book, self._sheet = book, book.add_worksheet(name)
+    def __init__(self, book: xlsxwriter.Workbook, name: str, grid: TextGrid) -> None:
+        self._book, self._sheet, self._grid = book, book.add_worksheet(name), grid
         self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
         self._last_row_styles = {
             name: book.add_format(style | {"bottom": 1, "bottom_color": _LINE})
             for name, style in _STYLES.items()
         }
-        self._row = self._row_points = 0
+        self._row = 0
         self._sheet.hide_gridlines(2)
         self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         self._sheet.set_landscape()
         self._sheet.fit_to_pages(1, 0)
 
-    def write_items(self, code: str, rubric: Rubric, grid: TextGrid, reviewer: str | None) -> None:
-        for_whom = f"For {reviewer}. " if reviewer else ""
+    def write_items(self, code: str, rubric: Rubric, manifest: Manifest) -> None:
+        for_whom = f"For {manifest.reviewer}. " if manifest.reviewer else ""
         examples = " Graded examples are on the next sheet." if rubric.examples else ""
         how = (
             f"{for_whom}Choose pass, fail or unsure for each item, and add a note if you "
             f"like. You may sort or stop early, but leave the text as it is.{examples} "
             f"Send it back as .xlsx. Pack code {code}"
         )
-        self._write_top(grid, [*guidance(rubric), how], NOTE)
-        first, answers = self._row, len(grid.columns) + 1
-        for number, rows in enumerate(grid.items, start=1):
-            for at, cells in enumerate(rows):
-                place = number + at / 1_000_000  # sorting by it puts an item's rows back in order
-                if at < len(rows) - 1:
-                    self._write_row(place, cells, (CONTINUES, ""), "continues", is_last=False)
-                else:
-                    self._write_row(place, cells, ("", ""), "entry", is_last=True)
+        self._write_top([*guidance(rubric), how], NOTE)
+        first, answers = self._row, len(self._grid.widths) + 1
+        for number, (*upper_rows, last_row) in enumerate(self._grid.items, start=1):
+            for at, cells in enumerate(upper_rows):
+                self._write_row(number + at * _ROW_STEP, [*cells, CONTINUES, ""], "continues")
+            place = number + len(upper_rows) * _ROW_STEP
+            self._write_row(place, [*last_row, "", ""], "entry", is_last=True)
         self._sheet.autofilter(first - 1, 0, self._row - 1, answers + 1)
         self._offer_answers((first, answers, self._row - 1, answers))
         self._sheet.set_selection(first, answers, first, answers)
 
     def write_examples(self, rubric: Rubric) -> None:
-        grid = lay_out([example.shown(rubric.show) for example in rubric.examples])
-        self._write_top(grid, [*guidance(rubric), "These are graded already, to show how."], "Why")
-        for number, (example, rows) in enumerate(zip(rubric.examples, grid.items, strict=True), 1):
-            reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH, grid.lines)
-            count = max(len(rows), len(reasons))
-            for at in range(count):
-                cells = rows[at] if at < len(rows) else [""] * len(grid.columns)
-                answer = ("" if at else example.label, reasons[at] if at < len(reasons) else "")
-                self._write_row(number, cells, answer, "text", is_last=at == count - 1)
+        self._write_top([*guidance(rubric), "These are graded already, to show how."], "Why")
+        for at, example in enumerate(rubric.examples):
+            reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH, self._grid.lines)
+            columns = [*zip(*self._grid.items[at], strict=True), [example.label], reasons]
+            rows = list(zip_longest(*columns, fillvalue=""))
+            for cells in rows:
+                self._write_row(at + 1, cells, "text", is_last=cells is rows[-1])
 
-    def _write_top(self, grid: TextGrid, texts: list[str], note_title: str) -> None:
-        columns = [
-            SheetColumn(NUMBER, _NUMBER_WIDTH),
-            *grid.columns,
-            SheetColumn(ANSWER, _ANSWER_WIDTH),
-            SheetColumn(note_title, _NOTE_WIDTH),
-        ]
+    def _write_top(self, texts: list[str], note_title: str) -> None:
+        own = {ANSWER: _ANSWER_WIDTH, note_title: _NOTE_WIDTH}
+        columns = {NUMBER: _NUMBER_WIDTH} | self._grid.widths | own
         points = 0.0
         for row, text in enumerate(texts):
             name = "question" if row == 0 else "help" if row == len(texts) - 1 else "guidance"
@@ -276,21 +249,22 @@ class _SheetWriter:
             self._sheet.set_row(row, height)
             self._sheet.merge_range(row, 0, row, len(columns) - 1, "", self._styles[name])
             self._sheet.write_string(row, 0, text, self._styles[name])
-        for at, column in enumerate(columns):
-            self._sheet.set_column(at, at, column.width)
-            self._sheet.write_string(len(texts), at, column.title, self._styles["title"])
+        for at, (title, width) in enumerate(columns.items()):
+            self._sheet.set_column(at, at, width)
+            self._sheet.write_string(len(texts), at, title, self._styles["title"])
         self._row = len(texts) + 1
-        self._row_points = (grid.lines + 1) * _LINE_POINTS  # one spare, as fonts differ
         self._sheet.freeze_panes(self._row if points <= _MOST_FROZEN_POINTS else 1, 0)
 
     def _write_row(
-        self, number: float, cells: list[str], answer: tuple[str, str], style: str, *, is_last: bool
+        self, number: float, cells: Sequence[str], style: str, is_last: bool = False
     ) -> None:
-        self._sheet.set_row(self._row, self._row_points)  # LibreOffice would not fit it
+        """The last two cells, the answer and the note, get this style."""
+        # LibreOffice would not fit the height. One line is spare, as fonts differ.
+        self._sheet.set_row(self._row, (self._grid.lines + 1) * _LINE_POINTS)
         styles = self._last_row_styles if is_last else self._styles
         self._sheet.write_number(self._row, 0, number, styles["number"])
-        names = [*["text"] * (len(cells) - 1), "output", style, style]
-        for at, (text, name) in enumerate(zip([*cells, *answer], names, strict=True), start=1):
+        names = [*["text"] * (len(cells) - 3), "output", style, style]
+        for at, (text, name) in enumerate(zip(cells, names, strict=True), start=1):
             if text:
                 self._sheet.write_string(self._row, at, text, styles[name])
             else:

@@ -1,12 +1,14 @@
 """Reading a workbook that has come back, with its rows and columns in any order."""
 
+import base64
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from gradetui.errors import InputError
 from gradetui.files.tables.source import open_archive, open_source
@@ -22,6 +24,7 @@ from gradetui.labelling.packs.workbook import (
     WorkbookKey,
     text_hash,
 )
+from gradetui.labelling.queue import grouped
 from gradetui.model.labels import Label, Queue
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
@@ -32,27 +35,72 @@ _LABELS: dict[str, Label] = {label: label for label in get_args(Label)}
 _ROWS_NAMED = 10
 
 
-class _Row(Struct):
-    place: int  # as the spreadsheet numbers its rows
-    number: int | None  # of its item
-    answer: str
-    note: str
-    cells: dict[str, str]  # by the column's title
+class _Row:
+    def __init__(self, place: int, titles: list[str], texts: list[str]) -> None:
+        self.place, self.texts = place, texts  # `place` is as the spreadsheet numbers its rows
+        self.cells = dict(zip(titles, texts, strict=False))
+        number, answer, note = (self.cells.get(name, "").strip() for name in (NUMBER, ANSWER, NOTE))
+        whole = _ITEM_NUMBER.fullmatch(number)
+        self.number = int(whole[1]) if whole else None  # of its item
+        self.answer, self.note = "" if answer == CONTINUES else answer, note.replace("\r\n", "\n")
 
 
-class _Sheet(Struct):
-    path: Path
-    name: str
-    code: str
-    rows: list[_Row]
-    other_cells: list[str]  # of rows that are no item's, such as the question's
+class _Sheet:
+    """One that has no `code` is not for grading, such as the examples."""
 
-    def refusal(self, cause: str, remedy: str, rows: Sequence[_Row] = ()) -> InputError:
+    def __init__(self, path: Path, name: str, grid: list[list[str]]) -> None:
+        self._path, self.name = path, name
+        titles = next((row for row in grid if {NUMBER, ANSWER, NOTE} <= set(row)), [])
+        rows = [_Row(at, titles, texts) for at, texts in enumerate(grid, 1) if texts != titles]
+        self._answered = [row for row in rows if row.answer]
+        self._by_item = grouped(rows, lambda row: row.number)
+        self._other_cells = [text for row in self._by_item.get(None, []) for text in row.texts]
+        self.code = next((code[1] for code in map(PACK_CODE.search, self._other_cells) if code), "")
+        if self._answered and not self.code:  # its answers would be lost in silence
+            cause = "it has answers, and the row with its pack code is gone."
+            raise self._refusal(cause, "Copy that row back from the workbook that you sent.")
+        if self.code and not titles:
+            cause = f"the column titles {NUMBER}, {ANSWER} and {NOTE} are not all there."
+            raise self._refusal(cause, "Type them in again.")
+
+    def answers(self, key: SheetKey) -> Iterator[ReturnedAnswer]:
+        """One for each item with an answer or a note, once sure that its text is as it was sent."""
+        if not set(key.guidance_hashes) <= {text_hash([text]) for text in self._other_cells}:
+            remedy = "Copy those rows back from the workbook that you sent."
+            raise self._refusal("the question or its guidance was changed.", remedy)
+        if unread := [row for row in self._answered if row.answer.casefold() not in _LABELS]:
+            cause = f"'{one_line(unread[0].answer, 40)}' is not an answer."
+            raise self._refusal(cause, "Choose pass, fail or unsure, or leave it empty.", unread)
+        answered = grouped(self._answered, lambda row: row.number)
+        if changed := [number for number in answered if not self._is_as_sent(number, key)]:
+            raise self._refusal(
+                "the item's text or number is not as it was packed, so its answer cannot count.",
+                "Copy its rows back from the workbook that you sent, or clear its answer. "
+                "Then merge again.",
+                [row for number in changed for row in answered[number]],
+            )
+        for number, question in enumerate(key.questions, start=1):
+            labels = {_LABELS[row.answer.casefold()] for row in answered.get(number, [])}
+            if len(labels) > 1:
+                cause = f"item {number} has different answers."
+                raise self._refusal(cause, "Leave one of them.", answered[number])
+            notes = dict.fromkeys(row.note for row in self._by_item.get(number, []) if row.note)
+            if labels or notes:
+                yield ReturnedAnswer(question, next(iter(labels), None), "\n".join(notes))
+
+    def _is_as_sent(self, number: int | None, key: SheetKey) -> bool:
+        if number is None or not 1 <= number <= len(key.row_hashes):
+            return False
+        rows, sent = self._by_item[number], Counter(key.row_hashes[number - 1])
+        now = Counter(text_hash(row.cells.get(title, "") for title in key.titles) for row in rows)
+        return now.keys() == sent.keys() and now >= sent
+
+    def _refusal(self, cause: str, remedy: str, rows: Sequence[_Row] = ()) -> InputError:
         places = [str(place) for place in sorted(row.place for row in rows)]
         more = f" and {len(places) - _ROWS_NAMED} more" if len(places) > _ROWS_NAMED else ""
         listed = f", row{'s' if len(rows) > 1 else ''} {', '.join(places[:_ROWS_NAMED])}{more}"
         place = f"sheet {self.name}{listed if rows else ''}"
-        return InputError(cause, remedy, file=self.path, place=place)
+        return InputError(cause, remedy, file=self._path, place=place)
 
 
 def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
@@ -60,10 +108,10 @@ def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
     with open_source(path) as source:
         book = Workbook(source, open_archive(source))
         grids = {name: list(book.rows(name)) for name in book.sheets}
-    key_cells = [cell for row in grids.pop(KEY_SHEET, []) for cell in row]
+    key_text = "".join(cell for row in grids.pop(KEY_SHEET, []) for cell in row)
     sheets: dict[str, _Sheet] = {}
-    for sheet in filter(None, (_read_sheet(path, name, grid) for name, grid in grids.items())):
-        if (first := sheets.setdefault(sheet.code, sheet)) is not sheet:
+    for sheet in (_Sheet(path, name, grid) for name, grid in grids.items()):
+        if sheet.code and (first := sheets.setdefault(sheet.code, sheet)) is not sheet:
             cause = f"sheets {first.name} and {sheet.name} are copies of one sheet."
             raise InputError(cause, "Delete the one that should not count.", file=path)
     if not sheets:
@@ -73,7 +121,10 @@ def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
             "For labels in a sheet of your own, use `gradetui import labels`.",
             file=path,
         )
-    key = WorkbookKey.from_cells(key_cells) or _key_from_sessions([*sheets], sessions)
+    try:
+        key: WorkbookKey | None = json.decode(base64.b64decode(key_text), type=WorkbookKey)
+    except (ValueError, RecursionError):
+        key = _key_from_sessions([*sheets], sessions)
     if key is None or not sheets.keys() <= key.sheets.keys():
         raise InputError(
             f"its hidden sheet '{KEY_SHEET}' is missing, changed or from another pack.",
@@ -81,81 +132,8 @@ def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
             "name the session that it was packed from: gradetui merge SESSION FILE",
             file=path,
         )
-    answers = [
-        answer for code, sheet in sheets.items() for answer in _answers(sheet, key.sheets[code])
-    ]
+    answers = [answer for code in sheets for answer in sheets[code].answers(key.sheets[code])]
     return ReturnedPack(key.manifest, key.manifest.reviewer, answers)
-
-
-def _read_sheet(path: Path, name: str, grid: list[list[str]]) -> _Sheet | None:
-    """None for a sheet that is not for grading, such as the examples."""
-    titles = next((row for row in grid if {NUMBER, ANSWER, NOTE} <= set(row)), None)
-    rows = []
-    others: list[str] = []
-    for place, texts in enumerate(grid, start=1):
-        if texts == titles:
-            continue
-        row = _read_row(place, dict(zip(titles or (), texts, strict=False)))
-        if row.number is None:
-            others += filter(None, texts)
-        if row.number is not None or row.answer:
-            rows.append(row)
-    code = next((match[1] for text in others if (match := PACK_CODE.search(text))), "")
-    sheet = _Sheet(path, name, code, rows, others)
-    if not code and any(row.answer for row in rows):  # its answers would be lost in silence
-        cause = "it has answers, and the row with its pack code is gone."
-        raise sheet.refusal(cause, "Copy that row back from the workbook that you sent.")
-    if code and titles is None:
-        cause = f"the column titles {NUMBER}, {ANSWER} and {NOTE} are not all there."
-        raise sheet.refusal(cause, "Type them in again.")
-    return sheet if code else None
-
-
-def _read_row(place: int, cells: dict[str, str]) -> _Row:
-    number, answer, note = (cells.pop(title, "").strip() for title in (NUMBER, ANSWER, NOTE))
-    whole = _ITEM_NUMBER.fullmatch(number)
-    answer = "" if answer == CONTINUES else answer
-    return _Row(place, int(whole[1]) if whole else None, answer, note, cells)
-
-
-def _answers(sheet: _Sheet, key: SheetKey) -> list[ReturnedAnswer]:
-    """One for each item that has an answer or a note, once sure that its text is as it was sent."""
-    if not set(key.guidance_hashes) <= {text_hash([text]) for text in sheet.other_cells}:
-        remedy = "Copy those rows back from the workbook that you sent."
-        raise sheet.refusal("the question or its guidance was changed.", remedy)
-    answered = [row for row in sheet.rows if row.answer]
-    if unread := [row for row in answered if row.answer.casefold() not in _LABELS]:
-        cause = f"'{one_line(unread[0].answer, 40)}' is not an answer."
-        raise sheet.refusal(cause, "Choose pass, fail or unsure, or leave it empty.", unread)
-    by_item = defaultdict(list)
-    for row in sheet.rows:
-        by_item[row.number].append(row)
-    numbers = {row.number for row in answered}
-    if changed := {number for number in numbers if not _is_as_sent(number, by_item[number], key)}:
-        raise sheet.refusal(
-            "the item's text or number is not as it was packed, so its answer cannot count.",
-            "Copy its rows back from the workbook that you sent, or clear its answer. "
-            "Then merge again.",
-            [row for row in answered if row.number in changed],
-        )
-    answers = []
-    for number, question in enumerate(key.questions, start=1):
-        rows = [row for row in by_item[number] if row.answer]
-        if len({row.answer.casefold() for row in rows}) > 1:
-            raise sheet.refusal(f"item {number} has different answers.", "Leave one of them.", rows)
-        notes = dict.fromkeys(row.note.replace("\r\n", "\n") for row in by_item[number] if row.note)
-        if rows or notes:
-            label = _LABELS[rows[0].answer.casefold()] if rows else None
-            answers.append(ReturnedAnswer(question, label, "\n".join(notes)))
-    return answers
-
-
-def _is_as_sent(number: int | None, rows: list[_Row], key: SheetKey) -> bool:
-    if number is None or not 1 <= number <= len(key.row_hashes):
-        return False
-    now = Counter(text_hash(row.cells.get(title, "") for title in key.titles) for row in rows)
-    sent = Counter(key.row_hashes[number - 1])
-    return now.keys() == sent.keys() and now >= sent
 
 
 class _SentItem(Struct):
@@ -181,19 +159,18 @@ def _key_from_sessions(codes: list[str], sessions: Sequence[Session]) -> Workboo
     rubrics: list[Rubric] = []
     questions: list[Question] = []
     sheets = {}
-    for session in sessions:
-        for code in codes:
-            for rubric_key, rubric, definition in session.db.execute(query, [code]).fetchall():
-                sent = from_json(definition, _SentSheet)
-                keys = dict(session.db.execute(text_keys, [rubric_key]))
-                numbers = [*range(len(questions), len(questions) + len(sent.items))]
-                questions += [
-                    Question(len(rubrics), item.content_hash, number, keys.get(item.content_hash))
-                    for number, item in enumerate(sent.items, start=1)
-                ]
-                rubrics.append(from_json(rubric, Rubric))
-                row_hashes = [item.row_hashes for item in sent.items]
-                sheets[code] = SheetKey(sent.titles, sent.guidance_hashes, numbers, row_hashes)
+    for session, code in product(sessions, codes):
+        for rubric_key, rubric, definition in session.db.execute(query, [code]).fetchall():
+            sent = from_json(definition, _SentSheet)
+            keys = dict(session.db.execute(text_keys, [rubric_key]))
+            numbers = [*range(len(questions), len(questions) + len(sent.items))]
+            questions += [
+                Question(len(rubrics), item.content_hash, number, keys.get(item.content_hash))
+                for number, item in enumerate(sent.items, start=1)
+            ]
+            rubrics.append(from_json(rubric, Rubric))
+            row_hashes = [item.row_hashes for item in sent.items]
+            sheets[code] = SheetKey(sent.titles, sent.guidance_hashes, numbers, row_hashes)
     if not sheets:
         return None
     queue: Queue = "spot-check" if sent.spot_check else "sample"

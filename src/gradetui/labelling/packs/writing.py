@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradetui.errors import InputError
-from gradetui.labelling.packs.model import ItemToAsk, Pack, build_pack
+from gradetui.labelling.packs.model import PAGE, SESSION_FILE, WORKBOOK, ItemToAsk, Pack, build_pack
 from gradetui.labelling.selection import among_decoys
 from gradetui.model.files import atomic_path
 from gradetui.model.items import Shown
 from gradetui.model.rubric import Rubric
-
-PAGE, WORKBOOK, SESSION_FILE = ".html", ".xlsx", ".db"
 
 
 class Disputed(NamedTuple):
@@ -59,17 +57,13 @@ def write_pack(
 
         write_session_file(pack, path, practised)
         return Written()
-    if path.suffix.lower() == WORKBOOK:
-        from gradetui.labelling.packs.workbook import PackWorkbook
+    with atomic_path(path, overwrite=overwrite) as draft:
+        if path.suffix.lower() == WORKBOOK:
+            from gradetui.labelling.packs.workbook import write_workbook
 
-        workbook = PackWorkbook(pack)
-        content, written = workbook.to_bytes(), Written(long_items=workbook.long_items)
-    else:
+            return Written(long_items=write_workbook(pack, draft))
         from gradetui.labelling.packs.page.markup import count_images
         from gradetui.labelling.packs.page.write import page_html
 
-        content = page_html(pack, practised).encode()
-        written = Written(images=count_images(pack.shown.values()))
-    with atomic_path(path, overwrite=overwrite) as draft:
-        draft.write_bytes(content)
-    return written
+        draft.write_bytes(page_html(pack, practised).encode())
+        return Written(images=count_images(pack.shown.values()))

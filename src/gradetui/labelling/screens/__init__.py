@@ -1,43 +1,50 @@
 """The screens on which people answer: their name, practice, grading and resolving."""
 
-from gradetui.labelling.grading import Grading, GradingSummary
-from gradetui.labelling.screens.grading import screen_for
-from gradetui.labelling.screens.name import NameScreen
+from collections.abc import Iterator
+
+from textual.screen import Screen
+
+from gradetui.labelling.grading import Grading
+from gradetui.labelling.rounds import Round
+from gradetui.labelling.screens.grading import GradingScreen, ReconfirmScreen, ResolveScreen
 from gradetui.labelling.screens.practice import PracticeScreen
-from gradetui.model.rubric import Rubric
 from gradetui.ui.app import GradetuiApp, run_app
 
 
 class GradingApp(GradetuiApp):
     def __init__(self, grading: Grading) -> None:
         super().__init__()
-        self._grading = grading
-        self._to_practise: list[Rubric] | None = None
+        self._in_turn = _screens(grading)
 
     def on_mount(self) -> None:
         self._show_next(True)
 
     def _show_next(self, goes_on: bool | None) -> None:
         """Each screen is dismissed with whether the reviewer wants to go on."""
-        grading = self._grading
-        if not goes_on:
-            self.exit()
-            return
-        if grading.round is None:
-            self.push_screen(NameScreen(grading), self._show_next)
-            return
-        if self._to_practise is None:
-            self._to_practise = grading.rubrics_to_practise()
-        if self._to_practise:
-            self.push_screen(PracticeScreen(grading, self._to_practise.pop(0)), self._show_next)
+        if goes_on:
+            self.push_screen(next(self._in_turn), self._show_next)
         else:
-            self.push_screen(screen_for(grading, grading.round), self._show_next)
+            self.exit()
 
 
-def run_grading(grading: Grading) -> GradingSummary:
+def _screens(grading: Grading) -> Iterator[Screen[bool]]:
+    if grading.round is None:
+        from gradetui.labelling.screens.name import NameScreen  # slow to import
+
+        yield NameScreen(grading)
+    assert grading.round
+    for source in grading.to_practise():
+        yield PracticeScreen(grading.round, source)
+    if grading.queue == "resolve":
+        yield ResolveScreen(grading.round)
+    else:
+        yield (ReconfirmScreen if grading.reconfirm else GradingScreen)(grading.round)
+
+
+def run_grading(grading: Grading) -> Round | None:
     """Show the screens until the reviewer leaves them. It needs a terminal."""
     try:
         run_app(GradingApp(grading))
     finally:
-        summary = grading.close()
-    return summary
+        grading.close()
+    return grading.round

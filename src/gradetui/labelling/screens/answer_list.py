@@ -26,8 +26,8 @@ _FILTERS: dict[str, Callable[[NotedLabel], bool]] = {
 }
 
 
-class AnswerList(ModalScreen[str]):
-    """It is dismissed with the key of the answer that was chosen, or with None."""
+class AnswerList(ModalScreen[int]):
+    """It is dismissed with the place of the answer that was chosen, or with None."""
 
     AUTO_FOCUS = "RowTable"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -41,8 +41,8 @@ class AnswerList(ModalScreen[str]):
         super().__init__(classes="centred")
         self._round = round
         self._table = RowTable()
-        self._listed: list[tuple[int, str]] = []  # the number and key of each row's answer
-        answers = round.given.values()
+        self._answers = answers = [round.given[key] for key in round.trail]
+        self._listed: list[int] = []  # the place of each row's answer
         self._tabs = Tabs(
             *[
                 Tab(f"{name} {sum(map(keeps, answers)):,}", id=name)
@@ -65,11 +65,10 @@ class AnswerList(ModalScreen[str]):
         (self._tabs.action_next_tab if step > 0 else self._tabs.action_previous_tab)()
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        keeps, given = _FILTERS[str(event.tab.id)], self._round.given
-        numbered = enumerate(self._round.trail, start=1)
-        self._listed = [(number, key) for number, key in numbered if keeps(given[key])][::-1]
+        keeps = _FILTERS[str(event.tab.id)]
+        self._listed = [place for place, given in enumerate(self._answers) if keeps(given)][::-1]
         columns = [
-            TableColumn("#", len(f"{len(given):,}"), right=True),
+            TableColumn("#", len(f"{len(self._answers):,}"), right=True),
             TableColumn("Answer", 8),
             TableColumn("Output", weight=2),
             TableColumn("Note"),
@@ -78,13 +77,13 @@ class AnswerList(ModalScreen[str]):
         self._table.show(columns, len(self._listed), self._cells)
 
     def _cells(self, at: int) -> list[TableCell]:
-        number, key = self._listed[at]
-        (label, note), output, question = self._round.given[key], "", ""
+        place, output, question = self._listed[at], "", ""
+        label, note = self._answers[place]
         with errors_shown(self):
-            card = self._round.answered_card(key)
+            card = self._round.answered_card(place)
             output, question = preview(card.shown.output), card.rubric.question
-        answer = Text(LABEL_NAMES[label], label)
-        return [Text(f"{number:,}", "dim"), answer, output, inert_cell(note), inert_cell(question)]
+        number, answer = Text(f"{place + 1:,}", "dim"), Text(LABEL_NAMES[label], label)
+        return [number, answer, output, inert_cell(note), inert_cell(question)]
 
     def on_data_table_row_selected(self) -> None:
-        self.dismiss(self._listed[self._table.at][1])
+        self.dismiss(self._listed[self._table.at])

@@ -1,7 +1,6 @@
 """The first and last lines of a grading screen: the progress, and the keys as buttons."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from textual import events
 from textual.binding import Binding
@@ -14,31 +13,26 @@ _BUTTON_COLOURS = {"answer('pass')": "$success", "answer('fail')": "$error"}
 _ALWAYS_SHOWN = 2  # at the end of the bar: help and quit
 
 
-class Progress(NamedTuple):
-    words: str = ""
-    done: int = 0
-    total: int = 0  # 0 for no bar
-
-
 class TopBar(Widget):
     ALLOW_SELECT = False
     DEFAULT_CLASSES = "top-bar"
 
     def __init__(self, reviewer: str) -> None:
         super().__init__()
-        self._reviewer, self._progress, self._state = inert(reviewer, "bold"), Progress(), Content()
+        self._reviewer = inert(reviewer, "bold")
+        self._words, self._done, self._total = Content(), 0, 0
 
-    def show(self, progress: Progress, state: Content) -> None:
-        self._progress, self._state = progress, state
+    def show(self, words: Content, done: int = 0, total: int = 0) -> None:
+        """With no total there is no bar."""
+        self._words, self._done, self._total = words, done, total
         self.refresh()
 
     def render(self) -> Content:
-        width, (words, done, total) = self.size.width, self._progress
-        right = Content(words) + self._state
-        if total:
+        width, right = self.size.width, self._words
+        if self._total:
             length = min(24, width // 8)
             # Full only when all is done, and empty only when nothing is.
-            filled = max(min(done, 1), length * done // total)
+            filled = max(min(self._done, 1), length * self._done // self._total)
             bar = [("━" * filled, "$primary"), ("─" * (length - filled), "dim")]
             right = Content.assemble(*bar, " ", right)
         room = max(1, width - right.cell_length - 1)
@@ -52,20 +46,15 @@ class KeyBar(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._names: Mapping[str, str] = {}
+        self.names: Mapping[str, str] = {}  # by action, in place of the bindings' own
         self._key_at: list[str] = []  # for each column
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
-    def rename(self, names: Mapping[str, str]) -> None:
-        """Give words, by action, to use in place of the bindings' own."""
-        self._names = names
-        self.refresh()
-
     def _button(self, binding: Binding) -> Content:
         key = self.app.get_key_display(binding)
-        name = self._names.get(binding.action, binding.description)
+        name = self.names.get(binding.action, binding.description)
         if colour := _BUTTON_COLOURS.get(binding.action):
             return Content.styled(f" {key} {name} ", f"bold reverse {colour}")
         return Content.assemble(" ", (key, "bold $primary"), f" {name}")

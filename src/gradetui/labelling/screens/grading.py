@@ -1,6 +1,7 @@
 """The screens that save answers: grading, reconfirming and resolving."""
 
-from collections import deque
+from collections import Counter, deque
+from math import inf
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
@@ -11,29 +12,25 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from gradetui.errors import StoreError
-from gradetui.labelling.grading import Grading
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.item_screen import (
     FAIL,
     GUIDANCE,
-    HELP_AND_QUIT,
+    HELP,
+    LABEL_STYLES,
     PASS,
+    QUIT,
     WARNING,
     ItemScreen,
+    answers_given,
 )
 from gradetui.labelling.screens.keys import KeyPress
-from gradetui.labelling.screens.wording import (
-    LABEL_STYLES,
-    RESOLVING_KEYS,
-    answers_given,
-    ending,
-    progress_of,
-)
 from gradetui.model.labels import Label, NotedLabel
+from gradetui.model.text import plural
 from gradetui.ui import clock
 from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
-from gradetui.ui.reading.wording import GRADING_KEYS, LABEL_NAMES
+from gradetui.ui.reading.wording import LABEL_NAMES
 from gradetui.ui.widgets.text import inert
 
 _TICK_SECONDS = 3.0
@@ -44,48 +41,42 @@ _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answ
 _MAY_EXPLAIN = "Saved. Press n now to say why."
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
 _OWN_ANSWER_BINDINGS = [
-    Binding("u,ctrl+z", "undo", "Undo", tooltip="Your last item comes back without its answer"),
+    Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo: your last item comes back unanswered"),
     GUIDANCE,
-    Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit your last answer"),
+    Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit an answer to change it"),
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
-    *HELP_AND_QUIT,
+    Binding("enter", "go_on", show=False),
+    HELP,
+    QUIT,
 ]
 _GRADING_BINDINGS = [
     PASS,
     FAIL,
-    Binding("s", "answer('unsure')", "Unsure", tooltip="Someone else will settle it"),
-    Binding("n", "note", "Note", tooltip="Write a note, which is saved with your answer"),
+    Binding("s", "answer('unsure')", "Unsure", tooltip="Unsure: someone else will settle it"),
+    Binding("n", "note", "Note", tooltip="Write a note, before you answer or straight after"),
     *_OWN_ANSWER_BINDINGS,
 ]
-
-
-class _Answered(NamedTuple):
-    key: str
-    at: float
 
 
 class _Change(NamedTuple):
     """An answer or an undo, and how things stood before it."""
 
-    press: KeyPress
+    press: KeyPress | None
     key: str
     before: NotedLabel | None
-    just_answered: _Answered | None
+    answered_at: float
 
 
 class RoundScreen(ItemScreen):
     """A round's cards in turn, and then its ending. Subclasses add the keys that answer."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "go_on", show=False)]
-
-    def __init__(self, grading: Grading, round: Round) -> None:
+    def __init__(self, round: Round) -> None:
         super().__init__(round.reviewer)
-        self.grading, self.round = grading, round
-        self._ending = Static(id="ending")
+        self.round, self._ending = round, Static(id="ending")
         self._unsaved_notes: dict[str, str] = {}  # by card, while the file is unwritable
         self._changes: deque[_Change] = deque(maxlen=10)
-        self._just_answered: _Answered | None = None
+        self._answered_at = -inf  # of the latest answer, while a note would be about it
         self._is_saved = True
         self._is_target_stale, self._next_count_at = False, 0.0
         self._timer: Timer | None = None
@@ -96,18 +87,17 @@ class RoundScreen(ItemScreen):
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self.tick)
-        greeting = "Welcome back" if self.round.given else "Hello"
         try:
             self.round.deal()
-            self.show_card()
-            advice = (
-                "Press r to see what counts." if self.has_guidance else "Answers save as you go."
-            )
-            self.say(f"{greeting}, {self.round.reviewer}. {advice}" if self.round.card else "")
         except StoreError as error:
-            self.round.peek()
+            self.round.show(self.round.peek(), self.round.left)
             self.show_card()
             self.fail(error)
+            return
+        greeting = f"{'Welcome back' if self.round.given else 'Hello'}, {self.round.reviewer}."
+        self.show_card()
+        advice = "Press r to see what counts." if self.has_guidance else "Answers save as you go."
+        self.say(f"{greeting} {advice}" if self.round.card else "")
 
     @property
     def note(self) -> str:
@@ -120,14 +110,14 @@ class RoundScreen(ItemScreen):
         return {"Your note": Document(source_of(self.note).lines)} if self.note else {}
 
     def show_card(self, message: str = "", style: str = "") -> None:
-        card, self._just_answered = self.round.card, None
+        card, self._answered_at = self.round.card, -inf
         if card:
             self.ask(card.rubric, "Same item, next question" if card.same_item else "")
             is_on_show = self.reader.item is not None and self.reader.item.shown == card.shown
             self.show(card.shown, self.boxes_beside(), keep_place=card.same_item or is_on_show)
         else:
             self.show(None, {})
-            title, *rest = ending(self.grading, self.round)
+            title, *rest = self.ending()
             paragraphs = [inert(title, "bold $success"), *map(inert, rest)]
             self._ending.update(Content("\n\n").join(paragraphs))
         self.say(message, style)
@@ -141,32 +131,81 @@ class RoundScreen(ItemScreen):
 
     def _use_idle_time(self) -> None:
         self._update_target()
-        self.reader.prepare(*self.round.likely_next())
-        if self._just_answered:
+        with self.round.deck.briefly():
+            if upcoming := self.round.peek():
+                self.reader.prepare(upcoming.shown)
+        if self._answered_at > -inf:
             self._timer = self.set_timer(_EXPLAINING_SECONDS - _IDLE_SECONDS, self._stop_explaining)
 
     def _update_target(self) -> None:
         """In a project so large that counting holds up the keys, it is left to a later tick."""
-        before, started = self.round.target, clock.now()
+        before, started = self.round.lacking, clock.now()
         self._is_target_stale = started < self._next_count_at
         if self._is_target_stale:
             return
         self.round.update_target()
         seconds = clock.now() - started
-        self._next_count_at = started + seconds * 50 if before and seconds > _SLOW_COUNT else 0
+        if before is not None and seconds > _SLOW_COUNT:  # the first count also loads its code
+            self._next_count_at = started + seconds * 50
         self._show_progress()
-        if before and before.lacking and self.round.target and not self.round.target.lacking:
-            self.say(_ENOUGH, LABEL_STYLES["pass"])
-        elif self.round.target and self.round.target.lacking:
+        if self.round.lacking:
             self.reader.status.withdraw(_ENOUGH)
+        elif before:
+            self.say(_ENOUGH, LABEL_STYLES["pass"])
 
     def _stop_explaining(self) -> None:
-        self._just_answered = None
+        self._answered_at = -inf
         self.reader.status.withdraw(_MAY_EXPLAIN)
 
     def _show_progress(self) -> None:
-        state = Content() if self._is_saved else Content.styled(" · NOT SAVED", "bold $error")
-        self.top_bar.show(progress_of(self.round), state)
+        """Where a check of a judge needs fewer labels than there are items, that is the number."""
+        round, done = self.round, len(self.round.given)
+        total = done + round.wanted
+        if round.own_answer:
+            words = f"revisiting {round.place + 1:,} of {done:,}"
+        elif not done + round.left or (round.has_target and round.lacking is None):
+            words, total = "", 0  # the target is counted just after the first item is painted
+        elif round.lacking is None:
+            words = f"{done:,} of {total:,}"
+        elif round.lacking:  # an estimate: the answers may make it enough sooner, or later
+            words = f"{done:,} done, about {round.wanted:,} to go"
+        else:
+            words = f"{done:,} done, and that is enough" if done else "enough already"
+        fault = ("" if self._is_saved else " · NOT SAVED", "bold $error")
+        self.top_bar.show(Content.assemble(words, fault), done, total)
+
+    def ending(self) -> list[str]:
+        """A title, then paragraphs, for when there are no more items for this reviewer."""
+        round = self.round
+        counts = Counter(given.label for given in round.given.values())
+        tally = (
+            f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items() if counts[label]
+        )
+        saved = (
+            ["   ".join([f"{plural(counts.total(), 'answer')} saved:", *tally])] if counts else []
+        )
+        if round.left:
+            wait = (
+                f"Others have the last {plural(round.left, 'item')} open. Any left unanswered will "
+                "appear here in a few minutes. You may stop now, or press Enter to grade them too."
+            )
+            return ["Nothing is free just now.", *saved, wait]
+        if round.skipped:
+            later = f"The {plural(round.skipped, 'item')} that you skipped will be here next time."
+            return ["That was the last one.", *saved, later]
+        if not round.given:
+            return [
+                "Nothing needs an answer.",
+                "No item is waiting for you: other people may have graded them all. If you "
+                "expected some, tell whoever asked you.",
+            ]
+        if round.is_pack:
+            last_step = "Press q, then send the same file back to whoever sent it to you."
+        elif round.queue == "resolve":
+            last_step = "Each decision is now that item's final label. Press q to leave."
+        else:
+            last_step = "Press q, and tell whoever asked you that you have finished."
+        return [f"All done. Thank you, {round.reviewer}.", *saved, last_step]
 
     def tick(self) -> None:
         was_waiting, left = self.round.card is None, self.round.left
@@ -190,27 +229,19 @@ class RoundScreen(ItemScreen):
         if not super().check_action(action, parameters):
             return False
         if action == "note":
-            return bool(self.round.card or self._just_answered)
+            return self.round.card is not None or self._answered_at > -inf
         return self.round.card is not None or action not in ("answer", "skip", "keep", "guidance")
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen(None if self.round.own_answer else label)) is not None:
             assert self.round.card
-            key, before, earlier = self.round.card.key, self.round.own_answer, self._just_answered
-            note = self.note or usual_note
+            key, note = self.round.card.key, self.note or usual_note
+            change = _Change(self.press, key, self.round.own_answer, self._answered_at)
             self.save(label, note, seconds)
-            self._remember_change(key, before, earlier)
+            self._changes.append(change)
             if not note:
-                self._just_answered = _Answered(key, self.pressed_at)
+                self._answered_at = self.pressed_at
                 self.say(_MAY_EXPLAIN, "dim")
-
-    def _remember_change(
-        self, key: str, before: NotedLabel | None, earlier: _Answered | None
-    ) -> None:
-        if self.press:
-            self._changes.append(_Change(self.press, key, before, earlier))
-        else:
-            self._changes.clear()
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
         assert self.round.card
@@ -224,17 +255,14 @@ class RoundScreen(ItemScreen):
     def take_back(self, presses: list[KeyPress]) -> bool:
         took_back = False
         while self._changes and self._changes[-1].press in presses:
-            _, key, before, just_answered = self._changes.pop()
+            _, key, before, answered_at = self._changes.pop()
             if before and key not in self.round.given:
                 self.round.answer(*before)  # its card is on show, as every later change is undone
             else:
                 self.round.restore(key, before)
             self.show_card()
-            self._just_answered, took_back = just_answered, True
+            self._answered_at, took_back = answered_at, True
         return took_back
-
-    def take_back_repeat(self) -> bool:
-        return self.take_back([change.press for change in self._changes if change.press.was_repeat])
 
     def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
         """It becomes a note, where no further key can do harm."""
@@ -243,9 +271,8 @@ class RoundScreen(ItemScreen):
 
     def action_note(self, start: str = "", title: str = "Note") -> None:
         """Straight after an answer, that item comes back for as long as the note takes."""
-        answered = self._just_answered
-        if answered and self.pressed_at - answered.at < _EXPLAINING_SECONDS:
-            self.round.card = self.round.answered_card(answered.key)
+        if self.pressed_at - self._answered_at < _EXPLAINING_SECONDS:
+            self.round.revisit(self.round.trail.index(next(reversed(self.round.given))))
             self.show_card()
         elif self.round.card is None:
             return
@@ -259,10 +286,7 @@ class RoundScreen(ItemScreen):
         assert self.round.card
         key = self.round.card.key
         self._unsaved_notes[key] = text
-        if self.round.own_answer:
-            self.round.set_note(key, text)
-        else:
-            self.round.save_draft(text)
+        self.round.save_note(text)
         del self._unsaved_notes[key]
 
     def _finish_note(self, text: str) -> None:
@@ -281,20 +305,21 @@ class RoundScreen(ItemScreen):
             return
         if undone := self.round.undo():
             assert self.round.card
-            self._remember_change(self.round.card.key, undone, self._just_answered)
+            key, had = self.round.card.key, LABEL_NAMES[undone.label]
+            self._changes.append(_Change(self.press, key, undone, self._answered_at))
             self._is_saved = True
-            had = LABEL_NAMES[undone.label]
             self.show_card(f"Undone. This item had {had}, and now has no answer.")
         else:
             self.say("There is nothing to undo.")
 
     def action_revisit(self, step: int) -> None:
-        if self.round.revisit(step):
-            self._show_revisited()
+        if 0 <= self.round.place + step <= len(self.round.trail):
+            self._revisit(self.round.place + step)
         else:
             self.say(f"There is no {'earlier' if step < 0 else 'later'} answer to revisit.")
 
-    def _show_revisited(self) -> None:
+    def _revisit(self, place: int) -> None:
+        self.round.revisit(place)
         self._changes.clear()
         self.show_card()
         if own_answer := self.round.own_answer:
@@ -305,11 +330,10 @@ class RoundScreen(ItemScreen):
     def action_list_answers(self) -> None:
         from gradetui.labelling.screens.answer_list import AnswerList  # slow to import
 
-        def revisit(key: str | None) -> None:
-            if key:
+        def revisit(place: int | None) -> None:
+            if place is not None:
                 with self.store_errors_shown():
-                    self.round.card = self.round.answered_card(key)
-                    self._show_revisited()
+                    self._revisit(place)
 
         self.app.push_screen(AnswerList(self.round), revisit)
 
@@ -329,30 +353,36 @@ class RoundScreen(ItemScreen):
 class GradingScreen(RoundScreen):
     BINDINGS: ClassVar[list[BindingType]] = [*_GRADING_BINDINGS]
     help_title = "Answer the question at the top. Each answer is saved at once."
-    help_keys = GRADING_KEYS
 
 
 class ReconfirmScreen(RoundScreen):
     """Shows the reviewer's own earlier answer, under today's wording."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "keep", "Keep", tooltip="Keep your earlier answer"),
+        Binding("y", "keep", "Keep", tooltip="Keep your earlier answer and its note"),
         *_GRADING_BINDINGS,
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
-    help_keys: ClassVar = {"y": "Keep your earlier answer and its note", **GRADING_KEYS}
 
     def on_mount(self) -> None:
         self.call_later(self.action_guidance)  # it is what has changed
 
+    @property
+    def _earlier(self) -> NotedLabel:
+        assert self.round.card
+        earlier = self.round.earlier[self.round.card.key]
+        return NotedLabel(earlier.label, earlier.note)
+
     def boxes_beside(self) -> dict[str, Document]:
-        assert self.round.card and self.round.card.earlier
-        box = Document(answers_given([self.round.card.earlier]).lines, "y keeps it")
+        box = Document(answers_given([self._earlier]).lines, "y keeps it")
         return {"Your earlier answer": box} | super().boxes_beside()
 
+    def ending(self) -> list[str]:
+        why = f"{self.round.reviewer} gave no answer under an earlier wording of this question."
+        return super().ending() if self.round.earlier else ["Nothing to reconfirm.", why]
+
     def action_keep(self) -> None:
-        assert self.round.card and self.round.card.earlier
-        self.action_answer(*self.round.card.earlier)
+        self.action_answer(*self._earlier)
 
 
 class ResolveScreen(RoundScreen):
@@ -361,34 +391,28 @@ class ResolveScreen(RoundScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         PASS,
         FAIL,
-        Binding("s", "skip", "Skip", tooltip="Leave this item for next time"),
+        Binding("s", "skip", "Skip", tooltip="Skip: leave this item for next time"),
         Binding("n", "note", show=False),
         *_OWN_ANSWER_BINDINGS,
     ]
     help_title = "The reviewers were split or unsure. Your decision becomes the final label."
-    help_keys = RESOLVING_KEYS
 
     def boxes_beside(self) -> dict[str, Document]:
         assert self.round.card
-        return {"Reviewers": answers_given(self.round.card.answers)} | super().boxes_beside()
+        answers = self.round.answers[self.round.card.key]
+        return {"Reviewers": answers_given(answers)} | super().boxes_beside()
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen(label)) is None:
             return
 
         def ask(reason: str, hint: str) -> None:
-            title = f"{label.title()}, because"
+            on_quit, on_escape = self._save_note, self._finish_note
+            title, prompt = f"{label.title()}, because", self.reader.prompt
             if self.round.own_answer:  # its note is the reason for the decision that stands
-                self.reader.prompt.ask(title, decide, reason, hint)
+                prompt.ask(title, decide, reason, hint)
             else:
-                self.reader.prompt.ask(
-                    title,
-                    decide,
-                    reason,
-                    hint,
-                    on_quit=self._save_note,
-                    on_escape=self._finish_note,
-                )
+                prompt.ask(title, decide, reason, hint, on_quit=on_quit, on_escape=on_escape)
 
         def decide(reason: str) -> None:
             if reason:
@@ -406,9 +430,3 @@ class ResolveScreen(RoundScreen):
         if self.seconds_seen() is not None:
             self.round.skip()
             self.show_card("Skipped. It will be here next time.")
-
-
-def screen_for(grading: Grading, round: Round) -> RoundScreen:
-    if grading.queue == "resolve":
-        return ResolveScreen(grading, round)
-    return ReconfirmScreen(grading, round) if grading.reconfirm else GradingScreen(grading, round)

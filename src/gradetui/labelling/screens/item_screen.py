@@ -1,7 +1,7 @@
 """One item under its question: the base of every grading screen."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
@@ -14,36 +14,51 @@ from textual.dom import DOMNode
 from textual.widgets import Static
 
 from gradetui.errors import StoreError
+from gradetui.labelling.screens import keys
 from gradetui.labelling.screens.bars import KeyBar, TopBar
-from gradetui.labelling.screens.keys import (
-    SEEN_AFTER,
-    SEEN_AFTER_SAME_KEY,
-    SHORTEST_SENTENCE,
-    KeyHistory,
-    KeyPress,
-)
-from gradetui.labelling.screens.wording import guidance
+from gradetui.labelling.screens.keys import KeyHistory, KeyPress
 from gradetui.model.items import Shown
-from gradetui.model.labels import Label
+from gradetui.model.labels import Label, NotedLabel
 from gradetui.model.rubric import Wording
 from gradetui.ui import clock
 from gradetui.ui.app import KeyHandlingScreen
-from gradetui.ui.reading.document import Document
-from gradetui.ui.reading.wording import BOXES, MARKS, answer_names
+from gradetui.ui.reading.contents import led_by, text_lines
+from gradetui.ui.reading.document import Document, Line
+from gradetui.ui.reading.wording import BOXES, LABEL_NAMES, MARKS, answer_names
 from gradetui.ui.widgets.help import READING_HELP, HelpScreen
 from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.text import inert
 
-_LOOK_AHEAD_SECONDS = 0.004  # long enough to read the next key of a paste
 _GUIDANCE = "Guidance"
+_LONGEST_UNCUT_QUESTION = 160  # characters
+LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 WARNING = "bold $warning"
+# A binding's tooltip is also its line in the help.
 PASS = Binding("p", "answer('pass')", "Pass", tooltip="It passes")
 FAIL = Binding("f", "answer('fail')", "Fail", tooltip="It fails")
 GUIDANCE = Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail")
-HELP_AND_QUIT = [
-    Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
-    Binding("q", "leave", "Quit", tooltip="Your answers are saved"),
-]
+HELP = Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes")
+QUIT = Binding("q", "leave", "Quit", tooltip="Quit. You will carry on from here next time")
+
+
+def answers_given(answers: Iterable[NotedLabel]) -> Document:
+    lines: list[Line] = []
+    for label, note in answers:
+        lines.append(Line(LABEL_NAMES[label], label))
+        lines += led_by(text_lines(note), "  ") if note else []
+    return Document(lines)
+
+
+def _guidance(wording: Wording) -> Document:
+    """What counts as a pass and a fail, and the question too if the top line may cut it."""
+    passes = wording.pass_when.strip() or "Your answer to the question is yes."
+    fails = wording.fail_when.strip() or "Your answer to the question is no."
+    question = wording.question.strip()
+    may_be_cut = len(question) > _LONGEST_UNCUT_QUESTION or "\n" in question
+    parts = {"Pass  ": passes, "Fail  ": fails, "Asks  ": question if may_be_cut else ""}
+    return Document(
+        line for lead, text in parts.items() if text for line in led_by(text_lines(text), lead)
+    )
 
 
 class ItemScreen(KeyHandlingScreen):
@@ -54,7 +69,6 @@ class ItemScreen(KeyHandlingScreen):
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-low"), (30, "-tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", show=False)]
     help_title = ""
-    help_keys: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, reviewer: str) -> None:
         super().__init__()
@@ -63,10 +77,9 @@ class ItemScreen(KeyHandlingScreen):
         self.press: KeyPress | None = None  # the key being acted on; None in the palette
         self.pressed_at = clock.now()
         self._question, self._heading = Static(id="question"), Content()
-        self._wording: Wording | None = None
-        self._guidance = Document([])
+        self._wording, self._guidance = Wording(question=""), Document([])
         self._history = KeyHistory()
-        self._beside: dict[str, Document] = {}
+        self._beside: Mapping[str, Document] = {}
         self._failed_at = float("-inf")
         self._was_told_to_read_on = False
 
@@ -76,9 +89,10 @@ class ItemScreen(KeyHandlingScreen):
     def ask(self, wording: Wording, lead: str = "") -> None:
         """Put a question at the top. `lead` stands out before it."""
         if wording is not self._wording:
-            self._wording, self._guidance = wording, guidance(wording)
+            self._wording, self._guidance = wording, _guidance(wording)
             names = answer_names(wording)
-            self._key_bar.rename({f"answer('{label}')": name for label, name in names.items()})
+            self._key_bar.names = {f"answer('{label}')": name for label, name in names.items()}
+            self._key_bar.refresh()
         heading = inert(wording.question.strip())
         if lead:
             heading = Content.assemble((f" {lead} ", "reverse $accent"), " ", heading)
@@ -89,23 +103,23 @@ class ItemScreen(KeyHandlingScreen):
     def show(
         self, shown: Shown | None, beside: Mapping[str, Document], *, keep_place: bool = False
     ) -> None:
-        self._beside = dict(beside)
+        self._beside = beside
         if not keep_place:
             self._was_told_to_read_on = False
             self.reader.start_over()
         self.reader.show(shown, self._further_boxes(), keep_place=keep_place)
 
     def put_beside(self, beside: Mapping[str, Document]) -> None:
-        self._beside = dict(beside)
+        self._beside = beside
         self.reader.set_beside(self._further_boxes())
 
     @property
     def has_guidance(self) -> bool:
-        return bool(self._wording and (self._wording.pass_when + self._wording.fail_when).strip())
+        return bool((self._wording.pass_when + self._wording.fail_when).strip())
 
-    def _further_boxes(self) -> dict[str, Document]:
+    def _further_boxes(self) -> Mapping[str, Document]:
         is_wanted = self.has_guidance or self.reader.chosen == _GUIDANCE
-        return self._beside | ({_GUIDANCE: self._guidance} if is_wanted else {})
+        return {**self._beside, _GUIDANCE: self._guidance} if is_wanted else self._beside
 
     def say(self, text: str, style: str = "") -> None:
         self.reader.say(text, style)
@@ -119,8 +133,9 @@ class ItemScreen(KeyHandlingScreen):
         character = event.character if event.is_printable and not is_chord else ""
         press = KeyPress(event.key, character or "", event.time)
         self._history.arrive(press)
-        if press.command in ("u", "n", "q") and len(press.burst) == 1:
-            await asyncio.sleep(_LOOK_AHEAD_SECONDS)  # unlike a label, these cannot be taken back
+        wait = keys.LOOK_AHEAD.get(press.command)
+        if wait and len(press.burst) == 1 and not self.reader.prompt.is_open:
+            await asyncio.sleep(wait)
         self.app.call_later(self._act_on, press)  # after the keys that have been read already
 
     async def _act_on(self, press: KeyPress) -> None:
@@ -139,7 +154,9 @@ class ItemScreen(KeyHandlingScreen):
 
     async def _edit(self, press: KeyPress) -> None:
         field = self.reader.prompt.input
-        self._history.forget_typing()
+        if letter := self._history.first_letter(press):
+            field.value = field.value[:-1] + letter + field.value[-1:]
+            field.cursor_position = len(field.value)
         is_in_paste = press.key in ("enter", "ctrl+j", "tab") and press.is_pasted
         if press.character or (is_in_paste and press is not press.burst[-1]):
             field.replace(press.character or " ", *field.selection)
@@ -167,29 +184,21 @@ class ItemScreen(KeyHandlingScreen):
             self.take_back(press.burst)
             self._history.forget_typing()
             self.on_paste()
-        elif press.repeats and self.take_back_repeat():
+        elif self.take_back(press.withdraws):
             self.say("That key was held down, so it counted only once.", WARNING)
-        elif len(typed := self._history.typing(press)) >= SHORTEST_SENTENCE:
+        elif len(typed := self._history.typing(press)) >= keys.SHORTEST_SENTENCE:
             self.handle_typing(typed, withdrew=self.take_back(typed))
         elif typed:  # it may be a slip, which must cost no answer
             self.take_back([earlier for earlier in typed if earlier.command == "u"])
-            self._explain_stray(press)
+            stray = "That key does nothing here. Press n to write a note, or ? for help."
+            foreign = "Switch your keyboard to Latin letters, or click the keys below."
+            self.say(stray if press.command.isascii() else foreign, WARNING)
         else:
-            return False
+            return press.is_called_off
         return True
-
-    def _explain_stray(self, press: KeyPress) -> None:
-        if press.command.isascii():
-            self.say("That key does nothing here. Press n to write a note, or ? for help.", WARNING)
-        else:
-            self.say("Switch your keyboard to Latin letters, or click the keys below.", WARNING)
 
     def take_back(self, presses: list[KeyPress]) -> bool:
         """Undo the answers that these keys gave, and say whether there were any."""
-        return False
-
-    def take_back_repeat(self) -> bool:
-        """Undo the last answer if it came from a held key's first repeat."""
         return False
 
     def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
@@ -206,9 +215,9 @@ class ItemScreen(KeyHandlingScreen):
         seconds = 0 if appeared_at is None else press.time - appeared_at
         if appeared_at is None and not self.reader.is_in_view("Output"):
             self.say("The Output is out of view. Press Esc, or make the window larger.", WARNING)
-        elif press.repeats or (press.may_be_first_repeat and seconds < SEEN_AFTER_SAME_KEY):
+        elif press.repeats or (press.may_be_first_repeat and seconds < keys.SEEN_AFTER_SAME_KEY):
             self.say("That key was held down or pressed twice, so it counted only once.", WARNING)
-        elif seconds < SEEN_AFTER:
+        elif seconds < keys.SEEN_AFTER:
             self.say("That was too fast for this item, which has only just appeared.", WARNING)
         elif label != "pass" or not self._reads_on():
             return seconds
@@ -240,8 +249,9 @@ class ItemScreen(KeyHandlingScreen):
             self.action_guidance()
 
     def action_help(self) -> None:
+        explained = (key for key in Binding.make_bindings(self.BINDINGS) if key.tooltip)
         sections = {
-            self.help_title: self.help_keys,
+            self.help_title: {self.app.get_key_display(key): key.tooltip for key in explained},
             "Marks compare words only. They say where to look, never what to answer.": MARKS,
             "Reading": READING_HELP,
             "Boxes": BOXES,

@@ -18,10 +18,15 @@ _STALLED_REPEAT_GAP = 0.3  # a hold that is under way survives a slow connection
 _PASTE_GAP = 0.025  # no run of keys this fast is typed by hand
 _TYPING_GAP = 0.45
 _SLOW_TYPING_GAP = 1.0
-_ACTING_LETTERS = frozenset("pfsunqy")
+_ROLLING_GAP = 0.25  # too short to have waited for a note to open
+_ACTING_LETTERS = {*"pfsunqy"}
+_READING_KEYS = {*"bejkmxzrl", "space", "slash", "question_mark"}
+_BRACKETS = {"left_square_bracket", "right_square_bracket"}
 # Each letter is a command, but nobody gives the second so soon after the first.
-_WORD_STARTS = ("pe", "fe", "se", "ye", "un", "us")
-_READING_LETTERS = frozenset("bejkmxzrl")
+_WORD_STARTS = ("pe", "fe", "se", "ye", "un", "us", "en", "kn", "el")
+_LEAVING = ("l", "q")  # the rest of a word would not reach the screen, so they wait for it
+# Seconds to wait for what follows a key that cannot be taken back. A paste needs very few.
+LOOK_AHEAD = {"u": 0.004, "n": 0.004} | dict.fromkeys(_LEAVING, _TYPING_GAP)
 
 
 @dataclass(eq=False)
@@ -31,7 +36,8 @@ class KeyPress:
     time: float
     repeats: int = 0  # presses of the same key before it, at the speed of a hold
     may_be_first_repeat: bool = False
-    was_repeat: bool = False  # as the keys after it showed
+    begins_word: bool = False  # as the key after it showed
+    withdraws: list["KeyPress"] = field(default_factory=list)  # the first repeat of its hold
     burst: list["KeyPress"] = field(default_factory=list)  # those that came with it, and itself
 
     @property
@@ -43,9 +49,13 @@ class KeyPress:
 
     @property
     def is_stray(self) -> bool:
-        """Whether it is a letter that means nothing on a grading screen."""
-        is_letter = len(self.command) == 1 and self.command.isalpha()
-        return is_letter and self.command not in _ACTING_LETTERS | _READING_LETTERS
+        """Whether it is a character that means nothing on a grading screen."""
+        commands = _ACTING_LETTERS | _READING_KEYS | _BRACKETS
+        return bool(self.character) and self.command not in commands
+
+    @property
+    def is_called_off(self) -> bool:
+        return self.begins_word and self.command in _LEAVING
 
     @property
     def is_pasted(self) -> bool:
@@ -58,9 +68,10 @@ class KeyPress:
 
 class KeyHistory:
     def __init__(self) -> None:
-        self._last = self._first_repeat = KeyPress("", "", float("-inf"))
+        self._last = KeyPress("", "", float("-inf"))
         self._typed: list[KeyPress] = []
         self._is_typing = False
+        self._since_command: list[KeyPress] = []
 
     def arrive(self, press: KeyPress) -> None:
         """Note a key as soon as it is read, so that each is judged with those behind it."""
@@ -68,12 +79,14 @@ class KeyHistory:
         press.burst = last.burst if gap < _PASTE_GAP else []
         press.burst.append(press)
         is_same = press.key == last.key
+        if press.character and not is_same and gap < _TYPING_GAP:
+            pair = last.command + press.command
+            last.begins_word = pair in _WORD_STARTS or last.command in _LEAVING
         if is_same and gap < (_STALLED_REPEAT_GAP if last.repeats > 2 else _REPEAT_GAP):
             press.repeats = last.repeats + 1
-            self._first_repeat.was_repeat = self._first_repeat.may_be_first_repeat
+            press.withdraws = [last] if last.may_be_first_repeat else []
         else:
             press.may_be_first_repeat = is_same and gap < _LONGEST_REPEAT_DELAY
-            self._first_repeat = press
         self._last = press
 
     def typing(self, press: KeyPress) -> list[KeyPress]:
@@ -84,8 +97,7 @@ class KeyHistory:
         last = self._typed[-1] if self._typed else None
         gap = press.time - last.time if last else float("inf")
         goes_on = self._is_typing and gap < _SLOW_TYPING_GAP
-        begins_word = last is not None and last.command + press.command in _WORD_STARTS
-        self._is_typing = press.is_stray or goes_on or (begins_word and gap < _TYPING_GAP)
+        self._is_typing = press.is_stray or goes_on or bool(last and last.begins_word)
         is_lone_answer = len(self._typed) == 1 and press.character == " " and not goes_on
         if is_lone_answer or gap >= (_SLOW_TYPING_GAP if self._is_typing else _TYPING_GAP):
             self._typed = []
@@ -94,7 +106,24 @@ class KeyHistory:
             if pause >= max(_TYPING_GAP, 2 * gap) and not self._typed[0].is_stray:
                 del self._typed[0]  # a command, and then a sentence at a quicker pace
         self._typed.append(press)
+        self._since_command = [] if self._is_typing else [press]
         return self._typed if self._is_typing else []
+
+    def first_letter(self, press: KeyPress) -> str:
+        """For each key in a prompt: the n that opened it, once that proves to begin a word.
+
+        It does if a word can go on so, and the next two keys came at one pace with it.
+        """
+        self.forget_typing()
+        self._since_command.append(press)
+        if len(self._since_command) != 3 or self._since_command[0].command != "n":
+            return ""
+        opener, second, _ = self._since_command
+        pause, gap = second.time - opener.time, press.time - second.time
+        is_steady = pause < min(max(_ROLLING_GAP, 2 * gap), _SLOW_TYPING_GAP)
+        letter = second.character.lower() if opener.character.isupper() else second.character
+        may_follow = letter in {*"aeiou/"} or not letter.isascii()
+        return opener.character if is_steady and may_follow else ""
 
     def forget_typing(self) -> None:
         self._typed, self._is_typing = [], False

@@ -5,12 +5,19 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from gradetui.labelling.grading import Grading
-from gradetui.labelling.screens.bars import Progress
-from gradetui.labelling.screens.item_screen import FAIL, GUIDANCE, HELP_AND_QUIT, PASS, ItemScreen
-from gradetui.labelling.screens.wording import LABEL_STYLES, PRACTICE_KEYS, answers_given
+from gradetui.labelling.queue import RubricCards
+from gradetui.labelling.rounds import Round
+from gradetui.labelling.screens.item_screen import (
+    FAIL,
+    GUIDANCE,
+    HELP,
+    LABEL_STYLES,
+    PASS,
+    QUIT,
+    ItemScreen,
+    answers_given,
+)
 from gradetui.model.labels import Label, NotedLabel
-from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 from gradetui.ui.reading.wording import LABEL_NAMES
 
@@ -19,31 +26,30 @@ class PracticeScreen(ItemScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         PASS,
         FAIL,
-        Binding("enter,right", "next_example", "Next"),
+        Binding("enter,right", "next_example", "Next", tooltip="Go to the next example"),
         Binding("escape", "start_grading", "Skip practice", tooltip="Go straight to grading"),
         GUIDANCE,
-        *HELP_AND_QUIT,
+        HELP,
+        QUIT,
     ]
     help_title = "Practise on a few examples. These answers do not count."
-    help_keys = PRACTICE_KEYS
 
-    def __init__(self, grading: Grading, rubric: Rubric) -> None:
-        assert grading.round
-        super().__init__(grading.round.reviewer)
-        self._grading, self._rubric, self._examples = grading, rubric, rubric.examples
+    def __init__(self, round: Round, source: RubricCards) -> None:
+        super().__init__(round.reviewer)
+        self._round, self._source, self._examples = round, source, source.rubric.examples
         self._number, self._is_answered = 0, False
 
     def on_mount(self) -> None:
-        self.ask(self._rubric)
+        self.ask(self._source.rubric)
         self._turn_to(0)
         count = plural(len(self._examples), "example")
         self.say(f"First, {count} for practice. These answers do not count.")
 
     def _turn_to(self, number: int) -> None:
         self._number, self._is_answered = number, False
-        self.show(self._examples[number].shown(self._rubric.show), {})
+        self.show(self._examples[number].shown(self._source.rubric.show), {})
         words = f" Practice {number + 1} of {len(self._examples)} "
-        self.top_bar.show(Progress(), Content.styled(words, "bold reverse $accent"))
+        self.top_bar.show(Content.styled(words, "bold reverse $accent"))
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -73,5 +79,6 @@ class PracticeScreen(ItemScreen):
             self.action_start_grading()
 
     def action_start_grading(self) -> None:
-        self._grading.end_practice(self._rubric)
+        with self._round.deck.briefly():
+            self._source.mark_practised(self._round.reviewer)
         self.dismiss(True)

@@ -5,26 +5,17 @@ import hashlib
 import re
 from collections.abc import Collection, Iterable
 from importlib.resources import files
-from typing import NamedTuple
 
 import msgspec
 from markupsafe import Markup
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.labelling.packs.model import Pack
-from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT
+from gradetui.labelling.packs.model import ANSWERS_FORMAT, Pack
 from gradetui.labelling.packs.page.markup import prose, render_item
 from gradetui.model.items import Shown, as_text
 from gradetui.ui.pages import render_page
-from gradetui.ui.reading.wording import (
-    BOXES,
-    GRADING_KEYS,
-    LABEL_NAMES,
-    MARKS,
-    READING_KEYS,
-    answer_names,
-)
+from gradetui.ui.reading import wording
 
 _PACKAGE = "gradetui.labelling.packs.page"
 # Each makes a page of about 25 MB, which is as much as mail carries.
@@ -33,49 +24,25 @@ _MOST_WITH_IMAGES = 25_000_000
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}+")
 
 
-class _Inlined(NamedTuple):
-    text: Markup
-    hash: Markup  # by which the page's security policy allows it, and nothing else
-
-
 def page_html(pack: Pack, practised: Collection[str] = ()) -> str:
     """`practised` has the ids of the rubrics whose examples the reviewer knows already."""
-    questions = pack.manifest.questions
-    examples = [
-        (number, example, example.shown(rubric.show))
-        for number, rubric in enumerate(pack.rubrics)
-        if rubric.id not in practised
-        for example in rubric.examples
-    ]
-    texts = pack.shown | {shown.content_hash(): shown for _, _, shown in examples}
+    texts, practice = dict(pack.shown), []
+    for index, rubric in enumerate(pack.rubrics):
+        for example in () if rubric.id in practised else rubric.examples:
+            shown = example.shown(rubric.show)
+            texts[shown.content_hash()] = shown
+            question = {"rubric": index, "content_hash": shown.content_hash()}
+            practice.append(question | {"label": example.label, "why": example.why})
     _check_size(texts.values())
-    numbers = {content_hash: number for number, content_hash in enumerate(texts)}
-    items = [render_item(shown) for shown in (texts | _lacking_context(pack)).values()]
+    items = {key: render_item(shown) for key, shown in (texts | _lacking_context(pack)).items()}
     data = {
         "format": ANSWERS_FORMAT,
         "manifest": msgspec.to_builtins(pack.manifest),
-        "code": pack.manifest.id[:6],
-        "labels": LABEL_NAMES,
-        "rubrics": [answer_names(rubric) for rubric in pack.rubrics],
-        "questions": [
-            {
-                "rubric": question.rubric,
-                "item": numbers[question.content_hash],
-                "about": question.item,
-            }
-            for question in questions
-        ],
-        "practice": [
-            {
-                "rubric": rubric,
-                "item": numbers[shown.content_hash()],
-                "label": example.label,
-                "why": example.why,
-            }
-            for rubric, example, shown in examples
-        ],
-        "links": [item.links for item in items],
-        "previews": [item.preview for item in items],
+        "labels": wording.LABEL_NAMES,
+        "rubrics": [wording.answer_names(rubric) for rubric in pack.rubrics],
+        "practice": practice,
+        "links": {key: item.links for key, item in items.items()},
+        "previews": {key: item.preview for key, item in items.items()},
     }
     return render_page(
         _PACKAGE,
@@ -83,13 +50,10 @@ def page_html(pack: Pack, practised: Collection[str] = ()) -> str:
         data=data,
         items=items,
         rubrics=pack.rubrics,
-        script=_inlined("page.js"),
-        style=_inlined("page.css"),
+        inlined=_inlined,
+        policy_hash=_policy_hash,
         prose=prose,
-        labels=LABEL_NAMES,
-        boxes=BOXES,
-        marks=MARKS,
-        keys=GRADING_KEYS | READING_KEYS,
+        wording=wording,
     )
 
 
@@ -116,7 +80,11 @@ def _check_size(items: Iterable[Shown]) -> None:
         )
 
 
-def _inlined(name: str) -> _Inlined:
-    text = (files(_PACKAGE) / "templates" / name).read_text(encoding="utf-8")
-    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-    return _Inlined(Markup(text), Markup(f"sha256-{digest}"))
+def _inlined(name: str) -> Markup:
+    return Markup((files(_PACKAGE) / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _policy_hash(name: str) -> Markup:
+    """By which the page's security policy allows this script or style, and nothing else."""
+    digest = base64.b64encode(hashlib.sha256(_inlined(name).encode()).digest()).decode()
+    return Markup(f"sha256-{digest}")

@@ -5,7 +5,8 @@ const SEEN_AFTER_MS = 200; // nobody reads an item faster
 const WORD_GAP_MS = 450; // between the letters of a word
 const SENTENCE_GAP_MS = 1000; // once it is plain that someone is typing
 const SHORTEST_SENTENCE = 3; // keys. An answer and one stray letter are a slip of the finger.
-const WORD_STARTS = ["pe", "fe", "se", "un", "us"]; // two commands that nobody gives so close together
+const ROLLING_GAP_MS = 250; // too short to have waited for a note to open
+const WORD_STARTS = ["pe", "fe", "se", "un", "us", "en", "kn", "el"]; // two commands that nobody gives so close together
 const EXPLAIN_WITHIN_MS = 4000; // a note begun this soon is about the answer just given
 const PAIR_STYLES = ["sentence", "differs", "reworded"];
 
@@ -13,7 +14,8 @@ const $ = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const pack = JSON.parse($("pack").textContent);
-const total = pack.questions.length;
+const { questions } = pack.manifest;
+const total = questions.length;
 const look = document.documentElement.dataset;
 
 let reviewer = "";
@@ -24,6 +26,7 @@ let position = 0; // a question's number; `total` is the ending, and below zero 
 let view = {}; // what has happened since this item came on screen
 let lastAnswer = null;
 let typed = []; // the latest run of keys, each with how things stood before it
+let sinceCommand = []; // the latest key that acted, and those typed into the note that it opened
 
 // Storage
 
@@ -73,7 +76,7 @@ const labelOf = (question) => work.answers[question]?.label;
 // Each save has its own name. A browser would rename a second file, and the first would be sent.
 function fileName() {
   const name = reviewer.replace(/[^\p{L}\p{N}]+/gu, "-");
-  return `answers-${name}-${pack.code}${work.saves > 1 ? `-v${work.saves}` : ""}.json`;
+  return `answers-${name}-${pack.manifest.id.slice(0, 6)}${work.saves > 1 ? `-v${work.saves}` : ""}.json`;
 }
 
 function saveFile() {
@@ -108,7 +111,7 @@ async function loadFile(file) {
 // Drawing
 
 const isPractice = () => position < 0;
-const current = () => (isPractice() ? pack.practice.at(position) : pack.questions[position]);
+const current = () => (isPractice() ? pack.practice.at(position) : questions[position]);
 const outputText = () => document.querySelector("#item .output .scroll");
 
 function say(text, tone = "") {
@@ -162,10 +165,10 @@ function show(next) {
     const guidance = document.querySelector("#question details");
     if (guidance && $("question").offsetHeight > innerHeight / 5) guidance.open = false;
   }
-  if (before?.item !== step.item) showItem(step.item);
+  if (before?.content_hash !== step.content_hash) showItem(step.content_hash);
   view.shownAt = performance.now();
   view.wasScrolled = false;
-  const isFollowUp = before === pack.questions[position - 1] && before?.about === step.about;
+  const isFollowUp = before === questions[position - 1] && before?.item === step.item;
   $("place").textContent = isPractice()
     ? `Practice ${pack.practice.length + position + 1} of ${pack.practice.length}: this does not count`
     : `Question ${position + 1} of ${total}${isFollowUp ? ": same item, next question" : ""}`;
@@ -208,7 +211,7 @@ function readOn(direction, boxes = [document.activeElement, ...all("#item .scrol
 // Evidence: Python marked the spans of each pair with data-pair="STYLE:CLAIM.RANK".
 
 function showPair(claim, rank) {
-  const lines = pack.links[current().item][claim];
+  const lines = pack.links[current().content_hash][claim];
   if (!lines) return;
   Object.assign(view, { claim, rank: rank % lines.length });
   $("item").classList.remove("as-source");
@@ -235,7 +238,7 @@ function showPair(claim, rank) {
 }
 
 function stepClaim(step) {
-  const count = pack.links[current().item].length;
+  const count = pack.links[current().content_hash].length;
   showPair(view.claim < 0 && step < 0 ? count - 1 : (view.claim + step + count) % count, 0);
 }
 
@@ -248,7 +251,7 @@ function zoom(box) {
 // Answering
 
 function nextUnanswered(after) {
-  const open = [...pack.questions.keys()].filter((question) => !labelOf(question));
+  const open = [...questions.keys()].filter((question) => !labelOf(question));
   return open.find((question) => question > after) ?? open[0] ?? total;
 }
 
@@ -323,13 +326,13 @@ function finishNote() {
 }
 
 function openList() {
-  const rows = pack.questions.map((step, question) => {
+  const rows = questions.map((step, question) => {
     const row = $("list-row").content.cloneNode(true);
     const [number, label, text, asked, note] = all("span", row);
     number.textContent = question + 1;
     label.textContent = pack.labels[labelOf(question)] ?? "–";
     label.className = labelOf(question) ?? "";
-    text.textContent = pack.previews[step.item];
+    text.textContent = pack.previews[step.content_hash];
     asked.textContent = pack.rubrics.length > 1 ? $(`rubric-${step.rubric}`).content.firstChild.textContent : "";
     note.textContent = work.answers[question]?.note ?? "";
     row.querySelector("button").value = question;
@@ -410,16 +413,31 @@ function keyOf(event) {
   return place ?? event.code.replace("Key", "").toLowerCase();
 }
 
+const beginsWord = (first, second) => WORD_STARTS.includes(first + second) || ("lq".includes(first) && first !== second);
+
+// The N that opened a note is its first letter if a word can go on so, and the next two keys came
+// at one pace with it.
+function restoreFirstLetter(event) {
+  if (event.key === "Shift" || sinceCommand.push(event) !== 3) return;
+  const [opener, second] = sinceCommand;
+  const [pause, gap] = [second.timeStamp - opener.timeStamp, event.timeStamp - second.timeStamp];
+  const isSteady = pause < Math.min(Math.max(ROLLING_GAP_MS, 2 * gap), SENTENCE_GAP_MS);
+  const letter = opener.key === opener.key.toLowerCase() ? second.key : second.key.toLowerCase();
+  if (keyOf(opener) !== "n" || !isSteady || !/^([aeiou/]|[^ -~])$/.test(letter)) return;
+  $("note").value = $("note").value.slice(0, -1) + opener.key + $("note").value.slice(-1);
+  record(position, { note: $("note").value });
+}
+
 // Only its next letters tell "fails" from F. So a key acts at once, and if it proves to have begun
 // a sentence, what it did is taken back and the sentence becomes a note.
 function isTyping(event, key) {
   const last = typed.at(-1);
   const gap = event.timeStamp - (last?.at ?? -Infinity);
   const goesOn = gap < (last?.isText ? SENTENCE_GAP_MS : WORD_GAP_MS);
-  if (!goesOn || key.length > 1 || (key === " " && !last.isText)) typed = [];
-  if (key.length > 1 || event.repeat || $("help").open) return false;
-  const isStray = /^[a-z]$/.test(key) && !KEYS[key];
-  const isText = isStray || (goesOn && (last.isText || WORD_STARTS.includes(last.key + key)));
+  if (event.key === "Shift") return false;
+  if (!goesOn || event.key.length > 1 || (key === " " && !last.isText)) typed = [];
+  if (event.key.length > 1 || event.repeat || $("help").open) return false;
+  const isText = !KEYS[key] || (goesOn && (last.isText || beginsWord(last.key, key)));
   const before = { work: recall(workKey()) ?? structuredClone(work), position, lastAnswer };
   typed.push({ key, character: event.key, at: event.timeStamp, isText, before });
   if (!isText) return false;
@@ -438,6 +456,7 @@ function isTyping(event, key) {
 
 function onKey(event) {
   if (event.target === $("note")) {
+    restoreFirstLetter(event);
     const ends = event.key === "Escape" || (event.key === "Enter" && !event.shiftKey);
     if (!ends || event.isComposing) return;
     event.preventDefault();
@@ -447,7 +466,9 @@ function onKey(event) {
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
   const pressesButton = [" ", "Enter"].includes(key) && event.target.closest("button, summary");
   if (isShortcut || document.body.dataset.stage === "welcome") return;
+  sinceCommand = [];
   if (isTyping(event, key)) return event.preventDefault();
+  sinceCommand = [event];
   if (document.querySelector("dialog[open]")) return;
   if (pressesButton) return event.repeat && event.preventDefault();
   if (!KEYS[key]) return;
