@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gradetui.labelling.grading import sample_grading
 from gradetui.labelling.screens import GradingApp
+from gradetui.labelling.selection import rubric_sources
 from gradetui.model.items import Item
 from gradetui.model.rubric import Rubric
 from gradetui.store.connect import memory_session
@@ -70,7 +71,7 @@ def part_graded():
     session = memory_session()
     add_rubric(session, RUBRIC)
     add_items(session, map(invented_item, range(50)))
-    grading = sample_grading(session, "Ana")
+    grading = sample_grading(rubric_sources([session]), "Ana")
     round = grading.round
     assert round
     round.deal()

@@ -16,6 +16,7 @@ from gradetui.files.rubric_update import update_rubric
 from gradetui.labelling.grading import resolving, sample_grading
 from gradetui.labelling.packs.merging import merge
 from gradetui.labelling.packs.sending import pack
+from gradetui.labelling.selection import rubric_sources
 from gradetui.store.connect import open_session
 from tests.durability.kills import KILLS
 from tests.labelling.scenes import answers, contents, history, sql
@@ -69,7 +70,7 @@ class Team(RuleBasedStateMachine):
         """Answer the next card, or with no label undo. Returns the content, if there was any."""
         self.clock.shift(1)
         with open_session(file) as session:
-            grading = sitting(session)
+            grading = sitting(rubric_sources([session]))
             if grading is None:
                 return None
             round = grading.round
@@ -99,20 +100,20 @@ class Team(RuleBasedStateMachine):
     def label(self, name, label):
         who = name.strip().lower()
         needed = [card for card in self.order if self.wanted(card) and who not in self.votes(card)]
-        given = self.act(self.session, lambda session: sample_grading(session, name), who, label)
+        given = self.act(self.session, lambda cards: sample_grading(cards, name), who, label)
         assert given in (needed[: None if self.packs else 1] or [None])
 
     @rule(name=names)
     def undo(self, name):
         who = name.strip().lower()
         own = [card for card in self.order if who in self.votes(card)]
-        undone = self.act(self.session, lambda session: sample_grading(session, name), who, None)
+        undone = self.act(self.session, lambda cards: sample_grading(cards, name), who, None)
         assert undone in (own or [None])
 
     @rule(name=names, label=st.sampled_from(["pass", "fail", None]))
     def resolve(self, name, label):
         split = next(filter(self.is_split, self.order), None)
-        given = self.act(self.session, lambda session: resolving(session, name), RESOLVER, label)
+        given = self.act(self.session, lambda cards: resolving(cards, name), RESOLVER, label)
         assert label is None or given == split
 
     @rule(name=names, count=st.integers(1, 4))

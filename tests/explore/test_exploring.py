@@ -85,8 +85,8 @@ def test_a_tag_becomes_a_rubric_in_a_file_and_in_the_session(exploration):
     describe(exploration, 2, "", "tone")
     exploration.mark_fine(3)
     made = create_rubric(exploration, draft_rubric(exploration, "Wrong date"))
-    rubric, session_rubric = read_rubric(made.path), pick_rubric(exploration.session, None)
-    assert (made.path, rubric) == (Path("rubrics/wrong-date.yaml"), session_rubric.rubric)
+    rubric, session_rubric = read_rubric(made), pick_rubric(exploration.session, None)
+    assert (made, rubric) == (Path("rubrics/wrong-date.yaml"), session_rubric.rubric)
     assert [(one.output, one.label, one.why) for one in rubric.examples] == [
         ("Answer 0.", "fail", "It guessed."),
         ("Answer 2.", "pass", ""),

@@ -8,6 +8,7 @@ from pathlib import Path
 from openpyxl import load_workbook
 
 from gradetui.labelling.grading import open_for_grading, sample_grading
+from gradetui.labelling.selection import rubric_sources
 from gradetui.model.items import Shown
 
 
@@ -27,7 +28,7 @@ def _with_note(given):
 
 def _fill_session(path, answer, reviewer):
     with open_for_grading(path) as [session]:
-        grading = sample_grading(session)
+        grading = sample_grading(rubric_sources([session]))
         grading.round.deal()
         while grading.round.card and (given := answer(grading.round.card.shown)):
             grading.round.answer(*given)
@@ -56,8 +57,8 @@ def _fill_page(path, answer, reviewer):
     """As page.js saves them. Of an item, `answer` sees only the start of its output."""
     embedded = re.search(r'<script id="pack".*?>(.*?)</script>', path.read_text("utf-8"), re.DOTALL)
     page, answers = json.loads(embedded[1]), []
-    for number, question in enumerate(page["questions"]):
-        if not (given := answer(Shown(output=page["previews"][question["item"]]))):
+    for number, question in enumerate(page["manifest"]["questions"]):
+        if not (given := answer(Shown(output=page["previews"][question["content_hash"]]))):
             break
         answers.append({"question": number, "label": given[0], "note": given[1], "at": time.time()})
     manifest = page["manifest"]
@@ -68,6 +69,6 @@ def _fill_page(path, answer, reviewer):
         "reviewer": reviewer,
         "answers": answers,
     }
-    file = path.with_name(f"answers-{reviewer}-{page['code']}.json")
+    file = path.with_name(f"answers-{reviewer}-{manifest['id'][:6]}.json")
     file.write_text(json.dumps(saved), "utf-8")
     return file

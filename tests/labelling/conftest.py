@@ -12,7 +12,7 @@ def screen(monkeypatch):
             self.seen = []
 
         def run(self, grading):
-            round = grading.round
+            self.round = round = grading.round
             round.deal()
             while round.card and (label := self.answer(round.card.shown)):
                 self.seen.append(round.card)

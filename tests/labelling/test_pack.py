@@ -9,6 +9,7 @@ from gradetui.errors import InputError
 from gradetui.labelling.grading import sample_grading
 from gradetui.labelling.packs.merging import merge
 from gradetui.labelling.packs.sending import pack
+from gradetui.labelling.selection import rubric_sources
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.store.connect import open_session
@@ -136,8 +137,8 @@ def test_only_a_new_reviewer_is_trained_in_a_pack():
     grade("s", "pass", reviewer="Ana")
     for reviewer, wanted in (("Ana", False), ("Ben", True)):
         with open_session(pack("s", reviewer, f"{reviewer}.db").path) as session:
-            grading = sample_grading(session)
-            assert bool(grading.rubrics_to_practise()) is wanted
+            grading = sample_grading(rubric_sources([session]))
+            assert bool(grading.to_practise()) is wanted
 
 
 @pytest.mark.parametrize(
@@ -186,7 +187,7 @@ def test_a_pack_holds_the_number_that_the_screen_asks_for(labels, reviews):
     make_session("s", numbered_items(400), reviews=reviews)
     grade("s", *["pass", "fail"] * (labels // 2), reviewer="Ana")
     with open_session("s") as session:
-        round = sample_grading(session, "Cy").round
+        round = sample_grading(rubric_sources([session]), "Cy").round
         round.update_target()
     assert 50 - labels <= round.wanted < 100
     second_opinions = labels * (reviews - 1)  # they come first, and add no final label
@@ -203,12 +204,12 @@ def test_the_round_says_enough_exactly_when_calibrate_can_decide(misses):
     give_verdicts(make_session("s", items), verdicts)
     give_labels("s", {item.id: truth[item.output] for item in items[:47]}, "Ana")
     with open_session("s") as session:
-        round = sample_grading(session, "Ben").round
+        round = sample_grading(rubric_sources([session]), "Ben").round
         round.deal()
         for code in (3, 3, 1 if misses else 0):
             round.answer(truth[round.card.shown.output])
             round.update_target()
-            assert (round.target.lacking == 0) == (code != 3)
+            assert (round.lacking == 0) == (code != 3)
             run("calibrate", "s", code=code)
 
 

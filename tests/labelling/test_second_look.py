@@ -66,7 +66,7 @@ def test_a_second_and_a_third_look_undo_a_rejection_that_slips_caused(rejected, 
     assert len(set(asked)) == len(asked) == 58
     assert set(asked) > SLIPS
     assert not set(asked[:20]) >= SLIPS and not set(asked[-20:]) >= SLIPS
-    assert not [card for card in screen.seen if card.answers or card.earlier or card.draft]
+    assert not any([screen.round.answers, screen.round.earlier, *(c.draft for c in screen.seen)])
     run("calibrate", "a", "b", code=3)
     screen.seen.clear()
     run("label", "a", "b", "--second-look", "--reviewer", "Cy")
@@ -80,7 +80,7 @@ def test_its_conflicts_can_be_resolved_in_several_sessions(rejected, screen):
     screen.seen.clear()
     run("resolve", "a", "b", "--reviewer", "Di")
     assert {number(card.shown) for card in screen.seen} == SLIPS
-    assert {tuple(given.label for given in card.answers) for card in screen.seen} == {
+    assert {tuple(given.label for given in some) for some in screen.round.answers.values()} == {
         ("fail", "pass")
     }
     run("calibrate", "a", "b")

@@ -1,15 +1,16 @@
 """`spot-check`: a person grades a few of a run's judged outputs, to keep a certificate honest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec import Struct
 
 from gradetui.calibration.report import budget_words
 from gradetui.errors import Exit, InputError
-from gradetui.labelling.commands import given_options, show_screen
+from gradetui.labelling.commands import command_to_carry_on, show_screen
 from gradetui.labelling.grading import checked_name, chosen_grading, open_for_grading
 from gradetui.labelling.packs.commands import packed_result
 from gradetui.labelling.packs.sending import send
@@ -28,10 +29,8 @@ from gradetui.ledger.session_steps import example_texts
 from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import Standing, is_own_output, standing
 from gradetui.model.labels import reviewer_key
-from gradetui.model.text import command_line, plural
-from gradetui.store.cards import cards_in_order
-from gradetui.store.session import Session
-from gradetui.store.verdicts import timed_verdicts
+from gradetui.model.text import plural
+from gradetui.store.session import Session, to_json
 from gradetui.ui.options import (
     OUT,
     json_option,
@@ -43,6 +42,10 @@ from gradetui.ui.output import CommandResult, SessionNext, has_terminal, reviewe
 from gradetui.ui.terminal import Line, paragraph, styled
 
 SPOT_CHECK_SIZE = 10
+_VERDICT = "SELECT verdict FROM verdicts WHERE judge = :judge AND repeat = 1"
+_TESTABLE = f"""EXISTS ({_VERDICT} AND verdicts.item = cards.item)
+    AND text NOT IN (SELECT value FROM json_each(:examples)) AND NOT EXISTS (
+        SELECT 1 FROM items WHERE key = item AND model IN (SELECT value FROM json_each(:own)))"""
 
 
 class CheckedJudge(Struct):
@@ -70,20 +73,15 @@ class _RunSample:
         self.judged, self._judge, self._size = judged, certificate.judge, size
         source, decision = judged.source, certificate.decision
         self._run, self._rubric = source.session.settings, source.rubric
-        verdicts = timed_verdicts(source.session, judged.judge)
         answered_by = decision.scope.answered_by if decision else None
-        examples = example_texts(self._rubric)
-        own = {
-            card.item
-            for card in cards_in_order(source.session_rubric)
-            if card.model and is_own_output(self._judge, card.model, answered_by)
+        models = source.rows("SELECT DISTINCT model FROM items WHERE model NOT NULL")
+        own = [model for (model,) in models if is_own_output(self._judge, model, answered_by)]
+        self._values: dict[str, Any] = {
+            "judge": judged.judge.key,
+            "examples": to_json(list(example_texts(self._rubric))),
+            "own": to_json(own),
         }
-        self._verdicts = {
-            card: verdicts[card.item][0]
-            for card in source.in_order()
-            if card.item in verdicts and card.item not in own and card.text not in examples
-        }
-        if not self._verdicts:
+        if not source.where(f"{_TESTABLE} LIMIT 1", **self._values):
             raise InputError(
                 f"it has no verdict of '{self._judge.name}' that a spot check could test.",
                 "Get verdicts with `gradetui judge`, on outputs that its own model did not write.",
@@ -96,16 +94,26 @@ class _RunSample:
         Texts that have a label already come last, and only where this would be another look.
         """
         labels, me = ledger.of(self._rubric).labels, reviewer and reviewer_key(reviewer)
-        fresh, labelled = [], []
-        for card in self._verdicts:
-            label = labels.get(card.text)
-            if label is None or label.final is None:
-                fresh.append(card)
-            elif all(vote.queue != "spot-check" for vote in label.votes) and (
-                not me or label.may_look_again(me, date.today())
-            ):
-                labelled.append(card)
-        return [*fresh, *labelled][: max(0, self._size - len(self._checked(ledger)))]
+        wanted = max(0, self._size - len(self._checked(ledger)))
+        labelled = [text for text, label in labels.items() if label.final is not None]
+        fresh = self._cards("NOT IN", labelled, wanted)
+        again = (
+            text
+            for text in labelled
+            if all(vote.queue != "spot-check" for vote in labels[text].votes)
+            and (not me or labels[text].may_look_again(me, date.today()))
+        )
+        return fresh + self._cards("IN", again, wanted - len(fresh))
+
+    def _cards(self, relation: str, texts: Iterable[str], most: int = -1) -> list[SessionCard]:
+        """The first that are `IN` or `NOT IN` these texts."""
+        among = f"text {relation} (SELECT value FROM json_each(:texts))"
+        query = f"{among} AND {_TESTABLE} ORDER BY place LIMIT {most}"
+        return self.judged.source.where(query, texts=to_json(list(texts)), **self._values)
+
+    def _verdict(self, card: SessionCard) -> str:
+        [(verdict,)] = card.source.rows(f"{_VERDICT} AND item = {card.item}", **self._values)
+        return str(verdict)
 
     def outcome(self, ledger: Ledger) -> CheckedJudge:
         evidence, checked = ledger.of(self._rubric), self._checked(ledger)
@@ -114,7 +122,7 @@ class _RunSample:
             rubric=self._rubric.id,
             judge=self._judge.name,
             checked=len(checked),
-            agree=sum(evidence.labels[card.text].final == self._verdicts[card] for card in checked),
+            agree=sum(evidence.labels[card.text].final == self._verdict(card) for card in checked),
             by=sorted({reviewer for reviewers in checked.values() for reviewer in reviewers}),
             counts_today=now.counts_today,
             reasons=now.reasons,
@@ -127,8 +135,8 @@ class _RunSample:
         """Who has passed or failed each output in a spot check of this run."""
         labels, made = ledger.of(self._rubric).labels, date.fromtimestamp(self._run.created_at)
         checked: dict[SessionCard, list[str]] = {}
-        for card in self._verdicts:
-            for vote in labels[card.text].votes if card.text in labels else ():
+        for card in self._cards("IN", labels):
+            for vote in labels[card.text].votes:
                 # An answer that was merged with no session belongs to none.
                 is_of_run = vote.session.uuid in ("", self._run.uuid) and vote.day >= made
                 if is_of_run and vote.queue == "spot-check" and vote.label != "unsure":
@@ -223,9 +231,9 @@ def spot_check_command(
             cards = []  # only second looks are due, and they can wait
         while cards:
             grading = chosen_grading(check.sources, "spot-check", check.to_grade, reviewer)
-            summary = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
-            reviewer = summary.reviewer
-            cards = check.to_grade(reviewer) if summary.added and not summary.left else []
+            round = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
+            reviewer = round.reviewer if round else None
+            cards = check.to_grade(reviewer) if round and round.given and not round.left else []
         result = check.result(reviewer)
     lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
     step: str | SessionNext = SessionNext(sessions[0], sessions[1:], rubric, judge)
@@ -233,10 +241,8 @@ def spot_check_command(
     if not all(outcome.counts_today for outcome in result.judges):
         code = Exit.FAILED
     elif not result.finished:
-        more = count if count > SPOT_CHECK_SIZE else None
-        options = given_options(reviewer=reviewer, rubric=rubric, judge=judge, count=more)
         lines = ["The spot check is not finished. Your answers so far are saved, and count."]
-        step = command_line("spot-check", *sessions, *options)
+        step = command_to_carry_on(reviewer)
     return CommandResult(result, lines, step, as_json, code)
 
 

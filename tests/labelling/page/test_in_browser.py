@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from gradetui.labelling.packs.merging import read_answers
 from gradetui.labelling.packs.model import ItemToAsk, build_pack
-from gradetui.labelling.packs.page.answers import read_answers
 from gradetui.labelling.packs.writing import write_pack
 from gradetui.ledger.files import read_ledger
 from gradetui.model.items import Item, Shown
@@ -97,16 +97,19 @@ def test_no_key_surprises(browser):
         }
 
 
-@pytest.mark.parametrize("sentence", ["harmful", "fails, surely", "unsupported", "looks off"])
-def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(browser, sentence):
-    with tab(browser.new_context(**LAPTOP), pack(numbered(3))) as page:
+def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(browser):
+    sentences = ["harmful", "fails, surely", "unsupported", "looks off", "not so", "no", "N/A"]
+    sentences += ["quite off", "ends early", "5 mg", "nwrong"]
+    with tab(browser.new_context(**LAPTOP), pack(numbered(12))) as page:
         page.click("text=I am Ana")
-        press(page, "f")
-        page.wait_for_timeout(500)
-        page.keyboard.type(sentence)
-        press(page, "Enter")
-        assert "Answer 1." in page.inner_text(".output")
-        assert saved(page) == {0: ("fail", sentence)}
+        for number, sentence in enumerate(sentences, start=1):
+            press(page, "f")
+            page.wait_for_timeout(460)
+            page.keyboard.type(sentence)
+            press(page, "Enter")
+            assert f"Answer {number}." in page.inner_text(".output")
+        notes = [*sentences[:-1], "wrong"]
+        assert saved(page) == {number: ("fail", note) for number, note in enumerate(notes)}
 
 
 def test_the_output_has_room_before_the_expected_and_a_missing_context_is_told(browser):

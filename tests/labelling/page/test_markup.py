@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gradetui.errors import InputError
-from gradetui.labelling.packs.model import ItemToAsk, build_pack
-from gradetui.labelling.packs.page.answers import ANSWERS_FORMAT, read_answers
+from gradetui.labelling.packs.merging import read_answers
+from gradetui.labelling.packs.model import ANSWERS_FORMAT, ItemToAsk, build_pack
 from gradetui.labelling.packs.page.markup import count_images, render_item
 from gradetui.labelling.packs.page.write import page_html
 from gradetui.model.items import Shown

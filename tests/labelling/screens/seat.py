@@ -7,6 +7,7 @@ from unittest.mock import patch
 from textual import events
 
 from gradetui.labelling.screens import GradingApp
+from gradetui.labelling.screens.keys import LOOK_AHEAD
 from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
@@ -50,7 +51,8 @@ class Seat:
 
     @contextmanager
     def _clock(self):
-        with patch("gradetui.ui.clock.now", lambda: self.now):
+        waits = patch.dict(LOOK_AHEAD, dict.fromkeys(LOOK_AHEAD, 0.001))
+        with patch("gradetui.ui.clock.now", lambda: self.now), waits:
             yield
 
     @property

@@ -65,6 +65,24 @@ def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(seat, 
     assert [(event.label, event.note) for event in stored()] == [("fail", sentence)]
 
 
+@pytest.mark.parametrize("every", [0.1, 0.4])
+def test_no_first_letter_of_an_explanation_is_lost_or_acts(seat, every):
+    sentences = ["not so", "no", "Needs more", "n/a", "looks off", "quite off", "ends early"]
+    sentences += ["flawed", "5 mg", "так себе"]
+    for sentence in sentences:
+        seat.press("f")
+        seat.type(*sentence, "enter", every=every)
+    assert [(event.label, event.note) for event in stored()] == [("fail", s) for s in sentences]
+
+
+def test_the_n_that_asks_for_a_note_is_no_part_of_it(seat):
+    for pause, note in [(0.1, "wrong"), (0.1, "not so"), (0.1, "Odd"), (0.3, "odd")]:
+        seat.press("f", "n")
+        seat.press(note[0], every=pause)
+        seat.press(*note[1:], "enter", every=0.1)
+        assert stored()[-1].note == note
+
+
 def test_the_last_answer_can_be_explained_too(sit):
     make_session("s", numbered_items(1))
     seat = sit()
@@ -83,7 +101,8 @@ def test_a_note_after_a_pause_or_some_reading_is_about_the_item_on_show(seat, be
 
 
 def test_escape_keeps_a_note(seat):
-    assert "no answer yet" in seat.type("n", *"ask Lee", "escape")
+    seat.press("n")
+    assert "no answer yet" in seat.type(*"ask Lee", "escape")
     seat.press("s")
     assert [event.note for event in stored()] == ["ask Lee"]
 
@@ -186,7 +205,8 @@ def test_one_wrong_key_does_no_harm(seat):
 
 @pytest.mark.parametrize("leaving", [["enter", "q"], ["ctrl+c"]])
 def test_a_note_outlasts_quitting(seat, sit, leaving):
-    seat.type("n", *"ask Lee")
+    seat.press("n")
+    seat.type(*"ask Lee")
     seat.press(*leaving)
     assert seat.has_quit
     seat.close()

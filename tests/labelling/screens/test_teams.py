@@ -12,13 +12,14 @@ import time_machine
 
 from gradetui.errors import Exit, InputError
 from gradetui.labelling.grading import (
-    checking,
+    chosen_grading,
     reconfirming,
     resolving,
     sample_grading,
 )
+from gradetui.labelling.packs.sending import pack
 from gradetui.labelling.queue import CLAIM_SECONDS, RubricCards
-from gradetui.labelling.selection import disputed_cards
+from gradetui.labelling.selection import cards_to_check, disputed_cards, rubric_sources
 from gradetui.labelling.target import label_target
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
@@ -37,10 +38,11 @@ from tests.support import (
 POLITE = Rubric(id="polite", question="Is it polite?")
 WORKER = """
 import sys
+from gradetui.labelling.selection import rubric_sources
 from gradetui.labelling.grading import sample_grading
 from gradetui.store.connect import open_session
 with open_session("s") as session:
-    round = sample_grading(session, sys.argv[1]).round
+    round = sample_grading(rubric_sources([session]), sys.argv[1]).round
     round.deal()
     while round.card:
         round.answer("pass")
@@ -121,9 +123,8 @@ def test_the_name_is_asked_for_and_those_who_have_graded_are_offered(sit, monkey
     assert "Welcome back, Fay Poe" in again.press("down", "enter")
 
 
-def test_a_pack_knows_its_reviewer(sit, connect):
-    make_session("s", numbered_items(1))
-    connect().set_settings(pack_reviewer="Cy")
+def test_a_pack_knows_its_reviewer(sit):
+    pack(make_session("whole", numbered_items(1)), "Cy", "sessions/s.db")
     with pytest.raises(InputError, match="made for Cy"):
         sit("Ana")
     assert "send the same file back" in sit(None).press("p")
@@ -227,7 +228,7 @@ def known_failures(count, **options):
 def test_known_failures_are_spread_through_the_first_labels(connect):
     make_session("s", numbered_items(1500))
     known_failures(15)
-    round = sample_grading(connect(), "Ana", others=[connect("known")]).round
+    round = sample_grading(rubric_sources([connect(), connect("known")]), "Ana").round
     round.deal()
     places = []
     for place in range(70):
@@ -237,7 +238,7 @@ def test_known_failures_are_spread_through_the_first_labels(connect):
     assert (labels("known"), labels()) == (["fail"] * 15, ["pass"] * 55)
     assert 3 <= sum(place < 32 for place in places) <= 12
     round.update_target()
-    assert round.target == (70, 0)
+    assert round.lacking == 0
 
 
 def test_mixed_sessions_show_no_name_and_ask_once_for_a_text_that_both_hold(sit, connect):
@@ -317,12 +318,17 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
     assert 9 <= len(doubted & set(queue[:30])) <= 21
 
 
+def disputed(sources, reviewer):
+    choose = partial(cards_to_check, sources, "disputed", None)
+    return chosen_grading(sources, "disputed", choose, reviewer)
+
+
 def test_the_disputed_queue_resumes_and_its_items_are_not_asked_again(sit):
     make_session("s", numbered_items(6))
     give_verdicts("s", {f"i{n}": "fail" if n < 2 else "pass" for n in range(6)})
-    seat = sit(workflow=partial(checking, queue="disputed"))
+    seat = sit(workflow=disputed)
     seat.press("p")
-    again = sit(workflow=partial(checking, queue="disputed"))
+    again = sit(workflow=disputed)
     assert showing(again) == showing(seat)
     assert "All done" in again.press("p", "p", "f")
     assert [event.queue for event in stored()] == ["disputed"] * 4
