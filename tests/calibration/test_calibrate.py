@@ -122,6 +122,14 @@ def test_named_sessions_must_share_the_judge_and_the_rubric():
     assert "lacks rubric" in run("calibrate", "a", "c", code=2).stderr
 
 
+def test_a_rubric_file_that_was_edited_is_brought_in_first():
+    scene(**GOOD)
+    write("rubrics/correct.yaml", "id: correct\nquestion: Is it kind?\n")
+    assert "gradetui import rubric s" in run("calibrate", "s", code=2).stderr
+    write("rubrics/correct.yaml", f"id: correct\nquestion: {RUBRIC.question}\n")
+    run("calibrate", "s")
+
+
 def test_insufficient_leaves_a_certificate_as_it_was():
     scene(**GOOD)
     scene(tp=5)

@@ -15,7 +15,7 @@ from gradetui.review.screens.tab import ReviewState
 from gradetui.review.triage import Triage
 from gradetui.store.rubrics import pick_rubric
 from gradetui.ui.app import GradetuiApp
-from tests.labelling.screens.pictures import assert_snapshot, screen_text
+from tests.labelling.screens.pictures import assert_snapshot
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 HOSTILE = "[/b][@click=app.quit]x[/ \x1b[2J\u202e"
@@ -39,13 +39,18 @@ class Driver:
 
     async def _text_at_rest(self):
         """A layout can take several frames, and a busy machine spreads them out."""
-        text = None
+        self._text = None
         for _ in range(50):
             await self._settle(2, 0.01)
-            before, text = text, "" if self.has_quit else screen_text(self.app)
-            if text == before:
+            before, self._text = self._text, self._drawn()
+            if self._text == before:
                 break
-        return text
+        return self._text
+
+    def _drawn(self):
+        """Without a screenshot, which takes several times as long."""
+        strips = [] if self.has_quit else self.app.screen._compositor.render_strips()
+        return "".join(f"{strip.text.rstrip()}\n" for strip in strips).replace("\xa0", " ")
 
     async def _settle(self, frames, seconds=0):
         for _ in range(frames):
@@ -74,11 +79,11 @@ class Driver:
         self.app.post_message(events.Key(name.get(key, key), key if len(key) == 1 else None))
 
     def click(self, words):
-        y, row = next(row for row in enumerate(self.press().splitlines()) if words in row[1])
+        y, row = next(row for row in enumerate(self._text.splitlines()) if words in row[1])
         return self._after(lambda: self.pilot.click(offset=(row.index(words), y)))
 
     def tabs(self):
-        return self.press().splitlines()[1].split()
+        return self._text.splitlines()[1].split()
 
     def resize(self, width, height):
         return self._after(lambda: self.pilot.resize_terminal(width, height))

@@ -99,7 +99,14 @@ def test_both_budgets_are_drawn_down_to_the_line_that_revoked_the_judge():
     assert "| 1.0 | -2.8 |" in report("r.md")[0].replace("\\", "")
 
 
-def test_other_endings_are_refused(session):
+def test_a_clone_is_told_that_a_report_needs_the_session():
+    assert "sessions are not committed" in run("report", "s", code=2).stderr
+    scene("week", tp=1)
+    assert "Did you mean 'week'" in run("report", "wek", code=2).stderr
+
+
+def test_other_endings_are_refused():
+    scene(tp=1)
     assert ".html or .md" in run("report", "s", "--out", "sessions/s.db", code=2).stderr
 
 

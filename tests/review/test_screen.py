@@ -47,6 +47,7 @@ def give_note(item, label, note, queue="sample", reviewer="scripted"):
 
 def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
     with reviewing() as screen:
+        text = screen.press()
         for words in (
             "REJECTED",
             "50/60",
@@ -55,7 +56,7 @@ def test_nothing_is_opened_until_the_cost_is_seen_and_accepted(rejected):
             "second look",
             "judge fail",
         ):
-            assert words in screen.press()
+            assert words in text
         assert screen.tabs() == ["Overview", "Slices"]
         text = screen.press("o 2 0")
         assert "cannot be undone" in text
@@ -97,9 +98,11 @@ def test_an_item_whose_label_is_wrong_becomes_an_example_of_the_opposite(opened)
 
 
 def test_a_rival_is_compared_on_the_opened_labels(opened):
-    run("calibrate", "s", "--judge", "rival", "--practice")
+    give_verdicts("s", {"i0": "pass"}, scripted_judge("third"))
     with reviewing() as screen:
-        text = screen.click("Compare")
+        screen.click("Compare")
+        assert "No opened item flipped" in screen.press("v")
+        text = screen.press("v")
         assert "practice, on 25 opened labels" in text
         assert "5 opened items flipped" in text
         assert "rival: ✗ fail" in screen.press("enter")
@@ -160,22 +163,12 @@ def test_users_text_is_inert_in_every_tab():
         give_verdicts("s", verdicts, scripted_judge(name, model=HOSTILE))
         run("calibrate", "s", "--judge", name, code=1 if name == "[/b]" else 0)
     run("review", "s", "--open", 60)
-    with reviewing((160, 50)) as screen:
+    with reviewing((120, 44)) as screen:
         for tab in ("Overview", "Disagreements", "Splits", "Slices", "Compare", "Notes"):
-            screen.click(tab)
-            text = screen.press("enter" if tab == "Compare" else "")
+            text = screen.click(tab)
+            text = screen.press("enter") if tab == "Compare" else text
             assert HOSTILE_SHOWN[:24] in text
             assert not {"\x1b", "\u202e"} & set(text)
-
-
-def test_a_mark_that_cannot_be_saved_is_not_shown_as_saved(opened, monkeypatch):
-    def locked(*_):
-        raise StoreError("the session is locked.", "Try again.")
-
-    monkeypatch.setattr("gradetui.review.review.save_finding", locked)
-    with reviewing() as screen:
-        text = screen.press("t 1")
-        assert ("session is locked" in text, "marked" in text) == (True, False)
 
 
 def saved_notes():
@@ -183,14 +176,17 @@ def saved_notes():
         return [one.note for one in findings(review.session_rubric).values()]
 
 
-def test_a_note_that_cannot_be_saved_is_offered_again(opened, monkeypatch):
+def test_what_cannot_be_saved_is_not_shown_as_saved_and_a_note_is_asked_again(opened, monkeypatch):
     def locked(*_):
         raise StoreError("the session is locked.", "Try again.")
 
     with reviewing() as screen:
         with monkeypatch.context() as patch:
             patch.setattr("gradetui.review.review.save_finding", locked)
-            screen.press("t n")
+            text = screen.press("t 1")
+            assert ("session is locked" in text, "marked" in text) == (True, False)
+            screen.app.clear_notifications()
+            assert "session is locked" not in screen.press("n")
             assert "session is locked" in screen.type("too vague\r")
         screen.press("enter")
     assert saved_notes() == ["too vague"]
@@ -231,6 +227,15 @@ def test_bias_has_a_tab_only_where_one_is_shown():
     run("calibrate", "s", code=1)
     with reviewing() as screen:
         assert "It is more lenient than people overall." in screen.click("Bias")
+
+
+def test_a_label_that_was_opened_in_another_session_is_marked_in_this_one():
+    scene("first", fp=3)
+    run("review", "first", "--open", 3)
+    scene(fp=3)
+    with open_review("s") as review:
+        review.mark(next(iter(review.state.opened)), Finding("judge", "Here too."))
+    assert saved_notes() == ["Here too."]
 
 
 def test_every_tab_survives_a_tiny_window_and_a_session_with_no_judge(opened):

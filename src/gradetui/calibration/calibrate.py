@@ -24,7 +24,7 @@ from gradetui.ledger.record_writer import (
 )
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import assess_sessions, catch_up, open_sessions
-from gradetui.ledger.standing import Assessment, Revocation, Standing, revocations, standing
+from gradetui.ledger.standing import Assessment, Standing, standing
 from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import command_line
@@ -49,7 +49,6 @@ class Calibration(Struct):
     sessions: list[str]  # their names
     path: Path | None = None  # None where nothing was written
     set_aside: Path | None = None  # where another revision's record was moved to
-    revocations: list[Revocation] = []  # of any judge on the rubric
     ceiling: Ceiling | None = None  # after a second look, which the record's agreement leaves out
 
     def __bool__(self) -> bool:
@@ -106,10 +105,9 @@ def _decide(
     evidence, names = ledger.of(rubric), [session.name for session in sessions]
     assessment = assess_sessions(ledger, sessions, rubric, facts)
     decision = _as_decision(assessment, rubric_copies(sessions, rubric), facts, by)
-    scored, outcome, revoked = assessment.scoring, assessment.outcome, revocations(evidence)
+    scored, outcome = assessment.scoring, assessment.outcome
     if outcome == "insufficient":
-        unscored = build_record(evidence, decision, scored, outcome)
-        return Calibration(unscored, assessment, names, revocations=revoked)
+        return Calibration(build_record(evidence, decision, scored, outcome), assessment, names)
     if ledger.unsaved:
         remedy = "Check that the folder can be written to and has room."
         raise InputError("the ledger cannot be written.", remedy, file=ledger.folder)
@@ -129,7 +127,7 @@ def _decide(
         write_steps(ledger, steps)
     looked_again = any(pair.looked_again for pair in scored.tally)
     ceiling = Panel.of_scoring(scored, {}).ceiling() if looked_again else None
-    return Calibration(record, assessment, names, copy or path, set_aside, revoked, ceiling)
+    return Calibration(record, assessment, names, copy or path, set_aside, ceiling)
 
 
 def _as_decision(

@@ -89,7 +89,7 @@ def calibrate_command(
 
 
 def _calibration_lines(result: Calibration) -> list[Line]:
-    lines = record_lines(result.record, result.revocations, result.ceiling)
+    lines = record_lines(result.record, result.ceiling)
     if result.path:
         lines.append(f"  Record    {result.path}")
     if result.set_aside:

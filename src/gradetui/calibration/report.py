@@ -1,7 +1,7 @@
 """A record for a terminal or a release ticket. It fits in 80 columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rich.text import Text
@@ -10,7 +10,7 @@ from gradetui.ledger.diagnosis import Ceiling
 from gradetui.ledger.record import Attempt, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
 from gradetui.ledger.rules import is_firm
-from gradetui.ledger.standing import Revocation, Standing
+from gradetui.ledger.standing import Standing
 from gradetui.ledger.statistics import Counts, Interval, Metrics
 from gradetui.model.text import percent, plural, share
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
@@ -168,9 +168,7 @@ def figure_lines(counts: Counts, metrics: Metrics) -> list[Line]:
     return table(rows)
 
 
-def record_lines(
-    record: Record, revoked: Sequence[Revocation], ceiling: Ceiling | None
-) -> list[Line]:
+def record_lines(record: Record, ceiling: Ceiling | None) -> list[Line]:
     counts, bar = record.counts, record.policy.agreement
     lines: list[Line] = [[BADGES[record.outcome], "  ", styled(subject(record), "strong")]]
     is_certified = record.outcome == "certified"
@@ -184,7 +182,7 @@ def record_lines(
             ("Withdrawn", f"What {taken.reviewer} gave in {taken.session.name}: {taken.reason}")
             for taken in record.withdrawals
         ),
-        ("Earlier", _attempt_words([*record.attempts, *revoked])),
+        ("Earlier", _attempt_words(record.attempts)),
         *notes(record),
     ]
     titled = [line for title, text in rows for line in paragraph(text, f"  {title:<10}")]
@@ -245,11 +243,10 @@ def _people_words(people: ReviewerAgreement, ceiling: Ceiling | None) -> str:
     return f"{names}. {pooled}: {' and '.join(by_class)}. Krippendorff's alpha is {alpha}."
 
 
-def _attempt_words(history: list[Attempt | Revocation]) -> str:
-    history = sorted(history, key=lambda past: past.created_at)
+def _attempt_words(history: list[Attempt]) -> str:
     said = []
     for past in history[-3:]:
-        score = f" at {past.agree}/{past.n}" if isinstance(past, Attempt) else ""
+        score = "" if past.outcome == "revoked" else f" at {past.agree}/{past.n}"
         said.append(f"{past.judge} {past.outcome}{score} on {past.created_at:%Y-%m-%d}")
     if older := Counter(past.outcome for past in history[:-3]):
         said.append("before those, " + ", ".join(f"{n:,} {what}" for what, n in older.items()))

@@ -31,8 +31,9 @@ from gradetui.ledger.standing import (
 )
 from gradetui.model.items import Item
 from gradetui.model.labels import PassFail
-from gradetui.model.project import SESSIONS, find_project, relative
+from gradetui.model.project import relative
 from gradetui.model.verdicts import Verdict, same_model
+from gradetui.store.connect import session_path
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import SessionRubric, active_rubrics, rubric_copies
 from gradetui.store.session import Session
@@ -182,12 +183,11 @@ class RubricState:
             own = session_ref(session)
             if own.uuid == wanted.uuid or own.name == wanted.name:
                 return session.name if own.uuid == wanted.uuid else None
-        project, is_path = self.session.project, wanted.name.endswith(".db")
-        path = project / (wanted.name if is_path else f"{SESSIONS}/{wanted.name}.db")
+        path = self.session.project / wanted.path
         if not (wanted.name and path.is_file()):
             return None
-        is_here = find_project().resolve() == project.resolve()
-        return wanted.name if is_here and not is_path else str(relative(path))
+        is_found_by_name = session_path(wanted.name).resolve() == path.resolve()
+        return wanted.name if is_found_by_name else str(relative(path))
 
 
 class JudgeState:

@@ -364,17 +364,6 @@ def setbacks(evidence: RubricLedger, now: datetime | None = None) -> list[Setbac
     return [setback for setback in all_setbacks(evidence) if setback.at > start]
 
 
-class Revocation(Struct):
-    judge: str
-    fingerprint: str
-    created_at: datetime
-    outcome: Literal["revoked"] = "revoked"
-
-
-def revocations(evidence: RubricLedger) -> list[Revocation]:
-    return []
-
-
 def _revoked_since(evidence: RubricLedger) -> datetime | None:
     """Rule 5: while a revocation stands, older sessions cannot earn a certificate."""
     return max(filter(None, (setback.since for setback in all_setbacks(evidence))), default=None)

@@ -1,12 +1,11 @@
-"""Experts' notes, and the items on which they differ. Nothing here reads a verdict."""
+"""Experts' notes, and the items on which they differ. Nothing here reads a verdict.
 
-from collections.abc import Iterable
+The disputed queue is chosen by verdict, so an answer from it would hint at one.
+"""
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from gradetui.model.labels import Label
-from gradetui.store.labels import reviewer_notes
 from gradetui.store.rubrics import SessionRubric
 
 
@@ -26,30 +25,34 @@ class AnsweredItem(Struct):
 
 
 def noted_items(session_rubric: SessionRubric) -> list[AnsweredItem]:
-    """The items that have a note, those with a failing one first."""
-    return _by_item(map(astuple, reviewer_notes(session_rubric)))
+    """Fails, then unsure, then passes. A disputed item's note is hidden beside a sealed label."""
+    condition = """trim(note) != '' AND (
+        answers.queue != 'disputed' OR cards.key IN (SELECT card FROM openings) OR NOT EXISTS (
+            SELECT 1 FROM answers AS other WHERE other.card = cards.key
+            AND other.queue IN ('sample', 'resolve') AND other.label NOT NULL
+        )
+    )"""
+    order = "answers.label != 'fail', answers.label = 'pass', place, reviewer"
+    return _answered_items(session_rubric, condition, order)
 
 
 def split_items(session_rubric: SessionRubric) -> list[AnsweredItem]:
-    """The items that someone passed and someone failed.
+    """The items that someone passed and someone failed."""
+    condition = """answers.queue != 'disputed' AND answers.card IN (
+        SELECT card FROM answers WHERE queue != 'disputed'
+        GROUP BY card HAVING total(label = 'pass') AND total(label = 'fail')
+    )"""
+    return _answered_items(session_rubric, condition, "item, answers.at")
 
-    An answer in the disputed queue would hint at a verdict, so it is left out.
-    """
-    rows = session_rubric.db.execute(
-        """SELECT item, trim(reviewer), answers.label, note FROM answers
+
+def _answered_items(session_rubric: SessionRubric, where: str, order: str) -> list[AnsweredItem]:
+    rows = session_rubric.execute(
+        f"""SELECT item, trim(reviewer), answers.label, note FROM answers
         CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
-        WHERE rubric = ? AND item NOT NULL AND answers.label NOT NULL
-        AND answers.queue != 'disputed' AND answers.card IN (
-            SELECT card FROM answers WHERE queue != 'disputed'
-            GROUP BY card HAVING total(label = 'pass') AND total(label = 'fail')
-        ) ORDER BY item, answers.at""",
-        [session_rubric.key],
+        WHERE rubric = :rubric AND item NOT NULL AND answers.label NOT NULL AND {where}
+        ORDER BY {order}"""
     )
-    return _by_item(rows)
-
-
-def _by_item(rows: Iterable[tuple[int, str, Label, str]]) -> list[AnsweredItem]:
     by_key: dict[int, list[ExpertAnswer]] = {}
-    for key, reviewer, label, note in rows:
-        by_key.setdefault(key, []).append(ExpertAnswer(reviewer, label, note))
+    for key, *answer in rows:
+        by_key.setdefault(key, []).append(ExpertAnswer(*answer))
     return [AnsweredItem(*item) for item in by_key.items()]

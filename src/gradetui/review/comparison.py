@@ -46,10 +46,7 @@ def _shared(own: Scores, other: Scores) -> Scores:
 
 
 def _side(judge: JudgeState, own: Scores, other: Scores) -> Side:
-    [session_rubric] = judge.state.copies
-    costs = session_rubric.db.execute(
-        """SELECT avg(input_tokens), avg(output_tokens), avg(seconds)
-        FROM judges JOIN verdicts ON judge = judges.key WHERE rubric = ? AND fingerprint = ?""",
-        [session_rubric.key, judge.fingerprint],
-    ).fetchone()
+    query = """SELECT avg(input_tokens), avg(output_tokens), avg(seconds) FROM judges
+        JOIN verdicts ON judge = judges.key WHERE rubric = :rubric AND fingerprint = :judge"""
+    costs = judge.state.copies[0].execute(query, judge=judge.fingerprint).fetchone()
     return Side(judge.name, count(own.values()), len(right_alone(own, other)), *costs)

@@ -15,7 +15,7 @@ from gradetui.ledger.record import Attempt, Withdrawal
 from gradetui.ledger.record_writer import attempts, record_of
 from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement, work_by_reviewer
 from gradetui.ledger.rules import BUDGET_LIMITS
-from gradetui.ledger.standing import Revocation, Standing, revocations
+from gradetui.ledger.standing import Standing
 from gradetui.model.chat import field_text, read_chat
 from gradetui.model.files import write_atomically
 from gradetui.model.items import Content
@@ -105,7 +105,6 @@ class Report(Struct, kw_only=True):
     not_blind: int
     withdrawals: list[Withdrawal]
     attempts: list[Attempt]
-    revocations: list[Revocation]
     judges: list[JudgeEvidence]
     comparisons: list[JudgeComparison]
     noted: int  # items with a note from an expert
@@ -116,7 +115,7 @@ class Report(Struct, kw_only=True):
         return (
             f"To be certified, a judge must agree with people on {percent(policy.agreement)} of at "
             f"least {policy.min_labels} outputs, and get 80% of both their passes and their fails. "
-            "After a rejection it needs three misses to spare."
+            "After a rejection it needs three misses to spare, and after several, four."
         )
 
     def budget_rule(self) -> str:
@@ -204,7 +203,6 @@ def _report(review: Review, name: str | None, has_text: bool) -> Report:
         noted=len(noted),
         expert_notes=[note for item in noted[:MOST_QUOTED] for note in item.answers if has_text],
         attempts=attempts(state.evidence),
-        revocations=revocations(state.evidence),
         judges=[_evidence(review, judge, has_text) for judge in [first, *others] if judge],
         comparisons=[both for other in others if first and (both := compare_judges(first, other))],
     )

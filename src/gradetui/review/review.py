@@ -175,14 +175,14 @@ class Review:
         opinions = [self._opinion(judge, text, item.id) for judge in judges]
         return OpenedItem(item.id, item.shown(self.state.rubric.show), label, votes, opinions)
 
-    def _opinion(self, judge: JudgeState, text: str, item_id: str) -> Opinion:
+    def _opinion(self, judge: JudgeState, text: str, id: str) -> Opinion:
         """A verdict that was given in another session has no reason here."""
         verdict = self.state.evidence.verdicts(judge.fingerprint)[text].verdict
         query = """SELECT reason, raw FROM judges, items CROSS JOIN verdicts
             ON judge = judges.key AND verdicts.repeat = 1 AND item = items.key
-            WHERE rubric = ? AND fingerprint = ? AND id = ? AND verdict = ?"""
-        values = [self.session_rubric.key, judge.fingerprint, item_id, verdict]
-        reason, raw = self.session.db.execute(query, values).fetchone() or ("", "")
+            WHERE rubric = :rubric AND fingerprint = :judge AND id = :id AND verdict = :verdict"""
+        rows = self.session_rubric.execute(query, judge=judge.fingerprint, id=id, verdict=verdict)
+        reason, raw = rows.fetchone() or ("", "")
         return Opinion(judge.name, verdict, reason or raw or "")
 
     def finding(self, text: str) -> Finding:

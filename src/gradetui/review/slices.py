@@ -200,12 +200,11 @@ class Breakdown(Struct):
 
 
 def break_down(session_rubric: SessionRubric, scores: Scores) -> Breakdown:
-    rows = session_rubric.db.execute(
+    rows = session_rubric.execute(
         """SELECT coalesce(text_key, content_hash), group_name, model,
             length(json_extract(output, '$')), metadata
         FROM cards CROSS JOIN items ON items.key = cards.item CROSS JOIN item_texts USING (item)
-        WHERE +rubric = ? AND cards.key IN (SELECT card FROM answers)""",
-        [session_rubric.key],
+        WHERE +rubric = :rubric AND cards.key IN (SELECT card FROM answers)"""
     )
     decode = lru_cache(from_json)  # many items have the same metadata
     by_text = {  # cards that differ only in white space are one text

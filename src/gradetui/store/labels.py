@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import count
 
-from msgspec import Struct, convert
+from msgspec import convert
 
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.rubrics import SessionRubric, active_rubrics
@@ -93,31 +93,6 @@ def label_events(session_rubric: SessionRubric, *, current: bool = False) -> lis
     rows = session_rubric.execute(query)
     events = (dict(zip(LabelEvent.__struct_fields__, row, strict=True)) for row in rows)
     return [convert(event, LabelEvent, strict=False) for event in events]  # `blind` is 0 or 1
-
-
-class ReviewerNote(Struct):
-    item: int  # the item's key
-    reviewer: str
-    label: Label
-    note: str
-
-
-def reviewer_notes(session_rubric: SessionRubric) -> list[ReviewerNote]:
-    """Notes on current answers: fails, then unsure, then passes, each in the seeded order.
-
-    The disputed queue is chosen by verdict, so a note from it would hint at one. It is left out
-    wherever the item also has a sealed label.
-    """
-    query = """SELECT item, trim(reviewer), answers.label, note FROM answers
-        CROSS JOIN labels ON labels.key = event CROSS JOIN cards ON cards.key = answers.card
-        WHERE rubric = :rubric AND item NOT NULL AND answers.label NOT NULL AND trim(note) != ''
-        AND (
-            answers.queue != 'disputed' OR cards.key IN (SELECT card FROM openings) OR NOT EXISTS (
-                SELECT 1 FROM answers AS other WHERE other.card = cards.key
-                AND other.queue IN ('sample', 'resolve') AND other.label NOT NULL
-            )
-        ) ORDER BY answers.label != 'fail', answers.label = 'pass', place, 2"""
-    return [ReviewerNote(*row) for row in session_rubric.execute(query)]
 
 
 def cards_done(session: Session) -> tuple[int, int]:
