@@ -11,6 +11,7 @@ from typing import Any, TextIO
 import msgspec
 
 from gradetui.errors import InputError
+from gradetui.files.tables.source import Spool
 from gradetui.model.chat.values import parsed
 from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, too_deep
 
@@ -95,22 +96,35 @@ class JsonStream:
         while self._next():
             yield from self._walk(paths)
 
+    def document(self, paths: Sequence[Sequence[str]]) -> Any:
+        """The next value, with a Spool in place of each list at one of these paths."""
+        opening = self._next() if paths else ""
+        if opening == "{":
+            return {key: self.document(inner) for key, inner in self._keys(paths)}
+        if opening != "[":
+            return self._value()
+        if all(paths):
+            return [self.document(paths) for _ in self._entries("]")]
+        spool = Spool[Any]()
+        for _ in self._entries("]"):
+            spool.add(self._value())
+        return spool
+
     def _walk(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
         is_end = not all(paths)
         for _ in self._entries("]") if self._next() == "[" else [None]:
-            if not is_end and self._next() == "{":
-                yield from self._walk_object(paths)
+            if paths and not is_end and self._next() == "{":
+                for _, inner in self._keys(paths):
+                    yield from self._walk(inner)
             elif (value := self._value()) is not None and is_end:
                 yield value
 
-    def _walk_object(self, paths: Sequence[Sequence[str]]) -> Iterator[Any]:
+    def _keys(self, paths: Sequence[Sequence[str]]) -> Iterator[tuple[str, list[Sequence[str]]]]:
+        """Stops at each value of the object that opens here, with the paths that go on from it."""
         for _ in self._entries("}"):
-            key = self._value()
+            key = str(self._value())
             self._expect(":")
-            if inner := [path[1:] for path in paths if path[0] == key]:
-                yield from self._walk(inner)
-            else:
-                self._value()
+            yield key, [path[1:] for path in paths if path and path[0] == key]
 
     def _entries(self, closing: str) -> Iterator[None]:
         """Stops at the start of each entry of the list or object that opens here."""

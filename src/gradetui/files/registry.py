@@ -1,6 +1,7 @@
 """The list of file formats, and opening any source of rows as a table."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from gradetui.files.tables.delimited import read_delimited
 from gradetui.files.tables.frames import parquet_records, python_rows
 from gradetui.files.tables.source import (
     InputFile,
+    Spool,
     empty_file,
     errors_name,
     open_archive,
@@ -66,7 +68,9 @@ _SPAN_NAMES = "trace_id span_id span_kind run_type parent_observation_id start_t
 _SPAN_COLUMNS = {name_key(name): name for name in _SPAN_NAMES.split()}
 _ROWS_IN_MEMORY = "the rows"
 _START_CHARS = 2**16
-_LIST_HELD_WHOLE = 64 * MB  # parsing it whole is quicker, and takes twice its size
+_HELD_WHOLE = 64 * MB  # parsing it whole is quicker, and takes twice its size
+_RESULTS_MARK = re.compile(r'"(eval|results)":\s*\{|"(testCases|conversationalTestCases)":')
+_RESULTS_LISTS = (*inspect_log.LISTS, *deepeval.LISTS, *promptfoo.LISTS)
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _SHEET_SUFFIXES = (".csv", ".tsv", ".tab")
 _NOT_TABLES = {
@@ -123,21 +127,31 @@ def _read_json(source: InputFile, start: str, hints: ReadHints) -> Table:
     is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
     if is_named_lines or named_rows.is_json_lines(source):
         return _recognise(Table(file, "JSON Lines", named_rows.json_lines(source)), hints)
-    if first.startswith("[") and source.size > _LIST_HELD_WHOLE:
+    if first.startswith("[") and source.size > _HELD_WHOLE:
         return _recognise(_streamed(source, ()), hints)
     format = _format_of(named_rows.first_row_at(source, ()), hints)
     if format and format.paths:  # an SDK may print spans one after another
         return format.read(_streamed(source, ()), hints)
+    if source.size > _HELD_WHOLE and _RESULTS_MARK.search(start):
+        document = named_rows.spooled_document(source, _RESULTS_LISTS)
+        if table := _read_results(file, document, hints):
+            return table
     document = named_rows.json_document(source)
+    if table := _read_results(file, document, hints):
+        return table
+    return _recognise(Table(file, "JSON", named_rows.document_rows(document, hints)), hints)
+
+
+def _read_results(file: str, document: Any, hints: ReadHints) -> Table | None:
+    """An evaluation tool's run, whose rows depend on the rest of the document."""
     if inspect_log.is_log(document):
         return inspect_log.read_json_log(file, document, hints)
     if deepeval.is_test_run(document):
         return deepeval.read_test_run(file, document, hints)
-    judged_at = None
-    if isinstance(results := lookup(document, "results.results"), list):  # promptfoo
-        document, judged_at = results, epoch_seconds(lookup(document, "results.timestamp"))
-    rows = named_rows.document_rows(document, hints)
-    return _recognise(Table(file, "JSON", rows, judged_at=judged_at), hints)
+    if not isinstance(results := lookup(document, "results.results"), list | Spool):  # promptfoo's
+        return None
+    rows, at = named_rows.numbered_rows(results), lookup(document, "results.timestamp")
+    return _recognise(Table(file, "JSON", rows, judged_at=epoch_seconds(at)), hints)
 
 
 def _read_nested(source: InputFile, start: str, hints: ReadHints) -> Table | None:

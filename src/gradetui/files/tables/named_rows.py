@@ -1,6 +1,6 @@
 """Rows that name their own fields: JSON, JSON Lines and YAML."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from gradetui.errors import InputError
 from gradetui.files.json_text import JsonStream, parse_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
-from gradetui.files.tables.table import Place, ReadHints, Row
+from gradetui.files.tables.table import KeyPaths, Place, ReadHints, Row
 from gradetui.model.chat import read_chat
 from gradetui.model.chat.values import objects_at
 from gradetui.model.limits import (
@@ -17,6 +17,7 @@ from gradetui.model.limits import (
     MAX_ITEM_JSON_CHARS,
     MAX_JSON_BYTES,
     MAX_YAML_BYTES,
+    MB,
     check_document_size,
     check_row,
     too_deep,
@@ -37,9 +38,12 @@ def json_lines(source: InputFile) -> Iterator[Row]:
 def is_json_lines(source: InputFile) -> bool:
     """Whether a whole object on the first line has more after it."""
     with source.text(newline=None) as text:
-        lines = filter(str.strip, iter(partial(text.readline, MAX_ITEM_JSON_CHARS), ""))
-        first, second = next(lines, "").strip(), next(lines, "").strip()
-    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+        pieces = filter(str.strip, iter(partial(text.readline, MB), ""))  # a line may be the file
+        start = end = next(pieces, "")
+        while end and not end.endswith("\n"):
+            end = next(pieces, "")
+        second = next(pieces, "")
+    return (start.lstrip()[:1], end.rstrip()[-1:], second.lstrip()[:1]) == ("{", "}", "{")
 
 
 def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
@@ -73,12 +77,25 @@ def json_document(source: InputFile) -> Any:
         return parse_json(text.read(), source.name)
 
 
+def spooled_document(source: InputFile, paths: KeyPaths) -> Any:
+    """A document whose lists at these paths wait on disk. None if it is not valid JSON."""
+    with source.text() as text, suppress(ValueError, RecursionError):
+        stream = JsonStream(text)
+        document = stream.document(paths)
+        if next(stream.values_at(()), None) is None:  # nothing follows it
+            return document
+    return None
+
+
+def numbered_rows(entries: Iterable[Any]) -> Iterator[Row]:
+    return (named_row(entry, f"row {number}") for number, entry in enumerate(entries, start=1))
+
+
 def document_rows(document: Any, hints: ReadHints) -> list[Row]:
     if isinstance(document, dict):
         key = _key_of_rows(document, hints)
         document = [document] if key is None else document[key]
-    entries = document if isinstance(document, list) else [document]
-    return [named_row(entry, f"row {number}") for number, entry in enumerate(entries, start=1)]
+    return list(numbered_rows(document if isinstance(document, list) else [document]))
 
 
 def yaml_rows(source: InputFile, hints: ReadHints) -> list[Row]:

@@ -91,14 +91,14 @@ def is_test_run(document: Any) -> bool:
 
 
 def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
-    run = shaped(document.get("testRunData", document), dict[str, Any], "DeepEval", file)
+    run = shaped(document.get("testRunData", document), dict[str, Any], "DeepEval")
     check_row(settings := object_at(run, "hyperparameters"), file, "hyperparameters")
     model = as_text(lookup(settings, "model")) or None
     spool, repeats = Spool[Row](Row), Counter[str]()
     names, metrics, expectations = [], [], []  # of each case
-    originals = chain(*(records(run, key, "DeepEval", file) for key in _CASE_KEYS))
+    originals = chain(*(records(run, key, "DeepEval") for key in _CASE_KEYS))
     for number, original in enumerate(originals, start=1):
-        case = shaped(original, _Case, "DeepEval", file, place := f"test case {number}")
+        case = shaped(original, _Case, "DeepEval", place := f"test case {number}")
         check_row(original, file, place)
         values = _values(case) | filled(model=model)
         spool.add(Row(place, values, original=original if hints.mapping else None))

@@ -185,7 +185,7 @@ def is_log(document: Any) -> bool:
 
 
 def read_json_log(file: str, document: dict[str, Any], hints: ReadHints) -> Table:
-    return _table(file, document, records(document, "samples", "Inspect", file), hints)
+    return _table(file, document, records(document, "samples", "Inspect"), hints)
 
 
 def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
@@ -202,12 +202,12 @@ def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
 
 
 def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: ReadHints) -> Table:
-    run = shaped(header.get("eval"), _Eval, "Inspect", file, "the header")
+    run = shaped(header.get("eval"), _Eval, "Inspect", "the header")
     check_row({"eval": header["eval"]}, file, "the header")
     scorers = _Scorers(run, object_at(header, "results"))
 
     def row(number: int, original: Any) -> Row:
-        sample = shaped(original, _Sample, "Inspect", file, f"sample {number}")
+        sample = shaped(original, _Sample, "Inspect", f"sample {number}")
         check_row(original | {"events": None, "events_data": None}, file, f"sample {number}")
         values = _values(run, sample)
         if not hints.cases:
@@ -215,24 +215,24 @@ def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: Rea
         return Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
 
     if header.get("status") != "success":
-        samples = _with_unfinished(samples, run, file)
+        samples = _with_unfinished(samples, run)
     first, rows = peek(map(row, count(1), samples))
     if first is None:
-        raise InputError("it holds no samples.", "Run it again with samples logged.", file=file)
+        raise InputError("it holds no samples.", "Run it again with samples logged.")
     return Table(file, "Inspect log", rows, has_grades=True, judged_at=epoch_seconds(run.created))
 
 
-def _with_unfinished(samples: Iterable[Any], run: _Eval, file: str) -> Iterator[Any]:
+def _with_unfinished(samples: Iterable[Any], run: _Eval) -> Iterator[Any]:
     """A run that was cut short gives each sample that it lacks with no output."""
     done = set()
     for sample in samples:
         yield sample
         done.add((sample["id"], sample.get("epoch", 1)))
-    ids = shaped(lookup(run.dataset, "sample_ids") or [], list[str | int], "Inspect", file)
-    epochs = shaped(lookup(run.config, "epochs") or 1, int, "Inspect", file)
+    ids = shaped(lookup(run.dataset, "sample_ids") or [], list[str | int], "Inspect")
+    epochs = shaped(lookup(run.config, "epochs") or 1, int, "Inspect")
     if not ids or len(ids) * epochs > _MOST_MISSING:
         cause = "its run did not finish, and the samples that it lacks cannot be listed."
-        raise InputError(cause, "Finish it with `inspect eval-retry`.", file=file)
+        raise InputError(cause, "Finish it with `inspect eval-retry`.")
     for id, epoch in product(ids, range(1, epochs + 1)) if done else ():
         if (id, epoch) not in done:
             yield {"id": id, "epoch": epoch, "input": "", "error": {"message": "It was never run."}}

@@ -61,7 +61,7 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
     spool = Spool[tuple[Row, list[_Annotation]]](tuple[Row, list[_Annotation]])
     questions: dict[str, None] = {}
     for row in rows:
-        task = shaped(row.values, _Task, "Label Studio", file, row.place)
+        task = shaped(row.values, _Task, "Label Studio", row.place)
         latest = {  # of each annotator
             _annotator(annotation.completed_by) or id(annotation): annotation
             for annotation in sorted(task.annotations, key=lambda each: each.updated_at or "")

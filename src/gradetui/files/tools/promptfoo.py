@@ -24,7 +24,7 @@ from gradetui.model.chat.values import filled, parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, item_id
 
-LISTS = [("results", "results"), ("config", "tests")]
+LISTS = [("results", "results"), ("results", "table", "body"), ("config", "tests"), ("traces",)]
 # Columns made for the variables that no field's name claims.
 LEFT_OVER = {"input": "all vars", "context": "other vars"}
 _PROVIDER_ERROR = 2
@@ -122,7 +122,7 @@ def read(table: Table, hints: ReadHints) -> Table:
     spool, order, is_rated = Spool[_Waiting](_Waiting), [], False
     texts = defaultdict[str, Counter[str]](Counter)
     for row in table.rows:
-        result = shaped(row.values, _Result, "promptfoo", table.file, row.place)
+        result = shaped(row.values, _Result, "promptfoo", row.place)
         result.test_case.vars = result.test_case.vars or result.vars
         _note_files(result, texts)
         is_rated = is_rated or bool(result.grading.human_rating())

@@ -13,7 +13,7 @@ from gradetui.files.tables import named_rows
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.delimited import read_delimited
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.source import open_source
+from gradetui.files.tables.source import errors_name, open_source
 from gradetui.files.tables.table import FILE, Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo import LEFT_OVER, case_names, values_of
 from gradetui.files.tools.promptfoo_assertions import OwnExpectations, Test, TestGrades
@@ -41,7 +41,7 @@ def _tests_of(config: dict[str, Any], file: str) -> Iterator[dict[str, Any]]:
         if not isinstance(path := lookup(assertion, "$ref"), str):
             return assertion
         if (template := lookup(config, path.removeprefix("#/").replace("/", "."))) is None:
-            raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.", file=file)
+            raise InputError(f"it has nothing at '{path}'.", "Correct the `$ref`.")
         return template
 
     default: Any = config.get("defaultTest") or {}
@@ -64,7 +64,9 @@ def _listed(entries: Any, file: str) -> Iterator[dict[str, Any]]:
             continue
         for match in _matching(path, file) if "*" in path else [path]:
             test_file = str(_beside(match, file))  # the files that its tests name lie beside it
-            yield from (_object(test, test_file) for test in list_of(_load_file(match, file)))
+            tests = list_of(_load_file(match, file))
+            with errors_name(test_file):
+                yield from [_object(test, test_file) for test in tests]
 
 
 def _beside(path: str, named_in: str) -> Path:
@@ -78,10 +80,10 @@ def _matching(glob: str, file: str) -> list[str]:
 
 
 def _object(value: Any, file: str) -> dict[str, Any]:
-    test = shaped(value, dict[str, Any], "promptfoo", file)
+    test = shaped(value, dict[str, Any], "promptfoo")
     if isinstance(variables := test.get("vars"), str):
         test["vars"] = _load_file(variables, file)
-    shaped(test, Test, "promptfoo", file)
+    shaped(test, Test, "promptfoo")
     return test
 
 
@@ -105,7 +107,7 @@ def _expanded(test: dict[str, Any], file: str, place: Place) -> Iterator[dict[st
     if prod(map(len, choices)) > _MOST_COMBINATIONS:
         cause = f"this test's lists of variables make over {_MOST_COMBINATIONS:,} tests."
         remedy = "Set `options: {disableVarExpansion: true}`."
-        raise InputError(cause, remedy, file=file, place=place)
+        raise InputError(cause, remedy, place=place)
     for values in product(*choices):
         yield test | {"vars": dict(zip(variables, values, strict=True))}
 
@@ -173,7 +175,7 @@ def _has_cells(row: dict[str, Any]) -> bool:
 
 def read(table: Table, hints: ReadHints) -> Table:
     file, written = table.file, list(_tests(table))
-    tests = [shaped(raw, Test, "promptfoo", file, place) for place, raw in written]
+    tests = [shaped(raw, Test, "promptfoo", place) for place, raw in written]
     rubrics = (a.value for test in tests for a in test.assertions or () if a.type == "llm-rubric")
     files = {path: as_text(_loaded(path, file)) for path in set(filter(names_file, rubrics))}
     rows, preferred = [], LEFT_OVER | {"id": _NAME}

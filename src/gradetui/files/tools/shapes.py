@@ -15,21 +15,21 @@ from gradetui.model.limits import too_deep
 T = TypeVar("T")
 
 
-def shaped(value: Any, kind: type[T], tool: str, file: str, place: Place | None = None) -> T:
+def shaped(value: Any, kind: type[T], tool: str, place: Place | None = None) -> T:
     try:
         return msgspec.convert(value, kind, strict=False)
     except RecursionError:
-        raise too_deep(file, place) from None
+        raise too_deep(None, place) from None
     except msgspec.ValidationError as error:
         cause = f"this is not as {tool} writes it: {error}."
         remedy = f"Give the file as {tool} wrote it, or save its rows as CSV or JSON Lines."
-        raise InputError(cause, remedy, file=file, place=place) from None
+        raise InputError(cause, remedy, place=place) from None
 
 
-def records(document: dict[str, Any], key: str, tool: str, file: str) -> Iterable[Any]:
+def records(document: dict[str, Any], key: str, tool: str) -> Iterable[Any]:
     """One of a document's lists, which waits on disk if the file is long."""
     listed = [] if document.get(key) is None else document[key]
-    return listed if isinstance(listed, Spool) else shaped(listed, list[Any], tool, file, key)
+    return listed if isinstance(listed, Spool) else shaped(listed, list[Any], tool, key)
 
 
 def epoch_seconds(value: Any) -> float | None:

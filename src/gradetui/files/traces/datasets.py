@@ -1,7 +1,7 @@
 """Data sets and logs of calls, which hold one item in each row."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from gradetui.errors import InputError
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.table import Place, ReadHints, Row, Table, peek
+from gradetui.files.tables.table import ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
 from gradetui.files.traces.arguments import answer_of, question_of
 from gradetui.files.traces.span import TraceScore, decoded, scored_rows
@@ -21,11 +21,10 @@ from gradetui.model.chat.values import (
     object_at,
     objects_at,
     parsed,
-    text_at,
     without,
 )
 from gradetui.model.hashing import digest
-from gradetui.model.items import as_text
+from gradetui.model.items import as_text, lookup
 
 _ALPACA_INPUT = "instruction with input"
 _BATCH_REQUEST_KEYS = ("body", "params", "request")
@@ -120,11 +119,10 @@ def _batch_row(row: Row) -> Row:
     if not error and (as_text(status) != "200" or outcome != "succeeded"):
         error = response.get("status_code") or result.get("type")
     output = None if error else body or result.get("message")
-    message = text_at(error, "message") if type(error) is dict else ""
     request = first_of(line, *_BATCH_REQUEST_KEYS)  # there only if the user joined the two files
     used = ("id", "custom_id", "response", "result", "error", *_BATCH_REQUEST_KEYS)
     values = without(line, *used) | {"id": line.get("custom_id"), "output": output}
-    values |= filled(input=request, error=message or as_text(error))
+    values |= filled(input=request, error=as_text(lookup(error, "message") or error))
     return Row(row.place, values, original=line)
 
 
@@ -148,16 +146,19 @@ def read_mlflow_table(table: Table, hints: ReadHints) -> Table:
 
 def _mlflow_rows(table: Table) -> Iterator[Row]:
     for row in table.rows:
-        if not _is_whole_table(row.values):
+        if _is_whole_table(row.values):
+            data = shaped(row.values["data"], list[list[Any]], "MLflow")
+            yield from _cell_rows([*map(str, row.values["columns"])], data)
+        else:
             yield row
-            continue
-        names = [str(name) for name in row.values["columns"]]
-        data = shaped(row.values["data"], list[list[Any]], "MLflow", table.file)
-        for number, cells in enumerate(data, start=1):
-            if len(cells) != len(names):
-                cause = f"the table has {len(names)} columns, and this row has {len(cells)}."
-                raise InputError(cause, "Log it again.", file=table.file, place=f"row {number}")
-            yield Row(f"row {number}", dict(zip(names, cells, strict=True)))
+
+
+def _cell_rows(names: list[str], data: Iterable[Sequence[Any]]) -> Iterator[Row]:
+    for number, cells in enumerate(data, start=1):
+        if len(cells) != len(names):
+            cause = f"the table has {len(names)} columns, and this row has {len(cells)}."
+            raise InputError(cause, "Log it again.", place=f"row {number}")
+        yield Row(f"row {number}", dict(zip(names, cells, strict=True)))
 
 
 def _unwrapped(row: Row) -> Row:
@@ -192,36 +193,29 @@ def _is_by_column(row: dict[str, Any]) -> bool:
 def read_ragas(table: Table, hints: ReadHints) -> Table:
     if hints.map.get("output") == "metric_output":
         remedy = "Leave --map output= out: the output is `metric_input.response`."
-        raise InputError("`metric_output` is the judge's score.", remedy, file=table.file)
-    return Table(table.file, "Ragas samples", _ragas_rows(table, hints))
+        raise InputError("`metric_output` is the judge's score.", remedy)
+    rows = (row for outer in table.rows for row in _ragas_rows(outer, hints))
+    return Table(table.file, "Ragas samples", rows)
 
 
-def _ragas_rows(table: Table, hints: ReadHints) -> Iterator[Row]:
-    for row in table.rows:
-        if _is_by_column(row.values):
-            for number, cells in enumerate(zip(*row.values.values(), strict=True), start=1):
-                yield Row(f"row {number}", dict(zip(row.values, cells, strict=True)))
-        elif _is_annotation_file(row.values):
-            yield from _annotated(row.values, hints, table.file)
-        else:
-            yield from _annotated({"metric": [row.values]}, hints, table.file, row.place)
-
-
-def _annotated(
-    metrics: dict[str, Any], hints: ReadHints, file: str, place: Place | None = None
-) -> Iterator[Row]:
+def _ragas_rows(outer: Row, hints: ReadHints) -> Iterator[Row]:
     """A sample that several metrics scored is one row."""
-    samples: dict[str, tuple[Row, list[TraceScore]]] = {}
+    if _is_by_column(outer.values):
+        yield from _cell_rows(list(outer.values), zip(*outer.values.values(), strict=True))
+        return
+    is_file = _is_annotation_file(outer.values)
+    metrics = outer.values if is_file else {"metric": [outer.values]}
+    samples: dict[tuple[str, int], tuple[Row, list[TraceScore]]] = {}
     for metric in metrics:
         seen = Counter[str]()
         for number, sample in enumerate(objects_at(metrics, metric), start=1):
             given = object_at(sample, "metric_input")
             seen[text := digest(given)] += 1
-            row = Row(place or f"{metric} {number}", dict(given), original=sample)
-            _, scores = samples.setdefault(f"{text} {seen[text]}", (row, []))
+            row = Row(f"{metric} {number}" if is_file else outer.place, {**given}, original=sample)
+            _, scores = samples.setdefault((text, seen[text]), (row, []))
             scores += _ragas_scores(metric, sample)
     for row, scores in samples.values():
-        yield from scored_rows(row, scores, hints, file)
+        yield from scored_rows(row, scores, hints)
 
 
 def _ragas_scores(metric: str, sample: dict[str, Any]) -> list[TraceScore]:

@@ -88,9 +88,7 @@ def read_score(entry: dict[str, Any]) -> TraceScore:
     )
 
 
-def scored_rows(
-    row: Row, scores: Sequence[TraceScore], hints: ReadHints, file: str
-) -> Iterator[Row]:
+def scored_rows(row: Row, scores: Sequence[TraceScore], hints: ReadHints) -> Iterator[Row]:
     """The row, and one more for each further person who gave the score that is mapped as the label.
 
     Of a judge's or a person's several scores of one name, the latest counts.
@@ -103,12 +101,12 @@ def scored_rows(
         if column.casefold() == mapped.get("label"):
             if score.by_machine:
                 remedy = "Map label to people's scores, which are named human.NAME."
-                raise InputError(f"'{column}' holds a judge's scores.", remedy, file=file)
+                raise InputError(f"'{column}' holds a judge's scores.", remedy)
             labels[score.reviewer] = column, score
         elif column.casefold() == mapped.get("verdict"):
             if score.source in _PEOPLE:
                 remedy = "Map verdict to a judge's scores, which are named scores.NAME."
-                raise InputError(f"'{column}' holds people's scores.", remedy, file=file)
+                raise InputError(f"'{column}' holds people's scores.", remedy)
             row.values |= filled(judged_at=score.at and f"{score.at:.0f}")
             row.values["reason"] = score.comment  # even if empty, in place of an earlier score's
         elif score.comment:

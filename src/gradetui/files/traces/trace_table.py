@@ -80,10 +80,10 @@ def _rows(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[Row]
             values[ROOT_SPAN] = top.id
         original = next(row.values for row in rows if root in row.spans)
         scores = [score for span in spans for score in span.scores]
-        yield from scored_rows(Row(place, values, original=original), scores, hints, table.file)
+        yield from scored_rows(Row(place, values, original=original), scores, hints)
     if has_traces and not has_text and not hints.map:
         remedy = "Turn on the recording of message content in your tracing, and export them again."
-        raise InputError("none of its traces holds an input or an output.", remedy, file=table.file)
+        raise InputError("none of its traces holds an input or an output.", remedy)
 
 
 def _continue_chat(fields: dict[str, Any], history: deque[Turn]) -> None:
@@ -112,7 +112,7 @@ def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_T
         first = spans[0]
         if not first.trace:
             remedy = "Export it again with the ids of its traces."
-            raise InputError("this row has no id.", remedy, file=table.file, place=row.place)
+            raise InputError("this row has no id.", remedy, place=row.place)
         if row_by_row:
             first.trace, first.is_entry = first.id.removeprefix(TRACE_AS_SPAN), True
             yield "", [_SpanRow(row.place, spans, row.values)]
