@@ -130,6 +130,21 @@ def test_a_chat_that_pandas_wrote_is_a_chat():
     assert (item.input, item.output) == (chat[:1], "Hello")
 
 
+def test_the_history_of_a_chat_is_not_graded_in_place_of_its_answer():
+    turns = {"user": "Hi", "assistant": "Hello"}.items()
+    chat = [{"role": role, "content": text} for role, text in [*turns, ("user", "Is it in?")]]
+    [item] = read_items([{"messages": chat, "generated_answer": "Not yet."}], ReadOptions())
+    assert (item.input, item.output) == (chat, "Not yet.")
+    [item] = read_items([{"messages": chat}], ReadOptions())
+    assert item.output == "Hello"
+
+
+def test_a_column_is_recognised_where_last_weeks_is_gone():
+    new(write("1.csv", "output,retrieved_context\nA,First passage\n"))
+    run("new", "t", write("2.csv", "output,Source documents\nB,Second passage\n"), "--like", "s")
+    assert column("items", "context", "t") == ["Second passage"]
+
+
 def test_a_space_after_a_quote_is_named():
     assert "space" in new(write("a.csv", 'id,output\na,"x, y" \n'), code=2).stderr
 

@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import zipfile
+from datetime import date, datetime, time
 from pathlib import Path
 
 import pytest
 from openpyxl import Workbook
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from gradetui.errors import InputError
 from gradetui.files.reading import ReadOptions, read_items
@@ -82,6 +85,33 @@ def test_a_workbook_is_read_as_its_owner_sees_it():
     assert texts("book.xlsx") == [("007", "1.5", "TRUE"), ("8", "a\rb", "")]
 
 
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
+def test_a_number_is_a_date_only_where_its_format_says_so(epoch):
+    cells = [date(2026, 6, 3), datetime(2026, 6, 3, 10, 30), time(10, 30), 46176, 46176, "#N/A"]
+    book = workbook(Run=[["input", "output"], *([cell, "A"] for cell in cells)])
+    book.epoch = epoch
+    book["Run"]["A5"].number_format = '0 "days";[Red]0\\h'
+    book["Run"]["A6"].number_format = "[$-409]General"
+    book.save("book.xlsx")
+    wanted = ["2026-06-03", "2026-06-03 10:30:00", "10:30:00", "46176", "46176", "#N/A"]
+    assert [item.input for item in items("book.xlsx")] == wanted
+
+
+def test_a_workbook_with_runs_of_text_and_no_addresses():
+    """As the standard allows, with a prefix on each tag, and a guide to pronunciation."""
+    rows = """<x:row><x:c t="inlineStr"><x:is><x:t>output</x:t></x:is></x:c></x:row>
+    <x:row><x:c t="inlineStr"><x:is><x:r><x:t>Not </x:t></x:r><x:r><x:t>yet</x:t></x:r>
+    <x:rPh><x:t>not yet</x:t></x:rPh></x:is></x:c></x:row>
+    <x:row><x:c t="str"><x:f>A1</x:f><x:v>a_x000A_b_xD83D_</x:v></x:c></x:row>"""
+    main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    sheet = f'<x:worksheet xmlns:x="{main}"><x:sheetData>{rows}</x:sheetData></x:worksheet>'
+    workbook()
+    with zipfile.ZipFile("book.xlsx") as old, zipfile.ZipFile("new.xlsx", "w") as book:
+        for part in old.namelist():
+            book.writestr(part, sheet if part.endswith("sheet1.xml") else old.read(part))
+    assert [item.output for item in items("new.xlsx")] == ["Not yet", "a\nb_xD83D_"]
+
+
 def test_a_table_may_start_anywhere_on_its_sheet():
     book = workbook(
         Run=[[], [], [None, None, "id", "output"], [None, None, 7, "A"], [None, None, 7]]
@@ -152,6 +182,13 @@ def test_two_candidates_show_the_map_to_add():
     assert (item.output, item.metadata) == ("y", {"answer": "x"})
     write_lines("two.jsonl", [{"answer": "x"}, {"response": "y"}])
     assert "line 2" in fault("two.jsonl")
+
+
+def test_a_key_that_only_late_rows_have_is_matched_like_any_other():
+    rows = [{"answer": f"A{n}"} for n in range(60)]
+    late = items([*rows, {"answer": "A", "Ground Truth": "B", "tier": 1}])[-1]
+    assert (late.expected, late.metadata) == ("B", {"tier": 1})
+    assert "row 61: 2 columns could each be the output" in fault([*rows, {"output": "A"}])
 
 
 def test_a_column_with_the_fields_own_name_needs_no_map():

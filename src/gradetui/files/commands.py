@@ -12,7 +12,7 @@ from gradetui.files.export import What, export
 from gradetui.files.import_answers import import_answers
 from gradetui.files.import_items import import_items
 from gradetui.files.new_session import new_session
-from gradetui.files.options import ReadingCommand, reading_options, reading_options_except
+from gradetui.files.options import ReadingCommand
 from gradetui.files.reading import ReadOptions
 from gradetui.files.rubric_update import rewording_cost, update_rubric
 from gradetui.files.summary import import_lines
@@ -35,16 +35,13 @@ from gradetui.ui.progress import progress_bar
 
 @click.command("new", cls=ReadingCommand)
 @click.argument("session")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=FILE)
 @rubrics_option
 @like_option
 @seed_option
 @reviews_option
-@reading_options
 @json_option
-def new_command(
-    session: str, files: tuple[Path, ...], as_json: bool, **given: Any
-) -> CommandResult:
+def new_command(session: str, options: ReadOptions, as_json: bool, **given: Any) -> CommandResult:
     """Make a session from files of outputs.
 
     FILE is CSV, TSV, xlsx, JSON, JSON Lines, YAML or Parquet, exported traces, or another
@@ -61,7 +58,7 @@ def new_command(
         --map label=Human --map verdict=Judge --judge opus --model claude-opus-5-5
     """
     with progress_bar("Reading rows") as advance:
-        made = new_session(session, files, progress=advance, **given)
+        made = new_session(session, options=replace(options, progress=advance), **given)
     return CommandResult(made, import_lines(made, "item"), SessionNext(made.path), as_json)
 
 
@@ -116,14 +113,14 @@ def import_rubric_command(session: str, file: str, yes: bool, as_json: bool) -> 
     if update.set_aside.labels:
         export = command_line("export", session, "--what", "labels", "--earlier")
         lines.append(f"  To write those labels out: {export}")
-    if update.labels_uncovered:
-        uncovered = plural(update.labels_uncovered, "label")
-        lines.append(f"  Kept, but now outside applies_to: {uncovered}.")
+    if uncovered := update.labels_uncovered:
+        lines.append(f"  Kept, but now outside applies_to: {plural(uncovered, 'label')}.")
     items, labels = plural(update.to_grade, "item"), plural(update.labels, "label")
     lines.append(f"  It covers {items}, with {labels}.")
     return CommandResult(update, lines, SessionNext(session), as_json)
 
 
+_NOT_FOR_LABELS = ("where", "judge", "model", "judge_version", "same_outputs")
 _skip_option = click.option(
     "--skip-unmatched", is_flag=True, help="Skip and count rows for items that the session lacks."
 )
@@ -132,7 +129,6 @@ _skip_option = click.option(
 @import_command.command("items", cls=ReadingCommand)
 @session_argument
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
-@reading_options
 @json_option
 def import_items_command(
     session: str, files: tuple[Path, ...], options: ReadOptions, as_json: bool
@@ -144,16 +140,15 @@ def import_items_command(
       gradetui import items week-1 hard-cases.csv
     """
     with progress_bar("Reading rows") as advance:
-        result = import_items(session, files, options, advance)
+        result = import_items(session, files, replace(options, progress=advance))
     return CommandResult(result, import_lines(result, "item"), SessionNext(result.session), as_json)
 
 
-@import_command.command("labels", cls=ReadingCommand)
+@import_command.command("labels", cls=ReadingCommand, without=_NOT_FOR_LABELS)
 @session_argument
 @click.argument("file", type=FILE)
 @rubric_id_option
 @_skip_option
-@reading_options_except("where", "judge", "model", "judge_version")
 @json_option
 def import_labels_command(**given: Any) -> CommandResult:
     """Add people's labels.
@@ -168,12 +163,11 @@ def import_labels_command(**given: Any) -> CommandResult:
     return _import_answers("label", **given)
 
 
-@import_command.command("verdicts", cls=ReadingCommand)
+@import_command.command("verdicts", cls=ReadingCommand, without=("where", "reviewer"))
 @session_argument
 @click.argument("file", type=FILE)
 @rubric_id_option
 @_skip_option
-@reading_options_except("where", "reviewer", adding="same_outputs")
 @json_option
 def import_verdicts_command(**given: Any) -> CommandResult:
     """Add a judge's verdicts.
@@ -192,9 +186,9 @@ def import_verdicts_command(**given: Any) -> CommandResult:
 def _import_answers(
     kind: AnswerKind, session: str, file: Path, options: ReadOptions, as_json: bool, **given: Any
 ) -> CommandResult:
-    options = replace(options, answers_for=given.pop("rubric") or options.answers_for)
+    given["answers_for"] = given.pop("rubric") or options.answers_for
     with progress_bar("Reading rows") as advance:
-        result = import_answers(kind, session, file, options, progress=advance, **given)
+        result = import_answers(kind, session, file, replace(options, progress=advance, **given))
     return CommandResult(result, import_lines(result, kind), SessionNext(result.session), as_json)
 
 
@@ -219,16 +213,16 @@ def export_command(
     Example:
       gradetui export week-1 --what labels --out labels.xlsx
     """
-    to_file = out is not None and str(out) != "-"
-    if as_json and not to_file:
+    target = None if str(out) == "-" else out
+    if as_json and not target:
         raise click.UsageError("--json needs --out. Without it the rows are already JSON Lines.")
-    done = export(session, what, out if out and to_file else sys.stdout.buffer, **given)
+    done = export(session, what, target or sys.stdout.buffer, **given)
     rows, step = plural(done.rows, what.removesuffix("s")), command_line("status", done.session)
-    lines = [f"Wrote {rows} to {done.file}." if to_file else f"Wrote {rows}."]
+    lines = [f"Wrote {rows} to {done.file}." if target else f"Wrote {rows}."]
     if done.earlier_labels:
         left = plural(done.earlier_labels, "label")
         lines.append(f"Add --earlier for the {left} given before the rubric was reworded.")
-    if to_file:
+    if target:
         return CommandResult(done, lines, step, as_json)
     sys.stdout.buffer.flush()
     say(*lines, err=True)

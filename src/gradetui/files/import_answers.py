@@ -8,17 +8,17 @@ from gradetui.errors import InputError
 from gradetui.files import import_items, matching
 from gradetui.files.import_items import Imported, file_read, self_judged, with_usual_map
 from gradetui.files.matching import OUTPUT_HASH, TELLING_FIELDS, Matcher
-from gradetui.files.reading import READ_FIELDS, ItemReader, Progress, ReadOptions, counted
-from gradetui.files.registry import Source, open_table
+from gradetui.files.reading import READ_FIELDS, ItemReader, ReadOptions
+from gradetui.files.registry import Source
 from gradetui.files.save_labels import save_labels
 from gradetui.files.save_verdicts import GradedItem, save_metrics, save_verdicts, written_at
 from gradetui.files.tables.answer_rows import LABEL_FIELDS, VERDICT_FIELDS, AnswerRow
-from gradetui.files.tables.column_choice import find_columns
+from gradetui.files.tables.column_choice import settle_columns
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Aliases, Columns, check_map
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.questions import Choice, Question
-from gradetui.files.tables.table import EXPECTATION_RUBRIC, Table, peek
+from gradetui.files.tables.table import Table, peek
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import as_text
 from gradetui.model.text import plural
@@ -32,13 +32,7 @@ _UNITS = {"day": 86_400, "hour": 3600, "minute": 60}
 
 
 def import_answers(
-    kind: AnswerKind,
-    name: str | Path,
-    source: Source,
-    options: ReadOptions,
-    *,
-    skip_unmatched: bool = False,
-    progress: Progress | None = None,
+    kind: AnswerKind, name: str | Path, source: Source, options: ReadOptions
 ) -> Imported:
     """Add labels or verdicts from a file, a list of dicts or a DataFrame."""
     fields = {**_FIELDS[kind], **{field: ITEM_FIELDS[field] for field in ("id", *TELLING_FIELDS)}}
@@ -47,20 +41,19 @@ def import_answers(
     with open_recorded(name) as session:
         options, result = with_usual_map(options, session), Imported(session=session.name)
         rubric_ids = [session_rubric.rubric.id for session_rubric in require_rubrics(session)]
-        hints = options.hints(fields, kind, expectations=EXPECTATION_RUBRIC in rubric_ids)
         matcher, rows, graded = Matcher(session), [], []
         # The file is read before the session is locked, so that people can go on labelling.
-        with open_table(source, hints) as table:
+        with options.open(source, fields, kind, rubric_ids) as table:
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
                 # Another tool's verdicts come with their items.
                 item_map = {f: column for f, column in options.map.items() if f in READ_FIELDS}
-                reader = ItemReader(replace(options, map=item_map), rubric_ids, progress=progress)
+                reader = ItemReader(replace(options, map=item_map), rubric_ids)
                 graded = _graded_items(reader, columns := reader.columns(table), matcher)
             else:
                 asked = options.label_column(table, rubric_ids) if kind == "label" else {}
                 columns = _columns(table, fields, options, options.usual_map | asked, matcher)
-                rows = _answer_rows(kind, columns, matcher, progress)
-            if not skip_unmatched:
+                rows = _answer_rows(kind, columns, matcher)
+            if not options.skip_unmatched:
                 matcher.refuse_unmatched()
             is_vouched = options.same_outputs or columns.mapping.keys() & {"output", OUTPUT_HASH}
             if kind == "verdict" and rows and not is_vouched:
@@ -105,24 +98,18 @@ def _columns(
         # Label Studio's reader has already told the output from the rest.
         text_fields = set(TELLING_FIELDS) - ({"output"} if table.questions is not None else set())
         plain = {name: aliases for name, aliases in fields.items() if name not in text_fields}
-        columns = find_columns(table, plain, options.map, usual)
+        columns = settle_columns(Columns(table, plain, options.map, usual))
         matching.take_quoted_columns(columns, matcher, usual)
     else:
-        columns = find_columns(table, fields, options.map, usual, unmapped=options.usual_unmapped)
+        columns = settle_columns(Columns(table, fields, options.map, usual), options.usual_unmapped)
         if "input" in columns.mapping and "output" not in {*columns.mapping, *options.map}:
             matching.take_unnamed_output(columns, options.usual_unmapped)
     return columns
 
 
-def _answer_rows(
-    kind: AnswerKind, columns: Columns, matcher: Matcher, progress: Progress | None
-) -> list[AnswerRow]:
-    def needed() -> list[str]:
-        return [kind] if columns.mapping.keys() & {"output", "input"} else [kind, "id"]
-
-    columns.require_in_header(*needed())
+def _answer_rows(kind: AnswerKind, columns: Columns, matcher: Matcher) -> list[AnswerRow]:
     answers = []
-    for row in counted(columns.table.rows, progress):
+    for row in columns.table.rows:
         fields, _ = columns.split(row)
         if columns.table.questions is not None and fields.get(kind) in (None, ""):
             continue  # a task that nobody has answered
@@ -131,7 +118,7 @@ def _answer_rows(
                 fields.pop(name, None)
             answers.append(AnswerRow(row.place, key, as_text(fields.pop(kind, None)), fields))
     if answers or matcher.unmatched or columns.others:
-        columns.require(*needed())
+        columns.require(kind, *([] if columns.mapping.keys() & {"output", "input"} else ["id"]))
     return answers
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError
 from gradetui.files import save_verdicts
 from gradetui.files.matching import same_text
-from gradetui.files.reading import SHEET_FIELDS, ItemReader, Progress, ReadItem, ReadOptions
+from gradetui.files.reading import SHEET_FIELDS, ItemReader, ReadItem, ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.files.save_labels import SavedLabels, save_labels
 from gradetui.files.save_verdicts import GradedItem, SavedVerdicts, written_at
@@ -24,7 +24,7 @@ from gradetui.ledger.sessions import open_recorded
 from gradetui.ledger.sharing import copy_labels
 from gradetui.model.items import Item, as_text
 from gradetui.model.project import CALIBRATIONS
-from gradetui.model.text import one_line, short_repr, visible
+from gradetui.model.text import one_line, short_repr, storable, visible
 from gradetui.model.verdicts import same_model
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_model, last_item_key
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -84,8 +84,7 @@ def remember_sources(session: Session, sources: Iterable[Source]) -> None:
     known = session.setting("sources", [])
     files = [Path(path) for path in sources if is_path(path) and str(path) != STANDARD_INPUT]
     spellings = [str(spelling) for file in files for spelling in (file.resolve(), file)]
-    storable = [name for name in spellings if name.encode(errors="replace").decode() == name]
-    if (paths := list(dict.fromkeys([*known, *storable]))) != known:
+    if (paths := list(dict.fromkeys([*known, *map(storable, spellings)]))) != known:
         session.set_settings(sources=paths)
 
 
@@ -113,28 +112,17 @@ def self_judged(session: Session) -> list[SelfJudged]:
     return judges
 
 
-def import_items(
-    name: str | Path,
-    sources: Sequence[Source],
-    options: ReadOptions,
-    progress: Progress | None = None,
-) -> Imported:
+def import_items(name: str | Path, sources: Sequence[Source], options: ReadOptions) -> Imported:
     with open_recorded(name) as session, session.write():
-        return load_files(session, sources, with_usual_map(options, session), progress)
+        return load_files(session, sources, with_usual_map(options, session))
 
 
-def load_files(
-    session: Session,
-    sources: Sequence[Source],
-    options: ReadOptions,
-    progress: Progress | None = None,
-) -> Imported:
+def load_files(session: Session, sources: Sequence[Source], options: ReadOptions) -> Imported:
     """Add the files' items, labels and verdicts. Call it inside a transaction."""
     rubrics = [stored.rubric for stored in active_rubrics(session)]
     shows_input = not rubrics or any("input" in rubric.show for rubric in rubrics)
     need_input = shows_input and session.path is not None
-    ids = [rubric.id for rubric in rubrics]
-    reader = ItemReader(options, ids, need_input=need_input, progress=progress)
+    reader = ItemReader(options, (rubric.id for rubric in rubrics), need_input=need_input)
     result = Imported(session=session.name)
     loads: list[_FileLoad] = []
     for source in sources:
@@ -184,7 +172,6 @@ class _FileLoad:
         self.graded: list[GradedItem] = []
         self._labels: list[AnswerRow] = []
         self._verdicts: list[AnswerRow] = []
-        self._judges_scores: set[float] | None = None  # None if the file has no verdicts
         asked = [field for field in ("label", "verdict") if options.map.get(field)]
         if asked and session.path and not active_rubrics(session):
             cause, option = f"its {asked[0]}s need a rubric.", map_option(asked[0], "")
@@ -197,53 +184,45 @@ class _FileLoad:
             saved += save_verdicts.save_metrics(session, self.graded, options, self.columns.table)
         if self._verdicts and active_rubrics(session):
             self.columns.require("verdict")
-            self._refuse_opposite_columns()
             saved += save_verdicts.save_verdicts(session, self._verdicts, options, self.columns)
-        grades = (grade for item in self.graded for grade in item.grades)
-        if self._verdicts or self.graded:
-            self._judges_scores = _scores(self._verdicts) | {g.score for g in grades if g.score}
+        if self._labels and (self._verdicts or self.graded) and active_rubrics(session):
+            self._refuse_opposite_columns()
+            self.options = replace(options, pass_if=self._peoples_pass_if())
         self._verdicts.clear()  # to make room for the labels
         return saved
 
     def save_labels(self) -> None:
         if self._labels and active_rubrics(self.session):
-            options = replace(self.options, pass_if=self._peoples_pass_if())
-            save_labels(self.session, self._labels, options, self.columns, self.result.labels)
+            save_labels(self.session, self._labels, self.options, self.columns, self.result.labels)
 
     def _refuse_opposite_columns(self) -> None:
         """--word serves both columns, and a 1 under `hallucination` is not a 1 under `correct`."""
-        names = [self.columns.mapping.get(field, "") for field in ("label", "verdict")]
+        label, verdict = (self.columns.mapping.get(field, "") for field in ("label", "verdict"))
         pairs = {yes_and_no(word) for word in self.options.words} - {None}
-        if not pairs or names_a_fault(names[0]) == names_a_fault(names[1]):
-            return
-        values = [{row.value for row in rows} for rows in (self._labels, self._verdicts)]
-        if all(pairs.intersection(map(yes_and_no, column)) for column in values):
-            label = map_option("label", names[0])
-            raise InputError(
-                f"only one of '{names[0]}' and '{names[1]}' is named after a fault, so one --word "
-                "may not serve both.",
-                f"Leave {label} out, then run `gradetui import labels` with it.",
-            )
+        if pairs and names_a_fault(label) != names_a_fault(verdict):
+            values = [{row.value for row in rows} for rows in (self._labels, self._verdicts)]
+            if all(pairs.intersection(map(yes_and_no, column)) for column in values):
+                cause = f"only one of '{label}' and '{verdict}' is named after a fault"
+                raise self._import_apart(f"{cause}, so one --word may not serve both.", "--word")
 
     def _peoples_pass_if(self) -> str | None:
         """Beside a judge's column, --pass-if is people's too only if they used its scale."""
         pass_if = parse_pass_if(self.options.pass_if)
-        if pass_if is None or self._judges_scores is None:
-            return self.options.pass_if
-        words = {score_of(word) for word in self.options.words}
-        peoples, judges = _scores(self._labels) - words, self._judges_scores
-        if peoples <= {0, 1}:
+        peoples = _scores(self._labels) - {score_of(word) for word in self.options.words}
+        if pass_if is None or peoples <= {0, 1}:
             return None  # 1 and 0 are pass and fail
+        graded = {grade.score for item in self.graded for grade in item.grades if grade.score}
+        top, judges_top = max(peoples), max(_scores(self._verdicts) | graded, default=1)
         splits = len({pass_if.decide(score) for score in peoples}) == 2
-        top, judges_top = max(peoples), max(judges, default=1)
         if top == judges_top or (splits and max(top, judges_top) < 2 * min(top, judges_top) + 1):
             return self.options.pass_if
+        cause = f"people's scores go up to {top:g} and the judge's to {judges_top:g}"
+        raise self._import_apart(f"{cause}, so one --pass-if cannot serve both.", "--pass-if")
+
+    def _import_apart(self, cause: str, option: str) -> InputError:
         label = map_option("label", self.columns.mapping["label"])
-        raise InputError(
-            f"people's scores go up to {top:g} and the judge's to {judges_top:g}, so one --pass-if "
-            "cannot serve both.",
-            f"Leave {label} out, then run `gradetui import labels` with it and people's --pass-if.",
-        )
+        remedy = f"Leave {label} out, then run `gradetui import labels` with it and people's"
+        return InputError(cause, f"{remedy} {option}.")
 
     def new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
         known, key = item_keys(self.session), 0
@@ -261,7 +240,9 @@ class _FileLoad:
                     yield item
             if row.grades is not None:
                 self.graded.append(GradedItem(key, row.place, row.grades))
-            more = {name: fields[name] for name in fields.keys() & _REMARKS} or _NO_REMARKS
+            more = _NO_REMARKS
+            if not _REMARKS.isdisjoint(fields):
+                more = {name: fields[name] for name in fields.keys() & _REMARKS}
             if "label" in fields:
                 self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
             if has_verdicts:

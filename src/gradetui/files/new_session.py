@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
 from gradetui.files.import_items import Imported, load_files, with_usual_map
-from gradetui.files.reading import Progress, ReadOptions
+from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.ledger.sessions import create_recorded, open_recorded
 from gradetui.model.items import SHOWN_FIELDS, Shown, as_text
@@ -51,27 +51,22 @@ def new_session(
     like: str | Path | None = None,
     seed: int | None = None,
     reviews: int | None = None,
-    progress: Progress | None = None,
 ) -> NewSession:
     """Make a session from files or rows in memory. `rubrics` are files or ids, and may be none.
 
     `like` names an earlier session whose rubrics, mapping and reviews are reused.
     """
     options, resolved = options or ReadOptions(), resolve_rubrics(rubrics, like)
-    with ExitStack() as stack:
-        earlier = None if like is None else stack.enter_context(open_recorded(like))
-        if earlier:
+    if like is not None:
+        with open_recorded(like) as earlier:
             options = replace(options, usual_map=earlier.setting("answer_mapping", {}))
             options, reviews = with_usual_map(options, earlier), reviews or earlier.settings.reviews
-        settings = new_settings(seed, reviews or 1)
-        session = stack.enter_context(create_recorded(name, settings))
+    with create_recorded(name, settings := new_settings(seed, reviews or 1)) as session:
         for rubric in resolved:
             add_rubric(session, rubric)
-        note_rubric_files(session, rubrics, like)
-        if earlier:
-            copy_label_columns(earlier, session)
+        note_origins(session, rubrics, like)
         with queue_indexed_last(session):
-            imported = load_files(session, sources, options, progress)
+            imported = load_files(session, sources, options)
         covered = [RubricCoverage(r.rubric.id, coverage(r)) for r in active_rubrics(session)]
         _require_something_to_grade(session, imported, covered)
     path, seed, reviews = str(session.path), settings.seed, settings.reviews
@@ -88,8 +83,8 @@ def _require_something_to_grade(
         cause = f"no row has an output{where}, so there is nothing to grade."
         if error := one_line(as_text(item_by_key(session, 1).metadata.get("error")), 300):
             raise InputError(cause, f"The first has this error: {error}", file=files)
-        remedy = "Name the column of outputs with --map output=COLUMN, or get them with"
-        raise InputError(cause, f"{remedy} `gradetui run`.", file=files)
+        remedy = "Name their column with --map output=COLUMN, or get them with `gradetui run`."
+        raise InputError(cause, remedy, file=files)
     if covered and not any(rubric.coverage.cards for rubric in covered):
         rubric = active_rubrics(session)[0].rubric
         terms = (f"{name}: {as_text(globs)}" for name, globs in rubric.applies_to.items())
@@ -123,15 +118,14 @@ def resolve_rubrics(names: Sequence[str | Path], like: str | Path | None = None)
     return [rubric for rubric in kept if not {rubric.id, rubric.wording_key} & replaced] + named
 
 
-def note_rubric_files(
-    session: Session, names: Sequence[str | Path], like: str | Path | None = None
-) -> None:
-    """Record which of the user's files each rubric came from, so that an edit is noticed."""
+def note_origins(session: Session, names: Sequence[str | Path], like: str | Path | None) -> None:
+    """Record each rubric's file, so that an edit is noticed, and the sheets that `like` read."""
     from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
 
     files: dict[str, Path | None] = {}
     if like is not None:
         with open_recorded(like) as earlier:
+            copy_label_columns(earlier, session)
             ids = [session_rubric.rubric.id for session_rubric in active_rubrics(session)]
             files = {id: source_file(earlier, "rubric", id) for id in ids}
     for path in map(rubric_path, names):

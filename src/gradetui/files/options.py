@@ -1,7 +1,7 @@
 """The options of every command that reads a user's file, and asking what it leaves open."""
 
-from collections.abc import Callable
-from functools import partial, wraps
+from collections.abc import Collection
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from gradetui.model.text import command_line
 from gradetui.ui.output import has_terminal, say, typed_words
 from gradetui.ui.terminal import Cell, paragraph, styled, table
 
-Command = Callable[..., Any]
 _TYPED = "gradetui.typed"  # the key in `ctx.meta` of the command's own words
 _MEANINGS = ("pass", "fail", "unsure", "unknown")
 
@@ -35,88 +34,61 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 
 pair_option = partial(click.option, multiple=True, callback=_pairs)
-
-
-class _ReadingOption(click.Option):
-    """Listed apart by `ReadingCommand`."""
+_paired = partial(click.Option, multiple=True, callback=_pairs)
+_OPTIONS = [
+    _paired(["--map"], metavar="FIELD=COLUMN", help="Take a field from a column or dotted path."),
+    _paired(["--where"], metavar="FIELD=VALUE", help="Keep only matching rows."),
+    click.Option(["--judge"], metavar="NAME", help="The judge of the file's verdicts."),
+    click.Option(["--model"], metavar="MODEL", help="That judge's model."),
+    click.Option(
+        ["--judge-version"], metavar="V", help="That judge's version: change it with the prompt."
+    ),
+    click.Option(["--pass-if"], metavar="TEST", help="Which scores pass, as in '>=2'."),
+    _paired(["--word", "words"], metavar="WORD=MEANING", help="A word's meaning, as in good=pass."),
+    click.Option(["--reviewer"], metavar="NAME", help="Who gave the labels that name no reviewer."),
+    click.Option(
+        ["--answers-for"], metavar="ID", help="The rubric that the labels or verdicts answer."
+    ),
+    click.Option(
+        ["--same-outputs"], is_flag=True, help="The verdicts are on these outputs, though older."
+    ),
+    click.Option(["--sheet"], metavar="NAME", help="Which sheet of a workbook."),
+    click.Option(["--encoding"], metavar="NAME", help="The encoding, if not UTF-8."),
+]
 
 
 class ReadingCommand(click.Command):
-    """Lists the options for reading a file apart from its own, and asks what a file leaves open."""
+    """Has the options above, less those `without`. Its function gets them as `options`."""
+
+    def __init__(self, *, without: Collection[str] = ("same_outputs",), **settings: Any) -> None:
+        super().__init__(**settings)
+        self.reading_options = {o.name or "": o for o in _OPTIONS if o.name not in without}
+        self.params += self.reading_options.values()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_TYPED] = list(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        assert self.callback
+        given = dict(ctx.params)
+        options = ReadOptions(**{name: given.pop(name) for name in self.reading_options})
         try:
-            return super().invoke(ctx)
+            return ctx.invoke(self.callback, options=options, **given)
         except Question as question:
             can_retry = Path(str(question.file)).is_file()  # a pipe cannot be read again
-            if not (can_retry and has_terminal()) or ctx.params.get("as_json"):
+            if not (can_retry and has_terminal()) or given.get("as_json"):
                 raise _with_commands(question) from None
             words = [*_ask(question), *ctx.meta[_TYPED]]
         with self.make_context(ctx.info_name, words, ctx.parent) as answered:
             return self.invoke(answered)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, kind in (("Options", click.Option), ("Reading a file", _ReadingOption)):
-            options = [param for param in self.get_params(ctx) if type(param) is kind]
+        reading = self.reading_options.values()
+        own = [p for p in self.get_params(ctx) if isinstance(p, click.Option) and p not in reading]
+        for title, options in (("Options", own), ("Reading a file", reading)):
             with formatter.section(title):
-                formatter.write_dl(
-                    [row for option in options if (row := option.get_help_record(ctx))]
-                )
-
-
-_option = partial(click.option, cls=_ReadingOption)
-_pair_option = partial(pair_option, cls=_ReadingOption)
-_OPTIONS = {
-    "map": _pair_option(
-        "--map", metavar="FIELD=COLUMN", help="Take a field from this column or dotted path."
-    ),
-    "where": _pair_option("--where", metavar="FIELD=VALUE", help="Keep only matching rows."),
-    "judge": _option("--judge", metavar="NAME", help="The judge of the file's verdicts."),
-    "model": _option("--model", metavar="MODEL", help="That judge's model."),
-    "judge_version": _option(
-        "--judge-version", metavar="V", help="That judge's version: change it with the prompt."
-    ),
-    "pass_if": _option("--pass-if", metavar="TEST", help="Which scores pass, as in '>=2'."),
-    "words": _pair_option(
-        "--word", "words", metavar="WORD=MEANING", help="What a word means, as in good=pass."
-    ),
-    "reviewer": _option(
-        "--reviewer", metavar="NAME", help="Who gave the labels that name no reviewer."
-    ),
-    "answers_for": _option(
-        "--answers-for", metavar="ID", help="The rubric that the labels or verdicts answer."
-    ),
-    "same_outputs": _option(
-        "--same-outputs", is_flag=True, help="The verdicts are on these outputs, though older."
-    ),
-    "sheet": _option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
-    "encoding": _option("--encoding", metavar="NAME", help="The encoding, if not UTF-8."),
-}
-
-
-def reading_options_except(*left_out: str, adding: str = "") -> Callable[[Command], Command]:
-    """Adds the options to a command, which gets them as `options: ReadOptions`."""
-    names = [name for name in _OPTIONS if name == adding or name not in (*left_out, "same_outputs")]
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_options(*args: Any, **given: Any) -> Any:
-            options = ReadOptions(**{name: given.pop(name) for name in names})
-            return command(*args, options=options, **given)
-
-        decorated: Command = with_options
-        for name in reversed(names):
-            decorated = _OPTIONS[name](decorated)
-        return decorated
-
-    return decorate
-
-
-reading_options = reading_options_except()
+                formatter.write_dl([row for o in options if (row := o.get_help_record(ctx))])
 
 
 def _ask(question: Question) -> list[str]:

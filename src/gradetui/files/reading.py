@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gradetui.errors import InputError, suggest
 from gradetui.files.registry import Source, open_table
 from gradetui.files.tables.answer_rows import JUDGING_TIMES, LABEL_FIELDS, VERDICT_FIELDS
-from gradetui.files.tables.column_choice import find_columns
+from gradetui.files.tables.column_choice import settle_columns
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Aliases, Columns, check_map, map_option, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS, ItemMaker
@@ -23,7 +23,6 @@ from gradetui.model.text import one_line
 
 _LACKS = "_where_lacks"  # in the metadata of a row that was kept although it lacks this field
 _VALUES_KEPT = 21
-Progress = Callable[[int], None]  # told how many rows have been read
 SHEET_FIELDS = ("label", "reviewer", "note", "verdict", "reason", "rubric", "judged_at")
 READ_FIELDS = (*ITEM_FIELDS, *SHEET_FIELDS)
 # A tool says for itself which is the output, the case and so on.
@@ -45,8 +44,10 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
     answers_for: str | None = None  # the rubric that a label or verdict column answers
     usual_map: dict[str, str] = {}  # an earlier session's mapping, used where its columns exist
     usual_unmapped: list[str] = []  # columns that an earlier session kept hidden
+    skip_unmatched: bool = False  # answers for items that the session lacks
     same_outputs: bool = False  # the verdicts are on these outputs, though their file is older
     keep_undecided: bool = False  # keep rows that have no value for a --where field
+    progress: Callable[[int], None] | None = None  # told how many rows have been read
 
     def keeps(self, item: Item) -> bool:
         """Whether the item meets every --where."""
@@ -67,23 +68,28 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             if as_text(item.field(name)) != value and not matches(item, {name: value})
         ]
 
-    def hints(self, fields: Aliases, required: str, *, expectations: bool = False) -> ReadHints:
-        """What to look for in a file that holds these fields."""
-        named = {**self.usual_map, **self.map}
+    @contextmanager
+    def open(
+        self, source: Source, fields: Aliases, required: str, rubric_ids: list[str]
+    ) -> Iterator[Table]:
+        """Open a file that holds these fields, of which it must have the one `required`."""
         heads = {
             field: {name_key(column), name_key(column.split(".")[0])}
-            for field, column in named.items()
+            for field, column in (self.usual_map | self.map).items()
         }
-        return ReadHints(
+        hints = ReadHints(
             known=names_of(fields).union(*heads.values()),
             required=names_of(fields, required) | heads.get(required, set()),
             map=self.map,
             usual_map=self.usual_map,
             encoding=self.encoding,
             sheet=self.sheet,
-            expectations=expectations,
+            expectations=EXPECTATION_RUBRIC in rubric_ids,
             cases=required == "input",
         )
+        with open_table(source, hints) as table:
+            table.rows = _counted(table.rows, self.progress) if self.progress else table.rows
+            yield table
 
     def label_column(self, table: Table, rubric_ids: Iterable[str]) -> dict[str, str]:
         """Where a tool has people's answers: its only question, or that named after the rubric."""
@@ -95,6 +101,13 @@ class ReadOptions(Struct, kw_only=True, frozen=True):
             remedy = f"Add {' or '.join(map_option('label', name) for name in named)}."
             raise InputError(f"it has {len(named)} questions.", remedy)
         return {"label": named[0]}
+
+
+def _counted(rows: Iterable[Row], progress: Callable[[int], None]) -> Iterator[Row]:
+    for number, row in enumerate(rows, start=1):
+        if not number % _PROGRESS_STEP:
+            progress(number)
+        yield row
 
 
 class RowFilter:
@@ -144,13 +157,6 @@ class ReadItem(Struct, gc=False):
     fields: dict[str, Any]
 
 
-def counted(rows: Iterable[Row], progress: Progress | None) -> Iterator[Row]:
-    for number, row in enumerate(rows, start=1):
-        if progress and not number % _PROGRESS_STEP:
-            progress(number)
-        yield row
-
-
 class ItemReader:
     """Reads one run's items from one or more files, and refuses an id that comes twice."""
 
@@ -161,10 +167,9 @@ class ItemReader:
         *,
         need_output: bool = True,
         need_input: bool = False,
-        progress: Progress | None = None,
     ) -> None:
         check_map(options.map, READ_FIELDS)
-        self.options, self.rubric_ids, self.progress = options, list(rubric_ids), progress
+        self.options, self.rubric_ids = options, list(rubric_ids)
         self.need_output, self.need_input = need_output, need_input
         self.filter = RowFilter(options)
         self._files: list[str] = []
@@ -174,9 +179,7 @@ class ItemReader:
     @contextmanager
     def open(self, source: Source) -> Iterator[Columns]:
         required = "output" if self.need_output else "input"
-        expectations = EXPECTATION_RUBRIC in self.rubric_ids
-        hints = self.options.hints(ITEM_FIELDS, required, expectations=expectations)
-        with open_table(source, hints) as table:
+        with self.options.open(source, ITEM_FIELDS, required, self.rubric_ids) as table:
             yield self.columns(table)
 
     def columns(self, table: Table) -> Columns:
@@ -203,20 +206,18 @@ class ItemReader:
             fields["judged_at"] = JUDGING_TIMES
         needed = ["output"] if self.need_output else []
         needed += ["input"] if self.need_input else []
-        unmapped = options.usual_unmapped
-        return find_columns(table, fields, options.map, preferred, unmapped=unmapped, needed=needed)
+        columns = Columns(table, fields, options.map, preferred)
+        return settle_columns(columns, options.usual_unmapped, needed)
 
     def items(self, columns: Columns) -> Iterator[ReadItem]:
         """Each row that --where keeps. Rows that annotate one item come with the same item."""
         file, filtered = columns.table.file, bool(self.options.where)
-        needs = ["output"] if self.need_output else []
-        columns.require_in_header(*([] if "input" in columns.mapping else needs))
         if file in self._files:
             raise InputError("it is given twice.", "Give each file once.")
         self._files.append(file)
         maker = ItemMaker(columns, self._repeats, need_output=self.need_output)
         item, kept = None, True
-        for row in counted(columns.table.rows, self.progress):
+        for row in columns.table.rows:
             fields, rest = columns.split(row)
             if item is None or not row.same_item:
                 item = maker.make(fields, rest, row.place)
@@ -228,7 +229,7 @@ class ItemReader:
                 yield ReadItem(item, row, fields)
         if item is None:
             raise empty_file("it has no rows.")
-        columns.require(*([] if maker.has_chat_output else needs))
+        columns.require(*(["output"] if self.need_output and not maker.has_chat_output else []))
 
     def require_some(self) -> None:
         """After the last file: --where must have kept something."""
@@ -242,8 +243,7 @@ class ItemReader:
             option = map_option("case", columns.mapping["id"])
             remedy += f" If the id names a test case, add {option}."
         elif "id" not in columns.mapping and "repeat" in columns.mapping:
-            remedy = "It is made from the case, model and repeat."
-            remedy += " Add --map repeat= to number the rows."
+            remedy = "It is made from case, model and repeat. Add --map repeat= to number the rows."
         cause = f"the id '{one_line(id)}' is repeated; the first is at {first}."
         return InputError(cause, remedy, place=row.place)
 

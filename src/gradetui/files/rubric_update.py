@@ -7,19 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.files.new_session import note_rubric_files
+from gradetui.files.new_session import note_origins
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
+from gradetui.store import rubric_edits
 from gradetui.store.cards import coverage
-from gradetui.store.rubric_edits import (
-    count_labels,
-    count_verdicts,
-    earlier_wordings,
-    put_rubric,
-    rename_earlier_wordings,
-    retire_rubric,
-)
+from gradetui.store.rubric_edits import count_labels, count_verdicts, earlier_wordings
 from gradetui.store.rubrics import (
     SessionRubric,
     active_rubrics,
@@ -74,7 +68,7 @@ def update_rubric(
         update = update_open_rubric(session, rubric, reword=reword)
         if file is not None:
             forget_source_file(session, "rubric", rubric.id)  # a shipped rubric notes no file
-            note_rubric_files(session, [file])
+            note_origins(session, [file], like=None)
         return update
 
 
@@ -93,11 +87,11 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
         kept = old if old and old.rubric.sha256 == rubric.sha256 else None
         labels_before = count_labels(kept) if kept else 0
         if old and not kept:
-            retire_rubric(old)
+            rubric_edits.retire_rubric(old)
         if kept and kept.rubric.id != rubric.id:
-            rename_earlier_wordings(kept, rubric.id)
+            rubric_edits.rename_earlier_wordings(kept, rubric.id)
         same_items = kept is not None and kept.rubric.applies_to == rubric.applies_to
-        session_rubric = put_rubric(session, rubric, rebuild_cards=not same_items)
+        session_rubric = rubric_edits.put_rubric(session, rubric, rebuild_cards=not same_items)
         covered = coverage(session_rubric)
         if not same_items and covered.not_covered and not covered.cards:
             cause = f"the applies_to of '{rubric.id}' matches none of its items."

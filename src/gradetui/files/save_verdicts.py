@@ -85,8 +85,6 @@ def _save_judge(
         cause = f"judge '{judge.name}' already has a different verdict for {items}, such as '{id}'."
         remedy = "A new prompt or a new run of the judge needs a new --judge-version."
         raise InputError(cause, remedy, place=places[changed[0]])
-    now = time.time()
-    times = {key: min(times[key], now) for key in replies}  # whatever a clock said
     added = store.save_replies(session_rubric, stored, replies.items(), judged_at=times, cutoff=due)
     store.add_metric_gaps(session, stored, places.keys() - replies.keys() - valid.keys())
     return SavedVerdicts(
@@ -97,7 +95,7 @@ def _save_judge(
         rubric=session_rubric.rubric.id,
         added=added,
         unchanged=len(replies) - added,
-        too_old=sum(at <= cutoff and key not in valid for key, at in times.items()),
+        too_old=sum(times[key] <= cutoff and key not in valid for key in replies),
     )
 
 
@@ -147,11 +145,12 @@ def _times(rows: Sequence[AnswerRow], file: str) -> dict[int, float]:
     times = dict.fromkeys((row.item for row in rows), written_at(file))
     for text, group in groups.items():
         try:
-            times |= dict.fromkeys((row.item for row in group), parse_time(text, day_first))
+            at = min(parse_time(text, day_first), time.time())  # whatever a clock said
         except ValueError as error:
             cause = f"the time of this verdict {error}, not '{one_line(text, 40)}'."
             remedy = "Correct it, or add --map judged_at= if the column means something else."
             raise InputError(cause, remedy, place=group[0].place) from None
+        times |= dict.fromkeys((row.item for row in group), at)
     return times
 
 
@@ -214,6 +213,7 @@ def _replies(
 
 
 _WORST_FIRST: list[Verdict] = ["fail", "unknown", "pass"]
+_WHOLE_MARKS: dict[float | None, Verdict] = {1: "pass", 0: "fail"}
 _NO_THRESHOLD = "The metric has no threshold: say which scores pass with --pass-if."
 
 
@@ -267,8 +267,12 @@ class _Metric(Struct):
                 verdict: Verdict = pass_if.decide(grade.score)
             elif grade.verdict is None and (grade.needs_pass_if or names_a_fault(self.name)):
                 verdict, reason = "unknown", f"{_NO_THRESHOLD} {reason}".strip()
+            elif grade.verdict or 0 <= (grade.score or 0) <= 1:
+                verdict = grade.verdict or _WHOLE_MARKS.get(grade.score, "unknown")
             else:
-                verdict = grade.verdict or self._whole_mark(grade.score)
+                cause = f"'{self.name}' gives scores such as {grade.score:g}."
+                remedy = "Say which pass, as in --pass-if '>=2', or pick a metric with --judge."
+                raise InputError(cause, remedy)
             reply = Reply(verdict=verdict, reason=reason, score=grade.score)
             both = [replies.get(key, reply), reply]
             worst = min(both, key=lambda reply: _WORST_FIRST.index(reply.verdict))
@@ -280,12 +284,6 @@ class _Metric(Struct):
         """Whether --pass-if decides it. Code that gave its own verdict keeps it."""
         decided_by_model = not grade.is_code and grade.verdict != "unknown"
         return grade.score is not None and (grade.verdict is None or decided_by_model)
-
-    def _whole_mark(self, score: float | None) -> Verdict:
-        if score is not None and not 0 <= score <= 1:
-            remedy = "Say which scores pass, as in --pass-if '>=2', or pick a metric with --judge."
-            raise InputError(f"'{self.name}' gives scores such as {score:g}.", remedy)
-        return "pass" if score == 1 else "fail" if score == 0 else "unknown"
 
 
 def _score_and_verdict(reply: Reply) -> tuple[str, str]:
@@ -309,12 +307,13 @@ def save_metrics(
     session: Session, items: Sequence[GradedItem], options: ReadOptions, table: Table
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. A judge of expectations needs them shown."""
-    every_rubric, judged_at = active_rubrics(session), table.judged_at or written_at(table.file)
+    every_rubric = active_rubrics(session)
     rubrics = [pick_rubric(session, options.answers_for)] if options.answers_for else every_rubric
     shown = {stored.rubric.id: stored.rubric.show for stored in every_rubric}
     expecting = [id for id in shown if "expected" in shown[id]]
     expecting = [EXPECTATION_RUBRIC] if EXPECTATION_RUBRIC in shown else expecting
     missing, places = keys_without_output(session), {item.key: item.place for item in items}
+    times = dict.fromkeys(places, min(table.judged_at or written_at(table.file), time.time()))
     saved: dict[tuple[str, str], SavedVerdicts] = {}
     for metric in _metrics(items, options.judge):
         is_chosen = options.judge in (None, metric.name)
@@ -325,7 +324,6 @@ def save_metrics(
             if (id, metric.name) in saved or (metric.of_expectation and id not in expecting):
                 continue
             judge, replies = metric.judge(options), metric.replies(options, missing)
-            times = dict.fromkeys(replies, judged_at)
             entry = _save_judge(session_rubric, judge, replies, places, times)
             entry.values = answer_rows.values_read(map(_score_and_verdict, replies.values()))
             saved[id, metric.name] = entry

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gradetui.files.options import ReadingCommand, pair_option, reading_options
+from gradetui.files.options import ReadingCommand, pair_option
 from gradetui.gate.approve import approve
 from gradetui.gate.gate import gate
 from gradetui.gate.history import history
@@ -61,7 +61,6 @@ _file_option = partial(click.option, type=OUT, metavar="FILE")
 @_file_option("--pack", help="If an expert could open the gate, write what to grade.")
 @click.option("--verbose", is_flag=True, help="Print every criterion's details, and more failures.")
 @click.option("--no-text", is_flag=True, help="Quote no input or output, and write no pack.")
-@reading_options
 def gate_command(as_json: bool, verbose: bool, no_text: bool, **given: Any) -> CommandResult:
     """Decide whether RUN, a session or any file of outputs, meets the CRITERIA.
 

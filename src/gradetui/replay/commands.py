@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gradetui.errors import Exit
-from gradetui.files.options import ReadingCommand, reading_options_except
+from gradetui.files.options import ReadingCommand
 from gradetui.files.reading import ReadOptions
 from gradetui.files.summary import file_lines
 from gradetui.files.tables.columns import map_option
@@ -39,7 +39,7 @@ from gradetui.ui.terminal import Line, styled
 _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer", "answers_for")
 
 
-@click.command("run", cls=ReadingCommand)
+@click.command("run", cls=ReadingCommand, without=(*_FOR_ANSWERS, "same_outputs"))
 @session_argument
 @click.argument("cases", type=FILE)
 @click.option("--target", metavar="MODULE:FUNCTION", help="Takes a case, returns the output.")
@@ -59,7 +59,6 @@ _FOR_ANSWERS = ("judge", "model", "judge_version", "pass_if", "words", "reviewer
 @timeout_option(f"{RUN_TIMEOUT:g}")
 @seed_option
 @reviews_option
-@reading_options_except(*_FOR_ANSWERS)
 @json_option
 def run_command(
     session: str, cases: Path, options: ReadOptions, as_json: bool, **chosen: Any

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from gradetui.errors import InputError
 from gradetui.files.import_items import FileRead, remember_sources, with_usual_map
-from gradetui.files.new_session import note_rubric_files, resolve_rubrics
+from gradetui.files.new_session import note_origins, resolve_rubrics
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source
 from gradetui.files.tables.item_rows import ITEM_FIELDS
@@ -33,7 +33,6 @@ from gradetui.replay.targets import (
     function_name,
     function_target,
 )
-from gradetui.store.answer_columns import copy_label_columns
 from gradetui.store.connect import session_path
 from gradetui.store.items import has_outputs, items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -179,10 +178,7 @@ def _create(
             rubrics = [*others, _expectation_rubric()]
         for rubric in rubrics:
             add_rubric(session, rubric)
-        note_rubric_files(session, options.rubrics, options.like)
-        if options.like is not None:
-            with open_recorded(options.like) as earlier:
-                copy_label_columns(earlier, session)
+        note_origins(session, options.rubrics, options.like)
         mapping = {key: column for key, column in items.read.mapping.items() if key in ITEM_FIELDS}
         known = {key: value for key, value in asdict(tested).items() if value is not None}
         session.set_settings(replayed=True, mapping=mapping, **known)

@@ -1,15 +1,14 @@
 """Settling each field's column from a table's first rows, or asking about all of them at once."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from statistics import mean
 
 from gradetui.files.json_text import embedded_value
 from gradetui.files.tables import column_names
 from gradetui.files.tables.column_names import field_by_parts, field_of_path, name_key, name_parts
-from gradetui.files.tables.columns import Aliases, Columns, OpenField, names_of
+from gradetui.files.tables.columns import Columns, OpenField, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.table import Table
 from gradetui.model.chat import read_passages, split_chat, without_envelope
 from gradetui.model.chat.envelopes import without_secrets
 from gradetui.model.items import SHOWN_FIELDS, as_text
@@ -24,24 +23,17 @@ _VAGUE_NAMES = {
 }
 
 
-def find_columns(
-    table: Table,
-    fields: Aliases,
-    chosen: Mapping[str, str],
-    preferred: Mapping[str, str],
-    *,
-    unmapped: Collection[str] = (),
-    needed: Collection[str] = (),
+def settle_columns(
+    columns: Columns, unmapped: Collection[str] = (), needed: Collection[str] = ()
 ) -> Columns:
-    """The table's columns: by their whole names, else by their parts, else among nested paths.
+    """Give each field its column: by whole names, else by their parts, else among nested paths.
 
     `unmapped` are columns that an earlier import left hidden, and that stay so. `needed` may hold
     `output` and `input`: one that is not found is asked about, if some column could be it.
     """
-    columns = Columns(table, fields, chosen, preferred)
-    guesser, sample = _Guesser(columns, unmapped), columns.sample
+    table, sample, guesser = columns.table, columns.sample, _Guesser(columns, unmapped, needed)
     if table.guess_names and not (table.has_grades or sample.columns.keys() >= _EXPORTED):
-        guesser.guess(preferred, needed)
+        guesser.guess()
     open_fields = {field: OpenField(field, c) for field, c in guesser.found.items() if len(c) > 1}
     asked = sorted((open_fields | guesser.asked).values(), key=lambda f: f.name != "output")
     if asked and sample.columns:
@@ -59,21 +51,19 @@ def find_columns(
 class _Guesser:
     """Finds columns for the fields that whole names leave without one."""
 
-    def __init__(self, columns: Columns, unmapped: Collection[str]) -> None:
-        self.columns, self.sample, self.unmapped = columns, columns.sample, unmapped
+    def __init__(
+        self, columns: Columns, unmapped: Collection[str], needed: Collection[str]
+    ) -> None:
+        self.columns, self.sample = columns, columns.sample
+        self.unmapped, self.needed = unmapped, needed
         self.found = columns.by_name()
         self.asked: dict[str, OpenField] = {}
         self.wrappers: dict[str, str] = {}  # the field that each is named after
-        self.unwraps = False
 
-    def guess(self, preferred: Mapping[str, str], needed: Collection[str]) -> None:
-        self.unwraps = "output" in needed
-        fields = [
-            field
-            for field in self.columns.fields
-            if field not in self.columns.chosen
-            if name_key(preferred.get(field, "")) not in map(name_key, self.found.get(field, []))
-        ]
+    def guess(self) -> None:
+        usual = self.columns.preferred.items()
+        as_before = [f for f, n in usual if name_key(n) in map(name_key, self.found.get(f, []))]
+        fields = [f for f in self.columns.fields if f not in (*self.columns.chosen, *as_before)]
         for field in fields:
             self._pass_over_wrappers(field)
         input_chats = [chat for c in self.found.get("input", []) for chat in self.sample.chats(c)]
@@ -81,12 +71,13 @@ class _Guesser:
             fields = [field for field in fields if field != "output"]  # it is the chat's last turn
         for field in fields:
             self._match_parts(field)
-        if self.unwraps and "output" in fields and "output" not in self.found:
+        missing = [f for f in fields if f not in self.found and "output" in self.needed]
+        if "output" in missing:
             self._find_output()
-        for field in ("input", "context", "expected", "model") if self.unwraps else ():
-            if field in fields and field not in self.found:
+        for field in ("input", "context", "expected", "model"):
+            if field in missing and field not in self.found:
                 self._find_nested(field)
-        if "input" in needed and "input" not in self.found:
+        if "input" in self.needed and "input" not in self.found:
             self._ask_for_input()
 
     def _free(self, paths: Collection[str] = ()) -> list[str]:
@@ -128,7 +119,8 @@ class _Guesser:
 
     def _wraps(self, column: str, field: str) -> bool:
         """Whether a nested column holds other things too, and so is not shown whole."""
-        if not (self.unwraps and field in SHOWN_FIELDS and (paths := self.sample.paths(column))):
+        is_shown = "output" in self.needed and field in SHOWN_FIELDS
+        if not (is_shown and (paths := self.sample.paths(column))):
             return False
         hidden = [path for path in paths if column_names.names_a_secret(path.split(".")[-1])]
         if _is_guess(column):

@@ -195,8 +195,8 @@ class Columns:
                 cause = f"its {field} is the {column}, by which each output was judged."
                 raise InputError(cause, f"Leave --map {field}= out.")
         self.table, self.sample = table, ColumnSample(table)
-        self.fields, self.chosen = fields, chosen
-        self.preferred = [
+        self.fields, self.chosen, self.preferred = fields, chosen, preferred
+        self._usual = [
             (field, name)
             for field, name in (*table.fixed.items(), *preferred.items(), *table.preferred.items())
             if field in fields and field not in chosen and name not in chosen.values()
@@ -205,10 +205,10 @@ class Columns:
         self.others = dict.fromkeys(self.sample.columns)
         self.if_no_output: InputError | None = None  # to raise, if no row turns out to have one
         self._seen = dict(self.others)
-        names = [*chosen.values(), *(name for _, name in self.preferred)]
+        names = [*chosen.values(), *(name for _, name in self._usual)]
         self._names = names_of(fields).union(map(name_key, names))
         # Tried in any row that lacks the field, since the first rows may all lack the path.
-        self._paths = {f: n for f, n in self.preferred if "." in n and n == preferred.get(f)}
+        self._paths = {f: n for f, n in self._usual if "." in n and n == preferred.get(f)}
         self._paths |= {field: name for field, name in chosen.items() if name}
 
     def by_name(self) -> dict[str, list[str]]:
@@ -218,7 +218,7 @@ class Columns:
         its own name, else one of its usual names. A choice of nothing leaves the field out.
         """
         found = {field: self._called(name) if name else [] for field, name in self.chosen.items()}
-        for field, name in self.preferred:
+        for field, name in self._usual:
             if field not in found and (columns := self._called(name)):
                 found[field] = columns
         for field, aliases in self.fields.items():
@@ -271,25 +271,16 @@ class Columns:
 
     def require(self, *fields: str) -> None:
         """Once the rows are read: these fields, and all that the user chose, must have been met."""
-        for field in (*(field for field, column in self.chosen.items() if column), *fields):
-            if field not in self.mapping:
-                raise self._missing(field)
-
-    def require_in_header(self, *fields: str) -> None:
-        """Fail before the rows are read, where a header already shows that `require` would."""
-        if self.table.header and not any("." in path for path in self._paths.values()):
-            self.require(*fields)
-
-    def _missing(self, field: str) -> InputError:
+        wanted = [*(field for field, column in self.chosen.items() if column), *fields]
+        if not (field := next((field for field in wanted if field not in self.mapping), None)):
+            return
         if field == "output" and self.if_no_output:
-            return self.if_no_output
-        name = self.chosen.get(field)
+            raise self.if_no_output
+        name, header = self.chosen.get(field), self.table.header
         cause = f"it has no column '{name}'." if name else f"it has no column for '{field}'."
-        remedy = f"Name one with --map {field}=COLUMN."
-        if self._seen:
-            remedy += f" {suggest(name or field, self._seen)}"
-        place = self.table.header.place if self.table.header else None
-        return InputError(cause, remedy, place=place)
+        hint = f" {suggest(name or field, self._seen)}" if self._seen else ""
+        remedy = f"Name one with --map {field}=COLUMN.{hint}"
+        raise InputError(cause, remedy, place=header.place if header else None)
 
 
 def _follow(row: Row, path: str) -> Any:

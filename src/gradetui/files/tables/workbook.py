@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import lru_cache
 from posixpath import join, normpath
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
@@ -13,6 +14,7 @@ from gradetui.files.tables.table import ReadHints, Table
 
 PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 MAX_SHEET_CELLS = 30_000_000  # empty ones take time and memory too
+_LAST_DAY = 2_950_000  # in the year 9976
 _XML_FAULTS = (ParseError, LookupError, OverflowError)
 _ESCAPE = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")  # never half a surrogate pair
 _BUILT_IN_FORMATS = {str(id): "date" for id in (*range(14, 23), 45, 47)} | {"46": "[h]"}
@@ -86,7 +88,7 @@ class Workbook:
         column = 0
         for cell in row:
             address = cell.get("r")
-            column = _column_number(address) if address else column + 1
+            column = _column_number(address.rstrip("0123456789")) if address else column + 1
             if text := self._text(cell):
                 cells += [""] * (column - len(cells))
                 cells[column - 1] = text
@@ -99,8 +101,8 @@ class Workbook:
 
     def _text(self, cell: Element) -> str:
         kind = cell.get("t", "n")
-        if kind == "inlineStr":
-            return "".join(map(self._rich_text, cell))
+        if kind == "inlineStr" and len(cell):
+            return self._rich_text(cell[-1])
         if not (value := cell.findtext(self._namespace + "v")):
             return ""
         if kind == "s":
@@ -113,12 +115,13 @@ class Workbook:
 
     def _rich_text(self, element: Element) -> str:
         """Its text, or that of its runs. A guide to pronunciation is not part of it."""
-        tag = self._namespace + "t"
-        holders = [element, *element.findall(self._namespace + "r")]
-        return "".join([_unescaped(holder.findtext(tag, "")) for holder in holders])
+        text = _unescaped(element.findtext(self._namespace + "t", ""))
+        for run in element.findall(self._namespace + "r"):
+            text += _unescaped(run.findtext(self._namespace + "t", ""))
+        return text
 
     def _number(self, number: float, format: str) -> str:
-        if 0 <= number < 2_900_000 and re.search("[dmyhs]", format):  # days, up to the year 9999
+        if format and 0 <= number < _LAST_DAY and re.search("[dmyhs]", format):
             since = timedelta(milliseconds=round(number * 86_400_000))
             if "[" in format or number < 1:  # a duration, or a time of day
                 return str(since)
@@ -140,10 +143,10 @@ def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "_x" in text else text
 
 
-def _column_number(address: str) -> int:
-    """2 for `B7`. No column has more than three letters."""
+@lru_cache(2**14)
+def _column_number(letters: str) -> int:
     number = 0
-    for letter in address.rstrip("0123456789")[:3]:
+    for letter in letters[:3]:  # no column has more
         number = number * 26 + int(letter, 36) - 9
     return number
 

@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 
 import msgspec
 
 from gradetui.errors import InputError
 from gradetui.files.tables.delimited import guard_formula
-from gradetui.files.tables.source import Spool, errors_name
+from gradetui.files.tables.source import errors_name
 from gradetui.model.files import atomic_path
 from gradetui.model.items import as_text
+from gradetui.model.limits import MB
 from gradetui.model.text import one_line
 
 Rows = Iterable[dict[str, Any]]
@@ -44,7 +45,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
         remedy = "End its name with .csv, .tsv, .xlsx, .json or .jsonl."
         raise InputError("its name does not say which format to write.", remedy, file=path)
     with errors_name(str(path)), atomic_path(path) as draft, ExitStack() as stack:
-        stream: Any = stack.enter_context(draft.open("wb"))
+        stream: Any = stack.enter_context(draft.open("wb", MB))
         if name.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         if suffix in (".jsonl", ".ndjson"):
@@ -52,17 +53,19 @@ def write_table(path: Path, columns: Sequence[str], rows: Rows) -> int:
         if suffix == ".json":
             return _write_json(rows, stream)
         # The rows wait on disk, since they decide the header and the byte-order mark.
-        waiting: Spool[dict[str, Any]] = Spool()
+        waiting = stack.enter_context(TemporaryFile(buffering=MB))
         header, count, is_ascii = dict.fromkeys(columns), 0, True
         for row in rows:
-            count = waiting.add(row) + 1
-            header |= dict.fromkeys(row)
-            is_ascii = is_ascii and msgspec.json.encode(row).isascii()
+            waiting.write(line := msgspec.json.encode(row) + b"\n")
+            header |= row
+            count, is_ascii = count + 1, is_ascii and line.isascii()
+        waiting.seek(0)
+        rows = map(msgspec.json.decode, waiting)
         if suffix == ".xlsx":
-            _write_workbook(stream, list(header), waiting)
+            _write_workbook(stream, list(header), rows)
         else:
             stream.write(b"" if is_ascii else codecs.BOM_UTF8)  # Excel needs it to read UTF-8
-            _write_delimited(stream, list(header), waiting, "\t" if suffix == ".tsv" else ",")
+            _write_delimited(stream, list(header), rows, "\t" if suffix == ".tsv" else ",")
         return count
 
 
