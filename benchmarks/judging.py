@@ -7,11 +7,11 @@ from benchmarks.tables import Target, grid
 MOST_CALLS, CONCURRENCY, DELAY, TARGET = 1000, 50, 0.2, 1.25
 # Each provider's SDK, and what else its judge file needs.
 _PROVIDERS = {
-    "anthropic": ("anthropic.resources.messages", ""),
-    "openai": ("openai.resources.chat", ""),
-    "azure": ("openai.resources.chat", ""),
-    "bedrock": ("anthropic.resources.messages", "region: us-east-1"),
-    "vertex": ("anthropic.resources.messages", "region: global\nproject: scripted"),
+    "anthropic": ("anthropic", ""),
+    "openai": ("openai", ""),
+    "azure": ("openai", ""),
+    "bedrock": ("anthropic", "region: us-east-1"),
+    "vertex": ("anthropic", "region: global\nproject: scripted"),
 }
 # A judge with a `base_url` looks for no login. These make sure that no SDK does.
 _NO_CLOUD_LOGIN = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}

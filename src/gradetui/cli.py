@@ -1,5 +1,7 @@
 """The `gradetui` command. It loads a subcommand when it is called, and adds the next step."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -74,6 +76,7 @@ COMMANDS = {
         "schema": Entry("start.commands", "Print the JSON Schema of a gradetui file."),
     },
 }
+_OBJECTS_BETWEEN_SWEEPS = 200_000
 _ENTRIES = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
 
 
@@ -150,6 +153,9 @@ def main(ctx: click.Context) -> CommandResult | None:
     Example:
       gradetui demo
     """
+    # A model's SDK loads so many objects that sweeping them, as they load and at exit, is felt.
+    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    atexit.register(gc.freeze)
     _prepare_streams()
     for folder in (Path(), sessions_folder()):
         sweep_drafts(folder)

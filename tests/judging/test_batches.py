@@ -107,6 +107,14 @@ def test_a_batch_that_cannot_be_found_is_given_up_on_request(api):
     assert judge("--forget-batches")["judged"] == 10
 
 
+def test_a_batch_whose_results_are_gone_is_reported_and_closed(api):
+    judge("--batch", code=3)
+    api.batches_ended, usual = True, api.batch
+    api.batch = lambda id: usual(id) | {"results_url": None}
+    result = judge("--batch", code=3)
+    assert (result["failures"][0]["calls"], result["in_batches"]) == (10, 0)
+
+
 def test_a_batch_of_refusals_stores_nothing(api):
     judge("--batch", code=3)
     api.batches_ended = True

@@ -325,12 +325,13 @@ def test_two_runs_at_once_pay_once(api):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_after_a_kill_the_next_run_pays_only_for_what_is_missing(api, name, code):
+    write("judges/j.yaml", f"provider: openai\nmodel: m\nbase_url: {api.url}")  # the lighter SDK
     make_session("s", numbered_items(12))
     answers = threading.Semaphore(5)
     api.script = lambda request: message() if answers.acquire(False) else api.released.wait()
     with subprocess.Popen([*GRADETUI, *JUDGE], stderr=subprocess.PIPE) as process:
         while len(verdicts()) < 5 and process.poll() is None:
-            time.sleep(0.02)
+            time.sleep(0.1)
         process.send_signal(getattr(signal, name))
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == code

@@ -210,6 +210,14 @@ def test_the_replies_of_compatible_servers_are_read_for_what_they_are(api):
     assert verdicts() == {"i0": "fail", "i1": "fail", "i2": "unknown", "i3": "unknown"}
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1:9", "http://127.0.0.1:port"])
+def test_an_address_that_is_none_is_named(monkeypatch, provider, address):
+    make_session("s", numbered_items(1))
+    for name in BASE_URLS:
+        monkeypatch.setenv(name, address)
+    assert "not a web address" in refused()
+
+
 def test_only_anthropic_takes_batches():
     make_session("s", numbered_items(1))
     judge_file("bedrock")

@@ -87,7 +87,7 @@ def get_assert(output, context):
     if id == "i50": input()
     return True"""
     grader(source, 600)
-    printed = run(*JUDGE, "--timeout", 1).stdout
+    printed = run(*JUDGE, "--timeout", 1, "--concurrency", 2).stdout
     unknown = {id: reply.reason for id, reply in replies().items() if reply.verdict == "unknown"}
     assert len(verdicts()) == 600
     assert sorted(unknown) == ["i10", "i20", "i30", "i40", "i50"]
@@ -289,7 +289,7 @@ def get_assert(output, context):
 
 
 def test_a_grader_that_always_asks_to_try_again_is_not_asked_about_every_item():
-    grader("from gradetui.errors import TryAgain\ndef get_assert(o, c): raise TryAgain", 5000)
+    grader("from gradetui.errors import TryAgain\ndef get_assert(o, c): raise TryAgain", 50)
     result = run_json(*JUDGE, "--retries", 0, code=3)
     assert "try again" in result["stopped"]
-    assert result["rubrics"][0]["failures"][0]["calls"] < 5000
+    assert result["rubrics"][0]["failures"][0]["calls"] == 20

@@ -18,7 +18,7 @@ from gradetui.judging.judge import DEFAULTS, Judging, Preview, judge_session, pr
 from gradetui.judging.llm.client import LLM_CONCURRENCY, LLM_TIMEOUT
 from gradetui.judging.plan import JudgeOptions
 from gradetui.judging.python_grader import GRADER_TIMEOUT
-from gradetui.judging.recorder import Consistency, RubricJudging
+from gradetui.judging.recorder import RubricJudging
 from gradetui.model.text import plural, share, shell_word
 from gradetui.ui.options import FILE, json_option, session_argument
 from gradetui.ui.output import CommandResult, SessionNext
@@ -62,10 +62,9 @@ def _rubric_lines(rubric: RubricJudging) -> Iterator[Line]:
         yield from failure_lines(rubric.unusable)
     for model, count in rubric.other_models.items():
         yield (
-            f"  {plural(count, 'verdict')} came from {model}, not {rubric.expected_model}, "
-            "and cannot count. If that model is here to stay, "
-            f"add --answered-by {shell_word(model)} on the session "
-            "that you calibrate, and calibrate again."
+            f"  {plural(count, 'verdict')} came from {model}, not {rubric.expected_model}, and "
+            f"cannot count. If that model is here to stay, add --answered-by {shell_word(model)} "
+            "on the session that you calibrate, and calibrate again."
         )
     if any(failure.cause == NOT_FOUND for failure in rubric.failures) and rubric.in_batches:
         yield "  Use the key that sent the batch, or add --forget-batches to pay for it again."
@@ -76,21 +75,16 @@ def _rubric_lines(rubric: RubricJudging) -> Iterator[Line]:
     if (left := rubric.calls_left - rubric.in_batches) > 0 or rubric.failures:
         yield f"  {plural(max(left, 0), 'call')} left for the next run."
         yield from failure_lines(rubric.failures)
-    if rubric.consistency:
-        yield from _consistency_lines(rubric.consistency)
+    if (repeated := rubric.consistency) and repeated.complete:
+        changed = share(repeated.contradicted, repeated.complete)
+        yield f"  Asked {repeated.repeats} times, it contradicted itself on {changed}."
+        if repeated.sometimes_unknown:
+            yield f"  {repeated.sometimes_unknown:,} of those items got an unknown at least once."
 
 
 def _own_model(count: int) -> Iterator[Line]:
     if count:
         yield f"  {plural(count, 'item')} skipped, as written by the judge's own model."
-
-
-def _consistency_lines(consistency: Consistency) -> Iterator[Line]:
-    if consistency.complete:
-        changed = share(consistency.contradicted, consistency.complete)
-        yield f"  Asked {consistency.repeats} times, it contradicted itself on {changed}."
-    if consistency.sometimes_unknown:
-        yield f"  {consistency.sometimes_unknown:,} of those items got an unknown at least once."
 
 
 def preview_lines(preview: Preview) -> Iterator[Line]:

@@ -37,10 +37,6 @@ class Grader(Struct, frozen=True, kw_only=True):
                 waiting += _local_imports(tree, path.resolve(), roots)
         return sources
 
-    def listed_files(self) -> set[Path]:
-        """Every file that its fingerprint covers."""
-        return {*self.sources(), *(path.resolve() for path in self.files.values())}
-
     def rubric_context(self, rubric: Rubric) -> dict[str, Any]:
         """What it gets as `context["rubric"]`. Examples are only for one that declares a model."""
         context: dict[str, Any] = {

@@ -168,7 +168,7 @@ def fill_verdicts(
     plans = [Plan(session_rubric, judge, options, items) for session_rubric in chosen]
     results, stopped = [], None
     for plan in plans:
-        with _run_lock(plan, progress):
+        with _run_lock(plan, progress) if session.path else nullcontext():
             recorder = VerdictRecorder(plan, progress)
             recorder.reuse()
             try:
@@ -249,9 +249,7 @@ def _asks_to_retry(result: Reply | CallFailure) -> bool:
 @contextmanager
 def _run_lock(plan: Plan, progress: Progress | None) -> Iterator[None]:
     """Wait for any other run of this judge and rubric, so that no call is paid for twice."""
-    if plan.session.path is None:
-        yield
-        return
+    assert plan.session.path is not None
     session = plan.session.path.resolve()
     path = session.with_name(f".{session.name}.{plan.label}.lock")
     lock = FileLock(path, mode=0o666)  # colleagues may share the folder

@@ -116,21 +116,20 @@ def judge_files() -> list[Path]:
     return [file for folder in folders for file in sorted(folder.glob("*.y*ml"))]
 
 
-def judge_path(name: str | Path) -> Path:
+def _judge_path(name: str | Path) -> Path:
     """A path as it stands, and a bare name as the file of that name under `judges/`."""
     known = {file.stem: file for file in reversed(judge_files())}
-    path = Path(name) if Path(name).is_file() else known.get(str(name))
-    if path is None:
-        choices = [str(file) for file in sorted(known.values())]
-        remedy = suggest(str(name), choices) if known else "`gradetui init SESSION` writes one."
-        raise InputError("there is no such judge file.", remedy, file=name)
-    return path
+    if path := Path(name) if Path(name).is_file() else known.get(str(name)):
+        return path
+    choices = sorted(map(str, known.values()))
+    remedy = suggest(str(name), choices) if known else "`gradetui init SESSION` writes one."
+    raise InputError("there is no such judge file.", remedy, file=name)
 
 
 def read_judge(source: JudgeSource) -> LoadedJudge:
     if isinstance(source, Mapping):
         return _load(read_mapping(source, JudgeFile, "the judge"), None, [Path(), find_project()])
-    path = judge_path(source)
+    path = _judge_path(source)
     if path.suffix == ".py":
         remedy = f"Write a YAML file with the line `python: {path}`, and pass that."
         raise InputError("this is a grader, not a judge file.", remedy, file=path)

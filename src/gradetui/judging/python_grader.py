@@ -37,8 +37,9 @@ def grader_loader(grader: Grader, mapping: Mapping[str, str], rubric: Rubric | N
     `mapping` gives each field's original column.
     """
     project = find_project(grader.path).resolve()
+    listed = {*grader.sources(), *(path.resolve() for path in grader.files.values())}
     rubric_json = msgspec.json.encode(grader.rubric_context(rubric)) if rubric else None
-    return partial(_load, grader, dict(mapping), rubric_json, project, grader.listed_files())
+    return partial(_load, grader, dict(mapping), rubric_json, project, listed)
 
 
 def assert_context(

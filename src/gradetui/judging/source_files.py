@@ -1,6 +1,7 @@
 """Noticing that a rubric's or a judge's file has been edited since a session read it."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gradetui.store.rubrics import SourceKind, source_file
 from gradetui.store.session import Session
 
 _USUAL_FOLDERS: dict[SourceKind, list[str]] = {"rubric": ["rubrics", "."], "judge": ["judges"]}
+_what_counts = attrgetter("wording_key", "examples", "applies_to", "calibration")
 
 
 class ChangedFile(NamedTuple):
@@ -58,12 +60,9 @@ def rubric_in_file(
 
 
 def changed_rubric(session: Session, rubric: Rubric) -> ChangedFile | None:
-    def compared(version: Rubric) -> tuple[object, ...]:
-        return version.wording_key, version.examples, version.applies_to, version.calibration
-
     if in_file := rubric_in_file(rubric.id, [session], [session.project]):
         path, today = in_file
-        if compared(today) != compared(rubric):
+        if _what_counts(today) != _what_counts(rubric):
             return ChangedFile(path, f"{path} has changed since {session.name} read it.", today)
     return None
 
@@ -82,10 +81,8 @@ def changed_judge(
     today = judge_in_file(path, judge, rubric)
     if today.name != judge.name or today.fingerprint == judge.fingerprint:
         return None
-    what = judge.differences(today)
-    return ChangedFile(
-        path, f"{path} is no longer the judge that gave these verdicts: {what} changed."
-    )
+    reason = f"{path} is no longer the judge that gave these verdicts: "
+    return ChangedFile(path, f"{reason}{judge.differences(today)} changed.")
 
 
 def judge_in_file(path: Path, recorded: JudgeFacts, rubric: Rubric | None) -> JudgeFacts:

@@ -89,6 +89,12 @@ def test_a_call_in_an_earlier_turn_does_not_meet_a_requirement():
     assert verdict(IN_ORDER, [*REFUND, DONE], input=[user("Refund it"), *LOOKUP]) == "pass"
 
 
+def test_a_tool_that_is_listed_twice_is_ordered_twice():
+    check = {"required_tools": ["lookup", "refund", "lookup"], "in_order": True}
+    assert verdict(check, [*LOOKUP, *REFUND, *LOOKUP, DONE]) == "pass"
+    assert verdict(check, [*LOOKUP, *LOOKUP, *REFUND, DONE]) == "fail"
+
+
 def test_the_wrong_argument_is_named():
     [outcome] = outcomes(refund(order=7, amount=125), {"output": REFUND})
     assert outcome.detail == "'refund' got amount 40.0, not 125"

@@ -5,10 +5,12 @@ import random
 import msgspec
 import pytest
 
-from gradetui.gate.checks.check import Check
+from gradetui.gate.checks.check import Check, KeyTests
 from gradetui.gate.checks.runner import LoadedCheck
+from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.checks.values import fold
-from tests.gate.checks.support import outcomes, says, user, verdict
+from gradetui.model.items import Item
+from tests.gate.checks.support import says, user, verdict
 from tests.gate.scenes import first, refused, rows
 from tests.support import run, write
 
@@ -137,6 +139,8 @@ def test_quotes_in_a_cases_cell_do_not_hide_a_claim():
             ["soon", "2026-10-01", "2026-10-01T09:30:00", "2026-02-30T09:30:00Z"],
         ),
         ({"format": "uri"}, ["https://example.com/a?b=%20"], ["x y", "/path"]),
+        ({"format": "email"}, ["a@b.c", 7], ["a@b.c\n", "a b@c", "ab"]),
+        ({"format": "hostname"}, ["pay.example"], ["-a.b", "é.b", "a." * 130]),
         ({"format": "duration"}, ["P3DT4H"], ["3 days"]),
         ({"format": "int32"}, [2**31 - 1], [2**31]),
         ({"multipleOf": 0.01}, [19.99, 0.07, 1234567.89, 5], [0.075, 1e-5]),
@@ -146,8 +150,8 @@ def test_quotes_in_a_cases_cell_do_not_hide_a_claim():
     ],
 )
 def test_schemas_work_as_people_expect(schema, fitting, others):
-    check = {"json_schema": {"type": "object", "properties": {"v": schema}}}
-    found = outcomes(check, *({"output": {"v": value}} for value in fitting + others))
+    test = KeyTests(Check(json_schema={"type": "object", "properties": {"v": schema}}))
+    found = [test(PreparedItem(Item(id="a", case="a", output={"v": v}))) for v in fitting + others]
     assert [one.verdict for one in found] == ["pass"] * len(fitting) + ["fail"] * len(others)
 
 

@@ -88,12 +88,12 @@ def validator(schema: Any) -> Any:
 @lru_cache(256)  # checking a schema takes far longer than using it, and cases share theirs
 def _validator(encoded: bytes) -> Any:
     from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
+    from jsonschema.validators import extend, validator_for
     from referencing import Registry
     from referencing.jsonschema import specification_with
 
     schema = msgspec.json.decode(encoded)
-    draft = validator_for(schema, default=Draft202012Validator)
+    draft: Any = validator_for(schema, default=Draft202012Validator)
     try:
         draft.check_schema(schema)
     except SchemaError as error:
@@ -104,8 +104,12 @@ def _validator(encoded: bytes) -> Any:
             _refuse_ignored(part, draft)
             part.pop("$schema", None)  # which would switch back to the draft's own keywords
             parts += specification.subresources_of(part)
+    keywords: dict[str, Any] = {"multipleOf": _multiple_of}
+    for name in draft.VALIDATORS.keys() & _REFUSING_NULL:
+        keywords[name] = partial(_unless_nullable, draft.VALIDATORS[name])
+    extended = extend(draft, keywords)  # type: ignore[no-untyped-call]
     # Without a registry of its own, jsonschema fetches whatever a `$ref` names.
-    return _extended(draft)(schema, registry=Registry(), format_checker=format_checker())
+    return extended(schema, registry=Registry(), format_checker=format_checker())
 
 
 def _refuse_ignored(part: dict[str, Any], draft: Any) -> None:
@@ -120,18 +124,6 @@ def _refuse_ignored(part: dict[str, Any], draft: Any) -> None:
         raise ValueError(f"'{name}' is not a known format, so checks nothing. {choices}")
     if not part.keys().isdisjoint(("then", "else")) and "if" not in part:
         raise ValueError("'then' or 'else' has no 'if', so checks nothing")
-
-
-@cache
-def _extended(draft: Any) -> Any:
-    from jsonschema.validators import extend
-
-    keywords = {
-        name: partial(_unless_nullable, keyword)
-        for name, keyword in draft.VALIDATORS.items()
-        if name in _REFUSING_NULL
-    }
-    return extend(draft, keywords | {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
 
 
 def _unless_nullable(keyword: Any, checker: Any, wanted: Any, value: Any, schema: Any) -> Any:

@@ -1,7 +1,7 @@
 """How many calls may be under way, and when to stop trying."""
 
 import time
-from threading import Condition, Event
+from threading import Condition
 
 _LONGEST_PAUSE_SECONDS = 120
 _PAUSES_IN_A_ROW = 8
@@ -24,7 +24,6 @@ class Throttle:
         self._active = self._round = self._pauses = self._failures = 0
         self._resume_at = self._paused_since = 0.0
         self._stopped = ""
-        self._over = Event()
 
     def enter(self) -> int:
         """Wait for a turn. The ticket goes back to `slow_down`."""
@@ -44,7 +43,8 @@ class Throttle:
 
     def wait(self, seconds: float) -> None:
         """Sleep before a retry, but not past the end of the run."""
-        self._over.wait(min(seconds, _LONGEST_PAUSE_SECONDS))
+        with self._changed:
+            self._changed.wait_for(lambda: self._stopped, min(seconds, _LONGEST_PAUSE_SECONDS))
 
     def slow_down(self, ticket: int, pause: float) -> None:
         """Halve the limit and pause all calls. Calls that were turned away together count once."""
@@ -80,5 +80,4 @@ class Throttle:
     def stop(self, why: str) -> None:
         with self._changed:
             self._stopped = self._stopped or why
-            self._over.set()
             self._changed.notify_all()

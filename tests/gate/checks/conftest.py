@@ -1,0 +1,1 @@
+from tests.judging.conftest import one_worker  # noqa: F401
