@@ -50,6 +50,7 @@ LANGCHAIN = [
     {"type": "ai", "content": ANSWER, "response_metadata": {"model_name": "SECRET"}},
 ]
 CLASSES = ["HumanMessage", "AIMessage", "ToolMessage", "AIMessageChunk"]
+VERCEL_CALL = {"toolName": "track", "toolCallId": "SECRET", "args": ARGS}
 SHAPES = {
     "openai": OPENAI,
     "request": {"model": "SECRET", "temperature": 0, "messages": OPENAI},
@@ -96,6 +97,24 @@ SHAPES = {
         },
         {"role": "assistant", "parts": [{"type": "text", "content": ANSWER}]},
     ],
+    "vercel ui": [
+        {"role": "user", "parts": [{"type": "text", "text": ASK}]},
+        {
+            "role": "assistant",
+            "parts": [
+                {"type": "step-start"},
+                {"type": "tool-track", "toolCallId": "SECRET", "input": ARGS, "output": FOUND},
+                {"type": "text", "text": ANSWER},
+            ],
+        },
+    ],
+    "vercel trace": [OPENAI[0], VERCEL_CALL, *OPENAI[2:]],
+    "bedrock": [
+        {"role": "user", "content": [{"text": ASK}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "track", "input": ARGS}}]},
+        {"role": "user", "content": [{"toolResult": {"content": FOUND}}]},
+        {"role": "assistant", "content": [{"text": ANSWER}]},
+    ],
     "gemini": [
         {"role": "user", "parts": [{"text": ASK}]},
         {"role": "model", "parts": [{"functionCall": {"name": "track", "args": ARGS}}]},
@@ -111,6 +130,8 @@ RESPONSES = [
     {"type": "message", "model": "SECRET", **REPLY},
     {"modelVersion": "SECRET", "candidates": [{"content": {"parts": [{"text": ANSWER}]}}]},
     {"llm_output": {"model_name": "SECRET"}, "generations": [[{"text": ANSWER}]]},
+    {"stopReason": "SECRET", "output": {"message": REPLY}},
+    {"author": "SECRET", "content": {"parts": [{"text": ANSWER}]}},
     {"model": "SECRET", "done": True, "eval_count": 3, "message": REPLY},
 ]
 

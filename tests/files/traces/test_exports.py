@@ -124,6 +124,42 @@ def test_messages_spelled_out_in_attributes_or_logged_apart():
     assert (item.input, read_chat(item.output), item.model) == (ASK, WORK, MODEL)
 
 
+@pytest.mark.parametrize(
+    ("asking", "tool", "answering"),
+    [
+        (
+            {
+                "ai.prompt.messages": [QUESTION],
+                "ai.model.id": MODEL,
+                "ai.response.toolCalls": [{"toolName": "lookup", "args": ARGUMENTS}],
+            },
+            {"ai.toolCall.name": "lookup", "ai.toolCall.result": RESULT},
+            {"ai.model.id": MODEL, "ai.response.text": ANSWER},
+        ),
+        (
+            {
+                "llm.request.type": "chat",
+                "gen_ai.prompt.0.content": [{"type": "text", "text": ASK}],
+                "gen_ai.completion.0.function_call.name": "lookup",
+                "gen_ai.completion.0.function_call.arguments": ARGUMENTS,
+            },
+            {
+                "traceloop.span.kind": "tool",
+                "traceloop.entity.name": "lookup",
+                "traceloop.entity.input": {"args": [], "kwargs": ARGUMENTS},
+                "traceloop.entity.output": {"output": RESULT, "kwargs": {}},
+            },
+            {"llm.request.type": "chat", "gen_ai.completion.0.content": ANSWER},
+        ),
+    ],
+    ids=["vercel", "openllmetry"],
+)
+def test_other_conventions_of_attributes(asking, tool, answering):
+    spans = [span("1", asking), span("2", tool), span("3", answering)]
+    [item] = items(write("otlp.json", json.dumps(exports.otlp(spans))))
+    assert (item.input, read_chat(item.output)) == (ASK, WORK)
+
+
 def test_a_trace_that_failed_has_no_output_and_one_with_no_steps_has_no_record_of_calls():
     rows = exports.ROWS["langsmith"]
     failed = rows[-2] | {"outputs": None, "error": "Timed out"}
@@ -236,19 +272,20 @@ class Trickle(io.StringIO):
         return super().read(3)
 
 
-LEAVES = (
-    st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
-)
+TEXTS = st.text(st.sampled_from('a "\\\n,]}é😀'))
+LEAVES = st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXTS
 
 
 @given(
-    st.lists(LEAVES | st.dictionaries(st.text(), LEAVES), max_size=4),
+    st.lists(LEAVES | st.dictionaries(TEXTS, LEAVES), max_size=4),
     LEAVES,
     st.sampled_from([None, 1]),
 )
 def test_a_stream_gives_what_parsing_it_whole_does(rows, other, indent):
     text = json.dumps({"before": other, "rows": rows, "after": [other]}, indent=indent)
     assert list(JsonStream(Trickle(text + text)).values_at(["rows"])) == rows * 2
+    document = JsonStream(Trickle(text)).document([["rows"]])
+    assert document | {"rows": list(document["rows"])} == json.loads(text)
 
 
 def test_a_graphs_state_gives_its_steps_answer_and_passages():

@@ -90,6 +90,14 @@ scenarios:
     assert [one.get("type") for one in case.metadata["assert"]] == ["regex", "contains"]
 
 
+@pytest.mark.parametrize("named", ["file://more/tests.yaml", "more/tests.yaml", "more/t*.yaml"])
+def test_a_file_of_tests_finds_the_variables_beside_it(named):
+    write("evals/more/tests.yaml", "- vars: file://vars.yaml")
+    write("evals/more/vars.yaml", "question: Late?")
+    [case] = cases(write("evals/promptfooconfig.yaml", f"prompts: [p]\ntests: {named}"))
+    assert case.input == "Late?"
+
+
 def test_tests_that_share_their_variables_are_cases_of_their_own():
     both = TESTS + TESTS.replace("icontains", "equals")
     assert len({case.case for case in cases(write("tests.yaml", both))}) == 2

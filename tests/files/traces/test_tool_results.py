@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from gradetui.files.reading import ReadOptions, read_items
+from gradetui.errors import InputError
+from gradetui.files import registry
+from gradetui.files.reading import ItemReader, ReadOptions, read_items
+from gradetui.files.tables import named_rows
 from tests.files.helpers import column, exported, new, write_lines
 from tests.files.samples import deepeval_run, inspect_log, llm_rubric, promptfoo_row
 from tests.support import SHARED, needs_shared, run, write
@@ -25,9 +28,8 @@ def saved(name, document):
     return write(name, json.dumps(document))
 
 
-@pytest.mark.parametrize(
-    ("assertion", "score", "verdict"),
-    [
+def test_the_score_decides_an_assertion_of_weight_0():
+    cases = [
         ({"type": "contains"}, 0, "fail"),
         ({"type": "contains"}, 1, "pass"),
         ({"type": "python"}, 0.5, "unknown"),
@@ -35,12 +37,14 @@ def saved(name, document):
         ({"type": "latency", "threshold": 900}, 1, "pass"),
         ({"type": "cost", "threshold": 0.1}, 1, "unknown"),
         ({"type": "g-eval"}, 0.6, "fail"),
-    ],
-)
-def test_the_score_decides_an_assertion_of_weight_0(assertion, score, verdict):
-    graded = assertion | {"metric": "m", "weight": 0}, {"pass": True, "score": score}
-    new(write_lines("r.jsonl", [promptfoo_row(1, [graded])]))
-    assert verdicts("m") == [verdict]
+    ]
+    graded = [
+        (assertion | {"metric": f"m{at}", "weight": 0}, {"pass": True, "score": score})
+        for at, (assertion, score, _) in enumerate(cases)
+    ]
+    new(write_lines("r.jsonl", [promptfoo_row(1, graded)]))
+    given = {row["judge"]: row["verdict"] for row in exported("verdicts")}
+    assert given == {f"m{at}": verdict for at, (_, _, verdict) in enumerate(cases)}
 
 
 def test_the_text_behind_a_file_is_in_the_fingerprint_and_the_output_is_not():
@@ -144,6 +148,39 @@ def test_deepeval_expectations_are_a_judge_and_dags_differ_by_their_nodes():
     assert read("a", "Is it kind?") == read("b", "Is it kind?") != read("c", "Is it French?")
     assert verdicts("Expectations", "a") == ["pass", "fail"]
     assert column("items", "expected", "a") == ["Must not: say pass", "Must not: say fail"]
+
+
+def read_rows(file):
+    reader = ItemReader(ReadOptions())
+    with reader.open(file) as columns:
+        return columns.table.judged_at, [(r.item, r.row.grades) for r in reader.items(columns)]
+
+
+PROMPTFOO_ROWS = [promptfoo_row(n, [llm_rubric(f"Says {n}")]) for n in (1, 0)]
+DOCUMENTS = {
+    "inspect": inspect_log("C", float("nan")) | {"reductions": [{"samples": [{"value": 1}]}]},
+    "deepeval": {"testRunData": deepeval_run() | {"hyperparameters": {"model": "m"}}},
+    "promptfoo": {"results": {"results": PROMPTFOO_ROWS, "timestamp": "2026-01-01T00:00:00Z"}},
+}
+
+
+@pytest.mark.parametrize("tool", DOCUMENTS)
+def test_a_long_document_is_never_held_whole_and_gives_the_same_rows(tool, monkeypatch):
+    file = saved("run.json", DOCUMENTS[tool])
+    whole = read_rows(file)
+    assert len(whole[1]) == 2
+    monkeypatch.setattr(registry, "_HELD_WHOLE", 0)
+    for damaged in (file.read_text()[:-1], file.read_text() + " 1"):
+        with pytest.raises(InputError, match="not valid JSON"):
+            read_rows(write("damaged.json", damaged))
+    monkeypatch.delattr(named_rows, "json_document")
+    assert read_rows(file) == whole
+
+
+def test_a_long_document_of_no_known_tool_is_still_read(monkeypatch):
+    monkeypatch.setattr(registry, "_HELD_WHOLE", 0)
+    [(item, _)] = read_rows(saved("a.json", {"eval": {}, "samples": [{"output": "A"}]}))[1]
+    assert item.output == "A"
 
 
 @needs_shared

@@ -4,14 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from sys import intern
 from typing import Any
 
 from msgspec import Struct
 
 from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table
-from gradetui.files.tools.shapes import records, shaped
+from gradetui.files.tools.shapes import records, shaped, sharing
 from gradetui.model.chat.values import as_object, filled, object_at
 from gradetui.model.items import as_text, case_of, item_id, lookup
 from gradetui.model.limits import check_row
@@ -94,7 +93,7 @@ def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Tabl
     run = shaped(document.get("testRunData", document), dict[str, Any], "DeepEval")
     check_row(settings := object_at(run, "hyperparameters"), file, "hyperparameters")
     model = as_text(lookup(settings, "model")) or None
-    spool, repeats = Spool[Row](Row), Counter[str]()
+    spool, repeats, judges = Spool[Row](Row), Counter[str](), dict[bytes, Any]()
     names, metrics, expectations = [], [], []  # of each case
     originals = chain(*(records(run, key, "DeepEval") for key in _CASE_KEYS))
     for number, original in enumerate(originals, start=1):
@@ -103,7 +102,7 @@ def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Tabl
         values = _values(case) | filled(model=model)
         spool.add(Row(place, values, original=original if hints.mapping else None))
         names.append((case.name or "", case_of(values["input"], values.get("context"))))
-        metrics.append([_grade(metric) for metric in case.metrics_data or ()])
+        metrics.append([sharing(_grade(metric), judges) for metric in case.metrics_data or ()])
         expectations.append(_expectations_grade(data) if (data := case.expectations_data) else None)
     _settle_wording([*chain(*metrics)])
     # Conditions that differ between cases are each case's `expected`, and no part of the judge.
@@ -175,21 +174,18 @@ def _grade(metric: _Metric) -> Grade:
 
 
 def _wording(metric: _Metric) -> dict[str, Any]:
-    """A metric's own words are recorded only in its log: at the head, or at each node of a DAG.
-
-    Every case repeats them, so they are interned.
-    """
+    """A metric's own words are recorded only in its log: at the head, or at each node of a DAG."""
     log = metric.verbose_logs or ""
     if nodes := _DAG_NODE.split(log)[1:]:
         wordings = filter(None, map(_NODE_WORDING.search, nodes))
-        return {"nodes": [intern(match[0].strip()) for match in wordings]}
+        return {"nodes": [match[0].strip() for match in wordings]}
     pieces = _SECTION.split(log)[1:] if log.startswith("Criteria:") else []
     wording: dict[str, str] = {}
     for title, text in zip(pieces[::2], pieces[1::2], strict=True):
         if title not in _WORDING and "steps" in wording:
             break  # the rest is about one output
         part = _WORDING.get(title) or next(reversed(wording))
-        wording[part] = intern(wording.get(part, "") + text.strip())
+        wording[part] = wording.get(part, "") + text.strip()
     return wording
 
 
@@ -202,6 +198,6 @@ def _settle_wording(grades: list[Grade]) -> None:
             steps[grade.name, grade.parts["rubric"]].add(grade.parts["steps"])
     for grade in grades:
         if "nodes" in grade.parts:  # a case logs only the path that it took through a DAG
-            grade.parts["nodes"] = intern("\n\n".join(sorted(nodes[grade.name])))
+            grade.parts["nodes"] = "\n\n".join(sorted(nodes[grade.name]))
         if "steps" in grade.parts and len(steps[grade.name, grade.parts["rubric"]]) > 1:
             del grade.parts["steps"]  # the model wrote them, so they are no setting

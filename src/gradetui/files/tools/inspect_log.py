@@ -15,7 +15,7 @@ from gradetui.files.tables.answer_rows import yes_and_no
 from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
-from gradetui.files.tools.shapes import epoch_seconds, records, shaped
+from gradetui.files.tools.shapes import epoch_seconds, records, shaped, sharing
 from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
 from gradetui.model.chat.values import as_object, filled, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text, item_id, lookup
@@ -204,7 +204,7 @@ def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
 def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: ReadHints) -> Table:
     run = shaped(header.get("eval"), _Eval, "Inspect", "the header")
     check_row({"eval": header["eval"]}, file, "the header")
-    scorers = _Scorers(run, object_at(header, "results"))
+    scorers, judges = _Scorers(run, object_at(header, "results")), dict[bytes, Any]()
 
     def row(number: int, original: Any) -> Row:
         sample = shaped(original, _Sample, "Inspect", f"sample {number}")
@@ -212,7 +212,8 @@ def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: Rea
         values = _values(run, sample)
         if not hints.cases:
             values |= _chat_values(sample, values)
-        return Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
+        grades = [sharing(grade, judges) for grade in scorers.grades(sample)]
+        return Row(f"sample {sample.id}", values, grades, original)
 
     if header.get("status") != "success":
         samples = _with_unfinished(samples, run)

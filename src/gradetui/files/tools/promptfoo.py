@@ -18,7 +18,7 @@ from gradetui.files.tools.promptfoo_assertions import (
     TestGrades,
     own_expectations,
 )
-from gradetui.files.tools.shapes import shaped
+from gradetui.files.tools.shapes import shaped, sharing
 from gradetui.model.chat import as_messages, read_chat
 from gradetui.model.chat.values import filled, parsed
 from gradetui.model.hashing import digest
@@ -131,7 +131,8 @@ def read(table: Table, hints: ReadHints) -> Table:
     files = {path: _usual_text(blanked) for path, blanked in texts.items()}
     cases = case_names(result.test_case for _, result, _ in spool)
     tests = (TestGrades(result.test_case, result.grading, files) for _, result, _ in spool)
-    own, repeats = own_expectations(tests, always=hints.expectations), Counter[str]()
+    own = own_expectations(tests, always=hints.expectations)
+    repeats, judges = Counter[str](), dict[bytes, Any]()
 
     def make_row(index: int) -> Row:
         place, result, original = spool[index]
@@ -143,7 +144,8 @@ def read(table: Table, hints: ReadHints) -> Table:
             values.setdefault("expected", reference)
         if (rubrics := test.expected()) and rubrics != expected:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
-        return Row(place, values | result.grading.human_rating(), [*test.grades(own)], original)
+        grades = [sharing(grade, judges) for grade in test.grades(own)]
+        return Row(place, values | result.grading.human_rating(), grades, original)
 
     return Table(
         table.file,

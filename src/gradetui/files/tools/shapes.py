@@ -1,4 +1,4 @@
-"""Checking that part of another tool's file has the shape that its reader expects."""
+"""What the readers of other tools' files have in common."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import msgspec
 
 from gradetui.errors import InputError
 from gradetui.files.tables.source import Spool
-from gradetui.files.tables.table import Place
+from gradetui.files.tables.table import Grade, Place
 from gradetui.model.limits import too_deep
 
 T = TypeVar("T")
@@ -30,6 +30,13 @@ def records(document: dict[str, Any], key: str, tool: str) -> Iterable[Any]:
     """One of a document's lists, which waits on disk if the file is long."""
     listed = [] if document.get(key) is None else document[key]
     return listed if isinstance(listed, Spool) else shaped(listed, list[Any], tool, key)
+
+
+def sharing(grade: Grade, known: dict[bytes, Any]) -> Grade:
+    """Every row's grades stay in memory, so those of one judge share a description of it."""
+    judge = grade.name, grade.model, grade.parts
+    grade.name, grade.model, grade.parts = known.setdefault(msgspec.json.encode(judge), judge)
+    return grade
 
 
 def epoch_seconds(value: Any) -> float | None:
