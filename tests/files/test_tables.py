@@ -182,6 +182,8 @@ def test_two_candidates_show_the_map_to_add():
     assert (item.output, item.metadata) == ("y", {"answer": "x"})
     write_lines("two.jsonl", [{"answer": "x"}, {"response": "y"}])
     assert "line 2" in fault("two.jsonl")
+    rows = [{"input": "a", "output": "x"}, {"question": "b", "output": "y"}]
+    assert "row 2: 2 columns could each be the input" in fault(rows)
 
 
 def test_a_key_that_only_late_rows_have_is_matched_like_any_other():

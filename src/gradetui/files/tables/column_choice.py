@@ -5,8 +5,19 @@ from collections.abc import Collection
 from statistics import mean
 
 from gradetui.files.json_text import embedded_value
-from gradetui.files.tables import column_names
-from gradetui.files.tables.column_names import field_by_parts, field_of_path, name_key, name_parts
+from gradetui.files.tables.column_names import (
+    field_by_parts,
+    field_of_path,
+    name_key,
+    name_parts,
+    names_a_fault,
+    names_a_model,
+    names_a_remark,
+    names_a_secret,
+    names_a_step,
+    names_filing,
+    path_name,
+)
 from gradetui.files.tables.columns import Columns, OpenField, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.model.chat import read_passages, split_chat, without_envelope
@@ -56,7 +67,7 @@ class _Guesser:
     ) -> None:
         self.columns, self.sample = columns, columns.sample
         self.unmapped, self.needed = unmapped, needed
-        self.found = columns.by_name()
+        self.found = columns.by_name(self.sample.columns)
         self.asked: dict[str, OpenField] = {}
         self.wrappers: dict[str, str] = {}  # the field that each is named after
 
@@ -95,7 +106,7 @@ class _Guesser:
 
     def _match_parts(self, field: str) -> None:
         fitting = [column for column in self._free() if self._fits(column, field)]
-        rivals = [c for c in fitting if field != "output" or column_names.names_a_model(c)]
+        rivals = [c for c in fitting if field != "output" or names_a_model(c)]
         if field not in self.found and fitting:
             # The wrong remark does no harm, so several of them are no reason to stop.
             self.found[field] = fitting[:1] if field in ("note", "reason") else fitting
@@ -122,7 +133,7 @@ class _Guesser:
         is_shown = "output" in self.needed and field in SHOWN_FIELDS
         if not (is_shown and (paths := self.sample.paths(column))):
             return False
-        hidden = [path for path in paths if column_names.names_a_secret(path.split(".")[-1])]
+        hidden = [path for path in paths if names_a_secret(path.split(".")[-1])]
         if _is_guess(column):
             hidden += [path for path in paths if name_parts(path)[-1:] == ["id"]]
         texts = [path for path in paths if self.sample.holds_text(path) and path not in hidden]
@@ -190,7 +201,7 @@ class _Guesser:
         distinct: dict[tuple[str | None, str], str] = {}
         paths = [path for column in self._free() for path in (column, *self.sample.paths(column))]
         for path in sorted(self._free(paths), key=lambda path: path.count(".")):
-            if not column_names.names_a_step(path.rpartition(".")[0]):
+            if not names_a_step(path.rpartition(".")[0]):
                 distinct.setdefault((field_of_path(path), as_text(self.sample.values[path])), path)
         return list(distinct.values())
 
@@ -208,11 +219,7 @@ class _Guesser:
         if field == "context":  # a list of passages, and not each of them
             paths = [path for path in paths if path.rpartition(".")[0] not in paths]
         own = [path for path in paths if name_key(path.split(".")[-1]) == field]
-        return (
-            own
-            or [path for path in paths if name_key(column_names.path_name(path)) == field]
-            or paths
-        )
+        return own or [path for path in paths if name_key(path_name(path)) == field] or paths
 
     def _unnamed(self) -> list[str]:
         """The sentences that no name explains."""
@@ -220,8 +227,7 @@ class _Guesser:
             path
             for path in self._free_paths()
             if field_of_path(path) is None and self.sample.holds_prose(path)
-            if not (column_names.names_a_remark(path) or column_names.names_a_fault(path))
-            if not column_names.names_filing(column_names.path_name(path))
+            if not (names_a_remark(path) or names_a_fault(path) or names_filing(path_name(path)))
         ]
 
 
@@ -231,6 +237,4 @@ def _is_guess(column: str) -> bool:
 
 def _is_vague(path: str) -> bool:
     """A plain `answer` deep in a row is as often the right answer as the model's."""
-    return "answer" in name_parts(column_names.path_name(path)) and not column_names.names_a_model(
-        path
-    )
+    return "answer" in name_parts(path_name(path)) and not names_a_model(path)

@@ -205,34 +205,34 @@ class Columns:
         self.others = dict.fromkeys(self.sample.columns)
         self.if_no_output: InputError | None = None  # to raise, if no row turns out to have one
         self._seen = dict(self.others)
-        names = [*chosen.values(), *(name for _, name in self._usual)]
-        self._names = names_of(fields).union(map(name_key, names))
+        self._shapes: set[tuple[str, ...]] = set()  # the lists of keys that rows have had
         # Tried in any row that lacks the field, since the first rows may all lack the path.
         self._paths = {f: n for f, n in self._usual if "." in n and n == preferred.get(f)}
         self._paths |= {field: name for field, name in chosen.items() if name}
 
-    def by_name(self) -> dict[str, list[str]]:
+    def by_name(self, columns: Collection[str]) -> dict[str, list[str]]:
         """The columns or paths that could be each field, as far as whole names tell.
 
         A field takes the user's choice, else a preferred column that is there, else the column of
         its own name, else one of its usual names. A choice of nothing leaves the field out.
         """
-        found = {field: self._called(name) if name else [] for field, name in self.chosen.items()}
+        found = {f: self._called(name, columns) if name else [] for f, name in self.chosen.items()}
         for field, name in self._usual:
-            if field not in found and (columns := self._called(name)):
-                found[field] = columns
+            if field not in found and (named := self._called(name, columns)):
+                found[field] = named
         for field, aliases in self.fields.items():
-            free = [column for column in self._seen if column not in chain(*found.values())]
-            if field not in found and (columns := _named(free, field) or _named(free, *aliases)):
-                found[field] = columns
+            free = [column for column in columns if column not in chain(*found.values())]
+            if field not in found and (named := _named(free, field) or _named(free, *aliases)):
+                found[field] = named
         return found
 
-    def _called(self, name: str) -> list[str]:
+    def _called(self, name: str, columns: Collection[str]) -> list[str]:
         """The columns of this name, or else the name itself if it is a path into the rows."""
-        if name not in self._seen and (columns := _named(self._seen, name)):
-            return columns
-        is_path = "." in name and any(_follow(row, name) for row in self.sample.rows)
-        return [name] if is_path or {name, name.split(".")[0]} & self._seen.keys() else []
+        if name not in columns and (named := _named(columns, name)):
+            return named
+        if name in columns or name.split(".")[0] in columns:
+            return [name]
+        return [name] if "." in name and any(_follow(row, name) for row in self.sample.rows) else []
 
     def take(self, field: str, column: str) -> None:
         """Read a field from this column or path."""
@@ -245,7 +245,7 @@ class Columns:
     def split(self, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row's fields, and its other columns."""
         values = row.values
-        if not (self.table.header or values.keys() <= self._seen.keys()):
+        if not self.table.header and tuple(values) not in self._shapes:
             self._learn(row)
         fields = {field: values[name] for field, name in self.mapping.items() if name in values}
         for field, path in self._paths.items():
@@ -256,16 +256,16 @@ class Columns:
         return fields, {name: values[name] for name in values if name in others} if others else {}
 
     def _learn(self, row: Row) -> None:
-        """Take in the columns that no earlier row had."""
+        """Take in new columns. A field may not go by one name here and by another there."""
+        self._shapes.add(tuple(row.values))
         new = dict.fromkeys(column for column in row.values if column not in self._seen)
         self._seen |= new
         self.others |= new
-        if self._names.isdisjoint(map(name_key, new)):
-            return
-        for field, columns in self.by_name().items():
-            if new.keys() & columns:
-                rivals = [*dict.fromkeys([self.mapping.get(field, columns[0]), *columns])]
-                if len(rivals) > 1:
+        for field, columns in self.by_name(row.values).items():
+            taken = self.mapping.get(field)
+            is_renamed = taken and taken not in row.values and field not in self._paths
+            if new.keys() & columns or (columns and is_renamed):
+                if len(rivals := [*dict.fromkeys([taken or columns[0], *columns])]) > 1:
                     raise self.sample.question([OpenField(field, rivals)], row.place)
                 self.take(field, rivals[0])
 
