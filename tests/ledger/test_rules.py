@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from benchmarks.scripted_ledger import JUDGE, RUBRIC, ScriptedLedger
 from gradetui.ledger.evidence import Ledger, rubric_stem
-from gradetui.ledger.files import with_record
+from gradetui.ledger.files import with_record, with_unsaved_steps
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.record_writer import record_of
 from gradetui.ledger.rules import Pair, decide
@@ -102,6 +102,17 @@ def test_a_label_picked_by_verdict_scores_only_once_its_turn_comes(ledger, turn)
     else:
         ledger.label({"text": "pass"}, queue="spot-check")
     assert ledger.assess().scoring.pairs == {"text": Pair(2, "pass", "pass", "fail")}
+
+
+def test_a_text_that_an_old_record_names_by_its_content_hash_scores_once(ledger, certified):
+    record, text = record_of(ledger.evidence, ledger.standing()), certified["tp"][0]
+    old, later = with_record(Ledger(Path(), []), record), ScriptedLedger()
+    later.label({"key": "pass"})
+    later.add(content_hashes={"key": text})
+    joined = standing(with_unsaved_steps(old, later.steps).of(RUBRIC), JUDGE)
+    assert (joined.state, len(joined.scoring.labels)) == ("certified", 60)
+    assert "key" in joined.scoring.pairs and "key" in joined.decision.texts
+    assert text in old.of(RUBRIC).labels
 
 
 def test_the_newest_verdict_on_a_text_wins(ledger):

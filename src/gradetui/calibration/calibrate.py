@@ -13,15 +13,16 @@ from gradetui.judging.source_files import changed_judge, changed_rubric
 from gradetui.ledger.diagnosis import Ceiling, Panel
 from gradetui.ledger.entries import Decision, Entry
 from gradetui.ledger.files import next_step, write_steps
-from gradetui.ledger.record import JudgeFacts, NotARecord, Record, RubricFacts, read_record
-from gradetui.ledger.record_writer import (
-    build_record,
+from gradetui.ledger.record import (
+    JudgeFacts,
+    NotARecord,
+    Record,
+    RubricFacts,
+    read_record,
     record_heads,
-    record_of,
     record_path,
-    sample_of,
-    writing_record,
 )
+from gradetui.ledger.record_writer import build_record, record_of, sample_of, writing_record
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import assess_sessions, catch_up, open_sessions
 from gradetui.ledger.standing import Assessment, Standing, standing

@@ -11,8 +11,14 @@ from gradetui.errors import Exit
 from gradetui.judging.source_files import changed_judge, judge_in_file, rubric_in_file
 from gradetui.ledger.evidence import Ledger, RubricLedger
 from gradetui.ledger.files import LEDGER, read_ledger, with_record
-from gradetui.ledger.record import DamagedRecord, JudgeFacts, Record, edits, read_checked
-from gradetui.ledger.record_writer import find_record
+from gradetui.ledger.record import (
+    DamagedRecord,
+    JudgeFacts,
+    Record,
+    edits,
+    find_record,
+    read_checked,
+)
 from gradetui.ledger.standing import Standing, standing
 from gradetui.model.project import calibrations_folder, find_project, relative
 from gradetui.model.rubric import Rubric

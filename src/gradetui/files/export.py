@@ -16,7 +16,7 @@ from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines, write_table
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.limits import MB
-from gradetui.store.items import all_items, item_ids, outputs_by_key
+from gradetui.store.items import all_items, item_keys, outputs_by_key
 from gradetui.store.labels import current_labels_by_item
 from gradetui.store.marks import observations
 from gradetui.store.rubric_edits import earlier_wordings
@@ -157,7 +157,7 @@ def _verdict_rows(session: Session, rubrics: Sequence[SessionRubric], name: str 
 def _note_rows(session: Session) -> _Rows:
     """One row for each answered item, in the order of import. No tag holds a comma."""
     with session.read():
-        ids, by_key = item_ids(session), observations(session)
+        by_key, ids = observations(session), {key: id for id, key in item_keys(session).items()}
     for key, observation in sorted(by_key.items()):
         tags = ", ".join(observation.tags)
         yield {"id": ids[key], "fine": observation.is_fine, "note": observation.note, "tags": tags}

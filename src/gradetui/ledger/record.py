@@ -1,5 +1,6 @@
 """The record: a summary of one judge's standing for other tooling. It holds no item's text."""
 
+import re
 from collections.abc import Iterable
 from datetime import timedelta
 from hashlib import sha256
@@ -180,6 +181,23 @@ class Record(Struct, kw_only=True):
         return replace(self.rubric.as_rubric(), calibration=self.policy)
 
 
+class RecordHead(Struct, kw_only=True):
+    """Enough of a record to tell whose it is, and whether it is still true."""
+
+    outcome: Outcome
+    rubric: RubricFacts
+    judge: JudgeFacts
+    created_at: Time
+    expires_at: Time
+    revoked_at: Time | None = None
+    withdrawals: list[Withdrawal] = []
+    checksum: str = ""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.rubric.wording_key, self.judge.fingerprint
+
+
 class ParsedRecord(NamedTuple):
     record: Record
     intact: bool  # whether its checksum matches
@@ -256,6 +274,33 @@ def read_checked(path: Path) -> ParsedRecord:
         remedy = "Restore it from version control, or delete it and calibrate again."
         cause = f"it is damaged or has been edited: {error}."
         raise DamagedRecord(cause, remedy, file=path) from None
+
+
+def read_head(path: Path) -> RecordHead | None:
+    content = path.read_bytes() if path.is_file() else b""
+    try:
+        return msgspec.json.decode(content.removeprefix(BYTE_ORDER_MARK), type=RecordHead)
+    except UNREADABLE:  # as after a conflict in git; `calibrate` writes over it
+        return None
+
+
+def record_heads(folder: Path) -> dict[Path, RecordHead]:
+    """The records in a folder, whatever their names."""
+    return {path: head for path in sorted(folder.glob("[!.]*.json")) if (head := read_head(path))}
+
+
+def record_path(folder: Path, rubric_id: str, judge_name: str) -> Path:
+    """Where `calibrate` writes a judge's record."""
+    judge = re.sub(r"[^\w.-]+", "-", judge_name).strip("-")[:60]
+    return folder / f"{rubric_id}.{judge}.json"
+
+
+def find_record(folder: Path, rubric: Rubric, judge: JudgeFacts) -> tuple[Path, RecordHead] | None:
+    """A judge's record, which is matched by wording and fingerprint and not by its name."""
+    for path in [record_path(folder, rubric.id, judge.name), *sorted(folder.glob("[!.]*.json"))]:
+        if (head := read_head(path)) and head.identity == (rubric.wording_key, judge.fingerprint):
+            return path, head
+    return None
 
 
 def record_json(record: Record) -> bytes:

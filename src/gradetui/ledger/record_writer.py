@@ -1,34 +1,28 @@
 """Writing a judge's record from the ledger, and keeping it true as the judge's standing changes."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.ledger.entries import Decision
 from gradetui.ledger.evidence import Ledger, RubricLedger
 from gradetui.ledger.record import (
-    BYTE_ORDER_MARK,
     RECORD_FORMAT,
-    UNREADABLE,
     Attempt,
     Evidence,
-    JudgeFacts,
     KnownFailures,
     Outcome,
     Record,
-    RubricFacts,
+    RecordHead,
     Sample,
     SessionFile,
-    Time,
-    Withdrawal,
     checksum_of,
+    read_head,
+    record_heads,
     record_json,
 )
 from gradetui.ledger.reviewers import reviewer_agreement
@@ -36,7 +30,6 @@ from gradetui.ledger.rules import Cell
 from gradetui.ledger.standing import Scoring, Setback, Standing, all_setbacks, scoring, standing
 from gradetui.ledger.statistics import count, measure
 from gradetui.model.files import atomic_path, write_atomically
-from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 
 _OTHERS_ATTEMPTS_LISTED = 20
@@ -49,69 +42,25 @@ def _outcome(current: Standing) -> Outcome:
     return "rejected" if current.state in ("rejected", "revoked") else "certified"
 
 
-class RecordHead(Struct, kw_only=True):
-    """Enough of a record to tell whose it is, and whether it is still true."""
-
-    outcome: Outcome
-    rubric: RubricFacts
-    judge: JudgeFacts
-    created_at: Time
-    expires_at: Time
-    revoked_at: Time | None = None
-    withdrawals: list[Withdrawal] = []
-    checksum: str = ""
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.rubric.wording_key, self.judge.fingerprint
-
-    def shows(self, evidence: RubricLedger, current: Standing) -> bool:
-        return (
-            self.outcome == _outcome(current)
-            and self.withdrawals == evidence.withdrawals
-            and self.revoked_at == current.revoked_at
-            and (current.decision is None or self.created_at == current.decision.at)
-            and (self.outcome != "certified" or self.expires_at == current.expires_at)
-        )
-
-
-def record_heads(folder: Path) -> dict[Path, RecordHead]:
-    """The records in a folder, whatever their names."""
-    return {path: head for path in sorted(folder.glob("[!.]*.json")) if (head := _head(path))}
-
-
-def _head(path: Path) -> RecordHead | None:
-    if not path.is_file():
-        return None
-    try:
-        return msgspec.json.decode(path.read_bytes().removeprefix(BYTE_ORDER_MARK), type=RecordHead)
-    except UNREADABLE:  # as after a conflict in git; `calibrate` writes over it
-        return None
-
-
-def record_path(folder: Path, rubric_id: str, judge_name: str) -> Path:
-    """Where `calibrate` writes a judge's record."""
-    judge = re.sub(r"[^\w.-]+", "-", judge_name).strip("-")[:60]
-    return folder / f"{rubric_id}.{judge}.json"
-
-
-def find_record(folder: Path, rubric: Rubric, judge: JudgeFacts) -> tuple[Path, RecordHead] | None:
-    """A judge's record, which is matched by wording and fingerprint and not by its name."""
-    paths = [record_path(folder, rubric.id, judge.name), *sorted(folder.glob("[!.]*.json"))]
-    for path in paths:
-        if (head := _head(path)) and head.identity == (rubric.wording_key, judge.fingerprint):
-            return path, head
-    return None
+def _is_up_to_date(head: RecordHead, evidence: RubricLedger, current: Standing) -> bool:
+    return (
+        head.outcome == _outcome(current)
+        and head.withdrawals == evidence.withdrawals
+        and head.revoked_at == current.revoked_at
+        and (current.decision is None or head.created_at == current.decision.at)
+        and (head.outcome != "certified" or head.expires_at == current.expires_at)
+    )
 
 
 def refresh_records(ledger: Ledger, wording_keys: Collection[str]) -> None:
     """Rewrite each record on these wordings that no longer shows where its judge stands."""
     for path, head in record_heads(ledger.folder).items():
-        if head.rubric.wording_key in wording_keys:
-            evidence = ledger.of(head.rubric.as_rubric())
-            current = standing(evidence, head.judge)
-            if not head.shows(evidence, current) and (record := record_of(evidence, current)):
-                write_atomically(path, record_json(record))
+        if head.rubric.wording_key not in wording_keys:
+            continue
+        evidence = ledger.of(head.rubric.as_rubric())
+        current = standing(evidence, head.judge)
+        if not _is_up_to_date(head, evidence, current) and (record := record_of(evidence, current)):
+            write_atomically(path, record_json(record))
 
 
 @contextmanager
@@ -125,7 +74,7 @@ def writing_record(
     also, moved = also or {}, None
     copies = [other for other, head in also.items() if head.identity == record.identity]
     contents = dict.fromkeys([path, *copies], record_json(record))
-    if (head := also.get(path) or _head(path)) and head.identity != record.identity:
+    if (head := also.get(path) or read_head(path)) and head.identity != record.identity:
         hashes = f"{head.rubric.sha256[:6]}-{head.judge.fingerprint[:12]}"
         moved = path.with_name(f"{path.stem}.{hashes}.json")
         contents[moved] = path.read_bytes()  # the last draft is the first to take its place
@@ -157,8 +106,8 @@ def build_record(
     decision: Decision,
     scored: Scoring,
     outcome: Outcome,
-    expires_at: Time | None = None,
-    revoked_at: Time | None = None,
+    expires_at: datetime | None = None,
+    revoked_at: datetime | None = None,
 ) -> Record:
     """An insufficient record has nothing in it that shows a score."""
     valid_for = timedelta(days=decision.policy.valid_days)
@@ -200,7 +149,7 @@ def _evidence_rows(evidence: RubricLedger, scored: Scoring) -> list[Evidence]:
     texts = scored.by_text(lambda label, pair: (pair.final, pair.verdict, label.blind))
     rows = [
         Evidence(text, label, verdict, blind)
-        for text, (label, verdict, blind) in texts.items()
+        for text, (label, verdict, blind) in texts
         if label != "conflict"
     ]
     for row in rows if evidence.content_hashes else []:

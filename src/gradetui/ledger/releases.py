@@ -126,9 +126,9 @@ def without_repeats(steps: Iterable[Step]) -> list[Step]:
     """Each step and each decision once, with its evidence where any copy has that."""
     distinct: dict[object, Step] = {}
     for step in steps:
-        decisions = step.entries[0].decisions
-        key = (step.at, decisions[0].judge.fingerprint) if decisions else encode(step)
-        if key not in distinct or (step.entries[0].judges and not distinct[key].entries[0].judges):
+        entry = step.entries[0]
+        key = (step.at, entry.decisions[0].judge.fingerprint) if entry.decisions else encode(step)
+        if key not in distinct or (entry.verdicts and not distinct[key].entries[0].verdicts):
             distinct[key] = step
     return list(distinct.values())
 

@@ -138,12 +138,10 @@ class _NewEntries:
         """Those that the ledger lacks, unless it has a later one."""
         query = f"""SELECT verdict, answered_by, model, min(at), max(at), group_concat({TEXT}, ' ')
             FROM {_VERDICTS_ON_CARDS} CROSS JOIN items ON items.key = cards.item
-            WHERE +rubric = :rubric AND {TEXT} IN {LISTED}
+            WHERE +rubric = :rubric AND is_chosen({TEXT})
             GROUP BY CAST(at / 86400 AS INTEGER), 2, 3, 1"""
-        listed = to_json(sorted(texts))  # SQLite indexes a sorted list quicker
-        rows = self.copy.execute(
-            query, judge=self.judges[fingerprint].key, listed=listed
-        ).fetchall()
+        self.copy.session.choose(texts)
+        rows = self.copy.execute(query, judge=self.judges[fingerprint].key).fetchall()
         newest = self.evidence.verdicts(fingerprint, scope) if rows else {}
         distinct = set(newest.values())
         for verdict, answered_by, written_by, oldest, latest, group in rows:

@@ -50,15 +50,15 @@ class Scoring:
     def histories(self) -> Iterator[History]:
         return zip(self.labels.values(), map(self.verdicts.get, self.labels), strict=True)
 
-    def by_text(self, value_of: Callable[[TextLabel, Pair], T]) -> dict[str, T]:
+    def by_text(self, value_of: Callable[[TextLabel, Pair], T]) -> Iterator[tuple[str, T]]:
         """A value for each scored text, which is worked out once for its group."""
         values = {history: value_of(history[0], pair) for history, (pair, _) in self.groups.items()}
         texts = zip(self.labels, map(values.get, self.histories()), strict=True)
-        return {text: value for text, value in texts if value is not None}
+        return ((text, value) for text, value in texts if value is not None)
 
     @cached_property
     def pairs(self) -> dict[str, Pair]:
-        return self.by_text(lambda _, pair: pair)
+        return dict(self.by_text(lambda _, pair: pair))
 
     @property
     def counts(self) -> Counts:
@@ -67,7 +67,7 @@ class Scoring:
 
     def scored_labels(self) -> dict[str, TextLabel]:
         is_all = self.tally.total() == len(self.labels)
-        return self.labels if is_all else self.by_text(lambda label, _: label)
+        return self.labels if is_all else dict(self.by_text(lambda label, _: label))
 
     def verdict_times(self, labelled_after: int = -1) -> Counter[datetime]:
         times: Counter[datetime] = Counter()
@@ -376,9 +376,8 @@ def all_setbacks(evidence: RubricLedger) -> list[Setback]:
         related = (entry for _, entry in evidence.related_entries)
         wordings = {entry.wording_key: past.rubric for entry in related for past in entry.decisions}
         for key, facts in wordings.items():
-            view = (
-                evidence if key == evidence.wording_key else evidence.ledger.of(facts.as_rubric())
-            )
+            is_own = key == evidence.wording_key
+            view = evidence if is_own else evidence.ledger.of(facts.as_rubric())
             for fingerprint in view.decisions:
                 yield from _setbacks_of(view, _decisions_in_force(view, fingerprint))
 

@@ -113,11 +113,6 @@ def item_keys(session: Session) -> dict[str, int]:
     return dict(session.db.execute("SELECT id, key FROM items"))
 
 
-def item_ids(session: Session) -> dict[int, str]:
-    """The id of each item key, in the order of import."""
-    return dict(session.db.execute("SELECT key, id FROM items ORDER BY key"))
-
-
 def last_item_key(session: Session) -> int:
     """New items take the keys after this one, in the order in which they come."""
     return session.count("SELECT coalesce(max(key), 0) FROM items")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import count
+from operator import attrgetter
 
 from msgspec import convert
 
@@ -18,13 +19,11 @@ _INSERT_EVENTS = """
 INSERT OR FAIL INTO labels
     (uuid, card, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds, at)
 SELECT uuid, key, queue, kind, reviewer, reviewer_key, label, note, source, blind, seconds,
-    coalesce(at, (SELECT max(now, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
-FROM {given} CROSS JOIN cards
-    ON cards.rubric = given.rubric AND cards.content_hash = given.content_hash
+    coalesce(at, (SELECT max(?2, coalesce(max(at) + 0.001, 0)) FROM answers WHERE card = key))
+FROM {given} CROSS JOIN cards ON rubric = ?1 AND cards.content_hash = given.content_hash
 WHERE true ON CONFLICT (uuid) DO NOTHING
 """
-_GIVEN = """uuid queue kind reviewer reviewer_key label note source blind seconds at now
-    rubric content_hash"""
+_AS_GIVEN = "content_hash queue kind reviewer label note source blind seconds"
 _REFRESH_ANSWERS = """
 INSERT INTO answers
 SELECT card, queue, iif(queue = 'resolve', '', reviewer_key), label, blind, at, key
@@ -52,21 +51,17 @@ def _rising_uuids() -> Iterator[str]:
 
 def add_events(session_rubric: SessionRubric, events: Iterable[LabelEvent]) -> int:
     """Append events and say how many were new. One whose content has no card is not stored."""
-    uuids, now, key_of = _rising_uuids(), time.time(), cache(reviewer_key)
+    session, own = session_rubric.session, [session_rubric.key, time.time()]
+    uuids, key_of, as_given = _rising_uuids(), cache(reviewer_key), attrgetter(*_AS_GIVEN.split())
     rows = (
-        (
-            event.uuid or next(uuids), event.queue, event.kind,
-            event.reviewer, key_of(event.reviewer), event.label, event.note, event.source,
-            event.blind, event.seconds, event.at or None, now,
-            session_rubric.key, event.content_hash,
-        )
+        (event.uuid or next(uuids), event.at or None, key_of(event.reviewer), *as_given(event))
         for event in events
-    )  # fmt: skip
-    with session_rubric.session.write():
-        last = session_rubric.count("SELECT coalesce(max(key), 0) FROM labels")
-        added = write_rows(session_rubric.session, _INSERT_EVENTS, _GIVEN, rows)
-        session_rubric.db.execute(_REFRESH_ANSWERS, [last])
-        refresh_wanted(session_rubric.session, after_event=last)
+    )
+    with session.write():
+        last = session.count("SELECT coalesce(max(key), 0) FROM labels")
+        added = write_rows(session, _INSERT_EVENTS, f"uuid at reviewer_key {_AS_GIVEN}", rows, own)
+        session.db.execute(_REFRESH_ANSWERS, [last])
+        refresh_wanted(session, after_event=last)
     return added
 
 

@@ -102,6 +102,17 @@ class Session:
     def count(self, sql: str, *values: object) -> int:
         return int(self.db.execute(sql, values).fetchone()[0])
 
+    @cached_property
+    def _chosen(self) -> set[str]:
+        chosen: set[str] = set()
+        self.db.create_function("is_chosen", 1, chosen.__contains__)
+        return chosen
+
+    def choose(self, values: Iterable[str]) -> None:
+        """For `is_chosen(value)` in SQL, which on 100,000 values is much quicker than LISTED."""
+        self._chosen.clear()
+        self._chosen.update(values)
+
     def table(self, name: str) -> "Table":
         """For small tables off the timed paths, since sqlite-utils is slow to load."""
         from sqlite_utils import Database
