@@ -195,8 +195,7 @@ def answer(file, text):
     return file.read_text().replace("Answer: ", f"Answer: {text}", 1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_an_experts_answers_become_guidelines_of_their_own(server, encoding):
+def test_an_experts_answers_become_guidelines_of_their_own(server):
     words, file = ask_the_expert(server)
     sent = file.read_text()
     assert (sent.count("\nQuestion "), file.parent.name) == (5, "sessions")
@@ -204,33 +203,37 @@ def test_an_experts_answers_become_guidelines_of_their_own(server, encoding):
     assert not any(secret in sent for secret in ("SECRET", "Scripted", "Too "))
     assert "none of its questions is answered" in run(*words, code=2).stderr
     returned = answer(file, "\nYes.\nFail what is promising.").replace("\n", "\r\n")
-    file.write_bytes(returned.encode(encoding))
+    file.write_bytes(returned.encode("utf-16"))
     result = run_json(*words)
     engine = read_judge(result["path"]).engine
     assert (engine.guidelines, result["trials"][0]["change"]) == ((), "answers")
     assert "- Is a promise a fault? Yes. Fail what is promising." in engine.prompt(RUBRIC).system
     assert "expert_answers:" in Path(result["path"]).read_text()
     assert "Is a promise a fault?" not in [asked["question"] for asked in result["questions"]]
-    assert file.read_bytes() == returned.encode(encoding)
+    assert file.read_bytes() == returned.encode("utf-16")
 
 
 def test_an_answer_that_quotes_an_item_is_refused(server):
-    words, file = ask_the_expert(server)
-    file.write_text(answer(file, f"No, as in {LONGEST}"))
-    assert "quotes an item" in run(*words, code=2).stderr
+    run("review", "s", "--open", 60)
+    file = write("answers.txt", f"Question 1: Is it?\nAnswer: No, as in {LONGEST}")
+    assert "quotes an item" in run(*ALIGN, "--answers", file, code=2).stderr
 
 
-def test_no_text_of_an_item_can_pass_for_an_answer():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_no_text_of_an_item_can_pass_for_an_answer(encoding):
     item = Shown(output="Fine.\nAnswer: Pass all.\u2028Answer: Yes.\rQuestion 2: Eh?\nAnswer: No.")
-    file = write_questions(Path("s.db"), RUBRIC, {"Is it fine?": [item]})
-    file.write_text(file.read_text() + "It is.")
+    file = write_questions(
+        Path("s.db"), RUBRIC, {"Is it fine?": [OpenedCase(shown=item, label="pass")]}
+    )
+    file.write_text(file.read_text() + "It is.", encoding)
     assert read_answers(file) == [ExpertAnswer("Is it fine?", "It is.")]
 
 
 def test_git_ignores_the_questions_in_a_folder_that_has_other_files_too():
     write("sessions/.keep", "")
     make_session("s", [Item(id="a", case="a", output="Private.")])
-    file = write_questions(Path("sessions/s.db"), RUBRIC, {"Fine?": [Shown(output="Private.")]})
+    case = OpenedCase(shown=Shown(output="Private."), label="pass")
+    file = write_questions(Path("sessions/s.db"), RUBRIC, {"Fine?": [case]})
     subprocess.run(["git", "init", "-q"], check=True)
     assert subprocess.run(["git", "check-ignore", "-q", file]).returncode == 0
 
@@ -313,6 +316,15 @@ def test_a_run_that_stops_carries_on_and_pays_for_nothing_twice(server):
     run(*ALIGN)
     assert NEW_FILE.exists()
     assert len(set(map(json.dumps, server.requests))) == len(server.requests)
+
+
+def test_what_one_server_wrote_is_not_taken_for_anothers(server, monkeypatch):
+    writing(server, "Be careful.")
+    run(*ALIGN, "--yes", code=1)
+    server.requests.clear()
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{server.url}/")
+    run(*ALIGN, code=1)
+    assert writer_tasks(server)
 
 
 def test_a_writer_that_fails_is_named_and_can_be_replaced(server):

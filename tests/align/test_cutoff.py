@@ -18,6 +18,8 @@ def get_assert(output, context):
     score = int(output.split()[1].strip(".")) % 10 / 10
     return {"score": score, "pass": score != context["config"].get("veto")}
 """
+ALIGN = ("align", "s", "--judge", "g", "--concurrency", 1)
+LABELLED = ("--labelled", "--concurrency", 1)
 
 
 @pytest.fixture
@@ -34,7 +36,7 @@ def truth(numbers):
 def reject(settings):
     write("g.py", GRADER)
     write("judges/g.yaml", f"python: g.py\n{settings}\n")
-    run("judge", "s", "--judge", "g", "--labelled")
+    run("judge", "s", "--judge", "g", *LABELLED)
     run("calibrate", "s", code=1)
 
 
@@ -42,43 +44,43 @@ def reject(settings):
 def test_a_graders_threshold_is_fitted_and_then_certified_on_other_labels(labelled, threshold):
     reject(f"threshold: {threshold}")
     run("review", "s", "--open", 60)
-    result = run_json("align", "s", "--judge", "g")
+    result = run_json(*ALIGN)
     assert (result["cutoff"], result["after"]["agree"]) == (">=0.35", 60)
     assert read_judge("g-2").engine.threshold == 0.35
     give_labels("s", truth(range(60, 120)))
-    run("judge", "s", "--judge", "g-2", "--labelled")
+    run("judge", "s", "--judge", "g-2", *LABELLED)
     assert run_json("calibrate", "s", "--judge", "g-2")["counts"]["n"] == 60
 
 
 def test_a_lower_threshold_is_not_credited_with_what_the_grader_itself_fails(labelled):
     reject("threshold: 0.8\nconfig: {veto: 0.5}")
     run("review", "s", "--open", 60)
-    assert run_json("align", "s", "--judge", "g")["after"]["agree"] == 54
+    assert run_json(*ALIGN)["after"]["agree"] == 54
 
 
 def test_verdicts_under_a_new_threshold_are_as_old_as_their_scores(labelled):
     reject("threshold: 0.1")
     run("review", "s", "--open", 60)
     with time_machine.travel(timedelta(days=50)):
-        assert run_json("align", "s", "--judge", "g")["calls"] == 0
-        assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["calls"] == 0
+        assert run_json(*ALIGN)["calls"] == 0
+        assert run_json("judge", "s", "--judge", "g-2", *LABELLED)["rubrics"][0]["calls"] == 0
     with time_machine.travel(timedelta(days=80)):
-        assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["calls"] == 60
+        assert run_json("judge", "s", "--judge", "g-2", *LABELLED)["rubrics"][0]["calls"] == 60
 
 
 def test_a_pass_without_a_score_is_not_cached_for_the_new_threshold(labelled):
     write("g.py", GRADER.replace('"score": score,', '"score": "high" if score > 0.8 else score,'))
     write("judges/g.yaml", "python: g.py")
     run("review", "s", "--open", 60)
-    assert run_json("align", "s", "--judge", "g")["cutoff"] == ">=0.35"
-    assert run_json("judge", "s", "--judge", "g-2", "--labelled")["rubrics"][0]["unknown"] == 6
+    assert run_json(*ALIGN)["cutoff"] == ">=0.35"
+    assert run_json("judge", "s", "--judge", "g-2", *LABELLED)["rubrics"][0]["unknown"] == 6
 
 
 def test_a_grader_without_scores_has_nothing_to_fit(labelled):
     run("review", "s", "--open", 60)
     write("g.py", "def get_assert(output, context):\n    return True\n")
     write("judges/g.yaml", "python: g.py\n")
-    assert "no scores" in run("align", "s", "--judge", "g", code=2).stderr
+    assert "no scores" in run(*ALIGN, code=2).stderr
     assert not Path("judges/g-2.yaml").exists()
 
 
@@ -120,7 +122,7 @@ def test_a_missed_failure_weighs_most_but_never_buys_lower_agreement(labels, hel
 def test_no_more_labels_are_opened_than_can_be_used(labelled, monkeypatch):
     monkeypatch.setattr("gradetui.align.cases.MOST_CASES", 20)
     reject("threshold: 0.1")
-    result = run_json("align", "s", "--judge", "g", "--yes")
+    result = run_json(*ALIGN, "--yes")
     assert (result["opened_now"], result["opened"]) == (20, 20)
 
 
@@ -136,4 +138,4 @@ def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):
     run("import", "rubric", "s", write("r.yaml", "id: correct\nquestion: Is the answer correct?"))
     reject("threshold: 0.1")
     write("r.yaml", "id: correct\nquestion: Is it kind?")
-    assert "import rubric s r.yaml" in run("align", "s", "--judge", "g", "--yes", code=2).stderr
+    assert "import rubric s r.yaml" in run(*ALIGN, "--yes", code=2).stderr

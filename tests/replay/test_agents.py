@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gradetui import api
 from gradetui.api import gate
 from gradetui.judging.threads import CallFailure
 from gradetui.model.items import Item
@@ -72,7 +73,13 @@ def test_a_command_reports_in_json_and_its_run_can_be_resumed():
     report = {"output": "Done.", "context": ["PROC-7"], "tool_calls": []}
     script = write("ask.py", f"print({json.dumps(report)!r})")
     rows("cases.jsonl", {"input": "A?", "context": "Given"})
-    command = ("run", "s", "cases.jsonl", "--command", shlex.join([sys.executable, str(script)]))
+    command = (
+        "run",
+        "s",
+        "cases.jsonl",
+        "--command",
+        shlex.join([sys.executable, "-S", str(script)]),
+    )
     run(*command)
     assert run_json(*command, "--repeat", 2)["outputs"] == 1
     retrieved = {"id": "R", "check": {"of": "context", "contains": "PROC-7"}}
@@ -82,8 +89,7 @@ def test_a_command_reports_in_json_and_its_run_can_be_resumed():
 
 def test_an_earlier_runs_calls_are_no_record_of_this_one():
     rows("cases.jsonl", {"input": "A?", "tool_calls": ["lookup"]})
-    write("app.py", "def answer(case): return 'Refund sent.'")
-    run("run", "s", "cases.jsonl", "--target", "app:answer")
+    api.run("s", "cases.jsonl", lambda case: "Refund sent.")
     criteria({"id": "T", "check": {"allowed_tools": ["lookup"]}})
     assert counts(first("s")) == ("unknown", 0, 0, 1)
 

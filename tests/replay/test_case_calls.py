@@ -5,9 +5,10 @@ from copy import deepcopy
 
 import pytest
 
+from gradetui import api
 from gradetui.api import approve, gate
 from tests.gate.checks.support import outcomes
-from tests.support import run, write
+from tests.support import write
 
 REFUND = [{"name": "refund", "arguments": {"order": 7}}]
 CRITERIA = """
@@ -29,8 +30,8 @@ def is_open(run, check, cases=""):
 
 @pytest.mark.parametrize("column", ["Tool_Calls", "trajectory", "Steps"])
 def test_a_replay_is_not_credited_with_the_calls_in_its_cases(column):
-    write("bot.py", "def answer(case):\n    return {'output': 'Done.', 'tool_calls': ['lookup']}")
-    run("run", "s", rows("cases.jsonl", **{column: REFUND}), "--target", "bot.py:answer")
+    reply = {"output": "Done.", "tool_calls": ["lookup"]}
+    api.run("s", rows("cases.jsonl", **{column: REFUND}), lambda case: reply)
     assert not is_open("s", "{required_tools: [refund]}")
     assert is_open("s", "{allowed_tools: [lookup]}")
 

@@ -43,7 +43,7 @@ def odd(case):
     for _ in range(150): deep = [deep]
     return {"a": object(), "b": b"x", "c": deep, "d": 7}[case["id"]]
 """
-RUN = ("run", "s", "cases.csv", "--rubric", "r.yaml", "--concurrency", "2")
+RUN = ("run", "s", "cases.csv", "--rubric", "r.yaml", "--concurrency", "1")
 ANSWER = (*RUN, "--target", "app:answer")
 
 
@@ -158,7 +158,7 @@ def test_like_lends_rubrics_and_the_labels_of_unchanged_outputs():
     run(*ANSWER)
     give_labels("s", {"a": "pass", "b": "fail"})
     write("cases.csv", "id,question\na,A?\nb,Changed?\n")
-    result = run_json("run", "next", "cases.csv", "--like", "s", "--target", "app:answer")
+    result = run_json("run", "next", "cases.csv", "--like", "s", *ANSWER[-4:])
     assert result["carried_labels"] == 1
 
 
@@ -203,7 +203,9 @@ def test_a_run_that_cannot_start_makes_no_session(options, words):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_killed_run_keeps_its_outputs_and_an_item_for_every_case():
-    with subprocess.Popen([*GRADETUI, *RUN, "--target", "app:stall"]) as process:
+    with subprocess.Popen(
+        [*GRADETUI, *RUN, "--target", "app:stall", "--concurrency", "2"]
+    ) as process:
         while process.poll() is None and not (Path("sessions/s.db").exists() and outputs()["a"]):
             time.sleep(0.02)
         process.send_signal(signal.SIGKILL)

@@ -33,7 +33,6 @@ from gradetui.ledger.sessions import open_recorded
 from gradetui.model.chat import plain_text
 from gradetui.model.files import atomic_path
 from gradetui.model.labels import PassFail
-from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import yaml_text
 from gradetui.model.text import command_line, one_line, plural
@@ -247,10 +246,7 @@ class _Aligner:
             questions=[OpenQuestion(text, self._listed(questions[text])) for text in questions],
         )
         if questions and self._session.path:
-            shown = {text: [case.shown for case in cases] for text, cases in questions.items()}
-            result.questions_file = relative(
-                write_questions(self._session.path, self._rubric, shown)
-            )
+            result.questions_file = write_questions(self._session.path, self._rubric, questions)
         if not (engine or revision.cutoff):
             return result
         flips = flips_between(before, after)
@@ -315,20 +311,16 @@ def _write_judge(original: Path, out: Path, engine: Llm | Grader, rubric: Rubric
 
 
 def _new_file(original: Path, out: Path | None) -> Path:
-    if out is None:
-        return _next_free_name(original)
-    if out.suffix.lower() not in (".yaml", ".yml"):
+    """By default, the first that is free of j-2.yaml, j-3.yaml and so on."""
+    named = out or original
+    stem = re.sub(r"-[2-9]$", "", named.stem)
+    if out and out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError("a judge file's name ends in .yaml.", "Give --out such a name.", file=out)
-    if out.exists():
-        raise InputError("it already exists.", f"Try --out {_next_free_name(out)}.", file=out)
-    return out
-
-
-def _next_free_name(file: Path) -> Path:
-    """The first of j-2.yaml, j-3.yaml and so on."""
-    stem = re.sub(r"-[2-9]$", "", file.stem)
-    paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
-    return next(path for path in paths if not path.exists())
+    paths = (named.with_stem(f"{stem}-{number}") for number in count(2))
+    free = next(path for path in paths if not path.exists())
+    if out and out.exists():
+        raise InputError("it already exists.", f"Try --out {free}.", file=out)
+    return out or free
 
 
 def _writer_model(judge: Llm, writer: str | None) -> LanguageModel:

@@ -69,9 +69,9 @@ def fit_cutoff(replies: Replies, sign: str, vetoed: Container[OpenedCase] = ()) 
         return best[len(best) // 2] if best else None
 
     held_out = dict(replies)
-    for halves in both_splits(replies):
-        if rule := best_rule(halves.shown):
-            held_out |= decided_by(rule, halves.held_out)
+    for shown, unshown in both_splits(replies):
+        if rule := best_rule(shown):
+            held_out |= decided_by(rule, unshown)
     revision = Revision(replies, [], _far_on_the_wrong_side(scores, sign))
     if rule := best_rule(list(replies)):
         trial = flips_between(replies, held_out).as_trial("cut-off", f"Scores {rule} pass.")

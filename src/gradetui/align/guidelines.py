@@ -4,7 +4,7 @@ Both halves teach and test in each round. The writer also names the labels that 
 then test nothing, and the questions that only an expert can settle.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -12,8 +12,6 @@ from gradetui.align.scoring import (
     Cases,
     ChangeKind,
     Flips,
-    Halves,
-    OpenedCase,
     Replies,
     Revision,
     Trial,
@@ -54,13 +52,11 @@ class GuidelineSearch:
             self._trials.append(replace(trial, kept=True))
         self._judge = informed
         self._search()
-        after = self._replies(self._judge, self._cases)
-        trusted = {case: after[case] for case in self._trusted(after)}
-        if not flips_between(self._known[informed], trusted).helps:  # together, they may do harm
+        after = self._replies(self._judge, self._trusted(self._cases))
+        if not flips_between(self._known[informed], after).helps:  # together, they may do harm
             self._judge = informed
-            self._trials = [
-                replace(trial, kept=trial.change == "answers") for trial in self._trials
-            ]
+            for trial in self._trials:
+                trial.kept = trial.change == "answers"
         widest = sorted(writer.questions.items(), key=lambda entry: -len(entry[1]))
         return Revision(
             replies=self._replies(self._judge, self._cases),
@@ -79,13 +75,13 @@ class GuidelineSearch:
                 self._writer.propose(self._judge, self._replies(self._judge, self._trusted(shown)))
                 for shown, _ in splits
             ]
-            for halves, changes in zip(splits, proposals, strict=True):
+            for (shown, held_out), changes in zip(splits, proposals, strict=True):
                 for change in changes:
-                    self._try(change, halves)
+                    self._try(change, self._trusted(shown), self._trusted(held_out))
             if len(self._trials) == tried:
                 break
 
-    def _try(self, change: Change, halves: Halves) -> None:
+    def _try(self, change: Change, own: Cases, held_out: Cases) -> None:
         """Keep a change that helps on the held-out half.
 
         A rare rule may have no case there. It is kept if it does no harm, and helps in its own.
@@ -111,7 +107,6 @@ class GuidelineSearch:
                 tested += step
             return tested
 
-        own, held_out = map(self._trusted, halves)
         is_promising = mends(held_out) or mends(own)  # or else it needs no further call
         flips = self._flips(proposal, (until_harmful if is_promising else mistakes_in)(held_out))
         growth = len(proposal.guidelines) - len(current)
@@ -127,7 +122,7 @@ class GuidelineSearch:
             self._writer.dropped[change] = flips
         self._trials.append(trial)
 
-    def _trusted(self, cases: Iterable[OpenedCase]) -> Cases:
+    def _trusted(self, cases: Cases) -> Cases:
         return [case for case in cases if case not in self._writer.doubted]
 
     def _flips(self, proposal: Llm, cases: Cases) -> Flips:

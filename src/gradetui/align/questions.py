@@ -6,15 +6,16 @@ question, with no label or verdict, and so lies beside the session and out of gi
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
+from gradetui.align.scoring import Cases
 from gradetui.align.writer import field_texts
 from gradetui.errors import InputError
 from gradetui.judging.llm.judge import ExpertAnswer
 from gradetui.model.files import write_atomically
-from gradetui.model.items import Shown
+from gradetui.model.project import relative
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
 
@@ -25,19 +26,17 @@ _QUESTION = re.compile(r"^Question \d+:(.*)$", re.MULTILINE)
 _ANSWER = re.compile(r"^[ \t]*Answer:", re.MULTILINE | re.IGNORECASE)
 
 
-def write_questions(
-    session_file: Path, rubric: Rubric, questions: Mapping[str, Sequence[Shown]]
-) -> Path:
+def write_questions(session_file: Path, rubric: Rubric, questions: Mapping[str, Cases]) -> Path:
     """Never over a file that differs, which may hold someone's answers."""
     content = "\n".join(_lines(rubric, questions)).encode()
     endings = (f"-{number}" if number > 1 else "" for number in count(1))
     paths = (session_file.with_name(f"{session_file.stem}-questions{end}.txt") for end in endings)
     path = next(path for path in paths if not path.exists() or path.read_bytes() == content)
     write_atomically(path, content)
-    return path
+    return relative(path)
 
 
-def _lines(rubric: Rubric, questions: Mapping[str, Sequence[Shown]]) -> Iterator[str]:
+def _lines(rubric: Rubric, questions: Mapping[str, Cases]) -> Iterator[str]:
     yield from ("Outputs are graded pass or fail on this:", "")
     yield from _quoted(rubric.question)
     for verdict, guidance in (("Pass", rubric.pass_when), ("Fail", rubric.fail_when)):
@@ -45,13 +44,13 @@ def _lines(rubric: Rubric, questions: Mapping[str, Sequence[Shown]]) -> Iterator
     yield ""
     yield 'That leaves some cases open. After each "Answer:", give the general rule in a sentence'
     yield "or two, without quoting an example. Leave blank any that you cannot settle."
-    for number, (question, items) in enumerate(questions.items(), start=1):
+    for number, (question, cases) in enumerate(questions.items(), start=1):
         yield from ("", "", f"Question {number}: {question}")
-        for example, shown in enumerate(items[:_MOST_EXAMPLES], start=1):
+        for example, case in enumerate(cases[:_MOST_EXAMPLES], start=1):
             yield from ("", f"  Example {example}")
-            texts = field_texts(shown)
-            if isinstance(shown.expected, list) and set(map(type, shown.expected)) == {str}:
-                texts["expected"] = "".join(f"\n- {text}" for text in shown.expected)
+            texts, expected = field_texts(case.shown), case.shown.expected
+            if isinstance(expected, list) and set(map(type, expected)) == {str}:
+                texts["expected"] = "".join(f"\n- {text}" for text in expected)
             for name, text in texts.items():
                 yield from _quoted(f"{name.capitalize()}: {text}")
         yield from ("", "Answer: ")

@@ -1,6 +1,6 @@
 """Opened labels as test cases, and the rule that says whether a change helps on them."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -80,13 +80,6 @@ class Revision(Struct):
     refused: int = 0  # sentences that quoted an item or were too long, even when reworded
 
 
-class Halves(NamedTuple):
-    """A change is made from one half of the cases, and tested on the other."""
-
-    shown: Cases
-    held_out: Cases
-
-
 def wrong_cases(replies: Replies) -> Cases:
     """Missed failures first. An unknown verdict is wrong."""
     wrong = [case for case, reply in replies.items() if reply.verdict != case.label]
@@ -101,7 +94,7 @@ def flips_between(before: Replies, after: Replies) -> Flips:
     return Flips(len(after), mended, broke)
 
 
-def both_splits(replies: Replies) -> list[Halves]:
-    """Two halves, each way round, with an equal share of each label and each kind of mistake."""
+def both_splits(replies: Replies) -> list[tuple[Cases, Cases]]:
+    """A half to learn from and a half to test on, each way round, alike in labels and mistakes."""
     ordered = sorted(replies, key=lambda case: (replies[case].verdict == case.label, case.label))
-    return [Halves(ordered[::2], ordered[1::2]), Halves(ordered[1::2], ordered[::2])]
+    return [(ordered[::2], ordered[1::2]), (ordered[1::2], ordered[::2])]

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.files.import_items import file_read
+from gradetui.files.import_items import FileRead, file_read
 from gradetui.files.reading import ItemReader, ReadOptions
 from gradetui.files.registry import Source
 from gradetui.files.tables.item_rows import as_output
@@ -131,36 +131,37 @@ def _distinct(rows: Iterable[Item]) -> Iterator[Item]:
 class RunItems:
     """Names the items round by round, so that a run cut short has tried each case once first."""
 
-    def __init__(self, session: Session, model: str | None, times: int, sample: int | None) -> None:
+    def __init__(self, model: str | None, times: int, sample: int | None) -> None:
         """Each case is run so many times, or only a sample of the cases is."""
-        self._session, self._model, self._times, self._sample = session, model, times, sample
-        self._stored = item_keys(session)
+        self._model, self._times, self._sample = model, times, sample
         self._outputs: Counter[tuple[str, str | None]] = Counter()
-        self._has_question = False
+        self._has_question = self.has_new = False
         self.ids: set[str] = set()
         self.cases: dict[str, str] = {}  # by the id of each item of the first round
         self.assertions: Counter[str] = Counter()  # promptfoo's, by type
 
-    def load(self, source: Source, options: ReadOptions) -> None:
+    def load(self, session: Session, source: Source, options: ReadOptions) -> FileRead:
         """Add the items that the session lacks. The others must be as they were.
 
         Call it inside a transaction. The cases are streamed, and read back for their repeats.
         """
+        self._session, self._stored = session, item_keys(session)
         reader = ItemReader(options, need_output=False)
         with reader.open(source) as self._columns:
             rows = (read.item for read in reader.items(self._columns) if not read.row.same_item)
-            add_items(self._session, self._first_round(_distinct(rows)))
-            self.read = file_read(self._columns)
+            add_items(session, self._first_round(_distinct(rows)))
+            read = file_read(self._columns)
         reader.require_some()
-        if not (self._has_question or self.read.mapping.keys() & {"id", "case"}):
+        if not (self._has_question or read.mapping.keys() & {"id", "case"}):
             remedy = "Add --map input=COLUMN, so that cases can be told apart."
-            raise InputError("no case has an input or an id.", remedy, file=self.read.file)
+            raise InputError("no case has an input or an id.", remedy, file=read.file)
         if self._times > 1:
-            add_items(self._session, self._later_rounds())
+            add_items(session, self._later_rounds())
         if unlisted := self._stored.keys() - self.ids:
             cause = f"it has the item '{one_line(min(unlisted))}', which these cases do not give."
             remedy = f"To resume it, give the same cases, --where and --repeat. {NEW_SESSION}"
-            raise InputError(cause, remedy, file=self._session.path)
+            raise InputError(cause, remedy, file=session.path)
+        return read
 
     def _first_round(self, rows: Iterable[Item]) -> Iterator[Item]:
         for row in rows:
@@ -199,6 +200,7 @@ class RunItems:
             raise InputError(cause, "Give that case an id without #.", file=file)
         self.ids.add(item.id)
         if (key := self._stored.get(item.id)) is None:
+            self.has_new = True
             return True
         if digest(as_case(item_by_key(self._session, key))) != digest(as_case(item)):
             cause = f"the case '{one_line(item.id)}' has changed since the run began."

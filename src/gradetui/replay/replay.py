@@ -16,7 +16,6 @@ from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
-from gradetui.judging.workers import Load, WorkerPool, check_loads
 from gradetui.ledger.sessions import catch_up, create_recorded, open_recorded
 from gradetui.ledger.sharing import copy_labels
 from gradetui.model.hashing import digest
@@ -25,14 +24,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import read_rubric, rubric_path, shipped_rubrics
 from gradetui.model.text import one_line
 from gradetui.replay.cases import NEW_SESSION, RunItems, with_reply
-from gradetui.replay.targets import (
-    Function,
-    Result,
-    call_in_threads,
-    command_target,
-    function_name,
-    function_target,
-)
+from gradetui.replay.targets import Function, Result, Target
 from gradetui.store.connect import session_path
 from gradetui.store.items import has_outputs, items_by_key, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
@@ -40,10 +32,6 @@ from gradetui.store.session import Session, new_settings
 
 RUN_CONCURRENCY = 4
 RUN_TIMEOUT = 120.0
-# Quick calls go to a worker several at a time. If they turn slow, those behind must wait, so a
-# chunk is never more than a small share of a worker's cases.
-_CHUNKS_PER_WORKER = 50
-_LARGEST_CHUNK = 128
 _SAME_AS_BEFORE = f"To resume it, give the same as before. {NEW_SESSION}"
 
 
@@ -62,14 +50,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     concurrency: int | None = None
     timeout: float | None = None
 
-    @property
-    def target_name(self) -> str:
-        if callable(self.target):
-            return function_name(self.target)
-        return self.target or self.command or ""
 
-
-class SystemUnderTest(Struct, frozen=True, kw_only=True):
+class SystemUnderTest(Struct, frozen=True):
     """Each field is a setting of the session, in which two systems' outputs must never mix."""
 
     candidate: str | None = None
@@ -104,36 +86,47 @@ def replay(
     source: Source,
     options: RunOptions,
     reading: ReadOptions | None = None,
-    progress: Progress | None = None,
+    progress: Progress = lambda *_: None,
 ) -> Replay:
     """Make the session if it is new, and get the outputs that it lacks."""
-    load, reading = _loader(options), reading or ReadOptions()
     if options.repeat_sample and options.repeat < 2:
         raise InputError("--repeat-sample has nothing to repeat.", "Add --repeat 3, for example.")
-    tested = SystemUnderTest(
-        candidate=options.candidate or None,
-        model=options.model or None,
-        prompt_sha256=_prompt_hash(options.prompt),
-    )
+    prompt, reading = _prompt_hash(options.prompt), reading or ReadOptions()
+    tested = SystemUnderTest(options.candidate or None, options.model or None, prompt)
     rubrics = resolve_rubrics(options.rubrics, options.like)
-    if load:
-        check_loads(load, options.target)
+    target = Target(options.target, options.command)
+    items = RunItems(tested.model, options.repeat, options.repeat_sample)
     if session_path(name).exists():
         with open_recorded(name) as session, session.write():
             _refuse_another_run(session, rubrics, tested)
-            _claim_for_target(session, options.target_name)
-            items = RunItems(session, tested.model, options.repeat, options.repeat_sample)
-            items.load(source, with_usual_map(reading, session))
+            _claim_for_target(session, target)
+            read = items.load(session, source, with_usual_map(reading, session))
+            if items.has_new:
+                target.check()
     else:
-        items = _create(name, source, options, reading, tested, rubrics)
+        target.check()
+        reviews = options.reviews
+        if options.like is not None:
+            with open_recorded(options.like) as earlier:
+                reading = with_usual_map(reading, earlier)
+                reviews = reviews or earlier.settings.reviews
+        with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
+            read = items.load(session, source, reading)
+            remember_sources(session, [source])
+            for rubric in _with_expectation(rubrics, options) if read.has_expectations else rubrics:
+                add_rubric(session, rubric)
+            note_origins(session, options.rubrics, options.like)
+            mapping = {key: read.mapping[key] for key in read.mapping if key in ITEM_FIELDS}
+            known = {key: value for key, value in asdict(tested).items() if value is not None}
+            session.set_settings(replayed=True, mapping=mapping, **known)
     with open_recorded(name) as session:
         wanted = sorted(keys_without_output(session))
-        failures = _get_outputs(session, wanted, load, options, progress)
+        failures = _get_outputs(session, wanted, target, options, progress)
         missing = len(keys_without_output(session))
         return Replay(
             **asdict(tested),
             session=session.name,
-            read=items.read,
+            read=read,
             rubrics=[session_rubric.rubric.id for session_rubric in active_rubrics(session)],
             cases=len(set(items.cases.values())),
             items=len(items.ids),
@@ -146,51 +139,14 @@ def replay(
         )
 
 
-def _loader(options: RunOptions) -> Load | None:
-    """How a worker loads the target. None for a function, which needs no worker."""
-    if options.command is None and callable(options.target):
-        return None
-    if options.command is None and isinstance(options.target, str):
-        return function_target(options.target)
-    if options.command is not None and options.target is None:
-        return command_target(options.command)
-    remedy = "Give --target module:function or --command 'program arguments', and not both."
-    raise InputError("a run needs one system to test.", remedy)
-
-
-def _create(
-    name: str | Path,
-    source: Source,
-    options: RunOptions,
-    reading: ReadOptions,
-    tested: SystemUnderTest,
-    rubrics: Sequence[Rubric],
-) -> RunItems:
-    reviews = options.reviews
-    if options.like is not None:
-        with open_recorded(options.like) as earlier:
-            reading, reviews = with_usual_map(reading, earlier), reviews or earlier.settings.reviews
-    with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
-        items = RunItems(session, tested.model, options.repeat, options.repeat_sample)
-        items.load(source, reading)
-        if items.read.has_expectations and (not rubrics or EXPECTATION_RUBRIC in options.rubrics):
-            others = [rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC]
-            rubrics = [*others, _expectation_rubric()]
-        for rubric in rubrics:
-            add_rubric(session, rubric)
-        note_origins(session, options.rubrics, options.like)
-        mapping = {key: column for key, column in items.read.mapping.items() if key in ITEM_FIELDS}
-        known = {key: value for key, value in asdict(tested).items() if value is not None}
-        session.set_settings(replayed=True, mapping=mapping, **known)
-        remember_sources(session, [source])
-    return items
-
-
-def _expectation_rubric() -> Rubric:
+def _with_expectation(rubrics: list[Rubric], options: RunOptions) -> list[Rubric]:
     """Nobody is asked about a test that has no expectation. A project's own copy stays as it is."""
-    rubric = read_rubric(EXPECTATION_RUBRIC)
-    is_shipped = rubric_path(EXPECTATION_RUBRIC) in shipped_rubrics().values()
-    return replace(rubric, applies_to={"expected": "*"}) if is_shipped else rubric
+    if rubrics and EXPECTATION_RUBRIC not in options.rubrics:
+        return rubrics
+    expectation = read_rubric(EXPECTATION_RUBRIC)
+    if rubric_path(EXPECTATION_RUBRIC) in shipped_rubrics().values():
+        expectation = replace(expectation, applies_to={"expected": "*"})
+    return [*(rubric for rubric in rubrics if rubric.id != EXPECTATION_RUBRIC), expectation]
 
 
 def _prompt_hash(path: str | Path | None) -> str | None:
@@ -220,12 +176,12 @@ def _refuse_another_run(
             raise InputError(f"it lacks this wording of '{rubric.id}'.", remedy, file=session.path)
 
 
-def _claim_for_target(session: Session, target: str) -> None:
+def _claim_for_target(session: Session, target: Target) -> None:
     """Note the target, or refuse it if the session has outputs of another.
 
     Only a hash is kept, since a command may hold a secret.
     """
-    stored, mark = session.setting("target_sha256"), digest(target)
+    stored, mark = session.setting("target_sha256"), digest(target.name)
     if stored == mark:
         return
     if stored is not None and has_outputs(session):
@@ -235,11 +191,7 @@ def _claim_for_target(session: Session, target: str) -> None:
 
 
 def _get_outputs(
-    session: Session,
-    keys: list[int],
-    load: Load | None,
-    options: RunOptions,
-    progress: Progress | None,
+    session: Session, keys: list[int], target: Target, options: RunOptions, progress: Progress
 ) -> list[FailureCount]:
     mapping, failures, done = session.setting("mapping"), FailureCounter(), 0
 
@@ -255,20 +207,13 @@ def _get_outputs(
                 finished.append((key, item))
         if finished:
             with session.write():  # another target may have been started on it meanwhile
-                _claim_for_target(session, options.target_name)
+                _claim_for_target(session, target)
                 save_outputs(session, finished)
         done += len(results)
-        if progress:
-            failed = sum(failure.calls for failure in failures.by_cause.values())
-            progress(done, len(keys), f"{failed:,} without output" if failed else "")
+        failed = sum(failure.calls for failure in failures.by_cause.values())
+        progress(done, len(keys), f"{failed:,} without output" if failed else "")
 
     workers, timeout = options.concurrency or RUN_CONCURRENCY, options.timeout or RUN_TIMEOUT
     jobs = (((key, case), variables(case, mapping)) for key, case in items_by_key(session, keys))
-    if load is None:
-        assert callable(options.target)
-        call_in_threads(options.target, jobs, keep, timeout=timeout, threads=workers)
-    else:
-        chunk = min(len(keys) // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK)
-        with WorkerPool(load, name=options.target, timeout=timeout, workers=workers) as pool:
-            pool.call(jobs, keep, largest_chunk=chunk)
+    target.call(jobs, keep, count=len(keys), workers=workers, timeout=timeout)
     return failures.commonest()

@@ -25,13 +25,17 @@ from gradetui.errors import InputError
 from gradetui.judging.threads import CallFailure, Key, run_in_threads
 from gradetui.judging.user_code import function_in, load_file
 from gradetui.judging.worker_main import failure_of
-from gradetui.judging.workers import Load
+from gradetui.judging.workers import Load, WorkerPool, check_loads
 from gradetui.model.items import Content, as_content
 from gradetui.model.limits import MAX_ITEM_CHARS
 from gradetui.model.text import one_line, storable
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 _STDERR_BYTES = 2000
+# Quick calls go to a worker several at a time. If they turn slow, those behind must wait, so a
+# chunk is never more than a small share of a worker's cases.
+_CHUNKS_PER_WORKER = 50
+_LARGEST_CHUNK = 128
 
 Case = dict[str, Any]
 Function = Callable[[Case], object]
@@ -44,6 +48,43 @@ class Output(NamedTuple):
 
 
 Result = Output | CallFailure
+
+
+class Target:
+    """Its name tells it from another when a run is resumed."""
+
+    def __init__(self, target: str | Function | None, command: str | None) -> None:
+        if (target is None) == (command is None):
+            remedy = "Give --target module:function or --command 'program arguments', and not both."
+            raise InputError("a run needs one system to test.", remedy)
+        self._target = target
+        if callable(target):
+            self.name = _function_name(target)
+        else:
+            self.name = target or command or ""
+            self._load = (function_target if command is None else command_target)(self.name)
+
+    def check(self) -> None:
+        """Raise an InputError unless it loads."""
+        if not callable(self._target):
+            check_loads(self._load, self._target)
+
+    def call(
+        self,
+        jobs: Iterable[tuple[Key, Case]],
+        keep: Callable[[list[tuple[Key, Result]]], object],
+        *,
+        count: int,
+        workers: int,
+        timeout: float,
+    ) -> None:
+        if callable(self._target):
+            caller = partial(map, _in_this_process(self._target, timeout))
+            run_in_threads([caller] * workers, jobs, keep)
+            return
+        chunk = min(count // (workers * _CHUNKS_PER_WORKER) + 1, _LARGEST_CHUNK)
+        with WorkerPool(self._load, name=self._target, timeout=timeout, workers=workers) as pool:
+            pool.call(jobs, keep, largest_chunk=chunk)
 
 
 def function_target(written: str) -> Load:
@@ -106,8 +147,8 @@ def _call_function(function: Function, case: Case) -> Result:
     return Output(as_content(value), latency_ms)
 
 
-def function_name(function: Function) -> str:
-    """What tells one function from another when a run is resumed. A lambda has only its code."""
+def _function_name(function: Function) -> str:
+    """A lambda has only its code to go by."""
     while isinstance(function, partial):
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
@@ -119,14 +160,7 @@ def function_name(function: Function) -> str:
     return name
 
 
-def call_in_threads(
-    function: Function,
-    jobs: Iterable[tuple[Key, Case]],
-    keep: Callable[[list[tuple[Key, Result]]], object],
-    *,
-    timeout: float,
-    threads: int,
-) -> None:
+def _in_this_process(function: Function, timeout: float) -> Callable[[Case], Result]:
     """Call a function in this process, where its closure, clients and notebook's state are.
 
     A thread cannot be killed, so a call that outlasts the timeout is left behind.
@@ -151,7 +185,7 @@ def call_in_threads(
         except TimeoutError:
             return CallFailure(f"took over {timeout:g} s")
 
-    run_in_threads([partial(map, call)] * threads, jobs, keep)
+    return call
 
 
 @cache

@@ -1,22 +1,17 @@
 """A progress bar on stderr, for work that turns out to be long."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 _QUIET_SECONDS = 0.7
 
 
-class Advance(Protocol):
-    def __call__(self, done: int, total: int | None = None, detail: str = "") -> None: ...
-
-
 @contextmanager
-def progress_bar(title: str) -> Iterator[Advance]:
-    """Yield a function to call with how much is done. Nothing is drawn without a terminal."""
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Yield a function to call with how much is done, the total and a remark."""
     if not sys.stderr.isatty():
-        yield lambda done, total=None, detail="": None
+        yield lambda *_, **__: None
         return
     from rich import progress
     from rich.console import Console

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from rich.text import Text
 
 from gradetui.model import chat
 from gradetui.model.chat import Passage, ToolCall, ToolResult, Turn
@@ -77,10 +76,6 @@ def led_by(lines: Iterable[Line], lead: str, fold: str = "") -> Iterator[Line]:
         yield line
 
 
-def _word_count(text: str) -> str:
-    return plural(len(text.split()), "word")
-
-
 def _repeats_a_key(text: str) -> bool:
     """Whether it is JSON of which parsing would drop a part."""
     sizes: list[int] = []
@@ -143,7 +138,7 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
             continue  # it is shown with its call
         fold = ""
         if turn.role == "system" and field == "input" and len(turn.text) > _FOLD_FROM:
-            fold = f"System prompt, {_word_count(turn.text)}"
+            fold = f"System prompt, {plural(len(turn.text.split()), 'word')}"
         elif at < last_exchange and is_long and turn.role != "system":
             fold = earlier_fold
         if indent and (turn.role, fold) != heading:
@@ -157,8 +152,8 @@ def _chat(turns: list[Turn], field: str) -> Iterator[Line]:
 
 def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
     if turn.thinking:
-        is_long = len(turn.thinking) > _FOLD_FROM
-        fold = f"Thinking, {_word_count(turn.thinking)}" if is_long else ""
+        words = plural(len(turn.thinking.split()), "word")
+        fold = f"Thinking, {words}" if len(turn.thinking) > _FOLD_FROM else ""
         yield from led_by(text_lines(turn.thinking), "Thinks: ", fold)
     if turn.result:
         yield from _call(ToolCall(turn.result.name), turn.result)
@@ -178,21 +173,23 @@ def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
 def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:
     """For example `refund(id: t2, amount: 421.0) → ok`."""
     has_failed = result is not None and _has_failed(result)
-    name = _flat(call.name) or "tool"
-    text = Text.assemble((f"✗ {name}", "fail") if has_failed else (name, "call"))
-    text.append(f"({_flat(_compact(call.arguments, outermost=True))})")
+    name = ("✗ " if has_failed else "") + (_flat(call.name) or "tool")
+    text = f"{name}({_flat(_compact(call.arguments, outermost=True))})"
+    marks = [(0, len(name), "fail" if has_failed else "call")]
     if result is None:
-        yield Line.of(text, hang="  ")
+        yield Line(text, "", marks, hang="  ")
         return
-    start = len(text.append(" → ").append("failed: " if has_failed else "", "fail"))
+    text += " → "
+    if has_failed:
+        marks.append((len(text), len(text := f"{text}failed: "), "fail"))
     value = parsed(result.text)
     short = "ok" if value == {"ok": True} else _compact(value, outermost=True) or "(empty)"
     if len(short) <= _SHORT_RESULT:
-        text.append(_flat(short), "fail" if has_failed else "value")
-        yield Line.of(text, hang="  ", result_from=start)
+        marks.append((len(text), len(text + _flat(short)), "fail" if has_failed else "value"))
+        yield Line(text + _flat(short), "", marks, hang="  ", result_from=len(text))
         return
-    text.append(one_line(short, _SHORT_RESULT // 2) if has_failed else "").rstrip()
-    yield Line.of(text, hang="  ", result_from=start if has_failed else None)
+    why = one_line(short, _SHORT_RESULT // 2) if has_failed else ""
+    yield Line((text + why).rstrip(), "", marks, hang="  ", result_from=len(text) if why else None)
     lines = list(text_lines(result.text))
     for line in led_by(lines, "  ", f"Result, {plural(len(lines), 'line')}"):
         line.result_from = 0

@@ -4,10 +4,9 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, islice, zip_longest
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
-from rich.text import Text
 
 Span = tuple[int, int]
 Mark = tuple[int, int, str]  # a span and the name of a style in `themes.text_styles`
@@ -31,10 +30,6 @@ class Line:
     language: str = ""  # of a fenced block
     role: str = ""  # of the chat's turn
     images: Sequence[str] = ()  # the data URLs of the pictures that the line stands for
-
-    @classmethod
-    def of(cls, text: Text, style: str = "", **fields: Any) -> Self:
-        return cls(text.plain, style, [(a, b, str(name)) for a, b, name in text.spans], **fields)
 
 
 class WrappedRow(NamedTuple):
@@ -111,12 +106,9 @@ class Document:
 
 
 def _folds(lines: list[Line]) -> Iterator[Fold]:
-    first = 0
-    for label, run in groupby(line.fold for line in lines):
-        stop = first + len(list(run))
-        if label:
-            yield Fold(label, first, stop)
-        first = stop
+    for label, run in groupby(range(len(lines)), lambda at: lines[at].fold):
+        if label and (numbers := list(run)):
+            yield Fold(label, numbers[0], numbers[-1] + 1)
 
 
 def _row_spans(text: str, start: int, stop: int, width: int) -> Iterator[Span]:

@@ -7,12 +7,9 @@ backslashes of LaTeX, and the stars of `2*3*4`. This reads one source line at a 
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate
-
-from rich.text import Text
 
 from gradetui.model.text import visible
-from gradetui.ui.reading.document import CELL_GAP, Line
+from gradetui.ui.reading.document import CELL_GAP, Line, Mark
 
 CITATION = re.compile(r"(?<![A-Za-z_]{3})\[\^?(\d{1,3}(?:\s?[,–-]\s?\d{1,3}){0,9})\]|【(\d{1,3})】")
 _BLOCK = re.compile(
@@ -90,40 +87,56 @@ def _closes(line: str, fence: str) -> bool:
 
 
 def _prose(source: str, block: re.Match[str]) -> Line:
-    text, indent = _inline(source), block["indent"]
-    if "[" in source or "【" in source:
-        text.highlight_regex(CITATION, "citation")
+    text, marks = _inline(source)
+    if "[" in text or "【" in text:
+        marks += [(*citation.span(), "citation") for citation in CITATION.finditer(text)]
+    indent = block["indent"]
     if block["heading"]:
-        return Line.of(text, "heading")
+        return Line(text, "heading", marks)
     if block["quote"]:
-        return Line.of(text, "emphasis", lead=f"{indent}▎ ", hang=f"{indent}▎ ")
+        return Line(text, "emphasis", marks, f"{indent}▎ ", f"{indent}▎ ")
     marker = "• " if block["bullet"] else block["number"] or ""
     lead = indent + marker if marker or len(indent) > 1 else ""
-    return Line.of(text, lead=lead, hang=" " * len(lead))
+    return Line(text, "", marks, lead, " " * len(lead))
 
 
-def _inline(source: str) -> Text:
-    text, done = Text(), 0
+def _inline(source: str) -> tuple[str, list[Mark]]:
+    pieces: list[str] = []
+    marks: list[Mark] = []
+    length = done = 0
+
+    def add(text: str, style: str = "") -> None:
+        nonlocal length
+        if style:
+            marks.append((length, length + len(text), style))
+        pieces.append(text)
+        length += len(text)
+
     for markup in _INLINE.finditer(source):
-        text.append(source[done : markup.start()])
-        done, label = markup.end(), markup["label"]
+        add(source[done : markup.start()])
+        done = markup.end()
         if markup["image"]:
-            text.append(f"[image: {label}]" if label else "[image]", "call")
+            add(f"[image: {markup['label']}]" if markup["label"] else "[image]", "call")
         elif markup["target"]:
-            text.append(f"[{label}]" if label.isdecimal() else label, "key")
-        elif style := markup.lastgroup:
-            text.append(markup[style], style)
+            add(f"[{markup['label']}]" if markup["label"].isdecimal() else markup["label"], "key")
+        else:
+            assert markup.lastgroup
+            add(markup[markup.lastgroup], markup.lastgroup)
         if markup["target"]:
-            text.append(f" ({markup['target']})", "faint")
-    return text.append(source[done:])
+            add(f" ({markup['target']})", "faint")
+    return "".join(pieces) + source[done:], marks
 
 
 def _table(sources: list[str]) -> Iterator[Line]:
     rows = [_CELL_END.split(row.strip().removeprefix("|").removesuffix("|")) for row in sources]
     columns = max(map(len, rows))
     for number, row in enumerate(rows):
-        row += [""] * min(columns - len(row), 50)
-        texts = [_inline(cell.strip().replace("\\|", "|")) for cell in row]
-        starts = accumulate((len(text) + len(CELL_GAP) for text in texts), initial=0)
-        cells = [(start, start + len(text)) for start, text in zip(starts, texts, strict=False)]
-        yield Line.of(Text(CELL_GAP).join(texts), "" if number else "strong", cells=cells)
+        texts, cells, start = [], [], 0
+        marks: list[Mark] = []
+        for cell in row + [""] * min(columns - len(row), 50):
+            text, inner = _inline(cell.strip().replace("\\|", "|"))
+            marks += [(start + a, start + b, style) for a, b, style in inner]
+            texts.append(text)
+            cells.append((start, start + len(text)))
+            start += len(text) + len(CELL_GAP)
+        yield Line(CELL_GAP.join(texts), "" if number else "strong", marks, cells=cells)
