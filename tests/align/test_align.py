@@ -322,7 +322,7 @@ def test_what_one_server_wrote_is_not_taken_for_anothers(server, monkeypatch):
     writing(server, "Be careful.")
     run(*ALIGN, "--yes", code=1)
     server.requests.clear()
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{server.url}/")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.replace("127.0.0.1", "localhost"))
     run(*ALIGN, code=1)
     assert writer_tasks(server)
 
