@@ -8,8 +8,6 @@ from textual import events
 
 from gradetui.ledger.sessions import open_recorded
 from gradetui.review.review import Review
-from gradetui.review.screens.failures import FailuresTab
-from gradetui.review.screens.overview import OverviewTab
 from gradetui.review.screens.review import ReviewScreen
 from gradetui.review.screens.tab import ReviewState
 from gradetui.review.triage import Triage
@@ -119,6 +117,6 @@ def reviewing(size=(80, 24), criteria=None, **options):
     with open_review("s") as review:
         state = ReviewState("s", review, review.pick(None))
         state.triage = criteria and Triage(review.session, criteria, **options)
-        with driving(ReviewScreen(state, FailuresTab if criteria else OverviewTab), size) as driver:
+        with driving(ReviewScreen(state, at_failures=bool(criteria)), size) as driver:
             driver.state = state
             yield driver

@@ -101,7 +101,7 @@ def test_labels_that_spend_the_budget_say_so_once():
     run("init", "s")
     scene("week", start=100, tp=8, fp=2)
     printed = said(run("status", "week"))
-    assert "has agreed with people on 8/10 (80%) since it was certified." in printed
+    assert "Since it was certified it has agreed on 8/10 (80%)." in printed
     assert printed.count("in hand") == 1
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import count, pairwise
@@ -23,7 +23,7 @@ from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
-from gradetui.model.text import command_line, plural, share
+from gradetui.model.text import command_line, plural
 from gradetui.model.verdicts import same_model
 from gradetui.store.cards import coverage
 from gradetui.store.connect import open_session, session_path
@@ -70,21 +70,16 @@ def next_step(
     step = steps[rubric]
     if len(steps) == 1 or step.step in ("gate", "send back"):
         return step
-    if together := _for_all_rubrics(steps):
-        rubric, step = together
-    is_for_all = together and len({each.why for each in steps.values()}) == 1
-    return step if is_for_all or not step.why else replace(step, why=f"On {rubric}: {step.why}")
-
-
-def _for_all_rubrics(steps: Mapping[str, NextStep]) -> tuple[str, NextStep] | None:
-    """One command with no --rubric, where every rubric needs it, and the rubric that needs most."""
-    commands = {tuple(_without(step.command, "--rubric", "--coming")) for step in steps.values()}
-    rubric, step = max(steps.items(), key=lambda each: each[1].labels)
-    if len(commands) > 1 or not _COVER_ALL_RUBRICS.intersection(step.command[:1]):
-        return None
-    if instead := step.instead:
-        instead = Alternative(instead.when, _without(instead.command, "--rubric"))
-    return rubric, replace(step, command=_without(step.command, "--rubric"), instead=instead)
+    commands = {tuple(_without(each.command, "--rubric", "--coming")) for each in steps.values()}
+    if len(commands) == 1 and _COVER_ALL_RUBRICS.intersection(step.command[:1]):
+        # One command serves them all, so it asks for as much as any of them needs.
+        rubric = max(steps, key=lambda name: steps[name].labels)
+        step = replace(steps[rubric], command=_without(steps[rubric].command, "--rubric"))
+        if step.instead:
+            step.instead.command = _without(step.instead.command, "--rubric")
+        if len({each.why for each in steps.values()}) == 1:
+            return step
+    return replace(step, why=f"On {rubric}: {step.why}") if step.why else step
 
 
 def _without(words: list[str], *options: str) -> list[str]:
@@ -459,9 +454,8 @@ def _ties_could_save(judge: JudgeState) -> bool:
     hoped: rules.Pairs = Counter()
     for pair, n in judge.assessment.scoring.tally.items():
         if pair.final == "conflict" and pair.verdict != "unknown":
-            hoped[pair._replace(final=pair.verdict, looked_again=True)] += n
-        else:
-            hoped[pair] += n
+            pair = pair._replace(final=pair.verdict, looked_again=True)
+        hoped[pair] += n
     ruling = rules.decide(hoped, judge.state.rubric.calibration, unsure=judge.assessment.unsure)
     return ruling.outcome != "rejected"
 
@@ -479,8 +473,7 @@ def _has_opened_miss(judge: JudgeState) -> bool:
 
 
 def _has_sealed_miss(judge: JudgeState) -> bool:
-    pairs = judge.standing.scoring.pairs
-    sealed = filter(None, map(pairs.get, judge.state.sealed))
+    sealed = filter(None, map(judge.standing.scoring.pairs.get, judge.state.sealed))
     return any(pair.final != pair.verdict for pair in sealed)
 
 
@@ -568,11 +561,10 @@ def _toward_gate(judge: JudgeState) -> NextStep:
             return verdicts_step(judge, why)
         gate += ["--run-judges"] if judge.file else []
     if not _earned_here(judge):
-        labels = len(judge.later_pairs)
-        agreed = sum(pair.final == pair.verdict for pair in judge.later_pairs)
-        if agreed < labels:  # any command that brings labels spends the budget, and is silent on it
-            since = f"has agreed with people on {share(agreed, labels)} since it was certified."
-            why = f"Judge '{judge.name}' {since} {judge.budget} {why}".strip()
+        # Any command that brings labels spends the budget, and is silent on it.
+        if any(pair.final != pair.verdict for pair in judge.later_pairs):
+            news = f"Judge '{judge.name}' still counts. {judge.since_certified} {judge.budget}"
+            why = f"{news} {why}".strip()
         return NextStep("gate", why, gate)
     why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
     instead = Alternative("If they are the ones here:", gate)

@@ -133,13 +133,9 @@ def _lines(result: Practice) -> list[Line]:
 
 
 def _listed(title: str, tone: Tone, flips: list[Flip]) -> list[Line]:
+    kind = styled(title.ljust(6), tone)
     lines = table(
-        [
-            styled(title.ljust(6), tone),
-            one_line(flip.id, 24),
-            f"people {flip.label}",
-            styled(one_line(flip.output, 30), "dim"),
-        ]
+        [kind, one_line(flip.id, 24), f"people {flip.label}", one_line(flip.output, 30)]
         for flip in flips[:_MOST_LISTED]
     )
     more = len(flips) - _MOST_LISTED

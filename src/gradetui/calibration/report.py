@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from gradetui.ledger.diagnosis import Ceiling
-from gradetui.ledger.record import Attempt, Outcome, Record
+from gradetui.ledger.record import Attempt, KnownFailures, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
 from gradetui.ledger.rules import is_firm
 from gradetui.ledger.standing import Standing
@@ -191,29 +191,32 @@ def record_lines(record: Record, ceiling: Ceiling | None) -> list[Line]:
 
 def notes(record: Record) -> list[tuple[str, str]]:
     """Titled sentences on what the figures rest on. A title with nothing to say is left out."""
-    sample, is_certified = record.sample, record.outcome == "certified"
+    sample, counts, bar = record.sample, record.counts, record.policy.agreement
     unsettled = {"unsure": sample.unsure, "in conflict": sample.conflicts}
     left_out = [f"{n:,} {_LEFT_OUT.get(reason, reason)}" for reason, n in sample.left_out.items()]
     left_out += [f"{n:,} {what}" for what, n in unsettled.items() if n]
-    is_other_model = record.answered_by not in (None, record.judge.model)
-    changed = "first disagreed with the judge, and people now agree with it."
-    rows = [
-        ("Recall", _known_failure_words(record)),
-        ("Assumed", " ".join(record.assumptions) if record.counts else ""),
-        ("Left out", f"{'; '.join(left_out)}." if left_out else ""),
-        ("Changed", f"{plural(sample.relabelled, 'label')} {changed}" if sample.relabelled else ""),
-        ("Caution", _thin_words(record) if is_certified else ""),
-        ("Model", f"{record.answered_by} answered." if is_other_model else ""),
-        ("Expires", f"{record.expires_at:%Y-%m-%d}" if is_certified else ""),
-        ("Decided", _decided_words(record) if record.counts else ""),
-    ]
-    return [(title, text) for title, text in rows if text]
+    rows = [("Left out", f"{'; '.join(left_out)}.")] if left_out else []
+    if record.answered_by not in (None, record.judge.model):
+        rows.append(("Model", f"{record.answered_by} answered."))
+    if counts is None:  # the rest would show a score, or a decision
+        return rows
+    if known := sample.known_failures:
+        rows.append(("Recall", _known_failure_words(known, counts)))
+    rows += [("Assumed", assumption) for assumption in record.assumptions]
+    if sample.relabelled:
+        changed = "first disagreed with the judge, and people now agree with it."
+        rows.append(("Changed", f"{plural(sample.relabelled, 'label')} {changed}"))
+    if record.outcome == "certified":
+        if bar < 1 and not is_firm(counts.agree, counts.n, record.policy):
+            luck = f"On so few labels, a judge a little under {percent(bar)} could do as well."
+            rows.append(("Caution", f"{luck} Spot checks will show if this is one."))
+        rows.append(("Expires", f"{record.expires_at:%Y-%m-%d}"))
+    by = f" by {record.by}" if record.by else ""
+    hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
+    return [*rows, ("Decided", f"{record.created_at:%Y-%m-%d}{by}; {hashes}")]
 
 
-def _known_failure_words(record: Record) -> str:
-    known, counts = record.sample.known_failures, record.counts
-    if not (known and counts):
-        return ""
+def _known_failure_words(known: KnownFailures, counts: Counts) -> str:
     return (
         f"It catches {share(known.caught, known.fails)} of the failures in "
         f"{', '.join(known.sessions)}, where most outputs fail, and "
@@ -251,20 +254,3 @@ def _attempt_words(history: list[Attempt]) -> str:
     if older := Counter(past.outcome for past in history[:-3]):
         said.append("before those, " + ", ".join(f"{n:,} {what}" for what, n in older.items()))
     return "; ".join(said) + "." if said else ""
-
-
-def _thin_words(record: Record) -> str:
-    """For a certificate whose labels cannot yet tell its judge from one under the bar."""
-    counts, policy = record.counts, record.policy
-    if counts is None or policy.agreement == 1 or is_firm(counts.agree, counts.n, policy):
-        return ""
-    return (
-        f"A judge a little under {percent(policy.agreement)} could have done as well on so few "
-        "labels. Spot checks will show if this is one."
-    )
-
-
-def _decided_words(record: Record) -> str:
-    by = f" by {record.by}" if record.by else ""
-    hashes = f"rubric {record.rubric.sha256[:12]}, judge {record.judge.fingerprint[:12]}"
-    return f"{record.created_at:%Y-%m-%d}{by}; {hashes}"

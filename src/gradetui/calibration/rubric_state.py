@@ -32,6 +32,7 @@ from gradetui.ledger.standing import (
 from gradetui.model.items import Item
 from gradetui.model.labels import PassFail
 from gradetui.model.project import relative
+from gradetui.model.text import share
 from gradetui.model.verdicts import Verdict, same_model
 from gradetui.store.connect import session_path
 from gradetui.store.items import item_by_key
@@ -257,6 +258,17 @@ class JudgeState:
         """Of the labels that have come to score it since it was decided on."""
         pairs = self.standing.scoring.tally.elements() if self.decided_on else ()
         return [pair for pair in pairs if pair.step > self.standing.step]
+
+    @property
+    def since_certified(self) -> str | None:
+        """How it has done on those, which a certificate's budget tells anyway."""
+        if not (self.later_pairs and self.standing.expires_at):
+            return None
+        agreed = [pair for pair in self.later_pairs if pair.final == pair.verdict]
+        since = share(len(agreed), len(self.later_pairs))
+        if overturned := sum(pair.disagreed for pair in agreed):
+            since += f", {overturned:,} of them only after a second look"
+        return f"Since it was certified it has agreed on {since}."
 
     @property
     def budget(self) -> str | None:

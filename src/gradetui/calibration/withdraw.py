@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from gradetui.errors import InputError, suggest
-from gradetui.ledger.entries import Entry
+from gradetui.ledger.entries import Entry, Labels
 from gradetui.ledger.evidence import texts_of
 from gradetui.ledger.files import read_ledger
 from gradetui.ledger.labels import SessionRef
@@ -37,34 +37,30 @@ def withdraw(
             ledger, uuid = catch_up(opened), opened.settings.uuid
     else:
         ledger = read_ledger(calibrations_folder())
-    labelled: defaultdict[SessionRef, list[Entry]] = defaultdict(list)
+    batches: defaultdict[SessionRef, list[tuple[Entry, Labels]]] = defaultdict(list)
     for _, entry in ledger.entries:
-        if entry.labels and rubric in (None, entry.rubric):
-            labelled[entry.session or SessionRef("", NO_SESSION, now)].append(entry)
+        for batch in entry.labels if rubric in (None, entry.rubric) else []:
+            batches[entry.session or SessionRef("", NO_SESSION, now)].append((entry, batch))
     # A session that was made again has the name of the lost one, so the reviewer tells them apart.
-    named = [ref for ref in labelled if ref.uuid == uuid or ref.name == session]
+    named = [ref for ref in batches if ref.uuid == uuid or ref.name == session]
     if not named:
-        names = sorted({ref.name for ref in labelled if ref.name})
+        names = sorted({ref.name for ref in batches if ref.name})
         remedy = suggest(session, names) if names else ""
         raise InputError(f"the ledger has no label from '{session}'.", remedy)
     given_in = {
         reviewer_key(batch.reviewer): ref
         for ref in sorted(named, key=lambda ref: (ref.uuid == uuid, ref.created_at))
-        for entry in labelled[ref]
-        for batch in entry.labels
+        for _, batch in batches[ref]
         if batch.reviewer
     }
     if (wanted := given_in.get(key)) is None:
         remedy = suggest(key, sorted(given_in)) if given_in else ""
         raise InputError(f"'{reviewer}' gave no label in {session}.", remedy)
     texts: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for entry in (entry for ref in named if ref.uuid == wanted.uuid for entry in labelled[ref]):
-        if given := texts_of(
-            batch for batch in entry.labels if reviewer_key(batch.reviewer) == key
-        ):
+    for entry, batch in (each for ref in named if ref.uuid == wanted.uuid for each in batches[ref]):
+        if reviewer_key(batch.reviewer) == key and (given := texts_of([batch])):
             texts[entry.rubric, entry.wording_key] |= given
     taken = [Withdrawal(session=wanted, reviewer=reviewer, reason=reason.strip(), by=by, at=now)]
-    add_entries(
-        ledger, [Entry(rubric=id, wording_key=wording, withdrawals=taken) for id, wording in texts]
-    )
+    entries = [Entry(rubric=id, wording_key=wording, withdrawals=taken) for id, wording in texts]
+    add_entries(ledger, entries)
     return Withdrawn(session, reviewer, {id: len(given) for (id, _), given in texts.items()})

@@ -101,11 +101,8 @@ def _show_screen(
     triage: Triage | None,
 ) -> CommandResult:
     """With a triage it starts at the failures. With none, it tries the usual criteria file."""
-    from gradetui.review.screens.failures import FailuresTab  # these load Textual
-    from gradetui.review.screens.notes import SplitsTab
-    from gradetui.review.screens.overview import OverviewTab
-    from gradetui.review.screens.review import ReviewScreen
-    from gradetui.review.screens.tab import ReviewState, ReviewTab
+    from gradetui.review.screens.review import ReviewScreen  # these load Textual
+    from gradetui.review.screens.tab import ReviewState
     from gradetui.ui.app import GradetuiApp, run_app
 
     if review and rubric_file:
@@ -116,13 +113,8 @@ def _show_screen(
             state.triage = Triage(session)
         except GradetuiError as error:  # the other tabs still work
             state.criteria_problem = str(error)
-    start: type[ReviewTab] = OverviewTab
-    if triage or not (review and review.state.labels):
-        start = FailuresTab
-    elif judge and judge.diagnosis and judge.diagnosis.cause == "question":
-        start = SplitsTab
     try:
-        run_app(GradetuiApp(ReviewScreen(state, start)))
+        run_app(GradetuiApp(ReviewScreen(state, at_failures=bool(triage))))
     finally:
         _report_examples(state.added, session.name)
     if review is None and active_rubrics(session):

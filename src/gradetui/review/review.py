@@ -17,7 +17,6 @@ from msgspec.structs import replace
 from gradetui.calibration.next_step import rubric_step
 from gradetui.calibration.rubric_state import Basis, JudgeState, Miss, Outcome, RubricState
 from gradetui.errors import InputError, StoreError, suggest
-from gradetui.labelling.target import target_for_new_judge
 from gradetui.ledger.diagnosis import Cause
 from gradetui.ledger.statistics import Counts, Metrics, count, measure
 from gradetui.model.chat import plain_text
@@ -49,14 +48,12 @@ class JudgeSummary(Struct, kw_only=True):
     decided_at: datetime | None
     expires_at: datetime | None
     newer_labels: int
-    newer_agreed: int | None  # of those, where a certificate's budget tells as much
-    newer_overturned: int  # how many of these were a miss until people looked again
+    since_certified: str | None  # how it has done on those
     score: Score | None
 
 
 def summarise(judge: JudgeState) -> JudgeSummary:
     current, diagnosis, counts = judge.standing, judge.diagnosis, count(judge.scored.values())
-    agreed = [pair for pair in judge.later_pairs if pair.final == pair.verdict]
     return JudgeSummary(
         name=judge.name,
         model=judge.facts.model,
@@ -70,8 +67,7 @@ def summarise(judge: JudgeState) -> JudgeSummary:
         decided_at=current.decision.at if current.decision else None,
         expires_at=current.expires_at,
         newer_labels=len(judge.later_pairs),
-        newer_agreed=len(agreed) if current.expires_at else None,
-        newer_overturned=sum(pair.disagreed for pair in agreed) if current.expires_at else 0,
+        since_certified=judge.since_certified,
         score=Score(judge.basis, counts, measure(counts)) if counts.n else None,
     )
 
@@ -83,11 +79,8 @@ def disagreements(judge: JudgeState) -> dict[str, Miss]:
 
 
 class LabelCounts(Struct):
-    """Final labels, and about how many sealed ones a new or revised judge needs."""
-
     sealed: int
     opened: int
-    needed: int
 
 
 class Opinion(Struct):
@@ -145,9 +138,7 @@ class Review:
         return len(texts)
 
     def label_counts(self) -> LabelCounts:
-        state = self.state
-        target = target_for_new_judge(state.copies, state.evidence)
-        return LabelCounts(len(state.sealed), len(state.opened), target.counted + target.needed)
+        return LabelCounts(len(self.state.sealed), len(self.state.opened))
 
     @property
     def judges(self) -> list[JudgeState]:

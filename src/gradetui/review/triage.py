@@ -1,5 +1,6 @@
 """A run's failed outputs, and the cause that the lead gives to each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class FailedCriterion(Struct):
 class FailedOutput(Struct):
     item: Item  # with whatever its pinned case says
     faults: list[FailedCriterion]
-    before: Item | None = None  # the baseline's output, where its case newly fails
+    before: Item | None  # the baseline's output, where its case newly fails
 
 
 class Triage:
@@ -66,29 +67,26 @@ class Triage:
         source = SessionSource(session, session.name, ReadOptions())
         self.run = Run(source, self.criteria, where_option=None, hash_cases=True)
         self.marks = marks(session)
-        self.failures: dict[int, FailedOutput] = {}  # by item key, in the order of the criteria
         self._not_known: list[str] = []
         baselines = Baselines(KeptDecisions(self.criteria), baseline)
         newly_failing: dict[str, str] = {}
+        faults: defaultdict[int, list[FailedCriterion]] = defaultdict(list)
         baselines.read_for(self.run)
         gathered = gather_evidence(self.run)
         for criterion in self.criteria.written.criteria:
             id, evidence = criterion.id, gathered[criterion.id]
             for row, outcome in evidence.results():
                 if row.key is not None and outcome.verdict == "fail":
-                    self._add_failure(row.key, FailedCriterion(id, outcome.by, outcome.reason))
+                    faults[row.key].append(FailedCriterion(id, outcome.by, outcome.reason))
             if evidence.counts.unknown:
                 self._not_known.append(id)
             if baselines.runs_named and (last := baselines.of(criterion, evidence).last):
                 newly_failing |= dict.fromkeys(compare(id, evidence, last).newly_failing, id)
         old = baselines.old_outputs(newly_failing)
-        for failure in self.failures.values():
-            failure.before = old.get(failure.item.case)
-
-    def _add_failure(self, key: int, fault: FailedCriterion) -> None:
-        if key not in self.failures:
-            self.failures[key] = FailedOutput(self.run.with_case(self.run.source.item(key)), [])
-        self.failures[key].faults.append(fault)
+        items = {key: self.run.with_case(self.run.source.item(key)) for key in faults}
+        self.failures = {  # by item key, in the order of the criteria
+            key: FailedOutput(item, faults[key], old.get(item.case)) for key, item in items.items()
+        }
 
     def mark(self, key: int) -> Mark:
         return self.marks.get(key, Mark())

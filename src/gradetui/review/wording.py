@@ -57,13 +57,9 @@ def judge_summary_words(judge: JudgeSummary, bar: float) -> list[str]:
         said.append("It has not been calibrated yet.")
     if judge.score and judge.score.basis == "practice":
         said.append(basis_words("practice", judge.score.counts.n))
-    if judge.newer_labels and judge.newer_agreed is not None:
-        since = share(judge.newer_agreed, judge.newer_labels)
-        if judge.newer_overturned:
-            since += f", {judge.newer_overturned:,} of them only after a second look"
-        said.append(f"Since it was certified it has agreed on {since}.")
-    elif judge.newer_labels:
-        said.append(f"The figures leave out {plural(judge.newer_labels, 'later label')}.")
+    if judge.newer_labels:
+        later = f"The figures leave out {plural(judge.newer_labels, 'later label')}."
+        said.append(judge.since_certified or later)
     return said
 
 

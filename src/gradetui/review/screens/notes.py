@@ -1,5 +1,6 @@
 """The Notes and Splits tabs: what people said, beside the items. They show no verdict."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ from textual.content import Content
 from gradetui.review.answers import AnsweredItem, noted_items, split_items
 from gradetui.review.screens.browser import ANSWERS, BrowserTab, Reading, people_document
 from gradetui.store.items import item_by_key
+from gradetui.store.rubrics import SessionRubric
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert_cell, preview
 
@@ -17,11 +19,12 @@ class AnswersTab(BrowserTab[AnsweredItem]):
     """A list of items, each with people's answers and notes."""
 
     ABOUT: ClassVar[str]
+    find_items: Callable[[SessionRubric], list[AnsweredItem]]
     SEARCH_TITLE = "Search names and notes"
 
     @cached_property
     def items(self) -> list[AnsweredItem]:
-        raise NotImplementedError
+        return self.find_items(self.review.session_rubric)
 
     def has_content(self) -> bool:
         return bool(self.items)
@@ -49,10 +52,7 @@ class NotesTab(AnswersTab):
         TableColumn("Note", weight=3),
         TableColumn("Output", weight=2, shown_from=100),
     )
-
-    @cached_property
-    def items(self) -> list[AnsweredItem]:
-        return noted_items(self.review.session_rubric)
+    find_items = staticmethod(noted_items)
 
     def cells(self, row: AnsweredItem) -> list[TableCell]:
         first = row.answers[0]
@@ -63,10 +63,7 @@ class NotesTab(AnswersTab):
 class SplitsTab(AnswersTab):
     HEADING, ABOUT = "Splits", "items on which people differ"
     COLUMNS = (TableColumn("Passed it", 18), TableColumn("Failed it", 18), TableColumn("Output"))
-
-    @cached_property
-    def items(self) -> list[AnsweredItem]:
-        return split_items(self.review.session_rubric)
+    find_items = staticmethod(split_items)
 
     def cells(self, row: AnsweredItem) -> list[TableCell]:
         def side(label: str, mark: str) -> Text:

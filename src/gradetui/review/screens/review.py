@@ -64,11 +64,15 @@ class ReviewScreen(Screen[None]):
         key_binding("q", "dismiss", "Quit", "Leave review"),
     ]
 
-    def __init__(self, state: ReviewState, start: type[ReviewTab] = OverviewTab) -> None:
+    def __init__(self, state: ReviewState, *, at_failures: bool = False) -> None:
         super().__init__()
-        self.state = state
-        kinds: list[type[ReviewTab]] = _TABS if state.review else [FailuresTab]
-        self._tabs = [kind(state) for kind in kinds]
+        self.state, judge = state, state.judge
+        self._tabs = [kind(state) for kind in _TABS if state.review or kind is FailuresTab]
+        start: type[ReviewTab] = OverviewTab
+        if at_failures or not (state.review and state.review.state.labels):
+            start = FailuresTab
+        elif judge and judge.diagnosis and judge.diagnosis.cause == "question":
+            start = SplitsTab
         preferred = sorted(self._tabs, key=lambda tab: type(tab) is not start)
         self._start = next(tab for tab in preferred if tab.has_content())
         self._shown = [self._start]
@@ -130,9 +134,10 @@ class ReviewScreen(Screen[None]):
         self._hide_empty_tabs()
         self.refresh_bindings()
 
-    def _first_shown(self, kind: type[ReviewTab]) -> ReviewTab:
-        """The tab of this kind, or the first if that has nothing in it."""
-        return next((tab for tab in self._shown if type(tab) is kind), self._shown[0])
+    async def _reload(self, kind: type[ReviewTab]) -> None:
+        """After a change of judge or labels. Goes to this tab, if it has anything in it."""
+        self._update_tabs()
+        await self._go_to(next((tab for tab in self._shown if type(tab) is kind), self._shown[0]))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         is_about_judges = not isinstance(self.tab, FailuresTab)
@@ -151,8 +156,7 @@ class ReviewScreen(Screen[None]):
     async def action_next_judge(self) -> None:
         judges = self.tab.review.judges
         self.state.judge = judges[(judges.index(self.tab.judge) + 1) % len(judges)]
-        self._update_tabs()
-        await self._go_to(self._first_shown(type(self.tab)))
+        await self._reload(type(self.tab))
 
     async def action_open_labels(self) -> None:
         review = self.tab.review
@@ -169,8 +173,7 @@ class ReviewScreen(Screen[None]):
 
     async def _opened(self, count: int | None) -> None:
         if count is not None:
-            self._update_tabs()
-            await self._go_to(self._first_shown(DisagreementsTab))
+            await self._reload(DisagreementsTab)
             none = "" if type(self.tab) is DisagreementsTab else " No verdict differs from them."
             self.notify(f"Opened {plural(count, 'label')}.{none}", timeout=3)
 
