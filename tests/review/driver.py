@@ -29,7 +29,7 @@ class Driver:
             for action in actions:
                 if asyncio.iscoroutine(result := action()):
                     await result
-                await self._settle(1)
+                await self._settle(0)
             await self.app.workers.wait_for_complete()
             return await self._text_at_rest()
 
@@ -39,7 +39,7 @@ class Driver:
         """A layout can take several frames, and a busy machine spreads them out."""
         self._text = None
         for _ in range(50):
-            await self._settle(2, 0.01)
+            await self._settle(0.02)
             before, self._text = self._text, self._drawn()
             if self._text == before:
                 break
@@ -50,10 +50,9 @@ class Driver:
         strips = [] if self.has_quit else self.app.screen._compositor.render_strips()
         return "".join(f"{strip.text.rstrip()}\n" for strip in strips).replace("\xa0", " ")
 
-    async def _settle(self, frames, seconds=0):
-        for _ in range(frames):
-            if not self.has_quit:
-                await self.pilot.pause(seconds)
+    async def _settle(self, seconds):
+        if not self.has_quit:
+            await self.pilot.pause(seconds)
 
     @property
     def has_quit(self):

@@ -60,7 +60,8 @@ def review_on_screen(monkeypatch, look):
 def test_broken_criteria_spoil_only_their_own_tab(monkeypatch):
     def look(screen):
         assert "criteria.yaml, line 1" in screen.press("1 a")
-        assert "no verdicts yet" in screen.press("t")
+        assert "Go to the next tab" in screen.press("?")
+        assert "no verdicts yet" in screen.press("escape t")
 
     session("no")
     write("criteria.yaml", "criteria: []")

@@ -102,7 +102,7 @@ def test_labels_that_spend_the_budget_say_so_once():
     scene("week", start=100, tp=8, fp=2)
     printed = said(run("status", "week"))
     assert "Since it was certified it has agreed on 8/10 (80%)." in printed
-    assert printed.count("in hand") == 1
+    assert printed.count("in hand") == said(run("review", "week")).count("in hand") == 1
 
 
 def test_a_judge_that_declines_does_not_make_people_seem_to_agree_less():

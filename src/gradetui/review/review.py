@@ -12,7 +12,6 @@ from functools import cache
 from typing import get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gradetui.calibration.next_step import rubric_step
 from gradetui.calibration.rubric_state import Basis, JudgeState, Miss, Outcome, RubricState
@@ -186,8 +185,11 @@ class Review:
         self._findings[content_hash] = finding
 
     def next_step(self, judge: JudgeState | None) -> NextStep:
-        """Without the diagnosis, which the judge's summary has."""
+        """Without the sentences that the judge's summary has."""
         judge = judge if judge and judge.is_current else self.state.judge()
         step = rubric_step(self.state, judge, in_review=True)
-        diagnosis = judge.diagnosis.reason if judge and judge.diagnosis else ""
-        return replace(step, why=step.why.replace(diagnosis, "").replace(".  ", ". ").strip())
+        if judge and judge in self.state.judges:
+            diagnosis = judge.diagnosis and judge.diagnosis.reason
+            for said in filter(None, [diagnosis, judge.since_certified, judge.budget]):
+                step.why = step.why.replace(f" {said}", "").replace(said, "").strip()
+        return step
