@@ -3,7 +3,7 @@
 from typing import Any
 
 from gradetui.files.traces.opentelemetry import otel_span
-from gradetui.files.traces.span import Span, decoded, read_score
+from gradetui.files.traces.span import MACHINES, Span, decoded, read_score
 from gradetui.model.chat.values import object_at, objects_at, text_at
 from gradetui.model.items import as_text, lookup
 
@@ -32,7 +32,7 @@ def spans_of(row: dict[str, Any]) -> list[Span]:
     for entry in objects_at(lists, "assessments"):
         score, is_valid = read_score(entry), entry.get("valid") is not False
         # A judge's verdict stands, though a person's override marks it as no longer valid.
-        if object_at(entry, "feedback") and (is_valid or score.by_machine):
+        if object_at(entry, "feedback") and (is_valid or score.source in MACHINES):
             spans[0].scores.append(score)
         if is_valid and (expectation := object_at(entry, "expectation")):
             expected[score.name] = expectation.get("value")

@@ -26,20 +26,16 @@ _NAMES_OF_KIND: dict[SpanKind, str] = {
 _KINDS = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
 _SCORE_TIME_KEYS = ("timestamp", "created_at", "create_time", "create_time_ms")
 _PEOPLE = ("ANNOTATION", "HUMAN", "app")
-_MACHINES = ("EVAL", "LLM", "CODE", "LLM_JUDGE", "AI_JUDGE", "model")
+MACHINES = ("EVAL", "LLM", "CODE", "LLM_JUDGE", "AI_JUDGE", "model")
 
 
 class TraceScore(Struct, array_like=True, gc=False):
     name: str
     value: Any
-    source: str = ""  # one of _PEOPLE or _MACHINES, if the tool says who gave it
+    source: str = ""  # one of _PEOPLE or MACHINES, if the tool says who gave it
     reviewer: str = ""
     comment: str = ""
     at: float | None = None  # seconds since 1970
-
-    @property
-    def by_machine(self) -> bool:
-        return self.source in _MACHINES
 
 
 class Span(Struct, kw_only=True, eq=False, omit_defaults=True, gc=False):
@@ -99,7 +95,7 @@ def scored_rows(row: Row, scores: Sequence[TraceScore], hints: ReadHints) -> Ite
         column = f"{'human' if score.source in _PEOPLE else 'scores'}.{score.name}"
         row.values[column] = score.value
         if column.casefold() == mapped.get("label"):
-            if score.by_machine:
+            if score.source in MACHINES:
                 remedy = "Map label to people's scores, which are named human.NAME."
                 raise InputError(f"'{column}' holds a judge's scores.", remedy)
             labels[score.reviewer] = column, score

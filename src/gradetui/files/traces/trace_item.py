@@ -108,10 +108,10 @@ def _result(value: Any) -> str:
 
 class _SpanTree:
     def __init__(self, spans: Sequence[Span]) -> None:
-        self._children: dict[str, list[Span]] = {}
+        self._children: dict[str, set[Span]] = {}
         for span in spans:
             if span.parent:
-                self._children.setdefault(span.parent, []).append(span)
+                self._children.setdefault(span.parent, set()).add(span)
         judging = self.below(span for span in spans if span.kind == "judge")
         self.own = [span for span in spans if span.kind != "judge" and span not in judging]
         self.calls = [span for span in self.own if span.kind == "llm"]
@@ -121,7 +121,7 @@ class _SpanTree:
         descendants: set[Span] = set()
         waiting = list(spans)
         while waiting:
-            children = set(self._children.get(waiting.pop().id, ())) - descendants
+            children = self._children.get(waiting.pop().id, set()) - descendants
             descendants |= children
             waiting += children
         return descendants
@@ -141,15 +141,14 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     tree = _SpanTree(spans)
     if root.output is None and (chores := _housekeeping(tree, root)):
         tree = _SpanTree([span for span in spans if span not in chores])
-    calls = tree.calls
     with_text = [span for span in tree.own if (span.input, span.output) != (None, None)]
     spoken = [span for span in with_text if span.kind not in _STEP_KINDS]
     outermost = tree.outermost(spoken) or spoken
     ended = [span for span in outermost if span.output is not None or span.error]
     main = (ended or outermost or [root])[-1]
     # A root that was not told its input or output leaves them to the last call of a model.
-    last = next((span for span in reversed(calls) if span not in tree.inside_tools), main)
-    inputs = (question_of(span.input) for span in (main, last, *calls))
+    last = next((span for span in reversed(tree.calls) if span not in tree.inside_tools), main)
+    inputs = (question_of(span.input) for span in (main, last, *tree.calls))
     given = next(filter(None, inputs), None)
     returned, passages = answer_of(main.output, main.input)
     answering = last if returned is None else main
@@ -168,7 +167,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     done = answered or []
     _add_turns(steps, done if done[: len(history)] == history else history + done)
 
-    models = [span.model for span in (main, last, *calls, root) if span.model]
+    models = [span.model for span in (main, last, *tree.calls, root) if span.model]
     seconds = root.seconds if root.seconds is not None else main.seconds
     fields = {
         "id": root.trace,
@@ -177,7 +176,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
         "model": models[0] if models else model_in([given, last.output, parsed(returned)]),
         "latency_ms": None if seconds is None or error else round(seconds * 1000, 3),
     }
-    if calls and not steps and all(span.output is not None for span in calls):
+    if tree.calls and not steps and all(span.output is not None for span in tree.calls):
         fields["tool_calls"] = []  # model calls were traced, and asked for no tool
     unique = {spaced_json(passage): passage for passage in passages + _retrieved(tree)}
     return fields | filled(context=list(unique.values()), error=error)
@@ -200,8 +199,7 @@ def _failure(tree: _SpanTree, root: Span, answering: Span) -> str:
 
 def _housekeeping(tree: _SpanTree, root: Span) -> list[Span]:
     """The calls after the answer that only title, tag or sum up the chat."""
-    calls = tree.own_calls()
-    if len(calls) < 2:
+    if len(calls := tree.own_calls()) < 2:
         return []
     requests = {_request(root), _request(calls[0])}
     chores = []
