@@ -29,8 +29,7 @@ class Batches:
 
     def __init__(self, client: ModelClient, recorder: VerdictRecorder) -> None:
         self.client, self.recorder, self.plan = client, recorder, recorder.plan
-        self.session = self.plan.session
-        self.table = self.session.table("batches")
+        self.session, self.table = self.plan.session, self.plan.session.table("batches")
 
     def collect_and_send(self) -> list[Call]:
         """Send only if asked to. Returns the calls that are to be made directly."""

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,10 +23,10 @@ from gradetui.store.session import to_json
 
 CACHE_FILE = Path(".gradetui", "verdicts.db")
 _GITIGNORE = b"# A judge's explanations may quote your items.\n*\n"
-_LOCK_WAIT_SECONDS = 30
 _CLOCK_SKEW_SECONDS = 900  # an entry dated later than this comes from a wrong clock
 _SCHEMA = """PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, at REAL, reply BLOB)"""
+_connect = partial(sqlite3.connect, timeout=30, isolation_level="IMMEDIATE")
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
 
@@ -60,7 +61,7 @@ class VerdictCache:
         """The replies that it has. Nothing is created by looking."""
         with self._faults_ignored():
             if self._path.is_file() and not self._is_link:
-                with closing(self._connect()) as db:
+                with closing(_connect(self._path)) as db:
                     rows = db.execute(
                         """SELECT key, reply, at FROM replies
                         WHERE key IN (SELECT value FROM json_each(?)) AND +at > ? AND +at < ?""",
@@ -83,7 +84,7 @@ class VerdictCache:
             return
         with self._faults_ignored():
             self._create_missing_files()
-            with closing(self._connect()) as db, db:
+            with closing(_connect(self._path)) as db, db:
                 db.executescript(_SCHEMA)
                 if not self._is_pruned:
                     span = [time.time() - Policy().valid_seconds, time.time() + _CLOCK_SKEW_SECONDS]
@@ -105,9 +106,6 @@ class VerdictCache:
             with suppress(FileExistsError), path.open("xb") as file:
                 file.write(content)
                 share_with_folder_group(path)
-
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
 
     @contextmanager
     def _faults_ignored(self) -> Iterator[None]:

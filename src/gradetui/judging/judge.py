@@ -115,11 +115,9 @@ def _rubrics_to_judge(
     rubrics = [pick_rubric(session, rubric_id)] if rubric_id else require_rubrics(session)
     tested = set().union(*map(tested_models, rubrics)) if judge.model else set()
     if tested and all(same_model(judge.model, model) for model in tested):
-        raise InputError(
-            f"{judge.model} wrote every output in {session.name}, so it cannot be their judge.",
-            "Name another `model:`, from another `provider:` if need be.",
-            file=judge.path,
-        )
+        cause = f"{judge.model} wrote every output in {session.name}, so it cannot be their judge."
+        remedy = "Name another `model:`, from another `provider:` if need be."
+        raise InputError(cause, remedy, file=judge.path)
     return rubrics
 
 
@@ -220,11 +218,10 @@ def run_grader(
     def grade(worker: Worker, chunk: list[Item]) -> Iterator[Reply | CallFailure]:
         nonlocal failures_in_a_row
         for item, result in zip(chunk, list(worker.answer(chunk)), strict=True):
-            tries = 0
-            while _asks_to_retry(result) and tries < options.retries:
-                time.sleep(backoff_seconds(tries))
-                [result] = worker.answer([item])
-                tries += 1
+            for tries in range(options.retries):
+                if _asks_to_retry(result):
+                    time.sleep(backoff_seconds(tries))
+                    [result] = worker.answer([item])
             failures_in_a_row = failures_in_a_row + 1 if _asks_to_retry(result) else 0
             if isinstance(result, CallFailure) and not _asks_to_retry(result):
                 reason = f"the grader {result}"

@@ -92,7 +92,7 @@ class _ThreadPool(Generic[Key]):
         self, callers: Sequence[Caller], jobs: Iterator[tuple[Key, Any]], largest_chunk: int
     ) -> None:
         self.callers, self.jobs, self.largest_chunk = callers, jobs, largest_chunk
-        self.chunk = 1
+        self.chunk, self.began = 1, time.monotonic()
         self.started = self.unanswered = 0
         self.stopped = False
         self.inbox: SimpleQueue[list[tuple[Key, Any]]] = SimpleQueue()
@@ -101,7 +101,8 @@ class _ThreadPool(Generic[Key]):
 
     def gather(self) -> bool:
         """Hand out jobs and take in results for a moment. Returns whether more are to come."""
-        until = time.monotonic() + _GATHER_SECONDS
+        now = time.monotonic()
+        until = now + min(now - self.began, _GATHER_SECONDS)  # a faulty set-up is noticed early
         self.feed()
         with suppress(Empty):
             while self.unanswered and len(self.results) < _MOST_GATHERED:

@@ -220,10 +220,6 @@ def file_contents(value: str, folders: Sequence[Path]) -> object:
         return None
 
 
-def is_judged_only(item: Item) -> bool:
-    return set(assertion_types(item)) == {JUDGED_TYPE}
-
-
 def is_code_only(item: Item) -> bool:
     """Whether it is a promptfoo test with assertions, but nothing for a judge to expect."""
     types = assertion_types(item) if item.expected is None else []

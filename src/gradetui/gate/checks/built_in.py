@@ -5,7 +5,6 @@ Each takes the key's value, what it is to look at, and the item. `check.py` list
 
 import re
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -140,8 +139,8 @@ def _cited_sources(subject: Subject, item: Item) -> list[str] | None:
         passages = read_passages(subject.value)
         if not (passages and all(passage.source for passage in passages)):
             return None
-        names = [(passage.source, passage.title, *passage.details.values()) for passage in passages]
-        return list(chain.from_iterable(names))
+        names = ((passage.source, passage.title, *passage.details.values()) for passage in passages)
+        return [name for of_passage in names for name in of_passage]
     for holder in (item.metadata, subject.json):
         if (cited := lookup(holder, CITED_SOURCES)) is not None:
             return [name for entry in as_list(cited, NAME_BREAKS) for name in _names(entry)]

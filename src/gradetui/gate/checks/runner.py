@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from gradetui.gate.checks.asserts import is_judged_only
+from gradetui.gate.checks.asserts import JUDGED_TYPE, assertion_types
 from gradetui.gate.checks.check import Check
 from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.checks.values import EMPTY_JSON, as_json
@@ -44,9 +43,11 @@ class WorkerCheck:
 
     def run(self, items: list[Item]) -> list[Outcome]:
         """A batch that fails is tried again singly, to find the item at fault."""
+        if self._timeouts >= _TIMEOUTS_TO_STOP:
+            return [_NOT_RUN] * len(items)
         outcomes, began = dict[int, Outcome](), time.monotonic()
         try:
-            for size in (self._batch, 1) if self._timeouts < _TIMEOUTS_TO_STOP else ():
+            for size in (self._batch, 1):
                 batches = batched([at for at in range(len(items)) if at not in outcomes], size)
                 jobs = ((places, [items[at] for at in places]) for places in batches)
                 self._pool.call(jobs, partial(self._keep, outcomes), largest_chunk=_BATCH // size)
@@ -85,11 +86,11 @@ class LoadedCheck(Struct, frozen=True):
             field = {"of": self.check.of} if self.check.of else {}
             return Judge(name=name, kind="python", parts=self.grader.parts() | field)
         rule = replace(self.check, examples=[], heuristic=False)
-        return Judge(name=name, kind="python", parts={"check": msgspec.to_builtins(rule)})
+        return Judge(name=name, kind="python", parts={"check": to_builtins(rule)})
 
     def covers(self, case: Item) -> bool:
         """A promptfoo test that has nothing but llm-rubrics is for a judged criterion."""
-        return not (self.check.asserts and is_judged_only(case))
+        return not (self.check.asserts and set(assertion_types(case)) == {JUDGED_TYPE})
 
 
 class CheckRunner:

@@ -75,8 +75,6 @@ class PreparedItem:
     def subject(self, of: str | None) -> Subject | None:
         """The output, or the field that `of:` names. None if the item lacks that field."""
         if of not in self._subjects:
-            value = self.item.field(of) if of else self.item.output
-            self._subjects[of] = (
-                None if value is None else Subject(value, None if of else self.item)
-            )
+            value, output_of = (self.item.field(of), None) if of else (self.item.output, self.item)
+            self._subjects[of] = None if value is None else Subject(value, output_of)
         return self._subjects[of]

@@ -15,6 +15,7 @@ from gradetui.judging.llm.model import Completion, ModelRequest
 from gradetui.judging.threads import CallFailure
 
 CUT_PROMPT = "the server cut the prompt to fit its context window"
+_REMEDY = "For Ollama, restart it with a larger OLLAMA_CONTEXT_LENGTH"
 _SMALLEST_USUAL_WINDOW = 2048
 _MOST_CHARACTERS_A_TOKEN = 6  # English has about 4
 
@@ -46,11 +47,7 @@ class ContextWindow:
                     if held < tokens:
                         self._at_most = held
         if tokens > self._at_most:
-            return CallFailure(
-                CUT_PROMPT,
-                f"it holds {self._at_most:,} tokens. "
-                "For Ollama, restart it with a larger OLLAMA_CONTEXT_LENGTH",
-            )
+            return CallFailure(CUT_PROMPT, f"it holds {self._at_most:,} tokens. {_REMEDY}")
         return completion
 
     def _is_doubtful(self, request: ModelRequest, completion: Completion) -> bool:

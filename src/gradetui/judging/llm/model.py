@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 ProviderName = Literal["anthropic", "openai", "bedrock", "vertex", "azure"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -21,7 +20,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
 
     def given(self) -> dict[str, Any]:
         """The settings that the user wrote, by name."""
-        return dict(msgspec.to_builtins(self))
+        return dict(to_builtins(self))
 
 
 class LanguageModel(Struct, frozen=True, kw_only=True):

@@ -55,8 +55,7 @@ class Throttle:
                 self._round += 1
                 self.limit = max(1.0, self.limit / 2)
                 self._paused_since = self._paused_since if self._pauses else now
-                if pause > 0:
-                    self._pauses += 1
+                self._pauses += pause > 0
             waited = now - self._paused_since
             if pause > _LONGEST_PAUSE_SECONDS:
                 self.stop(f"the service asks for a wait of {pause:,.0f} s")
