@@ -170,15 +170,14 @@ def _refuse_to_overwrite(session: Session, target: Path, force: bool) -> None:
     with target.open("rb") as file:
         start = file.read(len(_SQLITE_MARK))
     sources = [Path(source) for source in session.setting("sources", [])]
+    remedy = "Choose another name for --out"
     if start == _SQLITE_MARK:
-        raise InputError("this is a session.", "Choose another name for --out.", file=target)
+        raise InputError("this is a session.", f"{remedy}.", file=target)
     if any(source.exists() and source.samefile(target) for source in sources):
-        cause = "the session was made from this file."
-        raise InputError(cause, "Choose another name for --out.", file=target)
+        raise InputError("the session was made from this file.", f"{remedy}.", file=target)
     if start and not force and _checksum(target) not in session.setting("exports", []):
         cause = "it was edited, or is not this session's export, so it may hold someone's work."
-        remedy = "Choose another name for --out, or add --force to replace it."
-        raise InputError(cause, remedy, file=target)
+        raise InputError(cause, f"{remedy}, or add --force to replace it.", file=target)
 
 
 def _remember_export(session: Session, target: Path) -> None:

@@ -1,8 +1,9 @@
 """Storing the labels that a file holds, so that none is lost, undone or counted twice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import pairwise
+from sys import intern
 from typing import get_args
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from gradetui.errors import InputError, suggest
 from gradetui.files import repeated_imports as repeats
 from gradetui.files.matching import by_rubric
 from gradetui.files.reading import ReadOptions
-from gradetui.files.repeated_imports import KEY_LENGTH
+from gradetui.files.repeated_imports import KEY_LENGTH, read_column
 from gradetui.files.tables.answer_rows import AnswerRow, ValueRead, grouped, meanings, values_read
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import Columns
@@ -22,12 +23,14 @@ from gradetui.model.text import one_line
 from gradetui.store.answer_columns import AnswerColumn, NamedBy, answer_columns
 from gradetui.store.cards import hashes_by_item
 from gradetui.store.items import item_by_key
-from gradetui.store.labels import add_events, label_events
+from gradetui.store.labels import add_events
 from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session
 
 _QUEUES: dict[str, Queue] = {"": "sample", **{queue: queue for queue in get_args(Queue)}}
 _POINT_CARD = "UPDATE cards SET item = ?3 WHERE rubric = ?1 AND content_hash = ?2 AND item != ?3"
+_HISTORY = """SELECT content_hash, queue, reviewer, coalesce(label, ''), note, source FROM labels
+    CROSS JOIN cards ON cards.key = card WHERE rubric = :rubric ORDER BY at, uuid"""
 _SEVERITY = {"pass": 0, "unsure": 1, "fail": 2}
 _reviewer_key = cache(reviewer_key)
 
@@ -77,12 +80,33 @@ class _Slot(Struct, frozen=True, gc=False):
     reviewer: str  # its key; empty for the resolution
 
 
+class _Said(Struct, gc=False):
+    """All that is needed of an earlier event, since there may be one for every item."""
+
+    label: str  # empty if it took the answer back
+    note: str
+    source: str
+
+
 _Labels = Mapping[str, Label]  # what each value in the file means
+_Columns = list[AnswerColumn]
 _Chosen = dict[_Slot, AnswerRow]  # the row whose label counts
 
 
 def _slot(content_hash: str, queue: Queue, reviewer: str) -> _Slot:
     return _Slot(content_hash, queue, "" if queue == "resolve" else _reviewer_key(reviewer))
+
+
+def _event(slot: _Slot, reviewer: str, label: Label | None, note: str = "") -> LabelEvent:
+    return LabelEvent(
+        content_hash=slot.content_hash,
+        queue=slot.queue,
+        reviewer=reviewer,
+        label=label,
+        note=note,
+        source="import",
+        blind=False,
+    )
 
 
 class _LabelImport:
@@ -95,10 +119,10 @@ class _LabelImport:
         self.session, self.labels, self.saved = session_rubric.session, labels, saved
         self.hashes = hashes_by_item(session_rubric)
         self.earlier = answer_columns(session_rubric, "label")
-        self.history: dict[_Slot, list[LabelEvent]] = {}
-        for event in label_events(session_rubric):
-            slot = _slot(event.content_hash, event.queue, event.reviewer)
-            self.history.setdefault(slot, []).append(event)
+        self.history: dict[_Slot, list[_Said]] = {}
+        for content_hash, queue, reviewer, label, note, source in session_rubric.execute(_HISTORY):
+            said = _Said(intern(label), note, intern(source))
+            self.history.setdefault(_slot(content_hash, _QUEUES[queue], reviewer), []).append(said)
 
     def save(self, rows: Sequence[AnswerRow], options: ReadOptions) -> None:
         saved = self.saved
@@ -113,9 +137,13 @@ class _LabelImport:
         for column, own in parts:
             chosen = self._one_per_slot(column.who, own)
             if self.history:
-                add_events(self.session_rubric, self._count_once(column, others, chosen))
+                self._count_once(column, chosen, others)
                 self._drop_known(column, own, chosen)
-            saved.added += add_events(self.session_rubric, self._events(column.who, chosen))
+            events = (
+                _event(slot, column.who, self.labels[row.value], row.text("note"))
+                for slot, row in chosen.items()
+            )
+            saved.added += add_events(self.session_rubric, events)
             self._pair_with_rows(chosen)
         names = [*saved.reviewers, *(column.who for column, _ in parts)]
         saved.reviewers = [*{reviewer_key(name): name for name in names}.values()]
@@ -126,18 +154,6 @@ class _LabelImport:
             key = self.session_rubric.key
             rows = ((key, slot.content_hash, row.item) for slot, row in chosen.items())
             self.session.db.executemany(_POINT_CARD, rows)
-
-    def _events(self, reviewer: str, chosen: _Chosen) -> Iterator[LabelEvent]:
-        for slot, row in chosen.items():
-            yield LabelEvent(
-                content_hash=slot.content_hash,
-                queue=slot.queue,
-                reviewer=reviewer,
-                label=self.labels[row.value],
-                note=row.text("note"),
-                source="import",
-                blind=False,
-            )
 
     def _by_reviewer(
         self, rows: Sequence[AnswerRow], options: ReadOptions
@@ -151,9 +167,7 @@ class _LabelImport:
             groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
         parts = []
         for who, named_by, own in groups.values():
-            column = repeats.read_column(
-                "label", who, own, self.columns, self.hashes, options.sheet
-            )
+            column = read_column("label", who, own, self.columns, self.hashes, options.sheet)
             notes = sorted(filter(None, grouped(own, "note")))
             column.named_by, column.notes = named_by, digest(notes) if notes else ""
             column.failed_items = [row.item for row in own if self.labels[row.value] == "fail"]
@@ -192,31 +206,22 @@ class _LabelImport:
         first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
         self.saved.differing.append((first, second))
 
-    def _count_once(
-        self, column: AnswerColumn, others: Sequence[AnswerColumn], chosen: _Chosen
-    ) -> list[LabelEvent]:
-        """Give one vote to a sheet that was imported both with a name and without one.
-
-        Drops nameless rows from `chosen`, and returns events that take earlier nameless ones back.
-        """
-        events: dict[_Slot, LabelEvent] = {}
+    def _count_once(self, column: AnswerColumn, chosen: _Chosen, others: _Columns) -> None:
+        """A sheet that was imported both with a name and without one votes under the name alone."""
+        taken_back: dict[_Slot, LabelEvent] = {}
         for other in (*others, *self._unrecorded(column)):
-            if not (same := repeats.same_sheet(column, other)):
-                continue
+            same = repeats.same_sheet(column, other)
             for slot in [slot for slot in chosen if slot.content_hash[:KEY_LENGTH] in same]:
                 other_slot = _slot(slot.content_hash, slot.queue, other.who)
-                current = self.history[other_slot][-1] if other_slot in self.history else None
-                if current is None or current.label is None or other_slot == slot:
+                history = self.history.get(other_slot)
+                if not (history and history[-1].label) or other_slot == slot:
                     continue
                 if column.named_by == "column":
                     del chosen[slot]
                     self.saved.unchanged += 1
-                elif current.label == self.labels[chosen[slot].value] and other_slot not in events:
-                    events[other_slot] = replace(
-                        current, label=None, note="", source="import", uuid="", at=0.0
-                    )
-                    self.saved.renamed += 1
-        return list(events.values())
+                elif history[-1].label == self.labels[chosen[slot].value]:
+                    taken_back[other_slot] = _event(other_slot, other.who, None)
+        self.saved.renamed += add_events(self.session_rubric, taken_back.values())
 
     def _drop_known(self, column: AnswerColumn, rows: Sequence[AnswerRow], chosen: _Chosen) -> None:
         """Leave out the rows that change nothing, or that would undo what was said later."""
@@ -227,9 +232,8 @@ class _LabelImport:
         if seen is None:  # a session of format 1 knows its files only by their paths
             seen = set(column.answers) if self._was_read(column) else set()
         failed = self._failed_elsewhere(own, {row.item for row in rows})
-        for slot, row in list(chosen.items()):
-            if not (history := self.history.get(slot)):
-                continue
+        for slot in [slot for slot in chosen if slot in self.history]:
+            row, history = chosen[slot], self.history[slot]
             label, note, current = self.labels[row.value], row.text("note"), history[-1]
             said = [event.label == label and note in ("", event.note) for event in history]
             # The ledger brings a label without its history, in which this row may have been.
@@ -242,21 +246,21 @@ class _LabelImport:
                 self.saved.repeated += 1
                 self._note_differing(row.item, failed[slot.content_hash])
             else:
-                self.saved.reversed += current.label not in (None, label)
+                self.saved.reversed += current.label not in ("", label)
                 continue
             del chosen[slot]
 
     def _was_read(self, column: AnswerColumn) -> bool:
         return column.file in self.session.setting("sources", [])
 
-    def _unrecorded(self, column: AnswerColumn) -> list[AnswerColumn]:
+    def _unrecorded(self, column: AnswerColumn) -> _Columns:
         """Imports that format 1 made without recording their columns, rebuilt from the labels."""
         recorded = {_reviewer_key(imported.who) for imported in (*self.earlier, column)}
         answers: dict[str, dict[str, str]] = {}
         for slot, (first, *_) in self.history.items():
             if first.source == "import" and slot.reviewer and slot.reviewer not in recorded:
                 key = slot.content_hash[:KEY_LENGTH]
-                answers.setdefault(slot.reviewer, {})[key] = repeats.spelling(first.label or "")
+                answers.setdefault(slot.reviewer, {})[key] = repeats.spelling(first.label)
         nameless, rebuilt = _reviewer_key(_nameless(column.column)), []
         for who, own in answers.items():
             if who == nameless:
@@ -266,7 +270,7 @@ class _LabelImport:
                 rebuilt.append(replace(column, who=who, answers=own, named_by="rows", file=""))
         return rebuilt
 
-    def _failed_elsewhere(self, own: Sequence[AnswerColumn], answered: set[int]) -> dict[str, int]:
+    def _failed_elsewhere(self, own: _Columns, answered: set[int]) -> dict[str, int]:
         """By content hash: an item that the reviewer failed before, and that this file omits."""
         failed: dict[str, int] = {}
         for column in own:
