@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are absent")
 GRADETUI = [sys.executable, "-m", "gradetui"]
 RUBRIC = Rubric(id="correct", question="Is the answer correct?")
+Card = namedtuple("Card", "content_hash item")
 
 
 def run(*words, code=0, stdin=None):
@@ -59,6 +61,11 @@ def make_session(name, items, rubrics=(RUBRIC,), seed=1, reviews=1):
             add_rubric(session, rubric)
         add_items(session, items)
     return name
+
+
+def cards_in_order(session_rubric):
+    query = "SELECT content_hash, item FROM cards WHERE rubric = :rubric ORDER BY place"
+    return [Card(*row) for row in session_rubric.execute(query)]
 
 
 def give_labels(name, labels, reviewer="scripted", rubric=None, queue="sample"):

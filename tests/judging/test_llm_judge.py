@@ -17,13 +17,21 @@ from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.judge_file import read_judge
 from gradetui.model.items import Item
 from gradetui.model.rubric import Rubric
-from gradetui.store.cards import cards_in_order
 from gradetui.store.connect import memory_session, open_session
 from gradetui.store.items import add_items
 from gradetui.store.rubrics import add_rubric, pick_rubric
 from tests.judging.helpers import JUDGE, judge, refused, replies, session_bytes, verdicts
 from tests.judging.scripted_api import HANG_UP, KEY, error, message, number
-from tests.support import GRADETUI, RUBRIC, give_labels, make_session, numbered_items, run, write
+from tests.support import (
+    GRADETUI,
+    RUBRIC,
+    cards_in_order,
+    give_labels,
+    make_session,
+    numbered_items,
+    run,
+    write,
+)
 
 
 def test_each_reply_is_stored_whole_and_paid_for_once(api):

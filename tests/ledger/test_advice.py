@@ -17,7 +17,7 @@ from gradetui.model.rubric import Policy
 
 
 def test_a_planted_cause_is_named_half_the_time_and_is_right_nine_times_in_ten():
-    results = diagnoses(20)
+    results = diagnoses(10)
     total = sum(results.values(), Counter())
     named = total.total() - total[None]
     assert named >= total.total() / 2

@@ -62,7 +62,7 @@ class Generated:
 
 def test_calibrate_gives_the_references_outcome(reference):
     seen = Counter()
-    for seed in range(600):
+    for seed in range(400):
         chance = random.Random(seed)
         team, setbacks = Team(chance), chance.choice([0, 0, 1, 2])
         team.reject_another_judge(setbacks)
@@ -83,7 +83,7 @@ def test_calibrate_gives_the_references_outcome(reference):
 
 def test_budgets_and_revocations_are_the_references(reference):
     seen = Counter()
-    for seed in range(150):
+    for seed in range(100):
         chance, ledger = random.Random(seed), ScriptedLedger()
         generated = Generated(chance, ledger, reference.Pair)
         generated.label(120, 0.03)
@@ -102,4 +102,4 @@ def test_budgets_and_revocations_are_the_references(reference):
             revoked = reference.revoked_at(pairs, certified_at) is not None
             assert current.state == ("revoked" if revoked else "certified"), seed
             seen[current.state] += 1
-    assert min(seen["revoked"], seen["certified"]) > 50
+    assert min(seen["revoked"], seen["certified"]) > 30

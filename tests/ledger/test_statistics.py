@@ -1,15 +1,12 @@
-from collections import Counter
+"""The reported figures, against other libraries. Those are slow to load, so tests import them."""
 
 import krippendorff
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import stats
-from sklearn.metrics import cohen_kappa_score
-from statsmodels.stats import contingency_tables, proportion
 
 from benchmarks.scripted_ledger import ScriptedLedger
-from gradetui.ledger.reviewers import habits, reviewer_agreement
+from gradetui.ledger.reviewers import reviewer_agreement, work_by_reviewer
 from gradetui.ledger.statistics import count, exact_interval, measure
 from gradetui.model.exact_tests import at_least, mcnemar
 from gradetui.model.text import percent
@@ -48,6 +45,8 @@ def test_an_undefined_figure_is_null_with_a_reason():
 
 @given(sizes, sizes, sizes, sizes)
 def test_kappa_matches_scikit_learn(tp, fn, fp, tn):
+    from sklearn.metrics import cohen_kappa_score
+
     assume(fn + fp or (tp and tn))
     rows = pairs(tp=tp, fn=fn, fp=fp, tn=tn)
     assert measure(count(rows)).kappa == pytest.approx(cohen_kappa_score(*zip(*rows, strict=True)))
@@ -55,6 +54,8 @@ def test_kappa_matches_scikit_learn(tp, fn, fp, tn):
 
 @given(sizes, sizes)
 def test_interval_and_mcnemar_match_statsmodels(first, second):
+    from statsmodels.stats import contingency_tables, proportion
+
     assume(first + second)
     interval = proportion.proportion_confint(first, first + second, method="beta")
     assert exact_interval(first, first + second) == pytest.approx(interval, abs=1e-9)
@@ -64,6 +65,8 @@ def test_interval_and_mcnemar_match_statsmodels(first, second):
 
 @given(st.integers(1, 200_000), st.floats(0, 1), st.floats(0.01, 0.99))
 def test_binomial_tail_matches_scipy(trials, part, rate):
+    from scipy import stats
+
     for successes in (round(trials * part), round(trials * rate)):
         expected = stats.binom.sf(successes - 1, trials, rate)
         assert at_least(successes, trials, rate) == pytest.approx(expected, abs=1e-8)
@@ -84,8 +87,9 @@ def test_alpha_matches_the_krippendorff_package(units):
 
 
 def test_odd_habits_need_enough_labels():
-    assert habits(Counter({"pass": 19}), [0.3] * 19) == []
-    assert habits(Counter({"pass": 15, "fail": 5}), [6.0] * 20) == []
-    fast, uniform = habits(Counter({"pass": 20}), [0.3] * 20)
+    tally = {("few", "pass", 0.3): 19, ("odd", "pass", 0.3): 20}
+    work = work_by_reviewer(tally | {("usual", "pass", 6.0): 15, ("usual", "fail", 6.0): 5})
+    assert (work["few"], work["usual"]) == ((19, []), (20, []))
+    fast, uniform = work["odd"].concerns
     assert "implausibly fast" in fast
     assert "one answer" in uniform

@@ -9,11 +9,10 @@ from gradetui.calibration.rubric_state import right_alone
 from gradetui.errors import InputError
 from gradetui.review.comparison import compare_judges
 from gradetui.review.review import disagreements
-from gradetui.store.cards import cards_in_order
 from gradetui.store.marks import Finding, votes_on
 from tests.calibration.scenes import scene
 from tests.review.driver import open_review
-from tests.support import give_verdicts, run, run_json, scripted_judge
+from tests.support import cards_in_order, give_verdicts, run, run_json, scripted_judge
 
 
 def test_an_undecided_or_insufficient_judge_has_no_score_anywhere():

@@ -13,7 +13,7 @@ from gradetui.model.rubric import Rubric
 from gradetui.model.text import plural
 from gradetui.store import rubric_edits
 from gradetui.store.cards import coverage
-from gradetui.store.rubric_edits import count_labels, count_verdicts, earlier_wordings
+from gradetui.store.rubric_edits import count_labels, earlier_wordings
 from gradetui.store.rubrics import (
     SessionRubric,
     active_rubrics,
@@ -21,6 +21,7 @@ from gradetui.store.rubrics import (
     with_stored_text,
 )
 from gradetui.store.session import Session
+from gradetui.store.tallies import verdict_count
 
 Change = Literal["unchanged", "edited", "reworded", "added"]
 
@@ -126,7 +127,7 @@ def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
 def _cost(old: SessionRubric | None, rubric: Rubric) -> Cost:
     if old is None or old.rubric.sha256 == rubric.sha256:
         return Cost()
-    return Cost(count_labels(old), count_verdicts(old))
+    return Cost(count_labels(old), verdict_count(old))
 
 
 def _old_values(old: Rubric, new: Rubric) -> dict[str, object]:

@@ -87,9 +87,7 @@ class Panel:
         self._names, self._labels, groups = names, Counter[str](), []
         for label, verdict, n in counts:
             groups.append(_Items(_own_answers(label), verdict, n))
-            self._labels.update(
-                {given.reviewer: n for given in label.answers if _is_decided(given)}
-            )
+            self._labels.update({own.reviewer: n for own in label.answers if _is_decided(own)})
         left_out = tie_breakers((answers, n) for answers, _, n in groups)
         self._groups = [
             group._replace(answers=answers)
@@ -104,9 +102,7 @@ class Panel:
         self._sampled = [group for group in self._groups if group.answers[0].session in sessions]
         # The share of the judge's agreements, and disagreements, that several people labelled.
         shared, sampled = _by_disagreement(self._shared), _by_disagreement(self._sampled)
-        self._rates = {
-            key: shared[key] / sampled[key] if shared[key] else 1 for key in (False, True)
-        }
+        self._rates = {True: 1.0, False: 1.0} | {key: n / sampled[key] for key, n in shared.items()}
 
     @classmethod
     def of_labels(cls, labels: Mapping[str, TextLabel], names: Mapping[str, str]) -> "Panel":

@@ -10,9 +10,8 @@ from msgspec import Struct
 from gradetui.ledger.labels import Answer, TextLabel
 from gradetui.model.labels import Label, PassFail
 
-# Fewer labels than this say little about a reviewer's habits.
-HABIT_LABELS = 20
-FASTEST_PLAUSIBLE_SECONDS = 1.0
+_HABIT_LABELS = 20  # fewer say little about a reviewer's habits
+_FASTEST_SECONDS = 1.0  # in which anyone could read an item
 MOST_REVIEWERS_PAIRED = 20  # past this, nobody would read a line for each pair
 
 
@@ -127,17 +126,13 @@ def work_by_reviewer(tally: Mapping[tuple[str, Label, float | None], int]) -> di
         labels[key][label] += count
         if taken is not None:
             seconds[key] += [taken] * count
-    return {
-        key: Work(labels[key].total(), habits(labels[key], seconds[key])) for key in sorted(labels)
-    }
+    return {key: _work(labels[key], sorted(seconds[key])) for key in sorted(labels)}
 
 
-def habits(labels: Counter[str], seconds: Sequence[float]) -> list[str]:
-    """What is odd about one reviewer's work, given their answers and the time that each took."""
-    odd = []
-    usual = sorted(seconds)[len(seconds) // 2] if len(seconds) >= HABIT_LABELS else None
-    if usual is not None and usual < FASTEST_PLAUSIBLE_SECONDS:
-        odd.append(f"is implausibly fast: {usual:.1f} s for a typical item")
-    if labels.total() >= HABIT_LABELS and len(labels) == 1:
-        odd.append(f"gave one answer to all {labels.total():,} items")
-    return odd
+def _work(labels: Counter[str], seconds: Sequence[float]) -> Work:
+    concerns = []
+    if len(seconds) >= _HABIT_LABELS and (usual := seconds[len(seconds) // 2]) < _FASTEST_SECONDS:
+        concerns.append(f"is implausibly fast: {usual:.1f} s for a typical item")
+    if labels.total() >= _HABIT_LABELS and len(labels) == 1:
+        concerns.append(f"gave one answer to all {labels.total():,} items")
+    return Work(labels.total(), concerns)

@@ -99,15 +99,14 @@ def decide(
     if falls_short_cautiously(pairs, policy, earning=earning):
         return _in_doubt(pairs, policy, earning)
     if setbacks and earning:
-        needed, left = (
-            _margin_needed(setbacks, policy),
-            spare(cautious_cells(pairs, policy), policy),
-        )
-        if left.misses < needed.misses or left.missed_fails < needed.missed_fails:
+        # Rule 6. A bar of 100% leaves no miss to be saved up.
+        needed = 0 if policy.agreement == 1 else 3 if setbacks == 1 else 4
+        left = spare(cautious_cells(pairs, policy), policy)
+        if left.misses < needed or left.missed_fails < 1:
             reason = (
                 f"After {plural(setbacks, 'rejection or revocation', 'rejections or revocations')} "
-                f"on this rubric, a judge needs {needed.misses} misses and 1 missed failure to "
-                "spare. These labels do not show that yet."
+                f"on this rubric, a judge needs {needed} misses and 1 missed failure to spare. "
+                "These labels do not show that yet."
             )
             return Ruling("insufficient", "margin", [reason])
     if policy.strict and not is_firm(*_agreement(plain), policy):
@@ -317,12 +316,7 @@ def revoking_step(after_each_step: Mapping[int, Budget], certified_at: int) -> i
     return next((step for step in watched if after_each_step[step].overspent), None)
 
 
-# Rules 6 and 7: trying again, and renewing.
-
-
-def _margin_needed(setbacks: int, policy: Policy) -> Budget:
-    """What a certificate must have to spare. A bar of 100% leaves no miss to be saved up."""
-    return Budget(0 if policy.agreement == 1 else 3 if setbacks == 1 else 4, 1)
+# Rule 7: renewing.
 
 
 def renewal_window(policy: Policy) -> timedelta:

@@ -199,15 +199,13 @@ class _NewEntries:
 
 def _new_openings(copy: SessionRubric, evidence: RubricLedger) -> list[releases.OpenedLabel]:
     """An item has another text under a wording that shows other fields, and is opened there too."""
-    same_id = [
-        other.key for other in all_rubrics(copy.session) if other.rubric.id == copy.rubric.id
-    ]
+    same_id = "(SELECT key FROM rubrics WHERE json_extract(definition, '$.id') = :id)"
     query = f"""SELECT DISTINCT coalesce(other.text_key, other.content_hash), at FROM openings
         CROSS JOIN cards ON cards.key = openings.card AND cards.rubric = :rubric
-        LEFT JOIN item_cards ON item_cards.item = cards.item AND item_cards.rubric IN {LISTED}
+        LEFT JOIN item_cards ON item_cards.item = cards.item AND item_cards.rubric IN {same_id}
         CROSS JOIN cards AS other ON other.key = coalesce(item_cards.card, cards.key)
         ORDER BY cards.place, other.key"""
-    rows = copy.execute(query, listed=to_json(same_id))
+    rows = copy.execute(query, id=copy.rubric.id)
     return [releases.OpenedLabel(text, at) for text, at in rows if text not in evidence.opened]
 
 

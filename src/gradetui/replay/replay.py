@@ -26,7 +26,7 @@ from gradetui.model.text import one_line
 from gradetui.replay.cases import NEW_SESSION, RunItems, with_reply
 from gradetui.replay.targets import Function, Result, Target
 from gradetui.store.connect import session_path
-from gradetui.store.items import has_outputs, items_by_key, keys_without_output, save_outputs
+from gradetui.store.items import items_by_key, keys_with_output, keys_without_output, save_outputs
 from gradetui.store.rubrics import active_rubrics, add_rubric
 from gradetui.store.session import Session, new_settings
 
@@ -184,7 +184,7 @@ def _claim_for_target(session: Session, target: Target) -> None:
     stored, mark = session.setting("target_sha256"), digest(target.name)
     if stored == mark:
         return
-    if stored is not None and has_outputs(session):
+    if stored is not None and keys_with_output(session):
         cause = "its outputs came from another --target or --command."
         raise InputError(cause, _SAME_AS_BEFORE, file=session.path)
     session.set_settings(target_sha256=mark)

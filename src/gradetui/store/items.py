@@ -127,10 +127,6 @@ def keys_without_output(session: Session) -> set[int]:
     return {key for (key,) in session.db.execute("SELECT key FROM items WHERE NOT has_output")}
 
 
-def has_outputs(session: Session) -> bool:
-    return session.db.execute("SELECT 1 FROM items WHERE has_output").fetchone() is not None
-
-
 def save_outputs(session: Session, items: Iterable[tuple[int, Item]]) -> None:
     """Store what each keyed item gained from its target. An output is never replaced."""
     fill = "UPDATE items SET has_output = 1, latency_ms = ? WHERE key = ? AND NOT has_output"

@@ -90,9 +90,3 @@ def count_labels(session_rubric: SessionRubric) -> int:
     query = """SELECT count(*) FROM answers CROSS JOIN cards ON cards.key = card
         WHERE rubric = :rubric AND label NOT NULL AND item NOT NULL"""
     return session_rubric.count(query)
-
-
-def count_verdicts(session_rubric: SessionRubric) -> int:
-    query = """SELECT count(*) FROM judges JOIN verdicts ON judge = judges.key
-        WHERE rubric = :rubric AND repeat = 1"""
-    return session_rubric.count(query)

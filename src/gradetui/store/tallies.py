@@ -48,9 +48,11 @@ def cards_by_model(session_rubric: SessionRubric) -> dict[str | None, int]:
     return dict(session_rubric.execute(query))
 
 
-def verdict_count(session_rubric: SessionRubric, fingerprint: str) -> int:
-    query = f"SELECT count(*) FROM verdicts WHERE judge = {_JUDGE} AND repeat = 1"
-    return session_rubric.count(query, fingerprint=fingerprint)
+def verdict_count(session_rubric: SessionRubric, fingerprint: str | None = None) -> int:
+    """Of one judge, or of all."""
+    query = """SELECT count(*) FROM judges JOIN verdicts ON judge = judges.key AND repeat = 1
+        WHERE rubric = :rubric AND (:only IS NULL OR fingerprint = :only)"""
+    return session_rubric.count(query, only=fingerprint)
 
 
 def unjudged_models(

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from gradetui.model.items import Item
-from gradetui.store.cards import cards_in_order
 from gradetui.store.items import item_by_key
 from gradetui.store.rubrics import pick_rubric
 from tests.labelling.screens.seat import labels, stored
 from tests.support import (
     GRADETUI,
     ROOT,
+    cards_in_order,
     give_labels,
     give_verdicts,
     make_session,
