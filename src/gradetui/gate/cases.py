@@ -18,12 +18,11 @@ from gradetui.gate.checks.values import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_s
 from gradetui.gate.criteria import CriteriaFile, id_key
 from gradetui.gate.spool import ItemSpool
 from gradetui.judging.grader_source import find_file
-from gradetui.model.chat import is_answer, question_in, without_envelope
+from gradetui.model.chat import question_in, without_envelope
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_text
 from gradetui.model.text import one_line
 
-NO_OUTPUT = "the output is missing"
 REGRESSION = "regression"  # the group of a case that triage added, and its field of notes
 _FIRST_VERSION = Path("cases/v1.jsonl")
 _HOLDOUT_MARKS = 32
@@ -117,12 +116,8 @@ def failed_before(case: Item) -> tuple[str, ...] | None:
     return () if (case.group or "").strip().casefold().removesuffix("s") == REGRESSION else None
 
 
-def gap_of(item: Item, case: Item | None) -> str | None:
-    """Why an item cannot be assessed: it has no answer, or answers another question."""
-    if not is_answer(item.output):
-        return NO_OUTPUT
-    if case is None:
-        return None
+def gap_of(item: Item, case: Item) -> str | None:
+    """Why an item cannot be assessed, if it answers another question than its pinned case."""
     for name in _QUESTION:
         given, pinned = _asked(item, name), _asked(case, name)
         differs = given and pinned and given != pinned
@@ -239,14 +234,14 @@ def newest_cases(criteria: CriteriaFile) -> Path:
     return path
 
 
-def added_regressions(criteria: CriteriaFile, pinned: Pinned | None) -> list[Item]:
+def added_regressions(criteria: CriteriaFile, pinned: Pinned | None) -> dict[str, Item]:
     """The cases that `review` has added and nobody has pinned yet. They are in force already."""
     path, named = newest_cases(criteria), criteria.written.case_set
     if not path.is_file() or (pinned and path.samefile(pinned.path)):
-        return []
+        return {}
     cases = read_items(path, ReadOptions(map=named.map if named else {}), need_output=False)
     added = filter(origin_of, cases)
     if pinned:
-        return [case for case in added if case.case not in pinned.cases]
+        return {case.case: case for case in added if case.case not in pinned.cases}
     # The usual place may hold the cases of another criteria file.
-    return [case for case in added if criteria.ids.keys() & map(id_key, failed_before(case) or ())]
+    return {c.case: c for c in added if criteria.ids.keys() & map(id_key, failed_before(c) or ())}

@@ -90,27 +90,33 @@ def _exact_evidence(loaded: LoadedCriterion, run: Run) -> CriterionEvidence:
 class RubricEvaluator:
     """A criterion with a rubric. A label takes the place of a verdict, never of an exact check."""
 
-    def __init__(
-        self, loaded: LoadedCriterion, run: Run, ledger: Ledger, is_baseline: bool
-    ) -> None:
+    def __init__(self, loaded: LoadedCriterion, run: Run, ledger: Ledger, any_age: bool) -> None:
         assert loaded.rubric and run.source.session  # a run is read into one if there is a rubric
         self.loaded, self.criterion, self.rubric = loaded, loaded.criterion, loaded.rubric
-        self.run, self.session, self._is_baseline = run, run.source.session, is_baseline
+        self.run, self.session, self._any_age = run, run.source.session, any_age
+        self._session_name = self.session.name if self.session.path else "SESSION"
         self._ledger, self._recorded = ledger, ledger.of(self.rubric)
         self._texts = run.texts[frozenset(self.rubric.show)]
-        self._session_name = self.session.name if self.session.path else "SESSION"
-        self._has_judge = bool(loaded.judge_name or loaded.judge_file)
         self._exact = _exact_evidence(loaded, run)
+        self._deciding = {row.key for row in self._exact.rows if row.decides}
         self.checked: _Outcomes = {
             row.key: outcome
             for row, outcome in self._exact.results()
             if row.key and not row.gap and loaded.id in row.criteria
         }
-        self._deciding = {row.key for row in self._exact.rows if row.decides}
         # What neither a judge nor a person can change.
         self._fixed = self._all(PASSED) if self.criterion.heuristic else dict(self.checked)
         for key in run.blank.intersection(self._fixed):
             self._fixed[key] = worse(self._fixed[key], BLANK)
+
+        copy, file, check = self.session_rubric(), loaded.judge_file, loaded.check
+        self._named = {name: got.judge for name, got in named_judges(copy).items()} if copy else {}
+        from_file = file.identity(self.rubric) if file else None
+        self.judge = self._named.get(loaded.judge_name or "", from_file)
+        self.heuristic: Judge | None = None  # the check, where it is certified like a judge
+        if check and check.check.heuristic:
+            metric = check.check.metric
+            self.heuristic = self._named.get(metric) if metric else check.identity(loaded.id)
 
     def _all(self, outcome: Outcome) -> _Outcomes:
         return dict.fromkeys(self.checked, outcome)
@@ -120,47 +126,27 @@ class RubricEvaluator:
         copy = rubric_by_wording(self.session, self.rubric)
         return SessionRubric(self.session, copy.key, self.rubric) if copy else None
 
-    def _named_judges(self) -> dict[str, Judge]:
-        copy = self.session_rubric()
-        return {name: stored.judge for name, stored in named_judges(copy).items()} if copy else {}
-
-    @cached_property
-    def judge(self) -> Judge | None:
-        file = self.loaded.judge_file
-        from_file = file.identity(self.rubric) if file else None
-        return self._named_judges().get(self.loaded.judge_name or "", from_file)
-
-    @cached_property
-    def heuristic(self) -> Judge | None:
-        """The check as a judge, where it has to be certified like one."""
-        check = self.loaded.check
-        if not (check and check.check.heuristic):
-            return None
-        if check.check.metric:
-            return self._named_judges().get(check.check.metric)
-        return check.identity(self.criterion.id)
-
-    def verify(self, judge: Judge) -> Verification:
+    def verify(self, judge: Judge) -> tuple[Verification, Standing]:
         from_file = judge is self.heuristic or not self.loaded.judge_name
         sessions = [self.session] if self.session.path else []
-        return check_judge(self._ledger, self.rubric, judge, sessions, from_file=from_file)
+        verification = check_judge(self._ledger, self.rubric, judge, sessions, from_file=from_file)
+        assert verification.standing is not None
+        return verification, verification.standing
 
     @cached_property
-    def labels(self) -> dict[int, TextLabel]:
+    def _labels(self) -> dict[int, TextLabel]:
         """What people have said of the run's outputs anywhere in the project, by item key."""
-        labelled = self._recorded.labels
-        texts = ((key, text) for key, text in self._texts.items() if text in labelled)
-        return {key: labelled[text] for key, text in texts if labelled[text].final}
+        labels = ((key, self._recorded.labels.get(text)) for key, text in self._texts.items())
+        return {key: label for key, label in labels if label and label.final}
 
     @cached_property
     def _final_labels(self) -> dict[int, PassFail]:
-        finals = ((key, label.final) for key, label in self.labels.items())
+        finals = ((key, label.final) for key, label in self._labels.items())
         return {key: final for key, final in finals if final == "pass" or final == "fail"}
 
     def _is_sealed(self, key: int) -> bool:
         """Whether its label may yet score a revised judge, so that its verdict stays hidden."""
-        label = self.labels.get(key)
-        return bool(label and not label.picked and self._texts[key] not in self._recorded.opened)
+        return not self._labels[key].picked and self._texts[key] not in self._recorded.opened
 
     def evidence(self) -> CriterionEvidence:
         rubric, labels, opinions = self.rubric, self._final_labels, list(self._opinions())
@@ -206,7 +192,7 @@ class RubricEvaluator:
         return evidence
 
     def _needing_all(self, opinions: Iterable[_Outcomes]) -> _Outcomes:
-        is_for_people = self.criterion.judge and not self._has_judge
+        is_for_people = self.criterion.judge and not (self.judge or self.loaded.judge_name)
         outcomes = self._all(NO_LABEL if is_for_people else _JUDGE_PASSED)
         for said in opinions:
             outcomes = {key: worse(outcome, said[key]) for key, outcome in outcomes.items()}
@@ -216,7 +202,7 @@ class RubricEvaluator:
         """A judge that a person agrees with keeps its reason, unless that label is sealed."""
         return said | {
             key: BY_PEOPLE[str(label.final)]
-            for key, label in self.labels.items()
+            for key, label in self._labels.items()
             if key in said and (label.final != said[key].verdict or self._is_sealed(key))
         }
 
@@ -240,25 +226,22 @@ class RubricEvaluator:
             key = row.key or 0
             verdict, label = verdicts.get(key), self._final_labels.get(key)
             if verdict and label and verdict != label and not self._is_sealed(key):
-                yield Override(row.id, verdict, label, disputed=self.labels[key].picked)
+                yield Override(row.id, verdict, label, disputed=self._labels[key].picked)
 
     def _opinions(self) -> Iterator[_Opinion]:
         if (check := self.criterion.check) and check.heuristic:
             yield self._opinion(self.heuristic) if self.heuristic else self._absent(check.metric)
-        if self._has_judge:
+        if self.judge or self.loaded.judge_name:
             yield self._opinion(self.judge) if self.judge else self._absent(self.loaded.judge_name)
 
     def _absent(self, name: str | None) -> _Opinion:
-        name, names = name or "", self._named_judges()
-        problems = [f"The run has no verdicts from a judge called '{name}'."]
-        problems += [suggest(name, names)] if names else []
-        used = JudgeUsed(name=name, problems=problems, corrected_undefined="it has no verdicts")
+        used = JudgeUsed(name=name or "", corrected_undefined="it has no verdicts")
+        used.problems = [f"The run has no verdicts from a judge called '{name}'."]
+        used.problems += [suggest(used.name, self._named)] if self._named else []
         return _Opinion(used, self._all(NO_VERDICT), self._all(NO_VERDICT))
 
     def _opinion(self, judge: Judge) -> _Opinion:
-        verification = self.verify(judge)
-        standing = verification.standing
-        assert standing is not None
+        verification, standing = self.verify(judge)
         said, decision = self._said_by(judge, standing), standing.decision
         used = JudgeUsed(name=judge.name, kind=judge.kind, model=judge.model)
         used.fingerprint, used.spot_checks = judge.fingerprint, self._spot_checks(standing)
@@ -297,7 +280,7 @@ class RubricEvaluator:
             return self._all(risk or NO_VERDICT)
         given = dict.fromkeys(metric_gaps(self.session, stored), NO_METRIC)
         is_tested_model = cache(partial(is_own_output, standing.judge, self.run.facts.model))
-        cutoff = 0 if self._is_baseline else verdict_cutoff(copy)
+        cutoff = 0 if self._any_age else verdict_cutoff(copy)
         rows = self.session.db.execute(
             """SELECT item, at, answered_by, verdict, substr(reason, 1, ?)
             FROM verdicts WHERE judge = ? AND repeat = 1""",
@@ -335,7 +318,7 @@ class RubricEvaluator:
         done = checks.pop(self.run.facts.session, [])
         done += [text for asked in checks.values() if texts.issuperset(asked) for text in asked]
         covered = (row.key for row in self._exact.rows if row.key in self._texts)
-        return len(done) >= _SPOT_CHECK_SIZE or all(key in self.labels for key in covered)
+        return len(done) >= _SPOT_CHECK_SIZE or all(key in self._labels for key in covered)
 
     def _spot_checks(self, standing: Standing) -> SpotChecks | None:
         agree, n, steps = 0, 0, set()
@@ -350,8 +333,7 @@ class RubricEvaluator:
         copy, judge = rubric_by_wording(self.session, self.rubric), self.judge
         is_new = all(other.rubric.id != self.rubric.id for other in active_rubrics(self.session))
         if copy and copy.rubric.applies_to == self.rubric.applies_to:
-            same_name = self._named_judges().get(judge.name) if judge else None
-            if judge and same_name and judge.fingerprint not in all_judges(copy):
+            if judge and judge.name in self._named and judge.fingerprint not in all_judges(copy):
                 yield f"The run's verdicts are from an earlier version of '{judge.name}'."
         elif copy or not (is_new and self.loaded.judge_file):  # or --run-judges would add it
             file = rubric_path(str(self.criterion.rubric), self.run.criteria.folder)

@@ -2,10 +2,9 @@
 
 import shlex
 
-from gradetui.gate.cases import NO_OUTPUT
 from gradetui.gate.decision import CriterionResult, Decision
 from gradetui.gate.evaluator import BLANK, BY_PEOPLE, NO_LABEL, UNNAMED_MODEL, WANT_JUDGING
-from gradetui.gate.rows import NOT_IN_RUN
+from gradetui.gate.rows import NO_OUTPUT, NOT_IN_RUN
 from gradetui.judging.call_options import same_command
 from gradetui.model.text import command_line, plural
 from gradetui.store.connect import session_path

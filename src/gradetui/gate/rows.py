@@ -15,6 +15,7 @@ from gradetui.gate.outcomes import GROUP, RunRow
 from gradetui.model.items import Item, as_text, item_id
 from gradetui.model.rubric import matches
 
+NO_OUTPUT = "the output is missing"
 NOT_IN_RUN = "the run lacks this pinned case"
 ADDED_NOT_IN_RUN = "the run lacks this regression case"
 SKIPPED_REPEAT = "its repeat numbers show that the run lacks an output"

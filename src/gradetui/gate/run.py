@@ -1,7 +1,9 @@
 """Reading a run in one pass, and putting its outputs to the exact checks."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from hashlib import sha256
+from itertools import starmap
 from pathlib import Path
 
 import msgspec
@@ -15,17 +17,16 @@ from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import CasesFacts, RunFacts
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
-from gradetui.gate.rows import ADDED_NOT_IN_RUN, RowMaker
+from gradetui.gate.rows import ADDED_NOT_IN_RUN, NO_OUTPUT, RowMaker
 from gradetui.gate.rules import p95_of
 from gradetui.gate.source import KeyedItem, RunSource
+from gradetui.model.chat import is_answer
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Item, ShownField, as_text
 from gradetui.model.paging import in_pages, keyed_item_size
 from gradetui.model.text_keys import text_key
-from gradetui.model.verdicts import Reply
 from gradetui.store.items import item_keys
 from gradetui.store.marks import marks
-from gradetui.store.session import Session
 from gradetui.store.verdicts import check_names, check_results
 
 _canonical_json = msgspec.json.Encoder(order="sorted").encode
@@ -64,9 +65,7 @@ class Run:
         self._answered: set[str] = set()
         self._questions: set[str] = set()  # retrieved context may change, so it is left out
         self._outputs = sha256(b"[[")  # of [[[id, output], …], where], a page at a time
-        self._owed = {
-            case.case: case for case in cases.added_regressions(criteria, criteria.pinned)
-        }
+        self._owed = cases.added_regressions(criteria, criteria.pinned)
         # Until it is pinned, an output for the case that it was made from answers it too.
         origins = {as_text((cases.origin_of(c) or {}).get("case")): c for c in self._owed.values()}
         self._added = origins | self._owed
@@ -75,9 +74,8 @@ class Run:
             size = max((runner.page_size for runner in runners.values()), default=SMALL_PAGE)
             for page in in_pages(source.items(), size, keyed_item_size):
                 self._note_page([item for _, item in page])
-                ready = self._add_rows(page)
-                if runners and (len(self._models) <= 1 or not where_option):
-                    self._check(ready, runners)
+                if len(self._models) <= 1 or not where_option:
+                    self._check([*self._add_rows(page)], runners)
         if len(self._models) > 1 and where_option:
             remedy = f"Add {where_option} model=NAME. {suggest('', sorted(self._models))}"
             cause = f"it holds outputs of {len(self._models):,} models."
@@ -101,18 +99,17 @@ class Run:
     def _start_checks(self, stack: ExitStack) -> dict[str, CheckRunner]:
         pinned, session, runners = self.criteria.pinned, self.source.session, {}
         cases_folder = Path(pinned.path).parent if pinned else None
-        for loaded in self.criteria.criteria:
-            if not (check := loaded.check):
-                continue
-            name = check.check.metric
-            metric = _metric(session, name) if session and name else {}
+        for id, check in ((each.id, each.check) for each in self.criteria.criteria if each.check):
+            metric, problem = {}, None
+            if session and (name := check.check.metric):  # what another tool's assertion said
+                replies = check_results(session, name)
+                metric = {id: replies[k] for id, k in item_keys(session).items() if k in replies}
+                problem = None if metric else _no_such_metric(name, check_names(session))
             runner = CheckRunner(check, stack, self.source.mapping, cases_folder, metric)
-            if session and name and not metric:
-                self.check_problems[loaded.id] = _no_such_metric(session, name)
-            elif problem := runner.wrong_example():
-                self.check_problems[loaded.id] = problem
+            if problem := problem or runner.wrong_example():
+                self.check_problems[id] = problem
             else:
-                runners[loaded.id] = runner
+                runners[id] = runner
         return runners
 
     def _check(self, ready: list[_Checkable], runners: dict[str, CheckRunner]) -> None:
@@ -134,47 +131,42 @@ class Run:
         self._models.update([item.model for item in items if item.model])
         self._answered.update([item.case for item in items])
         if not self.criteria.pinned:
-            self._questions.update(
-                [short_digest(i.case, as_text(i.input), as_text(i.expected)) for i in items]
-            )
+            asked = ((item.case, as_text(item.input), as_text(item.expected)) for item in items)
+            self._questions.update(starmap(short_digest, asked))
 
-    def _add_rows(self, page: list[KeyedItem]) -> list[_Checkable]:
-        pinned, written, ready = self.criteria.pinned, self.criteria.written.criteria, []
+    def _add_rows(self, page: list[KeyedItem]) -> Iterator[_Checkable]:
+        """Yields those that can be assessed."""
+        pinned, written = self.criteria.pinned, self.criteria.written.criteria
         asserting = {c.id for c in written if c.check and c.check.asserts}
         judging = {c.id for c in written if c.judge}
         for key, item in page:
             case = pinned.cases.get(item.case) if pinned else None
-            merged = pinned.merge(item, case) if pinned and case else item
-            if (row := self._row(key, item, merged, case)) is None:
+            prepared = PreparedItem(pinned.merge(item, case) if pinned and case else item)
+            if (row := self._row(key, item, prepared.item, case)) is None:
                 continue
+            if prepared.no_answer and not is_answer(item.output):
+                row.gap = NO_OUTPUT
+            if self.source.options.where and (field := self.source.options.where_lacks(item)):
+                row.gap = f"it has no {field} for --where to go by"
             self.rows.append(row)
             if asserting and asserting & row.criteria and not judging & row.criteria:
-                self.unjudged += JUDGED_TYPE in assertion_types(merged)
+                self.unjudged += JUDGED_TYPE in assertion_types(prepared.item)
             if not row.gap:
-                ready.append((row, PreparedItem(merged)))
                 if self.texts:
-                    self._note_for_rubrics(key, item, ready[-1][1].no_answer)
-        return ready
+                    self._note_for_rubrics(key, item, prepared.no_answer)
+                yield row, prepared
 
     def _row(self, key: int, item: Item, merged: Item, case: Item | None) -> RunRow | None:
         """A regression case is never left out, though only a pinned one counts toward a rate."""
-        pinned, options = self.criteria.pinned, self.source.options
-        gap = cases.gap_of(item, case)
-        if options.where and (field := options.where_lacks(item)):
-            gap = f"it has no {field} for --where to go by"
+        pinned, added = self.criteria.pinned, self._added.get(item.case)
         if pinned is None and item.criteria:
             cases.refuse_unknown_tags(item, self.criteria, self.source.file)
-        added = self._added.get(item.case)
-        if added and not cases.same_question(
-            cases.question_hash(merged), cases.question_hash(added)
-        ):
+        if added and not cases.same_question(*map(cases.question_hash, (merged, added))):
             added = None
-        if (
-            pinned
-            and not (case or added or self._every_output)
-            and cases.failed_before(item) is None
-        ):
+        is_extra = pinned and not (case or added or self._every_output)
+        if is_extra and cases.failed_before(item) is None:
             return None
+        gap = cases.gap_of(item, case) if case else None
         row = self.maker.row(key, merged, case or (added if pinned else None) or item, gap)
         if pinned:
             row.decides = case is not None and pinned.decides(item.case)
@@ -243,15 +235,7 @@ class Run:
         )
 
 
-def _metric(session: Session, name: str) -> dict[str, Reply]:
-    """What another tool's code assertion said, by item id."""
-    replies = check_results(session, name)
-    return {id: replies[key] for id, key in item_keys(session).items() if key in replies}
-
-
-def _no_such_metric(session: Session, name: str) -> str:
-    hint = f" {suggest(name, names)}" if (names := check_names(session)) else ""
-    return (
-        f"The run has no code assertion '{name}'.{hint} "
-        "A metric that a model gave goes under `judge:`, and needs a certificate."
-    )
+def _no_such_metric(name: str, names: list[str]) -> str:
+    hint = f" {suggest(name, names)}" if names else ""
+    remedy = "A metric that a model gave goes under `judge:`, and needs a certificate."
+    return f"The run has no code assertion '{name}'.{hint} {remedy}"

@@ -33,9 +33,7 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
         return None
     if file.identity(rubric).fingerprint != judge.fingerprint:
         return f"'{judge.name}' was not run, as {file.path} is not the judge of that name here."
-    verification = evaluator.verify(judge)
-    standing = verification.standing
-    assert standing is not None
+    verification, standing = evaluator.verify(judge)
     is_wanted = verification.valid or not evaluator.criterion.required
     if not is_wanted or evaluator.own_model_risk(standing):
         return f"'{judge.name}' was not run on {rubric.id}, as its verdicts could not count."

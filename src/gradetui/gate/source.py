@@ -21,18 +21,22 @@ KeyedItem = tuple[int, Item]
 
 
 class RunSource:
-    """A file, streamed. Only the items that it is told to `remember` can be looked up later."""
+    """A session, or a streamed file, of which only the items to `remember` can be looked up.
 
-    session: Session | None = None
-    saved: Session | None = None  # the same, unless it only holds a file for this gate
+    A file whose verdicts and labels are needed comes in a temporary session.
+    """
 
-    def __init__(self, run: Source, options: ReadOptions) -> None:
-        self._run, self.options = run, replace(options, keep_undecided=True)
-        self.name = str(run) if is_path(run) else "the rows"
-        self.file: object = self.name  # what an error names
-        self.mapping: Mapping[str, str] = {}  # whole once the items have been read
+    def __init__(self, run: Source, options: ReadOptions, session: Session | None = None) -> None:
+        self._run, self.options, self.session = run, replace(options, keep_undecided=True), session
+        self.saved = session if session and session.path else None
+        self.name = self.saved.name if self.saved else str(run) if is_path(run) else "the rows"
+        self.file = str(self.saved.path if self.saved else self.name)  # what an error names
+        self.mapping: Mapping[str, str] = self.setting("mapping") or {}  # whole once it is read
         self.last_repeats: dict[tuple[str | None, str], int] = {}  # by model and case
         self._spool: ItemSpool[int] = ItemSpool()
+        if session:
+            session.refuse_if_pack()
+            session.use_small_cache()
 
     def setting(self, name: str) -> Any:
         return self.session.setting(name) if self.session else None
@@ -54,7 +58,7 @@ class RunSource:
             if not where or where.keeps(item, {}):  # a file is filtered as it is read
                 yield key, item
         if where:
-            where.require_match(str(self.file))
+            where.require_match(self.file)
 
     def _read_file(self) -> Iterator[KeyedItem]:
         reader = ItemReader(self.options)
@@ -63,17 +67,6 @@ class RunSource:
             items = (read.item for read in reader.items(columns) if not read.row.same_item)
             yield from enumerate(items, start=1)
         reader.require_some()
-
-
-class SessionSource(RunSource):
-    """A session, or a file whose verdicts and labels were loaded into a temporary one."""
-
-    def __init__(self, session: Session, run: Source, options: ReadOptions) -> None:
-        session.refuse_if_pack()
-        session.use_small_cache()
-        super().__init__(session.name if session.path else run, options)
-        self.session, self.saved = session, session if session.path else None
-        self.file, self.mapping = session.path or self.name, session.setting("mapping", {})
 
 
 def _needs_session(loaded: LoadedCriterion) -> bool:
@@ -89,11 +82,11 @@ def open_source(
     """Without `criteria`, only its items are wanted."""
     if is_session(run):
         with open_recorded(run) as session:
-            yield SessionSource(session, run, options)
+            yield RunSource(run, options, session)
     elif criteria and any(map(_needs_session, criteria.criteria)):
         rubrics = [loaded.rubric for loaded in criteria.criteria if loaded.rubric]
         with open_run(run, rubrics, options) as session:
             session.project = find_project(criteria.path)  # for its verdict cache
-            yield SessionSource(session, run, options)
+            yield RunSource(run, options, session)
     else:
         yield RunSource(run, options)

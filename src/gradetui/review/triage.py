@@ -17,7 +17,7 @@ from gradetui.gate.kept_decisions import KeptDecisions
 from gradetui.gate.outcomes import Source
 from gradetui.gate.rules import USUAL_CAUSES, by_cause
 from gradetui.gate.run import Run
-from gradetui.gate.source import SessionSource
+from gradetui.gate.source import RunSource
 from gradetui.model.items import Item
 from gradetui.model.tags import parse_tag
 from gradetui.model.text import one_line
@@ -64,7 +64,7 @@ class Triage:
                 f"Run `gradetui review` with --criteria {path}.",
                 file=path,
             )
-        source = SessionSource(session, session.name, ReadOptions())
+        source = RunSource(session.name, ReadOptions(), session)
         self.run = Run(source, self.criteria, where_option=None, hash_cases=True)
         self.marks = marks(session)
         self._not_known: list[str] = []

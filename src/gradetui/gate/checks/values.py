@@ -22,7 +22,7 @@ _VISIBLE = re.compile(f"[^\\s{_HIDDEN_CHARACTERS}]")
 _PUNCTUATION = dict(zip("‘’“”‐–—−", "''\"\"----", strict=True))
 _ASCII = bytes(range(128))
 _FOLD_ASCII = bytes.maketrans(_ASCII, re.sub(r"\s", " ", _ASCII.decode()).lower().encode())
-_SPACES = re.compile("  +")
+_ACCENT = re.compile("[\u0300-\u036f]")  # only these combine with an ASCII character
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; Chinese and Japanese come later
 # Markup that a reader does not see. `2*3` and `snake_case` hold none.
 _MARKUP = {
@@ -42,15 +42,18 @@ def is_blank(text: str) -> bool:
 
 def fold(text: str) -> str:
     """Text without the letter case, spacing and typography that do not change what is said."""
-    if text.isascii():
-        return collapse_spaces(text.encode().translate(_FOLD_ASCII).decode())
+    return collapse_spaces(_fold_characters(text))
+
+
+def _fold_characters(text: str) -> str:
+    """The same, except that runs of spaces may be left."""
     text = _plain_punctuation(text)
     encoded = text.encode(errors="surrogatepass")
     others = encoded.translate(None, _ASCII).decode(errors="surrogatepass")
     # Usually only the ASCII characters need folding, which is several times quicker.
-    plain = others.isprintable() and others == others.casefold()
-    if plain and unicodedata.is_normalized("NFKC", text):
-        return collapse_spaces(encoded.translate(_FOLD_ASCII).decode())
+    plain = others.isprintable() and others == others.casefold() and not _ACCENT.search(others)
+    if plain and unicodedata.is_normalized("NFKC", others):
+        return encoded.translate(_FOLD_ASCII).decode()
     text = _plain_punctuation(unicodedata.normalize("NFKC", _HIDDEN.sub("", text)))
     return " ".join(text.casefold().split())
 
@@ -62,34 +65,47 @@ def _plain_punctuation(text: str) -> str:
 
 
 _fold_phrase = lru_cache(1024)(fold)  # the same few phrases are sought in every output
+_collapsed = lru_cache(2)(collapse_spaces)
 
 
 class SearchText:
     """Finds phrases as a reader would. A phrase never runs from one text into the next."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._as_written = "\n".join(map(fold, texts))
+        self._as_written = "\0".join(map(_fold_characters, texts))
         self._as_read: str | None = None
 
     def has(self, phrase: str) -> bool:
         """Whether the phrase occurs, even inside a word."""
         phrase = _fold_phrase(phrase)
-        return phrase in self._as_written or phrase in self._without_markup()
+        return any(phrase in text for text in self._readings(phrase))
 
     def has_whole(self, phrase: str) -> bool:
         """Whether the phrase occurs other than inside a longer word, number or code."""
         phrase = _fold_phrase(phrase)
-        return _has_whole(self._as_written, phrase) or _has_whole(self._without_markup(), phrase)
+        return any(_has_whole(text, phrase) for text in self._readings(phrase))
 
-    def _without_markup(self) -> str:
-        """Empty if there is no markup, as the text has then been searched already."""
+    def _readings(self, phrase: str) -> Iterator[str]:
+        """The text as written, then without its markup, where it could hold the phrase.
+
+        Collapsing spaces is the slow part, and is needed only for a phrase that has one.
+        """
+        word = max(phrase.split(" "), key=len)
+        if word in self._as_written:
+            yield self._as_written if word == phrase else _collapsed(self._as_written)
         if self._as_read is None:
-            text = self._as_written
-            for sign, markup in _MARKUP.items():
-                if sign in text:
-                    text = markup.sub(r"\1" if markup.groups else "", text)
-            self._as_read = "" if text == self._as_written else _SPACES.sub(" ", text)
-        return self._as_read
+            self._as_read = _without_markup(self._as_written)
+        if word in self._as_read:
+            yield self._as_read if word == phrase else _collapsed(self._as_read)
+
+
+def _without_markup(text: str) -> str:
+    """Empty if there is no markup, as the text has then been searched already."""
+    read = text
+    for sign, markup in _MARKUP.items():
+        if sign in read:
+            read = markup.sub(r"\1" if markup.groups else "", read)
+    return "" if read == text else read
 
 
 def _has_whole(text: str, phrase: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.gate.criteria import Approval, bar_text
+from gradetui.gate.criteria import bar_text
 from gradetui.gate.decision import CriterionResult, CriterionSummary, Decision, JudgeUsed, RunFacts
 from gradetui.gate.outcomes import slice_key
 from gradetui.gate.rules import causes_text
@@ -192,8 +192,6 @@ def _slices(field: str, decision: Decision) -> Grid:
 
 def notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
     """What a criterion's status rests on."""
-    if result.approved and result.approved != decision.criteria_file.approved:
-        yield Note("Approved", _approval(result.approved))
     for judge in result.judges:
         yield from _judge_notes(judge)
     if result.labelled:
@@ -271,20 +269,19 @@ def _named(names: list[str], noun: str = "case") -> str:
     return f"{plural(len(names), noun)} ({shown}{', …' if len(names) > _NAMES_SHOWN else ''})"
 
 
-def _approval(approval: Approval) -> str:
-    reference = f", {approval.reference}" if approval.reference else ""
-    return f"{approval.by} on {approval.date}{reference}"
-
-
 def _run_facts(run: RunFacts) -> str:
     candidate = run.candidate and run.candidate != run.name and f"candidate {run.candidate}"
     prompt = run.prompt_sha256 and f"prompt {run.prompt_sha256[:12]}"
-    parts = [run.name, candidate, plural(run.items, "output"), run.model, *run.where, prompt]
-    return ", ".join(part for part in parts if part)
+    return _listed(run.name, candidate, plural(run.items, "output"), run.model, *run.where, prompt)
+
+
+def _listed(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
 
 
 def provenance(decision: Decision) -> Iterator[Note]:
     criteria, cases = decision.criteria_file, decision.cases
+    approval = criteria.approved
     baseline = decision.baseline and _run_facts(decision.baseline)
     if decision.baseline_kept:
         baseline = f"{baseline}, kept in {decision.baseline_kept}"
@@ -296,7 +293,7 @@ def provenance(decision: Decision) -> Iterator[Note]:
         "Run": _run_facts(decision.run),
         "Baseline": baseline,
         "Criteria": f"{criteria.path}, version {criteria.version}, hash {criteria.sha256[:12]}",
-        "Approved": criteria.approved and _approval(criteria.approved),
+        "Approved": approval and _listed(f"{approval.by} on {approval.date}", approval.reference),
         "Cases": f"{cases.count:,} {source}, hash {cases.sha256[:12]}",
         "Holdout": cases.holdout and f"the {cases.holdout:,} held out decide; {used} so far",
         "Owner": cases.owner,
