@@ -57,6 +57,14 @@ def test_nobody_edits_the_baseline_after_the_first_release(baseline):
     assert release("two", "ok", "no").status == "fail"
 
 
+def test_the_only_release_is_not_compared_with_itself():
+    outputs = ("ok", "ok", None, None)
+    first_release(*outputs)
+    again = release("one", *outputs)
+    assert (again.open, again.baseline, again.criteria[0].baseline) == (True, None, None)
+    assert release("two", "ok", "ok", "no", "no").criteria[0].baseline.name == "one.jsonl"
+
+
 def test_small_falls_do_not_add_up_until_the_owner_starts_afresh():
     first_release(*run_of(0), entry=WATCHED | {"max_drop": "2%"})
     assert [release(f"try{n}", *run_of(n)).open for n in (2, 4, 6)] == [True, True, False]

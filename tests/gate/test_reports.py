@@ -188,6 +188,30 @@ def test_an_open_gate_is_short_and_verbose_has_the_rest():
         assert (detail in short, detail in verbose) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("top", "said"),
+    [({"approved": None}, "Nobody has approved"), ({"require": ["model"]}, "the run's model")],
+)
+def test_what_closes_the_whole_gate_is_said_once(top, said):
+    criteria(OK, OK | {"id": "D"}, {"id": "F", "check": {"contains": "more"}}, **top)
+    printed = run("gate", "criteria.yaml", rows("run.jsonl", "ok"), code=3).stdout
+    assert (printed.count(said), printed.count("passed, where")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "table"),
+    [
+        (["ok", "no"], "Passed Result Needs ✗ C 1/2 50% 100%"),
+        (["no", None], "Passed Unknown Result Needs ✗ C 0/2 1 0% to 50% 100%"),
+        (["#N/A"], "Passed Unknown Needs ? C 0/1 1 100%"),
+    ],
+)
+def test_the_table_has_no_column_that_says_nothing(outputs, table):
+    criteria(OK)
+    printed = run("gate", "criteria.yaml", rows("run.jsonl", *outputs), code=1 + 2 * ("?" in table))
+    assert table in " ".join(printed.stdout.split())
+
+
 def test_newly_failing_cases_come_first_and_the_rest_is_folded():
     criteria(OK)
     rows("old.jsonl", "stale", *["ok"] * 7), rows("run.jsonl", "stale", *["fresh"] * 7)

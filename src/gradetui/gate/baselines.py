@@ -10,8 +10,8 @@ from gradetui.gate.cases import output_hash
 from gradetui.gate.criteria import LAST_RELEASE, NO_BASELINE, Criterion, id_key
 from gradetui.gate.evaluator import gather_evidence
 from gradetui.gate.evidence import CriterionEvidence
-from gradetui.gate.falls import Baseline, Release, case_hash, case_results, compare
-from gradetui.gate.kept_decisions import NONE_YET, KeptDecisions, is_kept_file, read_release
+from gradetui.gate.falls import Baseline, CaseResults, Release, case_hash, case_results, compare
+from gradetui.gate.kept_decisions import NONE_YET, KeptDecisions, release_or_run
 from gradetui.gate.run import Run
 from gradetui.gate.source import open_source
 from gradetui.model.items import Item
@@ -32,7 +32,7 @@ class Baselines:
         options: ReadOptions | None = None,
         outputs: str | Path | None = None,
     ) -> None:
-        self._kept, self._written = kept, kept.criteria.written
+        self.kept, self._written = kept, kept.criteria.written
         self._named, self._options = _named(kept, given), options or ReadOptions()
         runs = (self._named, outputs)
         self.runs_named = [run for run in runs if run and not isinstance(run, Release)]
@@ -40,9 +40,9 @@ class Baselines:
             raise InputError("there is no such run.", "Correct --baseline-outputs.", file=outputs)
         self.exist = bool(self._named or kept.releases)
         self.last: Release | None = None  # the one that reports name
-        self.warnings: list[str] = []
+        self.warnings = [*kept.warnings]
         self._run_id, self._is_own = "", False
-        self._used: dict[str, Release] = {}  # by criterion
+        self._used: dict[str, CaseResults] = {}  # by criterion
         if given and self._named and (self._written.baseline or kept.releases):
             own = self._written.baseline if self._written.names_baseline else "the last release"
             self.warnings.append(f"--baseline took the place of {own}.")
@@ -51,8 +51,8 @@ class Baselines:
         """Call this once the run has been read. A baseline that is a run is never judged."""
         self._run_id = run.facts.id
         if self._named is None:
-            others = [p for p in self._kept.releases if self._kept.all[p].run.id != run.facts.id]
-            self.last = self._kept.release(others[-1]) if others else None
+            others = [p for p in self.kept.releases if self.kept.all[p].run.id != run.facts.id]
+            self.last = self.kept.release(others[-1]) if others else None
         elif isinstance(self._named, Release):
             self.last = self._named
             # A file is known by its outputs, so an equal one is new only as another candidate.
@@ -73,7 +73,7 @@ class Baselines:
         if self._named is None and criterion.max_drop is not None:
             baseline = self._for_max_drop(criterion.id, evidence)
         if baseline.last:
-            self._used[criterion.id] = baseline.last
+            self._used[criterion.id] = baseline.last.results
         return baseline
 
     def old_outputs(self, cases: Mapping[str, str]) -> dict[str, Item]:
@@ -83,8 +83,7 @@ class Baselines:
         """
         if not (cases and self.runs_named):
             return {}
-        results = {id: self._used[id].results for id in set(cases.values())}
-        hashes = {id: kept.by_case(kept.outputs) for id, kept in results.items()}
+        hashes = {id: results.by_case(results.outputs) for id, results in self._used.items()}
         outputs: dict[str, Item] = {}
         with open_source(self.runs_named[-1], self._options) as source:
             for _, item in source.items():
@@ -97,7 +96,7 @@ class Baselines:
     def _for_max_drop(self, criterion_id: str, evidence: CriterionEvidence) -> Baseline:
         approval = self._written.approved
         note = approval.first_release.get(criterion_id) if approval else None
-        passed = self._kept.passed_since(note or NONE_YET, criterion_id)
+        passed = self.kept.passed_since(note or NONE_YET, criterion_id)
         if passed is None:
             return Baseline(problem=f"its approval names a release ({note}) that decisions/ lacks")
         if not passed:
@@ -108,17 +107,15 @@ class Baselines:
         if not others:
             return Baseline()
         # Cases turn over, so the first release is the earliest that can still be compared.
-        earlier = map(self._kept.release, others[:-1])
+        earlier = map(self.kept.release, others[:-1])
         first = next((r for r in earlier if compare(criterion_id, evidence, r).comparable), None)
-        return Baseline(last=self._kept.release(others[-1]), first=first)
+        return Baseline(last=self.kept.release(others[-1]), first=first)
 
     def _is_gated_again(self, path: Path, criterion_id: str, evidence: CriterionEvidence) -> bool:
         """A file's id comes from its outputs, which a run with worse calls or times may share."""
-        kept = self._kept.all[path]
-        then = kept.criterion(criterion_id)
-        if kept.run.id != self._run_id or not then or then.passed > evidence.counts.passed:
-            return False
-        return not self._kept.release(path).other_instruments(criterion_id, evidence.instruments)
+        then = (kept := self.kept.all[path]).criterion(criterion_id)
+        is_same = kept.run.id == self._run_id and then and then.passed <= evidence.counts.passed
+        return bool(is_same and compare(criterion_id, evidence, self.kept.release(path)).comparable)
 
 
 def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Path | None:
@@ -129,27 +126,20 @@ def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Pat
     criteria = kept.criteria
     name = str(given or criteria.written.baseline or LAST_RELEASE)
     if given and _is_at_hand(given):
-        return _kept_or_run(given)
+        return release_or_run(given)
     if id_key(name) == LAST_RELEASE or (not given and id_key(name) == NO_BASELINE):
         return None
     related = {path: kept.all[path].run for path in kept.related}
     if named := [path for path, run in related.items() if name in (run.candidate, run.name)]:
-        return read_release(max(reversed(named), key=lambda path: kept.all[path].open))
+        return kept.release(max(reversed(named), key=lambda path: kept.all[path].open))
     if given:
-        return _kept_or_run(given)
+        return release_or_run(given)
     for path in (criteria.folder / name, find_project(criteria.path) / SESSIONS / f"{name}.db"):
         if path.is_file():
-            return _kept_or_run(path)
+            return release_or_run(path)
     known = dict.fromkeys(run.title for run in related.values())
-    raise InputError(
-        f"its baseline '{name}' is not a kept decision, a session or a file.",
-        suggest(name, [LAST_RELEASE, *known]),
-        file=criteria.path,
-    )
-
-
-def _kept_or_run(name: str | Path) -> Release | str | Path:
-    return read_release(Path(name)) if is_kept_file(Path(name)) else name
+    cause = f"its baseline '{name}' is not a kept decision, a session or a file."
+    raise InputError(cause, suggest(name, [LAST_RELEASE, *known]), file=criteria.path)
 
 
 def _is_at_hand(run: str | Path) -> bool:

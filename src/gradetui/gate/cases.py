@@ -166,13 +166,10 @@ def read_pinned(criteria: CriteriaFile) -> Pinned | None:
     if (named := criteria.written.case_set) is None:
         return None
     path = find_file(named.file, [criteria.folder])
-    cases: ItemSpool[str] = ItemSpool()
-    holdout: set[str] = set()
-    columns: set[str] = set()
-    files: set[str] = set()
+    cases, holdout, columns, files = ItemSpool(), set[str](), set[str](), set[str]()
     for case in read_items(path, ReadOptions(map=named.map), need_output=False):
         if case.case not in cases:
-            cases.add(case.case, case)
+            cases[case.case] = case
         elif pinned_hash([cases[case.case]]) != pinned_hash([case]):
             cause = f"the case '{one_line(case.case)}' is given twice, and differently."
             raise InputError(cause, "Give each case one row, with its own id.", file=path)

@@ -200,7 +200,7 @@ def _read(root: Node, path: Path) -> LoadedCriteria:
 
 def _slips(root: Node, file: CriteriaFile) -> Iterator[tuple[Node, str, str]]:
     """The place, cause and remedy of what reads as valid, and cannot be what was meant."""
-    path, written, lines = file.path, file.written, {}
+    path, written, lines = file.path, file.written, dict[str, int]()
     for criterion, node in zip(written.criteria, nodes_under(root, "criteria", path), strict=True):
         if (key := id_key(criterion.id)) in lines:
             cause = f"the id '{criterion.id}' is repeated; the first is on line {lines[key]}."

@@ -1,8 +1,9 @@
 """All that was found out about one criterion on one run, as plain facts for the rules."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from math import inf
 
 from msgspec import Struct
 
@@ -14,12 +15,6 @@ from gradetui.model.verdicts import Verdict
 
 Instruments = dict[str, str | None]  # hashes of the check, rubric and judge, by those names
 _USUAL_GROUPS = {"golden": 0, "edge": 1, "adversarial": 2, "regression": 3}
-
-
-class SliceRows(NamedTuple):
-    field: str
-    value: str | None  # as it was first written
-    results: list[RowResult]
 
 
 class CriterionEvidence(Struct, kw_only=True, dict=True):
@@ -69,18 +64,19 @@ class CriterionEvidence(Struct, kw_only=True, dict=True):
         rows = (row for row in self.rows if row.decides and row.key not in self.labels)
         return [row for row in rows if self.verdicts.get(row.key or 0) == verdict]
 
-    def slices(self, field: str) -> list[SliceRows]:
-        """There are none if no case has the field. One whose value is a list is in several."""
+    def slices(self, field: str) -> dict[str, list[RowResult]]:
+        """By each value, as it was first written. A case with a list is in several slices."""
         if not any(row.group or row.slices for row in self.rows):
-            return []
-        slices: dict[str, SliceRows] = {}
+            return {}
+        names: dict[str, str] = {}
+        slices = defaultdict(list)
         for row, outcome in self.deciding():
             values = [row.group] if field == GROUP else [v for f, v in row.slices if f == field]
             for key, value in {slice_key(value): value for value in values or [""]}.items():
-                if key not in slices:
-                    slices[key] = SliceRows(field, (value or "").strip() or None, [])
-                slices[key].results.append((row, outcome))
-        return [slices[key] for key in sorted(slices, key=_usual_first)] if any(slices) else []
+                names.setdefault(key, (value or "").strip())
+                slices[key].append((row, outcome))
+        order = sorted(names, key=lambda key: (not key, _USUAL_GROUPS.get(key, inf), key))
+        return {names[key]: slices[key] for key in order} if any(names) else {}
 
 
 def letters_by_case(results: Iterable[RowResult]) -> dict[str, str]:
@@ -94,7 +90,3 @@ def letters_by_case(results: Iterable[RowResult]) -> dict[str, str]:
 def false_alarm_rate(measured: list[Counts]) -> float:
     """The chance that a sound output is failed. Half a miss is added, as no judge is flawless."""
     return min(1, sum((c.human_pass - c.tp + 0.5) / (c.human_pass + 1) for c in measured))
-
-
-def _usual_first(key: str) -> tuple[bool, int, str]:
-    return not key, _USUAL_GROUPS.get(key, len(_USUAL_GROUPS)), key

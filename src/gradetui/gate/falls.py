@@ -72,7 +72,7 @@ class Baseline(Struct, kw_only=True):
         """With the last release, and with the first."""
         if self.problem:
             return [BaselineComparison(comparable=False, reasons=[self.problem]), None]
-        return [release and compare(id, evidence, release) for release in (self.last, self.first)]
+        return [compare(id, evidence, old) if old else None for old in (self.last, self.first)]
 
 
 class _Case(NamedTuple):

@@ -65,13 +65,13 @@ def gate(
         current = Run(source, loaded, hash_cases=keep or baselines.exist)
         _name_run(current, candidate, tested_model)
         baselines.read_for(current)
-        warnings = [*baselines.warnings, *kept.warnings]
+        warnings = [*baselines.warnings]
         if run_judges:
             from gradetui.gate.run_judges import fetch_verdicts  # loads the judges' code
 
             warnings += fetch_verdicts(current, progress)
         evidence = gather_evidence(current)
-        decision = _decide(current, evidence, baselines, kept, warnings, text)
+        decision = _decide(current, evidence, baselines, warnings, text)
         if pack and text:
             decision.pack = findings.write_disputed_pack(Path(pack), decision, evidence, current)
     with ExitStack() as stack:  # so that a report that cannot be written keeps no decision
@@ -93,14 +93,9 @@ def _name_run(run: Run, candidate: str | None, model: str | None) -> None:
 
 
 def _decide(
-    run: Run,
-    evidence: findings.Evidence,
-    baselines: Baselines,
-    kept: KeptDecisions,
-    warnings: list[str],
-    text: bool,
+    run: Run, evidence: findings.Evidence, baselines: Baselines, warnings: list[str], text: bool
 ) -> Decision:
-    now, criteria = datetime.now(UTC).replace(microsecond=0), run.criteria
+    now, criteria, kept = datetime.now(UTC).replace(microsecond=0), run.criteria, baselines.kept
     written, unapproved = criteria.written, criteria.why_unapproved()
     veto = unapproved or " ".join(_unmet_requirements(run)) or None
     causes = {key: tag if text else rules.unquoted_cause(tag) for key, tag in run.causes.items()}

@@ -116,24 +116,14 @@ class KeptDecisions:
     @contextmanager
     def keeping(self, decision: Decision, results: CaseResults) -> Iterator[Path]:
         """Its file appears if the block ends well. No two share a name, so branches merge."""
-        criteria = []
-        for result in decision.criteria:
-            causes = Counter(map(unquoted_cause, Counter(result.failure_causes).elements()))
-            summary = _part(result, CriterionSummary) | {
-                "judges": [replace(judge, problems=[], remedy=None) for judge in result.judges],
-                "failure_causes": dict(causes),
-            }
-            terms = self.criteria.terms[result.id]
-            criteria.append(KeptCriterion(**summary, overridden=len(result.overrides), terms=terms))
-        summary = _part(decision, DecisionSummary) | {
-            "format": KEPT_FORMAT,
-            "created_at": datetime.now(UTC),
-            "run": _unquoted(decision.run),
-            "baseline": decision.baseline and _unquoted(decision.baseline),
-        }
-        kept = KeptDecision(**summary, case_marks=self.criteria.marks, criteria=criteria)
-        kept.number = 1 + max((earlier.number for earlier in self.all.values()), default=0)
-        kept.case_results = results
+        kept = KeptDecision(
+            **_part(decision, DecisionSummary, format=KEPT_FORMAT, created_at=datetime.now(UTC)),
+            number=1 + max((earlier.number for earlier in self.all.values()), default=0),
+            case_marks=self.criteria.marks,
+            criteria=[self._kept_criterion(r, len(r.overrides)) for r in decision.criteria],
+            case_results=results,
+        )
+        kept.run, kept.baseline = _unquoted(kept.run), kept.baseline and _unquoted(kept.baseline)
         written = msgspec.to_builtins(kept)
         written["checksum"] = checksum = digest(written)
         run = re.sub(r"[^\w.-]+", "-", Path(kept.run.name).name, flags=re.ASCII)[:60]
@@ -142,13 +132,19 @@ class KeptDecisions:
             temporary.write_bytes(msgspec.json.format(msgspec.json.encode(written)) + b"\n")
             yield path
 
+    def _kept_criterion(self, result: CriterionSummary, overridden: int) -> KeptCriterion:
+        judges = [replace(judge, problems=[], remedy=None) for judge in result.judges]
+        causes = Counter(map(unquoted_cause, Counter(result.failure_causes).elements()))
+        summary = _part(result, CriterionSummary, judges=judges, failure_causes=dict(causes))
+        return KeptCriterion(**summary, overridden=overridden, terms=self.criteria.terms[result.id])
+
 
 def _unquoted(run: RunFacts) -> RunFacts:
     return replace(run, where=[f"{test.partition('=')[0]}=…" for test in run.where])
 
 
-def _part(whole: Struct, part: type[Struct]) -> dict[str, Any]:
-    return {name: getattr(whole, name) for name in part.__struct_fields__}
+def _part(whole: Struct, part: type[Struct], **changed: object) -> dict[str, Any]:
+    return {name: getattr(whole, name) for name in part.__struct_fields__} | changed
 
 
 def read_kept(folder: Path) -> dict[Path, KeptDecision]:
@@ -166,11 +162,12 @@ def read_kept(folder: Path) -> dict[Path, KeptDecision]:
     return {path: kept[path] for path in sorted(kept, key=order)}
 
 
-def is_kept_file(path: Path) -> bool:
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return False
+def release_or_run(name: str | Path) -> Release | str | Path:
+    """A kept decision's file is read. Any other name is a run's."""
+    if (path := Path(name)).suffix.lower() != ".json" or not path.is_file():
+        return name
     with path.open("rb") as file:
-        return KEPT_FORMAT.encode() in file.read(100)
+        return read_release(path) if KEPT_FORMAT.encode() in file.read(100) else name
 
 
 def _read_decision(path: Path) -> KeptDecision:

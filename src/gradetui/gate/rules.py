@@ -11,11 +11,11 @@ from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
 from gradetui.gate.decision import CriterionResult, Excepted, FalseAlarm, SliceResult
-from gradetui.gate.evidence import CriterionEvidence, SliceRows, false_alarm_rate, letters_by_case
+from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate, letters_by_case
 from gradetui.gate.falls import Baseline, against_first, against_last
 from gradetui.gate.outcomes import GROUP, PASSED, RowResult, Ruling, RunRow, pass_rate, tally, worst
 from gradetui.model.exact_tests import at_least
@@ -57,8 +57,8 @@ class _Measured:
         self.rate = pass_rate(evidence.letters.values())
         self.p95 = p95_of(evidence.rows) if criterion.latency_limit_ms else None
         self.unknown_causes = Counter(outcome.cause for _, outcome in evidence.unknowns)
-        self._slices = [part for field in criterion.slice_fields for part in evidence.slices(field)]
-        self.slices = list(map(self._slice_result, self._slices))
+        self._slices = {field: evidence.slices(field) for field in criterion.slice_fields}
+        self.slices = list(self._slice_results())
         self.last, self.first = baseline.comparisons(criterion.id, evidence)
         # Beside a holdout too. One slow answer is a regression only if slowness was its fault.
         self._regressions = [
@@ -70,10 +70,12 @@ class _Measured:
         self.rulings = list(self._rulings())
         self.passes = all(ruling.status == "pass" for ruling in self.rulings)
 
-    def _slice_result(self, part: SliceRows) -> SliceResult:
-        cases = letters_by_case(part.results).values()
-        status = pass_rate(cases).against(self.threshold)
-        return SliceResult(*astuple(tally(cases)), part.value, status, part.field)
+    def _slice_results(self) -> Iterator[SliceResult]:
+        for field, slices in self._slices.items():
+            for value, results in slices.items():
+                cases = letters_by_case(results).values()
+                counts, status = asdict(tally(cases)), pass_rate(cases).against(self.threshold)
+                yield SliceResult(**counts, group=value or None, status=status, field=field)
 
     def _rulings(self) -> Iterator[Ruling]:
         """Rules 11 and 13."""
@@ -113,10 +115,8 @@ class _Measured:
         return Ruling(status, f"{lead}: {causes_text(dict(self.unknown_causes.most_common(3)))}.")
 
     def _against_every_slice(self) -> Iterator[Ruling]:
-        for field in self.criterion.slice_fields:
-            if all(part.field != field for part in self.slices):
-                why = f"It is required of every slice, and no case has a {field}."
-                yield Ruling("unknown", why)
+        for field in (field for field, slices in self._slices.items() if not slices):
+            yield Ruling("unknown", f"It is required of every slice, and no case has a {field}.")
         verbs: dict[Verdict, str] = {"fail": "is missed", "unknown": "is not yet shown"}
         for status, verb in verbs.items():
             if short := [part for part in self.slices if part.status == status]:
@@ -144,7 +144,8 @@ class _Measured:
         if not (self.evidence.labels and self.evidence.measured):
             return None
         parts = [list(self.evidence.deciding())]
-        parts += [part.results for part in self._slices if self.criterion.every_slice]
+        if self.criterion.every_slice:
+            parts += [results for slices in self._slices.values() for results in slices.values()]
         charges = (likely_misses(self.evidence, results, self.threshold) for results in parts)
         return next(filter(None, charges), None)
 

@@ -33,7 +33,7 @@ class RunSource:
         self.file = str(self.saved.path if self.saved else self.name)  # what an error names
         self.mapping: Mapping[str, str] = self.setting("mapping") or {}  # whole once it is read
         self.last_repeats: dict[tuple[str | None, str], int] = {}  # by model and case
-        self._spool: ItemSpool[int] = ItemSpool()
+        self._spool = ItemSpool()
         if session:
             session.refuse_if_pack()
             session.use_small_cache()
@@ -43,7 +43,7 @@ class RunSource:
 
     def remember(self, key: int, item: Item) -> None:
         if not (self.session or key in self._spool):
-            self._spool.add(key, item)
+            self._spool[key] = item
 
     def item(self, key: int) -> Item:
         return item_by_key(self.session, key) if self.session else self._spool[key]

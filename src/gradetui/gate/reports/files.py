@@ -50,13 +50,10 @@ def clear_the_way(files: ReportFiles, pack: str | Path | None) -> None:
 
 def write_reports(decision: Decision, files: ReportFiles) -> None:
     """All are drafted before any is put in place."""
-    if not (targets := files.targets()):
-        return
-    from gradetui.gate.reports.junit import junit  # these load XML and template libraries
-    from gradetui.gate.reports.pages import html, markdown
-
-    writers = {"junit": junit, "markdown": markdown, "html": html}
     with ExitStack() as stack:
-        for kind, target in targets.items():
-            content = marked(writers[kind](decision), is_markdown=kind == "markdown")
+        for kind, target in files.targets().items():
+            from gradetui.gate.reports import junit, pages  # these load XML and template libraries
+
+            write = {"junit": junit.junit, "markdown": pages.markdown, "html": pages.html}[kind]
+            content = marked(write(decision), is_markdown=kind == "markdown")
             stack.enter_context(atomic_path(target)).write_bytes(content)

@@ -73,7 +73,7 @@ def _results(history: History, width: int) -> Iterator[Line]:
     for columns in tables:
         yield from ["", *table(zip(*columns, strict=True), "r" * len(columns), indent=1)]
     if any(result.exception for entry in history.runs for result in entry.decision.criteria):
-        yield from ["", styled(" * An exception was in force.", "dim")]
+        yield styled(" * An exception was in force.", "dim")
 
 
 def _column(trend: Trend, entries: list[Entry]) -> list[Text]:
