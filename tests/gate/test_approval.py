@@ -10,7 +10,7 @@ import pytest
 
 from gradetui import api
 from gradetui.api import gate
-from gradetui.gate.checks.check import Check, CheckExample
+from gradetui.gate.checks.check import KEYS, Check, CheckExample, Option
 from gradetui.gate.criteria import Criterion
 from gradetui.gate.criteria_file import read_criteria
 from gradetui.gate.estimate import chance_closed_by_noise
@@ -188,12 +188,13 @@ def with_new_field(struct, **value):
 
 @pytest.mark.parametrize("kind", [Policy, Check, CheckExample, Criterion])
 @pytest.mark.parametrize("value", [{}, {"later": 8}])
-def test_a_new_field_changes_the_hash_only_once_it_is_set(kind, value):
+def test_a_new_field_changes_the_hash_only_once_it_is_set(kind, value, monkeypatch):
     loaded = read_criteria(every_kind_of_term())
     judged, checked, _ = loaded.criteria
     if kind is Policy:
         judged.rubric.calibration = with_new_field(judged.rubric.calibration, **value)
     elif kind is Check:
+        monkeypatch.setitem(KEYS, "later", Option())
         later = with_new_field(checked.check.check, **value)
         checked.check = msgspec.structs.replace(checked.check, check=later)
     elif kind is CheckExample:
