@@ -131,8 +131,7 @@ class _BarReview:
         if passed:
             return self._kept.all[passed[0]].id
         if not self._criteria.written.names_baseline:
-            starts = "Its max_drop starts from the first that is kept."
-            self.notes.append(f"{id} has no release yet. {starts}")
+            self.notes.append(f"{id}'s max_drop starts from the first release that is kept.")
         return note
 
     def _mismatches(
@@ -146,15 +145,17 @@ class _BarReview:
         if not self._criteria.pinned:
             return old.other_instruments(loaded.id, instruments)
         rows = [row for row in self._rows if loaded.id in row.criteria]
-        passes = [PASSED] * len(rows)
-        evidence = CriterionEvidence(rows=rows, outcomes=passes, instruments=instruments)
-        return compare(loaded.id, evidence, old).reasons
+        run = CriterionEvidence(rows=rows, outcomes=[PASSED] * len(rows), instruments=instruments)
+        return compare(loaded.id, run, old).reasons
 
     def _weaknesses(self, loaded: LoadedCriterion, judge: Standing | None) -> Iterator[str]:
         criterion, id, check = loaded.criterion, loaded.id, loaded.criterion.check
         if check and check.python and all(example.label != "fail" for example in check.examples):
             yield f"{id}'s Python check has no failing example, so nothing shows that it can fail."
-        known = self._case_count(criterion.id)
+        last = self._kept.own[-1].criterion(id) if self._kept.own else None
+        known = last.total if last else 0  # how many cases it has
+        if self._criteria.pinned:
+            known = len({row.case for row in self._rows if row.decides and id in row.criteria})
         max_drop = None if criterion.max_drop is None else exactly(criterion.max_drop)
         if known and max_drop and (cases := floor(max_drop * known)) < 2:
             fails = "two newly failing cases break" if cases else "one newly failing case breaks"
@@ -170,13 +171,6 @@ class _BarReview:
                     f"the gate on {round(chance * 20)} in 20 flawless runs of {size:,} cases. "
                     "An expert clears those with `gate --pack`."
                 )
-
-    def _case_count(self, criterion_id: str) -> int:
-        """Of the pinned cases, or else of the last kept run. 0 if neither says."""
-        if self._criteria.pinned:
-            return len({r.case for r in self._rows if r.decides and criterion_id in r.criteria})
-        result = self._kept.own[-1].criterion(criterion_id) if self._kept.own else None
-        return result.total if result else 0
 
 
 def _write(path: Path, keys: Mapping[str, object]) -> None:

@@ -100,7 +100,7 @@ class Baselines:
         if passed is None:
             return Baseline(problem=f"its approval names a release ({note}) that decisions/ lacks")
         if not passed:
-            is_first = note or self._written.no_baseline
+            is_first = note or self._written.no_baseline or not approval  # `approve` notes it
             return Baseline(problem=None if is_first else "no release is kept in decisions/")
         # A run that is gated again is compared as it was before, and so never with itself.
         others = [path for path in passed if not self._is_gated_again(path, criterion_id, evidence)]

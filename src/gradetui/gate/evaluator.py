@@ -16,7 +16,6 @@ from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow, unknown, worse
 from gradetui.gate.run import Run
 from gradetui.ledger.evidence import Ledger
-from gradetui.ledger.labels import TextLabel
 from gradetui.ledger.sessions import catch_up
 from gradetui.ledger.standing import Standing, is_own_output
 from gradetui.ledger.statistics import Counts
@@ -97,8 +96,13 @@ class RubricEvaluator:
         self._session_name = self.session.name if self.session.path else "SESSION"
         self._ledger, self._recorded = ledger, ledger.of(self.rubric)
         self._texts = run.texts[frozenset(self.rubric.show)]
+        # What people have said of the run's outputs anywhere in the project, by item key.
+        labels = ((key, self._recorded.labels.get(text)) for key, text in self._texts.items())
+        self._labels = {key: label for key, label in labels if label and label.final}
+        finals = ((key, label.final) for key, label in self._labels.items())
+        self._finals: dict[int, PassFail] = {k: v for k, v in finals if v == "pass" or v == "fail"}
+
         self._exact = _exact_evidence(loaded, run)
-        self._deciding = {row.key for row in self._exact.rows if row.decides}
         self.checked: _Outcomes = {
             row.key: outcome
             for row, outcome in self._exact.results()
@@ -133,23 +137,12 @@ class RubricEvaluator:
         assert verification.standing is not None
         return verification, verification.standing
 
-    @cached_property
-    def _labels(self) -> dict[int, TextLabel]:
-        """What people have said of the run's outputs anywhere in the project, by item key."""
-        labels = ((key, self._recorded.labels.get(text)) for key, text in self._texts.items())
-        return {key: label for key, label in labels if label and label.final}
-
-    @cached_property
-    def _final_labels(self) -> dict[int, PassFail]:
-        finals = ((key, label.final) for key, label in self._labels.items())
-        return {key: final for key, final in finals if final == "pass" or final == "fail"}
-
     def _is_sealed(self, key: int) -> bool:
         """Whether its label may yet score a revised judge, so that its verdict stays hidden."""
         return not self._labels[key].picked and self._texts[key] not in self._recorded.opened
 
     def evidence(self) -> CriterionEvidence:
-        rubric, labels, opinions = self.rubric, self._final_labels, list(self._opinions())
+        rubric, labels, opinions = self.rubric, self._finals, list(self._opinions())
         judges = [opinion.judge for opinion in opinions]
         certified = [judge.name for judge in judges if judge.certificate]
         counted = self._needing_all(opinion.counted for opinion in opinions)
@@ -215,16 +208,14 @@ class RubricEvaluator:
 
     def _verdicts(self, said: _Outcomes) -> dict[int, Verdict]:
         """Those on the deciding outputs."""
-        return {
-            key: outcome.verdict
-            for key, outcome in said.items()
-            if key in self._deciding and outcome.by == "judge" and outcome not in _NOT_JUDGED
-        }
+        keys = (row.key for row in self._exact.rows if row.decides and row.key in said)
+        given = (key for key in keys if said[key].by == "judge" and said[key] not in _NOT_JUDGED)
+        return {key: said[key].verdict for key in given}
 
     def _overrides(self, verdicts: dict[int, Verdict]) -> Iterator[Override]:
         for row in self._exact.rows:
             key = row.key or 0
-            verdict, label = verdicts.get(key), self._final_labels.get(key)
+            verdict, label = verdicts.get(key), self._finals.get(key)
             if verdict and label and verdict != label and not self._is_sealed(key):
                 yield Override(row.id, verdict, label, disputed=self._labels[key].picked)
 
@@ -257,7 +248,7 @@ class RubricEvaluator:
                     counted[key] = NOT_MEASURED
         path, checksum = str(verification.path), verification.checksum
         used.certificate = Certificate(path, checksum, counts.agree, counts.n, standing.expires_at)
-        used.corrected = true_rate(self._verdicts(counted), self._final_labels, counts)
+        used.corrected = true_rate(self._verdicts(counted), self._finals, counts)
         used.corrected_undefined = None if used.corrected else "the judge has given no verdicts"
         warnings = tuple(f"{why} See {self._remedy(standing)}" for why in verification.warnings)
         return _Opinion(used, said, counted, counts, warnings)

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptCriterion, KeptDecision, read_kept
+from gradetui.gate.kept_decisions import DECISIONS_FOLDER, KeptDecision, read_kept
 from gradetui.model.text import short_repr
 
 
@@ -60,10 +60,11 @@ def history(criteria: str | Path = ".", *, last: int | None = None) -> History:
 
 def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
     old, new = was.criteria_file, now.criteria_file
+    old_terms, terms = ({result.id: result.terms for result in d.criteria} for d in (was, now))
     said = [] if was.open else old.lowered + old.changed
     if moved := [change for change in new.lowered + new.changed if change not in said]:
         yield Change("criteria", f"{_step(old.version, new.version)}: {'; '.join(moved)}")
-    elif old.version != new.version or (old.sha256 != new.sha256 and _terms(was) != _terms(now)):
+    elif old.version != new.version or (old.sha256 != new.sha256 and old_terms != terms):
         yield Change("criteria", _step(old.version, new.version))
     if (was.cases.version, was.cases.sha256) != (now.cases.version, now.cases.sha256):
         step = _step(was.cases.version or "not pinned", now.cases.version or "not pinned")
@@ -74,10 +75,6 @@ def _changes(was: KeptDecision, now: KeptDecision) -> Iterator[Change]:
         if before[id] != after[id]:
             steps.setdefault(f"{before[id]} → {after[id]}", []).append(id)
     yield from (Change("judge", f"{step} on {', '.join(ids)}") for step, ids in steps.items())
-
-
-def _terms(kept: KeptDecision) -> dict[str, dict[str, str]]:
-    return {result.id: result.terms for result in kept.criteria}
 
 
 def _step(old: str, new: str) -> str:
@@ -93,13 +90,12 @@ def _judges(kept: KeptDecision) -> dict[str, str]:
 
 
 def _trend(id: str, entries: list[Entry]) -> Trend:
-    rates = [_rate(entry.decision.criterion(id)) for entry in entries]
+    rates: list[float | None] = []
+    for result in (entry.decision.criterion(id) for entry in entries):
+        if result and result.passed + result.failed:
+            rates.append(result.rate[0] if result.rate else result.passed / result.total)
+        else:
+            rates.append(None)
     known = [rate for rate in rates if rate is not None]
     change = round(known[-1] - known[-2], 12) if len(known) > 1 and rates[-1] is not None else None
     return Trend(id, rates, change)
-
-
-def _rate(result: KeptCriterion | None) -> float | None:
-    if result is None or not result.passed + result.failed:
-        return None
-    return result.rate[0] if result.rate else result.passed / result.total

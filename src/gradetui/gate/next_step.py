@@ -83,16 +83,11 @@ def _to_settle(
         return f"get the outputs that are missing or blank, then {same_command()}"
     if due := result.spot_check_due:
         return command_line("spot-check", session or "SESSION", *rubric, "--judge", due[0])
-    if result.max_drop is not None and _baseline_is_at_fault(result):
+    # The baseline cannot be compared, or the only unknowns are its own, which it keeps for ever.
+    old = result.baseline if result.max_drop is not None else None
+    if old and (not old.before or (old.before.unknown and not result.unknown)):
         if (decision.criteria_file.baseline or "last").casefold() not in ("last", "none"):
             return "name a baseline that this run can be compared with, or remove `baseline:`"
         approve = ("approve", decision.criteria_file.path, "--by", "NAME", "--afresh", result.id)
         return f"if {result.id} is to start afresh from this release: {command_line(*approve)}"
     return None
-
-
-def _baseline_is_at_fault(result: CriterionResult) -> bool:
-    """It cannot be compared, or the only unknowns are its own, which a kept one keeps for ever."""
-    if not (compared := result.baseline):
-        return False
-    return not compared.before or (compared.before.unknown > 0 and not result.unknown)

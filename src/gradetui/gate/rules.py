@@ -43,6 +43,7 @@ class RunContext(Struct):
 class _LikelyMisses(NamedTuple):
     fails: float
     passes_to_check: list[RunRow]  # so many that the rest could not hide enough
+    reason: str
 
 
 class _Measured:
@@ -112,7 +113,8 @@ class _Measured:
             lead = "No output has a result"
         if self.evidence.problems:
             return Ruling(status, " ".join([f"{lead}.", *self.evidence.problems]))
-        return Ruling(status, f"{lead}: {causes_text(dict(self.unknown_causes.most_common(3)))}.")
+        causes = dict(self.unknown_causes.most_common(3))
+        return Ruling(status, f"{lead}: {causes_text(causes) if len(causes) > 1 else min(causes)}.")
 
     def _against_every_slice(self) -> Iterator[Ruling]:
         for field in (field for field, slices in self._slices.items() if not slices):
@@ -183,7 +185,7 @@ class _Measured:
         summary = (
             f"{'This may be a false alarm' if likely else 'A false alarm is unlikely'}: the judge "
             f"failed {fails:,} of {plural(judged, 'output')}, and would fail {mistakes} by mistake "
-            f"if all were sound. At least {needed:,} must be overturned."
+            f"if all were sound. An expert would have to overturn at least {needed:,}."
         )
         return FalseAlarm(fails, expected, needed, likely, summary)
 
@@ -218,7 +220,13 @@ def likely_misses(
         return None
     # By hash, as the first few in a run's own order are no random sample.
     unchecked.sort(key=lambda row: place_in_order(0, row.id))
-    return _LikelyMisses(float(hidden), unchecked[: ceil(len(unchecked) * (1 - to_spare / hidden))])
+    to_check = unchecked[: ceil(len(unchecked) * (1 - to_spare / hidden))]
+    reason = (
+        "It reaches its threshold only because people overturned the judge's fails. "
+        f"The passes that nobody checked likely hide {ceil(hidden * 10) / 10:g} more, "
+        f"which would take it under. Have {len(to_check):,} of them labelled."
+    )
+    return _LikelyMisses(float(hidden), to_check, reason)
 
 
 def assess(
@@ -227,8 +235,10 @@ def assess(
     criteria, veto, counts = context.criteria, context.veto, evidence.counts
     measured = _Measured(criterion, evidence, baseline, criteria.regressions_must_pass)
     misses = measured.likely_misses()
+    doubts = [*evidence.doubts, *([misses.reason] if misses else [])]
+    doubts += [f"This run needs a spot check of '{judge}'." for judge in evidence.spot_checks_due]
     rulings = [Ruling("unknown", veto)] if veto else []
-    rulings += [*measured.rulings, *(Ruling("unknown", why) for why in _doubts(evidence, misses))]
+    rulings += [*measured.rulings, *(Ruling("unknown", why) for why in doubts)]
     status = "unknown" if veto else worst(ruling.status for ruling in rulings)
     reasons = [why for verdict, why in rulings if why and (verdict != "pass" or status == "pass")]
     exception = None
@@ -285,18 +295,6 @@ def assess(
     )
 
 
-def _doubts(evidence: CriterionEvidence, misses: _LikelyMisses | None) -> Iterator[str]:
-    yield from evidence.doubts
-    if misses:
-        yield (
-            "It reaches its threshold only because people overturned the judge's fails. "
-            f"The passes that nobody checked likely hide {ceil(misses.fails * 10) / 10:g} more, "
-            f"which would take it under. Have {len(misses.passes_to_check):,} of them labelled."
-        )
-    for judge in evidence.spot_checks_due:
-        yield f"This run needs a spot check of '{judge}'."
-
-
 def gate_ruling(results: Sequence[CriterionResult], veto: str | None = None) -> Ruling:
     """Rule 14."""
     required = [result for result in results if result.required]
@@ -306,12 +304,10 @@ def gate_ruling(results: Sequence[CriterionResult], veto: str | None = None) -> 
         return Ruling("unknown", veto)
     if blocking := [result for result in required if result.blocks]:
         blocking.sort(key=lambda result: result.status != "fail")
-        parts = [
-            result.id
-            + (f" ({one_line(result.behaviour, 60)})" if result.behaviour else "")
-            + (" failed" if result.status == "fail" else " is not known")
-            for result in blocking
-        ]
+        parts = []
+        for result in blocking:
+            name = result.id + (result.behaviour and f" ({one_line(result.behaviour, 60)})")
+            parts.append(name + (" failed" if result.status == "fail" else " is not known"))
         return Ruling(worst(result.status for result in blocking), f"{'; '.join(parts)}.")
     if excepted := [result.id for result in required if result.status != "pass"]:
         return Ruling("pass", f"Open by exception: {', '.join(excepted)} did not pass.")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gradetui.files.new_session import is_session, open_run
 from gradetui.files.reading import ItemReader, ReadOptions, RowFilter
 from gradetui.files.registry import Source, is_path
-from gradetui.gate.criteria_file import LoadedCriteria, LoadedCriterion
+from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.spool import ItemSpool
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.items import Item
@@ -69,22 +69,19 @@ class RunSource:
         reader.require_some()
 
 
-def _needs_session(loaded: LoadedCriterion) -> bool:
-    """Users' code does too: it is told a file's column names, known only at the file's end."""
-    check = loaded.criterion.check
-    return bool(loaded.rubric or (check and (check.metric or check.python or check.asserts)))
-
-
 @contextmanager
 def open_source(
     run: Source, options: ReadOptions, criteria: LoadedCriteria | None = None
 ) -> Iterator[RunSource]:
     """Without `criteria`, only its items are wanted."""
+    loaded = criteria.criteria if criteria else []
+    rubrics = [each.rubric for each in loaded if each.rubric]
+    # Users' code needs a session too: it is told a file's column names, known only at its end.
+    checks = (each.check.check for each in loaded if each.check)
     if is_session(run):
         with open_recorded(run) as session:
             yield RunSource(run, options, session)
-    elif criteria and any(map(_needs_session, criteria.criteria)):
-        rubrics = [loaded.rubric for loaded in criteria.criteria if loaded.rubric]
+    elif criteria and (rubrics or any(c.metric or c.python or c.asserts for c in checks)):
         with open_run(run, rubrics, options) as session:
             session.project = find_project(criteria.path)  # for its verdict cache
             yield RunSource(run, options, session)

@@ -119,13 +119,14 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
 
 
 def _closest_passage(item: ReadableItem, span: Span) -> Quote:
-    for match in item.matches(span):
+    context = item.boxes["Context"].text
+    for match in item.matches(item.claim(span)):
         if match.box == "Context":
-            marks = sorted((a, b) for a, b, style in match.marks["Context"] if style != "sentence")
-            pieces = _marked(item.boxes["Context"].text, match.span, marks)
-            return Quote(f"Passage {match.passage}", pieces, "b")
+            marks = [(start, end) for start, end, _ in match.marks]
+            return Quote(f"Passage {match.passage}", _marked(context, match.span, marks), "b")
     sentence = one_line(item.boxes["Output"].text[slice(*span)], 36)
-    return Quote("Passages", [(f"None has anything like “{sentence}”", False)])
+    shown = context if len(context) <= _SHOWN_WHOLE else f"None has anything like “{sentence}”"
+    return Quote("Passages", [(shown, False)])
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:
