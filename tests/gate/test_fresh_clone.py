@@ -40,7 +40,7 @@ def test_a_run_that_is_not_judged_yet_blames_neither_rubric_nor_judge(released):
     new("two", rows("two.jsonl", "ok", "ok?"))
     result = gate("criteria.yaml", "two").criteria[1]
     assert (result.status, result.unknown, result.baseline.comparable) == ("unknown", 2, True)
-    assert result.reason == "No output has a result: the judge has given no verdict (2)."
+    assert result.reason == "No output has a result: the judge has given no verdict."
 
 
 def test_a_run_with_another_wording_of_the_rubric_is_still_told_so(released):

@@ -124,9 +124,7 @@ class CaseSet(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.sha256 is not None and not re.fullmatch("[0-9a-f]{12,64}", self.sha256):
-            raise ValueError(
-                "'sha256' takes the hash that the gate reports, or its first 12 digits"
-            )
+            raise ValueError("'sha256' takes the hash in a gate's report, or its first 12 digits")
 
 
 class Criteria(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -205,16 +205,14 @@ def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
     least, most = last.drop
     if least > max_drop:
         how = "It" if last.change in (None, -least) else "Verdict for verdict, it"
-        fall = f"{how} fell {_points(least)} from {last.name}"
-        return Ruling("fail", f"{fall}, {_allowed(max_drop)}.")
-    if most <= max_drop:
-        if last.change and -last.change > max_drop:
-            under = f"With labels it is {_points(-last.change)} under {last.name}"
-            return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop.")
-        return Ruling("pass")
-    if last.after.unknown:
-        return _needs_results(last.after.unknown, "this run")
-    return _needs_results(last.before.unknown, last.name)
+        return _too_far(f"{how} fell {_points(least)} from {last.name}", max_drop)
+    if most > max_drop:
+        run = "this run" if last.after.unknown else last.name
+        return _needs_results(last.after.unknown or last.before.unknown, run)
+    if last.change and -last.change > max_drop:
+        under = f"With labels it is {_points(-last.change)} under {last.name}"
+        return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop.")
+    return Ruling("pass")
 
 
 def against_first(max_drop: float, first: BaselineComparison) -> Ruling:
@@ -224,7 +222,7 @@ def against_first(max_drop: float, first: BaselineComparison) -> Ruling:
     least, most = first.drop
     if least > max_drop and (first.mcnemar_p or 0) < _SIGNIFICANCE:
         fall = f"It has fallen {_points(least)} since the first release, {first.name}"
-        return Ruling("fail", f"{fall}, {_allowed(max_drop)}.")
+        return _too_far(fall, max_drop)
     if most > max_drop and (unknown := first.after.unknown):
         worse, better = len(first.newly_failing) + unknown, len(first.newly_passing)
         if worse > better and mcnemar(worse, better) < _SIGNIFICANCE:
@@ -237,8 +235,8 @@ def _needs_results(unknown: int, run: str) -> Ruling:
     return Ruling("unknown", f"Its max_drop cannot be checked while {outputs} no result.")
 
 
-def _allowed(max_drop: float) -> str:
-    return f"where max_drop allows {float(exactly(max_drop) * 100):g}"
+def _too_far(fall: str, max_drop: float) -> Ruling:
+    return Ruling("fail", f"{fall}, where max_drop allows {float(exactly(max_drop) * 100):g}.")
 
 
 def _points(drop: float) -> str:

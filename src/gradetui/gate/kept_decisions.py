@@ -152,14 +152,11 @@ def read_kept(folder: Path) -> dict[Path, KeptDecision]:
 
     The order is by number and then by hash, so that a wrong clock cannot change it.
     """
-    paths = (path for path in folder.glob("*.json") if not path.name.startswith("."))
-    kept = {path: replace(_read_decision(path), case_results=UNSET) for path in paths}
-
-    def order(path: Path) -> tuple[int, str]:
-        decision = kept[path]
-        return decision.number, decision.checksum if decision.number else str(decision.created_at)
-
-    return {path: kept[path] for path in sorted(kept, key=order)}
+    kept, order = {}, {}
+    for path in folder.glob("[!.]*.json"):
+        kept[path] = read = replace(_read_decision(path), case_results=UNSET)
+        order[path] = read.number, read.checksum if read.number else str(read.created_at)
+    return {path: kept[path] for path in sorted(kept, key=order.__getitem__)}
 
 
 def release_or_run(name: str | Path) -> Release | str | Path:

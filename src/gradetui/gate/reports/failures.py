@@ -114,19 +114,18 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
         removed = diff.removed if is_edited else []
         quotes.append(Quote("Baseline", _cut(before.text, replaced, removed), "del"))
     if text.passages and is_judged and blamed and blame(blamed[0]):
-        quotes.append(_closest_passage(item, blamed[0]))
+        quotes.append(_closest_passage(item, blamed[0], "\n".join(text.passages)))
     return quotes
 
 
-def _closest_passage(item: ReadableItem, span: Span) -> Quote:
-    context = item.boxes["Context"].text
-    for match in item.matches(item.claim(span)):
+def _closest_passage(item: ReadableItem, span: Span, passages: str) -> Quote:
+    for match in item.matches(span):
         if match.box == "Context":
-            marks = [(start, end) for start, end, _ in match.marks]
-            return Quote(f"Passage {match.passage}", _marked(context, match.span, marks), "b")
-    sentence = one_line(item.boxes["Output"].text[slice(*span)], 36)
-    shown = context if len(context) <= _SHOWN_WHOLE else f"None has anything like “{sentence}”"
-    return Quote("Passages", [(shown, False)])
+            marks = sorted((a, b) for a, b, style in match.marks["Context"] if style != "sentence")
+            pieces = _marked(item.boxes["Context"].text, match.span, marks)
+            return Quote(f"Passage {match.passage}", pieces, "b")
+    lacking = f"None has anything like “{one_line(item.boxes['Output'].text[slice(*span)], 36)}”"
+    return Quote("Passages", [(passages if len(passages) <= _SHOWN_WHOLE else lacking, False)])
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:

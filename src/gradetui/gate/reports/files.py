@@ -1,15 +1,19 @@
-"""Writing a decision to the files that were asked for."""
+"""Writing a decision to the files that were asked for: JUnit XML, Markdown and one page."""
 
 from contextlib import ExitStack
 from pathlib import Path
 
+from markupsafe import Markup
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from gradetui.errors import InputError
 from gradetui.gate.decision import Decision
 from gradetui.model.files import atomic_path
-from gradetui.ui.pages import is_report, marked, refuse_other_file
+from gradetui.ui.pages import is_report, markdown_text, marked, refuse_other_file, render_page
+
+_UNFOLDED = 5  # failures
+_LONGEST_COMMENT = 65_000  # characters that a pull request takes
 
 
 class ReportFiles(Struct, frozen=True, kw_only=True):
@@ -52,8 +56,39 @@ def write_reports(decision: Decision, files: ReportFiles) -> None:
     """All are drafted before any is put in place."""
     with ExitStack() as stack:
         for kind, target in files.targets().items():
-            from gradetui.gate.reports import junit, pages  # these load XML and template libraries
-
-            write = {"junit": junit.junit, "markdown": pages.markdown, "html": pages.html}[kind]
-            content = marked(write(decision), is_markdown=kind == "markdown")
+            content = marked(_report(decision, kind), is_markdown=kind == "markdown")
             stack.enter_context(atomic_path(target)).write_bytes(content)
+
+
+def _report(decision: Decision, kind: str) -> str:
+    from gradetui.gate.reports import failures, junit, view  # these load XML and the reading aids
+
+    if kind == "junit":
+        return junit.junit(decision)
+    template = "gate.html" if kind == "html" else "gate.md"
+    for most in (None,) if kind == "html" else (15, _UNFOLDED, 1, 0):
+        shown = failures.failures(decision)[:most]
+        leading = min(_UNFOLDED, sum(failure.leads for failure in shown))
+        report = render_page(
+            "gradetui.gate.reports",
+            template,
+            decision=decision,
+            view=view,
+            leading=shown[:leading],
+            folded=shown[leading:],
+            fold_title=view.more_failures(decision, leading, len(shown) - leading),
+            in_markdown=_in_markdown,
+        )
+        if len(report) <= _LONGEST_COMMENT:
+            break
+    return report
+
+
+def _in_markdown(pieces: list[tuple[str, bool]], tag: str) -> Markup:
+    """On one line, with what stands out inside a tag that code hosts allow."""
+    parts = []
+    for text, stands_out in pieces:
+        before, after = (" " if end.isspace() else "" for end in (text[:1], text[-1:]))
+        safe = before + markdown_text(text) + after
+        parts.append(f"<{tag}>{safe}</{tag}>" if stands_out else safe)
+    return Markup("".join(parts))

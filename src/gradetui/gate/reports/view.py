@@ -195,7 +195,14 @@ def notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
     for judge in result.judges:
         yield from _judge_notes(judge)
     if result.labelled:
-        yield Note("People", _people(result))
+        labelled = plural(result.labelled, "output has", "outputs have")
+        yield Note("People", f"{labelled} a label, which counts in place of any verdict.")
+    for label in ("pass", "fail"):
+        if changed := [override for override in result.overrides if override.label == label]:
+            text = f"To {label}: {_named([override.item for override in changed], 'output')}."
+            if disputed := sum(override.disputed for override in changed):
+                text += f" People saw {disputed:,} of these because of the verdict, not at random."
+            yield Note("Overruled", text)
     if result.unknown and result.status != "unknown":
         yield Note("Unknown", f"{causes_text(result.unknown_causes)}.")
     if result.failure_causes:
@@ -228,17 +235,6 @@ def _judge_notes(judge: JudgeUsed) -> Iterator[Note]:
             f"About {percent(estimate.rate)}{interval} of the outputs that it judged, by {basis}. "
             f"The judge passed {percent(estimate.observed)}.",
         )
-
-
-def _people(result: CriterionResult) -> str:
-    labelled = plural(result.labelled, "output has", "outputs have")
-    text = f"{labelled} a label from people, which counts in place of any verdict."
-    for label in ("pass", "fail"):
-        if items := [override.item for override in result.overrides if override.label == label]:
-            text += f" Changed to {label}: {_named(items, 'output')}."
-    if disputed := sum(override.disputed for override in result.overrides):
-        text += f" People saw {disputed:,} of these because of the verdict, not at random."
-    return text
 
 
 def _baseline_notes(result: CriterionResult, decision: Decision) -> Iterator[Note]:
