@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+from gradetui.files.export import exported_rows
+from gradetui.files.new_session import new_session
 from tests.support import run, write
 
 ITEMS = "id,input,output\na,Q1,A1\nb,Q2,A2\nc,Q3,A3\n"
@@ -16,7 +18,7 @@ def new(*words, name="s", code=0, stdin=None):
 
 
 def small_session(name="s"):
-    new(write("items.csv", ITEMS), name=name)
+    new_session(name, [write("items.csv", ITEMS)], [rubric()])
 
 
 def exported(what, name="s", *words):
@@ -25,7 +27,7 @@ def exported(what, name="s", *words):
 
 
 def column(what, field, name="s"):
-    return [row.get(field) for row in exported(what, name)]
+    return [row.get(field) for row in exported_rows(name, what)]
 
 
 def write_lines(name, rows):

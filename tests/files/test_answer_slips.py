@@ -193,11 +193,12 @@ def test_a_verdict_is_as_old_as_its_file_says_or_else_as_the_file():
     assert "--map judged_at=" in refused(*verdicts("v.csv", "id,verdict,date\na,pass,3/4/2025\n"))
 
 
-@pytest.mark.parametrize("name", ["output", "response", "Model Output", "bot_reply", "text"])
-def test_verdicts_on_other_outputs_are_refused_whatever_the_column_is_called(name):
+def test_verdicts_on_other_outputs_are_refused_whatever_the_column_is_called():
     small_session()
-    assert "another output for 'a'" in refused(*verdicts("v.csv", f"id,{name},verdict\na,Old,1\n"))
-    run(*verdicts("v.csv", f"id,{name},verdict\na, A1 ,1\n"))
+    for name in ("output", "response", "Model Output", "bot_reply", "text"):
+        said = refused(*verdicts("v.csv", f"id,{name},verdict\na,Old,1\n"))
+        assert "another output for 'a'" in said
+        run(*verdicts("v.csv", f"id,{name},verdict\na, A1 ,1\n"))
 
 
 def test_a_column_of_any_name_that_quotes_some_outputs_must_quote_them_all():
@@ -213,14 +214,13 @@ def test_beside_the_inputs_any_unexplained_text_is_taken_for_the_outputs():
     run(*verdicts("v.csv", text.format("analysis")))
 
 
-@pytest.mark.parametrize("kind", [labels, verdicts])
 @pytest.mark.parametrize(
-    ("now", "then"),
+    ("kind", "now", "then"),
     [
-        ("It has arrived at bank {}.", "It is still in process at bank {}."),
-        ("It has arrived at bank {}.", "Bank {}"),
-        ("EUR{}", "USD{}"),
-        ('"{{""fee"": {}}}"', '"{{""fee"": -{}1}}"'),
+        (labels, "It has arrived at bank {}.", "It is still in process at bank {}."),
+        (verdicts, "It has arrived at bank {}.", "Bank {}"),
+        (labels, "EUR{}", "USD{}"),
+        (verdicts, '"{{""fee"": {}}}"', '"{{""fee"": -{}1}}"'),
     ],
 )
 def test_other_outputs_under_an_unknown_name_are_refused_with_no_input_beside_them(kind, now, then):
@@ -257,9 +257,9 @@ def test_a_column_that_reviewers_and_judges_see_gives_no_answers(field):
     run("import", f"{field}s", "t", sheet, *words)
 
 
-@pytest.mark.parametrize("name", ["reference_model", "source_model", "Context LLM"])
-def test_a_column_that_names_a_model_is_never_shown(name):
-    made = new(write("items.csv", f"id,input,output,{name}\na,Q1,A1,secret-model\n"))
+def test_a_column_that_names_a_model_is_never_shown():
+    header = "id,input,output,reference_model,source_model,Context LLM"
+    made = new(write("items.csv", f"{header}\na,Q1,A1{',secret-model' * 3}\n"))
     assert "A1" in made.stdout
     assert "secret-model" not in made.stdout
 

@@ -27,14 +27,13 @@ def verdicts(text, *words):
     return "import", "verdicts", "s", write("verdicts.csv", text), *JUDGE, *words
 
 
-@pytest.mark.parametrize("words", ["PASS Fail", "yes no", "TRUE false", "1 0", "✓ ✗"])
-def test_answers_as_people_type_them(words):
-    small_session()
-    good, bad = words.split()
-    run(*labels(f"ID;Label\na; {good}\nb;{bad}\nc;\n"))
-    run(*verdicts(f"id,verdict\na,{good}\nb,{bad} \nc,\n"))
-    assert column("labels", "label") == ["pass", "fail"]
-    assert column("verdicts", "verdict") == ["pass", "fail", "unknown"]
+def test_answers_as_people_type_them():
+    words = ["PASS", "Fail", "yes", "no", "TRUE", "false", "1", "0", "✓", "✗", ""]
+    new(write("items.csv", "id,output" + "".join(f"\n{n},A{n}" for n in range(len(words)))))
+    run(*labels("ID;Label" + "".join(f"\n{n}; {word}" for n, word in enumerate(words))))
+    run(*verdicts("id,verdict" + "".join(f"\n{n},{word} " for n, word in enumerate(words))))
+    assert column("labels", "label") == ["pass", "fail"] * 5
+    assert column("verdicts", "verdict") == [*["pass", "fail"] * 5, "unknown"]
 
 
 def test_other_words_are_refused_with_the_values_found():
@@ -131,6 +130,18 @@ def test_differing_verdicts_need_a_new_version_until_they_are_stale():
         words = verdicts(changed)
         os.utime("verdicts.csv", (time.time(), time.time()))
         assert run_json(*words)["verdicts"][0]["added"] == 2
+
+
+def test_a_file_that_leaves_its_judge_in_doubt_is_refused():
+    small_session()
+    two = "id,judge,judge_model,verdict\na,first,m1,pass\na,second,m2,fail\n"
+    plain = "import", "verdicts", "s", write("two.csv", two)
+    assert "none of its judges is 'third'" in refused(*plain, "--judge", "third")
+    assert "several models" in refused(*plain, "--judge", "first", "--model", "m2")
+    assert "another verdict at line 2" in refused(*verdicts("id,verdict\na,pass\na,fail\n"))
+    assert "no verdict is a number" in refused(*verdicts("id,verdict\na,pass\n", "--pass-if", ">1"))
+    run(*plain, "--judge", "second")
+    assert column("verdicts", "verdict") == ["fail"]
 
 
 def test_a_verdict_on_a_missing_output_is_unknown():

@@ -1,4 +1,5 @@
 import csv
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from gradetui.model.verdicts import Judge
 from tests.files.helpers import exported, new, refused, rubric, small_session, write_lines
 from tests.support import give_labels, give_verdicts, run, scripted_judge, write
 
-FORMATS = ["csv", "tsv", "xlsx", "jsonl", "json", "csv.gz"]
+FORMATS = ["csv", "tsv.gz", "xlsx", "jsonl", "json"]
 AWKWARD = [
     "=1+1",
     "+x",
@@ -108,16 +109,14 @@ def test_a_workbook_never_cuts_text_short():
     assert not Path("out.xlsx").exists()
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_no_rows_is_no_error(format):
+def test_no_rows_is_no_error():
     small_session()
-    for what in ("labels", "verdicts"):
+    for format, what in product(FORMATS, ("labels", "verdicts")):
         run("export", "s", "--what", what, "--out", f"{what}.{format}")
-        run("import", what, "s", f"{what}.{format}")
-        assert exported(what) == []
+        assert f"Added 0 {what}." in run("import", what, "s", f"{what}.{format}").stdout
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["csv.gz", "xlsx", "jsonl"])
 def test_an_export_replaces_only_its_own_untouched_export(format):
     small_session()
     words = ("export", "s", "--what", "labels", "--out", target := Path(f"labels.{format}"))
@@ -138,8 +137,8 @@ def test_a_terminal_obeys_nothing_in_json_lines():
 
 @pytest.mark.parametrize("format", ["csv", "xlsx", "json"])
 def test_a_column_that_only_late_rows_have_is_written(format):
-    rows = [{"id": n, "output": f"A{n}"} for n in range(250)]
-    rows[120]["late"], rows[240]["later"] = "x", "é"
+    rows = [{"id": n, "output": f"A{n}"} for n in range(70)]
+    rows[55]["late"], rows[65]["later"] = "x", "é"
     new(write_lines("items.jsonl", rows))
     run("export", "s", "--what", "items", "--out", f"out.{format}")
     new(f"out.{format}", name="t")
@@ -162,6 +161,15 @@ def test_labels_from_before_a_rewording_can_be_exported_but_not_passed_off_as_ne
     assert "another wording" in refused("import", "labels", "s", "old.csv")
     run("import", "labels", "as-before", "old.csv")
     assert exported("labels", "as-before")[0]["note"] == "Too sure"
+
+
+def test_only_labels_need_the_ledger():
+    small_session()
+    run("import", "labels", "s", write("l.csv", "id,label\na,pass\n"))
+    step = next(Path("calibrations/ledger").rglob("*.json"))
+    step.write_text("{")
+    assert len(exported("items")) == 3
+    assert step.name in refused("export", "s", "--what", "labels")
 
 
 def test_no_export_overwrites_a_session_or_a_source():

@@ -8,7 +8,7 @@ import pyarrow
 import pytest
 
 from gradetui.errors import InputError
-from gradetui.files.new_session import new_session, open_run
+from gradetui.files.new_session import new_session
 from gradetui.files.reading import ReadOptions, read_items
 from gradetui.files.tables.column_names import field_by_parts
 from tests.files.helpers import JUDGE, column, exported, new, refused, rubric, write_lines
@@ -175,7 +175,7 @@ def test_rows_from_memory_are_read_as_a_file_is():
         assert found == [("7", "Q", "A"), ("8", None, None)]
     for source in ([{"output": object()}], ["text"], {"output": ["A"]}, []):
         with pytest.raises(InputError):
-            open_run(source, [], ReadOptions())
+            new_session("bad", [source])
 
 
 def test_a_pandas_frame_with_its_own_kinds_of_nothing():

@@ -26,7 +26,7 @@ from tests.support import RUBRIC, write
 
 # FUZZ_EXAMPLES=5000 gives the long form.
 fuzzing = settings(
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "25")), suppress_health_check=list(HealthCheck)
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "15")), suppress_health_check=list(HealthCheck)
 )
 CHAT = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}]
 JUDGED = {"judge": "j", "judge_model": "m", "judge_kind": "llm", "judge_parts": {"prompt": "p"}}

@@ -122,12 +122,9 @@ def test_like_carries_no_label_to_a_reworded_rubric():
     assert (made["carried_labels"], len(made["rubrics"])) == (0, 1)
 
 
-def test_a_run_is_a_session_or_a_file():
-    small_session()
+def test_a_file_opens_as_a_session_in_memory():
     write("sheet.csv", SHEET)
     options = ReadOptions(map={"verdict": "Judge"}, judge="j", model="m", pass_if=">=2")
-    with open_run("s", [], options) as session:
-        assert session.path
     with open_run("sheet.csv", [], options) as session:
         assert list(item_keys(session)) == ["a", "b", "c"]
     with open_run("sheet.csv", [read_rubric(rubric())], options) as session:

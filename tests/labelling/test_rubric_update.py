@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files import commands as import_rubric
-from gradetui.files.rubric_update import Cost, rewording_cost, update_rubric
+from gradetui.files.rubric_update import Cost, update_rubric
 from gradetui.labelling.queue import RubricCards, SampleDeck
 from gradetui.model.rubric import Example, Policy, Rubric
 from gradetui.store.cards import hashes_by_item
@@ -80,8 +80,9 @@ def test_applies_to_that_matches_nothing_changes_nothing():
 
 def test_old_wording_revives_its_labels_and_covers_items_added_since():
     give_verdicts("s", {"i0": "pass"})
-    assert rewording_cost("s", REWORDED) == Cost(labels=3, verdicts=1)
-    assert update_rubric("s", REWORDED, reword=True).before == {"question": RUBRIC.question}
+    update = update_rubric("s", REWORDED, reword=True)
+    assert update.set_aside == Cost(labels=3, verdicts=1)
+    assert update.before == {"question": RUBRIC.question}
     assert labelled_and_left() == (0, 10)
     with open_session("s") as session:
         add_items(session, numbered_items(2, 10))
@@ -125,7 +126,6 @@ RESPACED = [
 def test_white_space_changes_nothing(respaced):
     make_session("t", numbered_items(3), [SPACED])
     give_labels("t", {"i0": "pass"})
-    assert not rewording_cost("t", respaced)
     update = update_rubric("t", respaced)
     assert (update.change, update.labels) == ("unchanged", 1)
     update_rubric("t", replace(SPACED, question="Is it shut?"), reword=True)

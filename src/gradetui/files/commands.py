@@ -14,7 +14,7 @@ from gradetui.files.import_items import import_items
 from gradetui.files.new_session import new_session
 from gradetui.files.options import ReadingCommand
 from gradetui.files.reading import ReadOptions
-from gradetui.files.rubric_update import rewording_cost, update_rubric
+from gradetui.files.rubric_update import CostlyRewording, update_rubric
 from gradetui.files.summary import import_lines
 from gradetui.model.text import command_line, plural
 from gradetui.store.answer_columns import AnswerKind
@@ -31,6 +31,7 @@ from gradetui.ui.options import (
 )
 from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
+from gradetui.ui.terminal import paragraph
 
 
 @click.command("new", cls=ReadingCommand)
@@ -93,13 +94,15 @@ def import_rubric_command(session: str, file: str, yes: bool, as_json: bool) -> 
     from gradetui.model.rubric_file import read_rubric  # loads YAML
 
     rubric = read_rubric(file)
-    if not yes and has_terminal() and (cost := rewording_cost(session, rubric)):
-        say(f"With the new wording of '{rubric.id}', {cost} will stop counting.", err=True)
-        say("They are kept, and reviewers can reconfirm each label with one key.", err=True)
-        if not (yes := click.confirm("Go ahead?", err=True)):
-            raise InputError("the new wording was not accepted, and nothing has changed.")
-    update = update_rubric(session, rubric, reword=yes, file=file)
-
+    try:
+        update = update_rubric(session, rubric, reword=yes, file=file)
+    except CostlyRewording as refusal:
+        if not has_terminal():
+            raise
+        say(*paragraph(f"{refusal.file}: {refusal.cause}"), err=True)
+        if not click.confirm("Go ahead?", err=True):
+            raise InputError("the new wording was not accepted, and nothing has changed.") from None
+        update = update_rubric(session, rubric, reword=True, file=file)
     fields = ", ".join(update.before)
     headlines = {
         "unchanged": f"The session already holds '{rubric.id}' as it is.",

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -16,6 +16,7 @@ from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.writer import write_json_lines, write_table
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.limits import MB
+from gradetui.store.connect import open_session
 from gradetui.store.items import all_items, item_keys, outputs_by_key
 from gradetui.store.labels import current_labels_by_item
 from gradetui.store.marks import observations
@@ -65,22 +66,23 @@ def export(
     """
     if earlier and what != "labels":
         raise InputError("--earlier is for labels.", "Use it with --what labels.")
-    with open_recorded(name) as session:
+    with _open(name, what) as session:
         rubrics = _chosen_rubrics(session, rubric)
         replaced = [old for current in rubrics for old in earlier_wordings(current)]
         if earlier and not replaced:
-            cause = "its rubric has never been reworded."
-            raise InputError(cause, "Leave --earlier out.", file=session.path)
+            raise InputError("the rubric has never been reworded.", "Leave --earlier out.")
         rows = _rows(session, what, replaced if earlier else rubrics, judge, earlier)
-        if isinstance(out, Path):
-            _refuse_to_overwrite(session, out, force)
-            done = Exported(session.name, what, write_table(out, COLUMNS[what], rows), str(out))
-            _remember_export(session, out)
-        else:
-            done = Exported(session.name, what, write_json_lines(rows, out), None)
-        if what == "labels" and not earlier:
-            done.earlier_labels = sum(len(current_labels_by_item(old)) for old in replaced)
-        return done
+        unasked = replaced if what == "labels" and not earlier else []
+        left_out = sum(len(current_labels_by_item(old)) for old in unasked)
+        if not isinstance(out, Path):
+            return Exported(session.name, what, write_json_lines(rows, out), None, left_out)
+        _refuse_to_overwrite(session, out, force)
+        count = write_table(out, COLUMNS[what], rows)
+        checksum = _checksum(out)
+        with suppress(StoreError), session.write():  # a read-only session can still be exported
+            if checksum not in (known := session.setting("exports", [])):
+                session.set_settings(exports=[*known, checksum][-_EXPORTS_REMEMBERED:])
+        return Exported(session.name, what, count, str(out), left_out)
 
 
 def exported_rows(
@@ -89,8 +91,13 @@ def exported_rows(
     """The rows that `export` would write."""
     if what not in COLUMNS:
         raise InputError(f"a session has no '{what}'.", suggest(str(what), COLUMNS))
-    with open_recorded(name) as session:
+    with _open(name, what) as session:
         return list(_rows(session, what, _chosen_rubrics(session, rubric), judge, False))
+
+
+def _open(name: str | Path, what: What) -> AbstractContextManager[Session]:
+    """Only labels can come from the ledger, which takes long to read in an old project."""
+    return open_recorded(name) if what == "labels" else open_session(name)
 
 
 def _chosen_rubrics(session: Session, id: str | None) -> list[SessionRubric]:
@@ -178,14 +185,6 @@ def _refuse_to_overwrite(session: Session, target: Path, force: bool) -> None:
     if start and not force and _checksum(target) not in session.setting("exports", []):
         cause = "it was edited, or is not this session's export, so it may hold someone's work."
         raise InputError(cause, f"{remedy}, or add --force to replace it.", file=target)
-
-
-def _remember_export(session: Session, target: Path) -> None:
-    checksum = _checksum(target)
-    with suppress(StoreError), session.write():  # a read-only session can still be exported
-        known = session.setting("exports", [])
-        if checksum not in known:
-            session.set_settings(exports=[*known, checksum][-_EXPORTS_REMEMBERED:])
 
 
 def _checksum(path: Path) -> str:

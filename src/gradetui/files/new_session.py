@@ -1,7 +1,7 @@
 """Making a session from files, on disk or in memory."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeGuard
 
@@ -137,31 +137,24 @@ def note_origins(session: Session, names: Sequence[str | Path], like: str | Path
 
 def is_session(run: Source) -> TypeGuard[str | Path]:
     """Whether RUN means a session. A bare name does, unless only a file has that name."""
-    if not is_path(run):
+    if not is_path(run) or str(run) == "-":
         return False
     path = Path(run)
     if path.suffix.lower() == ".db":
         return True
-    if str(run) == "-" or path.name != str(run) or path.name.startswith("."):
+    if path.name != str(run) or path.name.startswith("."):
         return False
     if path.is_file():
         return not path.suffix and session_path(run).is_file()
     return not path.suffix or session_path(run).is_file()
 
 
-def open_run(run: Source, rubrics: Sequence[Rubric], options: ReadOptions) -> Session:
-    """A session as it is, or a file or rows in a session in memory. Use it in a `with` block.
-
-    --where has been applied only to a file. For a session, ask `options.keeps(item)`. Of either,
-    `options.where_lacks(item)` names the items that --where could not place.
-    """
-    if is_session(run):
-        return open_session(run)
-    with ExitStack() as stack:
-        session = stack.enter_context(memory_session())
+@contextmanager
+def open_run(run: Source, rubrics: Sequence[Rubric], options: ReadOptions) -> Iterator[Session]:
+    """A file or rows as a session in memory, with the items that --where could not place."""
+    with memory_session() as session:
         with session.write():
             for rubric in {rubric.wording_key: rubric for rubric in rubrics}.values():
                 add_rubric(session, rubric)
             load_files(session, [run], replace(options, keep_undecided=True))
-        stack.pop_all()  # it is closed here only if it could not be filled
-    return session
+        yield session

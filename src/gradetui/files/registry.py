@@ -97,9 +97,8 @@ def _read(source: InputFile, hints: ReadHints) -> Table:
         if magic.startswith(mark):
             raise InputError(*fault)
     if magic.startswith(b"PAR1\x15"):
-        return _recognise(
-            Table(source.name, "Parquet", python_rows(parquet_records(source))), hints
-        )
+        rows = python_rows(parquet_records(source))
+        return _recognise(Table(source.name, "Parquet", rows), hints)
     if magic.startswith(b"PK\x03\x04"):
         return _read_archive(source, hints)
     with source.text() as text:
@@ -163,9 +162,8 @@ def _read_nested(source: InputFile, start: str, hints: ReadHints) -> Table | Non
                 first_rows[path] = named_rows.first_row_at(source, path)
             if first_rows.get(path) and format.matches(first_rows[path], hints):
                 # Rows that have their own output may carry their spans too.
-                if len(path) == 1 and hints.required & {
-                    *map(name_key, named_rows.first_row_at(source, ()))
-                }:
+                outer = named_rows.first_row_at(source, ()) if len(path) == 1 else {}
+                if hints.required.intersection(map(name_key, outer)):
                     return None
                 return format.read(_streamed(source, *format.paths), hints)
     return None

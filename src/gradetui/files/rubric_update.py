@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from gradetui.errors import InputError
 from gradetui.files.new_session import note_origins
@@ -40,6 +39,10 @@ class Cost(Struct):
         return " and ".join(plural(*count) for count in counts if count[0])
 
 
+class CostlyRewording(InputError):
+    """A new wording that the user has yet to accept."""
+
+
 class RubricUpdate(Struct):
     rubric: str
     change: Change
@@ -49,13 +52,6 @@ class RubricUpdate(Struct):
     labels_uncovered: int  # kept, but on items that `applies_to` has let go
     to_grade: int  # distinct items that the rubric asks about
     earlier_labels: int  # under earlier wordings, which reviewers can reconfirm
-
-
-def rewording_cost(name: str | Path, rubric: Rubric) -> Cost:
-    """What would stop counting after `update_rubric`. Changes nothing."""
-    with open_recorded(name) as session, session.read():
-        rubric = with_stored_text(session, rubric)
-        return _cost(_replaced(session, rubric), rubric)
 
 
 def update_rubric(
@@ -77,15 +73,15 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
     with session.write():
         rubric = with_stored_text(session, rubric)
         old = _replaced(session, rubric)
-        cost = _cost(old, rubric)
+        kept = old if old and old.rubric.sha256 == rubric.sha256 else None
+        cost = Cost(count_labels(old), verdict_count(old)) if old and not kept else Cost()
         if cost and not reword:
-            raise InputError(
-                f"with the new wording of '{rubric.id}', {cost} would stop counting.",
-                "They are kept, and reviewers can reconfirm each label with one key. "
+            raise CostlyRewording(
+                f"with the new wording of '{rubric.id}', {cost} would stop counting. "
+                "They are kept, and reviewers can reconfirm each label with one key.",
                 "Add --yes to go ahead, or leave question, pass, fail and show as they were.",
                 file=session.path,
             )
-        kept = old if old and old.rubric.sha256 == rubric.sha256 else None
         labels_before = count_labels(kept) if kept else 0
         if old and not kept:
             rubric_edits.retire_rubric(old)
@@ -99,7 +95,8 @@ def update_open_rubric(session: Session, rubric: Rubric, *, reword: bool = False
             raise InputError(cause, "Check the field's name and its pattern.", file=session.path)
         labels = count_labels(session_rubric)
         earlier = sum(count_labels(wording) for wording in earlier_wordings(session_rubric))
-    before = _old_values(old.rubric, rubric) if old else {}
+    was, now = to_builtins(old.rubric if old else rubric), to_builtins(rubric)
+    before = {name: value for name, value in was.items() if value != now[name]}
     edit: Change = "edited" if before else "unchanged"
     return RubricUpdate(
         rubric=rubric.id,
@@ -122,14 +119,3 @@ def _replaced(session: Session, rubric: Rubric) -> SessionRubric | None:
         cause = f"'{rubric.id}' would have the same wording as its rubric '{twin.rubric.id}'."
         raise InputError(cause, "Give each rubric a question of its own.", file=session.path)
     return twin
-
-
-def _cost(old: SessionRubric | None, rubric: Rubric) -> Cost:
-    if old is None or old.rubric.sha256 == rubric.sha256:
-        return Cost()
-    return Cost(count_labels(old), verdict_count(old))
-
-
-def _old_values(old: Rubric, new: Rubric) -> dict[str, object]:
-    after = msgspec.to_builtins(new)
-    return {name: value for name, value in msgspec.to_builtins(old).items() if value != after[name]}

@@ -10,27 +10,17 @@ from gradetui.files.json_text import JsonStream, parse_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import KeyPaths, Place, ReadHints, Row
+from gradetui.model import limits
 from gradetui.model.chat import read_chat
 from gradetui.model.chat.values import objects_at
-from gradetui.model.limits import (
-    MAX_ITEM_CHARS,
-    MAX_ITEM_JSON_CHARS,
-    MAX_JSON_BYTES,
-    MAX_YAML_BYTES,
-    MB,
-    check_document_size,
-    check_row,
-    too_deep,
-    too_large,
-)
 
 
 def json_lines(source: InputFile) -> Iterator[Row]:
     with source.text(newline=None) as text:
-        lines = iter(partial(text.readline, MAX_ITEM_JSON_CHARS), "")
+        lines = iter(partial(text.readline, limits.MAX_ITEM_JSON_CHARS), "")
         for number, line in enumerate(lines, start=1):
-            if len(line) == MAX_ITEM_JSON_CHARS:
-                raise too_large(source.name, number)
+            if len(line) == limits.MAX_ITEM_JSON_CHARS:
+                raise limits.too_large(source.name, number)
             if not line.isspace():
                 yield named_row(parse_json(line, source.name, number), number)
 
@@ -38,7 +28,8 @@ def json_lines(source: InputFile) -> Iterator[Row]:
 def is_json_lines(source: InputFile) -> bool:
     """Whether a whole object on the first line has more after it."""
     with source.text(newline=None) as text:
-        pieces = filter(str.strip, iter(partial(text.readline, MB), ""))  # a line may be the file
+        read_piece = partial(text.readline, limits.MB)  # one line may be the whole file
+        pieces = filter(str.strip, iter(read_piece, ""))
         start = end = next(pieces, "")
         while end and not end.endswith("\n"):
             end = next(pieces, "")
@@ -55,7 +46,7 @@ def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
                 yield named_row(entry, f"row {number}")
                 number += 1
     except RecursionError:
-        raise too_deep(source.name, f"row {number}") from None
+        raise limits.too_deep(source.name, f"row {number}") from None
     except ValueError as error:
         problem = getattr(error, "msg", str(error)).removesuffix(" at")
         cause = f"this is not valid JSON, or it is cut short: {problem}."
@@ -65,14 +56,14 @@ def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
 def first_row_at(source: InputFile, path: Sequence[str]) -> dict[str, Any]:
     """The first row under a path of keys, or an empty one."""
     with source.text() as text, suppress(ValueError, RecursionError):
-        first = next(JsonStream(text, most=MAX_ITEM_CHARS).values_at(path), None)
+        first = next(JsonStream(text, most=limits.MAX_ITEM_CHARS).values_at(path), None)
         if type(first) is dict:
             return first
     return {}
 
 
 def json_document(source: InputFile) -> Any:
-    check_document_size(source.size, MAX_JSON_BYTES, source.name)
+    limits.check_document_size(source.size, limits.MAX_JSON_BYTES, source.name)
     with source.text() as text:
         return parse_json(text.read(), source.name)
 
@@ -104,7 +95,7 @@ def yaml_rows(source: InputFile, hints: ReadHints) -> list[Row]:
     from gradetui.model.yaml_files import compose, entries, line_of, plain
 
     file = source.name
-    check_document_size(source.size, MAX_YAML_BYTES, file)
+    limits.check_document_size(source.size, limits.MAX_YAML_BYTES, file)
     with source.text() as text:
         root = compose(text.read(), file)
     if isinstance(root, MappingNode):
@@ -158,5 +149,5 @@ def named_row(entry: Any, place: Place) -> Row:
     if not isinstance(entry, dict):
         remedy = 'Write each row with named fields, as in {"id": "a1", "output": "Yes."}.'
         raise InputError("this row is not an object.", remedy, place=place)
-    check_row(entry, None, place)
+    limits.check_row(entry, None, place)
     return Row(place, entry)
