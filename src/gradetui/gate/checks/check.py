@@ -116,7 +116,7 @@ class Check(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
 
     def given(self) -> dict[str, Role]:
         """The keys that are set."""
-        return {key: KEYS[key] for key in to_builtins(self)}
+        return {key: KEYS[key] for key in to_builtins(self) if key in KEYS}
 
     def tested_keys(self) -> list[str]:
         return [key for key, role in self.given().items() if not isinstance(role, Option)]
