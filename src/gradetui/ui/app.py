@@ -36,7 +36,7 @@ class GradetuiApp(App[Any]):
     """Shows one screen, and exits with that screen's result when it is dismissed."""
 
     TITLE = "gradetui"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(100, "-wide")]  # noqa: RUF012
     CSS_PATH = Path(__file__).with_name("app.tcss")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "copy_or_quit", show=False, priority=True)

@@ -127,12 +127,10 @@ def run_subcommand(name: str, arguments: list[str]) -> CommandResult:
 
 # What the commands that open a screen share.
 
-REVIEWER_VARIABLE = "GRADETUI_REVIEWER"
-
 reviewer_option = click.option(
     "--reviewer",
     metavar="NAME",
-    envvar=REVIEWER_VARIABLE,
+    envvar="GRADETUI_REVIEWER",
     show_envvar=True,
     help="Who you are. Without it, the screen asks.",
 )

@@ -118,19 +118,25 @@ def iso_dates(text: str) -> Iterator[str]:
 class _Fact(NamedTuple):
     """What a sentence has in one place, such as the number after `warfarin`."""
 
-    place: tuple[str, str]
+    place: tuple[str, ...]
     value: str
     word: Word
 
 
 def _facts(words: Sequence[Word]) -> Iterator[_Fact]:
-    """A number, unit or name is placed by the word before it, and a plain word by both sides."""
+    """A number, unit or name is placed by the telling word before it.
+
+    A plain word may be only a synonym, so it takes the same two words on each side.
+    """
+    padded = ["", "", *(word.form for word in words)]
+    around = {word: padded[at : at + 2] + padded[at + 3 : at + 5] for at, word in enumerate(words)}
     telling = [word for word in words if word.kind != "common"]
     forms = ["", *(word.form for word in telling), ""]
     for at, word in enumerate(telling, start=1):
         before, after = forms[at - 1], forms[at + 1]
         if word.kind != "negation":
-            yield _Fact((before, after if word.kind == "plain" else word.kind), word.form, word)
+            place = around[word] if word.kind == "plain" else [before, word.kind]
+            yield _Fact(tuple(place), word.form, word)
             if "not" not in forms[max(0, at - _NEGATION_REACH) : at]:
                 yield _Fact(("whether", word.form), "affirmed", word)
         elif after not in ("onl", "just"):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -78,13 +79,6 @@ class ItemView(Widget, can_focus=True):
 
     def focus_on_click(self) -> bool:
         return not self.prompt.is_open
-
-    def on_resize(self) -> None:
-        self._lay_out()
-
-    def on_show(self) -> None:
-        """While hidden it has no size, so what it was given then has yet to be laid out."""
-        self._lay_out()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if self.prompt.is_open or (not self.item and action != "next_box"):
@@ -201,6 +195,8 @@ class ItemView(Widget, can_focus=True):
     def _arrange(self, boxes: Mapping[str, Document]) -> Arrangement:
         return arrange(boxes, self.size.width, self.size.height - 1, self.chosen, self.optional)
 
+    @on(events.Resize)
+    @on(events.Show)  # while hidden it has no size
     def _lay_out(self) -> None:
         if not self.is_attached:
             return
@@ -246,13 +242,12 @@ class ItemView(Widget, can_focus=True):
         return [title for title in self._titles() if self.panes[title].has_more]
 
     def _choose(self, title: str) -> None:
-        if title != self.chosen:
-            self.chosen = title
-            self._lay_out()
+        self.chosen = title
+        self._lay_out()
 
     def action_scroll(self, rows: int, pages: int) -> None:
-        if pane := self.panes.get(self._active):
-            pane.go_to(pane.top + rows + pages * pane.page)
+        pane = self.panes[self._active]
+        pane.go_to(pane.top + rows + pages * pane.page)
 
     def action_read_on(self) -> None:
         """Turn a page of this box, or else of the next one that has more."""
@@ -279,9 +274,8 @@ class ItemView(Widget, can_focus=True):
             (self.screen.focus_next if step > 0 else self.screen.focus_previous)()
 
     def action_zoom(self) -> None:
-        if self.panes:
-            self.chosen, self.zoomed = self._active, not self.zoomed
-            self._lay_out()
+        self.zoomed = not self.zoomed
+        self._choose(self._active)
 
     def action_open_fold(self) -> None:
         """Open the next fold, of this box first. When none is left, close them all."""
@@ -291,13 +285,11 @@ class ItemView(Widget, can_focus=True):
                 return
         for pane in self.panes.values():
             pane.document.closed = pane.document.folds
-        self.chosen = self.chosen if self.zoomed else ""
-        self._lay_out()
+        self._choose(self.chosen if self.zoomed else "")
 
     def _open_fold(self, title: str, fold: Fold) -> None:
         self.panes[title].document.open(fold)
-        self.chosen = title
-        self._lay_out()
+        self._choose(title)
         self.panes[title].go_to_line(max(0, fold.first - 1))
 
     def on_text_pane_clicked(self, event: TextPane.Clicked) -> None:
@@ -306,9 +298,7 @@ class ItemView(Widget, can_focus=True):
         if not self.item or self.prompt.is_open or pane.text_selection:
             return
         has_evidence = pane.title == "Output" and len(self.item.boxes) > 1
-        if offset is None:
-            self._choose(pane.title)
-        elif fold := pane.document.closed_fold_at(offset):
+        if fold := pane.document.closed_fold_at(offset):
             self._open_fold(pane.title, fold)
         elif has_evidence and (spans := touching(self.item.claim_spans, offset, offset + 1)):
             self.point_at_sentence(self.item.claim_spans.index(spans[0]))
@@ -331,8 +321,7 @@ class ItemView(Widget, can_focus=True):
 
     def _show_match(self) -> None:
         match = self._matches[0]
-        self.chosen = match.box
-        self._lay_out()
+        self._choose(match.box)
         self._reveal(match.box, match.span)
         if self.item and self._sentence is not None:
             self._reveal("Output", self.item.claim_spans[self._sentence])

@@ -6,7 +6,7 @@ The Output never moves: it is at the top, and in a wide window at the top of the
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from textual.geometry import Region
+from textual.geometry import Region, Size
 
 from gradetui.ui.reading.document import Document
 
@@ -14,6 +14,7 @@ _TWO_COLUMNS_FROM = 100
 _READABLE_COLUMN = 72
 _WIDEST_COLUMN = 120
 _ROOMY_HEIGHT = 24
+_FRAME, _TIGHT_FRAME = Size(5, 2), Size(3, 1)  # the border, two margins and the scroll bar
 
 
 class _Column(NamedTuple):
@@ -35,18 +36,8 @@ class Arrangement(NamedTuple):
     regions: dict[str, Region]
     is_tight: bool = False  # each box has a rule above it, in place of a border
 
-    def text_size(self, box: str) -> tuple[int, int]:
-        region = self.regions[box]
-        return _text_width(region.width, self.is_tight), region.height - _border(self.is_tight)
-
-
-def _text_width(width: int, is_tight: bool) -> int:
-    """Less the border, a margin at each side and the scroll bar."""
-    return width - (3 if is_tight else 5)
-
-
-def _border(is_tight: bool) -> int:
-    return 1 if is_tight else 2
+    def text_size(self, box: str) -> Size:
+        return self.regions[box].size - (_TIGHT_FRAME if self.is_tight else _FRAME)
 
 
 def arrange(
@@ -57,16 +48,15 @@ def arrange(
         return Arrangement({})
     columns = _columns(boxes, width, height)
     is_tight = height < _ROOMY_HEIGHT and len(columns) == 1
-    border, regions = _border(is_tight), {}
+    sides, border = _TIGHT_FRAME if is_tight else _FRAME
+    regions = {}
     for titles, x, across in columns:
-        text_width = _text_width(across, is_tight)
-        wanted = {title: boxes[title].height(text_width, height) for title in titles}
+        wanted = {title: boxes[title].height(across - sides, height) for title in titles}
         if sum(wanted.values()) + border * len(wanted) > height and optional != chosen:
             wanted.pop(optional, None)
         if (border + 1) * len(wanted) > height:
-            return Arrangement(
-                {chosen if chosen in boxes else "Output": Region(0, 0, width, height)}
-            )
+            alone = chosen if chosen in boxes else "Output"
+            return Arrangement({alone: Region(0, 0, width, height)})
         y = 0
         for title, rows in _share(wanted, height - border * len(wanted), chosen).items():
             regions[title] = Region(x, y, across, rows + border)
@@ -87,7 +77,7 @@ def _columns(boxes: Mapping[str, Document], width: int, height: int) -> list[_Co
     second = _Column(["Output"], split, min(_WIDEST_COLUMN, width - split))
 
     def rows_with(title: str, column: _Column) -> int:
-        text_width = _text_width(column.width, is_tight=False)
+        text_width = column.width - _FRAME.width
         return sum(boxes[box].height(text_width, height) + 2 for box in (*column.titles, title))
 
     for title in others:

@@ -1,10 +1,9 @@
 """One scrolling box of text, which draws only the rows in view."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from operator import attrgetter
 
 from rich.segment import Segment
 from rich.style import Style
@@ -30,7 +29,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     @dataclass
     class Clicked(Message):
         pane: "TextPane"
-        offset: int | None  # in the document's text
+        offset: int  # in the document's text; -1 outside it
 
     def __init__(self, title: str, marks_in: Callable[[str, int, int], list[Mark]]) -> None:
         """`marks_in` says what is marked in a stretch of the box with a title."""
@@ -133,11 +132,9 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
 
     def _row_at(self, offset: int) -> int:
         line = self.document.line_at(offset)
-        first = bisect_left(self._rows, line, key=attrgetter("line"))
-        end = bisect_left(self._rows, line + 1, key=attrgetter("line"))
-        if first == end or self.document.lines[line].cells:  # folded away, or a table's row
-            return max(0, first - (first == end))
-        return max(first, bisect_left(self._rows, offset + 1, first, end, key=self._offset_of) - 1)
+        if self.document.lines[line].cells:  # a table's rows are in no order within a line
+            return bisect_left(self._rows, self.document.starts[line], key=self._offset_of)
+        return max(0, bisect_right(self._rows, offset, key=self._offset_of) - 1)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base_style = self.rich_style  # too slow to work out for every row
@@ -199,7 +196,7 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
     def on_click(self, event: events.Click) -> None:
         if event.y == self.outer_size.height - 1 and self.has_more:  # on "more below"
             self.go_to(self.top + self.page)
-        place, offset = event.get_content_offset(self), None
+        place, offset = event.get_content_offset(self), -1
         if place is not None and self.top + place.y < len(self._rows):
             row = self._rows[self.top + place.y]
             lead = row.parts[0] if isinstance(row.parts[0], str) else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from rich.text import Span, Text
+from textual import on
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import DataTable
@@ -127,10 +128,7 @@ class RowTable(DataTable[Text], inherit_bindings=False):
             self._fill(at)
         self._announce()
 
-    def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
-        event.stop()
-        self._announce()
-
+    @on(DataTable.RowHighlighted)
     def _announce(self) -> None:
         if self.at != self._announced:
             self._announced = self.at
