@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -26,6 +27,11 @@ def test_a_batch_is_sent_once_and_collected_later(api):
     assert verdicts() == {f"i{n}": "fail" if n % 2 else "pass" for n in range(10)}
     assert (sizes(api), api.requests) == ([10], [])
     assert all(re.fullmatch(r"[\w-]{1,64}", one["custom_id"]) for one in api.batches["msgbatch_0"])
+
+
+def test_direct_calls_do_not_wait_for_sqlite_utils_to_load(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sqlite_utils", None)
+    assert judge()["judged"] == 10
 
 
 def test_results_outside_a_later_runs_limit_are_not_lost(api):

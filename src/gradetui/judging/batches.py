@@ -29,7 +29,7 @@ class Batches:
 
     def __init__(self, client: ModelClient, recorder: VerdictRecorder) -> None:
         self.client, self.recorder, self.plan = client, recorder, recorder.plan
-        self.session, self.table = self.plan.session, self.plan.session.table("batches")
+        self.session = self.plan.session
 
     def collect_and_send(self) -> list[Call]:
         """Send only if asked to. Returns the calls that are to be made directly."""
@@ -60,7 +60,7 @@ class Batches:
         row = {"rubric": self.plan.session_rubric.key, "fingerprint": self.plan.fingerprint}
         row |= {"sent_at": time.time(), "sending": False, "requests": ids}
         with self.session.write():
-            key = self.table.insert(row).last_rowid
+            key = self.session.table("batches").insert(row).last_rowid
         assert key is not None
         try:
             sent = self._call(lambda api: api.create(requests=requests), _was_turned_away)
@@ -94,7 +94,8 @@ class Batches:
         def is_recent(batch: Any) -> bool:  # the API lists the newest first
             return bool(batch.created_at.timestamp() >= lost.sent_at - _CLOCK_SKEW_SECONDS)
 
-        known, size = {row["id"] for row in self.table.rows_where(select="id")}, len(lost.requests)
+        known = {row["id"] for row in self.session.table("batches").rows_where(select="id")}
+        size = len(lost.requests)
         gaps = {
             batch.id: abs(batch.created_at.timestamp() - lost.sent_at)
             for batch in self._call(lambda api: list(takewhile(is_recent, api.list(limit=100))))
@@ -155,13 +156,13 @@ class Batches:
 
     def _confirm(self, key: int, batch_id: str) -> None:
         with self.session.write():
-            self.table.update(key, {"id": batch_id})
+            self.session.table("batches").update(key, {"id": batch_id})
 
     def _close(self, key: int) -> None:
         """Stop waiting for it. Only a batch that reached the API leaves a trace."""
         with self.session.write():
-            self.table.update(key, {"requests": None})
-            self.table.delete_where("key = ? AND id IS NULL", [key])
+            self.session.table("batches").update(key, {"requests": None})
+            self.session.table("batches").delete_where("key = ? AND id IS NULL", [key])
 
 
 def _was_turned_away(error: ServiceError) -> bool:
