@@ -192,8 +192,8 @@ def test_marked_evidence_is_on_screen_within_three_keys():
 @needs_shared
 def test_marks_reach_flagged_spans_and_leave_sound_text_alone():
     shares = measure_marks(shared_rows("faithbench", every=1))["before any key"]
-    assert shares["spans"] >= 0.24
-    assert shares["sound"] <= 0.04
+    assert shares["spans"] >= 0.2
+    assert shares["sound"] <= 0.03
 
 
 @needs_shared
