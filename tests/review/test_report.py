@@ -54,6 +54,7 @@ def test_the_page_has_every_part_and_text_stays_text(session):
     rendered = MarkdownIt().enable("table").render(report("r.md")[0])
     assert not re.search("<(img|script|u|i|b|a)\\b", rendered)
     assert rendered.count("<h4>") == 20
+    assert re.search(r"Failures it caught</td>\s*<td[^>]*>0/20", rendered)
 
 
 @pytest.mark.parametrize("name", ["r.html", "r.md"])

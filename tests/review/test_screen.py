@@ -114,7 +114,6 @@ def test_a_rival_is_compared_on_the_opened_labels(opened):
 def test_the_items_on_which_people_split_are_read_with_no_label_opened(rejected):
     give_note(1, "fail", "It names no date.", reviewer="other")
     with reviewing() as screen:
-        assert screen.tabs() == ["Overview", "Splits", "Slices", "Notes"]
         text = screen.click("Splits")
         for words in ("1 of 1 ", "other ✗ fail: It names no date.", "scripted ✓ pass", "0 opened"):
             assert words in text

@@ -37,6 +37,7 @@ MOST_SLICES = 20  # of one field
 SLICES_CAVEAT = (
     f"A small slice has under {SMALL} labels. Among many slices, some look bad by chance."
 )
+PLAIN_FIGURES = ("Agrees with people", "Failures it caught", "Passes it passed")  # for a report
 BLAMES = {"judge": "judge is wrong", "label": "label is wrong", "rubric": "rubric is unclear"}
 
 
