@@ -104,12 +104,10 @@ def test_a_file_has_the_same_ids_however_it_is_read(entry):
 @pytest.mark.parametrize("entry", [OK, JUDGED | OK | {"judge": "human"}])
 def test_memory_does_not_follow_the_text(entry):
     criteria(entry)
-    for count, length in ((3, 1), (600, 100_000)):  # the first only loads the libraries
-        for name, word in (("old", "ok"), ("run", "no")):
-            rows(f"{name}.jsonl", *[f"{word} {'x' * length}"] * count)
-        if count > 3:
-            tracemalloc.start()
-        gate("criteria.yaml", "run.jsonl", baseline="old.jsonl", reports=ReportFiles(html="g.html"))
+    passing, failing = (f"{word} {'x' * 100_000}" for word in ("ok", "no"))
+    rows("old.jsonl", *[passing] * 5, *[failing] * 495), rows("run.jsonl", *[failing] * 500)
+    tracemalloc.start()
+    gate("criteria.yaml", "run.jsonl", baseline="old.jsonl", reports=ReportFiles(html="g.html"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < Path("run.jsonl").stat().st_size * 0.8

@@ -36,18 +36,16 @@ def released():
     assert gate("criteria.yaml", rows("one.jsonl", "ok", "ok!"), run_judges=True, keep=True)
 
 
-def test_a_run_that_is_not_judged_yet_blames_neither_rubric_nor_judge(released):
+def test_a_run_that_is_not_judged_yet_blames_the_rubric_only_if_its_wording_differs(released):
     new("two", rows("two.jsonl", "ok", "ok?"))
     result = gate("criteria.yaml", "two").criteria[1]
     assert (result.status, result.unknown, result.baseline.comparable) == ("unknown", 2, True)
     assert result.reason == "No output has a result: the judge has given no verdict."
 
-
-def test_a_run_with_another_wording_of_the_rubric_is_still_told_so(released):
     old = write("old.yaml", "id: correct\nquestion: Is it polite?\n")
-    new("two", rows("two.jsonl", "ok", "ok?"), rubric=old)
-    result = gate("criteria.yaml", "two", run_judges=True).criteria[1]
-    assert (result.status, "import rubric two" in result.reason) == ("unknown", True)
+    new("three", "two.jsonl", rubric=old)
+    result = gate("criteria.yaml", "three", run_judges=True).criteria[1]
+    assert (result.status, "import rubric three" in result.reason) == ("unknown", True)
 
 
 def golden_set():

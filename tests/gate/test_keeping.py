@@ -73,6 +73,31 @@ def test_a_report_says_when_a_bar_is_lower_than_last_time(entries, lowered, chan
     assert keep().warnings == []
 
 
+@pytest.mark.parametrize(
+    ("limit", "cases", "lowered"),
+    [
+        (9, {"file": "cases.jsonl", "repeats": 2}, "L allows 9 ms, up from 5"),
+        (5, "cases.jsonl", "repeats was 2"),
+        (5, None, "the cases are no longer pinned"),
+    ],
+)
+def test_a_laxer_latency_or_set_of_cases_is_a_lower_bar(limit, cases, lowered):
+    rows("cases.jsonl", {}), rows("run.jsonl", "ok")
+    pinned = {"file": "cases.jsonl", "repeats": 2}
+    criteria({"id": "L", "check": {"latency_p95_ms": 5}}, cases=pinned), keep()
+    criteria({"id": "L", "check": {"latency_p95_ms": limit}}, cases=cases)
+    assert keep().criteria_file.lowered == [lowered]
+
+
+def test_history_marks_an_exception_an_unknown_and_a_criterion_that_came_later():
+    waiver = {"criterion": "C", "approver": "Owner", "reason": "Known", "expires": "2999-01-01"}
+    criteria(OK, exceptions=[waiver]), keep(rows("run.jsonl", "ok", None))
+    criteria(OK, OK | {"id": "D"}), keep(rows("run.jsonl", "ok", "ok"))
+    text = " ".join(run("history").stdout.split())
+    assert "1 ? ≥50%* – 2 ✓ 100% ✓ 100%" in text
+    assert "* An exception was in force." in text
+
+
 @pytest.mark.parametrize("first_output", ["ok", "no"])
 def test_a_closed_run_under_a_lower_bar_does_not_hide_that_it_is_lower(first_output):
     criteria(OK), rows("run.jsonl", first_output), keep()

@@ -21,7 +21,6 @@ def blocks(page, language):
 
 def follow(commands, monkeypatch):
     """Run commands, and return what they print. Each commit is followed by a fresh checkout."""
-    shutil.copytree(ROOT / "examples", "examples")
     printed = ""
     for line in commands.splitlines():
         program, *words = shlex.split(line, comments=True)
@@ -41,8 +40,17 @@ def follow(commands, monkeypatch):
     return printed
 
 
-def test_three_releases_in_fresh_checkouts_hold_a_judged_criterion_to_max_drop(monkeypatch):
-    printed = follow("".join(blocks(EXAMPLE, "sh")), monkeypatch)
+def test_the_payment_example_and_the_python_example_that_builds_on_it(monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", "examples")
+    certify, commit, releases = "".join(blocks(EXAMPLE, "sh")).partition("git add")
+    printed = follow(certify, monkeypatch)
+    laptop = Path.cwd()
+    three_releases_in_fresh_checkouts(printed + follow(commit + releases, monkeypatch))
+    monkeypatch.chdir(laptop)
+    python_example(capsys)
+
+
+def three_releases_in_fresh_checkouts(printed):
     for shown in blocks(EXAMPLE, "text"):
         assert " ".join(shown.split()) in " ".join(printed.split())
     runs = run_json("history")["runs"]
@@ -56,11 +64,12 @@ def test_three_releases_in_fresh_checkouts_hold_a_judged_criterion_to_max_drop(m
     assert [[change["what"] for change in one["changes"]] for one in runs] == [[], [], []]
 
 
-def test_the_python_example_runs_on_the_payment_example(monkeypatch, capsys):
-    follow(blocks(EXAMPLE, "sh")[0].partition("git add")[0], monkeypatch)
-    for name, model in (("current", "pay-large"), ("candidate", "pay-small")):
-        run("run", name, "data/cases-v1.jsonl", "--target", "assistant:first", "--model", model)
-        run("gate", "criteria.yaml", name, "--run-judges")
+def python_example(capsys):
+    """Beside the labelled session, on the runs that the first two releases judged."""
+    for name, week in (("current", "week-1"), ("candidate", "week-2")):
+        [session] = Path("..").glob(f"*/sessions/{week}.db")
+        shutil.copy(session, f"sessions/{name}.db")
+    capsys.readouterr()
     exec(blocks("docs/tooling.md", "python")[0], {})
     assert capsys.readouterr().out.splitlines() == [
         "certified 60 60",

@@ -250,6 +250,14 @@ def test_the_sentence_at_fault_survives_the_cut_beside_its_passage(reason, befor
     assert (quotes["Asked"], quotes["Passage 2"]) == ("Dose?", passages[1])
 
 
+@pytest.mark.parametrize(("copies", "shown"), [(1, "status: RJCT"), (40, "None has anything like")])
+def test_passages_that_match_nothing_are_shown_if_they_are_short(copies, shown):
+    text = Excerpt("Where?", "It should come by tomorrow.", None, ["status: RJCT"] * copies)
+    finding = Finding("J", "i0", "i0", None, "judge", "It guesses that it should come by tomorrow.")
+    [(said, _)] = Failure("i0", "", [finding], text, True).quotes[-1].pieces
+    assert said.startswith(shown)
+
+
 @pytest.mark.parametrize("before", [None, "Hi. Return it within 10 days. Your ticket is 9300."])
 def test_what_the_reason_quotes_is_marked_and_nothing_else(before):
     output = "Hello. Return it within 10 days. Your ticket is 2240. It has a lifetime warranty."

@@ -101,20 +101,17 @@ def golden_set():
     run("run", "s", "tests.yaml", "--target", "seams_app:answer")
 
 
-def test_a_file_that_an_assertion_names_is_part_of_what_was_approved():
+def test_an_assertions_files_are_approved_and_one_that_nothing_judged_is_named():
     golden_set()
-    assert gate("criteria.yaml", "s").open
+    decision = gate("criteria.yaml", "s")
+    assert decision.open
+    assert "the llm-rubric of 1 output, which no criterion" in decision.statement
     write("graders/long.py", "def get_assert(output, context): return True\n")
     assert first("s").unapproved
     approve("criteria.yaml", by="scripted")
     assert gate("criteria.yaml", "s", keep=True).open
     write("word.txt", "settled\n")
     assert first("s").unapproved
-
-
-def test_the_statement_names_a_rubric_assertion_that_nothing_judged():
-    golden_set()
-    assert "the llm-rubric of 1 output, which no criterion" in gate("criteria.yaml", "s").statement
 
 
 def test_a_deployment_that_the_tested_model_answers_for_is_its_own_judge():
