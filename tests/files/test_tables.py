@@ -87,13 +87,13 @@ def test_a_workbook_is_read_as_its_owner_sees_it():
 
 @pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
 def test_a_number_is_a_date_only_where_its_format_says_so(epoch):
-    cells = [date(2026, 6, 3), datetime(2026, 6, 3, 10, 30), time(10, 30), 46176, 46176, "#N/A"]
+    cells = [date(2026, 6, 3), datetime(2026, 6, 3, 10, 30), time(9, 30), 46176, 46176, "#N/A"]
     book = workbook(Run=[["input", "output"], *([cell, "A"] for cell in cells)])
     book.epoch = epoch
     book["Run"]["A5"].number_format = '0 "days";[Red]0\\h'
     book["Run"]["A6"].number_format = "[$-409]General"
     book.save("book.xlsx")
-    wanted = ["2026-06-03", "2026-06-03 10:30:00", "10:30:00", "46176", "46176", "#N/A"]
+    wanted = ["2026-06-03", "2026-06-03 10:30:00", "09:30:00", "46176", "46176", "#N/A"]
     assert [item.input for item in items("book.xlsx")] == wanted
 
 
@@ -147,6 +147,11 @@ def test_another_encoding_must_be_named(encoding):
     Path("items.csv").write_bytes(SAVED["plain.csv"].encode(encoding))
     assert "--encoding" in fault("items.csv")
     assert texts("items.csv", encoding=encoding) == CLEAN
+
+
+def test_a_note_in_the_margin_is_not_a_column():
+    [item] = items(write("a.csv", "id,output,\na,A,Ask Ana about this\n"))
+    assert item.metadata == {}
 
 
 def test_a_cell_of_a_megabyte():

@@ -53,8 +53,9 @@ class ColumnSample:
         self._paths: dict[str, dict[str, None]] = {}
         for row in [table.header, *self.rows] if table.header else self.rows:
             for column, value in row.values.items():
-                self.columns.setdefault(column, row.place)
-                self._add(column, value)
+                if column or not table.header:  # a sheet's margin is no column
+                    self.columns.setdefault(column, row.place)
+                    self._add(column, value)
 
     def _add(self, path: str, value: Any) -> None:
         values = self.values.setdefault(path, [])

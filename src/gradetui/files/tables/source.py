@@ -116,9 +116,10 @@ def empty_file(cause: str = "it is empty.") -> InputError:
 @contextmanager
 def unzipping(file: str, *other_faults: type[Exception]) -> Iterator[None]:
     """For a block that reads a packed file, whose faults all mean that it is damaged."""
+    faults: tuple[type[Exception], ...] = (*_FAULTS, *other_faults)
     try:
         yield
-    except (*_FAULTS, *other_faults) as error:
+    except faults as error:
         remedy = "Copy or save it again."
         raise InputError("it is damaged or cut short.", remedy, file=file) from error
 

@@ -123,9 +123,10 @@ class Workbook:
     def _number(self, number: float, format: str) -> str:
         if format and 0 <= number < _LAST_DAY and re.search("[dmyhs]", format):
             since = timedelta(milliseconds=round(number * 86_400_000))
-            if "[" in format or number < 1:  # a duration, or a time of day
+            if "[" in format:  # a duration, as in [h]:mm
                 return str(since)
-            return str(self._day_zero + since).removesuffix(" 00:00:00")
+            moment = self._day_zero + since
+            return str(moment.time()) if number < 1 else str(moment).removesuffix(" 00:00:00")
         text = str(int(number) if number.is_integer() else number)
         return text if format.strip("0") else text.zfill(len(format))
 
