@@ -72,6 +72,7 @@ class _Guesser:
         self.wrappers: dict[str, str] = {}  # the field that each is named after
 
     def guess(self) -> None:
+        # What the user chose, for this file or an earlier one, is not second-guessed.
         usual = self.columns.preferred.items()
         as_before = [f for f, n in usual if name_key(n) in map(name_key, self.found.get(f, []))]
         fields = [f for f in self.columns.fields if f not in (*self.columns.chosen, *as_before)]
@@ -100,7 +101,7 @@ class _Guesser:
         """Neither a format's usual column nor another name for the output is taken on trust."""
         usual = self.columns.table.preferred.get(field)
         found = self.found.pop(field, [])
-        doubted = [c for c in found if c == usual or (field == "output" != name_key(c))]
+        doubted = [c for c in found if c == usual or (field == "output" and name_key(c) != field)]
         if kept := [c for c in found if not (c in doubted and self._wraps(c, field))]:
             self.found[field] = kept
 
