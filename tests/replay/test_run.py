@@ -249,3 +249,14 @@ def test_a_sample_of_the_cases_is_repeated_and_the_same_in_each_run():
     run("run", "t", "other.csv", *sampled)
     assert items("s").keys() == items("t").keys()
     assert sorted(item.repeat for item in items().values()) == [1, 1, 1, 1, 2, 2, 3, 3]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_long_run_shows_its_progress_on_a_terminal():
+    from benchmarks.terminal import Terminal
+
+    with Terminal([*GRADETUI, *RUN, "--target", "app:stall"]) as terminal:
+        terminal.wait_for("1/4")
+        write("go", "")
+        assert terminal.exit_code() == 0
+        assert "Running cases" not in terminal.text

@@ -325,7 +325,6 @@ def _new_file(original: Path, out: Path | None) -> Path:
 
 def _writer_model(judge: Llm, writer: str | None) -> LanguageModel:
     """A limit on tokens that suits a verdict could cut the guidelines off."""
-    model = judge.model
     names = {file.stem for file in judge_files()}
     if writer and (writer.endswith((".yaml", ".yml")) or writer in names):
         engine = read_judge(writer).engine
@@ -333,5 +332,5 @@ def _writer_model(judge: Llm, writer: str | None) -> LanguageModel:
             raise InputError("it is no language model.", "Give --with one that is.", file=writer)
         return engine.model
     if writer:
-        return replace(model, name=writer, settings=ModelSettings())
-    return replace(model, settings=replace(model.settings, max_tokens=None))
+        return replace(judge.model, name=writer, settings=ModelSettings())
+    return replace(judge.model, settings=replace(judge.model.settings, max_tokens=None))

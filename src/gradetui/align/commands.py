@@ -14,7 +14,7 @@ from gradetui.model.text import command_line, one_line, plural, share
 from gradetui.ui.options import FILE, OUT, json_option, rubric_id_option, session_argument
 from gradetui.ui.output import CommandResult, SessionNext, has_terminal, say
 from gradetui.ui.progress import progress_bar
-from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
+from gradetui.ui.terminal import Line, paragraph, styled, table
 
 _MOST_LISTED = 5
 
@@ -94,10 +94,8 @@ def _next_step(
         if result.path:
             return SessionNext(picked[0], rubric=result.rubric, judge=result.path.stem)
         model = ["--model", result.model] if result.model else []
-        return command_line(
-            "import", "verdicts", picked[0], "FILE", *picked[1:],
-            "--judge", result.judge, *model, "--pass-if", result.cutoff,
-        )  # fmt: skip
+        options = [*picked[1:], "--judge", result.judge, *model, "--pass-if", result.cutoff]
+        return command_line("import", "verdicts", picked[0], "FILE", *options)
     if result.questions_file:
         best = result.path or judge
         return command_line("align", *picked, "--judge", best, "--answers", result.questions_file)
@@ -170,10 +168,9 @@ def _trial_lines(result: Alignment) -> Iterator[Line]:
 
 
 def _label_lines(labels: list[ListedLabel]) -> Iterator[Line]:
-    rows: Iterator[list[Cell]] = (
+    yield from table(
         [one_line(label.id, 20), f"people {label.label}", styled(one_line(label.output, 44), "dim")]
         for label in labels[:_MOST_LISTED]
     )
-    yield from table(rows, indent=2)
     if len(labels) > _MOST_LISTED:
         yield f"  and {len(labels) - _MOST_LISTED:,} more in --json"

@@ -1,7 +1,6 @@
 """The bundled example, a payment-status assistant, and the files that `demo` makes from it."""
 
 import random
-from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
@@ -109,6 +108,6 @@ def write_demo_files(folder: Path) -> None:
     (folder / SESSIONS).mkdir()  # which makes the folder a project of its own
 
 
-def _labels(outputs: Iterable[Invented]) -> bytes:
+def _labels(outputs: list[Invented]) -> bytes:
     rows = (f"{entry.item.id},model-labelled,{entry.label}\n" for entry in outputs)
     return "".join(["id,reviewer,label\n", *rows]).encode()

@@ -18,17 +18,14 @@ MARKS = {
     "reworded": "Other words that the match on show lacks",
     "changed": "Words in which the Output and a similar Expected differ",
 }
-OWN_ANSWER_KEYS = {
-    "u": "Undo: your last item comes back without its answer",
-    "←  →  l": "Revisit or list your answers, and change them. Enter goes back",
-    "r": "Show what counts as a pass and a fail",
-    "q": "Quit. You will carry on from here next time",
-}
 GRADING_KEYS = {
     "p  f": "Pass or fail, and go to the next item",
     "s": "Unsure: someone else will settle it",
     "n": "Write a note, before you answer or straight after",
-    **OWN_ANSWER_KEYS,
+    "u": "Undo: your last item comes back without its answer",
+    "←  →  l": "Revisit or list your answers, and change them. Enter goes back",
+    "r": "Show what counts as a pass and a fail",
+    "q": "Quit. You will carry on from here next time",
 }
 READING_KEYS = {
     "]  [": "Step through the output's sentences, each beside its best match",
@@ -54,9 +51,8 @@ def answer_names(wording: Wording) -> dict[Label, str]:
     """The answers as replies to the question, unless its guidance may make yes a fail."""
     question, passes, fails = wording.question, wording.pass_when, wording.fail_when
     passes_on_absence = _NEGATION.search(" ".join(passes.split()[:6]))
-    asks_for_fault = (_FAULT.search(question) or passes_on_absence) and not _NEGATION.search(
-        question
-    )
+    is_about_fault = _FAULT.search(question) or passes_on_absence
+    asks_for_fault = is_about_fault and not _NEGATION.search(question)
     fails_on_yes = fails.lower().lstrip().startswith("yes")
     if (passes or fails) and (asks_for_fault or fails_on_yes or not _YES_OR_NO.match(question)):
         return {"pass": "Pass", "fail": "Fail", "unsure": "Unsure"}
