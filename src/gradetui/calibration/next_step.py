@@ -137,7 +137,8 @@ def _falls_short_in_practice(judge: JudgeState) -> bool:
 
 def _with_no_judge(state: RubricState) -> NextStep:
     """Verdicts are cheaper than people, so they come first wherever it is plain whose to get."""
-    target, files = state.target(None), _judge_files(state.session)
+    files = sorted(map(relative, (state.session.project / "judges").glob("*.y*ml")))
+    target = state.target(None)
     if target.counted < state.rubric.calibration.min_labels:
         if len(files) == 1 and target.more and not _packs_out(state, "sample"):
             return _judge_ahead(state, files[0], target)
@@ -597,10 +598,6 @@ def _picking_all(state: RubricState, others: Iterable[str] = ()) -> list[str]:
 
 def _names(state: RubricState, sessions: Iterable[SessionRef]) -> list[str]:
     return sorted(filter(None, map(state.name_of, sessions)))
-
-
-def _judge_files(session: Session) -> list[Path]:
-    return [relative(file) for file in sorted((session.project / "judges").glob("*.y*ml"))]
 
 
 def _free_name(file: Path) -> Path:

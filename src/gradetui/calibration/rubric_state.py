@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from math import ceil
 from operator import attrgetter, or_
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from gradetui.calibration.report import budget_words
 from gradetui.calibration.verify import recorded_file
@@ -46,12 +46,6 @@ Outcome = Literal["certified", "rejected", "revoked", "insufficient", "undecided
 # The labels under a figure: those that the judge was decided on, or the opened ones.
 Basis = Literal["decision", "practice"]
 Miss = Literal["missed failure", "false alarm", "no answer"]
-_MISSES: dict[Verdict, Miss] = {
-    "pass": "missed failure",
-    "fail": "false alarm",
-    "unknown": "no answer",
-}
-_DECIDED = get_args(PassFail)
 # With few misses to learn from, a slip or two among them hides what would help.
 _FEWEST_MISSES, _AMPLE_MISSES = 6, 10
 
@@ -64,7 +58,11 @@ class Scored(NamedTuple):
 
     @property
     def miss(self) -> Miss | None:
-        return None if self.verdict == self.label else _MISSES[self.verdict]
+        if self.verdict == self.label:
+            return None
+        if self.verdict == "unknown":
+            return "no answer"
+        return "missed failure" if self.verdict == "pass" else "false alarm"
 
 
 Scores = dict[str, Scored]  # by text
@@ -121,8 +119,8 @@ class RubricState:
     @cached_property
     def sealed(self) -> list[str]:
         """The texts here whose pass or fail has not been opened."""
-        labels, opened = self.labels.items(), self.evidence.opened
-        return [text for text, label in labels if label.final in _DECIDED and text not in opened]
+        final = (text for text, label in self.labels.items() if label.final in ("pass", "fail"))
+        return [text for text in final if text not in self.evidence.opened]
 
     @cached_property
     def opened(self) -> dict[str, PassFail]:

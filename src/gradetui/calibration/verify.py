@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gradetui.calibration.report import span, subject
 from gradetui.errors import Exit
-from gradetui.judging.source_files import changed_judge, judge_in_file, rubric_in_file
+from gradetui.judging.source_files import ChangedFile, changed_judge, judge_in_file, rubric_in_file
 from gradetui.ledger.evidence import Ledger, RubricLedger
 from gradetui.ledger.files import LEDGER, read_ledger, with_record
 from gradetui.ledger.record import (
@@ -69,8 +69,8 @@ def check_judge(
         result.reasons = _what_changed(evidence, facts) or result.reasons
     elif found := find_record(ledger.folder, rubric, facts):
         result.path, result.checksum = found[0], found[1].checksum
-    if not from_file:
-        _note_changed_judge(result, evidence, facts, rubric, sessions)
+    if not from_file and (changed := _changed_judge(evidence, facts, rubric, sessions)):
+        result.reasons.append(changed.reason)
     return result
 
 
@@ -102,15 +102,16 @@ def verify(
         result.reasons.append(f"It says {record.outcome}, and a later decision has replaced it.")
     if is_reworded:
         result.reasons.append(f"It is for {_ANOTHER_RUBRIC}.")
-    if not judge:
-        _note_changed_judge(result, evidence, record.judge, today)
-        return result
-    asked = judge_in_file(Path(judge), record.judge, today)
-    if asked.fingerprint != record.judge.fingerprint:
-        result.reasons.append(
-            f"It is for another judge: {record.judge.differences(asked)} changed."
-        )
-        result.judge_file = Path(judge)
+    if judge:
+        asked = judge_in_file(Path(judge), record.judge, today)
+        reason = f"It is for another judge: {record.judge.differences(asked)} changed."
+        is_same = asked.fingerprint == record.judge.fingerprint
+        changed = None if is_same else ChangedFile(Path(judge), reason)
+    else:
+        changed = _changed_judge(evidence, record.judge, today, [])
+    if changed:
+        result.reasons.append(changed.reason)
+        result.judge_file = changed.path
     return result
 
 
@@ -140,17 +141,11 @@ def _what_changed(evidence: RubricLedger, judge: JudgeFacts) -> list[str]:
     return [f"Its certificate is for another judge: {changes} changed."]
 
 
-def _note_changed_judge(
-    result: Verification,
-    evidence: RubricLedger,
-    judge: JudgeFacts,
-    rubric: Rubric | None,
-    sessions: Sequence[Session] = (),
-) -> None:
+def _changed_judge(
+    evidence: RubricLedger, judge: JudgeFacts, rubric: Rubric | None, sessions: Sequence[Session]
+) -> ChangedFile | None:
     recorded = recorded_file(evidence, judge, "judge")
-    if changed := changed_judge(judge, rubric, sessions, [evidence.ledger.folder.parent], recorded):
-        result.reasons.append(changed.reason)
-        result.judge_file = changed.path
+    return changed_judge(judge, rubric, sessions, [evidence.ledger.folder.parent], recorded)
 
 
 def recorded_file(evidence: RubricLedger, judge: JudgeFacts, kind: SourceKind) -> Path | None:

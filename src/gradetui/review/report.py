@@ -142,13 +142,10 @@ class Report(Struct, kw_only=True):
         found, opened = judge.disagreements, self.labels.opened
         if not opened:
             return "No label has been opened, so no item is named."
-        said = {
-            f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}.": True,
-            "Missed failures come first.": found,
-            f"The first {MOST_QUOTED} are listed.": found > MOST_QUOTED,
-            "The items' text has been left out.": not self.has_text,
-        }
-        return " ".join(sentence for sentence, applies in said.items() if applies)
+        said = f"{plural(found, 'disagreement')} among the {plural(opened, 'opened label')}."
+        said += " Missed failures come first." if found else ""
+        said += f" The first {MOST_QUOTED} are listed." if found > MOST_QUOTED else ""
+        return said if self.has_text else f"{said} The items' text has been left out."
 
     def about_notes(self) -> str:
         items, listed = plural(self.noted, "item"), plural(len(self.expert_notes), "note")

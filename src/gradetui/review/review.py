@@ -189,7 +189,7 @@ class Review:
         judge = judge if judge and judge.is_current else self.state.judge()
         step = rubric_step(self.state, judge, in_review=True)
         if judge and judge in self.state.judges:
-            diagnosis = judge.diagnosis and judge.diagnosis.reason
+            diagnosis = judge.diagnosis.reason if judge.diagnosis else None
             for said in filter(None, [diagnosis, judge.since_certified, judge.budget]):
                 step.why = step.why.replace(f" {said}", "").replace(said, "").strip()
         return step

@@ -19,6 +19,7 @@ from gradetui.store.rubrics import (
     source_file,
     with_stored_text,
 )
+from gradetui.store.session import Session
 
 
 class AddedExample(Struct):
@@ -42,10 +43,7 @@ def add_example(
         rubric = replace(old, examples=[*old.examples, example])
         update_open_rubric(session, rubric)
     review.session_rubric = SessionRubric(session, held.key, rubric)
-    folder = session.project / "rubrics"
-    noted = source_file(session, "rubric", rubric.id)
-    path = file or (noted if noted and noted.is_file() else _find(rubric, folder))
-    path = path or folder / f"{rubric.id}.yaml"
+    path = file or _rubric_file(session, rubric)
     try:
         if not path.exists():
             write_rubric(path, rubric)
@@ -69,11 +67,13 @@ def check_rubric_file(path: Path, rubric: Rubric) -> None:
         )
 
 
-def _find(rubric: Rubric, folder: Path) -> Path | None:
-    """The file with this rubric's id, in rubrics/, beside that folder, or in the working folder."""
-    places = (folder, folder.parent, Path())
-    for path in (file for place in places for file in sorted(place.glob("*.y*ml"))):
-        with suppress(InputError, OSError):
-            if read_rubric(path).id == rubric.id:
-                return path
-    return None
+def _rubric_file(session: Session, rubric: Rubric) -> Path:
+    """The one that the session read, or else any nearby with its id, or else a new one."""
+    if (noted := source_file(session, "rubric", rubric.id)) and noted.is_file():
+        return noted
+    for folder in (session.project / "rubrics", session.project, Path()):
+        for path in sorted(folder.glob("*.y*ml")):
+            with suppress(InputError, OSError):
+                if read_rubric(path).id == rubric.id:
+                    return path
+    return session.project / "rubrics" / f"{rubric.id}.yaml"
