@@ -132,14 +132,6 @@ def question_hash(item: Item) -> str:
     return f"{asked}.{_content_hash('expected', item.expected)}"
 
 
-def same_question(first: str, second: str) -> bool:
-    """Whether two of those agree, as far as both have each field."""
-    if first == second:
-        return True
-    pairs = zip(first.split("."), second.split("."), strict=True)
-    return all(a == b or not (a and b) for a, b in pairs)
-
-
 def output_hash(item: Item) -> str:
     return short_digest(as_text(item.output))[:8]
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gradetui.gate.cases import same_question
 from gradetui.gate.criteria import exactly
 from gradetui.gate.decision import BaselineComparison, RunFacts
 from gradetui.gate.evidence import CriterionEvidence, Instruments
@@ -93,6 +92,12 @@ class _Fall(NamedTuple):
 
 def case_hash(name: str) -> str:
     return short_digest(name)[:16]
+
+
+def same_question(first: str, second: str) -> bool:
+    """Whether two of `question_hash`'s results agree, as far as both have each field."""
+    pairs = zip(first.split("."), second.split("."), strict=True)
+    return first == second or all(a == b or not (a and b) for a, b in pairs)
 
 
 def case_results(rows: Sequence[RunRow], evidence: Mapping[str, CriterionEvidence]) -> CaseResults:

@@ -303,12 +303,11 @@ def gate_ruling(results: Sequence[CriterionResult], veto: str | None = None) -> 
     if veto:
         return Ruling("unknown", veto)
     if blocking := [result for result in required if result.blocks]:
-        blocking.sort(key=lambda result: result.status != "fail")
-        parts = []
-        for result in blocking:
-            name = result.id + (result.behaviour and f" ({one_line(result.behaviour, 60)})")
-            parts.append(name + (" failed" if result.status == "fail" else " is not known"))
-        return Ruling(worst(result.status for result in blocking), f"{'; '.join(parts)}.")
+        failed = [(r.id, one_line(r.behaviour, 60)) for r in blocking if r.status == "fail"]
+        parts = [f"{id} ({what}) failed" if what else f"{id} failed" for id, what in failed]
+        if unknown := [result.id for result in blocking if result.status != "fail"]:
+            parts.append(f"{', '.join(unknown)} {'is' if len(unknown) == 1 else 'are'} not known")
+        return Ruling("fail" if failed else "unknown", f"{'; '.join(parts)}.")
     if excepted := [result.id for result in required if result.status != "pass"]:
         return Ruling("pass", f"Open by exception: {', '.join(excepted)} did not pass.")
     return Ruling("pass", "Every required criterion passed.")

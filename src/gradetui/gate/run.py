@@ -16,6 +16,7 @@ from gradetui.gate.checks.subject import PreparedItem
 from gradetui.gate.checks.values import EMPTY_JSON, as_json
 from gradetui.gate.criteria_file import LoadedCriteria
 from gradetui.gate.decision import CasesFacts, RunFacts
+from gradetui.gate.falls import same_question
 from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
 from gradetui.gate.rows import ADDED_NOT_IN_RUN, NO_OUTPUT, RowMaker
 from gradetui.gate.rules import p95_of
@@ -161,7 +162,7 @@ class Run:
         pinned, added = self.criteria.pinned, self._added.get(item.case)
         if pinned is None and item.criteria:
             cases.refuse_unknown_tags(item, self.criteria, self.source.file)
-        if added and not cases.same_question(*map(cases.question_hash, (merged, added))):
+        if added and not same_question(*map(cases.question_hash, (merged, added))):
             added = None
         is_extra = pinned and not (case or added or self._every_output)
         if is_extra and cases.failed_before(item) is None:

@@ -127,11 +127,13 @@ def _summary_row(result: CriterionResult) -> dict[str, Text]:
 
 def explanations(decision: Decision) -> Iterator[Note]:
     """What must be read beside the table: why a required criterion did not pass, and warnings."""
+    first_said: dict[str, str] = {}  # the criterion, by its explanation
     for result in sorted(decision.criteria, key=lambda result: not result.blocks):
         # What holds for the whole gate, such as a missing approval, is said once, in the headline.
         why = explanation(result).removeprefix(decision.reason).strip()
         if result.required and result.status != "pass" and why:
-            yield Note(result.id, why)
+            first = first_said.setdefault(why, result.id)
+            yield Note(result.id, why if first == result.id else f"As for {first}.")
             if result.false_alarm and result.false_alarm.likely:
                 yield Note("To check", f"{_named(result.to_check, 'output')}.")
         elif cases := result.newly_failing:
