@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import Grading
 from gradetui.labelling.screens import GradingApp
 from gradetui.labelling.selection import rubric_sources
 from gradetui.model.items import Item
@@ -71,7 +71,7 @@ def part_graded():
     session = memory_session()
     add_rubric(session, RUBRIC)
     add_items(session, map(invented_item, range(50)))
-    grading = sample_grading(rubric_sources([session]), "Ana")
+    grading = Grading(rubric_sources([session]), "Ana")
     round = grading.round
     assert round
     round.deal()

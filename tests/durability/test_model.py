@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gradetui.errors import InputError
 from gradetui.files.rubric_update import update_rubric
-from gradetui.labelling.grading import resolving, sample_grading
+from gradetui.labelling.grading import Grading, Resolving
 from gradetui.labelling.packs.merging import merge
 from gradetui.labelling.packs.sending import pack
 from gradetui.labelling.selection import rubric_sources
@@ -71,8 +71,6 @@ class Team(RuleBasedStateMachine):
         self.clock.shift(1)
         with open_session(file) as session:
             grading = sitting(rubric_sources([session]))
-            if grading is None:
-                return None
             round = grading.round
             round.deal()
             card = round.card if label else round.undo() and round.card
@@ -100,20 +98,20 @@ class Team(RuleBasedStateMachine):
     def label(self, name, label):
         who = name.strip().lower()
         needed = [card for card in self.order if self.wanted(card) and who not in self.votes(card)]
-        given = self.act(self.session, lambda cards: sample_grading(cards, name), who, label)
+        given = self.act(self.session, lambda cards: Grading(cards, name), who, label)
         assert given in (needed[: None if self.packs else 1] or [None])
 
     @rule(name=names)
     def undo(self, name):
         who = name.strip().lower()
         own = [card for card in self.order if who in self.votes(card)]
-        undone = self.act(self.session, lambda cards: sample_grading(cards, name), who, None)
+        undone = self.act(self.session, lambda cards: Grading(cards, name), who, None)
         assert undone in (own or [None])
 
     @rule(name=names, label=st.sampled_from(["pass", "fail", None]))
     def resolve(self, name, label):
         split = next(filter(self.is_split, self.order), None)
-        given = self.act(self.session, lambda cards: resolving(cards, name), RESOLVER, label)
+        given = self.act(self.session, lambda cards: Resolving(cards, name), RESOLVER, label)
         assert label is None or given == split
 
     @rule(name=names, count=st.integers(1, 4))
@@ -128,7 +126,7 @@ class Team(RuleBasedStateMachine):
     def grade_a_pack(self, number, given):
         file = self.pick(number)
         for label in given:
-            self.act(file, sample_grading, self.packs[file], label)
+            self.act(file, Grading, self.packs[file], label)
         assert answers(file) == standing(self.events[file])
 
     @with_packs

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from openpyxl import load_workbook
 
-from gradetui.labelling.grading import open_for_grading, sample_grading
+from gradetui.labelling.grading import Grading, open_for_grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.model.items import Shown
 
@@ -28,7 +28,7 @@ def _with_note(given):
 
 def _fill_session(path, answer, reviewer):
     with open_for_grading(path) as [session]:
-        grading = sample_grading(rubric_sources([session]))
+        grading = Grading(rubric_sources([session]))
         grading.round.deal()
         while grading.round.card and (given := answer(grading.round.card.shown)):
             grading.round.answer(*given)

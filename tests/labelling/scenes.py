@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from gradetui.labelling.grading import open_for_grading, sample_grading
+from gradetui.labelling.grading import Grading, open_for_grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.ledger.files import read_ledger
 from gradetui.store.connect import open_session, session_path
@@ -16,7 +16,7 @@ from tests.support import RUBRIC
 def grade(name, *answers, reviewer=None, rubric=None):
     """Give these answers in turn, "undo" among them, and return the cards that were shown."""
     with open_for_grading(name) as [session]:
-        grading = sample_grading(rubric_sources([session], rubric), reviewer)
+        grading = Grading(rubric_sources([session], rubric), reviewer)
         round, seen = grading.round, []
         round.deal()
         for answer in answers:

@@ -6,7 +6,7 @@ import time_machine
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import Grading
 from gradetui.labelling.packs.merging import merge
 from gradetui.labelling.packs.sending import pack
 from gradetui.labelling.selection import rubric_sources
@@ -137,8 +137,8 @@ def test_only_a_new_reviewer_is_trained_in_a_pack():
     grade("s", "pass", reviewer="Ana")
     for reviewer, wanted in (("Ana", False), ("Ben", True)):
         with open_session(pack("s", reviewer, f"{reviewer}.db").path) as session:
-            grading = sample_grading(rubric_sources([session]))
-            assert bool(grading.to_practise()) is wanted
+            grading = Grading(rubric_sources([session]))
+            assert bool(grading.round.to_practise()) is wanted
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_a_pack_holds_the_number_that_the_screen_asks_for(labels, reviews):
     make_session("s", numbered_items(400), reviews=reviews)
     grade("s", *["pass", "fail"] * (labels // 2), reviewer="Ana")
     with open_session("s") as session:
-        round = sample_grading(rubric_sources([session]), "Cy").round
+        round = Grading(rubric_sources([session]), "Cy").round
         round.update_target()
     assert 50 - labels <= round.wanted < 100
     second_opinions = labels * (reviews - 1)  # they come first, and add no final label
@@ -204,7 +204,7 @@ def test_the_round_says_enough_exactly_when_calibrate_can_decide(misses):
     give_verdicts(make_session("s", items), verdicts)
     give_labels("s", {item.id: truth[item.output] for item in items[:47]}, "Ana")
     with open_session("s") as session:
-        round = sample_grading(rubric_sources([session]), "Ben").round
+        round = Grading(rubric_sources([session]), "Ben").round
         round.deal()
         for code in (3, 3, 1 if misses else 0):
             round.answer(truth[round.card.shown.output])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import gradetui
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import Grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.store.connect import open_session
 from tests.durability.confined import confined
@@ -92,7 +92,7 @@ def test_the_db_file_alone_carries_every_label(mode):
     sql("s", "PRAGMA journal_mode = WAL")  # as a database browser may leave it
     grade("s", "pass", reviewer="Ana")
     with open_session("s") as session:
-        round = sample_grading(rubric_sources([session]), "Ana").round
+        round = Grading(rubric_sources([session]), "Ana").round
         round.deal()
         round.answer("fail")
         with session.write():

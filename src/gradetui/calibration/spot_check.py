@@ -11,7 +11,7 @@ from msgspec import Struct
 from gradetui.calibration.report import budget_words
 from gradetui.errors import Exit, InputError
 from gradetui.labelling.commands import command_to_carry_on, show_screen
-from gradetui.labelling.grading import checked_name, chosen_grading, open_for_grading
+from gradetui.labelling.grading import Grading, checked_name, open_for_grading
 from gradetui.labelling.packs.commands import packed_result
 from gradetui.labelling.packs.sending import send
 from gradetui.labelling.packs.writing import check_pack_name
@@ -230,7 +230,7 @@ def spot_check_command(
         if not has_terminal() and check.result(reviewer).finished:
             cards = []  # only second looks are due, and they can wait
         while cards:
-            grading = chosen_grading(check.sources, "spot-check", check.to_grade, reviewer)
+            grading = Grading(check.sources, reviewer, "spot-check", check.to_grade)
             round = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
             reviewer = round.reviewer if round else None
             cards = check.to_grade(reviewer) if round and round.given and not round.left else []

@@ -6,14 +6,7 @@ from functools import partial
 import click
 
 from gradetui.errors import InputError
-from gradetui.labelling.grading import (
-    Grading,
-    chosen_grading,
-    open_for_grading,
-    reconfirming,
-    resolving,
-    sample_grading,
-)
+from gradetui.labelling.grading import Grading, Reconfirming, Resolving, open_for_grading
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.selection import cards_to_check, rubric_sources
 from gradetui.model.labels import Queue
@@ -111,9 +104,9 @@ def label_command(
         step = SessionNext(name, [other.name for other in opened[1:]], rubric, judge, disputed)
         choose = partial(cards_to_check, sources, queue, judge)
         if queue == "sample":
-            grading = (reconfirming if reconfirm else sample_grading)(sources, reviewer)
+            grading = (Reconfirming if reconfirm else Grading)(sources, reviewer)
         elif choose(None):
-            grading = chosen_grading(sources, queue, choose, reviewer)
+            grading = Grading(sources, reviewer, queue, choose)
         else:
             nothing = "The judge failed no output." if disputed else "No second look is due."
             return CommandResult(None, [nothing], step)
@@ -148,8 +141,8 @@ def resolve_command(
     """
     step = SessionNext(sessions[0], sessions[1:], rubric)
     with open_for_grading(*sessions) as opened:
-        grading = resolving(rubric_sources(opened, rubric), reviewer)
-        if grading is None:
+        grading = Resolving(rubric_sources(opened, rubric), reviewer)
+        if not grading.cards:
             return CommandResult(None, ["There are no conflicts or unsure items to settle."], step)
         round = show_screen(grading, "`gradetui status` counts what is left to settle.")
     if round is None:

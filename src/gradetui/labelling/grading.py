@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from gradetui.errors import InputError, StoreError
-from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard, grouped
+from gradetui.labelling.queue import ChosenDeck, RubricCards, SampleDeck, SessionCard
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.selection import split_cards
 from gradetui.ledger.evidence import Ledger
@@ -23,18 +23,20 @@ LONGEST_NAME = 80
 
 
 class Grading:
-    """Give one to `screens.run_grading`, which asks for the reviewer if there is none."""
+    """Give one to `screens.run_grading`, which asks for the reviewer if there is none.
+
+    `choose` gives the cards once the name is known. Without it, all that want a label are asked.
+    """
 
     def __init__(
         self,
         sources: Sequence[RubricCards],
-        queue: Queue,
-        start_round: Callable[[str], Round],
-        reviewer: str | None,
-        reconfirm: bool = False,
+        reviewer: str | None = None,
+        queue: Queue = "sample",
+        choose: Callable[[str], Sequence[SessionCard]] | None = None,
     ) -> None:
-        self._session, self._start_round = sources[0].session, start_round
-        self.queue, self.reconfirm = queue, reconfirm
+        self._sources, self._session = sources, sources[0].session
+        self.queue, self._choose = queue, choose
         self.round: Round | None = None
         packed_for = self._session.setting("pack_reviewer")
         if packed_for and reviewer and reviewer_key(reviewer) != reviewer_key(packed_for):
@@ -42,7 +44,12 @@ class Grading:
             remedy = "Leave out --reviewer, or ask for a pack of your own."
             raise InputError(cause, remedy, file=self._session.path)
         if (name := packed_for or reviewer) is not None:
-            self.round = start_round(checked_name(name))
+            self.round = self._start_round(checked_name(name))
+
+    def _start_round(self, name: str) -> Round:
+        if self._choose:
+            return Round(ChosenDeck(self._sources, self.queue, name, self._choose(name)))
+        return Round(SampleDeck(self._sources, self.queue, name))
 
     def known_reviewers(self) -> list[str]:
         """Who has graded in this project. The name last given from this account is first."""
@@ -64,24 +71,58 @@ class Grading:
         with suppress(StoreError):  # only a convenience: the first label will tell of the fault
             self._session.set_settings(**{_name_setting(): self.round.reviewer})
 
-    def to_practise(self) -> list[RubricCards]:
-        """Each rubric that has examples, if the reviewer is new to it."""
-        round = self.round
-        if round is None or not round.left or self.reconfirm or self.queue == "resolve":
-            return []
-        with round.deck.read():
-            return [
-                copies[0]
-                for copies in grouped(round.deck.sources, lambda source: source.wording).values()
-                if copies[0].rubric.examples
-                and not any(copy.is_familiar_to(round.reviewer) for copy in copies)
-            ]
-
     def close(self) -> Round | None:
         """None if they left before giving a name."""
         if self.round:
             self.round.close()
         return self.round
+
+
+class Reconfirming(Grading):
+    """The cards that the reviewer answered before their rubric was reworded."""
+
+    def __init__(self, sources: Sequence[RubricCards], reviewer: str | None = None) -> None:
+        reworded = [source for source in sources if earlier_wordings(source.session_rubric)]
+        if not reworded:
+            cause = "no rubric here has been reworded, so there is nothing to reconfirm."
+            raise InputError(cause, "Leave out --reconfirm.", file=sources[0].session.path)
+        super().__init__(reworded, reviewer)
+
+    def _start_round(self, name: str) -> Round:
+        answers = {
+            card: answer
+            for source in self._sources
+            for content_hash, answer in earlier_answers(source.session_rubric, name).items()
+            for card in source.with_content(content_hash)
+        }
+        earlier = {card.key: answer for card, answer in answers.items()}
+        return Round(ChosenDeck(self._sources, "sample", name, answers), earlier=earlier)
+
+
+class Resolving(Grading):
+    """The cards on which people have been split or unsure. No verdict has a say in it."""
+
+    def __init__(self, sources: Sequence[RubricCards], reviewer: str | None = None) -> None:
+        sources[0].session.refuse_if_pack()
+        ledger = catch_up(*dict.fromkeys(source.session for source in sources))
+        self.cards = split_cards(sources, ledger)
+        self._answers = {card.key: _answers_on(card, ledger) for card in self.cards}
+        super().__init__(sources, reviewer, "resolve")
+
+    def _start_round(self, name: str) -> Round:
+        return Round(ChosenDeck(self._sources, "resolve", name, self.cards), answers=self._answers)
+
+
+def _answers_on(card: SessionCard, ledger: Ledger) -> list[NotedLabel]:
+    """Sorted, so that neither names nor timing can be told. Only the session holds the notes."""
+    query = """SELECT answers.reviewer_key, answers.label, note
+        FROM answers JOIN labels ON labels.key = event WHERE answers.card = :card AND note != ''"""
+    notes = {(who, label): note for who, label, note in card.source.rows(query, card=card.row)}
+    return sorted(
+        NotedLabel(vote.label, notes.get((vote.reviewer, vote.label), ""))
+        for vote in ledger.of(card.source.rubric).labels[card.text].votes
+        if vote.label
+    )
 
 
 def checked_name(typed: str, file: Path | None = None) -> str:
@@ -101,67 +142,3 @@ def _name_setting() -> str:
 
 def open_for_grading(*names: str | Path) -> AbstractContextManager[list[Session]]:
     return open_sessions(names, LOCK_WAIT_SECONDS)
-
-
-def sample_grading(sources: Sequence[RubricCards], reviewer: str | None = None) -> Grading:
-    """Every card that wants a label, in the seeded order."""
-    return Grading(
-        sources, "sample", lambda name: Round(SampleDeck(sources, "sample", name)), reviewer
-    )
-
-
-def chosen_grading(
-    sources: Sequence[RubricCards],
-    queue: Queue,
-    choose: Callable[[str], Sequence[SessionCard]],
-    reviewer: str | None = None,
-) -> Grading:
-    """The cards that `choose` gives for the reviewer, once their name is known."""
-    return Grading(
-        sources, queue, lambda name: Round(ChosenDeck(sources, queue, name, choose(name))), reviewer
-    )
-
-
-def reconfirming(sources: Sequence[RubricCards], reviewer: str | None = None) -> Grading:
-    """The cards that the reviewer answered before their rubric was reworded."""
-    reworded = [source for source in sources if earlier_wordings(source.session_rubric)]
-    if not reworded:
-        cause = "no rubric here has been reworded, so there is nothing to reconfirm."
-        raise InputError(cause, "Leave out --reconfirm.", file=sources[0].session.path)
-
-    def start_round(name: str) -> Round:
-        answers = {
-            card: answer
-            for source in reworded
-            for content_hash, answer in earlier_answers(source.session_rubric, name).items()
-            for card in source.with_content(content_hash)
-        }
-        earlier = {card.key: answer for card, answer in answers.items()}
-        return Round(ChosenDeck(reworded, "sample", name, answers), earlier=earlier)
-
-    return Grading(reworded, "sample", start_round, reviewer, reconfirm=True)
-
-
-def resolving(sources: Sequence[RubricCards], reviewer: str | None = None) -> Grading | None:
-    """None if people have been split or unsure on nothing. No verdict has a say in it."""
-    sources[0].session.refuse_if_pack()
-    ledger = catch_up(*dict.fromkeys(source.session for source in sources))
-    cards = split_cards(sources, ledger)
-    answers = {card.key: _answers_on(card, ledger) for card in cards}
-
-    def start_round(name: str) -> Round:
-        return Round(ChosenDeck(sources, "resolve", name, cards), answers=answers)
-
-    return Grading(sources, "resolve", start_round, reviewer) if cards else None
-
-
-def _answers_on(card: SessionCard, ledger: Ledger) -> list[NotedLabel]:
-    """Sorted, so that neither names nor timing can be told. Only the session holds the notes."""
-    query = """SELECT answers.reviewer_key, answers.label, note
-        FROM answers JOIN labels ON labels.key = event WHERE answers.card = :card AND note != ''"""
-    notes = {(who, label): note for who, label, note in card.source.rows(query, card=card.row)}
-    return sorted(
-        NotedLabel(vote.label, notes.get((vote.reviewer, vote.label), ""))
-        for vote in ledger.of(card.source.rubric).labels[card.text].votes
-        if vote.label
-    )

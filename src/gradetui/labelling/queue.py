@@ -3,7 +3,7 @@
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -96,9 +96,14 @@ class SessionCard(NamedTuple):
 class Deck(ABC):
     """The cards that one reviewer is dealt in one visit. Each is known by its key."""
 
+    is_sample = False
+
     def __init__(self, sources: Sequence[RubricCards], queue: Queue, reviewer: str) -> None:
         self.sources, self.queue, self.reviewer = sources, queue, reviewer
         self.sessions = {source.session for source in sources}
+        self.by_wording = grouped(sources, lambda source: source.wording)
+        self.satisfied: set[str] = set()  # wordings with enough labels, which wait for the others
+        self.skipped: set[str] = set()  # of chosen cards
         # These queues ask about texts that have answers already, which must not show or close it.
         since = time.time() if queue in ("second-look", "spot-check") else 0
         self._values = {"queue": queue, "me": reviewer_key(reviewer), "since": since}
@@ -133,7 +138,7 @@ class Deck(ABC):
     def copies(self, key: str) -> list[SessionCard]:
         """The card in each session that has it."""
         wording, _, content_hash = key.partition(" ")
-        sources = (source for source in self.sources if source.wording == wording)
+        sources = self.by_wording.get(wording, [])
         return [card for source in sources for card in source.with_content(content_hash)]
 
     def given(self) -> dict[str, NotedLabel]:
@@ -178,7 +183,7 @@ class Deck(ABC):
 class SampleDeck(Deck):
     """Every card that wants a label, in the seeded order. An item's questions come together."""
 
-    satisfied: Collection[str] = ()  # wordings with enough labels, which wait for the others
+    is_sample = True
 
     def first_free(
         self, after: str = "", besides: str = "", anyway: bool = False
@@ -194,7 +199,7 @@ class SampleDeck(Deck):
 
     def _places_to_look(self, after: str) -> Iterator[tuple[RubricCards, str]]:
         """Each a rubric's cards with a condition on them, the most wanted first."""
-        wordings = [*dict.fromkeys(source.wording for source in self.sources)]
+        wordings = list(self.by_wording)
         lacking = [wording for wording in wordings if wording not in self.satisfied] or wordings
         for last in self.copies(after) if len(lacking) > 1 else ():
             of_item = f"SELECT card FROM item_cards WHERE rubric = :rubric AND item = {last.item}"
@@ -202,7 +207,7 @@ class SampleDeck(Deck):
                 if source.session is last.source.session and source.wording in lacking:
                     yield source, f"key = ({of_item})"
         for wording in dict.fromkeys([*lacking, *wordings]):
-            for source in self._in_dealing_order(wording):
+            for source in self._in_dealing_order(self.by_wording[wording]):
                 yield source, f"(:anyway OR wanted > ({_CLAIMS}) + ({LABELS_OUT_IN_PACKS}))"
                 yield source, "true"
 
@@ -214,13 +219,12 @@ class SampleDeck(Deck):
             - count(DISTINCT card) FROM {_ANSWERED} AND reviewer_key = :me AND wanted > 0"""
         return int(source.rows(query, **self._values)[0][0])
 
-    def _in_dealing_order(self, wording: str) -> list[RubricCards]:
+    def _in_dealing_order(self, sources: list[RubricCards]) -> list[RubricCards]:
         """A random session first, which is the same until the reviewer answers.
 
         A session's chance is capped by the labels that calibration still needs from it. So a few
         known failures are spread over the first labels, and are not lost among thousands of items.
         """
-        sources = [source for source in self.sources if source.wording == wording]
         if len(sources) == 1:
             return sources
         query = f"SELECT count(*) FROM {_ANSWERED} AND {_MINE}"
@@ -242,10 +246,10 @@ class ChosenDeck(Deck):
     ) -> None:
         super().__init__(sources, queue, name)
         by_item = grouped(cards, lambda card: card.item_identity)
-        self.cards = {card.key: card for together in by_item.values() for card in together}
+        self._cards = {card.key: card for together in by_item.values() for card in together}
 
     def given(self) -> dict[str, NotedLabel]:
-        return {key: given for key, given in super().given().items() if key in self.cards}
+        return {key: given for key, given in super().given().items() if key in self._cards}
 
     def first_free(
         self, after: str = "", besides: str = "", anyway: bool = False
@@ -262,12 +266,12 @@ class ChosenDeck(Deck):
         if self.queue in ("sample", "disputed"):
             is_done = "wanted = 0 OR reviewer_key = :me"
         query = f"SELECT content_hash FROM {_ANSWERED} AND ({is_done})"
-        done = {
+        done = self.skipped | {
             f"{source.wording} {content_hash}"
             for source in self.sources
             for (content_hash,) in source.rows(query, **self._values)
         }
-        return [card for key, card in self.cards.items() if key not in done]
+        return [card for key, card in self._cards.items() if key not in done]
 
 
 def grouped(entries: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

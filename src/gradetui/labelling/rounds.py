@@ -8,14 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gradetui.errors import GradetuiError
-from gradetui.labelling.queue import (
-    CLAIM_SECONDS,
-    ChosenDeck,
-    Deck,
-    SampleDeck,
-    SessionCard,
-    write_all,
-)
+from gradetui.labelling.queue import CLAIM_SECONDS, Deck, RubricCards, SessionCard, write_all
 from gradetui.model.items import Shown
 from gradetui.model.labels import Label, LabelEvent, NotedLabel
 from gradetui.model.rubric import Rubric
@@ -45,11 +38,10 @@ class Round:
     ) -> None:
         """By a card's key: one's own `earlier` answer to reconfirm, or the `answers` to resolve."""
         self.deck, self.queue, self.reviewer = deck, deck.queue, deck.reviewer
-        self.rubrics = [*{source.wording: source.rubric for source in deck.sources}.values()]
+        self.rubrics = [copies[0].rubric for copies in deck.by_wording.values()]
         self.earlier, self.answers = earlier or {}, answers or {}
         self.card: Card | None = None
         self._dealt: Card | None = None
-        self.skipped = 0
         self.lacking: int | None = None  # labels, before a judge can be checked; None if all count
         self._claimed_at = 0.0
         sources, count = deck.sources, "SELECT cards FROM rubrics WHERE key = :rubric"
@@ -62,7 +54,7 @@ class Round:
             self.is_pack = sources[0].session.is_pack
         fewest = sum(rubric.calibration.min_labels for rubric in self.rubrics)
         # In a pack or a small session, all are wanted.
-        self.has_target = isinstance(deck, SampleDeck) and not self.is_pack and cards > fewest
+        self.has_target = deck.is_sample and not self.is_pack and cards > fewest
 
     @property
     def wanted(self) -> int:
@@ -79,9 +71,19 @@ class Round:
         """Of the card among the reviewer's own labels. One that has no answer comes after them."""
         return self.trail.index(self.card.key) if self.card and self.own_answer else len(self.trail)
 
+    def to_practise(self) -> list[RubricCards]:
+        """Each rubric that has examples, if the reviewer is new to it."""
+        with self.deck.read():
+            return [
+                copies[0]
+                for copies in self.deck.by_wording.values()
+                if copies[0].rubric.examples
+                and not any(copy.is_familiar_to(self.reviewer) for copy in copies)
+            ]
+
     def update_target(self) -> None:
         """Count again what is lacking. It reads the ledger, so call it when idle."""
-        if self.has_target and isinstance(self.deck, SampleDeck):
+        if self.has_target:
             from gradetui.labelling.target import label_targets  # slow to import
 
             with suppress(GradetuiError), self.deck.briefly():  # `status` tells of such faults
@@ -95,7 +97,7 @@ class Round:
         """Claim and show the first card that needs a label."""
         with write_all(self.deck.sessions):
             card = self._claim(self.deck.first_free(self._last_key, anyway=even_if_claimed))
-            left = self.deck.count_left() if self.skipped or not card else self.left
+            left = self.deck.count_left() if self.deck.skipped or not card else self.left
         self.show(card, left)
 
     def peek(self) -> Card | None:
@@ -167,9 +169,8 @@ class Round:
 
     def skip(self) -> None:
         """Leave a chosen card as it is until the next visit."""
-        if self.card and not self.own_answer and isinstance(self.deck, ChosenDeck):
-            self.deck.cards.pop(self.card.key, None)
-            self.skipped += 1
+        if self.card and not self.own_answer:
+            self.deck.skipped.add(self.card.key)
         self.deal()
 
     def refresh(self, at_work: bool) -> None:
@@ -188,7 +189,7 @@ class Round:
         if self._dealt:
             with self.deck.briefly():
                 self.deck.claim("")
-        self.left += self.skipped
+        self.left += len(self.deck.skipped)
         self.update_target()
 
     @property

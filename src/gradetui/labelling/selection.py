@@ -93,10 +93,8 @@ def cards_to_check(
     ledger = catch_up(*dict.fromkeys(source.session for source in sources))
     cards = second_look_cards(sources, judged, ledger, reviewer)
     if not cards and second_look_cards(sources, judged, ledger, reviewer=None):
-        raise InputError(
-            f"{reviewer} answered these items today, so another answer would be no second look.",
-            "Ask another person, or come back tomorrow.",
-        )
+        cause = f"{reviewer} answered these items today, so another answer would be no second look."
+        raise InputError(cause, "Ask another person, or come back tomorrow.")
     return cards
 
 

@@ -38,22 +38,16 @@ class LabelTarget(Struct):
         return min(self.needed, self.left)
 
 
-def label_target(copies: Sequence[SessionRubric], judge: str | None = None) -> LabelTarget:
-    """For these sessions' copies of one rubric, and the named judge or else the one on trial."""
-    sessions = [copy.session for copy in copies]
-    evidence = catch_up(*sessions, write=False).of(copies[0].rubric)
-    judges = session_judges(copies)
-    named = [facts for facts in judges if facts.name == judge]
-    return target_for(copies, evidence, on_trial(evidence, named or judges))
+def label_target(copies: Sequence[SessionRubric]) -> LabelTarget:
+    """For these sessions' copies of one rubric, and the judge that is on trial."""
+    evidence = catch_up(*(copy.session for copy in copies), write=False).of(copies[0].rubric)
+    return target_for(copies, evidence, on_trial(evidence, session_judges(copies)))
 
 
 def label_targets(sources: Iterable[RubricCards]) -> dict[str, LabelTarget]:
     """By wording."""
-    by_wording = grouped(sources, lambda source: source.wording)
-    return {
-        wording: label_target([source.session_rubric for source in copies])
-        for wording, copies in by_wording.items()
-    }
+    groups = grouped(sources, lambda source: source.wording).items()
+    return {key: label_target([each.session_rubric for each in group]) for key, group in groups}
 
 
 def session_judges(copies: Sequence[SessionRubric]) -> list[JudgeFacts]:

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import Grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.store.connect import open_session
 from tests.labelling.screens.seat import Seat
@@ -35,7 +35,7 @@ def sit(connect):
 
     seats = []
 
-    def sit(reviewer="Ana", workflow=sample_grading, size=(80, 24), rubric_id=None, others=()):
+    def sit(reviewer="Ana", workflow=Grading, size=(80, 24), rubric_id=None, others=()):
         sources = rubric_sources([connect(), *others], rubric_id)
         seats.append(Seat(workflow(sources, reviewer), size))
         return seats[-1]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gradetui.labelling.grading import resolving
+from gradetui.labelling.grading import Resolving
 from scripts.screenshot import RUBRIC, invented_item
 from tests.labelling.screens.pictures import assert_snapshot
 from tests.support import give_labels, make_session
@@ -29,7 +29,7 @@ def test_the_screens_look_as_they_did(sit, size):
     compare(seat, "note", "escape", "n", "1", "4")
     compare(seat, "ending", "enter", "f")
     compare(seat, "answers", "l")
-    compare(sit("Lee", resolving, size), "resolve")
+    compare(sit("Lee", Resolving, size), "resolve")
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,9 @@ import time_machine
 
 from gradetui.errors import Exit, InputError
 from gradetui.labelling.grading import (
-    chosen_grading,
-    reconfirming,
-    resolving,
-    sample_grading,
+    Grading,
+    Reconfirming,
+    Resolving,
 )
 from gradetui.labelling.packs.sending import pack
 from gradetui.labelling.queue import CLAIM_SECONDS, RubricCards
@@ -39,10 +38,10 @@ POLITE = Rubric(id="polite", question="Is it polite?")
 WORKER = """
 import sys
 from gradetui.labelling.selection import rubric_sources
-from gradetui.labelling.grading import sample_grading
+from gradetui.labelling.grading import Grading
 from gradetui.store.connect import open_session
 with open_session("s") as session:
-    round = sample_grading(rubric_sources([session]), sys.argv[1]).round
+    round = Grading(rubric_sources([session]), sys.argv[1]).round
     round.deal()
     while round.card:
         round.answer("pass")
@@ -228,7 +227,7 @@ def known_failures(count, **options):
 def test_known_failures_are_spread_through_the_first_labels(connect):
     make_session("s", numbered_items(1500))
     known_failures(15)
-    round = sample_grading(rubric_sources([connect(), connect("known")]), "Ana").round
+    round = Grading(rubric_sources([connect(), connect("known")]), "Ana").round
     round.deal()
     places = []
     for place in range(70):
@@ -265,19 +264,19 @@ def test_reconfirming_shows_only_ones_own_earlier_answer_and_keeps_it_with_one_k
     sit("Ben").type("n", *"SECRET", "enter", "p")
     Path("r.yaml").write_text("id: correct\nquestion: Is it right?\npass: Newly said.\n")
     run("import", "rubric", "s", "r.yaml", "--yes")
-    seat = sit("ana", reconfirming)
+    seat = sit("ana", Reconfirming)
     assert all(words in seat.text for words in ("Is it right?", "Newly said.", "✗ Fail", "mine"))
     assert "SECRET" not in seat.text
     assert "All done" in seat.press("y", "s")
     assert [(one.label, one.note) for one in stored()] == [("fail", "mine"), ("unsure", "")]
-    assert "Nothing to reconfirm" in sit("Cy", reconfirming).text
+    assert "Nothing to reconfirm" in sit("Cy", Reconfirming).text
 
 
 def test_resolving_shows_notes_without_names_and_needs_a_reason(sit):
     make_session("s", numbered_items(1), reviews=2)
     sit("Ana").type("n", *"sound", "enter", "p")
     sit("Ben").press("f")
-    seat = sit("Lee", resolving)
+    seat = sit("Lee", Resolving)
     assert all(words in seat.text for words in ("✓ Pass", "sound", "✗ Fail"))
     assert "Skip: leave this item" in seat.press("?")
     assert "Unsure: someone" not in seat.text
@@ -290,14 +289,14 @@ def test_resolving_shows_notes_without_names_and_needs_a_reason(sit):
     assert [event.label for event in originals] == ["pass", "fail"]
     assert (decision.kind, decision.label, decision.note) == ("resolution", "fail", "wrong sum")
     assert not decision.blind
-    assert "Nothing needs an answer" in sit("Mo", resolving).text
+    assert "Nothing needs an answer" in sit("Mo", Resolving).text
 
 
 def test_only_people_choose_what_is_resolved(sit):
     make_session("s", numbered_items(3))
     give_labels("s", {"i0": "pass", "i1": "unsure"})
     give_verdicts("s", {"i0": "fail", "i1": "pass", "i2": "fail"})
-    seat = sit("Lee", resolving)
+    seat = sit("Lee", Resolving)
     assert "0 of 1" in seat.text
     assert "Answer 1." in seat.text
     assert "1 item that you skipped" in seat.press("s")
@@ -320,7 +319,7 @@ def test_the_disputed_queue_mixes_in_as_many_passes_throughout(connect):
 
 def disputed(sources, reviewer):
     choose = partial(cards_to_check, sources, "disputed", None)
-    return chosen_grading(sources, "disputed", choose, reviewer)
+    return Grading(sources, reviewer, "disputed", choose)
 
 
 def test_the_disputed_queue_resumes_and_its_items_are_not_asked_again(sit):

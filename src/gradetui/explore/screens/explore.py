@@ -10,27 +10,9 @@ from textual.widgets import Footer, TabbedContent, Tabs
 from gradetui.explore.exploration import Exploration
 from gradetui.explore.screens.read_tab import ReadTab
 from gradetui.explore.screens.tags_tab import TagsTab
-from gradetui.model.text import plural
 from gradetui.ui.app import LEAD_STYLES
-from gradetui.ui.widgets.help import READING_HELP, HelpScreen, key_binding
+from gradetui.ui.widgets.help import READING_HELP, HelpScreen, explain_keys, key_binding
 from gradetui.ui.widgets.text import TitleBar
-
-_HELP = {
-    "Read": {
-        "p": "This output is fine",
-        "f": "Write what went wrong, and then tag it. So does n",
-        "1…9": "Add or remove an earlier tag",
-        "→  ←": "Move on, with or without an answer; go back",
-        "u": "Take back this item's answer, or the latest. Again restores it",
-    },
-    "Tags": {
-        "t": "Go to the tags, or back to reading",
-        "Enter": "List a tag's notes; from a note, go to its item",
-        "m": "Rename a tag. Another tag's name merges the two",
-        "r": "Make a rubric from a tag",
-    },
-    "Reading an item": READING_HELP,
-}
 
 
 class ExploreScreen(Screen[None]):
@@ -38,7 +20,7 @@ class ExploreScreen(Screen[None]):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        key_binding("t", "show('tags')", "Tags", "Count the tags, and make a rubric"),
+        key_binding("t", "show('tags')", "Tags", "Go to the tags, or back to reading"),
         key_binding("t", "show('read')", "Read", "Go back to the outputs"),
         key_binding("question_mark", "help", "Help", "List every key"),
         key_binding("q", "dismiss", "Quit", "Every answer is saved"),
@@ -47,7 +29,10 @@ class ExploreScreen(Screen[None]):
     def __init__(self, exploration: Exploration) -> None:
         super().__init__()
         self._exploration, self._bar, self._content = exploration, TitleBar(), TabbedContent()
-        self._read, self.tags_tab = ReadTab(exploration), TagsTab(exploration, self._read_item)
+        self._read, self.tags_tab = (
+            ReadTab(exploration, self._bar),
+            TagsTab(exploration, self._read_item),
+        )
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -59,13 +44,6 @@ class ExploreScreen(Screen[None]):
         self.query_one(Tabs).can_focus = False
         self._read.go_to(self._read.at)
         self.set_focus(self._read.reader)
-
-    def on_read_tab_updated(self) -> None:
-        exploration = self._exploration
-        place = f"item {self._read.at + 1:,} of {len(exploration.order):,}"
-        tags = plural(len(exploration.tag_counts()), "tag")
-        counts = f"{len(exploration.observations):,} answered · {tags}"
-        self._bar.show("Explore", [exploration.session.name, place], counts)
 
     def on_tabbed_content_tab_activated(self) -> None:
         pane = self._content.active_pane
@@ -91,4 +69,9 @@ class ExploreScreen(Screen[None]):
             self.set_focus(prompt.input if prompt.is_open else self._read.reader)
 
     async def action_help(self) -> None:
-        await self.app.push_screen(HelpScreen(_HELP))
+        sections = {
+            "Read": explain_keys(self, ReadTab.BINDINGS) | {"1…9": "Add or remove an earlier tag"},
+            "Tags": explain_keys(self, [*self.BINDINGS[:1], *TagsTab.BINDINGS]),
+            "Reading an item": READING_HELP,
+        }
+        await self.app.push_screen(HelpScreen(sections))

@@ -8,19 +8,18 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import Static, TabPane
 
 from gradetui.explore.exploration import SATURATION, Exploration
 from gradetui.model.tags import Observation
-from gradetui.model.text import one_line
+from gradetui.model.text import one_line, plural
 from gradetui.ui import clock
 from gradetui.ui.reading.contents import source_of
 from gradetui.ui.reading.document import Document
 from gradetui.ui.widgets.dialogs import errors_shown
 from gradetui.ui.widgets.help import key_binding
 from gradetui.ui.widgets.item_view import ItemView
-from gradetui.ui.widgets.text import inert
+from gradetui.ui.widgets.text import TitleBar, inert
 
 HELD_KEY_SECONDS = 0.6  # a key that is held down first repeats after about half a second
 NUMBERED_TAGS = 9
@@ -33,7 +32,7 @@ class ReadTab(TabPane):
         key_binding("f,n", "describe", "What went wrong", "Write a note, and then tag it"),
         key_binding("right", "step(1)", "Next", "Move on, with or without an answer"),
         key_binding("left", "step(-1)", "Back", "Go to the item before"),
-        key_binding("u", "unanswer", "Undo", "Take an answer back", show=False),
+        key_binding("u", "unanswer", "Undo", "Take an answer back. Again restores it", show=False),
         *(
             Binding(str(at + 1), f"toggle_tag({at})", show=False, priority=True)
             for at in range(NUMBERED_TAGS)
@@ -41,12 +40,9 @@ class ReadTab(TabPane):
         Binding("tab,shift+tab", "stay", show=False),
     ]
 
-    class Updated(Message):
-        """An answer was saved, or another item is shown."""
-
-    def __init__(self, exploration: Exploration) -> None:
+    def __init__(self, exploration: Exploration, bar: TitleBar) -> None:
         super().__init__("Read", id="read")
-        self._exploration, self.at = exploration, exploration.resume_at()
+        self._exploration, self._bar, self.at = exploration, bar, exploration.resume_at()
         self.reader, self._tag_line = ItemView(), Static(id="tag-line")
         self._last_fine = -inf
         self._taken_back: dict[int, Observation] = {}
@@ -82,7 +78,10 @@ class ReadTab(TabPane):
         else:
             self.reader.say(said, "dim")
         self._tag_line.update(self._numbered_tags())
-        self.post_message(self.Updated())
+        place = f"item {self.at + 1:,} of {len(exploration.order):,}"
+        tags = plural(len(exploration.tag_counts()), "tag")
+        counts = f"{len(exploration.observations):,} answered · {tags}"
+        self._bar.show("Explore", [exploration.session.name, place], counts)
 
     def _numbered_tags(self) -> Content:
         """A tag keeps its number as others are added. The item's own are ticked."""

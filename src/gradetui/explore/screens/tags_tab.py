@@ -108,8 +108,8 @@ class TagRow(NamedTuple):
 class TagsTab(TabPane):
     BINDINGS: ClassVar[list[BindingType]] = [
         key_binding("r", "make_rubric", "Make a rubric", "Turn this tag into a rubric"),
-        key_binding("m", "rename", "Rename or merge", "Give this tag another's name to merge them"),
-        Binding("enter", "open_row", show=False, priority=True),
+        key_binding("m", "rename", "Rename or merge", "Rename it. Another tag's name merges them"),
+        key_binding("enter", "open_row", "Open", "List a tag's notes, or go to one", show=False),
         Binding("escape,left", "app.focus('tag-counts')", show=False),
         Binding("right", "app.focus('tag-notes')", show=False),
     ]

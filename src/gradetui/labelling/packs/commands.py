@@ -1,7 +1,7 @@
 """The `pack` and `merge` commands."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -50,15 +50,7 @@ _NOTES_SHOWN = 20
 @judge_name_option
 @json_option
 def pack_command(
-    sessions: Sequence[str],
-    reviewer: str,
-    out: Path,
-    count: int | None,
-    rubric: str | None,
-    second_look: bool,
-    disputed: bool,
-    judge: str | None,
-    as_json: bool,
+    sessions: Sequence[str], second_look: bool, disputed: bool, as_json: bool, **options: Any
 ) -> CommandResult:
     """Write a blind file for one expert to grade anywhere, offline.
 
@@ -71,9 +63,8 @@ def pack_command(
       gradetui pack week-1 --reviewer Ana --out ana.html
       gradetui pack week-1 --second-look --reviewer Ben --out ben.html
     """
-    queue = chosen_queue(sessions, second_look, disputed, judge)
-    packed = pack(sessions, reviewer, out, count=count, rubric=rubric, queue=queue, judge=judge)
-    return packed_result(packed, sessions, as_json)
+    queue = chosen_queue(sessions, second_look, disputed, options["judge"])
+    return packed_result(pack(sessions, queue=queue, **options), sessions, as_json)
 
 
 def packed_result(packed: Packed, sessions: Sequence[str], as_json: bool) -> CommandResult:

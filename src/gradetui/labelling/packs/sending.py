@@ -2,7 +2,6 @@
 
 import random
 import time
-from collections import Counter
 from collections.abc import Container, Sequence
 from itertools import islice
 from pathlib import Path
@@ -116,9 +115,9 @@ def send(
             source.rows(sent, id=pack.manifest.id, reviewer=reviewer, queue=queue, file=file)
         practised = {source.rubric.id for source in sources if source.is_familiar_to(reviewer)}
         written = write_pack(pack, path, practised=practised)
-    available = Counter(card.source.wording for card in waiting or cards)
+    available = _by_wording(waiting or cards)
     shares = [
-        PackedItems(group[0].source.rubric.id, len(group), available[wording] - len(group))
+        PackedItems(group[0].source.rubric.id, len(group), len(available[wording]) - len(group))
         for wording, group in _by_wording(cards).items()
     ]
     return Packed(path, reviewer, need, shares, written.long_items, written.images)

@@ -50,24 +50,18 @@ def write_session_file(pack: Pack, path: Path, practised: Collection[str]) -> No
 def read_session_file(path: Path) -> ReturnedPack:
     """Every answer, change and undo in the file, which is only read."""
     with inspect_session(path) as session:
-        contents, settings = read_pack(session), session.settings
+        pack, settings = read_pack(session), session.settings
     questions = [
         Question(card.rubric, card.content_hash, number, card.text_key)
-        for number, card in enumerate(contents.cards, start=1)
+        for number, card in enumerate(pack.cards, start=1)
     ]
-    manifest = Manifest(
-        settings.uuid,
-        settings.created_at,
-        contents.queue,
-        contents.reviewer,
-        contents.rubrics,
-        questions,
-    )
-    numbers = {card.key: number for number, card in enumerate(contents.cards)}
+    made_at = settings.created_at
+    manifest = Manifest(settings.uuid, made_at, pack.queue, pack.reviewer, pack.rubrics, questions)
+    numbers = {card.key: number for number, card in enumerate(pack.cards)}
     answers = [
         ReturnedAnswer(
             numbers[row.card], row.label, row.note, row.at, row.seconds, row.uuid, bool(row.blind)
         )
-        for row in contents.labels
+        for row in pack.labels
     ]
-    return ReturnedPack(manifest, contents.reviewer, answers)
+    return ReturnedPack(manifest, pack.reviewer, answers)

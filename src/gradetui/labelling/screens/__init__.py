@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.screen import Screen
 
-from gradetui.labelling.grading import Grading
+from gradetui.labelling.grading import Grading, Reconfirming, Resolving
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.grading import GradingScreen, ReconfirmScreen, ResolveScreen
 from gradetui.labelling.screens.practice import PracticeScreen
@@ -32,13 +32,15 @@ def _screens(grading: Grading) -> Iterator[Screen[bool]]:
         from gradetui.labelling.screens.name import NameScreen  # slow to import
 
         yield NameScreen(grading)
-    assert grading.round
-    for source in grading.to_practise():
-        yield PracticeScreen(grading.round, source)
-    if grading.queue == "resolve":
-        yield ResolveScreen(grading.round)
+    round = grading.round
+    assert round
+    if isinstance(grading, Resolving):
+        yield ResolveScreen(round)
+    elif isinstance(grading, Reconfirming):
+        yield ReconfirmScreen(round)
     else:
-        yield (ReconfirmScreen if grading.reconfirm else GradingScreen)(grading.round)
+        yield from (PracticeScreen(round, source) for source in round.to_practise() if round.left)
+        yield GradingScreen(round)
 
 
 def run_grading(grading: Grading) -> Round | None:

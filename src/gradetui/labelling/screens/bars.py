@@ -66,7 +66,8 @@ class KeyBar(Widget):
                 shown.setdefault(active.binding.action, active.binding)
         gap = Content(" " if self.size.width < 100 else "  ")
         buttons = [(binding.key, self._button(binding) + gap) for binding in shown.values()]
-        while len(buttons) > _ALWAYS_SHOWN and _width(buttons) > self.size.width + len(gap):
+        room = self.size.width + len(gap)
+        while len(buttons) > _ALWAYS_SHOWN and sum(len(button) for _, button in buttons) > room:
             del buttons[-_ALWAYS_SHOWN - 1]
         self._key_at = [key for key, button in buttons for _ in range(button.cell_length)]
         return Content("").join(button for _, button in buttons)
@@ -74,7 +75,3 @@ class KeyBar(Widget):
     def on_click(self, event: events.Click) -> None:
         if event.chain == 1 and event.x < len(self._key_at):
             self.app.simulate_key(self._key_at[event.x])
-
-
-def _width(buttons: list[tuple[str, Content]]) -> int:
-    return sum(button.cell_length for _, button in buttons)

@@ -14,13 +14,8 @@ from textual.widgets import Static
 from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.item_screen import (
-    FAIL,
-    GUIDANCE,
-    HELP,
-    LABEL_STYLES,
-    PASS,
-    QUIT,
-    WARNING,
+    LAST_KEYS,
+    PASS_AND_FAIL,
     ItemScreen,
     answers_given,
 )
@@ -38,21 +33,19 @@ _IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer
 _AT_WORK_SECONDS = 60
 _SLOW_COUNT = 0.25  # seconds
 _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answer
+_LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 _MAY_EXPLAIN = "Saved. Press n now to say why."
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
 _OWN_ANSWER_BINDINGS = [
     Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo: your last item comes back unanswered"),
-    GUIDANCE,
     Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit an answer to change it"),
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
     Binding("enter", "go_on", show=False),
-    HELP,
-    QUIT,
+    *LAST_KEYS,
 ]
 _GRADING_BINDINGS = [
-    PASS,
-    FAIL,
+    *PASS_AND_FAIL,
     Binding("s", "answer('unsure')", "Unsure", tooltip="Unsure: someone else will settle it"),
     Binding("n", "note", "Note", tooltip="Write a note, before you answer or straight after"),
     *_OWN_ANSWER_BINDINGS,
@@ -98,6 +91,11 @@ class RoundScreen(ItemScreen):
         self.show_card()
         advice = "Press r to see what counts." if self.has_guidance else "Answers save as you go."
         self.say(f"{greeting} {advice}" if self.round.card else "")
+
+    @property
+    def _key(self) -> str:
+        assert self.round.card
+        return self.round.card.key
 
     @property
     def note(self) -> str:
@@ -151,7 +149,7 @@ class RoundScreen(ItemScreen):
         if self.round.lacking:
             self.reader.status.withdraw(_ENOUGH)
         elif before:
-            self.say(_ENOUGH, LABEL_STYLES["pass"])
+            self.say(_ENOUGH, _LABEL_STYLES["pass"])
 
     def _stop_explaining(self) -> None:
         self._answered_at = -inf
@@ -190,8 +188,8 @@ class RoundScreen(ItemScreen):
                 "appear here in a few minutes. You may stop now, or press Enter to grade them too."
             )
             return ["Nothing is free just now.", *saved, wait]
-        if round.skipped:
-            later = f"The {plural(round.skipped, 'item')} that you skipped will be here next time."
+        if skipped := len(round.deck.skipped):
+            later = f"The {plural(skipped, 'item')} that you skipped will be here next time."
             return ["That was the last one.", *saved, later]
         if not round.given:
             return [
@@ -234,9 +232,8 @@ class RoundScreen(ItemScreen):
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen(None if self.round.own_answer else label)) is not None:
-            assert self.round.card
-            key, note = self.round.card.key, self.note or usual_note
-            change = _Change(self.press, key, self.round.own_answer, self._answered_at)
+            note = self.note or usual_note
+            change = _Change(self.press, self._key, self.round.own_answer, self._answered_at)
             self.save(label, note, seconds)
             self._changes.append(change)
             if not note:
@@ -244,8 +241,7 @@ class RoundScreen(ItemScreen):
                 self.say(_MAY_EXPLAIN, "dim")
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
-        assert self.round.card
-        key = self.round.card.key
+        key = self._key
         self._unsaved_notes[key] = note
         self.round.answer(label, note, seconds)
         del self._unsaved_notes[key]
@@ -283,11 +279,9 @@ class RoundScreen(ItemScreen):
         self.reader.prompt.ask(title, self._finish_note, text, hint, on_quit=self._save_note)
 
     def _save_note(self, text: str) -> None:
-        assert self.round.card
-        key = self.round.card.key
-        self._unsaved_notes[key] = text
+        self._unsaved_notes[self._key] = text
         self.round.save_note(text)
-        del self._unsaved_notes[key]
+        del self._unsaved_notes[self._key]
 
     def _finish_note(self, text: str) -> None:
         try:
@@ -298,16 +292,15 @@ class RoundScreen(ItemScreen):
             self.round.stop_revisiting()
             self.show_card("Your note is saved with that answer." if text else "", "dim")
         elif text:
-            self.say("Note saved. This item has no answer yet.", WARNING)
+            self.warn("Note saved. This item has no answer yet.")
 
     def action_undo(self) -> None:
         if self.press and self.press.repeats:
             return
         if undone := self.round.undo():
-            assert self.round.card
-            key, had = self.round.card.key, LABEL_NAMES[undone.label]
-            self._changes.append(_Change(self.press, key, undone, self._answered_at))
+            self._changes.append(_Change(self.press, self._key, undone, self._answered_at))
             self._is_saved = True
+            had = LABEL_NAMES[undone.label]
             self.show_card(f"Undone. This item had {had}, and now has no answer.")
         else:
             self.say("There is nothing to undo.")
@@ -325,7 +318,7 @@ class RoundScreen(ItemScreen):
         if own_answer := self.round.own_answer:
             name = LABEL_NAMES[own_answer.label]
             said = f"You answered {name}. Answer again to change it, or Enter to go back."
-            self.say(said, LABEL_STYLES[own_answer.label])
+            self.say(said, _LABEL_STYLES[own_answer.label])
 
     def action_list_answers(self) -> None:
         from gradetui.labelling.screens.answer_list import AnswerList  # slow to import
@@ -367,14 +360,9 @@ class ReconfirmScreen(RoundScreen):
     def on_mount(self) -> None:
         self.call_later(self.action_guidance)  # it is what has changed
 
-    @property
-    def _earlier(self) -> NotedLabel:
-        assert self.round.card
-        earlier = self.round.earlier[self.round.card.key]
-        return NotedLabel(earlier.label, earlier.note)
-
     def boxes_beside(self) -> dict[str, Document]:
-        box = Document(answers_given([self._earlier]).lines, "y keeps it")
+        earlier = self.round.earlier[self._key]
+        box = Document(answers_given([(earlier.label, earlier.note)]).lines, "y keeps it")
         return {"Your earlier answer": box} | super().boxes_beside()
 
     def ending(self) -> list[str]:
@@ -382,15 +370,15 @@ class ReconfirmScreen(RoundScreen):
         return super().ending() if self.round.earlier else ["Nothing to reconfirm.", why]
 
     def action_keep(self) -> None:
-        self.action_answer(*self._earlier)
+        earlier = self.round.earlier[self._key]
+        self.action_answer(earlier.label, earlier.note)
 
 
 class ResolveScreen(RoundScreen):
     """Settles conflicts and unsure items. A decision needs a reason."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        PASS,
-        FAIL,
+        *PASS_AND_FAIL,
         Binding("s", "skip", "Skip", tooltip="Skip: leave this item for next time"),
         Binding("n", "note", show=False),
         *_OWN_ANSWER_BINDINGS,
@@ -398,9 +386,7 @@ class ResolveScreen(RoundScreen):
     help_title = "The reviewers were split or unsure. Your decision becomes the final label."
 
     def boxes_beside(self) -> dict[str, Document]:
-        assert self.round.card
-        answers = self.round.answers[self.round.card.key]
-        return {"Reviewers": answers_given(answers)} | super().boxes_beside()
+        return {"Reviewers": answers_given(self.round.answers[self._key])} | super().boxes_beside()
 
     def action_answer(self, label: Label, usual_note: str = "") -> None:
         if (seconds := self.seconds_seen(label)) is None:

@@ -18,30 +18,32 @@ from gradetui.labelling.screens import keys
 from gradetui.labelling.screens.bars import KeyBar, TopBar
 from gradetui.labelling.screens.keys import KeyHistory, KeyPress
 from gradetui.model.items import Shown
-from gradetui.model.labels import Label, NotedLabel
+from gradetui.model.labels import Label
 from gradetui.model.rubric import Wording
 from gradetui.ui import clock
 from gradetui.ui.app import KeyHandlingScreen
 from gradetui.ui.reading.contents import led_by, text_lines
 from gradetui.ui.reading.document import Document, Line
 from gradetui.ui.reading.wording import BOXES, LABEL_NAMES, MARKS, answer_names
-from gradetui.ui.widgets.help import READING_HELP, HelpScreen
+from gradetui.ui.widgets.help import READING_HELP, HelpScreen, explain_keys
 from gradetui.ui.widgets.item_view import ItemView
 from gradetui.ui.widgets.text import inert
 
 _GUIDANCE = "Guidance"
 _LONGEST_UNCUT_QUESTION = 160  # characters
-LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
-WARNING = "bold $warning"
 # A binding's tooltip is also its line in the help.
-PASS = Binding("p", "answer('pass')", "Pass", tooltip="It passes")
-FAIL = Binding("f", "answer('fail')", "Fail", tooltip="It fails")
-GUIDANCE = Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail")
-HELP = Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes")
-QUIT = Binding("q", "leave", "Quit", tooltip="Quit. You will carry on from here next time")
+PASS_AND_FAIL = [
+    Binding("p", "answer('pass')", "Pass", tooltip="It passes"),
+    Binding("f", "answer('fail')", "Fail", tooltip="It fails"),
+]
+LAST_KEYS = [
+    Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail"),
+    Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
+    Binding("q", "leave", "Quit", tooltip="Quit. You will carry on from here next time"),
+]
 
 
-def answers_given(answers: Iterable[NotedLabel]) -> Document:
+def answers_given(answers: Iterable[tuple[Label, str]]) -> Document:
     lines: list[Line] = []
     for label, note in answers:
         lines.append(Line(LABEL_NAMES[label], label))
@@ -124,6 +126,9 @@ class ItemScreen(KeyHandlingScreen):
     def say(self, text: str, style: str = "") -> None:
         self.reader.say(text, style)
 
+    def warn(self, text: str) -> None:
+        self.say(text, "bold $warning")
+
     def fail(self, error: StoreError) -> None:
         self.say(f"NOT SAVED: {error.cause} {error.remedy}", "bold reverse $error")
         self._failed_at = clock.now()
@@ -185,14 +190,14 @@ class ItemScreen(KeyHandlingScreen):
             self._history.forget_typing()
             self.on_paste()
         elif self.take_back(press.withdraws):
-            self.say("That key was held down, so it counted only once.", WARNING)
+            self.warn("That key was held down, so it counted only once.")
         elif len(typed := self._history.typing(press)) >= keys.SHORTEST_SENTENCE:
             self.handle_typing(typed, withdrew=self.take_back(typed))
         elif typed:  # it may be a slip, which must cost no answer
             self.take_back([earlier for earlier in typed if earlier.command == "u"])
             stray = "That key does nothing here. Press n to write a note, or ? for help."
             foreign = "Switch your keyboard to Latin letters, or click the keys below."
-            self.say(stray if press.command.isascii() else foreign, WARNING)
+            self.warn(stray if press.command.isascii() else foreign)
         else:
             return press.is_called_off
         return True
@@ -202,10 +207,10 @@ class ItemScreen(KeyHandlingScreen):
         return False
 
     def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
-        self.say("That looks like typing, so it was ignored. Press ? to see the keys.", WARNING)
+        self.warn("That looks like typing, so it was ignored. Press ? to see the keys.")
 
     def on_paste(self) -> None:
-        self.say("Pasted text was ignored.", WARNING)
+        self.warn("Pasted text was ignored.")
 
     def seconds_seen(self, label: Label | None = None) -> float | None:
         """How long the item has been on show, if this key may answer it. If not, it says why."""
@@ -214,11 +219,11 @@ class ItemScreen(KeyHandlingScreen):
             return None  # pressed while we waited for the file, and the fault is still on show
         seconds = 0 if appeared_at is None else press.time - appeared_at
         if appeared_at is None and not self.reader.is_in_view("Output"):
-            self.say("The Output is out of view. Press Esc, or make the window larger.", WARNING)
+            self.warn("The Output is out of view. Press Esc, or make the window larger.")
         elif press.repeats or (press.may_be_first_repeat and seconds < keys.SEEN_AFTER_SAME_KEY):
-            self.say("That key was held down or pressed twice, so it counted only once.", WARNING)
+            self.warn("That key was held down or pressed twice, so it counted only once.")
         elif seconds < keys.SEEN_AFTER:
-            self.say("That was too fast for this item, which has only just appeared.", WARNING)
+            self.warn("That was too fast for this item, which has only just appeared.")
         elif label != "pass" or not self._reads_on():
             return seconds
         return None
@@ -231,7 +236,7 @@ class ItemScreen(KeyHandlingScreen):
         self._was_told_to_read_on = True
         self.reader.turn_page("Output")
         more = " Space reads on." if output.has_more else ""
-        self.say(f"Not passed yet: there was more to read.{more} Press p again to pass.", WARNING)
+        self.warn(f"Not passed yet: there was more to read.{more} Press p again to pass.")
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -249,9 +254,8 @@ class ItemScreen(KeyHandlingScreen):
             self.action_guidance()
 
     def action_help(self) -> None:
-        explained = (key for key in Binding.make_bindings(self.BINDINGS) if key.tooltip)
         sections = {
-            self.help_title: {self.app.get_key_display(key): key.tooltip for key in explained},
+            self.help_title: explain_keys(self, self.BINDINGS),
             "Marks compare words only. They say where to look, never what to answer.": MARKS,
             "Reading": READING_HELP,
             "Boxes": BOXES,

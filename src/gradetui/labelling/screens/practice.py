@@ -8,29 +8,22 @@ from textual.content import Content
 from gradetui.labelling.queue import RubricCards
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.item_screen import (
-    FAIL,
-    GUIDANCE,
-    HELP,
-    LABEL_STYLES,
-    PASS,
-    QUIT,
+    LAST_KEYS,
+    PASS_AND_FAIL,
     ItemScreen,
     answers_given,
 )
-from gradetui.model.labels import Label, NotedLabel
+from gradetui.model.labels import Label
 from gradetui.model.text import plural
 from gradetui.ui.reading.wording import LABEL_NAMES
 
 
 class PracticeScreen(ItemScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        PASS,
-        FAIL,
+        *PASS_AND_FAIL,
         Binding("enter,right", "next_example", "Next", tooltip="Go to the next example"),
         Binding("escape", "start_grading", "Skip practice", tooltip="Go straight to grading"),
-        GUIDANCE,
-        HELP,
-        QUIT,
+        *LAST_KEYS,
     ]
     help_title = "Practise on a few examples. These answers do not count."
 
@@ -62,14 +55,11 @@ class PracticeScreen(ItemScreen):
         example, self._is_answered = self._examples[self._number], True
         intended = LABEL_NAMES[example.label]
         self.reader.zoomed = False
-        self.put_beside(
-            {"Intended answer": answers_given([NotedLabel(example.label, example.why)])}
-        )
+        self.put_beside({"Intended answer": answers_given([(example.label, example.why)])})
         if label == example.label:
-            self.say(f"You said {intended} too.", LABEL_STYLES["pass"])
+            self.say(f"You said {intended} too.", "bold $success")
         else:
-            said = f"You said {LABEL_NAMES[label]}, but {intended} is intended."
-            self.say(said, LABEL_STYLES["unsure"])
+            self.warn(f"You said {LABEL_NAMES[label]}, but {intended} is intended.")
         self.refresh_bindings()
 
     def action_next_example(self) -> None:

@@ -1,6 +1,6 @@
 """Key bindings of the lead's screens, and the dialog that explains keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from rich.table import Table
@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from gradetui.ui.reading.wording import MARKS, READING_KEYS
@@ -21,6 +22,13 @@ def key_binding(key: str, action: str, name: str, tooltip: str, *, show: bool = 
     So whatever is typed straight after a key that opens a prompt goes into that prompt.
     """
     return Binding(key, action, name, show=show, priority=True, tooltip=tooltip)
+
+
+def explain_keys(widget: Widget, bindings: Iterable[BindingType]) -> dict[str, str]:
+    """A section of the help, from the bindings' tooltips."""
+    explained = (each for each in bindings if isinstance(each, Binding) and each.tooltip)
+    firsts = (each.with_key(each.key.partition(",")[0]) for each in explained)
+    return {widget.app.get_key_display(binding): binding.tooltip for binding in firsts}
 
 
 READING_HELP = READING_KEYS | {

@@ -1,7 +1,7 @@
 """An item's boxes as HTML, from the same documents, marks and evidence links as the terminal's."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -65,15 +65,15 @@ def render_item(shown: Shown) -> RenderedItem:
         for rank, match in enumerate(matches):
             for name, side in match.marks.items():
                 marks[name] += [(a, b, f"{style}:{number}.{rank}") for a, b, style in side]
-    boxes = {
-        name: RenderedBox(
-            about=_about(item, name),
+    boxes = {}
+    for name, document in item.boxes.items():
+        remark = item.remark if name == "Output" else ""
+        boxes[name] = RenderedBox(
+            about=" · ".join(filter(None, [BOXES[name].partition(".")[0], document.shape, remark])),
             html=_HtmlWriter(document, marks[name]).html(),
             source=sources[name].text if name in sources else "",
             starts_at_end=name == "Input" and document.is_chat,
         )
-        for name, document in item.boxes.items()
-    }
     return RenderedItem(boxes, links, one_line(item.boxes["Output"].text, 100), legend)
 
 
@@ -91,11 +91,6 @@ def _images(line: Line) -> list[str]:
     return [url for url in line.images if _IMAGE.fullmatch(url)]
 
 
-def _about(item: ReadableItem, name: str) -> str:
-    remark = item.remark if name == "Output" else ""
-    return " · ".join(filter(None, [BOXES[name].partition(".")[0], item.boxes[name].shape, remark]))
-
-
 class _Formula(NamedTuple):
     start: int
     end: int
@@ -109,12 +104,13 @@ class _HtmlWriter:
         self._document, self._lines = document, document.lines
         has_speakers = any(line.style == "lead" for line in self._lines)
         self._speech_indent = 2 if has_speakers else 0
-        self._formulas = list(_formulas(document))
-        self._drawn = {formula.start: formula.html for formula in self._formulas}
+        formulas = list(_formulas(document))
+        self._drawn = {formula.start: formula.html for formula in formulas}
+        self._inside = {at: each for each in formulas for at in range(each.start + 1, each.end)}
         changes: dict[int, Counter[str]] = defaultdict(Counter)
-        edges = [(formula.start, formula.end, "") for formula in self._formulas]
+        edges = [(formula.start, formula.end, "") for formula in formulas]
         for start, end, style in [*_line_marks(document), *_code_marks(document), *marks, *edges]:
-            inside = self._formula_around(start)
+            inside = self._inside.get(start)
             changes[inside.start if inside else start][style] += 1
             changes[self._past_formula(end)][style] -= 1
         self._cuts = sorted({0, *changes})
@@ -134,17 +130,13 @@ class _HtmlWriter:
         return Markup("".join(parts))
 
     def _passages(self, numbers: Iterable[int]) -> Iterator[str]:
-        for passage, group in groupby(numbers, lambda at: self._lines[at].passage):
-            lines = list(group)
-            if numbered := passage and _PASSAGE_NUMBER.match(self._lines[lines[0]].lead):
-                html = "".join(self._blocks(lines, numbered.end()))
+        for passage, (first, *rest) in groupby(numbers, lambda at: self._lines[at].passage):
+            is_gap = first and self._lines[first - 1].passage and not self._lines[first].text
+            if numbered := passage and _PASSAGE_NUMBER.match(self._lines[first].lead):
+                html = "".join(self._blocks([first, *rest], numbered.end()))
                 yield f'<div class="passage"><b>[{passage}]</b><div>{html}</div></div>'
-            elif not self._is_gap_between_passages(lines):
-                yield from self._blocks(lines, self._speech_indent)
-
-    def _is_gap_between_passages(self, numbers: Sequence[int]) -> bool:
-        first = numbers[0]
-        return first > 0 and self._lines[first - 1].passage > 0 and not self._lines[first].text
+            elif not is_gap:
+                yield from self._blocks([first, *rest], self._speech_indent)
 
     def _blocks(self, numbers: Iterable[int], indent: int) -> Iterator[str]:
         def kind(at: int) -> str:
@@ -160,7 +152,7 @@ class _HtmlWriter:
 
     def _paragraph(self, at: int, indent: int) -> str:
         line, text = self._lines[at], self._line_text(at)
-        if not text and self._formula_around(self._document.starts[at]):
+        if not text and self._document.starts[at] in self._inside:
             return ""
         lead = line.lead[indent:].replace("╭ ", "")
         marker = f'<span class="marker">{escape(lead)}</span>' if lead else ""
@@ -171,17 +163,14 @@ class _HtmlWriter:
         rows = []
         for at in numbers:
             tag, offset = "th" if at == numbers[0] else "td", self._document.starts[at]
-            cells = [
-                self._text(offset + start, offset + end) for start, end in self._lines[at].cells
-            ]
+            cells = [self._text(offset + a, offset + b) for a, b in self._lines[at].cells]
             cells[-1] += self._pictures(at)
             rows.append("<tr>" + "".join(f'<{tag} dir="auto">{cell}</{tag}>' for cell in cells))
         return f'<div class="table"><table>{"".join(rows)}</table></div>'
 
     def _pictures(self, at: int) -> str:
-        return "".join(
-            f'<img src="{url}" alt="Attached image">' for url in _images(self._lines[at])
-        )
+        urls = _images(self._lines[at])
+        return "".join(f'<img src="{url}" alt="Attached image">' for url in urls)
 
     def _line_text(self, at: int) -> str:
         start = self._document.starts[at]
@@ -199,13 +188,8 @@ class _HtmlWriter:
             start = stop
         return "".join(parts)
 
-    def _formula_around(self, offset: int) -> _Formula | None:
-        before = bisect_left(self._formulas, offset, key=lambda formula: formula.start)
-        formula = self._formulas[before - 1] if before else None
-        return formula if formula and offset < formula.end else None
-
     def _past_formula(self, offset: int) -> int:
-        return inside.end if (inside := self._formula_around(offset)) else offset
+        return self._inside[offset].end if offset in self._inside else offset
 
 
 def _span(html: str, styles: Sequence[str]) -> str:
