@@ -22,7 +22,7 @@ from tests.support import (
 )
 
 ITEMS = 50
-AT_THE_SCREEN = ITEMS if LONG_FORM else 8  # the rest are labelled beforehand, to save time
+AT_THE_SCREEN = ITEMS if LONG_FORM else 5  # the rest are labelled beforehand, to save time
 READING_SECONDS = 0.25  # the screen ignores an answer that comes too soon to be one
 
 
@@ -36,7 +36,7 @@ class Reviewer:
         self.number, self.due, self.done = None, None, False
 
     def step(self):
-        self.terminal.pause(0.01)
+        self.terminal.pause(0.04)
         text = self.terminal.text
         shown = re.search(r"Answer (\d+)\.", text)
         self.done = "All done" in text

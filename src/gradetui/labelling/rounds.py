@@ -38,7 +38,6 @@ class Round:
     ) -> None:
         """By a card's key: one's own `earlier` answer to reconfirm, or the `answers` to resolve."""
         self.deck, self.queue, self.reviewer = deck, deck.queue, deck.reviewer
-        self.rubrics = [copies[0].rubric for copies in deck.by_wording.values()]
         self.earlier, self.answers = earlier or {}, answers or {}
         self.card: Card | None = None
         self._dealt: Card | None = None
@@ -52,7 +51,7 @@ class Round:
             self._with_context = {each.wording for each in sources if each.usually_has_context()}
             cards = sum(source.rows(count)[0][0] for source in sources)
             self.is_pack = sources[0].session.is_pack
-        fewest = sum(rubric.calibration.min_labels for rubric in self.rubrics)
+        fewest = sum(first.rubric.calibration.min_labels for first, *_ in deck.by_wording.values())
         # In a pack or a small session, all are wanted.
         self.has_target = deck.is_sample and not self.is_pack and cards > fewest
 

@@ -1,4 +1,3 @@
-import gc
 from contextlib import ExitStack
 
 import pytest
@@ -7,15 +6,6 @@ from gradetui.labelling.grading import Grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.store.connect import open_session
 from tests.labelling.screens.seat import Seat
-
-
-@pytest.fixture(autouse=True, scope="module")
-def fewer_collections():
-    """An app makes so many objects that collecting them would take a seventh of the time."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*before)
 
 
 @pytest.fixture(autouse=True)

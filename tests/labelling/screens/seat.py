@@ -11,7 +11,6 @@ from gradetui.labelling.screens.keys import LOOK_AHEAD
 from gradetui.store.connect import open_session
 from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
-from tests.labelling.screens.pictures import screen_text
 
 _KEY_NAMES = {
     " ": "space",
@@ -71,11 +70,16 @@ class Seat:
             for _ in range(2):
                 if not self.has_quit:
                     await self.pilot.pause(0)
-            return "" if self.has_quit or not look else screen_text(self.app)
+            return "" if self.has_quit or not look else self._drawn()
 
         with self._clock():
             self.text = self._runner.run(act())
         return self.text
+
+    def _drawn(self):
+        """Without a screenshot, which takes several times as long."""
+        strips = self.screen._compositor.render_strips()
+        return "".join(f"{strip.text.rstrip()}\n" for strip in strips).replace("\xa0", " ")
 
     def idle(self):
         """Let the screen do what it leaves until the reviewer is reading."""

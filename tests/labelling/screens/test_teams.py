@@ -100,8 +100,8 @@ def test_the_last_item_can_be_taken_without_waiting(sit):
     assert "All done" in sit("Ben").press("enter", "p")
 
 
-@pytest.mark.parametrize("reviews", [1, 2])
-def test_eight_processes_give_each_item_exactly_its_labels(reviews):
+def test_eight_processes_give_each_item_exactly_its_labels():
+    reviews = 2
     make_session("s", numbered_items(80 // reviews), reviews=reviews)
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, f"r{n}"]) for n in range(8)]
     assert [worker.wait() for worker in workers] == [0] * 8

@@ -61,7 +61,8 @@ class RubricForm(ModalScreen[Path]):
                 yield Horizontal(Label(title), field, classes="field")
             self._examples.border_subtitle = "space ticks"
             yield self._examples
-            yield Horizontal(self._problem, Button("Save", "primary", compact=True), id="ending")
+            save = Button("Save", "primary", compact=True, action="screen.save")
+            yield Horizontal(self._problem, save, id="ending")
 
     def on_mount(self) -> None:
         self.on_selection_list_selected_changed()
@@ -76,9 +77,6 @@ class RubricForm(ModalScreen[Path]):
 
     def on_input_submitted(self) -> None:
         self.focus_next()
-
-    def on_button_pressed(self) -> None:
-        self.action_save()
 
     def action_save(self) -> None:
         draft, typed = self._draft, (field.value.strip() for field in self._fields.values())

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
-from datetime import date, datetime
+from datetime import date
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -263,7 +263,7 @@ class _FileMerger:
         query = """SELECT answers.label, note, answers.at
             FROM answers JOIN labels ON labels.key = event WHERE answers.card = :card
             AND answers.queue = :queue AND answers.reviewer_key = :me AND answers.at >= :since"""
-        queue, since = self._manifest.queue, _start_of(self._day)
+        queue, since = self._manifest.queue, time.mktime(self._day.timetuple())
         rows = card.source.rows(query, card=card.row, queue=queue, me=self._me, since=since)
         earlier = _EarlierAnswer(*rows[0]) if rows else None
         events = [self._event(card, answer) for answer in self._new_answers(history, earlier)]
@@ -302,13 +302,12 @@ class _FileMerger:
         saved = [entry for _, entry in self._into.ledger.of(rubric).entries]
         pending = [entry for entry in self._into.entries if entry.wording_key == rubric.wording_key]
         return {
-            text: _EarlierAnswer(
-                None if word == "undone" else word, "", batch.saved_at or _start_of(batch.day)
-            )
+            text: _EarlierAnswer(None if word == "undone" else word, "", at)
             for entry in (*saved, *pending)
             for batch in entry.labels
             if (reviewer_key(batch.reviewer), batch.queue) == (self._me, self._manifest.queue)
             and batch.day >= self._day
+            and (at := batch.saved_at or time.mktime(batch.day.timetuple()))
             for word, texts in batch.texts.items()
             for text in texts
         }
@@ -371,7 +370,3 @@ def _with_sound_times(returned: ReturnedPack) -> list[ReturnedAnswer]:
         replace(answer, at=made_at + ranks[answer.at] * _TICK_SECONDS) if answer.at else answer
         for answer in returned.answers
     ]
-
-
-def _start_of(day: date) -> float:
-    return datetime(day.year, day.month, day.day).timestamp()

@@ -119,6 +119,7 @@ _LINE_POINTS = 15
 _ROW_STEP = 1e-6  # added to an item's number, so that sorting by it puts its rows back in order
 _MOST_FROZEN_POINTS = 170  # more would leave little of a laptop's screen for the items
 _LINE = "#B8C2CC"
+_RULE = {"bottom": 1, "bottom_color": _LINE}  # under an item's last row
 _CELL = {"text_wrap": True, "valign": "top", "quote_prefix": True}
 _STYLES: dict[str, dict[str, Any]] = {
     "question": _CELL | {"bold": True, "font_size": 14, "valign": "vcenter"},
@@ -199,10 +200,7 @@ class _SheetWriter:
     def __init__(self, book: xlsxwriter.Workbook, name: str, grid: TextGrid) -> None:
         self._book, self._sheet, self._grid = book, book.add_worksheet(name), grid
         self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
-        self._last_row_styles = {
-            name: book.add_format(style | {"bottom": 1, "bottom_color": _LINE})
-            for name, style in _STYLES.items()
-        }
+        self._ruled = {name: book.add_format(style | _RULE) for name, style in _STYLES.items()}
         self._row = 0
         self._sheet.hide_gridlines(2)
         self._sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
@@ -261,7 +259,7 @@ class _SheetWriter:
         """The last two cells, the answer and the note, get this style."""
         # LibreOffice would not fit the height. One line is spare, as fonts differ.
         self._sheet.set_row(self._row, (self._grid.lines + 1) * _LINE_POINTS)
-        styles = self._last_row_styles if is_last else self._styles
+        styles = self._ruled if is_last else self._styles
         self._sheet.write_number(self._row, 0, number, styles["number"])
         names = [*["text"] * (len(cells) - 3), "output", style, style]
         for at, (text, name) in enumerate(zip(cells, names, strict=True), start=1):

@@ -73,7 +73,7 @@ class AnswerList(ModalScreen[int]):
             TableColumn("Output", weight=2),
             TableColumn("Note"),
         ]
-        columns += [TableColumn("Question")] if len(self._round.rubrics) > 1 else []
+        columns += [TableColumn("Question")] if len(self._round.deck.by_wording) > 1 else []
         self._table.show(columns, len(self._listed), self._cells)
 
     def _cells(self, at: int) -> list[TableCell]:

@@ -1,6 +1,7 @@
 """The screens that save answers: grading, reconfirming and resolving."""
 
 from collections import Counter, deque
+from functools import partial
 from math import inf
 from typing import ClassVar, NamedTuple
 
@@ -13,12 +14,7 @@ from textual.widgets import Static
 
 from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import (
-    LAST_KEYS,
-    PASS_AND_FAIL,
-    ItemScreen,
-    answers_given,
-)
+from gradetui.labelling.screens.item_screen import ANSWER_KEYS, LAST_KEYS, ItemScreen, answers_given
 from gradetui.labelling.screens.keys import KeyPress
 from gradetui.model.labels import Label, NotedLabel
 from gradetui.model.text import plural
@@ -29,26 +25,22 @@ from gradetui.ui.reading.wording import LABEL_NAMES
 from gradetui.ui.widgets.text import inert
 
 _TICK_SECONDS = 3.0
-_IDLE_SECONDS = 0.06  # the item has been painted by then, and no key can answer it yet
+_IDLE_SECONDS = 0.06  # no key can answer the item yet
 _AT_WORK_SECONDS = 60
 _SLOW_COUNT = 0.25  # seconds
 _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answer
 _LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 _MAY_EXPLAIN = "Saved. Press n now to say why."
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
+_GUIDANCE_KEY, *_HELP_AND_QUIT = LAST_KEYS  # a narrow key bar drops the list before the guidance
 _OWN_ANSWER_BINDINGS = [
     Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo: your last item comes back unanswered"),
+    _GUIDANCE_KEY,
     Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit an answer to change it"),
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
     Binding("enter", "go_on", show=False),
-    *LAST_KEYS,
-]
-_GRADING_BINDINGS = [
-    *PASS_AND_FAIL,
-    Binding("s", "answer('unsure')", "Unsure", tooltip="Unsure: someone else will settle it"),
-    Binding("n", "note", "Note", tooltip="Write a note, before you answer or straight after"),
-    *_OWN_ANSWER_BINDINGS,
+    *_HELP_AND_QUIT,
 ]
 
 
@@ -125,9 +117,9 @@ class RoundScreen(ItemScreen):
         self._show_progress()
         if self._timer:
             self._timer.stop()
-        self._timer = self.set_timer(_IDLE_SECONDS, self._use_idle_time)
+        self._timer = self.set_timer(_IDLE_SECONDS, lambda: self.call_after_refresh(self._prepare))
 
-    def _use_idle_time(self) -> None:
+    def _prepare(self) -> None:
         self._update_target()
         with self.round.deck.briefly():
             if upcoming := self.round.peek():
@@ -175,13 +167,9 @@ class RoundScreen(ItemScreen):
     def ending(self) -> list[str]:
         """A title, then paragraphs, for when there are no more items for this reviewer."""
         round = self.round
-        counts = Counter(given.label for given in round.given.values())
-        tally = (
-            f"{name} {counts[label]:,}" for label, name in LABEL_NAMES.items() if counts[label]
-        )
-        saved = (
-            ["   ".join([f"{plural(counts.total(), 'answer')} saved:", *tally])] if counts else []
-        )
+        counts = Counter(LABEL_NAMES[given.label] for given in round.given.values())
+        tally = [f"   {name} {counts[name]:,}" for name in LABEL_NAMES.values() if counts[name]]
+        saved = [f"{plural(counts.total(), 'answer')} saved:{''.join(tally)}"] if counts else []
         if round.left:
             wait = (
                 f"Others have the last {plural(round.left, 'item')} open. Any left unanswered will "
@@ -344,7 +332,12 @@ class RoundScreen(ItemScreen):
 
 
 class GradingScreen(RoundScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [*_GRADING_BINDINGS]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *ANSWER_KEYS,
+        Binding("s", "answer('unsure')", "Unsure", tooltip="Unsure: someone else will settle it"),
+        Binding("n", "note", "Note", tooltip="Write a note, before you answer or straight after"),
+        *_OWN_ANSWER_BINDINGS,
+    ]
     help_title = "Answer the question at the top. Each answer is saved at once."
 
 
@@ -353,7 +346,7 @@ class ReconfirmScreen(RoundScreen):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "keep", "Keep", tooltip="Keep your earlier answer and its note"),
-        *_GRADING_BINDINGS,
+        *GradingScreen.BINDINGS,
     ]
     help_title = "The question or its guidance was reworded. Does your answer still hold?"
 
@@ -378,7 +371,7 @@ class ResolveScreen(RoundScreen):
     """Settles conflicts and unsure items. A decision needs a reason."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        *PASS_AND_FAIL,
+        *ANSWER_KEYS,
         Binding("s", "skip", "Skip", tooltip="Skip: leave this item for next time"),
         Binding("n", "note", show=False),
         *_OWN_ANSWER_BINDINGS,
@@ -392,20 +385,16 @@ class ResolveScreen(RoundScreen):
         if (seconds := self.seconds_seen(label)) is None:
             return
 
-        def ask(reason: str, hint: str) -> None:
-            on_quit, on_escape = self._save_note, self._finish_note
-            title, prompt = f"{label.title()}, because", self.reader.prompt
-            if self.round.own_answer:  # its note is the reason for the decision that stands
-                prompt.ask(title, decide, reason, hint)
-            else:
-                prompt.ask(title, decide, reason, hint, on_quit=on_quit, on_escape=on_escape)
-
         def decide(reason: str) -> None:
             if reason:
                 self.save(label, reason, seconds)
             else:
                 ask("", "A decision needs a reason.")
 
+        # A revisited item's note is the reason for the decision that stands, so no draft is kept.
+        ask = partial(self.reader.prompt.ask, f"{label.title()}, because", decide)
+        if not self.round.own_answer:
+            ask = partial(ask, on_quit=self._save_note, on_escape=self._finish_note)
         ask(self.note, "your reason")
 
     def _save_note(self, text: str) -> None:

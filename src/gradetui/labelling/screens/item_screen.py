@@ -32,7 +32,7 @@ from gradetui.ui.widgets.text import inert
 _GUIDANCE = "Guidance"
 _LONGEST_UNCUT_QUESTION = 160  # characters
 # A binding's tooltip is also its line in the help.
-PASS_AND_FAIL = [
+ANSWER_KEYS = [
     Binding("p", "answer('pass')", "Pass", tooltip="It passes"),
     Binding("f", "answer('fail')", "Fail", tooltip="It fails"),
 ]

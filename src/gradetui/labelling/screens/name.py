@@ -30,7 +30,7 @@ class NameScreen(Screen[bool]):
         self._grading, self._names = grading, grading.known_reviewers()
         self._field, self._problem = LineInput(placeholder="Type your name"), Static()
         self._known = OptionList(*map(inert, self._names), compact=True)
-        self._known.can_focus = False
+        self._known.can_focus, self._known.highlighted = False, None
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -42,9 +42,6 @@ class NameScreen(Screen[bool]):
                 yield Static("Or choose with ↓ from those who have graded here:", classes="muted")
                 yield self._known
             yield self._problem
-
-    def on_mount(self) -> None:
-        self._known.highlighted = None
 
     def action_choose(self, step: int) -> None:
         if self._names:

@@ -7,12 +7,7 @@ from textual.content import Content
 
 from gradetui.labelling.queue import RubricCards
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import (
-    LAST_KEYS,
-    PASS_AND_FAIL,
-    ItemScreen,
-    answers_given,
-)
+from gradetui.labelling.screens.item_screen import ANSWER_KEYS, LAST_KEYS, ItemScreen, answers_given
 from gradetui.model.labels import Label
 from gradetui.model.text import plural
 from gradetui.ui.reading.wording import LABEL_NAMES
@@ -20,7 +15,7 @@ from gradetui.ui.reading.wording import LABEL_NAMES
 
 class PracticeScreen(ItemScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *PASS_AND_FAIL,
+        *ANSWER_KEYS,
         Binding("enter,right", "next_example", "Next", tooltip="Go to the next example"),
         Binding("escape", "start_grading", "Skip practice", tooltip="Go straight to grading"),
         *LAST_KEYS,

@@ -109,7 +109,9 @@ class _HtmlWriter:
         self._inside = {at: each for each in formulas for at in range(each.start + 1, each.end)}
         changes: dict[int, Counter[str]] = defaultdict(Counter)
         edges = [(formula.start, formula.end, "") for formula in formulas]
-        for start, end, style in [*_line_marks(document), *_code_marks(document), *marks, *edges]:
+        lines = zip(document.lines, document.starts, strict=False)
+        in_lines = [(at + a, at + b, style) for line, at in lines for a, b, style in line.marks]
+        for start, end, style in [*in_lines, *_code_marks(document), *marks, *edges]:
             inside = self._inside.get(start)
             changes[inside.start if inside else start][style] += 1
             changes[self._past_formula(end)][style] -= 1
@@ -202,11 +204,6 @@ def _span(html: str, styles: Sequence[str]) -> str:
             values["data-pair" if number else "class"].append(style)
     attributes = "".join(f' {name}="{" ".join(words)}"' for name, words in values.items())
     return f"<span{attributes}>{html}</span>" if attributes else html
-
-
-def _line_marks(document: Document) -> Iterator[Mark]:
-    for line, offset in zip(document.lines, document.starts, strict=False):
-        yield from ((offset + start, offset + end, style) for start, end, style in line.marks)
 
 
 def _formulas(document: Document) -> Iterator[_Formula]:
