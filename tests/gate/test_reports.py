@@ -201,6 +201,7 @@ def test_what_closes_the_whole_gate_is_said_once(top, said):
 def test_criteria_that_are_unknown_alike_are_explained_once():
     criteria(OK, OK | {"id": "D"})
     printed = run("gate", "criteria.yaml", rows("run.jsonl", "ok", None), code=3).stdout
+    printed = " ".join(printed.split())
     assert "C, D are not known." in printed
     assert (printed.count("the output is missing"), printed.count("As for C.")) == (1, 1)
 
