@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache, cached_property, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -239,7 +240,7 @@ class RubricLedger:
         add = cache(partial(add_answer, answer=answer))  # texts with one history share one label
         earlier = {text: labels[text] for text in labels.keys() & texts}
         if answer.label:
-            labels.update(dict.fromkeys(texts, add(None, scored=False, opened=False)))
+            labels.update(zip(texts, repeat(add(None, scored=False, opened=False))))
         scoring = self._scoring_judges(answer.step) if earlier else []
         for text, label in earlier.items():
             scored = any(label.step <= until and text in judged for until, judged in scoring)
@@ -268,7 +269,7 @@ def newest_verdicts(batches: Iterable[Verdicts]) -> dict[str, Judged]:
     for batch in batches:
         for verdict, texts in batch.texts.items():
             judged = Judged(verdict, batch.at, batch.answered_by, batch.written_by)
-            newest.update(dict.fromkeys(texts, judged))
+            newest.update(zip(texts, repeat(judged)))
     return newest
 
 

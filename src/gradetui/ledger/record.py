@@ -207,6 +207,8 @@ def parse_record(written: bytes) -> ParsedRecord:
     """Raises msgspec's errors for what is not a record."""
     written = written.removeprefix(BYTE_ORDER_MARK)
     record = msgspec.json.decode(written, type=Record)
+    if record.format == RECORD_FORMAT and record.checksum == checksum_of(record):
+        return ParsedRecord(record, True)  # it has every field, so it need not be read twice
     fields = msgspec.json.decode(written, type=dict[str, Raw])
     head = {name: msgspec.json.decode(raw) for name, raw in fields.items() if name != "evidence"}
     return ParsedRecord(record, record.checksum == checksum_of(record, head))

@@ -13,12 +13,6 @@ from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import Session, from_json, write_rows
 
 
-class Card(Struct, gc=False):
-    content_hash: str
-    item: int  # the key of the first item with this content
-    model: str | None
-
-
 class Coverage(Struct):
     """How a session's items fall under one rubric."""
 
@@ -60,14 +54,6 @@ def queue_indexed_last(session: Session) -> Iterator[None]:
         session.db.execute("DROP INDEX cards_wanted")
         yield
         session.db.execute(create)
-
-
-def cards_in_order(session_rubric: SessionRubric, *, answered: bool = False) -> list[Card]:
-    """All of a rubric's cards, or only those that someone has ever answered."""
-    only = "AND cards.key IN (SELECT card FROM answers)" if answered else ""
-    query = f"""SELECT content_hash, item, model FROM cards JOIN items ON items.key = item
-        WHERE +rubric = :rubric {only} ORDER BY place"""  # `+` prefers a table scan to index hops
-    return [Card(*row) for row in session_rubric.execute(query)]
 
 
 def hashes_by_item(session_rubric: SessionRubric) -> dict[int, str]:

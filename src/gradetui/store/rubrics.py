@@ -29,7 +29,7 @@ class SessionRubric(Struct, frozen=True):
         return self.session.db
 
     def execute(self, sql: str, **values: object) -> Cursor:
-        """In the SQL, `:rubric` is this rubric's key."""
+        """In the SQL, `:rubric` is this rubric's key. `+rubric` prefers a scan to index hops."""
         return self.db.execute(sql, {"rubric": self.key, **values})
 
     def count(self, sql: str, **values: object) -> int:
