@@ -1,6 +1,5 @@
 """The `label` and `resolve` commands."""
 
-import gc
 from collections.abc import Sequence
 from functools import partial
 
@@ -60,7 +59,6 @@ _FOR_THE_EXPERT = "Thank you. If someone asked you to grade, just tell them you 
 
 def show_screen(grading: Grading, without_terminal: str) -> Round | None:
     require_terminal(without_terminal)
-    gc.set_threshold(50_000)  # at the usual rate, collecting delays the first item by a tenth
     from gradetui.labelling.screens import run_grading  # Textual is slow to import
 
     return run_grading(grading)

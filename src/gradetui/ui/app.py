@@ -29,6 +29,7 @@ class KeyHandlingScreen(Screen[Any]):
         await self.app.run_action(action, node)
 
 
+APP_STYLES = Path(__file__).with_name("app.tcss")
 LEAD_STYLES = Path(__file__).with_name("lead.tcss")
 
 
@@ -37,7 +38,7 @@ class GradetuiApp(App[Any]):
 
     TITLE = "gradetui"
     HORIZONTAL_BREAKPOINTS = [(100, "-wide")]  # noqa: RUF012
-    CSS_PATH = Path(__file__).with_name("app.tcss")
+    CSS_PATH = [APP_STYLES]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "copy_or_quit", show=False, priority=True)
     ]

@@ -8,10 +8,13 @@ from gradetui.labelling.grading import Grading, Reconfirming, Resolving
 from gradetui.labelling.rounds import Round
 from gradetui.labelling.screens.grading import GradingScreen, ReconfirmScreen, ResolveScreen
 from gradetui.labelling.screens.practice import PracticeScreen
-from gradetui.ui.app import GradetuiApp, run_app
+from gradetui.ui.app import APP_STYLES, GradetuiApp, run_app
 
 
 class GradingApp(GradetuiApp):
+    # Read at once, as a file that comes with a screen has every style parsed again.
+    CSS_PATH = [APP_STYLES, "grading.tcss"]  # noqa: RUF012
+
     def __init__(self, grading: Grading) -> None:
         super().__init__()
         self._in_turn = _screens(grading)

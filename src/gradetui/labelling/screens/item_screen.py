@@ -68,7 +68,7 @@ class ItemScreen(KeyHandlingScreen):
 
     CSS_PATH = Path(__file__).with_name("grading.tcss")
     AUTO_FOCUS = "ItemView"
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-low"), (30, "-tall")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(30, "-tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", show=False)]
     help_title = ""
 
