@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from msgspec import convert
 
 from gradetui.cli import main
 from gradetui.model.items import Item
@@ -66,6 +67,16 @@ def make_session(name, items, rubrics=(RUBRIC,), seed=1, reviews=1):
 def cards_in_order(session_rubric):
     query = "SELECT content_hash, item FROM cards WHERE rubric = :rubric ORDER BY place"
     return [Card(*row) for row in session_rubric.execute(query)]
+
+
+def label_events(session_rubric, *, current=False):
+    """The whole history, oldest first, or only each reviewer's current answers."""
+    only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
+    query = f"""SELECT {", ".join(LabelEvent.__struct_fields__)} FROM labels
+        CROSS JOIN cards ON cards.key = card WHERE rubric = :rubric {only} ORDER BY at, uuid"""
+    rows = session_rubric.execute(query)
+    events = (dict(zip(LabelEvent.__struct_fields__, row, strict=True)) for row in rows)
+    return [convert(event, LabelEvent, strict=False) for event in events]  # `blind` is 0 or 1
 
 
 def give_labels(name, labels, reviewer="scripted", rubric=None, queue="sample"):

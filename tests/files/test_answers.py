@@ -13,10 +13,9 @@ from gradetui.files.export import exported_rows
 from gradetui.files.import_answers import import_answers
 from gradetui.files.reading import ReadOptions
 from gradetui.store.connect import open_session
-from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
 from tests.files.helpers import ITEMS, JUDGE, column, exported, new, refused, rubric, small_session
-from tests.support import run, run_json, write
+from tests.support import label_events, run, run_json, write
 
 
 def labels(text, *words):

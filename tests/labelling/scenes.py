@@ -8,9 +8,8 @@ from gradetui.labelling.grading import Grading, open_for_grading
 from gradetui.labelling.selection import rubric_sources
 from gradetui.ledger.files import read_ledger
 from gradetui.store.connect import open_session, session_path
-from gradetui.store.labels import label_events
 from gradetui.store.rubrics import active_rubrics
-from tests.support import RUBRIC
+from tests.support import RUBRIC, label_events
 
 
 def grade(name, *answers, reviewer=None, rubric=None):

@@ -7,8 +7,6 @@ from functools import cache
 from itertools import count
 from operator import attrgetter
 
-from msgspec import convert
-
 from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.store.rubrics import SessionRubric, active_rubrics
 from gradetui.store.session import Session, write_rows
@@ -78,16 +76,6 @@ def current_labels_by_item(
         CROSS JOIN labels ON labels.key = event CROSS JOIN items ON items.key = item
         WHERE rubric = :rubric AND answers.label NOT NULL ORDER BY item, answers.at, uuid"""
     return session_rubric.execute(query).fetchall()
-
-
-def label_events(session_rubric: SessionRubric, *, current: bool = False) -> list[LabelEvent]:
-    """The whole history, oldest first, or only each reviewer's current answers."""
-    only = "AND labels.key IN (SELECT event FROM answers WHERE label NOT NULL)" if current else ""
-    query = f"""SELECT {", ".join(LabelEvent.__struct_fields__)} FROM labels
-        CROSS JOIN cards ON cards.key = card WHERE rubric = :rubric {only} ORDER BY at, uuid"""
-    rows = session_rubric.execute(query)
-    events = (dict(zip(LabelEvent.__struct_fields__, row, strict=True)) for row in rows)
-    return [convert(event, LabelEvent, strict=False) for event in events]  # `blind` is 0 or 1
 
 
 def cards_done(session: Session) -> tuple[int, int]:

@@ -9,8 +9,8 @@ from textual import events
 from gradetui.labelling.screens import GradingApp
 from gradetui.labelling.screens.keys import LOOK_AHEAD
 from gradetui.store.connect import open_session
-from gradetui.store.labels import label_events
 from gradetui.store.rubrics import pick_rubric
+from tests.support import label_events
 
 _KEY_NAMES = {
     " ": "space",

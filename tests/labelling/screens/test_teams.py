@@ -22,11 +22,12 @@ from gradetui.labelling.selection import cards_to_check, disputed_cards, rubric_
 from gradetui.labelling.target import label_target
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
-from gradetui.store.cards import cards_in_order, hashes_by_item
+from gradetui.store.cards import hashes_by_item
 from gradetui.store.rubrics import pick_rubric
 from tests.labelling.screens.seat import labels, stored
 from tests.support import (
     RUBRIC,
+    cards_in_order,
     give_labels,
     give_verdicts,
     make_session,
