@@ -7,8 +7,11 @@ import shutil
 import pytest
 
 from gradetui.files.reading import ReadOptions, read_items
-from gradetui.model.chat import final_answer, plain_text, read_chat, tool_calls
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.replies import final_answer
 from gradetui.model.items import SHOWN_FIELDS
+from gradetui.model.tool_calls import tool_calls
 from tests.files.helpers import JUDGE, column, exported, new
 from tests.support import SHARED, needs_shared, run
 

@@ -13,7 +13,7 @@ import yaml
 
 from gradetui.align.writer import INSTRUCTIONS
 from gradetui.explore.exploration import create_rubric, draft_rubric, open_exploration
-from gradetui.model.chat import plain_text
+from gradetui.model.chat.plain import plain_text
 from gradetui.start.example import STARTER
 from tests.judging.scripted_api import message
 from tests.labelling.answering import answer_pack

@@ -30,7 +30,7 @@ from gradetui.judging.source_files import changed_rubric
 from gradetui.judging.threads import Progress
 from gradetui.ledger.rules import Cells, shortfalls
 from gradetui.ledger.sessions import open_recorded
-from gradetui.model.chat import plain_text
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.files import atomic_path
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Rubric

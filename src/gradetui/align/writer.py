@@ -13,7 +13,7 @@ from gradetui.errors import InputError
 from gradetui.judging.llm.judge import Llm
 from gradetui.judging.llm.model import Completion, ModelRequest
 from gradetui.judging.llm.replies import json_text
-from gradetui.model.chat import plain_text
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.items import Shown, as_text
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible

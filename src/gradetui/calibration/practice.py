@@ -12,7 +12,8 @@ from gradetui.errors import Exit
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.sessions import open_sessions
 from gradetui.ledger.statistics import Counts, Metrics, count, measure
-from gradetui.model.chat import assistant_text, plain_text
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.replies import assistant_text
 from gradetui.model.exact_tests import mcnemar
 from gradetui.model.labels import PassFail
 from gradetui.model.text import chance, one_line, plural

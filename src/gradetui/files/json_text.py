@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.files.tables.source import Spool
+from gradetui.files.spool import Spool
 from gradetui.model.chat.values import parsed
 from gradetui.model.limits import MAX_ITEM_JSON_CHARS, MB, too_deep
 

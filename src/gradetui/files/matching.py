@@ -15,7 +15,9 @@ from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import Columns, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import ROOT_SPAN, Place
-from gradetui.model.chat import final_answer, question_in, read_chat, without_envelope
+from gradetui.model.chat.envelopes import without_envelope
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import final_answer, question_in
 from gradetui.model.chat.values import parsed
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Item, as_text, scalar_text

@@ -10,13 +10,13 @@ from typing import Any, Protocol, TypeGuard, runtime_checkable
 from msgspec.structs import replace
 
 from gradetui.errors import InputError
+from gradetui.files.spool import Spool
 from gradetui.files.tables import named_rows
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.delimited import read_delimited
 from gradetui.files.tables.frames import parquet_records, python_rows
 from gradetui.files.tables.source import (
     InputFile,
-    Spool,
     empty_file,
     errors_name,
     open_archive,

@@ -8,7 +8,8 @@ from gradetui.files.tables.answer_rows import VALUES_SHOWN, ValueRead, listed
 from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import map_option
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
-from gradetui.model.chat import field_text, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import field_text
 from gradetui.model.items import Shown
 from gradetui.model.text import one_line, plural
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table

@@ -18,7 +18,8 @@ from gradetui.gate.checks.values import RUN_KEYS, RUN_STEPS, STEP_COLUMNS, run_s
 from gradetui.gate.criteria import CriteriaFile, id_key
 from gradetui.gate.spool import ItemSpool
 from gradetui.judging.grader_source import find_file
-from gradetui.model.chat import question_in, without_envelope
+from gradetui.model.chat.envelopes import without_envelope
+from gradetui.model.chat.replies import question_in
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_text
 from gradetui.model.text import one_line

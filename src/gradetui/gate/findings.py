@@ -11,7 +11,8 @@ from gradetui.gate.decision import CriterionResult, Decision, Excerpt, Finding, 
 from gradetui.gate.evidence import CriterionEvidence
 from gradetui.gate.outcomes import REASON_WIDTH, RowResult, RunRow
 from gradetui.gate.run import Run
-from gradetui.model.chat import plain_text, read_passages
+from gradetui.model.chat.envelopes import read_passages
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.hashing import place_in_order
 from gradetui.model.items import SHOWN_FIELDS, Item
 from gradetui.model.text import one_line, plural

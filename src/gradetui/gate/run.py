@@ -21,7 +21,7 @@ from gradetui.gate.outcomes import PASSED, REASON_WIDTH, Outcome, RunRow
 from gradetui.gate.rows import ADDED_NOT_IN_RUN, NO_OUTPUT, RowMaker
 from gradetui.gate.rules import p95_of
 from gradetui.gate.source import KeyedItem, RunSource
-from gradetui.model.chat import is_answer
+from gradetui.model.chat.replies import is_answer
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Item, ShownField, as_text
 from gradetui.model.paging import in_pages, keyed_item_size

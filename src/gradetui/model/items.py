@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from gradetui.model.chat import without_envelope
+from gradetui.model.chat.envelopes import without_envelope
 from gradetui.model.hashing import short_digest
 
 # Text, or JSON such as a chat or a list of passages. Verbatim: YAML must not retype `1.10`.

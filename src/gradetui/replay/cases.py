@@ -23,11 +23,15 @@ from gradetui.gate.checks.values import (
     run_steps,
 )
 from gradetui.judging.threads import CallFailure
-from gradetui.model.chat import CALL_FIELDS, Turn, read_chat, split_chat, without_envelope
+from gradetui.model.chat.envelopes import without_envelope
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import split_chat
+from gradetui.model.chat.turns import Turn
 from gradetui.model.hashing import digest, short_digest
 from gradetui.model.items import Content, Item, as_content, as_text, item_id
 from gradetui.model.limits import check_row
 from gradetui.model.text import one_line
+from gradetui.model.tool_calls import CALL_FIELDS
 from gradetui.store.items import add_items, item_by_key, item_keys, items_by_key
 from gradetui.store.session import Session
 

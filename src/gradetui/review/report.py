@@ -16,7 +16,8 @@ from gradetui.ledger.record_writer import attempts, record_of
 from gradetui.ledger.reviewers import ReviewerAgreement, reviewer_agreement, work_by_reviewer
 from gradetui.ledger.rules import BUDGET_LIMITS
 from gradetui.ledger.standing import Standing
-from gradetui.model.chat import field_text, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import field_text
 from gradetui.model.files import write_atomically
 from gradetui.model.items import Content
 from gradetui.model.rubric import Rubric

@@ -18,7 +18,7 @@ from gradetui.calibration.rubric_state import Basis, JudgeState, Miss, Outcome, 
 from gradetui.errors import InputError, StoreError, suggest
 from gradetui.ledger.diagnosis import Cause
 from gradetui.ledger.statistics import Counts, Metrics, count, measure
-from gradetui.model.chat import plain_text
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.items import Shown
 from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Verdict

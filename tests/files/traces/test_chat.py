@@ -4,22 +4,13 @@ import json
 
 import pytest
 
-from gradetui.model.chat import (
-    ToolCall,
-    ToolResult,
-    Turn,
-    as_messages,
-    assistant_text,
-    final_answer,
-    is_answer,
-    plain_text,
-    read_chat,
-    read_passages,
-    split_chat,
-    tool_calls,
-    without_envelope,
-)
+from gradetui.model.chat.envelopes import read_passages, without_envelope
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.replies import assistant_text, final_answer, is_answer, split_chat
+from gradetui.model.chat.turns import ToolCall, ToolResult, Turn, as_messages
 from gradetui.model.items import Item, Shown
+from gradetui.model.tool_calls import tool_calls
 
 ASK, ARGS, FOUND, ANSWER = "Where is order 9?", {"order": 9}, "In Leeds", "It is in Leeds."
 TURNS = [

@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 from gradetui.errors import InputError
 from gradetui.files.json_text import JsonStream
 from gradetui.files.reading import ReadOptions, read_items
-from gradetui.model.chat import ToolCall, ToolResult, Turn, plain_text, read_chat, tool_calls
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.turns import ToolCall, ToolResult, Turn
 from gradetui.model.items import SHOWN_FIELDS
+from gradetui.model.tool_calls import tool_calls
 from tests.files.helpers import JUDGE, column, exported, new, write_lines
 from tests.files.traces import exports
 from tests.files.traces.exports import (

@@ -20,8 +20,8 @@ from gradetui.files.tables.column_names import (
 )
 from gradetui.files.tables.columns import Columns, OpenField, names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.model.chat import read_passages, split_chat, without_envelope
-from gradetui.model.chat.envelopes import without_secrets
+from gradetui.model.chat.envelopes import read_passages, without_envelope, without_secrets
+from gradetui.model.chat.replies import split_chat
 from gradetui.model.items import SHOWN_FIELDS, as_text
 
 _MODEL_NAME = re.compile(r"[A-Za-z][\w.]*([-/:][\w.]+)+|[A-Za-z]+ ?\d[\w.]*")

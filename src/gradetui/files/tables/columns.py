@@ -12,7 +12,9 @@ from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.questions import Choice, Question
 from gradetui.files.tables.table import Place, Row, Table
-from gradetui.model.chat import Turn, plain_text, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import plain_text
+from gradetui.model.chat.turns import Turn
 from gradetui.model.items import as_text, lookup
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line, shell_word

@@ -8,13 +8,16 @@ from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_value
 from gradetui.files.tables.columns import Aliases, Columns
 from gradetui.files.tables.table import Place
-from gradetui.model import chat, items
-from gradetui.model.chat import Turn, as_messages, read_chat, split_chat, split_steps
-from gradetui.model.chat.envelopes import envelope_of, model_in, without_secrets
+from gradetui.model import items
+from gradetui.model.chat.envelopes import envelope_of, model_in, without_envelope, without_secrets
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import has_answer, is_answer, split_chat, split_steps
+from gradetui.model.chat.turns import Turn, as_messages
 from gradetui.model.chat.values import parsed
 from gradetui.model.items import SHOWN_FIELDS, Content, Item, as_content, as_text, scalar_text
 from gradetui.model.labels import pass_or_fail
 from gradetui.model.text import one_line
+from gradetui.model.tool_calls import CALL_FIELDS
 from gradetui.model.typed_values import is_error_cell, is_nothing, parse_number
 
 ITEM_FIELDS: Aliases = {
@@ -68,8 +71,8 @@ class ItemMaker:
             held_only_secrets = item.output == {} and not was_empty
             # Text that another tool graded is an answer even if it spells a chat.
             is_graded = table.has_grades and type(item.output) is str and item.output != "[]"
-            is_answer = is_graded or chat.is_answer(item.output)
-            if held_only_secrets or is_error_cell(item.output) or not is_answer:
+            has_output = is_graded or is_answer(item.output)
+            if held_only_secrets or is_error_cell(item.output) or not has_output:
                 item.output = None
         if (item.context or item.expected or not is_plain) and (table.has_grades or not as_written):
             self._hide_secrets(item, fields)
@@ -187,12 +190,12 @@ def _unwrap(item: Item) -> None:
         said = [Turn("assistant", str(item.output))] if answered is None else answered
         answered = steps + said if any(not turn.is_empty for turn in said) else []
     if answered is None:
-        item.output = chat.without_envelope(item.output)
+        item.output = without_envelope(item.output)
     else:
         item.output = as_output(answered)
         _note_no_calls(item.output, item.metadata)
     if asked is None:
-        item.input = chat.without_envelope(item.input)
+        item.input = without_envelope(item.input)
     for raw, bare in ((returned, item.output), (given, item.input)):
         if raw != parsed(bare):
             item.model = item.model or model_in(raw)
@@ -222,13 +225,13 @@ def _without_repeated_input(
 
 def _note_no_calls(output: Content | None, metadata: dict[str, Any]) -> None:
     """A chat shows that no tool was called, and the text of its one reply would not."""
-    if type(output) is str and metadata.keys().isdisjoint(chat.CALL_FIELDS):
+    if type(output) is str and metadata.keys().isdisjoint(CALL_FIELDS):
         metadata["tool_calls"] = []
 
 
 def as_output(turns: list[Turn]) -> Content | None:
     """A lone reply is stored as its text, and turns in which the assistant does nothing as None."""
-    if not chat.has_answer(turns):
+    if not has_answer(turns):
         return None
     if len(turns) == 1 and turns[0] == Turn("assistant", turns[0].text):
         return turns[0].text

@@ -11,7 +11,7 @@ from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import KeyPaths, Place, ReadHints, Row
 from gradetui.model import limits
-from gradetui.model.chat import read_chat
+from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.values import objects_at
 
 

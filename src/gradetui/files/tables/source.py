@@ -6,15 +6,11 @@ import io
 import shutil
 import sys
 import zlib
-from array import array
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, Generic, TextIO, TypeVar
-from weakref import finalize
-
-import msgspec
+from typing import IO, TextIO
 
 from gradetui.errors import InputError
 from gradetui.model.limits import MB, check_expansion
@@ -29,7 +25,6 @@ else:
 ZipFile = zipfile.ZipFile
 # What a zip raises for a bad checksum, offset, name or method, or for a password.
 _FAULTS = (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, OSError, RuntimeError, ValueError)
-T = TypeVar("T")
 STANDARD_INPUT = "-"
 _ENCODING_REMEDY = (
     "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
@@ -130,26 +125,3 @@ def open_archive(source: InputFile) -> ZipFile:
         archive = ZipFile(source.content)
     check_expansion(source.size, sum(info.file_size for info in archive.infolist()), source.name)
     return archive
-
-
-class Spool(Generic[T]):
-    """Values that wait on disk, for a reader that must see every row before it gives the first."""
-
-    def __init__(self, kind: Any = Any) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
-        finalize(self, self._file.close)
-        self._decode = msgspec.json.Decoder(kind).decode
-        self._ends = array("q", [0])
-
-    def add(self, value: T) -> int:
-        """Returns its index. Add every value before reading any."""
-        self._ends.append(self._ends[-1] + self._file.write(msgspec.json.encode(value)))
-        return len(self._ends) - 2
-
-    def __getitem__(self, index: int) -> T:
-        self._file.seek(start := self._ends[index])
-        value: T = self._decode(self._file.read(self._ends[index + 1] - start))
-        return value
-
-    def __iter__(self) -> Iterator[T]:
-        return map(self.__getitem__, range(len(self._ends) - 1))

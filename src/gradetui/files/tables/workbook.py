@@ -8,8 +8,9 @@ from posixpath import join, normpath
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
 from gradetui.errors import InputError, suggest
+from gradetui.files.spool import Spool
 from gradetui.files.tables.delimited import Cells, find_header, grid_table, header_fit, top_rows
-from gradetui.files.tables.source import InputFile, Spool, ZipFile, empty_file, unzipping
+from gradetui.files.tables.source import InputFile, ZipFile, empty_file, unzipping
 from gradetui.files.tables.table import ReadHints, Table
 
 PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gradetui.files.tables.source import Spool
+from gradetui.files.spool import Spool
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table
 from gradetui.files.tools.shapes import records, shaped, sharing
 from gradetui.model.chat.values import as_object, filled, object_at

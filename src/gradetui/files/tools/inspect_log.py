@@ -16,7 +16,9 @@ from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import epoch_seconds, records, shaped, sharing
-from gradetui.model.chat import Turn, as_messages, read_chat, split_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import split_chat
+from gradetui.model.chat.turns import Turn, as_messages
 from gradetui.model.chat.values import as_object, filled, object_at, objects_at, text_at, without
 from gradetui.model.items import as_text, item_id, lookup
 from gradetui.model.labels import pass_or_fail

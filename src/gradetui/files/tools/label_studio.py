@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gradetui.files.tables.source import Spool
+from gradetui.files.spool import Spool
 from gradetui.files.tables.table import ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
 from gradetui.model.chat.values import without

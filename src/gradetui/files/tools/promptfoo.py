@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from gradetui.files.spool import Spool
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import Place, ReadHints, Row, Table, names_file
 from gradetui.files.tools.promptfoo_assertions import (
     GradingResult,
@@ -19,7 +19,8 @@ from gradetui.files.tools.promptfoo_assertions import (
     own_expectations,
 )
 from gradetui.files.tools.shapes import shaped, sharing
-from gradetui.model.chat import as_messages, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.turns import as_messages
 from gradetui.model.chat.values import filled, parsed
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, item_id

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from gradetui.errors import InputError
-from gradetui.files.tables.source import Spool
+from gradetui.files.spool import Spool
 from gradetui.files.tables.table import Grade, Place
 from gradetui.model.limits import too_deep
 

@@ -3,7 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-from gradetui.model.chat import Turn, as_messages, read_chat, read_passages
+from gradetui.model.chat.envelopes import read_passages
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.turns import Turn, as_messages
 from gradetui.model.chat.values import EMPTY, as_object, filled, parsed
 
 _QUESTION_KEYS = {"input", "inputs", "question", "query", "prompt", "message", "text", "content"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from gradetui.files.json_text import quoted_text
 from gradetui.files.traces.span import Span, decoded, span_kind
-from gradetui.model.chat import read_chat
+from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.values import as_object, filled, first_of, parsed, text_at
 
 Attributes = dict[str, Any]

@@ -14,7 +14,7 @@ from gradetui.files.tables.table import ReadHints, Row, Table, peek
 from gradetui.files.tools.shapes import shaped
 from gradetui.files.traces.arguments import answer_of, question_of
 from gradetui.files.traces.span import TraceScore, decoded, scored_rows
-from gradetui.model.chat import read_chat
+from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.values import filled, first_of, object_at, objects_at, parsed, without
 from gradetui.model.hashing import digest
 from gradetui.model.items import as_text, lookup

@@ -8,14 +8,16 @@ from typing import Any
 from msgspec import Struct
 
 from gradetui.errors import InputError
+from gradetui.files.spool import Spool
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.columns import names_of
 from gradetui.files.tables.item_rows import ITEM_FIELDS
-from gradetui.files.tables.source import Spool
 from gradetui.files.tables.table import ROOT_SPAN, Format, KeyPaths, Place, ReadHints, Row, Table
 from gradetui.files.traces.span import TRACE_AS_SPAN, Span, scored_rows
 from gradetui.files.traces.trace_item import trace_fields
-from gradetui.model.chat import Turn, as_messages, final_answer, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import final_answer
+from gradetui.model.chat.turns import Turn, as_messages
 from gradetui.model.chat.values import spaced_json, without
 from gradetui.model.limits import check_row
 

@@ -30,7 +30,9 @@ from gradetui.gate.checks.values import (
     run_steps,
 )
 from gradetui.gate.outcomes import PASSED, Outcome, failed, unknown
-from gradetui.model.chat import ToolCall, read_call, read_passages
+from gradetui.model.chat.envelopes import read_passages
+from gradetui.model.chat.messages import read_call
+from gradetui.model.chat.turns import ToolCall
 from gradetui.model.items import Item, as_text, lookup
 from gradetui.model.text import one_line
 

@@ -17,9 +17,9 @@ from gradetui.gate.checks.subject import PreparedItem, Subject
 from gradetui.gate.checks.values import CITED_SOURCES, CannotCheck, FromCase
 from gradetui.gate.checks.whole_checks import CheckSetting, InWorkers, ItemTest
 from gradetui.gate.outcomes import PASSED, Outcome, unknown
-from gradetui.model.chat import CALL_FIELDS
 from gradetui.model.items import Item
 from gradetui.model.rubric import Example
+from gradetui.model.tool_calls import CALL_FIELDS
 
 PATTERN_TIMEOUT = 5.0
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]

@@ -5,8 +5,9 @@ from typing import Any
 
 from gradetui.gate.checks.tool_calls import RecordedCalls, calls_in_field, recorded_calls
 from gradetui.gate.checks.values import ABSENT, SearchText, as_json, at_path, nested, no_answer
-from gradetui.model.chat import CALL_FIELDS, assistant_text, final_answer
+from gradetui.model.chat.replies import assistant_text, final_answer
 from gradetui.model.items import Item, as_text
+from gradetui.model.tool_calls import CALL_FIELDS
 
 
 class Subject:

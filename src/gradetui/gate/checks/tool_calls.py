@@ -7,17 +7,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from gradetui.gate.checks.values import NAME_BREAKS, as_json, as_list, run_steps
-from gradetui.model.chat import (
-    CALL_FIELDS,
-    ToolCall,
-    Turn,
-    as_messages,
-    read_call,
-    read_chat,
-    split_chat,
-    tool_calls,
-)
+from gradetui.model.chat.messages import read_call, read_chat
+from gradetui.model.chat.replies import split_chat
+from gradetui.model.chat.turns import ToolCall, Turn, as_messages
 from gradetui.model.items import Item
+from gradetui.model.tool_calls import CALL_FIELDS, tool_calls
 
 _CALL_MARKUP = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"executable_?[cC]ode":')
 

@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Struct, field
 
 from gradetui.gate.outcomes import Outcome, failed, unknown
-from gradetui.model.chat import CALL_FIELDS, is_answer
+from gradetui.model.chat.replies import is_answer
 from gradetui.model.items import Item, as_text
 from gradetui.model.text import collapse_spaces, one_line
+from gradetui.model.tool_calls import CALL_FIELDS
 
 _HIDDEN_CHARACTERS = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _HIDDEN = re.compile(f"[{_HIDDEN_CHARACTERS}]")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gradetui.errors import InputError, suggest
-from gradetui.model.chat import plain_text
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.rubric import Example, Rubric
 

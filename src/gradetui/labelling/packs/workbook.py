@@ -18,7 +18,7 @@ from rich.cells import cell_len
 from gradetui.errors import InputError
 from gradetui.labelling.packs.model import Manifest, Pack
 from gradetui.labelling.queue import grouped
-from gradetui.model.chat import field_text
+from gradetui.model.chat.plain import field_text
 from gradetui.model.hashing import short_digest
 from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.labels import Label

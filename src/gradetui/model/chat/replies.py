@@ -1,18 +1,13 @@
 """What the assistant said and did."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from gradetui.model.chat.envelopes import without_envelope
-from gradetui.model.chat.messages import read_call, read_chat
-from gradetui.model.chat.turns import ToolCall, Turn, as_question
-from gradetui.model.chat.values import as_object, parsed
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.turns import Turn, as_question
+from gradetui.model.chat.values import parsed
 
-if TYPE_CHECKING:
-    from gradetui.model.items import Item
-
-CALL_FIELDS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "function_call")
-_CALL_FIELDS = {name.casefold() for name in CALL_FIELDS}
 _NOT_ASSISTANT = ("system", "user", "tool")
 
 
@@ -78,47 +73,3 @@ def question_in(content: Any) -> Any:
     """An input in a form that is equal for equal requests, whatever API spelled them."""
     turns = read_chat(content)
     return without_envelope(content) if turns is None else as_question(split_steps(turns).asked)
-
-
-def tool_calls(item: "Item") -> list[ToolCall] | None:
-    """Every call of an item in order, whichever field holds it. None if it has no record.
-
-    An output that is a chat is a record, even of no calls, and so is `tool_calls: []`. A call that
-    both the chat and such a field hold counts once.
-    """
-    asked, given, answered = map(read_chat, (item.input, item.context, item.output))
-    if asked and answered and answered[: len(asked)] == asked:
-        asked = None  # the output repeats the chat so far
-    turns = [turn for chat in (asked, given, answered) if chat for turn in chat]
-    calls = [call for turn in turns for call in turn.calls]
-    recorded = bool(calls or answered)
-    structured = as_object(parsed(item.output)) if answered is None else {}
-    for holder in (item.metadata, structured):
-        for name, value in holder.items():
-            if name.casefold() in _CALL_FIELDS and value not in (None, ""):
-                recorded = True
-                calls += _not_among(_listed_calls(value), calls)
-    return calls if recorded else None
-
-
-def _listed_calls(value: Any) -> list[ToolCall]:
-    value = parsed(value)
-    if type(value) is str:
-        value = [name.strip() for name in value.split(",")]
-    return [read_call(entry) for entry in (value if type(value) is list else [value])]
-
-
-def _not_among(listed: list[ToolCall], known: list[ToolCall]) -> list[ToolCall]:
-    unmatched: dict[str, list[Any]] = {}
-    for call in known:
-        unmatched.setdefault(call.name, []).append(call.arguments)
-    new = []
-    for call in listed:
-        arguments = unmatched.get(call.name, [])
-        if call.arguments in arguments:
-            arguments.remove(call.arguments)
-        elif call.arguments is None and arguments:
-            arguments.pop(0)
-        else:
-            new.append(call)
-    return new

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
-from gradetui.model import chat
-from gradetui.model.chat import Passage, ToolCall, ToolResult, Turn
+from gradetui.model.chat.envelopes import Passage, read_passages
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import attachment_text
+from gradetui.model.chat.turns import ToolCall, ToolResult, Turn
 from gradetui.model.chat.values import parsed
 from gradetui.model.items import Content, as_text
 from gradetui.model.text import one_line, plural, visible
@@ -33,10 +35,10 @@ def document_of(content: Content, field: str = "") -> Document:
     """The formatted view of one of an item's fields."""
     if isinstance(content, str) and _repeats_a_key(content):
         return Document(text_lines(content))
-    if turns := chat.read_chat(content):
+    if turns := read_chat(content):
         shape = plural(len(turns), "turn") if len(turns) > 1 else ""
         return Document(_chat(turns, field), shape, is_chat=len(turns) > 1)
-    if field == "context" and (passages := chat.read_passages(content)):
+    if field == "context" and (passages := read_passages(content)):
         return Document(_passages(passages), plural(len(passages), "passage"))
     if field == "expected" and _is_list_of_text(answers := parsed(content)):
         lines = (line for answer in answers for line in led_by(text_lines(answer), "• "))
@@ -167,7 +169,7 @@ def _turn(turn: Turn, results: dict[int, Turn]) -> Iterator[Line]:
     for attachment in attachments:
         is_embedded = attachment.kind == "image" and attachment.data
         images = [f"data:{attachment.media_type};base64,{attachment.data}"] if is_embedded else []
-        yield Line(_flat(chat.attachment_text(attachment)), "call", images=images)
+        yield Line(_flat(attachment_text(attachment)), "call", images=images)
 
 
 def _call(call: ToolCall, result: ToolResult | None) -> Iterator[Line]:

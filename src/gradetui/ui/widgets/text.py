@@ -6,7 +6,8 @@ from rich.text import Text
 from textual.content import Content, Span
 from textual.widget import Widget
 
-from gradetui.model.chat import plain_text, read_chat
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.plain import plain_text
 from gradetui.model.text import one_line, visible
 from gradetui.ui.reading.markdown import markdown_lines
 from gradetui.ui.terminal import Line, as_rich
