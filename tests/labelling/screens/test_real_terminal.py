@@ -124,7 +124,7 @@ def test_the_home_screen_leads_to_grading():
     make_session("s", numbered_items(2))
     with Terminal(GRADETUI) as terminal:
         terminal.wait_for("0 of 2")
-        assert "1 of 1 ✓" in terminal.text
+        terminal.wait_for("1 of 1 ✓")
         press(terminal, "\r", "Who is grading?")
         press(terminal, "Ben\r", "Hello, Ben")
         press(terminal, "p", "1 of 2")

@@ -1,6 +1,5 @@
 """Asking who is grading, where the command did not say."""
 
-from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -18,7 +17,6 @@ from gradetui.ui.widgets.text import inert
 class NameScreen(Screen[bool]):
     """No name is filled in, so that Enter alone never grades as a colleague."""
 
-    CSS_PATH = Path(__file__).with_name("grading.tcss")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss"),
         Binding("down", "choose(1)"),
