@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import re
+import tracemalloc
 import zipfile
 from datetime import date, datetime, time
 from pathlib import Path
@@ -12,6 +14,8 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from gradetui.errors import InputError
 from gradetui.files.reading import ReadOptions, read_items
+from gradetui.files.tables.source import open_archive, open_source
+from gradetui.files.tables.workbook import Workbook as WorkbookReader
 from tests.files.helpers import column, new, write_lines
 from tests.support import write
 
@@ -62,6 +66,15 @@ def workbook(**sheets):
     return book
 
 
+def rewritten(pattern, replacement):
+    """A copy of book.xlsx, with this change in its parts and in their names."""
+    with zipfile.ZipFile("book.xlsx") as old, zipfile.ZipFile("new.xlsx", "w") as book:
+        for part in old.namelist():
+            name, text = (re.sub(pattern, replacement, t) for t in (part, old.read(part).decode()))
+            book.writestr(name, text)
+    return "new.xlsx"
+
+
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_clean_result(name):
     Path(name).write_bytes(SAVED[name].encode())
@@ -110,6 +123,61 @@ def test_a_workbook_with_runs_of_text_and_no_addresses():
         for part in old.namelist():
             book.writestr(part, sheet if part.endswith("sheet1.xml") else old.read(part))
     assert [item.output for item in items("new.xlsx")] == ["Not yet", "a\nb_xD83D_"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [
+        (r"workbook\.xml", "workbook2.xml"),
+        (r"^xl/styles", "xl/Styles"),
+        (r'Target="/xl/', 'Target="'),
+        (r"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006", r"purl.oclc.org/\1"),
+        (r'(?<=t="b"><v>)1', "true"),
+        ("😀|&#128512;", "_xD83D__xDE00_"),
+        (r' r="\w+"', ""),
+    ],
+)
+def test_a_workbook_as_other_programs_write_it(pattern, replacement):
+    workbook(Run=[["id", "input", "output"], [date(2026, 6, 3), "😀", True]])
+    assert texts(rewritten(pattern, replacement)) == [("2026-06-03", "😀", "TRUE")]
+    with zipfile.ZipFile("book.xlsx") as old, zipfile.ZipFile("new.xlsx") as book:
+        assert {n: old.read(n) for n in old.namelist()} != {
+            n: book.read(n) for n in book.namelist()
+        }
+
+
+@pytest.mark.parametrize("as_iso", [False, True])
+def test_the_first_and_last_dates(as_iso):
+    cells = [date(1900, 1, 1), datetime(2026, 6, 3), datetime(2026, 6, 3, 10), date(9999, 12, 31)]
+    book = workbook(Run=[["output"], *([cell] for cell in [*cells, 5, 10**9])])
+    book.iso_dates = as_iso
+    book["Run"]["A6"].number_format = "0;0;0;@ d"
+    book["Run"]["A7"].number_format = "yyyy"
+    book.save("book.xlsx")
+    wanted = ["1900-01-01", "2026-06-03", "2026-06-03 10:00:00", "9999-12-31", "5", "1000000000"]
+    assert [item.output for item in items("book.xlsx")] == wanted
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [('r="B2"', 'r="2"'), ("</sheetData>.*", ""), ("^xl/worksheets/sheet2", "gone")],
+)
+def test_a_damaged_workbook_is_not_read_in_part(pattern, replacement):
+    workbook(Run=[["id", "output"], ["a", "A"]])
+    assert "new.xlsx: it is damaged" in fault(rewritten(pattern, replacement))
+
+
+def test_a_workbooks_rows_do_not_stay_in_memory():
+    workbook(Run=[[1]])
+    peaks = []
+    for count in (2000, 12_000):
+        with open_source(rewritten("<row.*</row>", "<row><c><v>1</v></c></row>" * count)) as source:
+            book = WorkbookReader(source, open_archive(source))
+            tracemalloc.start()
+            assert sum(1 for _ in book.rows("Run")) == count
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 200_000
 
 
 def test_a_table_may_start_anywhere_on_its_sheet():
@@ -189,6 +257,25 @@ def test_two_candidates_show_the_map_to_add():
     assert "line 2" in fault("two.jsonl")
     rows = [{"input": "a", "output": "x"}, {"question": "b", "output": "y"}]
     assert "row 2: 2 columns could each be the input" in fault(rows)
+
+
+@pytest.mark.parametrize("count", [1, 60])
+@pytest.mark.parametrize(
+    ("first", "later", "chosen"),
+    [
+        ("output", "Output", {}),
+        ("generated_answer", "generatedAnswer", {}),
+        ("my_text", "myText", {"output": "my_text"}),
+    ],
+)
+def test_rows_may_spell_one_key_in_two_ways(first, later, chosen, count):
+    last = items([*[{first: "Not yet."}] * count, {later: "It has."}], map=chosen)[-1]
+    assert (last.output, last.metadata) == ("It has.", {})
+
+
+def test_two_spellings_in_one_row_are_two_columns():
+    for source in ([{"output": "a", "Output": "b"}], write("a.csv", "output,Output\na,b\n")):
+        assert "2 columns could each be the output" in fault(source)
 
 
 def test_a_key_that_only_late_rows_have_is_matched_like_any_other():

@@ -45,7 +45,11 @@ def settle_columns(
     table, sample, guesser = columns.table, columns.sample, _Guesser(columns, unmapped, needed)
     if table.guess_names and not (table.has_grades or sample.columns.keys() >= _EXPORTED):
         guesser.guess()
-    open_fields = {field: OpenField(field, c) for field, c in guesser.found.items() if len(c) > 1}
+    open_fields = {
+        field: OpenField(field, found)
+        for field, found in guesser.found.items()
+        if not sample.are_one(found)
+    }
     asked = sorted((open_fields | guesser.asked).values(), key=lambda f: f.name != "output")
     if asked and sample.columns:
         columns.if_no_output = sample.question(asked)

@@ -81,6 +81,11 @@ class ColumnSample:
         is_one_of_several = re.search(r"\.[1-9]\d*(\.|$)", path) or seconds & self.values.keys()
         return 2 * len(self.values[path]) >= len(self.rows) and not is_one_of_several
 
+    def are_one(self, columns: list[str]) -> bool:
+        """Whether they are spellings of one name, of which no row has two."""
+        is_one_name = len(set(map(name_key, columns))) <= 1
+        return is_one_name and all(len(row.values.keys() & columns) <= 1 for row in self.rows)
+
     def holds_marks(self, column: str) -> bool:
         """Whether it has only verdicts and scores, or nothing."""
         return all(_is_mark(as_text(value)) for value in self.values[column])
@@ -208,7 +213,8 @@ class Columns:
         self.others = dict.fromkeys(self.sample.columns)
         self.if_no_output: InputError | None = None  # to raise, if no row turns out to have one
         self._seen = dict(self.others)
-        self._shapes: set[tuple[str, ...]] = set()  # the lists of keys that rows have had
+        # For each list of keys that a row has had: the fields whose column it spells otherwise.
+        self._respelled: dict[tuple[str, ...], dict[str, str]] = {}
         # Tried in any row that lacks the field, since the first rows may all lack the path.
         self._paths = {f: n for f, n in self._usual if "." in n and n == preferred.get(f)}
         self._paths |= {field: name for field, name in chosen.items() if name}
@@ -244,13 +250,16 @@ class Columns:
         if column in self._seen or any(_follow(row, column) for row in self.sample.rows):
             self.mapping[field] = column
         self.others.pop(column, None)
+        self._respelled.clear()
 
     def split(self, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row's fields, and its other columns."""
-        values = row.values
-        if not self.table.header and tuple(values) not in self._shapes:
-            self._learn(row)
-        fields = {field: values[name] for field, name in self.mapping.items() if name in values}
+        values, mapping = row.values, self.mapping
+        if not self.table.header:
+            if (keys := tuple(values)) not in self._respelled:
+                self._respelled[keys] = self._learn(row)
+            mapping = mapping | self._respelled[keys]
+        fields = {field: values[name] for field, name in mapping.items() if name in values}
         for field, path in self._paths.items():
             if field not in fields and (value := _follow(row, path)) is not None:
                 fields[field] = value
@@ -258,19 +267,30 @@ class Columns:
         others = self.others
         return fields, {name: values[name] for name in values if name in others} if others else {}
 
-    def _learn(self, row: Row) -> None:
-        """Take in new columns. A field may not go by one name here and by another there."""
-        self._shapes.add(tuple(row.values))
+    def _learn(self, row: Row) -> dict[str, str]:
+        """Take in new columns, and return those that spell a field's column in another way.
+
+        A field may not go by one name here and by another there.
+        """
         new = dict.fromkeys(column for column in row.values if column not in self._seen)
         self._seen |= new
         self.others |= new
+        respelled = {}
+        free = [column for column in row.values if column not in self.mapping.values()]
+        for field, name in self.mapping.items():
+            if name not in row.values and len(spellings := _named(free, name)) == 1:
+                respelled[field] = spellings[0]
+                self.others.pop(spellings[0], None)
         for field, columns in self.by_name(row.values).items():
+            if columns == [respelled.get(field)]:
+                continue
             taken = self.mapping.get(field)
             is_renamed = taken and taken not in row.values and field not in self._paths
             if new.keys() & columns or (columns and is_renamed):
                 if len(rivals := [*dict.fromkeys([taken or columns[0], *columns])]) > 1:
                     raise self.sample.question([OpenField(field, rivals)], row.place)
                 self.take(field, rivals[0])
+        return respelled
 
     def require(self, *fields: str) -> None:
         """Once the rows are read: these fields, and all that the user chose, must have been met."""

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
-from posixpath import join, normpath
+from posixpath import join, normpath, split
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
 from gradetui.errors import InputError, suggest
@@ -15,11 +17,22 @@ from gradetui.files.tables.table import ReadHints, Table
 
 PACK_CODE = re.compile(r"Pack code ([0-9A-F]{4}(?:-[0-9A-F]{4}){2})")
 MAX_SHEET_CELLS = 30_000_000  # empty ones take time and memory too
-_LAST_DAY = 2_950_000  # in the year 9976
+_USUAL_DAY_ZERO = datetime(1899, 12, 30)
 _XML_FAULTS = (ParseError, LookupError, OverflowError)
-_ESCAPE = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")  # never half a surrogate pair
+# A character's code, or the two codes of a surrogate pair. Half a pair stays as it is written.
+_ESCAPE = re.compile(
+    r"_x((?i:d[89ab][0-9a-f]{2}))__x((?i:d[c-f][0-9a-f]{2}))_|_x((?i:(?!d[89a-f])[0-9a-f]{4}))_"
+)
 _BUILT_IN_FORMATS = {str(id): "date" for id in (*range(14, 23), 45, 47)} | {"46": "[h]"}
-_FORMAT_DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\[\]]*\]|general')
+_FORMAT_DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\[\]]*\]|general|;.*')
+
+
+class _Link(NamedTuple):
+    """From one part of the archive to another."""
+
+    id: str
+    kind: str
+    part: str
 
 
 class Workbook:
@@ -30,19 +43,18 @@ class Workbook:
         self._shared_texts: Spool[str] = Spool(str)
         self._formats: dict[str, str] = {}  # for numbers, by style
         with unzipping(self._file, *_XML_FAULTS):
-            book = fromstring(archive.read("xl/workbook.xml"))
+            main = {link.kind: link.part for link in _links(archive, "")}["officeDocument"]
+            book = fromstring(archive.read(main))
             self._namespace = book.tag.removesuffix("workbook")
             parts = {}  # of worksheets, as against charts
-            for link in fromstring(archive.read("xl/_rels/workbook.xml.rels")):
-                part = normpath(join("/xl", link.attrib["Target"])).lstrip("/")
-                match link.attrib["Type"].rpartition("/")[2]:
-                    case "worksheet":
-                        parts[link.attrib["Id"]] = part
-                    case "sharedStrings":
-                        for entry in self._elements(part, "si"):
-                            self._shared_texts.add(self._rich_text(entry))
-                    case "styles":
-                        self._formats = _number_formats(fromstring(archive.read(part)))
+            for link in _links(archive, main):
+                if link.kind == "worksheet":
+                    parts[link.id] = link.part
+                elif link.kind == "styles":
+                    self._formats = _number_formats(fromstring(archive.read(link.part)))
+                elif link.kind == "sharedStrings":
+                    for entry in self._children(link.part, "sst"):
+                        self._shared_texts.add(self._rich_text(entry))
             self.sheets = {  # the part of the archive for each name
                 sheet.attrib["name"]: parts[id]
                 for sheet in book.iterfind(".//{*}sheet")
@@ -52,7 +64,7 @@ class Workbook:
         states = {sheet.get("name"): sheet.get("state") for sheet in book.iterfind(".//{*}sheet")}
         self.visible_sheets = [name for name in self.sheets if states[name] in (None, "visible")]
         is_1904 = any(s.get("date1904") in ("1", "true") for s in book.iterfind("{*}workbookPr"))
-        self._day_zero = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        self._day_zero = datetime(1904, 1, 1) if is_1904 else _USUAL_DAY_ZERO
 
     def rows(self, name: str, *, calculated: bool = False) -> Iterator[list[str]]:
         """A sheet's cells as its owner sees them, without rounding, from row 1.
@@ -61,7 +73,7 @@ class Workbook:
         """
         given = width = 0
         with unzipping(self._file, *_XML_FAULTS):
-            for row in self._elements(self.sheets[name], "row"):
+            for row in self._children(self.sheets[name], "sheetData"):
                 if not (cells := self._cells(row, calculated)):
                     continue
                 number, width = max(int(row.get("r", 0)), given + 1), max(width, len(cells))
@@ -75,14 +87,17 @@ class Workbook:
                 yield cells
                 given = number
 
-    def _elements(self, part: str, name: str) -> Iterator[Element]:
-        """Each is emptied once it has been used."""
-        tag = self._namespace + name
+    def _children(self, part: str, name: str) -> Iterator[Element]:
+        """The children of the element of this name, each dropped once it has been used."""
+        tag, parent = self._namespace + name, Element(name)
         with self._archive.open(part) as stream:
-            for _, element in iterparse(stream):
+            for _, element in iterparse(stream, ["start"]):
                 if element.tag == tag:
-                    yield element
-                    element.clear()
+                    parent = element
+                while len(parent) > 1:  # the last may be unfinished
+                    yield parent[0]
+                    del parent[0]
+        yield from parent
 
     def _cells(self, row: Element, calculated: bool) -> list[str]:
         cells: list[str] = []
@@ -102,15 +117,17 @@ class Workbook:
 
     def _text(self, cell: Element) -> str:
         kind = cell.get("t", "n")
-        if kind == "inlineStr" and len(cell):
-            return self._rich_text(cell[-1])
+        if (inline := cell.find(self._namespace + "is")) is not None:
+            return self._rich_text(inline)
         if not (value := cell.findtext(self._namespace + "v")):
             return ""
         if kind == "s":
             return self._shared_texts[int(value)]
         if kind == "b":
-            return "TRUE" if value == "1" else "FALSE"
-        if kind != "n":  # a formula's text, an error such as #N/A, or an ISO date
+            return "TRUE" if value in ("1", "true") else "FALSE"
+        if kind == "d":
+            return value.replace("T", " ").removesuffix(" 00:00:00")
+        if kind != "n":  # a formula's text, or an error such as #N/A
             return _unescaped(value)
         return self._number(float(value), self._formats.get(cell.get("s", "0"), ""))
 
@@ -122,14 +139,30 @@ class Workbook:
         return text
 
     def _number(self, number: float, format: str) -> str:
-        if format and 0 <= number < _LAST_DAY and re.search("[dmyhs]", format):
-            since = timedelta(milliseconds=round(number * 86_400_000))
-            if "[" in format:  # a duration, as in [h]:mm
-                return str(since)
-            moment = self._day_zero + since
-            return str(moment.time()) if number < 1 else str(moment).removesuffix(" 00:00:00")
+        if format and number >= 0 and re.search("[dmyhs]", format):
+            with suppress(OverflowError):  # past the year 9999
+                return self._time(number, format)
         text = str(int(number) if number.is_integer() else number)
         return text if format.strip("0") else text.zfill(len(format))
+
+    def _time(self, days: float, format: str) -> str:
+        since = timedelta(milliseconds=round(days * 86_400_000))
+        if "[" in format:  # a duration, as in [h]:mm
+            return str(since)
+        if days < 60 and self._day_zero == _USUAL_DAY_ZERO:  # Excel has a 29 February 1900
+            since += timedelta(days=1)
+        moment = self._day_zero + since
+        return str(moment.time()) if days < 1 else str(moment).removesuffix(" 00:00:00")
+
+
+def _links(archive: ZipFile, part: str) -> Iterator[_Link]:
+    """From a part, or from the archive itself if `part` is empty. Names match in any case."""
+    names = {name.lower(): name for name in archive.namelist()}
+    folder, name = split(part)
+    for link in fromstring(archive.read(names[join(folder, "_rels", f"{name}.rels").lower()])):
+        target = normpath(join("/", folder, link.attrib["Target"])).lstrip("/")
+        kind = link.attrib["Type"].rpartition("/")[2]
+        yield _Link(link.attrib["Id"], kind, names.get(target.lower(), target))
 
 
 def _number_formats(styles: Element) -> dict[str, str]:
@@ -142,13 +175,18 @@ def _number_formats(styles: Element) -> dict[str, str]:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "_x" in text else text
+    def character(escape: re.Match[str]) -> str:
+        return bytes.fromhex("".join(escape.groups(""))).decode("utf-16-be")
+
+    return _ESCAPE.sub(character, text) if "_x" in text else text
 
 
 @lru_cache(2**14)
 def _column_number(letters: str) -> int:
+    if not re.fullmatch("[A-Za-z]{1,3}", letters):
+        raise ValueError("not a column")
     number = 0
-    for letter in letters[:3]:  # no column has more
+    for letter in letters:
         number = number * 26 + int(letter, 36) - 9
     return number
 
