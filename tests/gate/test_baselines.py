@@ -259,3 +259,27 @@ def test_triage_has_the_old_output_of_each_case_that_newly_fails():
     with open_session("s") as session:
         failures = Triage(session).failures.values()
     assert [one.before and one.before.output for one in failures] == ["ok then", None]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "status"),
+    [
+        ({"a": "p", "b": "pff"}, {"a": "f", "b": "ppf"}, "fail"),  # as many passes, weighing less
+        ({"a": "p", "b": "uu"}, {"a": "p", "b": "ff"}, "unknown"),
+        ({"a": "p", "b": "uu"}, {"a": "p", "b": "pu"}, "pass"),
+    ],
+)
+def test_a_run_in_the_only_releases_words_is_compared_with_it_if_a_case_is_worse(
+    before, now, status
+):
+    def calling(cases):
+        calls = {"p": ["read"], "f": ["erase"], "u": None}
+        return [
+            {"case": case, "output": "Done", "tool_calls": calls[letter]}
+            for case, letters in cases.items()
+            for letter in letters
+        ]
+
+    entry = WATCHED | {"check": {"allowed_tools": ["read"]}}
+    first_release(*calling(before), entry=entry)
+    assert release("two", *calling(now)).status == status

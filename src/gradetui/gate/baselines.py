@@ -113,9 +113,11 @@ class Baselines:
 
     def _is_gated_again(self, path: Path, criterion_id: str, evidence: CriterionEvidence) -> bool:
         """A file's id comes from its outputs, which a run with worse calls or times may share."""
-        then = (kept := self.kept.all[path]).criterion(criterion_id)
-        is_same = kept.run.id == self._run_id and then and then.passed <= evidence.counts.passed
-        return bool(is_same and compare(criterion_id, evidence, self.kept.release(path)).comparable)
+        if self.kept.all[path].run.id != self._run_id:
+            return False
+        release = self.kept.release(path)
+        is_comparable = compare(criterion_id, evidence, release).comparable
+        return is_comparable and not release.is_better_on_any_case(criterion_id, evidence)
 
 
 def _named(kept: KeptDecisions, given: str | Path | None) -> Release | str | Path | None:

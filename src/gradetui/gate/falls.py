@@ -59,6 +59,14 @@ class Release(Struct):
         then = self.results.criteria[criterion_id].instruments
         return [f"the {name} differs" for name in now | then if then.get(name) != now.get(name)]
 
+    def is_better_on_any_case(self, criterion_id: str, now: CriterionEvidence) -> bool:
+        """With a larger share of passes than the run has, or a smaller share of fails."""
+        then = self.results.by_case(self.results.criteria[criterion_id].letters)
+        earlier = (then.get(case_hash(case), NOT_COVERED) for case in now.letters)
+        changes = set(zip(earlier, now.letters.values(), strict=True))
+        rates = ((pass_rate([old]), pass_rate([new])) for old, new in changes)
+        return any(old.least > new.least or old.most > new.most for old, new in rates)
+
 
 class Baseline(Struct, kw_only=True):
     """What one criterion is compared with. With neither release nor problem, this is the first."""
