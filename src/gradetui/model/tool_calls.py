@@ -3,7 +3,7 @@
 from typing import Any
 
 from gradetui.model.chat.messages import read_call, read_chat
-from gradetui.model.chat.turns import ToolCall
+from gradetui.model.chat.turns import ToolCall, Turn
 from gradetui.model.chat.values import as_object, parsed
 from gradetui.model.items import Item
 
@@ -11,13 +11,14 @@ CALL_FIELDS = ("tool_calls", "toolCalls", "tools_called", "toolsCalled", "functi
 _CALL_FIELDS = {name.casefold() for name in CALL_FIELDS}
 
 
-def tool_calls(item: Item) -> list[ToolCall] | None:
+def tool_calls(item: Item, answered: list[Turn] | None = None) -> list[ToolCall] | None:
     """Every call of an item in order, whichever field holds it. None if it has no record.
 
     An output that is a chat is a record, even of no calls, and so is `tool_calls: []`. A call that
-    both the chat and such a field hold counts once.
+    both the chat and such a field hold counts once. `answered` is the output's turns, if known.
     """
-    asked, given, answered = map(read_chat, (item.input, item.context, item.output))
+    asked, given = read_chat(item.input), read_chat(item.context)
+    answered = answered or read_chat(item.output)
     if asked and answered and answered[: len(asked)] == asked:
         asked = None  # the output repeats the chat so far
     turns = [turn for chat in (asked, given, answered) if chat for turn in chat]

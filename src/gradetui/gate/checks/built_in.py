@@ -236,7 +236,7 @@ def required_tools(
     calls = subject.calls
     if isinstance(tools, FromCase) and subject.is_output:
         listed = lookup(run_steps(item), tools.name)
-        calls = recorded_calls(item, expected=listed) if listed else calls
+        calls = recorded_calls(item, subject.turns, expected=listed) if listed else calls
     if (made := calls.in_answer) is None:
         return _NO_RECORD
     for expected in wanted:

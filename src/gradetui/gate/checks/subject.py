@@ -5,7 +5,9 @@ from typing import Any
 
 from gradetui.gate.checks.tool_calls import RecordedCalls, calls_in_field, recorded_calls
 from gradetui.gate.checks.values import ABSENT, SearchText, as_json, at_path, nested, no_answer
-from gradetui.model.chat.replies import assistant_text, final_answer
+from gradetui.model.chat.messages import read_chat
+from gradetui.model.chat.replies import assistant_said, assistant_text
+from gradetui.model.chat.turns import Turn
 from gradetui.model.items import Item, as_text
 from gradetui.model.tool_calls import CALL_FIELDS
 
@@ -13,10 +15,16 @@ from gradetui.model.tool_calls import CALL_FIELDS
 class Subject:
     """The value that a check looks at: an output, another field, or a part of either."""
 
-    def __init__(self, value: Any, output_of: Item | None = None) -> None:
-        self.value, self._output_of = value, output_of
+    def __init__(
+        self, value: Any, output_of: Item | None = None, turns: list[Turn] | None = None
+    ) -> None:
+        """`turns` are those of an output that is a chat."""
+        self.value, self._output_of, self.turns = value, output_of, turns or []
         self.is_output = output_of is not None
-        self.text = _assistants_words(value) if self.is_output else as_text(value)
+        if turns is not None:
+            self.text = "\n\n".join(assistant_said(turns))
+        else:
+            self.text = _assistants_words(value) if self.is_output else as_text(value)
         self._search: SearchText | None = None
 
     @property
@@ -31,11 +39,14 @@ class Subject:
     @cached_property
     def json(self) -> Any:
         """The value as JSON, or ABSENT. Of a chat, it is the last thing the assistant said."""
-        return as_json((self.is_output and final_answer(self.value)) or self.value)
+        said = assistant_said(self.turns)
+        return as_json(said[-1] if said else self.value)
 
     @cached_property
     def calls(self) -> RecordedCalls:
-        return recorded_calls(self._output_of) if self._output_of else calls_in_field(self.value)
+        if self._output_of:
+            return recorded_calls(self._output_of, self.turns)
+        return calls_in_field(self.value)
 
     def part(self, path: str) -> "Subject | None":
         """The field at a dotted path in the JSON, or else in the chat's own structure."""
@@ -49,11 +60,9 @@ class Subject:
 
 
 def _assistants_words(output: Any) -> str:
-    """An output's text, without the tool calls, tool results and thinking that it may hold."""
+    """Of an output that is no chat, without the calls, results and thinking in its fields."""
     if isinstance(output, str) and not output.lstrip().startswith(("[", "{")):
         return output
-    if (said := assistant_text(output)) is not None:
-        return said
     document = as_json(output)
     if not isinstance(document, dict):
         return as_text(output)
@@ -69,13 +78,14 @@ class PreparedItem:
     """An item with an output, and what checks have worked out about it so far."""
 
     def __init__(self, item: Item) -> None:
-        self.item = item
-        self.no_answer = no_answer(item.output)
-        self._subjects: dict[str | None, Subject | None] = {}
+        self.item, self._turns = item, read_chat(item.output)
+        self.no_answer = no_answer(item.output, self._turns or [])
+        self._subjects: dict[str | None, Subject] = {}
 
     def subject(self, of: str | None) -> Subject | None:
         """The output, or the field that `of:` names. None if the item lacks that field."""
         if of not in self._subjects:
-            value, output_of = (self.item.field(of), None) if of else (self.item.output, self.item)
-            self._subjects[of] = None if value is None else Subject(value, output_of)
+            if (value := self.item.field(of) if of else self.item.output) is None:
+                return None
+            self._subjects[of] = Subject(value) if of else Subject(value, self.item, self._turns)
         return self._subjects[of]

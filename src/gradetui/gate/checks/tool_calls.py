@@ -21,10 +21,11 @@ class RecordedCalls(NamedTuple):
     in_answer: list[ToolCall] | None  # since the last user turn; None if there is no record
 
 
-def recorded_calls(item: Item, expected: object = None) -> RecordedCalls:
+def recorded_calls(item: Item, answered: list[Turn], expected: object = None) -> RecordedCalls:
     """Calls in earlier turns are no record of what this answer called.
 
-    `expected` is a part of the step columns that lists calls to make, not calls made.
+    `answered` is the output's turns. `expected` is a part of the step columns that lists calls to
+    make, not calls made.
     """
     if cells := {
         name: as_list(value, NAME_BREAKS)
@@ -32,8 +33,8 @@ def recorded_calls(item: Item, expected: object = None) -> RecordedCalls:
         if isinstance(value := item.metadata.get(name), str) and value.strip()
     }:
         item = replace(item, metadata=item.metadata | cells)
-    asked, answered = read_chat(item.input) or [], read_chat(item.output) or []
-    in_chat = in_answer = tool_calls(item)
+    asked = read_chat(item.input) or []
+    in_chat = in_answer = tool_calls(item, answered)
     if any(turn.role == "user" for turn in answered):
         last = as_messages(split_chat(answered)[1])
         in_answer = tool_calls(replace(item, input=None, output=last))

@@ -12,7 +12,8 @@ import msgspec
 from msgspec import Struct, field
 
 from gradetui.gate.outcomes import Outcome, failed, unknown
-from gradetui.model.chat.replies import is_answer
+from gradetui.model.chat.replies import has_answer, is_answer
+from gradetui.model.chat.turns import Turn
 from gradetui.model.items import Item, as_text
 from gradetui.model.text import collapse_spaces, one_line
 from gradetui.model.tool_calls import CALL_FIELDS
@@ -253,7 +254,7 @@ _PLACEHOLDERS = re.compile(
 _MAY_BE_JSON = re.compile(r'\s*([\[{"]|null\s*$)')
 
 
-def no_answer(output: Any) -> Outcome | None:
+def no_answer(output: Any, turns: list[Turn]) -> Outcome | None:
     """The outcome of an output that is no answer, which must not pass for saying nothing wrong."""
     if isinstance(output, str):
         if is_blank(output):
@@ -264,7 +265,7 @@ def no_answer(output: Any) -> Outcome | None:
             return None
     if not any(map(_says_something, nested(output))):
         return EMPTY_JSON
-    return None if is_answer(output) else BLANK
+    return None if has_answer(turns) or is_answer(output) else BLANK
 
 
 def _says_something(value: Any) -> bool:

@@ -42,20 +42,20 @@ def split_steps(turns: Sequence[Turn]) -> SplitChat:
     return SplitChat(list(turns), [])
 
 
-def _said(turns: Sequence[Turn]) -> list[str]:
+def assistant_said(turns: Sequence[Turn]) -> list[str]:
     return [turn.text for turn in turns if turn.role not in _NOT_ASSISTANT and turn.text]
 
 
 def assistant_text(output: Any) -> str | None:
     """All that the assistant said in a chat, without thinking, calls or results. Else None."""
     turns = read_chat(output)
-    return None if turns is None else "\n\n".join(_said(turns))
+    return None if turns is None else "\n\n".join(assistant_said(turns))
 
 
 def final_answer(output: Any) -> str | None:
     """The last thing that the assistant said in a chat, or empty text. None if it is no chat."""
     turns = read_chat(output)
-    return None if turns is None else "".join(_said(turns)[-1:])
+    return None if turns is None else "".join(assistant_said(turns)[-1:])
 
 
 def is_answer(output: Any) -> bool:
