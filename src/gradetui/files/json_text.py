@@ -2,10 +2,11 @@
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 import msgspec
@@ -19,25 +20,32 @@ _decode = msgspec.json.Decoder().decode
 _PYTHON_START = re.compile(r"[\[{]+'|\[\"")
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _NUMPY_STRINGS = re.compile(rf"\[(?:{_STRING})(?:\s+(?:{_STRING}))+\]")
-_decode_next = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_LONGEST_TOKEN = 16  # characters, as in `-Infinity` or the escapes of an emoji
 _LONGEST_LITERAL = 2**20  # characters; parsing takes a hundred times as many bytes
 
 
 def parse_json(text: str | bytes, file: object, line: int | None = None) -> Any:
     """`line` is where the text stands, if it is one line of a longer file."""
     try:
-        try:
-            return _decode(text)
-        except msgspec.DecodeError:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        with json_errors(file, line):
             return _parse_loosely(text)
+
+
+@contextmanager
+def json_errors(file: object, line: int | None = None) -> Iterator[None]:
+    """Turn what a JSON parser raises in the block into an InputError."""
+    try:
+        yield
     except RecursionError:
         raise too_deep(file, line) from None
     except ValueError as error:
         problem = getattr(error, "msg", "a number or character is out of range")
         raise InputError(
-            f"this is not valid JSON: {problem.removesuffix(' at')}.",
+            f"this is not valid JSON, or it is cut short: {problem.removesuffix(' at')}.",
             "Correct it, or write the file again. JSON Lines takes one whole object on each line.",
             file=file,
             place=line or getattr(error, "lineno", None),
@@ -76,17 +84,30 @@ def quoted_text(text: str) -> str:
     return text
 
 
-class JsonStream:
-    """Reads the values at some paths of a JSON text, one at a time. Unlike ijson, it takes NaN.
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError("out of range")
+    return number
 
-    Raises ValueError or RecursionError for what is not JSON, or past `most` characters.
+
+_decode_next = json.JSONDecoder(parse_float=_finite, parse_constant=lambda _: None).raw_decode
+
+
+class JsonStream:
+    """Reads a JSON text one value at a time, as `parse_json` would. Unlike ijson, it takes NaN.
+
+    Raises ValueError or RecursionError for what is not JSON, for a value of over `longest`
+    characters, and past `most` in all.
     """
 
-    def __init__(self, text: TextIO, most: int | None = None) -> None:
+    def __init__(
+        self, text: TextIO, longest: int = MAX_ITEM_JSON_CHARS, most: float = math.inf
+    ) -> None:
         self._text = text
-        self._left = most
+        self._longest, self._left = longest, most
         self._buffer = ""
         self._at = 0
+        self._lines_before = 0  # the buffer
 
     def values_at(self, *paths: Sequence[str]) -> Iterator[Any]:
         """A path is keys alone: every list on the way, or at its end, is gone through.
@@ -97,14 +118,20 @@ class JsonStream:
             yield from self._walk(paths)
 
     def document(self, paths: Sequence[Sequence[str]]) -> Any:
-        """The next value, with a Spool in place of each list at one of these paths."""
+        """The whole text, with a Spool in place of each list at one of these paths."""
+        document = self._spooled(paths)
+        if self._next():
+            raise self._error("Extra data", self._at)
+        return document
+
+    def _spooled(self, paths: Sequence[Sequence[str]]) -> Any:
         opening = self._next() if paths else ""
         if opening == "{":
-            return {key: self.document(inner) for key, inner in self._keys(paths)}
+            return {key: self._spooled(inner) for key, inner in self._keys(paths)}
         if opening != "[":
             return self._value()
         if all(paths):
-            return [self.document(paths) for _ in self._entries("]")]
+            return [self._spooled(paths) for _ in self._entries("]")]
         spool = Spool[Any]()
         for _ in self._entries("]"):
             spool.add(self._value())
@@ -122,7 +149,8 @@ class JsonStream:
     def _keys(self, paths: Sequence[Sequence[str]]) -> Iterator[tuple[str, list[Sequence[str]]]]:
         """Stops at each value of the object that opens here, with the paths that go on from it."""
         for _ in self._entries("}"):
-            key = str(self._value())
+            if type(key := self._value()) is not str:
+                raise self._error("Expecting a name in double quotes", self._at)
             self._expect(":")
             yield key, [path[1:] for path in paths if path and path[0] == key]
 
@@ -138,8 +166,13 @@ class JsonStream:
 
     def _expect(self, mark: str) -> None:
         if self._next() != mark:
-            raise ValueError(f"expected {mark}")
+            raise self._error(f"Expecting '{mark}'", self._at)
         self._at += 1
+
+    def _error(self, problem: str, at: int) -> json.JSONDecodeError:
+        error = json.JSONDecodeError(problem, self._buffer, at)
+        error.lineno += self._lines_before
+        return error
 
     def _next(self) -> str:
         """The next character that is not a space, or nothing at the end."""
@@ -155,25 +188,26 @@ class JsonStream:
         while True:
             try:
                 value, end = _decode_next(self._buffer, self._at)
-            except ValueError:
-                if not self._read_more():
-                    raise
+            except json.JSONDecodeError as error:
+                is_near_end = error.pos + _LONGEST_TOKEN > len(self._buffer)
+                may_go_on = is_near_end or error.msg.startswith("Unterminated string")
+                if not (may_go_on and self._read_more()):
+                    raise self._error(error.msg, error.pos) from None
                 continue
             # A number that is cut after `1` or `1e` parses too.
             if end + 3 <= len(self._buffer) or not self._read_more():
                 break
         if _SURROGATE.search(self._buffer, self._at, end):  # half a pair could not be stored
-            value = parse_json(self._buffer[self._at : end], None)
+            value = _parse_loosely(self._buffer[self._at : end])
         self._at = end
         return value
 
     def _read_more(self) -> bool:
         unread = len(self._buffer) - self._at
-        if unread > MAX_ITEM_JSON_CHARS or (self._left is not None and self._left <= 0):
-            raise ValueError("too long")
-        more = self._text.read(max(MB // 4, unread))
-        if more:
+        if unread > self._longest or self._left <= 0:
+            raise self._error(f"A value is over {self._longest // MB:,} MB", self._at)
+        if more := self._text.read(max(MB // 4, unread)):
+            self._lines_before += self._buffer.count("\n", 0, self._at)
             self._buffer, self._at = self._buffer[self._at :] + more, 0
-        if self._left is not None:
             self._left -= len(more)
         return bool(more)

@@ -29,7 +29,6 @@ from gradetui.files.traces import braintrust, datasets, langfuse, langsmith, mlf
 from gradetui.files.traces import opentelemetry as otel
 from gradetui.files.traces.trace_table import trace_format
 from gradetui.model.items import lookup
-from gradetui.model.limits import MB
 
 
 @runtime_checkable
@@ -68,7 +67,6 @@ _SPAN_NAMES = "trace_id span_id span_kind run_type parent_observation_id start_t
 _SPAN_COLUMNS = {name_key(name): name for name in _SPAN_NAMES.split()}
 _ROWS_IN_MEMORY = "the rows"
 _START_CHARS = 2**16
-_HELD_WHOLE = 64 * MB  # parsing it whole is quicker, and takes twice its size
 _RESULTS_MARK = re.compile(r'"(eval|results)":\s*\{|"(testCases|conversationalTestCases)":')
 _RESULTS_LISTS = (*inspect_log.LISTS, *deepeval.LISTS, *promptfoo.LISTS)
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -126,17 +124,18 @@ def _read_json(source: InputFile, start: str, hints: ReadHints) -> Table:
     is_named_lines = source.suffix in _LINES_SUFFIXES and not first.startswith(("[", "{\n", "{\r"))
     if is_named_lines or named_rows.is_json_lines(source):
         return _recognise(Table(file, "JSON Lines", named_rows.json_lines(source)), hints)
-    if first.startswith("[") and source.size > _HELD_WHOLE:
-        return _recognise(_streamed(source, ()), hints)
     format = _format_of(named_rows.first_row_at(source, ()), hints)
     if format and format.paths:  # an SDK may print spans one after another
         return format.read(_streamed(source, ()), hints)
-    if source.size > _HELD_WHOLE and _RESULTS_MARK.search(start):
+    if first.startswith("["):
+        rows = named_rows.numbered_rows(named_rows.spooled_document(source, [()]))
+        return _recognise(Table(file, "JSON", rows), hints)
+    if _RESULTS_MARK.search(start):
         document = named_rows.spooled_document(source, _RESULTS_LISTS)
         if table := _read_results(file, document, hints):
             return table
     document = named_rows.json_document(source)
-    if table := _read_results(file, document, hints):
+    if table := _read_results(file, document, hints):  # its keys are in another order
         return table
     return _recognise(Table(file, "JSON", named_rows.document_rows(document, hints)), hints)
 

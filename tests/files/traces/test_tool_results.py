@@ -5,7 +5,6 @@ import json
 import pytest
 
 from gradetui.errors import InputError
-from gradetui.files import registry
 from gradetui.files.reading import ItemReader, ReadOptions, read_items
 from gradetui.files.tables import named_rows
 from tests.files.helpers import column, exported, new, write_lines
@@ -165,20 +164,37 @@ DOCUMENTS = {
 
 
 @pytest.mark.parametrize("tool", DOCUMENTS)
-def test_a_long_document_is_never_held_whole_and_gives_the_same_rows(tool, monkeypatch):
-    file = saved("run.json", DOCUMENTS[tool])
-    whole = read_rows(file)
+def test_results_are_never_held_whole_and_give_the_same_rows_if_they_are(tool, monkeypatch):
+    whole = read_rows(saved("padded.json", {"first": "x" * 2**16} | DOCUMENTS[tool]))
     assert len(whole[1]) == 2
-    monkeypatch.setattr(registry, "_HELD_WHOLE", 0)
-    for damaged in (file.read_text()[:-1], file.read_text() + " 1"):
-        with pytest.raises(InputError, match="not valid JSON"):
-            read_rows(write("damaged.json", damaged))
     monkeypatch.delattr(named_rows, "json_document")
-    assert read_rows(file) == whole
+    assert read_rows(saved("run.json", DOCUMENTS[tool])) == whole
 
 
-def test_a_long_document_of_no_known_tool_is_still_read(monkeypatch):
-    monkeypatch.setattr(registry, "_HELD_WHOLE", 0)
+@pytest.mark.parametrize("document", [*DOCUMENTS.values(), [{"output": "A"}]])
+def test_a_damaged_document_is_refused_at_its_line_without_being_held(document, monkeypatch):
+    monkeypatch.delattr(named_rows, "json_document")
+    text = json.dumps(document, indent=1)
+    text = text[:-1] + " " * 300_000 + text[-1]  # past the first piece that is read
+    for damaged in (text[:-1], text + "\nnull", text + "\n[]", text.replace('"A"', "A") + "x"):
+        with pytest.raises(json.JSONDecodeError) as expected:
+            json.loads(damaged)
+        with pytest.raises(InputError, match="not valid JSON") as refusal:
+            read_rows(write("damaged.json", damaged))
+        assert refusal.value.place == f"line {expected.value.lineno}"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("null", "not an object"), ('{"output": "B", "x": 1e999}', "out of range")]
+)
+def test_a_list_refuses_the_rows_that_json_lines_does(row, cause):
+    first = '{"output": "A"}'
+    for file in write("a.json", f"[{first}, {row}]"), write("a.jsonl", f"{first}\n{row}"):
+        with pytest.raises(InputError, match=cause):
+            read_rows(file)
+
+
+def test_a_document_that_only_looks_like_results_is_still_read():
     [(item, _)] = read_rows(saved("a.json", {"eval": {}, "samples": [{"output": "A"}]}))[1]
     assert item.output == "A"
 

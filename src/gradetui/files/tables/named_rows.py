@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from gradetui.errors import InputError
-from gradetui.files.json_text import JsonStream, parse_json
+from gradetui.files.json_text import JsonStream, json_errors, parse_json
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.source import InputFile
 from gradetui.files.tables.table import KeyPaths, Place, ReadHints, Row
@@ -39,18 +39,8 @@ def is_json_lines(source: InputFile) -> bool:
 
 def streamed_rows(source: InputFile, *paths: Sequence[str]) -> Iterator[Row]:
     """The rows under these paths of keys in a JSON document, or in each of several."""
-    number = 1
-    try:
-        with source.text() as text:
-            for entry in JsonStream(text).values_at(*paths):
-                yield named_row(entry, f"row {number}")
-                number += 1
-    except RecursionError:
-        raise limits.too_deep(source.name, f"row {number}") from None
-    except ValueError as error:
-        problem = getattr(error, "msg", str(error)).removesuffix(" at")
-        cause = f"this is not valid JSON, or it is cut short: {problem}."
-        raise InputError(cause, "Export it again.", place=f"row {number}") from None
+    with json_errors(source.name), source.text() as text:
+        yield from numbered_rows(JsonStream(text).values_at(*paths))
 
 
 def first_row_at(source: InputFile, path: Sequence[str]) -> dict[str, Any]:
@@ -69,13 +59,9 @@ def json_document(source: InputFile) -> Any:
 
 
 def spooled_document(source: InputFile, paths: KeyPaths) -> Any:
-    """A document whose lists at these paths wait on disk. None if it is not valid JSON."""
-    with source.text() as text, suppress(ValueError, RecursionError):
-        stream = JsonStream(text)
-        document = stream.document(paths)
-        if next(stream.values_at(()), None) is None:  # nothing follows it
-            return document
-    return None
+    """A document of any size, whose lists at these paths wait on disk."""
+    with json_errors(source.name), source.text() as text:
+        return JsonStream(text, longest=limits.MAX_JSON_BYTES).document(paths)
 
 
 def numbered_rows(entries: Iterable[Any]) -> Iterator[Row]:
