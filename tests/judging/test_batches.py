@@ -1,8 +1,10 @@
 import re
 import sys
+from unittest.mock import patch
 
 import pytest
 
+from gradetui.store.verdicts import items_to_judge
 from tests.judging.helpers import JUDGE, judge, verdicts
 from tests.judging.scripted_api import error, message, number
 from tests.support import make_session, numbered_items, run
@@ -64,6 +66,16 @@ def test_batches_are_split_by_count_and_by_size(api, monkeypatch):
     make_session("long", numbered_items(3, context="word " * 400_000))
     run("judge", "long", "--judge", "j", "--batch", code=3)
     assert sizes(api) == [4, 4, 2, 2, 1]
+
+
+def test_many_batches_cost_no_more_readings_of_the_items_and_few_lines(api, monkeypatch):
+    monkeypatch.setattr("gradetui.judging.batches._MOST_REQUESTS", 1)
+    printed = run(*JUDGE, "--batch", code=3).stdout
+    assert "in 10 batches" in printed and printed.count("msgbatch_") == 5
+    api.batches_ended = True
+    with patch("gradetui.judging.plan.items_to_judge", wraps=items_to_judge) as reading:
+        assert judge()["judged"] == 10
+    assert reading.call_count == 2
 
 
 def test_a_batch_that_the_api_finds_too_large_is_halved(api):

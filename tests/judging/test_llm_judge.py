@@ -13,6 +13,7 @@ import msgspec
 import pytest
 import time_machine
 
+from gradetui.judging.cache import VerdictCache
 from gradetui.judging.judge import fill_verdicts
 from gradetui.judging.judge_file import read_judge
 from gradetui.model.items import Item
@@ -345,3 +346,36 @@ def test_after_a_kill_the_next_run_pays_only_for_what_is_missing(api, name, code
     assert process.returncode == code
     api.script = lambda request: message()
     assert judge()["calls"] == 7
+
+
+def test_the_first_call_of_a_long_prompt_goes_alone_to_fill_the_providers_cache(api):
+    write("judges/j.yaml", "model: judge-1\nprompt: " + "Be strict. " * 400)
+    make_session("s", numbered_items(4))
+    second_call, the_rest = threading.Event(), threading.Barrier(3, timeout=20)
+    first_turn, overlapped = threading.Lock(), []
+
+    def script(request):
+        if first_turn.acquire(blocking=False):
+            overlapped.append(second_call.wait(0.3))
+        else:
+            second_call.set()
+            the_rest.wait()
+        return message()
+
+    api.script = script
+    assert judge()["judged"] == 4
+    assert overlapped == [False]
+
+
+def test_ctrl_c_during_a_save_loses_no_reply(api, monkeypatch):
+    make_session("s", numbered_items(1))
+    put = VerdictCache.put
+
+    def interrupt_once(cache, replies):
+        if replies:
+            monkeypatch.setattr(VerdictCache, "put", put)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(VerdictCache, "put", interrupt_once)
+    run(*JUDGE, code=130)
+    assert verdicts() == {"i0": "pass"}

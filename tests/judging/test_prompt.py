@@ -89,6 +89,7 @@ def test_a_prompt_that_would_not_do_what_it_says_is_refused(written, words):
         ('{"reasoning": "pass"}', "unknown"),
         ("pass", "unknown"),
         pytest.param("[" * 100_000, "unknown", id="deep"),
+        pytest.param("{} " * 100_000 + '{"verdict": "fail"}', "fail", id="many objects"),
     ],
 )
 def test_only_a_whole_json_reply_gives_a_verdict(text, verdict):

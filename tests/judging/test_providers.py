@@ -239,6 +239,14 @@ def test_a_cloud_that_refuses_a_schema_is_asked_without_one(api, name, refusal):
     assert [request["output_config"] for request in api.requests[1:]] == [{"effort": "low"}] * 3
 
 
+def test_a_request_that_has_no_schema_to_drop_is_not_sent_twice(api):
+    make_session("s", numbered_items(3))
+    judge_file("bedrock", "api_key_env: OWN_KEY\nsettings: {effort: low}")
+    api.script = lambda request: error(400, "output_config: Extra inputs are not permitted")
+    assert "rejected every request" in refused("--concurrency", 1)
+    assert [number(request) for request in api.requests].count(number(api.requests[-1])) == 1
+
+
 @pytest.mark.parametrize(
     "answer",
     [

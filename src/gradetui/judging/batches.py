@@ -50,6 +50,7 @@ class Batches:
             {"custom_id": plan.custom_id(call), "params": self.client.provider.body(request)}
             for call, request in plan.requests(plan.calls(skip=were_waiting))
         )
+        # A page is far under the API's 256 MB, so that its results can be saved in one write.
         for page in in_pages(requests, _MOST_REQUESTS, lambda request: len(as_text(request))):
             self._send(page)
         return []
@@ -128,8 +129,8 @@ class Batches:
             if fault := setup_fault(self.plan, replies):
                 self._close(batch.key)
                 raise fault
-            calls = self.plan.calls_by_id(batch.requests)
-            self.recorder.keep([(calls[id], results[id]) for id in results if id in calls])
+            calls = {id: self.plan.call_named(id) for id in batch.requests if id in results}
+            self.recorder.keep([(call, results[id]) for id, call in calls.items() if call])
         self._close(batch.key)
 
     def _download(self, api: Any, batch_id: str) -> dict[str, Reply | CallFailure]:

@@ -25,6 +25,9 @@ from gradetui.ui.output import CommandResult, SessionNext
 from gradetui.ui.progress import progress_bar
 from gradetui.ui.terminal import Line, styled
 
+_BATCHES_SHOWN = 5
+_COUNT = click.IntRange(min=1)
+
 
 def judging_lines(result: Judging) -> Iterator[Line]:
     for rubric in result.rubrics:
@@ -71,7 +74,7 @@ def _rubric_lines(rubric: RubricJudging) -> Iterator[Line]:
     if rubric.in_batches:
         batches = plural(len(rubric.batches), "batch", "batches")
         yield f"  {plural(rubric.in_batches, 'call')} waiting in {batches}, for up to 24 hours:"
-        yield from (f"    {batch}" for batch in rubric.batches)
+        yield from (f"    {batch}" for batch in rubric.batches[:_BATCHES_SHOWN])
     if (left := rubric.calls_left - rubric.in_batches) > 0 or rubric.failures:
         yield f"  {plural(max(left, 0), 'call')} left for the next run."
         yield from failure_lines(rubric.failures)
@@ -101,9 +104,6 @@ def preview_lines(preview: Preview) -> Iterator[Line]:
             yield f"  Roughly {tokens}, plus any thinking."
         yield from _own_model(rubric.own_model)
     yield styled("This was a dry run: nothing was sent or saved.", "dim")
-
-
-_COUNT = click.IntRange(min=1)
 
 
 @click.command("judge")

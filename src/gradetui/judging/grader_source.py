@@ -25,7 +25,7 @@ class Grader(Struct, frozen=True, kw_only=True):
     model: str | None = None  # the language model that it calls, if it declares one
 
     def sources(self) -> dict[Path, tuple[str, str]]:
-        """Name and text of the grader, which is nameless, and each local module that it imports."""
+        """Module name and text by path: first the grader, named "", then its local imports."""
         roots = import_roots(self.path)
         sources: dict[Path, tuple[str, str]] = {}
         waiting = [(self.path, "")]

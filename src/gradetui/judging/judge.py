@@ -41,6 +41,8 @@ from gradetui.store.verdicts import tested_models
 
 DEFAULTS = JudgeOptions()
 _POLL_SECONDS = 0.1
+# A provider caches a prompt of about this length, but only for calls that start after its reply.
+_CACHEABLE_CHARACTERS = 4000
 # Rough: only the API can count tokens, and asking it would send the items.
 _BYTES_PER_TOKEN = 3.5
 _REPLY_TOKENS = 150
@@ -188,7 +190,7 @@ def fill_verdicts(
 
 def _make_calls(engine: Llm | Grader, recorder: VerdictRecorder) -> None:
     plan, calls = recorder.plan, recorder.plan.calls()
-    recorder.expected = len(calls)
+    recorder.calls_planned = len(calls)
     if isinstance(engine, Grader):
         with FirstReplies(recorder) if engine.model else nullcontext(recorder) as keeper:
             for part in first_then_repeats(calls):
@@ -198,8 +200,12 @@ def _make_calls(engine: Llm | Grader, recorder: VerdictRecorder) -> None:
     elif calls or plan.open_batches():
         with plan.options.client(engine.model) as client:
             calls = Batches(client, recorder).collect_and_send()
+            assert plan.prompt is not None
+            client.throttle.next_goes_alone = len(plan.prompt.system) >= _CACHEABLE_CHARACTERS
             with FirstReplies(recorder) as first:
-                ask = partial(first.limited, partial(ask_verdict, client, plan.expected_model))
+                ask = partial(
+                    first.ask_within_limit, partial(ask_verdict, client, plan.expected_model)
+                )
                 callers = [partial(map, ask)] * client.throttle.most
                 for part in first_then_repeats(calls):
                     run_in_threads(callers, plan.requests(part), first.keep)
@@ -235,7 +241,7 @@ def run_grader(
     timeout = options.timeout or (LLM_TIMEOUT if grader.model else GRADER_TIMEOUT)
     with WorkerPool(load, name=grader.path, timeout=timeout, workers=options.concurrency) as pool:
         callers = [partial(grade, worker) for worker in pool.workers]
-        # A paid call waits for its turn.
+        # Paid calls go singly, so that a run that stops early has paid for few.
         run_in_threads(callers, items, keep, largest_chunk=1 if grader.model else 256)
 
 
@@ -248,7 +254,7 @@ def _run_lock(plan: Plan, progress: Progress | None) -> Iterator[None]:
     """Wait for any other run of this judge and rubric, so that no call is paid for twice."""
     assert plan.session.path is not None
     session = plan.session.path.resolve()
-    path = session.with_name(f".{session.name}.{plan.label}.lock")
+    path = session.with_name(f".{session.name}.{plan.short_id}.lock")
     lock = FileLock(path, mode=0o666)  # colleagues may share the folder
     with suppress(OSError):  # where nothing can be saved, the session says why
         while not lock.is_locked:

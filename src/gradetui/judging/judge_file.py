@@ -176,5 +176,6 @@ def _llm(written: JudgeFile, folders: list[Path]) -> Llm:
         settings=written.settings or ModelSettings(),
     )
     guidelines = tuple(filter(None, map(str.strip, written.guidelines or ())))
-    answers, template = tuple(written.expert_answers or ()), whole_template(prompt)
+    answers = tuple(written.expert_answers or ())
+    template = whole_template(prompt)
     return Llm(model=model, template=template, expert_answers=answers, guidelines=guidelines)

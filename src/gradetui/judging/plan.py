@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -85,7 +86,7 @@ class Plan:
         self.session = session_rubric.session
         self.identity = judge.identity(session_rubric.rubric)
         self.fingerprint = self.identity.fingerprint
-        self.label = digest([session_rubric.rubric.sha256, self.fingerprint])[:16]
+        self.short_id = digest([session_rubric.rubric.sha256, self.fingerprint])[:16]
         engine = judge.engine
         self.prompt = engine.prompt(session_rubric.rubric) if isinstance(engine, Llm) else None
         self.cache = VerdictCache(self.session.project)
@@ -202,14 +203,19 @@ class Plan:
 
     def custom_id(self, call: Call) -> str:
         """Names a call in a batch, in at most the API's 64 characters."""
-        return f"{self.label}-{call.content_hash}-{call.repeat}"
+        return f"{self.short_id}-{call.content_hash}-{call.repeat}"
 
-    def calls_by_id(self, custom_ids: Iterable[str]) -> dict[str, Call]:
-        """For every item that the judge may grade, whatever this run was limited to."""
+    def call_named(self, custom_id: str) -> Call | None:
+        """None if the session no longer has that content."""
+        _, content_hash, repeat = custom_id.split("-")
+        items = self._items_by_content.get(content_hash)
+        return Call(content_hash, items, int(repeat)) if items else None
+
+    @cached_property
+    def _items_by_content(self) -> dict[str, list[int]]:
+        """Every item that the judge may grade, whatever this run was limited to."""
         groups = self._grouped(items_to_judge(self.session_rubric))
-        items = {group.content_hash: group.items for group in groups}
-        named = ((id, *id.split("-")[1:]) for id in custom_ids)
-        return {id: Call(text, items[text], int(n)) for id, text, n in named if text in items}
+        return {group.content_hash: group.items for group in groups}
 
     def open_batches(self) -> list[OpenBatch]:
         rows = self.session.db.execute(

@@ -148,7 +148,7 @@ class _UnlistedFiles:
         is_installed = any(map(path.is_relative_to, self._installed))
         if path in self._allowed or is_installed or path.name.startswith(_KEY_FILES):
             return False
-        roots = self._project, self._above if path.suffix == ".py" else self._beside
+        roots = [self._project, (self._above if path.suffix == ".py" else self._beside)]
         ways = (path.relative_to(root).parts[:-1] for root in roots if path.is_relative_to(root))
         in_project = any(not any(map(_is_a_tools_folder, folders)) for folders in ways)
         return in_project and os.path.isfile(path)  # noqa: PTH113 (Path.is_file may raise)

@@ -22,7 +22,7 @@ from gradetui.store.verdicts import StoredJudge, named_judges, register_judge, s
 
 Results = Sequence[tuple[Call, Reply | CallFailure]]
 TRIAL_CALLS = 20
-_EVERY_THREAD = 1024
+_EVERY_THREAD = 1024  # more than --concurrency allows
 _REMEDIES = {
     REFUSED: "Reword the judge's prompt or the rubric, or use another model.",
     CUT_OFF: "Raise `max_tokens` or lower `effort`, under `settings:` in the judge file.",
@@ -71,7 +71,7 @@ class VerdictRecorder:
     def __init__(self, plan: Plan, progress: Progress | None) -> None:
         self.plan, self.progress = plan, progress
         self.already = self._count_judged()  # another run may have finished since the plan was made
-        self.cached = self.expected = self.results = self.calls = 0
+        self.cached = self.calls_planned = self.calls_ended = self.calls_answered = 0
         self.input_tokens = self.output_tokens = 0
         self.models: set[str | None] = set()
         self.unusable, self.failures = FailureCounter(), FailureCounter()
@@ -119,12 +119,12 @@ class VerdictRecorder:
         keys = self.plan.cache_keys([call for call, _ in first])
         self.plan.cache.put({key: dated for key, (_, dated) in zip(keys, first, strict=True)})
         self._save(replies)
-        self.calls += len(replies)
-        self.results += len(results)
+        self.calls_answered += len(replies)
+        self.calls_ended += len(results)
         if self.progress:
             tokens = self.input_tokens + self.output_tokens
             remark = f"{tokens:,} tokens" if tokens else ""
-            self.progress(self.results, max(self.expected, self.results), remark)
+            self.progress(self.calls_ended, max(self.calls_planned, self.calls_ended), remark)
 
     def close(self) -> RubricJudging:
         """Point the judge's name at this fingerprint, and sum up."""
@@ -150,7 +150,7 @@ class VerdictRecorder:
             unknown=saved.count("unknown"),
             missing=len(plan.items) - len(saved),
             own_model=plan.own_model,
-            calls=self.calls,
+            calls=self.calls_answered,
             calls_left=len(plan.calls()) if plan.sample or len(saved) < len(plan.items) else 0,
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
@@ -179,9 +179,9 @@ def _consistency(plan: Plan) -> Consistency:
 
 
 class FirstReplies(AbstractContextManager["FirstReplies"]):
-    """Holds replies back until one has a verdict, so that the judge is not blamed for its set-up.
+    """Holds replies back until one has a verdict, so that a faulty set-up stores no unknowns.
 
-    Use it in a `with` block, whose end checks a run that was too short to be stopped.
+    Use it in a `with` block: a run of fewer than TRIAL_CALLS is checked when the block ends.
     """
 
     def __init__(self, recorder: VerdictRecorder) -> None:
@@ -197,7 +197,7 @@ class FirstReplies(AbstractContextManager["FirstReplies"]):
             self._check_rejections(at_least=1)
             self._save_or_refuse()
 
-    def limited(
+    def ask_within_limit(
         self, ask: Callable[[ModelRequest], Reply | CallFailure], request: ModelRequest
     ) -> Reply | CallFailure:
         """Make a call, so that until one gives a verdict at most TRIAL_CALLS are paid for."""
@@ -237,7 +237,7 @@ class FirstReplies(AbstractContextManager["FirstReplies"]):
         rejected = self._recorder.failures.by_cause.get(BAD_REQUEST)
         if self._held or not rejected or rejected.calls < at_least:
             return
-        if rejected.calls == self._recorder.results and not self._plan.verdicts():
+        if rejected.calls == self._recorder.calls_ended and not self._plan.verdicts():
             remedy = "Check the judge file's model and settings."
             raise InputError(f"the API rejected every request: {rejected.example}", remedy)
 

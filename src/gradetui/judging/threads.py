@@ -74,13 +74,18 @@ def run_in_threads(
     """Answer keyed questions, and pass keyed results to `keep`.
 
     While none arrives, `keep` is called with an empty list, so that it can show progress.
-    On Ctrl-C or an error, whatever has arrived is kept first.
+    On Ctrl-C or an error, whatever has arrived is kept first. If Ctrl-C interrupts `keep`, it is
+    given those results again.
     """
     pool = _ThreadPool(callers, iter(jobs), largest_chunk)
     try:
         while pool.gather():
             arrived, pool.results = pool.results, []
-            keep(arrived)
+            try:
+                keep(arrived)
+            except KeyboardInterrupt:
+                pool.results = arrived
+                raise
     finally:
         pool.stop()
         if pool.results:
@@ -92,7 +97,7 @@ class _ThreadPool(Generic[Key]):
         self, callers: Sequence[Caller], jobs: Iterator[tuple[Key, Any]], largest_chunk: int
     ) -> None:
         self.callers, self.jobs, self.largest_chunk = callers, jobs, largest_chunk
-        self.chunk, self.began = 1, time.monotonic()
+        self.chunk_size, self.began = 1, time.monotonic()
         self.started = self.unanswered = 0
         self.stopped = False
         self.inbox: SimpleQueue[list[tuple[Key, Any]]] = SimpleQueue()
@@ -100,7 +105,7 @@ class _ThreadPool(Generic[Key]):
         self.results: list[tuple[Key, Any]] = []
 
     def gather(self) -> bool:
-        """Hand out jobs and take in results for a moment. Returns whether more are to come."""
+        """Hand out jobs and take in results for a moment. Returns False once all is done."""
         now = time.monotonic()
         until = now + min(now - self.began, _GATHER_SECONDS)  # a faulty set-up is noticed early
         self.feed()
@@ -112,12 +117,14 @@ class _ThreadPool(Generic[Key]):
                 self.results.append(arrived)
                 self.unanswered -= 1
                 self.feed()
-        return self.unanswered > 0
+        return bool(self.unanswered or self.results)
 
     def feed(self) -> None:
         """Keep a chunk waiting for each thread, and no more, so that memory stays flat."""
         threads = len(self.callers)
-        while self.inbox.qsize() < threads and (chunk := list(islice(self.jobs, self.chunk))):
+        while self.inbox.qsize() < threads:
+            if not (chunk := list(islice(self.jobs, self.chunk_size))):
+                break
             self.unanswered += len(chunk)
             self.inbox.put(chunk)
             if self.started < threads:
@@ -133,7 +140,7 @@ class _ThreadPool(Generic[Key]):
                     self.outbox.put((key, answer))
                 quick = time.monotonic() - began < _CHUNK_SECONDS
                 size = 2 * len(chunk) if quick else len(chunk) // 2
-                self.chunk = max(1, min(size, self.largest_chunk))
+                self.chunk_size = max(1, min(size, self.largest_chunk))
         except BaseException as error:
             self.stopped = True
             self.outbox.put(error)

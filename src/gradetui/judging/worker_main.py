@@ -8,7 +8,6 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from gradetui.errors import InputError
@@ -18,11 +17,12 @@ from gradetui.model.text import one_line
 # Setting the watchdog costs more than a quick call, so one setting serves for a while.
 _SLACK = 0.05
 _LINGER_SECONDS = 2.0
+_NOWHERE = os.open(os.devnull, os.O_RDWR)
 
 
 def main() -> None:
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(_nowhere(), 0)
+    os.dup2(_NOWHERE, 0)
     os.dup2(2, 1)  # what the user's code prints goes to stderr
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
@@ -72,14 +72,9 @@ def _end_children_with_this_process() -> None:
     job.Detach()  # the handle stays open until this process ends
 
 
-@cache
-def _nowhere() -> int:
-    return os.open(os.devnull, os.O_RDWR)
-
-
 def _exit_after(seconds: float) -> None:
     """This watchdog needs no interpreter lock, so it stops a regex too, and outlives a parent."""
-    faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=_nowhere())
+    faulthandler.dump_traceback_later(seconds * (1 + 2 * _SLACK), exit=True, file=_NOWHERE)
 
 
 def failure_of(error: BaseException) -> CallFailure:

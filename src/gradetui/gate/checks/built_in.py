@@ -249,7 +249,7 @@ def required_tools(
 
 
 def _are_in_order(wanted: list[ToolCall], made: list[ToolCall]) -> bool:
-    """A refund before the lookup is too early even if another follows, unless two are listed."""
+    """A tool listed once is held to its first call, so a refund before the lookup always fails."""
     names, last = [call.name for call in wanted], -1
     for expected in wanted:
         start = last + 1 if names.count(expected.name) > 1 else 0

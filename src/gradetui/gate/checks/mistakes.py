@@ -97,8 +97,10 @@ def refuse_check_slips(criteria: list[Node], path: Path) -> None:
 
 def _filled_keys(node: Node, path: Path, only: str = "") -> list[tuple[str, Node]]:
     """A mapping's names and values. A key that is left blank is refused."""
+    if not isinstance(node, MappingNode):
+        return []
     filled = []
-    for written, (key, value) in entries(node, path).items() if type(node) is MappingNode else ():
+    for written, (key, value) in entries(node, path).items():
         if only and field_name(written) != only:
             continue
         if is_blank(value):

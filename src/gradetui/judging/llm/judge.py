@@ -24,8 +24,8 @@ REPLY_SCHEMA = {
     "required": ["explanation", "verdict"],
     "additionalProperties": False,
 }
-# The first release hashed its wording and its default with the user's template and settings. They
-# are never sent and never change: hashed as then, they let a record from then show no edit since.
+# Release 0.1 hashed its own wording and default into the parts `prompt` and `settings`. They are
+# still hashed, though never sent, so that a record from 0.1 does not show those parts as edited.
 _FIRST_FRAME = {name: words for name, words in FRAME.items() if name != "guidelines"}
 _FIRST_FRAME["rules"] = FRAME["rules"].replace(
     '"explanation", a sentence or two for the reader', '"reasoning", a few sentences'

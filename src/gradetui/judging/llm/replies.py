@@ -2,17 +2,17 @@
 
 import json
 import re
-import unicodedata
+from unicodedata import category
 
 from gradetui.judging.llm.model import Completion
 from gradetui.judging.threads import CallFailure
 from gradetui.model.text import storable
 from gradetui.model.verdicts import Reply, Verdict
 
-NOT_JSON = "the reply was not a JSON object"
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # Some servers leave a reasoning model's thinking at the start of its text.
 _THINKING = re.compile(r"\A<think>.*?</think>", re.DOTALL)
+_VISIBLE = re.compile(r"\S")
 # An object is read as a tuple of its pairs, so that a repeated key is not lost.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, strict=False)
 _VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
@@ -43,7 +43,7 @@ def read_verdict(text: str) -> tuple[Verdict, str]:
     try:
         pairs = [(_word(key), value) for key, value in _pairs(text)]
     except (ValueError, RecursionError):
-        return "unknown", NOT_JSON
+        return "unknown", "the reply was not a JSON object"
     said = {_word(str(value)) for key, value in pairs if key == "verdict"}
     if len(said) > 1:
         return "unknown", "the reply gave different verdicts"
@@ -61,7 +61,7 @@ def json_text(text: str) -> str:
 
 
 def _trimmed(text: str) -> str:
-    invisible = (c for c in set(text) if c.isspace() or unicodedata.category(c) in ("Cc", "Cf"))
+    invisible = (char for char in set(text) if char.isspace() or category(char) in ("Cc", "Cf"))
     return text.strip("".join(invisible))
 
 
@@ -72,10 +72,10 @@ def _word(text: str) -> str:
 def _pairs(text: str) -> list[tuple[str, object]]:
     """The entries of the JSON objects that make up the whole of a text."""
     pairs: list[tuple[str, object]] = []
-    while text := text.lstrip():
-        value, end = _DECODER.raw_decode(text)
+    end = 0
+    while following := _VISIBLE.search(text, end):
+        value, end = _DECODER.raw_decode(text, following.start())
         if not isinstance(value, tuple):
             raise ValueError("not an object")
         pairs += value
-        text = text[end:]
     return pairs

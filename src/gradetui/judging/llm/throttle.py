@@ -24,13 +24,14 @@ class Throttle:
         self._active = self._round = self._pauses = self._failures = 0
         self._resume_at = self._paused_since = 0.0
         self._stopped = ""
+        self.next_goes_alone = False  # the other calls wait until it has ended
 
     def enter(self) -> int:
         """Wait for a turn. The ticket goes back to `slow_down`."""
         with self._changed:
             while not self._stopped:
                 pause = self._resume_at - time.monotonic()
-                if pause <= 0 and self._active < int(self.limit):
+                if pause <= 0 and self._active < (1 if self.next_goes_alone else int(self.limit)):
                     self._active += 1
                     return self._round
                 self._changed.wait(pause if pause > 0 else None)
@@ -39,6 +40,7 @@ class Throttle:
     def leave(self) -> None:
         with self._changed:
             self._active -= 1
+            self.next_goes_alone = False
             self._changed.notify_all()
 
     def wait(self, seconds: float) -> None:
@@ -55,7 +57,8 @@ class Throttle:
                 self._round += 1
                 self.limit = max(1.0, self.limit / 2)
                 self._paused_since = self._paused_since if self._pauses else now
-                self._pauses += pause > 0
+                if pause > 0:
+                    self._pauses += 1
             waited = now - self._paused_since
             if pause > _LONGEST_PAUSE_SECONDS:
                 self.stop(f"the service asks for a wait of {pause:,.0f} s")

@@ -19,7 +19,7 @@ from gradetui.model.items import as_text, lookup
 FILTER_CODE = "content_filter"
 _CONNECT_SECONDS = 10.0
 # Bedrock names the field. Vertex names the feature, which an organisation's policy may forbid.
-_ABOUT_THE_SCHEMA = re.compile(
+_ABOUT_SCHEMA = re.compile(
     r"response.format|json.schema|structured.output|output.config(\.format|:)", re.IGNORECASE
 )
 _BAD_KEY = re.compile(r"API key (not valid|expired)|valid API key", re.IGNORECASE)
@@ -106,15 +106,17 @@ class Provider(ABC):
 
         A server that refuses structured output is asked without it, as the prompt asks for JSON.
         """
-        try:
-            return self._post(self.body(request))
-        except ServiceError as error:
-            if error.status not in (400, 403, 422) or not _ABOUT_THE_SCHEMA.search(error.message):
-                raise
-        self.takes_schema = False
+        if self.takes_schema:
+            try:
+                return self._post(self.body(request))
+            except ServiceError as error:
+                if not (error.status in (400, 403, 422) and _ABOUT_SCHEMA.search(error.message)):
+                    raise
+                self.takes_schema = False
         return self._post(self.body(request))
 
     def _post(self, body: dict[str, Any]) -> Response:
+        """The SDK routes and signs its `post` as it does its typed calls."""
         import httpx2
 
         with self.service_errors():
