@@ -111,7 +111,7 @@ def _example(example: Example, rubric: Rubric) -> str:
 def _fences(shown: Shown) -> dict[str, str]:
     """The code is a hash of the text, so the text cannot hold the tag that would close it."""
     code = shown.content_hash()[:16]
-    fences = {}
+    fences: dict[str, str] = {}
     for name, value in shown.sections():
         text = plain_text(value, passages=name == "context")
         fences[name] = FRAME["fence"].format(name=name, code=code, text=text)
