@@ -253,6 +253,8 @@ def test_two_candidates_show_the_map_to_add():
     )
     [item] = items("two.csv", map={"output": "model output"})
     assert (item.output, item.metadata) == ("y", {"answer": "x"})
+    wrapped = {"answer": {"text": "It has not arrived.", "model": "gpt-4o"}, "response": "OK"}
+    assert "2 columns could each be the output" in fault([wrapped])
     write_lines("two.jsonl", [{"answer": "x"}, {"response": "y"}])
     assert "line 2" in fault("two.jsonl")
     rows = [{"input": "a", "output": "x"}, {"question": "b", "output": "y"}]

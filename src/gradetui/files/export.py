@@ -9,10 +9,9 @@ from typing import IO, Any, Literal
 from msgspec import Struct
 
 from gradetui.errors import InputError, StoreError, suggest
-from gradetui.files.matching import OUTPUT_HASH, output_hash, wording_hash
+from gradetui.files.matching import OUTPUT_HASH, chosen_rubrics, output_hash, wording_hash
 from gradetui.files.tables.column_names import name_key
-from gradetui.files.tables.columns import names_of
-from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.item_rows import ITEM_FIELDS, ITEM_NAMES
 from gradetui.files.tables.writer import write_json_lines, write_table
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.limits import MB
@@ -21,7 +20,7 @@ from gradetui.store.items import all_items, item_keys, outputs_by_key
 from gradetui.store.labels import current_labels_by_item
 from gradetui.store.marks import observations
 from gradetui.store.rubric_edits import earlier_wordings
-from gradetui.store.rubrics import SessionRubric, active_rubrics, pick_rubric
+from gradetui.store.rubrics import SessionRubric, pick_rubric
 from gradetui.store.session import Session
 from gradetui.store.verdicts import named_judges, pick_judge, verdicts_by_item
 
@@ -38,7 +37,7 @@ What = Literal["items", "labels", "verdicts", "notes"]
 _Rows = Iterator[dict[str, Any]]
 _SQLITE_MARK = b"SQLite format 3\0"
 _EXPORTS_REMEMBERED = 200
-_OWN_NAMES, _USUAL_NAMES = set(map(name_key, ITEM_FIELDS)), names_of(ITEM_FIELDS)
+_OWN_NAMES = set(map(name_key, ITEM_FIELDS))
 
 
 class Exported(Struct):
@@ -67,7 +66,7 @@ def export(
     if earlier and what != "labels":
         raise InputError("--earlier is for labels.", "Use it with --what labels.")
     with _open(name, what) as session:
-        rubrics = _chosen_rubrics(session, rubric)
+        rubrics = chosen_rubrics(session, rubric)
         replaced = [old for current in rubrics for old in earlier_wordings(current)]
         if earlier and not replaced:
             raise InputError("the rubric has never been reworded.", "Leave --earlier out.")
@@ -92,16 +91,12 @@ def exported_rows(
     if what not in COLUMNS:
         raise InputError(f"a session has no '{what}'.", suggest(str(what), COLUMNS))
     with _open(name, what) as session:
-        return list(_rows(session, what, _chosen_rubrics(session, rubric), judge, False))
+        return list(_rows(session, what, chosen_rubrics(session, rubric), judge, earlier=False))
 
 
 def _open(name: str | Path, what: What) -> AbstractContextManager[Session]:
     """Only labels can come from the ledger, which takes long to read in an old project."""
     return open_recorded(name) if what == "labels" else open_session(name)
-
-
-def _chosen_rubrics(session: Session, id: str | None) -> list[SessionRubric]:
-    return active_rubrics(session) if id is None else [pick_rubric(session, id)]
 
 
 def _rows(
@@ -121,7 +116,7 @@ def _item_rows(session: Session) -> _Rows:
         for name, value in item.metadata.items():
             row[f"metadata.{name}" if name_key(name) in _OWN_NAMES else name] = value
         # An empty field is written where a metadata column would be imported in its place.
-        kept = {"output"} if _USUAL_NAMES.isdisjoint(map(name_key, item.metadata)) else ITEM_FIELDS
+        kept = {"output"} if ITEM_NAMES.isdisjoint(map(name_key, item.metadata)) else ITEM_FIELDS
         yield {name: value for name, value in row.items() if value is not None or name in kept}
 
 
@@ -164,7 +159,8 @@ def _verdict_rows(session: Session, rubrics: Sequence[SessionRubric], name: str 
 def _note_rows(session: Session) -> _Rows:
     """One row for each answered item, in the order of import. No tag holds a comma."""
     with session.read():
-        by_key, ids = observations(session), {key: id for id, key in item_keys(session).items()}
+        by_key = observations(session)
+        ids = {key: id for id, key in item_keys(session).items()}
     for key, observation in sorted(by_key.items()):
         tags = ", ".join(observation.tags)
         yield {"id": ids[key], "fine": observation.is_fine, "note": observation.note, "tags": tags}

@@ -39,24 +39,29 @@ def import_answers(
     fields[OUTPUT_HASH] = ()
     check_map(options.map, fields)
     with open_recorded(name) as session:
-        options, result = with_usual_map(options, session), Imported(session=session.name)
+        options = with_usual_map(options, session)
         rubric_ids = [session_rubric.rubric.id for session_rubric in require_rubrics(session)]
-        matcher, rows, graded = Matcher(session), [], []
+        matcher, result = Matcher(session), Imported(session=session.name)
+        rows, graded = [], []
         # The file is read before the session is locked, so that people can go on labelling.
         with options.open(source, fields, kind, rubric_ids) as table:
             if kind == "verdict" and table.has_grades and "verdict" not in options.map:
                 # Another tool's verdicts come with their items.
                 item_map = {f: column for f, column in options.map.items() if f in READ_FIELDS}
                 reader = ItemReader(replace(options, map=item_map), rubric_ids)
-                graded = _graded_items(reader, columns := reader.columns(table), matcher)
+                columns = reader.columns(table)
+                graded = _graded_items(reader, columns, matcher)
             else:
                 asked = options.label_column(table, rubric_ids) if kind == "label" else {}
                 columns = _columns(table, fields, options, options.usual_map | asked, matcher)
                 rows = _answer_rows(kind, columns, matcher)
             if not options.skip_unmatched:
                 matcher.refuse_unmatched()
-            is_vouched = options.same_outputs or columns.mapping.keys() & {"output", OUTPUT_HASH}
-            if kind == "verdict" and rows and not is_vouched:
+            is_of_this_run = options.same_outputs or columns.mapping.keys() & {
+                "output",
+                OUTPUT_HASH,
+            }
+            if kind == "verdict" and rows and not is_of_this_run:
                 _refuse_older_file(session, written_at(source), rows)
             with session.write():
                 if graded:

@@ -42,8 +42,8 @@ class FileRead(Struct):
     format: str
     mapping: dict[str, str]
     other_columns: list[str]
-    has_expectations: bool = False
-    has_grades: bool = False
+    has_expectations: bool
+    has_grades: bool
 
 
 class SelfJudged(Struct, frozen=True):
@@ -75,8 +75,8 @@ class Imported(Struct, kw_only=True):
 def file_read(columns: Columns) -> FileRead:
     table, mapping = columns.table, columns.mapping
     ordered = {name: mapping[name] for name in (*columns.fields, *mapping) if name in mapping}
-    facts = table.has_expectations, table.has_grades
-    return FileRead(visible(table.file), table.format, ordered, list(columns.others), *facts)
+    file, others = visible(table.file), list(columns.others)
+    return FileRead(file, table.format, ordered, others, table.has_expectations, table.has_grades)
 
 
 def remember_sources(session: Session, sources: Iterable[Source]) -> None:
@@ -225,13 +225,12 @@ class _FileLoad:
         return InputError(cause, f"{remedy} {option}.")
 
     def new_items(self, reads: Iterable[ReadItem]) -> Iterator[Item]:
-        known, key = item_keys(self.session), 0
-        last = last_item_key(self.session)
+        known, last, key = item_keys(self.session), last_item_key(self.session), 0
         has_verdicts = "verdict" in self.columns.fields
-        for read in reads:
-            item, row, fields = read.item, read.row, read.fields
+        for item, row, fields in reads:
             if not row.same_item:
-                if key := known.get(item.id, 0):
+                if item.id in known:
+                    key = known[item.id]
                     _require_unchanged(item_by_key(self.session, key), item, row.place)
                     self.result.known_items += 1
                 else:
@@ -240,14 +239,12 @@ class _FileLoad:
                     yield item
             if row.grades is not None:
                 self.graded.append(GradedItem(key, row.place, row.grades))
-            more = _NO_REMARKS
-            if not _REMARKS.isdisjoint(fields):
-                more = {name: fields[name] for name in fields.keys() & _REMARKS}
+            remarks = {name: fields[name] for name in _REMARKS.intersection(fields)} or _NO_REMARKS
             if "label" in fields:
-                self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), more))
+                self._labels.append(AnswerRow(row.place, key, as_text(fields["label"]), remarks))
             if has_verdicts:
                 verdict = as_text(fields.get("verdict"))
-                self._verdicts.append(AnswerRow(row.place, key, verdict, more))
+                self._verdicts.append(AnswerRow(row.place, key, verdict, remarks))
 
 
 def _scores(rows: Sequence[AnswerRow]) -> set[float]:

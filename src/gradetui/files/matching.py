@@ -13,7 +13,7 @@ from gradetui.files.tables import column_names
 from gradetui.files.tables.answer_rows import AnswerRow, grouped
 from gradetui.files.tables.column_names import field_by_parts, name_key
 from gradetui.files.tables.columns import Columns, names_of
-from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.item_rows import ITEM_FIELDS, ITEM_NAMES
 from gradetui.files.tables.table import ROOT_SPAN, Place
 from gradetui.model.chat.envelopes import without_envelope
 from gradetui.model.chat.messages import read_chat
@@ -58,12 +58,16 @@ def _single_spaced(content: Any) -> str:
     return " ".join(as_text(parsed(content)).split())
 
 
+def chosen_rubrics(session: Session, id: str | None) -> list[SessionRubric]:
+    return active_rubrics(session) if id is None else [pick_rubric(session, id)]
+
+
 def by_rubric(
     session: Session, rows: Sequence[AnswerRow], chosen: str | None
 ) -> list[tuple[SessionRubric, list[AnswerRow]]]:
     """Rows go to the rubric that they name. `chosen` keeps only one rubric's rows."""
     named = grouped(rows, "rubric")
-    in_use = active_rubrics(session) if chosen is None else [pick_rubric(session, chosen)]
+    in_use = chosen_rubrics(session, chosen)
     rubrics = {stored.rubric.id: stored for stored in in_use}
     if unnamed := named.pop("", None):
         if len(rubrics) > 1:
@@ -109,35 +113,35 @@ def comparable(field: str, value: Any) -> str:
     return unicodedata.normalize("NFC", _single_spaced(value))
 
 
-def _request(value: Any) -> str:
+def _last_request(value: Any) -> str:
     """The user's last turn, or all of an input that is no chat."""
     requests = [turn.text for turn in read_chat(value) or () if turn.role == "user"]
     return comparable("input", requests[-1] if requests else value)
 
 
-def _misquote(
-    item: Item, fields: Mapping[str, Any], columns: Mapping[str, str]
-) -> tuple[str, str] | None:
-    """The cause and the remedy, if a row quotes anything that is not this item's."""
+def _misquote(item: Item, fields: dict[str, Any], columns: dict[str, str]) -> InputError | None:
+    """The fault, if a row quotes anything that is not this item's."""
     id, given_hash = one_line(item.id), as_text(fields.get(OUTPUT_HASH)).strip().lower()
     if given_hash and "output" not in fields and given_hash != output_hash(item.output):
-        return f"the session has another output for '{id}'", _SKIP
+        return InputError(f"the session has another output for '{id}'", _SKIP)
     quoted = [name for name in ("output", "input") if name in fields]
     for name in quoted:
         given, stored = fields[name], getattr(item, name)
         if given == stored or (cell := comparable(name, given)) == comparable(name, stored):
             continue
         # A file may hold less of a chat's history than the item does.
-        if name == "input" and (not (given and stored) or _request(given) == _request(stored)):
+        if name == "input" and (
+            not (given and stored) or _last_request(given) == _last_request(stored)
+        ):
             continue
         start = cell.removesuffix("...").removesuffix("…").rstrip()
         if start and comparable(name, stored).startswith(start):
             options = " ".join(f"--map {field}=" for field in quoted)
             remedy = f"If the file is for these very outputs, add {options} to match by id alone."
-            return f"its {name} for '{id}' is cut short", remedy
+            return InputError(f"its {name} for '{id}' is cut short", remedy)
         column = one_line(columns.get(name, name))
         remedy = f"{_SKIP} If its column '{column}' is not the item's {name}, add --map {name}=."
-        return f"the session has another {name} for '{id}'", remedy
+        return InputError(f"the session has another {name} for '{id}'", remedy)
     return None
 
 
@@ -164,7 +168,7 @@ class Matcher:
             return None
         quotes_item = not fields.keys().isdisjoint(("output", "input", OUTPUT_HASH))
         if quotes_item and (fault := _misquote(item_by_key(self.session, key), fields, columns)):
-            self._miss(place, *fault)
+            self._miss(place, fault.cause, fault.remedy)
             return None
         return key
 
@@ -225,7 +229,6 @@ class Matcher:
         return index
 
 
-_ITEM_NAMES = names_of(ITEM_FIELDS)
 _VAGUE_OUTPUT_NAMES = {"text", "content", "message", "candidate", "actual"}
 _JUDGES_INPUT_NAMES = {"prompt", "messages", "conversation"}  # may be what the judge was sent
 _JUDGES_REPLY = re.compile(r"\W*(verdict\W+)?(pass|fail)|\{.*\"(verdict|pass|score)\"", re.I | re.S)
@@ -266,7 +269,7 @@ def take_unnamed_output(
     """A column that nothing explains may quote other outputs than the items', under any name."""
     sample = columns.sample
     for column in columns.others:
-        is_field = name_key(column) in _ITEM_NAMES or field_by_parts(column)
+        is_field = name_key(column) in ITEM_NAMES or field_by_parts(column)
         is_aside = column_names.names_a_remark(column) or column_names.names_filing(column)
         if is_field or is_aside or column in ignored or sample.holds_marks(column):
             continue
@@ -305,7 +308,7 @@ def _share_quoted(column: str, field: str, rows: _RowsAndItems) -> float:
 
 def _is_other_field(column: str, field: str, rows: _RowsAndItems) -> bool:
     """A right answer equals the expected one, which does not make that column the output."""
-    if name_key(column) in _ITEM_NAMES or field_by_parts(column) not in (None, field):
+    if name_key(column) in ITEM_NAMES or field_by_parts(column) not in (None, field):
         return True
     return all(
         comparable("expected", row.get(column)) == comparable("expected", item.expected)
@@ -319,7 +322,7 @@ def _is_named(column: str, field: str, columns: Columns, usual: Mapping[str, str
         return meaning == field
     if key == field:
         return True
-    if sample.holds_marks(column) and key not in _ITEM_NAMES:
+    if sample.holds_marks(column) and key not in ITEM_NAMES:
         return False
     usual_names = names_of(ITEM_FIELDS, field)
     if field == "input":

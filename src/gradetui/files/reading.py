@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -151,7 +151,7 @@ class RowFilter:
             raise InputError(f"no row has {wanted}.", " ".join(hints), file=files)
 
 
-class ReadItem(Struct, gc=False):
+class ReadItem(NamedTuple):
     item: Item
     row: Row
     fields: dict[str, Any]

@@ -15,6 +15,7 @@ from gradetui.files.tables import named_rows
 from gradetui.files.tables.column_names import name_key
 from gradetui.files.tables.delimited import read_delimited
 from gradetui.files.tables.frames import parquet_records, python_rows
+from gradetui.files.tables.item_rows import EXPORT_MARKS
 from gradetui.files.tables.source import (
     InputFile,
     empty_file,
@@ -187,8 +188,7 @@ def _read_archive(source: InputFile, hints: ReadHints) -> Table:
 
 def _format_of(row: dict[str, Any], hints: ReadHints) -> Format | None:
     # The items and cases that we write keep a trace's columns, and are not traces again.
-    is_export = {"id", "case", "repeat"} <= row.keys()
-    for format in _TOOLS if is_export else FORMATS:
+    for format in _TOOLS if row.keys() >= EXPORT_MARKS else FORMATS:
         if format.matches(row, hints) and not ("case" in row and format.paths):
             return format
     return None

@@ -73,7 +73,7 @@ def _nameless(heading: str) -> str:
 
 
 class _Slot(Struct, frozen=True, gc=False):
-    """Holds one answer."""
+    """A reviewer has one current label for each text and queue."""
 
     content_hash: str
     queue: Queue
@@ -88,8 +88,7 @@ class _Said(Struct, gc=False):
     source: str
 
 
-_Labels = Mapping[str, Label]  # what each value in the file means
-_Columns = list[AnswerColumn]
+_Meanings = Mapping[str, Label]  # of each value in the file
 _Chosen = dict[_Slot, AnswerRow]  # the row whose label counts
 
 
@@ -113,14 +112,14 @@ class _LabelImport:
     """One file's labels for one rubric."""
 
     def __init__(
-        self, session_rubric: SessionRubric, columns: Columns, labels: _Labels, saved: SavedLabels
+        self, rubric: SessionRubric, columns: Columns, labels: _Meanings, saved: SavedLabels
     ) -> None:
-        self.session_rubric, self.columns = session_rubric, columns
-        self.session, self.labels, self.saved = session_rubric.session, labels, saved
-        self.hashes = hashes_by_item(session_rubric)
-        self.earlier = answer_columns(session_rubric, "label")
+        self.session_rubric, self.session = rubric, rubric.session
+        self.columns, self.labels, self.saved = columns, labels, saved
+        self.hashes = hashes_by_item(rubric)
+        self.earlier = answer_columns(rubric, "label")
         self.history: dict[_Slot, list[_Said]] = {}
-        for content_hash, queue, reviewer, label, note, source in session_rubric.execute(_HISTORY):
+        for content_hash, queue, reviewer, label, note, source in rubric.execute(_HISTORY):
             said = _Said(intern(label), note, intern(source))
             self.history.setdefault(_slot(content_hash, _QUEUES[queue], reviewer), []).append(said)
 
@@ -164,7 +163,8 @@ class _LabelImport:
         for name, group in grouped(rows, "reviewer").items():
             named_by: NamedBy = "rows" if name else "option" if option else "column"
             who = name or nameless
-            groups.setdefault(reviewer_key(who), (who, named_by, []))[2].extend(group)
+            _, _, own = groups.setdefault(reviewer_key(who), (who, named_by, []))
+            own.extend(group)
         parts = []
         for who, named_by, own in groups.values():
             column = read_column("label", who, own, self.columns, self.hashes, options.sheet)
@@ -206,7 +206,9 @@ class _LabelImport:
         first, second = (item_by_key(self.session, key).id for key in (overruled, worse))
         self.saved.differing.append((first, second))
 
-    def _count_once(self, column: AnswerColumn, chosen: _Chosen, others: _Columns) -> None:
+    def _count_once(
+        self, column: AnswerColumn, chosen: _Chosen, others: list[AnswerColumn]
+    ) -> None:
         """A sheet that was imported both with a name and without one votes under the name alone."""
         taken_back: dict[_Slot, LabelEvent] = {}
         for other in (*others, *self._unrecorded(column)):
@@ -253,7 +255,7 @@ class _LabelImport:
     def _was_read(self, column: AnswerColumn) -> bool:
         return column.file in self.session.setting("sources", [])
 
-    def _unrecorded(self, column: AnswerColumn) -> _Columns:
+    def _unrecorded(self, column: AnswerColumn) -> list[AnswerColumn]:
         """Imports that format 1 made without recording their columns, rebuilt from the labels."""
         recorded = {_reviewer_key(imported.who) for imported in (*self.earlier, column)}
         answers: dict[str, dict[str, str]] = {}
@@ -270,7 +272,7 @@ class _LabelImport:
                 rebuilt.append(replace(column, who=who, answers=own, named_by="rows", file=""))
         return rebuilt
 
-    def _failed_elsewhere(self, own: _Columns, answered: set[int]) -> dict[str, int]:
+    def _failed_elsewhere(self, own: list[AnswerColumn], answered: set[int]) -> dict[str, int]:
         """By content hash: an item that the reviewer failed before, and that this file omits."""
         failed: dict[str, int] = {}
         for column in own:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gradetui.errors import InputError, suggest
-from gradetui.files.matching import by_rubric
+from gradetui.files.matching import by_rubric, chosen_rubrics
 from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source, is_path
 from gradetui.files.repeated_imports import read_column, refuse_other_kind, remember_columns
@@ -286,10 +286,6 @@ class _Metric(Struct):
         return grade.score is not None and (grade.verdict is None or decided_by_model)
 
 
-def _score_and_verdict(reply: Reply) -> tuple[str, str]:
-    return reply.verdict if reply.score is None else f"{reply.score:g}", reply.verdict
-
-
 def _merged(all_parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Each part's value, or a hash of its values where the tests differ."""
     values: dict[str, dict[str, Any]] = {}
@@ -307,9 +303,8 @@ def save_metrics(
     session: Session, items: Sequence[GradedItem], options: ReadOptions, table: Table
 ) -> list[SavedVerdicts]:
     """Each metric becomes a judge under each rubric. A judge of expectations needs them shown."""
-    every_rubric = active_rubrics(session)
-    rubrics = [pick_rubric(session, options.answers_for)] if options.answers_for else every_rubric
-    shown = {stored.rubric.id: stored.rubric.show for stored in every_rubric}
+    rubrics = chosen_rubrics(session, options.answers_for or None)
+    shown = {stored.rubric.id: stored.rubric.show for stored in active_rubrics(session)}
     expecting = [id for id in shown if "expected" in shown[id]]
     expecting = [EXPECTATION_RUBRIC] if EXPECTATION_RUBRIC in shown else expecting
     missing, places = keys_without_output(session), {item.key: item.place for item in items}
@@ -325,7 +320,10 @@ def save_metrics(
                 continue
             judge, replies = metric.judge(options), metric.replies(options, missing)
             entry = _save_judge(session_rubric, judge, replies, places, times)
-            entry.values = answer_rows.values_read(map(_score_and_verdict, replies.values()))
+            entry.values = answer_rows.values_read(
+                (reply.verdict if reply.score is None else f"{reply.score:g}", reply.verdict)
+                for reply in replies.values()
+            )
             saved[id, metric.name] = entry
     return list(saved.values())
 
@@ -350,7 +348,7 @@ def add_gaps_between(
     """Of several results files, one may lack a metric that another has."""
     metrics = [{grade.name for item in items for grade in item.grades} for items in files]
     for entry in saved:
-        lacking = [i for i, names in zip(files, metrics, strict=True) if entry.judge not in names]
+        lacking = [f for f, names in zip(files, metrics, strict=True) if entry.judge not in names]
         if len(lacking) < len(files):
             judge = store.all_judges(pick_rubric(session, entry.rubric))[entry.fingerprint]
-            store.add_metric_gaps(session, judge, (item.key for items in lacking for item in items))
+            store.add_metric_gaps(session, judge, (item.key for file in lacking for item in file))

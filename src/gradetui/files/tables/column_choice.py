@@ -18,14 +18,13 @@ from gradetui.files.tables.column_names import (
     names_filing,
     path_name,
 )
-from gradetui.files.tables.columns import Columns, OpenField, names_of
-from gradetui.files.tables.item_rows import ITEM_FIELDS
+from gradetui.files.tables.columns import Columns, OpenField
+from gradetui.files.tables.item_rows import EXPORT_MARKS, ITEM_NAMES
 from gradetui.model.chat.envelopes import read_passages, without_envelope, without_secrets
 from gradetui.model.chat.replies import split_chat
 from gradetui.model.items import SHOWN_FIELDS, as_text
 
 _MODEL_NAME = re.compile(r"[A-Za-z][\w.]*([-/:][\w.]+)+|[A-Za-z]+ ?\d[\w.]*")
-_EXPORTED = {"id", "case", "repeat"}
 # Beside `llm_answer`, a plain `answer` is often the right one, and a `score` may be anyone's.
 _VAGUE_NAMES = {
     "output": {"answer"},
@@ -42,8 +41,9 @@ def settle_columns(
     `unmapped` are columns that an earlier import left hidden, and that stay so. `needed` may hold
     `output` and `input`: one that is not found is asked about, if some column could be it.
     """
-    table, sample, guesser = columns.table, columns.sample, _Guesser(columns, unmapped, needed)
-    if table.guess_names and not (table.has_grades or sample.columns.keys() >= _EXPORTED):
+    table, sample = columns.table, columns.sample
+    guesser = _Guesser(columns, unmapped, needed)
+    if table.guess_names and not (table.has_grades or sample.columns.keys() >= EXPORT_MARKS):
         guesser.guess()
     open_fields = {
         field: OpenField(field, found)
@@ -102,12 +102,12 @@ class _Guesser:
         return [column for column in paths or self.sample.columns if column not in taken]
 
     def _pass_over_wrappers(self, field: str) -> None:
-        """Neither a format's usual column nor another name for the output is taken on trust."""
+        """Drop a column such as `response` that holds more than the field, to look inside it."""
         usual = self.columns.table.preferred.get(field)
-        found = self.found.pop(field, [])
+        found = self.found.get(field, [])
         doubted = [c for c in found if c == usual or (field == "output" and name_key(c) != field)]
-        if kept := [c for c in found if not (c in doubted and self._wraps(c, field))]:
-            self.found[field] = kept
+        if found and doubted == found and all(self._wraps(column, field) for column in found):
+            del self.found[field]
 
     def _match_parts(self, field: str) -> None:
         fitting = [column for column in self._free() if self._fits(column, field)]
@@ -120,6 +120,7 @@ class _Guesser:
             self.asked[field] = OpenField(field, rivals + self.found[field], clear=clear)
 
     def _fits(self, column: str, field: str) -> bool:
+        """Whether both the parts of its name and its values suit the field."""
         if field_by_parts(column) != field or self._wraps(column, field):
             return False
         if not (texts := [as_text(value) for value in self.sample.values[column]]):
@@ -139,7 +140,7 @@ class _Guesser:
         if not (is_shown and (paths := self.sample.paths(column))):
             return False
         hidden = [path for path in paths if names_a_secret(path.split(".")[-1])]
-        if _is_guess(column):
+        if name_key(column) not in ITEM_NAMES:
             hidden += [path for path in paths if name_parts(path)[-1:] == ["id"]]
         texts = [path for path in paths if self.sample.holds_text(path) and path not in hidden]
         if field == "output":
@@ -178,7 +179,7 @@ class _Guesser:
             column
             for column, field in self.wrappers.items()
             if field == "output" and not self._has_envelope(column)
-            if not _is_guess(column) or any(map(sample.holds_text, sample.paths(column)))
+            if name_key(column) in ITEM_NAMES or any(map(sample.holds_text, sample.paths(column)))
         ]
         is_named = any(p.startswith(tuple(self.wrappers)) or not _is_vague(p) for p in named)
         columns = [*whole, *named, *([] if is_named else chats)]
@@ -199,7 +200,7 @@ class _Guesser:
         if columns := named + [path for path in unnamed if not output or output.columns != [path]]:
             questions = [*filter(self.sample.holds_questions, columns)]
             clear = questions[0] if len(questions) == 1 else None
-            self.asked["input"] = OpenField("input", columns, True, clear)
+            self.asked["input"] = OpenField("input", columns, is_missing=True, clear=clear)
 
     def _free_paths(self) -> list[str]:
         """The columns and nested paths that no field has, shortest first, less their copies."""
@@ -234,10 +235,6 @@ class _Guesser:
             if field_of_path(path) is None and self.sample.holds_prose(path)
             if not (names_a_remark(path) or names_a_fault(path) or names_filing(path_name(path)))
         ]
-
-
-def _is_guess(column: str) -> bool:
-    return name_key(column) not in names_of(ITEM_FIELDS)
 
 
 def _is_vague(path: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gradetui.errors import InputError
 from gradetui.files.json_text import embedded_value
-from gradetui.files.tables.columns import Aliases, Columns
+from gradetui.files.tables.columns import Aliases, Columns, names_of
 from gradetui.files.tables.table import Place
 from gradetui.model import items
 from gradetui.model.chat.envelopes import envelope_of, model_in, without_envelope, without_secrets
@@ -34,6 +34,8 @@ ITEM_FIELDS: Aliases = {
     "repeat": (),
     "output_missing": (),  # a sheet has no other way to tell a missing output from an empty one
 }
+ITEM_NAMES = names_of(ITEM_FIELDS)
+EXPORT_MARKS = {"id", "case", "repeat"}  # items that gradetui wrote have all three
 _MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([,.])\d{3}\s*(ms)?\s*")
 _DECIMALS = re.compile(r"([,.])(\d\d?|\d{4,})\b")
 _MAX_REPEAT = 10**9
@@ -52,8 +54,7 @@ class ItemMaker:
     def make(self, fields: dict[str, Any], rest: dict[str, Any], place: Place) -> Item:
         """With a chat split into its input and its output, and nothing secret left in sight."""
         table = self.columns.table
-        # Our own exports have all three, and must come back with the hashes that their labels name.
-        as_written = "repeat" in fields and "case" in fields and "id" in fields
+        as_written = fields.keys() >= EXPORT_MARKS  # they must keep the hashes that labels name
         if table.header:
             rest = rest and {name: _from_cell(cell) for name, cell in rest.items() if cell}
             if not as_written:
