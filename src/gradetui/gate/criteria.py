@@ -61,7 +61,7 @@ class Criterion(Struct, kw_only=True, forbid_unknown_fields=True):
     slice_by: list[str] | None = None
     max_drop: Annotated[float, Meta(ge=0, le=1)] | None = None
     spot_check: bool | None = None
-    approved: Approval | None = None  # shown in reports. Only the file's own counts.
+    approved: Approval | None = None  # as 0.2 allowed. Only the file's own counts.
 
     def __post_init__(self) -> None:
         self.id = self.id.strip()

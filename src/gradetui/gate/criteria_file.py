@@ -6,7 +6,6 @@ A field enters a hash only when it is set, so a new optional field changes no st
 import json
 import os
 import re
-from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -185,8 +184,7 @@ def _read(root: Node, path: Path) -> LoadedCriteria:
     written = yaml_files.read_struct(path, Criteria, root)
     nodes = nodes_under(root, "criteria", path)
     refuse_check_slips(nodes, path)
-    for node, cause, remedy in _slips(root, CriteriaFile(path, written)):
-        raise InputError(cause, remedy, file=path, place=line_of(node))
+    _refuse_slips(root, CriteriaFile(path, written))
     criteria = []
     for criterion, node in zip(written.criteria, nodes, strict=True):
         try:
@@ -198,27 +196,29 @@ def _read(root: Node, path: Path) -> LoadedCriteria:
     return LoadedCriteria(path, written, criteria, read_pinned(CriteriaFile(path, written)))
 
 
-def _slips(root: Node, file: CriteriaFile) -> Iterator[tuple[Node, str, str]]:
-    """The place, cause and remedy of what reads as valid, and cannot be what was meant."""
+def _refuse_slips(root: Node, file: CriteriaFile) -> None:
+    """What reads as valid, and cannot be what was meant."""
     path, written, lines = file.path, file.written, dict[str, int]()
+    error = partial(InputError, file=path)
     for criterion, node in zip(written.criteria, nodes_under(root, "criteria", path), strict=True):
         if (key := id_key(criterion.id)) in lines:
             cause = f"the id '{criterion.id}' is repeated; the first is on line {lines[key]}."
-            yield node, cause, "Give each criterion its own id."
+            raise error(cause, "Give each criterion its own id.", place=line_of(node))
         lines[key] = line_of(node)
         for value in nodes_under(node, "threshold", path):
             if re.fullmatch(r"0?[.,]\d+\s*%", value.value):
                 cause = f"the threshold {value.value} is under one in a hundred."
-                yield value, cause, "Write 0.95 or 95%."
+                raise error(cause, "Write 0.95 or 95%.", place=line_of(value))
     for waiver, node in zip(written.exceptions, nodes_under(root, "exceptions", path), strict=True):
         if id_key(waiver.criterion) not in lines:
             cause = f"an exception names '{waiver.criterion}', which is not a criterion."
-            yield node, cause, suggest(waiver.criterion, file.ids.values())
+            raise error(cause, suggest(waiver.criterion, file.ids.values()), place=line_of(node))
     assert isinstance(root, MappingNode)
     for key, (name, value) in yaml_files.entries(root, path).items():
         is_needed = yaml_files.field_name(key) in ("cases", "baseline", "regressions", "require")
         if is_needed and yaml_files.is_blank(value):
-            yield name, f"'{key}' is empty.", "Give it a value, or remove the line."
+            remedy = "Give it a value, or remove the line."
+            raise error(f"'{key}' is empty.", remedy, place=line_of(name))
 
 
 def _load(criterion: Criterion, folder: Path) -> LoadedCriterion:

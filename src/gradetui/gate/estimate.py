@@ -28,12 +28,14 @@ def true_rate(
     verdicts: Mapping[int, Verdict], labels: Mapping[int, PassFail], counts: Counts
 ) -> Corrected | None:
     """From the run's own labels where it has enough, and otherwise from the certificate."""
-    passed = [labels.get(key) for key, verdict in verdicts.items() if verdict == "pass"]
-    rest = [labels.get(key) for key, verdict in verdicts.items() if verdict != "pass"]
-    strata = (Stratum(len(s), len(s) - s.count(None), s.count("pass")) for s in (passed, rest))
+    strata = []
+    for judge_passed in (True, False):
+        keys = [key for key, verdict in verdicts.items() if (verdict == "pass") == judge_passed]
+        given = [labels[key] for key in keys if key in labels]
+        strata.append(Stratum(len(keys), len(given), given.count("pass")))
     # As a test of passing, an unknown verdict is one more that is not a pass.
     recalls = (counts.tp, counts.human_pass), (counts.human_fail - counts.fp, counts.human_fail)
-    return labelled_rate(*strata) or corrected_rate((len(passed), len(verdicts)), *recalls)
+    return labelled_rate(*strata) or corrected_rate((strata[0].size, len(verdicts)), *recalls)
 
 
 def labelled_rate(passes: Stratum, others: Stratum) -> Corrected | None:

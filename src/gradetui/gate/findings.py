@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
 from itertools import chain, count, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from gradetui.gate.baselines import Baselines
 from gradetui.gate.decision import CriterionResult, Decision, Excerpt, Finding, Quoted
@@ -21,11 +22,19 @@ TOP_FAILURES = 20
 NEWLY_FAILING = 100
 _HASH = re.compile(r"[0-9a-f]{16,}")
 Evidence = dict[str, CriterionEvidence]  # by criterion
-Assessed = Sequence[tuple[CriterionResult, CriterionEvidence]]
 _Shown = tuple[str, RowResult]  # with its criterion's id
 
 
-def quote(assessed: Assessed, run: Run, baselines: Baselines, text: bool) -> Quoted:
+class _Ranked(NamedTuple):
+    tier: tuple[bool, ...]
+    turn: int  # among its criterion's failures
+    place: int  # of its criterion
+    shown: _Shown
+
+
+def quote(
+    results: list[CriterionResult], evidence: Evidence, run: Run, baselines: Baselines, text: bool
+) -> Quoted:
     """Without `text`, a reason is only its cause, which never quotes an item."""
 
     def first(shown: Iterable[_Shown], most: int = TOP_FAILURES) -> list[Finding]:
@@ -36,47 +45,48 @@ def quote(assessed: Assessed, run: Run, baselines: Baselines, text: bool) -> Quo
             findings.append(Finding(id, row.id, row.case, row.group, outcome.by, reason))
         return findings
 
-    failures, newly = first(_top_failures(assessed)), first(_newly_failing(assessed), NEWLY_FAILING)
-    flagged = first((result.id, flag) for result, evidence in assessed for flag in evidence.flagged)
+    failures = first(_top_failures(results, evidence))
+    newly = first(_newly_failing(results, evidence), NEWLY_FAILING)
+    flagged = first((id, flag) for id, own in evidence.items() for flag in own.flagged)
     outputs = _excerpts([*failures, *flagged], newly, run, baselines) if text else {}
-    return Quoted(failures, first(_unknowns(assessed)), newly, flagged, outputs)
+    return Quoted(failures, first(_unknowns(evidence)), newly, flagged, outputs)
 
 
-def _top_failures(assessed: Assessed) -> list[_Shown]:
+def _top_failures(results: list[CriterionResult], evidence: Evidence) -> list[_Shown]:
     """Regression cases first, then what blocks. Criteria take turns, so none crowds out another."""
     ranked = []
-    for place, (result, evidence) in enumerate(assessed):
+    for place, result in enumerate(results):
         again, new = set(result.regressions), set(result.newly_failing)
         fails = [
             (row, outcome)
-            for row, outcome in (evidence.results() if again else evidence.failures)
+            for row, outcome in evidence[result.id].results()
             if outcome.verdict == "fail" and (row.decides or row.case in again)
         ]
         fails.sort(key=lambda fail: (fail[0].case not in again, fail[0].case not in new))
         for turn, (row, outcome) in enumerate(fails[:TOP_FAILURES]):
             tier = (row.case not in again, not result.blocks, not result.required)
-            ranked.append((tier, turn, place, (result.id, (row, outcome))))
-    chosen = [(tier, place, turn, shown) for tier, turn, place, shown in sorted(ranked)]
-    return [shown for *_, shown in sorted(chosen[:TOP_FAILURES])]  # by criterion within a tier
+            ranked.append(_Ranked(tier, turn, place, (result.id, (row, outcome))))
+    chosen = nsmallest(TOP_FAILURES, ranked)
+    return [fail.shown for fail in sorted(chosen, key=lambda fail: (fail.tier, fail.place))]
 
 
-def _newly_failing(assessed: Assessed) -> Iterator[_Shown]:
+def _newly_failing(results: list[CriterionResult], evidence: Evidence) -> Iterator[_Shown]:
     """One failed output for each such case, those that block first."""
-    for result, evidence in sorted(assessed, key=lambda pair: not pair[0].blocks):
+    for result in sorted(results, key=lambda result: not result.blocks):
         waiting = set(result.newly_failing)
-        for row, outcome in evidence.failures:
+        for row, outcome in evidence[result.id].failures:
             if row.case in waiting:
                 waiting.remove(row.case)
                 yield result.id, (row, outcome)
 
 
-def _unknowns(assessed: Assessed) -> Iterator[_Shown]:
+def _unknowns(evidence: Evidence) -> Iterable[_Shown]:
     """One output for each cause of each criterion's unknowns."""
-    for result, evidence in assessed:
-        firsts: dict[str, RowResult] = {}
-        for row, outcome in evidence.unknowns:
-            firsts.setdefault(outcome.cause, (row, outcome))
-        yield from ((result.id, first) for first in firsts.values())
+    firsts: dict[tuple[str, str], _Shown] = {}
+    for id, own in evidence.items():
+        for row, outcome in own.unknowns:
+            firsts.setdefault((id, outcome.cause), (id, (row, outcome)))
+    return firsts.values()
 
 
 def _excerpts(
@@ -140,8 +150,8 @@ def case_ids(results: list[CriterionResult], rows: Sequence[RunRow]) -> dict[str
     return {row.case: row.id for row in named if row.case not in row.id}
 
 
-def _names(results: Iterable[CriterionResult], status: str) -> str:
-    return ", ".join(result.name for result in results if result.status == status)
+def _names(decision: Decision, status: str) -> str:
+    return ", ".join(result.name for result in decision.criteria if result.status == status)
 
 
 def statement(decision: Decision, unjudged: int) -> str:
@@ -151,7 +161,7 @@ def statement(decision: Decision, unjudged: int) -> str:
     on = plural(cases.holdout, "holdout case") if cases.holdout else plural(cases.count, "case")
     on += f" in {cases.path}" if cases.path else " that the run itself supplied"
     on += f", from rows where {' and '.join(run.where)}" if run.where else ""
-    passed, failed = _names(decision.criteria, "pass"), _names(decision.criteria, "fail")
+    passed, failed = _names(decision, "pass"), _names(decision, "fail")
     text = f"Under criteria {decision.criteria_file.version}, on {on}, {run.title}{model} passed "
     text += (passed or "no criterion") + (f" and failed {failed}." if failed else ".")
     if unknown := "; ".join(_still_unknown(decision, unjudged)):
@@ -161,7 +171,7 @@ def statement(decision: Decision, unjudged: int) -> str:
 
 def _still_unknown(decision: Decision, unjudged: int) -> Iterator[str]:
     results = decision.criteria
-    if unknown := _names(results, "unknown"):
+    if unknown := _names(decision, "unknown"):
         yield unknown
     for result in results:
         if result.unknown and result.status != "unknown":

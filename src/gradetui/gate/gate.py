@@ -52,7 +52,8 @@ def gate(
     """
     began, options, reports = time.monotonic(), options or ReadOptions(), reports or ReportFiles()
     clear_the_way(reports, pack)
-    kept = KeptDecisions(loaded := read_criteria(criteria))
+    loaded = read_criteria(criteria)
+    kept = KeptDecisions(loaded)
     baseline_options = replace(options, where=dict(baseline_where or options.where))
     baselines = Baselines(kept, baseline, baseline_options, baseline_outputs)
     if baseline_where and not baselines.runs_named:
@@ -132,7 +133,7 @@ def _decide(
         cases=replace(run.cases, holdout_runs=kept.holdout_runs(run.facts, baseline)),
         criteria=results,
         warnings=list(dict.fromkeys([*warnings, *findings.warnings_on_cases(results, run)])),
-        quoted=findings.quote([(r, evidence[r.id]) for r in results], run, baselines, text),
+        quoted=findings.quote(results, evidence, run, baselines, text),
         failure_causes=rules.by_cause(sorted(failed), causes),
         regressions=sorted({case for result in results for case in result.regressions}),
         uncovered=sum(not row.criteria and row.key is not None for row in run.rows),

@@ -89,9 +89,8 @@ class RowMaker:
         missing = []
         for name in short:
             gap = SKIPPED_REPEAT if had[name] >= wanted else fewer if had[name] else NOT_IN_RUN
-            like = (
-                self.row(None, case := pinned.cases[name], case, gap) if pinned else siblings[name]
-            )
+            case = pinned.cases[name] if pinned else None
+            like = self.row(None, case, case, gap) if case else siblings[name]
             absent = replace(like, key=None, gap=gap, latency_ms=None)
             absent.decides = not pinned or pinned.decides(name)
             repeats = range(had[name] + 1, needed[name] + 1)
