@@ -107,7 +107,7 @@ class JsonStream:
         self._longest, self._left = longest, most
         self._buffer = ""
         self._at = 0
-        self._lines_before = 0  # the buffer
+        self._lines_before = 0  # how many have left the buffer
 
     def values_at(self, *paths: Sequence[str]) -> Iterator[Any]:
         """A path is keys alone: every list on the way, or at its end, is gone through.
@@ -132,7 +132,7 @@ class JsonStream:
             return self._value()
         if all(paths):
             return [self._spooled(paths) for _ in self._entries("]")]
-        spool = Spool[Any]()
+        spool = Spool(object)
         for _ in self._entries("]"):
             spool.add(self._value())
         return spool

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from tempfile import TemporaryFile
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from weakref import finalize
 
 import msgspec
@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Spool(Generic[T]):
     """Values that wait on disk, for a reader that must see every row before it gives the first."""
 
-    def __init__(self, kind: Any = Any) -> None:
+    def __init__(self, kind: type[T]) -> None:
         self._file = TemporaryFile()  # noqa: SIM115
         finalize(self, self._file.close)
         self._decode = msgspec.json.Decoder(kind).decode

@@ -21,10 +21,7 @@ class WordDiff(NamedTuple):
 def word_diff(old: str, new: str) -> WordDiff:
     """White space is ignored. Past about 10,000 differing words a side, they form one span."""
     before, after = list(_WORD.finditer(old)), list(_WORD.finditer(new))
-    old_words, new_words = [word[0] for word in before], [word[0] for word in after]
-    changes = _changes(old_words, new_words)
-    removed = [(start, end) for start, end, _, _ in changes if start < end]
-    added = [(start, end) for _, _, start, end in changes if start < end]
+    removed, added = _changes([word[0] for word in before], [word[0] for word in after])
     differing = sum(end - start for start, end in (*removed, *added))
     similarity = 1 - differing / max(1, len(before) + len(after))
     return WordDiff(_offsets(before, removed), _offsets(after, added), similarity)
@@ -39,14 +36,16 @@ def split_at(text: str, spans: Iterable[Span]) -> list[tuple[str, bool]]:
     return [piece for piece in (*pieces, (text[done:], False)) if piece[0]]
 
 
-def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
-    """Each changed stretch, as its start and end among the old words and among the new."""
+def _changes(old: list[str], new: list[str]) -> tuple[list[Span], list[Span]]:
+    """The stretches of old words that were removed, and of new words that were added."""
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
     if (len(old) - head - tail) * (len(new) - head - tail) > _MOST_PAIRS:
-        return [(head, len(old) - tail, head, len(new) - tail)]
-    steps = Indel.opcodes(old, new)
-    return [(s.src_start, s.src_end, s.dest_start, s.dest_end) for s in steps if s.tag != "equal"]
+        return [(head, len(old) - tail)], [(head, len(new) - tail)]
+    steps = [step for step in Indel.opcodes(old, new) if step.tag != "equal"]
+    removed = [(step.src_start, step.src_end) for step in steps if step.tag != "insert"]
+    added = [(step.dest_start, step.dest_end) for step in steps if step.tag != "delete"]
+    return removed, added
 
 
 def _offsets(words: list[re.Match[str]], stretches: list[Span]) -> list[Span]:

@@ -32,8 +32,6 @@ def in_pages(entries: Iterable[T], most: int, size_of: Callable[[T], int]) -> It
 
 
 def keyed_item_size(keyed: tuple[int, Item]) -> int:
-    item, size = keyed[1], 0
-    for value in (item.input, item.context, item.expected, item.output, item.metadata):
-        if value:
-            size += len(value if type(value) is str else as_text(value))
-    return size
+    _, item = keyed
+    fields = (item.input, item.context, item.expected, item.output, item.metadata)
+    return sum(map(len, map(as_text, filter(None, fields))))

@@ -149,6 +149,16 @@ def test_deepeval_expectations_are_a_judge_and_dags_differ_by_their_nodes():
     assert column("items", "expected", "a") == ["Must not: say pass", "Must not: say fail"]
 
 
+def test_the_cases_of_a_dag_share_one_copy_of_all_its_nodes():
+    test_run = deepeval_run()
+    for number, case in enumerate(test_run["testCases"] + test_run["conversationalTestCases"]):
+        log = f"| JudgementNode | Level == 0 |\nCriteria:\nNode {number}\n\nVerdict: yes"
+        case["metricsData"][0]["verboseLogs"] = log
+    [(_, [first]), (_, [second])] = read_rows(saved("run.json", test_run))[1]
+    assert first.parts["nodes"] == "Criteria:\nNode 0\n\nCriteria:\nNode 1"
+    assert first.parts["nodes"] is second.parts["nodes"]
+
+
 def read_rows(file):
     reader = ItemReader(ReadOptions())
     with reader.open(file) as columns:

@@ -7,10 +7,11 @@ from itertools import chain
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.files.spool import Spool
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table
-from gradetui.files.tools.shapes import records, shaped, sharing
+from gradetui.files.tools.shapes import records, shaped, with_shared_judges
 from gradetui.model.chat.values import as_object, filled, object_at
 from gradetui.model.items import as_text, case_of, item_id, lookup
 from gradetui.model.limits import check_row
@@ -93,34 +94,35 @@ def read_test_run(file: str, document: dict[str, Any], hints: ReadHints) -> Tabl
     run = shaped(document.get("testRunData", document), dict[str, Any], "DeepEval")
     check_row(settings := object_at(run, "hyperparameters"), file, "hyperparameters")
     model = as_text(lookup(settings, "model")) or None
-    spool, repeats, judges = Spool[Row](Row), Counter[str](), dict[bytes, Any]()
-    names, metrics, expectations = [], [], []  # of each case
+    spool, wordings = Spool(Row), _Wordings()
+    names_and_hashes, conditions = [], set()
     originals = chain(*(records(run, key, "DeepEval") for key in _CASE_KEYS))
     for number, original in enumerate(originals, start=1):
         case = shaped(original, _Case, "DeepEval", place := f"test case {number}")
         check_row(original, file, place)
         values = _values(case) | filled(model=model)
-        spool.add(Row(place, values, original=original if hints.mapping else None))
-        names.append((case.name or "", case_of(values["input"], values.get("context"))))
-        metrics.append([sharing(_grade(metric), judges) for metric in case.metrics_data or ()])
-        expectations.append(_expectations_grade(data) if (data := case.expectations_data) else None)
-    _settle_wording([*chain(*metrics)])
+        names_and_hashes.append((case.name or "", case_of(values["input"], values.get("context"))))
+        grades = [wordings.add(_grade(metric)) for metric in case.metrics_data or ()]
+        if case.expectations_data:
+            grades.append(_expectations_grade(case.expectations_data))
+            conditions.add(grades[-1].parts["rubric"])
+        spool.add(Row(place, values, grades, original if hints.mapping else None))
     # Conditions that differ between cases are each case's `expected`, and no part of the judge.
-    texts = {grade.parts["rubric"] for grade in expectations if grade} - {""}
-    are_own = bool(texts) and (len(texts) > 1 or hints.expectations)
+    are_own = len(conditions - {""}) > 1 or (any(conditions) and hints.expectations)
+    repeats = Counter[str]()
 
-    def finished(row: Row, case: str, grades: list[Grade], expectation: Grade | None) -> Row:
+    def finished(row: Row, case: str) -> Row:
         repeats[case] += 1
         row.values.update(id=item_id(case, model, repeats[case]), case=case, repeat=repeats[case])
-        row.grades = [*grades, expectation] if expectation else grades
-        if expectation and are_own:
-            expectation.of_expectation = True
-            if text := expectation.parts.pop("rubric"):
+        for grade in row.grades or ():
+            wordings.settle(grade)
+            grade.of_expectation &= are_own
+            if grade.of_expectation and (text := grade.parts.pop("rubric")):
                 both = [as_text(row.values.get("expected")), text]
                 row.values["expected"] = "\n\n".join(filter(None, both))
         return row
 
-    rows = map(finished, spool, _cases(names), metrics, expectations)
+    rows = with_shared_judges(map(finished, spool, _cases(names_and_hashes)))
     return Table(file, "DeepEval test run", rows, has_grades=True, has_expectations=are_own)
 
 
@@ -162,15 +164,15 @@ def _expectations_grade(data: _Expectations) -> Grade:
     statuses = {condition.status for condition in data.verdicts}
     is_undecided = "unable_to_evaluate" in statuses and "fail" not in statuses
     is_usable = not is_undecided and data.success is not None
-    return data.grade("Expectations", {"rubric": "\n".join(lines)}, is_usable=is_usable)
+    grade = data.grade("Expectations", {"rubric": "\n".join(lines)}, is_usable=is_usable)
+    return replace(grade, of_expectation=True)
 
 
 def _grade(metric: _Metric) -> Grade:
     parts = filled(threshold=metric.threshold, strict=metric.strict_mode) | _wording(metric)
     grade = metric.grade(metric.name, parts, is_usable=metric.score is not None)
-    grade.needs_pass_if = True
-    grade.is_code = not metric.evaluation_model and "GEval" not in metric.name
-    return grade
+    is_code = not metric.evaluation_model and "GEval" not in metric.name
+    return replace(grade, is_code=is_code, needs_pass_if=True)
 
 
 def _wording(metric: _Metric) -> dict[str, Any]:
@@ -189,15 +191,21 @@ def _wording(metric: _Metric) -> dict[str, Any]:
     return wording
 
 
-def _settle_wording(grades: list[Grade]) -> None:
-    """Give each metric the same wording in all its cases."""
-    nodes, steps = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], set[str]](set)
-    for grade in grades:
-        nodes[grade.name].update(grade.parts.get("nodes", ()))
+class _Wordings:
+    """Gives each metric one wording in all its cases. Add every grade before settling any."""
+
+    def __init__(self) -> None:
+        self._nodes = defaultdict[str, set[str]](set)
+        self._steps = defaultdict[tuple[str, str], set[str]](set)  # by metric and criteria
+
+    def add(self, grade: Grade) -> Grade:
+        self._nodes[grade.name].update(grade.parts.get("nodes", ()))
         if "steps" in grade.parts and grade.parts["rubric"] != "None":
-            steps[grade.name, grade.parts["rubric"]].add(grade.parts["steps"])
-    for grade in grades:
+            self._steps[grade.name, grade.parts["rubric"]].add(grade.parts["steps"])
+        return grade
+
+    def settle(self, grade: Grade) -> None:
         if "nodes" in grade.parts:  # a case logs only the path that it took through a DAG
-            grade.parts["nodes"] = "\n\n".join(sorted(nodes[grade.name]))
-        if "steps" in grade.parts and len(steps[grade.name, grade.parts["rubric"]]) > 1:
+            grade.parts["nodes"] = "\n\n".join(sorted(self._nodes[grade.name]))
+        if "steps" in grade.parts and len(self._steps[grade.name, grade.parts["rubric"]]) > 1:
             del grade.parts["steps"]  # the model wrote them, so they are no setting

@@ -15,7 +15,7 @@ from gradetui.files.tables.answer_rows import yes_and_no
 from gradetui.files.tables.column_names import names_a_fault
 from gradetui.files.tables.source import ZipFile, unzipping
 from gradetui.files.tables.table import Grade, ReadHints, Row, Table, peek
-from gradetui.files.tools.shapes import epoch_seconds, records, shaped, sharing
+from gradetui.files.tools.shapes import epoch_seconds, records, shaped, with_shared_judges
 from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.replies import split_chat
 from gradetui.model.chat.turns import Turn, as_messages
@@ -136,12 +136,12 @@ class _Scorers:
             if isinstance(value, dict):
                 self._keys.setdefault(name, {}).update(dict.fromkeys(value))
             elif value is not None or name not in self._keys:
-                yield _decided(grade, score, value)
+                yield _with_verdict(grade, score, value)
                 continue
             for key in self._keys[name]:
                 own = key if self._owners.setdefault(key, name) == name else f"{name}/{key}"
                 part = replace(grade, name=own, parts=grade.parts | {"key": key})
-                yield _decided(part, score, value.get(key) if value else None)
+                yield _with_verdict(part, score, value.get(key) if value else None)
 
     def _unknown_grade(self, name: str, score: _Score | None, calls: list[dict[str, Any]]) -> Grade:
         scorer = self._by_name.get(name) or _Scorer(name)
@@ -168,7 +168,7 @@ def _model_name(model: Any) -> str:
     return as_text(model.get("model") if isinstance(model, dict) else model)
 
 
-def _decided(grade: Grade, score: _Score | None, value: Any) -> Grade:
+def _with_verdict(grade: Grade, score: _Score | None, value: Any) -> Grade:
     if not score or score.reason == "grader_failed" or _NO_GRADE in grade.reason[:40]:
         return grade
     if type(value) in (int, float) and abs(value) < 1e300:
@@ -206,7 +206,7 @@ def read_archived_log(file: str, archive: ZipFile, hints: ReadHints) -> Table:
 def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: ReadHints) -> Table:
     run = shaped(header.get("eval"), _Eval, "Inspect", "the header")
     check_row({"eval": header["eval"]}, file, "the header")
-    scorers, judges = _Scorers(run, object_at(header, "results")), dict[bytes, Any]()
+    scorers = _Scorers(run, object_at(header, "results"))
 
     def row(number: int, original: Any) -> Row:
         sample = shaped(original, _Sample, "Inspect", f"sample {number}")
@@ -214,12 +214,11 @@ def _table(file: str, header: dict[str, Any], samples: Iterable[Any], hints: Rea
         values = _values(run, sample)
         if not hints.cases:
             values |= _chat_values(sample, values)
-        grades = [sharing(grade, judges) for grade in scorers.grades(sample)]
-        return Row(f"sample {sample.id}", values, grades, original)
+        return Row(f"sample {sample.id}", values, [*scorers.grades(sample)], original)
 
     if header.get("status") != "success":
         samples = _with_unfinished(samples, run)
-    first, rows = peek(map(row, count(1), samples))
+    first, rows = peek(with_shared_judges(map(row, count(1), samples)))
     if first is None:
         raise InputError("it holds no samples.", "Run it again with samples logged.")
     return Table(file, "Inspect log", rows, has_grades=True, judged_at=epoch_seconds(run.created))
@@ -261,15 +260,15 @@ def _chat_values(sample: _Sample, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _turns(sample: _Sample, messages: list[_Message]) -> list[Turn]:
-    return read_chat(_resolved(msgspec.to_builtins(messages), sample)) or []
+    return read_chat(_with_attachments(msgspec.to_builtins(messages), sample)) or []
 
 
-def _resolved(value: Any, sample: _Sample) -> Any:
-    """With the text of each attachment in place of its address."""
+def _with_attachments(value: Any, sample: _Sample) -> Any:
+    """The text of each attachment takes the place of its address."""
     if isinstance(value, dict):
-        return {key: _resolved(inner, sample) for key, inner in value.items()}
+        return {key: _with_attachments(inner, sample) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_resolved(inner, sample) for inner in value]
+        return [_with_attachments(inner, sample) for inner in value]
     if isinstance(value, str) and value.startswith(_ATTACHMENT):
         return sample.attachments.get(value.removeprefix(_ATTACHMENT), value)
     return value
@@ -314,7 +313,7 @@ def _as_text_message(message: _Message, sample: _Sample) -> dict[str, str]:
     if not isinstance(text := message.content, str):
         parts = [part for part in text if part.get("type") != "reasoning"]
         text = "\n".join(as_text(part.get("text", f"[{part.get('type')}]")) for part in parts)
-    lines = [_resolved(text, sample)]
+    lines = [_with_attachments(text, sample)]
     for call in message.tool_calls or ():
         lines.append(f"{as_text(call.get('function'))}({as_text(call.get('arguments'))})")
     return {"role": message.role, "content": "\n".join(filter(None, lines))}

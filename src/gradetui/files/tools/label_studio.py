@@ -58,7 +58,7 @@ def read(table: Table, hints: ReadHints) -> Table:
 
 
 def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
-    spool = Spool[tuple[Row, list[_Annotation]]](tuple[Row, list[_Annotation]])
+    spool = Spool(tuple[Row, list[_Annotation]])
     questions: dict[str, None] = {}
     for row in rows:
         task = shaped(row.values, _Task, "Label Studio", row.place)
@@ -74,9 +74,8 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
         for row, annotations in spool:
             for number, annotation in enumerate(annotations or [_Annotation()]):
                 # A column of the data may share a question's name, and is no answer.
-                values = (
-                    row.values["data"] | questions | annotation.answers() | annotation.remarks()
-                )
+                values = row.values["data"] | questions | annotation.answers()
+                values |= annotation.remarks()
                 yield Row(row.place, values, original=row.values, same_item=number > 0)
 
     return Table(file, _FORMAT, annotation_rows(), questions=[*questions])
@@ -84,7 +83,7 @@ def _read_tasks(file: str, rows: Iterable[Row]) -> Table:
 
 def _read_flat_annotations(file: str, rows: Iterable[Row]) -> Table:
     """JSON_MIN and CSV do not mark the questions. Their `id` is the task's, and no item's."""
-    spool = Spool[Row](Row)
+    spool = Spool(Row)
     tasks: dict[object, list[tuple[str, int, object]]] = {}  # the time, index and annotator of each
     is_question: dict[str, bool] = {}
     for row in rows:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from gradetui.files.tools.promptfoo_assertions import (
     TestGrades,
     own_expectations,
 )
-from gradetui.files.tools.shapes import shaped, sharing
+from gradetui.files.tools.shapes import shaped, with_shared_judges
 from gradetui.model.chat.messages import read_chat
 from gradetui.model.chat.turns import as_messages
 from gradetui.model.chat.values import filled, parsed
@@ -33,12 +33,12 @@ _PROVIDER_ERROR = 2
 
 def case_names(tests: Iterable[Test]) -> list[str]:
     """A hash of each test's variables, and of what else tells apart tests that share them."""
-    hashes = [(_hash_of_vars(test.vars or {}), _mark(test)) for test in tests]
+    hashes = [(_hash_of_vars(test.vars or {}), _hash_of_rest(test)) for test in tests]
     variants = Counter(name for name, _ in set(hashes))
-    return [name if variants[name] == 1 else digest([name, mark])[:16] for name, mark in hashes]
+    return [name if variants[name] == 1 else digest([name, rest])[:16] for name, rest in hashes]
 
 
-def _mark(test: Test) -> str:
+def _hash_of_rest(test: Test) -> str:
     assertions = [(assertion.type, as_text(assertion.value)) for assertion in test.assertions or ()]
     conversation = (test.metadata or {}).get("conversationId")
     return digest([as_text(test.description), as_text(conversation), assertions])
@@ -112,7 +112,10 @@ class _Result(Struct, rename="camel", gc=False):
         return self.grading_result or GradingResult()
 
 
-_Waiting = tuple[Place, _Result, Any]  # with the file's own row, if --map may need it
+class _SpooledResult(NamedTuple):
+    place: Place
+    result: _Result
+    original: Any  # the file's own row, if --map may need it
 
 
 def matches(row: dict[str, Any], hints: ReadHints) -> bool:
@@ -120,20 +123,20 @@ def matches(row: dict[str, Any], hints: ReadHints) -> bool:
 
 
 def read(table: Table, hints: ReadHints) -> Table:
-    spool, order, is_rated = Spool[_Waiting](_Waiting), [], False
+    spool, order, is_rated = Spool(_SpooledResult), [], False
     texts = defaultdict[str, Counter[str]](Counter)
     for row in table.rows:
         result = shaped(row.values, _Result, "promptfoo", row.place)
         result.test_case.vars = result.test_case.vars or result.vars
-        _note_files(result, texts)
+        _count_file_texts(result, texts)
         is_rated = is_rated or bool(result.grading.human_rating())
-        index = spool.add((row.place, result, row.values if hints.mapping else None))
+        index = spool.add(_SpooledResult(row.place, result, row.values if hints.mapping else None))
         order.append((result.test_idx, result.prompt_idx, index))
-    files = {path: _usual_text(blanked) for path, blanked in texts.items()}
+    files = {path: _usual_text(counts) for path, counts in texts.items()}
     cases = case_names(result.test_case for _, result, _ in spool)
     tests = (TestGrades(result.test_case, result.grading, files) for _, result, _ in spool)
     own = own_expectations(tests, always=hints.expectations)
-    repeats, judges = Counter[str](), dict[bytes, Any]()
+    repeats = Counter[str]()
 
     def make_row(index: int) -> Row:
         place, result, original = spool[index]
@@ -145,13 +148,12 @@ def read(table: Table, hints: ReadHints) -> Table:
             values.setdefault("expected", reference)
         if (rubrics := test.expected()) and rubrics != expected:
             values["case_expected"] = rubrics  # what this test has when it is pinned as a case
-        grades = [sharing(grade, judges) for grade in test.grades(own)]
-        return Row(place, values | result.grading.human_rating(), grades, original)
+        return Row(place, values | result.grading.human_rating(), [*test.grades(own)], original)
 
     return Table(
         table.file,
         "promptfoo results",
-        (make_row(index) for _, _, index in sorted(order)),
+        with_shared_judges(make_row(index) for _, _, index in sorted(order)),
         preferred=LEFT_OVER | {"note": "human.comment"},
         questions=["human"] if is_rated else None,
         has_grades=True,
@@ -161,12 +163,12 @@ def read(table: Table, hints: ReadHints) -> Table:
     )
 
 
-def _usual_text(blanked: Counter[str]) -> str:
+def _usual_text(counts: Counter[str]) -> str:
     """An output such as `No` also blanks a word of the template, so the tests vote on it."""
-    return min(blanked, key=lambda text: (-blanked[text], -len(text), text))
+    return min(counts, key=lambda text: (-counts[text], -len(text), text))
 
 
-def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
+def _count_file_texts(result: _Result, texts: dict[str, Counter[str]]) -> None:
     """Count the text behind each `file://` rubric and grading prompt, as this result shows it."""
     test, output = result.test_case, result.response and result.response.output
     for part in result.grading.parts:
@@ -178,10 +180,10 @@ def _note_files(result: _Result, texts: dict[str, Counter[str]]) -> None:
         prompt = part.assertion.rubric_prompt or (test.options and test.options.rubric_prompt)
         if names_file(prompt) and (rendered := part.metadata.rendered_grading_prompt):
             given = [output, rubric or value, *(test.vars or {}).values()]
-            texts[as_text(prompt)][_blanked(as_text(rendered), given)] += 1
+            texts[as_text(prompt)][_as_template(as_text(rendered), given)] += 1
 
 
-def _blanked(prompt: str, values: Iterable[Any]) -> str:
+def _as_template(prompt: str, values: Iterable[Any]) -> str:
     """A rendered prompt with these values taken out again, as text or inside a JSON string."""
     texts = {as_text(form).strip() for value in values for form in (value, parsed(value))}
     texts |= {as_text([text])[2:-2] for text in texts}

@@ -1,6 +1,7 @@
 """promptfoo's assertions and templates, and what each assertion said."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -63,7 +64,7 @@ class Test(Struct, gc=False):
     assertions: list[Assertion] | None = field(default=None, name="assert")
 
 
-class _Marks(Struct, rename="camel", gc=False):
+class _ResultMetadata(Struct, rename="camel", gc=False):
     grader_error: Any = None
     rendered_assertion_value: Any = None
     rendered_grading_prompt: Any = None
@@ -76,7 +77,7 @@ class GradingResult(Struct, rename="camel", gc=False):
     reason: str | None = None
     comment: str | None = None
     assertion: Assertion | None = None
-    metadata: _Marks | None = None
+    metadata: _ResultMetadata | None = None
     component_results: list["GradingResult"] | None = None
 
     @property
@@ -96,14 +97,16 @@ class OwnExpectations(Struct):
     """The llm-rubric metrics whose text belongs to each test, and not to the judge."""
 
     names: frozenset[str]
-    vary: bool
+    vary: bool  # else they are also judges with their text, which all tests share
     column = "llm-rubric text"
 
 
-class _Asked(Struct, gc=False):
+class _Outcome(Struct, gc=False):
+    """One assertion of a test, with its result."""
+
     assertion: Assertion
     result: GradingResult
-    marks: _Marks
+    metadata: _ResultMetadata
     name: str  # of its metric
 
 
@@ -114,27 +117,29 @@ class TestGrades:
         self.options = test.options or _Options()
         self.variables = test.vars or {}
         self.files = files
-        answered = self._asked(_without_details(grading.parts) if grading else ())
+        answered = self._outcomes(_without_details(grading.parts) if grading else ())
         # After a provider's error the assertions were never run, and only the test lists them.
-        self.asked = answered or self._asked(_not_run(test.assertions or ()))
-        self.rubrics = [asked for asked in self.asked if asked.assertion.type == _RUBRIC]
+        self.outcomes = answered or self._outcomes(_not_run(test.assertions or ()))
+        self.rubrics = [outcome for outcome in self.outcomes if outcome.assertion.type == _RUBRIC]
 
     def expected(self, names: Container[str] | None = None) -> str:
         """The llm-rubric texts of these metrics, or of all."""
-        rubrics = (asked for asked in self.rubrics if names is None or asked.name in names)
+        rubrics = (outcome for outcome in self.rubrics if names is None or outcome.name in names)
         return "\n\n".join(dict.fromkeys(map(self._text, rubrics)))
 
     def reference(self) -> str:
-        return "\n\n".join(self._text(a) for a in self.asked if a.assertion.type in _FACTUALITY)
+        """The reference answers that its factuality assertions hold."""
+        factual = (outcome for outcome in self.outcomes if outcome.assertion.type in _FACTUALITY)
+        return "\n\n".join(map(self._text, factual))
 
     def grades(self, own: OwnExpectations) -> Iterator[Grade]:
-        for asked in self.asked:
-            grade = self._grade(asked)
-            is_own = asked.assertion.type == _RUBRIC and asked.name in own.names
+        for outcome in self.outcomes:
+            grade = self._grade(outcome)
+            is_own = outcome.assertion.type == _RUBRIC and outcome.name in own.names
             if not (is_own and own.vary):
                 yield grade
             if is_own:
-                judge = asked.name if len(own.names) == 1 else _RUBRIC
+                judge = outcome.name if len(own.names) == 1 else _RUBRIC
                 parts = without(grade.parts, "rubric")
                 yield replace(grade, name=judge, parts=parts, of_expectation=True)
 
@@ -147,29 +152,31 @@ class TestGrades:
 
         return _VARIABLE.sub(value, template)
 
-    def _asked(self, results: Iterable[GradingResult]) -> list[_Asked]:
-        asked = []
+    def _outcomes(self, results: Iterable[GradingResult]) -> list[_Outcome]:
+        outcomes = []
         for result in results:
-            marks = result.metadata or _Marks()
-            if (assertion := marks.assertion_set or result.assertion) and assertion.type != _HUMAN:
+            metadata = result.metadata or _ResultMetadata()
+            assertion = metadata.assertion_set or result.assertion
+            if assertion and assertion.type != _HUMAN:
                 name = self.filled_in(assertion.metric or "") or assertion.type
-                asked.append(_Asked(assertion, result, marks, name))
-        return asked
+                outcomes.append(_Outcome(assertion, result, metadata, name))
+        return outcomes
 
-    def _text(self, asked: _Asked) -> str:
-        return as_text(asked.marks.rendered_assertion_value or self.loaded(asked.assertion.value))
+    def _text(self, outcome: _Outcome) -> str:
+        rendered = outcome.metadata.rendered_assertion_value
+        return as_text(rendered or self.loaded(outcome.assertion.value))
 
     def loaded(self, value: Any) -> Any:
         return self.files.get(value, value) if names_file(value) else value
 
-    def _grade(self, asked: _Asked) -> Grade:
-        assertion, result = asked.assertion, asked.result
+    def _grade(self, outcome: _Outcome) -> Grade:
+        assertion, result, metadata = outcome.assertion, outcome.result, outcome.metadata
         parts = filled(type=assertion.type, threshold=assertion.threshold, weight=assertion.weight)
-        grade = Grade(name=asked.name, verdict="unknown", reason=result.reason or "", parts=parts)
-        has_fault = asked.marks.grader_error or (not result.score and _FAULT.match(grade.reason))
+        grade = Grade(name=outcome.name, verdict="unknown", reason=result.reason or "", parts=parts)
+        has_fault = metadata.grader_error or (not result.score and _FAULT.match(grade.reason))
         if assertion.type == _SET:
             # Its children follow it in the flat list, so here they only describe it.
-            children = [*map(self._grade, self._asked(result.component_results or ()))]
+            children = [*map(self._grade, self._outcomes(result.component_results or ()))]
             has_fault = has_fault or any(child.verdict == "unknown" for child in children)
             _describe_set(grade, children)
         else:
@@ -263,9 +270,11 @@ def own_expectations(tests: Iterable[TestGrades], *, always: bool) -> OwnExpecta
     """
     seen: dict[str, set[frozenset[str]]] = {}
     for test in tests:
-        for name in {asked.name for asked in test.rubrics}:
-            values = (test.loaded(a.assertion.value) for a in test.rubrics if a.name == name)
-            seen.setdefault(name, set()).add(frozenset(map(as_text, values)))
+        by_metric = defaultdict[str, set[str]](set)
+        for rubric in test.rubrics:
+            by_metric[rubric.name].add(as_text(test.loaded(rubric.assertion.value)))
+        for name, texts in by_metric.items():
+            seen.setdefault(name, set()).add(frozenset(texts))
     varying = frozenset(name for name, texts in seen.items() if len(texts) > 1)
     if varying or not always:
         return OwnExpectations(varying, vary=True)

@@ -1,7 +1,7 @@
 """What the readers of other tools' files have in common."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -9,13 +9,14 @@ import msgspec
 
 from gradetui.errors import InputError
 from gradetui.files.spool import Spool
-from gradetui.files.tables.table import Grade, Place
+from gradetui.files.tables.table import Place, Row
 from gradetui.model.limits import too_deep
 
 T = TypeVar("T")
 
 
 def shaped(value: Any, kind: type[T], tool: str, place: Place | None = None) -> T:
+    """The value as this type, or an error that blames the file."""
     try:
         return msgspec.convert(value, kind, strict=False)
     except RecursionError:
@@ -27,16 +28,19 @@ def shaped(value: Any, kind: type[T], tool: str, place: Place | None = None) -> 
 
 
 def records(document: dict[str, Any], key: str, tool: str) -> Iterable[Any]:
-    """One of a document's lists, which waits on disk if the file is long."""
+    """One of a document's lists, which may wait on disk."""
     listed = [] if document.get(key) is None else document[key]
     return listed if isinstance(listed, Spool) else shaped(listed, list[Any], tool, key)
 
 
-def sharing(grade: Grade, known: dict[bytes, Any]) -> Grade:
-    """Every row's grades stay in memory, so those of one judge share a description of it."""
-    judge = grade.name, grade.model, grade.parts
-    grade.name, grade.model, grade.parts = known.setdefault(msgspec.json.encode(judge), judge)
-    return grade
+def with_shared_judges(rows: Iterable[Row]) -> Iterator[Row]:
+    """Every row's grades stay in memory, so those of one judge share one description of it."""
+    judges: dict[bytes, Any] = {}
+    for row in rows:
+        for grade in row.grades or ():
+            own = grade.name, grade.model, grade.parts
+            grade.name, grade.model, grade.parts = judges.setdefault(msgspec.json.encode(own), own)
+        yield row
 
 
 def epoch_seconds(value: Any) -> float | None:

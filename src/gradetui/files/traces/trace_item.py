@@ -1,7 +1,8 @@
 """From the spans of one trace to an item's fields: the request, the steps and the answer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -46,7 +47,7 @@ class _Step(Struct, eq=False):
 def _add_tool_span(steps: list[_Step], span: Span) -> None:
     call = ToolCall(span.name.removeprefix("execute_tool "), _arguments(span.input))
     waiting = [step for step in steps if not step.has_span and step.call.name == call.name]
-    if not (step := _same(call, waiting) or next((s for s in waiting if not s.result), None)):
+    if not (step := _matching(call, waiting, or_else=lambda step: not step.result)):
         steps.append(step := _Step(call))
     step.has_span = True
     if span.error or span.output is not None:
@@ -65,7 +66,7 @@ def _add_turns(steps: list[_Step], turns: Iterable[Turn], *, are_new: bool = Fal
         for call in turn.calls:
             known = unmatched.get(call.name, [])
             # A tool's span may spell the arguments its own way.
-            if step := _same(call, known) or next((s for s in known if s.has_span), None):
+            if step := _matching(call, known, or_else=lambda step: step.has_span):
                 known.remove(step)
                 step.call.arguments = step.call.arguments or call.arguments
             else:
@@ -78,8 +79,10 @@ def _add_turns(steps: list[_Step], turns: Iterable[Turn], *, are_new: bool = Fal
             step.result = step.result if is_recorded else turn.result
 
 
-def _same(call: ToolCall, steps: list[_Step]) -> _Step | None:
-    return next((step for step in steps if step.call.arguments == call.arguments), None)
+def _matching(call: ToolCall, steps: list[_Step], or_else: Callable[[_Step], bool]) -> _Step | None:
+    """The first step with the call's arguments, or else the first that passes a looser test."""
+    same = (step for step in steps if step.call.arguments == call.arguments)
+    return next(chain(same, filter(or_else, steps)), None)
 
 
 def _arguments(value: Any) -> Any:
@@ -154,7 +157,7 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     answering = last if returned is None else main
     if answering is not main:
         returned = answer_of(last.output, last.input).value
-    error = _failure(tree, root, answering) or main.error
+    error = _missing_answer_reason(tree, root, answering) or main.error
 
     steps = _steps(tree, main, last)
     asked, answered = read_chat(given), read_chat(returned)
@@ -182,8 +185,8 @@ def trace_fields(spans: Sequence[Span], root: Span) -> dict[str, Any]:
     return fields | filled(context=list(unique.values()), error=error)
 
 
-def _failure(tree: _SpanTree, root: Span, answering: Span) -> str:
-    """Why the trace has no answer, if it failed or never ended."""
+def _missing_answer_reason(tree: _SpanTree, root: Span, answering: Span) -> str:
+    """Empty unless the trace failed, never ended, or has no call that is clearly the answer."""
     for span in tree.own:
         if span.error and (span in (root, answering) or answering in tree.below([span])):
             return span.error

@@ -34,7 +34,7 @@ class _SpanRow(Struct, array_like=True, gc=False):
     values: Any  # the file's own row, if --map may need it
 
 
-class _Spooled(Struct, gc=False):
+class _SpooledTrace(Struct, gc=False):
     start: float
     chat: str = ""
     indexes: list[int] = []  # of its rows in the spool
@@ -106,8 +106,8 @@ def _continue_chat(fields: dict[str, Any], history: deque[Turn]) -> None:
 def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_Trace]:
     """They wait on disk, as their rows may be interleaved. Those of one chat come in order."""
     row_by_row = name_key(hints.map.get("id", "")) in _SPAN_ID_COLUMNS
-    spool = Spool[_SpanRow](_SpanRow)
-    traces: dict[str, _Spooled] = {}
+    spool = Spool(_SpanRow)
+    traces: dict[str, _SpooledTrace] = {}
     for row in table.rows:
         if not (spans := list(spans_of(row.values))):
             continue
@@ -119,11 +119,11 @@ def _traces(table: Table, hints: ReadHints, spans_of: SpanReader) -> Iterator[_T
             first.trace, first.is_entry = first.id.removeprefix(TRACE_AS_SPAN), True
             yield "", [_SpanRow(row.place, spans, row.values)]
             continue
-        trace = traces.setdefault(first.trace, _Spooled(first.start or 0))
+        trace = traces.setdefault(first.trace, _SpooledTrace(first.start or 0))
         original = row.values if hints.mapping else None
         trace.indexes.append(spool.add(_SpanRow(row.place, spans, original)))
         trace.chat = trace.chat or first.chat
-    chats: dict[tuple[str, str], list[_Spooled]] = {}
+    chats: dict[tuple[str, str], list[_SpooledTrace]] = {}
     for id, trace in traces.items():
         chats.setdefault((trace.chat, "" if trace.chat else id), []).append(trace)
     for chat in chats.values():
@@ -137,13 +137,13 @@ def _merged(recorded: list[Span]) -> list[Span]:
     logged: dict[str, Span] = {}
     for event in recorded:
         if event.is_event and (first := logged.setdefault(event.id, event)) is not event:
-            first.input = _both(first.input, event.input)
-            first.output = _both(first.output, event.output)
+            first.input = _joined_messages(first.input, event.input)
+            first.output = _joined_messages(first.output, event.output)
     for id, event in logged.items():
         span = spans.setdefault(id, event)
         span.input, span.output = span.input or event.input, span.output or event.output
     return sorted(spans.values(), key=lambda span: span.start or 0)
 
 
-def _both(first: Any, second: Any) -> Any:
+def _joined_messages(first: Any, second: Any) -> Any:
     return first + second if type(first) is list and type(second) is list else first or second

@@ -65,10 +65,11 @@ def _passage(entry: Any) -> Passage | None:
     if own.get("type") == "Document":
         del own["type"]
     details = {k: spaced_json(v) for k, v in filled(**own).items() if not _RANKING_KEY.search(k)}
-    return Passage(text, _take(details, _TITLE_KEYS), _take(details, _SOURCE_KEYS), details)
+    title, source = _pop_first(details, _TITLE_KEYS), _pop_first(details, _SOURCE_KEYS)
+    return Passage(text, title, source, details)
 
 
-def _take(details: dict[str, str], keys: tuple[str, ...]) -> str:
+def _pop_first(details: dict[str, str], keys: tuple[str, ...]) -> str:
     return next((details.pop(key) for key in keys if text_at(details, key)), "")
 
 
@@ -80,7 +81,7 @@ def without_envelope(content: Any, *, passages: bool = False) -> Any:
     value = parsed(content)
     if type(value) not in (list, dict):
         return content
-    bare = without_secrets(_bare(value))
+    bare = without_secrets(_unwrapped(value))
     if passages and read_passages(bare):
         bare = _unranked(bare)
     return content if bare == value else bare
@@ -110,7 +111,7 @@ def _is_secret(key: str, value: Any, model: str | None) -> bool:
         return True
     if type(value) is not str:
         return False
-    if MODEL_KEY.fullmatch(key):  # without a sign of which, it may be a car's
+    if MODEL_KEY.fullmatch(key):  # unless it names a language model, it may be a car's
         return value == model or bool(_MODEL_FAMILY.search(value))
     # A name such as `a` or `baseline` may equal an answer by chance.
     is_telling = model and not model.isalnum()
@@ -124,17 +125,17 @@ def _is_vote(value: Any) -> bool:
     )
 
 
-def _bare(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     if type(value) not in (list, dict):
         return value
     if (turns := read_chat(value)) is not None:
         messages = as_messages(turns)
         return messages[0] if messages == [value] else messages
     if type(value) is list:
-        return [_bare(entry) for entry in value]
+        return [_unwrapped(entry) for entry in value]
     wraps = _is_envelope(value)
     return {
-        key: _bare(inner)
+        key: _unwrapped(inner)
         for key, inner in value.items()
         if not wraps or key in _MAY_BE_CONTENT or not _is_envelope_key(key)
     }

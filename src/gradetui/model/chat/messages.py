@@ -85,7 +85,7 @@ class _TurnBuilder:
     def __init__(self) -> None:
         self.turns: list[Turn] = []
         self._calls = 0
-        self._calls_before = 0  # the current message
+        self._calls_before = 0  # how many came before the current message
         self._by_id: dict[str, ToolCall] = {}
         self._unanswered: dict[int, ToolCall] = {}
         self._role = ""
@@ -103,7 +103,7 @@ class _TurnBuilder:
             self._add_thinking(text_at(extra | message, *_THINKING_KEYS))
             self.add_content(content or message.get("refusal") or content)
             for key in filter(message.get, ("sources", "citations", "references")):
-                sources = [_unscored(source) for source in list_of(parsed(message[key]))]
+                sources = [_without_scores(source) for source in list_of(parsed(message[key]))]
                 self._add_text(f"{key.capitalize()}: {spaced_json(sources)}")
             for call in _calls_in(message, "invalid_tool_calls") or _calls_in(extra):
                 self._add_call(call)
@@ -164,7 +164,7 @@ class _TurnBuilder:
         self._open_turn = None
 
     def _add_block(self, block: dict[str, Any]) -> None:
-        block = _typed(block)
+        block = _with_type(block)
         kind = _block_type(block)
         if kind in _TEXT_TYPES:
             text = first_of(block, "text", "content", "refusal", "value")
@@ -210,7 +210,7 @@ def _is_block(block: Any) -> bool:
     return _is_call(block) or _is_result(block) or kind == "web_search_result"
 
 
-def _typed(block: dict[str, Any]) -> dict[str, Any]:
+def _with_type(block: dict[str, Any]) -> dict[str, Any]:
     if "type" in block:
         return block
     for kind, keys in _KEYS_OF_TYPE.items():
@@ -302,7 +302,7 @@ def read_chat(content: Any) -> list[Turn] | None:
 def messages_in(value: Any) -> list[dict[str, Any]] | None:
     """The messages that a value holds, each with a `role`."""
     if type(value) is list:
-        return _listed(value)
+        return _messages_of_list(value)
     if type(value) is not dict:
         return None
     if (message := _message(value)) and message["role"] in _NAMES_OF_ROLE:
@@ -311,8 +311,8 @@ def messages_in(value: Any) -> list[dict[str, Any]] | None:
     return _request(value) if (replies := _response(value)) is None else replies
 
 
-def _listed(entries: list[Any]) -> list[dict[str, Any]] | None:
-    if len(entries) == 1 and type(entries[0]) is list and (batch := _listed(entries[0])):
+def _messages_of_list(entries: list[Any]) -> list[dict[str, Any]] | None:
+    if len(entries) == 1 and type(entries[0]) is list and (batch := _messages_of_list(entries[0])):
         return batch  # LangChain sends a batch of one chat
     if not entries or type(entries[0]) not in (dict, list):
         return None
@@ -404,7 +404,7 @@ def _response(body: dict[str, Any]) -> list[dict[str, Any]] | None:
         return replies if len(replies) == len(choices) and (replies or "model" in body) else None
     output = body.get("output")
     if type(output) is list and (body.get("object") == "response" or {"model", "id"} <= set(body)):
-        return _listed(output) if output else []
+        return _messages_of_list(output) if output else []
     if type(output) is dict and "stopReason" in body:  # Bedrock
         return messages_in(output)
     content = object_at(body, "content")
@@ -430,7 +430,7 @@ def _request(body: dict[str, Any]) -> list[dict[str, Any]] | None:
     chat = parsed(body[key])
     if type(chat) is str and key in ("input", "contents") and "model" in body:
         chat = [{"role": "user", "content": chat}]
-    messages = _listed(chat) if type(chat) is list else None
+    messages = _messages_of_list(chat) if type(chat) is list else None
     if messages and (system := first_of(body, *_SYSTEM_KEYS)):
         content = system.get("parts", system) if type(system) is dict else system
         return [{"role": "system", "content": content}, *messages]
@@ -447,7 +447,7 @@ def _calls_in(message: dict[str, Any], *more_keys: str) -> list[Any]:
     return [call for key in keys for call in list_of(parsed(message[key]))]
 
 
-def _unscored(source: Any) -> Any:
+def _without_scores(source: Any) -> Any:
     if type(source) is not dict:
         return source
     return {key: value for key, value in source.items() if "score" not in key}

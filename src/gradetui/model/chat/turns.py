@@ -43,7 +43,7 @@ class Turn(Struct):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it says and does nothing. Thinking alone is nothing."""
+        """Whether it says and does nothing, apart from thinking."""
         return not (self.text.strip() or self.calls or self.result or self.attachments)
 
 
