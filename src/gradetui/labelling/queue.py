@@ -110,9 +110,9 @@ class Deck(ABC):
 
     @abstractmethod
     def first_free(
-        self, after: str = "", besides: str = "", anyway: bool = False
+        self, after: str = "", besides: str = "", even_if_claimed: bool = False
     ) -> SessionCard | None:
-        """`after` is the card that was answered last. `anyway` passes over others' claims."""
+        """`after` is the card that was answered last. `besides` is one to leave out."""
 
     @abstractmethod
     def count_left(self) -> int:
@@ -186,13 +186,13 @@ class SampleDeck(Deck):
     is_sample = True
 
     def first_free(
-        self, after: str = "", besides: str = "", anyway: bool = False
+        self, after: str = "", besides: str = "", even_if_claimed: bool = False
     ) -> SessionCard | None:
         for source, condition in self._places_to_look(after):
             query = f"""wanted > 0 AND {condition} AND {NOT_ANSWERED_BY_ME}
                 AND (:anyway OR wanted > ({_CLAIMS}))
                 AND '{source.wording} ' || content_hash != :besides ORDER BY place LIMIT 1"""
-            values = self._values | {"anyway": anyway, "besides": besides}
+            values = self._values | {"anyway": even_if_claimed, "besides": besides}
             if cards := source.where(query, indexed=True, **values):
                 return cards[0]
         return None
@@ -252,11 +252,11 @@ class ChosenDeck(Deck):
         return {key: given for key, given in super().given().items() if key in self._cards}
 
     def first_free(
-        self, after: str = "", besides: str = "", anyway: bool = False
+        self, after: str = "", besides: str = "", even_if_claimed: bool = False
     ) -> SessionCard | None:
         is_free = f"SELECT 1 FROM cards WHERE key = :card AND max(wanted, 1) > ({_CLAIMS})"
         cards = (card for card in self.unanswered() if card.key != besides)
-        return next((card for card in cards if anyway or self._rows(card, is_free)), None)
+        return next((card for card in cards if even_if_claimed or self._rows(card, is_free)), None)
 
     def count_left(self) -> int:
         return len(self.unanswered())

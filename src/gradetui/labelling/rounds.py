@@ -46,7 +46,7 @@ class Round:
         sources, count = deck.sources, "SELECT cards FROM rubrics WHERE key = :rubric"
         with deck.read():
             self.given = deck.given()  # the latest last
-            self.trail = list(self.given)  # unlike in `given`, a change moves nothing
+            self.trail = list(self.given)  # in the order first answered, which a change keeps
             self.left = deck.count_left()
             self._with_context = {each.wording for each in sources if each.usually_has_context()}
             cards = sum(source.rows(count)[0][0] for source in sources)
@@ -67,7 +67,7 @@ class Round:
 
     @property
     def place(self) -> int:
-        """Of the card among the reviewer's own labels. One that has no answer comes after them."""
+        """The card's index in `trail`. One that has no answer comes after them all."""
         return self.trail.index(self.card.key) if self.card and self.own_answer else len(self.trail)
 
     def to_practise(self) -> list[RubricCards]:
@@ -95,7 +95,8 @@ class Round:
     def deal(self, *, even_if_claimed: bool = False) -> None:
         """Claim and show the first card that needs a label."""
         with write_all(self.deck.sessions):
-            card = self._claim(self.deck.first_free(self._last_key, anyway=even_if_claimed))
+            free = self.deck.first_free(self._last_key, even_if_claimed=even_if_claimed)
+            card = self._claim(free)
             left = self.deck.count_left() if self.deck.skipped or not card else self.left
         self.show(card, left)
 
@@ -125,7 +126,7 @@ class Round:
         self.show(card, left)
 
     def save_note(self, note: str) -> None:
-        """With the card's answer, or else until it has one, even if that is another day."""
+        """It goes with the card's answer. If there is none yet, it is kept as a draft."""
         assert self.card
         key, own_answer = self.card.key, self.own_answer
         if own_answer is None:

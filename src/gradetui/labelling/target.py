@@ -45,7 +45,7 @@ def label_target(copies: Sequence[SessionRubric]) -> LabelTarget:
 
 
 def label_targets(sources: Iterable[RubricCards]) -> dict[str, LabelTarget]:
-    """By wording."""
+    """For each rubric, by its wording."""
     groups = grouped(sources, lambda source: source.wording).items()
     return {key: label_target([each.session_rubric for each in group]) for key, group in groups}
 

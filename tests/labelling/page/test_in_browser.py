@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+import time
 import zlib
 from pathlib import Path
 
@@ -42,6 +43,19 @@ def press(page, *keys):
     for key in keys:
         page.wait_for_timeout(210 * (key in "pfs"))
         page.keyboard.press(key)
+
+
+class Typist:
+    """Each key bears the time at which it was typed, however long the machine takes over it."""
+
+    def __init__(self, page):
+        self._browser, self._now = page.context.new_cdp_session(page), time.time()
+
+    def type(self, text, pause=2, every=0.1):
+        for at, key in enumerate(text):
+            self._now += every if at else pause
+            event = {"type": "keyDown", "key": key, "text": key, "timestamp": self._now}
+            self._browser.send("Input.dispatchKeyEvent", event)
 
 
 def save(page):
@@ -99,17 +113,33 @@ def test_no_key_surprises(browser):
 
 def test_a_sentence_after_an_answer_is_its_note_whatever_its_letters_mean(browser):
     sentences = ["harmful", "fails, surely", "unsupported", "looks off", "not so", "no", "N/A"]
-    sentences += ["quite off", "ends early", "5 mg", "nwrong"]
-    with tab(browser.new_context(**LAPTOP), pack(numbered(12))) as page:
+    sentences += ["quite off", "ends early", "5 mg", "cannot be", "nwrong"]
+    with tab(browser.new_context(**LAPTOP), pack(numbered(13))) as page:
         page.click("text=I am Ana")
+        typist = Typist(page)
         for number, sentence in enumerate(sentences, start=1):
-            press(page, "f")
-            page.wait_for_timeout(460)
-            page.keyboard.type(sentence)
+            page.wait_for_timeout(210)
+            typist.type("f")
+            typist.type(sentence, pause=0.6)
             press(page, "Enter")
             assert f"Answer {number}." in page.inner_text(".output")
         notes = [*sentences[:-1], "wrong"]
         assert saved(page) == {number: ("fail", note) for number, note in enumerate(notes)}
+
+
+def test_slow_typing_gives_no_label_and_a_slip_undoes_none(browser):
+    with tab(browser.new_context(**LAPTOP), pack(numbered(3))) as page:
+        page.click("text=I am Ana")
+        typist = Typist(page)
+        page.wait_for_timeout(210)
+        typist.type("poor", every=0.6)
+        press(page, "Enter")
+        assert page.inner_text("#count") == "0 of 3 answered"
+        page.wait_for_timeout(210)
+        typist.type("f")
+        typist.type("us")
+        assert saved(page) == {0: ("fail", "poor")}
+        assert "Answer 1." in page.inner_text(".output")
 
 
 def test_the_output_has_room_before_the_expected_and_a_missing_context_is_told(browser):

@@ -8,6 +8,7 @@ import pytest
 from textual.events import Paste
 
 from gradetui.labelling.screens.grading import ReconfirmScreen
+from gradetui.labelling.screens.keys import KeyHistory, KeyPress
 from gradetui.model.items import Item
 from gradetui.review import screens as review
 from gradetui.ui.widgets.item_view import ItemView
@@ -73,6 +74,20 @@ def test_no_first_letter_of_an_explanation_is_lost_or_acts(seat, every):
         seat.press("f")
         seat.type(*sentence, "enter", every=every)
     assert [(event.label, event.note) for event in stored()] == [("fail", s) for s in sentences]
+
+
+def test_an_n_inside_a_sentence_is_written_once(seat):
+    for sentence in ["cannot be", "is not so"]:
+        seat.press("f")
+        seat.type(*sentence, "enter")
+        assert stored()[-1].note == sentence
+
+
+def test_a_held_key_waits_for_no_word_after_it():
+    history, presses = KeyHistory(), [KeyPress("l", "l", at / 30) for at in range(30)]
+    for press in presses:
+        history.arrive(press)
+    assert [press for press in presses if press.look_ahead] == presses[:1]
 
 
 def test_the_n_that_asks_for_a_note_is_no_part_of_it(seat):

@@ -141,20 +141,6 @@ def test_the_screenshot_needs_no_network():
     assert re.findall(r"https?://[^\"]+", drawn) == ["http://www.w3.org/2000/svg"]
 
 
-def test_the_screen_follows_its_window_from_tiny_to_large():
-    make_session("s", numbered_items(3))
-    with Terminal(LABEL) as terminal:
-        terminal.wait_for("0 of 3")
-        for size in [(1, 1), (10, 3), (300, 100)]:
-            terminal.resize(*size)
-            terminal.pause(0.15)
-        terminal.wait_for("━" * 100)
-        press(terminal, "p", "1 of 3")
-        press(terminal, "q", "Next: gradetui")
-        assert terminal.exit_code() == 0
-    assert labels() == ["pass"]
-
-
 def test_a_typed_sentence_and_a_short_hold_label_nothing_unseen():
     make_session("s", numbered_items(9))
     with Terminal(LABEL) as terminal:
@@ -173,15 +159,22 @@ def test_a_typed_sentence_and_a_short_hold_label_nothing_unseen():
     assert [(event.label, event.note) for event in stored()] == [("fail", "false, so it fails")]
 
 
-def test_a_key_counts_though_the_machine_stalls_before_and_after_it():
+def test_a_key_counts_though_the_machine_stalls_or_the_window_changes():
     make_session("s", numbered_items(3))
     with Terminal(LABEL) as terminal:
-        for count in range(3):
+        for count in range(2):
             terminal.wait_for(f"{count} of 3")
             terminal.process.send_signal(signal.SIGSTOP)
             terminal.pause(0.5)
             terminal.send(" p")
             terminal.pause(0.1)
             terminal.process.send_signal(signal.SIGCONT)
-        terminal.wait_for("All done")
+        terminal.wait_for("2 of 3")
+        for size in [(1, 1), (10, 3), (300, 100)]:
+            terminal.resize(*size)
+            terminal.pause(0.15)
+        terminal.wait_for("━" * 100)
+        press(terminal, "p", "All done")
+        press(terminal, "q", "Next: gradetui")
+        assert terminal.exit_code() == 0
     assert labels() == ["pass"] * 3

@@ -29,10 +29,8 @@ class ExploreScreen(Screen[None]):
     def __init__(self, exploration: Exploration) -> None:
         super().__init__()
         self._exploration, self._bar, self._content = exploration, TitleBar(), TabbedContent()
-        self._read, self.tags_tab = (
-            ReadTab(exploration, self._bar),
-            TagsTab(exploration, self._read_item),
-        )
+        self._read = ReadTab(exploration, self._bar)
+        self.tags_tab = TagsTab(exploration, self._read_item)
 
     def compose(self) -> ComposeResult:
         yield self._bar

@@ -197,7 +197,8 @@ class _FileMerger:
             raise InputError("it names no reviewer.", remedy, file=path)
         self._merged = MergedPack(path, checked_name(name, path), 0, 0, 0, self._manifest.queue)
         self._me, self._source = reviewer_key(name), _SOURCES[path.suffix.lower()]
-        self._is_named, self._clashes = reviewer is not None, 0
+        self._is_named_by_lead = reviewer is not None
+        self._clashes = 0  # answers that contradict another copy of the pack
         self._is_renamed = self._me != reviewer_key(returned.reviewer or "")
         answers = sorted(_with_sound_times(returned), key=lambda answer: answer.at or 0)
         self._histories = grouped(answers, lambda answer: answer.question)
@@ -211,7 +212,7 @@ class _FileMerger:
         taken = [self._take_rubric(index, only) for index in range(len(manifest.rubrics))]
         if not any(taken):
             raise InputError(f"it has no rubric '{only}'.", "Leave out --rubric.", file=path)
-        if self._clashes and not self._is_named:
+        if self._clashes and not self._is_named_by_lead:
             raise InputError(
                 f"{plural(self._clashes, 'answer differs', 'answers differ')} from those in "
                 f"another copy of {merged.reviewer}'s pack.",
@@ -274,6 +275,7 @@ class _FileMerger:
     def _store_in_ledger(self, rubric: Rubric, last_answers: list[ReturnedAnswer]) -> None:
         known, merged = self._ledger_answers(rubric), self._merged
         batches: defaultdict[tuple[bool, date, float], dict[_Word, list[str]]] = defaultdict(dict)
+        last_time = max(self._times, default=None)  # a workbook has none
         for last in last_answers:
             question = self._manifest.questions[last.question]
             earlier = known.get(question.text)
@@ -284,8 +286,8 @@ class _FileMerger:
             for answer in self._new_answers([last], earlier):
                 assert answer.at
                 if earlier is None or (earlier.label != answer.label and earlier.at < answer.at):
-                    saved_at = max(self._times, default=answer.at)
-                    texts = batches[answer.blind, date.fromtimestamp(answer.at), saved_at]
+                    day = date.fromtimestamp(answer.at)
+                    texts = batches[answer.blind, day, last_time or answer.at]
                     texts.setdefault(answer.label or "undone", []).append(question.text)
                     merged.new_events += 1
         name, queue = merged.reviewer, merged.queue
@@ -302,12 +304,11 @@ class _FileMerger:
         saved = [entry for _, entry in self._into.ledger.of(rubric).entries]
         pending = [entry for entry in self._into.entries if entry.wording_key == rubric.wording_key]
         return {
-            text: _EarlierAnswer(None if word == "undone" else word, "", at)
+            text: _EarlierAnswer(None if word == "undone" else word, "", _time_of(batch))
             for entry in (*saved, *pending)
             for batch in entry.labels
             if (reviewer_key(batch.reviewer), batch.queue) == (self._me, self._manifest.queue)
             and batch.day >= self._day
-            and (at := batch.saved_at or time.mktime(batch.day.timetuple()))
             for word, texts in batch.texts.items()
             for text in texts
         }
@@ -356,6 +357,10 @@ class _FileMerger:
             uuid=uuid,
             at=answer.at or 0,
         )
+
+
+def _time_of(batch: Labels) -> float:
+    return batch.saved_at or time.mktime(batch.day.timetuple())
 
 
 def _with_sound_times(returned: ReturnedPack) -> list[ReturnedAnswer]:

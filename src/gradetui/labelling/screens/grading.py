@@ -14,7 +14,13 @@ from textual.widgets import Static
 
 from gradetui.errors import StoreError
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import ANSWER_KEYS, LAST_KEYS, ItemScreen, answers_given
+from gradetui.labelling.screens.item_screen import (
+    ANSWER_KEYS,
+    GUIDANCE_KEY,
+    LAST_KEYS,
+    ItemScreen,
+    answers_given,
+)
 from gradetui.labelling.screens.keys import KeyPress
 from gradetui.model.labels import Label, NotedLabel
 from gradetui.model.text import plural
@@ -32,15 +38,14 @@ _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answ
 _LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
 _MAY_EXPLAIN = "Saved. Press n now to say why."
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
-_GUIDANCE_KEY, *_HELP_AND_QUIT = LAST_KEYS  # a narrow key bar drops the list before the guidance
 _OWN_ANSWER_BINDINGS = [
     Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo: your last item comes back unanswered"),
-    _GUIDANCE_KEY,
+    GUIDANCE_KEY,  # before the list, which a narrow key bar drops first
     Binding("left", "revisit(-1)", "Back", show=False, tooltip="Revisit an answer to change it"),
     Binding("right", "revisit(1)", show=False),
     Binding("l", "list_answers", "List", tooltip="List your own answers"),
     Binding("enter", "go_on", show=False),
-    *_HELP_AND_QUIT,
+    *LAST_KEYS,
 ]
 
 

@@ -16,7 +16,7 @@ from textual.widgets import Static
 from gradetui.errors import StoreError
 from gradetui.labelling.screens import keys
 from gradetui.labelling.screens.bars import KeyBar, TopBar
-from gradetui.labelling.screens.keys import KeyHistory, KeyPress
+from gradetui.labelling.screens.keys import KeyHistory, KeyPress, TypingDetector
 from gradetui.model.items import Shown
 from gradetui.model.labels import Label
 from gradetui.model.rubric import Wording
@@ -36,8 +36,8 @@ ANSWER_KEYS = [
     Binding("p", "answer('pass')", "Pass", tooltip="It passes"),
     Binding("f", "answer('fail')", "Fail", tooltip="It fails"),
 ]
+GUIDANCE_KEY = Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail")
 LAST_KEYS = [
-    Binding("r", "guidance", "Guidance", tooltip="Show what counts as a pass and a fail"),
     Binding("question_mark,f1", "help", "Help", tooltip="Explain the keys and the boxes"),
     Binding("q", "leave", "Quit", tooltip="Quit. You will carry on from here next time"),
 ]
@@ -80,7 +80,7 @@ class ItemScreen(KeyHandlingScreen):
         self.pressed_at = clock.now()
         self._question, self._heading = Static(id="question"), Content()
         self._wording, self._guidance = Wording(question=""), Document([])
-        self._history = KeyHistory()
+        self._history, self._typing = KeyHistory(), TypingDetector()
         self._beside: Mapping[str, Document] = {}
         self._failed_at = float("-inf")
         self._was_told_to_read_on = False
@@ -138,9 +138,8 @@ class ItemScreen(KeyHandlingScreen):
         character = event.character if event.is_printable and not is_chord else ""
         press = KeyPress(event.key, character or "", event.time)
         self._history.arrive(press)
-        wait = keys.LOOK_AHEAD.get(press.command)
-        if wait and len(press.burst) == 1 and not self.reader.prompt.is_open:
-            await asyncio.sleep(wait)
+        if press.look_ahead and not self.reader.prompt.is_open:
+            await asyncio.sleep(press.look_ahead)
         self.app.call_later(self._act_on, press)  # after the keys that have been read already
 
     async def _act_on(self, press: KeyPress) -> None:
@@ -159,7 +158,7 @@ class ItemScreen(KeyHandlingScreen):
 
     async def _edit(self, press: KeyPress) -> None:
         field = self.reader.prompt.input
-        if letter := self._history.first_letter(press):
+        if letter := self._typing.first_letter(press):
             field.value = field.value[:-1] + letter + field.value[-1:]
             field.cursor_position = len(field.value)
         is_in_paste = press.key in ("enter", "ctrl+j", "tab") and press.is_pasted
@@ -187,11 +186,11 @@ class ItemScreen(KeyHandlingScreen):
         """Deal with a key that is part of a paste, a hold or a sentence, and say whether it was."""
         if press.is_pasted and (press.character or press.key in ("enter", "ctrl+j")):
             self.take_back(press.burst)
-            self._history.forget_typing()
+            self._typing.forget()
             self.on_paste()
         elif self.take_back(press.withdraws):
             self.warn("That key was held down, so it counted only once.")
-        elif len(typed := self._history.typing(press)) >= keys.SHORTEST_SENTENCE:
+        elif len(typed := self._typing.sentence(press)) >= keys.SHORTEST_SENTENCE:
             self.handle_typing(typed, withdrew=self.take_back(typed))
         elif typed:  # it may be a slip, which must cost no answer
             self.take_back([earlier for earlier in typed if earlier.command == "u"])

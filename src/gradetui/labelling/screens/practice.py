@@ -7,7 +7,13 @@ from textual.content import Content
 
 from gradetui.labelling.queue import RubricCards
 from gradetui.labelling.rounds import Round
-from gradetui.labelling.screens.item_screen import ANSWER_KEYS, LAST_KEYS, ItemScreen, answers_given
+from gradetui.labelling.screens.item_screen import (
+    ANSWER_KEYS,
+    GUIDANCE_KEY,
+    LAST_KEYS,
+    ItemScreen,
+    answers_given,
+)
 from gradetui.model.labels import Label
 from gradetui.model.text import plural
 from gradetui.ui.reading.wording import LABEL_NAMES
@@ -18,6 +24,7 @@ class PracticeScreen(ItemScreen):
         *ANSWER_KEYS,
         Binding("enter,right", "next_example", "Next", tooltip="Go to the next example"),
         Binding("escape", "start_grading", "Skip practice", tooltip="Go straight to grading"),
+        GUIDANCE_KEY,
         *LAST_KEYS,
     ]
     help_title = "Practise on a few examples. These answers do not count."

@@ -26,7 +26,7 @@ let position = 0; // a question's number; `total` is the ending, and below zero 
 let view = {}; // what has happened since this item came on screen
 let lastAnswer = null;
 let typed = []; // the latest run of keys, each with how things stood before it
-let sinceCommand = []; // the latest key that acted, and those typed into the note that it opened
+let noteStart = []; // the N that opened a note, and the keys after it
 
 // Storage
 
@@ -413,43 +413,55 @@ function keyOf(event) {
   return place ?? event.code.replace("Key", "").toLowerCase();
 }
 
+// Typing. Only its next letters tell "fails" from F. So a key acts at once, and if it proves to have
+// begun a sentence, what it did is taken back and the sentence becomes a note. The rules are keys.py's.
+
 const beginsWord = (first, second) => WORD_STARTS.includes(first + second) || ("lq".includes(first) && first !== second);
 
-// The N that opened a note is its first letter if a word can go on so, and the next two keys came
-// at one pace with it.
+// Whether, of three keys, the first gap was short or else less than twice the second.
+function atOnePace([first, second, third], shortGap) {
+  const [pause, gap] = [second.timeStamp - first.timeStamp, third.timeStamp - second.timeStamp];
+  return pause < Math.min(Math.max(shortGap, 2 * gap), SENTENCE_GAP_MS);
+}
+
+// The N that opened a note is put back into it, if the next two keys show that it began a word.
 function restoreFirstLetter(event) {
-  if (event.key === "Shift" || sinceCommand.push(event) !== 3) return;
-  const [opener, second] = sinceCommand;
-  const [pause, gap] = [second.timeStamp - opener.timeStamp, event.timeStamp - second.timeStamp];
-  const isSteady = pause < Math.min(Math.max(ROLLING_GAP_MS, 2 * gap), SENTENCE_GAP_MS);
-  const letter = opener.key === opener.key.toLowerCase() ? second.key : second.key.toLowerCase();
-  if (keyOf(opener) !== "n" || !isSteady || !/^([aeiou/]|[^ -~])$/.test(letter)) return;
-  $("note").value = $("note").value.slice(0, -1) + opener.key + $("note").value.slice(-1);
+  if (event.key === "Shift" || !noteStart.length || noteStart.push(event) !== 3) return;
+  const [n, second] = noteStart;
+  const letter = n.key === n.key.toLowerCase() ? second.key : second.key.toLowerCase();
+  if (!atOnePace(noteStart, ROLLING_GAP_MS) || !/^([aeiou/]|[^ -~])$/.test(letter)) return;
+  $("note").value = $("note").value.slice(0, -1) + n.key + $("note").value.slice(-1);
   record(position, { note: $("note").value });
 }
 
-// Only its next letters tell "fails" from F. So a key acts at once, and if it proves to have begun
-// a sentence, what it did is taken back and the sentence becomes a note.
+function takeBack({ before }) {
+  changeWork(() => (work = before.work));
+  $("list").close();
+  show(before.position);
+  lastAnswer = before.lastAnswer;
+}
+
 function isTyping(event, key) {
-  const last = typed.at(-1);
-  const gap = event.timeStamp - (last?.at ?? -Infinity);
-  const goesOn = gap < (last?.isText ? SENTENCE_GAP_MS : WORD_GAP_MS);
   if (event.key === "Shift") return false;
-  if (!goesOn || event.key.length > 1 || (key === " " && !last.isText)) typed = [];
+  if (event.key.length > 1) typed = [];
   if (event.key.length > 1 || event.repeat || $("help").open) return false;
-  const isText = !KEYS[key] || (goesOn && (last.isText || beginsWord(last.key, key)));
+  const last = typed.at(-1);
+  const gap = event.timeStamp - (last?.timeStamp ?? -Infinity);
+  const goesOn = last?.isText && gap < SENTENCE_GAP_MS;
+  const isText = !KEYS[key] || goesOn || (gap < WORD_GAP_MS && beginsWord(last.key, key));
+  if (gap >= (isText ? SENTENCE_GAP_MS : WORD_GAP_MS) || (key === " " && !goesOn)) typed = [];
   const before = { work: recall(workKey()) ?? structuredClone(work), position, lastAnswer };
-  typed.push({ key, character: event.key, at: event.timeStamp, isText, before });
+  typed.push({ key, character: event.key, timeStamp: event.timeStamp, isText, before });
+  // A command, and then a sentence at a quicker pace.
+  if (typed.length === 3 && !typed[0].isText && !atOnePace(typed, WORD_GAP_MS)) typed.shift();
   if (!isText) return false;
   if (typed.length < SHORTEST_SENTENCE || isPractice()) {
+    if (typed[0].key === "u") takeBack(typed[0]); // it may be a slip, which must cost no answer
     say("That key does nothing here. Press N to write a note, or ? for help.", "warning");
     return true;
   }
-  const earlier = typed[0].before;
-  changeWork(() => (work = earlier.work));
-  $("list").close();
-  show(earlier.position);
-  openNote(earlier.lastAnswer, typed.map((press) => press.character).join(""));
+  takeBack(typed[0]);
+  openNote(lastAnswer, typed.map((press) => press.character).join(""));
   [typed, lastAnswer] = [[], null];
   return true;
 }
@@ -466,9 +478,9 @@ function onKey(event) {
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
   const pressesButton = [" ", "Enter"].includes(key) && event.target.closest("button, summary");
   if (isShortcut || document.body.dataset.stage === "welcome") return;
-  sinceCommand = [];
+  noteStart = [];
   if (isTyping(event, key)) return event.preventDefault();
-  sinceCommand = [event];
+  if (key === "n") noteStart = [event];
   if (document.querySelector("dialog[open]")) return;
   if (pressesButton) return event.repeat && event.preventDefault();
   if (!KEYS[key]) return;
