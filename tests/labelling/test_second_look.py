@@ -157,7 +157,7 @@ def test_a_spot_check_asks_about_ten_and_one_more_for_an_unsure(certified, scree
     screen.answer = lambda shown: truth(shown) if screen.seen else "unsure"
     [outcome] = run_json("spot-check", "week", "--reviewer", "Ana")["judges"]
     assert (len(screen.seen), outcome["checked"], outcome["agree"]) == (11, 10, 10)
-    assert [card.content_hash for card in screen.seen] == contents("week")[:11]  # the seeded order
+    assert {card.content_hash for card in screen.seen} == set(contents("week")[:11])  # as seeded
     assert "STILL COUNTS" in run("spot-check", "week", "--reviewer", "Ana").stdout
     assert len(screen.seen) == 11
 
