@@ -113,7 +113,7 @@ def test_a_sentence_below_the_floor_is_marked_and_has_no_match():
     output = "A trace has no fee. No, penguins never fly over high mountains."
     item = ReadableItem(Shown(context="There is no fee for a trace.", output=output))
     [claim] = item.suspects
-    assert (claim.span, claim.is_unsupported, claim.sources) == (item.claim_spans[1], True, [])
+    assert (claim.span, claim.is_unsupported, claim.similar) == (item.claim_spans[1], True, [])
     [match] = item.matches(claim.span)
     assert match.description == "Sentence 2 of 2: nothing similar was found in the Context"
 
@@ -201,3 +201,14 @@ def test_paging_through_retrieved_passages_takes_few_presses():
     rows = [row | {"expected": None} for row in shared_rows("mtrag", every=10)]
     paging, _ = asyncio.run(measure(rows, (120, 36)))
     assert sum(presses for presses, _ in paging) <= 3.9 * len(paging)
+
+
+def test_marks_do_not_wait_for_a_search_of_the_cited_passages(monkeypatch):
+    monkeypatch.delattr("gradetui.ui.reading.evidence.EvidenceIndex.best_in")
+    assert marked("Rent is due in 6 days [1].", context=["Rent is due in 5 days."]) == ["6"]
+
+
+def test_an_item_too_long_to_mark_is_not_indexed_for_its_suspects(monkeypatch):
+    monkeypatch.setattr("gradetui.ui.reading.item._LONGEST_MARKED", 10)
+    monkeypatch.delattr("gradetui.ui.reading.item.EvidenceIndex")
+    assert ReadableItem(Shown(context="It takes 5 days.", output="It takes 6 days.")).suspects == []

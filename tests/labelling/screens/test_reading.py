@@ -361,3 +361,10 @@ def test_text_can_be_selected_and_copied(sit):
     seat.act(lambda: seat.pilot.mouse_up(offset=(x + 2, y)))
     seat.press("ctrl+c")
     assert (seat.app.clipboard, seat.has_quit) == ("two", False)
+
+
+def test_a_table_that_is_on_show_is_not_measured_again_for_each_key(monkeypatch):
+    document = document_of(TABLE)
+    rows = document.rows(30)
+    monkeypatch.delattr("gradetui.ui.reading.document._table_rows")
+    assert (document.height(30, limit=3), document.height(30, limit=99)) == (3, len(rows))

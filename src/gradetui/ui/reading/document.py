@@ -80,7 +80,8 @@ class Document:
 
     def height(self, width: int, limit: int) -> int:
         """How many rows there are, counting no further than the limit."""
-        return sum(1 for _ in islice(self._wrap(width), limit))
+        rows = self._rows if self._wrapped_for == (width, self.closed) else self._wrap(width)
+        return sum(1 for _ in islice(rows, limit))
 
     def _wrap(self, width: int) -> Iterator[WrappedRow]:
         done = 0

@@ -93,31 +93,36 @@ class EvidenceIndex:
 
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self._sentences = sentences
-        self._in_passage: dict[int, list[Sentence]] = defaultdict(list)
+        self._in_passage: dict[int, list[int]] = defaultdict(list)
         self._with_term: dict[str, list[int]] = defaultdict(list)
         for number, sentence in enumerate(sentences):
-            self._in_passage[sentence.passage].append(sentence)
+            self._in_passage[sentence.passage].append(number)
             for term in _weighted_terms(sentence.words):
                 self._with_term[term].append(number)
 
-    def search(self, words: Sequence[Word]) -> list[Sentence]:
-        """The best matches, if any of them is above the floor. A rare word counts for more."""
+    def _scores(self, words: Sequence[Word]) -> dict[int, float]:
+        """By the number of each sentence. A rare word counts for more."""
         scores: dict[int, float] = defaultdict(float)
         for term, weight in _weighted_terms(words).items():
             numbers = self._with_term.get(term, [])
             for number in numbers[:_MOST_SCORED]:
                 scores[number] += weight * math.log(1 + len(self._sentences) / len(numbers))
-        best = [self._sentences[at] for at, _ in Counter(scores).most_common(_MOST_MATCHES)]
+        return scores
+
+    def search(self, words: Sequence[Word]) -> list[Sentence]:
+        """The best matches, if any of them is above the floor."""
+        ranked = Counter(self._scores(words)).most_common(_MOST_MATCHES)
+        best = [self._sentences[number] for number, _ in ranked]
         best = [sentence for sentence in best if is_similar(words, sentence.words, floor=0)]
         return best if any(is_similar(words, sentence.words) for sentence in best) else []
 
     def best_in(self, passages: Sequence[int], words: Sequence[Word]) -> list[Sentence]:
-        """For each of these passages, its sentence with the most of these words."""
-        wanted = set(stems(words))
+        """The best match in each of these passages, however poor."""
+        scores = self._scores(words) if passages else {}
         return [
-            max(sentences, key=lambda source: len(wanted & set(stems(source.words))))
+            self._sentences[max(numbers, key=scores.__getitem__)]
             for passage in passages
-            if passage and (sentences := self._in_passage.get(passage))
+            if passage and (numbers := self._in_passage.get(passage))
         ]
 
 

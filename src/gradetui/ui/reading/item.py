@@ -33,7 +33,7 @@ class Claim(NamedTuple):
 
     span: Span
     words: list[Word]
-    sources: list[Sentence]  # the best first: those in the passages that it cites, then the similar
+    similar: list[Sentence]  # the best first
     is_unsupported: bool
     differences: list[Span]
 
@@ -88,7 +88,8 @@ class ReadableItem:
     @property
     def suspects(self) -> list[Claim]:
         """The claims that have a mark, the most suspect first."""
-        marked = [claim for claim in map(self.claim, self.claim_spans) if claim.marks]
+        spans = self.claim_spans if self._can_be_checked else []
+        marked = [claim for claim in map(self.claim, spans) if claim.marks]
         return sorted(marked, key=lambda claim: (-len(claim.differences), -claim.is_unsupported))
 
     @property
@@ -105,16 +106,19 @@ class ReadableItem:
         return marks
 
     def matches(self, span: Span) -> list[Match]:
-        """For one of the claims, the best first. With no source, it only points at the claim."""
+        """For a claim: the passages that it cites, then the similar. Or else the claim alone."""
         claim, context = self.claim(span), self.boxes.get("Context")
         which = f"Sentence {bisect_left(self.claim_spans, span) + 1} of {len(self.claim_spans)}"
+        cited = cited_passages(self._text(span))
+        sources = self._index.best_in(cited, claim.words)
+        sources += [source for source in claim.similar if source not in sources]
         last = context.lines[-1].passage if context else 0
-        missing = [cited for cited in cited_passages(self._text(span)) if 0 < last < cited]
+        missing = [passage for passage in cited if 0 < last < passage]
         remark = f". There is no passage [{missing[0]}]" if missing else ""
         matches = []
-        for rank, source in enumerate(claim.sources, start=1):
+        for rank, source in enumerate(sources, start=1):
             place = f"[{source.passage}]" if source.passage else source.box
-            said = f"{which}: match {rank} of {len(claim.sources)}, in {place}"
+            said = f"{which}: match {rank} of {len(sources)}, in {place}"
             if not is_similar(claim.words, source.words, floor=0):
                 said = f"{which}: it cites {place}, which has nothing similar"
             marks = _pair_marks(claim, source)
@@ -153,10 +157,9 @@ class ReadableItem:
     def _read_claim(self, span: Span) -> Claim:
         text, line = self._text(span), self.boxes["Output"].line_of(span[0])
         words = read_words(text, span[0])
-        similar, cited = self._index.search(words), self._index.best_in(cited_passages(text), words)
-        sources = cited + [source for source in similar if source not in cited]
+        similar = self._index.search(words)
         if line.style == "code" or not self._can_be_checked:
-            return Claim(span, words, sources, False, [])
+            return Claim(span, words, similar, False, [])
         clashing = clashes(words, *(source.words for source in similar)) if similar else {}
         differences = {
             word.span
@@ -164,15 +167,15 @@ class ReadableItem:
             if not self._is_rewording(word, similar[0]) or other.kind == "negation"
         }
         if line.cells:  # a table is mostly worked out, so only a clash is news
-            return Claim(span, words, sources, False, sorted(differences))
+            return Claim(span, words, similar, False, sorted(differences))
         differences.update(word.span for word in words if self._is_invented(word))
         is_statement = not text.endswith(("?", ":", "？", "؟"))
         needs_support = "Context" in self.boxes and len(set(stems(words))) >= _FEWEST_CLAIMED
         is_unsupported = is_statement and needs_support and not similar  # a citation is no proof
-        return Claim(span, words, sources, is_unsupported, sorted(differences))
+        return Claim(span, words, similar, is_unsupported, sorted(differences))
 
     def _is_rewording(self, word: Word, source: Sentence) -> bool:
-        """Whether it may just stand in another place. An amount may belong to another thing."""
+        """Whether a word that clashes has only moved. A moved amount is still a difference."""
         if word.kind == "name":
             return any(word.form == other.form for other in source.words)
         return word.kind == "plain" and word.form in self._mentioned

@@ -66,13 +66,13 @@ class ItemView(Widget, can_focus=True):
         self.chosen = self._active = ""
         self.zoomed = self._is_source = False
         self.optional = ""  # the title of a box that is left out where room is short
-        self._made = {title: TextPane(title, self.marks_in) for title in ("Output", "Input")}
+        self._all_panes = {title: TextPane(title, self.marks_in) for title in ("Output", "Input")}
         self._upcoming: list[ReadableItem] = []
         self._beside: dict[str, Document] = {}
         self._clear_marks()
 
     def compose(self) -> ComposeResult:
-        yield from (*self._made.values(), self.status, self.prompt)
+        yield from (*self._all_panes.values(), self.status, self.prompt)
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._lay_out))
@@ -147,11 +147,11 @@ class ItemView(Widget, can_focus=True):
 
     def _pane(self, title: str) -> TextPane:
         """Mounting is slow, so a pane stays for the next item that has such a box."""
-        if title not in self._made:
-            self._made[title] = TextPane(title, self.marks_in)
+        if title not in self._all_panes:
+            self._all_panes[title] = TextPane(title, self.marks_in)
             if self.status.is_attached:
-                self.mount(self._made[title])
-        return self._made[title]
+                self.mount(self._all_panes[title])
+        return self._all_panes[title]
 
     def _remarks(self, box: str) -> list[Content]:
         """The marks are explained where they are, for a reader who has no manual."""
@@ -203,7 +203,7 @@ class ItemView(Widget, can_focus=True):
         shown = [self.chosen] if self.zoomed else self.panes
         arrangement = self._arrange({title: self.panes[title].document for title in shown})
         styles = text_styles(self.app.theme_variables)
-        for pane in self._made.values():
+        for pane in self._all_panes.values():
             pane.fit(arrangement, styles)
         self._active = self.chosen or next(filter(self.is_in_view, self._unread()), "Output")
         for title, pane in self.panes.items():
@@ -228,7 +228,7 @@ class ItemView(Widget, can_focus=True):
             ("x", "open ▸" if is_folded else "fold"): any(box.folds for box in documents),
             ("tab", "next box"): any(pane.max_scroll_y for pane in self.panes.values()),
         }
-        return [*filter(is_useful.get, is_useful), ("/", "find"), ("m", "source")]
+        return [hint for hint in is_useful if is_useful[hint]] + [("/", "find"), ("m", "source")]
 
     def is_in_view(self, title: str) -> bool:
         return title in self.panes and self.panes[title].display
