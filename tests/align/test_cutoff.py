@@ -139,3 +139,10 @@ def test_a_judge_is_not_fitted_to_a_rubric_whose_file_has_changed(labelled):
     reject("threshold: 0.1")
     write("r.yaml", "id: correct\nquestion: Is it kind?")
     assert "import rubric s r.yaml" in run(*ALIGN, "--yes", code=2).stderr
+
+
+def test_a_judge_with_no_verdict_on_the_opened_labels_is_not_said_to_agree_with_them(labelled):
+    write("v.csv", "id,verdict\n" + "".join(f"i{n},{n % 10}\n" for n in range(60, 120)))
+    run("import", "verdicts", "s", "v.csv", "--judge", "j", "--model", "m", "--pass-if", ">=1")
+    run("review", "s", "--open", 60)
+    assert "nothing to fit" in run("align", "s", "--judge", "j", code=2).stderr

@@ -1,10 +1,8 @@
 """Revising a judge from the opened labels. It never certifies: that takes sealed ones."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +29,7 @@ from gradetui.judging.threads import Progress
 from gradetui.ledger.rules import Cells, shortfalls
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.chat.plain import plain_text
-from gradetui.model.files import atomic_path
+from gradetui.model.files import atomic_path, next_free_name
 from gradetui.model.labels import PassFail
 from gradetui.model.rubric import Rubric
 from gradetui.model.rubric_file import yaml_text
@@ -122,7 +120,7 @@ def align(
 
 
 class _Aligner:
-    """Making one checks all that can be checked before a label is opened, which is for good."""
+    """Opening a label cannot be undone, so `__init__` first checks all that it can."""
 
     def __init__(self, session_rubric: SessionRubric, name: str, options: AlignOptions) -> None:
         self._session_rubric, self._options = session_rubric, options
@@ -145,15 +143,17 @@ class _Aligner:
         if isinstance(self._engine, Llm):
             self._writer = _writer_model(self._engine, options.writer)
             self._result.writer = self._writer.name
-            self._answers = self._read_answers(self._engine)
+            self._answers = self._read_answers(self._engine, options.answers)
         elif options.writer or options.answers:
             cause = "this judge gets a cut-off, and no guidelines."
             raise InputError(cause, "Leave out --with and --answers.")
         elif stored := all_judges(session_rubric).get(self._judge.fingerprint):
-            self._require_scores(replies_by_item(self._session, stored).values())
+            replies = replies_by_item(self._session, stored)
+            if replies:  # or else it has yet to be run
+                self._require_scores(replies.values())
 
-    def _read_answers(self, judge: Llm) -> list[ExpertAnswer]:
-        file, finder = self._options.answers, QuoteFinder(self.labels.cases, self._rubric, judge)
+    def _read_answers(self, judge: Llm, file: Path | None) -> list[ExpertAnswer]:
+        finder = QuoteFinder(self.labels.cases, self._rubric, judge)
         answers = read_answers(file) if file else []
         for answer in answers:
             if finder.quotes(answer.answer):
@@ -163,9 +163,9 @@ class _Aligner:
         return answers
 
     def _require_scores(self, replies: Iterable[Reply]) -> None:
-        if {reply.score for reply in replies} == {None}:
+        if all(reply.score is None for reply in replies):
             raise InputError(
-                f"'{self._judge.name}' is no language model and gave no scores, "
+                f"'{self._judge.name}' is no language model and gave no scores for these labels, "
                 "so there is nothing to fit.",
                 f"Read its mistakes, and revise it: {command_line('review', self._session.name)}",
             )
@@ -207,7 +207,7 @@ class _Aligner:
             result = self._revise(calls)
         except (GaveUp, InputError) as error:
             if isinstance(error, InputError) and not to_open:
-                raise  # an error promises that nothing has changed, which opening labels belies
+                raise  # exit 2 means that nothing changed, which is untrue once labels are open
             why = one_line(str(error), 1000).removesuffix(".")
             result = replace(self._result, outcome="stopped", stopped=why)
         return replace(result, calls=calls.made)
@@ -256,7 +256,7 @@ class _Aligner:
             outcome="revised",
             path=self._out,
             guidelines=list(engine.guidelines) if isinstance(engine, Llm) else [],
-            cutoff=revision.cutoff,
+            cutoff=str(revision.cutoff) if revision.cutoff else None,
             after=_agreement(after),
             shortfalls=list(shortfalls(cells, self._rubric.calibration)),
             mended=self._listed(flips.mended),
@@ -272,13 +272,13 @@ class _Aligner:
     def _save(self, engine: Llm | Grader) -> None:
         """Write the file, and give the session the new judge with its verdicts so far."""
         assert self._file and self._file.path and self._out
-        judge, session_rubric = LoadedJudge(self._out.stem, self._out, engine), self._session_rubric
+        judge = LoadedJudge(self._out.stem, self._out, engine)
         with self._session.write():
-            register_judge(session_rubric, judge.identity(self._rubric))
+            register_judge(self._session_rubric, judge.identity(self._rubric))
             note_source_file(self._session, "judge", judge.name, self._out)
             _write_judge(self._file.path, self._out, engine, self._rubric)
         options, items = JudgeOptions(cached_only=True), [case.item for case in self.labels.cases]
-        fill_verdicts(self._session, judge, options, rubrics=[session_rubric], items=items)
+        fill_verdicts(self._session, judge, options, rubrics=[self._session_rubric], items=items)
 
 
 def _agreement(replies: Replies) -> Agreement:
@@ -311,16 +311,11 @@ def _write_judge(original: Path, out: Path, engine: Llm | Grader, rubric: Rubric
 
 
 def _new_file(original: Path, out: Path | None) -> Path:
-    """By default, the first that is free of j-2.yaml, j-3.yaml and so on."""
-    named = out or original
-    stem = re.sub(r"-[2-9]$", "", named.stem)
     if out and out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError("a judge file's name ends in .yaml.", "Give --out such a name.", file=out)
-    paths = (named.with_stem(f"{stem}-{number}") for number in count(2))
-    free = next(path for path in paths if not path.exists())
     if out and out.exists():
-        raise InputError("it already exists.", f"Try --out {free}.", file=out)
-    return out or free
+        raise InputError("it already exists.", f"Try --out {next_free_name(out)}.", file=out)
+    return out or next_free_name(original)
 
 
 def _writer_model(judge: Llm, writer: str | None) -> LanguageModel:

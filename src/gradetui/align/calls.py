@@ -75,10 +75,8 @@ class AlignCalls(ExitStack):
         if isinstance(completion, CallFailure):
             raise GaveUp(str(completion))
         self.made += 1
-        written, reply = (
-            read_writer_reply(completion),
-            Reply(verdict="unknown", raw=completion.text),
-        )
+        written = read_writer_reply(completion)
+        reply = Reply(verdict="unknown", raw=completion.text)
         self._cache.put({key: DatedReply(reply, time.time())})
         return written
 

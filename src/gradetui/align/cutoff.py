@@ -26,7 +26,7 @@ def revise_threshold(
     fit = fit_cutoff(before, ">=", vetoed)
     if fit.cutoff is None:
         return fit
-    engine = replace(grader, threshold=float(fit.cutoff.removeprefix(">=")))
+    engine = replace(grader, threshold=fit.cutoff.bound)
     # A stored fail may be the grader's own False, which only the grader can tell.
     lifted = [
         case for case in before if fit.replies[case].verdict == "pass" != before[case].verdict
@@ -65,7 +65,8 @@ def fit_cutoff(replies: Replies, sign: str, vetoed: Container[OpenedCase] = ()) 
             rule = PassIf(sign, _roundest_between(low, high))
             if (flips := flips_between(replies, decided_by(rule, cases))).helps:
                 gains[rule] = flips.gain
-        best = [rule for rule, gain in gains.items() if gain == max(gains.values())]
+        most = max(gains.values(), default=0)
+        best = [rule for rule, gain in gains.items() if gain == most]
         return best[len(best) // 2] if best else None
 
     held_out = dict(replies)
@@ -77,7 +78,7 @@ def fit_cutoff(replies: Replies, sign: str, vetoed: Container[OpenedCase] = ()) 
         trial = flips_between(replies, held_out).as_trial("cut-off", f"Scores {rule} pass.")
         revision.trials.append(trial)
         if trial.kept:
-            return replace(revision, replies=replies | decided_by(rule, replies), cutoff=str(rule))
+            return replace(revision, replies=replies | decided_by(rule, replies), cutoff=rule)
     return revision
 
 

@@ -99,7 +99,7 @@ class GuidelineSearch:
             return bool(self._flips(proposal, mistakes_in(cases)).mended)
 
         def until_harmful(cases: Cases) -> Cases:
-            """The mistakes, then the rest until harm shows. From there it could only grow."""
+            """The mistakes, then the rest until harm shows, as more cases could only add harm."""
             tested = mistakes_in(cases)
             for step in batched([case for case in cases if case not in tested], _CASES_A_STEP):
                 if not self._flips(proposal, tested).is_harmless:
@@ -108,7 +108,8 @@ class GuidelineSearch:
             return tested
 
         is_promising = mends(held_out) or mends(own)  # or else it needs no further call
-        flips = self._flips(proposal, (until_harmful if is_promising else mistakes_in)(held_out))
+        tested = until_harmful(held_out) if is_promising else mistakes_in(held_out)
+        flips = self._flips(proposal, tested)
         growth = len(proposal.guidelines) - len(current)
         kind: ChangeKind = "add" if growth > 0 else "remove" if growth < 0 else "reword"
         trial = flips.as_trial(kind, tidied(change.replaces if growth < 0 else change.guideline))

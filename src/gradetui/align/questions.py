@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from gradetui.align.scoring import Cases
-from gradetui.align.writer import field_texts
+from gradetui.align.writer import field_texts, tidied
 from gradetui.errors import InputError
 from gradetui.judging.llm.judge import ExpertAnswer
 from gradetui.model.files import write_atomically
@@ -69,7 +69,7 @@ def read_answers(path: Path) -> list[ExpertAnswer]:
     answers = []
     for question, body in zip(parts[::2], parts[1::2], strict=True):
         _, *written = _ANSWER.split(body)
-        if answer := " ".join(" ".join(written).split()):
+        if answer := tidied(" ".join(written)):
             answers.append(ExpertAnswer(visible(question.strip()), visible(answer)))
     if not answers:
         remedy = 'Have an expert write after "Answer:", and give the file that they saved.'

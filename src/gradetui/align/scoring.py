@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gradetui.files.tables.answer_rows import PassIf
 from gradetui.judging.grader_source import Grader
 from gradetui.judging.llm.judge import Llm
 from gradetui.model.items import Shown
@@ -75,7 +76,7 @@ class Revision(Struct):
     trials: list[Trial]
     doubted: set[OpenedCase]  # the labels that look like slips
     engine: Llm | Grader | None = None  # an imported judge has none
-    cutoff: str | None = None
+    cutoff: PassIf | None = None
     questions: dict[str, Cases] = {}
     refused: int = 0  # sentences that quoted an item or were too long, even when reworded
 

@@ -9,6 +9,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from gradetui.errors import InputError
@@ -115,6 +116,13 @@ def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
 def write_atomically(target: Path, content: bytes) -> None:
     with atomic_path(target) as draft:
         draft.write_bytes(content)
+
+
+def next_free_name(file: Path) -> Path:
+    """After pack.html or pack-2.html, the first that is free of pack-2.html, pack-3.html and on."""
+    stem = re.sub(r"-[2-9]$", "", file.stem)
+    paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
+    return next(path for path in paths if not path.exists())
 
 
 def _put_in_place(draft: Path, target: Path, overwrite: bool) -> None:

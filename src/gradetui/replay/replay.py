@@ -91,7 +91,8 @@ def replay(
     """Make the session if it is new, and get the outputs that it lacks."""
     if options.repeat_sample and options.repeat < 2:
         raise InputError("--repeat-sample has nothing to repeat.", "Add --repeat 3, for example.")
-    prompt, reading = _prompt_hash(options.prompt), reading or ReadOptions()
+    reading = reading or ReadOptions()
+    prompt = _prompt_hash(options.prompt)
     tested = SystemUnderTest(options.candidate or None, options.model or None, prompt)
     rubrics = resolve_rubrics(options.rubrics, options.like)
     target = Target(options.target, options.command)
@@ -113,7 +114,9 @@ def replay(
         with create_recorded(name, new_settings(options.seed, reviews or 1)) as session:
             read = items.load(session, source, reading)
             remember_sources(session, [source])
-            for rubric in _with_expectation(rubrics, options) if read.has_expectations else rubrics:
+            if read.has_expectations:
+                rubrics = _with_expectation(rubrics, options)
+            for rubric in rubrics:
                 add_rubric(session, rubric)
             note_origins(session, options.rubrics, options.like)
             mapping = {key: read.mapping[key] for key in read.mapping if key in ITEM_FIELDS}
@@ -140,7 +143,10 @@ def replay(
 
 
 def _with_expectation(rubrics: list[Rubric], options: RunOptions) -> list[Rubric]:
-    """Nobody is asked about a test that has no expectation. A project's own copy stays as it is."""
+    """Add the rubric for expectations, unless others were chosen in its place.
+
+    The shipped one is asked only of tests that have one. A project's own copy stays as it is.
+    """
     if rubrics and EXPECTATION_RUBRIC not in options.rubrics:
         return rubrics
     expectation = read_rubric(EXPECTATION_RUBRIC)

@@ -51,7 +51,7 @@ Result = Output | CallFailure
 
 
 class Target:
-    """Its name tells it from another when a run is resumed."""
+    """A function or a command. A resumed run must have one of the same `name`."""
 
     def __init__(self, target: str | Function | None, command: str | None) -> None:
         if (target is None) == (command is None):
@@ -62,7 +62,7 @@ class Target:
             self.name = _function_name(target)
         else:
             self.name = target or command or ""
-            self._load = (function_target if command is None else command_target)(self.name)
+            self._load = function_target(self.name) if command is None else command_target(command)
 
     def check(self) -> None:
         """Raise an InputError unless it loads."""

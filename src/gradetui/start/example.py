@@ -1,14 +1,13 @@
 """The bundled example, a payment-status assistant, and the files that `demo` makes from it."""
 
 import random
-from itertools import count
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from gradetui.errors import InputError
-from gradetui.model.files import write_atomically
+from gradetui.model.files import next_free_name, write_atomically
 from gradetui.model.hashing import place_in_order
 from gradetui.model.items import Item
 from gradetui.model.labels import PassFail
@@ -77,8 +76,8 @@ _LENIENT = b"python: graders/demo_scores.py\nthreshold: 0.3\n"
 
 
 def unused_folder() -> Path:
-    names = (f"gradetui-demo-{number}" if number > 1 else "gradetui-demo" for number in count(1))
-    return next(Path(name) for name in names if not Path(name).exists())
+    folder = Path("gradetui-demo")
+    return next_free_name(folder) if folder.exists() else folder
 
 
 def write_demo_files(folder: Path) -> None:

@@ -32,9 +32,8 @@ def schema(name: str) -> dict[str, Any]:
             properties = definition["properties"]
             properties.update({key: _as_typed(value) for key, value in properties.items()})
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return (
-        head | definitions.pop(kind.__name__) | {"title": f"gradetui {name}", "$defs": definitions}
-    )
+    root = definitions.pop(kind.__name__)
+    return head | root | {"title": f"gradetui {name}", "$defs": definitions}
 
 
 def _as_typed(strict: dict[str, Any]) -> dict[str, Any]:
