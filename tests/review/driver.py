@@ -114,8 +114,8 @@ def open_review(name):
 def reviewing(size=(80, 24), criteria=None, **options):
     """Session `s`. With criteria, it starts at the failures."""
     with open_review("s") as review:
-        state = ReviewState("s", review, review.pick(None))
+        state = ReviewState(review.session, review, review.pick(None))
         state.triage = criteria and Triage(review.session, criteria, **options)
-        with driving(ReviewScreen(state, at_failures=bool(criteria)), size) as driver:
+        with driving(ReviewScreen(state), size) as driver:
             driver.state = state
             yield driver

@@ -14,8 +14,8 @@ from tests.review.driver import open_review
 from tests.support import run, scripted_judge
 
 
-def scored(group=None, model=None, length=10, metadata=None, **cells):
-    traits = group, model, length, metadata or {}
+def scored(group=None, model=None, length=10, metadata=None, sealed=True, **cells):
+    traits = sealed, group, model, length, metadata or {}
     return [ScoredItem(Scored(*pair), *traits) for pair in pairs(**cells)]
 
 
@@ -39,9 +39,26 @@ def test_slices_come_worst_first_with_small_ones_marked_and_rare_ones_unnamed():
     assert column.slices[0].interval == pytest.approx((0.1871, 0.8129), abs=1e-4)
 
 
-def test_a_lone_rare_value_does_not_show_its_sealed_verdict():
-    [column] = slice_columns(scored("a", tp=20) + scored("b", tp=20) + scored("lone", fp=1))
-    assert [part.value for part in column.slices] == ["a", "b"]
+def sizes(rows):
+    return {part.value: part.counts.n for column in slice_columns(rows) for part in column.slices}
+
+
+def test_a_lone_sealed_verdict_is_not_shown_nor_left_over_from_the_total():
+    rows = scored("a", tp=21) + scored("b", tp=20)
+    assert sizes(rows + scored("lone", fp=1)) == {"a": 21, f"b + {RARE}": 21}
+    assert sizes(rows + scored("lone", sealed=False, fp=1)) == {"a": 21, "b": 20}
+    assert sizes(scored("a", tp=20) + scored("lone", fp=1)) == {}
+    rows = scored(metadata={"by": "a"}, tp=21) + scored(metadata={"by": "b"}, tp=20)
+    assert sizes(rows + scored(fp=1)) == {"a": 21, f"b + {RARE}": 21}
+
+
+def test_opened_labels_do_not_hide_a_sealed_one_in_their_slice():
+    rows = scored("a", tp=21) + scored("b", tp=20) + scored("c", sealed=False, tp=9)
+    assert sizes(rows) == {"a": 21, "b": 20, "c": 9}
+    assert sizes(rows + scored("c", fp=1)) == {"a": 21, f"b + {RARE}": 30}
+    short = scored(length=1, tp=20, tn=20)
+    long = scored(length=9, sealed=False, fp=19) + scored(length=9, tn=1)
+    assert [test.toward for test in bias_tests(short + long)] == ["everything"]
 
 
 def test_metadata_is_sliced_through_nesting_lists_and_ranges_but_not_by_ids():

@@ -12,7 +12,7 @@ from gradetui.model.items import Item
 from gradetui.model.rubric import Example, Rubric
 from gradetui.ui.pages import markdown_block, markdown_text
 from tests.calibration.scenes import scene
-from tests.support import give_labels, give_verdicts, make_session, run, scripted_judge
+from tests.support import give_labels, give_verdicts, make_session, run, run_json, scripted_judge
 
 MARKUP = "<img src=x.png><script>document.title='ran'</script> | ``` [a](b.png) \x1b[2J\u202e"
 BROWSER = shutil.which("chromium")
@@ -155,7 +155,7 @@ def test_the_page_names_who_broke_ties_and_says_which_misses_were_overturned():
         run("status", "s")
     assert "10/10 (100%), 2 of them only after a second look." in report("r.html")[0]
     run("calibrate", "s")
-    assert "| Cy | 2 |  |  | breaks ties |" in report("r.md")[0]
+    assert "| Cy | 2 |  | breaks ties |" in report("r.md")[0]
 
 
 def test_people_read_several_expected_answers_as_a_list():
@@ -165,3 +165,26 @@ def test_people_read_several_expected_answers_as_a_list():
     give_verdicts("s", {"a": "pass"})
     run("review", "s", "--open", 1)
     assert "• Yes\n• Aye" in report("r.html")[0]
+
+
+def test_peoples_figures_are_all_from_the_labels_that_the_judge_was_decided_on():
+    give_labels("s", scene(tp=40, tn=20), "Ben")
+    alpha = run_json("calibrate", "s")["reviewers"]["alpha"]
+    give_labels("s", dict.fromkeys(scene(tp=5), "fail"), "Cy")
+    page, printed = report("r.html")
+    result = json.loads(printed)
+    assert result["reviewers"]["alpha"] == alpha == 1
+    assert result["reviewers"]["labels"] == {"ben": 60, "scripted": 60}
+    assert [person["labels"] for person in result["by_reviewer"]] == [60, 60]
+    assert "60 labels that scripted was decided on" in page
+
+
+def test_labels_are_not_called_blind_if_any_judge_rests_on_imported_ones():
+    other = scripted_judge("other")
+    labels = scene("earlier", judge=other, start=100, tp=40, tn=20)
+    Path("more.csv").write_text(f"id,label\ni100,{labels['i100']}\n")
+    run("import", "labels", "earlier", "more.csv", "--reviewer", "Di")
+    run("calibrate", "earlier")
+    give_verdicts("s", scene(tp=40, tn=20), other)
+    run("calibrate", "s", "--judge", "scripted")
+    assert "1 label came by import" in report("r.html")[0]

@@ -12,7 +12,7 @@ from gradetui.review.review import disagreements
 from gradetui.store.marks import Finding, votes_on
 from tests.calibration.scenes import scene
 from tests.review.driver import open_review
-from tests.support import cards_in_order, give_verdicts, run, run_json, scripted_judge
+from tests.support import cards_in_order, give_labels, give_verdicts, run, run_json, scripted_judge
 
 
 def test_an_undecided_or_insufficient_judge_has_no_score_anywhere():
@@ -122,3 +122,31 @@ def test_practice_pools_sessions_and_refuses_a_record():
     practice = run_json("calibrate", "s", "t", "--practice")
     assert (practice["counts"]["agree"], practice["counts"]["n"]) == (10, 15)
     assert "no record" in run("calibrate", "s", "--practice", "--out", "r.json", code=2).stderr
+
+
+def test_the_slices_and_bias_tests_do_not_add_up_to_all_but_one_sealed_item():
+    scene(model="a", tp=20, tn=10)
+    scene(model="b", tp=15, tn=10)
+    scene(model="lone", tp=3, fp=1)
+    run("calibrate", "s")
+    [part] = run_json("report", "s")["judges"]
+    [models] = [column["slices"] for column in part["slices"] if column["name"] == "model"]
+    tested = [test for test in part["bias"] if test["toward"] == "model"]
+    expected = {"a": 30, "b + (rarer values)": 29}
+    assert {each["value"]: each["counts"]["n"] for each in models} == expected
+    assert tested
+    assert all(expected[test["value"]] == test["counts"]["n"] for test in tested)
+
+
+@pytest.mark.parametrize(("count", "with_judge"), [(4, [0, 0]), (5, [4, 5])])
+def test_a_reviewer_of_a_few_items_does_not_show_the_judges_score_on_them(count, with_judge):
+    labels = scene(fp=1, tp=40, tn=20)
+    give_labels("s", dict([*labels.items()][:count]), "Ben")
+    run("calibrate", "s")
+    overview, report = run_json("review", "s"), run_json("report", "s")
+    assert overview["reviewers"][0]["with_judge"] == with_judge
+    assert (overview["ceiling"]["judge"] is None) == (count == 4)
+    assert (report["by_reviewer"], report["ceiling"]) == (
+        overview["reviewers"],
+        overview["ceiling"],
+    )

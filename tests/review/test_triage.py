@@ -7,6 +7,7 @@ import pytest
 from gradetui.api import gate
 from gradetui.gate.cases import next_version
 from gradetui.review.regressions import add_regressions
+from tests.calibration.scenes import scene
 from tests.gate.scenes import JUDGED, OK, certify, criteria, judged, rows
 from tests.review.driver import driving, reviewing
 from tests.support import give_labels, run, run_json, write
@@ -68,6 +69,18 @@ def test_broken_criteria_spoil_only_their_own_tab(monkeypatch):
     run("review", "s")
     run("review", "s", "--failures", code=2)
     review_on_screen(monkeypatch, look)
+
+
+def test_the_usual_criteria_are_not_run_until_their_tab_is_shown(monkeypatch):
+    def look(screen):
+        assert "Failures" in screen.press().splitlines()[1]
+        assert not screen.app.screen.state.triage
+
+    scene(tp=35, tn=15, fp=10)
+    criteria(OK)
+    run("calibrate", "s", code=1)
+    run("review", "s", "--item", "i0", "--cause", "prompt")
+    assert "gradetui gate" not in review_on_screen(monkeypatch, look)
 
 
 def test_nothing_shown_depends_on_the_verdicts_of_sealed_labels():

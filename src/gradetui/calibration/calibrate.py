@@ -75,7 +75,7 @@ def calibrate(
 
 
 def judged_rubrics(sessions: Sequence[Session], judge: str | None) -> list[SessionRubric]:
-    """Those of the first session that the judge has judged. With none, one to explain that by."""
+    """The first session's that the judge has judged, or else its first, for the error to name."""
     rubrics = require_rubrics(sessions[0])
     return [each for each in rubrics if _with_judge(sessions, each.rubric, judge)] or rubrics[:1]
 

@@ -80,9 +80,7 @@ def calibrate_command(
         results = calibrate_each(opened, rubrics, judge, out, by)
     records = [result.record for result in results]
     worst = min(records, key=lambda record: list(_EXITS).index(record.outcome))
-    lines = (
-        [] if as_json else [line for each in results for line in ["", *_calibration_lines(each)]]
-    )
+    lines = [line for each in results for line in ["", *_calibration_lines(each)]]
     step = SessionNext(sessions[0], sessions[1:], rubric=worst.rubric.id, judge=worst.judge.name)
     data = records if len(records) > 1 else worst
     return CommandResult(data, lines[1:], step, as_json, _EXITS[worst.outcome])

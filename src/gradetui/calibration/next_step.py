@@ -1,4 +1,8 @@
-"""What to do next, as one command and the reason for it. Every `Next:` line is picked here."""
+"""What a session needs next, as one command and the reason for it.
+
+`rubric_step` picks by the judge's outcome. Under it, the first piece of advice that applies wins,
+and a function that may return None is one such piece.
+"""
 
 import re
 from collections import Counter
@@ -17,6 +21,7 @@ from gradetui.judging.source_files import find_source
 from gradetui.labelling.packs.sending import SentPack, packs_out, sent_packs
 from gradetui.labelling.target import LabelTarget, session_judges, target_for_new_judge
 from gradetui.ledger import rules
+from gradetui.ledger.diagnosis import Diagnosis
 from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.session_steps import session_ref
@@ -37,7 +42,7 @@ from gradetui.ui.output import Alternative, NextStep, SessionNext, StepKind
 _USUAL_JUDGE = "claude.yaml"  # the one that `init` writes
 _VERDICTS_A_LABEL = 2  # judged ahead, so that a sitting that runs long is still covered
 _COVER_ALL_RUBRICS = {"init", "judge", "calibrate", "label", "pack", "merge", "resolve"}
-_RARE = 0.08  # a share of fails under which it is quicker to add known ones
+_RARE_FAILS = 0.08  # a share under which it is quicker to add known ones
 
 
 def step_after(command: SessionNext) -> NextStep:
@@ -82,11 +87,6 @@ def next_step(
     return replace(step, why=f"On {rubric}: {step.why}") if step.why else step
 
 
-def _without(words: list[str], *options: str) -> list[str]:
-    """A command, less these options and their values."""
-    return [word for last, word in pairwise(["", *words]) if not {last, word} & {*options}]
-
-
 def rubric_step(
     state: RubricState, judge: JudgeState | None, *, in_review: bool = False
 ) -> NextStep:
@@ -113,17 +113,22 @@ def rubric_step(
         return _renewal_here(judge) or _toward_gate(judge)
     if judge.outcome in ("rejected", "revoked"):
         step = _after_failure(judge, in_review)
-        # Any command that brings labels can revoke a judge, and says nothing else of it.
-        news = f"Judge '{judge.name}' is revoked. " if judge.outcome == "revoked" else ""
-        if not news and judge.assessment.outcome == "insufficient":
-            news = f"Judge '{judge.name}' stays rejected while the new evidence is insufficient. "
-        return replace(step, why=f"{news}{step.why}".strip())
+        return replace(step, why=_joined(_failure_news(judge), step.why))
     onward = _toward_decision(judge)
     if (in_review or judge.facts.kind == "llm") and _falls_short_in_practice(judge):
         why = "It falls short on the opened labels, so it would probably be rejected."
         instead = Alternative("Or, if it is those labels that are wrong:", onward.command)
         return replace(_revise_step(judge, why), instead=instead if onward.command else None)
     return onward
+
+
+def _failure_news(judge: JudgeState) -> str:
+    """Any command that brings labels can revoke a judge, and says nothing else of it."""
+    if judge.outcome == "revoked":
+        return f"Judge '{judge.name}' is revoked."
+    if judge.assessment.outcome == "insufficient":
+        return f"Judge '{judge.name}' stays rejected while the new evidence is insufficient."
+    return ""
 
 
 def _falls_short_in_practice(judge: JudgeState) -> bool:
@@ -141,7 +146,7 @@ def _with_no_judge(state: RubricState) -> NextStep:
     target = state.target(None)
     if target.counted < state.rubric.calibration.min_labels:
         if len(files) == 1 and target.more and not _packs_out(state, "sample"):
-            return _judge_ahead(state, files[0], target)
+            return _judge_ahead(state.copies[0], files[0], target)
         return _labels_step(state, target)
     if not files:
         return NextStep("judge", "There is no judge yet.", ["init", state.session.name])
@@ -168,22 +173,23 @@ def _toward_decision(judge: JudgeState) -> NextStep:
     if assessment.need == "verdicts" and (step := _fresh_verdicts_step(judge)):
         return step
     if assessment.need == "second look" and judge.second_look.texts:
-        return _second_look_step(judge, "")
+        return _second_look_step(judge)
     if assessment.need in ("unsure", "conflicts", "second look") and (step := _settle_step(judge)):
         return step
     if step := _judge_elsewhere(judge):
         return step
-    home = None if target.left else _home_of(judge)
+    home = None if target.left else _main_session(judge)
     if home and home not in [session.name for session in state.sessions]:
         return NextStep("status", f"Most of its labels are in {home}.", ["status", home])
-    for copy in state.copies if judge.file and not _packs_out(state, "sample") else []:
-        if 2 * _unjudged(copy, judge.facts, coming=target.more) > target.more:
-            return _judge_ahead(state, judge.file, target, copy)
+    if judge.file and not _packs_out(state, "sample"):
+        for copy in state.copies:
+            if _count_unjudged(copy, judge.facts, coming=target.more) > target.more / 2:
+                return _judge_ahead(copy, judge.file, target)
     return _labels_step(state, target)
 
 
 def _judge_elsewhere(judge: JudgeState, since: datetime | None = None) -> NextStep | None:
-    """In the other session with the most labels that would score it, and no verdict of it."""
+    """Get its verdicts in the session with the most sealed labels, of those it has not judged."""
     state, scoring = judge.state, judge.assessment.scoring
     if not judge.file or scoring.labels.keys() <= scoring.verdicts.keys():
         return None
@@ -194,54 +200,52 @@ def _judge_elsewhere(judge: JudgeState, since: datetime | None = None) -> NextSt
         if label.session not in judged and text not in state.labels
         if since is None or label.session.created_at > since
     )
-    if name := _first_at_hand(state, waiting):
+    if name := _largest_at_hand(state, waiting):
         why = f"The labels in {name} count too, once it has judged them."
         return verdicts_step(judge, why, name)
     return None
 
 
-def _home_of(judge: JudgeState, judged_by: datetime | None = None) -> str | None:
+def _main_session(judge: JudgeState, judged_by: datetime | None = None) -> str | None:
     """The session that holds most of its labels, or most of those judged by that time."""
     held = Counter[SessionRef]()
     for (label, judged), (_, n) in judge.assessment.scoring.groups.items():
         if judged_by is None or (judged and judged.at <= judged_by):
             held[label.session] += n
-    return _first_at_hand(judge.state, held)
+    return _largest_at_hand(judge.state, held)
 
 
-def _first_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str | None:
-    """The name of the commonest that is on this machine."""
+def _largest_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str | None:
+    """The name of the session with the highest count, of those on this machine."""
     names = (state.name_of(session) for session, _ in sessions.most_common())
     return next(filter(None, names), None)
 
 
-def _judge_ahead(
-    state: RubricState, file: Path | None, target: LabelTarget, copy: SessionRubric | None = None
-) -> NextStep:
+def _judge_ahead(copy: SessionRubric, file: Path, target: LabelTarget) -> NextStep:
     coming = min(_VERDICTS_A_LABEL * target.more, target.left)
     why = (
         f"It should take about {plural(target.more, 'more label')}. Have the judge go first, so "
         "that the expert can stop as soon as there are enough."
     )
-    words = ["judge", *picking(copy or state.copies[0]), "--judge", str(file)]
-    return NextStep("judge", why, [*words, "--coming", str(coming)], labels=target.more)
+    words = ["judge", *picking(copy), "--judge", str(file), "--coming", str(coming)]
+    return NextStep("judge", why, words, labels=target.more)
 
 
 def verdicts_step(judge: JudgeState, why: str, name: str = "", version: str = "") -> NextStep:
-    """In the named session, or else the first that has labels with no verdict."""
+    """Get its verdicts in the named session, or else the first that has labels with none."""
     state = judge.state
-    lacking = (copy for copy in state.copies if _unjudged(copy, judge.facts))
+    lacking = (copy for copy in state.copies if _count_unjudged(copy, judge.facts))
     first, *rubric = picking(next(lacking, state.copies[0]))
     first = name or first
     if judge.facts.kind == "imported":
-        words = ["import", "verdicts", first, "FILE", *rubric, *_naming(judge, version)]
+        words = ["import", "verdicts", first, "FILE", *rubric, *_import_options(judge, version)]
     else:
         file = str(judge.file or f"judges/{judge.name}.yaml")
         words = ["judge", first, *rubric, "--judge", file, "--labelled"]
     return NextStep("judge", why, words)
 
 
-def _naming(judge: JudgeState, version: str) -> list[str]:
+def _import_options(judge: JudgeState, version: str) -> list[str]:
     """The options that make imported verdicts this judge's. The ledger knows only which it had."""
     stored = (all_judges(copy).get(judge.fingerprint) for copy in judge.state.copies)
     parts = next((known.judge.parts for known in stored if known), None)
@@ -257,7 +261,7 @@ def _naming(judge: JudgeState, version: str) -> list[str]:
     return [str(word) for option in options if option[1] for word in option]
 
 
-def _unjudged(copy: SessionRubric, judge: JudgeFacts, coming: int | None = None) -> int:
+def _count_unjudged(copy: SessionRubric, judge: JudgeFacts, coming: int | None = None) -> int:
     models = unjudged_models(copy, judge.fingerprint, coming)
     return sum(not same_model(model, judge.model) for model in models)
 
@@ -270,10 +274,10 @@ def _calibrate_step(judge: JudgeState, why: str = "") -> NextStep:
         return verdicts_step(judge, why)
     first, *rubric = picking(copies[0])
     others = [copy.session.name for copy in copies[1:]]
-    return NextStep("calibrate", why, ["calibrate", first, *others, *rubric, *_choosing(judge)])
+    return NextStep("calibrate", why, ["calibrate", first, *others, *rubric, *_judge_option(judge)])
 
 
-def _choosing(judge: JudgeState) -> list[str]:
+def _judge_option(judge: JudgeState) -> list[str]:
     names = {known.name for known in judge.state.evidence.judges.values()}
     names.update(known.name for known in judge.state.judges)
     return ["--judge", judge.name] if len(names) > 1 else []
@@ -292,7 +296,7 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
         more = plural(target.needed, "more label")
         why = f"Every item is labelled. Testing a judge should take about {more}, so add outputs."
         words = ["import", "items", session.name, "FILE"]
-        return NextStep("add items", why + _rare_fails(state), words)
+        return NextStep("add items", why + _rare_fails_advice(state), words)
     if has_answers_to_reconfirm(state.copies[0]):
         why = "The rubric was reworded. Reviewers can keep each earlier answer with one key."
         return NextStep("label", why, ["label", *_picking_all(state), "--reconfirm"])
@@ -303,27 +307,30 @@ def _labels_step(state: RubricState, target: LabelTarget) -> NextStep:
             f"Ask an expert for the {plural(target.left, 'item')} still to label. "
             "A judge may need more outputs than that, so add any that you have first."
         )
-    return _ask(state, _picking_all(state), "sample", why + _rare_fails(state), target.more)
-
-
-def _rare_fails(state: RubricState) -> str:
-    fails = state.label_counts["fail"]
-    labels = fails + state.label_counts["pass"]
-    if labels < state.rubric.calibration.min_labels or fails >= min(
-        rules.CLASS_SIZE, _RARE * labels
-    ):
-        return ""
-    name = state.session.name
-    new = command_line("new", f"{Path(name).stem}-known", "FAILURES.csv", "--like", name)
-    label = command_line("label", name, f"{Path(name).stem}-known")
-    return (
-        f" People failed only {fails} of {labels:,}, so it is quicker to add about 15 outputs "
-        f"that you know to fail:\n  {new}\n  {label}"
+    return _ask_step(
+        state, _picking_all(state), "sample", why + _rare_fails_advice(state), target.more
     )
 
 
-def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: int) -> NextStep:
-    """By the way that the last labels came: in the terminal, or in a pack."""
+def _rare_fails_advice(state: RubricState) -> str:
+    fails = state.label_counts["fail"]
+    labels = fails + state.label_counts["pass"]
+    is_rare = fails < min(rules.CLASS_SIZE, _RARE_FAILS * labels)
+    if labels < state.rubric.calibration.min_labels or not is_rare:
+        return ""
+    name = state.session.name
+    known = f"{Path(name).stem}-known"
+    new = command_line("new", known, "FAILURES.csv", "--like", name)
+    return (
+        f" People failed only {fails} of {labels:,}, so it is quicker to add about 15 outputs "
+        f"that you know to fail:\n  {new}\n  {command_line('label', name, known)}"
+    )
+
+
+def _ask_step(
+    state: RubricState, where: list[str], queue: Queue, why: str, labels: int
+) -> NextStep:
+    """Ask for labels in the way that the last ones came: in the terminal, or in a pack."""
     kind: StepKind = "label" if queue == "sample" else "second look"
     if out := _packs_out(state, queue):
         return _merge_step(state, kind, out[0])
@@ -336,6 +343,7 @@ def _ask(state: RubricState, where: list[str], queue: Queue, why: str, labels: i
 
 
 def _pack_words(state: RubricState, words: list[str], *, same_reviewer: bool = False) -> list[str]:
+    """Like the last pack that came back, in a file that does not exist yet."""
     reviewer, file = "NAME", Path("pack.html")
     if (last := _last_pack_back(state)) and same_reviewer:
         reviewer, file = last.reviewer, _free_name(last.file)
@@ -371,30 +379,28 @@ def _resolve_step(state: RubricState, why: str = "", others: Iterable[str] = ())
     )
     where, instead = _picking_all(state, others), None
     if counts["conflict"] and state.judges and (judge := state.judge()):
-        pack = _pack_words(state, [*where, *_choosing(judge), "--second-look"])
+        pack = _pack_words(state, [*where, *_judge_option(judge), "--second-look"])
         instead = Alternative("If they have no terminal, a second-look pack holds the ties:", pack)
-    return NextStep("resolve", f"{why} {ask}".strip(), ["resolve", *where], instead)
+    return NextStep("resolve", _joined(why, ask), ["resolve", *where], instead)
 
 
 def _settle_step(judge: JudgeState, why: str = "") -> NextStep | None:
     """Resolve the conflicts among the labels that score a judge, wherever they were given."""
     state, scoring = judge.state, judge.assessment.scoring
     sessions = {label.session for label, _ in scoring.groups if label.final == "conflict"}
-    names = _names(state, sessions)
+    names = _session_names(state, sessions)
     is_too_unsure = judge.assessment.need == "unsure" and state.label_counts["unsure"]
     if names or state.label_counts["conflict"] or is_too_unsure:
         return _resolve_step(state, why, names)
     return None
 
 
-def _second_look_step(judge: JudgeState, why: str) -> NextStep:
+def _second_look_step(judge: JudgeState, why: str = "") -> NextStep:
     state, look = judge.state, judge.second_look
-    where = [*_picking_all(state, _names(state, look.sessions)), *_choosing(judge)]
-    ask = (
-        f"A second look takes {plural(len(look.texts), 'label')}, from another person or on "
-        "another day."
-    )
-    return _ask(state, where, "second-look", f"{why} {ask}".strip(), len(look.texts))
+    where = [*_picking_all(state, _session_names(state, look.sessions)), *_judge_option(judge)]
+    labels = plural(len(look.texts), "label")
+    ask = f"A second look takes {labels}, from another person or on another day."
+    return _ask_step(state, where, "second-look", _joined(why, ask), len(look.texts))
 
 
 # After a rejection or a revocation.
@@ -402,37 +408,40 @@ def _second_look_step(judge: JudgeState, why: str) -> NextStep:
 
 def _after_failure(judge: JudgeState, in_review: bool) -> NextStep:
     """The labels are checked first, then the question, and only then is the judge revised."""
-    state, assessment, diagnosis = judge.state, judge.assessment, judge.diagnosis
+    assessment, diagnosis = judge.assessment, judge.diagnosis
     if assessment.outcome == "certified":
         return _calibrate_step(judge, "There are more labels than it was decided on.")
     assert diagnosis
-    look = judge.second_look
-    is_worth_it = look.could_reverse and diagnosis.cause != "question"
-    if look.texts and (_is_begun(judge) or assessment.need == "second look"):
-        return _second_look_step(judge, "")
-    if look.texts and (is_worth_it or diagnosis.cause == "labels"):
-        if _has_opened_miss(judge):  # the lead has chosen to read its misses first
-            command = _second_look_step(judge, "").command
-            instead = Alternative("Or, if it is the labels that are wrong:", command)
-            return replace(_revise_step(judge, ""), instead=instead)
-        hope = " Checking the labels is the cheapest way to find out, and could reverse it."
-        wholesale = " If they are wrong wholesale, see `calibrate --withdraw`."
-        more = wholesale if diagnosis.cause == "labels" else "" if diagnosis.cause else hope
-        return _second_look_step(judge, diagnosis.reason + more)
-    why = diagnosis.reason if diagnosis.cause else ""
-    if _ties_could_save(judge) and (step := _settle_step(judge, why)):
+    look, cause, why = judge.second_look, diagnosis.cause, diagnosis.reason
+    if look.texts and (_second_look_is_begun(judge) or assessment.need == "second look"):
+        return _second_look_step(judge)
+    if look.texts and (cause == "labels" or (look.could_reverse and cause != "question")):
+        return _check_labels_step(judge, diagnosis)
+    if _ties_could_save(judge) and (step := _settle_step(judge, why if cause else "")):
         return step
     if step := _more_agreements_step(judge):
         return step
-    why = diagnosis.reason
-    if diagnosis.cause is None and not _has_opened_miss(judge):
+    has_read_misses = _has_opened_miss(judge)
+    if cause is None and not has_read_misses:
         why += " Reading the disagreements is the cheapest way to find out."
-    can_open = not _has_opened_miss(judge) and _has_sealed_miss(judge)
+    can_open = not has_read_misses and _has_sealed_miss(judge)
     step = open_step(judge, why) if can_open else _revise_step(judge, why)
-    if diagnosis.cause == "question":
+    if cause == "question":
         instead = Alternative("Or leave the question, and work on the judge:", step.command)
-        return replace(_clarify_step(state, diagnosis.reason, in_review), instead=instead)
+        return replace(_clarify_step(judge.state, why, in_review), instead=instead)
     return step
+
+
+def _check_labels_step(judge: JudgeState, diagnosis: Diagnosis) -> NextStep:
+    if _has_opened_miss(judge):  # the lead has chosen to read its misses first
+        command = _second_look_step(judge).command
+        instead = Alternative("Or, if it is the labels that are wrong:", command)
+        return replace(_revise_step(judge, ""), instead=instead)
+    advice = {
+        "labels": "If they are wrong wholesale, see `calibrate --withdraw`.",
+        None: "Checking the labels is the cheapest way to find out, and could reverse it.",
+    }
+    return _second_look_step(judge, _joined(diagnosis.reason, advice.get(diagnosis.cause)))
 
 
 def _more_agreements_step(judge: JudgeState) -> NextStep | None:
@@ -461,8 +470,8 @@ def _ties_could_save(judge: JudgeState) -> bool:
     return ruling.outcome != "rejected"
 
 
-def _is_begun(judge: JudgeState) -> bool:
-    """A second look counts only once it is finished."""
+def _second_look_is_begun(judge: JudgeState) -> bool:
+    """Whether a second look has started since the rejection. It counts only once finished."""
     labels = (label for label, _ in judge.standing.scoring.groups)
     votes = (vote for label in labels for vote in label.votes)
     looks = (vote.step for vote in votes if vote.queue == "second-look")
@@ -507,23 +516,24 @@ def _clarify_step(state: RubricState, why: str, in_review: bool) -> NextStep:
 
 
 def _revise_step(judge: JudgeState, why: str) -> NextStep:
-    state, parts, file = judge.state, judge.facts.parts, judge.file
-    where = picking(state.copies[0])
-    if _has_opened_miss(judge) and file and (judge.facts.kind == "llm" or "threshold" in parts):
-        words = ["align", *where, "--judge", str(file)]
-        return NextStep("revise", f"{why} Have it learn from the opened labels.".strip(), words)
-    if _has_opened_miss(judge) and "pass_if" in parts:
-        why = f"{why} Fit its cut-off to the opened labels.".strip()
-        return NextStep("revise", why, ["align", *where, "--judge", judge.name])
-    words = verdicts_step(judge, why, version="NEW").command
-    return NextStep("revise", f"{why} Revise the judge, then get its verdicts.".strip(), words)
+    parts, file = judge.facts.parts, judge.file
+    align = ["align", *picking(judge.state.copies[0]), "--judge"]
+    has_read_misses = _has_opened_miss(judge)
+    if has_read_misses and file and (judge.facts.kind == "llm" or "threshold" in parts):
+        advice, words = "Have it learn from the opened labels.", [*align, str(file)]
+    elif has_read_misses and "pass_if" in parts:
+        advice, words = "Fit its cut-off to the opened labels.", [*align, judge.name]
+    else:
+        advice = "Revise the judge, then get its verdicts."
+        words = verdicts_step(judge, why, version="NEW").command
+    return NextStep("revise", _joined(why, advice), words)
 
 
 # With a certificate.
 
 
 def _renewal_here(judge: JudgeState) -> NextStep | None:
-    """A release's session is sent to the gate while the certificate lasts."""
+    """A release's session is not held up for new verdicts while the certificate lasts."""
     current = judge.standing
     if not (current.renewal_due and current.expires_at):
         return None
@@ -538,7 +548,7 @@ def _fresh_verdicts_step(judge: JudgeState) -> NextStep | None:
     """In the session that holds the most labels whose verdicts are due to be asked for again."""
     policy = judge.state.rubric.calibration
     due = datetime.now(UTC) - timedelta(days=policy.valid_days) + rules.renewal_window(policy)
-    if name := _home_of(judge, due):
+    if name := _main_session(judge, due):
         why = "Its verdicts are too old. New ones are enough: it needs no new labels."
         return verdicts_step(judge, why, name)
     return None
@@ -556,20 +566,21 @@ def _toward_gate(judge: JudgeState) -> NextStep:
     if not (session.project / "criteria.yaml").exists():
         return NextStep("gate", "Now write what a release must meet.", ["init", session.name])
     gate = _gate_words(session)
-    if _unjudged(state.copies[0], judge.facts, coming=cards_wanting_labels(state.copies[0])):
+    if _count_unjudged(state.copies[0], judge.facts, coming=cards_wanting_labels(state.copies[0])):
         if judge.file is None and not _earned_here(judge):
             why = f"Judge '{judge.name}' is certified, and lacks verdicts here."
             return verdicts_step(judge, why)
         gate += ["--run-judges"] if judge.file else []
-    if not _earned_here(judge):
-        # Any command that brings labels spends the budget, and is silent on it.
-        if any(pair.final != pair.verdict for pair in judge.later_pairs):
-            news = f"Judge '{judge.name}' still counts. {judge.since_certified} {judge.budget}"
-            why = f"{news} {why}".strip()
-        return NextStep("gate", why, gate)
-    why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
-    instead = Alternative("If they are the ones here:", gate)
-    return NextStep("gate", why, ["new", "RELEASE", "FILE", "--like", session.name], instead)
+    if _earned_here(judge):
+        why = f"Judge '{judge.name}' is certified. Now bring in the outputs that you want to ship."
+        instead = Alternative("If they are the ones here:", gate)
+        return NextStep("gate", why, ["new", "RELEASE", "FILE", "--like", session.name], instead)
+    # Any command that brings labels spends the budget, and is silent on it.
+    if any(pair.final != pair.verdict for pair in judge.later_pairs):
+        why = _joined(
+            f"Judge '{judge.name}' still counts.", judge.since_certified, judge.budget, why
+        )
+    return NextStep("gate", why, gate)
 
 
 def _gate_words(session: Session) -> list[str]:
@@ -580,7 +591,17 @@ def _gate_words(session: Session) -> list[str]:
     return ["gate", str(relative(session.project / "criteria.yaml")), session.name, *where]
 
 
-# The words of commands.
+# The words of reasons and commands.
+
+
+def _joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _without(words: list[str], *options: str) -> list[str]:
+    """A command, less these options and their values."""
+    pairs = pairwise(["", *words])
+    return [word for before, word in pairs if word not in options and before not in options]
 
 
 def picking(session_rubric: SessionRubric) -> list[str]:
@@ -596,7 +617,7 @@ def _picking_all(state: RubricState, others: Iterable[str] = ()) -> list[str]:
     return [*names, *picking(state.copies[0])[1:]]
 
 
-def _names(state: RubricState, sessions: Iterable[SessionRef]) -> list[str]:
+def _session_names(state: RubricState, sessions: Iterable[SessionRef]) -> list[str]:
     return sorted(filter(None, map(state.name_of, sessions)))
 
 

@@ -276,12 +276,11 @@ class JudgeState:
     def on_decided(self) -> Scores:
         """The labels and verdicts that it was decided on. Nothing may name their items."""
         pairs = self.decided_on.pairs if self.decided_on else {}
-        alike = {
-            pair: Scored(pair.final, pair.verdict)
-            for pair in set(pairs.values())
+        return {
+            text: Scored(pair.final, pair.verdict)
+            for text, pair in pairs.items()
             if pair.final != "conflict"
         }
-        return {text: alike[pair] for text, pair in pairs.items() if pair in alike}
 
     def on_opened(self, *, examples: bool = False) -> Scores:
         """Its verdicts beside the opened labels, which is all that may be seen of them by item."""

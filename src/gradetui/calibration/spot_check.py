@@ -231,9 +231,10 @@ def spot_check_command(
             cards = []  # only second looks are due, and they can wait
         while cards:
             grading = Grading(check.sources, reviewer, "spot-check", check.to_grade)
-            round = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
-            reviewer = round.reviewer if round else None
-            cards = check.to_grade(reviewer) if round and round.given and not round.left else []
+            sitting = show_screen(grading, "Or add --out FILE.html, to send it as a page.")
+            reviewer = sitting.reviewer if sitting else None
+            is_done = sitting and sitting.given and not sitting.left
+            cards = check.to_grade(reviewer) if is_done else []
         result = check.result(reviewer)
     lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
     step: str | SessionNext = SessionNext(sessions[0], sessions[1:], rubric, judge)

@@ -8,7 +8,7 @@ import click
 from gradetui.calibration.next_step import opening_cost, picking
 from gradetui.calibration.report import score_lines
 from gradetui.calibration.rubric_state import JudgeState
-from gradetui.errors import GradetuiError, InputError
+from gradetui.errors import InputError
 from gradetui.gate.rules import causes_text
 from gradetui.ledger.sessions import open_recorded
 from gradetui.model.text import command_line, one_line, plural
@@ -100,21 +100,16 @@ def _show_screen(
     rubric_file: Path | None,
     triage: Triage | None,
 ) -> CommandResult:
-    """With a triage it starts at the failures. With none, it tries the usual criteria file."""
+    """With a triage it starts at the failures."""
     from gradetui.review.screens.review import ReviewScreen  # these load Textual
     from gradetui.review.screens.tab import ReviewState
     from gradetui.ui.app import GradetuiApp, run_app
 
     if review and rubric_file:
         check_rubric_file(rubric_file, review.session_rubric.rubric)
-    state = ReviewState(session.name, review, judge, rubric_file, triage)
-    if not triage and usual_criteria(session).is_file():
-        try:
-            state.triage = Triage(session)
-        except GradetuiError as error:  # the other tabs still work
-            state.criteria_problem = str(error)
+    state = ReviewState(session, review, judge, rubric_file, triage)
     try:
-        run_app(GradetuiApp(ReviewScreen(state, at_failures=bool(triage))))
+        run_app(GradetuiApp(ReviewScreen(state)))
     finally:
         _report_examples(state.added, session.name)
     if review is None and active_rubrics(session):
@@ -235,9 +230,9 @@ def _open_labels(review: Review, most: int, as_json: bool) -> CommandResult:
 
 
 def _overview(review: Review, chosen: JudgeState | None, as_json: bool) -> CommandResult:
-    rubric, panel, labels = review.state.rubric, review.state.panel(chosen), review.label_counts()
+    rubric, labels, step = review.state.rubric, review.label_counts(), review.next_step(chosen)
     judges, bar = list(map(summarise, review.judges)), rubric.calibration.agreement
-    reviewers, ceiling, step = panel.reviewers(), panel.ceiling(), review.next_step(chosen)
+    reviewers, ceiling = review.people(chosen)
     overview = {
         "session": review.session.name,
         "rubric": rubric.id,

@@ -1,6 +1,5 @@
 """`report`: the evidence on a session's judges, as one page."""
 
-from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -99,8 +98,9 @@ class Report(Struct, kw_only=True):
     rubric: Rubric
     examples: int
     labels: LabelCounts
+    # These three are on the labels that the first judge was decided on, or else the session's.
     reviewers: ReviewerAgreement
-    by_reviewer: list[ReviewerScore]  # beside the first judge, as is the ceiling
+    by_reviewer: list[ReviewerScore]
     ceiling: Ceiling | None
     concerns: list[str]  # about people's work in this session, as `status` has them
     not_blind: int
@@ -131,7 +131,11 @@ class Report(Struct, kw_only=True):
     def about_people(self) -> str:
         if not self.reviewers.labels:
             return "Nobody has labelled yet."
-        said = [ceiling_words(self.ceiling)] if self.ceiling else []
+        said, first = [], self.judges[0].summary if self.judges else None
+        if first and first.score and first.score.basis == "decision":
+            said.append(wording.basis_words("decision", first.score.counts.n, f"{first.name} was"))
+        if self.ceiling:
+            said.append(ceiling_words(self.ceiling))
         if self.reviewers.alpha is not None:
             said.append(f"Krippendorff's alpha is {self.reviewers.alpha:.2f}.")
         blind = "Every label was given blind, with no sight of a verdict or of the tested model."
@@ -177,10 +181,10 @@ def write_report(review: Review, path: Path, judge: str | None, *, has_text: boo
 def _report(review: Review, name: str | None, has_text: bool) -> Report:
     state, rubric, first = review.state, review.state.rubric, review.pick(name)
     others = [] if name else [judge for judge in state.judges if judge is not first]
-    noted, panel = noted_items(review.session_rubric), state.panel(first)
-    # A judge's figures may rest on labels from other sessions.
-    labels = state.labels | (first.decided_on.scored_labels() if first and first.decided_on else {})
-    alike, names = Counter(labels.values()), state.evidence.reviewer_names
+    judges = [first, *others] if first else []
+    by_reviewer, ceiling = review.people(first)
+    labels = first.decided_on.scored_labels() if first and first.decided_on else state.labels
+    names, noted = state.evidence.reviewer_names, noted_items(review.session_rubric)
     return Report(
         session=review.session.name,
         made_at=datetime.now(UTC),
@@ -189,21 +193,29 @@ def _report(review: Review, name: str | None, has_text: bool) -> Report:
         examples=len(rubric.examples),
         labels=review.label_counts(),
         reviewers=replace(reviewer_agreement(labels), split=[], names=names),
-        by_reviewer=panel.reviewers(),
-        ceiling=panel.ceiling(),
+        by_reviewer=by_reviewer,
+        ceiling=ceiling,
         concerns=[
             f"{names.get(key, key)} {concern}."
             for key, work in work_by_reviewer(reviewers_work(review.session_rubric)).items()
             for concern in work.concerns
         ],
-        not_blind=sum(n for label, n in alike.items() for said in label.answers if not said.blind),
+        not_blind=_count_not_blind(review, judges),
         withdrawals=state.evidence.withdrawals,
         noted=len(noted),
         expert_notes=[note for item in noted[:MOST_QUOTED] for note in item.answers if has_text],
         attempts=attempts(state.evidence),
-        judges=[_evidence(review, judge, has_text) for judge in [first, *others] if judge],
+        judges=[_evidence(review, judge, has_text) for judge in judges],
         comparisons=[both for other in others if first and (both := compare_judges(first, other))],
     )
+
+
+def _count_not_blind(review: Review, judges: list[JudgeState]) -> int:
+    """Here, and wherever else the judges were scored."""
+    labels = dict(review.state.labels)
+    for judge in judges:
+        labels |= judge.standing.scoring.scored_labels() if judge.decided_on else {}
+    return sum(not answer.blind for label in labels.values() for answer in label.answers)
 
 
 def _evidence(review: Review, judge: JudgeState, has_text: bool) -> JudgeEvidence:
@@ -228,7 +240,7 @@ def _evidence(review: Review, judge: JudgeState, has_text: bool) -> JudgeEvidenc
 
 
 def _budgets(standing: Standing) -> list[Budget]:
-    """Both of rule 5's, for a judge that has had a certificate."""
+    """For a judge that has had a certificate."""
     if not (points := standing.budgets):
         return []
     dates, (most_misses, most_fails) = [point.at for point in points], map(int, BUDGET_LIMITS)

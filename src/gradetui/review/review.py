@@ -12,17 +12,18 @@ from functools import cache
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gradetui.calibration.next_step import rubric_step
 from gradetui.calibration.rubric_state import Basis, JudgeState, Miss, Outcome, RubricState
 from gradetui.errors import InputError, StoreError, suggest
-from gradetui.ledger.diagnosis import Cause
+from gradetui.ledger.diagnosis import Agreement, Cause, Ceiling, ReviewerScore
 from gradetui.ledger.statistics import Counts, Metrics, count, measure
 from gradetui.model.chat.plain import plain_text
 from gradetui.model.items import Shown
 from gradetui.model.labels import PassFail
 from gradetui.model.verdicts import Verdict
-from gradetui.review.slices import Breakdown, break_down
+from gradetui.review.slices import FEWEST_NAMED, Breakdown, break_down
 from gradetui.store.marks import Finding, Vote, findings, save_finding, votes_on
 from gradetui.store.rubrics import SessionRubric
 from gradetui.ui.output import NextStep
@@ -112,15 +113,12 @@ class Review:
                 self._store_openings(self.state.opened)
 
     def _store_openings(self, texts: Iterable[str]) -> None:
+        query = """INSERT OR IGNORE INTO openings
+            SELECT key, ?, ?, ? FROM cards WHERE rubric = ? AND content_hash = ?"""
         labels, hashes, key = self.state.labels, self.state.content_hashes, self.session_rubric.key
-        self.session.db.executemany(
-            """INSERT OR IGNORE INTO openings
-            SELECT key, ?, ?, ? FROM cards WHERE rubric = ? AND content_hash = ?""",
-            (
-                (labels[text].final, labels[text].blind, time.time(), key, hashes[text])
-                for text in texts
-            ),
-        )
+        now = time.time()
+        rows = ((labels[text].final, labels[text].blind, now, key, hashes[text]) for text in texts)
+        self.session.db.executemany(query, rows)
 
     def open_labels(self, most: int) -> int:
         """Open the next sealed labels in the seeded order, and say how many there were."""
@@ -156,8 +154,18 @@ class Review:
             raise InputError(f"it has no judge '{name}'.", remedy, file=self.session.path)
         return judges[name]
 
+    def people(self, judge: JudgeState | None) -> tuple[list[ReviewerScore], Ceiling | None]:
+        """Beside the judge, except where that would give its score on a few items away."""
+        panel = self.state.panel(judge)
+        reviewers, ceiling = panel.reviewers(), panel.ceiling()
+        if any(0 < person.with_judge.n < FEWEST_NAMED for person in reviewers):
+            reviewers = [replace(person, with_judge=Agreement(0, 0)) for person in reviewers]
+        if ceiling and ceiling.items < FEWEST_NAMED:
+            ceiling = replace(ceiling, judge=None)
+        return reviewers, ceiling
+
     def _breakdown(self, judge: JudgeState) -> Breakdown:
-        return break_down(self.session_rubric, judge.scored)
+        return break_down(self.session_rubric, judge.scored, self.state.evidence.opened)
 
     def opened_item(self, text: str, judges: Sequence[JudgeState]) -> OpenedItem:
         label, item = self.state.opened[text], self.state.item(text)
@@ -185,7 +193,7 @@ class Review:
         self._findings[content_hash] = finding
 
     def next_step(self, judge: JudgeState | None) -> NextStep:
-        """Without the sentences that the judge's summary has."""
+        """Its reason leaves out the sentences that the judge's summary has."""
         judge = judge if judge and judge.is_current else self.state.judge()
         step = rubric_step(self.state, judge, in_review=True)
         if judge and judge in self.state.judges:

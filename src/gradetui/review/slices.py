@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from math import isfinite
@@ -21,7 +21,7 @@ from gradetui.store.rubrics import SessionRubric
 from gradetui.store.session import from_json
 
 SMALL = 30
-# No smaller slice is shown, as its score would tell which sealed items the judge got wrong.
+# The score of fewer sealed labels would tell which of them the judge got wrong.
 FEWEST_NAMED = 5
 MOST_NUMBERS = 8  # past this many distinct numbers, a column is cut at its quartiles
 RARE, BLANK = "(rarer values)", "(blank)"
@@ -31,6 +31,7 @@ class ScoredItem(Struct, gc=False, eq=False):
     """A label and a verdict, with what their item can be sliced by."""
 
     scored: Scored
+    is_sealed: bool
     group: str | None
     model: str | None
     length: int  # of the output, in characters
@@ -40,8 +41,36 @@ class ScoredItem(Struct, gc=False, eq=False):
 Groups = dict[str, list[ScoredItem]]  # by their value in one column
 
 
-def _counts(items: Iterable[ScoredItem]) -> Counts:
-    return count(item.scored for item in items)
+class _Sealing:
+    """Keeps any few sealed items from having a score of their own, even by subtraction."""
+
+    def __init__(self, items: Sequence[ScoredItem]) -> None:
+        self._sealed = {item for item in items if item.is_sealed}
+
+    def allows(self, items: Iterable[ScoredItem]) -> bool:
+        """The score of all items is known, so that of some tells that of the rest too."""
+        inside = len(self._sealed.intersection(items))
+        fewer = min(inside, len(self._sealed) - inside)
+        return fewer == 0 or fewer >= FEWEST_NAMED
+
+    def _may_show(self, items: list[ScoredItem]) -> bool:
+        return len(items) >= FEWEST_NAMED and self.allows(items)
+
+    def pooled(self, groups: Groups) -> Groups:
+        """The groups that may be shown. The others are pooled, or else join the smallest."""
+        shown = {value: items for value, items in groups.items() if self._may_show(items)}
+        if not shown.keys() - {BLANK}:
+            return {}
+        rare = list({item for value in groups if value not in shown for item in groups[value]})
+        if self._may_show(rare):
+            shown[RARE] = rare
+        covered = {item for items in shown.values() for item in items}
+        if not self.allows(covered):
+            with_sealed = (value for value in shown if not self._sealed.isdisjoint(shown[value]))
+            smallest = min(with_sealed, key=lambda value: (value != RARE, len(shown[value])))
+            name = RARE if smallest == RARE else f"{smallest} + {RARE}"
+            shown[name] = [*shown.pop(smallest), *(self._sealed.union(rare) - covered)]
+        return shown
 
 
 class Slice(Struct):
@@ -65,7 +94,11 @@ def slice_columns(items: Sequence[ScoredItem]) -> list[Column]:
         for is_metadata, fields in ((False, own.items()), (True, _flat(item.metadata))):
             for name, value in fields:
                 cells[name, is_metadata][as_text(value).strip() or BLANK].append(item)
-    columns = [Column(*key, _slices(_banded(groups) or groups)) for key, groups in cells.items()]
+    sealing = _Sealing(items)
+    columns = [
+        Column(*key, _slices(sealing.pooled(_banded(groups) or groups)))
+        for key, groups in cells.items()
+    ]
     telling = [c for c in columns if any(part.counts.n < len(items) for part in c.slices)]
     return sorted(telling, key=lambda c: min((part.small, _rate(part)) for part in c.slices))
 
@@ -82,16 +115,11 @@ def _flat(metadata: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _slices(groups: Groups) -> list[Slice]:
-    named = {value: _counts(items) for value, items in groups.items() if len(items) >= FEWEST_NAMED}
-    if not named.keys() - {BLANK}:
-        return []
-    rare = {item for value in groups if value not in named for item in groups[value]}
-    if len(rare) >= FEWEST_NAMED:
-        named[RARE] = _counts(rare)
-    slices = [
-        Slice(value, counts, exact_interval(counts.agree, counts.n) or (0, 1), counts.n < SMALL)
-        for value, counts in named.items()
-    ]
+    slices = []
+    for value, items in groups.items():
+        counts = count(item.scored for item in items)
+        interval = exact_interval(counts.agree, counts.n) or (0, 1)
+        slices.append(Slice(value, counts, interval, counts.n < SMALL))
     return sorted(slices, key=lambda part: (_rate(part), -part.counts.n, part.value))
 
 
@@ -108,11 +136,11 @@ def _banded(by_value: Groups) -> Groups | None:
     bands: defaultdict[int, list[str]] = defaultdict(list)
     for number, text in numbers:
         bands[bisect_left(cuts, number)].append(text)
-    ranges = {
-        " to ".join(dict.fromkeys((texts[0], texts[-1]))): [r for t in texts for r in by_value[t]]
-        for texts in bands.values()
-    }
-    return ranges | {BLANK: by_value.get(BLANK, [])}
+    ranges = {BLANK: by_value.get(BLANK, [])}
+    for texts in bands.values():
+        name = f"{texts[0]} to {texts[-1]}" if len(texts) > 1 else texts[0]
+        ranges[name] = [item for text in texts for item in by_value[text]]
+    return ranges
 
 
 def _rate(part: Slice) -> float:
@@ -140,26 +168,32 @@ class BiasTest(Struct, kw_only=True):
 
 def bias_tests(items: Sequence[ScoredItem]) -> list[BiasTest]:
     """Overall, by length and by model, on readable verdicts. Holm's method allows for all three."""
-    readable = [item for item in items if item.scored.verdict != "unknown"]
-    if len(readable) < FEWEST_TESTED:
+    whole, sealing = _readable(items), _Sealing(items)
+    if whole.n < FEWEST_TESTED:
         return []
-    whole = _counts(readable)
     lean: Lean = "lenient" if whole.fp > whole.fn else "strict"
     tests = [BiasTest(toward="everything", counts=whole, lean=lean, p=mcnemar(whole.fp, whole.fn))]
-    middle = median_low(item.length for item in readable)
-    long = _counts(item for item in readable if item.length > middle)
-    tests += _against_rest("long outputs", f"{middle:,}", long, whole)
+    # The groups are those of the slices, as a small difference would give its items away.
+    middle = median_low(item.length for item in items)
+    if sealing.allows(long := [item for item in items if item.length > middle]):
+        tests += _against_rest("long outputs", f"{middle:,}", _readable(long), whole)
     by_model: Groups = defaultdict(list)
-    for item in readable:
-        by_model[item.model or ""].append(item)
+    for item in items:
+        by_model[item.model or BLANK].append(item)
+    by_model = sealing.pooled(by_model)
     models = [
         test
-        for model in sorted(filter(None, by_model))
-        for test in _against_rest("model", model, _counts(by_model[model]), whole)
+        for model in sorted(by_model)
+        if not model.startswith((BLANK, RARE))
+        for test in _against_rest("model", model, _readable(by_model[model]), whole)
     ]
-    if len(by_model) == len(models) == 2:  # one test, seen from either side
+    if len(models) == 2 and models[0].rest == models[1].counts:  # one test, seen from either side
         models = [min(models, key=lambda test: test.lean != "lenient")]
     return _adjusted(tests + models)
+
+
+def _readable(items: Iterable[ScoredItem]) -> Counts:
+    return count(item.scored for item in items if item.scored.verdict != "unknown")
 
 
 def _against_rest(toward: Toward, value: str, counts: Counts, whole: Counts) -> list[BiasTest]:
@@ -199,7 +233,7 @@ class Breakdown(Struct):
     bias: list[BiasTest]
 
 
-def break_down(session_rubric: SessionRubric, scores: Scores) -> Breakdown:
+def break_down(session_rubric: SessionRubric, scores: Scores, opened: Container[str]) -> Breakdown:
     rows = session_rubric.execute(
         """SELECT coalesce(text_key, content_hash), group_name, model,
             length(json_extract(output, '$')), metadata
@@ -207,10 +241,12 @@ def break_down(session_rubric: SessionRubric, scores: Scores) -> Breakdown:
         WHERE +rubric = :rubric AND cards.key IN (SELECT card FROM answers)"""
     )
     decode = lru_cache(from_json)  # many items have the same metadata
-    by_text = {  # cards that differ only in white space are one text
-        text: ScoredItem(scores[text], group, model, length, decode(metadata or "{}"))
-        for text, group, model, length, metadata in (rows if scores else [])
-        if text in scores
-    }
+    by_text = {}  # cards that differ only in white space are one text
+    for text, group, model, length, metadata in rows if scores else []:
+        if text in scores:
+            fields = decode(metadata or "{}")
+            by_text[text] = ScoredItem(
+                scores[text], text not in opened, group, model, length, fields
+            )
     items = list(by_text.values())
     return Breakdown(len(items), slice_columns(items), bias_tests(items))

@@ -171,15 +171,15 @@ def comparison_rows(both: JudgeComparison) -> list[tuple[str, str, str]]:
     """A title and a figure for each judge, where either has one."""
 
     def figures(side: Side) -> dict[str, str]:
-        counts, tokens = side.counts, (side.input_tokens, side.output_tokens)
+        counts, tokens = side.counts, "not recorded"
+        if side.input_tokens is not None and side.output_tokens is not None:
+            tokens = f"{side.input_tokens:,.0f} in, {side.output_tokens:,.0f} out"
         return {
             "Agreement": share(counts.agree, counts.n),
             "Recall on fail": share(counts.tn, counts.human_fail),
             "Recall on pass": share(counts.tp, counts.human_pass),
             "No answer": f"{counts.unknown:,}",
-            "Tokens a verdict": "not recorded"
-            if None in tokens
-            else "{:,.0f} in, {:,.0f} out".format(*tokens),
+            "Tokens a verdict": tokens,
             "Time a verdict": "not recorded" if side.seconds is None else f"{side.seconds:.3g} s",
         }
 

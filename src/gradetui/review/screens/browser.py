@@ -111,6 +111,7 @@ class BrowserTab(ReviewTab, Generic[Row]):
         rows = self.rows()
         at = rows.index(self.chosen) if self.listed and self.chosen in rows else 0
         self.listed, self._displayed = rows, -1
+        self._title = self.list_title()  # it counts every row, so not at each key
         self.table.show(self.COLUMNS, len(rows), lambda place: self.cells(rows[place]), at)
         self.reader.show(None)
         self._follow_cursor()
@@ -122,6 +123,7 @@ class BrowserTab(ReviewTab, Generic[Row]):
         self.table.redraw_row()
         self.reader.set_beside(self.reading(self.chosen).boxes)
         self.reader.say(words, style)
+        self._title = self.list_title()
         self._update_border()
 
     def _follow_cursor(self) -> None:
@@ -142,7 +144,7 @@ class BrowserTab(ReviewTab, Generic[Row]):
     def _update_border(self) -> None:
         place = f"{self.table.at + 1:,} of {len(self.listed):,}" if self.listed else "none"
         search = [inert(f"/{self.search}", "reverse")] if self.search else []
-        title = [inert(place, "bold"), *search, self.list_title()]
+        title = [inert(place, "bold"), *search, self._title]
         self.table.show_header = self.table.can_focus or self.app.size.height >= TALL_SCREEN
         self.table.border_title = Content(" · ").join(title)
         self.table.border_subtitle = self._key_hints()

@@ -94,8 +94,9 @@ class DisagreementsTab(BrowserTab[str]):
     def action_filter(self) -> None:
         """Go to the next kind or mark that some item has, and after the last to them all."""
         blames = self._blames()
-        choices = [*dict.fromkeys(self._kinds.values()), *([_UNMARKED, *blames] if blames else [])]
-        self.only = dict(zip(["", *choices], choices, strict=False)).get(self.only, "")
+        marks = [_UNMARKED, *blames] if blames else []
+        cycle = ["", *dict.fromkeys(self._kinds.values()), *marks, ""]
+        self.only = cycle[cycle.index(self.only) + 1] if self.only in cycle else ""
         self.fill()
         if self.only in MEANINGS:
             self.reader.say(f"{self.only.capitalize()}: {MEANINGS[self.only]}.")

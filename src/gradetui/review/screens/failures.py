@@ -6,13 +6,14 @@ from rich.text import Text
 from textual.binding import BindingType
 from textual.content import Content
 
+from gradetui.errors import GradetuiError
 from gradetui.gate.rules import causes_text
 from gradetui.model.diff import word_diff
 from gradetui.model.items import SHOWN_FIELDS
 from gradetui.model.tags import parse_tag
 from gradetui.model.text import one_line
 from gradetui.review.screens.browser import BrowserTab, Reading, reason_document
-from gradetui.review.triage import Triage
+from gradetui.review.triage import Triage, usual_criteria
 from gradetui.ui.reading.contents import document_of
 from gradetui.ui.widgets.dialogs import LineDialog, errors_shown
 from gradetui.ui.widgets.help import key_binding
@@ -51,15 +52,16 @@ class FailuresTab(BrowserTab[int]):
         return self.state.triage
 
     def has_content(self) -> bool:
-        if triage := self.state.triage:
-            return bool(triage.failures or triage.caveat()) or not self.state.review
-        return bool(self.state.criteria_problem)
+        return bool(self.state.triage) or usual_criteria(self.state.session).is_file()
 
     def notice(self) -> str:
-        if (triage := self.state.triage) and not triage.failures:
-            none = f"No output is known to have failed under {triage.criteria.path}."
-            return f"{none}\n{triage.caveat()}"
-        return self.state.criteria_problem
+        try:  # only now, as running the checks on a large session takes seconds
+            triage = self.state.triage = self.state.triage or Triage(self.state.session)
+        except GradetuiError as error:  # the other tabs still work
+            return str(error)
+        if triage.failures:
+            return ""
+        return f"No output is known to have failed under {triage.criteria.path}.\n{triage.caveat()}"
 
     def fill(self) -> None:
         super().fill()

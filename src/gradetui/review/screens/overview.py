@@ -78,8 +78,7 @@ class OverviewTab(ReviewTab):
         self._words.update(
             inert(f"{words} {wording.commonest_miss(score.counts)}" if score else words)
         )
-        panel = self.review.state.panel(self.judge)
-        self._people.update(toned_content(wording.people_lines(panel.reviewers(), panel.ceiling())))
+        self._people.update(toned_content(wording.people_lines(*self.review.people(self.judge))))
         self._score.display = score is not None
         if score:
             self._matrix.update(toned_content(matrix_lines(score.counts, remark=False)))

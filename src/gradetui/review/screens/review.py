@@ -44,10 +44,7 @@ _HELP = {
     },
     "Reading an item": READING_HELP,
 }
-_TABS: list[type[ReviewTab]] = [
-    OverviewTab, DisagreementsTab, SplitsTab, SlicesTab, BiasTab, ComparisonTab, FailuresTab,
-    NotesTab,
-]  # fmt: skip
+_JUDGE_TABS = (OverviewTab, DisagreementsTab, SplitsTab, SlicesTab, BiasTab, ComparisonTab)
 
 
 class ReviewScreen(Screen[None]):
@@ -64,12 +61,13 @@ class ReviewScreen(Screen[None]):
         key_binding("q", "dismiss", "Quit", "Leave review"),
     ]
 
-    def __init__(self, state: ReviewState, *, at_failures: bool = False) -> None:
+    def __init__(self, state: ReviewState) -> None:
         super().__init__()
         self.state, judge = state, state.judge
-        self._tabs = [kind(state) for kind in _TABS if state.review or kind is FailuresTab]
+        kinds = (*_JUDGE_TABS, FailuresTab, NotesTab) if state.review else (FailuresTab,)
+        self._tabs: list[ReviewTab] = [kind(state) for kind in kinds]
         start: type[ReviewTab] = OverviewTab
-        if at_failures or not (state.review and state.review.state.labels):
+        if state.triage or not (state.review and state.review.state.labels):
             start = FailuresTab
         elif judge and judge.diagnosis and judge.diagnosis.cause == "question":
             start = SplitsTab
@@ -115,7 +113,7 @@ class ReviewScreen(Screen[None]):
 
     def _update_bar(self) -> None:
         if isinstance(self.tab, FailuresTab):  # failures span the rubrics and judges
-            self._bar.show(self.state.session_name, ["failed outputs"], "")
+            self._bar.show(self.state.session.name, ["failed outputs"], "")
         else:
             review, judge = self.tab.review, self.state.judge
             where = [review.session.name, review.state.rubric.id]

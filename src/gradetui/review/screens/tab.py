@@ -16,19 +16,21 @@ from gradetui.ledger.statistics import Counts, Interval
 from gradetui.review.review import Review
 from gradetui.review.rubric_examples import AddedExample
 from gradetui.review.triage import Triage
+from gradetui.store.session import Session
 from gradetui.ui.widgets.help import key_binding
 from gradetui.ui.widgets.table import TableCell, TableColumn
 from gradetui.ui.widgets.text import inert
 
+_NARROWEST_CHART, _WIDEST_CHART = 12, 64
+
 
 @dataclass
 class ReviewState:
-    session_name: str
+    session: Session
     review: Review | None  # None where no rubric was chosen, so that only failures are shown
     judge: JudgeState | None = None
     rubric_file: Path | None = None
-    triage: Triage | None = None
-    criteria_problem: str = ""  # why there is no triage, though there is a criteria file
+    triage: Triage | None = None  # under the usual criteria, none until the failures are shown
     added: list[AddedExample] = field(default_factory=list)
 
 
@@ -66,12 +68,11 @@ class ReviewTab(TabPane):
         raise NotImplementedError
 
     async def activate(self) -> None:
-        notice = self.notice()
         if not self.children:
-            await self.mount_compose(
-                [Static(inert(notice), classes="notice")] if notice else self.widgets()
-            )
-        if self.is_stale and not notice:
+            self._notice = self.notice()
+            notice = Static(inert(self._notice), classes="notice")
+            await self.mount_compose([notice] if self._notice else self.widgets())
+        if self.is_stale and not self._notice:
             self.fill()
             self.is_stale = False
         self.take_focus()
@@ -94,9 +95,6 @@ class ReviewTab(TabPane):
         return self.review.state.rubric.calibration.agreement
 
 
-_NARROWEST, _WIDEST = 12, 64
-
-
 class AgreementChart:
     """A table column that draws each row's agreement, with its interval, against the line."""
 
@@ -109,4 +107,4 @@ class AgreementChart:
 
 
 def _fit(width: int) -> int:
-    return max(_NARROWEST, min(width, _WIDEST))
+    return max(_NARROWEST_CHART, min(width, _WIDEST_CHART))
