@@ -15,8 +15,8 @@ test: .venv/.installed-dev
 
 # A thousand kills, and far more fuzzing.
 test-long: .venv/.installed-dev
-	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -s tests/durability tests/labelling tests/files tests/ledger \
-		tests/status/test_following.py
+	GRADETUI_KILLS=1000 FUZZ_EXAMPLES=2000 $(BIN)/pytest -q -rP -n auto --timeout 0 \
+		tests/durability tests/labelling tests/files tests/ledger tests/status/test_following.py
 
 # Needs python3.11 to python3.14 on PATH. To narrow it: make test-matrix ARGS='--only 3.14 tests/gate'
 test-matrix:

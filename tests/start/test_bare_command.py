@@ -21,6 +21,6 @@ def test_it_runs_the_command_chosen_at_home_and_comes_back(monkeypatch):
     make_session("s", numbered_items(3))
     choices = iter([["status", "s"], None])
     monkeypatch.setattr("gradetui.cli.has_terminal", lambda: True)
-    monkeypatch.setattr("gradetui.ui.app.run_app", lambda app: next(choices))
+    monkeypatch.setattr("gradetui.status.home_screen.run_app", lambda app: next(choices))
     assert "3 items" in run().stdout
     assert next(choices, "both were asked for") == "both were asked for"
