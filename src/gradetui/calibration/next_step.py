@@ -4,12 +4,11 @@
 and a function that may return None is one such piece.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -26,6 +25,7 @@ from gradetui.ledger.labels import SessionRef
 from gradetui.ledger.record import JudgeFacts
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.standing import sealed_labels
+from gradetui.model.files import next_free_name
 from gradetui.model.labels import Queue
 from gradetui.model.project import relative
 from gradetui.model.text import command_line, plural
@@ -346,10 +346,10 @@ def _pack_words(state: RubricState, words: list[str], *, same_reviewer: bool = F
     """Like the last pack that came back, in a file that does not exist yet."""
     reviewer, file = "NAME", Path("pack.html")
     if (last := _last_pack_back(state)) and same_reviewer:
-        reviewer, file = last.reviewer, _free_name(last.file)
+        reviewer, file = last.reviewer, next_free_name(last.file)
     elif last:
         file = file.with_suffix(last.file.suffix)
-    out = _free_name(file) if file.exists() else file
+    out = next_free_name(file) if file.exists() else file
     return ["pack", *words, "--reviewer", reviewer, "--out", str(out)]
 
 
@@ -619,10 +619,3 @@ def _picking_all(state: RubricState, others: Iterable[str] = ()) -> list[str]:
 
 def _session_names(state: RubricState, sessions: Iterable[SessionRef]) -> list[str]:
     return sorted(filter(None, map(state.name_of, sessions)))
-
-
-def _free_name(file: Path) -> Path:
-    """The first that is free of pack-2.html, pack-3.html and so on."""
-    stem = re.sub(r"-[2-9]$", "", file.stem)
-    paths = (file.with_stem(f"{stem}-{number}") for number in count(2))
-    return next(path for path in paths if not path.exists())
