@@ -251,3 +251,11 @@ def test_every_tab_survives_a_tiny_window_and_a_session_with_no_judge(opened):
             assert screen.tabs() == ["Overview"]
             screen.press("q")
             assert screen.has_quit
+
+
+def test_quick_keys_pass_through_a_tab_and_are_not_pulled_back_to_it(opened):
+    with reviewing() as screen:
+        tabs = screen.tabs()
+        screen.press("t")
+        screen.type("TT")
+        assert screen.app.screen.tab.HEADING == tabs[-1]

@@ -80,6 +80,10 @@ class ReviewTab(TabPane):
     def take_focus(self) -> None:
         self.screen.set_focus(next(iter(self.screen.focus_chain), None), scroll_visible=False)
 
+    def on_tab_pane_focused(self, event: TabPane.Focused) -> None:
+        """TabbedContent would come back to this tab, though a quick key may have left it since."""
+        event.stop()
+
     @property
     def review(self) -> Review:
         assert self.state.review  # without one, the screen has the Failures tab alone
