@@ -4,6 +4,7 @@ import pytest
 
 from gradetui.gate.cases import question_hash
 from gradetui.gate.falls import Baseline, case_results
+from gradetui.gate.reports.view import change
 from gradetui.model.items import Item
 from tests.gate.in_memory import assessed, evidence, release_of, reviewed
 
@@ -106,7 +107,11 @@ def test_a_question_is_the_same_as_far_as_both_runs_have_its_fields():
     [
         ("ffpppppppp", "ppffpppppp", 0),  # as many false alarms on each side
         ("OOpppppppp", "ppffpppppp", 0),  # which labels on the baseline alone do not unbalance
-        ("ffpppppppp", "ppOOffpppp", 0.2),  # nor do those on the run hide a fall
+        ("OOpppppppp", "ppFFpppppp", 0.2),  # but false alarms excuse no confirmed fail
+        ("OOpppppppp", "ppFfpppppp", 0.1),
+        ("ffpppppppp", "ppFFpppppp", 0),  # where the old fails may be as real
+        ("pppppppppp", "ppMMpppppp", 0),  # and the baseline's misses were not looked for
+        ("ffpppppppp", "ppOOffpppp", 0.2),  # labels on the run hide no fall
         ("ffpppppppp", "ppOOOOpppp", 0),  # though a fall that people overturned is none
         ("FFpppppppp", "ppOOFFpppp", 0),  # and a gain counts once the old fail is confirmed
         ("MMpppppppp", "ppffpppppp", 0.2),  # but not where the judge missed it, and may do again
@@ -139,3 +144,9 @@ def test_the_reason_says_when_labels_and_verdicts_tell_different_stories():
     result = held(reviewed("OOpp"), reviewed("ppff"))
     assert (result.status, result.baseline.change) == ("pass", -0.5)
     assert "50 points under old, but verdict for verdict" in result.reason
+
+
+def test_the_table_and_the_reason_round_a_fall_alike():
+    result = held("p " * 12, "f " + "p " * 11, max_drop=0)
+    assert "fell 8.4 points" in result.reason
+    assert (change(result.baseline.change).plain, change(1 / 12).plain) == ("▼ 8.4", "▲ 8.3")

@@ -163,6 +163,9 @@ def compare(criterion_id: str, evidence: CriterionEvidence, release: Release) ->
         _fall([_like_with_like(*pair) for pair in shared.values()]),
         _fall([_confirmed_gains_only(*pair) for pair in shared.values()]),
     )
+    confirmed = _fall([_confirmed_fails_only(*pair) for pair in shared.values()])
+    if confirmed.least > fall.least:
+        fall = confirmed._replace(most=max(fall.most, confirmed.least))
     return BaselineComparison(
         name=name,
         comparable=True,
@@ -197,6 +200,13 @@ def _confirmed_gains_only(before: _Case, now: _Case) -> _Change:
     return now.letters if gained and not is_confirmed else before.letters, now.letters
 
 
+def _confirmed_fails_only(before: _Case, now: _Case) -> _Change:
+    """The least that it fell: an earlier false alarm excuses no fail that a person confirmed."""
+    was_caught = now.verdicts.lower() == now.letters
+    is_confirmed = now.is_labelled and (was_caught or before.is_labelled)
+    return before.letters, now.letters if is_confirmed else "p"
+
+
 def _fall(changes: Collection[_Change]) -> _Fall:
     was, is_now = pass_rate(old for old, _ in changes), pass_rate(new for _, new in changes)
     worse = sum(_fell(old, new) for old, new in changes)
@@ -224,7 +234,8 @@ def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
         return _needs_results(last.after.unknown or last.before.unknown, run)
     if last.change and -last.change > max_drop:
         under = f"With labels it is {_points(-last.change)} under {last.name}"
-        return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop.")
+        ask = "To be sure, have an expert check its fails."
+        return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop. {ask}")
     return Ruling("pass")
 
 
@@ -254,5 +265,5 @@ def _too_far(fall: str, max_drop: float) -> Ruling:
 
 def _points(drop: float) -> str:
     """Rounded up, so that a fall over the limit never reads as within it."""
-    points = ceil(exactly(drop) * 1000) / 10
-    return f"{points:g} point{'s' * (points != 1)}"
+    rounded = ceil(exactly(drop) * 1000) / 10
+    return f"{rounded:g} point{'s' * (rounded != 1)}"

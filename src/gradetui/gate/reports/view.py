@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import floor
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -98,7 +99,9 @@ def _result(result: CriterionResult) -> str:
 def change(rise: float | None) -> Text:
     if not rise:
         return styled(NOTHING if rise is None else "0", "dim")
-    points = f"{abs(rise) * 100:.1f}" if abs(rise) >= 0.001 else "<0.1"
+    # Rounded against the run, as the reasons round a fall.
+    tenths = abs(floor(round(rise * 1000, 6)))
+    points = f"{tenths / 10:.1f}" if tenths else "<0.1"
     return styled(f"▲ {points}", "good") if rise > 0 else styled(f"▼ {points}", "bad")
 
 
@@ -138,6 +141,8 @@ def explanations(decision: Decision) -> Iterator[Note]:
                 yield Note("To check", f"{_named(result.to_check, 'output')}.")
         elif cases := result.newly_failing:
             yield Note(result.id, f"Newly failing: {_named_cases(cases, decision)}.")
+        if result.status == "pass":
+            yield from (Note(result.id, doubt) for doubt in _doubts_on_pass(result))
         if labels := Counter(override.label for override in result.overrides):
             changes = " and ".join(f"{plural(n, 'verdict')} to {to}" for to, n in labels.items())
             yield Note(result.id, f"People overruled the judge, changing {changes}.")
@@ -146,6 +151,19 @@ def explanations(decision: Decision) -> Iterator[Note]:
     yield from (Note("Note", warning) for warning in decision.warnings)
     if decision.open:
         yield from (note for note in provenance(decision) if note.title in _PLANS)
+
+
+def _doubts_on_pass(result: CriterionResult) -> Iterator[str]:
+    """What people's labels say against a criterion that passed by the rules."""
+    rise = result.baseline.change if result.baseline else None
+    if rise and result.max_drop is not None and -rise > result.max_drop:
+        yield result.reason
+    for estimate in filter(None, (judge.corrected for judge in result.judges)):
+        if estimate.labels and estimate.rate < result.threshold:
+            yield (
+                f"People's {estimate.labels:,} labels on this run suggest that only about "
+                f"{percent(estimate.rate)} truly pass. More labels would tell."
+            )
 
 
 def explanation(result: CriterionResult) -> str:
