@@ -220,6 +220,19 @@ def test_a_whole_run_is_never_passed_off_as_another_targets():
     assert "another --target" in run(*RUN, "--target", "app:echo", code=2).stderr
 
 
+def test_old_outputs_are_never_passed_off_as_those_of_edited_code():
+    write("system.py", "from words import WORD\ndef answer(case): return WORD")
+    write("words.py", "WORD = None")
+    run(*RUN, "--target", "system:answer", code=3)
+    write("words.py", "WORD = 'mended'")
+    run(*RUN, "--target", "system:answer")
+    run(*RUN, "--target", "system:answer")
+    for edit in ("WORD = 'worse'", "WORD = ("):
+        write("words.py", edit)
+        assert "has been edited" in run(*RUN, "--target", "system:answer", code=2).stderr
+    assert set(outputs().values()) == {"mended"}
+
+
 def test_a_run_is_never_finished_by_another_target():
     run(*RUN, "--target", "app:odd", code=3)
     write("cases.csv", Path("cases.csv").read_text() + "e,E?,ACSP\n")

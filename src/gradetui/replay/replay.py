@@ -14,6 +14,7 @@ from gradetui.files.reading import ReadOptions
 from gradetui.files.registry import Source
 from gradetui.files.tables.item_rows import ITEM_FIELDS
 from gradetui.files.tables.table import EXPECTATION_RUBRIC
+from gradetui.judging.grader_source import Grader
 from gradetui.judging.threads import CallFailure, FailureCount, FailureCounter, Progress
 from gradetui.judging.user_code import variables
 from gradetui.ledger.sessions import catch_up, create_recorded, open_recorded
@@ -124,6 +125,8 @@ def replay(
             session.set_settings(replayed=True, mapping=mapping, **known)
     with open_recorded(name) as session:
         wanted = sorted(keys_without_output(session))
+        if isinstance(options.target, str):
+            _refuse_stale_outputs(session, target, is_whole=not wanted)
         failures = _get_outputs(session, wanted, target, options, progress)
         missing = len(keys_without_output(session))
         return Replay(
@@ -194,6 +197,30 @@ def _claim_for_target(session: Session, target: Target) -> None:
         cause = "its outputs came from another --target or --command."
         raise InputError(cause, _SAME_AS_BEFORE, file=session.path)
     session.set_settings(target_sha256=mark)
+
+
+def _refuse_stale_outputs(session: Session, target: Target, *, is_whole: bool) -> None:
+    """Mended code may fill the gaps. With none to fill, old outputs would pass for its own."""
+    if (code := _code_hash(target)) is None:
+        return
+    if not is_whole:
+        with session.write():
+            session.set_settings(code_sha256=code)
+    elif session.setting("code_sha256") not in (None, code):
+        cause = f"{target.name} has been edited since it gave these outputs."
+        raise InputError(cause, NEW_SESSION, file=session.path)
+
+
+def _code_hash(target: Target) -> str | None:
+    """Of a function's file and its local imports. None for code that is not in this folder."""
+    where = target.name.replace("\\", "/").rpartition(":")[0].removesuffix(".py")
+    path = Path(f"{where if '/' in where else where.replace('.', '/')}.py")
+    try:
+        return digest([*Grader(path=path).sources().values()])
+    except InputError:
+        return "not valid Python"
+    except OSError:
+        return None
 
 
 def _get_outputs(
