@@ -408,6 +408,16 @@ def test_a_rejection_weighs_for_ninety_days(ledger, rejected, days, outcome):
     assert ledger.assess(REVISED).outcome == outcome
 
 
+def test_rejecting_a_judge_again_counts_only_on_new_verdicts(ledger, rejected):
+    ledger.label(dict.fromkeys(rejected["tp"][:2], "fail"), "second", "second-look")
+    assert ledger.calibrate().outcome == "rejected"
+    assert len(ledger.evidence.decisions[JUDGE.fingerprint]) == 2
+    assert len(setbacks(ledger.evidence)) == 1
+    add(ledger, tp=1)
+    ledger.calibrate()
+    assert len(setbacks(ledger.evidence)) == 2
+
+
 def test_a_bar_of_100_percent_can_be_met_after_a_rejection():
     ledger = ScriptedLedger(replace(RUBRIC, calibration=Policy(agreement=1)))
     add(ledger, tp=40, tn=10, fn=1)

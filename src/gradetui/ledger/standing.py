@@ -384,10 +384,19 @@ def all_setbacks(evidence: RubricLedger) -> list[Setback]:
     return evidence.remember("setbacks", lambda: list(find()))
 
 
+def _is_same_try(evidence: RubricLedger, step: int, later: Decided | None) -> bool:
+    """Whether the next decision only rejects it again on the same verdicts."""
+    if not later or later.decision.outcome != "rejected" or later.decision.texts is not None:
+        return False
+    since = (entry for at, entry in evidence.entries if step < at <= later.step)
+    judged = {batch.fingerprint for entry in since for batch in entry.verdicts}
+    return later.decision.judge.fingerprint not in judged
+
+
 def _setbacks_of(evidence: RubricLedger, decisions: list[Decided]) -> Iterator[Setback]:
     for (step, decision), following in zip(decisions, [*decisions[1:], None], strict=False):
         judge, scope = decision.judge, decision.scope
-        if decision.outcome == "rejected":
+        if decision.outcome == "rejected" and not _is_same_try(evidence, step, following):
             yield Setback("rejected", judge, decision.at)
         elif decision.outcome == "revoked":
             own = evidence.labels.keys() & (decision.texts or [])
