@@ -4,7 +4,8 @@
 # To release: commit the file in decisions/ from the `release-gate` artifact of a job on main.
 # To clear a false alarm: send the page in the `outputs-to-check` artifact to an expert, run
 # `gradetui merge ANSWERS.json`, and commit calibrations/ to the same branch.
-# If main's code has moved meanwhile, the outputs are new, and those labels do not cover them.
+# Main cannot read a branch's cache, so a merge gets new outputs, which those labels may not cover.
+# To spare the expert a second sitting, release on the pull request's decision, or clear it on main.
 name: Release gate
 
 on:

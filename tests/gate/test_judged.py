@@ -19,7 +19,7 @@ from gradetui.store.rubrics import pick_rubric
 from gradetui.store.verdicts import register_judge, save_replies
 from tests.gate.scenes import JUDGED, OK, certify, counts, criteria, first, judged, rows
 from tests.judging.conftest import api  # noqa: F401
-from tests.judging.scripted_api import number
+from tests.judging.scripted_api import error, number
 from tests.support import (
     RUBRIC,
     give_labels,
@@ -148,6 +148,14 @@ def test_run_judges_asks_once_and_only_of_a_judge_that_counts(api):  # noqa: F81
         assert sorted(map(number, api.requests)) == [0, 1, 2, 3]
     write("judges/j.yaml", "name: j\nmodel: judge-2\n")
     assert counts(first("s")) == ("unknown", 1, 1, 2)
+
+
+def test_a_judge_that_gives_no_reply_says_why(api):  # noqa: F811
+    certify_file()
+    criteria(FROM_FILE), rows("run.jsonl", "Answer 1.")
+    api.script = lambda request: error(500)
+    [warning] = gate("criteria.yaml", "run.jsonl", run_judges=True).warnings
+    assert "(500)" in warning
 
 
 def test_a_failed_check_does_not_stop_the_judge_and_a_file_is_paid_for_once(api):  # noqa: F811

@@ -12,7 +12,7 @@ from benchmarks import simulate_gate
 from gradetui.api import ReadOptions, gate
 from gradetui.gate.estimate import Stratum, labelled_rate
 from tests.gate.scenes import JUDGED, certify, counts, criteria, first, judged, rows
-from tests.support import SHARED, give_labels, needs_shared, run
+from tests.support import SHARED, give_labels, give_verdicts, needs_shared, run, write
 
 
 def labels(word, *numbers):
@@ -88,6 +88,36 @@ def test_a_clone_is_not_sent_to_a_session_that_it_lacks():
         assert "Next: gradetui status labelled" in run("gate", "criteria.yaml", "s", code=3).stdout
         Path("sessions/labelled.db").unlink()
         assert "Next: on a machine that has" in run("gate", "criteria.yaml", "s", code=3).stdout
+
+
+def test_an_open_gate_asks_for_a_spot_check_and_says_when_one_casts_doubt():
+    certify(), criteria(JUDGED | {"threshold": 0.9})
+    judged("s", "p" * 100)
+    assert "honest: gradetui spot-check s" in run("gate", "criteria.yaml", "s").stdout
+    give_labels("s", labels("pass", *range(10)), queue="spot-check")
+    said = run("gate", "criteria.yaml", "s").stdout
+    assert "spot-check" not in said and "truly pass" not in said
+    give_labels("s", labels("fail", 10, 11), queue="spot-check")
+    assert "truly pass" in " ".join(run("gate", "criteria.yaml", "s").stdout.split())
+
+
+def test_a_reworded_rubric_leads_to_the_session_that_has_its_labels():
+    certify()
+    write("r.yaml", "id: correct\nquestion: Is it right, and whole?\n")
+    criteria(JUDGED | {"rubric": "r.yaml"})
+    run("import", "rubric", judged("s", "p"), "r.yaml", "--yes")
+    give_verdicts("s", {"i0": "pass"})
+    assert "Next: gradetui status labelled" in run("gate", "criteria.yaml", "s", code=3).stdout
+
+
+def test_criteria_away_from_the_ledger_are_told_where_it_is_looked_for():
+    certify(), criteria(JUDGED)
+    judged("s", "p")
+    assert "beside the criteria" not in first("s").reason
+    moved = write(
+        "ci/criteria.yaml", Path("criteria.yaml").read_text().replace("rubrics/", "../rubrics/")
+    )
+    assert "no calibrations/ beside the criteria" in gate(moved, "s").criteria[0].reason
 
 
 def test_a_run_that_does_not_name_its_model():

@@ -258,6 +258,11 @@ def test_the_sentence_at_fault_survives_the_cut_beside_its_passage(reason, befor
     assert (quotes["Asked"], quotes["Passage 2"]) == ("Dose?", passages[1])
 
 
+def test_a_failure_shows_what_was_expected():
+    criteria(OK), rows("run.jsonl", {"output": "no", "expected": "ok, then"})
+    assert "Expected    ok, then" in run("gate", "criteria.yaml", "run.jsonl", code=1).stdout
+
+
 @pytest.mark.parametrize(("copies", "shown"), [(1, "status: RJCT"), (40, "None has anything like")])
 def test_passages_that_match_nothing_are_shown_if_they_are_short(copies, shown):
     text = Excerpt("Where?", "It should come by tomorrow.", None, ["status: RJCT"] * copies)

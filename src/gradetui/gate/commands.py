@@ -11,7 +11,7 @@ from gradetui.files.options import ReadingCommand, pair_option
 from gradetui.gate.approve import approve
 from gradetui.gate.gate import gate
 from gradetui.gate.history import history
-from gradetui.gate.next_step import next_step
+from gradetui.gate.next_step import next_step, spot_check_advice
 from gradetui.gate.reports.files import ReportFiles, remove_earlier_reports
 from gradetui.gate.reports.history import history_lines
 from gradetui.gate.reports.terminal import decision_lines
@@ -77,6 +77,8 @@ def gate_command(as_json: bool, verbose: bool, no_text: bool, **given: Any) -> C
     lines = [] if as_json else decision_lines(decision, verbose=verbose)
     if written := [str(path) for path in (*reports.targets().values(), decision.pack) if path]:
         lines += ["", f"Wrote {', '.join(written)}."]
+    if advice := spot_check_advice(decision, given["run"]):
+        lines += ["", advice]
     step = next_step(decision, given["run"], given["run_judges"])
     return CommandResult(decision, lines, step, as_json, decision.exit_code)
 

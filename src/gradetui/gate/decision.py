@@ -236,6 +236,7 @@ class Excerpt(Struct):
     output: str
     before: str | None = None
     passages: list[str] = []  # its context
+    expected: str = ""
 
 
 class Quoted(Struct):

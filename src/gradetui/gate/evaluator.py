@@ -51,7 +51,7 @@ BY_PEOPLE = {
 BLANK = unknown("the output is blank")
 _UNTRUSTED = unknown("the check cannot be used")
 _NEARLY_COVERED = unknown("a field of its applies_to is blank, or spelt another way")
-_SPOT_CHECK_SIZE = 10
+SPOT_CHECK_SIZE = 10
 _Outcomes = dict[int, Outcome]  # by item key, for each output that can be assessed
 
 
@@ -239,6 +239,8 @@ class RubricEvaluator:
         if not (verification.valid and decision and decision.counts and standing.expires_at):
             used.problems = [f"'{judge.name}' has no certificate that counts."]
             used.problems += verification.reasons
+            if not self._ledger.folder.is_dir():
+                used.problems.append(f"There is no {CALIBRATIONS}/ beside the criteria file.")
             used.remedy, used.corrected_undefined = self._remedy(standing), UNCERTIFIED.cause
             return _Opinion(used, said, self._all(UNCERTIFIED))
         counted, counts = dict(said), decision.counts
@@ -293,7 +295,8 @@ class RubricEvaluator:
 
     def _remedy(self, standing: Standing) -> str:
         """The command that says what the judge needs. It is for whoever has that session."""
-        labelled_in = {label.session for label in self._recorded.labels.values()}
+        entries = (entry for _, entry in self._recorded.related_entries)  # under any wording
+        labelled_in = {entry.session for entry in entries if entry.session and entry.labels}
         sessions = (standing.decision and standing.decision.sessions) or labelled_in
         named = sorted((session.created_at, session.name) for session in sessions if session.name)
         return command_line("status", named[-1][1] if named else self._session_name)
@@ -309,7 +312,7 @@ class RubricEvaluator:
         done = checks.pop(self.run.facts.session, [])
         done += [text for asked in checks.values() if texts.issuperset(asked) for text in asked]
         covered = (row.key for row in self._exact.rows if row.key in self._texts)
-        return len(done) >= _SPOT_CHECK_SIZE or all(key in self._labels for key in covered)
+        return len(done) >= SPOT_CHECK_SIZE or all(key in self._labels for key in covered)
 
     def _spot_checks(self, standing: Standing) -> SpotChecks | None:
         agree, n, steps = 0, 0, set()

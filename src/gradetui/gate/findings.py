@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
-from itertools import chain, count, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from gradetui.gate.outcomes import REASON_WIDTH, RowResult, RunRow
 from gradetui.gate.run import Run
 from gradetui.model.chat.envelopes import read_passages
 from gradetui.model.chat.plain import plain_text
+from gradetui.model.files import next_free_name
 from gradetui.model.hashing import place_in_order
 from gradetui.model.items import SHOWN_FIELDS, Item
 from gradetui.model.text import one_line, plural
@@ -111,6 +112,7 @@ def _excerpt(item: Item, before: Item | None) -> Excerpt:
         output=plain_text(shown.get("output", "")),
         before=_excerpt(before, None).output if before else None,
         passages=passages or ([plain_text(context)] if context else []),
+        expected=plain_text(shown.get("expected", "")),
     )
 
 
@@ -134,8 +136,7 @@ def write_disputed_pack(path: Path, decision: Decision, evidence: Evidence, run:
             work.append(Disputed(loaded.rubric, *shown))
     if not work:
         return None
-    names = chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
-    path = next(name for name in names if not name.exists())
+    path = next_free_name(path) if path.exists() else path
     write_pack(disputed_pack(work), path)
     return str(path)
 

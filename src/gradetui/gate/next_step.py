@@ -3,7 +3,14 @@
 import shlex
 
 from gradetui.gate.decision import CriterionResult, Decision
-from gradetui.gate.evaluator import BLANK, BY_PEOPLE, NO_LABEL, UNNAMED_MODEL, WANT_JUDGING
+from gradetui.gate.evaluator import (
+    BLANK,
+    BY_PEOPLE,
+    NO_LABEL,
+    SPOT_CHECK_SIZE,
+    UNNAMED_MODEL,
+    WANT_JUDGING,
+)
 from gradetui.gate.rows import NO_OUTPUT, NOT_IN_RUN
 from gradetui.judging.call_options import same_command
 from gradetui.model.text import command_line, plural
@@ -33,6 +40,21 @@ def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
         triage = command_line("review", session, "--criteria", criteria)
         return f"mend the failures. To sort them by cause: {triage}"
     return f"mend the failures, then {same_command()}"
+
+
+def spot_check_advice(decision: Decision, run: str) -> str | None:
+    """For an open gate that rests on a judge whom nobody has checked on these outputs."""
+    unchecked = (
+        judge
+        for result in decision.criteria
+        for judge in result.judges
+        if judge.certificate and result.labelled < min(SPOT_CHECK_SIZE, result.total)
+    )
+    if not (decision.open and any(unchecked)):
+        return None
+    if decision.run.session:
+        return f"To keep its judge honest: {command_line('spot-check', run)}"
+    return "To keep its judge honest, make it a session with `new --like`, and `spot-check` that."
 
 
 def _to_have_checked(result: CriterionResult, decision: Decision, session: str | None) -> str:

@@ -45,8 +45,9 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
         evaluator.session, file, options, rubrics=[session_rubric], items=keys, progress=progress
     )
     if any(result.calls_left for result in done.rubrics):
-        why = done.stopped or "some calls got no reply"
-        return f"'{judge.name}' did not finish {rubric.id}: {why.rstrip('.')}. Run it again."
+        causes = [failure.cause for result in done.rubrics for failure in result.failures]
+        why = "; ".join([(done.stopped or "some calls got no reply").rstrip("."), *causes])
+        return f"'{judge.name}' did not finish {rubric.id}: {why}. Run it again."
     return None
 
 

@@ -102,8 +102,9 @@ def _quotes(text: Excerpt, findings: Sequence[Finding]) -> list[Quote]:
         start, end = blamed[0]
         inside = [(max(a, start), min(b, end)) for a, b in touching(marks, start, end)]
         marks = inside or [(start, end)]
-    asked = one_line(_USER_TURN.split(text.input)[-1], _SHOWN_WHOLE)
-    quotes = [Quote("Asked", [(asked, False)])] if asked else []
+    given = {"Asked": _USER_TURN.split(text.input)[-1], "Expected": text.expected}
+    shown = {title: one_line(words, _SHOWN_WHOLE) for title, words in given.items()}
+    quotes = [Quote(title, [(words, False)]) for title, words in shown.items() if words]
     quotes.append(Quote("Output", _cut(output.text, blamed, marks)))
     if is_edited and not diff.removed:
         added = " … ".join(output.text[slice(*span)] for span in diff.added)
