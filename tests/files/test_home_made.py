@@ -288,3 +288,9 @@ def test_one_entry_of_several_is_never_taken_unasked():
         "Most likely"
         not in new(write_lines("a.jsonl", [row | {"x": {"answer": "No"}}]), code=2).stderr
     )
+
+
+def test_a_column_that_numbers_the_rows_is_offered_as_their_id():
+    write("t.csv", "Ticket #,Team,input,output\n7,a,Q?,A.\n")
+    assert "--map 'id=Ticket #'" in run("new", "s", "t.csv").stdout
+    assert "own names" not in run("new", "t", "t.csv", "--map", "id=Ticket #").stdout

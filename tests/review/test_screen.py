@@ -258,4 +258,4 @@ def test_quick_keys_pass_through_a_tab_and_are_not_pulled_back_to_it(opened):
         tabs = screen.tabs()
         screen.press("t")
         screen.type("TT")
-        assert screen.app.screen.tab.HEADING == tabs[-1]
+        assert tabs[-1] == screen.app.screen.tab.HEADING

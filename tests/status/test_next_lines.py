@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 import time_machine
 
+from gradetui.calibration.report import ceiling_words
 from gradetui.labelling.target import label_target
+from gradetui.ledger.diagnosis import Agreement, Ceiling
 from gradetui.ledger.record import read_record
 from gradetui.model.rubric import Rubric
 from gradetui.store.connect import open_session
@@ -319,9 +321,15 @@ def test_nobody_is_called_for_a_tie_that_cannot_save_the_judge():
 
 
 def test_after_a_second_look_calibrate_shows_the_peoples_agreement_as_status_does():
-    figure = "60 items that several people labelled, they agree with each other in 59/60 (98.3%)"
+    figure = "that score the judge, they agree with each other in 59/60 (98.3%)"
     assert figure in said(looked_again(range(12), slips=[1]))
     assert figure in said(run("calibrate", "s", code=1))
+
+
+def test_no_estimate_of_peoples_agreement_rests_on_a_few_items():
+    few, enough = (Ceiling(n, 0.88, 0.89, True, Agreement(n - 2, n)) for n in (19, 20))
+    assert ceiling_words(few).endswith("17/19 (89.4%) comparisons, which are too few to go by.")
+    assert ceiling_words(enough).endswith("estimate is 88%, and with the judge 89%.")
 
 
 def test_calibrate_and_the_record_name_a_resolver():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from gradetui.ledger.diagnosis import Ceiling
+from gradetui.ledger.diagnosis import FEWEST_ITEMS, Ceiling
 from gradetui.ledger.record import Attempt, KnownFailures, Outcome, Record
 from gradetui.ledger.reviewers import MOST_REVIEWERS_PAIRED, ReviewerAgreement
 from gradetui.ledger.rules import is_firm
@@ -72,12 +72,15 @@ def budget_words(standing: Standing) -> str | None:
 
 
 def ceiling_words(ceiling: Ceiling) -> str:
-    people = percent(ceiling.people)
+    which = " and that score the judge" if ceiling.is_of_scored else ""
     text = (
-        f"On the {plural(ceiling.items, 'item')} that several people labelled, they agree with "
-        f"each other in {share(*ceiling.counted)} comparisons"
+        f"On the {plural(ceiling.items, 'item')} that several people labelled{which}, they agree "
+        f"with each other in {share(*ceiling.counted)} comparisons"
     )
+    if ceiling.items < FEWEST_ITEMS:
+        return f"{text}, which are too few to go by."
     if ceiling.is_estimate:
+        people = percent(ceiling.people)
         text += f". Those are not typical items, so for all items the estimate is {people}"
     judge = "" if ceiling.judge is None else f", and with the judge {percent(ceiling.judge)}"
     return f"{text}{judge}."

@@ -1,5 +1,7 @@
 """What `new` and `import` say about the files that they read."""
 
+import re
+
 from gradetui.files.import_items import FileRead, Imported, SelfJudged
 from gradetui.files.new_session import NewSession, first_item_shown
 from gradetui.files.save_labels import SavedLabels
@@ -15,6 +17,7 @@ from gradetui.model.text import one_line, plural
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
 _TRACE_SCORES = {"human": "label", "scores": "verdict"}  # as in `human.helpful`
+_NUMBERING = re.compile(r"(#|\b(no\.?|number|ref))$", re.IGNORECASE)  # as in `Ticket #`
 _PREVIEW_LINES = 3
 _PREVIEW_WIDTH = 66
 
@@ -84,6 +87,9 @@ def file_lines(read: FileRead, *, of_items: bool) -> list[Line]:
             field = _TRACE_SCORES.get(column.split(".")[0], field)
         if field in ("label", "verdict") and field not in read.mapping:
             lines.append(f"  To import its {field}s too, add {map_option(field, column)}.")
+    numbering = [column for column in read.other_columns if _NUMBERING.search(column)]
+    if of_items and numbering and "id" not in read.mapping:
+        lines.append(f"  To use your own names in reports, add {map_option('id', numbering[0])}.")
     return lines
 
 

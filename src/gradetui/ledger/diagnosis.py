@@ -18,7 +18,7 @@ from gradetui.model.text import percent, plural, share
 from gradetui.model.verdicts import Verdict
 
 Cause = Literal["judge", "labels", "question"]
-_FEWEST_ITEMS = 20  # under this, a reviewer's or a team's agreement says little
+FEWEST_ITEMS = 20  # under this, a reviewer's or a team's agreement says little
 _APART = 0.05  # how seldom chance may give so one-sided a result, to blame a reviewer
 _EVEN = 0.2  # how often it must, to rule that out
 _ONE_SIDED = 2.5  # the odds from which a difference matters, however many items show it
@@ -48,6 +48,7 @@ class Ceiling(Struct):
     judge: float | None
     is_estimate: bool  # for all items, from ones with more or less than their share of its misses
     counted: Agreement  # over every two answers on one item, with no weighting
+    is_of_scored: bool = False  # the items are only those that score a judge
 
 
 class Diagnosis(Struct):
@@ -130,6 +131,7 @@ class Panel:
             fmean(judge, weights) if shared[0].verdict else None,
             is_estimate=max(rates) > _OVERSAMPLED * min(rates),
             counted=Agreement(alike, sum(group.n * len(group.alike) for group in shared)),
+            is_of_scored=shared[0].verdict is not None,
         )
 
     def speaks_for_misses(self) -> bool:
@@ -209,7 +211,7 @@ class Panel:
         own = _by_disagreement(group for group in self._groups if group.answers[0].reviewer == name)
         rest = _by_disagreement(self._groups) - own
         is_worse = own[True] * rest[False] > _ONE_SIDED * rest[True] * own[False]
-        if is_worse and min(own.total(), rest.total()) >= _FEWEST_ITEMS:
+        if is_worse and min(own.total(), rest.total()) >= FEWEST_ITEMS:
             evidence = (
                 f"the judge agrees with {self._name(name)} on {share(own[False], own.total())}, "
                 f"and with the others on {share(rest[False], rest.total())}"
@@ -246,7 +248,7 @@ def diagnose(panel: Panel, scoring: Scoring, bar: float, *, could_reverse: bool)
     is_unsettled = could_reverse or any(pair.final == "conflict" for pair in scoring.tally)
     if outlier.chance < _APART and (is_unsettled or _rests_on(scoring, outlier.name)):
         return _points_to("labels", outlier.evidence)
-    if not (ceiling and ceiling.items >= _FEWEST_ITEMS and panel.speaks_for_misses()):
+    if not (ceiling and ceiling.items >= FEWEST_ITEMS and panel.speaks_for_misses()):
         return _with_no_ceiling(scoring, could_reverse)
     basis = "by an estimate from" if ceiling.is_estimate else "on the same"
     figures = (

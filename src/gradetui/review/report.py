@@ -121,11 +121,11 @@ class Report(Struct, kw_only=True):
 
     def budget_rule(self) -> str:
         return (
-            f"Each label earns a judge {1 - self.rubric.calibration.agreement:.3g} of a miss, and "
-            "each of people's fails 0.2 of a failure let through. It can save up "
-            f"{BUDGET_LIMITS.misses} and {BUDGET_LIMITS.missed_fails} of them, and is revoked if "
-            "it is ever that far overspent. Misses in hand count both what it has saved and what "
-            "it may overspend."
+            "The budget is like a bank balance: higher is better. Each label adds "
+            f"{1 - self.rubric.calibration.agreement:.3g}, up to {BUDGET_LIMITS.misses}, and each "
+            f"miss takes 1. At -{BUDGET_LIMITS.misses} the judge is revoked. A second budget "
+            f"counts only people's fails: each adds 0.2, and the limits are "
+            f"±{BUDGET_LIMITS.missed_fails}."
         )
 
     def about_people(self) -> str:
@@ -245,8 +245,8 @@ def _budgets(standing: Standing) -> list[Budget]:
         return []
     dates, (most_misses, most_fails) = [point.at for point in points], map(int, BUDGET_LIMITS)
     return [
-        Budget("All misses", most_misses, dates, [float(point.misses) for point in points]),
-        Budget("Failures let through", most_fails, dates, [float(p.missed_fails) for p in points]),
+        Budget("Spare misses", most_misses, dates, [float(point.misses) for point in points]),
+        Budget("Spare missed failures", most_fails, dates, [float(p.missed_fails) for p in points]),
     ]
 
 
