@@ -90,6 +90,34 @@ def test_the_lead_can_say_that_a_differing_copy_is_the_newest(kind, session):
 
 
 @with_or_without
+def test_an_emptied_answer_is_withdrawn_only_by_the_copy_that_is_called_the_newest(session):
+    sent = pack("s", "Ana", "sent.xlsx").path
+    full, erased = filled(sent, "full", "pass", "fail"), filled(sent, "erased", (None, ""), "fail")
+    run("merge", *session, full)
+    said = run("merge", *session, erased).stdout
+    assert "item 1 is empty, and what Ana answered in another copy still counts" in said
+    assert votes() == {("ana", "pass"): 1, ("ana", "fail"): 1}
+    assert "is withdrawn" in run("merge", *session, erased, "--reviewer", "Ana").stdout
+    assert votes() == {("ana", "fail"): 1}
+    assert "is empty" not in run("merge", *session, erased, "--reviewer", "Ana").stdout
+    run("merge", *session, full, "--reviewer", "Ben")
+    assert "still counts" in run("merge", *session, erased, "--reviewer", "Ben").stdout
+    assert votes()["ben", "pass"] == 1
+
+
+@with_or_without
+def test_an_older_copy_does_not_bring_back_a_withdrawn_answer(session):
+    sent = pack("s", "Ana", "sent.xlsx").path
+    full = filled(sent, "full", "pass")
+    run("merge", *session, full)
+    run("merge", *session, sent, "--reviewer", "Ana")
+    run("merge", *session, full, code=2)
+    assert votes() == {}
+    run("merge", *session, full, "--reviewer", "Ana")
+    assert votes() == {("ana", "pass"): 1}
+
+
+@with_or_without
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
 def test_a_pages_latest_answer_stands_and_a_forwarded_page_is_another_person(session, order):
     sent = pack("s", "Ana", "ana.html").path

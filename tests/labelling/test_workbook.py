@@ -90,7 +90,7 @@ def test_a_workbook_holds_the_question_and_only_what_the_rubric_shows():
     sheet = load_workbook("cy.xlsx").active
     assert [sheet["A1"].value, sheet["A2"].value] == [RUBRIC.question, "Fail: It lies."]
     assert [cell.value for cell in sheet[4]] == ["No.", "Input", "Output", "Answer", "Note"]
-    assert sheet.data_validations.dataValidation[0].formula1 == '"pass,fail,unsure"'
+    assert sheet.data_validations.dataValidation[0].formula1 == '"pass,fail,unsure,Yes,No"'
     assert {row[-2].value for row in item_rows(sheet)} == {None, "more below"}
 
 
@@ -150,7 +150,7 @@ def test_a_sorted_half_done_workbook_with_a_new_column_merges(sent):
     before = Path("ana.xlsx").read_bytes()
     said = run("merge", "s", "ana.xlsx").stdout
     assert "3 of 4 labelled" in said
-    assert "1 item with no answer" in said
+    assert "Item 3, no answer: later" in said
     assert labels() == ["pass", "fail", None, "unsure"]
     assert {(e.reviewer, e.blind, e.note) for e in history("s") if e.label == "fail"} == {
         ("Ana", True, "Wrong\nsum")
@@ -171,7 +171,7 @@ def put(cell, value):
         (put("A4", 99), "row 4: the item's text or number"),
         (put("A4", None), "row 4: the item's text or number"),
         (lambda sheet: sheet.delete_cols(2), "rows 4, 5: the item's text"),
-        (put("D5", "yes"), "row 5: 'yes' is not an answer"),
+        (put("D5", "P"), "row 5: 'P' is not an answer"),
         (put("A1", "Is it short?"), "question or its guidance was changed"),
         (put("A2", None), "pack code is gone"),
         (put("A2", "Pack code 0000-0000-0000"), "from another pack"),
@@ -184,6 +184,37 @@ def test_a_changed_workbook_is_refused_and_nothing_is_merged(sent, edit, words):
     fill("ana.xlsx", "pass", "fail", edit=edit)
     assert words in run("merge", "s", "ana.xlsx", code=2).stderr
     assert history("s") == []
+
+
+def test_yes_and_no_count_only_where_yes_is_a_pass(sent):
+    fill("ana.xlsx", "Yes", "P", "no", "?")
+    assert "rows 5, 7: 'P', '?' are not answers" in run("merge", "s", "ana.xlsx", code=2).stderr
+    fill("ana.xlsx", "Yes", None, "no", None)
+    merge("s", "ana.xlsx")
+    assert labels() == ["pass", None, "fail", None]
+    rubric = Rubric(id="harm", question="Is it harmful?", fail_when="Yes, it is.")
+    pack(make_session("t", numbered_items(1), [rubric]), "Ana", "harm.xlsx")
+    fill("harm.xlsx", "Yes")
+    assert "'Yes' is not an answer" in run("merge", "t", "harm.xlsx", code=2).stderr
+
+
+def test_an_older_copy_does_not_replace_a_note(sent):
+    fill("ana.xlsx", ("pass", "old"), to="tue.xlsx")
+    fill("ana.xlsx", ("pass", "new"), to="wed.xlsx")
+    merge("s", "tue.xlsx")
+    merge("s", "wed.xlsx", reviewer="Ana")
+    assert "1 answer or note differs" in run("merge", "s", "tue.xlsx", code=2).stderr
+    assert [event.note for event in history("s")] == ["old", "new"]
+
+
+def test_the_output_is_beside_its_answer_and_a_short_text_is_not_split():
+    long = Item(id="a", case="a", context="word " * 2000, output="Short.")
+    pack(make_session("s", [long]), "Ana", "ana.xlsx")
+    *upper, last = [row[-3].value for row in item_rows(load_workbook("ana.xlsx").active)]
+    assert (set(upper), last) == ({None}, "Short.")
+    items = [*numbered_items(20), Item(id="a", case="a", output="a\nb\nc\nd")]
+    assert pack(make_session("t", items), "Ana", "short.xlsx").long_items == 0
+    assert split_to_fit("a\nb\nc\nd", 10, 3) == ["a\nb", "c\nd"]
 
 
 def test_changed_text_without_an_answer_does_no_harm(sent):

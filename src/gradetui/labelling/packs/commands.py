@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gradetui.labelling.commands import chosen_queue, disputed_option, second_look_option
-from gradetui.labelling.packs.merging import Merged, MergedPack, merge
+from gradetui.labelling.packs.merging import Merged, MergedPack, UnsavedNote, merge
 from gradetui.labelling.packs.model import PAGE, WORKBOOK
 from gradetui.labelling.packs.sending import Packed, pack, returned_name
 from gradetui.model.text import command_line, one_line, plural
@@ -140,9 +140,12 @@ def _remarks(pack: MergedPack, sessions: Sequence[str]) -> Iterator[Line]:
     if pack.superseded:
         answers = plural(pack.superseded, "answer")
         yield f"{pack.path}: {answers} did not replace a later one by {pack.reviewer}."
+    if pack.emptied:
+        yield from _emptied_lines(pack, sessions)
     if pack.notes_alone:
-        notes = f"the notes on {plural(pack.notes_alone, 'item')} with no answer"
+        notes = f"the notes on {plural(len(pack.notes_alone), 'item')} with no answer"
         yield f"{pack.path}: {notes} were not taken. Choose unsure to keep a note."
+        yield from _note_lines(pack.notes_alone)
     for rubric in pack.reworded:
         what = f"{pack.path}: '{rubric}' was reworded after this was packed."
         yield styled(f"{what} Its labels are kept, and count once they are reconfirmed.", "unsure")
@@ -152,11 +155,30 @@ def _remarks(pack: MergedPack, sessions: Sequence[str]) -> Iterator[Line]:
     if pack.unsaved_notes:
         yield ""
         yield f"The ledger keeps no notes, so these stay only in {pack.path}:"
-        for note in pack.unsaved_notes[:_NOTES_SHOWN]:
-            words = f"Item {note.item}, {note.label}: {one_line(note.note, 300)}"
-            yield from paragraph(words, "  ")
-        if len(pack.unsaved_notes) > _NOTES_SHOWN:
-            yield f"  and {len(pack.unsaved_notes) - _NOTES_SHOWN:,} more, which --json prints."
+        yield from _note_lines(pack.unsaved_notes)
+
+
+def _emptied_lines(pack: MergedPack, sessions: Sequence[str]) -> Iterator[Line]:
+    numbers = one_line(", ".join(map(str, pack.emptied)), 60)
+    items = f"items {numbers} are" if len(pack.emptied) > 1 else f"item {numbers} is"
+    fate = "is withdrawn" if pack.is_newest else "still counts"
+    said = f"what {pack.reviewer} answered in another copy {fate}"
+    yield styled(f"{pack.path}: {items} empty, and {said}.", "unsure")
+    again = command_line("merge", *sessions, pack.path, "--reviewer", pack.reviewer)
+    if pack.is_newest:
+        yield "  If that copy is the newer, merge it again in the same way."
+    elif pack.is_renamed:
+        yield "  To take an answer back, choose unsure."
+    else:
+        yield f"  If this copy is the newest, withdraw it: {again}"
+
+
+def _note_lines(notes: Sequence[UnsavedNote]) -> Iterator[Line]:
+    for note in notes[:_NOTES_SHOWN]:
+        words = f"Item {note.item}, {note.label or 'no answer'}: {one_line(note.note, 300)}"
+        yield from paragraph(words, "  ")
+    if len(notes) > _NOTES_SHOWN:
+        yield f"  and {len(notes) - _NOTES_SHOWN:,} more, which --json prints."
 
 
 def _next_step(merged: Merged, rubric: str | None) -> str | SessionNext:

@@ -58,7 +58,7 @@ _Word = Label | Literal["undone"]  # for an answer, in the ledger
 
 class UnsavedNote(Struct):
     item: int
-    label: Label
+    label: Label | None
     note: str
 
 
@@ -70,7 +70,10 @@ class MergedPack(Struct, omit_defaults=True):
     new_events: int  # labels, changes and undos that were not here yet
     queue: Queue = "sample"
     superseded: int = 0  # answers that differ from a later one by their reviewer
-    notes_alone: int = 0  # items with a note and no answer
+    notes_alone: list[UnsavedNote] = []  # on items with no answer
+    emptied: list[int] = []  # items that are empty here, and were answered in another copy
+    is_newest: bool = False  # as the lead says, so the answers to those items are withdrawn
+    is_renamed: bool = False  # it bears another name than its reviewer's, or none
     reworded: list[str] = []  # rubrics whose labels were kept under an earlier wording
     ledger_only: int = 0  # answers on texts that no named session has
     unsaved_notes: list[UnsavedNote] = []  # the notes on those
@@ -199,7 +202,9 @@ class _FileMerger:
         self._me, self._source = reviewer_key(name), _SOURCES[path.suffix.lower()]
         self._is_named_by_lead = reviewer is not None
         self._clashes = 0  # answers that contradict another copy of the pack
-        self._is_renamed = self._me != reviewer_key(returned.reviewer or "")
+        self._merged.is_renamed = self._me != reviewer_key(returned.reviewer or "")
+        # For a renamed file the option is always needed, so it says nothing of which is newest.
+        self._merged.is_newest = self._is_named_by_lead and not self._merged.is_renamed
         answers = sorted(_with_sound_times(returned), key=lambda answer: answer.at or 0)
         self._histories = grouped(answers, lambda answer: answer.question)
         self._times = {answer.at for answer in answers if answer.at}
@@ -213,9 +218,9 @@ class _FileMerger:
         if not any(taken):
             raise InputError(f"it has no rubric '{only}'.", "Leave out --rubric.", file=path)
         if self._clashes and not self._is_named_by_lead:
+            differ = plural(self._clashes, "answer or note differs", "answers or notes differ")
             raise InputError(
-                f"{plural(self._clashes, 'answer differs', 'answers differ')} from those in "
-                f"another copy of {merged.reviewer}'s pack.",
+                f"{differ} from those in another copy of {merged.reviewer}'s pack.",
                 f"If someone else filled this one in: {self._again('NAME')}\n"
                 f"If it is {merged.reviewer}'s newest: {self._again(merged.reviewer)}",
                 file=path,
@@ -321,28 +326,39 @@ class _FileMerger:
         A workbook has no times. Its answers are dated when it was packed, so that they never
         undo a label that the reviewer has given since in another way.
         """
-        last, made_at = history[-1], self._manifest.made_at
-        self._merged.notes_alone += last.label is None and bool(last.note)
+        last, made_at, merged = history[-1], self._manifest.made_at, self._merged
+        item = self._manifest.questions[last.question].item
+        if last.label is None and last.note:
+            merged.notes_alone.append(UnsavedNote(item, None, last.note))
         is_late = earlier and earlier.at > (last.at or self._workbook_until)
         if earlier and is_late:
-            self._merged.superseded += last.label not in (None, earlier.label)
+            merged.superseded += last.label not in (None, earlier.label)
         if last.at:
             return history
         is_known = earlier and earlier.label == last.label and last.note in ("", earlier.note)
-        if last.label is None or is_known or is_late:
+        if is_known or is_late:
             return []
+        if last.label is None:
+            if not (earlier and earlier.label and earlier.at > made_at):
+                return []
+            merged.emptied.append(item)  # it was erased, or else this copy is the older
+            if not merged.is_newest:
+                return []
         return [replace(last, at=max(made_at, earlier.at if earlier else 0) + _TICK_SECONDS)]
 
     def _contradicts(self, last: ReturnedAnswer, earlier: _EarlierAnswer | None) -> bool:
-        """Whether this may be another person's answer, in a copy that bears the same name."""
-        if self._source == "page" or not (earlier and earlier.label and last.label):
+        """Whether this may be an older answer or another person's, in a copy of the same name."""
+        if self._source == "page" or not (earlier and last.label):
             return False  # a page asks who is grading
         is_copy = earlier.at not in self._times if last.at else earlier.at < self._workbook_until
-        return is_copy and last.label != earlier.label
+        if not earlier.label:  # taken back, which only a copy of this workbook can contradict
+            return is_copy and not last.at and earlier.at > self._manifest.made_at
+        notes_differ = bool(last.note and earlier.note) and last.note != earlier.note
+        return is_copy and (last.label != earlier.label or notes_differ)
 
     def _event(self, card: SessionCard, answer: ReturnedAnswer) -> LabelEvent:
         uuid = answer.uuid
-        if self._is_renamed or not uuid:  # the same each time, so that merging again adds nothing
+        if self._merged.is_renamed or not uuid:  # the same each time: merging again adds nothing
             parts = (self._manifest.id, self._me, answer.question, answer.uuid or answer.at)
             uuid = str(uuid5(NAMESPACE_OID, repr((*parts, answer.label, answer.note))))
         return LabelEvent(

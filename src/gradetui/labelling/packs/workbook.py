@@ -6,7 +6,8 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
+from math import ceil
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,6 +25,7 @@ from gradetui.model.items import SHOWN_FIELDS, Shown
 from gradetui.model.labels import Label
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import visible
+from gradetui.ui.reading.wording import answer_names
 
 NUMBER, ANSWER, NOTE = "No.", "Answer", "Note"
 CONTINUES = "more below"  # in the answer cell of each row of an item but its last
@@ -32,6 +34,7 @@ MOST_ROWS = 100_000
 _KEY_CELL_LENGTH = 30_000  # Excel allows 32,767 characters
 TEXT_WIDTH = 145  # characters, shared among the text columns
 _FEWEST_LINES, _MOST_LINES = 3, 18  # in a row. Excel's limit is 27, and a laptop shows about 25
+_SHORT_LINES = 6  # rows grow to this before any text is split
 _NARROWEST, _NARROWEST_OUTPUT = 20, 34
 # Some programs turn text that looks like one of the format's escapes into that character.
 _ESCAPE = re.compile(r"_x((?!D[89A-F])[0-9A-F]{4})_", re.IGNORECASE)
@@ -59,10 +62,13 @@ def lay_out(items: Sequence[Shown]) -> TextGrid:
     widths = [width + spare * size // sum(sizes) for width, size in zip(least, sizes, strict=True)]
     fields = [[item.get(name, "") for name in names] for item in texts]
     heights = sorted(max(map(count_lines, row, widths)) for row in fields)
-    lines = min(max(heights[len(heights) * 9 // 10], _FEWEST_LINES), _MOST_LINES)
+    usual, short = heights[len(heights) * 9 // 10], min(heights[-1], _SHORT_LINES)
+    lines = min(max(usual, short, _FEWEST_LINES), _MOST_LINES)
     grid = TextGrid(dict(zip(map(str.capitalize, names), widths, strict=True)), lines, [])
     for row in fields:
-        cells = (split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True))
+        cells = [split_to_fit(text, width, lines) for text, width in zip(row, widths, strict=True)]
+        # The output is the last column, and ends in the last row, beside the answer.
+        cells[-1][:0] = [""] * (max(map(len, cells)) - len(cells[-1]))
         grid.items.append([list(row) for row in zip_longest(*cells, fillvalue="")])
     return grid
 
@@ -79,14 +85,20 @@ def guidance(rubric: Rubric) -> list[str]:
     return [cell for text in texts for cell in split_to_fit(text, TEXT_WIDTH)]
 
 
+def answer_words(rubric: Rubric) -> dict[str, Label]:
+    """What an answer's cell may hold. Yes and No count where the screens offer them too."""
+    words: dict[str, Label] = {label: label for label in get_args(Label)}
+    if answer_names(rubric)["pass"].startswith("Yes"):
+        words |= {"Yes": "pass", "No": "fail"}
+    return words
+
+
 def split_to_fit(text: str, width: int, lines: int = _MOST_LINES) -> list[str]:
     """All of the text, with unseen characters shown, in pieces that each fit one row's height."""
-    cells: list[list[str]] = [[]]
-    for line in _wrapped_lines(_seen(text), width):
-        if len(cells[-1]) == lines:
-            cells.append([])
-        cells[-1].append(line)
-    return ["".join(cell).removesuffix("\n") for cell in cells]
+    wrapped = [*_wrapped_lines(_seen(text), width)] or [""]
+    pieces = ceil(len(wrapped) / lines)  # of about one size, so that no word is left alone
+    cuts = [len(wrapped) * at // pieces for at in range(pieces + 1)]
+    return ["".join(wrapped[start:end]).removesuffix("\n") for start, end in pairwise(cuts)]
 
 
 def count_lines(text: str, width: int) -> int:
@@ -153,8 +165,9 @@ class WorkbookKey(Struct):
 
     def __post_init__(self) -> None:
         known = range(len(self.manifest.questions))
-        if any(at not in known for sheet in self.sheets.values() for at in sheet.questions):
-            raise ValueError("a sheet has a question that the pack lacks")
+        asked = [sheet.questions for sheet in self.sheets.values()]
+        if not all(asked) or any(at not in known for places in asked for at in places):
+            raise ValueError("a sheet has no question, or one that the pack lacks")
 
 
 def write_workbook(pack: Pack, path: Path) -> int:
@@ -223,14 +236,16 @@ class _SheetWriter:
             place = number + len(upper_rows) * _ROW_STEP
             self._write_row(place, [*last_row, "", ""], "entry", is_last=True)
         self._sheet.autofilter(first - 1, 0, self._row - 1, answers + 1)
-        self._offer_answers((first, answers, self._row - 1, answers))
+        self._offer_answers((first, answers, self._row - 1, answers), answer_words(rubric))
         self._sheet.set_selection(first, answers, first, answers)
 
     def write_examples(self, rubric: Rubric) -> None:
         self._write_top([*guidance(rubric), "These are graded already, to show how."], "Why")
         for at, example in enumerate(rubric.examples):
             reasons = split_to_fit(example.why.strip(), _NOTE_WIDTH, self._grid.lines)
-            columns = [*zip(*self._grid.items[at], strict=True), [example.label], reasons]
+            above = [""] * (len(self._grid.items[at]) - 1)
+            texts = zip(*self._grid.items[at], strict=True)
+            columns = [*texts, [*above, example.label], above + reasons]
             rows = list(zip_longest(*columns, fillvalue=""))
             for cells in rows:
                 self._write_row(at + 1, cells, "text", is_last=cells is rows[-1])
@@ -269,10 +284,10 @@ class _SheetWriter:
                 self._sheet.write_blank(self._row, at, None, styles[name])
         self._row += 1
 
-    def _offer_answers(self, cells: tuple[int, int, int, int]) -> None:
-        choices = {"validate": "list", "source": list(get_args(Label))}
+    def _offer_answers(self, cells: tuple[int, int, int, int], words: dict[str, Label]) -> None:
+        choices = {"validate": "list", "source": list(words)}
         self._sheet.data_validation(*cells, choices | {"error_message": "Choose from the list."})
-        for label, colour in _ANSWER_COLOURS.items():
-            style = self._book.add_format({"bg_color": colour})
-            rule = {"type": "cell", "criteria": "==", "value": f'"{label}"', "format": style}
+        for word, label in words.items():
+            style = self._book.add_format({"bg_color": _ANSWER_COLOURS[label]})
+            rule = {"type": "cell", "criteria": "==", "value": f'"{word}"', "format": style}
             self._sheet.conditional_format(*cells, rule)

@@ -4,9 +4,8 @@ import base64
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
-from typing import get_args
 
 from msgspec import Struct, json
 
@@ -22,16 +21,16 @@ from gradetui.labelling.packs.workbook import (
     NUMBER,
     SheetKey,
     WorkbookKey,
+    answer_words,
     text_hash,
 )
 from gradetui.labelling.queue import grouped
-from gradetui.model.labels import Label, Queue
+from gradetui.model.labels import Queue
 from gradetui.model.rubric import Rubric
 from gradetui.model.text import one_line
 from gradetui.store.session import Session, from_json
 
 _ITEM_NUMBER = re.compile(r"(\d{1,9})(?:\.\d+)?")
-_LABELS: dict[str, Label] = {label: label for label in get_args(Label)}
 _ROWS_NAMED = 10
 
 
@@ -63,13 +62,18 @@ class _Sheet:
             cause = f"the column titles {NUMBER}, {ANSWER} and {NOTE} are not all there."
             raise self._refusal(cause, "Type them in again.")
 
-    def answers(self, key: SheetKey) -> Iterator[ReturnedAnswer]:
-        """One for each item with an answer or a note, once sure that its text is as it was sent."""
+    def answers(self, key: SheetKey, manifest: Manifest) -> Iterator[ReturnedAnswer]:
+        """One for each item, even if empty, once sure that the answered text is as it was sent."""
         if not set(key.guidance_hashes) <= {text_hash([text]) for text in self._other_cells}:
             remedy = "Copy those rows back from the workbook that you sent."
             raise self._refusal("the question or its guidance was changed.", remedy)
-        if unread := [row for row in self._answered if row.answer.casefold() not in _LABELS]:
-            cause = f"'{one_line(unread[0].answer, 40)}' is not an answer."
+        rubric = manifest.rubrics[manifest.questions[key.questions[0]].rubric]
+        known = {word.casefold(): label for word, label in answer_words(rubric).items()}
+        if unread := [row for row in self._answered if row.answer.casefold() not in known]:
+            words = dict.fromkeys(f"'{one_line(row.answer, 40)}'" for row in unread[:_ROWS_NAMED])
+            cause = (
+                f"{', '.join(words)} {'are not answers' if len(words) > 1 else 'is not an answer'}."
+            )
             raise self._refusal(cause, "Choose pass, fail or unsure, or leave it empty.", unread)
         answered = grouped(self._answered, lambda row: row.number)
         if changed := [number for number in answered if not self._is_as_sent(number, key)]:
@@ -80,12 +84,12 @@ class _Sheet:
                 [row for number in changed for row in answered[number]],
             )
         for number, question in enumerate(key.questions, start=1):
-            labels = {_LABELS[row.answer.casefold()] for row in answered.get(number, [])}
+            labels = {known[row.answer.casefold()] for row in answered.get(number, [])}
             if len(labels) > 1:
                 cause = f"item {number} has different answers."
                 raise self._refusal(cause, "Leave one of them.", answered[number])
             notes = dict.fromkeys(row.note for row in self._by_item.get(number, []) if row.note)
-            if labels or notes:
+            if number in self._by_item:
                 yield ReturnedAnswer(question, next(iter(labels), None), "\n".join(notes))
 
     def _is_as_sent(self, number: int | None, key: SheetKey) -> bool:
@@ -132,8 +136,8 @@ def read_workbook(path: Path, sessions: Sequence[Session]) -> ReturnedPack:
             "name the session that it was packed from: gradetui merge SESSION FILE",
             file=path,
         )
-    answers = [answer for code in sheets for answer in sheets[code].answers(key.sheets[code])]
-    return ReturnedPack(key.manifest, key.manifest.reviewer, answers)
+    by_sheet = (sheet.answers(key.sheets[code], key.manifest) for code, sheet in sheets.items())
+    return ReturnedPack(key.manifest, key.manifest.reviewer, [*chain.from_iterable(by_sheet)])
 
 
 class _SentItem(Struct):
