@@ -169,6 +169,16 @@ def test_the_expert_is_called_once_for_a_retry_and_stops_when_there_are_enough(m
     assert record["counts"]["n"] == max(50, 10 * (misses + 3))
 
 
+def test_an_expert_is_told_nothing_of_the_judge(monkeypatch):
+    team = Team(monkeypatch, lambda item, look: truth(item), lambda item: other(truth(item)))
+    start("s", range(70))
+    team.do("import", "verdicts", "s", "FILE", *JUDGE)
+    assert team.do("label", "s").stdout.endswith("enough.\n\nNext: gradetui calibrate s\n")
+    team.do("calibrate", "s")
+    for command in ("label", "resolve"):
+        assert team.do(command, "s").stdout.splitlines()[1:] == ["", "Next: gradetui status s"]
+
+
 @needs_shared
 def test_on_mtrag_a_second_look_by_its_real_raters_certifies_the_panels_answer(
     monkeypatch, tmp_path_factory

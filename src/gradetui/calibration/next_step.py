@@ -47,6 +47,16 @@ _RARE_FAILS = 0.08  # a share under which it is quicker to add known ones
 
 def step_after(command: SessionNext) -> NextStep:
     """For a command whose work is saved, and which must not fail now."""
+    step = _step_of_sessions(command)
+    if not command.blind or not step.command:
+        return step
+    is_neutral = command.to_gate or step.command[0] in ("calibrate", "label", "resolve", "status")
+    if is_neutral and {"--judge", "--where", "--second-look"}.isdisjoint(step.command):
+        return NextStep(step.step, "", step.command)
+    return NextStep("status", "", ["status", str(command.session)])
+
+
+def _step_of_sessions(command: SessionNext) -> NextStep:
     names = {session_path(name).resolve(): name for name in (command.session, *command.others)}
     try:
         with ExitStack() as stack:

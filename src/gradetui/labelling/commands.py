@@ -101,7 +101,8 @@ def label_command(
         raise InputError(f"--reconfirm does not go with --{queue}.", "Run each by itself.")
     with open_for_grading(*sessions) as opened:
         sources, name = rubric_sources(opened, rubric), opened[0].name
-        step = SessionNext(name, [other.name for other in opened[1:]], rubric, judge, disputed)
+        others = [other.name for other in opened[1:]]
+        step = SessionNext(name, others, rubric, judge, disputed, blind=True)
         choose = partial(cards_to_check, sources, queue, judge)
         if queue == "sample":
             grading = (Reconfirming if reconfirm else Grading)(sources, reviewer)
@@ -139,7 +140,7 @@ def resolve_command(
     Example:
       gradetui resolve pilot --reviewer Lee
     """
-    step = SessionNext(sessions[0], sessions[1:], rubric)
+    step = SessionNext(sessions[0], sessions[1:], rubric, blind=True)
     with open_for_grading(*sessions) as opened:
         grading = Resolving(rubric_sources(opened, rubric), reviewer)
         if not grading.cards:

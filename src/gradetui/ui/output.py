@@ -46,6 +46,7 @@ class SessionNext(NamedTuple):
     rubric: str | None = None
     judge: str | None = None
     to_gate: bool = False
+    blind: bool = False  # for an expert, who must learn no model's name and no judge's result
 
 
 class CommandResult(NamedTuple):
