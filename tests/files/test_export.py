@@ -180,3 +180,8 @@ def test_no_export_overwrites_a_session_or_a_source():
         before = Path(target).read_bytes()
         assert "--out" in refused("export", "s", "--what", "items", "--out", target, "--force")
         assert Path(target).read_bytes() == before
+
+
+def test_an_export_of_no_notes_points_to_the_notes_on_labels():
+    small_session()
+    assert "--what labels" in run("export", "s", "--what", "notes").stderr

@@ -57,7 +57,7 @@ def test_in_a_terminal_the_newcomer_grades():
         for shown, key in [
             ("Press any key to start", " "),
             ("Practice", "\x1b"),
-            ("Hello, newcomer", "p"),
+            ("8 left, all optional", "p"),
             ("1 done", "q"),
             ("Press any key to have it learn", " "),
             ("Press any key to test", " "),

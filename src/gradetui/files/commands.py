@@ -222,6 +222,8 @@ def export_command(
     done = export(session, what, target or sys.stdout.buffer, **given)
     rows, step = plural(done.rows, what.removesuffix("s")), command_line("status", done.session)
     lines = [f"Wrote {rows} to {done.file}." if target else f"Wrote {rows}."]
+    if what == "notes" and not done.rows:
+        lines.append("Those come from `explore`. For notes made while grading, use --what labels.")
     if done.earlier_labels:
         left = plural(done.earlier_labels, "label")
         lines.append(f"Add --earlier for the {left} given before the rubric was reworded.")

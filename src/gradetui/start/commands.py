@@ -79,8 +79,8 @@ def _grade() -> None:
     _step(
         2,
         "Your turn",
-        f"Grade the other {LEFT_TO_GRADE}: p to pass, f to fail. As an expert would, you see no "
-        "model name and no judge's verdict.",
+        f"Grade as many of the other {LEFT_TO_GRADE} as you like: p to pass, f to fail, q to stop. "
+        "As an expert would, you see no model name and no judge's verdict.",
     )
     _pause("start grading")
     _run("label demo --reviewer newcomer")

@@ -142,6 +142,19 @@ def test_slow_typing_gives_no_label_and_a_slip_undoes_none(browser):
         assert "Answer 1." in page.inner_text(".output")
 
 
+def test_a_note_with_no_answer_is_not_said_to_be_in_the_file(browser):
+    with tab(browser.new_context(**LAPTOP), pack(numbered(3))) as page:
+        page.click("text=I am Ana")
+        press(page, "f")
+        save(page)
+        press(page, "n")
+        assert page.inner_text("#note-title") == "Note on question 2, which has no answer yet"
+        page.fill("#note", "odd")
+        press(page, "Enter")
+        assert page.inner_text("#note-shown") == "Your note (sent only with an answer): odd"
+        assert page.inner_text("#unsaved") == "Answer question 2 to keep its note"
+
+
 def test_the_output_has_room_before_the_expected_and_a_missing_context_is_told(browser):
     lines = "A line.\n" * 9
     items = [

@@ -44,7 +44,7 @@ def test_an_unknown_layout_is_told_why_its_keys_do_nothing(seat):
 @pytest.mark.parametrize(("keys", "closing"), [("nwrong dose", "escape"), ("wrong dose", "enter")])
 def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closing):
     first = seat.screen.round.card
-    assert "Press n now to say why" in seat.press("f")
+    assert "press n within 4 seconds" in seat.press("f")
     second = seat.screen.round.card
     assert "Note on your ✗ Fail" in seat.type(*keys)
     assert first.shown.output in seat.text
@@ -109,7 +109,8 @@ def test_the_last_answer_can_be_explained_too(sit):
 @pytest.mark.parametrize(("between", "every"), [([], 5), ([" "], 1)])
 def test_a_note_after_a_pause_or_some_reading_is_about_the_item_on_show(seat, between, every):
     seat.press("f")
-    seat.press(*between, "n", every=every)
+    assert "Note on this unanswered item" in seat.press(*between, "n", every=every)
+    assert "for your last answer: Esc, ←, n" in seat.text
     seat.type(*"odd", "enter")
     seat.press("p")
     assert [event.note for event in stored()] == ["", "odd"]

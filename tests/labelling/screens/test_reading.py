@@ -249,6 +249,13 @@ def test_an_item_that_lacks_the_context_that_others_have_says_so(sit):
     assert (seat.text + seat.press("p")).count("no context was given") == 1
 
 
+def test_a_box_with_no_room_says_that_it_is_closed(sit):
+    make_session("s", [Item(id="a", case="a", context=LONG, expected="Yes.\n\n" * 9, output=LONG)])
+    seat = sit()
+    assert "Expected · closed" in seat.text
+    assert "Yes." in seat.click("closed")
+
+
 @pytest.mark.parametrize("size", [(80, 24), (120, 36)])
 def test_long_text_scrolls_and_can_be_searched(sit, size):
     make_session("s", [Item(id="a", case="a", context=LONG + " NEEDLE", output=LONG)])

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Label, SelectionList, Static, TabPane
+from textual.widgets import Button, Label, OptionList, Static, TabPane
 
 from gradetui.errors import GradetuiError
 from gradetui.explore.exploration import SATURATION, Exploration, create_rubric, draft_rubric
@@ -48,8 +48,8 @@ class RubricForm(ModalScreen[Path]):
         }
         self._offered = draft.examples
         self._prompts = [_example_line(example) for example in draft.examples]
-        options = [(prompt, at) for at, prompt in enumerate(self._prompts)]
-        self._examples = SelectionList[int](*options, classes="box")
+        # A SelectionList draws an X in every box, and tells the ticked ones by colour alone.
+        self._examples, self._ticked = OptionList(*self._prompts, classes="box"), set[int]()
         self._problem = Static(classes="problem")
 
     def compose(self) -> ComposeResult:
@@ -65,13 +65,20 @@ class RubricForm(ModalScreen[Path]):
             yield Horizontal(self._problem, save, id="ending")
 
     def on_mount(self) -> None:
-        self.on_selection_list_selected_changed()
+        self._show_ticks()
 
-    def on_selection_list_selected_changed(self) -> None:
-        """The box of a ticked option differs in colour alone, so its text gets a ✓ as well."""
-        ticked = self._examples.selected
+    def key_space(self) -> None:
+        if self._examples.has_focus:
+            self._examples.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._ticked ^= {event.option_index}
+        self._show_ticks()
+
+    def _show_ticks(self) -> None:
+        ticked = self._ticked
         for at, prompt in enumerate(self._prompts):
-            mark = Content("✓ " if at in ticked else "  ")
+            mark = Content("[✓] " if at in ticked else "[ ] ")
             self._examples.replace_option_prompt_at_index(at, mark + prompt)
         self._examples.border_title = f"Examples, copied into the file: {len(ticked)} ticked"
 
@@ -81,7 +88,7 @@ class RubricForm(ModalScreen[Path]):
     def action_save(self) -> None:
         draft, typed = self._draft, (field.value.strip() for field in self._fields.values())
         draft.question, draft.pass_when, draft.fail_when, draft.id = typed
-        draft.examples = [self._offered[at] for at in sorted(self._examples.selected)]
+        draft.examples = [self._offered[at] for at in sorted(self._ticked)]
         try:
             self.dismiss(create_rubric(self._exploration, draft))
         except GradetuiError as error:

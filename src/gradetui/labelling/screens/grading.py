@@ -36,7 +36,8 @@ _AT_WORK_SECONDS = 60
 _SLOW_COUNT = 0.25  # seconds
 _EXPLAINING_SECONDS = 4.0  # after an answer, in which a note is about that answer
 _LABEL_STYLES = {"pass": "bold $success", "fail": "bold $error", "unsure": "bold $warning"}
-_MAY_EXPLAIN = "Saved. Press n now to say why."
+_MAY_EXPLAIN = f"Saved. To say why, press n within {_EXPLAINING_SECONDS:.0f} seconds."
+_NOTE_BEFORE_ANSWER = "Note on this unanswered item"
 _ENOUGH = "That is enough. Press q to stop, or go on if you like."
 _OWN_ANSWER_BINDINGS = [
     Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo: your last item comes back unanswered"),
@@ -130,7 +131,8 @@ class RoundScreen(ItemScreen):
             if upcoming := self.round.peek():
                 self.reader.prepare(upcoming.shown)
         if self._answered_at > -inf:
-            self._timer = self.set_timer(_EXPLAINING_SECONDS - _IDLE_SECONDS, self._stop_explaining)
+            left = self._answered_at + _EXPLAINING_SECONDS - clock.now()
+            self._timer = self.set_timer(max(left, _IDLE_SECONDS), self._stop_explaining)
 
     def _update_target(self) -> None:
         """In a project so large that counting holds up the keys, it is left to a later tick."""
@@ -164,8 +166,10 @@ class RoundScreen(ItemScreen):
             words = f"{done:,} of {total:,}"
         elif round.lacking:  # an estimate: the answers may make it enough sooner, or later
             words = f"{done:,} done, about {round.wanted:,} to go"
+        elif done:
+            words = f"{done:,} done, and that is enough"
         else:
-            words = f"{done:,} done, and that is enough" if done else "enough already"
+            words = f"{round.left:,} left, all optional"
         fault = ("" if self._is_saved else " · NOT SAVED", "bold $error")
         self.top_bar.show(Content.assemble(words, fault), done, total)
 
@@ -256,19 +260,20 @@ class RoundScreen(ItemScreen):
     def handle_typing(self, typed: list[KeyPress], *, withdrew: bool) -> None:
         """It becomes a note, where no further key can do harm."""
         start = "".join(press.character for press in typed).lstrip()
-        self.action_note(start, "Note (not an answer)" if withdrew else "Note")
+        self.action_note(start, "Note (not an answer)" if withdrew else _NOTE_BEFORE_ANSWER)
 
-    def action_note(self, start: str = "", title: str = "Note") -> None:
+    def action_note(self, start: str = "", title: str = _NOTE_BEFORE_ANSWER) -> None:
         """Straight after an answer, that item comes back for as long as the note takes."""
         if self.pressed_at - self._answered_at < _EXPLAINING_SECONDS:
             self.round.revisit(self.round.trail.index(next(reversed(self.round.given))))
             self.show_card()
         elif self.round.card is None:
             return
+        hint = "for your last answer: Esc, ←, n" if self.round.given else ""
         if own_answer := self.round.own_answer:
             title = f"Note on your {LABEL_NAMES[own_answer.label]}"
+            hint = "that item is back on screen"
         text = " ".join(filter(None, [self.note, start]))
-        hint = "about the item above"
         self.reader.prompt.ask(title, self._finish_note, text, hint, on_quit=self._save_note)
 
     def _save_note(self, text: str) -> None:

@@ -119,7 +119,8 @@ class TextPane(ScrollView, can_focus=False, inherit_bindings=False):
         facts = [self.document.shape, "▲ more above" if self.top else ""]
         title += inert("".join(f" · {fact}" for fact in facts if fact), FAINT)
         title = inert(" · ", FAINT).join([title, *self.remarks])
-        more = Content.styled("▼ more below" if self.has_more else "", "$warning")
+        below = "▼ more below" if self._text_height else "closed: Tab or a click opens it"
+        more = Content.styled(below if self.has_more else "", "$warning")
         if self.has_class("-tight"):  # the rule above is all the border that there is
             title = Content.assemble(" ", title, " · " if more else "", more, " ")
         if (title.plain, more.plain) != self._titles:  # setting them is slow

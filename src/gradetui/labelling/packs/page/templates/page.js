@@ -128,7 +128,9 @@ function drawProgress() {
     button.classList.toggle("due", unsaved > 0);
   }
   const given = work.unsaved.filter(labelOf).length;
-  const inFile = work.trail.length ? "All answers are in your file" : "";
+  const alone = Object.values(work.answers).find((answer) => answer.note && !answer.label);
+  const allSaved = work.trail.length ? "All answers are in your file" : "";
+  const inFile = alone ? `Answer question ${alone.question + 1} to keep its note` : allSaved;
   $("unsaved").textContent = unsaved ? `${given ? plural(given, "answer") : "An undo is"} not yet in a file` : inFile;
   $("no-storage").hidden = storageWorks;
   const left = total - work.trail.length;
@@ -146,7 +148,7 @@ function drawAnswer() {
     button.setAttribute("aria-pressed", button.dataset.label === labelOf(position));
   }
   $("note").value = note;
-  $("note-shown").textContent = note && `Your note: ${note}`;
+  $("note-shown").textContent = note && `Your note${labelOf(position) ? "" : " (sent only with an answer)"}: ${note}`;
 }
 
 function show(next) {
@@ -307,7 +309,7 @@ function openNote(justAnswered, begun = "") {
   if (explains || position === total) show(work.trail.at(-1) ?? total);
   if (isPractice() || position === total) return;
   view.afterNote = next;
-  const given = labelOf(position) ? `, which you marked ${labelOf(position)}` : "";
+  const given = labelOf(position) ? `, which you marked ${labelOf(position)}` : ", which has no answer yet";
   $("note-title").textContent = `Note on question ${position + 1}${given}`;
   $("note-form").hidden = false;
   $("note").focus();
@@ -318,11 +320,12 @@ function openNote(justAnswered, begun = "") {
 
 function finishNote() {
   const hasNote = $("note").value;
+  const kept = labelOf(position) ? "Note kept." : `Question ${position + 1} has your note, and no answer yet.`;
   $("note-form").hidden = true;
   if (view.afterNote !== position) show(view.afterNote);
   else drawAnswer();
   if (position < total) outputText().focus({ preventScroll: true });
-  say(hasNote ? "Note kept." : "");
+  say(hasNote ? kept : "");
 }
 
 function openList() {
