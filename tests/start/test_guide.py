@@ -132,11 +132,12 @@ def test_another_provider(follow, api):  # noqa: F811
 
 def test_rare_failures(follow):
     run("init")
+    Path("judges/arrival.yaml").unlink()  # which leaves one judge for the Next line to name
     write_outputs("outputs.csv", payments("pass", 192, 0) + payments("fail", 8, 1000))
     write_outputs("failures.csv", payments("fail", 15, 2000))
     printed = follow(RECIPES, "Rare failures")
-    for name in ("prod", "known"):
-        assert f"Next: gradetui status {name}" in printed  # `label` names no judge
+    assert "Next: gradetui status prod" in printed  # `label` names no judge
+    assert "Next: gradetui judge known --judge judges/claude.yaml --labelled" in printed
     assert "CERTIFIED" in printed
     assert run_json("calibrate", "prod", "known")["sample"]["labels"] < 80
 
