@@ -120,7 +120,8 @@ def _finish(result: CommandResult | None) -> int:
         from gradetui.calibration.next_step import step_after
 
         step = step_after(step)
-    say_next(step, err=result.as_json)
+    if step:
+        say_next(step, err=result.as_json)
     if result.closing and sys.stdout.isatty():
         say("", result.closing)
     return result.code

@@ -201,3 +201,12 @@ def test_history_fits_80_columns_however_long_the_names(monkeypatch):
     text = run("history").stdout
     assert max(map(len, text.splitlines())) <= 80
     assert all(words in text for words in ("CRITERION-11", "▼ 50.0", "█▁", "12.3 s", "-v12"))
+
+
+def test_a_named_baseline_that_was_refused_is_said_to_be():
+    criteria(OK)
+    gate("criteria.yaml", rows("bad.jsonl", "no"), keep=True)
+    gate("criteria.yaml", rows("good.jsonl", "ok"), keep=True)
+    new = rows("new.jsonl", "ok!")
+    assert "did not pass" in " ".join(gate("criteria.yaml", new, baseline="bad.jsonl").warnings)
+    assert "did not" not in " ".join(gate("criteria.yaml", new, baseline="good.jsonl").warnings)

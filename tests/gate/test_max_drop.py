@@ -144,6 +144,8 @@ def test_the_reason_says_when_labels_and_verdicts_tell_different_stories():
     result = held(reviewed("OOpp"), reviewed("ppff"))
     assert (result.status, result.baseline.change) == ("pass", -0.5)
     assert "50 points under old, but verdict for verdict" in result.reason
+    assert len(result.to_check) == 2
+    assert held(reviewed("ffpp"), reviewed("ppff")).to_check == []
 
 
 def test_the_table_and_the_reason_round_a_fall_alike():

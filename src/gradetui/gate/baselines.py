@@ -65,6 +65,9 @@ class Baselines:
                 evidence = gather_evidence(earlier, is_baseline=True)
             self.last = Release(earlier.facts, case_results(earlier.rows, evidence))
             self._is_own = earlier.origin == run.origin
+        decided = self.kept.all.values()
+        if self.last and {d.open for d in decided if d.run.id == self.last.run.id} == {False}:
+            self.warnings.append(f"The baseline, {self.last.run.title}, did not pass this gate.")
 
     def of(self, criterion: Criterion, evidence: CriterionEvidence) -> Baseline:
         if self._is_own:

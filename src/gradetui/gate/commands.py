@@ -130,4 +130,4 @@ def history_command(criteria: Path, last: int | None, as_json: bool) -> CommandR
     lines = [] if as_json else history_lines(kept, shutil.get_terminal_size().columns)
     usual = kept.runs[-1].decision.criteria_file.path if kept.runs else "criteria.yaml"
     step = command_line("gate", criteria if criteria.is_file() else usual, "RUN", "--keep")
-    return CommandResult(kept, lines, step, as_json)
+    return CommandResult(kept, lines, "" if as_json else step, as_json)

@@ -232,11 +232,16 @@ def against_last(max_drop: float, last: BaselineComparison) -> Ruling:
     if most > max_drop:
         run = "this run" if last.after.unknown else last.name
         return _needs_results(last.after.unknown or last.before.unknown, run)
-    if last.change and -last.change > max_drop:
+    if last.change and fell_with_labels(last, max_drop):
         under = f"With labels it is {_points(-last.change)} under {last.name}"
-        ask = "To be sure, have an expert check its fails."
+        ask = "To be sure, send an expert the page that --pack writes."
         return Ruling("pass", f"{under}, but verdict for verdict it is within max_drop. {ask}")
     return Ruling("pass")
+
+
+def fell_with_labels(last: BaselineComparison | None, max_drop: float | None) -> bool:
+    """Whether the final results, labels included, fell further than is allowed."""
+    return bool(last and last.change and max_drop is not None and -last.change > max_drop)
 
 
 def against_first(max_drop: float, first: BaselineComparison) -> Ruling:

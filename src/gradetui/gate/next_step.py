@@ -7,6 +7,7 @@ from gradetui.gate.evaluator import (
     BLANK,
     BY_PEOPLE,
     NO_LABEL,
+    OWN_MODEL,
     SPOT_CHECK_SIZE,
     UNNAMED_MODEL,
     WANT_JUDGING,
@@ -81,6 +82,8 @@ def _to_settle(
     if remedy := next((judge.remedy for judge in result.judges if judge.remedy), None):
         is_here = session_path(shlex.split(remedy)[-1]).exists()  # as it is not in a fresh clone
         return remedy if is_here else f"on a machine that has the judge's session: {remedy}"
+    if OWN_MODEL.cause in causes and not decision.pack:
+        return "certify a judge on another model than the one tested, or have people label this run"
     if UNNAMED_MODEL.cause in causes:
         return f"{same_command()} --tested-model NAME"
     if result.judges and any(outcome.cause in causes for outcome in WANT_JUDGING):

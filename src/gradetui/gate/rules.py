@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from gradetui.gate.criteria import P95, Criteria, Criterion, bar_text, exactly
 from gradetui.gate.decision import CriterionResult, Excepted, FalseAlarm, SliceResult
 from gradetui.gate.evidence import CriterionEvidence, false_alarm_rate, letters_by_case
-from gradetui.gate.falls import Baseline, against_first, against_last
+from gradetui.gate.falls import Baseline, against_first, against_last, fell_with_labels
 from gradetui.gate.outcomes import GROUP, PASSED, RowResult, Ruling, RunRow, pass_rate, tally, worst
 from gradetui.model.exact_tests import at_least
 from gradetui.model.hashing import place_in_order
@@ -70,6 +70,7 @@ class _Measured:
         ]
         self.rulings = list(self._rulings())
         self.passes = all(ruling.status == "pass" for ruling in self.rulings)
+        self.is_in_doubt = self.passes and fell_with_labels(self.last, criterion.max_drop)
 
     def _slice_results(self) -> Iterator[SliceResult]:
         for field, slices in self._slices.items():
@@ -152,11 +153,13 @@ class _Measured:
         return next(filter(None, charges), None)
 
     def to_check(self, misses: _LikelyMisses | None) -> list[RunRow]:
-        """The outputs whose labels could make a blocking criterion pass, if any could."""
+        """The outputs whose labels could make a blocking criterion pass, or settle a doubt."""
         evidence, unsettled = self.evidence, self.evidence.unsettled
         must_pass = {row.key for row, _ in self._regressions if self._must_pass}
         rows = [row for row in evidence.rows if row.key in unsettled]
         rows = [row for row in rows if row.decides or row.key in must_pass]
+        if self.is_in_doubt and not misses:
+            return rows
         if evidence.doubts or not (misses or (rows and not self.passes)):
             return []
         if_all_pass = replace(
@@ -246,7 +249,8 @@ def assess(
         expired = waiver.expires < context.today
         exception = Excepted(waiver.approver, waiver.reason, waiver.expires, expired)
     blocks = criterion.required and status != "pass" and (not exception or exception.expired)
-    to_check = measured.to_check(misses) if blocks and not veto else []
+    wants_people = blocks or (criterion.required and status == "pass" and measured.is_in_doubt)
+    to_check = measured.to_check(misses) if wants_people and not veto else []
     failed = [row for row, _ in evidence.failures]
     development = tally(
         outcome.verdict[0] for row, outcome in evidence.results() if not row.decides

@@ -32,7 +32,7 @@ def _run_judge(evaluator: RubricEvaluator, progress: Progress | None) -> str | N
     if not (file and judge):
         return None
     if file.identity(rubric).fingerprint != judge.fingerprint:
-        return f"'{judge.name}' was not run, as {file.path} is not the judge of that name here."
+        return f"'{judge.name}' was not run, as {file.path} has changed since it judged this run."
     verification, standing = evaluator.verify(judge)
     is_wanted = verification.valid or not evaluator.criterion.required
     if not is_wanted or evaluator.own_model_risk(standing):

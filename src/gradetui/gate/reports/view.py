@@ -10,6 +10,7 @@ from rich.text import Text
 
 from gradetui.gate.criteria import bar_text
 from gradetui.gate.decision import CriterionResult, CriterionSummary, Decision, JudgeUsed, RunFacts
+from gradetui.gate.falls import fell_with_labels
 from gradetui.gate.outcomes import slice_key
 from gradetui.gate.rules import causes_text
 from gradetui.model.text import milliseconds, one_line, percent, plural, share
@@ -117,7 +118,7 @@ def summary(decision: Decision) -> Grid:
 
 
 def _summary_row(result: CriterionResult) -> dict[str, Text]:
-    counts = result.uncertified or result
+    counts, allowed = result.uncertified or result, result.max_drop if result.baseline else None
     return {
         "Criterion": marked(result.status, result.name),
         "Passed": styled(f"{counts.passed:,}/{counts.total:,}"),
@@ -125,6 +126,7 @@ def _summary_row(result: CriterionResult) -> dict[str, Text]:
         "Result": styled(_result(result)),
         "Needs": styled(needs(result)),
         "Change": change(result.baseline.change if result.baseline else None),
+        "May fall": styled(NOTHING if allowed is None else f"{round(allowed * 100, 4):g}"),
     }
 
 
@@ -155,8 +157,7 @@ def explanations(decision: Decision) -> Iterator[Note]:
 
 def _doubts_on_pass(result: CriterionResult) -> Iterator[str]:
     """What people's labels say against a criterion that passed by the rules."""
-    rise = result.baseline.change if result.baseline else None
-    if rise and result.max_drop is not None and -rise > result.max_drop:
+    if fell_with_labels(result.baseline, result.max_drop):
         yield result.reason
     for estimate in filter(None, (judge.corrected for judge in result.judges)):
         if estimate.labels and estimate.rate < result.threshold:
