@@ -56,6 +56,18 @@ def test_half_done_then_whole_then_twice(kind, session):
 
 
 @any_kind
+def test_a_merged_pack_is_no_longer_waited_for(kind):
+    sent = pack("s", "Ana", f"ana.{kind}").path
+    assert "Next: gradetui merge" in run("status", "s").stdout
+    merged = run("merge", "s", filled(sent, "back", "pass")).stdout
+    assert "Next: gradetui merge" not in merged + run("status", "s").stdout
+
+
+def test_a_page_given_as_a_session_is_sent_to_a_browser():
+    assert "browser" in run("label", pack("s", "Ana", "ana.html").path, code=2).stderr
+
+
+@any_kind
 def test_a_session_that_was_made_again_takes_the_answers(kind):
     sent = pack("s", "Ana", f"ana.{kind}").path
     Path("sessions/s.db").unlink()

@@ -48,6 +48,8 @@ def open_session(name: str | Path, lock_wait: float = LOCK_WAIT_SECONDS) -> Sess
     """Open a session for reading and writing, and bring an older format up to date."""
     path = session_path(name)
     if not path.is_file():
+        if Path(name).suffix.lower() == ".html":
+            raise InputError("this is a page, and no session.", "Open it in a browser.", file=name)
         if Path(name).is_file():
             raise InputError(*NOT_A_SESSION, file=name)
         known = [file.stem for file in session_files()]

@@ -56,6 +56,11 @@ def test_a_note_straight_after_an_answer_is_about_that_answer(seat, keys, closin
     ]
 
 
+def test_a_note_straight_after_a_noted_answer_adds_to_that_note(seat):
+    seat.press("n"), seat.type(*"wrong"), seat.press("enter"), seat.press("f")
+    assert "Note on your ✗ Fail" in seat.press("n")
+
+
 @pytest.mark.parametrize(
     ("sentence", "pause"), [("fails, p", 1.5), ("unsupported", 1.5), ("harmful", 0.6)]
 )

@@ -128,11 +128,13 @@ def merge_command(
 
 def _row(pack: MergedPack) -> list[Cell]:
     progress = f"{pack.labelled:,} of {pack.items:,} labelled"
+    new = plural(pack.new_events, "new answer")
+    new += " or changes" if pack.new_events > max(1, pack.labelled) else ""
     return [
         str(pack.path),
         one_line(pack.reviewer),
         styled(progress, "good" if pack.labelled == pack.items else "unsure"),
-        plural(pack.new_events, "new answer") if pack.new_events else styled("nothing new", "dim"),
+        new if pack.new_events else styled("nothing new", "dim"),
     ]
 
 

@@ -32,6 +32,7 @@ def write_session_file(pack: Pack, path: Path, practised: Collection[str]) -> No
     }
     with create_session(path, new_settings()) as session:
         session.set_settings(
+            uuid=manifest.id,
             pack_of=manifest.id,
             pack_reviewer=manifest.reviewer,
             pack_queue=manifest.queue,

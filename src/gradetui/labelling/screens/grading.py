@@ -233,8 +233,8 @@ class RoundScreen(ItemScreen):
             change = _Change(self.press, self._key, self.round.own_answer, self._answered_at)
             self.save(label, note, seconds)
             self._changes.append(change)
+            self._answered_at = self.pressed_at
             if not note:
-                self._answered_at = self.pressed_at
                 self.say(_MAY_EXPLAIN, "dim")
 
     def save(self, label: Label, note: str, seconds: float | None) -> None:
