@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from benchmarks.terminal import Terminal
 
-PATIENCE_SECONDS = 3  # a job that has taken this long in all is not run again
 _KEYS_A_RUN = 5
 _READING_SECONDS = 0.3  # the grading screen ignores a key that comes too soon
 
@@ -66,7 +65,7 @@ def best_of(jobs, runs):
     taken, spent = {name: [] for name in jobs}, dict.fromkeys(jobs, 0)
     for _ in range(runs):
         for name, job in jobs.items():
-            if spent[name] < PATIENCE_SECONDS:
+            if spent[name] < runs:  # seconds, so that a slow job is run fewer times
                 began = time.perf_counter()
                 taken[name].append(run(job))
                 spent[name] += time.perf_counter() - began

@@ -49,6 +49,10 @@ def _jobs(bench, project):
     others = ({**row, "input": "Is it late?"} for row in islice(project.rows(), SMALL))
     write_table(project.folder / "known.csv", others)
     known = project.prepare(f"new work known.csv {RUBRIC}", keep_as="known")
+    later = ({**row, "input": "Is it there?"} for row in project.rows())
+    write_table(project.folder / "release.csv", later)
+    judged = "--map verdict=judge --judge scripted --model judge-1"
+    release = project.prepare(f"new work release.csv {RUBRIC} {judged}", keep_as="release")
     rewording = f"import rubric work {project.file('reworded.yaml', _REWORDED)} --yes"
     reworded = project.prepare(rewording, project.disputed, keep_as="reworded")
     return {
@@ -60,7 +64,7 @@ def _jobs(bench, project):
         "`resolve`": job("resolve work --reviewer lead", project.disputed, screen=item),
         "`spot-check`": job(
             "spot-check work --reviewer lead",
-            project.session("judged"),
+            release,
             records=RECORDS,
             screen=item,
         ),
