@@ -188,3 +188,11 @@ def test_labels_are_not_called_blind_if_any_judge_rests_on_imported_ones():
     give_verdicts("s", scene(tp=40, tn=20), other)
     run("calibrate", "s", "--judge", "scripted")
     assert "1 label came by import" in report("r.html")[0]
+
+
+def test_who_signed_an_earlier_decision_stays_on_the_record():
+    scene(tp=40, tn=20)
+    run("calibrate", "s", "--by", "Lee")
+    scene("later", start=100, tp=10)
+    assert [past["by"] for past in run_json("calibrate", "s", "later")["attempts"]] == ["Lee"]
+    assert "| certified by Lee |" in report("r.md")[0]

@@ -253,7 +253,8 @@ def _attempt_words(history: list[Attempt]) -> str:
     said = []
     for past in history[-3:]:
         score = "" if past.outcome == "revoked" else f" at {past.agree}/{past.n}"
-        said.append(f"{past.judge} {past.outcome}{score} on {past.created_at:%Y-%m-%d}")
+        by = f" by {past.by}" if past.by else ""
+        said.append(f"{past.judge} {past.outcome}{score} on {past.created_at:%Y-%m-%d}{by}")
     if older := Counter(past.outcome for past in history[:-3]):
         said.append("before those, " + ", ".join(f"{n:,} {what}" for what, n in older.items()))
     return "; ".join(said) + "." if said else ""

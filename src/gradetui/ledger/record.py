@@ -124,13 +124,14 @@ class Sample(Struct, kw_only=True):
     imported: int = 0  # counted labels that were imported, and so taken to be a random sample
 
 
-class Attempt(Struct, frozen=True):
+class Attempt(Struct, frozen=True, omit_defaults=True):
     judge: str
     fingerprint: str
     outcome: Outcome | Literal["revoked"]
     n: int
     agree: int
     created_at: Time
+    by: str | None = None
 
 
 class SessionFile(Struct, frozen=True):

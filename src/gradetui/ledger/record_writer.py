@@ -195,11 +195,13 @@ def attempts(evidence: RubricLedger) -> list[Attempt]:
     decisions = (past for _, entry in evidence.related_entries for past in entry.decisions)
     events: list[Decision | Setback] = [past for past in decisions if past.outcome != "revoked"]
     events += [setback for setback in all_setbacks(evidence) if setback.outcome == "revoked"]
-    return [
-        Attempt(judge.name, judge.fingerprint, past.outcome, counts.n, counts.agree, past.at)
-        for past in sorted(events, key=lambda past: past.at)
-        if (counts := past.counts) and (judge := past.judge)
-    ]
+    listed = []
+    for past in sorted(events, key=lambda past: past.at):
+        if counts := past.counts:
+            judge, by = past.judge, past.by if isinstance(past, Decision) else None
+            score = counts.n, counts.agree
+            listed.append(Attempt(judge.name, judge.fingerprint, past.outcome, *score, past.at, by))
+    return listed
 
 
 def _earlier_attempts(evidence: RubricLedger, decision: Decision) -> list[Attempt]:

@@ -125,7 +125,8 @@ class Report(Struct, kw_only=True):
             f"{1 - self.rubric.calibration.agreement:.3g}, up to {BUDGET_LIMITS.misses}, and each "
             f"miss takes 1. At -{BUDGET_LIMITS.misses} the judge is revoked. A second budget "
             f"counts only people's fails: each adds 0.2, and the limits are "
-            f"±{BUDGET_LIMITS.missed_fails}."
+            f"±{BUDGET_LIMITS.missed_fails}. Its misses in hand would take the balance to just "
+            "short of revoking it."
         )
 
     def about_people(self) -> str:
@@ -142,6 +143,12 @@ class Report(Struct, kw_only=True):
         if count := self.not_blind:
             blind = f"{plural(count, 'label')} came by import or resolution, and may not be blind."
         return " ".join([*said, blind])
+
+    def about_session(self) -> str:
+        return (
+            f"Session {self.session} has {wording.label_count_words(self.labels)} Only the work "
+            "done in it was checked for haste, and for giving one answer to everything."
+        )
 
     def about_quoted(self, judge: JudgeEvidence) -> str:
         found, opened = judge.disagreements, self.labels.opened
