@@ -63,6 +63,12 @@ def test_a_merged_pack_is_no_longer_waited_for(kind):
     assert "Next: gradetui merge" not in merged + run("status", "s").stdout
 
 
+def test_the_placeholder_of_a_next_line_is_nobodys_name():
+    words = ("pack", "s", "--out", "a.html", "--reviewer")
+    assert "in its place" in run(*words, "NAME", code=2).stderr
+    run(*words, "Namé")
+
+
 def test_a_page_given_as_a_session_is_sent_to_a_browser():
     assert "browser" in run("label", pack("s", "Ana", "ana.html").path, code=2).stderr
 

@@ -364,3 +364,10 @@ def test_a_release_that_was_kept_is_not_sent_to_the_gate_again():
     assert next_now("release") == ["new", "RELEASE", "FILE", "--like", "release"]
     scene("release", start=700, tp=1)
     assert next_now("release")[0] == "gate"
+
+
+def test_too_few_items_are_not_said_to_be_enough():
+    make_session("few", numbered_items(3))
+    write("judges/j.yaml", "model: judge-1\n")
+    words = said(run("status", "few"))
+    assert "about 3 more" not in words and "Only 3 items are left" in words

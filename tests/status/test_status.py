@@ -116,3 +116,11 @@ def test_a_judge_that_declines_does_not_make_people_seem_to_agree_less():
     assert rubric["judges"][0]["outcome"] == "revoked"
     assert rubric["ceiling"]["people"] == before == pytest.approx(58 / 60)
     assert rubric["judges"][0]["cause"] != "question"
+
+
+def test_status_needs_no_name_while_there_is_one_session():
+    assert "gradetui new" in run("status", code=2).stderr
+    make_session("first", numbered_items(2))
+    assert run("status").stdout == run("status", "first").stdout
+    make_session("second", numbered_items(2))
+    assert "first, second" in run("status", code=2).stderr

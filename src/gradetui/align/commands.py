@@ -132,6 +132,8 @@ def _result_lines(result: Alignment, look_again: str) -> Iterator[Line]:
             yield f"  {result.judge} agrees with all of them. Open more, to find its mistakes."
         elif not result.trials:
             yield "  There was no change to try."
+        if before.agree < before.n and result.writer:
+            yield "  Try another writer, --with MODEL, or give the judge `guidelines` by hand."
     if result.shortfalls:
         yield ""
         yield styled("It will probably fail, so ask for no more labels yet.", "unsure")

@@ -234,9 +234,11 @@ def _largest_at_hand(state: RubricState, sessions: Counter[SessionRef]) -> str |
 def _judge_ahead(copy: SessionRubric, file: Path, target: LabelTarget) -> NextStep:
     coming = min(_VERDICTS_A_LABEL * target.more, target.left)
     why = (
-        f"It should take about {plural(target.more, 'more label')}. Have the judge go first, so "
+        f"It should take about {plural(target.needed, 'more label')}. Have the judge go first, so "
         "that the expert can stop as soon as there are enough."
     )
+    if target.needed > target.left:
+        why += f" Only {plural(target.left, 'item is', 'items are')} left, so add outputs."
     words = ["judge", *picking(copy), "--judge", str(file), "--coming", str(coming)]
     return NextStep("judge", why, words, labels=target.more)
 

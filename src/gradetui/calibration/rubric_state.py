@@ -16,7 +16,7 @@ from gradetui.ledger.diagnosis import Diagnosis, Panel, diagnose
 from gradetui.ledger.evidence import Ledger
 from gradetui.ledger.labels import SessionRef, TextLabel
 from gradetui.ledger.record import JudgeFacts
-from gradetui.ledger.rules import Pair
+from gradetui.ledger.rules import Pair, looked_again
 from gradetui.ledger.session_steps import session_ref
 from gradetui.ledger.sessions import assess_sessions, catch_up
 from gradetui.ledger.standing import (
@@ -325,7 +325,9 @@ class JudgeState:
         if self.outcome not in ("rejected", "revoked") or self.decided_on is None:
             return None
         panel, bar = self.state.panel(self), self.state.rubric.calibration.agreement
-        return diagnose(panel, self.decided_on, bar, could_reverse=self.second_look.could_reverse)
+        looked, misses = looked_again(self.decided_on.tally, agreed=False)
+        could_reverse = looked < misses and self.second_look.could_reverse
+        return diagnose(panel, self.decided_on, bar, could_reverse=could_reverse)
 
     @property
     def labels_to_open(self) -> int:

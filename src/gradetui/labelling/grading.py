@@ -127,6 +127,8 @@ def _answers_on(card: SessionCard, ledger: Ledger) -> list[NotedLabel]:
 
 def checked_name(typed: str, file: Path | None = None) -> str:
     name = " ".join(typed.split())
+    if name == "NAME":  # pasted from a Next line
+        raise InputError("NAME stands for the reviewer.", "Put their name in its place.", file=file)
     if not 0 < len(name) <= LONGEST_NAME or visible(name) != name:
         cause = f"a reviewer's name takes 1 to {LONGEST_NAME} characters that can be printed."
         raise InputError(cause, "Give the name that your team knows you by.", file=file)

@@ -3,10 +3,12 @@
 import click
 
 from gradetui.calibration.report import ceiling_words
+from gradetui.errors import InputError, suggest
 from gradetui.model.text import one_line, plural, share
 from gradetui.review.wording import STATES
 from gradetui.status.status import JudgeStatus, ReviewerStatus, RubricStatus, Status, status
-from gradetui.ui.options import json_option, session_argument
+from gradetui.store.connect import session_files
+from gradetui.ui.options import json_option, optional_session_argument
 from gradetui.ui.output import CommandResult
 from gradetui.ui.terminal import Cell, Line, paragraph, styled, table
 
@@ -15,15 +17,21 @@ _IDS_SHOWN = 8
 
 
 @click.command("status")
-@session_argument
+@optional_session_argument
 @json_option
-def status_command(session: str, as_json: bool) -> CommandResult:
+def status_command(session: str | None, as_json: bool) -> CommandResult:
     """Show a session's progress, whether its judges count, and the next command to run.
 
     \b
     Example:
       gradetui status week-1
     """
+    if session is None:
+        names = [file.stem for file in session_files()]
+        if len(names) != 1:
+            remedy = suggest("", names) if names else "Make one with `gradetui new`."
+            raise InputError("name a session.", remedy)
+        [session] = names
     result = status(session)
     return CommandResult(result, status_lines(result), result.step, as_json)
 

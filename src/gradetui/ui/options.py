@@ -30,6 +30,7 @@ def complete_run(ctx: click.Context, param: click.Parameter, start: str) -> list
 
 
 session_argument = click.argument("session", shell_complete=_session_names)
+optional_session_argument = click.argument("session", required=False, shell_complete=_session_names)
 sessions_argument = click.argument(
     "sessions", metavar="SESSION...", nargs=-1, required=True, shell_complete=_session_names
 )
