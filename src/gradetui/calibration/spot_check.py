@@ -96,7 +96,8 @@ class _RunSample:
         labels, me = ledger.of(self._rubric).labels, reviewer and reviewer_key(reviewer)
         wanted = max(0, self._size - len(self._checked(ledger)))
         labelled = [text for text, label in labels.items() if label.final is not None]
-        fresh = self._cards("NOT IN", labelled, wanted)
+        if len(fresh := self._cards("NOT IN", labelled, wanted)) == wanted:
+            return fresh
         again = (
             text
             for text in labelled
