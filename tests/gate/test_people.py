@@ -91,7 +91,7 @@ def test_a_clone_is_not_sent_to_a_session_that_it_lacks():
 
 
 def test_an_open_gate_asks_for_a_spot_check_and_says_when_one_casts_doubt():
-    certify(), criteria(JUDGED | {"threshold": 0.9})
+    certify(), criteria(JUDGED | {"threshold": 0.97})
     judged("s", "p" * 100)
     assert "honest: gradetui spot-check s" in run("gate", "criteria.yaml", "s").stdout
     give_labels("s", labels("pass", *range(10)), queue="spot-check")
@@ -99,6 +99,30 @@ def test_an_open_gate_asks_for_a_spot_check_and_says_when_one_casts_doubt():
     assert "spot-check" not in said and "truly pass" not in said
     give_labels("s", labels("fail", 10, 11), queue="spot-check")
     assert "truly pass" in " ".join(run("gate", "criteria.yaml", "s").stdout.split())
+
+
+def test_old_false_alarms_leave_a_doubt_that_an_expert_settles():
+    certify(), criteria(JUDGED | {"threshold": 0.8, "max_drop": 0.02})
+    give_labels(judged("s", "ff" + "p" * 28), labels("pass", 0, 1), queue="disputed")
+    assert gate("criteria.yaml", "s", keep=True)
+    judged("t", "ppff" + "p" * 26, wording="!")
+    assert "check first: " in run("gate", "criteria.yaml", "t").stdout.splitlines()[-1]
+    assert gate("criteria.yaml", "t", pack="check.html").pack
+    give_labels("t", labels("fail", 2, 3), queue="disputed")
+    run("gate", "criteria.yaml", "t", code=1)
+
+
+def test_later_labels_do_not_make_a_release_fall_from_itself():
+    certify(), criteria(JUDGED | {"threshold": 0.8, "max_drop": 0.01})
+    assert gate("criteria.yaml", judged("s", "p" * 20), keep=True)
+    give_labels("s", labels("fail", 0), queue="spot-check")
+    assert (first("s").status, first("s").baseline) == ("pass", None)
+
+
+def test_a_failed_criterion_still_says_that_its_judge_is_revoked():
+    certify(), criteria(JUDGED | {"threshold": 0.9})
+    give_labels(judged("s", "p" * 50), labels("fail", *range(10)))
+    assert first("s").status == "fail" and "revoked" in first("s").reason
 
 
 def test_a_reworded_rubric_leads_to_the_session_that_has_its_labels():

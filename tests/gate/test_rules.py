@@ -231,7 +231,10 @@ def test_a_result_names_what_failed_again_and_what_is_flaky():
         ("p p", "2/2 (100%) passed, where 50% is needed."),
         ("p u", "1/2 (50%) passed, where 50% is needed."),
         ("f f", "0/2 (0%) passed, where 50% is needed."),
-        ("f f u", "0/3 (0%) passed, where 50% is needed. It falls short even with the 1 unknown."),
+        (
+            "f f u",
+            "0/3 (0%) passed, where 50% is needed. It falls short even with the 1 unknown. Why.",
+        ),
         ("f u", "0/2 (0%) passed, where 50% is needed. 1 is unknown. Why."),
         ("u u", "No output has a result. Why."),
         ("", "No case falls under it."),

@@ -60,10 +60,13 @@ class Release(Struct):
         return [f"the {name} differs" for name in now | then if then.get(name) != now.get(name)]
 
     def is_better_on_any_case(self, criterion_id: str, now: CriterionEvidence) -> bool:
-        """With a larger share of passes than the run has, or a smaller share of fails."""
-        then = self.results.by_case(self.results.criteria[criterion_id].letters)
-        earlier = (then.get(case_hash(case), NOT_COVERED) for case in now.letters)
-        changes = set(zip(earlier, now.letters.values(), strict=True))
+        """With more passes than the run has, or fewer fails. Later labels change no output."""
+        kept, cases = self.results.criteria[criterion_id], _cases_of(now)
+        then = self.results.by_case((kept.verdicts or kept.letters).lower())
+        changes = {
+            (then.get(case_hash(case), NOT_COVERED), cases[case].verdicts.lower())
+            for case in now.letters
+        }
         rates = ((pass_rate([old]), pass_rate([new])) for old, new in changes)
         return any(old.least > new.least or old.most > new.most for old, new in rates)
 

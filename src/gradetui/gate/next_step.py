@@ -20,14 +20,17 @@ from gradetui.ui.output import typed_words
 
 
 def next_step(decision: Decision, run: str, ran_judges: bool) -> str:
+    session = run if decision.run.session else None
     if decision.open:
+        if doubted := [result for result in decision.criteria if result.to_check]:
+            check = _to_have_checked(doubted[0], decision, session)
+            return f"release it, or to be sure have an expert check first: {check}"
         if decision.kept:
             return f"release it, and commit {decision.kept}"
         return f"release it. To keep it as the next run's baseline: {same_command()} --keep"
     criteria = decision.criteria_file.path
     if any(result.unapproved for result in decision.criteria):
         return command_line("approve", criteria, "--by", "NAME")
-    session = run if decision.run.session else None
     blocking = [r for r in decision.criteria if r.blocks and r.status == decision.status]
     if decision.status == "unknown":
         steps = (_to_settle(result, decision, session, ran_judges) for result in blocking)
@@ -55,7 +58,9 @@ def spot_check_advice(decision: Decision, run: str) -> str | None:
         return None
     if decision.run.session:
         return f"To keep its judge honest: {command_line('spot-check', run)}"
-    return "To keep its judge honest, make it a session with `new --like`, and `spot-check` that."
+    return (
+        "To keep its judge honest, gate it as a session, from `new --like`, and `spot-check` that."
+    )
 
 
 def _to_have_checked(result: CriterionResult, decision: Decision, session: str | None) -> str:

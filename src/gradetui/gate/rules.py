@@ -106,7 +106,8 @@ class _Measured:
             p95 = milliseconds(self.p95)
             result = f"p95 is {p95}, where the limit is {milliseconds(limit)}. {result}"
         if status == "fail" and counts.unknown:
-            result += f" It falls short even with the {counts.unknown:,} unknown."
+            short = f"It falls short even with the {counts.unknown:,} unknown."
+            result = " ".join([result, short, *self.evidence.problems])
         if status != "unknown":
             return Ruling(status, result)
         lead = f"{result} {plural(counts.unknown, 'is', 'are')} unknown"

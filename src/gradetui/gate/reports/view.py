@@ -160,7 +160,8 @@ def _doubts_on_pass(result: CriterionResult) -> Iterator[str]:
     if fell_with_labels(result.baseline, result.max_drop):
         yield result.reason
     for estimate in filter(None, (judge.corrected for judge in result.judges)):
-        if estimate.labels and estimate.rate < result.threshold:
+        found_misses = result.passed < round(estimate.observed * result.total)
+        if estimate.labels and found_misses and estimate.rate < result.threshold:
             yield (
                 f"People's {estimate.labels:,} labels on this run suggest that only about "
                 f"{percent(estimate.rate)} truly pass. More labels would tell."
