@@ -2,6 +2,7 @@
 # in the repository, and gradetui among the pinned requirements.
 #
 # To release: commit the file in decisions/ from the `release-gate` artifact of a job on main.
+# To spot-check or review a run: copy its file from that artifact into sessions/.
 # To clear a false alarm: send the page in the `outputs-to-check` artifact to an expert, run
 # `gradetui merge ANSWERS.json`, and commit calibrations/ to the same branch.
 # Main cannot read a branch's cache, so a merge gets new outputs, which those labels may not cover.
@@ -65,7 +66,8 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 
       # Any exit code but 0 fails the job, so an unknown blocks as a failure does.
-      # Add --no-text if people who can read this repository may not read the outputs.
+      # If people who can read this repository may not read the outputs, add --no-text, and take
+      # the session out of the artifact below.
       - name: Decide
         if: ${{ !cancelled() && steps.replay.outcome != 'skipped' }}
         run: |
@@ -102,6 +104,7 @@ jobs:
           path: |
             reports
             decisions
+            sessions/${{ env.CANDIDATE }}.db
 
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() && hashFiles('to-check.html') != '' }}
