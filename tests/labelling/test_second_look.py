@@ -198,6 +198,13 @@ def test_last_weeks_disagreements_ride_along_among_as_many_agreements(certified,
     assert [label.final for label in ledger_labels().values()].count("conflict") == 2
 
 
+def test_a_finished_spot_check_says_that_it_wrote_no_pack(certified):
+    answers = {item.id: truth(item) for item in numbered_items(10, 100)}
+    give_labels("week", answers, "Ana", queue="spot-check")
+    said = run("spot-check", "week", "--reviewer", "Ben", "--out", "b.html").stdout
+    assert "b.html was not written" in said
+
+
 def test_an_unfinished_spot_check_counts_as_far_as_it_got(certified, screen):
     screen.answer = lambda shown: truth(shown) if len(screen.seen) < 3 else None
     assert "not finished" in run("spot-check", "week", "--reviewer", "Ana", code=3).stdout

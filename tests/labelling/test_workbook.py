@@ -203,7 +203,8 @@ def test_an_older_copy_does_not_replace_a_note(sent):
     fill("ana.xlsx", ("pass", "new"), to="wed.xlsx")
     merge("s", "tue.xlsx")
     merge("s", "wed.xlsx", reviewer="Ana")
-    assert "1 answer or note differs" in run("merge", "s", "tue.xlsx", code=2).stderr
+    refusal = run("merge", "s", "tue.xlsx", code=2).stderr
+    assert "1 answer or note differs" in refusal and "pack: item 1." in refusal
     assert [event.note for event in history("s")] == ["old", "new"]
 
 

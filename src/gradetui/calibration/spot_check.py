@@ -238,6 +238,7 @@ def spot_check_command(
             cards = check.to_grade(reviewer) if is_done else []
         result = check.result(reviewer)
     lines = [line for outcome in result.judges for line in _outcome_lines(outcome)]
+    lines += [f"{out} was not written, as nothing is left to check. Raise --count."] if out else []
     step: str | SessionNext = SessionNext(sessions[0], sessions[1:], rubric, judge)
     code = Exit.DONE if result.finished else Exit.NOT_KNOWN
     if not all(outcome.counts_today for outcome in result.judges):

@@ -40,7 +40,7 @@ from gradetui.model.labels import Label, LabelEvent, Queue, reviewer_key
 from gradetui.model.limits import MB, check_document_size
 from gradetui.model.project import CALIBRATIONS, projects_around, relative
 from gradetui.model.rubric import Rubric
-from gradetui.model.text import command_line, plural
+from gradetui.model.text import command_line, one_line, plural
 from gradetui.store.connect import inspect_session, session_path
 from gradetui.store.labels import add_events
 from gradetui.store.rubrics import active_rubrics, rubric_copies
@@ -201,7 +201,7 @@ class _FileMerger:
         self._merged = MergedPack(path, checked_name(name, path), 0, 0, 0, self._manifest.queue)
         self._me, self._source = reviewer_key(name), _SOURCES[path.suffix.lower()]
         self._is_named_by_lead = reviewer is not None
-        self._clashes = 0  # answers that contradict another copy of the pack
+        self._clashes: list[int] = []  # items whose answers contradict another copy of the pack
         self._merged.is_renamed = self._me != reviewer_key(returned.reviewer or "")
         # For a renamed file the option is always needed, so it says nothing of which is newest.
         self._merged.is_newest = self._is_named_by_lead and not self._merged.is_renamed
@@ -218,9 +218,10 @@ class _FileMerger:
         if not any(taken):
             raise InputError(f"it has no rubric '{only}'.", "Leave out --rubric.", file=path)
         if self._clashes and not self._is_named_by_lead:
-            differ = plural(self._clashes, "answer or note differs", "answers or notes differ")
+            differ = plural(len(self._clashes), "answer or note differs", "answers or notes differ")
+            items = one_line(", ".join(f"item {number}" for number in self._clashes), 200)
             raise InputError(
-                f"{differ} from those in another copy of {merged.reviewer}'s pack.",
+                f"{differ} from those in another copy of {merged.reviewer}'s pack: {items}.",
                 f"If someone else filled this one in: {self._again('NAME')}\n"
                 f"If it is {merged.reviewer}'s newest: {self._again(merged.reviewer)}",
                 file=path,
@@ -275,7 +276,8 @@ class _FileMerger:
         events = [self._event(card, answer) for answer in self._new_answers(history, earlier)]
         added = add_events(card.source.session_rubric, events)
         self._merged.new_events += added
-        self._clashes += added > 0 and self._contradicts(history[-1], earlier)
+        if added and self._contradicts(history[-1], earlier):
+            self._clashes.append(self._manifest.questions[history[-1].question].item)
 
     def _store_in_ledger(self, rubric: Rubric, last_answers: list[ReturnedAnswer]) -> None:
         known, merged = self._ledger_answers(rubric), self._merged
@@ -287,7 +289,8 @@ class _FileMerger:
             merged.ledger_only += last.label is not None
             if last.label and last.note:
                 merged.unsaved_notes.append(UnsavedNote(question.item, last.label, last.note))
-            self._clashes += self._contradicts(last, earlier)
+            if self._contradicts(last, earlier):
+                self._clashes.append(question.item)
             for answer in self._new_answers([last], earlier):
                 assert answer.at
                 if earlier is None or (earlier.label != answer.label and earlier.at < answer.at):
