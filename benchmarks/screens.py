@@ -16,7 +16,7 @@ from benchmarks.tables import Target, grid, milliseconds
 HUGE = 200_000  # characters
 LABEL, BARE, REVIEW = "`label`", "bare Textual app", "`review`"
 _ITEM = MARK.encode()
-_GRADING = Screen(_ITEM, "pf")
+_GRADING = Screen(_ITEM, "fs")  # on a long output, p would scroll first
 _READING_KEYS = {"Page": " ", "Sentence": "]", "Source": "m", "Zoom": "z"}
 _HUGE_OUTPUTS = {
     "200 KB of Markdown": (
@@ -90,7 +90,7 @@ def _datatui_targets(shape, timings):
 def _huge_timings(bench, markup):
     """Each reading key changes the screen every time, so any byte shows that it was painted."""
     project = bench.project(Shape(SMALL, HUGE, markup))
-    jobs = {BARE: _bare(project), "Label": _label(project, Screen(_ITEM, "fs"))}
+    jobs = {BARE: _bare(project), "Label": _label(project)}
     for name, keys in _READING_KEYS.items():
         jobs[name] = _label(project, Screen(_ITEM, keys, painted=b"\x1b"))
     return bench.time(jobs)
